@@ -1,0 +1,112 @@
+//! What the controller reports about a HostConfig. Its size does not grow with the fleet.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How far the config has come on its nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("default" = {"observedGeneration": -1}))]
+pub struct HostConfigStatus {
+    /// The generation that this status describes; -1 until the controller has seen the config.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// `Ready`, `Reconciling`, `Stalled` and `Drifted`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The last revision that finished rolling out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_revision: Option<String>,
+    /// The revision being rolled out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update_revision: Option<String>,
+    /// Ready and selected nodes, such as `2/3`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// How many nodes are in each state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodeCounts>,
+    /// The first few nodes that fail or have a conflict. Each node's HostState has the detail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<NodeNote>,
+    /// The first few other nodes that are not Ready, and what each waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<NodeNote>,
+}
+
+/// A node is in one of `ready`, `progressing`, `pending`, `failed`, `conflicted`, `paused` and `unreachable`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NodeCounts {
+    /// Nodes that the config selects.
+    pub selected: u32,
+    /// Selected nodes that have been given `updateRevision`.
+    pub updated: u32,
+    /// Nodes that are Ready at `updateRevision`.
+    pub ready: u32,
+    /// Nodes that have been admitted and are not done.
+    pub progressing: u32,
+    /// Nodes that wait to be admitted.
+    pub pending: u32,
+    /// Nodes that failed three times in a row, or passed `progressDeadline`.
+    pub failed: u32,
+    /// Nodes where another config disagrees about a resource.
+    pub conflicted: u32,
+    /// Nodes that are paused or suspended.
+    pub paused: u32,
+    /// Nodes that are skipped because they are down.
+    pub unreachable: u32,
+    /// Nodes where Audit found something to change.
+    pub drifted: u32,
+    /// Nodes that the config has yet to come off.
+    pub removing: u32,
+}
+
+/// Why one node is not Ready.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NodeNote {
+    /// The Node's name.
+    pub node: String,
+    /// The first resource at fault, such as `service:haproxy`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+    /// A fixed word: the agent's, or else the controller's.
+    pub reason: String,
+    /// What is wrong, and what to do.
+    pub message: String,
+}
+
+macro_rules! fleet_reasons {
+    ($($name:ident),* $(,)?) => {
+        /// The fixed words that the controller reports. `docs/reasons-fleet.md` explains each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum FleetReason {
+            $($name),*
+        }
+
+        impl FleetReason {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name)),*
+                }
+            }
+        }
+    };
+}
+
+fleet_reasons! {
+    // Ready, and Drifted.
+    Converged, Audited, NoNodesSelected, InSync, DriftFound,
+    // Stalled.
+    InvalidSpec, MissingSource, DependencyCycle, RolloutHalted, Conflict,
+    // Reconciling. Where nodes differ, the earliest of these speaks for the config.
+    Suspended, WriteRefused, ProgressDeadlineExceeded, NodeFailing, NodeDown, DrainTimedOut,
+    DrainBlocked, Draining, Progressing, Removing, WaitingForUncordon, WaitingForMinReady,
+    DrainQueued, WaitingForWindow, WaitingForDependency, HostStateUnreadable, AgentTooOld,
+    WaitingForAgent, WaitingForCanary, WaitingForBudget, NodePaused, NodeUnreachable,
+}

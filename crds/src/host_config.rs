@@ -1,0 +1,401 @@
+//! `HostConfig`, the one object that users write. Doc comments here are the `kubectl explain` manual.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    config_status::HostConfigStatus,
+    is_default,
+    resources::{
+        File, FileEdit, KernelModule, KeyRef, Package, RemovalPolicy, Script, Service, Sysctl,
+    },
+    values::{Duration, TimeOfDay},
+};
+
+/// What the selected nodes should have, and how changes reach them.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "hostconfig.dev",
+    version = "v1alpha1",
+    kind = "HostConfig",
+    shortname = "hc",
+    status = "HostConfigStatus",
+    derive = "PartialEq",
+    doc = "Packages, files, services and scripts to keep converged on the selected nodes.",
+    printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode", priority = "1"),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+    ),
+    printcolumn(name = "Nodes", type_ = "string", json_path = ".status.summary"),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Revision",
+        type_ = "string",
+        json_path = ".status.updateRevision",
+        priority = "1"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+    )
+)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.nodeSelector) != (has(self.allNodes) && self.allNodes)",
+    "message": "set exactly one of nodeSelector and allNodes: true",
+}]))]
+pub struct HostConfigSpec {
+    /// The nodes to configure. It must not be empty; for every node set `allNodes` instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<Selector>,
+    /// Selects every node, control plane included.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub all_nodes: bool,
+    /// Configs that must be Ready on a node before this one gets a new revision there. Repair never waits for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub depends_on: Vec<Dependency>,
+    /// `Enforce` (default) changes hosts. `Audit` only reports what would change, though it runs `check` and health checks.
+    #[serde(default)]
+    pub mode: Mode,
+    /// Stops rolling out and repairing. Nothing is reverted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspend: bool,
+    /// How often everything is rechecked, behind the watches that catch drift as it happens. Default `10m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Duration>,
+    /// What becomes of a resource that a node is not asked for any more: `Retain` (default) leaves it, `Revert` undoes it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub removal_policy: RemovalPolicy,
+    /// Values for templates, seen as `vars.NAME`. Each may use those before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 200), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub vars: Vec<Var>,
+    /// Packages to install, pin or remove.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub packages: Vec<Package>,
+    /// Kernel modules to load or block.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub kernel_modules: Vec<KernelModule>,
+    /// Files, directories and symbolic links.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]
+    pub files: Vec<File>,
+    /// Changes to parts of files that something else owns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub file_edits: Vec<FileEdit>,
+    /// Kernel parameters.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub sysctls: Vec<Sysctl>,
+    /// Scripts, for what the other kinds can't say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub scripts: Vec<Script>,
+    /// systemd units.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub services: Vec<Service>,
+    /// Commands run last, and after any reboot. They gate Ready, the uncordon and the rollout.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub health_checks: Vec<HealthCheck>,
+    /// How fast a change spreads, and when it stops.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollout: Rollout,
+    /// When a drain may start. Work under way finishes. Default: at any time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50))]
+    pub maintenance_windows: Vec<MaintenanceWindow>,
+    /// A label key, set to "true" on each Node while this config is Ready there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 317))]
+    pub ready_label: Option<String>,
+}
+
+impl HostConfigSpec {
+    pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(600);
+
+    pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.node_selector.as_ref().map_or(self.all_nodes, |selector| selector.matches(labels))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Audit,
+}
+
+/// A label selector that is not empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",
+    "message": "is empty: give it a label with a value, or an expression",
+}]))]
+pub struct Selector {
+    /// Labels that a node must have, with these values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub match_labels: BTreeMap<String, String>,
+    /// Requirements that a node must all meet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub match_expressions: Vec<Requirement>,
+}
+
+impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    /// An empty selector matches nothing: a typo must never come to mean every node.
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        !self.is_empty()
+            && self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(|requirement| {
+                let value = labels.get(&requirement.key);
+                let listed = value.is_some_and(|value| requirement.values.contains(value));
+                match requirement.operator {
+                    Operator::In => listed,
+                    Operator::NotIn => !listed,
+                    Operator::Exists => value.is_some(),
+                    Operator::DoesNotExist => value.is_none(),
+                }
+            })
+    }
+}
+
+/// A condition on one label.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+    "message": "In and NotIn need values; Exists and DoesNotExist take none",
+}]))]
+pub struct Requirement {
+    /// The label's key.
+    pub key: String,
+    /// `In`, `NotIn`, `Exists` or `DoesNotExist`.
+    pub operator: Operator,
+    /// The values for `In` and `NotIn`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+/// Another HostConfig.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dependency {
+    /// Its name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+}
+
+/// A template value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "[has(self.value), has(self.valueFrom), has(self.cases)].exists_one(set, set)",
+    "message": "set exactly one of value, valueFrom and cases",
+}]))]
+pub struct Var {
+    /// Letters, digits and `_`, not starting with a digit.
+    #[schemars(length(max = 255), regex(pattern = "^[A-Za-z_][A-Za-z0-9_]*$"))]
+    pub name: String,
+    /// The value. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// Takes the value from a ConfigMap, a Secret or the Node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value_from: Option<VarSource>,
+    /// Alternatives; the first whose `when` holds wins. If none does, the var is undefined.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 100))]
+    pub cases: Vec<Case>,
+}
+
+/// Where a var comes from: exactly one source, and optionally a default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.nodeLabel), has(self.nodeAnnotation), has(self.nodeAddress)].exists_one(set, set)",
+    "message": "set exactly one of configMapKeyRef, secretKeyRef, nodeLabel, nodeAnnotation and nodeAddress",
+}]))]
+pub struct VarSource {
+    /// A key of a ConfigMap in the operator's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_key_ref: Option<KeyRef>,
+    /// A key of a Secret in the operator's namespace. Whatever uses the var counts as Secret-fed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<KeyRef>,
+    /// The key of a label on the Node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_label: Option<String>,
+    /// The key of an annotation on the Node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_annotation: Option<String>,
+    /// The Node's first address of this type, such as `InternalIP`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_address: Option<AddressType>,
+    /// The value where the source is missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum AddressType {
+    InternalIP,
+    ExternalIP,
+    InternalDNS,
+    ExternalDNS,
+    Hostname,
+}
+
+/// One alternative for a var.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    /// A template expression. Left out, the case always matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
+    /// The value. Rendered as a template.
+    pub value: String,
+}
+
+/// A command that tells whether the node works.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HealthCheck {
+    /// Names the check in status.
+    #[schemars(length(min = 1, max = 255))]
+    pub name: String,
+    /// The command, which changes nothing. Exit 0 means healthy.
+    pub run: String,
+    /// How long it is retried before it counts as failing. Default `2m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
+}
+
+impl HealthCheck {
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+}
+
+/// A rollout starts with one node and doubles up to `maxUnavailable`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Rollout {
+    /// How many nodes may be changing at once: a number, or a percentage of those selected. Default `10%`, and at least 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",
+        "message": "must be a number from 1, or a percentage from 1% to 100%",
+    }]))]
+    pub max_unavailable: Option<IntOrString>,
+    /// How many nodes may fail before the rollout halts. Default 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_failures: u32,
+    /// How long a node must stay Ready before it frees its slot. Default `0s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_ready: Option<Duration>,
+    /// How long a node may take before it counts as failed, waits for windows excluded. Default `30m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress_deadline: Option<Duration>,
+    /// These nodes finish before any other starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<Selector>,
+}
+
+impl Rollout {
+    pub const DEFAULT_PROGRESS_DEADLINE: Duration = Duration::from_secs(1800);
+
+    /// `maxUnavailable` in nodes, or `None` if it is malformed.
+    pub fn budget(&self, selected: usize) -> Option<usize> {
+        let percent = match &self.max_unavailable {
+            Some(IntOrString::Int(count)) => {
+                return usize::try_from(*count).ok().filter(|count| *count >= 1);
+            }
+            Some(IntOrString::String(text)) => {
+                (1..=100).find(|percent| *text == format!("{percent}%"))?
+            }
+            None => 10,
+        };
+        Some((selected * percent / 100).max(1))
+    }
+}
+
+/// A weekly span of time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MaintenanceWindow {
+    /// The days on which the window opens, such as `[Sat, Sun]`. Default: every day.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 7))]
+    pub days: Vec<Day>,
+    /// When it opens, in quotes, such as `"22:00"`.
+    pub start: TimeOfDay,
+    /// When it closes, in quotes. At or before `start`, that is on the next day.
+    pub end: TimeOfDay,
+    /// An IANA zone such as `Europe/Berlin`. Default `UTC`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
+}
+
+impl MaintenanceWindow {
+    pub fn zone(&self) -> Option<jiff::tz::TimeZone> {
+        let zone =
+            self.time_zone.as_deref().map_or(Ok(jiff::tz::TimeZone::UTC), jiff::tz::TimeZone::get);
+        zone.ok().filter(|zone| !zone.is_unknown())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Day {
+    Mon,
+    Tue,
+    Wed,
+    Thu,
+    Fri,
+    Sat,
+    Sun,
+    Monday,
+    Tuesday,
+    Wednesday,
+    Thursday,
+    Friday,
+    Saturday,
+    Sunday,
+}
+
+impl Day {
+    pub fn weekday(self) -> jiff::civil::Weekday {
+        jiff::civil::Weekday::Monday.wrapping_add(self as i64 % 7)
+    }
+}

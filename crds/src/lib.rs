@@ -1,0 +1,38 @@
+//! The hostconfig API, and the logic about it that needs neither a host nor a cluster.
+//!
+//! This crate serves the hostconfig programs. The stable interface is the Kubernetes API that it
+//! defines, not its Rust items.
+
+// kube's `printcolumn(..)` attributes look alike to clippy.
+#![allow(clippy::duplicated_attributes)]
+
+pub mod conditions;
+pub mod config_status;
+pub mod edit;
+pub mod graph;
+pub mod host_config;
+pub mod host_state;
+pub mod manifest;
+pub mod plan_copy;
+pub mod probes;
+pub mod reason;
+pub mod reference;
+pub mod resources;
+pub mod revision;
+pub mod schema;
+pub mod seal;
+pub mod template;
+pub mod text;
+pub mod validate;
+pub mod values;
+
+/// The API group, which also prefixes every label, annotation and taint.
+pub const GROUP: &str = "hostconfig.dev";
+/// On a Node: `*`, or comma-separated config names.
+pub const PAUSED_ANNOTATION: &str = "hostconfig.dev/paused";
+/// On a HostConfig: any new value retries now.
+pub const RETRY_ANNOTATION: &str = "hostconfig.dev/retry";
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,300 @@
+//! From a tree to a type, by the API server's rules: no unknown field, no conversion, nulls pruned.
+
+use std::{cell::RefCell, fmt, slice};
+
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor, value::StrDeserializer,
+};
+
+use super::{
+    Note,
+    node::{Node, Value},
+};
+use crate::text;
+
+#[derive(Default)]
+pub struct Findings {
+    pub faults: Vec<Note>,
+    pub warnings: Vec<Note>,
+}
+
+/// The value, unless a fault was found.
+pub fn decode<T: DeserializeOwned>(node: &Node, findings: &mut Findings) -> Option<T> {
+    let found = RefCell::default();
+    let decoded =
+        Decoder { node, path: &Path::Root, findings: &found }.run(std::marker::PhantomData);
+    let Findings { mut faults, warnings } = found.into_inner();
+    let value =
+        decoded.map_err(|Error(note)| faults.push(*note)).ok().filter(|_| faults.is_empty());
+    findings.faults.extend(faults);
+    findings.warnings.extend(warnings);
+    value
+}
+
+enum Path<'a> {
+    Root,
+    Key(&'a Path<'a>, &'a str),
+    Index(&'a Path<'a>, usize),
+}
+
+impl fmt::Display for Path<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Root => Ok(()),
+            Self::Key(Self::Root, key) => f.write_str(&text::head(key, 320)),
+            Self::Key(parent, key) => write!(f, "{parent}.{}", text::head(key, 320)),
+            Self::Index(parent, index) => write!(f, "{parent}[{index}]"),
+        }
+    }
+}
+
+/// Its line is 0 until the innermost decoder gives it a place.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.message)]
+struct Error(Box<Note>);
+
+impl de::Error for Error {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self(Box::new(Note::new(0, "", message.to_string())))
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::custom(format!("has no {field}; add it"))
+    }
+
+    fn unknown_variant(found: &str, known: &'static [&'static str]) -> Self {
+        let (found, all) = (text::head(found, 80), known.join(", "));
+        Self::custom(format!("{found:?} is not one of {all}.{}", suggest(&found, known)))
+    }
+}
+
+fn suggest(found: &str, known: &[&str]) -> String {
+    match known.iter().find(|name| name.eq_ignore_ascii_case(&found.replace(['_', '-'], ""))) {
+        Some(name) => format!(" Did you mean {name}?"),
+        None => text::did_you_mean(found, known),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Decoder<'a> {
+    node: &'a Node,
+    path: &'a Path<'a>,
+    findings: &'a RefCell<Findings>,
+}
+
+impl Decoder<'_> {
+    fn note(&self, message: impl Into<String>) -> Note {
+        Note::new(self.node.line, self.path.to_string(), message)
+    }
+
+    fn warn(&self, message: impl Into<String>) {
+        self.findings.borrow_mut().warnings.push(self.note(message));
+    }
+
+    fn warn_of_traps(&self) {
+        if self.node.lost_tag {
+            self.warn("YAML takes the leading ! (and any word joined to it) for a tag, and drops it; put the whole value in quotes");
+        }
+        if let Some(line) = self.node.replaces {
+            self.warn(format!("is also set at line {line}, which is ignored; remove one"));
+        }
+    }
+
+    fn place(&self, error: Error) -> Error {
+        if error.0.line == 0 { Error(Box::new(self.note(error.0.message))) } else { error }
+    }
+
+    fn run<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
+        self.warn_of_traps();
+        seed.deserialize(self).map_err(|error| self.place(error))
+    }
+
+    fn mismatch(&self, wanted: &str, fix: &str) -> Error {
+        let found = self.node.value.description();
+        let fix = if self.node.is_null() { "give it a value, or remove it" } else { fix };
+        de::Error::custom(format!("must be {wanted}, but YAML reads it as {found}; {fix}"))
+    }
+
+    fn text(&self) -> Result<&str, Error> {
+        self.node.text().ok_or_else(|| self.mismatch("text", "put it in quotes"))
+    }
+
+    fn entries<'de, V: Visitor<'de>>(
+        self,
+        fields: Option<&'static [&'static str]>,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let Value::Map(entries) = &self.node.value else {
+            let key = fields.and_then(<[_]>::first).unwrap_or(&"key");
+            return Err(self.mismatch("a map", &format!("write it as in {{{key}: ...}}")));
+        };
+        visitor.visit_map(Entries { map: self, fields, rest: entries.iter(), current: None })
+    }
+}
+
+impl<'de> Deserializer<'de> for Decoder<'_> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match &self.node.value {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(value) => visitor.visit_bool(*value),
+            Value::Integer(value) => visitor.visit_i64(*value),
+            Value::Float(value) => visitor.visit_f64(*value),
+            Value::Text(text) => visitor.visit_str(text),
+            Value::List(_) => self.deserialize_seq(visitor),
+            Value::Map(_) => self.entries(None, visitor),
+        }
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.value {
+            Value::Bool(value) => visitor.visit_bool(value),
+            _ => Err(self.mismatch("true or false", "write one of those, without quotes")),
+        }
+    }
+
+    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.value {
+            Value::Integer(value) => u32::try_from(value)
+                .map_err(|_| de::Error::custom(format!("must be from 0 to {}", u32::MAX)))
+                .and_then(|value| visitor.visit_u32(value)),
+            Value::Float(_) => Err(de::Error::custom("must be a whole number")),
+            _ => Err(self.mismatch("a whole number", "write one, without quotes")),
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_str(self.text()?)
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match &self.node.value {
+            Value::List(items) => {
+                visitor.visit_seq(Items { list: self, rest: items.iter(), at: 0 })
+            }
+            _ => Err(self.mismatch("a list", "start each item with \"- \"")),
+        }
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.entries(None, visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.entries(Some(fields), visitor)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let name = self.node.text().ok_or_else(|| {
+            self.mismatch("a word", &format!("write one of {}", variants.join(", ")))
+        })?;
+        visitor.visit_enum(StrDeserializer::new(name))
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 i32 i64 u8 u16 u64 f32 f64 char bytes byte_buf unit unit_struct tuple tuple_struct
+        identifier
+    }
+}
+
+struct Items<'a> {
+    list: Decoder<'a>,
+    rest: slice::Iter<'a, Node>,
+    at: usize,
+}
+
+impl<'de> de::SeqAccess<'de> for Items<'_> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        let Some(node) = self.rest.next() else {
+            return Ok(None);
+        };
+        let path = &Path::Index(self.list.path, self.at);
+        self.at += 1;
+        Decoder { node, path, ..self.list }.run(seed).map(Some)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.rest.len())
+    }
+}
+
+struct Entries<'a> {
+    map: Decoder<'a>,
+    /// `None` where any key will do.
+    fields: Option<&'static [&'static str]>,
+    rest: slice::Iter<'a, (String, Node)>,
+    current: Option<&'a (String, Node)>,
+}
+
+impl<'de> de::MapAccess<'de> for Entries<'_> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        for entry @ (key, node) in self.rest.by_ref() {
+            let field = Decoder { node, path: &Path::Key(self.map.path, key), ..self.map };
+            if let Some(fields) = self.fields.filter(|fields| !fields.contains(&key.as_str())) {
+                let hint = Some(suggest(key, fields)).filter(|hint| !hint.is_empty());
+                let hint =
+                    hint.unwrap_or_else(|| format!(" The fields here are {}.", fields.join(", ")));
+                field
+                    .findings
+                    .borrow_mut()
+                    .faults
+                    .push(field.note(format!("unknown field.{hint}")));
+            } else if !node.is_null() {
+                self.current = Some(entry);
+                let key = seed.deserialize(StrDeserializer::new(key));
+                return key.map(Some).map_err(|error| field.place(error));
+            } else if key != "creationTimestamp" {
+                // kubectl itself writes a null creationTimestamp.
+                field.warn_of_traps();
+                field.warn("has no value, so it counts as left out, and server-side apply refuses it; give it one (\"\" is empty text), or remove it");
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        let (key, node) = self.current.take().ok_or_else(|| de::Error::custom("has no key"))?;
+        Decoder { node, path: &Path::Key(self.map.path, key), ..self.map }.run(seed)
+    }
+}

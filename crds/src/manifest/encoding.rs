@@ -1,0 +1,91 @@
+//! From a file's bytes to text.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use super::Note;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// The file's text without a byte order mark. Like kubectl, it ends the last line.
+pub fn load(path: &Path) -> Result<String, Note> {
+    let bytes = read(path).map_err(|error| Note::new(0, "", format!("can't be read: {error}")))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let message = format!("is over the limit of {} MiB a file; split it", MAX_FILE_BYTES >> 20);
+        return Err(Note::new(0, "", message));
+    }
+    let mut text = match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes).map_err(|error| {
+            let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+            Note::new(line, "", "is not UTF-8 text; save the file as UTF-8")
+        })?,
+    };
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    Ok(text)
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if path == Path::new("-") {
+        io::stdin().take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    } else {
+        let file = File::open(path)?;
+        bytes.reserve(file.metadata()?.len().min(MAX_FILE_BYTES) as usize + 1);
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Note> {
+    let (pairs, odd) = bytes.as_chunks();
+    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
+    text.ok()
+        .filter(|_| odd.is_empty())
+        .ok_or_else(|| Note::new(0, "", "is broken UTF-16; save the file as UTF-8"))
+}
+
+pub fn line_at(bytes: &[u8], offset: usize) -> usize {
+    1 + bytes[..offset].iter().filter(|&&byte| byte == b'\n').count()
+}
+
+/// Refuses the characters that kubectl refuses in YAML, or takes for line breaks.
+pub fn check_characters(text: &str) -> Result<(), Note> {
+    // Eight bytes at a time, since nearly all of a manifest is printable ASCII.
+    const ONES: u64 = u64::MAX / 255;
+    let printable = |word: u64| {
+        (word | word.wrapping_sub(ONES * 0x20) | word.wrapping_add(ONES)) & (ONES * 0x80) == 0
+    };
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    while at < bytes.len() {
+        if bytes[at..].first_chunk().is_some_and(|word| printable(u64::from_ne_bytes(*word))) {
+            at += 8;
+            continue;
+        }
+        let end = text.ceil_char_boundary(at + 8);
+        if let Some((offset, c)) = text[at..end].char_indices().find(|(_, c)| is_forbidden(*c)) {
+            let code = u32::from(c);
+            let message = format!(
+                "has the character U+{code:04X}; remove it, or write \\u{code:04X} inside double quotes"
+            );
+            return Err(Note::new(line_at(bytes, at + offset), "", message));
+        }
+        at = end;
+    }
+    Ok(())
+}
+
+fn is_forbidden(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\t' | '\n' | '\r'))
+        || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
+}

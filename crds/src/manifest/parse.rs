@@ -1,0 +1,277 @@
+//! From YAML or JSON text to trees, with aliases and merge keys expanded within limits.
+
+use std::{borrow::Cow, collections::HashMap, mem};
+
+use granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag};
+use serde::de::IgnoredAny;
+
+use super::{
+    Note, encoding,
+    node::{Entries, Node, Value},
+    scalar,
+};
+
+const MAX_DEPTH: usize = 64;
+/// These two are for one file, and count every copy that an anchor or alias makes.
+const MAX_VALUES: usize = 500_000;
+const MAX_TEXT_BYTES: usize = 32 << 20;
+
+/// Hands over each document that is not empty, so that only one is in memory at a time.
+pub fn documents(text: &str, take: &mut impl FnMut(Node)) -> Result<(), Note> {
+    let json = json_values(text);
+    if json.is_none() {
+        encoding::check_characters(text)?;
+    }
+    let is_json = json.is_some();
+    let (mut spent, mut lines_before) = (Spent::default(), 0);
+    for source in json.unwrap_or_else(|| vec![text]) {
+        let events = Parser::new_from_str(source);
+        let anchors = HashMap::new();
+        Builder { source, is_json, lines_before, events, anchors, spent: &mut spent }
+            .stream(take)?;
+        if is_json {
+            lines_before += encoding::line_at(source.as_bytes(), source.len()) - 1;
+        }
+    }
+    Ok(())
+}
+
+/// Splits JSON, where objects may follow one another with nothing between. Each is YAML too.
+fn json_values(text: &str) -> Option<Vec<&str>> {
+    if !text.trim_start().starts_with('{') {
+        return None;
+    }
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let (mut values, mut start) = (Vec::new(), 0);
+    while let Some(value) = stream.next() {
+        value.ok()?;
+        values.push(&text[mem::replace(&mut start, stream.byte_offset())..start]);
+    }
+    Some(values)
+}
+
+#[derive(Default)]
+struct Spent {
+    values: usize,
+    text_bytes: usize,
+}
+
+impl Spent {
+    fn add(&mut self, text_bytes: usize, depth: usize, line: usize) -> Result<(), Note> {
+        self.values += 1;
+        self.text_bytes += text_bytes;
+        let message = if depth > MAX_DEPTH {
+            format!("is nested deeper than the limit of {MAX_DEPTH} levels")
+        } else if self.values > MAX_VALUES || self.text_bytes > MAX_TEXT_BYTES {
+            format!(
+                "with its aliases expanded, the file is over the limit of {MAX_VALUES} values or {} MiB; split it, or use fewer aliases",
+                MAX_TEXT_BYTES >> 20
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Note::new(line, "", message))
+    }
+
+    fn add_copy(&mut self, node: &Node, depth: usize, line: usize) -> Result<(), Note> {
+        self.add(node.text().map_or(0, str::len), depth, line)?;
+        match &node.value {
+            Value::List(items) => {
+                items.iter().try_for_each(|item| self.add_copy(item, depth + 1, line))
+            }
+            Value::Map(entries) => entries.iter().try_for_each(|(key, value)| {
+                self.add(key.len(), depth, line)?;
+                self.add_copy(value, depth + 1, line)
+            }),
+            _ => Ok(()),
+        }
+    }
+}
+
+struct Builder<'a, 'b> {
+    source: &'a str,
+    is_json: bool,
+    lines_before: usize,
+    events: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Node>,
+    spent: &'b mut Spent,
+}
+
+/// An event and its place.
+type Step<'a> = (Event<'a>, Span);
+
+#[derive(Clone, Copy)]
+struct Within {
+    depth: usize,
+    brackets: bool,
+}
+
+impl Within {
+    fn enter(self, style: StructureStyle) -> Self {
+        Self { depth: self.depth + 1, brackets: style == StructureStyle::Flow }
+    }
+}
+
+impl<'a> Builder<'a, '_> {
+    fn line(&self, span: &Span) -> usize {
+        self.lines_before + span.start.line()
+    }
+
+    fn next(&mut self) -> Result<Step<'a>, Note> {
+        loop {
+            let step = self.events.next_event().ok_or_else(|| Note::new(0, "", "ends early"))?;
+            let (event, span) = step.map_err(|error| {
+                let (line, info) = (self.lines_before + error.marker().line(), error.info());
+                if info.contains("recursion limit") {
+                    return Note::new(
+                        line,
+                        "",
+                        format!("is nested deeper than the limit of {MAX_DEPTH} levels"),
+                    );
+                }
+                let advice =
+                    "check the indentation, and put text with special characters in quotes";
+                Note::new(line, "", format!("is not valid YAML: {info}; {advice}"))
+            })?;
+            let structural = matches!(
+                event,
+                Event::DocumentStart(..)
+                    | Event::SequenceEnd
+                    | Event::MappingEnd
+                    | Event::StreamEnd
+            );
+            if structural || event.is_node() {
+                return Ok((event, span));
+            }
+        }
+    }
+
+    fn stream(&mut self, take: &mut impl FnMut(Node)) -> Result<(), Note> {
+        let mut first = true;
+        while let (Event::DocumentStart(marked, _), start) = self.next()? {
+            self.anchors.clear();
+            let step = self.next()?;
+            let document = self.node(step, Within { depth: 0, brackets: false })?;
+            // kubectl splits on `---` lines. It refuses more on such a line, and drops what follows `...`.
+            let separate = if marked { document.line > self.line(&start) } else { first };
+            first = false;
+            if document.is_null() {
+                continue;
+            }
+            if !separate {
+                let message = "start each document with --- on a line of its own";
+                return Err(Note::new(document.line, "", message));
+            }
+            take(document);
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, (event, span): Step<'a>, within: Within) -> Result<Node, Note> {
+        let (line, anchor) = (self.line(&span), event.anchor_id());
+        let lost_tag = event
+            .tag()
+            .is_some_and(|tag| !tag.is_yaml_core_schema() && standard(tag) != Some("binary"));
+        self.spent.add(event.scalar().map_or(0, |(text, _)| text.len()), within.depth, line)?;
+        let value = match event {
+            Event::Scalar(text, style, _, tag) => self
+                .check_spelling(&text, style, &span, within)
+                .and_then(|()| resolve(text, style, tag.as_deref()))
+                .map_err(|message| Note::new(line, "", message))?,
+            Event::SequenceStart(style, ..) => self.list(within.enter(style))?,
+            Event::MappingStart(style, ..) => self.map(within.enter(style))?,
+            other => {
+                let message = "an alias needs a finished anchor earlier in the same document";
+                let original = other.alias_id().and_then(|id| self.anchors.get(&id));
+                let original = original.ok_or_else(|| Note::new(line, "", message))?;
+                self.spent.add_copy(original, within.depth, line)?;
+                return Ok(Node { line, ..original.clone() });
+            }
+        };
+        let node = Node { lost_tag, ..Node::new(line, value) };
+        if let Some(anchor) = anchor {
+            self.spent.add_copy(&node, within.depth, line)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    /// Refuses what YAML 1.2 allows and kubectl doesn't.
+    fn check_spelling(
+        &self,
+        text: &str,
+        style: ScalarStyle,
+        span: &Span,
+        within: Within,
+    ) -> Result<(), String> {
+        match style {
+            ScalarStyle::Plain if within.brackets && text.contains('?') => {
+                Err("kubectl refuses a bare ? inside brackets; put the text in quotes".into())
+            }
+            ScalarStyle::DoubleQuoted if !self.is_json && text.contains('/') => {
+                let written = span.slice(self.source).unwrap_or_default();
+                if written.contains("\\/") && written.replace("\\\\", "").contains("\\/") {
+                    return Err("kubectl refuses the escape \\/; write / or \\\\/".into());
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn list(&mut self, within: Within) -> Result<Value, Note> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(Value::List(items)),
+                step => items.push(self.node(step, within)?),
+            }
+        }
+    }
+
+    fn map(&mut self, within: Within) -> Result<Value, Note> {
+        let mut entries = Entries::default();
+        loop {
+            let step = self.next()?;
+            if matches!(step.0, Event::MappingEnd) {
+                return Ok(Value::Map(entries.list));
+            }
+            let merges = step.0.scalar() == Some(("<<", ScalarStyle::Plain));
+            let key = self.node(step, within)?;
+            let step = self.next()?;
+            let value = Node { line: key.line, ..self.node(step, within)? };
+            if merges {
+                entries.merge(value)?;
+            } else {
+                entries.write(key_text(key)?, value);
+            }
+        }
+    }
+}
+
+/// The `str` of `!!str`.
+fn standard(tag: &Tag) -> Option<&str> {
+    (tag.handle() == "tag:yaml.org,2002:").then(|| tag.suffix()).or(tag.core_suffix())
+}
+
+fn resolve(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
+    match tag {
+        Some(tag) => scalar::tagged(standard(tag).unwrap_or_default(), text),
+        None if style == ScalarStyle::Plain => Ok(scalar::plain(text)),
+        None => Ok(Value::Text(text.into_owned())),
+    }
+}
+
+fn key_text(key: Node) -> Result<String, Note> {
+    match key.value {
+        Value::Text(text) => Ok(text),
+        Value::Bool(value) => Ok(value.to_string()),
+        Value::Integer(value) => Ok(value.to_string()),
+        Value::Float(value) => Ok((value as f32).to_string()),
+        other => {
+            let found = other.description();
+            let message = format!("has {found} as a key; put text that starts with {{{{ in quotes");
+            Err(Note::new(key.line, "", message))
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! How one resource names another.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// The kinds of resource, in the order that applies where no edge decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Kind {
+    Package,
+    KernelModule,
+    File,
+    FileEdit,
+    Sysctl,
+    Script,
+    Service,
+}
+
+impl Kind {
+    const ALL: [Self; 7] = [
+        Self::Package,
+        Self::KernelModule,
+        Self::File,
+        Self::FileEdit,
+        Self::Sysctl,
+        Self::Script,
+        Self::Service,
+    ];
+
+    /// The key that a reference to this kind uses. With an `s` it is the list in the spec.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Package => "package",
+            Self::KernelModule => "kernelModule",
+            Self::File => "file",
+            Self::FileEdit => "fileEdit",
+            Self::Sysctl => "sysctl",
+            Self::Script => "script",
+            Self::Service => "service",
+        }
+    }
+
+    /// The field that identifies a resource in its list.
+    fn key_field(self) -> &'static str {
+        if self == Self::File { "path" } else { "name" }
+    }
+}
+
+/// A resource's identity, written `kind:key`, as in `file:/etc/motd`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct ResourceId {
+    pub kind: Kind,
+    pub key: String,
+}
+
+impl ResourceId {
+    pub fn new(kind: Kind, key: impl Into<String>) -> Self {
+        Self { kind, key: key.into() }
+    }
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.kind.as_str(), self.key)
+    }
+}
+
+impl FromStr for ResourceId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once(':')
+            .and_then(|(kind, key)| {
+                Some(Self::new(Kind::ALL.into_iter().find(|k| k.as_str() == kind)?, key))
+            })
+            .ok_or_else(|| format!("{text:?} is not a resource such as file:/etc/motd"))
+    }
+}
+
+impl From<ResourceId> for String {
+    fn from(id: ResourceId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for ResourceId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// A [`ResourceId`] as users write it: an object with exactly one key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "BTreeMap<Kind, String>", try_from = "BTreeMap<Kind, String>")]
+pub struct Reference(pub ResourceId);
+
+impl From<Reference> for BTreeMap<Kind, String> {
+    fn from(Reference(id): Reference) -> Self {
+        Self::from([(id.kind, id.key)])
+    }
+}
+
+impl TryFrom<BTreeMap<Kind, String>> for Reference {
+    type Error = &'static str;
+
+    fn try_from(mut keys: BTreeMap<Kind, String>) -> Result<Self, Self::Error> {
+        match keys.pop_first() {
+            Some((kind, key)) if keys.is_empty() => Ok(Self(ResourceId { kind, key })),
+            _ => Err(
+                "a reference has exactly one key, as in {package: haproxy}; give each its own list item",
+            ),
+        }
+    }
+}
+
+impl JsonSchema for Reference {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Reference".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let property = |kind: Kind| {
+            let description = format!(
+                "The `{}` of an entry in `{}s`, as written.",
+                kind.key_field(),
+                kind.as_str()
+            );
+            (kind.as_str(), json_schema!({"type": "string", "description": description}))
+        };
+        json_schema!({
+            "type": "object",
+            "description": "Another resource of this config. Exactly one key.",
+            "minProperties": 1,
+            "maxProperties": 1,
+            "properties": BTreeMap::from(Kind::ALL.map(property)),
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Where content comes from.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A key of a ConfigMap or Secret in the operator's namespace. Exactly one field.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
+pub struct Source {
+    /// A key in a ConfigMap's `data` or `binaryData`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_key_ref: Option<KeyRef>,
+    /// A key in a Secret. Its value is sealed to the nodes that need it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<KeyRef>,
+}
+
+/// One key of one object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyRef {
+    /// The object's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// The key in it.
+    #[schemars(length(min = 1, max = 253))]
+    pub key: String,
+}
+
+/// Where a file's content comes from: a ConfigMap, a Secret or a URL.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url)].exists_one(set, set)",
+    "message": "set exactly one of configMapKeyRef, secretKeyRef and url",
+}, {
+    "rule": "has(self.url) == has(self.sha256) && (has(self.url) || !has(self.archiveMember))",
+    "message": "url needs sha256, and sha256 and archiveMember need url",
+}]))]
+pub struct ContentSource {
+    /// A key in the `data` or `binaryData` of a ConfigMap in the operator's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_key_ref: Option<KeyRef>,
+    /// A key in a Secret in the operator's namespace. Its value is sealed to the nodes that need it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<KeyRef>,
+    /// An http or https URL, which each node fetches while its file is not right. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub url: Option<String>,
+    /// The SHA-256 of what the URL serves, in hex. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub sha256: Option<String>,
+    /// The one regular file to take from the tar, tar.gz or zip archive at the URL. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub archive_member: Option<String>,
+}
+
+impl ContentSource {
+    /// Nothing for a URL.
+    pub fn in_cluster(&self) -> Option<Source> {
+        let source = Source {
+            config_map_key_ref: self.config_map_key_ref.clone(),
+            secret_key_ref: self.secret_key_ref.clone(),
+        };
+        self.url.is_none().then_some(source)
+    }
+}

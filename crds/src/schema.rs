@@ -1,0 +1,48 @@
+//! The CustomResourceDefinitions, generated from the types.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use crate::{host_config::HostConfig, host_state::HostState};
+
+pub fn host_config() -> Value {
+    finish(json!(HostConfig::crd()))
+}
+
+pub fn host_state() -> Value {
+    finish(json!(HostState::crd()))
+}
+
+fn finish(mut crd: Value) -> Value {
+    if let Some(schema) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema") {
+        tidy(schema);
+    }
+    crd.sort_all_objects();
+    crd
+}
+
+/// Nulls are pruned rather than stored, so that `has()` in CEL means what it says. Unsigned formats
+/// mean nothing to the API server, which warns of them.
+fn tidy(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.remove("nullable");
+    if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
+        schema.remove("additionalProperties");
+    }
+    match schema.get("format").and_then(Value::as_str) {
+        Some("uint32") => {
+            schema.extend([("format".into(), json!("int64")), ("maximum".into(), json!(u32::MAX))])
+        }
+        Some("uint64") => schema.extend([("format".into(), json!("int64"))]),
+        _ => {}
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(tidy);
+    }
+    for child in ["items", "additionalProperties"] {
+        schema.get_mut(child).into_iter().for_each(tidy);
+    }
+}

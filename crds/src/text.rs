@@ -1,0 +1,74 @@
+//! Putting other people's text into messages.
+
+/// Makes control characters visible, so that text can't drive a terminal. Keeps newlines and tabs.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (c.is_control() && c != '\n' && c != '\t') || reorders {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// At most `limit` bytes from the start, and a mark if there was more.
+pub fn head(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        text.to_owned()
+    } else {
+        format!("{}...", &text[..text.floor_char_boundary(limit)])
+    }
+}
+
+/// At most `limit` bytes from the end.
+pub fn tail(text: &str, limit: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
+}
+
+/// ` Did you mean a or b?` for the candidates nearest to `wanted`, or nothing if none is near.
+pub fn did_you_mean<S: AsRef<str>>(
+    wanted: &str,
+    candidates: impl IntoIterator<Item = S>,
+) -> String {
+    let mut near: Vec<(usize, String)> = candidates
+        .into_iter()
+        .filter(|candidate| {
+            candidate.as_ref().len().abs_diff(wanted.len()) <= 4 && candidate.as_ref() != wanted
+        })
+        .map(|candidate| {
+            (strsim::damerau_levenshtein(wanted, candidate.as_ref()), candidate.as_ref().to_owned())
+        })
+        .filter(|(distance, _)| *distance <= (wanted.len() / 3).clamp(1, 4))
+        .collect();
+    near.sort();
+    near.dedup();
+    let names: Vec<String> = near.into_iter().take(3).map(|(_, name)| name).collect();
+    if names.is_empty() { String::new() } else { format!(" Did you mean {}?", names.join(" or ")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_shown_not_obeyed() {
+        assert_eq!(printable("a\x1b[2J\r\n\tb\u{9b}é"), "a\\u{1b}[2J\\r\n\tb\\u{9b}é");
+    }
+
+    #[test]
+    fn only_near_names_are_suggested() {
+        assert_eq!(
+            did_you_mean("haproxy.conf", ["errors", "haproxy.cfg"]),
+            " Did you mean haproxy.cfg?"
+        );
+        assert_eq!(did_you_mean("haproxy.conf", ["errors"]), "");
+    }
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!((head("aéé", 2).as_str(), tail("aéé", 3)), ("a...", "é"));
+    }
+}
