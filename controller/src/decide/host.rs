@@ -1,0 +1,136 @@
+//! One node during a pass: what is known of it, and its orders as they are being edited.
+
+use std::borrow::Cow;
+
+use hostconfig_crds::host_state::{Admission, Assignment, HostStateSpec};
+use jiff::Timestamp;
+
+use super::disruption::DrainWait;
+use crate::fleet::{AgentInfo, Fleet, Node, Report, State};
+
+pub struct Host<'a> {
+    pub name: &'a str,
+    pub node: &'a Node,
+    pub state: Option<&'a State>,
+    /// The orders as the pass found them.
+    pub before: Option<&'a HostStateSpec>,
+    spec: Cow<'a, HostStateSpec>,
+    /// The last write of the orders is known to stand.
+    settled: bool,
+    pub drain_wait: Option<DrainWait<'a>>,
+}
+
+/// An assignment or a removal.
+#[derive(Clone, Copy)]
+pub struct Entry<'h> {
+    pub id: &'h str,
+    pub assigned_at: Timestamp,
+    pub admission: Admission,
+    /// None for a removal.
+    pub assignment: Option<&'h Assignment>,
+}
+
+impl<'h> Entry<'h> {
+    fn find(spec: &'h HostStateSpec, config: &str) -> Option<Self> {
+        let assignment = spec.assignments.iter().find(|assignment| assignment.config == config);
+        let (id, assigned_at, admission) = match assignment {
+            Some(found) => (&found.id, &found.assigned_at, found.admission),
+            None => {
+                let found = spec.removals.iter().find(|removal| removal.config == config)?;
+                (&found.id, &found.assigned_at, found.admission)
+            }
+        };
+        let assigned_at = assigned_at.as_ref().map(|time| time.0).unwrap_or_default();
+        Some(Self { id, assigned_at, admission, assignment })
+    }
+}
+
+impl<'a> Host<'a> {
+    pub fn new(fleet: &'a Fleet, name: &'a str, node: &'a Node) -> Self {
+        let live = fleet.states.get(name).filter(|state| state.owner == node.meta.uid);
+        let state = live.or_else(|| fleet.lost.get(name));
+        let unsure = fleet.unsure.get(name);
+        let before = unsure.or(state.map(|state| &state.spec));
+        let spec = before.map(Cow::Borrowed).unwrap_or_default();
+        let settled = live.is_some() && unsure.is_none();
+        Self { name, node, state, before, spec, settled, drain_wait: None }
+    }
+
+    pub fn spec(&self) -> &HostStateSpec {
+        &self.spec
+    }
+
+    pub fn edit(&mut self) -> &mut HostStateSpec {
+        self.spec.to_mut()
+    }
+
+    pub fn is_edited(&self) -> bool {
+        matches!(&self.spec, Cow::Owned(spec) if Some(spec) != self.before)
+    }
+
+    pub fn into_spec(self) -> HostStateSpec {
+        self.spec.into_owned()
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        self.state.is_some_and(|state| state.unreadable)
+    }
+
+    pub fn agent(&self) -> Option<&'a AgentInfo> {
+        self.state?.agent.as_ref()
+    }
+
+    /// The agent's status is about the orders as they are now.
+    pub fn has_answered(&self) -> bool {
+        let current = self.state.is_some_and(|it| it.observed_generation >= it.generation);
+        current && self.settled && !self.is_edited()
+    }
+
+    pub fn is_paused(&self, config: &str) -> bool {
+        self.spec.paused.iter().any(|paused| paused == "*" || paused == config)
+    }
+
+    pub fn assignment(&self, config: &str) -> Option<&Assignment> {
+        self.spec.assignments.iter().find(|assignment| assignment.config == config)
+    }
+
+    pub fn entry(&self, config: &str) -> Option<Entry<'_>> {
+        Entry::find(&self.spec, config)
+    }
+
+    /// The agent's last word on a config, which may be about an earlier entry.
+    pub fn last_report(&self, config: &str) -> Option<&'a Report> {
+        self.state?.reports.iter().find(|report| report.config == config)
+    }
+
+    /// The agent's answer to the config's present entry.
+    pub fn report(&self, config: &str) -> Option<&'a Report> {
+        let id = self.entry(config)?.id;
+        self.last_report(config).filter(|report| report.id == id)
+    }
+
+    pub fn is_ready(&self, config: &str) -> bool {
+        self.assignment(config).is_some() && self.report(config).is_some_and(Report::is_done)
+    }
+
+    /// The orders that are stored or may be, until these have been written.
+    pub fn earlier_orders(&self) -> impl Iterator<Item = &'a HostStateSpec> {
+        let differs = !self.settled || matches!(self.spec, Cow::Owned(_));
+        let orders = [self.state.map(|state| &state.spec), self.before];
+        orders.into_iter().filter_map(move |spec| spec.filter(|_| differs))
+    }
+
+    /// Earlier orders have an unfinished entry for the config that these no longer have.
+    pub fn may_still_work_on_replaced(&self, config: &str) -> bool {
+        self.earlier_orders().filter_map(|spec| Entry::find(spec, config)).any(|earlier| {
+            let report = self.last_report(config).filter(|report| report.id == earlier.id);
+            !report.is_some_and(Report::is_done)
+                && self.entry(config).is_none_or(|entry| entry.id != earlier.id)
+        })
+    }
+
+    pub fn is_granted(&self, id: &str) -> bool {
+        let granted = self.spec.drain.as_ref().filter(|drain| drain.granted);
+        granted.is_some_and(|drain| drain.assignments.iter().any(|listed| listed == id))
+    }
+}

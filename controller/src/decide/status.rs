@@ -1,0 +1,187 @@
+//! A config's status, finished in one place.
+
+use std::time::Duration;
+
+use hostconfig_crds::{
+    conditions::{Conditions, DRIFTED, READY, RECONCILING, STALLED},
+    config_status::{FleetReason as Reason, HostConfigStatus, NodeCounts, NodeNote},
+};
+
+use super::{
+    Pass,
+    host::Host,
+    notes,
+    rollout::Rollout,
+    survey::{Place, Step, Wait},
+};
+
+/// How many nodes each list names.
+const NAMED: usize = 5;
+/// A source that is applied along with its config may arrive just after it.
+const SOURCE_GRACE: Duration = Duration::from_secs(2);
+
+/// Reasons, each with the index of its place, most pressing first.
+type Firsts = Vec<(Reason, usize)>;
+
+#[derive(Default)]
+struct Tally {
+    counts: NodeCounts,
+    failures: Firsts,
+    waits: Firsts,
+}
+
+pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostConfigStatus {
+    let target = rollout.target;
+    let previous = &target.config.status;
+    let tally = tally(pass, rollout, hosts);
+    let describe = |firsts: &Firsts| -> Vec<NodeNote> {
+        let places = firsts.iter().map(|&(reason, at)| (reason, &rollout.places[at]));
+        places.map(|(why, it)| notes::note(pass, rollout, it, &hosts[it.host], why)).collect()
+    };
+    let (failures, waits) = (describe(&tally.failures), describe(&tally.waits));
+    let (state, reason, message) = verdict(pass, rollout, &tally, &failures, &waits);
+
+    let counts = tally.counts;
+    let maker = Conditions {
+        previous: &previous.conditions,
+        generation: target.config.generation,
+        now: pass.clock.now,
+    };
+    let mut conditions = Vec::from([READY, RECONCILING, STALLED].map(|kind| {
+        let words = if kind == READY || kind == state { message.as_str() } else { "" };
+        maker.make(kind, kind == state, reason.as_str(), words)
+    }));
+    if !target.enforces() && (state == READY || counts.drifted > 0) {
+        let reason = if counts.drifted > 0 { Reason::DriftFound } else { Reason::InSync };
+        let words =
+            format!("Enforce would change {} of {}", counts.drifted, nodes(counts.selected));
+        conditions.push(maker.make(DRIFTED, counts.drifted > 0, reason.as_str(), words));
+    }
+
+    // Audit proves nothing, and nor does a rollout that reached no node.
+    let through = |place: &Place<'_>| !place.selected || place.is_done() || place.is_passed_over();
+    let finished = target.enforces() && counts.ready > 0 && rollout.places.iter().all(through);
+    let update_revision = target.update_revision.map(str::to_owned);
+    HostConfigStatus {
+        observed_generation: target.config.generation,
+        conditions,
+        current_revision: if finished { &update_revision } else { &previous.current_revision }
+            .clone(),
+        update_revision,
+        summary: Some(format!("{}/{}", counts.ready, counts.selected)),
+        nodes: Some(counts),
+        failures,
+        waits,
+    }
+}
+
+fn tally(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tally {
+    let Tally { mut counts, mut failures, mut waits } = Tally::default();
+    let target = rollout.target;
+    for (at, place) in rollout.places.iter().enumerate() {
+        let host = &hosts[place.host];
+        counts.selected += u32::from(place.selected);
+        counts.removing += u32::from(!place.selected);
+        counts.updated += u32::from(place.selected && place.is_current());
+        if !target.enforces() && place.is_current() {
+            counts.drifted += u32::from(host.report(target.name).is_some_and(|it| it.drifted));
+        }
+        let Some(reason) = notes::reason(pass, rollout, place, host) else {
+            counts.ready += 1;
+            continue;
+        };
+        *match reason {
+            _ if place.has_failed() => &mut counts.failed,
+            Reason::Conflict => &mut counts.conflicted,
+            Reason::NodePaused => &mut counts.paused,
+            Reason::NodeUnreachable => &mut counts.unreachable,
+            _ if place.is_current() || place.holds_slot => &mut counts.progressing,
+            _ => &mut counts.pending,
+        } += 1;
+        let firsts = match reason {
+            Reason::NodeFailing | Reason::ProgressDeadlineExceeded | Reason::Conflict => {
+                &mut failures
+            }
+            // The condition says what they wait for.
+            Reason::WaitingForBudget if matches!(place.step, Step::Wait(Wait::Stalled)) => continue,
+            _ => &mut waits,
+        };
+        let rank = |&(reason, at): &(Reason, usize)| (!rollout.places[at].has_failed(), reason);
+        let position = firsts.partition_point(|earlier| rank(earlier) <= rank(&(reason, at)));
+        if position < NAMED {
+            firsts.insert(position, (reason, at));
+            firsts.truncate(NAMED);
+        }
+    }
+    Tally { counts, failures, waits }
+}
+
+/// The one condition that is true, with its reason and message.
+fn verdict(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    tally: &Tally,
+    failures: &[NodeNote],
+    waits: &[NodeNote],
+) -> (&'static str, Reason, String) {
+    let (target, counts) = (rollout.target, &tally.counts);
+    if let Some(problem) = target.problem.as_ref().filter(|_| !target.config.deleting) {
+        let early = problem.reason == Reason::MissingSource
+            && !pass.clock.has_passed(target.resolution.since, SOURCE_GRACE);
+        let state = if early { RECONCILING } else { STALLED };
+        return (state, problem.reason, problem.message.clone());
+    }
+    if target.spec.suspend {
+        let message = "nothing is rolled out, repaired or reverted until spec.suspend is unset";
+        return (RECONCILING, Reason::Suspended, message.to_owned());
+    }
+    if target.needs_storing() {
+        return match pass.fleet.refused_revisions.get(target.name) {
+            Some(why) => (RECONCILING, Reason::WriteRefused, why.clone()),
+            None => (RECONCILING, Reason::Progressing, "storing the revision".to_owned()),
+        };
+    }
+
+    let progress = if target.config.deleting {
+        format!("{} left to revert", nodes(counts.removing))
+    } else {
+        format!("{} of {} ready", counts.ready, nodes(counts.selected))
+    };
+    let named = tally.failures.iter().zip(failures).chain(tally.waits.iter().zip(waits));
+    let first = named.map(|(&(reason, _), note)| (reason, cite(note))).next();
+    let skipped = counts.ready + counts.unreachable == counts.selected + counts.removing;
+    let excused = skipped && (counts.ready > 0 || counts.selected == 0) && !target.config.deleting;
+    match first {
+        Some((_, cause)) if rollout.halted => {
+            let allowed = target.spec.rollout.max_failures;
+            let failed = nodes(counts.failed);
+            (
+                STALLED,
+                Reason::RolloutHalted,
+                format!("{failed} failed (maxFailures is {allowed}); {cause}"),
+            )
+        }
+        Some((Reason::Conflict, cause)) => (STALLED, Reason::Conflict, cause),
+        Some((reason, cause)) if !excused => (RECONCILING, reason, format!("{progress}; {cause}")),
+        _ if target.config.deleting => (RECONCILING, Reason::Removing, progress),
+        _ if counts.selected == 0 => {
+            (READY, Reason::NoNodesSelected, "the config selects no node".to_owned())
+        }
+        _ => {
+            let reason = if target.enforces() { Reason::Converged } else { Reason::Audited };
+            let note = format!("; skipped {} that can't be reached", nodes(counts.unreachable));
+            (READY, reason, if counts.unreachable > 0 { progress + &note } else { progress })
+        }
+    }
+}
+
+fn cite(note: &NodeNote) -> String {
+    match note.resource.as_ref().filter(|resource| !note.message.contains(*resource)) {
+        Some(resource) => format!("{}: {resource}: {}", note.node, note.message),
+        None => format!("{}: {}", note.node, note.message),
+    }
+}
+
+fn nodes(count: u32) -> String {
+    format!("{count} node{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,212 @@
+//! Where one node stands in one config's rollout, before any slot is handed out.
+
+use std::time::Duration;
+
+use hostconfig_crds::{
+    host_config::Mode,
+    host_state::{Admission, Phase},
+};
+
+use super::{
+    Pass,
+    dependencies::{self, Unmet},
+    host::Host,
+    orders,
+    progress::{self, Progress},
+    removal,
+    target::{Revision, Target},
+};
+
+/// How long a new HostState may be without its agent's word before the node is passed over.
+const AGENT_START: Duration = Duration::from_secs(60);
+/// Lets a spec and the sources that are applied with it become one revision.
+const SOURCES_SETTLE: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Place<'a> {
+    /// Indexes the pass's hosts.
+    pub host: usize,
+    pub selected: bool,
+    pub progress: Option<Progress>,
+    pub holds_slot: bool,
+    /// The node is drained and can't get out of that until it has this config's change.
+    pub urgent: bool,
+    pub step: Step<'a>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum Step<'a> {
+    /// The node has the entry that it should have.
+    #[default]
+    Stay,
+    /// It is free to take this change, given a slot.
+    Take(Change<'a>),
+    Wait(Wait<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    Assign(Revision<'a>),
+    Remove,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wait<'a> {
+    /// The config has a problem.
+    Stalled,
+    /// For the revision to be stored, or for objects that were applied together to arrive.
+    Preparing,
+    Dependency(&'a str, Unmet),
+    Paused,
+    Unreachable,
+    Unreadable,
+    NoAgent,
+    AgentTooOld,
+    Canary,
+    Budget,
+    Halted,
+}
+
+impl Place<'_> {
+    pub fn is_current(&self) -> bool {
+        matches!(self.step, Step::Stay)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.progress.is_some_and(Progress::is_failure)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.is_current() && self.progress == Some(Progress::Done)
+    }
+
+    /// The rollout goes on, and ends, without it.
+    pub fn is_passed_over(&self) -> bool {
+        use Wait::{AgentTooOld, NoAgent, Paused, Unreachable, Unreadable};
+        match self.step {
+            _ if self.holds_slot => false,
+            Step::Stay => matches!(self.progress, Some(Progress::Paused | Progress::Skipped)),
+            Step::Wait(Paused | Unreachable | Unreadable | NoAgent | AgentTooOld) => true,
+            _ => false,
+        }
+    }
+}
+
+/// Also makes the changes that touch no host: new settings, entering Audit, and dropping an entry.
+pub fn place<'a>(
+    pass: &Pass<'a>,
+    target: &Target<'a>,
+    index: usize,
+    host: &mut Host<'a>,
+) -> Option<Place<'a>> {
+    let selected = target.selects(host);
+    let mut place = Place { host: index, selected, ..Place::default() };
+    if host.is_unreadable() {
+        return selected.then_some(Place { step: Step::Wait(Wait::Unreadable), ..place });
+    }
+    if !selected && removal::is_retained(pass, target, host) {
+        orders::drop_entry(host, target.name);
+    }
+    orders::refresh(pass, target, host);
+    if !target.enforces() {
+        enter_audit(pass, target, host, selected);
+    }
+
+    let entry = host.entry(target.name);
+    let assignment = entry.and_then(|entry| entry.assignment);
+    if let Some(entry) = entry {
+        let progress = progress::of(target, host, entry, &pass.clock);
+        let budgeted = entry.admission != Admission::Joined || progress.is_failure();
+        let audit = assignment.is_some_and(|assignment| assignment.mode == Mode::Audit);
+        // A deletion waits for a node that is down only while our own work may be the cause.
+        let ours = assignment.is_none() || host.is_granted(entry.id);
+        let dead = target.config.deleting && !host.node.ready && (!ours || progress.is_failure());
+        let progress = if dead { Progress::Skipped } else { progress };
+        place.holds_slot = progress.is_unfinished() && budgeted && !audit;
+        place.progress = Some(progress);
+    }
+    // A slot is not free until the write that frees it is known to stand.
+    let releasing = !target.config.deleting && host.may_still_work_on_replaced(target.name);
+    place.holds_slot |= releasing;
+    place.step = match assignment {
+        Some(assignment) if selected && target.is_met_by(assignment, host.node) => Step::Stay,
+        _ if selected => match target.update {
+            _ if target.problem.is_some() => Step::Wait(Wait::Stalled),
+            Some(update) => step(pass, target, host, &place, Change::Assign(update)),
+            None => Step::Wait(Wait::Preparing),
+        },
+        Some(_) if target.problem.is_some() && !target.config.deleting => Step::Wait(Wait::Stalled),
+        Some(_) => step(pass, target, host, &place, Change::Remove),
+        None if entry.is_none() && releasing => Step::Wait(Wait::Preparing),
+        None if place.progress? == Progress::Done => {
+            orders::drop_entry(host, target.name);
+            return None;
+        }
+        None => Step::Stay,
+    };
+    Some(place)
+}
+
+/// Enforcing stops at once, even where the latest revision can't be given.
+fn enter_audit<'a>(pass: &Pass<'a>, target: &Target<'a>, host: &mut Host<'a>, selected: bool) {
+    if host.assignment(target.name).is_none_or(|assignment| assignment.mode == Mode::Audit) {
+        return;
+    }
+    let latest = target.update.filter(|update| {
+        selected && target.problem.is_none() && !is_too_old(host, *update) && !target.spec.suspend
+    });
+    match latest {
+        Some(update) => orders::give(pass, target, host, Change::Assign(update), Admission::Slot),
+        None => orders::switch_to_audit(pass, target, host),
+    }
+}
+
+fn step<'a>(
+    pass: &Pass<'a>,
+    target: &Target<'a>,
+    host: &Host<'a>,
+    place: &Place<'a>,
+    change: Change<'a>,
+) -> Step<'a> {
+    let reports_pause = host.last_report(target.name).is_some_and(|it| it.phase == Phase::Paused);
+    let agent_is_late = || {
+        host.agent().is_none()
+            && host.state.is_some_and(|it| pass.clock.has_passed(it.meta.created, AGENT_START))
+    };
+    // A failure may be what took the node down, and its agent may live to take the fix.
+    let wait = if !host.node.ready && !place.has_failed() {
+        Some(Wait::Unreachable)
+    } else if target.spec.suspend || host.is_paused(target.name) || reports_pause {
+        Some(Wait::Paused)
+    } else if agent_is_late() {
+        Some(Wait::NoAgent)
+    } else if let Change::Assign(revision) = change {
+        obstacle(pass, target, host, revision, false)
+    } else {
+        None
+    };
+    let preparing = || {
+        let resolution = target.resolution;
+        (resolution.has_sources && !pass.clock.has_passed(resolution.since, SOURCES_SETTLE))
+            || removal::must_wait(pass, target, host, change)
+    };
+    wait.or_else(|| preparing().then_some(Wait::Preparing)).map_or(Step::Take(change), Step::Wait)
+}
+
+/// What keeps a node from this revision, slot or no slot.
+pub fn obstacle<'a>(
+    pass: &Pass<'a>,
+    target: &Target<'a>,
+    host: &Host<'a>,
+    revision: Revision<'a>,
+    joining: bool,
+) -> Option<Wait<'a>> {
+    if is_too_old(host, revision) {
+        return Some(Wait::AgentTooOld);
+    }
+    dependencies::unmet(pass, target, host, joining).map(|(name, why)| Wait::Dependency(name, why))
+}
+
+fn is_too_old(host: &Host<'_>, revision: Revision<'_>) -> bool {
+    host.agent().is_some_and(|agent| agent.format < revision.stored.format)
+}

@@ -1,0 +1,112 @@
+//! What each config is aiming at.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use hostconfig_crds::{
+    host_config::{HostConfigSpec, Mode, Rollout},
+    host_state::Assignment,
+};
+
+use super::{clock::Clock, dependencies, host::Host, windows};
+use crate::fleet::{Config, Fleet, Node, Problem, Resolution, StoredRevision};
+
+pub type Targets<'a> = BTreeMap<&'a str, Target<'a>>;
+
+pub struct Target<'a> {
+    pub name: &'a str,
+    pub config: &'a Config,
+    pub spec: &'a HostConfigSpec,
+    pub resolution: &'a Resolution,
+    /// While there is one, nodes keep what they have.
+    pub problem: Option<Problem>,
+    /// The revision to roll out or, with a problem, the last good one.
+    pub update_revision: Option<&'a str>,
+    /// `update_revision`, once it is stored.
+    pub update: Option<Revision<'a>>,
+    /// The last revision that finished rolling out.
+    pub proven: Option<Revision<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Revision<'a> {
+    pub name: &'a str,
+    pub stored: &'a StoredRevision,
+}
+
+pub fn all(fleet: &Fleet) -> Targets<'_> {
+    let mut cycles = dependencies::cycles(fleet);
+    let usable = |name: Option<&str>| {
+        let (name, stored) = fleet.revisions.items().get_key_value(name?)?;
+        (!stored.unusable).then_some(Revision { name, stored })
+    };
+    let targets = fleet.configs.items().iter().filter_map(|(name, config)| {
+        let resolution = fleet.resolutions.get(name)?;
+        let problem = resolution.revision.as_ref().err().cloned().or(cycles.remove(name.as_str()));
+        let update_revision = match &resolution.revision {
+            Ok(revision) if problem.is_none() && !config.deleting => Some(revision.as_str()),
+            _ => config.status.update_revision.as_deref(),
+        };
+        let target = Target {
+            name,
+            config,
+            spec: &config.spec,
+            resolution,
+            problem,
+            update_revision,
+            update: usable(update_revision),
+            proven: usable(config.status.current_revision.as_deref()),
+        };
+        Some((name.as_str(), target))
+    });
+    targets.collect()
+}
+
+impl Target<'_> {
+    pub fn needs_storing(&self) -> bool {
+        self.problem.is_none() && !self.config.deleting && self.update.is_none()
+    }
+
+    pub fn enforces(&self) -> bool {
+        self.spec.mode == Mode::Enforce
+    }
+
+    /// A selector that can't be trusted neither adds a node nor removes one.
+    pub fn selects(&self, host: &Host<'_>) -> bool {
+        if self.config.deleting {
+            false
+        } else if self.resolution.valid_selector {
+            self.spec.selects(&host.node.labels)
+        } else {
+            host.assignment(self.name).is_some()
+        }
+    }
+
+    pub fn is_met_by(&self, assignment: &Assignment, node: &Node) -> bool {
+        self.update.is_some_and(|update| {
+            let assigned = assignment.node_values.iter();
+            assignment.revision == update.name
+                && assignment.mode == self.spec.mode
+                && (update.stored.node_vars.is_empty() || assigned.eq(update.values(node)))
+        })
+    }
+
+    /// A spec that can't be read may have windows, so it is never in one.
+    pub fn is_in_window(&self, clock: &Clock) -> bool {
+        self.config.unreadable.is_none() && windows::allow(&self.spec.maintenance_windows, clock)
+    }
+
+    pub fn min_ready(&self) -> Duration {
+        self.spec.rollout.min_ready.filter(|_| self.enforces()).map_or(Duration::ZERO, |it| it.0)
+    }
+
+    pub fn deadline(&self) -> hostconfig_crds::values::Duration {
+        self.spec.rollout.progress_deadline.unwrap_or(Rollout::DEFAULT_PROGRESS_DEADLINE)
+    }
+}
+
+impl<'a> Revision<'a> {
+    pub fn values(self, node: &'a Node) -> BTreeMap<&'a String, &'a String> {
+        let vars = self.stored.node_vars.iter();
+        vars.filter_map(|(name, source)| Some((name, node.value(source)?))).collect()
+    }
+}

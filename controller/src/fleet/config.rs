@@ -1,0 +1,77 @@
+//! A HostConfig, and what its spec and sources come to.
+
+use std::sync::Arc;
+
+use hostconfig_crds::{
+    RETRY_ANNOTATION,
+    config_status::{FleetReason, HostConfigStatus},
+    host_config::HostConfigSpec,
+    plan_copy::PlanCopy,
+};
+use jiff::Timestamp;
+use kube::api::DynamicObject;
+
+use super::{Cached, Meta, Resources};
+
+pub const FINALIZER: &str = "hostconfig.dev/revert";
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub meta: Meta,
+    pub generation: i64,
+    pub deleting: bool,
+    pub finalizers: Vec<String>,
+    pub retry: Option<String>,
+    pub plan_copy: Option<PlanCopy>,
+    /// Empty where it is `unreadable`.
+    pub spec: Arc<HostConfigSpec>,
+    pub unreadable: Option<String>,
+    pub status: HostConfigStatus,
+}
+
+/// The parts are read one by one, so that a bad spec fails no list and still has its status.
+impl From<DynamicObject> for Config {
+    fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
+        let spec = serde_path_to_error::deserialize::<_, HostConfigSpec>(&data["spec"]);
+        Self {
+            meta: Meta::of(&metadata),
+            plan_copy: spec.as_ref().ok().and_then(|spec| PlanCopy::read(&metadata, spec)),
+            generation: metadata.generation.unwrap_or_default(),
+            deleting: metadata.deletion_timestamp.is_some(),
+            finalizers: metadata.finalizers.unwrap_or_default(),
+            retry: metadata.annotations.and_then(|mut all| all.remove(RETRY_ANNOTATION)),
+            unreadable: spec.as_ref().err().map(|error| match error.path().iter().next() {
+                Some(_) => format!("spec.{error}"),
+                None => format!("spec: {error}"),
+            }),
+            spec: Arc::new(spec.unwrap_or_default()),
+            status: serde::Deserialize::deserialize(&data["status"]).unwrap_or_default(),
+        }
+    }
+}
+
+impl Cached for Config {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+}
+
+/// The outcome of checking a spec and looking up its sources.
+#[derive(Clone, Debug)]
+pub struct Resolution {
+    /// The name of the revision that they make.
+    pub revision: Result<String, Problem>,
+    /// When the spec or a source was first seen as it is now.
+    pub since: Timestamp,
+    pub has_sources: bool,
+    pub valid_selector: bool,
+    pub valid_ready_label: bool,
+    /// What the spec declares, valid or not.
+    pub resources: Resources,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub reason: FleetReason,
+    pub message: String,
+}

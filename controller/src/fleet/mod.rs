@@ -1,0 +1,122 @@
+//! The snapshot that decisions are made from: a compact summary of each object that matters.
+
+mod config;
+mod node;
+mod revision;
+mod state;
+mod store;
+
+use std::collections::BTreeMap;
+
+use hostconfig_crds::host_state::HostStateSpec;
+use jiff::Timestamp;
+use kube::api::ObjectMeta;
+
+pub use self::{
+    config::{Config, FINALIZER, Problem, Resolution},
+    node::{DRAIN_ANNOTATION, LABELS_ANNOTATION, Node, NodePatch, STARTUP_TAINT},
+    revision::{CONFIG_ANNOTATION, Resources, StoredRevision},
+    state::{AgentInfo, Cause, Report, State},
+    store::{Cached, Change, Store},
+};
+
+#[derive(Default)]
+pub struct Fleet {
+    pub configs: Store<Config>,
+    /// By config. One that has none yet is left alone.
+    pub resolutions: BTreeMap<String, Resolution>,
+    pub revisions: Store<StoredRevision>,
+    pub nodes: Store<Node>,
+    pub states: Store<State>,
+    /// HostStates that were deleted under a living Node. They are put back as they were.
+    pub lost: BTreeMap<String, State>,
+    /// HostState writes that got no answer. They count as made, and are sent again until they do.
+    pub unsure: BTreeMap<String, HostStateSpec>,
+    /// The same for Nodes.
+    pub unsure_nodes: BTreeMap<String, NodePatch>,
+    /// Why the last write for a node failed.
+    pub refused_hosts: BTreeMap<String, String>,
+    /// Why a config's revision could not be stored.
+    pub refused_revisions: BTreeMap<String, String>,
+    /// The last round of evictions on each node that is being drained.
+    pub evictions: BTreeMap<String, Eviction>,
+    pub deletion: Deletion,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Eviction {
+    Starting,
+    Done,
+    /// Names a pod that is on its way out.
+    Terminating(String),
+    /// Names a pod that can't be evicted, and why.
+    Blocked(String),
+}
+
+/// Why configs are being deleted. Deleting their CRD deletes them all, and must revert nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Deletion {
+    #[default]
+    Unknown,
+    ByUser,
+    WithCrd,
+}
+
+impl Fleet {
+    /// Returns whether anything that decisions depend on has changed.
+    pub fn update_states(&mut self, change: Change<State>, now: Timestamp) -> bool {
+        let guard = |states: &Store<State>, name: &str| {
+            states.get(name).map(|state| (state.meta.uid.clone(), state.generation))
+        };
+        let guards: Vec<_> = self.unsure.keys().map(|name| guard(&self.states, name)).collect();
+        let outcome = self.states.update(change, now);
+        // Once its guard has moved, a write has landed or never will.
+        let mut before = guards.into_iter();
+        self.unsure.retain(|name, _| before.next() == Some(guard(&self.states, name)));
+        self.lost.extend(outcome.removed);
+        self.forget_departed();
+        outcome.changed
+    }
+
+    /// Returns whether anything that decisions depend on has changed.
+    pub fn update_nodes(&mut self, change: Change<Node>, now: Timestamp) -> bool {
+        let guard = |nodes: &Store<Node>, name: &str| nodes.get(name).map(|it| it.meta.version);
+        let guards: Vec<_> =
+            self.unsure_nodes.keys().map(|name| guard(&self.nodes, name)).collect();
+        let changed = self.nodes.update(change, now).changed;
+        let mut before = guards.into_iter();
+        self.unsure_nodes.retain(|name, _| before.next() == Some(guard(&self.nodes, name)));
+        self.forget_departed();
+        changed
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.unsure.is_empty() && self.unsure_nodes.is_empty()
+    }
+
+    fn forget_departed(&mut self) {
+        self.lost.retain(|name, state| {
+            let owned = self.nodes.get(name).is_some_and(|node| node.meta.uid == state.owner);
+            owned && !state.unreadable && self.states.get(name).is_none()
+        });
+        self.unsure.retain(|name, _| self.nodes.get(name).is_some());
+    }
+}
+
+/// Which object this is, and which version of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub uid: String,
+    pub version: u64,
+    pub created: Timestamp,
+}
+
+impl Meta {
+    pub fn of(meta: &ObjectMeta) -> Self {
+        Self {
+            uid: meta.uid.clone().unwrap_or_default(),
+            version: meta.resource_version.as_ref().and_then(|text| text.parse().ok()).unwrap_or(0),
+            created: meta.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The fields of a Node that are in use.
+
+use std::collections::BTreeMap;
+
+use hostconfig_crds::{PAUSED_ANNOTATION, host_config::VarSource};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
+
+use super::{Cached, Meta};
+
+pub const STARTUP_TAINT: &str = "hostconfig.dev/not-ready";
+/// On a Node that we are draining: which of the cordon and the autoscaler annotations are ours.
+pub const DRAIN_ANNOTATION: &str = "hostconfig.dev/drain";
+/// On a Node: the ready labels that we have set, as `config=key` pairs.
+pub const LABELS_ANNOTATION: &str = "hostconfig.dev/ready-labels";
+
+const CONTROL_PLANE_LABELS: [&str; 3] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/etcd",
+];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub meta: Meta,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    /// Each address's type and value.
+    pub addresses: Vec<(String, String)>,
+    pub taints: Vec<core::Taint>,
+    pub cordoned: bool,
+    pub ready: bool,
+    /// When `ready` last changed.
+    pub ready_changed: Timestamp,
+    /// When the labels were first seen as they are now.
+    pub relabelled: Timestamp,
+}
+
+/// Holds only for the version of the Node in the snapshot. `None` removes a key.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodePatch {
+    pub labels: BTreeMap<String, Option<String>>,
+    pub annotations: BTreeMap<String, Option<String>>,
+    pub cordon: Option<bool>,
+    pub lift_taint: bool,
+}
+
+impl Node {
+    pub fn summarize(node: core::Node, now: Timestamp) -> Self {
+        let meta = Meta::of(&node.metadata);
+        let (spec, status) = (node.spec.unwrap_or_default(), node.status.unwrap_or_default());
+        let ready = status.conditions.iter().flatten().find(|found| found.type_ == "Ready");
+        let changed = ready.and_then(|ready| ready.last_transition_time.as_ref());
+        let addresses = status.addresses.into_iter().flatten();
+        Self {
+            labels: node.metadata.labels.unwrap_or_default(),
+            annotations: node.metadata.annotations.unwrap_or_default(),
+            addresses: addresses.map(|address| (address.type_, address.address)).collect(),
+            taints: spec.taints.unwrap_or_default(),
+            cordoned: spec.unschedulable.unwrap_or_default(),
+            ready: ready.is_some_and(|ready| ready.status == "True"),
+            ready_changed: changed.map_or(meta.created, |time| time.0),
+            relabelled: now,
+            meta,
+        }
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == STARTUP_TAINT)
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        CONTROL_PLANE_LABELS.iter().any(|label| self.labels.contains_key(*label))
+    }
+
+    pub fn is_marked_for_drain(&self) -> bool {
+        self.annotations.contains_key(DRAIN_ANNOTATION)
+    }
+
+    pub fn paused(&self) -> impl Iterator<Item = &str> {
+        self.list(PAUSED_ANNOTATION)
+    }
+
+    /// The items of a comma-separated annotation.
+    pub fn list(&self, annotation: &str) -> impl Iterator<Item = &str> {
+        let items = self.annotations.get(annotation).into_iter().flat_map(|list| list.split(','));
+        items.map(str::trim).filter(|item| !item.is_empty())
+    }
+
+    pub fn value(&self, source: &VarSource) -> Option<&String> {
+        if let Some(key) = &source.node_label {
+            self.labels.get(key)
+        } else if let Some(key) = &source.node_annotation {
+            self.annotations.get(key)
+        } else {
+            let wanted = format!("{:?}", source.node_address?);
+            self.addresses.iter().find(|(kind, _)| *kind == wanted).map(|(_, address)| address)
+        }
+    }
+}
+
+impl Cached for Node {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn succeed(&mut self, previous: &Self, _: Timestamp) -> bool {
+        if self.labels == previous.labels {
+            self.relabelled = previous.relabelled;
+        }
+        // A heartbeat changes the version alone.
+        let version = std::mem::replace(&mut self.meta.version, previous.meta.version);
+        let changed = self != previous;
+        self.meta.version = version;
+        changed
+    }
+}

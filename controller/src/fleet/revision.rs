@@ -1,0 +1,73 @@
+//! What decisions need to know of a ControllerRevision.
+
+use std::collections::BTreeMap;
+
+use hostconfig_crds::{
+    host_config::VarSource, resources::RemovalPolicy, revision::Revision, seal::Sealed,
+};
+use k8s_openapi::api::apps::v1::ControllerRevision;
+
+use super::{Cached, Meta};
+
+/// On a ControllerRevision: its config's name, which may be too long for a label.
+pub const CONFIG_ANNOTATION: &str = "hostconfig.dev/config";
+
+/// Resources by id, each with its own removal policy.
+#[derive(Clone, Debug, Default)]
+pub struct Resources(pub BTreeMap<String, Option<RemovalPolicy>>);
+
+impl Resources {
+    pub fn of(revision: &Revision) -> Self {
+        let all = revision.resources().into_iter();
+        Self(all.map(|resource| (resource.id.to_string(), resource.removal_policy)).collect())
+    }
+
+    pub fn any_reverts(&self) -> bool {
+        self.0.values().any(|policy| *policy == Some(RemovalPolicy::Revert))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StoredRevision {
+    pub meta: Meta,
+    pub format: u32,
+    pub resources: Resources,
+    pub any_reverts: bool,
+    /// The vars that come from the Node, by name.
+    pub node_vars: Vec<(String, VarSource)>,
+    /// Its secrets, if it has some that we can seal to nodes.
+    pub secrets: Option<Sealed>,
+    /// It is damaged, or sealed to a controller key that is gone.
+    pub unusable: bool,
+}
+
+impl StoredRevision {
+    /// `controller` is the id of the controller's public key.
+    pub fn summarize(stored: ControllerRevision, controller: &str) -> Self {
+        let meta = Meta::of(&stored.metadata);
+        let data = stored.data.and_then(|data| serde_json::from_value::<Revision>(data.0).ok());
+        let Some(revision) = data else { return Self { meta, unusable: true, ..Self::default() } };
+        let resources = Resources::of(&revision);
+        let foreign = |secrets: &Sealed| secrets.controller_key.recipient != controller;
+        let sourced = revision.vars.into_iter().filter_map(|var| Some((var.name, var.value_from?)));
+        Self {
+            meta,
+            format: revision.format,
+            any_reverts: resources.any_reverts(),
+            resources,
+            node_vars: sourced
+                .filter(|(_, from)| {
+                    from.config_map_key_ref.is_none() && from.secret_key_ref.is_none()
+                })
+                .collect(),
+            unusable: revision.secrets.as_ref().is_some_and(foreign),
+            secrets: revision.secrets.filter(|secrets| !foreign(secrets)),
+        }
+    }
+}
+
+impl Cached for StoredRevision {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+}

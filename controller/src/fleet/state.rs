@@ -1,0 +1,144 @@
+//! A HostState without its bulk: no sealed keys, output, plans or history.
+
+use std::time::Duration;
+
+use hostconfig_crds::{
+    conditions::{self, DRIFTED, READY},
+    host_state::{ConfigReport, HostState, HostStateSpec, Phase},
+    seal, text,
+};
+use jiff::Timestamp;
+use kube::{Resource, core::DeserializeGuard};
+
+use super::{Cached, Meta};
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub meta: Meta,
+    /// The UID of its Node.
+    pub owner: String,
+    pub generation: i64,
+    pub unreadable: bool,
+    /// Each sealed key's ciphertext is left empty.
+    pub spec: HostStateSpec,
+    pub observed_generation: i64,
+    pub agent: Option<AgentInfo>,
+    pub reports: Vec<Report>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AgentInfo {
+    pub format: u32,
+    pub public_key: String,
+    /// The id of `public_key`, if there is one.
+    pub recipient: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub config: String,
+    pub id: String,
+    pub phase: Phase,
+    pub needs_drain: bool,
+    pub drifted: bool,
+    pub enforcing: Option<String>,
+    /// When the Ready condition changed, by the node's clock.
+    pub transition: Timestamp,
+    /// Since when it has been done, held up or at work. By our clock wherever we saw that begin.
+    pub since: Timestamp,
+    pub cause: Option<Box<Cause>>,
+}
+
+/// The agent's own words for why it is not Ready.
+#[derive(Clone, Debug, Default)]
+pub struct Cause {
+    pub resource: Option<String>,
+    pub reason: String,
+    pub message: String,
+}
+
+impl State {
+    pub fn summarize(object: DeserializeGuard<HostState>, now: Timestamp) -> Self {
+        let metadata = object.meta();
+        let owner = metadata.owner_references.iter().flatten().find(|owner| owner.kind == "Node");
+        let identity = Self {
+            meta: Meta::of(metadata),
+            owner: owner.map(|owner| owner.uid.clone()).unwrap_or_default(),
+            generation: metadata.generation.unwrap_or_default(),
+            ..Self::default()
+        };
+        let Ok(HostState { mut spec, status, .. }) = object.0 else {
+            return Self { unreadable: true, ..identity };
+        };
+        spec.assignments.shrink_to_fit();
+        for key in spec.assignments.iter_mut().filter_map(|entry| entry.sealed_key.as_mut()) {
+            key.ciphertext.0 = Vec::new();
+        }
+        let status = status.unwrap_or_default();
+        Self {
+            spec,
+            observed_generation: status.observed_generation,
+            agent: status.agent.map(|agent| AgentInfo {
+                format: agent.format,
+                recipient: agent.public_key.as_deref().map(seal::recipient_id),
+                public_key: agent.public_key.unwrap_or_default(),
+            }),
+            reports: status.configs.iter().map(|report| Report::summarize(report, now)).collect(),
+            ..identity
+        }
+    }
+}
+
+impl Report {
+    fn summarize(report: &ConfigReport, now: Timestamp) -> Self {
+        let ready = report.condition(READY);
+        let transition = ready.map(|ready| ready.last_transition_time.0);
+        // The API rounds times down.
+        let latest = transition.and_then(|time| time.checked_add(Duration::from_secs(1)).ok());
+        let shown = |words: &str, limit| text::head(&text::printable(words), limit);
+        let at_fault = report.resources.iter().find(|resource| !resource.ready);
+        Self {
+            config: report.name.clone(),
+            id: report.id.clone(),
+            phase: report.phase,
+            needs_drain: report.needs.is_some(),
+            drifted: conditions::is_true(&report.conditions, DRIFTED),
+            enforcing: report.enforcing.clone(),
+            transition: transition.unwrap_or_default(),
+            since: latest.map_or(now, |latest| latest.min(now)),
+            cause: ready.filter(|ready| ready.status != "True").map(|ready| {
+                Box::new(Cause {
+                    resource: at_fault.map(|resource| shown(&resource.resource, 256)),
+                    reason: shown(&ready.reason, 64),
+                    message: shown(&ready.message, 768),
+                })
+            }),
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.phase, Phase::Ready | Phase::Removed) && !self.needs_drain
+    }
+
+    fn continues(&self, previous: &Self) -> bool {
+        let held_up = |report: &Self| matches!(report.phase, Phase::Paused | Phase::Conflict);
+        self.id == previous.id
+            && self.is_done() == previous.is_done()
+            && held_up(self) == held_up(previous)
+            && (!self.is_done() || self.transition == previous.transition)
+    }
+}
+
+impl Cached for State {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn succeed(&mut self, previous: &Self, now: Timestamp) -> bool {
+        for report in &mut self.reports {
+            let earlier = previous.reports.iter().find(|earlier| report.continues(earlier));
+            report.since = earlier.map_or(now, |earlier| earlier.since);
+        }
+        true
+    }
+}

@@ -1,0 +1,113 @@
+//! What `/metrics` says. Series grow with the configs, never with nodes or resources.
+
+use std::time::Duration;
+
+use hostconfig_crds::conditions::{READY, RECONCILING, STALLED};
+use prometheus_client::{
+    encoding::prometheus_text::encode,
+    metrics::{
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use crate::fleet::{Config, Fleet};
+
+type Gauges = Family<Vec<(&'static str, String)>, Gauge>;
+
+pub struct Metrics {
+    registry: Registry,
+    leader: Gauge,
+    passes: Histogram,
+    draining: Gauge,
+    ready: Gauges,
+    state: Gauges,
+    nodes: Gauges,
+    drifted: Gauges,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("hostconfig");
+        let (leader, draining) = (Gauge::default(), Gauge::default());
+        let passes = Histogram::new(exponential_buckets(0.001, 4.0, 9));
+        registry.register("controller_leader", "1 on the replica that leads", leader.clone());
+        registry.register(
+            "controller_pass_duration_seconds",
+            "How long one pass took to decide and write",
+            passes.clone(),
+        );
+        registry.register("draining_nodes", "Nodes that hold a drain", draining.clone());
+        let [ready, state, nodes, drifted] = [
+            ("config_ready", "1 while the config is Ready at its latest generation"),
+            ("config_state", "1 for the config's true condition and its reason"),
+            ("config_nodes", "The config's nodes in each phase"),
+            ("config_drifted_nodes", "Nodes where Audit found something to change"),
+        ]
+        .map(|(name, help)| {
+            let gauges = Gauges::default();
+            registry.register(name, help, gauges.clone());
+            gauges
+        });
+        Self { registry, leader, passes, draining, ready, state, nodes, drifted }
+    }
+
+    /// For good: a replica that stops leading exits.
+    pub fn lead(&self) {
+        self.leader.set(1);
+    }
+
+    /// Starts afresh, so that nothing outlives its config. Scrapes share the caller's thread.
+    pub fn record_pass(&self, fleet: &Fleet, took: Duration) {
+        self.passes.observe(took.as_secs_f64());
+        let draining = fleet.states.items().values().filter(|state| state.spec.drain.is_some());
+        self.draining.set(draining.count().try_into().unwrap_or(i64::MAX));
+        for gauges in [&self.ready, &self.state, &self.nodes, &self.drifted] {
+            gauges.clear();
+        }
+        // Each plan copy has a new name, and is nobody's to alert on.
+        for (name, config) in fleet.configs.items().iter().filter(|(_, it)| it.plan_copy.is_none())
+        {
+            self.record_config(name, config);
+        }
+    }
+
+    fn record_config(&self, name: &str, config: &Config) {
+        let set = |gauges: &Gauges, more: &[(&'static str, &str)], value: u32| {
+            let labels = [("config", name)].into_iter().chain(more.iter().copied());
+            let labels = labels.map(|(key, value)| (key, value.to_owned())).collect();
+            gauges.get_or_create(&labels).set(value.into());
+        };
+        let status = &config.status;
+        let current = status.conditions.iter().find(|condition| {
+            condition.status == "True"
+                && [READY, RECONCILING, STALLED].contains(&condition.type_.as_str())
+                && condition.observed_generation == Some(config.generation)
+        });
+        let (phase, reason) =
+            current.map_or((RECONCILING, "Progressing"), |it| (&it.type_, &it.reason));
+        set(&self.ready, &[], (phase == READY).into());
+        set(&self.state, &[("phase", phase), ("reason", reason)], 1);
+
+        let counts = status.nodes.clone().unwrap_or_default();
+        set(&self.drifted, &[], counts.drifted);
+        for (phase, count) in [
+            ("Ready", counts.ready),
+            ("Progressing", counts.progressing),
+            ("Pending", counts.pending),
+            ("Failed", counts.failed),
+            ("Conflicted", counts.conflicted),
+            ("Paused", counts.paused),
+            ("Unreachable", counts.unreachable),
+        ] {
+            set(&self.nodes, &[("phase", phase)], count);
+        }
+    }
+
+    pub fn text(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).map(|()| text)
+    }
+}

@@ -1,0 +1,101 @@
+//! The command line.
+
+use std::{net::SocketAddr, num::NonZeroUsize};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use hostconfig_crds::values::Duration;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+
+use crate::decide::DrainLimits;
+
+/// Rolls HostConfigs out to nodes.
+#[derive(Parser)]
+#[command(version)]
+pub struct Options {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    /// The namespace of the Lease, the revisions and the sources [default: the client's own]
+    #[arg(long, env = "POD_NAMESPACE")]
+    pub(crate) namespace: Option<String>,
+    /// This replica's name in the Lease; no two may share one [default: unique to the process]
+    #[arg(long, env = "POD_NAME")]
+    identity: Option<String>,
+    /// Where to serve /healthz, /readyz and /metrics [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) probe_address: Option<SocketAddr>,
+    /// How log lines are written
+    #[arg(long, value_enum, default_value = "text")]
+    log_format: LogFormat,
+    /// How many nodes may be drained at once, over all configs
+    #[arg(long, value_name = "NODES", default_value = "1")]
+    drain_max_concurrent: NonZeroUsize,
+    /// How long a drain may take to evict the pods before it is given up
+    #[arg(long, value_name = "DURATION", default_value = "15m")]
+    drain_timeout: Duration,
+    /// How long after a timeout a drain is tried again
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    drain_retry_after: Duration,
+    #[command(flatten)]
+    pub(crate) eviction: EvictionPolicy,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Removes our finalizer from every HostConfig, so that none waits for an uninstalled controller
+    ReleaseFinalizers,
+}
+
+#[derive(Args, Clone, Default)]
+pub(crate) struct EvictionPolicy {
+    /// Evict pods that use an emptyDir, whose data is then lost
+    #[arg(long = "drain-delete-emptydir-data")]
+    pub delete_empty_dir_data: bool,
+    /// Evict pods that have no controller to replace them
+    #[arg(long = "drain-evict-unmanaged")]
+    pub evict_unmanaged: bool,
+    /// A label selector for pods that stay on a drained node; may be repeated
+    #[arg(long = "drain-skip-pods", value_name = "SELECTOR", value_parser = selector)]
+    pub skip: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+fn selector(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        Err("an empty selector would skip every pod")
+    } else {
+        Ok(text.into())
+    }
+}
+
+impl Options {
+    pub fn start_logging(&self) {
+        // Our own lines say what the libraries' errors meant.
+        let ours = Targets::new().with_target("hostconfig_controller", Level::INFO);
+        let lines = fmt::layer().with_target(false).with_writer(std::io::stderr);
+        let registry = tracing_subscriber::registry().with(ours);
+        match self.log_format {
+            LogFormat::Text => registry.with(lines).init(),
+            LogFormat::Json => registry.with(lines.json().flatten_event(true)).init(),
+        }
+    }
+
+    pub(crate) fn identity(&self) -> String {
+        let unique =
+            || format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
+        self.identity.clone().unwrap_or_else(unique)
+    }
+
+    pub(crate) fn drain_limits(&self) -> DrainLimits {
+        DrainLimits {
+            concurrent: self.drain_max_concurrent.get(),
+            timeout: self.drain_timeout.0,
+            retry_after: self.drain_retry_after.0,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The one loop: take in what the watches saw, decide, write, and take in the answers.
+
+use std::{sync::Arc, time::Duration};
+
+use hostconfig_crds::seal::{self, Key};
+use jiff::Timestamp;
+use kube::Client;
+use tokio::{
+    sync::{mpsc::UnboundedReceiver, watch::Receiver},
+    time::{Instant, sleep_until},
+};
+use tracing::info;
+
+use crate::{
+    Options,
+    decide::{DrainLimits, decide},
+    fleet::Fleet,
+    metrics::Metrics,
+    sources::Sources,
+    watch::{self, Update},
+    write::{Events, Writer},
+};
+
+/// Deciding gets at most one part in this many of the time, so a large fleet's changes coalesce.
+const REST_FACTOR: u32 = 10;
+/// Bounds the harm of a step in the wall clock.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+pub struct Reconciler {
+    fleet: Fleet,
+    sources: Sources,
+    updates: UnboundedReceiver<Update>,
+    synced: bool,
+    key: Key,
+    limits: DrainLimits,
+    writer: Writer,
+    metrics: Arc<Metrics>,
+}
+
+impl Reconciler {
+    pub fn new(client: Client, key: Key, options: &Options, metrics: Arc<Metrics>) -> Self {
+        let events = Events::start(client.clone());
+        let recipient = seal::recipient_id(&key.public());
+        Self {
+            fleet: Fleet::default(),
+            sources: Sources::new(client.default_namespace()),
+            updates: watch::start(&client, recipient, events.clone()),
+            synced: false,
+            limits: options.drain_limits(),
+            writer: Writer::new(client, key.clone(), options.eviction.clone(), events),
+            key,
+            metrics,
+        }
+    }
+
+    /// Runs until told to stop, between passes. Returns whether every write has been answered.
+    pub async fn run(mut self, mut stop: Receiver<()>) -> bool {
+        let (mut due, mut rested) = (Instant::now(), Instant::now());
+        loop {
+            tokio::select! {
+                biased;
+                _ = stop.changed() => return self.fleet.is_settled(),
+                Some(update) = self.updates.recv() => {
+                    if self.take_in(update) {
+                        due = due.min(Instant::now());
+                    }
+                }
+                () = sleep_until(due.max(rested)), if self.synced => (due, rested) = self.pass().await,
+            }
+        }
+    }
+
+    /// Returns whether a pass is called for.
+    fn take_in(&mut self, update: Update) -> bool {
+        let (fleet, now) = (&mut self.fleet, Timestamp::now());
+        match update {
+            Update::Config(change) => fleet.configs.update(change, now).changed,
+            Update::Revision(change) => fleet.revisions.update(change, now).changed,
+            Update::Node(change) => fleet.update_nodes(change, now),
+            Update::State(change) => fleet.update_states(change, now),
+            Update::Source(kind, change) => self.sources.update(kind, change, now),
+            Update::Synced => {
+                let (nodes, configs) = (fleet.nodes.items().len(), fleet.configs.items().len());
+                info!(nodes, configs, "listed the cluster");
+                self.synced = true;
+                true
+            }
+        }
+    }
+
+    /// Returns when the next pass is due, and before when there is to be none.
+    async fn pass(&mut self) -> (Instant, Instant) {
+        self.sources.refresh(&mut self.fleet, &self.key, Timestamp::now());
+        self.writer.find_out_about_deletions(&mut self.fleet).await;
+
+        let (started, now) = (Instant::now(), Timestamp::now());
+        let plan = decide(&self.fleet, &self.limits, now);
+        let rested = started + started.elapsed() * REST_FACTOR;
+        let wait = plan.wake.and_then(|wake| wake.duration_since(now).try_into().ok());
+        let due = started + wait.map_or(LONGEST_SLEEP, |wait| LONGEST_SLEEP.min(wait));
+
+        let again = self.writer.execute(plan, &mut self.fleet, &self.sources).await;
+        self.metrics.record_pass(&self.fleet, started.elapsed());
+        (again.map_or(due, |again| again.min(due)), rested)
+    }
+}

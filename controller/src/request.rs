@@ -1,0 +1,43 @@
+//! One bounded request to the API server, and what its failure says about its effect.
+
+use std::time::Duration;
+
+use hostconfig_crds::text;
+use kube::core::Status;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// It had no effect.
+    #[error("{}", text::head(&text::printable(&.0.message), 512))]
+    Refused(Box<Status>),
+    /// It may have had its effect, or may yet.
+    #[error("{0}")]
+    Unanswered(String),
+}
+
+impl Failure {
+    pub fn has_code(&self, code: u16) -> bool {
+        matches!(self, Self::Refused(status) if status.code == code)
+    }
+}
+
+pub async fn send<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+    match tokio::time::timeout(TIMEOUT, request).await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(kube::Error::Api(status))) if status.code < 500 => Err(Failure::Refused(status)),
+        Ok(Err(error)) => Err(Failure::Unanswered(describe(&error))),
+        Err(_) => Err(Failure::Unanswered(format!("the API server did not answer in {TIMEOUT:?}"))),
+    }
+}
+
+pub fn describe(error: &kube::Error) -> String {
+    let words = match error {
+        kube::Error::Api(status) => status.message.clone(),
+        // A parser's message may quote the object, which may be a Secret.
+        kube::Error::SerdeError(_) => "the API server's answer could not be read".to_owned(),
+        other => other.to_string(),
+    };
+    text::head(&text::printable(&words), 512)
+}

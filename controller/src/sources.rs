@@ -1,0 +1,259 @@
+//! ConfigMaps and Secrets, and the revision that each config makes with them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostconfig_crds::{
+    config_status::FleetReason,
+    host_config::HostConfigSpec,
+    resources::KeyRef,
+    revision::{Resolved, Revision, SourceKind},
+    seal::Key,
+    text,
+    validate::{self, Issue},
+};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+
+use crate::fleet::{Cached, Change, Config, Fleet, Meta, Problem, Resolution, Resources, Store};
+
+/// It may hold secrets, so it is not `Debug`.
+pub struct Source {
+    meta: Meta,
+    values: BTreeMap<String, Vec<u8>>,
+}
+
+impl From<ConfigMap> for Source {
+    fn from(map: ConfigMap) -> Self {
+        let texts = map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
+        let binaries = map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
+        Self { meta: Meta::of(&map.metadata), values: texts.chain(binaries).collect() }
+    }
+}
+
+impl From<Secret> for Source {
+    fn from(secret: Secret) -> Self {
+        let values = secret.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
+        Self { meta: Meta::of(&secret.metadata), values: values.collect() }
+    }
+}
+
+impl Cached for Source {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+}
+
+/// What a resolution was made from.
+struct Inputs {
+    spec: (String, i64, bool),
+    sources: BTreeMap<(SourceKind, String), Option<Meta>>,
+}
+
+pub struct Sources {
+    namespace: String,
+    config_maps: Store<Source>,
+    secrets: Store<Source>,
+    inputs: BTreeMap<String, Inputs>,
+}
+
+impl Sources {
+    pub fn new(namespace: &str) -> Self {
+        let (config_maps, secrets) = Default::default();
+        Self { namespace: namespace.to_owned(), config_maps, secrets, inputs: BTreeMap::new() }
+    }
+
+    /// Returns whether a config may be affected.
+    pub fn update(&mut self, kind: SourceKind, change: Change<Source>, now: Timestamp) -> bool {
+        let store = match kind {
+            SourceKind::ConfigMap => &mut self.config_maps,
+            SourceKind::Secret => &mut self.secrets,
+        };
+        store.update(change, now);
+        self.inputs.values().any(|inputs| !self.are_current(inputs))
+    }
+
+    /// Brings `fleet.resolutions` up to date. Only what has changed is looked at again.
+    pub fn refresh(&mut self, fleet: &mut Fleet, key: &Key, now: Timestamp) {
+        self.inputs.retain(|name, _| fleet.configs.get(name).is_some());
+        fleet.resolutions.retain(|name, _| fleet.configs.get(name).is_some());
+        for (name, config) in fleet.configs.items() {
+            let spec = (config.meta.uid.clone(), config.generation, config.deleting);
+            if self.inputs.get(name).is_some_and(|it| it.spec == spec && self.are_current(it)) {
+                continue;
+            }
+            let revision = Revision::of(&config.spec);
+            let used: BTreeSet<_> =
+                revision.sources().iter().map(|it| (it.kind, it.key.name.clone())).collect();
+            let resolution = self.resolution(name, config, &revision, key, now);
+            fleet.resolutions.insert(name.clone(), resolution);
+            let versioned = |(kind, name): (SourceKind, String)| {
+                let meta = self.find(kind, &name).map(|source| source.meta.clone());
+                ((kind, name), meta)
+            };
+            let sources = used.into_iter().map(versioned).collect();
+            self.inputs.insert(name.clone(), Inputs { spec, sources });
+        }
+    }
+
+    pub fn resolve(&self, spec: &HostConfigSpec) -> Result<Resolved, Vec<Issue>> {
+        Revision::of(spec).resolve(|kind, key| self.value(kind, key))
+    }
+
+    fn resolution(
+        &self,
+        name: &str,
+        config: &Config,
+        revision: &Revision,
+        key: &Key,
+        now: Timestamp,
+    ) -> Resolution {
+        let uses = revision.sources();
+        let issues = validate::spec(&config.spec);
+        let is_valid = |field: &str| {
+            config.unreadable.is_none() && !issues.iter().any(|it| it.field.starts_with(field))
+        };
+        let named = || {
+            if let Some(why) = &config.unreadable {
+                return Err(problem(FleetReason::InvalidSpec, &[why]));
+            }
+            refuse(&issues)?;
+            let missing = |issues: Vec<Issue>| problem(FleetReason::MissingSource, &issues);
+            let resolved = self.resolve(&config.spec).map_err(missing)?;
+            if !uses.is_empty() {
+                refuse(&validate::resolved(&resolved))?;
+            }
+            Ok(resolved.name(name, key))
+        };
+        let one_way = config.spec.node_selector.is_some() != config.spec.all_nodes;
+        Resolution {
+            revision: named(),
+            since: now,
+            has_sources: !uses.is_empty(),
+            valid_selector: one_way && is_valid("spec.nodeSelector"),
+            valid_ready_label: is_valid("spec.readyLabel"),
+            resources: Resources::of(revision),
+        }
+    }
+
+    fn are_current(&self, inputs: &Inputs) -> bool {
+        let mut sources = inputs.sources.iter();
+        sources
+            .all(|((kind, name), meta)| self.find(*kind, name).map(Cached::meta) == meta.as_ref())
+    }
+
+    fn find(&self, kind: SourceKind, name: &str) -> Option<&Source> {
+        match kind {
+            SourceKind::ConfigMap => self.config_maps.get(name),
+            SourceKind::Secret => self.secrets.get(name),
+        }
+    }
+
+    fn value(&self, kind: SourceKind, KeyRef { name, key }: &KeyRef) -> Result<Vec<u8>, String> {
+        let namespace = &self.namespace;
+        let source = self.find(kind, name).ok_or_else(|| {
+            format!("there is no {kind:?} {name} in namespace {namespace}; create it there")
+        })?;
+        source.values.get(key).cloned().ok_or_else(|| {
+            let hint = text::did_you_mean(key, source.values.keys());
+            format!("{kind:?} {namespace}/{name} has no key {key}; add it.{hint}")
+        })
+    }
+}
+
+fn refuse(issues: &[Issue]) -> Result<(), Problem> {
+    if issues.is_empty() { Ok(()) } else { Err(problem(FleetReason::InvalidSpec, issues)) }
+}
+
+fn problem(reason: FleetReason, issues: &[impl ToString]) -> Problem {
+    const SHOWN: usize = 3;
+    let shown = |issue: &dyn ToString| text::head(&text::printable(&issue.to_string()), 4096);
+    let mut parts: Vec<String> = issues.iter().take(SHOWN).map(|issue| shown(issue)).collect();
+    parts.extend((issues.len() > SHOWN).then(|| format!("and {} more", issues.len() - SHOWN)));
+    Problem { reason, message: parts.join(" | ") }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn fleet(spec: Value) -> Fleet {
+        let object = json!({"metadata": {"name": "web"}, "spec": spec});
+        let config =
+            Config::from(serde_json::from_value::<kube::api::DynamicObject>(object).unwrap());
+        let mut fleet = Fleet::default();
+        fleet.configs.update(Change::Seen("web".into(), config), Timestamp::UNIX_EPOCH);
+        fleet
+    }
+
+    fn from_secret(name: &str) -> Value {
+        let source = json!({"secretKeyRef": {"name": name, "key": "token"}});
+        json!({"allNodes": true, "files": [{"path": "/a", "contentFrom": source}]})
+    }
+
+    fn outcome(sources: &mut Sources, fleet: &mut Fleet, key: &Key) -> Result<String, String> {
+        sources.refresh(fleet, key, Timestamp::UNIX_EPOCH);
+        let revision = fleet.resolutions["web"].revision.clone();
+        revision.map_err(|problem| format!("{:?}: {}", problem.reason, problem.message))
+    }
+
+    #[test]
+    fn only_a_change_to_a_value_in_use_makes_a_new_revision() {
+        let (mut sources, mut fleet, key) =
+            (Sources::new("ns"), fleet(from_secret("db")), Key::generate());
+        let mut version = 0;
+        let mut with = |name: &str, values: &[(&str, &str)]| {
+            version += 1;
+            let values =
+                values.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect();
+            let source = Source { meta: Meta { version, ..Meta::default() }, values };
+            sources.update(
+                SourceKind::Secret,
+                Change::Seen(name.into(), source),
+                Timestamp::UNIX_EPOCH,
+            );
+            outcome(&mut sources, &mut fleet, &key)
+        };
+        let missing =
+            |what| Err(format!("MissingSource: spec.files[0].contentFrom.secretKeyRef: {what}"));
+        assert_eq!(
+            with("other", &[]),
+            missing("there is no Secret db in namespace ns; create it there")
+        );
+        assert_eq!(
+            with("db", &[("toke", "a")]),
+            missing("Secret ns/db has no key token; add it. Did you mean toke?")
+        );
+        let first = with("db", &[("token", "a")]).unwrap();
+        assert_eq!(with("db", &[("token", "a"), ("unused", "b")]).unwrap(), first);
+        assert_ne!(with("db", &[("token", "b")]).unwrap(), first);
+    }
+
+    #[test]
+    fn a_bad_spec_names_its_field_and_says_whether_its_selector_can_be_trusted() {
+        let key = Key::generate();
+        for (spec, start, trusted) in [
+            (
+                from_secret(crate::key::SECRET),
+                "spec.files[0].contentFrom.secretKeyRef: is the controller's",
+                true,
+            ),
+            (
+                json!({"allNodes": true, "files": [{"path": "/a", "mode": 420}]}),
+                "spec.files[0].mode: must",
+                false,
+            ),
+            (
+                json!({"nodeSelector": {"matchLabels": {"a b": "c"}}}),
+                "spec.nodeSelector.matchLabels:",
+                false,
+            ),
+        ] {
+            let mut fleet = fleet(spec);
+            let error = outcome(&mut Sources::new("ns"), &mut fleet, &key).unwrap_err();
+            assert!(error.starts_with(&format!("InvalidSpec: {start}")), "{error}");
+            assert_eq!(fleet.resolutions["web"].valid_selector, trusted, "{error}");
+        }
+    }
+}

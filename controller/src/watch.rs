@@ -1,0 +1,155 @@
+//! The watches. Each summarises its objects as they arrive, so that no whole list is ever held.
+
+use std::{collections::BTreeMap, fmt::Debug, pin::pin, time::Duration};
+
+use futures::StreamExt;
+use hostconfig_crds::{host_config::HostConfig, host_state::HostState, revision::SourceKind};
+use jiff::Timestamp;
+use k8s_openapi::api::{
+    apps::v1::ControllerRevision,
+    core::v1::{self as core, ConfigMap, Secret},
+};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ApiResource, DynamicObject},
+    core::DeserializeGuard,
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tracing::warn;
+
+use crate::{
+    fleet::{Change, Config, Meta, Node, State, StoredRevision},
+    request::describe,
+    sources::Source,
+    write::{Events, MANAGED_BY, RepairLog},
+};
+
+const WATCH_SECONDS: u32 = 60;
+/// A connection that says nothing for longer than a whole watch is dead.
+pub const SILENCE_LIMIT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
+const PAGE: u32 = 100;
+
+pub enum Update {
+    Config(Change<Config>),
+    Revision(Change<StoredRevision>),
+    Node(Change<Node>),
+    State(Change<State>),
+    Source(SourceKind, Change<Source>),
+    /// Every watch has delivered its first list.
+    Synced,
+}
+
+pub fn configs(client: Client) -> Api<DynamicObject> {
+    Api::all_with(client, &ApiResource::erase::<HostConfig>(&()))
+}
+
+/// `recipient` is the id of the controller's public key.
+pub fn start(client: &Client, recipient: String, events: Events) -> UnboundedReceiver<Update> {
+    let (updates, receiver) = unbounded_channel();
+    let (unsynced, mut synced) = unbounded_channel();
+    let feed = Feed { updates: updates.clone(), unsynced: Some(unsynced) };
+    let all = || watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE);
+
+    feed.watch(configs(client.clone()), all(), Config::from, Update::Config);
+    feed.watch(
+        Api::<ControllerRevision>::default_namespaced(client.clone()),
+        all().page_size(10).labels(&format!("{}={}", MANAGED_BY.0, MANAGED_BY.1)),
+        move |revision| StoredRevision::summarize(revision, &recipient),
+        Update::Revision,
+    );
+    feed.watch(
+        Api::<core::Node>::all(client.clone()),
+        all(),
+        |node| Node::summarize(node, Timestamp::now()),
+        Update::Node,
+    );
+    let mut repairs = RepairLog::new(events);
+    let summarize = move |state: DeserializeGuard<HostState>| {
+        state.0.iter().for_each(|state| repairs.announce(state));
+        State::summarize(state, Timestamp::now())
+    };
+    feed.watch(Api::all(client.clone()), all(), summarize, Update::State);
+    feed.watch(
+        Api::<ConfigMap>::default_namespaced(client.clone()),
+        all(),
+        Source::from,
+        |change| Update::Source(SourceKind::ConfigMap, change),
+    );
+    feed.watch(
+        Api::<Secret>::default_namespaced(client.clone()),
+        all().fields("type!=helm.sh/release.v1"),
+        Source::from,
+        |change| Update::Source(SourceKind::Secret, change),
+    );
+
+    tokio::spawn(async move {
+        synced.recv().await;
+        let _ = updates.send(Update::Synced);
+    });
+    receiver
+}
+
+#[derive(Clone)]
+struct Feed {
+    updates: UnboundedSender<Update>,
+    /// Never sent on: the channel closes when the last watch has let go of it.
+    unsynced: Option<UnboundedSender<()>>,
+}
+
+impl Feed {
+    fn watch<K, T>(
+        &self,
+        api: Api<K>,
+        config: watcher::Config,
+        mut summarize: impl FnMut(K) -> T + Send + 'static,
+        wrap: fn(Change<T>) -> Update,
+    ) where
+        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+        T: Send + 'static,
+    {
+        let mut feed = self.clone();
+        let resource = api.resource_url().rsplit('/').next().unwrap_or_default().to_owned();
+        tokio::spawn(async move {
+            let mut stream = pin!(watcher::watcher(api, config).default_backoff());
+            let (mut asked, mut listed) = (Timestamp::now(), BTreeMap::new());
+            while let Some(event) = stream.next().await {
+                let change = match event {
+                    Ok(Event::Init) => {
+                        (asked, listed) = (Timestamp::now(), BTreeMap::new());
+                        continue;
+                    }
+                    Ok(Event::InitApply(object)) => {
+                        listed.insert(object.name_any(), summarize(object));
+                        continue;
+                    }
+                    Ok(Event::InitDone) => Change::Listed(asked, std::mem::take(&mut listed)),
+                    Ok(Event::Apply(object)) => Change::Seen(object.name_any(), summarize(object)),
+                    Ok(Event::Delete(object)) => {
+                        Change::Deleted(object.name_any(), Meta::of(object.meta()).version)
+                    }
+                    Err(error) => {
+                        warn!(resource, error = explain(&error), "can't watch; retrying");
+                        continue;
+                    }
+                };
+                if feed.updates.send(wrap(change)).is_err() {
+                    return;
+                }
+                feed.unsynced.take();
+            }
+        });
+    }
+}
+
+fn explain(error: &watcher::Error) -> String {
+    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(cause) | WatchStartFailed(cause) | WatchFailed(cause) => describe(cause),
+        other => other.to_string(),
+    }
+}

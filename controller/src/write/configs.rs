@@ -1,0 +1,150 @@
+//! Writes for one config: its finalizer and its status.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use hostconfig_crds::{config_status::HostConfigStatus, host_config::HostConfig};
+use jiff::Timestamp;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{
+    Api, CustomResourceExt,
+    api::{DeleteParams, DynamicObject, Patch, Preconditions},
+};
+use serde_json::json;
+use tracing::warn;
+
+use super::{CONCURRENCY, Writer, pace::Job, patch, patching};
+use crate::{
+    decide::ConfigWrite,
+    fleet::{Change, Config, Deletion, FINALIZER, Fleet},
+    request::{Failure, send},
+    watch,
+};
+
+impl Writer {
+    /// Asks afresh on each pass that has a deletion, since a watch could lag behind the configs'.
+    pub async fn find_out_about_deletions(&mut self, fleet: &mut Fleet) {
+        fleet.deletion = Deletion::Unknown;
+        let deleting = fleet.configs.items().values().any(|config| config.deleting);
+        if !deleting || !self.pace.is_due(Job::LookUpCrd, "") {
+            return;
+        }
+        let crds = Api::<CustomResourceDefinition>::all(self.client.clone());
+        match send(crds.get_metadata_opt(HostConfig::crd_name())).await {
+            Ok(Some(crd)) if crd.metadata.deletion_timestamp.is_none() => {
+                fleet.deletion = Deletion::ByUser;
+            }
+            Ok(_) => fleet.deletion = Deletion::WithCrd,
+            Err(error) => {
+                warn!(%error, "can't tell whether the CRD is being deleted; reverts wait");
+                self.pace.failed(Job::LookUpCrd, "");
+            }
+        }
+    }
+
+    /// Only as they were seen: one that has been edited since may be a real config now.
+    pub(super) async fn delete_copies(&mut self, names: &[String], fleet: &Fleet) {
+        let api = watch::configs(self.client.clone());
+        for (name, copy) in names.iter().filter_map(|name| Some((name, fleet.configs.get(name)?))) {
+            if !self.pace.is_due(Job::Expire, name) {
+                continue;
+            }
+            let params = DeleteParams::background().preconditions(Preconditions {
+                uid: Some(copy.meta.uid.clone()),
+                resource_version: Some(copy.meta.version.to_string()),
+            });
+            if let Err(error) = send(api.delete(name, &params)).await
+                && !error.has_code(404)
+            {
+                warn!(config = name, %error, "can't delete the expired plan copy");
+                self.pace.failed(Job::Expire, name);
+            }
+        }
+    }
+
+    pub(super) async fn write_configs(&mut self, mut writes: Vec<ConfigWrite>, fleet: &mut Fleet) {
+        writes.retain(|write| {
+            let old = fleet.configs.get(&write.name).map(|config| &config.status);
+            let urgent =
+                write.finalizer.is_some() || old.map(gist) != write.status.as_ref().map(gist);
+            self.pace.is_due(Job::Config, &write.name)
+                && (urgent || self.pace.is_due(Job::Counts, &write.name))
+        });
+        let answers: Vec<_> = stream::iter(&writes)
+            .map(async |write| (&write.name, self.write_config(write, fleet).await))
+            .buffer_unordered(CONCURRENCY)
+            .collect()
+            .await;
+
+        let between_counts = Duration::from_millis(500 + fleet.nodes.items().len() as u64);
+        for (name, answer) in answers {
+            match answer {
+                Ok(config) => {
+                    fleet.configs.update(Change::Answered(name.clone(), config), Timestamp::now());
+                    self.pace.succeeded(Job::Config, name);
+                    self.pace.pause(Job::Counts, name, between_counts);
+                }
+                Err(error) => {
+                    warn!(config = name, %error, "can't write the config");
+                    self.pace.failed(Job::Config, name);
+                }
+            }
+        }
+    }
+
+    /// Returns the config as it is afterwards. With a finalizer to write, status waits a pass.
+    async fn write_config(
+        &self,
+        write: &ConfigWrite,
+        fleet: &Fleet,
+    ) -> Result<Option<Config>, Failure> {
+        let (name, Some(old)) = (&write.name, fleet.configs.get(&write.name)) else {
+            return Ok(None);
+        };
+        let api = watch::configs(self.client.clone());
+        let written = if let Some(present) = write.finalizer {
+            set_finalizer(&api, name, old, present).await
+        } else {
+            let operations = vec![
+                json!({"op": "test", "path": "/metadata/uid", "value": old.meta.uid}),
+                json!({"op": "add", "path": "/status", "value": write.status}),
+            ];
+            let written =
+                send(api.patch_status(name, &patching(), &patch::json_patch(operations))).await;
+            written
+                .map(Config::from)
+                .inspect(|new| self.events.about_rollout(name, old, &new.status))
+        };
+        match written {
+            // Removing the last finalizer deletes it, yet the answer may show the finalizer.
+            Ok(_) if old.deleting && write.finalizer.is_some() && old.finalizers.len() == 1 => {
+                Ok(None)
+            }
+            Ok(config) => Ok(Some(config)),
+            Err(failure @ Failure::Unanswered(_)) => Err(failure),
+            Err(failure) => match send(api.get_opt(name)).await?.map(Config::from) {
+                Some(live) if live.meta == old.meta => Err(failure),
+                live => Ok(live),
+            },
+        }
+    }
+}
+
+/// What users wait on. The rest of a status may lag a little.
+fn gist(status: &HostConfigStatus) -> impl PartialEq {
+    let conditions: Vec<_> = status.conditions.iter().map(|it| (&it.type_, &it.status)).collect();
+    (status.observed_generation, &status.current_revision, &status.update_revision, conditions)
+}
+
+pub async fn set_finalizer(
+    api: &Api<DynamicObject>,
+    name: &str,
+    config: &Config,
+    present: bool,
+) -> Result<Config, Failure> {
+    let others = config.finalizers.iter().map(String::as_str).filter(|other| *other != FINALIZER);
+    let finalizers: Vec<&str> = others.chain(present.then_some(FINALIZER)).collect();
+    let version = config.meta.version.to_string();
+    let merge = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
+    send(api.patch(name, &patching(), &Patch::Merge(merge))).await.map(Config::from)
+}

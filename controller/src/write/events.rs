@@ -1,0 +1,207 @@
+//! Events and their log lines. Each follows a write that made a change, so a restart repeats none.
+
+use std::{collections::HashMap, time::Duration};
+
+use hostconfig_crds::{
+    conditions::{STALLED, api_time},
+    config_status::HostConfigStatus,
+    host_config::HostConfig,
+    host_state::{HostState, HostStateSpec},
+    text,
+};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{self as core, Event, EventSource, ObjectReference};
+use kube::{Api, Client, Resource, ResourceExt, api::ObjectMeta};
+use tokio::sync::mpsc::{Sender, channel};
+use tracing::{info, warn};
+
+use super::{MANAGER, post};
+use crate::{
+    fleet::{Config, DRAIN_ANNOTATION, Node, NodePatch},
+    request::send,
+};
+
+/// Events are a courtesy: beyond this many waiting, they are dropped.
+const QUEUE: usize = 1024;
+/// Well within the time that an Event is kept, so its name still guards against a second one.
+const RECENT: Duration = Duration::from_secs(120);
+
+const NORMAL: &str = "Normal";
+const WARNING: &str = "Warning";
+
+#[derive(Clone)]
+pub struct Events(Sender<Event>);
+
+impl Events {
+    pub fn start(client: Client) -> Self {
+        let (sender, mut receiver) = channel::<Event>(QUEUE);
+        // Where the API server wants the Events of cluster-scoped objects.
+        let api = Api::<Event>::namespaced(client, "default");
+        tokio::spawn(async move {
+            while let Some(event) = receiver.recv().await {
+                let error = match send(api.create(&post(), &event)).await {
+                    Err(repeated) if repeated.has_code(409) => continue,
+                    outcome => outcome.err().map(|error| error.to_string()),
+                };
+                let object = event.involved_object.name.as_deref();
+                let (reason, message) =
+                    (event.reason.as_deref(), event.message.unwrap_or_default());
+                match error {
+                    None => info!(object, reason, "{}", message.replace('\n', " ")),
+                    Some(error) => warn!(object, reason, error, "can't record an Event"),
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    pub(super) fn about_rollout(&self, name: &str, config: &Config, new: &HostConfigStatus) {
+        if config.plan_copy.is_some() {
+            return;
+        }
+        let old = &config.status;
+        let emit = |kind, reason: &str, message| {
+            self.emit(reference::<HostConfig>(name, &config.meta.uid), kind, reason, message, None);
+        };
+        if let Some(revision) = &new.update_revision
+            && new.update_revision != old.update_revision
+        {
+            emit(NORMAL, "RolloutStarted", format!("Rolling out revision {revision}"));
+        }
+        let is_through = |status: &HostConfigStatus| {
+            status.current_revision.is_some() && status.current_revision == status.update_revision
+        };
+        if let Some(revision) = &new.current_revision
+            && is_through(new)
+            && (!is_through(old) || new.current_revision != old.current_revision)
+        {
+            emit(NORMAL, "RolloutFinished", format!("Rolled out revision {revision}"));
+        }
+        let stall = |status: &HostConfigStatus| {
+            let found =
+                status.conditions.iter().find(|it| it.type_ == STALLED && it.status == "True");
+            found.cloned()
+        };
+        if let Some(stall_now) = stall(new)
+            && stall(old).is_none_or(|before| before.reason != stall_now.reason)
+        {
+            emit(WARNING, &stall_now.reason, stall_now.message);
+        }
+    }
+
+    pub(super) fn about_drain(
+        &self,
+        name: &str,
+        node: &Node,
+        old: Option<&HostStateSpec>,
+        new: &HostStateSpec,
+    ) {
+        let granted = |spec: &HostStateSpec| spec.drain.as_ref().map(|drain| drain.granted);
+        let configs = || {
+            let ids = new.drain.iter().flat_map(|drain| &drain.assignments);
+            let assigned = new.assignments.iter().map(|it| (&it.id, it.config.as_str()));
+            let all = assigned.chain(new.removals.iter().map(|it| (&it.id, it.config.as_str())));
+            let listed = all.filter(|(id, _)| ids.clone().any(|listed| listed == *id));
+            listed.map(|(_, config)| config).collect::<Vec<_>>().join(", ")
+        };
+        let (kind, reason, message) = match (old.and_then(granted), granted(new), &new.failed_drain)
+        {
+            (None, Some(false), _) => {
+                (NORMAL, "DrainStarted", format!("Draining for {}", configs()))
+            }
+            (Some(false), Some(true), _) => {
+                (NORMAL, "Drained", format!("Drained for {}", configs()))
+            }
+            (Some(false), None, Some(failed)) => (WARNING, "DrainTimedOut", failed.message.clone()),
+            _ => return,
+        };
+        self.emit(reference::<core::Node>(name, &node.meta.uid), kind, reason, message, None);
+    }
+
+    pub(super) fn about_marks(&self, name: &str, node: &Node, patch: &NodePatch) {
+        let emit = |reason, message: &str| {
+            let object = reference::<core::Node>(name, &node.meta.uid);
+            self.emit(object, NORMAL, reason, message.to_owned(), None);
+        };
+        if patch.cordon == Some(false) {
+            emit("DrainEnded", "Uncordoned");
+        } else if patch.annotations.get(DRAIN_ANNOTATION) == Some(&None) {
+            emit("DrainEnded", "The cordon is not ours, and stays as it is");
+        }
+        if patch.lift_taint {
+            emit("StartupTaintLifted", "Every config on the node is Ready");
+        }
+    }
+
+    /// `identity` makes the Event's name repeatable, so that it can exist only once.
+    fn emit(
+        &self,
+        object: ObjectReference,
+        kind: &str,
+        reason: &str,
+        message: String,
+        identity: Option<String>,
+    ) {
+        let now = Timestamp::now();
+        let name = object.name.as_deref().unwrap_or_default();
+        let prefix = name[..name.floor_char_boundary(180)].trim_end_matches(['.', '-']);
+        let suffix = identity.unwrap_or_else(|| format!("{:x}", now.as_nanosecond()));
+        let _ = self.0.try_send(Event {
+            metadata: ObjectMeta {
+                name: Some(format!("{prefix}.{suffix}")),
+                ..ObjectMeta::default()
+            },
+            involved_object: object,
+            type_: Some(kind.to_owned()),
+            reason: Some(reason.to_owned()),
+            message: Some(text::head(&text::printable(&message), 1000)),
+            source: Some(EventSource { component: Some(MANAGER.to_owned()), host: None }),
+            first_timestamp: Some(api_time(now)),
+            last_timestamp: Some(api_time(now)),
+            count: Some(1),
+            ..Event::default()
+        });
+    }
+}
+
+fn reference<K: Resource<DynamicType = ()>>(name: &str, uid: &str) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(K::api_version(&()).into_owned()),
+        kind: Some(K::kind(&()).into_owned()),
+        name: Some(name.to_owned()),
+        uid: Some(uid.to_owned()),
+        ..ObjectReference::default()
+    }
+}
+
+/// Turns the repairs that agents report into Events.
+pub struct RepairLog {
+    events: Events,
+    /// The sequence and time of the last repair seen on each node that has had one.
+    latest: HashMap<String, (u64, Timestamp)>,
+}
+
+impl RepairLog {
+    pub fn new(events: Events) -> Self {
+        Self { events, latest: HashMap::new() }
+    }
+
+    pub fn announce(&mut self, state: &HostState) {
+        let repairs = state.status.as_ref().map_or(&[][..], |status| &status.repairs);
+        let Some(last) = repairs.last() else { return };
+        let node = state.name_any();
+        let seen = self.latest.insert(node.clone(), (last.sequence, last.time.0));
+        let recently = Timestamp::now().checked_sub(RECENT).unwrap_or_default();
+        for repair in repairs {
+            let (sequence, time) = (repair.sequence, repair.time.0);
+            // A node that has lost its state counts from 1 again.
+            if seen.map_or(time > recently, |seen| sequence > seen.0 || time > seen.1) {
+                let object = reference::<HostState>(&node, &state.uid().unwrap_or_default());
+                let (resource, action, config) = (&repair.resource, &repair.action, &repair.config);
+                let message = format!("Repaired {resource} ({action}) for {config}");
+                let identity = format!("repair-{sequence}-{:x}", time.as_second());
+                self.events.emit(object, NORMAL, "Repaired", message, Some(identity));
+            }
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Writes for one node: its HostState, and then its Node.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, stream};
+use hostconfig_crds::host_state::{Assignment, HostState, HostStateSpec};
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::{
+    Api,
+    api::{DeleteParams, Patch, Preconditions},
+    core::DeserializeGuard,
+};
+use tracing::warn;
+
+use super::{CONCURRENCY, Writer, pace::Job, patch, patching, post};
+use crate::{
+    decide::{HostWrite, StateWrite},
+    fleet::{Change, Fleet, Node, NodePatch, State},
+    request::{Failure, send},
+};
+
+/// Bounds how stale the snapshot gets while a pass writes. The next pass takes up the rest.
+const WRITES_PER_PASS: usize = 512;
+
+/// What the API server has told us. The outer `Option`s are `None` where it told us nothing.
+#[derive(Default)]
+struct Answer {
+    state: Option<Option<State>>,
+    node: Option<Option<Node>>,
+    unsure: Option<Box<HostStateSpec>>,
+    unsure_node: Option<NodePatch>,
+    error: Option<String>,
+}
+
+impl Writer {
+    pub(super) async fn write_hosts(&mut self, writes: Vec<HostWrite>, fleet: &mut Fleet) {
+        let wanted: BTreeSet<&String> = writes.iter().map(|write| &write.name).collect();
+        fleet.refused_hosts.retain(|name, _| wanted.contains(name));
+        let due = writes.into_iter().filter(|write| self.pace.is_due(Job::Host, &write.name));
+        let due: Vec<HostWrite> = due.take(WRITES_PER_PASS).collect();
+        let answers: Vec<(String, Answer)> = stream::iter(due)
+            .map(async |write| (write.name.clone(), self.write_host(write, fleet).await))
+            .buffer_unordered(CONCURRENCY)
+            .collect()
+            .await;
+
+        let now = Timestamp::now();
+        for (name, answer) in answers {
+            if let Some(state) = answer.state {
+                fleet.unsure.remove(&name);
+                fleet.update_states(Change::Answered(name.clone(), state), now);
+            }
+            if let Some(node) = answer.node {
+                fleet.unsure_nodes.remove(&name);
+                fleet.update_nodes(Change::Answered(name.clone(), node), now);
+            }
+            fleet.unsure.extend(answer.unsure.map(|spec| (name.clone(), *spec)));
+            fleet.unsure_nodes.extend(answer.unsure_node.map(|patch| (name.clone(), patch)));
+            if let Some(error) = answer.error {
+                self.pace.failed(Job::Host, &name);
+                if fleet.refused_hosts.get(&name) != Some(&error) {
+                    warn!(node = name, "{error}");
+                }
+                fleet.refused_hosts.insert(name, error);
+            } else {
+                self.pace.succeeded(Job::Host, &name);
+                fleet.refused_hosts.remove(&name);
+            }
+        }
+    }
+
+    async fn write_host(&self, write: HostWrite, fleet: &Fleet) -> Answer {
+        let mut answer = Answer::default();
+        let (name, Some(node)) = (&write.name, fleet.nodes.get(&write.name)) else { return answer };
+        if let Some(state) = write.state
+            && !self.write_state(name, node, state, fleet, &mut answer).await
+        {
+            return answer;
+        }
+        if let Some(patch) = &write.node {
+            self.write_node(name, node, patch, &mut answer).await;
+        }
+        answer
+    }
+
+    /// Returns whether it was written.
+    async fn write_state(
+        &self,
+        name: &str,
+        node: &Node,
+        write: StateWrite,
+        fleet: &Fleet,
+        answer: &mut Answer,
+    ) -> bool {
+        let api = Api::<HostState>::all(self.client.clone());
+        let old = fleet.states.get(name);
+        let outcome = match (&write, old) {
+            (StateWrite::Put(spec), Some(old)) => {
+                let operations = patch::state(old, &self.sealed(name, spec, Some(old), fleet));
+                send(api.patch(name, &patching(), &patch::json_patch(operations))).await.map(Some)
+            }
+            (StateWrite::Put(spec), None) => {
+                let mut state = HostState::new(name, self.sealed(name, spec, None, fleet));
+                state.metadata.owner_references = Some(vec![OwnerReference {
+                    api_version: "v1".to_owned(),
+                    kind: "Node".to_owned(),
+                    name: name.to_owned(),
+                    uid: node.meta.uid.clone(),
+                    ..OwnerReference::default()
+                }]);
+                send(api.create(&post(), &state)).await.map(Some)
+            }
+            (StateWrite::Delete, _) => {
+                let uid = old.map(|old| old.meta.uid.clone());
+                let only_that = Preconditions { uid, resource_version: None };
+                let params = DeleteParams::default().preconditions(only_that);
+                send(api.delete(name, &params)).await.map(|_| None)
+            }
+        };
+        let failure = match outcome {
+            Ok(state) => {
+                if let Some(state) = &state {
+                    let before = old.or(fleet.lost.get(name)).map(|old| &old.spec);
+                    self.events.about_drain(name, node, before, &state.spec);
+                }
+                let summarize =
+                    |state| State::summarize(DeserializeGuard(Ok(state)), Timestamp::now());
+                answer.state = Some(state.map(summarize));
+                return true;
+            }
+            Err(failure) => failure,
+        };
+
+        answer.error = Some(format!("can't write its HostState: {failure}"));
+        if let (Failure::Unanswered(_), StateWrite::Put(spec)) = (&failure, write) {
+            answer.unsure = Some(spec);
+        } else if let Ok(live) = send(Api::all(self.client.clone()).get_opt(name)).await {
+            let live = live.map(|state| State::summarize(state, Timestamp::now()));
+            let guard = |state: &State| (state.meta.uid.clone(), state.generation);
+            // If it is only that our view was stale, the next pass decides again.
+            answer.error.take_if(|_| live.as_ref().map(guard) != old.map(guard));
+            answer.state = Some(live);
+        }
+        false
+    }
+
+    /// Fills in the ciphertext of each key that the HostState does not have yet.
+    fn sealed(
+        &self,
+        name: &str,
+        spec: &HostStateSpec,
+        old: Option<&State>,
+        fleet: &Fleet,
+    ) -> HostStateSpec {
+        let agent = old.or(fleet.lost.get(name)).and_then(|state| state.agent.as_ref());
+        let is_stored = |new: &Assignment| {
+            old.iter().flat_map(|old| &old.spec.assignments).any(|it| {
+                (&it.id, &it.sealed_key, &it.sealed_for)
+                    == (&new.id, &new.sealed_key, &new.sealed_for)
+            })
+        };
+        let mut spec = spec.clone();
+        for entry in
+            spec.assignments.iter_mut().filter(|it| it.sealed_key.is_some() && !is_stored(it))
+        {
+            let secrets = fleet.revisions.get(&entry.revision).and_then(|it| it.secrets.as_ref());
+            match secrets.zip(agent).map(|(it, agent)| it.key_for(&agent.public_key, &self.key)) {
+                Some(Ok(key)) => entry.sealed_key = Some(key),
+                // An empty key is written, which the agent reports. Leaving it out would loop.
+                Some(Err(error)) => warn!(node = name, config = entry.config, %error, "can't seal"),
+                None => entry.sealed_key = None,
+            }
+        }
+        spec
+    }
+
+    async fn write_node(&self, name: &str, old: &Node, patch: &NodePatch, answer: &mut Answer) {
+        let api = Api::<core::Node>::all(self.client.clone());
+        let merge = Patch::Merge(patch::node(old, patch));
+        let summarize = |node| Node::summarize(node, Timestamp::now());
+        let failure = match send(api.patch(name, &patching(), &merge)).await {
+            Ok(node) => {
+                self.events.about_marks(name, old, patch);
+                answer.node = Some(Some(summarize(node)));
+                return;
+            }
+            Err(failure) => failure,
+        };
+        answer.error = Some(format!("can't write its Node: {failure}"));
+        if let Failure::Unanswered(_) = failure {
+            answer.unsure_node = Some(patch.clone());
+        } else if let Ok(live) = send(api.get_opt(name)).await {
+            answer.error.take_if(|_| failure.has_code(409) || live.is_none());
+            answer.node = Some(live.map(summarize));
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! A fleet whose writes land at once, and whose agents say what the test tells them to.
+
+use std::sync::Arc;
+
+use hostconfig_controller::{
+    decide::{DrainLimits, HostWrite, Plan, StateWrite, decide},
+    fleet::{
+        Cause, Change, Config, Deletion, Eviction, Fleet, Meta, Node, Problem, Report, Resolution,
+        Resources, STARTUP_TAINT, State, StoredRevision,
+    },
+};
+use hostconfig_crds::{
+    config_status::{FleetReason, HostConfigStatus},
+    host_config::{HostConfigSpec, Mode},
+    host_state::{HostStateSpec, Phase},
+    revision::Revision,
+};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Taint;
+use serde_json::{Value, json};
+
+use crate::objects::{self, LONG_AGO, START, entries, seconds};
+
+pub const NOTHING: [&str; 0] = [];
+
+pub struct Fixture {
+    pub fleet: Fleet,
+    pub limits: DrainLimits,
+    pub now: Timestamp,
+    version: u64,
+}
+
+impl Fixture {
+    /// Old nodes `n1` to `nCOUNT`, labelled `pool=a`, whose agents have reported.
+    pub fn new(count: usize) -> Self {
+        let limits = DrainLimits { concurrent: 1, timeout: seconds(60), retry_after: seconds(300) };
+        let fleet = Fleet { deletion: Deletion::ByUser, ..Fleet::default() };
+        let mut fixture = Self { fleet, limits, now: START, version: 0 };
+        (1..=count).for_each(|number| fixture.add_node(&format!("n{number}"), LONG_AGO));
+        fixture.pass();
+        fixture
+    }
+
+    /// With `web` Ready everywhere at `v1`.
+    pub fn converged(count: usize, spec: Value) -> Self {
+        let mut fixture = Self::new(count);
+        fixture.apply("web", "v1", spec);
+        fixture.converge();
+        fixture
+    }
+
+    pub fn join(&mut self, name: &str, tainted: bool) {
+        self.wait(1);
+        self.add_node(name, self.now);
+        let taint = Taint { key: STARTUP_TAINT.to_owned(), ..Taint::default() };
+        self.node(name, |node| node.taints.extend(tainted.then_some(taint)));
+    }
+
+    fn add_node(&mut self, name: &str, created: Timestamp) {
+        let labels = [("pool".to_owned(), "a".to_owned())].into();
+        let node = Node { meta: self.meta(created), labels, ready: true, ..Node::default() };
+        self.fleet.update_nodes(Change::Seen(name.to_owned(), node), self.now);
+    }
+
+    fn meta(&mut self, created: Timestamp) -> Meta {
+        self.version += 1;
+        Meta { uid: format!("uid-{}", self.version), version: self.version, created }
+    }
+
+    /// Applies a config that selects `pool=a`, and stores its revision under the name given.
+    pub fn apply(&mut self, name: &str, revision: &str, mut spec: Value) {
+        spec["nodeSelector"] = json!({"matchLabels": {"pool": "a"}});
+        let spec: HostConfigSpec = serde_json::from_value(spec).expect("a spec");
+        let resources = Resources::of(&Revision::of(&spec));
+        let vars =
+            spec.vars.iter().filter_map(|it| Some((it.name.clone(), it.value_from.clone()?)));
+        let stored = StoredRevision {
+            meta: self.meta(self.now),
+            format: 1,
+            any_reverts: resources.any_reverts(),
+            resources: resources.clone(),
+            node_vars: vars.collect(),
+            ..StoredRevision::default()
+        };
+        self.fleet.revisions.update(Change::Seen(revision.to_owned(), stored), self.now);
+        let resolution = Resolution { resources, ..objects::resolution(revision.into(), self.now) };
+        self.fleet.resolutions.insert(name.to_owned(), resolution);
+        self.config(name, |config| {
+            config.spec = Arc::new(spec);
+            config.generation += 1;
+        });
+    }
+
+    pub fn invalidate(&mut self, name: &str, reason: FleetReason) -> &mut Resolution {
+        let resolution = self.fleet.resolutions.get_mut(name).expect("the config exists");
+        resolution.revision = Err(Problem { reason, message: "spec.x: is wrong".to_owned() });
+        resolution
+    }
+
+    pub fn delete(&mut self, name: &str) {
+        let now = self.now;
+        self.fleet.resolutions.entry(name.to_owned()).and_modify(|it| it.since = now);
+        self.config(name, |config| config.deleting = true);
+    }
+
+    pub fn config(&mut self, name: &str, edit: impl FnOnce(&mut Config)) {
+        let fresh = Config { meta: self.meta(self.now), ..Config::default() };
+        let mut config = self.fleet.configs.get(name).cloned().unwrap_or(fresh);
+        config.meta.version = self.version;
+        edit(&mut config);
+        let kept = (!config.deleting || !config.finalizers.is_empty()).then_some(config);
+        self.fleet.configs.update(Change::Answered(name.to_owned(), kept), self.now);
+    }
+
+    pub fn node(&mut self, name: &str, edit: impl FnOnce(&mut Node)) {
+        let mut node = self.fleet.nodes.get(name).expect("the node exists").clone();
+        (node.meta.version, node.relabelled) = (self.meta(self.now).version, self.now);
+        edit(&mut node);
+        self.fleet.update_nodes(Change::Seen(name.to_owned(), node), self.now);
+    }
+
+    pub fn label(&mut self, name: &str, key: &str, value: &str) {
+        self.node(name, |node| drop(node.labels.insert(key.to_owned(), value.to_owned())));
+    }
+
+    pub fn power(&mut self, name: &str, on: bool) {
+        let now = self.now;
+        self.node(name, |node| (node.ready, node.ready_changed) = (on, now));
+    }
+
+    pub fn state(&mut self, name: &str, edit: impl FnOnce(&mut State)) {
+        let owner = self.fleet.nodes.get(name).expect("the node exists").meta.uid.clone();
+        let (meta, agent) = (self.meta(self.now), objects::agent());
+        let fresh = State { meta, owner, agent, ..State::default() };
+        let mut state = self.fleet.states.get(name).cloned().unwrap_or(fresh);
+        state.meta.version = self.version;
+        edit(&mut state);
+        self.fleet.update_states(Change::Seen(name.to_owned(), state), self.now);
+    }
+
+    pub fn spec(&self, node: &str) -> &HostStateSpec {
+        &self.fleet.states.get(node).expect("the HostState exists").spec
+    }
+
+    /// The agent answers every entry that it has.
+    pub fn report(&mut self, node: &str, phase: Phase) {
+        self.report_with(node, |report| report.phase = phase);
+    }
+
+    pub fn ask_for_drain(&mut self, node: &str) {
+        self.report_with(node, |it| (it.phase, it.needs_drain) = (Phase::Waiting, true));
+    }
+
+    pub fn report_with(&mut self, node: &str, fill: impl Fn(&mut Report)) {
+        let answer = |(config, id, _): (&String, &String, Option<&String>)| {
+            let mut report = Report { config: config.clone(), id: id.clone(), ..Report::default() };
+            fill(&mut report);
+            let (resource, reason) = (Some("service:app".to_owned()), "UnitFailed".to_owned());
+            let cause = Cause { resource, reason, message: "it exited".to_owned() };
+            Report { cause: (!report.is_done()).then(|| cause.into()), ..report }
+        };
+        self.state(node, |state| {
+            state.reports = entries(&state.spec).map(answer).collect();
+            state.observed_generation = state.generation;
+        });
+    }
+
+    pub fn evicted(&mut self, node: &str, outcome: Eviction) {
+        assert!(self.plan().evict.contains(&node.to_owned()), "{node} is not being drained");
+        self.fleet.evictions.insert(node.to_owned(), outcome);
+    }
+
+    pub fn wait(&mut self, count: u64) {
+        self.now += seconds(count);
+    }
+
+    pub fn converge(&mut self) {
+        while !self.pass().is_empty() {
+            let nodes: Vec<String> = self.fleet.nodes.items().keys().cloned().collect();
+            nodes.iter().for_each(|node| self.report(node, Phase::Ready));
+        }
+        self.wait(10);
+    }
+
+    pub fn plan(&self) -> Plan {
+        decide(&self.fleet, &self.limits, self.now)
+    }
+
+    /// Passes until nothing more is written. Returns every change to a HostState or Node.
+    pub fn pass(&mut self) -> Vec<String> {
+        let mut changes = Vec::new();
+        for _ in 0..10 {
+            let plan = self.plan();
+            self.fleet.evictions.retain(|node, _| plan.evict.contains(node));
+            if plan.hosts.is_empty() && plan.configs.is_empty() {
+                return changes;
+            }
+            changes.extend(plan.hosts.into_iter().map(|write| self.write(write)));
+            for write in plan.configs {
+                self.config(&write.name, |config| {
+                    write.finalizer.inspect(|present| objects::set_finalizer(config, *present));
+                    config.status = write.status.unwrap_or(config.status.clone());
+                });
+            }
+        }
+        panic!("the controller keeps writing: {changes:?}");
+    }
+
+    fn write(&mut self, HostWrite { name, state, node }: HostWrite) -> String {
+        let mut words = Vec::new();
+        match state {
+            Some(StateWrite::Put(spec)) => {
+                let old = self.fleet.states.get(&name).map(|state| &state.spec);
+                words.extend(old.is_none().then(|| "create".to_owned()));
+                words.extend(describe(old.unwrap_or(&HostStateSpec::default()), &spec));
+                self.state(&name, |it| (it.spec, it.generation) = (*spec, it.generation + 1));
+            }
+            Some(StateWrite::Delete) => {
+                words.push("delete".to_owned());
+                self.fleet.update_states(Change::Answered(name.clone(), None), self.now);
+            }
+            None => {}
+        }
+        if let Some(patch) = node {
+            words.extend(patch.cordon.map(|on| if on { "cordon" } else { "uncordon" }.to_owned()));
+            let sign = |value: &Option<String>| if value.is_some() { "label" } else { "unlabel" };
+            words.extend(patch.labels.iter().map(|(key, value)| format!("{} {key}", sign(value))));
+            words.extend(patch.lift_taint.then(|| "lift taint".to_owned()));
+            self.node(&name, |node| objects::patch_node(node, &patch));
+        }
+        format!("{name}: {}", if words.is_empty() { "settings".into() } else { words.join(", ") })
+    }
+
+    pub fn status(&self, config: &str) -> &HostConfigStatus {
+        &self.fleet.configs.get(config).expect("the config exists").status
+    }
+
+    /// The one true condition of the three, as `Type Reason: message`.
+    pub fn verdict(&self, config: &str) -> String {
+        let conditions = self.status(config).conditions.iter().take(3);
+        let holding: Vec<_> = conditions.filter(|condition| condition.status == "True").collect();
+        assert_eq!(holding.len(), 1, "{holding:?}");
+        format!("{} {}: {}", holding[0].type_, holding[0].reason, holding[0].message)
+    }
+
+    pub fn reason(&self, config: &str) -> String {
+        self.verdict(config).split(':').next().unwrap_or_default().to_owned()
+    }
+}
+
+fn describe(old: &HostStateSpec, new: &HostStateSpec) -> Vec<String> {
+    let mut words = Vec::new();
+    for (config, id, revision) in entries(new).filter(|it| !entries(old).any(|was| was == *it)) {
+        let audit = new.assignments.iter().any(|it| it.id == *id && it.mode == Mode::Audit);
+        words.push(match revision {
+            Some(revision) => format!("{} {revision}", if audit { "audit" } else { "assign" }),
+            None => format!("revert {config}"),
+        });
+    }
+    let dropped = entries(old).filter(|was| !entries(new).any(|it| it.0 == was.0));
+    words.extend(dropped.map(|(config, ..)| format!("drop {config}")));
+    let drain = |spec: &HostStateSpec| spec.drain.clone().map(|it| (it.granted, it.assignments));
+    match drain(new) {
+        same if same == drain(old) => {}
+        None => words.push("end drain".to_owned()),
+        Some((granted, ids)) => {
+            let listed = entries(new).filter(|it| ids.contains(it.1));
+            let configs: Vec<&str> = listed.map(|it| it.0.as_str()).collect();
+            words.push(format!(
+                "{} {}",
+                if granted { "grant" } else { "drain for" },
+                configs.join("+")
+            ));
+        }
+    }
+    words
+}

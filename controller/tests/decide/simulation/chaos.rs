@@ -1,0 +1,174 @@
+//! What users, admins and hardware do to the cluster.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use hostconfig_controller::{
+    decide::DrainLimits,
+    fleet::{Config, Node, STARTUP_TAINT},
+};
+use hostconfig_crds::{
+    PAUSED_ANNOTATION,
+    host_config::{Dependency, HostConfigSpec, Mode, Rollout, Selector},
+    resources::{Package, RemovalPolicy},
+    values::Duration,
+};
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::util::intstr::IntOrString};
+
+use super::{Guard, world::World};
+use crate::objects::{CONTROL_PLANE, LONG_AGO, seconds};
+
+/// A config's one package stands for its revision.
+pub fn revision_of(config: &Config) -> &String {
+    &config.spec.packages[0].name
+}
+
+fn selector(label: &str) -> Selector {
+    Selector { match_labels: [(label.to_owned(), String::new())].into(), ..Selector::default() }
+}
+
+impl World {
+    pub fn generate(rng: &mut Rng, without: Option<Guard>) -> Self {
+        let concurrent = rng.usize(1..=2);
+        let limits = DrainLimits { concurrent, timeout: seconds(15), retry_after: seconds(15) };
+        let mut world = Self::new(limits, without);
+        (0..rng.usize(3..=5)).for_each(|_| world.add_node(rng, LONG_AGO));
+        world.add_config("a", rng);
+        if rng.u8(..3) == 0 {
+            world.add_config("b", rng);
+        }
+        world
+    }
+
+    fn add_node(&mut self, rng: &mut Rng, created: Timestamp) {
+        let labels = [("pool", 7), ("canary", 2), (CONTROL_PLANE, 3)].into_iter();
+        let labels = labels.filter(|(_, eighths)| rng.u8(..8) < *eighths);
+        let labels = labels.map(|(key, _)| (key.to_owned(), String::new())).collect();
+        let taint = Taint { key: STARTUP_TAINT.to_owned(), ..Taint::default() };
+        let taints = (created != LONG_AGO && rng.bool()).then_some(taint).into_iter().collect();
+        let node =
+            Node { meta: self.new_meta(created), labels, taints, ready: true, ..Node::default() };
+        let name = format!("n{}", node.meta.uid);
+        self.log(format_args!("add {name} {:?} {:?}", node.labels, node.taints));
+        self.machines.insert(name.clone(), Default::default());
+        self.nodes.put(&name, node);
+    }
+
+    fn add_config(&mut self, name: &str, rng: &mut Rng) {
+        let depends = name == "b" && rng.bool();
+        let spec = HostConfigSpec {
+            node_selector: Some(selector("pool")),
+            depends_on: depends.then(|| Dependency { name: "a".into() }).into_iter().collect(),
+            removal_policy: if rng.bool() { RemovalPolicy::Revert } else { RemovalPolicy::Retain },
+            rollout: Rollout {
+                max_unavailable: Some(IntOrString::Int(rng.i32(1..=2))),
+                max_failures: rng.u32(..2),
+                min_ready: (rng.u8(..4) == 0).then_some(Duration::from_secs(5)),
+                progress_deadline: rng.bool().then_some(Duration::from_secs(60)),
+                canary: (rng.u8(..4) == 0).then(|| selector("canary")),
+            },
+            ready_label: (rng.u8(..4) == 0).then(|| format!("{name}-ready")),
+            packages: vec![Package { name: revision(name, rng, false), ..Package::default() }],
+            ..HostConfigSpec::default()
+        };
+        self.log(format_args!("add {name} {spec:?}"));
+        self.oracle.note_config(name, &spec);
+        let config =
+            Config { meta: self.new_meta(self.now), spec: spec.into(), ..Config::default() };
+        self.configs.put(name, config);
+    }
+
+    fn edit_spec(&mut self, name: &str, edit: impl FnOnce(&mut HostConfigSpec)) {
+        self.edit_config(name, |config| {
+            edit(Arc::make_mut(&mut config.spec));
+            config.generation += 1;
+        });
+        if let Some(config) = self.configs.items.get(name) {
+            let (revision, spec) = (revision_of(config), &config.spec);
+            self.log(format_args!("{name} is {revision} {:?} suspend={}", spec.mode, spec.suspend));
+        }
+    }
+
+    pub fn meddle(&mut self, rng: &mut Rng) {
+        let Some(node) = rng.choice(self.nodes.items.keys()).cloned() else { return };
+        let config = if rng.u8(..3) == 0 { "b" } else { "a" };
+        let action = rng.u8(..48);
+        self.log(format_args!("action {action} on {node} or {config}"));
+        match action {
+            0..=4 => {
+                let bad = rng.u8(..3) == 0;
+                self.edit_spec(config, |spec| spec.packages[0].name = revision(config, rng, bad));
+            }
+            5 => self.edit_spec(config, |spec| {
+                spec.mode = if spec.mode == Mode::Audit { Mode::Enforce } else { Mode::Audit };
+            }),
+            6 => {
+                self.oracle.lenient_configs.insert(config.to_owned());
+                self.edit_spec(config, |spec| spec.suspend = !spec.suspend);
+            }
+            7 if rng.bool() => {
+                self.oracle.lenient_configs.insert(config.to_owned());
+                self.edit_config(config, |config| config.deleting = true);
+            }
+            8 => self.add_node(rng, self.now),
+            9 => self.machines.entry(node).or_default().dead ^= true,
+            10 => self.delete_node(&node),
+            11 => self.delete_state(&node),
+            12 => self.edit_node(&node, |node| {
+                if node.labels.remove("pool").is_none() {
+                    node.labels.insert("pool".to_owned(), String::new());
+                }
+            }),
+            13 => {
+                self.oracle.have_been_paused.insert(node.clone());
+                self.edit_node(&node, |node| {
+                    if node.annotations.remove(PAUSED_ANNOTATION).is_none() {
+                        node.annotations.insert(PAUSED_ANNOTATION.to_owned(), "*".to_owned());
+                    }
+                });
+            }
+            14 | 15 if !self.nodes.items[&node].cordoned => {
+                self.oracle.cordoned_by_admin.insert(node.clone());
+                self.edit_node(&node, |node| node.cordoned = true);
+            }
+            _ => {}
+        }
+    }
+
+    fn delete_node(&mut self, name: &str) {
+        let version = self.next_version();
+        self.nodes.delete(name, version);
+        self.machines.remove(name);
+        self.delete_state(name);
+    }
+
+    /// Only what a user would do: fix the configs, and repair or delete dead nodes.
+    pub fn heal(&mut self, rng: &mut Rng) {
+        self.log(format_args!("healing"));
+        for name in self.nodes.items.keys().cloned().collect::<Vec<_>>() {
+            if std::mem::take(&mut self.machines.entry(name.clone()).or_default().dead)
+                && rng.bool()
+            {
+                self.delete_node(&name);
+            } else if self.nodes.items[&name].paused().next().is_some() {
+                self.edit_node(&name, |node| drop(node.annotations.remove(PAUSED_ANNOTATION)));
+            }
+        }
+        let has_a = self.configs.items.get("a").is_some_and(|config| !config.deleting);
+        for name in ["a", "b"] {
+            self.edit_spec(name, |spec| {
+                spec.suspend = false;
+                spec.depends_on.retain(|_| has_a);
+                spec.packages[0].name = spec.packages[0].name.replace("bad", "fixed");
+            });
+        }
+    }
+}
+
+/// There are few names, so that revisions often come back.
+fn revision(config: &str, rng: &mut Rng, bad: bool) -> String {
+    let (kind, quality) =
+        (if rng.u8(..3) == 0 { "reboot" } else { "live" }, if bad { "bad" } else { "good" });
+    format!("{config}-{kind}-{quality}-{}", rng.u8(..2))
+}

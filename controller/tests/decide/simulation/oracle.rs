@@ -1,0 +1,171 @@
+//! The promises, checked against what is really stored each time that a write lands.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostconfig_controller::fleet::{Node, Report};
+use hostconfig_crds::{
+    conditions::{READY, is_true},
+    host_config::{HostConfigSpec, Mode},
+    host_state::{Admission, HostStateSpec},
+    resources::RemovalPolicy,
+};
+
+use super::{chaos::revision_of, world::World};
+use crate::objects::{LONG_AGO, entries};
+
+#[derive(Default)]
+pub struct Oracle {
+    /// Each config's budget, and whether it reverts.
+    configs: BTreeMap<String, (usize, bool)>,
+    /// Every id that has landed.
+    known: BTreeSet<String>,
+    /// The ids that took a slot, and that no agent has finished.
+    unfinished: BTreeSet<String>,
+    /// A paused node holds no slot.
+    pub have_been_paused: BTreeSet<String>,
+    /// Nor does one that is down, while its config is suspended or being deleted.
+    pub have_been_down: BTreeSet<String>,
+    pub lenient_configs: BTreeSet<String>,
+    pub cordoned_by_admin: BTreeSet<String>,
+    broken: Option<String>,
+}
+
+impl Oracle {
+    pub fn note_config(&mut self, name: &str, spec: &HostConfigSpec) {
+        let budget = spec.rollout.budget(0).unwrap_or_default();
+        self.configs
+            .insert(name.to_owned(), (budget, spec.removal_policy == RemovalPolicy::Revert));
+    }
+
+    pub fn note_reports(&mut self, reports: &[Report]) {
+        for report in reports.iter().filter(|report| report.is_done()) {
+            self.unfinished.remove(&report.id);
+        }
+    }
+
+    pub fn verdict(&mut self) -> Result<(), String> {
+        self.broken.take().map_or(Ok(()), Err)
+    }
+
+    fn require(&mut self, holds: bool, promise: &str, node: &str) {
+        if !holds {
+            self.broken.get_or_insert_with(|| format!("{node}: {promise}"));
+        }
+    }
+}
+
+impl World {
+    pub fn check_orders(&mut self, name: &str, before: &HostStateSpec) {
+        let spec = self.states.items[name].spec.clone();
+        for (config, id, revision) in entries(&spec) {
+            if !self.oracle.known.insert(id.clone()) {
+                continue;
+            }
+            let (budget, reverts) = self.oracle.configs[config];
+            self.oracle.require(revision.is_some() || reverts, "reverted under Retain", name);
+            let assignment = spec.assignments.iter().find(|it| it.id == *id);
+            let removal = spec.removals.iter().find(|it| it.id == *id);
+            let previous = entries(before).find(|entry| entry.0 == config);
+            match assignment.map(|it| it.admission).or(removal.map(|it| it.admission)) {
+                _ if assignment.is_some_and(|it| it.mode == Mode::Audit) => {}
+                Some(Admission::Joined) => {
+                    let new = self.nodes.items[name].meta.created != LONG_AGO && previous.is_none();
+                    self.oracle.require(new, "an old node skipped the budget", name);
+                }
+                Some(Admission::Unreachable) => {
+                    let down = self.oracle.have_been_down.contains(name);
+                    self.oracle.require(
+                        down,
+                        "a node that was never down skipped the budget",
+                        name,
+                    );
+                }
+                _ => {
+                    // A node that was not in order anyway may take a newer entry at any time.
+                    let is_bad =
+                        |it: (_, _, Option<&String>)| it.2.is_some_and(|it| it.contains("bad"));
+                    let drained = before.drain.as_ref().is_some_and(|drain| drain.granted);
+                    let disturbed = previous
+                        .is_some_and(|it| self.oracle.unfinished.contains(it.1) || is_bad(it))
+                        || (drained && entries(before).any(is_bad));
+                    self.oracle.unfinished.insert(id.clone());
+                    let within = disturbed || self.changing(config) <= budget;
+                    self.oracle.require(within, "maxUnavailable is exceeded", name);
+                }
+            }
+        }
+        let is_granted = |spec: &HostStateSpec| spec.drain.as_ref().is_some_and(|it| it.granted);
+        if is_granted(&spec) && !is_granted(before) && before.drain.is_some() {
+            let cordoned = self.nodes.items[name].cordoned;
+            self.oracle.require(cordoned, "a drain is granted without a cordon", name);
+        }
+        self.check_marks(name);
+    }
+
+    fn changing(&self, config: &str) -> usize {
+        let oracle = &self.oracle;
+        let excused = |node: &String| {
+            oracle.have_been_paused.contains(node)
+                || (oracle.have_been_down.contains(node) && oracle.lenient_configs.contains(config))
+        };
+        let states = self.states.items.iter().filter(|(node, _)| !excused(node));
+        let entries = states.flat_map(|(_, state)| entries(&state.spec));
+        entries.filter(|it| it.0 == config && oracle.unfinished.contains(it.1)).count()
+    }
+
+    pub fn check_marks(&mut self, name: &str) {
+        let is_out = |(name, node): &(&String, &Node)| {
+            self.states.items.get(*name).is_some_and(|state| state.spec.drain.is_some())
+                || node.is_marked_for_drain()
+                || self.machines[*name].rebooting > 0
+        };
+        let out: Vec<&Node> =
+            self.nodes.items.iter().filter(is_out).map(|(_, node)| node).collect();
+        let serving = out.iter().filter(|node| !node.is_starting()).count();
+        let control_plane = out.iter().filter(|node| node.is_control_plane()).count();
+        let kept = self.nodes.items[name].cordoned || !self.oracle.cordoned_by_admin.contains(name);
+        self.oracle.require(serving <= self.limits.concurrent, "the drain limit is exceeded", name);
+        self.oracle.require(control_plane <= 1, "two control-plane nodes are out", name);
+        self.oracle.require(kept, "an admin's cordon is undone", name);
+    }
+
+    pub fn check_pruning(&mut self, revision: &String) {
+        for (name, state) in &self.states.items {
+            let used = entries(&state.spec).any(|entry| entry.2 == Some(revision));
+            self.oracle.require(!used, "its revision is pruned", name);
+        }
+    }
+}
+
+pub fn check_the_end(world: &World) -> Result<(), String> {
+    let mut oracle = Oracle::default();
+    let configs = &world.configs.items;
+    for (name, config) in configs {
+        let ready = is_true(&config.status.conditions, READY) && !config.deleting;
+        oracle.require(ready, &format!("is stuck: {:?}", config.status.conditions.first()), name);
+    }
+    for (name, node) in &world.nodes.items {
+        let Some(state) = world.states.items.get(name) else {
+            return Err(format!("{name} is lost"));
+        };
+        let selecting = || configs.iter().filter(|(_, config)| config.spec.selects(&node.labels));
+        let wanted = selecting().map(|(name, config)| (name, Some(revision_of(config))));
+        let given = entries(&state.spec).map(|(config, _, revision)| (config, revision));
+        oracle.require(given.eq(wanted), "has the wrong entries", name);
+        let enforced = || selecting().filter(|(_, config)| config.spec.mode == Mode::Enforce);
+        let applied = &world.machines[name].applied;
+        let right = enforced().all(|(name, config)| applied.get(name) == Some(revision_of(config)));
+        oracle.require(right, "is Ready, but its host is wrong", name);
+
+        let labels = enforced().filter(|(_, config)| config.spec.ready_label.is_some()).count();
+        let labelled = node.labels.keys().filter(|key| key.ends_with("-ready")).count();
+        oracle.require(labels == labelled, "has the wrong ready labels", name);
+        let cordon = node.cordoned == world.oracle.cordoned_by_admin.contains(name);
+        let bare = node.annotations.len() == usize::from(labels > 0) && node.taints.is_empty();
+        let spec = &state.spec;
+        let clear = spec.drain.is_none() && spec.failed_drain.is_none() && spec.joining.is_empty();
+        oracle.require(cordon && bare && clear, "a cordon, drain, annotation or taint leaks", name);
+    }
+    oracle.require(world.revisions.items.len() <= 2 * configs.len(), "revisions leak", "the fleet");
+    oracle.verdict()
+}
