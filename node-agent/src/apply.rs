@@ -1,0 +1,224 @@
+//! `hostconfig-agent apply`: the same engine on the local host, with no cluster.
+
+use std::{
+    collections::VecDeque,
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use hostconfig_crds::{
+    RETRY_ANNOTATION,
+    conditions::{DRIFTED, READY, is_true},
+    host_config::{HostConfig, Mode},
+    host_state::{Assignment, ConfigReport, HostStateSpec, Repair, Retained},
+    manifest::{self, Diagnostic},
+    revision::Resolved,
+    seal::Key,
+    text::printable,
+};
+use kube::ResourceExt;
+use serde::Serialize;
+
+use crate::{
+    engine::{self, Changed, Engine, Settings},
+    host::facts,
+    protocol::{Report, ToEngine},
+    store::{self, Machine, Store},
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Change nothing: report what would change, and exit 2 if anything would
+    #[arg(long)]
+    audit: bool,
+    /// Keep the host converged until interrupted
+    #[arg(long)]
+    watch: bool,
+    /// The form of the result on standard output
+    #[arg(long, short, value_enum, default_value = "text")]
+    output: Format,
+    /// HostConfigs, with the ConfigMaps and Secrets that they use; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Serialize)]
+struct Output<'a> {
+    configs: &'a [ConfigReport],
+    changes: &'a VecDeque<Changed>,
+    repairs: &'a [Repair],
+    retained: &'a [Retained],
+}
+
+type Error = Box<dyn std::error::Error>;
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
+    let mut engine = start(arguments)?;
+    let mut shown = None;
+    loop {
+        engine.tick();
+        if arguments.watch || !engine.is_working() {
+            let now = (engine.report(), engine.changes().clone());
+            // When watching, the log already tells a person of every step.
+            if shown.as_ref() != Some(&now)
+                && (arguments.output == Format::Json || !engine.is_working())
+            {
+                print(arguments, &now.0, &now.1)?;
+            }
+            if !arguments.watch {
+                // The process ends here, which frees it far sooner.
+                std::mem::forget(engine);
+                return Ok(exit_code(&now.0, arguments.audit));
+            }
+            shown = Some(now);
+        }
+        engine.wait();
+    }
+}
+
+fn start(arguments: &Arguments) -> Result<Engine, Error> {
+    let lines = |diagnostics: Vec<Diagnostic>| {
+        diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+    };
+    let manifests = manifest::read(&arguments.files).map_err(lines)?;
+    manifests
+        .warnings
+        .iter()
+        .for_each(|warning| eprintln!("warning: {}", printable(&warning.to_string())));
+    if manifests.configs.is_empty() {
+        return Err("there is no HostConfig in the files given".into());
+    }
+    let resolved: Vec<Resolved> = manifests
+        .configs
+        .iter()
+        .map(|config| manifests.resolve(config))
+        .collect::<Result<_, _>>()
+        .map_err(lines)?;
+    if !rustix::process::geteuid().is_root() {
+        return Err("this reads and changes the host as root; run it with sudo".into());
+    }
+
+    let open = if arguments.audit { Store::peek } else { Store::open };
+    let store = open(store::DIRECTORY.as_ref(), &Machine::local())
+        .map_err(|problem| format!("{}: {problem}", problem.reason.as_str()))?;
+    let key = store.key.clone();
+    let dependencies = |config: &HostConfig| {
+        (
+            config.name_any(),
+            config.spec.depends_on.iter().map(|dependency| dependency.name.clone()).collect(),
+        )
+    };
+    let settings = Settings {
+        node_name: facts::host_name(),
+        in_cluster: false,
+        watch: arguments.watch,
+        depends_on: manifests.configs.iter().map(dependencies).collect(),
+    };
+    let mut engine = Engine::new(settings, store, engine::channel())?;
+    let mut spec = HostStateSpec::default();
+    for (config, resolved) in manifests.configs.iter().zip(resolved) {
+        spec.assignments.push(assign(&mut engine, config, resolved, &key, arguments.audit)?);
+    }
+    engine.receive(ToEngine::Orders { generation: 1, spec });
+    Ok(engine)
+}
+
+/// Does the controller's part, with the node's key in place of the controller's.
+fn assign(
+    engine: &mut Engine,
+    config: &HostConfig,
+    resolved: Resolved,
+    key: &Key,
+    audit: bool,
+) -> Result<Assignment, Error> {
+    // A config has only one revision here, so its own name will do.
+    let (name, revision) = (config.name_any(), resolved.seal(key)?);
+    let sealed_key = revision.secrets.as_ref().map(|sealed| sealed.controller_key.clone());
+    engine.give_revision(name.clone(), revision);
+    Ok(Assignment {
+        config: name.clone(),
+        id: name.clone(),
+        revision: name,
+        mode: if audit { Mode::Audit } else { config.spec.mode },
+        sealed_key,
+        interval: config.spec.interval,
+        suspend: config.spec.suspend,
+        removal_policy: config.spec.removal_policy,
+        retry: config.annotations().get(RETRY_ANNOTATION).cloned(),
+        ..Assignment::default()
+    })
+}
+
+fn exit_code(report: &Report, audit: bool) -> ExitCode {
+    if !report.configs.iter().all(|config| is_true(&config.conditions, READY)) {
+        return ExitCode::FAILURE;
+    }
+    if audit && report.configs.iter().any(|config| is_true(&config.conditions, DRIFTED)) {
+        ExitCode::from(2)
+    } else {
+        ExitCode::SUCCESS
+    }
+}
+
+fn print(arguments: &Arguments, report: &Report, changes: &VecDeque<Changed>) -> io::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    if arguments.output == Format::Json {
+        serde_json::to_writer(
+            &mut out,
+            &Output {
+                configs: &report.configs,
+                changes,
+                repairs: &report.repairs,
+                retained: &report.retained,
+            },
+        )?;
+        writeln!(out)?;
+        return out.flush();
+    }
+    for config in &report.configs {
+        let mut lines = Vec::new();
+        let changed =
+            changes.iter().filter(|change| change.config == config.name && !arguments.watch);
+        lines.extend(changed.map(|change| format!("{}: {}", change.resource, change.action)));
+        for change in &config.plan {
+            let detail = change.detail.as_ref().map(|detail| format!(" ({detail})"));
+            lines.push(format!(
+                "{}: {}{}",
+                change.resource,
+                change.action,
+                detail.unwrap_or_default()
+            ));
+        }
+        for resource in &config.resources {
+            lines.push(format!("{}: {}: {}", resource.resource, resource.reason, resource.message));
+            lines.extend(
+                resource
+                    .output
+                    .iter()
+                    .flat_map(|output| output.lines())
+                    .map(|line| format!("  | {line}")),
+            );
+        }
+        let headline = config.condition(READY).filter(|_| {
+            config.resources.iter().all(|resource| resource.ready) && config.plan.is_empty()
+        });
+        let headline = headline
+            .map(|ready| format!(", {}: {}", ready.reason, ready.message))
+            .unwrap_or_default();
+        let phase = if is_true(&config.conditions, DRIFTED) {
+            "Drifted".to_owned()
+        } else {
+            format!("{:?}", config.phase)
+        };
+        writeln!(out, "{}: {phase}{headline}", config.name)?;
+        lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+    }
+    out.flush()
+}

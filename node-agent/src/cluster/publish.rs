@@ -1,0 +1,123 @@
+//! Writing the status, and only when it has changed.
+
+use std::time::Duration;
+
+use hostconfig_crds::host_state::{HostState, HostStateStatus, Phase};
+use kube::{
+    Api,
+    api::{Patch, PatchParams},
+};
+use serde_json::json;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+
+use super::{backoff, orders::Seen, request, status::Composer};
+use crate::protocol::Report;
+
+/// Work that ends within this time is reported once, not twice.
+const HOLD_PROGRESS: Duration = Duration::from_millis(400);
+/// A restarted agent looks at everything again. That alone must not turn a Ready node into one that isn't.
+const HOLD_AT_START: Duration = Duration::from_secs(10);
+
+/// Ends only when the engine does.
+pub async fn run(
+    states: &Api<HostState>,
+    node: &str,
+    mut reports: watch::Receiver<Option<Report>>,
+    mut seen: watch::Receiver<Option<Seen>>,
+) {
+    let mut composer = Composer::default();
+    // What we last wrote stands in for the watch until that has caught up.
+    let mut written: Option<(Option<String>, HostStateStatus, Instant)> = None;
+    let (mut held_since, mut has_written, mut failures) = (None, false, 0);
+    loop {
+        let mut wake = None;
+        let inputs = seen.borrow_and_update().clone().zip(reports.borrow_and_update().clone());
+        if let Some((mut state, report)) = inputs {
+            written.take_if(|(uid, status, until)| {
+                *uid != state.uid || *status == state.status || *until <= Instant::now()
+            });
+            if let Some((_, status, until)) = &written {
+                (state.status, wake) = (status.clone(), Some(*until));
+            }
+            match composer
+                .compose(&state, &report, jiff::Timestamp::now())
+                .filter(|status| *status != state.status)
+            {
+                None => held_since = None,
+                Some(status) => {
+                    let hold = if !has_written
+                        && status.observed_generation == state.status.observed_generation
+                    {
+                        HOLD_AT_START
+                    } else {
+                        HOLD_PROGRESS
+                    };
+                    let release = *held_since.get_or_insert_with(Instant::now) + hold;
+                    if is_mere_progress(&status, &state.status) && release > Instant::now() {
+                        wake = Some(release);
+                    } else if let Err(error) = write(states, node, &state, &status).await {
+                        if failures == 0 {
+                            tracing::warn!(error, "can't write the status; will try again");
+                        }
+                        failures += 1;
+                        sleep(backoff(failures)).await;
+                        continue;
+                    } else {
+                        (held_since, has_written, failures) = (None, true, 0);
+                        written =
+                            Some((state.uid, status, Instant::now() + super::REQUEST_TIMEOUT));
+                        continue;
+                    }
+                }
+            }
+        }
+        let open = tokio::select! {
+            changed = reports.changed() => changed.is_ok(),
+            changed = seen.changed() => changed.is_ok(),
+            () = sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => true,
+        };
+        if !open {
+            return;
+        }
+    }
+}
+
+/// Whether some config is merely under way, and no other has anything new to say.
+fn is_mere_progress(new: &HostStateStatus, old: &HostStateStatus) -> bool {
+    let (applying, others): (Vec<_>, Vec<_>) =
+        new.configs.iter().partition(|config| config.phase == Phase::Applying);
+    let is_known = |id: &String, phase: Phase| {
+        old.configs.iter().any(|config| config.id == *id && config.phase == phase)
+    };
+    !applying.is_empty() && others.iter().all(|config| is_known(&config.id, config.phase))
+}
+
+/// Replaces the status whole, unless the HostState has been made anew meanwhile.
+async fn write(
+    states: &Api<HostState>,
+    node: &str,
+    state: &Seen,
+    status: &HostStateStatus,
+) -> Result<(), String> {
+    let operations = json!([
+        {"op": "test", "path": "/metadata/uid", "value": state.uid},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    let patch =
+        Patch::<()>::Json(serde_json::from_value(operations).map_err(|error| error.to_string())?);
+    let request_for = kube::core::Request::new(states.resource_url()).patch_subresource(
+        "status",
+        node,
+        &PatchParams::default(),
+        &patch,
+    );
+    // The reply is not parsed: its spec may be newer than this agent.
+    request(
+        states.clone().into_client().request_text(request_for.map_err(|error| error.to_string())?),
+    )
+    .await
+    .map(drop)
+}

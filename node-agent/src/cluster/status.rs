@@ -1,0 +1,213 @@
+//! From the engine's report to the HostState's status.
+
+use hostconfig_crds::{
+    conditions::{Conditions, READY, is_true},
+    host_state::{Agent, ConfigReport, HostStateStatus, Phase, Repair},
+    reason::Reason,
+    revision, text,
+};
+use jiff::Timestamp;
+
+use super::orders::Seen;
+use crate::{problem::Problem, protocol::Report};
+
+const MAX_BYTES: usize = 64 << 10;
+const REPAIRS_KEPT: usize = 10;
+
+#[derive(Default)]
+pub struct Composer {
+    /// The repairs of earlier agents, which the engine's own numbers continue.
+    inherited: Option<Vec<Repair>>,
+}
+
+impl Composer {
+    /// Nothing, while the engine has yet to answer this generation.
+    pub fn compose(
+        &mut self,
+        state: &Seen,
+        report: &Report,
+        now: Timestamp,
+    ) -> Option<HostStateStatus> {
+        let too_old = state.spec.as_ref().err().map(|error| {
+            Problem::new(
+                Reason::AgentTooOld,
+                format!("this agent can't read its orders ({error}). Upgrade the agent."),
+            )
+        });
+        if too_old.is_none() && report.generation != Some(state.generation) {
+            return None;
+        }
+        let problem = too_old.as_ref().or(report.problem.as_ref());
+        let mut configs = problem
+            .map_or_else(|| report.configs.clone(), |problem| all_failed(state, problem, now));
+        for config in &mut configs {
+            let old = state
+                .status
+                .configs
+                .iter()
+                .find(|old| old.id == config.id && old.name == config.name);
+            for condition in &mut config.conditions {
+                let make = Conditions {
+                    previous: old.map_or(&[], |old| &old.conditions),
+                    generation: state.generation,
+                    now: condition.last_transition_time.0,
+                };
+                *condition = make.make(
+                    &condition.type_,
+                    condition.status == "True",
+                    &condition.reason,
+                    text::head(&condition.message, 1024),
+                );
+            }
+        }
+
+        let unready = configs.iter().filter(|config| !is_true(&config.conditions, READY));
+        let worst = unready
+            .clone()
+            .min_by_key(|config| config.phase != Phase::Failed)
+            .and_then(|config| Some((&config.name, config.condition(READY)?)));
+        let make =
+            Conditions { previous: &state.status.conditions, generation: state.generation, now };
+        let ready = match (problem, worst) {
+            (Some(problem), _) => {
+                make.make(READY, false, problem.reason.as_str(), &problem.message)
+            }
+            (None, Some((name, cause))) => {
+                make.make(READY, false, &cause.reason, format!("{name}: {}", cause.message))
+            }
+            (None, None) => {
+                make.make(READY, true, Reason::Converged.as_str(), "every config is Ready")
+            }
+        };
+        let mut status = HostStateStatus {
+            observed_generation: state.generation,
+            conditions: vec![ready],
+            summary: format!("{}/{}", configs.len() - unready.count(), configs.len()),
+            agent: Some(Agent {
+                version: env!("CARGO_PKG_VERSION").to_owned(),
+                format: revision::FORMAT,
+                public_key: report.public_key.clone(),
+            }),
+            configs,
+            repairs: self.repairs(state, report),
+            retained: report.retained.clone(),
+            omitted: 0,
+        };
+        shrink(&mut status);
+        Some(status)
+    }
+
+    fn repairs(&mut self, state: &Seen, report: &Report) -> Vec<Repair> {
+        let inherited = self.inherited.get_or_insert_with(|| state.status.repairs.clone());
+        let offset = inherited.last().map_or(0, |last| last.sequence);
+        let own = report
+            .repairs
+            .iter()
+            .map(|repair| Repair { sequence: repair.sequence + offset, ..repair.clone() });
+        let mut repairs: Vec<Repair> = inherited.iter().cloned().chain(own).collect();
+        repairs.split_off(repairs.len().saturating_sub(REPAIRS_KEPT))
+    }
+}
+
+fn all_failed(state: &Seen, problem: &Problem, now: Timestamp) -> Vec<ConfigReport> {
+    let Ok(spec) = &state.spec else { return Vec::new() };
+    let assignments = spec
+        .assignments
+        .iter()
+        .map(|assignment| (&assignment.config, &assignment.id, assignment.revision.as_str()));
+    let orders =
+        assignments.chain(spec.removals.iter().map(|removal| (&removal.config, &removal.id, "")));
+    let make = Conditions { previous: &[], generation: state.generation, now };
+    let report = |(name, id, revision): (&String, &String, &str)| ConfigReport {
+        name: name.clone(),
+        id: id.clone(),
+        revision: revision.to_owned(),
+        phase: if problem.hopeless { Phase::Failed } else { Phase::Waiting },
+        conditions: vec![make.make(READY, false, problem.reason.as_str(), &problem.message)],
+        // A node that was being worked on must not be let back into service on no evidence.
+        needs: state.status.configs.iter().find(|old| old.name == *name).and_then(|old| old.needs),
+        ..ConfigReport::default()
+    };
+    orders.map(report).collect()
+}
+
+/// Cuts every list to the same length, the longest that fits. Causes come first in each, so they stay.
+fn shrink(status: &mut HostStateStatus) {
+    let mut limit = 512;
+    while limit > 0 && serde_json::to_vec(status).is_ok_and(|json| json.len() > MAX_BYTES) {
+        let mut omitted = cut(&mut status.retained, limit / 4);
+        for config in &mut status.configs {
+            omitted += cut(&mut config.resources, limit) + cut(&mut config.plan, limit);
+        }
+        status.omitted += omitted;
+        limit /= 2;
+    }
+}
+
+fn cut<T>(list: &mut Vec<T>, limit: usize) -> u32 {
+    u32::try_from(list.drain(limit.min(list.len())..).count()).unwrap_or(u32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use hostconfig_crds::host_state::ResourceReport;
+
+    use super::*;
+
+    fn state(status: HostStateStatus) -> Seen {
+        Seen { uid: None, generation: 2, spec: Ok(Default::default()), status }
+    }
+
+    fn report(config: ConfigReport, second: i64) -> Report {
+        let make = Conditions {
+            previous: &[],
+            generation: 2,
+            now: Timestamp::from_second(second).unwrap(),
+        };
+        let conditions = vec![make.make(READY, true, "Converged", "")];
+        Report {
+            generation: Some(2),
+            configs: vec![ConfigReport { conditions, ..config }],
+            ..Report::default()
+        }
+    }
+
+    #[test]
+    fn a_report_on_older_orders_is_not_published() {
+        let stale = Report { generation: Some(1), ..Report::default() };
+        assert_eq!(
+            Composer::default().compose(&state(Default::default()), &stale, Timestamp::UNIX_EPOCH),
+            None
+        );
+    }
+
+    #[test]
+    fn a_restarted_agent_that_finds_the_same_writes_nothing() {
+        let first = Composer::default()
+            .compose(
+                &state(Default::default()),
+                &report(Default::default(), 1),
+                Timestamp::UNIX_EPOCH,
+            )
+            .unwrap();
+        let again = Composer::default().compose(
+            &state(first.clone()),
+            &report(Default::default(), 99),
+            Timestamp::MAX,
+        );
+        assert_eq!(again, Some(first));
+    }
+
+    #[test]
+    fn a_large_status_is_capped_and_counts_what_it_omits() {
+        let resources =
+            vec![ResourceReport { output: Some("x".repeat(1000)), ..Default::default() }; 1000];
+        let report = report(ConfigReport { resources, ..Default::default() }, 1);
+        let status = Composer::default()
+            .compose(&state(Default::default()), &report, Timestamp::UNIX_EPOCH)
+            .unwrap();
+        assert!(serde_json::to_vec(&status).unwrap().len() <= MAX_BYTES);
+        assert!(!status.configs[0].resources.is_empty());
+        assert_eq!(status.configs[0].resources.len() + status.omitted as usize, 1000);
+    }
+}

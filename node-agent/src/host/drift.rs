@@ -1,0 +1,152 @@
+//! One inotify instance over the directories that lead to watched paths. An event only means "look again".
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+};
+
+use inotify::{EventMask, Inotify, WatchDescriptor, WatchMask, Watches};
+
+/// Entries coming and going, which is all that matters in a directory further up.
+const STRUCTURE: WatchMask = WatchMask::CREATE
+    .union(WatchMask::DELETE)
+    .union(WatchMask::MOVE)
+    .union(WatchMask::DELETE_SELF)
+    .union(WatchMask::MOVE_SELF);
+const CONTENT: WatchMask =
+    STRUCTURE.union(WatchMask::MODIFY).union(WatchMask::CLOSE_WRITE).union(WatchMask::ATTRIB);
+
+pub type RawEvent = inotify::Event<OsString>;
+
+#[derive(Debug, PartialEq)]
+pub enum Changed {
+    Path(PathBuf),
+    /// Anything at or below this directory.
+    Tree(PathBuf),
+}
+
+pub struct Drift {
+    watches: Watches,
+    wanted: BTreeMap<PathBuf, WatchMask>,
+    /// Symbolic links can give one directory several names.
+    names: HashMap<WatchDescriptor, Vec<PathBuf>>,
+    warned: bool,
+}
+
+impl Drift {
+    pub fn start(deliver: impl Fn(Vec<RawEvent>) + Send + 'static) -> io::Result<Self> {
+        let mut inotify = Inotify::init()?;
+        let watches = inotify.watches();
+        std::thread::spawn(move || {
+            let mut buffer = vec![0; 16 << 10];
+            loop {
+                match inotify.read_events_blocking(&mut buffer) {
+                    Ok(events) => deliver(events.map(|event| event.to_owned()).collect()),
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => {
+                        return tracing::error!(%error, "can't read file events; drift waits for the interval");
+                    }
+                }
+            }
+        });
+        Ok(Self { watches, wanted: BTreeMap::new(), names: HashMap::new(), warned: false })
+    }
+
+    /// Watches exactly these paths, whether or not they or their parents exist.
+    pub fn watch<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) {
+        self.wanted.clear();
+        for parent in paths.filter_map(Path::parent) {
+            if self.wanted.get(parent) != Some(&CONTENT) {
+                self.wanted.insert(parent.to_owned(), CONTENT);
+                for ancestor in parent.ancestors().skip(1) {
+                    self.wanted.entry(ancestor.to_owned()).or_insert(STRUCTURE);
+                }
+            }
+        }
+        self.renew();
+    }
+
+    /// Points the watches at whatever the directories' names lead to now.
+    pub fn renew(&mut self) {
+        let mut names: HashMap<WatchDescriptor, Vec<PathBuf>> = HashMap::new();
+        for (directory, mask) in &self.wanted {
+            match self.watches.add(
+                directory,
+                *mask | WatchMask::ONLYDIR | WatchMask::EXCL_UNLINK | WatchMask::MASK_ADD,
+            ) {
+                Ok(watch) => names.entry(watch).or_default().push(directory.clone()),
+                Err(error) if error.kind() == io::ErrorKind::StorageFull && !self.warned => {
+                    self.warned = true;
+                    tracing::warn!(
+                        "out of inotify watches, so some drift waits for the interval; raise fs.inotify.max_user_watches"
+                    );
+                }
+                // Its parent's watch tells when it appears.
+                Err(_) => {}
+            }
+        }
+        for stale in std::mem::replace(&mut self.names, names)
+            .into_keys()
+            .filter(|watch| !self.names.contains_key(watch))
+        {
+            // The kernel has dropped it already if the directory is gone.
+            let _ = self.watches.remove(stale);
+        }
+    }
+
+    pub fn interpret(&mut self, events: Vec<RawEvent>) -> Vec<Changed> {
+        let mut changed = Vec::new();
+        for event in events {
+            if event.mask.contains(EventMask::Q_OVERFLOW) {
+                changed.push(Changed::Tree("/".into()));
+            }
+            for directory in self.names.get(&event.wd).into_iter().flatten() {
+                let path = event
+                    .name
+                    .as_ref()
+                    .map_or_else(|| directory.clone(), |name| directory.join(name));
+                let in_place = event
+                    .mask
+                    .intersects(EventMask::ATTRIB | EventMask::MODIFY | EventMask::CLOSE_WRITE);
+                changed.push(if !in_place && self.wanted.contains_key(&path) {
+                    Changed::Tree(path)
+                } else {
+                    Changed::Path(path)
+                });
+            }
+        }
+        changed.dedup();
+        if changed.iter().any(|change| matches!(change, Changed::Tree(_))) {
+            self.renew();
+        }
+        changed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, sync::mpsc, time::Duration};
+
+    use super::*;
+
+    #[test]
+    fn a_path_is_followed_through_parents_that_appear_later() {
+        let root = tempfile::tempdir().unwrap();
+        let (parent, file) = (root.path().join("a"), root.path().join("a/b/file"));
+        let (sender, events) = mpsc::channel();
+        let mut drift = Drift::start(move |batch| drop(sender.send(batch))).unwrap();
+        drift.watch([file.as_path()].into_iter());
+        let mut expect = |change: Changed| {
+            while !drift
+                .interpret(events.recv_timeout(Duration::from_secs(30)).unwrap())
+                .contains(&change)
+            {}
+        };
+        fs::create_dir_all(root.path().join("a/b")).unwrap();
+        expect(Changed::Tree(parent));
+        fs::write(&file, "x").unwrap();
+        expect(Changed::Path(file));
+    }
+}

@@ -1,0 +1,39 @@
+//! Everything that touches the host. It is plain local code: the engine runs in the host's namespaces.
+
+pub mod accounts;
+mod apt;
+pub mod atomic;
+mod dnf;
+pub mod download;
+mod dpkg;
+pub mod drift;
+pub mod facts;
+pub mod jobs;
+pub mod namespaces;
+pub mod packages;
+pub mod signals;
+pub mod systemd;
+pub mod vitals;
+
+use self::{accounts::Accounts, facts::Facts, packages::Packages, systemd::Systemd};
+
+pub struct Host {
+    pub facts: Facts,
+    pub boot_id: String,
+    pub systemd: Systemd,
+    pub packages: Packages,
+    pub accounts: Accounts,
+}
+
+impl Host {
+    pub fn local() -> Self {
+        let facts = Facts::read();
+        Self {
+            boot_id: facts::first_line("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
+            systemd: Systemd::default(),
+            packages: Packages::for_os(&facts.os),
+            accounts: Accounts::default(),
+            facts,
+        }
+    }
+}

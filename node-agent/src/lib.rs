@@ -1,0 +1,116 @@
+//! The hostconfig agent: converges one host, for a cluster or on its own.
+
+mod apply;
+mod cluster;
+mod engine;
+mod host;
+mod problem;
+mod protocol;
+mod render;
+mod resource;
+mod store;
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    process::ExitCode,
+};
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+#[doc(hidden)]
+pub use self::cluster::simulate_node;
+
+#[derive(Parser)]
+#[command(version, about = "Keeps this host as its HostConfigs declare")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The form of the log on standard error
+    #[arg(long, global = true, value_enum, default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Converge this host from files, with no cluster
+    ///
+    /// Exits 0 when converged, 1 on failure or bad input, and 2 when --audit finds drift.
+    Apply(apply::Arguments),
+    /// Serve this node's HostState, as the DaemonSet does
+    Run {
+        /// The Node that this pod runs on
+        #[arg(long, env = "NODE_NAME")]
+        node_name: String,
+        /// The operator's namespace
+        #[arg(long, env = "POD_NAMESPACE")]
+        namespace: String,
+        /// Where to serve /healthz, /readyz and /metrics; nowhere if left out
+        #[arg(long)]
+        probe_address: Option<SocketAddr>,
+        /// Another address of this node to serve them on, at the same port
+        #[arg(long, requires = "probe_address")]
+        scrape_ip: Option<IpAddr>,
+    },
+    #[command(hide = true)]
+    Engine { node_name: String },
+    #[command(hide = true)]
+    Render,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // clap's own code for bad usage is 2, which here means drift.
+        Err(error) => {
+            return if error.print().is_ok() && !error.use_stderr() {
+                ExitCode::SUCCESS
+            } else {
+                ExitCode::FAILURE
+            };
+        }
+    };
+    let log = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    match arguments.log_format {
+        LogFormat::Text => log.init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+    // Every mode is given explicitly, and must not depend on who started us.
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+
+    let result = match arguments.command {
+        Command::Apply(arguments) => apply::run(&arguments),
+        Command::Run { node_name, namespace, probe_address, scrape_ip } => {
+            let settings = cluster::Settings {
+                node_name,
+                namespace,
+                probe_address,
+                scrape_ip,
+                json_logs: arguments.log_format == LogFormat::Json,
+            };
+            cluster::run(settings).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
+        Command::Engine { node_name } => {
+            engine::serve::serve(node_name).map(|never| match never {}).map_err(Into::into)
+        }
+        Command::Render => render::sandbox::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+    };
+    result.unwrap_or_else(|error| {
+        match arguments.log_format {
+            LogFormat::Text => {
+                eprintln!("error: {}", hostconfig_crds::text::printable(&error.to_string()))
+            }
+            LogFormat::Json => tracing::error!("{error}"),
+        }
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,69 @@
+//! Why something is not as asked, in words for the user.
+
+use std::{fmt::Display, io};
+
+use hostconfig_crds::reason::Reason;
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub reason: Reason,
+    /// What is wrong, and what to do.
+    pub message: String,
+    pub output: Option<String>,
+    /// Only an edit or a retry by hand can help.
+    pub hopeless: bool,
+}
+
+impl Problem {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), output: None, hopeless: false }
+    }
+
+    pub fn with_output(self, output: &str) -> Self {
+        Self {
+            output: Some(output.trim_end().to_owned()).filter(|output| !output.is_empty()),
+            ..self
+        }
+    }
+
+    pub fn hopeless(self) -> Self {
+        Self { hopeless: true, ..self }
+    }
+
+    /// `doing` completes "can't ...".
+    pub fn io(doing: impl Display, error: impl Into<io::Error>) -> Self {
+        let error = error.into();
+        let (reason, advice) = match Errno::from_io_error(&error) {
+            Some(Errno::NOSPC | Errno::DQUOT) => {
+                (Reason::DiskFull, "The disk is full; free some space.")
+            }
+            Some(Errno::ROFS) => {
+                (Reason::ReadOnlyFilesystem, "Remount it read-write, or choose another path.")
+            }
+            Some(Errno::NOTEMPTY) => {
+                (Reason::DirectoryNotEmpty, "Nothing is deleted recursively; empty it first.")
+            }
+            Some(Errno::NOTDIR) => {
+                (Reason::WrongType, "A parent is not a directory; check the path.")
+            }
+            _ => (Reason::HostError, "Check it on the host."),
+        };
+        Self::new(reason, format!("can't {doing}: {error}. {advice}"))
+    }
+}
+
+pub trait Doing<T> {
+    /// Turns a failed system call into a [`Problem`]: "can't `verb` `object`".
+    fn doing(self, verb: &str, object: impl AsRef<std::path::Path>) -> Result<T, Problem>;
+}
+
+impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
+    fn doing(self, verb: &str, object: impl AsRef<std::path::Path>) -> Result<T, Problem> {
+        self.map_err(|error| {
+            Problem::io(format_args!("{verb} {}", object.as_ref().display()), error)
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! Templates run in a child process with limits. Fuel bounds their steps, but a few steps can double
+//! a string until memory runs out, and that must cost one config, not the agent.
+
+use std::{
+    io::{self, Write},
+    process::{Command, Stdio},
+};
+
+use hostconfig_crds::{reason::Reason, template::Templates};
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use super::{Failure, Input, Rendered, Renderer};
+use crate::problem::{Doing, Problem};
+
+const MAX_MEMORY_BYTES: u64 = 96 << 20;
+const MAX_CPU_SECONDS: u64 = 10;
+
+/// A config without templates is rendered here and now.
+pub fn render(input: &Input) -> Result<Rendered, Problem> {
+    let result = match super::render(input, Renderer::new(input, None, |_| {})) {
+        Err(Failure::NeedsTemplates) => in_child(input).doing("run", "the template renderer")?,
+        other => other,
+    };
+    result.map_err(|failure| match failure {
+        Failure::Invalid(message) => Problem::new(Reason::TemplateError, message).hopeless(),
+        Failure::NeedsTemplates => {
+            Problem::new(Reason::HostError, "the template renderer has no templates")
+        }
+    })
+}
+
+fn in_child(input: &Input) -> io::Result<Result<Rendered, Failure>> {
+    let mut command = Command::new("/proc/self/exe");
+    let mut child = command
+        .arg("render")
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    // The child reads all of this before it writes anything.
+    let sent =
+        child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(&serde_json::to_vec(input)?));
+    let output = child.wait_with_output()?;
+    sent?;
+    if output.status.success() {
+        return Ok(serde_json::from_slice(&output.stdout)?);
+    }
+    let trail = String::from_utf8_lossy(&output.stderr);
+    let field = trail.lines().rfind(|line| line.starts_with("spec.")).unwrap_or("spec");
+    let limits = format!("{} MiB of memory or {MAX_CPU_SECONDS} s", MAX_MEMORY_BYTES >> 20);
+    Ok(Err(Failure::Invalid(format!(
+        "{field}: the template takes more than {limits}; simplify it"
+    ))))
+}
+
+/// The child's side.
+pub fn serve() -> io::Result<()> {
+    for (resource, limit) in
+        [(Resource::Data, MAX_MEMORY_BYTES), (Resource::Cpu, MAX_CPU_SECONDS), (Resource::Core, 0)]
+    {
+        setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+    }
+    // A crash dump would hold the secrets.
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    let input: Input = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
+    let result = super::render(
+        &input,
+        Renderer::new(&input, Some(Templates::default()), |field| eprintln!("{field}")),
+    );
+    io::stdout().write_all(&serde_json::to_vec(&result)?)
+}

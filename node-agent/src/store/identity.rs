@@ -1,0 +1,95 @@
+//! Whose state this is. A cloned disk must inherit neither the node's key nor "already ran".
+
+use std::{fs, path::Path};
+
+use hostconfig_crds::seal::Key;
+use serde::{Deserialize, Serialize};
+
+use super::{document, journal::Journal, ledger::Ledger};
+use crate::{
+    host::{atomic, facts::first_line},
+    problem::{Doing, Problem},
+};
+
+const FILE: &str = "identity.json";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Machine {
+    pub machine_id: Option<String>,
+    /// Tells clones apart even where the image kept its machine ID.
+    pub product_uuid: Option<String>,
+}
+
+impl Machine {
+    pub fn local() -> Self {
+        Self {
+            machine_id: first_line("/etc/machine-id"),
+            product_uuid: first_line("/sys/class/dmi/id/product_uuid"),
+        }
+    }
+
+    /// An ID that can't be read proves nothing.
+    pub fn is(&self, other: &Self) -> bool {
+        let agree = |one: &Option<String>, other: &Option<String>| {
+            one.as_ref().zip(other.as_ref()).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
+        };
+        agree(&self.machine_id, &other.machine_id) && agree(&self.product_uuid, &other.product_uuid)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Identity {
+    pub machine: Machine,
+    key: String,
+}
+
+impl Identity {
+    pub fn load(directory: &Path) -> Result<Option<Self>, Problem> {
+        Ok(document::read(&directory.join(FILE))?.map(|(identity, _)| identity))
+    }
+
+    pub fn create(directory: &Path, machine: &Machine, key: &Key) -> Result<(), Problem> {
+        let path = directory.join(FILE);
+        let identity = Self { machine: machine.clone(), key: key.expose() };
+        document::write(&path, &serde_json::value::to_raw_value(&identity).doing("encode", &path)?)
+            .map(drop)
+    }
+
+    pub fn key(&self, directory: &Path) -> Result<Key, Problem> {
+        self.key.parse().map_err(|_| document::damaged(&directory.join(FILE), "its key is not one"))
+    }
+}
+
+/// Without an identity there may be the empty documents of a first start that was cut short, and no more.
+pub fn expect_unused(directory: &Path) -> Result<(), Problem> {
+    let journal = document::read::<Journal>(&directory.join("journal.json"))?;
+    let ledger = document::read::<Ledger>(&directory.join("ledger.json"))?;
+    if journal.is_some_and(|(journal, _)| journal != Journal::default())
+        || ledger.is_some_and(|(ledger, _)| !ledger.entries.is_empty())
+    {
+        return Err(document::damaged(&directory.join(FILE), "it is missing"));
+    }
+    Ok(())
+}
+
+/// Sets another machine's records aside, and deletes its key. Safe to repeat after a crash.
+pub fn disown(directory: &Path) -> Result<(), Problem> {
+    let aside = directory.join("other-machine");
+    tracing::warn!(
+        "the state in {} is another machine's, as on a cloned disk; moving it to {} and starting afresh",
+        directory.display(),
+        aside.display()
+    );
+    fs::create_dir_all(&aside).doing("create", &aside)?;
+    for name in ["journal.json", "ledger.json", "assignments.json", "originals"] {
+        if directory.join(name).exists() {
+            let _ = fs::remove_dir_all(aside.join(name));
+            fs::rename(directory.join(name), aside.join(name))
+                .doing("move", directory.join(name))?;
+        }
+    }
+    atomic::sync_directory(directory).doing("sync", directory)?;
+    fs::remove_file(directory.join(FILE)).doing("remove", directory.join(FILE))
+}
