@@ -1,0 +1,157 @@
+//! The operator's pods. An idle agent writes nothing, so only its pod can tell that it is dead.
+
+use std::collections::BTreeMap;
+
+use hostconfig_crds::text;
+use k8s_openapi::api::core::v1 as core;
+use kube::{Api, ResourceExt, api::ListParams};
+
+use crate::{
+    cluster::{Cluster, Error},
+    snapshot::Node,
+};
+
+const OURS: &str = "app.kubernetes.io/name=hostconfig";
+const COMPONENT: &str = "app.kubernetes.io/component";
+
+#[derive(Default)]
+pub struct Pods {
+    pub namespace: String,
+    /// Not being able to see them says nothing about them.
+    pub forbidden: bool,
+    pub controllers: Vec<Pod>,
+    /// By node.
+    pub agents: BTreeMap<String, Pod>,
+}
+
+pub struct Pod {
+    pub name: String,
+    /// Why it is not Ready.
+    pub fault: Option<String>,
+}
+
+/// Why nothing that a node reports can be trusted to be current.
+pub struct Silence {
+    pub reason: &'static str,
+    pub message: String,
+    pub next: String,
+}
+
+pub async fn pods(cluster: &Cluster) -> Result<Pods, Error> {
+    let mut pods = Pods { namespace: cluster.namespace.clone(), ..Pods::default() };
+    let api = Api::namespaced(cluster.client.clone(), &cluster.namespace);
+    let read = |pod: core::Pod| {
+        let summary = Pod { name: pod.name_any(), fault: fault(&pod) };
+        (pod.labels().get(COMPONENT).cloned(), pod.spec.and_then(|it| it.node_name), summary)
+    };
+    let found = match cluster.list("pods", api, ListParams::default().labels(OURS), read).await {
+        Err(error) if error.has_code(403) => return Ok(Pods { forbidden: true, ..pods }),
+        found => found?,
+    };
+    for (component, node, pod) in found {
+        match (component.as_deref(), node) {
+            (Some("controller"), _) => pods.controllers.push(pod),
+            (Some("agent"), Some(node))
+                if pod.fault.is_none() || !pods.agents.contains_key(&node) =>
+            {
+                pods.agents.insert(node, pod);
+            }
+            _ => {}
+        }
+    }
+    Ok(pods)
+}
+
+fn fault(pod: &core::Pod) -> Option<String> {
+    let status = pod.status.clone().unwrap_or_default();
+    let mut conditions = status.conditions.iter().flatten();
+    if pod.metadata.deletion_timestamp.is_some() {
+        return Some("Terminating".to_owned());
+    } else if conditions.any(|it| it.type_ == "Ready" && it.status == "True") {
+        return None;
+    }
+    let container = status.container_statuses.into_iter().flatten().next().unwrap_or_default();
+    let state = container.state.unwrap_or_default();
+    let ended = state.terminated.or(container.last_state.and_then(|last| last.terminated));
+    let waiting = state.waiting.unwrap_or_default();
+    let mut words = (waiting.reason.or(status.reason)).unwrap_or_else(|| "not Ready".to_owned());
+    if let Some(ended) = &ended {
+        let why = ended.reason.as_deref().unwrap_or("no reason given");
+        words += &format!("; it last exited with {} ({why})", ended.exit_code);
+    }
+    let message = ended.and_then(|ended| ended.message).or(waiting.message).or(status.message);
+    if let Some(last) = message.as_deref().and_then(|all| all.trim_end().lines().next_back()) {
+        words += &format!(": {}", text::tail(last, 300));
+    }
+    Some(words)
+}
+
+impl Pods {
+    fn are_unknown(&self) -> bool {
+        self.controllers.is_empty() && self.agents.is_empty()
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let namespace = &self.namespace;
+        if self.forbidden {
+            Some(format!("you may not list pods in {namespace}, so a dead agent would go unseen"))
+        } else if self.are_unknown() {
+            Some(format!(
+                "the operator has no pod in {namespace}; if it runs elsewhere, give --namespace"
+            ))
+        } else if self.controllers.iter().all(|pod| pod.fault.is_some()) {
+            Some(format!(
+                "no controller is Ready, so nothing rolls out and status may be stale; see: kubectl -n {namespace} describe pods -l {COMPONENT}=controller"
+            ))
+        } else {
+            None
+        }
+    }
+
+    pub fn silence(&self, name: &str, node: &Node) -> Option<Silence> {
+        let kubectl = format!("kubectl -n {}", self.namespace);
+        let (reason, message, next) = match self.agents.get(name) {
+            _ if node.unreadable => (
+                "HostStateUnreadable",
+                "its HostState has fields that this plugin does not know".to_owned(),
+                "upgrade the plugin to the operator's version".to_owned(),
+            ),
+            _ if !node.ready => (
+                "NodeUnreachable",
+                "the Node is not Ready".to_owned(),
+                "repair the node, or delete the Node".to_owned(),
+            ),
+            Some(Pod { name, fault: Some(fault) }) => (
+                "AgentDown",
+                format!("nothing is applied or repaired: the agent's pod {name} is {fault}"),
+                format!("{kubectl} describe pod {name}; {kubectl} logs {name}"),
+            ),
+            None if !self.are_unknown() => (
+                "AgentDown",
+                "nothing is applied or repaired: the node has no agent pod".to_owned(),
+                format!(
+                    "check the selector and tolerations: {kubectl} describe daemonset -l {OURS}"
+                ),
+            ),
+            _ => return None,
+        };
+        Some(Silence { reason, message, next })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_crashing_pod_is_described_with_its_last_words() {
+        let pod = serde_json::from_value(json!({"status": {"containerStatuses": [{
+            "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}},
+            "lastState": {"terminated": {"exitCode": 1, "reason": "Error", "message": "a\nb\n"}},
+        }]}}));
+        let words = fault(&pod.unwrap()).unwrap();
+        assert_eq!(words, "CrashLoopBackOff; it last exited with 1 (Error): b");
+    }
+}

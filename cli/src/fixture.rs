@@ -1,0 +1,55 @@
+//! Snapshots for tests, written as the API server's JSON.
+
+use jiff::Timestamp;
+use kube::api::DynamicObject;
+use serde_json::{Value, from_value, json};
+
+use crate::{
+    agent::{Pod, Pods},
+    snapshot::{Config, Node, Snapshot},
+};
+
+/// Ready nodes `n1`, `n2` and so on, each labelled with its name, and a healthy operator.
+pub fn fleet(nodes: usize) -> Snapshot {
+    let names = || (1..=nodes).map(|number| format!("n{number}"));
+    let pod = |name: &str| Pod { name: format!("pod-{name}"), fault: None };
+    let node = |name: String| {
+        let labels = [("name".to_owned(), name.clone())].into();
+        (name, Node { ready: true, labels, ..Node::default() })
+    };
+    let pods = Pods {
+        namespace: "ops".into(),
+        forbidden: false,
+        controllers: vec![pod("controller")],
+        agents: names().map(|name| (name.clone(), pod(&name))).collect(),
+    };
+    let nodes = names().map(node).collect();
+    Snapshot { now: Timestamp::UNIX_EPOCH, nodes, pods, ..Snapshot::default() }
+}
+
+pub fn condition(kind: &str, reason: &str, message: &str) -> Value {
+    json!({"type": kind, "status": "True", "reason": reason, "message": message,
+           "lastTransitionTime": Timestamp::UNIX_EPOCH})
+}
+
+impl Snapshot {
+    /// Its latest revision is `r2`.
+    pub fn add_config(&mut self, name: &str, spec: Value, mut status: Value) {
+        status["updateRevision"] = "r2".into();
+        let object = json!({"metadata": {}, "spec": spec, "status": status});
+        self.configs
+            .insert(name.into(), Config::from(from_value::<DynamicObject>(object).unwrap()));
+    }
+
+    /// Gives a node the latest revision, and its agent's answer unless that is null.
+    pub fn assign(&mut self, config: &str, node: &str, mut report: Value) {
+        let (mode, node) = (self.configs[config].spec.mode, self.nodes.get_mut(node).unwrap());
+        let assignment = json!({"config": config, "id": "1", "revision": "r2", "mode": mode});
+        node.orders.assignments.push(from_value(assignment).unwrap());
+        if !report.is_null() {
+            (report["name"], report["id"], report["revision"]) =
+                (config.into(), "1".into(), "r2".into());
+            node.status.configs.push(from_value(report).unwrap());
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! `lint`, and reading manifests for `plan`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use clap::Args;
+use hostconfig_crds::manifest::{self, Diagnostic, Manifests};
+use kube::ResourceExt;
+use serde::Serialize;
+
+use crate::page::{Format, Page, Tone, count};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// YAML or JSON files, or directories of them; - is standard input
+    #[arg(value_name = "FILE", required_unless_present = "filename")]
+    files: Vec<PathBuf>,
+    /// The same, as kubectl takes them
+    #[arg(short, long, value_name = "FILE")]
+    filename: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+}
+
+#[derive(Default, Serialize)]
+pub struct Findings {
+    configs: Vec<String>,
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+}
+
+pub fn run(arguments: &Arguments, format: Format) -> ExitCode {
+    let (_, findings) = read(&[&arguments.files[..], &arguments.filename].concat());
+    let passed = findings.errors.is_empty() && (findings.warnings.is_empty() || !arguments.strict);
+    format.print(&findings, |findings| {
+        let mut page = findings.page();
+        let warnings = count(findings.warnings.len(), "warning");
+        if passed {
+            let valid = format!("{} valid, {warnings}", count(findings.configs.len(), "config"));
+            page.line([Tone::Good.of("✔ "), valid.into()]);
+        } else {
+            let errors = format!("{}, {warnings}", count(findings.errors.len(), "error"));
+            page.line([Tone::Bad.of("✗ "), errors.into()]);
+        }
+        page
+    });
+    u8::from(!passed).into()
+}
+
+/// The manifests, unless there is an error.
+pub fn read(paths: &[PathBuf]) -> (Option<Manifests>, Findings) {
+    let paths: Vec<PathBuf> = paths.iter().flat_map(|path| expand(path)).collect();
+    let mut findings = Findings::default();
+    match manifest::read(&paths) {
+        Ok(manifests) => {
+            for config in &manifests.configs {
+                findings.configs.push(config.name_any());
+                findings.errors.extend(manifests.check_given_sources(config));
+            }
+            findings.warnings.clone_from(&manifests.warnings);
+            (findings.errors.is_empty().then_some(manifests), findings)
+        }
+        Err(all) => {
+            for found in all {
+                match found.message.strip_prefix(manifest::WARNING).map(str::to_owned) {
+                    Some(message) => findings.warnings.push(Diagnostic { message, ..found }),
+                    None => findings.errors.push(found),
+                }
+            }
+            (None, findings)
+        }
+    }
+}
+
+/// A directory stands for the manifests directly in it, as with kubectl.
+fn expand(path: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_manifest = |file: &PathBuf| {
+        file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
+    };
+    let mut files: Vec<PathBuf> = entries.filter(is_manifest).collect();
+    files.sort();
+    if files.is_empty() { vec![path.to_owned()] } else { files }
+}
+
+impl Findings {
+    /// In the form that compilers use, so that editors and CI can link to the line.
+    pub fn page(&self) -> Page {
+        let mut page = Page::default();
+        let errors = self.errors.iter().map(|found| (found, Tone::Bad.of("error: ")));
+        let warnings = self.warnings.iter().map(|found| (found, Tone::Busy.of("warning: ")));
+        for (Diagnostic { file, line, field, message }, severity) in errors.chain(warnings) {
+            let place = if *line == 0 { format!("{file}: ") } else { format!("{file}:{line}: ") };
+            let field = if field.is_empty() { String::new() } else { format!("{field}: ") };
+            page.line([Tone::Strong.of(place), severity, field.into(), message.into()]);
+        }
+        page
+    }
+}

@@ -1,0 +1,186 @@
+//! The temporary objects that stand for one config and its changed sources.
+
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
+};
+
+use hostconfig_crds::{
+    host_config::{HostConfig, HostConfigSpec, Mode},
+    manifest::Manifests,
+    plan_copy::PlanCopy,
+    revision::{Revision, SourceKind},
+};
+use k8s_openapi::{
+    ByteString,
+    api::core::v1::{ConfigMap, Secret},
+};
+use kube::{
+    Api, Resource,
+    api::{ApiResource, DeleteParams, DynamicObject, PostParams},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, Error};
+
+type Values = BTreeMap<String, Vec<u8>>;
+/// By kind and name, with only the keys that are used.
+pub type Sources = BTreeMap<(SourceKind, String), Values>;
+
+/// It may hold secrets, so it is not `Debug`.
+pub struct Copy {
+    pub name: String,
+    /// The name in the files.
+    pub of: String,
+    /// As written in the files.
+    pub spec: HostConfigSpec,
+    pub sources: Sources,
+    mark: PlanCopy,
+}
+
+/// The config's sources that the files have, and the cluster lacks or has otherwise.
+pub async fn changed_sources(
+    cluster: &Cluster,
+    manifests: &Manifests,
+    config: &HostConfig,
+) -> Result<Sources, Error> {
+    let mut used = BTreeMap::<_, Vec<String>>::new();
+    for source in Revision::of(&config.spec).sources() {
+        used.entry((source.kind, source.key.name.clone()))
+            .or_default()
+            .push(source.key.key.clone());
+    }
+    let mut changed = Sources::new();
+    for ((kind, name), keys) in used {
+        let Some(given) = manifests.given(kind, &name) else { continue };
+        let in_use = |all: &Values| -> Values {
+            keys.iter().filter_map(|key| Some((key.clone(), all.get(key)?.clone()))).collect()
+        };
+        let action = format!("get {kind:?} {name}");
+        let live = match cluster.send(&action, api(cluster, kind).get_opt(&name)).await {
+            // One who may write Secrets but not read them can still plan.
+            Err(error) if error.has_code(403) => None,
+            live => live?,
+        };
+        if live.map(|live| in_use(&values(kind, &live.data))) != Some(in_use(given)) {
+            changed.insert((kind, name), in_use(given));
+        }
+    }
+    Ok(changed)
+}
+
+fn values(kind: SourceKind, object: &Value) -> Values {
+    let encoded = BTreeMap::<String, ByteString>::deserialize(&object[encoded_field(kind)]);
+    let mut values: Values = encoded.into_iter().flatten().map(|(key, it)| (key, it.0)).collect();
+    if kind == SourceKind::ConfigMap {
+        let texts = BTreeMap::<String, String>::deserialize(&object["data"]);
+        values.extend(texts.into_iter().flatten().map(|(key, text)| (key, text.into_bytes())));
+    }
+    values
+}
+
+fn encoded_field(kind: SourceKind) -> &'static str {
+    if kind == SourceKind::Secret { "data" } else { "binaryData" }
+}
+
+fn resource(kind: SourceKind) -> ApiResource {
+    match kind {
+        SourceKind::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
+        SourceKind::Secret => ApiResource::erase::<Secret>(&()),
+    }
+}
+
+fn api(cluster: &Cluster, kind: SourceKind) -> Api<DynamicObject> {
+    Api::namespaced_with(cluster.client.clone(), &cluster.namespace, &resource(kind))
+}
+
+impl Copy {
+    pub fn new(config: &HostConfig, mark: PlanCopy, sources: Sources) -> Self {
+        let stem = mark.of[..mark.of.floor_char_boundary(100)].trim_end_matches(['.', '-']);
+        let name = format!("{stem}-plan-{:08x}", RandomState::new().hash_one(stem) as u32);
+        Self { name, of: mark.of.clone(), spec: config.spec.clone(), sources, mark }
+    }
+
+    /// Each changed source, with the name of its copy.
+    fn renames(&self) -> impl DoubleEndedIterator<Item = (&(SourceKind, String), String)> {
+        let numbered = self.sources.keys().enumerate();
+        numbered.map(|(number, source)| (source, format!("{}-{number}", self.name)))
+    }
+
+    /// Puts the user's names back into the controller's and the agents' words.
+    pub fn reword(&self, words: &str) -> String {
+        let named = self.renames().rev();
+        let words = named.fold(words.to_owned(), |words, (it, copy)| words.replace(&copy, &it.1));
+        words.replace(&self.name, &self.of)
+    }
+
+    /// It starts suspended, since its sources can be made only once it is there to own them.
+    pub fn config(&self) -> DynamicObject {
+        let mut spec = json!(HostConfigSpec {
+            mode: Mode::Audit,
+            suspend: true,
+            ready_label: None,
+            depends_on: Vec::new(),
+            // Before the change is made they say nothing about it, and may take minutes to fail.
+            health_checks: Vec::new(),
+            ..self.spec.clone()
+        });
+        for ((kind, name), copy) in self.renames() {
+            let field =
+                if *kind == SourceKind::Secret { "secretKeyRef" } else { "configMapKeyRef" };
+            redirect(&mut spec, field, name, &copy);
+        }
+        let resource = ApiResource::erase::<HostConfig>(&());
+        let mut config = DynamicObject::new(&self.name, &resource).data(json!({"spec": spec}));
+        self.mark.write(&mut config.metadata);
+        config
+    }
+
+    pub async fn create(&self, cluster: &Cluster) -> Result<(), Error> {
+        let post = PostParams { field_manager: Some(crate::BINARY.into()), dry_run: false };
+        let action = format!("make a temporary copy of {}", self.of);
+        let config = cluster.send(&action, cluster.configs().create(&post, &self.config())).await?;
+        let owner = config.owner_ref(&ApiResource::erase::<HostConfig>(&()));
+        for (source @ (kind, name), copy) in self.renames() {
+            let values = self.sources[source].iter().map(|(key, it)| (key, ByteString(it.clone())));
+            let mut object = DynamicObject::new(&copy, &resource(*kind))
+                .data(json!({encoded_field(*kind): BTreeMap::from_iter(values)}));
+            object.metadata.labels.clone_from(&config.metadata.labels);
+            object.metadata.owner_references = Some(owner.iter().cloned().collect());
+            let action = format!("make a temporary copy of {kind:?} {name}");
+            cluster.send(&action, api(cluster, *kind).create(&post, &object)).await?;
+        }
+        let resume = json!({"spec": {"suspend": null}});
+        cluster.patch(&cluster.configs(), &self.name, resume).await.map(drop)
+    }
+
+    /// Kubernetes would collect the sources, but not at once.
+    pub async fn delete(&self, cluster: &Cluster) -> Result<(), Error> {
+        let sources = self.renames().map(|((kind, _), copy)| (api(cluster, *kind), copy));
+        for (api, name) in [(cluster.configs(), self.name.clone())].into_iter().chain(sources) {
+            let action = format!("delete {name}");
+            match cluster.send(&action, api.delete(&name, &DeleteParams::background())).await {
+                Err(error) if !error.has_code(404) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn redirect(value: &mut Value, field: &str, from: &str, to: &str) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| redirect(item, field, from, to)),
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                if key == field && value["name"] == from {
+                    value["name"] = to.into();
+                } else {
+                    redirect(value, field, from, to);
+                }
+            }
+        }
+        _ => {}
+    }
+}

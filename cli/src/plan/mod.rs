@@ -1,0 +1,118 @@
+//! `plan`: audits a temporary copy of each config, while the live one goes on enforcing.
+
+mod copy;
+mod outcome;
+mod render;
+#[cfg(test)]
+mod tests;
+
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+use clap::Args;
+use hostconfig_crds::plan_copy::PlanCopy;
+use kube::ResourceExt;
+use tokio::time::{Instant, sleep};
+
+pub use self::render::changes as render_changes;
+use self::{copy::Copy, outcome::Outcome};
+use crate::{
+    cluster::{Cluster, Error},
+    connect::{self, Flags},
+    lint,
+    page::{Format, Page, Tone, some_of},
+    snapshot::Snapshot,
+};
+
+const POLL: Duration = Duration::from_millis(200);
+/// How much longer than the wait a copy may live: time to make it, and for the last look.
+const SLACK: Duration = Duration::from_secs(10);
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A YAML or JSON file, or a directory of them; - is standard input. May be repeated
+    #[arg(short, long, required = true, value_name = "FILE")]
+    filename: Vec<PathBuf>,
+    /// Show how content would change, for world-readable files that no Secret feeds
+    #[arg(long)]
+    diff: bool,
+    /// How long to wait for the nodes to answer
+    #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = patience)]
+    timeout: Duration,
+}
+
+fn patience(text: &str) -> Result<Duration, String> {
+    Some(connect::duration(text)?).filter(|it| !it.is_zero()).ok_or("must be at least 1s".into())
+}
+
+pub async fn run(flags: &Flags, asked: &Arguments, format: Format) -> Result<ExitCode, Error> {
+    let (manifests, findings) = lint::read(&asked.filename);
+    findings.page().eprint();
+    let Some(manifests) = manifests else { return Ok(ExitCode::FAILURE) };
+    let cluster = &flags.connect()?;
+    // A missing API or a wrong namespace is found before anything is made.
+    Snapshot::of_configs(cluster).await?;
+    let pods = crate::agent::pods(cluster).await?;
+    if let Some(warning) = pods.warning().filter(|_| !pods.forbidden) {
+        return Err(Error::Other(warning));
+    }
+
+    let mut copies = Vec::new();
+    for config in &manifests.configs {
+        let lifetime = hostconfig_crds::values::Duration(asked.timeout + SLACK);
+        let mark = PlanCopy { of: config.name_any(), diff: asked.diff, lifetime };
+        let changed = copy::changed_sources(cluster, &manifests, config).await?;
+        copies.push(Copy::new(config, mark, changed));
+    }
+    let outcome = tokio::select! {
+        biased;
+        () = interruption() => Err(Error::Other("interrupted".into())),
+        outcome = audit(cluster, &copies, asked.timeout) => outcome,
+    };
+    for copy in &copies {
+        if let Err(error) = copy.delete(cluster).await {
+            let mut page = Page::default();
+            page.warning(&format!("{error}; the controller deletes any copy once it expires"));
+            page.eprint();
+        }
+    }
+    let outcome = outcome?;
+    format.print(&outcome, render::page);
+    Ok(outcome.exit_code().into())
+}
+
+async fn audit(cluster: &Cluster, copies: &[Copy], patience: Duration) -> Result<Outcome, Error> {
+    let deadline = Instant::now() + patience;
+    for copy in copies {
+        copy.create(cluster).await?;
+    }
+    let names = some_of(&Vec::from_iter(copies.iter().map(|copy| &copy.of)));
+    let mut page = Page::default();
+    page.text(Tone::Faint, &format!("◎ asking the nodes about {names}"));
+    page.eprint();
+    loop {
+        let started = Instant::now();
+        let last = started >= deadline;
+        match Snapshot::of(cluster, None).await.and_then(|it| Outcome::of(&it, copies)) {
+            Ok(outcome) if last || !outcome.is_awaited() => return Ok(outcome),
+            Err(error) if last || !error.is_passing() => return Err(error),
+            // A large fleet is asked less often.
+            _ => sleep(POLL.max(started.elapsed() * 2).min(deadline - started)).await,
+        }
+    }
+}
+
+/// Never ends where signals can't be heard. The copies expire in any case.
+async fn interruption() {
+    #[cfg(unix)]
+    let terminated = async {
+        use tokio::signal::unix::{SignalKind, signal};
+        signal(SignalKind::terminate()).ok()?.recv().await
+    };
+    #[cfg(not(unix))]
+    let terminated = async { None };
+    tokio::select! {
+        Ok(()) = tokio::signal::ctrl_c() => {}
+        Some(()) = terminated => {}
+        else => std::future::pending().await,
+    }
+}

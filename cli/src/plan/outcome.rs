@@ -1,0 +1,234 @@
+//! What the nodes have answered, with like nodes grouped. `--output json` prints it as it is.
+
+use std::collections::BTreeMap;
+
+use hostconfig_crds::{
+    conditions::{self, DRIFTED, READY, STALLED},
+    config_status::FleetReason,
+    host_config::Mode,
+    host_state::{Phase, PlannedChange},
+    resources::RemovalPolicy,
+    revision::Revision,
+};
+use serde::Serialize;
+
+use super::copy::Copy;
+use crate::{
+    cluster::Error,
+    snapshot::{Config, Node, Snapshot},
+};
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub configs: Vec<ConfigPlan>,
+}
+
+#[derive(Serialize)]
+pub struct ConfigPlan {
+    pub name: String,
+    /// The cluster has no config of this name.
+    pub new: bool,
+    /// Why the config would stall before it reached a node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+    pub notes: Vec<String>,
+    pub groups: Vec<Group>,
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    pub nodes: Vec<String>,
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Answer {
+    pub result: Effect,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    pub changes: Vec<PlannedChange>,
+    /// The node left entries out of its status, which may have been these.
+    pub truncated: bool,
+    /// It may yet answer.
+    #[serde(skip)]
+    awaited: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Effect {
+    Fails,
+    Changes,
+    /// The live config is on the node, and the new one does not select it.
+    Leaves,
+    #[default]
+    Unchanged,
+    NoAnswer,
+}
+
+impl Outcome {
+    pub fn of(snapshot: &Snapshot, copies: &[Copy]) -> Result<Self, Error> {
+        let plan = |copy: &Copy| match snapshot.configs.get(&copy.name) {
+            Some(config) => Ok(ConfigPlan::of(snapshot, copies, copy, config)),
+            None => Err(Error::Other(format!(
+                "{} was deleted, or expired, before the nodes answered; try a longer --timeout",
+                copy.name
+            ))),
+        };
+        Ok(Self { configs: copies.iter().map(plan).collect::<Result<_, _>>()? })
+    }
+
+    fn any(&self, wanted: impl Fn(&Answer) -> bool) -> bool {
+        self.configs.iter().flat_map(|config| &config.groups).any(|group| wanted(&group.answer))
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        self.any(|answer| answer.awaited)
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        let stalls = self.configs.iter().any(|config| config.problem.is_some());
+        if stalls || self.any(|it| it.result == Effect::Fails) {
+            1
+        } else if self.any(|it| it.result == Effect::NoAnswer || it.truncated) {
+            3
+        } else if self.any(|it| it.result != Effect::Unchanged) {
+            2
+        } else {
+            0
+        }
+    }
+}
+
+impl ConfigPlan {
+    fn of(snapshot: &Snapshot, copies: &[Copy], copy: &Copy, config: &Config) -> Self {
+        let live = snapshot.configs.get(&copy.of);
+        let halted = FleetReason::RolloutHalted.as_str();
+        let stall = config.verdict().filter(|it| it.type_ == STALLED && it.reason != halted);
+        let mut groups = BTreeMap::<Answer, Vec<String>>::new();
+        for (name, node) in snapshot.nodes.iter().filter(|_| stall.is_none()) {
+            let answer = match live {
+                _ if copy.spec.selects(&node.labels) => answer(snapshot, copy, config, name, node),
+                Some(live) if live.selects(node) => departure(copy, live, node),
+                _ => continue,
+            };
+            groups.entry(answer).or_default().push(name.clone());
+        }
+        let mut notes = notes(snapshot, copies, copy);
+        if groups.is_empty() && stall.is_none() {
+            notes.push("it selects no node".to_owned());
+        }
+        Self {
+            name: copy.of.clone(),
+            new: live.is_none(),
+            problem: stall.map(|it| format!("{}: {}", it.reason, copy.reword(&it.message))),
+            notes,
+            groups: groups.into_iter().map(|(answer, nodes)| Group { nodes, answer }).collect(),
+        }
+    }
+}
+
+fn answer(snapshot: &Snapshot, copy: &Copy, config: &Config, name: &str, node: &Node) -> Answer {
+    let assigned = node.assignment(&copy.name).is_some_and(|it| config.is_met_by(it));
+    let report = node.report(&copy.name).filter(|_| assigned && config.verdict().is_some());
+    let words = report.and_then(|it| it.condition(READY)).map(|it| copy.reword(&it.message));
+    let silent = |message: String, awaited: bool| Answer {
+        result: Effect::NoAnswer,
+        message: Some(message),
+        awaited,
+        ..Answer::default()
+    };
+    match report {
+        Some(report) if report.phase == Phase::Ready => {
+            let reworded = |change: &PlannedChange| PlannedChange {
+                detail: change.detail.as_deref().map(|detail| copy.reword(detail)),
+                ..change.clone()
+            };
+            let drifted = conditions::is_true(&report.conditions, DRIFTED);
+            Answer {
+                result: match drifted {
+                    _ if report.plan.iter().any(|change| change.action == "fail") => Effect::Fails,
+                    true => Effect::Changes,
+                    false => Effect::Unchanged,
+                },
+                message: (drifted && node.is_paused(&copy.of))
+                    .then(|| "paused, so this waits until it is resumed".to_owned()),
+                changes: report.plan.iter().map(reworded).collect(),
+                truncated: drifted && node.status.omitted > 0,
+                awaited: false,
+            }
+        }
+        Some(report) if report.phase == Phase::Failed => {
+            Answer { result: Effect::Fails, message: words, ..Answer::default() }
+        }
+        _ if node.is_paused(&copy.name) || report.is_some_and(|it| it.phase == Phase::Paused) => {
+            silent("the node is paused".to_owned(), false)
+        }
+        _ if let Some(silence) = snapshot.pods.silence(name, node) => {
+            silent(silence.message, false)
+        }
+        _ => {
+            let note = config.status.waits.iter().find(|note| note.node == name);
+            let why = words.or(note.map(|note| copy.reword(&note.message)));
+            let why = why.map(|why| format!(" ({why})")).unwrap_or_default();
+            silent(format!("out of time{why}; try a longer --timeout"), true)
+        }
+    }
+}
+
+/// The node is not asked, so this is what the two specs say.
+fn departure(copy: &Copy, live: &Config, node: &Node) -> Answer {
+    let enforced = copy.spec.mode == Mode::Enforce
+        && node.assignment(&copy.of).is_some_and(|it| it.mode == Mode::Enforce);
+    let revision = Revision::of(&live.spec);
+    let reverted = revision.resources().into_iter().rev().filter(|resource| {
+        let policy = resource.removal_policy.unwrap_or(copy.spec.removal_policy);
+        enforced && policy == RemovalPolicy::Revert
+    });
+    let changes = Vec::from_iter(reverted.map(|resource| PlannedChange {
+        resource: resource.id.to_string(),
+        action: "revert".to_owned(),
+        disruption: resource.disruption,
+        ..PlannedChange::default()
+    }));
+    let message = if changes.is_empty() {
+        "all that the config put there stays, unmanaged"
+    } else {
+        "these are reverted where the config changed them; the host was not asked"
+    };
+    Answer { result: Effect::Leaves, message: Some(message.into()), changes, ..Answer::default() }
+}
+
+/// Where applying the files would do more, or less, than the nodes have said.
+fn notes(snapshot: &Snapshot, copies: &[Copy], copy: &Copy) -> Vec<String> {
+    let mut notes = Vec::new();
+    let is_given = |name: &String| copies.iter().any(|copy| copy.of == *name);
+    if copy.spec.mode == Mode::Audit {
+        notes.push(
+            "its mode is Audit, so applying it changes no host; this is what Enforce would do"
+                .into(),
+        );
+    }
+    if copy.spec.suspend || snapshot.configs.get(&copy.of).is_some_and(|live| live.spec.suspend) {
+        notes.push("it is suspended, so this waits until it is resumed".into());
+    }
+    for name in copy.spec.depends_on.iter().map(|it| &it.name).filter(|name| !is_given(name)) {
+        if !snapshot.configs.contains_key(name) {
+            notes.push(format!(
+                "it would wait for {name}, which is in neither the cluster nor the files"
+            ));
+        }
+    }
+    for (kind, source) in copy.sources.keys() {
+        notes.push(format!("{kind:?} {source} is taken from the files"));
+        for (other, config) in snapshot.live_configs().filter(|(name, _)| !is_given(name)) {
+            let revision = Revision::of(&config.spec);
+            if revision.sources().iter().any(|it| it.kind == *kind && it.key.name == *source) {
+                notes.push(format!(
+                    "{kind:?} {source} also feeds {other}; add that config to plan it too"
+                ));
+            }
+        }
+    }
+    notes
+}

@@ -1,0 +1,108 @@
+//! A plan as text.
+
+use std::collections::BTreeSet;
+
+use hostconfig_crds::{host_state::PlannedChange, resources::Disruption};
+
+use super::outcome::{Answer, Effect, Group, Outcome};
+use crate::page::{Page, Tone, count, some_of};
+
+pub fn page(outcome: &Outcome) -> Page {
+    let mut page = Page::default();
+    for config in &outcome.configs {
+        page.gap();
+        page.line([Tone::Strong.of(&config.name), if config.new { " (new)" } else { "" }.into()]);
+        page.nest("  ", |page| {
+            config.notes.iter().for_each(|note| page.text(Tone::Faint, &format!("note: {note}")));
+            if let Some(problem) = &config.problem {
+                page.line([Tone::Bad.of("✗ would stall  "), problem.into()]);
+            }
+            config.groups.iter().for_each(|alike| group(page, alike));
+        });
+    }
+    page.gap();
+    page.line([Tone::Strong.of("Plan: "), totals(outcome).into()]);
+    page
+}
+
+fn group(page: &mut Page, Group { nodes, answer }: &Group) {
+    let (tone, mark, words) = match answer.result {
+        Effect::Fails => (Tone::Bad, "✗ ", "would fail"),
+        Effect::Changes => (Tone::Busy, "► ", "would change"),
+        Effect::Leaves => (Tone::Busy, "► ", "no longer selected"),
+        Effect::Unchanged => (Tone::Good, "✔ ", "no change"),
+        Effect::NoAnswer => (Tone::Bad, "? ", "no answer"),
+    };
+    page.line([tone.of(mark), Tone::Strong.of(some_of(nodes)), "  ".into(), tone.of(words)]);
+    page.nest("  ", |page| {
+        answer.message.iter().for_each(|message| page.text(Tone::Plain, message));
+        changes(page, &answer.changes);
+        if answer.truncated {
+            page.warning("the node's status is full, so there may be more than this; plan fewer configs or resources at once");
+        }
+    });
+}
+
+pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
+    let width = changes.iter().map(|it| it.resource.chars().count()).max().unwrap_or_default();
+    for PlannedChange { resource, action, detail, disruption, diff } in changes {
+        let (tone, mark) = match action.split([' ', ',', ':']).next() {
+            Some("create" | "install") => (Tone::Good, "+ "),
+            Some("remove" | "revert") => (Tone::Bad, "- "),
+            Some("fail") => (Tone::Bad, "! "),
+            Some("unknown") => (Tone::Busy, "? "),
+            _ => (Tone::Busy, "~ "),
+        };
+        let cost = match disruption {
+            Some(Disruption::Drain) => " [drain]",
+            Some(Disruption::Reboot) => " [drain, reboot]",
+            None => "",
+        };
+        let words = match detail {
+            Some(detail) if detail.starts_with(action.as_str()) => detail.clone(),
+            Some(detail) => format!("{action} ({detail})"),
+            None => action.clone(),
+        };
+        let width = width.min(60);
+        page.line([
+            tone.of(mark),
+            format!("{resource:width$}   {words}").into(),
+            Tone::Bad.of(cost),
+        ]);
+        // Not `lines`, which would hide a carriage return that is the whole change.
+        for line in diff.iter().flat_map(|diff| diff.split_terminator('\n')) {
+            let tone = match line.chars().next() {
+                Some('+') => Tone::Good,
+                Some('-') => Tone::Bad,
+                _ => Tone::Faint,
+            };
+            page.line(["    ".into(), tone.of(line)]);
+        }
+    }
+}
+
+fn totals(outcome: &Outcome) -> String {
+    let nodes = |wanted: &dyn Fn(&Answer) -> bool| {
+        let groups = outcome.configs.iter().flat_map(|config| &config.groups);
+        let groups = groups.filter(|group| wanted(&group.answer));
+        BTreeSet::from_iter(groups.flat_map(|group| &group.nodes)).len()
+    };
+    let needing = |least| nodes(&|it| it.changes.iter().any(|it| it.disruption >= Some(least)));
+    let changing = nodes(&|it| it.result == Effect::Changes || !it.changes.is_empty());
+    let stalling = outcome.configs.iter().filter(|config| config.problem.is_some()).count();
+    let rest = [
+        (needing(Disruption::Drain), "to drain"),
+        (needing(Disruption::Reboot), "to reboot"),
+        (nodes(&|it| it.result == Effect::Leaves), "no longer selected"),
+        (nodes(&|it| it.result == Effect::Fails), "would fail"),
+        (nodes(&|it| it.result == Effect::NoAnswer), "did not answer"),
+        (nodes(&|it| it.truncated), "may have more"),
+        (stalling, "of the configs would stall"),
+    ];
+    let rest = rest.iter().filter(|it| it.0 > 0).map(|(number, what)| format!(", {number} {what}"));
+    format!(
+        "{changing} of {} to change{}.",
+        count(nodes(&|_| true), "node"),
+        String::from_iter(rest)
+    )
+}

@@ -1,0 +1,163 @@
+//! What the cluster says at one moment.
+
+use std::collections::BTreeMap;
+
+use hostconfig_crds::{
+    conditions::{READY, RECONCILING, STALLED},
+    config_status::HostConfigStatus,
+    host_config::HostConfigSpec,
+    host_state::{Assignment, ConfigReport, HostState, HostStateSpec, HostStateStatus},
+    plan_copy::PlanCopy,
+};
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::Condition};
+use kube::{
+    Api, ResourceExt,
+    api::{DynamicObject, ListParams},
+};
+use serde::Deserialize;
+
+use crate::{
+    agent::{self, Pods},
+    cluster::{Cluster, Error},
+};
+
+#[derive(Default)]
+pub struct Snapshot {
+    pub now: Timestamp,
+    pub configs: BTreeMap<String, Config>,
+    pub nodes: BTreeMap<String, Node>,
+    pub pods: Pods,
+}
+
+#[derive(Default)]
+pub struct Config {
+    pub generation: i64,
+    pub deleting: bool,
+    pub is_plan: bool,
+    /// Empty where it is `unreadable`.
+    pub spec: HostConfigSpec,
+    pub unreadable: bool,
+    pub status: HostConfigStatus,
+}
+
+/// A Node and its HostState.
+#[derive(Default)]
+pub struct Node {
+    pub labels: BTreeMap<String, String>,
+    pub ready: bool,
+    pub cordoned: bool,
+    pub orders: HostStateSpec,
+    pub unreadable: bool,
+    pub status: HostStateStatus,
+}
+
+impl Snapshot {
+    /// With no nodes, which costs the same in any fleet.
+    pub async fn of_configs(cluster: &Cluster) -> Result<Self, Error> {
+        let read = |object: DynamicObject| (object.name_any(), Config::from(object));
+        let configs = cluster.list("HostConfigs", cluster.configs(), ListParams::default(), read);
+        let configs = configs.await?.into_iter().collect();
+        Ok(Self { now: Timestamp::now(), configs, ..Self::default() })
+    }
+
+    pub async fn of(cluster: &Cluster, only_node: Option<&str>) -> Result<Self, Error> {
+        let params = || ListParams {
+            field_selector: only_node.map(|name| format!("metadata.name={name}")),
+            ..ListParams::default()
+        };
+        // Configs come first, so that what their status says of a node is never ahead of the node.
+        let snapshot = Self::of_configs(cluster).await?;
+        let read_node = |node: core::Node| (node.name_any(), Node::from(node));
+        let read_state = |state: DynamicObject| {
+            let (spec, status) = (&state.data["spec"], &state.data["status"]);
+            let status = Option::<HostStateStatus>::deserialize(status);
+            (state.name_any(), HostStateSpec::deserialize(spec), status)
+        };
+        let (nodes, states, pods) = tokio::try_join!(
+            cluster.list("Nodes", Api::all(cluster.client.clone()), params(), read_node),
+            cluster.list("HostStates", cluster.all::<HostState>(), params(), read_state),
+            agent::pods(cluster),
+        )?;
+        let mut nodes: BTreeMap<String, Node> = nodes.into_iter().collect();
+        for (name, orders, status) in states {
+            let Some(node) = nodes.get_mut(&name) else { continue };
+            node.unreadable = orders.is_err() || status.is_err();
+            node.orders = orders.unwrap_or_default();
+            node.status = status.ok().flatten().unwrap_or_default();
+        }
+        Ok(Self { nodes, pods, ..snapshot })
+    }
+
+    /// Those that users wrote.
+    pub fn live_configs(&self) -> impl Iterator<Item = (&String, &Config)> {
+        self.configs.iter().filter(|(_, config)| !config.is_plan)
+    }
+}
+
+impl From<DynamicObject> for Config {
+    fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
+        let spec = HostConfigSpec::deserialize(&data["spec"]).ok();
+        Self {
+            generation: metadata.generation.unwrap_or_default(),
+            deleting: metadata.deletion_timestamp.is_some(),
+            is_plan: spec.as_ref().is_some_and(|spec| PlanCopy::read(&metadata, spec).is_some()),
+            unreadable: spec.is_none(),
+            spec: spec.unwrap_or_default(),
+            status: Deserialize::deserialize(&data["status"]).unwrap_or_default(),
+        }
+    }
+}
+
+impl Config {
+    /// The one condition that is true, unless it is about an earlier spec.
+    pub fn verdict(&self) -> Option<&Condition> {
+        let kinds = [READY, RECONCILING, STALLED];
+        let holds = |it: &&Condition| it.status == "True" && kinds.contains(&it.type_.as_str());
+        let current = self.status.observed_generation == self.generation;
+        self.status.conditions.iter().find(holds).filter(|_| current)
+    }
+
+    pub fn selects(&self, node: &Node) -> bool {
+        !self.deleting && self.spec.selects(&node.labels)
+    }
+
+    pub fn is_met_by(&self, assignment: &Assignment) -> bool {
+        self.status.update_revision.as_ref() == Some(&assignment.revision)
+            && (assignment.mode == self.spec.mode || self.unreadable)
+    }
+}
+
+impl From<core::Node> for Node {
+    fn from(node: core::Node) -> Self {
+        let conditions = node.status.and_then(|status| status.conditions).unwrap_or_default();
+        Self {
+            labels: node.metadata.labels.unwrap_or_default(),
+            ready: conditions.iter().any(|it| it.type_ == READY && it.status == "True"),
+            cordoned: node.spec.and_then(|spec| spec.unschedulable).unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+}
+
+impl Node {
+    pub fn assignment(&self, config: &str) -> Option<&Assignment> {
+        self.orders.assignments.iter().find(|assignment| assignment.config == config)
+    }
+
+    /// Of the config's assignment or removal.
+    pub fn entry_id(&self, config: &str) -> Option<&String> {
+        let removal = || self.orders.removals.iter().find(|removal| removal.config == config);
+        self.assignment(config).map(|it| &it.id).or_else(|| removal().map(|it| &it.id))
+    }
+
+    /// The agent's answer to the config's present entry.
+    pub fn report(&self, config: &str) -> Option<&ConfigReport> {
+        let id = self.entry_id(config)?;
+        self.status.configs.iter().find(|report| report.name == config && report.id == *id)
+    }
+
+    pub fn is_paused(&self, config: &str) -> bool {
+        self.orders.paused.iter().any(|paused| paused == "*" || paused == config)
+    }
+}

@@ -1,0 +1,268 @@
+//! A view as text: a table, then each cause with what to do about it.
+
+use std::collections::BTreeMap;
+
+use hostconfig_crds::{host_config::Mode, host_state::ResourceReport};
+use jiff::Timestamp;
+
+use super::{
+    standing::{Standing, State},
+    tree,
+    view::{ConfigView, NodeView, Verdict, View},
+};
+use crate::{
+    page::{Page, Span, Tone, count, header, relative, some_of},
+    plan,
+};
+
+/// How much of each config the whole fleet's page shows.
+const BRIEF: Detail = Detail { groups: 3, resources: 10, output_lines: 5 };
+const FULL: Detail = Detail { groups: usize::MAX, resources: usize::MAX, output_lines: usize::MAX };
+
+#[derive(Clone, Copy)]
+struct Detail {
+    groups: usize,
+    resources: usize,
+    output_lines: usize,
+}
+
+pub fn page(view: &View) -> Page {
+    let mut page = Page::default();
+    view.warnings.iter().for_each(|warning| page.warning(warning));
+    page.gap();
+    if let Some(node) = &view.node {
+        node_facts(&mut page, node, view.now);
+        page.gap();
+    }
+    table(&mut page, view);
+    for config in &view.configs {
+        let noteworthy = |it: &Standing| {
+            it.state != State::Ready || !it.resources.is_empty() || !it.plan.is_empty()
+        };
+        let unready = config.state != Verdict::Ready && view.node.is_none();
+        if view.focused
+            || unready
+            || config.next_step.is_some()
+            || config.nodes.iter().any(noteworthy)
+        {
+            page.gap();
+            details(&mut page, view, config);
+        }
+    }
+    view.node.iter().for_each(|node| history(&mut page, node, view.now));
+    page
+}
+
+impl Verdict {
+    pub fn look(self) -> (Tone, &'static str) {
+        match self {
+            Self::Ready => (Tone::Good, "✔ "),
+            Self::Reconciling => (Tone::Busy, "◎ "),
+            Self::Stalled => (Tone::Bad, "✗ "),
+        }
+    }
+}
+
+impl State {
+    pub fn look(self) -> (Tone, &'static str) {
+        match self {
+            Self::Ready => (Tone::Good, "✔ "),
+            Self::Failed | Self::Retrying => (Tone::Bad, "✗ "),
+            Self::Unknown => (Tone::Bad, "? "),
+            Self::Progressing | Self::Paused => (Tone::Busy, "◎ "),
+            Self::Pending => (Tone::Faint, "· "),
+        }
+    }
+}
+
+/// Each config is drawn under its first dependency.
+fn table(page: &mut Page, view: &View) {
+    let related = view.related.iter().filter(|_| view.node.is_none());
+    let configs: Vec<&ConfigView> = view.configs.iter().chain(related).collect();
+    if configs.is_empty() {
+        let on_node = view.node.is_some();
+        return page.text(
+            Tone::Plain,
+            if on_node { "No config selects it." } else { "No HostConfigs found." },
+        );
+    }
+    let position = |name: &String| configs.iter().position(|config| config.name == *name);
+    let parents: Vec<_> =
+        configs.iter().map(|it| it.depends_on.iter().find_map(position)).collect();
+    let third = if view.node.is_some() { "REVISION" } else { "NODES" };
+    let mut rows = vec![header(&["NAME", "STATE", third, "REASON"])];
+    if configs.iter().any(|config| !config.depends_on.is_empty()) {
+        rows[0].extend(header(&["DEPENDS ON"]));
+    }
+    for (branches, at) in tree::rows(&parents) {
+        let config = configs[at];
+        let cells: [Span; 3] = match (&view.node, config.nodes.first()) {
+            (Some(_), Some(here)) => [
+                here.state.look().0.of(format!("{:?}", here.state)),
+                here.revision.as_deref().unwrap_or("<none>").into(),
+                (&here.reason).into(),
+            ],
+            (Some(_), None) => [Tone::Faint.of("Unselected"), "<none>".into(), "".into()],
+            (None, _) => [
+                config.state.look().0.of(format!("{:?}", config.state)),
+                node_count(config).into(),
+                (&config.reason).into(),
+            ],
+        };
+        let name = format!("{branches}{}", config.name).into();
+        rows.push(
+            [name].into_iter().chain(cells).chain([config.depends_on.join(", ").into()]).collect(),
+        );
+    }
+    page.table(rows);
+}
+
+fn node_count(config: &ConfigView) -> String {
+    let unknown = config.nodes.iter().filter(|it| it.state == State::Unknown).count();
+    let remarks = [(unknown, "unknown"), (config.counts.drifted as usize, "drifted")];
+    let remarks =
+        remarks.iter().filter(|it| it.0 > 0).map(|(count, what)| format!(", {count} {what}"));
+    format!("{}/{}{}", config.counts.ready, config.counts.selected, String::from_iter(remarks))
+}
+
+fn details(page: &mut Page, view: &View, config: &ConfigView) {
+    let detail = if view.focused || view.node.is_some() { FULL } else { BRIEF };
+    let tags = [(config.mode == Mode::Audit, " (Audit)"), (config.deleting, " (being deleted)")];
+    let tags = String::from_iter(tags.iter().filter(|tag| tag.0).map(|tag| tag.1));
+    page.line([Tone::Strong.of(&config.name), tags.into(), ": ".into(), summary(config).into()]);
+    page.nest("  ", |page| {
+        next_step(page, config.next_step);
+        if let Some(update) = config.update_revision.as_ref().filter(|_| view.focused) {
+            let old = config.current_revision.as_ref().filter(|current| *current != update);
+            let old = old.map(|old| format!(", replacing {old}")).unwrap_or_default();
+            page.text(Tone::Faint, &format!("revision {update}{old}"));
+        }
+        let mut groups = BTreeMap::<_, Vec<&Standing>>::new();
+        config.nodes.iter().for_each(|it| groups.entry(it.likeness()).or_default().push(it));
+        for alike in groups.values().take(detail.groups) {
+            group(page, alike, detail, view.now);
+        }
+        let more: usize = groups.values().skip(detail.groups).map(Vec::len).sum();
+        if more > 0 {
+            let (more, name) = (count(more, "more node"), &config.name);
+            page.text(Tone::Faint, &format!("{more}: kubectl hostconfig status {name}"));
+        }
+    });
+}
+
+/// The controller's message, less the node that it cites where that node follows in full.
+fn summary(config: &ConfigView) -> &str {
+    let cites =
+        |rest: &str| config.nodes.iter().any(|it| rest.starts_with(&format!("{}: ", it.node)));
+    match config.message.split_once("; ") {
+        _ if cites(&config.message) => &config.reason,
+        Some((progress, rest)) if cites(rest) => progress,
+        _ => &config.message,
+    }
+}
+
+fn group(page: &mut Page, alike: &[&Standing], detail: Detail, now: Timestamp) {
+    let first = alike[0];
+    let (tone, mark) = first.state.look();
+    let names = some_of(&Vec::from_iter(alike.iter().map(|it| &it.node)));
+    page.line([tone.of(mark), Tone::Strong.of(names), "  ".into(), tone.of(&first.reason)]);
+    page.nest("  ", |page| {
+        let repeats = |it: &ResourceReport| first.message.starts_with(&it.resource);
+        let bare = matches!(first.state, State::Ready) || first.resources.iter().any(repeats);
+        if !bare {
+            page.text(Tone::Plain, &first.message);
+        }
+        resources(page, &first.resources, detail, now);
+        if !first.plan.is_empty() {
+            page.text(Tone::Plain, "to do:");
+            let shown = &first.plan[..first.plan.len().min(detail.resources)];
+            page.nest("  ", |page| plan::render_changes(page, shown));
+            more(page, first.plan.len() - shown.len());
+        }
+        if first.omitted > 0 && !(first.resources.is_empty() && first.plan.is_empty()) {
+            page.text(
+                Tone::Faint,
+                &format!("{} left {} entries out of its status", first.node, first.omitted),
+            );
+        }
+        next_step(page, first.next_step.as_deref());
+    });
+}
+
+/// Each cause, with what it blocks beneath it.
+fn resources(page: &mut Page, all: &[ResourceReport], detail: Detail, now: Timestamp) {
+    let position = |name: &String| all.iter().position(|it| it.resource == *name);
+    let parents: Vec<_> = all.iter().map(|it| it.blocked_by.as_ref().and_then(position)).collect();
+    for (branches, at) in tree::rows(&parents).into_iter().take(detail.resources) {
+        let report = &all[at];
+        if !branches.is_empty() {
+            page.line([Tone::Faint.of(branches + "blocks "), (&report.resource).into()]);
+            continue;
+        }
+        let attempts = (report.attempts > 0).then(|| format!(", attempt {}", report.attempts));
+        let retry = report.next_retry.as_ref();
+        let retry = retry.map(|time| format!(", next retry {}", relative(time.0.max(now), now)));
+        let facts = String::from_iter([attempts, retry].into_iter().flatten());
+        page.line([
+            (&report.resource).into(),
+            Tone::Faint.of(format!(" ({}{facts})", report.reason)),
+        ]);
+        page.nest("  ", |page| page.text(Tone::Plain, &report.message));
+        let lines: Vec<&str> = report.output.iter().flat_map(|it| it.trim_end().lines()).collect();
+        let tail = &lines[lines.len().saturating_sub(detail.output_lines)..];
+        page.nest("  | ", |page| tail.iter().for_each(|line| page.line([line.into()])));
+    }
+    more(page, all.len().saturating_sub(detail.resources));
+}
+
+fn more(page: &mut Page, hidden: usize) {
+    if hidden > 0 {
+        page.text(Tone::Faint, &format!("and {hidden} more; name the config to see all"));
+    }
+}
+
+fn next_step(page: &mut Page, step: Option<&str>) {
+    step.into_iter().for_each(|step| page.line([Tone::Strong.of("Next: "), step.into()]));
+}
+
+fn node_facts(page: &mut Page, node: &NodeView, now: Timestamp) {
+    let state = if node.ready { "Ready" } else { "NotReady" };
+    let cordon = if node.cordoned { ", cordoned" } else { "" };
+    let version = node.agent_version.as_deref().unwrap_or("has never reported");
+    let pod = node.agent_pod.as_ref().map(|pod| format!(", pod {pod}")).unwrap_or_default();
+    let drain = node.drain.as_ref().map(|drain| {
+        let stage = if drain.granted { "drained" } else { "evicting pods" };
+        format!("{stage}, began {}", relative(drain.started_at.0, now))
+    });
+    let facts = [
+        ("Node:", Some(format!("{} ({state}{cordon})", node.name).into())),
+        ("Agent:", Some(format!("{version}{pod}").into())),
+        ("Fault:", node.agent_fault.as_ref().map(|fault| Tone::Bad.of(fault))),
+        ("Paused:", (!node.paused.is_empty()).then(|| Tone::Busy.of(node.paused.join(", ")))),
+        ("Drain:", drain.map(|drain| Tone::Busy.of(drain))),
+    ];
+    let row = |(name, value): (&str, Option<Span>)| Some(vec![Tone::Strong.of(name), value?]);
+    page.table(facts.into_iter().filter_map(row).collect());
+}
+
+fn history(page: &mut Page, node: &NodeView, now: Timestamp) {
+    let repairs = node.repairs.iter().map(|it| {
+        [&relative(it.time.0, now), &it.config, &it.resource, &it.action].map(Span::from).to_vec()
+    });
+    let retained = node.retained.iter().map(|it| {
+        [&it.config, &it.resource, it.message.as_deref().unwrap_or("")].map(Span::from).to_vec()
+    });
+    let lists = [("Repairs:", Vec::from_iter(repairs)), ("Left on the host:", retained.collect())];
+    for (title, rows) in lists.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        page.gap();
+        page.text(Tone::Strong, title);
+        page.nest("  ", |page| page.table(rows));
+    }
+    if node.omitted > 0 {
+        page.gap();
+        page.warning(&format!(
+            "the node left {} entries out to keep its status small",
+            node.omitted
+        ));
+    }
+}

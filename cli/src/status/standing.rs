@@ -1,0 +1,177 @@
+//! Where one node stands with one config. The agent, the controller and the pod each know a part.
+
+use hostconfig_crds::{
+    conditions::READY,
+    config_status::{FleetReason as Reason, NodeNote},
+    host_state::{ConfigReport, Phase, PlannedChange, ResourceReport},
+};
+use serde::Serialize;
+
+use crate::snapshot::{Config, Node, Snapshot};
+
+/// The most pressing comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum State {
+    Failed,
+    Retrying,
+    /// The node or its agent is down.
+    Unknown,
+    Progressing,
+    Paused,
+    Pending,
+    Ready,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub node: String,
+    pub state: State,
+    pub reason: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_step: Option<String>,
+    /// The one in force.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    pub resources: Vec<ResourceReport>,
+    pub plan: Vec<PlannedChange>,
+    /// Entries that the node left out of its lists, over all configs.
+    pub omitted: u32,
+}
+
+impl Standing {
+    /// None where the config has no business on the node.
+    pub fn of(snapshot: &Snapshot, name: &str, node_name: &str) -> Option<Self> {
+        let (config, node) = (snapshot.configs.get(name)?, snapshot.nodes.get(node_name)?);
+        if !config.selects(node) && node.entry_id(name).is_none() {
+            return None;
+        }
+        let report = node.report(name);
+        let notes = config.status.failures.iter().chain(&config.status.waits);
+        let note = notes.into_iter().find(|it| it.node == node_name && config.verdict().is_some());
+        let (mut state, mut reason, mut message) = judge(name, config, node, note);
+        let mut next_step = next_step(name, node_name, config, node, (state, &reason));
+        if let Some(silence) = snapshot.pods.silence(node_name, node) {
+            // The controller knows more about a node that went down in mid-rollout.
+            if node.ready || note.is_none() {
+                (reason, message) = (silence.reason.to_owned(), silence.message);
+            }
+            next_step = Some(silence.next);
+            state = if state == State::Failed { state } else { State::Unknown };
+        }
+        let in_force = |it: &ConfigReport| it.enforcing.clone().unwrap_or(it.revision.clone());
+        Some(Self {
+            node: node_name.to_owned(),
+            state,
+            reason,
+            message,
+            next_step,
+            revision: report.map(in_force).filter(|revision| !revision.is_empty()),
+            resources: report.map(|report| report.resources.clone()).unwrap_or_default(),
+            plan: report.map(|report| report.plan.clone()).unwrap_or_default(),
+            omitted: node.status.omitted,
+        })
+    }
+
+    /// What makes two nodes alike, whatever their attempts and output.
+    pub fn likeness(&self) -> impl Ord + '_ {
+        let resources = self.resources.iter().map(|it| (&it.resource, &it.reason, &it.message));
+        (
+            self.state,
+            &self.reason,
+            &self.message,
+            &self.next_step,
+            Vec::from_iter(resources),
+            &self.plan,
+        )
+    }
+}
+
+fn judge(
+    name: &str,
+    config: &Config,
+    node: &Node,
+    note: Option<&NodeNote>,
+) -> (State, String, String) {
+    let current = match node.assignment(name) {
+        Some(assignment) => config.selects(node) && config.is_met_by(assignment),
+        None => !config.selects(node),
+    };
+    let current = config.verdict().is_some() && (current || config.unreadable);
+    let report = node.report(name);
+    let state = match report.map(|report| report.phase) {
+        Some(Phase::Failed | Phase::Conflict) => State::Failed,
+        Some(Phase::Retrying) => State::Retrying,
+        Some(Phase::Paused) => State::Paused,
+        _ if config.spec.suspend || node.is_paused(name) => State::Paused,
+        Some(Phase::Ready) if current => State::Ready,
+        _ if current => State::Progressing,
+        _ => State::Pending,
+    };
+    // Other notes repeat the agent, and may lag behind it.
+    let ours = |note: &&NodeNote| Reason::ALL.iter().any(|reason| reason.as_str() == note.reason);
+    let lags = |note: &&NodeNote| {
+        let passing = [Reason::Progressing, Reason::Removing, Reason::Conflict].map(Reason::as_str);
+        current && report.is_some() && passing.contains(&note.reason.as_str())
+    };
+    let agent = report.and_then(|report| report.condition(READY));
+    let said = |state, reason: &str, message: &str| (state, reason.to_owned(), message.to_owned());
+    match (note.filter(ours).filter(|note| !lags(note)), agent, state) {
+        (Some(note), ..) => {
+            let state = match state {
+                _ if note.reason == Reason::ProgressDeadlineExceeded.as_str() => State::Failed,
+                State::Ready => State::Progressing,
+                other => other,
+            };
+            said(state, &note.reason, &note.message)
+        }
+        (_, _, State::Pending) => said(state, "Pending", "has not been given the latest spec"),
+        (_, _, State::Paused) if config.spec.suspend => {
+            said(state, Reason::Suspended.as_str(), "is left alone while spec.suspend is set")
+        }
+        (_, _, State::Paused) => said(state, Reason::NodePaused.as_str(), "is paused"),
+        (_, Some(agent), _) => said(state, &agent.reason, &agent.message),
+        _ => said(state, Reason::Progressing.as_str(), "waits for its agent to answer"),
+    }
+}
+
+fn next_step(
+    name: &str,
+    node_name: &str,
+    config: &Config,
+    node: &Node,
+    (state, reason): (State, &str),
+) -> Option<String> {
+    let retry = format!("kubectl hostconfig retry {name}");
+    let mut resources = node.report(name).into_iter().flat_map(|report| &report.resources);
+    let known = Reason::ALL.iter().find(|known| known.as_str() == reason);
+    Some(match (known, state) {
+        (Some(Reason::Conflict), _) => {
+            "make the configs agree, or drop the resource from one".into()
+        }
+        (Some(Reason::DrainBlocked), _) => {
+            "let that pod be evicted, or delete it; the drain then goes on".into()
+        }
+        (Some(Reason::DrainTimedOut), _) => format!("clear what held the drain, then: {retry}"),
+        (Some(Reason::ProgressDeadlineExceeded), _) => {
+            format!(
+                "repair the node, or go on without it: kubectl hostconfig pause {name} --node {node_name}"
+            )
+        }
+        (_, State::Paused) if config.spec.suspend => format!("kubectl hostconfig resume {name}"),
+        (_, State::Paused) if node.is_paused(name) => {
+            let listed = node.orders.paused.iter().all(|paused| paused != "*");
+            let config = if listed { format!(" {name}") } else { String::new() };
+            format!("kubectl hostconfig resume{config} --node {node_name}")
+        }
+        (_, State::Paused) => "remove /etc/hostconfig/paused on the host".into(),
+        (_, State::Failed | State::Retrying) if resources.any(|it| it.next_retry.is_some()) => {
+            format!("fix the config or the host; it retries by itself, or now with: {retry}")
+        }
+        (_, State::Failed | State::Retrying) => {
+            format!("fix the config, or the host and then: {retry}")
+        }
+        _ => return None,
+    })
+}

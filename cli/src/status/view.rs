@@ -1,0 +1,192 @@
+//! What `status` has to say, as data. `--output json` prints it as it is.
+
+use std::collections::BTreeSet;
+
+use hostconfig_crds::{
+    conditions::{READY, STALLED},
+    config_status::{FleetReason as Reason, NodeCounts},
+    host_config::Mode,
+    host_state::{Drain, Repair, Retained},
+};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Arguments, standing::Standing};
+use crate::{
+    cluster::Error,
+    snapshot::{Config, Snapshot},
+};
+
+#[derive(Serialize)]
+pub struct View {
+    #[serde(skip)]
+    pub now: Timestamp,
+    /// One config was asked for.
+    #[serde(skip)]
+    pub focused: bool,
+    pub warnings: Vec<String>,
+    pub configs: Vec<ConfigView>,
+    /// What the one config depends on, and what depends on it. They list no nodes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<ConfigView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeView>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Verdict {
+    Ready,
+    Reconciling,
+    Stalled,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigView {
+    pub name: String,
+    pub state: Verdict,
+    pub reason: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_step: Option<&'static str>,
+    pub mode: Mode,
+    pub deleting: bool,
+    pub current_revision: Option<String>,
+    pub update_revision: Option<String>,
+    pub depends_on: Vec<String>,
+    pub counts: NodeCounts,
+    pub nodes: Vec<Standing>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeView {
+    pub name: String,
+    pub ready: bool,
+    pub cordoned: bool,
+    pub agent_version: Option<String>,
+    pub agent_pod: Option<String>,
+    pub agent_fault: Option<String>,
+    pub paused: Vec<String>,
+    pub drain: Option<Drain>,
+    pub repairs: Vec<Repair>,
+    pub retained: Vec<Retained>,
+    pub omitted: u32,
+}
+
+impl View {
+    pub fn of(snapshot: &Snapshot, asked: &Arguments) -> Result<Self, Error> {
+        let mut view = Self {
+            now: snapshot.now,
+            focused: asked.config.is_some(),
+            warnings: snapshot.pods.warning().into_iter().collect(),
+            configs: Vec::new(),
+            related: Vec::new(),
+            node: asked.node.as_ref().and_then(|name| NodeView::of(snapshot, name)),
+        };
+        let family = asked.config.as_ref().map(|name| family(snapshot, name));
+        for (name, config) in snapshot.live_configs() {
+            let mut shown = ConfigView::of(name, config);
+            if asked.config.as_ref().is_some_and(|asked| asked != name) {
+                view.related.extend(family.as_ref().filter(|it| it.contains(name)).map(|_| shown));
+                continue;
+            }
+            let nodes = snapshot.nodes.keys();
+            shown.nodes = nodes.filter_map(|node| Standing::of(snapshot, name, node)).collect();
+            if config.unreadable {
+                view.warnings.push(format!(
+                    "can't read the spec of {name}; is the plugin older than the operator?"
+                ));
+            }
+            if view.focused || view.node.is_none() || !shown.nodes.is_empty() {
+                view.configs.push(shown);
+            }
+        }
+        match &asked.config {
+            Some(name) if view.configs.is_empty() => {
+                Err(Error::no_such("HostConfig", name, snapshot.live_configs().map(|it| it.0)))
+            }
+            _ => Ok(view),
+        }
+    }
+}
+
+/// The config, all that it needs, and all that needs it.
+fn family<'a>(snapshot: &'a Snapshot, name: &'a String) -> BTreeSet<&'a String> {
+    let needs = snapshot.configs.iter().flat_map(|(name, config)| {
+        config.spec.depends_on.iter().map(move |dependency| (name, &dependency.name))
+    });
+    let needs: Vec<(&String, &String)> = needs.collect();
+    let needed_by = needs.iter().map(|&(from, to)| (to, from)).collect();
+    let reach = |edges: Vec<(&'a String, &'a String)>| {
+        let (mut found, mut queue) = (BTreeSet::new(), vec![name]);
+        while let Some(next) = queue.pop() {
+            if found.insert(next) {
+                queue.extend(edges.iter().filter(|edge| edge.0 == next).map(|edge| edge.1));
+            }
+        }
+        found
+    };
+    [needs, needed_by].into_iter().flat_map(reach).collect()
+}
+
+impl ConfigView {
+    fn of(name: &str, config: &Config) -> Self {
+        let (state, reason, message) = match config.verdict() {
+            Some(found) => {
+                let state = match found.type_.as_str() {
+                    READY => Verdict::Ready,
+                    STALLED => Verdict::Stalled,
+                    _ => Verdict::Reconciling,
+                };
+                (state, found.reason.as_str(), found.message.as_str())
+            }
+            None => (Verdict::Reconciling, "Pending", "the controller has not seen this spec yet"),
+        };
+        let next_step = match Reason::ALL.iter().find(|known| known.as_str() == reason) {
+            Some(Reason::MissingSource) => Some(
+                "create it; the rollout then goes on, and until then nodes keep what they have",
+            ),
+            Some(Reason::InvalidSpec | Reason::DependencyCycle) => {
+                Some("fix the spec and apply it; until then nodes keep what they have")
+            }
+            Some(Reason::NoNodesSelected) => {
+                Some("if it should, compare its selector with: kubectl get nodes --show-labels")
+            }
+            _ => None,
+        };
+        Self {
+            name: name.to_owned(),
+            state,
+            reason: reason.to_owned(),
+            message: message.to_owned(),
+            next_step,
+            mode: config.spec.mode,
+            deleting: config.deleting,
+            current_revision: config.status.current_revision.clone(),
+            update_revision: config.status.update_revision.clone(),
+            depends_on: config.spec.depends_on.iter().map(|it| it.name.clone()).collect(),
+            counts: config.status.nodes.clone().unwrap_or_default(),
+            nodes: Vec::new(),
+        }
+    }
+}
+
+impl NodeView {
+    fn of(snapshot: &Snapshot, name: &str) -> Option<Self> {
+        let (node, pod) = (snapshot.nodes.get(name)?, snapshot.pods.agents.get(name));
+        Some(Self {
+            name: name.to_owned(),
+            ready: node.ready,
+            cordoned: node.cordoned,
+            agent_version: node.status.agent.as_ref().map(|agent| agent.version.clone()),
+            agent_pod: pod.map(|pod| pod.name.clone()),
+            agent_fault: snapshot.pods.silence(name, node).map(|silence| silence.message),
+            paused: node.orders.paused.clone(),
+            drain: node.orders.drain.clone(),
+            repairs: node.status.repairs.clone(),
+            retained: node.status.retained.clone(),
+            omitted: node.status.omitted,
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! `retry`, `pause` and `resume`.
+
+use std::{collections::BTreeSet, process::ExitCode};
+
+use clap::Args;
+use hostconfig_crds::{PAUSED_ANNOTATION, RETRY_ANNOTATION};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    cluster::{self, Cluster, Error},
+    page::{Format, Page, Tone},
+    snapshot::Snapshot,
+};
+
+const EVERY_CONFIG: &str = "*";
+
+#[derive(Args)]
+pub struct Scope {
+    /// The configs; with --node, all of them if left out
+    #[arg(value_name = "CONFIG", required_unless_present = "node")]
+    #[arg(value_parser = cluster::config_name)]
+    configs: Vec<String>,
+    /// Only on this node
+    #[arg(long, value_parser = cluster::node_name)]
+    node: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Done {
+    object: String,
+    result: String,
+}
+
+pub async fn retry(cluster: &Cluster, names: &[String], format: Format) -> Result<ExitCode, Error> {
+    let snapshot = with_configs(cluster, names).await?;
+    let patch = json!({"metadata": {"annotations": {RETRY_ANNOTATION: Timestamp::now()}}});
+    each_config(names, format, async |name| {
+        cluster.patch(&cluster.configs(), name, patch.clone()).await?;
+        let suspended = snapshot.configs[name].spec.suspend;
+        Ok(if suspended { "is paused, and retries once it is resumed" } else { "retry requested" })
+    })
+    .await
+}
+
+pub async fn pause(
+    cluster: &Cluster,
+    Scope { configs, node }: &Scope,
+    pausing: bool,
+    format: Format,
+) -> Result<ExitCode, Error> {
+    if let Some(node) = node {
+        // A pause may outlive its config, and must still be lifted.
+        if pausing && !configs.is_empty() {
+            with_configs(cluster, configs).await?;
+        }
+        let result = pause_node(cluster, node, configs, pausing).await?;
+        report(vec![Done { object: format!("node/{node}"), result }], format);
+        return Ok(ExitCode::SUCCESS);
+    }
+    let snapshot = with_configs(cluster, configs).await?;
+    each_config(configs, format, async |name| {
+        let config = &snapshot.configs[name];
+        if config.spec.suspend == pausing && !config.unreadable {
+            return Ok(if pausing { "is already paused" } else { "is not paused" });
+        }
+        let patch = json!({"spec": {"suspend": pausing.then_some(true)}});
+        cluster.patch(&cluster.configs(), name, patch).await?;
+        Ok(if pausing { "paused" } else { "resumed" })
+    })
+    .await
+}
+
+/// Checks every name before anything is changed.
+async fn with_configs(cluster: &Cluster, names: &[String]) -> Result<Snapshot, Error> {
+    let snapshot = Snapshot::of_configs(cluster).await?;
+    match names.iter().find(|name| !snapshot.configs.contains_key(*name)) {
+        Some(name) => Err(Error::no_such("HostConfig", name, snapshot.configs.keys())),
+        None => Ok(snapshot),
+    }
+}
+
+/// Reports what was done, even if an error ends it early.
+async fn each_config(
+    names: &[String],
+    format: Format,
+    act: impl AsyncFn(&str) -> Result<&'static str, Error>,
+) -> Result<ExitCode, Error> {
+    let mut done = Vec::new();
+    let all = async {
+        for name in names {
+            let result = act(name).await?.to_owned();
+            done.push(Done { object: format!("hostconfig.hostconfig.dev/{name}"), result });
+        }
+        Ok(ExitCode::SUCCESS)
+    };
+    let outcome = all.await;
+    report(done, format);
+    outcome
+}
+
+async fn pause_node(
+    cluster: &Cluster,
+    name: &str,
+    configs: &[String],
+    pausing: bool,
+) -> Result<String, Error> {
+    let api = cluster.all::<Node>();
+    let mut conflicts = 0;
+    loop {
+        let Some(node) = cluster.send("get the Node", api.get_opt(name)).await? else {
+            return Err(Error::no_such("Node", name, cluster.names("Nodes", api).await?));
+        };
+        let old = node.annotations().get(PAUSED_ANNOTATION).map_or("", String::as_str);
+        let new = edited(old, configs, pausing).map_err(Error::Other)?;
+        let patch = json!({"metadata": {
+            "resourceVersion": node.resource_version(),
+            "annotations": {PAUSED_ANNOTATION: Some(&new).filter(|new| !new.is_empty())},
+        }});
+        match cluster.patch(&api, name, patch).await {
+            Err(error) if error.has_code(409) && conflicts < 5 => conflicts += 1,
+            Err(error) => return Err(error),
+            Ok(_) => {
+                return Ok(match (old, new.as_str()) {
+                    ("", "") => {
+                        "has no pause to lift, unless /etc/hostconfig/paused on the host".into()
+                    }
+                    (_, "") => "resumed".into(),
+                    (_, EVERY_CONFIG) => "paused".into(),
+                    (_, listed) if pausing => format!("paused for {listed}"),
+                    (_, listed) => format!("is still paused for {listed}"),
+                });
+            }
+        }
+    }
+}
+
+/// The annotation's next value, where empty means none.
+fn edited(old: &str, configs: &[String], pausing: bool) -> Result<String, String> {
+    let mut paused: BTreeSet<&str> =
+        old.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    match (pausing, configs.is_empty(), paused.contains(EVERY_CONFIG)) {
+        (true, true, _) | (true, _, true) => return Ok(EVERY_CONFIG.to_owned()),
+        (true, false, false) => paused.extend(configs.iter().map(String::as_str)),
+        (false, true, _) => paused.clear(),
+        (false, false, false) => paused.retain(|name| !configs.iter().any(|it| it == name)),
+        (false, false, true) => {
+            return Err("the node is paused as a whole; name no config to resume it".into());
+        }
+    }
+    Ok(Vec::from_iter(paused).join(","))
+}
+
+fn report(done: Vec<Done>, format: Format) {
+    format.print(&done, |done| {
+        let mut page = Page::default();
+        done.iter().for_each(|it| page.text(Tone::Plain, &format!("{} {}", it.object, it.result)));
+        page
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_pause_never_lifts_another() {
+        let web = ["web".to_owned()];
+        assert_eq!(edited("db, ntp", &web, true).unwrap(), "db,ntp,web");
+        assert_eq!(edited("*", &web, true).unwrap(), "*");
+        assert_eq!(edited("db", &[], true).unwrap(), "*");
+        assert_eq!(edited("db,web", &web, false).unwrap(), "db");
+        assert_eq!(edited("db,*", &[], false).unwrap(), "");
+        assert!(edited("*", &web, false).is_err());
+    }
+}
