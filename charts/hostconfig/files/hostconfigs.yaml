@@ -1,0 +1,1530 @@
+# Generated from the types in crds/src.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: hostconfigs.hostconfig.dev
+spec:
+  group: hostconfig.dev
+  names:
+    kind: HostConfig
+    plural: hostconfigs
+    shortNames:
+    - hc
+    singular: hostconfig
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.summary
+      name: Nodes
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.updateRevision
+      name: Revision
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Packages, files, services and scripts to keep converged on the selected nodes.
+        properties:
+          spec:
+            description: What the selected nodes should have, and how changes reach them.
+            properties:
+              allNodes:
+                description: Selects every node, control plane included.
+                type: boolean
+              dependsOn:
+                description: Configs that must be Ready on a node before this one gets a new revision there. Repair never waits for them.
+                items:
+                  description: Another HostConfig.
+                  properties:
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              fileEdits:
+                description: Changes to parts of files that something else owns.
+                items:
+                  description: A change to part of a file that something else owns. All the rest of the file is kept.
+                  properties:
+                    block:
+                      description: Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end.
+                      type: string
+                    create:
+                      description: Makes the file if it is missing. Otherwise that is `NotFound`, as a mistyped path should be.
+                      type: boolean
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    line:
+                      description: A line to set or remove.
+                      properties:
+                        match:
+                          description: A regular expression, sought anywhere in each line. A line that equals `value` always matches.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                        state:
+                          description: '`Present` (default) or `Absent`.'
+                          enum:
+                          - Present
+                          - Absent
+                          type: string
+                        value:
+                          description: The whole line. Rendered as a template.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a Present line needs value, and an Absent one match or value
+                        rule: has(self.value) || (has(self.match) && has(self.state) && self.state == 'Absent')
+                    merge:
+                      description: Keys to set in a TOML, YAML or JSON file.
+                      properties:
+                        content:
+                          description: A document, as text. Tables merge key by key, any other value replaces the file's, and null removes a key.
+                          type: string
+                        format:
+                          description: '`TOML`, `YAML` or `JSON`: the format of both the file and `content`.'
+                          enum:
+                          - TOML
+                          - YAML
+                          - JSON
+                          type: string
+                      required:
+                      - content
+                      - format
+                      type: object
+                    name:
+                      description: Identifies the edit, and names its block in the file. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    path:
+                      description: The absolute path of a UTF-8 file of at most 4 MiB. Rendered as a template.
+                      maxLength: 4095
+                      minLength: 2
+                      pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    template:
+                      description: Renders `merge.content`, `block` and this resource's commands as Jinja templates.
+                      type: boolean
+                    validate:
+                      description: A command that must accept the edited file before it is installed. `$1` is the staged file.
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: set exactly one of merge, block and line
+                    rule: '[has(self.merge), has(self.block), has(self.line)].exists_one(set, set)'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              files:
+                description: Files, directories and symbolic links.
+                items:
+                  description: A file, directory or symbolic link.
+                  properties:
+                    content:
+                      description: The exact content; `""` is an empty file. With no content source only the metadata is managed, and the file is never created.
+                      type: string
+                    contentFrom:
+                      description: Takes the content from elsewhere.
+                      properties:
+                        archiveMember:
+                          description: The one regular file to take from the tar, tar.gz or zip archive at the URL. Rendered as a template.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                        configMapKeyRef:
+                          description: A key in the `data` or `binaryData` of a ConfigMap in the operator's namespace.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretKeyRef:
+                          description: A key in a Secret in the operator's namespace. Its value is sealed to the nodes that need it.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        sha256:
+                          description: The SHA-256 of what the URL serves, in hex. Rendered as a template.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                        url:
+                          description: An http or https URL, which each node fetches while its file is not right. Rendered as a template.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of configMapKeyRef, secretKeyRef and url
+                        rule: '[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url)].exists_one(set, set)'
+                      - message: url needs sha256, and sha256 and archiveMember need url
+                        rule: has(self.url) == has(self.sha256) && (has(self.url) || !has(self.archiveMember))
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    group:
+                      description: A group name, or a numeric ID in quotes, resolved on the host. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    linkTarget:
+                      description: What a `Symlink` points to. Rendered as a template.
+                      maxLength: 4095
+                      minLength: 1
+                      type: string
+                    mode:
+                      description: Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it; an existing one keeps its mode.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an octal mode such as "0644"
+                        rule: self.matches('^[0-7]{3,4}$')
+                    owner:
+                      description: A user name, or a numeric ID in quotes, resolved on the host. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    path:
+                      description: The absolute path, without `.`, `..`, `//` or a trailing slash. Missing parents are made as root, 0755. Rendered as a template.
+                      maxLength: 4095
+                      minLength: 2
+                      pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    state:
+                      description: '`Present` (default) or `Absent`. A directory is removed only if it is empty.'
+                      enum:
+                      - Present
+                      - Absent
+                      type: string
+                    template:
+                      description: Renders the content and this resource's commands as Jinja templates.
+                      type: boolean
+                    type:
+                      description: '`File` (default), `Directory` or `Symlink`.'
+                      enum:
+                      - File
+                      - Directory
+                      - Symlink
+                      type: string
+                    validate:
+                      description: A command that must accept new content before it is installed. `$1` is the staged file.
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: set content or contentFrom, not both
+                    rule: '!(has(self.content) && has(self.contentFrom))'
+                  - message: content, contentFrom and validate are for a Present File
+                    rule: '!(has(self.content) || has(self.contentFrom) || has(self.validate)) || ((!has(self.type) || self.type == ''File'') && (!has(self.state) || self.state == ''Present''))'
+                  - message: a Present Symlink needs linkTarget, and nothing else takes it
+                    rule: has(self.linkTarget) == (has(self.type) && self.type == 'Symlink' && (!has(self.state) || self.state == 'Present'))
+                  - message: a Symlink has no mode
+                    rule: '!has(self.mode) || !has(self.type) || self.type != ''Symlink'''
+                  - message: a download can't be a template
+                    rule: '!has(self.contentFrom) || !has(self.contentFrom.url) || !has(self.template) || !self.template'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
+              healthChecks:
+                description: Commands run last, and after any reboot. They gate Ready, the uncordon and the rollout.
+                items:
+                  description: A command that tells whether the node works.
+                  properties:
+                    name:
+                      description: Names the check in status.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    run:
+                      description: The command, which changes nothing. Exit 0 means healthy.
+                      type: string
+                    timeout:
+                      description: How long it is retried before it counts as failing. Default `2m`.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as "90s" or "1h30m"
+                        rule: self.matches('^([0-9]{1,6}[hms])+$')
+                  required:
+                  - name
+                  - run
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              interval:
+                description: How often everything is rechecked, behind the watches that catch drift as it happens. Default `10m`.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as "90s" or "1h30m"
+                  rule: self.matches('^([0-9]{1,6}[hms])+$')
+              kernelModules:
+                description: Kernel modules to load or block.
+                items:
+                  description: A kernel module, loaded or blocked now and at every boot.
+                  properties:
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    name:
+                      description: The module's own name, not an alias. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    options:
+                      description: Parameters, as in `max_part=8 max_loop=16`. A module that nothing uses is reloaded to take them, if need be.
+                      maxLength: 4095
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    state:
+                      description: '`Loaded` (default), or `Blocked`: unloaded, and kept from loading.'
+                      enum:
+                      - Loaded
+                      - Blocked
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: a Blocked module takes no options
+                    rule: '!has(self.options) || !has(self.state) || self.state != ''Blocked'''
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              maintenanceWindows:
+                description: 'When a drain may start. Work under way finishes. Default: at any time.'
+                items:
+                  description: A weekly span of time.
+                  properties:
+                    days:
+                      description: 'The days on which the window opens, such as `[Sat, Sun]`. Default: every day.'
+                      items:
+                        enum:
+                        - Mon
+                        - Tue
+                        - Wed
+                        - Thu
+                        - Fri
+                        - Sat
+                        - Sun
+                        - Monday
+                        - Tuesday
+                        - Wednesday
+                        - Thursday
+                        - Friday
+                        - Saturday
+                        - Sunday
+                        type: string
+                      maxItems: 7
+                      type: array
+                    end:
+                      description: When it closes, in quotes. At or before `start`, that is on the next day.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a 24-hour time such as "22:00"
+                        rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                    start:
+                      description: When it opens, in quotes, such as `"22:00"`.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a 24-hour time such as "22:00"
+                        rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                    timeZone:
+                      description: An IANA zone such as `Europe/Berlin`. Default `UTC`.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - end
+                  - start
+                  type: object
+                maxItems: 50
+                type: array
+              mode:
+                default: Enforce
+                description: '`Enforce` (default) changes hosts. `Audit` only reports what would change, though it runs `check` and health checks.'
+                enum:
+                - Enforce
+                - Audit
+                type: string
+              nodeSelector:
+                description: The nodes to configure. It must not be empty; for every node set `allNodes` instead.
+                properties:
+                  matchExpressions:
+                    description: Requirements that a node must all meet.
+                    items:
+                      description: A condition on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          type: string
+                        operator:
+                          description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 100
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that a node must have, with these values.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: 'is empty: give it a label with a value, or an expression'
+                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+              packages:
+                description: Packages to install, pin or remove.
+                items:
+                  description: A package, managed with the host's apt or dnf.
+                  properties:
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    hold:
+                      description: Whether the package manager keeps the package from upgrades (apt hold, dnf versionlock).
+                      type: boolean
+                    name:
+                      description: The exact package name. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    state:
+                      description: '`Present` (default) or `Absent`.'
+                      enum:
+                      - Present
+                      - Absent
+                      type: string
+                    version:
+                      description: An exact version, or a prefix ending in `*`, in quotes. The epoch may be left out. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: an Absent package takes no version or hold
+                    rule: '!has(self.state) || self.state != ''Absent'' || !(has(self.version) || (has(self.hold) && self.hold))'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              readyLabel:
+                description: A label key, set to "true" on each Node while this config is Ready there.
+                maxLength: 317
+                minLength: 1
+                type: string
+              removalPolicy:
+                description: 'What becomes of a resource that a node is not asked for any more: `Retain` (default) leaves it, `Revert` undoes it.'
+                enum:
+                - Retain
+                - Revert
+                type: string
+              rollout:
+                description: How fast a change spreads, and when it stops.
+                properties:
+                  canary:
+                    description: These nodes finish before any other starts.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that a node must all meet.
+                        items:
+                          description: A condition on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              type: string
+                            operator:
+                              description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for `In` and `NotIn`.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        maxItems: 100
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that a node must have, with these values.
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'is empty: give it a label with a value, or an expression'
+                      rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                  maxFailures:
+                    description: How many nodes may fail before the rollout halts. Default 0.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  maxUnavailable:
+                    description: 'How many nodes may be changing at once: a number, or a percentage of those selected. Default `10%`, and at least 1.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number from 1, or a percentage from 1% to 100%
+                      rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  minReady:
+                    description: How long a node must stay Ready before it frees its slot. Default `0s`.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as "90s" or "1h30m"
+                      rule: self.matches('^([0-9]{1,6}[hms])+$')
+                  progressDeadline:
+                    description: How long a node may take before it counts as failed, waits for windows excluded. Default `30m`.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as "90s" or "1h30m"
+                      rule: self.matches('^([0-9]{1,6}[hms])+$')
+                type: object
+              scripts:
+                description: Scripts, for what the other kinds can't say.
+                items:
+                  description: A script. With none of `check`, `runOn` and `everyBoot` it runs once per node, and again when its text or `env` changes.
+                  properties:
+                    background:
+                      description: Counts the script as done once it has started. At most one instance runs, and its exit is reported.
+                      type: boolean
+                    check:
+                      description: A command that changes nothing. The script runs when it exits non-zero, and it must pass afterwards.
+                      type: string
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    env:
+                      description: Environment variables for `run`, `check` and `revert`.
+                      items:
+                        description: An environment variable.
+                        properties:
+                          name:
+                            description: Letters, digits and `_`, not starting with a digit.
+                            maxLength: 255
+                            pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                            type: string
+                          value:
+                            description: The value. Rendered as a template.
+                            type: string
+                          valueFrom:
+                            description: Takes the value from elsewhere.
+                            maxProperties: 1
+                            minProperties: 1
+                            properties:
+                              configMapKeyRef:
+                                description: A key in a ConfigMap's `data` or `binaryData`.
+                                properties:
+                                  key:
+                                    description: The key in it.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              secretKeyRef:
+                                description: A key in a Secret. Its value is sealed to the nodes that need it.
+                                properties:
+                                  key:
+                                    description: The key in it.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of value and valueFrom
+                          rule: has(self.value) != has(self.valueFrom)
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    everyBoot:
+                      description: Runs the script once per boot.
+                      type: boolean
+                    name:
+                      description: Identifies the script, and its record of having run, within this config. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    revert:
+                      description: 'A command that undoes the script, run under `removalPolicy: Revert`.'
+                      type: string
+                    run:
+                      description: The script's text. Without a shebang it runs under `sh -e`.
+                      type: string
+                    runFrom:
+                      description: Takes the script's text from elsewhere.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        configMapKeyRef:
+                          description: A key in a ConfigMap's `data` or `binaryData`.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretKeyRef:
+                          description: A key in a Secret. Its value is sealed to the nodes that need it.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                    runOn:
+                      description: Runs the script after any of these has changed.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    template:
+                      description: Renders this resource's commands as Jinja templates.
+                      type: boolean
+                    timeout:
+                      description: Ends the script and all its children after this long. Default `10m`; none for a background script.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as "90s" or "1h30m"
+                        rule: self.matches('^([0-9]{1,6}[hms])+$')
+                    user:
+                      description: The user to run as. Default root.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                    workingDir:
+                      description: The absolute directory to run in. Default `/`.
+                      maxLength: 4095
+                      pattern: ^/[^\x00\n]*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: set exactly one of run and runFrom
+                    rule: has(self.run) != has(self.runFrom)
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              services:
+                description: systemd units.
+                items:
+                  description: A systemd unit.
+                  properties:
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    enabled:
+                      description: Whether the unit starts at boot.
+                      type: boolean
+                    masked:
+                      description: Whether the unit is masked, so that nothing can start it.
+                      type: boolean
+                    name:
+                      description: The unit's name; `.service` may be left out. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    reloadOn:
+                      description: Reloads the unit after any of these has changed. A unit that can't reload is restarted.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    restartOn:
+                      description: Restarts the unit, once, after any of these has changed.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    state:
+                      description: '`Running` or `Stopped`. Left out, triggers restart the unit only if it is active, and a missing unit is skipped.'
+                      enum:
+                      - Running
+                      - Stopped
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: a masked unit can't be Running or enabled
+                    rule: '!has(self.masked) || !self.masked || !((has(self.state) && self.state == ''Running'') || (has(self.enabled) && self.enabled))'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              suspend:
+                description: Stops rolling out and repairing. Nothing is reverted.
+                type: boolean
+              sysctls:
+                description: Kernel parameters.
+                items:
+                  description: A kernel parameter, set now and at every boot.
+                  properties:
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    name:
+                      description: Such as `net.ipv4.ip_forward`. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    value:
+                      description: The value, in quotes. Spacing between several values doesn't matter. Rendered as a template.
+                      maxLength: 4095
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  - value
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              vars:
+                description: Values for templates, seen as `vars.NAME`. Each may use those before it.
+                items:
+                  description: A template value.
+                  properties:
+                    cases:
+                      description: Alternatives; the first whose `when` holds wins. If none does, the var is undefined.
+                      items:
+                        description: One alternative for a var.
+                        properties:
+                          value:
+                            description: The value. Rendered as a template.
+                            type: string
+                          when:
+                            description: A template expression. Left out, the case always matches.
+                            type: string
+                        required:
+                        - value
+                        type: object
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                    name:
+                      description: Letters, digits and `_`, not starting with a digit.
+                      maxLength: 255
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                    value:
+                      description: The value. Rendered as a template.
+                      type: string
+                    valueFrom:
+                      description: Takes the value from a ConfigMap, a Secret or the Node.
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap in the operator's namespace.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        default:
+                          description: The value where the source is missing.
+                          type: string
+                        nodeAddress:
+                          description: The Node's first address of this type, such as `InternalIP`.
+                          enum:
+                          - InternalIP
+                          - ExternalIP
+                          - InternalDNS
+                          - ExternalDNS
+                          - Hostname
+                          type: string
+                        nodeAnnotation:
+                          description: The key of an annotation on the Node.
+                          type: string
+                        nodeLabel:
+                          description: The key of a label on the Node.
+                          type: string
+                        secretKeyRef:
+                          description: A key of a Secret in the operator's namespace. Whatever uses the var counts as Secret-fed.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of configMapKeyRef, secretKeyRef, nodeLabel, nodeAnnotation and nodeAddress
+                        rule: '[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.nodeLabel), has(self.nodeAnnotation), has(self.nodeAddress)].exists_one(set, set)'
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of value, valueFrom and cases
+                    rule: '[has(self.value), has(self.valueFrom), has(self.cases)].exists_one(set, set)'
+                maxItems: 200
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            type: object
+            x-kubernetes-validations:
+            - message: 'set exactly one of nodeSelector and allNodes: true'
+              rule: has(self.nodeSelector) != (has(self.allNodes) && self.allNodes)
+          status:
+            default:
+              observedGeneration: -1
+            description: How far the config has come on its nodes.
+            properties:
+              conditions:
+                description: '`Ready`, `Reconciling`, `Stalled` and `Drifted`.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentRevision:
+                description: The last revision that finished rolling out.
+                type: string
+              failures:
+                description: The first few nodes that fail or have a conflict. Each node's HostState has the detail.
+                items:
+                  description: Why one node is not Ready.
+                  properties:
+                    message:
+                      default: ''
+                      description: What is wrong, and what to do.
+                      type: string
+                    node:
+                      default: ''
+                      description: The Node's name.
+                      type: string
+                    reason:
+                      default: ''
+                      description: 'A fixed word: the agent''s, or else the controller''s.'
+                      type: string
+                    resource:
+                      description: The first resource at fault, such as `service:haproxy`.
+                      type: string
+                  type: object
+                type: array
+              nodes:
+                description: How many nodes are in each state.
+                properties:
+                  conflicted:
+                    default: 0
+                    description: Nodes where another config disagrees about a resource.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  drifted:
+                    default: 0
+                    description: Nodes where Audit found something to change.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  failed:
+                    default: 0
+                    description: Nodes that failed three times in a row, or passed `progressDeadline`.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  paused:
+                    default: 0
+                    description: Nodes that are paused or suspended.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  pending:
+                    default: 0
+                    description: Nodes that wait to be admitted.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  progressing:
+                    default: 0
+                    description: Nodes that have been admitted and are not done.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Nodes that are Ready at `updateRevision`.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  removing:
+                    default: 0
+                    description: Nodes that the config has yet to come off.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  selected:
+                    default: 0
+                    description: Nodes that the config selects.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  unreachable:
+                    default: 0
+                    description: Nodes that are skipped because they are down.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  updated:
+                    default: 0
+                    description: Selected nodes that have been given `updateRevision`.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                type: object
+              observedGeneration:
+                default: 0
+                description: The generation that this status describes; -1 until the controller has seen the config.
+                format: int64
+                type: integer
+              summary:
+                description: Ready and selected nodes, such as `2/3`.
+                type: string
+              updateRevision:
+                description: The revision being rolled out.
+                type: string
+              waits:
+                description: The first few other nodes that are not Ready, and what each waits for.
+                items:
+                  description: Why one node is not Ready.
+                  properties:
+                    message:
+                      default: ''
+                      description: What is wrong, and what to do.
+                      type: string
+                    node:
+                      default: ''
+                      description: The Node's name.
+                      type: string
+                    reason:
+                      default: ''
+                      description: 'A fixed word: the agent''s, or else the controller''s.'
+                      type: string
+                    resource:
+                      description: The first resource at fault, such as `service:haproxy`.
+                      type: string
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: HostConfig
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

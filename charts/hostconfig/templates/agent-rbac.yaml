@@ -1,0 +1,42 @@
+{{- $name := printf "%s-agent" (include "hostconfig.name" .) }}
+{{- $labels := include "hostconfig.labels" (list . "agent") | nindent 4 }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- $labels }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels }}
+rules:
+  - {apiGroups: [hostconfig.dev], resources: [hoststates], verbs: [get, list, watch]}
+  # The admission policy narrows this to one node.
+  - {apiGroups: [hostconfig.dev], resources: [hoststates/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels }}
+{{ include "hostconfig.binding" (list . "agent" "ClusterRole") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- $labels }}
+rules:
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- $labels }}
+{{ include "hostconfig.binding" (list . "agent" "Role") }}
