@@ -1,0 +1,16 @@
+# Tells Kustomize where a HostConfig names a ConfigMap or Secret, so that generated names reach it.
+nameReference:
+  - kind: ConfigMap
+    version: v1
+    fieldSpecs:
+      - {kind: HostConfig, path: spec/files/contentFrom/configMapKeyRef/name}
+      - {kind: HostConfig, path: spec/scripts/env/valueFrom/configMapKeyRef/name}
+      - {kind: HostConfig, path: spec/scripts/runFrom/configMapKeyRef/name}
+      - {kind: HostConfig, path: spec/vars/valueFrom/configMapKeyRef/name}
+  - kind: Secret
+    version: v1
+    fieldSpecs:
+      - {kind: HostConfig, path: spec/files/contentFrom/secretKeyRef/name}
+      - {kind: HostConfig, path: spec/scripts/env/valueFrom/secretKeyRef/name}
+      - {kind: HostConfig, path: spec/scripts/runFrom/secretKeyRef/name}
+      - {kind: HostConfig, path: spec/vars/valueFrom/secretKeyRef/name}
