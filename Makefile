@@ -1,0 +1,114 @@
+# PROFILE=dev builds in seconds once `cargo build` has run; release is small and fast.
+PROFILE ?= release
+BINARIES ?= hostconfig-controller hostconfig-agent
+# Host tests mostly wait, so more of them than cores can run at once.
+HOST_TEST_THREADS ?= 4
+# buildah, podman or docker.
+BUILDER ?= $(notdir $(firstword $(foreach tool,buildah podman docker,$(shell command -v $(tool)))))
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+.PHONY: help install binaries image plugin demo bench chaos test lint test-unit test-packaging test-host test-cluster
+
+LAB := e2e/lab
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+SCRIPTS = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci e2e node-agent/src)
+
+ifeq ($(PROFILE),dev)
+# Only the last step links statically, so the dependencies in target/debug are reused.
+BUILD = for name in $(BINARIES); do \
+	  cargo rustc --package $$name --bin $$name -- -C target-feature=+crt-static; \
+	done
+BUILT := $(TARGET_DIR)/debug
+else
+# With an explicit target, the flag stays away from build scripts and macros.
+TARGET ?= $(shell rustc --print host-tuple)
+BUILD = RUSTFLAGS="$${RUSTFLAGS:-} -C target-feature=+crt-static" \
+	cargo build --locked --profile $(PROFILE) --target $(TARGET) $(addprefix --package ,$(BINARIES))
+BUILT = $(TARGET_DIR)/$(TARGET)/$(PROFILE)
+endif
+
+help: ## List the targets
+	@sed -nE 's/^([a-z-]+):.*## (.*)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-15s %s\n", $$1, $$2}'
+
+install: ## Install what the lab is missing
+	$(LAB) install
+
+binaries: ## Build static binaries into dist/bin
+	$(BUILD)
+	@mkdir -p dist/bin
+	@for name in $(BINARIES); do \
+	  new=dist/bin/.$$name.$$$$; \
+	  strip -o $$new $(BUILT)/$$name; \
+	  if readelf --dynamic $$new | grep NEEDED; then rm $$new; echo "$$name is not static" >&2; exit 1; fi; \
+	  mv $$new dist/bin/$$name; \
+	done
+
+image: binaries ## Build the image hostconfig:dev, and save it as dist/hostconfig.tar
+	@exec 9>dist/.image.lock; flock 9; \
+	new=dist/hostconfig.tar.$$$$; trap 'rm -f $$new' EXIT; \
+	case "$(BUILDER)" in \
+	  buildah) buildah rmi hostconfig:dev >/dev/null 2>&1 || true; \
+	    buildah bud --quiet --timestamp 0 --tag hostconfig:dev .; \
+	    buildah push --quiet hostconfig:dev docker-archive:$$new:hostconfig:dev ;; \
+	  podman | docker) $(BUILDER) build --tag hostconfig:dev .; $(BUILDER) save --output $$new hostconfig:dev ;; \
+	  *) echo "building the image needs buildah, podman or docker; 'make install' gets buildah" >&2; exit 1 ;; \
+	esac; \
+	mv $$new dist/hostconfig.tar
+
+plugin: ## Build kubectl-hostconfig into target/debug
+	cargo build --locked --package hostconfig-cli
+
+demo: install image ## Put haproxy on three lab nodes, and leave the lab up
+	$(LAB) up 3
+	$(LAB) deploy
+	$(LAB) kubectl apply --filename examples/haproxy.yaml
+	$(LAB) kubectl wait --for=condition=Ready hc/haproxy --timeout=5m
+	$(LAB) kubectl get hc,hs
+	@for node in node-1 node-2 node-3; do \
+	  echo "$$node: curl localhost:8080"; \
+	  $(LAB) exec $$node -- curl --fail --silent --show-error --retry 5 --retry-connrefused localhost:8080; \
+	done
+	@printf '%s\n' '' 'The lab is up. Try:' \
+	  '  $(LAB) kubectl describe hc haproxy' \
+	  '  $(LAB) exec node-1 -- systemctl status haproxy' \
+	  '  $(LAB) kubectl apply -f examples/haproxy.yaml   # after editing it' \
+	  'Stop it with: $(LAB) down'
+
+bench: BINARIES += hostconfig-bench
+bench: install image ## Measure beside peers and floors, and take the lab down; BENCH=PART picks some
+	trap '$(LAB) down' EXIT; $(LAB) down; dist/bin/hostconfig-bench $(BENCH)
+
+chaos: ## The long chaos run: 200 faults on the cluster, then 20 power cuts; SEED=N varies it
+	trap '$(LAB) down' EXIT; export RUST_TEST_NOCAPTURE=1; \
+	FAULTS=200 $(MAKE) test-cluster TEST=chaos; POWER_CUTS=20 $(MAKE) test-host TEST=a_power_cut_during
+
+# The cluster's tests take turns and mostly wait, so all else runs beside them. Packaging goes first,
+# which lets them start before a long build takes cargo's lock.
+test: ## Run every check, and take the lab down
+	$(LAB) install & installing=$$!; $(MAKE) binaries; wait $$installing
+	cargo test --locked --package hostconfig-e2e --no-run
+	trap '$(LAB) down' EXIT; $(LAB) down; status=0; \
+	nice $(MAKE) --keep-going test-packaging plugin lint test-unit test-host & others=$$!; \
+	$(MAKE) test-cluster || status=$$?; wait $$others; exit $$status
+
+lint: install ## rustfmt, clippy, shellcheck, helm lint and actionlint
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck --external-sources --check-sourced $(SCRIPTS)
+	$(LAB) helm lint --strict charts/hostconfig
+	"$$($(LAB) which actionlint)" .github/workflows/*.yaml
+
+test-unit: ## The tests that need no lab
+	cargo test --locked --workspace --exclude hostconfig-e2e --exclude hostconfig-bench
+	cargo test --locked --package hostconfig-e2e --lib
+
+test-packaging: install ## The chart, deploy/ and examples/gitops; UPDATE=1 rewrites deploy/
+	cargo test --locked --package hostconfig-e2e --test packaging
+
+test-host: install binaries ## The tests on standalone hosts; TEST=NAME picks some
+	cargo test --locked --package hostconfig-e2e --test host -- --test-threads=$(HOST_TEST_THREADS) $(TEST)
+
+test-cluster: install image ## The tests on the cluster, which stays up; TEST=NAME picks some
+	cargo test --locked --package hostconfig-e2e --test cluster -- --test-threads=1 $(TEST)

@@ -1,0 +1,77 @@
+//! Measures hostconfig beside its peers and floors, and checks that each did the work. It prints the
+//! rows of the table in docs/performance.md. `make bench` runs it.
+
+mod api;
+mod converge;
+mod decide;
+mod download;
+mod fleet;
+mod measure;
+mod node;
+mod repair;
+mod standard;
+mod tools;
+
+use std::{env, path::Path, process::Command};
+
+use hostconfig_e2e::{Cluster, Host, lab, repo_path};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+const PARTS: [&str; 6] = ["converge", "repair", "download", "decide", "node", "fleet"];
+/// Where a lab host sees this program.
+const ON_HOST: &str = "/opt/hostconfig/hostconfig-bench";
+
+fn main() {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => PARTS.into_iter().for_each(stage),
+        ["on-host", part] => on_host(part),
+        ["in-lab", "node"] => api::block_on(node::run()),
+        ["in-lab", "fleet", nodes] => api::block_on(fleet::run(nodes.parse().unwrap())),
+        ["in-lab", "agents", nodes] => api::block_on(fleet::agents(nodes.parse().unwrap())),
+        ref parts => parts.iter().copied().for_each(stage),
+    }
+}
+
+/// Sets the lab up for a part, and starts this program again inside it.
+fn stage(part: &str) {
+    assert!(PARTS.contains(&part), "the parts are {PARTS:?}");
+    let this = env::current_exe().unwrap();
+    let in_lab = |part: &[&str]| {
+        through_lab(&[&["run", "--", this.to_str().unwrap(), "in-lab"], part].concat());
+    };
+    lab(&["down", "cluster"]);
+    match part {
+        "decide" => decide::run(),
+        "node" => {
+            drop(Cluster::get());
+            in_lab(&["node"]);
+        }
+        "fleet" => {
+            let maximum = getrlimit(Resource::Nofile).maximum;
+            setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+            for nodes in ["500", "5000"] {
+                fleet::start_control_plane();
+                in_lab(&["fleet", nodes]);
+            }
+        }
+        _ => {
+            let host = Host::with_peers();
+            through_lab(&["exec", host.name(), "--", ON_HOST, "on-host", part]);
+        }
+    }
+}
+
+fn on_host(part: &str) {
+    assert!(Path::new("/usr/local/bin/lab-package").exists(), "this runs only in a lab host");
+    match part {
+        "converge" => converge::run(),
+        "repair" => repair::run(),
+        _ => download::run(),
+    }
+}
+
+/// With its output shown as it comes.
+fn through_lab(arguments: &[&str]) {
+    assert!(Command::new(repo_path("e2e/lab")).args(arguments).status().unwrap().success());
+}

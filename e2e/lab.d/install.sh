@@ -1,0 +1,126 @@
+# shellcheck shell=bash
+# Fetches and builds the lab's parts, once.
+
+# COMMAND=the Debian package that has it.
+TOOLS=(mmdebstrap=mmdebstrap systemd-nspawn=systemd-container ip=iproute2 openssl=openssl
+  pgrep=procps nsenter=util-linux chattr=e2fsprogs shellcheck=shellcheck buildah=buildah)
+CONDA_PACKAGES=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm=4)
+ROOT_PACKAGES=(systemd systemd-sysv dbus procps iproute2 iptables containerd runc
+  containernetworking-plugins busybox-static curl acl attr e2fsprogs util-linux apt-utils
+  libnss-extrausers inotify-tools strace)
+REPOSITORY_PACKAGES=(haproxy needrestart)
+RHEL_PACKAGES=(dnf dnf-plugins-core rpm createrepo-c file)
+# For the examples. A host sees them after `lab-extras`.
+EXTRA_PACKAGES=(ca-certificates chrony cryptsetup dmsetup grub2-common kmod nfs-common open-iscsi
+  openssh-server postgresql)
+DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
+
+install_missing() {
+  local debian="${ROOT_PACKAGES[*]} + ${REPOSITORY_PACKAGES[*]} + ${RHEL_PACKAGES[*]}"
+  (
+    lock install
+    install_tools "${TOOLS[@]}"
+    build_part kubernetes "${CONDA_PACKAGES[*]}"
+    build_part checkers "${CHECKER_PACKAGES[*]}"
+    build_part prometheus trixie
+    build_part etcd trixie
+    build_part debian "$debian $(cat "$LAB.d/recipes/debian-root" "$FILES/base/etc/apt/sources.list" | cksum)"
+    build_part rhel "$(cat "$CACHE/debian.done" "$LAB.d"/recipes/rhel-* | cksum)"
+    build_part extras "${EXTRA_PACKAGES[*]} $(cat "$CACHE/debian.done" "$LAB.d/recipes/extras" | cksum)"
+    build_part images "$(cksum <"$LAB.d/recipes/busybox.Dockerfile")"
+  )
+}
+
+# install_tools COMMAND=PACKAGE...
+install_tools() {
+  local tool missing=()
+  for tool in "$@"; do have "${tool%=*}" || missing+=("${tool#*=}"); done
+  [[ -f $DEBIAN_KEYRING ]] || missing+=(debian-archive-keyring)
+  ((${#missing[@]})) || return 0
+  have apt-get || die "install these (named as in Debian), then try again: ${missing[*]}"
+  say "installing ${missing[*]}"
+  # One unreachable source fails the update, though the others are enough.
+  quietly apt-get update || true
+  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}" \
+    >"$CACHE/tools.log" 2>&1 </dev/null || die_with_log "$CACHE/tools.log" "could not install ${missing[*]}"
+}
+
+# build_part NAME RECIPE: the stamp is written last, so an interrupted build starts again.
+build_part() {
+  local dir=$CACHE/$1 status
+  [[ -d $dir && -f $dir.done && $(<"$dir.done") == "$2" ]] && return
+  if [[ -d $dir && -n $(list_machines) ]]; then
+    die "the lab's $1 part is out of date but in use; run 'e2e/lab down' first"
+  fi
+  say "building $1 (once)"
+  rm -f "$dir.done"
+  remove_tree "$dir"
+  # Testing the subshell directly would turn errexit off inside it.
+  set +e
+  (set -e; "build_$1" "$dir") >"$dir.log" 2>&1 </dev/null
+  status=$?
+  set -e
+  ((status == 0)) || die_with_log "$dir.log" "could not build $1"
+  echo "$2" >"$dir.done"
+}
+
+build_kubernetes() {
+  have micromamba || die "Kubernetes and Helm are installed with micromamba, which is not on" \
+    "root's PATH; get it from https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+  micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "${CONDA_PACKAGES[@]}"
+}
+
+# Debian 13 has etcd 3.5. With the 3.4 of Debian 12, watches with bookmarks fail.
+build_etcd() {
+  mkdir "$1"
+  unshare --mount mmdebstrap --variant=extract --include=etcd-server trixie "$1/root"
+  mv "$1/root/usr/bin/etcd" "$1/"
+  remove_tree "$1/root"
+}
+
+build_debian() {
+  REPOSITORY="${REPOSITORY_PACKAGES[*]}" RHEL="${RHEL_PACKAGES[*]}" bootstrap "$1" bookworm "${ROOT_PACKAGES[*]}"
+}
+
+# bootstrap DIR SUITE PACKAGES: makes DIR/root.
+bootstrap() {
+  mkdir "$1"
+  # The mount namespace takes mmdebstrap's mounts with it if the build is killed.
+  BASE=$FILES/base RECIPE=$LAB.d/recipes/debian-root unshare --mount mmdebstrap --variant=apt \
+    --dpkgopt=force-unsafe-io --include="$3" \
+    --customize-hook="\"\$RECIPE\" \"\$1\"" --skip=cleanup/apt/lists "$2" "$1/root"
+  rm -f "$1/root/usr/sbin/policy-rc.d"
+}
+
+build_extras() {
+  mkdir "$1"
+  PACKAGES="${EXTRA_PACKAGES[*]}" ROOT=$CACHE/debian/root RECIPE=$LAB.d/recipes/extras TARGET=$1 \
+    unshare --mount mmdebstrap --variant=extract --include=hostname \
+    --extract-hook="\"\$RECIPE\" \"\$TARGET\"" bookworm "$1/root"
+  remove_tree "$1/root"
+}
+
+build_rhel() {
+  mkdir -p "$1"/{layer,work,merged}
+  unshare --mount --net --pid --fork --kill-child "$LAB" internal fill-rhel-layer "$1"
+}
+
+fill_rhel_layer() {
+  cd "$1" || exit
+  mount -t overlay overlay -o lowerdir=../debian/root,upperdir=layer,workdir=work,index=off,metacopy=off merged
+  mount -t proc proc merged/proc
+  mount -t tmpfs tmpfs merged/tmp
+  cp "$LAB.d"/recipes/rhel-* ../debian/rhel-debs/*.deb merged/tmp/
+  chroot merged env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root /tmp/rhel-layer
+}
+
+build_images() {
+  local buildah=(buildah --root "$1/storage" --runroot "$1/state" --storage-driver vfs)
+  mkdir -p "$1/context/bin" "$1/context/tmp"
+  chmod 1777 "$1/context/tmp"
+  cp "$CACHE/debian/root/bin/busybox" "$1/context/bin/"
+  "$1/context/bin/busybox" --list | grep -vx busybox | xargs -I{} ln -s busybox "$1/context/bin/{}"
+  "${buildah[@]}" bud --file "$LAB.d/recipes/busybox.Dockerfile" --tag busybox "$1/context"
+  "${buildah[@]}" push busybox "docker-archive:$1/busybox.tar:lab.invalid/busybox:1"
+  rm -rf "$1"/{storage,state,context}
+}

@@ -1,0 +1,20 @@
+//! Tests on the three-node cluster, one module per topic. They take turns.
+
+mod churn;
+mod config;
+mod converge;
+mod delivery;
+mod founding;
+mod lab;
+mod lifecycle;
+mod node_jobs;
+mod plugin;
+mod recovery;
+mod refusals;
+mod revert;
+mod rollouts;
+mod secrets;
+mod sharing;
+mod sources;
+mod token;
+mod traces;

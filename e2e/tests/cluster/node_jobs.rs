@@ -1,0 +1,175 @@
+//! Edits of what a node itself runs on, downloads, and the examples.
+
+use std::fs;
+
+use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq, repo_path, unique};
+use serde_json::{Value, json};
+
+use crate::config::*;
+
+const CONTAINERD: &str = "/etc/containerd/config.toml";
+const KUBELET: &str = "/etc/kubernetes/kubelet.yaml";
+
+/// Puts a file back if the test fails, since later tests use the same node.
+struct Original<'a> {
+    node: &'a Host,
+    path: &'a str,
+    unit: &'a str,
+    text: String,
+}
+
+impl<'a> Original<'a> {
+    fn of(node: &'a Host, path: &'a str, unit: &'a str) -> Self {
+        Self { node, path, unit, text: node.read(path) }
+    }
+}
+
+impl Drop for Original<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            hostconfig_e2e::try_lab(&["kubectl", "delete", "hc", "--all", "--timeout=20s"]);
+            let script = r#"cat >"$1"; systemctl restart "$2""#;
+            self.node
+                .try_exec(&["sh", "-c", script, "sh", self.path, self.unit], self.text.as_bytes());
+        }
+    }
+}
+
+fn assert_a_pod_starts(cluster: &Cluster, node: &Host) {
+    let name = unique("pod");
+    let spec = json!({"spec": {"nodeName": node.name(), "terminationGracePeriodSeconds": 0}});
+    let overrides = format!("--overrides={spec}");
+    cluster.kubectl(&["run", &name, "--image=lab.invalid/busybox:1", &overrides]);
+    cluster.kubectl(&["wait", "--for=condition=Ready", "--timeout=90s", "pod", &name]);
+}
+
+#[test]
+fn two_configs_merge_into_containerds_file_and_reverting_one_removes_only_its_keys() {
+    let cluster = Cluster::get();
+    let node = cluster.node(2);
+    let original = Original::of(&node, CONTAINERD, "containerd");
+    let merging = |keys: &str| {
+        let content = format!("[plugins.\"io.containerd.grpc.v1.cri\"]\n{keys}");
+        format!(
+            "
+            removalPolicy: Revert
+            fileEdits: [{{name: cri, path: {CONTAINERD}, merge: {{format: TOML, content: {content:?}}}}}]
+            services: [{{name: containerd, restartOn: [{{fileEdit: cri}}]}}]"
+        )
+    };
+    // The CRI plugin logs its settings as it starts, so this is what the running daemon has.
+    let assert_running_with = |settings: &[&str]| {
+        let log =
+            "journalctl --all --output=cat _PID=$(systemctl show --value -p MainPID containerd)";
+        let started = format!("{log} | grep 'Start cri plugin with config'");
+        assert_mentions(eventually("CRI starts", || node.try_sh(&started).result()), settings);
+    };
+    let [logs, mirror] = ["logs", "mirror"].map(|prefix| Config::on(&cluster, prefix, &node));
+    logs.apply(&merging("max_container_log_line_size = 4321"));
+    mirror
+        .converge(&merging("max_concurrent_downloads = 7\nregistry.config_path = '/etc/hosts.d'"));
+    logs.wait_ready();
+    let (ours, theirs) = ("MaxContainerLogLineSize:4321", "ConfigPath:/etc/hosts.d");
+    assert_running_with(&[ours, "MaxConcurrentDownloads:7", theirs]);
+    assert_a_pod_starts(&cluster, &node);
+
+    mirror.delete();
+    let line = "max_container_log_line_size = 4321\n";
+    assert_eq!(node.read(CONTAINERD).split(line).collect::<Vec<_>>().len(), 2);
+    assert_eq!(node.read(CONTAINERD).replace(line, ""), original.text);
+    assert_running_with(&[ours, "MaxConcurrentDownloads:3", "ConfigPath: "]);
+    let pid = node.unit_property("containerd", "MainPID");
+    assert_a_pod_starts(&cluster, &node);
+    logs.wait_ready();
+    assert_eq!(node.unit_property("containerd", "MainPID"), pid);
+
+    logs.delete();
+    assert_eq!(node.read(CONTAINERD), original.text);
+}
+
+#[test]
+fn the_kubelet_example_shows_in_configz() {
+    let cluster = Cluster::get();
+    let node = cluster.node(2);
+    let original = Original::of(&node, KUBELET, "kubelet");
+    let pulls = || {
+        let configz = cluster.try_kubectl(&["get", "--raw=/api/v1/nodes/node-2/proxy/configz"]);
+        let config: Value = serde_json::from_str(&configz.stdout).unwrap_or_default();
+        let config = &config["kubeletconfig"];
+        json!([config["serializeImagePulls"], config["maxParallelImagePulls"]])
+    };
+    let before = pulls();
+    assert_eq!(before[0], true);
+    let manifest = fs::read_to_string(repo_path("examples/kubelet.yaml"))
+        .expect("the example exists")
+        .replace("/var/lib/kubelet/config.yaml", KUBELET)
+        .replace("allNodes: true", "nodeSelector: {matchLabels: {kubernetes.io/hostname: node-2}}");
+    cluster.apply(&manifest);
+    cluster.wait_ready("kubelet");
+    eventually_eq("configz has the settings", json!([false, 5]), pulls);
+    assert!(node.read(KUBELET).starts_with(&original.text), "comments and order are kept");
+    let again = node.try_apply(&["--audit"], &manifest);
+    assert_eq!(again.code, Some(0), "{again}");
+
+    cluster.kubectl(&["delete", "hc", "kubelet", "--timeout=90s"]);
+    assert_eq!(node.read(KUBELET), original.text);
+    eventually_eq("configz is as before", before, pulls);
+}
+
+#[test]
+fn every_example_passes_server_side_validation_and_is_listed() {
+    let cluster = Cluster::get();
+    let dry_run = ["apply", "--server-side", "--dry-run=server", "--validate=strict"];
+    let accepted =
+        cluster.kubectl(&[&dry_run[..], &["--filename=examples", "--output=name"]].concat());
+    let readme = fs::read_to_string(repo_path("examples/README.md")).expect("there is a README");
+    let listed = readme.lines().filter_map(|row| row.strip_prefix("| [")?.split_once(".yaml]"));
+    let mut listed: Vec<_> = listed.map(|(name, _)| name).collect();
+    listed.sort_unstable();
+    let accepted: Vec<_> = accepted.lines().filter_map(|name| name.rsplit('/').next()).collect();
+    assert_eq!(accepted, listed);
+}
+
+#[test]
+fn downloads_follow_the_charts_values() {
+    let cluster = Cluster::get();
+    let node = cluster.node(2);
+    let app = Config::on(&cluster, "download", &node);
+    let sha256 = node.sh(&format!(
+        "mkdir -p /srv/{app}/www; cd /srv/{app}
+        dpkg-deb --fsys-tarfile $(ls /opt/lab/extras/openssl_*.deb) | tar -x ./usr/bin/openssl
+        new='usr/bin/openssl req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+        $new -subj /CN=private -keyout ca.key -out ca.crt -addext basicConstraints=critical,CA:true
+        $new -subj /CN=localhost -keyout key -out crt -CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:localhost
+        printf small >www/small; head -c 2000 /dev/zero >www/large
+        systemd-run --quiet --unit {app} -p RuntimeMaxSec=10m --working-directory $PWD/www \
+          $PWD/usr/bin/openssl s_server -WWW -accept 127.0.0.1:8443 -cert ../crt -key ../key
+        sha256sum <www/small | cut -c-64"
+    ));
+    let values = json!({
+        "caBundle": node.read(&app.path("ca.crt")),
+        "maxBytes": 1000,
+        // Nothing listens there.
+        "proxy": "http://127.0.0.1:3128",
+        "noProxy": "localhost",
+    });
+    cluster.deploy(&[&format!("--set-json=downloads={values}")]);
+    let from = |url: &str| format!("contentFrom: {{url: '{url}', sha256: '{sha256}'}}");
+    app.apply(&format!(
+        "
+        files:
+          - {{path: /srv/@/small, {}}}
+          - {{path: /srv/@/large, {}}}
+          - {{path: /srv/@/proxied, {}}}",
+        from("https://localhost:8443/small"),
+        from("https://localhost:8443/large"),
+        from("https://127.0.0.1:8443/small"),
+    ));
+    eventually("the file is there", || node.exists(&app.path("small")));
+    assert_eq!(node.read(&app.path("small")), "small");
+    let failure =
+        |name: &str| app.wait_resource(&node, &format!("file:/srv/@/{name}"), "DownloadFailed");
+    assert_mentions(failure("large"), &["1000 bytes"]);
+    assert_mentions(failure("proxied"), &["refused"]);
+    node.sh(&format!("systemctl stop {app}"));
+}

@@ -1,0 +1,167 @@
+//! One bad commit costs one node, and the next commit heals it.
+
+use hostconfig_e2e::{Cluster, Host, eventually_eq};
+use serde_json::{Value, json};
+
+use super::scenario::{only, report};
+use super::timeline::{Timeline, changes};
+use crate::config::{Config, assert_mentions, condition, items, text};
+
+#[test]
+fn a_broken_service_costs_one_node_and_the_old_spec_heals_it() {
+    const GOOD: &str = "exec sleep infinity";
+    const BAD: &str = "exit 3";
+    let cluster = Cluster::get();
+    let config = Config::everywhere(&cluster, "service");
+    let (unit, label) = (config.name.as_str(), "example.com/serving");
+    let spec = |program: &str| {
+        json!({
+            "readyLabel": label,
+            "rollout": {"maxUnavailable": "100%"},
+            "files": [
+                {"path": config.file, "content": program},
+                {
+                    "path": format!("/run/systemd/system/{unit}.service"),
+                    "content": format!("[Service]\nExecStart=/bin/sh {}\n", config.file),
+                },
+            ],
+            "services": [{"name": unit, "state": "Running", "restartOn": [{"file": config.file}]}],
+        })
+    };
+    let labelled = || {
+        let selector = format!("--selector={label}=true");
+        cluster.kubectl(&["get", "nodes", &selector, "--output=jsonpath={.items[*].metadata.name}"])
+    };
+    let pids = || cluster.nodes().map(|node| node.unit_property(unit, "MainPID"));
+    config.roll_out(spec(GOOD));
+    config.wait_ready();
+    eventually_eq("every node has the label", "node-1 node-2 node-3", labelled);
+    let before = pids();
+
+    config.roll_out(spec(BAD));
+    config.wait_halted(&cluster.node(1), &format!("service:{unit}"), "UnitFailed");
+    assert_eq!(config.contents(), [BAD, GOOD, GOOD]);
+    assert_eq!(labelled(), "node-2 node-3");
+
+    config.roll_out(spec(GOOD));
+    config.wait_ready();
+    assert_eq!(cluster.node(1).unit_property(unit, "ActiveState"), "active");
+    assert_eq!(pids()[1..], before[1..]);
+    eventually_eq("the label is back", "node-1 node-2 node-3", labelled);
+
+    config.start_deleting();
+    eventually_eq("the label goes with its config", "", labelled);
+}
+
+#[test]
+fn a_failing_health_check_costs_only_the_canary_and_the_fix_soaks_there_first() {
+    let cluster = Cluster::get();
+    let (config, canary) = (Config::everywhere(&cluster, "canary"), cluster.node(3));
+    let spec = |content: &str| {
+        json!({
+            "rollout": {"maxUnavailable": 3, "canary": only(&canary), "minReady": "3s"},
+            "files": [{"path": config.file, "content": content}],
+            "healthChecks": [
+                {"name": "sound", "run": format!("grep good {}", config.file), "timeout": "1s"},
+            ],
+        })
+    };
+    config.roll_out(spec("bad"));
+    config.wait_halted(&canary, "healthCheck:sound", "HealthCheckFailed");
+    assert_eq!(config.contents(), ["", "", "bad"]);
+
+    config.roll_out(spec("good"));
+    config.wait_ready();
+    assert_eq!(config.contents(), ["good"; 3]);
+    let written = |node: Host| node.stat(&config.file, "%.3Y").parse::<f64>().unwrap();
+    let [first, second, canary] = cluster.nodes().map(written);
+    assert!(first.min(second) - canary >= 3.0, "{first} and {second} followed {canary} too soon");
+}
+
+/// Puts kubelet right, so that a failure here doesn't fail the tests that follow.
+struct KubeletDropIn<'a>(&'a Cluster, String);
+
+impl Drop for KubeletDropIn<'_> {
+    fn drop(&mut self) {
+        let restart = "systemctl daemon-reload; systemctl restart kubelet";
+        for node in self.0.nodes() {
+            node.try_sh(&format!("if grep -qs broken {0}; then rm {0}; {restart}; fi", self.1));
+        }
+    }
+}
+
+#[test]
+fn a_node_whose_kubelet_breaks_is_not_done_and_takes_the_fix_while_down() {
+    const BROKEN: &str = "[Service]\nExecStart=\nExecStart=/opt/kubernetes/kubelet --broken\n";
+    let cluster = Cluster::get();
+    let (mut config, node) = (Config::everywhere(&cluster, "kubelet"), cluster.node(1));
+    config.file = format!("/run/systemd/system/kubelet.service.d/{}.conf", config.name);
+    let _repair = KubeletDropIn(&cluster, config.file.clone());
+    // The script succeeds, so only the agent's own look at kubelet can tell.
+    let spec = |content: &str| {
+        json!({
+            "rollout": {"maxUnavailable": 3},
+            "files": [{"path": config.file, "content": content}],
+            "scripts": [{
+                "name": "restart",
+                "run": "systemctl restart kubelet",
+                "runOn": [{"file": config.file}],
+            }],
+        })
+    };
+    let timeline = Timeline::record(&cluster);
+    config.roll_out(spec(BROKEN));
+    config.wait_halted(&node, "node", "NodeUnhealthy");
+    assert_mentions(text(&config.status()["failures"][0]["message"]), &["kubelet"]);
+    cluster.wait_node_ready(&node, "Unknown");
+    assert_eq!(config.contents(), [BROKEN, "", ""]);
+    let phases = changes(&timeline.moments(), |moment| {
+        report(&moment.states[node.name()], &config)["phase"].clone()
+    });
+    assert!(!phases.contains(&json!("Ready")), "{phases:?}");
+
+    config.roll_out(spec("[Service]\n"));
+    cluster.wait_node_ready(&node, "True");
+    eventually_eq("every node has the fix", "3/3", || config.status()["summary"].take());
+}
+
+#[test]
+fn a_bad_zone_time_or_budget_is_refused_with_the_field_named() {
+    let cluster = Cluster::get();
+    let config = Config::everywhere(&cluster, "refused");
+    let spec = |key: &str, value: Value| json!({key: value, "files": [{"path": config.file, "content": "x"}]});
+    let window = |field: &str, value: Value| {
+        let mut window = json!({"start": "22:00", "end": "02:00"});
+        window[field] = value;
+        (spec("maintenanceWindows", json!([window])), format!("spec.maintenanceWindows[0].{field}"))
+    };
+    let rollout = |field: &str, value: Value| {
+        (spec("rollout", json!({field: value})), format!("spec.rollout.{field}"))
+    };
+    for (spec, field) in [
+        window("start", json!("25:00")),
+        window("start", json!(1320)),
+        window("end", json!("2am")),
+        window("days", json!(["Caturday"])),
+        rollout("maxUnavailable", json!(0)),
+        rollout("maxUnavailable", json!("0%")),
+        rollout("maxUnavailable", json!("101%")),
+        rollout("maxUnavailable", json!("two")),
+        rollout("maxFailures", json!(-1)),
+        rollout("minReady", json!("soon")),
+        rollout("progressDeadline", json!(30)),
+        rollout("canary", json!({})),
+    ] {
+        let refusal = cluster.try_apply(&config.object(spec).to_string()).expect_failure();
+        assert_mentions(&refusal, &[&field]);
+    }
+
+    // The API server has no zone database, so this one is the controller's to refuse.
+    let (spec, field) = window("timeZone", json!("Europe/Berlim"));
+    config.roll_out(spec);
+    assert_mentions(config.wait_ready_reason("InvalidSpec"), &[&field]);
+    assert_eq!(condition(&cluster.object("hostconfig", &config.name), "Stalled")["status"], "True");
+    for state in cluster.list(&["hoststates"]) {
+        assert_eq!(items(&state["spec"]["assignments"]).len(), 0, "{state}");
+    }
+}

@@ -1,0 +1,158 @@
+//! Content from a URL, served on the host's own loopback by `download_server.py`.
+
+use hostconfig_e2e::{Host, eventually};
+
+use crate::{agent::*, fixtures::*};
+
+const HTTP: &str = "http://127.0.0.1:8000";
+
+/// Makes `/srv/tls/{ca.crt,server.crt,server.key}`, and gives the name to loopback.
+pub fn certify(host: &Host, name: &str) {
+    host.sh(&format!(
+        "dpkg-deb --fsys-tarfile /opt/lab/extras/openssl_*.deb | tar -x -C /tmp ./usr/bin/openssl
+        mkdir /srv/tls; cd /srv/tls
+        new='/tmp/usr/bin/openssl req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+        $new -subj /CN=private -keyout ca.key -out ca.crt -addext basicConstraints=critical,CA:true
+        $new -subj /CN={name} -keyout server.key -out server.crt -CA ca.crt -CAkey ca.key \
+          -addext subjectAltName=DNS:{name}
+        echo 127.0.0.1 {name} >>/etc/hosts"
+    ));
+}
+
+/// The RHEL-like host is the one with Python.
+fn serving() -> Host {
+    let host = Host::rhel();
+    certify(&host, "files.test");
+    host.write("/srv/www/plain", "plain");
+    host.write("/srv/server.py", include_str!("download_server.py"));
+    host.sh("systemd-run --quiet python3 /srv/server.py");
+    eventually("the server listens", || host.exists("/run/requests"));
+    host
+}
+
+fn digest(host: &Host, served: &str) -> String {
+    host.sh(&format!("sha256sum </srv/www/{served} | cut -c-64"))
+}
+
+/// An entry of `files` for `/srv/out/NAME`.
+fn fetched(name: &str, url: &str, sha256: &str, member: Option<&str>) -> String {
+    let member = member.map(|member| format!(", archiveMember: {member}")).unwrap_or_default();
+    format!("{{path: /srv/out/{name}, contentFrom: {{url: '{url}', sha256: '{sha256}'{member}}}}}")
+}
+
+fn files(entries: &[String]) -> String {
+    config(&format!("files: [{}]", entries.join(", ")))
+}
+
+/// Applies with `HOSTCONFIG_DOWNLOAD_*` settings.
+#[track_caller]
+fn run_with(host: &Host, settings: &[&str], manifest: &str, code: i32) -> Report {
+    let settings: Vec<_> = settings.iter().map(|it| format!("HOSTCONFIG_DOWNLOAD_{it}")).collect();
+    let mut command = vec!["env"];
+    command.extend(settings.iter().map(String::as_str));
+    command.extend(["hostconfig-agent", "apply", "--output", "json", "-"]);
+    let output = host.try_exec(&command, manifest.as_bytes());
+    assert_eq!(output.code, Some(code), "{output}");
+    Report::of(&output)
+}
+
+/// The requests since the last call, sorted.
+fn requests(host: &Host) -> String {
+    host.sh("sort /run/requests | paste -sd,; : >/run/requests")
+}
+
+#[track_caller]
+fn assert_nothing_kept(host: &Host) {
+    assert_eq!(host.sh("find /var/lib/hostconfig -path '*/downloads/*'"), "");
+}
+
+#[test]
+fn a_file_or_an_archive_member_is_fetched_only_while_it_is_wrong() {
+    let host = serving();
+    let member = Some("app/tool");
+    let manifest = files(&[
+        fetched("plain", &format!("{HTTP}/moved"), &digest(&host, "plain"), None),
+        fetched("tar", &format!("{HTTP}/app.tar.gz"), &digest(&host, "app.tar.gz"), member),
+        fetched("zip", &format!("{HTTP}/app.zip"), &digest(&host, "app.zip"), member),
+    ]);
+    let contents = || host.sh("cd /srv/out; grep -r '' . | sort | paste -sd,");
+    assert_eq!(host.run(&["--audit"], &manifest, 2).plan().len(), 3);
+    assert_eq!(requests(&host), "");
+
+    host.converge(&manifest);
+    assert_eq!(contents(), "./plain:plain,./tar:from tar,./zip:from zip");
+    assert_eq!(host.stat("/srv/out/tar", "%a"), "644", "the archive's mode counts for nothing");
+    assert_eq!(host.sh("find / -xdev -name 'stray-*'"), "");
+    let all = "8000 GET /app.tar.gz,8000 GET /app.zip,8000 GET /moved,8000 GET /plain";
+    assert_eq!(requests(&host), all);
+    host.run(&["--audit"], &manifest, 0);
+
+    let watch = host.watch(&manifest);
+    watch.ready();
+    host.sh("chmod 600 /srv/out/zip; touch /srv/out/plain; printf 'FROM TAR' >/srv/out/tar");
+    assert_eq!(watch.repaired(1).repairs(), ["file:/srv/out/tar update content"]);
+    assert_eq!(contents(), "./plain:plain,./tar:from tar,./zip:from zip");
+    assert_eq!(requests(&host), "8000 GET /app.tar.gz");
+    hostconfig_e2e::eventually_eq("no download is kept", "", || {
+        host.sh("find /var/lib/hostconfig -path '*/downloads/*'")
+    });
+}
+
+#[test]
+fn a_download_that_goes_wrong_leaves_the_old_file() {
+    let host = serving();
+    host.running("app", "");
+    let [plain, tar, zip] = ["plain", "app.tar.gz", "app.zip"].map(|name| digest(&host, name));
+    host.sh("head -c 60000 /dev/zero >/srv/www/large");
+    let cases = [
+        ("plain", &tar, None, "DigestMismatch", plain.as_str()),
+        ("app.tar.gz", &zip, Some("app/tool"), "DigestMismatch", &tar),
+        ("absent", &plain, None, "DownloadFailed", "404"),
+        ("app.tar.gz", &tar, Some("tool"), "MemberNotFound", "app/tool"),
+        ("app.tar.gz", &tar, Some("app/link"), "MemberNotFound", "regular file"),
+        ("app.zip", &zip, Some("app/link"), "MemberNotFound", "regular file"),
+        ("plain", &plain, Some("app/tool"), "DownloadFailed", "archive"),
+        ("large", &digest(&host, "large"), None, "DownloadFailed", "50000 bytes"),
+        ("app.tar.gz", &tar, Some("app/large"), "DownloadFailed", "50000 bytes. Raise"),
+        ("trickle", &plain, None, "DownloadFailed", "longer than 3s"),
+    ];
+    let mut entries = Vec::new();
+    for (n, (served, sha256, member, ..)) in cases.iter().enumerate() {
+        let url = format!("{HTTP}/{served}");
+        entries.push(fetched(&n.to_string(), &url, sha256, *member));
+    }
+    host.sh(&format!("mkdir /srv/out; cd /srv/out; echo old | tee $(seq 0 {})", cases.len() - 1));
+    let manifest = files(&entries) + "  services: [{name: app, restartOn: [{file: /srv/out/0}]}]\n";
+    let report = run_with(&host, &["MAX_BYTES=50000", "TIMEOUT=3s"], &manifest, 1);
+    for (n, (.., reason, words)) in cases.iter().enumerate() {
+        report.assert_reason(&format!("file:/srv/out/{n}"), reason, &[words]);
+    }
+    assert_eq!(host.sh("find /srv/out -type f -exec cat {} +"), ["old"; 10].join("\n"));
+    assert_eq!(host.starts("app"), 1);
+    assert_nothing_kept(&host);
+}
+
+#[test]
+fn a_private_ca_and_a_proxy_are_honoured() {
+    let host = serving();
+    let url = "https://files.test:8443/plain";
+    let manifest = files(&[fetched("a", url, &digest(&host, "plain"), None)]);
+    let fetch = |settings: &[&str]| {
+        run_with(&host, settings, &manifest, 0).assert_changes(&["file:/srv/out/a create"]);
+        run_with(&host, settings, &manifest, 0).assert_changes(&[]);
+        assert_eq!(host.sh("cat /srv/out/a; rm /srv/out/a"), "plain");
+        requests(&host)
+    };
+    host.fail(&manifest).assert_reason("file:/srv/out/a", "DownloadFailed", &["certificate"]);
+
+    let ca = format!("CA={}", host.read("/srv/tls/ca.crt"));
+    let proxy = "PROXY=http://127.0.0.1:3128";
+    assert_eq!(fetch(&[&ca]), "8443 GET /plain");
+    assert_eq!(fetch(&[&ca, proxy, "NO_PROXY=other.test, .test"]), "8443 GET /plain");
+
+    // Behind a proxy, a node often can't resolve outside names.
+    host.sh("sed -i /files.test/d /etc/hosts
+        install -D /srv/tls/ca.crt /etc/pki/tls/certs/ca-bundle.crt");
+    assert_eq!(fetch(&[proxy]), "3128 CONNECT files.test:8443,8443 GET /plain");
+    assert_nothing_kept(&host);
+}

@@ -1,0 +1,186 @@
+//! The files in `examples/`, checked by their effects. Whatever they would reach over a network
+//! is on the host's loopback or disk.
+
+use std::fs;
+
+use hostconfig_e2e::{Host, eventually, eventually_eq, repo_path};
+use serde_json::json;
+
+use crate::{agent::*, downloads::certify, fixtures::*};
+
+fn example(name: &str) -> String {
+    let text = fs::read_to_string(repo_path(&format!("examples/{name}.yaml")));
+    format!("---\n{}", text.expect("the example exists"))
+}
+
+#[track_caller]
+fn replaced(text: &str, from: &str, to: &str) -> String {
+    assert!(text.contains(from), "no {from:?} in {text}");
+    text.replace(from, to)
+}
+
+fn config_map(name: &str, key: &str, value: &str) -> String {
+    let metadata = json!({"name": name});
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {key: value}});
+    format!("---\n{object}\n")
+}
+
+fn debian_with_extras() -> Host {
+    let host = Host::debian();
+    host.sh("lab-extras");
+    host
+}
+
+#[test]
+fn sshd_stops_offering_passwords() {
+    let host = debian_with_extras();
+    host.install("openssh-server");
+    host.write("/etc/ssh/sshd_config.d/50-cloud-init.conf", "PasswordAuthentication yes\n");
+    let offered = || {
+        let login = "ssh -o BatchMode=yes -o StrictHostKeyChecking=no nobody@127.0.0.1";
+        host.try_sh(&format!("{login} 2>&1 | grep -o 'denied (.*)'")).stdout
+    };
+    eventually_eq("passwords are offered", "denied (publickey,password)\n", offered);
+    let pid = host.unit_property("ssh", "MainPID");
+    host.converge(&example("sshd"));
+    eventually_eq("only keys are", "denied (publickey)\n", offered);
+    assert_eq!(host.unit_property("ssh", "MainPID"), pid);
+}
+
+#[test]
+fn postgresql_admits_the_pod_network_and_reloads_its_rules() {
+    let host = debian_with_extras();
+    let manifest = example("postgresql");
+    host.converge(&manifest);
+    host.sh("cd /; ip address add 10.244.0.1/32 dev lo; ip address add 10.245.0.1/32 dev lo
+        runuser -u postgres -- psql -c \"create user app password 'word'\" -c 'create database app'");
+    let started = |address: &str| {
+        let query = "-Atc 'select pg_postmaster_start_time()'";
+        host.try_sh(&format!("PGPASSWORD=word psql -h {address} {query} app app"))
+    };
+    let before = started("10.244.0.1").expect_success();
+    assert!(started("10.245.0.1").expect_failure().contains("no pg_hba.conf entry"));
+
+    host.converge(&replaced(&manifest, "10.244.0.0/16", "10.245.0.0/16"))
+        .assert_changes(&["fileEdit:access edit", "service:postgresql reload"]);
+    assert_eq!(eventually("the new rule holds", || started("10.245.0.1").result()), before);
+    started("10.244.0.1").expect_failure();
+}
+
+#[test]
+fn registry_mirror_is_trusted_and_asked() {
+    let host = debian_with_extras();
+    certify(&host, "mirror.example.com");
+    host.sh("echo 127.0.0.1 registry-1.docker.io >>/etc/hosts; systemctl start containerd");
+    let pid = host.unit_property("containerd", "MainPID");
+    let ca = config_map("private-ca", "ca.crt", &host.read("/srv/tls/ca.crt"));
+    host.converge(&(example("registry-mirror") + &ca));
+    assert_ne!(host.unit_property("containerd", "MainPID"), pid);
+
+    // The mirror only logs what it is asked, which takes a handshake that the client accepts.
+    host.sh(r#"hosts=$(containerd config dump | sed -n 's/^ *config_path = "\(..*\)"/\1/p')
+        systemd-run --quiet --working-directory /srv/tls sh -c 'sleep infinity |
+          openssl s_server -quiet -accept 127.0.0.1:443 -cert server.crt -key server.key >/run/asked'
+        systemd-run --quiet -p Restart=on-failure -p RestartSec=1 -p StartLimitIntervalSec=0 \
+          ctr images pull --hosts-dir "$hosts" docker.io/library/app:1"#);
+    eventually("the mirror is asked", || {
+        host.try_sh("grep -F '/v2/library/app/manifests/1?ns=docker.io' /run/asked").result()
+    });
+}
+
+#[test]
+fn nvidia_runtime_comes_from_a_signed_repository_on_apt_and_dnf() {
+    let (debian, rhel) = (Host::debian(), Host::rhel());
+    // Only the RHEL-like host has gpg.
+    let key = rhel.sh("gpg --batch --passphrase '' --quick-generate-key vendor rsa2048 sign
+        gpg --export --armor")
+        + "\n";
+    let repositories = [
+        (&debian, "own", "deb/$(dpkg --print-architecture)", "Release", ".gpg"),
+        (&rhel, "rpms", "rpm/$(uname -m)", "repodata/repomd.xml", ".asc"),
+    ];
+    let vendor = "https://nvidia.github.io/libnvidia-container";
+    let manifest = replaced(&example("nvidia-runtime"), vendor, "file:///srv/vendor")
+        + &config_map("nvidia", "gpgkey", &key);
+    for (host, own, directory, index, suffix) in repositories {
+        let runtime = "/usr/bin/nvidia-container-runtime=#!/bin/sh";
+        let package =
+            ["nvidia-container-toolkit", "1.0-1", "--no-refresh", "--executable", runtime];
+        host.sh(&format!("cp -a /srv/lab/{own} /srv/empty; systemctl start containerd"));
+        host.package(&package);
+        let index = host.sh(&format!(
+            "to=/srv/vendor/stable/{directory}; mkdir -p $(dirname $to)
+            mv /srv/lab/{own} $to; mv /srv/empty /srv/lab/{own}; echo $to/{index}"
+        ));
+        let signature =
+            rhel.try_exec(&["gpg", "--armor", "--detach-sign"], &host.read_bytes(&index));
+        host.write(&format!("{index}{suffix}"), signature.expect_success() + "\n");
+
+        host.converge(&manifest);
+        assert_eq!(host.version("nvidia-container-toolkit"), "1.0-1");
+        let started =
+            "journalctl --output=cat _PID=$(systemctl show --value -p MainPID containerd)";
+        host.sh(&format!(
+            "{started} | grep 'nvidia:.*BinaryName:/usr/bin/nvidia-container-runtime'"
+        ));
+    }
+}
+
+#[test]
+fn node_exporter_is_unpacked_started_and_removed() {
+    let host = Host::debian();
+    let sha256 = host.sh(r#"name=node_exporter-1.9.1.linux-$(dpkg --print-architecture)
+        mkdir -p /srv/www/v1.9.1 /srv/metrics /tmp/$name; echo up >/srv/metrics/metrics
+        printf '#!/bin/sh\nexec busybox httpd -f -p 127.0.0.1:9100 -h /srv/metrics\n' >/tmp/$name/node_exporter
+        tar -czf /srv/www/v1.9.1/$name.tar.gz -C /tmp $name
+        systemd-run --quiet -p Type=forking busybox httpd -p 127.0.0.1:8000 -h /srv/www
+        sha256sum /srv/www/*/* | cut -c-64"#);
+    let releases = "https://github.com/prometheus/node_exporter/releases/download";
+    let manifest = replaced(&example("node-exporter"), releases, "http://127.0.0.1:8000");
+    host.converge(&replaced(&manifest, "{{ vars.sha256 }}", &sha256));
+    assert_eq!(host.sh("curl -fsS 127.0.0.1:9100/metrics"), "up");
+    assert_ne!(
+        host.sh("ps -o uid= -p $(systemctl show --value -p MainPID node_exporter)").trim(),
+        "0"
+    );
+
+    host.converge(&named("node-exporter", "removalPolicy: Revert"));
+    assert!(!host.is_active("node_exporter") && !host.exists("/usr/local/bin/node_exporter"));
+}
+
+#[test]
+fn those_that_need_a_kernel_or_a_clock_work_in_a_virtual_machine() {
+    let host = Host::vm();
+    host.sh("dd if=/dev/zero of=/swap bs=1M count=4; chmod 600 /swap; mkswap /swap; swapon /swap
+        printf '# /old none swap sw 0 0\\n/swap none swap sw 0 0\\n' >>/etc/fstab
+        echo 127.0.0.2 ntp1.example.com ntp2.example.com ntp3.example.com >>/etc/hosts
+        systemd-run --quiet chronyd -d -x 'local stratum 1' 'allow 127' 'bindaddress 127.0.0.2' \
+          'cmdport 0' 'bindcmdaddress /' 'pidfile /run/upstream.pid'");
+
+    let audit = host.run(&[], &example("compliance-audit"), 0);
+    let findings = [
+        "kernelModule:dccp persist",
+        "kernelModule:rds persist",
+        "fileEdit:password-age edit",
+        "sysctl:kernel.dmesg_restrict persist",
+        "sysctl:net.ipv4.conf.all.accept_redirects set",
+    ];
+    assert_eq!(audit.assert_changes(&[]).plan(), findings);
+
+    host.converge(&["longhorn", "sysctl-tuning", "swap-off", "chrony"].map(example).concat());
+    let effects = host.sh("systemctl is-active iscsid
+        cd /sys/module; cat iscsi_tcp/initstate dm_crypt/initstate
+        sysctl -n vm.max_map_count net.ipv4.tcp_congestion_control
+        grep -c swap /proc/swaps || :
+        grep swap /etc/fstab
+        chronyc -c sources | cut -d, -f2,3");
+    assert_eq!(
+        effects,
+        "active\nlive\nlive\n1048576\nbbr\n0\n# /old none swap sw 0 0\n*,127.0.0.2"
+    );
+
+    // QEMU starts the kernel itself, so the argument gets as far as GRUB's menu.
+    let report = host.fail(&example("kernel-arguments"));
+    report.assert_config("kernel-arguments", "RebootRequired", &[]);
+    host.sh("grep 'linux.*/vmlinuz.* transparent_hugepage=madvise' /boot/grub/grub.cfg");
+}

@@ -1,0 +1,78 @@
+//! Network sysctls, the only ones that a host without its own kernel may set. See also `kernel`.
+
+use hostconfig_e2e::Host;
+
+use crate::agent::*;
+
+fn setting(name: &str, list: &str) -> String {
+    named(name, &format!("removalPolicy: Revert\nsysctls: [{list}]"))
+}
+
+#[test]
+fn a_sysctl_compares_by_value_holds_after_a_reboot_and_is_reverted() {
+    let host = Host::debian();
+    let live = || host.sh("sysctl -n net.ipv4.ip_local_port_range net.ipv4.ip_default_ttl | xargs");
+    let original = live();
+    host.sh("sysctl -w net.ipv4.ip_default_ttl=64");
+    let spaced = |range: &str| {
+        let range = format!("{{name: net.ipv4.ip_local_port_range, value: \"{range}\"}}");
+        setting("test", &format!("{range}, {{name: net.ipv4.ip_default_ttl, value: '64'}}"))
+    };
+    let manifest = spaced("20000   30000");
+    let changes =
+        ["sysctl:net.ipv4.ip_local_port_range set", "sysctl:net.ipv4.ip_default_ttl persist"];
+    assert_eq!(host.run(&["--audit"], &manifest, 2).plan(), changes);
+    assert_eq!(live(), original);
+    host.converge(&manifest).assert_changes(&changes);
+    assert_eq!(live(), "20000 30000 64");
+    host.unchanged(&spaced(" 20000\\t30000"));
+
+    host.reboot();
+    assert_eq!(live(), "20000 30000 64");
+    host.unchanged(&manifest);
+
+    host.converge(&setting("test", ""));
+    assert_eq!(live(), original);
+    assert_eq!(host.sh("find /etc/sysctl.d -name '*hostconfig*'"), "");
+}
+
+#[test]
+fn a_sysctl_that_someone_sets_is_repaired() {
+    let host = Host::debian();
+    let watch = host.watch(&setting("test", "{name: net.ipv4.ip_default_ttl, value: '99'}"));
+    watch.ready();
+    host.sh("sysctl -w net.ipv4.ip_default_ttl=5");
+    watch.repaired(1);
+    host.sh("rm /etc/sysctl.d/zz-hostconfig-net.ipv4.ip_default_ttl.conf");
+    let repairs = ["sysctl:net.ipv4.ip_default_ttl set", "sysctl:net.ipv4.ip_default_ttl persist"];
+    assert_eq!(watch.repaired(2).repairs(), repairs);
+    assert_eq!(host.sh("sysctl -n net.ipv4.ip_default_ttl"), "99");
+}
+
+#[test]
+fn an_unknown_key_or_a_refused_value_is_not_left_for_the_next_boot() {
+    let host = Host::debian();
+    let list = "{name: net.ipv4.ip_default_tll, value: '1'}, {name: net.ipv4.ip_default_ttl, value: '999'}";
+    host.fail(&setting("test", list))
+        .assert_reason("sysctl:net.ipv4.ip_default_tll", "NotFound", &["ip_default_ttl"])
+        .assert_reason("sysctl:net.ipv4.ip_default_ttl", "ValueRefused", &["999"]);
+    assert_eq!(host.sh("find /etc/sysctl.d -name '*hostconfig*'"), "");
+}
+
+#[test]
+fn configs_share_a_key_that_they_agree_on_however_it_is_spelt() {
+    let host = Host::debian();
+    let ttl = || host.sh("sysctl -n net.ipv4.ip_default_ttl");
+    let one = setting("one", "{name: net.ipv4.ip_default_ttl, value: '99'}");
+    let other = |value: u8| {
+        setting("other", &format!("{{name: net/ipv4/ip_default_ttl, value: '{value}'}}"))
+    };
+    host.converge(&one);
+    host.fail(&(other(98) + &one)).assert_config("other", "Conflict", &["one"]);
+    assert_eq!(ttl(), "99");
+    host.converge(&(other(99) + &one));
+    host.converge(&(other(99) + &setting("one", "")));
+    assert_eq!(ttl(), "99");
+    host.converge(&(setting("other", "") + &setting("one", "")));
+    assert_eq!(ttl(), "64");
+}

@@ -1,0 +1,107 @@
+//! Templates, `when` and `cases`.
+
+use hostconfig_e2e::Host;
+
+use crate::{agent::*, fixtures::*};
+
+on_apt_and_dnf!(one_config_serves_both_families);
+
+fn one_config_serves_both_families(host: &Host) {
+    let (web, family, os) = if host.is_rhel() {
+        ("httpd", "rhel", "rocky 9.4")
+    } else {
+        ("apache", "debian", "debian 12")
+    };
+    host.package(&[web, "1.0-1"]);
+    let manifest = config(
+        r#"
+        vars:
+          - {name: web, cases: [{when: os.family == "debian", value: apache}, {value: httpd}]}
+          - {name: conf, value: "/etc/{{ vars.web }}/conf"}
+          - {name: port, valueFrom: {configMapKeyRef: {name: m, key: port}}}
+          - {name: zone, valueFrom: {nodeLabel: zone, default: none}}
+        packages: [{name: "{{ vars.web }}"}]
+        files:
+          - path: "{{ vars.conf }}"
+            template: true
+            content: |
+              {{ os.id }} {{ os.version }} <{{ vars.port }}> {{ vars.zone }} {{ host.kernel }}
+            requires: [{package: "{{ vars.web }}"}, {file: /srv/debian}, {file: /srv/rhel}]
+          - {path: /srv/debian, content: "{{ raw }}", when: os.family == "debian"}
+          - {path: /srv/rhel, content: "{{ raw }}", when: os.family != "debian"}
+        scripts: [{name: a, template: true, run: "echo {{ vars.web }} >/srv/ran"}]"#,
+    ) + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: m}, data: {port: '80'}}";
+    host.converge(&manifest);
+    assert_eq!(host.version(web), "1.0-1");
+    assert_eq!(
+        host.read(&format!("/etc/{web}/conf")),
+        format!("{os} <80> none {}\n", host.sh("uname -r"))
+    );
+    assert_eq!(host.sh("cd /srv; grep -ls '{{ raw }}' debian rhel || true"), family);
+    assert_eq!(host.read("/srv/ran"), format!("{web}\n"));
+}
+
+#[test]
+fn a_template_error_names_the_field_and_line_and_writes_nothing() {
+    let host = Host::debian();
+    host.write("/srv/a", "old");
+    for (fields, words) in [
+        (
+            r#"template: true, content: "a\n{{ vars.typo }}""#,
+            &["spec.files[0].content", "line 2", "vars.typo"][..],
+        ),
+        ("content: a, when: os.id", &["spec.files[0].when", "true or false"]),
+        ("content: a, owner: \"{{ '-x' }}\"", &["spec.files[0].owner"]),
+    ] {
+        host.fail(&config(&format!("files: [{{path: /srv/a, {fields}}}]"))).assert_config(
+            "test",
+            "TemplateError",
+            words,
+        );
+    }
+    host.fail(&config(r#"files: [{path: "/srv/lab/{{ '..' }}/a", content: a}]"#)).assert_config(
+        "test",
+        "TemplateError",
+        &["spec.files[0].path"],
+    );
+    assert_eq!(host.read("/srv/a"), "old");
+}
+
+#[test]
+fn a_template_bomb_fails_its_own_config_within_bounded_memory() {
+    let host = Host::debian();
+    for bomb in [
+        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+        "{% for a in range(9999) %}{{ 'x' * 9999 }}{% endfor %}",
+        "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+        "{% set s = namespace(a='x') %}{% for a in range(64) %}{% set s.a = s.a ~ s.a %}{% endfor %}",
+    ] {
+        let manifest = named(
+            "bomb",
+            &format!("files: [{{path: /srv/bomb, template: true, content: \"{bomb}\"}}]"),
+        ) + &named("other", "files: [{path: /srv/other, content: a}]");
+        // The cap protects the machine that runs the test; reaching it aborts the agent.
+        let capped =
+            ["prlimit", "--data=1000000000", "hostconfig-agent", "apply", "--output", "json", "-"];
+        let output = host.try_exec(&capped, manifest.as_bytes());
+        assert_eq!(output.code, Some(1), "{bomb}: {output}");
+        Report::of(&output).assert_config("bomb", "TemplateError", &["spec.files[0].content"]);
+        host.sh("test ! -e /srv/bomb; rm /srv/other");
+    }
+}
+
+#[test]
+fn a_changed_source_updates_the_file_and_restarts_once() {
+    let host = Host::debian();
+    host.running("app", "");
+    let manifest = config(
+        r#"
+        vars: [{name: key, valueFrom: {secretKeyRef: {name: s, key: a}}}]
+        files: [{path: /srv/a, template: true, content: "key={{ vars.key }}"}]
+        services: [{name: app, restartOn: [{file: /srv/a}]}]"#,
+    ) + "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: first}}";
+    host.converge(&manifest);
+    host.converge(&manifest.replace("first", "second"));
+    assert_eq!([host.read("/srv/a"), host.stat("/srv/a", "%a")], ["key=second", "600"]);
+    assert_eq!(host.starts("app"), 3);
+}

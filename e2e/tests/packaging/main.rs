@@ -1,0 +1,10 @@
+//! What ships beside the programs, checked without a cluster.
+
+mod chart;
+mod generated;
+mod gitops;
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(hostconfig_e2e::repo_path(path))
+        .unwrap_or_else(|e| panic!("{path}: {e}"))
+}
