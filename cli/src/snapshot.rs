@@ -6,7 +6,7 @@ use hostconfig_crds::{
     conditions::{READY, RECONCILING, STALLED},
     config_status::HostConfigStatus,
     host_config::HostConfigSpec,
-    host_state::{Assignment, ConfigReport, HostState, HostStateSpec, HostStateStatus},
+    host_state::{Assignment, ConfigReport, HostState, HostStateSpec, HostStateStatus, pauses},
     plan_copy::PlanCopy,
 };
 use jiff::Timestamp;
@@ -142,13 +142,12 @@ impl From<core::Node> for Node {
 
 impl Node {
     pub fn assignment(&self, config: &str) -> Option<&Assignment> {
-        self.orders.assignments.iter().find(|assignment| assignment.config == config)
+        self.orders.assignment(config)
     }
 
     /// Of the config's assignment or removal.
     pub fn entry_id(&self, config: &str) -> Option<&String> {
-        let removal = || self.orders.removals.iter().find(|removal| removal.config == config);
-        self.assignment(config).map(|it| &it.id).or_else(|| removal().map(|it| &it.id))
+        self.orders.entries().find(|(_, of)| *of == config).map(|(id, _)| id)
     }
 
     /// The agent's answer to the config's present entry.
@@ -158,6 +157,6 @@ impl Node {
     }
 
     pub fn is_paused(&self, config: &str) -> bool {
-        self.orders.paused.iter().any(|paused| paused == "*" || paused == config)
+        pauses(&self.orders.paused, config)
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, process::ExitCode};
 
 use clap::Args;
-use hostconfig_crds::{PAUSED_ANNOTATION, RETRY_ANNOTATION};
+use hostconfig_crds::{PAUSED_ANNOTATION, RETRY_ANNOTATION, host_state::EVERY_CONFIG};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -15,8 +15,6 @@ use crate::{
     page::{Format, Page, Tone},
     snapshot::Snapshot,
 };
-
-const EVERY_CONFIG: &str = "*";
 
 #[derive(Args)]
 pub struct Scope {

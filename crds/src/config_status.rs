@@ -90,6 +90,10 @@ macro_rules! fleet_reasons {
         impl FleetReason {
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
+            pub fn named(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|known| known.as_str() == name)
+            }
+
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$name => stringify!($name)),*

@@ -71,6 +71,38 @@ pub struct HostStateSpec {
     pub failed_drain: Option<FailedDrain>,
 }
 
+impl HostStateSpec {
+    pub fn assignment(&self, config: &str) -> Option<&Assignment> {
+        self.assignments.iter().find(|assignment| assignment.config == config)
+    }
+
+    pub fn removal(&self, config: &str) -> Option<&Removal> {
+        self.removals.iter().find(|removal| removal.config == config)
+    }
+
+    /// The id and config of each assignment, then of each removal.
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &String)> {
+        let assigned = self.assignments.iter().map(|it| (&it.id, &it.config));
+        assigned.chain(self.removals.iter().map(|it| (&it.id, &it.config)))
+    }
+
+    /// The ids of the entries that the node has been drained for.
+    pub fn granted(&self) -> &[String] {
+        self.drain.as_ref().filter(|drain| drain.granted).map_or(&[], |drain| &drain.assignments)
+    }
+
+    pub fn is_granted(&self, id: &str) -> bool {
+        self.granted().iter().any(|granted| granted == id)
+    }
+}
+
+/// In a list of paused configs, this stands for all of them.
+pub const EVERY_CONFIG: &str = "*";
+
+pub fn pauses(paused: &[String], config: &str) -> bool {
+    paused.iter().any(|name| name == EVERY_CONFIG || name == config)
+}
+
 /// One revision of one config on this node: the unit of rollout.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -3,7 +3,7 @@
 use hostconfig_crds::{
     conditions::READY,
     config_status::{FleetReason as Reason, NodeNote},
-    host_state::{ConfigReport, Phase, PlannedChange, ResourceReport},
+    host_state::{ConfigReport, EVERY_CONFIG, Phase, PlannedChange, ResourceReport},
 };
 use serde::Serialize;
 
@@ -110,7 +110,7 @@ fn judge(
         _ => State::Pending,
     };
     // Other notes repeat the agent, and may lag behind it.
-    let ours = |note: &&NodeNote| Reason::ALL.iter().any(|reason| reason.as_str() == note.reason);
+    let ours = |note: &&NodeNote| Reason::named(&note.reason).is_some();
     let lags = |note: &&NodeNote| {
         let passing = [Reason::Progressing, Reason::Removing, Reason::Conflict].map(Reason::as_str);
         current && report.is_some() && passing.contains(&note.reason.as_str())
@@ -145,8 +145,7 @@ fn next_step(
 ) -> Option<String> {
     let retry = format!("kubectl hostconfig retry {name}");
     let mut resources = node.report(name).into_iter().flat_map(|report| &report.resources);
-    let known = Reason::ALL.iter().find(|known| known.as_str() == reason);
-    Some(match (known, state) {
+    Some(match (Reason::named(reason), state) {
         (Some(Reason::Conflict), _) => {
             "make the configs agree, or drop the resource from one".into()
         }
@@ -161,7 +160,7 @@ fn next_step(
         }
         (_, State::Paused) if config.spec.suspend => format!("kubectl hostconfig resume {name}"),
         (_, State::Paused) if node.is_paused(name) => {
-            let listed = node.orders.paused.iter().all(|paused| paused != "*");
+            let listed = node.orders.paused.iter().all(|paused| paused != EVERY_CONFIG);
             let config = if listed { format!(" {name}") } else { String::new() };
             format!("kubectl hostconfig resume{config} --node {node_name}")
         }

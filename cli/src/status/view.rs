@@ -143,7 +143,7 @@ impl ConfigView {
             }
             None => (Verdict::Reconciling, "Pending", "the controller has not seen this spec yet"),
         };
-        let next_step = match Reason::ALL.iter().find(|known| known.as_str() == reason) {
+        let next_step = match Reason::named(reason) {
             Some(Reason::MissingSource) => Some(
                 "create it; the rollout then goes on, and until then nodes keep what they have",
             ),

@@ -191,10 +191,7 @@ fn empty(
 
 /// A granted drain lasts until all of its work has succeeded and the node is back.
 fn hold(pass: &Pass<'_>, host: &mut Host<'_>, mut drain: Drain, needs: Vec<Need>) {
-    let spec = host.spec();
-    let assigned = spec.assignments.iter().map(|it| (&it.id, &it.config));
-    let entries: BTreeMap<_, _> =
-        assigned.chain(spec.removals.iter().map(|it| (&it.id, &it.config))).collect();
+    let entries: BTreeMap<_, _> = host.spec().entries().collect();
     drain.assignments.retain(|id| entries.contains_key(id));
     for need in needs {
         if need.in_window && host.node.cordoned && !drain.assignments.contains(&need.id) {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hostconfig_crds::host_state::{Admission, Assignment, HostStateSpec};
+use hostconfig_crds::host_state::{Admission, Assignment, HostStateSpec, pauses};
 use jiff::Timestamp;
 
 use super::disruption::DrainWait;
@@ -32,11 +32,11 @@ pub struct Entry<'h> {
 
 impl<'h> Entry<'h> {
     fn find(spec: &'h HostStateSpec, config: &str) -> Option<Self> {
-        let assignment = spec.assignments.iter().find(|assignment| assignment.config == config);
+        let assignment = spec.assignment(config);
         let (id, assigned_at, admission) = match assignment {
             Some(found) => (&found.id, &found.assigned_at, found.admission),
             None => {
-                let found = spec.removals.iter().find(|removal| removal.config == config)?;
+                let found = spec.removal(config)?;
                 (&found.id, &found.assigned_at, found.admission)
             }
         };
@@ -87,11 +87,11 @@ impl<'a> Host<'a> {
     }
 
     pub fn is_paused(&self, config: &str) -> bool {
-        self.spec.paused.iter().any(|paused| paused == "*" || paused == config)
+        pauses(&self.spec.paused, config)
     }
 
     pub fn assignment(&self, config: &str) -> Option<&Assignment> {
-        self.spec.assignments.iter().find(|assignment| assignment.config == config)
+        self.spec.assignment(config)
     }
 
     pub fn entry(&self, config: &str) -> Option<Entry<'_>> {
@@ -130,7 +130,6 @@ impl<'a> Host<'a> {
     }
 
     pub fn is_granted(&self, id: &str) -> bool {
-        let granted = self.spec.drain.as_ref().filter(|drain| drain.granted);
-        granted.is_some_and(|drain| drain.assignments.iter().any(|listed| listed == id))
+        self.spec.is_granted(id)
     }
 }

@@ -34,9 +34,7 @@ pub fn prepare(pass: &Pass<'_>, host: &mut Host<'_>) {
     }
 
     let restored = pass.fleet.lost.contains_key(host.name);
-    let spec = host.spec();
-    let named = spec.assignments.iter().map(|it| &it.config);
-    let orphans: Vec<String> = (named.chain(spec.removals.iter().map(|it| &it.config)))
+    let orphans: Vec<String> = (host.spec().entries().map(|(_, config)| config))
         .filter(|config| pass.fleet.configs.get(config).is_none())
         .filter(|config| {
             let finished = host.report(config).is_some_and(|report| report.is_done());

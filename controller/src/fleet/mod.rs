@@ -65,9 +65,7 @@ pub enum Deletion {
 impl Fleet {
     /// Returns whether anything that decisions depend on has changed.
     pub fn update_states(&mut self, change: Change<State>, now: Timestamp) -> bool {
-        let guard = |states: &Store<State>, name: &str| {
-            states.get(name).map(|state| (state.meta.uid.clone(), state.generation))
-        };
+        let guard = |states: &Store<State>, name: &str| states.get(name).map(State::guard);
         let guards: Vec<_> = self.unsure.keys().map(|name| guard(&self.states, name)).collect();
         let outcome = self.states.update(change, now);
         // Once its guard has moved, a write has landed or never will.

@@ -58,6 +58,11 @@ pub struct Cause {
 }
 
 impl State {
+    /// What a write of its spec is conditional on. The agent's writes of status leave it alone.
+    pub(crate) fn guard(&self) -> (String, i64) {
+        (self.meta.uid.clone(), self.generation)
+    }
+
     pub fn summarize(object: DeserializeGuard<HostState>, now: Timestamp) -> Self {
         let metadata = object.meta();
         let owner = metadata.owner_references.iter().flatten().find(|owner| owner.kind == "Node");

@@ -99,10 +99,8 @@ impl Events {
         let granted = |spec: &HostStateSpec| spec.drain.as_ref().map(|drain| drain.granted);
         let configs = || {
             let ids = new.drain.iter().flat_map(|drain| &drain.assignments);
-            let assigned = new.assignments.iter().map(|it| (&it.id, it.config.as_str()));
-            let all = assigned.chain(new.removals.iter().map(|it| (&it.id, it.config.as_str())));
-            let listed = all.filter(|(id, _)| ids.clone().any(|listed| listed == *id));
-            listed.map(|(_, config)| config).collect::<Vec<_>>().join(", ")
+            let listed = new.entries().filter(|(id, _)| ids.clone().any(|listed| listed == *id));
+            listed.map(|(_, config)| config.as_str()).collect::<Vec<_>>().join(", ")
         };
         let (kind, reason, message) = match (old.and_then(granted), granted(new), &new.failed_drain)
         {

@@ -137,9 +137,8 @@ impl Writer {
             answer.unsure = Some(spec);
         } else if let Ok(live) = send(Api::all(self.client.clone()).get_opt(name)).await {
             let live = live.map(|state| State::summarize(state, Timestamp::now()));
-            let guard = |state: &State| (state.meta.uid.clone(), state.generation);
             // If it is only that our view was stale, the next pass decides again.
-            answer.error.take_if(|_| live.as_ref().map(guard) != old.map(guard));
+            answer.error.take_if(|_| live.as_ref().map(State::guard) != old.map(State::guard));
             answer.state = Some(live);
         }
         false

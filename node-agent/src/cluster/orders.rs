@@ -192,12 +192,7 @@ pub async fn confirm_drains(
         wanted.notified().await;
         match request(states.get(node)).await {
             Ok(state) => {
-                let ids = state
-                    .spec
-                    .drain
-                    .filter(|drain| drain.granted)
-                    .map(|drain| drain.assignments)
-                    .unwrap_or_default();
+                let ids = state.spec.granted().to_vec();
                 let Ok(()) = engine.send(ToEngine::DrainConfirmed(ids)).await else { return };
             }
             Err(error) => {

@@ -7,7 +7,7 @@ use std::{
 
 use hostconfig_crds::{
     host_config::Mode,
-    host_state::{Assignment, HostStateSpec, Removal},
+    host_state::{Assignment, EVERY_CONFIG, HostStateSpec, Removal, pauses},
 };
 
 use super::{
@@ -53,8 +53,7 @@ impl Engine {
         for (name, order) in wanted {
             let mut config = known.remove(&name).unwrap_or_else(|| Config::new(order.clone()));
             let was_paused = config.paused;
-            config.paused =
-                order.suspend || paused.iter().any(|entry| entry == "*" || *entry == name);
+            config.paused = order.suspend || pauses(&paused, &name);
             if config.order.interval != order.interval {
                 config.recheck_at = retry::next_recheck(&order);
             }
@@ -143,5 +142,5 @@ fn paused_by_file() -> Vec<String> {
         .filter(|name| !name.is_empty())
         .map(str::to_owned)
         .collect();
-    if names.is_empty() { vec!["*".to_owned()] } else { names }
+    if names.is_empty() { vec![EVERY_CONFIG.to_owned()] } else { names }
 }

@@ -30,7 +30,7 @@ use std::{
 };
 
 use hostconfig_crds::{
-    host_state::{HostStateSpec, Repair},
+    host_state::{EVERY_CONFIG, HostStateSpec, Repair},
     revision::Revision,
 };
 use serde::Serialize;
@@ -169,8 +169,11 @@ impl Engine {
             }
             ToEngine::Offline => self.orders = Some(stored(self)),
             ToEngine::Freeze => {
-                let frozen =
-                    HostStateSpec { paused: vec!["*".to_owned()], drain: None, ..stored(self) };
+                let frozen = HostStateSpec {
+                    paused: vec![EVERY_CONFIG.to_owned()],
+                    drain: None,
+                    ..stored(self)
+                };
                 (self.generation, self.orders) = (None, Some(frozen));
             }
             ToEngine::DrainConfirmed(ids) => return self.confirmed = Some((Instant::now(), ids)),
@@ -279,11 +282,8 @@ impl Engine {
         granted && confirmed
     }
 
-    fn is_granted(&self, id: &String) -> bool {
-        self.orders
-            .iter()
-            .filter_map(|orders| orders.drain.as_ref())
-            .any(|drain| drain.granted && drain.assignments.contains(id))
+    fn is_granted(&self, id: &str) -> bool {
+        self.orders.as_ref().is_some_and(|orders| orders.is_granted(id))
     }
 
     fn wake_at(&mut self, time: Instant) {
