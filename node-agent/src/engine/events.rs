@@ -241,8 +241,10 @@ impl Engine {
 
     /// The full recheck, for what no event announces.
     pub(super) fn recheck_due(&mut self) {
-        for at in (0..self.configs.len()).filter(|_| self.settings.watch).collect::<Vec<_>>() {
-            let config = &mut self.configs[at];
+        if !self.settings.watch {
+            return;
+        }
+        for config in &mut self.configs {
             if config.recheck_at <= Instant::now() {
                 config.recheck_at = retry::next_recheck(&config.order);
                 config.recheck();

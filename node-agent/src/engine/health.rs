@@ -157,10 +157,6 @@ impl Health {
             return None;
         }
         let advice = "It has not passed within its timeout; check what it probes.";
-        Some(if finished.succeeded() {
-            Ok(())
-        } else {
-            Err(finished.problem(Reason::HealthCheckFailed, "the health check", advice))
-        })
+        Some(finished.or_problem(Reason::HealthCheckFailed, "the health check", advice).map(drop))
     }
 }

@@ -6,7 +6,7 @@ use hostconfig_crds::{graph::Graph, reason::Reason, reference::Kind, resources::
 
 use super::slot::{Role, Slot};
 use crate::{
-    host::{packages::SOURCE_PATHS, systemd::UNIT_DIRECTORIES},
+    host::{is_within, packages::SOURCE_PATHS, systemd::UNIT_DIRECTORIES},
     problem::Problem,
     render::Item,
     resource::{Body, file::Shape},
@@ -97,10 +97,4 @@ fn automatic_edges(items: &[Rc<Item>]) -> Vec<(usize, usize)> {
         }
     }
     edges
-}
-
-/// Declared paths are clean, so comparing bytes rules most of them out, and far sooner.
-fn is_within(path: &Path, places: &[&str]) -> bool {
-    let bytes = path.as_os_str().as_encoded_bytes();
-    places.iter().any(|place| bytes.starts_with(place.as_bytes()) && path.starts_with(place))
 }

@@ -14,7 +14,7 @@ use hostconfig_crds::{
 use super::{
     Engine,
     run::{Config, Next, Run, Staged},
-    slot::{Failure, Slot, State},
+    slot::{Failure, Slot, State, is_under_way},
 };
 use crate::{problem::Problem, protocol::Report};
 
@@ -233,11 +233,7 @@ impl Engine {
                 finding.report.blocked_by = Some(blocker);
                 finding
             }
-            (State::Waiting(wait), ..)
-                if !matches!(wait.reason, Reason::Applying | Reason::Settling | Reason::Queued) =>
-            {
-                describe(Phase::Waiting, wait)
-            }
+            (State::Waiting(wait), ..) if !is_under_way(wait) => describe(Phase::Waiting, wait),
             // A retry under way doesn't hide the failure.
             (_, Some(failure), _) => {
                 self.failing(slot.item.id.to_string(), failure, slot.item.secret_fed)

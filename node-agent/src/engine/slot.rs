@@ -118,9 +118,8 @@ impl Slot {
     }
 
     pub fn is_working(&self) -> bool {
-        [Reason::Applying, Reason::Settling, Reason::Queued, Reason::WaitingForPackageLock]
-            .into_iter()
-            .any(|reason| self.waits_for(reason))
+        matches!(&self.state, State::Waiting(wait) if is_under_way(wait))
+            || self.waits_for(Reason::WaitingForPackageLock)
     }
 
     pub fn is_backing_off(&self) -> bool {
@@ -145,7 +144,7 @@ impl Slot {
     }
 
     pub fn wait(&mut self, config: &str, wait: Problem) {
-        if !matches!(wait.reason, Reason::Applying | Reason::Settling | Reason::Queued) {
+        if !is_under_way(&wait) {
             self.log(config, &wait, false);
         }
         self.state = State::Waiting(wait);
@@ -185,4 +184,9 @@ impl Slot {
             tracing::info!(config, %resource, reason, "{message}");
         }
     }
+}
+
+/// A wait for our own work, as against something that stands in its way.
+pub fn is_under_way(wait: &Problem) -> bool {
+    matches!(wait.reason, Reason::Applying | Reason::Settling | Reason::Queued)
 }

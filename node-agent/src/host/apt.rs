@@ -40,14 +40,8 @@ impl Backend for Apt {
     }
 
     fn look_up(&self, systemd: &Systemd, names: &[&str]) -> Result<Vec<Available>, Problem> {
-        let finished = query(systemd, &format!("{APT_CACHE} showpkg -- \"$@\""), names)?;
-        if !finished.succeeded() {
-            return Err(finished.problem(
-                Reason::PackageFailed,
-                "apt-cache",
-                "Check the host's apt sources.",
-            ));
-        }
+        let finished = query(systemd, &format!("{APT_CACHE} showpkg -- \"$@\""), names)?
+            .or_problem(Reason::PackageFailed, "apt-cache", "Check the host's apt sources.")?;
         Ok(names.iter().map(|name| parse_showpkg(&finished.output, name)).collect())
     }
 
@@ -60,14 +54,11 @@ impl Backend for Apt {
             "{APT_GET} --simulate --allow-change-held-packages install -- {}",
             quoted(&requests)
         );
-        let finished = query(systemd, &script, &[])?;
-        if !finished.succeeded() {
-            return Err(finished.problem(
-                Reason::PackageFailed,
-                "apt-get's simulation",
-                "Its output says what stands in the way.",
-            ));
-        }
+        let finished = query(systemd, &script, &[])?.or_problem(
+            Reason::PackageFailed,
+            "apt-get's simulation",
+            "Its output says what stands in the way.",
+        )?;
         let named = |verbs: &[&str]| {
             let lines = finished.output.lines().filter_map(|line| line.split_once(' '));
             lines

@@ -32,14 +32,11 @@ impl Backend for Dnf {
 
     fn read(&self, systemd: &Systemd) -> Result<Database, Problem> {
         let format = r"rpm -qa --qf '@ %{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}[ %{PROVIDENAME}]\n'";
-        let finished = query(systemd, format, &[])?;
-        if !finished.succeeded() {
-            return Err(finished.problem(
-                Reason::PackageDatabaseBroken,
-                "rpm -qa",
-                "Try `rpm --rebuilddb` on the host.",
-            ));
-        }
+        let finished = query(systemd, format, &[])?.or_problem(
+            Reason::PackageDatabaseBroken,
+            "rpm -qa",
+            "Try `rpm --rebuilddb` on the host.",
+        )?;
         let mut database = Database::default();
         let locks = fs::read_to_string(VERSION_LOCKS).unwrap_or_default();
         let locked: BTreeSet<String> = locks.lines().filter_map(locked_name).collect();

@@ -117,6 +117,11 @@ impl Finished {
         Problem::new(reason, format!("{subject} {ending}. {advice}")).with_output(&self.output)
     }
 
+    /// Itself if it succeeded, or else its [`Self::problem`].
+    pub fn or_problem(self, reason: Reason, subject: &str, advice: &str) -> Result<Self, Problem> {
+        if self.succeeded() { Ok(self) } else { Err(self.problem(reason, subject, advice)) }
+    }
+
     /// Reads a yes-or-no command. One that could not answer is an error, not a no.
     pub fn answer(&self, field: &str) -> Result<bool, Problem> {
         match self.exit {

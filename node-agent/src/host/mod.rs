@@ -15,6 +15,8 @@ pub mod signals;
 pub mod systemd;
 pub mod vitals;
 
+use std::path::Path;
+
 use self::{accounts::Accounts, facts::Facts, packages::Packages, systemd::Systemd};
 
 pub struct Host {
@@ -36,4 +38,10 @@ impl Host {
             facts,
         }
     }
+}
+
+/// Declared paths are clean, so comparing bytes rules most of them out, and far sooner.
+pub fn is_within(path: &Path, places: &[&str]) -> bool {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    places.iter().any(|place| bytes.starts_with(place.as_bytes()) && path.starts_with(place))
 }

@@ -34,10 +34,6 @@ pub const SOURCE_PATHS: [&str; 9] = [
     "/etc/distro.repos.d",
 ];
 
-pub fn is_source_path(path: &Path) -> bool {
-    SOURCE_PATHS.iter().any(|source| path.starts_with(source))
-}
-
 #[derive(Debug, Default, PartialEq)]
 pub struct Database {
     /// By name, and by name with architecture.

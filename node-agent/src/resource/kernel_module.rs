@@ -15,7 +15,7 @@ use hostconfig_crds::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Change, Effects, Look, Outcome, Verdict, World,
+    Change, Effects, Look, Outcome, Verdict, World, all_true,
     file::{self, File},
     first_true,
 };
@@ -142,18 +142,12 @@ impl KernelModule {
         let load = wanted && (unload || presence == Presence::Available);
         let parameters = if unload { Vec::new() } else { settable };
 
-        let words = [
+        let summary = all_true([
             ("persist", !files.is_empty()),
             ("unload", unload),
             ("load", load),
             ("set options", !parameters.is_empty()),
-        ];
-        let summary = words
-            .iter()
-            .filter(|(_, applies)| *applies)
-            .map(|(word, _)| *word)
-            .collect::<Vec<_>>()
-            .join(", ");
+        ]);
         if !summary.is_empty() {
             let action = Action {
                 name: name.clone(),
@@ -292,16 +286,12 @@ impl Action {
         for (wanted, program) in [(self.unload, "rmmod"), (self.load, "modprobe")] {
             let command =
                 Command { args: &[program, &self.name], ..Command::new("\"$1\" -- \"$2\"") };
-            if let Some(finished) = wanted
-                .then(|| jobs::run(&world.host.systemd, &command))
-                .transpose()?
-                .filter(|finished| !finished.succeeded())
-            {
-                return Err(finished.problem(
+            if wanted {
+                jobs::run(&world.host.systemd, &command)?.or_problem(
                     Reason::CommandFailed,
                     program,
                     "Its output, and `dmesg` on the node, say why.",
-                ));
+                )?;
             }
         }
         self.parameters

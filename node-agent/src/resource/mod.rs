@@ -388,6 +388,12 @@ fn first_true<const N: usize>(fields: [(&'static str, bool); N]) -> Option<&'sta
     fields.into_iter().find_map(|(name, differs)| differs.then_some(name))
 }
 
+/// The words that apply, as a list for people.
+fn all_true<const N: usize>(words: [(&str, bool); N]) -> String {
+    Vec::from_iter(words.into_iter().filter_map(|(word, applies)| applies.then_some(word)))
+        .join(", ")
+}
+
 fn both_set_differently<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
     one.is_some() && other.is_some() && one != other
 }

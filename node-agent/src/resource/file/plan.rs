@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     problem::Problem,
-    resource::{self, Change, Verdict},
+    resource::{self, Change, Verdict, all_true},
 };
 
 pub const NEVER_CREATED: &str =
@@ -83,22 +83,17 @@ impl File {
             (None, Work::Metadata) => return Ok(Verdict::Converged(None)),
             (None, _) => "create".to_owned(),
             (Some(found), _) => {
-                let differences = [
+                let differences = all_true([
                     ("content", matches!(work, Work::Write(_))),
                     ("mode", mode != found.mode),
                     ("owner", uid != found.uid),
                     ("group", gid != found.gid),
                     ("target", matches!(work, Work::Link(_))),
-                ];
-                let differences: Vec<&str> = differences
-                    .iter()
-                    .filter(|(_, differs)| *differs)
-                    .map(|(name, _)| *name)
-                    .collect();
+                ]);
                 if differences.is_empty() {
                     return Ok(Verdict::Converged(None));
                 }
-                format!("update {}", differences.join(", "))
+                format!("update {differences}")
             }
         };
         let fires = work != Work::Metadata;

@@ -23,6 +23,7 @@ use super::{
 use crate::{
     host::{
         atomic::{self, Stage},
+        is_within,
         jobs::{self, Command},
         packages, systemd,
     },
@@ -138,12 +139,10 @@ fn record(
         for (claim, original) in action.originals.iter().flatten() {
             effects.keep(&mut world.store, claim, original.clone());
         }
-        if action.work != Work::Metadata
-            && systemd::UNIT_DIRECTORIES.iter().any(|units| action.path.starts_with(units))
-        {
+        if action.work != Work::Metadata && is_within(&action.path, &systemd::UNIT_DIRECTORIES) {
             world.store.journal.edit().daemon_reload_owed = true;
         }
-        if action.work != Work::Metadata && packages::is_source_path(&action.path) {
+        if action.work != Work::Metadata && is_within(&action.path, &packages::SOURCE_PATHS) {
             world.store.journal.edit().packages.refresh_owed = true;
         }
     }

@@ -10,7 +10,7 @@ use hostconfig_crds::{
 use serde::{Deserialize, Serialize};
 
 pub use self::transaction::{Attempt, apply, reap};
-use super::{Action, Change, Look, Verdict, both_set_differently, first_true};
+use super::{Action, Change, Look, Verdict, all_true, both_set_differently, first_true};
 use crate::{
     host::{
         Host,
@@ -127,22 +127,16 @@ impl Package {
             );
             return Err(Problem::new(Reason::PackageHeld, message));
         }
-        let words = [
-            (
-                install,
-                self.version
-                    .as_ref()
-                    .map_or("install".to_owned(), |version| format!("install {version}")),
-            ),
-            (remove, "remove".to_owned()),
-            (!held && self.hold == Some(true), "hold".to_owned()),
-            (held && self.hold == Some(false), "unhold".to_owned()),
-        ];
-        let summary = words
-            .into_iter()
-            .filter_map(|(applies, word)| applies.then_some(word))
-            .collect::<Vec<_>>()
-            .join(", ");
+        let installing = self
+            .version
+            .as_ref()
+            .map_or("install".to_owned(), |version| format!("install {version}"));
+        let summary = all_true([
+            (&installing, install),
+            ("remove", remove),
+            ("hold", !held && self.hold == Some(true)),
+            ("unhold", held && self.hold == Some(false)),
+        ]);
         if summary.is_empty() {
             return Ok(Verdict::Converged(None));
         }

@@ -120,11 +120,9 @@ fn perform(systemd: &Systemd, operation: Operation, unit: &Unit) -> Result<(), P
                     ..Command::new("systemctl \"$1\" -- \"$2\"")
                 },
             )?;
-            if finished.succeeded() {
-                Ok(())
-            } else {
-                Err(finished.problem(Reason::CommandFailed, "systemctl", "Its output says why."))
-            }
+            finished
+                .or_problem(Reason::CommandFailed, "systemctl", "Its output says why.")
+                .map(drop)
         }
         Operation::Enable => {
             systemd.ask("EnableUnitFiles", &(files, false, false)).and_then(reload)
