@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::cluster::condition;
 use crate::{Cluster, Host, eventually};
 
-pub(crate) const IN_NAMESPACE: &str = "--namespace=hostconfig";
+pub const IN_NAMESPACE: &str = "--namespace=hostconfig";
 
 impl Cluster {
     /// Waits until a HostConfig has this condition for its current generation, and returns the
@@ -49,6 +49,21 @@ impl Cluster {
     #[track_caller]
     pub fn delete_agent_pod(&self, node: &Host) {
         self.kubectl(&["delete", "pod", IN_NAMESPACE, &self.agent_pod(node)]);
+    }
+
+    /// The pod that holds the controller's Lease; empty between two leaders.
+    pub fn try_leader(&self) -> Result<String, String> {
+        self.try_spec_field("lease/hostconfig-controller", "holderIdentity")
+    }
+
+    /// The node that one of the operator's pods is on.
+    pub fn try_node_of(&self, pod: &str) -> Result<String, String> {
+        self.try_spec_field(&format!("pod/{pod}"), "nodeName")
+    }
+
+    fn try_spec_field(&self, object: &str, field: &str) -> Result<String, String> {
+        let output = format!("--output=jsonpath={{.spec.{field}}}");
+        self.try_kubectl(&["get", IN_NAMESPACE, object, &output]).result()
     }
 
     /// The names of the Ready controller pods.
@@ -95,7 +110,8 @@ impl Cluster {
     }
 }
 
-fn is_ready(pod: &Value) -> bool {
+/// Ready, and not on its way out.
+pub fn is_ready(pod: &Value) -> bool {
     condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null()
 }
 

@@ -4,11 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use hostconfig_e2e::{Cluster, Host, eventually, unique};
+pub use hostconfig_e2e::{IN_NAMESPACE, condition};
 use serde_json::{Value, json};
 
 /// How long to look for something that must not happen.
 pub const QUIET: Duration = Duration::from_secs(2);
-pub const IN_NAMESPACE: &str = "--namespace=hostconfig";
 
 /// In a spec, `@` stands for the config's unique name, which `Display` also gives.
 pub struct Config<'a> {
@@ -213,11 +213,6 @@ pub fn items(list: &Value) -> &[Value] {
 /// The item whose `key` is `value`, or null.
 pub fn find<'a>(list: &'a Value, key: &str, value: &str) -> &'a Value {
     items(list).iter().find(|item| item[key] == value).unwrap_or(&Value::Null)
-}
-
-/// An entry of `status.conditions`, or null.
-pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    find(&object["status"]["conditions"], "type", kind)
 }
 
 pub fn text(value: &Value) -> String {

@@ -1,6 +1,6 @@
 //! Four faults that users of other tools reported.
 
-use hostconfig_e2e::{Cluster, consistently, eventually, eventually_eq};
+use hostconfig_e2e::{Cluster, RELOADS, consistently, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use crate::{config::*, traces::*};

@@ -49,10 +49,7 @@ fn rolling_the_agents_or_deleting_a_host_state_the_crds_or_the_chart_changes_no_
 fn a_standby_takes_over_from_a_lost_leader_and_a_dead_node_does_not_hang_a_deletion() {
     let cluster = Cluster::get();
     let nodes = cluster.nodes();
-    let get = |kind, name: &str, path: &str| {
-        cluster.kubectl(&["get", kind, name, IN_NAMESPACE, &format!("--output=jsonpath={path}")])
-    };
-    let leader = || get("lease", "hostconfig-controller", "{.spec.holderIdentity}");
+    let leader = || cluster.try_leader().unwrap();
     let successor = |old: &str| {
         eventually("another replica leads", || {
             Some(leader()).filter(|new| !new.is_empty() && new != old)
@@ -71,7 +68,7 @@ fn a_standby_takes_over_from_a_lost_leader_and_a_dead_node_does_not_hang_a_delet
     app.converge(&spec("two"));
     eventually_eq("there is a standby again", 2, || cluster.controller_pods().len());
 
-    let home = get("pod", &second, "{.spec.nodeName}");
+    let home = cluster.try_node_of(&second).unwrap();
     let (dead, alive): (Vec<_>, Vec<_>) = nodes.iter().partition(|node| node.name() == home);
     dead[0].cut();
     successor(&second);

@@ -8,16 +8,9 @@ use crate::config::{Config, QUIET, text};
 pub const GATE: &str =
     "mkdir -p /srv/@; echo in >>/srv/@/entered; until test -e /srv/@/open; do sleep 0.1; done";
 
-/// For [`unit_text`]: logs each reload to `/run/NAME.reloads`.
-pub const RELOADS: &str = "ExecReload=/bin/sh -c 'echo reload >>/run/%N.reloads'";
-
-/// A unit that idles, and logs each start to `/run/NAME.starts`. `extra` goes on in `[Service]`.
+/// The lab's idle unit, with no limit on its starts.
 pub fn unit_text(extra: &str) -> String {
-    format!(
-        "[Unit]\nStartLimitIntervalSec=0\n[Install]\nWantedBy=multi-user.target\n[Service]\n\
-         ExecStartPre=/bin/sh -c 'echo start >>/run/%N.starts'\n\
-         ExecStart=/bin/sleep infinity\n{extra}\n"
-    )
+    format!("[Unit]\nStartLimitIntervalSec=0\n{}", hostconfig_e2e::unit_text(extra))
 }
 
 pub trait Traces {

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use hostconfig_e2e::{Host, eventually};
+use hostconfig_e2e::{Host, consistently, eventually};
+pub use hostconfig_e2e::{RELOADS, unit_text};
+
+use crate::agent::{Agent, Report, Watch};
 
 /// How long to look for something that must not happen, such as a loop.
 pub const QUIET: Duration = Duration::from_secs(2);
@@ -10,18 +13,6 @@ pub const QUIET: Duration = Duration::from_secs(2);
 /// A command that stays inside until [`Fixtures::open_gate`].
 pub const GATE: &str =
     "echo in >>/var/tmp/entered; until test -e /var/tmp/open; do sleep 0.05; done";
-
-/// A unit that idles, and logs each start to `/run/NAME.starts`. `extra` goes on in `[Service]`.
-pub fn unit_text(extra: &str) -> String {
-    format!(
-        "[Install]\nWantedBy=multi-user.target\n[Service]\n\
-         ExecStartPre=/bin/sh -c 'echo start >>/run/%N.starts'\n\
-         ExecStart=/bin/sleep infinity\n{extra}\n"
-    )
-}
-
-/// For [`unit_text`]: logs each reload to `/run/NAME.reloads`.
-pub const RELOADS: &str = "ExecReload=/bin/sh -c 'echo reload >>/run/%N.reloads'";
 
 pub trait Fixtures {
     /// Installs a unit file, given the unit's full name.
@@ -101,6 +92,20 @@ impl Fixtures for Host {
             if test -d /run/hostconfig/jobs; then ls -A /run/hostconfig/jobs; fi";
         hostconfig_e2e::eventually_eq("no job is left", "", || self.sh(left));
     }
+}
+
+/// Kills the agent while a job is at the gate. The next must not be Ready until that has ended.
+#[track_caller]
+pub fn converge_across_a_kill<'a>(host: &'a Host, manifest: &str) -> Watch<'a> {
+    let watch = host.watch(manifest);
+    host.wait_at_gate();
+    drop(watch);
+
+    let watch = host.watch(manifest);
+    consistently(QUIET, "it isn't Ready", || !watch.reports().iter().any(Report::is_ready));
+    host.open_gate();
+    watch.ready();
+    watch
 }
 
 /// Runs each `fn(&Host)` as two tests: `apt::NAME` and `dnf::NAME`.

@@ -1,6 +1,6 @@
 //! Packages, against real apt and real dnf.
 
-use hostconfig_e2e::{Host, consistently, eventually_eq};
+use hostconfig_e2e::{Host, eventually_eq};
 
 use crate::{agent::*, fixtures::*};
 
@@ -83,14 +83,7 @@ fn a_transaction_outlives_the_agent(host: &Host) {
         packages: [{name: slow}]
         scripts: [{name: after, run: 'test -e /run/finished; echo >>/run/after', runOn: [{package: slow}]}]",
     );
-    let watch = host.watch(&manifest);
-    host.wait_at_gate();
-    drop(watch);
-
-    let watch = host.watch(&manifest);
-    consistently(QUIET, "it isn't Ready", || !watch.reports().iter().any(Report::is_ready));
-    host.open_gate();
-    watch.ready();
+    let _watch = converge_across_a_kill(host, &manifest);
     assert_eq!(host.version("slow"), "1.0-1");
     assert_eq!((host.lines("/var/tmp/entered"), host.lines("/run/after")), (1, 1));
     host.assert_no_jobs();

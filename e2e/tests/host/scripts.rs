@@ -116,13 +116,7 @@ fn a_gigabyte_of_output_leaves_a_short_tail_and_fills_nothing() {
 fn a_restarted_agent_collects_a_running_script() {
     let host = Host::debian();
     let manifest = script(&format!("run: '{GATE}'"));
-    let watch = host.watch(&manifest);
-    host.wait_at_gate();
-    drop(watch);
-    let watch = host.watch(&manifest);
-    consistently(QUIET, "it isn't Ready", || !watch.reports().iter().any(Report::is_ready));
-    host.open_gate();
-    watch.ready();
+    let _watch = converge_across_a_kill(&host, &manifest);
     assert_eq!(host.lines("/var/tmp/entered"), 1);
     host.assert_no_jobs();
 }

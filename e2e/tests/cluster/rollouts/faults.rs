@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use hostconfig_e2e::{Cluster, Host, eventually, lab};
 use serde_json::{Value, json};
 
-use crate::config::IN_NAMESPACE;
 use crate::config::text;
 
 /// On the node with the small disk, which holds its state directory too.
@@ -136,12 +135,7 @@ impl<'a> Havoc<'a> {
     }
 
     fn kill_leader(&self) -> Result<(), String> {
-        let field = |object: &str, path: &str| {
-            let output = format!("--output=jsonpath={{.spec.{path}}}");
-            self.cluster.try_kubectl(&["get", IN_NAMESPACE, object, &output]).result()
-        };
-        let pod = field("lease/hostconfig-controller", "holderIdentity")?;
-        let name = field(&format!("pod/{pod}"), "nodeName")?;
+        let name = self.cluster.try_node_of(&self.cluster.try_leader()?)?;
         let node = self.cluster.nodes().into_iter().find(|node| node.name() == name);
         kill(&node.ok_or("the leader has no node")?, "controlle[r]")
     }

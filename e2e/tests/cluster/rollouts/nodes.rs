@@ -90,11 +90,7 @@ fn a_node_that_dies_in_mid_rollout_keeps_its_slot_and_one_that_was_cut_off_is_sk
     let cluster = Cluster::get();
     let config = Config::everywhere(&cluster, "outage");
     // The leader's node stays up, to spare the wait for its Lease.
-    let in_operator =
-        |args: &[&str]| cluster.kubectl(&[args, &["--namespace=hostconfig"]].concat());
-    let holder = "--output=jsonpath={.spec.holderIdentity}";
-    let leader = in_operator(&["get", "lease", "hostconfig-controller", holder]);
-    let leaders_node = in_operator(&["get", "pod", &leader, "--output=jsonpath={.spec.nodeName}"]);
+    let leaders_node = cluster.try_node_of(&cluster.try_leader().unwrap()).unwrap();
     let mut nodes = cluster.nodes();
     nodes.sort_by_key(|node| node.name() == leaders_node);
     let [dying, cut, healthy] = nodes;

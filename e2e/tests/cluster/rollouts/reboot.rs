@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use hostconfig_e2e::{Cluster, consistently, eventually, eventually_eq};
+use hostconfig_e2e::{Cluster, consistently, eventually, eventually_eq, is_ready};
 use serde_json::json;
 
 use super::scenario::{
     AUTOSCALER, KARPENTER, apply_all, deployment, disruption_budget, drain_marks, is_cordoned,
-    only, report, serves, wait_drain_marks, wait_pods,
+    only, report, wait_drain_marks, wait_pods,
 };
 use super::timeline::{Moment, Timeline, changes};
 use crate::config::{Config, text};
@@ -36,8 +36,7 @@ fn three_nodes_reboot_in_turn_under_the_controller_while_a_workload_stays_availa
     wait_pods(&cluster, "web", 2);
     let in_operator =
         |args: &[&str]| cluster.kubectl(&[args, &["--namespace=hostconfig"]].concat());
-    let holder = "--output=jsonpath={.spec.holderIdentity}";
-    let leader = in_operator(&["get", "lease", "hostconfig-controller", holder]);
+    let leader = cluster.try_leader().unwrap();
     let container = "--output=jsonpath={.status.containerStatuses[0].containerID}";
     let leading_container = in_operator(&["get", "pod", &leader, container]);
 
@@ -64,7 +63,7 @@ fn three_nodes_reboot_in_turn_under_the_controller_while_a_workload_stays_availa
     cordons.sort();
     assert_eq!(cordons, ["node-1", "node-2", "node-3"]);
     let moments = timeline.moments();
-    assert!(moments.iter().all(|moment| moment.pods.values().any(serves)), "web was down");
+    assert!(moments.iter().all(|moment| moment.pods.values().any(is_ready)), "web was down");
     for node in cluster.nodes() {
         let name = node.name();
         let boot = |moment: &Moment| moment.nodes[name]["status"]["nodeInfo"]["bootID"].clone();

@@ -1,9 +1,9 @@
 //! The objects that rollout tests are made of, and ways to read them.
 
-use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq};
+use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq, is_ready};
 use serde_json::{Value, json};
 
-use crate::config::{Config, condition, find};
+use crate::config::{Config, find};
 
 pub const AUTOSCALER: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 pub const KARPENTER: &str = "karpenter.sh/do-not-disrupt";
@@ -47,12 +47,8 @@ pub fn apply_all(cluster: &Cluster, items: &[Value]) {
 pub fn wait_pods(cluster: &Cluster, app: &str, count: usize) -> Vec<Value> {
     eventually(&format!("{app} has {count} pods that serve"), || {
         let pods = cluster.list(&["pods", &format!("--selector=app={app}")]);
-        (pods.len() == count && pods.iter().all(serves)).then_some(pods)
+        (pods.len() == count && pods.iter().all(is_ready)).then_some(pods)
     })
-}
-
-pub fn serves(pod: &Value) -> bool {
-    condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null()
 }
 
 pub fn is_cordoned(node: &Value) -> bool {
