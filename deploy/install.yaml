@@ -2144,6 +2144,21 @@ metadata:
 rules:
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
 ---
+# Source: hostconfig/templates/agent-rbac.yaml
+# Kubelet's Lease shows that it has reached the API server since a restart.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hostconfig-agent
+  namespace: kube-node-lease
+  labels:
+    app.kubernetes.io/name: hostconfig
+    app.kubernetes.io/instance: "hostconfig"
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
+---
 # Source: hostconfig/templates/controller-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -2169,6 +2184,21 @@ kind: RoleBinding
 metadata:
   name: hostconfig-agent
   namespace: "hostconfig"
+  labels:
+    app.kubernetes.io/name: hostconfig
+    app.kubernetes.io/instance: "hostconfig"
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hostconfig-agent}
+subjects:
+  - {kind: ServiceAccount, name: hostconfig-agent, namespace: "hostconfig"}
+---
+# Source: hostconfig/templates/agent-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hostconfig-agent
+  namespace: kube-node-lease
   labels:
     app.kubernetes.io/name: hostconfig
     app.kubernetes.io/instance: "hostconfig"

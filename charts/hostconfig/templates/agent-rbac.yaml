@@ -40,3 +40,21 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- $labels }}
 {{ include "hostconfig.binding" (list . "agent" "Role") }}
+---
+# Kubelet's Lease shows that it has reached the API server since a restart.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: kube-node-lease
+  labels: {{- $labels }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: kube-node-lease
+  labels: {{- $labels }}
+{{ include "hostconfig.binding" (list . "agent" "Role") }}
