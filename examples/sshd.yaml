@@ -31,3 +31,12 @@ spec:
     - name: "{{ 'ssh' if os.family == 'debian' else 'sshd' }}"
       reloadOn:
         - file: /etc/ssh/sshd_config.d/00-hardening.conf
+  healthChecks:
+    # What sshd makes of all its files together.
+    - name: hardened
+      run: |
+        mkdir -p /run/sshd
+        for setting in 'permitrootlogin no' 'passwordauthentication no' 'kbdinteractiveauthentication no'; do
+          sshd -T | grep -x "$setting" || { echo "sshd -T lacks '$setting'; remove the earlier value"; exit 1; }
+        done
+      timeout: 10s

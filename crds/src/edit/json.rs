@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Error,
-    merge::{self, Syntax, lost},
+    syntax::{Content, Syntax, dotted, get, lost, too_deep},
 };
 
 pub struct Json;
@@ -18,21 +18,19 @@ impl Syntax for Json {
         serde_json::from_str(if text.trim().is_empty() { "{}" } else { text }).map_err(|error| {
             let message =
                 error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
-            Error::Syntax { line: error.line(), column: error.column(), message }
+            match message.as_str() {
+                "recursion limit exceeded" => too_deep(),
+                _ => Error::Syntax { line: error.line(), column: error.column(), message },
+            }
         })
     }
 
-    fn keys(&self, text: &str, path: &[String]) -> Result<Vec<String>, Error> {
-        let root = tree(text)?;
-        Ok(table(&root, path)
-            .properties()
-            .iter()
-            .filter_map(|property| property.name()?.decoded_value().ok())
-            .collect())
+    fn content<'a>(&self, text: &'a str) -> Result<Box<dyn Content + 'a>, Error> {
+        Ok(Box::new((tree(text)?, self.parse(text)?)))
     }
 
     fn raw(&self, text: &str, path: &[String]) -> Result<String, Error> {
-        Ok(merge::get(&self.parse(text)?, path).ok_or_else(|| lost(path))?.to_string())
+        Ok(get(&self.parse(text)?, path).ok_or_else(|| lost(path))?.to_string())
     }
 
     fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error> {
@@ -47,6 +45,39 @@ impl Syntax for Json {
         }
         Ok(root.to_string())
     }
+
+    fn hindrance(&self, text: &str, path: &[String], _removes: bool) -> Option<String> {
+        written_twice(&tree(text).ok()?, path)
+    }
+}
+
+impl Content for (CstRootNode, Value) {
+    fn keys(&self, path: &[String]) -> Result<Vec<String>, Error> {
+        // The keys would be those of the first table, and the values those of the last.
+        match written_twice(&self.0, path) {
+            Some(message) => Err(Error::Refused(message)),
+            None => Ok(names(&table(&self.0, path))),
+        }
+    }
+
+    fn raw(&self, path: &[String]) -> Result<String, Error> {
+        Ok(get(&self.1, path).ok_or_else(|| lost(path))?.to_string())
+    }
+}
+
+fn names(table: &CstObject) -> Vec<String> {
+    table.properties().iter().filter_map(|property| property.name()?.decoded_value().ok()).collect()
+}
+
+fn written_twice(root: &CstRootNode, path: &[String]) -> Option<String> {
+    let mut table = root.object_value()?;
+    for (depth, key) in path.iter().enumerate() {
+        if names(&table).iter().filter(|name| *name == key).count() > 1 {
+            return Some(format!("{} is written twice; keep one", dotted(&path[..=depth])));
+        }
+        table = table.object_value(key)?;
+    }
+    None
 }
 
 fn tree(text: &str) -> Result<CstRootNode, Error> {

@@ -1,26 +1,25 @@
-//! Merging keys into a structured file. Each format edits the text in place, and every result is
-//! parsed again and compared with what was meant, so a fault in an editor can't reach a host.
+//! Merging keys into a structured file, and taking them back.
+
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Error, json::Json, line_end, toml::Toml, yaml::Yaml};
+use super::{
+    Error,
+    document::Document,
+    syntax::{Borrowed, dotted, get, parse, syntax},
+    yaml,
+};
 use crate::resources::MergeFormat;
 
-/// Texts have LF line ends here. A `raw` value is a value's text, in a form of the format's choosing.
-pub(super) trait Syntax {
-    /// The meaning. An empty text is an empty table.
-    fn parse(&self, text: &str) -> Result<Value, Error>;
-    /// The keys of the table at `path`, as they are ordered in the text.
-    fn keys(&self, text: &str, path: &[String]) -> Result<Vec<String>, Error>;
-    fn raw(&self, text: &str, path: &[String]) -> Result<String, Error>;
-    /// Sets a value, making the tables on the way, or with `None` removes it.
-    fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error>;
-}
+/// Each key is a claim of its own, under its whole path, and is written and checked on its own.
+const MAX_KEYS: usize = 2000;
+const MAX_PATH_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Key {
-    format: MergeFormat,
+    pub(super) format: MergeFormat,
     path: Vec<String>,
     /// Null removes the key, and an empty table only asks that there be a table.
     value: Value,
@@ -36,7 +35,7 @@ pub struct Undo {
     ours: Value,
     /// How many of the tables around it were there before.
     existing_depth: usize,
-    /// The first that was not there was a null.
+    /// What stood in place of the first that was not: a null, or an alias.
     displaced_null: Option<String>,
 }
 
@@ -47,39 +46,59 @@ struct Was {
     raw: String,
 }
 
-fn syntax(format: MergeFormat) -> &'static dyn Syntax {
-    match format {
-        MergeFormat::Toml => &Toml,
-        MergeFormat::Yaml => &Yaml,
-        MergeFormat::Json => &Json,
-    }
-}
-
 pub(super) fn keys(format: MergeFormat, content: &str) -> Result<Vec<Key>, Error> {
-    let content = content.replace("\r\n", "\n");
-    let root = parse(format, &content)?;
+    let text = content.replace("\r\n", "\n");
+    let root = parse(format, &text)?;
+    let (count, path_bytes) = leaves(&root);
+    if count > MAX_KEYS || path_bytes > MAX_PATH_BYTES {
+        return Err(Error::Refused(format!(
+            "is over the limit of {MAX_KEYS} keys, or {} MiB for their paths; split the edit",
+            MAX_PATH_BYTES >> 20
+        )));
+    }
+    let content = syntax(format).content(&text)?;
     let (mut keys, mut pending) = (Vec::new(), vec![Vec::new()]);
     while let Some(path) = pending.pop() {
         match get(&root, &path) {
             Some(Value::Object(table)) if !table.is_empty() || path.is_empty() => {
-                pending.extend(
-                    syntax(format)
-                        .keys(&content, &path)?
-                        .into_iter()
-                        .rev()
-                        .map(|key| [path.clone(), vec![key]].concat()),
-                );
+                let (mut names, mut seen) = (content.keys(&path)?, HashSet::new());
+                names.retain(|name| table.contains_key(name) && seen.insert(name.clone()));
+                if names.len() < table.len() {
+                    let message = "has a key that is not plain text or a number; put it in quotes";
+                    return Err(Error::Refused(message.into()));
+                }
+                pending
+                    .extend(names.into_iter().rev().map(|key| [path.clone(), vec![key]].concat()));
             }
-            Some(value) => keys.push(Key {
-                format,
-                raw: syntax(format).raw(&content, &path)?,
-                value: value.clone(),
-                path,
-            }),
+            Some(value) => {
+                keys.push(Key { format, raw: content.raw(&path)?, value: value.clone(), path })
+            }
             None => {}
         }
     }
     if keys.is_empty() { Err(Error::Refused("has no key to merge".into())) } else { Ok(keys) }
+}
+
+/// How many keys a value sets, and the length of their paths together.
+fn leaves(value: &Value) -> (usize, usize) {
+    let Some(table) = value.as_object().filter(|table| !table.is_empty()) else { return (1, 0) };
+    table.iter().fold((0, 0), |(count, bytes), (key, value)| {
+        let (more, below) = leaves(value);
+        (count + more, bytes + below + more * key.len())
+    })
+}
+
+/// The keys are of one format.
+pub(super) fn apply(keys: &[&Key], text: &mut Vec<u8>) -> Result<Vec<Option<Undo>>, Error> {
+    let Some(format) = keys.first().map(|key| key.format) else { return Ok(Vec::new()) };
+    let mut file = Document::open(format, text)?;
+    if keys.iter().all(|key| key.holds(&file)) {
+        return Ok(vec![None; keys.len()]);
+    }
+    let original = Document::open(format, text)?;
+    let undos = keys.iter().map(|key| key.apply(&mut file, &original)).collect::<Result<_, _>>()?;
+    *text = file.finish();
+    Ok(undos)
 }
 
 impl Key {
@@ -99,43 +118,42 @@ impl Key {
         self.format != other.format || (inner.path.starts_with(&outer.path) && !compatible)
     }
 
-    /// `original` is the file before any key of the same edit, which decides what tables are ours.
-    pub(super) fn apply(&self, text: &mut String, original: &str) -> Result<Option<Undo>, Error> {
-        let mut file = File::open(self.format, text)?;
-        let found = get(&file.root, &self.path);
-        let holds = match found {
+    fn holds(&self, file: &Document) -> bool {
+        match file.get(&self.path) {
             Some(found) => {
                 *found == self.value || (is_empty_table(&self.value) && found.is_object())
             }
             None => self.value.is_null(),
-        };
-        if holds {
+        }
+    }
+
+    /// `original` is the file before any key of the same edit, which decides what tables are ours.
+    fn apply(&self, file: &mut Document, original: &Document) -> Result<Option<Undo>, Error> {
+        if self.holds(file) {
             return Ok(None);
         }
-        let was = found
-            .map(|value| {
-                Ok(Was {
-                    value: value.clone(),
-                    raw: syntax(self.format).raw(&file.text, &self.path)?,
-                })
-            })
-            .transpose()?;
-        let original = File::open(self.format, original)?;
-        let existing_depth = (1..self.path.len())
-            .take_while(|depth| {
-                get(&original.root, &self.path[..*depth]).is_some_and(Value::is_object)
-            })
+        let path = &self.path[..];
+        let was = match file.get(path) {
+            Some(value) if file.borrowed(path)? != Some(Borrowed::Inherited(path.len() - 1)) => {
+                Some(Was { value: value.clone(), raw: file.raw(path)? })
+            }
+            _ => None,
+        };
+        let borrowed = original.borrowed(path)?;
+        let written = borrowed.map_or(path.len() - 1, |borrowed| match borrowed {
+            Borrowed::Inherited(depth) | Borrowed::Alias(depth) => depth,
+        });
+        let existing_depth = (1..=written)
+            .take_while(|depth| original.get(&path[..*depth]).is_some_and(Value::is_object))
             .count();
-        let first_made = Some(&self.path[..=existing_depth])
-            .filter(|path| path.len() < self.path.len() && get(&original.root, path).is_some());
-        let displaced_null =
-            first_made.map(|path| syntax(self.format).raw(&original.text, path)).transpose()?;
+        let first_made = Some(&path[..=existing_depth]).filter(|made| {
+            made.len() < path.len()
+                && original.get(made).is_some()
+                && borrowed != Some(Borrowed::Inherited(existing_depth))
+        });
+        let displaced_null = first_made.map(|made| original.raw(made)).transpose()?;
 
-        file.put(
-            &self.path,
-            Some((&self.value, self.raw.as_str())).filter(|_| !self.value.is_null()),
-        )?;
-        *text = file.finish();
+        file.put(path, Some((&self.value, self.raw.as_str())).filter(|_| !self.value.is_null()))?;
         Ok(Some(Undo {
             format: self.format,
             path: self.path.clone(),
@@ -148,24 +166,54 @@ impl Key {
 }
 
 impl Undo {
-    pub(super) fn revert(&self, text: &str) -> Result<String, Error> {
-        let mut file = File::open(self.format, text)?;
-        let found = get(&file.root, &self.path);
-        if found == self.was.as_ref().map(|was| &was.value) {
+    pub(super) fn revert(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
+        let (mut file, path) = (Document::open(self.format, text)?, &self.path[..]);
+        let is_yaml = self.format == MergeFormat::Yaml;
+        // A stored table may have its `<<` unresolved.
+        let was =
+            self.was.as_ref().map(|Was { value, raw }| match is_yaml && raw.contains("<<:") {
+                true => (yaml::inherit(value.clone()), raw.as_str()),
+                false => (value.clone(), raw.as_str()),
+            });
+        let (found, is_borrowed) = (file.get(path), file.borrowed(path)?.is_some());
+        if found == was.as_ref().map(|(value, _)| value) || (is_borrowed && was.is_none()) {
             return Ok(text.to_owned());
         }
-        if found.unwrap_or(&Value::Null) != &self.ours {
+        if found.filter(|_| !is_borrowed).unwrap_or(&Value::Null) != &self.ours {
             return Err(Error::ChangedSince);
         }
-        file.put(&self.path, self.was.as_ref().map(|was| (&was.value, was.raw.as_str())))?;
-        for depth in (self.existing_depth + 1..self.path.len()).rev() {
-            if get(&file.root, &self.path[..depth]).is_some_and(is_empty_table) {
-                let null =
-                    self.displaced_null.as_deref().filter(|_| depth == self.existing_depth + 1);
-                file.put(&self.path[..depth], null.map(|raw| (&Value::Null, raw)))?;
+        match &was {
+            Some((value, raw)) => file.put(path, Some((value, raw)))?,
+            None => file.release(path, None)?,
+        }
+        self.remove_our_tables(&mut file)?;
+        Ok(file.finish())
+    }
+
+    /// Those that we made go once they are empty, and our copy of a borrowed one once it is the same.
+    fn remove_our_tables(&self, file: &mut Document) -> Result<(), Error> {
+        let Some(top) = self.path[..self.path.len() - 1].get(..=self.existing_depth) else {
+            return Ok(());
+        };
+        let displaced = self.displaced_null.as_deref();
+        let can_borrow = self.format == MergeFormat::Yaml;
+        let copied = can_borrow.then(|| file.underlying(top, displaced)).flatten();
+        for depth in (top.len() + 1..self.path.len()).rev() {
+            let table = &self.path[..depth];
+            if file.get(table).is_some_and(is_empty_table) {
+                match copied.as_ref().and_then(|copied| get(copied, &table[top.len()..])) {
+                    Some(Value::Null) => file.put(table, Some((&Value::Null, " null")))?,
+                    Some(was) if is_empty_table(was) => {}
+                    _ => file.release(table, None)?,
+                }
             }
         }
-        Ok(file.finish())
+        match file.get(top) {
+            Some(ours) if is_empty_table(ours) || Some(ours) == copied.as_ref() => {
+                file.release(top, displaced)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn and(self, later: Self) -> Self {
@@ -173,93 +221,6 @@ impl Undo {
     }
 }
 
-struct File {
-    format: MergeFormat,
-    text: String,
-    line_end: &'static str,
-    root: Value,
-}
-
-impl File {
-    fn open(format: MergeFormat, text: &str) -> Result<Self, Error> {
-        let line_end = line_end(text);
-        let text = text.replace(line_end, "\n");
-        Ok(Self { format, root: parse(format, &text)?, text, line_end })
-    }
-
-    fn put(&mut self, path: &[String], value: Option<(&Value, &str)>) -> Result<(), Error> {
-        put(&mut self.root, path, value.map(|(value, _)| value.clone()))?;
-        self.text = syntax(self.format).put(&self.text, path, value.map(|(_, raw)| raw))?;
-        if parse(self.format, &self.text).as_ref() != Ok(&self.root) {
-            return Err(Error::Refused(format!(
-                "{} can't be changed on its own, as the file is written (an anchor or alias, perhaps)",
-                dotted(path)
-            )));
-        }
-        Ok(())
-    }
-
-    fn finish(self) -> String {
-        if self.line_end == "\n" {
-            self.text
-        } else {
-            self.text.replace("\r\n", "\n").replace('\n', self.line_end)
-        }
-    }
-}
-
-fn parse(format: MergeFormat, text: &str) -> Result<Value, Error> {
-    let root = syntax(format).parse(text)?;
-    if root.is_object() {
-        Ok(root)
-    } else {
-        Err(Error::Refused("is not a table of keys at its top level".into()))
-    }
-}
-
-pub(super) fn get<'a>(root: &'a Value, path: &[String]) -> Option<&'a Value> {
-    path.iter().try_fold(root, |value, key| value.get(key))
-}
-
-fn put(root: &mut Value, path: &[String], value: Option<Value>) -> Result<(), Error> {
-    let mut here = root;
-    for (depth, key) in path.iter().enumerate() {
-        if here.is_null() {
-            *here = Value::Object(Map::new());
-        }
-        let table = here.as_object_mut().ok_or_else(|| {
-            Error::Refused(format!(
-                "{} is not a table, so it can't hold {key}",
-                dotted(&path[..depth])
-            ))
-        })?;
-        if depth + 1 == path.len() {
-            match value {
-                Some(value) => table.insert(key.clone(), value),
-                None => table.remove(key),
-            };
-            break;
-        }
-        here = table.entry(key).or_insert(Value::Null);
-    }
-    Ok(())
-}
-
 fn is_empty_table(value: &Value) -> bool {
     value.as_object().is_some_and(Map::is_empty)
-}
-
-fn dotted(path: &[String]) -> String {
-    let plain = |key: &String| {
-        !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
-    };
-    path.iter()
-        .map(|key| if plain(key) { key.clone() } else { format!("{key:?}") })
-        .collect::<Vec<_>>()
-        .join(".")
-}
-
-/// For a path that the parsed meaning has, and the text's own structure doesn't.
-pub(super) fn lost(path: &[String]) -> Error {
-    Error::Refused(format!("{} can't be found in the text", dotted(path)))
 }

@@ -1,18 +1,23 @@
 //! Editing part of someone else's file. An edit is made of parts (a key, a block or a line), each
 //! owned and undone on its own.
 
+mod block;
+mod bytes;
+mod document;
 mod json;
-mod lines;
+mod line;
 mod merge;
+mod ssh;
+mod syntax;
 mod toml;
 mod yaml;
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
-pub use self::{
-    lines::{Block, Line},
-    merge::Key,
-};
+pub use self::{block::Block, line::Line, merge::Key};
+use self::{bytes::split_bom, ssh::Ssh};
 use crate::resources::MergeFormat;
 
 /// No message quotes the file, which may hold secrets.
@@ -37,31 +42,53 @@ pub enum Part {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Undo {
     Key(merge::Undo),
-    Block(lines::BlockUndo),
-    Line(lines::LineUndo),
+    Block(block::BlockUndo),
+    Line(line::LineUndo),
 }
 
 /// One part for each value in `content` that is not itself a table with entries.
 pub fn merge_parts(format: MergeFormat, content: &str) -> Result<Vec<Part>, Error> {
-    Ok(merge::keys(format, split_bom(content).1)?.into_iter().map(Part::Key).collect())
+    let content = content.strip_prefix('\u{feff}').unwrap_or(content);
+    Ok(merge::keys(format, content)?.into_iter().map(Part::Key).collect())
 }
 
-/// The new text, and for each part that changed anything, how to take it back.
+/// [`apply_to`] for a text that is no file in particular.
 pub fn apply(parts: &[Part], text: &str) -> Result<(String, Vec<Option<Undo>>), Error> {
-    let (bom, original) = split_bom(text);
-    let (mut text, mut undos) = (original.to_owned(), Vec::new());
-    for part in parts {
-        let undo = match part {
-            Part::Key(key) => key.apply(&mut text, original)?.map(Undo::Key),
-            Part::Block(block) => block.apply(&mut text)?.map(Undo::Block),
-            Part::Line(line) => line.apply(&mut text)?.map(Undo::Line),
-        };
-        undos.push(undo);
+    let (edited, undos) = apply_to(parts, Path::new(""), text.as_bytes())?;
+    Ok((utf8(edited)?, undos))
+}
+
+/// The new content, and for each part that changed anything, how to take it back. The path only
+/// tells what kind of file it is.
+pub fn apply_to(
+    parts: &[Part],
+    path: &Path,
+    content: &[u8],
+) -> Result<(Vec<u8>, Vec<Option<Undo>>), Error> {
+    let ((bom, text), ssh) = (split_bom(content)?, Ssh::of(path));
+    let (mut text, mut undos) = (text.to_vec(), Vec::new());
+    let alike = |one: &Part, next: &Part| {
+        one.key().zip(next.key()).is_some_and(|(one, next)| one.format == next.format)
+    };
+    for run in parts.chunk_by(alike) {
+        match run {
+            [Part::Block(block)] => undos.push(block.apply(&mut text, ssh)?.map(Undo::Block)),
+            [Part::Line(line)] => undos.push(line.apply(&mut text, ssh)?.map(Undo::Line)),
+            keys => {
+                let merged =
+                    merge::apply(&Vec::from_iter(keys.iter().flat_map(Part::key)), &mut text)?;
+                undos.extend(merged.into_iter().map(|undo| undo.map(Undo::Key)));
+            }
+        }
     }
-    Ok((format!("{bom}{text}"), undos))
+    Ok(([bom, &text].concat(), undos))
 }
 
 impl Part {
+    fn key(&self) -> Option<&Key> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+
     /// Tells it from the other parts of the same file.
     pub fn label(&self) -> String {
         match self {
@@ -83,7 +110,7 @@ impl Part {
                 one.would_change_line_of(other) || other.would_change_line_of(one)
             }
             (Self::Line(line), Self::Block(block)) | (Self::Block(block), Self::Line(line)) => {
-                block.lines().any(|text| line.would_change(&text))
+                line.would_change(block.lines())
             }
             (Self::Key(_), _) | (_, Self::Key(_)) => false,
         }
@@ -91,15 +118,20 @@ impl Part {
 }
 
 impl Undo {
-    /// Text that is as it was already stays so.
+    /// [`Self::revert_in`] for a text that is no file in particular.
     pub fn revert(&self, text: &str) -> Result<String, Error> {
-        let (bom, text) = split_bom(text);
+        utf8(self.revert_in(Path::new(""), text.as_bytes())?)
+    }
+
+    /// Content that is as it was already stays so.
+    pub fn revert_in(&self, path: &Path, content: &[u8]) -> Result<Vec<u8>, Error> {
+        let (bom, text) = split_bom(content)?;
         let reverted = match self {
             Self::Key(undo) => undo.revert(text)?,
             Self::Block(undo) => undo.revert(text)?,
-            Self::Line(undo) => undo.revert(text),
+            Self::Line(undo) => undo.revert(text, Ssh::of(path)),
         };
-        Ok(format!("{bom}{reverted}"))
+        Ok([bom, &reverted].concat())
     }
 
     /// After a further change to the same part: what was there first, and what is there now.
@@ -113,17 +145,8 @@ impl Undo {
     }
 }
 
-fn split_bom(text: &str) -> (&str, &str) {
-    text.split_at(if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 })
-}
-
-/// That of the file's first line.
-fn line_end(text: &str) -> &'static str {
-    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) {
-        "\r\n"
-    } else {
-        "\n"
-    }
+fn utf8(bytes: Vec<u8>) -> Result<String, Error> {
+    String::from_utf8(bytes).map_err(|_| Error::Refused("the result is not UTF-8 text".into()))
 }
 
 #[cfg(test)]

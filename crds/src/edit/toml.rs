@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
+use toml_parser::{Source, lexer::TokenKind};
 
 use super::{
     Error,
-    merge::{Syntax, lost},
+    syntax::{Content, MAX_DEPTH, Syntax, lost, too_deep},
 };
 
 /// A raw value is a document with this one key, since a table has no text without a name.
@@ -15,21 +16,12 @@ pub struct Toml;
 
 impl Syntax for Toml {
     fn parse(&self, text: &str) -> Result<Value, Error> {
+        check_depth(text)?;
         Ok(meaning(document(text)?.as_item()))
     }
 
-    fn keys(&self, text: &str, path: &[String]) -> Result<Vec<String>, Error> {
-        let document = document(text)?;
-        let table = find(&document, path)?.as_table_like().ok_or_else(|| lost(path))?;
-        Ok(table.iter().map(|(key, _)| key.to_owned()).collect())
-    }
-
-    fn raw(&self, text: &str, path: &[String]) -> Result<String, Error> {
-        let mut item = find(&document(text)?, path)?.clone();
-        item.as_value_mut().into_iter().for_each(|value| value.decor_mut().clear());
-        let mut holder = DocumentMut::new();
-        holder.insert(RAW_KEY, item);
-        Ok(holder.to_string())
+    fn content<'a>(&self, text: &'a str) -> Result<Box<dyn Content + 'a>, Error> {
+        Ok(Box::new(document(text)?))
     }
 
     fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error> {
@@ -68,6 +60,42 @@ impl Syntax for Toml {
         }
         Ok(file.to_string())
     }
+}
+
+impl Content for DocumentMut {
+    fn keys(&self, path: &[String]) -> Result<Vec<String>, Error> {
+        let table = find(self, path)?.as_table_like().ok_or_else(|| lost(path))?;
+        Ok(table.iter().map(|(key, _)| key.to_owned()).collect())
+    }
+
+    fn raw(&self, path: &[String]) -> Result<String, Error> {
+        let mut item = find(self, path)?.clone();
+        item.as_value_mut().into_iter().for_each(|value| value.decor_mut().clear());
+        let mut holder = DocumentMut::new();
+        holder.insert(RAW_KEY, item);
+        Ok(holder.to_string())
+    }
+}
+
+/// The parser limits brackets and dotted keys each on their own, and the two multiply.
+fn check_depth(text: &str) -> Result<(), Error> {
+    let (mut open, mut depth) = (Vec::new(), 0);
+    for token in Source::new(text).lex() {
+        match token.kind() {
+            TokenKind::Dot => depth += 1,
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => {
+                depth += 1;
+                open.push(depth);
+            }
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => drop(open.pop()),
+            TokenKind::Comma | TokenKind::Newline => depth = open.last().copied().unwrap_or(0),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(too_deep());
+        }
+    }
+    Ok(())
 }
 
 fn set(table: &mut dyn TableLike, key: &str, mut item: Item, inline: bool) {

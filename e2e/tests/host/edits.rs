@@ -1,5 +1,7 @@
 //! Edits of files that someone else owns.
 
+mod awkward;
+
 use hostconfig_e2e::{Host, consistently};
 
 use crate::{agent::*, fixtures::*};
@@ -95,7 +97,7 @@ fn a_file_that_does_not_parse_is_missing_or_fails_validation_is_left_alone() {
           - {name: yaml, path: /srv/edit/yaml, merge: {format: YAML, content: 'a: 2'}}
           - {name: json, path: /srv/edit/json, merge: {format: JSON, content: '{"a": 2}'}}
           - {name: block, path: /srv/edit/block, block: ours}
-          - {name: binary, path: /srv/edit/binary, line: {value: ours}}
+          - {name: binary, path: /srv/edit/binary, merge: {format: TOML, content: a = 2}}
           - {name: checked, path: /srv/edit/checked, line: {value: ours}, validate: '! grep ours "$1"'}
           - {name: mistyped, path: /srv/edit/cheked, line: {value: ours}}
         services: [{name: app, restartOn: [{fileEdit: toml}, {fileEdit: checked}]}]"#,

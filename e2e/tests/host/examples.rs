@@ -48,6 +48,32 @@ fn sshd_stops_offering_passwords() {
 }
 
 #[test]
+fn the_manuals_sshd_edit_is_ready_only_while_root_is_shut_out() {
+    let host = debian_with_extras();
+    host.install("openssh-server");
+    let page =
+        fs::read_to_string(repo_path("docs/resources/file-edits.md")).expect("the page exists");
+    let (_, edit) = page.split_once("  - name: no-root-login").expect("the page has the edit");
+    let edit = edit.split("```").next().unwrap_or_default();
+    let manifest =
+        config(&format!("removalPolicy: Revert\nfileEdits:\n  - name: no-root-login{edit}"));
+    let before = "Include /etc/ssh/sshd_config.d/*.conf\n\nMatch User backup\n  ForceCommand internal-sftp\n";
+    host.write("/etc/ssh/sshd_config", before);
+
+    host.converge(&manifest);
+    host.sh("sshd -T -C user=root,host=a,addr=127.0.0.1 | grep -x 'permitrootlogin no'");
+
+    host.converge(&config("removalPolicy: Revert"));
+    assert_eq!(host.read("/etc/ssh/sshd_config"), before);
+
+    host.write("/etc/ssh/sshd_config.d/0.conf", "PermitRootLogin yes\n");
+    for (name, manifest) in [("test", manifest), ("sshd", example("sshd"))] {
+        let report = host.fail(&replaced(&manifest, "timeout: 10s", "timeout: 1s"));
+        report.assert_config(name, "HealthCheckFailed", &[]);
+    }
+}
+
+#[test]
 fn postgresql_admits_the_pod_network_and_reloads_its_rules() {
     let host = debian_with_extras();
     let manifest = example("postgresql");

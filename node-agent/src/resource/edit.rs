@@ -7,7 +7,6 @@ use hostconfig_crds::{
     reason::Reason,
     reference::{Kind, ResourceId},
     resources::{self as spec, Presence},
-    revision::Blob,
     validate,
 };
 use serde::{Deserialize, Serialize};
@@ -133,19 +132,21 @@ impl Edit {
     pub(super) fn assess(&self, look: &mut Look<'_>) -> Result<Verdict, Problem> {
         let before = self.read()?;
         let text = before.as_deref().unwrap_or_default();
-        let (after, undos) =
-            edit::apply(&self.parts, text).map_err(|error| self.refusal(&error))?;
+        let (after, undos) = self.apply(text).map_err(|error| self.refusal(&error))?;
         let after = self.revert(after, look)?;
         if after == text {
             return Ok(Verdict::Converged(None));
         }
+        if after.len() as u64 > MAX_BYTES {
+            return Err(self.too_large("would become"));
+        }
         let is_ours_and_empty = self.undoing.iter().any(|(_, original)| original.created_file)
-            && matches!(after.trim(), "" | "{}");
+            && matches!(after.trim_ascii(), b"" | b"{}");
         let shape = match before {
             // With no content, this only reports that it is missing, and suggests near names.
             None if !self.create => Shape::File(None),
             _ if is_ours_and_empty => Shape::Absent,
-            _ => Shape::File(Some(Content::Inline(Blob::Text(after.into())))),
+            _ => Shape::File(Some(Content::Inline(after.into()))),
         };
         let file = File {
             path: self.path.clone(),
@@ -186,15 +187,19 @@ impl Edit {
         Ok(verdict)
     }
 
+    fn apply(&self, content: &[u8]) -> Result<(Vec<u8>, Vec<Option<Undo>>), edit::Error> {
+        edit::apply_to(&self.parts, self.path.as_ref(), content)
+    }
+
     /// Parts that someone has changed, or claimed since, stay. That is said once nothing else is left to do.
-    fn revert(&self, mut text: String, look: &Look<'_>) -> Result<String, Problem> {
+    fn revert(&self, mut text: Vec<u8>, look: &Look<'_>) -> Result<Vec<u8>, Problem> {
         let (before, mut refusal) = (text.clone(), None);
         for (key, original) in &self.undoing {
             let is_claimed =
                 look.store.ledger.entries.get(&ResourceId::new(Kind::FileEdit, key)).is_some_and(
                     |entry| entry.claims.iter().any(|claim| claim.config != look.config),
                 );
-            match original.undo.revert(&text) {
+            match original.undo.revert_in(self.path.as_ref(), &text) {
                 Ok(_) if is_claimed => {}
                 Ok(reverted) => text = reverted,
                 Err(error) => refusal = Some(self.refusal(&error)),
@@ -203,7 +208,7 @@ impl Edit {
         refusal.filter(|_| text == before).map_or(Ok(text), Err)
     }
 
-    fn read(&self) -> Result<Option<String>, Problem> {
+    fn read(&self) -> Result<Option<Vec<u8>>, Problem> {
         let path = Path::new(&self.path);
         if !path.is_file() {
             return Ok(None);
@@ -212,18 +217,15 @@ impl Edit {
         std::fs::File::open(path)
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
             .doing("read", path)?;
-        let refuse = |why: String| {
-            Problem::new(
-                Reason::ParseError,
-                format!("{} {why}, and is left untouched. Use a script for it.", self.path),
-            )
-        };
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(refuse(format!("is larger than {} MiB", MAX_BYTES >> 20)));
-        }
-        String::from_utf8(bytes).map(Some).map_err(|error| {
-            refuse(format!("is not UTF-8 text at byte {}", error.utf8_error().valid_up_to()))
-        })
+        if bytes.len() as u64 > MAX_BYTES { Err(self.too_large("is")) } else { Ok(Some(bytes)) }
+    }
+
+    fn too_large(&self, verb: &str) -> Problem {
+        let size = format!("{verb} larger than {} MiB", MAX_BYTES >> 20);
+        Problem::new(
+            Reason::ParseError,
+            format!("{} {size}, and is left untouched. Use a script for it.", self.path),
+        )
     }
 
     fn refusal(&self, error: &edit::Error) -> Problem {
@@ -253,8 +255,8 @@ impl Edit {
     pub fn is_undone_by(&self, file: &File) -> bool {
         match &file.shape {
             Shape::File(None) => false,
-            Shape::File(Some(Content::Inline(Blob::Text(text)))) => {
-                !edit::apply(&self.parts, text).is_ok_and(|(edited, _)| edited == **text)
+            Shape::File(Some(Content::Inline(blob))) => {
+                !self.apply(blob.bytes()).is_ok_and(|(edited, _)| edited == blob.bytes())
             }
             _ => true,
         }
@@ -262,10 +264,11 @@ impl Edit {
 
     /// Makes the edit part of content that the same config declares, or the two would undo each other.
     pub fn fold_into(&self, file: &mut File) -> Result<(), String> {
-        let Shape::File(Some(Content::Inline(Blob::Text(text)))) = &mut file.shape else {
-            return Err("the same config declares that path as something other than a file of text; drop one of the two".to_owned());
+        let Shape::File(Some(Content::Inline(blob))) = &mut file.shape else {
+            return Err("the same config declares that path as a download, or as no regular file; drop one of the two".to_owned());
         };
-        *text = edit::apply(&self.parts, text)
+        *blob = self
+            .apply(blob.bytes())
             .map_err(|error| format!("the content declared for {}: {error}", self.path))?
             .0
             .into();

@@ -1,3 +1,7 @@
+mod bytes;
+mod ssh;
+mod unnamed_keys;
+
 use proptest::{
     collection::{btree_map, vec},
     prelude::*,
@@ -5,7 +9,7 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::{merge::Syntax, *};
+use super::{syntax::Syntax, *};
 
 /// Applies, checks that applying again changes nothing, and gives the text before and after a revert.
 fn round_trip(parts: &[Part], text: &str) -> Result<(String, String), Error> {
@@ -18,6 +22,26 @@ fn round_trip(parts: &[Part], text: &str) -> Result<(String, String), Error> {
     let reverted = revert(edited.clone());
     assert_eq!(revert(reverted.clone()), reverted, "reverting twice changes more");
     Ok((edited, reverted))
+}
+
+/// The edited file, which a second apply keeps, and a revert by way of the ledger restores.
+#[track_caller]
+fn edited(path: &str, part: Part, before: &[u8]) -> Vec<u8> {
+    let (path, parts) = (Path::new(path), [part]);
+    let (after, undos) = apply_to(&parts, path, before).unwrap();
+    assert_eq!(apply_to(&parts, path, &after).unwrap(), (after.clone(), vec![None]));
+    let stored: Vec<Option<Undo>> = serde_json::from_value(json!(undos)).unwrap();
+    if let Some(undo) = &stored[0] {
+        for from in [&after[..], before] {
+            let reverted = undo.revert_in(path, from).unwrap();
+            assert_eq!(reverted.escape_ascii().to_string(), before.escape_ascii().to_string());
+        }
+    }
+    after
+}
+
+fn block(content: &str) -> Part {
+    Part::Block(Block { name: "x".into(), content: content.into() })
 }
 
 fn merged(format: MergeFormat, text: &str, content: &str) -> String {
