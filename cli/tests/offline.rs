@@ -85,6 +85,11 @@ fn oversize_deep_and_exploding_input_is_refused_before_any_cluster_is_asked() {
         format!("{HEAD}# {}\n", "x".repeat(17 << 20)),
         format!("{HEAD}  files: [{{path: /a, content: {}}}]\n", "x".repeat(1 << 20)),
         format!("{HEAD}  vars: {}", "[".repeat(100_000)),
+        format!("{HEAD}  files: [{{path: /a, content: a, when: {}a}}]\n", "1 + ".repeat(100_000)),
+        format!(
+            "{HEAD}  fileEdits: [{{name: a, path: /a, merge: {{format: YAML, content: '{}'}}}}]\n",
+            "[".repeat(100_000)
+        ),
         format!("a0: &a0 x\n{}", String::from_iter(aliases)),
     ] {
         for command in ["lint", "plan"] {

@@ -1,5 +1,7 @@
 //! Jinja templates: strict about undefined names, unescaped, and bounded.
 
+mod shape;
+
 use std::{collections::BTreeSet, io};
 
 use minijinja::{
@@ -109,15 +111,16 @@ impl Templates {
         if !has_markup(source) {
             return Ok(VarUse::default());
         }
+        let inert = shape::check(source, false, self.0.syntax())?;
         let template =
-            self.0.template_from_str(source).map_err(|error| Error::new(&error, source))?;
+            self.0.template_from_str(&inert).map_err(|error| Error::new(&error, source))?;
         Ok(VarUse::of(template.undeclared_variables(true), source))
     }
 
     pub fn inspect_expression(&self, source: &str) -> Result<VarUse, Error> {
         let expression = self
             .0
-            .compile_expression_owned(source.to_owned())
+            .compile_expression_owned(shape::check(source, true, self.0.syntax())?)
             .map_err(|error| Error::new(&error, source))?;
         Ok(VarUse::of(expression.undeclared_variables(true), source))
     }
@@ -126,6 +129,7 @@ impl Templates {
         if !has_markup(source) {
             return Ok(source.to_owned());
         }
+        shape::check(source, false, self.0.syntax())?;
         let mut output = Bounded(Vec::new());
         self.0
             .template_from_str(source)
@@ -138,6 +142,7 @@ impl Templates {
 
     /// Evaluates a `when`. Only a boolean will do: the text "false" would otherwise count as true.
     pub fn holds(&self, source: &str, context: &impl Serialize) -> Result<bool, Error> {
+        shape::check(source, true, self.0.syntax())?;
         let value = self
             .0
             .compile_expression_owned(source.to_owned())

@@ -91,6 +91,20 @@ fn a_template_bomb_fails_its_own_config_within_bounded_memory() {
 }
 
 #[test]
+fn an_expression_works_up_to_its_limit_and_is_refused_beyond_it() {
+    let host = Host::debian();
+    let manifest = |terms: usize| {
+        let when = "os.id == 'other' or ".repeat(terms) + "true";
+        config(&format!("files: [{{path: /srv/a, content: a, when: \"{when}\"}}]"))
+    };
+    let output = host.try_apply(&[], &manifest(40_000));
+    assert_eq!(output.code, Some(1), "{output}");
+    assert!(output.stderr.contains("spec.files[0].when") && output.stderr.contains("limit of 500"));
+    host.converge(&manifest(490));
+    assert_eq!(host.read("/srv/a"), "a");
+}
+
+#[test]
 fn a_changed_source_updates_the_file_and_restarts_once() {
     let host = Host::debian();
     host.running("app", "");
