@@ -42,4 +42,6 @@ reasons! {
     UnitNotFound, UnitInvalid, UnitMasked, UnitFailed, UnitStatic, SocketActivated, Settling,
     // Scripts.
     ScriptFailed, CheckError, CheckStillFails, Interrupted, BackgroundRunning, BackgroundExited,
+    // Files, packages and sysctls again: the order is public.
+    FileBusy, RefreshFailed, WriteOnly,
 }

@@ -28,11 +28,17 @@ pub fn tail(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
+const MAX_SUGGESTED_BYTES: usize = 255;
+
 /// ` Did you mean a or b?` for the candidates nearest to `wanted`, or nothing if none is near.
 pub fn did_you_mean<S: AsRef<str>>(
     wanted: &str,
     candidates: impl IntoIterator<Item = S>,
 ) -> String {
+    // The time that a distance takes grows with the square of the length.
+    if wanted.len() > MAX_SUGGESTED_BYTES {
+        return String::new();
+    }
     let mut near: Vec<(usize, String)> = candidates
         .into_iter()
         .filter(|candidate| {

@@ -13,6 +13,7 @@ use hostconfig_crds::{
     host_config::{HostConfig, Mode},
     host_state::{Assignment, ConfigReport, HostStateSpec, Repair, Retained},
     manifest::{self, Diagnostic},
+    reason::Reason,
     revision::Resolved,
     seal::Key,
     text::printable,
@@ -23,7 +24,8 @@ use serde::Serialize;
 use crate::{
     engine::{self, Changed, Engine, Settings},
     host::facts,
-    protocol::{Report, ToEngine},
+    problem::Problem,
+    protocol::{Report, ToEngine, stopped_by},
     store::{self, Machine, Store},
 };
 
@@ -55,17 +57,47 @@ struct Output<'a> {
     changes: &'a VecDeque<Changed>,
     repairs: &'a [Repair],
     retained: &'a [Retained],
+    /// What stops every config.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Stop<'a>>,
+}
+
+#[derive(Serialize)]
+struct Stop<'a> {
+    reason: Reason,
+    message: &'a str,
 }
 
 type Error = Box<dyn std::error::Error>;
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
-    let mut engine = start(arguments)?;
+    let mut names = Vec::new();
+    let mut engine = match start(arguments, &mut names) {
+        Ok(engine) => engine,
+        Err(problem) => {
+            if arguments.output == Format::Json {
+                print(arguments, &stopped(names.iter(), &problem), &VecDeque::new())?;
+            }
+            return Err(match problem.reason {
+                Reason::InvalidSpec | Reason::Unsupported => problem.into(),
+                reason => format!("{}: {problem}", reason.as_str()).into(),
+            });
+        }
+    };
     let mut shown = None;
     loop {
         engine.tick();
         if arguments.watch || !engine.is_working() {
-            let now = (engine.report(), engine.changes().clone());
+            let mut report = engine.report();
+            if let Some(problem) = &report.problem {
+                // Its time would differ from each look to the next.
+                let same = shown
+                    .as_ref()
+                    .map(|(last, _): &(Report, _)| last)
+                    .filter(|last| last.problem == report.problem);
+                report = same.cloned().unwrap_or_else(|| stopped(names.iter(), problem));
+            }
+            let now = (report, engine.changes().clone());
             // When watching, the log already tells a person of every step.
             if shown.as_ref() != Some(&now)
                 && (arguments.output == Format::Json || !engine.is_working())
@@ -83,9 +115,19 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     }
 }
 
-fn start(arguments: &Arguments) -> Result<Engine, Error> {
+fn stopped<'a>(names: impl Iterator<Item = &'a String>, problem: &Problem) -> Report {
+    let problem = problem.clone().hopeless();
+    let configs = names
+        .map(|name| stopped_by(&problem, (name, name, name), 1, jiff::Timestamp::now()))
+        .collect();
+    Report { configs, problem: Some(problem), ..Report::default() }
+}
+
+/// `names` gets those of the configs, as soon as they are known.
+fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<Engine, Problem> {
     let lines = |diagnostics: Vec<Diagnostic>| {
-        diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+        let lines: Vec<String> = diagnostics.iter().map(ToString::to_string).collect();
+        Problem::new(Reason::InvalidSpec, lines.join("\n"))
     };
     let manifests = manifest::read(&arguments.files).map_err(lines)?;
     manifests
@@ -93,8 +135,9 @@ fn start(arguments: &Arguments) -> Result<Engine, Error> {
         .iter()
         .for_each(|warning| eprintln!("warning: {}", printable(&warning.to_string())));
     if manifests.configs.is_empty() {
-        return Err("there is no HostConfig in the files given".into());
+        return Err(Problem::new(Reason::InvalidSpec, "there is no HostConfig in the files given"));
     }
+    names.extend(manifests.configs.iter().map(ResourceExt::name_any));
     let resolved: Vec<Resolved> = manifests
         .configs
         .iter()
@@ -102,12 +145,17 @@ fn start(arguments: &Arguments) -> Result<Engine, Error> {
         .collect::<Result<_, _>>()
         .map_err(lines)?;
     if !rustix::process::geteuid().is_root() {
-        return Err("this reads and changes the host as root; run it with sudo".into());
+        return Err(Problem::new(
+            Reason::Unsupported,
+            "this reads and changes the host as root; run it with sudo",
+        ));
     }
 
-    let open = if arguments.audit { Store::peek } else { Store::open };
-    let store = open(store::DIRECTORY.as_ref(), &Machine::local())
-        .map_err(|problem| format!("{}: {problem}", problem.reason.as_str()))?;
+    let store = if arguments.audit {
+        Store::peek(store::DIRECTORY.as_ref(), &Machine::local())?
+    } else {
+        Store::open_local()?
+    };
     let key = store.key.clone();
     let dependencies = |config: &HostConfig| {
         (
@@ -120,6 +168,7 @@ fn start(arguments: &Arguments) -> Result<Engine, Error> {
         in_cluster: false,
         watch: arguments.watch,
         depends_on: manifests.configs.iter().map(dependencies).collect(),
+        ask: Box::new(drop),
     };
     let mut engine = Engine::new(settings, store, engine::channel())?;
     let mut spec = HostStateSpec::default();
@@ -137,9 +186,11 @@ fn assign(
     resolved: Resolved,
     key: &Key,
     audit: bool,
-) -> Result<Assignment, Error> {
+) -> Result<Assignment, Problem> {
     // A config has only one revision here, so its own name will do.
-    let (name, revision) = (config.name_any(), resolved.seal(key)?);
+    let name = config.name_any();
+    let revision =
+        resolved.seal(key).map_err(|error| Problem::new(Reason::HostError, error.to_string()))?;
     let sealed_key = revision.secrets.as_ref().map(|sealed| sealed.controller_key.clone());
     engine.give_revision(name.clone(), revision);
     Ok(Assignment {
@@ -177,6 +228,10 @@ fn print(arguments: &Arguments, report: &Report, changes: &VecDeque<Changed>) ->
                 changes,
                 repairs: &report.repairs,
                 retained: &report.retained,
+                error: report
+                    .problem
+                    .as_ref()
+                    .map(|it| Stop { reason: it.reason, message: &it.message }),
             },
         )?;
         writeln!(out)?;
@@ -204,6 +259,11 @@ fn print(arguments: &Arguments, report: &Report, changes: &VecDeque<Changed>) ->
                     .iter()
                     .flat_map(|output| output.lines())
                     .map(|line| format!("  | {line}")),
+            );
+        }
+        for left in report.retained.iter().filter(|left| left.config == config.name) {
+            lines.extend(
+                left.message.iter().map(|why| format!("{}: not reverted: {why}", left.resource)),
             );
         }
         let headline = config.condition(READY).filter(|_| {

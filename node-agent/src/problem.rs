@@ -6,6 +6,8 @@ use hostconfig_crds::reason::Reason;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use crate::host::paths::UntrustedLink;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
@@ -37,6 +39,10 @@ impl Problem {
     pub fn io(doing: impl Display, error: impl Into<io::Error>) -> Self {
         let error = error.into();
         let (reason, advice) = match Errno::from_io_error(&error) {
+            _ if error.get_ref().is_some_and(|cause| cause.is::<UntrustedLink>()) => (
+                Reason::WrongType,
+                "It is not followed. Declare the real path, or if you trust the link, give it to root with `chown -h`.",
+            ),
             Some(Errno::NOSPC | Errno::DQUOT) => {
                 (Reason::DiskFull, "The disk is full; free some space.")
             }

@@ -1,6 +1,11 @@
 //! What the engine and its driver say to each other. Between processes each is one line of JSON.
 
-use hostconfig_crds::host_state::{ConfigReport, HostStateSpec, Repair, Retained};
+use std::time::Duration;
+
+use hostconfig_crds::{
+    conditions::{Conditions, READY},
+    host_state::{ConfigReport, HostStateSpec, Phase, Repair, Retained},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -21,14 +26,29 @@ pub enum ToEngine {
     Offline,
     /// The HostState is gone: change nothing.
     Freeze,
-    /// The ids that the drain grant names, read live just now.
-    DrainConfirmed(Vec<String>),
+    Grant(Grant),
+    /// When kubelet last renewed its Lease, or why that can't be read.
+    KubeletRenewed(Result<jiff::Timestamp, String>),
+}
+
+/// The drain grant, read live.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Grant {
+    pub ids: Vec<String>,
+    /// By the monotonic clock, which both processes share. An answer can lie unread for long.
+    pub read_at: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Question {
+    Grant,
+    KubeletLease,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromEngine {
     Report(Box<Report>),
-    ConfirmDrain,
+    Question(Question),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,4 +62,22 @@ pub struct Report {
     /// The latest of this process, numbered from 1.
     pub repairs: Vec<Repair>,
     pub retained: Vec<Retained>,
+}
+
+/// The report of a config, given its name, id and revision, while [`Report::problem`] lasts.
+pub fn stopped_by(
+    problem: &Problem,
+    (name, id, revision): (&str, &str, &str),
+    generation: i64,
+    now: jiff::Timestamp,
+) -> ConfigReport {
+    let make = Conditions { previous: &[], generation, now };
+    ConfigReport {
+        name: name.to_owned(),
+        id: id.to_owned(),
+        revision: revision.to_owned(),
+        phase: if problem.hopeless { Phase::Failed } else { Phase::Waiting },
+        conditions: vec![make.make(READY, false, problem.reason.as_str(), &problem.message)],
+        ..ConfigReport::default()
+    }
 }

@@ -29,9 +29,6 @@ use crate::{
     values::Duration,
 };
 
-/// Comparing two names takes the product of their lengths, in time and in memory.
-const MAX_SUGGESTED_BYTES: usize = 255;
-
 /// What is wrong with one field.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Issue {
@@ -170,7 +167,7 @@ impl Checker {
                     continue;
                 }
                 // Suggestions are slow, and only the first few issues are ever shown.
-                let suggests = self.issues.len() < 20 && target.key.len() <= MAX_SUGGESTED_BYTES;
+                let suggests = self.issues.len() < 20;
                 let peers = resources.iter().filter(|peer| suggests && peer.id.kind == target.kind);
                 let hint = text::did_you_mean(&target.key, peers.map(|peer| &peer.id.key));
                 let message = format!(

@@ -4,7 +4,10 @@ use hostconfig_e2e::{Host, consistently};
 
 use crate::{agent::*, fixtures::*};
 
-on_apt_and_dnf!(revert_removes_only_the_packages_that_we_installed);
+on_apt_and_dnf!(
+    revert_removes_only_the_packages_that_we_installed,
+    an_edited_conffile_is_live_again_when_its_package_comes_back,
+);
 
 fn reverting(spec: &str) -> String {
     config(spec) + "  removalPolicy: Revert\n"
@@ -204,4 +207,57 @@ fn three_configs_restart_one_service_once() {
     assert_eq!(host.starts("app"), 2);
     host.converge(&manifest.replace("first-b", "second-b"));
     assert_eq!(host.starts("app"), 3);
+}
+
+fn an_edited_conffile_is_live_again_when_its_package_comes_back(host: &Host) {
+    let conffiles = ["--conffile", "/etc/edited=default", "--conffile", "/etc/plain=default"];
+    host.package(&[&["app", "1.0-1"][..], &conffiles].concat());
+    host.write("/etc/plain.rpmsave", "from long ago");
+    host.install("app");
+    let contents = || [host.read("/etc/edited"), host.read("/etc/plain")];
+
+    for (edit, back) in [("first", ""), ("second", "packages: [{name: app}]")] {
+        host.write("/etc/edited", edit);
+        host.converge(&reverting("packages: [{name: app, state: Absent}]"));
+        assert_eq!(host.version("app"), "");
+        host.converge(&reverting(back));
+        assert_eq!(contents(), [edit, "default"]);
+    }
+}
+
+#[test]
+fn a_kept_original_that_is_missing_or_damaged_is_named() {
+    let host = Host::debian();
+    host.write("/srv/a", "original");
+    host.converge(&reverting("files: [{path: /srv/a, content: ours}]"));
+    let kept = host.sh("ls /var/lib/hostconfig/originals/*");
+    for (harm, how) in [("rm", "is missing"), ("touch", "is damaged")] {
+        host.sh(&format!("{harm} {kept}"));
+        host.fail(&reverting("")).assert_reason(
+            "file:/srv/a",
+            "StateDamaged",
+            &[&kept, how, "Retain"],
+        );
+        assert_eq!(host.read("/srv/a"), "ours");
+    }
+    host.write(&kept, "original");
+    host.converge(&reverting(""));
+    assert_eq!(host.read("/srv/a"), "original");
+}
+
+#[test]
+fn the_text_output_says_what_revert_left_and_why() {
+    let host = Host::debian();
+    host.sh("truncate -s 257M /srv/large; echo a >/srv/edited");
+    host.converge(&reverting(
+        "
+        files: [{path: /srv/large, content: a}, {path: /srv/changed, content: a}]
+        fileEdits: [{name: a, path: /srv/edited, line: {value: b}}]",
+    ));
+    host.sh("echo theirs >/srv/changed; truncate -s 5M /srv/edited");
+    let said = host.apply(&reverting(""));
+    for (path, why) in [("large", "256 MiB"), ("changed", "changed it"), ("edited", "4 MiB")] {
+        let words = [&format!(":/srv/{path}"), "not reverted", why];
+        assert!(said.lines().any(|line| words.iter().all(|it| line.contains(it))), "{said}");
+    }
 }

@@ -272,3 +272,85 @@ fn a_secret_shows_in_no_report_log_unit_command_line_or_state() {
     assert!(!format!("{report}{kept}").contains("marker4711"), "{report}{kept}");
     assert_eq!([host.read("/srv/seen"), host.read("/srv/key")], ["marker4711"; 2]);
 }
+
+#[test]
+fn one_script_runs_and_is_reverted_for_each_directory_and_user() {
+    let host = Host::debian();
+    host.sh("cd /srv; install -d -m 777 a b moved");
+    let of = |name: &str, place: &str| {
+        let script = format!("{{name: init, run: id -un >>$USER, revert: rm $USER, {place}}}");
+        named(name, &format!("removalPolicy: Revert\nscripts: [{script}]"))
+    };
+    let others = of("b", "workingDir: /srv/b") + &of("c", "workingDir: /srv/b, user: daemon");
+    let runs = || host.sh("cd /srv; grep -r . a b moved | sort | xargs");
+    host.converge(&(of("a", "workingDir: /srv/a") + &others));
+    assert_eq!(runs(), "a/root:root b/daemon:daemon b/root:root");
+
+    host.unchanged(&(of("renamed", "workingDir: /srv/a, user: root") + &others));
+    host.converge(&(named("renamed", "removalPolicy: Revert") + &others));
+    host.converge(&others.replacen("/srv/b", "/srv/moved", 1));
+    assert_eq!(runs(), "b/daemon:daemon b/root:root moved/root:root");
+}
+
+#[test]
+fn a_run_whose_record_does_not_say_where_it_was_still_counts() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/a /srv/b");
+    let of = |name: &str, folder: &str| {
+        named(
+            name,
+            &format!("scripts: [{{name: init, run: echo >>ran, workingDir: /srv/{folder}}}]"),
+        )
+    };
+    let forget_places = || host.sh("rm -r /var/lib/hostconfig/ext");
+    host.converge(&of("old", "a"));
+    forget_places();
+    host.converge(&(of("new", "b") + &of("old", "a")));
+    forget_places();
+    host.unchanged(&of("renamed", "a"));
+    assert_eq!([host.lines("/srv/a/ran"), host.lines("/srv/b/ran")], [1, 1]);
+}
+
+#[test]
+fn no_signal_of_a_script_reaches_what_records_its_result() {
+    let host = Host::debian();
+    for signal in [
+        "kill 0",
+        "kill -s HUP 0; kill -s INT 0",
+        "kill $PPID",
+        "pkill -x cat; pkill -x tail",
+        "kill -s KILL 0",
+    ] {
+        let text = format!("sleep 100 & trap '' TERM HUP INT; {signal}; echo said; exit $STATUS");
+        let manifest = |status: u8| {
+            script(&format!("run: {text:?}, env: [{{name: STATUS, value: '{status}'}}]"))
+        };
+        if signal.contains("KILL") {
+            host.fail(&manifest(0)).assert_reason("script:a", "ScriptFailed", &["137"]);
+        } else {
+            host.converge(&manifest(0)).assert_changes(&["script:a run"]);
+            host.fail(&manifest(3)).assert_reason(
+                "script:a",
+                "ScriptFailed",
+                &["exited 3", "said"],
+            );
+        }
+    }
+    let tidy = "\"trap '' TERM; kill 0\"";
+    host.converge(&config(&format!(
+        "
+        files: [{{path: /srv/a, content: a, validate: {tidy}}}]
+        scripts: [{{name: a, check: {tidy}, run: 'false'}}]
+        healthChecks: [{{name: a, run: {tidy}, timeout: 10s}}]"
+    )));
+    host.assert_no_jobs();
+}
+
+#[test]
+fn a_script_that_is_stopped_from_outside_is_no_success_though_it_exits_0() {
+    let host = Host::debian();
+    let watch = host.watch(&script(&format!("run: \"trap 'exit 0' TERM; {GATE}\"")));
+    host.wait_at_gate();
+    host.sh("systemctl stop 'hostconfig-script-*'");
+    watch.reason("script:a", "Interrupted");
+}

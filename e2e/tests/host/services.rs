@@ -281,3 +281,31 @@ fn stopping_a_socket_activated_unit_names_the_socket_and_does_not_loop() {
     host.converge(&services("{name: app, state: Stopped}, {name: app.socket, state: Stopped}"));
     assert!(!host.is_active("app") && !host.is_active("app.socket"));
 }
+
+#[test]
+fn disabling_keeps_the_link_that_a_unit_is_known_by() {
+    let host = Host::debian();
+    let aliased = |alias: &str| format!("{}[Install]\nAlias={alias}.service\n", unit_text(""));
+    host.write("/srv/linked.service", aliased("extra"));
+    host.write("/srv/each@.service", unit_text(""));
+    host.write("/srv/reverted.service", unit_text(""));
+    host.unit_file("plain.service", &aliased("nickname"));
+    host.sh("systemctl link /srv/*.service; systemctl enable --now linked each@a plain");
+    let names = ["linked", "each@a", "nickname"];
+    let disabled =
+        names.map(|name| format!("{{name: {name}, state: Running, enabled: false}}")).join(", ");
+
+    host.converge(&services(&format!(
+        "{disabled}, {{name: reverted, enabled: true, removalPolicy: Revert}}"
+    )));
+    host.converge(&services(&disabled)).assert_changes(&["service:reverted revert: disable"]);
+    host.reboot();
+    for name in names.into_iter().chain(["reverted"]) {
+        let state = ["LoadState", "ActiveState"].map(|property| host.unit_property(name, property));
+        assert_eq!(state, ["loaded", "inactive"], "{name}");
+    }
+
+    host.converge(&services(&disabled.replace("false", "true")));
+    host.reboot();
+    assert!(names.iter().all(|name| host.is_active(name)));
+}

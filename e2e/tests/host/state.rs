@@ -1,6 +1,6 @@
 //! The state directory, and hosts that lack what the agent uses.
 
-use hostconfig_e2e::Host;
+use hostconfig_e2e::{Host, eventually, eventually_eq};
 
 use crate::{agent::*, fixtures::*};
 
@@ -109,4 +109,70 @@ fn without_systemd_files_still_converge() {
         .assert_reason("service:dbus", "Unsupported", &["systemd"])
         .assert_reason("script:a", "Unsupported", &["systemd"])
         .assert_changes(&["file:/srv/a create"]);
+}
+
+#[test]
+fn state_that_is_moved_from_under_the_agent_is_named_and_no_second_agent_takes_over() {
+    let host = Host::debian();
+    let watch = host.watch(&config(ONCE));
+    watch.ready();
+    for (away, back) in [
+        ("mv hostconfig moved", "mv moved hostconfig"),
+        ("mkdir moved; mv hostconfig/* moved", "mv moved/* hostconfig"),
+    ] {
+        host.sh(&format!("cd /var/lib; {away}; echo drift >/srv/a"));
+        watch
+            .until("it says so", |report| report.json["error"]["reason"] == "StateDamaged")
+            .assert_config(
+                "test",
+                "StateDamaged",
+                &["/var/lib/hostconfig has been", "Put it back"],
+            );
+        assert_turned_away(&host, &config(ONCE), "StateLocked");
+        assert_eq!(host.read("/srv/a"), "drift\n");
+
+        host.sh(&format!("cd /var/lib; {back}"));
+        watch.ready();
+        assert_eq!((host.read("/srv/a").as_str(), host.lines("/srv/runs")), ("a", 1));
+    }
+    host.sh("rmdir /var/lib/hostconfig/staging; rm /srv/a");
+    eventually("a folder that held nothing is not missed", || host.exists("/srv/a"));
+}
+
+#[test]
+fn whatever_stops_an_apply_is_in_its_json() {
+    let host = Host::debian();
+    let assert_stopped = |options: &[&str], reason: &str| {
+        let report = host.run(options, &config(ONCE), 1);
+        assert_eq!(report.json["error"]["reason"], reason, "{report}");
+        report.assert_config("test", reason, &["/var/lib/hostconfig"]).assert_changes(&[]);
+    };
+    let watch = host.watch(&config(ONCE));
+    watch.ready();
+    assert_stopped(&[], "StateLocked");
+    drop(watch);
+    for (text, reason) in [("junk", "StateDamaged"), (r#"{"format": 999}"#, "StateTooNew")] {
+        host.write("/var/lib/hostconfig/journal.json", text);
+        assert_stopped(&[], reason);
+        assert_stopped(&["--audit"], reason);
+    }
+    let error = host.fail(&config("files: [{path: relative}]")).json["error"].take();
+    assert!(
+        error["reason"] == "InvalidSpec" && error.to_string().contains("files[0].path"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_template_renderer_that_cannot_start_at_first_is_tried_again() {
+    let host = Host::debian();
+    let manifest = config("files: [{path: /srv/a, template: true, content: '{{ 6 * 7 }}'}]");
+    host.write("/run/manifest.yaml", &manifest);
+    host.sh("systemd-run --unit traced -p StandardError=append:/run/log \
+        strace -o /run/trace -e trace=pipe2 -e inject=pipe2:error=EMFILE:when=1..2 \
+        $(command -v hostconfig-agent) apply --watch /run/manifest.yaml");
+    eventually_eq("it is rendered", Ok("42".to_owned()), || host.try_read("/srv/a"));
+    assert!(host.read("/run/log").contains("can't run the template renderer"));
+    host.sh("systemctl stop traced");
+    host.unchanged(&manifest);
 }

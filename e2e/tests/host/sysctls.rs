@@ -2,7 +2,7 @@
 
 use hostconfig_e2e::Host;
 
-use crate::agent::*;
+use crate::{agent::*, fixtures::*};
 
 fn setting(name: &str, list: &str) -> String {
     named(name, &format!("removalPolicy: Revert\nsysctls: [{list}]"))
@@ -75,4 +75,70 @@ fn configs_share_a_key_that_they_agree_on_however_it_is_spelt() {
     assert_eq!(ttl(), "99");
     host.converge(&(setting("other", "") + &setting("one", "")));
     assert_eq!(ttl(), "64");
+}
+
+#[test]
+fn a_value_that_the_kernel_shows_otherwise_converges() {
+    let host = Host::debian();
+    let manifest = config(
+        "
+        files: [{path: /proc/sys/net/ipv4/tcp_rmem, content: '0x2000'}]
+        sysctls:
+          - {name: net.ipv4.ip_local_reserved_ports, value: '30000-32767,9100,9101,30005'}
+          - {name: net.ipv4.tcp_wmem, value: '8192 20000'}
+          - {name: net.ipv4.ip_default_ttl, value: '0143'}",
+    );
+    host.converge(&manifest);
+    assert_eq!(host.run(&["--audit"], &manifest, 0).plan(), [""; 0]);
+    let live =
+        "cd /proc/sys/net/ipv4; cat ip_local_reserved_ports ip_default_ttl; cut -f 1 tcp_?mem";
+    assert_eq!(host.sh(live), "9100-9101,30000-32767\n99\n8192\n8192");
+}
+
+#[test]
+fn a_write_only_key_is_set_once_for_each_revision_and_boot() {
+    let host = Host::debian();
+    let (key, flush) = ("sysctl:net.ipv4.route.flush", "{name: net.ipv4.route.flush, value: '1'}");
+    let (manifest, set) = (setting("test", flush), format!("{key} set"));
+    let audit = host.run(&["--audit"], &manifest, 2);
+    assert!(
+        audit.config("test")["plan"][0]["detail"].to_string().contains("can't be read"),
+        "{audit}"
+    );
+
+    host.write("/run/first.yaml", &manifest);
+    host.sh("strace -y -e trace=write -o /run/trace hostconfig-agent apply /run/first.yaml");
+    assert_eq!(host.read("/run/trace").matches(r#"route/flush>, "1\n", 2) = 2"#).count(), 1);
+    host.unchanged(&manifest);
+    host.run(&["--audit"], &manifest, 0).assert_reason(key, "WriteOnly", &["can't be read"]);
+    host.reboot();
+    host.converge(&manifest).assert_changes(&[&set]);
+    let revised = manifest + "  files: [{path: /srv/a, content: a}]";
+    host.converge(&revised).assert_changes(&["file:/srv/a create", &set]);
+
+    assert_eq!(host.converge(&setting("test", "")).retained(), [""; 0]);
+    assert_eq!(host.sh("find /etc/sysctl.d -name '*hostconfig*'"), "");
+    host.fail(&config("files: [{path: /proc/sys/net/ipv4/route/flush, content: '1'}]"))
+        .assert_config("test", "WriteOnly", &["sysctls"]);
+}
+
+#[test]
+fn a_change_that_fails_half_way_still_owes_its_restart_and_a_refused_one_does_not() {
+    let host = Host::debian();
+    host.running("app", "");
+    let manifest = |ttl: u16| {
+        setting("test", &format!("{{name: net.ipv4.ip_default_ttl, value: '{ttl}'}}"))
+            + "  services: [{name: app, restartOn: [{sysctl: net.ipv4.ip_default_ttl}]}]"
+    };
+    host.sh("mount --bind -o ro /etc/sysctl.d /etc/sysctl.d");
+    host.fail(&manifest(99)).assert_config("test", "ReadOnlyFilesystem", &[]);
+    host.sh("umount /etc/sysctl.d");
+    host.converge(&manifest(99));
+    assert_eq!(
+        (host.sh("sysctl -n net.ipv4.ip_default_ttl").as_str(), host.starts("app")),
+        ("99", 2)
+    );
+
+    host.fail(&manifest(999)).assert_config("test", "ValueRefused", &[]);
+    host.unchanged(&manifest(99));
 }

@@ -4,10 +4,10 @@ use std::os::{fd::OwnedFd, unix::net::UnixStream};
 
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    sync::{Notify, mpsc, watch},
+    sync::{mpsc, watch},
 };
 
-use super::{Error, Settings, metrics::Metrics};
+use super::{Error, Settings, metrics::Metrics, questions::Questions};
 use crate::{
     host::download,
     protocol::{FromEngine, Report, ToEngine},
@@ -18,7 +18,7 @@ pub async fn run(
     settings: &Settings,
     mut outbox: mpsc::Receiver<ToEngine>,
     reports: watch::Sender<Option<Report>>,
-    confirmation_wanted: &Notify,
+    questions: &Questions,
     metrics: watch::Sender<Metrics>,
 ) -> Result<(), Error> {
     let (ours, theirs) = UnixStream::pair()?;
@@ -53,7 +53,7 @@ pub async fn run(
                     metrics.send_modify(|metrics| metrics.record(&report));
                     reports.send_replace(Some(*report));
                 }
-                FromEngine::ConfirmDrain => confirmation_wanted.notify_one(),
+                FromEngine::Question(question) => questions.ask(question),
             }
         }
         std::io::Result::Ok(())

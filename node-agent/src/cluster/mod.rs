@@ -5,6 +5,7 @@ mod link;
 mod metrics;
 mod orders;
 mod publish;
+mod questions;
 mod stand_in;
 mod status;
 
@@ -18,9 +19,10 @@ use kube::{Api, Client};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
-    sync::{Notify, mpsc, watch},
+    sync::{mpsc, watch},
 };
 
+use self::questions::Questions;
 pub use self::stand_in::simulate_node;
 use crate::protocol::{Report, ToEngine};
 
@@ -55,7 +57,7 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     let client = connect(kube::Config::infer().await.map_err(kube::Error::InferConfig)?)?;
     let (to_engine, outbox) = mpsc::channel(4);
     let (report_sender, reports) = watch::channel(None);
-    let confirmation_wanted = Notify::new();
+    let questions = Questions::default();
     let (recorder, metrics) = watch::channel(metrics::Metrics::default());
     // Readiness doesn't depend on the API server: the agent works without it.
     let serve_probes = |listener: TcpListener| {
@@ -80,8 +82,8 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     let (node, namespace) = (&settings.node_name, &settings.namespace);
     // Shutting down changes nothing: the engine sees its socket close, and jobs go on without it.
     tokio::select! {
-        result = link::run(&settings, outbox, report_sender, &confirmation_wanted, recorder) => result,
-        () = relay(client, node, namespace, to_engine, reports, &confirmation_wanted) => Err(Error::EngineEnded),
+        result = link::run(&settings, outbox, report_sender, &questions, recorder) => result,
+        () = relay(client, node, namespace, to_engine, reports, &questions) => Err(Error::EngineEnded),
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     }
@@ -100,14 +102,14 @@ async fn relay(
     namespace: &str,
     to_engine: mpsc::Sender<ToEngine>,
     reports: watch::Receiver<Option<Report>>,
-    confirmation_wanted: &Notify,
+    questions: &Questions,
 ) {
     let states: Api<HostState> = Api::all(client.clone());
-    let revisions = Api::namespaced(client, namespace);
+    let revisions = Api::namespaced(client.clone(), namespace);
     let (state_sender, seen) = watch::channel(None);
     tokio::select! {
         () = orders::follow(&states, &revisions, node, &to_engine, state_sender) => {}
-        () = orders::confirm_drains(&states, node, &to_engine, confirmation_wanted) => {}
+        () = questions.answer(client, node, &to_engine) => {}
         () = publish::run(&states, node, reports, seen) => {}
     }
 }

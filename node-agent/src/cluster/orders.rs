@@ -12,8 +12,8 @@ use kube::{
 };
 use serde::Deserialize;
 use tokio::{
-    sync::{Notify, mpsc, watch},
-    time::{Instant, sleep, sleep_until},
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until},
 };
 
 use super::{backoff, request};
@@ -178,27 +178,5 @@ impl Courier<'_> {
     async fn fetch(&self, name: &str) -> Result<Box<serde_json::value::RawValue>, String> {
         let data = request(self.revisions.get(name)).await?.data.ok_or("it has no data")?;
         serde_json::value::to_raw_value(&data.0).map_err(|error| error.to_string())
-    }
-}
-
-/// Reads the drain grant live whenever the engine is about to rely on it: a watch can lag by minutes.
-pub async fn confirm_drains(
-    states: &Api<HostState>,
-    node: &str,
-    engine: &mpsc::Sender<ToEngine>,
-    wanted: &Notify,
-) {
-    loop {
-        wanted.notified().await;
-        match request(states.get(node)).await {
-            Ok(state) => {
-                let ids = state.spec.granted().to_vec();
-                let Ok(()) = engine.send(ToEngine::DrainConfirmed(ids)).await else { return };
-            }
-            Err(error) => {
-                tracing::warn!(error, "can't confirm the drain, so disruptive work waits");
-                sleep(backoff(3)).await;
-            }
-        }
     }
 }

@@ -6,7 +6,7 @@ use hostconfig_crds::{
     reason::Reason,
     seal::Key,
 };
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 
 use crate::protocol::{Report, ToEngine};
 
@@ -27,8 +27,8 @@ pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) 
             }));
         }
     };
-    let no_drains = Notify::new();
-    tokio::join!(engine, super::relay(client, &node, namespace, to_engine, reports, &no_drains));
+    let no_questions = Default::default();
+    tokio::join!(engine, super::relay(client, &node, namespace, to_engine, reports, &no_questions));
 }
 
 fn converged(assignment: Assignment) -> ConfigReport {

@@ -9,7 +9,10 @@ use hostconfig_crds::{
 use jiff::Timestamp;
 
 use super::orders::Seen;
-use crate::{problem::Problem, protocol::Report};
+use crate::{
+    problem::Problem,
+    protocol::{Report, stopped_by},
+};
 
 const MAX_BYTES: usize = 64 << 10;
 const REPAIRS_KEPT: usize = 10;
@@ -117,16 +120,10 @@ fn all_failed(state: &Seen, problem: &Problem, now: Timestamp) -> Vec<ConfigRepo
         .map(|assignment| (&assignment.config, &assignment.id, assignment.revision.as_str()));
     let orders =
         assignments.chain(spec.removals.iter().map(|removal| (&removal.config, &removal.id, "")));
-    let make = Conditions { previous: &[], generation: state.generation, now };
     let report = |(name, id, revision): (&String, &String, &str)| ConfigReport {
-        name: name.clone(),
-        id: id.clone(),
-        revision: revision.to_owned(),
-        phase: if problem.hopeless { Phase::Failed } else { Phase::Waiting },
-        conditions: vec![make.make(READY, false, problem.reason.as_str(), &problem.message)],
         // A node that was being worked on must not be let back into service on no evidence.
         needs: state.status.configs.iter().find(|old| old.name == *name).and_then(|old| old.needs),
-        ..ConfigReport::default()
+        ..stopped_by(problem, (name, id, revision), state.generation, now)
     };
     orders.map(report).collect()
 }

@@ -8,9 +8,9 @@ use hostconfig_crds::{
 };
 
 use super::{
-    Engine,
-    run::{Config, Next, Run, Staged, same_content},
-    slot::{Role, Slot},
+    Engine, aliases, handover, retry,
+    run::{Config, Next, Run, same_content},
+    slot::{Failure, Role, Slot},
     undo,
 };
 use crate::{
@@ -22,11 +22,39 @@ use crate::{
 impl Engine {
     /// Brings `run` and `next` in line with the config's order.
     pub(super) fn stage(&mut self, config: &mut Config) {
-        let order = &config.order.clone();
-        let facts = self.world.host.facts.clone();
+        let lapsed = self.resume(config).err();
+        self.stage_order(config);
+        let obstacle = match &config.next {
+            Some(Next::Obstacle(problem)) => Some(problem.clone()),
+            _ => None,
+        };
+        let earlier = config.obstructed.take();
+        config.obstructed = obstacle.into_iter().chain(lapsed).find(|it| !it.hopeless).map(
+            |problem| match earlier {
+                // Only a try that was due counts.
+                Some(earlier) if earlier.retry_at > Instant::now() => {
+                    Failure { problem, ..earlier }
+                }
+                earlier => {
+                    let attempts = earlier.map_or(1, |failure| failure.attempts.saturating_add(1));
+                    Failure {
+                        problem,
+                        attempts,
+                        retry_at: retry::retry_at(attempts, self.settings.watch),
+                        tried: None,
+                    }
+                }
+            },
+        );
+    }
+
+    /// Makes the run that is in force again, after a restart or a change of the host's facts.
+    fn resume(&mut self, config: &mut Config) -> Result<(), Problem> {
+        let order = &config.order;
         if order.mode == Mode::Audit {
             config.run = None;
-        } else if config.run.as_ref().is_none_or(|run| run.prepared.facts != facts) {
+        } else if config.run.as_ref().is_none_or(|run| run.prepared.facts != self.world.host.facts)
+        {
             // What was in force before a restart goes on, until the order can replace it.
             let stored = self
                 .world
@@ -36,11 +64,17 @@ impl Engine {
                 .get(&order.config)
                 .filter(|_| self.settings.in_cluster);
             let in_force = config.run.take().map(|run| run.assignment).or(stored.cloned());
-            let run = in_force.and_then(|assignment| {
-                self.assemble(&assignment, self.prepare(&assignment).ok()?).ok()
-            });
-            config.run = run.map(|run| self.adopt(run));
+            if let Some(assignment) = in_force {
+                let run = self.assemble(&assignment, self.prepare(&assignment)?)?;
+                config.run = Some(self.adopt(run));
+            }
         }
+        Ok(())
+    }
+
+    fn stage_order(&mut self, config: &mut Config) {
+        let order = &config.order.clone();
+        let facts = &self.world.host.facts.clone();
 
         if let Some(run) = config.run.as_mut().filter(|run| run.answers(order)) {
             run.assignment = order.clone();
@@ -49,7 +83,7 @@ impl Engine {
         }
         if let Some(staged) = config
             .staged_mut()
-            .filter(|staged| staged.run.answers(order) && staged.run.prepared.facts == facts)
+            .filter(|staged| staged.run.answers(order) && staged.run.prepared.facts == *facts)
         {
             staged.run.assignment = order.clone();
             return;
@@ -57,12 +91,7 @@ impl Engine {
         let previous = config.next.take();
         config.next =
             Some(match self.prepare(order).and_then(|prepared| self.assemble(order, prepared)) {
-                Ok(run) => Next::Staged(Box::new(Staged {
-                    run,
-                    plan: Vec::new(),
-                    stale_at: Some(Instant::now()),
-                    waiting: None,
-                })),
+                Ok(run) => Next::staged(run),
                 Err(problem) => {
                     if !matches!(previous, Some(Next::Obstacle(known)) if known == problem) {
                         tracing::warn!(
@@ -79,6 +108,10 @@ impl Engine {
 
     /// Puts each staged revision in force, unless it has to wait. Says whether any was.
     pub(super) fn adopt_ready(&mut self) -> bool {
+        self.adopt_staged() | (self.stage_heirs() && self.adopt_staged())
+    }
+
+    fn adopt_staged(&mut self) -> bool {
         let mut adopted = false;
         for at in 0..self.configs.len() {
             let config = &self.configs[at];
@@ -139,12 +172,21 @@ impl Engine {
 
     /// Moves the config's claims to what `run` declares.
     fn adopt(&mut self, run: Run) -> Run {
-        let (store, order) = (&mut self.world.store, &run.assignment);
-        let config = &order.config;
+        let (order, config) = (&run.assignment, &run.assignment.config);
+        let declared =
+            || run.slots.iter().enumerate().filter(|(_, slot)| slot.role == Role::Declared);
+        let kept = declared().flat_map(|(_, slot)| slot.claims.iter().cloned()).collect();
+        aliases::pass_on(&mut self.world, config, &kept);
+        let store = &mut self.world.store;
+        handover::keep(store, &run, &kept);
+        for (_, slot) in declared() {
+            if let Body::Script(script) = &slot.item.body {
+                script.complete_record(store, config);
+            }
+        }
         let (undoing, moot): (Vec<_>, Vec<_>) =
             run.undo.iter().cloned().partition(|step| undo::body(store, step).is_some());
-        let declared = run.slots.iter().enumerate().filter(|(_, slot)| slot.role == Role::Declared);
-        let claims: Vec<_> = declared
+        let claims: Vec<_> = declared()
             .flat_map(|(position, slot)| {
                 slot.claims.iter().map(move |id| (id.clone(), claim(config, position, slot, id)))
             })
@@ -155,7 +197,7 @@ impl Engine {
             let ledger = store.ledger.edit();
             ledger.set_undo(config, undoing);
             ledger.set_claims(config, claims, |id, claim| {
-                reverts(claim) || undo::is_handed_over(order, id, claim)
+                reverts(claim) || handover::is_handed_over(order, id, claim)
             });
             moot.iter()
                 .filter(|step| step.restores)

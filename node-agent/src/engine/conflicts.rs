@@ -2,33 +2,55 @@
 
 use std::collections::HashMap;
 
-use hostconfig_crds::{reason::Reason, reference::Kind};
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+};
 
 use super::{
     Engine,
     pass::Place,
     slot::{Conflict, Role, Slot},
 };
-use crate::{problem::Problem, resource::Clash};
+use crate::{
+    host::identity::{Identities, Identity},
+    problem::Problem,
+    resource::Clash,
+};
 
-/// Resources can clash only within one of these.
-pub type Territories<'a> = HashMap<(Kind, &'a str), Vec<Place>>;
+/// Resources can clash only where they are about the same thing on the host.
+pub struct Territories {
+    identities: Identities,
+    places: HashMap<Identity, Vec<Place>>,
+}
 
 impl Engine {
     pub(super) fn mark_conflicts(&mut self) {
         let mut found: HashMap<Place, Conflict> = HashMap::new();
-        for places in self.territories().values().filter(|places| places.len() > 1) {
+        let mut twins: HashMap<Place, Vec<ResourceId>> = HashMap::new();
+        let Territories { mut identities, places } = self.territories();
+        for places in places.values().filter(|places| places.len() > 1) {
             let pairs =
                 places.iter().flat_map(|one| places.iter().map(move |other| (*one, *other)));
-            for (owner, rival, field) in pairs
-                .filter(|(one, other)| one.0 < other.0)
-                .filter_map(|(one, other)| self.dispute(one, other))
-            {
-                let problem = disagreement(
-                    self.configs[owner.0].name(),
-                    self.configs[rival.0].name(),
-                    &field,
-                );
+            for (one, other) in pairs {
+                let respelt = spelling(self.slot(one)) != spelling(self.slot(other));
+                if respelt {
+                    let ours: Vec<_> =
+                        self.slot(one).claims.iter().map(|id| identities.of(id)).collect();
+                    let theirs = self
+                        .slot(other)
+                        .claims
+                        .iter()
+                        .filter(|id| ours.contains(&identities.of(id)));
+                    twins.entry(one).or_default().extend(theirs.cloned());
+                }
+                let may_clash = one < other && (respelt || one.0 != other.0);
+                let Some((owner, rival, field)) =
+                    may_clash.then(|| self.dispute(one, other)).flatten()
+                else {
+                    continue;
+                };
+                let problem = self.disagreement(owner, rival, &field);
                 found.insert(rival, Conflict { problem: problem.clone(), yields: true });
                 found.entry(owner).or_insert(Conflict { problem, yields: false });
             }
@@ -42,6 +64,7 @@ impl Engine {
                 }
                 slot.dirty |= slot.yields();
                 slot.conflict = conflict;
+                slot.twins = twins.remove(&(at, position)).unwrap_or_default();
             }
         }
     }
@@ -60,13 +83,34 @@ impl Engine {
         })
     }
 
-    pub(super) fn territories(&self) -> Territories<'_> {
-        let mut territories = Territories::new();
+    fn disagreement(&self, owner: Place, rival: Place, field: &str) -> Problem {
+        let [(owner, kept), (rival, other)] =
+            [owner, rival].map(|place| (self.configs[place.0].name(), spelling(self.slot(place))));
+        let alias = if kept == other {
+            String::new()
+        } else {
+            format!("{kept} and {other} are the same on this host; ")
+        };
+        let message = if owner == rival {
+            format!(
+                "{alias}they disagree on its {field}, and the first keeps it. Use one name for both."
+            )
+        } else {
+            format!(
+                "{alias}the configs {owner} and {rival} disagree on its {field}, and {owner} keeps it. Make them agree, or drop it from one."
+            )
+        };
+        Problem::new(Reason::Conflict, message)
+    }
+
+    pub(super) fn territories(&self) -> Territories {
+        let mut territories =
+            Territories { identities: self.world.host.identities(), places: HashMap::new() };
         for (at, config) in self.configs.iter().enumerate() {
             for (position, slot) in config.slots().iter().enumerate() {
-                territory(slot)
-                    .into_iter()
-                    .for_each(|key| territories.entry(key).or_default().push((at, position)));
+                if let Some(key) = territory(&mut territories.identities, slot) {
+                    territories.places.entry(key).or_default().push((at, position));
+                }
             }
         }
         territories
@@ -75,12 +119,13 @@ impl Engine {
     /// The conflict that `slot` would meet if the config `name` declared it.
     pub(super) fn would_conflict(
         &self,
-        territories: &Territories<'_>,
+        territories: &mut Territories,
         name: &str,
         slot: &Slot,
     ) -> Option<Problem> {
         let mut others = territories
-            .get(&territory(slot)?)?
+            .places
+            .get(&territory(&mut territories.identities, slot)?)?
             .iter()
             .filter(|place| self.configs[place.0].name() != name);
         others.find_map(|place| {
@@ -94,18 +139,13 @@ impl Engine {
     }
 }
 
-fn territory(slot: &Slot) -> Option<(Kind, &str)> {
-    let id = &slot.item.id;
-    match slot.item.body.path() {
-        _ if slot.role != Role::Declared || id.kind == Kind::Script => None,
-        Some(path) => Some((Kind::File, path.to_str()?)),
-        None => Some((id.kind, &id.key)),
-    }
+fn territory(identities: &mut Identities, slot: &Slot) -> Option<Identity> {
+    let kind = if slot.kind == Kind::FileEdit { Kind::File } else { slot.kind };
+    (slot.role == Role::Declared && kind != Kind::Script)
+        .then(|| identities.of_key(kind, spelling(slot)))
 }
 
-fn disagreement(owner: &str, rival: &str, field: &str) -> Problem {
-    let message = format!(
-        "the configs {owner} and {rival} disagree on its {field}, and {owner} keeps it. Make them agree, or drop it from one."
-    );
-    Problem::new(Reason::Conflict, message)
+/// The name that it has for its territory.
+fn spelling(slot: &Slot) -> &str {
+    slot.item.body.path().and_then(|path| path.to_str()).unwrap_or(&slot.item.id.key)
 }

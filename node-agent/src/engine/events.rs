@@ -30,6 +30,7 @@ const REPLAN_DELAY: Duration = Duration::from_millis(200);
 pub enum Event {
     Driver(ToEngine),
     Files(Vec<RawEvent>),
+    Mounts(Vec<PathBuf>),
     Systemd(Signal),
 }
 
@@ -79,7 +80,9 @@ impl Engine {
                 .iter()
                 .chain(&ACCOUNT_FILES)
                 .chain(&[PAUSE_FILE]);
-            drift.watch(index.by_path.keys().map(PathBuf::as_path).chain(fixed.map(Path::new)));
+            let store = self.world.store.identity_file();
+            let paths = index.by_path.keys().chain([&store]).map(PathBuf::as_path);
+            drift.watch(paths.chain(fixed.map(Path::new)));
         }
         self.index = index;
         let bodies =
@@ -89,6 +92,10 @@ impl Engine {
 
     /// Sleeps until there is something to do.
     pub fn wait(&mut self) {
+        let put_off = std::mem::take(&mut self.confirmation.put_off);
+        if put_off.into_iter().fold(false, |relevant, event| self.take(event) | relevant) {
+            return;
+        }
         loop {
             let patience = self.wake.map_or(Duration::from_secs(3600), |wake| {
                 wake.saturating_duration_since(Instant::now())
@@ -121,11 +128,15 @@ impl Engine {
                 true
             }
             Event::Files(events) => {
-                let changes =
-                    self.drift.as_mut().map(|drift| drift.interpret(events)).unwrap_or_default();
-                changes.into_iter().filter(|change| self.file_changed(change)).count() > 0
+                let changes = self.drift.as_mut().map(|drift| drift.interpret(events));
+                self.files_changed(changes.unwrap_or_default())
+            }
+            Event::Mounts(points) => {
+                let changes = self.drift.as_mut().map(|drift| drift.interpret_mounts(&points));
+                self.files_changed(changes.unwrap_or_default())
             }
             Event::Systemd(Signal::Everything) => {
+                self.mark_conflicts();
                 self.look_again(|slot| slot.item.id.kind == Kind::Service);
                 true
             }
@@ -148,6 +159,14 @@ impl Engine {
                 is_news && self.mark(&targets)
             }
         }
+    }
+
+    fn files_changed(&mut self, changes: Vec<Changed>) -> bool {
+        // Two names may have come to mean one file, or ceased to.
+        if changes.iter().any(|change| matches!(change, Changed::Tree(_))) {
+            self.mark_conflicts();
+        }
+        changes.iter().filter(|change| self.file_changed(change)).count() > 0
     }
 
     fn file_changed(&mut self, change: &Changed) -> bool {
@@ -188,7 +207,8 @@ impl Engine {
         if packages {
             self.look_again(|slot| slot.item.id.kind == Kind::Package);
         }
-        self.mark(&targets) || pause || accounts || packages
+        let store = covers(&self.world.store.identity_file());
+        self.mark(&targets) || pause || accounts || packages || store
     }
 
     fn mark(&mut self, targets: &[Target]) -> bool {
@@ -231,6 +251,7 @@ impl Engine {
 
     /// A job can change anything. Where nothing is watched, no event will say what.
     pub(super) fn look_again_after_job(&mut self) {
+        self.mark_conflicts();
         let watched = self.settings.watch;
         self.look_again(|slot| match &slot.item.body {
             Body::Script(script) => script.background,
@@ -250,9 +271,11 @@ impl Engine {
                 config.recheck();
                 self.world.host.accounts.forget_nss();
                 self.drift.iter_mut().for_each(|drift| drift.renew());
-                let facts = Facts::read();
-                self.unsettled |= facts != self.world.host.facts;
-                self.world.host.facts = facts;
+                // A moment's failure to read them must not turn a `when`, and so revert something.
+                if let Some(facts) = Some(Facts::read()).filter(|facts| !facts.os.id.is_empty()) {
+                    self.unsettled |= facts != self.world.host.facts;
+                    self.world.host.facts = facts;
+                }
             }
         }
     }

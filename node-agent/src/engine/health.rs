@@ -9,7 +9,7 @@ use crate::{
     host::{
         jobs::{Command, Exit, Finished, Job, Progress},
         systemd::Systemd,
-        vitals::Vitals,
+        vitals::{Ailment, Vitals},
     },
     problem::Problem,
     resource::service::SETTLE,
@@ -17,6 +17,8 @@ use crate::{
 
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 const VITALS_PATIENCE: Duration = Duration::from_secs(20);
+/// Kubelet renews its Lease every 10 s, unless it is told otherwise.
+const LEASE_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Health {
@@ -39,6 +41,8 @@ pub enum Wake {
     Never,
     Soon,
     At(Instant),
+    /// With kubelet's Lease read again by then.
+    ForLease(Instant),
 }
 
 impl Drop for Health {
@@ -92,7 +96,17 @@ impl Health {
             });
             let result = match check {
                 Some(check) => self.try_check(check, patience, systemd),
-                None => Some(vitals.check(systemd, SETTLE)),
+                None => match vitals.check(systemd, SETTLE) {
+                    Ok(()) => Some(Ok(())),
+                    Err(Ailment::Broken(problem)) => Some(Err(problem)),
+                    // Not to know is no news, so what has passed or failed stays so for now.
+                    Err(Ailment::Unreported(_)) if since.elapsed() < LEASE_PATIENCE => {
+                        return Wake::ForLease(
+                            *self.not_before.insert(Instant::now() + RETRY_DELAY),
+                        );
+                    }
+                    Err(Ailment::Unreported(problem)) => Some(Err(problem.hopeless())),
+                },
             };
             match result {
                 None => return Wake::Soon,

@@ -11,7 +11,7 @@ use hostconfig_crds::{
 };
 
 use super::{
-    Engine,
+    Engine, aliases,
     events::PAUSE_FILE,
     retry,
     run::{Config, Next},
@@ -83,8 +83,9 @@ impl Engine {
 
     /// Lets go of all that a config claims, and changes nothing.
     fn retain(&mut self, config: &str) {
-        let store = &mut self.world.store;
-        if store.is_writable() {
+        if self.world.store.is_writable() {
+            aliases::pass_on(&mut self.world, config, &HashSet::new());
+            let store = &mut self.world.store;
             store.ledger.edit().set_undo(config, Vec::new());
             store.ledger.edit().set_claims(config, Vec::new(), |_, _| false);
             store.assignments.edit().in_force.remove(config);

@@ -4,16 +4,20 @@
 //! until an event or a deadline says that there is more.
 
 mod adopt;
+mod aliases;
 mod conflicts;
 mod diff;
 mod events;
 mod finish;
+mod grant;
+mod handover;
 mod health;
 mod instructions;
 mod order;
 mod pass;
 mod prepare;
 mod preview;
+mod reboot;
 mod report;
 mod retry;
 mod run;
@@ -42,15 +46,12 @@ use self::{
     run::{Config, Next},
 };
 use crate::{
-    host::{Host, drift::Drift, jobs, signals, vitals::Vitals},
+    host::{Host, drift::Drift, jobs, mounts, signals, vitals::Vitals},
     problem::{Doing, Problem},
-    protocol::ToEngine,
+    protocol::{Question, ToEngine},
     resource::{self, Activity, World, service},
     store::Store,
 };
-
-/// How long a live reading of the drain grant is trusted.
-const CONFIRMATION_LIFE: Duration = Duration::from_secs(10);
 
 pub struct Settings {
     pub node_name: String,
@@ -60,6 +61,8 @@ pub struct Settings {
     pub watch: bool,
     /// Without a cluster, the engine itself honours `dependsOn`.
     pub depends_on: BTreeMap<String, Vec<String>>,
+    /// Puts a question to the cluster. The answer comes as an event.
+    pub ask: Box<dyn Fn(Question)>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -88,10 +91,10 @@ pub struct Engine {
     configs: Vec<Config>,
     /// The orders, the pause file or the host's facts have changed.
     unsettled: bool,
-    confirmed: Option<(Instant, Vec<String>)>,
-    confirmation_asked: Option<Instant>,
-    wants_confirmation: bool,
-    reboot: finish::Reboot,
+    /// What keeps the whole engine from working.
+    problem: Option<Problem>,
+    confirmation: grant::Confirmation,
+    reboot: reboot::Reboot,
 
     wake: Option<Instant>,
     changes: VecDeque<Changed>,
@@ -123,14 +126,13 @@ impl Engine {
                 Drift::start(move |events| drop(files.send(Event::Files(events))))
                     .doing("start", "inotify")?,
             );
+            let mounted = sender.clone();
+            mounts::listen(move |points| drop(mounted.send(Event::Mounts(points))))
+                .doing("watch", "the mounts")?;
             signals::listen(move |signal| drop(sender.send(Event::Systemd(signal))));
         }
         Ok(Self {
-            vitals: if settings.in_cluster {
-                Vitals::find(&host.systemd)
-            } else {
-                Vitals::default()
-            },
+            vitals: Vitals::default(),
             settings,
             world: World { host, store, activity: Activity::default() },
             inbox,
@@ -142,10 +144,9 @@ impl Engine {
             given: HashMap::new(),
             configs: Vec::new(),
             unsettled: false,
-            confirmed: None,
-            confirmation_asked: None,
-            wants_confirmation: false,
-            reboot: finish::Reboot::default(),
+            problem: None,
+            confirmation: grant::Confirmation::default(),
+            reboot: reboot::Reboot::default(),
             wake: None,
             changes: VecDeque::new(),
             repairs: VecDeque::new(),
@@ -176,14 +177,15 @@ impl Engine {
                 };
                 (self.generation, self.orders) = (None, Some(frozen));
             }
-            ToEngine::DrainConfirmed(ids) => return self.confirmed = Some((Instant::now(), ids)),
+            ToEngine::Grant(grant) => return self.confirmation.latest = Some(grant),
+            ToEngine::KubeletRenewed(renewed) => return self.vitals.renewed = renewed,
         }
         self.unsettled = true;
     }
 
     pub fn tick(&mut self) {
-        (self.wake, self.wants_confirmation) = (None, false);
-        if self.orders.is_none() || self.is_going_down() {
+        self.wake = None;
+        if self.orders.is_none() || self.has_lost_its_store() || self.is_going_down() {
             return;
         }
         self.world.host.accounts.forget_files();
@@ -191,8 +193,14 @@ impl Engine {
             self.look_again_after_job();
         }
         self.recheck_due();
-        let unsettled = std::mem::take(&mut self.unsettled);
+        let is_due = |config: &Config| {
+            config.obstructed.as_ref().is_some_and(|it| it.retry_at <= Instant::now())
+        };
+        let unsettled = std::mem::take(&mut self.unsettled) || self.configs.iter().any(is_due);
         if unsettled {
+            if self.settings.in_cluster {
+                self.vitals.learn(&self.world.host.systemd);
+            }
             self.follow_orders();
         }
         // Adopting one config can be what another waits for, so go round until none is.
@@ -212,6 +220,29 @@ impl Engine {
         self.audit();
         self.reboot_if_due();
         self.wind_up(housekeeping);
+        let retries =
+            self.configs.iter().filter_map(|config| Some(config.obstructed.as_ref()?.retry_at));
+        retries.min().into_iter().for_each(|time| self.wake_at(time));
+        // It may have gone during this very tick.
+        self.has_lost_its_store();
+    }
+
+    fn has_lost_its_store(&mut self) -> bool {
+        let problem = self.world.store.expect_in_place().err();
+        match (&self.problem, &problem) {
+            (None, Some(problem)) => tracing::error!(reason = problem.reason.as_str(), "{problem}"),
+            (Some(_), None) => self
+                .configs
+                .iter_mut()
+                .flat_map(|config| config.slots_mut())
+                .for_each(slot::Slot::retry_now),
+            _ => {}
+        }
+        self.problem = problem;
+        if self.problem.is_some() {
+            self.wake_in(Duration::from_secs(2));
+        }
+        self.problem.is_some()
     }
 
     fn wind_up(&mut self, housekeeping: bool) {
@@ -238,6 +269,9 @@ impl Engine {
 
     /// Whether waiting alone would get any further. Failures and background scripts don't count.
     pub fn is_working(&self) -> bool {
+        if self.problem.is_some() {
+            return false;
+        }
         let staged_work =
             |next: &Next| matches!(next, Next::Staged(staged) if staged.run.health.is_working());
         let active = self.configs.iter().filter(|config| !config.paused);
@@ -251,39 +285,6 @@ impl Engine {
     /// All that this process has changed, or the latest of it when watching.
     pub fn changes(&self) -> &VecDeque<Changed> {
         &self.changes
-    }
-
-    /// True once for each time that the driver should read the drain grant live.
-    pub fn take_confirmation_request(&mut self) -> bool {
-        if !self.wants_confirmation {
-            return false;
-        }
-        let again = Duration::from_secs(2);
-        self.wake_in(again);
-        let due = self.confirmation_asked.is_none_or(|asked| asked.elapsed() >= again);
-        if due {
-            self.confirmation_asked = Some(Instant::now());
-        }
-        due
-    }
-
-    /// Whether the node is drained for this config, on the API server's word of moments ago.
-    fn may_disrupt(&mut self, config: usize) -> bool {
-        if !self.settings.in_cluster {
-            return true;
-        }
-        let id = &self.configs[config].order.id;
-        let granted = self.is_granted(id);
-        let confirmed = self
-            .confirmed
-            .as_ref()
-            .is_some_and(|(when, ids)| when.elapsed() < CONFIRMATION_LIFE && ids.contains(id));
-        self.wants_confirmation |= granted && !confirmed;
-        granted && confirmed
-    }
-
-    fn is_granted(&self, id: &str) -> bool {
-        self.orders.as_ref().is_some_and(|orders| orders.is_granted(id))
     }
 
     fn wake_at(&mut self, time: Instant) {

@@ -15,7 +15,10 @@ use super::{
 };
 use crate::{
     problem::Problem,
-    resource::{self, Change, Effects, Outcome, Task},
+    resource::{
+        self, Body, Change, Effects, Outcome, Task,
+        file::{File, Shape},
+    },
 };
 
 const REPAIRS_KEPT: usize = 10;
@@ -62,8 +65,10 @@ impl Engine {
     fn visit(&mut self, place: Place, batch: &mut Vec<(Place, Change)>) {
         if let Some((first, _)) = batch.first() {
             let (slot, slots) = (self.slot(place), self.configs[place.0].slots());
+            let alike = (slot.kind, slot.role) == (self.slot(*first).kind, self.slot(*first).role)
+                && slot.item.body.batches();
             let alike =
-                slot.item.id.kind == self.slot(*first).item.id.kind && slot.item.body.batches();
+                alike || (slot.kind, self.slot(*first).kind) == (Kind::Package, Kind::Package);
             let needs_batch =
                 slot.needs.iter().any(|needed| slots[*needed].state == State::Pending);
             let is_shared = self
@@ -76,7 +81,7 @@ impl Engine {
             let twin_in_batch = is_shared
                 && slot.item.id.kind != Kind::Package
                 && batch.iter().any(|(other, _)| self.slot(*other).item.id == slot.item.id);
-            if !alike || needs_batch || twin_in_batch {
+            if !alike || needs_batch || twin_in_batch || !slot.twins.is_empty() {
                 self.flush(batch);
             }
         }
@@ -109,13 +114,25 @@ impl Engine {
             return;
         }
         let outcomes = resource::apply(&mut self.world, tasks);
+        let is_link = |(place, _): &(Place, _)| {
+            matches!(
+                &self.slot(*place).item.body,
+                Body::File(File { shape: Shape::Symlink(_), .. })
+            )
+        };
+        if places.iter().any(is_link) {
+            self.mark_conflicts();
+        }
+        // One that failed may have got half way.
+        let may_have_changed =
+            |outcome: &Result<Outcome, Problem>| !matches!(outcome, Ok(Outcome::Untouched(_)));
 
         // A change that didn't happen owes nothing.
         let made = || {
             places
                 .iter()
                 .zip(&outcomes)
-                .filter(|(_, outcome)| outcome.is_ok())
+                .filter(|(_, outcome)| may_have_changed(outcome))
                 .flat_map(|((_, debts), _)| debts)
         };
         for (config, target, _) in new_debts.iter().filter(|(config, target, _)| {
@@ -124,7 +141,7 @@ impl Engine {
             self.world.store.journal.edit().of_mut(config).debts.remove(target);
         }
         for ((place, debts), outcome) in places.into_iter().zip(outcomes) {
-            if outcome.is_ok() {
+            if may_have_changed(&outcome) {
                 for (config, target, _) in &debts {
                     let slots = self
                         .configs
@@ -171,7 +188,7 @@ impl Engine {
                 // It may have been put off with no job started, whose end would wake us.
                 self.poll_soon();
             }
-            Err(problem) => self.failed(place, problem),
+            Ok(Outcome::Untouched(problem)) | Err(problem) => self.failed(place, problem),
         }
     }
 
@@ -187,13 +204,13 @@ impl Engine {
             .filter(|(target, _)| slot.role == Role::Declared || declares(target))
             .map(|notified| (config.name(), notified));
         // Triggers of a shared resource are united. A script belongs to its config alone.
-        let claims = slot
-            .claims
-            .iter()
-            .filter_map(|id| self.world.store.ledger.entries.get(id))
-            .flat_map(|entry| &entry.claims);
+        let claims_of = |id| {
+            self.world.store.ledger.entries.get(id).into_iter().flat_map(|entry| &entry.claims)
+        };
+        let others = slot.claims.iter().flat_map(claims_of);
         let others =
-            claims.filter(|claim| claim.config != config.name() && id.kind != Kind::Script);
+            others.filter(|claim| claim.config != config.name() && id.kind != Kind::Script);
+        let others = others.chain(slot.twins.iter().flat_map(claims_of));
         let notified = own.chain(others.flat_map(|claim| {
             claim.notifies.iter().map(|notified| (claim.config.as_str(), notified))
         }));

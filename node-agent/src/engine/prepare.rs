@@ -1,6 +1,6 @@
 //! From an assignment to a run that could be put in force. Nothing is claimed or changed yet.
 
-use std::rc::Rc;
+use std::{collections::HashSet, rc::Rc};
 
 use hostconfig_crds::{
     host_state::Assignment,
@@ -10,7 +10,7 @@ use hostconfig_crds::{
 };
 
 use super::{
-    Engine,
+    Engine, aliases,
     health::Health,
     order,
     run::{Prepared, Run, subject},
@@ -115,11 +115,13 @@ impl Engine {
         prepared: Rc<Prepared>,
     ) -> Result<Run, Problem> {
         let (store, items) = (&self.world.store, &prepared.rendered.items);
-        let kept = items.iter().flat_map(|item| item.body.claims()).collect();
+        let mut kept: HashSet<_> = items.iter().flat_map(|item| item.body.claims()).collect();
+        kept.extend(aliases::successors(&self.world, subject(order), &kept).into_keys());
         // A config in Audit has let go of its claims, so there only a preview finds any steps.
         let steps = undo::steps(
             store,
             &Assignment { config: subject(order).to_owned(), ..order.clone() },
+            &prepared.rendered,
             &kept,
         );
         let mut slots = undo::slots(store, &steps);
@@ -134,7 +136,9 @@ impl Engine {
                     .for_each(|slot| slot.needs.push(source));
             }
         }
+        let digests: Vec<&String> = slots[undo_count..].iter().map(|slot| &slot.digest).collect();
         Ok(Run {
+            digest: store.digest(&digests),
             assignment: order.clone(),
             health: Health::default(),
             undo: steps,

@@ -14,7 +14,7 @@ use hostconfig_crds::{
 
 use super::{
     Engine, diff,
-    run::subject,
+    run::{Remarks, subject},
     slot::{Role, Slot},
 };
 use crate::{
@@ -36,22 +36,22 @@ impl Engine {
         match self.configs[at].staged().and_then(|staged| staged.stale_at) {
             Some(time) if time > Instant::now() => self.wake_at(time),
             Some(_) => {
-                let plan = self.preview(at).unwrap_or_default();
+                let (plan, remarks) = self.preview(at).unwrap_or_default();
                 if let Some(staged) = self.configs[at].staged_mut() {
-                    (staged.plan, staged.stale_at) = (plan, None);
+                    (staged.plan, staged.remarks, staged.stale_at) = (plan, remarks, None);
                 }
             }
             None => {}
         }
     }
 
-    fn preview(&mut self, at: usize) -> Option<Vec<PlannedChange>> {
+    fn preview(&mut self, at: usize) -> Option<(Vec<PlannedChange>, Remarks)> {
         let run = &self.configs[at].staged()?.run;
         let (config, request) = (subject(&run.assignment), run.assignment.preview.as_ref());
         // Audit as such conflicts with nothing. A preview is of what Enforce would meet.
-        let territories = request.map(|_| self.territories()).unwrap_or_default();
-        let conflicts: Vec<_> =
-            run.slots.iter().map(|slot| self.would_conflict(&territories, config, slot)).collect();
+        let mut territories = request.map(|_| self.territories());
+        let conflict = |slot| self.would_conflict(territories.as_mut()?, config, slot);
+        let conflicts: Vec<_> = run.slots.iter().map(conflict).collect();
         let in_force = self.configs.iter().flat_map(|config| config.slots());
         let secret_paths: HashSet<_> = in_force
             .chain(&run.slots)
@@ -59,7 +59,7 @@ impl Engine {
             .filter_map(|slot| slot.item.body.path())
             .collect();
 
-        let (mut outlook, mut plan) = (Outlook::default(), Vec::new());
+        let (mut outlook, mut plan, mut remarks) = (Outlook::default(), Vec::new(), Vec::new());
         for (slot, conflict) in run.slots.iter().zip(conflicts) {
             let (id, store) = (&slot.item.id, &self.world.store);
             // One that an earlier try has left owed stands until it is paid.
@@ -70,8 +70,13 @@ impl Engine {
                 .map(|trigger| Debt::new(*trigger))
                 .or(owed)
                 .filter(|_| slot.role != Role::Undo);
-            let mut look = Look { host: &mut self.world.host, store, config, id, debt, unit: None };
+            let mut look = Look { debt, ..run.look(slot, &mut self.world.host, store, config) };
             let verdict = conflict.map_or_else(|| slot.item.body.assess(&mut look), Err);
+            if let Ok(Verdict::Converged(Some(remark))) = &verdict
+                && remark.reason == Reason::WriteOnly
+            {
+                remarks.push((id.clone(), remark.clone()));
+            }
             let may_show = request.is_some_and(|request| request.diff)
                 && slot.item.body.path().is_some_and(|path| !secret_paths.contains(path));
             let diff = match &verdict {
@@ -84,7 +89,7 @@ impl Engine {
                 outlook.judge(slot, verdict).map(|change| PlannedChange { diff, ..change }),
             );
         }
-        Some(plan)
+        Some((plan, remarks))
     }
 }
 
@@ -148,7 +153,7 @@ impl<'a> Outlook<'a> {
                 self.first_opaque = self.first_opaque.or(opaque.then_some(id));
                 (
                     format!("{prefix}{}", change.summary),
-                    doubt.map(until),
+                    doubt.map(until).or(change.caveat()),
                     before.filter(|(_, earlier)| *earlier && !opaque).unwrap_or((id, opaque)),
                 )
             }

@@ -44,9 +44,9 @@ impl Engine {
             .for_each(|(config, report)| config.last_report = Some(report.clone()));
         Report {
             // Orders that come during a shutdown go unanswered, or the node would be uncordoned.
-            generation: self.generation.filter(|_| !self.unsettled),
+            generation: self.generation.filter(|_| !self.unsettled || self.problem.is_some()),
             public_key: None,
-            problem: None,
+            problem: self.problem.clone(),
             configs,
             repairs: self.repairs.iter().cloned().collect(),
             retained: self.world.store.ledger.retained(),
@@ -60,6 +60,10 @@ impl Engine {
             .filter(|_| !config.paused)
             .map(|run| self.findings(run))
             .unwrap_or_default();
+        let remarks = config.staged().into_iter().flat_map(|staged| &staged.remarks);
+        findings.extend(
+            remarks.map(|(id, remark)| self.describe(id.to_string(), Phase::Ready, remark, false)),
+        );
         findings.sort_by_key(|finding| {
             (finding.report.blocked_by.is_some() && !finding.report.ready, rank(finding.phase))
         });
@@ -110,6 +114,10 @@ impl Engine {
         match (&config.next, unready.next()) {
             _ if config.order.suspend => say(Phase::Paused, Reason::Suspended, SUSPENDED),
             _ if config.paused => say(Phase::Paused, Reason::Paused, PAUSED),
+            (Some(Next::Obstacle(problem)), _) if problem.reason == Reason::HostError => of(
+                config.obstructed.as_ref().map_or(Phase::Failed, |failure| self.phase_of(failure)),
+                problem,
+            ),
             (Some(Next::Obstacle(problem)), _) => {
                 of(if problem.hopeless { Phase::Failed } else { Phase::Waiting }, problem)
             }
@@ -146,6 +154,10 @@ impl Engine {
                 Reason::RebootRequired,
                 "the changes need a reboot; reboot the host, then apply again",
             ),
+            None if let Some(holder) = &self.reboot.waits_for => {
+                let message = format!("the reboot waits while {holder}. If that is stuck, end it.");
+                return (Phase::Waiting, Reason::WaitingForPackageLock, message);
+            }
             None if self.is_granted(&config.order.id) => {
                 (Reason::Rebooting, "the host is rebooting")
             }
@@ -245,16 +257,16 @@ impl Engine {
         })
     }
 
-    fn failing(&self, resource: String, failure: &Failure, secret_fed: bool) -> Finding {
+    fn phase_of(&self, failure: &Failure) -> Phase {
         let for_good = failure.problem.hopeless
             || failure.attempts >= FAILED_AFTER_ATTEMPTS
             || !self.settings.watch;
-        let mut finding = self.describe(
-            resource,
-            if for_good { Phase::Failed } else { Phase::Retrying },
-            &failure.problem,
-            secret_fed,
-        );
+        if for_good { Phase::Failed } else { Phase::Retrying }
+    }
+
+    fn failing(&self, resource: String, failure: &Failure, secret_fed: bool) -> Finding {
+        let mut finding =
+            self.describe(resource, self.phase_of(failure), &failure.problem, secret_fed);
         // What no retry can help is still looked at again, but counting that would only write status.
         finding.report.attempts = if failure.problem.hopeless { 1 } else { failure.attempts };
         finding.report.next_retry = (self.settings.watch && !failure.problem.hopeless)

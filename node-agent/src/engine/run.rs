@@ -2,10 +2,24 @@
 
 use std::{rc::Rc, time::Instant};
 
-use hostconfig_crds::host_state::{Assignment, ConfigReport, PlannedChange};
+use hostconfig_crds::{
+    host_state::{Assignment, ConfigReport, PlannedChange},
+    reference::ResourceId,
+};
 
-use super::{health::Health, slot::Slot};
-use crate::{host::facts::Facts, problem::Problem, render::Rendered, store::ledger::UndoStep};
+use super::{
+    health::Health,
+    slot::{Failure, Slot},
+};
+use crate::{
+    host::{Host, facts::Facts},
+    problem::Problem,
+    render::Rendered,
+    resource::Look,
+    store::{Store, ledger::UndoStep},
+};
+
+pub type Remarks = Vec<(ResourceId, Problem)>;
 
 pub struct Config {
     /// The latest assignment. A removal is one with no revision.
@@ -15,6 +29,8 @@ pub struct Config {
     pub run: Option<Run>,
     /// Set while `order` is not what is being enforced.
     pub next: Option<Next>,
+    /// Set while a revision can't be made ready, for a cause that may pass.
+    pub obstructed: Option<Failure>,
     pub recheck_at: Instant,
     pub last_report: Option<ConfigReport>,
 }
@@ -25,9 +41,24 @@ pub enum Next {
     Staged(Box<Staged>),
 }
 
+impl Next {
+    pub fn staged(run: Run) -> Self {
+        let (plan, remarks) = Default::default();
+        Self::Staged(Box::new(Staged {
+            run,
+            plan,
+            remarks,
+            stale_at: Some(Instant::now()),
+            waiting: None,
+        }))
+    }
+}
+
 pub struct Staged {
     pub run: Run,
     pub plan: Vec<PlannedChange>,
+    /// What the plan could not find out.
+    pub remarks: Remarks,
     /// When the plan is to be made again.
     pub stale_at: Option<Instant>,
     pub waiting: Option<Problem>,
@@ -48,6 +79,8 @@ pub struct Run {
     /// Undo steps, then the config's resources, each after all that it needs.
     pub slots: Vec<Slot>,
     pub health: Health,
+    /// Of all that it declares.
+    pub digest: String,
 }
 
 impl Config {
@@ -58,6 +91,7 @@ impl Config {
             paused: false,
             run: None,
             next: None,
+            obstructed: None,
             last_report: None,
         }
     }
@@ -98,6 +132,26 @@ impl Config {
 }
 
 impl Run {
+    /// For assessing one of its slots, by the records of `config`.
+    pub fn look<'a>(
+        &'a self,
+        slot: &'a Slot,
+        host: &'a mut Host,
+        store: &'a Store,
+        config: &'a str,
+    ) -> Look<'a> {
+        Look {
+            host,
+            store,
+            config,
+            id: &slot.item.id,
+            debt: None,
+            unit: None,
+            revision: &self.digest,
+            is_new: !slot.has_been_reached(store, config),
+            attributes: store.notes.attributes.get(&slot.claims[0]).copied().unwrap_or_default(),
+        }
+    }
     pub fn is_applied(&self) -> bool {
         self.slots.iter().all(Slot::is_ready)
     }

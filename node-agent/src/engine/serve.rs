@@ -13,7 +13,7 @@ use crate::{
     host::namespaces,
     problem::{Doing, Problem},
     protocol::{FromEngine, Report, ToEngine},
-    store::{self, Machine, Store},
+    store::Store,
 };
 
 const REOPEN_DELAY: Duration = Duration::from_secs(2);
@@ -28,16 +28,17 @@ pub fn serve(node_name: String) -> Result<Infallible, Problem> {
 
     let (store, held_back) = open_store(&mut link, &inbox)?;
     let public_key = Some(store.key.public());
+    let socket = link.socket.try_clone().doing("use", "the socket")?;
+    // If the socket is broken, the next report ends the process.
+    let ask = Box::new(move |question| drop(send(&socket, &FromEngine::Question(question))));
     let settings =
-        Settings { node_name, in_cluster: true, watch: true, depends_on: Default::default() };
+        Settings { node_name, in_cluster: true, watch: true, depends_on: Default::default(), ask };
     let mut engine = Engine::new(settings, store, (sender, inbox))?;
     held_back.into_iter().for_each(|message| engine.receive(message));
     loop {
         engine.tick();
         link.report(Report { public_key: public_key.clone(), ..engine.report() })?;
-        if engine.take_confirmation_request() {
-            link.send(&FromEngine::ConfirmDrain)?;
-        }
+
         engine.wait();
     }
 }
@@ -46,7 +47,7 @@ pub fn serve(node_name: String) -> Result<Infallible, Problem> {
 fn open_store(link: &mut Link, inbox: &Receiver<Event>) -> Result<(Store, Vec<ToEngine>), Problem> {
     let (mut held_back, mut generation) = (Vec::new(), None);
     loop {
-        let problem = match Store::open(store::DIRECTORY.as_ref(), &Machine::local()) {
+        let problem = match Store::open_local() {
             Ok(store) => return Ok((store, held_back)),
             Err(problem) => problem,
         };
@@ -88,15 +89,15 @@ struct Link {
 impl Link {
     fn report(&mut self, report: Report) -> Result<(), Problem> {
         if self.last.as_ref() != Some(&report) {
-            self.send(&FromEngine::Report(Box::new(report.clone())))?;
+            send(&self.socket, &FromEngine::Report(Box::new(report.clone())))?;
             self.last = Some(report);
         }
         Ok(())
     }
+}
 
-    fn send(&mut self, message: &FromEngine) -> Result<(), Problem> {
-        let mut line = serde_json::to_vec(message).doing("encode", "a report")?;
-        line.push(b'\n');
-        self.socket.write_all(&line).doing("write to", "the socket")
-    }
+fn send(mut socket: &UnixStream, message: &FromEngine) -> Result<(), Problem> {
+    let mut line = serde_json::to_vec(message).doing("encode", "a report")?;
+    line.push(b'\n');
+    socket.write_all(&line).doing("write to", "the socket")
 }

@@ -8,7 +8,11 @@ use hostconfig_crds::{
 };
 
 use super::retry::{self, Contest};
-use crate::{problem::Problem, render::Item, store::journal::Trigger};
+use crate::{
+    problem::Problem,
+    render::Item,
+    store::{Store, journal::Trigger},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -63,6 +67,8 @@ pub struct Slot {
     pub digest: String,
     /// Never empty. The first holds what the ledger knows of the slot as a whole.
     pub claims: Vec<ResourceId>,
+    /// Claims of the same things, under other names.
+    pub twins: Vec<ResourceId>,
     /// Earlier positions.
     pub needs: Vec<usize>,
     pub notifies: Vec<(ResourceId, Trigger)>,
@@ -76,6 +82,8 @@ pub struct Slot {
     pub in_flight: Option<InFlight>,
     pub contest: Contest,
     pub locked_out_since: Option<Instant>,
+    /// Since when another program has been in the way of writing its file.
+    pub busy_since: Option<Instant>,
     logged: Option<(Reason, String)>,
 }
 
@@ -87,6 +95,7 @@ impl Slot {
             item,
             role,
             digest,
+            twins: Vec::new(),
             needs: Vec::new(),
             notifies: Vec::new(),
             state: State::Pending,
@@ -96,8 +105,15 @@ impl Slot {
             in_flight: None,
             contest: Contest::default(),
             locked_out_since: None,
+            busy_since: None,
             logged: None,
         }
+    }
+
+    /// Whether this very desired state has held here before.
+    pub fn has_been_reached(&self, store: &Store, config: &str) -> bool {
+        let claim = store.ledger.claim(config, &self.claims[0]);
+        claim.is_some_and(|claim| claim.reached.as_ref() == Some(&self.digest))
     }
 
     pub fn is_ready(&self) -> bool {
@@ -139,6 +155,7 @@ impl Slot {
             }
             None => {}
         }
+        self.busy_since = None;
         (self.state, self.failure, self.in_flight, self.locked_out_since) =
             (State::Ready(remark), None, None, None);
     }
@@ -188,5 +205,5 @@ impl Slot {
 
 /// A wait for our own work, as against something that stands in its way.
 pub fn is_under_way(wait: &Problem) -> bool {
-    matches!(wait.reason, Reason::Applying | Reason::Settling | Reason::Queued)
+    matches!(wait.reason, Reason::Applying | Reason::Settling | Reason::Queued | Reason::FileBusy)
 }

@@ -13,11 +13,12 @@ use super::{
 use crate::{
     host::jobs::{self, Command},
     problem::Problem,
-    resource::{Change, Look, Verdict},
+    resource::{Change, Look, Verdict, World},
     store::journal::RebootStage,
 };
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(300);
+const WRITER_PATIENCE: Duration = Duration::from_secs(30);
 const LOCK_POLL: Duration = Duration::from_millis(250);
 
 impl Engine {
@@ -67,7 +68,7 @@ impl Engine {
             State::Waiting(wait) => match wait.reason {
                 Reason::Contested => self.wake_at(contested_until.unwrap_or_else(Instant::now)),
                 Reason::WaitingForPackageLock => self.wake_in(LOCK_POLL),
-                Reason::Applying | Reason::Settling => self.poll_soon(),
+                Reason::Applying | Reason::Settling | Reason::FileBusy => self.poll_soon(),
                 _ => {}
             },
             _ => {}
@@ -83,8 +84,7 @@ impl Engine {
         if slot.role == Role::Undo
             && item.id.kind != Kind::FileEdit
             && steps.any(|step| {
-                step.id == item.id
-                    && undo::is_claimed_elsewhere(&self.world.store, &step.id, &step.claim)
+                step.id == item.id && step.restores && undo::is_taken_over(&self.world.store, step)
             })
         {
             self.retire(place, None);
@@ -132,14 +132,25 @@ impl Engine {
             .get(&item.id)
             .filter(|_| self.slot(place).role != Role::Undo)
             .cloned();
-        let verdict = item.body.assess(&mut Look {
-            host: &mut self.world.host,
-            store: &self.world.store,
-            config: &config,
-            id: &item.id,
-            debt,
-            unit: self.world.activity.just_read.take(),
-        })?;
+        let (Some(run), World { host, store, activity }) =
+            (&self.configs[place.0].run, &mut self.world)
+        else {
+            return Ok(Verdict::Converged(None));
+        };
+        let slot = &run.slots[place.1];
+        let mut look =
+            Look { debt, unit: activity.just_read.take(), ..run.look(slot, host, store, &config) };
+        let had = look.attributes;
+        let verdict = item.body.assess(&mut look)?;
+        let has = look.attributes;
+        if has != had && slot.role == Role::Declared {
+            let noted = &mut store.notes.edit().attributes;
+            if has == Default::default() {
+                noted.remove(&slot.claims[0]);
+            } else {
+                noted.insert(slot.claims[0].clone(), has);
+            }
+        }
         if !matches!(verdict, Verdict::Converged(_))
             || self.world.store.journal.of(&config).reboot_for.get(&item.id) != Some(&false)
         {
@@ -185,14 +196,9 @@ impl Engine {
             );
             return Err(Problem::new(Reason::RebootLimit, message).hopeless());
         }
-        let reached = self
-            .world
-            .store
-            .ledger
-            .claim(config, &slot.claims[0])
-            .and_then(|claim| claim.reached.as_ref());
-        let repair =
-            slot.role == Role::Declared && !change.routine && reached == Some(&slot.digest);
+        let repair = slot.role == Role::Declared
+            && !change.routine
+            && slot.has_been_reached(&self.world.store, config);
         let wait = |reason: Reason, message: String| {
             Ok(Some(Verdict::Waiting(Problem::new(reason, message))))
         };
@@ -266,6 +272,14 @@ impl Engine {
 
     pub(super) fn failed(&mut self, place: Place, problem: Problem) {
         let (config, retries) = (self.configs[place.0].name().to_owned(), self.settings.watch);
+        let slot = self.slot_mut(place);
+        if problem.reason != Reason::FileBusy {
+            slot.busy_since = None;
+        } else if slot.busy_since.get_or_insert_with(Instant::now).elapsed() < WRITER_PATIENCE {
+            slot.in_flight = None;
+            slot.wait(&config, problem);
+            return self.schedule(place);
+        }
         if self.slot(place).role == Role::Undo && undo::gives_up_on(problem.reason) {
             let why = hostconfig_crds::text::printable(&problem.message);
             tracing::warn!(config, resource = %self.slot(place).item.id, "left as it is: {why}");
@@ -281,12 +295,18 @@ impl Engine {
         let slot = self.slot_mut(place);
         (slot.state, slot.failure) = (State::Retired, None);
         let claims = slot.claims.clone();
+        let mut steps = self.configs[place.0].run.iter().flat_map(|run| &run.undo);
+        let giver = steps.find(|step| step.id == id).map(|step| step.claim.config.clone());
         let store = &mut self.world.store;
         claims
             .iter()
             .for_each(|claim| store.ledger.edit().undone(&config, claim, left_because.clone()));
         // The ledger goes first: without its record, an undo that is still listed would run again.
         if id.kind == Kind::Script && store.ledger.save().is_ok() {
+            // A script that was handed over has run under the config that left it.
+            giver
+                .iter()
+                .for_each(|giver| drop(store.journal.edit().of_mut(giver).scripts.remove(&id.key)));
             let journal = store.journal.edit().of_mut(&config);
             journal.scripts.remove(&id.key);
             journal.debts.remove(&id);

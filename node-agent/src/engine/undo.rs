@@ -13,9 +13,12 @@ use hostconfig_crds::{
     resources::{RemovalPolicy, ServiceState},
 };
 
-use super::slot::{Role, Slot};
+use super::{
+    handover::{self, is_handed_over},
+    slot::{Role, Slot},
+};
 use crate::{
-    render::Item,
+    render::{Item, Rendered},
     resource::{Body, file::Shape, service::Service},
     store::{
         Store,
@@ -24,10 +27,16 @@ use crate::{
 };
 
 /// What `order`, which keeps only the resources `kept`, has to undo. Unfinished steps come along.
-pub fn steps(store: &Store, order: &Assignment, kept: &HashSet<ResourceId>) -> Vec<UndoStep> {
+pub fn steps(
+    store: &Store,
+    order: &Assignment,
+    rendered: &Rendered,
+    kept: &HashSet<ResourceId>,
+) -> Vec<UndoStep> {
     let config = &order.config;
-    let unfinished =
-        store.ledger.undo.get(config).into_iter().flatten().map(|step| (&step.id, &step.claim));
+    let (inherited, beside) = handover::inherited(store, rendered);
+    let unfinished = store.ledger.undo.get(config).into_iter().flatten().chain(inherited);
+    let unfinished = unfinished.map(|step| (&step.id, &step.claim));
     let claimed = store.ledger.entries.iter().filter_map(|(id, entry)| {
         Some((id, entry.claims.iter().find(|claim| claim.config == *config)?))
     });
@@ -71,7 +80,11 @@ pub fn steps(store: &Store, order: &Assignment, kept: &HashSet<ResourceId>) -> V
         .collect();
     let (mut seen, mut tail) = (HashSet::new(), Vec::new());
     while let Some(target) = triggered.pop() {
-        let Some(claim) = dropped.get(target).filter(|_| seen.insert(target)) else { continue };
+        let anothers = || {
+            beside.iter().find(|it| it.id == *target && !kept.contains(target)).map(|it| &it.claim)
+        };
+        let claim = dropped.get(target).copied().or_else(anothers);
+        let Some(claim) = claim.filter(|_| seen.insert(target)) else { continue };
         triggered.extend(claim.notifies.iter().map(|(next, _)| next));
         // A script's own `revert` takes the place of running it again.
         let has_own = target.kind == Kind::Script
@@ -96,21 +109,17 @@ pub fn steps(store: &Store, order: &Assignment, kept: &HashSet<ResourceId>) -> V
     steps
 }
 
-pub fn is_handed_over(order: &Assignment, id: &ResourceId, claim: &Claim) -> bool {
-    let names = |id: &ResourceId| {
-        order
-            .handover
-            .iter()
-            .any(|entry| *entry == id.to_string() || *entry == format!("{id}.service"))
-    };
-    names(id) || claim.written.as_ref().is_some_and(names)
+/// Whether another config has come to want it since the step was planned, under whatever name.
+pub fn is_taken_over(store: &Store, step: &UndoStep) -> bool {
+    let has_passed_on = step.id.kind != Kind::Script && store.ledger.original(&step.id).is_none();
+    has_passed_on || is_claimed_elsewhere(store, &step.id, &step.claim)
 }
 
 /// Scripts of one name are the same resource only if they are undone the same way.
-pub fn is_claimed_elsewhere(store: &Store, id: &ResourceId, claim: &Claim) -> bool {
-    let revert = |claim: &Claim| claim.script.as_ref().and_then(|script| script.revert.clone());
+fn is_claimed_elsewhere(store: &Store, id: &ResourceId, claim: &Claim) -> bool {
+    let script = |claim: &Claim| claim.script.as_deref().cloned().unwrap_or_default();
     let mut claims = store.ledger.entries.get(id).into_iter().flat_map(|entry| &entry.claims);
-    claims.any(|other| other.config != claim.config && revert(other) == revert(claim))
+    claims.any(|other| other.config != claim.config && script(other).is_undone_like(&script(claim)))
 }
 
 /// Nothing, where we never changed the resource or a script has no `revert`.
@@ -190,5 +199,7 @@ pub fn gives_up_on(reason: Reason) -> bool {
             | SocketActivated
             | ModuleInUse
             | ParseError
+            | FileBusy
+            | ValueRefused
     )
 }

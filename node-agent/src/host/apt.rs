@@ -1,9 +1,12 @@
 //! apt.
 
+use std::collections::BTreeSet;
+
 use hostconfig_crds::reason::Reason;
 
 use super::{
     dpkg,
+    jobs::Finished,
     packages::{Available, Backend, Database, Simulation, Step, posix_lock_holder, query, quoted},
     systemd::Systemd,
 };
@@ -71,7 +74,24 @@ impl Backend for Apt {
     }
 
     fn refresh_script(&self) -> String {
-        format!("{PREAMBLE}apt-get -q update\n")
+        format!("{PREAMBLE}apt-get -q -o APT::Update::Error-Mode=any update\n")
+    }
+
+    fn failed_repositories(&self, refresh: &Finished) -> Vec<String> {
+        // An older apt only warns. A miss that it makes up for is no failure.
+        let failed = !refresh.succeeded() || refresh.output.contains("Failed to fetch");
+        let lines = refresh.output.lines().filter(|line| failed && line.starts_with("Err:"));
+        let uris: BTreeSet<&str> = lines.filter_map(|line| line.split(' ').nth(1)).collect();
+        uris.into_iter().map(str::to_owned).collect()
+    }
+
+    fn source_lists(&self) -> &'static [&'static str] {
+        &["/etc/apt/sources.list", "/etc/apt/sources.list.d"]
+    }
+
+    fn names(&self, source_list: &str, repository: &str) -> bool {
+        let lines = source_list.lines().filter(|line| !line.trim_start().starts_with('#'));
+        lines.flat_map(str::split_whitespace).any(|word| address(word) == address(repository))
     }
 
     fn transaction_script(&self, steps: &[Step], database: &Database) -> String {
@@ -105,6 +125,11 @@ impl Backend for Apt {
             "{PREAMBLE}dpkg --force-confdef --force-confold --configure -a || true\n{APT_GET} --no-remove --fix-broken install\n"
         )
     }
+}
+
+/// A URI without what apt leaves out when it shows one.
+fn address(uri: &str) -> Option<&str> {
+    uri.split_once(":/")?.1.rsplit('@').next().map(|rest| rest.trim_matches('/'))
 }
 
 /// A final `+` or `-` tells apt what to do, so one in the name itself can't.

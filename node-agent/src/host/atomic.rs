@@ -3,16 +3,22 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fs::{self, DirBuilder, File, OpenOptions},
+    fs::{self, DirBuilder, File},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
-use rustix::{fs::XattrFlags, io::Errno};
+use rustix::{
+    fs::{OFlags, XattrFlags},
+    io::Errno,
+};
+
+use super::paths;
 
 /// For mounts other than the state directory's. It exists only during a write.
-const STAGING_NAME: &str = ".hostconfig-staging";
+pub const STAGING_NAME: &str = ".hostconfig-staging";
+const ACL: &str = "system.posix_acl_access";
 
 /// The staging directories of one batch. Dropping it removes them with whatever is left inside.
 pub struct Stage {
@@ -34,7 +40,7 @@ impl Stage {
     pub fn path_for(&mut self, target: &Path) -> io::Result<PathBuf> {
         let parent = target.parent().unwrap_or(target);
         if !self.by_parent.contains_key(parent) {
-            let directory = self.directory_for(parent)?;
+            let directory = self.directory_for(target)?;
             self.by_parent.insert(parent.to_owned(), directory);
         }
         self.count += 1;
@@ -47,12 +53,8 @@ impl Stage {
         self.home.join(self.count.to_string())
     }
 
-    fn directory_for(&mut self, parent: &Path) -> io::Result<PathBuf> {
-        let existing = parent
-            .ancestors()
-            .find(|ancestor| ancestor.is_dir())
-            .unwrap_or(parent)
-            .canonicalize()?;
+    fn directory_for(&mut self, target: &Path) -> io::Result<PathBuf> {
+        let existing = paths::existing_parent(target).canonicalize()?;
         if same_mount(&self.home, &existing) {
             return Ok(self.home.clone());
         }
@@ -99,11 +101,12 @@ fn same_mount(one: &Path, other: &Path) -> bool {
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)
+    paths::open(path, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)
 }
 
 pub fn sync_directory(directory: &Path) -> io::Result<()> {
-    match File::open(directory)?.sync_all() {
+    // The final dot keeps a pipe, put in the directory's place, from being opened and waited on.
+    match File::open(directory.join("."))?.sync_all() {
         // Not every file system has anything to sync.
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
         other => other,
@@ -125,15 +128,16 @@ pub fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Copies extended attributes, which include ACLs and the SELinux label.
-pub fn copy_attributes(from: &Path, to: &File) -> io::Result<()> {
-    let names = match read_sized(|buffer| rustix::fs::llistxattr(from, buffer)) {
+pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
+    forget_acl(to);
+    let names = match read_sized(|buffer| rustix::fs::flistxattr(from, buffer)) {
         Err(Errno::NOTSUP) => return Ok(()),
         other => other?,
     };
     // These vouch for the old content, and would condemn the new.
     let vouches = |name: &[u8]| name == b"security.ima" || name == b"security.evm";
     for name in names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && !vouches(name)) {
-        let value = read_sized(|buffer| rustix::fs::lgetxattr(from, name, buffer))?;
+        let value = read_sized(|buffer| rustix::fs::fgetxattr(from, name, buffer))?;
         rustix::fs::fsetxattr(to, name, &value, XattrFlags::empty())?;
     }
     Ok(())
@@ -142,11 +146,17 @@ pub fn copy_attributes(from: &Path, to: &File) -> io::Result<()> {
 /// Gives a new file the ACL that it would have inherited, had it been made in `directory`.
 pub fn inherit_acl(directory: &Path, to: &File) -> io::Result<()> {
     match read_sized(|buffer| rustix::fs::getxattr(directory, "system.posix_acl_default", buffer)) {
-        Ok(acl) => {
-            Ok(rustix::fs::fsetxattr(to, "system.posix_acl_access", &acl, XattrFlags::empty())?)
+        Ok(acl) => Ok(rustix::fs::fsetxattr(to, ACL, &acl, XattrFlags::empty())?),
+        Err(_) => {
+            forget_acl(to);
+            Ok(())
         }
-        Err(_) => Ok(()),
     }
+}
+
+/// A staged file may have inherited one from where it was staged. Mostly there is none to remove.
+fn forget_acl(file: &File) {
+    let _ = rustix::fs::fremovexattr(file, ACL);
 }
 
 fn read_sized(read: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {

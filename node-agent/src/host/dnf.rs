@@ -6,6 +6,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::{
     facts::first_line,
+    jobs::{Finished, quote},
     packages::{
         Available, Backend, Database, Simulation, Step, describe_process, posix_lock_holder, query,
         quoted,
@@ -16,6 +17,19 @@ use crate::problem::Problem;
 
 const VERSION_LOCKS: &str = "/etc/dnf/plugins/versionlock.list";
 const DNF: &str = "LC_ALL=C dnf --setopt=clean_requirements_on_remove=False";
+
+/// `put_back PACKAGE SINCE`: rpm sets an edited conffile aside when its package goes, and some when it
+/// is upgraded. An older copy is left where it is, and so is a file that rpm has just spared.
+const PUT_BACK: &str = r#"began=$(date +%s)
+moved_since() { [ -e "$1" ] && [ "$(stat -c %Z -- "$1")" -ge "$2" ]; }
+put_back() {
+  rpm -qc -- "$1" | while IFS= read -r file; do
+    if moved_since "$file.rpmsave" "$2" && ! moved_since "$file.rpmnew" "$began"; then
+      mv -fT -- "$file.rpmsave" "$file"
+    fi
+  done
+}
+"#;
 
 pub struct Dnf;
 
@@ -151,13 +165,32 @@ impl Backend for Dnf {
         format!("{DNF} -y --refresh makecache\n")
     }
 
+    fn failed_repositories(&self, refresh: &Finished) -> Vec<String> {
+        let named = |line: &str| {
+            let skipped = line.strip_prefix("Ignoring repositories: ");
+            let fatal =
+                || line.split_once("Failed to download metadata for repo '")?.1.split('\'').next();
+            Some(skipped.or_else(fatal)?.split(", ").map(str::to_owned).collect::<Vec<_>>())
+        };
+        let ids: BTreeSet<String> = refresh.output.lines().filter_map(named).flatten().collect();
+        ids.into_iter().collect()
+    }
+
+    fn source_lists(&self) -> &'static [&'static str] {
+        &["/etc/dnf/dnf.conf", "/etc/yum.repos.d", "/etc/distro.repos.d"]
+    }
+
+    fn names(&self, source_list: &str, repository: &str) -> bool {
+        source_list.contains(&format!("[{repository}]"))
+    }
+
     fn transaction_script(&self, steps: &[Step], _: &Database) -> String {
         let names = |chosen: fn(&Step) -> bool| {
             // A lock covers every architecture.
             let bare = |step: &Step| split_architecture(&step.name).0.to_owned();
             quoted(&steps.iter().filter(|step| chosen(step)).map(bare).collect::<Vec<_>>())
         };
-        let mut script = String::new();
+        let mut script = PUT_BACK.to_owned();
         if steps.iter().any(|step| step.hold) {
             // Also after a failure, so that a lock lifted for the transaction is not lost.
             script += &format!(
@@ -168,9 +201,14 @@ impl Backend for Dnf {
         if steps.iter().any(|step| step.release) {
             script += &format!("{DNF} -y versionlock delete {}\n", names(|step| step.release));
         }
-        requests(steps)
-            .iter()
-            .fold(script, |script, request| format!("{script}{DNF} -y {request}\n"))
+        let commands = requests(steps).into_iter().map(|request| format!("{DNF} -y {request} && "));
+        // A failing scriptlet still leaves its package installed.
+        script += &format!("status=0\n{}true || status=$?\n", commands.collect::<String>());
+        for step in steps.iter().filter(|step| step.install) {
+            let since = step.removed_at.map_or("\"$began\"".to_owned(), |time| time.to_string());
+            script += &format!("put_back {} {since}\n", quote(&step.name));
+        }
+        script + "exit $status\n"
     }
 
     /// rpm records no half-done state to recover from.

@@ -96,6 +96,29 @@ impl Drift {
         }
     }
 
+    /// What is covered or uncovered by changes at these mount points.
+    pub fn interpret_mounts(&mut self, points: &[PathBuf]) -> Vec<Changed> {
+        let mut changed = Vec::new();
+        for directory in self.wanted.keys() {
+            let Ok(real) = directory.canonicalize() else { continue };
+            for point in points {
+                if real.starts_with(point) {
+                    changed.push(Changed::Tree(directory.clone()));
+                } else if point.parent() == Some(&real) {
+                    // A file, or a directory that a watched path is yet to be made in.
+                    changed
+                        .extend(point.file_name().map(|name| Changed::Tree(directory.join(name))));
+                }
+            }
+        }
+        // Each stands for all that is below it.
+        changed.dedup_by(|next, kept| matches!((next, kept), (Changed::Tree(next), Changed::Tree(kept)) if next.starts_with(&kept)));
+        if !changed.is_empty() {
+            self.renew();
+        }
+        changed
+    }
+
     pub fn interpret(&mut self, events: Vec<RawEvent>) -> Vec<Changed> {
         let mut changed = Vec::new();
         for event in events {

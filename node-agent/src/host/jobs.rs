@@ -204,6 +204,7 @@ impl Job {
         let properties = vec![
             ("Description", Variant::from("hostconfig job")),
             ("ExecStart", exec(command.keep.to_string())),
+            ("ExecStop", exec("stop".to_owned())),
             ("ExecStopPost", exec("stopped".to_owned())),
             ("RuntimeMaxUSec", micros(command.timeout.unwrap_or(Duration::MAX))),
             ("TimeoutStopUSec", micros(Duration::from_secs(5))),

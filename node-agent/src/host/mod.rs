@@ -3,14 +3,20 @@
 pub mod accounts;
 mod apt;
 pub mod atomic;
+mod cri;
 mod dnf;
 pub mod download;
 mod dpkg;
 pub mod drift;
 pub mod facts;
+pub mod identity;
 pub mod jobs;
+pub mod kernel_values;
+pub mod lease;
+pub mod mounts;
 pub mod namespaces;
 pub mod packages;
+pub mod paths;
 pub mod signals;
 pub mod systemd;
 pub mod vitals;
@@ -37,6 +43,10 @@ impl Host {
             accounts: Accounts::default(),
             facts,
         }
+    }
+
+    pub fn identities(&self) -> identity::Identities {
+        identity::Identities::new(&self.facts.host.arch)
     }
 }
 

@@ -79,6 +79,8 @@ pub struct Step {
     pub release: bool,
     /// Set the hold afterwards.
     pub hold: bool,
+    /// When we removed the package that this brings back, in seconds since 1970; 0 if that is unknown.
+    pub removed_at: Option<i64>,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -96,6 +98,12 @@ pub trait Backend {
     fn look_up(&self, systemd: &Systemd, names: &[&str]) -> Result<Vec<Available>, Problem>;
     fn simulate(&self, systemd: &Systemd, steps: &[Step]) -> Result<Simulation, Problem>;
     fn refresh_script(&self) -> String;
+    /// Those that a refresh could not fetch. Its exit status need not show that there are any.
+    fn failed_repositories(&self, refresh: &Finished) -> Vec<String>;
+    /// The files, and the folders of files, that define repositories.
+    fn source_lists(&self) -> &'static [&'static str];
+    /// Whether the text of such a file defines one of [`Self::failed_repositories`].
+    fn names(&self, source_list: &str, repository: &str) -> bool;
     fn transaction_script(&self, steps: &[Step], database: &Database) -> String;
     /// Finishes what an earlier transaction left half done.
     fn recovery_script(&self) -> String;

@@ -22,6 +22,8 @@ pub const UNIT_DIRECTORIES: [&str; 6] = [
     "/lib/systemd/system",
     "/etc/init.d",
 ];
+const OTHER_UNIT_TYPES: [&str; 10] =
+    ["socket", "timer", "target", "mount", "automount", "swap", "path", "slice", "scope", "device"];
 
 #[derive(Clone, Debug, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]
@@ -216,6 +218,29 @@ fn refused(method: &str, error: &zbus::Error) -> Problem {
         }
     };
     Problem::new(Reason::HostError, message)
+}
+
+/// `.service` may be left out of a name.
+pub fn unit_name(name: &str) -> String {
+    if has_other_type(name) || name.ends_with(".service") {
+        name.to_owned()
+    } else {
+        format!("{name}.service")
+    }
+}
+
+/// Without `.service`, where that leaves no doubt.
+pub fn short_name(unit: &str) -> &str {
+    unit.strip_suffix(".service").filter(|stem| !has_other_type(stem)).unwrap_or(unit)
+}
+
+/// `getty@.service` for `getty@tty1.service`.
+pub fn template_of(unit: &str) -> Option<String> {
+    Some(format!("{}@.{}", unit.split_once('@')?.0, unit.rsplit_once('.')?.1))
+}
+
+fn has_other_type(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, suffix)| OTHER_UNIT_TYPES.contains(&suffix))
 }
 
 /// The unit's D-Bus object, as systemd's signals name it.

@@ -42,6 +42,8 @@ pub struct Rendered {
     /// In the order that applies where no edge decides.
     pub items: Vec<Rc<Item>>,
     pub health_checks: Vec<HealthCheck>,
+    /// Those whose `when` is false, as written.
+    pub skipped: Vec<ResourceId>,
 }
 
 /// A resource that applies to this node.
@@ -117,7 +119,9 @@ fn render(input: &Input, mut renderer: Renderer<'_>) -> Result<Rendered, Failure
             .collect();
     }
     fold::edits(&mut items)?;
+    let written = revision.resources().into_iter().map(|common| common.id);
     Ok(Rendered {
+        skipped: written.filter(|id| !rendered_ids.contains_key(id)).collect(),
         items: items.into_iter().map(Into::into).collect(),
         health_checks: revision.health_checks.clone(),
     })

@@ -3,6 +3,7 @@
 
 use std::{
     io::{self, Write},
+    os::unix::process::ExitStatusExt,
     process::{Command, Stdio},
 };
 
@@ -47,7 +48,13 @@ fn in_child(input: &Input) -> io::Result<Result<Rendered, Failure>> {
         return Ok(serde_json::from_slice(&output.stdout)?);
     }
     let trail = String::from_utf8_lossy(&output.stderr);
-    let field = trail.lines().rfind(|line| line.starts_with("spec.")).unwrap_or("spec");
+    let field = trail.lines().rfind(|line| line.starts_with("spec."));
+    // Any other end, as by the kernel's OOM killer, is no fault of the template's.
+    let at_limit =
+        matches!(output.status.signal(), Some(libc::SIGABRT | libc::SIGSEGV | libc::SIGXCPU));
+    let Some(field) = field.filter(|_| at_limit) else {
+        return Err(io::Error::other(format!("it ended with {}", output.status)));
+    };
     let limits = format!("{} MiB of memory or {MAX_CPU_SECONDS} s", MAX_MEMORY_BYTES >> 20);
     Ok(Err(Failure::Invalid(format!(
         "{field}: the template takes more than {limits}; simplify it"
@@ -59,7 +66,11 @@ pub fn serve() -> io::Result<()> {
     for (resource, limit) in
         [(Resource::Data, MAX_MEMORY_BYTES), (Resource::Cpu, MAX_CPU_SECONDS), (Resource::Core, 0)]
     {
-        setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+        // Only the lower limit says which it was: at the upper, the end comes as SIGKILL.
+        setrlimit(
+            resource,
+            Rlimit { current: Some(limit), maximum: Some(limit + u64::from(limit > 0)) },
+        )?;
     }
     // A crash dump would hold the secrets.
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;

@@ -1,6 +1,6 @@
 //! Edits of files that we don't own. The new text is written as any file is.
 
-use std::{io::Read, path::Path};
+use std::{io::Read, os::unix::fs::OpenOptionsExt, path::Path};
 
 use hostconfig_crds::{
     edit::{self, Block, Line, Part, Undo},
@@ -9,6 +9,7 @@ use hostconfig_crds::{
     resources::{self as spec, Presence},
     validate,
 };
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -168,6 +169,7 @@ impl Edit {
         if let Verdict::Change(change) = &mut verdict {
             change.summary = "edit".to_owned();
             if let Action::File(action) = &mut change.action {
+                action.made_from(before.as_deref());
                 let original = |undo: Undo| {
                     super::Original::FileEdit(Original {
                         path: self.path.clone(),
@@ -195,8 +197,9 @@ impl Edit {
     fn revert(&self, mut text: Vec<u8>, look: &Look<'_>) -> Result<Vec<u8>, Problem> {
         let (before, mut refusal) = (text.clone(), None);
         for (key, original) in &self.undoing {
+            // With no entry, it has passed to another name of the file.
             let is_claimed =
-                look.store.ledger.entries.get(&ResourceId::new(Kind::FileEdit, key)).is_some_and(
+                look.store.ledger.entries.get(&ResourceId::new(Kind::FileEdit, key)).is_none_or(
                     |entry| entry.claims.iter().any(|claim| claim.config != look.config),
                 );
             match original.undo.revert_in(self.path.as_ref(), &text) {
@@ -214,7 +217,11 @@ impl Edit {
             return Ok(None);
         }
         let mut bytes = Vec::new();
-        std::fs::File::open(path)
+        // A pipe that is swapped in must not be waited on.
+        std::fs::File::options()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(path)
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
             .doing("read", path)?;
         if bytes.len() as u64 > MAX_BYTES { Err(self.too_large("is")) } else { Ok(Some(bytes)) }

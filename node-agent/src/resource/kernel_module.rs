@@ -128,7 +128,8 @@ impl KernelModule {
         }
         let reconfigured = files.iter().any(|action| action.path() == self.paths()[1]);
         // An option that the kernel doesn't show can be known to hold only by loading with it.
-        let hidden_options = reconfigured && self.parameters().any(|(path, _)| !path.exists());
+        let hidden_options =
+            reconfigured && self.parameters().any(|(path, _)| fs::read(path).is_err());
         // An undo reloads once, and takes what the host's own files then give.
         let fixed_options = !fixed.is_empty() && (reconfigured || !self.undoing);
         let loaded = matches!(presence, Presence::Loaded(_));
@@ -280,8 +281,10 @@ impl KernelModule {
 impl Action {
     pub(super) fn apply(self, world: &mut World, effects: &Effects) -> Result<Outcome, Problem> {
         effects.announce(&mut world.store, Some(super::Original::KernelModule(self.original)));
-        file::write_generated(world, effects, self.files)?;
-        world.store.sync()?;
+        let written = file::write_generated(world, effects, self.files);
+        if let Err(problem) = written.and_then(|()| world.store.sync()) {
+            return Ok(Outcome::Untouched(problem));
+        }
         // Not `modprobe -r`, which would take other unused modules along.
         for (wanted, program) in [(self.unload, "rmmod"), (self.load, "modprobe")] {
             let command =

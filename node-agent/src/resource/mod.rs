@@ -34,6 +34,7 @@ use crate::{
     store::{
         Store,
         journal::{Debt, Trigger},
+        notes::Attributes,
     },
 };
 
@@ -86,6 +87,14 @@ pub struct Change {
     pub action: Action,
 }
 
+impl Change {
+    /// Why it is due though nothing was seen to differ.
+    pub fn caveat(&self) -> Option<String> {
+        let Action::Sysctl(action) = &self.action else { return None };
+        action.is_blind().then(|| sysctl::write_only().message)
+    }
+}
+
 pub struct Clash {
     pub field: String,
     /// The two claims at odds.
@@ -99,6 +108,8 @@ pub enum Outcome {
     Started,
     /// Handed to a job that may take several rounds, and that reports its own failure.
     Submitted,
+    /// It failed, and surely changed nothing. Any other failure still owes its triggers.
+    Untouched(Problem),
 }
 
 /// All that resources work on.
@@ -131,6 +142,12 @@ pub struct Look<'a> {
     pub debt: Option<Debt>,
     /// A service's unit, if it has been read a moment ago.
     pub unit: Option<Unit>,
+    /// Differs whenever anything that the config asks of this host does.
+    pub revision: &'a str,
+    /// This desired state has not been reached here before.
+    pub is_new: bool,
+    /// What to give a file that has to be made again. Assessing one brings it up to date.
+    pub attributes: Attributes,
 }
 
 /// One change, and what follows from it.
@@ -186,32 +203,26 @@ impl Effects {
             return;
         }
         if let Some(entry) = store.ledger.edit().entries.get_mut(claim) {
-            entry.original = Some(match (entry.original.take(), found) {
-                (Some(Original::Package(first)), Original::Package(now)) => {
-                    Original::Package(first.and(now))
-                }
-                (Some(Original::File(first)), Original::File(now)) => {
-                    Original::File(first.and(now))
-                }
-                (Some(Original::Service(first)), Original::Service(now)) => {
-                    Original::Service(first.and(now))
-                }
-                (Some(Original::FileEdit(first)), Original::FileEdit(now)) => {
-                    Original::FileEdit(first.and(now))
-                }
-                (Some(Original::Sysctl(first)), Original::Sysctl(now)) => {
-                    Original::Sysctl(first.and(now))
-                }
-                (Some(Original::KernelModule(first)), Original::KernelModule(now)) => {
-                    Original::KernelModule(first.and(now))
-                }
-                (first, found) => first.unwrap_or(found),
-            });
+            entry.original = entry.original.take().into_iter().chain([found]).reduce(Original::and);
         }
     }
 }
 
 impl Original {
+    /// The first record stands. A later one adds only what the first had no need to know.
+    pub fn and(self, later: Self) -> Self {
+        match (self, later) {
+            (Self::Package(first), Self::Package(now)) => Self::Package(first.and(now)),
+            (Self::File(first), Self::File(now)) => Self::File(first.and(now)),
+            (Self::Service(first), Self::Service(now)) => Self::Service(first.and(now)),
+            (Self::FileEdit(first), Self::FileEdit(now)) => Self::FileEdit(first.and(now)),
+            (Self::Sysctl(first), Self::Sysctl(now)) => Self::Sysctl(first.and(now)),
+            (Self::KernelModule(first), Self::KernelModule(now)) => {
+                Self::KernelModule(first.and(now))
+            }
+            (first, _) => first,
+        }
+    }
     pub fn saved_content(&self) -> Option<&str> {
         match self {
             Self::File(file) => file.saved_content(),
@@ -301,7 +312,11 @@ impl Body {
             Self::Package(package) => package.assess(look),
             Self::KernelModule(module) => module.assess(look),
             Self::File(file) => file.assess(look),
-            Self::FileEdit(edit) => edit.assess(look),
+            Self::FileEdit(edit) => {
+                file::assess_shared(edit.path.as_ref(), look, edit.parts.is_empty(), |look| {
+                    edit.assess(look)
+                })
+            }
             Self::Sysctl(sysctl) => sysctl.assess(look),
             Self::Script(script) => script.assess(look),
             Self::Service(service) => service.assess(look),

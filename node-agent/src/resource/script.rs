@@ -20,6 +20,7 @@ use crate::{
     store::{
         Store,
         journal::{Outcome, ScriptRecord},
+        notes::ScriptPlace,
     },
 };
 
@@ -104,17 +105,74 @@ impl Script {
         store.digest(&(&self.text, &self.env, self.undoing))
     }
 
-    /// A renamed config, or one that the script has moved to, finds the run under the old name.
-    fn record<'a>(&self, store: &'a Store, config: &str) -> Option<&'a ScriptRecord> {
-        store.journal.of(config).scripts.get(&self.name).or_else(|| {
-            let digest = self.digest(store);
-            let mut others = store
-                .journal
-                .configs
-                .values()
-                .filter_map(|journal| journal.scripts.get(&self.name));
-            others.find(|record| {
-                record.digest == digest && record.outcome != Outcome::Failed && !self.undoing
+    fn place(&self, digest: String) -> ScriptPlace {
+        let or = |declared: &Option<String>, usual: &str| {
+            declared.as_deref().unwrap_or(usual).to_owned()
+        };
+        ScriptPlace {
+            digest,
+            user: or(&self.user, "root"),
+            working_dir: or(&self.working_dir, "/"),
+        }
+    }
+
+    /// Whether the two have the same effect on the host once undone.
+    pub fn is_undone_like(&self, other: &Self) -> bool {
+        let undo = |it: &Self| {
+            it.revert.clone().map(|text| (text, it.env.clone(), it.place(String::new())))
+        };
+        undo(self) == undo(other)
+    }
+
+    /// Whether the config's `record` is of this very script. One that doesn't say where it ran counts.
+    fn made(&self, store: &Store, config: &str, record: &ScriptRecord) -> bool {
+        let place = self.place(self.digest(store));
+        record.digest == place.digest
+            && self.noted_place(store, config).is_none_or(|noted| *noted == place)
+    }
+
+    fn noted_place<'a>(&self, store: &'a Store, config: &str) -> Option<&'a ScriptPlace> {
+        let record = store.journal.of(config).scripts.get(&self.name)?;
+        store
+            .notes
+            .script_places
+            .get(config)?
+            .get(&self.name)
+            .filter(|it| it.digest == record.digest)
+    }
+
+    fn note_place(&self, store: &mut Store, config: &str) {
+        let place = self.place(self.digest(store));
+        store
+            .notes
+            .edit()
+            .script_places
+            .entry(config.to_owned())
+            .or_default()
+            .insert(self.name.clone(), place);
+    }
+
+    /// Takes a record that doesn't say where it ran to be of the script as it is declared now.
+    pub fn complete_record(&self, store: &mut Store, config: &str) {
+        let record = store.journal.of(config).scripts.get(&self.name);
+        if record.is_some_and(|it| it.digest == self.digest(store))
+            && self.noted_place(store, config).is_none()
+        {
+            self.note_place(store, config);
+        }
+    }
+
+    /// With the config that has it. A renamed config, or one that the script has moved to, finds the
+    /// run under the old name.
+    fn record<'a>(&self, store: &'a Store, config: &'a str) -> Option<(&'a str, &'a ScriptRecord)> {
+        let of =
+            |config: &'a str| Some((config, store.journal.of(config).scripts.get(&self.name)?));
+        of(config).or_else(|| {
+            let mut others = store.journal.configs.keys().filter_map(|other| of(other));
+            others.find(|(other, record)| {
+                self.made(store, other, record)
+                    && record.outcome != Outcome::Failed
+                    && !self.undoing
             })
         })
     }
@@ -129,7 +187,9 @@ impl Script {
         {
             return Err(problem);
         }
-        let Some(record) = self.record(&world.store, config).cloned() else { return Ok(None) };
+        let Some(record) = self.record(&world.store, config).map(|(_, it)| it.clone()) else {
+            return Ok(None);
+        };
         match &record.outcome {
             Outcome::Running { .. } if !record.background => {
                 return Ok(Some(Problem::new(Reason::Applying, "the script is running")));
@@ -140,21 +200,23 @@ impl Script {
             }
             Outcome::Running { .. } => {}
             _ if world.store.journal.of(config).scripts.contains_key(&self.name) => {}
-            _ => drop(
-                world.store.journal.edit().of_mut(config).scripts.insert(self.name.clone(), record),
-            ),
+            _ => {
+                world.store.journal.edit().of_mut(config).scripts.insert(self.name.clone(), record);
+                self.note_place(&mut world.store, config);
+            }
         }
         Ok(None)
     }
 
     pub(super) fn assess(&self, look: &mut Look<'_>) -> Result<Verdict, Problem> {
         let record = self.record(look.store, look.config);
-        let current = record.filter(|record| record.digest == self.digest(look.store));
+        let current =
+            record.filter(|(config, it)| self.made(look.store, config, it)).map(|(_, it)| it);
         let outcome = current.map(|record| &record.outcome);
         let succeeded = matches!(outcome, Some(Outcome::Succeeded | Outcome::Stopped));
         let this_boot = current.is_some_and(|record| record.boot_id == look.host.boot_id);
 
-        if let Some(Outcome::Running { .. }) = record.map(|record| &record.outcome) {
+        if let Some(Outcome::Running { .. }) = record.map(|(_, record)| &record.outcome) {
             let due_again = look.debt.as_ref().is_some_and(|debt| debt.paying_from.is_none())
                 || (current.is_none() && self.runs_once());
             let running = |message: &str| Problem::new(Reason::BackgroundRunning, message);
@@ -230,6 +292,7 @@ impl Script {
             .get_mut(&effects.id)
             .into_iter()
             .for_each(|debt| debt.paying_from = Some(job.name.clone()));
+        self.note_place(&mut world.store, &effects.config);
         // If this fails, the next `reap` finds whether the job ran.
         world.store.sync().and_then(|()| job.start(&world.host.systemd, &command))?;
         Ok(super::Outcome::Started)

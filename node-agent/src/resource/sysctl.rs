@@ -10,8 +10,10 @@ use super::{
     file::{self, File},
 };
 use crate::{
+    host::kernel_values,
     problem::{Doing, Problem},
     render::{Failure, Renderer},
+    store::notes::BlindWrite,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +36,8 @@ pub struct Action {
     live: Option<(PathBuf, String)>,
     persist: Option<file::Action>,
     original: Original,
+    /// To be noted once it is made, as it can't be read back.
+    blind: Option<BlindWrite>,
 }
 
 impl Original {
@@ -72,8 +76,13 @@ impl Sysctl {
     }
 
     pub(super) fn assess(&self, look: &mut Look<'_>) -> Result<Verdict, Problem> {
-        let [live, persisted] = self.paths();
+        let [live, _] = self.paths();
+        if kernel_values::is_write_only(&live) {
+            return self.assess_blindly(look);
+        }
         let now = match fs::read_to_string(&live) {
+            // As `stable_secret` answers until it is set.
+            Err(error) if error.raw_os_error() == Some(libc::EIO) => String::new(),
             Ok(text) => by_value(&text),
             Err(error) if error.kind() == io::ErrorKind::NotFound && self.undoing.is_some() => {
                 self.value.clone()
@@ -89,10 +98,9 @@ impl Sysctl {
             Err(error) => return Err(error).doing("read", live),
         };
         // A value that someone else has set since is theirs.
-        let differs = !same_value(&now, &self.value)
-            && self.undoing.as_ref().is_none_or(|ours| same_value(ours, &now));
-        let line = self.undoing.is_none().then(|| format!("{} = {}\n", self.name, self.value));
-        let persist = File::generated(&persisted, line).action(look)?;
+        let holds = |value: &String| kernel_values::holds(&self.name, &now, value);
+        let differs = !holds(&self.value) && self.undoing.as_ref().is_none_or(holds);
+        let persist = self.persist(look)?;
         if !differs && persist.is_none() {
             return Ok(Verdict::Converged(None));
         }
@@ -100,6 +108,7 @@ impl Sysctl {
             live: differs.then(|| (live, self.value.clone())),
             persist,
             original: Original { value: now, ours: self.value.clone() },
+            blind: None,
         };
         let summary = if differs { "set" } else { "persist" }.to_owned();
         Ok(Verdict::Change(Change {
@@ -110,24 +119,83 @@ impl Sysctl {
         }))
     }
 
+    /// Once for each revision and boot. There is no value to put back.
+    fn assess_blindly(&self, look: &mut Look<'_>) -> Result<Verdict, Problem> {
+        let [live, _] = self.paths();
+        let write =
+            BlindWrite { revision: look.revision.to_owned(), boot_id: look.host.boot_id.clone() };
+        let last =
+            look.store.notes.blind_writes.get(look.config).and_then(|all| all.get(&self.name));
+        let due = self.undoing.is_none() && last != Some(&write);
+        // A boot starts every unit afresh, after the boot file has been applied.
+        let fires = due && last.is_none_or(|last| last.revision != write.revision);
+        let persist = self.persist(look)?;
+        if !due && persist.is_none() {
+            return Ok(Verdict::Converged(Some(write_only())));
+        }
+        let action = Action {
+            live: due.then(|| (live, self.value.clone())),
+            persist,
+            original: Original { value: String::new(), ours: self.value.clone() },
+            blind: due.then_some(write),
+        };
+        Ok(Verdict::Change(Change {
+            summary: if due { "set" } else { "persist" }.to_owned(),
+            fires,
+            routine: due,
+            action: super::Action::Sysctl(Box::new(action)),
+        }))
+    }
+
+    fn persist(&self, look: &mut Look<'_>) -> Result<Option<file::Action>, Problem> {
+        let line = self.undoing.is_none().then(|| format!("{} = {}\n", self.name, self.value));
+        File::generated(&self.paths()[1], line).action(look)
+    }
+
     pub(super) fn disagreement(&self, other: &Self) -> Option<&'static str> {
-        (!same_value(&self.value, &other.value)).then_some("value")
+        (!same_value(&self.name, &self.value, &other.value)).then_some("value")
     }
 }
 
+pub fn write_only() -> Problem {
+    Problem::new(
+        Reason::WriteOnly,
+        "it is write-only, so its value can't be read; it is set once for each revision and boot",
+    )
+}
+
 impl Action {
+    pub fn is_blind(&self) -> bool {
+        self.blind.is_some()
+    }
     /// Live first, so that a value that the kernel refuses is never left for the next boot.
     pub(super) fn apply(self, world: &mut World, effects: &Effects) -> Result<Outcome, Problem> {
         effects.announce(&mut world.store, Some(super::Original::Sysctl(self.original)));
-        world.store.sync()?;
+        if let Err(problem) = world.store.sync() {
+            return Ok(Outcome::Untouched(problem));
+        }
         if let Some((path, value)) = &self.live {
-            fs::write(path, format!("{value}\n")).map_err(|error| match error.kind() {
-                io::ErrorKind::InvalidInput => Problem::new(
-                    Reason::ValueRefused,
-                    format!("the kernel refuses the value {value:?}. Correct it."),
-                ),
-                _ => Problem::io(format_args!("write {}", path.display()), error),
-            })?;
+            let before = fs::read(path).ok();
+            if let Err(error) = fs::write(path, format!("{value}\n")) {
+                let problem = match error.kind() {
+                    io::ErrorKind::InvalidInput => Problem::new(
+                        Reason::ValueRefused,
+                        format!("the kernel refuses the value {value:?}. Correct it."),
+                    ),
+                    _ => Problem::io(format_args!("write {}", path.display()), error),
+                };
+                // Of several numbers, the kernel may have taken the first.
+                return if fs::read(path).ok() == before {
+                    Ok(Outcome::Untouched(problem))
+                } else {
+                    Err(problem)
+                };
+            }
+        }
+        if let Some(write) = self.blind {
+            let writes =
+                world.store.notes.edit().blind_writes.entry(effects.config.clone()).or_default();
+            writes.insert(effects.id.key.clone(), write);
         }
         file::write_generated(world, effects, self.persist).map(|()| Outcome::Started)
     }
@@ -151,18 +219,8 @@ fn by_value(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// The kernel reads `0x10`, and shows `16`.
-fn same_value(one: &str, other: &str) -> bool {
-    let number = |word: &str| {
-        word.strip_prefix("0x")
-            .map_or_else(|| word.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok())
-    };
-    let meaning = |text: &str| {
-        text.split(' ')
-            .map(|word| number(word).map_or_else(|| word.to_owned(), |number| number.to_string()))
-            .collect::<Vec<_>>()
-    };
-    meaning(one) == meaning(other)
+fn same_value(name: &str, one: &str, other: &str) -> bool {
+    kernel_values::holds(name, one, other) && kernel_values::holds(name, other, one)
 }
 
 #[cfg(test)]
@@ -171,8 +229,8 @@ mod tests {
 
     #[test]
     fn values_compare_by_meaning() {
-        assert!(same_value(&by_value("4096\t 0x10\n"), &by_value(" 4096 16")));
-        assert!(!same_value("4096 16", "4096"));
+        assert!(same_value("a", &by_value("4096\t 0x10\n"), &by_value(" 4096 16")));
+        assert!(!same_value("a", "4096 16", "4096"));
     }
 
     #[test]

@@ -47,6 +47,19 @@ impl<T: Default + Serialize + DeserializeOwned> Document<T> {
         Ok(Self { path, value, edited: false, saved_sha256 })
     }
 
+    /// One that need not exist, and is not written while it is empty.
+    pub fn open_optional(path: PathBuf, may_exist: bool) -> Result<Self, Problem> {
+        let (value, saved_sha256) = match may_exist.then(|| read(&path)).transpose()?.flatten() {
+            Some(found) => found,
+            None => {
+                let empty =
+                    serde_json::value::to_raw_value(&T::default()).doing("encode", &path)?;
+                (T::default(), sha256(&empty))
+            }
+        };
+        Ok(Self { path, value, edited: false, saved_sha256 })
+    }
+
     /// The edit reaches the disk with the next [`Self::save`].
     pub fn edit(&mut self) -> &mut T {
         self.edited = true;

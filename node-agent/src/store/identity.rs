@@ -11,7 +11,7 @@ use crate::{
     problem::{Doing, Problem},
 };
 
-const FILE: &str = "identity.json";
+pub const FILE: &str = "identity.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -83,7 +83,7 @@ pub fn disown(directory: &Path) -> Result<(), Problem> {
         aside.display()
     );
     fs::create_dir_all(&aside).doing("create", &aside)?;
-    for name in ["journal.json", "ledger.json", "assignments.json", "originals"] {
+    for name in ["journal.json", "ledger.json", "assignments.json", "originals", "ext"] {
         if directory.join(name).exists() {
             let _ = fs::remove_dir_all(aside.join(name));
             fs::rename(directory.join(name), aside.join(name))

@@ -102,6 +102,43 @@ impl Ledger {
         self.entries.get(id)?.original.as_ref()
     }
 
+    pub fn is_claimed(&self, id: &ResourceId) -> bool {
+        self.entries.get(id).is_some_and(|entry| !entry.claims.is_empty())
+    }
+
+    /// Whether `config` has let go of it for another to take, and none has taken or undone it.
+    pub fn awaits_heir(&self, config: &str, id: &ResourceId) -> bool {
+        let left = self.entries.get(id).and_then(|entry| entry.left.as_ref());
+        left.is_some_and(|left| left.transferable && left.config == config)
+            && !self.undo.values().flatten().any(|step| step.id == *id)
+    }
+
+    /// Makes one entry of two that are the same thing on the host, under the name `into`.
+    pub fn merge(&mut self, from: &ResourceId, into: &ResourceId) {
+        let Some(gone) = self.entries.remove(from) else { return };
+        let Some(entry) = self.entries.get_mut(into) else {
+            return drop(self.entries.insert(into.clone(), gone));
+        };
+        let is_anothers = |left: &Left| {
+            !left.transferable && !entry.claims.iter().any(|claim| claim.config == left.config)
+        };
+        if gone.left.as_ref().is_some_and(is_anothers) {
+            return;
+        }
+        let since = |claims: &[Claim]| claims.iter().map(|claim| claim.since).min();
+        let mut originals = [gone.original, entry.original.take()];
+        if !entry.claims.is_empty() && since(&entry.claims) < since(&gone.claims) {
+            originals.reverse();
+        }
+        entry.original = originals.into_iter().flatten().reduce(Original::and);
+        for claim in gone.claims {
+            if !entry.claims.iter().any(|known| known.config == claim.config) {
+                entry.left = None;
+                entry.claims.push(claim);
+            }
+        }
+    }
+
     /// Every config with a claim or unfinished undo.
     pub fn configs(&self) -> HashSet<&String> {
         self.entries

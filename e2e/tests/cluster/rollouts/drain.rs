@@ -179,3 +179,23 @@ fn a_disruption_budget_that_blocks_a_drain_is_named_and_the_timeout_ends_our_cor
     assert_ne!(pod("db"), db);
     assert_eq!(["stays", "daemon"].map(pod), staying);
 }
+
+#[test]
+fn a_disruptive_script_whose_check_is_slow_runs_once_and_its_node_returns() {
+    let cluster = Cluster::get();
+    let (config, node) = (Config::everywhere(&cluster, "slow"), cluster.node(3));
+    // Once the node is drained, it takes longer than a reading of the grant is trusted.
+    let (ran, seen) = (&config.file, format!("{}.seen", config.file));
+    let check = format!("test -e {ran} || {{ mkdir {seen} || sleep 11; false; }}");
+    let timeline = Timeline::record(&cluster);
+    config.roll_out(json!({
+        "nodeSelector": only(&node),
+        "scripts": [
+            {"name": "slow", "check": check, "run": format!("echo ran >>{ran}"), "disruption": "Drain"},
+        ],
+    }));
+    config.wait_ready();
+    wait_drain_marks(&cluster, &node, &[]);
+    assert_eq!(node.read(ran), "ran\n");
+    assert_eq!(timeline.cordons(), [node.name()]);
+}

@@ -169,3 +169,31 @@ fn a_node_that_is_shutting_down_stays_cordoned_though_its_config_is_deleted() {
     });
     assert_eq!(stages, [(false, false), (true, false), (true, true), (false, true)]);
 }
+
+#[test]
+fn a_reboot_waits_for_someone_elses_package_manager_and_says_so() {
+    let cluster = Cluster::get();
+    let (config, node) = (Config::everywhere(&cluster, "patient"), cluster.node(3));
+    let (gate, old_boot_id) = (format!("/run/{config}"), node.boot_id());
+    let postinst = format!("touch {gate}; while test -e {gate}; do sleep 0.1; done");
+    node.package(&[&config.name, "1", "--no-refresh", "--postinst", &postinst]);
+    node.sh(&format!("systemd-run dpkg --install /srv/lab/own/{config}_1_all.deb"));
+    eventually("their dpkg is half way", || node.exists(&gate));
+
+    config.roll_out(json!({
+        "nodeSelector": only(&node),
+        "files": [{"path": config.file, "content": "on", "disruption": "Reboot"}],
+    }));
+    config.wait_status("it says what it waits for", |status| {
+        let wait = &status["waits"][0];
+        wait["reason"] == "WaitingForPackageLock" && text(&wait["message"]).contains("dpkg (pid")
+    });
+    consistently(Duration::from_secs(3), "it stays up", || node.boot_id() == old_boot_id);
+
+    node.sh(&format!("rm {gate}"));
+    node.wait_rebooted(&old_boot_id);
+    config.wait_ready();
+    let state = format!("dpkg-query --show --showformat '${{db:Status-Status}}' {config}");
+    assert_eq!(node.sh(&state), "installed");
+    wait_drain_marks(&cluster, &node, &[]);
+}

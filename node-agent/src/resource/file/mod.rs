@@ -1,12 +1,18 @@
 //! Files, directories and symbolic links.
 
+mod attributes;
+mod mirror;
 mod observe;
 mod original;
+mod place;
 mod plan;
 mod remote;
 mod write;
 
+use std::path::Path;
+
 use hostconfig_crds::{
+    reference::Kind,
     resources::{self as spec, FileType, Presence},
     revision::Blob,
     validate,
@@ -22,7 +28,7 @@ pub use self::{
 use super::{Look, Verdict, both_set_differently, first_true};
 use crate::{
     host::download::Remote,
-    problem::Problem,
+    problem::{Doing, Problem},
     render::{Failure, Renderer},
 };
 
@@ -85,9 +91,26 @@ impl Content {
     }
 }
 
+/// Assesses a file that is another program's, and only in part ours. What it holds while that program
+/// writes it is no ground for a change, a failure, or the end of an undo.
+pub fn assess_shared(
+    path: &Path,
+    look: &mut Look<'_>,
+    undoing: bool,
+    assess: impl FnOnce(&mut Look<'_>) -> Result<Verdict, Problem>,
+) -> Result<Verdict, Problem> {
+    let found = observe::find(path).doing("read", path)?;
+    if let Some(observe::Found { entry: observe::Entry::File, mode, uid, gid, .. }) = found {
+        look.attributes = attributes::unusual(attributes::Wanted { mode, uid, gid }, false);
+    }
+    let verdict = assess(look);
+    let holds = matches!(verdict, Ok(Verdict::Converged(_))) && !undoing;
+    if !holds && place::is_being_written(path) { Err(place::busy(path)) } else { verdict }
+}
+
 impl File {
     /// A file that is wholly another resource's own, or with no content, its absence.
-    pub fn generated(path: &std::path::Path, content: Option<String>) -> Self {
+    pub fn generated(path: &Path, content: Option<String>) -> Self {
         let text =
             |content: String| Blob::Text(format!("# Managed by hostconfig.\n{content}").into());
         let shape = content
@@ -129,7 +152,11 @@ impl File {
     }
 
     pub(super) fn assess(&self, look: &mut Look<'_>) -> Result<Verdict, Problem> {
-        self.plan(observe::observe(self, look)?)
+        let observed = observe::observe(self, look)?;
+        if look.id.kind == Kind::File {
+            look.attributes = self.to_remember(&observed);
+        }
+        self.plan(observed)
     }
 
     pub(super) fn disagreement(&self, other: &Self) -> Option<&'static str> {

@@ -9,15 +9,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hostconfig_crds::text;
-use rustix::fs::{Mode, OFlags};
+use hostconfig_crds::{reason::Reason, reference::Kind, text};
+use rustix::fs::OFlags;
 use sha2::{Digest, Sha256};
 
 use super::{Content, File, Shape};
 use crate::{
+    host::{kernel_values, paths},
     problem::{Doing, Problem},
     resource::Look,
-    store::Store,
+    store::{Store, notes::Attributes},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +39,39 @@ pub struct Found {
     pub uid: u32,
     pub gid: u32,
     pub size: u64,
+    pub inode: (u64, u64),
+    pub names: u64,
+}
+
+impl Found {
+    /// Says nothing of what a directory holds.
+    pub fn of(handle: &fs::File) -> io::Result<Self> {
+        let metadata = handle.metadata()?;
+        let entry = match metadata.file_type() {
+            kind if kind.is_file() => Entry::File,
+            kind if kind.is_dir() => Entry::Directory { empty: false },
+            kind if kind.is_symlink() => Entry::Symlink(
+                rustix::fs::readlinkat(handle, "", Vec::new())?.to_string_lossy().into_owned(),
+            ),
+            _ => Entry::Special,
+        };
+        Ok(Self {
+            entry,
+            mode: metadata.mode() & 0o7777,
+            uid: metadata.uid(),
+            gid: metadata.gid(),
+            size: metadata.size(),
+            inode: (metadata.dev(), metadata.ino()),
+            names: metadata.nlink(),
+        })
+    }
+
+    /// Its content may have changed. An inode's number alone is soon used again.
+    pub fn is_same_entry(&self, other: &Self) -> bool {
+        let marks =
+            |it: &Self| (std::mem::discriminant(&it.entry), it.inode, it.mode, it.uid, it.gid);
+        marks(self) == marks(other)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -51,12 +85,31 @@ pub struct Observed {
     pub hint: String,
     /// For an undo: the file is not as we left it.
     pub changed_since: bool,
+    /// For an undo: the SHA-256 of the content that this was told from.
+    pub sha256: Option<String>,
+    /// What it had when it was last seen.
+    pub remembered: Attributes,
+    /// The group of a set-group-ID directory that it would be made in.
+    pub inherited_gid: Option<u32>,
+    /// It is about to hold a Secret, or has only just been declared to.
+    pub gains_secret: bool,
+    /// The file has another name, and a user other than its owner can make names in its directory.
+    pub may_be_planted: bool,
 }
 
 pub fn observe(file: &File, look: &mut Look<'_>) -> Result<Observed, Problem> {
     let path = Path::new(&file.path);
     let mut observed = Observed { found: find(path).doing("read", path)?, ..Observed::default() };
     match (&file.shape, &observed.found) {
+        (Shape::File(Some(_)), Some(_))
+            if is_kernel_file(path) && kernel_values::is_write_only(path) =>
+        {
+            let message = format!(
+                "{} is write-only, so it can't be read back. Use `sysctls`, or a script with `everyBoot`.",
+                file.path
+            );
+            return Err(Problem::new(Reason::WriteOnly, message).hopeless());
+        }
         (Shape::File(Some(content)), Some(found @ Found { entry: Entry::File, .. })) => {
             observed.same_content =
                 has_content(path, found, content, look.store).doing("read", path)?;
@@ -65,8 +118,28 @@ pub fn observe(file: &File, look: &mut Look<'_>) -> Result<Observed, Problem> {
         _ => {}
     }
     if let Some(original) = &file.undoing {
-        observed.changed_since = !original.is_ours(look.store, path, observed.found.as_ref())?;
+        let is_file = observed.found.as_ref().is_some_and(|found| found.entry == Entry::File);
+        observed.sha256 = is_file.then(|| sha256(path)).transpose().doing("read", path)?;
+        observed.changed_since = !original.is_ours(look.store, &observed);
     }
+    let parent = || fs::metadata(paths::existing_parent(path)).ok();
+    match (file.kept(&observed), &file.shape) {
+        (_, Shape::Absent) => {}
+        (None, _) => {
+            observed.inherited_gid =
+                parent().filter(|it| it.mode() & 0o2000 != 0).map(|it| it.gid());
+        }
+        (Some(found), Shape::File(_)) if found.names > 1 => {
+            let is_open =
+                |it: fs::Metadata| it.mode() & 0o002 != 0 || ![0, found.uid].contains(&it.uid());
+            observed.may_be_planted = parent().is_some_and(is_open);
+        }
+        _ => {}
+    }
+    observed.remembered = look.attributes;
+    // An edited file is not ours, and others may depend on reading it.
+    observed.gains_secret =
+        file.private && look.id.kind == Kind::File && (look.is_new || !observed.same_content);
     if file.shape != Shape::Absent {
         let host = &mut *look.host;
         observed.uid =
@@ -78,39 +151,18 @@ pub fn observe(file: &File, look: &mut Look<'_>) -> Result<Observed, Problem> {
 }
 
 pub fn find(path: &Path) -> io::Result<Option<Found>> {
-    let metadata = match fs::symlink_metadata(path) {
+    let mut found = match paths::open(path, OFlags::PATH) {
         Err(error)
             if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
         {
             return Ok(None);
         }
-        other => other?,
+        handle => Found::of(&handle?)?,
     };
-    let entry = match metadata.file_type() {
-        kind if kind.is_file() => Entry::File,
-        kind if kind.is_dir() => Entry::Directory { empty: fs::read_dir(path)?.next().is_none() },
-        kind if kind.is_symlink() => {
-            Entry::Symlink(fs::read_link(path)?.to_string_lossy().into_owned())
-        }
-        _ => Entry::Special,
-    };
-    Ok(Some(Found {
-        entry,
-        mode: metadata.mode() & 0o7777,
-        uid: metadata.uid(),
-        gid: metadata.gid(),
-        size: metadata.size(),
-    }))
-}
-
-/// Opens the path itself: a link or pipe swapped in since it was looked at is neither followed nor waited on.
-pub fn open(path: &Path, access: OFlags) -> io::Result<fs::File> {
-    Ok(rustix::fs::open(
-        path,
-        access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY,
-        Mode::empty(),
-    )?
-    .into())
+    if let Entry::Directory { empty } = &mut found.entry {
+        *empty = fs::read_dir(path)?.next().is_none();
+    }
+    Ok(Some(found))
 }
 
 /// The kernel's settings, which read back in a form of their own.
@@ -134,7 +186,7 @@ pub fn copy_hashing(from: &mut impl Read, to: &mut impl io::Write) -> io::Result
 
 /// The file's content. Of a kernel setting, that is the value that would set it again.
 pub fn reader(path: &Path) -> io::Result<Box<dyn Read>> {
-    let file = open(path, OFlags::RDONLY)?;
+    let file = paths::open(path, OFlags::RDONLY)?;
     if !is_kernel_file(path) {
         return Ok(Box::new(file));
     }
@@ -170,8 +222,13 @@ fn has_content(path: &Path, found: &Found, content: &Content, store: &Store) -> 
                 return Ok(false);
             }
             let mut bytes = Vec::with_capacity(wanted.len());
-            open(path, OFlags::RDONLY)?.take(found.size).read_to_end(&mut bytes)?;
+            paths::open(path, OFlags::RDONLY)?.take(found.size).read_to_end(&mut bytes)?;
             Ok(bytes == wanted)
+        }
+        Content::Inline(blob) => {
+            let (live, wanted) =
+                (io::read_to_string(reader(path)?)?, String::from_utf8_lossy(blob.bytes()));
+            Ok(kernel_values::holds(&path.to_string_lossy(), &live, &kernel_value(&wanted)))
         }
         _ => Ok(sha256(path)? == content.sha256(path, store)),
     }
@@ -196,8 +253,7 @@ impl Content {
 /// Spacing is the kernel's own, and a choice reads back as `always [never]`.
 fn kernel_value(text: &str) -> String {
     let chosen = text.split_whitespace().find_map(|word| word.strip_prefix('[')?.strip_suffix(']'));
-    chosen.map_or_else(|| text.split_whitespace().collect::<Vec<_>>().join(" "), str::to_owned)
-        + "\n"
+    chosen.map_or_else(|| kernel_values::as_shown(text), str::to_owned) + "\n"
 }
 
 /// Suggests for the first part of the path that is missing.

@@ -1,18 +1,19 @@
 //! How a file was before our first change, and whether it is still as we left it.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use hostconfig_crds::reason::Reason;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Content, File, Shape,
-    observe::{self, Entry, Found},
+    attributes::SET_ID,
+    observe::{self, Entry, Observed},
     plan::{Action, Work},
 };
 use crate::{
     host::atomic::{self, Stage},
-    problem::{Doing, Problem},
+    problem::Problem,
     resource,
     store::Store,
 };
@@ -142,20 +143,25 @@ impl Original {
         }
     }
 
-    pub(super) fn is_ours(
-        &self,
-        store: &Store,
-        path: &Path,
-        found: Option<&Found>,
-    ) -> Result<bool, Problem> {
-        let now = match found.map(|found| &found.entry) {
+    pub(super) fn is_ours(&self, store: &Store, observed: &Observed) -> bool {
+        let now = match observed.found.as_ref().map(|found| &found.entry) {
             None => Was::Absent,
-            Some(Entry::File) => Was::File(Some(observe::sha256(path).doing("read", path)?)),
+            Some(Entry::File) => Was::File(observed.sha256.clone()),
             Some(Entry::Directory { .. }) => Was::Directory,
             Some(Entry::Symlink(target)) => Was::Symlink(target.clone()),
-            Some(Entry::Special) => return Ok(false),
+            Some(Entry::Special) => return false,
         };
-        Ok(self.ours.contains(&store.digest(&now)))
+        self.ours.contains(&store.digest(&now))
+    }
+
+    /// With no copy of the content, there is no telling what its present owner has put in it.
+    pub(super) fn permit_taking_back(&self, owner: u32) -> Result<(), Problem> {
+        if self.was != Was::File(None) || self.mode & SET_ID == 0 || [0, self.uid].contains(&owner)
+        {
+            return Ok(());
+        }
+        let message = format!("it was set-ID, and user {owner} has been able to change it since");
+        Err(Problem::new(Reason::Conflict, message))
     }
 
     pub(super) fn permit_undo(&self, changed_since: bool) -> Result<(), Problem> {

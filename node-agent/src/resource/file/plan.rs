@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use hostconfig_crds::{reason::Reason, reference::ResourceId};
+use sha2::{Digest, Sha256};
 
 use super::{
     Content, File, Shape,
+    attributes::Wanted,
     observe::{Entry, Found, Observed},
 };
 use crate::{
@@ -36,6 +38,8 @@ pub struct Action {
     pub(super) gid: u32,
     pub(super) validate: Option<String>,
     pub(super) before: Option<Found>,
+    /// The SHA-256 of the content that it was planned from, where other content would be lost.
+    pub(super) replaces: Option<String>,
     /// What to record in place of the whole file's original, by claim.
     pub originals: Option<Vec<(ResourceId, resource::Original)>>,
 }
@@ -43,6 +47,12 @@ pub struct Action {
 impl Action {
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Says that its content was made from `bytes`, so that it may replace no others.
+    pub fn made_from(&mut self, bytes: Option<&[u8]>) {
+        let found = self.before.as_ref().map(|_| &[][..]);
+        self.replaces = bytes.or(found).map(|bytes| hex::encode(Sha256::digest(bytes)));
     }
 
     /// The text that it leaves, if anyone on the host may read that.
@@ -60,23 +70,7 @@ impl Action {
 impl File {
     pub(super) fn plan(&self, observed: Observed) -> Result<Verdict, Problem> {
         let work = self.work(&observed)?;
-        // Only an entry of the same type has metadata worth keeping.
-        let kept = observed.found.as_ref().filter(|found| {
-            matches!(
-                (&self.shape, &found.entry),
-                (Shape::File(_), Entry::File)
-                    | (Shape::Directory, Entry::Directory { .. })
-                    | (Shape::Symlink(_), Entry::Symlink(_))
-            )
-        });
-        let new_mode = match self.shape {
-            Shape::Directory => 0o755,
-            _ if self.private => 0o600,
-            _ => 0o644,
-        };
-        let mode = self.mode.or(kept.map(|found| found.mode)).unwrap_or(new_mode);
-        let uid = observed.uid.or(kept.map(|found| found.uid)).unwrap_or(0);
-        let gid = observed.gid.or(kept.map(|found| found.gid)).unwrap_or(0);
+        let (kept, Wanted { mode, uid, gid }) = (self.kept(&observed), self.wanted(&observed));
 
         let summary = match (kept, &work) {
             (_, Work::Remove { .. }) => "remove".to_owned(),
@@ -97,8 +91,17 @@ impl File {
             }
         };
         let fires = work != Work::Metadata;
-        if let Some(original) = self.undoing.as_ref().filter(|_| fires) {
-            original.permit_undo(observed.changed_since)?;
+        match (&self.undoing, kept) {
+            (Some(original), _) if fires => original.permit_undo(observed.changed_since)?,
+            (Some(original), Some(found)) => original.permit_taking_back(found.uid)?,
+            _ => {}
+        }
+        if !fires && observed.may_be_planted {
+            let message = format!(
+                "{} is a hard link that a user may have planted, so its mode and owner are left alone. Replace it with a copy, or declare its other name.",
+                self.path
+            );
+            return Err(Problem::new(Reason::WrongType, message));
         }
         let action = Action {
             path: self.path.clone().into(),
@@ -108,6 +111,7 @@ impl File {
             gid,
             validate: self.validate.clone(),
             before: observed.found,
+            replaces: observed.sha256.filter(|_| fires),
             originals: None,
         };
         Ok(Verdict::Change(Change {
@@ -188,7 +192,15 @@ mod tests {
 
     fn found(entry: Entry) -> Observed {
         Observed {
-            found: Some(Found { entry, mode: 0o4750, uid: 7, gid: 8, size: 1 }),
+            found: Some(Found {
+                entry,
+                mode: 0o4750,
+                uid: 7,
+                gid: 8,
+                size: 1,
+                inode: (1, 1),
+                names: 1,
+            }),
             ..Observed::default()
         }
     }
@@ -231,8 +243,17 @@ mod tests {
         let observed = Observed { same_content: true, uid: Some(9), ..found(Entry::File) };
         assert_eq!(
             change(&with_content(), observed),
-            ("update owner".into(), false, [0o4750, 9, 8])
+            ("update owner".into(), false, [0o750, 9, 8])
         );
+    }
+
+    #[test]
+    fn a_secret_closes_a_file_that_anyone_could_read_and_no_other() {
+        for (found_mode, mode) in [(0o644, 0o600), (0o755, 0o700), (0o640, 0o640)] {
+            let mut observed = Observed { gains_secret: true, ..found(Entry::File) };
+            observed.found.iter_mut().for_each(|found| found.mode = found_mode);
+            assert_eq!(change(&with_content(), observed).2, [mode, 7, 8]);
+        }
     }
 
     #[test]

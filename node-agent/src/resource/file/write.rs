@@ -2,22 +2,21 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, DirBuilder, Permissions},
-    io::{self, Seek, Write},
-    os::unix::fs::{DirBuilderExt, PermissionsExt, fchown, lchown, symlink},
+    fs::{self, Permissions},
+    io::{self, Write},
+    os::unix::fs::{PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
-use hostconfig_crds::reason::Reason;
-use rustix::{
-    fs::{AtFlags, CWD, FallocateFlags, IFlags, OFlags, StatxAttributes, StatxFlags, XattrFlags},
-    io::Errno,
-};
+use hostconfig_crds::{reason::Reason, reference::ResourceId};
+use rustix::fs::{OFlags, XattrFlags};
 
 use super::{
     Content, Original,
+    mirror::Mirror,
     observe::{self, Entry},
     original::StagedCopy,
+    place::{explain, is_written_in_place},
     plan::{Action, Work},
 };
 use crate::{
@@ -25,7 +24,9 @@ use crate::{
         atomic::{self, Stage},
         is_within,
         jobs::{self, Command},
-        packages, systemd,
+        packages,
+        paths::{self, Location},
+        systemd,
     },
     problem::{Doing, Problem},
     resource::{self, Effects, Outcome, Task, World},
@@ -35,39 +36,67 @@ struct Prepared {
     /// The new entry, where there is one.
     staged: PathBuf,
     original: Option<(Original, Option<StagedCopy>)>,
+    /// What the ledger held for the change's claims before it.
+    earlier: Vec<(ResourceId, Option<resource::Original>)>,
 }
 
 pub fn apply(world: &mut World, tasks: &[Task<Action>]) -> Vec<Result<Outcome, Problem>> {
+    if let Err(problem) = world.store.make_folders() {
+        return tasks.iter().map(|_| Ok(Outcome::Untouched(problem.clone()))).collect();
+    }
     let mut stage = Stage::new(world.store.staging(), tasks.len());
     let mut prepared: Vec<_> = tasks.iter().map(|task| prepare(world, task, &mut stage)).collect();
     let recorded = record(world, tasks, &mut prepared, &stage);
 
     let mut touched = BTreeSet::new();
-    let mut place = |action: &Action, prepared: Result<Prepared, Problem>| {
-        let staged = prepared?.staged;
-        recorded.clone()?;
-        action.place(&staged, &mut touched).map_err(|error| explain(&action.path, error))
+    let place = |(task, prepared): (&Task<Action>, Result<Prepared, Problem>)| match prepared
+        .and_then(|prepared| recorded.clone().map(|()| prepared))
+    {
+        Ok(prepared) => commit(world, &task.action, prepared, &mut touched),
+        Err(problem) => {
+            let spoilt = task.action.download().filter(|_| problem.reason == Reason::StateDamaged);
+            spoilt.and_then(|slot| world.activity.downloads.remove(&slot));
+            Ok(Outcome::Untouched(problem))
+        }
     };
-    let placed: Vec<_> =
-        tasks.iter().zip(prepared).map(|(task, prepared)| place(&task.action, prepared)).collect();
-    for (task, _) in tasks.iter().zip(&placed).filter(|(_, placed)| placed.is_ok()) {
-        task.action.download().and_then(|slot| world.activity.downloads.remove(&slot));
-    }
+    let outcomes = tasks.iter().zip(prepared).map(place).collect();
     for directory in touched.iter().filter(|directory| directory.exists()) {
         // The changes are made and their triggers are owed, so this can't count as their failure.
         if let Err(error) = atomic::sync_directory(directory) {
             tracing::warn!(%error, "can't sync {}", directory.display());
         }
     }
-    // A rename is sure to have worked. A write in place, or a mode, is the file system's to ignore.
-    let outcome = |action: &Action| {
-        if action.work == Work::Metadata || observe::is_kernel_file(&action.path) {
-            Outcome::Started
-        } else {
-            Outcome::Done
+    outcomes
+}
+
+fn commit(
+    world: &mut World,
+    action: &Action,
+    prepared: Prepared,
+    touched: &mut BTreeSet<PathBuf>,
+) -> Result<Outcome, Problem> {
+    if let Err(error) = action.place(&prepared.staged, touched) {
+        let problem = explain(&action.path, error);
+        if !action.is_atomic() && problem.reason != Reason::FileBusy {
+            return Err(problem);
         }
-    };
-    tasks.iter().zip(placed).map(|(task, placed)| placed.map(|()| outcome(&task.action))).collect()
+
+        // What was found now need not be what our first change will find.
+        for (claim, original) in prepared.earlier {
+            world
+                .store
+                .ledger
+                .edit()
+                .entries
+                .entry(claim)
+                .and_modify(|entry| entry.original = original);
+        }
+        return Ok(Outcome::Untouched(problem));
+    }
+    action.download().and_then(|slot| world.activity.downloads.remove(&slot));
+    // A rename is sure to have worked. A write in place, or a mode, is the file system's to ignore.
+    let is_unsure = action.work == Work::Metadata || observe::is_kernel_file(&action.path);
+    Ok(if is_unsure { Outcome::Started } else { Outcome::Done })
 }
 
 /// Writes the files that another kind of resource keeps its settings in.
@@ -78,7 +107,10 @@ pub fn write_generated(
 ) -> Result<(), Problem> {
     let tasks: Vec<_> =
         actions.into_iter().map(|action| Task { action, effects: effects.clone() }).collect();
-    apply(world, &tasks).into_iter().try_for_each(|outcome| outcome.map(drop))
+    apply(world, &tasks).into_iter().try_for_each(|outcome| match outcome? {
+        Outcome::Untouched(problem) => Err(problem),
+        _ => Ok(()),
+    })
 }
 
 /// Does all that can be done without the host seeing it.
@@ -88,7 +120,16 @@ fn prepare(
     stage: &mut Stage,
 ) -> Result<Prepared, Problem> {
     let path = &action.path;
-    let mut staged = match action.work {
+    if let (Work::Write(content), Some(command)) = (&action.work, &action.validate) {
+        let root =
+            if is_written_in_place(path) { Ok(stage.scratch_path()) } else { stage.path_for(path) };
+        let mirror =
+            root.and_then(|root| Mirror::make(root, path)).map_err(|error| explain(path, error))?;
+        // It is closed at once: an executable can't be run while it is open for writing.
+        action.write_staged(world, content, &mirror.copy)?;
+        mirror.validate(&world.host.systemd, command)?;
+    }
+    let staged = match action.work {
         Work::Write(_) if is_written_in_place(path) => stage.scratch_path(),
         Work::Write(_) | Work::Link(_) => {
             stage.path_for(path).map_err(|error| explain(path, error))?
@@ -96,28 +137,23 @@ fn prepare(
         _ => PathBuf::new(),
     };
     if let Work::Link(target) = &action.work {
-        symlink(target, &staged)
-            .and_then(|()| lchown(&staged, Some(action.uid), Some(action.gid)))
-            .doing("write", path)?;
+        let link = Location::of(&staged).doing("write", path)?;
+        rustix::fs::symlinkat(target, &link.directory, &link.name).doing("write", path)?;
+        action.own_link(&link).doing("write", path)?;
     }
     if let Work::Write(content) = &action.work {
-        if action.validate.is_some() {
-            // Some validators go by the file's name.
-            fs::create_dir(&staged).doing("write", path)?;
-            staged.push(path.file_name().unwrap_or_default());
-        }
-        let file = action.write_staged(world, content, &staged).doing("write", path)?;
+        let file = action.write_staged(world, content, &staged)?;
         label(world, action, &file)?;
         stage.written(&file).doing("write", path)?;
-        // An executable can't be run while it is open for writing.
-        drop(file);
-        validate(world, action, &staged)?;
     }
     let known = world.store.ledger.original(&effects.id);
     let original = (effects.keeps_original && action.originals.is_none())
         .then(|| Original::capture(action, known, &world.store, stage))
         .transpose()?;
-    Ok(Prepared { staged, original })
+    let parts = action.originals.iter().flatten().map(|(claim, _)| claim);
+    let claims = parts.chain(original.is_some().then_some(&effects.id));
+    let earlier = claims.map(|id| (id.clone(), world.store.ledger.original(id).cloned())).collect();
+    Ok(Prepared { staged, original, earlier })
 }
 
 fn record(
@@ -139,10 +175,15 @@ fn record(
         for (claim, original) in action.originals.iter().flatten() {
             effects.keep(&mut world.store, claim, original.clone());
         }
-        if action.work != Work::Metadata && is_within(&action.path, &systemd::UNIT_DIRECTORIES) {
+        let real = paths::resolved(&action.path).unwrap_or_default();
+        let changes = |places: &[&str]| {
+            action.work != Work::Metadata
+                && (is_within(&action.path, places) || is_within(&real, places))
+        };
+        if changes(&systemd::UNIT_DIRECTORIES) {
             world.store.journal.edit().daemon_reload_owed = true;
         }
-        if action.work != Work::Metadata && is_within(&action.path, &packages::SOURCE_PATHS) {
+        if changes(&packages::SOURCE_PATHS) {
             world.store.journal.edit().packages.refresh_owed = true;
         }
     }
@@ -150,27 +191,6 @@ fn record(
         .iter()
         .try_for_each(|directory| atomic::sync_directory(directory).doing("sync", directory))?;
     world.store.sync()
-}
-
-fn validate(world: &World, action: &Action, staged: &Path) -> Result<(), Problem> {
-    let Some(text) = &action.validate else { return Ok(()) };
-    let finished = jobs::run(
-        &world.host.systemd,
-        &Command { args: &[&staged.to_string_lossy()], ..Command::new(text) },
-    )?;
-    if finished.succeeded() {
-        return Ok(());
-    }
-    let mut problem = finished.problem(
-        Reason::ValidationFailed,
-        "validate",
-        "The old file stays; correct the new content.",
-    );
-    // The staged name means nothing to the user, and differs from try to try.
-    problem.output = problem
-        .output
-        .map(|output| output.replace(&*staged.to_string_lossy(), &action.path.to_string_lossy()));
-    Err(problem)
 }
 
 /// Under SELinux, a new file takes the label that the policy gives its final path.
@@ -206,162 +226,62 @@ impl Action {
         world: &World,
         content: &Content,
         staged: &Path,
-    ) -> io::Result<fs::File> {
-        let mut file = atomic::create_private(staged)?;
-        let copy_from = |source: &Path, file: &mut fs::File| {
-            let intact = observe::copy_hashing(&mut fs::File::open(source)?, file)?
-                == content.sha256(&self.path, &world.store);
-            if intact {
-                Ok(())
-            } else {
-                Err(io::Error::other(format!("{} is damaged", source.display())))
-            }
-        };
+    ) -> Result<fs::File, Problem> {
+        let mut file = atomic::create_private(staged).doing("write", &self.path)?;
         match content {
-            Content::Inline(blob) => file.write_all(blob.bytes())?,
-            Content::Saved(sha256) => copy_from(&world.store.original(sha256), &mut file)?,
+            Content::Inline(blob) => file.write_all(blob.bytes()).doing("write", &self.path)?,
+            Content::Saved(sha256) => {
+                let advice = "Put it back from a backup, or set `removalPolicy: Retain` to leave the file as it is.";
+                let source = world.store.original(sha256);
+                self.copy(&source, sha256, &mut file, ("the kept original", advice))?;
+            }
             Content::Remote(_) => {
                 let download = self.download().and_then(|slot| world.activity.downloads.get(&slot));
-                copy_from(
-                    &download
-                        .ok_or_else(|| io::Error::other("it changed while it was being looked at"))?
-                        .path,
-                    &mut file,
-                )?;
+                let source = &download.ok_or_else(|| super::place::busy(&self.path))?.path;
+                let sha256 = content.sha256(&self.path, &world.store);
+                self.copy(source, &sha256, &mut file, ("the download", "It is fetched again."))?;
             }
         }
-        // A change of owner clears set-ID bits and capabilities, so it comes first.
-        fchown(&file, Some(self.uid), Some(self.gid))?;
-        match self.path.parent() {
-            _ if observe::is_kernel_file(&self.path) => {}
-            Some(parent) if !self.replaces_file() => atomic::inherit_acl(parent, &file)?,
-            _ => atomic::copy_attributes(&self.path, &file)?,
-        }
-        file.set_permissions(Permissions::from_mode(self.mode))?;
+        self.give_attributes(&file).map_err(|error| explain(&self.path, error))?;
         Ok(file)
     }
 
-    fn place(&self, staged: &Path, touched: &mut BTreeSet<PathBuf>) -> io::Result<()> {
-        let path = &self.path;
-        let before = self.before.as_ref().map(|found| &found.entry);
-        let remove = || {
-            if matches!(before, Some(Entry::Directory { .. })) {
-                fs::remove_dir(path)
-            } else {
-                fs::remove_file(path)
-            }
+    /// Copies content that waits in the state directory, and says so if the fault lies there.
+    fn copy(
+        &self,
+        source: &Path,
+        sha256: &str,
+        to: &mut fs::File,
+        (what, advice): (&str, &str),
+    ) -> Result<(), Problem> {
+        let fault = |how: &dyn std::fmt::Display| {
+            let (path, source) = (self.path.display(), source.display());
+            Problem::new(
+                Reason::StateDamaged,
+                format!("{what} of {path}, {source}, {how}. {advice}"),
+            )
         };
-        if self.work != Work::Metadata {
-            touched.extend(path.parent().map(Path::to_owned));
-        }
-        if before.is_none() {
-            make_parents(path, touched)?;
-        }
-        match &self.work {
-            Work::Metadata if matches!(before, Some(Entry::Symlink(_))) => {
-                lchown(path, Some(self.uid), Some(self.gid))
-            }
-            Work::Metadata => self.set_metadata(&observe::open(path, OFlags::RDONLY)?),
-            Work::Remove { parents } => {
-                remove()?;
-                path.ancestors()
-                    .skip(1)
-                    .take(*parents)
-                    .map_while(|parent| fs::remove_dir(parent).ok())
-                    .for_each(drop);
-                Ok(())
-            }
-            Work::MakeDirectory => {
-                before.map_or(Ok(()), |_| remove())?;
-                DirBuilder::new().mode(0o700).create(path)?;
-                self.set_metadata(&observe::open(path, OFlags::DIRECTORY)?)
-            }
-            Work::Write(_) if is_written_in_place(path) => self.overwrite(staged),
-            Work::Write(_) | Work::Link(_) => {
-                if matches!(before, Some(Entry::Directory { .. })) {
-                    remove()?;
-                }
-                match fs::rename(staged, path) {
-                    // A bind mount, on a kernel too old to say so beforehand.
-                    Err(error)
-                        if error.kind() == io::ErrorKind::ResourceBusy
-                            && matches!(self.work, Work::Write(_)) =>
-                    {
-                        self.overwrite(staged)
-                    }
-                    other => other,
-                }
-            }
-        }
+        let mut from = fs::File::open(source).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => fault(&"is missing"),
+            _ => fault(&format_args!("can't be read: {error}")),
+        })?;
+        let copied = observe::copy_hashing(&mut from, to).doing("write", &self.path)?;
+        if copied == sha256 { Ok(()) } else { Err(fault(&"is damaged")) }
     }
 
-    fn set_metadata(&self, file: &fs::File) -> io::Result<()> {
-        let before = self.before.as_ref();
-        if before.is_none_or(|found| (found.uid, found.gid) != (self.uid, self.gid)) {
-            fchown(file, Some(self.uid), Some(self.gid))?;
-        } else if before.is_some_and(|found| found.mode == self.mode) {
-            return Ok(());
+    fn give_attributes(&self, file: &fs::File) -> io::Result<()> {
+        let own = || fchown(file, Some(self.uid), Some(self.gid));
+        // A change of owner clears set-ID bits and capabilities. The first are set last in any case.
+        let has_new_owner = self.before.as_ref().is_some_and(|found| found.uid != self.uid);
+        own()?;
+        if self.replaces_file() && !observe::is_kernel_file(&self.path) {
+            atomic::copy_attributes(&self.reopen(OFlags::RDONLY)?, file)?;
+        } else {
+            atomic::inherit_acl(paths::existing_parent(&self.path), file)?;
+        }
+        if has_new_owner {
+            own()?;
         }
         file.set_permissions(Permissions::from_mode(self.mode))
-    }
-
-    fn overwrite(&self, staged: &Path) -> io::Result<()> {
-        let mut file = observe::open(&self.path, OFlags::WRONLY)?;
-        if observe::is_kernel_file(&self.path) {
-            // The kernel takes each write as a whole value.
-            file.write_all(&fs::read(staged)?)?;
-            return self.set_metadata(&file);
-        }
-        // Run out of space before the old content is touched, not after.
-        if let Err(error @ (Errno::NOSPC | Errno::DQUOT)) =
-            rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, fs::metadata(staged)?.len())
-        {
-            return Err(error.into());
-        }
-        self.set_metadata(&file)?;
-        io::copy(&mut fs::File::open(staged)?, &mut file)?;
-        let length = file.stream_position()?;
-        file.set_len(length)?;
-        file.sync_all()
-    }
-}
-
-/// A rename can't replace a kernel setting or a mount point.
-fn is_written_in_place(path: &Path) -> bool {
-    let status = rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
-    observe::is_kernel_file(path)
-        || status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
-}
-
-fn make_parents(path: &Path, touched: &mut BTreeSet<PathBuf>) -> io::Result<()> {
-    let missing: Vec<&Path> =
-        path.ancestors().skip(1).take_while(|parent| !parent.exists()).collect();
-    for parent in missing.into_iter().rev() {
-        DirBuilder::new().mode(0o755).create(parent)?;
-        touched.extend(parent.parent().map(Path::to_owned));
-    }
-    Ok(())
-}
-
-fn explain(path: &Path, error: io::Error) -> Problem {
-    let is_immutable = |path: &&Path| {
-        let flags = observe::open(path, OFlags::RDONLY)
-            .and_then(|file| Ok(rustix::fs::ioctl_getflags(file)?));
-        flags.is_ok_and(|flags| flags.intersects(IFlags::IMMUTABLE | IFlags::APPEND))
-    };
-    match path
-        .ancestors()
-        .take(2)
-        .filter(|_| error.kind() == io::ErrorKind::PermissionDenied)
-        .find(is_immutable)
-    {
-        Some(locked) => {
-            let message = format!(
-                "{0} is immutable or append-only. If it may change, run `chattr -ia {0}` on the host.",
-                locked.display()
-            );
-            Problem::new(Reason::Immutable, message)
-        }
-        None => Problem::io(format_args!("write {}", path.display()), error),
     }
 }

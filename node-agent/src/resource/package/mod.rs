@@ -1,5 +1,6 @@
 //! Packages.
 
+mod refresh;
 mod transaction;
 
 use hostconfig_crds::{
@@ -147,6 +148,7 @@ impl Package {
             remove,
             release: held,
             hold: self.hold == Some(true),
+            removed_at: None,
         };
         Ok(Verdict::Change(Change {
             summary,

@@ -3,9 +3,13 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use hostconfig_crds::reason::Reason;
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+    resources::Presence,
+};
 
-use super::{Original, Package};
+use super::{Original, Package, refresh};
 use crate::{
     host::{
         jobs::{Command, Finished, Job, Progress},
@@ -14,11 +18,16 @@ use crate::{
     },
     problem::Problem,
     resource::{self, Outcome, Task, Verdict, World},
-    store::journal::{PackageJob, Purpose},
+    store::{
+        Store,
+        journal::{PackageJob, Purpose},
+    },
 };
 
 /// Ending a package manager half way does harm, so this is only a last resort.
 const TIMEOUT: Duration = Duration::from_secs(2 * 3600);
+/// Enough for a refresh to name every repository that failed.
+const OUTPUT_BYTES: usize = 64 << 10;
 const STALE_INDEX_SIGNS: [&str; 4] =
     ["Failed to fetch", "Unable to fetch", "Error downloading packages", "Cannot download"];
 
@@ -28,6 +37,7 @@ pub struct Attempt {
     /// The refresh's output, if there has been one.
     refreshed: Option<String>,
     wants_refresh: bool,
+    refresh_failure: Option<Problem>,
     recovered: bool,
     alone: bool,
     /// The transaction that has just ended, and whether others were in it.
@@ -57,6 +67,11 @@ impl Package {
         else {
             return Ok(None);
         };
+        if let Some(problem) =
+            attempt.refresh_failure.take().filter(|_| self.state == Presence::Present)
+        {
+            return Err(problem);
+        }
         if let Some((problem, shared)) = attempt.ended.take() {
             let stale = STALE_INDEX_SIGNS
                 .iter()
@@ -75,17 +90,27 @@ impl Package {
 pub fn apply(world: &mut World, tasks: &[Task<Step>]) -> Vec<Result<Outcome, Problem>> {
     let mut refusals = vec![None; tasks.len()];
     let shared = advance(world, tasks, &mut refusals).err();
+    // A job that could not be seen to start may be running all the same.
+    let may_run = world
+        .store
+        .journal
+        .packages
+        .running
+        .as_ref()
+        .is_some_and(|job| job.purpose == Purpose::Transact);
     let outcome = |(task, refusal): (&Task<Step>, Option<Problem>)| {
+        let may_change = may_run && refusal.is_none();
         let Some(problem) = refusal.or_else(|| shared.clone()) else {
             return Ok(Outcome::Submitted);
         };
         let refreshed =
             world.activity.packages.remove(&task.action.name).and_then(|attempt| attempt.refreshed);
         // An unreachable repository looks like a missing package, and only the refresh tells.
-        Err(match refreshed.filter(|_| is_missing(&problem)) {
+        let problem = match refreshed.filter(|_| is_missing(&problem)) {
             Some(output) => problem.with_output(&output),
             None => problem,
-        })
+        };
+        if may_change { Err(problem) } else { Ok(Outcome::Untouched(problem)) }
     };
     tasks.iter().zip(refusals).map(outcome).collect()
 }
@@ -159,7 +184,8 @@ fn advance(
         );
     }
     let members = accepted.iter().map(|(at, _)| tasks[*at].action.name.clone()).collect();
-    let steps: Vec<Step> = accepted.into_iter().map(|(_, step)| step).collect();
+    let steps: Vec<Step> =
+        accepted.into_iter().map(|(_, step)| dated(step, &mut world.store, &database)).collect();
     world
         .store
         .journal
@@ -168,6 +194,23 @@ fn advance(
         .touched
         .extend(simulation.installs.into_iter().chain(simulation.removes));
     start(world, Purpose::Transact, members, &backend.transaction_script(&steps, &database))
+}
+
+/// Notes when a package is removed, and tells that to the step that brings it back.
+fn dated(mut step: Step, store: &mut Store, database: &Database) -> Step {
+    let original = store.ledger.original(&ResourceId::new(Kind::Package, &step.name));
+    let was_installed = matches!(original, Some(resource::Original::Package(it)) if it.installed);
+    if step.remove {
+        store
+            .notes
+            .edit()
+            .package_removals
+            .insert(step.name.clone(), jiff::Timestamp::now().as_second());
+    } else if step.install && !database.installed.contains_key(&step.name) {
+        step.removed_at =
+            store.notes.package_removals.get(&step.name).copied().or(was_installed.then_some(0));
+    }
+    step
 }
 
 fn original(declared: &str, step: &Step, database: &Database) -> Original {
@@ -326,7 +369,7 @@ fn start(
     members: BTreeSet<String>,
     script: &str,
 ) -> Result<(), Problem> {
-    let command = Command { timeout: Some(TIMEOUT), ..Command::new(script) };
+    let command = Command { timeout: Some(TIMEOUT), keep: OUTPUT_BYTES, ..Command::new(script) };
     let job = Job::prepare("packages", &command)?;
     world.store.journal.edit().packages.running =
         Some(PackageJob { job: job.name.clone(), purpose, members });
@@ -349,8 +392,12 @@ pub fn reap(world: &mut World) -> bool {
 
 fn note_result(world: &mut World, running: &PackageJob, finished: &Finished) {
     let database = world.host.packages.database(&world.host.systemd);
+    let was_owed = running.purpose == Purpose::Refresh && world.store.journal.packages.refresh_owed;
+    let backend = world.host.packages.backend().ok().filter(|_| was_owed);
+    let refresh_failure =
+        backend.and_then(|it| refresh::failure(&*it, &world.store.ledger, finished));
     let journal = &mut world.store.journal.edit().packages;
-    journal.refresh_owed &= running.purpose != Purpose::Refresh;
+    journal.refresh_owed &= !was_owed || refresh_failure.is_some();
     let settled = running.purpose == Purpose::Recover
         || (running.purpose == Purpose::Transact && finished.succeeded());
     if let Some(database) = database.ok().filter(|_| settled) {
@@ -360,7 +407,8 @@ fn note_result(world: &mut World, running: &PackageJob, finished: &Finished) {
         let attempt = world.activity.packages.entry(name.clone()).or_default();
         match running.purpose {
             Purpose::Refresh => {
-                (attempt.refreshed, attempt.wants_refresh) = (Some(finished.output.clone()), false)
+                (attempt.refreshed, attempt.wants_refresh) = (Some(finished.output.clone()), false);
+                attempt.refresh_failure.clone_from(&refresh_failure);
             }
             Purpose::Recover => attempt.recovered = true,
             Purpose::Transact => {

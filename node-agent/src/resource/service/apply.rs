@@ -2,11 +2,11 @@
 
 use hostconfig_crds::reason::Reason;
 
-use super::{Original, Watch};
+use super::{Original, Watch, links::Links};
 use crate::{
     host::{
         jobs::{self, Command},
-        systemd::{Systemd, Unit},
+        systemd::{Systemd, Unit, unit_name},
     },
     problem::Problem,
     resource::{self, Effects, Outcome, World},
@@ -84,15 +84,21 @@ impl Action {
         world.store.sync()?;
 
         let watch = job.map(|job| Watch::new(job, unit));
+        let declared = unit_name(&effects.id.key);
         self.operations
             .iter()
-            .try_for_each(|operation| perform(&world.host.systemd, *operation, unit))?;
+            .try_for_each(|operation| perform(&world.host.systemd, *operation, &declared, unit))?;
         world.activity.units.extend(watch.map(|watch| (effects.id.key.clone(), watch)));
         Ok(Outcome::Started)
     }
 }
 
-fn perform(systemd: &Systemd, operation: Operation, unit: &Unit) -> Result<(), Problem> {
+fn perform(
+    systemd: &Systemd,
+    operation: Operation,
+    declared: &str,
+    unit: &Unit,
+) -> Result<(), Problem> {
     let name = unit.id.as_str();
     let files = vec![name];
     if operation.is_job() && operation != Operation::Stop && unit.need_daemon_reload {
@@ -127,7 +133,10 @@ fn perform(systemd: &Systemd, operation: Operation, unit: &Unit) -> Result<(), P
         Operation::Enable => {
             systemd.ask("EnableUnitFiles", &(files, false, false)).and_then(reload)
         }
-        Operation::Disable => systemd.ask("DisableUnitFiles", &(files, false)).and_then(reload),
+        Operation::Disable => match Links::of(declared, unit) {
+            Some(links) => links.remove().and_then(reload),
+            None => systemd.ask("DisableUnitFiles", &(files, false)).and_then(reload),
+        },
         Operation::Stop => systemd.ask("StopUnit", &(name, "replace")),
         Operation::Reload => systemd.ask("ReloadUnit", &(name, "replace")),
         Operation::Start | Operation::Restart => {

@@ -1,6 +1,7 @@
 //! systemd units. Their state comes from systemd alone, never from process names or folders.
 
 mod apply;
+mod links;
 mod plan;
 mod watch;
 
@@ -12,20 +13,20 @@ use hostconfig_crds::{
 };
 use serde::{Deserialize, Serialize};
 
-use self::plan::{Observed, Startup};
 pub use self::{
     apply::{Action, reload_daemon_if_owed},
     watch::{SETTLE, Watch},
 };
+use self::{
+    links::Links,
+    plan::{Observed, Startup},
+};
 use super::{Look, Verdict, both_set_differently, first_true};
 use crate::{
-    host::systemd::{Systemd, UNIT_DIRECTORIES, Unit},
+    host::systemd::{Systemd, UNIT_DIRECTORIES, Unit, short_name, template_of, unit_name},
     problem::Problem,
     render::{Failure, Renderer},
 };
-
-const OTHER_UNIT_TYPES: [&str; 10] =
-    ["socket", "timer", "target", "mount", "automount", "swap", "path", "slice", "scope", "device"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Service {
@@ -67,20 +68,12 @@ impl Original {
 impl Service {
     pub fn render(spec: &spec::Service, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::unit_name)?;
-        let name = name
-            .strip_suffix(".service")
-            .filter(|stem| !has_other_type(stem))
-            .unwrap_or(&name)
-            .to_owned();
+        let name = short_name(&name).to_owned();
         Ok(Self { name, state: spec.state, enabled: spec.enabled, masked: spec.masked })
     }
 
     pub fn unit(&self) -> String {
-        if has_other_type(&self.name) || self.name.ends_with(".service") {
-            self.name.clone()
-        } else {
-            format!("{}.service", self.name)
-        }
+        unit_name(&self.name)
     }
 
     /// Whether `path` is this unit's file, its template's, or a drop-in of either.
@@ -92,10 +85,7 @@ impl Service {
             return false;
         };
         let (file, unit) = (inside.strip_suffix(".d").unwrap_or(inside), self.unit());
-        let template = unit
-            .split_once('@')
-            .zip(unit.rsplit_once('.'))
-            .map(|((prefix, _), (_, suffix))| format!("{prefix}@.{suffix}"));
+        let template = template_of(&unit);
         file == unit || file == self.name || Some(file) == template.as_deref()
     }
 
@@ -118,6 +108,13 @@ impl Service {
             }
         } else if self.enabled.is_some() || self.masked.is_some() {
             observed.startup = startup(systemd, &unit);
+            // The link that stays makes systemd call it enabled, though nothing starts it.
+            let is_unlinked =
+                || Links::of(&self.unit(), &unit).is_some_and(|links| links.are_none());
+            let may_mislead = || self.enabled == Some(false) || has_install_target(&unit);
+            if observed.startup == Startup::Enabled && is_unlinked() && may_mislead() {
+                observed.startup = Startup::Disabled;
+            }
         }
         if self.state == Some(ServiceState::Running) && unit.active_state == "inactive" {
             let details = systemd.details(&unit)?;
@@ -154,10 +151,6 @@ impl Service {
             ),
         ])
     }
-}
-
-fn has_other_type(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, suffix)| OTHER_UNIT_TYPES.contains(&suffix))
 }
 
 /// The unit's own property is cached until the next reload, so it never decides alone.
