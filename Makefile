@@ -3,13 +3,15 @@ PROFILE ?= release
 BINARIES ?= hostconfig-controller hostconfig-agent
 # Host tests mostly wait, so more of them than cores can run at once.
 HOST_TEST_THREADS ?= 4
+# The commit that the upgrade test starts from.
+RELEASE ?= 0b53192
 # buildah, podman or docker.
 BUILDER ?= $(notdir $(firstword $(foreach tool,buildah podman docker,$(shell command -v $(tool)))))
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: help install binaries image plugin demo bench chaos test lint test-unit test-packaging test-host test-cluster
+.PHONY: help install binaries image plugin demo bench chaos fixtures earlier-release test lint test-unit test-packaging test-host test-cluster
 
 LAB := e2e/lab
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
@@ -84,13 +86,19 @@ chaos: ## The long chaos run: 200 faults on the cluster, then 20 power cuts; SEE
 	trap '$(LAB) down' EXIT; export RUST_TEST_NOCAPTURE=1; \
 	FAULTS=200 $(MAKE) test-cluster TEST=chaos; POWER_CUTS=20 $(MAKE) test-host TEST=a_power_cut_during
 
+earlier-release: install
+	$(LAB) release $(RELEASE)
+
+fixtures: install ## Record what RELEASE=COMMIT stores and prints, for later builds to accept
+	e2e/fixtures/record $(RELEASE)
+
 # The cluster's tests take turns and mostly wait, so all else runs beside them. Packaging goes first,
 # which lets them start before a long build takes cargo's lock.
 test: ## Run every check, and take the lab down
 	$(LAB) install & installing=$$!; $(MAKE) binaries; wait $$installing
 	cargo test --locked --package hostconfig-e2e --no-run
 	trap '$(LAB) down' EXIT; $(LAB) down; status=0; \
-	nice $(MAKE) --keep-going test-packaging plugin lint test-unit test-host & others=$$!; \
+	nice $(MAKE) --keep-going test-packaging plugin lint test-unit earlier-release test-host & others=$$!; \
 	$(MAKE) test-cluster || status=$$?; wait $$others; exit $$status
 
 lint: install ## rustfmt, clippy, shellcheck, helm lint and actionlint

@@ -1436,6 +1436,11 @@ spec:
                     resource:
                       description: The first resource at fault, such as `service:haproxy`.
                       type: string
+                    suspects:
+                      description: The configs that changed the node just before it went down or turned unhealthy.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
               nodes:
@@ -1457,7 +1462,7 @@ spec:
                     type: integer
                   failed:
                     default: 0
-                    description: Nodes that failed three times in a row, or passed `progressDeadline`.
+                    description: Nodes that failed three times in a row, passed `progressDeadline`, or went down just after a change.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -1500,6 +1505,12 @@ spec:
                   selected:
                     default: 0
                     description: Nodes that the config selects.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  unknown:
+                    description: Nodes whose agent has been gone for 60 s. Left out where there is none.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -1550,6 +1561,11 @@ spec:
                     resource:
                       description: The first resource at fault, such as `service:haproxy`.
                       type: string
+                    suspects:
+                      description: The configs that changed the node just before it went down or turned unhealthy.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
             type: object
@@ -1796,7 +1812,7 @@ spec:
                 type: array
             type: object
           status:
-            description: What the node's agent reports.
+            description: What the node's agent last reported. It stands while the agent is gone; the HostConfig's status tells.
             properties:
               agent:
                 description: The agent that wrote this.
@@ -2171,7 +2187,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps, pods, secrets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [hostconfig-controller-key], verbs: [get]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, watch, create, delete]}
@@ -2386,6 +2402,8 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
+            - name: HOSTCONFIG_AGENT_PODS
+              value: app.kubernetes.io/name=hostconfig,app.kubernetes.io/instance=hostconfig,app.kubernetes.io/component=agent
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}

@@ -116,10 +116,15 @@ impl Pods {
                 "its HostState has fields that this plugin does not know".to_owned(),
                 "upgrade the plugin to the operator's version".to_owned(),
             ),
+            pod if node.is_rebooting() && (!node.ready || pod.is_none_or(|it| it.fault.is_some())) => (
+                if node.ready { "Rebooting" } else { "NodeUnreachable" },
+                "the node is in a planned reboot".to_owned(),
+                "wait; if it does not come back, look at its console".to_owned(),
+            ),
             _ if !node.ready => (
                 "NodeUnreachable",
                 "the Node is not Ready".to_owned(),
-                "repair the node, or delete the Node".to_owned(),
+                "if a change came just before, correct it; otherwise repair the node, or delete the Node".to_owned(),
             ),
             Some(Pod { name, fault: Some(fault) }) => (
                 "AgentDown",

@@ -1,11 +1,15 @@
 //! Snapshots for tests, written as the API server's JSON.
 
+use std::path::Path;
+
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
 use kube::api::DynamicObject;
 use serde_json::{Value, from_value, json};
 
 use crate::{
     agent::{Pod, Pods},
+    released,
     snapshot::{Config, Node, Snapshot},
 };
 
@@ -33,6 +37,26 @@ pub fn condition(kind: &str, reason: &str, message: &str) -> Value {
 }
 
 impl Snapshot {
+    /// The cluster as a release left it.
+    pub fn recorded(release: &Path) -> Self {
+        let (mut snapshot, all) = (fleet(0), |kind| released::objects(release, kind));
+        for (name, object) in all("HostConfig") {
+            let config = Config::from(from_value::<DynamicObject>(object).unwrap());
+            snapshot.configs.insert(name, config);
+        }
+        for ((name, node), (_, mut state)) in all("Node").into_iter().zip(all("HostState")) {
+            let orders = from_value(state["spec"].take()).unwrap();
+            let status = from_value(state["status"].take()).unwrap();
+            let node = Node::from(from_value::<core::Node>(node).unwrap());
+            snapshot.nodes.insert(name, Node { orders, status, ..node });
+        }
+        for (name, pod) in all("Pod").into_iter().filter(|(name, _)| name.contains("agent")) {
+            let node = pod["spec"]["nodeName"].as_str().unwrap().to_owned();
+            snapshot.pods.agents.insert(node, Pod { name, fault: None });
+        }
+        snapshot
+    }
+
     /// Its latest revision is `r2`.
     pub fn add_config(&mut self, name: &str, spec: Value, mut status: Value) {
         status["updateRevision"] = "r2".into();

@@ -101,3 +101,24 @@ impl Findings {
         page
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::released;
+
+    #[test]
+    fn the_json_only_adds_to_what_each_release_printed_and_its_manifests_pass() {
+        for release in released::releases() {
+            let file = release.join("faulty.yaml");
+            let new = json!(read(std::slice::from_ref(&file)).1).to_string();
+            let new = new.replace(file.to_str().unwrap(), "<stdin>").parse::<Value>().unwrap();
+            released::assert_says_the_same(&released::json(&release, "lint.json"), &new);
+            for name in ["everything.yaml", "first.yaml", "second.yaml", "planned.yaml"] {
+                assert!(read(&[release.join(name)]).0.is_some(), "{name}");
+            }
+        }
+    }
+}

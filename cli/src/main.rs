@@ -9,6 +9,9 @@ mod fixture;
 mod lint;
 mod page;
 mod plan;
+#[cfg(test)]
+#[path = "../../e2e/fixtures/released.rs"]
+mod released;
 mod snapshot;
 mod status;
 mod steer;

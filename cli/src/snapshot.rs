@@ -8,6 +8,7 @@ use hostconfig_crds::{
     host_config::HostConfigSpec,
     host_state::{Assignment, ConfigReport, HostState, HostStateSpec, HostStateStatus, pauses},
     plan_copy::PlanCopy,
+    reason::Reason,
 };
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::Condition};
@@ -154,6 +155,14 @@ impl Node {
     pub fn report(&self, config: &str) -> Option<&ConfigReport> {
         let id = self.entry_id(config)?;
         self.status.configs.iter().find(|report| report.name == config && report.id == *id)
+    }
+
+    /// For one of our configs, in a drain.
+    pub fn is_rebooting(&self) -> bool {
+        self.status.configs.iter().any(|report| {
+            let says = report.condition(READY).map(|it| it.reason.as_str());
+            says == Some(Reason::Rebooting.as_str()) && self.orders.is_granted(&report.id)
+        })
     }
 
     pub fn is_paused(&self, config: &str) -> bool {

@@ -163,6 +163,16 @@ fn report(done: Vec<Done>, format: Format) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::released;
+
+    #[test]
+    fn the_json_only_adds_to_what_each_release_printed() {
+        for release in released::releases() {
+            let object = "hostconfig.hostconfig.dev/halted".into();
+            let new = json!([Done { object, result: "retry requested".into() }]);
+            released::assert_only_adds(&released::json(&release, "retry.json"), &new);
+        }
+    }
 
     #[test]
     fn one_pause_never_lifts_another() {

@@ -101,6 +101,7 @@ impl Metrics {
             ("Conflicted", counts.conflicted),
             ("Paused", counts.paused),
             ("Unreachable", counts.unreachable),
+            ("Unknown", counts.unknown),
         ] {
             set(&self.nodes, &[("phase", phase)], count);
         }

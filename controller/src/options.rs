@@ -24,6 +24,9 @@ pub struct Options {
     /// Where to serve /healthz, /readyz and /metrics [default: nowhere]
     #[arg(long, value_name = "ADDR")]
     pub(crate) probe_address: Option<SocketAddr>,
+    /// A label selector for the agents' pods in that namespace [default: dead agents go unseen]
+    #[arg(long, env = "HOSTCONFIG_AGENT_PODS", value_name = "SELECTOR")]
+    pub(crate) agent_pods: Option<String>,
     /// How log lines are written
     #[arg(long, value_enum, default_value = "text")]
     log_format: LogFormat,

@@ -31,6 +31,7 @@ pub struct Reconciler {
     sources: Sources,
     updates: UnboundedReceiver<Update>,
     synced: bool,
+    watches_agents: bool,
     key: Key,
     limits: DrainLimits,
     writer: Writer,
@@ -41,11 +42,19 @@ impl Reconciler {
     pub fn new(client: Client, key: Key, options: &Options, metrics: Arc<Metrics>) -> Self {
         let events = Events::start(client.clone());
         let recipient = seal::recipient_id(&key.public());
+        let mut fleet = Fleet::default();
+        client.default_namespace().clone_into(&mut fleet.agents.namespace);
         Self {
-            fleet: Fleet::default(),
+            fleet,
             sources: Sources::new(client.default_namespace()),
-            updates: watch::start(&client, recipient, events.clone()),
+            updates: watch::start(
+                &client,
+                recipient,
+                options.agent_pods.as_deref(),
+                events.clone(),
+            ),
             synced: false,
+            watches_agents: options.agent_pods.is_some(),
             limits: options.drain_limits(),
             writer: Writer::new(client, key.clone(), options.eviction.clone(), events),
             key,
@@ -78,6 +87,7 @@ impl Reconciler {
             Update::Revision(change) => fleet.revisions.update(change, now).changed,
             Update::Node(change) => fleet.update_nodes(change, now),
             Update::State(change) => fleet.update_states(change, now),
+            Update::Agent(change) => fleet.agents.pods.update(change, now).changed,
             Update::Source(kind, change) => self.sources.update(kind, change, now),
             Update::Synced => {
                 let (nodes, configs) = (fleet.nodes.items().len(), fleet.configs.items().len());
@@ -94,6 +104,9 @@ impl Reconciler {
         self.writer.find_out_about_deletions(&mut self.fleet).await;
 
         let (started, now) = (Instant::now(), Timestamp::now());
+        if self.watches_agents {
+            self.fleet.agents.review(&self.fleet.nodes, &self.fleet.configs, now);
+        }
         let plan = decide(&self.fleet, &self.limits, now);
         let rested = started + started.elapsed() * REST_FACTOR;
         let wait = plan.wake.and_then(|wake| wake.duration_since(now).try_into().ok());

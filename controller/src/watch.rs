@@ -23,7 +23,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tracing::warn;
 
 use crate::{
-    fleet::{Change, Config, Meta, Node, State, StoredRevision},
+    fleet::{AgentPod, Change, Config, Meta, Node, State, StoredRevision},
     request::describe,
     sources::Source,
     write::{Events, MANAGED_BY, RepairLog},
@@ -39,6 +39,7 @@ pub enum Update {
     Revision(Change<StoredRevision>),
     Node(Change<Node>),
     State(Change<State>),
+    Agent(Change<AgentPod>),
     Source(SourceKind, Change<Source>),
     /// Every watch has delivered its first list.
     Synced,
@@ -49,7 +50,12 @@ pub fn configs(client: Client) -> Api<DynamicObject> {
 }
 
 /// `recipient` is the id of the controller's public key.
-pub fn start(client: &Client, recipient: String, events: Events) -> UnboundedReceiver<Update> {
+pub fn start(
+    client: &Client,
+    recipient: String,
+    agent_pods: Option<&str>,
+    events: Events,
+) -> UnboundedReceiver<Update> {
     let (updates, receiver) = unbounded_channel();
     let (unsynced, mut synced) = unbounded_channel();
     let feed = Feed { updates: updates.clone(), unsynced: Some(unsynced) };
@@ -74,6 +80,10 @@ pub fn start(client: &Client, recipient: String, events: Events) -> UnboundedRec
         State::summarize(state, Timestamp::now())
     };
     feed.watch(Api::all(client.clone()), all(), summarize, Update::State);
+    if let Some(selector) = agent_pods {
+        let pods = Api::<core::Pod>::default_namespaced(client.clone());
+        feed.watch(pods, all().labels(selector), AgentPod::from, Update::Agent);
+    }
     feed.watch(
         Api::<ConfigMap>::default_namespaced(client.clone()),
         all(),

@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::is_default;
+
 /// How far the config has come on its nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,7 +38,7 @@ pub struct HostConfigStatus {
     pub waits: Vec<NodeNote>,
 }
 
-/// A node is in one of `ready`, `progressing`, `pending`, `failed`, `conflicted`, `paused` and `unreachable`.
+/// A node is in one of `ready`, `progressing`, `pending`, `failed`, `conflicted`, `paused`, `unreachable` and `unknown`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct NodeCounts {
@@ -50,7 +52,7 @@ pub struct NodeCounts {
     pub progressing: u32,
     /// Nodes that wait to be admitted.
     pub pending: u32,
-    /// Nodes that failed three times in a row, or passed `progressDeadline`.
+    /// Nodes that failed three times in a row, passed `progressDeadline`, or went down just after a change.
     pub failed: u32,
     /// Nodes where another config disagrees about a resource.
     pub conflicted: u32,
@@ -58,6 +60,9 @@ pub struct NodeCounts {
     pub paused: u32,
     /// Nodes that are skipped because they are down.
     pub unreachable: u32,
+    /// Nodes whose agent has been gone for 60 s. Left out where there is none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown: u32,
     /// Nodes where Audit found something to change.
     pub drifted: u32,
     /// Nodes that the config has yet to come off.
@@ -77,6 +82,9 @@ pub struct NodeNote {
     pub reason: String,
     /// What is wrong, and what to do.
     pub message: String,
+    /// The configs that changed the node just before it went down or turned unhealthy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suspects: Vec<String>,
 }
 
 macro_rules! fleet_reasons {
@@ -109,8 +117,8 @@ fleet_reasons! {
     // Stalled.
     InvalidSpec, MissingSource, DependencyCycle, RolloutHalted, Conflict,
     // Reconciling. Where nodes differ, the earliest of these speaks for the config.
-    Suspended, WriteRefused, ProgressDeadlineExceeded, NodeFailing, NodeDown, DrainTimedOut,
-    DrainBlocked, Draining, Progressing, Removing, WaitingForUncordon, WaitingForMinReady,
-    DrainQueued, WaitingForWindow, WaitingForDependency, HostStateUnreadable, AgentTooOld,
-    WaitingForAgent, WaitingForCanary, WaitingForBudget, NodePaused, NodeUnreachable,
+    Suspended, WriteRefused, ProgressDeadlineExceeded, NodeLost, NodeFailing, AgentDown, NodeDown,
+    DrainTimedOut, DrainBlocked, Draining, Progressing, Removing, WaitingForUncordon,
+    WaitingForMinReady, DrainQueued, WaitingForWindow, WaitingForDependency, HostStateUnreadable,
+    AgentTooOld, WaitingForAgent, WaitingForCanary, WaitingForBudget, NodePaused, NodeUnreachable,
 }

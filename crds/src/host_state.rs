@@ -235,7 +235,7 @@ pub struct FailedDrain {
     pub retry_at: Time,
 }
 
-/// What the node's agent reports.
+/// What the node's agent last reported. It stands while the agent is gone; the HostConfig's status tells.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct HostStateStatus {

@@ -1401,6 +1401,11 @@ spec:
                     resource:
                       description: The first resource at fault, such as `service:haproxy`.
                       type: string
+                    suspects:
+                      description: The configs that changed the node just before it went down or turned unhealthy.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
               nodes:
@@ -1422,7 +1427,7 @@ spec:
                     type: integer
                   failed:
                     default: 0
-                    description: Nodes that failed three times in a row, or passed `progressDeadline`.
+                    description: Nodes that failed three times in a row, passed `progressDeadline`, or went down just after a change.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -1465,6 +1470,12 @@ spec:
                   selected:
                     default: 0
                     description: Nodes that the config selects.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  unknown:
+                    description: Nodes whose agent has been gone for 60 s. Left out where there is none.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -1515,6 +1526,11 @@ spec:
                     resource:
                       description: The first resource at fault, such as `service:haproxy`.
                       type: string
+                    suspects:
+                      description: The configs that changed the node just before it went down or turned unhealthy.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
             type: object

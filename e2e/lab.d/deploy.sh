@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Installs the chart with the image from `make image`.
 
-ARCHIVE=$REPO/dist/hostconfig.tar
+ARCHIVE=${LAB_IMAGE:-$REPO/dist/hostconfig.tar}
 CHART=${LAB_CHART:-$REPO/charts/hostconfig}
 IMAGE_REPOSITORY=lab.invalid/hostconfig
 

@@ -3,7 +3,7 @@
 
 # COMMAND=the Debian package that has it.
 TOOLS=(mmdebstrap=mmdebstrap systemd-nspawn=systemd-container ip=iproute2 openssl=openssl
-  pgrep=procps nsenter=util-linux chattr=e2fsprogs shellcheck=shellcheck buildah=buildah)
+  pgrep=procps nsenter=util-linux chattr=e2fsprogs shellcheck=shellcheck buildah=buildah git=git)
 CONDA_PACKAGES=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm=4)
 ROOT_PACKAGES=(systemd systemd-sysv dbus procps iproute2 iptables containerd runc
   containernetworking-plugins busybox-static curl acl attr e2fsprogs util-linux apt-utils

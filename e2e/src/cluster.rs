@@ -97,6 +97,14 @@ impl Cluster {
         command::run(&["deploy"], helm_args, b"").expect_success();
     }
 
+    /// Deploys the chart and the image of another tree, such as `e2e/lab release` gives.
+    #[track_caller]
+    pub fn deploy_from(&self, tree: &str) {
+        let chart = format!("LAB_CHART={tree}/charts/hostconfig");
+        let image = format!("LAB_IMAGE={tree}/dist/hostconfig.tar");
+        command::run_program("env", &[&chart, &image, "e2e/lab", "deploy"], b"").expect_success();
+    }
+
     /// `node-NUMBER`, counted from 1.
     pub fn node(&self, number: usize) -> Host {
         Host::node(&format!("node-{number}"))

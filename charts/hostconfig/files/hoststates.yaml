@@ -231,7 +231,7 @@ spec:
                 type: array
             type: object
           status:
-            description: What the node's agent reports.
+            description: What the node's agent last reported. It stands while the agent is gone; the HostConfig's status tells.
             properties:
               agent:
                 description: The agent that wrote this.

@@ -40,7 +40,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- $labels }}
 rules:
-  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps, pods, secrets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [hostconfig-controller-key], verbs: [get]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, watch, create, delete]}

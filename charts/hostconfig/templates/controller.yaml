@@ -65,6 +65,8 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
+            - name: HOSTCONFIG_AGENT_PODS
+              value: app.kubernetes.io/name=hostconfig,app.kubernetes.io/instance={{ .Release.Name }},app.kubernetes.io/component=agent
             {{- include "hostconfig.env" . | nindent 12 }}
           ports:
             - {name: probes, containerPort: {{ .Values.controller.probePort }}}

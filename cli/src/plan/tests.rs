@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     fixture::{condition, fleet},
+    released,
     snapshot::Snapshot,
 };
 
@@ -109,4 +110,18 @@ fn a_copy_can_neither_enforce_nor_wait_and_uses_the_changed_sources() {
     });
     assert_eq!(copy.config().data["spec"], expected);
     assert_eq!(copy.reword(&format!("{source} of {}", copy.name)), "s of web");
+}
+
+#[test]
+fn the_json_only_adds_to_what_each_release_printed() {
+    for release in released::releases() {
+        let mut old = released::json(&release, "plan.json");
+        old["configs"][0]["name"] = json!("web");
+        let group = &mut old["configs"][0]["groups"][0];
+        group["nodes"] = json!(["n1"]);
+        let copy = copy(json!({"allNodes": true}), Sources::new());
+        let mut snapshot = asked(1, &copy);
+        snapshot.assign(&copy.name, "n1", audited(group["changes"].clone()));
+        released::assert_says_the_same(&old, &json!(Outcome::of(&snapshot, &[copy]).unwrap()));
+    }
 }

@@ -119,6 +119,7 @@ fn table(page: &mut Page, view: &View) {
 
 fn node_count(config: &ConfigView) -> String {
     let unknown = config.nodes.iter().filter(|it| it.state == State::Unknown).count();
+    let unknown = unknown.max(config.counts.unknown as usize);
     let remarks = [(unknown, "unknown"), (config.counts.drifted as usize, "drifted")];
     let remarks =
         remarks.iter().filter(|it| it.0 > 0).map(|(count, what)| format!(", {count} {what}"));

@@ -3,7 +3,7 @@
 use hostconfig_crds::{
     conditions::READY,
     config_status::{FleetReason as Reason, NodeNote},
-    host_state::{ConfigReport, EVERY_CONFIG, Phase, PlannedChange, ResourceReport},
+    host_state::{Admission, ConfigReport, EVERY_CONFIG, Phase, PlannedChange, ResourceReport},
 };
 use serde::Serialize;
 
@@ -53,12 +53,16 @@ impl Standing {
         let (mut state, mut reason, mut message) = judge(name, config, node, note);
         let mut next_step = next_step(name, node_name, config, node, (state, &reason));
         if let Some(silence) = snapshot.pods.silence(node_name, node) {
-            // The controller knows more about a node that went down in mid-rollout.
-            if node.ready || note.is_none() {
+            // The controller knows more about a node that went down, or whose reboot has lasted.
+            let outlasted = node.is_rebooting() && reason == Reason::AgentDown.as_str();
+            if (node.ready && !outlasted) || note.is_none() {
                 (reason, message) = (silence.reason.to_owned(), silence.message);
             }
-            next_step = Some(silence.next);
+            next_step = Some(silence.next).filter(|_| !outlasted);
             state = if state == State::Failed { state } else { State::Unknown };
+        }
+        if !node.unreadable {
+            next_step = cure(name, node, note).or(next_step);
         }
         let in_force = |it: &ConfigReport| it.enforcing.clone().unwrap_or(it.revision.clone());
         Some(Self {
@@ -121,6 +125,8 @@ fn judge(
         (Some(note), ..) => {
             let state = match state {
                 _ if note.reason == Reason::ProgressDeadlineExceeded.as_str() => State::Failed,
+                _ if note.reason == Reason::NodeLost.as_str() => State::Failed,
+                _ if note.reason == Reason::AgentDown.as_str() => State::Unknown,
                 State::Ready => State::Progressing,
                 other => other,
             };
@@ -134,6 +140,28 @@ fn judge(
         (_, Some(agent), _) => said(state, &agent.reason, &agent.message),
         _ => said(state, Reason::Progressing.as_str(), "waits for its agent to answer"),
     }
+}
+
+/// The step for a node that a change has broken, or is about to mend.
+fn cure(name: &str, node: &Node, note: Option<&NodeNote>) -> Option<String> {
+    let note = note?;
+    let suspects = note.suspects.iter().filter_map(|config| node.assignment(config));
+    let changes = suspects.map(|it| format!("config {} (revision {})", it.config, it.revision));
+    let changes = Vec::from_iter(changes).join(" and ");
+    if !changes.is_empty() {
+        return Some(format!(
+            "correct the change that came just before, to {changes}; the fix is sent to this node even while it is not Ready"
+        ));
+    }
+    let sent = node.assignment(name).is_some_and(|it| it.admission == Admission::Unreachable);
+    let lacks_drain =
+        node.report(name).is_some_and(|it| it.needs.is_some() && !node.orders.is_granted(&it.id));
+    let step = if lacks_drain {
+        "take `disruption` off the change, or repair the node"
+    } else {
+        "wait for it to apply the change"
+    };
+    (sent && note.reason == Reason::NodeDown.as_str()).then(|| step.to_owned())
 }
 
 fn next_step(
@@ -155,7 +183,7 @@ fn next_step(
         (Some(Reason::DrainTimedOut), _) => format!("clear what held the drain, then: {retry}"),
         (Some(Reason::ProgressDeadlineExceeded), _) => {
             format!(
-                "repair the node, or go on without it: kubectl hostconfig pause {name} --node {node_name}"
+                "correct the config or repair the node, or go on without it: kubectl hostconfig pause {name} --node {node_name}"
             )
         }
         (_, State::Paused) if config.spec.suspend => format!("kubectl hostconfig resume {name}"),

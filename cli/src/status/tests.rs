@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     fixture::{condition, fleet},
+    released,
     snapshot::Snapshot,
 };
 
@@ -91,6 +92,60 @@ fn a_dead_agent_is_not_shown_as_ready() {
     }
 }
 
+/// The controller has this note about `n1`.
+fn noted(note: Value, counts: Value) -> Snapshot {
+    let mut snapshot = converged(2);
+    let verdict = condition("Reconciling", note["reason"].as_str().unwrap(), "not all ready");
+    let status = json!({"conditions": [verdict], "nodes": counts, "waits": [note]});
+    snapshot.add_config("base", json!({"allNodes": true}), status);
+    snapshot
+}
+
+#[test]
+fn the_controller_tells_of_a_dead_agent_where_the_pods_cannot_be_seen() {
+    let note = json!({"node": "n1", "reason": "AgentDown", "message": "its agent is down"});
+    let mut snapshot = noted(note, json!({"selected": 2, "ready": 1, "unknown": 1}));
+    snapshot.pods = crate::agent::Pods { forbidden: true, ..Default::default() };
+    let text = shown(&snapshot);
+    assert!(text.contains("1/2, 1 unknown") && text.contains("? n1  AgentDown"), "{text}");
+    let config = &json!(view(&snapshot, None, None))["configs"][0];
+    assert_eq!(
+        [&config["counts"]["unknown"], &config["nodes"][0]["state"]],
+        [&json!(1), &json!("Unknown")]
+    );
+}
+
+#[test]
+fn a_node_that_a_change_took_down_is_told_to_correct_that_change() {
+    for (reason, mark) in [("NodeLost", "✗"), ("NodeDown", "?"), ("NodeUnreachable", "?")] {
+        let note = json!({"node": "n1", "reason": reason, "suspects": ["kubelet"]});
+        let mut snapshot = noted(note, json!({}));
+        snapshot.add_config("kubelet", json!({"allNodes": true}), json!({}));
+        snapshot.assign("kubelet", "n1", ready());
+        snapshot.nodes.get_mut("n1").unwrap().ready = false;
+        let text = render::page(&view(&snapshot, Some("base"), None)).render(false);
+        let next =
+            "Next: correct the change that came just before, to config kubelet (revision r2)";
+        assert!(text.contains(&format!("{mark} n1  {reason}")) && text.contains(next), "{text}");
+        assert!(!text.contains("delete the Node"), "{text}");
+    }
+}
+
+#[test]
+fn a_planned_reboot_is_no_dead_agent_and_no_node_to_repair() {
+    let mut snapshot = converged(1);
+    snapshot.pods.agents.get_mut("n1").unwrap().fault = Some("not Ready".into());
+    let node = snapshot.nodes.get_mut("n1").unwrap();
+    node.status.configs[0].conditions[0].reason = "Rebooting".into();
+    let drain = json!({"assignments": ["1"], "granted": true, "startedAt": snapshot.now});
+    node.orders.drain = serde_json::from_value(drain).unwrap();
+    for ready in [true, false] {
+        snapshot.nodes.get_mut("n1").unwrap().ready = ready;
+        let text = shown(&snapshot);
+        assert!(text.contains("planned reboot") && text.contains("Next: wait"), "{text}");
+    }
+}
+
 #[test]
 fn pods_that_cannot_be_seen_are_not_taken_for_dead() {
     let mut snapshot = converged(1);
@@ -130,4 +185,17 @@ fn plan_copies_are_hidden() {
     let mut snapshot = halted();
     snapshot.configs.get_mut("web").unwrap().is_plan = true;
     assert_eq!(shown(&snapshot), shown(&converged(3)));
+}
+
+#[test]
+fn the_json_only_adds_to_what_each_release_printed() {
+    for release in released::releases() {
+        let mut snapshot = Snapshot::recorded(&release);
+        let old = released::json(&release, "status.json");
+        released::assert_says_the_same(&old, &json!(view(&snapshot, None, None)));
+
+        snapshot.nodes.retain(|name, _| name == "node-1");
+        let new = json!(view(&snapshot, Some("waiting"), Some("node-1")));
+        released::assert_says_the_same(&released::json(&release, "status-node.json"), &new);
+    }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use hostconfig_crds::{config_status::FleetReason, graph::Graph};
+use hostconfig_crds::{config_status::FleetReason, graph::Graph, reason::Reason};
 
-use super::{Pass, host::Host, target::Target};
+use super::{Pass, blame, host::Host, target::Target};
 use crate::fleet::{Fleet, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,7 +52,10 @@ pub fn unmet<'a>(
         }
         let assigned =
             host.assignment(name).is_some_and(|it| joining || dependency.is_met_by(it, host.node));
-        (!assigned || !host.is_ready(name)).then_some(Unmet::NotReady)
+        // A broken kubelet fails every config on the node, and this one may hold the cure.
+        let unhealthy = |name| host.report(name).is_some_and(|it| it.says(Reason::NodeUnhealthy));
+        let excused = unhealthy(name) && blame::is_suspect(target, host);
+        (!assigned || !(host.is_ready(name) || excused)).then_some(Unmet::NotReady)
     };
     target.spec.depends_on.iter().find_map(|it| Some((it.name.as_str(), check(&it.name)?)))
 }

@@ -12,6 +12,7 @@ use super::{
     DrainLimits, Pass,
     clock::after,
     host::Host,
+    presence::Presence,
     progress::Progress,
     removal,
     rollout::Rollout,
@@ -119,7 +120,7 @@ fn needs(
         let report =
             host.report(config).filter(|it| it.needs_drain && it.phase != Phase::Paused)?;
         // A new node may not become Ready until it is configured.
-        let alive = host.node.ready || host.node.is_starting();
+        let alive = (host.node.ready || host.node.is_starting()) && host.presence != Presence::Gone;
         (alive && !host.is_paused(config)).then(|| report.id.clone())
     };
     let mut needs = BTreeMap::<usize, Vec<Need>>::new();

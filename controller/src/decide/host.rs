@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use hostconfig_crds::host_state::{Admission, Assignment, HostStateSpec, pauses};
 use jiff::Timestamp;
 
-use super::disruption::DrainWait;
+use super::{disruption::DrainWait, presence::Presence};
 use crate::fleet::{AgentInfo, Fleet, Node, Report, State};
 
 pub struct Host<'a> {
@@ -18,6 +18,7 @@ pub struct Host<'a> {
     /// The last write of the orders is known to stand.
     settled: bool,
     pub drain_wait: Option<DrainWait<'a>>,
+    pub presence: Presence,
 }
 
 /// An assignment or a removal.
@@ -53,7 +54,16 @@ impl<'a> Host<'a> {
         let before = unsure.or(state.map(|state| &state.spec));
         let spec = before.map(Cow::Borrowed).unwrap_or_default();
         let settled = live.is_some() && unsure.is_none();
-        Self { name, node, state, before, spec, settled, drain_wait: None }
+        Self {
+            name,
+            node,
+            state,
+            before,
+            spec,
+            settled,
+            drain_wait: None,
+            presence: Presence::Here,
+        }
     }
 
     pub fn spec(&self) -> &HostStateSpec {

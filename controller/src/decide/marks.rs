@@ -2,14 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use hostconfig_crds::{host_config::Mode, host_state::Phase};
+use hostconfig_crds::{host_config::Mode, host_state::Phase, reason::Reason};
 
 use super::{Pass, host::Host, target::Target};
-use crate::fleet::{DRAIN_ANNOTATION, LABELS_ANNOTATION, NodePatch};
+use crate::fleet::{DRAIN_ANNOTATION, LABELS_ANNOTATION, NodePatch, Report};
 
 const CORDON: &str = "cordon";
 const KEEP_NODE: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
+/// Waits that end by themselves.
+const PASSING: [Reason; 4] = [
+    Reason::WaitingForRevision,
+    Reason::WaitingForKey,
+    Reason::WaitingForPackageLock,
+    Reason::StateLocked,
+];
 
 pub fn patch(pass: &Pass<'_>, host: &Host<'_>) -> Option<NodePatch> {
     let mut patch = NodePatch::default();
@@ -63,10 +70,9 @@ fn ready_labels(pass: &Pass<'_>, host: &Host<'_>, patch: &mut NodePatch) {
             had.iter().find(|(config, _)| *config == name).map(|(_, key)| *key)
         };
         let Some(key) = key.filter(|_| target.enforces() && target.selects(host)) else { continue };
-        // Silence and a pause change nothing: losing the label may evict a DaemonSet's pod.
-        let no_bad_news =
-            host.last_report(name).is_none_or(|it| it.is_done() || it.phase == Phase::Paused);
-        if is_enforced(host, name) || (no_bad_news && had.contains(&(name, key))) {
+        // Only bad news takes it off: losing the label may evict a DaemonSet's pod.
+        let bad_news = || host.last_report(name).is_some_and(|it| is_bad_news(pass, target, it));
+        if is_enforced(host, name) || (had.contains(&(name, key)) && !bad_news()) {
             earned.insert((name, key));
         } else {
             withheld.insert(key);
@@ -84,6 +90,20 @@ fn ready_labels(pass: &Pass<'_>, host: &Host<'_>, patch: &mut NodePatch) {
         let pairs: Vec<String> = earned.iter().map(|(name, key)| format!("{name}={key}")).collect();
         let record = (!pairs.is_empty()).then(|| pairs.join(","));
         patch.annotations.insert(LABELS_ANNOTATION.to_owned(), record);
+    }
+}
+
+fn is_bad_news(pass: &Pass<'_>, target: &Target<'_>, report: &Report) -> bool {
+    let overdue = || pass.clock.has_passed(report.since, target.deadline().0);
+    let at_fault = report.cause.as_ref().is_some_and(|cause| cause.resource.is_some());
+    match report.phase {
+        Phase::Ready | Phase::Removed => !report.is_done(),
+        Phase::Paused => false,
+        Phase::Applying => overdue(),
+        // The last revision holds while the next one waits, as for a maintenance window.
+        Phase::Waiting if report.enforcing.is_some() && !at_fault => false,
+        Phase::Waiting => !PASSING.into_iter().any(|reason| report.says(reason)) || overdue(),
+        Phase::Retrying | Phase::Failed | Phase::Conflict => true,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Every decision, as a pure function from a snapshot and the time to the writes that it calls for.
 
+mod blame;
 mod clock;
 mod dependencies;
 mod disruption;
@@ -7,9 +8,11 @@ mod host;
 mod marks;
 mod notes;
 mod orders;
+mod presence;
 mod progress;
 mod removal;
 mod rollout;
+mod slots;
 mod status;
 mod survey;
 mod target;
@@ -83,6 +86,7 @@ pub fn decide(fleet: &Fleet, limits: &DrainLimits, now: Timestamp) -> Plan {
     let mut hosts = Vec::with_capacity(fleet.nodes.items().len());
     for (index, (name, node)) in fleet.nodes.items().iter().enumerate() {
         let mut host = Host::new(fleet, name, node);
+        host.presence = presence::of(&pass, &host);
         orders::prepare(&pass, &mut host);
         for rollout in &mut rollouts {
             rollout.places.extend(survey::place(&pass, rollout.target, index, &mut host));

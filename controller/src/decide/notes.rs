@@ -1,12 +1,15 @@
 //! Why a node is not Ready: a reason for every node, and words for the few that status names.
 
+use std::cmp::Reverse;
+
 use hostconfig_crds::{
     config_status::{FleetReason as Reason, NodeNote},
     host_state::Phase,
+    reason::Reason as AgentReason,
 };
 
 use super::{
-    Pass,
+    Pass, blame,
     dependencies::Unmet,
     disruption::DrainWait,
     host::Host,
@@ -14,7 +17,10 @@ use super::{
     rollout::Rollout,
     survey::{Place, Step, Wait},
 };
-use crate::fleet::Eviction;
+use crate::fleet::{Cause, Eviction};
+
+/// How many changes one note names.
+const SUSPECTS: usize = 3;
 
 /// None where the node is done.
 pub fn reason(
@@ -32,6 +38,9 @@ pub fn reason(
     Some(match (place.progress, place.step) {
         (Some(Progress::Failed), _) => Reason::NodeFailing,
         (Some(Progress::Overdue), _) => Reason::ProgressDeadlineExceeded,
+        (Some(Progress::Lost), _) => Reason::NodeLost,
+        (_, Step::Wait(Wait::NoAgent)) if place.silent => Reason::WaitingForAgent,
+        _ if place.silent => Reason::AgentDown,
         (Some(Progress::Conflict), _) => Reason::Conflict,
         _ if place.holds_slot && !host.node.ready => Reason::NodeDown,
         (Some(Progress::Skipped), _) | (_, Step::Wait(Wait::Unreachable)) => {
@@ -52,8 +61,8 @@ pub fn reason(
             Wait::AgentTooOld => Reason::AgentTooOld,
             Wait::Canary => Reason::WaitingForCanary,
             Wait::Budget | Wait::Halted | Wait::Stalled => Reason::WaitingForBudget,
-            Wait::Preparing if place.selected => Reason::Progressing,
-            Wait::Preparing => Reason::Removing,
+            Wait::Preparing | Wait::AgentAway if place.selected => Reason::Progressing,
+            Wait::Preparing | Wait::AgentAway => Reason::Removing,
         },
         _ if place.selected => Reason::Progressing,
         _ => Reason::Removing,
@@ -92,34 +101,88 @@ pub fn note(
     host: &Host<'_>,
     reason: Reason,
 ) -> NodeNote {
-    let cause = host.report(rollout.target.name).and_then(|report| report.cause.as_deref());
-    let (node, ours) = (host.name.to_owned(), reason.as_str().to_owned());
-    match (reason, cause) {
-        (
-            Reason::NodeFailing | Reason::Conflict | Reason::Progressing | Reason::Removing,
-            Some(cause),
-        ) => NodeNote {
-            node,
-            resource: cause.resource.clone(),
-            reason: cause.reason.clone(),
-            message: cause.message.clone(),
-        },
-        (Reason::ProgressDeadlineExceeded, _) => {
-            let last = match cause {
-                _ if !host.node.ready => "the Node is not Ready: repair it or delete it",
-                Some(cause) => &cause.message,
-                None => "its agent has not answered: check the agent's pod on the node",
-            };
-            let deadline = rollout.target.deadline();
-            let message = format!("not done within progressDeadline ({deadline}); {last}");
-            let resource = cause.and_then(|cause| cause.resource.clone());
-            NodeNote { node, resource, reason: ours, message }
-        }
-        _ => {
-            let message = message(pass, rollout, place, host, reason);
-            NodeNote { node, resource: None, reason: ours, message }
-        }
+    let report = host.report(rollout.target.name);
+    let cause = report.and_then(|report| report.cause.as_deref());
+    let unhealthy = report.is_some_and(|report| report.says(AgentReason::NodeUnhealthy));
+    let mut note =
+        NodeNote { node: host.name.into(), reason: reason.as_str().into(), ..NodeNote::default() };
+    let agent_speaks = match reason {
+        Reason::NodeFailing | Reason::Conflict | Reason::Progressing | Reason::Removing => true,
+        Reason::NodeLost => unhealthy,
+        _ => false,
+    };
+    if let Some(cause) = cause.filter(|_| agent_speaks) {
+        let Cause { resource, reason, message } = cause.clone();
+        note = NodeNote { resource, reason, message, ..note };
+    } else if reason == Reason::ProgressDeadlineExceeded {
+        let last = match cause {
+            _ if !host.node.ready => "the Node is not Ready".to_owned(),
+            _ if place.silent => agent_down(pass, host),
+            Some(cause) => cause.message.clone(),
+            None => "its agent has not answered: check the agent's pod on the node".to_owned(),
+        };
+        let deadline = rollout.target.deadline();
+        note.message = format!("not done within progressDeadline ({deadline}); {last}");
+        note.resource = cause.and_then(|cause| cause.resource.clone());
+    } else {
+        note.message = message(pass, rollout, place, host, reason);
     }
+    if unhealthy || !host.node.ready {
+        advise(pass, rollout, place, host, &mut note);
+    } else if place.silent && reason == Reason::NodeFailing {
+        add(&mut note, &format!("Since then {}", agent_down(pass, host)));
+    }
+    note
+}
+
+/// For a node that is down or unhealthy, names the changes that came just before.
+fn advise(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    place: &Place<'_>,
+    host: &Host<'_>,
+    note: &mut NodeNote,
+) {
+    let name = rollout.target.name;
+    if !place.has_failed() && place.holds_slot && blame::is_mending(rollout.target, host) {
+        return;
+    }
+    let is_suspect = |config: &str| {
+        // A change that cuts the node off at once is never answered.
+        let unanswered = config == name
+            && place.holds_slot
+            && host.report(name).is_none()
+            && host.spec().drain.is_none();
+        unanswered || pass.targets.get(config).is_some_and(|it| blame::is_suspect(it, host))
+    };
+    let mut suspects: Vec<_> =
+        host.spec().assignments.iter().filter(|it| is_suspect(&it.config)).collect();
+    suspects.sort_by_key(|it| (it.config != name, Reverse(it.assigned_at.as_ref().map(|at| at.0))));
+    suspects.truncate(SUSPECTS);
+    note.suspects = suspects.iter().map(|it| it.config.clone()).collect();
+    let changes =
+        suspects.iter().map(|it| format!("config {} (revision {})", it.config, it.revision));
+    let changes = Vec::from_iter(changes).join(" and ");
+    if !suspects.is_empty() {
+        let advice = "correct that change; if it is not the cause, repair or pause the node";
+        add(note, &format!("This came just after the change to {changes}: {advice}"));
+    } else if !host.node.ready && place.holds_slot {
+        add(note, "If it does not come back, repair it or delete the Node");
+    }
+}
+
+fn add(note: &mut NodeNote, sentence: &str) {
+    note.message = format!("{}. {sentence}", note.message.trim_end_matches('.'));
+}
+
+fn agent_down(pass: &Pass<'_>, host: &Host<'_>) -> String {
+    let agents = &pass.fleet.agents;
+    let kubectl = format!("kubectl -n {} describe", agents.namespace);
+    let why = match agents.absence(host.name).and_then(|absence| absence.pod.as_ref()) {
+        Some(pod) => format!("its pod is not Ready; see: {kubectl} pod {pod}"),
+        None => format!("it has no pod; restore the DaemonSet, or see: {kubectl} daemonsets"),
+    };
+    format!("its agent is down, so nothing is applied or repaired: {why}")
 }
 
 fn message(
@@ -130,14 +193,21 @@ fn message(
     reason: Reason,
 ) -> String {
     let (name, spec) = (host.name, rollout.target.spec);
+    let report = host.report(rollout.target.name);
+    let lacks_drain = report.is_some_and(|it| it.needs_drain && !host.is_granted(&it.id));
     let words = match (reason, place.step) {
         (Reason::WriteRefused, _) => pass.fleet.refused_hosts.get(name).map_or("", String::as_str),
-        (Reason::NodeDown, _) if host.spec().drain.is_some() => {
-            "is drained and not Ready; if it does not come back, repair it or delete the Node"
+        (Reason::AgentDown, _) => return agent_down(pass, host),
+        (Reason::NodeLost, _) if blame::is_mending(rollout.target, host) => "is still not Ready",
+        (Reason::NodeLost, _) => "is not Ready",
+        (Reason::NodeDown, _) if blame::is_mending(rollout.target, host) && lacks_drain => {
+            "is not Ready, so it can't be drained for the latest change; take `disruption` off that change, or repair the node"
         }
-        (Reason::NodeDown, _) => {
-            "went down after it was admitted, and keeps its slot; repair it or delete the Node"
+        (Reason::NodeDown, _) if blame::is_mending(rollout.target, host) => {
+            "is not Ready, and has been sent the latest change, which may bring it back"
         }
+        (Reason::NodeDown, _) if host.spec().drain.is_some() => "is drained and not Ready",
+        (Reason::NodeDown, _) => "went down after it was admitted, and keeps its slot",
         (Reason::NodeUnreachable, _) => "is not Ready, and is skipped until it is",
         (Reason::NodePaused, _) if spec.suspend => "is left alone while spec.suspend is set",
         (Reason::NodePaused, _) if host.is_paused(rollout.target.name) => {
@@ -183,6 +253,7 @@ fn message(
         (Reason::WaitingForBudget, _) => {
             return format!("waits for a slot (at most {} at once)", rollout.budget);
         }
+        (_, Step::Wait(Wait::AgentAway)) => "waits for its agent's pod to be Ready",
         (_, Step::Wait(Wait::Preparing)) => "is about to be admitted",
         _ => "waits for its agent to answer; if this lasts, check the agent's pod on the node",
     };

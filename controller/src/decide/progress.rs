@@ -8,13 +8,15 @@ use hostconfig_crds::{
 };
 
 use super::{
+    blame,
     clock::{Clock, after},
     host::{Entry, Host},
+    presence::Presence,
     target::Target,
 };
 
 /// A Node that is not Ready may still have a living agent, as when a config has broken kubelet.
-const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
+pub const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Progress {
@@ -30,6 +32,8 @@ pub enum Progress {
     Conflict,
     Failed,
     Overdue,
+    /// Down since just after this entry changed it.
+    Lost,
     Paused,
     /// Down, and not because of this entry.
     Skipped,
@@ -37,7 +41,7 @@ pub enum Progress {
 
 impl Progress {
     pub fn is_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::Overdue)
+        matches!(self, Self::Failed | Self::Overdue | Self::Lost)
     }
 
     pub fn is_unfinished(self) -> bool {
@@ -67,8 +71,11 @@ pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock)
         (Some(report), _) if report.phase == Phase::Failed => return Progress::Failed,
         (_, Some(_)) if node.ready && granted => return Progress::Drained,
         (_, Some(since)) if node.ready => {
-            let soaked =
-                target.min_ready().is_zero() || clock.has_passed(since, target.min_ready());
+            let soak = target.min_ready();
+            // With no agent, a relapse would go unreported.
+            let unwatched =
+                matches!(host.presence, Presence::Away(left) if left < after(since, soak));
+            let soaked = soak.is_zero() || (clock.has_passed(since, soak) && !unwatched);
             return if soaked { Progress::Done } else { Progress::Soaking };
         }
         (Some(report), _) if node.ready && report.phase == Phase::Conflict => {
@@ -80,7 +87,12 @@ pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock)
         _ => {}
     }
 
-    if !node.ready && !granted {
+    let lost_from = blame::lost_from(target, host);
+    let lost = lost_from.is_some_and(|time| clock.has_passed(time, Duration::ZERO));
+    if lost && done_at.is_some() {
+        return Progress::Lost;
+    }
+    if !node.ready && !granted && lost_from.is_none() {
         let audit = entry.assignment.is_some_and(|assignment| assignment.mode == Mode::Audit);
         let finished_first =
             done_at.is_some_and(|since| after(since, target.min_ready()) <= node.ready_changed);
@@ -107,6 +119,7 @@ pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock)
     let start = restarts.into_iter().flatten().fold(entry.assigned_at, Ord::max);
     match report {
         _ if clock.has_passed(start, target.deadline().0) => Progress::Overdue,
+        _ if lost => Progress::Lost,
         Some(_) => Progress::Working,
         None => Progress::Unanswered,
     }

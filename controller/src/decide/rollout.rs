@@ -1,4 +1,4 @@
-//! Admission: which nodes take a config's next change now. Slots are counted afresh on each pass.
+//! Admission: which nodes take a config's next change now.
 
 use hostconfig_crds::{host_config::Mode, host_state::Admission};
 
@@ -7,7 +7,7 @@ use super::{
     host::Host,
     orders,
     progress::Progress,
-    removal,
+    removal, slots,
     survey::{self, Change, Place, Step, Wait},
     target::{Revision, Target},
 };
@@ -34,14 +34,14 @@ impl<'a> Rollout<'a> {
         };
         self.budget = target.spec.rollout.budget(selected).unwrap_or(1);
 
-        // A failed node needs no slot, or the fix could never ship. Nor does Audit.
+        // Audit needs no slot. Nor does the revert of a node that is down, which it may bring back.
         for place in &mut self.places {
+            let host = &mut hosts[place.host];
             if let Step::Take(change) = place.step
-                && (place.has_failed() || !target.enforces())
+                && (!target.enforces() || (matches!(change, Change::Remove) && !host.node.ready))
             {
-                let host = &mut hosts[place.host];
-                let how = if host.node.ready { Admission::Slot } else { Admission::Unreachable };
-                admit(pass, target, place, host, change, how);
+                let admission = slots::admission(place, host);
+                admit(pass, target, place, host, change, admission);
             }
         }
         let failures = self.count(|place| place.is_current() && place.has_failed());
@@ -50,7 +50,8 @@ impl<'a> Rollout<'a> {
         self.welcome_new_nodes(pass, hosts);
         // Finished removals leave no trace, but a deletion knows how many nodes it began with.
         let removed = selected.saturating_sub(self.places.len());
-        self.hand_out_slots(pass, hosts, self.count(Place::is_done) + removed);
+        let finished = self.count(Place::is_done) + removed;
+        slots::hand_out(pass, self, hosts, finished);
         self.leave_word_for_the_dead(pass, hosts);
     }
 
@@ -88,56 +89,6 @@ impl<'a> Rollout<'a> {
                 || assigned.any(|it| it.revision == update.name && it.mode == Mode::Enforce)
         };
         target.proven.or_else(|| target.update.filter(|update| !self.halted && in_force(update)))
-    }
-
-    fn hand_out_slots(&mut self, pass: &Pass<'a>, hosts: &mut [Host<'a>], finished: usize) {
-        let target = self.target;
-        let is_canary = |place: &Place<'_>, hosts: &[Host<'_>]| {
-            let canary = target.spec.rollout.canary.as_ref().filter(|_| place.selected);
-            canary.is_some_and(|canary| canary.matches(&hosts[place.host].node.labels))
-        };
-        let mut queue: Vec<usize> = (0..self.places.len())
-            .filter(|&at| matches!(self.places[at].step, Step::Take(_)))
-            .collect();
-        if queue.is_empty() {
-            return;
-        }
-        // Then nodes that are disturbed already, then those that have nothing in force.
-        queue.sort_by_cached_key(|&at| {
-            let place = &self.places[at];
-            let undrained = hosts[place.host].spec().drain.is_none();
-            (!is_canary(place, hosts), !place.holds_slot, undrained, place.progress.is_some())
-        });
-        let canaries_left =
-            self.count(|it| !it.is_done() && !it.is_passed_over() && is_canary(it, hosts)) > 0;
-        let mut held = self.count(|place| place.holds_slot);
-        let mut started = self.count(|place| place.holds_slot && place.is_current());
-        let failed = self.count(|it| it.holds_slot && it.is_current() && it.has_failed());
-        // One node, then two, then four.
-        let pace = self.budget.min(finished + 1 + failed);
-
-        for at in queue {
-            let place = &mut self.places[at];
-            let Step::Take(change) = place.step else { continue };
-            // A node that can't finish its old entry must not sit on the slot that a canary needs.
-            let stuck = place.holds_slot
-                && matches!(place.progress, Some(Progress::NeedsDrain | Progress::Conflict));
-            let starves_canary = stuck && started == 0 && held >= self.budget;
-            // Any other may be healthy after all, and its slot one too many.
-            let has_room = stuck || held + usize::from(!place.holds_slot) <= self.budget;
-            let behind_canary = canaries_left && place.selected && !is_canary(place, hosts);
-            if self.halted {
-                place.step = Step::Wait(Wait::Halted);
-            } else if behind_canary && !starves_canary && !place.urgent {
-                place.step = Step::Wait(Wait::Canary);
-            } else if (has_room && started < pace) || place.urgent {
-                held += usize::from(!place.holds_slot);
-                started += 1;
-                admit(pass, target, place, &mut hosts[place.host], change, Admission::Slot);
-            } else {
-                place.step = Step::Wait(Wait::Budget);
-            }
-        }
     }
 
     /// Once a deletion has only dead nodes left, each gets a removal that outlives the config.
@@ -188,7 +139,7 @@ pub fn mark_urgent(rollouts: &mut [Rollout<'_>], index: usize, host: &Host<'_>) 
     }
 }
 
-fn admit<'a>(
+pub fn admit<'a>(
     pass: &Pass<'a>,
     target: &Target<'a>,
     place: &mut Place<'a>,

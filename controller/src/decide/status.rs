@@ -5,10 +5,11 @@ use std::time::Duration;
 use hostconfig_crds::{
     conditions::{Conditions, DRIFTED, READY, RECONCILING, STALLED},
     config_status::{FleetReason as Reason, HostConfigStatus, NodeCounts, NodeNote},
+    host_state::Admission,
 };
 
 use super::{
-    Pass,
+    Pass, blame,
     host::Host,
     notes,
     rollout::Rollout,
@@ -62,11 +63,18 @@ pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostCon
     let through = |place: &Place<'_>| !place.selected || place.is_done() || place.is_passed_over();
     let finished = target.enforces() && counts.ready > 0 && rollout.places.iter().all(through);
     let update_revision = target.update_revision.map(str::to_owned);
+    // A rollout can finish before Kubernetes notices what it has done to the nodes.
+    let refuted = rollout.places.iter().filter(|place| place.has_failed()).any(|place| {
+        let host = &hosts[place.host];
+        host.assignment(target.name).is_some_and(|it| it.admission == Admission::Slot)
+            && blame::is_proven(target, host)
+            && blame::lost_from(target, host).is_some()
+    });
+    let proven = previous.current_revision.clone().filter(|_| !refuted);
     HostConfigStatus {
         observed_generation: target.config.generation,
         conditions,
-        current_revision: if finished { &update_revision } else { &previous.current_revision }
-            .clone(),
+        current_revision: if finished { update_revision.clone() } else { proven },
         update_revision,
         summary: Some(format!("{}/{}", counts.ready, counts.selected)),
         nodes: Some(counts),
@@ -93,20 +101,25 @@ fn tally(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tally {
         *match reason {
             _ if place.has_failed() => &mut counts.failed,
             Reason::Conflict => &mut counts.conflicted,
+            Reason::AgentDown => &mut counts.unknown,
             Reason::NodePaused => &mut counts.paused,
             Reason::NodeUnreachable => &mut counts.unreachable,
             _ if place.is_current() || place.holds_slot => &mut counts.progressing,
             _ => &mut counts.pending,
         } += 1;
         let firsts = match reason {
-            Reason::NodeFailing | Reason::ProgressDeadlineExceeded | Reason::Conflict => {
-                &mut failures
-            }
+            Reason::NodeFailing
+            | Reason::NodeLost
+            | Reason::ProgressDeadlineExceeded
+            | Reason::Conflict => &mut failures,
             // The condition says what they wait for.
             Reason::WaitingForBudget if matches!(place.step, Step::Wait(Wait::Stalled)) => continue,
             _ => &mut waits,
         };
-        let rank = |&(reason, at): &(Reason, usize)| (!rollout.places[at].has_failed(), reason);
+        let rank = |&(reason, at): &(Reason, usize)| {
+            let place = &rollout.places[at];
+            (!place.has_failed(), place.has_failed() && !place.is_current(), reason)
+        };
         let position = firsts.partition_point(|earlier| rank(earlier) <= rank(&(reason, at)));
         if position < NAMED {
             firsts.insert(position, (reason, at));

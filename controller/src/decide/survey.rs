@@ -8,10 +8,11 @@ use hostconfig_crds::{
 };
 
 use super::{
-    Pass,
+    Pass, blame,
     dependencies::{self, Unmet},
     host::Host,
     orders,
+    presence::Presence,
     progress::{self, Progress},
     removal,
     target::{Revision, Target},
@@ -29,6 +30,8 @@ pub struct Place<'a> {
     pub selected: bool,
     pub progress: Option<Progress>,
     pub holds_slot: bool,
+    /// Its agent is gone, so `progress` is only the last that was heard.
+    pub silent: bool,
     /// The node is drained and can't get out of that until it has this config's change.
     pub urgent: bool,
     pub step: Step<'a>,
@@ -61,6 +64,8 @@ pub enum Wait<'a> {
     Unreachable,
     Unreadable,
     NoAgent,
+    /// Its agent has no Ready pod, and a slot would be wasted on it.
+    AgentAway,
     AgentTooOld,
     Canary,
     Budget,
@@ -77,7 +82,7 @@ impl Place<'_> {
     }
 
     pub fn is_done(&self) -> bool {
-        self.is_current() && self.progress == Some(Progress::Done)
+        self.is_current() && !self.silent && self.progress == Some(Progress::Done)
     }
 
     /// The rollout goes on, and ends, without it.
@@ -85,6 +90,7 @@ impl Place<'_> {
         use Wait::{AgentTooOld, NoAgent, Paused, Unreachable, Unreadable};
         match self.step {
             _ if self.holds_slot => false,
+            _ if self.silent => true,
             Step::Stay => matches!(self.progress, Some(Progress::Paused | Progress::Skipped)),
             Step::Wait(Paused | Unreachable | Unreadable | NoAgent | AgentTooOld) => true,
             _ => false,
@@ -100,7 +106,8 @@ pub fn place<'a>(
     host: &mut Host<'a>,
 ) -> Option<Place<'a>> {
     let selected = target.selects(host);
-    let mut place = Place { host: index, selected, ..Place::default() };
+    let silent = host.presence == Presence::Gone;
+    let mut place = Place { host: index, selected, silent, ..Place::default() };
     if host.is_unreadable() {
         return selected.then_some(Place { step: Step::Wait(Wait::Unreadable), ..place });
     }
@@ -121,8 +128,22 @@ pub fn place<'a>(
         // A deletion waits for a node that is down only while our own work may be the cause.
         let ours = assignment.is_none() || host.is_granted(entry.id);
         let dead = target.config.deleting && !host.node.ready && (!ours || progress.is_failure());
-        let progress = if dead { Progress::Skipped } else { progress };
-        place.holds_slot = progress.is_unfinished() && budgeted && !audit;
+        // One that has failed is first sent the revert, which may bring it back.
+        let curable = assignment.is_some() && progress.is_failure();
+        let progress = if dead && !curable { Progress::Skipped } else { progress };
+        let unheard = silent
+            && entry.admission == Admission::Unreachable
+            && host.report(target.name).is_none()
+            && pass.clock.has_passed(entry.assigned_at, progress::TIME_TO_ANSWER);
+        let progress = if unheard { Progress::Skipped } else { progress };
+        let unfinished = if silent && matches!(progress, Progress::Done | Progress::Soaking) {
+            // The revision that is rolling out may be what ended the agent.
+            assignment.is_some_and(|it| selected && target.is_met_by(it, host.node))
+                && !blame::is_proven(target, host)
+        } else {
+            progress.is_unfinished()
+        };
+        place.holds_slot = unfinished && budgeted && !audit;
         place.progress = Some(progress);
     }
     // A slot is not free until the write that frees it is known to stand.
@@ -180,6 +201,8 @@ fn step<'a>(
         Some(Wait::Paused)
     } else if agent_is_late() {
         Some(Wait::NoAgent)
+    } else if host.presence != Presence::Here && target.enforces() && !place.has_failed() {
+        Some(Wait::AgentAway)
     } else if let Change::Assign(revision) = change {
         obstacle(pass, target, host, revision, false)
     } else {

@@ -1,5 +1,6 @@
 //! The snapshot that decisions are made from: a compact summary of each object that matters.
 
+mod agents;
 mod config;
 mod node;
 mod revision;
@@ -12,7 +13,9 @@ use hostconfig_crds::host_state::HostStateSpec;
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
 
+pub(crate) use self::agents::STEADY;
 pub use self::{
+    agents::{Absence, AgentPod, Agents},
     config::{Config, FINALIZER, Problem, Resolution},
     node::{DRAIN_ANNOTATION, LABELS_ANNOTATION, Node, NodePatch, STARTUP_TAINT},
     revision::{CONFIG_ANNOTATION, Resources, StoredRevision},
@@ -28,6 +31,7 @@ pub struct Fleet {
     pub revisions: Store<StoredRevision>,
     pub nodes: Store<Node>,
     pub states: Store<State>,
+    pub agents: Agents,
     /// HostStates that were deleted under a living Node. They are put back as they were.
     pub lost: BTreeMap<String, State>,
     /// HostState writes that got no answer. They count as made, and are sent again until they do.

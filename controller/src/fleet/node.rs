@@ -14,6 +14,7 @@ pub const DRAIN_ANNOTATION: &str = "hostconfig.dev/drain";
 /// On a Node: the ready labels that we have set, as `config=key` pairs.
 pub const LABELS_ANNOTATION: &str = "hostconfig.dev/ready-labels";
 
+const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 const CONTROL_PLANE_LABELS: [&str; 3] = [
     "node-role.kubernetes.io/control-plane",
     "node-role.kubernetes.io/master",
@@ -69,6 +70,12 @@ impl Node {
         self.taints.iter().any(|taint| taint.key == STARTUP_TAINT)
     }
 
+    /// When someone else cordoned it.
+    pub(crate) fn cordoned_at(&self) -> Option<Timestamp> {
+        let taint = self.taints.iter().find(|taint| taint.key == CORDON_TAINT)?;
+        Some(taint.time_added.as_ref().filter(|_| !self.is_marked_for_drain())?.0)
+    }
+
     pub fn is_control_plane(&self) -> bool {
         CONTROL_PLANE_LABELS.iter().any(|label| self.labels.contains_key(*label))
     }
@@ -107,6 +114,10 @@ impl Cached for Node {
     fn succeed(&mut self, previous: &Self, _: Timestamp) -> bool {
         if self.labels == previous.labels {
             self.relabelled = previous.relabelled;
+        }
+        // From False to Unknown is the same outage.
+        if !self.ready && !previous.ready {
+            self.ready_changed = previous.ready_changed;
         }
         // A heartbeat changes the version alone.
         let version = std::mem::replace(&mut self.meta.version, previous.meta.version);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hostconfig_crds::{
     conditions::{self, DRIFTED, READY},
     host_state::{ConfigReport, HostState, HostStateSpec, Phase},
+    reason::Reason,
     seal, text,
 };
 use jiff::Timestamp;
@@ -46,6 +47,10 @@ pub struct Report {
     pub transition: Timestamp,
     /// Since when it has been done, held up or at work. By our clock wherever we saw that begin.
     pub since: Timestamp,
+    /// When an earlier report was first seen done with this id, unless work in a drain has ended since.
+    pub done_before: Option<Timestamp>,
+    /// An earlier report with this id asked for a drain.
+    pub has_needed_drain: bool,
     pub cause: Option<Box<Cause>>,
 }
 
@@ -111,6 +116,8 @@ impl Report {
             enforcing: report.enforcing.clone(),
             transition: transition.unwrap_or_default(),
             since: latest.map_or(now, |latest| latest.min(now)),
+            done_before: None,
+            has_needed_drain: false,
             cause: ready.filter(|ready| ready.status != "True").map(|ready| {
                 Box::new(Cause {
                     resource: at_fault.map(|resource| shown(&resource.resource, 256)),
@@ -123,6 +130,15 @@ impl Report {
 
     pub fn is_done(&self) -> bool {
         matches!(self.phase, Phase::Ready | Phase::Removed) && !self.needs_drain
+    }
+
+    /// When the work for this id ended, whatever has come and gone since.
+    pub(crate) fn first_done(&self) -> Option<Timestamp> {
+        self.done_before.or(self.is_done().then_some(self.since))
+    }
+
+    pub(crate) fn says(&self, reason: Reason) -> bool {
+        self.cause.as_ref().is_some_and(|cause| cause.reason == reason.as_str())
     }
 
     fn continues(&self, previous: &Self) -> bool {
@@ -143,6 +159,11 @@ impl Cached for State {
         for report in &mut self.reports {
             let earlier = previous.reports.iter().find(|earlier| report.continues(earlier));
             report.since = earlier.map_or(now, |earlier| earlier.since);
+            if let Some(earlier) = previous.reports.iter().find(|earlier| earlier.id == report.id) {
+                let was_drained = earlier.needs_drain && report.is_done();
+                report.done_before = earlier.first_done().filter(|_| !was_drained);
+                report.has_needed_drain = earlier.has_needed_drain || earlier.needs_drain;
+            }
         }
         true
     }

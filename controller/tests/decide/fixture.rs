@@ -49,6 +49,13 @@ impl Fixture {
         fixture
     }
 
+    /// The same, so long ago that a node which goes down now was not taken down by it.
+    pub fn settled(count: usize, spec: Value) -> Self {
+        let mut fixture = Self::converged(count, spec);
+        fixture.wait(600);
+        fixture
+    }
+
     pub fn join(&mut self, name: &str, tainted: bool) {
         self.wait(1);
         self.add_node(name, self.now);
@@ -145,6 +152,25 @@ impl Fixture {
     /// The agent answers every entry that it has.
     pub fn report(&mut self, node: &str, phase: Phase) {
         self.report_with(node, |report| report.phase = phase);
+    }
+
+    /// The same, with the agent's reason.
+    pub fn report_reason(&mut self, node: &str, phase: Phase, reason: &str) {
+        self.report(node, phase);
+        self.state(node, |state| {
+            let causes = state.reports.iter_mut().filter_map(|report| report.cause.as_mut());
+            causes.for_each(|cause| reason.clone_into(&mut cause.reason));
+        });
+    }
+
+    /// Forgets what only a leader's memory holds.
+    pub fn restart_controller(&mut self) {
+        let mut states = self.fleet.states.items().clone();
+        for report in states.values_mut().flat_map(|state| &mut state.reports) {
+            (report.done_before, report.has_needed_drain) = (None, false);
+        }
+        self.fleet.states = Default::default();
+        self.fleet.update_states(Change::Listed(self.now, states), self.now);
     }
 
     pub fn ask_for_drain(&mut self, node: &str) {

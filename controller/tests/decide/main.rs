@@ -1,11 +1,15 @@
 //! The pure decision code, driven as the loop drives it.
 
+mod agents;
+mod blame;
 mod disruption;
 mod fixture;
 mod marks;
 mod objects;
+mod outage;
 mod plan_copies;
 mod removal;
 mod rollout;
 mod simulation;
 mod status;
+mod upgrade;

@@ -53,3 +53,46 @@ fn a_host_state_of_an_earlier_node_of_the_same_name_is_replaced() {
     it.join("n1", false);
     assert_eq!(it.pass(), ["n1: delete", "n1: create, assign v1"]);
 }
+
+#[test]
+fn the_ready_label_stays_through_what_passes_by_itself() {
+    for (phase, reason) in [
+        (Applying, "HealthChecking"),
+        (Applying, "Applying"),
+        (Applying, "Settling"),
+        (Waiting, "WaitingForPackageLock"),
+        (Waiting, "WaitingForRevision"),
+        (Waiting, "WaitingForKey"),
+        (Waiting, "StateLocked"),
+    ] {
+        let mut it = Fixture::settled(1, json!({"readyLabel": "ok"}));
+        it.report_reason("n1", phase, reason);
+        assert_eq!(it.pass(), NOTHING, "{reason}");
+        it.wait(1800);
+        assert_eq!(it.pass(), ["n1: unlabel ok"], "{reason} has not passed");
+    }
+}
+
+#[test]
+fn the_ready_label_goes_on_bad_news_and_only_ready_brings_it_back() {
+    for phase in [Retrying, Failed, Conflict, Waiting] {
+        let mut it = Fixture::settled(1, json!({"readyLabel": "ok"}));
+        it.report_reason("n1", phase, "Contested");
+        assert_eq!(it.pass(), ["n1: unlabel ok"], "{phase:?}");
+        it.report("n1", Applying);
+        assert_eq!(it.pass(), NOTHING, "{phase:?}");
+    }
+}
+
+#[test]
+fn the_ready_label_stays_while_the_last_revision_holds_and_the_next_waits_for_a_window() {
+    let windows = json!([{"start": "22:00", "end": "23:00"}]);
+    let spec = json!({"readyLabel": "ok", "maintenanceWindows": windows});
+    let mut it = Fixture::settled(1, spec.clone());
+    it.apply("web", "v2", spec);
+    it.pass();
+    it.ask_for_drain("n1");
+    it.state("n1", |it| (it.reports[0].enforcing, it.reports[0].cause) = (Some("v1".into()), None));
+    it.wait(7200);
+    assert_eq!(it.pass(), NOTHING);
+}

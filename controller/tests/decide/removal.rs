@@ -10,7 +10,7 @@ fn reverting(paths: &[&str]) -> Value {
 }
 
 fn deleted(nodes: usize) -> Fixture {
-    let mut it = Fixture::converged(nodes, reverting(&["/a"]));
+    let mut it = Fixture::settled(nodes, reverting(&["/a"]));
     it.delete("web");
     it.wait(5);
     it

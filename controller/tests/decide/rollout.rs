@@ -146,7 +146,7 @@ fn a_blip_long_after_the_rollout_is_no_missed_deadline() {
 
 #[test]
 fn nodes_that_are_down_or_paused_are_passed_over_and_only_a_pause_denies_ready() {
-    let mut it = Fixture::converged(3, json!({}));
+    let mut it = Fixture::settled(3, json!({}));
     it.power("n1", false);
     it.node("n2", |node| {
         node.annotations = [("hostconfig.dev/paused".into(), "a, web".into())].into()

@@ -13,7 +13,7 @@ fn a_converged_fleet_calls_for_no_write_and_no_timer() {
 
 #[test]
 fn status_counts_every_node_and_names_the_cause() {
-    let mut it = Fixture::converged(3, json!({}));
+    let mut it = Fixture::settled(3, json!({}));
     it.power("n3", false);
     it.apply("web", "v2", json!({}));
     it.pass();
@@ -57,7 +57,7 @@ fn status_does_not_grow_with_the_fleet() {
 #[test]
 fn no_nodes_is_ready_but_no_reachable_node_is_not() {
     assert_eq!(Fixture::converged(0, json!({})).reason("web"), "Ready NoNodesSelected");
-    let mut it = Fixture::converged(1, json!({}));
+    let mut it = Fixture::settled(1, json!({}));
     it.power("n1", false);
     it.pass();
     assert_eq!(it.reason("web"), "Reconciling NodeUnreachable");

@@ -1,5 +1,6 @@
 //! Tests on the three-node cluster, one module per topic. They take turns.
 
+mod agents;
 mod churn;
 mod config;
 mod converge;
@@ -18,3 +19,4 @@ mod sharing;
 mod sources;
 mod token;
 mod traces;
+mod upgrade;

@@ -3,6 +3,7 @@
 mod chart;
 mod generated;
 mod gitops;
+mod upgrade;
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(hostconfig_e2e::repo_path(path))

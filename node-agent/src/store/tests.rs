@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 use super::{journal::Trigger, *};
 use crate::resource::script::Script;
 
+#[path = "../../../e2e/fixtures/released.rs"]
+mod released;
+
 fn machine(id: &str) -> Machine {
     Machine { machine_id: Some(id.to_owned()), product_uuid: None }
 }
@@ -116,4 +119,34 @@ fn every_released_format_opens_whole() {
     // Another digest of the same script would run it again.
     let script = Script { text: "echo once".into(), ..Script::default() };
     assert_eq!(store.journal.of("everything").scripts["once"].digest, script.digest(&store));
+}
+
+/// These have a failing script with its debt, a Revert under way, and a revision that awaits a drain.
+#[test]
+fn the_state_that_each_release_left_opens_whole() {
+    for release in released::releases() {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/store/fixtures");
+        let state = fixtures.join(release.file_name().unwrap());
+        let store = Store::peek(&state, &Machine { machine_id: None, product_uuid: None }).unwrap();
+        let stored =
+            |name: &str| -> Value { document::read(&state.join(name)).unwrap().unwrap().0 };
+        released::assert_only_adds(&stored("ledger.json"), &json!(*store.ledger));
+        released::assert_only_adds(&stored("journal.json"), &json!(*store.journal));
+        released::assert_only_adds(&stored("assignments.json"), &json!(*store.assignments));
+
+        let assignments = &store.assignments;
+        for assignment in assignments.orders.assignments.iter().chain(assignments.in_force.values())
+        {
+            let revision = store.load_revision(&assignment.revision).unwrap();
+            let revision: Revision = serde_json::from_str(revision.get()).unwrap();
+            if let Some(secrets) = revision.secrets {
+                let secrets = secrets.open(assignment.sealed_key.as_ref().unwrap(), &store.key);
+                assert_eq!(secrets.unwrap()["everything/token"].bytes(), b"fixture");
+            }
+        }
+        let originals = store.ledger.saved_contents().map(|it| fs::read(store.original(it)));
+        let mut originals: Vec<_> = originals.map(Result::unwrap).collect();
+        originals.sort();
+        assert_eq!(originals, [&b"doomed\n"[..], b"original\n"]);
+    }
 }

@@ -11,6 +11,8 @@ use crate::objects::{agent, entries};
 #[derive(Default)]
 pub struct Machine {
     pub dead: bool,
+    /// A fault from outside fails whatever it enforces.
+    pub outage: bool,
     /// Steps until it is up again.
     pub rebooting: u8,
     /// The revision in force, by config.
@@ -18,7 +20,7 @@ pub struct Machine {
     /// The ids that it has begun.
     begun: BTreeSet<String>,
     /// It has more to do without being told.
-    busy: bool,
+    pub busy: bool,
 }
 
 impl Machine {
@@ -60,6 +62,7 @@ impl Machine {
         if applied == revision {
             return match revision {
                 Some(name) if name.contains("bad") => (Phase::Failed, reboots),
+                Some(_) if self.outage => (Phase::Failed, false),
                 Some(_) => (Phase::Ready, false),
                 None => (Phase::Removed, false),
             };

@@ -132,8 +132,14 @@ impl World {
                 self.oracle.cordoned_by_admin.insert(node.clone());
                 self.edit_node(&node, |node| node.cordoned = true);
             }
+            16 if rng.bool() => self.set_outage(true),
+            17 => self.set_outage(false),
             _ => {}
         }
+    }
+
+    fn set_outage(&mut self, outage: bool) {
+        self.machines.values_mut().for_each(|it| (it.outage, it.busy) = (outage, true));
     }
 
     fn delete_node(&mut self, name: &str) {
@@ -146,6 +152,7 @@ impl World {
     /// Only what a user would do: fix the configs, and repair or delete dead nodes.
     pub fn heal(&mut self, rng: &mut Rng) {
         self.log(format_args!("healing"));
+        self.set_outage(false);
         for name in self.nodes.items.keys().cloned().collect::<Vec<_>>() {
             if std::mem::take(&mut self.machines.entry(name.clone()).or_default().dead)
                 && rng.bool()

@@ -6,7 +6,7 @@ use hostconfig_controller::fleet::{Node, Report};
 use hostconfig_crds::{
     conditions::{READY, is_true},
     host_config::{HostConfigSpec, Mode},
-    host_state::{Admission, HostStateSpec},
+    host_state::{Admission, HostStateSpec, Phase},
     resources::RemovalPolicy,
 };
 
@@ -21,6 +21,10 @@ pub struct Oracle {
     known: BTreeSet<String>,
     /// The ids that took a slot, and that no agent has finished.
     unfinished: BTreeSet<String>,
+    /// The ids that an agent has reported as failed, or that were given to a node that was down.
+    failed: BTreeSet<String>,
+    /// The ids that were given to a drained node, which waits for no other.
+    urgent: BTreeSet<String>,
     /// A paused node holds no slot.
     pub have_been_paused: BTreeSet<String>,
     /// Nor does one that is down, while its config is suspended or being deleted.
@@ -41,6 +45,8 @@ impl Oracle {
         for report in reports.iter().filter(|report| report.is_done()) {
             self.unfinished.remove(&report.id);
         }
+        let failed = reports.iter().filter(|report| report.phase == Phase::Failed);
+        self.failed.extend(failed.map(|report| report.id.clone()));
     }
 
     pub fn verdict(&mut self) -> Result<(), String> {
@@ -73,6 +79,7 @@ impl World {
                     self.oracle.require(new, "an old node skipped the budget", name);
                 }
                 Some(Admission::Unreachable) => {
+                    self.oracle.failed.insert(id.clone());
                     let down = self.oracle.have_been_down.contains(name);
                     self.oracle.require(
                         down,
@@ -81,16 +88,26 @@ impl World {
                     );
                 }
                 _ => {
-                    // A node that was not in order anyway may take a newer entry at any time.
+                    // A node that was not in order anyway needs no free slot.
                     let is_bad =
                         |it: (_, _, Option<&String>)| it.2.is_some_and(|it| it.contains("bad"));
                     let drained = before.drain.as_ref().is_some_and(|drain| drain.granted);
                     let disturbed = previous
                         .is_some_and(|it| self.oracle.unfinished.contains(it.1) || is_bad(it))
-                        || (drained && entries(before).any(is_bad));
+                        || previous.is_some_and(|it| self.oracle.failed.contains(it.1))
+                        || (drained && entries(before).any(is_bad))
+                        || (drained && entries(before).any(|it| self.oracle.failed.contains(it.1)));
                     self.oracle.unfinished.insert(id.clone());
-                    let within = disturbed || self.changing(config) <= budget;
+                    let within = disturbed || self.changing(config, |_| true) <= budget;
                     self.oracle.require(within, "maxUnavailable is exceeded", name);
+
+                    // But however many have failed, only so many try one change at once.
+                    self.oracle.urgent.extend(before.drain.is_some().then(|| id.clone()));
+                    let tries = |(id, other): (&String, Option<&String>)| {
+                        other == revision && !self.oracle.urgent.contains(id)
+                    };
+                    let within = before.drain.is_some() || self.changing(config, tries) <= budget;
+                    self.oracle.require(within, "failed nodes exceed maxUnavailable", name);
                 }
             }
         }
@@ -102,7 +119,8 @@ impl World {
         self.check_marks(name);
     }
 
-    fn changing(&self, config: &str) -> usize {
+    /// `counts` is asked about each id and revision.
+    fn changing(&self, config: &str, counts: impl Fn((&String, Option<&String>)) -> bool) -> usize {
         let oracle = &self.oracle;
         let excused = |node: &String| {
             oracle.have_been_paused.contains(node)
@@ -110,7 +128,8 @@ impl World {
         };
         let states = self.states.items.iter().filter(|(node, _)| !excused(node));
         let entries = states.flat_map(|(_, state)| entries(&state.spec));
-        entries.filter(|it| it.0 == config && oracle.unfinished.contains(it.1)).count()
+        let unfinished = entries.filter(|it| it.0 == config && oracle.unfinished.contains(it.1));
+        unfinished.filter(|it| counts((it.1, it.2))).count()
     }
 
     pub fn check_marks(&mut self, name: &str) {

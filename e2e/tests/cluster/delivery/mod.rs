@@ -7,7 +7,7 @@ mod package;
 use hostconfig_e2e::{Output, try_lab};
 
 /// From the lab's network, outside every node.
-fn curl(args: &[&str]) -> Output {
+pub fn curl(args: &[&str]) -> Output {
     let curl = ["run", "--", "curl", "--silent", "--show-error", "--fail", "--noproxy", "*"];
     try_lab(&[&curl[..], &["--max-time", "10"], args].concat())
 }

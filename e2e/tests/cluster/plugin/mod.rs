@@ -50,7 +50,7 @@ fn through_kubectl<'a>(directory: &'a Path, arguments: &[&'a str]) -> Vec<&'a st
     [&["run", "--", "sh", "-c", script, utf8(directory)], arguments].concat()
 }
 
-fn plugin(arguments: &[&str]) -> Output {
+pub fn plugin(arguments: &[&str]) -> Output {
     let output = try_lab(&through_kubectl(&built(), arguments));
     // Shown if the test fails.
     println!("$ kubectl hostconfig {}\n{}{}", arguments.join(" "), output.stderr, output.stdout);
@@ -59,7 +59,7 @@ fn plugin(arguments: &[&str]) -> Output {
 
 /// The exit code, and what it printed with `--output json`.
 #[track_caller]
-fn plugin_json(arguments: &[&str]) -> (i32, Value) {
+pub fn plugin_json(arguments: &[&str]) -> (i32, Value) {
     let output = plugin(&[arguments, &["--output=json"]].concat());
     match (output.code, serde_json::from_str(&output.stdout)) {
         (Some(code), Ok(json)) => (code, json),

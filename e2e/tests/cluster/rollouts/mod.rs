@@ -5,6 +5,8 @@ mod chaos;
 mod drain;
 mod faults;
 mod nodes;
+mod outage;
 mod reboot;
+mod runtime;
 mod scenario;
 mod timeline;

@@ -1,0 +1,120 @@
+//! The agents' pods. An idle agent writes nothing, so only its pod can tell that it is gone.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use hostconfig_crds::config_status::FleetReason;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
+
+use super::{Cached, Config, Meta, Node, Store};
+
+/// A container in a crash loop may be Ready for a moment each time round.
+pub const STEADY: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AgentPod {
+    pub meta: Meta,
+    pub node: String,
+    /// Ready, and not on its way out.
+    pub ready: bool,
+    /// When `ready` last changed, as far as the pod tells.
+    pub since: Timestamp,
+    pub restarted: bool,
+}
+
+/// A node's time without a steady agent, over however many pods.
+#[derive(Clone, Debug)]
+pub struct Absence {
+    pub since: Timestamp,
+    /// Since when a restarted container has been Ready.
+    pub back: Option<Timestamp>,
+    pub pod: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Agents {
+    pub namespace: String,
+    pub pods: Store<AgentPod>,
+    /// By node. None until the first review, and for good where the pods are not watched.
+    absences: Option<BTreeMap<String, Absence>>,
+}
+
+impl Agents {
+    pub fn absence(&self, node: &str) -> Option<&Absence> {
+        self.absences.as_ref()?.get(node)
+    }
+
+    /// Brings the absences up to date with the pods.
+    pub fn review(&mut self, nodes: &Store<Node>, configs: &Store<Config>, now: Timestamp) {
+        let mut pods = HashMap::<&str, (&String, &AgentPod)>::new();
+        for (name, pod) in self.pods.items() {
+            if pod.ready || !pods.contains_key(pod.node.as_str()) {
+                pods.insert(&pod.node, (name, pod));
+            }
+        }
+        let absence = |name: &String, node: &Node| {
+            let (pod_name, pod) = pods.get(name.as_str()).copied().unzip();
+            if pod.is_some_and(|pod| pod.ready && !pod.restarted) {
+                return None;
+            }
+            let unready = pod.filter(|pod| !pod.ready);
+            let earlier = self.absence(name);
+            let since = match &self.absences {
+                Some(_) => earlier.map(|earlier| earlier.since),
+                None if was_reported(configs, name, node) => Some(Timestamp::UNIX_EPOCH),
+                None => unready.map(|pod| pod.since.min(now)),
+            };
+            let pod_name = pod_name.cloned();
+            if pod.is_none() || unready.is_some() {
+                return Some(Absence { since: since.unwrap_or(now), back: None, pod: pod_name });
+            }
+            let back = earlier.and_then(|earlier| earlier.back).unwrap_or(now);
+            let steady = back.checked_add(STEADY).is_ok_and(|time| time <= now);
+            (!steady).then_some(Absence { since: since?, back: Some(back), pod: pod_name })
+        };
+        let nodes = nodes.items().iter();
+        let absences = nodes.filter_map(|(name, node)| Some((name.clone(), absence(name, node)?)));
+        self.absences = Some(absences.collect());
+    }
+}
+
+/// An earlier leader has found the agent gone. A missing pod leaves no other record of since when.
+fn was_reported(configs: &Store<Config>, name: &str, node: &Node) -> bool {
+    configs.items().values().any(|config| {
+        let status = &config.status;
+        let named =
+            || status.waits.iter().filter(|it| it.reason == FleetReason::AgentDown.as_str());
+        let counted = status.nodes.as_ref().map_or(0, |counts| counts.unknown as usize);
+        named().any(|note| note.node == name)
+            || (counted > named().count() && config.spec.selects(&node.labels))
+    })
+}
+
+impl From<core::Pod> for AgentPod {
+    fn from(pod: core::Pod) -> Self {
+        let (meta, status) = (Meta::of(&pod.metadata), pod.status.unwrap_or_default());
+        let ready = status.conditions.iter().flatten().find(|found| found.type_ == "Ready");
+        let leaving = pod.metadata.deletion_timestamp.as_ref();
+        let changed = leaving.or(ready.and_then(|ready| ready.last_transition_time.as_ref()));
+        Self {
+            node: pod.spec.and_then(|spec| spec.node_name).unwrap_or_default(),
+            ready: leaving.is_none() && ready.is_some_and(|ready| ready.status == "True"),
+            since: changed.map_or(meta.created, |time| time.0.max(meta.created)),
+            restarted: status.container_statuses.iter().flatten().any(|it| it.restart_count > 0),
+            meta,
+        }
+    }
+}
+
+impl Cached for AgentPod {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn succeed(&mut self, previous: &Self, _: Timestamp) -> bool {
+        (&self.node, self.ready) != (&previous.node, previous.ready)
+    }
+}

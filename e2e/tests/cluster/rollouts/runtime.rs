@@ -1,0 +1,148 @@
+//! Changes that take the node itself down.
+
+use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq};
+use serde_json::{Value, json};
+
+use super::scenario::only;
+use crate::config::{Config, assert_mentions, text};
+use crate::plugin::plugin;
+
+const CONTAINERD: &str = "/etc/containerd/config.toml";
+const KUBELET: &str = "/etc/kubernetes/kubelet.yaml";
+
+/// Puts a file and its service right, so that a failure here doesn't fail the tests that follow.
+struct Kept<'a> {
+    cluster: &'a Cluster,
+    path: &'static str,
+    unit: &'static str,
+    content: String,
+}
+
+impl<'a> Kept<'a> {
+    fn new(cluster: &'a Cluster, path: &'static str, unit: &'static str) -> Self {
+        Self { cluster, path, unit, content: cluster.node(1).read(path) }
+    }
+
+    fn changed(&self) -> [bool; 3] {
+        self.cluster.nodes().map(|node| node.read(self.path) != self.content)
+    }
+}
+
+impl Drop for Kept<'_> {
+    fn drop(&mut self) {
+        let Self { path, unit, content, .. } = self;
+        // The pause keeps the agent from making the edit again, and the next test lifts it.
+        let script = format!(
+            "mkdir -p /etc/hostconfig; touch /etc/hostconfig/paused; cat >{path}; systemctl restart {unit}"
+        );
+        for node in self.cluster.nodes() {
+            if node.try_read(path).as_ref() != Ok(content) {
+                node.try_exec(&["sh", "-c", &script], content.as_bytes());
+            }
+        }
+    }
+}
+
+/// A node whose loss leaves the leader where it is.
+fn not_the_leaders(cluster: &Cluster) -> Host {
+    let leaders = eventually("a replica leads", || cluster.try_node_of(&cluster.try_leader()?));
+    cluster.nodes().into_iter().find(|node| node.name() != leaders).unwrap()
+}
+
+#[track_caller]
+fn assert_told_to_correct(config: &Config<'_>) {
+    let status = config.status();
+    let change = format!("config {config} (revision {})", text(&status["updateRevision"]));
+    assert_mentions(text(&status["failures"][0]["message"]), &[&change, "correct that change"]);
+    let page = plugin(&["status"]).expect_success();
+    assert_mentions(
+        &page,
+        &[&format!("Next: correct the change that came just before, to {change}")],
+    );
+    assert!(!page.contains("delete the Node"), "{page}");
+}
+
+#[test]
+fn an_edit_that_breaks_the_runtimes_cri_stops_at_one_node_and_deleting_it_heals_that() {
+    let cluster = Cluster::get();
+    let (config, node) = (Config::everywhere(&cluster, "runsc"), cluster.node(1));
+    let kept = Kept::new(&cluster, CONTAINERD, "containerd");
+    // Valid, but it leaves the default runtime undefined.
+    let content = r#"plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc.runtime_type = "io.containerd.runsc.v1""#;
+    config.roll_out(json!({
+        "removalPolicy": "Revert",
+        "rollout": {"maxUnavailable": 1},
+        "fileEdits": [{
+            "name": "runsc",
+            "path": CONTAINERD,
+            "merge": {"format": "TOML", "content": content},
+            "validate": "containerd --config \"$1\" config dump >/dev/null",
+        }],
+        "services": [{"name": "containerd", "restartOn": [{"fileEdit": "runsc"}]}],
+    }));
+    config.wait_halted(&node, "node", "NodeUnhealthy");
+    assert_eq!(kept.changed(), [true, false, false]);
+    assert_eq!(config.status()["currentRevision"], Value::Null);
+    assert_told_to_correct(&config);
+
+    config.delete();
+    eventually_eq("the edit is reverted", [false; 3], || kept.changed());
+    node.sh("ctr plugins ls | grep -E 'grpc.v1 +cri .* ok'");
+    cluster.wait_node_ready(&node, "True");
+}
+
+#[test]
+fn a_bad_kubelet_setting_is_named_as_the_cause_and_correcting_it_heals_the_node() {
+    let cluster = Cluster::get();
+    let node = not_the_leaders(&cluster);
+    let config = Config::everywhere(&cluster, "max-pods");
+    let kept = Kept::new(&cluster, KUBELET, "kubelet");
+    let spec = |value: &str| {
+        let merge = json!({"format": "YAML", "content": format!("maxPods: {value}")});
+        json!({
+            "nodeSelector": only(&node),
+            "removalPolicy": "Revert",
+            "fileEdits": [{"name": "pods", "path": KUBELET, "merge": merge}],
+            "services": [{"name": "kubelet", "restartOn": [{"fileEdit": "pods"}]}],
+        })
+    };
+    config.roll_out(spec("lots"));
+    cluster.wait_node_ready(&node, "Unknown");
+    config.wait_ready_reason("RolloutHalted");
+    assert_told_to_correct(&config);
+
+    config.roll_out(spec("99"));
+    config.wait_ready_on(1);
+    eventually_eq("kubelet has the setting", "99", || {
+        cluster.object("node", node.name())["status"]["capacity"]["pods"].take()
+    });
+    config.delete();
+    assert_eq!(kept.changed(), [false; 3]);
+}
+
+#[test]
+fn a_node_that_goes_down_after_its_config_was_ready_is_failed_and_takes_the_revert_at_once() {
+    let cluster = Cluster::get();
+    let node = not_the_leaders(&cluster);
+    let config = Config::everywhere(&cluster, "delayed");
+    let kept = Kept::new(&cluster, KUBELET, "kubelet");
+    // The harm shows only when something else restarts kubelet.
+    let merge = json!({"format": "YAML", "content": "maxPods: lots"});
+    config.roll_out(json!({
+        "removalPolicy": "Revert",
+        "rollout": {"maxUnavailable": 3},
+        "fileEdits": [{"name": "pods", "path": KUBELET, "merge": merge}],
+    }));
+    config.wait_ready_on(3);
+    assert!(config.status()["currentRevision"].is_string());
+    node.sh("systemctl restart kubelet");
+    assert_mentions(config.wait_ready_reason("RolloutHalted"), &[node.name()]);
+    let status = config.status();
+    assert_eq!([&status["nodes"]["failed"], &status["nodes"]["unreachable"]], [1, 0], "{status:#}");
+    assert_eq!(status["currentRevision"], Value::Null);
+    assert_told_to_correct(&config);
+
+    config.delete();
+    eventually_eq("the edit is reverted", [false; 3], || kept.changed());
+    cluster.wait_node_ready(&node, "True");
+}
