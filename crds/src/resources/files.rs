@@ -48,7 +48,7 @@ resource! {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 4095))]
         pub link_target: Option<String>,
-        /// Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it; an existing one keeps its mode.
+        /// Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it. An existing one keeps its mode, unless a Secret comes to feed it and anyone could read it.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub mode: Option<FileMode>,
         /// A user name, or a numeric ID in quotes, resolved on the host. Rendered as a template.
@@ -59,7 +59,7 @@ resource! {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
         pub group: Option<String>,
-        /// A command that must accept new content before it is installed. `$1` is the staged file.
+        /// A command that must accept new content before it is installed. `$1` is a copy of it, which must be left as it is.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub validate: Option<String>,
     }
@@ -82,13 +82,13 @@ resource! {
         /// Identifies the edit, and names its block in the file. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
-        /// The absolute path of a UTF-8 file of at most 4 MiB. Rendered as a template.
+        /// The absolute path of a file of at most 4 MiB, which for `merge` must be UTF-8. Rendered as a template.
         #[schemars(length(min = 2, max = 4095), regex(pattern = PATH_PATTERN))]
         pub path: String,
         /// Keys to set in a TOML, YAML or JSON file.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub merge: Option<Merge>,
-        /// Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end.
+        /// Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end, or in an OpenSSH file above the first section.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub block: Option<String>,
         /// A line to set or remove.
@@ -97,7 +97,7 @@ resource! {
         /// Renders `merge.content`, `block` and this resource's commands as Jinja templates.
         #[serde(default, skip_serializing_if = "is_default")]
         pub template: bool,
-        /// A command that must accept the edited file before it is installed. `$1` is the staged file.
+        /// A command that must accept the edited file before it is installed. `$1` is a copy of it, which must be left as it is.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub validate: Option<String>,
         /// Makes the file if it is missing. Otherwise that is `NotFound`, as a mistyped path should be.
@@ -124,7 +124,7 @@ pub enum MergeFormat {
     Json,
 }
 
-/// Every line that matches becomes `value`, which is appended if none does; or every such line is removed.
+/// Every line that matches becomes `value`, which is appended if none does; or every such line is removed. In an OpenSSH file a new line goes above the first section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{

@@ -54,7 +54,7 @@ resource! {
 }
 
 resource! {
-    /// A script. With none of `check`, `runOn` and `everyBoot` it runs once per node, and again when its text or `env` changes.
+    /// A script. With none of `check`, `runOn` and `everyBoot` it runs once per node, and again when its text, `env`, `user` or `workingDir` changes.
     Script keyed by name, triggers ["runOn" => run_on], rules [{
         "rule": "has(self.run) != has(self.runFrom)",
         "message": "set exactly one of run and runFrom",

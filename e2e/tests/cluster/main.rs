@@ -6,6 +6,7 @@ mod config;
 mod converge;
 mod delivery;
 mod founding;
+mod handover;
 mod lab;
 mod lifecycle;
 mod node_jobs;
