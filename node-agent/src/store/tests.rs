@@ -135,8 +135,9 @@ fn the_state_that_each_release_left_opens_whole() {
         released::assert_only_adds(&stored("assignments.json"), &json!(*store.assignments));
 
         let assignments = &store.assignments;
-        for assignment in assignments.orders.assignments.iter().chain(assignments.in_force.values())
-        {
+        // A Revert is in force with no revision.
+        let in_force = assignments.in_force.values().filter(|it| !it.revision.is_empty());
+        for assignment in assignments.orders.assignments.iter().chain(in_force) {
             let revision = store.load_revision(&assignment.revision).unwrap();
             let revision: Revision = serde_json::from_str(revision.get()).unwrap();
             if let Some(secrets) = revision.secrets {

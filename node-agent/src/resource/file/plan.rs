@@ -243,7 +243,7 @@ mod tests {
         let observed = Observed { same_content: true, uid: Some(9), ..found(Entry::File) };
         assert_eq!(
             change(&with_content(), observed),
-            ("update owner".into(), false, [0o750, 9, 8])
+            ("update mode, owner".into(), false, [0o750, 9, 8])
         );
     }
 
