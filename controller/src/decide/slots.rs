@@ -37,15 +37,23 @@ pub fn hand_out<'a>(
     let pace = |failed: usize| budget.min(finished + 1 + failed);
 
     // A node that has relapsed at a proven revision says nothing about the change that others await.
-    let is_trying = |place: &Place<'_>| {
+    let relapsed = |place: &Place<'_>| {
         let host = &hosts[place.host];
-        let relapsed = || blame::is_proven(target, host) && blame::has_relapsed(target, host);
-        // One that has just been unselected may still be at work on it.
-        let leaving = place.holds_slot && !place.selected && !place.has_failed();
-        leaving || (is_started(place) && !relapsed())
+        blame::is_proven(target, host) && blame::has_relapsed(target, host)
+    };
+    // One that has just been unselected may still be at work on it.
+    let leaving = |place: &Place<'_>| place.holds_slot && !place.selected;
+    let is_trying = |place: &Place<'_>| {
+        (leaving(place) && !place.has_failed()) || (is_started(place) && !relapsed(place))
     };
     let mut trying = rollout.count(is_trying);
     let refuted = rollout.count(|it| is_trying(it) && it.has_failed());
+    // These go on trying it until they get their revert, which must not wait for them in turn.
+    let retrying = rollout.count(|place| {
+        let host = &hosts[place.host];
+        let has_it = host.assignment(target.name).is_some_and(|it| target.is_met_by(it, host.node));
+        leaving(place) && place.has_failed() && has_it && !relapsed(place)
+    });
 
     for at in queue {
         let place = &mut rollout.places[at];
@@ -67,6 +75,7 @@ pub fn hand_out<'a>(
             } else if behind_canary && (canary_at_work || !(casualty || starves_canary)) {
                 Some(Wait::Canary)
             } else {
+                let trying = trying + if place.selected { retrying } else { 0 };
                 (trying >= if casualty { budget } else { pace(refuted) }).then_some(Wait::Budget)
             }
         } else {

@@ -168,11 +168,11 @@ fn a_template_renderer_that_cannot_start_at_first_is_tried_again() {
     let host = Host::debian();
     let manifest = config("files: [{path: /srv/a, template: true, content: '{{ 6 * 7 }}'}]");
     host.write("/run/manifest.yaml", &manifest);
-    host.sh("systemd-run --unit traced -p StandardError=append:/run/log \
+    host.sh("systemd-run --unit traced -p StandardError=append:/run/traced.log \
         strace -o /run/trace -e trace=pipe2 -e inject=pipe2:error=EMFILE:when=1..2 \
         $(command -v hostconfig-agent) apply --watch /run/manifest.yaml");
     eventually_eq("it is rendered", Ok("42".to_owned()), || host.try_read("/srv/a"));
-    assert!(host.read("/run/log").contains("can't run the template renderer"));
+    assert!(host.read("/run/traced.log").contains("can't run the template renderer"));
     host.sh("systemctl stop traced");
     host.unchanged(&manifest);
 }
