@@ -113,3 +113,17 @@ fn the_nodes_that_a_rollout_has_failed_take_its_fix_together() {
     it.apply("web", "v3", spec);
     assert_eq!(it.pass(), ["n2: assign v3", "n3: assign v3"]);
 }
+
+#[test]
+fn a_node_that_failed_at_a_revision_and_is_unselected_is_reverted_before_another_tries_it() {
+    let spec =
+        json!({"removalPolicy": "Revert", "rollout": {"maxUnavailable": 1, "maxFailures": 1}});
+    let mut it = all_failed(spec.clone());
+    it.apply("web", "v2", spec);
+    assert_eq!(it.pass(), ["n1: assign v2"]);
+    it.report("n1", Failed);
+    it.label("n1", "pool", "b");
+    assert_eq!(it.pass(), NOTHING);
+    it.wait(5);
+    assert_eq!(it.pass(), ["n1: revert web"]);
+}
