@@ -94,11 +94,12 @@ fixtures: install ## Record what RELEASE=COMMIT stores and prints, for later bui
 
 # The cluster's tests take turns and mostly wait, so all else runs beside them. Packaging goes first,
 # which lets them start before a long build takes cargo's lock.
-test: ## Run every check, and take the lab down
-	$(LAB) install & installing=$$!; $(MAKE) binaries; wait $$installing
+test: export PROFILE = dev
+test: ## Run every check, and take the lab down; PROFILE=release tests optimised binaries
+	$(LAB) install & installing=$$!; $(MAKE) binaries plugin; wait $$installing
 	cargo test --locked --package hostconfig-e2e --no-run
 	trap '$(LAB) down' EXIT; $(LAB) down; status=0; \
-	nice $(MAKE) --keep-going test-packaging plugin lint test-unit earlier-release test-host & others=$$!; \
+	nice $(MAKE) --keep-going test-packaging lint test-unit earlier-release test-host & others=$$!; \
 	$(MAKE) test-cluster || status=$$?; wait $$others; exit $$status
 
 lint: install ## rustfmt, clippy, shellcheck, helm lint and actionlint
