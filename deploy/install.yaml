@@ -107,7 +107,7 @@ spec:
                   description: A change to part of a file that something else owns. All the rest of the file is kept.
                   properties:
                     block:
-                      description: Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end.
+                      description: Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end, or in an OpenSSH file above the first section.
                       type: string
                     create:
                       description: Makes the file if it is missing. Otherwise that is `NotFound`, as a mistyped path should be.
@@ -164,7 +164,7 @@ spec:
                       minLength: 1
                       type: string
                     path:
-                      description: The absolute path of a UTF-8 file of at most 4 MiB. Rendered as a template.
+                      description: The absolute path of a file of at most 4 MiB, which for `merge` must be UTF-8. Rendered as a template.
                       maxLength: 4095
                       minLength: 2
                       pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
@@ -213,7 +213,7 @@ spec:
                       description: Renders `merge.content`, `block` and this resource's commands as Jinja templates.
                       type: boolean
                     validate:
-                      description: A command that must accept the edited file before it is installed. `$1` is the staged file.
+                      description: A command that must accept the edited file before it is installed. `$1` is a copy of it, which must be left as it is.
                       type: string
                     when:
                       description: A template expression, such as `os.family == "debian"`. False skips the resource.
@@ -315,7 +315,7 @@ spec:
                       minLength: 1
                       type: string
                     mode:
-                      description: Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it; an existing one keeps its mode.
+                      description: Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it. An existing one keeps its mode, unless a Secret comes to feed it and anyone could read it.
                       maxLength: 16
                       type: string
                       x-kubernetes-validations:
@@ -389,7 +389,7 @@ spec:
                       - Symlink
                       type: string
                     validate:
-                      description: A command that must accept new content before it is installed. `$1` is the staged file.
+                      description: A command that must accept new content before it is installed. `$1` is a copy of it, which must be left as it is.
                       type: string
                     when:
                       description: A template expression, such as `os.family == "debian"`. False skips the resource.
@@ -805,7 +805,7 @@ spec:
               scripts:
                 description: Scripts, for what the other kinds can't say.
                 items:
-                  description: A script. With none of `check`, `runOn` and `everyBoot` it runs once per node, and again when its text or `env` changes.
+                  description: A script. With none of `check`, `runOn` and `everyBoot` it runs once per node, and again when its text, `env`, `user` or `workingDir` changes.
                   properties:
                     background:
                       description: Counts the script as done once it has started. At most one instance runs, and its exit is reported.

@@ -20,7 +20,7 @@ fn install_the_release(cluster: &Cluster) {
     eventually_eq("the operator is gone", "", || cluster.kubectl(&["get", "pods", IN_NAMESPACE]));
     let crds = ["hostconfigs.hostconfig.dev", "hoststates.hostconfig.dev"];
     cluster.kubectl(&[&["delete", "crd", "--ignore-not-found"], &crds[..]].concat());
-    cluster.nodes().iter().for_each(|node| drop(node.sh("rm -rf /var/lib/hostconfig")));
+    cluster.nodes().iter().for_each(|node| drop(node.sh("rm -rf /var/lib/hostconfig/*")));
     cluster.deploy_from(&built);
 }
 

@@ -123,7 +123,7 @@ fn assert_nothing_left(cluster: &Cluster) {
         eventually_eq("no job or staged file is left", "", || {
             node.sh("systemctl list-units --all --no-legend 'hostconfig-*'
                 find /run/hostconfig/jobs /var/lib/hostconfig/staging -mindepth 1 || true
-                find /srv/small -name '.*'")
+                find /srv -path '/srv/small/.*'")
         });
     }
 }
