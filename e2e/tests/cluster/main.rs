@@ -9,6 +9,7 @@ mod founding;
 mod handover;
 mod lab;
 mod lifecycle;
+mod node_files;
 mod node_jobs;
 mod plugin;
 mod recovery;

@@ -6,34 +6,7 @@ use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq, repo_path, unique
 use serde_json::{Value, json};
 
 use crate::config::*;
-
-const CONTAINERD: &str = "/etc/containerd/config.toml";
-const KUBELET: &str = "/etc/kubernetes/kubelet.yaml";
-
-/// Puts a file back if the test fails, since later tests use the same node.
-struct Original<'a> {
-    node: &'a Host,
-    path: &'a str,
-    unit: &'a str,
-    text: String,
-}
-
-impl<'a> Original<'a> {
-    fn of(node: &'a Host, path: &'a str, unit: &'a str) -> Self {
-        Self { node, path, unit, text: node.read(path) }
-    }
-}
-
-impl Drop for Original<'_> {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            hostconfig_e2e::try_lab(&["kubectl", "delete", "hc", "--all", "--timeout=20s"]);
-            let script = r#"cat >"$1"; systemctl restart "$2""#;
-            self.node
-                .try_exec(&["sh", "-c", script, "sh", self.path, self.unit], self.text.as_bytes());
-        }
-    }
-}
+use crate::node_files::{CONTAINERD, KUBELET, Kept};
 
 fn assert_a_pod_starts(cluster: &Cluster, node: &Host) {
     let name = unique("pod");
@@ -47,7 +20,7 @@ fn assert_a_pod_starts(cluster: &Cluster, node: &Host) {
 fn two_configs_merge_into_containerds_file_and_reverting_one_removes_only_its_keys() {
     let cluster = Cluster::get();
     let node = cluster.node(2);
-    let original = Original::of(&node, CONTAINERD, "containerd");
+    let original = Kept::new(&cluster, CONTAINERD, "containerd");
     let merging = |keys: &str| {
         let content = format!("[plugins.\"io.containerd.grpc.v1.cri\"]\n{keys}");
         format!(
@@ -76,7 +49,7 @@ fn two_configs_merge_into_containerds_file_and_reverting_one_removes_only_its_ke
     mirror.delete();
     let line = "max_container_log_line_size = 4321\n";
     assert_eq!(node.read(CONTAINERD).split(line).collect::<Vec<_>>().len(), 2);
-    assert_eq!(node.read(CONTAINERD).replace(line, ""), original.text);
+    assert_eq!(node.read(CONTAINERD).replace(line, ""), original.content);
     assert_running_with(&[ours, "MaxConcurrentDownloads:3", "ConfigPath: "]);
     let pid = node.unit_property("containerd", "MainPID");
     assert_a_pod_starts(&cluster, &node);
@@ -84,14 +57,14 @@ fn two_configs_merge_into_containerds_file_and_reverting_one_removes_only_its_ke
     assert_eq!(node.unit_property("containerd", "MainPID"), pid);
 
     logs.delete();
-    assert_eq!(node.read(CONTAINERD), original.text);
+    assert_eq!(node.read(CONTAINERD), original.content);
 }
 
 #[test]
 fn the_kubelet_example_shows_in_configz() {
     let cluster = Cluster::get();
     let node = cluster.node(2);
-    let original = Original::of(&node, KUBELET, "kubelet");
+    let original = Kept::new(&cluster, KUBELET, "kubelet");
     let pulls = || {
         let configz = cluster.try_kubectl(&["get", "--raw=/api/v1/nodes/node-2/proxy/configz"]);
         let config: Value = serde_json::from_str(&configz.stdout).unwrap_or_default();
@@ -107,12 +80,12 @@ fn the_kubelet_example_shows_in_configz() {
     cluster.apply(&manifest);
     cluster.wait_ready("kubelet");
     eventually_eq("configz has the settings", json!([false, 5]), pulls);
-    assert!(node.read(KUBELET).starts_with(&original.text), "comments and order are kept");
+    assert!(node.read(KUBELET).starts_with(&original.content), "comments and order are kept");
     let again = node.try_apply(&["--audit"], &manifest);
     assert_eq!(again.code, Some(0), "{again}");
 
     cluster.kubectl(&["delete", "hc", "kubelet", "--timeout=90s"]);
-    assert_eq!(node.read(KUBELET), original.text);
+    assert_eq!(node.read(KUBELET), original.content);
     eventually_eq("configz is as before", before, pulls);
 }
 

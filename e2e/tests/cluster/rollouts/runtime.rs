@@ -5,43 +5,8 @@ use serde_json::{Value, json};
 
 use super::scenario::only;
 use crate::config::{Config, assert_mentions, text};
+use crate::node_files::{CONTAINERD, KUBELET, Kept};
 use crate::plugin::plugin;
-
-const CONTAINERD: &str = "/etc/containerd/config.toml";
-const KUBELET: &str = "/etc/kubernetes/kubelet.yaml";
-
-/// Puts a file and its service right, so that a failure here doesn't fail the tests that follow.
-struct Kept<'a> {
-    cluster: &'a Cluster,
-    path: &'static str,
-    unit: &'static str,
-    content: String,
-}
-
-impl<'a> Kept<'a> {
-    fn new(cluster: &'a Cluster, path: &'static str, unit: &'static str) -> Self {
-        Self { cluster, path, unit, content: cluster.node(1).read(path) }
-    }
-
-    fn changed(&self) -> [bool; 3] {
-        self.cluster.nodes().map(|node| node.read(self.path) != self.content)
-    }
-}
-
-impl Drop for Kept<'_> {
-    fn drop(&mut self) {
-        let Self { path, unit, content, .. } = self;
-        // The pause keeps the agent from making the edit again, and the next test lifts it.
-        let script = format!(
-            "mkdir -p /etc/hostconfig; touch /etc/hostconfig/paused; cat >{path}; systemctl restart {unit}"
-        );
-        for node in self.cluster.nodes() {
-            if node.try_read(path).as_ref() != Ok(content) {
-                node.try_exec(&["sh", "-c", &script], content.as_bytes());
-            }
-        }
-    }
-}
 
 /// A node whose loss leaves the leader where it is.
 fn not_the_leaders(cluster: &Cluster) -> Host {
