@@ -30,7 +30,7 @@ fn assert_told_to_correct(config: &Config<'_>) {
 #[test]
 fn an_edit_that_breaks_the_runtimes_cri_stops_at_one_node_and_deleting_it_heals_that() {
     let cluster = Cluster::get();
-    let (config, node) = (Config::everywhere(&cluster, "runsc"), cluster.node(1));
+    let config = Config::everywhere(&cluster, "runsc");
     let kept = Kept::new(&cluster, CONTAINERD, "containerd");
     // Valid, but it leaves the default runtime undefined.
     let content = r#"plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc.runtime_type = "io.containerd.runsc.v1""#;
@@ -45,15 +45,19 @@ fn an_edit_that_breaks_the_runtimes_cri_stops_at_one_node_and_deleting_it_heals_
         }],
         "services": [{"name": "containerd", "restartOn": [{"fileEdit": "runsc"}]}],
     }));
-    config.wait_halted(&node, "node", "NodeUnhealthy");
-    assert_eq!(kept.changed(), [true, false, false]);
+    config.wait_ready_reason("RolloutHalted");
+    // Any node may go first: one whose kubelet has just restarted is passed over.
+    let changed = kept.changed();
+    let edited = cluster.nodes().into_iter().zip(changed).filter(|(_, changed)| *changed);
+    let [(node, _)] = &edited.collect::<Vec<_>>()[..] else { panic!("edited: {changed:?}") };
+    config.wait_halted(node, "node", "NodeUnhealthy");
     assert_eq!(config.status()["currentRevision"], Value::Null);
     assert_told_to_correct(&config);
 
     config.delete();
     eventually_eq("the edit is reverted", [false; 3], || kept.changed());
     node.sh("ctr plugins ls | grep -E 'grpc.v1 +cri .* ok'");
-    cluster.wait_node_ready(&node, "True");
+    cluster.wait_node_ready(node, "True");
 }
 
 #[test]
