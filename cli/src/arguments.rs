@@ -2,7 +2,9 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::{cluster, connect, lint, name::BINARY, page::Format, plan, status, steer};
+use crate::{
+    cluster, connect, history, lint, name::BINARY, page::Format, plan, status, steer, undo,
+};
 
 #[derive(Parser)]
 #[command(name = BINARY, bin_name = "kubectl hostconfig", version)]
@@ -41,6 +43,20 @@ and 1 if something would fail, or on an error.")]
 left something unchecked."
     )]
     Doctor,
+    /// List a config's revisions, or what was changed on a node
+    #[command(after_help = "Examples:
+  kubectl hostconfig history haproxy
+  kubectl hostconfig history haproxy --revision 3
+  kubectl hostconfig history --node worker-3 --since 24h")]
+    History(history::Arguments),
+    /// Roll a config's nodes to an earlier revision, and leave its spec alone
+    #[command(after_help = "Examples:
+  kubectl hostconfig undo haproxy
+  kubectl hostconfig undo haproxy --to-revision 3
+  kubectl hostconfig undo haproxy --cancel
+
+It lasts until the config's spec or a source changes.")]
+    Undo(undo::Arguments),
     /// Try what has failed again now
     Retry {
         /// The configs to retry

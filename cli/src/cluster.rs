@@ -120,6 +120,19 @@ impl Cluster {
         self.list(what, api, ListParams::default(), |object| object.name_any()).await
     }
 
+    /// One object by name, with near names if there is none.
+    pub async fn get(
+        &self,
+        kind: &'static str,
+        api: Api<DynamicObject>,
+        name: &str,
+    ) -> Result<DynamicObject, Error> {
+        match self.send(&format!("get {name}"), api.get_opt(name)).await? {
+            Some(object) => Ok(object),
+            None => Err(Error::no_such(kind, name, self.names(&format!("{kind}s"), api).await?)),
+        }
+    }
+
     pub async fn patch(
         &self,
         api: &Api<DynamicObject>,

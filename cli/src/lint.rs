@@ -57,11 +57,13 @@ pub fn read(paths: &[PathBuf]) -> (Option<Manifests>, Findings) {
     let mut findings = Findings::default();
     match manifest::read(&paths) {
         Ok(manifests) => {
+            findings.warnings.clone_from(&manifests.warnings);
             for config in &manifests.configs {
                 findings.configs.push(config.name_any());
                 findings.errors.extend(manifests.check_given_sources(config));
+                findings.warnings.extend(manifests.unguarded_restarts(config));
             }
-            findings.warnings.clone_from(&manifests.warnings);
+
             (findings.errors.is_empty().then_some(manifests), findings)
         }
         Err(all) => {

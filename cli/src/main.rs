@@ -8,6 +8,7 @@ mod connect;
 mod doctor;
 #[cfg(test)]
 mod fixture;
+mod history;
 mod lint;
 mod name;
 mod node;
@@ -20,6 +21,7 @@ mod released;
 mod snapshot;
 mod status;
 mod steer;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -57,6 +59,10 @@ async fn run(Arguments { command, output, connection }: Arguments) -> Result<Exi
         Command::Plan(arguments) => plan::run(&connection, &arguments, output).await,
         Command::Lint(arguments) => Ok(lint::run(&arguments, output)),
         Command::Doctor => doctor::run(&connection.connect()?, output).await,
+        Command::History(arguments) => {
+            history::run(&connection.connect()?, &arguments, output).await
+        }
+        Command::Undo(arguments) => undo::run(&connection.connect()?, &arguments, output).await,
         Command::Retry { configs } => steer::retry(&connection.connect()?, &configs, output).await,
         Command::Pause(scope) => steer::pause(&connection.connect()?, &scope, true, output).await,
         Command::Resume(scope) => steer::pause(&connection.connect()?, &scope, false, output).await,

@@ -28,9 +28,9 @@ pub struct Scope {
 }
 
 #[derive(Serialize)]
-struct Done {
-    object: String,
-    result: String,
+pub struct Done {
+    pub object: String,
+    pub result: String,
 }
 
 pub async fn retry(cluster: &Cluster, names: &[String], format: Format) -> Result<ExitCode, Error> {
@@ -152,7 +152,7 @@ fn edited(old: &str, configs: &[String], pausing: bool) -> Result<String, String
     Ok(Vec::from_iter(paused).join(","))
 }
 
-fn report(done: Vec<Done>, format: Format) {
+pub fn report(done: Vec<Done>, format: Format) {
     format.print(&done, |done| {
         let mut page = Page::default();
         done.iter().for_each(|it| page.text(Tone::Plain, &format!("{} {}", it.object, it.result)));

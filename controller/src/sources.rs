@@ -14,11 +14,14 @@ use hostconfig_text as text;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
-use crate::fleet::{Cached, Change, Config, Fleet, Meta, Problem, Resolution, Resources, Store};
+use crate::fleet::{
+    Author, Cached, Change, Config, Fleet, Meta, Problem, Resolution, Resources, Store,
+};
 
 /// It may hold secrets, so it is not `Debug`.
 pub struct Source {
     meta: Meta,
+    author: Author,
     values: BTreeMap<String, Vec<u8>>,
 }
 
@@ -26,14 +29,22 @@ impl From<ConfigMap> for Source {
     fn from(map: ConfigMap) -> Self {
         let texts = map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
         let binaries = map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
-        Self { meta: Meta::of(&map.metadata), values: texts.chain(binaries).collect() }
+        Self {
+            meta: Meta::of(&map.metadata),
+            author: Author::of(&map.metadata),
+            values: texts.chain(binaries).collect(),
+        }
     }
 }
 
 impl From<Secret> for Source {
     fn from(secret: Secret) -> Self {
         let values = secret.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
-        Self { meta: Meta::of(&secret.metadata), values: values.collect() }
+        Self {
+            meta: Meta::of(&secret.metadata),
+            author: Author::of(&secret.metadata),
+            values: values.collect(),
+        }
     }
 }
 
@@ -124,6 +135,7 @@ impl Sources {
             }
             Ok(resolved.name(name, key))
         };
+        let sources = uses.iter().filter_map(|it| self.find(it.kind, &it.key.name));
         let one_way = config.spec.node_selector.is_some() != config.spec.all_nodes;
         Resolution {
             revision: named(),
@@ -132,6 +144,7 @@ impl Sources {
             valid_selector: one_way && is_valid("spec.nodeSelector"),
             valid_ready_label: is_valid("spec.readyLabel"),
             resources: Resources::of(revision),
+            source_author: sources.map(|it| &it.author).max_by_key(|it| it.time).cloned(),
         }
     }
 
@@ -207,7 +220,11 @@ mod tests {
             version += 1;
             let values =
                 values.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect();
-            let source = Source { meta: Meta { version, ..Meta::default() }, values };
+            let source = Source {
+                meta: Meta { version, ..Meta::default() },
+                author: Author::default(),
+                values,
+            };
             sources.update(
                 SourceKind::Secret,
                 Change::Seen(name.into(), source),

@@ -7,6 +7,8 @@ pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const DRIFTED: &str = "Drifted";
+/// After a rollback: the revision before holds on the node, and passes its health checks.
+pub const HEALTHY: &str = "Healthy";
 
 /// Makes the conditions of one status, keeping each transition time while its status holds.
 pub struct Conditions<'a> {

@@ -1,6 +1,6 @@
 //! What the controller reports about a HostConfig. Its size does not grow with the fleet.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
@@ -37,6 +37,27 @@ pub struct HostConfigStatus {
     /// The first few other nodes that are not Ready, and what each waits for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<NodeNote>,
+    /// The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<PastRevision>,
+}
+
+/// A revision that is kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PastRevision {
+    /// Counts the config's revisions, from 1. One that comes back gets a new number.
+    pub number: u64,
+    /// A ControllerRevision in the operator's namespace.
+    pub revision: String,
+    /// When it became the latest.
+    pub time: Time,
+    /// The field manager that had last changed the spec or a source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager: Option<String>,
+    /// That object's `kubernetes.io/change-cause` annotation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_cause: Option<String>,
 }
 
 /// A node is in one of `ready`, `progressing`, `pending`, `failed`, `conflicted`, `paused`, `unreachable` and `unknown`.
@@ -130,6 +151,8 @@ pub enum FleetReason {
     WaitingForBudget,
     NodePaused,
     NodeUnreachable,
+    // Stalled again: the order is public.
+    Undone,
 }
 
 impl FleetReason {

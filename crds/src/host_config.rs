@@ -100,6 +100,10 @@ macro_rules! host_config_spec {
             /// How fast a change spreads, and when it stops.
             #[serde(default, skip_serializing_if = "is_default")]
             pub rollout: Rollout,
+            /// How many revisions to keep for `kubectl hostconfig history` and `undo`, the latest included. Default 10, and at most 100.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schemars(range(min = 0, max = 100))]
+            pub revision_history_limit: Option<u32>,
             /// When a drain may start. Work under way finishes. Default: at any time.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 50))]
@@ -115,6 +119,8 @@ with_kinds!(host_config_spec);
 
 impl HostConfigSpec {
     pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(600);
+    pub const DEFAULT_HISTORY_LIMIT: u32 = 10;
+    pub const MAX_HISTORY_LIMIT: u32 = 100;
 
     pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.node_selector.as_ref().map_or(self.all_nodes, |selector| selector.matches(labels))
@@ -315,10 +321,30 @@ pub struct Rollout {
     /// These nodes finish before any other starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canary: Option<Selector>,
+    /// What a node does when a new revision fails on it: `Halt` (default) leaves it so, `RollBack` returns to the revision before. Either way the node counts as failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_failure: OnFailure,
+    /// With `RollBack`: how long after its last change or boot a node may take to be Ready and reach the API server. Default `5m`. Keep it well above the 10 s between kubelet's heartbeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirm_within: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnFailure {
+    #[default]
+    Halt,
+    RollBack,
 }
 
 impl Rollout {
     pub const DEFAULT_PROGRESS_DEADLINE: Duration = Duration::from_secs(1800);
+    pub const DEFAULT_CONFIRM_WITHIN: Duration = Duration::from_secs(300);
+
+    /// `confirmWithin`, if a failed revision is to be rolled back.
+    pub fn rolls_back_after(&self) -> Option<Duration> {
+        let within = self.confirm_within.unwrap_or(Self::DEFAULT_CONFIRM_WITHIN);
+        (self.on_failure == OnFailure::RollBack).then_some(within)
+    }
 
     /// `maxUnavailable` in nodes, or `None` if it is malformed.
     pub fn budget(&self, selected: usize) -> Option<usize> {

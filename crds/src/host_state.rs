@@ -149,6 +149,9 @@ pub struct Assignment {
     /// Set on the temporary Audit copy that `kubectl hostconfig plan` makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preview: Option<Preview>,
+    /// The config's `rollout.confirmWithin`. Set only where its `rollout.onFailure` is `RollBack`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirm_within: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -258,6 +261,9 @@ pub struct HostStateStatus {
     /// The latest repairs of drift, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<Repair>,
+    /// The latest changes and repairs, oldest first. The host's journal has them all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<HostChange>,
     /// What configs have left on the host and nothing manages now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub retained: Vec<Retained>,
@@ -272,7 +278,7 @@ pub struct HostStateStatus {
 pub struct Agent {
     /// Its release.
     pub version: String,
-    /// The highest revision format that it understands.
+    /// The highest format of revisions and assignments that it understands.
     pub format: u32,
     /// The age recipient that secrets are sealed to. The private half never leaves the host.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -317,12 +323,12 @@ pub struct ConfigReport {
     /// That assignment's revision.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub revision: String,
-    /// An older revision that stays in force meanwhile, as while the node waits for a drain.
+    /// An older revision that stays in force meanwhile, as while the node waits for a drain, or after a rollback.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enforcing: Option<String>,
     /// `Applying`, `Waiting`, `Retrying`, `Failed`, `Conflict`, `Paused`, `Ready` or `Removed`.
     pub phase: Phase,
-    /// `Ready`, and in Audit `Drifted`. `lastTransitionTime` starts again with each `id`.
+    /// `Ready`; in Audit `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// Set while there is work that needs the node drained, whether or not it is yet.
@@ -418,6 +424,29 @@ pub struct Repair {
     pub resource: String,
     /// What was done.
     pub action: String,
+}
+
+/// Something that the agent did to the host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HostChange {
+    /// Counts the node's changes, from 1.
+    pub sequence: u64,
+    /// When.
+    pub time: Time,
+    /// The config that asked for it.
+    pub config: String,
+    /// The revision that was being applied or rolled back. Left out for a removal.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub revision: String,
+    /// Such as `file:/etc/motd`. Left out where it is about the whole revision.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub resource: String,
+    /// What was done.
+    pub action: String,
+    /// True where it put drift right.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repair: bool,
 }
 
 /// Something left on the host.

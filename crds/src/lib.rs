@@ -10,6 +10,7 @@ mod blob;
 mod check;
 pub mod conditions;
 pub mod config_status;
+pub mod critical;
 pub mod eviction;
 pub mod graph;
 pub mod host_config;
@@ -23,6 +24,7 @@ pub mod resources;
 pub mod revision;
 pub mod schema;
 pub mod seal;
+pub mod undo;
 pub mod validate;
 pub mod values;
 

@@ -94,6 +94,12 @@ pub enum Reason {
     WriteOnly,
     Overridden,
     PackageExcluded,
+    // Rolling back.
+    Confirming,
+    Unconfirmed,
+    RollingBack,
+    RolledBack,
+    NotUndone,
 }
 
 impl Reason {

@@ -15,7 +15,10 @@ use crate::{
 };
 
 /// The highest format that this build reads. A revision states the lowest that can express it.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
+
+/// The first format whose agents can roll back. An earlier one refuses an assignment that asks for it.
+pub const ROLLBACK_FORMAT: u32 = 2;
 /// Leaves room under etcd's limit on one object.
 pub const MAX_BYTES: usize = 1 << 20;
 

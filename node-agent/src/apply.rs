@@ -151,6 +151,13 @@ async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEn
     if manifests.configs.is_empty() {
         return Err(Problem::new(Reason::InvalidSpec, "there is no HostConfig in the files given"));
     }
+    let is_guarded =
+        |config: &&HostConfig| config.spec.rollout.rolls_back_after().is_some() && !arguments.audit;
+    for name in manifests.configs.iter().filter(is_guarded).map(ResourceExt::name_any) {
+        eprintln!(
+            "warning: {name}: spec.rollout.onFailure: nothing is rolled back without a cluster"
+        );
+    }
     names.extend(manifests.configs.iter().map(ResourceExt::name_any));
     let resolved: Vec<Resolved> = manifests
         .configs

@@ -56,6 +56,8 @@ enum Command {
     #[command(hide = true)]
     Engine { node_name: String },
     #[command(hide = true)]
+    Guard,
+    #[command(hide = true)]
     Render,
     #[command(hide = true)]
     Job { directory: PathBuf, keep: usize },
@@ -106,6 +108,7 @@ pub fn main() -> ExitCode {
         Command::Engine { node_name } => {
             exec::serve::serve(node_name).map(|never| match never {}).map_err(Into::into)
         }
+        Command::Guard => exec::guard::run().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Command::Render => render::sandbox::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Command::Job { directory, keep } => host::local::runner::run(&directory, keep)
             .map(|()| ExitCode::SUCCESS)

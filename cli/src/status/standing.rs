@@ -4,6 +4,7 @@ use hostconfig_crds::{
     conditions::READY,
     config_status::{FleetReason as Reason, NodeNote},
     host_state::{Admission, ConfigReport, EVERY_CONFIG, Phase, PlannedChange, ResourceReport},
+    reason::Reason as AgentReason,
 };
 use serde::Serialize;
 
@@ -188,6 +189,10 @@ fn next_step(
             format!(
                 "correct the config or repair the node, or go on without it: kubectl hostconfig pause {name} --node {node_name}"
             )
+        }
+        _ if reason == AgentReason::RollingBack.as_str() => "wait for the rollback to end".into(),
+        _ if reason == AgentReason::RolledBack.as_str() => {
+            format!("fix the config; or to try this revision again: {retry}")
         }
         (_, State::Paused) if config.spec.suspend => format!("kubectl hostconfig resume {name}"),
         (_, State::Paused) if node.is_paused(name) => {

@@ -151,6 +151,9 @@ impl ConfigView {
             Some(Reason::InvalidSpec | Reason::DependencyCycle) => {
                 Some("fix the spec and apply it; until then nodes keep what they have")
             }
+            Some(Reason::Undone) => Some(
+                "correct the spec or its source; or go back to it as it is: kubectl hostconfig undo CONFIG --cancel",
+            ),
             Some(Reason::NoNodesSelected) => {
                 Some("if it should, compare its selector with: kubectl get nodes --show-labels")
             }

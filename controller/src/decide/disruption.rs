@@ -190,7 +190,7 @@ fn empty(
     false
 }
 
-/// A granted drain lasts until all of its work has succeeded and the node is back.
+/// A granted drain lasts until all of its work has succeeded or been rolled back, and the node is back.
 fn hold(pass: &Pass<'_>, host: &mut Host<'_>, mut drain: Drain, needs: Vec<Need>) {
     let entries: BTreeMap<_, _> = host.spec().entries().collect();
     drain.assignments.retain(|id| entries.contains_key(id));
@@ -201,7 +201,8 @@ fn hold(pass: &Pass<'_>, host: &mut Host<'_>, mut drain: Drain, needs: Vec<Need>
         }
     }
     let succeeded = |id: &String| {
-        entries.get(id).and_then(|config| host.report(config)).is_some_and(|it| it.is_done())
+        let report = entries.get(id).and_then(|config| host.report(config));
+        report.is_some_and(|it| it.is_done() || it.is_restored)
     };
     // Until the agent has seen that an entry is gone, it may be rebooting for it.
     let back = host.has_answered() && (host.node.ready || host.node.is_starting());
@@ -218,6 +219,7 @@ fn has_upset_another(host: &Host<'_>, drain: &Drain) -> bool {
         let is_upset = host.report(&assignment.config).is_some_and(|report| {
             matches!(report.phase, Phase::Applying | Phase::Retrying | Phase::Failed)
                 && report.since > start
+                && !report.is_restored
         });
         assignment.mode == Mode::Enforce && is_older && is_upset
     })

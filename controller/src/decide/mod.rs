@@ -5,6 +5,7 @@ mod blame;
 mod clock;
 mod dependencies;
 mod disruption;
+mod history;
 mod host;
 mod marks;
 mod notes;
@@ -67,6 +68,8 @@ pub struct ConfigWrite {
     pub name: String,
     pub finalizer: Option<bool>,
     pub status: Option<HostConfigStatus>,
+    /// Its undo holds no more, and must not come to hold again if the spec returns to what it was.
+    pub ends_undo: bool,
 }
 
 pub fn decide(fleet: &Fleet, limits: &DrainLimits, now: Timestamp) -> Plan {
@@ -92,8 +95,9 @@ pub fn decide(fleet: &Fleet, limits: &DrainLimits, now: Timestamp) -> Plan {
             name: rollout.target.name.to_owned(),
             finalizer: removal::finalizer(&pass, rollout.target, &rollout.places, &hosts),
             status: (status != rollout.target.config.status).then_some(status),
+            ends_undo: rollout.target.config.undo.is_some() && rollout.target.undone_to.is_none(),
         };
-        (write.finalizer.is_some() || write.status.is_some()).then_some(write)
+        (write.finalizer.is_some() || write.status.is_some() || write.ends_undo).then_some(write)
     });
     let unstored = pass.targets.values().filter(|target| target.needs_storing());
     Plan {
@@ -137,7 +141,10 @@ fn unused_revisions(pass: &Pass<'_>) -> Vec<String> {
     let fleet = pass.fleet;
     let mut unused: HashSet<&str> = fleet.revisions.items().keys().map(String::as_str).collect();
     let statuses = fleet.configs.items().values().map(|config| &config.status);
-    let in_status = statuses.flat_map(|it| it.current_revision.iter().chain(&it.update_revision));
+    let in_status = statuses.flat_map(|it| {
+        let kept = it.history.iter().map(|past| &past.revision);
+        it.current_revision.iter().chain(&it.update_revision).chain(kept)
+    });
     let states = || fleet.states.items().values().chain(fleet.lost.values());
     let specs = states().map(|state| &state.spec).chain(fleet.unsure.values());
     let used = (pass.targets.values().filter_map(|target| target.update_revision))

@@ -246,7 +246,9 @@ fn message(
         (Reason::HostStateUnreadable, _) => {
             "its HostState can't be read; upgrade the controller, or delete the HostState"
         }
-        (Reason::AgentTooOld, _) => "its agent can't read this revision; upgrade the agent",
+        (Reason::AgentTooOld, _) => {
+            "its agent can't read this revision, or can't roll back; upgrade the agent"
+        }
         (Reason::WaitingForAgent, _) => "no agent has reported; check the agent's pod on the node",
         (Reason::WaitingForCanary, _) => "waits for the nodes in rollout.canary",
         (Reason::WaitingForBudget, _) if rollout.halted => "is held back by the halted rollout",

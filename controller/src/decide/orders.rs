@@ -8,6 +8,7 @@ use std::{
 use hostconfig_crds::{
     host_config::Mode,
     host_state::{Admission, Assignment, Preview, Removal, SealedKey},
+    revision::ROLLBACK_FORMAT,
 };
 
 use super::{clock::after, host::Host, pass::Pass, place::Change, removal, target::Target};
@@ -64,16 +65,20 @@ pub fn refresh(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_>) {
     if let Some(at) = host.spec().assignments.iter().position(|it| it.config == target.name) {
         let old = &host.spec().assignments[at];
         retried = old.retry != *retry;
-        let (interval, policy) = match target.problem {
-            Some(_) => (old.interval, old.removal_policy),
-            None => (spec.interval, spec.removal_policy),
+        let (interval, policy, confirm_within) = match target.problem {
+            Some(_) => (old.interval, old.removal_policy, old.confirm_within),
+            None => (spec.interval, spec.removal_policy, target.rolls_back_after()),
         };
+        // An older agent would refuse the whole node's orders for it.
+        let can_roll_back = host.agent().is_none_or(|agent| agent.format >= ROLLBACK_FORMAT);
         let seal = due_seal(pass, target, host, old);
-        let settings = (spec.suspend, interval, policy);
-        if retried || seal.is_some() || settings != (old.suspend, old.interval, old.removal_policy)
+        let settings = (spec.suspend, interval, policy, confirm_within.filter(|_| can_roll_back));
+        if retried
+            || seal.is_some()
+            || settings != (old.suspend, old.interval, old.removal_policy, old.confirm_within)
         {
             let new = &mut host.edit().assignments[at];
-            (new.suspend, new.interval, new.removal_policy) = settings;
+            (new.suspend, new.interval, new.removal_policy, new.confirm_within) = settings;
             new.retry.clone_from(retry);
             if let Some((key, revision)) = seal {
                 (new.sealed_key, new.sealed_for) = (Some(key), Some(revision));

@@ -42,7 +42,7 @@ pub fn is_retained(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> boo
 }
 
 fn may_revert(target: &Target<'_>) -> bool {
-    target.spec.removal_policy == Revert || target.resolution.resources.any_reverts()
+    target.spec.removal_policy == Revert || target.resources().any_reverts()
 }
 
 fn reverts(pass: &Pass<'_>, target: &Target<'_>, assignment: &Assignment) -> bool {
@@ -99,7 +99,7 @@ pub fn handover(
     }
     let heirs: Vec<&Resources> = (pass.targets.values())
         .filter(|other| other.name != target.name && other.enforces() && other.selects(host))
-        .map(|other| &other.resolution.resources)
+        .map(Target::resources)
         .collect();
     ids.into_iter().filter(|id| heirs.iter().any(|it| it.0.contains_key(*id))).cloned().collect()
 }

@@ -9,7 +9,7 @@ use hostconfig_crds::{
 };
 
 use super::{
-    blame,
+    blame, history,
     host::Host,
     notes,
     pass::Pass,
@@ -41,7 +41,8 @@ pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostCon
         places.map(|(why, it)| notes::note(pass, rollout, it, &hosts[it.host], why)).collect()
     };
     let (failures, waits) = (describe(&tally.failures), describe(&tally.waits));
-    let (state, reason, message) = verdict(pass, rollout, &tally, &failures, &waits);
+    let (state, reason, message) =
+        undone(rollout, verdict(pass, rollout, &tally, &failures, &waits));
 
     let counts = tally.counts;
     let maker = Conditions {
@@ -81,6 +82,7 @@ pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostCon
         nodes: Some(counts),
         failures,
         waits,
+        history: history::of(pass.fleet, target.config, target.resolution, pass.clock.now),
     }
 }
 
@@ -187,6 +189,20 @@ fn verdict(
             (READY, reason, if counts.unreachable > 0 { progress + &note } else { progress })
         }
     }
+}
+
+/// Nodes that are undone don't have what the spec says, however well they are doing.
+fn undone(
+    rollout: &Rollout<'_>,
+    verdict: (&'static str, Reason, String),
+) -> (&'static str, Reason, String) {
+    let target = rollout.target;
+    let Some(past) = target.undone_to.filter(|_| !target.config.deleting) else { return verdict };
+    let message = format!(
+        "undone to revision {} until the spec or a source changes; {}",
+        past.number, verdict.2
+    );
+    (STALLED, Reason::Undone, message)
 }
 
 fn cite(note: &NodeNote) -> String {

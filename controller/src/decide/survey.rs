@@ -5,6 +5,7 @@ use std::time::Duration;
 use hostconfig_crds::{
     host_config::Mode,
     host_state::{Admission, Phase},
+    revision::ROLLBACK_FORMAT,
 };
 
 use super::{
@@ -99,7 +100,10 @@ fn enter_audit<'a>(pass: &Pass<'a>, target: &Target<'a>, host: &mut Host<'a>, se
         return;
     }
     let latest = target.update.filter(|update| {
-        selected && target.problem.is_none() && !is_too_old(host, *update) && !target.spec.suspend
+        selected
+            && target.problem.is_none()
+            && !is_too_old(target, host, *update)
+            && !target.spec.suspend
     });
     match latest {
         Some(update) => orders::give(pass, target, host, Change::Assign(update), Admission::Slot),
@@ -149,12 +153,13 @@ pub fn obstacle<'a>(
     revision: Revision<'a>,
     joining: bool,
 ) -> Option<Wait<'a>> {
-    if is_too_old(host, revision) {
+    if is_too_old(target, host, revision) {
         return Some(Wait::AgentTooOld);
     }
     dependencies::unmet(pass, target, host, joining).map(|(name, why)| Wait::Dependency(name, why))
 }
 
-fn is_too_old(host: &Host<'_>, revision: Revision<'_>) -> bool {
-    host.agent().is_some_and(|agent| agent.format < revision.stored.format)
+fn is_too_old(target: &Target<'_>, host: &Host<'_>, revision: Revision<'_>) -> bool {
+    let for_rollback = target.rolls_back_after().map_or(0, |_| ROLLBACK_FORMAT);
+    host.agent().is_some_and(|agent| agent.format < revision.stored.format.max(for_rollback))
 }

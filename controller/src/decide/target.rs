@@ -3,14 +3,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use hostconfig_crds::{
-    config_status::FleetReason,
+    config_status::{FleetReason, PastRevision},
     graph::Graph,
     host_config::{HostConfigSpec, Mode, Rollout},
     host_state::Assignment,
 };
 
-use super::{clock::Clock, host::Host, windows};
-use crate::fleet::{Config, Fleet, Node, Problem, Resolution, StoredRevision};
+use super::{clock::Clock, history, host::Host, windows};
+use crate::fleet::{Config, Fleet, Node, Problem, Resolution, Resources, StoredRevision};
 
 pub type Targets<'a> = BTreeMap<&'a str, Target<'a>>;
 
@@ -27,6 +27,8 @@ pub struct Target<'a> {
     pub update: Option<Revision<'a>>,
     /// The last revision that finished rolling out.
     pub proven: Option<Revision<'a>>,
+    /// It stands in for the revision that the spec makes.
+    pub undone_to: Option<&'a PastRevision>,
 }
 
 #[derive(Clone, Copy)]
@@ -43,8 +45,11 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
     };
     let targets = fleet.configs.items().iter().filter_map(|(name, config)| {
         let resolution = fleet.resolutions.get(name)?;
-        let problem = resolution.revision.as_ref().err().cloned().or(cycles.remove(name.as_str()));
-        let update_revision = match &resolution.revision {
+        let undone_to = history::undone_to(fleet, config, resolution);
+        let wanted = undone_to.map_or(resolution.revision.as_ref(), |past| Ok(&past.revision));
+        let problem = wanted.err().cloned().or(cycles.remove(name.as_str()));
+        let proven = undone_to.map(|it| &it.revision).or(config.status.current_revision.as_ref());
+        let update_revision = match wanted {
             Ok(revision) if problem.is_none() && !config.deleting => Some(revision.as_str()),
             _ => config.status.update_revision.as_deref(),
         };
@@ -56,7 +61,8 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
             problem,
             update_revision,
             update: usable(update_revision),
-            proven: usable(config.status.current_revision.as_deref()),
+            proven: usable(proven.map(String::as_str)),
+            undone_to,
         };
         Some((name.as_str(), target))
     });
@@ -86,6 +92,17 @@ fn cycles(fleet: &Fleet) -> BTreeMap<&str, Problem> {
 impl Target<'_> {
     pub fn needs_storing(&self) -> bool {
         self.problem.is_none() && !self.config.deleting && self.update.is_none()
+    }
+
+    /// What its nodes are to have.
+    pub fn resources(&self) -> &Resources {
+        let undone = self.update.filter(|_| self.undone_to.is_some());
+        undone.map_or(&self.resolution.resources, |update| &update.stored.resources)
+    }
+
+    /// `confirmWithin`, if a failed revision is to be rolled back.
+    pub fn rolls_back_after(&self) -> Option<hostconfig_crds::values::Duration> {
+        self.spec.rollout.rolls_back_after().filter(|_| self.enforces())
     }
 
     pub fn enforces(&self) -> bool {

@@ -7,11 +7,12 @@ use hostconfig_crds::{
     config_status::{FleetReason, HostConfigStatus},
     host_config::HostConfigSpec,
     plan_copy::PlanCopy,
+    undo::{self, Undo},
 };
 use jiff::Timestamp;
 use kube::api::DynamicObject;
 
-use super::{meta::Meta, revision::Resources, store::Cached};
+use super::{author::Author, meta::Meta, revision::Resources, store::Cached};
 
 pub const FINALIZER: &str = "hostconfig.dev/revert";
 
@@ -23,6 +24,10 @@ pub struct Config {
     pub finalizers: Vec<String>,
     pub retry: Option<String>,
     pub plan_copy: Option<PlanCopy>,
+    pub author: Author,
+    pub undo: Option<Undo>,
+    /// The spec is still the one that `undo` was asked of.
+    pub undo_fits: bool,
     /// Empty where it is `unreadable`.
     pub spec: Arc<HostConfigSpec>,
     pub unreadable: Option<String>,
@@ -33,8 +38,12 @@ pub struct Config {
 impl From<DynamicObject> for Config {
     fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
         let spec = serde_path_to_error::deserialize::<_, HostConfigSpec>(&data["spec"]);
+        let undo = Undo::read(&metadata);
         Self {
             meta: Meta::of(&metadata),
+            author: Author::of(&metadata),
+            undo_fits: undo.as_ref().is_some_and(|it| it.spec == undo::spec_digest(&data["spec"])),
+            undo,
             plan_copy: spec.as_ref().ok().and_then(|spec| PlanCopy::read(&metadata, spec)),
             generation: metadata.generation.unwrap_or_default(),
             deleting: metadata.deletion_timestamp.is_some(),
@@ -68,6 +77,8 @@ pub struct Resolution {
     pub valid_ready_label: bool,
     /// What the spec declares, valid or not.
     pub resources: Resources,
+    /// Of whichever source was changed last.
+    pub source_author: Option<Author>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

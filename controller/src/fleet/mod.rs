@@ -1,6 +1,7 @@
 //! The snapshot that decisions are made from: a compact summary of each object that matters.
 
 mod agents;
+mod author;
 mod config;
 mod meta;
 mod node;
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 pub(crate) use self::agents::STEADY;
 pub use self::{
     agents::{Absence, AgentPod, Agents},
+    author::Author,
     config::{Config, FINALIZER, Problem, Resolution},
     meta::Meta,
     node::{DRAIN_ANNOTATION, LABELS_ANNOTATION, Node, NodePatch, STARTUP_TAINT},

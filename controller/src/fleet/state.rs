@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hostconfig_crds::{
-    conditions::{self, DRIFTED, READY},
+    conditions::{self, DRIFTED, HEALTHY, READY},
     host_state::{ConfigReport, HostState, HostStateSpec, Phase},
     reason::Reason,
     seal,
@@ -43,6 +43,8 @@ pub struct Report {
     pub phase: Phase,
     pub needs_drain: bool,
     pub drifted: bool,
+    /// It has been rolled back, and is healthy on the revision before.
+    pub is_restored: bool,
     pub enforcing: Option<String>,
     /// When the Ready condition changed, by the node's clock.
     pub transition: Timestamp,
@@ -114,6 +116,7 @@ impl Report {
             phase: report.phase,
             needs_drain: report.needs.is_some(),
             drifted: conditions::is_true(&report.conditions, DRIFTED),
+            is_restored: conditions::is_true(&report.conditions, HEALTHY) && report.needs.is_none(),
             enforcing: report.enforcing.clone(),
             transition: transition.unwrap_or_default(),
             since: latest.map_or(now, |latest| latest.min(now)),

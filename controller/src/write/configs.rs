@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use hostconfig_crds::{config_status::HostConfigStatus, host_config::HostConfig};
+use hostconfig_crds::{config_status::HostConfigStatus, host_config::HostConfig, undo};
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
@@ -69,8 +69,9 @@ impl Writer {
     pub(super) async fn write_configs(&mut self, mut writes: Vec<ConfigWrite>, fleet: &mut Fleet) {
         writes.retain(|write| {
             let old = fleet.configs.get(&write.name).map(|config| &config.status);
-            let urgent =
-                write.finalizer.is_some() || old.map(gist) != write.status.as_ref().map(gist);
+            let urgent = write.finalizer.is_some()
+                || write.ends_undo
+                || old.map(gist) != write.status.as_ref().map(gist);
             self.pace.is_due(Job::Config, &write.name)
                 && (urgent || self.pace.is_due(Job::Counts, &write.name))
         });
@@ -96,7 +97,7 @@ impl Writer {
         }
     }
 
-    /// Returns the config as it is afterwards. With a finalizer to write, status waits a pass.
+    /// Returns the config as it is afterwards. With its metadata to write, status waits a pass.
     async fn write_config(
         &self,
         write: &ConfigWrite,
@@ -108,6 +109,12 @@ impl Writer {
         let api = request::configs(self.client.clone());
         let written = if let Some(present) = write.finalizer {
             set_finalizer(&api, name, old, present).await
+        } else if write.ends_undo {
+            let version = old.meta.version.to_string();
+            let metadata =
+                json!({"resourceVersion": version, "annotations": {undo::ANNOTATION: null}});
+            let merge = Patch::Merge(json!({"metadata": metadata}));
+            send(api.patch(name, &patching(), &merge)).await.map(Config::from)
         } else {
             let operations = vec![
                 json!({"op": "test", "path": "/metadata/uid", "value": old.meta.uid}),
@@ -137,7 +144,13 @@ impl Writer {
 /// What users wait on. The rest of a status may lag a little.
 fn gist(status: &HostConfigStatus) -> impl PartialEq {
     let conditions: Vec<_> = status.conditions.iter().map(|it| (&it.type_, &it.status)).collect();
-    (status.observed_generation, &status.current_revision, &status.update_revision, conditions)
+    (
+        status.observed_generation,
+        &status.history,
+        &status.current_revision,
+        &status.update_revision,
+        conditions,
+    )
 }
 
 pub async fn set_finalizer(

@@ -29,6 +29,7 @@ pub fn resolution(revision: String, since: Timestamp) -> Resolution {
         valid_selector: true,
         valid_ready_label: true,
         resources: Default::default(),
+        source_author: None,
     }
 }
 

@@ -9,6 +9,7 @@ use super::{
     node::Node,
 };
 use crate::{
+    critical,
     graph::Graph,
     host_config::HostConfig,
     resources::KeyRef,
@@ -68,6 +69,12 @@ impl Manifests {
             None => Ok(b":".to_vec()),
         };
         self.resolve_with(config, lookup).err().unwrap_or_default()
+    }
+
+    /// Warnings that matter only in a cluster, where there is a rollback to be had.
+    pub fn unguarded_restarts(&self, config: &HostConfig) -> Vec<Diagnostic> {
+        let issues = critical::unguarded_restarts(&config.spec).into_iter();
+        issues.map(|issue| self.locate(name_of(config), issue)).collect()
     }
 
     /// The values of a ConfigMap or Secret in the files.

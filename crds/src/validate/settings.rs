@@ -28,6 +28,12 @@ impl Checker {
         self.require(spec.rollout.budget(1).is_some(), "spec.rollout.maxUnavailable", message);
         self.positive("spec.rollout.progressDeadline", spec.rollout.progress_deadline);
         self.selector("spec.rollout.canary", spec.rollout.canary.as_ref());
+        self.positive("spec.rollout.confirmWithin", spec.rollout.confirm_within);
+        self.require(
+            spec.revision_history_limit.is_none_or(|it| it <= HostConfigSpec::MAX_HISTORY_LIMIT),
+            "spec.revisionHistoryLimit",
+            "must be at most 100",
+        );
 
         self.at_most("spec.maintenanceWindows", spec.maintenance_windows.len(), 50);
         for (index, window) in spec.maintenance_windows.iter().enumerate() {

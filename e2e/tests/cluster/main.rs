@@ -19,6 +19,7 @@ mod plugin;
 mod recovery;
 mod refusals;
 mod revert;
+mod rollback;
 mod rollouts;
 mod secrets;
 mod sharing;

@@ -48,15 +48,33 @@ fn version(generation: usize) -> &'static str {
 }
 
 /// The Nth time that a thread makes a system call.
-type Point = (String, usize);
+pub type Point = (String, usize);
+
+/// What to put before a command, which is then traced to /run/trace.
+pub fn strace(kill: Option<&Point>) -> String {
+    let inject = kill.map(|(call, nth)| format!("-e inject={call}:signal=KILL:when={nth}"));
+    format!(
+        "strace -f -b execve -qq -s 0 -o /run/trace -e trace={CALLS} {}",
+        inject.unwrap_or_default()
+    )
+}
+
+pub fn points_of(trace: &str) -> Vec<Point> {
+    let mut counts = HashMap::new();
+    let points = trace.lines().filter_map(|line| {
+        let (thread, rest) = line.split_once(' ')?;
+        let call = rest.trim_start().split_once('(').filter(|(call, _)| !call.contains(' '))?.0;
+        let nth = counts.entry((thread, call)).and_modify(|nth| *nth += 1).or_insert(1);
+        Some((call.to_owned(), *nth))
+    });
+    points.collect()
+}
 
 /// Applies under strace, and says whether it was killed.
 fn traced(host: &Host, generation: usize, kill: Option<&Point>) -> bool {
-    let inject = kill.map(|(call, nth)| format!("-e inject={call}:signal=KILL:when={nth}"));
     let script = format!(
-        "cat >/run/manifest.yaml
-        strace -f -b execve -qq -s 0 -o /run/trace -e trace={CALLS} {} hostconfig-agent apply /run/manifest.yaml || exit",
-        inject.unwrap_or_default()
+        "cat >/run/manifest.yaml; {} hostconfig-agent apply /run/manifest.yaml || exit",
+        strace(kill)
     );
     let output = host.try_exec(&["sh", "-ec", &script], manifest(generation).as_bytes());
     assert!(matches!(output.code, Some(0 | 137)), "at {kill:?}: {output}");
@@ -75,13 +93,7 @@ fn rehearse(host: &Host) -> Vec<Point> {
     traced(host, 1, None);
     assert_converged(host, 1, &manifest(1), "with no kill");
 
-    let (trace, mut counts) = (host.read("/run/trace"), HashMap::new());
-    let points = trace.lines().filter_map(|line| {
-        let (thread, rest) = line.split_once(' ')?;
-        let call = rest.trim_start().split_once('(').filter(|(call, _)| !call.contains(' '))?.0;
-        let nth = counts.entry((thread, call)).and_modify(|nth| *nth += 1).or_insert(1);
-        Some((call.to_owned(), *nth))
-    });
+    let points = points_of(&host.read("/run/trace")).into_iter();
     // Most of these two are polls of a settling unit, whose number differs from run to run.
     points.filter(|(call, nth)| *nth <= 25 || !["write", "sendmsg"].contains(&&**call)).collect()
 }

@@ -22,6 +22,7 @@ mod packages;
 mod platforms;
 mod removal;
 mod repositories;
+mod rollback;
 mod scripts;
 mod services;
 mod slow_work;

@@ -29,7 +29,8 @@ pub fn run(settings: Settings) -> Result<(), Error> {
 async fn serve(settings: Settings) -> Result<(), Error> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let client = connect(kube::Config::infer().await.map_err(kube::Error::InferConfig)?)?;
+    let config = kube::Config::infer().await.map_err(kube::Error::InferConfig)?;
+    let client = connect(config.clone())?;
     let (to_engine, outbox) = mpsc::channel(4);
     let (report_sender, reports) = watch::channel(None);
     let questions = Questions::default();
@@ -62,7 +63,7 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     // Shutting down changes nothing: the engine sees its socket close, and jobs go on without it.
     tokio::select! {
         result = link::run(&settings, outbox, report_sender, &questions, recorder) => result,
-        () = relay(client, node, namespace, to_engine, reports, &questions) => Err(Error::EngineEnded),
+        () = relay((client, &config), node, namespace, to_engine, reports, &questions) => Err(Error::EngineEnded),
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     }

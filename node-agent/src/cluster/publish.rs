@@ -88,10 +88,10 @@ pub async fn run(
     }
 }
 
-/// An older CRD drops `platform`, so that is offered only once.
+/// An older CRD drops `platform` and `history`, so those are offered only once.
 fn is_news(new: &HostStateStatus, old: &HostStateStatus, has_written: bool) -> bool {
     if has_written && old.platform.is_none() {
-        HostStateStatus { platform: None, ..new.clone() } != *old
+        HostStateStatus { platform: None, history: Vec::new(), ..new.clone() } != *old
     } else {
         new != old
     }

@@ -1,5 +1,7 @@
 //! Reading live what the engine is about to rely on: a watch can lag by minutes.
 
+use std::time::Duration;
+
 use hostconfig_crds::host_state::HostState;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, Client};
@@ -8,19 +10,22 @@ use tokio::{
     time::sleep,
 };
 
-use super::api::{backoff, request};
+use super::api::{backoff, connect, request};
 use crate::{
     clock,
-    model::protocol::{Grant, Question, ToEngine},
+    model::protocol::{Contact, Grant, KubeletLease, Question, ToEngine},
 };
 
 const KUBELET_LEASES: &str = "kube-node-lease";
+/// Fixed in kubelet.
+const RENEWALS_PER_LEASE: u32 = 4;
 
 /// Those that wait for an answer. Asking twice is asking once.
 #[derive(Default)]
 pub struct Questions {
     grant: Notify,
     lease: Notify,
+    contact: Notify,
 }
 
 impl Questions {
@@ -28,14 +33,22 @@ impl Questions {
         match question {
             Question::Grant => self.grant.notify_one(),
             Question::KubeletLease => self.lease.notify_one(),
+            Question::Contact => self.contact.notify_one(),
         }
     }
 
     /// Ends only when the engine does.
-    pub async fn answer(&self, client: Client, node: &str, engine: &mpsc::Sender<ToEngine>) {
+    pub async fn answer(
+        &self,
+        client: Client,
+        config: &kube::Config,
+        node: &str,
+        engine: &mpsc::Sender<ToEngine>,
+    ) {
         tokio::select! {
             () = self.read_grants(Api::all(client.clone()), node, engine) => {}
             () = self.read_leases(Api::namespaced(client, KUBELET_LEASES), node, engine) => {}
+            () = self.make_contacts(config, node, engine) => {}
         }
     }
 
@@ -58,6 +71,33 @@ impl Questions {
                     sleep(backoff(3)).await;
                 }
             }
+        }
+    }
+
+    /// Each over a client of its own: a connection that is open can outlast what cuts off every new one.
+    async fn make_contacts(
+        &self,
+        config: &kube::Config,
+        node: &str,
+        engine: &mpsc::Sender<ToEngine>,
+    ) {
+        loop {
+            self.contact.notified().await;
+            let opened_at = clock::moment();
+            let get = async {
+                Api::<Lease>::namespaced(connect(config.clone())?, KUBELET_LEASES).get(node).await
+            };
+            let lease = request(get).await.map(|lease| {
+                let spec = lease.spec.unwrap_or_default();
+                let lasts = spec.lease_duration_seconds.unwrap_or_default().unsigned_abs();
+                KubeletLease {
+                    renewed: spec.renew_time.map(|it| it.0).unwrap_or_default(),
+                    period: Duration::from_secs(lasts.into()) / RENEWALS_PER_LEASE,
+                }
+            });
+            let Ok(()) = engine.send(ToEngine::Contact(Contact { opened_at, lease })).await else {
+                return;
+            };
         }
     }
 

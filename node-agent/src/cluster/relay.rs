@@ -9,7 +9,7 @@ use crate::model::protocol::{Report, ToEngine};
 
 /// Ends only when the engine does.
 pub async fn relay(
-    client: Client,
+    (client, config): (Client, &kube::Config),
     node: &str,
     namespace: &str,
     to_engine: mpsc::Sender<ToEngine>,
@@ -21,7 +21,7 @@ pub async fn relay(
     let (state_sender, seen) = watch::channel(None);
     tokio::select! {
         () = node_spec::follow(&states, &revisions, node, &to_engine, state_sender) => {}
-        () = questions.answer(client, node, &to_engine) => {}
+        () = questions.answer(client, config, node, &to_engine) => {}
         () = publish::run(&states, node, reports, seen) => {}
     }
 }

@@ -13,7 +13,7 @@ use crate::model::protocol::{Report, ToEngine};
 
 /// Never ends, and touches no host.
 pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) {
-    let client = connect(config).expect("the benchmark has used this config");
+    let client = connect(config.clone()).expect("the benchmark has used this config");
     let (to_engine, mut messages) = mpsc::channel(4);
     let (report_sender, reports) = watch::channel(None);
     let public_key = Key::generate().public();
@@ -29,7 +29,10 @@ pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) 
         }
     };
     let no_questions = Default::default();
-    tokio::join!(engine, relay(client, &node, namespace, to_engine, reports, &no_questions));
+    tokio::join!(
+        engine,
+        relay((client, &config), &node, namespace, to_engine, reports, &no_questions)
+    );
 }
 
 fn converged(assignment: Assignment) -> ConfigReport {

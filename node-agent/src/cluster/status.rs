@@ -103,6 +103,12 @@ impl Composer {
             platform: report.platform.clone().or_else(|| state.status.platform.clone()),
             configs,
             repairs: self.repairs(state, report),
+            // An engine that can't open its records has none to give.
+            history: if report.history.is_empty() {
+                state.status.history.clone()
+            } else {
+                report.history.clone()
+            },
             retained: report.retained.clone(),
             omitted: 0,
         };
@@ -147,6 +153,7 @@ fn shrink(status: &mut HostStateStatus) {
             omitted += cut(&mut config.resources, limit) + cut(&mut config.plan, limit);
         }
         status.omitted += omitted;
+        status.history.drain(..status.history.len().saturating_sub(limit / 4));
         limit /= 2;
     }
 }

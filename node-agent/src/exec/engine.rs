@@ -15,6 +15,7 @@ use crate::{
     kinds::{self, Describe, Watch},
     model::{
         facts::Facts,
+        problem::Problem,
         protocol::{Question, Report, ToEngine},
         time::Moment,
     },
@@ -46,6 +47,8 @@ pub enum Output {
     Watch(Vec<Watch>),
     /// Names may lead elsewhere now, with no event having said so.
     RenewWatches,
+    /// The guard is to end, once the records are synced.
+    StandDown(Result<(), Problem>),
 }
 
 impl Engine {
@@ -78,6 +81,7 @@ impl Engine {
             ToEngine::Offline => Input::Offline,
             ToEngine::Freeze => Input::Freeze,
             ToEngine::Grant(grant) => Input::Grant(grant),
+            ToEngine::Contact(contact) => Input::Contact(contact),
             ToEngine::KubeletRenewed(renewed) => Input::KubeletRenewed(renewed),
         };
         self.feed(input);
@@ -162,6 +166,8 @@ impl Engine {
                     self.outputs.push_back(Output::Changed(change));
                 }
             }
+            Effect::Journal(change) => world.host.log_change(&change),
+            Effect::StandDown => self.outputs.push_back(Output::StandDown(world.sync(true))),
             Effect::WakeAt(time) => self.wake = time,
         }
         None

@@ -33,6 +33,10 @@ pub fn write(entry: &Log) {
             warn!(config, resource = %format_args!("script:{script}"), "ending it, as its config is taken off the node")
         }
         Log::Stopped { reason, message } => error!(reason = reason.as_str(), "{message}"),
+        Log::RollingBack { config, why } => warn!(config, "rolling back: {}", printable(why)),
+        Log::Guard { reason, message } => {
+            warn!(reason = reason.as_str(), "the guard: {}", printable(message))
+        }
         Log::Rebooting => info!("rebooting the host"),
     }
 }

@@ -4,6 +4,7 @@
 mod check;
 mod diff;
 mod engine;
+pub mod guard;
 mod local;
 mod log;
 mod revisions;

@@ -55,7 +55,8 @@ async fn run(node_name: String, mut link: Link, mut inbox: Inbox) -> Result<Infa
             }
             Output::Ask(question) => link.send(&FromEngine::Question(question))?,
             Output::Pong => link.send(&FromEngine::Pong)?,
-            Output::Changed(_) | Output::Watch(_) | Output::RenewWatches => {}
+            Output::Changed(_) | Output::Watch(_) | Output::RenewWatches | Output::StandDown(_) => {
+            }
         }
     }
 }

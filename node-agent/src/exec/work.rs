@@ -9,8 +9,15 @@ use crate::{
         critical,
     },
     kinds::{self, Action, Outcome, Prepared, Rendered, Staged, Task},
-    model::{critical::Unhealthy, facts::Facts, problem::Problem, raw::Raw, renderer::Input},
-    plan::{Done, Probe, RenderedRevision, Ticket, Work},
+    model::{
+        checkpoint::{How, Restore},
+        critical::Unhealthy,
+        facts::Facts,
+        problem::Problem,
+        raw::Raw,
+        renderer::Input,
+    },
+    plan::{Arming, Done, Probe, RenderedRevision, Ticket, Work},
     render::sandbox,
 };
 
@@ -38,6 +45,9 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
         Work::Health(Probe::Node { critical, agent_start, kubelet_renewed }) => {
             Done::Health(critical::check(host, &critical, agent_start, &kubelet_renewed).await)
         }
+        Work::Arm(arming) => Done::Armed(arm(world, arming).await),
+        Work::Disarm => Done::Disarmed(disarm(world).await),
+        Work::Diagnose => Done::Diagnosed(critical::diagnose(host).await),
         Work::DaemonReload => Done::DaemonReloaded(world.cx().reload_daemon_if_pending().await),
         Work::Reboot => Done::Rebooted(
             async {
@@ -47,6 +57,27 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
             .await,
         ),
     }
+}
+
+async fn arm(world: &World, Arming { paths, answering }: Arming) -> Result<Vec<Restore>, Problem> {
+    let host = &*world.host;
+    world.store.records.borrow_mut().trials.edit().node_name.clone_from(&world.node_name);
+    world.sync(false)?;
+    host.arm_guard(paths.iter().filter_map(|path| host.stat(path)).map(|it| it.size).sum()).await?;
+    let mut baselines = Vec::new();
+    for resource in answering {
+        let baseline = kinds::of(resource.id.kind).baseline(&*resource.desired, host).await;
+        baselines.extend(baseline.map(|it| Restore::new(resource.id.clone(), How::Answer(it))));
+    }
+    Ok(baselines)
+}
+
+/// Until the end of a trial is on disk, a kill would bring the trial back.
+async fn disarm(world: &World) -> Result<(), Problem> {
+    if world.store.records.borrow().trials.edited {
+        world.sync(false)?;
+    }
+    world.host.disarm_guard().await
 }
 
 /// Says whether any had ended, whoever started it.

@@ -13,7 +13,7 @@ use super::revisions::Revisions;
 use crate::{
     host::{HostMut, Staging},
     kinds::{self, CxMut, InProgress},
-    model::{ledger::Ledger, places::PAUSE_FILE, problem::Problem},
+    model::{checkpoint::How, places::PAUSE_FILE, problem::Problem, records::Records},
     plan::Ticket,
     store::Store,
 };
@@ -69,17 +69,24 @@ impl World {
 
 /// Only the kinds can tell whether the store's originals are whole.
 pub fn understood(store: Store) -> Result<Store, Problem> {
-    let is_whole = saved_contents(&store.records.borrow().ledger).is_some();
+    let is_whole = saved_contents(&store.records.borrow()).is_some();
     if is_whole { Ok(store) } else { Err(store.ledger_not_understood()) }
 }
 
-/// The files that the originals need kept. Nothing if a kind can't read one of its own.
-pub fn saved_contents(ledger: &Ledger) -> Option<HashSet<String>> {
+/// The files that the originals and checkpoints need kept. Nothing if a kind can't read one of its own.
+pub fn saved_contents(records: &Records) -> Option<HashSet<String>> {
+    let checkpoints = || records.trials.configs.values().map(|trial| &trial.checkpoint);
+    let earlier =
+        checkpoints().flat_map(|it| &it.entries).filter_map(|(id, it)| Some((id, it.as_ref()?)));
+    let entries = records.ledger.entries.iter().chain(earlier);
     let mut contents = HashSet::new();
-    for (id, original) in
-        ledger.entries.iter().filter_map(|(id, it)| Some((id, it.original.as_ref()?)))
-    {
+    for (id, original) in entries.filter_map(|(id, it)| Some((id, it.original.as_ref()?))) {
         contents.extend(kinds::of(id.kind).saved_content(original)?);
+    }
+    for restore in checkpoints().flat_map(|it| &it.restores) {
+        let How::PutBack(stored) = &restore.how else { continue };
+        let desired = kinds::of(restore.id.kind).parse(stored);
+        contents.extend(desired.as_ref().and_then(|it| it.needed_content()).map(str::to_owned));
     }
     Some(contents)
 }

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use hostconfig_crds::reason::Reason;
+use hostconfig_crds::{critical::NODE_UNITS, reason::Reason};
 use jiff::Timestamp;
 
-use super::{interface::Host, units::SETTLE};
+use super::{command::Command, interface::Host, units::SETTLE};
 use crate::model::{
-    critical::{CriticalUnits, NODE_UNITS, Unhealthy},
+    critical::{CriticalUnits, Unhealthy},
     problem::Problem,
     time::Moment,
 };
@@ -103,4 +103,26 @@ async fn runtime_fault(
         }
         Err(error) => Some(format!("doesn't answer kubelet's CRI calls: {error}")),
     }
+}
+
+/// Each of the node's units that should be up and is not, with its last lines in the journal.
+pub async fn diagnose(host: &dyn Host) -> Vec<(String, String)> {
+    let mut down = Vec::new();
+    for name in NODE_UNITS.map(|name| format!("{name}.service")) {
+        let Ok(unit) = host.unit(&name).await else { continue };
+        let is_up = unit.is_active() && unit.active_for(host.now().moment) >= SETTLE;
+        if !is_up && (unit.active_state != "inactive" || unit.unit_file_state == "enabled") {
+            let output = last_lines(host, &name).await;
+            down.push((name, output));
+        }
+    }
+    down
+}
+
+pub async fn last_lines(host: &dyn Host, unit: &str) -> String {
+    let command = Command {
+        args: &[unit],
+        ..Command::new("journalctl --sync || true\njournalctl -q -b -n 12 -o cat -u \"$1\"")
+    };
+    host.run(command).await.map(|finished| finished.output).unwrap_or_default()
 }

@@ -107,6 +107,12 @@ impl Remote {
 }
 
 impl FileChange {
+    pub fn removal(path: &Path, before: Found) -> Self {
+        let (mode, uid, gid, validate, replaces) = Default::default();
+        let (path, work, before) = (path.to_owned(), Work::Remove { parents: 0 }, Some(before));
+        Self { path, work, mode, uid, gid, validate, before, replaces }
+    }
+
     pub fn replaces_file(&self) -> bool {
         self.before.as_ref().is_some_and(|found| found.entry == Entry::File)
     }

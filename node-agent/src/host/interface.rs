@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::future::LocalBoxFuture;
-use hostconfig_crds::reference::Kind;
+use hostconfig_crds::{host_state::HostChange, reference::Kind};
 
 use super::{
     command::{Command, Finished, Progress, User},
@@ -114,6 +114,15 @@ pub trait HostMut: Host {
     fn stop_job<'a>(&'a self, job: &'a str) -> Later<'a, ()>;
     /// Deletes the only proof of how it ended.
     fn forget_job(&self, job: &str);
+
+    /// Starts the guard, now and at each boot, if that leaves this many bytes for a checkpoint.
+    fn arm_guard(&self, checkpoint_bytes: u64) -> Answer<'_, ()>;
+
+    /// Leaves no trace of it. Where there is none, this asks nothing of systemd.
+    fn disarm_guard(&self) -> Answer<'_, ()>;
+
+    /// To the host's own journal.
+    fn log_change(&self, change: &HostChange);
 }
 
 /// What a batch makes ready where the host doesn't see it. Dropping it removes all that is unused.

@@ -94,6 +94,11 @@ pub trait Describe: Any {
         false
     }
 
+    /// Of a resource that undoes another: the SHA-256 of the content that it needs kept.
+    fn needed_content(&self) -> Option<&str> {
+        None
+    }
+
     /// Of a resource that undoes another.
     fn undo_order(&self, _: &Records) -> UndoOrder {
         UndoOrder::Backwards

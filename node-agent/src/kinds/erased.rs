@@ -51,6 +51,11 @@ pub trait AnyKind<D> {
         _: &'a mut dyn Staging,
     ) -> Later<'a, Vec<Result<Prepared<Staged, Raw>, Problem>>>;
     fn record(&self, _: &Staged, _: &mut Records);
+
+    fn baseline<'a>(&self, _: &'a dyn Describe, _: &'a dyn Host) -> Later<'a, Option<Raw>>;
+
+    /// A desired state from a checkpoint.
+    fn parse(&self, _: &Raw) -> Option<D>;
     fn commit<'a>(
         &self,
         _: Staged,
@@ -123,11 +128,12 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
         cx: &'a CxMut<'_>,
         staging: &'a mut dyn Staging,
     ) -> Later<'a, Vec<Result<Prepared<Staged, Raw>, Problem>>> {
-        let typed = |Task { action, config, id, keeps_original }: Task<Action>| Task {
+        let typed = |Task { action, config, id, keeps_original, checkpoints }: Task<Action>| Task {
             action: *action.0.downcast().expect(SAME_KIND),
             config,
             id,
             keeps_original,
+            checkpoints,
         };
         let tag = self.tag;
         let erased = move |it: Prepared<R::Staged, R::Original>| Prepared {
@@ -137,10 +143,20 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
                 .into_iter()
                 .map(|(id, it)| (id, Raw::tagged(tag, &it)))
                 .collect(),
+            restores: it.restores,
             changes_it: it.changes_it,
         };
         let staged = R::stage(tasks.into_iter().map(typed).collect(), cx, staging);
         Box::pin(async move { staged.await.into_iter().map(|it| it.map(erased)).collect() })
+    }
+
+    fn baseline<'a>(&self, it: &'a dyn Describe, host: &'a dyn Host) -> Later<'a, Option<Raw>> {
+        let it = it.get::<R>().expect(SAME_KIND);
+        Box::pin(async { it.baseline(host).await.as_ref().map(Raw::of) })
+    }
+
+    fn parse(&self, stored: &Raw) -> Option<D> {
+        stored.parse().map(self.wrap)
     }
 
     fn record(&self, staged: &Staged, records: &mut Records) {

@@ -36,6 +36,13 @@ pub struct RenderedResource {
 }
 
 impl RenderedResource {
+    /// One that is made from the records, and not from a revision.
+    pub fn undoing(id: ResourceId, desired: Desired) -> Self {
+        let (needs, disruption, reboot_if, policy) = Default::default();
+        let (written, secret_fed) = (id.clone(), desired.is_secret_fed());
+        Self { id, written, desired, needs, disruption, reboot_if, policy, secret_fed }
+    }
+
     /// Its name for the thing on the host that it is about.
     pub fn spelling(&self) -> &str {
         self.desired.path().and_then(|path| path.to_str()).unwrap_or(&self.id.key)

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     host::{Host, Staging, command::Finished},
     model::{
+        checkpoint::Restore,
         ledger::{Claim, UndoStep},
         names::Naming,
         notes::Attributes,
@@ -23,7 +24,8 @@ use crate::{
     },
 };
 
-pub trait Resource: Describe + Sized {
+/// A checkpoint stores values of it, so a field may be added only with a default.
+pub trait Resource: Describe + Serialize + DeserializeOwned {
     /// Its API type.
     type Spec: 'static;
     /// All that [`Self::plan`] needs to know of the host.
@@ -50,6 +52,12 @@ pub trait Resource: Describe + Sized {
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem>;
 
     fn plan(&self, seen: Self::Seen) -> Result<Verdict<Self::Action>, Problem>;
+
+    /// What a rollback is to make sure of in any case. It is asked before a revision's first change,
+    /// of kinds that answer triggers.
+    async fn baseline(&self, _: &dyn Host) -> Option<Self> {
+        None
+    }
 
     /// Does all that the host can't see, and answers for each task in order. It may take long, and
     /// may come to nothing. There are several tasks only if [`Describe::batches`].
@@ -142,6 +150,8 @@ pub struct Task<A> {
     pub id: ResourceId,
     /// What a repair or an undo finds is not how the host was before us.
     pub keeps_original: bool,
+    /// It may be rolled back, so [`Prepared::restores`] is wanted.
+    pub checkpoints: bool,
 }
 
 /// A change that is ready to be committed.
@@ -149,13 +159,15 @@ pub struct Prepared<S, O> {
     pub staged: S,
     /// By claim.
     pub originals: Vec<(ResourceId, O)>,
+    /// What takes this one change back, last first. Unlike an original, that leads to how things are now.
+    pub restores: Vec<Restore>,
     /// False where the commit only clears the way, as by refreshing an index.
     pub changes_it: bool,
 }
 
 impl<S, O> Prepared<S, O> {
-    pub fn new(staged: S, original: Option<(ResourceId, O)>) -> Self {
-        Self { staged, originals: original.into_iter().collect(), changes_it: true }
+    pub fn new(staged: S, original: Option<(ResourceId, O)>, restores: Vec<Restore>) -> Self {
+        Self { staged, originals: original.into_iter().collect(), restores, changes_it: true }
     }
 }
 

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     host::{Staging, files::FileChange, kernel_values},
     model::{
+        checkpoint::{How, Restore},
         ledger::UndoStep,
         notes::BlindWrite,
         problem::{Doing, Problem},
@@ -152,13 +153,23 @@ impl Resource for Sysctl {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Staged, Original>, Problem>> {
-        each(tasks, async |Task { action, config, id, .. }| {
+        each(tasks, async |Task { action, config, id, checkpoints, .. }| {
+            let mut restores = Vec::new();
+            if checkpoints {
+                let Original { value, ours } = action.original.clone();
+                let back = Self { name: id.key.clone(), value, undoing: Some(vec![ours]) };
+                restores = file::checkpoint_existing(&back.paths()[1..], cx, staging).await?;
+                restores.push(Restore::put_back(id.clone(), &back));
+                let why = "it is write-only, so what it was is unknown";
+                let lost = || Restore::new(id.clone(), How::Impossible(why.to_owned()));
+                restores.extend(action.blind.is_some().then(lost));
+            }
             let blind = action.blind.map(|write| (config, id.key.clone(), write));
             let mut staged = Staged { live: action.live, boot_file: None, blind };
             if let Some(change) = action.boot_file {
                 staged.boot_file = Some(StagedFile::new(change, cx, staging).await);
             }
-            Ok(Prepared::new(staged, Some((id, action.original))))
+            Ok(Prepared::new(staged, Some((id, action.original)), restores))
         })
         .await
     }

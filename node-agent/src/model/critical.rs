@@ -2,24 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hostconfig_crds::critical::NODE_UNITS;
+
 use super::problem::Problem;
 
-pub const NODE_UNITS: [&str; 14] = [
-    "kubelet",
-    "k3s",
-    "k3s-agent",
-    "rke2-server",
-    "rke2-agent",
-    "k0sworker",
-    "k0scontroller",
-    "containerd",
-    "crio",
-    "cri-docker",
-    "snap.microk8s.daemon-kubelite",
-    "snap.microk8s.daemon-containerd",
-    "snap.k8s.kubelet",
-    "snap.k8s.containerd",
-];
 /// MicroK8s's datastore. Workers turn it off, so it need not stay up.
 const DATASTORE_UNIT: &str = "snap.microk8s.daemon-k8s-dqlite.service";
 const BUS_UNITS: [&str; 3] = ["dbus.service", "dbus.socket", "dbus-broker.service"];

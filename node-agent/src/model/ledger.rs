@@ -24,7 +24,7 @@ pub struct Ledger {
     clock: u64,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Entry {
     pub claims: Vec<Claim>,
@@ -68,7 +68,7 @@ impl Claim {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Released {
     pub config: String,
@@ -215,6 +215,21 @@ impl Ledger {
         if moved {
             self.clock += 1;
             self.forget_oldest();
+        }
+    }
+
+    /// Makes the entry what it `was`, but for what other configs have in it now.
+    pub fn put_back(&mut self, config: &str, id: &ResourceId, was: Option<Entry>) {
+        let (mut entry, mut now) =
+            (was.unwrap_or_default(), self.entries.remove(id).unwrap_or_default());
+        entry.claims.retain(|claim| claim.config == config);
+        now.claims.retain(|claim| claim.config != config);
+        if !now.claims.is_empty() {
+            (entry.original, entry.released) = (now.original.or(entry.original), None);
+            entry.claims.extend(now.claims);
+        }
+        if !entry.claims.is_empty() || entry.released.is_some() {
+            self.entries.insert(id.clone(), entry);
         }
     }
 

@@ -1,7 +1,9 @@
 //! The values that the rest of the agent passes around. Nothing here touches the host.
 
+pub mod checkpoint;
 pub mod critical;
 pub mod facts;
+pub mod history;
 pub mod journal;
 pub mod ledger;
 pub mod names;
@@ -13,3 +15,4 @@ pub mod raw;
 pub mod records;
 pub mod renderer;
 pub mod time;
+pub mod trial;

@@ -6,6 +6,8 @@ use hostconfig_crds::reference::Kind;
 
 pub const STATE_DIRECTORY: &str = "/var/lib/hostconfig";
 pub const PAUSE_FILE: &str = "/etc/hostconfig/paused";
+pub const GUARD_UNIT: &str = "hostconfig-guard.service";
+
 /// Within the state directory.
 pub const STAGING: &str = "staging";
 pub const DOWNLOADS: &str = "downloads";

@@ -2,7 +2,7 @@
 
 use hostconfig_crds::{
     conditions::{Conditions, READY},
-    host_state::{ConfigReport, HostStateSpec, Phase, Platform, Repair, Retained},
+    host_state::{ConfigReport, HostChange, HostStateSpec, Phase, Platform, Repair, Retained},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -30,6 +30,7 @@ pub enum ToEngine {
     Grant(Grant),
     /// When kubelet last renewed its Lease, or why that can't be read.
     KubeletRenewed(Result<jiff::Timestamp, String>),
+    Contact(Contact),
     /// Answered by the loop itself, to show that it turns.
     Ping,
 }
@@ -42,10 +43,25 @@ pub struct Grant {
     pub read_at: Moment,
 }
 
+/// A new connection to the API server, and kubelet's Lease as it was read over that.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Contact {
+    pub opened_at: Moment,
+    pub lease: Result<KubeletLease, String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct KubeletLease {
+    pub renewed: jiff::Timestamp,
+    /// How often kubelet renews it.
+    pub period: std::time::Duration,
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Question {
     Grant,
     KubeletLease,
+    Contact,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,6 +86,7 @@ pub struct Report {
     pub unexamined: Vec<String>,
     /// The latest of this process, numbered from 1.
     pub repairs: Vec<Repair>,
+    pub history: Vec<HostChange>,
     pub retained: Vec<Retained>,
 }
 

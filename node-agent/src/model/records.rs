@@ -11,9 +11,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
 use super::{
+    history::History,
     journal::Journal,
     ledger::Ledger,
     notes::{Attributes, Handovers, Notes, Superseded},
+    trial::Trials,
 };
 
 pub struct Records {
@@ -23,6 +25,8 @@ pub struct Records {
     pub notes: Tracked<Notes>,
     pub handovers: Tracked<Handovers>,
     pub superseded: Tracked<Superseded>,
+    pub trials: Tracked<Trials>,
+    pub history: Tracked<History>,
     salted: Sha256,
     /// Tells a reload of systemd whether another unit file was written while it ran.
     unit_file_writes: u64,
@@ -57,6 +61,8 @@ impl Records {
             notes,
             handovers,
             superseded,
+            trials: Tracked::default(),
+            history: Tracked::default(),
             salted,
             unit_file_writes: 0,
         }

@@ -9,6 +9,7 @@ use hostconfig_crds::{
 use super::{
     aliases,
     assemble::assemble,
+    checkpoint,
     config::Next,
     deletion, forecast, grant, handover,
     resource::{ResourceState, Role},
@@ -33,6 +34,7 @@ fn activate(step: &mut Step<'_>, at: usize) -> bool {
         || config.is_audit()
         || config.candidate().is_none()
         || config.rendering.is_some()
+        || config.trial.diagnosis.is_some()
     {
         return false;
     }
@@ -103,7 +105,10 @@ fn reload_heirs(step: &mut Step<'_>) -> bool {
     let mut any = false;
     for at in 0..step.state.configs.len() {
         let config = &step.state.configs[at];
-        let is_free = config.next.is_none() && config.rendering.is_none() && !config.paused;
+        let is_free = config.next.is_none()
+            && config.rendering.is_none()
+            && !config.paused
+            && !step.records.trials.is_rolling_back(config.name());
         let Some(revision) = config.in_force.as_ref().filter(|_| is_free) else { continue };
         let (inherited, _) = handover::inherited(step.records, &revision.source.rendered);
         let inherited: Vec<ResourceId> = inherited.into_iter().map(|it| it.id.clone()).collect();
@@ -122,6 +127,7 @@ fn reload_heirs(step: &mut Step<'_>) -> bool {
 
 /// Moves the config's claims to what `revision` declares.
 pub fn put_in_force(step: &mut Step<'_>, at: usize, revision: LoadedRevision) {
+    checkpoint::open(step, at, &revision);
     let (assignment, config, records) =
         (&revision.assignment, &revision.assignment.config, &mut *step.records);
     let declared =
@@ -168,11 +174,9 @@ pub fn put_in_force(step: &mut Step<'_>, at: usize, revision: LoadedRevision) {
 
 pub fn note_in_force(step: &mut Step<'_>, assignment: &Assignment) {
     if step.state.settings.in_cluster {
-        step.records
-            .assignments
-            .edit()
-            .in_force
-            .insert(assignment.config.clone(), assignment.clone());
+        // The first release refuses that field.
+        let stored = Assignment { confirm_within: None, ..assignment.clone() };
+        step.records.assignments.edit().in_force.insert(assignment.config.clone(), stored);
     }
 }
 

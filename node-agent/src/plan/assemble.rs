@@ -6,10 +6,10 @@ use hostconfig_crds::host_state::Assignment;
 
 use super::{
     aliases,
-    health::Health,
     input::RenderedRevision,
+    restore,
     revision::{LoadedRevision, subject},
-    sort,
+    rollback, sort,
     state::Step,
     undo,
 };
@@ -46,15 +46,9 @@ pub fn assemble(
         }
     }
     let digest = records.digest(&Vec::from_iter(declared.iter().map(|it| &it.digest)));
-    Ok(LoadedRevision {
-        serial: step.state.next_serial(),
-        assignment: assignment.clone(),
-        source,
-        undo: steps,
-        resources,
-        digest,
-        health: Health::default(),
-        walk: None,
-        has_been_walked: false,
-    })
+    rollback::waive_drains(records, &assignment.config, &mut resources);
+    restore::add_answers(records, &assignment.config, &mut resources);
+    let revision =
+        LoadedRevision::new(step.state.next_serial(), assignment.clone(), source, resources);
+    Ok(LoadedRevision { undo: steps, digest, ..revision })
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
+    checkpoint,
     effect::{Ticket, Work},
     outcome,
     resource::{ResourceState, Role},
@@ -31,6 +32,7 @@ pub fn start(step: &mut Step<'_>, configs: &[usize], turn: Turn) {
             let (config, id) = (config.assignment.config.clone(), resource.id().clone());
             tasks.push(Task {
                 action: change.action,
+                checkpoints: checkpoint::is_wanted(step.records, &config, resource),
                 config,
                 id,
                 keeps_original: keeps_original(resource),

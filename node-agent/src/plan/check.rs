@@ -193,7 +193,7 @@ fn hindrance(
     lock_holder: Option<&str>,
 ) -> Result<Option<Problem>, Problem> {
     let (resource, config) = (step.state.resource(index), step.state.configs[index.0].name());
-    let (disruption, transacts) = (resource.rendered.disruption, resource.traits().transacts);
+    let (disruption, transacts) = (resource.disruption, resource.traits().transacts);
     if resource.is_made() {
         return Err(resource.desired().still_differs(summary));
     }

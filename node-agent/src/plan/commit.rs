@@ -6,12 +6,13 @@ use std::{collections::HashSet, time::Duration};
 use hostconfig_crds::{reason::Reason, reference::ResourceId, resources::Disruption};
 
 use super::{
-    batch,
+    batch, checkpoint,
     effect::{Effect, Ticket, Work},
     grant, outcome,
     resource::{ResourceState, Role, Status},
     starvation,
     state::{Batch, ChangeRecord, Member, Progress, ResourceIndex, Step},
+    trial,
 };
 use crate::{
     kinds::{self, Outcome, Prepared, Staged},
@@ -36,8 +37,7 @@ pub fn ready_batches(step: &mut Step<'_>) {
             continue;
         }
         let indexes = members.iter().filter_map(|member| step.state.locate(*member));
-        let disruptive =
-            indexes.filter(|index| step.state.resource(*index).rendered.disruption.is_some());
+        let disruptive = indexes.filter(|index| step.state.resource(*index).disruption.is_some());
         let (since, configs) = (*since, Vec::from_iter(disruptive.map(|index| index.0)));
         if step.writer().is_some() {
             batch::dissolve(step, ticket);
@@ -61,9 +61,10 @@ fn begin(step: &mut Step<'_>, ticket: Ticket) {
     let (mut changes, mut records, mut touched) = (Vec::new(), Vec::new(), HashSet::new());
     for (member, prepared) in members.iter().zip(all) {
         let mut record = ChangeRecord::default();
-        let Prepared { staged, originals, changes_it }: Prepared<Staged, Raw> = prepared;
+        let Prepared { staged, originals, restores, changes_it }: Prepared<Staged, Raw> = prepared;
         if let Some(index) = step.state.locate(*member).filter(|_| changes_it) {
             record = record_change(step, index, member.fires, originals);
+            record.checkpointed = checkpoint::record(step, index, restores);
             let resource = step.state.resource(index);
             let targets = record.triggers.iter().map(|(_, target, _)| target);
             touched.extend(resource.aliases.iter().chain([resource.id()]).chain(targets).cloned());
@@ -107,7 +108,7 @@ fn record_change(
         record.triggers.push((config, target, is_new));
     }
     let (resource, config) = (step.state.resource(index), step.state.configs[index.0].name());
-    if let Some(disruption) = resource.rendered.disruption {
+    if let Some(disruption) = resource.disruption {
         let journal = step.records.journal.edit().of_mut(config);
         journal.disrupting = journal.disrupting.max(Some(disruption));
         if disruption == Disruption::Reboot {
@@ -136,10 +137,9 @@ fn notified(step: &Step<'_>, index: ResourceIndex) -> Vec<(String, ResourceId, T
         (&step.state.configs[index.0], step.state.resource(index), &step.records.ledger);
     let is_declared =
         |target: &ResourceId| config.in_force.as_ref().is_some_and(|it| it.declares(target));
-    let own = resource
-        .notifies
-        .iter()
-        .filter(|(target, _)| resource.role == Role::Declared || is_declared(target));
+    let own = resource.notifies.iter().filter(|(target, _)| {
+        matches!(resource.role, Role::Declared | Role::Restore) || is_declared(target)
+    });
     let shared = resource.claims.iter().flat_map(|id| ledger.claims_of(id));
     let shared =
         shared.filter(|claim| claim.config != config.name() && !resource.traits().per_config);
@@ -207,6 +207,7 @@ fn take_back(step: &mut Step<'_>, record: ChangeRecord, fired: &[(String, Resour
             step.records.journal.edit().of_mut(&config).triggers.remove(&target);
         }
     }
+    record.checkpointed.into_iter().for_each(|it| checkpoint::take_back(step.records, it));
     for (claim, earlier) in record.earlier_originals {
         step.records
             .ledger
@@ -225,9 +226,12 @@ fn conclude(
 ) {
     let Some(index) = step.state.locate(member) else { return };
     let resource = step.state.resource(index);
-    let is_plain = resource.rendered.disruption.is_none() && resource.role == Role::Declared;
+    let is_plain = resource.disruption.is_none() && resource.role == Role::Declared;
     if resource.desired().makes_alias() {
         (step.state.stale.node, step.state.stale.conflicts) = (true, true);
+    }
+    if has_changed && !step.state.resource(index).is_repair() {
+        trial::note_change(step, index.0);
     }
     if has_changed {
         step.state.configs[index.0].in_force.iter_mut().for_each(|it| it.health.invalidate());

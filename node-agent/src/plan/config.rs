@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use hostconfig_crds::{
     host_config::Mode,
-    host_state::{Assignment, ConfigReport, PlannedChange},
+    host_state::{Assignment, ConfigReport, PlannedChange, ResourceReport},
     reference::ResourceId,
 };
 
@@ -21,6 +21,7 @@ use crate::model::{
     problem::Problem,
     records::Records,
     time::{Moment, Now},
+    trial::Stage,
 };
 
 pub struct Config {
@@ -44,6 +45,21 @@ pub struct Config {
     /// This process has something to say of it.
     pub is_examined: bool,
     pub last_report: Option<ConfigReport>,
+    pub trial: TrialState,
+}
+
+/// What is known of its trial beside the records.
+#[derive(Default)]
+pub struct TrialState {
+    pub changed_at: Moment,
+    /// Its deadline is being put off.
+    pub is_held: bool,
+    /// The spec has dropped the config, which stays only to be rolled back.
+    pub is_withdrawn: bool,
+    /// Between its failure, which this is the cause of, and the rollback.
+    pub diagnosis: Option<(Ticket, ResourceReport)>,
+    /// It is over, which is not reported until the guard has gone.
+    pub is_ending: bool,
 }
 
 pub enum Next {
@@ -106,6 +122,7 @@ impl Config {
             has_put_off: false,
             is_examined: false,
             last_report: None,
+            trial: TrialState::default(),
         }
     }
 
@@ -172,7 +189,8 @@ impl Config {
             |it: &LoadedRevision| [it.awaited().map(|it| it.ticket), it.health.round.probe];
         let forecast = self.candidate().and_then(|it| it.forecast.as_ref()?.check);
         let rendering = self.rendering.as_ref().map(|it| it.ticket);
-        self.revisions().flat_map(of_revision).chain([forecast, rendering]).flatten()
+        let diagnosis = self.trial.diagnosis.as_ref().map(|(ticket, _)| *ticket);
+        self.revisions().flat_map(of_revision).chain([forecast, rendering, diagnosis]).flatten()
     }
 
     /// Has everything looked at again.
@@ -196,8 +214,14 @@ impl Config {
         !records.journal.of(self.name()).reboot_for.is_empty()
     }
 
-    /// Whether what the config was last asked for holds, in full.
+    /// Whether what the config was last asked for holds, in full. After a rollback that is the previous revision.
     pub fn is_converged(&self, records: &Records) -> bool {
+        matches!(records.trials.stage(self.name()), None | Some(Stage::RolledBack))
+            && self.holds(records)
+    }
+
+    /// The same, confirmed or not.
+    pub fn holds(&self, records: &Records) -> bool {
         match (&self.in_force, &self.next) {
             (_, Some(Next::Candidate(candidate))) => {
                 let health = &candidate.revision.health;

@@ -126,6 +126,19 @@ pub fn of_preview(step: &Step<'_>, at: usize) -> HashMap<usize, Problem> {
     preview.resources.iter().enumerate().filter_map(|(at, it)| Some((at, conflict(it)?))).collect()
 }
 
+/// Another config that disagrees with a resource which claims nothing.
+pub fn rival_of(state: &State, index: ResourceIndex) -> Option<String> {
+    let (names, ours) = (&state.node.names, state.resource(index));
+    let key = identity_on_host(names, ours);
+    let disagrees = |theirs: &ResourceState| {
+        conflict_key(names, theirs) == Some(key)
+            && !theirs.yields()
+            && theirs.desired().clash(ours.desired()).is_some()
+    };
+    let mut others = state.configs.iter().enumerate().filter(|(at, _)| *at != index.0);
+    others.find(|(_, it)| it.resources().iter().any(disagrees)).map(|(_, it)| it.name().to_owned())
+}
+
 fn by_conflict_key(state: &State) -> HashMap<Identity<'_>, Vec<ResourceIndex>> {
     let mut groups: HashMap<_, Vec<_>> = HashMap::new();
     for (at, config) in state.configs.iter().enumerate() {
@@ -140,8 +153,12 @@ fn by_conflict_key(state: &State) -> HashMap<Identity<'_>, Vec<ResourceIndex>> {
 
 /// Resources can clash only where they are about the same thing on the host.
 fn conflict_key<'a>(names: &'a Names, resource: &'a ResourceState) -> Option<Identity<'a>> {
+    (resource.role == Role::Declared && !resource.traits().per_config)
+        .then(|| identity_on_host(names, resource))
+}
+
+fn identity_on_host<'a>(names: &'a Names, resource: &'a ResourceState) -> Identity<'a> {
     let traits = resource.traits();
     let kind = traits.conflicts_as.unwrap_or(resource.kind());
-    (resource.role == Role::Declared && !traits.per_config)
-        .then(|| names.identity(kind, traits.naming, resource.rendered.spelling()))
+    names.identity(kind, traits.naming, resource.rendered.spelling())
 }

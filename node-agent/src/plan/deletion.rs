@@ -41,6 +41,9 @@ pub fn script_to_end(step: &Step<'_>) -> Option<Doomed> {
     let id = ResourceId::new(Kind::Script, script);
     let is_deleted = match state.configs.iter().find(|config| config.name() == name) {
         None => !state.is_paused(name),
+        Some(config) if config.trial.is_withdrawn => {
+            !config.paused && records.trials.is_unconfirmed(name)
+        }
         // Once the removal is in force, any script is one of its own.
         Some(config) => {
             config.is_removal()

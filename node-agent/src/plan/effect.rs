@@ -1,9 +1,9 @@
 //! What the planner asks for. Each is answered by the input of the like name, if by any.
 
-use std::{rc::Rc, time::Duration};
+use std::{path::PathBuf, rc::Rc, time::Duration};
 
 use hostconfig_crds::{
-    host_state::Assignment,
+    host_state::{Assignment, HostChange},
     reason::Reason,
     reference::{Kind, ResourceId},
 };
@@ -54,6 +54,9 @@ pub enum Effect {
         is_working: bool,
     },
     Log(Log),
+    Journal(HostChange),
+    /// The guard has nothing more to do for now: sync, and let go of the store.
+    StandDown,
     /// In place of any earlier time.
     WakeAt(Option<Moment>),
 }
@@ -74,6 +77,19 @@ pub enum Work {
     DaemonReload,
     /// Sync the records, then reboot.
     Reboot,
+    /// Sync the records, then put the guard on the host.
+    Arm(Arming),
+    /// Sync the records, then take it off.
+    Disarm,
+    /// Find out which of the node's own units are down, and why.
+    Diagnose,
+}
+
+pub struct Arming {
+    /// The files that the checkpoint must have room for.
+    pub paths: Vec<PathBuf>,
+    /// The resources to take a baseline of.
+    pub answering: Vec<Rc<RenderedResource>>,
 }
 
 /// Looks at resources of one kind and one config, in order.
@@ -162,6 +178,14 @@ pub enum Log {
         message: String,
     },
     Rebooting,
+    RollingBack {
+        config: String,
+        why: String,
+    },
+    Guard {
+        reason: Reason,
+        message: String,
+    },
 }
 
 #[derive(Clone, PartialEq, Serialize)]

@@ -37,7 +37,11 @@ fn end_undo(step: &mut Step<'_>, at: usize) {
     else {
         return;
     };
-    let count = revision.resources.iter().take_while(|it| it.role != Role::Declared).count();
+    let count = revision
+        .resources
+        .iter()
+        .take_while(|it| matches!(it.role, Role::Undo | Role::UndoTrigger))
+        .count();
     let undoing = &mut revision.resources[..count];
     if undoing.iter().all(|it| it.is_ready()) {
         undoing.iter_mut().for_each(|it| it.status = Status::Retired);

@@ -13,6 +13,8 @@ use super::{
 use crate::model::problem::Problem;
 
 const FAILED_AFTER_ATTEMPTS: u32 = 3;
+const CONFIRMING: &str =
+    "waiting for kubelet to renew its Lease, and for a new connection to the API server";
 const SUSPENDED: &str = "the config is suspended; set `suspend: false` to go on";
 const PAUSED: &str = "the node is paused; remove its hostconfig.dev/paused annotation, or the host's \
     /etc/hostconfig/paused, to go on";
@@ -64,8 +66,11 @@ pub fn headline(
             (*phase, *reason, lead(&report.resource, &report.message, unready.count()))
         }
         (None, None) if config.needs_reboot(step.records) => reboot_headline(step, config),
-        (None, None) if !config.is_converged(step.records) => {
+        (None, None) if !config.holds(step.records) => {
             say(Phase::Applying, Reason::HealthChecking, "running the health checks")
+        }
+        (None, None) if !config.is_converged(step.records) || config.trial.is_ending => {
+            say(Phase::Applying, Reason::Confirming, CONFIRMING)
         }
         (None, None) if config.is_removal() => {
             say(Phase::Removed, Reason::Removed, "the config is off the node")

@@ -22,6 +22,8 @@ pub struct Health {
     pub passed: bool,
     /// The name of the check that has run out of time, and why.
     pub failure: Option<(String, Failure)>,
+    /// What the current check said last, while it is being retried.
+    pub last_problem: Option<Problem>,
     pub round: Round,
 }
 
@@ -68,6 +70,9 @@ impl Health {
         let waited = now.moment.since(self.round.since.unwrap_or(now.moment));
         let is_patient = waited < check.map_or(NODE_PATIENCE, timeout) && self.failure.is_none();
         self.round.probe = None;
+        self.last_problem = result.as_ref().err().map(|unhealthy| match unhealthy {
+            Unhealthy::Broken(problem) | Unhealthy::Unreported(problem) => problem.clone(),
+        });
         match result {
             Ok(()) if check.is_some() => {
                 (self.round.current, self.round.since) = (self.round.current + 1, None)

@@ -9,12 +9,13 @@ use super::effect::Ticket;
 use crate::{
     kinds::{Action, Outcome, Prepared, Rendered, Staged, Verdict},
     model::{
+        checkpoint::Restore,
         critical::{CriticalUnits, Unhealthy},
         facts::Facts,
         names::Names,
         notes::Attributes,
         problem::Problem,
-        protocol::Grant,
+        protocol::{Contact, Grant},
         raw::Raw,
     },
 };
@@ -30,6 +31,7 @@ pub enum Input {
     Freeze,
     Grant(Grant),
     KubeletRenewed(Result<Timestamp, String>),
+    Contact(Contact),
     HostChanged(Vec<HostChange>),
     Timer,
     Node {
@@ -74,6 +76,11 @@ pub enum Done {
     Health(Result<(), Unhealthy>),
     DaemonReloaded(Result<(), Problem>),
     Rebooted(Result<(), Problem>),
+    /// With the baselines.
+    Armed(Result<Vec<Restore>, Problem>),
+    Disarmed(Result<(), Problem>),
+    /// Each unit, with its last output.
+    Diagnosed(Vec<(String, String)>),
 }
 
 /// A revision, made ready for this node.

@@ -12,11 +12,15 @@ use super::{
     input::RenderedRevision,
     retry::Failure,
     revision::same_content,
+    rollback,
     state::Step,
 };
-use crate::model::problem::Problem;
+use crate::model::{problem::Problem, trial::Stage};
 
 pub fn start(step: &mut Step<'_>, at: usize) {
+    if rollback::load(step, at) {
+        return;
+    }
     let (config, facts) = (&mut step.state.configs[at], &step.state.node.facts);
     config.in_force.take_if(|_| config.assignment.mode == Mode::Audit);
     config.lapsed = None;
@@ -43,6 +47,14 @@ fn go_on(step: &mut Step<'_>, at: usize, to_resume: Option<Assignment>) {
 fn compare(step: &mut Step<'_>, at: usize) -> bool {
     let (config, facts) = (&mut step.state.configs[at], &step.state.node.facts);
     let assignment = config.assignment.clone();
+    // One that isn't barred has ended the trial, or waits for the rollback to.
+    if matches!(
+        step.records.trials.stage(config.name()),
+        Some(Stage::RollingBack | Stage::RolledBack)
+    ) {
+        config.next = None;
+        return true;
+    }
     if let Some(revision) = config.in_force.as_mut().filter(|it| it.answers(&assignment)) {
         (revision.assignment, config.next) = (assignment.clone(), None);
         activate::note_in_force(step, &assignment);
@@ -106,8 +118,9 @@ pub fn take_rendered(step: &mut Step<'_>) {
         match (loaded, resumes) {
             (Ok(revision), true) => activate::put_in_force(step, at, revision),
             (Err(problem), true) => {
+                let in_force = rollback::without_previous(step, at);
                 let config = &mut step.state.configs[at];
-                (config.in_force, config.lapsed) = (None, Some(problem));
+                (config.in_force, config.lapsed) = (in_force, Some(problem));
             }
             (Ok(revision), false) => step.state.configs[at].next = Some(Next::candidate(revision)),
             (Err(problem), false) => obstruct(step, at, problem),

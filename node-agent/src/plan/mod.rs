@@ -6,8 +6,10 @@ mod aliases;
 mod assemble;
 mod batch;
 mod check;
+mod checkpoint;
 mod commit;
 mod config;
+mod confirm;
 mod conflicts;
 mod deletion;
 mod due;
@@ -17,9 +19,11 @@ mod finish;
 mod forecast;
 mod foresight;
 mod grant;
+mod guard;
 mod handover;
 mod headline;
 mod health;
+mod history;
 mod input;
 mod load;
 mod node_spec;
@@ -28,19 +32,24 @@ mod package_lock;
 mod reboot;
 mod report;
 mod resource;
+mod restore;
 mod retry;
 mod revision;
+mod rollback;
 mod sort;
 mod starvation;
 mod state;
 mod step;
 mod survey;
+mod trial;
+mod trial_report;
+mod trial_spec;
 mod undo;
 mod walk;
 mod wind_up;
 
 pub use self::{
-    effect::{Changed, Check, CheckItem, Effect, Log, Probe, Ticket, Triggers, Work},
+    effect::{Arming, Changed, Check, CheckItem, Effect, Log, Probe, Ticket, Triggers, Work},
     input::{Checked, CheckedItem, Done, HostChange, Input, RenderedRevision},
     state::{Settings, State},
     step::step,

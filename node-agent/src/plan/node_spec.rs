@@ -13,7 +13,7 @@ use super::{
     effect::Work,
     load, retry,
     state::Step,
-    survey,
+    survey, trial_spec,
 };
 
 pub fn receive(step: &mut Step<'_>, generation: Option<i64>, spec: HostStateSpec) {
@@ -24,14 +24,19 @@ pub fn receive(step: &mut Step<'_>, generation: Option<i64>, spec: HostStateSpec
 
 /// The stored one, until this process has been given any.
 pub fn latest(step: &Step<'_>) -> HostStateSpec {
-    step.state.node_spec.clone().unwrap_or_else(|| step.records.assignments.node_spec.clone())
+    step.state.node_spec.clone().unwrap_or_else(|| {
+        trial_spec::join(step.records, step.records.assignments.node_spec.clone())
+    })
 }
 
 pub fn follow(step: &mut Step<'_>) {
-    let spec = latest(step);
+    let mut spec = latest(step);
     let all = spec.removals.iter().map(as_assignment).chain(spec.assignments.iter().cloned());
-    let wanted: BTreeMap<String, Assignment> = all.map(|it| (it.config.clone(), it)).collect();
+    let mut wanted: BTreeMap<String, Assignment> = all.map(|it| (it.config.clone(), it)).collect();
+    let mut withdrawn = Vec::new();
     if step.state.settings.in_cluster {
+        withdrawn = trial_spec::follow(step.records, &mut wanted);
+        trial_spec::split(step.records, &mut spec);
         step.records.assignments.edit().node_spec = HostStateSpec { drain: None, ..spec };
         if step.state.node.learning.is_none() {
             let known = step.state.node.critical.clone();
@@ -50,7 +55,10 @@ pub fn follow(step: &mut Step<'_>) {
     for (name, assignment) in wanted {
         let mut config =
             known.remove(&name).unwrap_or_else(|| Config::new(assignment.clone(), step.now));
-        let paused = assignment.suspend || step.state.is_paused(&name);
+        let is_the_agents = step.state.settings.guard_start.is_some()
+            && !step.records.trials.is_rolling_back(&name);
+        let paused = assignment.suspend || step.state.is_paused(&name) || is_the_agents;
+        config.trial.is_withdrawn = withdrawn.contains(&name);
         if config.assignment.interval != assignment.interval {
             config.recheck_at = retry::next_recheck(&assignment, step.now);
         }

@@ -6,10 +6,12 @@ use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason};
 
 use super::{
     effect::{Changed, Effect, Log},
+    history,
     resource::{Role, Status, is_under_way},
+    restore,
     retry::Failure,
     state::{ResourceIndex, Step},
-    undo,
+    trial, undo,
 };
 use crate::model::problem::Problem;
 
@@ -18,6 +20,9 @@ const BUSY_FILE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn converged(step: &mut Step<'_>, index: ResourceIndex, remark: Option<Problem>) {
     let has_changed = step.state.resource(index).in_flight.is_some();
+    if has_changed && !step.state.resource(index).is_repair() {
+        trial::note_change(step, index.0);
+    }
     // A transaction shows only now that it has made the change.
     if step.state.resource(index).traits().transacts {
         note_change(step, index);
@@ -37,12 +42,13 @@ pub fn converged(step: &mut Step<'_>, index: ResourceIndex, remark: Option<Probl
     }
     match resource.role {
         Role::Undo => retire(step, index, None),
+        Role::Restore => restore::end(step, index, None),
         Role::Declared if !resource.has_been_reached(step.records, name) => {
             if let Some(claim) = step.records.ledger.edit().claim_mut(name, &resource.claims[0]) {
                 claim.reached = Some(resource.digest.clone());
             }
         }
-        Role::Declared | Role::UndoTrigger => {}
+        Role::Declared | Role::UndoTrigger | Role::Answer => {}
     }
 }
 
@@ -77,6 +83,9 @@ pub fn failed(step: &mut Step<'_>, index: ResourceIndex, problem: Problem) {
     failure.tried = resource.in_flight.take().map(|flight| flight.summary).or(failure.tried);
     (resource.failure, resource.locked_out_since) = (Some(Box::new(failure)), None);
     still_failed(step, index);
+    if step.state.resource(index).role == Role::Restore {
+        restore::give_up_if_hopeless(step, index);
+    }
 }
 
 pub fn still_failed(step: &mut Step<'_>, index: ResourceIndex) {
@@ -104,8 +113,13 @@ pub fn retire(step: &mut Step<'_>, index: ResourceIndex, left_because: Option<St
 /// Logs and counts the change in flight as made.
 pub fn note_change(step: &mut Step<'_>, index: ResourceIndex) {
     let Some(flight) = &step.state.resource(index).in_flight else { return };
-    let (resource, repair) = (step.state.resource(index), flight.repair);
-    let prefix = if resource.role == Role::Declared { "" } else { "revert: " };
+    let is_rollback = step.records.trials.is_rolling_back(step.state.configs[index.0].name());
+    let (resource, repair) = (step.state.resource(index), flight.repair && !is_rollback);
+    let prefix = match resource.role {
+        _ if is_rollback => "roll back: ",
+        Role::Declared => "",
+        _ => "revert: ",
+    };
     let action = format!("{prefix}{}", flight.summary);
     let change =
         Changed { config: step.name(index.0), resource: resource.id().to_string(), action };
@@ -124,6 +138,9 @@ pub fn note_change(step: &mut Step<'_>, index: ResourceIndex) {
             action,
         });
         repairs.drain(..repairs.len().saturating_sub(REPAIRS_KEPT));
+    }
+    if is_news {
+        history::note(step, index.0, change.resource.clone(), change.action.clone(), repair);
     }
     step.effects.push(Effect::Log(Log::Changed { change, repair, is_news }));
 }

@@ -79,6 +79,23 @@ pub fn start_if_due(step: &mut Step<'_>) {
         step.records.journal.edit().of_mut(step.state.configs[at].name()).reboot =
             RebootStage::Requested;
     }
+    ask(step);
+}
+
+/// For a rollback, which can wait for no grant. Says whether nothing was in the way.
+pub fn start_now(step: &mut Step<'_>) -> bool {
+    let is_free = step.writer().is_none()
+        && step.state.reboot.asking.is_none()
+        && step.state.committing().next().is_none()
+        && package_lock::holder(step) == Some(None);
+    if is_free {
+        step.state.reboot.problem = None;
+        ask(step);
+    }
+    is_free
+}
+
+fn ask(step: &mut Step<'_>) {
     step.effects.push(Effect::Log(Log::Rebooting));
     step.state.reboot.asking = Some(step.start(Work::Reboot));
 }

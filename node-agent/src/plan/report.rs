@@ -1,7 +1,7 @@
 //! The engine's state, as status. Ready is said only of what has been seen to hold.
 
 use hostconfig_crds::{
-    conditions::{Conditions, DRIFTED, READY, api_time},
+    conditions::{Conditions, DRIFTED, HEALTHY, READY, api_time},
     host_state::{ConfigReport, Phase, PlannedChange, ResourceReport},
     reason::Reason,
     resources::Disruption,
@@ -14,6 +14,7 @@ use super::{
     retry::Failure,
     revision::LoadedRevision,
     state::{State, Step},
+    trial_report,
 };
 use crate::model::{problem::Problem, protocol::Report};
 
@@ -39,6 +40,7 @@ pub fn report(step: &mut Step<'_>) -> Report {
         configs,
         unexamined: unexamined.map(|config| config.name().to_owned()).collect(),
         repairs: state.repairs.iter().cloned().collect(),
+        history: step.records.history.changes.iter().cloned().collect(),
         retained: step.records.ledger.retained(),
     }
 }
@@ -67,12 +69,11 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
     findings.extend(
         remarks.map(|(id, remark)| describe(step, id.to_string(), Phase::Ready, remark, false)),
     );
-    findings.sort_by_key(|finding| {
-        (finding.report.blocked_by.is_some() && !finding.report.ready, rank(finding.phase))
-    });
-    findings.sort_by_key(|finding| finding.report.ready);
+    sort(&mut findings);
     let plan = config.candidate().map(plan).unwrap_or_default();
-    let (phase, reason, message) = headline(step, config, &findings, &plan);
+    let (own, rollback) =
+        (headline(step, config, &findings, &plan), trial_report::of(step, config));
+    let (phase, reason, message) = rollback.as_ref().map_or(&own, |it| &it.headline).clone();
 
     let previous = config.last_report.as_ref().filter(|last| last.id == config.assignment.id);
     let make = Conditions {
@@ -95,6 +96,20 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
             hostconfig_text::printable(&message),
         ));
     }
+    if let Some(is_healthy) = rollback.as_ref().and_then(|it| it.is_healthy) {
+        let (reason, message) = if is_healthy {
+            (Reason::Converged, "the node is as it was")
+        } else {
+            (own.1, own.2.as_str())
+        };
+        conditions.push(make.make(
+            HEALTHY,
+            is_healthy,
+            reason.as_str(),
+            hostconfig_text::printable(message),
+        ));
+    }
+    let of_rollback = rollback.into_iter().flat_map(|it| it.resources);
     ConfigReport {
         name: config.name().to_owned(),
         id: config.assignment.id.clone(),
@@ -103,13 +118,38 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
             .in_force
             .as_ref()
             .map(|revision| revision.assignment.revision.clone())
-            .filter(|revision| *revision != config.assignment.revision),
+            .filter(|revision| *revision != config.assignment.revision && !revision.is_empty()),
         phase,
         conditions,
         needs: needs(step, config, &plan),
-        resources: findings.into_iter().map(|finding| finding.report).collect(),
+        resources: of_rollback.chain(findings.into_iter().map(|finding| finding.report)).collect(),
         plan,
     }
+}
+
+/// Causes come before what they block, and remarks last.
+fn sort(findings: &mut [Finding]) {
+    findings.sort_by_key(|it| (it.report.ready, it.report.blocked_by.is_some(), rank(it.phase)));
+}
+
+/// What makes the revision count as failed, if anything does.
+pub fn first_failure(step: &Step<'_>, revision: &LoadedRevision) -> Option<ResourceReport> {
+    let failing = revision.resources.iter().filter(|it| it.failure.is_some());
+    let found =
+        failing.filter_map(|it| finding(step, revision, it)).chain(health_finding(step, revision));
+    found.into_iter().find(|it| it.phase == Phase::Failed).map(|it| it.report)
+}
+
+pub fn first_unready(step: &Step<'_>, revision: &LoadedRevision) -> Option<ResourceReport> {
+    let mut findings = findings(step, revision);
+    sort(&mut findings);
+    let first = findings.into_iter().next().filter(|it| !it.report.ready)?;
+    // A health check that is still being retried has more to say than that.
+    let last =
+        revision.health.last_problem.as_ref().filter(|_| first.reason == Reason::HealthChecking);
+    Some(last.map_or(first.report.clone(), |it| {
+        describe(step, first.report.resource, first.phase, it, false).report
+    }))
 }
 
 fn needs(step: &Step<'_>, config: &Config, plan: &[PlannedChange]) -> Option<Disruption> {
@@ -122,7 +162,7 @@ fn needs(step: &Step<'_>, config: &Config, plan: &[PlannedChange]) -> Option<Dis
         .filter(|resource| {
             resource.waits_for(Reason::WaitingForDrain) || resource.in_flight.is_some()
         })
-        .map(|resource| resource.rendered.disruption);
+        .map(|resource| resource.disruption);
     let wanted = waiting
         .chain(plan.iter().map(|change| change.disruption))
         .chain([config.needs_reboot(step.records).then_some(Disruption::Reboot)]);
@@ -147,28 +187,22 @@ fn plan(candidate: &Candidate) -> Vec<PlannedChange> {
 }
 
 fn findings(step: &Step<'_>, revision: &LoadedRevision) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = revision
-        .resources
-        .iter()
-        .filter_map(|resource| finding(step, revision, resource))
-        .collect();
+    let resources = revision.resources.iter().filter_map(|it| finding(step, revision, it));
+    resources.chain(health_finding(step, revision)).collect()
+}
+
+fn health_finding(step: &Step<'_>, revision: &LoadedRevision) -> Option<Finding> {
     match &revision.health.failure {
         Some((name, failure)) if revision.is_applied() => {
-            findings.push(failing(step, name.clone(), failure, false))
+            Some(failing(step, name.clone(), failure, false))
         }
         None if revision.health.is_working() && !revision.health.passed => {
+            let name = revision.health.current_name(&revision.source.rendered.health_checks);
             let wait = Problem::new(Reason::HealthChecking, "waiting for it to pass");
-            findings.push(describe(
-                step,
-                revision.health.current_name(&revision.source.rendered.health_checks),
-                Phase::Applying,
-                &wait,
-                false,
-            ));
+            Some(describe(step, name, Phase::Applying, &wait, false))
         }
-        _ => {}
+        _ => None,
     }
-    findings
 }
 
 fn finding(
@@ -223,13 +257,8 @@ fn describe(
     problem: &Problem,
     secret_fed: bool,
 ) -> Finding {
-    let output = problem.output.as_ref().filter(|_| !secret_fed).map(|output| {
-        hostconfig_text::tail(
-            &hostconfig_text::printable(&redact(step.state, output)),
-            OUTPUT_BYTES,
-        )
-        .to_owned()
-    });
+    let output =
+        problem.output.as_ref().filter(|_| !secret_fed).map(|it| shown_output(step.state, it));
     let withheld = if secret_fed && problem.output.is_some() {
         " Its output is withheld, as a Secret feeds it."
     } else {
@@ -245,6 +274,11 @@ fn describe(
         ..ResourceReport::default()
     };
     Finding { phase, reason: problem.reason, report }
+}
+
+pub fn shown_output(state: &State, output: &str) -> String {
+    let shown = hostconfig_text::printable(&redact(state, output));
+    hostconfig_text::tail(&shown, OUTPUT_BYTES).to_owned()
 }
 
 /// A command that no Secret feeds can still print one, as from a file that it reads.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use hostconfig_crds::{
     reason::Reason,
     reference::{Kind, ResourceId},
+    resources::Disruption,
 };
 
 use super::{
@@ -28,6 +29,10 @@ pub enum Role {
     Undo,
     /// Answers the triggers of the undo steps, though the config itself has let it go.
     UndoTrigger,
+    /// Puts back what a checkpoint has, once.
+    Restore,
+    /// Answers the triggers of those steps.
+    Answer,
 }
 
 #[derive(Clone, PartialEq)]
@@ -62,6 +67,10 @@ pub struct Conflict {
 pub struct ResourceState {
     pub rendered: Rc<RenderedResource>,
     pub role: Role,
+    /// As rendered, unless a rollback waives it.
+    pub disruption: Option<Disruption>,
+    /// Of a [`Role::Restore`]: its position in the checkpoint.
+    pub restore: Option<usize>,
     pub digest: String,
     /// Never empty. The first holds what the ledger knows of the resource as a whole.
     pub claims: Vec<ResourceId>,
@@ -96,6 +105,8 @@ impl ResourceState {
     pub fn new(rendered: Rc<RenderedResource>, role: Role, digest: String) -> Self {
         Self {
             claims: rendered.desired.claims(),
+            disruption: rendered.disruption,
+            restore: None,
             rendered,
             role,
             digest,

@@ -31,6 +31,8 @@ pub struct LoadedRevision {
     pub health: Health,
     pub walk: Option<Walk>,
     pub has_been_walked: bool,
+    /// This process has armed the guard for it.
+    pub is_guarded: bool,
 }
 
 /// One pass over the resources, in order. It waits for one thing at a time.
@@ -75,6 +77,27 @@ pub enum Phase {
 }
 
 impl LoadedRevision {
+    pub fn new(
+        serial: u64,
+        assignment: Assignment,
+        source: Rc<RenderedRevision>,
+        resources: Vec<ResourceState>,
+    ) -> Self {
+        let (undo, digest, health, walk, has_been_walked, is_guarded) = Default::default();
+        Self {
+            serial,
+            assignment,
+            source,
+            undo,
+            resources,
+            digest,
+            health,
+            walk,
+            has_been_walked,
+            is_guarded,
+        }
+    }
+
     pub fn is_applied(&self) -> bool {
         self.resources.iter().all(ResourceState::is_ready)
     }
@@ -139,7 +162,11 @@ pub fn check_item(
     CheckItem {
         resource: resource.rendered.clone(),
         // An undo is not the answer to a trigger.
-        triggers: if resource.role == Role::Undo { Triggers::Assumed(None) } else { triggers },
+        triggers: if matches!(resource.role, Role::Undo | Role::Restore) {
+            Triggers::Assumed(None)
+        } else {
+            triggers
+        },
         is_new: !resource.has_been_reached(records, config),
         attributes: records.notes.attributes.get(&resource.claims[0]).copied().unwrap_or_default(),
         observes: true,

@@ -19,11 +19,12 @@ use super::{
 use crate::{
     kinds::{Prepared, Staged, Watch},
     model::{
+        checkpoint::How,
         critical::CriticalUnits,
         facts::Facts,
         names::Names,
         problem::Problem,
-        protocol::Grant,
+        protocol::{Contact, Grant},
         raw::Raw,
         records::Records,
         time::{Moment, Now},
@@ -43,6 +44,8 @@ pub struct Settings {
     pub read_only: bool,
     /// Without a cluster, the engine itself honours `dependsOn`.
     pub depends_on: BTreeMap<String, Vec<String>>,
+    /// Set in the guard, which only rolls back: when it started.
+    pub guard_start: Option<Moment>,
 }
 
 /// A config's position, and a position among its resources in force.
@@ -63,6 +66,8 @@ pub struct State {
     pub(super) watchers: HashMap<Watch, Vec<(usize, Option<usize>)>>,
     pub(super) survey: Option<Survey>,
     pub(super) grant: GrantReading,
+    pub(super) contact: ContactReading,
+    pub(super) guard: Guard,
     pub(super) package_lock: LockReading,
     pub(super) reboot: Reboot,
     pub(super) daemon_reload: DaemonReload,
@@ -114,6 +119,22 @@ pub(super) struct Survey {
 pub(super) struct GrantReading {
     pub latest: Option<Grant>,
     pub asked: Option<Moment>,
+}
+
+#[derive(Default)]
+pub(super) struct ContactReading {
+    pub latest: Option<Contact>,
+    /// While a question is open.
+    pub asked: Option<Moment>,
+}
+
+#[derive(Default)]
+pub(super) struct Guard {
+    /// It is known not to be on the host.
+    pub is_gone: bool,
+    /// Where that is to arm it, with the serial of the revision that it is for.
+    pub work: Option<(Ticket, Option<u64>)>,
+    pub retry_at: Moment,
 }
 
 #[derive(Default)]
@@ -170,6 +191,14 @@ pub(super) struct ChangeRecord {
     /// Each with its config, and whether it is new.
     pub triggers: Vec<(String, ResourceId, bool)>,
     pub earlier_originals: Vec<(ResourceId, Option<Raw>)>,
+    pub checkpointed: Option<Checkpointed>,
+}
+
+/// What one change has added to a checkpoint.
+pub(super) struct Checkpointed {
+    pub config: String,
+    pub changed: Vec<ResourceId>,
+    pub restores: Vec<(ResourceId, How)>,
 }
 
 impl State {

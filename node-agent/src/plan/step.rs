@@ -3,13 +3,13 @@
 use hostconfig_crds::host_state::{EVERY_CONFIG, HostStateSpec};
 
 use super::{
-    activate, batch, check, commit, conflicts, deletion,
+    activate, batch, check, commit, confirm, conflicts, deletion,
     effect::{Effect, Ticket},
-    events, finish, forecast,
+    events, finish, forecast, guard,
     input::{Done, Input},
-    load, node_spec, package_lock, reboot,
-    state::{State, Step},
-    survey, walk, wind_up,
+    load, node_spec, package_lock, reboot, rollback,
+    state::{ContactReading, State, Step},
+    survey, trial, walk, wind_up,
 };
 use crate::model::{records::Records, time::Now};
 
@@ -42,6 +42,9 @@ fn take(step: &mut Step<'_>, input: Input) -> bool {
             step.state.walk_all();
         }
         Input::KubeletRenewed(renewed) => step.state.node.kubelet_renewed = Some(renewed),
+        Input::Contact(contact) => {
+            step.state.contact = ContactReading { latest: Some(contact), asked: None }
+        }
         Input::HostChanged(changes) => {
             if !events::take(step, &changes) {
                 return false;
@@ -90,7 +93,10 @@ fn take_answer(step: &mut Step<'_>, ticket: Ticket, done: Done) {
         (Done::Health(result), Some(at)) => finish::take_health(step, at, result),
         (Done::DaemonReloaded(result), _) => finish::daemon_reloaded(step, result),
         (Done::Rebooted(result), _) => reboot::asked(step, result),
-        (Done::Rendered(_) | Done::Checked(_) | Done::Health(_), None) => {}
+        (Done::Armed(result), _) => guard::armed(step, result),
+        (Done::Disarmed(result), _) => guard::disarmed(step, result),
+        (Done::Diagnosed(down), Some(at)) => trial::diagnosed(step, at, down),
+        (Done::Rendered(_) | Done::Checked(_) | Done::Health(_) | Done::Diagnosed(_), None) => {}
     }
 }
 
@@ -105,6 +111,7 @@ fn advance(step: &mut Step<'_>) {
         return;
     }
     deletion::end_script(step);
+    trial::judge_all(step);
     begin_candidates(step);
     // One config's end can be what another waits for, so go round until none is.
     loop {
@@ -116,6 +123,10 @@ fn advance(step: &mut Step<'_>) {
             break;
         }
     }
+    confirm::all(step);
+    rollback::advance_all(step);
+    reindex(step);
+    guard::follow(step);
     finish::reload_daemon_if_due(step);
     reboot::start_if_due(step);
 }

@@ -123,38 +123,43 @@ pub fn desired(records: &Records, step: &UndoStep) -> Option<Desired> {
     kinds::of(step.id.kind).undo(step, records)
 }
 
-/// Each group of like steps waits for the group before it.
 pub fn resources(records: &Records, steps: &[UndoStep]) -> Vec<ResourceState> {
-    let mut resources: Vec<ResourceState> = Vec::new();
-    let (mut previous, mut group) = (0..0, 0);
     let mut all: Vec<(&UndoStep, Desired)> =
         steps.iter().filter_map(|step| Some((step, desired(records, step)?))).collect();
     all.dedup_by(|(step, next), (first_step, first)| {
         step.claim.position == first_step.claim.position && first.absorb(&**next)
     });
-    for (step, desired) in all {
-        let is_alone =
-            !desired.batches() || desired.undo_order(records) == UndoOrder::BackwardsAlone;
-        if resources.last().is_some_and(|last| last.kind() != step.id.kind || is_alone) {
-            (previous, group) = (group..resources.len(), resources.len());
-        }
+    let resource = |(step, desired): (&UndoStep, Desired)| {
         let rendered = RenderedResource {
-            id: step.id.clone(),
-            written: step.id.clone(),
-            secret_fed: desired.is_secret_fed(),
-            desired,
-            needs: Vec::new(),
             disruption: step.claim.disruption,
             reboot_if: step.claim.reboot_if.clone(),
-            policy: None,
+            ..RenderedResource::undoing(step.id.clone(), desired)
         };
         let role = if step.restores { Role::Undo } else { Role::UndoTrigger };
-        let resource =
-            resources.push_mut(ResourceState::new(Rc::new(rendered), role, String::new()));
-        (resource.needs, resource.notifies) =
-            (previous.clone().collect(), step.claim.notifies.clone());
-    }
+        let mut resource = ResourceState::new(Rc::new(rendered), role, String::new());
+        resource.notifies.clone_from(&step.claim.notifies);
+        resource
+    };
+    let mut resources: Vec<ResourceState> = all.into_iter().map(resource).collect();
+    chain(records, &mut resources);
     resources
+}
+
+/// Has each group of like steps wait for the group before it.
+pub fn chain(records: &Records, resources: &mut [ResourceState]) {
+    let (mut previous, mut group, mut members) = (0..0, 0, HashSet::new());
+    for at in 0..resources.len() {
+        let (desired, id) = (resources[at].desired(), resources[at].id());
+        let is_alone = !desired.batches()
+            || desired.undo_order(records) == UndoOrder::BackwardsAlone
+            || members.contains(id);
+        if at > 0 && (resources[at - 1].kind() != id.kind || is_alone) {
+            (previous, group) = (group..at, at);
+            members.clear();
+        }
+        members.insert(id.clone());
+        resources[at].needs = previous.clone().collect();
+    }
 }
 
 /// Where undoing would do harm, or can never work, the resource is left and listed.

@@ -1,8 +1,9 @@
 //! Walking each config's resources in order, and deciding whose turn it is.
 
 use super::{
-    batch, check, due, finish, outcome,
+    batch, check, due, finish, guard, outcome,
     resource::{ResourceState, Role, Status},
+    restore,
     revision::{Phase, Turn, Walk},
     state::Step,
     undo,
@@ -113,7 +114,8 @@ fn may_begin(step: &Step<'_>, at: usize, next: Move) -> bool {
         Move::Stage => {
             let is_repair =
                 |(position, _): &(usize, _)| step.state.resource((at, *position)).is_repair();
-            step.state.node.learning.is_none() || walk.changes.iter().all(is_repair)
+            (step.state.node.learning.is_none() || walk.changes.iter().all(is_repair))
+                && !guard::is_awaited(step, at)
         }
     }
 }
@@ -132,6 +134,7 @@ fn seek(step: &mut Step<'_>, at: usize, has_writer: bool) -> Option<(Turn, Move)
         }
         let resource = next?;
         let turn = turn(resource, Phase::Gathering);
+        let is_of_rollback = matches!(resource.role, Role::Restore | Role::Answer);
         if resource.status != Status::Retired && !resource.yields() && !resource.is_decided() {
             if let Some(&blocker) = resource.needs.iter().find(|it| !resources[**it].is_ready()) {
                 step.state.resource_mut(index).status = Status::Blocked(blocker);
@@ -139,7 +142,9 @@ fn seek(step: &mut Step<'_>, at: usize, has_writer: bool) -> Option<(Turn, Move)
                 && undo::is_taken_over(step.records, &revision.undo, resource)
             {
                 outcome::retire(step, index, None);
-            } else if due::is_due(step, index, has_writer) && !due::put_off(step, index, has_writer)
+            } else if due::is_due(step, index, has_writer)
+                && !due::put_off(step, index, has_writer)
+                && !(is_of_rollback && restore::yields(step, index))
             {
                 return Some((turn, Move::Check));
             }

@@ -44,6 +44,7 @@ fn cancel_unwanted(step: &mut Step<'_>) {
         state.node.learning,
         state.daemon_reload.asking,
         state.reboot.asking,
+        state.guard.work.map(|(ticket, _)| ticket),
     ];
     let of_work = state
         .configs

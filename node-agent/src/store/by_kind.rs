@@ -19,6 +19,16 @@ pub const NOTES: Places = &[&["attributes"]];
 pub const SUPERSEDED: Places = &[&[]];
 pub const HANDOVERS: Places = &[&["*", "*", "claim", "notifies"], &["*"]];
 
+pub const TRIALS: Places = &[
+    &["configs", "*", "checkpoint", "entries", "*", "claims", "*", "notifies"],
+    &["configs", "*", "checkpoint", "undo", "*", "claim", "notifies"],
+    &["configs", "*", "checkpoint", "restores", "*", "notifies"],
+    &["configs", "*", "checkpoint", "entries"],
+    &["configs", "*", "checkpoint", "undo"],
+    &["configs", "*", "checkpoint", "restores"],
+    &["configs", "*", "checkpoint", "changed"],
+];
+
 /// One record, and where it belongs.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Piece {
@@ -63,8 +73,12 @@ pub fn take(document: &mut Value, places: Places, is_taken: &dyn Fn(&str) -> boo
                 Value::Array(list) => {
                     let mut positions = 0..;
                     list.retain_mut(|item| {
-                        let id =
-                            item["id"].as_str().or(item[0].as_str()).unwrap_or_default().to_owned();
+                        let id = item["id"]
+                            .as_str()
+                            .or(item[0].as_str())
+                            .or(item.as_str())
+                            .unwrap_or_default()
+                            .to_owned();
                         !take(&id, positions.next(), item)
                     });
                 }

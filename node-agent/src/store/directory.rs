@@ -8,12 +8,16 @@ use std::{
 };
 
 use hostconfig_crds::reason::Reason;
+use rustix::{
+    fs::{major, minor},
+    process::Pid,
+};
 
 use super::{disk::Disk, identity};
 use crate::{
     host::local::atomic::{self, make_private},
     model::{
-        places::{DOWNLOADS, STAGING, STATE_DIRECTORY},
+        places::{DOWNLOADS, GUARD_UNIT, STAGING, STATE_DIRECTORY},
         problem::{Doing, Problem},
     },
 };
@@ -98,9 +102,23 @@ the agent to go on with what is there now; without the records, run-once scripts
     }
 }
 
+/// The process that has this host's store open. To find out by trying the lock would keep an agent out.
+pub fn lock_holder() -> Option<Pid> {
+    let file = fs::metadata(HOST_LOCK).ok()?;
+    let place = format!("{:02x}:{:02x}:{}", major(file.dev()), minor(file.dev()), file.ino());
+    fs::read_to_string("/proc/locks").ok()?.lines().find_map(|line| {
+        match Vec::from_iter(line.split_whitespace())[..] {
+            [_, "FLOCK", _, _, holder, locked, ..] if locked == place => {
+                Pid::from_raw(holder.parse().ok().filter(|id| *id > 1)?)
+            }
+            _ => None,
+        }
+    })
+}
+
 fn lock(file: File, directory: &Path) -> Result<File, Problem> {
     let message = format!(
-        "another hostconfig-agent is managing this host (it has locked {}). Stop it first, or use --audit.",
+        "another hostconfig-agent is managing this host (it has locked {}). Stop it first, or use --audit. If it is {GUARD_UNIT}, it is rolling a change back, and ends by itself.",
         directory.display()
     );
     file.try_lock().map(|()| file).map_err(|_| Problem::new(Reason::StateLocked, message))

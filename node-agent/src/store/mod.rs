@@ -13,4 +13,4 @@ mod tests;
 
 #[cfg(test)]
 pub use self::disk::Disk;
-pub use self::{identity::Machine, saving::Store};
+pub use self::{directory::lock_holder, identity::Machine, saving::Store};

@@ -8,11 +8,13 @@ use super::{
     directory::Directory,
     disk::Disk,
     identity::{self, Identity, Machine},
-    saving::Store,
+    saving::{Store, trials_document},
 };
 use crate::model::{
     places::{DOWNLOADS, STAGING},
     problem::Problem,
+    records::Tracked,
+    trial::Trials,
 };
 
 impl Store {
@@ -41,6 +43,11 @@ impl Store {
         let (mut store, _) = Self::read(Directory::for_reading(directory), machine)?;
         store.is_writable = false;
         Ok(store)
+    }
+
+    /// Reads only these, which is cheap enough to do often.
+    pub fn peek_trials(directory: &Path) -> Result<Tracked<Trials>, Problem> {
+        trials_document().load(&Directory::for_reading(directory))
     }
 
     /// With whether this machine has used the directory before.

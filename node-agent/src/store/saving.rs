@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::{by_kind, disk::Disk, document::Document, envelope, identity};
 use crate::model::{
-    ledger::{Ledger, UndoStep},
+    ledger::UndoStep,
     places::{FIRST_KINDS, originals_folder},
     problem::Problem,
     records::Records,
@@ -26,6 +26,8 @@ pub struct Store {
 }
 
 struct Documents {
+    trials: Document,
+    history: Document,
     handovers: Document,
     superseded: Document,
     ledger: Document,
@@ -43,6 +45,8 @@ impl Store {
 
     pub(super) fn keeping_apart(kinds: &[Kind], disk: Box<dyn Disk>, key: Key) -> Self {
         let documents = Documents {
+            trials: trials_document(),
+            history: Document::new("ext/history.json", &[], &[]),
             handovers: Document::new("ext/handovers.json", by_kind::HANDOVERS, kinds),
             superseded: Document::new("ext/superseded.json", by_kind::SUPERSEDED, kinds),
             ledger: Document::new("ledger.json", by_kind::LEDGER, kinds),
@@ -66,6 +70,9 @@ impl Store {
         records.notes = documents.notes.load(disk)?;
         records.handovers = documents.handovers.load(disk)?;
         records.superseded = documents.superseded.load(disk)?;
+        records.trials = documents.trials.load(disk)?;
+        // Nothing is decided by it.
+        records.history = documents.history.load(disk).unwrap_or_default();
         Ok(self)
     }
 
@@ -95,16 +102,20 @@ impl Store {
         }
     }
 
-    /// What the ledger lets go of is kept first, and a note follows the record that it is about.
+    /// A checkpoint and what the ledger lets go of are kept first, and a note follows the record that it is about.
     pub(super) fn save(&self) -> Result<(), Problem> {
         let (mut documents, mut records) = (self.documents.borrow_mut(), self.records.borrow_mut());
         let disk = &*self.disk;
+        documents.trials.save(disk, &mut records.trials)?;
         documents.handovers.save(disk, &mut records.handovers)?;
         documents.superseded.save(disk, &mut records.superseded)?;
         documents.ledger.save(disk, &mut records.ledger)?;
         documents.journal.save(disk, &mut records.journal)?;
         documents.notes.save(disk, &mut records.notes)?;
-        documents.assignments.save(disk, &mut records.assignments)
+        documents.assignments.save(disk, &mut records.assignments)?;
+        // A full disk must hold up no repair that needs no record. This is tried again with the next sync.
+        let _ = documents.history.save(disk, &mut records.history);
+        Ok(())
     }
 
     pub fn save_revision(&self, name: &str, data: &RawValue) -> Result<(), Problem> {
@@ -129,7 +140,7 @@ impl Store {
     /// Syncs, then deletes the originals and revisions that nothing on disk refers to.
     pub fn sync_and_collect_garbage(
         &self,
-        saved_contents: impl FnOnce(&Ledger) -> Option<HashSet<String>>,
+        saved_contents: impl FnOnce(&Records) -> Option<HashSet<String>>,
     ) -> Result<(), Problem> {
         let mut borrowed = self.records.borrow_mut();
         let Records { ledger, journal, notes, superseded, .. } = &mut *borrowed;
@@ -139,18 +150,21 @@ impl Store {
         drop(borrowed);
         self.sync()?;
 
-        let Records { ledger, handovers, assignments, .. } = &mut *self.records.borrow_mut();
+        let records = &mut *self.records.borrow_mut();
+        let Records { ledger, handovers, assignments, trials, .. } = records;
         // Only now: until the ledger that ends a handover is on disk, that may still be needed.
         let is_open =
             |config: &str, step: &UndoStep| step.restores && ledger.awaits_heir(config, &step.id);
         handovers.edit().retain(|config, steps| steps.iter().any(|step| is_open(config, step)));
         let assigned =
             assignments.node_spec.assignments.iter().chain(assignments.in_force.values());
+        let assigned = assigned.chain(trials.configs.values().map(|trial| &trial.previous));
         let revisions: HashSet<String> = assigned.map(|it| revision_file(&it.revision)).collect();
         self.disk.keep_only("revisions", &|name| revisions.contains(name));
         // There is no telling which originals an unknown record refers to.
-        if !self.documents.borrow().ledger.has_unknown_records() {
-            let wanted = LazyCell::new(|| saved_contents(ledger));
+        let documents = self.documents.borrow();
+        if !documents.ledger.has_unknown_records() && !documents.trials.has_unknown_records() {
+            let wanted = LazyCell::new(|| saved_contents(records));
             let folders: HashSet<String> =
                 Kind::ALL.iter().copied().map(originals_folder).collect();
             folders.iter().for_each(|it| {
@@ -159,6 +173,11 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// No release without it reads it, so it has the records of every kind.
+pub(super) fn trials_document() -> Document {
+    Document::new("ext/trials.json", by_kind::TRIALS, &[])
 }
 
 fn revision_file(name: &str) -> String {

@@ -26,7 +26,7 @@ fn stored(directory: &Path, name: &str) -> Value {
 }
 
 fn originals(store: &Store, directory: &Path) -> Vec<Vec<u8>> {
-    let contents = saved_contents(&store.records.borrow().ledger).unwrap();
+    let contents = saved_contents(&store.records.borrow()).unwrap();
     let read = |sha256: &String| fs::read(directory.join("originals").join(sha256)).unwrap();
     let mut originals: Vec<_> = contents.iter().map(read).collect();
     originals.sort();

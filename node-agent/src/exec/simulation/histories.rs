@@ -202,8 +202,12 @@ fn replay(seed: u64, rounds: u32, kill_at: BTreeSet<u64>) -> u64 {
 }
 
 /// `HISTORIES=N` plays N times as many.
+pub fn times() -> u64 {
+    std::env::var("HISTORIES").map_or(1, |times| times.parse().unwrap())
+}
+
 fn seeds(count: u64) -> std::ops::Range<u64> {
-    0..count * std::env::var("HISTORIES").map_or(1, |times| times.parse().unwrap())
+    0..count * times()
 }
 
 #[test]

@@ -3,4 +3,6 @@
 mod disk;
 mod histories;
 mod node;
+mod rollback_kills;
+mod rollbacks;
 mod scenarios;

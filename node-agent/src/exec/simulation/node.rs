@@ -1,8 +1,9 @@
-//! One node: its agent, which is started again whenever it is killed, and the cluster's part.
+//! One node: its agent, which is started again whenever it is killed, its guard, and the cluster's part.
 
 use std::{
     collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    path::Path,
     rc::Rc,
     sync::LazyLock,
     task::{Context, Waker},
@@ -10,25 +11,28 @@ use std::{
 };
 
 use hostconfig_crds::{
-    conditions::api_time,
+    conditions::{HEALTHY, api_time, is_true},
     host_state::{Assignment, ConfigReport, Drain, HostStateSpec, Phase, Removal},
     resources::RemovalPolicy,
     seal::Key,
+    values,
 };
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::disk::MemoryDisk;
 use crate::{
     exec::{
         engine::{Engine, Output},
+        guard,
         world::World,
     },
     host::{
         Host,
-        fake::{Deed, Event, Fake, Killed},
+        fake::{Deed, Event, Fake, Killed, Machine},
     },
     model::{
-        protocol::{Grant, Question, Report, ToEngine},
+        protocol::{Contact, Grant, KubeletLease, Question, Report, ToEngine},
         time::Moment,
     },
     plan::{HostChange, Input, Settings},
@@ -36,6 +40,13 @@ use crate::{
 };
 
 static KEY: LazyLock<Key> = LazyLock::new(Key::generate);
+
+/// While it exists, the node can't reach the API server.
+pub const CUT: &str = "/srv/cut";
+/// Started with `bad` in it, kubelet renews no Lease and starts no agent.
+pub const KUBELET_FILE: &str = "/etc/kubelet";
+const LEASE_PERIOD: Duration = Duration::from_secs(10);
+const GUARD_POLL: Duration = Duration::from_secs(1);
 
 /// Called at each new report, and with each new deed.
 pub type Judge = Rc<dyn Fn(&Node, &[Deed])>;
@@ -49,6 +60,12 @@ pub struct Node {
     pub deeds: Vec<Deed>,
     pub judge: Judge,
     pub answers_questions: bool,
+    /// For the assignments to come.
+    pub confirm_within: Option<Duration>,
+    /// Each kill is a power cut.
+    pub loses_power: bool,
+    pub grants_drains: bool,
+    is_guarding: bool,
     /// Timers fire on multiples of this. A coarse one spares the many polls of a unit that settles.
     pub tick: Duration,
     judged: Option<Report>,
@@ -72,6 +89,10 @@ impl Node {
             deeds,
             judge,
             answers_questions: true,
+            confirm_within: None,
+            loses_power: false,
+            grants_drains: true,
+            is_guarding: false,
             tick: Duration::from_millis(1),
             judged: None,
             disk,
@@ -84,6 +105,7 @@ impl Node {
     pub fn assign(&mut self, config: &str, revision: Value) {
         let name = format!("{config}-{}", self.revisions.len());
         self.revisions.insert(name.clone(), revision);
+        let confirm_within = self.confirm_within.map(values::Duration);
         let (config, removal_policy) = (config.to_owned(), RemovalPolicy::Revert);
         self.edit_spec(|spec| {
             spec.assignments.retain(|it| it.config != config);
@@ -92,6 +114,7 @@ impl Node {
                 id: name.clone(),
                 revision: name,
                 removal_policy,
+                confirm_within,
                 ..Default::default()
             });
         });
@@ -137,7 +160,11 @@ impl Node {
     pub fn settle(&mut self) {
         let is_settled =
             |node: &Self| node.report.as_ref().is_some_and(|it| it.configs.iter().all(is_done));
-        assert!(self.run_until(Duration::from_secs(500), is_settled), "{:#?}", self.report);
+        assert!(
+            self.run_until(Duration::from_secs(500), is_settled),
+            "{:?}",
+            self.report.as_ref().map(|it| &it.configs)
+        );
     }
 
     /// Says whether it came about within that time.
@@ -149,7 +176,10 @@ impl Node {
                     if !cause.is::<Killed>() {
                         resume_unwind(cause);
                     }
-                    (self.engine, self.is_delivered, self.report) = (None, false, None);
+                    self.end_agent();
+                    if self.loses_power {
+                        self.host.machine().boot();
+                    }
                     true
                 });
             let deeds = std::mem::take(&mut self.host.machine().deeds);
@@ -165,11 +195,62 @@ impl Node {
         panic!("the engine spins: {:#?}", self.report);
     }
 
+    pub fn end_agent(&mut self) {
+        (self.engine, self.is_delivered, self.report) = (None, false, None);
+    }
+
+    pub fn store(&self) -> Store {
+        Store::empty(Box::new(self.disk.clone()), KEY.clone()).load().unwrap()
+    }
+
+    /// The agent, if kubelet can start it, or else the guard, if its time has come.
+    fn start(&mut self) -> Option<Engine> {
+        let (store, now) = (self.store(), self.host.now().moment);
+        self.is_guarding = is_kubelet_broken(&self.host.machine());
+        let guard_start = self.host.machine().guard.filter(|_| self.is_guarding);
+        let is_due =
+            |start| guard::is_due(&store.records.borrow().trials, self.host.boot_id(), start, now);
+        if self.is_guarding && !guard_start.is_some_and(is_due) {
+            return None;
+        }
+        let settings =
+            Settings { in_cluster: true, watch: true, guard_start, ..Settings::default() };
+        let world = World::new("node".into(), Rc::new(self.host.clone()), store);
+        let mut engine = Engine::new(settings, self.host.facts(), world);
+        if self.is_guarding || self.is_cut_off() {
+            engine.feed(Input::Offline);
+        }
+        Some(engine)
+    }
+
+    fn is_cut_off(&self) -> bool {
+        self.host.machine().files.contains_key(Path::new(CUT))
+    }
+
+    fn lease(&self) -> Result<KubeletLease, String> {
+        let seconds = self.host.now().wall.as_second();
+        let last = seconds - seconds % LEASE_PERIOD.as_secs() as i64;
+        let renewed = if is_kubelet_broken(&self.host.machine()) { 0 } else { last };
+        let lease = KubeletLease {
+            renewed: Timestamp::from_second(renewed).unwrap(),
+            period: LEASE_PERIOD,
+        };
+        if self.is_cut_off() { Err("no route".to_owned()) } else { Ok(lease) }
+    }
+
     /// Does one thing, unless it is `end` before there is any.
     fn turn(&mut self, end: Moment) -> bool {
-        let engine = self.engine.get_or_insert_with(|| start(&self.host, &self.disk));
+        if self.engine.is_none() {
+            self.engine = self.start();
+        }
+        let is_linked = !self.is_guarding && !self.is_cut_off();
+        let Some(engine) = &mut self.engine else {
+            let now = self.host.now().moment + GUARD_POLL;
+            self.host.machine().move_to(now);
+            return now < end;
+        };
         let events = std::mem::take(&mut self.host.machine().events);
-        if !std::mem::replace(&mut self.is_delivered, true) {
+        if is_linked && !std::mem::replace(&mut self.is_delivered, true) {
             for name in self.spec.assignments.iter().map(|it| it.revision.clone()) {
                 let data = serde_json::value::to_raw_value(&self.revisions[&name]).unwrap();
                 engine.receive(ToEngine::Revision { name, data });
@@ -196,14 +277,31 @@ impl Node {
     }
 
     fn answer(&mut self, output: Output) {
+        let (opened_at, lease) = (self.host.now().moment, self.lease());
+        let mut send = |message| self.engine.as_mut().unwrap().receive(message);
         match output {
+            Output::StandDown(synced) => {
+                synced.unwrap();
+                self.end_agent();
+                self.host.machine().move_to(opened_at + GUARD_POLL);
+            }
+            Output::Ask(_) if self.is_guarding => {}
+            Output::Ask(Question::Contact) => send(ToEngine::Contact(Contact { opened_at, lease })),
+            Output::Ask(Question::KubeletLease) => {
+                send(ToEngine::KubeletRenewed(lease.map(|it| it.renewed)))
+            }
             Output::Report { report, .. } if report.generation == Some(self.generation) => {
                 // As the controller does, it holds a drain until the config has succeeded.
                 let needy = report.configs.iter().filter(|it| {
-                    it.needs.is_some() || (self.spec.is_granted(&it.id) && !is_done(it))
+                    it.needs.is_some()
+                        || (self.spec.is_granted(&it.id)
+                            && !is_done(it)
+                            && !is_true(&it.conditions, HEALTHY))
                 });
                 let assignments: Vec<String> = needy.map(|config| config.id.clone()).collect();
-                let is_news = report.unexamined.is_empty() && assignments != self.spec.granted();
+                let is_news = self.grants_drains
+                    && report.unexamined.is_empty()
+                    && assignments != self.spec.granted();
                 self.report = Some(*report);
                 if is_news {
                     let started_at = api_time(self.host.now().wall);
@@ -211,7 +309,7 @@ impl Node {
                     self.edit_spec(|spec| spec.drain = Some(drain));
                 }
             }
-            Output::Ask(Question::Grant) if self.answers_questions => {
+            Output::Ask(Question::Grant) if self.answers_questions && lease.is_ok() => {
                 let grant =
                     Grant { ids: self.spec.granted().to_vec(), read_at: self.host.now().moment };
                 self.engine.as_mut().unwrap().receive(ToEngine::Grant(grant));
@@ -225,10 +323,10 @@ fn is_done(config: &ConfigReport) -> bool {
     matches!(config.phase, Phase::Ready | Phase::Removed)
 }
 
-fn start(host: &Fake, disk: &MemoryDisk) -> Engine {
-    let store = Store::empty(Box::new(disk.clone()), KEY.clone()).load().unwrap();
-    let settings = Settings { in_cluster: true, watch: true, ..Settings::default() };
-    Engine::new(settings, host.facts(), World::new("node".into(), Rc::new(host.clone()), store))
+fn is_kubelet_broken(machine: &Machine) -> bool {
+    let read =
+        machine.units.get("kubelet.service").and_then(|it| it.read.get(Path::new(KUBELET_FILE)));
+    read.is_some_and(|content| content == "bad")
 }
 
 fn as_change(event: Event) -> HostChange {

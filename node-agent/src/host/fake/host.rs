@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hostconfig_crds::reference::Kind;
+use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -256,4 +256,26 @@ impl HostMut for Fake {
     fn forget_job(&self, job: &str) {
         self.effect().jobs.remove(job);
     }
+
+    fn arm_guard(&self, checkpoint_bytes: u64) -> Answer<'_, ()> {
+        Box::pin(async move {
+            let machine = &mut *self.slowly().await.effect();
+            if checkpoint_bytes > machine.free_bytes {
+                return Err(Problem::new(Reason::DiskFull, "no room"));
+            }
+            machine.guard.get_or_insert(machine.now);
+            Ok(())
+        })
+    }
+
+    fn disarm_guard(&self) -> Answer<'_, ()> {
+        Box::pin(async {
+            if self.machine().guard.is_some() {
+                self.slowly().await.effect().guard = None;
+            }
+            Ok(())
+        })
+    }
+
+    fn log_change(&self, _: &HostChange) {}
 }

@@ -30,6 +30,10 @@ pub struct Machine {
     pub jobs: BTreeMap<String, Job>,
     /// The state directory's originals, by SHA-256.
     pub originals: BTreeMap<String, String>,
+    /// Since when the guard has been running, while it is armed.
+    pub guard: Option<Moment>,
+    /// For a checkpoint.
+    pub free_bytes: u64,
     /// For the test to pass on, as inotify and systemd would.
     pub events: Vec<Event>,
     /// For the test to judge.
@@ -91,6 +95,8 @@ impl Fake {
             units,
             jobs,
             originals,
+            guard: None,
+            free_bytes: u64::MAX,
             events,
             deeds,
             calls,
@@ -188,6 +194,7 @@ impl Machine {
     pub fn boot(&mut self) {
         self.boots += 1;
         self.jobs.clear();
+        self.guard = self.guard.map(|_| self.now);
         Vec::from_iter(self.units.keys().cloned()).iter().for_each(|it| self.set_running(it, true));
     }
 

@@ -4,7 +4,7 @@ use std::{
     fs::{self, DirBuilder, File},
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use rustix::{
@@ -43,11 +43,21 @@ pub fn sync_directory(directory: &Path) -> io::Result<()> {
 
 /// Durably replaces a file in a directory that only we read.
 pub fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let staged = path.with_added_extension("new");
+    replace_with(path, |file| file.write_all(bytes))
+}
+
+/// What a kill leaves of [`replace_with`].
+pub fn unfinished(path: &Path) -> PathBuf {
+    path.with_added_extension("new")
+}
+
+/// Durably replaces a file in a directory that only root writes.
+pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let staged = unfinished(path);
     let _ = fs::remove_file(&staged);
     let write = || {
         let mut file = create_private(&staged)?;
-        file.write_all(bytes)?;
+        fill(&mut file)?;
         file.sync_all()?;
         fs::rename(&staged, path)
     };

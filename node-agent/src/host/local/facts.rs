@@ -45,6 +45,10 @@ impl Os {
     }
 }
 
+pub fn boot_id() -> String {
+    first_line("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -249,7 +249,7 @@ async fn end(job: Job, systemd: Rc<Systemd>) {
     job.remove();
 }
 
-async fn wait_until(patience: Duration, mut done: impl AsyncFnMut() -> bool) -> bool {
+pub(super) async fn wait_until(patience: Duration, mut done: impl AsyncFnMut() -> bool) -> bool {
     let start = Instant::now();
     while !done().await {
         if start.elapsed() > patience {

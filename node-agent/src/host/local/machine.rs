@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::FutureExt;
-use hostconfig_crds::{reason::Reason, reference::Kind};
+use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
 
 use super::{
     accounts::Accounts,
@@ -15,8 +15,9 @@ use super::{
     atomic, cri,
     dnf::{Dialect, Dnf},
     download::Download,
-    facts,
+    facts, guard,
     jobs::{self, Job},
+    journald::Journald,
     logind::Logind,
     names, place,
     platform::{self, PackageTool},
@@ -51,6 +52,7 @@ pub struct Local {
     packages: Option<Box<dyn PackageManager>>,
     accounts: Accounts,
     folders: Rc<SharedFolders>,
+    journald: Journald,
 }
 
 impl Local {
@@ -63,9 +65,10 @@ impl Local {
             None => None,
         };
         Self {
-            boot_id: facts::first_line("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
+            boot_id: facts::boot_id(),
             accounts: Accounts::new(systemd.clone()),
             folders: Rc::default(),
+            journald: Journald::default(),
             first_facts: facts,
             packages,
             systemd,
@@ -254,5 +257,17 @@ impl HostMut for Local {
 
     fn forget_job(&self, job: &str) {
         Job::named(job).remove();
+    }
+
+    fn arm_guard(&self, checkpoint_bytes: u64) -> Answer<'_, ()> {
+        guard::arm(&self.systemd, checkpoint_bytes).boxed_local()
+    }
+
+    fn disarm_guard(&self) -> Answer<'_, ()> {
+        guard::disarm(&self.systemd).boxed_local()
+    }
+
+    fn log_change(&self, change: &HostChange) {
+        self.journald.write(change);
     }
 }

@@ -31,6 +31,9 @@ pub struct Edit {
     /// Set where this takes parts back, with the key of each one's claim. After a crash, a key may
     /// have several: any of them may be what the file holds.
     pub undoing: Vec<(String, Original)>,
+    /// It does so for a rollback, so the ledger may know nothing of them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolls_back: bool,
 }
 
 /// Of one part.
@@ -110,7 +113,9 @@ impl Edit {
                 .ledger
                 .entries
                 .get(&ResourceId::new(Kind::FileEdit, key))
-                .is_none_or(|entry| entry.claims.iter().any(|claim| claim.config != cx.config));
+                .map_or(!self.rolls_back, |entry| {
+                    entry.claims.iter().any(|claim| claim.config != cx.config)
+                });
             match original.undo.revert_in(self.path.as_ref(), &text) {
                 Ok(_) if is_claimed => {}
                 Ok(reverted) => text = reverted,

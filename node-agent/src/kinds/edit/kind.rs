@@ -24,6 +24,7 @@ use crate::{
         verdict::{Change, Clash, Outcome, Verdict},
     },
     model::{
+        checkpoint::Restore,
         ledger::UndoStep,
         names::Naming,
         notes::Attributes,
@@ -138,6 +139,7 @@ impl Resource for Edit {
             validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,
             create: spec.create,
             undoing: Vec::new(),
+            rolls_back: false,
             name,
             parts,
         })
@@ -185,13 +187,27 @@ impl Resource for Edit {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<StagedFile, Original>, Problem>> {
-        each(tasks, async |Task { action: Action { change, originals }, .. }| {
-            Ok(Prepared {
-                staged: StagedFile::new(change, cx, staging).await?,
-                originals,
-                changes_it: true,
-            })
-        })
+        each(
+            tasks,
+            async |Task { action: Action { change, originals }, id, checkpoints, .. }| {
+                let back = originals.first().filter(|_| checkpoints).map(|(_, first)| Self {
+                    name: id.key.clone(),
+                    path: first.path.clone(),
+                    undoing: originals
+                        .iter()
+                        .map(|(id, it)| (id.key.clone(), it.clone()))
+                        .collect(),
+                    rolls_back: true,
+                    ..Self::default()
+                });
+                Ok(Prepared {
+                    staged: StagedFile::new(change, cx, staging).await?,
+                    originals,
+                    restores: Vec::from_iter(back.map(|back| Restore::put_back(id, &back))),
+                    changes_it: true,
+                })
+            },
+        )
         .await
     }
 

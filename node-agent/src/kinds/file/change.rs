@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use hostconfig_crds::{reason::Reason, reference::ResourceId};
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+};
 
 use super::{
+    desired::File,
     observe::content_sha256,
-    original::{Original, Was},
+    original::{MAX_SAVED_BYTES, Original, Was},
     remote::{Downloads, download_key},
 };
 use crate::{
@@ -16,8 +20,9 @@ use crate::{
     },
     kinds::{context::CxMut, verdict::Outcome},
     model::{
+        checkpoint::Restore,
         places::{SOURCE_PATHS, UNIT_DIRECTORIES, is_within},
-        problem::Problem,
+        problem::{Doing, Problem},
         records::Records,
     },
 };
@@ -59,8 +64,27 @@ impl StagedFile {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<Original, Problem> {
+        let known: Option<Original> = cx.records.borrow().original(id);
+        let is_kept = known.is_some_and(|known| known.was != Was::File(None));
+        Original::capture(&self.change, self.ours(cx), is_kept, MAX_SAVED_BYTES, cx, staging).await
+    }
+
+    /// The same, whatever has been copied before and however large it is, and what puts that back.
+    pub async fn checkpoint(
+        &self,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<(Original, Restore), Problem> {
+        let now =
+            Original::capture(&self.change, self.ours(cx), false, u64::MAX, cx, staging).await?;
+        let path = self.change.path.to_string_lossy();
+        let file = File { rolls_back: true, ..File::restoring(now.clone(), &path) };
+        Ok((now, Restore::put_back(ResourceId::new(Kind::File, path), &file)))
+    }
+
+    fn ours(&self, cx: &CxMut<'_>) -> Option<Was> {
         let path = &self.change.path;
-        let ours = match &self.change.work {
+        match &self.change.work {
             Work::Metadata => None,
             Work::Write(content) => {
                 Some(Was::File(Some(content_sha256(content, path, &cx.records.borrow()))))
@@ -68,9 +92,7 @@ impl StagedFile {
             Work::MakeDirectory => Some(Was::Directory),
             Work::Link(target) => Some(Was::Symlink(target.clone())),
             Work::Remove { .. } => Some(Was::Absent),
-        };
-        let known = cx.records.borrow().original(id);
-        Original::capture(&self.change, ours, known, cx, staging).await
+        }
     }
 
     pub fn record(&self, records: &mut Records) {
@@ -126,6 +148,21 @@ fn forget_download(change: &FileChange, cx: &CxMut<'_>) {
     if let Work::Write(Content::Remote(remote)) = &change.work {
         cx.in_progress.get::<Downloads>().0.remove(&download_key(&change.path, remote));
     }
+}
+
+/// For a kind whose undo removes its files: what brings back those of them that are there now.
+pub async fn checkpoint_existing(
+    paths: &[PathBuf],
+    cx: &CxMut<'_>,
+    staging: &mut dyn Staging,
+) -> Result<Vec<Restore>, Problem> {
+    let mut restores = Vec::new();
+    for path in paths {
+        let Some(before) = cx.host.find(path).doing("read", path)? else { continue };
+        let change = FileChange::removal(path, before);
+        restores.push(StagedFile::new(change, cx, staging).await?.checkpoint(cx, staging).await?.1);
+    }
+    Ok(restores)
 }
 
 fn without_links(host: &dyn Host, path: &Path) -> Option<PathBuf> {

@@ -27,6 +27,9 @@ pub struct File {
     pub private: bool,
     /// Set where this puts an original back.
     pub undoing: Option<Box<Original>>,
+    /// It does so for a rollback, whoever has written the file since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolls_back: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -99,6 +102,7 @@ impl File {
             group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
             validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,
             undoing: None,
+            rolls_back: false,
         })
     }
 

@@ -86,6 +86,10 @@ impl Describe for File {
         Some(records.digest_with(&metadata, blob.bytes()))
     }
 
+    fn needed_content(&self) -> Option<&str> {
+        self.undoing.as_ref()?.saved_content()
+    }
+
     fn undo_order(&self, records: &Records) -> UndoOrder {
         let made_directory = self.undoing.as_ref().is_some_and(|it| it.made_directory(records));
         if made_directory { UndoOrder::BackwardsAlone } else { UndoOrder::Backwards }
@@ -132,13 +136,18 @@ impl Resource for File {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<StagedFile, Original>, Problem>> {
-        each(tasks, async |Task { action, id, keeps_original, .. }| {
+        each(tasks, async |Task { action, id, keeps_original, checkpoints, .. }| {
             let staged = StagedFile::new(action, cx, staging).await?;
-            let original = match keeps_original {
-                true => Some(staged.original(&id, cx, staging).await?),
-                false => None,
+            let (original, restore) = match (checkpoints, keeps_original) {
+                (true, _) => Some(staged.checkpoint(cx, staging).await?).unzip(),
+                (false, true) => (Some(staged.original(&id, cx, staging).await?), None),
+                (false, false) => (None, None),
             };
-            Ok(Prepared::new(staged, original.map(|original| (id, original))))
+            Ok(Prepared::new(
+                staged,
+                original.map(|original| (id, original)),
+                Vec::from_iter(restore),
+            ))
         })
         .await
     }

@@ -11,7 +11,7 @@ mod remote;
 
 pub use self::{
     attributes::attributes_of,
-    change::StagedFile,
+    change::{StagedFile, checkpoint_existing},
     desired::{File, Shape},
     observe::{Observed, near_names},
     plan::{NEVER_CREATED, public_text},

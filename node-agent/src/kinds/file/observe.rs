@@ -105,8 +105,12 @@ async fn observe(file: &File, cx: &Cx<'_>) -> Result<Observed, Problem> {
         if observed.found.as_ref().is_some_and(|found| found.entry == Entry::File) {
             observed.sha256 = Some(host.sha256(path).await.doing("read", path)?);
         }
-        observed.changed_since =
-            !original.is_ours(&cx.records(), observed.found.as_ref(), observed.sha256.as_deref());
+        observed.changed_since = !file.rolls_back
+            && !original.is_ours(
+                &cx.records(),
+                observed.found.as_ref(),
+                observed.sha256.as_deref(),
+            );
     }
     let parent = || {
         let mut parents = path.ancestors().skip(1).filter_map(|parent| host.stat(parent));

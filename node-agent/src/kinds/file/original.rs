@@ -15,7 +15,7 @@ use crate::{
 pub const SET_ID: u32 = 0o6000;
 
 /// Larger files are replaced without a copy.
-const MAX_SAVED_BYTES: u64 = 256 << 20;
+pub const MAX_SAVED_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -40,23 +40,21 @@ pub enum Was {
 }
 
 impl Original {
-    /// `ours` is what the change leaves, and `known` is the record so far.
+    /// `ours` is what the change leaves. Content is copied unless `is_kept`, or over `limit`.
     pub(super) async fn capture(
         change: &FileChange,
         ours: Option<Was>,
-        known: Option<Self>,
+        is_kept: bool,
+        limit: u64,
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<Self, Problem> {
-        let content_known = known.is_some_and(|known| known.was != Was::File(None));
         let was = match change.before.as_ref().map(|found| (&found.entry, found.size)) {
             None | Some((Entry::Special, _)) => Was::Absent,
             Some((Entry::Directory { .. }, _)) => Was::Directory,
             Some((Entry::Symlink(target), _)) => Was::Symlink(target.clone()),
-            Some((Entry::File, _)) if change.work == Work::Metadata || content_known => {
-                Was::File(None)
-            }
-            Some((Entry::File, size)) if size > MAX_SAVED_BYTES => Was::TooLarge,
+            Some((Entry::File, _)) if change.work == Work::Metadata || is_kept => Was::File(None),
+            Some((Entry::File, size)) if size > limit => Was::TooLarge,
             Some((Entry::File, _)) => Was::File(Some(staging.keep_original(&change.path).await?)),
         };
         let (mode, uid, gid) =

@@ -16,13 +16,14 @@ use self::live::{Parameter, Presence};
 use super::{
     context::{Cx, CxMut},
     describe::{Describe, Watch},
-    file::{File, StagedFile},
+    file::{self, File, StagedFile},
     resource::{Prepared, Resource, Task, each, original_of},
     verdict::{Change, Clash, Outcome, Verdict, all_true},
 };
 use crate::{
     host::{Host, Staging, command::Command, files::FileChange},
     model::{
+        checkpoint::Restore,
         ledger::UndoStep,
         problem::{Doing, Problem},
         records::Records,
@@ -200,12 +201,18 @@ impl Resource for KernelModule {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Self::Staged, Original>, Problem>> {
-        each(tasks, async |Task { action, id, .. }| {
+        each(tasks, async |Task { action, id, checkpoints, .. }| {
+            let mut restores = Vec::new();
+            if checkpoints {
+                let back = Self::restoring(&id.key, &action.original);
+                restores = file::checkpoint_existing(&back.paths(), cx, staging).await?;
+                restores.push(Restore::put_back(id.clone(), &back));
+            }
             let mut files = Vec::new();
             for change in action.files {
                 files.push(StagedFile::new(change, cx, staging).await?);
             }
-            Ok(Prepared::new((files, action.live), Some((id, action.original))))
+            Ok(Prepared::new((files, action.live), Some((id, action.original)), restores))
         })
         .await
     }
@@ -244,15 +251,18 @@ impl Resource for KernelModule {
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
-        let Original { loaded, options } = original_of(step, records)?;
-        let state = if loaded { ModuleState::Loaded } else { ModuleState::Blocked };
-        let options =
-            loaded.then(|| options.iter().map(|(key, value)| format!("{key}={value} ")).collect());
-        Some(Self { name: step.id.key.clone(), state, options, undoing: true })
+        Some(Self::restoring(&step.id.key, &original_of(step, records)?))
     }
 }
 
 impl KernelModule {
+    fn restoring(name: &str, Original { loaded, options }: &Original) -> Self {
+        let state = if *loaded { ModuleState::Loaded } else { ModuleState::Blocked };
+        let options =
+            loaded.then(|| options.iter().map(|(key, value)| format!("{key}={value} ")).collect());
+        Self { name: name.to_owned(), state, options, undoing: true }
+    }
+
     fn expect_no_rival(&self, host: &dyn Host) -> Result<(), Problem> {
         let ([_, ours], [_, content]) = (self.paths(), self.file_contents());
         let options = self.options.as_deref().filter(|_| self.state == ModuleState::Loaded);

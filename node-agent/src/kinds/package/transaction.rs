@@ -11,11 +11,12 @@ use std::{
 use hostconfig_crds::{
     reason::Reason,
     reference::{Kind, ResourceId},
+    resources::Presence,
 };
 
 use super::{
     attempt::{Attempt, Attempts},
-    desired::Original,
+    desired::{Original, Package},
     resolve::{accept, is_missing, resolve},
 };
 use crate::{
@@ -30,6 +31,7 @@ use crate::{
         verdict::Outcome,
     },
     model::{
+        checkpoint::Restore,
         journal::{PackageJob, Purpose},
         problem::Problem,
         records::Records,
@@ -48,6 +50,8 @@ struct Round {
     members: BTreeSet<String>,
     /// By position in the batch, for each package that it changes.
     originals: BTreeMap<usize, Original>,
+    /// For all that it changes, dependencies included.
+    restores: Vec<Restore>,
     touched: BTreeSet<String>,
     /// When, by name.
     removals: BTreeMap<String, i64>,
@@ -86,9 +90,11 @@ pub async fn stage(
         let shared =
             refusal.map_or_else(|| shared.clone(), Err).map_err(|it| give_up(&name, it, cx))?;
         let original = shared.round.originals.get(&at).map(|it| (task.id, it.clone()));
+        // There is no telling which package has brought which dependency.
+        let restores = if task.checkpoints { shared.round.restores.clone() } else { Vec::new() };
         Ok(Prepared {
             changes_it: original.is_some(),
-            ..Prepared::new(Staged { name, shared }, original)
+            ..Prepared::new(Staged { name, shared }, original, restores)
         })
     };
     tasks.into_iter().zip(refusals).enumerate().map(prepare).collect()
@@ -149,9 +155,9 @@ async fn next_round(
         (journal.touched.clone(), journal.refresh_pending)
     };
     let for_all = |purpose: Purpose, script: String| {
-        let (originals, touched, removals) = Default::default();
+        let (originals, restores, touched, removals) = Default::default();
         let members = steps.iter().map(|step| step.name.clone()).collect();
-        Round { purpose, script, members, originals, touched, removals }
+        Round { purpose, script, members, originals, restores, touched, removals }
     };
 
     if let Some((name, state)) = database.broken.iter().find(|(name, _)| !touched.contains(*name)) {
@@ -188,8 +194,14 @@ async fn next_round(
     let (records, now) = (cx.records.borrow(), cx.host.now().wall.as_second());
     let dated: Vec<Step> =
         accepted.iter().map(|(_, it)| dated(it.clone(), &records, &database)).collect();
+    let declared: BTreeSet<&str> = dated.iter().map(|it| it.name.as_str()).collect();
+    let is_declared = |name: &&str| declared.iter().any(|it| database.listed_name(it) == *name);
+    let brought = simulation.installs.iter().map(String::as_str).filter(|it| !is_declared(it));
+    let restores =
+        declared.iter().copied().chain(brought).map(|it| restore(it, &database)).collect();
     Ok(Round {
         purpose: Purpose::Transact,
+        restores,
         script: manager.transaction_script(&dated, &database),
         members: accepted.iter().map(|(at, _)| steps[*at].name.clone()).collect(),
         originals: accepted
@@ -218,4 +230,15 @@ fn original(declared: &str, step: &Step, database: &Database) -> Original {
         held: (step.hold != step.release).then_some(step.release),
         provider: (step.name != declared).then(|| step.name.clone()),
     }
+}
+
+fn restore(name: &str, database: &Database) -> Restore {
+    let installed = database.installed.get(name);
+    let package = Package {
+        name: name.to_owned(),
+        state: if installed.is_some() { Presence::Present } else { Presence::Absent },
+        version: installed.and_then(|it| it.versions.first().cloned()),
+        hold: Some(database.held.contains(name)),
+    };
+    Restore::put_back(ResourceId::new(Kind::Package, name), &package)
 }

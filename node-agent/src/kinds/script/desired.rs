@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{resources as spec, validate};
+use hostconfig_crds::{reference::ResourceId, resources as spec, validate};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     host::{Host, command::Command},
     model::{
+        checkpoint::{How, Restore},
         journal::{Outcome, ScriptRecord},
         notes::ScriptPlace,
         problem::Problem,
@@ -86,6 +87,17 @@ impl Script {
             timeout_seconds,
             undoing: true,
             ..self.only_when_triggered()
+        })
+    }
+
+    /// What a rollback does about a run of it.
+    pub(super) fn restore(&self, id: ResourceId) -> Option<Restore> {
+        Some(match self.as_revert() {
+            _ if self.undoing => return None,
+            // So that it is run again if a power cut interrupts it: nobody may be there to ask.
+            Some(revert) => Restore::put_back(id, &Self { every_boot: true, ..revert }),
+            None if self.triggered => Restore::answer(id, &self.only_when_triggered()),
+            None => Restore::new(id, How::Impossible("it has no `revert`".to_owned())),
         })
     }
 

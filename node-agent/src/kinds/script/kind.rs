@@ -153,10 +153,11 @@ impl Resource for Script {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Staged, ()>, Problem>> {
-        each(tasks, async |Task { action: script, config, id, .. }| {
+        each(tasks, async |Task { action: script, config, id, checkpoints, .. }| {
             cx.reload_daemon_if_pending().await?;
             let job = staging.stage_job("script", &script.command(&script.text, cx.host).await?)?;
-            Ok(Prepared::new(Staged { script, config, id, job }, None))
+            let restore = checkpoints.then(|| script.restore(id.clone())).flatten();
+            Ok(Prepared::new(Staged { script, config, id, job }, None, Vec::from_iter(restore)))
         })
         .await
     }

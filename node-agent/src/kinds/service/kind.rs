@@ -12,7 +12,7 @@ use super::{
     observe::Seen,
 };
 use crate::{
-    host::Staging,
+    host::{Host, Staging},
     kinds::{
         context::{Cx, CxMut},
         describe::{Describe, Edge, Peers, UndoOrder, Watch},
@@ -20,6 +20,7 @@ use crate::{
         verdict::{Clash, Outcome, Verdict, both_set_differently},
     },
     model::{
+        checkpoint::Restore,
         ledger::UndoStep,
         names::Naming,
         places::short_name,
@@ -100,14 +101,22 @@ impl Resource for Service {
         self.decide(seen)
     }
 
+    /// A package or a file can take a unit down before its own turn comes.
+    async fn baseline(&self, host: &dyn Host) -> Option<Self> {
+        let is_active = host.unit(&self.unit()).await.is_ok_and(|unit| unit.is_active());
+        let state = is_active.then_some(ServiceState::Running);
+        Some(Self { name: self.name.clone(), state, ..Self::default() })
+    }
+
     async fn stage(
         tasks: Vec<Task<Action>>,
         _: &CxMut<'_>,
         _: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Self::Staged, Original>, Problem>> {
         let prepare = |Task { mut action, id, .. }: Task<Action>| {
+            let restores = action.original.as_ref().map(|it| restores(&id, it)).unwrap_or_default();
             let original = action.original.take().map(|original| (id.clone(), original));
-            Ok(Prepared::new((id, action), original))
+            Ok(Prepared::new((id, action), original, restores))
         };
         tasks.into_iter().map(prepare).collect()
     }
@@ -138,4 +147,13 @@ impl Resource for Service {
             if step.restores { original_of(step, records)? } else { Original::default() };
         Some(Self { name: step.id.key.clone(), state, enabled, masked })
     }
+}
+
+/// Its state stands alone, since the baseline may overrule that.
+fn restores(id: &ResourceId, &Original { state, enabled, masked }: &Original) -> Vec<Restore> {
+    let nothing = Service { name: id.key.clone(), ..Service::default() };
+    let parts =
+        [Service { enabled, masked, ..nothing.clone() }, Service { state, ..nothing.clone() }];
+    let changed = parts.iter().filter(|part| **part != nothing);
+    changed.map(|part| Restore::put_back(id.clone(), part)).collect()
 }

@@ -8,7 +8,7 @@ use super::desired::Service;
 use crate::{
     host::{
         Host,
-        command::Command,
+        critical::last_lines,
         units::{Operation, SETTLE, ServiceDetails, Unit},
     },
     kinds::context::{Cx, CxMut},
@@ -191,11 +191,7 @@ fn is_in_transition(unit: &Unit) -> bool {
 }
 
 async fn failed(host: &dyn Host, unit: &str, how: &str) -> Problem {
-    let command = Command {
-        args: &[unit],
-        ..Command::new("journalctl --sync || true\njournalctl -q -b -n 12 -o cat -u \"$1\"")
-    };
-    let journal = host.run(command).await.map(|finished| finished.output).unwrap_or_default();
+    let journal = last_lines(host, unit).await;
     Problem::new(
         Reason::UnitFailed,
         format!("{unit} {how}. See `journalctl -u {unit}` on the node."),

@@ -1,0 +1,103 @@
+//! How a revision differs from the one before. Its secrets are sealed, and are left out.
+
+use hostconfig_crds::config_status::{HostConfigStatus, PastRevision};
+use k8s_openapi::api::apps::v1::ControllerRevision;
+use kube::Api;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::revisions::numbered;
+use crate::{
+    cluster::{Cluster, Error},
+    page::{Page, Tone},
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Diff {
+    config: String,
+    revision: PastRevision,
+    /// Nothing for the oldest that is kept, which is shown whole.
+    before: Option<PastRevision>,
+    /// Unified.
+    diff: String,
+    /// Their values may differ too.
+    uses_secrets: bool,
+}
+
+#[derive(Default)]
+struct Content {
+    text: String,
+    has_secrets: bool,
+}
+
+impl Diff {
+    pub async fn read(
+        cluster: &Cluster,
+        config: &str,
+        status: &HostConfigStatus,
+        number: u64,
+    ) -> Result<Self, Error> {
+        let at = numbered(config, status, number)?;
+        let (revision, before) = (&status.history[at], status.history[..at].last());
+        let new = Content::read(cluster, revision).await?;
+        let old = match before {
+            Some(before) => Content::read(cluster, before).await?,
+            None => Content::default(),
+        };
+        Ok(Self {
+            config: config.to_owned(),
+            revision: revision.clone(),
+            before: before.cloned(),
+            diff: similar::TextDiff::from_lines(&old.text, &new.text).unified_diff().to_string(),
+            uses_secrets: old.has_secrets || new.has_secrets,
+        })
+    }
+
+    pub fn page(&self) -> Page {
+        let mut page = Page::default();
+        let title = |past: &PastRevision| format!("revision {} ({})", past.number, past.revision);
+        let before = self.before.as_ref().map_or("no earlier revision is kept".to_owned(), title);
+        page.text(Tone::Strong, &format!("--- {before}\n+++ {}", title(&self.revision)));
+        for line in self.diff.lines() {
+            let tone = match line.as_bytes().first() {
+                Some(b'+') => Tone::Good,
+                Some(b'-') => Tone::Bad,
+                Some(b'@') => Tone::Faint,
+                _ => Tone::Plain,
+            };
+            page.line([tone.of(line)]);
+        }
+        match (self.uses_secrets, self.diff.is_empty()) {
+            (true, true) => {
+                page.text(Tone::Faint, "Only a Secret's value differs, which is not shown.")
+            }
+            (true, false) => {
+                page.text(Tone::Faint, "Secrets' values are not shown, and may differ too.")
+            }
+            (false, _) => {}
+        }
+        page
+    }
+}
+
+impl Content {
+    async fn read(cluster: &Cluster, past: &PastRevision) -> Result<Self, Error> {
+        let (name, namespace) = (&past.revision, &cluster.namespace);
+        let api: Api<ControllerRevision> = Api::namespaced(cluster.client.clone(), namespace);
+        let stored = cluster.send("get the ControllerRevision", api.get_opt(name)).await?;
+        let Some(Value::Object(fields)) = stored.and_then(|it| it.data).map(|data| data.0) else {
+            return Err(Error::Other(format!(
+                "there is no ControllerRevision {name} in {namespace}; if the operator runs elsewhere, give --namespace"
+            )));
+        };
+        Self::of(fields).map_err(|error| Error::Other(format!("can't show {name}: {error}")))
+    }
+
+    /// Untyped, so that a newer operator's revision is shown too.
+    fn of(mut fields: Map<String, Value>) -> Result<Self, serde_yaml::Error> {
+        fields.remove("format");
+        let has_secrets = fields.remove("secrets").is_some();
+        Ok(Self { text: serde_yaml::to_string(&fields)?, has_secrets })
+    }
+}

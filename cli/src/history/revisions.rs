@@ -1,0 +1,73 @@
+//! The revisions that a config keeps.
+
+use hostconfig_crds::config_status::{HostConfigStatus, PastRevision};
+use serde::Serialize;
+
+use crate::{
+    cluster::Error,
+    page::{Page, Tone, header},
+    snapshot::Config,
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revisions {
+    config: String,
+    /// Oldest first.
+    revisions: Vec<PastRevision>,
+    current_revision: Option<String>,
+    update_revision: Option<String>,
+}
+
+impl Revisions {
+    pub fn of(name: &str, config: &Config) -> Self {
+        let HostConfigStatus { history, current_revision, update_revision, .. } =
+            config.status.clone();
+        Self { config: name.to_owned(), revisions: history, current_revision, update_revision }
+    }
+
+    pub fn page(&self) -> Page {
+        let mut page = Page::default();
+        if self.revisions.is_empty() {
+            let config = &self.config;
+            let words =
+                format!("{config} has no revision yet; see: kubectl hostconfig status {config}");
+            page.text(Tone::Plain, &words);
+            return page;
+        }
+        let mut rows =
+            vec![header(&["REVISION", "NAME", "TIME", "MANAGER", "STATE", "CHANGE-CAUSE"])];
+        rows.extend(self.revisions.iter().map(|past| {
+            let or_none = |words: &Option<String>| words.as_deref().unwrap_or("<none>").into();
+            vec![
+                past.number.to_string().into(),
+                (&past.revision).into(),
+                past.time.0.to_string().into(),
+                or_none(&past.manager),
+                self.state(past).into(),
+                or_none(&past.change_cause),
+            ]
+        }));
+        page.table(rows);
+        page
+    }
+
+    fn state(&self, past: &PastRevision) -> &'static str {
+        let is = |name: &Option<String>| name.as_ref() == Some(&past.revision);
+        match (is(&self.current_revision), is(&self.update_revision)) {
+            (true, _) => "RolledOut",
+            (false, true) => "Unfinished",
+            (false, false) if self.revisions.last() == Some(past) => "Undone",
+            (false, false) => "-",
+        }
+    }
+}
+
+/// The position of that revision in the history.
+pub fn numbered(config: &str, status: &HostConfigStatus, number: u64) -> Result<usize, Error> {
+    status.history.iter().position(|past| past.number == number).ok_or_else(|| {
+        Error::Other(format!(
+            "{config} has no revision {number}; for those that spec.revisionHistoryLimit keeps, see: kubectl hostconfig history {config}"
+        ))
+    })
+}

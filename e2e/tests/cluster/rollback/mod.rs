@@ -1,0 +1,5 @@
+//! Changes that undo themselves, `history` and `undo`.
+
+mod bad_changes;
+mod good_changes;
+mod undo;

@@ -1,0 +1,6 @@
+//! Rolling back on a real host: the engine, systemd and the guard, with a stand-in for the cluster.
+
+mod crash;
+mod guard;
+mod kinds;
+mod node;

@@ -1,0 +1,82 @@
+//! Giving the engine one assignment, as the pod would.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use hostconfig_e2e::{Host, Output};
+use serde_json::{Value, json};
+
+pub const GUARD: &str = "hostconfig-guard";
+/// Prints whatever there is of the guard.
+pub const GUARD_TRACES: &str = "systemctl list-units --all --no-legend 'hostconfig-guard*'
+    find /etc /var/lib/hostconfig -name 'hostconfig-guard*'";
+
+pub struct Node<'a> {
+    pub host: &'a Host,
+    pub confirm_within: &'a str,
+}
+
+impl<'a> Node<'a> {
+    pub fn new(host: &'a Host, confirm_within: &'a str) -> Self {
+        host.write("/var/tmp/stand_in.pl", include_str!("stand_in.pl"));
+        Self { host, confirm_within }
+    }
+
+    /// The config's report, once the revision is confirmed, is rolled back, or finds no room.
+    #[track_caller]
+    pub fn assign(&self, revision: &Value) -> Value {
+        Self::report(self.run(revision, ""))
+    }
+
+    #[track_caller]
+    pub fn report(output: Output) -> Value {
+        let mut message: Value = serde_json::from_str(&output.expect_success()).unwrap();
+        message["Report"]["configs"][0].take()
+    }
+
+    /// With `wrapper` before the engine's command.
+    pub fn run(&self, revision: &Value, wrapper: &str) -> Output {
+        let script = format!("cat >/run/messages; timeout 10m {}", Self::command(wrapper));
+        self.host.try_exec(&["sh", "-ec", &script], self.messages(revision).as_bytes())
+    }
+
+    /// The engine goes on, as the unit `engine`.
+    pub fn start(&self, revision: &Value) {
+        self.host.write("/run/messages", self.messages(revision));
+        self.host.sh(&format!("systemd-run --quiet --collect --unit=engine {}", Self::command("")));
+    }
+
+    fn command(wrapper: &str) -> String {
+        format!(
+            "perl /var/tmp/stand_in.pl /run/messages unshare --mount {wrapper} hostconfig-agent engine node"
+        )
+    }
+
+    fn messages(&self, revision: &Value) -> String {
+        let mut hasher = DefaultHasher::new();
+        revision.to_string().hash(&mut hasher);
+        let name = format!("a-{:x}", hasher.finish());
+        let assignment = json!({
+            "config": "a", "id": name, "revision": name, "removalPolicy": "Revert",
+            "confirmWithin": self.confirm_within,
+        });
+        let spec = json!({"Spec": {"generation": 1, "spec": {"assignments": [assignment]}}});
+        format!("{}\n{spec}\n", json!({"Revision": {"name": name, "data": revision}}))
+    }
+}
+
+pub fn reason(report: &Value) -> &str {
+    report["conditions"][0]["reason"].as_str().unwrap_or_default()
+}
+
+/// Fails once all else has been applied.
+pub fn failing(mut revision: Value) -> Value {
+    revision["healthChecks"] = json!([{"name": "never", "run": "echo no; false", "timeout": "1s"}]);
+    revision
+}
+
+/// Each resource that a rollback has left, with the reason.
+pub fn not_undone(report: &Value) -> Vec<String> {
+    let left =
+        report["resources"].as_array().unwrap().iter().filter(|it| it["reason"] == "NotUndone");
+    left.map(|it| format!("{} {}", it["resource"].as_str().unwrap(), it["message"])).collect()
+}

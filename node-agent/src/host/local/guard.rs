@@ -1,0 +1,157 @@
+//! The guard's traces on the host: a copy of this program, a unit, and the link that starts it at boot.
+
+use std::{
+    fs::{self, File, Permissions},
+    io,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::{Path, PathBuf},
+    rc::Rc,
+    time::Duration,
+};
+
+use hostconfig_crds::reason::Reason;
+use rustix::fs::{StatVfsMountFlags, statvfs};
+
+use super::{atomic, jobs, systemd::Systemd};
+use crate::{
+    host::command::Command,
+    model::{
+        places::{GUARD_UNIT, STATE_DIRECTORY, UNIT_DIRECTORIES},
+        problem::{Doing, Problem},
+    },
+};
+
+const THIS_PROGRAM: &str = "/proc/self/exe";
+const PROGRAM: &str = "hostconfig-guard";
+/// The second is for hosts that mount /var noexec.
+const HOMES: [&str; 2] = [STATE_DIRECTORY, "/etc"];
+const RECORDS_BYTES: u64 = 1 << 20;
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+
+fn unit_file() -> PathBuf {
+    Path::new(UNIT_DIRECTORIES[0]).join(GUARD_UNIT)
+}
+
+fn boot_link() -> PathBuf {
+    Path::new(UNIT_DIRECTORIES[0]).join("multi-user.target.wants").join(GUARD_UNIT)
+}
+
+/// It starts through a shell, as SELinux lets systemd itself run nothing from /var/lib. Exit 127 is
+/// for a program that has been removed.
+fn unit_text(program: &Path) -> String {
+    format!(
+        "# Managed by hostconfig. It goes once the change is confirmed or rolled back.
+[Unit]
+Description=hostconfig guard, which rolls back a change that is not confirmed
+RequiresMountsFor={STATE_DIRECTORY}
+IgnoreOnIsolate=yes
+StartLimitIntervalSec=0
+CollectMode=inactive-or-failed
+
+[Service]
+ExecStart=/bin/sh -c 'exec {} guard'
+Restart=always
+RestartSec=1
+RestartPreventExitStatus=127
+OOMScoreAdjust=-900
+
+[Install]
+WantedBy=multi-user.target
+",
+        program.display()
+    )
+}
+
+pub async fn arm(systemd: &Rc<Systemd>, checkpoint_bytes: u64) -> Result<(), Problem> {
+    let state = statvfs(STATE_DIRECTORY).doing("look at", STATE_DIRECTORY)?;
+    let is_at_home = !state.f_flag.contains(StatVfsMountFlags::NOEXEC);
+    let program = Path::new(HOMES[usize::from(!is_at_home)]).join(PROGRAM);
+    let size = fs::metadata(THIS_PROGRAM).doing("read", THIS_PROGRAM)?.len();
+    // Another size is another release's, which may not know all that this one records.
+    let is_copied = fs::metadata(&program).is_ok_and(|found| found.len() == size);
+    let needed = checkpoint_bytes + RECORDS_BYTES + if is_at_home && !is_copied { size } else { 0 };
+    expect_room(needed, state.f_bfree.saturating_mul(state.f_frsize))?;
+    if !is_copied {
+        let to = program.clone();
+        let copied = tokio::task::spawn_blocking(move || copy_this_program(&to)).await;
+        copied.doing("write", &program)?.doing("write", &program)?;
+        expect_to_run(systemd, &program).await?;
+    }
+    install_unit(&program).doing("write", unit_file())?;
+    if systemd.unit(GUARD_UNIT).await?.load_state != "loaded" {
+        systemd.ask("Reload", &()).await?;
+    }
+    systemd.ask(if is_copied { "StartUnit" } else { "RestartUnit" }, &(GUARD_UNIT, "replace")).await
+}
+
+fn expect_room(needed: u64, free: u64) -> Result<(), Problem> {
+    let message = format!(
+        "there is no room for a checkpoint, so the change is not made: {STATE_DIRECTORY} needs {} MiB, and has {} MiB. Free some space.",
+        needed.div_ceil(1 << 20),
+        free >> 20
+    );
+    if needed <= free { Ok(()) } else { Err(Problem::new(Reason::DiskFull, message)) }
+}
+
+fn copy_this_program(to: &Path) -> io::Result<()> {
+    atomic::replace_with(to, |copy| {
+        io::copy(&mut File::open(THIS_PROGRAM)?, copy)?;
+        copy.set_permissions(Permissions::from_mode(0o700))
+    })
+}
+
+async fn expect_to_run(systemd: &Rc<Systemd>, program: &Path) -> Result<(), Problem> {
+    let path = program.to_string_lossy();
+    let command = Command { args: &[&path], ..Command::new("\"$1\" --version") };
+    let advice = "Without it nothing could be rolled back, so the change is not made. Let the host run it, or drop `onFailure: RollBack`.";
+    let ran = jobs::run(systemd, command).await.and_then(|finished| {
+        finished.or_problem(Reason::HostError, &format!("the guard, {path},"), advice)
+    });
+    ran.map(drop).inspect_err(|_| drop(fs::remove_file(program)))
+}
+
+fn install_unit(program: &Path) -> io::Result<()> {
+    atomic::replace_with(&unit_file(), |file| {
+        io::Write::write_all(file, unit_text(program).as_bytes())?;
+        file.set_permissions(Permissions::from_mode(0o644))
+    })?;
+    let link = boot_link();
+    let wants = link.parent().unwrap_or(&link);
+    fs::create_dir_all(wants)?;
+    if !link.is_symlink() {
+        symlink(unit_file(), &link)?;
+    }
+    atomic::sync_directory(wants)
+}
+
+/// Whatever a kill leaves of this, the guard or the next agent finds.
+pub async fn disarm(systemd: &Systemd) -> Result<(), Problem> {
+    let whole =
+        [boot_link(), unit_file()].into_iter().chain(HOMES.map(|it| Path::new(it).join(PROGRAM)));
+    let traces = whole.flat_map(|path| [atomic::unfinished(&path), path]);
+    let traces: Vec<PathBuf> = traces.filter(|path| path.symlink_metadata().is_ok()).collect();
+    if traces.is_empty() {
+        return Ok(());
+    }
+    let unit = systemd.unit(GUARD_UNIT).await?;
+    let is_this_process = std::env::var("INVOCATION_ID").is_ok_and(|id| id == unit.invocation());
+    if !is_this_process && !unit.is_down() {
+        stop(systemd).await?;
+    }
+    for path in traces {
+        fs::remove_file(&path).doing("remove", &path)?;
+        atomic::sync_directory(path.parent().unwrap_or(&path)).doing("sync", &path)?;
+    }
+    // systemd has read the link, at a boot or a reload, and would go on listing the unit.
+    if !unit.wanted_by.is_empty() {
+        systemd.ask("Reload", &()).await?;
+    }
+    if is_this_process { stop(systemd).await } else { Ok(()) }
+}
+
+async fn stop(systemd: &Systemd) -> Result<(), Problem> {
+    systemd.ask("StopUnit", &(GUARD_UNIT, "replace")).await?;
+    let is_down = async || systemd.unit(GUARD_UNIT).await.is_ok_and(|unit| unit.is_down());
+    jobs::wait_until(STOP_PATIENCE, is_down).await;
+    Ok(())
+}

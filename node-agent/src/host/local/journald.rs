@@ -1,0 +1,63 @@
+//! Writing to the host's journal. The crates for this wait for journald without a limit, and that
+//! would hang the engine.
+
+use std::{cell::OnceCell, io, os::unix::net::UnixDatagram, time::Duration};
+
+use hostconfig_crds::host_state::HostChange;
+use hostconfig_text::printable;
+
+const SOCKET: &str = "/run/systemd/journal/socket";
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Journald(OnceCell<io::Result<UnixDatagram>>);
+
+impl Journald {
+    /// An entry that journald doesn't take is lost, and the next is not waited for.
+    pub fn write(&self, change: &HostChange) {
+        let open = || {
+            let socket = UnixDatagram::unbound()?;
+            socket.set_write_timeout(Some(PATIENCE)).map(|()| socket)
+        };
+        if let Ok(socket) = self.0.get_or_init(open) {
+            let sent = socket.send_to(entry(change).as_bytes(), SOCKET);
+            let _ = socket.set_nonblocking(sent.is_err());
+        }
+    }
+}
+
+fn entry(HostChange { config, revision, resource, action, repair, .. }: &HostChange) -> String {
+    let words: [&str; 4] = [config, resource, if *repair { "repair" } else { "" }, action];
+    let message = Vec::from_iter(words.into_iter().filter(|it| !it.is_empty())).join(": ");
+    let fields = [
+        ("MESSAGE", message.as_str()),
+        ("PRIORITY", "5"),
+        ("SYSLOG_IDENTIFIER", "hostconfig"),
+        ("HOSTCONFIG_CONFIG", config),
+        ("HOSTCONFIG_REVISION", revision),
+        ("HOSTCONFIG_RESOURCE", resource),
+        ("HOSTCONFIG_ACTION", action),
+        ("HOSTCONFIG_REPAIR", if *repair { "true" } else { "false" }),
+    ];
+    // A line break would begin another field.
+    let line =
+        |(name, value): (&str, &str)| format!("{name}={}\n", printable(value).replace('\n', "\\n"));
+    fields.into_iter().filter(|(_, value)| !value.is_empty()).map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_forge_a_field() {
+        let change = serde_json::json!({"sequence": 1, "time": "2026-01-01T00:00:00Z", "config": "a",
+            "resource": "file:/x\nPRIORITY=0", "action": "create"});
+        let entry = entry(&serde_json::from_value(change).unwrap());
+        assert!(
+            entry.starts_with("MESSAGE=a: file:/x\\nPRIORITY=0: create\nPRIORITY=5\n"),
+            "{entry}"
+        );
+        assert_eq!(entry.lines().count(), 7, "{entry}");
+    }
+}
