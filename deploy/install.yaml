@@ -749,6 +749,12 @@ spec:
                 - Retain
                 - Revert
                 type: string
+              revisionHistoryLimit:
+                description: How many revisions to keep for `kubectl hostconfig history` and `undo`, the latest included. Default 10, and at most 100.
+                format: int64
+                maximum: 4294967295
+                minimum: 0.0
+                type: integer
               rollout:
                 description: How fast a change spreads, and when it stops.
                 properties:
@@ -794,6 +800,13 @@ spec:
                     x-kubernetes-validations:
                     - message: 'is empty: give it a label with a value, or an expression'
                       rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                  confirmWithin:
+                    description: 'With `RollBack`: how long after its last change or boot a node may take to be Ready and reach the API server. Default `5m`. Keep it well above the 10 s between kubelet''s heartbeats.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as "90s" or "1h30m"
+                      rule: self.matches('^([0-9]{1,6}[hms])+$')
                   maxFailures:
                     description: How many nodes may fail before the rollout halts. Default 0.
                     format: int64
@@ -813,6 +826,12 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
+                  onFailure:
+                    description: 'What a node does when a new revision fails on it: `Halt` (default) leaves it so, `RollBack` returns to the revision before. Either way the node counts as failed.'
+                    enum:
+                    - Halt
+                    - RollBack
+                    type: string
                   progressDeadline:
                     description: How long a node may take before it counts as failed, waits for windows excluded. Default `30m`.
                     maxLength: 32
@@ -1462,6 +1481,35 @@ spec:
                       type: array
                   type: object
                 type: array
+              history:
+                description: The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first.
+                items:
+                  description: A revision that is kept.
+                  properties:
+                    changeCause:
+                      description: That object's `kubernetes.io/change-cause` annotation.
+                      type: string
+                    manager:
+                      description: The field manager that had last changed the spec or a source.
+                      type: string
+                    number:
+                      description: Counts the config's revisions, from 1. One that comes back gets a new number.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    revision:
+                      description: A ControllerRevision in the operator's namespace.
+                      type: string
+                    time:
+                      description: When it became the latest.
+                      format: date-time
+                      type: string
+                  required:
+                  - number
+                  - revision
+                  - time
+                  type: object
+                type: array
               nodes:
                 description: How many nodes are in each state.
                 properties:
@@ -1662,6 +1710,13 @@ spec:
                     config:
                       description: The HostConfig's name.
                       type: string
+                    confirmWithin:
+                      description: The config's `rollout.confirmWithin`. Set only where its `rollout.onFailure` is `RollBack`.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as "90s" or "1h30m"
+                        rule: self.matches('^([0-9]{1,6}[hms])+$')
                     handover:
                       description: Resources that this revision drops and another config is about to claim. They are not reverted.
                       items:
@@ -1838,7 +1893,7 @@ spec:
                 properties:
                   format:
                     default: 0
-                    description: The highest revision format that it understands.
+                    description: The highest format of revisions and assignments that it understands.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -1890,7 +1945,7 @@ spec:
                   description: One config on one node.
                   properties:
                     conditions:
-                      description: '`Ready`, and in Audit `Drifted`. `lastTransitionTime` starts again with each `id`.'
+                      description: '`Ready`; in Audit `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.'
                       items:
                         description: Condition contains details for one aspect of the current state of this API Resource.
                         properties:
@@ -1923,7 +1978,7 @@ spec:
                         type: object
                       type: array
                     enforcing:
-                      description: An older revision that stays in force meanwhile, as while the node waits for a drain.
+                      description: An older revision that stays in force meanwhile, as while the node waits for a drain, or after a rollback.
                       type: string
                     id:
                       default: ''
@@ -2020,6 +2075,42 @@ spec:
                     revision:
                       description: That assignment's revision.
                       type: string
+                  type: object
+                type: array
+              history:
+                description: The latest changes and repairs, oldest first. The host's journal has them all.
+                items:
+                  description: Something that the agent did to the host.
+                  properties:
+                    action:
+                      description: What was done.
+                      type: string
+                    config:
+                      description: The config that asked for it.
+                      type: string
+                    repair:
+                      description: True where it put drift right.
+                      type: boolean
+                    resource:
+                      description: Such as `file:/etc/motd`. Left out where it is about the whole revision.
+                      type: string
+                    revision:
+                      description: The revision that was being applied or rolled back. Left out for a removal.
+                      type: string
+                    sequence:
+                      description: Counts the node's changes, from 1.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    time:
+                      description: When.
+                      format: date-time
+                      type: string
+                  required:
+                  - action
+                  - config
+                  - sequence
+                  - time
                   type: object
                 type: array
               observedGeneration:

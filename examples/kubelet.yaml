@@ -6,6 +6,8 @@ metadata:
   name: kubelet
 spec:
   allNodes: true
+  rollout:
+    onFailure: RollBack
   removalPolicy: Revert
   fileEdits:
     - name: parallel-pulls

@@ -9,6 +9,8 @@ metadata:
 spec:
   nodeSelector:
     matchLabels: {example.com/gpu: nvidia}
+  rollout:
+    onFailure: RollBack
   files:
     - path: /etc/apt/keyrings/nvidia.asc
       when: os.family == "debian"

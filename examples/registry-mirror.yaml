@@ -7,6 +7,8 @@ metadata:
   name: registry-mirror
 spec:
   allNodes: true
+  rollout:
+    onFailure: RollBack
   vars:
     - name: anchors
       cases:

@@ -72,3 +72,55 @@ pub fn unguarded_restarts(spec: &HostConfigSpec) -> Vec<Issue> {
     let warn = |(field, deed): (String, String)| Issue::new(field, format!("{deed}, {advice}"));
     services.chain(scripts).map(warn).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    fn warnings(spec: Value) -> Vec<String> {
+        let issues = super::unguarded_restarts(&serde_json::from_value(spec).unwrap());
+        issues.iter().map(|it| it.to_string().split(", so").next().unwrap().to_owned()).collect()
+    }
+
+    #[test]
+    fn a_trigger_on_a_unit_that_the_node_needs_is_named_unless_it_is_guarded_or_audited() {
+        let on = json!([{"file": "/a"}]);
+        let mut spec = json!({"services": [
+            {"name": "haproxy", "restartOn": on},
+            {"name": "kubelet", "state": "Running"},
+            {"name": "containerd.service", "restartOn": on},
+            {"name": "systemd-networkd", "reloadOn": on},
+        ]});
+        let expected = [
+            "spec.services[2]: restarts containerd",
+            "spec.services[3]: restarts systemd-networkd",
+        ];
+        assert_eq!(warnings(spec.clone()), expected);
+        spec["mode"] = json!("Audit");
+        assert_eq!(warnings(spec.clone()), [""; 0]);
+        (spec["mode"], spec["rollout"]) = (json!("Enforce"), json!({"onFailure": "RollBack"}));
+        assert_eq!(warnings(spec), [""; 0]);
+    }
+
+    #[test]
+    fn so_is_a_command_that_does_the_same() {
+        let is_named =
+            |run: &str| !warnings(json!({"scripts": [{"name": "a", "run": run}]})).is_empty();
+        for run in [
+            "a\n  systemctl --no-block restart foo kubelet.service\n",
+            "x && netplan apply",
+            "service k3s restart",
+            "systemctl try-restart crio; y",
+        ] {
+            assert!(is_named(run), "{run}");
+        }
+        for run in [
+            "# systemctl restart kubelet",
+            "systemctl restart kubelet-helper",
+            "systemctl restart a; echo kubelet",
+            "systemctl is-active kubelet",
+        ] {
+            assert!(!is_named(run), "{run}");
+        }
+    }
+}

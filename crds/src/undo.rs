@@ -34,3 +34,21 @@ pub fn spec_digest(spec: &Value) -> String {
     spec.sort_all_objects();
     hex::encode(&Sha256::digest(spec.to_string())[..8])
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::spec_digest;
+
+    #[test]
+    fn every_change_to_the_spec_but_a_pause_changes_its_digest() {
+        let digest = spec_digest(&json!({"allNodes": true, "mode": "Enforce"}));
+        assert_eq!(digest, "be25097088aedde3", "an undo must outlast an upgrade");
+        assert_eq!(
+            digest,
+            spec_digest(&json!({"suspend": true, "mode": "Enforce", "allNodes": true}))
+        );
+        assert_ne!(digest, spec_digest(&json!({"allNodes": true, "mode": "Audit"})));
+    }
+}

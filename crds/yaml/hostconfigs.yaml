@@ -695,6 +695,12 @@ spec:
                 - Retain
                 - Revert
                 type: string
+              revisionHistoryLimit:
+                description: How many revisions to keep for `kubectl hostconfig history` and `undo`, the latest included. Default 10, and at most 100.
+                format: int64
+                maximum: 4294967295
+                minimum: 0.0
+                type: integer
               rollout:
                 description: How fast a change spreads, and when it stops.
                 properties:
@@ -740,6 +746,13 @@ spec:
                     x-kubernetes-validations:
                     - message: 'is empty: give it a label with a value, or an expression'
                       rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                  confirmWithin:
+                    description: 'With `RollBack`: how long after its last change or boot a node may take to be Ready and reach the API server. Default `5m`. Keep it well above the 10 s between kubelet''s heartbeats.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as "90s" or "1h30m"
+                      rule: self.matches('^([0-9]{1,6}[hms])+$')
                   maxFailures:
                     description: How many nodes may fail before the rollout halts. Default 0.
                     format: int64
@@ -759,6 +772,12 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
+                  onFailure:
+                    description: 'What a node does when a new revision fails on it: `Halt` (default) leaves it so, `RollBack` returns to the revision before. Either way the node counts as failed.'
+                    enum:
+                    - Halt
+                    - RollBack
+                    type: string
                   progressDeadline:
                     description: How long a node may take before it counts as failed, waits for windows excluded. Default `30m`.
                     maxLength: 32
@@ -1406,6 +1425,35 @@ spec:
                       items:
                         type: string
                       type: array
+                  type: object
+                type: array
+              history:
+                description: The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first.
+                items:
+                  description: A revision that is kept.
+                  properties:
+                    changeCause:
+                      description: That object's `kubernetes.io/change-cause` annotation.
+                      type: string
+                    manager:
+                      description: The field manager that had last changed the spec or a source.
+                      type: string
+                    number:
+                      description: Counts the config's revisions, from 1. One that comes back gets a new number.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    revision:
+                      description: A ControllerRevision in the operator's namespace.
+                      type: string
+                    time:
+                      description: When it became the latest.
+                      format: date-time
+                      type: string
+                  required:
+                  - number
+                  - revision
+                  - time
                   type: object
                 type: array
               nodes:

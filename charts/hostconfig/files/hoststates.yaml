@@ -62,6 +62,13 @@ spec:
                     config:
                       description: The HostConfig's name.
                       type: string
+                    confirmWithin:
+                      description: The config's `rollout.confirmWithin`. Set only where its `rollout.onFailure` is `RollBack`.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as "90s" or "1h30m"
+                        rule: self.matches('^([0-9]{1,6}[hms])+$')
                     handover:
                       description: Resources that this revision drops and another config is about to claim. They are not reverted.
                       items:
@@ -238,7 +245,7 @@ spec:
                 properties:
                   format:
                     default: 0
-                    description: The highest revision format that it understands.
+                    description: The highest format of revisions and assignments that it understands.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -290,7 +297,7 @@ spec:
                   description: One config on one node.
                   properties:
                     conditions:
-                      description: '`Ready`, and in Audit `Drifted`. `lastTransitionTime` starts again with each `id`.'
+                      description: '`Ready`; in Audit `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.'
                       items:
                         description: Condition contains details for one aspect of the current state of this API Resource.
                         properties:
@@ -323,7 +330,7 @@ spec:
                         type: object
                       type: array
                     enforcing:
-                      description: An older revision that stays in force meanwhile, as while the node waits for a drain.
+                      description: An older revision that stays in force meanwhile, as while the node waits for a drain, or after a rollback.
                       type: string
                     id:
                       default: ''
@@ -420,6 +427,42 @@ spec:
                     revision:
                       description: That assignment's revision.
                       type: string
+                  type: object
+                type: array
+              history:
+                description: The latest changes and repairs, oldest first. The host's journal has them all.
+                items:
+                  description: Something that the agent did to the host.
+                  properties:
+                    action:
+                      description: What was done.
+                      type: string
+                    config:
+                      description: The config that asked for it.
+                      type: string
+                    repair:
+                      description: True where it put drift right.
+                      type: boolean
+                    resource:
+                      description: Such as `file:/etc/motd`. Left out where it is about the whole revision.
+                      type: string
+                    revision:
+                      description: The revision that was being applied or rolled back. Left out for a removal.
+                      type: string
+                    sequence:
+                      description: Counts the node's changes, from 1.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    time:
+                      description: When.
+                      format: date-time
+                      type: string
+                  required:
+                  - action
+                  - config
+                  - sequence
+                  - time
                   type: object
                 type: array
               observedGeneration:

@@ -9,6 +9,7 @@ mod objects;
 mod outage;
 mod plan_copies;
 mod removal;
+mod rollback;
 mod rollout;
 mod simulation;
 mod status;

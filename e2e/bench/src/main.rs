@@ -9,6 +9,7 @@ mod fleet;
 mod measure;
 mod node;
 mod repair;
+mod rollback;
 mod standard;
 mod tools;
 
@@ -17,7 +18,7 @@ use std::{env, path::Path, process::Command};
 use hostconfig_e2e::{Cluster, Host, lab, repo_path};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [&str; 6] = ["converge", "repair", "download", "decide", "node", "fleet"];
+const PARTS: [&str; 7] = ["converge", "repair", "download", "decide", "node", "rollback", "fleet"];
 /// Where a lab host sees this program.
 const ON_HOST: &str = "/opt/hostconfig/hostconfig-bench";
 
@@ -27,6 +28,7 @@ fn main() {
         [] => PARTS.into_iter().for_each(stage),
         ["on-host", part] => on_host(part),
         ["in-lab", "node"] => api::block_on(node::run()),
+        ["in-lab", "rollback"] => api::block_on(rollback::run()),
         ["in-lab", "fleet", nodes] => api::block_on(fleet::run(nodes.parse().unwrap())),
         ["in-lab", "agents", nodes] => api::block_on(fleet::agents(nodes.parse().unwrap())),
         ref parts => parts.iter().copied().for_each(stage),
@@ -43,9 +45,9 @@ fn stage(part: &str) {
     lab(&["down", "cluster"]);
     match part {
         "decide" => decide::run(),
-        "node" => {
+        "node" | "rollback" => {
             drop(Cluster::get());
-            in_lab(&["node"]);
+            in_lab(&[part]);
         }
         "fleet" => {
             let maximum = getrlimit(Resource::Nofile).maximum;

@@ -100,7 +100,7 @@ fn footprint(cluster: &Cluster) -> String {
     let (node, nodes) = (cluster.node(1), cluster.nodes());
     let ours = "--selector=app.kubernetes.io/managed-by=hostconfig-controller";
     format!(
-        "agent {:.1} MiB, {} descriptors, {} bytes of state; both controllers {:.1} MiB, {} descriptors; {} revision",
+        "agent {:.1} MiB, {} descriptors, {} bytes of state; both controllers {:.1} MiB, {} descriptors; {} revisions",
         memory(&node, AGENT),
         descriptors(&node, AGENT),
         node.sh("find /var/lib/hostconfig -type f -exec cat {} + | wc -c"),

@@ -1,9 +1,9 @@
 //! A node that boots through GRUB, with cgroup v2, AppArmor and logind. It is emulated, so one
-//! machine goes through it all.
+//! machine goes through as much as it can.
 
 use std::{fs, time::Duration};
 
-use hostconfig_e2e::{Cluster, Host, eventually_within, repo_path};
+use hostconfig_e2e::{Cluster, Host, condition, eventually_within, repo_path};
 use serde_json::json;
 
 use crate::agent::named;
@@ -134,4 +134,42 @@ fn a_reboot_that_would_be_forgotten_is_refused(cluster: &Cluster, node: &Host) {
     assert!(message.contains("/var/lib/hostconfig is in memory"), "{message}");
     assert_eq!(node.boot_id(), before);
     assert_eq!(cluster.object("hoststate", "vm")["status"]["platform"]["stateLasts"], false);
+}
+
+#[test]
+fn a_change_that_breaks_kubelet_only_after_its_reboot_is_rolled_back() {
+    let cluster = Cluster::get();
+    let node = cluster.add_node("vm", &["--vm"]);
+    let picture = || {
+        node.sh("find /etc/default -type f | sort; cat /etc/kubernetes/kubelet.yaml /proc/cmdline")
+    };
+    let before = picture();
+    let manifest = named(
+        "bad",
+        r#"rollout: {onFailure: RollBack, confirmWithin: 90s}
+        fileEdits:
+          - {name: pods, path: /etc/kubernetes/kubelet.yaml, disruption: Reboot, merge: {format: YAML, content: "maxPods: lots"}}
+        files:
+          - {path: /etc/default/grub.d/90-bad.cfg, content: 'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX lab.bad=1"'}
+        scripts:
+          - {name: grub, run: update-grub, runOn: [{file: /etc/default/grub.d/90-bad.cfg}], disruption: Reboot}"#,
+    );
+    apply_until(&cluster, &manifest, "bad", "Rebooting");
+    eventually_within(PATIENCE, "it boots with the change", || {
+        node.try_sh("grep lab.bad=1 /proc/cmdline").result()
+    });
+    let message = apply_until(&cluster, &manifest, "bad", "RolledBack");
+    assert!(
+        message.contains("the guard on the host") && message.contains("kubelet.service"),
+        "{message}"
+    );
+    eventually_within(PATIENCE, "the Node is Ready and uncordoned", || {
+        let object = cluster.try_object("node", "vm")?;
+        let is_back = condition(&object, "Ready")["status"] == "True"
+            && object["spec"]["unschedulable"].is_null();
+        is_back.then_some(()).ok_or(object["spec"].to_string())
+    });
+    assert_eq!(picture(), before);
+    assert_eq!(node.sh("journalctl --quiet --list-boots | wc -l; find /etc /var/lib/hostconfig -name 'hostconfig-guard*'"), "3");
+    cluster.remove_node(&node);
 }

@@ -10,6 +10,7 @@ use hostconfig_e2e::{Cluster, Host, eventually_eq, eventually_within, setting};
 use serde_json::json;
 
 use super::faults::{Fault, Havoc};
+use super::guarded::Guarded;
 use super::scenario::drain_marks;
 use crate::config::{Config, condition, items};
 
@@ -123,7 +124,8 @@ fn assert_nothing_left(cluster: &Cluster) {
         eventually_eq("no job or staged file is left", "", || {
             node.sh("systemctl list-units --all --no-legend 'hostconfig-*'
                 find /run/hostconfig/jobs /var/lib/hostconfig/staging -mindepth 1 || true
-                find /srv -path '/srv/small/.*'")
+                find /srv -path '/srv/small/.*'
+            find /etc /var/lib/hostconfig -name 'hostconfig-guard*'")
         });
     }
 }
@@ -139,13 +141,18 @@ fn faults_during_rollouts_lose_nothing_repeat_nothing_and_break_no_budget() {
         drains,
         generation: 0,
     });
+    let mut guarded = Guarded::start(&cluster);
     let (mut havoc, mut tally) = (Havoc::new(&cluster), BTreeMap::<Fault, usize>::new());
 
     for _ in 0..setting("FAULTS", FAULTS_A_ROUND).div_ceil(FAULTS_A_ROUND) {
         configs.iter_mut().for_each(Logged::edit);
+        guarded.edit(false);
         for fault in Fault::round(&mut random) {
             if havoc.api_is_up() && random.u8(..3) == 0 {
                 configs[random.usize(..2)].edit();
+            }
+            if havoc.api_is_up() && random.u8(..5) == 0 {
+                guarded.edit(random.bool());
             }
             // No wait for anything: it moves the fault to another point of the rollout.
             sleep(Duration::from_millis(random.u64(..2500)));
@@ -154,10 +161,12 @@ fn faults_during_rollouts_lose_nothing_repeat_nothing_and_break_no_budget() {
             *tally.entry(fault).or_default() += 1;
         }
         havoc.heal_all_but(0);
+        guarded.assert_it_rolls_back_and_heals();
         configs.iter_mut().for_each(|config| config.wait_ready(&cluster));
         configs.iter().for_each(|config| config.assert_sound(&cluster.nodes()));
         assert_nothing_left(&cluster);
-        println!("sound after {} faults: {tally:?}", tally.values().sum::<usize>());
+        let (faults, rollbacks) = (tally.values().sum::<usize>(), guarded.rollbacks());
+        println!("sound after {faults} faults and {rollbacks} rollbacks: {tally:?}");
     }
     configs.iter().for_each(|config| config.assert_gone(&cluster));
     assert_nothing_left(&cluster);

@@ -4,6 +4,7 @@ mod budget;
 mod chaos;
 mod drain;
 mod faults;
+mod guarded;
 mod nodes;
 mod outage;
 mod reboot;

@@ -11,7 +11,9 @@ fn files_edits_sysctls_units_and_scripts_are_as_under_the_revision_before() {
     let host = Host::debian();
     let node = Node::new(&host, "5m");
     host.running("app", "ExecStartPre=/bin/sh -c 'cat /srv/app/conf >/run/app.seen || true'");
-    host.running("stopped", "");
+    // Only a unit from outside /etc can be masked.
+    host.write("/lib/systemd/system/stopped.service", unit_text(""));
+    host.sh("systemctl start stopped");
     host.unit_file("started.service", &unit_text(""));
     host.sh(
         "mkdir /srv/app; cd /srv/app; echo '{\"theirs\": 1}' >json; echo x >removed; echo y >mode
@@ -109,7 +111,10 @@ fn a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_had_is_listed
         "{report:#}"
     );
     let left = not_undone(&report);
-    assert!(left.len() == 1 && left[0].contains("have no gone 1.0-1"), "{left:?}");
+    assert!(
+        left.len() == 1 && left[0].contains("have no gone") && left[0].contains("1.0-1"),
+        "{left:?}"
+    );
 }
 
 on_apt_and_dnf!(a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_had_is_listed);

@@ -31,10 +31,10 @@ sub contact {
 }
 
 open my $file, '<', $messages or die "$messages: $!";
-print $ours <$file>;
+print {$ours} <$file>;
 my $status = 137;
 while (my $line = <$ours>) {
-    print $ours contact() if $line =~ /^\{"Question":"Contact"/;
+    print {$ours} contact() if $line =~ /^\{"Question":"Contact"/;
     next unless $line =~ /^\{"Report":\{"generation":1,/;
     next unless $line =~ /"reason":"(Converged|RolledBack|DiskFull|Removed)"/ && $line !~ /"Applying"|"HealthChecking"/;
     print $line;

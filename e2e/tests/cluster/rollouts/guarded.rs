@@ -1,0 +1,93 @@
+//! The chaos run's config with `RollBack`, whose bad revisions keep its service from starting.
+
+use std::time::Duration;
+
+use hostconfig_e2e::{Cluster, Host, eventually_within};
+use serde_json::json;
+
+use crate::config::{Config, find};
+
+const RECOVERY: Duration = Duration::from_secs(240);
+
+pub struct Guarded<'a> {
+    config: Config<'a>,
+    /// The third has no room for the guard.
+    nodes: [Host; 2],
+    generation: usize,
+    is_good: bool,
+}
+
+impl<'a> Guarded<'a> {
+    pub fn start(cluster: &'a Cluster) -> Self {
+        let (config, nodes) =
+            (Config::everywhere(cluster, "guarded"), [1, 2].map(|it| cluster.node(it)));
+        let mut guarded = Self { config, nodes, generation: 0, is_good: true };
+        guarded.edit(true);
+        guarded.config.wait_ready_on(2);
+        guarded
+    }
+
+    pub fn edit(&mut self, is_good: bool) {
+        (self.generation, self.is_good) = (self.generation + 1, is_good);
+        let (name, [one, two]) = (&self.config.name, ["one", "two"].map(|it| self.config.path(it)));
+        let content = format!("{} {}\n", if is_good { "good" } else { "bad" }, self.generation);
+        let unit = format!(
+            "[Install]\nWantedBy=multi-user.target\n[Service]\nExecStart=/bin/sleep infinity\n\
+             ExecStartPre=/bin/sh -c 'grep good {two} >/run/{name}'\n"
+        );
+        let names = self.nodes.each_ref().map(Host::name);
+        self.config.roll_out(json!({
+            "nodeSelector": {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": names}]},
+            "rollout": {"onFailure": "RollBack", "confirmWithin": "20s", "maxUnavailable": 2},
+            "files": [
+                {"path": one, "content": content},
+                {"path": two, "content": content, "validate": "true"},
+                {"path": format!("/etc/systemd/system/{name}.service"), "content": unit},
+            ],
+            "services": [{"name": name, "state": "Running", "enabled": true, "restartOn": [{"file": two}]}],
+        }));
+    }
+
+    /// What both files hold and the service has read, if that is one good revision.
+    fn held_by(&self, node: &Host) -> Result<String, String> {
+        let name = &self.config.name;
+        let seen = node
+            .try_sh(&format!("systemctl -q is-active {name}; cat /srv/{name}/* /run/{name} | uniq"))
+            .result()?;
+        if seen.starts_with("good") && seen.lines().count() == 1 { Ok(seen) } else { Err(seen) }
+    }
+
+    pub fn assert_it_rolls_back_and_heals(&mut self) {
+        if self.is_good {
+            self.edit(false);
+        }
+        eventually_within(
+            RECOVERY,
+            "the bad revision is rolled back, and leaves no mixture",
+            || {
+                let latest = self.config.status()["updateRevision"].take();
+                let is_back = |node: &Host| {
+                    let report = self.config.report(node);
+                    report["revision"] == latest
+                        && find(&report["conditions"], "type", "Healthy")["status"] == "True"
+                };
+                self.nodes.iter().any(is_back).then_some(()).ok_or("no node says so")?;
+                self.nodes.iter().try_for_each(|node| self.held_by(node).map(drop))
+            },
+        );
+        self.edit(true);
+        self.config.wait_ready();
+        for node in &self.nodes {
+            assert_eq!(self.held_by(node), Ok(format!("good {}", self.generation)));
+        }
+    }
+
+    /// By the hosts' journals.
+    pub fn rollbacks(&self) -> usize {
+        let query = format!(
+            "journalctl -q -o cat HOSTCONFIG_CONFIG={} 'HOSTCONFIG_ACTION=rolled back'",
+            self.config
+        );
+        self.nodes.iter().map(|node| node.sh(&query).lines().count()).sum()
+    }
+}
