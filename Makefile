@@ -27,11 +27,12 @@ SCRIPTS = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci e2e node-agent/src tools)
 OUT ?= dist/bin
 STRIP ?= strip
 
+export RUSTC_WORKSPACE_WRAPPER := $(CURDIR)/tools/static-rustc
+# With --package, dependencies would have other features each time, and be compiled again.
+E2E := cargo test --locked --workspace --test
+
 ifeq ($(PROFILE),dev)
-# Only the last step links statically, so the dependencies in target/debug are reused.
-BUILD = for name in $(BINARIES); do \
-	  cargo rustc $(addprefix --target ,$(TARGET)) --package $$name --bin $$name -- -C target-feature=+crt-static; \
-	done
+BUILD = cargo build --locked --workspace $(addprefix --target ,$(TARGET)) $(addprefix --bin ,$(BINARIES))
 BUILT := $(TARGET_DIR)/$(TARGET)/debug
 else
 # With an explicit target, the flag stays away from build scripts and macros.
@@ -63,7 +64,7 @@ image: ## Build hostconfig:dev for amd64 and arm64, or for ARCHES, and save it a
 demo bench test-cluster test-vm: ARCHES = native
 
 plugin: ## Build kubectl-hostconfig into target/debug
-	cargo build --locked --package hostconfig-cli
+	cargo build --locked --workspace --bin kubectl-hostconfig
 
 demo: install image ## Put haproxy on three lab nodes, and leave the lab up
 	$(LAB) up 3
@@ -100,7 +101,7 @@ fixtures: install ## Record what RELEASE=COMMIT stores and prints, for later bui
 test: export PROFILE = dev
 test: ## Run what CI runs, and take the lab down; PROFILE=release tests optimised binaries
 	$(LAB) install & installing=$$!; $(MAKE) binaries plugin; wait $$installing
-	cargo test --locked --package hostconfig-e2e --no-run
+	$(E2E) cluster --test packaging --no-run
 	trap '$(LAB) down' EXIT; $(LAB) down; status=0; \
 	nice $(MAKE) --keep-going test-packaging lint test-unit earlier-release test-host \
 	  TEST='$(addprefix --skip=,$(VM_HOST_TESTS) $(NEWER_HOST_TESTS))' & others=$$!; \
@@ -118,19 +119,18 @@ lint-scripts: ## shellcheck, helm lint and actionlint, which it fetches with mic
 
 test-unit: ## The tests that need no root and no lab, the check for import circles among them
 	cargo test --locked --workspace --exclude hostconfig-e2e --exclude hostconfig-bench
-	cargo test --locked --package hostconfig-e2e --lib
 
 test-packaging: install ## The chart, deploy/ and examples/gitops; UPDATE=1 rewrites deploy/
-	cargo test --locked --package hostconfig-e2e --test packaging
+	$(E2E) packaging
 
 test-host: install binaries ## The tests on standalone hosts; TEST=NAME picks some
-	cargo test --locked --package hostconfig-e2e --test host -- --test-threads=$(HOST_TEST_THREADS) $(TEST)
+	$(E2E) host -- --test-threads=$(HOST_TEST_THREADS) $(TEST)
 
 test-cluster: install image ## The tests on the cluster, which stays up; TEST=NAME picks some
-	cargo test --locked --package hostconfig-e2e --test cluster -- --test-threads=1 $(TEST)
+	$(E2E) cluster -- --test-threads=1 $(TEST)
 
 test-vm: install image ## The tests on an emulated node, kernel and SELinux; TEST=NAME picks some
-	cargo test --locked --package hostconfig-e2e --test vm -- --test-threads=1 $(TEST)
+	$(E2E) vm -- --test-threads=1 $(TEST)
 	$(if $(TEST),,$(MAKE) test-host TEST='$(VM_HOST_TESTS)')
 
 test-newer: ## The host tests on Debian testing: dnf 5, uutils and needrestart
@@ -138,7 +138,7 @@ test-newer: ## The host tests on Debian testing: dnf 5, uutils and needrestart
 
 test-arm64: install ## Build the image for both architectures, and run the arm64 agent under QEMU
 	$(LAB) cross -- $(MAKE) image ARCHES='amd64 arm64'
-	cargo test --locked --package hostconfig-e2e --test arm64
+	$(E2E) arm64
 
 test-versions: ## Install, upgrade, roll out, drain and plan on KUBERNETES=1.30 with HELM=3; or TEST=NAME
 	export LAB_KUBERNETES=$(KUBERNETES) LAB_HELM=$(HELM); trap '$(LAB) down cluster' EXIT; \

@@ -72,7 +72,9 @@ fn ready_labels(pass: &Pass<'_>, host: &Host<'_>, patch: &mut NodePatch) {
         let Some(key) = key.filter(|_| target.enforces() && target.selects(host)) else { continue };
         // Only bad news takes it off: losing the label may evict a DaemonSet's pod.
         let bad_news = || host.last_report(name).is_some_and(|it| is_bad_news(pass, target, it));
-        if is_enforced(host, name) || (had.contains(&(name, key)) && !bad_news()) {
+        let is_restored =
+            host.report(name).is_some_and(|it| it.is_restored && it.enforcing.is_some());
+        if is_enforced(host, name) || is_restored || (had.contains(&(name, key)) && !bad_news()) {
             earned.insert((name, key));
         } else {
             withheld.insert(key);

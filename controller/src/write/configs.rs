@@ -144,13 +144,7 @@ impl Writer {
 /// What users wait on. The rest of a status may lag a little.
 fn gist(status: &HostConfigStatus) -> impl PartialEq {
     let conditions: Vec<_> = status.conditions.iter().map(|it| (&it.type_, &it.status)).collect();
-    (
-        status.observed_generation,
-        &status.history,
-        &status.current_revision,
-        &status.update_revision,
-        conditions,
-    )
+    (status.observed_generation, &status.current_revision, &status.update_revision, conditions)
 }
 
 pub async fn set_finalizer(

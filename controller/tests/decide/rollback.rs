@@ -4,50 +4,50 @@ use hostconfig_controller::fleet::{AgentInfo, Eviction};
 use hostconfig_crds::{config_status::FleetReason, host_state::Phase, undo::Undo};
 use serde_json::{Value, json};
 
-use crate::fixture::Cluster;
+use crate::fixture::{Fixture, NOTHING};
 
 fn guarded() -> Value {
-    json!({"rollout": {"onFailure": "RollBack"}})
+    json!({"rollout": {"onFailure": "RollBack"}, "readyLabel": "web"})
 }
 
-fn upgrade_agent(cluster: &mut Cluster, node: &str) {
-    cluster
+fn upgrade_agent(fixture: &mut Fixture, node: &str) {
+    fixture
         .state(node, |state| state.agent = Some(AgentInfo { format: 2, ..AgentInfo::default() }));
 }
 
-fn history(cluster: &Cluster) -> Vec<String> {
-    cluster
-        .status("app")
+fn history(fixture: &Fixture) -> Vec<String> {
+    fixture
+        .status("web")
         .history
         .iter()
         .map(|it| format!("{} {}", it.number, it.revision))
         .collect()
 }
 
-fn revisions(cluster: &Cluster) -> [&str; 2] {
-    ["n0", "n1"].map(|node| &*cluster.spec(node).assignments[0].revision)
+fn revisions(fixture: &Fixture) -> [&str; 2] {
+    ["n1", "n2"].map(|node| &*fixture.spec(node).assignments[0].revision)
 }
 
-fn undone_to_v1() -> Cluster {
-    let mut cluster = Cluster::converged(2, json!({}));
-    cluster.apply("app", "v2", json!({}));
-    cluster.converge();
-    cluster.config("app", |config| {
+fn undone_to_v1() -> Fixture {
+    let mut fixture = Fixture::converged(2, json!({}));
+    fixture.apply("web", "v2", json!({}));
+    fixture.converge();
+    fixture.config("web", |config| {
         let undo = Undo { to: "v1".into(), from: "v2".into(), spec: String::new() };
         (config.undo, config.undo_fits) = (Some(undo), true);
     });
-    cluster
+    fixture
 }
 
 #[test]
 fn an_agent_that_cannot_roll_back_is_not_told_to_and_gets_no_new_revision() {
-    let mut cluster = Cluster::converged(1, json!({}));
-    cluster.apply("app", "v2", guarded());
-    assert_eq!(cluster.pass(), [""; 0]);
-    assert_eq!(cluster.reason("app"), "Reconciling AgentTooOld");
-    upgrade_agent(&mut cluster, "n0");
-    cluster.pass();
-    let assignment = &cluster.spec("n0").assignments[0];
+    let mut fixture = Fixture::converged(1, json!({"readyLabel": "web"}));
+    fixture.apply("web", "v2", guarded());
+    assert_eq!(fixture.pass(), NOTHING);
+    assert_eq!(fixture.reason("web"), "Reconciling AgentTooOld");
+    upgrade_agent(&mut fixture, "n1");
+    fixture.pass();
+    let assignment = &fixture.spec("n1").assignments[0];
     assert_eq!(
         (&*assignment.revision, assignment.confirm_within.unwrap().to_string()),
         ("v2", "5m".into())
@@ -56,71 +56,76 @@ fn an_agent_that_cannot_roll_back_is_not_told_to_and_gets_no_new_revision() {
 
 #[test]
 fn a_node_that_is_rolled_back_halts_the_rollout_and_is_uncordoned_once_it_is_healthy() {
-    let mut cluster = Cluster::converged(2, json!({}));
-    ["n0", "n1"].into_iter().for_each(|node| upgrade_agent(&mut cluster, node));
-    cluster.apply("app", "v2", guarded());
-    cluster.pass();
-    cluster.ask_for_drain("n0");
-    cluster.pass();
-    cluster.evicted("n0", Eviction::Done);
-    cluster.pass();
-    cluster.report_reason("n0", Phase::Failed, "RolledBack");
-    assert_eq!(cluster.pass(), [""; 0]);
-    cluster.report_with("n0", |it| (it.phase, it.is_restored) = (Phase::Failed, true));
-    cluster.pass();
-    assert!(!cluster.fleet.nodes.get("n0").unwrap().cordoned && cluster.spec("n0").drain.is_none());
+    let mut fixture = Fixture::converged(2, json!({"readyLabel": "web"}));
+    ["n1", "n2"].into_iter().for_each(|node| upgrade_agent(&mut fixture, node));
+    fixture.apply("web", "v2", guarded());
+    fixture.pass();
+    fixture.ask_for_drain("n1");
+    fixture.pass();
+    fixture.evicted("n1", Eviction::Done);
+    fixture.pass();
+    fixture.report_reason("n1", Phase::Failed, "RolledBack");
+    fixture.pass();
+    let node = fixture.fleet.nodes.get("n1").unwrap();
+    assert!(node.cordoned && !node.labels.contains_key("web"));
+    fixture.report_with("n1", |it| {
+        (it.phase, it.is_restored, it.enforcing) = (Phase::Failed, true, Some("v1".into()))
+    });
+    fixture.pass();
+    let node = fixture.fleet.nodes.get("n1").unwrap();
+    assert!(!node.cordoned && node.labels.contains_key("web"));
     assert_eq!(
-        (cluster.reason("app"), revisions(&cluster)),
+        (fixture.reason("web"), revisions(&fixture)),
         ("Stalled RolloutHalted".into(), ["v2", "v1"])
     );
-    cluster.apply("app", "v3", guarded());
-    cluster.pass();
-    assert_eq!(revisions(&cluster), ["v3", "v1"]);
+    fixture.apply("web", "v3", guarded());
+    fixture.pass();
+    assert_eq!(revisions(&fixture), ["v3", "v1"]);
 }
 
 #[test]
 fn the_last_revisions_are_kept_and_one_that_comes_back_gets_a_new_number() {
-    let mut cluster = Cluster::converged(2, json!({}));
+    let mut fixture = Fixture::converged(2, json!({}));
     for revision in ["v2", "v3", "v2", "v4"] {
-        cluster.apply("app", revision, json!({"revisionHistoryLimit": 3}));
-        cluster.converge();
+        fixture.apply("web", revision, json!({"revisionHistoryLimit": 3}));
+        fixture.converge();
     }
-    assert_eq!(history(&cluster), ["3 v3", "4 v2", "5 v4"]);
-    assert_eq!(cluster.plan().prune, ["v1"]);
-    cluster.apply("app", "v4", json!({"revisionHistoryLimit": 0}));
-    cluster.pass();
-    assert_eq!((history(&cluster), cluster.plan().prune.len()), (vec!["5 v4".to_owned()], 3));
+    assert_eq!(history(&fixture), ["3 v3", "4 v2", "5 v4"]);
+    assert_eq!(fixture.plan().prune, ["v1"]);
+    fixture.apply("web", "v4", json!({"revisionHistoryLimit": 0}));
+    fixture.pass();
+    assert_eq!((history(&fixture), fixture.plan().prune.len()), (vec!["5 v4".to_owned()], 3));
 }
 
 #[test]
 fn undo_is_a_rollout_like_any_other_and_outlasts_a_missing_source() {
-    let mut cluster = undone_to_v1();
-    cluster.pass();
-    assert_eq!(revisions(&cluster), ["v1", "v2"]);
-    cluster.invalidate("app", FleetReason::MissingSource);
-    cluster.report("n0", Phase::Ready);
-    cluster.converge();
-    assert_eq!(revisions(&cluster), ["v1", "v1"]);
-    assert!(cluster.verdict("app").starts_with("Stalled Undone: undone to revision 1 "));
-    assert_eq!(history(&cluster), ["1 v1", "2 v2"]);
+    let mut fixture = undone_to_v1();
+    fixture.pass();
+    assert_eq!(revisions(&fixture), ["v1", "v2"]);
+    fixture.invalidate("web", FleetReason::MissingSource);
+    fixture.report("n1", Phase::Ready);
+    fixture.converge();
+    assert_eq!(revisions(&fixture), ["v1", "v1"]);
+    assert!(fixture.verdict("web").starts_with("Stalled Undone: undone to revision 1 "));
+    assert_eq!(history(&fixture), ["1 v1", "2 v2"]);
 }
 
 #[test]
 fn undo_ends_with_a_change_and_never_leads_outside_the_configs_history() {
-    let changes: [fn(&mut Cluster); 3] = [
-        |cluster| cluster.apply("app", "v3", json!({})),
-        |cluster| cluster.config("app", |config| config.undo_fits = false),
-        |cluster| {
-            cluster.apply("other", "theirs", json!({}));
-            cluster.config("app", |config| config.undo.as_mut().unwrap().to = "theirs".into());
+    let changes: [fn(&mut Fixture); 3] = [
+        |fixture| fixture.apply("web", "v3", json!({})),
+        |fixture| fixture.config("web", |config| config.undo_fits = false),
+        |fixture| {
+            fixture.apply("other", "theirs", json!({}));
+            fixture.config("web", |config| config.undo.as_mut().unwrap().to = "theirs".into());
         },
     ];
     for change in changes {
-        let mut cluster = undone_to_v1();
-        change(&mut cluster);
-        let write = cluster.plan().configs.into_iter().find(|it| it.name == "app").unwrap();
+        let mut fixture = undone_to_v1();
+        change(&mut fixture);
+        let write = fixture.plan().configs.into_iter().find(|it| it.name == "web").unwrap();
         let latest =
-            write.status.as_ref().unwrap_or(cluster.status("app")).update_revision.as_deref();
+            write.status.as_ref().unwrap_or(fixture.status("web")).update_revision.as_deref();
         assert!(write.ends_undo && matches!(latest, Some("v2" | "v3")), "{write:?}");
     }
 }

@@ -22,7 +22,8 @@ fn five_hundred_edits_leave_descriptors_watches_revisions_and_state_flat() {
         (on_host, revisions.matches(&config.name).count())
     };
     config.converge(&spec(0));
-    let before = footprint();
+    // The history has filled up by the end.
+    let before = (footprint().0, 10);
 
     for batch in (1..=500).collect::<Vec<_>>().chunks(10) {
         cluster.apply(&batch.iter().map(|edit| config.manifest(&spec(*edit))).collect::<String>());
@@ -31,5 +32,5 @@ fn five_hundred_edits_leave_descriptors_watches_revisions_and_state_flat() {
         eventually_eq("the last edit of the batch", Ok(last.to_string()), || node.try_read(&path));
     }
     config.wait_ready();
-    eventually_eq("the footprint of the first edit", before, footprint);
+    eventually_eq("the footprint of the first edit, and ten revisions", before, footprint);
 }

@@ -49,5 +49,20 @@ fn only_the_images_programs_are_linked_statically() {
     let plugin =
         Command::new("make").args(["--dry-run", "plugin"]).current_dir(repo_path(".")).output();
     let commands = String::from_utf8(plugin.unwrap().stdout).unwrap();
-    assert!(commands.contains("hostconfig-cli") && !commands.contains("crt-static"), "{commands}");
+    assert!(
+        commands.contains("kubectl-hostconfig") && !commands.contains("crt-static"),
+        "{commands}"
+    );
+    let is_made_static = |name: &str| {
+        let mut wrapper = Command::new(repo_path("tools/static-rustc"));
+        !wrapper
+            .arg("echo")
+            .env("CARGO_BIN_NAME", name)
+            .output()
+            .unwrap()
+            .stdout
+            .trim_ascii()
+            .is_empty()
+    };
+    assert_eq!(["hostconfig-agent", "kubectl-hostconfig"].map(is_made_static), [true, false]);
 }

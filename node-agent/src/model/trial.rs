@@ -38,8 +38,22 @@ pub struct Trial {
     pub is_drained: bool,
     pub reboot: RebootBack,
     pub cause: Option<ResourceReport>,
-    /// Why, by resource.
-    pub not_undone: BTreeMap<String, String>,
+    /// By resource.
+    pub not_undone: BTreeMap<String, NotUndone>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NotUndone {
+    pub why: String,
+    /// Fit for status.
+    pub output: Option<String>,
+}
+
+impl NotUndone {
+    pub fn because(why: impl Into<String>) -> Self {
+        Self { why: why.into(), output: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -60,6 +60,8 @@ pub struct TrialState {
     pub diagnosis: Option<(Ticket, ResourceReport)>,
     /// It is over, which is not reported until the guard has gone.
     pub is_ending: bool,
+    /// Those of the revision that has failed, which output may still hold.
+    pub secrets: Vec<String>,
 }
 
 pub enum Next {

@@ -12,6 +12,7 @@ use crate::model::{
     trial::Stage,
 };
 
+const UNDER_WAY: [Reason; 3] = [Reason::Applying, Reason::Settling, Reason::HealthChecking];
 const NEAR_RENEWAL: Duration = Duration::from_millis(100);
 const ASK_AGAIN: Duration = Duration::from_secs(1);
 /// Longer than a request may take.
@@ -118,7 +119,12 @@ pub fn why_not(step: &Step<'_>, at: usize) -> ResourceReport {
         .and_then(|it| report::first_unready(step, it))
         .filter(|it| it.resource != trial::NODE || !is_unreachable)
     {
-        Some(found) => ResourceReport { message: late(&found.message), ..found },
+        Some(found) => {
+            let is_no_fault = UNDER_WAY.iter().any(|reason| found.reason == reason.as_str());
+            let reason =
+                if is_no_fault { Reason::Unconfirmed.as_str().to_owned() } else { found.reason };
+            ResourceReport { reason, message: late(&found.message), ..found }
+        }
         None if step.state.configs[at].needs_reboot(step.records) => {
             of_node("the node has yet to reboot")
         }

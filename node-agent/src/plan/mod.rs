@@ -25,6 +25,7 @@ mod headline;
 mod health;
 mod history;
 mod input;
+mod judge;
 mod load;
 mod node_spec;
 mod outcome;

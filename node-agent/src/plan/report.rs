@@ -285,6 +285,7 @@ pub fn shown_output(state: &State, output: &str) -> String {
 pub fn redact(state: &State, output: &str) -> String {
     let secrets =
         state.configs.iter().flat_map(Config::revisions).flat_map(|it| &it.source.secrets);
+    let secrets = secrets.chain(state.configs.iter().flat_map(|it| &it.trial.secrets));
     let lines =
         secrets.flat_map(|secret| secret.lines()).map(str::trim).filter(|line| line.len() >= 4);
     lines.fold(output.to_owned(), |output, line| output.replace(line, "[secret]"))

@@ -12,6 +12,7 @@ use super::{
     conflicts,
     headline::phase_of,
     input::RenderedRevision,
+    report::shown_output,
     resource::{ResourceState, Role, Status},
     revision::LoadedRevision,
     state::{ResourceIndex, Step},
@@ -23,7 +24,7 @@ use crate::{
         checkpoint::{How, Restore},
         places::{SOURCE_PATHS, is_within},
         records::Records,
-        trial::{Stage, Trial},
+        trial::{NotUndone, Stage, Trial},
     },
 };
 
@@ -107,7 +108,11 @@ fn resource(restore: &Restore, desired: Desired, role: Role) -> ResourceState {
 pub fn yields(step: &mut Step<'_>, index: ResourceIndex) -> bool {
     let Some(rival) = conflicts::rival_of(step.state, index) else { return false };
     let why = format!("the config {rival} wants it as it is now");
-    end(step, index, Some(why).filter(|_| step.state.resource(index).role == Role::Restore));
+    end(
+        step,
+        index,
+        Some(NotUndone::because(why)).filter(|_| step.state.resource(index).role == Role::Restore),
+    );
     true
 }
 
@@ -120,11 +125,21 @@ pub fn give_up_if_hopeless(step: &mut Step<'_>, index: ResourceIndex) {
         || reason == Reason::VersionNotFound;
     // Without room nothing can be recorded, so no other step would get further.
     if is_hopeless && reason != Reason::DiskFull {
-        end(step, index, Some(failure.problem.message.clone()));
+        end(step, index, not_undone(step, step.state.resource(index)));
     }
 }
 
-pub fn end(step: &mut Step<'_>, index: ResourceIndex, not_undone: Option<String>) {
+/// Where it has failed.
+pub fn not_undone(step: &Step<'_>, resource: &ResourceState) -> Option<NotUndone> {
+    let problem = &resource.failure.as_ref()?.problem;
+    let output = problem.output.as_ref().filter(|_| !resource.rendered.secret_fed);
+    Some(NotUndone {
+        why: problem.message.clone(),
+        output: output.map(|it| shown_output(step.state, it)),
+    })
+}
+
+pub fn end(step: &mut Step<'_>, index: ResourceIndex, not_undone: Option<NotUndone>) {
     let config = step.name(index.0);
     let resource = step.state.resource_mut(index);
     (resource.status, resource.failure, resource.in_flight) = (Status::Retired, None, None);

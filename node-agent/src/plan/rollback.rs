@@ -23,7 +23,7 @@ use crate::model::{
     checkpoint::{Checkpoint, How},
     journal::{PendingTrigger, RebootStage},
     records::Records,
-    trial::{RebootBack, Stage},
+    trial::{NotUndone, RebootBack, Stage},
 };
 
 pub fn begin(step: &mut Step<'_>, at: usize, cause: ResourceReport) {
@@ -42,13 +42,16 @@ pub fn begin(step: &mut Step<'_>, at: usize, cause: ResourceReport) {
             _ if restore::desired_of(restore).is_some() => continue,
             _ => "this agent can't read its checkpoint",
         };
-        trial.not_undone.insert(restore.id.to_string(), why.to_owned());
+        trial.not_undone.insert(restore.id.to_string(), NotUndone::because(why));
     }
     let journal = journal.edit().of_mut(&config);
     journal.reboot_for.retain(|id, _| !trial.checkpoint.changed.contains(id));
     journal.reboot = RebootStage::Unused;
     // A failed start is no reason for another: the baseline says which units were up.
     journal.triggers.values_mut().for_each(|it| *it = PendingTrigger::new(it.trigger));
+    let failed = &mut step.state.configs[at];
+    failed.trial.secrets =
+        failed.in_force.as_ref().map(|it| it.source.secrets.clone()).unwrap_or_default();
     history::note(step, at, String::new(), format!("rolling back: {why}"), false);
     step.effects.push(Effect::Log(Log::RollingBack { config, why }));
     reload(step, at);
@@ -158,12 +161,14 @@ fn reboot_or_end(step: &mut Step<'_>, at: usize) {
     let unbooted = obstacle.map(|why| {
         (
             trial::NODE.to_owned(),
-            format!("it still runs as it booted, and needs a reboot by hand: {why}"),
+            NotUndone::because(format!(
+                "it still runs as it booted, and needs a reboot by hand: {why}"
+            )),
         )
     });
     let answers = step.state.configs[at].resources().iter().filter(|it| it.role == Role::Answer);
-    let unanswered = answers
-        .filter_map(|it| Some((it.id().to_string(), it.failure.as_ref()?.problem.message.clone())));
+    let unanswered =
+        answers.filter_map(|it| Some((it.id().to_string(), restore::not_undone(step, it)?)));
     let not_undone: Vec<_> = unanswered.chain(unbooted).collect();
     history::note(step, at, String::new(), "rolled back".to_owned(), false);
     if let Some(trial) = trial::edit(step, at) {

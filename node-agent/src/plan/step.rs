@@ -7,9 +7,9 @@ use super::{
     effect::{Effect, Ticket},
     events, finish, forecast, guard,
     input::{Done, Input},
-    load, node_spec, package_lock, reboot, rollback,
+    judge, load, node_spec, package_lock, reboot, rollback,
     state::{ContactReading, State, Step},
-    survey, trial, walk, wind_up,
+    survey, walk, wind_up,
 };
 use crate::model::{records::Records, time::Now};
 
@@ -95,7 +95,7 @@ fn take_answer(step: &mut Step<'_>, ticket: Ticket, done: Done) {
         (Done::Rebooted(result), _) => reboot::asked(step, result),
         (Done::Armed(result), _) => guard::armed(step, result),
         (Done::Disarmed(result), _) => guard::disarmed(step, result),
-        (Done::Diagnosed(down), Some(at)) => trial::diagnosed(step, at, down),
+        (Done::Diagnosed(down), Some(at)) => judge::diagnosed(step, at, down),
         (Done::Rendered(_) | Done::Checked(_) | Done::Health(_) | Done::Diagnosed(_), None) => {}
     }
 }
@@ -111,7 +111,7 @@ fn advance(step: &mut Step<'_>) {
         return;
     }
     deletion::end_script(step);
-    trial::judge_all(step);
+    judge::all(step);
     begin_candidates(step);
     // One config's end can be what another waits for, so go round until none is.
     loop {

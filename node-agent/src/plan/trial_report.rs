@@ -6,7 +6,7 @@ use hostconfig_crds::{
 };
 
 use super::{config::Config, state::Step, trial_spec::is_barred};
-use crate::model::trial::{Stage, Trial};
+use crate::model::trial::{NotUndone, Stage, Trial};
 
 pub struct RollbackReport {
     pub headline: (Phase, Reason, String),
@@ -35,15 +35,17 @@ pub fn of(step: &Step<'_>, config: &Config) -> Option<RollbackReport> {
     };
     let message =
         format!("{verb} back to {}{gaps}: {}: {}", goal(trial), cause.resource, cause.message);
-    let not_undone = trial.not_undone.iter().map(|(resource, why)| ResourceReport {
-        resource: resource.clone(),
-        reason: Reason::NotUndone.as_str().to_owned(),
-        message: hostconfig_text::printable(&hostconfig_text::head(
-            &format!("not undone: {why}"),
-            1024,
-        )),
-        ..ResourceReport::default()
-    });
+    let not_undone =
+        trial.not_undone.iter().map(|(resource, NotUndone { why, output })| ResourceReport {
+            resource: resource.clone(),
+            reason: Reason::NotUndone.as_str().to_owned(),
+            message: hostconfig_text::printable(&hostconfig_text::head(
+                &format!("not undone: {why}"),
+                1024,
+            )),
+            output: output.clone(),
+            ..ResourceReport::default()
+        });
     Some(RollbackReport {
         headline: (Phase::Failed, reason, message),
         resources: [cause.clone()].into_iter().chain(not_undone).collect(),

@@ -67,6 +67,7 @@ impl World {
                 min_ready: (rng.u8(..4) == 0).then_some(Duration::from_secs(5)),
                 progress_deadline: rng.bool().then_some(Duration::from_secs(60)),
                 canary: (rng.u8(..4) == 0).then(|| selector("canary")),
+                ..Rollout::default()
             },
             ready_label: (rng.u8(..4) == 0).then(|| format!("{name}-ready")),
             packages: vec![Package { name: revision(name, rng, false), ..Package::default() }],

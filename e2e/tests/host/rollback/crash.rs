@@ -177,13 +177,21 @@ fn a_power_cut_during_a_trial_leaves_the_old_revision_or_the_new_and_no_guard() 
         run.next_generation();
         host.sh("sync");
         let point = run.point(false);
-        let story = format!("in generation {} after cut {} at {point:?}", run.next.0, cuts + 1);
-        if run.kills_the_agent(&point) {
+        let mut story = format!("in generation {} after a cut at {point:?}", run.next.0);
+        let mut cut = || {
             host.power_off();
             host.power_on();
             cuts += 1;
+        };
+        if run.kills_the_agent(&point) {
+            cut();
+            let point = run.point(true);
+            if run.kills_the_guard(&point) {
+                cut();
+                story += &format!(" and the guard's {point:?}");
+            }
             run.wait_for_the_guard(&story);
         }
-        run.conclude(&story);
+        run.conclude(&format!("{story}; {cuts} cuts"));
     }
 }

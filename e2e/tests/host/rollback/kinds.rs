@@ -55,6 +55,7 @@ fn files_edits_sysctls_units_and_scripts_are_as_under_the_revision_before() {
             once,
             {"name": "undone", "run": "touch /srv/made", "revert": "rm /srv/made"},
             {"name": "lasting", "run": "touch /run/lasting"},
+            {"name": "stuck", "run": "true", "revert": "echo cannot; false"},
         ],
         "services": [
             app,
@@ -68,7 +69,14 @@ fn files_edits_sysctls_units_and_scripts_are_as_under_the_revision_before() {
         (&report["resources"][0]["resource"], &report["resources"][0]["output"]),
         (&json!("healthCheck:never"), &json!("no"))
     );
-    assert_eq!(not_undone(&report), [r#"script:lasting "not undone: it has no `revert`""#]);
+    assert_eq!(
+        not_undone(&report),
+        [
+            r#"script:lasting "not undone: it has no `revert`""#,
+            r#"script:stuck "not undone: the script exited 1. Correct it, or what its output complains of.""#
+        ]
+    );
+    assert_eq!(report["resources"][2]["output"], "cannot");
     assert_eq!(picture(), before);
     assert_eq!((host.starts("app"), host.starts("started")), (4, 1));
     assert_eq!(host.sh(GUARD_TRACES), "");

@@ -194,6 +194,38 @@ fn a_slow_script_is_waited_for_whatever_becomes_of_the_agent() {
 }
 
 #[test]
+fn so_are_slow_checks_and_validators() {
+    let checks = Vec::from_iter(
+        (0..5).map(|n| json!({"name": format!("s{n}"), "run": "true", "check": "sleep 50000"})),
+    );
+    let mut node = node();
+    node.assign("a", with(file("1"), json!({"scripts": checks})));
+    node.settle();
+    let mut second = with(file("2"), json!({"scripts": checks}));
+    let validated = json!({"path": "/srv/b", "content": "b", "validate": "sleep 90000"});
+    second["files"].as_array_mut().unwrap().push(validated);
+    node.assign("a", second);
+    node.settle();
+    assert!(has_written("2")(&node));
+}
+
+#[test]
+fn an_agent_that_keeps_crashing_does_not_put_the_rollback_off() {
+    let mut node = on_first_revision();
+    node.host.machine().slow_one_in = 8;
+    node.assign(
+        "a",
+        with(file("2"), json!({"scripts": [{"name": "cut", "run": format!("touch {CUT}")}]})),
+    );
+    assert!(node.run_until(WITHIN, |node| content(node, CUT).is_some()));
+    for _ in 0..5 {
+        node.run_for(45 * SECOND);
+        node.end_agent();
+    }
+    assert!(has_written("1")(&node));
+}
+
+#[test]
 fn an_outage_rolls_a_good_change_back_at_the_deadline_and_the_cause_says_so() {
     let mut node = on_first_revision();
     node.assign("a", file("2"));
