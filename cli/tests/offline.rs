@@ -144,3 +144,18 @@ fn colour_is_for_a_terminal_that_wants_it() {
     assert!(on_terminal("1").starts_with("/dev/null: error: "));
     assert!(run("", &["lint", "/dev/null"]).1.starts_with("/dev/null: error: "));
 }
+
+#[test]
+fn lint_warns_of_a_restart_of_kubelet_that_nothing_would_roll_back() {
+    let manifest = format!(
+        "{HEAD}  files: [{{path: /a, content: a}}]\n  services:\n    - {{name: kubelet, restartOn: [{{file: /a}}]}}\n"
+    );
+    let (code, printed) = run(&manifest, &["lint", "a.yaml"]);
+    assert!(
+        printed.starts_with("a.yaml:8: warning: spec.services[0]: restarts kubelet"),
+        "{printed}"
+    );
+    assert_eq!(code, 0);
+    let guarded = manifest + "  rollout: {onFailure: RollBack}\n";
+    assert_eq!(run(&guarded, &["lint", "--strict", "a.yaml"]).0, 0);
+}

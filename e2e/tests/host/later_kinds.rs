@@ -5,7 +5,10 @@ use std::fs;
 use hostconfig_e2e::{Host, lab};
 use serde_json::{Value, json};
 
-use crate::agent::*;
+use crate::{
+    agent::*,
+    rollback::node::{Node, failing, reason},
+};
 
 const STATE: &str = "/var/lib/hostconfig";
 /// It refuses whatever it doesn't know in the ledger or the journal.
@@ -105,4 +108,18 @@ fn an_unknown_kind_in_the_ledger_and_the_journal_is_kept() {
         assert_eq!(ledger["entries"]["mount:/data"], mount_entry(), "{ledger}");
         assert_eq!(journal["configs"]["test"]["debts"]["mount:/data"], debt, "{journal}");
     });
+}
+
+#[test]
+fn the_first_release_opens_what_a_rollback_has_stored() {
+    let host = Host::debian();
+    let node = Node::new(&host, "5m");
+    let file = |content: &str| json!({"files": [{"path": "/srv/a", "content": content}]});
+    node.assign(&file("v1"));
+    assert_eq!(reason(&node.assign(&failing(file("v2")))), "RolledBack");
+    let built = lab(&["release", STRICT_RELEASE]);
+    host.write("/srv/released", fs::read(format!("{built}/dist/bin/hostconfig-agent")).unwrap());
+    host.sh("chmod +x /srv/released");
+    apply_with(&host, "/srv/released", &version(3));
+    assert_eq!(host.read("/srv/a"), "v3");
 }

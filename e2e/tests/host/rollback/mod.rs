@@ -3,4 +3,4 @@
 mod crash;
 mod guard;
 mod kinds;
-mod node;
+pub mod node;
