@@ -6,6 +6,10 @@ HOST_TEST_THREADS ?= 4
 # Host tests that `make test` leaves out: those that emulate for minutes, and those on Debian testing.
 VM_HOST_TESTS := kernel:: in_a_virtual_machine a_power_cut_during
 NEWER_HOST_TESTS := dnf5 platforms::ubuntu
+# Those that it leaves to test-long, as each takes over a minute or repeats a scenario.
+LONG_HOST_TESTS := an_agent_that_has_hung
+LONG_CLUSTER_TESTS := rollouts::chaos churn:: plugin::install \
+	$(addprefix rollback::bad_changes::,a_containerd_config a_script_that_cuts a_package_upgrade)
 # The commit that the upgrade test starts from.
 RELEASE ?= 0b53192
 # buildah, podman or docker.
@@ -19,7 +23,7 @@ HELM ?= 3
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: help install binaries image plugin demo bench chaos fixtures earlier-release test lint lint-scripts test-unit test-packaging test-host test-cluster test-vm test-newer test-arm64 test-versions
+.PHONY: help install binaries image plugin demo bench chaos fixtures earlier-release test lint lint-scripts test-unit test-packaging test-host test-cluster test-long test-vm test-newer test-arm64 test-versions
 
 LAB := e2e/lab
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
@@ -86,9 +90,10 @@ bench: BINARIES += hostconfig-bench
 bench: install image ## Measure beside peers and floors, and take the lab down; BENCH=PART picks some
 	trap '$(LAB) down' EXIT; $(LAB) down; dist/bin/hostconfig-bench $(BENCH)
 
-chaos: ## The long chaos run: 200 faults on the cluster, then 20 power cuts; SEED=N varies it
+chaos: ## The long chaos run: 200 faults on the cluster, then 200 kills and 40 power cuts; SEED=N varies it
 	trap '$(LAB) down' EXIT; export RUST_TEST_NOCAPTURE=1; \
-	FAULTS=200 $(MAKE) test-cluster TEST=chaos; POWER_CUTS=20 $(MAKE) test-host TEST=a_power_cut_during
+	FAULTS=200 $(MAKE) test-cluster TEST=chaos; $(LAB) down; \
+	KILLS=200 POWER_CUTS=20 $(MAKE) test-host TEST='rollback::crash a_power_cut_during'
 
 earlier-release: install
 	$(LAB) release $(RELEASE)
@@ -104,8 +109,9 @@ test: ## Run what CI runs, and take the lab down; PROFILE=release tests optimise
 	$(E2E) cluster --test packaging --no-run
 	trap '$(LAB) down' EXIT; $(LAB) down; status=0; \
 	nice $(MAKE) --keep-going test-packaging lint test-unit earlier-release test-host \
-	  TEST='$(addprefix --skip=,$(VM_HOST_TESTS) $(NEWER_HOST_TESTS))' & others=$$!; \
-	$(MAKE) test-cluster || status=$$?; wait $$others; exit $$status
+	  TEST='$(addprefix --skip=,$(VM_HOST_TESTS) $(NEWER_HOST_TESTS) $(LONG_HOST_TESTS))' & others=$$!; \
+	$(MAKE) test-cluster TEST='$(addprefix --skip=,$(LONG_CLUSTER_TESTS))' || status=$$?; \
+	wait $$others; exit $$status
 
 lint: lint-scripts ## rustfmt, clippy and lint-scripts; needs no root
 	cargo fmt --all --check
@@ -128,6 +134,10 @@ test-host: install binaries ## The tests on standalone hosts; TEST=NAME picks so
 
 test-cluster: install image ## The tests on the cluster, which stays up; TEST=NAME picks some
 	$(E2E) cluster -- --test-threads=1 $(TEST)
+
+test-long: ## The slow tests on hosts and the cluster that `make test` leaves out
+	$(MAKE) test-host TEST='$(LONG_HOST_TESTS)'
+	$(MAKE) test-cluster TEST='$(LONG_CLUSTER_TESTS)'
 
 test-vm: install image ## The tests on an emulated node, kernel and SELinux; TEST=NAME picks some
 	$(E2E) vm -- --test-threads=1 $(TEST)

@@ -113,6 +113,10 @@ impl Trial {
         self.confirm_within().0 / 4
     }
 
+    pub fn awaits_reboot(&self) -> bool {
+        matches!(self.reboot, RebootBack::Needed | RebootBack::Requested)
+    }
+
     pub fn booted(&mut self, boot_id: &str, at: Moment) {
         (self.boot_id, self.waiting_since) = (boot_id.to_owned(), at);
         self.reboot = match self.reboot {

@@ -84,6 +84,7 @@ pub fn armed(step: &mut Step<'_>, result: Result<Vec<Restore>, Problem>) {
     match (result, step.records.trials.edit().configs.get_mut(name)) {
         (Ok(baselines), Some(trial)) => {
             revision.is_guarded = true;
+            step.state.guard.retry_at = step.now.moment;
             for baseline in baselines {
                 if let Some(resource) = revision.resources.iter().find(|it| *it.id() == baseline.id)
                 {

@@ -143,7 +143,7 @@ fn is_settled(step: &Step<'_>, revision: &LoadedRevision) -> bool {
 
 fn reboot_or_end(step: &mut Step<'_>, at: usize) {
     let Some(trial) = trial::of(step, at) else { return };
-    let is_needed = matches!(trial.reboot, RebootBack::Needed | RebootBack::Requested);
+    let is_needed = trial.awaits_reboot();
     let refusal =
         step.state.reboot.problem.as_ref().filter(|_| trial.reboot == RebootBack::Requested);
     let obstacle = match refusal {

@@ -128,7 +128,7 @@ fn a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_had_is_listed
 on_apt_and_dnf!(a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_had_is_listed);
 
 #[test]
-fn modules_go_back_in_a_virtual_machine() {
+fn modules_go_back_or_are_listed_in_a_virtual_machine() {
     let host = Host::vm();
     let node = Node::new(&host, "10m");
     let dummy = |count: u32| json!({"name": "dummy", "options": format!("numdummies={count}")});
@@ -140,4 +140,11 @@ fn modules_go_back_in_a_virtual_machine() {
     let report = node.assign(&failing(json!({"kernelModules": [dummy(2), {"name": "veth"}]})));
     assert_eq!(report["resources"][0]["resource"], "healthCheck:never", "{report:#}");
     assert_eq!(picture(), before, "{report:#}");
+
+    let holder = json!({"name": "holder", "run": "modprobe vxlan", "revert": "true", "requires": [{"kernelModule": "udp_tunnel"}]});
+    let modules = json!([dummy(1), {"name": "udp_tunnel"}]);
+    let report = node.assign(&failing(json!({"kernelModules": modules, "scripts": [holder]})));
+    let left = not_undone(&report);
+    assert!(left.len() == 1 && left[0].contains("udp_tunnel is in use by vxlan"), "{report:#}");
+    assert_eq!(host.sh("find /etc/modules-load.d -name '*udp_tunnel*'"), "");
 }

@@ -54,7 +54,8 @@ pub struct Seen {
     presence: Presence,
     parameters: Vec<Parameter>,
     files: Vec<FileChange>,
-    reboot_comes: bool,
+    /// Whether a module that is in use may keep running as it is, and not be called a failure.
+    may_stay: bool,
 }
 
 pub struct Action {
@@ -108,19 +109,25 @@ impl Resource for KernelModule {
             files.extend(File::generated(path, content).needed_change(cx).await?);
         }
         let options = self.options.iter().flat_map(|options| options.split_whitespace());
+        let Records { trials, journal, .. } = cx.records();
+        let may_stay = match trials.configs.get(cx.config) {
+            Some(trial) if trials.is_rolling_back(cx.config) => {
+                trial.awaits_reboot() && trial.is_drained
+            }
+            _ => self.undoing || journal.of(cx.config).reboot_for.contains_key(cx.id),
+        };
         Ok(Seen {
             presence: live::presence(cx.host, &self.name),
             parameters: options
                 .map(|option| Parameter::read(cx.host, &self.name, option))
                 .collect(),
             files,
-            reboot_comes: cx.records().journal.of(cx.config).reboot_for.contains_key(cx.id),
+            may_stay,
         })
     }
 
     fn plan(&self, seen: Seen) -> Result<Verdict<Action>, Problem> {
-        let (name, Seen { presence, parameters: declared, files, reboot_comes }) =
-            (&self.name, seen);
+        let (name, Seen { presence, parameters: declared, files, may_stay }) = (&self.name, seen);
         let wanted = self.state == ModuleState::Loaded;
         let (settable, fixed): (Vec<_>, Vec<_>) =
             declared.iter().filter(|it| it.differs()).partition(|it| it.is_writable);
@@ -180,7 +187,7 @@ impl Resource for KernelModule {
             let action = Action { files, live, original: Original { loaded, options } };
             return Ok(Verdict::Change(Change::new(summary, fires, action)));
         }
-        match user.filter(|_| !reboot_comes && !self.undoing) {
+        match user.filter(|_| !may_stay) {
             Some(user) => Err(say(
                 Reason::ModuleInUse,
                 &format!(
