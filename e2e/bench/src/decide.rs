@@ -34,6 +34,7 @@ fn fleet(nodes: usize, rolling: usize, now: Timestamp) -> Fleet {
             fleet.revisions.update(stored, now);
         }
         let resolution = Resolution {
+            source_author: None,
             revision: Ok(revision(config, config < rolling)),
             since: now,
             has_sources: false,

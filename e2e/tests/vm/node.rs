@@ -146,7 +146,8 @@ fn a_change_that_breaks_kubelet_only_after_its_reboot_is_rolled_back() {
     let before = picture();
     let manifest = named(
         "bad",
-        r#"rollout: {onFailure: RollBack, confirmWithin: 90s}
+        r#"
+        rollout: {onFailure: RollBack, confirmWithin: 90s}
         fileEdits:
           - {name: pods, path: /etc/kubernetes/kubelet.yaml, disruption: Reboot, merge: {format: YAML, content: "maxPods: lots"}}
         files:

@@ -39,6 +39,19 @@ fn it_waits_for_a_script_and_rolls_back_after_a_boot_even_where_var_is_noexec() 
 }
 
 #[test]
+fn it_rolls_back_after_a_boot_under_selinux_in_a_virtual_machine() {
+    let host = Host::with_selinux();
+    host.write("/srv/file", "old");
+    let node = Node::new(&host, "10s");
+    node.start(&gated("new"));
+    host.wait_at_gate();
+    host.power_off();
+    host.power_on();
+    assert_eq!(host.sh("getenforce"), "Enforcing");
+    assert_guard_restores_and_goes(&host, &node);
+}
+
+#[test]
 fn it_ends_an_agent_that_has_hung() {
     let host = Host::debian();
     host.write("/srv/file", "old");

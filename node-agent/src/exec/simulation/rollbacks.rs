@@ -251,7 +251,8 @@ fn nothing_is_rolled_back_on_a_paused_node_until_it_is_resumed() {
 
 #[test]
 fn a_config_that_goes_is_rolled_back_first_but_audit_and_halt_keep_the_change() {
-    let edits: [(fn(&mut Node), &str); 3] = [
+    type Edit = fn(&mut Node);
+    let edits: [(Edit, &str); 3] = [
         (|node| node.edit_spec(|spec| spec.assignments.clear()), "1"),
         (|node| node.edit_spec(|spec| spec.assignments[0].mode = Mode::Audit), "2"),
         (|node| node.edit_spec(|spec| spec.assignments[0].confirm_within = None), "2"),

@@ -109,7 +109,7 @@ impl Resource for KernelModule {
             files.extend(File::generated(path, content).needed_change(cx).await?);
         }
         let options = self.options.iter().flat_map(|options| options.split_whitespace());
-        let Records { trials, journal, .. } = cx.records();
+        let Records { trials, journal, .. } = &*cx.records();
         let may_stay = match trials.configs.get(cx.config) {
             Some(trial) if trials.is_rolling_back(cx.config) => {
                 trial.awaits_reboot() && trial.is_drained
