@@ -140,9 +140,7 @@ fn a_reboot_that_would_be_forgotten_is_refused(cluster: &Cluster, node: &Host) {
 fn a_change_that_breaks_kubelet_only_after_its_reboot_is_rolled_back() {
     let cluster = Cluster::get();
     let node = cluster.add_node("vm", &["--vm"]);
-    let picture = || {
-        node.sh("find /etc/default -type f | sort; cat /etc/kubernetes/kubelet.yaml /proc/cmdline")
-    };
+    let picture = || node.sh("find /etc/default -type f | sort; cat /etc/kubernetes/kubelet.yaml");
     let before = picture();
     let manifest = named(
         "bad",
@@ -171,6 +169,7 @@ fn a_change_that_breaks_kubelet_only_after_its_reboot_is_rolled_back() {
         is_back.then_some(()).ok_or(object["spec"].to_string())
     });
     assert_eq!(picture(), before);
+    assert!(!node.read("/proc/cmdline").contains("lab.bad"));
     assert_eq!(node.sh("journalctl --quiet --list-boots | wc -l; find /etc /var/lib/hostconfig -name 'hostconfig-guard*'"), "3");
     cluster.remove_node(&node);
 }

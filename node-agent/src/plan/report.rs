@@ -98,7 +98,7 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
     }
     if let Some(is_healthy) = rollback.as_ref().and_then(|it| it.is_healthy) {
         let (reason, message) = if is_healthy {
-            (Reason::Converged, "the node is as it was")
+            (Reason::Converged, "what was in force before is Ready")
         } else {
             (own.1, own.2.as_str())
         };

@@ -131,20 +131,23 @@ on_apt_and_dnf!(a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_
 fn modules_go_back_or_are_listed_in_a_virtual_machine() {
     let host = Host::vm();
     let node = Node::new(&host, "10m");
-    let dummy = |count: u32| json!({"name": "dummy", "options": format!("numdummies={count}")});
-    assert_eq!(reason(&node.assign(&json!({"kernelModules": [dummy(1)]}))), "Converged");
+    let nbd = |count: u32| json!({"name": "nbd", "options": format!("nbds_max={count}")});
+    assert_eq!(reason(&node.assign(&json!({"kernelModules": [nbd(1)]}))), "Converged");
     let picture = || {
-        host.sh("grep -r . /etc/modprobe.d /etc/modules-load.d | sort; cut -d' ' -f1 /proc/modules | sort; ls /sys/class/net")
+        host.sh("grep -r . /etc/modprobe.d /etc/modules-load.d | sort; cut -d' ' -f1 /proc/modules | sort; ls /sys/block")
     };
     let before = picture();
-    let report = node.assign(&failing(json!({"kernelModules": [dummy(2), {"name": "veth"}]})));
+    let report = node.assign(&failing(json!({"kernelModules": [nbd(2), {"name": "veth"}]})));
     assert_eq!(report["resources"][0]["resource"], "healthCheck:never", "{report:#}");
     assert_eq!(picture(), before, "{report:#}");
 
     let holder = json!({"name": "holder", "run": "modprobe vxlan", "revert": "true", "requires": [{"kernelModule": "udp_tunnel"}]});
-    let modules = json!([dummy(1), {"name": "udp_tunnel"}]);
+    let modules = json!([nbd(1), {"name": "udp_tunnel"}]);
     let report = node.assign(&failing(json!({"kernelModules": modules, "scripts": [holder]})));
     let left = not_undone(&report);
-    assert!(left.len() == 1 && left[0].contains("udp_tunnel is in use by vxlan"), "{report:#}");
+    assert!(
+        left.len() == 1 && left[0].contains("udp_tunnel is in use by the module vxlan"),
+        "{report:#}"
+    );
     assert_eq!(host.sh("find /etc/modules-load.d -name '*udp_tunnel*'"), "");
 }
