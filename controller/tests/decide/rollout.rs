@@ -294,7 +294,7 @@ fn a_key_is_sealed_once_for_each_recipient_and_stored_revision() {
 #[test]
 fn a_revision_is_pruned_only_once_nothing_uses_it() {
     let mut it = under_way(1, json!({}));
-    it.apply("web", "v3", json!({}));
+    it.apply("web", "v3", json!({"revisionHistoryLimit": 1}));
     assert_eq!(it.plan().prune, NOTHING);
     it.pass();
     it.report_with("n1", |report| report.enforcing = Some("v2".into()));

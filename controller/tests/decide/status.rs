@@ -34,6 +34,10 @@ fn status_counts_every_node_and_names_the_cause() {
         ],
         "currentRevision": "v1",
         "updateRevision": "v2",
+        "history": [
+            {"number": 1, "revision": "v1", "time": "2026-01-05T00:00:00Z"},
+            {"number": 2, "revision": "v2", "time": now},
+        ],
         "summary": "0/3",
         "nodes": {"selected": 3, "updated": 1, "ready": 0, "progressing": 0, "pending": 1, "failed": 1,
             "conflicted": 0, "paused": 0, "unreachable": 1, "drifted": 0, "removing": 0},

@@ -70,6 +70,7 @@ impl World {
                 ..Rollout::default()
             },
             ready_label: (rng.u8(..4) == 0).then(|| format!("{name}-ready")),
+            revision_history_limit: Some(rng.u32(1..=3)),
             packages: vec![Package { name: revision(name, rng, false), ..Package::default() }],
             ..HostConfigSpec::default()
         };
