@@ -12,7 +12,7 @@ use std::{
 use futures::{StreamExt, stream};
 use hostconfig_crds::host_state::HostState;
 use hostconfig_e2e::{lab, repo_path};
-use k8s_openapi::api::{apps::v1::ControllerRevision, core::v1::Node};
+use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, Client, ResourceExt,
     api::{ListParams, Patch, PatchParams, PostParams},
@@ -77,10 +77,6 @@ pub async fn run(nodes: usize) {
         format!("{:.2} writes a node; controller {peak:.0} MiB", writes as f64 / nodes as f64);
     row(&format!("The cost of a rollout over {nodes} simulated nodes"), &cost, "", "");
 
-    let revisions = Api::<ControllerRevision>::namespaced(client.clone(), NAMESPACE);
-    while revisions.list(&ListParams::default()).await.unwrap().items.len() > CONFIGS {
-        sleep(Duration::from_millis(100)).await;
-    }
     drop(controller);
     restart_api(nodes).await;
     drop(agents);
