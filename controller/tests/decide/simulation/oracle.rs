@@ -185,7 +185,8 @@ pub fn check_the_end(world: &World) -> Result<(), String> {
         let clear = spec.drain.is_none() && spec.failed_drain.is_none() && spec.joining.is_empty();
         oracle.require(cordon && bare && clear, "a cordon, drain, annotation or taint leaks", name);
     }
-    let kept: u32 = configs.values().map(|it| it.spec.revision_history_limit.unwrap() + 1).sum();
+    let limits = configs.values().filter_map(|it| it.spec.revision_history_limit);
+    let kept: u32 = limits.map(|limit| limit + 1).sum();
     oracle.require(world.revisions.items.len() <= kept as usize, "revisions leak", "the fleet");
     oracle.verdict()
 }
