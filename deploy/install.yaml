@@ -2078,41 +2078,10 @@ spec:
                   type: object
                 type: array
               history:
-                description: The latest changes and repairs, oldest first. The host's journal has them all.
-                items:
-                  description: Something that the agent did to the host.
-                  properties:
-                    action:
-                      description: What was done.
-                      type: string
-                    config:
-                      description: The config that asked for it.
-                      type: string
-                    repair:
-                      description: True where it put drift right.
-                      type: boolean
-                    resource:
-                      description: Such as `file:/etc/motd`. Left out where it is about the whole revision.
-                      type: string
-                    revision:
-                      description: The revision that was being applied or rolled back. Left out for a removal.
-                      type: string
-                    sequence:
-                      description: Counts the node's changes, from 1.
-                      format: int64
-                      minimum: 0.0
-                      type: integer
-                    time:
-                      description: When.
-                      format: date-time
-                      type: string
-                  required:
-                  - action
-                  - config
-                  - sequence
-                  - time
-                  type: object
-                type: array
+                description: |-
+                  The latest changes and repairs, oldest first, each a line of JSON. `kubectl hostconfig history --node`
+                  reads them. The host's journal has them all.
+                type: string
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status answers.

@@ -261,8 +261,10 @@ pub struct HostStateStatus {
     /// The latest repairs of drift, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<Repair>,
-    /// The latest changes and repairs, oldest first. The host's journal has them all.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The latest changes and repairs, oldest first, each a line of JSON. `kubectl hostconfig history --node`
+    /// reads them. The host's journal has them all.
+    #[serde(skip_serializing_if = "Vec::is_empty", with = "crate::json_lines")]
+    #[schemars(with = "String")]
     pub history: Vec<HostChange>,
     /// What configs have left on the host and nothing manages now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -427,7 +429,7 @@ pub struct Repair {
 }
 
 /// Something that the agent did to the host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HostChange {
     /// Counts the node's changes, from 1.

@@ -15,6 +15,7 @@ pub mod eviction;
 pub mod graph;
 pub mod host_config;
 pub mod host_state;
+mod json_lines;
 mod kinds;
 pub mod manifest;
 pub mod plan_copy;

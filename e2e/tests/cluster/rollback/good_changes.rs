@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::bad_changes::GUARD_TRACES;
 use crate::config::{Config, IN_NAMESPACE, items};
+use crate::plugin::plugin_json;
 use crate::rollouts::scenario::only;
 
 #[test]
@@ -44,7 +45,7 @@ fn a_slow_script_a_new_agent_and_a_new_controller_do_not() {
     config.wait_ready_on(1);
     assert_eq!((node.read(&config.file), node.read(&entered)), ("new".into(), "in\n".into()));
     assert_eq!(node.sh(GUARD_TRACES), "");
-    let state = cluster.object("hs", node.name());
-    let ours = items(&state["status"]["history"]).iter().filter(|it| it["config"] == config.name);
-    assert_eq!(Vec::from_iter(ours.map(|it| &it["action"])), ["create", "run", "confirmed"]);
+    let (_, history) = plugin_json(&["history", "--node", node.name(), &config.name]);
+    let actions = items(&history["changes"]).iter().map(|it| &it["action"]);
+    assert_eq!(Vec::from_iter(actions), ["create", "run", "confirmed"]);
 }
