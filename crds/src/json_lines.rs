@@ -1,7 +1,7 @@
 //! A list stored as one text, with a line of JSON for each entry.
 //!
 //! The API server validates and tracks every field of an object at each write. As a list of objects,
-//! a node's history would more than double the time that each write to its HostState takes.
+//! a node's history would double the time that each write to its HostState takes.
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned, ser::Error as _,
