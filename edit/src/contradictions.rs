@@ -16,12 +16,15 @@ pub fn contradictions(edits: &[&[Part]]) -> Vec<(usize, usize)> {
         return Vec::new();
     }
     let (mut keys, mut blocks, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut items, mut settings) = (Vec::new(), HashMap::<_, Vec<_>>::new());
     for (edit, parts) in edits.iter().enumerate() {
         for part in *parts {
             match part {
                 Part::Key(key) => keys.push((edit, key)),
                 Part::Block(block) => blocks.push((edit, block)),
                 Part::Line(line) => lines.push((edit, line)),
+                Part::Item(_) => items.push((edit, part)),
+                Part::Setting(_) => settings.entry(part.label()).or_default().push((edit, part)),
             }
         }
     }
@@ -29,6 +32,10 @@ pub fn contradictions(edits: &[&[Part]]) -> Vec<(usize, usize)> {
     among_keys(&keys, &mut pairs);
     among_blocks(&blocks, &mut pairs);
     of_lines(&lines, &blocks, &mut pairs);
+    let all =
+        edits.iter().enumerate().flat_map(|(edit, it)| it.iter().map(move |part| (edit, part)));
+    pairs.among(&items, &Vec::from_iter(all));
+    settings.values().for_each(|alike| pairs.among(alike, alike));
     pairs.0.into_iter().collect()
 }
 
@@ -40,6 +47,13 @@ impl Pairs {
         for &one in these {
             let others = those.iter().filter(|other| **other != one);
             self.0.extend(others.map(|&other| (one.min(other), one.max(other))));
+        }
+    }
+
+    fn among(&mut self, these: &[(usize, &Part)], those: &[(usize, &Part)]) {
+        for (edit, part) in these {
+            let rivals = those.iter().filter(|(other, it)| other != edit && part.contradicts(it));
+            self.between(&[*edit], &Vec::from_iter(rivals.map(|(other, _)| *other)));
         }
     }
 

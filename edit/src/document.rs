@@ -8,7 +8,7 @@ use super::{
     error::Error,
     format::MergeFormat,
     parse::{parse, syntax},
-    syntax::{Borrowed, dotted, get},
+    syntax::{Borrowed, ITEM, dotted, get},
 };
 
 pub struct Document {
@@ -50,6 +50,28 @@ impl Document {
             .map_err(|error| self.hindrance(path, raw).unwrap_or(error))?;
         let (text, root) = self.written(path, raw)?;
         self.accept(text, &root, path, raw)
+    }
+
+    pub fn item(&self, path: &[String], index: usize) -> Result<String, Error> {
+        syntax(self.format).item(&self.text, path, index)
+    }
+
+    /// Replaces an item of the list at `path`, adds one where there is no index, or removes one.
+    pub fn put_item(
+        &mut self,
+        path: &[String],
+        index: Option<usize>,
+        item: Option<&[u8]>,
+    ) -> Result<(), Error> {
+        let item = item.map(|item| Self::open(self.format, item)).transpose()?;
+        let mut items = self.get(path).and_then(Value::as_array).cloned().unwrap_or_default();
+        let range = index.map_or(items.len()..items.len(), |index| index..index + 1);
+        items.splice(range, item.as_ref().map(|item| item.root[ITEM].clone()));
+        put(&mut self.root, path, Some(Value::Array(items)))?;
+        let item = item.as_ref().map(|item| item.text.as_str());
+        let text = syntax(self.format).put_item(&self.text, path, index, item)?;
+        let root = parse(self.format, &text).unwrap_or_default();
+        self.accept(text, &root, path, Some(""))
     }
 
     /// Puts `raw`, or nothing, in place of a key of ours, which then has whatever the file gives it.

@@ -9,4 +9,7 @@ pub enum MergeFormat {
     Toml,
     Yaml,
     Json,
+    Ini,
+    #[serde(rename = "Env")]
+    Env,
 }

@@ -17,8 +17,8 @@ use super::{
 
 /// For each edit, whether [`apply_to`](crate::apply_to) succeeds and leaves the content as it is.
 ///
-/// True is certain, and false is not: it is also the answer for every edit of an OpenSSH config, and
-/// for an edit whose parts undo each other.
+/// True is certain, and false is not: it is also the answer for every edit of an OpenSSH config, for
+/// items and settings, and for an edit whose parts undo each other.
 pub fn holding(edits: &[&[Part]], path: &Path, content: &[u8]) -> Vec<bool> {
     let (Ok((_, text)), None) = (split_bom(content), Ssh::of(path)) else {
         return vec![false; edits.len()];
@@ -35,6 +35,7 @@ pub fn holding(edits: &[&[Part]], path: &Path, content: &[u8]) -> Vec<bool> {
                 }
                 Part::Block(block) => blocks.push((edit, block)),
                 Part::Line(line) => lines.push((edit, line)),
+                Part::Item(_) | Part::Setting(_) => holds[edit] = false,
             }
         }
     }

@@ -1,14 +1,18 @@
 //! JSON, with its key order and layout kept.
 
+use std::ops::Range;
+
 use jsonc_parser::{
-    ParseOptions,
+    CollectOptions, ParseOptions,
+    common::Ranged,
     cst::{CstInputValue, CstObject, CstRootNode},
+    parse_to_ast,
 };
 use serde_json::Value;
 
 use super::{
     error::Error,
-    syntax::{Content, Syntax, dotted, get, lost, too_deep},
+    syntax::{Content, ITEM, Syntax, dotted, get, lost, too_deep},
 };
 
 pub struct Json;
@@ -46,6 +50,35 @@ impl Syntax for Json {
         Ok(root.to_string())
     }
 
+    fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error> {
+        Ok(format!("{{\"{ITEM}\": {}}}", &text[span(text, path, Some(index))?]))
+    }
+
+    fn put_item(
+        &self,
+        text: &str,
+        path: &[String],
+        index: Option<usize>,
+        item: Option<&str>,
+    ) -> Result<String, Error> {
+        let root = tree(text)?;
+        let (key, parents) = path.split_last().ok_or_else(|| lost(path))?;
+        let list = table(&root, parents).array_value(key).ok_or_else(|| lost(path))?;
+        match (index, item) {
+            (Some(index), Some(item)) => {
+                let (mut text, new) = (text.to_owned(), span(item, &[ITEM.to_owned()], None)?);
+                text.replace_range(span(&text, path, Some(index))?, &item[new]);
+                return Ok(text);
+            }
+            (None, Some(item)) => drop(list.append(input(self.parse(item)?[ITEM].take()))),
+            (index, None) => {
+                let found = index.and_then(|index| list.elements().into_iter().nth(index));
+                found.ok_or_else(|| lost(path))?.remove();
+            }
+        }
+        Ok(root.to_string())
+    }
+
     fn hindrance(&self, text: &str, path: &[String], _removes: bool) -> Option<String> {
         written_twice(&tree(text).ok()?, path)
     }
@@ -63,6 +96,18 @@ impl Content for (CstRootNode, Value) {
     fn raw(&self, path: &[String]) -> Result<String, Error> {
         Ok(get(&self.1, path).ok_or_else(|| lost(path))?.to_string())
     }
+}
+
+/// Where the value at `path` is written, or that item of it.
+fn span(text: &str, path: &[String], index: Option<usize>) -> Result<Range<usize>, Error> {
+    let parsed = parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
+    let find = || {
+        let root = parsed.as_ref().ok()?.value.as_ref()?;
+        let value = path.iter().try_fold(root, |it, key| Some(&it.as_object()?.get(key)?.value))?;
+        let value = index.map_or(Some(value), |index| value.as_array()?.elements.get(index))?;
+        Some(value.start()..value.end())
+    };
+    find().ok_or_else(|| lost(path))
 }
 
 fn names(table: &CstObject) -> Vec<String> {

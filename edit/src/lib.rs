@@ -1,5 +1,5 @@
-//! Editing part of someone else's file. An edit is made of parts (a key, a block or a line), each
-//! owned and undone on its own.
+//! Editing part of someone else's file. An edit is made of parts (a key, a list's item, a setting,
+//! a block or a line), each owned and undone on its own.
 
 mod block;
 mod bytes;
@@ -8,12 +8,14 @@ mod document;
 mod error;
 mod format;
 mod holding;
+mod item;
 mod json;
 mod line;
 mod matching;
 mod merge;
 mod parse;
 mod part;
+mod setting;
 mod ssh;
 mod syntax;
 mod toml;
@@ -25,9 +27,9 @@ pub use self::{
     error::Error,
     format::MergeFormat,
     holding::holding,
-    line::Line,
+    line::{Anchor, Line},
     merge::Key,
-    part::{Part, Undo, apply, apply_to, merge_parts},
+    part::{Part, Undo, apply, apply_to, merge_parts, merge_parts_by},
 };
 
 #[cfg(test)]

@@ -15,11 +15,37 @@ const MAX_PATTERN_DEPTH: u32 = 64;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 
 /// Every line that matches `pattern` or equals `value` becomes `value`, or goes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Line {
     pub pattern: Option<String>,
     pub value: Option<String>,
     pub present: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub anchor: Option<Anchor>,
+}
+
+/// Where a new line goes, by a pattern.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Anchor {
+    /// The first line that matches.
+    Before(String),
+    /// The last.
+    After(String),
+}
+
+impl Anchor {
+    fn place(&self, lines: &Lines) -> Result<usize, Error> {
+        let (Self::Before(pattern) | Self::After(pattern)) = self;
+        let regex = Line::regex(pattern)?;
+        let matches = |line: &Vec<u8>| regex.is_match(&String::from_utf8_lossy(bare(line)));
+        let (field, at) = match self {
+            Self::Before(_) => ("before", lines.iter().position(matches)),
+            Self::After(_) => ("after", lines.iter().rposition(matches).map(|at| at + 1)),
+        };
+        at.ok_or_else(|| {
+            Error::Refused(format!("no line matches `{field}`, so the new one has no place"))
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,6 +140,13 @@ impl Line {
             let missing_at = match global {
                 Some(ssh) => ssh.place_if_missing(&lines, &new[0])?,
                 None => was.is_empty().then_some(lines.len()),
+            };
+            let missing_at = match (missing_at, &self.anchor) {
+                // In a section of an OpenSSH file, a line is not meant for all connections.
+                (Some(latest), Some(anchor)) => {
+                    Some(anchor.place(&lines)?).filter(|at| *at <= latest || was.is_empty())
+                }
+                (at, _) => at,
             };
             if let Some(at) = missing_at {
                 added_end = insert(&mut lines, at, new, end);

@@ -15,7 +15,7 @@ use super::{
 };
 
 /// Each key is a claim of its own, under its whole path, and is written and checked on its own.
-const MAX_KEYS: usize = 2000;
+pub(super) const MAX_KEYS: usize = 2000;
 const MAX_PATH_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,20 +89,45 @@ fn leaves(value: &Value) -> (usize, usize) {
     })
 }
 
-/// The keys are of one format.
-pub(super) fn apply(keys: &[&Key], text: &mut Vec<u8>) -> Result<Vec<Option<Undo>>, Error> {
+/// The keys are of one format. `original` is the file before any part of the same edit.
+pub(super) fn apply(
+    keys: &[&Key],
+    text: &mut Vec<u8>,
+    original: &[u8],
+) -> Result<Vec<Option<Undo>>, Error> {
     let Some(format) = keys.first().map(|key| key.format) else { return Ok(Vec::new()) };
     let mut file = Document::open(format, text)?;
     if keys.iter().all(|key| key.holds(&file)) {
         return Ok(vec![None; keys.len()]);
     }
-    let original = Document::open(format, text)?;
+    let original = Document::open(format, original)?;
     let undos = keys.iter().map(|key| key.apply(&mut file, &original)).collect::<Result<_, _>>()?;
     *text = file.finish();
     Ok(undos)
 }
 
 impl Key {
+    pub(super) fn empty_list(format: MergeFormat, path: &[String]) -> Self {
+        let raw = match format {
+            MergeFormat::Toml => "value = []",
+            _ => " []",
+        };
+        Self { format, path: path.to_owned(), value: Value::Array(Vec::new()), raw: raw.to_owned() }
+    }
+
+    pub(super) fn apply_alone(
+        &self,
+        text: &mut Vec<u8>,
+        original: &[u8],
+    ) -> Result<Option<Undo>, Error> {
+        let mut file = Document::open(self.format, text)?;
+        let undo = self.apply(&mut file, &Document::open(self.format, original)?)?;
+        if undo.is_some() {
+            *text = file.finish();
+        }
+        Ok(undo)
+    }
+
     pub(super) fn dotted(&self) -> String {
         dotted(&self.path)
     }

@@ -16,6 +16,7 @@ pub fn syntax(format: MergeFormat) -> &'static dyn Syntax {
         MergeFormat::Toml => &Toml,
         MergeFormat::Yaml => &Yaml,
         MergeFormat::Json => &Json,
+        MergeFormat::Ini | MergeFormat::Env => unreachable!("these have settings, not keys"),
     }
 }
 

@@ -9,8 +9,10 @@ use super::{
     bytes::split_bom,
     error::Error,
     format::MergeFormat,
+    item::{self, Item, Merged},
     line::{self, Line},
     merge::{self, Key},
+    setting::{self, Setting},
     ssh::Ssh,
 };
 
@@ -19,6 +21,8 @@ pub enum Part {
     Key(Key),
     Block(Block),
     Line(Line),
+    Item(Item),
+    Setting(Setting),
 }
 
 /// How to take one part back.
@@ -27,12 +31,36 @@ pub enum Undo {
     Key(merge::Undo),
     Block(block::BlockUndo),
     Line(line::LineUndo),
+    Item(item::ItemUndo),
+    Setting(setting::SettingUndo),
 }
 
 /// One part for each value in `content` that is not itself a table with entries.
 pub fn merge_parts(format: MergeFormat, content: &str) -> Result<Vec<Part>, Error> {
+    merge_parts_by(format, content, &[])
+}
+
+/// The same, but with `list_keys` a list of tables merges by the first of those that all its items
+/// have, and a list of flags by their names.
+pub fn merge_parts_by(
+    format: MergeFormat,
+    content: &str,
+    list_keys: &[String],
+) -> Result<Vec<Part>, Error> {
     let content = content.strip_prefix('\u{feff}').unwrap_or(content);
-    Ok(merge::keys(format, content)?.into_iter().map(Part::Key).collect())
+    if matches!(format, MergeFormat::Ini | MergeFormat::Env) {
+        return Ok(setting::settings(format, content)?.into_iter().map(Part::Setting).collect());
+    }
+    let part = |merged: Merged| match merged {
+        Merged::Key(key) => Part::Key(key),
+        Merged::Item(item) => Part::Item(item),
+    };
+    let parts = Vec::from_iter(item::merged(format, content, list_keys)?.into_iter().map(part));
+    if parts.len() > merge::MAX_KEYS {
+        let limit = merge::MAX_KEYS;
+        return Err(Error::Refused(format!("is over the limit of {limit} keys; split the edit")));
+    }
+    Ok(parts)
 }
 
 /// [`apply_to`] for a text that is no file in particular.
@@ -48,8 +76,8 @@ pub fn apply_to(
     path: &Path,
     content: &[u8],
 ) -> Result<(Vec<u8>, Vec<Option<Undo>>), Error> {
-    let ((bom, text), ssh) = (split_bom(content)?, Ssh::of(path));
-    let (mut text, mut undos) = (text.to_vec(), Vec::new());
+    let ((bom, original), ssh) = (split_bom(content)?, Ssh::of(path));
+    let (mut text, mut undos) = (original.to_vec(), Vec::new());
     let alike = |one: &Part, next: &Part| {
         one.key().zip(next.key()).is_some_and(|(one, next)| one.format == next.format)
     };
@@ -57,9 +85,14 @@ pub fn apply_to(
         match run {
             [Part::Block(block)] => undos.push(block.apply(&mut text, ssh)?.map(Undo::Block)),
             [Part::Line(line)] => undos.push(line.apply(&mut text, ssh)?.map(Undo::Line)),
+            [Part::Item(item)] => undos.push(item.apply(&mut text, original)?.map(Undo::Item)),
+            [Part::Setting(it)] => undos.push(it.apply(&mut text, original)?.map(Undo::Setting)),
             keys => {
-                let merged =
-                    merge::apply(&Vec::from_iter(keys.iter().flat_map(Part::key)), &mut text)?;
+                let merged = merge::apply(
+                    &Vec::from_iter(keys.iter().flat_map(Part::key)),
+                    &mut text,
+                    original,
+                )?;
                 undos.extend(merged.into_iter().map(|undo| undo.map(Undo::Key)));
             }
         }
@@ -76,6 +109,8 @@ impl Part {
     pub fn label(&self) -> String {
         match self {
             Self::Key(key) => format!("key {}", key.dotted()),
+            Self::Item(item) => format!("key {}", item.label()),
+            Self::Setting(setting) => format!("key {}", setting.label()),
             Self::Block(block) => format!("block {}", block.name),
             Self::Line(line) => format!(
                 "line {}",
@@ -95,7 +130,12 @@ impl Part {
             (Self::Line(line), Self::Block(block)) | (Self::Block(block), Self::Line(line)) => {
                 line.would_change(block.lines())
             }
-            (Self::Key(_), _) | (_, Self::Key(_)) => false,
+            (Self::Item(one), Self::Item(other)) => one.contradicts(other),
+            (Self::Item(item), Self::Key(key)) | (Self::Key(key), Self::Item(item)) => {
+                item.is_replaced_by(key)
+            }
+            (Self::Setting(one), Self::Setting(other)) => one.contradicts(other),
+            _ => false,
         }
     }
 }
@@ -112,6 +152,8 @@ impl Undo {
         let reverted = match self {
             Self::Key(undo) => undo.revert(text)?,
             Self::Block(undo) => undo.revert(text)?,
+            Self::Item(undo) => undo.revert(text)?,
+            Self::Setting(undo) => undo.revert(text)?,
             Self::Line(undo) => undo.revert(text, Ssh::of(path)),
         };
         Ok([bom, &reverted].concat())
@@ -123,6 +165,8 @@ impl Undo {
             (Self::Key(first), Self::Key(later)) => Self::Key(first.and(later)),
             (Self::Block(first), Self::Block(later)) => Self::Block(first.and(later)),
             (Self::Line(first), Self::Line(later)) => Self::Line(first.and(later)),
+            (Self::Item(first), Self::Item(later)) => Self::Item(first.and(later)),
+            (Self::Setting(first), Self::Setting(later)) => Self::Setting(first.and(later)),
             (_, later) => later,
         }
     }

@@ -7,6 +7,9 @@ use super::error::Error;
 /// A replaced value goes into the ledger, which can't be read back beyond 128 levels.
 pub const MAX_DEPTH: usize = 64;
 
+/// The one key of a document that holds a list's item.
+pub const ITEM: &str = "value";
+
 /// Texts have LF line ends here. A `raw` value is a value's text, in a form of the format's choosing.
 /// Every method but `parse` takes only a text that parses.
 pub trait Syntax {
@@ -19,6 +22,16 @@ pub trait Syntax {
     }
     /// Sets a value, making the tables on the way, or with `None` removes it.
     fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error>;
+    /// An item of the list at `path`, as a document with the one key [`ITEM`].
+    fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error>;
+    /// Puts such a document's item in place of that at `index`, or with no index at the end.
+    fn put_item(
+        &self,
+        text: &str,
+        path: &[String],
+        index: Option<usize>,
+        item: Option<&str>,
+    ) -> Result<String, Error>;
     fn borrowed(&self, _text: &str, _path: &[String]) -> Result<Option<Borrowed>, Error> {
         Ok(None)
     }

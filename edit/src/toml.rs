@@ -6,7 +6,7 @@ use toml_parser::{Source, lexer::TokenKind};
 
 use super::{
     error::Error,
-    syntax::{Content, MAX_DEPTH, Syntax, lost, too_deep},
+    syntax::{Content, ITEM, MAX_DEPTH, Syntax, lost, too_deep},
 };
 
 /// A raw value is a document with this one key, since a table has no text without a name.
@@ -60,6 +60,68 @@ impl Syntax for Toml {
         }
         Ok(file.to_string())
     }
+
+    fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error> {
+        let (file, mut holder) = (document(text)?, DocumentMut::new());
+        let item = match find(&file, path)? {
+            Item::ArrayOfTables(tables) => tables.get(index).cloned().map(Item::Table),
+            list => list.as_array().and_then(|list| list.get(index)).map(|value| {
+                let mut value = value.clone();
+                value.decor_mut().clear();
+                Item::Value(value)
+            }),
+        };
+        holder.insert(ITEM, item.ok_or_else(|| lost(path))?);
+        Ok(holder.to_string())
+    }
+
+    fn put_item(
+        &self,
+        text: &str,
+        path: &[String],
+        index: Option<usize>,
+        item: Option<&str>,
+    ) -> Result<String, Error> {
+        let mut file = document(text)?;
+        let list = path.iter().try_fold(file.as_item_mut(), |item, key| item.get_mut(key));
+        let item = item.map(document).transpose()?.and_then(|mut holder| holder.remove(ITEM));
+        list.and_then(|list| put_item(list, index, item)).ok_or_else(|| lost(path))?;
+        Ok(file.to_string())
+    }
+}
+
+fn put_item(list: &mut Item, index: Option<usize>, item: Option<Item>) -> Option<()> {
+    match (&mut *list, index, item) {
+        // With its last table it would be gone, not empty.
+        (Item::ArrayOfTables(tables), _, None) if tables.len() == 1 => {
+            *list = toml_edit::value(toml_edit::Array::new());
+        }
+        (Item::ArrayOfTables(tables), _, None) => drop(tables.remove(index?)),
+        (Item::ArrayOfTables(tables), index, Some(mut item)) => {
+            forget_positions(&mut item);
+            let mut table = item.into_table().ok()?;
+            match index.and_then(|index| tables.get_mut(index)) {
+                Some(old) => {
+                    table.set_position(old.position());
+                    *old = table;
+                }
+                None => {
+                    table.decor_mut().clear();
+                    tables.push(table);
+                }
+            }
+        }
+        (list, index, None) => drop(list.as_array_mut()?.remove(index?)),
+        (list, index, Some(item)) => {
+            let (list, mut value) = (list.as_array_mut()?, item.into_value().ok()?);
+            value.decor_mut().clear();
+            match index {
+                Some(index) => drop(list.replace(index, value)),
+                None => list.push(value),
+            }
+        }
+    }
+    Some(())
 }
 
 impl Content for DocumentMut {

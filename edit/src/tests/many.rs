@@ -54,7 +54,9 @@ const TABLES: &[&str] = &[
 fn edit() -> impl Strategy<Value = Vec<Part>> {
     let text = |of: &'static [&'static str]| select(of).prop_map(str::to_owned);
     let line = (option::weighted(0.8, text(PATTERNS)), option::of(text(LINES)), any::<bool>())
-        .prop_map(|(pattern, value, present)| Part::Line(Line { pattern, value, present }));
+        .prop_map(|(pattern, value, present)| {
+            Part::Line(Line { pattern, value, present, anchor: None })
+        });
     let content = prop_oneof![6 => text(LINES), 1 => text(&["# END hostconfig y"])];
     let block = (text(&["x", "y", "x ", ""]), vec(content, 0..3))
         .prop_map(|(name, lines)| Part::Block(Block { name, content: lines.join("\n") }));
@@ -116,7 +118,12 @@ proptest! {
 }
 
 fn replacing(pattern: String, value: String) -> Vec<Part> {
-    vec![Part::Line(Line { pattern: Some(pattern), value: Some(value), present: true })]
+    vec![Part::Line(Line {
+        pattern: Some(pattern),
+        value: Some(value),
+        present: true,
+        anchor: None,
+    })]
 }
 
 #[test]

@@ -1,5 +1,7 @@
 mod bytes;
+mod lists;
 mod many;
+mod settings;
 mod ssh;
 mod unnamed_keys;
 
@@ -55,6 +57,7 @@ fn merged(format: MergeFormat, text: &str, content: &str) -> String {
 
 fn line(pattern: &str, value: Option<&str>) -> Part {
     Part::Line(Line {
+        anchor: None,
         pattern: Some(pattern.into()),
         value: value.map(Into::into),
         present: value.is_some(),

@@ -5,6 +5,7 @@ mod build;
 mod events;
 mod flow;
 mod limits;
+mod list;
 mod meaning;
 mod source;
 mod tree;
@@ -58,6 +59,23 @@ impl Syntax for Yaml {
         let (above, below) = (&source.lines[..range.start], &source.lines[range.end..]);
         let lines = above.iter().copied().chain(new.iter().map(String::as_str));
         Ok(lines.chain(below.iter().copied()).flat_map(|line| [line, "\n"]).collect())
+    }
+
+    fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error> {
+        list::item(&Source::new(text)?, path, index).ok_or_else(|| lost(path))
+    }
+
+    fn put_item(
+        &self,
+        text: &str,
+        path: &[String],
+        index: Option<usize>,
+        item: Option<&str>,
+    ) -> Result<String, Error> {
+        match list::with(&Source::new(text)?, path, index, item)? {
+            list::Changed::Text(text) => Ok(text),
+            list::Changed::List(raw) => self.put(text, path, Some(&raw)),
+        }
     }
 
     fn borrowed(&self, text: &str, path: &[String]) -> Result<Option<Borrowed>, Error> {

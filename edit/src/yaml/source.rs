@@ -173,10 +173,10 @@ fn opens_block_scalar(line: &str) -> bool {
     })
 }
 
-fn is_filler(text: &str) -> bool {
+pub fn is_filler(text: &str) -> bool {
     text.trim().is_empty() || text.trim_start().starts_with('#')
 }
 
-fn indent_of(line: &str) -> usize {
+pub fn indent_of(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
 }

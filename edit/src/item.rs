@@ -1,0 +1,284 @@
+//! Merging into the items of a list. An item is lifted out as a document of its own, with the one key
+//! [`ITEM`], merged like any other, and put back.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    document::Document,
+    error::Error,
+    format::MergeFormat,
+    merge::{self, Key},
+    parse::syntax,
+    syntax::{ITEM, dotted},
+};
+
+/// One value inside one item, or just the item's being there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    place: Place,
+    /// The least that makes the item.
+    seed: String,
+    inner: Option<Box<Merged>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Merged {
+    Key(Key),
+    Item(Item),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Place {
+    format: MergeFormat,
+    list: Vec<String>,
+    name: Name,
+}
+
+/// What tells an item from the others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Name {
+    Field(String, Value),
+    /// `--v`, of `--v=2`.
+    Flag(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ItemUndo {
+    place: Place,
+    inner: Option<Box<InnerUndo>>,
+    /// If we added the item, what it is once all of ours has left it.
+    made_as: Option<Value>,
+    made_list: Option<merge::Undo>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum InnerUndo {
+    Key(merge::Undo),
+    Item(ItemUndo),
+}
+
+/// The keys of `text`, with each list that can be merged taken apart.
+pub(super) fn merged(
+    format: MergeFormat,
+    text: &str,
+    fields: &[String],
+) -> Result<Vec<Merged>, Error> {
+    let mut all = Vec::new();
+    for key in merge::keys(format, text)? {
+        let Some(names) = Name::of_each(&key.value, fields) else {
+            all.push(Merged::Key(key));
+            continue;
+        };
+        for (index, name) in names.iter().enumerate() {
+            let place = Place { format, list: key.path.clone(), name: name.clone() };
+            if names[..index].contains(name) {
+                return Err(Error::Refused(format!("has {} twice; keep one", place.label())));
+            }
+            let item = syntax(format).item(&text.replace("\r\n", "\n"), &key.path, index)?;
+            let mut inside = merged(format, &item, fields)?;
+            let seed = match name {
+                Name::Flag(_) => item,
+                Name::Field(field, _) => {
+                    let is_name = |it: &mut Merged| matches!(it, Merged::Key(key) if key.path == [ITEM, field]);
+                    let mut seed = Vec::new();
+                    for naming in inside.extract_if(.., is_name) {
+                        naming.apply(&mut seed, b"")?;
+                    }
+                    String::from_utf8_lossy(&seed).into_owned()
+                }
+            };
+            let bare = inside.is_empty().then_some(None);
+            let inners = inside.into_iter().map(|it| Some(Box::new(it))).chain(bare);
+            let part =
+                |inner| Merged::Item(Item { place: place.clone(), seed: seed.clone(), inner });
+            all.extend(inners.map(part));
+        }
+    }
+    Ok(all)
+}
+
+impl Name {
+    fn of_each(list: &Value, fields: &[String]) -> Option<Vec<Self>> {
+        let items = list.as_array().filter(|it| !it.is_empty() && !fields.is_empty())?;
+        let by = |field: &String| {
+            let is_scalar = |it: &&Value| it.is_string() || it.is_number();
+            let name = |it: &Value| {
+                Some(Self::Field(field.clone(), it.get(field).filter(is_scalar)?.clone()))
+            };
+            items.iter().map(name).collect()
+        };
+        let flags = || items.iter().map(|it| Some(Self::Flag(flag(it)?.to_owned()))).collect();
+        fields.iter().find_map(by).or_else(flags)
+    }
+
+    fn is_of(&self, item: &Value) -> bool {
+        match self {
+            Self::Field(field, value) => item.get(field) == Some(value),
+            Self::Flag(name) => flag(item) == Some(name),
+        }
+    }
+}
+
+fn flag(item: &Value) -> Option<&str> {
+    item.as_str().filter(|it| it.starts_with('-'))?.split('=').next()
+}
+
+impl Place {
+    fn label(&self) -> String {
+        let name = match &self.name {
+            Name::Field(field, value) => format!("{field}={value}"),
+            Name::Flag(name) => name.clone(),
+        };
+        format!("{}[{name}]", dotted(&self.list))
+    }
+
+    fn items<'a>(&self, file: &'a Document) -> Result<Option<&'a [Value]>, Error> {
+        match file.get(&self.list) {
+            None | Some(Value::Null) => Ok(None),
+            Some(Value::Array(items)) => Ok(Some(items)),
+            Some(_) => Err(Error::Refused(format!("{} is not a list", dotted(&self.list)))),
+        }
+    }
+
+    fn find(&self, file: &Document) -> Result<Option<usize>, Error> {
+        let items = self.items(file)?.unwrap_or_default();
+        let mut found = (0..items.len()).filter(|at| self.name.is_of(&items[*at]));
+        match (found.next(), found.next()) {
+            (_, Some(_)) => Err(Error::Refused(format!("has {} twice; keep one", self.label()))),
+            (only, None) => Ok(only),
+        }
+    }
+
+    /// `--flag=new` in place of `--flag` would leave the old value behind it as an argument.
+    fn expect_whole_flag(&self, file: &Document, index: usize) -> Result<(), Error> {
+        let items = self.items(file)?.unwrap_or_default();
+        let is_bare = matches!(&self.name, Name::Flag(name) if items[index] == **name);
+        if is_bare && items.get(index + 1).is_some_and(|next| flag(next).is_none()) {
+            let label = self.label();
+            return Err(Error::Refused(format!(
+                "{label} has its value in the next item; write the two as one, with `=`"
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Merged {
+    fn label(&self) -> String {
+        match self {
+            Self::Key(key) => key.dotted(),
+            Self::Item(item) => item.label(),
+        }
+    }
+
+    fn contradicts(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Key(one), Self::Key(other)) => one.contradicts(other),
+            (Self::Item(one), Self::Item(other)) => one.contradicts(other),
+            (Self::Item(item), Self::Key(key)) | (Self::Key(key), Self::Item(item)) => {
+                item.is_replaced_by(key)
+            }
+        }
+    }
+
+    fn apply(&self, text: &mut Vec<u8>, original: &[u8]) -> Result<Option<InnerUndo>, Error> {
+        Ok(match self {
+            Self::Key(key) => key.apply_alone(text, original)?.map(InnerUndo::Key),
+            Self::Item(item) => item.apply(text, original)?.map(InnerUndo::Item),
+        })
+    }
+}
+
+impl Item {
+    pub(super) fn label(&self) -> String {
+        let inner = self.inner.as_ref().map(|it| it.label()).unwrap_or_default();
+        self.place.label() + inner.strip_prefix(ITEM).unwrap_or_default()
+    }
+
+    pub(super) fn contradicts(&self, other: &Self) -> bool {
+        let inners = self.inner.as_ref().zip(other.inner.as_ref());
+        self.place == other.place && inners.is_some_and(|(one, other)| one.contradicts(other))
+    }
+
+    pub(super) fn is_replaced_by(&self, key: &Key) -> bool {
+        self.place.list.starts_with(&key.path) && key.value != json!({})
+    }
+
+    /// `original` is the file before any part of the same edit, which decides what items are ours.
+    pub(super) fn apply(
+        &self,
+        text: &mut Vec<u8>,
+        original: &[u8],
+    ) -> Result<Option<ItemUndo>, Error> {
+        let (place, format) = (&self.place, self.place.format);
+        let (empty_list, mut changed) = (Key::empty_list(format, &place.list), text.clone());
+        if place.items(&Document::open(format, text)?)?.is_none() {
+            empty_list.apply_alone(&mut changed, original)?;
+        }
+        let (mut file, before) =
+            (Document::open(format, &changed)?, Document::open(format, original)?);
+        let lifted =
+            |file: &Document| place.find(file)?.map(|at| file.item(&place.list, at)).transpose();
+        let (index, found, first) = (place.find(&file)?, lifted(&file)?, lifted(&before)?);
+        let mut item = found.unwrap_or_else(|| self.seed.clone()).into_bytes();
+        let item_before = first.as_ref().unwrap_or(&self.seed).as_bytes();
+        let inner = self.inner.as_ref().map(|it| it.apply(&mut item, item_before)).transpose()?;
+        match (index, inner.as_ref().and_then(Option::as_ref)) {
+            (Some(_), None) => return Ok(None),
+            (Some(index), Some(_)) => place.expect_whole_flag(&file, index)?,
+            (None, _) => {}
+        }
+        file.put_item(&place.list, index, Some(&item))?;
+        let made_list = match place.items(&before)? {
+            None => empty_list.apply_alone(&mut original.to_owned(), original)?,
+            Some(_) => None,
+        };
+        let made_as = first.is_none().then(|| meaning(format, self.seed.as_bytes())).transpose()?;
+        *text = file.finish();
+        let inner = inner.flatten().map(Box::new);
+        Ok(Some(ItemUndo { place: place.clone(), inner, made_as, made_list }))
+    }
+}
+
+fn meaning(format: MergeFormat, item: &[u8]) -> Result<Value, Error> {
+    Ok(Document::open(format, item)?.get(&[ITEM.to_owned()]).cloned().unwrap_or_default())
+}
+
+impl ItemUndo {
+    pub(super) fn revert(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
+        let (place, format) = (&self.place, self.place.format);
+        let mut file = Document::open(format, text)?;
+        let Some(index) = place.find(&file)? else { return Ok(text.to_owned()) };
+        let found = file.item(&place.list, index)?.into_bytes();
+        let item = match self.inner.as_deref() {
+            Some(InnerUndo::Key(undo)) => undo.revert(&found)?,
+            Some(InnerUndo::Item(undo)) => undo.revert(&found)?,
+            None => found.clone(),
+        };
+        let stays = Some(meaning(format, &item)?) != self.made_as;
+        if stays && item == found {
+            return Ok(text.to_owned());
+        }
+        file.put_item(&place.list, Some(index), stays.then_some(&item))?;
+        let is_empty = place.items(&file)?.is_some_and(<[Value]>::is_empty);
+        match self.made_list.as_ref().filter(|_| is_empty) {
+            Some(list) => list.revert(&file.finish()),
+            None => Ok(file.finish()),
+        }
+    }
+
+    pub(super) fn and(self, later: Self) -> Self {
+        let inner = match (self.inner.map(|it| *it), later.inner.map(|it| *it)) {
+            (Some(InnerUndo::Key(first)), Some(InnerUndo::Key(later))) => {
+                Some(InnerUndo::Key(first.and(later)))
+            }
+            (Some(InnerUndo::Item(first)), Some(InnerUndo::Item(later))) => {
+                Some(InnerUndo::Item(first.and(later)))
+            }
+            (first, later) => later.or(first),
+        };
+        Self { inner: inner.map(Box::new), ..self }
+    }
+}
