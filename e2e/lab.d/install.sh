@@ -10,9 +10,9 @@ ROOT_PACKAGES=(systemd systemd-sysv dbus procps iproute2 iptables containerd run
   libnss-extrausers inotify-tools strace)
 REPOSITORY_PACKAGES=(haproxy needrestart)
 RHEL_PACKAGES=(dnf dnf-plugins-core rpm createrepo-c file)
-# For the examples. A host sees them after `lab-extras`.
-EXTRA_PACKAGES=(ca-certificates chrony cryptsetup dmsetup grub2-common kmod nfs-common open-iscsi
-  openssh-server postgresql)
+# For the examples and tests. A host sees them after `lab-extras`.
+EXTRA_PACKAGES=(bzip2 ca-certificates chrony cryptsetup dmsetup fdisk gpg gpg-agent grub2-common kmod
+  nfs-common open-iscsi openssh-server postgresql sudo systemd-boot systemd-zram-generator xz-utils zip zstd)
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_missing() {
@@ -32,10 +32,10 @@ install_missing() {
   )
 }
 
-# install_tools COMMAND=PACKAGE...
+# install_tools COMMAND=PACKAGE...: a file will do for a command.
 install_tools() {
   local tool missing=()
-  for tool in "$@"; do have "${tool%=*}" || missing+=("${tool#*=}"); done
+  for tool in "$@"; do have "${tool%=*}" || [[ -f ${tool%=*} ]] || missing+=("${tool#*=}"); done
   [[ -f $DEBIAN_KEYRING ]] || missing+=(debian-archive-keyring)
   ((${#missing[@]})) || return 0
   have apt-get || die "install these (named as in Debian), then try again: ${missing[*]}"

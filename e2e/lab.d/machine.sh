@@ -153,10 +153,14 @@ host_up() {
     --peers) install_peers ;;
     --uutils | --dnf5) install_testing "${2#--}" ;;
     --vm | --selinux) install_vm "${2#--}" ;;
+    --uefi) install_vm vm ;;
     *) bad_usage ;;
   esac
   create_machine "$1" host "${2:-}"
-  case ${2:-} in --vm | --selinux) create_vm_disks "$MACHINES/$1" "${2#--}" ;; esac
+  case ${2:-} in
+    --vm | --selinux) create_vm_disks "$MACHINES/$1" "${2#--}" ;;
+    --uefi) create_vm_disks "$MACHINES/$1" vm && create_uefi_disk "$MACHINES/$1" ;;
+  esac
   : >"$MACHINES/$1/complete"
   power_on "$1"
 }

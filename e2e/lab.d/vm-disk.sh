@@ -68,8 +68,24 @@ create_vm_disks() {
   mkdir -p "$1/agent"
   cp "$REPO/dist/bin/hostconfig-agent" "$1/agent/" || die "there is no agent to run; run 'make binaries'"
   quietly mkfs.ext4 -O ^has_journal -d "$1/agent" "$1/agent.img" 512M
+  truncate --size=128M "$1/spare.img"
   mkfifo "$1"/shell.{in,out}
   echo "$2" >"$1/vm"
+}
+
+# Makes the spare disk in DIR an EFI system partition, with systemd-boot and one entry.
+create_uefi_disk() {
+  local esp=(-i "$1/spare.img@@$PARTITION_OFFSET")
+  (lock install-uefi && install_tools mcopy=mtools "$OVMF/OVMF_CODE_4M.fd=ovmf")
+  cp "$OVMF/OVMF_VARS_4M.fd" "$1/firmware.fd"
+  mkdir -p "$1"/esp/{EFI/BOOT,loader/entries}
+  dpkg-deb --fsys-tarfile "$CACHE"/extras/debs/systemd-boot-efi_*.deb |
+    tar --extract --to-stdout ./usr/lib/systemd/boot/efi/systemd-bootx64.efi >"$1/esp/EFI/BOOT/BOOTX64.EFI"
+  cp "$CACHE/vm/kernel" "$1/esp/linux"
+  printf '%s\n' "title Debian" "linux /linux" "options root=/dev/nvme0n1 rw $KERNEL_ARGUMENTS" >"$1/esp/loader/entries/debian.conf"
+  printf '%s\n' 'label: gpt' "start=$((PARTITION_OFFSET / 512)), size=120M, type=uefi" | sfdisk --quiet "$1/spare.img"
+  mformat "${esp[@]}" -T $((120 << 11)) -F ::
+  mcopy "${esp[@]}" -s "$1"/esp/* ::
 }
 
 # Writes the node's own files, which are in DIR/disk, into its copy of the image.

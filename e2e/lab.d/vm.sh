@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Machines with a kernel of their own: emulated by QEMU, and reached over a serial port.
 
+OVMF=/usr/share/OVMF
+
 is_vm() { [[ -f $MACHINES/$1/vm ]]; }
 
 # Now and then the emulated kernel hangs before it has touched its disk.
@@ -28,13 +30,22 @@ emulate() {
     plug_in "$dir"
     more=(-m 2048 -smp 2 -nic "user,model=virtio-net-pci,ipv6=off,hostfwd=tcp::10250-:10250"
       -drive "file=images.img,format=raw,if=none,id=images" -device "nvme-ns,drive=images,nsid=3")
+  elif [[ -f uefi ]]; then
+    more=(-m 1024 -nic none -drive "if=pflash,format=raw,readonly=on,file=$OVMF/OVMF_CODE_4M.fd"
+      -drive "if=pflash,format=raw,file=firmware.fd")
   else
     more=(-m 1024 -nic none -kernel "$part/kernel" -append "root=/dev/nvme0n1 rw $(<"$part/arguments")")
   fi
+  [[ ! -f spare.img ]] || more+=(-drive "file=spare.img,format=raw,if=none,id=spare" -device "nvme-ns,drive=spare")
   exec qemu-system-x86_64 -accel tcg -nodefaults -display none -serial file:/dev/stdout -serial pipe:shell \
     -device nvme,serial=lab \
     -drive file=disk.img,format=raw,if=none,id=root,cache=unsafe -device nvme-ns,drive=root,nsid=1 \
     -drive file=agent.img,format=raw,if=none,id=agent -device nvme-ns,drive=agent,nsid=2 "${more[@]}"
+}
+
+unplug_disk() {
+  require_machine "$1"
+  rm "$MACHINES/$1/spare.img" || die "$1 has no spare disk; only virtual machines do"
 }
 
 vm_boots() { grep -c 'lab-shell is ready' "$MACHINES/$1/supervisor.log" || true; }

@@ -34,6 +34,11 @@ impl Host {
         Self::boot(&["--vm"])
     }
 
+    /// Like [`Host::vm`], but systemd-boot starts it, from the spare disk.
+    pub fn with_systemd_boot() -> Self {
+        Self::boot(&["--uefi"])
+    }
+
     /// Like [`Host::vm`], with SELinux enforcing Debian's policy.
     pub fn with_selinux() -> Self {
         Self::boot(&["--selinux"])
@@ -188,6 +193,12 @@ impl Host {
     #[track_caller]
     pub fn power_on(&self) {
         lab(&["node", "power-on", &self.name]);
+    }
+
+    /// Takes a virtual machine's spare disk away, from its next power-on.
+    #[track_caller]
+    pub fn unplug_disk(&self) {
+        lab(&["node", "unplug-disk", &self.name]);
     }
 
     /// Drops all of a node's traffic. Commands still run on it.
