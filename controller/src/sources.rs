@@ -107,7 +107,9 @@ impl Sources {
     }
 
     pub fn resolve(&self, spec: &HostConfigSpec) -> Result<Resolved, Vec<Issue>> {
-        Revision::of(spec).resolve(|kind, key| self.value(kind, key))
+        let keys =
+            |kind, name: &str| Ok(self.required(kind, name)?.values.keys().cloned().collect());
+        Revision::of(spec).resolve_listing(|kind, key| self.value(kind, key), keys)
     }
 
     fn resolution(
@@ -161,11 +163,14 @@ impl Sources {
         }
     }
 
+    fn required(&self, kind: SourceKind, name: &str) -> Result<&Source, String> {
+        self.find(kind, name).ok_or_else(|| {
+            format!("there is no {kind:?} {name} in namespace {}; create it there", self.namespace)
+        })
+    }
+
     fn value(&self, kind: SourceKind, KeyRef { name, key }: &KeyRef) -> Result<Vec<u8>, String> {
-        let namespace = &self.namespace;
-        let source = self.find(kind, name).ok_or_else(|| {
-            format!("there is no {kind:?} {name} in namespace {namespace}; create it there")
-        })?;
+        let (namespace, source) = (&self.namespace, self.required(kind, name)?);
         source.values.get(key).cloned().ok_or_else(|| {
             let hint = text::did_you_mean(key, source.values.keys());
             format!("{kind:?} {namespace}/{name} has no key {key}; add it.{hint}")

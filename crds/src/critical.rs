@@ -60,7 +60,10 @@ pub fn unguarded_restarts(spec: &HostConfigSpec) -> Vec<Issue> {
     }
     let services = spec.services.iter().enumerate().filter_map(|(at, service)| {
         let name = service.name.strip_suffix(".service").unwrap_or(&service.name);
-        let is_triggered = !service.restart_on.is_empty() || !service.reload_on.is_empty();
+        let is_triggered = !service.restart_on.is_empty()
+            || !service.reload_on.is_empty()
+            || service.unit.is_some()
+            || !service.drop_ins.is_empty();
         (is_triggered && risky_units().any(|unit| unit == name))
             .then(|| (format!("spec.services[{at}]"), format!("restarts {name}")))
     });

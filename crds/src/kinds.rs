@@ -14,16 +14,30 @@ use strum::{EnumString, IntoStaticStr, VariantArray};
 macro_rules! with_kinds {
     ($make:ident) => {
         $make! {
+            /// Certificate authorities for the host to trust.
+            CaCertificate(CaCertificate) in ca_certificates "caCertificates" by name "name";
+            /// Where packages come from.
+            Repository(Repository) in repositories "repositories" by name "name";
             /// Packages to install, pin or remove.
             Package(Package) in packages "packages" by name "name";
             /// Kernel modules to load or block.
             KernelModule(KernelModule) in kernel_modules "kernelModules" by name "name";
+            /// File systems, mounted now and at every boot.
+            Mount(Mount) in mounts "mounts" by path "path";
+            /// Local groups.
+            Group(Group) in groups "groups" by name "name";
+            /// Local users, and their SSH keys.
+            User(User) in users "users" by name "name";
             /// Files, directories and symbolic links.
             File(File) in files "files" by path "path";
             /// Changes to parts of files that something else owns.
             FileEdit(FileEdit) in file_edits "fileEdits" by name "name";
             /// Kernel parameters.
             Sysctl(Sysctl) in sysctls "sysctls" by name "name";
+            /// Swap files and devices.
+            Swap(Swap) in swap "swap" by path "path";
+            /// Arguments on the kernel's command line.
+            KernelArgument(KernelArguments) in kernel_arguments "kernelArguments" by name "name";
             /// Scripts, for what the other kinds can't say.
             Script(Script) in scripts "scripts" by name "name";
             /// systemd units.
@@ -44,21 +58,30 @@ macro_rules! kind {
         #[serde(rename_all = "camelCase")]
         #[strum(serialize_all = "camelCase")]
         pub enum Kind {
-            $($kind),*
+            $($kind,)*
+            /// What a `files` entry puts inside its directory.
+            Tree,
+            /// A part of a `fileEdits` entry that the first release couldn't take back.
+            Setting,
         }
 
         impl Kind {
+            /// Those that a spec has a list of.
+            pub const ALL: &'static [Self] = &[$(Self::$kind),*];
+
             /// The field of the spec that lists resources of this kind, as users write it.
             pub fn list_field(self) -> &'static str {
                 match self {
-                    $(Self::$kind => $list_json),*
+                    $(Self::$kind => $list_json,)*
+                    Self::Tree | Self::Setting => self.listed_as().list_field(),
                 }
             }
 
             /// The field that identifies a resource in its list, as users write it.
             pub fn key_field(self) -> &'static str {
                 match self {
-                    $(Self::$kind => $key_json),*
+                    $(Self::$kind => $key_json,)*
+                    Self::Tree | Self::Setting => self.listed_as().key_field(),
                 }
             }
         }
@@ -67,7 +90,16 @@ macro_rules! kind {
 with_kinds!(kind);
 
 impl Kind {
-    pub const ALL: &'static [Self] = Self::VARIANTS;
+    /// Those that a node may have records of.
+    pub const RECORDED: &'static [Self] = Self::VARIANTS;
+
+    pub fn listed_as(self) -> Self {
+        match self {
+            Self::Tree => Self::File,
+            Self::Setting => Self::FileEdit,
+            listed => listed,
+        }
+    }
 
     /// The key that a reference to this kind uses.
     pub fn as_str(self) -> &'static str {
@@ -81,7 +113,7 @@ mod tests {
 
     #[test]
     fn a_kind_has_the_same_name_in_references_and_in_ids() {
-        for &kind in Kind::ALL {
+        for &kind in Kind::RECORDED {
             assert_eq!(serde_json::json!(kind), kind.as_str());
             assert_eq!(kind.as_str().parse(), Ok(kind));
         }

@@ -12,6 +12,7 @@ pub mod conditions;
 pub mod config_status;
 pub mod critical;
 pub mod eviction;
+pub mod formats;
 pub mod graph;
 pub mod host_config;
 pub mod host_state;

@@ -100,6 +100,15 @@ pub enum Reason {
     RollingBack,
     RolledBack,
     NotUndone,
+    // Trees, mounts, swap, accounts and the boot.
+    ArchiveRefused,
+    WrongPackage,
+    InUse,
+    MountFailed,
+    DeviceNotBlank,
+    KubeletRefusesSwap,
+    IdTaken,
+    BootFailed,
 }
 
 impl Reason {

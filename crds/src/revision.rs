@@ -19,6 +19,8 @@ pub const FORMAT: u32 = 2;
 
 /// The first format whose agents can roll back. An earlier one refuses an assignment that asks for it.
 pub const ROLLBACK_FORMAT: u32 = 2;
+/// The first with more than the first release's kinds and fields.
+const MORE_KINDS_FORMAT: u32 = 2;
 /// Leaves room under etcd's limit on one object.
 pub const MAX_BYTES: usize = 1 << 20;
 
@@ -62,12 +64,16 @@ macro_rules! revision {
                 for check in &mut revision.health_checks {
                     check.timeout.take_if(|timeout| *timeout == HealthCheck::DEFAULT_TIMEOUT);
                 }
+                if !revision.entries().all(|(_, entry)| entry.is_of_first_format()) {
+                    revision.format = MORE_KINDS_FORMAT;
+                }
                 revision
             }
 
             pub(crate) fn list(&self, kind: Kind) -> Vec<&dyn Entry> {
                 match kind {
-                    $(Kind::$kind => self.$list.iter().map(|entry| entry as _).collect()),*
+                    $(Kind::$kind => self.$list.iter().map(|entry| entry as _).collect(),)*
+                    Kind::Tree | Kind::Setting => Vec::new(),
                 }
             }
         }
@@ -81,11 +87,25 @@ pub enum SourceKind {
     Secret,
 }
 
+impl SourceKind {
+    /// The field that names one of its keys, or all of it.
+    pub fn field(self, is_whole: bool) -> &'static str {
+        match (self, is_whole) {
+            (Self::ConfigMap, false) => "configMapKeyRef",
+            (Self::ConfigMap, true) => "configMapRef",
+            (Self::Secret, false) => "secretKeyRef",
+            (Self::Secret, true) => "secretRef",
+        }
+    }
+}
+
 /// One use of a ConfigMap or Secret.
 pub struct SourceUse<'a> {
     pub field: String,
     pub kind: SourceKind,
     pub key: &'a KeyRef,
+    /// Every key is used.
+    pub is_whole: bool,
     /// A var with a default does without it.
     pub optional: bool,
 }
@@ -114,13 +134,12 @@ impl Revision {
         let mut add = |field: String,
                        config_map: Option<&'a KeyRef>,
                        secret: Option<&'a KeyRef>,
-                       optional: bool| {
-            for (kind, name, key) in [
-                (SourceKind::ConfigMap, "configMapKeyRef", config_map),
-                (SourceKind::Secret, "secretKeyRef", secret),
-            ] {
+                       optional: bool,
+                       is_whole: bool| {
+            for (kind, key) in [(SourceKind::ConfigMap, config_map), (SourceKind::Secret, secret)] {
                 uses.extend(key.map(|key| SourceUse {
-                    field: format!("{field}.{name}"),
+                    field: format!("{field}.{}", kind.field(is_whole)),
+                    is_whole,
                     kind,
                     key,
                     optional,
@@ -135,33 +154,47 @@ impl Revision {
                     from.config_map_key_ref.as_ref(),
                     from.secret_key_ref.as_ref(),
                     from.default.is_some(),
+                    false,
                 );
             }
         }
         for (field, source) in self.sourced_fields() {
-            add(field, source.config_map, source.secret, false);
+            add(field, source.config_map, source.secret, false, source.is_whole);
         }
         uses
     }
 
-    /// Looks up every source. `lookup` gives the value, or says what is missing.
+    /// [`Self::resolve_listing`] for a revision that uses no source whole.
     pub fn resolve(
+        self,
+        lookup: impl Fn(SourceKind, &KeyRef) -> Result<Vec<u8>, String>,
+    ) -> Result<Resolved, Vec<Issue>> {
+        self.resolve_listing(lookup, |_, _| Err("its keys can't be listed here".to_owned()))
+    }
+
+    /// Looks up every source. `lookup` gives a value and `keys` an object's keys, or says what is missing.
+    pub fn resolve_listing(
         mut self,
         lookup: impl Fn(SourceKind, &KeyRef) -> Result<Vec<u8>, String>,
+        keys: impl Fn(SourceKind, &str) -> Result<Vec<String>, String>,
     ) -> Result<Resolved, Vec<Issue>> {
         let (mut config_maps, mut secrets, mut missing) =
             (BTreeMap::new(), Secrets::new(), Vec::new());
-        for source in self.sources() {
-            match (lookup(source.kind, source.key), source.kind) {
-                (Ok(value), SourceKind::ConfigMap) => {
-                    drop(config_maps.insert(source.key.source_key(), value.into()))
-                }
-                (Ok(value), SourceKind::Secret) => {
-                    drop(secrets.insert(source.key.source_key(), value.into()))
-                }
-                (Err(_), _) if source.optional => {}
-                (Err(message), _) => missing.push(Issue::new(source.field, message)),
-            }
+        for SourceUse { field, kind, key: KeyRef { name, key }, is_whole, optional } in
+            self.sources()
+        {
+            let take = |key: String| {
+                let key = KeyRef { name: name.clone(), key };
+                let value = Blob::from(lookup(kind, &key)?);
+                match kind {
+                    SourceKind::ConfigMap => config_maps.insert(key.source_key(), value),
+                    SourceKind::Secret => secrets.insert(key.source_key(), value),
+                };
+                Ok(())
+            };
+            let used = if is_whole { keys(kind, name) } else { Ok(vec![key.clone()]) };
+            let fault = used.and_then(|used| used.into_iter().try_for_each(take)).err();
+            missing.extend(fault.filter(|_| !optional).map(|message| Issue::new(field, message)));
         }
         self.config_maps = config_maps;
         if missing.is_empty() { Ok(Resolved { revision: self, secrets }) } else { Err(missing) }

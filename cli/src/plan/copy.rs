@@ -45,17 +45,19 @@ pub async fn changed_sources(
     manifests: &Manifests,
     config: &HostConfig,
 ) -> Result<Sources, Error> {
-    let mut used = BTreeMap::<_, Vec<String>>::new();
+    let mut used = BTreeMap::<_, Vec<Option<String>>>::new();
     for source in Revision::of(&config.spec).sources() {
         used.entry((source.kind, source.key.name.clone()))
             .or_default()
-            .push(source.key.key.clone());
+            .push((!source.is_whole).then(|| source.key.key.clone()));
     }
     let mut changed = Sources::new();
     for ((kind, name), keys) in used {
         let Some(given) = manifests.given(kind, &name) else { continue };
         let in_use = |all: &Values| -> Values {
-            keys.iter().filter_map(|key| Some((key.clone(), all.get(key)?.clone()))).collect()
+            let is_used =
+                |key: &String| keys.iter().any(|it| it.as_ref().is_none_or(|it| it == key));
+            all.clone().into_iter().filter(|(key, _)| is_used(key)).collect()
         };
         let action = format!("get {kind:?} {name}");
         let live = match cluster.send(&action, api(cluster, kind).get_opt(&name)).await {
@@ -127,9 +129,9 @@ impl Copy {
             ..self.spec.clone()
         });
         for ((kind, name), copy) in self.renames() {
-            let field =
-                if *kind == SourceKind::Secret { "secretKeyRef" } else { "configMapKeyRef" };
-            redirect(&mut spec, field, name, &copy);
+            for is_whole in [false, true] {
+                redirect(&mut spec, kind.field(is_whole), name, &copy);
+            }
         }
         let resource = ApiResource::erase::<HostConfig>(&());
         let mut config = DynamicObject::new(&self.name, &resource).data(json!({"spec": spec}));

@@ -115,6 +115,13 @@ impl Checker {
         }
     }
 
+    pub fn each_rendered(&mut self, list: &str, values: &[String], limit: usize, form: Form) {
+        self.at_most(list, values.len(), limit);
+        for (index, value) in values.iter().enumerate() {
+            self.rendered(format_args!("{list}[{index}]"), Some(value), form);
+        }
+    }
+
     pub fn command(&mut self, field: impl fmt::Display, text: Option<&str>, template: bool) {
         let Some(text) = text else { return };
         self.accept(&field, names::command(text));

@@ -58,17 +58,13 @@ fn name_of(config: &HostConfig) -> &str {
 impl Manifests {
     /// The config's revision, with the ConfigMaps and Secrets of the same files as its sources.
     pub fn resolve(&self, config: &HostConfig) -> Result<Resolved, Vec<Diagnostic>> {
-        self.resolve_with(config, |kind, key| self.look_up(kind, key))
+        self.resolve_with(config, |_, _| true)
     }
 
     /// The faults in those of the config's sources that the files have. A cluster may have the rest.
     pub fn check_given_sources(&self, config: &HostConfig) -> Vec<Diagnostic> {
-        let lookup = |kind, key: &KeyRef| match self.given(kind, &key.name) {
-            Some(_) => self.look_up(kind, key),
-            // Valid as a command, a template and a value.
-            None => Ok(b":".to_vec()),
-        };
-        self.resolve_with(config, lookup).err().unwrap_or_default()
+        let is_given = |kind: SourceKind, name: &str| self.given(kind, name).is_some();
+        self.resolve_with(config, is_given).err().unwrap_or_default()
     }
 
     /// Warnings that matter only in a cluster, where there is a rollback to be had.
@@ -82,10 +78,11 @@ impl Manifests {
         Some(&self.sources.get(&(kind, name.to_owned()))?.first()?.values)
     }
 
+    /// Leaves out the sources that are not `is_needed`.
     fn resolve_with(
         &self,
         config: &HostConfig,
-        lookup: impl Fn(SourceKind, &KeyRef) -> Result<Vec<u8>, String>,
+        is_needed: impl Fn(SourceKind, &str) -> bool,
     ) -> Result<Resolved, Vec<Diagnostic>> {
         let locate = |issues: Vec<Issue>| -> Vec<Diagnostic> {
             issues.into_iter().map(|issue| self.locate(name_of(config), issue)).collect()
@@ -109,19 +106,32 @@ impl Manifests {
             return Err(locate(ambiguous));
         }
         let has_sources = !sources.is_empty();
-        let resolved = revision.resolve(lookup).map_err(locate)?;
+        let lookup = |kind: SourceKind, key: &KeyRef| {
+            if is_needed(kind, &key.name) { self.look_up(kind, key) } else { Ok(Vec::new()) }
+        };
+        let keys = |kind: SourceKind, name: &str| match is_needed(kind, name) {
+            true => Ok(self.find(kind, name)?.values.keys().cloned().collect()),
+            false => Ok(Vec::new()),
+        };
+        let mut resolved = revision.resolve_listing(lookup, keys).map_err(locate)?;
+        let is_kept = |kind, key: &str| is_needed(kind, key.split('/').next().unwrap_or(key));
+        resolved.revision.config_maps.retain(|key, _| is_kept(SourceKind::ConfigMap, key));
+        resolved.secrets.retain(|key, _| is_kept(SourceKind::Secret, key));
         // Without sources, `read` has checked all that there is.
         let issues = if has_sources { validate::resolved(&resolved) } else { Vec::new() };
         if issues.is_empty() { Ok(resolved) } else { Err(locate(issues)) }
     }
 
-    fn look_up(&self, kind: SourceKind, KeyRef { name, key }: &KeyRef) -> Result<Vec<u8>, String> {
-        let Some(source) = self.sources.get(&(kind, name.clone())).and_then(|all| all.first())
-        else {
+    fn find(&self, kind: SourceKind, name: &str) -> Result<&Source, String> {
+        self.sources.get(&(kind, name.to_owned())).and_then(|all| all.first()).ok_or_else(|| {
             let peers = self.sources.keys().filter(|peer| peer.0 == kind).map(|peer| &peer.1);
             let hint = text::did_you_mean(name, peers);
-            return Err(format!("{kind:?} {name:?} is in none of the files given; add it.{hint}"));
-        };
+            format!("{kind:?} {name:?} is in none of the files given; add it.{hint}")
+        })
+    }
+
+    fn look_up(&self, kind: SourceKind, KeyRef { name, key }: &KeyRef) -> Result<Vec<u8>, String> {
+        let source = self.find(kind, name)?;
         source.values.get(key).cloned().ok_or_else(|| {
             let hint = text::did_you_mean(key, source.values.keys());
             format!("{kind:?} {name:?} at {} has no key {key:?}; add it.{hint}", source.place)

@@ -1,6 +1,9 @@
 //! What makes a resource kind: a [`resource!`], its [`Rules`], and a row in the table of kinds.
 
-use super::{common::Common, sources::SourcedField};
+use super::{
+    common::{Common, Disruption},
+    sources::SourcedField,
+};
 use crate::{check::Checker, reference::ResourceId};
 
 /// What only the kind itself knows.
@@ -11,6 +14,16 @@ pub(crate) trait Rules {
 
     /// The fields that name a ConfigMap or Secret. Only these are put in the revision.
     fn sources(&self) -> Vec<SourcedField<'_>>;
+
+    /// Whether the first release could read it.
+    fn is_of_first_format(&self) -> bool {
+        false
+    }
+
+    /// What any change of it takes, whatever the user has written.
+    fn implied_disruption(&self) -> Option<Disruption> {
+        None
+    }
 
     /// Unsets each optional field that spells out its default, so that doing so renames no revision.
     fn drop_defaults(&mut self) {}
@@ -70,7 +83,7 @@ macro_rules! resource {
                     requires: &self.requires,
                     triggers: vec![$(($label, &self.$trigger)),*],
                     when: self.when.as_deref(),
-                    disruption: self.disruption,
+                    disruption: self.disruption.max($crate::resources::declare::Rules::implied_disruption(self)),
                     reboot_if: self.reboot_if.as_deref(),
                     removal_policy: self.removal_policy,
                 }

@@ -23,8 +23,14 @@ resource! {
         "rule": "!(has(self.content) && has(self.contentFrom))",
         "message": "set content or contentFrom, not both",
     }, {
-        "rule": "!(has(self.content) || has(self.contentFrom) || has(self.validate)) || ((!has(self.type) || self.type == 'File') && (!has(self.state) || self.state == 'Present'))",
-        "message": "content, contentFrom and validate are for a Present File",
+        "rule": "!(has(self.content) || has(self.contentFrom) || has(self.validate)) || ((!has(self.type) || self.type == 'File' || (self.type == 'Directory' && !has(self.content) && !has(self.validate))) && (!has(self.state) || self.state == 'Present'))",
+        "message": "content, contentFrom and validate are for a Present File, and contentFrom also for a Directory",
+    }, {
+        "rule": "!has(self.contentFrom) || (has(self.type) && self.type == 'Directory' ? !(has(self.contentFrom.configMapKeyRef) || has(self.contentFrom.secretKeyRef) || has(self.contentFrom.archiveMember)) : !(has(self.contentFrom.configMapRef) || has(self.contentFrom.secretRef) || has(self.contentFrom.stripComponents)))",
+        "message": "configMapRef, secretRef and stripComponents are for a Directory, which takes no single key or member",
+    }, {
+        "rule": "!has(self.purge) || !self.purge || (has(self.contentFrom) && has(self.type) && self.type == 'Directory')",
+        "message": "purge is for a Directory with contentFrom",
     }, {
         "rule": "has(self.linkTarget) == (has(self.type) && self.type == 'Symlink' && (!has(self.state) || self.state == 'Present'))",
         "message": "a Present Symlink needs linkTarget, and nothing else takes it",
@@ -47,7 +53,7 @@ resource! {
         /// The exact content; `""` is an empty file. With no content source only the metadata is managed, and the file is never created.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content: Option<Arc<str>>,
-        /// Takes the content from elsewhere.
+        /// Takes the content from elsewhere. For a `Directory`, that is a whole ConfigMap, Secret or archive.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content_from: Option<ContentSource>,
         /// Renders the content and this resource's commands as Jinja templates.
@@ -71,6 +77,38 @@ resource! {
         /// A command that must accept new content before it is installed. `$1` is a copy of it, which must be left as it is.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub validate: Option<String>,
+        /// For a `Directory` with `contentFrom`: also removes what we didn't put there, unless a config declares it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub purge: bool,
+    }
+}
+
+impl File {
+    pub fn is_tree(&self) -> bool {
+        self.file_type == FileType::Directory && self.content_from.is_some()
+    }
+
+    fn check_tree(&self, field: &str, checker: &mut Checker) {
+        checker.require(
+            !self.purge || self.is_tree(),
+            field,
+            "purge is for a Directory with contentFrom",
+        );
+        if self.purge && !has_markup(&self.path) {
+            checker.accept(format_args!("{field}.path"), names::purged_path(&self.path));
+        }
+        let Some(from) = &self.content_from else { return };
+        let is_of_one = from.config_map_key_ref.is_some()
+            || from.secret_key_ref.is_some()
+            || from.archive_member.is_some();
+        let is_of_many = from.config_map_ref.is_some()
+            || from.secret_ref.is_some()
+            || from.strip_components.is_some();
+        checker.require(
+            if self.is_tree() { !is_of_one } else { !is_of_many },
+            field,
+            "configMapRef, secretRef and stripComponents are for a Directory, which takes no single key or member",
+        );
     }
 }
 
@@ -102,17 +140,18 @@ impl Rules for File {
 
         let present =
             |file_type: FileType| self.state == Presence::Present && self.file_type == file_type;
-        let filled =
-            self.content.is_some() || self.content_from.is_some() || self.validate.is_some();
+        self.check_tree(field, checker);
+        let is_one_file = self.content.is_some() || self.validate.is_some();
+        let filled = is_one_file || self.content_from.is_some();
         checker.require(
             self.content.is_none() || self.content_from.is_none(),
             field,
             "set content or contentFrom, not both",
         );
         checker.require(
-            !filled || present(FileType::File),
+            !filled || present(FileType::File) || (present(FileType::Directory) && !is_one_file),
             field,
-            "content, contentFrom and validate are for a Present File",
+            "content, contentFrom and validate are for a Present File, and contentFrom also for a Directory",
         );
         let message = "a Present Symlink needs linkTarget, and nothing else takes it";
         checker.require(self.link_target.is_some() == present(FileType::Symlink), field, message);
@@ -123,13 +162,19 @@ impl Rules for File {
         );
     }
 
+    fn is_of_first_format(&self) -> bool {
+        !self.is_tree()
+    }
+
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let Some(from) = &self.content_from else { return Vec::new() };
         let is_template = self.template && from.url.is_none();
         vec![SourcedField {
             field: "contentFrom".into(),
-            config_map: from.config_map_key_ref.as_ref(),
-            secret: from.secret_key_ref.as_ref(),
+            config_map: from.config_map(),
+            secret: from.secret(),
+            is_whole: from.config_map_ref.is_some() || from.secret_ref.is_some(),
+            bytes: None,
             text: is_template.then_some(TextRules { form: |_| Ok(()), template: true }),
         }]
     }

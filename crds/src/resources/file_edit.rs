@@ -24,10 +24,10 @@ resource! {
         /// Identifies the edit, and names its block in the file. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
-        /// The absolute path of a file of at most 4 MiB, which for `merge` must be UTF-8. Rendered as a template.
+        /// The absolute path of a file of at most 4 MiB, which for a TOML, YAML or JSON `merge` must be UTF-8. Rendered as a template.
         #[schemars(length(min = 2, max = 4095), regex(pattern = PATH_PATTERN))]
         pub path: String,
-        /// Keys to set in a TOML, YAML or JSON file.
+        /// Keys to set in a TOML, YAML, JSON, INI or Env file.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub merge: Option<Merge>,
         /// Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end, or in an OpenSSH file above the first section.
@@ -57,7 +57,16 @@ impl Rules for FileEdit {
         checker.require(exactly_one(&ways), field, "set exactly one of merge, block and line");
 
         if let Some(merge) = &self.merge {
-            let parses = |content: &str| edit::merge_parts(merge.format, content).map(drop);
+            let parses = |content: &str| merge.parts(content).map(drop);
+            checker.require(
+                merge.list_keys.is_empty() || !merge.is_by_lines(),
+                format_args!("{field}.merge"),
+                "listKeys is for TOML, YAML and JSON",
+            );
+            checker.at_most(format_args!("{field}.merge.listKeys"), merge.list_keys.len(), 20);
+            for (index, key) in merge.list_keys.iter().enumerate() {
+                checker.accept(format_args!("{field}.merge.listKeys[{index}]"), names::label(key));
+            }
             check_text(
                 checker,
                 &format!("{field}.merge.content"),
@@ -80,13 +89,24 @@ impl Rules for FileEdit {
                 format_args!("{field}.line"),
                 "a Present line needs value, and an Absent one match or value",
             );
-            if let Some(pattern) = &line.pattern {
+            let anchors = usize::from(line.before.is_some()) + usize::from(line.after.is_some());
+            checker.require(
+                anchors <= usize::from(line.state == Presence::Present),
+                format_args!("{field}.line"),
+                "a Present line takes before or after, not both, and an Absent one neither",
+            );
+            let patterns =
+                [("match", &line.pattern), ("before", &line.before), ("after", &line.after)];
+            for (name, pattern) in
+                patterns.iter().filter_map(|(name, it)| Some((name, it.as_ref()?)))
+            {
+                let field = format!("{field}.line.{name}");
                 checker.require(
                     !pattern.is_empty(),
-                    format_args!("{field}.line.match"),
+                    &field,
                     "is empty, and would match every line",
                 );
-                check_text(checker, &format!("{field}.line.match"), pattern, false, |pattern| {
+                check_text(checker, &field, pattern, false, |pattern| {
                     Line::regex(pattern).map(drop)
                 });
             }
@@ -100,6 +120,12 @@ impl Rules for FileEdit {
                 check_text(checker, &format!("{field}.line.value"), value, true, is_line);
             }
         }
+    }
+
+    fn is_of_first_format(&self) -> bool {
+        let is_new = |merge: &Merge| merge.is_by_lines() || !merge.list_keys.is_empty();
+        let is_placed = |line: &LineEdit| line.before.is_some() || line.after.is_some();
+        !self.merge.as_ref().is_some_and(is_new) && !self.line.as_ref().is_some_and(is_placed)
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
@@ -124,12 +150,31 @@ fn check_text(
 
 /// A structured merge.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.listKeys) || size(self.listKeys) == 0 || !(self.format in ['INI', 'Env'])",
+    "message": "listKeys is for TOML, YAML and JSON",
+}]))]
 pub struct Merge {
-    /// `TOML`, `YAML` or `JSON`: the format of both the file and `content`.
+    /// `TOML`, `YAML`, `JSON`, `INI` or `Env`: the format of both the file and `content`.
     pub format: MergeFormat,
     /// A document, as text. Tables merge key by key, any other value replaces the file's, and null removes a key.
     pub content: String,
+    /// Fields such as `name`. A list of tables then merges by the first that all its items have, and a list of `--flag=value` by flag.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    pub list_keys: Vec<String>,
+}
+
+impl Merge {
+    /// `content` is its own, rendered.
+    pub fn parts(&self, content: &str) -> Result<Vec<edit::Part>, edit::Error> {
+        edit::merge_parts_by(self.format, content, &self.list_keys)
+    }
+
+    fn is_by_lines(&self) -> bool {
+        matches!(self.format, MergeFormat::Ini | MergeFormat::Env)
+    }
 }
 
 /// Every line that matches becomes `value`, which is appended if none does; or every such line is removed. In an OpenSSH file a new line goes above the first section.
@@ -138,6 +183,9 @@ pub struct Merge {
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "has(self.value) || (has(self.match) && has(self.state) && self.state == 'Absent')",
     "message": "a Present line needs value, and an Absent one match or value",
+}, {
+    "rule": "has(self.state) && self.state == 'Absent' ? !has(self.before) && !has(self.after) : !has(self.before) || !has(self.after)",
+    "message": "a Present line takes before or after, not both, and an Absent one neither",
 }]))]
 pub struct LineEdit {
     /// A regular expression, sought anywhere in each line. A line that equals `value` always matches.
@@ -148,6 +196,14 @@ pub struct LineEdit {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub value: Option<String>,
+    /// A regular expression. A new line goes above the first line that matches, and there must be one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub before: Option<String>,
+    /// A regular expression. A new line goes below the last line that matches, and there must be one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub after: Option<String>,
     /// `Present` (default) or `Absent`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub state: Presence,

@@ -1,27 +1,39 @@
 //! What a config can declare about a host. Doc comments here are the `kubectl explain` manual.
 
+mod accounts;
+mod ca_certificate;
 mod common;
 mod declare;
 mod file;
 mod file_edit;
+mod kernel_arguments;
 mod kernel_module;
+mod mount;
 mod package;
+mod repository;
 mod script;
 mod service;
 mod sources;
+mod swap;
 mod sysctl;
 
 pub use hostconfig_edit::MergeFormat;
 
 pub use self::{
+    accounts::{Group, User},
+    ca_certificate::CaCertificate,
     common::{Common, Disruption, Presence, RemovalPolicy},
     file::{File, FileType},
     file_edit::{FileEdit, LineEdit, Merge},
+    kernel_arguments::KernelArguments,
     kernel_module::{KernelModule, ModuleState},
-    package::Package,
+    mount::{Mount, MountState},
+    package::{Package, PackageSource},
+    repository::Repository,
     script::{EnvVar, Script},
-    service::{Service, ServiceState},
-    sources::{ContentSource, KeyRef, Source},
+    service::{DropIn, Service, ServiceState},
+    sources::{ContentSource, KeyRef, ObjectRef, Source},
+    swap::Swap,
     sysctl::Sysctl,
 };
 pub(crate) use self::{

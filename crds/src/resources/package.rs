@@ -1,5 +1,8 @@
 //! Packages.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::{
     common::Presence,
     declare::{Rules, resource},
@@ -15,6 +18,9 @@ resource! {
     Package, triggers [], rules [{
         "rule": "!has(self.state) || self.state != 'Absent' || !(has(self.version) || (has(self.hold) && self.hold))",
         "message": "an Absent package takes no version or hold",
+    }, {
+        "rule": "!has(self.state) || self.state != 'Absent' || !has(self.source)",
+        "message": "an Absent package takes no source",
     }] {
         /// The exact package name. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
@@ -29,7 +35,22 @@ resource! {
         /// Whether the package manager keeps the package from upgrades (apt hold, dnf versionlock).
         #[serde(skip_serializing_if = "Option::is_none")]
         pub hold: Option<bool>,
+        /// A .deb or .rpm of this package, to install in place of a repository's. Its dependencies come from those.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub source: Option<PackageSource>,
     }
+}
+
+/// A package's file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PackageSource {
+    /// An http or https URL. Rendered as a template.
+    #[schemars(length(min = 1, max = 4095))]
+    pub url: String,
+    /// The SHA-256 of what the URL serves, in hex. Rendered as a template.
+    #[schemars(length(min = 1, max = 4095))]
+    pub sha256: String,
 }
 
 impl Rules for Package {
@@ -40,12 +61,25 @@ impl Rules for Package {
             self.version.as_deref(),
             names::package_version,
         );
+        if let Some(PackageSource { url, sha256 }) = &self.source {
+            checker.rendered(format_args!("{field}.source.url"), Some(url), names::url);
+            checker.rendered(format_args!("{field}.source.sha256"), Some(sha256), names::sha256);
+            checker.require(
+                self.state == Presence::Present,
+                field,
+                "an Absent package takes no source",
+            );
+        }
         let pinned = self.version.is_some() || self.hold == Some(true);
         checker.require(
             self.state == Presence::Present || !pinned,
             field,
             "an Absent package takes no version or hold",
         );
+    }
+
+    fn is_of_first_format(&self) -> bool {
+        self.source.is_none()
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

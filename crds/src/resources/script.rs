@@ -112,6 +112,10 @@ impl Rules for Script {
         }
     }
 
+    fn is_of_first_format(&self) -> bool {
+        true
+    }
+
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let command = TextRules { form: names::command, template: self.template };
         let value = TextRules { form: names::no_nul, template: false };

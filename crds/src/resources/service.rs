@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     check::{Checker, names},
+    is_default,
     reference::Reference,
 };
 
@@ -17,6 +18,9 @@ resource! {
     Service, triggers ["restartOn" => restart_on, "reloadOn" => reload_on], rules [{
         "rule": "!has(self.masked) || !self.masked || !((has(self.state) && self.state == 'Running') || (has(self.enabled) && self.enabled))",
         "message": "a masked unit can't be Running or enabled",
+    }, {
+        "rule": "!has(self.masked) || !self.masked || !has(self.unit)",
+        "message": "a masked unit takes no unit text",
     }] {
         /// The unit's name; `.service` may be left out. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
@@ -30,6 +34,16 @@ resource! {
         /// Whether the unit is masked, so that nothing can start it.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub masked: Option<bool>,
+        /// The unit file, written to /etc/systemd/system. A change restarts the unit if it is active.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub unit: Option<String>,
+        /// Drop-ins, written to /etc/systemd/system/UNIT.d. A change restarts the unit if it is active.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+        pub drop_ins: Vec<DropIn>,
+        /// Renders `unit`, the drop-ins and `rebootIf` as Jinja templates.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub template: bool,
         /// Restarts the unit, once, after any of these has changed.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 1000))]
@@ -41,15 +55,61 @@ resource! {
     }
 }
 
+/// A file that adds to a unit's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DropIn {
+    /// The file's name, such as `10-limits`; `.conf` may be left out.
+    #[schemars(length(min = 1, max = 200))]
+    pub name: String,
+    /// Its text.
+    pub content: String,
+}
+
+impl DropIn {
+    pub fn file_name(&self) -> String {
+        format!("{}.conf", self.name.strip_suffix(".conf").unwrap_or(&self.name))
+    }
+}
+
+impl Service {
+    fn check_text(&self, field: String, text: &str, checker: &mut Checker) {
+        if self.template && hostconfig_template::has_markup(text) {
+            checker.template(field, text);
+        } else {
+            checker.accept(field, names::unit_text(text));
+        }
+    }
+}
+
 impl Rules for Service {
     fn check(&self, field: &str, checker: &mut Checker) {
         checker.rendered(format_args!("{field}.name"), Some(&self.name), names::unit_name);
+        if let Some(unit) = &self.unit {
+            self.check_text(format!("{field}.unit"), unit, checker);
+            checker.require(
+                !unit.trim().is_empty(),
+                format_args!("{field}.unit"),
+                "is empty, which masks the unit; for that, set masked",
+            );
+            checker.require(self.masked != Some(true), field, "a masked unit takes no unit text");
+        }
+        let files = Vec::from_iter(self.drop_ins.iter().map(DropIn::file_name));
+        checker.keyed(&format!("{field}.dropIns"), "name", files.iter(), 100);
+        for (index, DropIn { name, content }) in self.drop_ins.iter().enumerate() {
+            checker.accept(format_args!("{field}.dropIns[{index}].name"), names::file_name(name));
+            self.check_text(format!("{field}.dropIns[{index}].content"), content, checker);
+        }
         let wanted = self.state == Some(ServiceState::Running) || self.enabled == Some(true);
         checker.require(
             self.masked != Some(true) || !wanted,
             field,
             "a masked unit can't be Running or enabled",
         );
+    }
+
+    fn is_of_first_format(&self) -> bool {
+        self.unit.is_none() && self.drop_ins.is_empty() && !self.template
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

@@ -35,6 +35,21 @@ impl Source {
             config_map: self.config_map_key_ref.as_ref(),
             secret: self.secret_key_ref.as_ref(),
             text: Some(rules),
+            bytes: None,
+            is_whole: false,
+        }
+    }
+
+    /// As the value of `field`, which takes bytes of a certain form.
+    pub(super) fn holding(&self, field: &str, form: BytesForm) -> SourcedField<'_> {
+        let (config_map, secret) = (self.config_map_key_ref.as_ref(), self.secret_key_ref.as_ref());
+        SourcedField {
+            field: field.to_owned(),
+            config_map,
+            secret,
+            is_whole: false,
+            text: None,
+            bytes: Some(form),
         }
     }
 }
@@ -63,15 +78,44 @@ impl KeyRef {
     }
 }
 
+/// A whole ConfigMap or Secret. Its key is empty.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "ObjectName", into = "ObjectName")]
+#[schemars(with = "ObjectName")]
+pub struct ObjectRef(pub KeyRef);
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ObjectName {
+    /// The object's name.
+    #[schemars(length(min = 1, max = 253))]
+    name: String,
+}
+
+impl From<ObjectName> for ObjectRef {
+    fn from(ObjectName { name }: ObjectName) -> Self {
+        Self(KeyRef { name, key: String::new() })
+    }
+}
+
+impl From<ObjectRef> for ObjectName {
+    fn from(ObjectRef(KeyRef { name, .. }): ObjectRef) -> Self {
+        Self { name }
+    }
+}
+
 /// Where a file's content comes from: a ConfigMap, a Secret or a URL.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url)].exists_one(set, set)",
-    "message": "set exactly one of configMapKeyRef, secretKeyRef and url",
+    "rule": "[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url), has(self.configMapRef), has(self.secretRef)].exists_one(set, set)",
+    "message": "set exactly one of configMapKeyRef, secretKeyRef and url, or for a Directory configMapRef or secretRef",
 }, {
     "rule": "has(self.url) == has(self.sha256) && (has(self.url) || !has(self.archiveMember))",
     "message": "url needs sha256, and sha256 and archiveMember need url",
+}, {
+    "rule": "has(self.url) || !has(self.stripComponents)",
+    "message": "stripComponents needs url",
 }]))]
 pub struct ContentSource {
     /// A key in the `data` or `binaryData` of a ConfigMap in the operator's namespace.
@@ -88,30 +132,57 @@ pub struct ContentSource {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub sha256: Option<String>,
-    /// The one regular file to take from the tar, tar.gz or zip archive at the URL. Rendered as a template.
+    /// The one regular file to take from the archive at the URL. Rendered as a template.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub archive_member: Option<String>,
+    /// For a `Directory`: a ConfigMap in the operator's namespace, with a file for each key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_ref: Option<ObjectRef>,
+    /// For a `Directory`: a Secret in the operator's namespace, with a file of mode 0600 for each key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<ObjectRef>,
+    /// For a `Directory`: how many leading parts to drop from each name in the archive at the URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 100))]
+    pub strip_components: Option<u32>,
 }
 
 impl ContentSource {
     /// Nothing for a URL.
     pub fn in_cluster(&self) -> Option<Source> {
         let source = Source {
-            config_map_key_ref: self.config_map_key_ref.clone(),
-            secret_key_ref: self.secret_key_ref.clone(),
+            config_map_key_ref: self.config_map().cloned(),
+            secret_key_ref: self.secret().cloned(),
         };
         self.url.is_none().then_some(source)
     }
 
+    pub(super) fn config_map(&self) -> Option<&KeyRef> {
+        self.config_map_key_ref.as_ref().or(self.config_map_ref.as_ref().map(|it| &it.0))
+    }
+
+    pub(super) fn secret(&self) -> Option<&KeyRef> {
+        self.secret_key_ref.as_ref().or(self.secret_ref.as_ref().map(|it| &it.0))
+    }
+
     pub(super) fn check(&self, field: &str, checker: &mut Checker) {
-        let set =
-            [self.config_map_key_ref.is_some(), self.secret_key_ref.is_some(), self.url.is_some()];
+        let set = [
+            self.config_map_key_ref.is_some(),
+            self.secret_key_ref.is_some(),
+            self.url.is_some(),
+            self.config_map_ref.is_some(),
+            self.secret_ref.is_some(),
+        ];
         checker.require(
             exactly_one(&set),
             field,
-            "set exactly one of configMapKeyRef, secretKeyRef and url",
+            "set exactly one of configMapKeyRef, secretKeyRef and url, or for a Directory configMapRef or secretRef",
         );
+        if let Some(count) = self.strip_components {
+            checker.require(self.url.is_some(), field, "stripComponents needs url");
+            checker.require(count <= 100, format_args!("{field}.stripComponents"), "is over 100");
+        }
         let complete = self.url.is_some() == self.sha256.is_some()
             && (self.url.is_some() || self.archive_member.is_none());
         checker.require(complete, field, "url needs sha256, and sha256 and archiveMember need url");
@@ -131,9 +202,14 @@ pub(crate) struct SourcedField<'a> {
     pub field: String,
     pub config_map: Option<&'a KeyRef>,
     pub secret: Option<&'a KeyRef>,
+    pub is_whole: bool,
     /// `None` where any bytes will do.
     pub text: Option<TextRules>,
+    pub bytes: Option<BytesForm>,
 }
+
+/// Its message never quotes the value.
+pub(crate) type BytesForm = fn(&[u8]) -> Result<(), String>;
 
 /// What a sourced value must be, besides UTF-8.
 #[derive(Clone, Copy)]

@@ -24,6 +24,10 @@ impl Rules for Sysctl {
         checker.rendered(format_args!("{field}.value"), Some(&self.value), names::one_line);
     }
 
+    fn is_of_first_format(&self) -> bool {
+        true
+    }
+
     fn sources(&self) -> Vec<SourcedField<'_>> {
         Vec::new()
     }

@@ -12,8 +12,10 @@ use hostconfig_text as text;
 pub use crate::check::{
     Issue,
     names::{
-        account, command, label, link_target, module_name, object_name, one_line, package_name,
-        package_version, path, sha256, sysctl_name, unit_name, url,
+        account, account_name, account_path, command, file_name, label, link_target, module_name,
+        mount_option, mount_path, mount_source, mount_type, object_name, one_line, package_name,
+        package_version, path, purged_path, repository_url, repository_word, sha256, swap_path,
+        swap_size, sysctl_name, unit_name, unit_text, url,
     },
 };
 use crate::{
@@ -60,9 +62,8 @@ impl Checker {
             self.positive(format_args!("spec.healthChecks[{index}].timeout"), check.timeout);
         }
         for source in revision.sources() {
-            let named = [&source.key.name, &source.key.key]
-                .iter()
-                .all(|part| (1..=253).contains(&part.len()));
+            let fits = |part: &str| (1..=253).contains(&part.len());
+            let named = fits(&source.key.name) && (source.is_whole || fits(&source.key.key));
             let own = source.kind == SourceKind::Secret && source.key.name == CONTROLLER_SECRET;
             self.require(!own, &source.field, "is the controller's own key; use another Secret");
             self.require(named, source.field, "needs a name and a key, of at most 253 characters");

@@ -39,11 +39,14 @@ impl Checker {
     /// Text that comes from ConfigMaps and Secrets. A message never quotes a Secret.
     pub(super) fn sourced_text(&mut self, resolved: &Resolved) {
         for (field, source) in resolved.revision.sourced_fields() {
-            let Some(rules) = source.text else { continue };
             let blob = match (source.config_map, source.secret) {
                 (Some(key), _) => resolved.revision.config_maps.get(&key.source_key()),
                 (_, key) => key.and_then(|key| resolved.secrets.get(&key.source_key())),
             };
+            if let Some((form, blob)) = source.bytes.zip(blob) {
+                self.accept(&field, form(blob.bytes()));
+            }
+            let Some(rules) = source.text else { continue };
             match blob.map(|blob| str::from_utf8(blob.bytes())) {
                 Some(Ok(text)) => {
                     self.accept(&field, (rules.form)(text));

@@ -23,9 +23,15 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
             }
             None => look(work, &check, item, &mut cx).await,
         };
-        let attributes = cx.attributes;
-        let mut checked =
-            CheckedItem { verdict, was_observed, attributes, needs_reboot: None, diff: None };
+        let (attributes, watches) = (cx.attributes, cx.watches);
+        let mut checked = CheckedItem {
+            verdict,
+            was_observed,
+            attributes,
+            watches,
+            needs_reboot: None,
+            diff: None,
+        };
         let mut stops = false;
         match &checked.verdict {
             Some(Ok(Verdict::Converged(_))) if item.asks_reboot => {

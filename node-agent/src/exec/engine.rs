@@ -151,7 +151,7 @@ impl Engine {
             }
             Effect::Track { watches, in_force } => {
                 let in_force: Vec<&dyn Describe> = in_force.iter().map(|it| &*it.desired).collect();
-                Kind::ALL
+                Kind::RECORDED
                     .iter()
                     .for_each(|it| kinds::of(*it).keep_only(&in_force, &world.in_progress));
                 self.outputs.push_back(Output::Watch(watches));

@@ -33,6 +33,7 @@ const ACCOUNT_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
 pub enum Event {
     Driver(ToEngine),
     Mounts(Vec<PathBuf>),
+    Swaps,
     Systemd(Signal),
 }
 
@@ -63,7 +64,11 @@ impl Watching {
         events: &Sender<Event>,
     ) -> Result<Self, Problem> {
         let (drift, mounted) = (Drift::start().doing("start", "inotify")?, events.clone());
-        mounts::listen(move |it| drop(mounted.blocking_send(Event::Mounts(it))))
+        let event = |change: mounts::Change| match change {
+            mounts::Change::Mounts(points) => Event::Mounts(points),
+            mounts::Change::Swaps => Event::Swaps,
+        };
+        mounts::listen(move |it| drop(mounted.blocking_send(event(it))))
             .doing("watch", "the mounts")?;
         tokio::task::spawn_local(signals::listen(events.clone()));
 
@@ -85,6 +90,10 @@ impl Watching {
     }
 
     pub fn watch(&mut self, watches: &[Watch]) {
+        // A path is watched through its directory, so any name stands for all.
+        let inside =
+            |it: &Watch| if let Watch::Directory(path) = it { Some(path.join("*")) } else { None };
+        let entries: Vec<PathBuf> = watches.iter().filter_map(inside).collect();
         let mut paths: Vec<&Path> = self.fixed.iter().map(|(path, _)| &**path).collect();
         self.units.clear();
         self.unit_changes.clear();
@@ -92,10 +101,10 @@ impl Watching {
             match watch {
                 Watch::Path(path) => paths.push(path),
                 Watch::Unit(name) => drop(self.units.insert(unit_path(name), name.clone())),
-                Watch::Packages => {}
+                Watch::Packages | Watch::Swaps | Watch::Directory(_) => {}
             }
         }
-        self.drift.watch(paths.into_iter());
+        self.drift.watch(paths.into_iter().chain(entries.iter().map(PathBuf::as_path)));
     }
 
     pub fn renew(&mut self) {
@@ -124,6 +133,7 @@ impl Watching {
                 let changes = self.drift.interpret_mounts(&points);
                 self.of_files(changes)
             }
+            Event::Swaps => vec![HostChange::Swaps],
             Event::Systemd(Signal::Everything) => vec![HostChange::AnyUnit],
             Event::Systemd(Signal::Unit { path, changed_at }) => {
                 self.unit_changed(path, changed_at)

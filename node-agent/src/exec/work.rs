@@ -90,7 +90,7 @@ async fn collect_jobs(world: &World, jobs: Vec<(String, bool)>) -> bool {
             Progress::NeverStarted => None,
             Progress::Finished(finished) => Some(finished),
         };
-        for kind in Kind::ALL {
+        for kind in Kind::RECORDED {
             kinds::of(*kind).job_ended(&job, finished.as_ref(), &world.cx()).await;
         }
         world.ended_jobs.borrow_mut().push(job);

@@ -81,12 +81,12 @@ pub fn saved_contents(records: &Records) -> Option<HashSet<String>> {
     let entries = records.ledger.entries.iter().chain(earlier);
     let mut contents = HashSet::new();
     for (id, original) in entries.filter_map(|(id, it)| Some((id, it.original.as_ref()?))) {
-        contents.extend(kinds::of(id.kind).saved_content(original)?);
+        contents.extend(kinds::of(id.kind).saved_contents(original)?);
     }
     for restore in checkpoints().flat_map(|it| &it.restores) {
         let How::PutBack(stored) = &restore.how else { continue };
         let desired = kinds::of(restore.id.kind).parse(stored);
-        contents.extend(desired.as_ref().and_then(|it| it.needed_content()).map(str::to_owned));
+        contents.extend(desired.iter().flat_map(|it| it.needed_contents()));
     }
     Some(contents)
 }

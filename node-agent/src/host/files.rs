@@ -76,6 +76,10 @@ pub struct NotPlaced {
 }
 
 impl Found {
+    pub fn is_empty_directory(&self) -> bool {
+        self.entry == Entry::Directory { empty: true }
+    }
+
     /// Its content may have changed. An inode's number alone is soon used again.
     pub fn is_same_entry(&self, other: &Self) -> bool {
         let marks =
@@ -90,6 +94,10 @@ impl Remote {
         self.member
             .as_ref()
             .map_or_else(|| self.sha256.clone(), |member| format!("{} {member}", self.sha256))
+    }
+
+    pub fn under_way(&self) -> Problem {
+        Problem::new(Reason::Applying, format!("downloading {}", self.shown()))
     }
 
     /// Without the parts that may hold a credential.

@@ -4,12 +4,14 @@
 use std::{
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use futures::future::LocalBoxFuture;
 use hostconfig_crds::{host_state::HostChange, reference::Kind};
 
 use super::{
+    archives::Listing,
     command::{Command, Finished, Progress, User},
     files::{Entry, FileChange, Found, NotPlaced, Remote},
     packages::PackageManager,
@@ -97,7 +99,10 @@ pub trait Host {
 pub trait HostMut: Host {
     /// For one batch, of `size` changes of one kind.
     fn staging(&self, kind: Kind, size: usize) -> Box<dyn Staging>;
-    fn download(&self, remote: &Remote) -> Box<dyn Transfer>;
+    /// To a name that ends in `suffix`. It gives the file's SHA-256.
+    fn download(&self, remote: &Remote, suffix: &str) -> Box<dyn Transfer>;
+    /// To a directory, where each file's content is named by its SHA-256.
+    fn unpack(&self, archive: &Remote, strip: usize) -> Box<dyn Transfer<Arc<Listing>>>;
     /// One plain write, as the kernel's settings take.
     fn write_setting(&self, path: &Path, value: &str) -> io::Result<()>;
     fn remove_link(&self, path: &Path) -> Result<(), Problem>;
@@ -127,6 +132,10 @@ pub trait HostMut: Host {
 
 /// What a batch makes ready where the host doesn't see it. Dropping it removes all that is unused.
 pub trait Staging {
+    /// Asks in one go what staging and placing these would ask one by one.
+    fn foresee<'a>(&'a mut self, _: &'a [FileChange]) -> Answer<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
     /// Writes and validates the new entry. `download` is where remote content has been fetched to,
     /// with its SHA-256.
     fn stage_file<'a>(
@@ -153,10 +162,10 @@ pub trait Staging {
 }
 
 /// A download. Dropping it cancels the transfer, and deletes the file.
-pub trait Transfer {
+pub trait Transfer<T = String> {
     fn path(&self) -> &Path;
-    /// Once it has ended: the file's SHA-256.
-    fn poll(&mut self) -> Option<Result<String, Problem>>;
+    /// Nothing until it has ended.
+    fn poll(&mut self) -> Option<Result<T, Problem>>;
 }
 
 pub struct RuntimeCondition {

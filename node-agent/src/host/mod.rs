@@ -1,5 +1,6 @@
 //! The host, behind two traits: [`Host`] to look, and [`HostMut`] to change.
 
+pub mod archives;
 pub mod command;
 pub mod critical;
 #[cfg(test)]
@@ -8,6 +9,7 @@ pub mod files;
 mod interface;
 pub mod kernel_values;
 pub mod local;
+pub mod mount_table;
 pub mod packages;
 pub mod units;
 

@@ -60,6 +60,8 @@ pub struct Step {
     pub name: String,
     pub install: bool,
     pub version: Option<String>,
+    /// Where its .deb or .rpm has been downloaded to, if it comes from no repository.
+    pub file: Option<String>,
     pub remove: bool,
     /// Lift the hold first.
     pub release: bool,
@@ -75,7 +77,14 @@ pub struct Simulation {
     pub removes: BTreeSet<String>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Deb,
+    Rpm,
+}
+
 pub trait PackageManager {
+    fn format(&self) -> Format;
     /// The files whose change means that [`Self::database`] would say something new.
     fn database_files(&self) -> &'static [&'static str];
     fn database(&self) -> Answer<'_, Rc<Database>>;

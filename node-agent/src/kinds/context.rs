@@ -8,6 +8,7 @@ use std::{
 
 use hostconfig_crds::reference::ResourceId;
 
+use super::describe::Watch;
 use crate::{
     host::{Host, HostMut, units::Unit},
     model::{journal::PendingTrigger, notes::Attributes, problem::Problem, records::Records},
@@ -28,6 +29,8 @@ pub struct Cx<'a> {
     pub attributes: Attributes,
     /// A service's unit, if its follow-up has just read it.
     pub unit: Option<Unit>,
+    /// What observing it has shown to be worth watching.
+    pub watches: Vec<Watch>,
 }
 
 /// For making changes, and following them up.
@@ -49,9 +52,9 @@ impl Cx<'_> {
 
 impl<'a> CxMut<'a> {
     pub fn looking_at(&self, config: &'a str, revision: &'a str, id: &'a ResourceId) -> Cx<'a> {
-        let (trigger, is_new, attributes, unit) = Default::default();
+        let (trigger, is_new, attributes, unit, watches) = Default::default();
         let (host, records) = (self.host, self.records);
-        Cx { host, records, config, id, revision, trigger, is_new, attributes, unit }
+        Cx { host, records, config, id, revision, trigger, is_new, attributes, unit, watches }
     }
 
     /// One reload covers every unit file written since the last.

@@ -26,7 +26,7 @@ pub trait Describe: Any {
     /// Where it and another resource that is about the same thing can't both hold.
     fn clash(&self, other: &dyn Describe) -> Option<Clash>;
 
-    /// What to watch for drift. Without any, drift waits for the config's interval.
+    /// What to watch for drift. Observing it may add more, in [`Cx::watches`](super::Cx).
     fn watches(&self) -> Vec<Watch>;
 
     /// The file that the user named.
@@ -38,6 +38,9 @@ pub trait Describe: Any {
     fn parts(&self) -> Option<Vec<ResourceId>> {
         None
     }
+
+    /// Told of the config's other resources, once all are rendered.
+    fn meet(&mut self, _ids_and_paths: &[(Kind, String)]) {}
 
     /// Its order among the config's other resources, unless the user has written otherwise.
     fn edges(&self, _: &Peers<'_>) -> Vec<Edge> {
@@ -94,9 +97,9 @@ pub trait Describe: Any {
         false
     }
 
-    /// Of a resource that undoes another: the SHA-256 of the content that it needs kept.
-    fn needed_content(&self) -> Option<&str> {
-        None
+    /// Of a resource that undoes another: the SHA-256 of each content that it needs kept.
+    fn needed_contents(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Of a resource that undoes another.
@@ -122,6 +125,9 @@ impl dyn Describe {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Watch {
     Path(PathBuf),
+    /// Any entry right inside it.
+    Directory(PathBuf),
+    Swaps,
     Unit(String),
     Packages,
 }
@@ -153,7 +159,7 @@ pub enum UndoOrder {
 
 /// All the resources of one config.
 pub struct Peers<'a> {
-    all: Vec<&'a dyn Describe>,
+    all: Vec<(Kind, &'a dyn Describe)>,
     by_id: HashMap<(Kind, &'a str), usize>,
     /// Those that write where packages come from.
     pub package_sources: Vec<usize>,
@@ -168,7 +174,7 @@ impl<'a> Peers<'a> {
             paths.filter(move |(_, path)| is_within(path, places))
         };
         Self {
-            all: resources.clone().map(|(_, it)| it).collect(),
+            all: resources.clone().collect(),
             by_id: numbered().map(|(at, (kind, it))| ((kind, it.key()), at)).collect(),
             package_sources: within(&SOURCE_PATHS).map(|(at, _)| at).collect(),
             unit_files: within(&UNIT_DIRECTORIES).collect(),
@@ -184,7 +190,20 @@ impl<'a> Peers<'a> {
         path.ancestors().find_map(|path| self.find(Kind::File, path.to_str()?))
     }
 
+    /// The user and the group, as far as the config declares them.
+    pub fn accounts(&self, user: Option<&str>, group: Option<&str>) -> impl Iterator<Item = Edge> {
+        let user = user.and_then(|name| self.find(Kind::User, name));
+        let of_group = |name: &str| self.find(Kind::Group, name).or(self.find(Kind::User, name));
+        user.into_iter().chain(group.and_then(of_group)).map(Edge::After)
+    }
+
+    /// Each with its position.
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (usize, &'a dyn Describe)> {
+        let numbered = self.all.iter().enumerate();
+        numbered.filter(move |(_, it)| it.0 == kind).map(|(at, it)| (at, it.1))
+    }
+
     pub fn get<T: Describe>(&self, at: usize) -> Option<&T> {
-        self.all.get(at)?.get()
+        self.all.get(at)?.1.get()
     }
 }

@@ -66,7 +66,7 @@ pub trait AnyKind<D> {
     fn undo(&self, _: &UndoStep, _: &Records) -> Option<D>;
     fn is_undone_alike(&self, _: &Claim, _: &Claim) -> bool;
     /// Nothing if it is no original of this kind.
-    fn saved_content(&self, original: &Raw) -> Option<Option<String>>;
+    fn saved_contents(&self, original: &Raw) -> Option<Vec<String>>;
     fn job_ended<'a>(
         &self,
         job: &'a str,
@@ -185,8 +185,8 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
         R::is_undone_alike(one, other)
     }
 
-    fn saved_content(&self, original: &Raw) -> Option<Option<String>> {
-        Some(R::saved_content(&original.parse_tagged()?).map(str::to_owned))
+    fn saved_contents(&self, original: &Raw) -> Option<Vec<String>> {
+        Some(R::saved_contents(&original.parse_tagged()?))
     }
 
     fn job_ended<'a>(

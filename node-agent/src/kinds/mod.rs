@@ -1,18 +1,25 @@
 //! The resource kinds: a module for each, and one table of them all.
 
+mod accounts;
+mod ca_certificate;
 mod context;
 mod describe;
 mod edit;
 mod erased;
 pub mod file;
+mod kernel_arguments;
 mod kernel_module;
 mod package;
+mod procedure;
 mod rendered;
+mod repository;
 mod resource;
 pub mod script;
 mod service;
+mod storage;
 mod sysctl;
 mod table;
+mod tree;
 mod verdict;
 
 pub use self::{
@@ -21,6 +28,6 @@ pub use self::{
     erased::{Action, Staged},
     rendered::{Rendered, RenderedResource},
     resource::{Prepared, Task, Traits},
-    table::{Desired, clashes, of},
+    table::{Desired, clashes, implementing, of},
     verdict::{Change, Clash, Outcome, Verdict},
 };

@@ -88,9 +88,9 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
         true
     }
 
-    /// The SHA-256 of the content that the original needs kept.
-    fn saved_content(_: &Self::Original) -> Option<&str> {
-        None
+    /// The SHA-256 of each content that the original needs kept.
+    fn saved_contents(_: &Self::Original) -> Vec<String> {
+        Vec::new()
     }
 
     /// Called for every job in the journal. One that never ran has no result.
@@ -130,6 +130,8 @@ pub struct Traits {
     pub answers_triggers: bool,
     /// Its original knows only our latest value, so its undo needs [`possible_originals`].
     pub forgets_earlier_values: bool,
+    /// It has a last step to take once its revision is confirmed.
+    pub awaits_confirmation: bool,
 }
 
 impl Traits {
@@ -141,6 +143,7 @@ impl Traits {
         transacts: false,
         answers_triggers: false,
         forgets_earlier_values: false,
+        awaits_confirmation: false,
     };
 }
 

@@ -135,6 +135,7 @@ impl Resource for Sysctl {
         }
         let [path, _] = self.paths();
         Ok(Verdict::Change(Change {
+            is_quiet: false,
             summary: if differs { "set" } else { "persist" }.to_owned(),
             fires,
             routine: blind.is_some(),

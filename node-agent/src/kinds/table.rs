@@ -2,7 +2,10 @@
 
 use std::ops::{Deref, DerefMut};
 
-use hostconfig_crds::reference::{Kind, ResourceId};
+use hostconfig_crds::{
+    reference::{Kind, ResourceId},
+    revision::Revision,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -50,23 +53,38 @@ macro_rules! kinds {
 
 // Each kind of the API, the type that implements it, and its list in a revision.
 kinds! {
+    CaCertificate: super::ca_certificate::CaCertificate => ca_certificates,
+    Repository: super::repository::Repository => repositories,
     Package: super::package::Package => packages,
     KernelModule: super::kernel_module::KernelModule => kernel_modules,
+    Mount: super::storage::Mount => mounts,
+    Group: super::accounts::Group => groups,
+    User: super::accounts::User => users,
     File: super::file::File => files,
     FileEdit: super::edit::Edit => file_edits,
     Sysctl: super::sysctl::Sysctl => sysctls,
+    Swap: super::storage::Swap => swap,
+    KernelArgument: super::kernel_arguments::KernelArguments => kernel_arguments,
     Script: super::script::Script => scripts,
     Service: super::service::Service => services,
+    Tree: super::tree::Tree => files,
+    Setting: super::edit::Edit => file_edits,
+}
+
+/// The kind that the entry at `index` in the list of `listed` is rendered as.
+pub fn implementing(revision: &Revision, listed: Kind, index: usize) -> Kind {
+    if listed == Kind::File && revision.files[index].is_tree() { Kind::Tree } else { listed }
 }
 
 impl Desired {
     pub fn id(&self) -> ResourceId {
-        ResourceId::new(self.kind(), self.key())
+        ResourceId::new(self.kind().listed_as(), self.key())
     }
 
     /// What it holds in the ledger. Never empty.
     pub fn claims(&self) -> Vec<ResourceId> {
-        self.parts().filter(|parts| !parts.is_empty()).unwrap_or_else(|| vec![self.id()])
+        let whole = || vec![ResourceId::new(self.kind(), self.key())];
+        self.parts().filter(|parts| !parts.is_empty()).unwrap_or_else(whole)
     }
 
     /// Differs when the desired state does.
@@ -85,7 +103,7 @@ impl Desired {
 /// Of resources that are all about one thing: each pair that clashes, by position and in order.
 pub fn clashes(all: &[&Desired]) -> Vec<(usize, usize, Clash)> {
     let mut pairs = Vec::new();
-    for kind in Kind::ALL {
+    for kind in Kind::RECORDED {
         let (own, others): (Vec<usize>, Vec<usize>) =
             (0..all.len()).partition(|at| all[*at].kind() == *kind);
         let described: Vec<&dyn Describe> = own.iter().map(|at| &**all[*at]).collect();

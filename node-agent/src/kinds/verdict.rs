@@ -18,6 +18,8 @@ pub struct Change<A> {
     pub fires: bool,
     /// Due to a trigger or a boot, and so no sign of drift.
     pub routine: bool,
+    /// It takes no drain or reboot, whatever the resource's `disruption`.
+    pub is_quiet: bool,
     /// Why it is due though nothing was seen to differ.
     pub caveat: Option<String>,
     pub action: A,
@@ -42,7 +44,14 @@ pub struct Clash {
 
 impl<A> Change<A> {
     pub fn new(summary: impl Into<String>, fires: bool, action: A) -> Self {
-        Self { summary: summary.into(), fires, routine: false, caveat: None, action }
+        Self {
+            summary: summary.into(),
+            fires,
+            routine: false,
+            is_quiet: false,
+            caveat: None,
+            action,
+        }
     }
 }
 
@@ -51,8 +60,15 @@ impl<A> Verdict<A> {
         match self {
             Self::Converged(remark) => Verdict::Converged(remark),
             Self::Waiting(wait) => Verdict::Waiting(wait),
-            Self::Change(Change { summary, fires, routine, caveat, action }) => {
-                Verdict::Change(Change { summary, fires, routine, caveat, action: convert(action) })
+            Self::Change(Change { summary, fires, routine, is_quiet, caveat, action }) => {
+                Verdict::Change(Change {
+                    summary,
+                    fires,
+                    routine,
+                    is_quiet,
+                    caveat,
+                    action: convert(action),
+                })
             }
         }
     }

@@ -247,12 +247,14 @@ impl Ledger {
             .get_mut(config)
             .into_iter()
             .for_each(|steps| steps.retain(|step| step.id != *id || !step.restores));
+        // Another config may have let go of it too, and still need its original.
+        let is_awaited = self.undo.values().flatten().any(|step| step.id == *id && step.restores);
         match (self.entries.get_mut(id).and_then(|entry| entry.released.as_mut()), message) {
             (Some(released), message @ Some(_)) => {
                 (released.message, released.transferable) = (message, false)
             }
-            (Some(_), None) => drop(self.entries.remove(id)),
-            (None, _) => {}
+            (Some(_), None) if !is_awaited => drop(self.entries.remove(id)),
+            _ => {}
         }
     }
 

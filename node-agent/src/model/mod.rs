@@ -6,6 +6,7 @@ pub mod facts;
 pub mod history;
 pub mod journal;
 pub mod ledger;
+pub mod memos;
 pub mod names;
 pub mod notes;
 pub mod places;

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Deref};
 
 use hostconfig_crds::{
     host_state::{Assignment, HostStateSpec},
-    reference::ResourceId,
+    reference::{Kind, ResourceId},
     seal::Key,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -14,6 +14,7 @@ use super::{
     history::History,
     journal::Journal,
     ledger::Ledger,
+    memos::Memos,
     notes::{Attributes, Handovers, Notes, Superseded},
     trial::Trials,
 };
@@ -23,6 +24,7 @@ pub struct Records {
     pub journal: Tracked<Journal>,
     pub assignments: Tracked<Assignments>,
     pub notes: Tracked<Notes>,
+    pub memos: Tracked<Memos>,
     pub handovers: Tracked<Handovers>,
     pub superseded: Tracked<Superseded>,
     pub trials: Tracked<Trials>,
@@ -61,6 +63,7 @@ impl Records {
             notes,
             handovers,
             superseded,
+            memos: Tracked::default(),
             trials: Tracked::default(),
             history: Tracked::default(),
             salted,
@@ -82,6 +85,19 @@ impl Records {
     /// How the resource was before our first change, as its kind's type.
     pub fn original<T: DeserializeOwned>(&self, id: &ResourceId) -> Option<T> {
         self.ledger.original(id)?.parse_tagged()
+    }
+
+    /// What each config but this one keeps in its claim.
+    pub fn kept_by_others<T: DeserializeOwned>(&self, id: &ResourceId, config: &str) -> Vec<T> {
+        let others = self.ledger.claims_of(id).iter().filter(|it| it.config != config);
+        others.filter_map(|it| it.kept.as_ref()?.parse()).collect()
+    }
+
+    /// What every claim of one kind keeps, by key.
+    pub fn kept_of_kind<T: DeserializeOwned>(&self, kind: Kind) -> Vec<(&str, T)> {
+        let entries = self.ledger.entries.iter().filter(|(id, _)| id.kind == kind);
+        let claims = entries.flat_map(|(id, it)| it.claims.iter().map(move |claim| (id, claim)));
+        claims.filter_map(|(id, it)| Some((id.key.as_str(), it.kept.as_ref()?.parse()?))).collect()
     }
 
     pub fn note_attributes(&mut self, claim: &ResourceId, attributes: Attributes) {

@@ -161,6 +161,55 @@ impl<'a> Renderer<'a> {
         text.map(|text| self.field(field, text, form)).transpose()
     }
 
+    pub fn each(
+        &mut self,
+        list: &str,
+        texts: &[String],
+        form: Form,
+    ) -> Result<Vec<String>, Failure> {
+        let one =
+            |(index, text): (usize, &String)| self.field(&format!("{list}[{index}]"), text, form);
+        texts.iter().enumerate().map(one).collect()
+    }
+
+    /// Every value of a ConfigMap or Secret, by key.
+    pub fn contents(
+        &mut self,
+        from: &Source,
+        template: bool,
+    ) -> Result<BTreeMap<String, Blob>, Failure> {
+        let input = self.input;
+        let (whole, values) = match (&from.config_map_key_ref, &from.secret_key_ref) {
+            (_, Some(secret)) => (secret, &input.secrets),
+            (Some(config_map), None) => (config_map, &input.revision.config_maps),
+            (None, None) => return Err(self.invalid("contentFrom", "is missing")),
+        };
+        self.secret_fed |= from.secret_key_ref.is_some();
+        let mut all = BTreeMap::new();
+        for (key, blob) in values {
+            let Some(key) = key.strip_prefix(&whole.source_key()) else { continue };
+            let field = format!("contentFrom[{key}]");
+            let blob = match blob {
+                Blob::Text(text) if template => Blob::Text(self.template(&field, text)?.into()),
+                other => other.clone(),
+            };
+            all.insert(key.to_owned(), blob);
+        }
+        Ok(all)
+    }
+
+    /// Content in another program's format. The error of `parse` must not quote it.
+    pub fn parsed<T>(
+        &mut self,
+        field: &str,
+        inline: Option<&str>,
+        from: Option<&Source>,
+        parse: fn(&[u8]) -> Result<T, String>,
+    ) -> Result<Option<T>, Failure> {
+        let blob = self.content(field, inline.map(Arc::from), from, false)?;
+        blob.map(|it| parse(it.bytes()).map_err(|why| self.invalid(field, &why))).transpose()
+    }
+
     pub fn command(
         &mut self,
         field: &str,
@@ -273,7 +322,7 @@ impl<'a> Renderer<'a> {
         self.invalid(field, &if self.secret_fed { withheld.to_owned() } else { cause.to_string() })
     }
 
-    fn invalid(&self, field: &str, message: &str) -> Failure {
+    pub fn invalid(&self, field: &str, message: &str) -> Failure {
         Failure::Invalid(format!("{}.{field}: {message}", self.place))
     }
 }

@@ -92,7 +92,13 @@ pub fn take(step: &mut Step<'_>, at: usize, Checked { items, package_lock_holder
     }
     walk.stride = walk.stride.saturating_mul(2);
     let writer = step.writer().or(check.writer);
-    for (position, item) in answered.iter().copied().zip(items) {
+    for (position, mut item) in answered.iter().copied().zip(items) {
+        let watches = std::mem::take(&mut item.watches);
+        // What has happened before they were in place is seen by one more look.
+        let is_unwatched = item.was_observed
+            && step.state.settings.watch
+            && step.state.resource_mut((at, position)).note_watches(watches);
+        step.state.stale.watchers |= is_unwatched;
         let is_outdated = check.outdated.contains(&position);
         // A follow-up tells of a failure only once, so that is never dropped.
         if is_outdated && item.was_observed {
@@ -105,8 +111,8 @@ pub fn take(step: &mut Step<'_>, at: usize, Checked { items, package_lock_holder
                 writer.as_deref(),
                 package_lock_holder.as_deref(),
             );
-            step.state.resource_mut((at, position)).dirty |= is_outdated;
-            step.state.configs[at].wants_walk |= is_outdated;
+            step.state.resource_mut((at, position)).dirty |= is_outdated || is_unwatched;
+            step.state.configs[at].wants_walk |= is_outdated || is_unwatched;
         }
     }
     unanswered.iter().for_each(|position| step.state.resource_mut((at, *position)).dirty = true);
@@ -168,13 +174,17 @@ fn admit(
     let repair = resource.role == Role::Declared
         && !change.routine
         && resource.has_been_reached(step.records, config);
-    match hindrance(step, index, &change.summary, repair, lock_holder) {
+    match hindrance(step, index, &change, repair, lock_holder) {
         Err(problem) => outcome::failed(step, index, problem),
         Ok(Some(wait)) => outcome::waiting(step, index, wait),
         Ok(None) => {
             let resource = step.state.resource_mut(index);
-            resource.in_flight =
-                Some(InFlight { summary: change.summary.clone(), repair, is_made: false });
+            resource.in_flight = Some(InFlight {
+                summary: change.summary.clone(),
+                repair,
+                is_quiet: change.is_quiet,
+                is_made: false,
+            });
             (resource.status, resource.locked_out_since) = (Status::Pending, None);
             if let Some(walk) = step.state.configs[index.0].walk_mut() {
                 walk.changes.push((index.1, change));
@@ -188,12 +198,13 @@ fn admit(
 fn hindrance(
     step: &mut Step<'_>,
     index: ResourceIndex,
-    summary: &str,
+    Change { summary, is_quiet, .. }: &Change<Action>,
     repair: bool,
     lock_holder: Option<&str>,
 ) -> Result<Option<Problem>, Problem> {
     let (resource, config) = (step.state.resource(index), step.state.configs[index.0].name());
-    let (disruption, transacts) = (resource.disruption, resource.traits().transacts);
+    let (disruption, transacts) =
+        (resource.disruption.filter(|_| !is_quiet), resource.traits().transacts);
     if resource.is_made() {
         return Err(resource.desired().still_differs(summary));
     }

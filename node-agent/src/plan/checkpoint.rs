@@ -81,7 +81,7 @@ pub fn record(
     }
     let trial = step.records.trials.edit().configs.get_mut(&config)?;
     (trial.stage, trial.waiting_since) = (Stage::Changed, step.now.moment);
-    if resource.disruption == Some(Disruption::Reboot) && trial.reboot == RebootBack::Unneeded {
+    if resource.disrupts() == Some(Disruption::Reboot) && trial.reboot == RebootBack::Unneeded {
         trial.reboot = RebootBack::IfBooted;
     }
     let ids = resource.claims.iter().chain([resource.id()]).cloned();

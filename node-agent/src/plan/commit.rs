@@ -37,7 +37,7 @@ pub fn ready_batches(step: &mut Step<'_>) {
             continue;
         }
         let indexes = members.iter().filter_map(|member| step.state.locate(*member));
-        let disruptive = indexes.filter(|index| step.state.resource(*index).disruption.is_some());
+        let disruptive = indexes.filter(|index| step.state.resource(*index).disrupts().is_some());
         let (since, configs) = (*since, Vec::from_iter(disruptive.map(|index| index.0)));
         if step.writer().is_some() {
             batch::dissolve(step, ticket);
@@ -108,7 +108,7 @@ fn record_change(
         record.triggers.push((config, target, is_new));
     }
     let (resource, config) = (step.state.resource(index), step.state.configs[index.0].name());
-    if let Some(disruption) = resource.disruption {
+    if let Some(disruption) = resource.disrupts() {
         let journal = step.records.journal.edit().of_mut(config);
         journal.disrupting = journal.disrupting.max(Some(disruption));
         if disruption == Disruption::Reboot {

@@ -5,7 +5,13 @@ use std::time::Duration;
 
 use hostconfig_crds::{host_state::ResourceReport, reason::Reason};
 
-use super::{effect::Effect, history, report, state::Step, trial};
+use super::{
+    effect::Effect,
+    history, report,
+    resource::{Role, Status},
+    state::Step,
+    trial,
+};
 use crate::model::{
     protocol::{Contact, Question},
     time::Moment,
@@ -47,6 +53,14 @@ fn confirm(step: &mut Step<'_>, at: usize, is_unchanged: bool) {
     let config = &mut step.state.configs[at];
     step.records.trials.edit().configs.remove(config.name());
     config.trial.is_ending = true;
+    for resource in config
+        .resources_mut()
+        .iter_mut()
+        .filter(|it| it.role == Role::Declared && it.traits().awaits_confirmation)
+    {
+        (resource.status, resource.dirty) = (Status::Pending, true);
+    }
+    config.wants_walk = true;
     step.state.stale.garbage = true;
     step.wake_in(Duration::ZERO);
 }

@@ -30,7 +30,9 @@ pub fn track(step: &mut Step<'_>) {
             config.resources().iter().enumerate().map(|(position, it)| (Some(position), it));
         let planned = config.candidate().into_iter().flat_map(|it| &it.revision.resources);
         for (position, resource) in in_force.chain(planned.map(|it| (None, it))) {
-            for watch in resource.desired().watches() {
+            for watch in
+                resource.desired().watches().into_iter().chain(resource.found_watches.clone())
+            {
                 watchers
                     .entry(watch)
                     .or_insert_with_key(|new| {
@@ -56,12 +58,18 @@ pub fn take(step: &mut Step<'_>, changes: &[HostChange]) -> bool {
 
 fn take_one(step: &mut Step<'_>, change: &HostChange) -> bool {
     match change {
-        HostChange::Path(path) => return mark_watchers(step, &[Watch::Path(path.clone())]),
+        HostChange::Path(path) => {
+            let around = Watch::Directory(path.parent().unwrap_or(path).to_owned());
+            return mark_watchers(step, &[Watch::Path(path.clone()), around]);
+        }
+        HostChange::Swaps => return mark_watchers(step, &[Watch::Swaps]),
         HostChange::Unit(name) => return mark_watchers(step, &[Watch::Unit(name.clone())]),
         HostChange::Packages => return mark_watchers(step, &[Watch::Packages]),
-        HostChange::Tree(root) => {
-            mark_renamed(step, |it| matches!(it, Watch::Path(path) if path.starts_with(root)))
-        }
+        HostChange::Tree(root) => mark_renamed(step, |it| match it {
+            Watch::Path(path) => path.starts_with(root),
+            Watch::Directory(path) => path.starts_with(root) || root.parent() == Some(path),
+            _ => false,
+        }),
         HostChange::AnyUnit => mark_renamed(step, |it| matches!(it, Watch::Unit(_))),
         HostChange::Accounts => {
             let lacks_one = |it: &ResourceState| {

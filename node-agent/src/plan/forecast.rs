@@ -99,8 +99,10 @@ pub fn take(step: &mut Step<'_>, at: usize, mut checked: Checked) {
     let Some(candidate) = step.state.configs[at].candidate_mut() else { return };
     let Some(forecast) = &mut candidate.forecast else { return };
     forecast.check = None;
+    let mut is_unwatched = false;
     for item in checked.items {
-        let resource = &candidate.revision.resources[forecast.position()];
+        let resource = &mut candidate.revision.resources[forecast.position()];
+        is_unwatched |= resource.note_watches(item.watches);
         let conflict = forecast.conflicts.remove(&forecast.position()).map(Err);
         let verdict = conflict.or(item.verdict).unwrap_or(Ok(Verdict::Converged(None)));
         if let Ok(Verdict::Converged(Some(remark))) = &verdict
@@ -110,4 +112,5 @@ pub fn take(step: &mut Step<'_>, at: usize, mut checked: Checked) {
         }
         forecast.add(&candidate.revision.resources, verdict, item.diff);
     }
+    step.state.stale.watchers |= is_unwatched;
 }

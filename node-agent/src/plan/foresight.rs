@@ -72,6 +72,7 @@ impl Forecast {
                 .or(doubt.filter(|_| resource.desired().has_check())),
             Err(problem) => any.or(self.first_opaque).filter(|_| is_curable(problem.reason)),
         };
+        let is_quiet = matches!(&verdict, Ok(Verdict::Change(change)) if change.is_quiet);
         let (action, detail, effect) = match (verdict, unknown_until) {
             (_, Some(cause)) => {
                 self.perhaps_triggered
@@ -101,7 +102,7 @@ impl Forecast {
             (Ok(_), None) => return self.upstream.push(before),
         };
         self.upstream.push(Some(effect));
-        let disruption = resource.rendered.disruption.filter(|_| action != "fail");
+        let disruption = resource.rendered.disruption.filter(|_| action != "fail" && !is_quiet);
         self.plan.push(PlannedChange {
             resource: id.to_string(),
             action,
@@ -126,5 +127,8 @@ fn is_curable(reason: Reason) -> bool {
             | DirectoryNotEmpty
             | WrongType
             | SocketActivated
+            | KubeletRefusesSwap
+            | IdTaken
+            | InUse
     )
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::effect::Ticket;
 use crate::{
-    kinds::{Action, Outcome, Prepared, Rendered, Staged, Verdict},
+    kinds::{Action, Outcome, Prepared, Rendered, Staged, Verdict, Watch},
     model::{
         checkpoint::Restore,
         critical::{CriticalUnits, Unhealthy},
@@ -54,6 +54,7 @@ pub enum HostChange {
     Unit(String),
     AnyUnit,
     Packages,
+    Swaps,
     Accounts,
     PauseFile,
     /// One of our jobs, or the state directory.
@@ -104,6 +105,7 @@ pub struct CheckedItem {
     /// Otherwise the verdict is the follow-up's.
     pub was_observed: bool,
     pub attributes: Attributes,
+    pub watches: Vec<Watch>,
     pub needs_reboot: Option<bool>,
     pub diff: Option<String>,
 }

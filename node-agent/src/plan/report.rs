@@ -162,7 +162,7 @@ fn needs(step: &Step<'_>, config: &Config, plan: &[PlannedChange]) -> Option<Dis
         .filter(|resource| {
             resource.waits_for(Reason::WaitingForDrain) || resource.in_flight.is_some()
         })
-        .map(|resource| resource.disruption);
+        .map(|resource| resource.disrupts());
     let wanted = waiting
         .chain(plan.iter().map(|change| change.disruption))
         .chain([config.needs_reboot(step.records).then_some(Disruption::Reboot)]);

@@ -13,7 +13,7 @@ use super::{
     retry::{Failure, RepairBackoff},
 };
 use crate::{
-    kinds::{self, Desired, RenderedResource, Traits},
+    kinds::{self, Desired, RenderedResource, Traits, Watch},
     model::{
         journal::Trigger,
         problem::Problem,
@@ -54,6 +54,7 @@ pub enum Status {
 pub struct InFlight {
     pub summary: String,
     pub repair: bool,
+    pub is_quiet: bool,
     /// It has been made, so to differ still is a failure.
     pub is_made: bool,
 }
@@ -79,6 +80,8 @@ pub struct ResourceState {
     /// Earlier positions.
     pub needs: Vec<usize>,
     pub notifies: Vec<(ResourceId, Trigger)>,
+    /// Beside those of its desired state.
+    pub found_watches: Vec<Watch>,
 
     pub status: Status,
     /// To be looked at in the next walk.
@@ -113,6 +116,7 @@ impl ResourceState {
             aliases: Vec::new(),
             needs: Vec::new(),
             notifies: Vec::new(),
+            found_watches: Vec::new(),
             status: Status::Pending,
             dirty: true,
             failure: None,
@@ -133,7 +137,7 @@ impl ResourceState {
     }
 
     pub fn kind(&self) -> Kind {
-        self.rendered.id.kind
+        self.rendered.desired.kind()
     }
 
     pub fn traits(&self) -> Traits {
@@ -175,6 +179,16 @@ impl ResourceState {
     /// Its change is in a batch.
     pub fn is_decided(&self) -> bool {
         self.status == Status::Pending && self.in_flight.is_some()
+    }
+
+    /// Of the change in flight, or else of any.
+    pub fn disrupts(&self) -> Option<Disruption> {
+        self.disruption.filter(|_| !self.in_flight.as_ref().is_some_and(|it| it.is_quiet))
+    }
+
+    /// Says whether they are new.
+    pub fn note_watches(&mut self, watches: Vec<Watch>) -> bool {
+        std::mem::replace(&mut self.found_watches, watches) != self.found_watches
     }
 
     pub fn is_made(&self) -> bool {

@@ -6,7 +6,10 @@ use std::{
 };
 
 use hostconfig_crds::{
-    host_state::Assignment, reason::Reason, reference::ResourceId, resources::RemovalPolicy,
+    host_state::Assignment,
+    reason::Reason,
+    reference::{Kind, ResourceId},
+    resources::RemovalPolicy,
 };
 
 use super::{
@@ -47,7 +50,14 @@ pub fn steps(
     let reverts = |id: &ResourceId, claim: &Claim| {
         let awaits_heir = is_handed_over(assignment, id, claim)
             && !arrived.contains(claim.written.as_ref().unwrap_or(id));
-        claim.policy.unwrap_or(assignment.removal_policy) == RemovalPolicy::Revert && !awaits_heir
+        // A unit's file or drop-in that its service no longer has.
+        let is_cut = claim.written.as_ref().is_some_and(|written| {
+            (id.kind, written.kind) == (Kind::File, Kind::Service)
+                && rendered.resources.iter().any(|it| it.written == *written)
+        });
+        is_cut
+            || (claim.policy.unwrap_or(assignment.removal_policy) == RemovalPolicy::Revert
+                && !awaits_heir)
     };
 
     let step = |id: &ResourceId, claim: &Claim, restores: bool| UndoStep {
@@ -153,7 +163,7 @@ pub fn chain(records: &Records, resources: &mut [ResourceState]) {
         let is_alone = !desired.batches()
             || desired.undo_order(records) == UndoOrder::BackwardsAlone
             || members.contains(id);
-        if at > 0 && (resources[at - 1].kind() != id.kind || is_alone) {
+        if at > 0 && (resources[at - 1].kind() != resources[at].kind() || is_alone) {
             (previous, group) = (group..at, at);
             members.clear();
         }
@@ -182,5 +192,8 @@ pub fn gives_up_on(reason: Reason) -> bool {
             | ParseError
             | FileBusy
             | ValueRefused
+            | InUse
+            | IdTaken
+            | DeviceNotBlank
     )
 }

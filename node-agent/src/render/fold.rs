@@ -1,4 +1,4 @@
-//! Making one config's files and edits agree, so that none undoes another.
+//! Making one config's files, edits and kernel arguments agree, so that none undoes another.
 
 use std::collections::BTreeMap;
 
@@ -16,12 +16,7 @@ pub fn edits(resources: &mut [RenderedResource]) -> Result<(), Failure> {
         }
     }
     for edits in by_path.values() {
-        let all: Vec<&Desired> = edits.iter().map(|at| &resources[*at].desired).collect();
-        if let Some((earlier, later, _)) = kinds::clashes(&all).into_iter().min_by_key(|it| it.1) {
-            let [earlier, later] = [earlier, later].map(|at| &resources[edits[at]].id);
-            let message = format!("{later}: it contradicts {earlier}; make the two agree");
-            return Err(Failure::Invalid(message));
-        }
+        expect_agreement(edits.iter().map(|at| &resources[*at].desired).collect())?;
     }
     for file in 0..resources.len() {
         let Desired::File(declared) = &resources[file].desired else { continue };
@@ -29,6 +24,19 @@ pub fn edits(resources: &mut [RenderedResource]) -> Result<(), Failure> {
         edits.into_iter().flatten().try_for_each(|edit| fold(resources, *edit, file))?;
     }
     Ok(())
+}
+
+pub fn kernel_arguments(resources: &[RenderedResource]) -> Result<(), Failure> {
+    let all = resources.iter().map(|it| &it.desired);
+    expect_agreement(all.filter(|it| matches!(it, Desired::KernelArgument(_))).collect())
+}
+
+fn expect_agreement(all: Vec<&Desired>) -> Result<(), Failure> {
+    let Some((earlier, later, _)) = kinds::clashes(&all).into_iter().min_by_key(|it| it.1) else {
+        return Ok(());
+    };
+    let [earlier, later] = [earlier, later].map(|at| all[at].id());
+    Err(Failure::Invalid(format!("{later}: it contradicts {earlier}; make the two agree")))
 }
 
 fn fold(resources: &mut [RenderedResource], edit: usize, file: usize) -> Result<(), Failure> {

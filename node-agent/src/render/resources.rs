@@ -2,11 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use hostconfig_crds::{reference::ResourceId, resources::Common, revision::Revision};
+use hostconfig_crds::{
+    reference::{Kind, ResourceId},
+    resources::Common,
+    revision::Revision,
+};
 
 use super::fold;
 use crate::{
-    kinds::{self, Rendered, RenderedResource},
+    kinds::{self, Desired, Rendered, RenderedResource, file::File},
     model::{
         journal::Trigger,
         renderer::{Failure, Renderer},
@@ -15,22 +19,23 @@ use crate::{
 
 pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendered, Failure> {
     renderer.evaluate_vars()?;
-    let (mut resources, mut skipped) = (Vec::new(), Vec::new());
+    let (mut resources, mut skipped, mut unit_files) = (Vec::new(), Vec::new(), Vec::new());
     for common in revision.resources() {
         renderer.enter(common.field());
         match renderer.holds("when", common.when)? {
-            true => resources.push(resource(revision, common, &mut renderer)?),
+            true => {
+                let index = common.index;
+                let resource = resources.push_mut(resource(revision, common, &mut renderer)?);
+                if let Desired::Service(service) = &resource.desired {
+                    let files = service.files(&revision.services[index], &mut renderer)?;
+                    let service = resources.len() - 1;
+                    unit_files.extend(files.into_iter().map(|file| (service, file)));
+                }
+            }
             false => skipped.push(common.id),
         }
     }
 
-    let mut seen = HashSet::new();
-    if let Some(second) = resources.iter().find(|resource| !seen.insert(&resource.id)) {
-        return Err(Failure::Invalid(format!(
-            "two entries come to {} on this node; merge them, or tell them apart with `when`",
-            second.id
-        )));
-    }
     // References name the written key. One to a skipped resource is satisfied.
     let rendered_ids: HashMap<ResourceId, ResourceId> =
         resources.iter().map(|resource| (resource.written.clone(), resource.id.clone())).collect();
@@ -41,7 +46,17 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
             .filter_map(|(written, trigger)| Some((rendered_ids.get(written)?.clone(), *trigger)))
             .collect();
     }
+    add_unit_files(&mut resources, unit_files);
+    let mut seen = HashSet::new();
+    if let Some(second) = resources.iter().find(|resource| !seen.insert(&resource.id)) {
+        return Err(Failure::Invalid(format!(
+            "two entries come to {} on this node; merge them, or tell them apart with `when`",
+            second.id
+        )));
+    }
     fold::edits(&mut resources)?;
+    fold::kernel_arguments(&resources)?;
+    introduce(&mut resources);
     Ok(Rendered {
         resources: resources.into_iter().map(Into::into).collect(),
         health_checks: revision.health_checks.clone(),
@@ -49,12 +64,39 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
     })
 }
 
+/// They go ahead of the services, so that systemd reloads once for all.
+fn add_unit_files(resources: &mut Vec<RenderedResource>, files: Vec<(usize, File)>) {
+    let mut added = Vec::new();
+    for (service, file) in files {
+        let (service, secret_fed, desired) =
+            (&mut resources[service], file.private, Desired::File(file));
+        service.needs.push((desired.id(), Some(Trigger::Restart)));
+        let (written, policy) = (service.written.clone(), service.policy);
+        added.push(RenderedResource {
+            written,
+            policy,
+            secret_fed,
+            ..RenderedResource::undoing(desired.id(), desired)
+        });
+    }
+    let first_service = resources.partition_point(|it| it.id.kind < Kind::Service);
+    resources.splice(first_service..first_service, added);
+}
+
+/// Those that take all of something away must spare what the config declares.
+fn introduce(resources: &mut [RenderedResource]) {
+    if resources.iter().any(|it| matches!(it.desired, Desired::Tree(_) | Desired::Swap(_))) {
+        let all = Vec::from_iter(resources.iter().map(|it| (it.id.kind, it.spelling().to_owned())));
+        resources.iter_mut().for_each(|it| it.desired.meet(&all));
+    }
+}
+
 fn resource(
     revision: &Revision,
     common: Common<'_>,
     renderer: &mut Renderer<'_>,
 ) -> Result<RenderedResource, Failure> {
-    let kind = kinds::of(common.id.kind);
+    let kind = kinds::of(kinds::implementing(revision, common.id.kind, common.index));
     let (desired, template) =
         (kind.render(revision, common.index, renderer)?, kind.is_template(revision, common.index));
     let trigger = |field: &str| match field {

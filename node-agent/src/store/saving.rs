@@ -28,6 +28,7 @@ pub struct Store {
 struct Documents {
     trials: Document,
     history: Document,
+    memos: Document,
     handovers: Document,
     superseded: Document,
     ledger: Document,
@@ -39,7 +40,7 @@ struct Documents {
 impl Store {
     /// With nothing in it, and nothing written yet.
     pub fn empty(disk: Box<dyn Disk>, key: Key) -> Self {
-        let later = Kind::ALL.iter().copied().filter(|kind| !FIRST_KINDS.contains(kind));
+        let later = Kind::RECORDED.iter().copied().filter(|kind| !FIRST_KINDS.contains(kind));
         Self::keeping_apart(&later.collect::<Vec<_>>(), disk, key)
     }
 
@@ -47,6 +48,7 @@ impl Store {
         let documents = Documents {
             trials: trials_document(),
             history: Document::new("ext/history.json", &[], &[]),
+            memos: Document::new("ext/memos.json", &[], &[]),
             handovers: Document::new("ext/handovers.json", by_kind::HANDOVERS, kinds),
             superseded: Document::new("ext/superseded.json", by_kind::SUPERSEDED, kinds),
             ledger: Document::new("ledger.json", by_kind::LEDGER, kinds),
@@ -70,6 +72,7 @@ impl Store {
         records.notes = documents.notes.load(disk)?;
         records.handovers = documents.handovers.load(disk)?;
         records.superseded = documents.superseded.load(disk)?;
+        records.memos = documents.memos.load(disk)?;
         records.trials = documents.trials.load(disk)?;
         // Nothing is decided by it.
         records.history = documents.history.load(disk).unwrap_or_default();
@@ -107,6 +110,7 @@ impl Store {
         let (mut documents, mut records) = (self.documents.borrow_mut(), self.records.borrow_mut());
         let disk = &*self.disk;
         documents.trials.save(disk, &mut records.trials)?;
+        documents.memos.save(disk, &mut records.memos)?;
         documents.handovers.save(disk, &mut records.handovers)?;
         documents.superseded.save(disk, &mut records.superseded)?;
         documents.ledger.save(disk, &mut records.ledger)?;
@@ -151,7 +155,11 @@ impl Store {
         self.sync()?;
 
         let records = &mut *self.records.borrow_mut();
-        let Records { ledger, handovers, assignments, trials, .. } = records;
+        let Records { ledger, handovers, assignments, trials, memos, .. } = records;
+        // A rollback needs the memos of what the ledger no longer has.
+        if trials.guarded().next().is_none() {
+            memos.unused(ledger).iter().for_each(|id| memos.edit().forget(id));
+        }
         // Only now: until the ledger that ends a handover is on disk, that may still be needed.
         let is_open =
             |config: &str, step: &UndoStep| step.restores && ledger.awaits_heir(config, &step.id);
@@ -166,7 +174,7 @@ impl Store {
         if !documents.ledger.has_unknown_records() && !documents.trials.has_unknown_records() {
             let wanted = LazyCell::new(|| saved_contents(records));
             let folders: HashSet<String> =
-                Kind::ALL.iter().copied().map(originals_folder).collect();
+                Kind::RECORDED.iter().copied().map(originals_folder).collect();
             folders.iter().for_each(|it| {
                 self.disk.keep_only(it, &|name| wanted.as_ref().is_none_or(|it| it.contains(name)))
             });

@@ -221,10 +221,10 @@ fn rewrite(store: &mut Store) {
 
 #[test]
 fn records_of_an_unknown_kind_outlive_a_rewrite_in_their_places() {
-    let (directory, documents) = (tempfile::tempdir().unwrap(), records_that_mention("mount"));
+    let (directory, documents) = (tempfile::tempdir().unwrap(), records_that_mention("firewall"));
     plant(directory.path(), &documents);
     let mut store = open(directory.path(), &machine("a")).unwrap();
-    assert!(!json!(*store.records.borrow().ledger).to_string().contains("mount:"));
+    assert!(!json!(*store.records.borrow().ledger).to_string().contains("firewall:"));
     rewrite(&mut store);
     for (name, planted) in &documents {
         let now = stored(directory.path(), name);

@@ -5,6 +5,7 @@ use std::{
     io,
     panic::resume_unwind,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
@@ -17,6 +18,7 @@ use super::{
 use crate::{
     host::{
         Answer, Host, HostMut, Later, RuntimeCondition, Staging, Transfer,
+        archives::Listing,
         command::{Command, Exit, Finished, Progress, User},
         files::{Entry, Found, Remote},
         packages::PackageManager,
@@ -191,7 +193,11 @@ impl HostMut for Fake {
         Box::new(FakeStaging::new(self.clone()))
     }
 
-    fn download(&self, _: &Remote) -> Box<dyn Transfer> {
+    fn unpack(&self, _: &Remote, _: usize) -> Box<dyn Transfer<Arc<Listing>>> {
+        unreachable!("nothing here comes from a URL")
+    }
+
+    fn download(&self, _: &Remote, _: &str) -> Box<dyn Transfer> {
         unreachable!("nothing here comes from a URL")
     }
 

@@ -6,10 +6,14 @@ use super::machine::Fake;
 use crate::host::{
     Answer,
     command::Finished,
-    packages::{Available, Database, Installed, PackageManager, Simulation, Step},
+    packages::{Available, Database, Format, Installed, PackageManager, Simulation, Step},
 };
 
 impl PackageManager for Fake {
+    fn format(&self) -> Format {
+        Format::Deb
+    }
+
     fn database_files(&self) -> &'static [&'static str] {
         &[]
     }

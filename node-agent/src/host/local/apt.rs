@@ -17,7 +17,7 @@ use crate::{
     host::{
         Answer,
         command::Finished,
-        packages::{Available, Database, PackageManager, Simulation, Step},
+        packages::{Available, Database, Format, PackageManager, Simulation, Step},
     },
     model::problem::Problem,
 };
@@ -43,6 +43,10 @@ impl Apt {
 }
 
 impl PackageManager for Apt {
+    fn format(&self) -> Format {
+        Format::Deb
+    }
+
     fn database_files(&self) -> &'static [&'static str] {
         &[dpkg::STATUS, dpkg::UPDATES]
     }
@@ -171,6 +175,7 @@ fn address(uri: &str) -> Option<&str> {
 fn requests(steps: &[Step]) -> Vec<String> {
     let request = |step: &Step| match &step.version {
         _ if step.remove => format!("{}-", step.name),
+        _ if let Some(file) = &step.file => file.clone(),
         Some(version) => format!("{}={version}", step.name),
         None => step.name.clone(),
     };

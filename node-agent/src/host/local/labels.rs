@@ -1,6 +1,7 @@
 //! SELinux. What we create takes the label that the policy gives its path, or else its directory's.
 
 use std::{
+    collections::HashMap,
     os::fd::AsRawFd,
     path::{Path, PathBuf},
     rc::Rc,
@@ -24,34 +25,66 @@ pub fn are_in_use() -> bool {
     Path::new("/sys/fs/selinux/enforce").exists()
 }
 
-/// Labels `entry` as a `kind` (file, dir or lnk_file) at `path`, where it is or is about to be.
-pub async fn give(
-    systemd: &Rc<Systemd>,
-    entry: &Path,
-    kind: &str,
-    path: &Path,
-) -> Result<(), Problem> {
-    if !are_in_use() {
-        return Ok(());
+/// Few enough for one command line.
+const ASKED_TOGETHER: usize = 400;
+
+/// The policy's answers, by path.
+#[derive(Default)]
+pub struct Labels(HashMap<PathBuf, String>);
+
+impl Labels {
+    /// For entries of one `kind`: file, dir or lnk_file.
+    pub async fn learn(
+        &mut self,
+        systemd: &Rc<Systemd>,
+        kind: &str,
+        all: &[&Path],
+    ) -> Result<(), Problem> {
+        for some in all.chunks(ASKED_TOGETHER).filter(|_| are_in_use()) {
+            let real = |path: &&Path| {
+                paths::resolved(path).unwrap_or_else(|_| path.into()).to_string_lossy().into_owned()
+            };
+            let real = Vec::from_iter(some.iter().map(real));
+            let args = Vec::from_iter([kind].into_iter().chain(real.iter().map(String::as_str)));
+            let text = "kind=$1; shift; matchpathcon -n -m \"$kind\" \"$@\"";
+            let finished =
+                jobs::run(systemd, Command { args: &args, keep: 1 << 20, ..Command::new(text) })
+                    .await?;
+            let is_whole = finished.succeeded() && finished.output.lines().count() == some.len();
+            let labels = finished.output.lines().filter(|_| is_whole).chain(std::iter::repeat(""));
+            self.0.extend(some.iter().map(|path| path.into()).zip(labels.map(str::to_owned)));
+        }
+        Ok(())
     }
-    let real = paths::resolved(path).unwrap_or_else(|_| path.to_owned());
-    let args = [kind, &*real.to_string_lossy()];
-    let command = Command { args: &args, ..Command::new("matchpathcon -n -m \"$1\" \"$2\"") };
-    let finished = jobs::run(systemd, command).await?;
-    let mut inherited = [0; 1024];
-    let label = match finished.output.trim() {
-        label if finished.succeeded() && label.contains(':') => label.as_bytes(),
-        _ => match getxattr(paths::existing_parent(path), ATTRIBUTE, &mut inherited) {
-            Ok(length) => &inherited[..length],
-            Err(_) => return Ok(()),
-        },
-    };
-    // No call labels a link through its open directory, but /proc gives that a name.
-    let Location { directory, name } = Location::of(entry).doing("label", path)?;
-    let held = PathBuf::from(format!("/proc/self/fd/{}", directory.as_raw_fd())).join(name);
-    match lsetxattr(held, ATTRIBUTE, label, XattrFlags::empty()) {
-        // Such a file system has one label for all.
-        Err(rustix::io::Errno::NOTSUP) => Ok(()),
-        other => other.doing("label", path),
+
+    /// Labels `entry` as a `kind` at `path`, where it is or is about to be.
+    pub async fn give(
+        &mut self,
+        systemd: &Rc<Systemd>,
+        entry: &Path,
+        kind: &str,
+        path: &Path,
+    ) -> Result<(), Problem> {
+        if !are_in_use() {
+            return Ok(());
+        } else if !self.0.contains_key(path) {
+            self.learn(systemd, kind, &[path]).await?;
+        }
+        let mut inherited = [0; 1024];
+        let label = match self.0.get(path) {
+            Some(label) if label.contains(':') => label.as_bytes(),
+            _ => match getxattr(paths::existing_parent(path), ATTRIBUTE, &mut inherited) {
+                Ok(length) => &inherited[..length],
+                Err(_) => return Ok(()),
+            },
+        };
+        // No call labels a link through its open directory, but /proc gives that a name.
+        let Location { directory, name } = Location::of(entry).doing("label", path)?;
+        let held = PathBuf::from(format!("/proc/self/fd/{}", directory.as_raw_fd())).join(name);
+        match lsetxattr(held, ATTRIBUTE, label, XattrFlags::empty()) {
+            // Such a file system has one label for all.
+            Err(rustix::io::Errno::NOTSUP) => Ok(()),
+            other => other.doing("label", path),
+        }
     }
 }

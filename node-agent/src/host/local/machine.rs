@@ -4,6 +4,7 @@ use std::{
     fs, io,
     path::{Path, PathBuf},
     rc::Rc,
+    sync::Arc,
 };
 
 use futures::FutureExt;
@@ -14,8 +15,7 @@ use super::{
     apt::Apt,
     atomic, cri,
     dnf::{Dialect, Dnf},
-    download::Download,
-    facts, guard,
+    download, facts, guard,
     jobs::{self, Job},
     journald::Journald,
     logind::Logind,
@@ -30,6 +30,7 @@ use crate::{
     clock,
     host::{
         Answer, Host, HostMut, Later, RuntimeCondition, Staging, Transfer,
+        archives::Listing,
         command::{Command, Finished, Progress, User},
         files::{Found, Remote},
         packages::PackageManager,
@@ -203,8 +204,20 @@ impl HostMut for Local {
         ))
     }
 
-    fn download(&self, remote: &Remote) -> Box<dyn Transfer> {
-        Box::new(Download::start(remote.clone(), &Path::new(STATE_DIRECTORY).join(DOWNLOADS)))
+    fn download(&self, remote: &Remote, suffix: &str) -> Box<dyn Transfer> {
+        Box::new(download::file(
+            remote.clone(),
+            &Path::new(STATE_DIRECTORY).join(DOWNLOADS),
+            suffix,
+        ))
+    }
+
+    fn unpack(&self, archive: &Remote, strip: usize) -> Box<dyn Transfer<Arc<Listing>>> {
+        Box::new(download::tree(
+            archive.clone(),
+            &Path::new(STATE_DIRECTORY).join(DOWNLOADS),
+            strip,
+        ))
     }
 
     fn write_setting(&self, path: &Path, value: &str) -> io::Result<()> {

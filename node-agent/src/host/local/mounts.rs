@@ -1,4 +1,4 @@
-//! Mounts that come and go. inotify says nothing when a directory is covered by another.
+//! Mounts and swap that come and go. inotify says nothing when a directory is covered by another.
 
 use std::{
     collections::BTreeSet,
@@ -10,19 +10,35 @@ use std::{
 
 use rustix::event::{PollFd, PollFlags, poll};
 
+use crate::host::mount_table::unescape;
+
 /// Pods mount and unmount in bursts.
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// Delivers the mount points at which something has changed, until the process ends.
-pub fn listen(deliver: impl Fn(Vec<PathBuf>) + Send + 'static) -> io::Result<()> {
+pub enum Change {
+    /// At these mount points.
+    Mounts(Vec<PathBuf>),
+    Swaps,
+}
+
+/// Delivers changes until the process ends.
+pub fn listen(deliver: impl Fn(Change) + Send + 'static) -> io::Result<()> {
     let mut table = File::open("/proc/self/mountinfo")?;
     let mut known = read(&mut table)?;
+    let swaps = File::open("/proc/swaps").ok();
     std::thread::spawn(move || {
         loop {
+            let files = [&table].into_iter().chain(&swaps);
+            let mut waits = Vec::from_iter(files.map(|it| PollFd::new(it, PollFlags::PRI)));
             // Whatever ends the wait, reading the table tells what has happened.
-            let _ = poll(&mut [PollFd::new(&table, PollFlags::PRI)], None);
+            let _ = poll(&mut waits, None);
+            if waits.get(1).is_some_and(|it| !it.revents().is_empty()) {
+                deliver(Change::Swaps);
+            }
             if let Ok(now) = read(&mut table) {
-                deliver(now.symmetric_difference(&known).filter_map(|it| point(it)).collect());
+                deliver(Change::Mounts(
+                    now.symmetric_difference(&known).filter_map(|it| point(it)).collect(),
+                ));
                 known = now;
             }
             std::thread::sleep(PAUSE);
@@ -40,7 +56,5 @@ fn read(table: &mut File) -> io::Result<BTreeSet<String>> {
 }
 
 fn point(mount: &str) -> Option<PathBuf> {
-    let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
-    let escaped = mount.split(' ').nth(4)?.to_owned();
-    Some(escapes.iter().fold(escaped, |path, (code, plain)| path.replace(code, plain)).into())
+    Some(unescape(mount.split(' ').nth(4)?).into())
 }

@@ -80,6 +80,8 @@ pub fn start_of(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 
 /// Copies `from` to `to`, and gives the SHA-256 of what passed.
 pub async fn copy_hashing(from: &mut impl Read, to: &mut impl io::Write) -> io::Result<String> {
+    // Many small files must let other work have its turn too.
+    tokio::task::consume_budget().await;
     let (mut digest, mut buffer) = (Sha256::new(), vec![0; 16 << 10]);
     loop {
         let mut piece = from.by_ref().take(LARGE_BYTES);

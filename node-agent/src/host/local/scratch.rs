@@ -36,8 +36,7 @@ pub struct Scratch {
     by_parent: HashMap<PathBuf, PathBuf>,
     folders: Vec<Rc<Folder>>,
     count: usize,
-    /// One `syncfs` beats many `fsync`s, but also flushes other programs' data, so only large batches use it.
-    bulk: bool,
+    expected: usize,
 }
 
 impl Scratch {
@@ -45,7 +44,7 @@ impl Scratch {
     pub fn new(home: PathBuf, shared: Rc<SharedFolders>, files: usize) -> Self {
         let prefix = format!("{}-", shared.batches.replace(shared.batches.get() + 1));
         let (by_parent, folders) = Default::default();
-        Self { home, shared, prefix, by_parent, folders, count: 0, bulk: files > 32 }
+        Self { home, shared, prefix, by_parent, folders, count: 0, expected: files }
     }
 
     /// An unused path from which `target` is one rename away.
@@ -63,6 +62,11 @@ impl Scratch {
     pub fn path_at_home(&mut self) -> PathBuf {
         let name = self.next_name();
         self.home.join(name)
+    }
+
+    /// One `syncfs` beats many `fsync`s, but also flushes other programs' data, so only large batches use it.
+    fn is_bulk(&self) -> bool {
+        self.expected > 32 || self.count > 96
     }
 
     fn next_name(&mut self) -> String {
@@ -88,12 +92,12 @@ impl Scratch {
         if file.metadata()?.len() > LARGE_BYTES {
             return tokio::task::spawn_blocking(move || file.sync_all()).await?;
         }
-        if self.bulk { Ok(()) } else { file.sync_all() }
+        if self.is_bulk() { Ok(()) } else { file.sync_all() }
     }
 
     /// After this, all that was [`Self::written`] is on disk.
     pub fn sync(&self) -> io::Result<()> {
-        let mut directories = self.directories().filter(|_| self.bulk);
+        let mut directories = self.directories().filter(|_| self.is_bulk());
         directories.try_for_each(|directory| Ok(rustix::fs::syncfs(File::open(directory)?)?))
     }
 

@@ -16,7 +16,7 @@ use rustix::fs::OFlags;
 use super::{
     atomic,
     jobs::Job,
-    labels,
+    labels::{self, Labels},
     mirror::Mirror,
     paths::{self, Location},
     place::{explain, is_written_in_place},
@@ -42,6 +42,7 @@ pub struct LocalStaging {
     systemd: Rc<Systemd>,
     scratch: Scratch,
     originals: PathBuf,
+    labels: Labels,
     /// Each with the SHA-256 that it is to be kept under, once it is on disk.
     copies: Vec<(PathBuf, String)>,
     jobs: Vec<Job>,
@@ -52,8 +53,8 @@ pub struct LocalStaging {
 
 impl LocalStaging {
     pub fn new(systemd: Rc<Systemd>, scratch: Scratch, originals: PathBuf) -> Self {
-        let (copies, jobs, touched) = Default::default();
-        Self { systemd, scratch, originals, copies, jobs, is_recorded: false, touched }
+        let (labels, copies, jobs, touched) = Default::default();
+        Self { systemd, scratch, originals, labels, copies, jobs, is_recorded: false, touched }
     }
 
     async fn stage(&mut self, change: &FileChange, download: Download) -> Result<PathBuf, Problem> {
@@ -79,7 +80,7 @@ impl LocalStaging {
                 let link = Location::of(&staged).doing("write", path)?;
                 rustix::fs::symlinkat(target, &link.directory, &link.name).doing("write", path)?;
                 change.own_link(&link).doing("write", path)?;
-                labels::give(&self.systemd, &staged, "lnk_file", path).await?;
+                self.labels.give(&self.systemd, &staged, "lnk_file", path).await?;
                 Ok(staged)
             }
             Work::Metadata | Work::MakeDirectory | Work::Remove { .. } => Ok(PathBuf::new()),
@@ -121,15 +122,31 @@ impl LocalStaging {
     }
 
     /// A file that replaces one keeps its label.
-    async fn label(&self, change: &FileChange, staged: &Path) -> Result<(), Problem> {
+    async fn label(&mut self, change: &FileChange, staged: &Path) -> Result<(), Problem> {
         if change.replaces_file() {
             return Ok(());
         }
-        labels::give(&self.systemd, staged, "file", &change.path).await
+        self.labels.give(&self.systemd, staged, "file", &change.path).await
     }
 }
 
 impl Staging for LocalStaging {
+    fn foresee<'a>(&'a mut self, changes: &'a [FileChange]) -> Answer<'a, ()> {
+        Box::pin(async move {
+            let kind_of = |change: &FileChange| match change.work {
+                Work::Write(_) if !change.replaces_file() => "file",
+                Work::MakeDirectory => "dir",
+                Work::Link(_) => "lnk_file",
+                _ => "",
+            };
+            for kind in ["file", "dir", "lnk_file"] {
+                let paths = changes.iter().filter(|it| kind_of(it) == kind).map(|it| &*it.path);
+                self.labels.learn(&self.systemd, kind, &Vec::from_iter(paths)).await?;
+            }
+            Ok(())
+        })
+    }
+
     fn stage_file<'a>(
         &'a mut self,
         change: &'a FileChange,
@@ -182,6 +199,7 @@ impl Staging for LocalStaging {
         staged: &'a Path,
     ) -> Later<'a, Result<(), NotPlaced>> {
         Box::pin(async move {
+            tokio::task::consume_budget().await;
             let made = if labels::are_in_use() { change.directories_to_make() } else { Vec::new() };
             change.place(staged, &mut self.touched).await.map_err(|error| {
                 let problem = explain(&change.path, error);
@@ -191,7 +209,7 @@ impl Staging for LocalStaging {
                 }
             })?;
             for directory in made {
-                let labelled = labels::give(&self.systemd, directory, "dir", directory).await;
+                let labelled = self.labels.give(&self.systemd, directory, "dir", directory).await;
                 labelled.map_err(|problem| NotPlaced { untouched: false, problem })?;
             }
             Ok(())

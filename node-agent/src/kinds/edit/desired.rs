@@ -45,6 +45,13 @@ pub struct Original {
     pub created_file: bool,
 }
 
+impl Original {
+    pub(super) fn claim(&self, key: &str) -> ResourceId {
+        let is_later = matches!(self.undo, Undo::Item(_) | Undo::Setting(_));
+        ResourceId::new(if is_later { Kind::Setting } else { Kind::FileEdit }, key)
+    }
+}
+
 /// A file that the edit would change.
 pub struct Edited {
     pub file: File,
@@ -59,8 +66,9 @@ impl Edit {
     pub(super) fn claim_of(&self, part: &Part) -> ResourceId {
         // A line with no pattern is known by its text, and that may be a secret.
         let hidden = self.secret_fed && matches!(part, Part::Line(Line { pattern: None, .. }));
+        let is_later = matches!(part, Part::Item(_) | Part::Setting(_));
         ResourceId::new(
-            Kind::FileEdit,
+            if is_later { Kind::Setting } else { Kind::FileEdit },
             format!(
                 "{} {}",
                 self.path,
@@ -112,7 +120,7 @@ impl Edit {
                 .records()
                 .ledger
                 .entries
-                .get(&ResourceId::new(Kind::FileEdit, key))
+                .get(&original.claim(key))
                 .map_or(!self.rolls_back, |entry| {
                     entry.claims.iter().any(|claim| claim.config != cx.config)
                 });

@@ -7,7 +7,7 @@ use hostconfig_crds::{
     resources::{self as spec, Presence},
     validate,
 };
-use hostconfig_edit::{self as edit, Block, Line, Part, Undo};
+use hostconfig_edit::{self as edit, Anchor, Block, Line, Part, Undo};
 use sha2::{Digest, Sha256};
 
 use super::desired::{Edit, Edited, Original};
@@ -62,7 +62,7 @@ impl Describe for Edit {
     }
 
     fn parts(&self) -> Option<Vec<ResourceId>> {
-        let undone = self.undoing.iter().map(|(key, _)| ResourceId::new(Kind::FileEdit, key));
+        let undone = self.undoing.iter().map(|(key, original)| original.claim(key));
         let mut all = Vec::from_iter(self.parts.iter().map(|it| self.claim_of(it)).chain(undone));
         all.dedup();
         Some(all)
@@ -106,8 +106,8 @@ impl Resource for Edit {
         if let Some(merge) = &spec.merge {
             let content =
                 renderer.text("merge.content", Some(&merge.content), None, spec.template)?;
-            parts = edit::merge_parts(merge.format, &content)
-                .map_err(|error| renderer.refuse("merge.content", &error))?;
+            parts =
+                merge.parts(&content).map_err(|error| renderer.refuse("merge.content", &error))?;
         }
         if let Some(content) = &spec.block {
             let block = Block {
@@ -129,6 +129,11 @@ impl Resource for Edit {
                 .map_err(|error| renderer.refuse("line.value", &error))?;
             parts.push(Part::Line(Line {
                 pattern: line.pattern.clone(),
+                anchor: line
+                    .before
+                    .clone()
+                    .map(Anchor::Before)
+                    .or(line.after.clone().map(Anchor::After)),
                 value,
                 present: line.state == Presence::Present,
             }));

@@ -47,6 +47,11 @@ impl StagedFile {
                     forget_download(&change, cx);
                 }
             })?;
+        Ok(Self::at(staged, change, cx))
+    }
+
+    /// For a change that is staged already.
+    pub fn at(staged: PathBuf, change: FileChange, cx: &CxMut<'_>) -> Self {
         let real = without_links(cx.host, &change.path).unwrap_or_default();
         let changes = |places: &[&str]| {
             change.work != Work::Metadata
@@ -54,7 +59,7 @@ impl StagedFile {
         };
         let (defines_unit, defines_repository) =
             (changes(&UNIT_DIRECTORIES), changes(&SOURCE_PATHS));
-        Ok(Self { change, staged, defines_unit, defines_repository })
+        Self { change, staged, defines_unit, defines_repository }
     }
 
     /// How the whole file is now, with a copy of its content if that is about to be lost.

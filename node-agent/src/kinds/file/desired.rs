@@ -51,21 +51,29 @@ impl Content {
                 .content("content", spec.content.clone(), source.as_ref(), spec.template)?
                 .map(Self::Inline));
         };
-        Ok(Some(Self::Remote(Remote {
-            url: renderer.field("contentFrom.url", url, validate::url)?,
+        let sha256 = from.sha256.as_deref().unwrap_or_default();
+        let whole = Remote::render("contentFrom", url, sha256, renderer)?;
+        let member = from.archive_member.as_deref();
+        let member =
+            renderer.optional("contentFrom.archiveMember", member, validate::link_target)?;
+        Ok(Some(Self::Remote(Remote { member, ..whole })))
+    }
+}
+
+impl Remote {
+    pub fn render(
+        field: &str,
+        url: &str,
+        sha256: &str,
+        renderer: &mut Renderer<'_>,
+    ) -> Result<Self, Failure> {
+        Ok(Self {
+            url: renderer.field(&format!("{field}.url"), url, validate::url)?,
             sha256: renderer
-                .field(
-                    "contentFrom.sha256",
-                    from.sha256.as_deref().unwrap_or_default(),
-                    validate::sha256,
-                )?
+                .field(&format!("{field}.sha256"), sha256, validate::sha256)?
                 .to_lowercase(),
-            member: renderer.optional(
-                "contentFrom.archiveMember",
-                from.archive_member.as_deref(),
-                validate::link_target,
-            )?,
-        })))
+            member: None,
+        })
     }
 }
 
@@ -74,9 +82,13 @@ impl File {
     pub fn generated(path: &Path, content: Option<String>) -> Self {
         let text =
             |content: String| Blob::Text(format!("# Managed by hostconfig.\n{content}").into());
-        let shape = content
-            .map_or(Shape::Absent, |content| Shape::File(Some(Content::Inline(text(content)))));
-        Self { path: path.to_string_lossy().into_owned(), shape, ..Self::default() }
+        Self::holding(&path.to_string_lossy(), content.map(text))
+    }
+
+    /// With just this content, or with none, its absence.
+    pub fn holding(path: &str, content: Option<Blob>) -> Self {
+        let shape = content.map_or(Shape::Absent, |it| Shape::File(Some(Content::Inline(it))));
+        Self { path: path.to_owned(), shape, ..Self::default() }
     }
 
     pub(super) fn declared(

@@ -64,7 +64,8 @@ impl Describe for File {
         let parent = Path::new(&self.path).parent().and_then(|it| peers.file_at_or_above(it));
         // A directory can go only after what is in it.
         let goes = |at: usize| peers.get::<Self>(at).is_some_and(|it| it.shape == Shape::Absent);
-        Vec::from_iter(parent.map(|at| if goes(at) { Edge::Before(at) } else { Edge::After(at) }))
+        let parent = parent.map(|at| if goes(at) { Edge::Before(at) } else { Edge::After(at) });
+        peers.accounts(self.owner.as_deref(), self.group.as_deref()).chain(parent).collect()
     }
 
     /// A validator may read earlier files.
@@ -86,8 +87,8 @@ impl Describe for File {
         Some(records.digest_with(&metadata, blob.bytes()))
     }
 
-    fn needed_content(&self) -> Option<&str> {
-        self.undoing.as_ref()?.saved_content()
+    fn needed_contents(&self) -> Vec<String> {
+        self.undoing.as_deref().map(Self::saved_contents).unwrap_or_default()
     }
 
     fn undo_order(&self, records: &Records) -> UndoOrder {
@@ -172,8 +173,8 @@ impl Resource for File {
         Some(Self::restoring(original_of(step, records)?, &step.id.key))
     }
 
-    fn saved_content(original: &Original) -> Option<&str> {
-        original.saved_content()
+    fn saved_contents(original: &Original) -> Vec<String> {
+        Vec::from_iter(original.saved_content().map(str::to_owned))
     }
 
     fn keep_only(in_force: &[&Self], in_progress: &InProgress) {

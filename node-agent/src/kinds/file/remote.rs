@@ -5,8 +5,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hostconfig_crds::reason::Reason;
-
 use super::desired::{File, Shape};
 use crate::{
     host::{
@@ -62,10 +60,9 @@ impl File {
             return Ok(None);
         }
         let ended =
-            downloads().0.entry(key.clone()).or_insert_with(|| cx.host.download(remote)).poll();
+            downloads().0.entry(key.clone()).or_insert_with(|| cx.host.download(remote, "")).poll();
         let Some(result) = ended else {
-            let message = format!("downloading {}", remote.shown());
-            return Ok(Some(Problem::new(Reason::Applying, message)));
+            return Ok(Some(remote.under_way()));
         };
         if let Some(sha256) = result.as_ref().ok().filter(|_| remote.member.is_some()) {
             cx.records.borrow_mut().journal.edit().members.insert(remote.key(), sha256.clone());

@@ -4,7 +4,10 @@ use hostconfig_crds::{reason::Reason, resources::Presence};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    host::packages::{Available, Database, Step, version_matches},
+    host::{
+        files::Remote,
+        packages::{Available, Database, Step, version_matches},
+    },
     kinds::{
         context::Cx,
         verdict::{Change, Verdict, all_true},
@@ -18,6 +21,8 @@ pub struct Package {
     pub state: Presence,
     pub version: Option<String>,
     pub hold: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Remote>,
 }
 
 /// A version is not kept: Revert never downgrades.
@@ -45,7 +50,7 @@ impl Package {
         {
             return Ok(false);
         }
-        if self.version.is_some() || self.hold == Some(true) {
+        if self.version.is_some() || self.hold == Some(true) || self.source.is_some() {
             return Ok(false);
         }
         if cx.records().journal.packages.virtual_names.contains(&self.name) {
@@ -65,7 +70,7 @@ impl Package {
         let installed = database.installed.get(name);
         let held = database.held.contains(name);
         let right_version = |versions: &[String]| {
-            self.version.as_ref().is_none_or(|wanted| {
+            self.version.as_ref().map_or(self.source.is_none(), |wanted| {
                 versions.iter().any(|version| version_matches(wanted, version))
             })
         };
@@ -102,11 +107,14 @@ impl Package {
             name: name.clone(),
             install,
             version: self.version.clone(),
+            file: None,
             remove,
             release: held,
             hold: self.hold == Some(true),
             removed_at: None,
         };
-        Ok(Verdict::Change(Change::new(summary, install || remove, step)))
+        let is_unknown = install && installed.is_some() && self.version.is_none();
+        let caveat = is_unknown.then(|| "unless its file, which has not been fetched yet, is of the version that is installed".to_owned());
+        Ok(Verdict::Change(Change { caveat, ..Change::new(summary, install || remove, step) }))
     }
 }

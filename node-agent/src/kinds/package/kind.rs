@@ -10,16 +10,18 @@ use hostconfig_crds::{
 use super::{
     attempt,
     desired::{Original, Package},
+    source,
     transaction::{self, Staged},
 };
 use crate::{
     host::{
         Staging,
         command::Finished,
+        files::Remote,
         packages::{Database, Step},
     },
     kinds::{
-        context::{Cx, CxMut},
+        context::{Cx, CxMut, InProgress},
         describe::{Describe, Edge, Peers, Watch},
         resource::{Prepared, Resource, Task, Traits, original_of},
         verdict::{Clash, Outcome, Verdict, both_set_differently},
@@ -63,7 +65,7 @@ impl Describe for Package {
 impl Resource for Package {
     type Spec = spec::Package;
     /// Nothing for a virtual name that an installed package stands in for.
-    type Seen = Option<Rc<Database>>;
+    type Seen = Option<(Self, Rc<Database>)>;
     type Action = Step;
     type Staged = Staged;
     type Original = Original;
@@ -81,6 +83,11 @@ impl Resource for Package {
                 validate::package_version,
             )?,
             hold: spec.hold,
+            source: spec
+                .source
+                .as_ref()
+                .map(|it| Remote::render("source", &it.url, &it.sha256, renderer))
+                .transpose()?,
         })
     }
 
@@ -89,16 +96,21 @@ impl Resource for Package {
         cx: &mut Cx<'_>,
         work: &CxMut<'_>,
     ) -> Result<Option<Problem>, Problem> {
-        self.follow_attempt(cx, work).await
+        let pinned = self.pinned(&cx.records());
+        match pinned.follow_attempt(cx, work).await? {
+            None => self.follow_download(work).await,
+            wait => Ok(wait),
+        }
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem> {
         let database = cx.host.packages()?.database().await?;
-        Ok((!self.is_provided(cx, &database, false).await?).then_some(database))
+        Ok((!self.is_provided(cx, &database, false).await?)
+            .then(|| (self.pinned(&cx.records()), database)))
     }
 
     fn plan(&self, seen: Self::Seen) -> Result<Verdict<Step>, Problem> {
-        seen.map_or(Ok(Verdict::Converged(None)), |database| self.compare(&database))
+        seen.map_or(Ok(Verdict::Converged(None)), |(pinned, database)| pinned.compare(&database))
     }
 
     async fn stage(
@@ -131,8 +143,13 @@ impl Resource for Package {
             name: provider.unwrap_or_else(|| step.id.key.clone()),
             state: if installed { Presence::Present } else { Presence::Absent },
             version: None,
+            source: None,
             hold: held.map(|held| held && installed),
         })
+    }
+
+    fn keep_only(in_force: &[&Self], in_progress: &InProgress) {
+        source::keep_downloads_for(in_force, in_progress);
     }
 
     async fn job_ended(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {

@@ -5,6 +5,7 @@ mod desired;
 mod kind;
 mod refresh;
 mod resolve;
+mod source;
 mod transaction;
 
 pub use self::desired::Package;

@@ -7,6 +7,7 @@ use hostconfig_crds::{reason::Reason, reference::Kind};
 
 use crate::{
     host::{Host, command::Finished, packages::PackageManager},
+    kinds::repository::definition,
     model::{
         ledger::Ledger,
         places::{SOURCE_PATHS, is_within},
@@ -20,7 +21,11 @@ pub fn failure(host: &dyn Host, ledger: &Ledger, finished: &Finished) -> Option<
     if failed.is_empty() && finished.succeeded() {
         return None;
     }
-    let managed = managed_paths(host, ledger);
+    let repositories =
+        ledger.entries.keys().filter(|id| id.kind == Kind::Repository && ledger.is_claimed(id));
+    let definitions = Vec::from_iter(repositories.map(|id| definition(&id.key, manager.format())));
+    let mut managed = managed_paths(host, ledger);
+    managed.extend(definitions.iter().map(String::as_str));
     // A source whose key we manage is ours too.
     let is_ours = |(path, text): &&(PathBuf, String)| {
         managed.iter().any(|ours| path == Path::new(ours) || text.contains(ours))
@@ -42,7 +47,10 @@ pub fn failure(host: &dyn Host, ledger: &Ledger, finished: &Finished) -> Option<
 }
 
 fn managed_paths<'a>(host: &dyn Host, ledger: &'a Ledger) -> Vec<&'a str> {
-    let files = ledger.entries.keys().filter(|id| matches!(id.kind, Kind::File | Kind::FileEdit));
+    let files = ledger
+        .entries
+        .keys()
+        .filter(|id| matches!(id.kind.listed_as(), Kind::File | Kind::FileEdit));
     // An edit's key goes on after the path, and neither tool reads a name with a space in it.
     let paths = files.filter(|id| ledger.is_claimed(id)).filter_map(|id| id.key.split(' ').next());
     paths

@@ -12,15 +12,20 @@ pub async fn resolve(
     manager: &dyn PackageManager,
     steps: Vec<&Step>,
 ) -> Result<Vec<Result<Step, Problem>>, Problem> {
+    let is_indexed = |step: &Step| step.install && step.file.is_none();
     let wanted: Vec<&str> =
-        steps.iter().filter(|step| step.install).map(|step| step.name.as_str()).collect();
+        steps.iter().filter(|step| is_indexed(step)).map(|step| step.name.as_str()).collect();
     let mut available =
         if wanted.is_empty() { Vec::new() } else { manager.look_up(&wanted).await? }.into_iter();
     Ok(steps
         .into_iter()
         .map(
             |step| {
-                if step.install { resolve_one(step, available.next()) } else { Ok(step.clone()) }
+                if is_indexed(step) {
+                    resolve_one(step, available.next())
+                } else {
+                    Ok(step.clone())
+                }
             },
         )
         .collect())

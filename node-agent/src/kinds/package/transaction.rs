@@ -18,6 +18,7 @@ use super::{
     attempt::{Attempt, Attempts},
     desired::{Original, Package},
     resolve::{accept, is_missing, resolve},
+    source,
 };
 use crate::{
     host::{
@@ -71,10 +72,13 @@ struct StagedRound {
 }
 
 pub async fn stage(
-    tasks: Vec<Task<Step>>,
+    mut tasks: Vec<Task<Step>>,
     cx: &CxMut<'_>,
     staging: &mut dyn Staging,
 ) -> Vec<Result<Prepared<Staged, Original>, Problem>> {
+    for step in tasks.iter_mut().map(|task| &mut task.action).filter(|step| step.install) {
+        step.file = source::downloaded(&step.name, cx.in_progress);
+    }
     let mut refusals = vec![None; tasks.len()];
     let steps: Vec<&Step> = tasks.iter().map(|task| &task.action).collect();
     let shared = next_round(&steps, &mut refusals, cx).await.and_then(|round| {
@@ -191,14 +195,26 @@ async fn next_round(
     }
 
     let (accepted, simulation) = accept(manager, &database, candidates, refusals).await;
+    // What a file depends on may be missing only from an old index.
+    let may_be_stale = |at: usize| {
+        steps[at].file.is_some() && refusals[at].is_some() && tried[at].refreshed.is_none()
+    };
+    if (0..steps.len()).any(may_be_stale) {
+        refusals.fill(None);
+        return Ok(for_all(Purpose::Refresh, manager.refresh_script()));
+    }
     let (records, now) = (cx.records.borrow(), cx.host.now().wall.as_second());
     let dated: Vec<Step> =
         accepted.iter().map(|(_, it)| dated(it.clone(), &records, &database)).collect();
     let declared: BTreeSet<&str> = dated.iter().map(|it| it.name.as_str()).collect();
     let is_declared = |name: &&str| declared.iter().any(|it| database.listed_name(it) == *name);
     let brought = simulation.installs.iter().map(String::as_str).filter(|it| !is_declared(it));
-    let restores =
-        declared.iter().copied().chain(brought).map(|it| restore(it, &database)).collect();
+    let restores = declared
+        .iter()
+        .copied()
+        .chain(brought)
+        .map(|it| restore(it, &database, &records))
+        .collect();
     Ok(Round {
         purpose: Purpose::Transact,
         restores,
@@ -232,12 +248,14 @@ fn original(declared: &str, step: &Step, database: &Database) -> Original {
     }
 }
 
-fn restore(name: &str, database: &Database) -> Restore {
+fn restore(name: &str, database: &Database, records: &Records) -> Restore {
     let installed = database.installed.get(name);
+    let version = installed.and_then(|it| it.versions.first().cloned());
     let package = Package {
         name: name.to_owned(),
         state: if installed.is_some() { Presence::Present } else { Presence::Absent },
-        version: installed.and_then(|it| it.versions.first().cloned()),
+        source: version.as_ref().and_then(|it| source::source_of(name, it, records)),
+        version,
         hold: Some(database.held.contains(name)),
     };
     Restore::put_back(ResourceId::new(Kind::Package, name), &package)

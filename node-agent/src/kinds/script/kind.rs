@@ -15,7 +15,7 @@ use crate::{
     host::{Staging, command::Finished},
     kinds::{
         context::{Cx, CxMut},
-        describe::{AfterJob, Describe, Watch},
+        describe::{AfterJob, Describe, Edge, Peers, Watch},
         resource::{Prepared, Resource, Task, Traits, each},
         verdict::{self, Clash, Verdict},
     },
@@ -47,6 +47,10 @@ impl Describe for Script {
 
     fn watches(&self) -> Vec<Watch> {
         Vec::new()
+    }
+
+    fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
+        peers.accounts(self.user.as_deref(), None).collect()
     }
 
     fn has_check(&self) -> bool {

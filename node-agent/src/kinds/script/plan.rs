@@ -92,6 +92,7 @@ impl Script {
         let routine = self.is_routine(seen);
         if routine || seen.check_passes == Some(false) || (self.runs_once() && !seen.succeeded()) {
             return Ok(Verdict::Change(Change {
+                is_quiet: false,
                 routine,
                 ..Change::new("run", true, self.clone())
             }));

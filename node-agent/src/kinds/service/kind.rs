@@ -85,6 +85,10 @@ impl Resource for Service {
         Ok(Self { name, state: spec.state, enabled: spec.enabled, masked: spec.masked })
     }
 
+    fn is_template(spec: &spec::Service) -> bool {
+        spec.template
+    }
+
     async fn follow_up(
         &self,
         cx: &mut Cx<'_>,

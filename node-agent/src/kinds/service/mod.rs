@@ -6,6 +6,7 @@ mod kind;
 mod links;
 mod observe;
 mod plan;
+mod unit_files;
 mod watch;
 
 pub use self::desired::Service;

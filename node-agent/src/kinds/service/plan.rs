@@ -129,6 +129,7 @@ impl Service {
             return Ok(Verdict::Converged(remark));
         }
         Ok(Verdict::Change(Change {
+            is_quiet: false,
             summary: operations
                 .iter()
                 .map(|operation| operation.as_str())

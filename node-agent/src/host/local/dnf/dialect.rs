@@ -82,7 +82,7 @@ done
 fn spec(step: &Step) -> String {
     let (name, architecture) = split_architecture(&step.name);
     let pinned = step.version.as_ref().map(|version| format!("{name}-{version}{architecture}"));
-    pinned.unwrap_or_else(|| step.name.clone())
+    step.file.clone().or(pinned).unwrap_or_else(|| step.name.clone())
 }
 
 /// `name-epoch:version-release.arch`, as the versionlock plugin writes it.

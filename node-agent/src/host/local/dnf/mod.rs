@@ -21,7 +21,7 @@ use crate::{
     host::{
         Answer,
         command::{Finished, quote},
-        packages::{Available, Database, PackageManager, Simulation, Step},
+        packages::{Available, Database, Format, PackageManager, Simulation, Step},
     },
     model::problem::Problem,
 };
@@ -52,6 +52,10 @@ impl Dnf {
 }
 
 impl PackageManager for Dnf {
+    fn format(&self) -> Format {
+        Format::Rpm
+    }
+
     /// Not SQLite's `-shm` and `-wal` files: merely reading the database touches those.
     fn database_files(&self) -> &'static [&'static str] {
         &[

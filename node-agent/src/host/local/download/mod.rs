@@ -2,6 +2,7 @@
 
 mod archive;
 mod client;
+mod members;
 mod settings;
 
 use std::{
@@ -22,29 +23,61 @@ use sha2::{Digest, Sha256};
 use self::settings::Settings;
 use super::atomic;
 use crate::{
-    host::{Transfer, files::Remote},
+    host::{Transfer, archives::Listing, files::Remote},
     model::problem::{Doing, Problem},
 };
 
 /// Unwritten pages count against the pod's memory, so they are not left to pile up.
 const FLUSH_EVERY_BYTES: u64 = 8 << 20;
 
-pub struct Download {
+pub struct Download<T> {
     path: PathBuf,
     cancelled: Arc<AtomicBool>,
-    thread: Option<JoinHandle<Result<String, Problem>>>,
-    result: Option<Result<String, Problem>>,
+    thread: Option<JoinHandle<Result<T, Problem>>>,
+    result: Option<Result<T, Problem>>,
 }
 
-impl Download {
-    pub fn start(remote: Remote, directory: &Path) -> Self {
-        let path = directory.join(format!("{:016x}", fastrand::u64(..)));
+/// Writes files, up to a limit for all together.
+struct Saver<'a> {
+    max_bytes: u64,
+    total: u64,
+    cancelled: &'a AtomicBool,
+}
+
+/// The file, or its one member, under a name that ends in `suffix`.
+pub fn file(remote: Remote, directory: &Path, suffix: &str) -> Download<String> {
+    Download::start(directory, suffix, move |target, cancelled| {
+        let (file, mut saver) = fetch(&remote, target, cancelled)?;
+        let Some(member) = &remote.member else { return Ok(remote.sha256) };
+        // The archive stays open, and the member takes over its name.
+        let mut extracted = fs::remove_file(target)
+            .and_then(|()| atomic::create_private(target))
+            .doing("write", target)?;
+        archive::with_member(file, member, |content| saver.save(content, &mut extracted))
+    })
+}
+
+pub fn tree(remote: Remote, directory: &Path, strip: usize) -> Download<Arc<Listing>> {
+    Download::start(directory, "", move |target, cancelled| {
+        let (file, mut saver) = fetch(&remote, target, cancelled)?;
+        fs::remove_file(target).and_then(|()| fs::create_dir(target)).doing("write", target)?;
+        archive::unpack(file, strip, target, |from, to| saver.save(from, to)).map(Arc::new)
+    })
+}
+
+impl<T: Send + 'static> Download<T> {
+    fn start(
+        directory: &Path,
+        suffix: &str,
+        work: impl FnOnce(&Path, &AtomicBool) -> Result<T, Problem> + Send + 'static,
+    ) -> Self {
+        let path = directory.join(format!("{:016x}{suffix}", fastrand::u64(..)));
         let cancelled = Arc::new(AtomicBool::new(false));
         let (target, stop) = (path.clone(), cancelled.clone());
         let thread = std::thread::spawn(move || {
-            let result = fetch(&remote, &target, &stop);
+            let result = work(&target, &stop);
             if result.is_err() || stop.load(Ordering::Relaxed) {
-                let _ = fs::remove_file(&target);
+                remove(&target);
             }
             result
         });
@@ -52,12 +85,12 @@ impl Download {
     }
 }
 
-impl Transfer for Download {
+impl<T: Clone> Transfer<T> for Download<T> {
     fn path(&self) -> &Path {
         &self.path
     }
 
-    fn poll(&mut self) -> Option<Result<String, Problem>> {
+    fn poll(&mut self) -> Option<Result<T, Problem>> {
         if let Some(thread) = self.thread.take_if(|thread| thread.is_finished()) {
             self.result = Some(thread.join().unwrap_or_else(|_| {
                 Err(Problem::new(Reason::DownloadFailed, "the download crashed"))
@@ -67,14 +100,24 @@ impl Transfer for Download {
     }
 }
 
-impl Drop for Download {
+impl<T> Drop for Download<T> {
     fn drop(&mut self) {
         self.cancelled.store(true, Ordering::Relaxed);
-        let _ = fs::remove_file(&self.path);
+        remove(&self.path);
     }
 }
 
-fn fetch(remote: &Remote, target: &Path, cancelled: &AtomicBool) -> Result<String, Problem> {
+/// What is left goes when the agent next starts.
+fn remove(path: &Path) {
+    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+}
+
+/// Gives the file, which has the right SHA-256, and a saver for what is in it.
+fn fetch<'a>(
+    remote: &Remote,
+    target: &Path,
+    cancelled: &'a AtomicBool,
+) -> Result<(File, Saver<'a>), Problem> {
     let settings = Settings::from_environment()?;
     let started = Instant::now();
     let failed = |cause: &dyn std::fmt::Display| {
@@ -93,14 +136,13 @@ fn fetch(remote: &Remote, target: &Path, cancelled: &AtomicBool) -> Result<Strin
     };
     let mut body = client::get(&remote.url, &settings).map_err(|error| failed(&error))?;
     let mut file = atomic::create_private(target).doing("write", target)?;
-    let found = save(&mut body, &mut file, settings.max_bytes, cancelled).map_err(|error| {
-        match error.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Problem::io(
-                format_args!("keep a download in {}", target.parent().unwrap_or(target).display()),
-                error,
-            ),
-            _ => failed(&error),
-        }
+    let saver = || Saver { max_bytes: settings.max_bytes, total: 0, cancelled };
+    let found = saver().save(&mut body, &mut file).map_err(|error| match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Problem::io(
+            format_args!("keep a download in {}", target.parent().unwrap_or(target).display()),
+            error,
+        ),
+        _ => failed(&error),
     })?;
     if found != remote.sha256 {
         let message = format!(
@@ -109,40 +151,31 @@ fn fetch(remote: &Remote, target: &Path, cancelled: &AtomicBool) -> Result<Strin
         );
         return Err(Problem::new(Reason::DigestMismatch, message));
     }
-    let Some(member) = &remote.member else { return Ok(found) };
-    // The archive stays open, and the member takes over its name. No name from inside it reaches the disk.
-    let mut extracted = fs::remove_file(target)
-        .and_then(|()| atomic::create_private(target))
-        .doing("write", target)?;
-    archive::with_member(file, member, |content| {
-        save(content, &mut extracted, settings.max_bytes, cancelled)
-    })
+    Ok((file, saver()))
 }
 
-fn save(
-    from: &mut dyn Read,
-    to: &mut File,
-    max_bytes: u64,
-    cancelled: &AtomicBool,
-) -> io::Result<String> {
-    let (mut digest, mut buffer, mut total) = (Sha256::new(), vec![0; 64 << 10], 0);
-    loop {
-        let length = from.read(&mut buffer)?;
-        if length == 0 || cancelled.load(Ordering::Relaxed) {
-            return Ok(hex::encode(digest.finalize()));
-        }
-        let before = total;
-        total += length as u64;
-        if total > max_bytes {
-            return Err(io::Error::new(
-                io::ErrorKind::FileTooLarge,
-                format!("it is larger than the limit of {max_bytes} bytes"),
-            ));
-        }
-        digest.update(&buffer[..length]);
-        to.write_all(&buffer[..length])?;
-        if before / FLUSH_EVERY_BYTES != total / FLUSH_EVERY_BYTES {
-            to.sync_data()?;
+impl Saver<'_> {
+    /// Gives the SHA-256.
+    fn save(&mut self, from: &mut dyn Read, to: &mut File) -> io::Result<String> {
+        let (mut digest, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+        loop {
+            let length = from.read(&mut buffer)?;
+            if self.cancelled.load(Ordering::Relaxed) {
+                return Err(io::Error::other("it is not needed any more"));
+            } else if length == 0 {
+                return Ok(hex::encode(digest.finalize()));
+            }
+            let before = self.total;
+            self.total += length as u64;
+            if self.total > self.max_bytes {
+                let message = format!("it is larger than the limit of {} bytes", self.max_bytes);
+                return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+            }
+            digest.update(&buffer[..length]);
+            to.write_all(&buffer[..length])?;
+            if before / FLUSH_EVERY_BYTES != self.total / FLUSH_EVERY_BYTES {
+                to.sync_data()?;
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The forms of single values. Templated ones are checked again on the node, once rendered.
+//! Paths, names and texts.
 
 pub fn path(path: &str) -> Result<(), String> {
     let Some(relative) = path.strip_prefix('/') else {
@@ -97,6 +97,66 @@ pub fn account(name: &str) -> Result<(), String> {
     label(name)
 }
 
+/// Of an account that we may make.
+pub fn account_name(name: &str) -> Result<(), String> {
+    let valid = name.len() <= 32
+        && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    if valid {
+        Ok(())
+    } else {
+        Err(format!(
+            "{name:?} is not an account's name: use up to 32 letters, digits and - _ ., starting with a letter or _"
+        ))
+    }
+}
+
+pub fn account_path(text: &str) -> Result<(), String> {
+    path(text)?;
+    if text.contains(':') {
+        Err("has a colon, which /etc/passwd can't hold".into())
+    } else {
+        Ok(())
+    }
+}
+
+/// A part of the name of a file that we make.
+pub fn file_name(name: &str) -> Result<(), String> {
+    let expected = "a name of up to 200 letters, digits and - _ ., starting with a letter or digit";
+    if name.len() > 200 { Err(format!("is not {expected}")) } else { word(name, "-_.", expected) }
+}
+
+pub fn repository_url(text: &str) -> Result<(), String> {
+    match text.strip_prefix("file:///") {
+        Some(path) => url(&format!("http://host/{path}")),
+        None if text.split('/').nth(2).is_some_and(|it| it.contains('@')) => Err(
+            "has a login, which anyone on the host could read; give it to the package manager in a file of its own".into(),
+        ),
+        None => url(text),
+    }
+}
+
+pub fn repository_word(text: &str) -> Result<(), String> {
+    let valid =
+        (1..=255).contains(&text.len()) && text.chars().all(|c| c.is_ascii_graphic() && c != ',');
+    if valid {
+        Ok(())
+    } else {
+        Err(format!("{text:?} is not one word; give each its own list item"))
+    }
+}
+
+/// systemd ignores a setting that is in no section.
+pub fn unit_text(text: &str) -> Result<(), String> {
+    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    match lines.find(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
+        Some(first) if !first.starts_with('[') => {
+            Err("must start with a section, such as [Service], or systemd ignores it".into())
+        }
+        _ => no_nul(text),
+    }
+}
+
 /// Text for a shell or another interpreter.
 pub fn command(text: &str) -> Result<(), String> {
     if text.contains("\r\n") {
@@ -177,7 +237,7 @@ pub fn object_name(name: &str) -> Result<(), String> {
 }
 
 /// Starts with a letter or digit, so that no program can take it for an option.
-fn word(text: &str, punctuation: &str, expected: &str) -> Result<(), String> {
+pub(super) fn word(text: &str, punctuation: &str, expected: &str) -> Result<(), String> {
     let valid = text.len() <= 255
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c));

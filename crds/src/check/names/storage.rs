@@ -1,0 +1,123 @@
+//! Mounts, swap, and directories that may be purged.
+
+use super::general::{link_target, path, word};
+
+const STATE_DIRECTORY: &str = "/var/lib/hostconfig";
+/// A host doesn't boot without these.
+const SYSTEM_MOUNTS: [&str; 14] = [
+    "/bin",
+    "/boot",
+    "/boot/efi",
+    "/dev",
+    "/efi",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/proc",
+    "/run",
+    "/sbin",
+    "/sys",
+    "/sys/fs/cgroup",
+    "/usr",
+];
+/// What is right inside these is the system's, or many programs'.
+const SHARED_PARENTS: [&str; 5] = ["", "/usr", "/usr/local", "/var", "/home"];
+const SHARED_DIRECTORIES: [&str; 8] = [
+    "/etc/apt",
+    "/etc/kubernetes",
+    "/etc/pam.d",
+    "/etc/ssh",
+    "/etc/systemd",
+    "/etc/systemd/system",
+    "/var/lib/containerd",
+    "/var/lib/kubelet",
+];
+const SHARED_TREES: [&str; 4] = ["/boot", "/dev", "/proc", "/sys"];
+const SMALLEST_SWAP: u64 = 1 << 20;
+
+fn is_within(path: &str, directory: &str) -> bool {
+    std::path::Path::new(path).starts_with(directory)
+}
+
+fn touches_state(path: &str) -> bool {
+    is_within(STATE_DIRECTORY, path) || is_within(path, STATE_DIRECTORY)
+}
+
+pub fn mount_path(text: &str) -> Result<(), String> {
+    path(text)?;
+    if SYSTEM_MOUNTS.contains(&text) || touches_state(text) {
+        return Err(format!(
+            "the host or the agent can't do without {text}, so it is not mounted or unmounted; edit /etc/fstab instead"
+        ));
+    }
+    Ok(())
+}
+
+pub fn purged_path(text: &str) -> Result<(), String> {
+    path(text)?;
+    let is_shared =
+        text.rsplit_once('/').is_some_and(|(parent, _)| SHARED_PARENTS.contains(&parent))
+            || SHARED_DIRECTORIES.contains(&text)
+            || SHARED_TREES.iter().any(|tree| is_within(text, tree));
+    if is_shared || touches_state(text) {
+        return Err(format!(
+            "{text} is the system's, and is never purged; use a directory of its own"
+        ));
+    }
+    Ok(())
+}
+
+pub fn mount_source(source: &str) -> Result<(), String> {
+    if source.starts_with(['-', '#']) {
+        return Err(format!(
+            "{source:?} is not a source such as /dev/sdb1, UUID=... or host:/export"
+        ));
+    }
+    link_target(source)
+}
+
+pub fn mount_type(name: &str) -> Result<(), String> {
+    if name == "swap" {
+        return Err("is swap; declare that in `swap`".into());
+    }
+    word(name, "-_.", "a type of file system, such as ext4")
+}
+
+/// Or several, with commas.
+pub fn mount_option(text: &str) -> Result<(), String> {
+    let is_refused =
+        |it: &&str| ["noauto", "remount", "move", "x-systemd.automount", ""].contains(it);
+    match text.split(',').find(is_refused) {
+        Some("") => Err("has an empty option; remove it".into()),
+        Some(option) => {
+            Err(format!("has {option}, but a mount is made now and at every boot; remove it"))
+        }
+        None if text.contains(' ') => Err("has a space; give each option its own list item".into()),
+        None => link_target(text),
+    }
+}
+
+pub fn swap_path(text: &str) -> Result<(), String> {
+    if text == "*" { Ok(()) } else { path(text) }
+}
+
+/// In bytes.
+pub fn swap_size(text: &str) -> Result<u64, String> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let factor: Option<u64> = match unit {
+        "" => Some(1),
+        "Ki" => Some(1 << 10),
+        "Mi" => Some(1 << 20),
+        "Gi" => Some(1 << 30),
+        "Ti" => Some(1 << 40),
+        "M" => Some(1_000_000),
+        "G" => Some(1_000_000_000),
+        _ => None,
+    };
+    let bytes =
+        number.parse::<u64>().ok().zip(factor).and_then(|(it, factor)| it.checked_mul(factor));
+    bytes
+        .filter(|it| *it >= SMALLEST_SWAP)
+        .ok_or_else(|| format!("{text:?} is not a size of at least 1Mi, such as 512Mi or 2Gi"))
+}

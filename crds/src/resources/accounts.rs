@@ -1,0 +1,134 @@
+//! Users and groups.
+
+use super::{
+    common::Presence,
+    declare::{Rules, resource},
+    sources::{Source, SourcedField},
+};
+use crate::{
+    check::{Checker, names},
+    formats::ssh_keys,
+    is_default,
+};
+
+resource! {
+    /// A local user, managed with the host's own tools. What is left out is left alone.
+    User, triggers [], rules [{
+        "rule": "self.name != 'root' || !(has(self.state) && self.state == 'Absent')",
+        "message": "root is never removed",
+    }] {
+        /// The login name. Rendered as a template.
+        #[schemars(length(min = 1, max = 255))]
+        pub name: String,
+        /// `Present` (default) or `Absent`. Removal keeps the home.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub state: Presence,
+        /// One that another user has is refused.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(range(min = 0, max = 4294967294u32))]
+        pub uid: Option<u32>,
+        /// The primary group, by name. A new user gets one of its own name. Rendered as a template.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(length(min = 1, max = 255))]
+        pub group: Option<String>,
+        /// Groups to join, by name. None is left. Each is rendered as a template.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(max = 100))]
+        pub groups: Vec<String>,
+        /// The login shell, which must exist. Rendered as a template.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(length(min = 2, max = 4095))]
+        pub shell: Option<String>,
+        /// The home, which is made if it is missing, and never moved. Rendered as a template.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(length(min = 2, max = 4095))]
+        pub home: Option<String>,
+        /// Makes a new user a system account, with no login shell, and no home unless it has `home` or keys.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub system: bool,
+        /// Whether the account is shut to every login, also by key.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub locked: Option<bool>,
+        /// Lines for `~/.ssh/authorized_keys`. One that leaves this list leaves the file.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(max = 200))]
+        pub ssh_keys: Vec<String>,
+        /// More such lines, from a ConfigMap or Secret.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub ssh_keys_from: Option<Source>,
+        /// Removes every other key from that file.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub exclusive_keys: bool,
+    }
+}
+
+resource! {
+    /// A local group, managed with the host's own tools.
+    Group, triggers [], rules [{
+        "rule": "self.name != 'root' || !(has(self.state) && self.state == 'Absent')",
+        "message": "root is never removed",
+    }] {
+        /// The group's name. Rendered as a template.
+        #[schemars(length(min = 1, max = 255))]
+        pub name: String,
+        /// `Present` (default) or `Absent`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub state: Presence,
+        /// One that another group has is refused.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(range(min = 0, max = 4294967294u32))]
+        pub gid: Option<u32>,
+        /// Gives a new group an ID from the system's range.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub system: bool,
+    }
+}
+
+fn check_account(
+    field: &str,
+    name: &str,
+    state: Presence,
+    (key, id): (&str, Option<u32>),
+    checker: &mut Checker,
+) {
+    checker.rendered(format_args!("{field}.name"), Some(name), names::account_name);
+    checker.require(name != "root" || state == Presence::Present, field, "root is never removed");
+    checker.require(
+        id != Some(u32::MAX),
+        format_args!("{field}.{key}"),
+        "must be below 4294967295",
+    );
+}
+
+impl Rules for User {
+    fn check(&self, field: &str, checker: &mut Checker) {
+        check_account(field, &self.name, self.state, ("uid", self.uid), checker);
+        checker.rendered(format_args!("{field}.group"), self.group.as_deref(), names::account_name);
+        checker.each_rendered(&format!("{field}.groups"), &self.groups, 100, names::account_name);
+        checker.rendered(format_args!("{field}.shell"), self.shell.as_deref(), names::account_path);
+        checker.rendered(format_args!("{field}.home"), self.home.as_deref(), names::account_path);
+        checker.at_most(format_args!("{field}.sshKeys"), self.ssh_keys.len(), 200);
+        for (index, key) in self.ssh_keys.iter().enumerate() {
+            checker.accept(
+                format_args!("{field}.sshKeys[{index}]"),
+                ssh_keys::parse(key.as_bytes()).map(drop),
+            );
+        }
+        self.ssh_keys_from.iter().for_each(|it| it.check(&format!("{field}.sshKeysFrom"), checker));
+    }
+
+    fn sources(&self) -> Vec<SourcedField<'_>> {
+        let form = |bytes: &[u8]| ssh_keys::parse(bytes).map(drop);
+        self.ssh_keys_from.iter().map(|it| it.holding("sshKeysFrom", form)).collect()
+    }
+}
+
+impl Rules for Group {
+    fn check(&self, field: &str, checker: &mut Checker) {
+        check_account(field, &self.name, self.state, ("gid", self.gid), checker);
+    }
+
+    fn sources(&self) -> Vec<SourcedField<'_>> {
+        Vec::new()
+    }
+}

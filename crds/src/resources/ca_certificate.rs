@@ -1,0 +1,57 @@
+//! The host's trust store.
+
+use super::{
+    common::Presence,
+    declare::{Rules, resource},
+    sources::{Source, SourcedField},
+};
+use crate::{
+    check::{Checker, names},
+    formats::certificates,
+    is_default,
+};
+
+resource! {
+    /// One or more certificates in the host's trust store.
+    CaCertificate, triggers [], rules [{
+        "rule": "(has(self.state) && self.state == 'Absent') ? !has(self.content) && !has(self.contentFrom) : has(self.content) != has(self.contentFrom)",
+        "message": "a Present certificate needs content or contentFrom, not both, and an Absent one takes neither",
+    }] {
+        /// Names the file, NAME.crt. Rendered as a template.
+        #[schemars(length(min = 1, max = 255))]
+        pub name: String,
+        /// `Present` (default) or `Absent`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub state: Presence,
+        /// Certificates in PEM. A private key is refused.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub content: Option<String>,
+        /// Takes them from a ConfigMap or Secret.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub content_from: Option<Source>,
+    }
+}
+
+impl Rules for CaCertificate {
+    fn check(&self, field: &str, checker: &mut Checker) {
+        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::file_name);
+        let given = usize::from(self.content.is_some()) + usize::from(self.content_from.is_some());
+        checker.require(
+            given == usize::from(self.state == Presence::Present),
+            field,
+            "a Present certificate needs content or contentFrom, not both, and an Absent one takes neither",
+        );
+        if let Some(content) = &self.content {
+            checker.accept(
+                format_args!("{field}.content"),
+                certificates::parse(content.as_bytes()).map(drop),
+            );
+        }
+        self.content_from.iter().for_each(|it| it.check(&format!("{field}.contentFrom"), checker));
+    }
+
+    fn sources(&self) -> Vec<SourcedField<'_>> {
+        let form = |bytes: &[u8]| certificates::parse(bytes).map(drop);
+        self.content_from.iter().map(|it| it.holding("contentFrom", form)).collect()
+    }
+}

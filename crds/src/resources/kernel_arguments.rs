@@ -1,0 +1,69 @@
+//! The kernel's command line.
+
+use hostconfig_template::has_markup;
+
+use super::{
+    common::Disruption,
+    declare::{Rules, resource},
+    sources::SourcedField,
+};
+use crate::{
+    check::{Checker, names},
+    formats::command_line::{self, Changes},
+};
+
+resource! {
+    /// Arguments on the kernel's command line. A change drains and reboots the node, and is tried for one boot first.
+    KernelArguments, triggers [], rules [{
+        "rule": "!has(self.rebootIf)",
+        "message": "kernel arguments take no rebootIf: the node reboots if /proc/cmdline differs",
+    }] {
+        /// Identifies this set of arguments. Rendered as a template.
+        #[schemars(length(min = 1, max = 255))]
+        pub name: String,
+        /// In this order, in place of any others with the same keys. Each is rendered as a template.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(max = 100))]
+        pub present: Vec<String>,
+        /// Each `key`, or `key=value`. Each is rendered as a template.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(max = 100))]
+        pub absent: Vec<String>,
+    }
+}
+
+impl Rules for KernelArguments {
+    fn check(&self, field: &str, checker: &mut Checker) {
+        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::file_name);
+        checker.each_rendered(
+            &format!("{field}.present"),
+            &self.present,
+            100,
+            command_line::argument,
+        );
+        checker.each_rendered(
+            &format!("{field}.absent"),
+            &self.absent,
+            100,
+            command_line::argument,
+        );
+        let plain = |all: &[String]| all.iter().filter(|it| !has_markup(it)).cloned().collect();
+        checker.accept(
+            field,
+            Changes { present: plain(&self.present), absent: plain(&self.absent) }.check(),
+        );
+        checker.require(
+            self.reboot_if.is_none(),
+            field,
+            "kernel arguments take no rebootIf: the node reboots if /proc/cmdline differs",
+        );
+    }
+
+    fn implied_disruption(&self) -> Option<Disruption> {
+        Some(Disruption::Reboot)
+    }
+
+    fn sources(&self) -> Vec<SourcedField<'_>> {
+        Vec::new()
+    }
+}

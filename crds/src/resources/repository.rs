@@ -1,0 +1,99 @@
+//! Package repositories.
+
+use super::{
+    common::Presence,
+    declare::{Rules, resource},
+    sources::{Source, SourcedField},
+};
+use crate::{
+    check::{Checker, names},
+    formats::openpgp,
+    is_default,
+};
+
+resource! {
+    /// A repository for apt or dnf. Signatures are always checked.
+    Repository, triggers [], rules [{
+        "rule": "has(self.url) || (has(self.state) && self.state == 'Absent')",
+        "message": "a Present repository needs url",
+    }, {
+        "rule": "!(has(self.key) && has(self.keyFrom))",
+        "message": "set key or keyFrom, not both",
+    }] {
+        /// Names the file, NAME.sources or NAME.repo, and is dnf's id. Rendered as a template.
+        #[schemars(length(min = 1, max = 255))]
+        pub name: String,
+        /// `Present` (default) or `Absent`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub state: Presence,
+        /// An http, https or file URL. `$(ARCH)`, `$basearch` and the like are the package manager's to fill in. Rendered as a template.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(length(min = 1, max = 4095))]
+        pub url: Option<String>,
+        /// For apt, such as `bookworm`. Left out, the repository is flat. Each is rendered as a template.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(max = 20))]
+        pub suites: Vec<String>,
+        /// For apt, such as `main`. Each is rendered as a template.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(max = 20))]
+        pub components: Vec<String>,
+        /// The armoured public key that signs it. With none, one that the host trusts already must.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub key: Option<String>,
+        /// Takes the key, armoured or binary, from a ConfigMap or Secret.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub key_from: Option<Source>,
+        /// apt's pin for the URL's host, where the highest wins; or dnf's priority, where the lowest does.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(range(min = -32768, max = 32767))]
+        pub priority: Option<i32>,
+    }
+}
+
+impl Rules for Repository {
+    fn check(&self, field: &str, checker: &mut Checker) {
+        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::file_name);
+        checker.rendered(format_args!("{field}.url"), self.url.as_deref(), names::repository_url);
+        checker.require(
+            self.url.is_some() || self.state == Presence::Absent,
+            field,
+            "a Present repository needs url",
+        );
+        checker.each_rendered(&format!("{field}.suites"), &self.suites, 20, names::repository_word);
+        checker.each_rendered(
+            &format!("{field}.components"),
+            &self.components,
+            20,
+            names::repository_word,
+        );
+        let fits = |suite: &String| {
+            suite.ends_with('}') || suite.ends_with('/') == self.components.is_empty()
+        };
+        checker.require(
+            self.suites.iter().all(fits) && (self.components.is_empty() || !self.suites.is_empty()),
+            field,
+            "suites and components go together, except that a suite that ends in / takes no components",
+        );
+        checker.require(
+            self.key.is_none() || self.key_from.is_none(),
+            field,
+            "set key or keyFrom, not both",
+        );
+        if let Some(key) = &self.key {
+            checker
+                .accept(format_args!("{field}.key"), openpgp::armoured(key.as_bytes()).map(drop));
+        }
+        self.key_from.iter().for_each(|it| it.check(&format!("{field}.keyFrom"), checker));
+        checker.require(
+            self.priority.is_none_or(|it| it != 0 && i16::try_from(it).is_ok()),
+            format_args!("{field}.priority"),
+            "must be from -32768 to 32767, and not 0",
+        );
+    }
+
+    fn sources(&self) -> Vec<SourcedField<'_>> {
+        let form = |bytes: &[u8]| openpgp::armoured(bytes).map(drop);
+        self.key_from.iter().map(|it| it.holding("keyFrom", form)).collect()
+    }
+}

@@ -1,0 +1,49 @@
+//! Swap.
+
+use super::{
+    common::Presence,
+    declare::{Rules, resource},
+    sources::SourcedField,
+};
+use crate::{
+    check::{Checker, names},
+    is_default,
+};
+
+resource! {
+    /// A swap file or device, on or off now and at every boot.
+    Swap, triggers [], rules [{
+        "rule": "self.path != '*' || (has(self.state) && self.state == 'Absent')",
+        "message": "path * needs state: Absent",
+    }, {
+        "rule": "!has(self.size) || !(has(self.state) && self.state == 'Absent')",
+        "message": "Absent swap takes no size",
+    }] {
+        /// A file, a device that has a swap signature, or with `Absent` a `*` for all that no config asks for. Rendered as a template.
+        #[schemars(length(min = 1, max = 4095))]
+        pub path: String,
+        /// `Present` (default) or `Absent`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub state: Presence,
+        /// Of a file, such as `2Gi`. Without it, the file must exist. Rendered as a template.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(length(min = 1, max = 255))]
+        pub size: Option<String>,
+    }
+}
+
+impl Rules for Swap {
+    fn check(&self, field: &str, checker: &mut Checker) {
+        checker.rendered(format_args!("{field}.path"), Some(&self.path), names::swap_path);
+        checker.rendered(format_args!("{field}.size"), self.size.as_deref(), |it| {
+            names::swap_size(it).map(drop)
+        });
+        let is_absent = self.state == Presence::Absent;
+        checker.require(self.path != "*" || is_absent, field, "path * needs state: Absent");
+        checker.require(self.size.is_none() || !is_absent, field, "Absent swap takes no size");
+    }
+
+    fn sources(&self) -> Vec<SourcedField<'_>> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,130 @@
+//! What a tree of files holds, and the rules that keep it inside its directory.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub const MAX_ENTRIES: usize = 50_000;
+
+/// By name, with no `.`, `..` or empty part. Every entry's parents are in it, and so come before it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Listing(pub BTreeMap<String, (Shape, u32)>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Shape {
+    Directory,
+    /// With its SHA-256.
+    File(String),
+    Link(String),
+}
+
+/// The name without its first `strip` parts, as tar counts them. Nothing if none is left.
+pub fn inner_name(name: &str, strip: usize) -> Result<Option<String>, String> {
+    let parts = Vec::from_iter(name.split('/').filter(|part| !part.is_empty()));
+    if name.starts_with('/') {
+        return Err(format!("{name:?} is an absolute path"));
+    } else if parts.contains(&"..") {
+        return Err(format!("{name:?} has a `..`"));
+    } else if name.len() > 2048 || parts.iter().any(|it| it.len() > 255 || it.contains('\0')) {
+        return Err(
+            "a name is over the limit of 2048 bytes, or 255 for a part, or has a NUL".into()
+        );
+    }
+    let kept = Vec::from_iter(parts.into_iter().skip(strip).filter(|part| *part != "."));
+    Ok((!kept.is_empty()).then(|| kept.join("/")))
+}
+
+/// The name of the directory that an entry is in, which at the top is empty.
+pub fn parent(name: &str) -> &str {
+    name.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+impl Listing {
+    /// No mode is set-ID, or lets anyone but the owner write.
+    pub fn add(&mut self, name: String, shape: Shape, mode: u32) -> Result<(), String> {
+        for (at, _) in name.match_indices('/') {
+            self.0.entry(name[..at].to_owned()).or_insert((Shape::Directory, 0o755));
+        }
+        let least = if shape == Shape::Directory { 0o700 } else { 0o400 };
+        self.0.insert(name, (shape, mode & 0o755 | least));
+        if self.0.len() > MAX_ENTRIES {
+            return Err(format!("it has more than the limit of {MAX_ENTRIES} entries"));
+        }
+        Ok(())
+    }
+
+    /// Once all are in, since a later entry may take an earlier one's place.
+    pub fn check(&self) -> Result<(), String> {
+        for (name, (shape, _)) in &self.0 {
+            if !self.is_directory(parent(name)) {
+                return Err(format!("{name:?} is inside a link or a file"));
+            }
+            if let Shape::Link(target) = shape
+                && !self.stays_inside(name, target)
+            {
+                return Err(format!(
+                    "the link {name:?} leads to {target:?}, which may be outside the directory"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_directory(&self, name: &str) -> bool {
+        name.is_empty() || self.0.get(name).is_some_and(|(shape, _)| *shape == Shape::Directory)
+    }
+
+    /// Only after a directory of its own is it certain where `..` leads.
+    fn stays_inside(&self, link: &str, target: &str) -> bool {
+        let mut parts = target.split('/').filter(|part| !matches!(*part, "" | "."));
+        let end = parts.try_fold(parent(link).to_owned(), |here, part| match part {
+            ".." => {
+                (!here.is_empty() && self.is_directory(&here)).then(|| parent(&here).to_owned())
+            }
+            _ if here.is_empty() => Some(part.to_owned()),
+            _ => Some(format!("{here}/{part}")),
+        });
+        end.is_some() && !target.is_empty() && !target.starts_with('/')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_links(links: &[(&str, &str)]) -> Result<(), String> {
+        let mut listing = Listing::default();
+        listing.add("a/b/file".into(), Shape::File(String::new()), 0o644)?;
+        for (name, target) in links {
+            listing.add((*name).into(), Shape::Link((*target).into()), 0o777)?;
+        }
+        listing.check()
+    }
+
+    #[test]
+    fn no_chain_of_links_leads_out() {
+        assert_eq!(
+            with_links(&[("a/up", ".."), ("x", "a/up/a/b"), ("a/b/y", "../b/./file")]),
+            Ok(())
+        );
+        for links in [
+            &[("x", "..")][..],
+            &[("a/x", "../../etc")],
+            &[("x", "/etc")],
+            &[("a/up", ".."), ("x", "a/up/..")],
+            &[("x", "missing/../a")],
+            &[("a/b", ".")],
+        ] {
+            assert!(with_links(links).is_err(), "{links:?}");
+        }
+    }
+
+    #[test]
+    fn parts_are_stripped_as_tar_strips_them() {
+        let stripped = |name| inner_name(name, 1).unwrap();
+        assert_eq!(stripped("top//bin/./x").as_deref(), Some("bin/x"));
+        assert_eq!(stripped("./top/x").as_deref(), Some("top/x"));
+        assert_eq!(stripped("top/"), None);
+        assert!(inner_name("../x", 1).is_err() && inner_name("/x", 1).is_err());
+    }
+}

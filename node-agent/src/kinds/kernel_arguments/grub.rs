@@ -1,0 +1,133 @@
+//! GRUB: its environment block, its one-time entry, and Debian's way to its menu.
+
+use std::path::PathBuf;
+
+use hostconfig_crds::{formats::command_line::Changes, reason::Reason, revision::Blob};
+
+use super::goal::TRIAL;
+use crate::{
+    kinds::{
+        context::Cx,
+        procedure::{Run, read_text, text},
+    },
+    model::problem::Problem,
+};
+
+const BEGIN: &str = "# BEGIN hostconfig trial\n";
+const END: &str = "# END hostconfig trial\n";
+/// Where GRUB can't clear `next_entry`, a kernel that panics would be booted for ever.
+const CAN_WRITE: &str = r#"found=$("$1-probe" --target=fs "$2"; "$1-probe" --target=abstraction "$2")
+case $found in
+  *btrfs* | *zfs* | *lvm* | *diskfilter* | *raid* | *luks* | *crypto*) echo "$2 is on" $found; exit 1 ;;
+esac"#;
+
+pub struct Grub {
+    /// `grub` or `grub2`, as its programs begin.
+    tool: &'static str,
+    directory: PathBuf,
+    pub config: String,
+    environment: String,
+    custom: String,
+}
+
+impl Grub {
+    pub fn find(cx: &mut Cx<'_>) -> Result<Option<Self>, Problem> {
+        let vendors = cx.host.list("/boot/efi/EFI".as_ref()).map(|it| ("grub2", it));
+        for (tool, directory) in [("grub", "/boot/grub".into()), ("grub2", "/boot/grub2".into())]
+            .into_iter()
+            .chain(vendors)
+        {
+            // Others of this name only lead on to the real one.
+            let Some(config) =
+                read_text(cx, directory.join("grub.cfg"))?.filter(|it| it.contains("menuentry"))
+            else {
+                continue;
+            };
+            let environment = read_text(cx, directory.join("grubenv"))?.unwrap_or_default();
+            let custom = read_text(cx, directory.join("custom.cfg"))?.unwrap_or_default();
+            return Ok(Some(Self { tool, directory, config, environment, custom }));
+        }
+        Ok(None)
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.directory.join(name).to_string_lossy().into_owned()
+    }
+
+    /// custom.cfg with a trial entry of these lines, or without any. Its entries come last, so no default moves.
+    pub fn with_trial(&self, body: Option<Vec<String>>) -> (String, Option<Blob>) {
+        let outside = self
+            .custom
+            .split_once(BEGIN)
+            .and_then(|(above, rest)| Some([above, rest.split_once(END)?.1].concat()));
+        let mut content = outside.unwrap_or_else(|| self.custom.clone());
+        if let Some(body) = body {
+            let entry = format!(
+                "menuentry 'hostconfig trial' --id {TRIAL} --unrestricted {{\n{}\n}}\n",
+                body.join("\n")
+            );
+            content.insert_str(0, &format!("{BEGIN}{entry}{END}"));
+        }
+        (self.path("custom.cfg"), text(&content).filter(|_| !content.is_empty()))
+    }
+
+    pub fn set_armed(&self, is_armed: bool) -> Run {
+        let next = format!("next_entry={TRIAL}");
+        let [verb, variable] = if is_armed { ["set", &next] } else { ["unset", "next_entry"] };
+        let script = "\"$1-editenv\" \"$2\" \"$3\" \"$4\"\nsync -f \"$2\"";
+        Run::script(
+            &format!("{}-editenv", self.tool),
+            script,
+            &[self.tool, &self.path("grubenv"), verb, variable],
+        )
+    }
+
+    pub fn proof(&self) -> Result<Run, Problem> {
+        if !["next_entry", "custom.cfg"].iter().all(|it| self.config.contains(it)) {
+            let message = format!(
+                "{} has no way to boot an entry once, so new arguments can't be tried safely. Make it anew with {}-mkconfig.",
+                self.path("grub.cfg"),
+                self.tool
+            );
+            return Err(Problem::new(Reason::Unsupported, message));
+        }
+        let advice = "GRUB can't be shown to write there at boot, so a bad argument might never fall back. Set the arguments by hand on this node, or skip it with `when`.";
+        let run = Run::script("probing GRUB's directory", CAN_WRITE, &[self.tool, &self.path("")]);
+        Ok(run.failing_as(Reason::Unsupported, advice))
+    }
+}
+
+/// For update-grub, which reads these after /etc/default/grub. So they outlast a new kernel, and a
+/// change to that file. The recovery entries get nothing of ours.
+pub fn snippet(name: &str, declared: Option<&Changes>) -> (String, Option<Blob>) {
+    let content = |declared: &Changes| {
+        let patterns = Vec::from_iter(declared.displaced().into_iter().map(sed_pattern)).join("|");
+        let drop = |variable: &str| {
+            format!(
+                "{variable}=$(printf ' %s ' \"${variable}\" | sed -E -e :a -e 's# ({patterns}) # #' -e ta -e 's#^ | $##g')\n"
+            )
+        };
+        let drops = ["GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT"].map(drop).concat();
+        let (drops, added) =
+            (if patterns.is_empty() { "" } else { &drops }, declared.present.join(" "));
+        format!(
+            "# Managed by hostconfig.\n{drops}GRUB_CMDLINE_LINUX_DEFAULT=\"$GRUB_CMDLINE_LINUX_DEFAULT {added}\"\n"
+        )
+    };
+    (format!("/etc/default/grub.d/zz-hostconfig-{name}.cfg"), declared.map(content).and_then(text))
+}
+
+fn sed_pattern(pattern: &str) -> String {
+    let literal = |text: &str| text.replace('.', r"\.").replace('+', r"\+").replace('^', r"\^");
+    let (key, value) =
+        pattern.split_once('=').map_or((pattern, None), |(key, value)| (key, Some(value)));
+    let key = literal(key).replace('-', "_").replace('_', "[-_]");
+    value.map_or_else(
+        || format!(r#"{key}(=("[^"]*"|[^ "])*)?"#),
+        |value| format!(r#"{key}="?{}"?"#, literal(value)),
+    )
+}

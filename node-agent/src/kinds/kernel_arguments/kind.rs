@@ -1,0 +1,273 @@
+//! Kernel arguments as a kind of resource.
+
+use std::{collections::BTreeMap, path::Path};
+
+use hostconfig_crds::{
+    formats::command_line::{self, Changes, split},
+    reason::Reason,
+    reference::Kind,
+    resources as spec, validate,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    goal::{Goal, Memo, Trial},
+    loader::Loader,
+};
+use crate::{
+    kinds::{
+        context::Cx,
+        describe::{Describe, Watch},
+        procedure::{Assessed, Procedural, Procedure, Step, rewrite},
+        resource::Traits,
+        verdict::{Change, Clash, Verdict},
+    },
+    model::{
+        problem::{Doing, Problem},
+        raw::Raw,
+        renderer::{Failure, Renderer},
+    },
+};
+
+const LIVE: &str = "/proc/cmdline";
+/// With these the kernel, and each kind of initramfs, reboots where it would wait for a person.
+const GIVE_UP: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelArguments {
+    name: String,
+    /// Nothing where all that the resource did is to be taken back.
+    declared: Option<Changes>,
+    /// It leads back to a default that the host has had, so it needs no trial.
+    undoing: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Original {
+    settled: Option<Changes>,
+}
+
+/// All that one look finds.
+struct Seen {
+    live: String,
+    loader: Loader,
+    memo: Memo,
+    goal: Goal,
+}
+
+impl Describe for KernelArguments {
+    fn key(&self) -> &str {
+        &self.name
+    }
+
+    fn clash(&self, other: &dyn Describe) -> Option<Clash> {
+        let other: &Self = other.get()?;
+        let contradict = self
+            .declared
+            .as_ref()
+            .zip(other.declared.as_ref())
+            .is_some_and(|(a, b)| !a.agrees_with(b));
+        Clash::on([(
+            "arguments",
+            contradict || (self.name == other.name && self.declared != other.declared),
+        )])
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        Vec::new()
+    }
+
+    /// They are all about one thing, whatever their names.
+    fn path(&self) -> Option<&Path> {
+        Some(LIVE.as_ref())
+    }
+
+    fn kept(&self) -> Option<Raw> {
+        self.declared.as_ref().map(Raw::of)
+    }
+
+    fn still_differs(&self, _: &str) -> Problem {
+        let message = "the boot loader's default entry doesn't have the arguments as they were written. Look for a later file in /etc/default/grub.d, or a script in /etc/grub.d, that sets them too.";
+        Problem::new(Reason::Overridden, message)
+    }
+}
+
+impl Procedural for KernelArguments {
+    type Spec = spec::KernelArguments;
+    type Original = Original;
+
+    const TRAITS: Traits = Traits { awaits_confirmation: true, ..Traits::USUAL };
+
+    fn render(spec: &spec::KernelArguments, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
+        let declared = Changes {
+            present: renderer.each("present", &spec.present, command_line::argument)?,
+            absent: renderer.each("absent", &spec.absent, command_line::argument)?,
+        };
+        declared.check().map_err(|why| renderer.invalid("present", &why))?;
+        let name = renderer.field("name", &spec.name, validate::file_name)?;
+        Ok(Self { name, declared: Some(declared), undoing: false })
+    }
+
+    async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
+        let (live, memo) = (
+            cx.host.text(LIVE.as_ref()).doing("read", LIVE)?,
+            cx.records().memos.get::<Memo>(cx.id),
+        );
+        let others = cx
+            .records()
+            .kept_of_kind(Kind::KernelArgument)
+            .into_iter()
+            .filter(|it| it.0 != self.name)
+            .map(|it| it.1)
+            .collect::<Vec<_>>();
+        let goal = Goal::new(self.declared.clone().unwrap_or_default(), &memo.footprint, &others);
+        let loader = match Loader::find(cx, &live) {
+            // As where a hypervisor gives the kernel its arguments.
+            Err(problem) if problem.reason == Reason::Unsupported && goal.holds(&live) => {
+                return Ok(Verdict::Converged(Some(problem)));
+            }
+            found => found?,
+        };
+        let seen = Seen { live, loader, memo, goal };
+        let (is_rolling_back, is_unconfirmed) = {
+            let trials = &cx.records().trials;
+            (trials.is_rolling_back(cx.config), trials.is_unconfirmed(cx.config))
+        };
+        match seen.goal.holds(&seen.live) {
+            _ if self.undoing => self.settle(cx, seen, true).await,
+            true => self.settle(cx, seen, !is_unconfirmed).await,
+            // The rollback's own reboot is still to come.
+            false if is_rolling_back => Ok(Verdict::Converged(None)),
+            false => self.try_once(cx, seen).await,
+        }
+    }
+
+    fn merge(first: Original, _: Original) -> Original {
+        first
+    }
+
+    fn restoring(name: &str, Original { settled }: Original) -> Self {
+        Self { name: name.to_owned(), declared: settled, undoing: true }
+    }
+}
+
+impl KernelArguments {
+    async fn try_once(&self, cx: &mut Cx<'_>, seen: Seen) -> Assessed<Original> {
+        let (retry, awaits_reboot) = {
+            let records = cx.records();
+            let journal = records.journal.of(cx.config);
+            (journal.retry.clone(), journal.reboot_for.contains_key(cx.id))
+        };
+        let (boot_id, attempt) = (cx.host.boot_id().to_owned(), (cx.revision.to_owned(), retry));
+        if seen.memo.trial.as_ref().is_some_and(|it| it.boot_id != boot_id && it.attempt == attempt)
+        {
+            let message = "the node was to boot once with the new arguments, and is back on its old ones: the kernel failed with them, or rebooted before they were confirmed. See its console, and correct them; or set the config's hostconfig.dev/retry annotation to try again.";
+            return Err(Problem::new(Reason::BootFailed, message).permanent());
+        }
+        let mut steps = self.trial_steps(cx, &seen, Some(&seen.goal)).await?;
+        if steps.is_empty() && awaits_reboot {
+            return Ok(Verdict::Converged(None));
+        } else if steps.is_empty() {
+            steps.push(seen.loader.set_armed(true).into());
+        }
+        let (routine, original) =
+            (seen.memo.trial.is_some(), Original { settled: seen.memo.settled.clone() });
+        let tried = Memo { trial: Some(Trial { goal: seen.goal, boot_id, attempt }), ..seen.memo };
+        let memos = Some((Raw::of(&tried), Raw::of(&tried)));
+        let procedure =
+            Procedure { proof: seen.loader.proof()?, memos, ..Procedure::new(steps, original) };
+        Ok(Verdict::Change(Change {
+            routine,
+            ..Change::new("boot once with them", true, procedure)
+        }))
+    }
+
+    /// Makes them the default if it `may`, and clears our part of a trial away.
+    async fn settle(&self, cx: &mut Cx<'_>, seen: Seen, may: bool) -> Assessed<Original> {
+        let Seen { live, loader, memo, goal } = &seen;
+        let (texts, then) = loader.as_default(cx, &self.name, self.declared.as_ref(), goal)?;
+        let ((mut steps, replaced), lines) = (rewrite(cx, texts).await?, loader.command_lines());
+        // What the host has by itself needs no file of ours.
+        let is_written =
+            steps.is_empty() || (memo.settled.is_none() && replaced.values().all(Option::is_none));
+        let is_default = lines.iter().all(|it| goal.holds(it))
+            && is_written
+            && !memo.is_unfinished
+            && (memo.settled.is_none() || memo.settled == self.declared);
+        let is_pending = memo.trial.as_ref().is_some_and(|it| it.boot_id == cx.host.boot_id());
+        let (mut before, mut after) = (memo.clone(), Memo { trial: None, ..memo.clone() });
+        let default = lines.last().map_or("", String::as_str);
+        if may && !is_default {
+            let footprint = memo.footprint.after(&goal.declared, default);
+            (before.footprint, before.is_unfinished) =
+                (memo.footprint.clone().and(&footprint), true);
+            after = Memo { settled: self.declared.clone(), footprint, ..Memo::default() };
+            steps.extend(then.map(Step::from));
+        } else if (may && memo.trial.is_some()) || is_pending {
+            steps.clear();
+        } else {
+            return Ok(Verdict::Converged(None));
+        }
+        steps.extend(self.trial_steps(cx, &seen, None).await?);
+        let is_on_trial =
+            memo.trial.as_ref().is_some_and(|it| it.goal.holds(live) && !it.goal.holds(default));
+        let is_quiet = !self.undoing || (goal.holds(live) && !is_on_trial);
+        let summary = if may && !is_default { "make the default" } else { "end the trial" };
+        let memos = Some((Raw::of(&before), Raw::of(&after)));
+        let procedure = Procedure {
+            memos,
+            ..Procedure::new(steps, Original { settled: memo.settled.clone() })
+        };
+        Ok(Verdict::Change(Change {
+            routine: memo.trial.is_some(),
+            is_quiet,
+            ..Change::new(summary, !is_quiet, procedure)
+        }))
+    }
+
+    /// There is one trial entry for all resources: those that wait for the next boot, and with them
+    /// those that run but are not the default yet.
+    async fn trial_steps(
+        &self,
+        cx: &mut Cx<'_>,
+        seen: &Seen,
+        ours: Option<&Goal>,
+    ) -> Result<Vec<Step>, Problem> {
+        let (mut goals, mut is_due) =
+            (BTreeMap::from_iter(ours.map(|it| (self.name.clone(), it.clone()))), ours.is_some());
+        let others = Vec::from_iter(
+            cx.records().memos.ids().filter(|id| id.kind == Kind::KernelArgument && id != cx.id),
+        );
+        for id in others {
+            let Some(trial) = cx.records().memos.get::<Memo>(&id).trial else { continue };
+            let is_pending = trial.boot_id == cx.host.boot_id();
+            is_due |= is_pending;
+            goals.extend(
+                (is_pending || trial.goal.holds(&seen.live)).then_some((id.key, trial.goal)),
+            );
+        }
+        let change = |line: &str| {
+            giving_up(goals.values().fold(line.to_owned(), |line, it| it.apply(&line)), &goals)
+        };
+        let (mut steps, _) = rewrite(cx, seen.loader.trial(is_due.then_some(&change))).await?;
+        if seen.loader.is_armed(cx.host) != is_due {
+            steps
+                .insert(if is_due { steps.len() } else { 0 }, seen.loader.set_armed(is_due).into());
+        }
+        Ok(steps)
+    }
+}
+
+fn giving_up(line: String, goals: &BTreeMap<String, Goal>) -> String {
+    let has_timeout =
+        split(&line).iter().rfind(|it| it.starts_with("panic=")).is_some_and(|it| *it != "panic=0");
+    let is_needed = |it: &&str| {
+        let is_declared = goals.values().any(|goal| goal.declared.touches(it));
+        !(is_declared || (has_timeout && it.starts_with("panic=")))
+    };
+    Changes {
+        present: GIVE_UP.into_iter().filter(is_needed).map(str::to_owned).collect(),
+        absent: Vec::new(),
+    }
+    .apply(&line)
+}

@@ -1,0 +1,193 @@
+//! The host's boot loader: what it boots by default, and how to have it boot something else once.
+
+use hostconfig_crds::{formats::command_line::Changes, reason::Reason, revision::Blob};
+
+use super::{
+    entries::{self, Entry},
+    goal::{Goal, TRIAL},
+    grub::{self, Grub},
+    grub_menu::{default_entry, kernel_line},
+};
+use crate::{
+    host::Host,
+    kinds::{
+        context::Cx,
+        procedure::{Run, read_text, text},
+    },
+    model::problem::Problem,
+};
+
+/// With the dash it sorts below any other, so it is never the default.
+const TRIAL_FILE: &str = "-hostconfig-trial.conf";
+/// What a new kernel's entry is made from.
+const KERNEL_LINE: &str = "/etc/kernel/cmdline";
+const GRUB_DEFAULTS: &str = "/etc/default/grub";
+
+type Text = (String, Option<Blob>);
+
+pub enum Loader {
+    /// With the lines of its default entry.
+    GrubMenu(Grub, Vec<String>),
+    /// In both, the default entry comes last.
+    GrubEntries(Grub, Vec<Entry>),
+    SystemdBoot(Vec<Entry>),
+}
+
+/// One of those that systemd-boot and the system share.
+fn efi_variable(host: &dyn Host, name: &str) -> Option<String> {
+    let path = format!("/sys/firmware/efi/efivars/{name}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f");
+    let bytes = host.read(path.as_ref(), 4096).ok()?;
+    Some(encoding_rs::UTF_16LE.decode(bytes.get(4..)?).0.trim_end_matches('\0').to_owned())
+}
+
+impl Loader {
+    pub fn find(cx: &mut Cx<'_>, live: &str) -> Result<Self, Problem> {
+        let unsupported = |why: &str| {
+            let message = format!(
+                "{why}, so its kernel arguments can't be changed. Skip them here with `when`."
+            );
+            Problem::new(Reason::Unsupported, message)
+        };
+        let with_default = |mut all: Vec<Entry>, default: Option<&str>| {
+            all.sort_by_key(|it| Some(it.id()) == default.map(|id| id.trim_end_matches(".conf")));
+            if all.is_empty() {
+                Err(unsupported(
+                    "this host has no boot entry with options of its own, as with unified kernel images",
+                ))
+            } else {
+                Ok(all)
+            }
+        };
+        if live.contains(" ostree=") {
+            return Err(unsupported("ostree writes this host's boot entries"));
+        } else if efi_variable(cx.host, "LoaderInfo")
+            .is_some_and(|it| it.starts_with("systemd-boot"))
+        {
+            let default = efi_variable(cx.host, "LoaderEntryDefault");
+            return Ok(Self::SystemdBoot(with_default(
+                entries::read(cx, live, "")?,
+                default.as_deref(),
+            )?));
+        }
+        let grub = Grub::find(cx)?
+            .ok_or_else(|| unsupported("this host has no menu of GRUB's or systemd-boot's"))?;
+        let saved = grub.variable("saved_entry");
+        if grub.config.lines().any(|line| line.trim() == "blscfg") {
+            let all = with_default(
+                entries::read(cx, live, grub.variable("kernelopts").unwrap_or_default())?,
+                saved,
+            )?;
+            return Ok(Self::GrubEntries(grub, all));
+        } else if !cx.host.is_file("/usr/sbin/update-grub".as_ref()) {
+            return Err(unsupported("this host's GRUB has neither update-grub nor boot entries"));
+        }
+        let entry = default_entry(&grub.config, saved)
+            .filter(|it| it.iter().any(|it| kernel_line(it).is_some()));
+        Ok(Self::GrubMenu(
+            grub,
+            entry.ok_or_else(|| unsupported("GRUB's default entry doesn't start Linux itself"))?,
+        ))
+    }
+
+    /// Each that may be booted by default. The likeliest is last.
+    pub fn command_lines(&self) -> Vec<String> {
+        match self {
+            Self::GrubMenu(_, body) => {
+                body.iter().filter_map(|it| Some(kernel_line(it)?.1)).collect()
+            }
+            Self::GrubEntries(_, all) | Self::SystemdBoot(all) => {
+                all.iter().map(|it| it.options.clone()).collect()
+            }
+        }
+    }
+
+    /// The files that make the goal the default, also for a later kernel, and what must run after them.
+    pub fn as_default(
+        &self,
+        cx: &mut Cx<'_>,
+        name: &str,
+        declared: Option<&Changes>,
+        goal: &Goal,
+    ) -> Result<(Vec<Text>, Option<Run>), Problem> {
+        let (Self::GrubEntries(_, all) | Self::SystemdBoot(all)) = self else {
+            let update = Run::script("update-grub", "update-grub\nsync -f /boot/grub", &[]);
+            return Ok((vec![grub::snippet(name, declared)], Some(update)));
+        };
+        let mut texts = Vec::new();
+        if let Some(old) =
+            read_text(cx, GRUB_DEFAULTS)?.filter(|_| matches!(self, Self::GrubEntries(..)))
+        {
+            let line = |line: &str| {
+                let (arguments, rest) =
+                    line.strip_prefix("GRUB_CMDLINE_LINUX=\"")?.rsplit_once('"')?;
+                Some(format!("GRUB_CMDLINE_LINUX=\"{}\"{rest}", goal.apply(arguments)))
+            };
+            let lines =
+                old.split_inclusive('\n').map(|it| line(it).unwrap_or_else(|| it.to_owned()));
+            texts.push((GRUB_DEFAULTS.to_owned(), text(lines.collect::<String>())));
+        }
+        if let Some(old) = read_text(cx, KERNEL_LINE)?.filter(|it| !goal.holds(it)) {
+            texts.push((KERNEL_LINE.to_owned(), text(goal.apply(&old) + "\n")));
+        }
+        let entry = |it: &Entry| {
+            (
+                it.path.to_string_lossy().into_owned(),
+                text(it.with_options(&goal.apply(&it.options))),
+            )
+        };
+        texts.extend(all.iter().map(entry));
+        Ok((texts, None))
+    }
+
+    /// The file with the trial's entry, which is the default one as `change` leaves it; or without any.
+    pub fn trial(&self, change: Option<&dyn Fn(&str) -> String>) -> Option<Text> {
+        Some(match self {
+            Self::GrubMenu(grub, body) => grub.with_trial(change.map(|change| {
+                let changed = |line: &String| {
+                    kernel_line(line).map(|(start, rest)| format!("{start} {}", change(&rest)))
+                };
+                body.iter().map(|line| changed(line).unwrap_or_else(|| line.clone())).collect()
+            })),
+            Self::GrubEntries(grub, all) => {
+                let default = all.last()?;
+                grub.with_trial(
+                    change.map(|change| default.as_menu_entry(&change(&default.options))),
+                )
+            }
+            Self::SystemdBoot(all) => {
+                let (default, path) = (all.last()?, all.last()?.path.with_file_name(TRIAL_FILE));
+                let content =
+                    change.and_then(|change| text(default.as_trial(&change(&default.options))));
+                (path.to_string_lossy().into_owned(), content)
+            }
+        })
+    }
+
+    pub fn is_armed(&self, host: &dyn Host) -> bool {
+        match self.grub() {
+            Some(grub) => grub.variable("next_entry") == Some(TRIAL),
+            None => efi_variable(host, "LoaderEntryOneShot").as_deref() == Some(TRIAL_FILE),
+        }
+    }
+
+    pub fn set_armed(&self, is_armed: bool) -> Run {
+        let entry = if is_armed { TRIAL_FILE } else { "" };
+        self.grub().map_or_else(
+            || Run::program(&["bootctl", "set-oneshot", "--", entry]),
+            |it| it.set_armed(is_armed),
+        )
+    }
+
+    /// That a boot really is for once.
+    pub fn proof(&self) -> Result<Option<Run>, Problem> {
+        self.grub().map(Grub::proof).transpose()
+    }
+
+    fn grub(&self) -> Option<&Grub> {
+        if let Self::GrubMenu(grub, _) | Self::GrubEntries(grub, _) = self {
+            Some(grub)
+        } else {
+            None
+        }
+    }
+}

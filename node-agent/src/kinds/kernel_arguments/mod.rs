@@ -1,0 +1,11 @@
+//! Arguments on the kernel's command line. New ones are tried for one boot, and become the default
+//! only once the node runs with them.
+
+mod entries;
+mod goal;
+mod grub;
+mod grub_menu;
+mod kind;
+mod loader;
+
+pub use self::kind::KernelArguments;

@@ -1,0 +1,176 @@
+//! Kinds whose change is a few files to write and commands to run, in order. They share all that
+//! comes after the plan.
+
+mod step;
+mod texts;
+
+use hostconfig_crds::reference::ResourceId;
+use serde::{Serialize, de::DeserializeOwned};
+
+use self::step::StagedStep;
+pub use self::{
+    step::{Run, Step},
+    texts::{Texts, earliest, read, read_text, rewrite, text},
+};
+use super::{
+    context::{Cx, CxMut},
+    describe::Describe,
+    resource::{Prepared, Resource, Task, Traits, each, original_of},
+    verdict::{Change, Outcome, Verdict},
+};
+use crate::{
+    host::{Staging, command::Exit},
+    model::{
+        checkpoint::Restore,
+        ledger::{Claim, UndoStep},
+        problem::Problem,
+        raw::Raw,
+        records::Records,
+        renderer::{Failure, Renderer},
+    },
+};
+
+/// With this, a [`Procedure::proof`] asks for the alternative.
+const ALTERNATIVE: Exit = Exit::Code(75);
+
+/// Each item is that of [`Resource`], where there is one.
+pub trait Procedural: Describe + Serialize + DeserializeOwned {
+    type Spec: 'static;
+    type Original: Clone + Serialize + DeserializeOwned + 'static;
+
+    const TRAITS: Traits = Traits::USUAL;
+
+    fn render(spec: &Self::Spec, renderer: &mut Renderer<'_>) -> Result<Self, Failure>;
+
+    /// Observes and plans. A kill may have stopped an earlier procedure after any of its steps.
+    async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Self::Original>;
+
+    fn merge(first: Self::Original, later: Self::Original) -> Self::Original;
+
+    /// The desired state that puts an original back, for a Revert or a rollback.
+    fn restoring(key: &str, original: Self::Original) -> Self;
+
+    fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
+        Some(Self::restoring(&step.id.key, original_of(step, records)?))
+    }
+
+    fn is_undone_alike(_: &Claim, _: &Claim) -> bool {
+        true
+    }
+}
+
+pub type Assessed<O> = Result<Verdict<Procedure<O>>, Problem>;
+
+pub struct Procedure<O> {
+    pub steps: Vec<Step>,
+    /// How things are now, as far as the steps change them.
+    pub original: O,
+    /// Must succeed first. It may be slow, and changes nothing.
+    pub proof: Option<Run>,
+    pub alternative: Option<Vec<Step>>,
+    /// The resource's memo from before the first step, and from after the last.
+    pub memos: Option<(Raw, Raw)>,
+}
+
+pub struct Staged {
+    id: ResourceId,
+    steps: Vec<StagedStep>,
+    memos: Option<(Raw, Raw)>,
+}
+
+impl<O> Procedure<O> {
+    pub fn new(steps: Vec<Step>, original: O) -> Self {
+        Self { steps, original, proof: None, alternative: None, memos: None }
+    }
+
+    pub fn verdict(self, summary: impl Into<String>, fires: bool) -> Verdict<Self> {
+        match self.steps.is_empty() {
+            true => Verdict::Converged(None),
+            false => Verdict::Change(Change::new(summary, fires, self)),
+        }
+    }
+}
+
+impl<P: Procedural> Resource for P {
+    type Spec = P::Spec;
+    type Seen = Verdict<Self::Action>;
+    type Action = Procedure<P::Original>;
+    type Staged = Staged;
+    type Original = P::Original;
+
+    const TRAITS: Traits = <P as Procedural>::TRAITS;
+
+    fn render(spec: &P::Spec, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
+        <P as Procedural>::render(spec, renderer)
+    }
+
+    async fn observe(&self, cx: &mut Cx<'_>) -> Assessed<P::Original> {
+        self.assess(cx).await
+    }
+
+    fn plan(&self, verdict: Self::Seen) -> Assessed<P::Original> {
+        Ok(verdict)
+    }
+
+    async fn stage(
+        tasks: Vec<Task<Self::Action>>,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Vec<Result<Prepared<Staged, P::Original>, Problem>> {
+        each(tasks, async |Task { action, id, checkpoints, .. }| {
+            let Procedure { mut steps, original, proof, alternative, memos } = action;
+            if let Some(proof) = proof {
+                let finished = proof.run(cx.host).await?;
+                match alternative.filter(|_| finished.exit == ALTERNATIVE) {
+                    Some(alternative) => steps = alternative,
+                    None => proof.judge(&finished, cx.host)?,
+                }
+            }
+            let mut staged = Staged { id: id.clone(), steps: Vec::new(), memos };
+            for step in steps {
+                staged.steps.push(step.stage(cx, staging).await?);
+            }
+            let back = checkpoints.then(|| P::restoring(&id.key, original.clone()));
+            let restores = Vec::from_iter(back.map(|back| Restore::put_back(id.clone(), &back)));
+            Ok(Prepared::new(staged, Some((id, original)), restores))
+        })
+        .await
+    }
+
+    fn record(staged: &Staged, records: &mut Records) {
+        staged.steps.iter().for_each(|step| step.record(records));
+        if let Some((before, _)) = &staged.memos {
+            records.memos.edit().set(&staged.id, before.clone());
+        }
+    }
+
+    async fn commit(
+        Staged { id, steps, memos }: Staged,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<Outcome, Problem> {
+        for (number, step) in steps.into_iter().enumerate() {
+            match step.commit(cx, staging).await? {
+                Outcome::Untouched(problem) if number > 0 => return Err(problem),
+                untouched @ Outcome::Untouched(_) => return Ok(untouched),
+                _ => {}
+            }
+        }
+        if let Some((_, after)) = memos {
+            cx.records.borrow_mut().memos.edit().set(&id, after);
+        }
+        Ok(Outcome::Started)
+    }
+
+    fn merge(first: P::Original, later: P::Original) -> P::Original {
+        <P as Procedural>::merge(first, later)
+    }
+
+    fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
+        <P as Procedural>::undo(step, records)
+    }
+
+    fn is_undone_alike(one: &Claim, other: &Claim) -> bool {
+        <P as Procedural>::is_undone_alike(one, other)
+    }
+}

@@ -1,0 +1,163 @@
+//! One step of a procedure.
+
+use std::time::Duration;
+
+use hostconfig_crds::reason::Reason;
+
+use crate::{
+    host::{
+        Host, Staging,
+        command::{Command, Exit, Finished, SHORT_TIMEOUT},
+        files::FileChange,
+    },
+    kinds::{context::CxMut, file::StagedFile, verdict::Outcome},
+    model::{problem::Problem, records::Records},
+};
+
+/// Making a large file system, or emptying swap, takes minutes.
+const TIMEOUT: Duration = Duration::from_secs(1800);
+/// An agent that starts ends the commands of the one before. This gives them a few seconds to finish.
+const PREAMBLE: &str = "trap '' TERM\nexport LC_ALL=C\n";
+
+pub enum Step {
+    File(FileChange),
+    Run(Run),
+    /// For a file that systemd's generators read.
+    QueueDaemonReload,
+}
+
+pub enum StagedStep {
+    File(StagedFile),
+    Run(Run),
+    QueueDaemonReload,
+}
+
+type Diagnosis = Box<dyn Fn(&dyn Host, &Finished) -> Option<Problem>>;
+
+/// A command of ours. Users' text goes in `args`, or is quoted.
+pub struct Run {
+    script: String,
+    args: Vec<String>,
+    /// What a message calls it.
+    subject: String,
+    user: Option<String>,
+    timeout: Duration,
+    /// If it fails, it has changed nothing.
+    is_atomic: bool,
+    reason: Reason,
+    advice: String,
+    diagnosis: Option<Diagnosis>,
+}
+
+impl Run {
+    pub fn script(subject: &str, script: &str, args: &[&str]) -> Self {
+        Self {
+            script: format!("{PREAMBLE}{script}"),
+            args: args.iter().map(|it| (*it).to_owned()).collect(),
+            subject: subject.to_owned(),
+            user: None,
+            timeout: TIMEOUT,
+            is_atomic: false,
+            reason: Reason::CommandFailed,
+            advice: "Its output says why.".to_owned(),
+            diagnosis: None,
+        }
+    }
+
+    /// One program that does all that it is asked, or nothing.
+    pub fn program(words: &[&str]) -> Self {
+        Self { is_atomic: true, ..Self::script(words[0], "exec \"$@\"", words) }
+    }
+
+    /// The user can hold it up, so it is not waited for long.
+    pub fn by_user(self, name: &str) -> Self {
+        Self { user: Some(name.to_owned()), timeout: SHORT_TIMEOUT, ..self }
+    }
+
+    pub fn within(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    pub fn failing_as(self, reason: Reason, advice: impl Into<String>) -> Self {
+        Self { reason, advice: advice.into(), ..self }
+    }
+
+    /// What it finds after a failure is reported in place of that.
+    pub fn diagnosed(self, by: impl Fn(&dyn Host, &Finished) -> Option<Problem> + 'static) -> Self {
+        Self { diagnosis: Some(Box::new(by)), ..self }
+    }
+
+    pub async fn run(&self, host: &dyn Host) -> Result<Finished, Problem> {
+        let user = match &self.user {
+            Some(name) => Some(host.user(name).await?),
+            None => None,
+        };
+        let (args, timeout) =
+            (Vec::from_iter(self.args.iter().map(String::as_str)), Some(self.timeout));
+        let finished =
+            host.run(Command { args: &args, user, timeout, ..Command::new(&self.script) }).await;
+        host.forget_accounts(true);
+        finished
+    }
+
+    pub fn judge(&self, finished: &Finished, host: &dyn Host) -> Result<(), Problem> {
+        if finished.succeeded() {
+            return Ok(());
+        }
+        let found = self.diagnosis.as_ref().and_then(|diagnose| diagnose(host, finished));
+        Err(found.unwrap_or_else(|| finished.problem(self.reason, &self.subject, &self.advice)))
+    }
+}
+
+impl From<Run> for Step {
+    fn from(run: Run) -> Self {
+        Self::Run(run)
+    }
+}
+
+impl Step {
+    pub async fn stage(
+        self,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<StagedStep, Problem> {
+        Ok(match self {
+            Self::File(change) => StagedStep::File(StagedFile::new(change, cx, staging).await?),
+            Self::Run(run) => StagedStep::Run(run),
+            Self::QueueDaemonReload => StagedStep::QueueDaemonReload,
+        })
+    }
+}
+
+impl StagedStep {
+    pub fn record(&self, records: &mut Records) {
+        match self {
+            Self::File(file) => file.record(records),
+            Self::QueueDaemonReload => records.queue_daemon_reload(),
+            Self::Run(_) => {}
+        }
+    }
+
+    pub async fn commit(
+        self,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<Outcome, Problem> {
+        match self {
+            Self::File(file) => file.commit(cx, staging).await,
+            Self::QueueDaemonReload => {
+                cx.records.borrow_mut().queue_daemon_reload();
+                Ok(Outcome::Done)
+            }
+            Self::Run(run) => {
+                let finished = run.run(cx.host).await?;
+                match run.judge(&finished, cx.host) {
+                    Err(problem) if run.is_atomic && matches!(finished.exit, Exit::Code(_)) => {
+                        Ok(Outcome::Untouched(problem))
+                    }
+                    result => result.map(|()| Outcome::Done),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! /etc/fstab, edited by its lines.
+
+use hostconfig_crds::reason::Reason;
+use hostconfig_edit::{self as edit, Anchor, Line, Part, Undo};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    host::mount_table::{escape, unescape},
+    kinds::{
+        context::Cx,
+        procedure::{Step, read, rewrite},
+    },
+    model::problem::Problem,
+};
+
+const PATH: &str = "/etc/fstab";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub source: String,
+    pub path: String,
+    pub file_system: String,
+    /// With commas.
+    pub options: String,
+}
+
+pub struct Fstab {
+    before: Vec<u8>,
+    text: Vec<u8>,
+    /// In the order of the edits.
+    pub undos: Vec<Undo>,
+}
+
+impl Row {
+    pub fn has(&self, option: &str) -> bool {
+        self.options.split(',').any(|it| it == option)
+    }
+
+    /// `pass` is its turn in the boot's checks, or 0 for none.
+    pub fn line(&self, pass: u8) -> String {
+        let fields = [&self.source, &self.path, &self.file_system, &self.options];
+        format!("{} 0 {pass}", fields.map(|it| escape(it)).join(" "))
+    }
+}
+
+/// Of a field, for a line's pattern.
+pub fn pattern(field: &str) -> String {
+    regex::escape(&escape(field))
+}
+
+impl Fstab {
+    pub fn read(cx: &mut Cx<'_>) -> Result<Self, Problem> {
+        let text = read(cx, PATH)?.unwrap_or_default();
+        Ok(Self { before: text.clone(), text, undos: Vec::new() })
+    }
+
+    pub fn rows(&self) -> Vec<Row> {
+        let row = |line: &str| {
+            let mut fields = line.split_whitespace().map(unescape);
+            let source = fields.next().filter(|it| !it.starts_with('#'))?;
+            let (path, file_system) =
+                (fields.next()?.trim_end_matches('/').to_owned(), fields.next()?);
+            Some(Row { source, path, file_system, options: fields.next().unwrap_or_default() })
+        };
+        encoding_rs::UTF_8.decode(&self.text).0.lines().filter_map(row).collect()
+    }
+
+    /// Each line that matches becomes `value`, or goes. A new one goes above any that matches `above`.
+    pub fn set(
+        &mut self,
+        pattern: String,
+        value: Option<String>,
+        above: Option<String>,
+    ) -> Result<(), Problem> {
+        let (present, anchor) = (value.is_some(), above.map(Anchor::Before));
+        let line = Part::Line(Line { pattern: Some(pattern), value, present, anchor });
+        let (text, undos) = edit::apply_to(&[line], PATH.as_ref(), &self.text).map_err(refusal)?;
+        self.text = text;
+        self.undos.extend(undos.into_iter().flatten());
+        Ok(())
+    }
+
+    /// Lines that someone has changed since stay. What this does can be taken back in turn.
+    pub fn revert(&mut self, undos: &[Undo]) -> Result<(), Problem> {
+        for undo in undos.iter().rev() {
+            self.text = undo.revert_in(PATH.as_ref(), &self.text).map_err(refusal)?;
+        }
+        let lines =
+            |text: &[u8]| Vec::from_iter(String::from_utf8_lossy(text).lines().map(str::to_owned));
+        let (before, after) = (lines(&self.before), lines(&self.text));
+        let gone = before.iter().filter(|it| !after.contains(it)).map(|it| (it, false));
+        let mut replay = self.before.clone();
+        for (line, present) in
+            gone.chain(after.iter().filter(|it| !before.contains(it)).map(|it| (it, true)))
+        {
+            let part = Part::Line(Line { value: Some(line.clone()), present, ..Line::default() });
+            let (text, undos) = edit::apply_to(&[part], PATH.as_ref(), &replay).map_err(refusal)?;
+            replay = text;
+            self.undos.extend(undos.into_iter().flatten());
+        }
+        Ok(())
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.text != self.before
+    }
+
+    pub async fn steps(&self, cx: &mut Cx<'_>) -> Result<Vec<Step>, Problem> {
+        if !self.is_changed() {
+            return Ok(Vec::new());
+        }
+        let (mut steps, _) =
+            rewrite(cx, [(PATH.to_owned(), Some(self.text.clone().into()))]).await?;
+        steps.push(Step::QueueDaemonReload);
+        Ok(steps)
+    }
+}
+
+/// A change that is tried again gives the same undo again.
+pub fn both(mut first: Vec<Undo>, later: Vec<Undo>) -> Vec<Undo> {
+    if !first.ends_with(&later) {
+        first.extend(later);
+    }
+    first
+}
+
+fn refusal(error: edit::Error) -> Problem {
+    Problem::new(
+        Reason::ParseError,
+        format!("{PATH}: {error}. It is left untouched; correct it on the host."),
+    )
+}

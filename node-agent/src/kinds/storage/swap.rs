@@ -1,0 +1,297 @@
+//! Swap as a kind of resource.
+
+use std::{collections::BTreeMap, path::Path};
+
+use hostconfig_crds::{
+    reason::Reason,
+    reference::Kind,
+    resources::{self as spec, Presence},
+    validate,
+};
+use hostconfig_edit::Undo;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    device,
+    fstab::{self, Fstab, Row},
+    kubelet, swapping,
+};
+use crate::{
+    kinds::{
+        context::Cx,
+        describe::{Describe, Watch},
+        file::{File, Shape},
+        procedure::{Assessed, Procedural, Procedure, Run, Step, Texts, earliest, rewrite, text},
+        verdict::{Clash, both_set_differently},
+    },
+    model::{
+        problem::Problem,
+        raw::Raw,
+        renderer::{Failure, Renderer},
+    },
+};
+
+const ALL: &str = "*";
+/// systemd turns partitions on by their type, and zram comes from a generator or a service. Nothing
+/// stops them all, so this turns them off again before kubelet starts. A drop-in of the target wants it.
+const UNIT: (&str, &str) = (
+    "/etc/systemd/system/hostconfig-swap-off.service",
+    "# Managed by hostconfig.
+[Unit]
+Description=Turn off all swap that /etc/fstab doesn't list
+After=swap.target zramswap.service zram-config.service dphys-swapfile.service
+Before=kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+ConditionVirtualization=!container
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/sbin/swapoff --all
+ExecStart=-/sbin/swapon --all
+",
+);
+const WANTED_BY: (&str, &str) = (
+    "/etc/systemd/system/multi-user.target.d/hostconfig-swap-off.conf",
+    "# Managed by hostconfig.\n[Unit]\nWants=hostconfig-swap-off.service\n",
+);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Swap {
+    path: String,
+    is_on: bool,
+    size: Option<u64>,
+    /// For `*`: the other paths that the config has.
+    spared: Vec<String>,
+    undoing: Option<State>,
+}
+
+/// How things are, or are to be, as far as it matters.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    is_on: BTreeMap<String, bool>,
+    /// The size of each swap file, or that there is none.
+    files: BTreeMap<String, Option<u64>>,
+    units: Texts,
+    fstab: Vec<Undo>,
+}
+
+impl Describe for Swap {
+    fn key(&self) -> &str {
+        &self.path
+    }
+
+    fn clash(&self, other: &dyn Describe) -> Option<Clash> {
+        let other: &Self = other.get()?;
+        Clash::on([
+            ("state", self.is_on != other.is_on),
+            ("size", both_set_differently(&self.size, &other.size)),
+        ])
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::Swaps]
+    }
+
+    fn meet(&mut self, all: &[(Kind, String)]) {
+        let others = all
+            .iter()
+            .filter(|(kind, path)| *kind == Kind::Swap && path != ALL && self.path == ALL);
+        self.spared = others.map(|(_, path)| path.clone()).collect();
+    }
+
+    fn kept(&self) -> Option<Raw> {
+        Some(Raw::of(&self.is_on))
+    }
+}
+
+impl Procedural for Swap {
+    type Spec = spec::Swap;
+    type Original = State;
+
+    fn render(spec: &spec::Swap, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
+        let path = renderer.field("path", &spec.path, validate::swap_path)?;
+        let size = renderer
+            .optional("size", spec.size.as_deref(), |it| validate::swap_size(it).map(drop))?;
+        let is_on = spec.state == Presence::Present;
+        if is_on && path == ALL {
+            return Err(renderer.invalid("path", "is *, which needs state: Absent"));
+        }
+        let size = size.and_then(|it| validate::swap_size(&it).ok());
+        Ok(Self { path, is_on, size, spared: Vec::new(), undoing: None })
+    }
+
+    async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<State> {
+        let (mut fstab, active) = (Fstab::read(cx)?, swapping::active(cx.host));
+        let goal = match &self.undoing {
+            Some(original) => fstab.revert(&original.fstab).map(|()| original.clone())?,
+            None if self.is_on => self.turning_on(cx, &mut fstab).await?,
+            None => self.turning_off(cx, &mut fstab, &active).await?,
+        };
+        let (mut was, mut words) = (State::default(), Vec::new());
+        let (mut off, mut files, mut on): (Vec<Step>, Vec<Step>, Vec<Step>) = Default::default();
+        for (path, size) in &goal.files {
+            let found = swapping::existing(cx.host, path.as_ref())?;
+            if found != *size {
+                was.files.insert(path.clone(), found);
+                files.push(
+                    size.map_or_else(
+                        || Run::program(&["rm", "--", path]),
+                        |it| swapping::create(path, it),
+                    )
+                    .into(),
+                );
+            }
+        }
+        for (path, is_wanted) in &goal.is_on {
+            let (is_on, is_replaced) = (active.contains(path), was.files.contains_key(path));
+            let is_there = is_replaced || cx.host.stat(path.as_ref()).is_some();
+            let turns_off = is_on && (is_replaced || !is_wanted);
+            let turns_on = *is_wanted && is_there && (is_replaced || !is_on);
+            off.extend(turns_off.then(|| swapping::off(path).into()));
+            on.extend(turns_on.then(|| Run::program(&["swapon", "--", path]).into()));
+            was.is_on.extend((turns_off || turns_on).then(|| (path.clone(), is_on)));
+        }
+        let fires = !was.is_on.is_empty();
+        if fires || !files.is_empty() {
+            swapping::expect_own_kernel(cx.host)?;
+        }
+        // Anyone who can read it can read every process's memory.
+        if self.is_on && files.is_empty() && cx.host.is_file(self.path.as_ref()) {
+            let path = goal.is_on.keys().next().unwrap_or(&self.path);
+            cx.watches.push(Watch::Path(path.into()));
+            files.extend(
+                File { shape: Shape::File(None), mode: Some(0o600), ..File::holding(path, None) }
+                    .needed_change(cx)
+                    .await?
+                    .map(Step::File),
+            );
+        }
+        let (mut persist, units) = rewrite(cx, goal.units).await?;
+        persist.extend(fstab.steps(cx).await?);
+        if self.is_on && (!on.is_empty() || fstab.is_changed()) {
+            kubelet::expect_tolerant(cx.host)?;
+        }
+        for (word, steps) in [
+            ("turn off", &off),
+            ("write the file", &files),
+            ("turn on", &on),
+            ("persist", &persist),
+        ] {
+            words.extend((!steps.is_empty()).then_some(word));
+        }
+        let steps = [off, files, on, persist].into_iter().flatten().collect();
+        Ok(Procedure::new(steps, State { units, fstab: fstab.undos, ..was })
+            .verdict(words.join(", "), fires))
+    }
+
+    fn merge(first: State, later: State) -> State {
+        State {
+            is_on: earliest(first.is_on, later.is_on),
+            files: earliest(first.files, later.files),
+            units: earliest(first.units, later.units),
+            fstab: fstab::both(first.fstab, later.fstab),
+        }
+    }
+
+    fn restoring(path: &str, original: State) -> Self {
+        Self {
+            path: path.to_owned(),
+            is_on: false,
+            size: None,
+            spared: Vec::new(),
+            undoing: Some(original),
+        }
+    }
+}
+
+impl Swap {
+    async fn turning_on(&self, cx: &mut Cx<'_>, fstab: &mut Fstab) -> Result<State, Problem> {
+        let path = real(cx, &self.path).await?;
+        let is_device = device::is_named_by(&path) && !cx.host.is_file(path.as_ref());
+        if is_device && self.size.is_some() {
+            return Err(Problem::new(
+                Reason::WrongType,
+                format!("{} is under /dev, so it takes no `size`.", self.path),
+            ));
+        } else if swapping::existing(cx.host, path.as_ref())?.is_none() && self.size.is_none() {
+            let message = format!(
+                "the host has no {}. Correct the path, or for a file, give it a `size`.",
+                self.path
+            );
+            return Err(Problem::new(Reason::NotFound, message));
+        }
+        let listed = listed(cx, fstab, |it| it == path).await?;
+        if listed.iter().all(|row| row.has("noauto")) {
+            let [source, path, file_system, options] =
+                [&self.path, "none", "swap", "nofail"].map(str::to_owned);
+            let row = Row { source, path, file_system, options };
+            fstab.set(pattern(listed.iter().chain([&row])), Some(row.line(0)), None)?;
+        }
+        let files = self.size.map(|size| (path.clone(), Some(size))).into_iter().collect();
+        Ok(State { is_on: [(path, true)].into(), files, ..State::default() })
+    }
+
+    async fn turning_off(
+        &self,
+        cx: &mut Cx<'_>,
+        fstab: &mut Fstab,
+        active: &[String],
+    ) -> Result<State, Problem> {
+        let mut named = vec![self.path.clone()];
+        if self.path == ALL {
+            let wanted = Vec::from_iter(
+                cx.records()
+                    .kept_of_kind(Kind::Swap)
+                    .into_iter()
+                    .filter(|it| it.1)
+                    .map(|it| it.0.to_owned()),
+            );
+            named = [self.spared.clone(), wanted].concat();
+        }
+        for path in &mut named {
+            *path = real(cx, path).await?;
+        }
+        let goes = |path: &str| named.iter().any(|it| it == path) != (self.path == ALL);
+        let listed = listed(cx, fstab, goes).await?;
+        if !listed.is_empty() {
+            fstab.set(pattern(listed.iter()), None, None)?;
+        }
+        // Only a file that we have made is deleted.
+        let original: State = cx.records().original(cx.id).unwrap_or_default();
+        let units = [UNIT, WANTED_BY].into_iter().filter(|_| self.path == ALL);
+        Ok(State {
+            is_on: active.iter().filter(|it| goes(it)).map(|it| (it.clone(), false)).collect(),
+            files: original.files.into_iter().filter(|(_, size)| size.is_none()).collect(),
+            units: units.map(|(path, content)| (path.to_owned(), text(content))).collect(),
+            fstab: Vec::new(),
+        })
+    }
+}
+
+/// As the kernel names it, also before it is made.
+async fn real(cx: &mut Cx<'_>, source: &str) -> Result<String, Problem> {
+    let (host, path) = (cx.host, Path::new(source));
+    let planned = || {
+        Some(host.resolve(path.parent().filter(|it| it.is_absolute())?)?.join(path.file_name()?))
+    };
+    let found = device::resolve(cx, source).await?.or_else(planned);
+    Ok(found.map_or_else(|| source.to_owned(), |it| it.to_string_lossy().into_owned()))
+}
+
+async fn listed(
+    cx: &mut Cx<'_>,
+    fstab: &Fstab,
+    is_meant: impl Fn(&str) -> bool,
+) -> Result<Vec<Row>, Problem> {
+    let mut rows = Vec::new();
+    for row in fstab.rows().into_iter().filter(|it| it.file_system == "swap") {
+        rows.extend(is_meant(&real(cx, &row.source).await?).then_some(row));
+    }
+    Ok(rows)
+}
+
+fn pattern<'a>(rows: impl Iterator<Item = &'a Row>) -> String {
+    let sources = Vec::from_iter(rows.map(|it| fstab::pattern(&it.source)));
+    format!(r"^\s*({})\s+\S+\s+swap(\s|$)", sources.join("|"))
+}

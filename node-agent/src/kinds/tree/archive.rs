@@ -1,0 +1,96 @@
+//! An archive is fetched only while it is unknown, or a file of it is not right.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use hostconfig_crds::reference::{Kind, ResourceId};
+
+use super::desired::{Source, Tree};
+use crate::{
+    host::{Transfer, archives::Listing},
+    kinds::context::{Cx, CxMut, InProgress},
+    model::{problem::Problem, raw::Raw, records::Records},
+};
+
+/// The one before is for a rollback, which may have no network.
+const LISTINGS_KEPT: usize = 2;
+
+/// A tree's memo: what its latest archives hold, by [`Tree::archive_key`].
+type Listings = Vec<(String, Raw)>;
+
+/// By path and [`Tree::archive_key`].
+#[derive(Default)]
+struct Unpacked(HashMap<(String, String), Box<dyn Transfer<Arc<Listing>>>>);
+
+pub fn keep_unpacked_for(trees: &[&Tree], in_progress: &InProgress) {
+    in_progress
+        .get::<Unpacked>()
+        .0
+        .retain(|key, _| trees.iter().any(|it| it.transfer_key() == *key));
+}
+
+impl Tree {
+    pub(super) fn claim(&self) -> ResourceId {
+        ResourceId::new(Kind::Tree, &self.path)
+    }
+
+    fn archive_key(&self) -> String {
+        let Source::Archive { remote, strip } = &self.source else { return String::new() };
+        format!("{} {strip}", remote.sha256)
+    }
+
+    fn transfer_key(&self) -> (String, String) {
+        (self.path.clone(), self.archive_key())
+    }
+
+    pub(super) fn known_listing(&self, records: &Records) -> Option<Listing> {
+        let all: Listings = records.memos.get(&self.claim());
+        all.into_iter().find(|(key, _)| *key == self.archive_key())?.1.parse()
+    }
+
+    /// Where each file's content is, under its SHA-256.
+    pub(super) fn unpacked(&self, in_progress: &InProgress) -> Option<PathBuf> {
+        Some(in_progress.get::<Unpacked>().0.get(&self.transfer_key())?.path().to_owned())
+    }
+
+    pub(super) fn forget_unpacked(&self, in_progress: &InProgress) {
+        in_progress.get::<Unpacked>().0.remove(&self.transfer_key());
+    }
+
+    pub(super) async fn follow_download(
+        &self,
+        cx: &mut Cx<'_>,
+        work: &CxMut<'_>,
+    ) -> Result<Option<Problem>, Problem> {
+        let Source::Archive { remote, strip } = &self.source else { return Ok(None) };
+        let transfers = || work.in_progress.get::<Unpacked>();
+        let polled = transfers().0.get_mut(&self.transfer_key()).map(|it| it.poll());
+        match &polled {
+            Some(None) => return Ok(Some(remote.under_way())),
+            Some(Some(Err(problem))) => {
+                self.forget_unpacked(work.in_progress);
+                return Err(problem.clone());
+            }
+            Some(Some(Ok(listing))) => self.remember(listing, &mut work.records.borrow_mut()),
+            None => {}
+        }
+        let is_needed =
+            self.compare(cx).await.is_ok_and(|plan| plan.is_none_or(|it| it.needs_archive()));
+        cx.watches.clear();
+        if !is_needed {
+            self.forget_unpacked(work.in_progress);
+        } else if polled.is_none() {
+            transfers().0.insert(self.transfer_key(), work.host.unpack(remote, *strip));
+            return Ok(Some(remote.under_way()));
+        }
+        Ok(None)
+    }
+
+    fn remember(&self, listing: &Listing, records: &mut Records) {
+        let mut all: Listings = records.memos.get(&self.claim());
+        if all.iter().all(|(key, _)| *key != self.archive_key()) {
+            all.insert(0, (self.archive_key(), Raw::of(listing)));
+            all.truncate(LISTINGS_KEPT);
+            records.memos.edit().set(&self.claim(), Raw::of(&all));
+        }
+    }
+}

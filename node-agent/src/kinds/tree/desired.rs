@@ -1,0 +1,189 @@
+//! What a tree is to be, and how its entries were before.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use hostconfig_crds::{resources as spec, revision::Blob, validate};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    host::{
+        archives::{Listing, Shape},
+        files::Remote,
+    },
+    model::renderer::{Failure, Renderer},
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tree {
+    pub path: String,
+    pub source: Source,
+    /// Of the directory itself.
+    pub mode: Option<u32>,
+    pub owner: Option<String>,
+    pub group: Option<String>,
+    pub purge: bool,
+    /// The paths inside it that the config declares.
+    pub spared: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Source {
+    Files {
+        contents: BTreeMap<String, Blob>,
+        is_private: bool,
+    },
+    Archive {
+        remote: Remote,
+        strip: usize,
+    },
+    /// A rollback puts entries back whoever has written them since.
+    Undo {
+        history: History,
+        rolls_back: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    pub shape: Shape,
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+/// Of the entries that we have changed, by name. The directory's own name is empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    pub entries: BTreeMap<String, Past>,
+    pub made_parents: usize,
+    /// Those of an earlier record that are as they were again.
+    pub settled: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Past {
+    /// The content of a file is kept.
+    pub was: Option<Node>,
+    /// Our last two versions: each is noted before it is written, and the write may fail.
+    pub ours: Vec<Option<Shape>>,
+}
+
+/// A [`History`] as one string, since the ledger is taken apart value by value at each save.
+#[derive(Serialize, Deserialize)]
+pub struct Packed(String);
+
+impl Packed {
+    pub fn of(history: &History) -> Self {
+        Self(serde_json::to_string(history).expect("it has only string keys"))
+    }
+
+    pub fn open(&self) -> History {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
+impl History {
+    pub fn and(mut self, later: Self) -> Self {
+        later.settled.iter().for_each(|name| drop(self.entries.remove(name)));
+        for (name, Past { was, ours }) in later.entries {
+            let past = self.entries.entry(name).or_insert(Past { was, ours: Vec::new() });
+            past.ours.extend(ours);
+            past.ours.dedup();
+            past.ours.drain(..past.ours.len().saturating_sub(2));
+        }
+        self
+    }
+
+    pub fn saved_contents(&self) -> Vec<String> {
+        let content = |past: &Past| match &past.was.as_ref()?.shape {
+            Shape::File(sha256) => Some(sha256.clone()),
+            _ => None,
+        };
+        self.entries.values().filter_map(content).collect()
+    }
+
+    /// Whether we have left the entry like this.
+    pub fn is_ours(&self, name: &str, now: Option<&Node>) -> bool {
+        self.entries.get(name).is_some_and(|it| it.ours.contains(&now.map(|it| it.shape.clone())))
+    }
+}
+
+impl Tree {
+    pub(super) fn declared(
+        spec: &spec::File,
+        renderer: &mut Renderer<'_>,
+    ) -> Result<Self, Failure> {
+        let from = spec.content_from.clone().unwrap_or_default();
+        let source = match from.in_cluster() {
+            Some(object) => {
+                let contents = renderer.contents(&object, spec.template)?;
+                if let Some(key) = contents
+                    .keys()
+                    .find(|it| it.contains('/') || validate::path(&format!("/{it}")).is_err())
+                {
+                    return Err(renderer.invalid(
+                        "contentFrom",
+                        &format!("the key {key:?} is not a file's name; rename it"),
+                    ));
+                }
+                Source::Files { contents, is_private: renderer.is_secret_fed() }
+            }
+            None => {
+                let (url, sha256) = (from.url.unwrap_or_default(), from.sha256.unwrap_or_default());
+                let strip = from.strip_components.unwrap_or_default() as usize;
+                Source::Archive {
+                    remote: Remote::render("contentFrom", &url, &sha256, renderer)?,
+                    strip,
+                }
+            }
+        };
+        let form = if spec.purge { validate::purged_path } else { validate::path };
+        Ok(Self {
+            path: renderer.field("path", &spec.path, form)?,
+            source,
+            mode: spec.mode.map(|mode| mode.0),
+            owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
+            group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
+            purge: spec.purge,
+            spared: Vec::new(),
+        })
+    }
+
+    pub(super) fn restoring(path: &str, history: History, rolls_back: bool) -> Self {
+        let (mode, owner, group, purge, spared) = Default::default();
+        Self {
+            path: path.to_owned(),
+            source: Source::Undo { history, rolls_back },
+            mode,
+            owner,
+            group,
+            purge,
+            spared,
+        }
+    }
+
+    pub(super) fn path_of(&self, name: &str) -> PathBuf {
+        if name.is_empty() {
+            self.path.clone().into()
+        } else {
+            format!("{}/{name}", self.path).into()
+        }
+    }
+
+    /// The name of a path that is inside it.
+    pub(super) fn name_of<'a>(&self, path: &'a str) -> Option<&'a str> {
+        path.strip_prefix(&self.path)?.strip_prefix('/')
+    }
+}
+
+pub fn listing_of(contents: &BTreeMap<String, Blob>, is_private: bool) -> Listing {
+    let entry = |blob: &Blob| {
+        (
+            Shape::File(hex::encode(Sha256::digest(blob.bytes()))),
+            if is_private { 0o600 } else { 0o644 },
+        )
+    };
+    Listing(contents.iter().map(|(name, blob)| (name.clone(), entry(blob))).collect())
+}

@@ -1,0 +1,215 @@
+//! Trees as a kind of resource.
+
+use std::path::Path;
+
+use hostconfig_crds::{reference::Kind, resources as spec};
+
+use super::{
+    archive,
+    desired::{Packed, Source, Tree},
+    plan::Plan,
+};
+use crate::{
+    host::{
+        Staging,
+        archives::Shape,
+        files::{self, Content, Work},
+    },
+    kinds::{
+        context::{Cx, CxMut, InProgress},
+        describe::{AfterJob, Describe, Edge, Peers, Watch},
+        file::{self, File, StagedFile},
+        resource::{Prepared, Resource, Task, Traits, each, original_of},
+        verdict::{Change, Clash, Outcome, Verdict, both_set_differently},
+    },
+    model::{
+        checkpoint::Restore,
+        ledger::UndoStep,
+        names::Naming,
+        problem::Problem,
+        records::Records,
+        renderer::{Failure, Renderer},
+    },
+};
+
+impl Describe for Tree {
+    fn key(&self) -> &str {
+        &self.path
+    }
+
+    fn clash(&self, other: &dyn Describe) -> Option<Clash> {
+        let (differs, mode, owner, group) = match (other.get::<Self>(), other.get::<File>()) {
+            (Some(it), _) => {
+                (("contentFrom", it.source != self.source), it.mode, &it.owner, &it.group)
+            }
+            (_, Some(it)) => {
+                (("type", it.shape != file::Shape::Directory), it.mode, &it.owner, &it.group)
+            }
+            _ => return Clash::on([("type", true)]),
+        };
+        Clash::on([
+            differs,
+            ("mode", both_set_differently(&self.mode, &mode)),
+            ("owner", both_set_differently(&self.owner, owner)),
+            ("group", both_set_differently(&self.group, group)),
+        ])
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::Path(self.path.clone().into())]
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(self.path.as_ref())
+    }
+
+    fn meet(&mut self, all: &[(Kind, String)]) {
+        let inside = all.iter().map(|(_, path)| path).filter(|it| self.name_of(it).is_some());
+        self.spared = inside.cloned().collect();
+    }
+
+    fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
+        let parent = Path::new(&self.path).parent().and_then(|it| peers.file_at_or_above(it));
+        peers
+            .accounts(self.owner.as_deref(), self.group.as_deref())
+            .chain(parent.map(Edge::After))
+            .collect()
+    }
+
+    fn after_job(&self) -> AfterJob {
+        AfterJob::TrustWatches
+    }
+
+    fn needed_contents(&self) -> Vec<String> {
+        if let Source::Undo { history, .. } = &self.source {
+            history.saved_contents()
+        } else {
+            Vec::new()
+        }
+    }
+}
+
+impl Resource for Tree {
+    type Spec = spec::File;
+    type Seen = Option<Plan>;
+    type Action = (Self, Option<Plan>);
+    type Staged = (Self, Vec<StagedFile>);
+    type Original = Packed;
+
+    const TRAITS: Traits =
+        Traits { naming: Naming::Path, conflicts_as: Some(Kind::File), ..Traits::USUAL };
+
+    fn render(spec: &spec::File, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
+        Self::declared(spec, renderer)
+    }
+
+    fn is_template(spec: &spec::File) -> bool {
+        spec.template
+    }
+
+    async fn follow_up(
+        &self,
+        cx: &mut Cx<'_>,
+        work: &CxMut<'_>,
+    ) -> Result<Option<Problem>, Problem> {
+        self.follow_download(cx, work).await
+    }
+
+    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Option<Plan>, Problem> {
+        self.compare(cx).await
+    }
+
+    fn plan(&self, seen: Option<Plan>) -> Result<Verdict<Self::Action>, Problem> {
+        let Some(plan) = seen else {
+            let caveat = Some(
+                "unless it is all there already, which shows once the archive has been fetched"
+                    .to_owned(),
+            );
+            return Ok(Verdict::Change(Change {
+                caveat,
+                ..Change::new("unpack", true, (self.clone(), None))
+            }));
+        };
+        if plan.changes.is_empty() {
+            let left = plan.why_left().filter(|_| matches!(self.source, Source::Undo { .. }));
+            return left.map_or(Ok(Verdict::Converged(None)), Err);
+        }
+        let fires = plan.changes.iter().any(|it| it.work != Work::Metadata);
+        Ok(Verdict::Change(Change::new(plan.summary(), fires, (self.clone(), Some(plan)))))
+    }
+
+    async fn stage(
+        tasks: Vec<Task<Self::Action>>,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Vec<Result<Prepared<Self::Staged, Packed>, Problem>> {
+        each(tasks, async |Task { action: (tree, plan), keeps_original, checkpoints, .. }| {
+            let Plan { changes, mut history, untouched, .. } =
+                plan.ok_or_else(|| files::busy(tree.path.as_ref()))?;
+            for (name, past) in &mut history.entries {
+                if let Some(Shape::File(sha256)) = past.was.as_mut().map(|it| &mut it.shape)
+                    && (checkpoints || (keeps_original && untouched.contains(name)))
+                {
+                    *sha256 = staging.keep_original(&tree.path_of(name)).await?;
+                }
+            }
+            staging.foresee(&changes).await?;
+            let (unpacked, mut files) = (tree.unpacked(cx.in_progress), Vec::new());
+            for change in changes {
+                let download = match (&change.work, &unpacked) {
+                    (Work::Write(Content::Remote(it)), Some(folder)) => {
+                        Some((folder.join(&it.sha256), it.sha256.clone()))
+                    }
+                    _ => None,
+                };
+                let staged = staging.stage_file(&change, download).await;
+                let staged = staged.inspect_err(|_| tree.forget_unpacked(cx.in_progress))?;
+                files.push(StagedFile::at(staged, change, cx));
+            }
+            let (claim, original) = (tree.claim(), Packed::of(&history));
+            let back = checkpoints.then(|| {
+                Restore::put_back(claim.clone(), &Self::restoring(&tree.path, history, true))
+            });
+            Ok(Prepared::new((tree, files), Some((claim, original)), Vec::from_iter(back)))
+        })
+        .await
+    }
+
+    fn record((_, files): &Self::Staged, records: &mut Records) {
+        files.iter().for_each(|file| file.record(records));
+    }
+
+    async fn commit(
+        (tree, files): Self::Staged,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<Outcome, Problem> {
+        let mut outcome = Outcome::Done;
+        for (number, file) in files.into_iter().enumerate() {
+            match file.commit(cx, staging).await? {
+                Outcome::Untouched(problem) if number > 0 => return Err(problem),
+                untouched @ Outcome::Untouched(_) => return Ok(untouched),
+                Outcome::Started => outcome = Outcome::Started,
+                _ => {}
+            }
+        }
+        tree.forget_unpacked(cx.in_progress);
+        Ok(outcome)
+    }
+
+    fn merge(first: Packed, later: Packed) -> Packed {
+        Packed::of(&first.open().and(later.open()))
+    }
+
+    fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
+        Some(Self::restoring(&step.id.key, original_of::<Packed>(step, records)?.open(), false))
+    }
+
+    fn saved_contents(original: &Packed) -> Vec<String> {
+        original.open().saved_contents()
+    }
+
+    fn keep_only(in_force: &[&Self], in_progress: &InProgress) {
+        archive::keep_unpacked_for(in_force, in_progress);
+    }
+}

@@ -1,0 +1,313 @@
+//! From a tree's entries and what they are to be, to the changes between.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    desired::{History, Node, Packed, Past, Source, Tree, listing_of},
+    survey::{Present, Survey},
+};
+use crate::{
+    host::{
+        Host,
+        archives::{Listing, Shape, parent},
+        files::{Content, FileChange, Remote, Work},
+    },
+    kinds::context::Cx,
+    model::problem::Problem,
+};
+
+const NAMES_SHOWN: usize = 3;
+
+/// By name: what is to be there, or nothing. A name that is not in it is left alone.
+type Goals = BTreeMap<String, Option<Node>>;
+
+#[derive(Default)]
+pub struct Plan {
+    /// What goes, innermost first; then what comes, outermost first.
+    pub changes: Vec<FileChange>,
+    /// Of this change alone.
+    pub history: History,
+    /// The names in it whose originals are not known from before.
+    pub untouched: BTreeSet<String>,
+    /// What an undo has to leave.
+    pub left: Vec<String>,
+}
+
+impl Plan {
+    pub fn needs_archive(&self) -> bool {
+        self.changes.iter().any(|it| matches!(it.work, Work::Write(Content::Remote(_))))
+    }
+
+    pub fn summary(&self) -> String {
+        let count = |wanted: (bool, bool)| {
+            let is_so =
+                |it: &&Past| (it.was.is_some(), it.ours.iter().any(Option::is_some)) == wanted;
+            self.history.entries.values().filter(is_so).count()
+        };
+        let counts = [
+            ("create", count((false, true))),
+            ("update", count((true, true))),
+            ("remove", count((true, false))),
+        ];
+        let words = counts
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(word, count)| format!("{word} {count}"));
+        Vec::from_iter(words).join(", ")
+    }
+
+    pub fn why_left(&self) -> Option<Problem> {
+        let more = self
+            .left
+            .len()
+            .checked_sub(NAMES_SHOWN)
+            .filter(|it| *it > 0)
+            .map(|it| format!(" and {it} more"));
+        let names = self.left[..self.left.len().min(NAMES_SHOWN)].join(", ");
+        let message = format!(
+            "someone has changed or added to {names}{} since it was last written",
+            more.unwrap_or_default()
+        );
+        (!self.left.is_empty()).then(|| Problem::new(Reason::Conflict, message))
+    }
+}
+
+impl Tree {
+    /// Nothing while its archive has never been fetched.
+    pub(super) async fn compare(&self, cx: &mut Cx<'_>) -> Result<Option<Plan>, Problem> {
+        let recorded = || {
+            cx.records().original::<Packed>(&self.claim()).map(|it| it.open()).unwrap_or_default()
+        };
+        let (listing, past) = match &self.source {
+            Source::Files { contents, is_private } => {
+                (Some(listing_of(contents, *is_private)), recorded())
+            }
+            Source::Archive { .. } => (self.known_listing(&cx.records()), recorded()),
+            Source::Undo { history, .. } => (Some(Listing::default()), history.clone()),
+        };
+        let Some(Listing(mut wanted)) = listing else { return Ok(None) };
+        if !matches!(self.source, Source::Undo { .. }) {
+            wanted.insert(String::new(), (Shape::Directory, 0o755));
+        }
+        let (mut uid, mut gid) = (None, None);
+        if let Some(name) = &self.owner {
+            uid = Some(cx.host.uid(name).await?);
+        }
+        if let Some(name) = &self.group {
+            gid = Some(cx.host.gid(name).await?);
+        }
+        let with_parents = |name: &'_ String| {
+            let parents = name.match_indices('/').map(|(at, _)| name[..at].to_owned());
+            Vec::from_iter(parents.chain([String::new(), name.clone()]))
+        };
+        let names = wanted.keys().cloned().chain(
+            past.entries.keys().filter(|it| !wanted.contains_key(*it)).flat_map(with_parents),
+        );
+        let survey = self.survey(cx, names.collect()).await?;
+
+        let (mut goals, mut plan) = (Goals::new(), Plan::default());
+        for (name, (shape, mode)) in wanted {
+            if let Some(node) = self.goal(&name, (shape, mode), (uid, gid), &survey, &past)? {
+                goals.insert(name, Some(node));
+            }
+        }
+        self.drop_the_rest(&survey, &past, &mut goals, &mut plan);
+        self.keep_what_is_not_empty(cx.host, &survey, &mut goals, &mut plan)?;
+        self.changes(cx.host, &survey, &past, &goals, &mut plan);
+        Ok(Some(plan))
+    }
+
+    /// Of an entry that the source has.
+    fn goal(
+        &self,
+        name: &str,
+        (shape, mode): (Shape, u32),
+        (uid, gid): (Option<u32>, Option<u32>),
+        survey: &Survey,
+        past: &History,
+    ) -> Result<Option<Node>, Problem> {
+        let refuse = |reason: Reason, why: &str| {
+            Err(Problem::new(reason, format!("{} {why}", self.path_of(name).display())))
+        };
+        let (now, is_directory) = (survey.node(name), shape == Shape::Directory);
+        let may_replace = past.is_ours(name, now) || (self.purge && !name.is_empty());
+        match now.map(|it| &it.shape) {
+            _ if survey.spared.contains(name) && !is_directory => {
+                return refuse(
+                    Reason::Conflict,
+                    "comes with the tree, and is declared or mounted on its own too. Drop one of the two.",
+                );
+            }
+            None if survey.present.contains_key(name) => {
+                return refuse(
+                    Reason::WrongType,
+                    "is a device, socket or pipe, and is left alone. Check the path.",
+                );
+            }
+            Some(Shape::Link(target)) if !may_replace && !matches!(shape, Shape::Link(_)) => {
+                return refuse(
+                    Reason::WrongType,
+                    &format!(
+                        "is a symbolic link to {target}, and is neither followed nor replaced. Remove it, or check the path."
+                    ),
+                );
+            }
+            Some(Shape::File(_)) if !may_replace && is_directory => {
+                return refuse(
+                    Reason::WrongType,
+                    "is a file, not a directory. Remove it, or check the path.",
+                );
+            }
+            Some(Shape::Directory) if survey.spared.contains(name) => return Ok(now.cloned()),
+            _ => {}
+        }
+        let kept =
+            now.filter(|it| std::mem::discriminant(&it.shape) == std::mem::discriminant(&shape));
+        // A directory that was there before us, such as /usr/local/bin, keeps its mode.
+        let is_foreign = past
+            .entries
+            .get(name)
+            .is_none_or(|it| it.was.as_ref().is_some_and(|it| it.shape == shape));
+        let mode = match (&shape, kept) {
+            (Shape::Directory, _) if let Some(mode) = self.mode.filter(|_| name.is_empty()) => mode,
+            (Shape::Directory, Some(kept)) if is_foreign => kept.mode,
+            (Shape::Link(_), _) => 0o777,
+            _ => mode,
+        };
+        let (uid, gid) = (uid.or(kept.map(|it| it.uid)), gid.or(kept.map(|it| it.gid)));
+        Ok(Some(Node { shape, mode, uid: uid.unwrap_or(0), gid: gid.unwrap_or(0) }))
+    }
+
+    /// What we have put there and the source lacks goes back to how it was. With `purge`, all else goes.
+    fn drop_the_rest(&self, survey: &Survey, past: &History, goals: &mut Goals, plan: &mut Plan) {
+        let is_free = |name: &&String| !survey.spared.contains(*name);
+        if self.purge {
+            for (name, _) in
+                survey.present.iter().filter(|(name, it)| is_free(name) && it.node.is_some())
+            {
+                goals.entry(name.clone()).or_insert(None);
+            }
+        }
+        let is_forced = matches!(self.source, Source::Undo { rolls_back: true, .. });
+        for (name, Past { was, .. }) in past.entries.iter().filter(|(name, _)| is_free(name)) {
+            let now = survey.node(name);
+            let has_place = name.is_empty()
+                || goals.get(parent(name)).map_or(survey.is_directory(parent(name)), |it| {
+                    it.as_ref().is_some_and(|it| it.shape == Shape::Directory)
+                });
+            let is_same_shape = now.map(|it| &it.shape) == was.as_ref().map(|it| &it.shape);
+            if goals.contains_key(name) || (was.is_some() && (self.purge || !has_place)) {
+                continue;
+            } else if now == was.as_ref() {
+                plan.history.settled.push(name.clone());
+            } else if is_forced || is_same_shape || past.is_ours(name, now) {
+                goals.insert(name.clone(), was.clone());
+            } else {
+                plan.left.push(self.path_of(name).to_string_lossy().into_owned());
+            }
+        }
+    }
+
+    fn keep_what_is_not_empty(
+        &self,
+        host: &dyn Host,
+        survey: &Survey,
+        goals: &mut Goals,
+        plan: &mut Plan,
+    ) -> Result<(), Problem> {
+        let is_directory =
+            |goal: &Option<Node>| goal.as_ref().is_some_and(|it| it.shape == Shape::Directory);
+        let going =
+            goals.iter().filter(|(name, goal)| survey.is_directory(name) && !is_directory(goal));
+        for name in Vec::from_iter(going.map(|(name, _)| name.clone())).into_iter().rev() {
+            let path = self.path_of(&name);
+            let goes = |inner: std::path::PathBuf| {
+                inner.to_str().and_then(|it| goals.get(self.name_of(it)?)) == Some(&None)
+            };
+            if host.list(&path).all(goes) {
+                continue;
+            } else if goals.remove(&name).flatten().is_some() {
+                let message = format!(
+                    "{} is a directory with entries that we didn't put there. Empty it, or set `purge: true`.",
+                    path.display()
+                );
+                return Err(Problem::new(Reason::DirectoryNotEmpty, message));
+            }
+            plan.left.push(path.to_string_lossy().into_owned());
+        }
+        Ok(())
+    }
+
+    fn changes(
+        &self,
+        host: &dyn Host,
+        survey: &Survey,
+        past: &History,
+        goals: &Goals,
+        plan: &mut Plan,
+    ) {
+        let mut arrivals = Vec::new();
+        for (name, goal) in goals.iter().filter(|(name, goal)| survey.node(name) != goal.as_ref()) {
+            let (path, mut present) = (self.path_of(name), survey.present.get(name));
+            let is_directory = goal.as_ref().map(|it| it.shape == Shape::Directory);
+            if let Some(Present { found, .. }) =
+                present.take_if(|_| is_directory != Some(survey.is_directory(name)))
+            {
+                let work =
+                    Work::Remove { parents: if name.is_empty() { past.made_parents } else { 0 } };
+                plan.changes.push(FileChange { work, ..FileChange::removal(&path, found.clone()) });
+            }
+            if let Some(Node { shape, mode, uid, gid }) = goal.clone() {
+                // Through another name, a change of owner could reach any file.
+                let is_same = |it: &Present| {
+                    it.node.as_ref().is_some_and(|it| it.shape == shape)
+                        && (shape == Shape::Directory || it.found.names == 1)
+                };
+                let work = match &shape {
+                    _ if present.is_some_and(is_same) => Work::Metadata,
+                    Shape::Directory => Work::MakeDirectory,
+                    Shape::Link(target) => Work::Link(target.clone()),
+                    Shape::File(sha256) => Work::Write(self.content(name, sha256, past)),
+                };
+                let before = present.map(|it| it.found.clone());
+                arrivals.push(FileChange {
+                    path,
+                    work,
+                    mode,
+                    uid,
+                    gid,
+                    validate: None,
+                    before,
+                    replaces: None,
+                });
+            }
+            let ours = vec![goal.as_ref().map(|it| it.shape.clone())];
+            plan.history
+                .entries
+                .insert(name.clone(), Past { was: survey.node(name).cloned(), ours });
+            plan.untouched.extend((!past.entries.contains_key(name)).then(|| name.clone()));
+        }
+        plan.changes.reverse();
+        plan.changes.extend(arrivals);
+        let parents = std::path::Path::new(&self.path).ancestors().skip(1);
+        plan.history.made_parents = parents.take_while(|it| host.stat(it).is_none()).count();
+    }
+
+    fn content(&self, name: &str, sha256: &str, past: &History) -> Content {
+        let was = past.entries.get(name).and_then(|it| it.was.as_ref());
+        match &self.source {
+            _ if was.is_some_and(|it| it.shape == Shape::File(sha256.to_owned())) => {
+                Content::Saved(sha256.to_owned())
+            }
+            Source::Files { contents, .. } if let Some(blob) = contents.get(name) => {
+                Content::Inline(blob.clone())
+            }
+            Source::Archive { remote, .. } => {
+                Content::Remote(Remote { sha256: sha256.to_owned(), ..remote.clone() })
+            }
+            _ => Content::Saved(sha256.to_owned()),
+        }
+    }
+}
