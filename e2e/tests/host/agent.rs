@@ -20,6 +20,18 @@ pub fn named(name: &str, spec: &str) -> String {
     )
 }
 
+/// A config with this spec, and `allNodes`.
+pub fn from_json(name: &str, spec: &Value) -> String {
+    let fields = spec.as_object().into_iter().flatten();
+    named(name, &fields.map(|(field, value)| format!("{field}: {value}\n")).collect::<String>())
+}
+
+/// A ConfigMap or a Secret, for the same file as a config.
+pub fn source(kind: &str, name: &str, field: &str, values: Value) -> String {
+    let object = serde_json::json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, field: values});
+    format!("---\n{object}\n")
+}
+
 /// The manifest with a `hostconfig.dev/retry` annotation.
 pub fn retried(manifest: &str, value: &str) -> String {
     let metadata = format!("metadata:\n  annotations: {{hostconfig.dev/retry: '{value}'}}\n");

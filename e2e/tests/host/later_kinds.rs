@@ -62,10 +62,10 @@ fn store(host: &Host, name: &str, data: &Value) {
     host.write(&format!("{STATE}/{name}.json"), envelope.to_string());
 }
 
-fn mount_entry() -> Value {
+fn unknown_entry() -> Value {
     json!({
         "claims": [{"config": "test", "since": 0, "position": 2, "policy": "Revert"}],
-        "original": {"Mount": {"source": "/dev/sdb", "options": ["ro"], "content": "x"}},
+        "original": {"Volume": {"source": "/dev/sdb", "options": ["ro"], "content": "x"}},
     })
 }
 
@@ -75,11 +75,11 @@ fn files_of_an_unknown_kind_are_left_alone_by_this_release_and_an_earlier_one() 
     let built = lab(&["release", STRICT_RELEASE]);
     host.write("/srv/released", fs::read(format!("{built}/dist/bin/hostconfig-agent")).unwrap());
     host.sh("chmod +x /srv/released");
-    store(&host, "ext/mount/ledger", &json!({"entries": {"mount:/data": mount_entry()}}));
-    host.write(&format!("{STATE}/ext/mount/originals/x"), b"not text \xff");
+    store(&host, "ext/volume/ledger", &json!({"entries": {"volume:/data": unknown_entry()}}));
+    host.write(&format!("{STATE}/ext/volume/originals/x"), b"not text \xff");
     let files = || {
         ["ledger.json", "originals/x"]
-            .map(|file| host.read_bytes(&format!("{STATE}/ext/mount/{file}")))
+            .map(|file| host.read_bytes(&format!("{STATE}/ext/volume/{file}")))
     };
     let left = files();
 
@@ -98,15 +98,15 @@ fn an_unknown_kind_in_the_ledger_and_the_journal_is_kept() {
     // So that a refusal below is of the records, and not of how they were stored.
     store(&host, "ledger", &ledger);
     host.unchanged(&version(1));
-    ledger["entries"]["mount:/data"] = mount_entry();
-    journal["configs"]["test"]["debts"]["mount:/data"] = debt.clone();
+    ledger["entries"]["volume:/data"] = unknown_entry();
+    journal["configs"]["test"]["debts"]["volume:/data"] = debt.clone();
     store(&host, "ledger", &ledger);
     store(&host, "journal", &journal);
 
     change_and_revert(&host, "hostconfig-agent", || {
         let [ledger, journal] = data();
-        assert_eq!(ledger["entries"]["mount:/data"], mount_entry(), "{ledger}");
-        assert_eq!(journal["configs"]["test"]["debts"]["mount:/data"], debt, "{journal}");
+        assert_eq!(ledger["entries"]["volume:/data"], unknown_entry(), "{ledger}");
+        assert_eq!(journal["configs"]["test"]["debts"]["volume:/data"], debt, "{journal}");
     });
 }
 

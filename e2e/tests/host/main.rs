@@ -1,9 +1,12 @@
 //! Tests on standalone hosts, one module per topic. Each test boots its own, so they run in parallel.
 
+mod accounts;
 mod agent;
 mod aliases;
 mod attributes;
 mod audit;
+mod certificates;
+mod contract;
 mod crash;
 mod downloads;
 mod dpkg;
@@ -13,11 +16,14 @@ mod examples;
 mod files;
 mod fixtures;
 mod kernel;
+mod kernel_arguments;
 mod lab;
 mod later_kinds;
 mod many_edits;
+mod mounts;
 mod neighbours;
 mod order;
+mod package_files;
 mod packages;
 mod platforms;
 mod removal;
@@ -27,6 +33,10 @@ mod scripts;
 mod services;
 mod slow_work;
 mod state;
+mod supplies;
+mod swap;
 mod sysctls;
 mod templates;
+mod trees;
+mod unit_files;
 mod validators;

@@ -13,12 +13,13 @@ pub const GUARD_TRACES: &str = "systemctl list-units --all --no-legend 'hostconf
 pub struct Node<'a> {
     pub host: &'a Host,
     pub confirm_within: &'a str,
+    pub is_drained: bool,
 }
 
 impl<'a> Node<'a> {
     pub fn new(host: &'a Host, confirm_within: &'a str) -> Self {
         host.write("/var/tmp/stand_in.pl", include_str!("stand_in.pl"));
-        Self { host, confirm_within }
+        Self { host, confirm_within, is_drained: false }
     }
 
     /// The config's report, once the revision is confirmed, is rolled back, or finds no room.
@@ -59,7 +60,10 @@ impl<'a> Node<'a> {
             "config": "a", "id": name, "revision": name, "removalPolicy": "Revert",
             "confirmWithin": self.confirm_within,
         });
-        let spec = json!({"Spec": {"generation": 1, "spec": {"assignments": [assignment]}}});
+        let drain =
+            json!({"assignments": [name], "granted": true, "startedAt": "2026-01-01T00:00:00Z"});
+        let spec = json!({"assignments": [assignment], "drain": self.is_drained.then_some(drain)});
+        let spec = json!({"Spec": {"generation": 1, "spec": spec}});
         format!("{}\n{spec}\n", json!({"Revision": {"name": name, "data": revision}}))
     }
 }

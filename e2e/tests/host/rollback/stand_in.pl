@@ -31,10 +31,13 @@ sub contact {
 }
 
 open my $file, '<', $messages or die "$messages: $!";
-print {$ours} <$file>;
+my @messages = <$file>;
+print {$ours} @messages;
+my ($id) = $messages[-1] =~ /"id":("[^"]*")/;
 my $status = 137;
 while (my $line = <$ours>) {
     print {$ours} contact() if $line =~ /^\{"Question":"Contact"/;
+    printf {$ours} qq({"Grant":{"ids":[$id],"read_at":{"secs":%d,"nanos":%d}}}\n), clock(1) if $line =~ /^\{"Question":"Grant"/;
     next unless $line =~ /^\{"Report":\{"generation":1,/;
     next unless $line =~ /"reason":"(Converged|RolledBack|DiskFull|Removed)"/ && $line !~ /"Applying"|"HealthChecking"/;
     print $line;

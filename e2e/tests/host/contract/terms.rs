@@ -1,0 +1,188 @@
+//! The contract itself. `KILLS` sets how often each case is killed, and `SEED` where.
+
+use hostconfig_e2e::{Host, eventually, eventually_eq, setting};
+use serde_json::{Value, json};
+
+use crate::{
+    agent::*,
+    crash::{points_of, strace},
+    rollback::node::{GUARD_TRACES, Node, failing, not_undone, reason},
+};
+
+pub struct Case {
+    /// The lists of a spec, and another version of them.
+    pub first: Value,
+    pub second: Value,
+    /// ConfigMap values by `name/key`, all of one ConfigMap.
+    pub sources: Value,
+    /// Prints all that the resource is about, by the host's own tools.
+    pub picture: String,
+    /// Succeeds once the host has `first`.
+    pub holds: String,
+    pub drift: String,
+    /// Nothing announces its drift, so that waits for the interval.
+    pub is_polled: bool,
+    /// It takes effect at a boot.
+    pub reboots: bool,
+}
+
+struct Run<'a> {
+    host: &'a Host,
+    case: &'a Case,
+    before: String,
+}
+
+pub fn check(host: &Host, case: &Case) {
+    let run = Run { host, case, before: host.sh(&case.picture) };
+    run.audit_changes_nothing();
+    let applied = run.applies_once();
+    run.drift_is_repaired(&applied);
+    run.is_shared_and_reverted(&applied);
+    run.a_kill_loses_nothing(&applied);
+    run.rolls_back(&applied);
+}
+
+impl Run<'_> {
+    fn picture(&self) -> String {
+        self.host.sh(&self.case.picture)
+    }
+
+    fn manifest(&self, name: &str, lists: &Value) -> String {
+        let mut spec = lists.clone();
+        spec["removalPolicy"] = json!("Revert");
+        if self.case.is_polled {
+            spec["interval"] = json!("2s");
+        }
+        from_json(name, &spec)
+    }
+
+    fn with_sources(&self, manifests: &[String]) -> String {
+        let values = self.case.sources.as_object().into_iter().flatten();
+        let values =
+            values.map(|(key, value)| (key.trim_start_matches("map/").to_owned(), value.clone()));
+        manifests.concat() + &source("ConfigMap", "map", "data", values.collect())
+    }
+
+    fn alone(&self, lists: &Value) -> String {
+        self.with_sources(&[self.manifest("a", lists)])
+    }
+
+    /// Applies, with the reboot that it may ask for, and expects no change from applying again.
+    #[track_caller]
+    fn converge(&self, manifest: &str) -> Vec<String> {
+        let output = self.host.try_apply(&["--output", "json"], manifest);
+        let report = Report::of(&output);
+        if self.case.reboots && output.stdout.contains("RebootRequired") {
+            self.host.reboot();
+            self.host.run(&[], manifest, 0);
+        } else {
+            assert!(output.success(), "{output}");
+        }
+        self.host.unchanged(manifest);
+        report.changes()
+    }
+
+    fn audit_changes_nothing(&self) {
+        assert!(!self.host.try_sh(&self.case.holds).success(), "it holds from the start");
+        let report = self.host.run(&["--audit"], &self.alone(&self.case.first), 2);
+        assert!(!report.plan().is_empty() && !report.plan().concat().contains(" fail"), "{report}");
+        assert_eq!(self.picture(), self.before, "after an audit");
+    }
+
+    fn applies_once(&self) -> String {
+        let manifest = self.alone(&self.case.first);
+        assert!(!self.converge(&manifest).is_empty());
+        self.host.sh(&self.case.holds);
+        assert_eq!(self.host.run(&["--audit"], &manifest, 0).plan(), [""; 0]);
+        let applied = self.picture();
+        assert!(!self.converge(&self.alone(&self.case.second)).is_empty());
+        assert_ne!(self.picture(), applied, "the second version is the same");
+        self.converge(&manifest);
+        assert_eq!(self.picture(), applied, "back from the second version");
+        applied
+    }
+
+    fn drift_is_repaired(&self, applied: &str) {
+        let watch = self.host.watch(&self.alone(&self.case.first));
+        watch.ready();
+        self.host.sh(&self.case.drift);
+        watch.repaired(1);
+        eventually_eq("the host is as it was", applied, || {
+            self.host.try_sh(&self.case.picture).stdout.trim_end_matches('\n').to_owned()
+        });
+        watch.ready();
+    }
+
+    fn is_shared_and_reverted(&self, applied: &str) {
+        let both = |a: &Value, b: &Value| {
+            self.with_sources(&[self.manifest("a", a), self.manifest("b", b)])
+        };
+        let (first, nothing) = (&self.case.first, &json!({}));
+        assert_eq!(self.converge(&both(first, first)), [""; 0], "a second config agrees");
+        // A script is its config's alone.
+        if first["scripts"].is_null() {
+            assert_eq!(self.converge(&both(nothing, first)), [""; 0], "the first config lets go");
+            assert_eq!(self.picture(), applied, "while another config has it");
+        }
+        self.converge(&both(nothing, nothing));
+        assert_eq!(self.picture(), self.before, "after Revert");
+    }
+
+    fn a_kill_loses_nothing(&self, applied: &str) {
+        let ways =
+            [(self.alone(&self.case.first), applied), (self.alone(&json!({})), &self.before)];
+        let traced = |manifest: &str, wrapper: String| {
+            let script = format!(
+                "cat >/run/manifest.yaml; {wrapper} hostconfig-agent apply /run/manifest.yaml"
+            );
+            self.host.try_exec(&["sh", "-c", &script], manifest.as_bytes()).code
+        };
+        let points = ways.each_ref().map(|(manifest, _)| {
+            traced(manifest, strace(None));
+            let points = points_of(&self.host.read("/run/trace"));
+            self.converge(manifest);
+            // Nearly all of these make or clear a job's files.
+            Vec::from_iter(
+                points
+                    .into_iter()
+                    .filter(|(call, _)| !["write", "unlinkat", "mkdir"].contains(&&**call)),
+            )
+        });
+        let (mut random, mut kills) = (fastrand::Rng::with_seed(setting("SEED", 1)), 0);
+        while kills < setting("KILLS", 2) {
+            for ((manifest, expected), points) in ways.iter().zip(&points) {
+                let point = random.choice(points).unwrap();
+                kills += usize::from(traced(manifest, strace(Some(point))) == Some(137));
+                self.converge(manifest);
+                assert_eq!(self.picture(), *expected, "after a kill at {point:?}");
+            }
+        }
+    }
+
+    fn rolls_back(&self, applied: &str) {
+        let node = Node { is_drained: self.case.reboots, ..Node::new(self.host, "10m") };
+        let assign = |lists: Value| loop {
+            let (mut revision, boot) = (lists.clone(), self.host.boot_id());
+            revision["configMaps"] = self.case.sources.clone();
+            let output = node.run(&revision, "");
+            if output.success() || !self.case.reboots {
+                break Node::report(output);
+            }
+            self.host.wait_rebooted(&boot);
+        };
+        for (lists, expected, ending) in [
+            (failing(self.case.first.clone()), &*self.before, "RolledBack"),
+            (self.case.first.clone(), applied, "Converged"),
+            (failing(self.case.second.clone()), applied, "RolledBack"),
+        ] {
+            let report = assign(lists);
+            assert_eq!((reason(&report), not_undone(&report)), (ending, Vec::new()), "{report:#}");
+            assert!(
+                ending == "Converged" || report["resources"][0]["resource"] == "healthCheck:never",
+                "{report:#}"
+            );
+            assert_eq!(self.picture(), expected, "{report:#}");
+        }
+        eventually("the guard has gone", || self.host.sh(GUARD_TRACES).is_empty());
+    }
+}

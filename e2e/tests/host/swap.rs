@@ -1,0 +1,45 @@
+//! Swap. It belongs to the kernel, so only a virtual machine may change it.
+
+use hostconfig_e2e::Host;
+
+use crate::{agent::*, supplies::Supplies};
+
+fn swap(entries: &str) -> String {
+    config(&format!("swap: [{entries}]"))
+}
+
+#[test]
+fn all_other_swap_stays_off_over_a_boot_and_no_data_becomes_swap_in_a_virtual_machine() {
+    let host = Host::vm();
+    host.sh("echo data >/precious; head -c 1M /dev/urandom >>/precious; cksum /precious >/run/sum");
+    host.fail(&swap("{path: /precious, size: 4Mi}, {path: /dev/nvme0n3}, {path: /huge, size: 1Ti}, {path: /missing}"))
+        .assert_reason("swap:/precious", "WrongType", &["no swap signature"])
+        .assert_reason("swap:/dev/nvme0n3", "WrongType", &["mkswap /dev/nvme0n3"])
+        .assert_reason("swap:/huge", "CommandFailed", &["MiB free"])
+        .assert_reason("swap:/missing", "NotFound", &["`size`"]);
+    host.sh("cksum /precious | cmp - /run/sum; ! grep swap /etc/fstab; ! ls /huge*");
+
+    // From fstab by its UUID, from a unit of its own, and from the zram generator.
+    host.borrow_programs("systemd-zram-generator");
+    host.write("/etc/systemd/zram-generator.conf", "[zram0]\nzram-size = 8\n");
+    host.write(
+        "/etc/systemd/system/unlisted.swap",
+        "[Swap]\nWhat=/unlisted\n[Install]\nWantedBy=swap.target\n",
+    );
+    host.sh("fallocate -l 4M /unlisted; chmod 600 /unlisted; mkswap /unlisted; systemctl enable unlisted.swap
+        mkswap /dev/nvme0n3; echo \"UUID=$(blkid -p -o value -s UUID /dev/nvme0n3) none swap sw 0 0\" >>/etc/fstab
+        systemctl unmask systemd-udevd.service systemd-udev-trigger.service systemd-udevd-control.socket systemd-udevd-kernel.socket");
+    let booted = || {
+        host.reboot();
+        host.sh("systemctl is-system-running --wait >/dev/null || true; swapon --show=NAME --noheadings | sort | xargs")
+    };
+    assert_eq!(booted(), "/dev/nvme0n3 /dev/zram0 /unlisted");
+
+    let manifest = swap("{path: '*', state: Absent}, {path: /var/ours, size: 4Mi}");
+    host.converge(&manifest);
+    assert_eq!(booted(), "/var/ours");
+    host.unchanged(&manifest);
+
+    host.converge(&swap("{path: '*', state: Absent}, {path: /var/ours, state: Absent}"));
+    host.sh("! grep swap /etc/fstab; test ! -e /var/ours; test -e /unlisted; test $(wc -l </proc/swaps) = 1");
+}
