@@ -7,7 +7,7 @@ HOST_TEST_THREADS ?= 4
 VM_HOST_TESTS := kernel:: in_a_virtual_machine a_power_cut_during
 NEWER_HOST_TESTS := dnf5 platforms::ubuntu
 # Those that it leaves to test-long, as each takes over a minute or repeats a scenario.
-LONG_HOST_TESTS := an_agent_that_has_hung
+LONG_HOST_TESTS := an_agent_that_has_hung contract::rhel_alike
 LONG_CLUSTER_TESTS := rollouts::chaos churn:: plugin::install \
 	$(addprefix rollback::bad_changes::,a_containerd_config a_script_that_cuts a_package_upgrade)
 # The commit that the upgrade test starts from.

@@ -11,29 +11,11 @@ spec:
     matchLabels: {example.com/gpu: nvidia}
   rollout:
     onFailure: RollBack
-  files:
-    - path: /etc/apt/keyrings/nvidia.asc
-      when: os.family == "debian"
-      contentFrom:
+  repositories:
+    - name: nvidia-container-toolkit
+      url: https://nvidia.github.io/libnvidia-container/stable/{{ 'deb/$(ARCH)' if os.family == 'debian' else 'rpm/$basearch' }}
+      keyFrom:
         configMapKeyRef: {name: nvidia, key: gpgkey}
-    - path: /etc/apt/sources.list.d/nvidia-container-toolkit.list
-      when: os.family == "debian"
-      content: |
-        deb [signed-by=/etc/apt/keyrings/nvidia.asc] https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH) /
-    - path: /etc/pki/rpm-gpg/RPM-GPG-KEY-nvidia
-      when: os.family == "rhel"
-      contentFrom:
-        configMapKeyRef: {name: nvidia, key: gpgkey}
-    - path: /etc/yum.repos.d/nvidia-container-toolkit.repo
-      when: os.family == "rhel"
-      content: |
-        [nvidia-container-toolkit]
-        name=NVIDIA Container Toolkit
-        baseurl=https://nvidia.github.io/libnvidia-container/stable/rpm/$basearch
-        # As in NVIDIA's own file: the index is signed, and holds each package's digest.
-        repo_gpgcheck=1
-        gpgcheck=0
-        gpgkey=file:///etc/pki/rpm-gpg/RPM-GPG-KEY-nvidia
   packages:
     - name: nvidia-container-toolkit
   fileEdits:

@@ -9,17 +9,13 @@ spec:
   allNodes: true
   rollout:
     onFailure: RollBack
-  vars:
-    - name: anchors
-      cases:
-        - {when: os.family == "debian", value: /usr/local/share/ca-certificates}
-        - {when: os.family == "rhel", value: /etc/pki/ca-trust/source/anchors}
   packages:
     - name: ca-certificates
-  files:
-    - path: "{{ vars.anchors }}/private-ca.crt"
+  caCertificates:
+    - name: private-ca
       contentFrom:
         configMapKeyRef: {name: private-ca, key: ca.crt}
+  files:
     - path: /etc/containerd/certs.d/docker.io/hosts.toml
       content: |
         server = "https://registry-1.docker.io"
@@ -36,19 +32,11 @@ spec:
           [plugins."io.containerd.grpc.v1.cri".registry]
           config_path = "/etc/containerd/certs.d"
       validate: grep -q '^version *= *2' "$1" && containerd --config "$1" config dump >/dev/null
-  scripts:
-    - name: trust
-      template: true
-      run: "{{ 'update-ca-certificates' if os.family == 'debian' else 'update-ca-trust' }}"
-      runOn:
-        - file: "{{ vars.anchors }}/private-ca.crt"
-      requires:
-        - package: ca-certificates
   services:
     # Running containers outlive the restart.
     - name: containerd
       restartOn:
-        - script: trust
+        - caCertificate: private-ca
         - fileEdit: registry-hosts
   healthChecks:
     # containerd stays up when its CRI plugin refuses the settings.

@@ -5,6 +5,8 @@ pub mod certificates;
 pub mod command_line;
 pub mod openpgp;
 pub mod ssh_keys;
+#[cfg(test)]
+mod tests;
 
 /// As an editor may have saved it.
 fn decoded(bytes: &[u8]) -> String {

@@ -12,13 +12,15 @@ mod repair;
 mod rollback;
 mod standard;
 mod tools;
+mod tree;
 
 use std::{env, path::Path, process::Command};
 
 use hostconfig_e2e::{Cluster, Host, lab, repo_path};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [&str; 7] = ["converge", "repair", "download", "decide", "node", "rollback", "fleet"];
+const PARTS: [&str; 8] =
+    ["converge", "repair", "download", "tree", "decide", "node", "rollback", "fleet"];
 /// Where a lab host sees this program.
 const ON_HOST: &str = "/opt/hostconfig/hostconfig-bench";
 
@@ -58,7 +60,7 @@ fn stage(part: &str) {
             }
         }
         _ => {
-            let host = Host::with_peers();
+            let host = if part == "tree" { Host::debian() } else { Host::with_peers() };
             through_lab(&["exec", host.name(), "--", ON_HOST, "on-host", part]);
         }
     }
@@ -69,6 +71,7 @@ fn on_host(part: &str) {
     match part {
         "converge" => converge::run(),
         "repair" => repair::run(),
+        "tree" => tree::run(),
         _ => download::run(),
     }
 }

@@ -6,7 +6,13 @@ use std::fs;
 use hostconfig_e2e::{Host, eventually, eventually_eq, repo_path};
 use serde_json::json;
 
-use crate::{agent::*, downloads::certify, fixtures::*};
+use crate::{
+    accounts::{login, with_sshd},
+    agent::*,
+    downloads::certify,
+    fixtures::*,
+    supplies::Supplies,
+};
 
 fn example(name: &str) -> String {
     let text = fs::read_to_string(repo_path(&format!("examples/{name}.yaml")));
@@ -158,6 +164,7 @@ fn node_exporter_is_unpacked_started_and_removed() {
     let sha256 = host.sh(r#"name=node_exporter-1.9.1.linux-$(dpkg --print-architecture)
         mkdir -p /srv/www/v1.9.1 /srv/metrics /tmp/$name; echo up >/srv/metrics/metrics
         printf '#!/bin/sh\nexec busybox httpd -f -p 127.0.0.1:9100 -h /srv/metrics\n' >/tmp/$name/node_exporter
+        chmod +x /tmp/$name/node_exporter
         tar -czf /srv/www/v1.9.1/$name.tar.gz -C /tmp $name
         systemd-run --quiet -p Type=forking busybox httpd -p 127.0.0.1:8000 -h /srv/www
         sha256sum /srv/www/*/* | cut -c-64"#);
@@ -165,13 +172,26 @@ fn node_exporter_is_unpacked_started_and_removed() {
     let manifest = replaced(&example("node-exporter"), releases, "http://127.0.0.1:8000");
     host.converge(&replaced(&manifest, "{{ vars.sha256 }}", &sha256));
     assert_eq!(host.sh("curl -fsS 127.0.0.1:9100/metrics"), "up");
-    assert_ne!(
-        host.sh("ps -o uid= -p $(systemctl show --value -p MainPID node_exporter)").trim(),
-        "0"
-    );
+    let user = host.sh("stat -c %U /proc/$(systemctl show --value -p MainPID node_exporter)");
+    assert_eq!(user, "node-exporter");
 
     host.converge(&named("node-exporter", "removalPolicy: Revert"));
-    assert!(!host.is_active("node_exporter") && !host.exists("/usr/local/bin/node_exporter"));
+    assert!(!host.is_active("node_exporter") && !host.exists("/opt/node_exporter"));
+    host.sh("! id node-exporter");
+}
+
+#[test]
+fn break_glass_gives_root_to_the_listed_key_alone() {
+    let host = Host::debian();
+    with_sshd(&host);
+    let with_key = |name: &str| {
+        example("break-glass") + &config_map("break-glass", "authorized_keys", &host.ssh_key(name))
+    };
+    host.converge(&with_key("old"));
+    let as_root = |key: &str| login(&host, "break-glass", key, "sudo id -un").ok();
+    assert_eq!(as_root("old").as_deref(), Some("root"));
+    host.converge(&with_key("new"));
+    assert_eq!((as_root("old"), as_root("new")), (None, Some("root".to_owned())));
 }
 
 #[test]
@@ -204,9 +224,4 @@ fn those_that_need_a_kernel_or_a_clock_work_in_a_virtual_machine() {
         effects,
         "active\nlive\nlive\n1048576\nbbr\n0\n# /old none swap sw 0 0\n*,127.0.0.2"
     );
-
-    // QEMU starts the kernel itself, so the argument gets as far as GRUB's menu.
-    let report = host.fail(&example("kernel-arguments"));
-    report.assert_config("kernel-arguments", "RebootRequired", &[]);
-    host.sh("grep 'linux.*/vmlinuz.* transparent_hugepage=madvise' /boot/grub/grub.cfg");
 }

@@ -68,6 +68,7 @@ fn a_signed_repository_is_installed_from_and_a_wrong_key_breaks_nothing(host: &H
     let settings = || {
         host.sh("grep -r . /etc/apt /etc/yum.repos.d /etc/pki/rpm-gpg 2>/dev/null | sort; ls /var/tmp | grep hostconfig || true")
     };
+    let at_first = settings();
     let refresh = if host.is_rhel() {
         "dnf -y --refresh makecache"
     } else {
@@ -108,7 +109,7 @@ fn a_signed_repository_is_installed_from_and_a_wrong_key_breaks_nothing(host: &H
     host.converge(&config(
         "repositories: [{name: packages, state: Absent}, {name: index, state: Absent}]",
     ));
-    assert!(!settings().contains("127.0.0.1") && !settings().contains("PGP"));
+    assert_eq!(settings(), at_first);
 }
 
 fn source_of_key(base64: String) -> String {

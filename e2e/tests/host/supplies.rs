@@ -57,7 +57,7 @@ impl Supplies for Host {
     fn trust_store(&self) {
         if !self.is_rhel() {
             self.borrow_programs("openssl ca-certificates");
-            self.sh("cd /usr/share/ca-certificates; ls mozilla/* | head -n 2 >/etc/ca-certificates.conf; update-ca-certificates");
+            self.sh("mkdir -p /usr/local/share/ca-certificates; cd /usr/share/ca-certificates; ls mozilla/* | head -n 2 >/etc/ca-certificates.conf; update-ca-certificates");
             return;
         }
         let script = "#!/bin/sh\ncd /etc/pki/ca-trust\nfind source/anchors -type f | sort | xargs -r cat >extracted/pem/tls-ca-bundle.pem\n";

@@ -3,5 +3,6 @@
 #[allow(dead_code, reason = "each test binary uses a part")]
 #[path = "../host/agent.rs"]
 mod agent;
+mod boot;
 mod node;
 mod selinux;

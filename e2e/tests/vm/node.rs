@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::agent::named;
 
-const PATIENCE: Duration = Duration::from_secs(600);
+pub const PATIENCE: Duration = Duration::from_secs(600);
 
 #[test]
 fn a_real_machine_converges_is_repaired_validates_under_apparmor_and_reboots_gracefully() {
@@ -23,13 +23,13 @@ fn a_real_machine_converges_is_repaired_validates_under_apparmor_and_reboots_gra
     cluster.remove_node(&node);
 }
 
-fn example(name: &str) -> String {
+pub fn example(name: &str) -> String {
     fs::read_to_string(repo_path(&format!("examples/{name}.yaml"))).unwrap()
 }
 
 /// Applies it to the one node, and waits until the config has this reason. Gives the message.
 #[track_caller]
-fn apply_until(cluster: &Cluster, manifest: &str, name: &str, reason: &str) -> String {
+pub fn apply_until(cluster: &Cluster, manifest: &str, name: &str, reason: &str) -> String {
     let selector = "nodeSelector: {matchLabels: {kubernetes.io/hostname: vm}}";
     cluster.apply(&manifest.replace("allNodes: true", selector));
     eventually_within(PATIENCE, &format!("{name} is {reason}"), || {
@@ -113,14 +113,12 @@ fn a_reboot_lets_kubelet_end_its_pods(cluster: &Cluster, node: &Host) {
     cluster.kubectl(&["rollout", "status", "daemonset/witness", "--timeout=5m"]);
 
     let before = node.boot_id();
-    let all_day = example("kernel-arguments")
-        .replace("  maintenanceWindows:\n    - {start: \"01:00\", end: \"05:00\"}\n", "");
-    apply_until(cluster, &all_day, "kernel-arguments", "Converged");
+    let manifest = named("reboot", "files: [{path: /srv/reboot, content: a, disruption: Reboot}]");
+    apply_until(cluster, &manifest, "reboot", "Converged");
     assert_ne!(node.boot_id(), before);
-    assert!(node.read("/proc/cmdline").contains("transparent_hugepage=madvise"));
     assert_eq!(node.read("/srv/witness"), "stopped\n");
     node.sh("journalctl --boot=-1 --unit=systemd-logind | grep 'System is rebooting'");
-    cluster.wait_ready("kernel-arguments");
+    cluster.wait_ready("reboot");
     assert!(cluster.object("node", "vm")["spec"]["unschedulable"].is_null());
 }
 

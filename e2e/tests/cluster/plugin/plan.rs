@@ -183,3 +183,42 @@ fn the_copies_of_a_killed_plan_are_hidden_and_expire() {
     lookalike.wait_ready();
     assert!(cluster.nodes().iter().all(|node| !node.exists(&config.path("a"))));
 }
+
+#[test]
+fn whole_sources_accounts_and_mounts_are_planned_applied_and_reverted() {
+    let cluster = Cluster::get();
+    let node = cluster.node(1);
+    let config = Config::on(&cluster, "whole", &node);
+    let manifest = sources(&config, "public", MARKER)
+        + &config.manifest(
+            "
+  removalPolicy: Revert
+  mounts: [{path: /srv/@, source: tmpfs, type: tmpfs}]
+  users: [{name: @, system: true}]
+  files:
+    - {path: /srv/@/map, type: Directory, owner: @, contentFrom: {configMapRef: {name: @}}}
+    - {path: /srv/@/secret, type: Directory, contentFrom: {secretRef: {name: @}}}",
+        );
+    let folder = tempfile::tempdir().unwrap();
+    let file = save(folder.path(), "whole.yaml", &manifest);
+    let (code, plan) = plugin_json(&["plan", "-f", &file]);
+    let resources = ["file:/srv/@/map", "file:/srv/@/secret", "mount:/srv/@", "user:@"];
+    let resources = Vec::from(resources.map(|it| it.replace('@', &config.name)));
+    assert_eq!((code, predicted(&plan, &node)), (2, resources), "{plan}");
+    assert!(!node.exists(&format!("/srv/{config}")));
+
+    cluster.apply(&manifest);
+    config.wait_ready();
+    let files =
+        || node.sh(&format!("cd /srv/{config}; find . -type f -printf '%P %m %u\\n' | sort"));
+    assert_eq!(files(), format!("map/key 644 {config}\nsecret/key 600 root"));
+    assert_eq!(node.read(&config.path("secret/key")), MARKER);
+    let stored = cluster.kubectl(&["get", "controllerrevisions,hs,hc", IN_NAMESPACE, "-o=json"]);
+    assert!(!stored.contains(MARKER));
+
+    config.source("ConfigMap", json!({"data": {"other": "new"}}));
+    let expected = format!("map/other 644 {config}\nsecret/key 600 root");
+    eventually("the key has been replaced", || files() == expected);
+    config.delete();
+    node.sh(&format!("test ! -e /srv/{config}; ! id {config}"));
+}

@@ -1,6 +1,6 @@
 //! The contract itself. `KILLS` sets how often each case is killed, and `SEED` where.
 
-use hostconfig_e2e::{Host, eventually, eventually_eq, setting};
+use hostconfig_e2e::{Host, eventually_eq, setting};
 use serde_json::{Value, json};
 
 use crate::{
@@ -119,11 +119,11 @@ impl Run<'_> {
         };
         let (first, nothing) = (&self.case.first, &json!({}));
         assert_eq!(self.converge(&both(first, first)), [""; 0], "a second config agrees");
-        // A script is its config's alone.
-        if first["scripts"].is_null() {
-            assert_eq!(self.converge(&both(nothing, first)), [""; 0], "the first config lets go");
-            assert_eq!(self.picture(), applied, "while another config has it");
-        }
+        // A script's `revert` is for the config that ran it.
+        let one =
+            if first["scripts"].is_null() { both(nothing, first) } else { both(first, nothing) };
+        assert_eq!(self.converge(&one), [""; 0], "one config lets go");
+        assert_eq!(self.picture(), applied, "while another config has it");
         self.converge(&both(nothing, nothing));
         assert_eq!(self.picture(), self.before, "after Revert");
     }
@@ -183,6 +183,6 @@ impl Run<'_> {
             );
             assert_eq!(self.picture(), expected, "{report:#}");
         }
-        eventually("the guard has gone", || self.host.sh(GUARD_TRACES).is_empty());
+        eventually_eq("the guard has gone", "", || self.host.sh(GUARD_TRACES));
     }
 }

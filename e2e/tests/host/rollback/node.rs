@@ -80,7 +80,7 @@ pub fn failing(mut revision: Value) -> Value {
 
 /// Each resource that a rollback has left, with the reason.
 pub fn not_undone(report: &Value) -> Vec<String> {
-    let left =
-        report["resources"].as_array().unwrap().iter().filter(|it| it["reason"] == "NotUndone");
+    let resources = report["resources"].as_array().into_iter().flatten();
+    let left = resources.filter(|it| it["reason"] == "NotUndone");
     left.map(|it| format!("{} {}", it["resource"].as_str().unwrap(), it["message"])).collect()
 }
