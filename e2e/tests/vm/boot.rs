@@ -19,12 +19,7 @@ fn kernel_arguments_disks_and_swap_hold_over_boots() {
         systemctl unmask systemd-udevd.service systemd-udev-trigger.service systemd-udevd-control.socket systemd-udevd-kernel.socket");
 
     only_a_blank_disk_is_formatted(&cluster, &node);
-    apply_until(
-        &cluster,
-        &named("swap", "swap: [{path: /var/swap, size: 16Mi}]"),
-        "swap",
-        "Converged",
-    );
+    swap_goes_on_only_once_kubelet_would_bear_it(&cluster, &node);
     cluster.kubectl(&["delete", "hc", "swap", "data-disk"]);
 
     let all_day = example("hugepages")
@@ -67,6 +62,15 @@ fn only_a_blank_disk_is_formatted(cluster: &Cluster, node: &Host) {
     apply_until(cluster, &manifest, "data-disk", "Converged");
     assert_eq!(node.sh("findmnt -no SOURCE,FSTYPE /var/lib/longhorn"), format!("{DISK} ext4"));
     node.write("/var/lib/longhorn/kept", "kept");
+}
+
+fn swap_goes_on_only_once_kubelet_would_bear_it(cluster: &Cluster, node: &Host) {
+    let swap = "swap: [{path: /var/swap, size: 16Mi}]";
+    apply_until(cluster, &named("swap", swap), "swap", "KubeletRefusesSwap");
+    assert!(!node.exists("/var/swap"));
+    let edit = "{name: swap, path: /etc/kubernetes/kubelet.yaml, merge: {format: YAML, content: 'failSwapOn: false'}}";
+    let both = named("swap", &format!("fileEdits: [{edit}]\n{swap}"));
+    apply_until(cluster, &both, "swap", "Converged");
 }
 
 /// No config is left, so all is the host's own doing.
