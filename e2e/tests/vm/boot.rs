@@ -15,7 +15,9 @@ fn kernel_arguments_disks_and_swap_hold_over_boots() {
     let cluster = Cluster::get();
     let node = cluster.add_node("vm", &["--vm"]);
     // As on a real host: a generated menu, udev to announce disks, and no reboot after a panic.
+    // The link keeps udev from renaming the lab's network card.
     node.sh("sed -i 's/ panic=-1//' /etc/default/grub; update-grub 2>&1
+        ln -s /dev/null /etc/systemd/network/99-default.link
         systemctl unmask systemd-udevd.service systemd-udev-trigger.service systemd-udevd-control.socket systemd-udevd-kernel.socket");
 
     only_a_blank_disk_is_formatted(&cluster, &node);

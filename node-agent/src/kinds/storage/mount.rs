@@ -224,7 +224,8 @@ fn for_boot(row: &Row, is_device: bool) -> Row {
     } else {
         "x-systemd.before=local-fs.target"
     };
-    let timeout = is_device.then_some("x-systemd.device-timeout=15s");
+    // It counts from before udev starts, so a short one would miss a disk that is there.
+    let timeout = is_device.then_some("x-systemd.device-timeout=60s");
     let is_new = |option: &&str| {
         !row.options.split(',').any(|it| it.split('=').next() == option.split('=').next())
     };
