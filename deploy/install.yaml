@@ -102,6 +102,148 @@ spec:
               allNodes:
                 description: Selects every node, control plane included.
                 type: boolean
+              caCertificates:
+                description: Certificate authorities for the host to trust.
+                items:
+                  description: One or more certificates in the host's trust store.
+                  properties:
+                    content:
+                      description: Certificates in PEM. A private key is refused.
+                      type: string
+                    contentFrom:
+                      description: Takes them from a ConfigMap or Secret.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        configMapKeyRef:
+                          description: A key in a ConfigMap's `data` or `binaryData`.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretKeyRef:
+                          description: A key in a Secret. Its value is sealed to the nodes that need it.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    name:
+                      description: Names the file, NAME.crt. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    state:
+                      description: '`Present` (default) or `Absent`.'
+                      enum:
+                      - Present
+                      - Absent
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: a Present certificate needs content or contentFrom, not both, and an Absent one takes neither
+                    rule: '(has(self.state) && self.state == ''Absent'') ? !has(self.content) && !has(self.contentFrom) : has(self.content) != has(self.contentFrom)'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               dependsOn:
                 description: Configs that must be Ready on a node before this one gets a new revision there. Repair never waits for them.
                 items:
@@ -140,6 +282,16 @@ spec:
                     line:
                       description: A line to set or remove.
                       properties:
+                        after:
+                          description: A regular expression. A new line goes below the last line that matches, and there must be one.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                        before:
+                          description: A regular expression. A new line goes above the first line that matches, and there must be one.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
                         match:
                           description: A regular expression, sought anywhere in each line. A line that equals `value` always matches.
                           maxLength: 4095
@@ -160,30 +312,43 @@ spec:
                       x-kubernetes-validations:
                       - message: a Present line needs value, and an Absent one match or value
                         rule: has(self.value) || (has(self.match) && has(self.state) && self.state == 'Absent')
+                      - message: a Present line takes before or after, not both, and an Absent one neither
+                        rule: 'has(self.state) && self.state == ''Absent'' ? !has(self.before) && !has(self.after) : !has(self.before) || !has(self.after)'
                     merge:
-                      description: Keys to set in a TOML, YAML or JSON file.
+                      description: Keys to set in a TOML, YAML, JSON, INI or Env file.
                       properties:
                         content:
                           description: A document, as text. Tables merge key by key, any other value replaces the file's, and null removes a key.
                           type: string
                         format:
-                          description: '`TOML`, `YAML` or `JSON`: the format of both the file and `content`.'
+                          description: '`TOML`, `YAML`, `JSON`, `INI` or `Env`: the format of both the file and `content`.'
                           enum:
                           - TOML
                           - YAML
                           - JSON
+                          - INI
+                          - Env
                           type: string
+                        listKeys:
+                          description: Fields such as `name`. A list of tables then merges by the first that all its items have, and a list of `--flag=value` by flag.
+                          items:
+                            type: string
+                          maxItems: 20
+                          type: array
                       required:
                       - content
                       - format
                       type: object
+                      x-kubernetes-validations:
+                      - message: listKeys is for TOML, YAML and JSON
+                        rule: '!has(self.listKeys) || size(self.listKeys) == 0 || !(self.format in [''INI'', ''Env''])'
                     name:
                       description: Identifies the edit, and names its block in the file. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
                     path:
-                      description: The absolute path of a file of at most 4 MiB, which for `merge` must be UTF-8. Rendered as a template.
+                      description: The absolute path of a file of at most 4 MiB, which for a TOML, YAML or JSON `merge` must be UTF-8. Rendered as a template.
                       maxLength: 4095
                       minLength: 2
                       pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
@@ -204,17 +369,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -222,8 +402,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -260,10 +446,10 @@ spec:
                       description: The exact content; `""` is an empty file. With no content source only the metadata is managed, and the file is never created.
                       type: string
                     contentFrom:
-                      description: Takes the content from elsewhere.
+                      description: Takes the content from elsewhere. For a `Directory`, that is a whole ConfigMap, Secret or archive.
                       properties:
                         archiveMember:
-                          description: The one regular file to take from the tar, tar.gz or zip archive at the URL. Rendered as a template.
+                          description: The one regular file to take from the archive at the URL. Rendered as a template.
                           maxLength: 4095
                           minLength: 1
                           type: string
@@ -284,6 +470,17 @@ spec:
                           - key
                           - name
                           type: object
+                        configMapRef:
+                          description: 'For a `Directory`: a ConfigMap in the operator''s namespace, with a file for each key.'
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
                         secretKeyRef:
                           description: A key in a Secret in the operator's namespace. Its value is sealed to the nodes that need it.
                           properties:
@@ -301,11 +498,28 @@ spec:
                           - key
                           - name
                           type: object
+                        secretRef:
+                          description: 'For a `Directory`: a Secret in the operator''s namespace, with a file of mode 0600 for each key.'
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
                         sha256:
                           description: The SHA-256 of what the URL serves, in hex. Rendered as a template.
                           maxLength: 4095
                           minLength: 1
                           type: string
+                        stripComponents:
+                          description: 'For a `Directory`: how many leading parts to drop from each name in the archive at the URL.'
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
                         url:
                           description: An http or https URL, which each node fetches while its file is not right. Rendered as a template.
                           maxLength: 4095
@@ -313,10 +527,12 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of configMapKeyRef, secretKeyRef and url
-                        rule: '[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url)].exists_one(set, set)'
+                      - message: set exactly one of configMapKeyRef, secretKeyRef and url, or for a Directory configMapRef or secretRef
+                        rule: '[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url), has(self.configMapRef), has(self.secretRef)].exists_one(set, set)'
                       - message: url needs sha256, and sha256 and archiveMember need url
                         rule: has(self.url) == has(self.sha256) && (has(self.url) || !has(self.archiveMember))
+                      - message: stripComponents needs url
+                        rule: has(self.url) || !has(self.stripComponents)
                     disruption:
                       description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
                       enum:
@@ -351,6 +567,9 @@ spec:
                       minLength: 2
                       pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
                       type: string
+                    purge:
+                      description: 'For a `Directory` with `contentFrom`: also removes what we didn''t put there, unless a config declares it.'
+                      type: boolean
                     rebootIf:
                       description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
                       type: string
@@ -367,17 +586,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -385,8 +619,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -421,8 +661,12 @@ spec:
                     rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
                   - message: set content or contentFrom, not both
                     rule: '!(has(self.content) && has(self.contentFrom))'
-                  - message: content, contentFrom and validate are for a Present File
-                    rule: '!(has(self.content) || has(self.contentFrom) || has(self.validate)) || ((!has(self.type) || self.type == ''File'') && (!has(self.state) || self.state == ''Present''))'
+                  - message: content, contentFrom and validate are for a Present File, and contentFrom also for a Directory
+                    rule: '!(has(self.content) || has(self.contentFrom) || has(self.validate)) || ((!has(self.type) || self.type == ''File'' || (self.type == ''Directory'' && !has(self.content) && !has(self.validate))) && (!has(self.state) || self.state == ''Present''))'
+                  - message: configMapRef, secretRef and stripComponents are for a Directory, which takes no single key or member
+                    rule: '!has(self.contentFrom) || (has(self.type) && self.type == ''Directory'' ? !(has(self.contentFrom.configMapKeyRef) || has(self.contentFrom.secretKeyRef) || has(self.contentFrom.archiveMember)) : !(has(self.contentFrom.configMapRef) || has(self.contentFrom.secretRef) || has(self.contentFrom.stripComponents)))'
+                  - message: purge is for a Directory with contentFrom
+                    rule: '!has(self.purge) || !self.purge || (has(self.contentFrom) && has(self.type) && self.type == ''Directory'')'
                   - message: a Present Symlink needs linkTarget, and nothing else takes it
                     rule: has(self.linkTarget) == (has(self.type) && self.type == 'Symlink' && (!has(self.state) || self.state == 'Present'))
                   - message: a Symlink has no mode
@@ -433,6 +677,114 @@ spec:
                 type: array
                 x-kubernetes-list-map-keys:
                 - path
+                x-kubernetes-list-type: map
+              groups:
+                description: Local groups.
+                items:
+                  description: A local group, managed with the host's own tools.
+                  properties:
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    gid:
+                      description: One that another group has is refused.
+                      format: int64
+                      maximum: 4294967295
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: The group's name. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    state:
+                      description: '`Present` (default) or `Absent`.'
+                      enum:
+                      - Present
+                      - Absent
+                      type: string
+                    system:
+                      description: Gives a new group an ID from the system's range.
+                      type: boolean
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: root is never removed
+                    rule: self.name != 'root' || !(has(self.state) && self.state == 'Absent')
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
                 x-kubernetes-list-type: map
               healthChecks:
                 description: Commands run last, and after any reboot. They gate Ready, the uncordon and the rollout.
@@ -470,6 +822,111 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration such as "90s" or "1h30m"
                   rule: self.matches('^([0-9]{1,6}[hms])+$')
+              kernelArguments:
+                description: Arguments on the kernel's command line.
+                items:
+                  description: Arguments on the kernel's command line. A change drains and reboots the node, and is tried for one boot first.
+                  properties:
+                    absent:
+                      description: Each `key`, or `key=value`. Each is rendered as a template.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    name:
+                      description: Identifies this set of arguments. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    present:
+                      description: In this order, in place of any others with the same keys. Each is rendered as a template.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: 'kernel arguments take no rebootIf: the node reboots if /proc/cmdline differs'
+                    rule: '!has(self.rebootIf)'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               kernelModules:
                 description: Kernel modules to load or block.
                 items:
@@ -507,17 +964,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -525,8 +997,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -610,6 +1088,128 @@ spec:
                 - Enforce
                 - Audit
                 type: string
+              mounts:
+                description: File systems, mounted now and at every boot.
+                items:
+                  description: A file system, mounted now and through /etc/fstab. A boot goes on without it.
+                  properties:
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    format:
+                      description: Makes the file system, but only on a device with no signature or partition table of any kind.
+                      type: boolean
+                    options:
+                      description: Such as `noatime`. Each is rendered as a template.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    overExisting:
+                      description: Allows hiding what the directory holds.
+                      type: boolean
+                    path:
+                      description: The mount point, which is made if it is missing. Rendered as a template.
+                      maxLength: 4095
+                      minLength: 2
+                      pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    source:
+                      description: 'As in fstab: a device, `UUID=...`, `LABEL=...`, `host:/export`, a directory to bind, or `tmpfs`. Rendered as a template.'
+                      maxLength: 4095
+                      minLength: 1
+                      type: string
+                    state:
+                      description: '`Mounted` (default), or `Absent`: unmounted, never by force, and out of /etc/fstab.'
+                      enum:
+                      - Mounted
+                      - Absent
+                      type: string
+                    type:
+                      description: Such as `ext4`, `xfs`, `nfs`, `tmpfs`, or `none` for a bind mount. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: a Mounted mount needs source and type
+                    rule: (has(self.source) && has(self.type)) || (has(self.state) && self.state == 'Absent')
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
               nodeSelector:
                 description: The nodes to configure. It must not be empty; for every node set `allNodes` instead.
                 properties:
@@ -687,17 +1287,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -705,12 +1320,35 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
                       type: array
+                    source:
+                      description: A .deb or .rpm of this package, to install in place of a repository's. Its dependencies come from those.
+                      properties:
+                        sha256:
+                          description: The SHA-256 of what the URL serves, in hex. Rendered as a template.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                        url:
+                          description: An http or https URL. Rendered as a template.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                      required:
+                      - sha256
+                      - url
+                      type: object
                     state:
                       description: '`Present` (default) or `Absent`.'
                       enum:
@@ -733,6 +1371,8 @@ spec:
                     rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
                   - message: an Absent package takes no version or hold
                     rule: '!has(self.state) || self.state != ''Absent'' || !(has(self.version) || (has(self.hold) && self.hold))'
+                  - message: an Absent package takes no source
+                    rule: '!has(self.state) || self.state != ''Absent'' || !has(self.source)'
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-map-keys:
@@ -749,6 +1389,173 @@ spec:
                 - Retain
                 - Revert
                 type: string
+              repositories:
+                description: Where packages come from.
+                items:
+                  description: A repository for apt or dnf. Signatures are always checked.
+                  properties:
+                    components:
+                      description: For apt, such as `main`. Each is rendered as a template.
+                      items:
+                        type: string
+                      maxItems: 20
+                      type: array
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    key:
+                      description: The armoured public key that signs it. With none, one that the host trusts already must.
+                      type: string
+                    keyFrom:
+                      description: Takes the key, armoured or binary, from a ConfigMap or Secret.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        configMapKeyRef:
+                          description: A key in a ConfigMap's `data` or `binaryData`.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretKeyRef:
+                          description: A key in a Secret. Its value is sealed to the nodes that need it.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                    name:
+                      description: Names the file, NAME.sources or NAME.repo, and is dnf's id. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    priority:
+                      description: apt's pin for the URL's host, where the highest wins; or dnf's priority, where the lowest does.
+                      format: int32
+                      maximum: 32767.0
+                      minimum: -32768.0
+                      type: integer
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    state:
+                      description: '`Present` (default) or `Absent`.'
+                      enum:
+                      - Present
+                      - Absent
+                      type: string
+                    suites:
+                      description: For apt, such as `bookworm`. Left out, the repository is flat. Each is rendered as a template.
+                      items:
+                        type: string
+                      maxItems: 20
+                      type: array
+                    url:
+                      description: An http, https or file URL. `$(ARCH)`, `$basearch` and the like are the package manager's to fill in. Rendered as a template.
+                      maxLength: 4095
+                      minLength: 1
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: a Present repository needs url
+                    rule: has(self.url) || (has(self.state) && self.state == 'Absent')
+                  - message: set key or keyFrom, not both
+                    rule: '!(has(self.key) && has(self.keyFrom))'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               revisionHistoryLimit:
                 description: How many revisions to keep for `kubectl hostconfig history` and `undo`, the latest included. Default 10, and at most 100.
                 format: int64
@@ -945,17 +1752,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -963,8 +1785,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -1022,17 +1850,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -1040,8 +1883,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -1093,6 +1942,28 @@ spec:
                       - Drain
                       - Reboot
                       type: string
+                    dropIns:
+                      description: Drop-ins, written to /etc/systemd/system/UNIT.d. A change restarts the unit if it is active.
+                      items:
+                        description: A file that adds to a unit's.
+                        properties:
+                          content:
+                            description: Its text.
+                            type: string
+                          name:
+                            description: The file's name, such as `10-limits`; `.conf` may be left out.
+                            maxLength: 200
+                            minLength: 1
+                            type: string
+                        required:
+                        - content
+                        - name
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
                     enabled:
                       description: Whether the unit starts at boot.
                       type: boolean
@@ -1114,17 +1985,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -1132,8 +2018,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -1151,17 +2043,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -1169,8 +2076,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -1182,17 +2095,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -1200,8 +2128,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -1211,6 +2145,12 @@ spec:
                       enum:
                       - Running
                       - Stopped
+                      type: string
+                    template:
+                      description: Renders `unit`, the drop-ins and `rebootIf` as Jinja templates.
+                      type: boolean
+                    unit:
+                      description: The unit file, written to /etc/systemd/system. A change restarts the unit if it is active.
                       type: string
                     when:
                       description: A template expression, such as `os.family == "debian"`. False skips the resource.
@@ -1223,6 +2163,8 @@ spec:
                     rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
                   - message: a masked unit can't be Running or enabled
                     rule: '!has(self.masked) || !self.masked || !((has(self.state) && self.state == ''Running'') || (has(self.enabled) && self.enabled))'
+                  - message: a masked unit takes no unit text
+                    rule: '!has(self.masked) || !self.masked || !has(self.unit)'
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1231,6 +2173,112 @@ spec:
               suspend:
                 description: Stops rolling out and repairing. Nothing is reverted.
                 type: boolean
+              swap:
+                description: Swap files and devices.
+                items:
+                  description: A swap file or device, on or off now and at every boot.
+                  properties:
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    path:
+                      description: A file, a device that has a swap signature, or with `Absent` a `*` for all that no config asks for. Rendered as a template.
+                      maxLength: 4095
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    size:
+                      description: Of a file, such as `2Gi`. Without it, the file must exist. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    state:
+                      description: '`Present` (default) or `Absent`.'
+                      enum:
+                      - Present
+                      - Absent
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: 'path * needs state: Absent'
+                    rule: self.path != '*' || (has(self.state) && self.state == 'Absent')
+                  - message: Absent swap takes no size
+                    rule: '!has(self.size) || !(has(self.state) && self.state == ''Absent'')'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
               sysctls:
                 description: Kernel parameters.
                 items:
@@ -1263,17 +2311,32 @@ spec:
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
                           file:
                             description: The `path` of an entry in `files`, as written.
                             type: string
                           fileEdit:
                             description: The `name` of an entry in `fileEdits`, as written.
                             type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
                           kernelModule:
                             description: The `name` of an entry in `kernelModules`, as written.
                             type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
                           package:
                             description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
                             type: string
                           script:
                             description: The `name` of an entry in `scripts`, as written.
@@ -1281,8 +2344,14 @@ spec:
                           service:
                             description: The `name` of an entry in `services`, as written.
                             type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
                           sysctl:
                             description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
                             type: string
                         type: object
                       maxItems: 1000
@@ -1301,6 +2370,187 @@ spec:
                   x-kubernetes-validations:
                   - message: 'rebootIf needs disruption: Reboot'
                     rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              users:
+                description: Local users, and their SSH keys.
+                items:
+                  description: A local user, managed with the host's own tools. What is left out is left alone.
+                  properties:
+                    disruption:
+                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      enum:
+                      - Drain
+                      - Reboot
+                      type: string
+                    exclusiveKeys:
+                      description: Removes every other key from that file.
+                      type: boolean
+                    group:
+                      description: The primary group, by name. A new user gets one of its own name. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    groups:
+                      description: Groups to join, by name. None is left. Each is rendered as a template.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    home:
+                      description: The home, which is made if it is missing, and never moved. Rendered as a template.
+                      maxLength: 4095
+                      minLength: 2
+                      type: string
+                    locked:
+                      description: Whether the account is shut to every login, also by key.
+                      type: boolean
+                    name:
+                      description: The login name. Rendered as a template.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    rebootIf:
+                      description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
+                      type: string
+                    removalPolicy:
+                      description: Overrides the config's `removalPolicy` for this resource.
+                      enum:
+                      - Retain
+                      - Revert
+                      type: string
+                    requires:
+                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      items:
+                        description: Another resource of this config. Exactly one key.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          caCertificate:
+                            description: The `name` of an entry in `caCertificates`, as written.
+                            type: string
+                          file:
+                            description: The `path` of an entry in `files`, as written.
+                            type: string
+                          fileEdit:
+                            description: The `name` of an entry in `fileEdits`, as written.
+                            type: string
+                          group:
+                            description: The `name` of an entry in `groups`, as written.
+                            type: string
+                          kernelArgument:
+                            description: The `name` of an entry in `kernelArguments`, as written.
+                            type: string
+                          kernelModule:
+                            description: The `name` of an entry in `kernelModules`, as written.
+                            type: string
+                          mount:
+                            description: The `path` of an entry in `mounts`, as written.
+                            type: string
+                          package:
+                            description: The `name` of an entry in `packages`, as written.
+                            type: string
+                          repository:
+                            description: The `name` of an entry in `repositories`, as written.
+                            type: string
+                          script:
+                            description: The `name` of an entry in `scripts`, as written.
+                            type: string
+                          service:
+                            description: The `name` of an entry in `services`, as written.
+                            type: string
+                          swap:
+                            description: The `path` of an entry in `swap`, as written.
+                            type: string
+                          sysctl:
+                            description: The `name` of an entry in `sysctls`, as written.
+                            type: string
+                          user:
+                            description: The `name` of an entry in `users`, as written.
+                            type: string
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    shell:
+                      description: The login shell, which must exist. Rendered as a template.
+                      maxLength: 4095
+                      minLength: 2
+                      type: string
+                    sshKeys:
+                      description: Lines for `~/.ssh/authorized_keys`. One that leaves this list leaves the file.
+                      items:
+                        type: string
+                      maxItems: 200
+                      type: array
+                    sshKeysFrom:
+                      description: More such lines, from a ConfigMap or Secret.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        configMapKeyRef:
+                          description: A key in a ConfigMap's `data` or `binaryData`.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretKeyRef:
+                          description: A key in a Secret. Its value is sealed to the nodes that need it.
+                          properties:
+                            key:
+                              description: The key in it.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                    state:
+                      description: '`Present` (default) or `Absent`. Removal keeps the home.'
+                      enum:
+                      - Present
+                      - Absent
+                      type: string
+                    system:
+                      description: Makes a new user a system account, with no login shell, and no home unless it has `home` or keys.
+                      type: boolean
+                    uid:
+                      description: One that another user has is refused.
+                      format: int64
+                      maximum: 4294967295
+                      minimum: 0.0
+                      type: integer
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'rebootIf needs disruption: Reboot'
+                    rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
+                  - message: root is never removed
+                    rule: self.name != 'root' || !(has(self.state) && self.state == 'Absent')
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-map-keys:

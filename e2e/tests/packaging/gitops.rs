@@ -39,7 +39,10 @@ apiVersion: hostconfig.dev/v1alpha1
 kind: HostConfig
 metadata: {name: all}
 spec:
-  files: [{contentFrom: REFS}]
+  caCertificates: [{contentFrom: REFS}]
+  repositories: [{keyFrom: REFS}]
+  users: [{sshKeysFrom: REFS}]
+  files: [{contentFrom: REFS}, {contentFrom: {configMapRef: {name: source}, secretRef: {name: source}}}]
   scripts: [{runFrom: REFS, env: [{valueFrom: REFS}]}]
   vars: [{valueFrom: REFS}]"
         .replace("REFS", "{configMapKeyRef: {name: source}, secretKeyRef: {name: source}}");
@@ -52,7 +55,7 @@ secretGenerator: [{name: source, literals: [a=b]}]";
     let built = kustomize_with(&["kustomize/references.yaml"], &files);
     let spec = built.iter().find(|it| it["kind"] == "HostConfig").unwrap()["spec"].to_string();
     let crd = read("crds/yaml/hostconfigs.yaml");
-    let fields = crd.lines().filter(|line| line.ends_with("KeyRef:")).count();
+    let fields = crd.lines().filter(|line| line.ends_with("Ref:")).count();
     assert_eq!(spec.matches("\"source-").count(), fields, "{spec}");
 }
 
