@@ -126,7 +126,7 @@ fn what_could_leave_a_node_unbootable_is_refused() {
 #[test]
 fn systemd_boot_tries_arguments_once_and_falls_back_in_a_virtual_machine() {
     let host = Host::with_systemd_boot();
-    host.borrow_programs("systemd-boot");
+    host.carry_program("systemd-boot");
     let reboot = || {
         host.reboot();
         host.sh("mount /dev/nvme0n3p1 /efi");

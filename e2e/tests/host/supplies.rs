@@ -9,6 +9,8 @@ pub const WEB: &str = "http://127.0.0.1:8000";
 pub trait Supplies {
     /// Unpacks some of the lab's larger packages, which is far quicker than installing them.
     fn borrow_programs(&self, packages: &str);
+    /// The same for one small package, on a virtual machine, which doesn't see them.
+    fn carry_program(&self, package: &str);
     /// Serves /srv/www at [`WEB`], until the next boot.
     fn serve(&self);
     /// Of a file in /srv/www.
@@ -35,6 +37,13 @@ impl Supplies for Host {
               test ! -e $deb || dpkg-deb --fsys-tarfile $deb | tar -x --keep-directory-symlink -C /
             done; done"
         ));
+    }
+
+    fn carry_program(&self, package: &str) {
+        let depot = Host::debian();
+        let path = depot.sh(&format!("ls /opt/lab/extras/{package}_*.deb"));
+        self.write("/run/carried.deb", depot.read_bytes(&path));
+        self.sh("dpkg-deb --fsys-tarfile /run/carried.deb | tar -x --keep-directory-symlink -C /");
     }
 
     fn serve(&self) {

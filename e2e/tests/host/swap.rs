@@ -20,7 +20,7 @@ fn all_other_swap_stays_off_over_a_boot_and_no_data_becomes_swap_in_a_virtual_ma
     host.sh("cksum /precious | cmp - /run/sum; ! grep swap /etc/fstab; ! ls /huge*");
 
     // From fstab by its UUID, from a unit of its own, and from the zram generator.
-    host.borrow_programs("systemd-zram-generator");
+    host.carry_program("systemd-zram-generator");
     host.write("/etc/systemd/zram-generator.conf", "[zram0]\nzram-size = 8\n");
     host.write(
         "/etc/systemd/system/unlisted.swap",
