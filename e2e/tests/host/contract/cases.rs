@@ -257,7 +257,7 @@ pub fn sysctl(_: &Host) -> Case {
 
 fn swap_picture() -> String {
     "cat /etc/fstab; swapon --show=NAME,SIZE --noheadings | sort; stat -c '%n %a %s' /swap* || true
-    find /etc/systemd -name 'hostconfig-swap*' | sort"
+    find /etc/systemd -name '*swap*' | sort"
         .to_owned()
 }
 

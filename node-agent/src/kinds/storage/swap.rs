@@ -32,8 +32,10 @@ use crate::{
 };
 
 const ALL: &str = "*";
-/// systemd turns partitions on by their type, and zram comes from a generator or a service. Nothing
-/// stops them all, so this turns them off again before kubelet starts. A drop-in of the target wants it.
+/// Every start of a service turns on what this target wants, such as zram and partitions that systemd
+/// finds by their type. An empty file masks it.
+const TARGET: &str = "/etc/systemd/system/swap.target";
+/// Takes the target's place, and turns off what services of their own have turned on.
 const UNIT: (&str, &str) = (
     "/etc/systemd/system/hostconfig-swap-off.service",
     "# Managed by hostconfig.
@@ -149,7 +151,7 @@ impl Procedural for Swap {
             let turns_off = is_on && (is_replaced || !is_wanted);
             let turns_on = *is_wanted && is_there && (is_replaced || !is_on);
             off.extend(turns_off.then(|| swapping::off(path).into()));
-            on.extend(turns_on.then(|| Run::program(&["swapon", "--", path]).into()));
+            on.extend(turns_on.then(|| swapping::on(path).into()));
             was.is_on.extend((turns_off || turns_on).then(|| (path.clone(), is_on)));
         }
         let fires = !was.is_on.is_empty();
@@ -168,6 +170,7 @@ impl Procedural for Swap {
             );
         }
         let (mut persist, units) = rewrite(cx, goal.units).await?;
+        persist.extend((!units.is_empty()).then_some(Step::QueueDaemonReload));
         persist.extend(fstab.steps(cx).await?);
         if self.is_on && (!on.is_empty() || fstab.is_changed()) {
             kubelet::expect_tolerant(cx.host)?;
@@ -180,7 +183,14 @@ impl Procedural for Swap {
         ] {
             words.extend((!steps.is_empty()).then_some(word));
         }
-        let steps = [off, files, on, persist].into_iter().flatten().collect();
+        // Until systemd has forgotten an area, it turns it on again with any command that we start.
+        let steps = match on.is_empty() && !off.is_empty() {
+            true => {
+                [persist, vec![Run::program(&["systemctl", "daemon-reload"]).into()], off, files]
+            }
+            false => [off, files, on, persist],
+        };
+        let steps = steps.into_iter().flatten().collect();
         Ok(Procedure::new(steps, State { units, fstab: fstab.undos, ..was })
             .verdict(words.join(", "), fires))
     }
@@ -259,7 +269,10 @@ impl Swap {
         }
         // Only a file that we have made is deleted.
         let original: State = cx.records().original(cx.id).unwrap_or_default();
-        let units = [UNIT, WANTED_BY].into_iter().filter(|_| self.path == ALL);
+        let is_masked =
+            cx.host.resolve(TARGET.as_ref()).is_some_and(|it| it == Path::new("/dev/null"));
+        let mask = (!is_masked).then_some((TARGET, ""));
+        let units = [UNIT, WANTED_BY].into_iter().chain(mask).filter(|_| self.path == ALL);
         Ok(State {
             is_on: active.iter().filter(|it| goes(it)).map(|it| (it.clone(), false)).collect(),
             files: original.files.into_iter().filter(|(_, size)| size.is_none()).collect(),

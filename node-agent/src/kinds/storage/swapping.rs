@@ -32,7 +32,8 @@ chattr +C "$new" 2>/dev/null || true
 fallocate --length "$2" "$new"
 mkswap "$new"
 sync "$new"
-mv -fT "$new" "$1"
+# systemd may have turned the old one on again, and the kernel replaces none that is on.
+mv -fT "$new" "$1" || { swapoff -- "$1" && mv -fT "$new" "$1"; }
 "#;
 
 pub fn active(host: &dyn Host) -> Vec<String> {
@@ -77,4 +78,10 @@ used=$(awk 'BEGIN { name = ARGV[2]; ARGC = 2 } $1 == name { print $4 }' /proc/sw
 swapoff -- "$1""#;
     let advice = "If memory is short, give it `disruption: Drain`; its output says.";
     Run::script("swapoff", script, &[path, &escape(path)]).failing_as(Reason::CommandFailed, advice)
+}
+
+/// systemd may get there first, as it starts this command.
+pub fn on(path: &str) -> Run {
+    let script = r#"swapon -- "$1" || cut -d ' ' -f 1 /proc/swaps | grep -Fqx -- "$2""#;
+    Run::script("swapon", script, &[path, &escape(path)])
 }
