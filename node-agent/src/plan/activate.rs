@@ -10,7 +10,7 @@ use super::{
     aliases,
     assemble::assemble,
     checkpoint,
-    config::Next,
+    config::{Config, Next},
     deletion, forecast, grant, handover,
     resource::{ResourceState, Role},
     revision::{LoadedRevision, same_content},
@@ -49,13 +49,13 @@ fn activate(step: &mut Step<'_>, at: usize) -> bool {
     };
     let is_planning = candidate.forecast.is_some();
     if waiting.is_some() || is_planning || is_ending_script || is_changing {
-        (candidate.waiting, candidate.has_waited) = (waiting, true);
+        (candidate.waiting, candidate.is_outdated) = (waiting, true);
         step.state.configs[at].next = Some(Next::Candidate(candidate));
         return false;
     }
     // What there is to undo may have changed since it was assembled.
     let revision = candidate.revision;
-    let is_current = !candidate.has_waited
+    let is_current = !candidate.is_outdated
         && revision.undo.is_empty()
         && step.state.configs[at].in_force.is_none();
     match if is_current {
@@ -152,6 +152,9 @@ pub fn put_in_force(step: &mut Step<'_>, at: usize, revision: LoadedRevision) {
             reverts(claim) || handover::is_handed_over(assignment, id, claim)
         });
         moot.iter().filter(|it| it.restores).for_each(|it| ledger.undone(config, &it.id, None));
+        // Another config that is letting go of the same resource may now be the last to have it.
+        let others = step.state.configs.iter_mut().filter_map(Config::candidate_mut);
+        others.for_each(|candidate| candidate.is_outdated = true);
     }
 
     let is_new =

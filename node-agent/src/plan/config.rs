@@ -90,12 +90,13 @@ pub struct Candidate {
     pub stale_at: Option<Moment>,
     pub forecast: Option<Forecast>,
     pub waiting: Option<Problem>,
-    pub has_waited: bool,
+    /// The ledger may have changed since it was assembled.
+    pub is_outdated: bool,
 }
 
 impl Next {
     pub fn candidate(revision: LoadedRevision) -> Self {
-        let (plan, remarks, forecast, waiting, has_waited) = Default::default();
+        let (plan, remarks, forecast, waiting, is_outdated) = Default::default();
         let stale_at = Some(Moment::default());
         Self::Candidate(Box::new(Candidate {
             revision,
@@ -104,7 +105,7 @@ impl Next {
             stale_at,
             forecast,
             waiting,
-            has_waited,
+            is_outdated,
         }))
     }
 }

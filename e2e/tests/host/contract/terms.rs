@@ -119,13 +119,15 @@ impl Run<'_> {
         };
         let (first, nothing) = (&self.case.first, &json!({}));
         assert_eq!(self.converge(&both(first, first)), [""; 0], "a second config agrees");
-        // A script's `revert` is for the config that ran it.
-        let one =
-            if first["scripts"].is_null() { both(nothing, first) } else { both(first, nothing) };
-        assert_eq!(self.converge(&one), [""; 0], "one config lets go");
+        assert_eq!(self.converge(&both(nothing, first)), [""; 0], "one config lets go");
         assert_eq!(self.picture(), applied, "while another config has it");
         self.converge(&both(nothing, nothing));
         assert_eq!(self.picture(), self.before, "after Revert");
+
+        self.converge(&both(first, first));
+        assert_eq!(self.picture(), applied, "from two configs at once");
+        self.converge(&both(nothing, nothing));
+        assert_eq!(self.picture(), self.before, "after both have let go at once");
     }
 
     fn a_kill_loses_nothing(&self, applied: &str) {
