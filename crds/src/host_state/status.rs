@@ -1,0 +1,233 @@
+//! What a node's agent answers.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{is_default, resources::Disruption};
+
+/// What the node's agent last reported. It stands while the agent is gone; the HostConfig's status tells.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HostStateStatus {
+    /// The generation of the spec that this status answers.
+    pub observed_generation: i64,
+    /// `Ready`: every config is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// Ready and assigned configs, such as `2/3`.
+    pub summary: String,
+    /// The agent that wrote this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Agent>,
+    /// The host, as that agent found it when it started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub platform: Option<Platform>,
+    /// One per assignment and removal.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub configs: Vec<ConfigReport>,
+    /// The latest repairs of drift, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<Repair>,
+    /// The latest changes and repairs, oldest first, each a line of JSON. `kubectl hostconfig history --node`
+    /// reads them. The host's journal has them all.
+    #[serde(skip_serializing_if = "Vec::is_empty", with = "crate::json_lines")]
+    #[schemars(with = "String")]
+    pub history: Vec<HostChange>,
+    /// What configs have left on the host and nothing manages now.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retained: Vec<Retained>,
+    /// How many list entries were left out to keep the status small.
+    #[serde(skip_serializing_if = "is_default")]
+    pub omitted: u32,
+}
+
+/// The agent on a node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Agent {
+    /// Its release.
+    pub version: String,
+    /// The highest format of revisions and assignments that it understands.
+    pub format: u32,
+    /// The age recipient that secrets are sealed to. The private half never leaves the host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_key: Option<String>,
+}
+
+/// What decides which resources can work on a host. `kubectl hostconfig doctor` explains it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Platform {
+    /// The id and version from os-release, such as `ubuntu 24.04`.
+    pub os: String,
+    /// `amd64` or `arm64`.
+    pub arch: String,
+    /// `apt`, `dnf` or `dnf5`, if it has one of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package_manager: Option<String>,
+    /// How systemd is reached, if it runs: `DBus` or `PrivateSocket`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub systemd: Option<String>,
+    /// `AppArmor`, `SELinux` or `SELinux (permissive)`, if one is on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub security: Option<String>,
+    /// Whether /etc outlasts a boot.
+    pub etc_lasts: bool,
+    /// Whether /etc can be written.
+    pub etc_writable: bool,
+    /// Whether the agent's state directory outlasts a boot.
+    pub state_lasts: bool,
+    /// Whether the node is a container, which shares its kernel.
+    pub container: bool,
+}
+
+/// One config on one node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ConfigReport {
+    /// The HostConfig's name.
+    pub name: String,
+    /// The id of the assignment or removal that this answers.
+    pub id: String,
+    /// That assignment's revision.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub revision: String,
+    /// An older revision that stays in force meanwhile, as while the node waits for a drain, or after a rollback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enforcing: Option<String>,
+    /// `Applying`, `Waiting`, `Retrying`, `Failed`, `Conflict`, `Paused`, `Ready` or `Removed`.
+    pub phase: Phase,
+    /// `Ready`; in Audit `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// Set while there is work that needs the node drained, whether or not it is yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<Disruption>,
+    /// The resources that are not Ready, causes before what they block, then those with a remark.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<ResourceReport>,
+    /// What Enforce would do, in order. Filled in Audit, and while the node waits for a drain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plan: Vec<PlannedChange>,
+}
+
+impl ConfigReport {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+}
+
+// `Retrying` turns into `Failed` at the third failure in a row, or at once where no retry can help.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Applying,
+    Waiting,
+    Retrying,
+    Failed,
+    Conflict,
+    Paused,
+    Ready,
+    Removed,
+}
+
+/// A resource or health check that is not Ready, or that has a remark.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ResourceReport {
+    /// Such as `file:/etc/motd` or `healthCheck:http`.
+    pub resource: String,
+    /// True where this is only a remark.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready: bool,
+    /// A fixed word, listed in the troubleshooting guide.
+    pub reason: String,
+    /// What is wrong, and what to do.
+    pub message: String,
+    /// The resource that this one waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<String>,
+    /// Failures in a row.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    /// When it is tried again at the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_retry: Option<Time>,
+    /// The end of the failed command's output. Withheld where a Secret feeds the resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+}
+
+/// Something that Enforce would do or run into.
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PlannedChange {
+    /// Such as `service:haproxy`.
+    pub resource: String,
+    /// Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet.
+    pub action: String,
+    /// Why it would fail, or what it is unknown until.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// The drain or reboot that it needs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disruption: Option<Disruption>,
+    /// A unified diff, on request, and only of a world-readable file that no Secret feeds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+/// Drift that was put right.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Repair {
+    /// Counts the node's repairs, from 1.
+    pub sequence: u64,
+    /// When.
+    pub time: Time,
+    /// The config that asked for the resource.
+    pub config: String,
+    /// Such as `file:/etc/motd`.
+    pub resource: String,
+    /// What was done.
+    pub action: String,
+}
+
+/// Something that the agent did to the host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostChange {
+    /// Counts the node's changes, from 1.
+    pub sequence: u64,
+    /// When.
+    pub time: Time,
+    /// The config that asked for it.
+    pub config: String,
+    /// The revision that was being applied or rolled back. Left out for a removal.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub revision: String,
+    /// Such as `file:/etc/motd`. Left out where it is about the whole revision.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub resource: String,
+    /// What was done.
+    pub action: String,
+    /// True where it put drift right.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repair: bool,
+}
+
+/// Something left on the host.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Retained {
+    /// The config that last claimed it.
+    pub config: String,
+    /// Such as `package:haproxy`.
+    pub resource: String,
+    /// Why Revert left it, where that is the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
