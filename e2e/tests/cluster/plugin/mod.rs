@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Once;
 
-use hostconfig_e2e::{Output, repo_path, try_lab};
+use hostconfig_e2e::{Output, eventually, repo_path, try_lab};
 use serde_json::Value;
 
 fn target_directory() -> PathBuf {
@@ -55,6 +55,15 @@ pub fn plugin(arguments: &[&str]) -> Output {
     // Shown if the test fails.
     println!("$ kubectl hostconfig {}\n{}{}", arguments.join(" "), output.stderr, output.stdout);
     output
+}
+
+/// The first page that has all these words.
+#[track_caller]
+pub fn page_with(arguments: &[&str], words: &[&str]) -> String {
+    eventually(&format!("{arguments:?} says {words:?}"), || {
+        let page = plugin(arguments).result()?;
+        if words.iter().all(|word| page.contains(word)) { Ok(page) } else { Err(page) }
+    })
 }
 
 /// The exit code, and what it printed with `--output json`.

@@ -1,18 +1,15 @@
 //! One `status` shows the cause and the next step, and the next step works.
 
-use hostconfig_e2e::{Cluster, eventually, eventually_eq};
+use hostconfig_e2e::{Cluster, eventually_eq};
 use serde_json::json;
 
-use super::{plugin, plugin_json};
+use super::{page_with, plugin, plugin_json};
 use crate::config::{Config, IN_NAMESPACE, assert_mentions};
 
 /// The first page of the whole fleet that has all these words.
 #[track_caller]
 fn status_with(words: &[&str]) -> String {
-    eventually(&format!("status says {words:?}"), || {
-        let page = plugin(&["status"]).result()?;
-        if words.iter().all(|word| page.contains(word)) { Ok(page) } else { Err(page) }
-    })
+    page_with(&["status"], words)
 }
 
 #[track_caller]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::config::{Config, assert_mentions, find, text};
 use crate::node_files::{CONTAINERD, KUBELET, Kept};
-use crate::plugin::plugin;
+use crate::plugin::{page_with, plugin};
 use crate::rollouts::scenario::wait_drain_marks;
 
 pub const GUARD_TRACES: &str = "systemctl list-units --all --no-legend 'hostconfig-guard*'
@@ -102,8 +102,9 @@ fn a_kubelet_config_that_will_not_parse() {
     assert_mentions(&cause["output"], &["maxPods"]);
     assert_eq!(kept.changed(), [false; 3]);
     assert_eq!(trial.node.unit_property("kubelet", "ActiveState"), "active");
-    let page = plugin(&["status", &trial.config.name]).expect_success();
-    assert_mentions(page, &["RolledBack", "maxPods", "to try this revision again"]);
+    // A kubelet that has just started calls the agent's pod not Ready until it has probed it.
+    let words = ["RolledBack", "maxPods", "to try this revision again"];
+    page_with(&["status", &trial.config.name], &words);
     let history =
         plugin(&["history", "--node", trial.node.name(), &trial.config.name]).expect_success();
     assert_mentions(history, &["roll back: edit", "roll back: restart", "rolled back"]);
