@@ -2,7 +2,8 @@
 # A root of Debian testing, for what newer systems have: uutils and needrestart as in Ubuntu 26.04,
 # and dnf 5 as in Fedora. No stable Debian has a recent uutils, or any dnf 5.
 
-TESTING_PACKAGES=(systemd systemd-sysv dbus procps util-linux apt-utils strace rust-coreutils needrestart)
+TESTING_PACKAGES=(systemd systemd-sysv dbus procps util-linux apt-utils strace rust-coreutils needrestart
+  busybox-static)
 
 # install_testing LAYER
 install_testing() {
