@@ -77,6 +77,14 @@ drain:
   evictUnmanaged: false
   # Label selectors for pods that stay on the node, such as "app=cache,tier in (edge)".
   skipPods: []
+  # Label selectors for pods, such as training jobs, that are waited for after the cordon and never
+  # evicted. That wait doesn't count toward the timeout.
+  waitForPods: []
+
+gates:
+  # What the controller may read for a config's rollout.gates. Secrets are refused.
+  # Such as: [{apiGroups: [ceph.rook.io], resources: [cephclusters]}]
+  rules: []
 
 # For files with contentFrom.url.
 downloads:

@@ -3,7 +3,8 @@
 use clap::{Parser, Subcommand};
 
 use crate::{
-    cluster, connect, history, lint, name::BINARY, page::Format, plan, status, steer, undo,
+    cluster, connect, history, lint, name::BINARY, one_off, page::Format, plan, status, steer,
+    undo, updates,
 };
 
 #[derive(Parser)]
@@ -57,6 +58,29 @@ left something unchecked."
 
 It lasts until the config's spec or a source changes.")]
     Undo(undo::Arguments),
+    /// Show which updates the nodes lack, and which need a reboot
+    #[command(after_help = "Examples:
+  kubectl hostconfig updates
+  kubectl hostconfig updates --package openssl --package libssl3")]
+    Updates(updates::Arguments),
+    /// Start a round of patching now
+    Patch {
+        /// A config with spec.updates
+        #[arg(value_parser = cluster::config_name)]
+        config: String,
+    },
+    /// Run a command once on each of some hosts, as root
+    #[command(after_help = "Examples:
+  kubectl hostconfig run --all -- uname -r
+  kubectl hostconfig run -l pool=gpu --max-unavailable 5 -- sh -c 'df -h /var | tail -n 1'
+
+Exits 0 only if it exited 0 on every node.")]
+    Run(one_off::Run),
+    /// Drain, reboot, check and uncordon some nodes; it goes on if the terminal closes
+    #[command(after_help = "Examples:
+  kubectl hostconfig reboot --node worker-3
+  kubectl hostconfig reboot -l pool=gpu")]
+    Reboot(one_off::Reboot),
     /// Try what has failed again now
     Retry {
         /// The configs to retry

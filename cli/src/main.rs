@@ -9,10 +9,13 @@ mod doctor;
 #[cfg(test)]
 mod fixture;
 mod history;
+mod interruption;
 mod lint;
 mod name;
 mod node;
+mod one_off;
 mod page;
+mod patch;
 mod plan;
 mod proxy;
 #[cfg(test)]
@@ -22,6 +25,7 @@ mod snapshot;
 mod status;
 mod steer;
 mod undo;
+mod updates;
 
 use std::process::ExitCode;
 
@@ -63,6 +67,14 @@ async fn run(Arguments { command, output, connection }: Arguments) -> Result<Exi
             history::run(&connection.connect()?, &arguments, output).await
         }
         Command::Undo(arguments) => undo::run(&connection.connect()?, &arguments, output).await,
+        Command::Updates(arguments) => {
+            updates::run(&connection.connect()?, &arguments, output).await
+        }
+        Command::Patch { config } => patch::run(&connection.connect()?, &config, output).await,
+        Command::Run(arguments) => one_off::run(&connection.connect()?, &arguments, output).await,
+        Command::Reboot(arguments) => {
+            one_off::reboot(&connection.connect()?, &arguments, output).await
+        }
         Command::Retry { configs } => steer::retry(&connection.connect()?, &configs, output).await,
         Command::Pause(scope) => steer::pause(&connection.connect()?, &scope, true, output).await,
         Command::Resume(scope) => steer::pause(&connection.connect()?, &scope, false, output).await,

@@ -7,11 +7,14 @@ use hostconfig_crds::{
     host_state::{Assignment, ConfigReport, HostStateSpec, HostStateStatus, pauses},
     reason::Reason,
 };
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 
 /// A Node and its HostState.
 #[derive(Default)]
 pub struct Node {
+    pub name: String,
+    pub created: Timestamp,
     pub labels: BTreeMap<String, String>,
     pub ready: bool,
     pub cordoned: bool,
@@ -24,6 +27,8 @@ impl From<core::Node> for Node {
     fn from(node: core::Node) -> Self {
         let conditions = node.status.and_then(|status| status.conditions).unwrap_or_default();
         Self {
+            name: node.metadata.name.unwrap_or_default(),
+            created: node.metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             labels: node.metadata.labels.unwrap_or_default(),
             ready: conditions.iter().any(|it| it.type_ == READY && it.status == "True"),
             cordoned: node.spec.and_then(|spec| spec.unschedulable).unwrap_or_default(),

@@ -7,6 +7,7 @@ use hostconfig_crds::{
     config_status::HostConfigStatus,
     host_config::HostConfigSpec,
     host_state::{Assignment, HostState, HostStateSpec, HostStateStatus},
+    one_off::OneOff,
     plan_copy::PlanCopy,
 };
 use jiff::Timestamp;
@@ -36,6 +37,7 @@ pub struct Config {
     pub generation: i64,
     pub deleting: bool,
     pub is_plan: bool,
+    pub one_off: Option<OneOff>,
     /// Empty where it is `unreadable`.
     pub spec: HostConfigSpec,
     pub unreadable: bool,
@@ -59,7 +61,9 @@ impl Snapshot {
         // Configs come first, so that what their status says of a node is never ahead of the node.
         let snapshot = Self::of_configs(cluster).await?;
         let read_node = |node: core::Node| (node.name_any(), Node::from(node));
-        let read_state = |state: DynamicObject| {
+        let read_state = |mut state: DynamicObject| {
+            // They are most of a fleet's bulk, and only `updates` shows them.
+            state.data.get_mut("status").and_then(|it| it.as_object_mut()?.remove("updates"));
             let (spec, status) = (&state.data["spec"], &state.data["status"]);
             let status = Option::<HostStateStatus>::deserialize(status);
             (state.name_any(), HostStateSpec::deserialize(spec), status)
@@ -92,6 +96,7 @@ impl From<DynamicObject> for Config {
             generation: metadata.generation.unwrap_or_default(),
             deleting: metadata.deletion_timestamp.is_some(),
             is_plan: spec.as_ref().is_some_and(|spec| PlanCopy::read(&metadata, spec).is_some()),
+            one_off: spec.as_ref().and_then(|spec| OneOff::read(&metadata, spec)),
             unreadable: spec.is_none(),
             spec: spec.unwrap_or_default(),
             status: Deserialize::deserialize(&data["status"]).unwrap_or_default(),
@@ -109,7 +114,8 @@ impl Config {
     }
 
     pub fn selects(&self, node: &Node) -> bool {
-        !self.deleting && self.spec.selects(&node.labels)
+        let by_name = self.one_off.as_ref().map(|it| it.selects(&node.name, node.created));
+        !self.deleting && by_name.unwrap_or_else(|| self.spec.selects(&node.labels))
     }
 
     pub fn is_met_by(&self, assignment: &Assignment) -> bool {

@@ -123,7 +123,7 @@ fn under_its_other_name_it_completes_for_kubectl() {
     let helper = folder.path().join("kubectl_complete-hostconfig");
     std::os::unix::fs::symlink(PLUGIN, &helper).unwrap();
     let complete = |words: &[&str]| run_program(&helper, folder.path(), words).1;
-    assert_eq!(complete(&["re"]), "retry\nresume\n:4\n");
+    assert_eq!(complete(&["re"]), "reboot\nretry\nresume\n:4\n");
     assert_eq!(complete(&["plan", "--d"]), "--diff\n:4\n");
 }
 

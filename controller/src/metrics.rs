@@ -26,6 +26,8 @@ pub struct Metrics {
     state: Gauges,
     nodes: Gauges,
     drifted: Gauges,
+    pending_updates: Gauges,
+    update_nodes: Gauges,
 }
 
 impl Metrics {
@@ -40,18 +42,37 @@ impl Metrics {
             passes.clone(),
         );
         registry.register("draining_nodes", "Nodes that hold a drain", draining.clone());
-        let [ready, state, nodes, drifted] = [
+        let [ready, state, nodes, drifted, pending_updates, update_nodes] = [
             ("config_ready", "1 while the config is Ready at its latest generation"),
             ("config_state", "1 for the config's true condition and its reason"),
             ("config_nodes", "The config's nodes in each phase"),
             ("config_drifted_nodes", "Nodes where Audit found something to change"),
+            (
+                "config_pending_updates",
+                "Package updates that the config's nodes lack, summed over the nodes",
+            ),
+            (
+                "config_update_nodes",
+                "Nodes that lack updates, that need a reboot, and that can't tell",
+            ),
         ]
         .map(|(name, help)| {
             let gauges = Gauges::default();
             registry.register(name, help, gauges.clone());
             gauges
         });
-        Self { registry, leader, passes, draining, ready, state, nodes, drifted }
+        Self {
+            registry,
+            leader,
+            passes,
+            draining,
+            ready,
+            state,
+            nodes,
+            drifted,
+            pending_updates,
+            update_nodes,
+        }
     }
 
     /// For good: a replica that stops leading exits.
@@ -64,7 +85,14 @@ impl Metrics {
         self.passes.observe(took.as_secs_f64());
         let draining = fleet.states.items().values().filter(|state| state.spec.drain.is_some());
         self.draining.set(draining.count().try_into().unwrap_or(i64::MAX));
-        for gauges in [&self.ready, &self.state, &self.nodes, &self.drifted] {
+        for gauges in [
+            &self.ready,
+            &self.state,
+            &self.nodes,
+            &self.drifted,
+            &self.pending_updates,
+            &self.update_nodes,
+        ] {
             gauges.clear();
         }
         // Each plan copy has a new name, and is nobody's to alert on.
@@ -91,6 +119,12 @@ impl Metrics {
         set(&self.ready, &[], (phase == READY).into());
         set(&self.state, &[("phase", phase), ("reason", reason)], 1);
 
+        if let Some(updates) = &status.updates {
+            set(&self.pending_updates, &[], updates.pending);
+            set(&self.update_nodes, &[("state", "Pending")], updates.nodes_pending);
+            set(&self.update_nodes, &[("state", "RebootRequired")], updates.nodes_to_reboot);
+            set(&self.update_nodes, &[("state", "Unknown")], updates.nodes_unknown);
+        }
         let counts = status.nodes.clone().unwrap_or_default();
         set(&self.drifted, &[], counts.drifted);
         for (phase, count) in [

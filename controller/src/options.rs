@@ -63,6 +63,9 @@ pub(crate) struct EvictionPolicy {
     /// A label selector for pods that stay on a drained node; may be repeated
     #[arg(long = "drain-skip-pods", value_name = "SELECTOR", value_parser = selector)]
     pub skip: Vec<String>,
+    /// A label selector for pods that a drain waits for, and never evicts; may be repeated
+    #[arg(long = "drain-wait-for-pods", value_name = "SELECTOR", value_parser = selector)]
+    pub wait_for: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -73,7 +76,7 @@ enum LogFormat {
 
 fn selector(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
-        Err("an empty selector would skip every pod")
+        Err("an empty selector would match every pod")
     } else {
         Ok(text.into())
     }

@@ -44,6 +44,9 @@ impl Reconciler {
         let recipient = seal::recipient_id(&key.public());
         let mut fleet = Fleet::default();
         client.default_namespace().clone_into(&mut fleet.agents.namespace);
+        if !options.eviction.wait_for.is_empty() {
+            fleet.waits_known_from = Timestamp::now();
+        }
         Self {
             fleet,
             sources: Sources::new(client.default_namespace()),

@@ -1,6 +1,9 @@
 //! ConfigMaps and Secrets, and the revision that each config makes with them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use hostconfig_crds::{
     config_status::FleetReason,
@@ -8,6 +11,7 @@ use hostconfig_crds::{
     resources::KeyRef,
     revision::{Resolved, Revision, SourceKind},
     seal::Key,
+    updates::PackageSets,
     validate::{self, Issue},
 };
 use hostconfig_text as text;
@@ -57,6 +61,9 @@ impl Cached for Source {
 /// What a resolution was made from.
 struct Inputs {
     spec: (String, i64, bool),
+    frozen_in: Option<String>,
+    /// Kept here, so that their revision can be stored again if it is deleted.
+    sets: Arc<PackageSets>,
     sources: BTreeMap<(SourceKind, String), Option<Meta>>,
 }
 
@@ -89,27 +96,43 @@ impl Sources {
         fleet.resolutions.retain(|name, _| fleet.configs.get(name).is_some());
         for (name, config) in fleet.configs.items() {
             let spec = (config.meta.uid.clone(), config.generation, config.deleting);
-            if self.inputs.get(name).is_some_and(|it| it.spec == spec && self.are_current(it)) {
+            let frozen_in = config.status.updates.as_ref().and_then(|it| it.frozen_in.clone());
+            let known = self.inputs.get(name).filter(|it| it.frozen_in == frozen_in);
+            if known.is_some_and(|it| it.spec == spec && self.are_current(it)) {
                 continue;
             }
+            let stored =
+                frozen_in.as_ref().and_then(|it| fleet.revisions.get(it)).map(|it| &it.sets);
+            let sets = stored.or(known.map(|it| &it.sets)).cloned().unwrap_or_default();
             let revision = Revision::of(&config.spec);
             let used: BTreeSet<_> =
                 revision.sources().iter().map(|it| (it.kind, it.key.name.clone())).collect();
-            let resolution = self.resolution(name, config, &revision, key, now);
+            let resolution = self.resolution(name, config, &revision, &sets, key, now);
             fleet.resolutions.insert(name.clone(), resolution);
             let versioned = |(kind, name): (SourceKind, String)| {
                 let meta = self.find(kind, &name).map(|source| source.meta.clone());
                 ((kind, name), meta)
             };
             let sources = used.into_iter().map(versioned).collect();
-            self.inputs.insert(name.clone(), Inputs { spec, sources });
+            self.inputs.insert(name.clone(), Inputs { spec, frozen_in, sets, sources });
         }
     }
 
-    pub fn resolve(&self, spec: &HostConfigSpec) -> Result<Resolved, Vec<Issue>> {
+    /// Those that the config's resolution was made with.
+    pub fn sets(&self, config: &str) -> Arc<PackageSets> {
+        self.inputs.get(config).map(|it| it.sets.clone()).unwrap_or_default()
+    }
+
+    pub fn resolve(
+        &self,
+        spec: &HostConfigSpec,
+        sets: &Arc<PackageSets>,
+    ) -> Result<Resolved, Vec<Issue>> {
         let keys =
             |kind, name: &str| Ok(self.required(kind, name)?.values.keys().cloned().collect());
-        Revision::of(spec).resolve_listing(|kind, key| self.value(kind, key), keys)
+        let mut revision = Revision::of(spec);
+        revision.updates.iter_mut().for_each(|updates| updates.sets = sets.clone());
+        revision.resolve_listing(|kind, key| self.value(kind, key), keys)
     }
 
     fn resolution(
@@ -117,6 +140,7 @@ impl Sources {
         name: &str,
         config: &Config,
         revision: &Revision,
+        sets: &Arc<PackageSets>,
         key: &Key,
         now: Timestamp,
     ) -> Resolution {
@@ -131,8 +155,8 @@ impl Sources {
             }
             refuse(&issues)?;
             let missing = |issues: Vec<Issue>| problem(FleetReason::MissingSource, &issues);
-            let resolved = self.resolve(&config.spec).map_err(missing)?;
-            if !uses.is_empty() {
+            let resolved = self.resolve(&config.spec, sets).map_err(missing)?;
+            if !uses.is_empty() || !sets.is_empty() {
                 refuse(&validate::resolved(&resolved))?;
             }
             Ok(resolved.name(name, key))

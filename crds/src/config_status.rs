@@ -40,6 +40,44 @@ pub struct HostConfigStatus {
     /// The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastRevision>,
+    /// The last revision that got through `rollout.canarySoak`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soaked_revision: Option<String>,
+    /// Set where the config has `updates`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updates: Option<UpdatesStatus>,
+}
+
+/// The rounds of patching, and what the nodes still lack.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct UpdatesStatus {
+    /// When the nodes were last asked to refresh their index.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scanned_at: Option<Time>,
+    /// A round waits for their answers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub collecting: bool,
+    /// When the next round is due. A time that has passed waits for a rollout, a pause or an undo to end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_round: Option<Time>,
+    /// The schedule and zone that `nextRound` is by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    /// The last request of `kubectl hostconfig patch` that has had its round.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// The ControllerRevision that holds the sets which were frozen last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frozen_in: Option<String>,
+    /// Pending updates, summed over the nodes. Those that are passed over don't count.
+    pub pending: u32,
+    /// Nodes that have any.
+    pub nodes_pending: u32,
+    /// Nodes whose host needs a reboot.
+    pub nodes_to_reboot: u32,
+    /// Nodes that have not answered the last scan, or whose list may be short.
+    pub nodes_unknown: u32,
 }
 
 /// A revision that is kept.
@@ -153,9 +191,26 @@ pub enum FleetReason {
     NodeUnreachable,
     // Stalled again: the order is public.
     Undone,
+    // Reconciling again.
+    CollectingUpdates,
+    WaitingForGate,
+    WaitingForZone,
+    WaitingForPods,
+    CanarySoaking,
 }
 
 impl FleetReason {
+    /// The earliest speaks for a config. Those that were added at the end rank with their like.
+    pub fn rank(self) -> (Self, bool) {
+        match self {
+            Self::WaitingForPods => (Self::DrainBlocked, true),
+            Self::WaitingForGate => (Self::WaitingForMinReady, true),
+            Self::CanarySoaking => (Self::WaitingForCanary, true),
+            Self::WaitingForZone => (Self::WaitingForBudget, true),
+            other => (other, false),
+        }
+    }
+
     pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn named(name: &str) -> Option<Self> {

@@ -26,6 +26,11 @@ pub fn name(pod: &Pod) -> String {
     format!("pod {}/{}", pod.namespace().unwrap_or_default(), pod.name_any())
 }
 
+pub fn is_finished(pod: &Pod) -> bool {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    matches!(phase, Some("Succeeded" | "Failed"))
+}
+
 /// `began` is when the drain did, if it has.
 pub fn verdict(
     pod: &Pod,
@@ -33,8 +38,6 @@ pub fn verdict(
     own_namespace: &str,
     began: Option<Timestamp>,
 ) -> Verdict {
-    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-    let finished = matches!(phase, Some("Succeeded" | "Failed"));
     let owner = pod.owner_references().iter().find(|owner| owner.controller == Some(true));
     let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
     // The controller rides out its own node's drain: there may be no other node to go to.
@@ -50,7 +53,7 @@ pub fn verdict(
         || (is_new && ignores_cordon(pod))
     {
         Verdict::Stays
-    } else if finished {
+    } else if is_finished(pod) {
         Verdict::Evict
     } else if owner.is_some_and(|owner| owner.kind == "DaemonSet") {
         Verdict::Stays

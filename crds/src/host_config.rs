@@ -12,6 +12,7 @@ use crate::{
     is_default,
     kinds::with_kinds,
     resources::{self, KeyRef, RemovalPolicy},
+    updates::Updates,
     values::{Duration, TimeOfDay},
 };
 
@@ -93,6 +94,9 @@ macro_rules! host_config_spec {
                 #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = [$key_json]))]
                 pub $list: Vec<resources::$type>,
             )*
+            /// Patches the nodes: each round freezes what is pending into one set of versions, which rolls out as any change does.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub updates: Option<Updates>,
             /// Commands run last, and after any reboot. They gate Ready, the uncordon and the rollout.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -321,6 +325,17 @@ pub struct Rollout {
     /// These nodes finish before any other starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canary: Option<Selector>,
+    /// How long the canaries must stay Ready before any other node starts. Default `0s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary_soak: Option<Duration>,
+    /// A Node label, such as `topology.kubernetes.io/zone`. Each value is finished before the next begins, in name order, with unlabelled nodes last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 317))]
+    pub topology_key: Option<String>,
+    /// Conditions on other objects, which must all hold before another node is admitted or drained.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub gates: Vec<Gate>,
     /// What a node does when a new revision fails on it: `Halt` (default) leaves it so, `RollBack` returns to the revision before. Either way the node counts as failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_failure: OnFailure,
@@ -361,6 +376,40 @@ impl Rollout {
     }
 }
 
+/// A condition that must be true of each object that it matches. With no match, or on an error, it is closed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!(has(self.objectName) && has(self.selector))",
+    "message": "set at most one of objectName and selector",
+}]))]
+pub struct Gate {
+    /// Names the gate in status.
+    #[schemars(length(min = 1, max = 255))]
+    pub name: String,
+    /// Of the objects, such as `ceph.rook.io/v1`. The chart's `gates.rules` must let the controller read them.
+    pub api_version: String,
+    /// Of the objects, such as `CephCluster`. It can't be `Secret`.
+    pub kind: String,
+    /// Where the objects are. Default: in any namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Matches the object of this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object_name: Option<String>,
+    /// Matches the objects with these labels. With neither this nor `objectName`, all match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
+    /// CEL over `object`, such as `object.status.ceph.health == "HEALTH_OK"`. At most 1,024 bytes.
+    pub expr: String,
+}
+
+impl Gate {
+    pub fn group_and_version(&self) -> (&str, &str) {
+        self.api_version.split_once('/').unwrap_or(("", &self.api_version))
+    }
+}
+
 /// A weekly span of time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -381,10 +430,14 @@ pub struct MaintenanceWindow {
 
 impl MaintenanceWindow {
     pub fn zone(&self) -> Option<jiff::tz::TimeZone> {
-        let zone =
-            self.time_zone.as_deref().map_or(Ok(jiff::tz::TimeZone::UTC), jiff::tz::TimeZone::get);
-        zone.ok().filter(|zone| !zone.is_unknown())
+        time_zone(self.time_zone.as_deref())
     }
+}
+
+/// UTC, unless it is named.
+pub fn time_zone(name: Option<&str>) -> Option<jiff::tz::TimeZone> {
+    let zone = name.map_or(Ok(jiff::tz::TimeZone::UTC), jiff::tz::TimeZone::get);
+    zone.ok().filter(|zone| !zone.is_unknown())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -63,6 +63,10 @@ macro_rules! kind {
             Tree,
             /// A part of a `fileEdits` entry that the first release couldn't take back.
             Setting,
+            /// The frozen set of `updates`.
+            Updates,
+            /// The reboot that `updates` gives a host which asks for one.
+            Reboot,
         }
 
         impl Kind {
@@ -74,6 +78,7 @@ macro_rules! kind {
                 match self {
                     $(Self::$kind => $list_json,)*
                     Self::Tree | Self::Setting => self.listed_as().list_field(),
+                    Self::Updates | Self::Reboot => "updates",
                 }
             }
 
@@ -82,6 +87,7 @@ macro_rules! kind {
                 match self {
                     $(Self::$kind => $key_json,)*
                     Self::Tree | Self::Setting => self.listed_as().key_field(),
+                    Self::Updates | Self::Reboot => "",
                 }
             }
         }

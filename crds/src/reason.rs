@@ -109,6 +109,9 @@ pub enum Reason {
     KubeletRefusesSwap,
     IdTaken,
     BootFailed,
+    // Patching, and one-off work.
+    PassedOver,
+    Ran,
 }
 
 impl Reason {

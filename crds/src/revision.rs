@@ -10,8 +10,10 @@ use crate::{
     check::Issue,
     host_config::{HealthCheck, HostConfigSpec, Var},
     kinds::{Kind, with_kinds},
+    one_off::OneOff,
     resources::{self, Common, Entry, KeyRef, Rules, SourcedField},
     seal::{self, Key, Sealed, Secrets},
+    updates::Frozen,
 };
 
 /// The highest format that this build reads. A revision states the lowest that can express it.
@@ -19,6 +21,8 @@ pub const FORMAT: u32 = 2;
 
 /// The first format whose agents can roll back. An earlier one refuses an assignment that asks for it.
 pub const ROLLBACK_FORMAT: u32 = 2;
+/// The first whose agents can scan for updates.
+pub const UPDATES_FORMAT: u32 = 2;
 /// The first with more than the first release's kinds and fields.
 const MORE_KINDS_FORMAT: u32 = 2;
 /// Leaves room under etcd's limit on one object.
@@ -42,6 +46,11 @@ macro_rules! revision {
             )*
             #[serde(skip_serializing_if = "Vec::is_empty")]
             pub health_checks: Vec<HealthCheck>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub updates: Option<Frozen>,
+            /// Its scripts are never run again, and report their output however they end.
+            #[serde(skip_serializing_if = "crate::is_default")]
+            pub one_off: bool,
             /// ConfigMap values by `name/key`.
             #[serde(skip_serializing_if = "BTreeMap::is_empty")]
             pub config_maps: BTreeMap<String, Blob>,
@@ -57,6 +66,8 @@ macro_rules! revision {
                     vars: spec.vars.clone(),
                     $($list: spec.$list.clone(),)*
                     health_checks: spec.health_checks.clone(),
+                    updates: spec.updates.as_ref().map(Frozen::from),
+                    one_off: OneOff::is_marked(spec),
                     config_maps: BTreeMap::new(),
                     secrets: None,
                 };
@@ -64,7 +75,8 @@ macro_rules! revision {
                 for check in &mut revision.health_checks {
                     check.timeout.take_if(|timeout| *timeout == HealthCheck::DEFAULT_TIMEOUT);
                 }
-                if !revision.entries().all(|(_, entry)| entry.is_of_first_format()) {
+                let has_more = revision.updates.is_some() || revision.one_off;
+                if has_more || !revision.entries().all(|(_, entry)| entry.is_of_first_format()) {
                     revision.format = MORE_KINDS_FORMAT;
                 }
                 revision
@@ -73,7 +85,7 @@ macro_rules! revision {
             pub(crate) fn list(&self, kind: Kind) -> Vec<&dyn Entry> {
                 match kind {
                     $(Kind::$kind => self.$list.iter().map(|entry| entry as _).collect(),)*
-                    Kind::Tree | Kind::Setting => Vec::new(),
+                    Kind::Tree | Kind::Setting | Kind::Updates | Kind::Reboot => Vec::new(),
                 }
             }
         }

@@ -3,6 +3,8 @@
 
 KERNEL_ARGUMENTS="rootwait console=ttyS0 systemd.show_status=error mitigations=off cryptomgr.notests panic=-1"
 declare -A VM_PACKAGES=([vm]="" [vm-node]="apparmor grub-pc-bin" [selinux]="selinux-policy-default selinux-utils policycoreutils")
+# For a node to be upgraded to.
+NEXT_KERNEL=linux-image-6.12-cloud-amd64
 # Where a node's partition starts. GRUB's core lies before it.
 PARTITION_OFFSET=1048576
 
@@ -20,8 +22,9 @@ install_vm() {
 build_vm() {
   mkdir -p "$1"/{layer,work,merged}
   [[ -z ${VM_PACKAGES[${1##*/}]} ]] || download_debs "$1/more" "${VM_PACKAGES[${1##*/}]}"
+  [[ ${1##*/} != vm-node ]] || download_debs "$1/next" "$NEXT_KERNEL"
   unshare --mount --net --pid --fork --kill-child "$LAB" internal fill-vm-disk "$1"
-  rm -rf "$1"/{layer,work,merged,more}
+  rm -rf "$1"/{layer,work,merged,more,next}
 }
 
 fill_vm_disk() {
@@ -37,6 +40,7 @@ fill_vm_disk() {
   "${in_root[@]}" /tmp/vm-root
   if [[ $part != vm ]]; then
     cp -R more/debs merged/tmp/
+    [[ ! -d next ]] || cp next/debs/linux-image-*+*-cloud-amd64_*.deb merged/tmp/next-kernel.deb
     "${in_root[@]}" sh -ec "apt-get install --yes --no-install-recommends /tmp/debs/*.deb"
     "${in_root[@]}" "/tmp/$part-root" "$KERNEL_ARGUMENTS"
   fi

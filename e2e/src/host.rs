@@ -150,6 +150,13 @@ impl Host {
         self.try_exec(&[&["lab-package"], args].concat(), b"").expect_success();
     }
 
+    /// The same as a security update, in a repository of its own. With no arguments, it empties that.
+    #[track_caller]
+    pub fn security_update(&self, args: &[&str]) {
+        let script = ["bash", "-c", include_str!("security-update.sh"), "security-update"];
+        self.try_exec(&[&script, args].concat(), b"").expect_success();
+    }
+
     /// Runs `hostconfig-agent apply` on a manifest, and returns what it printed.
     #[track_caller]
     pub fn apply(&self, manifest: &str) -> String {

@@ -14,7 +14,7 @@ use hostconfig_crds::{
     host_state::{Assignment, ConfigReport, HostStateSpec, Repair, Retained},
     manifest::{self, Diagnostic},
     reason::Reason,
-    revision::Resolved,
+    revision::{Resolved, Revision},
     seal::Key,
 };
 use hostconfig_text::printable;
@@ -158,6 +158,12 @@ async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEn
             "warning: {name}: spec.rollout.onFailure: nothing is rolled back without a cluster"
         );
     }
+    for config in manifests.configs.iter().filter(|config| config.spec.updates.is_some()) {
+        eprintln!(
+            "warning: {}: spec.updates: nothing is patched without a cluster",
+            config.name_any()
+        );
+    }
     names.extend(manifests.configs.iter().map(ResourceExt::name_any));
     let resolved: Vec<Resolved> = manifests
         .configs
@@ -213,7 +219,7 @@ fn assign(
     let revision =
         resolved.seal(key).map_err(|error| Problem::new(Reason::HostError, error.to_string()))?;
     let sealed_key = revision.secrets.as_ref().map(|sealed| sealed.controller_key.clone());
-    engine.give_revision(name.clone(), revision);
+    engine.give_revision(name.clone(), Revision { updates: None, ..revision });
     Ok(Assignment {
         config: name.clone(),
         id: name.clone(),

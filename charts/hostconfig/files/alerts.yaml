@@ -12,12 +12,19 @@ groups:
       - alert: HostConfigNotReady
         expr: >-
           max by (config) (hostconfig_config_state{phase="Reconciling",
-          reason!~"Suspended|NodePaused|WaitingForWindow"}) == 1
+          reason!~"Suspended|NodePaused|WaitingForWindow|WaitingForPods|CanarySoaking"}) == 1
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "HostConfig {{ $labels.config }} has not been Ready for an hour"
           description: "Run: kubectl hostconfig status {{ $labels.config }}"
+      - alert: HostConfigUpdatesUnknown
+        expr: max by (config) (hostconfig_config_update_nodes{state="Unknown"}) > 0
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "Some nodes of HostConfig {{ $labels.config }} can't tell which updates they lack"
+          description: "Run: kubectl hostconfig updates {{ $labels.config }}"
       - alert: HostConfigNoLeader
         expr: absent(hostconfig_controller_leader == 1)
         for: 5m

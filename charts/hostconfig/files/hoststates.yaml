@@ -135,6 +135,9 @@ spec:
                       - ciphertext
                       - recipient
                       type: object
+                    soaking:
+                      description: The node is a canary and `rollout.canarySoak` is not over, so it keeps what it needs to roll back.
+                      type: boolean
                     suspend:
                       description: The config's `suspend`.
                       type: boolean
@@ -231,6 +234,38 @@ spec:
                     suspend:
                       description: The config's `suspend`.
                       type: boolean
+                  required:
+                  - config
+                  - id
+                  type: object
+                type: array
+              scans:
+                description: One for each config that selects the node and has `updates`, sorted by config.
+                items:
+                  description: An order to refresh the package index once, and from then on to report what is pending.
+                  properties:
+                    config:
+                      description: The HostConfig's name.
+                      type: string
+                    exclude:
+                      description: The config's `updates.exclude`.
+                      items:
+                        type: string
+                      type: array
+                    id:
+                      description: Changes with each round, and with the fields below. The agent echoes it.
+                      type: string
+                    include:
+                      description: The config's `updates.include`.
+                      items:
+                        type: string
+                      type: array
+                    scope:
+                      description: The config's `updates.scope`.
+                      enum:
+                      - Security
+                      - All
+                      type: string
                   required:
                   - config
                   - id
@@ -535,6 +570,34 @@ spec:
                 default: ''
                 description: Ready and assigned configs, such as `2/3`.
                 type: string
+              updates:
+                description: One for each scan that the node has answered. `kubectl hostconfig updates` reads them.
+                items:
+                  description: What a node lacks now, by the index of its last scan.
+                  properties:
+                    config:
+                      default: ''
+                      description: The HostConfig's name.
+                      type: string
+                    id:
+                      default: ''
+                      description: The id of the scan that this answers.
+                      type: string
+                    packages:
+                      description: 'A line for each package: its name, its version or `-`, the new version, and why it is passed over, if it is.'
+                      type: string
+                    platform:
+                      default: ''
+                      description: The OS release and architecture, such as `debian 12 amd64`.
+                      type: string
+                    problem:
+                      description: Why the list may be short, as where a repository can't be reached.
+                      type: string
+                    reboot:
+                      description: Why the host needs a reboot, if it does.
+                      type: string
+                  type: object
+                type: array
             type: object
         required:
         - spec

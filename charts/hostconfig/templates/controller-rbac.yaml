@@ -13,7 +13,7 @@ metadata:
   name: {{ $name }}
   labels: {{- $labels }}
 rules:
-  # It deletes only the expired copies that `kubectl hostconfig plan` leaves when it is killed.
+  # It deletes only the temporary configs of the plugin's `plan`, `run` and `reboot`.
   - {apiGroups: [hostconfig.dev], resources: [hostconfigs], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [hostconfig.dev], resources: [hostconfigs/status], verbs: [patch]}
   - {apiGroups: [hostconfig.dev], resources: [hoststates], verbs: [get, list, watch, create, patch, delete]}
@@ -25,6 +25,12 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [hostconfigs.hostconfig.dev]
     verbs: [get]
+  {{- range $at, $rule := (.Values.gates | default dict).rules }}
+  {{- if and (or (has "" .apiGroups) (has "*" .apiGroups)) (or (has "secrets" .resources) (has "*" .resources)) }}
+  {{- fail (printf "gates.rules[%d] would let the controller read every Secret; name the other resources that the gates need" $at) }}
+  {{- end }}
+  - {{ set (deepCopy $rule) "verbs" (list "list") | toJson }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -66,6 +66,9 @@ spec:
             {{- range .Values.drain.skipPods }}
             - {{ printf "--drain-skip-pods=%s" . | quote }}
             {{- end }}
+            {{- range .Values.drain.waitForPods }}
+            - {{ printf "--drain-wait-for-pods=%s" . | quote }}
+            {{- end }}
           env:
             - name: POD_NAME
               valueFrom:

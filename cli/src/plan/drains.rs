@@ -51,7 +51,9 @@ async fn blockers(cluster: &Cluster, operator: &Pods) -> Result<Vec<Blocker>, Er
     };
     let pods = || Api::<Pod>::all(cluster.client.clone());
     let mut skipped = BTreeSet::new();
-    for selector in flags.iter().filter_map(|it| it.strip_prefix("--drain-skip-pods=")) {
+    for selector in flags.iter().filter_map(|it| {
+        it.strip_prefix("--drain-skip-pods=").or(it.strip_prefix("--drain-wait-for-pods="))
+    }) {
         let matching = ListParams::default().labels(selector);
         skipped.extend(cluster.list("pods", pods(), matching, |pod| eviction::name(&pod)).await?);
     }

@@ -19,6 +19,7 @@ use self::{copy::Copy, outcome::Outcome};
 use crate::{
     cluster::{Cluster, Error},
     connect::{self, Flags},
+    interruption::interruption,
     lint,
     page::{Format, Page, Tone, some_of},
     snapshot::Snapshot,
@@ -100,21 +101,5 @@ async fn audit(cluster: &Cluster, copies: &[Copy], patience: Duration) -> Result
             // A large fleet is asked less often.
             _ => sleep(POLL.max(started.elapsed() * 2).min(deadline - started)).await,
         }
-    }
-}
-
-/// Never ends where signals can't be heard. The copies expire in any case.
-async fn interruption() {
-    #[cfg(unix)]
-    let terminated = async {
-        use tokio::signal::unix::{SignalKind, signal};
-        signal(SignalKind::terminate()).ok()?.recv().await
-    };
-    #[cfg(not(unix))]
-    let terminated = async { None };
-    tokio::select! {
-        Ok(()) = tokio::signal::ctrl_c() => {}
-        Some(()) = terminated => {}
-        else => std::future::pending().await,
     }
 }

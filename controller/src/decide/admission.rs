@@ -9,7 +9,9 @@ use super::{
     place::{Change, Place, Step, Wait},
     removal,
     rollout::{Rollout, admit},
-    slots, survey,
+    slots,
+    soak::Soak,
+    survey,
     target::Revision,
 };
 
@@ -35,6 +37,7 @@ pub fn advance<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host
     let failures = rollout.count(|place| place.is_current() && place.has_failed());
     rollout.halted = failures > target.spec.rollout.max_failures as usize;
 
+    rollout.soak = Soak::of(pass, target, &rollout.places, hosts);
     welcome_new_nodes(pass, rollout, hosts);
     // Finished removals leave no trace, but a deletion knows how many nodes it began with.
     let removed = selected.saturating_sub(rollout.places.len());

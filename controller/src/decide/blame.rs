@@ -44,7 +44,11 @@ pub fn lost_from(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
     match finished {
         Some(finished) => {
             let was_up = in_slot || (entry.assigned_at < down && finished <= down);
-            (was_up && down <= after(finished, SOON.max(target.min_ready()))).then_some(down)
+            let is_soaking = target.soak().is_some()
+                && target.is_canary(host)
+                && entry.assignment.is_some_and(|it| target.is_met_by(it, node));
+            let is_soon = is_soaking || down <= after(finished, SOON.max(target.min_ready()));
+            (was_up && is_soon).then_some(down)
         }
         None if !in_slot || report.needs_drain || report.phase == Phase::Conflict => None,
         None if report.says(Reason::NodeUnhealthy) => Some(down),

@@ -1,6 +1,9 @@
 //! Drains: one queue for all configs, and each drain's way from its start to its release.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use hostconfig_crds::{
     conditions::api_time,
@@ -10,14 +13,16 @@ use hostconfig_crds::{
 
 use super::{
     clock::after,
+    drain_pace::DrainPace,
     host::{DrainWait, Host, Presence},
     pass::Pass,
     place::{Step, Wait},
     progress::Progress,
     removal,
     rollout::Rollout,
+    zone::Zone,
 };
-use crate::fleet::{DRAIN_ANNOTATION, Eviction};
+use crate::fleet::{Eviction, Node};
 
 #[derive(Clone, Debug)]
 pub struct DrainLimits {
@@ -31,6 +36,9 @@ pub struct DrainLimits {
 struct Need {
     id: String,
     in_window: bool,
+    /// The position of its rollout, unless its config is gone.
+    rollout: Option<usize>,
+    holds_slot: bool,
 }
 
 /// Returns the nodes to evict pods from.
@@ -42,13 +50,14 @@ pub fn advance<'a>(
 ) -> Vec<String> {
     let mut needs = needs(pass, rollouts, hosts);
     // Counted before anything is released, since a release is not certain until it is written.
-    let is_out = |host: &&Host<'_>| {
-        let drained =
-            host.spec().drain.is_some() || host.earlier_orders().any(|it| it.drain.is_some());
-        drained || is_marked(pass, host)
-    };
-    let mut out: Vec<&str> =
-        hosts.iter().filter(is_out).filter(|it| !it.node.is_starting()).map(|it| it.name).collect();
+    let is_out = |host: &&Host<'_>| host.is_out(pass.fleet);
+    let serving = hosts.iter().filter(is_out).filter(|it| !it.node.is_starting());
+    let (mut out, mut out_nodes): (Vec<&str>, Vec<&Node>) =
+        serving.map(|it| (it.name, it.node)).unzip();
+    let asking = BTreeSet::from_iter(needs.values().flatten().filter_map(|need| need.rollout));
+    let mut paces = BTreeMap::from_iter(
+        asking.into_iter().map(|at| (at, DrainPace::new(&rollouts[at], hosts))),
+    );
     let control_plane = || hosts.iter().filter(|host| host.node.is_control_plane());
     let (mut control_plane_out, control_plane_down) = if needs.is_empty() {
         (None, None)
@@ -76,15 +85,19 @@ pub fn advance<'a>(
     }
 
     // Nodes that have had their try go last.
-    queue.sort_by_key(|(at, _)| hosts[*at].spec().failed_drain.as_ref().map(|it| it.retry_at.0));
-    for (index, needs) in queue {
+    queue.sort_by_cached_key(|(at, needs): &(usize, Vec<Need>)| {
+        let zone = needs
+            .iter()
+            .find_map(|it| Zone::of(&rollouts[it.rollout?].target.spec.rollout, hosts[*at].node));
+        (hosts[*at].spec().failed_drain.as_ref().map(|it| it.retry_at.0), zone)
+    });
+    for (index, mut needs) in queue {
         let host = &mut hosts[index];
         let node = host.node;
-        let assignments: Vec<String> =
-            needs.into_iter().filter(|need| need.in_window).map(|need| need.id).collect();
+        needs.retain(|need| need.in_window);
         let failed = host.spec().failed_drain.as_ref();
         let rested = failed.is_none_or(|it| pass.clock.has_passed(it.retry_at.0, Duration::ZERO));
-        if assignments.is_empty() || !rested || is_marked(pass, host) {
+        if needs.is_empty() || !rested || host.is_marked(pass.fleet) {
             continue;
         }
         let peer = control_plane_out.or(control_plane_down.filter(|_| !node.is_starting()));
@@ -92,7 +105,11 @@ pub fn advance<'a>(
             host.drain_wait = Some(DrainWait::ControlPlane(peer));
         } else if out.len() >= limits.concurrent && !node.is_starting() {
             host.drain_wait = out.first().copied().map(DrainWait::Limit);
+        } else if let Some(wait) = paced(pass, &mut paces, &needs, node, &out_nodes) {
+            host.drain_wait = Some(wait);
         } else {
+            let assignments = needs.into_iter().map(|need| need.id).collect();
+            out_nodes.extend((!node.is_starting()).then_some(node));
             out.extend((!node.is_starting()).then_some(host.name));
             control_plane_out = control_plane_out.or(node.is_control_plane().then_some(host.name));
             let (spec, started_at) = (host.edit(), pass.clock.stamp());
@@ -103,11 +120,19 @@ pub fn advance<'a>(
     evict
 }
 
-/// Marks that may have been written count.
-fn is_marked(pass: &Pass<'_>, host: &Host<'_>) -> bool {
-    let unsure = pass.fleet.unsure_nodes.get(host.name);
-    host.node.is_marked_for_drain()
-        || unsure.is_some_and(|it| it.annotations.contains_key(DRAIN_ANNOTATION))
+/// What the drain must wait for, unless one of the configs that need it may have it now.
+fn paced<'a>(
+    pass: &Pass<'a>,
+    paces: &mut BTreeMap<usize, DrainPace<'a>>,
+    needs: &[Need],
+    node: &'a Node,
+    out: &[&'a Node],
+) -> Option<DrainWait<'a>> {
+    let mut wait = None;
+    for need in needs.iter().filter(|_| !node.is_starting()) {
+        wait = Some(paces.get_mut(&need.rollout?)?.admit(pass, node, need.holds_slot, out).err()?);
+    }
+    wait
 }
 
 /// By host.
@@ -124,7 +149,7 @@ fn needs(
         (alive && !host.is_paused(config)).then(|| report.id.clone())
     };
     let mut needs = BTreeMap::<usize, Vec<Need>>::new();
-    for rollout in rollouts.iter().filter(|rollout| !rollout.target.spec.suspend) {
+    for (at, rollout) in rollouts.iter().enumerate().filter(|(_, it)| !it.target.spec.suspend) {
         let target = rollout.target;
         let mut open = None;
         for place in rollout.places.iter().filter(|it| it.progress != Some(Progress::Done)) {
@@ -134,7 +159,7 @@ fn needs(
             let doubtful = match place.step {
                 Step::Stay => rollout.halted && !place.has_failed(),
                 Step::Wait(wait) => {
-                    matches!(wait, Wait::Preparing | Wait::Budget | Wait::Canary | Wait::Halted)
+                    wait.is_for_turn() || matches!(wait, Wait::Preparing | Wait::Halted)
                 }
                 Step::Take(_) => true,
             };
@@ -145,7 +170,12 @@ fn needs(
             }
             let allowed = || target.is_in_window(&pass.clock);
             let in_window = host.node.is_starting() || *open.get_or_insert_with(allowed);
-            needs.entry(place.host).or_default().push(Need { id, in_window });
+            needs.entry(place.host).or_default().push(Need {
+                id,
+                in_window,
+                rollout: Some(at),
+                holds_slot: place.holds_slot,
+            });
         }
     }
     for (index, host) in hosts.iter().enumerate() {
@@ -153,7 +183,12 @@ fn needs(
             !pass.targets.contains_key(config) && removal::outlives_config(host, config)
         });
         for id in orphans.filter_map(|config| asks(host, config)) {
-            needs.entry(index).or_default().push(Need { id, in_window: true });
+            needs.entry(index).or_default().push(Need {
+                id,
+                in_window: true,
+                rollout: None,
+                holds_slot: false,
+            });
         }
     }
     needs
@@ -171,11 +206,15 @@ fn empty(
     drain.assignments = ids.map(|need| need.id).collect();
     let cordoned = host.node.cordoned && host.node.is_marked_for_drain();
     let eviction = pass.fleet.evictions.get(host.name).filter(|_| cordoned);
+    // To wait for a pod is no failure, so the time for the others counts from its end.
+    let waited = pass.fleet.waited_until.get(host.name).copied();
+    let began = drain.started_at.0.max(waited.unwrap_or(pass.fleet.waits_known_from));
+    let is_waiting = matches!(eviction, Some(Eviction::Awaiting(_)));
     if drain.assignments.is_empty() {
         set(host, None);
     } else if eviction == Some(&Eviction::Done) {
         set(host, Some(Drain { granted: true, granted_at: Some(pass.clock.stamp()), ..drain }));
-    } else if pass.clock.has_passed(drain.started_at.0, limits.timeout) {
+    } else if !is_waiting && pass.clock.has_passed(began, limits.timeout) {
         let message = match eviction {
             Some(Eviction::Blocked(why) | Eviction::Terminating(why)) => why.clone(),
             _ => "its pods could not be evicted in time".to_owned(),

@@ -48,7 +48,11 @@ pub fn of(
     let source = resolution.source_author.as_ref().filter(|it| it.time > config.author.time);
     let author = source.unwrap_or(&config.author);
     append(&mut history, latest, now);
-    if let Some(entry) = history.last_mut() {
+    let is_frozen =
+        config.status.updates.as_ref().is_some_and(|it| it.frozen_in.as_ref() == Some(latest));
+    if let Some(entry) = history.last_mut().filter(|_| is_frozen) {
+        entry.change_cause = Some("a round of updates".to_owned());
+    } else if let Some(entry) = history.last_mut() {
         entry.manager = entry.manager.take().or_else(|| author.manager.clone());
         // People annotate after they apply.
         entry.change_cause = author.change_cause.clone().or(entry.change_cause.take());

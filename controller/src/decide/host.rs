@@ -2,10 +2,14 @@
 
 use std::borrow::Cow;
 
-use hostconfig_crds::host_state::{Admission, Assignment, HostStateSpec, pauses};
+use hostconfig_crds::{
+    host_state::{Admission, Assignment, HostStateSpec, pauses},
+    revision::UPDATES_FORMAT,
+};
 use jiff::Timestamp;
 
-use crate::fleet::{AgentInfo, Fleet, Node, Report, State};
+use super::zone::Zone;
+use crate::fleet::{AgentInfo, DRAIN_ANNOTATION, Fleet, Node, Pending, Report, State};
 
 pub struct Host<'a> {
     pub name: &'a str,
@@ -31,11 +35,17 @@ pub enum Presence {
     Gone,
 }
 
-/// The node that keeps another's drain from starting.
+/// What keeps a node's drain from starting.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DrainWait<'a> {
+    /// With another node that is out.
     Limit(&'a str),
     ControlPlane(&'a str),
+    /// With the nodes that are to finish first.
+    Zone(Zone<'a>),
+    Budget,
+    /// With why, once they have been read.
+    Gate(Option<&'a str>),
 }
 
 /// An assignment or a removal.
@@ -154,6 +164,30 @@ impl<'a> Host<'a> {
             !report.is_some_and(Report::is_done)
                 && self.entry(config).is_none_or(|entry| entry.id != earlier.id)
         })
+    }
+
+    /// Marks that may have been written count.
+    pub fn is_marked(&self, fleet: &Fleet) -> bool {
+        let unsure = fleet.unsure_nodes.get(self.name);
+        self.node.is_marked_for_drain()
+            || unsure.is_some_and(|it| it.annotations.contains_key(DRAIN_ANNOTATION))
+    }
+
+    /// It is drained or being so, or may be: a release is not certain until it is written.
+    pub fn is_out(&self, fleet: &Fleet) -> bool {
+        self.spec.drain.is_some()
+            || self.earlier_orders().any(|it| it.drain.is_some())
+            || self.is_marked(fleet)
+    }
+
+    /// An older agent would refuse the whole node's orders for a scan.
+    pub fn can_scan(&self) -> bool {
+        self.agent().is_some_and(|agent| agent.format >= UPDATES_FORMAT)
+    }
+
+    /// The agent's last word on a config's updates, which may answer an earlier scan.
+    pub fn pending(&self, config: &str) -> Option<&'a Pending> {
+        self.state?.pending.iter().find(|pending| pending.config == config)
     }
 
     pub fn is_granted(&self, id: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hostconfig_crds::{host_config::Mode, host_state::Phase, reason::Reason};
+use hostconfig_crds::{host_config::Mode, host_state::Phase, reason::Reason, reference::Kind};
 
 use super::{host::Host, pass::Pass, target::Target};
 use crate::fleet::{DRAIN_ANNOTATION, LABELS_ANNOTATION, NodePatch, Report};
@@ -104,6 +104,12 @@ fn is_bad_news(pass: &Pass<'_>, target: &Target<'_>, report: &Report) -> bool {
         Phase::Applying => overdue(),
         // The last revision holds while the next one waits, as for a maintenance window.
         Phase::Waiting if report.enforcing.is_some() && !at_fault => false,
+        Phase::Waiting
+            if report.says(Reason::WaitingForDrain)
+                && (report.is_about(Kind::Updates) || report.is_about(Kind::Reboot)) =>
+        {
+            false
+        }
         Phase::Waiting => !PASSING.into_iter().any(|reason| report.says(reason)) || overdue(),
         Phase::Retrying | Phase::Failed | Phase::Conflict => true,
     }

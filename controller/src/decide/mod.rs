@@ -5,6 +5,10 @@ mod blame;
 mod clock;
 mod dependencies;
 mod disruption;
+mod drain_pace;
+mod expiry;
+mod freeze;
+mod gates;
 mod history;
 mod host;
 mod marks;
@@ -16,15 +20,21 @@ mod presence;
 mod progress;
 mod removal;
 mod rollout;
+mod rounds;
 mod slots;
+mod soak;
 mod status;
 mod survey;
 mod target;
 mod windows;
+mod zone;
+mod zones;
 
 use std::collections::HashSet;
 
-use hostconfig_crds::{config_status::HostConfigStatus, host_state::HostStateSpec};
+use hostconfig_crds::{
+    config_status::HostConfigStatus, host_state::HostStateSpec, updates::PackageSets,
+};
 use jiff::Timestamp;
 
 pub use self::disruption::DrainLimits;
@@ -41,7 +51,9 @@ pub struct Plan {
     /// The cordoned nodes whose pods are to be evicted.
     pub evict: Vec<String>,
     pub configs: Vec<ConfigWrite>,
-    /// The plan copies that have outlived their time, and are to be deleted.
+    /// The configs whose gates are to be read.
+    pub gates: Vec<String>,
+    /// The temporary configs that have outlived their time, and are to be deleted.
     pub expired: Vec<String>,
     /// When the time alone may next change a decision.
     pub wake: Option<Timestamp>,
@@ -70,10 +82,17 @@ pub struct ConfigWrite {
     pub status: Option<HostConfigStatus>,
     /// Its undo holds no more, and must not come to hold again if the spec returns to what it was.
     pub ends_undo: bool,
+    /// To be stored in a revision first, which `status` is then to name.
+    pub freeze: Option<PackageSets>,
 }
 
 pub fn decide(fleet: &Fleet, limits: &DrainLimits, now: Timestamp) -> Plan {
-    let pass = Pass { fleet, targets: target::all(fleet), clock: Clock::new(now) };
+    let pass = Pass {
+        fleet,
+        targets: target::all(fleet),
+        clock: Clock::new(now),
+        wanted_gates: Default::default(),
+    };
     let mut rollouts: Vec<Rollout<'_>> = pass.targets.values().map(Rollout::new).collect();
     let mut hosts = Vec::with_capacity(fleet.nodes.items().len());
     for (index, (name, node)) in fleet.nodes.items().iter().enumerate() {
@@ -90,21 +109,27 @@ pub fn decide(fleet: &Fleet, limits: &DrainLimits, now: Timestamp) -> Plan {
     let evict = disruption::advance(&pass, limits, &rollouts, &mut hosts);
 
     let configs = rollouts.iter().filter_map(|rollout| {
-        let status = status::of(&pass, rollout, &hosts);
+        let round = rounds::advance(&pass, rollout, &hosts);
+        let status = status::of(&pass, rollout, &round, &hosts);
         let write = ConfigWrite {
             name: rollout.target.name.to_owned(),
             finalizer: removal::finalizer(&pass, rollout.target, &rollout.places, &hosts),
             status: (status != rollout.target.config.status).then_some(status),
             ends_undo: rollout.target.config.undo.is_some() && rollout.target.undone_to.is_none(),
+            freeze: round.freeze,
         };
         (write.finalizer.is_some() || write.status.is_some() || write.ends_undo).then_some(write)
     });
+    let configs = Vec::from_iter(configs);
+    // A revision that is stored for new sets is in use only from the next pass on.
+    let is_freezing = configs.iter().any(|write| write.freeze.is_some());
     let unstored = pass.targets.values().filter(|target| target.needs_storing());
     Plan {
-        configs: configs.collect(),
+        configs,
         store: unstored.map(|target| target.name.to_owned()).collect(),
-        prune: unused_revisions(&pass),
-        expired: expired_copies(&pass),
+        prune: if is_freezing { Vec::new() } else { unused_revisions(&pass) },
+        gates: pass.wanted_gates.take().into_iter().collect(),
+        expired: expiry::expired(&pass, &rollouts, &hosts),
         evict,
         hosts: hosts.into_iter().filter_map(|host| host_write(&pass, host)).collect(),
         wake: pass.clock.wake(),
@@ -129,21 +154,14 @@ fn host_write(pass: &Pass<'_>, host: Host<'_>) -> Option<HostWrite> {
     (state.is_some() || node.is_some()).then(|| HostWrite { name: name.to_owned(), state, node })
 }
 
-fn expired_copies(pass: &Pass<'_>) -> Vec<String> {
-    let expired = pass.fleet.configs.items().iter().filter(|(_, config)| {
-        let copy = config.plan_copy.as_ref().filter(|_| !config.deleting);
-        copy.is_some_and(|copy| pass.clock.has_passed(config.meta.created, copy.lifetime.0))
-    });
-    expired.map(|(name, _)| name.clone()).collect()
-}
-
 fn unused_revisions(pass: &Pass<'_>) -> Vec<String> {
     let fleet = pass.fleet;
     let mut unused: HashSet<&str> = fleet.revisions.items().keys().map(String::as_str).collect();
     let statuses = fleet.configs.items().values().map(|config| &config.status);
     let in_status = statuses.flat_map(|it| {
         let kept = it.history.iter().map(|past| &past.revision);
-        it.current_revision.iter().chain(&it.update_revision).chain(kept)
+        let frozen = it.updates.iter().flat_map(|updates| &updates.frozen_in);
+        it.current_revision.iter().chain(&it.update_revision).chain(kept).chain(frozen)
     });
     let states = || fleet.states.items().values().chain(fleet.lost.values());
     let specs = states().map(|state| &state.spec).chain(fleet.unsure.values());

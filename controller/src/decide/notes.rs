@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use hostconfig_crds::{
+    conditions::api_time,
     config_status::{FleetReason as Reason, NodeNote},
     host_state::Phase,
     reason::Reason as AgentReason,
@@ -16,6 +17,8 @@ use super::{
     place::{Place, Step, Wait},
     progress::Progress,
     rollout::Rollout,
+    soak::Soak,
+    zone::Zone,
 };
 use crate::fleet::{Cause, Eviction};
 
@@ -60,6 +63,9 @@ pub fn reason(
             Wait::NoAgent => Reason::WaitingForAgent,
             Wait::AgentTooOld => Reason::AgentTooOld,
             Wait::Canary => Reason::WaitingForCanary,
+            Wait::Soak => Reason::CanarySoaking,
+            Wait::Zone(_) => Reason::WaitingForZone,
+            Wait::Gate(_) => Reason::WaitingForGate,
             Wait::Budget | Wait::Halted | Wait::Stalled => Reason::WaitingForBudget,
             Wait::Preparing | Wait::AgentAway if place.selected => Reason::Progressing,
             Wait::Preparing | Wait::AgentAway => Reason::Removing,
@@ -81,9 +87,21 @@ fn drain_reason(
     if draining.any(|listed| Some(listed.as_str()) == id) {
         match pass.fleet.evictions.get(host.name) {
             Some(Eviction::Blocked(_)) => Reason::DrainBlocked,
+            Some(Eviction::Awaiting(_)) => Reason::WaitingForPods,
             _ => Reason::Draining,
         }
-    } else if rollout.halted || matches!(place.step, Step::Wait(Wait::Budget | Wait::Canary)) {
+    } else if matches!(place.step, Step::Wait(Wait::Gate(_)))
+        || matches!(host.drain_wait, Some(DrainWait::Gate(Some(_))))
+    {
+        Reason::WaitingForGate
+    } else if matches!(place.step, Step::Wait(Wait::Zone(_)))
+        || matches!(host.drain_wait, Some(DrainWait::Zone(_)))
+    {
+        Reason::WaitingForZone
+    } else if rollout.halted
+        || matches!(place.step, Step::Wait(wait) if wait.is_for_turn())
+        || host.drain_wait == Some(DrainWait::Budget)
+    {
         Reason::WaitingForBudget
     } else if host.spec().failed_drain.is_some() {
         Reason::DrainTimedOut
@@ -214,10 +232,23 @@ fn message(
             "is paused; remove the Node's hostconfig.dev/paused annotation to resume"
         }
         (Reason::NodePaused, _) => "is paused; remove /etc/hostconfig/paused on the host to resume",
-        (Reason::Draining | Reason::DrainBlocked, _) => match pass.fleet.evictions.get(name) {
-            Some(Eviction::Blocked(why) | Eviction::Terminating(why)) => why,
-            _ => "is being drained",
-        },
+        (Reason::WaitingForGate, Step::Wait(Wait::Gate(why))) => why,
+        (Reason::WaitingForGate, _) if let Some(DrainWait::Gate(Some(why))) = host.drain_wait => {
+            why
+        }
+        (Reason::WaitingForZone, Step::Wait(Wait::Zone(zone))) => return behind(zone),
+        (Reason::WaitingForZone, _) if let Some(DrainWait::Zone(zone)) = host.drain_wait => {
+            return behind(zone);
+        }
+        (Reason::CanarySoaking, _) => return format!("waits while {}", soaking(rollout.soak)),
+        (Reason::Draining | Reason::DrainBlocked | Reason::WaitingForPods, _) => {
+            match pass.fleet.evictions.get(name) {
+                Some(
+                    Eviction::Blocked(why) | Eviction::Terminating(why) | Eviction::Awaiting(why),
+                ) => why,
+                _ => "is being drained",
+            }
+        }
         (Reason::DrainTimedOut, _) if let Some(failed) = &host.spec().failed_drain => {
             let (when, why) = (failed.retry_at.0, &failed.message);
             return format!("its drain timed out, and is tried again from {when}: {why}");
@@ -229,7 +260,7 @@ fn message(
             Some(DrainWait::ControlPlane(other)) => {
                 return format!("waits to be drained until control-plane node {other} is back");
             }
-            None => "waits to be drained",
+            _ => "waits to be drained",
         },
         (Reason::WaitingForWindow, _) => "needs a drain, and waits for spec.maintenanceWindows",
         (Reason::WaitingForUncordon, _) => "is done, and stays cordoned until all in its drain is",
@@ -260,4 +291,17 @@ fn message(
         _ => "waits for its agent to answer; if this lasts, check the agent's pod on the node",
     };
     words.to_owned()
+}
+
+fn behind(zone: Zone<'_>) -> String {
+    format!("waits until {zone} are finished (rollout.topologyKey)")
+}
+
+pub fn soaking(soak: Soak) -> String {
+    match soak {
+        Soak::Until(end) => {
+            format!("the canaries soak, until {} (rollout.canarySoak)", api_time(end).0)
+        }
+        _ => "the soak stands still, until every canary and its agent are up".to_owned(),
+    }
 }

@@ -6,13 +6,16 @@ use std::{
 };
 
 use hostconfig_crds::{
-    host_config::Mode,
+    host_config::{HostConfigSpec, Mode},
     host_state::{Admission, Assignment, Preview, Removal, SealedKey},
     revision::ROLLBACK_FORMAT,
+    values,
 };
 
 use super::{clock::after, host::Host, pass::Pass, place::Change, removal, target::Target};
 
+/// How often a canary is looked at during its soak: ten times, within these bounds.
+const SOAK_CHECKS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
 /// An older Node with no HostState has lost it, and may be anywhere in a rollout.
 const NEW_NODE_AGE: Duration = Duration::from_secs(300);
 
@@ -44,6 +47,11 @@ pub fn prepare(pass: &Pass<'_>, host: &mut Host<'_>) {
         .cloned()
         .collect();
     orphans.iter().for_each(|config| drop_entry(host, config));
+    let is_wanted = |config: &str| pass.fleet.configs.get(config).is_some();
+    let can_scan = host.agent().is_none() || host.can_scan();
+    if !host.spec().scans.iter().all(|scan| can_scan && is_wanted(&scan.config)) {
+        host.edit().scans.retain(|scan| can_scan && is_wanted(&scan.config));
+    }
 
     // A dead node's reports go with its HostState, and it must not come to look unfinished.
     if restored && !node.ready {
@@ -65,20 +73,35 @@ pub fn refresh(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_>) {
     if let Some(at) = host.spec().assignments.iter().position(|it| it.config == target.name) {
         let old = &host.spec().assignments[at];
         retried = old.retry != *retry;
-        let (interval, policy, confirm_within) = match target.problem {
-            Some(_) => (old.interval, old.removal_policy, old.confirm_within),
-            None => (spec.interval, spec.removal_policy, target.rolls_back_after()),
+        let soak =
+            target.soak().filter(|_| target.is_canary(host) && target.is_met_by(old, host.node));
+        let (interval, policy, confirm_within, soaking) = match target.problem {
+            Some(_) => (old.interval, old.removal_policy, old.confirm_within, old.soaking),
+            None => (
+                interval(spec, soak),
+                spec.removal_policy,
+                target.rolls_back_after(),
+                soak.is_some(),
+            ),
         };
         // An older agent would refuse the whole node's orders for it.
         let can_roll_back = host.agent().is_none_or(|agent| agent.format >= ROLLBACK_FORMAT);
         let seal = due_seal(pass, target, host, old);
-        let settings = (spec.suspend, interval, policy, confirm_within.filter(|_| can_roll_back));
+        let settings = (
+            spec.suspend,
+            interval,
+            policy,
+            confirm_within.filter(|_| can_roll_back),
+            soaking && can_roll_back,
+        );
         if retried
             || seal.is_some()
-            || settings != (old.suspend, old.interval, old.removal_policy, old.confirm_within)
+            || settings
+                != (old.suspend, old.interval, old.removal_policy, old.confirm_within, old.soaking)
         {
             let new = &mut host.edit().assignments[at];
-            (new.suspend, new.interval, new.removal_policy, new.confirm_within) = settings;
+            (new.suspend, new.interval, new.removal_policy, new.confirm_within, new.soaking) =
+                settings;
             new.retry.clone_from(retry);
             if let Some((key, revision)) = seal {
                 (new.sealed_key, new.sealed_for) = (Some(key), Some(revision));
@@ -97,6 +120,27 @@ pub fn refresh(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_>) {
     if retried && host.spec().failed_drain.is_some() {
         host.edit().failed_drain = None;
     }
+}
+
+fn interval(spec: &HostConfigSpec, soak: Option<Duration>) -> Option<values::Duration> {
+    let Some(soak) = soak else { return spec.interval };
+    let usual = spec.interval.unwrap_or(HostConfigSpec::DEFAULT_INTERVAL).0;
+    let often = (soak / 10).clamp(SOAK_CHECKS.0, SOAK_CHECKS.1).min(usual);
+    Some(values::Duration::from_secs(often.as_secs()))
+}
+
+/// Asks the node about its updates, or stops asking. That takes no slot either.
+pub fn refresh_scan(target: &Target<'_>, host: &mut Host<'_>, selected: bool) {
+    let wanted = target.scan.as_ref().filter(|_| selected);
+    let given = host.spec().scans.iter().find(|scan| scan.config == target.name);
+    let is_held = target.problem.is_some() || target.spec.suspend || !host.can_scan();
+    if given.map(|it| &it.id) == wanted.map(|it| &it.id) || (is_held && selected) {
+        return;
+    }
+    let scans = &mut host.edit().scans;
+    scans.retain(|scan| scan.config != target.name);
+    scans.extend(wanted.cloned());
+    scans.sort_by(|one, other| one.config.cmp(&other.config));
 }
 
 /// The key that the assignment lacks, and the revision's UID. The writer fills in the ciphertext.

@@ -1,5 +1,7 @@
 //! What every step of one pass reads.
 
+use std::{cell::RefCell, collections::BTreeSet};
+
 use super::{clock::Clock, target::Targets};
 use crate::fleet::Fleet;
 
@@ -7,4 +9,6 @@ pub struct Pass<'a> {
     pub fleet: &'a Fleet,
     pub targets: Targets<'a>,
     pub clock: Clock,
+    /// By config.
+    pub wanted_gates: RefCell<BTreeSet<String>>,
 }

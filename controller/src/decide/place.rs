@@ -1,6 +1,6 @@
 //! A node's place in one config's rollout, and its next step.
 
-use super::{dependencies::Unmet, progress::Progress, target::Revision};
+use super::{dependencies::Unmet, progress::Progress, target::Revision, zone::Zone};
 
 #[derive(Default)]
 pub struct Place<'a> {
@@ -47,11 +47,32 @@ pub enum Wait<'a> {
     AgentAway,
     AgentTooOld,
     Canary,
+    Soak,
+    /// For these nodes to finish.
+    Zone(Zone<'a>),
+    /// With which is closed, and why.
+    Gate(&'a str),
     Budget,
     Halted,
 }
 
+impl Wait<'_> {
+    /// Nothing is wrong with the node: it only has to wait its turn.
+    pub fn is_for_turn(self) -> bool {
+        matches!(self, Self::Canary | Self::Soak | Self::Zone(_) | Self::Gate(_) | Self::Budget)
+    }
+}
+
 impl Place<'_> {
+    /// It has a slot, but does nothing with it until something else moves.
+    pub fn is_stuck(&self) -> bool {
+        self.holds_slot && matches!(self.progress, Some(Progress::NeedsDrain | Progress::Conflict))
+    }
+
+    /// The config is changing it, or has broken it.
+    pub fn is_disturbed(&self) -> bool {
+        self.holds_slot && !self.is_stuck()
+    }
     pub fn is_current(&self) -> bool {
         matches!(self.step, Step::Stay)
     }

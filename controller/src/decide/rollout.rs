@@ -8,6 +8,7 @@ use super::{
     pass::Pass,
     place::{Change, Place, Step, Wait},
     progress::Progress,
+    soak::Soak,
     target::Target,
 };
 
@@ -17,15 +18,22 @@ pub struct Rollout<'a> {
     pub places: Vec<Place<'a>>,
     pub budget: usize,
     pub halted: bool,
+    pub soak: Soak,
 }
 
 impl<'a> Rollout<'a> {
     pub fn new(target: &'a Target<'a>) -> Self {
-        Self { target, places: Vec::new(), budget: 1, halted: false }
+        Self { target, places: Vec::new(), budget: 1, halted: false, soak: Soak::default() }
     }
 
     pub fn count(&self, wanted: impl Fn(&Place<'a>) -> bool) -> usize {
         self.places.iter().filter(|place| wanted(place)).count()
+    }
+
+    pub fn is_through(&self) -> bool {
+        let is_through =
+            |place: &Place<'_>| !place.selected || place.is_done() || place.is_passed_over();
+        !self.soak.holds_back() && self.places.iter().all(is_through)
     }
 }
 

@@ -6,12 +6,14 @@ use hostconfig_crds::host_state::Admission;
 
 use super::{
     blame,
+    gates::{self, Gates},
     host::Host,
     pass::Pass,
     place::{Place, Step, Wait},
-    progress::Progress,
     rollout::{Rollout, admit},
     target::Target,
+    zone::Zone,
+    zones::Zones,
 };
 
 /// `finished` is how many nodes are through with the change.
@@ -31,6 +33,13 @@ pub fn hand_out<'a>(
     };
     let canaries_left = canaries(|it| !it.is_done() && !it.is_passed_over());
     let mut canary_at_work = canaries(is_started);
+    let mut zones = Zones::survey(pass, target, &rollout.places, hosts);
+    let canary_is_fenced = rollout.places.iter().any(|place| {
+        let host = &hosts[place.host];
+        is_canary(target, place, host)
+            && !place.is_current()
+            && zones.ahead_of(target, place, host).is_some()
+    });
     let mut held = rollout.count(|place| place.holds_slot);
     let mut started = rollout.count(is_started);
     let failed = rollout.count(|it| is_started(it) && it.has_failed());
@@ -61,9 +70,13 @@ pub fn hand_out<'a>(
         let host = &mut hosts[place.host];
         let Step::Take(change) = place.step else { continue };
         let canary = is_canary(target, place, host);
-        let behind_canary = canaries_left && place.selected && !canary;
-        // A node that can't finish its old entry must not sit on the slot that a canary needs.
-        let starves_canary = !canary_at_work && held >= budget;
+        let behind_canary =
+            (canaries_left || rollout.soak.holds_back()) && place.selected && !canary;
+        let for_canary = if canaries_left { Wait::Canary } else { Wait::Soak };
+        // A node that can't finish its old entry must not sit on the slot, or the zone, that a canary needs.
+        let starves_canary = canaries_left
+            && !canary_at_work
+            && (held >= budget || (canary_is_fenced && place.has_failed()));
         let wait = if place.has_failed() {
             // It is out already and needs no free slot, or the fix could never ship. But the fix
             // may be worse than the failure, so only so many try it at once.
@@ -74,14 +87,13 @@ pub fn hand_out<'a>(
             } else if !casualty && refuted > target.spec.rollout.max_failures as usize {
                 Some(Wait::Halted)
             } else if behind_canary && (canary_at_work || !(casualty || starves_canary)) {
-                Some(Wait::Canary)
+                Some(for_canary)
             } else {
                 let trying = trying + if place.selected { retrying } else { 0 };
                 (trying >= if casualty { budget } else { pace(refuted) }).then_some(Wait::Budget)
             }
         } else {
-            let stuck = place.holds_slot
-                && matches!(place.progress, Some(Progress::NeedsDrain | Progress::Conflict));
+            let stuck = place.is_stuck();
             // Any other may be healthy after all, and its slot one too many.
             let has_room = stuck || held + usize::from(!place.holds_slot) <= budget;
             if rollout.halted {
@@ -89,9 +101,20 @@ pub fn hand_out<'a>(
             } else if place.urgent {
                 None
             } else if behind_canary && !(stuck && starves_canary && started == 0) {
-                Some(Wait::Canary)
+                Some(for_canary)
+            } else if let Some(zone) = zones.ahead_of(target, place, host) {
+                Some(Wait::Zone(zone))
+            } else if !has_room || started >= pace(failed) {
+                Some(Wait::Budget)
+            } else if host.spec().drain.is_some() {
+                // It is out already, and may be what has closed the gate.
+                None
             } else {
-                (!has_room || started >= pace(failed)).then_some(Wait::Budget)
+                match gates::ask(pass, target) {
+                    Gates::Open => None,
+                    Gates::Unread => Some(Wait::Preparing),
+                    Gates::Closed(why) => Some(Wait::Gate(why)),
+                }
             }
         };
         if let Some(wait) = wait {
@@ -101,6 +124,7 @@ pub fn hand_out<'a>(
         held += usize::from(!place.holds_slot);
         (started, trying) = (started + 1, trying + 1);
         canary_at_work |= canary;
+        zones.disrupt(target, host);
         let admission = admission(place, host);
         admit(pass, target, place, host, change, admission);
     }
@@ -120,7 +144,7 @@ fn queue(rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Vec<usize> {
     queue.sort_by_cached_key(|&at| {
         let (place, host) = (&places[at], &hosts[places[at].host]);
         let drained = host.spec().drain.is_some();
-        Reverse([
+        let pressing = Reverse([
             place.has_failed() && drained,
             is_casualty(target, place, host),
             is_canary(target, place, host),
@@ -129,7 +153,8 @@ fn queue(rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Vec<usize> {
             place.holds_slot,
             drained,
             place.progress.is_none(),
-        ])
+        ]);
+        (pressing, Zone::of(&target.spec.rollout, host.node))
     });
     queue
 }
@@ -139,8 +164,7 @@ fn is_started(place: &Place<'_>) -> bool {
 }
 
 fn is_canary(target: &Target<'_>, place: &Place<'_>, host: &Host<'_>) -> bool {
-    let canary = target.spec.rollout.canary.as_ref().filter(|_| place.selected);
-    canary.is_some_and(|canary| canary.matches(&host.node.labels))
+    place.selected && target.is_canary(host)
 }
 
 /// It has failed by this config's last change, as against some fault from outside.

@@ -13,8 +13,10 @@ use super::{
     host::Host,
     notes,
     pass::Pass,
-    place::{Place, Step, Wait},
+    place::{Step, Wait},
     rollout::Rollout,
+    rounds::Round,
+    soak::Soak,
 };
 
 /// How many nodes each list names.
@@ -32,7 +34,12 @@ struct Tally {
     waits: Firsts,
 }
 
-pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostConfigStatus {
+pub fn of(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    round: &Round,
+    hosts: &[Host<'_>],
+) -> HostConfigStatus {
     let target = rollout.target;
     let previous = &target.config.status;
     let tally = tally(pass, rollout, hosts);
@@ -41,8 +48,10 @@ pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostCon
         places.map(|(why, it)| notes::note(pass, rollout, it, &hosts[it.host], why)).collect()
     };
     let (failures, waits) = (describe(&tally.failures), describe(&tally.waits));
-    let (state, reason, message) =
-        undone(rollout, verdict(pass, rollout, &tally, &failures, &waits));
+    let (state, reason, message) = undone(
+        rollout,
+        unfinished(pass, rollout, round, verdict(pass, rollout, &tally, &failures, &waits)),
+    );
 
     let counts = tally.counts;
     let maker = Conditions {
@@ -62,8 +71,8 @@ pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostCon
     }
 
     // Audit proves nothing, and nor does a rollout that reached no node.
-    let through = |place: &Place<'_>| !place.selected || place.is_done() || place.is_passed_over();
-    let finished = target.enforces() && counts.ready > 0 && rollout.places.iter().all(through);
+
+    let finished = target.enforces() && counts.ready > 0 && rollout.is_through();
     let update_revision = target.update_revision.map(str::to_owned);
     // A rollout can finish before Kubernetes notices what it has done to the nodes.
     let refuted = rollout.places.iter().filter(|place| place.has_failed()).any(|place| {
@@ -72,6 +81,7 @@ pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostCon
             && blame::is_proven(target, host)
             && blame::lost_from(target, host).is_some()
     });
+    let soaked = update_revision.clone().filter(|_| rollout.soak == Soak::Passed);
     let proven = previous.current_revision.clone().filter(|_| !refuted);
     HostConfigStatus {
         observed_generation: target.config.generation,
@@ -83,6 +93,8 @@ pub fn of(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> HostCon
         failures,
         waits,
         history: history::of(pass.fleet, target.config, target.resolution, pass.clock.now),
+        soaked_revision: soaked.or_else(|| previous.soaked_revision.clone()),
+        updates: round.status.clone(),
     }
 }
 
@@ -95,7 +107,9 @@ fn tally(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tally {
         counts.removing += u32::from(!place.selected);
         counts.updated += u32::from(place.selected && place.is_current());
         if !target.enforces() && place.is_current() {
-            counts.drifted += u32::from(host.report(target.name).is_some_and(|it| it.drifted));
+            let lacks_updates = host.pending(target.name).is_some_and(|it| !it.releases.is_empty());
+            counts.drifted +=
+                u32::from(lacks_updates || host.report(target.name).is_some_and(|it| it.drifted));
         }
         let Some(reason) = notes::reason(pass, rollout, place, host) else {
             counts.ready += 1;
@@ -121,7 +135,7 @@ fn tally(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tally {
         };
         let rank = |&(reason, at): &(Reason, usize)| {
             let place = &rollout.places[at];
-            (!place.has_failed(), place.has_failed() && !place.is_current(), reason)
+            (!place.has_failed(), place.has_failed() && !place.is_current(), reason.rank())
         };
         let position = firsts.partition_point(|earlier| rank(earlier) <= rank(&(reason, at)));
         if position < NAMED {
@@ -188,6 +202,35 @@ fn verdict(
             let note = format!("; skipped {} that can't be reached", nodes(counts.unreachable));
             (READY, reason, if counts.unreachable > 0 { progress + &note } else { progress })
         }
+    }
+}
+
+/// Every node may be Ready while there is more to come.
+fn unfinished(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    round: &Round,
+    verdict: (&'static str, Reason, String),
+) -> (&'static str, Reason, String) {
+    let refused =
+        pass.fleet.refused_revisions.get(rollout.target.name).filter(|_| round.freeze.is_some());
+    // The round may bring what ends a halt.
+    let may_move = verdict.0 == READY || verdict.1 == Reason::RolloutHalted;
+    match (refused, round.awaited.filter(|_| may_move && !rollout.target.spec.suspend)) {
+        (Some(why), _) => (RECONCILING, Reason::WriteRefused, why.clone()),
+        (_, Some(0)) => (RECONCILING, Reason::CollectingUpdates, "freezing the updates".to_owned()),
+        (_, Some(count)) => {
+            let awaited = nodes(count.try_into().unwrap_or(u32::MAX));
+            (
+                RECONCILING,
+                Reason::CollectingUpdates,
+                format!("waiting for {awaited} to report the pending updates"),
+            )
+        }
+        _ if verdict.0 == READY && rollout.soak.holds_back() => {
+            (RECONCILING, Reason::CanarySoaking, notes::soaking(rollout.soak))
+        }
+        _ => verdict,
     }
 }
 

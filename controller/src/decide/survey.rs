@@ -41,6 +41,7 @@ pub fn place<'a>(
         orders::drop_entry(host, target.name);
     }
     orders::refresh(pass, target, host);
+    orders::refresh_scan(target, host, selected);
     if !target.enforces() {
         enter_audit(pass, target, host, selected);
     }
@@ -69,7 +70,12 @@ pub fn place<'a>(
         } else {
             progress.is_unfinished()
         };
-        place.holds_slot = unfinished && budgeted && !audit;
+        // Every host may ask for a reboot at once, and wait for a window. Each takes a slot with its drain.
+        let is_in_line = progress == Progress::NeedsDrain
+            && target.spec.updates.is_some()
+            && blame::is_proven(target, host)
+            && !host.is_out(pass.fleet);
+        place.holds_slot = unfinished && budgeted && !audit && !is_in_line;
         place.progress = Some(progress);
     }
     // A slot is not free until the write that frees it is known to stand.

@@ -7,10 +7,11 @@ use hostconfig_crds::{
     graph::Graph,
     host_config::{HostConfigSpec, Mode, Rollout},
     host_state::Assignment,
+    updates::Scan,
 };
 
 use super::{clock::Clock, history, host::Host, windows};
-use crate::fleet::{Config, Fleet, Node, Problem, Resolution, Resources, StoredRevision};
+use crate::fleet::{Config, Fleet, Node, Pending, Problem, Resolution, Resources, StoredRevision};
 
 pub type Targets<'a> = BTreeMap<&'a str, Target<'a>>;
 
@@ -29,6 +30,8 @@ pub struct Target<'a> {
     pub proven: Option<Revision<'a>>,
     /// It stands in for the revision that the spec makes.
     pub undone_to: Option<&'a PastRevision>,
+    /// What its nodes are to be asked, by the stored status.
+    pub scan: Option<Scan>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,10 +66,16 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
             update: usable(update_revision),
             proven: usable(proven.map(String::as_str)),
             undone_to,
+            scan: scan(name, config),
         };
         Some((name.as_str(), target))
     });
     targets.collect()
+}
+
+fn scan(name: &str, config: &Config) -> Option<Scan> {
+    let round = config.status.updates.as_ref()?.scanned_at.as_ref()?;
+    Some(Scan::new(name, config.spec.updates.as_ref()?, round.0))
 }
 
 /// The configs that are part of a `dependsOn` cycle.
@@ -113,11 +122,32 @@ impl Target<'_> {
     pub fn selects(&self, host: &Host<'_>) -> bool {
         if self.config.deleting {
             false
+        } else if let Some(one_off) = &self.config.one_off {
+            one_off.selects(host.name, host.node.meta.created)
         } else if self.resolution.valid_selector {
             self.spec.selects(&host.node.labels)
         } else {
             host.assignment(self.name).is_some()
         }
+    }
+
+    pub fn is_canary(&self, host: &Host<'_>) -> bool {
+        self.spec.rollout.canary.as_ref().is_some_and(|canary| canary.matches(&host.node.labels))
+    }
+
+    /// `canarySoak`, if the revision that is rolling out has yet to get through it.
+    pub fn soak(&self) -> Option<Duration> {
+        let (span, update) = (self.spec.rollout.canary_soak?.0, self.update?);
+        let is_through = self.proven.is_some_and(|it| it.name == update.name)
+            || self.config.status.soaked_revision.as_deref() == Some(update.name);
+        (self.enforces() && !is_through && !update.stored.is_blank && !span.is_zero())
+            .then_some(span)
+    }
+
+    /// The node's answer to the present scan.
+    pub fn answer_of<'h>(&self, host: &Host<'h>) -> Option<&'h Pending> {
+        host.pending(self.name)
+            .filter(|it| self.scan.as_ref().is_some_and(|scan| scan.id == it.scan))
     }
 
     pub fn is_met_by(&self, assignment: &Assignment, node: &Node) -> bool {

@@ -6,8 +6,10 @@ use hostconfig_crds::{
     RETRY_ANNOTATION,
     config_status::{FleetReason, HostConfigStatus},
     host_config::HostConfigSpec,
+    one_off::OneOff,
     plan_copy::PlanCopy,
     undo::{self, Undo},
+    updates::REQUEST_ANNOTATION,
 };
 use jiff::Timestamp;
 use kube::api::DynamicObject;
@@ -24,6 +26,8 @@ pub struct Config {
     pub finalizers: Vec<String>,
     pub retry: Option<String>,
     pub plan_copy: Option<PlanCopy>,
+    pub one_off: Option<OneOff>,
+    pub patch_request: Option<String>,
     pub author: Author,
     pub undo: Option<Undo>,
     /// The spec is still the one that `undo` was asked of.
@@ -39,8 +43,14 @@ impl From<DynamicObject> for Config {
     fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
         let spec = serde_path_to_error::deserialize::<_, HostConfigSpec>(&data["spec"]);
         let undo = Undo::read(&metadata);
+        let one_off = spec.as_ref().ok().and_then(|spec| OneOff::read(&metadata, spec));
+        let annotation = |key: &str| metadata.annotations.as_ref()?.get(key).cloned();
+        let meta = Meta::of(&metadata);
         Self {
-            meta: Meta::of(&metadata),
+            retry: annotation(RETRY_ANNOTATION).filter(|_| one_off.is_none()),
+            patch_request: annotation(REQUEST_ANNOTATION).filter(|it| it.starts_with(&meta.uid)),
+            one_off,
+            meta,
             author: Author::of(&metadata),
             undo_fits: undo.as_ref().is_some_and(|it| it.spec == undo::spec_digest(&data["spec"])),
             undo,
@@ -48,7 +58,7 @@ impl From<DynamicObject> for Config {
             generation: metadata.generation.unwrap_or_default(),
             deleting: metadata.deletion_timestamp.is_some(),
             finalizers: metadata.finalizers.unwrap_or_default(),
-            retry: metadata.annotations.and_then(|mut all| all.remove(RETRY_ANNOTATION)),
+
             unreadable: spec.as_ref().err().map(|error| match error.path().iter().next() {
                 Some(_) => format!("spec.{error}"),
                 None => format!("spec: {error}"),

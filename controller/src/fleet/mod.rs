@@ -5,6 +5,7 @@ mod author;
 mod config;
 mod meta;
 mod node;
+mod pending;
 mod revision;
 mod state;
 mod store;
@@ -21,6 +22,7 @@ pub use self::{
     config::{Config, FINALIZER, Problem, Resolution},
     meta::Meta,
     node::{DRAIN_ANNOTATION, LABELS_ANNOTATION, Node, NodePatch, STARTUP_TAINT},
+    pending::Pending,
     revision::{CONFIG_ANNOTATION, Resources, StoredRevision},
     state::{AgentInfo, Cause, Report, State},
     store::{Cached, Change, Store},
@@ -47,7 +49,21 @@ pub struct Fleet {
     pub refused_revisions: BTreeMap<String, String>,
     /// The last round of evictions on each node that is being drained.
     pub evictions: BTreeMap<String, Eviction>,
+    /// When each of those was last seen to have a pod that is waited for.
+    pub waited_until: BTreeMap<String, Timestamp>,
+    /// Where pods are waited for, when we began to lead. Until then any drain may have been waiting.
+    pub waits_known_from: Timestamp,
+    /// By config.
+    pub gates: BTreeMap<String, GateReading>,
     pub deletion: Deletion,
+}
+
+#[derive(Clone, Debug)]
+pub struct GateReading {
+    /// Of the config.
+    pub generation: i64,
+    /// The first gate that is closed, and why.
+    pub closed: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +74,8 @@ pub enum Eviction {
     Terminating(String),
     /// Names a pod that can't be evicted, and why.
     Blocked(String),
+    /// Names a pod that is left to finish.
+    Awaiting(String),
 }
 
 /// Why configs are being deleted. Deleting their CRD deletes them all, and must revert nothing.
@@ -93,6 +111,12 @@ impl Fleet {
         self.unsure_nodes.retain(|name, _| before.next() == Some(guard(&self.nodes, name)));
         self.forget_departed();
         changed
+    }
+
+    /// After a pass. An open reading serves only one, so that no node goes on what held before the last went.
+    pub fn spend_gates(&mut self, still_wanted: &[String]) {
+        self.gates
+            .retain(|config, reading| reading.closed.is_some() && still_wanted.contains(config));
     }
 
     pub fn is_settled(&self) -> bool {

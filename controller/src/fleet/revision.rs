@@ -1,9 +1,10 @@
 //! What decisions need to know of a ControllerRevision.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use hostconfig_crds::{
     host_config::VarSource, resources::RemovalPolicy, revision::Revision, seal::Sealed,
+    updates::PackageSets,
 };
 use k8s_openapi::api::apps::v1::ControllerRevision;
 
@@ -33,6 +34,9 @@ pub struct StoredRevision {
     pub format: u32,
     pub resources: Resources,
     pub any_reverts: bool,
+    pub sets: Arc<PackageSets>,
+    /// It has `updates` that are yet to have a round, and no resource.
+    pub is_blank: bool,
     /// The vars that come from the Node, by name.
     pub node_vars: Vec<(String, VarSource)>,
     /// Its secrets, if it has some that we can seal to nodes.
@@ -54,6 +58,9 @@ impl StoredRevision {
             meta,
             format: revision.format,
             any_reverts: resources.any_reverts(),
+            is_blank: resources.0.is_empty()
+                && revision.updates.as_ref().is_some_and(|it| it.sets.is_empty()),
+            sets: revision.updates.map(|it| it.sets).unwrap_or_default(),
             resources,
             node_vars: sourced
                 .filter(|(_, from)| {

@@ -6,13 +6,14 @@ use hostconfig_crds::{
     conditions::{self, DRIFTED, HEALTHY, READY},
     host_state::{ConfigReport, HostState, HostStateSpec, Phase},
     reason::Reason,
+    reference::{Kind, ResourceId},
     seal,
 };
 use hostconfig_text as text;
 use jiff::Timestamp;
 use kube::{Resource, core::DeserializeGuard};
 
-use super::{meta::Meta, store::Cached};
+use super::{meta::Meta, pending::Pending, store::Cached};
 
 #[derive(Clone, Debug, Default)]
 pub struct State {
@@ -26,6 +27,7 @@ pub struct State {
     pub observed_generation: i64,
     pub agent: Option<AgentInfo>,
     pub reports: Vec<Report>,
+    pub pending: Vec<Pending>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -97,6 +99,7 @@ impl State {
                 public_key: agent.public_key.unwrap_or_default(),
             }),
             reports: status.configs.iter().map(|report| Report::summarize(report, now)).collect(),
+            pending: status.updates.into_iter().map(Pending::from).collect(),
             ..identity
         }
     }
@@ -143,6 +146,12 @@ impl Report {
 
     pub(crate) fn says(&self, reason: Reason) -> bool {
         self.cause.as_ref().is_some_and(|cause| cause.reason == reason.as_str())
+    }
+
+    /// Whether the resource at fault is of this kind.
+    pub(crate) fn is_about(&self, kind: Kind) -> bool {
+        let resource = self.cause.as_ref().and_then(|cause| cause.resource.as_ref());
+        resource.is_some_and(|it| it.parse().is_ok_and(|id: ResourceId| id.kind == kind))
     }
 
     fn continues(&self, previous: &Self) -> bool {

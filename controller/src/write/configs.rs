@@ -60,7 +60,7 @@ impl Writer {
             if let Err(error) = send(api.delete(name, &params)).await
                 && !error.has_code(404)
             {
-                warn!(config = name, %error, "can't delete the expired plan copy");
+                warn!(config = name, %error, "can't delete the temporary config");
                 self.pace.failed(Job::Expire, name);
             }
         }
@@ -144,7 +144,14 @@ impl Writer {
 /// What users wait on. The rest of a status may lag a little.
 fn gist(status: &HostConfigStatus) -> impl PartialEq {
     let conditions: Vec<_> = status.conditions.iter().map(|it| (&it.type_, &it.status)).collect();
-    (status.observed_generation, &status.current_revision, &status.update_revision, conditions)
+    let round = status.updates.as_ref().map(|it| (&it.scanned_at, it.collecting, &it.frozen_in));
+    (
+        status.observed_generation,
+        &status.current_revision,
+        &status.update_revision,
+        conditions,
+        round,
+    )
 }
 
 pub async fn set_finalizer(

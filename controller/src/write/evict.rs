@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use futures::{StreamExt, stream};
-use hostconfig_crds::eviction::{Policy, Verdict, name, verdict};
+use hostconfig_crds::eviction::{Policy, Verdict, is_finished, name, verdict};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -21,10 +21,13 @@ use crate::{
 
 /// Also before the first round, so that it finds a pod that was bound just as the cordon came.
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
+/// A pod that is waited for may run for days.
+const WHILE_WAITING: Duration = Duration::from_secs(5);
 
 impl Writer {
     pub(super) async fn evict(&mut self, nodes: &[String], fleet: &mut Fleet) {
         fleet.evictions.retain(|node, _| nodes.contains(node));
+        fleet.waited_until.retain(|node, _| nodes.contains(node));
         for node in nodes.iter().filter(|node| !fleet.evictions.contains_key(*node)) {
             self.pace.pause(Job::Evict, node, BETWEEN_ROUNDS);
         }
@@ -40,8 +43,14 @@ impl Writer {
             .await;
         for (node, outcome) in rounds {
             let unlisted = |error| Eviction::Blocked(format!("can't list its pods: {error}"));
+            let is_waiting = matches!(outcome, Ok(Eviction::Awaiting(_)));
+            fleet.waited_until.extend(is_waiting.then(|| (node.clone(), Timestamp::now())));
             fleet.evictions.insert(node.clone(), outcome.unwrap_or_else(unlisted));
-            self.pace.pause(Job::Evict, node, BETWEEN_ROUNDS);
+            self.pace.pause(
+                Job::Evict,
+                node,
+                if is_waiting { WHILE_WAITING } else { BETWEEN_ROUNDS },
+            );
             self.pace.book(Instant::now());
         }
     }
@@ -50,16 +59,33 @@ impl Writer {
         let api = Api::<Pod>::all(self.client.clone());
         let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
         let pods = send(api.list(&on_node)).await?.items;
-        let mut skipped = HashSet::new();
-        for selector in &self.eviction.skip {
-            let matching = send(api.list_metadata(&on_node.clone().labels(selector))).await?;
-            skipped.extend(matching.into_iter().map(|pod| pod.metadata.uid));
-        }
+        let matching = async |selectors: &[String]| {
+            let mut uids = HashSet::new();
+            for selector in selectors {
+                let found = send(api.list_metadata(&on_node.clone().labels(selector))).await?;
+                uids.extend(found.into_iter().map(|pod| pod.metadata.uid));
+            }
+            Ok::<_, Failure>(uids)
+        };
+        let (skipped, awaited) =
+            (matching(&self.eviction.skip).await?, matching(&self.eviction.wait_for).await?);
 
         let EvictionPolicy { delete_empty_dir_data, evict_unmanaged, .. } = self.eviction;
         let (policy, mut leaving) = (Policy { delete_empty_dir_data, evict_unmanaged }, Vec::new());
-        for pod in pods.iter().filter(|pod| !skipped.contains(&pod.metadata.uid)) {
-            match verdict(pod, &policy, self.client.default_namespace(), began) {
+        let verdict = |pod: &Pod| verdict(pod, &policy, self.client.default_namespace(), began);
+        let (awaited, others): (Vec<_>, Vec<_>) =
+            pods.iter().partition(|pod| awaited.contains(&pod.metadata.uid));
+        // The others stay meanwhile: it may need them, and they may as well go on serving.
+        if let Some(pod) =
+            awaited.into_iter().find(|pod| !is_finished(pod) && verdict(pod) != Verdict::Stays)
+        {
+            return Ok(Eviction::Awaiting(format!(
+                "is cordoned, and waits for {} to finish (drain.waitForPods)",
+                name(pod)
+            )));
+        }
+        for pod in others.into_iter().filter(|pod| !skipped.contains(&pod.metadata.uid)) {
+            match verdict(pod) {
                 Verdict::Stays => {}
                 Verdict::Evict => leaving.push(pod),
                 // Nothing is evicted for a drain that can't finish.

@@ -3,6 +3,7 @@
 mod configs;
 mod events;
 mod evict;
+mod gates;
 mod hosts;
 mod pace;
 mod params;
@@ -24,16 +25,17 @@ impl Writer {
     /// Returns when another pass is due for what was written or put off.
     pub async fn execute(
         &mut self,
-        plan: Plan,
+        mut plan: Plan,
         fleet: &mut Fleet,
         sources: &Sources,
     ) -> Option<Instant> {
-        self.store_revisions(&plan.store, fleet, sources).await;
+        self.store_revisions(&plan.store, &mut plan.configs, fleet, sources).await;
         self.write_hosts(plan.hosts, fleet).await;
         self.delete_copies(&plan.expired, fleet).await;
         self.write_configs(plan.configs, fleet).await;
         self.evict(&plan.evict, fleet).await;
         self.prune_revisions(&plan.prune, fleet).await;
+        self.read_gates(&plan.gates, fleet).await;
         self.pace.end_pass()
     }
 }

@@ -1,5 +1,8 @@
 //! Storing and pruning ControllerRevisions. They have no owner: a revert may outlast its config.
 
+use std::sync::Arc;
+
+use hostconfig_crds::updates::PackageSets;
 use jiff::Timestamp;
 use k8s_openapi::{api::apps::v1::ControllerRevision, apimachinery::pkg::runtime::RawExtension};
 use kube::{
@@ -15,34 +18,67 @@ use super::{
     writer::Writer,
 };
 use crate::{
+    decide::ConfigWrite,
     fleet::{CONFIG_ANNOTATION, Change, Fleet, StoredRevision},
     request::{Failure, send},
     sources::Sources,
 };
 
 impl Writer {
+    /// A status with new sets to freeze comes to name their revision. Until that is stored, the round goes on.
     pub(super) async fn store_revisions(
         &mut self,
         configs: &[String],
+        writes: &mut Vec<ConfigWrite>,
         fleet: &mut Fleet,
         sources: &Sources,
     ) {
-        fleet.refused_revisions.retain(|config, _| configs.contains(config));
+        let freezes =
+            |config: &String| writes.iter().any(|it| it.name == *config && it.freeze.is_some());
+        fleet.refused_revisions.retain(|config, _| configs.contains(config) || freezes(config));
         for config in configs {
-            if !self.pace.is_due(Job::Store, config) {
-                continue;
+            self.store_if_due(config, &sources.sets(config), fleet, sources).await;
+        }
+        for write in writes.iter_mut() {
+            let Some(sets) = write.freeze.take() else { continue };
+            let stored = self.store_if_due(&write.name, &sets.into(), fleet, sources).await;
+            if let Some(updates) = write.status.as_mut().and_then(|it| it.updates.as_mut()) {
+                updates.collecting = stored.is_none();
+                updates.frozen_in = stored.or(updates.frozen_in.take());
             }
-            match self.store_revision(config, fleet, sources).await {
-                Ok((name, stored)) => {
-                    fleet.revisions.update(Change::Answered(name, Some(stored)), Timestamp::now());
-                    self.pace.succeeded(Job::Store, config);
-                }
-                Err(error) => {
-                    let message = format!("can't store the revision: {error}");
-                    warn!(config, "{message}");
-                    fleet.refused_revisions.insert(config.clone(), message);
-                    self.pace.failed(Job::Store, config);
-                }
+        }
+        writes.retain(|it| {
+            it.finalizer.is_some()
+                || it.ends_undo
+                || it.status.as_ref() != fleet.configs.get(&it.name).map(|old| &old.status)
+        });
+    }
+
+    /// Gives its name.
+    async fn store_if_due(
+        &mut self,
+        config: &str,
+        sets: &Arc<PackageSets>,
+        fleet: &mut Fleet,
+        sources: &Sources,
+    ) -> Option<String> {
+        if !self.pace.is_due(Job::Store, config) {
+            return None;
+        }
+        match self.store_revision(config, sets, fleet, sources).await {
+            Ok((name, stored)) => {
+                fleet
+                    .revisions
+                    .update(Change::Answered(name.clone(), Some(stored)), Timestamp::now());
+                self.pace.succeeded(Job::Store, config);
+                Some(name)
+            }
+            Err(error) => {
+                let message = format!("can't store the revision: {error}");
+                warn!(config, "{message}");
+                fleet.refused_revisions.insert(config.to_owned(), message);
+                self.pace.failed(Job::Store, config);
+                None
             }
         }
     }
@@ -50,11 +86,12 @@ impl Writer {
     async fn store_revision(
         &self,
         config: &str,
+        sets: &Arc<PackageSets>,
         fleet: &Fleet,
         sources: &Sources,
     ) -> Result<(String, StoredRevision), Box<dyn std::error::Error>> {
         let found = fleet.configs.get(config).ok_or("its config is gone")?;
-        let resolved = sources.resolve(&found.spec).map_err(|_| "a source is missing")?;
+        let resolved = sources.resolve(&found.spec, sets).map_err(|_| "a source is missing")?;
         let name = resolved.name(config, &self.key);
         let revision = ControllerRevision {
             metadata: ObjectMeta {

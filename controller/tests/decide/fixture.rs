@@ -13,7 +13,8 @@ use hostconfig_crds::{
     config_status::{FleetReason, HostConfigStatus},
     host_config::{HostConfigSpec, Mode},
     host_state::{HostStateSpec, Phase},
-    revision::Revision,
+    revision::{FORMAT, Revision},
+    updates::PackageSets,
 };
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
@@ -27,6 +28,8 @@ pub struct Fixture {
     pub fleet: Fleet,
     pub limits: DrainLimits,
     pub now: Timestamp,
+    /// What reading any config's gates finds.
+    pub closed_gate: Option<String>,
     version: u64,
 }
 
@@ -35,7 +38,7 @@ impl Fixture {
     pub fn new(count: usize) -> Self {
         let limits = DrainLimits { concurrent: 1, timeout: seconds(60), retry_after: seconds(300) };
         let fleet = Fleet { deletion: Deletion::ByUser, ..Fleet::default() };
-        let mut fixture = Self { fleet, limits, now: START, version: 0 };
+        let mut fixture = Self { fleet, limits, now: START, closed_gate: None, version: 0 };
         (1..=count).for_each(|number| fixture.add_node(&format!("n{number}"), LONG_AGO));
         fixture.pass();
         fixture
@@ -145,6 +148,10 @@ impl Fixture {
         self.fleet.update_states(Change::Seen(name.to_owned(), state), self.now);
     }
 
+    pub fn upgrade_agent(&mut self, node: &str) {
+        self.state(node, |state| state.agent.iter_mut().for_each(|agent| agent.format = FORMAT));
+    }
+
     pub fn spec(&self, node: &str) -> &HostStateSpec {
         &self.fleet.states.get(node).expect("the HostState exists").spec
     }
@@ -218,11 +225,18 @@ impl Fixture {
         for _ in 0..10 {
             let plan = self.plan();
             self.fleet.evictions.retain(|node, _| plan.evict.contains(node));
-            if plan.hosts.is_empty() && plan.configs.is_empty() {
+            let has_read_news =
+                objects::read_gates(&mut self.fleet, &plan.gates, &self.closed_gate);
+            if plan.hosts.is_empty() && plan.configs.is_empty() && !has_read_news {
                 return changes;
             }
             changes.extend(plan.hosts.into_iter().map(|write| self.write(write)));
-            for write in plan.configs {
+            for mut write in plan.configs {
+                if let Some((sets, status)) =
+                    write.freeze.zip(write.status.as_mut().and_then(|it| it.updates.as_mut()))
+                {
+                    status.frozen_in = Some(self.freeze(&write.name, sets));
+                }
                 self.config(&write.name, |config| {
                     write.finalizer.inspect(|present| objects::set_finalizer(config, *present));
                     config.status = write.status.unwrap_or(config.status.clone());
@@ -230,6 +244,22 @@ impl Fixture {
             }
         }
         panic!("the controller keeps writing: {changes:?}");
+    }
+
+    /// Stores the sets as the revision `set-N`, which the config then resolves to.
+    fn freeze(&mut self, config: &str, sets: PackageSets) -> String {
+        let count = self.fleet.revisions.items().keys().filter(|it| it.starts_with("set-")).count();
+        let name = format!("set-{}", count + 1);
+        let stored = StoredRevision {
+            meta: self.meta(self.now),
+            sets: sets.into(),
+            ..StoredRevision::default()
+        };
+        self.fleet.revisions.update(Change::Seen(name.clone(), stored), self.now);
+        self.fleet
+            .resolutions
+            .insert(config.to_owned(), objects::resolution(name.clone(), self.now));
+        name
     }
 
     fn write(&mut self, HostWrite { name, state, node }: HostWrite) -> String {

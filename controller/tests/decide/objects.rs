@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use hostconfig_controller::fleet::{
-    AgentInfo, Config, FINALIZER, Node, NodePatch, Resolution, STARTUP_TAINT,
+    AgentInfo, Config, FINALIZER, Fleet, GateReading, Node, NodePatch, Resolution, STARTUP_TAINT,
 };
 use hostconfig_crds::host_state::HostStateSpec;
 use jiff::Timestamp;
@@ -11,6 +11,7 @@ use jiff::Timestamp;
 /// A Monday, at midnight.
 pub const START: Timestamp = Timestamp::constant(1_767_571_200, 0);
 pub const LONG_AGO: Timestamp = Timestamp::constant(1_700_000_000, 0);
+pub const ZONE: &str = "zone";
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 
 pub fn seconds(count: u64) -> Duration {
@@ -56,4 +57,17 @@ pub fn patch_node(node: &mut Node, patch: &NodePatch) {
 
 pub fn set_finalizer(config: &mut Config, present: bool) {
     config.finalizers = present.then(|| FINALIZER.to_owned()).into_iter().collect();
+}
+
+/// As the writer does after a pass. Says whether the next pass will know more than this one did.
+pub fn read_gates(fleet: &mut Fleet, configs: &[String], closed: &Option<String>) -> bool {
+    fleet.spend_gates(configs);
+    let mut has_news = false;
+    for name in configs {
+        let generation = fleet.configs.get(name).map_or(0, |config| config.generation);
+        let earlier =
+            fleet.gates.insert(name.clone(), GateReading { generation, closed: closed.clone() });
+        has_news |= earlier.is_none_or(|it| (it.generation, &it.closed) != (generation, closed));
+    }
+    has_news
 }

@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::status::HostStateStatus;
-use crate::{host_config::Mode, is_default, resources::RemovalPolicy, values::Duration};
+use crate::{
+    host_config::Mode, is_default, resources::RemovalPolicy, updates::Scan, values::Duration,
+};
 
 /// What the controller asks of the node. Not for users to edit.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +67,9 @@ pub struct HostStateSpec {
     /// The last drain, if it timed out and is still needed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_drain: Option<FailedDrain>,
+    /// One for each config that selects the node and has `updates`, sorted by config.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scans: Vec<Scan>,
 }
 
 impl HostStateSpec {
@@ -148,6 +153,9 @@ pub struct Assignment {
     /// The config's `rollout.confirmWithin`. Set only where its `rollout.onFailure` is `RollBack`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_within: Option<Duration>,
+    /// The node is a canary and `rollout.canarySoak` is not over, so it keeps what it needs to roll back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub soaking: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

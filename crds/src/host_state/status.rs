@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{is_default, resources::Disruption};
+use crate::{is_default, resources::Disruption, updates::UpdateReport};
 
 /// What the node's agent last reported. It stands while the agent is gone; the HostConfig's status tells.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,9 @@ pub struct HostStateStatus {
     /// One per assignment and removal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub configs: Vec<ConfigReport>,
+    /// One for each scan that the node has answered. `kubectl hostconfig updates` reads them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub updates: Vec<UpdateReport>,
     /// The latest repairs of drift, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<Repair>,

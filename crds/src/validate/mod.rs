@@ -1,6 +1,7 @@
 //! Everything that makes a config invalid. It repeats the schema's rules, for input that never meets
 //! an API server, and adds what a schema can't see: references, cycles, templates and size.
 
+mod pacing;
 mod resources;
 mod settings;
 mod vars;

@@ -29,6 +29,8 @@ impl Checker {
         self.positive("spec.rollout.progressDeadline", spec.rollout.progress_deadline);
         self.selector("spec.rollout.canary", spec.rollout.canary.as_ref());
         self.positive("spec.rollout.confirmWithin", spec.rollout.confirm_within);
+        self.pacing(&spec.rollout);
+        spec.updates.iter().for_each(|updates| self.updates(updates));
         self.require(
             spec.revision_history_limit.is_none_or(|it| it <= HostConfigSpec::MAX_HISTORY_LIMIT),
             "spec.revisionHistoryLimit",
@@ -72,7 +74,7 @@ impl Checker {
         }
     }
 
-    fn selector(&mut self, field: &str, selector: Option<&Selector>) {
+    pub(super) fn selector(&mut self, field: &str, selector: Option<&Selector>) {
         let Some(selector) = selector else { return };
         self.require(
             !selector.is_empty(),

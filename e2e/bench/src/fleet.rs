@@ -23,6 +23,7 @@ use tokio::time::sleep;
 use crate::{
     api::{self, NAMESPACE},
     measure::{Running, compare, row},
+    patching,
 };
 
 const CONFIGS: usize = 20;
@@ -76,6 +77,10 @@ pub async fn run(nodes: usize) {
     let cost =
         format!("{:.2} writes a node; controller {peak:.0} MiB", writes as f64 / nodes as f64);
     row(&format!("The cost of a rollout over {nodes} simulated nodes"), &cost, "", "");
+
+    patching::run(&client, nodes).await;
+    let peak = controller.memory("status", "VmHWM").unwrap();
+    row("The controller after that", &format!("{peak:.0} MiB"), "", "");
 
     drop(controller);
     restart_api(nodes).await;

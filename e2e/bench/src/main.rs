@@ -8,6 +8,7 @@ mod download;
 mod fleet;
 mod measure;
 mod node;
+mod patching;
 mod repair;
 mod rollback;
 mod standard;

@@ -14,6 +14,7 @@ mod lab;
 mod lifecycle;
 mod node_files;
 mod node_jobs;
+mod patching;
 mod platforms;
 mod plugin;
 mod recovery;

@@ -25,6 +25,7 @@ mod neighbours;
 mod order;
 mod package_files;
 mod packages;
+mod patching;
 mod platforms;
 mod removal;
 mod repositories;

@@ -51,6 +51,12 @@ fn monitoring_objects_are_optional_and_options_that_cannot_work_are_refused() {
         ("metrics.podMonitor.enabled=true", "metrics.enabled=true"),
         ("metrics.enabled=true,agent.probePort=0", "agent.probePort"),
         ("metrics.podMonitor.interval=often", "interval"),
+        ("gates.rules[0].apiGroups[0]=,gates.rules[0].resources[0]=secrets", "every Secret"),
+        ("gates.rules[0].apiGroups[0]=*,gates.rules[0].resources[0]=*", "every Secret"),
+        (
+            "gates.rules[0].apiGroups[0]=a,gates.rules[0].resources[0]=b,gates.rules[0].verbs[0]=patch",
+            "verbs",
+        ),
     ] {
         let refusal = render_chart(&["--set", set]).expect_failure();
         assert!(refusal.contains(named), "{refusal}");

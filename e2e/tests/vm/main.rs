@@ -5,4 +5,5 @@
 mod agent;
 mod boot;
 mod node;
+mod patching;
 mod selinux;

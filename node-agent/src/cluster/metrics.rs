@@ -72,6 +72,17 @@ impl Metrics {
         for config in self.latest.iter().flat_map(|report| &report.configs) {
             describe(config, &gauges);
         }
+        let [pending, reboot] = [Gauges::default(), Gauges::default()];
+        for updates in self.latest.iter().flat_map(|report| &report.updates) {
+            let labels = vec![("config", updates.config.clone())];
+            pending
+                .get_or_create(&labels)
+                .set(updates.pending().count().try_into().unwrap_or(i64::MAX));
+            reboot.get_or_create(&labels).set(updates.reboot.is_some().into());
+        }
+        registry.register("pending_updates", "Package updates that the node lacks", pending);
+        registry.register("reboot_required", "1 while the host asks for a reboot", reboot);
+
         let mut text = String::new();
         encode(&mut text, &registry).map(|()| text)
     }

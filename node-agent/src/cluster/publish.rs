@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::host_state::{HostState, HostStateStatus, Phase};
+use hostconfig_crds::host_state::{ConfigReport, HostState, HostStateStatus, Phase};
 use kube::{
     Api,
     api::{Patch, PatchParams},
@@ -24,6 +24,10 @@ use crate::model::protocol::Report;
 const HOLD_PROGRESS: Duration = Duration::from_millis(400);
 /// A restarted agent looks at everything again. That alone must not turn a Ready node into one that isn't.
 const HOLD_AT_START: Duration = Duration::from_secs(10);
+/// For the result of a scan, where there is no other news.
+const HOLD_SCAN: Duration = Duration::from_secs(120);
+/// For the list of what is still pending, so that it comes with the Ready of an upgrade.
+const HOLD_READY: Duration = Duration::from_secs(5);
 
 /// Ends only when the engine does.
 pub async fn run(
@@ -59,8 +63,12 @@ pub async fn run(
                     } else {
                         HOLD_PROGRESS
                     };
-                    let release = *held_since.get_or_insert_with(Instant::now) + hold;
-                    if is_mere_progress(&status, &state.status) && release > Instant::now() {
+                    let hold = is_mere_progress(&status, &state.status).then_some(hold);
+                    let hold = hold
+                        .max(hold_for_scan(&status, &state.status).filter(|_| report.is_scanning));
+                    let release =
+                        *held_since.get_or_insert_with(Instant::now) + hold.unwrap_or_default();
+                    if release > Instant::now() {
                         wake = Some(release);
                     } else if let Err(error) = write(states, node, &state, &status).await {
                         if failures == 0 {
@@ -105,6 +113,23 @@ fn is_mere_progress(new: &HostStateStatus, old: &HostStateStatus) -> bool {
         old.configs.iter().any(|config| config.id == *id && config.phase == phase)
     };
     !applying.is_empty() && others.iter().all(|config| is_known(&config.id, config.phase))
+}
+
+fn hold_for_scan(new: &HostStateStatus, old: &HostStateStatus) -> Option<Duration> {
+    let gist = |it: &ConfigReport| (it.id.clone(), it.phase, it.needs);
+    let mut changed = new
+        .configs
+        .iter()
+        .filter(|config| !old.configs.iter().any(|it| gist(it) == gist(config)))
+        .peekable();
+    if changed.peek().is_none()
+        && new.configs.len() == old.configs.len()
+        && new.agent == old.agent
+        && new.repairs == old.repairs
+    {
+        return Some(HOLD_SCAN);
+    }
+    changed.all(|config| config.phase == Phase::Ready).then_some(HOLD_READY)
 }
 
 /// Replaces the status whole, unless the HostState has been made anew meanwhile.

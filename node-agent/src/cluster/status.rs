@@ -5,6 +5,7 @@ use hostconfig_crds::{
     host_state::{Agent, ConfigReport, HostStateStatus, Phase, Repair},
     reason::Reason,
     revision,
+    updates::{Scan, UpdateReport},
 };
 use hostconfig_text as text;
 use jiff::Timestamp;
@@ -102,6 +103,7 @@ impl Composer {
             }),
             platform: report.platform.clone().or_else(|| state.status.platform.clone()),
             configs,
+            updates: Vec::new(),
             repairs: self.repairs(state, report),
             // An engine that can't open its records has none to give.
             history: if report.history.is_empty() {
@@ -113,7 +115,7 @@ impl Composer {
             omitted: 0,
         };
         shrink(&mut status);
-        Some(status)
+        Some(HostStateStatus { updates: updates(state, report), ..status })
     }
 
     fn repairs(&mut self, state: &Seen, report: &Report) -> Vec<Repair> {
@@ -126,6 +128,15 @@ impl Composer {
         let mut repairs: Vec<Repair> = inherited.iter().cloned().chain(own).collect();
         repairs.split_off(repairs.len().saturating_sub(REPAIRS_KEPT))
     }
+}
+
+/// They have a limit of their own, since a list that is cut would freeze a set with parts missing.
+/// A restarted agent's last answer stands until it has a new one.
+fn updates(state: &Seen, report: &Report) -> Vec<UpdateReport> {
+    let latest = |scan: &Scan| {
+        report.updates.iter().chain(&state.status.updates).find(|it| it.config == scan.config)
+    };
+    state.spec.iter().flat_map(|spec| &spec.scans).filter_map(latest).cloned().collect()
 }
 
 fn all_failed(state: &Seen, problem: &Problem, now: Timestamp) -> Vec<ConfigReport> {

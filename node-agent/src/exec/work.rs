@@ -47,6 +47,9 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
         }
         Work::Arm(arming) => Done::Armed(arm(world, arming).await),
         Work::Disarm => Done::Disarmed(disarm(world).await),
+        Work::Scan(scan, refreshes) => {
+            Done::Scanned(kinds::scan(&world.cx(), &scan, refreshes).await)
+        }
         Work::Diagnose => Done::Diagnosed(critical::diagnose(host).await),
         Work::DaemonReload => Done::DaemonReloaded(world.cx().reload_daemon_if_pending().await),
         Work::Reboot => Done::Rebooted(

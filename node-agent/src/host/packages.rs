@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures::future::LocalBoxFuture;
+use hostconfig_crds::updates::PackageSet;
 
 use super::command::Finished;
 use crate::model::problem::Problem;
@@ -26,6 +27,11 @@ pub struct Database {
 impl Database {
     pub fn listed_name<'a>(&'a self, name: &'a str) -> &'a str {
         self.installed.get(name).map_or(name, |installed| &installed.listed_as)
+    }
+
+    pub fn newest(&self, name: &str, format: Format) -> Option<&String> {
+        let versions = self.installed.get(name)?.versions.iter();
+        versions.reduce(|one, other| if format.is_older(one, other) { other } else { one })
     }
 }
 
@@ -69,18 +75,33 @@ pub struct Step {
     pub hold: bool,
     /// When we removed the package that this brings back, in seconds since 1970; 0 if that is unknown.
     pub removed_at: Option<i64>,
+    /// It asks for nothing, but says which version to take should another step need the package.
+    pub is_preference: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Simulation {
     pub installs: BTreeSet<String>,
     pub removes: BTreeSet<String>,
+    /// Of what it installs, by the names that [`PackageManager::upgrades`] gives.
+    pub versions: PackageSet,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Deb,
     Rpm,
+}
+
+impl Format {
+    /// A version that can't be read is older than none.
+    pub fn is_older(self, one: &str, other: &str) -> bool {
+        let deb = |version: &str| debversion::Version::parse_lenient(version).ok();
+        match self {
+            Self::Deb => deb(one).zip(deb(other)).is_some_and(|(one, other)| one < other),
+            Self::Rpm => rpm_version::rpm_evr_compare(one, other).is_lt(),
+        }
+    }
 }
 
 pub trait PackageManager {
@@ -92,6 +113,21 @@ pub trait PackageManager {
     fn lock_holder(&self) -> Option<String>;
     fn look_up<'a>(&'a self, names: &'a [&str]) -> Answer<'a, Vec<Available>>;
     fn simulate<'a>(&'a self, steps: &'a [Step]) -> Answer<'a, Simulation>;
+    /// What the index has that is newer than an installed package, holds aside.
+    fn upgrades<'a>(
+        &'a self,
+        security_only: bool,
+        database: &'a Database,
+    ) -> Answer<'a, PackageSet>;
+
+    /// Why the updates since the boot need a reboot, where only the package manager can tell.
+    fn restart_cause(&self) -> Answer<'_, Option<String>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    /// Fetches what a transaction would, and installs nothing.
+    fn download_script(&self, steps: &[Step]) -> String;
+
     fn refresh_script(&self) -> String;
     /// Those that a refresh could not fetch. Its exit status need not show that there are any.
     fn failed_repositories(&self, refresh: &Finished) -> Vec<String>;
@@ -113,7 +149,26 @@ pub fn version_matches(wanted: &str, version: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::version_matches;
+    use super::{Format, version_matches};
+
+    #[test]
+    fn versions_are_in_each_package_managers_own_order() {
+        for format in [Format::Deb, Format::Rpm] {
+            for (older, newer) in [
+                ("1.9-1", "1.10-1"),
+                ("1.0~rc1-1", "1.0-1"),
+                ("9-1", "1:1-1"),
+                ("1-20260101120000", "1-20260101120001"),
+            ] {
+                assert!(
+                    format.is_older(older, newer) && !format.is_older(newer, older),
+                    "{older} {newer}"
+                );
+            }
+            assert!(!format.is_older("0:1-1", "1-1") && !format.is_older("1-1", "0:1-1"));
+        }
+        assert!(Format::Deb.is_older("3.0.11-1~deb12u2", "3.0.11-1+deb12u1"));
+    }
 
     #[test]
     fn a_pin_may_leave_out_the_epoch_or_end_in_a_star() {

@@ -20,6 +20,7 @@ mod storage;
 mod sysctl;
 mod table;
 mod tree;
+mod updates;
 mod verdict;
 
 pub use self::{
@@ -29,5 +30,6 @@ pub use self::{
     rendered::{Rendered, RenderedResource},
     resource::{Prepared, Task, Traits},
     table::{Desired, clashes, implementing, of},
+    updates::{REBOOT_FILE, Scanned, scan},
     verdict::{Change, Clash, Outcome, Verdict},
 };

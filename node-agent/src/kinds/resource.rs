@@ -132,6 +132,10 @@ pub struct Traits {
     pub forgets_earlier_values: bool,
     /// It has a last step to take once its revision is confirmed.
     pub awaits_confirmation: bool,
+    /// Only work in force shows whether it needs a drain, so its revision doesn't wait for one.
+    pub asks_for_drain_in_force: bool,
+    /// It may reboot more than once for one revision, and sees to it that there is no loop.
+    pub limits_own_reboots: bool,
 }
 
 impl Traits {
@@ -144,6 +148,8 @@ impl Traits {
         answers_triggers: false,
         forgets_earlier_values: false,
         awaits_confirmation: false,
+        asks_for_drain_in_force: false,
+        limits_own_reboots: false,
     };
 }
 

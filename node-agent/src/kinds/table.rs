@@ -25,7 +25,7 @@ macro_rules! kinds {
 
         pub fn of(kind: Kind) -> &'static dyn AnyKind<Desired> {
             match kind {
-                $(Kind::$kind => &Row { tag: stringify!($kind), wrap: Desired::$kind, list: |it| &it.$list },)*
+                $(Kind::$kind => &Row { tag: stringify!($kind), wrap: Desired::$kind, list: |it| it.$list.as_slice() },)*
             }
         }
 
@@ -69,6 +69,8 @@ kinds! {
     Service: super::service::Service => services,
     Tree: super::tree::Tree => files,
     Setting: super::edit::Edit => file_edits,
+    Updates: super::updates::Upgrade => updates,
+    Reboot: super::updates::Reboot => updates,
 }
 
 /// The kind that the entry at `index` in the list of `listed` is rendered as.

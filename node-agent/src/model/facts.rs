@@ -26,3 +26,11 @@ pub struct Machine {
     pub cpus: usize,
     pub memory_bytes: u64,
 }
+
+impl Facts {
+    /// Hosts that are alike in this share a set of updates.
+    pub fn platform(&self) -> String {
+        let release = if self.os.version.is_empty() { &self.os.codename } else { &self.os.version };
+        format!("{} {release} {}", self.os.id, self.host.arch)
+    }
+}

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use hostconfig_crds::reference::ResourceId;
+use hostconfig_crds::reference::{Kind, ResourceId};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -23,10 +23,19 @@ pub struct Notes {
     pub blind_writes: BTreeMap<String, BTreeMap<String, BlindWrite>>,
     /// When we removed each package, in seconds since 1970.
     pub package_removals: BTreeMap<String, i64>,
+    /// Some may be of claims that are gone.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pins: Pins,
+    /// By config: the scan that the package index was last refreshed for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub refreshed_for: BTreeMap<String, String>,
     /// What a later release has added.
     #[serde(flatten)]
     unknown: BTreeMap<String, serde_json::Value>,
 }
+
+/// By package and config: the version that is declared, or nothing for a package from a file.
+pub type Pins = BTreeMap<String, BTreeMap<String, Option<String>>>;
 
 /// Those of a file that are neither declared nor the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +55,8 @@ pub struct ScriptPlace {
     pub digest: String,
     pub user: String,
     pub working_dir: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_off: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,13 +75,22 @@ pub type Handovers = BTreeMap<String, Vec<UndoStep>>;
 pub type Superseded = BTreeMap<ResourceId, Vec<Raw>>;
 
 impl Notes {
+    pub fn pins_in_force(&self, ledger: &Ledger) -> Pins {
+        let mut pins = self.pins.clone();
+        pins.retain(|name, by_config| {
+            by_config.retain(|config, _| {
+                ledger.claim(config, &ResourceId::new(Kind::Package, name)).is_some()
+            });
+            !by_config.is_empty()
+        });
+        pins
+    }
+
     pub fn forget_unused(&mut self, ledger: &Ledger, journal: &Journal) {
         self.attributes.retain(|id, _| ledger.is_claimed(id));
-        self.package_removals.retain(|name, _| {
-            ledger
-                .entries
-                .contains_key(&ResourceId::new(hostconfig_crds::reference::Kind::Package, name))
-        });
+        self.package_removals
+            .retain(|name, _| ledger.entries.contains_key(&ResourceId::new(Kind::Package, name)));
+        self.pins = self.pins_in_force(ledger);
         let claimants = ledger.configs();
         self.blind_writes.retain(|config, _| claimants.contains(config));
         self.script_places.retain(|config, places| {

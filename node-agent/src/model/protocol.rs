@@ -3,6 +3,7 @@
 use hostconfig_crds::{
     conditions::{Conditions, READY},
     host_state::{ConfigReport, HostChange, HostStateSpec, Phase, Platform, Repair, Retained},
+    updates::UpdateReport,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -84,6 +85,10 @@ pub struct Report {
     pub configs: Vec<ConfigReport>,
     /// The configs that are still getting this process's first look, with nothing found so far.
     pub unexamined: Vec<String>,
+    /// Without the scans that this process has yet to answer.
+    pub updates: Vec<UpdateReport>,
+    /// Newer `updates` are on their way.
+    pub is_scanning: bool,
     /// The latest of this process, numbered from 1.
     pub repairs: Vec<Repair>,
     pub history: Vec<HostChange>,

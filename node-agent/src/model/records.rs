@@ -12,12 +12,15 @@ use sha2::{Digest, Sha256};
 
 use super::{
     history::History,
-    journal::Journal,
+    journal::{Journal, Outcome},
     ledger::Ledger,
     memos::Memos,
-    notes::{Attributes, Handovers, Notes, Superseded},
+    notes::{Attributes, Handovers, Notes, Pins, Superseded},
     trial::Trials,
 };
+
+/// Should its assignment be lost and come back, a one-off that is remembered is not run again.
+const ONE_OFFS_KEPT: usize = 32;
 
 pub struct Records {
     pub ledger: Tracked<Ledger>,
@@ -108,6 +111,48 @@ impl Records {
             self.notes.edit().attributes.remove(claim);
         } else {
             self.notes.edit().attributes.insert(claim.clone(), attributes);
+        }
+    }
+
+    pub fn pins(&self) -> Pins {
+        self.notes.pins_in_force(&self.ledger)
+    }
+
+    pub fn note_pin(&mut self, package: &str, config: &str, pin: Option<Option<String>>) {
+        if self.notes.pins.get(package).and_then(|it| it.get(config)) != pin.as_ref() {
+            let by_config = self.notes.edit().pins.entry(package.to_owned()).or_default();
+            by_config.remove(config);
+            by_config.extend(pin.map(|version| (config.to_owned(), version)));
+        }
+    }
+
+    /// Of those that are over, only the latest runs are kept, without their output.
+    pub fn forget_one_offs(&mut self) {
+        let places = self
+            .notes
+            .script_places
+            .iter()
+            .flat_map(|(config, all)| all.iter().map(move |it| (config, it)));
+        let is_over = |config: &String| {
+            !self.assignments.in_force.contains_key(config)
+                && !self.journal.running_scripts().any(|it| it.0 == config)
+        };
+        let over = places.filter(|(config, (_, place))| place.one_off && is_over(config));
+        let mut over =
+            Vec::from_iter(over.map(|(config, (name, _))| (config.clone(), name.clone())));
+        // The plugin names them by a verb, and then the time.
+        over.sort_by_cached_key(|(config, _)| config.split_once('-').map(|it| it.1.to_owned()));
+        for (age, (config, name)) in over.into_iter().rev().enumerate() {
+            let record = self.journal.edit().of_mut(&config).scripts.get_mut(&name);
+            if age >= ONE_OFFS_KEPT {
+                self.journal.edit().configs.remove(&config);
+            } else if let Some(Outcome::Stuck(result)) = record.map(|it| &mut it.outcome) {
+                result.output = None;
+            }
+            let id = ResourceId::new(Kind::Script, name);
+            if self.ledger.entries.contains_key(&id) && !self.ledger.is_claimed(&id) {
+                self.ledger.edit().entries.remove(&id);
+            }
         }
     }
 

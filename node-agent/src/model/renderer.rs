@@ -89,6 +89,14 @@ impl<'a> Renderer<'a> {
         self.secret_fed
     }
 
+    pub fn facts(&self) -> &Facts {
+        &self.input.facts
+    }
+
+    pub fn is_one_off(&self) -> bool {
+        self.input.revision.one_off
+    }
+
     pub fn evaluate_vars(&mut self) -> Result<(), Failure> {
         for (index, var) in self.input.revision.vars.iter().enumerate() {
             self.enter(format!("spec.vars[{index}]"));

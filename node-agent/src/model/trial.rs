@@ -1,6 +1,9 @@
 //! A revision that is rolled back unless it is confirmed, from when it is put in force to its end.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use hostconfig_crds::{
     host_config::Rollout,
@@ -16,6 +19,8 @@ use super::{checkpoint::Checkpoint, time::Moment};
 pub struct Trials {
     /// By config, for the stored spec. The first release would refuse the field there.
     pub confirm_within: BTreeMap<String, values::Duration>,
+    /// The same for the configs that are soaking.
+    pub soaking: BTreeSet<String>,
     /// For the guard, whose templates must come to what the agent's do.
     pub node_name: String,
     pub configs: BTreeMap<String, Trial>,
@@ -36,6 +41,8 @@ pub struct Trial {
     pub waiting_since: Moment,
     /// As last heard from the API server.
     pub is_drained: bool,
+    /// One of its changes needed the node drained.
+    pub has_disrupted: bool,
     pub reboot: RebootBack,
     pub cause: Option<ResourceReport>,
     /// By resource.
@@ -61,6 +68,8 @@ pub enum Stage {
     #[default]
     Unchanged,
     Changed,
+    /// Confirmed, on a canary whose soak is not over. The guard has gone.
+    Soaking,
     RollingBack,
     /// It stays so for as long as the revision is assigned, and is not retried.
     RolledBack,
@@ -89,6 +98,11 @@ impl Trials {
 
     pub fn is_rolling_back(&self, config: &str) -> bool {
         self.stage(config) == Some(Stage::RollingBack)
+    }
+
+    pub fn any_has_checkpoint(&self) -> bool {
+        self.guarded().next().is_some()
+            || self.configs.values().any(|it| it.stage == Stage::Soaking)
     }
 
     /// Those that the guard is there for.

@@ -84,8 +84,12 @@ fn unmet_dependency(step: &Step<'_>, at: usize) -> Option<Problem> {
 /// Leaves a forecast under way where there is no telling yet.
 fn unmet_drain(step: &mut Step<'_>, at: usize) -> Option<Problem> {
     let resources = &step.state.configs[at].candidate()?.revision.resources;
-    if resources.iter().all(|it| it.rendered.disruption.is_none()) || grant::is_confirmed(step, at)
-    {
+    let waits = |it: &&ResourceState| {
+        it.rendered.disruption.is_some() && !it.traits().asks_for_drain_in_force
+    };
+    let disruptive: HashSet<String> =
+        resources.iter().filter(waits).map(|it| it.id().to_string()).collect();
+    if disruptive.is_empty() || grant::is_confirmed(step, at) {
         step.state.configs[at].candidate_mut()?.forecast = None;
         return None;
     }
@@ -95,7 +99,7 @@ fn unmet_drain(step: &mut Step<'_>, at: usize) -> Option<Problem> {
         .plan
         .iter()
         .flatten()
-        .find(|it| it.disruption.is_some())?;
+        .find(|it| it.disruption.is_some() && disruptive.contains(&it.resource))?;
     let message = format!("{} ({}) needs the node drained", change.resource, change.action);
     Some(Problem::new(Reason::WaitingForDrain, message))
 }
@@ -177,8 +181,8 @@ pub fn put_in_force(step: &mut Step<'_>, at: usize, revision: LoadedRevision) {
 
 pub fn note_in_force(step: &mut Step<'_>, assignment: &Assignment) {
     if step.state.settings.in_cluster {
-        // The first release refuses that field.
-        let stored = Assignment { confirm_within: None, ..assignment.clone() };
+        // The first release refuses those fields.
+        let stored = Assignment { confirm_within: None, soaking: false, ..assignment.clone() };
         step.records.assignments.edit().in_force.insert(assignment.config.clone(), stored);
     }
 }

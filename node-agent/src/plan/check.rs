@@ -176,7 +176,11 @@ fn admit(
         && resource.has_been_reached(step.records, config);
     match hindrance(step, index, &change, repair, lock_holder) {
         Err(problem) => outcome::failed(step, index, problem),
-        Ok(Some(wait)) => outcome::waiting(step, index, wait),
+        Ok(Some(wait)) => {
+            // A quiet change before this one is over, and must not hide the need for a drain.
+            step.state.resource_mut(index).in_flight.take_if(|it| it.is_quiet);
+            outcome::waiting(step, index, wait)
+        }
         Ok(None) => {
             let resource = step.state.resource_mut(index);
             resource.in_flight = Some(InFlight {
@@ -209,6 +213,7 @@ fn hindrance(
         return Err(resource.desired().still_differs(summary));
     }
     if disruption == Some(Disruption::Reboot)
+        && !resource.traits().limits_own_reboots
         && step.records.journal.of(config).reboot == RebootStage::Spent
     {
         let message = format!(

@@ -81,6 +81,7 @@ pub fn record(
     }
     let trial = step.records.trials.edit().configs.get_mut(&config)?;
     (trial.stage, trial.waiting_since) = (Stage::Changed, step.now.moment);
+    trial.has_disrupted |= resource.disrupts().is_some();
     if resource.disrupts() == Some(Disruption::Reboot) && trial.reboot == RebootBack::Unneeded {
         trial.reboot = RebootBack::IfBooted;
     }

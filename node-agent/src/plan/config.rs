@@ -5,6 +5,7 @@ use std::rc::Rc;
 use hostconfig_crds::{
     host_config::Mode,
     host_state::{Assignment, ConfigReport, PlannedChange, ResourceReport},
+    reason::Reason,
     reference::ResourceId,
 };
 
@@ -60,6 +61,8 @@ pub struct TrialState {
     pub diagnosis: Option<(Ticket, ResourceReport)>,
     /// It is over, which is not reported until the guard has gone.
     pub is_ending: bool,
+    /// It has relapsed in its soak, and is rolled back once the node is drained.
+    pub needs_drain: bool,
     /// Those of the revision that has failed, which output may still hold.
     pub secrets: Vec<String>,
 }
@@ -213,13 +216,20 @@ impl Config {
         self.resources_mut().iter_mut().filter(|it| concerned(it)).for_each(|it| it.retry_now(now));
     }
 
+    /// A change of the revision in force waits for a drain, which may be days away.
+    pub fn awaits_drain_in_force(&self) -> bool {
+        self.resources()
+            .iter()
+            .any(|it| it.traits().asks_for_drain_in_force && it.waits_for(Reason::WaitingForDrain))
+    }
+
     pub fn needs_reboot(&self, records: &Records) -> bool {
         !records.journal.of(self.name()).reboot_for.is_empty()
     }
 
     /// Whether what the config was last asked for holds, in full. After a rollback that is the previous revision.
     pub fn is_converged(&self, records: &Records) -> bool {
-        matches!(records.trials.stage(self.name()), None | Some(Stage::RolledBack))
+        matches!(records.trials.stage(self.name()), None | Some(Stage::Soaking | Stage::RolledBack))
             && self.holds(records)
     }
 

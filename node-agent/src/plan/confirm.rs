@@ -32,12 +32,17 @@ pub fn all(step: &mut Step<'_>) {
             && !config.trial.is_withdrawn
             && config.trial.diagnosis.is_none()
             && !config.needs_reboot(step.records);
+        let is_unchanged = step.records.trials.stage(config.name()) == Some(Stage::Unchanged);
+        // The deadline waits for the drain only on a node that is known not to be cut off.
+        if is_open && !is_unchanged && config.awaits_drain_in_force() && lack(step, at).is_some() {
+            ask(step, at);
+            continue;
+        }
         let Some(revision) = config.in_force.as_ref().filter(|it| is_open && it.is_applied())
         else {
             continue;
         };
         let is_healthy = revision.health.passed;
-        let is_unchanged = step.records.trials.stage(config.name()) == Some(Stage::Unchanged);
         if !is_unchanged && lack(step, at).is_some() {
             ask(step, at);
         } else if is_healthy {
@@ -51,7 +56,11 @@ fn confirm(step: &mut Step<'_>, at: usize, is_unchanged: bool) {
         history::note(step, at, String::new(), "confirmed".to_owned(), false);
     }
     let config = &mut step.state.configs[at];
-    step.records.trials.edit().configs.remove(config.name());
+    let trials = &mut step.records.trials.edit().configs;
+    match trials.get_mut(config.name()).filter(|_| config.assignment.soaking && !is_unchanged) {
+        Some(trial) => trial.stage = Stage::Soaking,
+        None => drop(trials.remove(config.name())),
+    }
     config.trial.is_ending = true;
     for resource in config
         .resources_mut()
@@ -75,7 +84,7 @@ fn contact<'a>(step: &'a Step<'_>, at: usize) -> Option<&'a Contact> {
 }
 
 /// What has yet to be seen since the last change.
-fn lack(step: &Step<'_>, at: usize) -> Option<String> {
+pub fn lack(step: &Step<'_>, at: usize) -> Option<String> {
     let outage = "If the API server was down, the change may be good, and can be retried";
     match contact(step, at).map(|contact| &contact.lease) {
         None => Some(format!("a new connection to the API server got no answer. {outage}")),

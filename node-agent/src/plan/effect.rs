@@ -6,6 +6,7 @@ use hostconfig_crds::{
     host_state::{Assignment, HostChange},
     reason::Reason,
     reference::{Kind, ResourceId},
+    updates::Scan,
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -81,6 +82,8 @@ pub enum Work {
     Arm(Arming),
     /// Sync the records, then take it off.
     Disarm,
+    /// List the pending updates, perhaps after a refresh of the index.
+    Scan(Scan, bool),
     /// Find out which of the node's own units are down, and why.
     Diagnose,
 }

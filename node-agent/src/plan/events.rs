@@ -9,11 +9,11 @@ use super::{
     effect::Effect,
     input::HostChange,
     resource::{ResourceState, Status},
-    retry,
+    retry, scans,
     state::Step,
 };
 use crate::{
-    kinds::{AfterJob, Watch},
+    kinds::{AfterJob, REBOOT_FILE, Watch},
     model::time::Moment,
 };
 
@@ -43,6 +43,7 @@ pub fn track(step: &mut Step<'_>) {
             }
         }
     }
+    watches.extend((!step.state.scans.is_empty()).then(|| Watch::Path(REBOOT_FILE.into())));
     step.state.watchers = watchers;
     let in_force = step.state.configs.iter().flat_map(Config::resources);
     step.effects.push(Effect::Track {
@@ -60,11 +61,14 @@ fn take_one(step: &mut Step<'_>, change: &HostChange) -> bool {
     match change {
         HostChange::Path(path) => {
             let around = Watch::Directory(path.parent().unwrap_or(path).to_owned());
-            return mark_watchers(step, &[Watch::Path(path.clone()), around]);
+            let is_scanned = path == REBOOT_FILE && scans::outdate(step.state);
+            return mark_watchers(step, &[Watch::Path(path.clone()), around]) || is_scanned;
         }
         HostChange::Swaps => return mark_watchers(step, &[Watch::Swaps]),
         HostChange::Unit(name) => return mark_watchers(step, &[Watch::Unit(name.clone())]),
-        HostChange::Packages => return mark_watchers(step, &[Watch::Packages]),
+        HostChange::Packages => {
+            return scans::outdate(step.state) | mark_watchers(step, &[Watch::Packages]);
+        }
         HostChange::Tree(root) => mark_renamed(step, |it| match it {
             Watch::Path(path) => path.starts_with(root),
             Watch::Directory(path) => path.starts_with(root) || root.parent() == Some(path),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::effect::Ticket;
 use crate::{
-    kinds::{Action, Outcome, Prepared, Rendered, Staged, Verdict, Watch},
+    kinds::{Action, Outcome, Prepared, Rendered, Scanned, Staged, Verdict, Watch},
     model::{
         checkpoint::Restore,
         critical::{CriticalUnits, Unhealthy},
@@ -80,6 +80,7 @@ pub enum Done {
     /// With the baselines.
     Armed(Result<Vec<Restore>, Problem>),
     Disarmed(Result<(), Problem>),
+    Scanned(Scanned),
     /// Each unit, with its last output.
     Diagnosed(Vec<(String, String)>),
 }

@@ -10,7 +10,7 @@ use super::{
     effect::Work,
     report,
     resource::{ResourceState, Status},
-    rollback,
+    rollback, soak,
     state::{Member, Step},
     trial::{NODE, edit, of, of_node},
 };
@@ -26,7 +26,11 @@ pub fn all(step: &mut Step<'_>) {
         };
         if stage != Stage::RolledBack {
             follow_node(step, at);
-            judge(step, at, stage);
+        }
+        match stage {
+            Stage::RolledBack => {}
+            Stage::Soaking => soak::judge(step, at),
+            _ => judge(step, at, stage),
         }
     }
 }
@@ -62,7 +66,8 @@ fn judge(step: &mut Step<'_>, at: usize, stage: Stage) {
     if stage == Stage::Unchanged {
         return;
     }
-    let is_held = !may_begin || is_waiting_for_work(step, config);
+    let is_in_line = config.awaits_drain_in_force() && confirm::lack(step, at).is_none();
+    let is_held = !may_begin || is_in_line || is_waiting_for_work(step, config);
     let was_held = std::mem::replace(&mut step.state.configs[at].trial.is_held, is_held);
     let (now, Some(trial)) = (step.now.moment, of(step, at)) else { return };
     let (beat, within) = (trial.waiting_since + trial.heartbeat(), trial.confirm_within().0);

@@ -37,6 +37,8 @@ mod restore;
 mod retry;
 mod revision;
 mod rollback;
+mod scans;
+mod soak;
 mod sort;
 mod starvation;
 mod state;

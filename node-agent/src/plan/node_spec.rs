@@ -11,7 +11,7 @@ use super::{
     aliases,
     config::{Config, Next},
     effect::Work,
-    load, retry,
+    load, retry, scans,
     state::Step,
     survey, trial_spec,
 };
@@ -37,6 +37,8 @@ pub fn follow(step: &mut Step<'_>) {
     if step.state.settings.in_cluster {
         withdrawn = trial_spec::follow(step.records, &mut wanted);
         trial_spec::split(step.records, &mut spec);
+        // The first release would refuse them on disk, and offline nobody reads the answers.
+        scans::follow(step, std::mem::take(&mut spec.scans));
         step.records.assignments.edit().node_spec = HostStateSpec { drain: None, ..spec };
         if step.state.node.learning.is_none() {
             let known = step.state.node.critical.clone();

@@ -3,6 +3,7 @@
 use hostconfig_crds::{
     conditions::{Conditions, DRIFTED, HEALTHY, READY, api_time},
     host_state::{ConfigReport, Phase, PlannedChange, ResourceReport},
+    one_off,
     reason::Reason,
     resources::Disruption,
 };
@@ -13,10 +14,11 @@ use super::{
     resource::{ResourceState, Status, is_under_way},
     retry::Failure,
     revision::LoadedRevision,
+    scans,
     state::{State, Step},
     trial_report,
 };
-use crate::model::{problem::Problem, protocol::Report};
+use crate::model::{problem::Problem, protocol::Report, trial::Stage};
 
 const OUTPUT_BYTES: usize = 1024;
 
@@ -39,6 +41,8 @@ pub fn report(step: &mut Step<'_>) -> Report {
         is_hung: false,
         configs,
         unexamined: unexamined.map(|config| config.name().to_owned()).collect(),
+        updates: scans::reports(state),
+        is_scanning: scans::is_under_way(state),
         repairs: state.repairs.iter().cloned().collect(),
         history: step.records.history.changes.iter().cloned().collect(),
         retained: step.records.ledger.retained(),
@@ -156,6 +160,8 @@ fn needs(step: &Step<'_>, config: &Config, plan: &[PlannedChange]) -> Option<Dis
     if config.is_audit() || !step.state.settings.in_cluster {
         return None;
     }
+    let relapse = config.trial.needs_drain
+        && step.records.trials.stage(config.name()) == Some(Stage::Soaking);
     let waiting = config
         .resources()
         .iter()
@@ -165,7 +171,8 @@ fn needs(step: &Step<'_>, config: &Config, plan: &[PlannedChange]) -> Option<Dis
         .map(|resource| resource.disrupts());
     let wanted = waiting
         .chain(plan.iter().map(|change| change.disruption))
-        .chain([config.needs_reboot(step.records).then_some(Disruption::Reboot)]);
+        .chain([config.needs_reboot(step.records).then_some(Disruption::Reboot)])
+        .chain([relapse.then_some(Disruption::Drain)]);
     // A paused config asks for no new drain, but one that it has begun to use must stand.
     wanted
         .filter(|_| !config.paused)
@@ -234,6 +241,10 @@ fn finding(
             failing(step, resource.id().to_string(), failure, resource.rendered.secret_fed)
         }
         (Status::Waiting(wait), ..) => say(Phase::Applying, wait),
+        (Status::Pending, ..) if let Some(change) = &resource.in_flight => say(
+            Phase::Applying,
+            &Problem::new(Reason::Applying, format!("under way: {}", change.summary)),
+        ),
         (Status::Pending | Status::Failed, ..) => {
             say(Phase::Applying, &Problem::new(Reason::Applying, "not looked at yet"))
         }
@@ -257,8 +268,9 @@ fn describe(
     problem: &Problem,
     secret_fed: bool,
 ) -> Finding {
+    let limit = if problem.reason == Reason::Ran { one_off::OUTPUT_BYTES } else { OUTPUT_BYTES };
     let output =
-        problem.output.as_ref().filter(|_| !secret_fed).map(|it| shown_output(step.state, it));
+        problem.output.as_ref().filter(|_| !secret_fed).map(|it| end_of(step.state, it, limit));
     let withheld = if secret_fed && problem.output.is_some() {
         " Its output is withheld, as a Secret feeds it."
     } else {
@@ -277,8 +289,12 @@ fn describe(
 }
 
 pub fn shown_output(state: &State, output: &str) -> String {
+    end_of(state, output, OUTPUT_BYTES)
+}
+
+fn end_of(state: &State, output: &str, limit: usize) -> String {
     let shown = hostconfig_text::printable(&redact(state, output));
-    hostconfig_text::tail(&shown, OUTPUT_BYTES).to_owned()
+    hostconfig_text::tail(&shown, limit).to_owned()
 }
 
 /// A command that no Secret feeds can still print one, as from a file that it reads.

@@ -8,6 +8,7 @@ use std::{
 use hostconfig_crds::{
     host_state::{HostStateSpec, Repair, pauses},
     reference::{Kind, ResourceId},
+    updates::{Scan, UpdateReport},
 };
 use jiff::Timestamp;
 
@@ -23,6 +24,7 @@ use crate::{
         critical::CriticalUnits,
         facts::Facts,
         names::Names,
+        notes::Pins,
         problem::Problem,
         protocol::{Contact, Grant},
         raw::Raw,
@@ -68,6 +70,7 @@ pub struct State {
     pub(super) grant: GrantReading,
     pub(super) contact: ContactReading,
     pub(super) guard: Guard,
+    pub(super) scans: Vec<ScanState>,
     pub(super) package_lock: LockReading,
     pub(super) reboot: Reboot,
     pub(super) daemon_reload: DaemonReload,
@@ -135,6 +138,19 @@ pub(super) struct Guard {
     /// Where that is to arm it, with the serial of the revision that it is for.
     pub work: Option<(Ticket, Option<u64>)>,
     pub retry_at: Moment,
+}
+
+#[derive(Default)]
+pub(super) struct ScanState {
+    pub scan: Scan,
+    pub report: Option<UpdateReport>,
+    pub ticket: Option<Ticket>,
+    pub is_stale: bool,
+    /// As they were when it last ran.
+    pub pins: Pins,
+    pub refresh_failure: Option<String>,
+    /// Set while its report has a problem.
+    pub retry_at: Option<Moment>,
 }
 
 #[derive(Default)]

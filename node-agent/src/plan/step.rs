@@ -7,7 +7,7 @@ use super::{
     effect::{Effect, Ticket},
     events, finish, forecast, guard,
     input::{Done, Input},
-    judge, load, node_spec, package_lock, reboot, rollback,
+    judge, load, node_spec, package_lock, reboot, rollback, scans,
     state::{ContactReading, State, Step},
     survey, walk, wind_up,
 };
@@ -93,6 +93,7 @@ fn take_answer(step: &mut Step<'_>, ticket: Ticket, done: Done) {
         (Done::Health(result), Some(at)) => finish::take_health(step, at, result),
         (Done::DaemonReloaded(result), _) => finish::daemon_reloaded(step, result),
         (Done::Rebooted(result), _) => reboot::asked(step, result),
+        (Done::Scanned(scanned), _) => scans::ended(step, scanned),
         (Done::Armed(result), _) => guard::armed(step, result),
         (Done::Disarmed(result), _) => guard::disarmed(step, result),
         (Done::Diagnosed(down), Some(at)) => judge::diagnosed(step, at, down),
@@ -129,6 +130,7 @@ fn advance(step: &mut Step<'_>) {
     guard::follow(step);
     finish::reload_daemon_if_due(step);
     reboot::start_if_due(step);
+    scans::start_if_due(step);
 }
 
 /// Says whether any was put in force. A single run finishes its walks first, so that its audits see

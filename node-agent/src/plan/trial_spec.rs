@@ -18,14 +18,18 @@ pub fn split(records: &mut Records, spec: &mut HostStateSpec) {
     let assignments = spec.assignments.iter_mut();
     let all =
         assignments.filter_map(|it| Some((it.config.clone(), it.confirm_within.take()?))).collect();
-    if records.trials.confirm_within != all {
-        records.trials.edit().confirm_within = all;
+    let soaks = |it: &mut Assignment| std::mem::take(&mut it.soaking).then(|| it.config.clone());
+    let soaking = spec.assignments.iter_mut().filter_map(soaks).collect();
+    if (&records.trials.confirm_within, &records.trials.soaking) != (&all, &soaking) {
+        let trials = records.trials.edit();
+        (trials.confirm_within, trials.soaking) = (all, soaking);
     }
 }
 
 pub fn join(records: &Records, mut spec: HostStateSpec) -> HostStateSpec {
     for assignment in &mut spec.assignments {
         assignment.confirm_within = records.trials.confirm_within.get(&assignment.config).copied();
+        assignment.soaking = records.trials.soaking.contains(&assignment.config);
     }
     spec
 }
@@ -51,7 +55,11 @@ pub fn follow(records: &mut Records, wanted: &mut BTreeMap<String, Assignment>) 
                 }
                 assignment.confirm_within.is_some()
             }
-            (Stage::Unchanged, None) => false,
+            (Stage::Soaking, Some(assignment)) if same_content(&trial.assignment, assignment) => {
+                trial.assignment = assignment.clone();
+                assignment.soaking && assignment.confirm_within.is_some()
+            }
+            (Stage::Unchanged, None) | (Stage::Soaking, _) => false,
             // Audit asks that nothing be changed any more.
             (Stage::Changed, None) if assigned.is_some() => false,
             (Stage::Changed | Stage::RollingBack, None) => {

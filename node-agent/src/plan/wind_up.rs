@@ -50,7 +50,8 @@ fn cancel_unwanted(step: &mut Step<'_>) {
         .configs
         .iter()
         .flat_map(Config::tickets)
-        .chain(state.batches.iter().map(|it| it.ticket));
+        .chain(state.batches.iter().map(|it| it.ticket))
+        .chain(state.scans.iter().filter_map(|it| it.ticket));
     let wanted: HashSet<Ticket> = of_work.chain(of_node.into_iter().flatten()).collect();
     let unwanted = state.running.extract_if(.., |(ticket, _)| !wanted.contains(ticket));
     step.effects.extend(unwanted.map(|(ticket, _)| Effect::Cancel(ticket)));

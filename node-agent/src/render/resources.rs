@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use hostconfig_crds::{
     reference::{Kind, ResourceId},
-    resources::Common,
+    resources::{Common, Disruption},
     revision::Revision,
+    updates::{RebootPolicy, UpdateDisruption},
 };
 
 use super::fold;
@@ -57,11 +58,31 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
     fold::edits(&mut resources)?;
     fold::kernel_arguments(&resources)?;
     introduce(&mut resources);
+    resources.extend(updates(revision, &mut renderer)?);
     Ok(Rendered {
         resources: resources.into_iter().map(Into::into).collect(),
         health_checks: revision.health_checks.clone(),
         skipped,
     })
+}
+
+/// They come last, after any repository that they are to use.
+fn updates(
+    revision: &Revision,
+    renderer: &mut Renderer<'_>,
+) -> Result<Vec<RenderedResource>, Failure> {
+    let Some(frozen) = &revision.updates else { return Ok(Vec::new()) };
+    let mut resource = |kind: Kind, disruption: Option<Disruption>| {
+        let desired = kinds::of(kind).render(revision, 0, renderer)?;
+        Ok(RenderedResource { disruption, ..RenderedResource::undoing(desired.id(), desired) })
+    };
+    let drains = frozen.disruption == UpdateDisruption::Drain;
+    let mut all = vec![resource(Kind::Updates, drains.then_some(Disruption::Drain))?];
+    if frozen.reboot == RebootPolicy::IfNeeded {
+        let needs = vec![(all[0].id.clone(), None)];
+        all.push(RenderedResource { needs, ..resource(Kind::Reboot, Some(Disruption::Reboot))? });
+    }
+    Ok(all)
 }
 
 /// They go ahead of the services, so that systemd reloads once for all.

@@ -147,6 +147,7 @@ impl Store {
         saved_contents: impl FnOnce(&Records) -> Option<HashSet<String>>,
     ) -> Result<(), Problem> {
         let mut borrowed = self.records.borrow_mut();
+        borrowed.forget_one_offs();
         let Records { ledger, journal, notes, superseded, .. } = &mut *borrowed;
         journal.edit().configs.retain(|_, records| *records != Default::default());
         notes.edit().forget_unused(ledger, journal);
@@ -157,7 +158,7 @@ impl Store {
         let records = &mut *self.records.borrow_mut();
         let Records { ledger, handovers, assignments, trials, memos, .. } = records;
         // A rollback needs the memos of what the ledger no longer has.
-        if trials.guarded().next().is_none() {
+        if !trials.any_has_checkpoint() {
             memos.unused(ledger).iter().for_each(|id| memos.edit().forget(id));
         }
         // Only now: until the ledger that ends a handover is on disk, that may still be needed.

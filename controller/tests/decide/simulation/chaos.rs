@@ -9,7 +9,7 @@ use hostconfig_controller::{
 };
 use hostconfig_crds::{
     PAUSED_ANNOTATION,
-    host_config::{Dependency, HostConfigSpec, Mode, Rollout, Selector},
+    host_config::{Dependency, Gate, HostConfigSpec, Mode, Rollout, Selector},
     resources::{Package, RemovalPolicy},
     values::Duration,
 };
@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::util::intstr::IntOrString};
 
 use super::{Guard, world::World};
-use crate::objects::{CONTROL_PLANE, LONG_AGO, seconds};
+use crate::objects::{CONTROL_PLANE, LONG_AGO, ZONE, seconds};
 
 /// A config's one package stands for its revision.
 pub fn revision_of(config: &Config) -> &String {
@@ -42,9 +42,16 @@ impl World {
     }
 
     fn add_node(&mut self, rng: &mut Rng, created: Timestamp) {
+        let zone =
+            rng.choice([Some("a"), Some("a"), Some("b"), None]).flatten().map(|zone| (ZONE, zone));
         let labels = [("pool", 7), ("canary", 2), (CONTROL_PLANE, 3)].into_iter();
         let labels = labels.filter(|(_, eighths)| rng.u8(..8) < *eighths);
-        let labels = labels.map(|(key, _)| (key.to_owned(), String::new())).collect();
+
+        let labels = labels
+            .map(|(key, _)| (key, ""))
+            .chain(zone)
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
         let taint = Taint { key: STARTUP_TAINT.to_owned(), ..Taint::default() };
         let taints = (created != LONG_AGO && rng.bool()).then_some(taint).into_iter().collect();
         let node =
@@ -56,7 +63,7 @@ impl World {
     }
 
     fn add_config(&mut self, name: &str, rng: &mut Rng) {
-        let depends = name == "b" && rng.bool();
+        let (depends, has_canary) = (name == "b" && rng.bool(), rng.u8(..4) == 0);
         let spec = HostConfigSpec {
             node_selector: Some(selector("pool")),
             depends_on: depends.then(|| Dependency { name: "a".into() }).into_iter().collect(),
@@ -66,9 +73,13 @@ impl World {
                 max_failures: rng.u32(..2),
                 min_ready: (rng.u8(..4) == 0).then_some(Duration::from_secs(5)),
                 progress_deadline: rng.bool().then_some(Duration::from_secs(60)),
-                canary: (rng.u8(..4) == 0).then(|| selector("canary")),
+                canary: has_canary.then(|| selector("canary")),
+                canary_soak: (has_canary && rng.bool()).then_some(Duration::from_secs(15)),
+                topology_key: (rng.u8(..3) == 0).then(|| ZONE.to_owned()),
+                gates: Vec::from_iter((rng.u8(..4) == 0).then(Gate::default)),
                 ..Rollout::default()
             },
+            updates: (rng.u8(..4) == 0).then(Default::default),
             ready_label: (rng.u8(..4) == 0).then(|| format!("{name}-ready")),
             revision_history_limit: Some(rng.u32(1..=3)),
             packages: vec![Package { name: revision(name, rng, false), ..Package::default() }],
@@ -136,6 +147,7 @@ impl World {
             }
             16 if rng.bool() => self.set_outage(true),
             17 => self.set_outage(false),
+            18..=22 => self.is_gate_closed ^= true,
             _ => {}
         }
     }
@@ -155,6 +167,7 @@ impl World {
     pub fn heal(&mut self, rng: &mut Rng) {
         self.log(format_args!("healing"));
         self.set_outage(false);
+        self.is_gate_closed = false;
         for name in self.nodes.items.keys().cloned().collect::<Vec<_>>() {
             if std::mem::take(&mut self.machines.entry(name.clone()).or_default().dead)
                 && rng.bool()

@@ -11,7 +11,7 @@ use super::{
     chaos::revision_of,
     world::{Request, World},
 };
-use crate::objects::{CONTROL_PLANE, resolution, set_finalizer};
+use crate::objects::{CONTROL_PLANE, ZONE, read_gates, resolution, set_finalizer};
 
 pub struct Leader {
     fleet: Fleet,
@@ -53,8 +53,13 @@ impl Leader {
     }
 
     fn see_nodes(&mut self, mut change: Change<Node>, world: &World) {
-        if world.without == Some(Guard::KnowControlPlane) {
-            let hide = |node: &mut Node| drop(node.labels.remove(CONTROL_PLANE));
+        let hidden = match world.without {
+            Some(Guard::KnowControlPlane) => Some(CONTROL_PLANE),
+            Some(Guard::KnowZones) => Some(ZONE),
+            _ => None,
+        };
+        if let Some(label) = hidden {
+            let hide = |node: &mut Node| drop(node.labels.remove(label));
             match &mut change {
                 Change::Seen(_, node) | Change::Answered(_, Some(node)) => hide(node),
                 Change::Listed(_, nodes) => nodes.values_mut().for_each(hide),
@@ -84,6 +89,10 @@ impl Leader {
         let limits = DrainLimits { concurrent: world.limits.concurrent + spare, ..world.limits };
         let plan = decide(fleet, &limits, now);
         let idle = plan == Plan::default();
+        world.check_gates(fleet, &plan);
+        if world.without != Some(Guard::ReadGatesAfresh) || !plan.gates.is_empty() {
+            read_gates(fleet, &plan.gates, &world.is_gate_closed.then(String::new));
+        }
 
         for config in &plan.store {
             let name = revision_of(&fleet.configs.items()[config]);

@@ -5,6 +5,7 @@ mod agent;
 mod chaos;
 mod leader;
 mod oracle;
+mod pacing;
 mod world;
 
 use std::{env, thread};
@@ -27,6 +28,8 @@ enum Guard {
     TestNodeVersion,
     LimitDrains,
     KnowControlPlane,
+    KnowZones,
+    ReadGatesAfresh,
 }
 
 fn history(seed: u64, without: Option<Guard>) -> Result<(), String> {
@@ -103,6 +106,9 @@ fn the_histories_catch_each_guard_that_is_taken_away() {
         (Guard::TestNodeVersion, "an admin's cordon"),
         (Guard::LimitDrains, "the drain limit"),
         (Guard::KnowControlPlane, "control-plane nodes"),
+        (Guard::KnowZones, "two zones are changing"),
+        (Guard::KnowZones, "two zones are drained"),
+        (Guard::ReadGatesAfresh, "a closed gate"),
     ] {
         let harms = |seed| history(seed, Some(guard)).is_err_and(|error| error.contains(harm));
         let seed = (0..HISTORIES).find(|seed| harms(*seed) && history(*seed, None).is_ok());

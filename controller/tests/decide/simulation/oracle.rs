@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostconfig_controller::fleet::{Node, Report};
+use hostconfig_controller::fleet::{Node, Report, State};
 use hostconfig_crds::{
     conditions::{READY, is_true},
     host_config::{HostConfigSpec, Mode},
@@ -11,7 +11,7 @@ use hostconfig_crds::{
 };
 
 use super::{chaos::revision_of, world::World};
-use crate::objects::{LONG_AGO, entries};
+use crate::objects::{LONG_AGO, ZONE, entries};
 
 #[derive(Default)]
 pub struct Oracle {
@@ -31,11 +31,18 @@ pub struct Oracle {
     pub have_been_down: BTreeSet<String>,
     pub lenient_configs: BTreeSet<String>,
     pub cordoned_by_admin: BTreeSet<String>,
+    /// By node: the spec of its last HostState to be deleted.
+    pub lost: BTreeMap<String, HostStateSpec>,
+    /// At the pass before this one.
+    pub was_gate_closed: bool,
+    /// Its drains may be anywhere.
+    has_zoneless_config: bool,
     broken: Option<String>,
 }
 
 impl Oracle {
     pub fn note_config(&mut self, name: &str, spec: &HostConfigSpec) {
+        self.has_zoneless_config |= spec.rollout.topology_key.is_none();
         let budget = spec.rollout.budget(0).unwrap_or_default();
         self.configs
             .insert(name.to_owned(), (budget, spec.removal_policy == RemovalPolicy::Revert));
@@ -53,7 +60,7 @@ impl Oracle {
         self.broken.take().map_or(Ok(()), Err)
     }
 
-    fn require(&mut self, holds: bool, promise: &str, node: &str) {
+    pub fn require(&mut self, holds: bool, promise: &str, node: &str) {
         if !holds {
             self.broken.get_or_insert_with(|| format!("{node}: {promise}"));
         }
@@ -91,6 +98,9 @@ impl World {
                     // A node that was not in order anyway needs no free slot.
                     let is_bad =
                         |it: (_, _, Option<&String>)| it.2.is_some_and(|it| it.contains("bad"));
+                    let lost = self.oracle.lost.get(name).cloned().unwrap_or_default();
+                    let previous =
+                        previous.or_else(|| entries(&lost).find(|entry| entry.0 == config));
                     let drained = before.drain.as_ref().is_some_and(|drain| drain.granted);
                     let disturbed = previous
                         .is_some_and(|it| self.oracle.unfinished.contains(it.1) || is_bad(it))
@@ -98,6 +108,11 @@ impl World {
                         || (drained && entries(before).any(is_bad))
                         || (drained && entries(before).any(|it| self.oracle.failed.contains(it.1)));
                     self.oracle.unfinished.insert(id.clone());
+                    let beside = |node: &String| !self.are_zones_shared(config, name, node);
+                    let is_alone = disturbed
+                        || before.drain.is_some()
+                        || !self.at_work(config).iter().any(beside);
+                    self.oracle.require(is_alone, "two zones are changing at once", name);
                     let within = disturbed || self.changing(config, |_| true) <= budget;
                     self.oracle.require(within, "maxUnavailable is exceeded", name);
 
@@ -119,17 +134,36 @@ impl World {
         self.check_marks(name);
     }
 
+    /// The nodes that were given a change in a slot, and that do more than wait for a drain.
+    fn at_work(&self, config: &str) -> Vec<String> {
+        let is_idle = |state: &State, id: &String| {
+            state.spec.drain.is_none()
+                && state.reports.iter().any(|it| it.id == *id && it.phase == Phase::Waiting)
+        };
+        let busy = self.unfinished(config).filter(|(_, state, id, _)| !is_idle(state, id));
+        busy.map(|(node, ..)| node.clone()).collect()
+    }
+
     /// `counts` is asked about each id and revision.
     fn changing(&self, config: &str, counts: impl Fn((&String, Option<&String>)) -> bool) -> usize {
+        self.unfinished(config).filter(|it| counts((it.2, it.3))).count()
+    }
+
+    /// Each with its node, HostState, id and revision.
+    fn unfinished(
+        &self,
+        config: &str,
+    ) -> impl Iterator<Item = (&String, &State, &String, Option<&String>)> {
         let oracle = &self.oracle;
-        let excused = |node: &String| {
+        let excused = move |node: &String| {
             oracle.have_been_paused.contains(node)
                 || (oracle.have_been_down.contains(node) && oracle.lenient_configs.contains(config))
         };
-        let states = self.states.items.iter().filter(|(node, _)| !excused(node));
-        let entries = states.flat_map(|(_, state)| entries(&state.spec));
-        let unfinished = entries.filter(|it| it.0 == config && oracle.unfinished.contains(it.1));
-        unfinished.filter(|it| counts((it.1, it.2))).count()
+        let states = self.states.items.iter().filter(move |(node, _)| !excused(node));
+        states.filter_map(move |(node, state)| {
+            let (_, id, revision) = entries(&state.spec).find(|it| it.0 == config)?;
+            oracle.unfinished.contains(id).then_some((node, state, id, revision))
+        })
     }
 
     pub fn check_marks(&mut self, name: &str) {
@@ -141,10 +175,15 @@ impl World {
         let out: Vec<&Node> =
             self.nodes.items.iter().filter(is_out).map(|(_, node)| node).collect();
         let serving = out.iter().filter(|node| !node.is_starting()).count();
+        let zones = BTreeSet::from_iter(
+            out.iter().filter(|node| !node.is_starting()).map(|node| node.labels.get(ZONE)),
+        );
+        let keeps_to_a_zone = zones.len() <= 1 || self.oracle.has_zoneless_config;
         let control_plane = out.iter().filter(|node| node.is_control_plane()).count();
         let kept = self.nodes.items[name].cordoned || !self.oracle.cordoned_by_admin.contains(name);
         self.oracle.require(serving <= self.limits.concurrent, "the drain limit is exceeded", name);
         self.oracle.require(control_plane <= 1, "two control-plane nodes are out", name);
+        self.oracle.require(keeps_to_a_zone, "two zones are drained at once", name);
         self.oracle.require(kept, "an admin's cordon is undone", name);
     }
 

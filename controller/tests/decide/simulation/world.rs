@@ -62,6 +62,7 @@ pub struct World {
     pub nodes: Table<Node>,
     pub states: Table<State>,
     pub machines: BTreeMap<String, Machine>,
+    pub is_gate_closed: bool,
     pub oracle: Oracle,
     verbose: bool,
 }
@@ -78,6 +79,7 @@ impl World {
             nodes: Table::new(),
             states: Table::new(),
             machines: BTreeMap::new(),
+            is_gate_closed: false,
             oracle: Oracle::default(),
             verbose: env::var_os("SEED").is_some(),
         }
@@ -118,7 +120,8 @@ impl World {
     }
 
     pub fn delete_state(&mut self, name: &str) {
-        let version = self.next_version();
+        let (version, old) = (self.next_version(), self.states.items.get(name));
+        self.oracle.lost.extend(old.map(|it| (name.to_owned(), it.spec.clone())));
         self.states.delete(name, version);
     }
 

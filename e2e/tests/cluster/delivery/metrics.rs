@@ -105,11 +105,21 @@ fn prometheus_has_data_for_every_dashboard_query_and_json_logs_parse() {
     let node = cluster.node(1);
     let (good, bad) = (Config::everywhere(&cluster, "good"), Config::on(&cluster, "bad", &node));
     bad.apply("\n  scripts: [{name: broken, run: 'echo \"a\\b\"; echo c; exit 1'}]");
-    good.converge("\n  files: [{path: /srv/@/a, content: a}]");
+    cluster.nodes().iter().for_each(|node| node.security_update(&[]));
+    node.package(&[&good.name, "1"]);
+    node.sh(&format!("apt-get install {good}; touch /run/reboot-required"));
+    node.security_update(&[&good.name, "2"]);
+    good.converge("\n  files: [{path: /srv/@/a, content: a}]\n  updates: {reboot: Never}");
     node.sh(&format!("rm {}", good.path("a")));
     node.wait_content(&good.path("a"), "a");
     for (series, value) in [
         ("sum(up)".to_owned(), "5"),
+        ("hostconfig_config_pending_updates".to_owned(), "1"),
+        ("hostconfig_config_update_nodes{state='RebootRequired'}".to_owned(), "1"),
+        (
+            "sum(hostconfig_agent_pending_updates + hostconfig_agent_reboot_required)".to_owned(),
+            "2",
+        ),
         ("sum(hostconfig_controller_leader)".to_owned(), "1"),
         (format!("hostconfig_config_nodes{{config='{good}',phase='Ready'}}"), "3"),
         (format!("hostconfig_config_ready{{config='{good}'}}"), "1"),
@@ -120,6 +130,7 @@ fn prometheus_has_data_for_every_dashboard_query_and_json_logs_parse() {
         prometheus.wait_value(&series, value);
     }
 
+    node.sh("rm /run/reboot-required");
     let dashboard = fs::read(repo_path("charts/hostconfig/files/dashboard.json")).unwrap();
     let dashboard: Value = serde_json::from_slice(&dashboard).unwrap();
     let queries: Vec<_> =

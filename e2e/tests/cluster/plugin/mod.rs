@@ -2,6 +2,7 @@
 
 mod install;
 mod lint;
+mod one_off;
 mod plan;
 mod status;
 

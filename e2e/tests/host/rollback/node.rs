@@ -14,12 +14,13 @@ pub struct Node<'a> {
     pub host: &'a Host,
     pub confirm_within: &'a str,
     pub is_drained: bool,
+    pub is_soaking: bool,
 }
 
 impl<'a> Node<'a> {
     pub fn new(host: &'a Host, confirm_within: &'a str) -> Self {
         host.write("/var/tmp/stand_in.pl", include_str!("stand_in.pl"));
-        Self { host, confirm_within, is_drained: false }
+        Self { host, confirm_within, is_drained: false, is_soaking: false }
     }
 
     /// The config's report, once the revision is confirmed, is rolled back, or finds no room.
@@ -40,6 +41,28 @@ impl<'a> Node<'a> {
         self.host.try_exec(&["sh", "-ec", &script], self.messages(revision).as_bytes())
     }
 
+    /// The config's first report that matches the pattern.
+    #[track_caller]
+    pub fn assign_until(&self, revision: &Value, pattern: &str) -> Value {
+        Self::report(self.exchange(&self.messages(revision), pattern))
+    }
+
+    /// The answer to a scan with these fields.
+    #[track_caller]
+    pub fn scan(&self, mut scan: Value) -> Value {
+        (scan["config"], scan["id"]) = ("a".into(), hostconfig_e2e::unique("scan").into());
+        let message = json!({"Spec": {"generation": 1, "spec": {"scans": [scan]}}});
+        let output =
+            self.exchange(&format!("{message}\n"), r#""updates":\[\{.*"is_scanning":false"#);
+        serde_json::from_str::<Value>(&output.expect_success()).unwrap()["Report"]["updates"][0]
+            .take()
+    }
+
+    fn exchange(&self, messages: &str, until: &str) -> Output {
+        let script = format!("cat >/run/messages; UNTIL=$1 timeout 3m {}", Self::command(""));
+        self.host.try_exec(&["sh", "-ec", &script, "sh", until], messages.as_bytes())
+    }
+
     /// The engine goes on, as the unit `engine`.
     pub fn start(&self, revision: &Value) {
         self.host.write("/run/messages", self.messages(revision));
@@ -58,7 +81,7 @@ impl<'a> Node<'a> {
         let name = format!("a-{:x}", hasher.finish());
         let assignment = json!({
             "config": "a", "id": name, "revision": name, "removalPolicy": "Revert",
-            "confirmWithin": self.confirm_within,
+            "confirmWithin": self.confirm_within, "soaking": self.is_soaking,
         });
         let drain =
             json!({"assignments": [name], "granted": true, "startedAt": "2026-01-01T00:00:00Z"});

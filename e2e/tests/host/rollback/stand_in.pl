@@ -1,6 +1,7 @@
 # Stands in for the pod's first process. Its arguments are a file of messages for the engine, and the
 # engine's command. Kubelet has always just renewed its Lease, and the API server answers unless
-# /srv/cut exists. It prints the report that ends the work, or exits 137 if the engine ends first.
+# /srv/cut exists. It prints the report that ends the work, or that matches $UNTIL. It exits 137 if
+# the engine ends first.
 use strict;
 use POSIX qw(strftime uname);
 use Socket;
@@ -39,7 +40,8 @@ while (my $line = <$ours>) {
     print {$ours} contact() if $line =~ /^\{"Question":"Contact"/;
     printf {$ours} qq({"Grant":{"ids":[$id],"read_at":{"secs":%d,"nanos":%d}}}\n), clock(1) if $line =~ /^\{"Question":"Grant"/;
     next unless $line =~ /^\{"Report":\{"generation":1,/;
-    next unless $line =~ /"reason":"(Converged|RolledBack|DiskFull|Removed)"/ && $line !~ /"Applying"|"HealthChecking"/;
+    my $has_ended = $line =~ /"reason":"(Converged|RolledBack|DiskFull|Removed)"/ && $line !~ /"Applying"|"HealthChecking"/;
+    next unless $ENV{UNTIL} ? $line =~ /$ENV{UNTIL}/ : $has_ended;
     print $line;
     $status = 0;
     last;

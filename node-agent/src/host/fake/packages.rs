@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use hostconfig_crds::updates::PackageSet;
+
 use super::machine::Fake;
 use crate::host::{
     Answer,
@@ -42,6 +44,14 @@ impl PackageManager for Fake {
             self.slowly().await;
             Ok(Simulation::default())
         })
+    }
+
+    fn upgrades<'a>(&'a self, _: bool, _: &'a Database) -> Answer<'a, PackageSet> {
+        Box::pin(async { Ok(PackageSet::new()) })
+    }
+
+    fn download_script(&self, _: &[Step]) -> String {
+        String::new()
     }
 
     fn refresh_script(&self) -> String {

@@ -6,9 +6,10 @@ use std::{
     rc::Rc,
 };
 
-use hostconfig_crds::reason::Reason;
+use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
 use super::{
+    apt_policy::{self, Table},
     dpkg,
     package_tools::{DatabaseCache, posix_lock_holder, query, quoted},
     systemd::Systemd,
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     host::{
         Answer,
-        command::Finished,
+        command::{Finished, quote},
         packages::{Available, Database, Format, PackageManager, Simulation, Step},
     },
     model::problem::Problem,
@@ -74,6 +75,25 @@ impl PackageManager for Apt {
         Box::pin(simulate(&self.systemd, steps))
     }
 
+    fn upgrades<'a>(
+        &'a self,
+        security_only: bool,
+        database: &'a Database,
+    ) -> Answer<'a, PackageSet> {
+        Box::pin(async move {
+            let names =
+                BTreeSet::from_iter(database.installed.values().map(|it| it.listed_as.as_str()));
+            let script = format!("{APT_CACHE} policy -- \"$@\"");
+            let output = ask_cache(&self.systemd, &script, &Vec::from_iter(names)).await?;
+            Ok(apt_policy::upgrades(&apt_policy::parse(&output), security_only))
+        })
+    }
+
+    fn download_script(&self, steps: &[Step]) -> String {
+        let flags = "--download-only --allow-change-held-packages";
+        format!("{PREAMBLE}{} {flags} install -- {}\n", apt_get(steps), quoted(&requests(steps)))
+    }
+
     fn refresh_script(&self) -> String {
         format!("{PREAMBLE}apt-get -q -o APT::Update::Error-Mode=any update\n")
     }
@@ -116,7 +136,11 @@ impl PackageManager for Apt {
             let reinstall = if half_installed { "--reinstall" } else { "" };
             // The simulation found no removal to refuse. This holds even if the index has changed since.
             let guard = if steps.iter().any(|step| step.remove) { "" } else { "--no-remove" };
-            script += &format!("{APT_GET} {reinstall} {guard} install -- {}\n", quoted(&requests));
+            script += &format!(
+                "{} {reinstall} {guard} install -- {}\n",
+                apt_get(steps),
+                quoted(&requests)
+            );
         }
         script
     }
@@ -132,13 +156,39 @@ async fn look_up(systemd: &Rc<Systemd>, names: &[&str]) -> Result<Vec<Available>
     let script = format!(
         "{APT_CACHE} showpkg -- \"$@\"\necho '{POLICY_FOLLOWS}'\n{APT_CACHE} policy -- \"$@\""
     );
-    let finished = query(systemd, &script, names).await?.or_problem(
-        Reason::PackageFailed,
-        "apt-cache",
-        "Check the host's apt sources.",
-    )?;
-    let (shown, policy) = finished.output.split_once(POLICY_FOLLOWS).unwrap_or_default();
-    Ok(names.iter().map(|name| parse_showpkg(shown, name, &priorities(policy, name))).collect())
+    let output = ask_cache(systemd, &script, names).await?;
+    let (shown, policy) = output.split_once(POLICY_FOLLOWS).unwrap_or_default();
+    let tables = apt_policy::parse(policy);
+    Ok(names.iter().map(|name| parse_showpkg(shown, name, &priorities(&tables, name))).collect())
+}
+
+async fn ask_cache(systemd: &Rc<Systemd>, script: &str, names: &[&str]) -> Result<String, Problem> {
+    let finished = query(systemd, script, names).await?;
+    Ok(finished
+        .or_problem(Reason::PackageFailed, "apt-cache", "Check the host's apt sources.")?
+        .output)
+}
+
+/// apt takes only a dependency's candidate, so a preference is a pin, ahead of the host's own. The
+/// file for those is unlinked at once, and lasts as long as the script.
+fn apt_get(steps: &[Step]) -> String {
+    let pin = |step: &Step| {
+        Some(format!(
+            "Package: {}\nPin: version {}\nPin-Priority: 995\n\n",
+            step.name,
+            step.version.as_ref()?
+        ))
+    };
+    let pins: String = steps.iter().filter(|step| step.is_preference).filter_map(pin).collect();
+    if pins.is_empty() {
+        return APT_GET.to_owned();
+    }
+    format!(
+        "pins=$(mktemp); exec 9>\"$pins\"; rm \"$pins\"\nprintf %s {} >&9\n\
+         if [ -f /etc/apt/preferences ]; then cat /etc/apt/preferences >&9; fi\n\
+         {APT_GET} -o Dir::Etc::Preferences=/proc/$$/fd/9",
+        quote(&pins)
+    )
 }
 
 async fn simulate(systemd: &Rc<Systemd>, steps: &[Step]) -> Result<Simulation, Problem> {
@@ -147,7 +197,8 @@ async fn simulate(systemd: &Rc<Systemd>, steps: &[Step]) -> Result<Simulation, P
         return Ok(Simulation::default());
     }
     let script = format!(
-        "{APT_GET} --simulate --allow-change-held-packages install -- {}",
+        "{} --simulate --allow-change-held-packages install -- {}",
+        apt_get(steps),
         quoted(&requests)
     );
     let finished = query(systemd, &script, &[]).await?.or_problem(
@@ -163,7 +214,13 @@ async fn simulate(systemd: &Rc<Systemd>, steps: &[Step]) -> Result<Simulation, P
             .map(str::to_owned)
             .collect()
     };
-    Ok(Simulation { installs: named(&["Inst"]), removes: named(&["Remv", "Purg"]) })
+    // Inst NAME [OLD] (NEW ...
+    let version = |line: &str| {
+        let (name, rest) = line.strip_prefix("Inst ")?.split_once(' ')?;
+        Some((name.to_owned(), rest.split_once('(')?.1.split(' ').next()?.to_owned()))
+    };
+    let versions = finished.output.lines().filter_map(version).collect();
+    Ok(Simulation { installs: named(&["Inst"]), removes: named(&["Remv", "Purg"]), versions })
 }
 
 /// A URI without what apt leaves out when it shows one.
@@ -182,18 +239,11 @@ fn requests(steps: &[Step]) -> Vec<String> {
     steps.iter().filter(|step| step.install || step.remove).map(request).collect()
 }
 
-/// By version, from `apt-cache policy`. Under a package, a version's line is `[***] VERSION PRIORITY`.
-fn priorities<'a>(policy: &'a str, name: &str) -> HashMap<&'a str, i32> {
-    let after = |name: &str| {
-        let mut lines = policy.lines();
-        lines.find(|line| line.strip_suffix(':') == Some(name)).map(|_| lines)
-    };
-    let block = after(name).or_else(|| after(name.split(':').next()?)).into_iter().flatten();
-    let priority = |line: &'a str| {
-        let (version, priority) = line.trim_start_matches([' ', '*']).split_once(' ')?;
-        Some((version, priority.parse().ok()?))
-    };
-    block.take_while(|line| line.starts_with(' ')).filter_map(priority).collect()
+/// By version.
+fn priorities<'a>(tables: &[Table<'a>], name: &str) -> HashMap<&'a str, i32> {
+    let named = |name: &str| tables.iter().find(|table| table.name == name);
+    let table = named(name).or_else(|| named(name.split(':').next()?));
+    table.iter().flat_map(|it| &it.rows).map(|row| (row.version, row.priority)).collect()
 }
 
 fn parse_showpkg(output: &str, name: &str, priorities: &HashMap<&str, i32>) -> Available {

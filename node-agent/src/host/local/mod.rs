@@ -2,6 +2,7 @@
 
 mod accounts;
 mod apt;
+mod apt_policy;
 pub mod atomic;
 mod cri;
 mod dnf;

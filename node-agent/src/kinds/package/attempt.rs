@@ -8,12 +8,13 @@ use super::{desired::Package, refresh};
 use crate::{
     host::{command::Finished, packages::Database},
     kinds::{
-        context::{Cx, CxMut},
+        context::{Cx, CxMut, InProgress},
         verdict::Verdict,
     },
     model::{
         journal::{PackageJob, Purpose},
         problem::Problem,
+        records::Records,
     },
 };
 
@@ -43,9 +44,8 @@ impl Package {
         cx: &Cx<'_>,
         work: &CxMut<'_>,
     ) -> Result<Option<Problem>, Problem> {
-        let is_member = |job: &PackageJob| job.members.contains(&self.name);
-        if cx.records().journal.packages.running.as_ref().is_some_and(is_member) {
-            return Ok(Some(Problem::new(Reason::Applying, "the package manager is at work")));
+        if let Some(wait) = under_way(&self.name, &cx.records()) {
+            return Ok(Some(wait));
         }
         let database = cx.host.packages()?.database().await?;
         let attempt = work.in_progress.get::<Attempts>().0.get(&self.name).cloned();
@@ -84,6 +84,18 @@ impl Package {
         attempts.insert(self.name.clone(), attempt);
         Ok(None)
     }
+}
+
+pub fn under_way(member: &str, records: &Records) -> Option<Problem> {
+    let job = records.journal.packages.running.as_ref().filter(|job| job.members.contains(member));
+    job.map(|_| Problem::new(Reason::Applying, "the package manager is at work"))
+}
+
+/// What to report if the transaction that has just ended did not do its work. The next try starts afresh.
+pub fn take_ending(member: &str, in_progress: &InProgress) -> Option<Problem> {
+    let attempts = &mut in_progress.get::<Attempts>().0;
+    let (problem, _) = attempts.get_mut(member)?.ended.take()?;
+    attempts.remove(member).and(Some(problem))
 }
 
 /// A job that never ran has no result.

@@ -112,6 +112,7 @@ impl Package {
             release: held,
             hold: self.hold == Some(true),
             removed_at: None,
+            is_preference: false,
         };
         let is_unknown = install && installed.is_some() && self.version.is_none();
         let caveat = is_unknown.then(|| "unless its file, which has not been fetched yet, is of the version that is installed".to_owned());

@@ -60,6 +60,11 @@ impl Describe for Package {
     fn batches(&self) -> bool {
         true
     }
+
+    fn activated(&self, records: &mut Records, config: &str) {
+        let is_pinned = self.version.is_some() || self.source.is_some();
+        records.note_pin(&self.name, config, is_pinned.then(|| self.version.clone()));
+    }
 }
 
 impl Resource for Package {

@@ -5,7 +5,13 @@ mod desired;
 mod kind;
 mod refresh;
 mod resolve;
+mod round;
 mod source;
 mod transaction;
 
-pub use self::desired::Package;
+pub use self::{
+    attempt::{take_ending, under_way},
+    desired::Package,
+    resolve::vet,
+    round::{Round, StagedRound},
+};

@@ -123,7 +123,7 @@ pub async fn accept(
 }
 
 /// Refuses a transaction that goes beyond what is declared, and names a hold that is in its way.
-fn vet(
+pub fn vet(
     simulated: Result<Simulation, Problem>,
     steps: &[Step],
     database: &Database,

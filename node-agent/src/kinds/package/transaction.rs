@@ -1,29 +1,20 @@
 //! Packages that are ready together go in one transaction. On the way it may take a refresh of the
 //! index, a recovery of half-done work, or a second try with each package alone.
 
-use std::{
-    cell::OnceCell,
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, rc::Rc};
 
-use hostconfig_crds::{
-    reason::Reason,
-    reference::{Kind, ResourceId},
-    resources::Presence,
-};
+use hostconfig_crds::reference::{Kind, ResourceId};
 
 use super::{
     attempt::{Attempt, Attempts},
-    desired::{Original, Package},
+    desired::Original,
     resolve::{accept, is_missing, resolve},
+    round::{Round, StagedRound, restore},
     source,
 };
 use crate::{
     host::{
         Staging,
-        command::Command,
         packages::{Database, Step},
     },
     kinds::{
@@ -31,44 +22,13 @@ use crate::{
         resource::{Prepared, Task},
         verdict::Outcome,
     },
-    model::{
-        checkpoint::Restore,
-        journal::{PackageJob, Purpose},
-        problem::Problem,
-        records::Records,
-    },
+    model::{journal::Purpose, problem::Problem, records::Records},
 };
-
-/// Ending a package manager half way does harm, so this is only a last resort.
-const TIMEOUT: Duration = Duration::from_secs(2 * 3600);
-/// Enough for a refresh to name every repository that failed.
-const OUTPUT_BYTES: usize = 64 << 10;
-
-/// The next job for a batch of packages. Those that it leaves out are submitted again afterwards.
-struct Round {
-    purpose: Purpose,
-    script: String,
-    members: BTreeSet<String>,
-    /// By position in the batch, for each package that it changes.
-    originals: BTreeMap<usize, Original>,
-    /// For all that it changes, dependencies included.
-    restores: Vec<Restore>,
-    touched: BTreeSet<String>,
-    /// When, by name.
-    removals: BTreeMap<String, i64>,
-}
 
 /// One package's share in a round.
 pub struct Staged {
     name: String,
     shared: Rc<StagedRound>,
-}
-
-struct StagedRound {
-    /// None where all that was tried has been refused.
-    job: Option<String>,
-    round: Round,
-    started: OnceCell<Result<(), Problem>>,
 }
 
 pub async fn stage(
@@ -81,14 +41,8 @@ pub async fn stage(
     }
     let mut refusals = vec![None; tasks.len()];
     let steps: Vec<&Step> = tasks.iter().map(|task| &task.action).collect();
-    let shared = next_round(&steps, &mut refusals, cx).await.and_then(|round| {
-        let command =
-            Command { timeout: Some(TIMEOUT), keep: OUTPUT_BYTES, ..Command::new(&round.script) };
-        let job = (!round.members.is_empty())
-            .then(|| staging.stage_job("packages", &command))
-            .transpose()?;
-        Ok(Rc::new(StagedRound { job, round, started: OnceCell::new() }))
-    });
+    let shared =
+        next_round(&steps, &mut refusals, cx).await.and_then(|it| it.stage(staging)).map(Rc::new);
     let prepare = |(at, (task, refusal)): (usize, (Task<Step>, Option<Problem>))| {
         let name = task.action.name;
         let shared =
@@ -106,31 +60,15 @@ pub async fn stage(
 
 impl Staged {
     pub fn record(&self, records: &mut Records) {
-        let StagedRound { job: Some(job), round, .. } = &*self.shared else { return };
-        if records.journal.packages.running.as_ref().is_some_and(|running| running.job == *job) {
-            return;
-        }
-        records.notes.edit().package_removals.extend(round.removals.clone());
-        let journal = &mut records.journal.edit().packages;
-        journal.touched.extend(round.touched.iter().cloned());
-        journal.running = Some(PackageJob {
-            job: job.clone(),
-            purpose: round.purpose,
-            members: round.members.clone(),
-        });
+        self.shared.record(records);
     }
 
-    /// The first of a round starts the job. If that fails, the next poll finds whether it ran.
     pub async fn commit(
         self,
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<Outcome, Problem> {
-        let started = match (&self.shared.job, self.shared.started.get()) {
-            (Some(job), None) => staging.start_job(job).await,
-            _ => Ok(()),
-        };
-        let started = self.shared.started.get_or_init(|| started).clone();
+        let started = self.shared.start(staging).await;
         started.map(|()| Outcome::Submitted).map_err(|problem| give_up(&self.name, problem, cx))
     }
 }
@@ -154,30 +92,17 @@ async fn next_round(
     let database = manager.database().await?;
     let attempt = |step: &&Step| cx.in_progress.get::<Attempts>().0.get(&step.name).cloned();
     let tried: Vec<Attempt> = steps.iter().map(|step| attempt(step).unwrap_or_default()).collect();
-    let (touched, refresh_pending) = {
-        let journal = &cx.records.borrow().journal.packages;
-        (journal.touched.clone(), journal.refresh_pending)
-    };
-    let for_all = |purpose: Purpose, script: String| {
-        let (originals, restores, touched, removals) = Default::default();
-        let members = steps.iter().map(|step| step.name.clone()).collect();
-        Round { purpose, script, members, originals, restores, touched, removals }
-    };
+    let refresh_pending = cx.records.borrow().journal.packages.refresh_pending;
+    let names = Vec::from_iter(steps.iter().map(|step| step.name.as_str()));
+    let refresh = || Ok(Round::new(Purpose::Refresh, manager.refresh_script(), &names));
 
-    if let Some((name, state)) = database.broken.iter().find(|(name, _)| !touched.contains(*name)) {
-        let message = format!(
-            "someone else's work left the package {name} {state}. Finish it on the host with `dpkg --configure -a` or `apt-get -f install`."
-        );
-        return Err(Problem::new(Reason::PackageDatabaseBroken, message));
-    }
-    let recovery = manager.recovery_script();
-    if !touched.is_empty() && !recovery.is_empty() && !tried.iter().any(|it| it.recovered) {
-        return Ok(for_all(Purpose::Recover, recovery));
+    if let Some(recovery) = Round::recovery(&names, &database, cx)? {
+        return Ok(recovery);
     }
     let is_stale =
         |(step, it): (&&Step, &Attempt)| step.install && (refresh_pending || it.wants_refresh);
     if steps.iter().zip(&tried).any(is_stale) {
-        return Ok(for_all(Purpose::Refresh, manager.refresh_script()));
+        return refresh();
     }
 
     let alone = tried.iter().position(|it| it.alone);
@@ -188,7 +113,7 @@ async fn next_round(
         match step {
             Ok(step) => candidates.push((at, step)),
             Err(problem) if is_missing(&problem) && tried[at].refreshed.is_none() => {
-                return Ok(for_all(Purpose::Refresh, manager.refresh_script()));
+                return refresh();
             }
             Err(problem) => refusals[at] = Some(problem),
         }
@@ -201,7 +126,7 @@ async fn next_round(
     };
     if (0..steps.len()).any(may_be_stale) {
         refusals.fill(None);
-        return Ok(for_all(Purpose::Refresh, manager.refresh_script()));
+        return refresh();
     }
     let (records, now) = (cx.records.borrow(), cx.host.now().wall.as_second());
     let dated: Vec<Step> =
@@ -246,17 +171,4 @@ fn original(declared: &str, step: &Step, database: &Database) -> Original {
         held: (step.hold != step.release).then_some(step.release),
         provider: (step.name != declared).then(|| step.name.clone()),
     }
-}
-
-fn restore(name: &str, database: &Database, records: &Records) -> Restore {
-    let installed = database.installed.get(name);
-    let version = installed.and_then(|it| it.versions.first().cloned());
-    let package = Package {
-        name: name.to_owned(),
-        state: if installed.is_some() { Presence::Present } else { Presence::Absent },
-        source: version.as_ref().and_then(|it| source::source_of(name, it, records)),
-        version,
-        hold: Some(database.held.contains(name)),
-    };
-    Restore::put_back(ResourceId::new(Kind::Package, name), &package)
 }

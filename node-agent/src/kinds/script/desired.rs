@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{reference::ResourceId, resources as spec, validate};
+use hostconfig_crds::{one_off, reference::ResourceId, resources as spec, validate};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -36,6 +36,9 @@ pub struct Script {
     pub secret_fed: bool,
     /// It is another script's `revert`.
     pub undoing: bool,
+    /// However it ends, that is its result.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub one_off: bool,
 }
 
 impl Script {
@@ -73,6 +76,7 @@ impl Script {
             working_dir: spec.working_dir.clone(),
             secret_fed: renderer.is_secret_fed(),
             undoing: false,
+            one_off: renderer.is_one_off(),
         })
     }
 
@@ -122,6 +126,7 @@ impl Script {
             digest,
             user: or(&self.user, "root"),
             working_dir: or(&self.working_dir, "/"),
+            one_off: self.one_off,
         }
     }
 
@@ -201,6 +206,10 @@ impl Script {
             timeout: self.timeout_seconds.map(Duration::from_secs),
             ..Command::new(text)
         };
+        if self.one_off {
+            // One more tells whether it was cut.
+            command.keep = one_off::OUTPUT_BYTES + 1;
+        }
         if let Some(name) = &self.user {
             command.user = Some(host.user(name).await?);
         }

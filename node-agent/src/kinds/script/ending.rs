@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use hostconfig_crds::{
+    one_off::{EXITED, OUTPUT_BYTES},
     reason::Reason,
     reference::{Kind, ResourceId},
 };
@@ -12,6 +13,8 @@ use crate::{
     kinds::context::CxMut,
     model::{journal::Outcome, problem::Problem},
 };
+
+const CUT: &str = "[the start is cut off]\n";
 
 /// By config and name, until the script's follow-up has taken them.
 #[derive(Default)]
@@ -24,9 +27,14 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     else {
         return;
     };
+    let place = records.notes.script_places.get(&config).and_then(|places| places.get(&name));
+    let is_one_off = place.is_some_and(|it| it.one_off);
     let journal = records.journal.edit().of_mut(&config);
     let Some(record) = journal.scripts.get_mut(&name) else { return };
-    let (outcome, failure) = conclude(finished, record.background);
+    let (outcome, failure) = match finished.filter(|_| is_one_off) {
+        Some(finished) => (Outcome::Stuck(result(finished)), None),
+        None => conclude(finished, record.background),
+    };
     let id = ResourceId::new(Kind::Script, &name);
     let answers_trigger =
         journal.triggers.get(&id).is_some_and(|it| it.running_from.as_deref() == Some(job));
@@ -35,6 +43,20 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     }
     record.outcome = outcome;
     cx.in_progress.get::<Failures>().0.extend(failure.map(|problem| ((config, name), problem)));
+}
+
+/// Of a one-off. Its reason is one that every release can read in the journal.
+fn result(finished: &Finished) -> Problem {
+    let message = match finished.exit {
+        Exit::Code(code) => format!("{EXITED}{code}"),
+        Exit::TimedOut => "timed out, and was ended with all its children".to_owned(),
+        Exit::Interrupted => "was stopped before it finished, as by a reboot".to_owned(),
+    };
+    let output = match finished.output.len() > OUTPUT_BYTES {
+        true => CUT.to_owned() + hostconfig_text::tail(&finished.output, OUTPUT_BYTES - CUT.len()),
+        false => finished.output.clone(),
+    };
+    Problem::new(Reason::ScriptFailed, message).with_output(&output)
 }
 
 /// What to record, and the failure to count if the script will run again by itself.

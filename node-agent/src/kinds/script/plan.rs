@@ -86,7 +86,12 @@ impl Script {
         let reruns_safely =
             self.check.is_some() || (self.every_boot && (!self.background || !seen.this_boot));
         if let Some(Outcome::Stuck(problem)) = seen.outcome.as_ref().filter(|_| !reruns_safely) {
-            return Err(problem.clone());
+            let remark = Problem { reason: Reason::Ran, ..problem.clone() };
+            return if self.one_off {
+                Ok(Verdict::Converged(Some(remark)))
+            } else {
+                Err(problem.clone())
+            };
         }
 
         let routine = self.is_routine(seen);

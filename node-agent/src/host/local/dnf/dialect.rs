@@ -40,6 +40,17 @@ impl Dialect {
         }
     }
 
+    /// Prints the table of an upgrade, without regard to locks. The minimal one stops at each advisory's version.
+    pub fn upgrade_simulation(self, security_only: bool) -> String {
+        let unlocked = self.transaction_unlocked();
+        let verb = match (security_only, self) {
+            (false, _) => "upgrade",
+            (true, Self::Four) => "upgrade-minimal --security",
+            (true, Self::Five) => "upgrade --minimal --security",
+        };
+        format!("{DNF} --cacheonly --assumeno --setopt=best=False {unlocked} {verb}")
+    }
+
     pub fn refresh_script(self) -> String {
         let refresh = format!("{DNF} -y --refresh");
         match self {

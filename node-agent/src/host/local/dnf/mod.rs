@@ -3,9 +3,9 @@
 mod dialect;
 mod table;
 
-use std::{collections::BTreeSet, path::Path, rc::Rc};
+use std::{cell::RefCell, collections::BTreeSet, path::Path, rc::Rc};
 
-use hostconfig_crds::reason::Reason;
+use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
 pub use self::dialect::Dialect;
 use self::{
@@ -43,11 +43,22 @@ pub struct Dnf {
     systemd: Rc<Systemd>,
     dialect: Dialect,
     cache: DatabaseCache,
+    /// With the database that it holds for.
+    restart_cause: RefCell<Option<(Rc<Database>, Option<String>)>>,
 }
 
 impl Dnf {
     pub fn new(systemd: Rc<Systemd>, dialect: Dialect) -> Self {
-        Self { systemd, dialect, cache: DatabaseCache::default() }
+        Self {
+            systemd,
+            dialect,
+            cache: DatabaseCache::default(),
+            restart_cause: RefCell::default(),
+        }
+    }
+
+    fn unlocked_for(&self, steps: &[Step]) -> &'static str {
+        if steps.iter().any(|step| step.release) { self.dialect.transaction_unlocked() } else { "" }
     }
 }
 
@@ -100,6 +111,33 @@ impl PackageManager for Dnf {
 
     fn simulate<'a>(&'a self, steps: &'a [Step]) -> Answer<'a, Simulation> {
         Box::pin(simulate(self, steps))
+    }
+
+    fn upgrades<'a>(
+        &'a self,
+        security_only: bool,
+        database: &'a Database,
+    ) -> Answer<'a, PackageSet> {
+        Box::pin(async move {
+            let finished =
+                query(&self.systemd, &self.dialect.upgrade_simulation(security_only), &[]).await?;
+            let mut versions = table_of(finished, false)?.versions;
+            versions.retain(|name, new| {
+                database.newest(name, Format::Rpm).is_some_and(|old| Format::Rpm.is_older(old, new))
+            });
+            Ok(versions)
+        })
+    }
+
+    fn restart_cause(&self) -> Answer<'_, Option<String>> {
+        Box::pin(restart_cause(self))
+    }
+
+    fn download_script(&self, steps: &[Step]) -> String {
+        let flags = format!("-y {}", self.unlocked_for(steps));
+        self.dialect
+            .transaction(steps, &flags, false)
+            .map_or(String::new(), |it| it + " --downloadonly\n")
     }
 
     fn refresh_script(&self) -> String {
@@ -246,22 +284,43 @@ async fn look_up(
     Ok(all)
 }
 
-async fn simulate(
-    Dnf { systemd, dialect, .. }: &Dnf,
-    steps: &[Step],
-) -> Result<Simulation, Problem> {
-    let unlocked =
-        if steps.iter().any(|it| it.release) { dialect.transaction_unlocked() } else { "" };
-    let flags = format!("--cacheonly --assumeno {unlocked}");
-    let Some(command) = dialect.transaction(steps, &flags, true) else {
+async fn simulate(dnf: &Dnf, steps: &[Step]) -> Result<Simulation, Problem> {
+    let flags = format!("--cacheonly --assumeno {}", dnf.unlocked_for(steps));
+    let Some(command) = dnf.dialect.transaction(steps, &flags, true) else {
         return Ok(Simulation::default());
     };
-    let finished = query(systemd, &command, &[]).await?;
     // dnf 4's shell exits 0 whatever happens in it, and a removal always has a table.
-    let has_failed = !finished.succeeded() || steps.iter().any(|step| step.remove);
-    if has_failed && !finished.output.contains(table::SUMMARY) {
+    table_of(query(&dnf.systemd, &command, &[]).await?, steps.iter().any(|step| step.remove))
+}
+
+fn table_of(finished: Finished, must_have_one: bool) -> Result<Simulation, Problem> {
+    if (must_have_one || !finished.succeeded()) && !finished.output.contains(table::SUMMARY) {
         let advice = "Its output says what stands in the way.";
         return Err(finished.problem(Reason::PackageFailed, "dnf's simulation", advice));
     }
     Ok(table::parse(&finished.output))
+}
+
+/// It exits 1 also where the plugin is missing, so only its words count.
+async fn restart_cause(dnf: &Dnf) -> Result<Option<String>, Problem> {
+    let database = dnf.database().await?;
+    if let Some((_, cause)) =
+        dnf.restart_cause.borrow().as_ref().filter(|it| Rc::ptr_eq(&it.0, &database))
+    {
+        return Ok(cause.clone());
+    }
+    let output = query(
+        &dnf.systemd,
+        &format!("{DNF} --cacheonly '--disablerepo=*' needs-restarting -r"),
+        &[],
+    )
+    .await?
+    .output;
+    let updated =
+        Vec::from_iter(output.lines().filter_map(|line| line.strip_prefix("  * "))).join(", ");
+    let cause = output
+        .contains("Reboot is required")
+        .then(|| format!("dnf needs-restarting asks for one ({updated})"));
+    dnf.restart_cause.replace(Some((database, cause.clone())));
+    Ok(cause)
 }

@@ -7,7 +7,8 @@ pub const SUMMARY: &str = "Transaction Summary";
 /// A package's line is indented by one space; a long name pushes the rest further in.
 pub fn parse(output: &str) -> Simulation {
     let (mut simulation, mut heading) = (Simulation::default(), "");
-    for line in output.lines().take_while(|line| !line.starts_with(SUMMARY)) {
+    let mut lines = output.lines().take_while(|line| !line.starts_with(SUMMARY));
+    while let Some(line) = lines.next() {
         let mut words = line.split_whitespace().map(str::to_owned);
         if !line.starts_with(' ') {
             heading = line;
@@ -21,7 +22,15 @@ pub fn parse(output: &str) -> Simulation {
                 .iter()
                 .any(|verb| heading.starts_with(verb))
         {
-            simulation.installs.extend(words.next());
+            let rest = lines.clone().take_while(|line| line.starts_with("  "));
+            let mut words = words.chain(rest.flat_map(str::split_whitespace).map(str::to_owned));
+            let Some(name) = words.next() else { continue };
+            if let Some((architecture, version)) = words.next().zip(words.next()) {
+                let suffix = if architecture == "i686" { ".i686" } else { "" };
+                let epoch = if version.contains(':') { "" } else { "0:" };
+                simulation.versions.insert(format!("{name}{suffix}"), format!("{epoch}{version}"));
+            }
+            simulation.installs.insert(name);
         }
     }
     simulation
@@ -34,4 +43,17 @@ pub fn split_architecture(name: &str) -> (&str, &str) {
         .into_iter()
         .find_map(|suffix| Some((name.strip_suffix(suffix)?, suffix)))
         .unwrap_or((name, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_version_is_found_with_its_epoch_though_its_line_is_wrapped() {
+        let table = "Upgrading:\n glibc  i686  2.34-2  base  1 M\n a-name-that-is-long\n        noarch\n               1:2-1  base  1 k\nTransaction Summary";
+        let expected = [("a-name-that-is-long", "1:2-1"), ("glibc.i686", "0:2.34-2")];
+        assert_eq!(
+            super::parse(table).versions,
+            expected.map(|it| (it.0.into(), it.1.into())).into()
+        );
+    }
 }

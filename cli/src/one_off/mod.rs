@@ -1,0 +1,139 @@
+//! `run` and `reboot`. Each makes a temporary HostConfig, so it needs the rights for one, and keeps the budgets.
+
+mod arguments;
+mod config;
+mod results;
+
+use std::{process::ExitCode, time::Duration};
+
+use hostconfig_crds::{config_status::FleetReason, one_off::OneOff};
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, PostParams},
+};
+
+pub use self::arguments::{Reboot, Run};
+use self::{arguments::Nodes, config::Work, results::Results};
+use crate::{
+    cluster::{Cluster, Error},
+    interruption::interruption,
+    page::{Format, Page, Tone, count},
+    snapshot::{Config, Snapshot},
+};
+
+const POLL: Duration = Duration::from_millis(250);
+
+pub async fn run(cluster: &Cluster, asked: &Run, format: Format) -> Result<ExitCode, Error> {
+    let work = Work::Run { command: &asked.command, timeout: asked.timeout };
+    let (name, mark) = start(cluster, &asked.nodes, work).await?;
+    tokio::select! {
+        () = interruption() => say("interrupted; commands that are still running are ended"),
+        last = follow(cluster, &name) => drop(last?),
+    }
+    let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, false);
+    format.print(&results, Results::page);
+    delete(cluster, &name).await?;
+    Ok(results.exit_code())
+}
+
+pub async fn reboot(cluster: &Cluster, asked: &Reboot, format: Format) -> Result<ExitCode, Error> {
+    let (name, mark) = start(cluster, &asked.nodes, Work::Reboot).await?;
+    let steps = format!(
+        "see: kubectl hostconfig status {name}; to give up, and uncordon: kubectl delete hostconfig {name}"
+    );
+    let last = tokio::select! {
+        () = interruption() => return Err(Error::Other(format!("interrupted, and the reboots go on; {steps}"))),
+        last = follow(cluster, &name) => last?,
+    };
+    let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, true);
+    format.print(&results, Results::page);
+    if last.is_some_and(|config| is_halted(&config)) {
+        return Err(Error::Other(format!(
+            "the reboots have stopped, and a node that failed stays cordoned; {steps}"
+        )));
+    }
+    delete(cluster, &name).await?;
+    Ok(results.exit_code())
+}
+
+async fn start(
+    cluster: &Cluster,
+    nodes: &Nodes,
+    work: Work<'_>,
+) -> Result<(String, OneOff), Error> {
+    // Whoever can't read the results finds out before anything is done.
+    let snapshot = Snapshot::of(cluster, None).await?;
+    let mut mark = OneOff { nodes: nodes.names(cluster, &snapshot).await?, ..OneOff::default() };
+    let object = config::make(&work, &mark, nodes.max_unavailable.clone(), snapshot.now)?;
+    let post = PostParams { field_manager: Some(crate::name::BINARY.into()), dry_run: false };
+    let made = cluster
+        .send("create a HostConfig, which this takes", cluster.configs().create(&post, &object))
+        .await?;
+    mark.created = made.creation_timestamp().map(|time| time.0).unwrap_or_default();
+    let total = mark.nodes.as_ref().map_or(snapshot.nodes.len(), |names| names.len());
+    say(&format!("hostconfig/{}: {} {}", made.name_any(), work.verb(), count(total, "node")));
+    Ok((made.name_any(), mark))
+}
+
+/// The config as it ends, unless it has been deleted.
+async fn follow(cluster: &Cluster, name: &str) -> Result<Option<Config>, Error> {
+    let mut said = String::new();
+    loop {
+        let words = match cluster.send("get the config", cluster.configs().get_opt(name)).await {
+            Ok(None) => return Ok(None),
+            Ok(Some(object)) => {
+                let config = Config::from(object);
+                if has_ended(&config) {
+                    return Ok(Some(config));
+                }
+                config
+                    .verdict()
+                    .map_or("waiting for the controller".to_owned(), |it| it.message.clone())
+            }
+            Err(error) if error.is_passing() => format!("{error}; trying again"),
+            Err(error) => return Err(error),
+        };
+        if words != std::mem::replace(&mut said, words.clone()) {
+            say(&words);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+fn has_ended(config: &Config) -> bool {
+    use FleetReason::{
+        AgentTooOld, HostStateUnreadable, NodePaused, NodeUnreachable, WaitingForAgent,
+    };
+    let status = &config.status;
+    let is_skipped = |reason: &str| {
+        matches!(
+            FleetReason::named(reason),
+            Some(
+                AgentTooOld | HostStateUnreadable | NodePaused | NodeUnreachable | WaitingForAgent
+            )
+        )
+    };
+    let is_stuck = is_halted(config) || status.waits.iter().all(|wait| is_skipped(&wait.reason));
+    let is_idle = status.nodes.as_ref().is_some_and(|counts| counts.progressing == 0);
+    status.current_revision.is_some() || (is_idle && is_stuck && !config.spec.suspend)
+}
+
+fn is_halted(config: &Config) -> bool {
+    config.status.nodes.as_ref().is_some_and(|counts| counts.failed > 0)
+}
+
+async fn delete(cluster: &Cluster, name: &str) -> Result<(), Error> {
+    match cluster
+        .send(&format!("delete {name}"), cluster.configs().delete(name, &DeleteParams::default()))
+        .await
+    {
+        Err(error) if !error.has_code(404) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn say(words: &str) {
+    let mut page = Page::default();
+    page.line([Tone::Faint.of(format!("◎ {words}"))]);
+    page.eprint();
+}

@@ -1,0 +1,131 @@
+//! How it went on each node. `--output json` prints it as it is.
+
+use std::{collections::BTreeMap, process::ExitCode};
+
+use hostconfig_crds::{
+    host_state::Phase,
+    one_off::{EXITED, OneOff},
+    reason::Reason,
+};
+use serde::Serialize;
+
+use crate::{
+    node::Node,
+    page::{Page, Tone, some_of},
+    snapshot::Snapshot,
+};
+
+#[derive(Serialize)]
+pub struct Results {
+    groups: Vec<Group>,
+}
+
+#[derive(Serialize)]
+struct Group {
+    nodes: Vec<String>,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Outcome {
+    succeeded: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit_code: Option<i32>,
+    message: String,
+    /// Standard output and error together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<String>,
+}
+
+impl Results {
+    pub fn of(snapshot: &Snapshot, config: &str, mark: &OneOff, reboots: bool) -> Self {
+        let mut alike = BTreeMap::<Outcome, Vec<String>>::new();
+        for node in snapshot.nodes.values().filter(|node| mark.selects(&node.name, node.created)) {
+            alike
+                .entry(Outcome::of(snapshot, config, node, reboots))
+                .or_default()
+                .push(node.name.clone());
+        }
+        for gone in mark.nodes.iter().flatten().filter(|name| !snapshot.nodes.contains_key(*name)) {
+            alike
+                .entry(Outcome::failed("the Node has been deleted"))
+                .or_default()
+                .push(gone.clone());
+        }
+        let mut groups =
+            Vec::from_iter(alike.into_iter().map(|(outcome, nodes)| Group { nodes, outcome }));
+        // Failures come last, where they stay on the screen.
+        groups.sort_by(|one, other| {
+            (!one.outcome.succeeded, &one.nodes).cmp(&(!other.outcome.succeeded, &other.nodes))
+        });
+        Self { groups }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        u8::from(self.groups.iter().any(|group| !group.outcome.succeeded)).into()
+    }
+
+    pub fn page(&self) -> Page {
+        let mut page = Page::default();
+        for Group { nodes, outcome } in &self.groups {
+            let (mark, names) = if outcome.succeeded {
+                (Tone::Good.of("✔ "), some_of(nodes))
+            } else {
+                (Tone::Bad.of("✗ "), nodes.join(", "))
+            };
+            page.line([mark, Tone::Strong.of(names), format!(": {}", outcome.message).into()]);
+            page.nest("  ", |page| {
+                page.text(Tone::Plain, outcome.output.as_deref().unwrap_or_default())
+            });
+        }
+        page
+    }
+}
+
+impl Outcome {
+    fn of(snapshot: &Snapshot, config: &str, node: &Node, reboots: bool) -> Self {
+        let report = node.report(config);
+        let ran =
+            report.and_then(|it| it.resources.iter().find(|it| it.reason == Reason::Ran.as_str()));
+        let status = snapshot.configs.get(config).map(|it| &it.status);
+        let mut notes = status.into_iter().flat_map(|it| it.failures.iter().chain(&it.waits));
+        let note = notes.find(|note| note.node == node.name).map(|note| note.message.as_str());
+        let is_ready = report.is_some_and(|it| it.phase == Phase::Ready) && node.ready;
+        match (ran, note) {
+            (Some(_), None) if reboots && is_ready => {
+                Self { succeeded: true, message: "rebooted".to_owned(), ..Self::default() }
+            }
+            (Some(ran), _) if !reboots => {
+                let exit_code = ran.message.strip_prefix(EXITED).and_then(|code| code.parse().ok());
+                let message = note.map_or(ran.message.clone(), |note| {
+                    format!("{}; since then: {note}", ran.message)
+                });
+                Self {
+                    succeeded: exit_code == Some(0) && is_ready,
+                    exit_code,
+                    message,
+                    output: ran.output.clone(),
+                }
+            }
+            _ if node.entry_id(config).is_some() => {
+                Self::failed(&format!("not finished: {}", note.unwrap_or("it was given the work")))
+            }
+            _ if status.is_none() => Self::failed("no result, as the config has been deleted"),
+            _ if status.and_then(|it| it.nodes.as_ref()).is_some_and(|it| it.selected == 0) => {
+                Self::failed(
+                    "not started: the controller is too old for this; upgrade the operator",
+                )
+            }
+            _ => Self::failed(&format!(
+                "not started: {}",
+                note.unwrap_or("it was not reached, or is down or paused")
+            )),
+        }
+    }
+
+    fn failed(message: &str) -> Self {
+        Self { message: message.to_owned(), ..Self::default() }
+    }
+}

@@ -1,0 +1,64 @@
+//! `patch`. It annotates the config, and the controller starts a round.
+
+use std::{process::ExitCode, time::Duration};
+
+use hostconfig_crds::{config_status::FleetReason, host_config::Mode, updates::REQUEST_ANNOTATION};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+
+use crate::{
+    cluster::{Cluster, Error},
+    page::Format,
+    snapshot::Config,
+    steer::{Done, report},
+};
+
+const POLL: Duration = Duration::from_millis(100);
+const POLLS: u32 = 30;
+
+pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCode, Error> {
+    let get = async || cluster.get("HostConfig", cluster.configs(), name).await;
+    let object = get().await?;
+    let request = format!("{} {}", object.uid().unwrap_or_default(), Timestamp::now());
+    let mut config = Config::from(object);
+    if config.spec.updates.is_none() && !config.unreadable {
+        return Err(Error::Other(format!(
+            "{name} patches nothing; give it spec.updates, such as {{scope: Security}}"
+        )));
+    }
+    let merge = json!({"metadata": {"annotations": {REQUEST_ANNOTATION: request}}});
+    cluster.patch(&cluster.configs(), name, merge).await?;
+    let has_begun = |config: &Config| {
+        config.status.updates.as_ref().is_some_and(|it| it.request.as_ref() == Some(&request))
+    };
+    for _ in 0..POLLS {
+        config = get().await?.into();
+        if has_begun(&config) {
+            break;
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    let result = match (has_begun(&config), config.spec.mode) {
+        (true, Mode::Audit) => "is asking its nodes; see: kubectl hostconfig updates".to_owned(),
+        (true, Mode::Enforce) => {
+            format!("has started a round; follow it with: kubectl hostconfig status {name} --watch")
+        }
+        (false, _) => format!("starts a round once {}", obstacle(&config)),
+    };
+    report(vec![Done { object: format!("hostconfig.hostconfig.dev/{name}"), result }], format);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn obstacle(config: &Config) -> String {
+    use FleetReason::{DependencyCycle, InvalidSpec, MissingSource, Suspended, Undone};
+    let Some(verdict) = config.verdict() else { return "the controller sees this".to_owned() };
+    match FleetReason::named(&verdict.reason) {
+        Some(Suspended) => "it is resumed".to_owned(),
+        Some(Undone) => "its undo has ended".to_owned(),
+        Some(InvalidSpec | MissingSource | DependencyCycle) => {
+            format!("this is mended: {}", verdict.message)
+        }
+        _ => format!("the work under way has ended: {}", verdict.message),
+    }
+}

@@ -1,0 +1,61 @@
+//! `updates`: what the nodes lack, and which need a reboot.
+
+mod render;
+mod view;
+
+use std::{cell::RefCell, process::ExitCode};
+
+use clap::Args;
+use hostconfig_crds::host_state::HostState;
+use k8s_openapi::api::core::v1 as core;
+use kube::{Api, ResourceExt, api::ListParams};
+
+use self::view::Tally;
+use crate::{
+    cluster::{self, Cluster, Error},
+    node::Node,
+    page::Format,
+    snapshot::Snapshot,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Only this config
+    #[arg(value_parser = cluster::config_name)]
+    config: Option<String>,
+    /// Only this package, with every node that lacks its update. May be repeated
+    #[arg(long = "package", value_name = "NAME")]
+    packages: Vec<String>,
+}
+
+pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result<ExitCode, Error> {
+    let mut snapshot = Snapshot::of_configs(cluster).await?;
+    if let Some(name) = asked.config.as_ref().filter(|name| !snapshot.configs.contains_key(*name)) {
+        return Err(Error::no_such("HostConfig", name, snapshot.configs.keys()));
+    }
+    snapshot.configs.retain(|name, config| {
+        config.spec.updates.is_some()
+            && !config.is_plan
+            && asked.config.as_ref().is_none_or(|it| it == name)
+    });
+    if snapshot.configs.is_empty() {
+        let subject = asked
+            .config
+            .as_ref()
+            .map_or("no config has".to_owned(), |name| format!("{name} has no"));
+        return Err(Error::Other(format!(
+            "{subject} spec.updates, so nothing is known; add it, with mode: Audit for a report alone"
+        )));
+    }
+    let read = |node: core::Node| (node.name_any(), Node::from(node));
+    let nodes =
+        cluster.list("Nodes", Api::all(cluster.client.clone()), ListParams::default(), read);
+    snapshot.nodes = nodes.await?.into_iter().collect();
+
+    // Like answers are merged as they arrive: a fleet's lists come to millions of lines.
+    let tally = RefCell::new(Tally::new(&snapshot, &asked.packages));
+    let add = |state| tally.borrow_mut().add(&state);
+    cluster.list("HostStates", cluster.all::<HostState>(), ListParams::default(), add).await?;
+    format.print(&tally.into_inner().finish(), render::page);
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,132 @@
+//! What `updates` has to say, as data. `--output json` prints it as it is.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostconfig_crds::{
+    host_config::Mode,
+    updates::{Scan, Scope, Update, UpdateReport},
+};
+use jiff::Timestamp;
+use kube::{ResourceExt, api::DynamicObject};
+use serde::{Deserialize, Serialize};
+
+use crate::snapshot::{Config, Snapshot};
+
+#[derive(Serialize)]
+pub struct View {
+    #[serde(skip)]
+    pub now: Timestamp,
+    /// Those that were asked about.
+    #[serde(skip)]
+    pub packages: Vec<String>,
+    pub configs: Vec<ConfigView>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigView {
+    pub name: String,
+    pub mode: Mode,
+    pub scope: Scope,
+    pub scanned_at: Option<Timestamp>,
+    pub next_round: Option<Timestamp>,
+    pub groups: Vec<Group>,
+    /// The nodes that have never answered.
+    pub unknown: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    pub nodes: Vec<String>,
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Answer {
+    pub platform: String,
+    pub packages: Vec<Update>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reboot: Option<String>,
+    /// Why the list may be short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+pub struct Tally<'a> {
+    snapshot: &'a Snapshot,
+    packages: &'a [String],
+    /// By config: the nodes that gave each answer.
+    answers: BTreeMap<String, BTreeMap<Answer, Vec<String>>>,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(snapshot: &'a Snapshot, packages: &'a [String]) -> Self {
+        Self { snapshot, packages, answers: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, state: &DynamicObject) {
+        let Some(node) = self.snapshot.nodes.get(&state.name_any()) else { return };
+        for report in
+            Vec::<UpdateReport>::deserialize(&state.data["status"]["updates"]).unwrap_or_default()
+        {
+            let UpdateReport { config: name, id, platform, mut packages, reboot, problem } = report;
+            let Some(config) = self.snapshot.configs.get(&name).filter(|it| it.selects(node))
+            else {
+                continue;
+            };
+            packages.retain(|update| {
+                self.packages.is_empty() || self.packages.iter().any(|it| is_named(update, it))
+            });
+            let is_old = scan_id(&name, config).is_some_and(|latest| latest != id);
+            let problem =
+                problem.or(is_old.then(|| "it has yet to answer the last scan".to_owned()));
+            let answers = self.answers.entry(name).or_default();
+            answers
+                .entry(Answer { platform, packages, reboot, problem })
+                .or_default()
+                .push(node.name.clone());
+        }
+    }
+
+    pub fn finish(mut self) -> View {
+        let view = |(name, config): (&String, &Config)| {
+            let answers = self.answers.remove(name).unwrap_or_default();
+            let answered = BTreeSet::from_iter(answers.values().flatten());
+            let silent = self
+                .snapshot
+                .nodes
+                .values()
+                .filter(|it| config.selects(it) && !answered.contains(&it.name));
+            let unknown = silent.map(|node| node.name.clone()).collect();
+            let mut groups =
+                Vec::from_iter(answers.into_iter().map(|(answer, nodes)| Group { nodes, answer }));
+            groups.sort_by(|one, other| one.nodes.cmp(&other.nodes));
+            let status = config.status.updates.clone().unwrap_or_default();
+            ConfigView {
+                name: name.clone(),
+                mode: config.spec.mode,
+                scope: config.spec.updates.as_ref().map(|it| it.scope).unwrap_or_default(),
+                scanned_at: status.scanned_at.map(|time| time.0),
+                next_round: status.next_round.map(|time| time.0),
+                groups,
+                unknown,
+            }
+        };
+        let configs = self.snapshot.configs.iter().map(view).collect();
+        View { now: self.snapshot.now, packages: self.packages.to_vec(), configs }
+    }
+}
+
+fn scan_id(name: &str, config: &Config) -> Option<String> {
+    let round = config.status.updates.as_ref()?.scanned_at.as_ref()?;
+    Some(Scan::new(name, config.spec.updates.as_ref()?, round.0).id)
+}
+
+/// Of any architecture.
+fn is_named(update: &Update, name: &str) -> bool {
+    update
+        .name
+        .strip_prefix(name)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(':') || rest == ".i686")
+}

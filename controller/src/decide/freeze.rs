@@ -1,0 +1,44 @@
+//! From what the nodes lack to one set of versions for each OS release and architecture.
+
+use std::collections::{BTreeMap, HashMap};
+
+use hostconfig_crds::{reason::Reason, reference::Kind, updates::PackageSets};
+
+use super::{host::Host, target::Target};
+
+/// Beyond this many entries, sets for releases that no node runs are dropped. A revision has 1 MiB.
+const ROOM: usize = 10_000;
+
+/// Nothing where they would be those of the latest revision.
+pub fn sets<'h>(
+    target: &Target<'_>,
+    hosts: impl Iterator<Item = &'h Host<'h>>,
+) -> Option<PackageSets> {
+    let mut votes = BTreeMap::<&str, HashMap<&(String, String), usize>>::new();
+    let mut has_gone = false;
+    for host in hosts {
+        let report = host.last_report(target.name);
+        has_gone |=
+            report.is_some_and(|it| it.says(Reason::VersionNotFound) && it.is_about(Kind::Updates));
+        let Some(answer) = target.answer_of(host) else { continue };
+        let of_platform = votes.entry(&answer.platform).or_default();
+        answer.releases.iter().for_each(|release| *of_platform.entry(release).or_default() += 1);
+    }
+
+    // What all have is pending nowhere, yet a new node needs it. A version that has gone from the
+    // repositories would fail such nodes for ever, so then the sets start afresh.
+    let finished = target.proven.filter(|_| !has_gone);
+    let mut sets = finished.map(|it| (*it.stored.sets).clone()).unwrap_or_default();
+    for (platform, counted) in &votes {
+        // Where mirrors disagree, the version that most nodes can have comes last, and stands.
+        let mut releases = Vec::from_iter(counted.iter().map(|(release, count)| (count, *release)));
+        releases.sort();
+        let set = sets.entry((*platform).to_owned()).or_default();
+        set.extend(releases.into_iter().map(|(_, release)| release.clone()));
+    }
+    let has_room = sets.values().map(BTreeMap::len).sum::<usize>() <= ROOM;
+    sets.retain(|platform, set| {
+        !set.is_empty() && (has_room || votes.contains_key(platform.as_str()))
+    });
+    target.update.is_some_and(|latest| *latest.stored.sets != sets).then_some(sets)
+}

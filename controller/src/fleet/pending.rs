@@ -1,0 +1,56 @@
+//! A node's answer to a scan. Nodes mostly lack the same updates, so each is held only once.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, LazyLock, Mutex, PoisonError},
+};
+
+use hostconfig_crds::{updates::UpdateReport, validate};
+
+/// A package's name, and its new version.
+type Release = Arc<(String, String)>;
+
+static KNOWN: LazyLock<Mutex<HashSet<Release>>> = LazyLock::new(Mutex::default);
+
+#[derive(Clone, Debug, Default)]
+pub struct Pending {
+    pub config: String,
+    pub scan: String,
+    pub platform: String,
+    /// Without those that are passed over.
+    pub releases: Vec<Release>,
+    pub needs_reboot: bool,
+    pub may_be_short: bool,
+}
+
+impl From<UpdateReport> for Pending {
+    fn from(report: UpdateReport) -> Self {
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.len() + report.packages.len() > known.capacity() {
+            known.retain(|release| Arc::strong_count(release) > 1);
+        }
+        let mut releases = Vec::with_capacity(report.packages.len());
+        for update in report.packages.into_iter().filter(|it| it.passed_over.is_none()) {
+            let release = (update.name, update.available);
+            if let Some(shared) = known.get(&release) {
+                releases.push(shared.clone());
+            } else if is_exact(&release) {
+                known.insert(releases.push_mut(Arc::new(release)).clone());
+            }
+        }
+        Self {
+            config: report.config,
+            scan: report.id,
+            platform: report.platform,
+            releases,
+            needs_reboot: report.reboot.is_some(),
+            may_be_short: report.problem.is_some(),
+        }
+    }
+}
+
+/// One node's word goes to the others' package managers, so it must be no option, path or pattern.
+fn is_exact((name, version): &(String, String)) -> bool {
+    validate::package_name(name).and(validate::package_version(version)).is_ok()
+        && !version.ends_with('*')
+}

@@ -1,0 +1,36 @@
+//! What a revision holds of `spec.updates`.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::spec::{RebootPolicy, UpdateDisruption, Updates};
+use crate::is_default;
+
+/// Versions by package.
+pub type PackageSet = BTreeMap<String, String>;
+/// By OS release and architecture, such as `debian 12 amd64`.
+pub type PackageSets = BTreeMap<String, PackageSet>;
+
+/// The scope and the schedule only decide what gets into a set, so changing them rolls nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Frozen {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub disruption: UpdateDisruption,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reboot: RebootPolicy,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sets: Arc<PackageSets>,
+}
+
+impl From<&Updates> for Frozen {
+    fn from(updates: &Updates) -> Self {
+        let Updates { exclude, include, disruption, reboot, .. } = updates.clone();
+        Self { exclude, include, disruption, reboot, sets: Arc::default() }
+    }
+}

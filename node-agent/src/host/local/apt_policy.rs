@@ -1,0 +1,103 @@
+//! The tables that `apt-cache policy` prints.
+
+use hostconfig_crds::updates::PackageSet;
+
+/// A version of a package, newest first.
+pub struct Row<'a> {
+    pub version: &'a str,
+    pub priority: i32,
+    is_installed: bool,
+    /// Ubuntu is still trying it on some of its users.
+    is_phased: bool,
+    is_security: bool,
+}
+
+pub struct Table<'a> {
+    pub name: &'a str,
+    candidate: &'a str,
+    pub rows: Vec<Row<'a>>,
+}
+
+pub fn parse(output: &str) -> Vec<Table<'_>> {
+    let mut tables: Vec<Table<'_>> = Vec::new();
+    for line in output.lines() {
+        if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
+            tables.push(Table { name, candidate: "", rows: Vec::new() });
+        }
+        let Some(table) = tables.last_mut().filter(|_| line.starts_with(' ')) else { continue };
+        match Vec::from_iter(line.trim_start_matches([' ', '*']).split_whitespace())[..] {
+            ["Candidate:", version] => table.candidate = version,
+            [version, priority, ref remark @ ..]
+                if !version.ends_with(':')
+                    && let Ok(priority) = priority.parse() =>
+            {
+                let (is_installed, is_phased) =
+                    (line.starts_with(" ***"), remark.contains(&"(phased"));
+                table.rows.push(Row {
+                    version,
+                    priority,
+                    is_installed,
+                    is_phased,
+                    is_security: false,
+                });
+            }
+            // A source: its priority, address, and suite with component.
+            [_, _, suite, ..] if suite.contains("-security/") || suite.contains("/updates/") => {
+                table.rows.last_mut().into_iter().for_each(|row| row.is_security = true);
+            }
+            _ => {}
+        }
+    }
+    tables
+}
+
+/// The newest version of each that lies between its candidate and what is installed.
+pub fn upgrades(tables: &[Table<'_>], security_only: bool) -> PackageSet {
+    let upgrade = |table: &Table<'_>| {
+        let newer = &table.rows[..table.rows.iter().position(|row| row.is_installed)?];
+        let mut allowed = newer.iter().skip_while(|row| row.version != table.candidate);
+        let row = allowed.find(|row| {
+            row.priority > 0 && !row.is_phased && (row.is_security || !security_only)
+        })?;
+        Some((table.name.to_owned(), row.version.to_owned()))
+    };
+    tables.iter().filter_map(upgrade).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const POLICY: &str = "\
+openssl:
+  Installed: 3.0-1
+  Candidate: 3.0-4
+  Version table:
+     3.1-1 100
+        100 http://mirror noble-backports/main amd64 Packages
+     3.0-4 500 (phased 10%)
+        500 http://mirror noble-updates/main amd64 Packages
+     3.0-3 500
+        500 http://mirror noble-updates/main amd64 Packages
+     3.0-2 500
+        500 http://mirror noble-security/main amd64 Packages
+ *** 3.0-1 500
+        100 /var/lib/dpkg/status
+libc6:i386:
+  Installed: 2
+  Candidate: 2
+  Version table:
+     3 -1
+        500 http://mirror noble-security/main i386 Packages
+ *** 2 1001
+        100 /var/lib/dpkg/status
+";
+
+    #[test]
+    fn a_security_fix_is_found_behind_a_later_update_and_what_apt_would_not_take_is_left() {
+        let tables = parse(POLICY);
+        assert_eq!(upgrades(&tables, true), [("openssl".into(), "3.0-2".into())].into());
+        assert_eq!(upgrades(&tables, false), [("openssl".into(), "3.0-3".into())].into());
+        assert_eq!((tables[1].name, tables[1].rows[0].priority), ("libc6:i386", -1));
+    }
+}

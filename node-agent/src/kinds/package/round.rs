@@ -1,0 +1,164 @@
+//! One job of the package manager's, and its record.
+
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+    resources::Presence,
+};
+
+use super::{
+    attempt::Attempts,
+    desired::{Original, Package},
+    source,
+};
+use crate::{
+    host::{
+        Staging,
+        command::Command,
+        packages::{Database, Format, PackageManager, Simulation, Step},
+    },
+    kinds::context::CxMut,
+    model::{
+        checkpoint::{How, Restore},
+        journal::{PackageJob, Purpose},
+        problem::Problem,
+        records::Records,
+    },
+};
+
+/// Ending a package manager half way does harm, so this is only a last resort.
+const TIMEOUT: Duration = Duration::from_secs(2 * 3600);
+/// Enough for a refresh to name every repository that failed.
+const OUTPUT_BYTES: usize = 64 << 10;
+/// rpm installs these beside their earlier versions.
+const KERNELS: [&str; 3] = ["kernel", "kernel-core", "kernel-uek"];
+
+/// The next job for a batch of packages. Those that it leaves out are submitted again afterwards.
+pub struct Round {
+    pub purpose: Purpose,
+    pub script: String,
+    pub members: BTreeSet<String>,
+    /// By position in the batch, for each package that it changes.
+    pub originals: BTreeMap<usize, Original>,
+    /// For all that it changes, dependencies included.
+    pub restores: Vec<Restore>,
+    pub touched: BTreeSet<String>,
+    /// When, by name.
+    pub removals: BTreeMap<String, i64>,
+}
+
+pub struct StagedRound {
+    /// None where all that was tried has been refused.
+    job: Option<String>,
+    pub round: Round,
+    started: OnceCell<Result<(), Problem>>,
+}
+
+impl Round {
+    /// One that changes no package.
+    pub fn new(purpose: Purpose, script: String, members: &[&str]) -> Self {
+        let (originals, restores, touched, removals) = Default::default();
+        let members = members.iter().copied().map(str::to_owned).collect();
+        Self { purpose, script, members, originals, restores, touched, removals }
+    }
+
+    /// What must come first where an earlier transaction may have left something half done.
+    pub fn recovery(
+        members: &[&str],
+        database: &Database,
+        cx: &CxMut<'_>,
+    ) -> Result<Option<Self>, Problem> {
+        let touched = &cx.records.borrow().journal.packages.touched;
+        if let Some((name, state)) =
+            database.broken.iter().find(|(name, _)| !touched.contains(*name))
+        {
+            let message = format!(
+                "someone else's work left the package {name} {state}. Finish it on the host with `dpkg --configure -a` or `apt-get -f install`."
+            );
+            return Err(Problem::new(Reason::PackageDatabaseBroken, message));
+        }
+        let (script, attempts) =
+            (cx.host.packages()?.recovery_script(), cx.in_progress.get::<Attempts>());
+        let is_tried =
+            members.iter().any(|name| attempts.0.get(*name).is_some_and(|it| it.recovered));
+        Ok((!touched.is_empty() && !script.is_empty() && !is_tried)
+            .then(|| Self::new(Purpose::Recover, script, members)))
+    }
+
+    /// A transaction of packages that no config declares.
+    pub fn upgrade(
+        member: &str,
+        steps: &[Step],
+        simulation: Simulation,
+        (manager, database): (&dyn PackageManager, &Database),
+        records: &Records,
+    ) -> Self {
+        let way_back = |name: &String| match manager.format() {
+            Format::Rpm if KERNELS.contains(&name.as_str()) => {
+                let why = "the new kernel stays beside the old, and is the default; pick the old one with grubby";
+                Restore::new(ResourceId::new(Kind::Package, name), How::Impossible(why.to_owned()))
+            }
+            _ => restore(name, database, records),
+        };
+        let whole = simulation.versions.keys().filter(|name| !database.broken.contains_key(*name));
+        Self {
+            restores: whole.map(way_back).collect(),
+            touched: simulation.installs,
+            ..Self::new(Purpose::Transact, manager.transaction_script(steps, database), &[member])
+        }
+    }
+
+    pub fn stage(self, staging: &mut dyn Staging) -> Result<StagedRound, Problem> {
+        let command =
+            Command { timeout: Some(TIMEOUT), keep: OUTPUT_BYTES, ..Command::new(&self.script) };
+        let job = (!self.members.is_empty())
+            .then(|| staging.stage_job("packages", &command))
+            .transpose()?;
+        Ok(StagedRound { job, round: self, started: OnceCell::new() })
+    }
+}
+
+impl StagedRound {
+    pub fn record(&self, records: &mut Records) {
+        let Self { job: Some(job), round, .. } = self else { return };
+        if records.journal.packages.running.as_ref().is_some_and(|running| running.job == *job) {
+            return;
+        }
+        records.notes.edit().package_removals.extend(round.removals.clone());
+        let journal = &mut records.journal.edit().packages;
+        journal.touched.extend(round.touched.iter().cloned());
+        journal.running = Some(PackageJob {
+            job: job.clone(),
+            purpose: round.purpose,
+            members: round.members.clone(),
+        });
+    }
+
+    /// Only the first call starts the job. If that fails, the next poll finds whether it ran.
+    pub async fn start(&self, staging: &mut dyn Staging) -> Result<(), Problem> {
+        let started = match (&self.job, self.started.get()) {
+            (Some(job), None) => staging.start_job(job).await,
+            _ => Ok(()),
+        };
+        self.started.get_or_init(|| started).clone()
+    }
+}
+
+pub fn restore(name: &str, database: &Database, records: &Records) -> Restore {
+    let installed = database.installed.get(name);
+    let version = installed.and_then(|it| it.versions.first().cloned());
+    let package = Package {
+        name: name.to_owned(),
+        state: if installed.is_some() { Presence::Present } else { Presence::Absent },
+        source: version.as_ref().and_then(|it| source::source_of(name, it, records)),
+        version,
+        hold: Some(database.held.contains(name)),
+    };
+    Restore::put_back(ResourceId::new(Kind::Package, name), &package)
+}

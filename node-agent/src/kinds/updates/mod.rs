@@ -1,0 +1,16 @@
+//! Patching: finding what is pending, upgrading to a frozen set, and the reboot that a host asks for.
+
+mod prepare;
+mod reboot;
+mod reboot_cause;
+mod rules;
+mod scan;
+mod solve;
+mod upgrade;
+
+pub use self::{
+    reboot::Reboot,
+    reboot_cause::REBOOT_FILE,
+    scan::{Scanned, scan},
+    upgrade::Upgrade,
+};

@@ -1,0 +1,122 @@
+//! All that can be done for an upgrade while the node still serves: resolving it, and downloading.
+
+use std::time::Duration;
+
+use hostconfig_crds::{reason::Reason, updates::PackageSet};
+
+use super::solve::{Solution, Solver};
+use crate::{
+    host::{
+        Host,
+        command::Command,
+        packages::{Available, version_matches},
+    },
+    model::problem::Problem,
+};
+
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
+/// Enough for a refresh to name every repository that failed.
+const OUTPUT_BYTES: usize = 64 << 10;
+
+pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
+    let manager = host.packages()?;
+    let script = manager.refresh_script();
+    let command =
+        Command { timeout: Some(REFRESH_TIMEOUT), keep: OUTPUT_BYTES, ..Command::new(&script) };
+    let finished = host.run(command).await?;
+    let what = match manager.failed_repositories(&finished).join(", ") {
+        none if none.is_empty() && finished.succeeded() => return Ok(()),
+        none if none.is_empty() => "the repositories".to_owned(),
+        named => named,
+    };
+    let message =
+        format!("can't refresh the index of {what}. Correct the source, or make it reachable.");
+    Err(Problem::new(Reason::RefreshFailed, message).with_output(&finished.output))
+}
+
+/// The index is refreshed only if it won't do: a newer one may have lost a version of the set.
+pub async fn prepare(
+    host: &dyn Host,
+    solver: &Solver<'_>,
+    due: &PackageSet,
+) -> Result<Solution, Problem> {
+    match attempt(host, solver, due).await {
+        Err(problem)
+            if matches!(problem.reason, Reason::VersionNotFound | Reason::DownloadFailed) =>
+        {
+            let refreshed = refresh(host).await;
+            attempt(host, solver, due).await.map_err(|problem| refreshed.err().unwrap_or(problem))
+        }
+        other => other,
+    }
+}
+
+async fn attempt(
+    host: &dyn Host,
+    solver: &Solver<'_>,
+    due: &PackageSet,
+) -> Result<Solution, Problem> {
+    let (wanted, held_back) = obtainable(solver, due).await?;
+    let mut solution = solver.solve(&wanted).await?;
+    // Another node could take it, so this one is amiss, and must not pass for patched.
+    if let Some((name, why)) =
+        solution.blocked.iter().find(|(_, why)| why.reason == Reason::PackageFailed)
+    {
+        let message = format!(
+            "{name} can't be upgraded; the output says why. Mend that on the host, or add it to spec.updates.exclude."
+        );
+        return Err(Problem { message, ..why.clone() });
+    }
+    let why = || {
+        Problem::new(Reason::PassedOver, "the settings of the host's package manager keep it back")
+    };
+    solution.blocked.extend(held_back.into_iter().map(|name| (name, why())));
+    if !solution.steps.is_empty() {
+        let script = solver.manager.download_script(&solution.steps);
+        let finished =
+            host.run(Command { timeout: Some(DOWNLOAD_TIMEOUT), ..Command::new(&script) }).await?;
+        finished.or_problem(
+            Reason::DownloadFailed,
+            "the download of the updates",
+            "Its output says why.",
+        )?;
+    }
+    Ok(solution)
+}
+
+/// Those to take, and the names of those that an apt preference or a dnf exclusion keeps back.
+async fn obtainable(
+    solver: &Solver<'_>,
+    due: &PackageSet,
+) -> Result<(PackageSet, Vec<String>), Problem> {
+    let (manager, database) = (solver.manager, solver.rules.database);
+    let offered = manager.look_up(&Vec::from_iter(due.keys().map(String::as_str))).await?;
+    let newest = manager.upgrades(false, database).await?;
+    let (mut wanted, mut held_back, mut gone) = (PackageSet::new(), Vec::new(), Vec::new());
+    for ((name, version), offered) in due.iter().zip(offered) {
+        let has = |versions: &[String]| versions.iter().any(|it| version_matches(version, it));
+        let is_allowed = database.broken.contains_key(name)
+            || newest.get(name).is_some_and(|it| !manager.format().is_older(it, version));
+        match offered {
+            Available::Real { versions, barred }
+                if has(&versions) && !has(&barred) && is_allowed =>
+            {
+                wanted.insert(name.clone(), version.clone());
+            }
+            Available::Real { versions, .. } if has(&versions) => held_back.push(name.clone()),
+            Available::Excluded => held_back.push(name.clone()),
+            _ => gone.push(format!("{name} {version}")),
+        }
+    }
+    let more = match gone.len() {
+        0 => return Ok((wanted, held_back)),
+        1 => String::new(),
+        count => format!(" and {} more of the set", count - 1),
+    };
+    let message = format!(
+        "the host's repositories no longer have {}{more}. Freeze a new set with `kubectl hostconfig patch`.",
+        gone[0]
+    );
+    Err(Problem::new(Reason::VersionNotFound, message))
+}

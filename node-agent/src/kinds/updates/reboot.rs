@@ -1,0 +1,171 @@
+//! The reboot that a host asks for, as a resource. Its change is only to record that one is wanted.
+
+use std::collections::BTreeMap;
+
+use hostconfig_crds::{reason::Reason, reference::ResourceId, updates::Frozen};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::reboot_cause::{self, REBOOT_FILE};
+use crate::{
+    host::Staging,
+    kinds::{
+        context::{Cx, CxMut},
+        describe::{Describe, Watch},
+        resource::{Prepared, Resource, Task, Traits, each},
+        verdict::{Change, Clash, Outcome, Verdict},
+    },
+    model::{
+        ledger::UndoStep,
+        problem::Problem,
+        raw::Raw,
+        records::Records,
+        renderer::{Failure, Renderer},
+    },
+};
+
+/// A cause that is back sooner than this comes with each boot.
+const QUIET: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reboot {}
+
+/// The last reboot that was asked for. The resource's memo has one for each config.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Served {
+    cause: String,
+    /// The revision, and the last retry by hand.
+    attempt: (String, Option<String>),
+    boot_id: String,
+    gone_since: Option<Timestamp>,
+}
+
+impl Describe for Reboot {
+    fn key(&self) -> &str {
+        "required"
+    }
+
+    fn clash(&self, _: &dyn Describe) -> Option<Clash> {
+        None
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::Packages, Watch::Path(REBOOT_FILE.into())]
+    }
+}
+
+impl Resource for Reboot {
+    type Spec = Frozen;
+    /// The reboot to ask for, and whether the last was in vain.
+    type Seen = Option<(Served, bool)>;
+    type Action = Served;
+    type Staged = (ResourceId, String, Served);
+    type Original = ();
+
+    const TRAITS: Traits =
+        Traits { asks_for_drain_in_force: true, limits_own_reboots: true, ..Traits::USUAL };
+
+    fn render(_: &Frozen, _: &mut Renderer<'_>) -> Result<Self, Failure> {
+        Ok(Self {})
+    }
+
+    /// Forgets the last reboot once its cause has stayed away.
+    async fn follow_up(
+        &self,
+        cx: &mut Cx<'_>,
+        work: &CxMut<'_>,
+    ) -> Result<Option<Problem>, Problem> {
+        let Some(last) = before_this_boot(cx) else { return Ok(None) };
+        let is_gone = reboot_cause::of(cx.host).await?.as_ref() != Some(&last.cause);
+        let now = cx.host.now().wall;
+        let has_worked = last.gone_since.is_some_and(|since| now.duration_since(since) >= QUIET);
+        let next =
+            Served { gone_since: is_gone.then(|| last.gone_since.unwrap_or(now)), ..last.clone() };
+        if has_worked || next != last {
+            remember(
+                &mut work.records.borrow_mut(),
+                cx.id,
+                cx.config,
+                (!has_worked).then_some(next),
+            );
+        }
+        Ok(None)
+    }
+
+    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem> {
+        let (is_coming, retry) = {
+            let records = cx.records();
+            let journal = records.journal.of(cx.config);
+            // A rollback sees to its own reboot.
+            (
+                journal.reboot_for.contains_key(cx.id) || records.trials.is_rolling_back(cx.config),
+                journal.retry.clone(),
+            )
+        };
+        let Some(cause) = (if is_coming { None } else { reboot_cause::of(cx.host).await? }) else {
+            return Ok(None);
+        };
+        let (attempt, boot_id) = ((cx.revision.to_owned(), retry), cx.host.boot_id().to_owned());
+        let was_in_vain = before_this_boot(cx)
+            .is_some_and(|last| (&last.cause, &last.attempt) == (&cause, &attempt));
+        Ok(Some((Served { cause, attempt, boot_id, gone_since: None }, was_in_vain)))
+    }
+
+    fn plan(&self, seen: Self::Seen) -> Result<Verdict<Served>, Problem> {
+        match seen {
+            None => Ok(Verdict::Converged(None)),
+            Some((Served { cause, .. }, true)) => {
+                let message = format!(
+                    "the node has just rebooted because {cause}, and that is so again. See the boot loader's default, or what asks at each boot; then set the config's hostconfig.dev/retry annotation to allow one more."
+                );
+                Err(Problem::new(Reason::RebootLimit, message).permanent())
+            }
+            Some((served, false)) => {
+                let summary = format!("reboot, as {}", served.cause);
+                Ok(Verdict::Change(Change { routine: true, ..Change::new(summary, false, served) }))
+            }
+        }
+    }
+
+    async fn stage(
+        tasks: Vec<Task<Served>>,
+        _: &CxMut<'_>,
+        _: &mut dyn Staging,
+    ) -> Vec<Result<Prepared<Self::Staged, ()>, Problem>> {
+        each(tasks, async |task| {
+            Ok(Prepared::new((task.id, task.config, task.action), None, Vec::new()))
+        })
+        .await
+    }
+
+    fn record((id, config, served): &Self::Staged, records: &mut Records) {
+        remember(records, id, config, Some(served.clone()));
+    }
+
+    async fn commit(
+        _: Self::Staged,
+        _: &CxMut<'_>,
+        _: &mut dyn Staging,
+    ) -> Result<Outcome, Problem> {
+        Ok(Outcome::Done)
+    }
+
+    fn merge((): (), (): ()) {}
+
+    fn undo(_: &UndoStep, _: &Records) -> Option<Self> {
+        None
+    }
+}
+
+fn before_this_boot(cx: &Cx<'_>) -> Option<Served> {
+    let mut all: BTreeMap<String, Served> = cx.records().memos.get(cx.id);
+    all.remove(cx.config).filter(|last| last.boot_id != cx.host.boot_id())
+}
+
+fn remember(records: &mut Records, id: &ResourceId, config: &str, served: Option<Served>) {
+    let mut all: BTreeMap<String, Served> = records.memos.get(id);
+    all.retain(|other, _| other != config && records.ledger.claim(other, id).is_some());
+    all.extend(served.map(|it| (config.to_owned(), it)));
+    records.memos.edit().set(id, Raw::of(&all));
+}

@@ -1,0 +1,75 @@
+//! What a host lacks. Nothing is changed but the package index.
+
+use hostconfig_crds::{
+    reason::Reason,
+    updates::{PackageSet, PassedOver, Scan, Scope, Update, UpdateReport},
+};
+use hostconfig_text as text;
+
+use super::{prepare::refresh, reboot_cause, rules::Rules, solve::Solver};
+use crate::{kinds::context::CxMut, model::problem::Problem};
+
+/// Keeps a HostState far from etcd's limit.
+const MAX_PACKAGES: usize = 3000;
+
+pub struct Scanned {
+    pub report: UpdateReport,
+    /// Nothing where no refresh was asked for.
+    pub refreshed: Option<Result<(), String>>,
+}
+
+pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
+    let refreshed =
+        if refreshes { Some(refresh(cx.host).await.map_err(|it| shown(&it))) } else { None };
+    let mut report = UpdateReport {
+        config: scan.config.clone(),
+        id: scan.id.clone(),
+        platform: cx.host.facts().platform(),
+        ..UpdateReport::default()
+    };
+    let listed = list(cx, scan, &mut report.packages).await;
+    let reboot = reboot_cause::of(cx.host).await.map(|cause| report.reboot = cause);
+    report.problem = listed.and(reboot).err().as_ref().map(shown);
+    if report.packages.len() > MAX_PACKAGES {
+        report.packages.truncate(MAX_PACKAGES);
+        report.problem = Some(format!(
+            "only the first {MAX_PACKAGES} updates are listed; a later round takes the rest"
+        ));
+    }
+    Scanned { report, refreshed }
+}
+
+/// Even with an error, `all` has what could be found out.
+async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), Problem> {
+    let manager = cx.host.packages()?;
+    let database = manager.database().await?;
+    let newer = manager.upgrades(scan.scope == Scope::Security, &database).await?;
+    let rules = Rules::new(&scan.exclude, &scan.include, &database, &cx.records.borrow());
+    let allowed = newer.iter().filter(|(name, version)| rules.passed_over(name, version).is_none());
+    let wanted: PackageSet =
+        allowed.map(|(name, version)| (name.clone(), version.clone())).collect();
+    let solution = Solver { manager, rules: &rules, frozen: None }.solve(&wanted).await?;
+
+    let mut versions = newer;
+    versions.extend(solution.simulation.versions);
+    all.extend(versions.into_iter().map(|(name, available)| {
+        Update {
+            installed: database.newest(&name, manager.format()).cloned(),
+            passed_over: rules
+                .passed_over(&name, &available)
+                .or(solution.blocked.contains_key(&name).then_some(PassedOver::Blocked)),
+            name,
+            available,
+        }
+    }));
+    let unsolved =
+        solution.blocked.into_iter().find(|(_, why)| why.reason == Reason::PackageFailed);
+    unsolved.map_or(Ok(()), |(name, why)| {
+        Err(Problem { message: format!("{name} can't be upgraded: {why}"), ..why })
+    })
+}
+
+fn shown(problem: &Problem) -> String {
+    let output = problem.output.as_deref().map(|it| format!("\n{}", text::tail(it, 400)));
+    text::printable(&(text::head(&problem.message, 400) + &output.unwrap_or_default()))
+}

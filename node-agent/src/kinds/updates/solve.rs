@@ -1,0 +1,138 @@
+//! As many updates as go together, remove nothing, and leave alone what is passed over.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use hostconfig_crds::{reason::Reason, updates::PackageSet};
+
+use super::rules::Rules;
+use crate::{
+    host::packages::{PackageManager, Simulation, Step},
+    kinds::package::vet,
+    model::problem::Problem,
+};
+
+pub struct Solver<'a> {
+    pub manager: &'a dyn PackageManager,
+    pub rules: &'a Rules<'a>,
+    /// The only versions that dependencies may have. A scan takes any.
+    pub frozen: Option<&'a PackageSet>,
+}
+
+#[derive(Default)]
+pub struct Solution {
+    pub steps: Vec<Step>,
+    pub simulation: Simulation,
+    pub blocked: BTreeMap<String, Problem>,
+}
+
+impl Solver<'_> {
+    /// Halves what doesn't work, so that one bad update among hundreds costs a few simulations.
+    pub async fn solve(&self, wanted: &PackageSet) -> Result<Solution, Problem> {
+        let (mut solution, mut taken) = (Solution::default(), Vec::new());
+        let mut groups = VecDeque::from([Vec::from_iter(wanted)]);
+        let mut may_regroup = true;
+        while let Some(group) = groups.pop_front().filter(|group| !group.is_empty()) {
+            let all = [&taken[..], &group[..]].concat();
+            match (self.attempt(&all).await, &group[..]) {
+                (Ok((steps, simulation)), _) => {
+                    (solution.steps, solution.simulation, taken) = (steps, simulation, all);
+                }
+                (Err(problem), _) if !is_refusal(&problem) => return Err(problem),
+                (Err(problem), [(name, _)]) => {
+                    drop(solution.blocked.insert((*name).clone(), problem))
+                }
+                (Err(_), _) => {
+                    groups.extend(group.chunks(group.len().div_ceil(2)).map(<[_]>::to_vec))
+                }
+            }
+            // Two that need each other's exact version fail apart.
+            if groups.is_empty() && std::mem::take(&mut may_regroup) {
+                let is_unsolved = |name: &String| {
+                    solution.blocked.get(name).is_some_and(|it| it.reason == Reason::PackageFailed)
+                };
+                groups.push_back(wanted.iter().filter(|(name, _)| is_unsolved(name)).collect());
+            }
+        }
+        let is_taken = |name: &String| taken.iter().any(|it| it.0 == name);
+        solution
+            .blocked
+            .retain(|name, _| !is_taken(name) && !solution.simulation.versions.contains_key(name));
+        Ok(solution)
+    }
+
+    async fn attempt(
+        &self,
+        wanted: &[(&String, &String)],
+    ) -> Result<(Vec<Step>, Simulation), Problem> {
+        let database = self.rules.database;
+        let mut steps =
+            Vec::from_iter(wanted.iter().map(|(name, version)| self.step(name, version)));
+        let absent = self
+            .frozen
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !database.installed.contains_key(*name));
+        steps.extend(absent.map(|(name, version)| Step {
+            name: name.clone(),
+            version: Some(version.clone()),
+            is_preference: true,
+            ..Step::default()
+        }));
+        loop {
+            let mut simulated = self.manager.simulate(&steps).await;
+            if let Ok(Simulation { installs, removes, .. }) = &mut simulated {
+                // dnf keeps only so many kernels.
+                removes.retain(|name| !installs.contains(name));
+            }
+            let simulation = vet(simulated, &steps, database)?;
+            let is_asked = |name: &String| steps.iter().any(|it| it.install && it.name == *name);
+            let brought = simulation.versions.iter().filter(|(name, _)| !is_asked(name));
+            let corrections =
+                brought.filter_map(|(name, version)| self.correction(name, version).transpose());
+            let corrections: Vec<Step> = corrections.collect::<Result<_, _>>()?;
+            if corrections.is_empty() {
+                return Ok((steps, simulation));
+            }
+            steps.extend(corrections);
+        }
+    }
+
+    /// For a dependency: the step that holds it to its frozen version, if it would get another.
+    fn correction(&self, name: &str, version: &str) -> Result<Option<Step>, Problem> {
+        let refuse = |why: &str| {
+            Err(Problem::new(Reason::PassedOver, format!("it needs {name} {version}, which {why}")))
+        };
+        if self.rules.passed_over(name, version).is_some() {
+            return refuse("is passed over");
+        }
+        let (format, database) = (self.manager.format(), self.rules.database);
+        match self.frozen.map(|set| set.get(name)) {
+            None => Ok(None),
+            Some(Some(frozen)) if frozen == version => Ok(None),
+            Some(Some(frozen))
+                if database.newest(name, format).is_none_or(|it| format.is_older(it, frozen)) =>
+            {
+                Ok(Some(self.step(name, frozen)))
+            }
+            Some(_) => refuse("is not in the set; the next round will have it"),
+        }
+    }
+
+    fn step(&self, name: &str, version: &str) -> Step {
+        let is_held = self.rules.database.held.contains(name);
+        Step {
+            name: name.to_owned(),
+            install: true,
+            version: Some(version.to_owned()),
+            release: is_held,
+            hold: is_held,
+            ..Step::default()
+        }
+    }
+}
+
+/// Of these very updates, as against a package manager that could not be asked.
+fn is_refusal(problem: &Problem) -> bool {
+    use Reason::{PackageFailed, PackageHeld, PassedOver, WouldRemovePackages};
+    matches!(problem.reason, PackageFailed | PackageHeld | PassedOver | WouldRemovePackages)
+}

@@ -1,0 +1,262 @@
+//! A frozen set as a resource. It takes two changes: a download, which needs no drain, and the upgrade.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostconfig_crds::{
+    reason::Reason,
+    reference::ResourceId,
+    updates::{Frozen, PackageSet},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{prepare::prepare, rules::Rules, solve::Solver};
+use crate::{
+    host::Staging,
+    kinds::{
+        context::{Cx, CxMut},
+        describe::{Describe, Watch},
+        package::{self, Round, StagedRound},
+        resource::{Prepared, Resource, Task, Traits, each},
+        verdict::{Change, Clash, Outcome, Verdict},
+    },
+    model::{
+        ledger::UndoStep,
+        problem::Problem,
+        raw::Raw,
+        records::Records,
+        renderer::{Failure, Renderer},
+    },
+};
+
+/// How many packages a line of status names.
+const NAMED: usize = 10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Upgrade {
+    /// That of this host's release.
+    set: PackageSet,
+    exclude: Vec<String>,
+    include: Vec<String>,
+}
+
+/// What resolving has found out. The resource's memo has one for each config.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Memo {
+    /// A digest of all that it depends on.
+    of: String,
+    downloaded: BTreeSet<String>,
+    /// Each with why.
+    blocked: BTreeMap<String, String>,
+}
+
+pub struct Seen {
+    upgrade: Upgrade,
+    due: PackageSet,
+    /// Each with why.
+    passed_over: Vec<String>,
+    memo: Memo,
+    is_downloaded: bool,
+}
+
+pub struct Staged {
+    id: ResourceId,
+    config: String,
+    memo: Memo,
+    round: Option<StagedRound>,
+}
+
+impl Describe for Upgrade {
+    fn key(&self) -> &str {
+        "packages"
+    }
+
+    /// A set never takes a package back, so two can both hold.
+    fn clash(&self, _: &dyn Describe) -> Option<Clash> {
+        None
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::Packages]
+    }
+}
+
+impl Resource for Upgrade {
+    type Spec = Frozen;
+    type Seen = Seen;
+    type Action = Seen;
+    type Staged = Staged;
+    /// Revert never downgrades.
+    type Original = ();
+
+    const TRAITS: Traits = Traits {
+        starts_job: true,
+        transacts: true,
+        asks_for_drain_in_force: true,
+        ..Traits::USUAL
+    };
+
+    fn render(frozen: &Frozen, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
+        let set = frozen.sets.get(&renderer.facts().platform()).cloned().unwrap_or_default();
+        Ok(Self { set, exclude: frozen.exclude.clone(), include: frozen.include.clone() })
+    }
+
+    async fn follow_up(
+        &self,
+        cx: &mut Cx<'_>,
+        work: &CxMut<'_>,
+    ) -> Result<Option<Problem>, Problem> {
+        let member = member(cx.config);
+        if let Some(wait) = package::under_way(&member, &cx.records()) {
+            return Ok(Some(wait));
+        }
+        // The exit status proves nothing either way: only the database does.
+        match package::take_ending(&member, work.in_progress) {
+            Some(problem) if !self.observe(cx).await?.due.is_empty() => Err(problem),
+            _ => Ok(None),
+        }
+    }
+
+    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
+        let manager = cx.host.packages()?;
+        let (database, format) = (manager.database().await?, manager.format());
+        let records = &*cx.records();
+        let rules = Rules::new(&self.exclude, &self.include, &database, records);
+        let of = records.digest(&(
+            self,
+            &database.held,
+            &rules.pins,
+            &records.journal.of(cx.config).retry,
+        ));
+        let known = memos(records, cx.id).remove(cx.config).filter(|memo| memo.of == of);
+        let memo = known.unwrap_or(Memo { of, ..Memo::default() });
+
+        let (mut due, mut passed_over, mut is_half_done) = (PackageSet::new(), Vec::new(), false);
+        for (name, version) in &self.set {
+            let is_broken = database.broken.contains_key(name);
+            if !is_broken
+                && !database.newest(name, format).is_some_and(|it| format.is_older(it, version))
+            {
+                continue;
+            }
+            let by_rule = rules.passed_over(name, version).map(Into::into);
+            if let Some(why) = by_rule.or(memo.blocked.get(name).map(String::as_str)) {
+                passed_over.push(format!("{name} ({why})"));
+            } else {
+                is_half_done |= is_broken;
+                due.insert(name.clone(), version.clone());
+            }
+        }
+        let is_downloaded = is_half_done || due.keys().all(|name| memo.downloaded.contains(name));
+        Ok(Seen { upgrade: self.clone(), due, passed_over, memo, is_downloaded })
+    }
+
+    fn plan(&self, seen: Seen) -> Result<Verdict<Seen>, Problem> {
+        if seen.due.is_empty() {
+            let remark = || {
+                Problem::new(
+                    Reason::PassedOver,
+                    format!("passed over: {}", some_of(&seen.passed_over)),
+                )
+            };
+            return Ok(Verdict::Converged((!seen.passed_over.is_empty()).then(remark)));
+        }
+        let (verb, is_quiet) =
+            if seen.is_downloaded { ("upgrade", false) } else { ("download", true) };
+        let versions =
+            Vec::from_iter(seen.due.iter().map(|(name, version)| format!("{name} {version}")));
+        Ok(Verdict::Change(Change {
+            routine: is_quiet,
+            is_quiet,
+            ..Change::new(format!("{verb} {}", some_of(&versions)), false, seen)
+        }))
+    }
+
+    async fn stage(
+        tasks: Vec<Task<Seen>>,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Vec<Result<Prepared<Staged, ()>, Problem>> {
+        each(tasks, async |Task { action: mut seen, config, id, checkpoints, .. }| {
+            let round = next_round(&mut seen, &member(&config), cx).await?;
+            let restores =
+                round.iter().filter(|_| checkpoints).flat_map(|it| it.restores.clone()).collect();
+            let round = round.map(|it| it.stage(staging)).transpose()?;
+            let changes_it = round.is_some() && seen.is_downloaded;
+            Ok(Prepared {
+                changes_it,
+                ..Prepared::new(Staged { id, config, memo: seen.memo, round }, None, restores)
+            })
+        })
+        .await
+    }
+
+    fn record(Staged { id, config, memo, round }: &Staged, records: &mut Records) {
+        let mut all = memos(records, id);
+        all.retain(|other, _| records.ledger.claim(other, id).is_some());
+        all.insert(config.clone(), memo.clone());
+        records.memos.edit().set(id, Raw::of(&all));
+        round.iter().for_each(|round| round.record(records));
+    }
+
+    async fn commit(
+        staged: Staged,
+        _: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<Outcome, Problem> {
+        if let Some(round) = &staged.round {
+            round.start(staging).await?;
+        }
+        Ok(Outcome::Submitted)
+    }
+
+    fn merge((): (), (): ()) {}
+
+    fn undo(_: &UndoStep, _: &Records) -> Option<Self> {
+        None
+    }
+}
+
+/// The job to start, if any. What it finds out goes into the memo.
+async fn next_round(
+    seen: &mut Seen,
+    member: &str,
+    cx: &CxMut<'_>,
+) -> Result<Option<Round>, Problem> {
+    let (manager, Upgrade { set, exclude, include }) = (cx.host.packages()?, &seen.upgrade);
+    let database = manager.database().await?;
+    if let Some(recovery) = Round::recovery(&[member], &database, cx)? {
+        return Ok(Some(recovery));
+    }
+    let rules = Rules::new(exclude, include, &database, &cx.records.borrow());
+    let solution =
+        prepare(cx.host, &Solver { manager, rules: &rules, frozen: Some(set) }, &seen.due).await?;
+    seen.memo.downloaded = seen.due.keys().cloned().collect();
+    // The advice after the first sentence is for a package that a config declares.
+    let cause = |why: Problem| why.message.split(". ").next().unwrap_or_default().to_owned();
+    seen.memo.blocked.extend(solution.blocked.into_iter().map(|(name, why)| (name, cause(why))));
+    let upgrades = seen.is_downloaded && !solution.steps.is_empty();
+    Ok(upgrades.then(|| {
+        Round::upgrade(
+            member,
+            &solution.steps,
+            solution.simulation,
+            (manager, &database),
+            &cx.records.borrow(),
+        )
+    }))
+}
+
+fn memos(records: &Records, id: &ResourceId) -> BTreeMap<String, Memo> {
+    records.memos.get(id)
+}
+
+/// What it goes by among the packages of a job. No package has such a name.
+fn member(config: &str) -> String {
+    format!("updates of {config}")
+}
+
+fn some_of(all: &[String]) -> String {
+    let named = all[..all.len().min(NAMED)].join(", ");
+    if all.len() > NAMED { format!("{named} and {} more", all.len() - NAMED) } else { named }
+}
