@@ -39,6 +39,12 @@ impl Fixture {
         self.pass()
     }
 
+    fn finish(&mut self) {
+        self.report("n1", Phase::Ready);
+        self.converge();
+        assert_eq!(self.reason("web"), "Ready Converged");
+    }
+
     fn sets(&self, revision: &str) -> Value {
         json!(self.fleet.revisions.items()[revision].sets)
     }
@@ -91,7 +97,7 @@ fn a_node_that_never_answers_holds_a_round_up_for_a_quarter_of_an_hour() {
 fn sets_add_up_so_that_a_new_node_gets_all_of_the_last_that_finished() {
     let mut fixture = Fixture::patching(2, json!({"updates": {}}));
     fixture.round("ssl 1 2");
-    fixture.converge();
+    fixture.finish();
     assert_eq!(fixture.round(""), NOTHING, "with nothing pending there is no new revision");
     assert_eq!(fixture.round("curl 1 2"), ["n1: assign set-2"]);
     assert_eq!(fixture.sets("set-2"), json!({DEBIAN: {"curl": "2", "ssl": "2"}}));
@@ -119,7 +125,7 @@ fn a_request_waits_for_a_rollout_unless_that_is_halted_and_then_drops_the_bad_se
 fn a_version_that_has_gone_is_not_carried_into_the_next_set() {
     let mut fixture = Fixture::patching(1, json!({"updates": {}}));
     fixture.round("ssl 1 2");
-    fixture.converge();
+    fixture.finish();
     fixture.report_reason("n1", Phase::Failed, "VersionNotFound");
     fixture.state("n1", |state| {
         state.reports[0].cause.as_mut().unwrap().resource = Some("updates:packages".into())

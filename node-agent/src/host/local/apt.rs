@@ -136,11 +136,24 @@ impl PackageManager for Apt {
             let reinstall = if half_installed { "--reinstall" } else { "" };
             // The simulation found no removal to refuse. This holds even if the index has changed since.
             let guard = if steps.iter().any(|step| step.remove) { "" } else { "--no-remove" };
+            // apt takes a package that is named for one that is wanted, which autoremove never clears.
+            let moved = steps.iter().filter(|step| {
+                step.install
+                    && step.version.is_some()
+                    && database.installed.contains_key(&step.name)
+            });
+            let moved = quoted(moved.map(|step| &step.name));
+            if !moved.is_empty() {
+                script += &format!("automatic=$(apt-mark showauto -- {moved})\n");
+            }
             script += &format!(
                 "{} {reinstall} {guard} install -- {}\n",
                 apt_get(steps),
                 quoted(&requests)
             );
+            if !moved.is_empty() {
+                script += "[ -z \"$automatic\" ] || apt-mark auto -- $automatic\n";
+            }
         }
         script
     }
