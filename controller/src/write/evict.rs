@@ -44,8 +44,11 @@ impl Writer {
         for (node, outcome) in rounds {
             let unlisted = |error| Eviction::Blocked(format!("can't list its pods: {error}"));
             let is_waiting = matches!(outcome, Ok(Eviction::Awaiting(_)));
-            fleet.waited_until.extend(is_waiting.then(|| (node.clone(), Timestamp::now())));
-            fleet.evictions.insert(node.clone(), outcome.unwrap_or_else(unlisted));
+            let before = fleet.evictions.insert(node.clone(), outcome.unwrap_or_else(unlisted));
+            // The wait ends with the round that finds it over.
+            if is_waiting || matches!(before, Some(Eviction::Awaiting(_))) {
+                fleet.waited_until.insert(node.clone(), Timestamp::now());
+            }
             self.pace.pause(
                 Job::Evict,
                 node,

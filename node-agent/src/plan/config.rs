@@ -12,6 +12,7 @@ use hostconfig_crds::{
 use super::{
     effect::Ticket,
     foresight::Forecast,
+    health::Health,
     input::RenderedRevision,
     resource::ResourceState,
     retry::{self, Failure},
@@ -205,7 +206,8 @@ impl Config {
         self.resources_mut().iter_mut().for_each(|resource| resource.dirty = true);
         // A round that is under way goes on, or one that is longer than the interval would never end.
         let health = self.checked_revision().map(|revision| &mut revision.health);
-        health.filter(|it| it.round.probe.is_none()).into_iter().for_each(|it| it.recheck());
+        let is_idle = |it: &&mut Health| it.round.probe.is_none() && !it.is_working();
+        health.filter(is_idle).into_iter().for_each(Health::recheck);
         if let Some(candidate) = self.candidate_mut() {
             candidate.stale_at = Some(Moment::default());
         }

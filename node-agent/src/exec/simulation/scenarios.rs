@@ -2,7 +2,10 @@
 
 use std::{path::Path, time::Duration};
 
-use hostconfig_crds::host_state::Phase;
+use hostconfig_crds::{
+    host_state::{Phase, ResourceReport},
+    values,
+};
 use serde_json::{Value, json};
 
 use super::node::Node;
@@ -204,4 +207,16 @@ fn one_repair_of_a_shared_file_fires_every_configs_triggers() {
     node.run_for(5 * SECOND);
     let ran = |text: &str| Deed::Ran(text.into());
     assert_eq!(node.deeds, [Deed::Wrote("/srv/shared".into()), ran("tell a"), ran("tell b")]);
+}
+
+#[test]
+fn a_health_check_runs_out_of_time_though_the_interval_is_shorter() {
+    let mut node = node();
+    let check = json!({"name": "up", "run": "test /srv/never", "timeout": "60s"});
+    node.assign("web", json!({"healthChecks": [check]}));
+    node.edit_spec(|spec| spec.assignments[0].interval = Some(values::Duration(10 * SECOND)));
+    assert!(node.run_until(62 * SECOND, |node| {
+        let failed = |it: &ResourceReport| it.reason == "HealthCheckFailed";
+        node.config("web").is_some_and(|it| it.resources.iter().any(failed))
+    }));
 }
