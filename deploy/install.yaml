@@ -1607,6 +1607,13 @@ spec:
                     x-kubernetes-validations:
                     - message: 'is empty: give it a label with a value, or an expression'
                       rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                  canarySoak:
+                    description: How long the canaries must stay Ready before any other node starts. Default `0s`.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as "90s" or "1h30m"
+                      rule: self.matches('^([0-9]{1,6}[hms])+$')
                   confirmWithin:
                     description: 'With `RollBack`: how long after its last change or boot a node may take to be Ready and reach the API server. Default `5m`. Keep it well above the 10 s between kubelet''s heartbeats.'
                     maxLength: 32
@@ -1614,6 +1621,87 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
+                  gates:
+                    description: Conditions on other objects, which must all hold before another node is admitted or drained.
+                    items:
+                      description: A condition that must be true of each object that it matches. With no match, or on an error, it is closed.
+                      properties:
+                        apiVersion:
+                          description: Of the objects, such as `ceph.rook.io/v1`. The chart's `gates.rules` must let the controller read them.
+                          type: string
+                        expr:
+                          description: CEL over `object`, such as `object.status.ceph.health == "HEALTH_OK"`. At most 1,024 bytes.
+                          type: string
+                        kind:
+                          description: Of the objects, such as `CephCluster`. It can't be `Secret`.
+                          type: string
+                        name:
+                          description: Names the gate in status.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: 'Where the objects are. Default: in any namespace.'
+                          type: string
+                        objectName:
+                          description: Matches the object of this name.
+                          type: string
+                        selector:
+                          description: Matches the objects with these labels. With neither this nor `objectName`, all match.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that a node must all meet.
+                              items:
+                                description: A condition on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for `In` and `NotIn`.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              maxItems: 100
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that a node must have, with these values.
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'is empty: give it a label with a value, or an expression'
+                            rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                      required:
+                      - apiVersion
+                      - expr
+                      - kind
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set at most one of objectName and selector
+                        rule: '!(has(self.objectName) && has(self.selector))'
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   maxFailures:
                     description: How many nodes may fail before the rollout halts. Default 0.
                     format: int64
@@ -1646,6 +1734,11 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
+                  topologyKey:
+                    description: A Node label, such as `topology.kubernetes.io/zone`. Each value is finished before the next begins, in name order, with unlabelled nodes last.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
                 type: object
               scripts:
                 description: Scripts, for what the other kinds can't say.
@@ -2375,6 +2468,48 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              updates:
+                description: 'Patches the nodes: each round freezes what is pending into one set of versions, which rolls out as any change does.'
+                properties:
+                  disruption:
+                    description: '`Drain` (default) a node before its packages are upgraded, or `None`. A reboot always takes a drain.'
+                    enum:
+                    - Drain
+                    - None
+                    type: string
+                  exclude:
+                    description: Packages to pass over, by name. `*` and `?` are wildcards.
+                    items:
+                      type: string
+                    maxItems: 100
+                    type: array
+                  include:
+                    description: Packages to take though they are held, pinned, or part of Kubernetes or the runtime. `exclude` wins over it.
+                    items:
+                      type: string
+                    maxItems: 100
+                    type: array
+                  reboot:
+                    description: '`IfNeeded` (default) reboots a node whenever its host asks for that, whoever made the update. `Never` only reports it.'
+                    enum:
+                    - IfNeeded
+                    - Never
+                    type: string
+                  schedule:
+                    description: 'When a round starts, as five cron fields such as `"0 2 * * SAT"`. Default: only on `kubectl hostconfig patch`.'
+                    maxLength: 255
+                    type: string
+                  scope:
+                    description: '`Security` (default) takes security updates and what they need. `All` takes every update.'
+                    enum:
+                    - Security
+                    - All
+                    type: string
+                  timeZone:
+                    description: The IANA zone of `schedule`, such as `Europe/Berlin`. Default `UTC`.
+                    maxLength: 64
+                    type: string
+                type: object
               users:
                 description: Local users, and their SSH keys.
                 items:
@@ -2852,12 +2987,67 @@ spec:
                 description: The generation that this status describes; -1 until the controller has seen the config.
                 format: int64
                 type: integer
+              soakedRevision:
+                description: The last revision that got through `rollout.canarySoak`.
+                type: string
               summary:
                 description: Ready and selected nodes, such as `2/3`.
                 type: string
               updateRevision:
                 description: The revision being rolled out.
                 type: string
+              updates:
+                description: Set where the config has `updates`.
+                properties:
+                  collecting:
+                    description: A round waits for their answers.
+                    type: boolean
+                  frozenIn:
+                    description: The ControllerRevision that holds the sets which were frozen last.
+                    type: string
+                  nextRound:
+                    description: When the next round is due. A time that has passed waits for a rollout, a pause or an undo to end.
+                    format: date-time
+                    type: string
+                  nodesPending:
+                    default: 0
+                    description: Nodes that have any.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  nodesToReboot:
+                    default: 0
+                    description: Nodes whose host needs a reboot.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  nodesUnknown:
+                    default: 0
+                    description: Nodes that have not answered the last scan, or whose list may be short.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  pending:
+                    default: 0
+                    description: Pending updates, summed over the nodes. Those that are passed over don't count.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  request:
+                    description: The last request of `kubectl hostconfig patch` that has had its round.
+                    type: string
+                  scannedAt:
+                    description: When the nodes were last asked to refresh their index.
+                    format: date-time
+                    type: string
+                  schedule:
+                    description: The schedule and zone that `nextRound` is by.
+                    type: string
+                type: object
               waits:
                 description: The first few other nodes that are not Ready, and what each waits for.
                 items:
@@ -3033,6 +3223,9 @@ spec:
                       - ciphertext
                       - recipient
                       type: object
+                    soaking:
+                      description: The node is a canary and `rollout.canarySoak` is not over, so it keeps what it needs to roll back.
+                      type: boolean
                     suspend:
                       description: The config's `suspend`.
                       type: boolean
@@ -3129,6 +3322,38 @@ spec:
                     suspend:
                       description: The config's `suspend`.
                       type: boolean
+                  required:
+                  - config
+                  - id
+                  type: object
+                type: array
+              scans:
+                description: One for each config that selects the node and has `updates`, sorted by config.
+                items:
+                  description: An order to refresh the package index once, and from then on to report what is pending.
+                  properties:
+                    config:
+                      description: The HostConfig's name.
+                      type: string
+                    exclude:
+                      description: The config's `updates.exclude`.
+                      items:
+                        type: string
+                      type: array
+                    id:
+                      description: Changes with each round, and with the fields below. The agent echoes it.
+                      type: string
+                    include:
+                      description: The config's `updates.include`.
+                      items:
+                        type: string
+                      type: array
+                    scope:
+                      description: The config's `updates.scope`.
+                      enum:
+                      - Security
+                      - All
+                      type: string
                   required:
                   - config
                   - id
@@ -3433,6 +3658,34 @@ spec:
                 default: ''
                 description: Ready and assigned configs, such as `2/3`.
                 type: string
+              updates:
+                description: One for each scan that the node has answered. `kubectl hostconfig updates` reads them.
+                items:
+                  description: What a node lacks now, by the index of its last scan.
+                  properties:
+                    config:
+                      default: ''
+                      description: The HostConfig's name.
+                      type: string
+                    id:
+                      default: ''
+                      description: The id of the scan that this answers.
+                      type: string
+                    packages:
+                      description: 'A line for each package: its name, its version or `-`, the new version, and why it is passed over, if it is.'
+                      type: string
+                    platform:
+                      default: ''
+                      description: The OS release and architecture, such as `debian 12 amd64`.
+                      type: string
+                    problem:
+                      description: Why the list may be short, as where a repository can't be reached.
+                      type: string
+                    reboot:
+                      description: Why the host needs a reboot, if it does.
+                      type: string
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -3471,7 +3724,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/version: "0.1.0"
 rules:
-  # It deletes only the expired copies that `kubectl hostconfig plan` leaves when it is killed.
+  # It deletes only the temporary configs of the plugin's `plan`, `run` and `reboot`.
   - {apiGroups: [hostconfig.dev], resources: [hostconfigs], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [hostconfig.dev], resources: [hostconfigs/status], verbs: [patch]}
   - {apiGroups: [hostconfig.dev], resources: [hoststates], verbs: [get, list, watch, create, patch, delete]}

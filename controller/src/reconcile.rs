@@ -87,10 +87,10 @@ impl Reconciler {
     fn take_in(&mut self, update: Update) -> bool {
         let (fleet, now) = (&mut self.fleet, Timestamp::now());
         match update {
-            Update::Config(change) => fleet.configs.update(change, now).changed,
+            Update::Config(change) => fleet.configs.update(*change, now).changed,
             Update::Revision(change) => fleet.revisions.update(change, now).changed,
             Update::Node(change) => fleet.update_nodes(change, now),
-            Update::State(change) => fleet.update_states(change, now),
+            Update::State(change) => fleet.update_states(*change, now),
             Update::Agent(change) => fleet.agents.pods.update(change, now).changed,
             Update::Source(kind, change) => self.sources.update(kind, change, now),
             Update::Synced => {

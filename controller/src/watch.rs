@@ -34,10 +34,10 @@ pub const SILENCE_LIMIT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 1
 const PAGE: u32 = 100;
 
 pub enum Update {
-    Config(Change<Config>),
+    Config(Box<Change<Config>>),
     Revision(Change<StoredRevision>),
     Node(Change<Node>),
-    State(Change<State>),
+    State(Box<Change<State>>),
     Agent(Change<AgentPod>),
     Source(SourceKind, Change<Source>),
     /// Every watch has delivered its first list.
@@ -57,7 +57,7 @@ pub fn start(
     let feed = Feed { updates: updates.clone(), unsynced: Some(unsynced) };
     let all = || watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE);
 
-    feed.watch(configs(client.clone()), all(), Config::from, Update::Config);
+    feed.watch(configs(client.clone()), all(), Config::from, |it| Update::Config(it.into()));
     feed.watch(
         Api::<ControllerRevision>::default_namespaced(client.clone()),
         all().page_size(10).labels(&format!("{}={}", MANAGED_BY.0, MANAGED_BY.1)),
@@ -75,7 +75,7 @@ pub fn start(
         state.0.iter().for_each(|state| repairs.announce(state));
         State::summarize(state, Timestamp::now())
     };
-    feed.watch(Api::all(client.clone()), all(), summarize, Update::State);
+    feed.watch(Api::all(client.clone()), all(), summarize, |it| Update::State(it.into()));
     if let Some(selector) = agent_pods {
         let pods = Api::<core::Pod>::default_namespaced(client.clone());
         feed.watch(pods, all().labels(selector), AgentPod::from, Update::Agent);
