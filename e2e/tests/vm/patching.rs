@@ -12,6 +12,8 @@ fn a_new_kernel_takes_one_drain_and_one_reboot_and_so_does_a_request_of_another_
     assert_ne!(node.sh("uname -r"), next);
     node.package(&["lab-kernel", "1"]);
     node.sh("apt-get install lab-kernel");
+    // The later kernel names its disks in any order. The last `root` counts.
+    node.sh(r#"echo "GRUB_CMDLINE_LINUX_DEFAULT=$(grep -o 'root=[^ ]*' /proc/cmdline)" >>/etc/default/grub"#);
     // It leaves no /run/reboot-required, as Debian's kernels don't.
     let place = "mv /opt/next-kernel/boot/* /boot/; mv /opt/next-kernel/lib/modules/* /lib/modules/; update-grub";
     node.security_update(&["lab-image", "2", "--postinst", place]);
