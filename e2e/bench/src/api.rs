@@ -60,6 +60,10 @@ pub fn is_ready(config: &HostConfig, generation: i64, nodes: usize) -> bool {
 
 /// Requests to write that the API server has had since it started. Leases and kubelets' don't count.
 pub async fn writes(client: &Client) -> usize {
+    writes_to(client, &OUR_WRITES).await
+}
+
+pub async fn writes_to(client: &Client, resources: &[&str]) -> usize {
     let has = |series: &str, label: &str, values: &[&str]| {
         values.iter().any(|value| series.contains(&format!(",{label}=\"{value}\"")))
     };
@@ -68,7 +72,7 @@ pub async fn writes(client: &Client) -> usize {
         let of = |resource: &str| has(series, "resource", &[resource]);
         let kubelets = (of("nodes") && has(series, "subresource", &["status"]))
             || (of("events") && has(series, "verb", &["PATCH"]));
-        has(series, "resource", &OUR_WRITES)
+        has(series, "resource", resources)
             && has(series, "verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
             && !kubelets
     })

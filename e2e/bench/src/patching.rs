@@ -38,14 +38,19 @@ pub async fn run(client: &Client, nodes: usize) {
     sleep(SETTLE).await;
     let state = size(json!(states.list(&ListParams::default().limit(1)).await.unwrap().items[0]));
 
-    let (before, start) = (api::writes(client).await, Instant::now());
+    let written = async || {
+        let of_nodes = api::writes_to(client, &["hoststates", "nodes"]).await;
+        (of_nodes, api::writes(client).await - of_nodes)
+    };
+    let (before, start) = (written().await, Instant::now());
     let uid = configs.get(NAME).await.unwrap().uid().unwrap();
     let request = Patch::Merge(json!({"metadata": {"annotations": {REQUEST_ANNOTATION: uid}}}));
     configs.patch(NAME, &PatchParams::default(), &request).await.unwrap();
     api::until(&mut versions, |config| lacks(config, 0)).await;
     let time = start.elapsed().as_secs();
     sleep(SETTLE).await;
-    let writes = (api::writes(client).await - before) as f64 / nodes as f64;
+    let after = written().await;
+    let (writes, shared) = ((after.0 - before.0) as f64 / nodes as f64, after.1 - before.1);
 
     let config = configs.get(NAME).await.unwrap();
     let frozen = config.status.as_ref().and_then(|it| it.current_revision.as_ref()).unwrap();
@@ -62,7 +67,7 @@ pub async fn run(client: &Client, nodes: usize) {
     );
     row(
         &format!("Patch {nodes} simulated nodes"),
-        &format!("{time} s; {writes:.2} writes a node; {sizes}"),
+        &format!("{time} s; {writes:.3} writes a node, and {shared} for the fleet; {sizes}"),
         "",
         "",
     );
