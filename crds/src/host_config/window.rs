@@ -1,0 +1,60 @@
+//! `spec.maintenanceWindows`, and time zones.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::values::TimeOfDay;
+
+/// A weekly span of time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MaintenanceWindow {
+    /// The days on which the window opens, such as `[Sat, Sun]`. Default: every day.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 7))]
+    pub days: Vec<Day>,
+    /// When it opens, in quotes, such as `"22:00"`.
+    pub start: TimeOfDay,
+    /// When it closes, in quotes. At or before `start`, that is on the next day.
+    pub end: TimeOfDay,
+    /// An IANA zone such as `Europe/Berlin`. Default `UTC`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
+}
+
+impl MaintenanceWindow {
+    pub fn zone(&self) -> Option<jiff::tz::TimeZone> {
+        time_zone(self.time_zone.as_deref())
+    }
+}
+
+/// UTC, unless it is named.
+pub fn time_zone(name: Option<&str>) -> Option<jiff::tz::TimeZone> {
+    let zone = name.map_or(Ok(jiff::tz::TimeZone::UTC), jiff::tz::TimeZone::get);
+    zone.ok().filter(|zone| !zone.is_unknown())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Day {
+    Mon,
+    Tue,
+    Wed,
+    Thu,
+    Fri,
+    Sat,
+    Sun,
+    Monday,
+    Tuesday,
+    Wednesday,
+    Thursday,
+    Friday,
+    Saturday,
+    Sunday,
+}
+
+impl Day {
+    pub fn weekday(self) -> jiff::civil::Weekday {
+        jiff::civil::Weekday::Monday.wrapping_add(self as i64 % 7)
+    }
+}
