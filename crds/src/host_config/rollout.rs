@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Selector;
+use super::selector::Selector;
 use crate::{is_default, values::Duration};
 
 /// A rollout starts with one node and doubles up to `maxUnavailable`.
