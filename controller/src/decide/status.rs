@@ -71,7 +71,6 @@ pub fn of(
     }
 
     // Audit proves nothing, and nor does a rollout that reached no node.
-
     let finished = target.enforces() && counts.ready > 0 && rollout.is_through();
     let update_revision = target.update_revision.map(str::to_owned);
     // A rollout can finish before Kubernetes notices what it has done to the nodes.

@@ -58,7 +58,6 @@ impl From<DynamicObject> for Config {
             generation: metadata.generation.unwrap_or_default(),
             deleting: metadata.deletion_timestamp.is_some(),
             finalizers: metadata.finalizers.unwrap_or_default(),
-
             unreadable: spec.as_ref().err().map(|error| match error.path().iter().next() {
                 Some(_) => format!("spec.{error}"),
                 None => format!("spec: {error}"),

@@ -13,5 +13,5 @@ pub use self::{
     attempt::{take_ending, under_way},
     desired::Package,
     resolve::vet,
-    round::{Round, StagedRound},
+    round::{OUTPUT_BYTES, Round, StagedRound},
 };

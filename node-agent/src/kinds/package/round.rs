@@ -35,7 +35,7 @@ use crate::{
 /// Ending a package manager half way does harm, so this is only a last resort.
 const TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 /// Enough for a refresh to name every repository that failed.
-const OUTPUT_BYTES: usize = 64 << 10;
+pub const OUTPUT_BYTES: usize = 64 << 10;
 /// rpm installs these beside their earlier versions.
 const KERNELS: [&str; 3] = ["kernel", "kernel-core", "kernel-uek"];
 

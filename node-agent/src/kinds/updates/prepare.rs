@@ -11,13 +11,12 @@ use crate::{
         command::Command,
         packages::{Available, version_matches},
     },
+    kinds::package::OUTPUT_BYTES,
     model::problem::Problem,
 };
 
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
-/// Enough for a refresh to name every repository that failed.
-const OUTPUT_BYTES: usize = 64 << 10;
 
 pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
     let manager = host.packages()?;
