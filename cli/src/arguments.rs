@@ -3,8 +3,8 @@
 use clap::{Parser, Subcommand};
 
 use crate::{
-    cluster, connect, history, lint, name::BINARY, one_off, page::Format, plan, status, steer,
-    undo, updates,
+    audit, cluster, connect, history, lint, name::BINARY, one_off, page::Format, plan, status,
+    steer, undo, updates,
 };
 
 #[derive(Parser)]
@@ -36,6 +36,14 @@ pub enum Command {
 Exits 0 if nothing would change, 2 if something would, 3 if the plan is incomplete,
 and 1 if something would fail, or on an error.")]
     Plan(plan::Arguments),
+    /// Show which nodes fail which rule, with what was found and what was wanted
+    #[command(after_help = "Examples:
+  kubectl hostconfig audit
+  kubectl hostconfig audit baseline --by node
+  kubectl hostconfig audit baseline -o csv >findings.csv
+
+Exits 0 if every rule holds, 2 on findings, 3 if a node has not answered in full, and 1 on an error.")]
+    Audit(audit::Arguments),
     /// Check manifests as the API server and the controller would, with no cluster
     Lint(lint::Arguments),
     /// Check the install, and show what works on each node

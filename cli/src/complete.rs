@@ -79,7 +79,9 @@ fn wanted(words: &[String], partial: &str) -> Wanted {
         Some("FILE") => Wanted::Files,
         _ => {
             let values = argument.into_iter().flat_map(Arg::get_possible_values);
-            Wanted::Words(values.map(|value| value.get_name().into()).collect())
+            let is_audit = command.is_some_and(|it| it.get_name() == "audit");
+            let names = values.map(|value| value.get_name().to_owned());
+            Wanted::Words(names.filter(|name| is_audit || name != "csv").collect())
         }
     }
 }

@@ -61,7 +61,11 @@ pub fn read(paths: &[PathBuf]) -> (Option<Manifests>, Findings) {
             for config in &manifests.configs {
                 findings.configs.push(config.name_any());
                 findings.errors.extend(manifests.check_given_sources(config));
-                findings.warnings.extend(manifests.unguarded_restarts(config));
+                let (errors, warnings) = manifests.slips(config);
+                findings.errors.extend(errors);
+                findings
+                    .warnings
+                    .extend(manifests.unguarded_restarts(config).into_iter().chain(warnings));
             }
 
             (findings.errors.is_empty().then_some(manifests), findings)

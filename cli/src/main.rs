@@ -2,6 +2,7 @@
 
 mod agent;
 mod arguments;
+mod audit;
 mod cluster;
 mod complete;
 mod connect;
@@ -21,6 +22,7 @@ mod proxy;
 #[cfg(test)]
 #[path = "../../e2e/fixtures/released.rs"]
 mod released;
+mod selectors;
 mod snapshot;
 mod status;
 mod steer;
@@ -34,7 +36,7 @@ use clap::Parser;
 use crate::{
     arguments::{Arguments, Command},
     cluster::Error,
-    page::{Page, Tone},
+    page::{Format, Page, Tone},
 };
 
 #[tokio::main(flavor = "current_thread")]
@@ -59,6 +61,10 @@ async fn main() -> ExitCode {
 
 async fn run(Arguments { command, output, connection }: Arguments) -> Result<ExitCode, Error> {
     match command {
+        Command::Audit(arguments) => audit::run(&connection.connect()?, &arguments, output).await,
+        _ if output == Format::Csv => {
+            Err(Error::Other("only `audit` has a CSV; use --output text or json".into()))
+        }
         Command::Status(arguments) => status::run(&connection.connect()?, &arguments, output).await,
         Command::Plan(arguments) => plan::run(&connection, &arguments, output).await,
         Command::Lint(arguments) => Ok(lint::run(&arguments, output)),

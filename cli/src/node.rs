@@ -21,6 +21,8 @@ pub struct Node {
     pub orders: HostStateSpec,
     pub unreadable: bool,
     pub status: HostStateStatus,
+    /// By config: how many updates it lacks, as `status` is without them.
+    pub pending_updates: BTreeMap<String, usize>,
 }
 
 impl From<core::Node> for Node {

@@ -18,12 +18,14 @@ use serde::Serialize;
 pub enum Format {
     Text,
     Json,
+    /// For `audit` alone
+    Csv,
 }
 
 impl Format {
     pub fn print<T: Serialize>(self, value: &T, render: impl FnOnce(&T) -> Page) {
         match self {
-            Self::Text => render(value).print(),
+            Self::Text | Self::Csv => render(value).print(),
             Self::Json => write(io::stdout(), &json(value)),
         }
     }
@@ -85,6 +87,13 @@ impl Page {
 
     pub fn warning(&mut self, words: &str) {
         self.line([Tone::Busy.of("warning: "), words.into()]);
+    }
+
+    /// The last lines that a command has printed.
+    pub fn output(&mut self, output: Option<&str>, limit: usize) {
+        let lines: Vec<&str> = output.into_iter().flat_map(|it| it.trim_end().lines()).collect();
+        let tail = &lines[lines.len().saturating_sub(limit)..];
+        self.nest("  | ", |page| tail.iter().for_each(|line| page.line([line.into()])));
     }
 
     /// One empty line, except at the top.
@@ -178,11 +187,8 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The first few, and how many more there are.
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
-    const SHOWN: usize = 5;
-    let shown = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+    text::first_of(names, 5)
 }
 
 /// `in 1m5s`, `now` or `3h ago`.

@@ -9,6 +9,7 @@ use hostconfig_crds::{
     host_state::{Assignment, HostState, HostStateSpec, HostStateStatus},
     one_off::OneOff,
     plan_copy::PlanCopy,
+    updates::UpdateReport,
 };
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::Condition};
@@ -63,10 +64,21 @@ impl Snapshot {
         let read_node = |node: core::Node| (node.name_any(), Node::from(node));
         let read_state = |mut state: DynamicObject| {
             // They are most of a fleet's bulk, and only `updates` shows them.
-            state.data.get_mut("status").and_then(|it| it.as_object_mut()?.remove("updates"));
+            let updates =
+                state.data.get_mut("status").and_then(|it| it.as_object_mut()?.remove("updates"));
+            let updates =
+                Vec::<UpdateReport>::deserialize(updates.unwrap_or_default()).unwrap_or_default();
+            let due = |it: UpdateReport| {
+                (it.config, it.packages.iter().filter(|it| it.passed_over.is_none()).count())
+            };
             let (spec, status) = (&state.data["spec"], &state.data["status"]);
             let status = Option::<HostStateStatus>::deserialize(status);
-            (state.name_any(), HostStateSpec::deserialize(spec), status)
+            (
+                state.name_any(),
+                HostStateSpec::deserialize(spec),
+                status,
+                updates.into_iter().map(due).collect(),
+            )
         };
         let (nodes, states, pods) = tokio::try_join!(
             cluster.list("Nodes", Api::all(cluster.client.clone()), params(), read_node),
@@ -74,9 +86,10 @@ impl Snapshot {
             agent::pods(cluster),
         )?;
         let mut nodes: BTreeMap<String, Node> = nodes.into_iter().collect();
-        for (name, orders, status) in states {
+        for (name, orders, status, pending_updates) in states {
             let Some(node) = nodes.get_mut(&name) else { continue };
             node.unreadable = orders.is_err() || status.is_err();
+            node.pending_updates = pending_updates;
             node.orders = orders.unwrap_or_default();
             node.status = status.ok().flatten().unwrap_or_default();
         }

@@ -124,7 +124,7 @@ async fn pause_node(
             Ok(_) => {
                 return Ok(match (old, new.as_str()) {
                     ("", "") => {
-                        "has no pause to lift, unless /etc/hostconfig/paused on the host".into()
+                        "has no pause to lift; if it is paused all the same, remove /etc/hostconfig/paused on the host".into()
                     }
                     (_, "") => "resumed".into(),
                     (_, EVERY_CONFIG) => "paused".into(),

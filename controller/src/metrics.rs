@@ -46,7 +46,10 @@ impl Metrics {
             ("config_ready", "1 while the config is Ready at its latest generation"),
             ("config_state", "1 for the config's true condition and its reason"),
             ("config_nodes", "The config's nodes in each phase"),
-            ("config_drifted_nodes", "Nodes where Audit found something to change"),
+            (
+                "config_drifted_nodes",
+                "Nodes where Audit found something to change, or an assertion fails",
+            ),
             (
                 "config_pending_updates",
                 "Package updates that the config's nodes lack, summed over the nodes",

@@ -25,7 +25,7 @@ pub struct HostConfigStatus {
     /// The revision being rolled out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub update_revision: Option<String>,
-    /// Ready and selected nodes, such as `2/3`.
+    /// Ready and selected nodes, such as `2/3`. Where none is selected any more, those left, such as `3 to revert`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     /// How many nodes are in each state.
@@ -123,10 +123,20 @@ pub struct NodeCounts {
     /// Nodes whose agent has been gone for 60 s. Left out where there is none.
     #[serde(skip_serializing_if = "is_default")]
     pub unknown: u32,
-    /// Nodes where Audit found something to change.
+    /// Nodes where Audit found something to change, or an assertion fails.
     pub drifted: u32,
     /// Nodes that the config has yet to come off.
     pub removing: u32,
+}
+
+impl NodeCounts {
+    /// For [`HostConfigStatus::summary`].
+    pub fn summary(&self) -> String {
+        match (self.selected, self.removing) {
+            (0, left @ 1..) => format!("{left} to revert"),
+            (selected, _) => format!("{}/{selected}", self.ready),
+        }
+    }
 }
 
 /// Why one node is not Ready.

@@ -28,6 +28,7 @@ pub mod resources;
 pub mod revision;
 pub mod schema;
 pub mod seal;
+pub mod slips;
 pub mod undo;
 pub mod updates;
 pub mod validate;

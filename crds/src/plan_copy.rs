@@ -10,6 +10,7 @@ use crate::{
 const LABEL: &str = "hostconfig.dev/plan";
 const OF: &str = "hostconfig.dev/plan-of";
 const DIFF: &str = "hostconfig.dev/plan-diff";
+const VALIDATE: &str = "hostconfig.dev/plan-validate";
 const EXPIRY: &str = "hostconfig.dev/plan-expires-after";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +18,7 @@ pub struct PlanCopy {
     /// The config that it would replace.
     pub of: String,
     pub diff: bool,
+    pub validate: bool,
     /// Counted from its creation, so that the clock of the user's machine plays no part.
     pub lifetime: Duration,
 }
@@ -28,6 +30,7 @@ impl PlanCopy {
         let copy = Self {
             of: annotations.get(OF)?.clone(),
             diff: annotations.get(DIFF).is_some_and(|diff| diff == "true"),
+            validate: annotations.get(VALIDATE).is_some_and(|validate| validate == "true"),
             lifetime: annotations.get(EXPIRY)?.parse().ok()?,
         };
         (labels.get(LABEL)? == "true" && spec.mode == Mode::Audit).then_some(copy)
@@ -38,6 +41,7 @@ impl PlanCopy {
         metadata.annotations.get_or_insert_default().extend([
             (OF.to_owned(), self.of.clone()),
             (DIFF.to_owned(), self.diff.to_string()),
+            (VALIDATE.to_owned(), self.validate.to_string()),
             (EXPIRY.to_owned(), self.lifetime.to_string()),
         ]);
     }
@@ -49,7 +53,12 @@ mod tests {
 
     #[test]
     fn only_a_labelled_audit_config_is_a_copy() {
-        let copy = PlanCopy { of: "web".into(), diff: true, lifetime: Duration::from_secs(70) };
+        let copy = PlanCopy {
+            of: "web".into(),
+            diff: true,
+            validate: true,
+            lifetime: Duration::from_secs(70),
+        };
         let mut marked = ObjectMeta::default();
         copy.write(&mut marked);
         let audit = HostConfigSpec { mode: Mode::Audit, ..Default::default() };

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 pub use crate::blob::Blob;
 use crate::{
     check::Issue,
-    host_config::{HealthCheck, HostConfigSpec, Var},
+    host_config::{Assertion, HealthCheck, HostConfigSpec, Var},
     kinds::{Kind, with_kinds},
     one_off::OneOff,
     resources::{self, Common, Entry, KeyRef, Rules, SourcedField},
@@ -23,6 +23,8 @@ pub const FORMAT: u32 = 2;
 pub const ROLLBACK_FORMAT: u32 = 2;
 /// The first whose agents can scan for updates.
 pub const UPDATES_FORMAT: u32 = 2;
+/// The first whose agents can run `validate` for a plan, and say what they found.
+pub const ANSWERS_FORMAT: u32 = 2;
 /// The first with more than the first release's kinds and fields.
 const MORE_KINDS_FORMAT: u32 = 2;
 /// Leaves room under etcd's limit on one object.
@@ -46,6 +48,8 @@ macro_rules! revision {
             )*
             #[serde(skip_serializing_if = "Vec::is_empty")]
             pub health_checks: Vec<HealthCheck>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            pub assertions: Vec<Assertion>,
             #[serde(skip_serializing_if = "Option::is_none")]
             pub updates: Option<Frozen>,
             /// Its scripts are never run again, and report their output however they end.
@@ -66,6 +70,7 @@ macro_rules! revision {
                     vars: spec.vars.clone(),
                     $($list: spec.$list.clone(),)*
                     health_checks: spec.health_checks.clone(),
+                    assertions: spec.assertions.clone(),
                     updates: spec.updates.as_ref().map(Frozen::from),
                     one_off: OneOff::is_marked(spec),
                     config_maps: BTreeMap::new(),
@@ -75,7 +80,7 @@ macro_rules! revision {
                 for check in &mut revision.health_checks {
                     check.timeout.take_if(|timeout| *timeout == HealthCheck::DEFAULT_TIMEOUT);
                 }
-                let has_more = revision.updates.is_some() || revision.one_off;
+                let has_more = revision.updates.is_some() || revision.one_off || !revision.assertions.is_empty();
                 if has_more || !revision.entries().all(|(_, entry)| entry.is_of_first_format()) {
                     revision.format = MORE_KINDS_FORMAT;
                 }

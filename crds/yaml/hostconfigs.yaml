@@ -27,6 +27,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.nodes.drifted
+      name: Drifted
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -48,6 +51,35 @@ spec:
               allNodes:
                 description: Selects every node, control plane included.
                 type: boolean
+              assertions:
+                description: Rules that change nothing. One that fails is reported as drift, and blocks nothing.
+                items:
+                  description: A rule that a command checks. `kubectl hostconfig audit` lists the nodes that fail it.
+                  properties:
+                    description:
+                      description: What the rule wants, in words.
+                      maxLength: 1000
+                      type: string
+                    name:
+                      description: Names the rule in reports.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    run:
+                      description: The command, which changes nothing. The rule holds if it exits 0 within 60 s. Its last lines of output say what was found.
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the rule.
+                      type: string
+                  required:
+                  - name
+                  - run
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               caCertificates:
                 description: Certificate authorities for the host to trust.
                 items:
@@ -490,11 +522,21 @@ spec:
                       maxLength: 255
                       minLength: 1
                       type: string
+                    ifExists:
+                      description: Applies only where something is at the path. Nothing is created.
+                      type: boolean
                     linkTarget:
                       description: What a `Symlink` points to. Rendered as a template.
                       maxLength: 4095
                       minLength: 1
                       type: string
+                    maxMode:
+                      description: That mode or a stricter one, in place of `mode`. Enforcing it only clears bits.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an octal mode such as "0644"
+                        rule: self.matches('^[0-7]{3,4}$')
                     mode:
                       description: Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it. An existing one keeps its mode, unless a Secret comes to feed it and anyone could read it.
                       maxLength: 16
@@ -617,6 +659,8 @@ spec:
                     rule: has(self.linkTarget) == (has(self.type) && self.type == 'Symlink' && (!has(self.state) || self.state == 'Present'))
                   - message: a Symlink has no mode
                     rule: '!has(self.mode) || !has(self.type) || self.type != ''Symlink'''
+                  - message: set mode or maxMode, not both, and neither on a Symlink
+                    rule: '!has(self.maxMode) || (!has(self.mode) && (!has(self.type) || self.type != ''Symlink''))'
                   - message: a download can't be a template
                     rule: '!has(self.contentFrom) || !has(self.contentFrom.url) || !has(self.template) || !self.template'
                 maxItems: 1000
@@ -1836,6 +1880,9 @@ spec:
                         type: object
                       maxItems: 1000
                       type: array
+                    rerunOnChange:
+                      description: Also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes.
+                      type: boolean
                     revert:
                       description: 'A command that undoes the script, run under `removalPolicy: Revert`.'
                       type: string
@@ -2853,7 +2900,7 @@ spec:
                     type: integer
                   drifted:
                     default: 0
-                    description: Nodes where Audit found something to change.
+                    description: Nodes where Audit found something to change, or an assertion fails.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -2937,7 +2984,7 @@ spec:
                 description: The last revision that got through `rollout.canarySoak`.
                 type: string
               summary:
-                description: Ready and selected nodes, such as `2/3`.
+                description: Ready and selected nodes, such as `2/3`. Where none is selected any more, those left, such as `3 to revert`.
                 type: string
               updateRevision:
                 description: The revision being rolled out.

@@ -11,7 +11,7 @@ use hostconfig_crds::{
     RETRY_ANNOTATION,
     conditions::{DRIFTED, READY, is_true},
     host_config::{HostConfig, Mode},
-    host_state::{Assignment, ConfigReport, HostStateSpec, Repair, Retained},
+    host_state::{Assignment, ConfigReport, HostStateSpec, Preview, Repair, Retained},
     manifest::{self, Diagnostic},
     reason::Reason,
     revision::{Resolved, Revision},
@@ -41,6 +41,9 @@ pub struct Arguments {
     /// Change nothing: report what would change, and exit 2 if anything would
     #[arg(long)]
     audit: bool,
+    /// With --audit: also run each `validate` on a copy, and simulate the package transactions
+    #[arg(long, requires = "audit")]
+    validate: bool,
     /// Keep the host converged until interrupted
     #[arg(long)]
     watch: bool,
@@ -144,10 +147,14 @@ async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEn
         Problem::new(Reason::InvalidSpec, lines.join("\n"))
     };
     let manifests = manifest::read(&arguments.files).map_err(lines)?;
-    manifests
-        .warnings
+    for warning in manifests
+        .configs
         .iter()
-        .for_each(|warning| eprintln!("warning: {}", printable(&warning.to_string())));
+        .flat_map(|config| manifests.slips(config).1)
+        .chain(manifests.warnings.clone())
+    {
+        eprintln!("warning: {warning}");
+    }
     if manifests.configs.is_empty() {
         return Err(Problem::new(Reason::InvalidSpec, "there is no HostConfig in the files given"));
     }
@@ -200,7 +207,7 @@ async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEn
         LocalEngine::start(facts::host_name(), settings, store, Inbox::default()).await?;
     let mut spec = HostStateSpec::default();
     for (config, resolved) in manifests.configs.iter().zip(resolved) {
-        spec.assignments.push(assign(&mut local.engine, config, resolved, &key, arguments.audit)?);
+        spec.assignments.push(assign(&mut local.engine, config, resolved, &key, arguments)?);
     }
     local.engine.receive(ToEngine::Spec { generation: 1, spec });
     Ok(local)
@@ -212,7 +219,7 @@ fn assign(
     config: &HostConfig,
     resolved: Resolved,
     key: &Key,
-    audit: bool,
+    arguments: &Arguments,
 ) -> Result<Assignment, Problem> {
     // A config has only one revision here, so its own name will do.
     let name = config.name_any();
@@ -223,8 +230,13 @@ fn assign(
     Ok(Assignment {
         config: name.clone(),
         id: name.clone(),
+        preview: arguments.validate.then(|| Preview {
+            of: name.clone(),
+            diff: false,
+            validate: true,
+        }),
         revision: name,
-        mode: if audit { Mode::Audit } else { config.spec.mode },
+        mode: if arguments.audit { Mode::Audit } else { config.spec.mode },
         sealed_key,
         interval: config.spec.interval,
         suspend: config.spec.suspend,
@@ -277,16 +289,14 @@ fn print(arguments: &Arguments, report: &Report, changes: &VecDeque<Changed>) ->
                 change.action,
                 detail.unwrap_or_default()
             ));
+            let values = change.found.iter().zip(&change.wanted);
+            lines.extend(values.map(|(found, wanted)| format!("  found {found}; wanted {wanted}")));
+            lines.extend(quoted(change.output.as_ref()));
         }
+        lines.extend(config.skipped.iter().map(|it| format!("{it}: skipped by its `when`")));
         for resource in &config.resources {
             lines.push(format!("{}: {}: {}", resource.resource, resource.reason, resource.message));
-            lines.extend(
-                resource
-                    .output
-                    .iter()
-                    .flat_map(|output| output.lines())
-                    .map(|line| format!("  | {line}")),
-            );
+            lines.extend(quoted(resource.output.as_ref()));
         }
         for left in report.retained.iter().filter(|left| left.config == config.name) {
             lines.extend(
@@ -299,7 +309,7 @@ fn print(arguments: &Arguments, report: &Report, changes: &VecDeque<Changed>) ->
         let headline = headline
             .map(|ready| format!(", {}: {}", ready.reason, ready.message))
             .unwrap_or_default();
-        let phase = if is_true(&config.conditions, DRIFTED) {
+        let phase = if is_true(&config.conditions, DRIFTED) && is_true(&config.conditions, READY) {
             "Drifted".to_owned()
         } else {
             format!("{:?}", config.phase)
@@ -308,4 +318,8 @@ fn print(arguments: &Arguments, report: &Report, changes: &VecDeque<Changed>) ->
         lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
     }
     out.flush()
+}
+
+fn quoted(output: Option<&String>) -> impl Iterator<Item = String> {
+    output.into_iter().flat_map(|output| output.lines()).map(|line| format!("  | {line}"))
 }

@@ -2,6 +2,7 @@
 
 mod error;
 mod limits;
+mod reads;
 mod shape;
 
 use std::{collections::BTreeSet, io};
@@ -11,8 +12,11 @@ use minijinja::{
 };
 use serde::Serialize;
 
-pub use self::error::Error;
 use self::limits::{FUEL, MAX_OUTPUT_BYTES};
+pub use self::{
+    error::Error,
+    reads::{Literal, Need, Read},
+};
 
 /// Whether rendering could change `text` at all.
 pub fn has_markup(text: &str) -> bool {
@@ -86,6 +90,20 @@ impl Templates {
             .compile_expression_owned(shape::check(source, true, self.0.syntax())?)
             .map_err(|error| Error::new(&error, source))?;
         Ok(VarUse::of(expression.undeclared_variables(true), source))
+    }
+
+    /// Each use of a name from outside. Nothing where the syntax is wrong.
+    pub fn reads(&self, source: &str, is_expression: bool) -> Vec<Read> {
+        let Ok(inert) = shape::check(source, is_expression, self.0.syntax()) else {
+            return Vec::new();
+        };
+        let outside = match is_expression {
+            true => self.0.compile_expression_owned(inert).map(|it| it.undeclared_variables(false)),
+            false => self.0.template_from_str(&inert).map(|it| it.undeclared_variables(false)),
+        };
+        let mut outside = outside.unwrap_or_default();
+        outside.retain(|name| self.0.globals().all(|(global, _)| global != name));
+        reads::find(source, is_expression, self.0.syntax(), &outside)
     }
 
     pub fn render(&self, source: &str, context: &impl Serialize) -> Result<String, Error> {

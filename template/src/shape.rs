@@ -53,9 +53,7 @@ struct Shape {
 impl Shape {
     fn keyword(&mut self, word: &str) {
         match word {
-            "if" | "for" | "with" | "filter" | "autoescape" | "block" | "macro" | "call" => {
-                self.blocks.push(0)
-            }
+            _ if opens_block(word) => self.blocks.push(0),
             "set" => self.sets_block = true,
             "elif" => self.blocks.last_mut().into_iter().for_each(|elifs| *elifs += 1),
             _ if word.starts_with("end") => drop(self.blocks.pop()),
@@ -112,6 +110,10 @@ impl Shape {
             )
         })
     }
+}
+
+pub fn opens_block(keyword: &str) -> bool {
+    ["if", "for", "with", "filter", "autoescape", "block", "macro", "call"].contains(&keyword)
 }
 
 /// Refuses what is over a limit. Gives a twin with the same syntax and names that is safe to compile

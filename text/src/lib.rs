@@ -28,6 +28,12 @@ pub fn tail(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
+/// The first few, and how many more there are.
+pub fn first_of(all: &[impl AsRef<str>], shown: usize) -> String {
+    let named = Vec::from_iter(all.iter().take(shown).map(AsRef::as_ref)).join(", ");
+    if all.len() > shown { format!("{named} and {} more", all.len() - shown) } else { named }
+}
+
 const MAX_SUGGESTED_BYTES: usize = 255;
 
 /// ` Did you mean a or b?` for the candidates nearest to `wanted`, or nothing if none is near.

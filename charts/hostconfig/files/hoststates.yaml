@@ -104,6 +104,9 @@ spec:
                         of:
                           description: That config's name.
                           type: string
+                        validate:
+                          description: Run each `validate` on a copy of the new content.
+                          type: boolean
                       required:
                       - of
                       type: object
@@ -332,7 +335,7 @@ spec:
                   description: One config on one node.
                   properties:
                     conditions:
-                      description: '`Ready`; in Audit `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.'
+                      description: '`Ready`; in Audit or with assertions `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.'
                       items:
                         description: Condition contains details for one aspect of the current state of this API Resource.
                         properties:
@@ -364,6 +367,9 @@ spec:
                         - type
                         type: object
                       type: array
+                    drainWaitsFor:
+                      description: The work on the host that this would wait behind. The node is not drained until that is over.
+                      type: string
                     enforcing:
                       description: An older revision that stays in force meanwhile, as while the node waits for a drain, or after a rollback.
                       type: string
@@ -395,13 +401,13 @@ spec:
                       - Removed
                       type: string
                     plan:
-                      description: What Enforce would do, in order. Filled in Audit, and while the node waits for a drain.
+                      description: What Enforce would do, in order. Filled in Audit, and while the node waits for a drain. Last come the assertions that fail.
                       items:
                         description: Something that Enforce would do or run into.
                         properties:
                           action:
                             default: ''
-                            description: Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet.
+                            description: Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet; `does not hold` for an assertion.
                             type: string
                           detail:
                             description: Why it would fail, or what it is unknown until.
@@ -415,9 +421,25 @@ spec:
                             - Drain
                             - Reboot
                             type: string
+                          found:
+                            description: What the host has. Left out where it is right, and only another change makes this one due.
+                            type: string
+                          output:
+                            description: The end of the output of the command that found it. Withheld where a Secret feeds the resource.
+                            type: string
                           resource:
                             default: ''
                             description: Such as `service:haproxy`.
+                            type: string
+                          rule:
+                            description: The entry of the spec that asks for it, where that is written otherwise.
+                            type: string
+                          since:
+                            description: Since when the node has reported it, without a break.
+                            format: date-time
+                            type: string
+                          wanted:
+                            description: What it should have in place of that.
                             type: string
                         type: object
                       type: array
@@ -462,6 +484,11 @@ spec:
                     revision:
                       description: That assignment's revision.
                       type: string
+                    skipped:
+                      description: What `when` skips on this node, as written. In Enforce, only assertions are listed.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
               history:

@@ -110,7 +110,7 @@ impl Outcome {
                 }
             }
             _ if node.entry_id(config).is_some() => {
-                Self::failed(&format!("not finished: {}", note.unwrap_or("it was given the work")))
+                Self::failed(&format!("not finished: {}", note.unwrap_or("it has the work, and has reported no result; see: kubectl hostconfig status")))
             }
             _ if status.is_none() => Self::failed("no result, as the config has been deleted"),
             _ if status.and_then(|it| it.nodes.as_ref()).is_some_and(|it| it.selected == 0) => {
@@ -120,7 +120,7 @@ impl Outcome {
             }
             _ => Self::failed(&format!(
                 "not started: {}",
-                note.unwrap_or("it was not reached, or is down or paused")
+                note.unwrap_or("its turn never came, or it is down or paused; see: kubectl hostconfig status --node NODE")
             )),
         }
     }

@@ -37,6 +37,9 @@ pub struct Arguments {
     /// Show how content would change, for world-readable files that no Secret feeds
     #[arg(long)]
     diff: bool,
+    /// Also run each `validate` on a copy of the new content, and simulate the package transactions
+    #[arg(long)]
+    validate: bool,
     /// How long to wait for the nodes to answer
     #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = patience)]
     timeout: Duration,
@@ -61,7 +64,12 @@ pub async fn run(flags: &Flags, asked: &Arguments, format: Format) -> Result<Exi
     let mut copies = Vec::new();
     for config in &manifests.configs {
         let lifetime = hostconfig_crds::values::Duration(asked.timeout + SLACK);
-        let mark = PlanCopy { of: config.name_any(), diff: asked.diff, lifetime };
+        let mark = PlanCopy {
+            of: config.name_any(),
+            diff: asked.diff,
+            validate: asked.validate,
+            lifetime,
+        };
         let changed = copy::changed_sources(cluster, &manifests, config).await?;
         copies.push(Copy::new(config, mark, changed));
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hostconfig_crds::{
     conditions::{self, DRIFTED, READY, STALLED},
     config_status::FleetReason,
-    host_config::Mode,
+    host_config::{Assertion, Mode},
     host_state::{Phase, PlannedChange},
     resources::RemovalPolicy,
     revision::Revision,
@@ -16,6 +16,7 @@ use super::copy::Copy;
 use crate::{
     cluster::Error,
     node::Node,
+    selectors,
     snapshot::{Config, Snapshot},
 };
 
@@ -51,6 +52,9 @@ pub struct Answer {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     pub changes: Vec<PlannedChange>,
+    /// By their `when`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
     /// The node left entries out of its status, which may have been these.
     pub truncated: bool,
     /// It may yet answer.
@@ -62,6 +66,8 @@ pub struct Answer {
 pub enum Effect {
     Fails,
     Changes,
+    /// Nothing would change, but an assertion fails.
+    Drifts,
     /// The live config is on the node, and the new one does not select it.
     Leaves,
     #[default]
@@ -117,16 +123,13 @@ impl ConfigPlan {
             };
             groups.entry(answer).or_default().push(name.clone());
         }
-        let mut notes = notes(snapshot, copies, copy);
-        if groups.is_empty() && stall.is_none() {
-            notes.push("it selects no node".to_owned());
-        }
+
         Self {
             name: copy.of.clone(),
             new: live.is_none(),
             problem: stall.map(|it| format!("{}: {}", it.reason, copy.reword(&it.message))),
-            notes,
-            warnings: Vec::new(),
+            notes: notes(snapshot, copies, copy),
+            warnings: Vec::from_iter(selectors::unmatched(&copy.spec, snapshot)),
             groups: groups.into_iter().map(|(answer, nodes)| Group { nodes, answer }).collect(),
         }
     }
@@ -146,18 +149,25 @@ fn answer(snapshot: &Snapshot, copy: &Copy, config: &Config, name: &str, node: &
         Some(report) if report.phase == Phase::Ready => {
             let reworded = |change: &PlannedChange| PlannedChange {
                 detail: change.detail.as_deref().map(|detail| copy.reword(detail)),
-                ..change.clone()
+                found: change.found.as_deref().map(|found| copy.reword(found)),
+                ..change.timeless()
             };
             let drifted = conditions::is_true(&report.conditions, DRIFTED);
             Answer {
                 result: match drifted {
                     _ if report.plan.iter().any(|change| change.action == "fail") => Effect::Fails,
+                    true if report.plan.iter().all(|change| change.action == Assertion::FAILS)
+                        && !report.plan.is_empty() =>
+                    {
+                        Effect::Drifts
+                    }
                     true => Effect::Changes,
                     false => Effect::Unchanged,
                 },
                 message: (drifted && node.is_paused(&copy.of))
                     .then(|| "paused, so this waits until it is resumed".to_owned()),
                 changes: report.plan.iter().map(reworded).collect(),
+                skipped: report.skipped.clone(),
                 truncated: drifted && node.status.omitted > 0,
                 awaited: false,
             }

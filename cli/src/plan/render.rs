@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use hostconfig_crds::{host_state::PlannedChange, resources::Disruption};
+use hostconfig_crds::{host_config::Assertion, host_state::PlannedChange, resources::Disruption};
 
 use super::outcome::{Answer, Effect, Group, Outcome};
 use crate::page::{Page, Tone, count, some_of};
+
+const OUTPUT_LINES: usize = 5;
 
 pub fn page(outcome: &Outcome) -> Page {
     let mut page = Page::default();
@@ -30,6 +32,7 @@ fn group(page: &mut Page, Group { nodes, answer }: &Group) {
     let (tone, mark, words) = match answer.result {
         Effect::Fails => (Tone::Bad, "✗ ", "would fail"),
         Effect::Changes => (Tone::Busy, "► ", "would change"),
+        Effect::Drifts => (Tone::Busy, "! ", "no change, but has findings"),
         Effect::Leaves => (Tone::Busy, "► ", "no longer selected"),
         Effect::Unchanged => (Tone::Good, "✔ ", "no change"),
         Effect::NoAnswer => (Tone::Bad, "? ", "no answer"),
@@ -38,6 +41,9 @@ fn group(page: &mut Page, Group { nodes, answer }: &Group) {
     page.nest("  ", |page| {
         answer.message.iter().for_each(|message| page.text(Tone::Plain, message));
         changes(page, &answer.changes);
+        if !answer.skipped.is_empty() {
+            page.text(Tone::Faint, &format!("skipped by `when`: {}", answer.skipped.join(", ")));
+        }
         if answer.truncated {
             page.warning("the node's status is full, so there may be more than this; plan fewer configs or resources at once");
         }
@@ -46,10 +52,14 @@ fn group(page: &mut Page, Group { nodes, answer }: &Group) {
 
 pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
     let width = changes.iter().map(|it| it.resource.chars().count()).max().unwrap_or_default();
-    for PlannedChange { resource, action, detail, disruption, diff } in changes {
+    for PlannedChange {
+        resource, action, detail, disruption, diff, found, wanted, output, ..
+    } in changes
+    {
         let (tone, mark) = match action.split([' ', ',', ':']).next() {
             Some("create" | "install") => (Tone::Good, "+ "),
             Some("remove" | "revert") => (Tone::Bad, "- "),
+            _ if action == Assertion::FAILS => (Tone::Bad, "! "),
             Some("fail") => (Tone::Bad, "! "),
             Some("unknown") => (Tone::Busy, "? "),
             _ => (Tone::Busy, "~ "),
@@ -64,12 +74,18 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
             Some(detail) => format!("{action} ({detail})"),
             None => action.clone(),
         };
+        // These say nothing that the action doesn't.
+        let is_plain = ["create", "remove", "install"].contains(&action.as_str());
+        let values = found.as_ref().zip(wanted.as_ref()).filter(|_| !is_plain);
+        let values = values.map(|(found, wanted)| format!("   {found} → {wanted}"));
         let width = width.min(60);
         page.line([
             tone.of(mark),
             format!("{resource:width$}   {words}").into(),
             Tone::Bad.of(cost),
+            Tone::Faint.of(values.unwrap_or_default()),
         ]);
+        page.output(output.as_deref(), OUTPUT_LINES);
         // Not `lines`, which would hide a carriage return that is the whole change.
         for line in diff.iter().flat_map(|diff| diff.split_terminator('\n')) {
             let tone = match line.chars().next() {
@@ -89,12 +105,16 @@ fn totals(outcome: &Outcome) -> String {
         BTreeSet::from_iter(groups.flat_map(|group| &group.nodes)).len()
     };
     let needing = |least| nodes(&|it| it.changes.iter().any(|it| it.disruption >= Some(least)));
-    let changing = nodes(&|it| it.result == Effect::Changes || !it.changes.is_empty());
+    let changing = nodes(&|it| {
+        it.result == Effect::Changes
+            || it.changes.iter().any(|it| !["fail", Assertion::FAILS].contains(&it.action.as_str()))
+    });
     let stalling = outcome.configs.iter().filter(|config| config.problem.is_some()).count();
     let rest = [
         (needing(Disruption::Drain), "to drain"),
         (needing(Disruption::Reboot), "to reboot"),
         (nodes(&|it| it.result == Effect::Leaves), "no longer selected"),
+        (nodes(&|it| it.changes.iter().any(|it| it.action == Assertion::FAILS)), "with findings"),
         (nodes(&|it| it.result == Effect::Fails), "would fail"),
         (nodes(&|it| it.result == Effect::NoAnswer), "did not answer"),
         (nodes(&|it| it.truncated), "may have more"),

@@ -15,7 +15,12 @@ use crate::{
 };
 
 fn copy(spec: Value, sources: Sources) -> Copy {
-    let mark = PlanCopy { of: "web".into(), diff: false, lifetime: Duration::from_secs(1) };
+    let mark = PlanCopy {
+        of: "web".into(),
+        diff: false,
+        validate: false,
+        lifetime: Duration::from_secs(1),
+    };
     Copy::new(&HostConfig::new("web", from_value(spec).unwrap()), mark, sources)
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hostconfig_crds::{host_config::Mode, host_state::ResourceReport};
+use hostconfig_crds::{host_config::Mode, host_state::ResourceReport, reason::Reason};
 use jiff::Timestamp;
 
 use super::{
@@ -37,7 +37,10 @@ pub fn page(view: &View) -> Page {
     table(&mut page, view);
     for config in &view.configs {
         let noteworthy = |it: &Standing| {
-            it.state != State::Ready || !it.resources.is_empty() || !it.plan.is_empty()
+            it.state != State::Ready
+                || it.drifted
+                || !it.resources.is_empty()
+                || !it.plan.is_empty()
         };
         let unready = config.state != Verdict::Ready && view.node.is_none();
         if view.focused
@@ -75,6 +78,28 @@ impl State {
     }
 }
 
+const DRIFTED_LOOK: (Tone, &str) = (Tone::Busy, "! ");
+
+impl ConfigView {
+    fn has_only_drifted(&self) -> bool {
+        self.state == Verdict::Ready && self.counts.drifted > 0
+    }
+
+    pub fn look(&self) -> (Tone, &'static str) {
+        if self.has_only_drifted() { DRIFTED_LOOK } else { self.state.look() }
+    }
+}
+
+impl Standing {
+    fn has_only_drifted(&self) -> bool {
+        self.state == State::Ready && self.drifted
+    }
+
+    pub fn look(&self) -> (Tone, &'static str) {
+        if self.has_only_drifted() { DRIFTED_LOOK } else { self.state.look() }
+    }
+}
+
 /// Each config is drawn under its first dependency.
 fn table(page: &mut Page, view: &View) {
     let related = view.related.iter().filter(|_| view.node.is_none());
@@ -98,13 +123,21 @@ fn table(page: &mut Page, view: &View) {
         let config = configs[at];
         let cells: [Span; 3] = match (&view.node, config.nodes.first()) {
             (Some(_), Some(here)) => [
-                here.state.look().0.of(format!("{:?}", here.state)),
+                here.look().0.of(if here.has_only_drifted() {
+                    "Drifted".to_owned()
+                } else {
+                    format!("{:?}", here.state)
+                }),
                 here.revision.as_deref().unwrap_or("<none>").into(),
                 (&here.reason).into(),
             ],
             (Some(_), None) => [Tone::Faint.of("Unselected"), "<none>".into(), "".into()],
             (None, _) => [
-                config.state.look().0.of(format!("{:?}", config.state)),
+                config.look().0.of(if config.has_only_drifted() {
+                    "Drifted".to_owned()
+                } else {
+                    format!("{:?}", config.state)
+                }),
                 node_count(config).into(),
                 (&config.reason).into(),
             ],
@@ -123,7 +156,7 @@ fn node_count(config: &ConfigView) -> String {
     let remarks = [(unknown, "unknown"), (config.counts.drifted as usize, "drifted")];
     let remarks =
         remarks.iter().filter(|it| it.0 > 0).map(|(count, what)| format!(", {count} {what}"));
-    format!("{}/{}{}", config.counts.ready, config.counts.selected, String::from_iter(remarks))
+    config.counts.summary() + &String::from_iter(remarks)
 }
 
 fn details(page: &mut Page, view: &View, config: &ConfigView) {
@@ -164,9 +197,10 @@ fn summary(config: &ConfigView) -> &str {
 
 fn group(page: &mut Page, alike: &[&Standing], detail: Detail, now: Timestamp) {
     let first = alike[0];
-    let (tone, mark) = first.state.look();
+    let (tone, mark) = first.look();
+    let reason = if first.has_only_drifted() { Reason::DriftFound.as_str() } else { &first.reason };
     let names = some_of(&Vec::from_iter(alike.iter().map(|it| &it.node)));
-    page.line([tone.of(mark), Tone::Strong.of(names), "  ".into(), tone.of(&first.reason)]);
+    page.line([tone.of(mark), Tone::Strong.of(names), "  ".into(), tone.of(reason)]);
     page.nest("  ", |page| {
         let repeats = |it: &ResourceReport| first.message.starts_with(&it.resource);
         let bare = matches!(first.state, State::Ready) || first.resources.iter().any(repeats);
@@ -175,7 +209,7 @@ fn group(page: &mut Page, alike: &[&Standing], detail: Detail, now: Timestamp) {
         }
         resources(page, &first.resources, detail, now);
         if !first.plan.is_empty() {
-            page.text(Tone::Plain, "to do:");
+            page.text(Tone::Plain, if first.drifted { "findings:" } else { "to do:" });
             let shown = &first.plan[..first.plan.len().min(detail.resources)];
             page.nest("  ", |page| plan::render_changes(page, shown));
             more(page, first.plan.len() - shown.len());
@@ -209,9 +243,7 @@ fn resources(page: &mut Page, all: &[ResourceReport], detail: Detail, now: Times
             Tone::Faint.of(format!(" ({}{facts})", report.reason)),
         ]);
         page.nest("  ", |page| page.text(Tone::Plain, &report.message));
-        let lines: Vec<&str> = report.output.iter().flat_map(|it| it.trim_end().lines()).collect();
-        let tail = &lines[lines.len().saturating_sub(detail.output_lines)..];
-        page.nest("  | ", |page| tail.iter().for_each(|line| page.line([line.into()])));
+        page.output(report.output.as_deref(), detail.output_lines);
     }
     more(page, all.len().saturating_sub(detail.resources));
 }

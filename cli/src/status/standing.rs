@@ -1,8 +1,9 @@
 //! Where one node stands with one config. The agent, the controller and the pod each know a part.
 
 use hostconfig_crds::{
-    conditions::READY,
+    conditions::{DRIFTED, READY, is_true},
     config_status::{FleetReason as Reason, NodeNote},
+    host_config::Mode,
     host_state::{Admission, ConfigReport, EVERY_CONFIG, Phase, PlannedChange, ResourceReport},
     reason::Reason as AgentReason,
 };
@@ -31,6 +32,8 @@ pub enum State {
 pub struct Standing {
     pub node: String,
     pub state: State,
+    /// It has findings, whatever its state.
+    pub drifted: bool,
     pub reason: String,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,19 +62,31 @@ impl Standing {
         if let Some(silence) = snapshot.pods.silence(node_name, node) {
             // The controller knows more about a node that went down, or whose reboot has lasted.
             let outlasted = node.is_rebooting() && reason == Reason::AgentDown.as_str();
-            if (node.ready && !outlasted) || note.is_none() {
+            // The pod is not Ready for a moment after the restart of kubelet that a rollback makes.
+            let is_rolled_back = node.ready && reason == AgentReason::RolledBack.as_str();
+            if is_rolled_back {
+                message = format!("{}. Now {}", message.trim_end_matches('.'), silence.message);
+            } else if (node.ready && !outlasted) || note.is_none() {
                 (reason, message) = (silence.reason.to_owned(), silence.message);
             }
-            next_step = Some(silence.next).filter(|_| !outlasted);
+            next_step =
+                if is_rolled_back { next_step } else { Some(silence.next).filter(|_| !outlasted) };
             state = if state == State::Failed { state } else { State::Unknown };
         }
         if !node.unreadable {
             next_step = cure(name, node, note).or(next_step);
         }
+        let lacks_updates = config.spec.mode == Mode::Audit
+            && node.pending_updates.get(name).is_some_and(|it| *it > 0);
+        let drifted = lacks_updates || report.is_some_and(|it| is_true(&it.conditions, DRIFTED));
+        if drifted && state == State::Ready {
+            next_step = Some(format!("kubectl hostconfig audit {name}"));
+        }
         let in_force = |it: &ConfigReport| it.enforcing.clone().unwrap_or(it.revision.clone());
         Some(Self {
             node: node_name.to_owned(),
             state,
+            drifted,
             reason,
             message,
             next_step,
@@ -87,11 +102,14 @@ impl Standing {
         let resources = self.resources.iter().map(|it| (&it.resource, &it.reason, &it.message));
         (
             self.state,
+            !self.drifted,
             &self.reason,
             &self.message,
             &self.next_step,
             Vec::from_iter(resources),
-            &self.plan,
+            Vec::from_iter(
+                self.plan.iter().map(|it| PlannedChange { output: None, ..it.timeless() }),
+            ),
         )
     }
 }

@@ -15,6 +15,7 @@ use serde::Serialize;
 use super::{arguments::Arguments, standing::Standing};
 use crate::{
     cluster::{Cluster, Error},
+    selectors,
     snapshot::{Config, Snapshot},
 };
 
@@ -94,6 +95,12 @@ impl View {
             }
             let nodes = snapshot.nodes.keys();
             shown.nodes = nodes.filter_map(|node| Standing::of(snapshot, name, node)).collect();
+            let has_all_nodes = asked.node.is_none() && !snapshot.nodes.is_empty();
+            if has_all_nodes && !config.deleting && config.one_off.is_none() && !config.unreadable {
+                view.warnings.extend(
+                    selectors::unmatched(&config.spec, snapshot).map(|it| format!("{name}: {it}")),
+                );
+            }
             if config.unreadable {
                 view.warnings.push(format!(
                     "can't read the spec of {name}; is the plugin older than the operator?"

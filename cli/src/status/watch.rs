@@ -107,8 +107,8 @@ impl Log {
         }
         for config in &view.configs {
             match config.nodes.first().filter(|_| view.node.is_some()) {
-                Some(here) => self.say(&config.name, here.state.look(), &here.message),
-                None => self.say(&config.name, config.state.look(), &config.message),
+                Some(here) => self.say(&config.name, here.look(), &here.message),
+                None => self.say(&config.name, config.look(), &config.message),
             }
             let silent = config.nodes.iter().filter(|it| it.state == State::Unknown);
             for node in silent.filter(|_| view.node.is_none()).take(3) {

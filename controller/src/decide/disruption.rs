@@ -146,7 +146,9 @@ fn needs(
             host.report(config).filter(|it| it.needs_drain && it.phase != Phase::Paused)?;
         // A new node may not become Ready until it is configured.
         let alive = (host.node.ready || host.node.is_starting()) && host.presence != Presence::Gone;
-        (alive && !host.is_paused(config)).then(|| report.id.clone())
+        let can_start = report.drain_waits_for.is_none()
+            || host.spec().drain.as_ref().is_some_and(|it| it.granted);
+        (alive && can_start && !host.is_paused(config)).then(|| report.id.clone())
     };
     let mut needs = BTreeMap::<usize, Vec<Need>>::new();
     for (at, rollout) in rollouts.iter().enumerate().filter(|(_, it)| !it.target.spec.suspend) {

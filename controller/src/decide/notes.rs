@@ -7,6 +7,7 @@ use hostconfig_crds::{
     config_status::{FleetReason as Reason, NodeNote},
     host_state::Phase,
     reason::Reason as AgentReason,
+    values,
 };
 
 use super::{
@@ -224,8 +225,12 @@ fn message(
         (Reason::NodeDown, _) if blame::is_mending(rollout.target, host) => {
             "is not Ready, and has been sent the latest change, which may bring it back"
         }
-        (Reason::NodeDown, _) if host.spec().drain.is_some() => "is drained and not Ready",
-        (Reason::NodeDown, _) => "went down after it was admitted, and keeps its slot",
+        (Reason::NodeDown, _) if host.spec().drain.is_some() => {
+            "is drained, and is not Ready; that is usual while it reboots"
+        }
+        (Reason::NodeDown, _) => {
+            "went down after it was given the change, and still counts against rollout.maxUnavailable"
+        }
         (Reason::NodeUnreachable, _) => "is not Ready, and is skipped until it is",
         (Reason::NodePaused, _) if spec.suspend => "is left alone while spec.suspend is set",
         (Reason::NodePaused, _) if host.is_paused(rollout.target.name) => {
@@ -253,6 +258,13 @@ fn message(
             let (when, why) = (failed.retry_at.0, &failed.message);
             return format!("its drain timed out, and is tried again from {when}: {why}");
         }
+        (Reason::DrainQueued, _)
+            if let Some(work) = report.and_then(|it| it.drain_waits_for.as_ref()) =>
+        {
+            return format!(
+                "waits to be drained until {work} has finished, so that it doesn't sit empty"
+            );
+        }
         (Reason::DrainQueued, _) => match host.drain_wait {
             Some(DrainWait::Limit(other)) => {
                 return format!("waits to be drained until {other} is back (drain.maxConcurrent)");
@@ -262,14 +274,21 @@ fn message(
             }
             _ => "waits to be drained",
         },
-        (Reason::WaitingForWindow, _) => "needs a drain, and waits for spec.maintenanceWindows",
-        (Reason::WaitingForUncordon, _) => "is done, and stays cordoned until all in its drain is",
-        (Reason::WaitingForMinReady, _) => "is done, and has to stay so for rollout.minReady",
+        (Reason::WaitingForWindow, _) => {
+            "needs a drain, and waits for the next of spec.maintenanceWindows to open"
+        }
+        (Reason::WaitingForUncordon, _) => return still_cordoned(host, rollout.target.name),
+        (Reason::WaitingForMinReady, _) => {
+            let time = values::Duration(rollout.target.min_ready());
+            return format!(
+                "is Ready, and counts as done once it has stayed so for {time} (rollout.minReady)"
+            );
+        }
         (Reason::WaitingForDependency, Step::Wait(Wait::Dependency(dependency, why))) => {
             let why = match why {
                 Unmet::Missing => "does not exist; create it, or remove it from spec.dependsOn",
                 Unmet::NotSelecting => "does not select this node; change one of the selectors",
-                Unmet::Stalled => "is Stalled; see its status",
+                Unmet::Stalled => "is Stalled; see: kubectl hostconfig status",
                 Unmet::NotReady => "is not yet Ready on this node",
             };
             return format!("waits for config {dependency}, which {why}");
@@ -278,19 +297,40 @@ fn message(
             "its HostState can't be read; upgrade the controller, or delete the HostState"
         }
         (Reason::AgentTooOld, _) => {
-            "its agent can't read this revision, or can't roll back; upgrade the agent"
+            "its agent is too old for a field of this config; finish upgrading the DaemonSet"
         }
         (Reason::WaitingForAgent, _) => "no agent has reported; check the agent's pod on the node",
-        (Reason::WaitingForCanary, _) => "waits for the nodes in rollout.canary",
-        (Reason::WaitingForBudget, _) if rollout.halted => "is held back by the halted rollout",
+        (Reason::WaitingForCanary, _) => {
+            "waits until the nodes in rollout.canary are Ready with the change"
+        }
+        (Reason::WaitingForBudget, _) if rollout.halted => {
+            "is held back until the nodes that have failed are mended or paused"
+        }
         (Reason::WaitingForBudget, _) => {
-            return format!("waits for a slot (at most {} at once)", rollout.budget);
+            return format!(
+                "waits for its turn, as at most {} may change at once (rollout.maxUnavailable)",
+                rollout.budget
+            );
         }
         (_, Step::Wait(Wait::AgentAway)) => "waits for its agent's pod to be Ready",
-        (_, Step::Wait(Wait::Preparing)) => "is about to be admitted",
+        (_, Step::Wait(Wait::Preparing)) => "is about to be given the change",
         _ => "waits for its agent to answer; if this lasts, check the agent's pod on the node",
     };
     words.to_owned()
+}
+
+fn still_cordoned(host: &Host<'_>, config: &str) -> String {
+    let entries = host.spec().entries().map(|(_, other)| other).filter(|other| *other != config);
+    let is_open =
+        |other: &&String| host.report(other).is_none_or(|it| !it.is_done() && !it.is_restored);
+    match &Vec::from_iter(entries.filter(is_open))[..] {
+        [] => "has the change, and is about to be uncordoned".to_owned(),
+        others => format!(
+            "has the change, and stays cordoned until config {} is Ready there too; see: kubectl hostconfig status --node {}",
+            hostconfig_text::first_of(others, SUSPECTS),
+            host.name
+        ),
+    }
 }
 
 fn behind(zone: Zone<'_>) -> String {

@@ -195,7 +195,11 @@ pub fn give(
                 assigned_at,
                 admission,
                 handover,
-                preview: copy.map(|copy| Preview { of: copy.of.clone(), diff: copy.diff }),
+                preview: copy.map(|copy| Preview {
+                    of: copy.of.clone(),
+                    diff: copy.diff,
+                    validate: copy.validate,
+                }),
                 ..Assignment::default()
             };
             let at = spec.assignments.partition_point(|other| other.config < assignment.config);

@@ -30,6 +30,8 @@ type Firsts = Vec<(Reason, usize)>;
 #[derive(Default)]
 struct Tally {
     counts: NodeCounts,
+    /// Nodes that have said whether they have drifted.
+    audited: u32,
     failures: Firsts,
     waits: Firsts,
 }
@@ -63,10 +65,18 @@ pub fn of(
         let words = if kind == READY || kind == state { message.as_str() } else { "" };
         maker.make(kind, kind == state, reason.as_str(), words)
     }));
-    if !target.enforces() && (state == READY || counts.drifted > 0) {
+    let is_audited = match target.enforces() {
+        true => !target.spec.assertions.is_empty() && tally.audited >= counts.ready,
+        false => true,
+    };
+    if counts.drifted > 0 || (is_audited && state == READY) {
         let reason = if counts.drifted > 0 { Reason::DriftFound } else { Reason::InSync };
-        let words =
-            format!("Enforce would change {} of {}", counts.drifted, nodes(counts.selected));
+        let words = format!(
+            "{} of {} drifted{}",
+            counts.drifted,
+            nodes(counts.selected),
+            audit_hint(target.name, &counts)
+        );
         conditions.push(maker.make(DRIFTED, counts.drifted > 0, reason.as_str(), words));
     }
 
@@ -87,7 +97,7 @@ pub fn of(
         conditions,
         current_revision: if finished { update_revision.clone() } else { proven },
         update_revision,
-        summary: Some(format!("{}/{}", counts.ready, counts.selected)),
+        summary: Some(counts.summary()),
         nodes: Some(counts),
         failures,
         waits,
@@ -98,17 +108,19 @@ pub fn of(
 }
 
 fn tally(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tally {
-    let Tally { mut counts, mut failures, mut waits } = Tally::default();
+    let Tally { mut counts, mut audited, mut failures, mut waits } = Tally::default();
     let target = rollout.target;
     for (at, place) in rollout.places.iter().enumerate() {
         let host = &hosts[place.host];
         counts.selected += u32::from(place.selected);
         counts.removing += u32::from(!place.selected);
         counts.updated += u32::from(place.selected && place.is_current());
-        if !target.enforces() && place.is_current() {
-            let lacks_updates = host.pending(target.name).is_some_and(|it| !it.releases.is_empty());
-            counts.drifted +=
-                u32::from(lacks_updates || host.report(target.name).is_some_and(|it| it.drifted));
+        if (!target.enforces() || !target.spec.assertions.is_empty()) && place.is_current() {
+            let report = host.report(target.name);
+            let lacks_updates = !target.enforces()
+                && host.pending(target.name).is_some_and(|it| !it.releases.is_empty());
+            counts.drifted += u32::from(lacks_updates || report.is_some_and(|it| it.drifted));
+            audited += u32::from(report.is_some_and(|it| it.is_audited));
         }
         let Some(reason) = notes::reason(pass, rollout, place, host) else {
             counts.ready += 1;
@@ -142,7 +154,7 @@ fn tally(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tally {
             firsts.truncate(NAMED);
         }
     }
-    Tally { counts, failures, waits }
+    Tally { counts, audited, failures, waits }
 }
 
 /// The one condition that is true, with its reason and message.
@@ -171,10 +183,16 @@ fn verdict(
         };
     }
 
-    let progress = if target.config.deleting {
+    let progress = if target.config.deleting || (counts.selected == 0 && counts.removing > 0) {
         format!("{} left to revert", nodes(counts.removing))
     } else {
-        format!("{} of {} ready", counts.ready, nodes(counts.selected))
+        let done = if target.enforces() { "ready" } else { "audited" };
+        let drifted = if counts.drifted > 0 {
+            format!(", {} drifted", counts.drifted)
+        } else {
+            String::new()
+        };
+        format!("{} of {} {done}{drifted}", counts.ready, nodes(counts.selected))
     };
     let named = tally.failures.iter().zip(failures).chain(tally.waits.iter().zip(waits));
     let first = named.map(|(&(reason, _), note)| (reason, cite(note))).next();
@@ -194,12 +212,13 @@ fn verdict(
         Some((reason, cause)) if !excused => (RECONCILING, reason, format!("{progress}; {cause}")),
         _ if target.config.deleting => (RECONCILING, Reason::Removing, progress),
         _ if counts.selected == 0 => {
-            (READY, Reason::NoNodesSelected, "the config selects no node".to_owned())
+            (READY, Reason::NoNodesSelected, "the config selects no node; compare its nodeSelector with: kubectl get nodes --show-labels".to_owned())
         }
         _ => {
             let reason = if target.enforces() { Reason::Converged } else { Reason::Audited };
             let note = format!("; skipped {} that can't be reached", nodes(counts.unreachable));
-            (READY, reason, if counts.unreachable > 0 { progress + &note } else { progress })
+            let progress = if counts.unreachable > 0 { progress + &note } else { progress };
+            (READY, reason, progress + &audit_hint(target.name, counts))
         }
     }
 }
@@ -245,6 +264,14 @@ fn undone(
         past.number, verdict.2
     );
     (STALLED, Reason::Undone, message)
+}
+
+fn audit_hint(config: &str, counts: &NodeCounts) -> String {
+    if counts.drifted > 0 {
+        format!("; see: kubectl hostconfig audit {config}")
+    } else {
+        String::new()
+    }
 }
 
 fn cite(note: &NodeNote) -> String {

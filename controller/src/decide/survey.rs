@@ -5,7 +5,7 @@ use std::time::Duration;
 use hostconfig_crds::{
     host_config::Mode,
     host_state::{Admission, Phase},
-    revision::ROLLBACK_FORMAT,
+    revision::{ANSWERS_FORMAT, ROLLBACK_FORMAT},
 };
 
 use super::{
@@ -167,5 +167,8 @@ pub fn obstacle<'a>(
 
 fn is_too_old(target: &Target<'_>, host: &Host<'_>, revision: Revision<'_>) -> bool {
     let for_rollback = target.rolls_back_after().map_or(0, |_| ROLLBACK_FORMAT);
-    host.agent().is_some_and(|agent| agent.format < revision.stored.format.max(for_rollback))
+    let validates = target.config.plan_copy.as_ref().is_some_and(|copy| copy.validate);
+    let needed =
+        revision.stored.format.max(for_rollback).max(if validates { ANSWERS_FORMAT } else { 0 });
+    host.agent().is_some_and(|agent| agent.format < needed)
 }

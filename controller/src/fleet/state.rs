@@ -44,7 +44,11 @@ pub struct Report {
     pub id: String,
     pub phase: Phase,
     pub needs_drain: bool,
+    /// The work on the node that the drain is to wait for.
+    pub drain_waits_for: Option<Box<str>>,
     pub drifted: bool,
+    /// It has said whether it has drifted.
+    pub is_audited: bool,
     /// It has been rolled back, and is healthy on the revision before.
     pub is_restored: bool,
     pub enforcing: Option<String>,
@@ -118,7 +122,9 @@ impl Report {
             id: report.id.clone(),
             phase: report.phase,
             needs_drain: report.needs.is_some(),
+            drain_waits_for: report.drain_waits_for.as_ref().map(|it| shown(it, 256).into()),
             drifted: conditions::is_true(&report.conditions, DRIFTED),
+            is_audited: report.condition(DRIFTED).is_some(),
             is_restored: conditions::is_true(&report.conditions, HEALTHY) && report.needs.is_none(),
             enforcing: report.enforcing.clone(),
             transition: transition.unwrap_or_default(),

@@ -67,6 +67,12 @@ impl Writer {
     }
 
     pub(super) async fn write_configs(&mut self, mut writes: Vec<ConfigWrite>, fleet: &mut Fleet) {
+        self.events.deeds().keep_only(|name, revision| {
+            let latest = fleet.resolutions.get(name).and_then(|it| it.revision.as_deref().ok());
+            let updating =
+                fleet.configs.get(name).and_then(|it| it.status.update_revision.as_deref());
+            [latest, updating].contains(&Some(revision))
+        });
         writes.retain(|write| {
             let old = fleet.configs.get(&write.name).map(|config| &config.status);
             let urgent = write.finalizer.is_some()

@@ -1,6 +1,10 @@
 //! Events and their log lines. Each follows a write that made a change, so a restart repeats none.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use hostconfig_crds::{
     conditions::{STALLED, api_time},
@@ -15,7 +19,10 @@ use kube::{Api, Client, Resource, ResourceExt, api::ObjectMeta};
 use tokio::sync::mpsc::{Sender, channel};
 use tracing::{info, warn};
 
-use super::params::{MANAGER, post};
+use super::{
+    deeds::Deeds,
+    params::{MANAGER, post},
+};
 use crate::{
     fleet::{Config, DRAIN_ANNOTATION, Node, NodePatch},
     request::send,
@@ -30,7 +37,10 @@ const NORMAL: &str = "Normal";
 const WARNING: &str = "Warning";
 
 #[derive(Clone)]
-pub struct Events(Sender<Event>);
+pub struct Events {
+    sender: Sender<Event>,
+    deeds: Arc<Mutex<Deeds>>,
+}
 
 impl Events {
     pub fn start(client: Client) -> Self {
@@ -52,7 +62,11 @@ impl Events {
                 }
             }
         });
-        Self(sender)
+        Self { sender, deeds: Arc::default() }
+    }
+
+    pub(super) fn deeds(&self) -> MutexGuard<'_, Deeds> {
+        self.deeds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn about_rollout(&self, name: &str, config: &Config, new: &HostConfigStatus) {
@@ -75,7 +89,8 @@ impl Events {
             && is_through(new)
             && (!is_through(old) || new.current_revision != old.current_revision)
         {
-            emit(NORMAL, "RolloutFinished", format!("Rolled out revision {revision}"));
+            let deeds = self.deeds().finish(name, revision);
+            emit(NORMAL, "RolloutFinished", format!("Rolled out revision {revision}. {deeds}"));
         }
         let stall = |status: &HostConfigStatus| {
             let found =
@@ -144,7 +159,7 @@ impl Events {
         let name = object.name.as_deref().unwrap_or_default();
         let prefix = name[..name.floor_char_boundary(180)].trim_end_matches(['.', '-']);
         let suffix = identity.unwrap_or_else(|| format!("{:x}", now.as_nanosecond()));
-        let _ = self.0.try_send(Event {
+        let _ = self.sender.try_send(Event {
             metadata: ObjectMeta {
                 name: Some(format!("{prefix}.{suffix}")),
                 ..ObjectMeta::default()
@@ -172,7 +187,7 @@ fn reference<K: Resource<DynamicType = ()>>(name: &str, uid: &str) -> ObjectRefe
     }
 }
 
-/// Turns the repairs that agents report into Events.
+/// Turns the repairs that agents report into Events, and passes their other changes on.
 pub struct RepairLog {
     events: Events,
     /// The sequence and time of the last repair seen on each node that has had one.
@@ -185,6 +200,7 @@ impl RepairLog {
     }
 
     pub fn announce(&mut self, state: &HostState) {
+        self.events.deeds().take_in(state);
         let repairs = state.status.as_ref().map_or(&[][..], |status| &status.repairs);
         let Some(last) = repairs.last() else { return };
         let node = state.name_any();

@@ -110,8 +110,9 @@ fn matching(gate: &Gate) -> Result<ListParams, String> {
     params.field_selector = gate.object_name.as_ref().map(|name| format!("metadata.name={name}"));
     let Some(selector) = &gate.selector else { return Ok(params) };
     let standard = serde_json::from_value::<LabelSelector>(json!(selector)).ok();
-    let selector =
-        standard.and_then(|it| Selector::try_from(it).ok()).ok_or("its selector is invalid")?;
+    let selector = standard
+        .and_then(|it| Selector::try_from(it).ok())
+        .ok_or("its selector is invalid; correct it")?;
     Ok(params.labels_from(&selector))
 }
 

@@ -137,7 +137,8 @@ impl Writer {
             Err(failure) => failure,
         };
 
-        answer.error = Some(format!("can't write its HostState: {failure}"));
+        answer.error =
+            Some(format!("can't write its HostState: {failure}; see: kubectl hostconfig doctor"));
         if let (Failure::Unanswered(_), StateWrite::Put(spec)) = (&failure, write) {
             answer.unsure = Some(spec);
         } else if let Ok(live) = send(Api::all(self.client.clone()).get_opt(name)).await {
@@ -191,7 +192,8 @@ impl Writer {
             }
             Err(failure) => failure,
         };
-        answer.error = Some(format!("can't write its Node: {failure}"));
+        answer.error =
+            Some(format!("can't write its Node: {failure}; see: kubectl hostconfig doctor"));
         if let Failure::Unanswered(_) = failure {
             answer.unsure_node = Some(patch.clone());
         } else if let Ok(live) = send(api.get_opt(name)).await {

@@ -1,6 +1,7 @@
 //! Carries out a plan, and puts the answers into the snapshot ahead of the watches.
 
 mod configs;
+mod deeds;
 mod events;
 mod evict;
 mod gates;

@@ -74,7 +74,8 @@ impl Writer {
                 Some(name)
             }
             Err(error) => {
-                let message = format!("can't store the revision: {error}");
+                let message =
+                    format!("can't store the revision: {error}; see: kubectl hostconfig doctor");
                 warn!(config, "{message}");
                 fleet.refused_revisions.insert(config.to_owned(), message);
                 self.pace.failed(Job::Store, config);

@@ -208,7 +208,10 @@ fn reboots_that_hosts_ask_for_keep_the_budget_and_never_put_a_node_ahead_of_the_
     fixture.limits.concurrent = 5;
     ["n1", "n2", "n3", "n4"].into_iter().for_each(|node| fixture.ask_for_drain(node));
     assert_eq!(fixture.pass(), ["n1: drain for web, cordon", "n2: drain for web, cordon"]);
-    assert_eq!(fixture.status("web").waits[2].message, "waits for a slot (at most 2 at once)");
+    assert_eq!(
+        fixture.status("web").waits[2].message,
+        "waits for its turn, as at most 2 may change at once (rollout.maxUnavailable)"
+    );
 
     fixture.report("n1", Phase::Ready);
     fixture.report("n2", Phase::Ready);

@@ -10,11 +10,20 @@ use crate::{
 fn a_plan_copy_previews_its_config_and_expires_on_time() {
     let mut it = Fixture::converged(1, json!({}));
     it.apply("copy", "v2", json!({"mode": "Audit"}));
-    let mark = PlanCopy { of: "web".into(), diff: true, lifetime: Duration::from_secs(20) };
+    let mark = PlanCopy {
+        of: "web".into(),
+        diff: true,
+        validate: true,
+        lifetime: Duration::from_secs(20),
+    };
     it.config("copy", |config| config.plan_copy = Some(mark));
+    // An agent that knows no `validate` would pass a file that it had not tried.
+    assert_eq!(it.pass(), NOTHING);
+    assert_eq!(it.reason("copy"), "Reconciling AgentTooOld");
+    it.upgrade_agent("n1");
     assert_eq!(it.pass(), ["n1: audit v2"]);
     let previews = Vec::from_iter(it.spec("n1").assignments.iter().map(|it| it.preview.clone()));
-    assert_eq!(previews, [Some(Preview { of: "web".into(), diff: true }), None]);
+    assert_eq!(previews, [Some(Preview { of: "web".into(), diff: true, validate: true }), None]);
 
     assert_eq!(it.plan().wake, Some(it.now + seconds(20)));
     it.wait(19);

@@ -43,7 +43,7 @@ fn status_counts_every_node_and_names_the_cause() {
             "conflicted": 0, "paused": 0, "unreachable": 1, "drifted": 0, "removing": 0},
         "failures": [{"node": "n1", "resource": "service:app", "reason": "UnitFailed", "message": "it exited"}],
         "waits": [
-            {"node": "n2", "reason": "WaitingForBudget", "message": "is held back by the halted rollout"},
+            {"node": "n2", "reason": "WaitingForBudget", "message": "is held back until the nodes that have failed are mended or paused"},
             {"node": "n3", "reason": "NodeUnreachable", "message": "is not Ready, and is skipped until it is"},
         ],
     });
@@ -76,7 +76,7 @@ fn audit_is_ready_with_its_findings_in_drifted() {
     let drifted = &it.status("web").conditions[3];
     assert_eq!(
         (&*drifted.status, &*drifted.message),
-        ("True", "Enforce would change 1 of 2 nodes")
+        ("True", "1 of 2 nodes drifted; see: kubectl hostconfig audit web")
     );
 }
 

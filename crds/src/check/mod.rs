@@ -8,7 +8,7 @@ use std::{
     fmt,
 };
 
-use hostconfig_template::{self as template, Templates, VarUse, has_markup};
+use hostconfig_template::{Templates, has_markup};
 
 pub use self::issue::Issue;
 use crate::values::Duration;
@@ -16,11 +16,21 @@ use crate::values::Duration;
 /// Says what is wrong with a text, if anything. See [`names`].
 pub type Form = fn(&str) -> Result<(), String>;
 
+/// A field that is rendered, and has markup.
+pub struct TemplateField {
+    pub field: String,
+    pub source: String,
+    pub is_expression: bool,
+    /// No message may quote it.
+    pub is_secret: bool,
+}
+
 /// Collects the issues of one config.
 #[derive(Default)]
 pub struct Checker {
     pub issues: Vec<Issue>,
     templates: Templates,
+    pub seen: Vec<TemplateField>,
     /// The vars so far that a Secret feeds.
     pub secret_vars: BTreeSet<String>,
 }
@@ -82,8 +92,7 @@ impl Checker {
 
     /// Checks a template's syntax, and says whether a Secret feeds it.
     pub fn template(&mut self, field: impl fmt::Display, source: &str) -> bool {
-        let inspected = self.templates.inspect(source);
-        self.inspected(field, inspected, true)
+        self.inspect(field, source, false, true)
     }
 
     pub fn condition(&mut self, field: impl fmt::Display, when: Option<&str>) {
@@ -91,10 +100,7 @@ impl Checker {
             Some(when) if when.trim_start().starts_with("{{") => {
                 self.refuse(field, "is an expression; leave out the {{ }}")
             }
-            Some(when) => {
-                let inspected = self.templates.inspect_expression(when);
-                self.inspected(field, inspected, true);
-            }
+            Some(when) => drop(self.inspect(field, when, true, true)),
             None => {}
         }
     }
@@ -132,18 +138,32 @@ impl Checker {
 
     /// Checks the syntax of a template that a message must not quote, unless `quotable`.
     pub fn sourced_template(&mut self, field: impl fmt::Display, source: &str, quotable: bool) {
-        let inspected = self.templates.inspect(source);
-        self.inspected(field, inspected, quotable);
+        self.inspect(field, source, false, quotable);
     }
 
-    fn inspected(
+    fn inspect(
         &mut self,
         field: impl fmt::Display,
-        inspected: Result<VarUse, template::Error>,
+        source: &str,
+        is_expression: bool,
         quotable: bool,
     ) -> bool {
+        let inspected = match is_expression {
+            true => self.templates.inspect_expression(source),
+            false if has_markup(source) => self.templates.inspect(source),
+            false => return false,
+        };
         match inspected {
-            Ok(used) => used.touches(&self.secret_vars),
+            Ok(used) => {
+                let (field, source) = (field.to_string(), source.to_owned());
+                self.seen.push(TemplateField {
+                    field,
+                    source,
+                    is_expression,
+                    is_secret: !quotable,
+                });
+                used.touches(&self.secret_vars)
+            }
             Err(error) => {
                 self.refuse(field, format!("template error at {}", error.describe(quotable)));
                 false

@@ -1,5 +1,6 @@
 //! `HostConfig`, the one object that users write. Doc comments here are the `kubectl explain` manual.
 
+mod assertion;
 mod rollout;
 mod selector;
 mod window;
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    assertion::Assertion,
     rollout::{Gate, OnFailure, Rollout},
     selector::{Operator, Requirement, Selector},
     window::{Day, MaintenanceWindow, time_zone},
@@ -51,6 +53,7 @@ macro_rules! host_config_spec {
                 type_ = "string",
                 json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
             ),
+            printcolumn(name = "Drifted", type_ = "integer", json_path = ".status.nodes.drifted"),
             printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
             printcolumn(
                 name = "Revision",
@@ -109,6 +112,10 @@ macro_rules! host_config_spec {
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
             pub health_checks: Vec<HealthCheck>,
+            /// Rules that change nothing. One that fails is reported as drift, and blocks nothing.
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+            pub assertions: Vec<Assertion>,
             /// How fast a change spreads, and when it stops.
             #[serde(default, skip_serializing_if = "is_default")]
             pub rollout: Rollout,
@@ -244,4 +251,9 @@ pub struct HealthCheck {
 
 impl HealthCheck {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+    /// As a report names it.
+    pub fn id(&self) -> String {
+        format!("healthCheck:{}", self.name)
+    }
 }

@@ -175,6 +175,9 @@ pub struct Preview {
     /// Include content diffs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub diff: bool,
+    /// Run each `validate` on a copy of the new content.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub validate: bool,
 }
 
 /// A revision's key, encrypted with age.

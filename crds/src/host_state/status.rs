@@ -101,18 +101,24 @@ pub struct ConfigReport {
     pub enforcing: Option<String>,
     /// `Applying`, `Waiting`, `Retrying`, `Failed`, `Conflict`, `Paused`, `Ready` or `Removed`.
     pub phase: Phase,
-    /// `Ready`; in Audit `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.
+    /// `Ready`; in Audit or with assertions `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// Set while there is work that needs the node drained, whether or not it is yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub needs: Option<Disruption>,
+    /// The work on the host that this would wait behind. The node is not drained until that is over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_waits_for: Option<String>,
     /// The resources that are not Ready, causes before what they block, then those with a remark.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceReport>,
-    /// What Enforce would do, in order. Filled in Audit, and while the node waits for a drain.
+    /// What Enforce would do, in order. Filled in Audit, and while the node waits for a drain. Last come the assertions that fail.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub plan: Vec<PlannedChange>,
+    /// What `when` skips on this node, as written. In Enforce, only assertions are listed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
 }
 
 impl ConfigReport {
@@ -170,7 +176,7 @@ pub struct ResourceReport {
 pub struct PlannedChange {
     /// Such as `service:haproxy`.
     pub resource: String,
-    /// Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet.
+    /// Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet; `does not hold` for an assertion.
     pub action: String,
     /// Why it would fail, or what it is unknown until.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -181,6 +187,28 @@ pub struct PlannedChange {
     /// A unified diff, on request, and only of a world-readable file that no Secret feeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// The entry of the spec that asks for it, where that is written otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// What the host has. Left out where it is right, and only another change makes this one due.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<String>,
+    /// What it should have in place of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wanted: Option<String>,
+    /// The end of the output of the command that found it. Withheld where a Secret feeds the resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    /// Since when the node has reported it, without a break.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+}
+
+impl PlannedChange {
+    /// Without what differs from node to node for the same cause.
+    pub fn timeless(&self) -> Self {
+        Self { since: None, ..self.clone() }
+    }
 }
 
 /// Drift that was put right.

@@ -14,6 +14,7 @@ use crate::{
     host_config::HostConfig,
     resources::KeyRef,
     revision::{Resolved, Revision, SourceKind},
+    slips::Slips,
     validate::{self, Issue},
 };
 
@@ -71,6 +72,17 @@ impl Manifests {
     pub fn unguarded_restarts(&self, config: &HostConfig) -> Vec<Diagnostic> {
         let issues = critical::unguarded_restarts(&config.spec).into_iter();
         issues.map(|issue| self.locate(name_of(config), issue)).collect()
+    }
+
+    /// What a valid config has that can't have been meant: the errors, and the warnings.
+    pub fn slips(&self, config: &HostConfig) -> (Vec<Diagnostic>, Vec<Diagnostic>) {
+        let is_given = |kind: SourceKind, name: &str| self.given(kind, name).is_some();
+        let Ok(resolved) = self.resolve_with(config, is_given) else { return Default::default() };
+        let Slips { errors, warnings } = Slips::of(&config.spec, &resolved);
+        let locate = |issues: Vec<Issue>| {
+            issues.into_iter().map(|it| self.locate(name_of(config), it)).collect()
+        };
+        (locate(errors), locate(warnings))
     }
 
     /// The values of a ConfigMap or Secret in the files.

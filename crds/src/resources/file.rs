@@ -38,6 +38,9 @@ resource! {
         "rule": "!has(self.mode) || !has(self.type) || self.type != 'Symlink'",
         "message": "a Symlink has no mode",
     }, {
+        "rule": "!has(self.maxMode) || (!has(self.mode) && (!has(self.type) || self.type != 'Symlink'))",
+        "message": "set mode or maxMode, not both, and neither on a Symlink",
+    }, {
         "rule": "!has(self.contentFrom) || !has(self.contentFrom.url) || !has(self.template) || !self.template",
         "message": "a download can't be a template",
     }] {
@@ -66,6 +69,12 @@ resource! {
         /// Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it. An existing one keeps its mode, unless a Secret comes to feed it and anyone could read it.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub mode: Option<FileMode>,
+        /// That mode or a stricter one, in place of `mode`. Enforcing it only clears bits.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub max_mode: Option<FileMode>,
+        /// Applies only where something is at the path. Nothing is created.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub if_exists: bool,
         /// A user name, or a numeric ID in quotes, resolved on the host. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
@@ -160,10 +169,15 @@ impl Rules for File {
             field,
             "a Symlink has no mode",
         );
+        checker.require(
+            self.max_mode.is_none() || (self.mode.is_none() && self.file_type != FileType::Symlink),
+            field,
+            "set mode or maxMode, not both, and neither on a Symlink",
+        );
     }
 
     fn is_of_first_format(&self) -> bool {
-        !self.is_tree()
+        !self.is_tree() && !self.if_exists && self.max_mode.is_none()
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

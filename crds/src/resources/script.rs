@@ -35,6 +35,9 @@ resource! {
         /// A command that changes nothing. The script runs when it exits non-zero, and it must pass afterwards.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub check: Option<String>,
+        /// Also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub rerun_on_change: Option<bool>,
         /// Runs the script after any of these has changed.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 1000))]
@@ -113,7 +116,7 @@ impl Rules for Script {
     }
 
     fn is_of_first_format(&self) -> bool {
-        true
+        self.rerun_on_change != Some(true)
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
@@ -127,6 +130,7 @@ impl Rules for Script {
     }
 
     fn drop_defaults(&mut self) {
+        self.rerun_on_change.take_if(|reruns| !*reruns);
         self.timeout.take_if(|timeout| !self.background && *timeout == Self::DEFAULT_TIMEOUT);
     }
 }

@@ -20,9 +20,10 @@ pub use crate::check::{
     },
 };
 use crate::{
+    check::TemplateField,
     check::{Checker, names},
     graph::Graph,
-    host_config::HostConfigSpec,
+    host_config::{Assertion, HostConfigSpec},
     revision::{MAX_BYTES, Resolved, Revision, SourceKind},
     seal::CONTROLLER_SECRET,
 };
@@ -46,6 +47,14 @@ pub fn resolved(resolved: &Resolved) -> Vec<Issue> {
     checker.issues
 }
 
+/// Every field that is rendered, in the order of the spec.
+pub(crate) fn templates(resolved: &Resolved) -> Vec<TemplateField> {
+    let mut checker = Checker::default();
+    checker.revision(&resolved.revision);
+    checker.sourced_text(resolved);
+    checker.seen
+}
+
 impl Checker {
     fn revision(&mut self, revision: &Revision) {
         self.vars(&revision.vars);
@@ -62,12 +71,28 @@ impl Checker {
             self.accept(format_args!("spec.healthChecks[{index}].run"), command(&check.run));
             self.positive(format_args!("spec.healthChecks[{index}].timeout"), check.timeout);
         }
+        self.assertions(&revision.assertions);
         for source in revision.sources() {
             let fits = |part: &str| (1..=253).contains(&part.len());
             let named = fits(&source.key.name) && (source.is_whole || fits(&source.key.key));
             let own = source.kind == SourceKind::Secret && source.key.name == CONTROLLER_SECRET;
             self.require(!own, &source.field, "is the controller's own key; use another Secret");
             self.require(named, source.field, "needs a name and a key, of at most 253 characters");
+        }
+    }
+
+    fn assertions(&mut self, assertions: &[Assertion]) {
+        self.keyed("spec.assertions", "name", assertions.iter().map(|it| &it.name), 1000);
+        for (index, assertion) in assertions.iter().enumerate() {
+            let field = format!("spec.assertions[{index}]");
+            self.accept(format_args!("{field}.name"), names::label(&assertion.name));
+            self.accept(format_args!("{field}.run"), command(&assertion.run));
+            self.condition(format_args!("{field}.when"), assertion.when.as_deref());
+            self.require(
+                assertion.description.as_ref().is_none_or(|it| it.chars().count() <= 1000),
+                format_args!("{field}.description"),
+                "is over the limit of 1,000 characters; shorten it",
+            );
         }
     }
 

@@ -30,7 +30,7 @@ const CONFIGS: usize = 20;
 /// As many requests at once as the controller makes.
 const CONCURRENCY: usize = 32;
 /// Longer than any agent's watch, so that each is renewed.
-const QUIET: Duration = Duration::from_secs(125);
+pub const QUIET: Duration = Duration::from_secs(125);
 
 /// Without the controller manager, which would take nodes with no kubelet for dead.
 pub fn start_control_plane() {
@@ -58,11 +58,7 @@ pub async fn run(nodes: usize) {
     for config in 0..CONFIGS {
         api::apply(&client, &config_name(config), spec(config, "old")).await;
     }
-    let controller = start_controller();
-    // A config that is older than a Node reaches it without a rollout.
-    sleep(Duration::from_secs(2)).await;
-    create_nodes(&client, nodes).await;
-    let agents = start(&env::current_exe().unwrap(), &["in-lab", "agents", &nodes.to_string()]);
+    let (controller, agents) = populate(&client, nodes).await;
     for name in (0..CONFIGS).map(config_name) {
         api::until(&mut api::versions(&client, &name), |it| api::is_ready(it, 1, nodes)).await;
     }
@@ -87,6 +83,15 @@ pub async fn run(nodes: usize) {
     drop(agents);
     let work = format!("Roll a change over {nodes} simulated nodes");
     compare(&work, time, "its writes alone", same_writes(nodes).await);
+}
+
+/// Gives the controller and the agents.
+pub async fn populate(client: &Client, nodes: usize) -> (Running, Running) {
+    let controller = start_controller();
+    // A config that is older than a Node reaches it without a rollout.
+    sleep(Duration::from_secs(2)).await;
+    create_nodes(client, nodes).await;
+    (controller, start(&env::current_exe().unwrap(), &["in-lab", "agents", &nodes.to_string()]))
 }
 
 fn start_controller() -> Running {

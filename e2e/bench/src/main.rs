@@ -2,6 +2,7 @@
 //! rows of the table in docs/performance.md. `make bench` runs it.
 
 mod api;
+mod audit;
 mod converge;
 mod decide;
 mod download;
@@ -20,8 +21,8 @@ use std::{env, path::Path, process::Command};
 use hostconfig_e2e::{Cluster, Host, lab, repo_path};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [&str; 8] =
-    ["converge", "repair", "download", "tree", "decide", "node", "rollback", "fleet"];
+const PARTS: [&str; 9] =
+    ["converge", "repair", "download", "tree", "decide", "node", "rollback", "fleet", "audit"];
 /// Where a lab host sees this program.
 const ON_HOST: &str = "/opt/hostconfig/hostconfig-bench";
 
@@ -33,6 +34,7 @@ fn main() {
         ["in-lab", "node"] => api::block_on(node::run()),
         ["in-lab", "rollback"] => api::block_on(rollback::run()),
         ["in-lab", "fleet", nodes] => api::block_on(fleet::run(nodes.parse().unwrap())),
+        ["in-lab", "audit", nodes] => api::block_on(audit::run(nodes.parse().unwrap())),
         ["in-lab", "agents", nodes] => api::block_on(fleet::agents(nodes.parse().unwrap())),
         ref parts => parts.iter().copied().for_each(stage),
     }
@@ -52,12 +54,12 @@ fn stage(part: &str) {
             drop(Cluster::get());
             in_lab(&[part]);
         }
-        "fleet" => {
+        "fleet" | "audit" => {
             let maximum = getrlimit(Resource::Nofile).maximum;
             setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-            for nodes in ["500", "5000"] {
+            for nodes in ["500", "5000"].into_iter().skip(usize::from(part == "audit")) {
                 fleet::start_control_plane();
-                in_lab(&["fleet", nodes]);
+                in_lab(&[part, nodes]);
             }
         }
         _ => {

@@ -72,3 +72,7 @@ pub fn compare(work: &str, ours: Duration, other: &str, theirs: Duration) {
 pub fn row(work: &str, ours: &str, beside: &str, ratio: &str) {
     println!("| {work} | {ours} | {beside} | {ratio} |");
 }
+
+pub fn size(object: serde_json::Value) -> String {
+    format!("{} kB", object.to_string().len().div_ceil(1000))
+}

@@ -10,12 +10,12 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, ListParams, Patch, PatchParams},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{
     api::{self, NAMESPACE},
-    measure::row,
+    measure::{row, size},
 };
 
 const NAME: &str = "patching";
@@ -77,8 +77,4 @@ pub async fn run(client: &Client, nodes: usize) {
     while std::mem::replace(&mut last, api::writes(client).await) != last {
         sleep(SETTLE).await;
     }
-}
-
-fn size(object: Value) -> String {
-    format!("{} kB", object.to_string().len().div_ceil(1000))
 }

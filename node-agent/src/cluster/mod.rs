@@ -2,6 +2,7 @@
 //! engine and the engine's reports back.
 
 mod api;
+mod findings;
 mod link;
 mod metrics;
 mod node_spec;

@@ -96,10 +96,18 @@ pub async fn run(
     }
 }
 
-/// An older CRD drops `platform` and `history`, so those are offered only once.
+/// An older CRD drops `platform` and the other later fields, so those are offered only once.
 fn is_news(new: &HostStateStatus, old: &HostStateStatus, has_written: bool) -> bool {
     if has_written && old.platform.is_none() {
-        HostStateStatus { platform: None, history: Vec::new(), ..new.clone() } != *old
+        let mut known = HostStateStatus { platform: None, history: Vec::new(), ..new.clone() };
+        for config in &mut known.configs {
+            (config.drain_waits_for, config.skipped) = Default::default();
+            for change in &mut config.plan {
+                (change.rule, change.found, change.wanted, change.output, change.since) =
+                    Default::default();
+            }
+        }
+        known != *old
     } else {
         new != old
     }
@@ -109,14 +117,14 @@ fn is_news(new: &HostStateStatus, old: &HostStateStatus, has_written: bool) -> b
 fn is_mere_progress(new: &HostStateStatus, old: &HostStateStatus) -> bool {
     let (applying, others): (Vec<_>, Vec<_>) =
         new.configs.iter().partition(|config| config.phase == Phase::Applying);
-    let is_known = |id: &String, phase: Phase| {
-        old.configs.iter().any(|config| config.id == *id && config.phase == phase)
-    };
-    !applying.is_empty() && others.iter().all(|config| is_known(&config.id, config.phase))
+    let gist = |it: &ConfigReport| (it.id.clone(), it.phase, it.drain_waits_for.is_some());
+    !applying.is_empty()
+        && others.iter().all(|new| old.configs.iter().any(|old| gist(old) == gist(new)))
 }
 
 fn hold_for_scan(new: &HostStateStatus, old: &HostStateStatus) -> Option<Duration> {
-    let gist = |it: &ConfigReport| (it.id.clone(), it.phase, it.needs);
+    let gist =
+        |it: &ConfigReport| (it.id.clone(), it.phase, it.needs, it.drain_waits_for.is_some());
     let mut changed = new
         .configs
         .iter()

@@ -1,10 +1,11 @@
-//! A node for the fleet benchmark: this module's real code, over a host that is always as declared.
+//! A node for the fleet benchmark: this module's real code, over a host that is as declared, unless it is audited.
 
 use std::time::Duration;
 
 use hostconfig_crds::{
-    conditions::{Conditions, READY},
-    host_state::{Assignment, ConfigReport, Phase},
+    conditions::{Conditions, DRIFTED, READY},
+    host_config::{Assertion, Mode},
+    host_state::{Assignment, ConfigReport, Phase, PlannedChange},
     reason::Reason,
     seal::Key,
     updates::{Scan, Update, UpdateReport},
@@ -16,6 +17,9 @@ use crate::model::protocol::{Report, ToEngine};
 
 /// How many updates it lacks until it has been given a set.
 const PENDING: usize = 300;
+/// It fails this many rules of any audit, and says so again at each recheck.
+const FINDINGS: usize = 10;
+const RECHECK: Duration = Duration::from_secs(20);
 const SCAN_TIME: Duration = Duration::from_secs(1);
 
 /// Never ends, and touches no host.
@@ -26,7 +30,17 @@ pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) 
     let public_key = Key::generate().public();
     let engine = async {
         let mut is_patched = false;
-        while let Some(message) = messages.recv().await {
+        loop {
+            let message = match tokio::time::timeout(RECHECK, messages.recv()).await {
+                Ok(Some(message)) => message,
+                Ok(None) => return,
+                Err(_) => {
+                    report_sender.send_if_modified(|report: &mut Option<Report>| {
+                        report.iter().flat_map(|it| &it.configs).any(|it| !it.plan.is_empty())
+                    });
+                    continue;
+                }
+            };
             let (generation, spec) = match message {
                 ToEngine::Spec { generation, spec } => (generation, spec),
                 ToEngine::Revision { data, .. } => {
@@ -64,12 +78,24 @@ pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) 
 fn converged(assignment: Assignment) -> ConfigReport {
     let make = Conditions { previous: &[], generation: 0, now: jiff::Timestamp::now() };
     let ready = make.make(READY, true, Reason::Converged.as_str(), "the host is as declared");
+    let is_audit = assignment.mode == Mode::Audit;
+    let drifted =
+        is_audit.then(|| make.make(DRIFTED, true, Reason::DriftFound.as_str(), "some rules fail"));
+    let finding = |number: usize| PlannedChange {
+        resource: format!("assertion:rule-{number}"),
+        action: Assertion::FAILS.to_owned(),
+        found: Some("exited 1".to_owned()),
+        wanted: Some("exit 0".to_owned()),
+        output: Some("all the output that is kept\n".repeat(36)),
+        ..PlannedChange::default()
+    };
     ConfigReport {
+        plan: (0..FINDINGS).filter(|_| is_audit).map(finding).collect(),
         name: assignment.config,
         id: assignment.id,
         revision: assignment.revision,
         phase: Phase::Ready,
-        conditions: vec![ready],
+        conditions: [ready].into_iter().chain(drifted).collect(),
         ..ConfigReport::default()
     }
 }

@@ -10,19 +10,21 @@ use hostconfig_crds::{
 use hostconfig_text as text;
 use jiff::Timestamp;
 
-use super::node_spec::Seen;
+use super::{findings::Findings, node_spec::Seen};
 use crate::{
     model::problem::Problem,
     model::protocol::{Report, stopped_by},
 };
 
 const MAX_BYTES: usize = 64 << 10;
+const SHORT_OUTPUT_BYTES: usize = 200;
 const REPAIRS_KEPT: usize = 10;
 
 #[derive(Default)]
 pub struct Composer {
     /// The repairs of earlier agents, which the engine's own numbers continue.
     inherited: Option<Vec<Repair>>,
+    findings: Findings,
 }
 
 impl Composer {
@@ -57,6 +59,7 @@ impl Composer {
             {
                 *config = old.clone();
             }
+            self.findings.date(config, &state.status.configs, now);
             for condition in &mut config.conditions {
                 let make = Conditions {
                     previous: old.map_or(&[], |old| &old.conditions),
@@ -72,6 +75,7 @@ impl Composer {
             }
         }
 
+        self.findings.keep_only(&configs);
         let unready = configs.iter().filter(|config| !is_true(&config.conditions, READY));
         let worst = unready
             .clone()
@@ -157,11 +161,25 @@ fn all_failed(state: &Seen, problem: &Problem, now: Timestamp) -> Vec<ConfigRepo
 
 /// Cuts every list to the same length, the longest that fits. Causes come first in each, so they stay.
 fn shrink(status: &mut HostStateStatus) {
+    let is_too_large = |status: &HostStateStatus| {
+        serde_json::to_vec(status).is_ok_and(|json| json.len() > MAX_BYTES)
+    };
+    // A finding matters more than all of its output.
+    if is_too_large(status) {
+        for output in
+            status.configs.iter_mut().flat_map(|it| &mut it.plan).flat_map(|it| &mut it.output)
+        {
+            *output = text::tail(output.lines().last().unwrap_or_default(), SHORT_OUTPUT_BYTES)
+                .to_owned();
+        }
+    }
     let mut limit = 512;
-    while limit > 0 && serde_json::to_vec(status).is_ok_and(|json| json.len() > MAX_BYTES) {
+    while limit > 0 && is_too_large(status) {
         let mut omitted = cut(&mut status.retained, limit / 4);
         for config in &mut status.configs {
-            omitted += cut(&mut config.resources, limit) + cut(&mut config.plan, limit);
+            omitted += cut(&mut config.resources, limit)
+                + cut(&mut config.plan, limit)
+                + cut(&mut config.skipped, limit);
         }
         status.omitted += omitted;
         status.history.drain(..status.history.len().saturating_sub(limit / 4));

@@ -1,9 +1,10 @@
 //! Looking at a row of resources.
 
-use super::diff;
+use std::path::Path;
+
 use crate::{
-    host::command::Command,
-    kinds::{self, Action, Cx, CxMut, Describe, Verdict},
+    host::command::{Command, label},
+    kinds::{self, Action, Cx, CxMut, Describe, Verdict, file},
     model::problem::Problem,
     plan::{Check, CheckItem, Checked, CheckedItem, Triggers},
 };
@@ -15,7 +16,7 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
     let (mut items, mut has_change) = (Vec::with_capacity(all.len()), false);
     for (at, item) in check.items.iter().enumerate() {
         let mut cx = work.looking_at(&check.config, &check.revision_digest, &item.resource.id);
-        (cx.is_new, cx.attributes) = (item.is_new, item.attributes);
+        (cx.is_new, cx.may_quote, cx.attributes) = (item.is_new, item.may_quote, item.attributes);
         let (verdict, was_observed) = match holding.get(at).copied().flatten() {
             Some(attributes) => {
                 cx.attributes = attributes;
@@ -31,20 +32,22 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
             watches,
             needs_reboot: None,
             diff: None,
+            objection: None,
         };
         let mut stops = false;
         match &checked.verdict {
             Some(Ok(Verdict::Converged(_))) if item.asks_reboot => {
-                match needs_reboot(work, item).await {
+                match needs_reboot(work, &check.config, item).await {
                     Ok(needed) => checked.needs_reboot = Some(needed),
                     Err(problem) => checked.verdict = Some(Err(problem)),
                 }
                 stops = true;
             }
             Some(Ok(Verdict::Change(change))) => {
-                let text =
-                    kinds::of(check.kind).public_text(&change.action).filter(|_| item.wants_diff);
-                checked.diff = text.and_then(|(path, after)| diff::of(work.host, path, after));
+                let text = kinds::of(check.kind)
+                    .public_text(&change.action)
+                    .filter(|_| check.wants_diffs && item.may_quote);
+                checked.diff = text.and_then(|(path, after)| diff(work, path, after));
                 (has_change, stops) = (true, check.stops_at_change);
             }
             _ => {}
@@ -53,6 +56,9 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
         if stops {
             break;
         }
+    }
+    if has_change && !check.enforcing {
+        rehearse(work, &check, &mut items).await;
     }
     let package_lock_holder =
         (has_change && check.enforcing).then(|| work.host.package_lock_holder());
@@ -84,7 +90,26 @@ async fn look(
     (Some(kind.assess(desired, cx).await), true)
 }
 
-async fn needs_reboot(work: &CxMut<'_>, item: &CheckItem) -> Result<bool, Problem> {
+/// Anyone who may read a HostState sees it, so it shows only what anyone on the host could read.
+fn diff(work: &CxMut<'_>, path: &Path, after: &str) -> Option<String> {
+    let before = file::public_content(work.host, path)?;
+    Some(file::line_diff(&before, after).unified_diff().to_string()).filter(|diff| !diff.is_empty())
+}
+
+async fn rehearse(work: &CxMut<'_>, check: &Check, items: &mut [CheckedItem]) {
+    let (mut positions, mut changes) = (Vec::new(), Vec::new());
+    for (at, item) in items.iter().enumerate() {
+        if let Some(Ok(Verdict::Change(change))) = &item.verdict {
+            positions.push(at);
+            changes.push((&*check.items[at].resource.desired, &change.action));
+        }
+    }
+    let objections = kinds::of(check.kind).rehearse(&changes, work.host, check.validates).await;
+    positions.into_iter().zip(objections).for_each(|(at, it)| items[at].objection = it);
+}
+
+async fn needs_reboot(work: &CxMut<'_>, config: &str, item: &CheckItem) -> Result<bool, Problem> {
     let Some(text) = &item.resource.reboot_if else { return Ok(true) };
-    work.host.run(Command::new(text)).await?.answer("rebootIf")
+    let label = &format!("the rebootIf of {}", label(&item.resource.id, config));
+    work.host.run(Command { label, ..Command::new(text) }).await?.answer("rebootIf")
 }

@@ -167,6 +167,13 @@ impl Engine {
                 }
             }
             Effect::Journal(change) => world.host.log_change(&change),
+            Effect::KeepOutput { path, output } => {
+                let kept = world
+                    .store
+                    .make_folders()
+                    .and_then(|()| world.host.keep_output(path.as_ref(), &output));
+                kept.unwrap_or_else(|problem| tracing::warn!("the output is lost: {problem}"));
+            }
             Effect::StandDown => self.outputs.push_back(Output::StandDown(world.sync(true))),
             Effect::WakeAt(time) => self.wake = time,
         }

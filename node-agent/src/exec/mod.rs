@@ -2,7 +2,7 @@
 //! it holds up nothing else, and needs no locks.
 
 mod check;
-mod diff;
+
 mod engine;
 pub mod guard;
 mod local;

@@ -1,11 +1,13 @@
 //! Each kind of slow work. Dropping one of these futures ends it.
 
-use hostconfig_crds::{host_state::Assignment, reason::Reason, reference::Kind};
+use hostconfig_crds::{
+    host_config::HealthCheck, host_state::Assignment, reason::Reason, reference::Kind,
+};
 
 use super::{check::check, revisions::unseal, world::World};
 use crate::{
     host::{
-        command::{Command, Exit, Finished, Progress},
+        command::{Command, Exit, Finished, Progress, label},
         critical,
     },
     kinds::{self, Action, Outcome, Prepared, Rendered, Staged, Task},
@@ -33,10 +35,27 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
         Work::Check(request) => Done::Checked(check(&world.cx(), request).await),
         Work::Stage(kind, tasks) => Done::Staged(stage(world, ticket, kind, tasks).await),
         Work::Commit(kind, changes) => Done::Committed(commit(world, ticket, kind, changes).await),
-        Work::Health(Probe::Command { text, timeout }) => {
-            let advice = "It has not passed within its timeout; check what it probes.";
-            let finished =
-                host.run(Command { timeout: Some(timeout), ..Command::new(&text) }).await;
+        Work::Assert { assertion, config } => {
+            let label = &label(assertion.id(), &config);
+            let finished = host.run(Command { label, ..Command::new(&assertion.run) }).await;
+            let fault = |it: Finished| {
+                Problem::new(Reason::DriftFound, it.exit.to_string()).with_output(&it.output)
+            };
+            Done::Asserted(
+                finished.and_then(|it| if it.succeeded() { Ok(()) } else { Err(fault(it)) }),
+            )
+        }
+        Work::Health(Probe::Command { check, config }) => {
+            let (timeout, label) = (
+                check.timeout.unwrap_or(HealthCheck::DEFAULT_TIMEOUT),
+                &label(check.id(), &config),
+            );
+            let advice = &format!(
+                "It has not passed in {timeout}. Mend what it probes, or raise its `timeout`."
+            );
+            let finished = host
+                .run(Command { timeout: Some(timeout.0), label, ..Command::new(&check.run) })
+                .await;
             let passed = finished.and_then(|it| {
                 it.or_problem(Reason::HealthCheckFailed, "the health check", advice)
             });

@@ -1,6 +1,6 @@
 //! A command to run on the host, and how it ended.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use hostconfig_crds::reason::Reason;
 
@@ -21,6 +21,8 @@ pub struct Command<'a> {
     pub keep: usize,
     /// A file, and the path at which this command alone sees it.
     pub cover: Option<(&'a str, &'a str)>,
+    /// What it is for, which its unit and the journal then say. Anyone may read it.
+    pub label: &'a str,
 }
 
 impl<'a> Command<'a> {
@@ -34,6 +36,7 @@ impl<'a> Command<'a> {
             timeout: Some(SHORT_TIMEOUT),
             keep: 4096,
             cover: None,
+            label: "",
         }
     }
 }
@@ -43,6 +46,10 @@ pub struct User {
     pub uid: u32,
     pub gid: u32,
     pub home: String,
+}
+
+pub fn label(resource: impl fmt::Display, config: &str) -> String {
+    format!("{resource} of config {config}")
 }
 
 pub fn quote(text: &str) -> String {
@@ -57,6 +64,16 @@ pub enum Exit {
     Interrupted,
 }
 
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited {code}"),
+            Self::TimedOut => f.write_str("timed out"),
+            Self::Interrupted => f.write_str("was stopped before it finished"),
+        }
+    }
+}
+
 pub struct Finished {
     pub exit: Exit,
     pub output: String,
@@ -69,12 +86,7 @@ impl Finished {
 
     /// "`subject` exited 3. `advice`", with the output.
     pub fn problem(&self, reason: Reason, subject: &str, advice: &str) -> Problem {
-        let ending = match self.exit {
-            Exit::Code(code) => format!("exited {code}"),
-            Exit::TimedOut => "timed out".to_owned(),
-            Exit::Interrupted => "was stopped before it finished".to_owned(),
-        };
-        Problem::new(reason, format!("{subject} {ending}. {advice}")).with_output(&self.output)
+        Problem::new(reason, format!("{subject} {}. {advice}", self.exit)).with_output(&self.output)
     }
 
     /// Itself if it succeeded, or else its [`Self::problem`].

@@ -70,6 +70,13 @@ pub trait Host {
     fn packages(&self) -> Result<&dyn PackageManager, Problem>;
     /// Runs a command that ends soon, and that need not outlive the agent.
     fn run<'a>(&'a self, command: Command<'a>) -> Answer<'a, Finished>;
+    /// Has `command` judge a private copy of the file as `change` would leave it, with this content.
+    fn validate<'a>(
+        &'a self,
+        change: &'a FileChange,
+        content: &'a [u8],
+        command: &'a str,
+    ) -> Answer<'a, ()>;
     /// What the container runtime at `socket` would tell kubelet.
     fn runtime_status<'a>(
         &'a self,
@@ -128,6 +135,8 @@ pub trait HostMut: Host {
 
     /// To the host's own journal.
     fn log_change(&self, change: &HostChange);
+    /// For root alone. The oldest make room.
+    fn keep_output(&self, path: &Path, output: &str) -> Result<(), Problem>;
 }
 
 /// What a batch makes ready where the host doesn't see it. Dropping it removes all that is unused.

@@ -112,6 +112,8 @@ pub trait PackageManager {
     /// Who is in a transaction, or refreshing the index.
     fn lock_holder(&self) -> Option<String>;
     fn look_up<'a>(&'a self, names: &'a [&str]) -> Answer<'a, Vec<Available>>;
+    /// Empty where there is no index yet.
+    fn names_in_index(&self) -> Answer<'_, Vec<String>>;
     fn simulate<'a>(&'a self, steps: &'a [Step]) -> Answer<'a, Simulation>;
     /// What the index has that is newer than an installed package, holds aside.
     fn upgrades<'a>(
@@ -138,6 +140,24 @@ pub trait PackageManager {
     fn transaction_script(&self, steps: &[Step], database: &Database) -> String;
     /// Finishes what an earlier transaction left half done.
     fn recovery_script(&self) -> String;
+}
+
+/// Drops the lines in which apt only says how far it has come.
+pub fn without_progress(problem: Problem) -> Problem {
+    const PROGRESS: [&str; 7] = [
+        "Ign:",
+        "Hit:",
+        "Get:",
+        "Fetched ",
+        "Reading package lists",
+        "Reading state information",
+        "Building dependency tree",
+    ];
+    let lines = problem.output.iter().flat_map(|output| output.lines());
+    let output =
+        Vec::from_iter(lines.filter(|line| !PROGRESS.iter().any(|it| line.starts_with(it))))
+            .join("\n");
+    problem.with_output(&output)
 }
 
 /// Whether an installed or offered version is the one asked for. The epoch may be left out.

@@ -11,7 +11,7 @@ use super::{
     context::Cx,
     describe::{Describe, Edge, Peers, Watch},
     procedure::{Assessed, Procedural, Procedure, Run, Texts, earliest, read, rewrite, text},
-    verdict::{Clash, Verdict},
+    verdict::{Clash, Difference, Verdict},
 };
 use crate::model::{
     problem::Problem,
@@ -107,15 +107,22 @@ impl Procedural for CaCertificate {
         // Only the memo tells that a certificate whose file has gone may still be trusted.
         let is_unfinished: bool = cx.records().memos.get(cx.id);
         let is_trusted = self.certificates.iter().all(|it| bundle.contains(&joined(it)));
-        let summary = match &steps[..] {
+        let (summary, found, wanted) = match &steps[..] {
             [] if is_trusted && !is_unfinished => return Ok(Verdict::Converged(None)),
-            [] => "update the trust store",
-            _ if self.certificates.is_empty() => "remove",
-            _ => "trust",
+            [] => ("update the trust store", "a stale bundle", "a bundle that has it"),
+            _ if self.certificates.is_empty() => ("remove", "trusted", "not trusted"),
+            _ if before.values().any(Option::is_some) => {
+                ("trust", "another certificate", "the declared one")
+            }
+            _ => ("trust", "not installed", "trusted"),
         };
         steps.push(Run::script(store.tool, store.update, &[store.tool, store.anchors]).into());
         let memos = Some((Raw::of(&true), Raw::of(&false)));
-        Ok(Procedure { memos, ..Procedure::new(steps, before) }.verdict(summary, true))
+        Ok(Procedure { memos, ..Procedure::new(steps, before) }.verdict(
+            summary,
+            Difference::of(found, wanted),
+            true,
+        ))
     }
 
     fn merge(first: Texts, later: Texts) -> Texts {

@@ -25,6 +25,8 @@ pub struct Cx<'a> {
     pub trigger: Option<PendingTrigger>,
     /// This desired state has not been reached here before.
     pub is_new: bool,
+    /// It is for a plan, and no Secret feeds its file, so a difference may quote what anyone could read.
+    pub may_quote: bool,
     /// What to give a file that has to be made again. Observing one brings it up to date.
     pub attributes: Attributes,
     /// A service's unit, if its follow-up has just read it.
@@ -52,9 +54,21 @@ impl Cx<'_> {
 
 impl<'a> CxMut<'a> {
     pub fn looking_at(&self, config: &'a str, revision: &'a str, id: &'a ResourceId) -> Cx<'a> {
-        let (trigger, is_new, attributes, unit, watches) = Default::default();
+        let (trigger, is_new, may_quote, attributes, unit, watches) = Default::default();
         let (host, records) = (self.host, self.records);
-        Cx { host, records, config, id, revision, trigger, is_new, attributes, unit, watches }
+        Cx {
+            host,
+            records,
+            config,
+            id,
+            revision,
+            trigger,
+            is_new,
+            may_quote,
+            attributes,
+            unit,
+            watches,
+        }
     }
 
     /// One reload covers every unit file written since the last.

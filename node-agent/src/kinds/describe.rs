@@ -74,7 +74,7 @@ pub trait Describe: Any {
     /// For a change that went well and did not help.
     fn still_differs(&self, summary: &str) -> Problem {
         let message = format!(
-            "it was changed without error, but still needs: {summary}. Check what the host makes of it."
+            "it was changed without error, but still needs: {summary}. Declare it as the host reads it back, or find what undoes it."
         );
         Problem::new(Reason::NotConverged, message)
     }

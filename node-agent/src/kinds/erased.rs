@@ -50,6 +50,12 @@ pub trait AnyKind<D> {
         _: &'a CxMut<'_>,
         _: &'a mut dyn Staging,
     ) -> Later<'a, Vec<Result<Prepared<Staged, Raw>, Problem>>>;
+    fn rehearse<'a>(
+        &self,
+        _: &[(&'a dyn Describe, &'a Action)],
+        _: &'a dyn Host,
+        validates: bool,
+    ) -> Later<'a, Vec<Option<Problem>>>;
     fn record(&self, _: &Staged, _: &mut Records);
 
     fn baseline<'a>(&self, _: &'a dyn Describe, _: &'a dyn Host) -> Later<'a, Option<Raw>>;
@@ -153,6 +159,19 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
     fn baseline<'a>(&self, it: &'a dyn Describe, host: &'a dyn Host) -> Later<'a, Option<Raw>> {
         let it = it.get::<R>().expect(SAME_KIND);
         Box::pin(async { it.baseline(host).await.as_ref().map(Raw::of) })
+    }
+
+    fn rehearse<'a>(
+        &self,
+        changes: &[(&'a dyn Describe, &'a Action)],
+        host: &'a dyn Host,
+        validates: bool,
+    ) -> Later<'a, Vec<Option<Problem>>> {
+        let typed = |(it, action): &(&'a dyn Describe, &'a Action)| {
+            it.get::<R>().zip(action.0.downcast_ref()).expect(SAME_KIND)
+        };
+        let changes = Vec::from_iter(changes.iter().map(typed));
+        Box::pin(async move { R::rehearse(&changes, host, validates).await })
     }
 
     fn parse(&self, stored: &Raw) -> Option<D> {

@@ -31,5 +31,5 @@ pub use self::{
     resource::{Prepared, Task, Traits},
     table::{Desired, clashes, implementing, of},
     updates::{REBOOT_FILE, Scanned, scan},
-    verdict::{Change, Clash, Outcome, Verdict},
+    verdict::{Change, Clash, Difference, Outcome, Verdict},
 };

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use hostconfig_crds::{
-    host_config::HealthCheck,
+    host_config::{Assertion, HealthCheck},
     reference::ResourceId,
     resources::{Disruption, RemovalPolicy},
 };
@@ -19,6 +19,8 @@ pub struct Rendered {
     pub health_checks: Vec<HealthCheck>,
     /// Those whose `when` is false, as written.
     pub skipped: Vec<ResourceId>,
+    pub assertions: Vec<Assertion>,
+    pub skipped_assertions: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

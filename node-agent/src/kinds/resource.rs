@@ -53,6 +53,16 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
 
     fn plan(&self, seen: Self::Seen) -> Result<Verdict<Self::Action>, Problem>;
 
+    /// For a plan: what staging would hold against each of these changes, found out without changing
+    /// anything. Slower trials wait for `validates`. One of reason `Skipped` says why there is no telling.
+    async fn rehearse(
+        _: &[(&Self, &Self::Action)],
+        _: &dyn Host,
+        _validates: bool,
+    ) -> Vec<Option<Problem>> {
+        Vec::new()
+    }
+
     /// What a rollback is to make sure of in any case. It is asked before a revision's first change,
     /// of kinds that answer triggers.
     async fn baseline(&self, _: &dyn Host) -> Option<Self> {

@@ -10,7 +10,7 @@ use super::{
     describe::{Describe, Watch},
     file::{self, File, StagedFile},
     resource::{Prepared, Resource, Task, Traits, each, possible_originals},
-    verdict::{Change, Clash, Outcome, Verdict},
+    verdict::{Change, Clash, Difference, Outcome, Verdict},
 };
 use crate::{
     host::{Staging, files::FileChange, kernel_values},
@@ -134,7 +134,21 @@ impl Resource for Sysctl {
             return Ok(Verdict::Converged(remark));
         }
         let [path, _] = self.paths();
+        let difference = match differs {
+            true => Difference::of(
+                if was.is_empty() { "no value that can be read" } else { &was },
+                &self.value,
+            ),
+            false if self.undoing.is_some() => {
+                Difference::of("set at boot by our file", "no such file")
+            }
+            false => Difference::of(
+                format!("{was}, but not set at boot by our file"),
+                format!("{}, at boot too", self.value),
+            ),
+        };
         Ok(Verdict::Change(Change {
+            difference,
             is_quiet: false,
             summary: if differs { "set" } else { "persist" }.to_owned(),
             fires,

@@ -1,5 +1,7 @@
 //! What a kind concludes: of a resource, of a change that it has made, and of two that disagree.
 
+use std::fmt::Display;
+
 use hostconfig_crds::reference::ResourceId;
 
 use crate::model::problem::Problem;
@@ -14,6 +16,7 @@ pub enum Verdict<A> {
 pub struct Change<A> {
     /// For people, such as `update content, mode`.
     pub summary: String,
+    pub difference: Difference,
     /// Whether it sets off `restartOn`, `reloadOn` and `runOn`.
     pub fires: bool,
     /// Due to a trigger or a boot, and so no sign of drift.
@@ -23,6 +26,16 @@ pub struct Change<A> {
     /// Why it is due though nothing was seen to differ.
     pub caveat: Option<String>,
     pub action: A,
+}
+
+/// What the host has, and what it should have. It is empty where only a trigger makes a change due.
+/// Every node can read it, so it quotes no Secret and no private file.
+#[derive(Default)]
+pub struct Difference {
+    pub found: Vec<String>,
+    pub wanted: Vec<String>,
+    /// Of the command that found it.
+    pub output: Option<String>,
 }
 
 /// How a commit went. One that gives an error instead may have got half way, so its triggers stand.
@@ -42,10 +55,38 @@ pub struct Clash {
     pub claims: Option<(ResourceId, ResourceId)>,
 }
 
+impl Difference {
+    pub fn of(found: impl Display, wanted: impl Display) -> Self {
+        let mut difference = Self::default();
+        difference.add(found, wanted);
+        difference
+    }
+
+    pub fn add(&mut self, found: impl Display, wanted: impl Display) {
+        self.found.push(found.to_string());
+        self.wanted.push(wanted.to_string());
+    }
+
+    /// Unless the two are the same.
+    pub fn compare(&mut self, field: &str, found: impl Display, wanted: impl Display) {
+        let (found, wanted) = (format!("{field} {found}"), format!("{field} {wanted}"));
+        if found != wanted {
+            self.add(found, wanted);
+        }
+    }
+
+    /// Of something that is to become so, or to cease to be.
+    pub fn turn(&mut self, state: impl Display, is_wanted: bool) {
+        let opposite = format!("not {state}");
+        if is_wanted { self.add(opposite, state) } else { self.add(state, opposite) }
+    }
+}
+
 impl<A> Change<A> {
-    pub fn new(summary: impl Into<String>, fires: bool, action: A) -> Self {
+    pub fn new(summary: impl Into<String>, difference: Difference, fires: bool, action: A) -> Self {
         Self {
             summary: summary.into(),
+            difference,
             fires,
             routine: false,
             is_quiet: false,
@@ -60,16 +101,23 @@ impl<A> Verdict<A> {
         match self {
             Self::Converged(remark) => Verdict::Converged(remark),
             Self::Waiting(wait) => Verdict::Waiting(wait),
-            Self::Change(Change { summary, fires, routine, is_quiet, caveat, action }) => {
-                Verdict::Change(Change {
-                    summary,
-                    fires,
-                    routine,
-                    is_quiet,
-                    caveat,
-                    action: convert(action),
-                })
-            }
+            Self::Change(Change {
+                summary,
+                difference,
+                fires,
+                routine,
+                is_quiet,
+                caveat,
+                action,
+            }) => Verdict::Change(Change {
+                summary,
+                difference,
+                fires,
+                routine,
+                is_quiet,
+                caveat,
+                action: convert(action),
+            }),
         }
     }
 }

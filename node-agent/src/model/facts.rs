@@ -34,3 +34,18 @@ impl Facts {
         format!("{} {release} {}", self.os.id, self.host.arch)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn lint_knows_the_same_facts() {
+        let facts = serde_json::json!(super::Facts::default());
+        let mut names = BTreeSet::from(["node.name".to_owned()]);
+        for (root, fields) in facts.as_object().unwrap() {
+            names.extend(fields.as_object().unwrap().keys().map(|field| format!("{root}.{field}")));
+        }
+        assert_eq!(names, hostconfig_crds::slips::FACTS.map(str::to_owned).into());
+    }
+}

@@ -197,8 +197,13 @@ impl Journal {
     pub fn writer(&self) -> Option<String> {
         let script = self.running_scripts().find(|(_, _, record, _)| !record.background);
         let script = script.map(|(config, name, ..)| format!("script:{name} of config {config}"));
-        script
-            .or_else(|| self.packages.running.as_ref().map(|_| "a package transaction".to_owned()))
+        let transaction = |job: &PackageJob| {
+            format!(
+                "the package manager's work on {}",
+                hostconfig_text::first_of(&Vec::from_iter(&job.members), 3)
+            )
+        };
+        script.or_else(|| self.packages.running.as_ref().map(transaction))
     }
 
     /// A boot starts every unit afresh, which settles all that only a restart or reboot would.

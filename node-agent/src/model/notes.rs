@@ -19,6 +19,9 @@ pub struct Notes {
     pub attributes: BTreeMap<ResourceId, Attributes>,
     /// By config and script.
     pub script_places: BTreeMap<String, BTreeMap<String, ScriptPlace>>,
+    /// By config and script: how one with `rerunOnChange` that has never run was when it came.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub script_baselines: BTreeMap<String, BTreeMap<String, ScriptPlace>>,
     /// By config and name: the last write of a sysctl that can't be read back.
     pub blind_writes: BTreeMap<String, BTreeMap<String, BlindWrite>>,
     /// When we removed each package, in seconds since 1970.
@@ -93,6 +96,10 @@ impl Notes {
         self.pins = self.pins_in_force(ledger);
         let claimants = ledger.configs();
         self.blind_writes.retain(|config, _| claimants.contains(config));
+        self.script_baselines.retain(|config, baselines| {
+            baselines.retain(|name, _| !journal.of(config).scripts.contains_key(name));
+            !baselines.is_empty()
+        });
         self.script_places.retain(|config, places| {
             places.retain(|name, _| journal.of(config).scripts.contains_key(name));
             !places.is_empty()

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use hostconfig_crds::reference::Kind;
+use sha2::{Digest, Sha256};
 
 pub const STATE_DIRECTORY: &str = "/var/lib/hostconfig";
 pub const PAUSE_FILE: &str = "/etc/hostconfig/paused";
@@ -59,6 +60,19 @@ pub fn originals_folder(kind: Kind) -> String {
         true => "originals".to_owned(),
         false => format!("{}/originals", kind_folder(kind)),
     }
+}
+
+/// Where the output is kept that a resource's status withholds.
+pub fn withheld_output(config: &str, resource: &str) -> String {
+    let digest = hex::encode(&Sha256::digest(format!("{config} {resource}"))[..4]);
+    format!("{STATE_DIRECTORY}/ext/output/{}-{digest}", plain_name(&format!("{config}-{resource}")))
+}
+
+/// Fit for a part of a file's or a unit's name. Two texts may give the same.
+pub fn plain_name(text: &str) -> String {
+    let words =
+        text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
+    Vec::from_iter(words).join("-").chars().take(120).collect()
 }
 
 /// Declared paths are clean, so comparing bytes rules most of them out, and far sooner.

@@ -11,7 +11,7 @@ use super::{
     assemble::assemble,
     checkpoint,
     config::{Config, Next},
-    deletion, forecast, grant, handover,
+    deletion, drain_order, forecast, grant, handover,
     resource::{ResourceState, Role},
     revision::{LoadedRevision, same_content},
     state::{Member, Step},
@@ -38,7 +38,9 @@ fn activate(step: &mut Step<'_>, at: usize) -> bool {
     {
         return false;
     }
-    let waiting = unmet_dependency(step, at).or_else(|| unmet_drain(step, at));
+    let waiting = unmet_dependency(step, at)
+        .or_else(|| unmet_drain(step, at))
+        .or_else(|| drain_order::gives_way(step, at));
     let is_ending_script =
         deletion::script_to_end(step).is_some_and(|it| it.config == step.name(at));
     // Until a change has ended, there is no telling what there is to undo.

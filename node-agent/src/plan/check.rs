@@ -35,8 +35,16 @@ pub fn start(step: &mut Step<'_>, at: usize, turn: Turn) {
     let items = positions.iter().map(item).collect();
     let stops_at_change = turn.1 == Phase::OneByOne && writer.is_none();
     let revision_digest = revision.digest.clone();
-    let check =
-        Check { kind: turn.0, config, revision_digest, enforcing: true, stops_at_change, items };
+    let check = Check {
+        kind: turn.0,
+        config,
+        revision_digest,
+        enforcing: true,
+        stops_at_change,
+        wants_diffs: false,
+        validates: false,
+        items,
+    };
     let ticket = step.start(Work::Check(check));
     if let Some(walk) = step.state.configs[at].walk_mut() {
         let check = PendingCheck { positions, outdated: Default::default(), writer };
@@ -131,10 +139,7 @@ fn take_item(
         (Some(Ok(verdict @ (Verdict::Converged(_) | Verdict::Waiting(_)))), _) => Ok(verdict),
         (Some(verdict), None) => verdict,
         // While a job runs the host is in flux, and a fault may be passing.
-        (_, writer) => {
-            let message = format!("waiting for {} to finish", writer.unwrap_or("a job"));
-            Ok(Verdict::Waiting(Problem::new(Reason::Queued, message)))
-        }
+        _ => Ok(Verdict::Waiting(Problem::new(Reason::Queued, "waiting for a job to finish"))),
     };
     if resource.role == Role::Declared && item.was_observed && verdict.is_ok() {
         step.records.note_attributes(&resource.claims[0], item.attributes);
@@ -202,7 +207,7 @@ fn admit(
 fn hindrance(
     step: &mut Step<'_>,
     index: ResourceIndex,
-    Change { summary, is_quiet, .. }: &Change<Action>,
+    Change { summary, difference, is_quiet, .. }: &Change<Action>,
     repair: bool,
     lock_holder: Option<&str>,
 ) -> Result<Option<Problem>, Problem> {
@@ -210,7 +215,13 @@ fn hindrance(
     let (disruption, transacts) =
         (resource.disruption.filter(|_| !is_quiet), resource.traits().transacts);
     if resource.is_made() {
-        return Err(resource.desired().still_differs(summary));
+        let values = format!(
+            " (found {}; wanted {})",
+            difference.found.join(", "),
+            difference.wanted.join(", ")
+        );
+        let values = if difference.found.is_empty() { "" } else { &values };
+        return Err(resource.desired().still_differs(&format!("{summary}{values}")));
     }
     if disruption == Some(Disruption::Reboot)
         && !resource.traits().limits_own_reboots

@@ -234,7 +234,10 @@ fn conclude(
         trial::note_change(step, index.0);
     }
     if has_changed {
-        step.state.configs[index.0].in_force.iter_mut().for_each(|it| it.health.invalidate());
+        for revision in step.state.configs[index.0].in_force.iter_mut() {
+            revision.health.invalidate();
+            revision.assertions.is_current = false;
+        }
     }
     match outcome {
         Ok(Outcome::Done) if is_plain => {
@@ -244,7 +247,11 @@ fn conclude(
         Ok(Outcome::Done | Outcome::Started) => {
             outcome::note_change(step, index);
             step.state.resource_mut(index).in_flight.iter_mut().for_each(|it| it.is_made = true);
-            outcome::waiting(step, index, Problem::new(Reason::Applying, "under way"));
+            outcome::waiting(
+                step,
+                index,
+                Problem::new(Reason::Applying, "changed, and being checked"),
+            );
             step.state.configs[index.0].return_to(index.1);
         }
         Ok(Outcome::Submitted) => outcome::waiting(

@@ -192,8 +192,9 @@ impl Config {
 
     /// The slow work that it still wants an answer to.
     pub fn tickets(&self) -> impl Iterator<Item = Ticket> {
-        let of_revision =
-            |it: &LoadedRevision| [it.awaited().map(|it| it.ticket), it.health.round.probe];
+        let of_revision = |it: &LoadedRevision| {
+            [it.awaited().map(|it| it.ticket), it.health.round.probe, it.assertions.probe]
+        };
         let forecast = self.candidate().and_then(|it| it.forecast.as_ref()?.check);
         let rendering = self.rendering.as_ref().map(|it| it.ticket);
         let diagnosis = self.trial.diagnosis.as_ref().map(|(ticket, _)| *ticket);
@@ -208,6 +209,7 @@ impl Config {
         let health = self.checked_revision().map(|revision| &mut revision.health);
         let is_idle = |it: &&mut Health| it.round.probe.is_none() && !it.is_working();
         health.filter(is_idle).into_iter().for_each(Health::recheck);
+        self.checked_revision().into_iter().for_each(|it| it.assertions.is_current = false);
         if let Some(candidate) = self.candidate_mut() {
             candidate.stale_at = Some(Moment::default());
         }
@@ -242,6 +244,7 @@ impl Config {
                 let health = &candidate.revision.health;
                 self.is_audit()
                     && candidate.plan.is_some()
+                    && candidate.revision.has_asserted()
                     && (health.passed || health.failure.is_some())
             }
             (Some(revision), None) => {

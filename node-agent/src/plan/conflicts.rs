@@ -119,7 +119,7 @@ pub fn of_preview(step: &Step<'_>, at: usize) -> HashMap<usize, Problem> {
             let Clash { field, .. } = resource.desired().clash(state.resource(*index).desired())?;
             Some(Problem::new(
                 Reason::Conflict,
-                format!("it disagrees with the config {other} on its {field}"),
+                format!("it disagrees with the config {other} on its {field}. Make them agree, or drop it from one."),
             ))
         })
     };

@@ -1,8 +1,9 @@
 //! What the planner asks for. Each is answered by the input of the like name, if by any.
 
-use std::{path::PathBuf, rc::Rc, time::Duration};
+use std::{path::PathBuf, rc::Rc};
 
 use hostconfig_crds::{
+    host_config::{Assertion, HealthCheck},
     host_state::{Assignment, HostChange},
     reason::Reason,
     reference::{Kind, ResourceId},
@@ -56,6 +57,11 @@ pub enum Effect {
     },
     Log(Log),
     Journal(HostChange),
+    /// What status withholds.
+    KeepOutput {
+        path: String,
+        output: String,
+    },
     /// The guard has nothing more to do for now: sync, and let go of the store.
     StandDown,
     /// In place of any earlier time.
@@ -75,6 +81,10 @@ pub enum Work {
     /// Sync the records, then make the changes that were staged under the same ticket.
     Commit(Kind, Vec<Staged>),
     Health(Probe),
+    Assert {
+        assertion: Assertion,
+        config: String,
+    },
     DaemonReload,
     /// Sync the records, then reboot.
     Reboot,
@@ -105,6 +115,9 @@ pub struct Check {
     pub enforcing: bool,
     /// What comes after a change may be out of date once that is made.
     pub stops_at_change: bool,
+    /// These two are for a plan.
+    pub wants_diffs: bool,
+    pub validates: bool,
     pub items: Vec<CheckItem>,
 }
 
@@ -117,7 +130,8 @@ pub struct CheckItem {
     pub observes: bool,
     /// If it is converged, ask its `rebootIf`, and stop there.
     pub asks_reboot: bool,
-    pub wants_diff: bool,
+    /// See [`Cx::may_quote`](crate::kinds::Cx).
+    pub may_quote: bool,
 }
 
 pub enum Triggers {
@@ -128,8 +142,8 @@ pub enum Triggers {
 
 pub enum Probe {
     Command {
-        text: String,
-        timeout: Duration,
+        check: HealthCheck,
+        config: String,
     },
     Node {
         critical: CriticalUnits,

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::{
     effect::{Effect, Log, Probe, Work},
-    health,
     resource::{Role, Status},
     state::{DaemonReload, Step},
 };
@@ -68,7 +67,9 @@ fn check_health(step: &mut Step<'_>, at: usize) {
     }
     round.since.get_or_insert(now);
     let probe = match check {
-        Some(check) => Probe::Command { text: check.run.clone(), timeout: health::timeout(check) },
+        Some(check) => {
+            Probe::Command { check: check.clone(), config: revision.assignment.config.clone() }
+        }
         None if !step.state.settings.in_cluster => return take_health(step, at, Ok(())),
         None => Probe::Node {
             critical: node.critical.clone(),

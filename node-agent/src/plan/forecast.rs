@@ -2,15 +2,16 @@
 
 use std::{collections::HashSet, path::Path};
 
-use hostconfig_crds::reason::Reason;
+use hostconfig_crds::{host_state::PlannedChange, reason::Reason};
+use hostconfig_text::{head, printable};
 
 use super::{
     config::Config,
     conflicts,
     effect::{Check, CheckItem, Ticket, Triggers, Work},
-    foresight::Forecast,
+    foresight::{Forecast, VALUE_BYTES},
     input::Checked,
-    report::redact,
+    output::{keeping, redact, shown_output, withholding},
     revision::{check_item, subject},
     state::Step,
 };
@@ -55,9 +56,9 @@ fn next_check(step: &Step<'_>, at: usize) -> Option<Check> {
         it.kind() == head.kind()
             && (!head.traits().answers_triggers || it.needs.iter().all(|it| *it < first))
     });
-    let wants_diffs = revision.assignment.preview.as_ref().is_some_and(|preview| preview.diff);
+    let preview = revision.assignment.preview.clone().unwrap_or_default();
     let all = step.state.configs.iter().flat_map(Config::resources).chain(&revision.resources);
-    let secret = all.take_while(|_| wants_diffs).filter(|it| it.rendered.secret_fed);
+    let secret = all.filter(|it| it.rendered.secret_fed);
     let secret_paths: HashSet<&Path> = secret.filter_map(|it| it.desired().path()).collect();
     let items = row.enumerate().map(|(offset, resource)| {
         // One that an earlier try has left pending stands until it has run.
@@ -70,8 +71,7 @@ fn next_check(step: &Step<'_>, at: usize) -> Option<Check> {
             .or_else(pending);
         CheckItem {
             observes: !forecast.conflicts.contains_key(&(first + offset)),
-            wants_diff: wants_diffs
-                && resource.desired().path().is_some_and(|it| !secret_paths.contains(it)),
+            may_quote: resource.desired().path().is_some_and(|it| !secret_paths.contains(it)),
             ..check_item(resource, step.records, config, Triggers::Assumed(trigger))
         }
     });
@@ -81,6 +81,8 @@ fn next_check(step: &Step<'_>, at: usize) -> Option<Check> {
         revision_digest: revision.digest.clone(),
         enforcing: false,
         stops_at_change: false,
+        wants_diffs: preview.diff,
+        validates: preview.validate,
         items: items.collect(),
     })
 }
@@ -89,28 +91,49 @@ pub fn awaits(step: &Step<'_>, at: usize, ticket: Ticket) -> bool {
     step.state.configs[at].candidate().and_then(|it| it.forecast.as_ref()?.check) == Some(ticket)
 }
 
-pub fn take(step: &mut Step<'_>, at: usize, mut checked: Checked) {
-    for diff in checked.items.iter_mut().filter_map(|item| item.diff.as_mut()) {
-        *diff = hostconfig_text::head(
-            &hostconfig_text::printable(&redact(step.state, diff)),
-            MAX_DIFF_BYTES,
-        );
-    }
-    let Some(candidate) = step.state.configs[at].candidate_mut() else { return };
-    let Some(forecast) = &mut candidate.forecast else { return };
+pub fn take(step: &mut Step<'_>, at: usize, checked: Checked) {
+    let Some(forecast) = step.state.configs[at].candidate_mut().and_then(|it| it.forecast.as_mut())
+    else {
+        return;
+    };
     forecast.check = None;
-    let mut is_unwatched = false;
     for item in checked.items {
-        let resource = &mut candidate.revision.resources[forecast.position()];
-        is_unwatched |= resource.note_watches(item.watches);
-        let conflict = forecast.conflicts.remove(&forecast.position()).map(Err);
+        let Some(candidate) = step.state.configs[at].candidate_mut() else { return };
+        let Some(forecast) = &mut candidate.forecast else { return };
+        let position = forecast.position();
+        let resource = &mut candidate.revision.resources[position];
+        step.state.stale.watchers |= resource.note_watches(item.watches);
+        let conflict = forecast.conflicts.remove(&position).map(Err);
         let verdict = conflict.or(item.verdict).unwrap_or(Ok(Verdict::Converged(None)));
         if let Ok(Verdict::Converged(Some(remark))) = &verdict
             && remark.reason == Reason::WriteOnly
         {
             forecast.remarks.push((resource.id().clone(), remark.clone()));
         }
-        forecast.add(&candidate.revision.resources, verdict, item.diff);
+        if let Some(change) =
+            forecast.foresee(&candidate.revision.resources, verdict, item.objection)
+        {
+            publish(step, (at, position), PlannedChange { diff: item.diff, ..change });
+        }
     }
-    step.state.stale.watchers |= is_unwatched;
+}
+
+/// Adds it to the plan, without what the cluster may not see.
+fn publish(step: &mut Step<'_>, (at, position): (usize, usize), mut change: PlannedChange) {
+    let Some(revision) = step.state.configs[at].candidate().map(|it| &it.revision) else { return };
+    let (config, resource) = (subject(&revision.assignment), &revision.resources[position]);
+    step.effects.extend(keeping(step.state, config, resource, change.output.as_ref()));
+    change.output = change.output.map(|it| {
+        withholding(step, config, resource).unwrap_or_else(|| shown_output(step.state, &it))
+    });
+    let texts = [
+        (&mut change.diff, MAX_DIFF_BYTES),
+        (&mut change.found, VALUE_BYTES),
+        (&mut change.wanted, VALUE_BYTES),
+    ];
+    for (text, limit) in texts {
+        *text = text.as_ref().map(|it| head(&printable(&redact(step.state, it)), limit));
+    }
+    let forecast = step.state.configs[at].candidate_mut().and_then(|it| it.forecast.as_mut());
+    forecast.into_iter().for_each(|forecast| forecast.plan.push(change.clone()));
 }

@@ -9,9 +9,12 @@ use super::{
     resource::{ResourceState, Role},
 };
 use crate::{
-    kinds::{Action, Verdict},
+    kinds::{Action, Change, Difference, Verdict},
     model::{journal::Trigger, problem::Problem},
 };
+
+/// Of what was found, and of what is wanted.
+pub const VALUE_BYTES: usize = 300;
 
 /// A plan in the making. Its causes are positions among the resources.
 #[derive(Default)]
@@ -39,12 +42,13 @@ impl Forecast {
         self.upstream.len()
     }
 
-    pub fn add(
+    /// Takes the next resource, and gives what is to be said of it, if anything.
+    pub fn foresee(
         &mut self,
         all: &[ResourceState],
         verdict: Result<Verdict<Action>, Problem>,
-        diff: Option<String>,
-    ) {
+        objection: Option<Problem>,
+    ) -> Option<PlannedChange> {
         let (position, resource) = (self.position(), &all[self.position()]);
         let id = resource.id();
         let before = resource
@@ -57,9 +61,24 @@ impl Forecast {
         let doubt = before
             .filter(|(_, opaque)| *opaque || resource.desired().has_check())
             .map(|(cause, _)| cause);
-        let prefix = if resource.role == Role::Declared { "" } else { "revert: " };
+        let cure = |problem: &Problem| match problem.reason {
+            reason if is_curable(reason) => any.or(self.first_opaque),
+            Reason::PackageNotFound | Reason::VersionNotFound | Reason::PackageExcluded => any,
+            Reason::ValidationFailed => {
+                doubt.or(any.filter(|_| !resource.rendered.needs.is_empty()))
+            }
+            _ => None,
+        };
         let until = |cause: usize| format!("unknown until {} applies", all[cause].id());
-
+        let mut change = evidence(resource, &verdict, objection.as_ref());
+        let (verdict, caveat) = match objection {
+            Some(unsure) if unsure.reason == Reason::Skipped => (verdict, Some(unsure.message)),
+            Some(problem) if let Some(cause) = cure(&problem) => {
+                (verdict, Some(format!("{}; for now, {}", until(cause), finding(&problem))))
+            }
+            Some(problem) => (Err(problem), None),
+            None => (verdict, doubt.map(until)),
+        };
         let unknown_until = match &verdict {
             Ok(Verdict::Change(_)) => None,
             Ok(Verdict::Converged(Some(remark))) if remark.reason == Reason::Skipped => {
@@ -70,10 +89,12 @@ impl Forecast {
                 .get(id)
                 .copied()
                 .or(doubt.filter(|_| resource.desired().has_check())),
-            Err(problem) => any.or(self.first_opaque).filter(|_| is_curable(problem.reason)),
+            Err(problem) => cure(problem),
         };
         let is_quiet = matches!(&verdict, Ok(Verdict::Change(change)) if change.is_quiet);
-        let (action, detail, effect) = match (verdict, unknown_until) {
+        let prefix = if resource.role == Role::Declared { "" } else { "revert: " };
+        let effect;
+        (change.action, change.detail, effect) = match (verdict, unknown_until) {
             (_, Some(cause)) => {
                 self.perhaps_triggered
                     .extend(resource.notifies.iter().map(|(target, _)| (target.clone(), cause)));
@@ -90,7 +111,7 @@ impl Forecast {
                 self.first_opaque = self.first_opaque.or(opaque.then_some(position));
                 (
                     format!("{prefix}{}", change.summary),
-                    doubt.map(until).or(change.caveat),
+                    caveat.or(change.caveat),
                     before.filter(|(_, earlier)| *earlier && !opaque).unwrap_or((position, opaque)),
                 )
             }
@@ -99,18 +120,47 @@ impl Forecast {
                 Some(format!("{}: {}", problem.reason.as_str(), problem.message)),
                 (position, true),
             ),
-            (Ok(_), None) => return self.upstream.push(before),
+            (Ok(_), None) => {
+                self.upstream.push(before);
+                return None;
+            }
         };
         self.upstream.push(Some(effect));
-        let disruption = resource.rendered.disruption.filter(|_| action != "fail" && !is_quiet);
-        self.plan.push(PlannedChange {
-            resource: id.to_string(),
-            action,
-            detail,
-            disruption,
-            diff,
-        });
+        change.disruption =
+            resource.rendered.disruption.filter(|_| change.action != "fail" && !is_quiet);
+        Some(change)
     }
+}
+
+/// How the host is now, whatever is to come of that.
+fn evidence(
+    resource: &ResourceState,
+    verdict: &Result<Verdict<Action>, Problem>,
+    objection: Option<&Problem>,
+) -> PlannedChange {
+    let list = |words: &[String]| Some(words.join(", ")).filter(|it| !it.is_empty());
+    let (found, wanted, output) = match verdict {
+        Ok(Verdict::Change(Change {
+            difference: Difference { found, wanted, output }, ..
+        })) => (list(found), list(wanted), objection.map_or(output, |it| &it.output).clone()),
+        Ok(_) => (None, None, None),
+        Err(problem) => (Some(finding(problem)), None, problem.output.clone()),
+    };
+    let (id, written) = (resource.id(), &resource.rendered.written);
+    let rule = (written != id).then(|| written.to_string());
+    PlannedChange {
+        resource: id.to_string(),
+        rule,
+        found,
+        wanted,
+        output,
+        ..PlannedChange::default()
+    }
+}
+
+/// Its message without the advice.
+pub fn finding(problem: &Problem) -> String {
+    problem.message.split(". ").next().unwrap_or_default().trim_end_matches('.').to_owned()
 }
 
 /// Faults that an earlier change may well put right.

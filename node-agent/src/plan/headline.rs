@@ -13,8 +13,7 @@ use super::{
 use crate::model::problem::Problem;
 
 const FAILED_AFTER_ATTEMPTS: u32 = 3;
-const CONFIRMING: &str =
-    "waiting for kubelet to renew its Lease, and for a new connection to the API server";
+const CONFIRMING: &str = "the change is made, and is confirmed once kubelet renews its Lease and the API server answers a new connection";
 const SUSPENDED: &str = "the config is suspended; set `suspend: false` to go on";
 const PAUSED: &str = "the node is paused; remove its hostconfig.dev/paused annotation, or the host's \
     /etc/hostconfig/paused, to go on";
@@ -40,7 +39,7 @@ pub fn headline(
         _ if config.assignment.suspend => say(Phase::Paused, Reason::Suspended, SUSPENDED),
         _ if config.paused => say(Phase::Paused, Reason::Paused, PAUSED),
         (Some(Next::Rendering), _) => {
-            say(Phase::Applying, Reason::Applying, "rendering the revision")
+            say(Phase::Applying, Reason::Applying, "filling in its templates for this node")
         }
         (Some(Next::Obstacle(problem)), _) if problem.reason == Reason::HostError => of(
             config.obstructed.as_ref().map_or(Phase::Failed, |failure| phase_of(step, failure)),
@@ -52,14 +51,18 @@ pub fn headline(
         (Some(Next::Candidate(candidate)), _) => match (&candidate.waiting, plan) {
             (Some(wait), _) => of(Phase::Waiting, wait),
             _ if !config.is_audit() => {
-                say(Phase::Applying, Reason::Applying, "about to be put in force")
+                say(Phase::Applying, Reason::Applying, "working out what has to change")
             }
             _ if !config.is_converged(step.records) => {
-                say(Phase::Applying, Reason::HealthChecking, "auditing")
+                say(Phase::Applying, Reason::HealthChecking, "checking the host against its rules")
             }
             (None, []) => say(Phase::Ready, Reason::Audited, "nothing would change"),
             (None, [first, rest @ ..]) => {
-                (Phase::Ready, Reason::Audited, lead(&first.resource, &first.action, rest.len()))
+                let values = first.found.as_ref().zip(first.wanted.as_ref());
+                let values =
+                    values.map(|(found, wanted)| format!("; found {found}, wanted {wanted}"));
+                let text = format!("{}{}", first.action, values.unwrap_or_default());
+                (Phase::Ready, Reason::Audited, lead(&first.resource, &text, rest.len()))
             }
         },
         (None, Some(Finding { phase, reason, report })) => {

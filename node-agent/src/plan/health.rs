@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::host_config::HealthCheck;
+use hostconfig_crds::{host_config::HealthCheck, values};
 
 use super::{effect::Ticket, retry::Failure};
 use crate::model::{
@@ -55,7 +55,15 @@ impl Health {
 
     pub fn current_name(&self, checks: &[HealthCheck]) -> String {
         let check = checks.get(self.round.current);
-        check.map_or("node".to_owned(), |check| format!("healthCheck:{}", check.name))
+        check.map_or("node".to_owned(), HealthCheck::id)
+    }
+
+    /// What the current check is doing, while it has yet to pass.
+    pub fn progress(&self, checks: &[HealthCheck]) -> String {
+        match checks.get(self.round.current) {
+            Some(check) => format!("running it until it passes, for up to {}", values::Duration(timeout(check))),
+            None => "making sure that kubelet and the container runtime stay up, and that kubelet reports".to_owned(),
+        }
     }
 
     /// Takes the current check's result, and gives the failure if that is a new one.
@@ -115,6 +123,6 @@ impl Health {
     }
 }
 
-pub fn timeout(check: &HealthCheck) -> Duration {
+fn timeout(check: &HealthCheck) -> Duration {
     check.timeout.unwrap_or(HealthCheck::DEFAULT_TIMEOUT).0
 }

@@ -7,11 +7,7 @@ use crate::model::trial::Stage;
 
 const ACTION_BYTES: usize = 200;
 
-/// `apply` prints its changes instead.
 pub fn note(step: &mut Step<'_>, at: usize, resource: String, action: String, repair: bool) {
-    if !step.state.settings.in_cluster {
-        return;
-    }
     let config = &step.state.configs[at];
     let rolled_back = trial::of(step, at).filter(|it| it.stage == Stage::RollingBack);
     let assignment =
@@ -25,5 +21,11 @@ pub fn note(step: &mut Step<'_>, at: usize, resource: String, action: String, re
         action: hostconfig_text::head(&action, ACTION_BYTES),
         repair,
     };
-    step.effects.push(Effect::Journal(step.records.history.edit().add(change)));
+    // `apply` has no status to keep it for.
+    let change = if step.state.settings.in_cluster {
+        step.records.history.edit().add(change)
+    } else {
+        change
+    };
+    step.effects.push(Effect::Journal(change));
 }

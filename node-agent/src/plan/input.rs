@@ -75,6 +75,7 @@ pub enum Done {
     Staged(Vec<Result<Prepared<Staged, Raw>, Problem>>),
     Committed(Vec<Result<Outcome, Problem>>),
     Health(Result<(), Unhealthy>),
+    Asserted(Result<(), Problem>),
     DaemonReloaded(Result<(), Problem>),
     Rebooted(Result<(), Problem>),
     /// With the baselines.
@@ -109,4 +110,6 @@ pub struct CheckedItem {
     pub watches: Vec<Watch>,
     pub needs_reboot: Option<bool>,
     pub diff: Option<String>,
+    /// What a rehearsal of its change has run into.
+    pub objection: Option<Problem>,
 }

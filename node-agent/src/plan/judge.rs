@@ -8,6 +8,7 @@ use super::{
     config::Config,
     confirm,
     effect::Work,
+    output::shown_output,
     report,
     resource::{ResourceState, Status},
     rollback, soak,
@@ -151,6 +152,6 @@ pub fn diagnosed(step: &mut Step<'_>, at: usize, down: Vec<(String, String)>) {
             format!("{}. {unit} was not staying up.", cause.message.trim_end_matches('.'));
     }
     // The runtime comes last, and kubelet fails for want of it.
-    cause.output = down.last().map(|(_, output)| report::shown_output(step.state, output));
+    cause.output = down.last().map(|(_, output)| shown_output(step.state, output));
     rollback::begin(step, at, cause);
 }

@@ -37,8 +37,12 @@ pub fn follow(step: &mut Step<'_>) {
     if step.state.settings.in_cluster {
         withdrawn = trial_spec::follow(step.records, &mut wanted);
         trial_spec::split(step.records, &mut spec);
-        // The first release would refuse them on disk, and offline nobody reads the answers.
+        // The first release would refuse these on disk, and offline nobody reads the answers.
         scans::follow(step, std::mem::take(&mut spec.scans));
+        spec.assignments
+            .iter_mut()
+            .flat_map(|it| &mut it.preview)
+            .for_each(|it| it.validate = false);
         step.records.assignments.edit().node_spec = HostStateSpec { drain: None, ..spec };
         if step.state.node.learning.is_none() {
             let known = step.state.node.critical.clone();

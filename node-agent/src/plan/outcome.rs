@@ -6,7 +6,7 @@ use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason};
 
 use super::{
     effect::{Changed, Effect, Log},
-    history,
+    history, output,
     resource::{Role, Status, is_under_way},
     restore,
     retry::Failure,
@@ -65,6 +65,9 @@ pub fn waiting(step: &mut Step<'_>, index: ResourceIndex, wait: Problem) {
 
 pub fn failed(step: &mut Step<'_>, index: ResourceIndex, problem: Problem) {
     let (config, retries, now) = (step.name(index.0), step.state.settings.watch, step.now);
+    let kept =
+        output::keeping(step.state, &config, step.state.resource(index), problem.output.as_ref());
+    step.effects.extend(kept);
     let resource = step.state.resource_mut(index);
     if problem.reason != Reason::FileBusy {
         resource.busy_since = None;

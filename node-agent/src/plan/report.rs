@@ -9,18 +9,18 @@ use hostconfig_crds::{
 };
 
 use super::{
-    config::{Candidate, Config, Next},
+    config::{Config, Next},
     headline::{Finding, headline, phase_of},
+    output::{OUTPUT_BYTES, end_of, withholding},
+    plan_report,
     resource::{ResourceState, Status, is_under_way},
     retry::Failure,
     revision::LoadedRevision,
     scans,
-    state::{State, Step},
+    state::Step,
     trial_report,
 };
 use crate::model::{problem::Problem, protocol::Report, trial::Stage};
-
-const OUTPUT_BYTES: usize = 1024;
 
 pub fn report(step: &mut Step<'_>) -> Report {
     let configs: Vec<ConfigReport> =
@@ -57,7 +57,9 @@ fn has_findings(config: &Config) -> bool {
             || !matches!(it.status, Status::Pending | Status::Ready(_))
     };
     let is_loading = matches!(config.next, Some(Next::Rendering))
-        || config.candidate().is_some_and(|it| it.plan.is_none() && it.waiting.is_none());
+        || config.candidate().is_some_and(|it| {
+            it.waiting.is_none() && (it.plan.is_none() || !it.revision.has_asserted())
+        });
     let is_walking = config.in_force.as_ref().is_some_and(|it| !it.has_been_walked);
     config.paused || !(is_loading || is_walking) || config.resources().iter().any(is_amiss)
 }
@@ -71,10 +73,10 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
         .unwrap_or_default();
     let remarks = config.candidate().into_iter().flat_map(|candidate| &candidate.remarks);
     findings.extend(
-        remarks.map(|(id, remark)| describe(step, id.to_string(), Phase::Ready, remark, false)),
+        remarks.map(|(id, remark)| describe(step, id.to_string(), Phase::Ready, remark, None)),
     );
     sort(&mut findings);
-    let plan = config.candidate().map(plan).unwrap_or_default();
+    let plan = plan_report::plan(step, config);
     let (own, rollback) =
         (headline(step, config, &findings, &plan), trial_report::of(step, config));
     let (phase, reason, message) = rollback.as_ref().map_or(&own, |it| &it.headline).clone();
@@ -91,11 +93,12 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
         reason.as_str(),
         hostconfig_text::printable(&message),
     )];
-    if reason == Reason::Audited {
-        let reason = if plan.is_empty() { Reason::InSync } else { Reason::DriftFound };
+    let audited = (reason == Reason::Audited).then_some((!plan.is_empty(), message));
+    if let Some((has_drifted, message)) = audited.or_else(|| plan_report::of_assertions(config)) {
+        let reason = if has_drifted { Reason::DriftFound } else { Reason::InSync };
         conditions.push(make.make(
             DRIFTED,
-            !plan.is_empty(),
+            has_drifted,
             reason.as_str(),
             hostconfig_text::printable(&message),
         ));
@@ -113,6 +116,7 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
             hostconfig_text::printable(message),
         ));
     }
+    let needs = needs(step, config, &plan);
     let of_rollback = rollback.into_iter().flat_map(|it| it.resources);
     ConfigReport {
         name: config.name().to_owned(),
@@ -125,7 +129,11 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
             .filter(|revision| *revision != config.assignment.revision && !revision.is_empty()),
         phase,
         conditions,
-        needs: needs(step, config, &plan),
+        needs,
+        drain_waits_for: needs
+            .and(step.state.drain_order.obstacle.as_deref())
+            .map(hostconfig_text::printable),
+        skipped: plan_report::skipped(config),
         resources: of_rollback.chain(findings.into_iter().map(|finding| finding.report)).collect(),
         plan,
     }
@@ -152,7 +160,7 @@ pub fn first_unready(step: &Step<'_>, revision: &LoadedRevision) -> Option<Resou
     let last =
         revision.health.last_problem.as_ref().filter(|_| first.reason == Reason::HealthChecking);
     Some(last.map_or(first.report.clone(), |it| {
-        describe(step, first.report.resource, first.phase, it, false).report
+        describe(step, first.report.resource, first.phase, it, None).report
     }))
 }
 
@@ -181,18 +189,6 @@ fn needs(step: &Step<'_>, config: &Config, plan: &[PlannedChange]) -> Option<Dis
         .flatten()
 }
 
-/// In Audit a failing health check is a finding like any other.
-fn plan(candidate: &Candidate) -> Vec<PlannedChange> {
-    let failing = candidate.revision.health.failure.iter().map(|(name, failure)| PlannedChange {
-        resource: name.clone(),
-        action: "fail".to_owned(),
-        detail: Some(format!("{}: {}", failure.problem.reason.as_str(), failure.problem.message)),
-        disruption: None,
-        diff: None,
-    });
-    candidate.plan.iter().flatten().cloned().chain(failing).collect()
-}
-
 fn findings(step: &Step<'_>, revision: &LoadedRevision) -> Vec<Finding> {
     let resources = revision.resources.iter().filter_map(|it| finding(step, revision, it));
     resources.chain(health_finding(step, revision)).collect()
@@ -201,12 +197,12 @@ fn findings(step: &Step<'_>, revision: &LoadedRevision) -> Vec<Finding> {
 fn health_finding(step: &Step<'_>, revision: &LoadedRevision) -> Option<Finding> {
     match &revision.health.failure {
         Some((name, failure)) if revision.is_applied() => {
-            Some(failing(step, name.clone(), failure, false))
+            Some(failing(step, name.clone(), failure, None))
         }
         None if revision.health.is_working() && !revision.health.passed => {
-            let name = revision.health.current_name(&revision.source.rendered.health_checks);
-            let wait = Problem::new(Reason::HealthChecking, "waiting for it to pass");
-            Some(describe(step, name, Phase::Applying, &wait, false))
+            let checks = &revision.source.rendered.health_checks;
+            let wait = Problem::new(Reason::HealthChecking, revision.health.progress(checks));
+            Some(describe(step, revision.health.current_name(checks), Phase::Applying, &wait, None))
         }
         _ => None,
     }
@@ -217,8 +213,9 @@ fn finding(
     revision: &LoadedRevision,
     resource: &ResourceState,
 ) -> Option<Finding> {
+    let withheld = || withholding(step, &revision.assignment.config, resource);
     let say = |phase: Phase, problem: &Problem| {
-        describe(step, resource.id().to_string(), phase, problem, resource.rendered.secret_fed)
+        describe(step, resource.id().to_string(), phase, problem, withheld())
     };
     Some(match (&resource.status, &resource.failure, &resource.conflict) {
         (_, _, Some(conflict)) if conflict.yields || resource.is_ready() => {
@@ -237,8 +234,11 @@ fn finding(
         }
         (Status::Waiting(wait), ..) if !is_under_way(wait) => say(Phase::Waiting, wait),
         // A retry under way doesn't hide the failure.
-        (_, Some(failure), _) => {
-            failing(step, resource.id().to_string(), failure, resource.rendered.secret_fed)
+        (_, Some(failure), _) => failing(step, resource.id().to_string(), failure, withheld()),
+        (Status::Waiting(_), ..)
+            if resource.waits_for(Reason::Queued) && resource.deferred_since.is_none() =>
+        {
+            say(Phase::Applying, &Problem::new(Reason::Queued, queue(step)))
         }
         (Status::Waiting(wait), ..) => say(Phase::Applying, wait),
         (Status::Pending, ..) if let Some(change) = &resource.in_flight => say(
@@ -246,14 +246,33 @@ fn finding(
             &Problem::new(Reason::Applying, format!("under way: {}", change.summary)),
         ),
         (Status::Pending | Status::Failed, ..) => {
-            say(Phase::Applying, &Problem::new(Reason::Applying, "not looked at yet"))
+            say(Phase::Applying, &Problem::new(Reason::Applying, "waiting for its turn"))
         }
     })
 }
 
-fn failing(step: &Step<'_>, resource: String, failure: &Failure, secret_fed: bool) -> Finding {
-    let mut finding =
-        describe(step, resource, phase_of(step, failure), &failure.problem, secret_fed);
+/// What is ahead now, which need not be what a resource was queued behind.
+fn queue(step: &Step<'_>) -> String {
+    let staged = step
+        .state
+        .batches
+        .iter()
+        .flat_map(|batch| &batch.members)
+        .find_map(|it| step.state.locate(*it));
+    let ahead = step.writer().or_else(|| {
+        staged.map(|at| format!("{} of config {}", step.state.resource(at).id(), step.name(at.0)))
+    });
+    ahead
+        .map_or("waiting for its turn".to_owned(), |ahead| format!("waiting for {ahead} to finish"))
+}
+
+fn failing(
+    step: &Step<'_>,
+    resource: String,
+    failure: &Failure,
+    withheld: Option<String>,
+) -> Finding {
+    let mut finding = describe(step, resource, phase_of(step, failure), &failure.problem, withheld);
     // What no retry can help is still looked at again, but counting that would only write status.
     finding.report.attempts = if failure.problem.permanent { 1 } else { failure.attempts };
     finding.report.next_retry = (step.state.settings.watch && !failure.problem.permanent)
@@ -266,45 +285,26 @@ fn describe(
     resource: String,
     phase: Phase,
     problem: &Problem,
-    secret_fed: bool,
+    withheld: Option<String>,
 ) -> Finding {
     let limit = if problem.reason == Reason::Ran { one_off::OUTPUT_BYTES } else { OUTPUT_BYTES };
-    let output =
-        problem.output.as_ref().filter(|_| !secret_fed).map(|it| end_of(step.state, it, limit));
-    let withheld = if secret_fed && problem.output.is_some() {
-        " Its output is withheld, as a Secret feeds it."
-    } else {
-        ""
-    };
+    let output = problem
+        .output
+        .as_ref()
+        .filter(|_| withheld.is_none())
+        .map(|it| end_of(step.state, it, limit));
+    let withheld =
+        problem.output.as_ref().and(withheld).map(|words| format!(" {words}")).unwrap_or_default();
     let report = ResourceReport {
         resource,
         ready: phase == Phase::Ready,
         reason: problem.reason.as_str().to_owned(),
         message: hostconfig_text::printable(&hostconfig_text::head(&problem.message, OUTPUT_BYTES))
-            + withheld,
+            + &withheld,
         output,
         ..ResourceReport::default()
     };
     Finding { phase, reason: problem.reason, report }
-}
-
-pub fn shown_output(state: &State, output: &str) -> String {
-    end_of(state, output, OUTPUT_BYTES)
-}
-
-fn end_of(state: &State, output: &str, limit: usize) -> String {
-    let shown = hostconfig_text::printable(&redact(state, output));
-    hostconfig_text::tail(&shown, limit).to_owned()
-}
-
-/// A command that no Secret feeds can still print one, as from a file that it reads.
-pub fn redact(state: &State, output: &str) -> String {
-    let secrets =
-        state.configs.iter().flat_map(Config::revisions).flat_map(|it| &it.source.secrets);
-    let secrets = secrets.chain(state.configs.iter().flat_map(|it| &it.trial.secrets));
-    let lines =
-        secrets.flat_map(|secret| secret.lines()).map(str::trim).filter(|line| line.len() >= 4);
-    lines.fold(output.to_owned(), |output, line| output.replace(line, "[secret]"))
 }
 
 /// The worst comes first.

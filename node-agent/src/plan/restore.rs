@@ -12,7 +12,7 @@ use super::{
     conflicts,
     headline::phase_of,
     input::RenderedRevision,
-    report::shown_output,
+    output::{shown_output, withholding},
     resource::{ResourceState, Role, Status},
     revision::LoadedRevision,
     state::{ResourceIndex, Step},
@@ -125,17 +125,20 @@ pub fn give_up_if_hopeless(step: &mut Step<'_>, index: ResourceIndex) {
         || reason == Reason::VersionNotFound;
     // Without room nothing can be recorded, so no other step would get further.
     if is_hopeless && reason != Reason::DiskFull {
-        end(step, index, not_undone(step, step.state.resource(index)));
+        end(step, index, not_undone(step, index.0, step.state.resource(index)));
     }
 }
 
 /// Where it has failed.
-pub fn not_undone(step: &Step<'_>, resource: &ResourceState) -> Option<NotUndone> {
+pub fn not_undone(step: &Step<'_>, at: usize, resource: &ResourceState) -> Option<NotUndone> {
     let problem = &resource.failure.as_ref()?.problem;
-    let output = problem.output.as_ref().filter(|_| !resource.rendered.secret_fed);
-    Some(NotUndone {
-        why: problem.message.clone(),
-        output: output.map(|it| shown_output(step.state, it)),
+    let output = problem.output.as_ref();
+    Some(match output.and(withholding(step, step.state.configs[at].name(), resource)) {
+        Some(withheld) => NotUndone::because(format!("{} {withheld}", problem.message)),
+        None => NotUndone {
+            why: problem.message.clone(),
+            output: output.map(|it| shown_output(step.state, it)),
+        },
     })
 }
 

@@ -1,6 +1,9 @@
 //! A revision that is loaded on this node, and how far the walk over its resources has come.
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+};
 
 use hostconfig_crds::{
     host_state::Assignment,
@@ -15,7 +18,7 @@ use super::{
 };
 use crate::{
     kinds::{Action, Change},
-    model::{ledger::UndoStep, records::Records, time::Moment},
+    model::{ledger::UndoStep, problem::Problem, records::Records, time::Moment},
 };
 
 pub struct LoadedRevision {
@@ -29,10 +32,23 @@ pub struct LoadedRevision {
     /// Of all that it declares.
     pub digest: String,
     pub health: Health,
+    pub assertions: Assertions,
     pub walk: Option<Walk>,
     pub has_been_walked: bool,
     /// This process has armed the guard for it.
     pub is_guarded: bool,
+}
+
+/// How the revision's assertions have come out, and how far the next round of them is.
+#[derive(Default)]
+pub struct Assertions {
+    /// By position, as of the last whole round. Nothing before the first.
+    pub failures: Option<BTreeMap<usize, Problem>>,
+    /// Nothing has called for another round since the last began.
+    pub is_current: bool,
+    /// The results so far of the round under way.
+    pub round: Option<Vec<Result<(), Problem>>>,
+    pub probe: Option<Ticket>,
 }
 
 /// One pass over the resources, in order. It waits for one thing at a time.
@@ -83,7 +99,8 @@ impl LoadedRevision {
         source: Rc<RenderedRevision>,
         resources: Vec<ResourceState>,
     ) -> Self {
-        let (undo, digest, health, walk, has_been_walked, is_guarded) = Default::default();
+        let (undo, digest, health, assertions, walk, has_been_walked, is_guarded) =
+            Default::default();
         Self {
             serial,
             assignment,
@@ -92,6 +109,7 @@ impl LoadedRevision {
             resources,
             digest,
             health,
+            assertions,
             walk,
             has_been_walked,
             is_guarded,
@@ -100,6 +118,11 @@ impl LoadedRevision {
 
     pub fn is_applied(&self) -> bool {
         self.resources.iter().all(ResourceState::is_ready)
+    }
+
+    /// Each has been run at least once.
+    pub fn has_asserted(&self) -> bool {
+        self.source.rendered.assertions.is_empty() || self.assertions.failures.is_some()
     }
 
     pub fn is_working(&self) -> bool {
@@ -171,7 +194,7 @@ pub fn check_item(
         attributes: records.notes.attributes.get(&resource.claims[0]).copied().unwrap_or_default(),
         observes: true,
         asks_reboot: false,
-        wants_diff: false,
+        may_quote: false,
     }
 }
 

@@ -168,7 +168,7 @@ fn reboot_or_end(step: &mut Step<'_>, at: usize) {
     });
     let answers = step.state.configs[at].resources().iter().filter(|it| it.role == Role::Answer);
     let unanswered =
-        answers.filter_map(|it| Some((it.id().to_string(), restore::not_undone(step, it)?)));
+        answers.filter_map(|it| Some((it.id().to_string(), restore::not_undone(step, at, it)?)));
     let not_undone: Vec<_> = unanswered.chain(unbooted).collect();
     history::note(step, at, String::new(), "rolled back".to_owned(), false);
     if let Some(trial) = trial::edit(step, at) {

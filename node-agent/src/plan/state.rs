@@ -68,6 +68,7 @@ pub struct State {
     pub(super) watchers: HashMap<Watch, Vec<(usize, Option<usize>)>>,
     pub(super) survey: Option<Survey>,
     pub(super) grant: GrantReading,
+    pub(super) drain_order: DrainOrder,
     pub(super) contact: ContactReading,
     pub(super) guard: Guard,
     pub(super) scans: Vec<ScanState>,
@@ -122,6 +123,15 @@ pub(super) struct Survey {
 pub(super) struct GrantReading {
     pub latest: Option<Grant>,
     pub asked: Option<Moment>,
+}
+
+#[derive(Default)]
+pub(super) struct DrainOrder {
+    /// The work that a drain is to wait for.
+    pub obstacle: Option<String>,
+    /// Since when one has been wanted, with no obstacle.
+    pub asked_at: Option<Moment>,
+    pub begun_at: Option<Moment>,
 }
 
 #[derive(Default)]

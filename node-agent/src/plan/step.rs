@@ -3,7 +3,7 @@
 use hostconfig_crds::host_state::{EVERY_CONFIG, HostStateSpec};
 
 use super::{
-    activate, batch, check, commit, confirm, conflicts, deletion,
+    activate, assertions, batch, check, commit, confirm, conflicts, deletion, drain_order,
     effect::{Effect, Ticket},
     events, finish, forecast, guard,
     input::{Done, Input},
@@ -91,13 +91,21 @@ fn take_answer(step: &mut Step<'_>, ticket: Ticket, done: Done) {
         (Done::Staged(results), _) => batch::staged(step, ticket, results),
         (Done::Committed(outcomes), _) => commit::committed(step, ticket, outcomes),
         (Done::Health(result), Some(at)) => finish::take_health(step, at, result),
+        (Done::Asserted(result), Some(at)) => assertions::take(step, at, result),
         (Done::DaemonReloaded(result), _) => finish::daemon_reloaded(step, result),
         (Done::Rebooted(result), _) => reboot::asked(step, result),
         (Done::Scanned(scanned), _) => scans::ended(step, scanned),
         (Done::Armed(result), _) => guard::armed(step, result),
         (Done::Disarmed(result), _) => guard::disarmed(step, result),
         (Done::Diagnosed(down), Some(at)) => judge::diagnosed(step, at, down),
-        (Done::Rendered(_) | Done::Checked(_) | Done::Health(_) | Done::Diagnosed(_), None) => {}
+        (
+            Done::Rendered(_)
+            | Done::Checked(_)
+            | Done::Health(_)
+            | Done::Asserted(_)
+            | Done::Diagnosed(_),
+            None,
+        ) => {}
     }
 }
 
@@ -131,6 +139,8 @@ fn advance(step: &mut Step<'_>) {
     finish::reload_daemon_if_due(step);
     reboot::start_if_due(step);
     scans::start_if_due(step);
+    assertions::start_if_due(step);
+    drain_order::follow(step);
 }
 
 /// Says whether any was put in force. A single run finishes its walks first, so that its audits see

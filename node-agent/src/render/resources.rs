@@ -59,7 +59,17 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
     fold::kernel_arguments(&resources)?;
     introduce(&mut resources);
     resources.extend(updates(revision, &mut renderer)?);
+    let (mut assertions, mut skipped_assertions) = (Vec::new(), Vec::new());
+    for (index, assertion) in revision.assertions.iter().enumerate() {
+        renderer.enter(format!("spec.assertions[{index}]"));
+        match renderer.holds("when", assertion.when.as_deref())? {
+            true => assertions.push(assertion.clone()),
+            false => skipped_assertions.push(assertion.id()),
+        }
+    }
     Ok(Rendered {
+        assertions,
+        skipped_assertions,
         resources: resources.into_iter().map(Into::into).collect(),
         health_checks: revision.health_checks.clone(),
         skipped,

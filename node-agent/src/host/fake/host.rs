@@ -20,7 +20,7 @@ use crate::{
         Answer, Host, HostMut, Later, RuntimeCondition, Staging, Transfer,
         archives::Listing,
         command::{Command, Exit, Finished, Progress, User},
-        files::{Entry, Found, Remote},
+        files::{Entry, FileChange, Found, Remote},
         packages::PackageManager,
         units::{Operation, ServiceDetails, Unit},
     },
@@ -180,6 +180,10 @@ impl Host for Fake {
         })
     }
 
+    fn validate<'a>(&'a self, _: &'a FileChange, _: &'a [u8], _: &'a str) -> Answer<'a, ()> {
+        unreachable!("no plan here validates")
+    }
+
     fn runtime_status<'a>(
         &'a self,
         _: &'a str,
@@ -284,4 +288,8 @@ impl HostMut for Fake {
     }
 
     fn log_change(&self, _: &HostChange) {}
+
+    fn keep_output(&self, _: &Path, _: &str) -> Result<(), Problem> {
+        unreachable!("no command here has output")
+    }
 }

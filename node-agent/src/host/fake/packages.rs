@@ -39,6 +39,10 @@ impl PackageManager for Fake {
         })
     }
 
+    fn names_in_index(&self) -> Answer<'_, Vec<String>> {
+        unreachable!("no package is missing here")
+    }
+
     fn simulate<'a>(&'a self, _: &'a [Step]) -> Answer<'a, Simulation> {
         Box::pin(async {
             self.slowly().await;

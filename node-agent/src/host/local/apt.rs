@@ -71,6 +71,14 @@ impl PackageManager for Apt {
         Box::pin(look_up(&self.systemd, names))
     }
 
+    fn names_in_index(&self) -> Answer<'_, Vec<String>> {
+        // Without an index, apt-cache would list what is installed.
+        let script = "[ -z \"$(apt-get indextargets --format '$(FILENAME)' 'Created-By: Packages')\" ] || apt-cache pkgnames";
+        Box::pin(async {
+            Ok(ask_cache(&self.systemd, script, &[]).await?.lines().map(str::to_owned).collect())
+        })
+    }
+
     fn simulate<'a>(&'a self, steps: &'a [Step]) -> Answer<'a, Simulation> {
         Box::pin(simulate(&self.systemd, steps))
     }

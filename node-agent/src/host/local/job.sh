@@ -13,6 +13,10 @@ case $1 in
   stop) : >"$job/stopping" ;;
   stopped)
     [ "${EXIT_STATUS:-}" != 126 ] || : >"$job/refused"
-    echo "${SERVICE_RESULT:-unknown}" >"$job/result"
+    read -r label <"$job/label"
+  if read -r code 2>/dev/null <"$job/exit"; then ending="exited $code"; else ending="was cut short"; fi
+  [ "${SERVICE_RESULT:-}" != timeout ] || ending="timed out"
+  echo "${SERVICE_RESULT:-unknown}" >"$job/result"
+  printf '%s %s\n' "$label" "$ending" >&2
     ;;
 esac

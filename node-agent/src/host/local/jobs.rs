@@ -21,7 +21,10 @@ use zbus::Variant;
 use super::systemd::Systemd;
 use crate::{
     host::command::{Command, Exit, Finished, Progress, SHORT_TIMEOUT},
-    model::problem::{Doing, Problem},
+    model::{
+        places::plain_name,
+        problem::{Doing, Problem},
+    },
 };
 
 const DIRECTORY: &str = "/run/hostconfig/jobs";
@@ -34,6 +37,7 @@ pub struct Job {
     pub name: String,
     keep: usize,
     timeout: Option<Duration>,
+    label: String,
     /// Locked, so that another process's [`sweep`] leaves the job alone.
     lock: Option<File>,
 }
@@ -41,24 +45,43 @@ pub struct Job {
 impl Job {
     /// A job that an earlier call, or an earlier agent, started.
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), keep: 0, timeout: None, lock: None }
+        Self { name: name.to_owned(), keep: 0, timeout: None, label: String::new(), lock: None }
+    }
+
+    /// Makes a job's directory, with nothing in it. A [`sweep`] clears up after a crash.
+    pub(super) fn reserve(purpose: &str) -> Result<Self, Problem> {
+        let name =
+            format!("{UNIT_PREFIX}{}-{:012x}", plain_name(purpose), fastrand::u64(..1 << 48));
+        let job = Self::named(&name);
+        let lock = || {
+            DirBuilder::new().recursive(true).mode(0o711).create(job.file(""))?;
+            let lock = File::open(job.file(""))?;
+            lock.lock().map(|()| lock)
+        };
+        Ok(Self {
+            lock: Some(lock().doing("write", job.file("")).inspect_err(|_| job.remove())?),
+            ..job
+        })
     }
 
     /// Writes the job's files. Nothing runs until [`Self::start`].
     pub fn prepare(purpose: &str, command: &Command<'_>) -> Result<Self, Problem> {
-        let mut job =
-            Self::named(&format!("{UNIT_PREFIX}{purpose}-{:012x}", fastrand::u64(..1 << 48)));
-        (job.keep, job.timeout) = (command.keep, command.timeout);
+        let label = hostconfig_text::head(
+            &hostconfig_text::printable(command.label).replace('\n', " "),
+            600,
+        );
+        let job =
+            Self { keep: command.keep, timeout: command.timeout, label, ..Self::reserve(purpose)? };
         let directory = job.file("");
-        let mut write_files = || -> std::io::Result<()> {
-            DirBuilder::new().recursive(true).mode(0o711).create(&directory)?;
-            let lock = File::open(&directory)?;
-            lock.lock()?;
-            job.lock = Some(lock);
+        let write_files = || -> std::io::Result<()> {
             let launcher = command.launcher(&job.file("script"));
-            for (name, text) in
-                [("script", command.text), ("launch", &launcher), ("job", include_str!("job.sh"))]
-            {
+            let files = [
+                ("script", command.text),
+                ("launch", &launcher),
+                ("job", include_str!("job.sh")),
+                ("label", &job.label),
+            ];
+            for (name, text) in files {
                 OpenOptions::new()
                     .write(true)
                     .create_new(true)
@@ -83,8 +106,13 @@ impl Job {
         let handle = self.lock.as_ref().map_or(-1, File::as_raw_fd).to_string();
         let micros =
             |time: Duration| Variant::from(u64::try_from(time.as_micros()).unwrap_or(u64::MAX));
+        let description = format!(
+            "hostconfig job{}{}",
+            if self.label.is_empty() { "" } else { ": " },
+            self.label
+        );
         let properties = vec![
-            ("Description", Variant::from("hostconfig job")),
+            ("Description", Variant::from(description)),
             ("ExecStart", exec(&["start", &agent, &handle, &self.keep.to_string()])),
             ("ExecStop", exec(&["stop"])),
             ("ExecStopPost", exec(&["stopped"])),
@@ -93,6 +121,12 @@ impl Job {
             ("CollectMode", Variant::from("inactive-or-failed")),
             ("IgnoreSIGPIPE", Variant::from(false)),
             ("StandardOutput", Variant::from("null")),
+            // Only ours: the command's own goes to a pipe.
+            (
+                "StandardError",
+                Variant::from(if self.label.is_empty() { "null" } else { "journal" }),
+            ),
+            ("SyslogIdentifier", Variant::from("hostconfig-job")),
         ];
         if self.name.starts_with(&format!("{UNIT_PREFIX}{AWAITED}-")) {
             systemd.start_transient(&self.unit(), properties).await?;
@@ -164,7 +198,7 @@ impl Job {
         String::from_utf8_lossy(&fs::read(self.file(name)).unwrap_or_default()).into_owned()
     }
 
-    fn file(&self, name: &str) -> PathBuf {
+    pub(super) fn file(&self, name: &str) -> PathBuf {
         Path::new(DIRECTORY).join(&self.name).join(name)
     }
 

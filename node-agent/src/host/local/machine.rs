@@ -23,8 +23,9 @@ use super::{
     platform::{self, PackageTool},
     read,
     scratch::{Scratch, SharedFolders},
-    staging::LocalStaging,
+    staging::{self, LocalStaging},
     systemd::Systemd,
+    withheld,
 };
 use crate::{
     clock,
@@ -32,7 +33,7 @@ use crate::{
         Answer, Host, HostMut, Later, RuntimeCondition, Staging, Transfer,
         archives::Listing,
         command::{Command, Finished, Progress, User},
-        files::{Found, Remote},
+        files::{FileChange, Found, Remote},
         packages::PackageManager,
         units::{Operation, ServiceDetails, Unit},
     },
@@ -185,6 +186,15 @@ impl Host for Local {
         jobs::run(&self.systemd, command).boxed_local()
     }
 
+    fn validate<'a>(
+        &'a self,
+        change: &'a FileChange,
+        content: &'a [u8],
+        command: &'a str,
+    ) -> Answer<'a, ()> {
+        staging::rehearse(&self.systemd, change, content, command).boxed_local()
+    }
+
     fn runtime_status<'a>(
         &'a self,
         socket: &'a str,
@@ -282,5 +292,9 @@ impl HostMut for Local {
 
     fn log_change(&self, change: &HostChange) {
         self.journald.write(change);
+    }
+
+    fn keep_output(&self, path: &Path, output: &str) -> Result<(), Problem> {
+        withheld::keep(path, output)
     }
 }

@@ -17,7 +17,7 @@ use super::{
     systemd::Systemd,
 };
 use crate::{
-    host::command::{Command, Finished},
+    host::command::{Command, Exit, Finished},
     model::problem::{Doing, Problem},
 };
 
@@ -49,13 +49,21 @@ impl Mirror {
         Ok(Self { root, target: real, copy })
     }
 
-    pub async fn validate(&self, systemd: &Rc<Systemd>, command: &str) -> Result<(), Problem> {
+    /// A command that can't be run at all fails as `unable`.
+    pub async fn validate(
+        &self,
+        systemd: &Rc<Systemd>,
+        command: &str,
+        unable: Reason,
+    ) -> Result<(), Problem> {
         let sha256 =
             async || read::copy_hashing(&mut read::reader(&self.copy)?, &mut io::sink()).await;
         let given = sha256().await.doing("read", &self.copy)?;
         let (copy, target) = (self.copy.to_string_lossy(), self.target.to_string_lossy());
+        let label = &format!("the validation of {target}");
         let run = async |path: &str, cover: Option<(&str, &str)>| {
-            jobs::run(systemd, Command { args: &[path], cover, ..Command::new(command) }).await
+            jobs::run(systemd, Command { args: &[path], cover, label, ..Command::new(command) })
+                .await
         };
         let denier = |finished: &Finished| {
             let is_denied = !finished.succeeded() && finished.output.contains("Permission denied");
@@ -74,6 +82,10 @@ impl Mirror {
                 "The old file stays. {module} may be keeping the program from the copy that it was given: look for a denial in the node's kernel or audit log. If so, pipe the copy in, as in `cat \"$1\" | PROGRAM /dev/stdin`."
             ),
         );
+        if finished.exit == Exit::Code(127) {
+            let advice = "It names a program that the host lacks; correct it, or require that program's package.";
+            return Err(finished.problem(unable, "validate", advice));
+        }
         let finished = finished.or_problem(Reason::ValidationFailed, "validate", advice)?;
         if sha256().await.is_ok_and(|left| left == given) {
             return Ok(());

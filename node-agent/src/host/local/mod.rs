@@ -35,3 +35,4 @@ mod staging;
 pub mod systemd;
 
 pub use self::machine::Local;
+mod withheld;

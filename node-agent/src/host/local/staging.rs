@@ -67,7 +67,7 @@ impl LocalStaging {
                     // It is closed at once: an executable can't be run while it is open for writing.
                     self.write(change, content, &download, &mirror.copy).await?;
                     self.label(change, &mirror.copy).await?;
-                    mirror.validate(&self.systemd, command).await?;
+                    mirror.validate(&self.systemd, command, Reason::ValidationFailed).await?;
                 }
                 let staged = self.path_to_write(path)?;
                 let file = self.write(change, content, &download, &staged).await?;
@@ -128,6 +128,34 @@ impl LocalStaging {
         }
         self.labels.give(&self.systemd, staged, "file", &change.path).await
     }
+}
+
+/// Under /run, since a plan may write neither beside the file nor in the state directory.
+pub async fn rehearse(
+    systemd: &Rc<Systemd>,
+    change: &FileChange,
+    content: &[u8],
+    command: &str,
+) -> Result<(), Problem> {
+    struct Workplace(Job);
+    impl Drop for Workplace {
+        fn drop(&mut self) {
+            self.0.remove();
+        }
+    }
+    let (workplace, path) = (Workplace(Job::reserve("plan")?), &change.path);
+    let private = workplace.0.file("private");
+    atomic::make_private(&private)?;
+    let mirror =
+        Mirror::make(private.join("mirror"), path).map_err(|error| explain(path, error))?;
+    let write = || {
+        let mut file = atomic::create_private(&mirror.copy)?;
+        file.write_all(content)?;
+        fchown(&file, Some(change.uid), Some(change.gid))?;
+        file.set_permissions(Permissions::from_mode(change.mode))
+    };
+    write().doing("write", &mirror.copy)?;
+    mirror.validate(systemd, command, Reason::CheckError).await
 }
 
 impl Staging for LocalStaging {

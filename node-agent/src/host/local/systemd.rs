@@ -265,7 +265,10 @@ fn slice_for(unit: &str) -> String {
 fn refused(method: &str, error: &zbus::Error) -> Problem {
     let message = match error {
         zbus::Error::MethodError(_, Some(detail), _) => {
-            format!("systemd refused {method}: {detail}")
+            format!(
+                "systemd refused {method}: {}. See `journalctl _PID=1` on the node.",
+                detail.trim_end_matches('.')
+            )
         }
         other => {
             format!(

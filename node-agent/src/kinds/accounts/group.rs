@@ -14,7 +14,7 @@ use crate::{
         context::Cx,
         describe::{Describe, Edge, Peers, Watch},
         procedure::{Assessed, Procedural, Procedure, Run},
-        verdict::{Clash, Verdict, both_set_differently},
+        verdict::{Clash, Difference, Verdict, both_set_differently},
     },
     model::{
         problem::Problem,
@@ -102,26 +102,35 @@ impl Procedural for Group {
                 &Vec::from_iter([name].into_iter().chain(members)),
             );
             let steps = [add].into_iter().chain(wanted.members.as_ref().map(|_| join));
-            return Ok(Procedure::new(steps.map(Into::into).collect(), State::default())
-                .verdict("create", true));
+            return Ok(Procedure::new(steps.map(Into::into).collect(), State::default()).verdict(
+                "create",
+                Difference::of("no such group", "a group"),
+                true,
+            ));
         };
         let mut was = State { exists: true, gid: found.id(), members: None };
-        let (summary, run) = match (wanted.exists, wanted.gid.zip(gid)) {
+        let (summary, difference, run) = match (wanted.exists, wanted.gid.zip(gid)) {
             (true, Some((id, gid))) if Some(id) != found.id() => {
                 groups.expect_free("gid", id)?;
-                ("update gid", Run::program(&["groupmod", "--gid", &gid, name]))
+                let difference =
+                    Difference::of(format!("gid {}", found.field(2)), format!("gid {id}"));
+                ("update gid", difference, Run::program(&["groupmod", "--gid", &gid, name]))
             }
             (true, _) => return Ok(Verdict::Converged(None)),
             (false, _) => {
                 expect_unused(name, found.field(2), &Table::read(cx, "passwd")?)?;
                 was.members = Some(found.field(3).to_owned());
-                ("remove", Run::program(&["groupdel", name]))
+                (
+                    "remove",
+                    Difference::of("a group", "no such group"),
+                    Run::program(&["groupdel", name]),
+                )
             }
         };
         if found.id() == Some(0) {
             return Err(protected(name));
         }
-        Ok(Procedure::new(vec![run.into()], was).verdict(summary, true))
+        Ok(Procedure::new(vec![run.into()], was).verdict(summary, difference, true))
     }
 
     fn merge(first: State, later: State) -> State {

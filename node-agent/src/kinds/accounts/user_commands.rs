@@ -15,7 +15,7 @@ use crate::{
         context::Cx,
         file::{File, Shape},
         procedure::{Assessed, Procedure, Run, Step},
-        verdict::Verdict,
+        verdict::{Difference, Verdict, all_true},
     },
     model::{problem::Problem, raw::Raw},
 };
@@ -31,6 +31,7 @@ const IN_USE: Exit = Exit::Code(8);
 struct Draft {
     steps: Vec<Step>,
     words: Vec<&'static str>,
+    difference: Difference,
     was: Account,
 }
 
@@ -93,7 +94,13 @@ impl User {
                 .then(|| (Raw::of(&revoked), Raw::of(&left))),
         };
         let summary = if draft.was.exists { draft.words.join(", ") } else { "create".to_owned() };
-        Ok(Procedure { memos, ..Procedure::new(draft.steps, draft.was) }.verdict(summary, true))
+        let difference = match (draft.was.exists, self.wanted.exists) {
+            (false, _) => Difference::of("no such user", "a user"),
+            (_, false) => Difference::of("a user", "no such user"),
+            _ => draft.difference,
+        };
+        Ok(Procedure { memos, ..Procedure::new(draft.steps, draft.was) }
+            .verdict(summary, difference, true))
     }
 
     async fn create(
@@ -209,6 +216,13 @@ impl User {
             _ => "update lock",
         }));
         draft.words.dedup();
+        for (field, value) in &new {
+            match field {
+                Field::Expiry => draft.difference.turn("expired", !value.is_empty()),
+                Field::PasswordLock => draft.difference.turn("locked", value == "true"),
+                _ => draft.difference.compare(field.into(), &draft.was.fields[field], value),
+            }
+        }
         // Its home is still under the old uid here.
         new.remove(&Field::Uid);
         Ok(found.into_iter().chain(new).collect())
@@ -257,6 +271,7 @@ impl User {
                 if *is_wanted { ("join groups", "--add") } else { ("leave groups", "--delete") };
             draft.add(word, Run::program(&["gpasswd", option, &self.name, group]));
             draft.was.is_member.insert(group.clone(), !is_wanted);
+            draft.difference.turn(format!("in group {group}"), *is_wanted);
         }
         Ok(())
     }
@@ -282,6 +297,7 @@ impl User {
                 self.wanted.fields.get(&Field::Uid).or(uid).cloned(),
                 fields.get(&Field::Group).cloned(),
             );
+            draft.difference.add("no home", home.display());
             let empty = File::holding(&home.to_string_lossy(), None);
             let directory =
                 File { shape: Shape::Directory, mode: Some(0o700), owner, group, ..empty };
@@ -303,6 +319,16 @@ impl User {
             wanted.into_iter().filter(|(key, wanted)| lines(key) != *wanted).collect();
         if !changed.is_empty() || (found.is_open && !self.undoing) {
             draft.was.keys = changed.keys().map(|key| (key.clone(), lines(key))).collect();
+            let extra = changed.values().filter(|lines| lines.is_empty()).count();
+            let faults = all_true([
+                (
+                    &format!("{} of its SSH keys missing or changed", changed.len() - extra),
+                    changed.len() > extra,
+                ),
+                (&format!("{extra} more in authorized_keys"), extra > 0),
+                ("a ~/.ssh that others can write", found.is_open),
+            ]);
+            draft.difference.add(faults, "the declared SSH keys");
             draft.add("update keys", keys::write(&self.name, &changed));
         }
         Ok(())

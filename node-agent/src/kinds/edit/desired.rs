@@ -13,7 +13,8 @@ use crate::{
     host::{Host, files::Content},
     kinds::{
         context::Cx,
-        file::{File, Observed, Shape},
+        file::{self, File, Observed, Shape},
+        verdict::Difference,
     },
     model::problem::{Doing, Problem},
 };
@@ -59,6 +60,7 @@ pub struct Edited {
     pub before: Option<Vec<u8>>,
     /// For each part.
     pub undos: Vec<Option<Undo>>,
+    pub difference: Difference,
 }
 
 impl Edit {
@@ -91,6 +93,7 @@ impl Edit {
         }
         let is_ours_and_empty = self.undoing.iter().any(|(_, original)| original.created_file)
             && matches!(after.trim_ascii(), b"" | b"{}");
+        let difference = self.difference(cx, &after, &undos);
         let shape = match before {
             // With no content, this only reports that it is missing, and suggests near names.
             None if !self.create => Shape::File(None),
@@ -104,7 +107,31 @@ impl Edit {
             private: self.secret_fed,
             ..File::default()
         };
-        Ok(Some(Edited { observed: file.look(cx).await?, file, before, undos }))
+        Ok(Some(Edited { observed: file.look(cx).await?, file, before, undos, difference }))
+    }
+
+    fn difference(&self, cx: &Cx<'_>, after: &[u8], undos: &[Option<Undo>]) -> Difference {
+        let may_quote = cx.may_quote && !self.secret_fed;
+        if let Some(before) =
+            may_quote.then(|| file::public_content(cx.host, self.path.as_ref())).flatten()
+        {
+            return file::changed_lines(&before, &String::from_utf8_lossy(after));
+        }
+        let wanted = |(part, _): (&Part, _)| match part {
+            Part::Line(Line { value: Some(value), present: true, .. }) => value.clone(),
+            Part::Line(_) => format!("no {}", part.label()),
+            _ => format!("the declared {}", part.label()),
+        };
+        let wanted = Vec::from_iter(
+            self.parts.iter().zip(undos).filter(|(_, undo)| undo.is_some()).map(wanted),
+        );
+        let wanted = if self.secret_fed || wanted.is_empty() {
+            "the edit".to_owned()
+        } else {
+            wanted.join(" | ")
+        };
+        let why = if cx.may_quote || self.secret_fed { ", which is private" } else { "" };
+        Difference::of(format!("something else{why}"), wanted)
     }
 
     fn apply(&self, content: &[u8]) -> Result<(Vec<u8>, Vec<Option<Undo>>), edit::Error> {

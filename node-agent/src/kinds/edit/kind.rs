@@ -166,7 +166,7 @@ impl Resource for Edit {
     }
 
     fn plan(&self, seen: Option<Edited>) -> Result<Verdict<Action>, Problem> {
-        let Some(Edited { file, observed, before, undos }) = seen else {
+        let Some(Edited { file, observed, before, undos, difference }) = seen else {
             return Ok(Verdict::Converged(None));
         };
         let verdict = file.compare(observed).map_err(|problem| {
@@ -184,7 +184,16 @@ impl Resource for Edit {
             Some((self.claim_of(part), Original { path, undo: undo?, created_file }))
         };
         let originals = self.parts.iter().zip(undos).filter_map(original).collect();
-        Ok(Verdict::Change(Change::new("edit", fires, Action { change, originals })))
+        Ok(Verdict::Change(Change::new("edit", difference, fires, Action { change, originals })))
+    }
+
+    async fn rehearse(
+        changes: &[(&Self, &Action)],
+        host: &dyn Host,
+        validates: bool,
+    ) -> Vec<Option<Problem>> {
+        file::rehearse(changes.iter().map(|(_, action)| &action.change).filter(|_| validates), host)
+            .await
     }
 
     async fn stage(

@@ -37,7 +37,7 @@ impl File {
                 mode &= !0o077;
             }
         }
-        Wanted { mode: self.mode.unwrap_or(mode), uid, gid }
+        Wanted { mode: self.mode.unwrap_or(self.limits.narrow(mode)), uid, gid }
     }
 
     /// What it had before it was deleted, or else what it would get if it were made by hand.

@@ -170,6 +170,26 @@ pub async fn checkpoint_existing(
     Ok(restores)
 }
 
+/// What each one's `validate` holds against it.
+pub async fn rehearse(
+    changes: impl Iterator<Item = &FileChange>,
+    host: &dyn Host,
+) -> Vec<Option<Problem>> {
+    let mut objections = Vec::new();
+    for change in changes {
+        objections.push(match (&change.work, &change.validate) {
+            (Work::Write(Content::Inline(blob)), Some(command)) => {
+                host.validate(change, blob.bytes(), command).await.err()
+            }
+            (Work::Write(_), Some(_)) => {
+                Some(Problem::new(Reason::Skipped, "not validated, as a plan downloads nothing"))
+            }
+            _ => None,
+        });
+    }
+    objections
+}
+
 fn without_links(host: &dyn Host, path: &Path) -> Option<PathBuf> {
     let through = |parent: &Path| Some(host.resolve(parent)?.join(path.strip_prefix(parent).ok()?));
     path.ancestors().skip(1).find_map(through)

@@ -9,7 +9,10 @@ use hostconfig_crds::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::original::{Original, Was};
+use super::{
+    limits::Limits,
+    original::{Original, Was},
+};
 use crate::{
     host::files::{Content, Remote},
     model::renderer::{Failure, Renderer},
@@ -30,6 +33,8 @@ pub struct File {
     /// It does so for a rollback, whoever has written the file since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rolls_back: bool,
+    #[serde(default, skip_serializing_if = "Limits::are_unset")]
+    pub limits: Limits,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -115,6 +120,7 @@ impl File {
             validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,
             undoing: None,
             rolls_back: false,
+            limits: Limits::of(spec),
         })
     }
 

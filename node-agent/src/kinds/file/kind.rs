@@ -5,7 +5,7 @@ use std::path::Path;
 use hostconfig_crds::resources as spec;
 
 use super::{
-    change::StagedFile,
+    change::{StagedFile, rehearse},
     desired::{File, Shape},
     observe::Observed,
     original::Original,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     host::{
-        Staging,
+        Host, Staging,
         files::{Content, FileChange},
     },
     kinds::{
@@ -41,12 +41,15 @@ impl Describe for File {
         let shapes = match (&self.shape, &other.shape) {
             (Shape::File(one), Shape::File(other)) => ("content", both_set_differently(one, other)),
             (Shape::Symlink(one), Shape::Symlink(other)) => ("linkTarget", one != other),
+            (Shape::Absent, _) if other.limits.if_exists => ("state", false),
+            (_, Shape::Absent) if self.limits.if_exists => ("state", false),
             (Shape::Absent, _) | (_, Shape::Absent) => ("state", self.shape != other.shape),
             (one, other) => ("type", one != other),
         };
         Clash::on([
             shapes,
             ("mode", both_set_differently(&self.mode, &other.mode)),
+            ("mode", self.limits.forbid(other.mode) || other.limits.forbid(self.mode)),
             ("owner", both_set_differently(&self.owner, &other.owner)),
             ("group", both_set_differently(&self.group, &other.group)),
         ])
@@ -84,7 +87,10 @@ impl Describe for File {
     fn digest(&self, records: &Records) -> Option<String> {
         let Shape::File(Some(Content::Inline(blob))) = &self.shape else { return None };
         let metadata = (self.mode, &self.owner, &self.group, &self.validate, self.private);
-        Some(records.digest_with(&metadata, blob.bytes()))
+        Some(match self.limits.are_unset() {
+            true => records.digest_with(&metadata, blob.bytes()),
+            false => records.digest_with(&(metadata, self.limits), blob.bytes()),
+        })
     }
 
     fn needed_contents(&self) -> Vec<String> {
@@ -123,13 +129,24 @@ impl Resource for File {
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Observed, Problem> {
-        let observed = self.look(cx).await?;
+        let mut observed = self.look(cx).await?;
         cx.attributes = self.to_remember(&observed);
+        if cx.may_quote {
+            self.look_closer(cx.host, &mut observed);
+        }
         Ok(observed)
     }
 
     fn plan(&self, observed: Observed) -> Result<Verdict<FileChange>, Problem> {
         self.compare(observed)
+    }
+
+    async fn rehearse(
+        changes: &[(&Self, &FileChange)],
+        host: &dyn Host,
+        validates: bool,
+    ) -> Vec<Option<Problem>> {
+        rehearse(changes.iter().map(|(_, change)| *change).filter(|_| validates), host).await
     }
 
     async fn stage(

@@ -3,7 +3,9 @@
 mod attributes;
 mod change;
 mod desired;
+mod difference;
 mod kind;
+mod limits;
 mod observe;
 mod original;
 mod plan;
@@ -11,8 +13,10 @@ mod remote;
 
 pub use self::{
     attributes::attributes_of,
-    change::{StagedFile, checkpoint_existing},
+    change::{StagedFile, checkpoint_existing, rehearse},
     desired::{File, Shape},
+    difference::{changed_lines, line_diff, public_content},
+    limits::Limits,
     observe::{Observed, near_names},
     plan::{NEVER_CREATED, public_text},
 };

@@ -44,6 +44,11 @@ pub struct Observed {
     pub gains_secret: bool,
     /// The file has another name, and a user other than its owner can make names in its directory.
     pub may_be_planted: bool,
+    /// Their names, where they are not as declared.
+    pub found_owner: Option<String>,
+    pub found_group: Option<String>,
+    /// Of a kernel setting that may be quoted.
+    pub kernel_value: Option<String>,
 }
 
 impl File {
@@ -60,6 +65,9 @@ impl File {
     }
 
     pub async fn look(&self, cx: &Cx<'_>) -> Result<Observed, Problem> {
+        if self.limits.excuse(cx.host, &self.path) {
+            return Ok(Observed::default());
+        }
         // First, since these can take long, and the file may change meanwhile.
         let (mut uid, mut gid, is_wanted) = (None, None, self.shape != Shape::Absent);
         if let Some(name) = self.owner.as_ref().filter(|_| is_wanted) {

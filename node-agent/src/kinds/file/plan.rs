@@ -15,8 +15,7 @@ use crate::{
     model::problem::Problem,
 };
 
-pub const NEVER_CREATED: &str =
-    "and a file with no content is never created. Correct the path, or give it content.";
+pub const NEVER_CREATED: &str = "and a file with no content is never created. Correct the path, give it content, or set `ifExists: true`.";
 
 /// The text that it leaves, if anyone on the host may read that.
 pub fn public_text(change: &FileChange) -> Option<(&Path, &str)> {
@@ -32,6 +31,9 @@ pub fn public_text(change: &FileChange) -> Option<(&Path, &str)> {
 
 impl File {
     pub fn compare(&self, observed: Observed) -> Result<Verdict<FileChange>, Problem> {
+        if self.limits.if_exists && observed.found.is_none() {
+            return Ok(Verdict::Converged(None));
+        }
         let work = self.work(&observed)?;
         let (kept, Wanted { mode, uid, gid }) = (self.kept(&observed), self.wanted(&observed));
 
@@ -66,6 +68,7 @@ impl File {
             );
             return Err(Problem::new(Reason::WrongType, message));
         }
+        let difference = self.difference(&observed, &work);
         let action = FileChange {
             path: self.path.clone().into(),
             work,
@@ -76,7 +79,7 @@ impl File {
             before: observed.found,
             replaces: observed.sha256.filter(|_| fires),
         };
-        Ok(Verdict::Change(Change::new(summary, fires, action)))
+        Ok(Verdict::Change(Change::new(summary, difference, fires, action)))
     }
 
     fn work(&self, observed: &Observed) -> Result<Work, Problem> {

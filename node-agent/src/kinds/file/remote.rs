@@ -48,7 +48,10 @@ impl File {
     }
 
     pub(super) async fn follow_download(&self, cx: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
-        let Some(remote) = self.remote() else { return Ok(None) };
+        let Some(remote) = self.remote().filter(|_| !self.limits.excuse(cx.host, &self.path))
+        else {
+            return Ok(None);
+        };
         let (path, downloads) = (Path::new(&self.path), || cx.in_progress.get::<Downloads>());
         let key = download_key(path, remote);
         let is_right = async || {

@@ -20,7 +20,7 @@ use crate::{
         describe::{Describe, Watch},
         procedure::{Assessed, Procedural, Procedure, Step, rewrite},
         resource::Traits,
-        verdict::{Change, Clash, Verdict},
+        verdict::{Change, Clash, Difference, Verdict},
     },
     model::{
         problem::{Doing, Problem},
@@ -172,13 +172,14 @@ impl KernelArguments {
         }
         let (routine, original) =
             (seen.memo.trial.is_some(), Original { settled: seen.memo.settled.clone() });
+        let difference = difference(&seen.goal, &seen.live);
         let tried = Memo { trial: Some(Trial { goal: seen.goal, boot_id, attempt }), ..seen.memo };
         let memos = Some((Raw::of(&tried), Raw::of(&tried)));
         let procedure =
             Procedure { proof: seen.loader.proof()?, memos, ..Procedure::new(steps, original) };
         Ok(Verdict::Change(Change {
             routine,
-            ..Change::new("boot once with them", true, procedure)
+            ..Change::new("boot once with them", difference, true, procedure)
         }))
     }
 
@@ -221,7 +222,12 @@ impl KernelArguments {
         Ok(Verdict::Change(Change {
             routine: memo.trial.is_some(),
             is_quiet,
-            ..Change::new(summary, !is_quiet, procedure)
+            ..Change::new(
+                summary,
+                Difference::of("not the boot loader's default", "the default"),
+                !is_quiet,
+                procedure,
+            )
         }))
     }
 
@@ -256,6 +262,16 @@ impl KernelArguments {
         }
         Ok(steps)
     }
+}
+
+fn difference(goal: &Goal, live: &str) -> Difference {
+    let wanted = goal.apply(live);
+    let (found, wanted) = (split(live), split(&wanted));
+    let only = |ours: &[&str], theirs: &[&str]| {
+        let own = Vec::from_iter(ours.iter().copied().filter(|it| !theirs.contains(it)));
+        if own.is_empty() { "no such argument".to_owned() } else { own.join(" ") }
+    };
+    Difference::of(only(&found, &wanted), only(&wanted, &found))
 }
 
 fn giving_up(line: String, goals: &BTreeMap<String, Goal>) -> String {

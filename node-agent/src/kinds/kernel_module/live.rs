@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::Host;
+use crate::{host::Host, kinds::verdict::Difference};
 
 #[derive(Debug, PartialEq)]
 pub enum Presence {
@@ -42,6 +42,12 @@ impl Parameter {
 
     pub fn differs(&self) -> bool {
         self.live.as_ref().is_some_and(|live| normal(live) != normal(&self.wanted))
+    }
+
+    pub fn explain(&self, difference: &mut Difference) {
+        if let Some(live) = self.live.as_ref().filter(|_| self.differs()) {
+            difference.compare(&name(self.path.clone()), live, &self.wanted);
+        }
     }
 
     /// Its name and present value, unless that can't be given back as an option.

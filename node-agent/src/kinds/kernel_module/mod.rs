@@ -18,7 +18,7 @@ use super::{
     describe::{Describe, Watch},
     file::{self, File, StagedFile},
     resource::{Prepared, Resource, Task, each, original_of},
-    verdict::{Change, Clash, Outcome, Verdict, all_true},
+    verdict::{Change, Clash, Difference, Outcome, Verdict, all_true},
 };
 use crate::{
     host::{Host, Staging, command::Command, files::FileChange},
@@ -182,10 +182,18 @@ impl Resource for KernelModule {
         ]);
         if !summary.is_empty() {
             let fires = unload || load || !parameters.is_empty();
+            let mut difference = Difference::default();
+            if loaded != wanted && presence != Presence::BuiltIn {
+                difference.turn("loaded", wanted);
+            }
+            declared.iter().for_each(|parameter| parameter.explain(&mut difference));
+            if !files.is_empty() {
+                difference.turn(if wanted { "set up for boot" } else { "blocked" }, !self.undoing);
+            }
             let live = LiveChange { name: name.clone(), unload, load, parameters };
             let options = declared.iter().filter_map(Parameter::as_option).collect();
             let action = Action { files, live, original: Original { loaded, options } };
-            return Ok(Verdict::Change(Change::new(summary, fires, action)));
+            return Ok(Verdict::Change(Change::new(summary, difference, fires, action)));
         }
         match user.filter(|_| !may_stay) {
             Some(user) => Err(say(

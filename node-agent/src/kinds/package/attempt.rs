@@ -6,7 +6,10 @@ use hostconfig_crds::{reason::Reason, resources::Presence};
 
 use super::{desired::Package, refresh};
 use crate::{
-    host::{command::Finished, packages::Database},
+    host::{
+        command::Finished,
+        packages::{Database, without_progress},
+    },
     kinds::{
         context::{Cx, CxMut, InProgress},
         verdict::Verdict,
@@ -28,8 +31,9 @@ pub struct Attempts(pub HashMap<String, Attempt>);
 /// What has been tried for one package since it last failed or converged.
 #[derive(Clone, Default)]
 pub struct Attempt {
-    /// The refresh's output, if there has been one.
-    pub refreshed: Option<String>,
+    pub is_refreshed: bool,
+    /// The repositories that the refresh could not read, whoever's they are.
+    pub unread: Option<Problem>,
     pub wants_refresh: bool,
     refresh_failure: Option<Problem>,
     pub recovered: bool,
@@ -49,7 +53,7 @@ impl Package {
         }
         let database = cx.host.packages()?.database().await?;
         let attempt = work.in_progress.get::<Attempts>().0.get(&self.name).cloned();
-        let is_refreshed = attempt.is_some_and(|it| it.refreshed.is_some());
+        let is_refreshed = attempt.is_some_and(|it| it.is_refreshed);
         let provided = self.is_provided(cx, &database, is_refreshed).await?;
         if provided && !cx.records().journal.packages.virtual_names.contains(&self.name) {
             work.records
@@ -75,7 +79,7 @@ impl Package {
             let stale = STALE_INDEX_SIGNS
                 .iter()
                 .any(|sign| problem.output.as_ref().is_some_and(|output| output.contains(sign)));
-            match (stale && attempt.refreshed.is_none(), shared) {
+            match (stale && !attempt.is_refreshed, shared) {
                 (true, _) => attempt.wants_refresh = true,
                 (false, true) => attempt.alone = true,
                 (false, false) => return Err(problem),
@@ -130,7 +134,8 @@ fn note_result(
         let attempt = attempts.0.entry(name.clone()).or_default();
         match running.purpose {
             Purpose::Refresh => {
-                (attempt.refreshed, attempt.wants_refresh) = (Some(finished.output.clone()), false);
+                (attempt.is_refreshed, attempt.wants_refresh) = (true, false);
+                attempt.unread = refresh::unread(cx.host, finished);
                 attempt.refresh_failure.clone_from(&refresh_failure);
             }
             Purpose::Recover => attempt.recovered = true,
@@ -140,7 +145,7 @@ fn note_result(
                     "the package manager",
                     "The package is not as declared; the output says why.",
                 );
-                attempt.ended = Some((problem, running.members.len() > 1));
+                attempt.ended = Some((without_progress(problem), running.members.len() > 1));
             }
         }
     }

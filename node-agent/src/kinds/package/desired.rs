@@ -10,7 +10,7 @@ use crate::{
     },
     kinds::{
         context::Cx,
-        verdict::{Change, Verdict, all_true},
+        verdict::{Change, Difference, Verdict, all_true},
     },
     model::{critical::is_critical_package, problem::Problem},
 };
@@ -103,6 +103,21 @@ impl Package {
         if summary.is_empty() {
             return Ok(Verdict::Converged(None));
         }
+        let mut difference = Difference::default();
+        if install || remove {
+            let found = installed.map_or("not installed".to_owned(), |it| {
+                format!("version {}", it.versions.join(" and "))
+            });
+            let wanted =
+                self.version.as_ref().map_or("installed".to_owned(), |it| format!("version {it}"));
+            difference.add(
+                database.broken.get(name).unwrap_or(&found),
+                if remove { "not installed" } else { &wanted },
+            );
+        }
+        if self.hold == Some(!held) {
+            difference.turn("held", !held);
+        }
         let step = Step {
             name: name.clone(),
             install,
@@ -116,6 +131,9 @@ impl Package {
         };
         let is_unknown = install && installed.is_some() && self.version.is_none();
         let caveat = is_unknown.then(|| "unless its file, which has not been fetched yet, is of the version that is installed".to_owned());
-        Ok(Verdict::Change(Change { caveat, ..Change::new(summary, install || remove, step) }))
+        Ok(Verdict::Change(Change {
+            caveat,
+            ..Change::new(summary, difference, install || remove, step)
+        }))
     }
 }

@@ -10,12 +10,12 @@ use hostconfig_crds::{
 use super::{
     attempt,
     desired::{Original, Package},
-    source,
+    rehearsal, source,
     transaction::{self, Staged},
 };
 use crate::{
     host::{
-        Staging,
+        Host, Staging,
         command::Finished,
         files::Remote,
         packages::{Database, Step},
@@ -116,6 +116,15 @@ impl Resource for Package {
 
     fn plan(&self, seen: Self::Seen) -> Result<Verdict<Step>, Problem> {
         seen.map_or(Ok(Verdict::Converged(None)), |(pinned, database)| pinned.compare(&database))
+    }
+
+    async fn rehearse(
+        changes: &[(&Self, &Step)],
+        host: &dyn Host,
+        validates: bool,
+    ) -> Vec<Option<Problem>> {
+        // What can't be asked now shows when it is applied.
+        rehearsal::objections(changes, host, validates).await.unwrap_or_default()
     }
 
     async fn stage(

@@ -4,6 +4,7 @@ mod attempt;
 mod desired;
 mod kind;
 mod refresh;
+mod rehearsal;
 mod resolve;
 mod round;
 mod source;

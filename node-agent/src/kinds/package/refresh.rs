@@ -6,7 +6,11 @@ use std::path::{Path, PathBuf};
 use hostconfig_crds::{reason::Reason, reference::Kind};
 
 use crate::{
-    host::{Host, command::Finished, packages::PackageManager},
+    host::{
+        Host,
+        command::Finished,
+        packages::{PackageManager, without_progress},
+    },
     kinds::repository::definition,
     model::{
         ledger::Ledger,
@@ -43,7 +47,22 @@ pub fn failure(host: &dyn Host, ledger: &Ledger, finished: &Finished) -> Option<
     let message = format!(
         "can't refresh the index of {what}, so nothing is installed from the old one. Correct the source, or make it reachable."
     );
-    Some(Problem::new(Reason::RefreshFailed, message).with_output(&finished.output))
+    Some(without_progress(
+        Problem::new(Reason::RefreshFailed, message).with_output(&finished.output),
+    ))
+}
+
+/// To add to the news that a package is missing.
+pub fn unread(host: &dyn Host, finished: &Finished) -> Option<Problem> {
+    let what = match host.packages().ok()?.failed_repositories(finished).join(", ") {
+        none if none.is_empty() && finished.succeeded() => return None,
+        none if none.is_empty() => "the repositories".to_owned(),
+        named => named,
+    };
+    let message = format!("It may be in {what}, which could not be read.");
+    Some(without_progress(
+        Problem::new(Reason::RefreshFailed, message).with_output(&finished.output),
+    ))
 }
 
 fn managed_paths<'a>(host: &dyn Host, ledger: &'a Ledger) -> Vec<&'a str> {

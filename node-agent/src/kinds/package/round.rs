@@ -114,9 +114,13 @@ impl Round {
         }
     }
 
-    pub fn stage(self, staging: &mut dyn Staging) -> Result<StagedRound, Problem> {
-        let command =
-            Command { timeout: Some(TIMEOUT), keep: OUTPUT_BYTES, ..Command::new(&self.script) };
+    pub fn stage(self, label: &str, staging: &mut dyn Staging) -> Result<StagedRound, Problem> {
+        let command = Command {
+            timeout: Some(TIMEOUT),
+            keep: OUTPUT_BYTES,
+            label,
+            ..Command::new(&self.script)
+        };
         let job = (!self.members.is_empty())
             .then(|| staging.stage_job("packages", &command))
             .transpose()?;

@@ -4,17 +4,19 @@
 use std::{collections::BTreeSet, rc::Rc};
 
 use hostconfig_crds::reference::{Kind, ResourceId};
+use hostconfig_text::first_of;
 
 use super::{
     attempt::{Attempt, Attempts},
     desired::Original,
-    resolve::{accept, is_missing, resolve},
+    resolve::{accept, is_missing, resolve, suggest},
     round::{Round, StagedRound, restore},
     source,
 };
 use crate::{
     host::{
         Staging,
+        command::label,
         packages::{Database, Step},
     },
     kinds::{
@@ -41,8 +43,9 @@ pub async fn stage(
     }
     let mut refusals = vec![None; tasks.len()];
     let steps: Vec<&Step> = tasks.iter().map(|task| &task.action).collect();
-    let shared =
-        next_round(&steps, &mut refusals, cx).await.and_then(|it| it.stage(staging)).map(Rc::new);
+    let shared = next_round(&steps, &mut refusals, cx).await;
+    let labels = Vec::from_iter(tasks.iter().map(|task| label(&task.id, &task.config)));
+    let shared = shared.and_then(|it| it.stage(&first_of(&labels, 3), staging)).map(Rc::new);
     let prepare = |(at, (task, refusal)): (usize, (Task<Step>, Option<Problem>))| {
         let name = task.action.name;
         let shared =
@@ -75,10 +78,12 @@ impl Staged {
 
 /// The next try starts afresh.
 fn give_up(name: &str, problem: Problem, cx: &CxMut<'_>) -> Problem {
-    let refreshed = cx.in_progress.get::<Attempts>().0.remove(name).and_then(|it| it.refreshed);
+    let attempt = cx.in_progress.get::<Attempts>().0.remove(name);
     // An unreachable repository looks like a missing package, and only the refresh tells.
-    match refreshed.filter(|_| is_missing(&problem)) {
-        Some(output) => problem.with_output(&output),
+    match attempt.and_then(|it| it.unread).filter(|_| is_missing(&problem)) {
+        Some(Problem { message, output, .. }) => {
+            Problem { message: format!("{} {message}", problem.message), output, ..problem }
+        }
         None => problem,
     }
 }
@@ -112,18 +117,23 @@ async fn next_round(
     for (at, step) in chosen.into_iter().zip(resolved) {
         match step {
             Ok(step) => candidates.push((at, step)),
-            Err(problem) if is_missing(&problem) && tried[at].refreshed.is_none() => {
+            Err(problem) if is_missing(&problem) && !tried[at].is_refreshed => {
                 return refresh();
             }
             Err(problem) => refusals[at] = Some(problem),
         }
     }
 
+    if refusals.iter().flatten().any(is_missing) {
+        let known = manager.names_in_index().await.unwrap_or_default();
+        for (step, refusal) in steps.iter().zip(&mut *refusals) {
+            refusal.iter_mut().for_each(|problem| suggest(problem, &step.name, &known));
+        }
+    }
     let (accepted, simulation) = accept(manager, &database, candidates, refusals).await;
     // What a file depends on may be missing only from an old index.
-    let may_be_stale = |at: usize| {
-        steps[at].file.is_some() && refusals[at].is_some() && tried[at].refreshed.is_none()
-    };
+    let may_be_stale =
+        |at: usize| steps[at].file.is_some() && refusals[at].is_some() && !tried[at].is_refreshed;
     if (0..steps.len()).any(may_be_stale) {
         refusals.fill(None);
         return refresh();

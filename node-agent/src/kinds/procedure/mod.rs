@@ -16,10 +16,13 @@ use super::{
     context::{Cx, CxMut},
     describe::Describe,
     resource::{Prepared, Resource, Task, Traits, each, original_of},
-    verdict::{Change, Outcome, Verdict},
+    verdict::{Change, Difference, Outcome, Verdict},
 };
 use crate::{
-    host::{Staging, command::Exit},
+    host::{
+        Staging,
+        command::{Exit, label},
+    },
     model::{
         checkpoint::Restore,
         ledger::{Claim, UndoStep},
@@ -74,6 +77,8 @@ pub struct Procedure<O> {
 
 pub struct Staged {
     id: ResourceId,
+    /// Of its commands.
+    label: String,
     steps: Vec<StagedStep>,
     memos: Option<(Raw, Raw)>,
 }
@@ -83,10 +88,15 @@ impl<O> Procedure<O> {
         Self { steps, original, proof: None, alternative: None, memos: None }
     }
 
-    pub fn verdict(self, summary: impl Into<String>, fires: bool) -> Verdict<Self> {
+    pub fn verdict(
+        self,
+        summary: impl Into<String>,
+        difference: Difference,
+        fires: bool,
+    ) -> Verdict<Self> {
         match self.steps.is_empty() {
             true => Verdict::Converged(None),
-            false => Verdict::Change(Change::new(summary, fires, self)),
+            false => Verdict::Change(Change::new(summary, difference, fires, self)),
         }
     }
 }
@@ -117,16 +127,17 @@ impl<P: Procedural> Resource for P {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Staged, P::Original>, Problem>> {
-        each(tasks, async |Task { action, id, checkpoints, .. }| {
+        each(tasks, async |Task { action, config, id, checkpoints, .. }| {
+            let label = label(&id, &config);
             let Procedure { mut steps, original, proof, alternative, memos } = action;
             if let Some(proof) = proof {
-                let finished = proof.run(cx.host).await?;
+                let finished = proof.run(cx.host, &label).await?;
                 match alternative.filter(|_| finished.exit == ALTERNATIVE) {
                     Some(alternative) => steps = alternative,
                     None => proof.judge(&finished, cx.host)?,
                 }
             }
-            let mut staged = Staged { id: id.clone(), steps: Vec::new(), memos };
+            let mut staged = Staged { id: id.clone(), label, steps: Vec::new(), memos };
             for step in steps {
                 staged.steps.push(step.stage(cx, staging).await?);
             }
@@ -145,12 +156,12 @@ impl<P: Procedural> Resource for P {
     }
 
     async fn commit(
-        Staged { id, steps, memos }: Staged,
+        Staged { id, label, steps, memos }: Staged,
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<Outcome, Problem> {
         for (number, step) in steps.into_iter().enumerate() {
-            match step.commit(cx, staging).await? {
+            match step.commit(&label, cx, staging).await? {
                 Outcome::Untouched(problem) if number > 0 => return Err(problem),
                 untouched @ Outcome::Untouched(_) => return Ok(untouched),
                 _ => {}

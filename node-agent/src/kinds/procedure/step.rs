@@ -9,6 +9,7 @@ use crate::{
         Host, Staging,
         command::{Command, Exit, Finished, SHORT_TIMEOUT},
         files::FileChange,
+        packages::without_progress,
     },
     kinds::{context::CxMut, file::StagedFile, verdict::Outcome},
     model::{problem::Problem, records::Records},
@@ -87,15 +88,16 @@ impl Run {
         Self { diagnosis: Some(Box::new(by)), ..self }
     }
 
-    pub async fn run(&self, host: &dyn Host) -> Result<Finished, Problem> {
+    pub async fn run(&self, host: &dyn Host, label: &str) -> Result<Finished, Problem> {
         let user = match &self.user {
             Some(name) => Some(host.user(name).await?),
             None => None,
         };
         let (args, timeout) =
             (Vec::from_iter(self.args.iter().map(String::as_str)), Some(self.timeout));
-        let finished =
-            host.run(Command { args: &args, user, timeout, ..Command::new(&self.script) }).await;
+        let finished = host
+            .run(Command { args: &args, user, timeout, label, ..Command::new(&self.script) })
+            .await;
         host.forget_accounts(true);
         finished
     }
@@ -105,7 +107,9 @@ impl Run {
             return Ok(());
         }
         let found = self.diagnosis.as_ref().and_then(|diagnose| diagnose(host, finished));
-        Err(found.unwrap_or_else(|| finished.problem(self.reason, &self.subject, &self.advice)))
+        let problem =
+            || without_progress(finished.problem(self.reason, &self.subject, &self.advice));
+        Err(found.unwrap_or_else(problem))
     }
 }
 
@@ -140,6 +144,7 @@ impl StagedStep {
 
     pub async fn commit(
         self,
+        label: &str,
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<Outcome, Problem> {
@@ -150,7 +155,7 @@ impl StagedStep {
                 Ok(Outcome::Done)
             }
             Self::Run(run) => {
-                let finished = run.run(cx.host).await?;
+                let finished = run.run(cx.host, label).await?;
                 match run.judge(&finished, cx.host) {
                     Err(problem) if run.is_atomic && matches!(finished.exit, Exit::Code(_)) => {
                         Ok(Outcome::Untouched(problem))

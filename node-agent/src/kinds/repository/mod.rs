@@ -22,7 +22,7 @@ use super::{
     context::Cx,
     describe::{Describe, Edge, Peers, UndoOrder, Watch},
     procedure::{Assessed, Procedural, Procedure, Run, Texts, earliest, rewrite},
-    verdict::{Clash, Verdict},
+    verdict::{Clash, Difference, Verdict},
 };
 use crate::{
     host::{files::Remote, packages::Format},
@@ -46,6 +46,12 @@ pub struct Repository {
     /// Nothing where it is Absent.
     source: Option<Source>,
     undoing: Option<Texts>,
+}
+
+impl Source {
+    fn shown_url(&self) -> String {
+        Remote { url: self.url.clone(), sha256: String::new(), member: None }.shown()
+    }
 }
 
 impl Describe for Repository {
@@ -137,7 +143,7 @@ impl Procedural for Repository {
             alternative = Some(other_steps);
         }
         let proof = layout.proof.zip(source).map(|((script, args), source)| {
-            let url = Remote { url: source.url.clone(), sha256: String::new(), member: None }.shown();
+            let url = source.shown_url();
             let args = Vec::from_iter(args.iter().map(String::as_str));
             Run::script(&format!("the refresh of {name}, at {url},"), &format!("{WORKPLACE}{script}"), &args)
                 .within(PROOF_TIMEOUT)
@@ -150,7 +156,24 @@ impl Procedural for Repository {
             }
             _ => "update",
         };
-        Ok(Procedure { proof, alternative, ..Procedure::new(steps, before) }.verdict(summary, true))
+        let found = match summary {
+            "add" => "not defined".to_owned(),
+            "remove" => "defined".to_owned(),
+            _ => format!(
+                "other content in {}",
+                Vec::from_iter(before.keys().map(String::as_str)).join(", ")
+            ),
+        };
+        let wanted = match source {
+            Some(source) => source.shown_url(),
+            None if summary == "remove" => "not defined".to_owned(),
+            None => "what was there before".to_owned(),
+        };
+        Ok(Procedure { proof, alternative, ..Procedure::new(steps, before) }.verdict(
+            summary,
+            Difference::of(found, wanted),
+            true,
+        ))
     }
 
     fn merge(first: Texts, later: Texts) -> Texts {

@@ -39,6 +39,9 @@ pub struct Script {
     /// However it ends, that is its result.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub one_off: bool,
+    /// The first release refuses it, so it is never stored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reruns_on_change: bool,
 }
 
 impl Script {
@@ -77,6 +80,7 @@ impl Script {
             secret_fed: renderer.is_secret_fed(),
             undoing: false,
             one_off: renderer.is_one_off(),
+            reruns_on_change: spec.rerun_on_change == Some(true),
         })
     }
 
@@ -106,7 +110,14 @@ impl Script {
     }
 
     pub fn only_when_triggered(&self) -> Self {
-        Self { check: None, every_boot: false, triggered: true, revert: None, ..self.clone() }
+        Self {
+            check: None,
+            every_boot: false,
+            triggered: true,
+            revert: None,
+            reruns_on_change: false,
+            ..self.clone()
+        }
     }
 
     pub(super) fn runs_once(&self) -> bool {
@@ -174,6 +185,32 @@ impl Script {
         {
             self.note_place(records, config);
         }
+    }
+
+    /// A script whose check has always passed has no run to compare with, so how it first was is noted.
+    pub(super) fn note_baseline(&self, records: &mut Records, config: &str) {
+        if self.reruns_on_change
+            && self.last_run(records, config).is_none()
+            && self.first_seen(records, config).is_none()
+        {
+            let place = self.place(self.run_digest(records));
+            records
+                .notes
+                .edit()
+                .script_baselines
+                .entry(config.to_owned())
+                .or_default()
+                .insert(self.name.clone(), place);
+        }
+    }
+
+    fn first_seen<'a>(&self, records: &'a Records, config: &str) -> Option<&'a ScriptPlace> {
+        records.notes.script_baselines.get(config)?.get(&self.name)
+    }
+
+    pub(super) fn differs_from_baseline(&self, records: &Records, config: &str) -> bool {
+        self.first_seen(records, config)
+            .is_some_and(|first| *first != self.place(self.run_digest(records)))
     }
 
     /// With the config that has it. A renamed config, or one that the script has moved to, finds the

@@ -67,7 +67,9 @@ fn conclude(finished: Option<&Finished>, background: bool) -> (Outcome, Option<P
     let (reason, advice) = match finished.exit {
         Exit::Code(0) => return (Outcome::Succeeded, None),
         Exit::Interrupted if background => return (Outcome::Stopped, None),
-        Exit::Code(_) => (Reason::ScriptFailed, "Correct it, or what its output complains of."),
+        Exit::Code(_) => {
+            (Reason::ScriptFailed, "Correct the script, or the cause that its output gives.")
+        }
         Exit::TimedOut => (
             Reason::TimedOut,
             "It was ended with all its children; raise `timeout`, or correct it.",

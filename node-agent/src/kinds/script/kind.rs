@@ -12,7 +12,10 @@ use super::{
     plan::Seen,
 };
 use crate::{
-    host::{Staging, command::Finished},
+    host::{
+        Staging,
+        command::{Command, Finished, label},
+    },
     kinds::{
         context::{Cx, CxMut},
         describe::{AfterJob, Describe, Edge, Peers, Watch},
@@ -75,10 +78,12 @@ impl Describe for Script {
 
     fn activated(&self, records: &mut Records, config: &str) {
         self.complete_record(records, config);
+        self.note_baseline(records, config);
     }
 
     fn kept(&self) -> Option<Raw> {
-        (self.revert.is_some() || self.triggered).then(|| Raw::of(self))
+        (self.revert.is_some() || self.triggered)
+            .then(|| Raw::of(&Self { reruns_on_change: false, ..self.clone() }))
     }
 
     fn is_secret_fed(&self) -> bool {
@@ -159,7 +164,9 @@ impl Resource for Script {
     ) -> Vec<Result<Prepared<Staged, ()>, Problem>> {
         each(tasks, async |Task { action: script, config, id, checkpoints, .. }| {
             cx.reload_daemon_if_pending().await?;
-            let job = staging.stage_job("script", &script.command(&script.text, cx.host).await?)?;
+            let label = &label(&id, &config);
+            let command = Command { label, ..script.command(&script.text, cx.host).await? };
+            let job = staging.stage_job(&format!("script-{config}-{}", script.name), &command)?;
             let restore = checkpoints.then(|| script.restore(id.clone())).flatten();
             Ok(Prepared::new(Staged { script, config, id, job }, None, Vec::from_iter(restore)))
         })

@@ -6,10 +6,10 @@ use hostconfig_crds::reason::Reason;
 
 use super::desired::Script;
 use crate::{
-    host::command::{Command, SHORT_TIMEOUT},
+    host::command::{Command, Finished, SHORT_TIMEOUT, label},
     kinds::{
         context::Cx,
-        verdict::{Change, Verdict},
+        verdict::{Change, Difference, Verdict},
     },
     model::{
         journal::{Outcome, PendingTrigger},
@@ -25,8 +25,9 @@ pub struct Seen {
     this_boot: bool,
     trigger: Option<PendingTrigger>,
     reboot_comes: bool,
-    /// Nothing where the check has no say.
-    check_passes: Option<bool>,
+    /// It has run, or was first seen, with another text or other inputs.
+    has_changed: bool,
+    failed_check: Option<Finished>,
 }
 
 impl Seen {
@@ -39,13 +40,19 @@ impl Script {
     pub(super) async fn look(&self, cx: &Cx<'_>) -> Result<Seen, Problem> {
         let mut seen = self.recall(cx);
         // A check may only pass once the reboot that the script asked for has happened.
-        let is_settled =
-            seen.running || self.is_routine(&seen) || (seen.succeeded() && seen.reboot_comes);
+        let is_settled = seen.running
+            || self.is_routine(&seen)
+            || self.is_outdated(&seen)
+            || (seen.succeeded() && seen.reboot_comes);
         if let Some(check) = self.check.as_ref().filter(|_| !is_settled) {
             let limit = self.timeout_seconds.map_or(SHORT_TIMEOUT, Duration::from_secs);
             let timeout = Some(limit.min(SHORT_TIMEOUT));
-            let command = Command { timeout, ..self.command(check, cx.host).await? };
-            seen.check_passes = Some(cx.host.run(command).await?.answer("check")?);
+            let label = &format!("the check of {}", label(cx.id, cx.config));
+            let finished = cx
+                .host
+                .run(Command { timeout, label, ..self.command(check, cx.host).await? })
+                .await?;
+            seen.failed_check = (!finished.answer("check")?).then_some(finished);
         }
         Ok(seen)
     }
@@ -61,7 +68,11 @@ impl Script {
             this_boot: current.is_some_and(|record| record.boot_id == cx.host.boot_id()),
             trigger: cx.trigger.clone(),
             reboot_comes: records.journal.of(cx.config).reboot_for.contains_key(cx.id),
-            check_passes: None,
+            has_changed: record.map_or_else(
+                || self.differs_from_baseline(records, cx.config),
+                |_| current.is_none(),
+            ),
+            failed_check: None,
         }
     }
 
@@ -69,10 +80,35 @@ impl Script {
         seen.trigger.is_some() || (self.every_boot && !(seen.succeeded() && seen.this_boot))
     }
 
+    /// Until a run has succeeded, the host may hold what the old inputs gave it.
+    fn is_outdated(&self, seen: &Seen) -> bool {
+        let has_failed = seen.outcome.is_some() && !seen.succeeded() && !self.background;
+        self.reruns_on_change && (seen.has_changed || has_failed)
+    }
+
+    fn difference(&self, seen: &Seen) -> Difference {
+        let (found, wanted) = match &seen.failed_check {
+            Some(check) => {
+                let output = Some(check.output.trim_end().to_owned()).filter(|it| !it.is_empty());
+                return Difference {
+                    output,
+                    ..Difference::of(format!("its check {}", check.exit), "a check that passes")
+                };
+            }
+            None if seen.has_changed && (self.reruns_on_change || self.runs_once()) => {
+                ("no run since its text or inputs changed", "a run with the new ones")
+            }
+            None if seen.trigger.is_some() => return Difference::default(),
+            None if self.every_boot => ("no good run in this boot", "one"),
+            None => ("no good run", "one"),
+        };
+        Difference::of(found, wanted)
+    }
+
     pub(super) fn decide(&self, seen: &Seen) -> Result<Verdict<Self>, Problem> {
         if seen.running {
             let due_again = seen.trigger.as_ref().is_some_and(|it| it.running_from.is_none())
-                || (seen.outcome.is_none() && self.runs_once());
+                || (seen.outcome.is_none() && (self.runs_once() || self.reruns_on_change));
             let running = |message: &str| Problem::new(Reason::BackgroundRunning, message);
             return Ok(match due_again {
                 true => Verdict::Waiting(running(
@@ -95,11 +131,14 @@ impl Script {
         }
 
         let routine = self.is_routine(seen);
-        if routine || seen.check_passes == Some(false) || (self.runs_once() && !seen.succeeded()) {
+        if routine
+            || seen.failed_check.is_some()
+            || self.is_outdated(seen)
+            || (self.runs_once() && !seen.succeeded())
+        {
             return Ok(Verdict::Change(Change {
-                is_quiet: false,
                 routine,
-                ..Change::new("run", true, self.clone())
+                ..Change::new("run", self.difference(seen), true, self.clone())
             }));
         }
         let ending = match seen.outcome {

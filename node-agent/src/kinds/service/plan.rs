@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     host::units::{Operation, Unit},
-    kinds::verdict::{Change, Verdict},
+    kinds::verdict::{Change, Difference, Verdict},
     model::{critical::is_critical_unit, journal::Trigger, problem::Problem},
 };
 
@@ -130,6 +130,7 @@ impl Service {
         }
         Ok(Verdict::Change(Change {
             is_quiet: false,
+            difference: difference(&operations, &unit),
             summary: operations
                 .iter()
                 .map(|operation| operation.as_str())
@@ -141,6 +142,25 @@ impl Service {
             action: Action { original: original(&operations), operations, unit },
         }))
     }
+}
+
+fn difference(operations: &[Operation], unit: &Unit) -> Difference {
+    let mut difference = Difference::default();
+    for operation in operations {
+        match operation {
+            Operation::Start => difference.add(&unit.active_state, "running"),
+            Operation::Stop => difference.add(&unit.active_state, "stopped"),
+            Operation::Enable | Operation::Disable => {
+                difference.turn("enabled", *operation == Operation::Enable)
+            }
+            Operation::Mask | Operation::Unmask => {
+                difference.turn("masked", *operation == Operation::Mask)
+            }
+            Operation::DaemonReload => difference.turn("known to systemd", true),
+            Operation::Restart | Operation::Reload => {}
+        }
+    }
+    difference
 }
 
 fn refusal(unit: &Unit, operation: Operation) -> Option<(Operation, &'static str)> {

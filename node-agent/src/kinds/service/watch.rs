@@ -149,7 +149,11 @@ impl Service {
             Some(Progress::Moot) => return Ok(watches().0.remove(&id.key).and(None)),
             // With no watch, another config's look has just concluded it, perhaps as a failure.
             Some(Progress::Pending) | None => {
-                let message = format!("waiting for {} to settle", unit.id);
+                let message = format!(
+                    "waiting for {} to settle: it must finish starting or stopping, and then stay so for {} s",
+                    unit.id,
+                    SETTLE.as_secs()
+                );
                 return Ok(Some(Problem::new(Reason::Settling, message)));
             }
         };

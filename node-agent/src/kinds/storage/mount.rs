@@ -21,7 +21,7 @@ use crate::{
         describe::{Describe, Edge, Peers, Watch},
         procedure::{Assessed, Procedural, Procedure, Run},
         resource::Traits,
-        verdict::Clash,
+        verdict::{Clash, Difference},
     },
     model::{
         names::Naming,
@@ -156,6 +156,18 @@ impl Procedural for Mount {
         let (fires, mut words, persist) =
             (!live.steps.is_empty(), live.words, fstab.steps(cx).await?);
         words.extend(fstab.is_changed().then_some("edit fstab"));
+        let mut difference = Difference::default();
+        if fires {
+            difference.add(
+                describe(live.mounted.as_ref(), live.flags.as_deref()),
+                describe(goal.wanted, None),
+            );
+        }
+        match (fstab.is_changed(), listed.is_empty(), goal.wanted) {
+            (false, ..) => {}
+            (_, false, Some(_)) => difference.add("another line in fstab", "the declared line"),
+            (_, is_unlisted, _) => difference.turn("in fstab", is_unlisted),
+        }
         // What can't be mounted never gets into fstab, and what is busy still leaves it.
         let mut steps =
             if goal.wanted.is_some() { [live.steps, persist] } else { [persist, live.steps] }
@@ -181,7 +193,7 @@ impl Procedural for Mount {
             fstab: fstab.undos,
             made_directories: live.made_directories,
         };
-        Ok(Procedure::new(steps, original).verdict(words.join(", "), fires))
+        Ok(Procedure::new(steps, original).verdict(words.join(", "), difference, fires))
     }
 
     fn merge(mut first: Original, later: Original) -> Original {
@@ -212,6 +224,18 @@ impl Mount {
         });
         fstab.set(format!(r"{start}/*\s"), line, has_inner.then(|| format!(r"{start}/\S")))
     }
+}
+
+/// Options may hold a password, so only those without a value are shown.
+fn describe(row: Option<&Row>, flags: Option<&str>) -> String {
+    let Some(Row { source, file_system, options, .. }) = row else {
+        return "nothing mounted".to_owned();
+    };
+    let options = flags.unwrap_or(options).split_terminator(',').filter(|it| !it.contains('='));
+    format!(
+        "{source} ({})",
+        Vec::from_iter([file_system.as_str()].into_iter().chain(options)).join(" ")
+    )
 }
 
 /// With `nofail` alone systemd wouldn't wait at all, and services would write underneath it.

@@ -55,6 +55,8 @@ pub struct Live {
     pub words: Vec<&'static str>,
     /// What is mounted there now.
     pub mounted: Option<Row>,
+    /// As the kernel has them, whatever fstab says.
+    pub flags: Option<String>,
     pub made_directories: usize,
 }
 
@@ -65,6 +67,7 @@ impl Goal<'_> {
         let mut live = Live::default();
         if let Some(top) = stack.last() {
             let listed = first_mounted(cx, self.listed, top).await?.cloned();
+            live.flags = Some(top.flags.clone());
             live.mounted = Some(listed.unwrap_or_else(|| as_row(top, self.path, &table)));
         }
         while let Some(top) = stack.last().copied() {

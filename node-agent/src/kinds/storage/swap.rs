@@ -22,7 +22,7 @@ use crate::{
         describe::{Describe, Watch},
         file::{File, Shape},
         procedure::{Assessed, Procedural, Procedure, Run, Step, Texts, earliest, rewrite, text},
-        verdict::{Clash, both_set_differently},
+        verdict::{Clash, Difference, both_set_differently},
     },
     model::{
         problem::Problem,
@@ -130,12 +130,17 @@ impl Procedural for Swap {
             None if self.is_on => self.turning_on(cx, &mut fstab).await?,
             None => self.turning_off(cx, &mut fstab, &active).await?,
         };
-        let (mut was, mut words) = (State::default(), Vec::new());
+        let (mut was, mut words, mut difference) =
+            (State::default(), Vec::new(), Difference::default());
         let (mut off, mut files, mut on): (Vec<Step>, Vec<Step>, Vec<Step>) = Default::default();
         for (path, size) in &goal.files {
             let found = swapping::existing(cx.host, path.as_ref())?;
             if found != *size {
                 was.files.insert(path.clone(), found);
+                let file = |size: Option<u64>| {
+                    size.map_or("no file".to_owned(), |it| format!("a file of {} MiB", it >> 20))
+                };
+                difference.add(file(found), file(*size));
                 files.push(
                     size.map_or_else(
                         || Run::program(&["rm", "--", path]),
@@ -150,6 +155,9 @@ impl Procedural for Swap {
             let is_there = is_replaced || cx.host.stat(path.as_ref()).is_some();
             let turns_off = is_on && (is_replaced || !is_wanted);
             let turns_on = *is_wanted && is_there && (is_replaced || !is_on);
+            if turns_off != turns_on {
+                difference.turn(format!("swapping on {path}"), turns_on);
+            }
             off.extend(turns_off.then(|| swapping::off(path).into()));
             on.extend(turns_on.then(|| swapping::on(path).into()));
             was.is_on.extend((turns_off || turns_on).then(|| (path.clone(), is_on)));
@@ -168,10 +176,17 @@ impl Procedural for Swap {
                     .await?
                     .map(Step::File),
             );
+            files.iter().for_each(|_| difference.add("another mode", "mode 0600"));
         }
         let (mut persist, units) = rewrite(cx, goal.units).await?;
         persist.extend((!units.is_empty()).then_some(Step::QueueDaemonReload));
         persist.extend(fstab.steps(cx).await?);
+        if !persist.is_empty() {
+            difference.turn(
+                if self.is_on { "on at boot" } else { "kept off at boot" },
+                self.undoing.is_none(),
+            );
+        }
         if self.is_on && (!on.is_empty() || fstab.is_changed()) {
             kubelet::expect_tolerant(cx.host)?;
         }
@@ -191,8 +206,11 @@ impl Procedural for Swap {
             false => [off, files, on, persist],
         };
         let steps = steps.into_iter().flatten().collect();
-        Ok(Procedure::new(steps, State { units, fstab: fstab.undos, ..was })
-            .verdict(words.join(", "), fires))
+        Ok(Procedure::new(steps, State { units, fstab: fstab.undos, ..was }).verdict(
+            words.join(", "),
+            difference,
+            fires,
+        ))
     }
 
     fn merge(first: State, later: State) -> State {

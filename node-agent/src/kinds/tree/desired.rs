@@ -11,6 +11,7 @@ use crate::{
         archives::{Listing, Shape},
         files::Remote,
     },
+    kinds::file::Limits,
     model::renderer::{Failure, Renderer},
 };
 
@@ -25,6 +26,8 @@ pub struct Tree {
     pub purge: bool,
     /// The paths inside it that the config declares.
     pub spared: Vec<String>,
+    #[serde(default, skip_serializing_if = "Limits::are_unset")]
+    pub limits: Limits,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,6 +150,7 @@ impl Tree {
             owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
             group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
             purge: spec.purge,
+            limits: Limits::of(spec),
             spared: Vec::new(),
         })
     }
@@ -154,6 +158,7 @@ impl Tree {
     pub(super) fn restoring(path: &str, history: History, rolls_back: bool) -> Self {
         let (mode, owner, group, purge, spared) = Default::default();
         Self {
+            limits: Limits::default(),
             path: path.to_owned(),
             source: Source::Undo { history, rolls_back },
             mode,

@@ -20,7 +20,7 @@ use crate::{
         describe::{AfterJob, Describe, Edge, Peers, Watch},
         file::{self, File, StagedFile},
         resource::{Prepared, Resource, Task, Traits, each, original_of},
-        verdict::{Change, Clash, Outcome, Verdict, both_set_differently},
+        verdict::{Change, Clash, Difference, Outcome, Verdict, both_set_differently},
     },
     model::{
         checkpoint::Restore,
@@ -38,18 +38,28 @@ impl Describe for Tree {
     }
 
     fn clash(&self, other: &dyn Describe) -> Option<Clash> {
-        let (differs, mode, owner, group) = match (other.get::<Self>(), other.get::<File>()) {
-            (Some(it), _) => {
-                (("contentFrom", it.source != self.source), it.mode, &it.owner, &it.group)
-            }
-            (_, Some(it)) => {
-                (("type", it.shape != file::Shape::Directory), it.mode, &it.owner, &it.group)
-            }
+        let (differs, mode, limits, owner, group) = match (other.get::<Self>(), other.get::<File>())
+        {
+            (Some(it), _) => (
+                ("contentFrom", it.source != self.source),
+                it.mode,
+                it.limits,
+                &it.owner,
+                &it.group,
+            ),
+            (_, Some(it)) => (
+                ("type", it.shape != file::Shape::Directory),
+                it.mode,
+                it.limits,
+                &it.owner,
+                &it.group,
+            ),
             _ => return Clash::on([("type", true)]),
         };
         Clash::on([
             differs,
             ("mode", both_set_differently(&self.mode, &mode)),
+            ("mode", self.limits.forbid(mode) || limits.forbid(self.mode)),
             ("owner", both_set_differently(&self.owner, owner)),
             ("group", both_set_differently(&self.group, group)),
         ])
@@ -127,7 +137,12 @@ impl Resource for Tree {
             );
             return Ok(Verdict::Change(Change {
                 caveat,
-                ..Change::new("unpack", true, (self.clone(), None))
+                ..Change::new(
+                    "unpack",
+                    Difference::of("an archive that has never been fetched", "its entries"),
+                    true,
+                    (self.clone(), None),
+                )
             }));
         };
         if plan.changes.is_empty() {
@@ -135,7 +150,12 @@ impl Resource for Tree {
             return left.map_or(Ok(Verdict::Converged(None)), Err);
         }
         let fires = plan.changes.iter().any(|it| it.work != Work::Metadata);
-        Ok(Verdict::Change(Change::new(plan.summary(), fires, (self.clone(), Some(plan)))))
+        Ok(Verdict::Change(Change::new(
+            plan.summary(),
+            plan.difference(),
+            fires,
+            (self.clone(), Some(plan)),
+        )))
     }
 
     async fn stage(

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hostconfig_crds::reason::Reason;
+use hostconfig_text::first_of;
 
 use super::{
     desired::{History, Node, Packed, Past, Source, Tree, listing_of},
@@ -14,7 +15,7 @@ use crate::{
         archives::{Listing, Shape, parent},
         files::{Content, FileChange, Remote, Work},
     },
-    kinds::context::Cx,
+    kinds::{context::Cx, verdict::Difference},
     model::problem::Problem,
 };
 
@@ -35,6 +36,12 @@ pub struct Plan {
     pub left: Vec<String>,
 }
 
+impl Past {
+    fn is_before_and_after(&self) -> (bool, bool) {
+        (self.was.is_some(), self.ours.iter().any(Option::is_some))
+    }
+}
+
 impl Plan {
     pub fn needs_archive(&self) -> bool {
         self.changes.iter().any(|it| matches!(it.work, Work::Write(Content::Remote(_))))
@@ -42,9 +49,7 @@ impl Plan {
 
     pub fn summary(&self) -> String {
         let count = |wanted: (bool, bool)| {
-            let is_so =
-                |it: &&Past| (it.was.is_some(), it.ours.iter().any(Option::is_some)) == wanted;
-            self.history.entries.values().filter(is_so).count()
+            self.history.entries.values().filter(|it| it.is_before_and_after() == wanted).count()
         };
         let counts = [
             ("create", count((false, true))),
@@ -58,18 +63,30 @@ impl Plan {
         Vec::from_iter(words).join(", ")
     }
 
+    pub fn difference(&self) -> Difference {
+        let found =
+            [("missing", (false, true)), ("different", (true, true)), ("extra", (true, false))]
+                .map(|(word, how)| {
+                    let entries = self
+                        .history
+                        .entries
+                        .iter()
+                        .filter(|(_, it)| it.is_before_and_after() == how);
+                    let names = Vec::from_iter(
+                        entries.map(|(name, _)| if name.is_empty() { "." } else { name }),
+                    );
+                    (!names.is_empty())
+                        .then(|| format!("{word}: {}", first_of(&names, NAMES_SHOWN)))
+                });
+        Difference::of(
+            Vec::from_iter(found.into_iter().flatten()).join("; "),
+            "the entries of its source",
+        )
+    }
+
     pub fn why_left(&self) -> Option<Problem> {
-        let more = self
-            .left
-            .len()
-            .checked_sub(NAMES_SHOWN)
-            .filter(|it| *it > 0)
-            .map(|it| format!(" and {it} more"));
-        let names = self.left[..self.left.len().min(NAMES_SHOWN)].join(", ");
-        let message = format!(
-            "someone has changed or added to {names}{} since it was last written",
-            more.unwrap_or_default()
-        );
+        let names = first_of(&self.left, NAMES_SHOWN);
+        let message = format!("someone has changed or added to {names} since it was last written");
         (!self.left.is_empty()).then(|| Problem::new(Reason::Conflict, message))
     }
 }
@@ -77,6 +94,9 @@ impl Plan {
 impl Tree {
     /// Nothing while its archive has never been fetched.
     pub(super) async fn compare(&self, cx: &mut Cx<'_>) -> Result<Option<Plan>, Problem> {
+        if self.limits.excuse(cx.host, &self.path) {
+            return Ok(Some(Plan::default()));
+        }
         let recorded = || {
             cx.records().original::<Packed>(&self.claim()).map(|it| it.open()).unwrap_or_default()
         };
@@ -176,6 +196,7 @@ impl Tree {
             (Shape::Link(_), _) => 0o777,
             _ => mode,
         };
+        let mode = if name.is_empty() { self.limits.narrow(mode) } else { mode };
         let (uid, gid) = (uid.or(kept.map(|it| it.uid)), gid.or(kept.map(|it| it.gid)));
         Ok(Some(Node { shape, mode, uid: uid.unwrap_or(0), gid: gid.unwrap_or(0) }))
     }

@@ -9,7 +9,7 @@ use crate::{
     host::{
         Host,
         command::Command,
-        packages::{Available, version_matches},
+        packages::{Available, version_matches, without_progress},
     },
     kinds::package::OUTPUT_BYTES,
     model::problem::Problem,
@@ -31,7 +31,9 @@ pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
     };
     let message =
         format!("can't refresh the index of {what}. Correct the source, or make it reachable.");
-    Err(Problem::new(Reason::RefreshFailed, message).with_output(&finished.output))
+    Err(without_progress(
+        Problem::new(Reason::RefreshFailed, message).with_output(&finished.output),
+    ))
 }
 
 /// The index is refreshed only if it won't do: a newer one may have lost a version of the set.
@@ -75,11 +77,13 @@ async fn attempt(
         let script = solver.manager.download_script(&solution.steps);
         let finished =
             host.run(Command { timeout: Some(DOWNLOAD_TIMEOUT), ..Command::new(&script) }).await?;
-        finished.or_problem(
-            Reason::DownloadFailed,
-            "the download of the updates",
-            "Its output says why.",
-        )?;
+        finished
+            .or_problem(
+                Reason::DownloadFailed,
+                "the download of the updates",
+                "Its output says why.",
+            )
+            .map_err(without_progress)?;
     }
     Ok(solution)
 }

@@ -13,7 +13,7 @@ use crate::{
         context::{Cx, CxMut},
         describe::{Describe, Watch},
         resource::{Prepared, Resource, Task, Traits, each},
-        verdict::{Change, Clash, Outcome, Verdict},
+        verdict::{Change, Clash, Difference, Outcome, Verdict},
     },
     model::{
         ledger::UndoStep,
@@ -123,7 +123,15 @@ impl Resource for Reboot {
             }
             Some((served, false)) => {
                 let summary = format!("reboot, as {}", served.cause);
-                Ok(Verdict::Change(Change { routine: true, ..Change::new(summary, false, served) }))
+                Ok(Verdict::Change(Change {
+                    routine: true,
+                    ..Change::new(
+                        summary,
+                        Difference::of(&served.cause, "no reboot pending"),
+                        false,
+                        served,
+                    )
+                }))
             }
         }
     }

@@ -7,17 +7,18 @@ use hostconfig_crds::{
     reference::ResourceId,
     updates::{Frozen, PackageSet},
 };
+use hostconfig_text::first_of;
 use serde::{Deserialize, Serialize};
 
 use super::{prepare::prepare, rules::Rules, solve::Solver};
 use crate::{
-    host::Staging,
+    host::{Staging, command::label},
     kinds::{
         context::{Cx, CxMut},
         describe::{Describe, Watch},
         package::{self, Round, StagedRound},
         resource::{Prepared, Resource, Task, Traits, each},
-        verdict::{Change, Clash, Outcome, Verdict},
+        verdict::{Change, Clash, Difference, Outcome, Verdict},
     },
     model::{
         ledger::UndoStep,
@@ -156,7 +157,7 @@ impl Resource for Upgrade {
             let remark = || {
                 Problem::new(
                     Reason::PassedOver,
-                    format!("passed over: {}", some_of(&seen.passed_over)),
+                    format!("passed over: {}", first_of(&seen.passed_over, NAMED)),
                 )
             };
             return Ok(Verdict::Converged((!seen.passed_over.is_empty()).then(remark)));
@@ -168,7 +169,12 @@ impl Resource for Upgrade {
         Ok(Verdict::Change(Change {
             routine: is_quiet,
             is_quiet,
-            ..Change::new(format!("{verb} {}", some_of(&versions)), false, seen)
+            ..Change::new(
+                format!("{verb} {}", first_of(&versions, NAMED)),
+                Difference::of("older versions", first_of(&versions, NAMED)),
+                false,
+                seen,
+            )
         }))
     }
 
@@ -181,7 +187,7 @@ impl Resource for Upgrade {
             let round = next_round(&mut seen, &member(&config), cx).await?;
             let restores =
                 round.iter().filter(|_| checkpoints).flat_map(|it| it.restores.clone()).collect();
-            let round = round.map(|it| it.stage(staging)).transpose()?;
+            let round = round.map(|it| it.stage(&label(&id, &config), staging)).transpose()?;
             let changes_it = round.is_some() && seen.is_downloaded;
             Ok(Prepared {
                 changes_it,
@@ -254,9 +260,4 @@ fn memos(records: &Records, id: &ResourceId) -> BTreeMap<String, Memo> {
 /// What it goes by among the packages of a job. No package has such a name.
 fn member(config: &str) -> String {
     format!("updates of {config}")
-}
-
-fn some_of(all: &[String]) -> String {
-    let named = all[..all.len().min(NAMED)].join(", ");
-    if all.len() > NAMED { format!("{named} and {} more", all.len() - NAMED) } else { named }
 }

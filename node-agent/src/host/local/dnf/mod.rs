@@ -109,6 +109,18 @@ impl PackageManager for Dnf {
         Box::pin(look_up(self, names))
     }
 
+    fn names_in_index(&self) -> Answer<'_, Vec<String>> {
+        Box::pin(async {
+            let script = format!(r"{DNF} -q --cacheonly repoquery --qf '@ %{{name}}\n'");
+            let output = query(&self.systemd, &script, &[]).await?.output;
+            Ok(output
+                .lines()
+                .filter_map(|line| line.strip_prefix("@ "))
+                .map(str::to_owned)
+                .collect())
+        })
+    }
+
     fn simulate<'a>(&'a self, steps: &'a [Step]) -> Answer<'a, Simulation> {
         Box::pin(simulate(self, steps))
     }

@@ -1,0 +1,59 @@
+//! The facts that templates see, and the values that each can have.
+
+use hostconfig_template::{Literal, Read};
+
+pub const FACTS: [&str; 9] = [
+    "node.name",
+    "os.id",
+    "os.family",
+    "os.version",
+    "os.codename",
+    "host.arch",
+    "host.kernel",
+    "host.cpus",
+    "host.memoryBytes",
+];
+const NUMBERS: [&str; 2] = ["host.cpus", "host.memoryBytes"];
+/// Other tools' names for a value, in lowercase, and ours.
+const OTHER_NAMES: [(&str, &[&str], &str); 5] = [
+    ("os.family", &["ubuntu", "raspbian"], "debian"),
+    (
+        "os.family",
+        &["redhat", "red hat", "fedora", "centos", "rocky", "almalinux", "amzn", "ol"],
+        "rhel",
+    ),
+    ("os.id", &["redhat", "red hat"], "rhel"),
+    ("host.arch", &["x86_64", "x86-64", "x64"], "amd64"),
+    ("host.arch", &["aarch64"], "arm64"),
+];
+const LOWERCASE: [&str; 4] = ["os.id", "os.family", "os.codename", "host.arch"];
+/// The id that breaks os-release's rule of lowercase.
+const MIXED_CASE_ID: &str = "openEuler";
+
+/// Says so if the read is compared with a value that it can't have.
+pub fn never_equal(read: &Read) -> Option<String> {
+    let name = read.name.as_str();
+    let is_known = FACTS.contains(&name) || name.starts_with("vars.");
+    read.compared_with.iter().filter(|_| is_known).find_map(|literal| {
+        match (literal, NUMBERS.contains(&name)) {
+            (Literal::Text(text), true) => {
+                Some(format!("{name} is a number, so it is never {text:?}; leave out the quotes"))
+            }
+            (Literal::Bare(value), false) => {
+                Some(format!("{name} is text, so it is never {value}; write \"{value}\""))
+            }
+            (Literal::Text(text), false) => {
+                Some(format!("{name} is never {text:?}; write {:?}", meant(name, text)?))
+            }
+            (Literal::Bare(_), true) => None,
+        }
+    })
+}
+
+fn meant(name: &str, text: &str) -> Option<String> {
+    let lower = text.to_lowercase();
+    let other =
+        OTHER_NAMES.iter().find(|(fact, others, _)| *fact == name && others.contains(&&*lower));
+    let is_miscased = LOWERCASE.contains(&name) && lower != text && text != MIXED_CASE_ID;
+    other.map(|(.., ours)| (*ours).to_owned()).or(is_miscased.then_some(lower))
+}

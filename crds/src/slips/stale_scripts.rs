@@ -1,0 +1,54 @@
+//! Scripts whose `check` would hide that a Secret or ConfigMap of theirs has changed.
+
+use std::collections::BTreeMap;
+
+use hostconfig_template::Templates;
+
+use super::names::entry_of;
+use crate::{
+    check::{Issue, TemplateField},
+    host_config::{HostConfigSpec, Mode},
+    revision::Revision,
+};
+
+pub fn find(
+    spec: &HostConfigSpec,
+    revision: &Revision,
+    fields: &[TemplateField],
+    templates: &Templates,
+) -> Vec<Issue> {
+    // By var or resource: the first source that feeds it.
+    let mut fed = BTreeMap::new();
+    for source in revision.sources() {
+        let name = format!("{:?} {}", source.kind, source.key.name);
+        fed.entry(entry_of(&source.field).to_owned()).or_insert(name);
+    }
+    let is_input = |it: &&TemplateField| {
+        ![".when", ".check", ".revert"].iter().any(|end| it.field.ends_with(end))
+    };
+    for field in fields.iter().filter(is_input) {
+        let used = templates.inspect(&field.source).unwrap_or_default();
+        let mut vars = spec
+            .vars
+            .iter()
+            .enumerate()
+            .filter(|(_, var)| used.any || used.named.contains(&var.name));
+        if let Some(source) = vars.find_map(|(at, _)| fed.get(&format!("spec.vars[{at}]")).cloned())
+        {
+            fed.entry(entry_of(&field.field).to_owned()).or_insert(source);
+        }
+    }
+    let scripts = spec.scripts.iter().enumerate();
+    let unsettled = scripts.filter(|(_, it)| {
+        spec.mode == Mode::Enforce && it.check.is_some() && it.rerun_on_change.is_none()
+    });
+    let warn = |(at, _)| {
+        let source = fed.get(&format!("spec.scripts[{at}]"))?;
+        let message = format!(
+            "while this passes, a change to {source} doesn't run the script, and the old value stays in force; \
+             set `rerunOnChange: true`, or `false` if the check would notice"
+        );
+        Some(Issue::new(format!("spec.scripts[{at}].check"), message))
+    };
+    unsettled.filter_map(warn).collect()
+}

@@ -1,0 +1,156 @@
+//! What `lint` says of configs that are valid, but can't have been meant.
+
+use std::{fs, path::Path};
+
+use hostconfig_crds::manifest::{self, Diagnostic};
+
+const MAP: &str = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {motd: '{{ node.name }}', typo: '{{ vars.x }}'}}\n";
+
+/// Each as `SEVERITY FIELD: MESSAGE`.
+fn slips_in(path: &Path) -> Vec<String> {
+    let manifests = manifest::read(&[path.to_owned()]).expect("the config is valid");
+    let line = |severity: &str, it: &Diagnostic| {
+        assert!(it.line > 0, "{it}");
+        format!("{severity} {}: {}", it.field, it.message)
+    };
+    let mut all = Vec::new();
+    for (errors, warnings) in manifests.configs.iter().map(|config| manifests.slips(config)) {
+        all.extend(errors.iter().map(|it| line("error", it)));
+        all.extend(warnings.iter().map(|it| line("warning", it)));
+    }
+    all
+}
+
+fn slips(spec: &str) -> Vec<String> {
+    let file = tempfile::NamedTempFile::new().expect("there is a temporary folder");
+    let header = "apiVersion: hostconfig.dev/v1alpha1\nkind: HostConfig\nmetadata: {name: a}";
+    fs::write(&file, format!("{header}\nspec: {{allNodes: true, {spec}}}\n{MAP}"))
+        .expect("it is writable");
+    slips_in(file.path())
+}
+
+#[test]
+fn each_slip_is_named_once_with_its_fix() {
+    let secret = "valueFrom: {secretKeyRef: {name: db, key: k}}";
+    let when = |when: &str| format!("packages: [{{name: a, when: '{when}'}}]");
+    let cases: [(&str, &str); 25] = [
+        (
+            "vars: [{name: zone, value: a}], files: [{path: /a, template: true, content: '{{ vars.zoen }}'}]",
+            "error spec.files[0].content: vars.zoen is not declared; add it to spec.vars. Did you mean vars.zone?",
+        ),
+        (
+            "packages: [{name: '{{ vars.x }}'}]",
+            "error spec.packages[0].name: vars.x is not declared",
+        ),
+        (
+            "packages: [{name: '{{ vars.x }}', when: host.cpus > 1}]",
+            "warning spec.packages[0].name: vars.x is not",
+        ),
+        (
+            "vars: [{name: a, value: '{{ vars.b }}'}, {name: b, value: b}]",
+            "error spec.vars[0].value: vars.b has no value yet",
+        ),
+        (
+            "vars: [{name: a, cases: [{when: host.cpus > 1, value: '{{ vars.b }}'}]}]",
+            "warning spec.vars[0].cases[0].value",
+        ),
+        (
+            "files: [{path: /a, template: true, contentFrom: {configMapKeyRef: {name: map, key: typo}}}]",
+            "error spec.files[0].contentFrom: vars.x is not declared",
+        ),
+        (
+            "assertions: [{name: a, run: 'true', when: os.famly == \"debian\"}]",
+            "error spec.assertions[0].when: there is no os.famly",
+        ),
+        (
+            "vars: [{name: zone, value: a}], packages: [{name: '{{ zone }}'}]",
+            "Did you mean vars.zone?",
+        ),
+        (
+            &when("node.labels.zone == \"a\""),
+            "error spec.packages[0].when: there is no node.labels",
+        ),
+        (
+            &when("os.family == \"Debian\""),
+            "warning spec.packages[0].when: os.family is never \"Debian\"; write \"debian\"",
+        ),
+        (&when("\"RedHat\" != os.family"), "write \"rhel\""),
+        (
+            &when("os.family not in [\"rhel\", \"ubuntu\"]"),
+            "os.family is never \"ubuntu\"; write \"debian\"",
+        ),
+        (&when("host.cpus > 1 and host.arch == \"x86_64\""), "write \"amd64\""),
+        (&when("os.version == 12"), "os.version is text, so it is never 12; write \"12\""),
+        (&when("host.cpus == \"4\""), "leave out the quotes"),
+        (
+            "files: [{path: /a, content: 'I am {{node.name}}'}]",
+            "warning spec.files[0].content: uses node.name, but reaches the host as it is written, braces and all; set `template: true`",
+        ),
+        ("files: [{path: /a, content: '{% if os.id %}a{% endif %}'}]", "uses os.id"),
+        (
+            "files: [{path: /a, contentFrom: {configMapKeyRef: {name: map, key: motd}}}]",
+            "spec.files[0].contentFrom: uses node.name",
+        ),
+        ("scripts: [{name: a, run: 'echo {{ vars.a }}'}]", "spec.scripts[0].run: uses vars.a"),
+        (
+            "fileEdits: [{name: a, path: /a, block: '{{ host.arch }}'}]",
+            "spec.fileEdits[0].block: uses host.arch",
+        ),
+        (
+            "services: [{name: a, dropIns: [{name: a, content: \"[Unit]\\nDescription={{ os.id }}\"}]}]",
+            "dropIns[0].content: uses os.id",
+        ),
+        ("healthChecks: [{name: a, run: 'ping {{ node.name }}'}]", "this field is never rendered"),
+        (
+            &format!("scripts: [{{name: a, run: a, check: a, env: [{{name: A, {secret}}}]}}]"),
+            "warning spec.scripts[0].check: while this passes, a change to Secret db doesn't run the script",
+        ),
+        (
+            "scripts: [{name: a, check: a, runFrom: {configMapKeyRef: {name: other, key: k}}}]",
+            "ConfigMap other",
+        ),
+        (
+            &format!(
+                "vars: [{{name: a, {secret}}}, {{name: b, value: '{{{{ vars.a }}}}'}}], \
+            scripts: [{{name: a, check: a, template: true, run: 'echo {{{{ vars.b }}}}'}}]"
+            ),
+            "Secret db",
+        ),
+    ];
+    for (spec, expected) in cases {
+        let found = slips(spec);
+        assert!(found.len() == 1 && found[0].contains(expected), "{spec}: {found:?}");
+    }
+}
+
+#[test]
+fn what_only_looks_like_a_slip_is_passed_over() {
+    let fed = "check: a, runFrom: {secretKeyRef: {name: db, key: k}}";
+    for spec in [
+        "packages: [{name: \"{{ vars.x | default('a') }}\"}]",
+        "files: [{path: /a, template: true, content: '{% if vars.x is defined %}{{ vars.x }}{% endif %}'}]",
+        "files: [{path: /a, content: '{{ $labels.node }} {{ .Node.Name }} {{ host.name }} ${#a} {{ node.named }}'}]",
+        "files: [{path: /a, template: true, contentFrom: {configMapKeyRef: {name: map, key: motd}}}]",
+        "files: [{path: '/{{ os.id }}', content: a}], scripts: [{name: a, run: a, runOn: [{file: '/{{ os.id }}'}]}]",
+        "packages: [{name: a, when: 'os.id in [\"ubuntu\", \"openEuler\"] and os.family | title == \"Debian\"'}]",
+        "packages: [{name: a, when: 'os.version | int == 12 and host.cpus == 4 and os.family == \"Debian\" | lower'}]",
+        &format!(
+            "scripts: [{{name: a, {fed}, rerunOnChange: true}}, {{name: b, {fed}, rerunOnChange: false}}]"
+        ),
+        "scripts: [{name: a, runFrom: {secretKeyRef: {name: db, key: k}}}]",
+    ] {
+        assert_eq!(slips(spec), [""; 0], "{spec}");
+    }
+}
+
+#[test]
+fn the_examples_have_none() {
+    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("examples");
+    let files = fs::read_dir(&examples).unwrap().map(|entry| entry.unwrap().path());
+    let files =
+        Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "yaml")));
+    assert!(files.len() > 10);
+    for file in files.iter().chain([&examples.join("gitops/kustomize/motd.yaml")]) {
+        assert_eq!(slips_in(file), [""; 0], "{file:?}");
+    }
+}

@@ -1,0 +1,49 @@
+//! Since when each finding has stood. The status is its only record, so it outlasts the agent.
+
+use std::collections::HashMap;
+
+use hostconfig_crds::{
+    conditions::{DRIFTED, api_time},
+    host_config::Assertion,
+    host_state::{ConfigReport, Phase},
+};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+/// By config and resource.
+#[derive(Default)]
+pub struct Findings(HashMap<String, HashMap<String, Time>>);
+
+impl Findings {
+    /// `published` is what the status has now.
+    pub fn date(&mut self, report: &mut ConfigReport, published: &[ConfigReport], now: Timestamp) {
+        let old = published.iter().find(|old| old.name == report.name);
+        old.into_iter().for_each(|old| carry_assertions(report, old));
+        let known = self.0.entry(report.name.clone()).or_insert_with(|| {
+            let plan = old.into_iter().flat_map(|old| &old.plan);
+            plan.filter_map(|it| Some((it.resource.clone(), it.since.clone()?))).collect()
+        });
+        // While a new revision is being looked at, a finding that is not listed has not gone.
+        let mut dated =
+            if report.condition(DRIFTED).is_some() { HashMap::new() } else { known.clone() };
+        for change in report.plan.iter_mut().filter(|it| it.found.is_some()) {
+            let since = known.get(&change.resource).cloned().unwrap_or_else(|| api_time(now));
+            change.since = Some(dated.entry(change.resource.clone()).or_insert(since).clone());
+        }
+        *known = dated;
+    }
+
+    pub fn keep_only(&mut self, reports: &[ConfigReport]) {
+        self.0.retain(|config, _| reports.iter().any(|report| report.name == *config));
+    }
+}
+
+/// A restarted agent is Ready before it has run them again, and the last results stand until then.
+fn carry_assertions(report: &mut ConfigReport, old: &ConfigReport) {
+    let is_awaited =
+        old.id == report.id && report.phase == Phase::Ready && report.condition(DRIFTED).is_none();
+    if let Some(drifted) = old.condition(DRIFTED).filter(|_| is_awaited) {
+        report.conditions.push(drifted.clone());
+        report.plan.extend(old.plan.iter().filter(|it| it.action == Assertion::FAILS).cloned());
+    }
+}

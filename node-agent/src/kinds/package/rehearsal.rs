@@ -1,0 +1,57 @@
+//! What a plan can tell of packages, from the index as it is.
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    desired::Package,
+    resolve::{accept, is_missing, resolve, suggest},
+};
+use crate::{
+    host::{Host, packages::Step},
+    model::problem::Problem,
+};
+
+pub async fn objections(
+    changes: &[(&Package, &Step)],
+    host: &dyn Host,
+    simulates: bool,
+) -> Result<Vec<Option<Problem>>, Problem> {
+    let manager = host.packages()?;
+    let mut objections = vec![None; changes.len()];
+    let indexed = Vec::from_iter((0..changes.len()).filter(|at| changes[*at].0.source.is_none()));
+    let resolved = resolve(manager, indexed.iter().map(|at| changes[*at].1).collect()).await?;
+    let mut candidates = Vec::new();
+    for (at, step) in indexed.into_iter().zip(resolved) {
+        match step {
+            Ok(step) => candidates.push((at, step)),
+            Err(problem) => objections[at] = Some(problem),
+        }
+    }
+    if objections.iter().flatten().any(is_missing) {
+        let known = manager.names_in_index().await?;
+        for ((package, _), objection) in changes.iter().zip(&mut objections) {
+            let Some(problem) = objection.as_mut().filter(|it| is_missing(it)) else { continue };
+            if known.is_empty() {
+                *problem = Problem::new(
+                    Reason::Skipped,
+                    "if it can be had: the host has no package index to ask yet",
+                );
+            } else {
+                suggest(problem, &package.name, &known);
+                problem.message +=
+                    " A plan doesn't refresh the index, so it misses what was published since.";
+            }
+        }
+    }
+    if simulates {
+        let mut refusals = vec![None; changes.len()];
+        accept(manager, &*manager.database().await?, candidates, &mut refusals).await;
+        // A refresh may cure any other.
+        let is_sure =
+            |it: &Problem| matches!(it.reason, Reason::WouldRemovePackages | Reason::PackageHeld);
+        for (objection, refusal) in objections.iter_mut().zip(refusals) {
+            *objection = objection.take().or(refusal.filter(is_sure));
+        }
+    }
+    Ok(objections)
+}
