@@ -8,7 +8,7 @@ VM_HOST_TESTS := kernel:: in_a_virtual_machine a_power_cut_during
 NEWER_HOST_TESTS := dnf5 platforms::ubuntu
 # Those that it leaves to test-long, as each takes over a minute or repeats a scenario.
 LONG_HOST_TESTS := an_agent_that_has_hung contract::rhel_alike
-LONG_CLUSTER_TESTS := rollouts::chaos churn:: plugin::install \
+LONG_CLUSTER_TESTS := rollouts::chaos churn:: plugin::install every_command_that_builds a_rotated_secret \
 	$(addprefix patching::,a_tick_that reboots_that) one_off::reboot_shows \
 	$(addprefix rollback::bad_changes::,a_containerd_config a_script_that_cuts a_package_upgrade)
 # The commit that the upgrade test starts from.
@@ -88,7 +88,7 @@ demo: install image ## Put haproxy on three lab nodes, and leave the lab up
 	  'Stop it with: $(LAB) down'
 
 bench: BINARIES += hostconfig-bench
-bench: install image ## Measure beside peers and floors, and take the lab down; BENCH=PART picks some
+bench: install image plugin ## Measure beside peers and floors, and take the lab down; BENCH=PART picks some
 	trap '$(LAB) down' EXIT; $(LAB) down; dist/bin/hostconfig-bench $(BENCH)
 
 chaos: ## The long chaos run: 200 faults on the cluster, then 200 kills and 40 power cuts; SEED=N varies it

@@ -1,5 +1,5 @@
-# Report where nodes differ from a baseline, and change nothing. `kubectl get hc` shows whether any
-# do, and each node's HostState lists what `mode: Enforce` would change there.
+# Report where nodes differ from a baseline, and change nothing. `kubectl get hc` counts the nodes
+# that do, and `kubectl hostconfig audit` lists them by rule.
 apiVersion: hostconfig.dev/v1alpha1
 kind: HostConfig
 metadata:
@@ -11,8 +11,9 @@ spec:
   packages:
     - {name: telnet, state: Absent}
   files:
-    - {path: /etc/passwd, mode: "0644", owner: root, group: root}
-    - {path: /etc/group, mode: "0644", owner: root, group: root}
+    - {path: /etc/passwd, maxMode: "0644", owner: root, group: root}
+    - {path: /etc/group, maxMode: "0644", owner: root, group: root}
+    - {path: /etc/cron.allow, ifExists: true, maxMode: "0640", owner: root}
     - {path: /etc/hosts.equiv, state: Absent}
   fileEdits:
     - name: password-age
@@ -24,8 +25,7 @@ spec:
   sysctls:
     - {name: kernel.dmesg_restrict, value: "1"}
     - {name: net.ipv4.conf.all.accept_redirects, value: "0"}
-  scripts:
-    # An audit runs `check`, and never `run`.
+  assertions:
     - name: no-empty-passwords
-      check: "! grep -q '^[^:]*::' /etc/shadow"
-      run: "awk -F: '$2 == \"\" { print $1 }' /etc/shadow | xargs -rn1 usermod --lock"
+      description: every account has a password, or is locked
+      run: "! grep -o '^[^:]*::' /etc/shadow"

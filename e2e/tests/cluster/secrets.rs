@@ -56,7 +56,12 @@ fn a_secret_reaches_only_its_nodes_shows_nowhere_rotates_and_reaches_a_node_that
     let while_running = first.sh("cat /proc/[0-9]*/cmdline || true; systemctl show '*'");
     first.write(&leaky.path("open"), "");
     assert_mentions(&while_running, &["/run/hostconfig/jobs"]);
-    leaky.wait_resource(&first, "script:fed", "ScriptFailed");
+    let message = text(&leaky.wait_resource(&first, "script:fed", "ScriptFailed")["message"]);
+    let kept = message.rsplit(' ').next().unwrap();
+    assert_eq!(
+        (first.read(kept), first.stat(kept, "%a %U")),
+        (format!("{marker} {marker}\n"), "600 root".to_owned())
+    );
     leaky.wait_resource(&first, "script:unfed", "ScriptFailed");
     wait_event(&cluster, &leaky.name, "RolloutHalted", "script:");
     let kinds = "hostconfigs,hoststates,controllerrevisions,events,nodes";
@@ -111,4 +116,26 @@ fn decrypt(key: &str, ciphertext: &Value) -> Option<String> {
     let key: age::pq::Identity = key.parse().expect("an age key");
     let ciphertext = BASE64_STANDARD.decode(text(ciphertext)).expect("base64");
     String::from_utf8(age::decrypt(&key, &ciphertext).ok()?).ok()
+}
+
+#[test]
+fn a_rotated_secret_gives_postgresql_a_new_password() {
+    let cluster = Cluster::get();
+    let node = cluster.add_node("database", &["--node-labels=example.com/role=database"]);
+    node.sh("lab-extras; ip address add 10.244.255.1/32 dev lo");
+    let rotate = |password: &str| {
+        let metadata = json!({"name": "postgresql", "namespace": "hostconfig"});
+        cluster.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"password": password}}).to_string())
+    };
+    let log_in = |password: &str| {
+        node.try_sh(&format!("PGPASSWORD={password} psql -h 10.244.255.1 -c 'select 1' app app"))
+    };
+    rotate("old");
+    cluster.kubectl(&["apply", "--filename=examples/postgresql.yaml"]);
+    cluster.wait_ready("postgresql");
+    log_in("old").expect_success();
+    rotate("new");
+    eventually("the new password works", || log_in("new").result());
+    assert_mentions(log_in("old").expect_failure(), &["password authentication failed"]);
+    cluster.remove_node(&node);
 }

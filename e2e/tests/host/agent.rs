@@ -180,6 +180,27 @@ impl Report {
         steps(items(&self.json["configs"]).flat_map(|config| items(&config["plan"])))
     }
 
+    /// Each as `RESOURCE: FOUND -> WANTED`.
+    pub fn differences(&self) -> Vec<String> {
+        let plan = items(&self.json["configs"]).flat_map(|config| items(&config["plan"]));
+        let line = |it: &Value| {
+            format!("{}: {} -> {}", text(&it["resource"]), text(&it["found"]), text(&it["wanted"]))
+        };
+        plan.filter(|it| it["found"].is_string()).map(line).collect()
+    }
+
+    /// The plan's entry for a resource has this action, and each of the words.
+    #[track_caller]
+    pub fn assert_planned(&self, resource: &str, action: &str, words: &[&str]) -> &Self {
+        let mut plan = items(&self.json["configs"]).flat_map(|config| items(&config["plan"]));
+        let entry = plan.find(|it| it["resource"] == resource).unwrap_or(&Value::Null);
+        assert!(
+            entry["action"] == action && words.iter().all(|it| entry.to_string().contains(it)),
+            "{resource}: {words:?}: {self}"
+        );
+        self
+    }
+
     pub fn repairs(&self) -> Vec<String> {
         steps(items(&self.json["repairs"]))
     }

@@ -57,6 +57,22 @@ fn audit_reports_exactly_what_enforce_then_does(host: &Host) {
             "service:banned stop",
         ]
     );
+    assert_eq!(
+        audit.differences(),
+        [
+            "package:new: not installed, not held -> version 1.0-1, held",
+            &format!(
+                "package:old: version {}1.0-1 -> not installed",
+                if host.is_rhel() { "0:" } else { "" }
+            ),
+            "file:/srv/wrong: other content, mode 0644, owner root -> the declared content, mode 0600, owner daemon",
+            "file:/srv/in/new: nothing -> a file",
+            "file:/srv/gone: a file -> nothing",
+            "script:once: no good run -> one",
+            "service:idle: not enabled, inactive -> enabled, running",
+            "service:banned: active -> stopped",
+        ]
+    );
     assert_eq!(host.converge(&manifest).changes(), audit.plan());
     assert_eq!(host.run(&["--audit"], &manifest, 0).plan(), [""; 0]);
 }
@@ -106,4 +122,40 @@ fn audit_shows_what_revert_would_undo_and_forgets_nothing() {
     assert!(host.exists("/srv/a"));
     assert_eq!(plan, ["file:/srv/a revert: remove"]);
     assert_eq!(host.converge(&emptied).changes(), plan);
+}
+
+#[test]
+fn what_was_found_is_quoted_only_where_anyone_may_read_it() {
+    let host = Host::debian();
+    host.sh("cd /srv; mkdir -m 700 closed; for file in open private closed/in fed; do echo 'Key hidden-'$file >$file; done
+        chmod 600 private; echo 'Key shown' >open; useradd --shell /bin/sh user");
+    let edit = |name: &str| {
+        format!("{{name: {name}, path: /srv/{name}, line: {{match: ^Key, value: Key new}}}}")
+    };
+    let manifest =
+        config(&format!(
+            "
+        vars: [{{name: secret, valueFrom: {{secretKeyRef: {{name: secret, key: key}}}}}}]
+        users: [{{name: user, shell: /bin/bash, groups: [adm]}}]
+        fileEdits: [{}, {}, {}, {}]
+        scripts: [{{name: checked, check: echo 3 too many; exit 4, run: 'true'}}]",
+            edit("open"),
+            edit("private"),
+            edit("closed/in"),
+            edit("fed").replace("Key new", "'Key {{ vars.secret }}'"),
+        )) + &source("Secret", "secret", "stringData", serde_json::json!({"key": "hidden"}));
+    let report = host.run(&["--audit"], &manifest, 2);
+    assert_eq!(
+        report.differences(),
+        [
+            "user:user: shell /bin/sh, not in group adm -> shell /bin/bash, in group adm",
+            "fileEdit:open: Key shown -> Key new",
+            "fileEdit:private: something else, which is private -> Key new",
+            "fileEdit:closed/in: something else, which is private -> Key new",
+            "fileEdit:fed: something else, which is private -> the edit",
+            "script:checked: its check exited 4 -> a check that passes",
+        ]
+    );
+    report.assert_planned("script:checked", "run", &["3 too many"]);
+    assert!(!report.to_string().contains("hidden"), "{report}");
 }

@@ -80,16 +80,21 @@ fn the_manuals_sshd_edit_is_ready_only_while_root_is_shut_out() {
 }
 
 #[test]
-fn postgresql_admits_the_pod_network_and_reloads_its_rules() {
+fn postgresql_admits_the_pod_network_reloads_its_rules_and_takes_a_new_password() {
     let host = debian_with_extras();
-    let manifest = example("postgresql");
-    host.converge(&manifest);
-    host.sh("cd /; ip address add 10.244.0.1/32 dev lo; ip address add 10.245.0.1/32 dev lo
-        runuser -u postgres -- psql -c \"create user app password 'word'\" -c 'create database app'");
-    let started = |address: &str| {
-        let query = "-Atc 'select pg_postmaster_start_time()'";
-        host.try_sh(&format!("PGPASSWORD=word psql -h {address} {query} app app"))
+    let with_password = |password: &str| {
+        example("postgresql")
+            + &source("Secret", "postgresql", "stringData", json!({"password": password}))
     };
+    let manifest = with_password("word");
+    host.converge(&manifest);
+    host.sh("cd /; ip address add 10.244.0.1/32 dev lo; ip address add 10.245.0.1/32 dev lo");
+    let log_in = |address: &str, password: &str| {
+        let (password, query) =
+            (format!("PGPASSWORD={password}"), "select pg_postmaster_start_time()");
+        host.try_exec(&["env", &password, "psql", "-h", address, "-Atc", query, "app", "app"], b"")
+    };
+    let started = |address: &str| log_in(address, "word");
     let before = started("10.244.0.1").expect_success();
     assert!(started("10.245.0.1").expect_failure().contains("no pg_hba.conf entry"));
 
@@ -97,6 +102,12 @@ fn postgresql_admits_the_pod_network_and_reloads_its_rules() {
         .assert_changes(&["fileEdit:access edit", "service:postgresql reload"]);
     assert_eq!(eventually("the new rule holds", || started("10.245.0.1").result()), before);
     started("10.244.0.1").expect_failure();
+
+    let awkward = "it's `$new` \\ :'one'; --";
+    host.converge(&replaced(&with_password(awkward), "10.244.0.0/16", "10.245.0.0/16"))
+        .assert_changes(&["script:app-role run"]);
+    assert_eq!(log_in("10.245.0.1", awkward).expect_success(), before);
+    assert!(started("10.245.0.1").expect_failure().contains("password authentication failed"));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! `kubectl hostconfig`, run as kubectl runs it.
 
+mod audit;
 mod install;
 mod lint;
+mod manual;
 mod one_off;
 mod plan;
 mod status;

@@ -7,7 +7,10 @@ use hostconfig_e2e::{Cluster, Host, eventually, repo_path};
 use serde_json::{Value, json};
 
 use super::{built, plugin, plugin_json, save, through_kubectl};
-use crate::config::{Config, IN_NAMESPACE, assert_mentions, items, text};
+use crate::{
+    config::{Config, IN_NAMESPACE, assert_mentions, items, text},
+    traces::Traces,
+};
 
 const MARKER: &str = "marker-7f3a";
 
@@ -221,4 +224,48 @@ fn whole_sources_accounts_and_mounts_are_planned_applied_and_reverted() {
     eventually("the key has been replaced", || files() == expected);
     config.delete();
     node.sh(&format!("test ! -e /srv/{config}; ! id {config}"));
+}
+
+#[test]
+fn a_plan_names_what_cannot_be_had_or_is_refused_and_a_selector_that_matches_nothing() {
+    let cluster = Cluster::get();
+    let (node, folder) = (cluster.node(1), tempfile::tempdir().unwrap());
+    let config = Config::on(&cluster, "refused", &node);
+    node.sh(&format!("mkdir /srv/{config}; touch /srv/{config}/a"));
+    let plan = |manifest: &str, options: &[&str]| {
+        plugin(&[&["plan", "-f", &save(folder.path(), "a.yaml", manifest)], options].concat())
+    };
+    let before = node.fingerprint(&config);
+
+    let packages =
+        config.manifest("\n  packages: [{name: haprxoy}, {name: needrestart, version: '99'}]");
+    assert_mentions(
+        plan(&packages, &[]).expect_failure(),
+        &["would fail", "no package haprxoy", "Did you mean haproxy?", "no needrestart 99"],
+    );
+    let files = config.manifest(
+        r#"
+  files:
+    - {path: /srv/@/a, content: bad, mode: "0600", validate: "echo line 1 is bad; false"}
+    - {path: /srv/@/b, content: b, when: os.family == "rhel"}"#,
+    );
+    let hopeful = plan(&files, &[]);
+    assert_mentions(
+        &hopeful,
+        &[
+            "other content, mode 0644 → the declared content, mode 0600",
+            &format!("skipped by `when`: file:/srv/{config}/b"),
+        ],
+    );
+    let validated = plan(&files, &["--validate"]);
+    assert_mentions(&validated, &["ValidationFailed", "| line 1 is bad"]);
+    assert_eq!([hopeful.code, validated.code], [Some(2), Some(1)]);
+    assert_eq!(node.fingerprint(&config), before);
+
+    let astray = files.replace("node-1", "node-11");
+    let warning =
+        ["warning: ", "nodeSelector matches no node", "never node-11. Did you mean node-1"];
+    assert_mentions(plan(&astray, &[]).expect_success(), &warning);
+    cluster.apply(&astray);
+    assert_mentions(plugin(&["status"]).expect_success(), &warning);
 }

@@ -3,6 +3,7 @@
 mod budget;
 mod chaos;
 mod drain;
+mod drain_order;
 mod faults;
 mod guarded;
 mod nodes;

@@ -109,7 +109,10 @@ fn a_node_that_dies_in_mid_rollout_keeps_its_slot_and_one_that_was_cut_off_is_sk
     eventually("the first node is at work", || dying.try_read(&config.file));
     dying.power_off();
     cut.cut();
-    assert_mentions(config.wait_ready_reason("NodeDown"), &[dying.name(), "keeps its slot"]);
+    assert_mentions(
+        config.wait_ready_reason("NodeDown"),
+        &[dying.name(), "rollout.maxUnavailable"],
+    );
     cluster.wait_node_ready(&cut, "Unknown");
 
     config.roll_out(spec("5s"));

@@ -86,6 +86,13 @@ impl Run<'_> {
         assert!(!self.host.try_sh(&self.case.holds).success(), "it holds from the start");
         let report = self.host.run(&["--audit"], &self.alone(&self.case.first), 2);
         assert!(!report.plan().is_empty() && !report.plan().concat().contains(" fail"), "{report}");
+        let first = &report.config("a")["plan"][0];
+        assert!(
+            first["found"].is_string()
+                && first["wanted"].is_string()
+                && first["found"] != first["wanted"],
+            "{report}"
+        );
         assert_eq!(self.picture(), self.before, "after an audit");
     }
 

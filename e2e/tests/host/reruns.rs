@@ -1,0 +1,56 @@
+//! `rerunOnChange`.
+
+use hostconfig_e2e::Host;
+use serde_json::json;
+
+use crate::agent::*;
+
+fn manifest(reruns: bool, secret: &str) -> String {
+    config(&format!(
+        "
+        scripts:
+          - name: set
+            rerunOnChange: {reruns}
+            check: test -e /srv/set
+            env: [{{name: VALUE, valueFrom: {{secretKeyRef: {{name: secret, key: key}}}}}}]
+            run: test ! -e /srv/broken; echo $VALUE >>/srv/set
+            revert: rm /srv/set"
+    )) + &source("Secret", "secret", "stringData", json!({"key": secret}))
+}
+
+#[test]
+fn a_new_secret_runs_the_script_until_it_succeeds_and_only_where_asked() {
+    let host = Host::debian();
+    host.converge(&manifest(false, "first"));
+    host.unchanged(&manifest(false, "second"));
+    let audit = host.run(&["--audit"], &manifest(true, "second"), 2);
+    audit.assert_planned("script:set", "run", &["since its text or inputs changed"]);
+    host.converge(&manifest(true, "second")).assert_changes(&["script:set run"]);
+    host.write("/srv/broken", "");
+    for _ in 0..2 {
+        host.fail(&manifest(true, "third")).assert_reason("script:set", "ScriptFailed", &[]);
+    }
+    host.sh("rm /srv/broken");
+    host.converge(&manifest(true, "third"));
+    assert_eq!(host.read("/srv/set"), "first\nsecond\nthird\n");
+    // The first release refuses a field that it doesn't know.
+    host.sh("! grep -i rerun /var/lib/hostconfig/*.json");
+}
+
+#[test]
+fn one_whose_check_has_always_passed_runs_at_its_first_change() {
+    let host = Host::debian();
+    host.write("/srv/set", "");
+    host.unchanged(&manifest(true, "first"));
+    host.unchanged(&manifest(true, "first"));
+    host.converge(&manifest(true, "second"));
+    host.converge(&manifest(true, "first"));
+    assert_eq!(host.read("/srv/set"), "second\nfirst\n");
+}
+
+#[test]
+fn apply_warns_of_a_script_that_would_keep_the_old_secret() {
+    let unsettled = manifest(true, "first").replace("rerunOnChange: true", "timeout: 1m");
+    let log = Host::debian().converge(&unsettled).log;
+    assert!(log.contains("warning: ") && log.contains("rerunOnChange"), "{log}");
+}
