@@ -81,6 +81,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.nodes.drifted
+      name: Drifted
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -102,6 +105,35 @@ spec:
               allNodes:
                 description: Selects every node, control plane included.
                 type: boolean
+              assertions:
+                description: Rules that change nothing. One that fails is reported as drift, and blocks nothing.
+                items:
+                  description: A rule that a command checks. `kubectl hostconfig audit` lists the nodes that fail it.
+                  properties:
+                    description:
+                      description: What the rule wants, in words.
+                      maxLength: 1000
+                      type: string
+                    name:
+                      description: Names the rule in reports.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    run:
+                      description: The command, which changes nothing. The rule holds if it exits 0 within 60 s. Its last lines of output say what was found.
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. False skips the rule.
+                      type: string
+                  required:
+                  - name
+                  - run
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               caCertificates:
                 description: Certificate authorities for the host to trust.
                 items:
@@ -544,11 +576,21 @@ spec:
                       maxLength: 255
                       minLength: 1
                       type: string
+                    ifExists:
+                      description: Applies only where something is at the path. Nothing is created.
+                      type: boolean
                     linkTarget:
                       description: What a `Symlink` points to. Rendered as a template.
                       maxLength: 4095
                       minLength: 1
                       type: string
+                    maxMode:
+                      description: That mode or a stricter one, in place of `mode`. Enforcing it only clears bits.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an octal mode such as "0644"
+                        rule: self.matches('^[0-7]{3,4}$')
                     mode:
                       description: Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it. An existing one keeps its mode, unless a Secret comes to feed it and anyone could read it.
                       maxLength: 16
@@ -671,6 +713,8 @@ spec:
                     rule: has(self.linkTarget) == (has(self.type) && self.type == 'Symlink' && (!has(self.state) || self.state == 'Present'))
                   - message: a Symlink has no mode
                     rule: '!has(self.mode) || !has(self.type) || self.type != ''Symlink'''
+                  - message: set mode or maxMode, not both, and neither on a Symlink
+                    rule: '!has(self.maxMode) || (!has(self.mode) && (!has(self.type) || self.type != ''Symlink''))'
                   - message: a download can't be a template
                     rule: '!has(self.contentFrom) || !has(self.contentFrom.url) || !has(self.template) || !self.template'
                 maxItems: 1000
@@ -1890,6 +1934,9 @@ spec:
                         type: object
                       maxItems: 1000
                       type: array
+                    rerunOnChange:
+                      description: Also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes.
+                      type: boolean
                     revert:
                       description: 'A command that undoes the script, run under `removalPolicy: Revert`.'
                       type: string
@@ -2907,7 +2954,7 @@ spec:
                     type: integer
                   drifted:
                     default: 0
-                    description: Nodes where Audit found something to change.
+                    description: Nodes where Audit found something to change, or an assertion fails.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -2991,7 +3038,7 @@ spec:
                 description: The last revision that got through `rollout.canarySoak`.
                 type: string
               summary:
-                description: Ready and selected nodes, such as `2/3`.
+                description: Ready and selected nodes, such as `2/3`. Where none is selected any more, those left, such as `3 to revert`.
                 type: string
               updateRevision:
                 description: The revision being rolled out.
@@ -3192,6 +3239,9 @@ spec:
                         of:
                           description: That config's name.
                           type: string
+                        validate:
+                          description: Run each `validate` on a copy of the new content.
+                          type: boolean
                       required:
                       - of
                       type: object
@@ -3420,7 +3470,7 @@ spec:
                   description: One config on one node.
                   properties:
                     conditions:
-                      description: '`Ready`; in Audit `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.'
+                      description: '`Ready`; in Audit or with assertions `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.'
                       items:
                         description: Condition contains details for one aspect of the current state of this API Resource.
                         properties:
@@ -3452,6 +3502,9 @@ spec:
                         - type
                         type: object
                       type: array
+                    drainWaitsFor:
+                      description: The work on the host that this would wait behind. The node is not drained until that is over.
+                      type: string
                     enforcing:
                       description: An older revision that stays in force meanwhile, as while the node waits for a drain, or after a rollback.
                       type: string
@@ -3483,13 +3536,13 @@ spec:
                       - Removed
                       type: string
                     plan:
-                      description: What Enforce would do, in order. Filled in Audit, and while the node waits for a drain.
+                      description: What Enforce would do, in order. Filled in Audit, and while the node waits for a drain. Last come the assertions that fail.
                       items:
                         description: Something that Enforce would do or run into.
                         properties:
                           action:
                             default: ''
-                            description: Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet.
+                            description: Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet; `does not hold` for an assertion.
                             type: string
                           detail:
                             description: Why it would fail, or what it is unknown until.
@@ -3503,9 +3556,25 @@ spec:
                             - Drain
                             - Reboot
                             type: string
+                          found:
+                            description: What the host has. Left out where it is right, and only another change makes this one due.
+                            type: string
+                          output:
+                            description: The end of the output of the command that found it. Withheld where a Secret feeds the resource.
+                            type: string
                           resource:
                             default: ''
                             description: Such as `service:haproxy`.
+                            type: string
+                          rule:
+                            description: The entry of the spec that asks for it, where that is written otherwise.
+                            type: string
+                          since:
+                            description: Since when the node has reported it, without a break.
+                            format: date-time
+                            type: string
+                          wanted:
+                            description: What it should have in place of that.
                             type: string
                         type: object
                       type: array
@@ -3550,6 +3619,11 @@ spec:
                     revision:
                       description: That assignment's revision.
                       type: string
+                    skipped:
+                      description: What `when` skips on this node, as written. In Enforce, only assertions are listed.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
               history:
