@@ -282,13 +282,7 @@ fn print(arguments: &Arguments, report: &Report, changes: &VecDeque<Changed>) ->
             changes.iter().filter(|change| change.config == config.name && !arguments.watch);
         lines.extend(changed.map(|change| format!("{}: {}", change.resource, change.action)));
         for change in &config.plan {
-            let detail = change.detail.as_ref().map(|detail| format!(" ({detail})"));
-            lines.push(format!(
-                "{}: {}{}",
-                change.resource,
-                change.action,
-                detail.unwrap_or_default()
-            ));
+            lines.push(format!("{}: {}", change.resource, change.words()));
             let values = change.found.iter().zip(&change.wanted);
             lines.extend(values.map(|(found, wanted)| format!("  found {found}; wanted {wanted}")));
             lines.extend(quoted(change.output.as_ref()));

@@ -52,10 +52,9 @@ fn group(page: &mut Page, Group { nodes, answer }: &Group) {
 
 pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
     let width = changes.iter().map(|it| it.resource.chars().count()).max().unwrap_or_default();
-    for PlannedChange {
-        resource, action, detail, disruption, diff, found, wanted, output, ..
-    } in changes
-    {
+    for change in changes {
+        let PlannedChange { resource, action, disruption, diff, found, wanted, output, .. } =
+            change;
         let (tone, mark) = match action.split([' ', ',', ':']).next() {
             Some("create" | "install") => (Tone::Good, "+ "),
             Some("remove" | "revert") => (Tone::Bad, "- "),
@@ -69,15 +68,12 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
             Some(Disruption::Reboot) => " [drain, reboot]",
             None => "",
         };
-        let words = match detail {
-            Some(detail) if detail.starts_with(action.as_str()) => detail.clone(),
-            Some(detail) => format!("{action} ({detail})"),
-            None => action.clone(),
-        };
+        let words = change.words();
         // These say nothing that the action doesn't.
-        let is_plain = ["create", "remove", "install"].contains(&action.as_str());
+        let is_plain = ["create", "remove", "install", "fail"].contains(&action.as_str());
         let values = found.as_ref().zip(wanted.as_ref()).filter(|_| !is_plain);
-        let values = values.map(|(found, wanted)| format!("   {found} → {wanted}"));
+        let to = if action == Assertion::FAILS { "; wanted" } else { " →" };
+        let values = values.map(|(found, wanted)| format!("   {found}{to} {wanted}"));
         let width = width.min(60);
         page.line([
             tone.of(mark),

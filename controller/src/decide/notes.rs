@@ -313,6 +313,7 @@ fn message(
             );
         }
         (_, Step::Wait(Wait::AgentAway)) => "waits for its agent's pod to be Ready",
+        (Reason::Removing, Step::Wait(Wait::Preparing)) => "is about to revert",
         (_, Step::Wait(Wait::Preparing)) => "is about to be given the change",
         _ => "waits for its agent to answer; if this lasts, check the agent's pod on the node",
     };

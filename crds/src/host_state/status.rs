@@ -205,6 +205,14 @@ pub struct PlannedChange {
 }
 
 impl PlannedChange {
+    /// The action with its detail, each said once.
+    pub fn words(&self) -> String {
+        match &self.detail {
+            Some(detail) if detail.starts_with(&self.action) => detail.clone(),
+            Some(detail) => format!("{} ({detail})", self.action),
+            None => self.action.clone(),
+        }
+    }
     /// Without what differs from node to node for the same cause.
     pub fn timeless(&self) -> Self {
         Self { since: None, ..self.clone() }

@@ -23,7 +23,7 @@ impl Reader {
         let (folder, host) =
             (tempfile::tempdir().expect("there is a temporary folder"), Host::debian());
         let at = |name: &str| folder.path().join(name);
-        for name in ["charts", "cli", "deploy", "dist", "e2e", "examples"] {
+        for name in ["charts", "deploy", "dist", "e2e", "examples"] {
             symlink(repo_path(name), at(name)).expect("the folder is writable");
         }
         for name in [".cargo/bin", "configs"] {
@@ -115,10 +115,9 @@ fn every_command_for_a_running_cluster_works() {
     blocks.iter().for_each(|block| reader.follow(block));
     // Many are only a command's name, so its words and flags are all that can be tried.
     for mention in pages::mentions() {
-        let (code, output) = reader.shell(&format!(
-            "{mention} {} --help",
-            if mention.ends_with(" -f") { "FILE" } else { "" }
-        ));
+        let lacks_value = [" -f", " --node"].iter().any(|flag| mention.ends_with(flag));
+        let value = if lacks_value { "value" } else { "" };
+        let (code, output) = reader.shell(&format!("{mention} {value} --help"));
         assert_eq!(code, Some(0), "{mention}: {output}");
     }
     cluster.kubectl(&["delete", "hostconfigs", "--all", "--timeout=90s"]);

@@ -10,7 +10,7 @@ sudo() { lab exec "$HOST" -- env --chdir /srv "$@"; }
 
 cargo() {
   # The dependencies are built already, without optimisation.
-  command cargo "$@" --debug --force --root "$HOME/.cargo"
+  env --chdir "$CHECKOUT" cargo "$@" --debug --force --root "$HOME/.cargo"
 }
 
 make() {
