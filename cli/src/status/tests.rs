@@ -92,6 +92,19 @@ fn a_dead_agent_is_not_shown_as_ready() {
     }
 }
 
+#[test]
+fn a_rollback_is_still_named_while_the_agents_pod_is_not_ready() {
+    let mut snapshot = fleet(1);
+    snapshot.add_config("base", json!({"allNodes": true}), json!({}));
+    let cause = condition("Ready", "RolledBack", "kubelet did not start");
+    snapshot.assign("base", "n1", json!({"phase": "Failed", "conditions": [cause]}));
+    snapshot.pods.agents.get_mut("n1").unwrap().fault = Some("CrashLoopBackOff".into());
+    let text = shown(&snapshot);
+    for words in ["✗ n1  RolledBack", "kubelet did not start", "CrashLoopBackOff"] {
+        assert!(text.contains(words), "{words} in {text}");
+    }
+}
+
 /// The controller has this note about `n1`.
 fn noted(note: Value, counts: Value) -> Snapshot {
     let mut snapshot = converged(2);

@@ -213,6 +213,7 @@ impl PlannedChange {
             None => self.action.clone(),
         }
     }
+
     /// Without what differs from node to node for the same cause.
     pub fn timeless(&self) -> Self {
         Self { since: None, ..self.clone() }

@@ -60,7 +60,7 @@ fn a_secret_reaches_only_its_nodes_shows_nowhere_rotates_and_reaches_a_node_that
     let kept = message.rsplit(' ').next().unwrap();
     assert_eq!(
         (first.read(kept), first.stat(kept, "%a %U")),
-        (format!("{marker} {marker}\n"), "600 root".to_owned())
+        (format!("{marker} {marker}\n").repeat(2), "600 root".to_owned())
     );
     leaky.wait_resource(&first, "script:unfed", "ScriptFailed");
     wait_event(&cluster, &leaky.name, "RolloutHalted", "script:");

@@ -2,7 +2,6 @@
 //! it holds up nothing else, and needs no locks.
 
 mod check;
-
 mod engine;
 pub mod guard;
 mod local;

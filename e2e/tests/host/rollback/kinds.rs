@@ -73,7 +73,7 @@ fn files_edits_sysctls_units_and_scripts_are_as_under_the_revision_before() {
         not_undone(&report),
         [
             r#"script:lasting "not undone: it has no `revert`""#,
-            r#"script:stuck "not undone: the script exited 1. Correct it, or what its output complains of.""#
+            r#"script:stuck "not undone: the script exited 1. Correct the script, or the cause that its output gives.""#
         ]
     );
     assert_eq!(report["resources"][2]["output"], "cannot");

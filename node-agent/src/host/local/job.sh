@@ -14,9 +14,9 @@ case $1 in
   stopped)
     [ "${EXIT_STATUS:-}" != 126 ] || : >"$job/refused"
     read -r label <"$job/label"
-  if read -r code 2>/dev/null <"$job/exit"; then ending="exited $code"; else ending="was cut short"; fi
-  [ "${SERVICE_RESULT:-}" != timeout ] || ending="timed out"
-  echo "${SERVICE_RESULT:-unknown}" >"$job/result"
-  printf '%s %s\n' "$label" "$ending" >&2
+    if read -r code 2>/dev/null <"$job/exit"; then ending="exited $code"; else ending="was cut short"; fi
+    [ "${SERVICE_RESULT:-}" != timeout ] || ending="timed out"
+    echo "${SERVICE_RESULT:-unknown}" >"$job/result"
+    printf '%s %s\n' "$label" "$ending" >&2
     ;;
 esac

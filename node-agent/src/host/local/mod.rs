@@ -33,6 +33,6 @@ mod scratch;
 pub mod signals;
 mod staging;
 pub mod systemd;
+mod withheld;
 
 pub use self::machine::Local;
-mod withheld;

@@ -109,7 +109,8 @@ fn config(name: &str, mut spec: serde_json::Value) -> String {
 fn every_command_for_a_running_cluster_works() {
     let (cluster, reader) = (Cluster::get(), Reader::new());
     cluster.nodes().iter().for_each(Traces::purge_haproxy);
-    cluster.apply(&config("patching", json!({"updates": {"include": ["openssl"]}})));
+    // Other tests leave updates behind that only some of the nodes can get.
+    cluster.apply(&config("patching", json!({"updates": {"exclude": ["*"]}})));
     let blocks = Vec::from_iter(pages::blocks().into_iter().filter(|block| !block.sets_up()));
     assert!(blocks.len() > 10);
     blocks.iter().for_each(|block| reader.follow(block));
