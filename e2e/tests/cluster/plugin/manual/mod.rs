@@ -118,7 +118,8 @@ fn every_command_for_a_running_cluster_works() {
     for mention in pages::mentions() {
         let lacks_value = [" -f", " --node"].iter().any(|flag| mention.ends_with(flag));
         let value = if lacks_value { "value" } else { "" };
-        let (code, output) = reader.shell(&format!("{mention} {value} --help"));
+        let command = format!("{} {value} --help", mention.replace("CONFIG", "haproxy"));
+        let (code, output) = reader.shell(&command);
         assert_eq!(code, Some(0), "{mention}: {output}");
     }
     cluster.kubectl(&["delete", "hostconfigs", "--all", "--timeout=90s"]);
