@@ -41,6 +41,7 @@ struct Unchecked {
 #[derive(Clone, PartialEq)]
 pub struct Seen {
     pub uid: Option<String>,
+    pub version: Option<String>,
     pub generation: i64,
     /// Or why this agent can't read it.
     pub spec: Result<HostStateSpec, String>,
@@ -51,6 +52,7 @@ impl From<Unchecked> for Seen {
     fn from(state: Unchecked) -> Self {
         Self {
             uid: state.metadata.uid,
+            version: state.metadata.resource_version,
             generation: state.metadata.generation.unwrap_or_default(),
             spec: serde_json::from_value::<Option<HostStateSpec>>(state.spec)
                 .map(Option::unwrap_or_default)

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use hostconfig_crds::host_state::{ConfigReport, HostState, HostStateStatus, Phase};
+use jiff::Timestamp;
 use kube::{
     Api,
     api::{Patch, PatchParams},
@@ -29,6 +30,28 @@ const HOLD_SCAN: Duration = Duration::from_secs(120);
 /// For the list of what is still pending, so that it comes with the Ready of an upgrade.
 const HOLD_READY: Duration = Duration::from_secs(5);
 
+/// What we last wrote, which stands in for the watch until that has caught up.
+struct Written {
+    uid: Option<String>,
+    /// The version that the watch showed at the time.
+    over: Option<String>,
+    status: HostStateStatus,
+    at: Instant,
+}
+
+impl Written {
+    /// Never while the watch has shown nothing new: writing again would only add to the load that delays it.
+    fn expiry(&self, state: &Seen) -> Option<Instant> {
+        (state.version != self.over).then(|| self.at + REQUEST_TIMEOUT)
+    }
+
+    fn is_spent(&self, state: &Seen, now: Instant) -> bool {
+        self.uid != state.uid
+            || self.status == state.status
+            || self.expiry(state).is_some_and(|expiry| expiry <= now)
+    }
+}
+
 /// Ends only when the engine does.
 pub async fn run(
     states: &Api<HostState>,
@@ -37,21 +60,22 @@ pub async fn run(
     mut seen: watch::Receiver<Option<Seen>>,
 ) {
     let mut composer = Composer::default();
-    // What we last wrote stands in for the watch until that has caught up.
-    let mut written: Option<(Option<String>, HostStateStatus, Instant)> = None;
+    let mut written: Option<Written> = None;
+    // A write that timed out may have landed. With the same times, the next try then changes nothing.
+    let mut unconfirmed: Option<(Report, Timestamp)> = None;
     let (mut held_since, mut has_written, mut failures) = (None, false, 0);
     loop {
         let mut wake = None;
         let inputs = seen.borrow_and_update().clone().zip(reports.borrow_and_update().clone());
         if let Some((mut state, report)) = inputs {
-            written.take_if(|(uid, status, until)| {
-                *uid != state.uid || *status == state.status || *until <= Instant::now()
-            });
-            if let Some((_, status, until)) = &written {
-                (state.status, wake) = (status.clone(), Some(*until));
+            written.take_if(|written| written.is_spent(&state, Instant::now()));
+            if let Some(written) = &written {
+                (wake, state.status) = (written.expiry(&state), written.status.clone());
             }
+            let tried = unconfirmed.take().filter(|(tried, _)| *tried == report);
+            let now = tried.map_or_else(Timestamp::now, |(_, time)| time);
             match composer
-                .compose(&state, &report, jiff::Timestamp::now())
+                .compose(&state, &report, now)
                 .filter(|status| is_news(status, &state.status, has_written))
             {
                 None => held_since = None,
@@ -74,12 +98,17 @@ pub async fn run(
                         if failures == 0 {
                             tracing::warn!(error, "can't write the status; will try again");
                         }
-                        failures += 1;
+                        (failures, unconfirmed) = (failures + 1, Some((report, now)));
                         sleep(backoff(failures)).await;
                         continue;
                     } else {
                         (held_since, has_written, failures) = (None, true, 0);
-                        written = Some((state.uid, status, Instant::now() + REQUEST_TIMEOUT));
+                        written = Some(Written {
+                            uid: state.uid,
+                            over: state.version,
+                            status,
+                            at: Instant::now(),
+                        });
                         continue;
                     }
                 }
@@ -98,19 +127,19 @@ pub async fn run(
 
 /// An older CRD drops `platform` and the other later fields, so those are offered only once.
 fn is_news(new: &HostStateStatus, old: &HostStateStatus, has_written: bool) -> bool {
-    if has_written && old.platform.is_none() {
-        let mut known = HostStateStatus { platform: None, history: Vec::new(), ..new.clone() };
-        for config in &mut known.configs {
-            (config.drain_waits_for, config.skipped) = Default::default();
-            for change in &mut config.plan {
-                (change.rule, change.found, change.wanted, change.output, change.since) =
-                    Default::default();
-            }
+    new != old && !(has_written && old.platform.is_none() && as_first_released(new) == *old)
+}
+
+fn as_first_released(status: &HostStateStatus) -> HostStateStatus {
+    let mut known = HostStateStatus { platform: None, history: Vec::new(), ..status.clone() };
+    for config in &mut known.configs {
+        (config.drain_waits_for, config.skipped) = Default::default();
+        for change in &mut config.plan {
+            (change.rule, change.found, change.wanted, change.output, change.since) =
+                Default::default();
         }
-        known != *old
-    } else {
-        new != old
     }
+    known
 }
 
 /// Whether some config is merely under way, and no other has anything new to say.
@@ -165,4 +194,41 @@ async fn write(
     )
     .await
     .map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_is_doubted_only_once_the_watch_has_shown_something_else() {
+        let ours = HostStateStatus { observed_generation: 1, ..HostStateStatus::default() };
+        let (at, over) = (Instant::now(), Some("1".to_owned()));
+        let written = Written { uid: None, over, status: ours.clone(), at };
+        let seen = |version: &str, status: HostStateStatus| Seen {
+            uid: None,
+            version: Some(version.to_owned()),
+            generation: 1,
+            spec: Ok(Default::default()),
+            status,
+        };
+        let (lagging, other) = (seen("1", Default::default()), seen("2", Default::default()));
+        let later = at + REQUEST_TIMEOUT * 100;
+        assert!(!written.is_spent(&lagging, later) && written.expiry(&lagging).is_none());
+        assert!(!written.is_spent(&other, at) && written.is_spent(&other, later));
+        assert!(written.is_spent(&seen("2", ours), at));
+        assert!(written.is_spent(&Seen { uid: Some("new".to_owned()), ..lagging }, at));
+    }
+
+    #[test]
+    fn findings_are_no_news_where_they_are_stored_nor_where_an_older_crd_has_dropped_them() {
+        let config = |finding: serde_json::Value| json!({"name": "a", "id": "1", "revision": "a", "phase": "Ready", "plan": [finding]});
+        let [whole, pruned]: [HostStateStatus; 2] = [
+            json!({"resource": "a", "action": "set", "found": "1"}),
+            json!({"resource": "a", "action": "set"}),
+        ]
+        .map(|finding| serde_json::from_value(json!({"configs": [config(finding)]})).unwrap());
+        assert!(!is_news(&whole, &whole, true) && !is_news(&whole, &pruned, true));
+        assert!(is_news(&whole, &pruned, false) && is_news(&pruned, &whole, true));
+    }
 }

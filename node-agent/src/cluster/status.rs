@@ -198,7 +198,7 @@ mod tests {
     use super::*;
 
     fn state(status: HostStateStatus) -> Seen {
-        Seen { uid: None, generation: 2, spec: Ok(Default::default()), status }
+        Seen { uid: None, version: None, generation: 2, spec: Ok(Default::default()), status }
     }
 
     fn report(config: ConfigReport, second: i64) -> Report {
