@@ -1,6 +1,6 @@
 //! A view as text: a table, then each cause with what to do about it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Debug};
 
 use hostconfig_crds::{host_config::Mode, host_state::ResourceReport, reason::Reason};
 use jiff::Timestamp;
@@ -100,6 +100,10 @@ impl Standing {
     }
 }
 
+fn state_name(state: impl Debug, has_only_drifted: bool) -> String {
+    if has_only_drifted { "Drifted".to_owned() } else { format!("{state:?}") }
+}
+
 /// Each config is drawn under its first dependency.
 fn table(page: &mut Page, view: &View) {
     let related = view.related.iter().filter(|_| view.node.is_none());
@@ -123,21 +127,13 @@ fn table(page: &mut Page, view: &View) {
         let config = configs[at];
         let cells: [Span; 3] = match (&view.node, config.nodes.first()) {
             (Some(_), Some(here)) => [
-                here.look().0.of(if here.has_only_drifted() {
-                    "Drifted".to_owned()
-                } else {
-                    format!("{:?}", here.state)
-                }),
+                here.look().0.of(state_name(here.state, here.has_only_drifted())),
                 here.revision.as_deref().unwrap_or("<none>").into(),
                 (&here.reason).into(),
             ],
             (Some(_), None) => [Tone::Faint.of("Unselected"), "<none>".into(), "".into()],
             (None, _) => [
-                config.look().0.of(if config.has_only_drifted() {
-                    "Drifted".to_owned()
-                } else {
-                    format!("{:?}", config.state)
-                }),
+                config.look().0.of(state_name(config.state, config.has_only_drifted())),
                 node_count(config).into(),
                 (&config.reason).into(),
             ],

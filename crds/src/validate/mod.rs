@@ -20,8 +20,7 @@ pub use crate::check::{
     },
 };
 use crate::{
-    check::TemplateField,
-    check::{Checker, names},
+    check::{Checker, TemplateField, names},
     graph::Graph,
     host_config::{Assertion, HostConfigSpec},
     revision::{MAX_BYTES, Resolved, Revision, SourceKind},

@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures::future::LocalBoxFuture;
-use hostconfig_crds::updates::PackageSet;
+use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
 use super::command::Finished;
 use crate::model::problem::Problem;
@@ -140,6 +140,10 @@ pub trait PackageManager {
     fn transaction_script(&self, steps: &[Step], database: &Database) -> String;
     /// Finishes what an earlier transaction left half done.
     fn recovery_script(&self) -> String;
+}
+
+pub fn refresh_failed(message: String, refresh: &Finished) -> Problem {
+    without_progress(Problem::new(Reason::RefreshFailed, message).with_output(&refresh.output))
 }
 
 /// Drops the lines in which apt only says how far it has come.

@@ -135,5 +135,7 @@ fn publish(step: &mut Step<'_>, (at, position): (usize, usize), mut change: Plan
         *text = text.as_ref().map(|it| head(&printable(&redact(step.state, it)), limit));
     }
     let forecast = step.state.configs[at].candidate_mut().and_then(|it| it.forecast.as_mut());
-    forecast.into_iter().for_each(|forecast| forecast.plan.push(change.clone()));
+    if let Some(forecast) = forecast {
+        forecast.plan.push(change);
+    }
 }

@@ -3,13 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use hostconfig_crds::{reason::Reason, reference::Kind};
+use hostconfig_crds::reference::Kind;
 
 use crate::{
     host::{
         Host,
         command::Finished,
-        packages::{PackageManager, without_progress},
+        packages::{PackageManager, refresh_failed},
     },
     kinds::repository::definition,
     model::{
@@ -47,9 +47,7 @@ pub fn failure(host: &dyn Host, ledger: &Ledger, finished: &Finished) -> Option<
     let message = format!(
         "can't refresh the index of {what}, so nothing is installed from the old one. Correct the source, or make it reachable."
     );
-    Some(without_progress(
-        Problem::new(Reason::RefreshFailed, message).with_output(&finished.output),
-    ))
+    Some(refresh_failed(message, finished))
 }
 
 /// To add to the news that a package is missing.
@@ -60,9 +58,7 @@ pub fn unread(host: &dyn Host, finished: &Finished) -> Option<Problem> {
         named => named,
     };
     let message = format!("It may be in {what}, which could not be read.");
-    Some(without_progress(
-        Problem::new(Reason::RefreshFailed, message).with_output(&finished.output),
-    ))
+    Some(refresh_failed(message, finished))
 }
 
 fn managed_paths<'a>(host: &dyn Host, ledger: &'a Ledger) -> Vec<&'a str> {

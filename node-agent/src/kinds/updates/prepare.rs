@@ -9,7 +9,7 @@ use crate::{
     host::{
         Host,
         command::Command,
-        packages::{Available, version_matches, without_progress},
+        packages::{Available, refresh_failed, version_matches, without_progress},
     },
     kinds::package::OUTPUT_BYTES,
     model::problem::Problem,
@@ -31,9 +31,7 @@ pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
     };
     let message =
         format!("can't refresh the index of {what}. Correct the source, or make it reachable.");
-    Err(without_progress(
-        Problem::new(Reason::RefreshFailed, message).with_output(&finished.output),
-    ))
+    Err(refresh_failed(message, &finished))
 }
 
 /// The index is refreshed only if it won't do: a newer one may have lost a version of the set.
