@@ -118,7 +118,8 @@ fn state_that_is_moved_from_under_the_agent_is_named_and_no_second_agent_takes_o
     watch.ready();
     for (away, back) in [
         ("mv hostconfig moved", "mv moved hostconfig"),
-        ("mkdir moved; mv hostconfig/* moved", "mv moved/* hostconfig"),
+        // The folders go first, as the agent makes its own once the last document is back.
+        ("mkdir moved; mv hostconfig/* moved", "mv moved/*/ moved/*.json hostconfig"),
     ] {
         host.sh(&format!("cd /var/lib; {away}; echo drift >/srv/a"));
         watch

@@ -13,7 +13,7 @@ use rustix::{
     process::Pid,
 };
 
-use super::{disk::Disk, identity};
+use super::disk::Disk;
 use crate::{
     host::local::atomic::{self, make_private},
     model::{
@@ -83,13 +83,13 @@ impl Disk for Directory {
         FOLDERS.iter().try_for_each(|name| make_private(&self.path(name)))
     }
 
-    fn expect_in_place(&self) -> Result<(), Problem> {
+    fn expect_in_place(&self, files: &[&str]) -> Result<(), Problem> {
         let Some(lock) = &self.lock else { return Ok(()) };
         let inode = |found: io::Result<fs::Metadata>| found.ok().map(|it| (it.dev(), it.ino()));
         let what = if inode(fs::metadata(&self.path)) != inode(lock.metadata()) {
-            "moved, replaced or deleted"
-        } else if !self.path(identity::FILE).exists() {
-            "emptied"
+            "moved, replaced or deleted".to_owned()
+        } else if let Some(missing) = files.iter().find(|name| !self.path(name).exists()) {
+            format!("stripped of {missing}")
         } else {
             return Ok(());
         };

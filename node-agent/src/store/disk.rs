@@ -13,6 +13,6 @@ pub trait Disk {
     fn keep_only(&self, folder: &str, is_wanted: &dyn Fn(&str) -> bool);
     /// Makes again the folders that someone has tidied away.
     fn make_folders(&self) -> Result<(), Problem>;
-    /// Fails if the directory is not the one that was opened. Nothing may be changed then.
-    fn expect_in_place(&self) -> Result<(), Problem>;
+    /// Fails if the directory is not the one that was opened, or lacks one of `files`. Nothing may be changed then.
+    fn expect_in_place(&self, files: &[&str]) -> Result<(), Problem>;
 }

@@ -52,6 +52,11 @@ impl Document {
         !self.unknown.is_empty()
     }
 
+    /// Those that have been read or written.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.checksums.keys().map(String::as_str)
+    }
+
     pub fn load<T: Default + DeserializeOwned>(
         &mut self,
         disk: &dyn Disk,

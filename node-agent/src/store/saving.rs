@@ -84,7 +84,25 @@ impl Store {
     }
 
     pub fn make_folders(&self) -> Result<(), Problem> {
-        self.disk.expect_in_place().and_then(|()| self.disk.make_folders())
+        self.expect_whole().and_then(|()| self.disk.make_folders())
+    }
+
+    /// A document that is put back late would replace what was written meanwhile.
+    fn expect_whole(&self) -> Result<(), Problem> {
+        let Documents {
+            trials,
+            history: _,
+            memos,
+            handovers,
+            superseded,
+            ledger,
+            journal,
+            notes,
+            assignments,
+        } = &*self.documents.borrow();
+        let documents = [ledger, journal, assignments, trials, memos, handovers, superseded, notes];
+        let files = documents.into_iter().flat_map(Document::files);
+        self.disk.expect_in_place(&Vec::from_iter([identity::FILE].into_iter().chain(files)))
     }
 
     /// It is there for as long as the directory is whole.
@@ -98,11 +116,7 @@ impl Store {
     }
 
     pub fn sync(&self) -> Result<(), Problem> {
-        if self.is_writable {
-            self.disk.expect_in_place().and_then(|()| self.save())
-        } else {
-            Ok(())
-        }
+        if self.is_writable { self.expect_whole().and_then(|()| self.save()) } else { Ok(()) }
     }
 
     /// A checkpoint and what the ledger lets go of are kept first, and a note follows the record that it is about.
@@ -123,7 +137,7 @@ impl Store {
     }
 
     pub fn save_revision(&self, name: &str, data: &RawValue) -> Result<(), Problem> {
-        self.disk.expect_in_place()?;
+        self.expect_whole()?;
         if self.load_revision(name).is_some_and(|stored| stored.get() == data.get()) {
             return Ok(());
         }

@@ -105,6 +105,30 @@ fn any_missing_cut_or_altered_document_is_reported_and_left_intact() {
 }
 
 #[test]
+fn nothing_is_written_until_every_document_is_back() {
+    for name in
+        ["identity.json", "journal.json", "ledger.json", "assignments.json", "ext/notes.json"]
+    {
+        let directory = tempfile::tempdir().unwrap();
+        let mut store = open(directory.path(), &machine("a")).unwrap();
+        store.records.get_mut().notes.edit().blind_writes.insert("web".into(), BTreeMap::new());
+        store.sync().unwrap();
+        let (file, away) = (directory.path().join(name), directory.path().join("away"));
+        fs::rename(&file, &away).unwrap();
+
+        let before = snapshot(directory.path());
+        let web = "service:web".parse().unwrap();
+        store.records.get_mut().journal.edit().queue("web", &web, Trigger::Restart);
+        assert_eq!(store.sync().map_err(|it| it.reason), Err(Reason::StateDamaged), "{name}");
+        assert_eq!(snapshot(directory.path()), before);
+
+        fs::rename(&away, &file).unwrap();
+        store.sync().unwrap();
+        assert!(stored(directory.path(), "journal.json").to_string().contains("service:web"));
+    }
+}
+
+#[test]
 fn a_newer_format_is_told_from_damage() {
     let directory = tempfile::tempdir().unwrap();
     used(directory.path());

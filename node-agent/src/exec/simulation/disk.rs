@@ -35,7 +35,7 @@ impl Disk for MemoryDisk {
         Ok(())
     }
 
-    fn expect_in_place(&self) -> Result<(), Problem> {
+    fn expect_in_place(&self, _: &[&str]) -> Result<(), Problem> {
         Ok(())
     }
 }
