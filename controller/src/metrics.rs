@@ -84,10 +84,9 @@ impl Metrics {
     }
 
     /// Starts afresh, so that nothing outlives its config. Scrapes share the caller's thread.
-    pub fn record_pass(&self, fleet: &Fleet, took: Duration) {
+    pub fn record_pass(&self, fleet: &Fleet, draining: usize, took: Duration) {
         self.passes.observe(took.as_secs_f64());
-        let draining = fleet.states.items().values().filter(|state| state.spec.drain.is_some());
-        self.draining.set(draining.count().try_into().unwrap_or(i64::MAX));
+        self.draining.set(draining.try_into().unwrap_or(i64::MAX));
         for gauges in [
             &self.ready,
             &self.state,

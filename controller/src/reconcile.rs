@@ -12,7 +12,7 @@ use tokio::{
 use tracing::info;
 
 use crate::{
-    decide::{DrainLimits, decide},
+    decide::{Decider, DrainLimits},
     fleet::Fleet,
     metrics::Metrics,
     options::Options,
@@ -28,10 +28,13 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 pub struct Reconciler {
     fleet: Fleet,
+    decider: Decider,
     sources: Sources,
     updates: UnboundedReceiver<Update>,
     synced: bool,
     watches_agents: bool,
+    /// A pod or a Node has changed since the agents were last reviewed.
+    agents_are_stale: bool,
     key: Key,
     limits: DrainLimits,
     writer: Writer,
@@ -49,6 +52,7 @@ impl Reconciler {
         }
         Self {
             fleet,
+            decider: Decider::default(),
             sources: Sources::new(client.default_namespace()),
             updates: watch::start(
                 &client,
@@ -59,6 +63,7 @@ impl Reconciler {
             ),
             synced: false,
             watches_agents: options.agent_pods.is_some(),
+            agents_are_stale: true,
             limits: options.drain_limits(),
             writer: Writer::new(client, key.clone(), options.eviction.clone(), events),
             key,
@@ -86,12 +91,17 @@ impl Reconciler {
     /// Returns whether a pass is called for.
     fn take_in(&mut self, update: Update) -> bool {
         let (fleet, now) = (&mut self.fleet, Timestamp::now());
+        self.agents_are_stale |= matches!(update, Update::Agent(_));
         match update {
-            Update::Config(change) => fleet.configs.update(*change, now).changed,
-            Update::Revision(change) => fleet.revisions.update(change, now).changed,
-            Update::Node(change) => fleet.update_nodes(change, now),
+            Update::Config(change) => fleet.configs.update(*change, now).is_news(),
+            Update::Revision(change) => fleet.revisions.update(change, now).is_news(),
+            Update::Node(change) => {
+                let is_news = fleet.update_nodes(change, now);
+                self.agents_are_stale |= is_news;
+                is_news
+            }
             Update::State(change) => fleet.update_states(*change, now),
-            Update::Agent(change) => fleet.agents.pods.update(change, now).changed,
+            Update::Agent(change) => fleet.agents.pods.update(change, now).is_news(),
             Update::Source(kind, change) => self.sources.update(kind, change, now),
             Update::Synced => {
                 let (nodes, configs) = (fleet.nodes.items().len(), fleet.configs.items().len());
@@ -108,16 +118,21 @@ impl Reconciler {
         self.writer.find_out_about_deletions(&mut self.fleet).await;
 
         let (started, now) = (Instant::now(), Timestamp::now());
-        if self.watches_agents {
+        let is_stale = std::mem::take(&mut self.agents_are_stale);
+        if self.watches_agents && (is_stale || self.fleet.agents.any_is_returning()) {
             self.fleet.agents.review(&self.fleet.nodes, &self.fleet.configs, now);
         }
-        let plan = decide(&self.fleet, &self.limits, now);
+        let plan = self.decider.decide(&mut self.fleet, &self.limits, now);
         let rested = started + started.elapsed() * REST_FACTOR;
         let wait = plan.wake.and_then(|wake| wake.duration_since(now).try_into().ok());
         let due = started + wait.map_or(LONGEST_SLEEP, |wait| LONGEST_SLEEP.min(wait));
 
         let again = self.writer.execute(plan, &mut self.fleet, &self.sources).await;
-        self.metrics.record_pass(&self.fleet, started.elapsed());
+        self.metrics.record_pass(
+            &self.fleet,
+            self.decider.draining(&self.fleet),
+            started.elapsed(),
+        );
         (again.map_or(due, |again| again.min(due)), rested)
     }
 }

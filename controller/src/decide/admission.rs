@@ -1,6 +1,6 @@
 //! Admission: which nodes take a config's next change now.
 
-use hostconfig_crds::{host_config::Mode, host_state::Admission};
+use hostconfig_crds::host_state::Admission;
 
 use super::{
     host::Host,
@@ -18,7 +18,8 @@ use super::{
 pub fn advance<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host<'a>]) {
     let target = rollout.target;
     let selected = if target.config.deleting {
-        hosts.iter().filter(|host| target.spec.selects(&host.node.labels)).count()
+        let matching = hosts.iter().filter(|host| target.spec.selects(&host.node.labels));
+        matching.map(|host| host.stands_for as usize).sum()
     } else {
         rollout.count(|place| place.selected)
     };
@@ -40,7 +41,7 @@ pub fn advance<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host
     rollout.soak = Soak::of(pass, target, &rollout.places, hosts);
     welcome_new_nodes(pass, rollout, hosts);
     // Finished removals leave no trace, but a deletion knows how many nodes it began with.
-    let removed = selected.saturating_sub(rollout.places.len());
+    let removed = selected.saturating_sub(rollout.count(|_| true));
     let finished = rollout.count(Place::is_done) + removed;
     slots::hand_out(pass, rollout, hosts, finished);
     leave_word_for_the_dead(pass, rollout, hosts);
@@ -70,12 +71,8 @@ fn first_revision<'a>(rollout: &Rollout<'a>, hosts: &[Host<'a>]) -> Option<Revis
         return None;
     }
     // A spec with a problem can't be what first puts a revision in force.
-    let in_force = |update: &Revision<'_>| {
-        let mut assigned = hosts.iter().filter_map(|host| host.assignment(target.name));
-        target.problem.is_none()
-            || assigned.any(|it| it.revision == update.name && it.mode == Mode::Enforce)
-    };
-    target.proven.or_else(|| target.update.filter(|update| !rollout.halted && in_force(update)))
+    let in_force = || target.problem.is_none() || hosts.iter().any(|it| target.is_in_force_on(it));
+    target.proven.or_else(|| target.update.filter(|_| !rollout.halted && in_force()))
 }
 
 /// Once a deletion has only dead nodes left, each gets a removal that outlives the config.

@@ -28,8 +28,9 @@ impl Clock {
         self.wake.set(Some(self.wake.get().map_or(moment, |earlier| earlier.min(moment))));
     }
 
-    pub fn wake(&self) -> Option<Timestamp> {
-        self.wake.get()
+    /// The earliest pass that has been booked since the last call.
+    pub fn take_wake(&self) -> Option<Timestamp> {
+        self.wake.take()
     }
 
     pub fn stamp(&self) -> Time {

@@ -5,22 +5,21 @@ use std::collections::{BTreeMap, HashMap};
 use hostconfig_crds::{reason::Reason, reference::Kind, updates::PackageSets};
 
 use super::{host::Host, target::Target};
+use crate::fleet::Fleet;
 
 /// Beyond this many entries, sets for releases that no node runs are dropped. A revision has 1 MiB.
 const ROOM: usize = 10_000;
 
-/// Nothing where they would be those of the latest revision.
-pub fn sets<'h>(
-    target: &Target<'_>,
-    hosts: impl Iterator<Item = &'h Host<'h>>,
-) -> Option<PackageSets> {
+/// Nothing where they would be those of the latest revision. Every node votes, in the pass or not.
+pub fn sets(fleet: &Fleet, target: &Target<'_>) -> Option<PackageSets> {
+    let hosts = fleet.nodes.items().iter().map(|(name, node)| Host::new(fleet, name, node));
     let mut votes = BTreeMap::<&str, HashMap<&(String, String), usize>>::new();
     let mut has_gone = false;
-    for host in hosts {
+    for host in hosts.filter(|host| target.selects(host)) {
         let report = host.last_report(target.name);
         has_gone |=
             report.is_some_and(|it| it.says(Reason::VersionNotFound) && it.is_about(Kind::Updates));
-        let Some(answer) = target.answer_of(host) else { continue };
+        let Some(answer) = target.answer_of(&host) else { continue };
         let of_platform = votes.entry(&answer.platform).or_default();
         answer.releases.iter().for_each(|release| *of_platform.entry(release).or_default() += 1);
     }

@@ -22,6 +22,8 @@ pub struct Host<'a> {
     settled: bool,
     pub drain_wait: Option<DrainWait<'a>>,
     pub presence: Presence,
+    /// Itself, and any like it that the pass leaves out. Whatever counts nodes must add this up.
+    pub stands_for: u32,
 }
 
 /// Whether the node's agent is there.
@@ -90,6 +92,7 @@ impl<'a> Host<'a> {
             settled,
             drain_wait: None,
             presence: Presence::Here,
+            stands_for: 1,
         }
     }
 
@@ -107,6 +110,10 @@ impl<'a> Host<'a> {
 
     pub fn into_spec(self) -> HostStateSpec {
         self.spec.into_owned()
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.settled
     }
 
     pub fn is_unreadable(&self) -> bool {

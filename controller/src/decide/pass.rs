@@ -2,7 +2,12 @@
 
 use std::{cell::RefCell, collections::BTreeSet};
 
-use super::{clock::Clock, target::Targets};
+use jiff::Timestamp;
+
+use super::{
+    clock::Clock,
+    target::{self, Targets},
+};
 use crate::fleet::Fleet;
 
 pub struct Pass<'a> {
@@ -11,4 +16,11 @@ pub struct Pass<'a> {
     pub clock: Clock,
     /// By config.
     pub wanted_gates: RefCell<BTreeSet<String>>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(fleet: &'a Fleet, now: Timestamp) -> Self {
+        let (targets, wanted_gates) = (target::all(fleet), RefCell::default());
+        Self { fleet, targets, clock: Clock::new(now), wanted_gates }
+    }
 }

@@ -6,6 +6,8 @@ use super::{dependencies::Unmet, progress::Progress, target::Revision, zone::Zon
 pub struct Place<'a> {
     /// Indexes the pass's hosts.
     pub host: usize,
+    /// As its host's.
+    pub stands_for: u32,
     pub selected: bool,
     pub progress: Option<Progress>,
     pub holds_slot: bool,

@@ -14,7 +14,7 @@ use super::{
     target::Target,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
     /// Nothing is known: the node may be done, at work or failing.
     Unanswered,

@@ -52,6 +52,12 @@ fn reverts(pass: &Pass<'_>, target: &Target<'_>, assignment: &Assignment) -> boo
         && (target.spec.removal_policy == Revert || stored().is_some_and(|it| it.any_reverts))
 }
 
+/// The node is reverting the config, or would if that were deleted.
+pub fn has_to_revert(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> bool {
+    let entry = host.entry(target.name);
+    entry.is_some_and(|it| it.assignment.is_none_or(|it| reverts(pass, target, it)))
+}
+
 pub fn outlives_config(host: &Host<'_>, config: &str) -> bool {
     let removal = host.entry(config).filter(|entry| entry.assignment.is_none());
     removal.is_some_and(|removal| removal.admission == Admission::Unreachable)
@@ -139,12 +145,8 @@ pub fn finalizer(
     } else if target.config.unreadable.is_some() {
         has
     } else {
-        let on_node = |host: &Host<'_>| {
-            let entry = host.entry(target.name);
-            entry.is_some_and(|it| it.assignment.is_none_or(|it| reverts(pass, target, it)))
-        };
         (target.enforces() && may_revert(target))
-            || (has && places.iter().any(|place| on_node(&hosts[place.host])))
+            || (has && places.iter().any(|place| has_to_revert(pass, target, &hosts[place.host])))
     };
     (needs != has).then_some(needs)
 }

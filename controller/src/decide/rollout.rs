@@ -27,7 +27,7 @@ impl<'a> Rollout<'a> {
     }
 
     pub fn count(&self, wanted: impl Fn(&Place<'a>) -> bool) -> usize {
-        self.places.iter().filter(|place| wanted(place)).count()
+        self.places.iter().filter(|place| wanted(place)).map(|it| it.stands_for as usize).sum()
     }
 
     pub fn is_through(&self) -> bool {

@@ -21,7 +21,6 @@ use super::{
     rollout::Rollout,
     target::Target,
 };
-use crate::fleet::Pending;
 
 /// A node that takes longer gets the set that the others have made.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15 * 60);
@@ -32,7 +31,28 @@ pub struct Round {
     /// New sets, to be stored in a revision that `status` then names.
     pub freeze: Option<PackageSets>,
     /// While the config is not to count as Ready: how many nodes have yet to answer.
-    pub awaited: Option<usize>,
+    pub awaited: Option<u32>,
+}
+
+/// What one node adds to a round.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Answer {
+    pending: u32,
+    needs_reboot: bool,
+    is_unknown: bool,
+    is_awaited: bool,
+}
+
+impl Answer {
+    pub fn of(target: &Target<'_>, host: &Host<'_>) -> Self {
+        let last = host.pending(target.name);
+        Self {
+            pending: last.map_or(0, |it| u32::try_from(it.releases.len()).unwrap_or(u32::MAX)),
+            needs_reboot: last.is_some_and(|it| it.needs_reboot),
+            is_unknown: target.answer_of(host).is_none_or(|it| it.may_be_short),
+            is_awaited: is_awaited(target, host),
+        }
+    }
 }
 
 pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Round {
@@ -45,8 +65,20 @@ pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Ro
     else {
         return Round::default();
     };
-    let selected = || rollout.places.iter().filter(|it| it.selected).map(|it| &hosts[it.host]);
-    let mut status = counted(previous.unwrap_or_default(), target, selected());
+    let selected = rollout.places.iter().filter(|it| it.selected);
+    let answers =
+        Vec::from_iter(selected.map(|it| (Answer::of(target, &hosts[it.host]), it.stands_for)));
+    let total = |of_node: fn(&Answer) -> u32| {
+        let each = answers.iter().map(|(answer, nodes)| of_node(answer).saturating_mul(*nodes));
+        each.fold(0, u32::saturating_add)
+    };
+    let mut status = UpdatesStatus {
+        pending: total(|it| it.pending),
+        nodes_pending: total(|it| (it.pending > 0).into()),
+        nodes_to_reboot: total(|it| it.needs_reboot.into()),
+        nodes_unknown: total(|it| it.is_unknown.into()),
+        ..previous.unwrap_or_default()
+    };
     let is_due = follow_schedule(&mut status, updates, clock);
     let is_requested =
         target.config.patch_request.is_some() && target.config.patch_request != status.request;
@@ -55,16 +87,16 @@ pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Ro
     let mut round = Round::default();
     if status.collecting {
         let asked = status.scanned_at.as_ref().map(|time| time.0).unwrap_or_default();
-        let awaited = selected().filter(|host| is_awaited(target, host)).count();
+        let awaited = total(|it| it.is_awaited.into());
         let is_over = is_free && (awaited == 0 || clock.has_passed(asked, TIME_TO_ANSWER));
         // A new set would end the undo.
         status.collecting = !is_over && target.undone_to.is_none();
         round.freeze =
-            (is_over && target.enforces()).then(|| freeze::sets(target, selected())).flatten();
+            (is_over && target.enforces()).then(|| freeze::sets(pass.fleet, target)).flatten();
         round.awaited = (status.collecting || round.freeze.is_some()).then_some(awaited);
     } else if (is_due || is_requested) && is_free && !is_rolling(rollout) {
         scan(&mut status, clock.now);
-        (status.collecting, round.awaited) = (true, Some(selected().count()));
+        (status.collecting, round.awaited) = (true, Some(total(|_| 1)));
         status.request.clone_from(&target.config.patch_request);
         status.next_round = next_tick(updates, clock.now).map(api_time);
     } else if status.scanned_at.is_none() {
@@ -110,27 +142,4 @@ fn is_awaited(target: &Target<'_>, host: &Host<'_>) -> bool {
     let can_answer =
         host.node.ready && host.presence != Presence::Gone && host.can_scan() && !is_paused;
     can_answer && target.answer_of(host).is_none()
-}
-
-fn counted<'h>(
-    status: UpdatesStatus,
-    target: &Target<'_>,
-    hosts: impl Iterator<Item = &'h Host<'h>>,
-) -> UpdatesStatus {
-    let mut status = UpdatesStatus {
-        pending: 0,
-        nodes_pending: 0,
-        nodes_to_reboot: 0,
-        nodes_unknown: 0,
-        ..status
-    };
-    for host in hosts {
-        let last: Option<&Pending> = host.pending(target.name);
-        let count = last.map_or(0, |it| u32::try_from(it.releases.len()).unwrap_or(u32::MAX));
-        status.pending = status.pending.saturating_add(count);
-        status.nodes_pending += u32::from(count > 0);
-        status.nodes_to_reboot += u32::from(last.is_some_and(|it| it.needs_reboot));
-        status.nodes_unknown += u32::from(target.answer_of(host).is_none_or(|it| it.may_be_short));
-    }
-    status
 }

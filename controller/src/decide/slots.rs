@@ -46,11 +46,7 @@ pub fn hand_out<'a>(
     // One node, then two, then four.
     let pace = |failed: usize| budget.min(finished + 1 + failed);
 
-    // A node that has relapsed at a proven revision says nothing about the change that others await.
-    let relapsed = |place: &Place<'_>| {
-        let host = &hosts[place.host];
-        blame::is_proven(target, host) && blame::has_relapsed(target, host)
-    };
+    let relapsed = |place: &Place<'_>| has_relapsed_at_proven(target, &hosts[place.host]);
     // One that has just been unselected may still be at work on it.
     let leaving = |place: &Place<'_>| place.holds_slot && !place.selected;
     let is_trying = |place: &Place<'_>| {
@@ -128,6 +124,11 @@ pub fn hand_out<'a>(
         let admission = admission(place, host);
         admit(pass, target, place, host, change, admission);
     }
+}
+
+/// Such a node says nothing about the change that others await.
+pub fn has_relapsed_at_proven(target: &Target<'_>, host: &Host<'_>) -> bool {
+    blame::is_proven(target, host) && blame::has_relapsed(target, host)
 }
 
 /// One that may never answer holds its slot only briefly.

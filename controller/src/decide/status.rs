@@ -13,14 +13,15 @@ use super::{
     host::Host,
     notes,
     pass::Pass,
-    place::{Step, Wait},
+    place::{Place, Step, Wait},
     rollout::Rollout,
     rounds::Round,
     soak::Soak,
+    target::Target,
 };
 
 /// How many nodes each list names.
-const NAMED: usize = 5;
+pub const NAMED: usize = 5;
 /// A source that is applied along with its config may arrive just after it.
 const SOURCE_GRACE: Duration = Duration::from_secs(2);
 
@@ -34,6 +35,28 @@ struct Tally {
     audited: u32,
     failures: Firsts,
     waits: Firsts,
+}
+
+/// What an audit, or a config's assertions, have found on one node.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Findings {
+    has_drifted: bool,
+    is_audited: bool,
+}
+
+impl Findings {
+    pub fn of(target: &Target<'_>, place: &Place<'_>, host: &Host<'_>) -> Self {
+        if (target.enforces() && target.spec.assertions.is_empty()) || !place.is_current() {
+            return Self::default();
+        }
+        let report = host.report(target.name);
+        let lacks_updates = !target.enforces()
+            && host.pending(target.name).is_some_and(|it| !it.releases.is_empty());
+        Self {
+            has_drifted: lacks_updates || report.is_some_and(|it| it.drifted),
+            is_audited: report.is_some_and(|it| it.is_audited),
+        }
+    }
 }
 
 pub fn of(
@@ -111,19 +134,16 @@ fn tally(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tally {
     let Tally { mut counts, mut audited, mut failures, mut waits } = Tally::default();
     let target = rollout.target;
     for (at, place) in rollout.places.iter().enumerate() {
-        let host = &hosts[place.host];
-        counts.selected += u32::from(place.selected);
-        counts.removing += u32::from(!place.selected);
-        counts.updated += u32::from(place.selected && place.is_current());
-        if (!target.enforces() || !target.spec.assertions.is_empty()) && place.is_current() {
-            let report = host.report(target.name);
-            let lacks_updates = !target.enforces()
-                && host.pending(target.name).is_some_and(|it| !it.releases.is_empty());
-            counts.drifted += u32::from(lacks_updates || report.is_some_and(|it| it.drifted));
-            audited += u32::from(report.is_some_and(|it| it.is_audited));
-        }
+        let (host, nodes) = (&hosts[place.host], place.stands_for);
+        let if_so = |holds: bool| if holds { nodes } else { 0 };
+        counts.selected += if_so(place.selected);
+        counts.removing += if_so(!place.selected);
+        counts.updated += if_so(place.selected && place.is_current());
+        let findings = Findings::of(target, place, host);
+        counts.drifted += if_so(findings.has_drifted);
+        audited += if_so(findings.is_audited);
         let Some(reason) = notes::reason(pass, rollout, place, host) else {
-            counts.ready += 1;
+            counts.ready += nodes;
             continue;
         };
         *match reason {
@@ -134,7 +154,7 @@ fn tally(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tally {
             Reason::NodeUnreachable => &mut counts.unreachable,
             _ if place.is_current() || place.holds_slot => &mut counts.progressing,
             _ => &mut counts.pending,
-        } += 1;
+        } += nodes;
         let firsts = match reason {
             Reason::NodeFailing
             | Reason::NodeLost
@@ -238,7 +258,7 @@ fn unfinished(
         (Some(why), _) => (RECONCILING, Reason::WriteRefused, why.clone()),
         (_, Some(0)) => (RECONCILING, Reason::CollectingUpdates, "freezing the updates".to_owned()),
         (_, Some(count)) => {
-            let awaited = nodes(count.try_into().unwrap_or(u32::MAX));
+            let awaited = nodes(count);
             (
                 RECONCILING,
                 Reason::CollectingUpdates,

@@ -14,15 +14,24 @@ use super::{
     orders,
     pass::Pass,
     place::{Change, Place, Step, Wait},
+    presence,
     progress::{self, Progress},
     removal,
     target::{Revision, Target},
 };
+use crate::fleet::Node;
 
 /// How long a new HostState may be without its agent's word before the node is passed over.
 const AGENT_START: Duration = Duration::from_secs(60);
 /// Lets a spec and the sources that are applied with it become one revision.
 const SOURCES_SETTLE: Duration = Duration::from_millis(500);
+
+pub fn host<'a>(pass: &Pass<'a>, name: &'a str, node: &'a Node) -> Host<'a> {
+    let mut host = Host::new(pass.fleet, name, node);
+    host.presence = presence::of(pass, &host);
+    orders::prepare(pass, &mut host);
+    host
+}
 
 /// Also makes the changes that touch no host: new settings, entering Audit, and dropping an entry.
 pub fn place<'a>(
@@ -33,7 +42,8 @@ pub fn place<'a>(
 ) -> Option<Place<'a>> {
     let selected = target.selects(host);
     let silent = host.presence == Presence::Gone;
-    let mut place = Place { host: index, selected, silent, ..Place::default() };
+    let mut place =
+        Place { host: index, stands_for: host.stands_for, selected, silent, ..Place::default() };
     if host.is_unreadable() {
         return selected.then_some(Place { step: Step::Wait(Wait::Unreadable), ..place });
     }

@@ -159,6 +159,12 @@ impl Target<'_> {
         })
     }
 
+    /// The node has been told to enforce the revision that is rolling out.
+    pub fn is_in_force_on(&self, host: &Host<'_>) -> bool {
+        let both = self.update.zip(host.assignment(self.name));
+        both.is_some_and(|(update, it)| it.revision == update.name && it.mode == Mode::Enforce)
+    }
+
     /// A spec that can't be read may have windows, so it is never in one.
     pub fn is_in_window(&self, clock: &Clock) -> bool {
         self.config.unreadable.is_none() && windows::allow(&self.spec.maintenance_windows, clock)

@@ -52,6 +52,15 @@ impl Agents {
         self.absences.as_ref()?.get(node)
     }
 
+    pub(crate) fn absent_from(&self) -> impl Iterator<Item = &String> {
+        self.absences.iter().flat_map(BTreeMap::keys)
+    }
+
+    /// Whether the time alone may end an absence.
+    pub(crate) fn any_is_returning(&self) -> bool {
+        self.absences.iter().flat_map(BTreeMap::values).any(|absence| absence.back.is_some())
+    }
+
     /// Brings the absences up to date with the pods.
     pub fn review(&mut self, nodes: &Store<Node>, configs: &Store<Config>, now: Timestamp) {
         let mut pods = HashMap::<&str, (&String, &AgentPod)>::new();

@@ -8,7 +8,7 @@ use kube::api::ObjectMeta;
 const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
 const CONTENT_FIELDS: [&str; 4] = ["f:spec", "f:data", "f:binaryData", "f:stringData"];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Author {
     pub time: Timestamp,
     pub manager: Option<String>,

@@ -18,7 +18,7 @@ use super::{author::Author, meta::Meta, revision::Resources, store::Cached};
 
 pub const FINALIZER: &str = "hostconfig.dev/revert";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
     pub meta: Meta,
     pub generation: i64,
@@ -75,7 +75,7 @@ impl Cached for Config {
 }
 
 /// The outcome of checking a spec and looking up its sources.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Resolution {
     /// The name of the revision that they make.
     pub revision: Result<String, Problem>,

@@ -10,7 +10,7 @@ mod revision;
 mod state;
 mod store;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hostconfig_crds::host_state::HostStateSpec;
 use jiff::Timestamp;
@@ -37,6 +37,8 @@ pub struct Fleet {
     pub nodes: Store<Node>,
     pub states: Store<State>,
     pub agents: Agents,
+    /// Those whose Node or HostState has changed since the last pass.
+    pub changed_nodes: BTreeSet<String>,
     /// HostStates that were deleted under a living Node. They are put back as they were.
     pub lost: BTreeMap<String, State>,
     /// HostState writes that got no answer. They count as made, and are sent again until they do.
@@ -98,7 +100,7 @@ impl Fleet {
         self.unsure.retain(|name, _| before.next() == Some(guard(&self.states, name)));
         self.lost.extend(outcome.removed);
         self.forget_departed();
-        outcome.changed
+        self.note(outcome.changed)
     }
 
     /// Returns whether anything that decisions depend on has changed.
@@ -110,7 +112,7 @@ impl Fleet {
         let mut before = guards.into_iter();
         self.unsure_nodes.retain(|name, _| before.next() == Some(guard(&self.nodes, name)));
         self.forget_departed();
-        changed
+        self.note(changed)
     }
 
     /// After a pass. An open reading serves only one, so that no node goes on what held before the last went.
@@ -121,6 +123,18 @@ impl Fleet {
 
     pub fn is_settled(&self) -> bool {
         self.unsure.is_empty() && self.unsure_nodes.is_empty()
+    }
+
+    /// Those of which something is known beside their Node and HostState.
+    pub(crate) fn troubled_nodes(&self) -> impl Iterator<Item = &String> {
+        let unsure = self.unsure.keys().chain(self.unsure_nodes.keys());
+        unsure.chain(self.refused_hosts.keys()).chain(self.agents.absent_from())
+    }
+
+    fn note(&mut self, changed: Vec<String>) -> bool {
+        let any = !changed.is_empty();
+        self.changed_nodes.extend(changed);
+        any
     }
 
     fn forget_departed(&mut self) {

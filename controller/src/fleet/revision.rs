@@ -14,7 +14,7 @@ use super::{meta::Meta, store::Cached};
 pub const CONFIG_ANNOTATION: &str = "hostconfig.dev/config";
 
 /// Resources by id, each with its own removal policy.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Resources(pub BTreeMap<String, Option<RemovalPolicy>>);
 
 impl Resources {

@@ -29,8 +29,15 @@ pub enum Change<T> {
 }
 
 pub struct Outcome<T> {
-    pub changed: bool,
+    /// The items that have come, gone, or changed in a way that matters.
+    pub changed: Vec<String>,
     pub removed: Vec<(String, T)>,
+}
+
+impl<T> Outcome<T> {
+    pub fn is_news(&self) -> bool {
+        !self.changed.is_empty()
+    }
 }
 
 pub struct Store<T> {
@@ -55,13 +62,13 @@ impl<T: Cached> Store<T> {
     }
 
     pub fn update(&mut self, change: Change<T>, now: Timestamp) -> Outcome<T> {
-        let mut outcome = Outcome { changed: false, removed: Vec::new() };
+        let mut outcome = Outcome { changed: Vec::new(), removed: Vec::new() };
         match change {
             Change::Seen(name, item) if self.is_ahead(&name, item.meta().version) => {}
             Change::Deleted(name, version) if self.is_ahead(&name, version) => {}
             Change::Seen(name, item) => {
                 self.ahead.remove(&name);
-                outcome.changed = self.insert(name, item, now);
+                outcome.changed.extend(self.insert(name, item, now));
             }
             Change::Deleted(name, _) | Change::Answered(name, None) => {
                 self.ahead.remove(&name);
@@ -69,7 +76,7 @@ impl<T: Cached> Store<T> {
             }
             Change::Answered(name, Some(item)) => {
                 self.ahead.insert(name.clone(), now);
-                outcome.changed = self.insert(name, item, now);
+                outcome.changed.extend(self.insert(name, item, now));
             }
             Change::Listed(asked, items) => {
                 // The list has every write that was answered before it was asked for.
@@ -79,12 +86,11 @@ impl<T: Cached> Store<T> {
                 };
                 outcome.removed.extend(self.items.extract_if(.., absent));
                 for (name, item) in items {
-                    self.update(Change::Seen(name, item), now);
+                    outcome.changed.extend(self.update(Change::Seen(name, item), now).changed);
                 }
-                outcome.changed = true;
             }
         }
-        outcome.changed |= !outcome.removed.is_empty();
+        outcome.changed.extend(outcome.removed.iter().map(|(name, _)| name.clone()));
         outcome
     }
 
@@ -93,14 +99,15 @@ impl<T: Cached> Store<T> {
             && self.items.get(name).is_some_and(|ours| ours.meta().version > version)
     }
 
-    fn insert(&mut self, name: String, mut item: T, now: Timestamp) -> bool {
+    /// Gives its name back, if it has changed.
+    fn insert(&mut self, name: String, mut item: T, now: Timestamp) -> Option<String> {
         let changed = match self.items.get(&name) {
-            Some(previous) if previous.meta() == item.meta() => return false,
+            Some(previous) if previous.meta() == item.meta() => return None,
             Some(previous) if previous.meta().uid == item.meta().uid => item.succeed(previous, now),
             _ => true,
         };
-        self.items.insert(name, item);
-        changed
+        self.items.insert(name.clone(), item);
+        changed.then_some(name)
     }
 }
 

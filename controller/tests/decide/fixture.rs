@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hostconfig_controller::{
-    decide::{DrainLimits, HostWrite, Plan, StateWrite, decide},
+    decide::{Decider, DrainLimits, HostWrite, Plan, StateWrite, decide},
     fleet::{
         Cause, Change, Config, Deletion, Eviction, Fleet, Meta, Node, Problem, Report, Resolution,
         Resources, STARTUP_TAINT, State, StoredRevision,
@@ -30,6 +30,7 @@ pub struct Fixture {
     pub now: Timestamp,
     /// What reading any config's gates finds.
     pub closed_gate: Option<String>,
+    pub decider: Decider,
     version: u64,
 }
 
@@ -38,7 +39,8 @@ impl Fixture {
     pub fn new(count: usize) -> Self {
         let limits = DrainLimits { concurrent: 1, timeout: seconds(60), retry_after: seconds(300) };
         let fleet = Fleet { deletion: Deletion::ByUser, ..Fleet::default() };
-        let mut fixture = Self { fleet, limits, now: START, closed_gate: None, version: 0 };
+        let (closed_gate, decider, version) = Default::default();
+        let mut fixture = Self { fleet, limits, now: START, closed_gate, decider, version };
         (1..=count).for_each(|number| fixture.add_node(&format!("n{number}"), LONG_AGO));
         fixture.pass();
         fixture
@@ -223,27 +225,35 @@ impl Fixture {
     pub fn pass(&mut self) -> Vec<String> {
         let mut changes = Vec::new();
         for _ in 0..10 {
-            let plan = self.plan();
-            self.fleet.evictions.retain(|node, _| plan.evict.contains(node));
-            let has_read_news =
-                objects::read_gates(&mut self.fleet, &plan.gates, &self.closed_gate);
-            if plan.hosts.is_empty() && plan.configs.is_empty() && !has_read_news {
-                return changes;
-            }
-            changes.extend(plan.hosts.into_iter().map(|write| self.write(write)));
-            for mut write in plan.configs {
-                if let Some((sets, status)) =
-                    write.freeze.zip(write.status.as_mut().and_then(|it| it.updates.as_mut()))
-                {
-                    status.frozen_in = Some(self.freeze(&write.name, sets));
-                }
-                self.config(&write.name, |config| {
-                    write.finalizer.inspect(|present| objects::set_finalizer(config, *present));
-                    config.status = write.status.unwrap_or(config.status.clone());
-                });
-            }
+            let Some(more) = self.pass_once(|| true) else { return changes };
+            changes.extend(more);
         }
         panic!("the controller keeps writing: {changes:?}");
+    }
+
+    /// Nothing where there was nothing to do. A write for a node is made only if it `lands`.
+    pub fn pass_once(&mut self, mut lands: impl FnMut() -> bool) -> Option<Vec<String>> {
+        let plan = self.decider.decide(&mut self.fleet, &self.limits, self.now);
+        assert_eq!(plan, self.plan(), "the incremental pass differs from the full one");
+        self.fleet.evictions.retain(|node, _| plan.evict.contains(node));
+        let has_read_news = objects::read_gates(&mut self.fleet, &plan.gates, &self.closed_gate);
+        if plan.hosts.is_empty() && plan.configs.is_empty() && !has_read_news {
+            return None;
+        }
+        let landing = plan.hosts.into_iter().filter(|_| lands());
+        let changes = landing.map(|write| self.write(write)).collect();
+        for mut write in plan.configs {
+            if let Some((sets, status)) =
+                write.freeze.zip(write.status.as_mut().and_then(|it| it.updates.as_mut()))
+            {
+                status.frozen_in = Some(self.freeze(&write.name, sets));
+            }
+            self.config(&write.name, |config| {
+                write.finalizer.inspect(|present| objects::set_finalizer(config, *present));
+                config.status = write.status.unwrap_or(config.status.clone());
+            });
+        }
+        Some(changes)
     }
 
     /// Stores the sets as the revision `set-N`, which the config then resolves to.

@@ -2,6 +2,7 @@
 
 mod agents;
 mod blame;
+mod crowds;
 mod disruption;
 mod fixture;
 mod marks;

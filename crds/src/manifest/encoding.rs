@@ -1,6 +1,7 @@
 //! From a file's bytes to text.
 
 use std::{
+    borrow::Cow,
     fs::File,
     io::{self, Read},
     path::Path,
@@ -12,25 +13,31 @@ use super::diagnostic::Note;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// The file's text without a byte order mark. Like kubectl, it ends the last line.
-pub fn load(path: &Path) -> Result<String, Note> {
+pub fn load(path: &Path) -> Result<Vec<u8>, Note> {
     let bytes = read(path).map_err(|error| Note::new(0, "", format!("can't be read: {error}")))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         let message = format!("is over the limit of {} MiB a file; split it", MAX_FILE_BYTES >> 20);
         return Err(Note::new(0, "", message));
     }
-    let (text, encoding, malformed) = UTF_8.decode(&bytes);
+    Ok(bytes)
+}
+
+/// Without a byte order mark. Like kubectl, it ends the last line.
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Note> {
+    let (mut text, encoding, malformed) = UTF_8.decode(bytes);
     if malformed && encoding == UTF_8 {
-        let line = line_at(&bytes, Encoding::utf8_valid_up_to(&bytes));
+        let line = line_at(bytes, Encoding::utf8_valid_up_to(bytes));
         return Err(Note::new(line, "", "is not UTF-8 text; save the file as UTF-8"));
     }
     if malformed {
         return Err(Note::new(0, "", "is broken UTF-16; save the file as UTF-8"));
     }
     // Converting a marked file to UTF-16 gives it a second mark.
-    let mut text = text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned();
+    if text.starts_with('\u{feff}') {
+        text.to_mut().remove(0);
+    }
     if !text.ends_with('\n') {
-        text.push('\n');
+        text.to_mut().push('\n');
     }
     Ok(text)
 }

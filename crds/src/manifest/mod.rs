@@ -9,10 +9,14 @@ mod objects;
 mod parse;
 mod scalar;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::mpsc,
+    thread,
+};
 
-use self::diagnostic::Note;
 pub use self::{collection::Manifests, diagnostic::Diagnostic};
+use self::{diagnostic::Note, node::Node};
 
 /// Starts the message of a warning that is listed among faults.
 pub const WARNING: &str = "warning: ";
@@ -22,13 +26,22 @@ pub const WARNING: &str = "warning: ";
 pub fn read(paths: &[PathBuf]) -> Result<Manifests, Vec<Diagnostic>> {
     let mut manifests = Manifests::default();
     let mut faults = Vec::new();
-    for path in paths {
-        let file = file_name(path);
-        let mut add = |document| manifests.add(&file, document, &mut faults);
-        if let Err(note) = encoding::load(path).and_then(|text| parse::documents(&text, &mut add)) {
-            faults.push(note.in_file(&file));
+    // One document is checked while the next is parsed.
+    let (sender, parsed) = mpsc::sync_channel(1);
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            for path in paths {
+                let send = |outcome: Result<Node, Note>| drop(sender.send((path, outcome)));
+                parse_file(path, &mut |it| send(Ok(it))).unwrap_or_else(|note| send(Err(note)));
+            }
+        });
+        for (path, outcome) in parsed {
+            match outcome {
+                Ok(document) => manifests.add(&file_name(path), document, &mut faults),
+                Err(note) => faults.push(note.in_file(&file_name(path))),
+            }
         }
-    }
+    });
     faults.extend(manifests.dependency_cycle());
     if faults.is_empty() && manifests.configs.is_empty() {
         let files: Vec<String> = paths.iter().map(|path| file_name(path)).collect();
@@ -45,6 +58,10 @@ pub fn read(paths: &[PathBuf]) -> Result<Manifests, Vec<Diagnostic>> {
         }),
     );
     Err(faults)
+}
+
+fn parse_file(path: &Path, take: &mut impl FnMut(Node)) -> Result<(), Note> {
+    parse::documents(&encoding::text(&encoding::load(path)?)?, take)
 }
 
 fn file_name(path: &Path) -> String {

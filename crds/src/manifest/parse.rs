@@ -17,7 +17,7 @@ const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 500_000;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 
-/// Hands over each document that is not empty, so that only one is in memory at a time.
+/// Hands over each document that is not empty, so that they need not all be in memory.
 pub fn documents(text: &str, take: &mut impl FnMut(Node)) -> Result<(), Note> {
     let json = json_values(text);
     if json.is_none() {

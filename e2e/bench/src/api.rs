@@ -19,8 +19,8 @@ pub const NAMESPACE: &str = "hostconfig";
 const OUR_WRITES: [&str; 5] =
     ["hostconfigs", "hoststates", "controllerrevisions", "nodes", "events"];
 
-pub fn block_on(work: impl Future<Output = ()>) {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work);
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
 }
 
 /// Creates or changes a config, and gives its generation.

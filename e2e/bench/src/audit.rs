@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
-    api, fleet,
-    measure::{row, size},
+    api,
+    simulated::{QUIET, Simulation},
+    table::{row, size},
 };
 
 const NAME: &str = "audit";
@@ -24,11 +25,11 @@ pub async fn run(nodes: usize) {
         Vec::from_iter((0..RULES).map(|it| json!({"name": format!("rule-{it}"), "run": "false"})));
     api::apply(&client, NAME, json!({"allNodes": true, "mode": "Audit", "assertions": rules}))
         .await;
-    let (controller, _agents) = fleet::populate(&client, nodes).await;
+    let simulation = Simulation::start(&client, nodes).await;
     api::until(&mut api::versions(&client, NAME), |it| api::is_ready(it, 1, nodes)).await;
     sleep(SETTLE).await;
     let before = api::writes(&client).await;
-    sleep(fleet::QUIET).await;
+    sleep(QUIET).await;
     let writes = api::writes(&client).await - before;
 
     let config = Api::<HostConfig>::all(client.clone()).get(NAME).await.unwrap();
@@ -46,8 +47,8 @@ pub async fn run(nodes: usize) {
         "HostState {}, HostConfig {}; {writes} writes in {} s of rechecks; controller {:.0} MiB",
         size(json!(states.items[0])),
         size(json!(config)),
-        fleet::QUIET.as_secs(),
-        controller.memory("status", "VmHWM").unwrap(),
+        QUIET.as_secs(),
+        simulation.peak_memory(),
     );
-    row(&format!("Audit {nodes} simulated nodes"), &figures, "", "");
+    row(&format!("Audit {nodes} simulated nodes"), &figures);
 }

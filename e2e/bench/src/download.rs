@@ -7,7 +7,10 @@ use std::{
     time::Duration,
 };
 
-use crate::measure::{Running, row, sh};
+use crate::{
+    measure::{Running, sh},
+    table::row,
+};
 
 pub fn run() {
     sh("mkdir /srv/www; cd /srv/www
@@ -17,7 +20,7 @@ pub fn run() {
     let plain = peak("plain", "");
     let member = peak("archive.tar.gz", ", archiveMember: plain");
     let ours = format!("{plain:.1} MiB; from a tar.gz, {member:.1} MiB");
-    row("Peak memory in a 500 MB download", &ours, "", "");
+    row("Peak memory in a 500 MB download", &ours);
 }
 
 fn peak(file: &str, more_fields: &str) -> f64 {

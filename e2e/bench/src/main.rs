@@ -9,20 +9,24 @@ mod download;
 mod fleet;
 mod measure;
 mod node;
+mod outage;
 mod patching;
 mod repair;
 mod rollback;
+mod simulated;
 mod standard;
+mod table;
 mod tools;
 mod tree;
 
-use std::{env, path::Path, process::Command};
+use std::{env, fs, path::Path, process::Command};
 
 use hostconfig_e2e::{Cluster, Host, lab, repo_path};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [&str; 9] =
-    ["converge", "repair", "download", "tree", "decide", "node", "rollback", "fleet", "audit"];
+const PARTS: [&str; 10] = [
+    "converge", "repair", "download", "tree", "decide", "node", "rollback", "fleet", "patching",
+    "audit",
+];
 /// Where a lab host sees this program.
 const ON_HOST: &str = "/opt/hostconfig/hostconfig-bench";
 
@@ -33,9 +37,13 @@ fn main() {
         ["on-host", part] => on_host(part),
         ["in-lab", "node"] => api::block_on(node::run()),
         ["in-lab", "rollback"] => api::block_on(rollback::run()),
-        ["in-lab", "fleet", nodes] => api::block_on(fleet::run(nodes.parse().unwrap())),
-        ["in-lab", "audit", nodes] => api::block_on(audit::run(nodes.parse().unwrap())),
-        ["in-lab", "agents", nodes] => api::block_on(fleet::agents(nodes.parse().unwrap())),
+        ["in-lab", "fleet", nodes, file] => {
+            let times = api::block_on(fleet::roll_out(nodes.parse().unwrap()));
+            fs::write(file, serde_json::to_vec(&times).unwrap()).unwrap();
+        }
+        ["in-lab", "patching"] => api::block_on(fleet::patch_and_restart(5000)),
+        ["in-lab", "audit"] => api::block_on(audit::run(5000)),
+        ["in-lab", "agents", tokens] => api::block_on(simulated::agents(tokens)),
         ref parts => parts.iter().copied().for_each(stage),
     }
 }
@@ -54,13 +62,15 @@ fn stage(part: &str) {
             drop(Cluster::get());
             in_lab(&[part]);
         }
-        "fleet" | "audit" => {
-            let maximum = getrlimit(Resource::Nofile).maximum;
-            setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-            for nodes in ["500", "5000"].into_iter().skip(usize::from(part == "audit")) {
-                fleet::start_control_plane();
-                in_lab(&[part, nodes]);
-            }
+        "fleet" => fleet::compare_growth(["500", "5000"].map(|nodes| {
+            let times = tempfile::NamedTempFile::new().unwrap();
+            simulated::start_control_plane();
+            in_lab(&[part, nodes, times.path().to_str().unwrap()]);
+            serde_json::from_reader(times).unwrap()
+        })),
+        "patching" | "audit" => {
+            simulated::start_control_plane();
+            in_lab(&[part]);
         }
         _ => {
             let host = if part == "tree" { Host::debian() } else { Host::with_peers() };

@@ -1,4 +1,4 @@
-//! Timing, reading processes, and printing.
+//! Timing, and reading processes.
 
 use std::{
     fs,
@@ -54,25 +54,29 @@ pub fn timed(work: impl FnOnce()) -> Duration {
     start.elapsed()
 }
 
+/// Each gives its own time. They take turns, so that a slow spell of the machine falls on all alike.
+pub fn interleave<const N: usize>(
+    rounds: usize,
+    mut works: [&mut dyn FnMut(usize) -> Duration; N],
+) -> [Vec<Duration>; N] {
+    let mut times = [const { Vec::new() }; N];
+    for round in 0..rounds {
+        works.iter_mut().zip(&mut times).for_each(|(work, times)| times.push(work(round)));
+    }
+    times
+}
+
 pub fn median(times: impl IntoIterator<Item = Duration>) -> Duration {
     let mut times: Vec<Duration> = times.into_iter().collect();
     times.sort();
     times[times.len() / 2]
 }
 
-/// Says how many times as long the slower of the two took.
-pub fn compare(work: &str, ours: Duration, other: &str, theirs: Duration) {
-    let ratio = match theirs.div_duration_f64(ours) {
-        ratio if ratio >= 1.0 => format!("{ratio:.1}× as fast"),
-        ratio => format!("{:.2}× as long", 1.0 / ratio),
+/// Of all of its threads, so far.
+pub fn processor_time(process: u32) -> Duration {
+    let of_thread = |thread: fs::DirEntry| {
+        let fields = fs::read_to_string(thread.path().join("schedstat")).unwrap();
+        Duration::from_nanos(fields.split(' ').next().unwrap().parse().unwrap())
     };
-    row(work, &format!("{ours:.2?}"), &format!("{other}: {theirs:.2?}"), &ratio);
-}
-
-pub fn row(work: &str, ours: &str, beside: &str, ratio: &str) {
-    println!("| {work} | {ours} | {beside} | {ratio} |");
-}
-
-pub fn size(object: serde_json::Value) -> String {
-    format!("{} kB", object.to_string().len().div_ceil(1000))
+    fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten().map(of_thread).sum()
 }

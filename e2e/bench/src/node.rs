@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures::Stream;
 use hostconfig_crds::host_config::HostConfig;
 use hostconfig_e2e::{Cluster, Host};
 use kube::{
@@ -13,13 +14,17 @@ use tokio::time::sleep;
 
 use crate::{
     api,
-    measure::{compare, mebibytes, median, row},
+    measure::mebibytes,
     standard::{SET_UP, Workload},
+    table::{self, Target, compare, row},
     tools,
 };
 
 const IDLE: Duration = Duration::from_secs(300);
+/// The first tenth of them are timed.
 const EDITS: usize = 1000;
+/// Lets the work that follows a write end.
+const BETWEEN: Duration = Duration::from_millis(100);
 /// The brackets keep a pattern from matching the shell that holds it.
 const AGENT: &str = "$(pgrep -f 'hostconfig-agen[t] ')";
 const CONTROLLER: &str = "$(pgrep -f 'hostconfig-controlle[r]' || true)";
@@ -55,13 +60,13 @@ async fn idle(cluster: &Cluster, client: &Client) {
     let processes = if started() == before.1 { "no process" } else { "processes" };
     let writes = api::writes(client).await - before.2;
     let cost = format!("{share:.3}% of a core, {writes} API writes, {processes} started");
-    row("Idle for five minutes on the standard host", &cost, "", "");
-    row("The agent's memory after that", &format!("{:.1} MiB", memory(&node, AGENT)), "", "");
+    row("Idle for five minutes on the standard host", &cost);
+    table::memory("The agent's memory after that", memory(&node, AGENT), 14.0);
 }
 
 async fn edit(cluster: &Cluster, client: &Client) {
     let (node, mut versions) = (cluster.node(1), api::versions(client, "edited"));
-    let mut times = Vec::new();
+    let (mut times, mut round_trips) = (Vec::new(), Vec::new());
     for edit in 1..=EDITS {
         let spec = json!({
             "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node.name()}},
@@ -70,26 +75,34 @@ async fn edit(cluster: &Cluster, client: &Client) {
         let start = Instant::now();
         let generation = api::apply(client, "edited", spec).await;
         api::until(&mut versions, |config| api::is_ready(config, generation, 1)).await;
-        times.push(start.elapsed());
+        if edit <= EDITS / 10 {
+            times.push(start.elapsed());
+            sleep(BETWEEN).await;
+            round_trips.push(round_trip(client, &mut versions, edit.to_string()).await);
+            sleep(BETWEEN).await;
+        }
         if edit % (EDITS / 10) == 0 {
             assert_eq!(node.read("/srv/edited"), edit.to_string());
         }
         if [EDITS / 10, EDITS].contains(&edit) {
             sleep(Duration::from_secs(2)).await;
-            row(&format!("After {edit} edits"), &footprint(cluster), "", "");
+            row(&format!("After {edit} edits"), &footprint(cluster));
         }
     }
-
-    let mut round_trips = Vec::new();
-    for trip in (0..99).map(|trip| trip.to_string()) {
-        let patch = Patch::Merge(json!({"metadata": {"annotations": {"trip": trip}}}));
-        let (configs, start) = (Api::<HostConfig>::all(client.clone()), Instant::now());
-        configs.patch("edited", &PatchParams::default(), &patch).await.unwrap();
-        api::until(&mut versions, |config| config.annotations().get("trip") == Some(&trip)).await;
-        round_trips.push(start.elapsed());
-    }
     let work = "Edit a file until its config is Ready";
-    compare(work, median(times), "a patch until its watch event", median(round_trips));
+    compare(work, &times, "a patch until its watch event", &round_trips, Target::AsLong(7.0));
+}
+
+async fn round_trip(
+    client: &Client,
+    versions: &mut (impl Stream<Item = HostConfig> + Unpin),
+    mark: String,
+) -> Duration {
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {"trip": mark}}}));
+    let (configs, start) = (Api::<HostConfig>::all(client.clone()), Instant::now());
+    configs.patch("edited", &PatchParams::default(), &patch).await.unwrap();
+    api::until(versions, |config| config.annotations().get("trip") == Some(&mark)).await;
+    start.elapsed()
 }
 
 fn footprint(cluster: &Cluster) -> String {

@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use crate::{
     api::{self, NAMESPACE},
-    measure::{row, size},
+    table::{row, size},
 };
 
 const NAME: &str = "patching";
@@ -68,8 +68,6 @@ pub async fn run(client: &Client, nodes: usize) {
     row(
         &format!("Patch {nodes} simulated nodes"),
         &format!("{time} s; {writes:.3} writes a node, and {shared} for the fleet; {sizes}"),
-        "",
-        "",
     );
 
     configs.delete(NAME, &DeleteParams::default()).await.unwrap();

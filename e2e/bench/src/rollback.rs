@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::{
     api,
-    measure::{compare, median},
+    table::{Target, compare},
 };
 
 const EDITS: u32 = 50;
@@ -25,8 +25,8 @@ pub async fn run() {
     let guarded = edits(&client, &node, "RollBack", period).await;
     let slowest = *guarded.iter().max().unwrap();
     let work = "Edit a file until its config is Ready, with RollBack";
-    compare(work, median(guarded), "with Halt", median(plain));
-    compare("The slowest of those", slowest, "kubelet's Lease period", period);
+    compare(work, &guarded, "with Halt", &plain, Target::None);
+    compare("The slowest of those", &[slowest], "kubelet's Lease period", &[period], Target::None);
 }
 
 /// Each ends just after a renewal of the Lease, so the pauses spread the next over the period.

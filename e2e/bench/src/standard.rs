@@ -21,13 +21,14 @@ pub struct Workload {
     pub files: usize,
     /// Without packages and services.
     pub files_alone: bool,
+    pub interval: Option<&'static str>,
 }
 
 impl Workload {
-    pub const STANDARD: Self = Self { files: 1000, files_alone: false };
+    pub const STANDARD: Self = Self { files: 1000, files_alone: false, interval: None };
 
     pub fn files(files: usize) -> Self {
-        Self { files, files_alone: true }
+        Self { files, files_alone: true, interval: None }
     }
 
     pub fn packages(self) -> Vec<&'static str> {
@@ -50,22 +51,25 @@ impl Workload {
     }
 
     pub fn has_its_files(self) -> bool {
-        self.contents().all(|(path, content)| {
-            let found = fs::metadata(&path).map(|found| (found.mode() & 0o7777, found.uid()));
-            found.is_ok_and(|found| found == (0o640, 0)) && holds(&path, &content)
-        })
+        self.contents().all(is_as_declared)
     }
+}
+
+/// The least that a check of a file can be.
+pub fn is_as_declared((path, content): (String, String)) -> bool {
+    let found = fs::metadata(&path).map(|found| (found.mode() & 0o7777, found.uid()));
+    found.is_ok_and(|found| found == (0o640, 0)) && holds(&path, &content)
 }
 
 pub fn holds(path: &str, content: &str) -> bool {
     fs::read(path).is_ok_and(|found| found == content.as_bytes())
 }
 
-/// Installs the probe, and starts the services. Each leaves a mark in `/run` when it starts.
+/// Installs the probe, and starts the services and a spare that no config has. Each leaves a mark in `/run` when it starts.
 pub const SET_UP: &str = r#"
     lab-package probe 1.0 --file /opt/probe=here
     apt-get install -y probe
-    for name in $(seq -f bench-%g 0 9); do
+    for name in $(seq -f bench-%g 0 9) spare; do
       printf '%s\n' '[Service]' 'ExecStart=/bin/sh -c ": >/run/%N; exec sleep infinity"' \
         '[Install]' 'WantedBy=multi-user.target' >/etc/systemd/system/$name.service
       systemctl enable --quiet --now $name

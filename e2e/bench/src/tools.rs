@@ -26,13 +26,14 @@ impl Tool {
                 "sls",
                 salt(workload),
                 "/opt/salt/bin/python /opt/salt/bin/salt-call --local --retcode-passthrough \
-                 --file-root=/run/bench --out=quiet state.apply bench",
+                 --file-root=% --out=quiet state.apply bench",
             ),
             Self::Mgmt => ("mcl", mgmt(workload), "mgmt run --tmp-prefix --no-pgp lang @"),
         };
-        let path = format!("/run/bench/bench.{file}");
-        fs::create_dir_all("/run/bench").and_then(|()| fs::write(&path, text)).unwrap();
-        let mut words = line.split(' ').map(|word| word.replace('@', &path));
+        let folder = format!("/run/bench/{}-{}", workload.files, workload.files_alone);
+        let path = format!("{folder}/bench.{file}");
+        fs::create_dir_all(&folder).and_then(|()| fs::write(&path, text)).unwrap();
+        let mut words = line.split(' ').map(|it| it.replace('@', &path).replace('%', &folder));
         let mut command = Command::new(words.next().unwrap());
         command.args(words);
         command
@@ -48,6 +49,7 @@ pub fn hostconfig(workload: Workload) -> String {
             "---\napiVersion: hostconfig.dev/v1alpha1\nkind: HostConfig\nmetadata: {{name: bench-{config}}}\n\
              spec:\n  nodeSelector: {{matchLabels: {{kubernetes.io/hostname: node-1}}}}\n"
         );
+        yaml.extend(workload.interval.map(|interval| format!("  interval: {interval}\n")));
         if let (Some([one, other]), Some(service)) =
             (packages.chunks(2).nth(config), services.get(config))
         {

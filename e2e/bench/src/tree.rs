@@ -2,7 +2,10 @@
 
 use std::{fs, time::Duration};
 
-use crate::measure::{compare, median, sh, timed};
+use crate::{
+    measure::{sh, timed},
+    table::{Target, compare},
+};
 
 pub fn run() {
     sh(
@@ -13,8 +16,9 @@ pub fn run() {
     let rounds: Vec<[[Duration; 2]; 2]> = (0..7).map(|_| sizes.map(unpack_and_check)).collect();
     for (step, work) in ["Unpack a tree of 10,000 files", "Check that tree"].into_iter().enumerate()
     {
-        let [few, many] = [0, 1].map(|size| median(rounds.iter().map(|round| round[size][step])));
-        compare(work, many, "1,000", few);
+        let [few, many] =
+            [0, 1].map(|size| Vec::from_iter(rounds.iter().map(|round| round[size][step])));
+        compare(work, &many, "1,000", &few, Target::AsLong(12.0));
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Each at version 1, on a host with no security update.
-fn install(node: &Host, names: &[&str]) {
+pub fn install(node: &Host, names: &[&str]) {
     node.security_update(&[]);
     for name in names {
         node.package(&[name, "1", "--no-refresh"]);
@@ -27,12 +27,12 @@ fn version(node: &Host, name: &str) -> String {
     node.sh(&format!("dpkg-query --show --showformat '${{Version}}' {name} || true"))
 }
 
-fn versions(cluster: &Cluster, name: &str) -> [String; 3] {
+pub fn versions(cluster: &Cluster, name: &str) -> [String; 3] {
     cluster.nodes().map(|node| version(&node, name))
 }
 
 #[track_caller]
-fn patch(config: &Config<'_>) {
+pub fn patch(config: &Config<'_>) {
     assert_mentions(plugin(&["patch", &config.name]).expect_success(), &["has started a round"]);
 }
 

@@ -5,24 +5,25 @@ use std::path::Path;
 use crate::{
     host::command::{Command, label},
     kinds::{self, Action, Cx, CxMut, Describe, Verdict, file},
-    model::problem::Problem,
+    model::{journal::PendingTrigger, problem::Problem},
     plan::{Check, CheckItem, Checked, CheckedItem, Triggers},
 };
 
 pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
     work.host.forget_accounts(false);
     let all: Vec<&dyn Describe> = check.items.iter().map(|item| &*item.resource.desired).collect();
-    let holding = kinds::of(check.kind).holding(&all, work.host);
-    let (mut items, mut has_change) = (Vec::with_capacity(all.len()), false);
-    for (at, item) in check.items.iter().enumerate() {
+    let mut cxs = Vec::from_iter(check.items.iter().map(|item| {
         let mut cx = work.looking_at(&check.config, &check.revision_digest, &item.resource.id);
         (cx.is_new, cx.may_quote, cx.attributes) = (item.is_new, item.may_quote, item.attributes);
-        let (verdict, was_observed) = match holding.get(at).copied().flatten() {
-            Some(attributes) => {
-                cx.attributes = attributes;
-                (Some(Ok(Verdict::Converged(None))), true)
-            }
-            None => look(work, &check, item, &mut cx).await,
+        cx.trigger = trigger(work, item, &cx);
+        cx
+    }));
+    let holding = kinds::of(check.kind).holding(&all, &mut cxs).await;
+    let (mut items, mut has_change) = (Vec::with_capacity(all.len()), false);
+    for (at, (item, mut cx)) in check.items.iter().zip(cxs).enumerate() {
+        let (verdict, was_observed) = match holding.get(at) {
+            Some(true) => (Some(Ok(Verdict::Converged(None))), true),
+            _ => look(work, &check, item, &mut cx).await,
         };
         let (attributes, watches) = (cx.attributes, cx.watches);
         let mut checked = CheckedItem {
@@ -81,13 +82,18 @@ async fn look(
     if !item.observes {
         return (None, false);
     }
-    cx.trigger = match &item.triggers {
+    // The follow-up may have ended it.
+    cx.trigger = trigger(work, item, cx);
+    (Some(kind.assess(desired, cx).await), true)
+}
+
+fn trigger(work: &CxMut<'_>, item: &CheckItem, cx: &Cx<'_>) -> Option<PendingTrigger> {
+    match &item.triggers {
         Triggers::Recorded => {
             work.records.borrow().journal.of(cx.config).triggers.get(cx.id).cloned()
         }
         Triggers::Assumed(trigger) => trigger.clone(),
-    };
-    (Some(kind.assess(desired, cx).await), true)
+    }
 }
 
 /// Anyone who may read a HostState sees it, so it shows only what anyone on the host could read.

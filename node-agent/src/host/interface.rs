@@ -15,7 +15,7 @@ use super::{
     command::{Command, Finished, Progress, User},
     files::{Entry, FileChange, Found, NotPlaced, Remote},
     packages::PackageManager,
-    units::{Operation, ServiceDetails, Unit},
+    units::{Operation, ServiceDetails, SteadyUnit, Unit},
 };
 use crate::model::{
     facts::Facts,
@@ -36,8 +36,8 @@ pub trait Host {
 
     /// The entry itself, reached through root's links only.
     fn find(&self, path: &Path) -> io::Result<Option<Found>>;
-    /// The same, in fewer calls, if it is a regular file with just this content.
-    fn find_holding(&self, path: &Path, content: &[u8]) -> Option<Found>;
+    /// The same for many, in fewer calls: each that is a regular file with just this content.
+    fn find_holding(&self, all: &[(&Path, &[u8])]) -> Vec<Option<Found>>;
     /// The start of such an entry. Of a kernel setting, the value that would set it again.
     fn content(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>>;
     /// Of all of that content.
@@ -61,6 +61,9 @@ pub trait Host {
 
     /// Loads the unit if need be, and follows aliases.
     fn unit<'a>(&'a self, name: &'a str) -> Answer<'a, Unit>;
+    /// The same at half the cost, but only of a unit that is loaded and active under this very name,
+    /// with no job.
+    fn steady_unit<'a>(&'a self, name: &'a str) -> Later<'a, Option<SteadyUnit>>;
     fn details<'a>(&'a self, unit: &'a Unit) -> Answer<'a, ServiceDetails>;
     fn unit_file_state<'a>(&'a self, unit: &'a Unit) -> Answer<'a, String>;
     fn unit_names(&self) -> Answer<'_, Vec<String>>;

@@ -58,6 +58,14 @@ impl Unit {
     }
 }
 
+/// The little that tells whether an active unit needs a closer look.
+pub struct SteadyUnit {
+    pub since: Moment,
+    /// As of the last reload.
+    pub unit_file_state: String,
+    pub wanted_by: Vec<String>,
+}
+
 /// What only `.service` units have.
 #[derive(Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]

@@ -18,6 +18,7 @@ use crate::{
 pub struct Cx<'a> {
     pub host: &'a dyn Host,
     records: &'a RefCell<Records>,
+    pub in_progress: &'a InProgress,
     pub config: &'a str,
     pub id: &'a ResourceId,
     /// Differs whenever anything that the config asks of this host does.
@@ -59,6 +60,7 @@ impl<'a> CxMut<'a> {
         Cx {
             host,
             records,
+            in_progress: self.in_progress,
             config,
             id,
             revision,

@@ -16,7 +16,6 @@ use crate::{
     host::{Answer, Host, Later, Staging, command::Finished},
     model::{
         ledger::{Claim, UndoStep},
-        notes::Attributes,
         problem::Problem,
         raw::Raw,
         records::Records,
@@ -81,7 +80,7 @@ pub trait AnyKind<D> {
     ) -> Later<'a, ()>;
     /// Those of other kinds are passed over.
     fn keep_only(&self, in_force: &[&dyn Describe], _: &InProgress);
-    fn holding(&self, _: &[&dyn Describe], _: &dyn Host) -> Vec<Option<Attributes>>;
+    fn holding<'a>(&self, _: &[&'a dyn Describe], _: &'a mut [Cx<'_>]) -> Later<'a, Vec<bool>>;
     fn may_clash(&self, _: &[&dyn Describe]) -> Vec<(usize, usize)>;
     fn public_text<'a>(&self, _: &'a Action) -> Option<(&'a Path, &'a str)>;
 }
@@ -221,8 +220,9 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
         R::keep_only(&own(in_force), in_progress);
     }
 
-    fn holding(&self, all: &[&dyn Describe], host: &dyn Host) -> Vec<Option<Attributes>> {
-        R::holding(&own(all), host)
+    fn holding<'a>(&self, all: &[&'a dyn Describe], cxs: &'a mut [Cx<'_>]) -> Later<'a, Vec<bool>> {
+        let all = own(all);
+        Box::pin(async move { R::holding(&all, cxs).await })
     }
 
     fn may_clash(&self, all: &[&dyn Describe]) -> Vec<(usize, usize)> {

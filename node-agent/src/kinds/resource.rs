@@ -16,7 +16,6 @@ use crate::{
         checkpoint::Restore,
         ledger::{Claim, UndoStep},
         names::Naming,
-        notes::Attributes,
         problem::Problem,
         raw::Raw,
         records::Records,
@@ -109,8 +108,9 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
     /// Ends the work under way that none of these needs.
     fn keep_only(_in_force: &[&Self], _: &InProgress) {}
 
-    /// A short cut for many at once: for each that is seen to hold, its [`Cx::attributes`].
-    fn holding(_: &[&Self], _: &dyn Host) -> Vec<Option<Attributes>> {
+    /// A short cut for a row of them, each with its context: which are seen to hold at a glance. The
+    /// others are followed up and observed.
+    async fn holding(_: &[&Self], _: &mut [Cx<'_>]) -> Vec<bool> {
         Vec::new()
     }
 

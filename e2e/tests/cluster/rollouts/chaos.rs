@@ -1,4 +1,4 @@
-//! Seeded faults during rollouts and edits, judged by what the hosts themselves logged.
+//! Seeded faults during rollouts, edits, rollbacks and patching, judged by what the hosts themselves logged.
 //!
 //! `FAULTS` sets how many, and `SEED` which.
 
@@ -9,8 +9,10 @@ use std::time::Duration;
 use hostconfig_e2e::{Cluster, Host, eventually_eq, eventually_within, setting};
 use serde_json::json;
 
+use super::assorted::Assorted;
 use super::faults::{Fault, Havoc};
 use super::guarded::Guarded;
+use super::patched::Patched;
 use super::scenario::drain_marks;
 use crate::config::{Config, condition, items};
 
@@ -142,10 +144,13 @@ fn faults_during_rollouts_lose_nothing_repeat_nothing_and_break_no_budget() {
         generation: 0,
     });
     let mut guarded = Guarded::start(&cluster);
+    let (mut assorted, mut patched) = (Assorted::start(&cluster), Patched::start(&cluster));
     let (mut havoc, mut tally) = (Havoc::new(&cluster), BTreeMap::<Fault, usize>::new());
 
     for _ in 0..setting("FAULTS", FAULTS_A_ROUND).div_ceil(FAULTS_A_ROUND) {
+        patched.begin_round();
         configs.iter_mut().for_each(Logged::edit);
+        assorted.edit();
         guarded.edit(false);
         for fault in Fault::round(&mut random) {
             if havoc.api_is_up() && random.u8(..3) == 0 {
@@ -153,6 +158,9 @@ fn faults_during_rollouts_lose_nothing_repeat_nothing_and_break_no_budget() {
             }
             if havoc.api_is_up() && random.u8(..5) == 0 {
                 guarded.edit(random.bool());
+            }
+            if havoc.api_is_up() && random.u8(..4) == 0 {
+                assorted.edit();
             }
             // No wait for anything: it moves the fault to another point of the rollout.
             sleep(Duration::from_millis(random.u64(..2500)));
@@ -164,11 +172,15 @@ fn faults_during_rollouts_lose_nothing_repeat_nothing_and_break_no_budget() {
         guarded.assert_it_rolls_back_and_heals();
         configs.iter_mut().for_each(|config| config.wait_ready(&cluster));
         configs.iter().for_each(|config| config.assert_sound(&cluster.nodes()));
+        patched.assert_round_ends();
+        assorted.assert_it_converges(&cluster);
         assert_nothing_left(&cluster);
         let (faults, rollbacks) = (tally.values().sum::<usize>(), guarded.rollbacks());
         println!("sound after {faults} faults and {rollbacks} rollbacks: {tally:?}");
     }
     configs.iter().for_each(|config| config.assert_gone(&cluster));
+    assorted.assert_it_reverts(&cluster);
+    patched.end();
     assert_nothing_left(&cluster);
     cluster.fresh_node(3);
 }

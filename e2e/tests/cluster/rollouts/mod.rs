@@ -1,5 +1,6 @@
 //! Budgets, health checks, drains and reboots.
 
+mod assorted;
 mod budget;
 mod chaos;
 mod drain;
@@ -9,6 +10,7 @@ mod guarded;
 mod nodes;
 mod outage;
 mod pacing;
+mod patched;
 mod reboot;
 mod runtime;
 pub mod scenario;

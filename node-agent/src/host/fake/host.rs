@@ -22,7 +22,7 @@ use crate::{
         command::{Command, Exit, Finished, Progress, User},
         files::{Entry, FileChange, Found, Remote},
         packages::PackageManager,
-        units::{Operation, ServiceDetails, Unit},
+        units::{Operation, ServiceDetails, SteadyUnit, Unit},
     },
     model::{
         facts::Facts,
@@ -57,8 +57,9 @@ impl Host for Fake {
         Ok(self.stat(path))
     }
 
-    fn find_holding(&self, path: &Path, content: &[u8]) -> Option<Found> {
-        self.stat(path).filter(|_| self.read(path, u64::MAX).is_ok_and(|it| it == content))
+    fn find_holding(&self, all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
+        let holds = |path, content| self.read(path, u64::MAX).is_ok_and(|it| it == content);
+        Vec::from_iter(all.iter().map(|&(path, it)| self.stat(path).filter(|_| holds(path, it))))
     }
 
     fn content(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -145,6 +146,12 @@ impl Host for Fake {
                     as u64,
             })
         })
+    }
+
+    fn steady_unit<'a>(&'a self, name: &'a str) -> Later<'a, Option<SteadyUnit>> {
+        let since = self.machine().units.get(name).and_then(|unit| unit.since);
+        let (unit_file_state, wanted_by) = Default::default();
+        Box::pin(async move { Some(SteadyUnit { since: since?, unit_file_state, wanted_by }) })
     }
 
     fn details<'a>(&'a self, _: &'a Unit) -> Answer<'a, ServiceDetails> {

@@ -5,6 +5,7 @@ use std::{
     os::fd::AsRawFd,
     path::{Path, PathBuf},
     rc::Rc,
+    sync::LazyLock,
 };
 
 use rustix::fs::{XattrFlags, getxattr, lsetxattr};
@@ -12,6 +13,7 @@ use rustix::fs::{XattrFlags, getxattr, lsetxattr};
 use super::{
     jobs,
     paths::{self, Location},
+    platform::SELINUX_MODE,
     systemd::Systemd,
 };
 use crate::{
@@ -22,7 +24,8 @@ use crate::{
 const ATTRIBUTE: &str = "security.selinux";
 
 pub fn are_in_use() -> bool {
-    Path::new("/sys/fs/selinux/enforce").exists()
+    static ARE_IN_USE: LazyLock<bool> = LazyLock::new(|| Path::new(SELINUX_MODE).exists());
+    *ARE_IN_USE
 }
 
 /// Few enough for one command line.

@@ -35,7 +35,7 @@ use crate::{
         command::{Command, Finished, Progress, User},
         files::{FileChange, Found, Remote},
         packages::PackageManager,
-        units::{Operation, ServiceDetails, Unit},
+        units::{Operation, ServiceDetails, SteadyUnit, Unit},
     },
     model::{
         facts::Facts,
@@ -99,8 +99,8 @@ impl Host for Local {
         read::find(path)
     }
 
-    fn find_holding(&self, path: &Path, content: &[u8]) -> Option<Found> {
-        read::find_holding(path, content)
+    fn find_holding(&self, all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
+        read::find_holding(all)
     }
 
     fn content(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -149,6 +149,10 @@ impl Host for Local {
 
     fn unit<'a>(&'a self, name: &'a str) -> Answer<'a, Unit> {
         self.systemd.unit(name).boxed_local()
+    }
+
+    fn steady_unit<'a>(&'a self, name: &'a str) -> Later<'a, Option<SteadyUnit>> {
+        self.systemd.steady_unit(name).boxed_local()
     }
 
     fn details<'a>(&'a self, unit: &'a Unit) -> Answer<'a, ServiceDetails> {

@@ -2,7 +2,7 @@
 //! directory is then held open, so that no local user can redirect what is done in it.
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::File,
     io,
     os::{fd::OwnedFd, unix::ffi::OsStringExt},
@@ -47,29 +47,43 @@ impl Location {
 
 /// Opens the entry itself: a link or pipe there is neither followed nor waited on. A new file is 0600.
 pub fn open(path: &Path, access: OFlags) -> io::Result<File> {
-    let flags = if access.contains(OFlags::PATH) {
-        HANDLE
-    } else {
-        access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY
-    };
-    let mode = Mode::from_raw_mode(if access.contains(OFlags::CREATE) { 0o600 } else { 0 });
+    let (flags, mode) = flags_for(access);
     // Most paths have no link in them, and take one call.
     match fs::openat2(CWD, path, flags, mode, ResolveFlags::NO_SYMLINKS) {
         Err(error) if error != Errno::NOENT => {
             let Location { directory, name } = Location::of(path)?;
-            Ok(fs::openat(directory, name, flags, mode)?.into())
+            open_in(&directory, &name, access)
         }
         opened => Ok(opened?.into()),
     }
 }
 
+/// The same, for a name in an open directory.
+pub fn open_in(directory: &OwnedFd, name: &OsStr, access: OFlags) -> io::Result<File> {
+    let (flags, mode) = flags_for(access);
+    Ok(fs::openat(directory, name, flags, mode)?.into())
+}
+
+fn flags_for(access: OFlags) -> (OFlags, Mode) {
+    let flags = if access.contains(OFlags::PATH) {
+        HANDLE
+    } else {
+        access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY
+    };
+    (flags, Mode::from_raw_mode(if access.contains(OFlags::CREATE) { 0o600 } else { 0 }))
+}
+
 /// Opens a directory, for use as the start of other paths.
 pub fn directory(path: &Path) -> io::Result<OwnedFd> {
+    let flags = HANDLE | OFlags::DIRECTORY;
+    if let Ok(opened) = fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        return Ok(opened);
+    }
     let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     let mut current = fs::open(".", HANDLE, Mode::empty())?;
     let (mut left, mut walked, mut links) = (steps(path), PathBuf::new(), 0);
     while let Some(name) = left.pop() {
-        match fs::openat(&current, &name, HANDLE | OFlags::DIRECTORY, Mode::empty()) {
+        match fs::openat(&current, &name, flags, Mode::empty()) {
             Err(Errno::NOTDIR | Errno::LOOP) => {}
             next => {
                 current = next?;

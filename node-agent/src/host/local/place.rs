@@ -12,7 +12,7 @@ use hostconfig_crds::reason::Reason;
 use rustix::{
     fs::{
         AtFlags, CWD, FallocateFlags, Gid, IFlags, OFlags, RenameFlags, StatxAttributes,
-        StatxFlags, Uid,
+        StatxFlags, Uid, statx,
     },
     io::Errno,
 };
@@ -45,9 +45,18 @@ impl FileChange {
     pub(super) fn is_atomic(&self) -> bool {
         match self.work {
             Work::MakeDirectory => false,
-            Work::Write(_) => !is_written_in_place(&self.path) || is_kernel_file(&self.path),
+            Work::Write(_) => !self.is_written_in_place() || is_kernel_file(&self.path),
             Work::Metadata | Work::Link(_) | Work::Remove { .. } => true,
         }
+    }
+
+    /// A rename can't replace a kernel setting or a mount point.
+    pub(super) fn is_written_in_place(&self) -> bool {
+        let is_mount_point = || {
+            let status = statx(CWD, &self.path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
+            status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+        };
+        is_kernel_file(&self.path) || (self.before.is_some() && is_mount_point())
     }
 
     /// Outermost first.
@@ -96,10 +105,12 @@ impl FileChange {
         if self.work != Work::Metadata {
             touched.extend(path.parent().map(Path::to_owned));
         }
-        if before.is_none() {
-            make_parents(path, touched)?;
-        }
-        let target = Location::of(path)?;
+        let target = match Location::of(path) {
+            Err(_) if before.is_none() => {
+                make_parents(path, touched).and_then(|()| Location::of(path))
+            }
+            found => found,
+        }?;
         match &self.work {
             Work::Metadata if matches!(before, Some(Entry::Symlink(_))) => self.own_link(&target),
             Work::Metadata => self.set_metadata(&self.reopen(OFlags::RDONLY)?),
@@ -118,7 +129,7 @@ impl FileChange {
                 target.make_directory(0o700)?;
                 self.set_metadata(&paths::open(path, OFlags::DIRECTORY)?)
             }
-            Work::Write(_) if is_written_in_place(path) => self.overwrite(staged),
+            Work::Write(_) if self.is_written_in_place() => self.overwrite(staged),
             Work::Write(_) | Work::Link(_) => {
                 if is_directory {
                     target.remove(true)?;
@@ -209,13 +220,6 @@ impl FileChange {
         file.set_len(length)?;
         file.sync_all()
     }
-}
-
-/// A rename can't replace a kernel setting or a mount point.
-pub(super) fn is_written_in_place(path: &Path) -> bool {
-    let status = rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
-    is_kernel_file(path)
-        || status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
 }
 
 fn missing_parents(path: &Path) -> Vec<&Path> {

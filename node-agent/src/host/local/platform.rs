@@ -12,6 +12,9 @@ use super::{
 };
 use crate::model::{facts::Os, places::STATE_DIRECTORY};
 
+/// It is there only where SELinux is on.
+pub const SELINUX_MODE: &str = "/sys/fs/selinux/enforce";
+
 const TMPFS: u32 = 0x0102_1994;
 const RAMFS: u32 = 0x8584_58f6;
 const OVERLAY: u32 = 0x794c_7630;
@@ -57,7 +60,7 @@ pub fn package_tool(os: &Os) -> Option<PackageTool> {
 
 /// The security module that confines the host's programs.
 pub fn confinement() -> Option<&'static str> {
-    match first_line("/sys/fs/selinux/enforce").as_deref() {
+    match first_line(SELINUX_MODE).as_deref() {
         Some("1") => Some("SELinux"),
         Some(_) => Some("SELinux (permissive)"),
         None => first_line("/sys/module/apparmor/parameters/enabled")

@@ -3,13 +3,17 @@
 use std::{
     cell::RefCell,
     collections::HashMap,
+    ffi::OsStr,
     fs,
     io::{self, Read},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    os::{
+        fd::OwnedFd,
+        unix::fs::{MetadataExt, OpenOptionsExt},
+    },
     path::{Path, PathBuf},
 };
 
-use rustix::fs::OFlags;
+use rustix::fs::{AtFlags, FileType, OFlags, StatxFlags, makedev, statx};
 use sha2::{Digest, Sha256};
 
 use super::paths;
@@ -60,12 +64,41 @@ pub fn find(path: &Path) -> io::Result<Option<Found>> {
     Ok(Some(found))
 }
 
-/// The `lstat` follows anyone's links on the way, but the reading after it doesn't.
-pub fn find_holding(path: &Path, content: &[u8]) -> Option<Found> {
-    let found = describe(&fs::symlink_metadata(path).ok()?);
-    let may_hold = found.entry == Entry::File && found.size == content.len() as u64;
-    let file = may_hold.then(|| paths::open(path, OFlags::RDONLY))?.ok()?;
-    (start_of(file, found.size).ok()? == content).then_some(found)
+/// Neighbours share their open directory.
+pub fn find_holding(all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
+    let (mut found, mut buffer) = (Vec::with_capacity(all.len()), Vec::new());
+    for neighbours in all.chunk_by(|one, other| one.0.parent() == other.0.parent()) {
+        let directory = neighbours[0].0.parent().and_then(|it| paths::directory(it).ok());
+        found.extend(neighbours.iter().map(|(path, content)| {
+            holding(directory.as_ref()?, path.file_name()?, content, &mut buffer)
+        }));
+    }
+    found
+}
+
+/// To open a device can start it, so the type is looked at first.
+fn holding(
+    directory: &OwnedFd,
+    name: &OsStr,
+    content: &[u8],
+    buffer: &mut Vec<u8>,
+) -> Option<Found> {
+    let it = statx(directory, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BASIC_STATS).ok()?;
+    let (mode, size) = (u32::from(it.stx_mode), it.stx_size);
+    if FileType::from_raw_mode(mode) != FileType::RegularFile || size != content.len() as u64 {
+        return None;
+    }
+    buffer.resize(content.len(), 0);
+    paths::open_in(directory, name, OFlags::RDONLY).ok()?.read_exact(buffer).ok()?;
+    (buffer == content).then(|| Found {
+        entry: Entry::File,
+        mode: mode & 0o7777,
+        uid: it.stx_uid,
+        gid: it.stx_gid,
+        size,
+        inode: (makedev(it.stx_dev_major, it.stx_dev_minor), it.stx_ino),
+        names: it.stx_nlink.into(),
+    })
 }
 
 /// Opens what the path leads to. A pipe that is swapped in must not be waited on.
@@ -129,6 +162,21 @@ pub async fn sha256(path: &Path) -> io::Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_row_of_files_is_found_as_each_would_be_and_only_where_it_holds() {
+        let root = tempfile::tempdir().unwrap();
+        let path = |name: &str| root.path().join(name);
+        fs::create_dir(path("sub")).unwrap();
+        for (name, content) in [("a", "one"), ("b", "two"), ("long", "one!"), ("sub/a", "one")] {
+            fs::write(path(name), content).unwrap();
+        }
+        std::os::unix::fs::symlink("./a", path("link")).unwrap();
+        let paths = ["a", "b", "long", "link", "gone", "gone/a", "sub", "sub/a"].map(path);
+        let found = find_holding(&paths.each_ref().map(|it| (&**it, &b"one"[..])));
+        let [first, .., last] = paths.map(|it| find(&it).unwrap());
+        assert_eq!(found, [first, None, None, None, None, None, None, last]);
+    }
 
     #[tokio::test]
     async fn a_copy_is_whole_wherever_its_last_piece_ends() {

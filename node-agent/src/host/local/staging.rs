@@ -19,7 +19,7 @@ use super::{
     labels::{self, Labels},
     mirror::Mirror,
     paths::{self, Location},
-    place::{explain, is_written_in_place},
+    place::explain,
     read,
     scratch::Scratch,
     systemd::Systemd,
@@ -62,14 +62,14 @@ impl LocalStaging {
         match &change.work {
             Work::Write(content) => {
                 if let Some(command) = &change.validate {
-                    let root = self.path_to_write(path)?;
+                    let root = self.path_to_write(change)?;
                     let mirror = Mirror::make(root, path).map_err(|error| explain(path, error))?;
                     // It is closed at once: an executable can't be run while it is open for writing.
                     self.write(change, content, &download, &mirror.copy).await?;
                     self.label(change, &mirror.copy).await?;
                     mirror.validate(&self.systemd, command, Reason::ValidationFailed).await?;
                 }
-                let staged = self.path_to_write(path)?;
+                let staged = self.path_to_write(change)?;
                 let file = self.write(change, content, &download, &staged).await?;
                 self.label(change, &staged).await?;
                 self.scratch.written(file).await.doing("write", path)?;
@@ -87,8 +87,9 @@ impl LocalStaging {
         }
     }
 
-    fn path_to_write(&mut self, path: &Path) -> Result<PathBuf, Problem> {
-        match is_written_in_place(path) {
+    fn path_to_write(&mut self, change: &FileChange) -> Result<PathBuf, Problem> {
+        let path = &change.path;
+        match change.is_written_in_place() {
             true => Ok(self.scratch.path_at_home()),
             false => self.scratch.path_for(path).map_err(|error| explain(path, error)),
         }

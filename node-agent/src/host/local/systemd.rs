@@ -5,23 +5,27 @@ use std::{cell::RefCell, collections::BTreeMap, path::Path, time::Duration};
 use hostconfig_crds::reason::Reason;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
-use zbus::{Connection, DynamicType, Type, Variant, connection::Builder};
+use zbus::{Connection, DynamicType, OwnedObjectPath, Type, Variant, connection::Builder};
 
 use super::private_socket;
 use crate::{
-    host::units::{Operation, ServiceDetails, Unit},
-    model::problem::Problem,
+    host::units::{Operation, ServiceDetails, SteadyUnit, Unit},
+    model::{problem::Problem, time::Moment},
 };
 
 pub const BUS_NAME: &str = "org.freedesktop.systemd1";
 pub const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
 pub const MANAGER: &str = "org.freedesktop.systemd1.Manager";
 pub const UNIT: &str = "org.freedesktop.systemd1.Unit";
+const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
 
 pub const BUS_SOCKET: &str = "/run/dbus/system_bus_socket";
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 type Properties<'a> = Vec<(&'a str, Variant<'a>)>;
+/// A unit's name, description, three states, leader and path, and its job's id, type and path.
+type Listed =
+    (String, String, String, String, String, String, OwnedObjectPath, u32, String, OwnedObjectPath);
 
 /// Connects on first use, and again after the bus has restarted.
 #[derive(Default)]
@@ -133,11 +137,25 @@ impl Systemd {
 
     /// Nothing where systemd can't be asked.
     pub async fn is_stopping(&self) -> Option<bool> {
-        let property = (MANAGER, "SystemState");
-        let reply =
-            self.send(MANAGER_PATH, "org.freedesktop.DBus.Properties", "Get", &property).await;
-        let body = reply.ok()?.body();
-        body.deserialize().ok().map(|state: Variant<'_>| state == "stopping".into())
+        self.property(MANAGER_PATH, MANAGER, "SystemState").await.map(|it: String| it == "stopping")
+    }
+
+    /// For all of a unit's properties, systemd searches every folder of drop-ins. The unit's start is
+    /// asked for after its state, so that a restart in between shows.
+    pub async fn steady_unit(&self, name: &str) -> Option<SteadyUnit> {
+        let (path, names) = (unit_path(name), vec![name]);
+        let listed: Vec<Listed> = self.query("ListUnitsByNames", &names).await.ok()?;
+        let (id, _, load_state, active_state, _, _, _, job, ..) = listed.first()?;
+        if (&**id, &**load_state, &**active_state, *job) != (name, "loaded", "active", 0) {
+            return None;
+        }
+        let (since, unit_file_state, wanted_by) = tokio::join!(
+            self.property(&path, UNIT, "ActiveEnterTimestampMonotonic"),
+            self.property(&path, UNIT, "UnitFileState"),
+            self.property(&path, UNIT, "WantedBy"),
+        );
+        let since = Moment(Duration::from_micros(since?));
+        Some(SteadyUnit { since, unit_file_state: unit_file_state?, wanted_by: wanted_by? })
     }
 
     /// Asking by path loads the unit if need be, and follows aliases.
@@ -204,14 +222,22 @@ impl Systemd {
         self.ask("Reload", &()).await
     }
 
+    async fn property<R: for<'a> TryFrom<Variant<'a>>>(
+        &self,
+        path: &str,
+        interface: &str,
+        name: &str,
+    ) -> Option<R> {
+        let body = self.send(path, PROPERTIES, "Get", &(interface, name)).await.ok()?.body();
+        body.deserialize::<Variant<'_>>().ok()?.try_into().ok()
+    }
+
     async fn properties<R: DeserializeOwned + Type>(
         &self,
         name: &str,
         interface: &str,
     ) -> Result<R, Problem> {
-        let reply = self
-            .send(&unit_path(name), "org.freedesktop.DBus.Properties", "GetAll", &interface)
-            .await?;
+        let reply = self.send(&unit_path(name), PROPERTIES, "GetAll", &interface).await?;
         reply.body().deserialize().map_err(|error| refused("GetAll", &error))
     }
 

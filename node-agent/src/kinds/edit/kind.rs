@@ -27,7 +27,6 @@ use crate::{
         checkpoint::Restore,
         ledger::UndoStep,
         names::Naming,
-        notes::Attributes,
         problem::{Doing, Problem},
         records::Records,
         renderer::{Failure, Renderer},
@@ -252,19 +251,22 @@ impl Resource for Edit {
     }
 
     /// Reads each file once, however many edits it has.
-    fn holding(all: &[&Self], host: &dyn Host) -> Vec<Option<Attributes>> {
+    async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
         let mut by_path: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (at, edit) in all.iter().enumerate().filter(|(_, edit)| edit.undoing.is_empty()) {
             by_path.entry(&edit.path).or_default().push(at);
         }
-        let mut holding = vec![None; all.len()];
+        let mut holding = vec![false; all.len()];
         for (path, edits) in by_path.into_iter().filter(|(_, edits)| edits.len() > 1) {
+            let host = cxs[edits[0]].host;
             let Ok(Some(text)) = all[edits[0]].read(host) else { continue };
             let found = host.find(path.as_ref()).ok().flatten();
-            let attributes = found.as_ref().and_then(file::attributes_of);
+            let Some(attributes) = found.as_ref().and_then(file::attributes_of) else { continue };
             let parts: Vec<&[Part]> = edits.iter().map(|at| &all[*at].parts[..]).collect();
             for (at, holds) in edits.iter().zip(edit::holding(&parts, path.as_ref(), &text)) {
-                holding[*at] = attributes.filter(|_| holds);
+                if holds {
+                    (holding[*at], cxs[*at].attributes) = (true, attributes);
+                }
             }
         }
         holding

@@ -7,6 +7,7 @@ use hostconfig_crds::resources as spec;
 use super::{
     change::{StagedFile, rehearse},
     desired::{File, Shape},
+    glance,
     observe::Observed,
     original::Original,
     plan, remote,
@@ -196,6 +197,10 @@ impl Resource for File {
 
     fn keep_only(in_force: &[&Self], in_progress: &InProgress) {
         remote::keep_downloads_for(in_force, in_progress);
+    }
+
+    async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
+        glance::holding(all, cxs).await
     }
 
     fn public_text(change: &FileChange) -> Option<(&Path, &str)> {

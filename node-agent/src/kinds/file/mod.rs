@@ -4,6 +4,7 @@ mod attributes;
 mod change;
 mod desired;
 mod difference;
+mod glance;
 mod kind;
 mod limits;
 mod observe;

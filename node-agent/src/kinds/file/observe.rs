@@ -23,6 +23,8 @@ use crate::{
     },
 };
 
+pub type Accounts = (Option<u32>, Option<u32>);
+
 #[derive(Debug, Default)]
 pub struct Observed {
     pub found: Option<Found>,
@@ -69,30 +71,28 @@ impl File {
             return Ok(Observed::default());
         }
         // First, since these can take long, and the file may change meanwhile.
+        let (uid, gid) = self.accounts(cx.host).await?;
+        Ok(Observed { uid, gid, ..observe(self, cx).await? })
+    }
+
+    /// The declared owner and group, resolved.
+    pub(super) async fn accounts(&self, host: &dyn Host) -> Result<Accounts, Problem> {
         let (mut uid, mut gid, is_wanted) = (None, None, self.shape != Shape::Absent);
         if let Some(name) = self.owner.as_ref().filter(|_| is_wanted) {
-            uid = Some(cx.host.uid(name).await?);
+            uid = Some(host.uid(name).await?);
         }
         if let Some(name) = self.group.as_ref().filter(|_| is_wanted) {
-            gid = Some(cx.host.gid(name).await?);
+            gid = Some(host.gid(name).await?);
         }
-        Ok(Observed { uid, gid, ..observe(self, cx).await? })
+        Ok((uid, gid))
     }
 }
 
 async fn observe(file: &File, cx: &Cx<'_>) -> Result<Observed, Problem> {
     let (path, host) = (Path::new(&file.path), cx.host);
-    let holding = match &file.shape {
-        Shape::File(Some(Content::Inline(blob))) if !is_kernel_file(path) => {
-            host.find_holding(path, blob.bytes())
-        }
-        _ => None,
-    };
-    let same_content = holding.is_some();
-    let found = if same_content { holding } else { host.find(path).doing("read", path)? };
-    let mut observed = Observed { found, same_content, ..Observed::default() };
+    let mut observed =
+        Observed { found: host.find(path).doing("read", path)?, ..Observed::default() };
     match (&file.shape, &observed.found) {
-        _ if same_content => {}
         (Shape::File(Some(_)), Some(found))
             if is_kernel_file(path) && kernel_values::is_write_only(found) =>
         {

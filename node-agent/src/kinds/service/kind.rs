@@ -9,6 +9,7 @@ use hostconfig_crds::{
 use super::{
     change::Action,
     desired::{Original, Service},
+    glance,
     observe::Seen,
 };
 use crate::{
@@ -103,6 +104,17 @@ impl Resource for Service {
 
     fn plan(&self, seen: Seen) -> Result<Verdict<Action>, Problem> {
         self.decide(seen)
+    }
+
+    /// A change ends the row, so nothing after the first that may need one is asked about.
+    async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
+        let mut holding = Vec::new();
+        for (service, cx) in all.iter().zip(cxs) {
+            if !*holding.push_mut(glance::holds(service, cx).await) {
+                break;
+            }
+        }
+        holding
     }
 
     /// A package or a file can take a unit down before its own turn comes.

@@ -2,6 +2,7 @@
 
 mod change;
 mod desired;
+mod glance;
 mod kind;
 mod links;
 mod observe;

@@ -1,0 +1,120 @@
+//! From the files to an engine that has its orders.
+
+use std::thread;
+
+use hostconfig_crds::{
+    RETRY_ANNOTATION,
+    host_config::{HostConfig, Mode},
+    host_state::{Assignment, HostStateSpec, Preview},
+    manifest::{self, Diagnostic, Manifests},
+    reason::Reason,
+    revision::{Resolved, Revision},
+    seal::Key,
+};
+use kube::ResourceExt;
+
+use super::arguments::Arguments;
+use crate::{
+    exec::{self, Engine, Inbox, LocalEngine},
+    host::local::facts,
+    model::{places::STATE_DIRECTORY, problem::Problem, protocol::ToEngine},
+    plan::Settings,
+    store::{Machine, Store},
+};
+
+/// `names` gets those of the configs, as soon as they are known.
+pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEngine, Problem> {
+    let manifests = manifest::read(&arguments.files).map_err(invalid)?;
+    names.extend(manifests.configs.iter().map(ResourceExt::name_any));
+    let (resolved, store) = thread::scope(|scope| {
+        scope.spawn(|| warn(&manifests, arguments));
+        let resolved = manifests.configs.iter().map(|config| manifests.resolve(config));
+        let resolved: Vec<Resolved> = resolved.collect::<Result<_, _>>().map_err(invalid)?;
+        Ok::<_, Problem>((resolved, open_store(arguments)?))
+    })?;
+    let key = store.key.clone();
+    let dependencies = |config: &HostConfig| {
+        (
+            config.name_any(),
+            config.spec.depends_on.iter().map(|dependency| dependency.name.clone()).collect(),
+        )
+    };
+    let settings = Settings {
+        watch: arguments.watch,
+        depends_on: manifests.configs.iter().map(dependencies).collect(),
+        ..Settings::default()
+    };
+    let mut local =
+        LocalEngine::start(facts::host_name(), settings, store, Inbox::default()).await?;
+    let mut spec = HostStateSpec::default();
+    for (config, resolved) in manifests.configs.iter().zip(resolved) {
+        spec.assignments.push(assign(&mut local.engine, config, resolved, &key, arguments)?);
+    }
+    local.engine.receive(ToEngine::Spec { generation: 1, spec });
+    Ok(local)
+}
+
+fn invalid(diagnostics: Vec<Diagnostic>) -> Problem {
+    let lines: Vec<String> = diagnostics.iter().map(ToString::to_string).collect();
+    Problem::new(Reason::InvalidSpec, lines.join("\n"))
+}
+
+fn warn(manifests: &Manifests, arguments: &Arguments) {
+    let slips = manifests.configs.iter().flat_map(|config| manifests.slips(config).1);
+    slips.chain(manifests.warnings.clone()).for_each(|warning| eprintln!("warning: {warning}"));
+    for config in &manifests.configs {
+        let name = config.name_any();
+        if config.spec.rollout.rolls_back_after().is_some() && !arguments.audit {
+            eprintln!(
+                "warning: {name}: spec.rollout.onFailure: nothing is rolled back without a cluster"
+            );
+        }
+        if config.spec.updates.is_some() {
+            eprintln!("warning: {name}: spec.updates: nothing is patched without a cluster");
+        }
+    }
+}
+
+fn open_store(arguments: &Arguments) -> Result<Store, Problem> {
+    if !rustix::process::geteuid().is_root() {
+        let message = "this reads and changes the host as root; run it with sudo";
+        return Err(Problem::new(Reason::Unsupported, message));
+    }
+    exec::understood(match arguments.audit {
+        true => Store::peek(STATE_DIRECTORY.as_ref(), &Machine::local())?,
+        false => Store::open_local()?,
+    })
+}
+
+/// Does the controller's part, with the node's key in place of the controller's.
+fn assign(
+    engine: &mut Engine,
+    config: &HostConfig,
+    resolved: Resolved,
+    key: &Key,
+    arguments: &Arguments,
+) -> Result<Assignment, Problem> {
+    // A config has only one revision here, so its own name will do.
+    let name = config.name_any();
+    let revision =
+        resolved.seal(key).map_err(|error| Problem::new(Reason::HostError, error.to_string()))?;
+    let sealed_key = revision.secrets.as_ref().map(|sealed| sealed.controller_key.clone());
+    engine.give_revision(name.clone(), Revision { updates: None, ..revision });
+    Ok(Assignment {
+        config: name.clone(),
+        id: name.clone(),
+        preview: arguments.validate.then(|| Preview {
+            of: name.clone(),
+            diff: false,
+            validate: true,
+        }),
+        revision: name,
+        mode: if arguments.audit { Mode::Audit } else { config.spec.mode },
+        sealed_key,
+        interval: config.spec.interval,
+        suspend: config.spec.suspend,
+        removal_policy: config.spec.removal_policy,
+        retry: config.annotations().get(RETRY_ANNOTATION).cloned(),
+        ..Assignment::default()
+    })
+}
