@@ -38,6 +38,7 @@ pub struct Reconciler {
     key: Key,
     limits: DrainLimits,
     writer: Writer,
+    events: Events,
     metrics: Arc<Metrics>,
 }
 
@@ -65,7 +66,8 @@ impl Reconciler {
             watches_agents: options.agent_pods.is_some(),
             agents_are_stale: true,
             limits: options.drain_limits(),
-            writer: Writer::new(client, key.clone(), options.eviction.clone(), events),
+            writer: Writer::new(client, key.clone(), options.eviction.clone(), events.clone()),
+            events,
             key,
             metrics,
         }
@@ -116,6 +118,9 @@ impl Reconciler {
     async fn pass(&mut self) -> (Instant, Instant) {
         self.sources.refresh(&mut self.fleet, &self.key, Timestamp::now());
         self.writer.find_out_about_deletions(&mut self.fleet).await;
+
+        let gone = self.fleet.changed_nodes.iter().filter(|it| self.fleet.nodes.get(it).is_none());
+        gone.for_each(|node| self.events.forget(node));
 
         let (started, now) = (Instant::now(), Timestamp::now());
         let is_stale = std::mem::take(&mut self.agents_are_stale);

@@ -25,7 +25,7 @@ use crate::{
     fleet::{AgentPod, Change, Config, Meta, Node, State, StoredRevision},
     request::{configs, describe},
     sources::Source,
-    write::{Events, MANAGED_BY, RepairLog},
+    write::{Events, MANAGED_BY},
 };
 
 const WATCH_SECONDS: u32 = 60;
@@ -70,9 +70,8 @@ pub fn start(
         move |node| Node::seen(node, startup_taint.clone()),
         Update::Node,
     );
-    let mut repairs = RepairLog::new(events);
     let summarize = move |state: DeserializeGuard<HostState>| {
-        state.0.iter().for_each(|state| repairs.announce(state));
+        state.0.iter().for_each(|state| events.announce(state));
         State::summarize(state, Timestamp::now())
     };
     feed.watch(Api::all(client.clone()), all(), summarize, |it| Update::State(it.into()));

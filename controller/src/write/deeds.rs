@@ -53,6 +53,10 @@ impl Deeds {
         }
     }
 
+    pub fn forget(&mut self, node: &str) {
+        self.latest.remove(node);
+    }
+
     /// `is_wanted` is given a config and a revision.
     pub fn keep_only(&mut self, is_wanted: impl Fn(&str, &str) -> bool) {
         self.counts.retain(|(config, revision), _| is_wanted(config, revision));

@@ -40,6 +40,8 @@ const WARNING: &str = "Warning";
 pub struct Events {
     sender: Sender<Event>,
     deeds: Arc<Mutex<Deeds>>,
+    /// The sequence and time of the last repair seen on each node that has had one.
+    repairs: Arc<Mutex<HashMap<String, (u64, Timestamp)>>>,
 }
 
 impl Events {
@@ -62,11 +64,38 @@ impl Events {
                 }
             }
         });
-        Self { sender, deeds: Arc::default() }
+        Self { sender, deeds: Arc::default(), repairs: Arc::default() }
     }
 
     pub(super) fn deeds(&self) -> MutexGuard<'_, Deeds> {
-        self.deeds.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.deeds)
+    }
+
+    /// Turns the repairs that an agent reports into Events, and notes its other changes.
+    pub fn announce(&self, state: &HostState) {
+        self.deeds().take_in(state);
+        let repairs = state.status.as_ref().map_or(&[][..], |status| &status.repairs);
+        let Some(last) = repairs.last() else { return };
+        let node = state.name_any();
+        let seen = lock(&self.repairs).insert(node.clone(), (last.sequence, last.time.0));
+        let recently = Timestamp::now().checked_sub(RECENT).unwrap_or_default();
+        for repair in repairs {
+            let (sequence, time) = (repair.sequence, repair.time.0);
+            // A node that has lost its state counts from 1 again.
+            if seen.map_or(time > recently, |seen| sequence > seen.0 || time > seen.1) {
+                let object = reference::<HostState>(&node, &state.uid().unwrap_or_default());
+                let (resource, action, config) = (&repair.resource, &repair.action, &repair.config);
+                let message = format!("Repaired {resource} ({action}) for {config}");
+                let identity = format!("repair-{sequence}-{:x}", time.as_second());
+                self.emit(object, NORMAL, "Repaired", message, Some(identity));
+            }
+        }
+    }
+
+    /// For a Node that has gone.
+    pub fn forget(&self, node: &str) {
+        lock(&self.repairs).remove(node);
+        self.deeds().forget(node);
     }
 
     pub(super) fn about_rollout(&self, name: &str, config: &Config, new: &HostConfigStatus) {
@@ -177,6 +206,10 @@ impl Events {
     }
 }
 
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn reference<K: Resource<DynamicType = ()>>(name: &str, uid: &str) -> ObjectReference {
     ObjectReference {
         api_version: Some(K::api_version(&()).into_owned()),
@@ -184,38 +217,5 @@ fn reference<K: Resource<DynamicType = ()>>(name: &str, uid: &str) -> ObjectRefe
         name: Some(name.to_owned()),
         uid: Some(uid.to_owned()),
         ..ObjectReference::default()
-    }
-}
-
-/// Turns the repairs that agents report into Events, and passes their other changes on.
-pub struct RepairLog {
-    events: Events,
-    /// The sequence and time of the last repair seen on each node that has had one.
-    latest: HashMap<String, (u64, Timestamp)>,
-}
-
-impl RepairLog {
-    pub fn new(events: Events) -> Self {
-        Self { events, latest: HashMap::new() }
-    }
-
-    pub fn announce(&mut self, state: &HostState) {
-        self.events.deeds().take_in(state);
-        let repairs = state.status.as_ref().map_or(&[][..], |status| &status.repairs);
-        let Some(last) = repairs.last() else { return };
-        let node = state.name_any();
-        let seen = self.latest.insert(node.clone(), (last.sequence, last.time.0));
-        let recently = Timestamp::now().checked_sub(RECENT).unwrap_or_default();
-        for repair in repairs {
-            let (sequence, time) = (repair.sequence, repair.time.0);
-            // A node that has lost its state counts from 1 again.
-            if seen.map_or(time > recently, |seen| sequence > seen.0 || time > seen.1) {
-                let object = reference::<HostState>(&node, &state.uid().unwrap_or_default());
-                let (resource, action, config) = (&repair.resource, &repair.action, &repair.config);
-                let message = format!("Repaired {resource} ({action}) for {config}");
-                let identity = format!("repair-{sequence}-{:x}", time.as_second());
-                self.events.emit(object, NORMAL, "Repaired", message, Some(identity));
-            }
-        }
     }
 }

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 pub use self::{
     configs::set_finalizer,
-    events::{Events, RepairLog},
+    events::Events,
     params::{MANAGED_BY, our_labels},
     writer::Writer,
 };

@@ -22,6 +22,7 @@ use crate::{
 pub(super) struct Origin {
     pub(super) file: String,
     pub(super) outline: Node,
+    pub(super) may_have_slips: bool,
 }
 
 impl Origin {
@@ -76,6 +77,9 @@ impl Manifests {
 
     /// What a valid config has that can't have been meant: the errors, and the warnings.
     pub fn slips(&self, config: &HostConfig) -> (Vec<Diagnostic>, Vec<Diagnostic>) {
+        if self.origins.get(name_of(config)).is_some_and(|origin| !origin.may_have_slips) {
+            return Default::default();
+        }
         let is_given = |kind: SourceKind, name: &str| self.given(kind, name).is_some();
         let Ok(resolved) = self.resolve_with(config, is_given) else { return Default::default() };
         let Slips { errors, warnings } = Slips::of(&config.spec, &resolved);

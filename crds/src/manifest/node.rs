@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, mem};
 
+use hostconfig_template::has_markup;
+
 use super::diagnostic::Note;
 
 #[derive(Clone, Default)]
@@ -75,6 +77,18 @@ impl Node {
             node = child;
         }
         node.line
+    }
+
+    /// Whether it has markup, a `when`, or a reference to a source. Every slip takes one of those.
+    pub fn may_have_slips(&self) -> bool {
+        match &self.value {
+            Value::Text(text) => has_markup(text),
+            Value::List(items) => items.iter().any(Self::may_have_slips),
+            Value::Map(entries) => entries
+                .iter()
+                .any(|(key, it)| key == "when" || key.ends_with("Ref") || it.may_have_slips()),
+            _ => false,
+        }
     }
 
     /// Frees the text, and keeps what `line_of` needs.

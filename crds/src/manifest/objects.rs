@@ -122,6 +122,7 @@ impl Manifests {
         let Some(ConfigObject { metadata, spec, .. }) = decode(&object, findings) else {
             return;
         };
+        let may_have_slips = object.may_have_slips();
         object.reduce_to_outline();
         let mut issues = metadata_issues(&metadata);
         let name = metadata.name.clone().unwrap_or_default();
@@ -133,7 +134,8 @@ impl Manifests {
         issues.extend(validate::spec(&spec));
         report(&object, issues, findings);
         if first.is_none() && !name.is_empty() {
-            self.origins.insert(name, Origin { file: file.to_owned(), outline: object });
+            self.origins
+                .insert(name, Origin { file: file.to_owned(), outline: object, may_have_slips });
             self.configs.push(HostConfig { metadata, spec, status: None });
         }
     }

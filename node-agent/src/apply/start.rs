@@ -1,6 +1,6 @@
 //! From the files to an engine that has its orders.
 
-use std::thread;
+use std::{panic, path::Path, thread};
 
 use hostconfig_crds::{
     RETRY_ANNOTATION,
@@ -24,14 +24,20 @@ use crate::{
 
 /// `names` gets those of the configs, as soon as they are known.
 pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEngine, Problem> {
-    let manifests = manifest::read(&arguments.files).map_err(invalid)?;
+    // Bad input must not make a state directory, but one that is there can be read meanwhile.
+    let (manifests, store) = thread::scope(|scope| {
+        let reading = scope.spawn(|| manifest::read(&arguments.files));
+        let is_early =
+            Path::new(STATE_DIRECTORY).is_dir() && arguments.files.iter().all(|it| it.is_file());
+        let store = is_early.then(|| open_store(arguments));
+        (reading.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), store)
+    });
+    let manifests = manifests.map_err(invalid)?;
+    warn(&manifests, arguments);
     names.extend(manifests.configs.iter().map(ResourceExt::name_any));
-    let (resolved, store) = thread::scope(|scope| {
-        scope.spawn(|| warn(&manifests, arguments));
-        let resolved = manifests.configs.iter().map(|config| manifests.resolve(config));
-        let resolved: Vec<Resolved> = resolved.collect::<Result<_, _>>().map_err(invalid)?;
-        Ok::<_, Problem>((resolved, open_store(arguments)?))
-    })?;
+    let resolved = manifests.configs.iter().map(|config| manifests.resolve(config));
+    let resolved: Vec<Resolved> = resolved.collect::<Result<_, _>>().map_err(invalid)?;
+    let store = store.unwrap_or_else(|| open_store(arguments))?;
     let key = store.key.clone();
     let dependencies = |config: &HostConfig| {
         (

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     clock,
-    host::local::{Local, jobs},
+    host::local::{Local, heap, jobs},
     model::problem::{Doing, Problem},
     plan::{Input, Settings},
     store::Store,
@@ -23,6 +23,8 @@ use crate::{
 
 /// How many events to take before work gets its turn.
 const EVENTS_AT_ONCE: usize = 256;
+/// After this long with nothing to do, freed memory is unlikely to be needed again soon.
+const REST: Duration = Duration::from_millis(500);
 
 /// Bounded, so that a flood of events waits at its source.
 pub struct Inbox {
@@ -34,6 +36,8 @@ pub struct LocalEngine {
     pub engine: Engine,
     inbox: Inbox,
     watching: Option<Watching>,
+    /// Loading a revision takes far more memory than keeping it.
+    has_loaded: bool,
 }
 
 pub fn block_on<T>(future: impl Future<Output = T>) -> Result<T, Problem> {
@@ -65,14 +69,22 @@ impl LocalEngine {
         }
         let start = || Watching::start(host.clone(), world.store.identity_file(), &inbox.sender);
         let watching = settings.watch.then(start).transpose()?;
-        Ok(Self { engine: Engine::new(settings, host.first_facts.clone(), world), inbox, watching })
+        Ok(Self {
+            engine: Engine::new(settings, host.first_facts.clone(), world),
+            inbox,
+            watching,
+            has_loaded: false,
+        })
     }
 
     /// Runs until the engine has something to say.
     pub async fn next(&mut self) -> Output {
         loop {
             match (self.engine.outputs.pop_front(), &mut self.watching) {
-                (Some(Output::Watch(watches)), Some(watching)) => watching.watch(&watches),
+                (Some(Output::Watch(watches)), Some(watching)) => {
+                    watching.watch(&watches);
+                    self.has_loaded = true;
+                }
                 (Some(Output::RenewWatches), Some(watching)) => watching.renew(),
                 (Some(output), _) => return output,
                 (None, _) => self.turn().await,
@@ -84,6 +96,10 @@ impl LocalEngine {
         // Work that never waits must still let timers and sockets be looked at.
         coop::consume_budget().await;
         let left = self.engine.wake.map_or(Duration::MAX, |wake| wake.since(clock::moment()));
+        let rest = async {
+            tokio::time::sleep(REST).await;
+            heap::trim();
+        };
         // The branches are tried in random order, so that none starves the others.
         let mut events = Vec::new();
         tokio::select! {
@@ -93,6 +109,7 @@ impl LocalEngine {
             }
             _ = self.inbox.receiver.recv_many(&mut events, EVENTS_AT_ONCE) => self.take(events),
             () = async { if !left.is_zero() { tokio::time::sleep(left).await } } => self.engine.feed(Input::Timer),
+            () = rest, if self.has_loaded => self.has_loaded = false,
         }
     }
 

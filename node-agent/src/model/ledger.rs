@@ -1,13 +1,13 @@
 //! Who claims each resource, and how it was before us. It is all that Revert needs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use hostconfig_crds::{
     host_state::Retained,
     reference::ResourceId,
     resources::{Disruption, RemovalPolicy},
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{journal::Trigger, raw::Raw};
 
@@ -27,6 +27,7 @@ pub struct Ledger {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Entry {
+    #[serde(deserialize_with = "exact")]
     pub claims: Vec<Claim>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub original: Option<Raw>,
@@ -63,7 +64,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    fn renewed(&self, new: Self) -> Self {
+    pub(super) fn renewed(&self, new: Self) -> Self {
         Self { reached: self.reached.clone(), since: self.since, ..new }
     }
 }
@@ -86,6 +87,33 @@ pub struct UndoStep {
     /// Otherwise it only answers the triggers of the steps before it.
     pub restores: bool,
     pub claim: Claim,
+}
+
+#[derive(Default)]
+pub struct Census {
+    by_config: HashMap<String, usize>,
+    pub has_unclaimed: bool,
+}
+
+impl Census {
+    pub fn of(ledger: &Ledger) -> Self {
+        let mut by_config = HashMap::<&str, usize>::new();
+        let claims = ledger.entries.values().flat_map(|entry| &entry.claims);
+        claims.for_each(|claim| *by_config.entry(&claim.config).or_default() += 1);
+        Self {
+            by_config: by_config.into_iter().map(|(name, count)| (name.into(), count)).collect(),
+            has_unclaimed: ledger.entries.values().any(|entry| entry.claims.is_empty()),
+        }
+    }
+
+    pub fn claims(&self, config: &str) -> usize {
+        self.by_config.get(config).copied().unwrap_or_default()
+    }
+}
+
+/// A vector grows to four at once, and nearly every entry has one claim.
+fn exact<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Claim>, D::Error> {
+    Box::<[Claim]>::deserialize(from).map(Vec::from)
 }
 
 impl Ledger {
@@ -154,16 +182,6 @@ impl Ledger {
             .collect()
     }
 
-    /// Whether the config has just these claims already, and nothing to undo.
-    pub fn has_only(&self, config: &str, claims: &[(ResourceId, Claim)]) -> bool {
-        let held = self.entries.values().flat_map(|entry| &entry.claims);
-        !self.undo.contains_key(config)
-            && held.filter(|claim| claim.config == config).count() == claims.len()
-            && claims.iter().all(|(id, new)| {
-                self.claim(config, id).is_some_and(|old| *old == old.renewed(new.clone()))
-            })
-    }
-
     /// Makes these the config's only claims. What it lets go of keeps its original for the next
     /// claimant if it is `transferable`, and otherwise only for this same config.
     pub fn set_claims(
@@ -207,6 +225,7 @@ impl Ledger {
             match entry.claims.iter_mut().find(|old| old.config == config) {
                 Some(old) => *old = old.renewed(claim),
                 None => {
+                    entry.claims.reserve_exact(1);
                     entry.claims.push(Claim { since: self.clock, ..claim });
                     moved = true;
                 }

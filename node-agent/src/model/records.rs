@@ -1,6 +1,10 @@
 //! All that the agent remembers across restarts. An edit reaches the disk with the next sync.
 
-use std::{collections::BTreeMap, ops::Deref};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, HashSet},
+    ops::Deref,
+};
 
 use hostconfig_crds::{
     host_state::{Assignment, HostStateSpec},
@@ -13,7 +17,7 @@ use sha2::{Digest, Sha256};
 use super::{
     history::History,
     journal::{Journal, Outcome},
-    ledger::Ledger,
+    ledger::{Census, Claim, Ledger},
     memos::Memos,
     notes::{Attributes, Handovers, Notes, Pins, Superseded},
     trial::Trials,
@@ -23,7 +27,7 @@ use super::{
 const ONE_OFFS_KEPT: usize = 32;
 
 pub struct Records {
-    pub ledger: Tracked<Ledger>,
+    pub ledger: Tracked<Ledger, Census>,
     pub journal: Tracked<Journal>,
     pub assignments: Tracked<Assignments>,
     pub notes: Tracked<Notes>,
@@ -50,9 +54,11 @@ pub struct Assignments {
 
 /// A value that knows whether it may differ from what is on disk.
 #[derive(Default)]
-pub struct Tracked<T> {
+pub struct Tracked<T, Summary = ()> {
     value: T,
     pub edited: bool,
+    /// Worked out at its first use after an edit.
+    summary: OnceCell<Summary>,
 }
 
 impl Records {
@@ -173,18 +179,42 @@ impl Records {
     }
 }
 
-impl<T> Tracked<T> {
+impl<T, Summary> Tracked<T, Summary> {
     pub fn saved(value: T) -> Self {
-        Self { value, edited: false }
+        Self { value, edited: false, summary: OnceCell::new() }
     }
 
     pub fn edit(&mut self) -> &mut T {
         self.edited = true;
+        self.summary.take();
         &mut self.value
     }
 }
 
-impl<T> Deref for Tracked<T> {
+/// These spare the usual case, in which nothing has changed, a search of the whole ledger.
+impl Tracked<Ledger, Census> {
+    pub fn census(&self) -> &Census {
+        self.summary.get_or_init(|| Census::of(self))
+    }
+
+    /// Whether the config claims any but these.
+    pub fn claims_beyond(&self, config: &str, ids: &HashSet<ResourceId>) -> bool {
+        ids.iter().filter(|id| self.claim(config, id).is_some()).count()
+            < self.census().claims(config)
+    }
+
+    /// Whether the config has just these claims already, and nothing to undo.
+    pub fn has_only(&self, config: &str, claims: &[(ResourceId, Claim)]) -> bool {
+        let is_held = |(id, new): &(ResourceId, Claim)| {
+            self.claim(config, id).is_some_and(|old| *old == old.renewed(new.clone()))
+        };
+        !self.undo.contains_key(config)
+            && claims.iter().all(is_held)
+            && self.census().claims(config) == claims.len()
+    }
+}
+
+impl<T, Summary> Deref for Tracked<T, Summary> {
     type Target = T;
 
     fn deref(&self) -> &T {

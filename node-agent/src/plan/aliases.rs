@@ -25,6 +25,9 @@ pub fn successors(
     config: &str,
     kept: &HashSet<ResourceId>,
 ) -> BTreeMap<ResourceId, ResourceId> {
+    if !records.ledger.census().has_unclaimed && !records.ledger.claims_beyond(config, kept) {
+        return BTreeMap::new();
+    }
     let entries = &records.ledger.entries;
     let is_shared = |entry: &Entry| entry.claims.iter().any(|claim| claim.config != config);
     let loose = entries.iter().filter(|(id, entry)| !is_shared(entry) && !kept.contains(*id));

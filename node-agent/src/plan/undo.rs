@@ -35,7 +35,8 @@ pub fn steps(
     let (inherited, beside) = handover::inherited(records, rendered);
     let unfinished = records.ledger.undo.get(config).into_iter().flatten().chain(inherited);
     let unfinished = unfinished.map(|step| (&step.id, &step.claim));
-    let claimed = records.ledger.entries.iter().filter_map(|(id, entry)| {
+    let entries = records.ledger.claims_beyond(config, kept).then_some(&records.ledger.entries);
+    let claimed = entries.into_iter().flatten().filter_map(|(id, entry)| {
         Some((id, entry.claims.iter().find(|claim| claim.config == *config)?))
     });
     let dropped: BTreeMap<&ResourceId, &Claim> =

@@ -57,10 +57,10 @@ impl Document {
         self.checksums.keys().map(String::as_str)
     }
 
-    pub fn load<T: Default + DeserializeOwned>(
+    pub fn load<T: Default + DeserializeOwned, Summary>(
         &mut self,
         disk: &dyn Disk,
-    ) -> Result<Tracked<T>, Problem> {
+    ) -> Result<Tracked<T, Summary>, Problem> {
         let path = disk.path(self.name);
         let not_understood = |_| damaged(&path, "its content is not understood");
         let mut pieces: Vec<Piece> = Vec::new();
@@ -93,10 +93,10 @@ impl Document {
     }
 
     /// Writes only the files that would differ.
-    pub fn save<T: Default + Serialize>(
+    pub fn save<T: Default + Serialize, Summary>(
         &mut self,
         disk: &dyn Disk,
-        value: &mut Tracked<T>,
+        value: &mut Tracked<T, Summary>,
     ) -> Result<(), Problem> {
         if !value.edited {
             return Ok(());

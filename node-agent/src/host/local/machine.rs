@@ -19,7 +19,7 @@ use super::{
     jobs::{self, Job},
     journald::Journald,
     logind::Logind,
-    names, place,
+    names, paths, place,
     platform::{self, PackageTool},
     read,
     scratch::{Scratch, SharedFolders},
@@ -128,7 +128,7 @@ impl Host for Local {
     }
 
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        path.canonicalize().ok()
+        paths::without_links(path).ok()
     }
 
     fn user<'a>(&'a self, name: &'a str) -> Answer<'a, User> {

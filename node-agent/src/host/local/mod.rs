@@ -11,6 +11,7 @@ mod dpkg;
 pub mod drift;
 pub mod facts;
 mod guard;
+pub mod heap;
 pub mod jobs;
 mod journald;
 mod labels;

@@ -6,7 +6,7 @@ use std::{
     fs::File,
     io,
     os::{fd::OwnedFd, unix::ffi::OsStringExt},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use rustix::{
@@ -106,6 +106,17 @@ pub fn directory(path: &Path) -> io::Result<OwnedFd> {
         left.extend(steps(OsString::from_vec(target).as_ref()));
     }
     Ok(current)
+}
+
+/// [`Path::canonicalize`], in one call for a plain path that has no link in it.
+pub fn without_links(path: &Path) -> io::Result<PathBuf> {
+    let is_plain = path.has_root() && !path.components().any(|it| it == Component::ParentDir);
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    match fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Ok(_) if is_plain => Ok(path.components().collect()),
+        Err(Errno::NOENT) => Err(Errno::NOENT.into()),
+        _ => path.canonicalize(),
+    }
 }
 
 /// The nearest of the path's parents that exists.

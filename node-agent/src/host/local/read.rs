@@ -11,6 +11,7 @@ use std::{
         unix::fs::{MetadataExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
+    thread,
 };
 
 use rustix::fs::{AtFlags, FileType, OFlags, StatxFlags, makedev, statx};
@@ -24,6 +25,8 @@ use crate::host::{
 
 /// A larger file is worked on in pieces of this size, and other work gets its turn between them.
 pub const LARGE_BYTES: u64 = 1 << 20;
+/// A thread costs about as much as reading ten small files.
+const LONG_ROW: usize = 64;
 
 /// Says nothing of what a directory holds, or of where a link leads.
 pub fn describe(metadata: &fs::Metadata) -> Found {
@@ -64,8 +67,24 @@ pub fn find(path: &Path) -> io::Result<Option<Found>> {
     Ok(Some(found))
 }
 
-/// Neighbours share their open directory.
+/// Half of a long row is read on a second thread, if there is one to be had.
 pub fn find_holding(all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
+    if all.len() < LONG_ROW {
+        return find_in_turn(all);
+    }
+    let (first, rest) = all.split_at(all.len() / 2);
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, || find_in_turn(rest));
+        let mut found = find_in_turn(first);
+        found.extend(
+            helper.ok().and_then(|it| it.join().ok()).unwrap_or_else(|| find_in_turn(rest)),
+        );
+        found
+    })
+}
+
+/// Neighbours share their open directory.
+fn find_in_turn(all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
     let (mut found, mut buffer) = (Vec::with_capacity(all.len()), Vec::new());
     for neighbours in all.chunk_by(|one, other| one.0.parent() == other.0.parent()) {
         let directory = neighbours[0].0.parent().and_then(|it| paths::directory(it).ok());
@@ -173,7 +192,10 @@ mod tests {
         }
         std::os::unix::fs::symlink("./a", path("link")).unwrap();
         let paths = ["a", "b", "long", "link", "gone", "gone/a", "sub", "sub/a"].map(path);
-        let found = find_holding(&paths.each_ref().map(|it| (&**it, &b"one"[..])));
+        let row = paths.each_ref().map(|it| (&**it, &b"one"[..]));
+        let found = find_holding(&row);
+        let long = find_holding(&row.repeat(LONG_ROW + 1));
+        assert!(long.len() > LONG_ROW && long.chunks(row.len()).all(|it| it == found));
         let [first, .., last] = paths.map(|it| find(&it).unwrap());
         assert_eq!(found, [first, None, None, None, None, None, None, last]);
     }

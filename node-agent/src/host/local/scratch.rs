@@ -3,7 +3,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::{self, DirBuilder, File},
     io,
     os::unix::fs::DirBuilderExt,
@@ -17,6 +17,8 @@ use super::{paths, read::LARGE_BYTES};
 
 /// For mounts other than the state directory's. It exists only during a write.
 pub const STAGING_NAME: &str = ".hostconfig-staging";
+/// A directory with no index is searched whole for each new name.
+const FILES_A_SHELF: usize = 128;
 
 /// Several batches can be staged at once. They share the folders, and each has a prefix of its own.
 #[derive(Default)]
@@ -35,6 +37,8 @@ pub struct Scratch {
     prefix: String,
     by_parent: HashMap<PathBuf, PathBuf>,
     folders: Vec<Rc<Folder>>,
+    /// The subfolders that a large batch has made in those.
+    shelves: HashSet<PathBuf>,
     count: usize,
     expected: usize,
 }
@@ -43,8 +47,8 @@ impl Scratch {
     /// `home` is a directory of our own, used wherever it is on the target's mount.
     pub fn new(home: PathBuf, shared: Rc<SharedFolders>, files: usize) -> Self {
         let prefix = format!("{}-", shared.batches.replace(shared.batches.get() + 1));
-        let (by_parent, folders) = Default::default();
-        Self { home, shared, prefix, by_parent, folders, count: 0, expected: files }
+        let (by_parent, folders, shelves) = Default::default();
+        Self { home, shared, prefix, by_parent, folders, shelves, count: 0, expected: files }
     }
 
     /// An unused path from which `target` is one rename away.
@@ -55,7 +59,16 @@ impl Scratch {
             self.by_parent.insert(parent.to_owned(), directory);
         }
         let name = self.next_name();
-        Ok(self.by_parent[parent].join(name))
+        let directory = &self.by_parent[parent];
+        if !self.is_bulk() {
+            return Ok(directory.join(name));
+        }
+        let shelf = directory.join(format!("{}shelf-{}", self.prefix, self.count / FILES_A_SHELF));
+        if !self.shelves.contains(&shelf) {
+            DirBuilder::new().mode(0o700).create(&shelf)?;
+            self.shelves.insert(shelf.clone());
+        }
+        Ok(shelf.join(name))
     }
 
     /// An unused path for content that will be copied, not renamed.

@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, path::Path, time::Duration};
 
+use futures::future::join4;
 use hostconfig_crds::reason::Reason;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
@@ -144,16 +145,19 @@ impl Systemd {
     /// asked for after its state, so that a restart in between shows.
     pub async fn steady_unit(&self, name: &str) -> Option<SteadyUnit> {
         let (path, names) = (unit_path(name), vec![name]);
-        let listed: Vec<Listed> = self.query("ListUnitsByNames", &names).await.ok()?;
-        let (id, _, load_state, active_state, _, _, _, job, ..) = listed.first()?;
-        if (&**id, &**load_state, &**active_state, *job) != (name, "loaded", "active", 0) {
-            return None;
-        }
-        let (since, unit_file_state, wanted_by) = tokio::join!(
+        // Or each of the four would connect, and in any order.
+        let _ = self.connection("ListUnitsByNames").await.ok()?;
+        let (listed, since, unit_file_state, wanted_by) = join4(
+            self.query::<Vec<Listed>>("ListUnitsByNames", &names),
             self.property(&path, UNIT, "ActiveEnterTimestampMonotonic"),
             self.property(&path, UNIT, "UnitFileState"),
             self.property(&path, UNIT, "WantedBy"),
-        );
+        )
+        .await;
+        let (id, _, load_state, active_state, _, _, _, job, ..) = listed.ok()?.pop()?;
+        if (&*id, &*load_state, &*active_state, job) != (name, "loaded", "active", 0) {
+            return None;
+        }
         let since = Moment(Duration::from_micros(since?));
         Some(SteadyUnit { since, unit_file_state: unit_file_state?, wanted_by: wanted_by? })
     }
