@@ -109,3 +109,19 @@ pub fn replace(lines: &mut Lines, range: Range<usize>, was: Option<&Kept>, added
         last.truncate(last.len() - added_end.len());
     }
 }
+
+fn is_unended(text: &[u8]) -> bool {
+    text.last().is_some_and(|last| *last != b'\n')
+}
+
+pub fn ended(text: &[u8]) -> Vec<u8> {
+    [text, if is_unended(text) { line_end(text).as_bytes() } else { b"" }].concat()
+}
+
+/// A file with no end to its last line stays so.
+pub fn ended_like(mut new: Vec<u8>, old: &[u8]) -> Vec<u8> {
+    if let Some(rest) = new.strip_suffix(line_end(old).as_bytes()).filter(|_| is_unended(old)) {
+        new.truncate(rest.len());
+    }
+    new
+}

@@ -1,14 +1,18 @@
 //! Settings in INI and Env files. Only a value is ever replaced, and every other byte stays.
 
+mod place;
 mod rows;
-
-use std::ops::Range;
+mod undo;
 
 use serde::{Deserialize, Serialize};
 
-use self::rows::{Kind, Row, scan};
+pub use self::undo::SettingUndo;
+use self::{
+    place::{Place, Values},
+    rows::{Kind, Row, scan},
+};
 use super::{
-    bytes::{Kept, line_end},
+    bytes::{Kept, ended, ended_like, line_end},
     error::Error,
     format::MergeFormat,
     merge::MAX_KEYS,
@@ -20,26 +24,6 @@ pub struct Setting {
     /// As the edit has them. An INI key may come several times.
     lines: Vec<String>,
     values: Values,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Place {
-    format: MergeFormat,
-    section: Option<String>,
-    key: String,
-}
-
-type Values = Vec<Option<Kept>>;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct SettingUndo {
-    place: Place,
-    /// Each row that had the key, after how many other rows since the one before.
-    was: Vec<(usize, Kept)>,
-    was_values: Values,
-    ours: Values,
-    made_section: bool,
 }
 
 pub(super) fn settings(format: MergeFormat, content: &str) -> Result<Vec<Setting>, Error> {
@@ -154,128 +138,4 @@ impl Setting {
             "the new {key} refers to the old one, which it would replace; write the whole value, or use `block`"
         )))
     }
-}
-
-impl SettingUndo {
-    pub(super) fn revert(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
-        let (place, old) = (&self.place, ended(text));
-        let (rows, values) = (scan(place.format, &old)?, place.values(&old)?);
-        if values == self.was_values {
-            return Ok(text.to_owned());
-        } else if !place.agree(&values, &self.ours) {
-            return Err(Error::ChangedSince);
-        }
-        let found = place.positions(&rows);
-        let mut pieces = Vec::from_iter(rows.iter().map(|row| &old[row.whole.clone()]));
-        for (nth, at) in found.iter().enumerate() {
-            pieces[*at] = self.was.get(nth).map_or(&[], |(_, row)| &row.0);
-        }
-        let first_foreign =
-            |from: usize| (from..rows.len()).find(|at| !place.is_around(&rows[*at]));
-        let mut next = found.last().map_or(0, |last| last + 1);
-        let mut limit = first_foreign(next).unwrap_or(rows.len());
-        for (gap, row) in self.was.iter().skip(found.len()) {
-            // In its old place, unless the file has changed so that this is another section's.
-            let is_own = |at: usize| rows.get(at - 1).is_some_and(|row| place.is_around(row));
-            let shift = pieces.len() - rows.len();
-            next = if is_own(next + gap - shift) { next + gap } else { limit.max(next) };
-            pieces.insert(next, &row.0);
-            (next, limit) = (next + 1, limit + 1);
-        }
-        let mut reverted = pieces.concat();
-        if let Some(section) = self.made_section.then(|| place.if_empty(&reverted)).flatten() {
-            reverted.drain(section);
-        }
-        Ok(ended_like(reverted, text))
-    }
-
-    pub(super) fn and(self, later: Self) -> Self {
-        Self { ours: later.ours, ..self }
-    }
-}
-
-impl Place {
-    fn is_around(&self, row: &Row<'_>) -> bool {
-        row.section == self.section.as_deref().map(str::as_bytes)
-    }
-
-    fn positions(&self, rows: &[Row<'_>]) -> Vec<usize> {
-        let has_key = |row: &Row<'_>| matches!(row.kind, Kind::Setting { key, .. } if key == self.key.as_bytes());
-        (0..rows.len()).filter(|at| self.is_around(&rows[*at]) && has_key(&rows[*at])).collect()
-    }
-
-    /// With LF line ends.
-    fn values(&self, text: &[u8]) -> Result<Values, Error> {
-        let rows = scan(self.format, text)?;
-        let value = |at: usize| {
-            let Kind::Setting { value: Some(range), .. } = &rows[at].kind else { return None };
-            Some(Kept(text[range.clone()].iter().copied().filter(|it| *it != b'\r').collect()))
-        };
-        Ok(self.positions(&rows).into_iter().map(value).collect())
-    }
-
-    /// In an Env file any assignment may be the one that counts, and quotes may mean nothing.
-    fn agree(&self, found: &Values, wanted: &Values) -> bool {
-        if self.format != MergeFormat::Env {
-            return found == wanted;
-        }
-        let is_right = |it: &Kept| wanted.iter().flatten().all(|ours| plain(ours) == plain(it));
-        !found.is_empty() && found.iter().flatten().all(is_right)
-    }
-
-    /// Under its commented-out default, or else after its section's last setting.
-    fn for_new(&self, rows: &[Row<'_>]) -> Option<usize> {
-        let last = |test: &dyn Fn(&Kind<'_>) -> bool| {
-            rows.iter().rposition(|row| self.is_around(row) && test(&row.kind)).map(|at| at + 1)
-        };
-        let default =
-            last(&|it| matches!(it, Kind::Comment(Some(key)) if *key == self.key.as_bytes()));
-        if self.format == MergeFormat::Env {
-            // An indented comment may be inside an `if`.
-            let has_code = rows.iter().any(|row| matches!(row.kind, Kind::Other));
-            return default.filter(|_| !has_code);
-        }
-        let at_top = || self.section.is_none().then_some(0);
-        default
-            .or_else(|| last(&|it| matches!(it, Kind::Setting { .. } | Kind::Header)))
-            .or_else(at_top)
-    }
-
-    /// The section's header and the blank line above it, if nothing is in it.
-    fn if_empty(&self, text: &[u8]) -> Option<Range<usize>> {
-        let rows = scan(self.format, text).ok()?;
-        let is_used =
-            |at: &usize| self.is_around(&rows[*at]) && !matches!(rows[*at].kind, Kind::Blank);
-        let [header] = Vec::from_iter((0..rows.len()).filter(is_used))[..] else { return None };
-        let is_blank = |at: &usize| rows.get(*at).is_some_and(|it| matches!(it.kind, Kind::Blank));
-        let (first, last) = match header.checked_sub(1) {
-            Some(above) => (if is_blank(&above) { above } else { header }, header),
-            None => (header, if is_blank(&1) { 1 } else { header }),
-        };
-        Some(rows[first].whole.start..rows[last].whole.end)
-    }
-}
-
-fn plain(Kept(value): &Kept) -> &[u8] {
-    let is_plain = |inner: &[u8]| !inner.iter().any(|it| b" \t\n\"'`$\\#;&|<>()~".contains(it));
-    match &value[..] {
-        [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] if is_plain(inner) => inner,
-        other => other,
-    }
-}
-
-fn is_unended(text: &[u8]) -> bool {
-    text.last().is_some_and(|last| *last != b'\n')
-}
-
-fn ended(text: &[u8]) -> Vec<u8> {
-    [text, if is_unended(text) { line_end(text).as_bytes() } else { b"" }].concat()
-}
-
-/// A file with no end to its last line stays so.
-fn ended_like(mut new: Vec<u8>, old: &[u8]) -> Vec<u8> {
-    if let Some(rest) = new.strip_suffix(line_end(old).as_bytes()).filter(|_| is_unended(old)) {
-        new.truncate(rest.len());
-    }
-    new
 }

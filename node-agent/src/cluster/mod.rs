@@ -2,9 +2,11 @@
 //! engine and the engine's reports back.
 
 mod api;
+mod courier;
 mod findings;
 mod link;
 mod metrics;
+mod news;
 mod node_spec;
 mod publish;
 mod questions;

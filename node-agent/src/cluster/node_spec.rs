@@ -1,6 +1,6 @@
-//! Watching this node's HostState, and handing its spec and the revisions in it to the engine.
+//! Watching this node's HostState.
 
-use std::{collections::HashSet, ops::Range, pin::pin, time::Duration};
+use std::{ops::Range, pin::pin, time::Duration};
 
 use futures::{Stream, StreamExt};
 use hostconfig_crds::host_state::{HostState, HostStateSpec, HostStateStatus};
@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::api::{backoff, request};
+use super::{api::backoff, courier::Courier};
 use crate::model::protocol::ToEngine;
 
 /// How long to wait for the API server at start-up, before going by a stored spec that may be old.
@@ -71,7 +71,7 @@ pub async fn follow(
     seen: watch::Sender<Option<Seen>>,
 ) {
     let mut events = pin!(watch_state(states, node));
-    let mut courier = Courier { revisions, engine, delivered: HashSet::new() };
+    let mut courier = Courier::new(revisions, engine);
     let (mut watch_failures, mut fetch_failures) = (0, 0);
     let mut passed_on = None;
     // When to deliver again without an event: at first the stored spec, later a revision that failed.
@@ -110,7 +110,14 @@ pub async fn follow(
         let version = Some(state.as_ref().map(|state| (state.uid.clone(), state.generation)));
         if version != passed_on || is_retry {
             passed_on = version;
-            let Ok(complete) = courier.deliver(state).await else { return };
+            let delivered = match state {
+                Some(Seen { generation, spec: Ok(spec), .. }) => {
+                    courier.deliver(generation, spec).await
+                }
+                Some(_) => engine.send(ToEngine::Offline).await.map(|()| true),
+                None => engine.send(ToEngine::Freeze).await.map(|()| true),
+            };
+            let Ok(complete) = delivered else { return };
             fetch_failures = if complete { 0 } else { fetch_failures + 1 };
             due = (!complete).then(|| Instant::now() + backoff(fetch_failures));
         }
@@ -136,49 +143,4 @@ fn watch_state(
             Err(error) => Some(Err(error)),
         })
     })
-}
-
-struct Courier<'a> {
-    revisions: &'a Api<ControllerRevision>,
-    engine: &'a mpsc::Sender<ToEngine>,
-    /// Names, each with its `sealedFor`: a revision that is deleted and made anew has another key.
-    delivered: HashSet<(String, Option<String>)>,
-}
-
-impl Courier<'_> {
-    /// Says whether every revision could be fetched.
-    async fn deliver(
-        &mut self,
-        state: Option<Seen>,
-    ) -> Result<bool, mpsc::error::SendError<ToEngine>> {
-        let (generation, spec) = match state {
-            Some(Seen { generation, spec: Ok(spec), .. }) => (generation, spec),
-            Some(_) => return self.engine.send(ToEngine::Offline).await.map(|()| true),
-            None => return self.engine.send(ToEngine::Freeze).await.map(|()| true),
-        };
-        let wanted: HashSet<_> = spec
-            .assignments
-            .iter()
-            .map(|it| (it.revision.clone(), it.sealed_for.clone()))
-            .collect();
-        self.delivered.retain(|revision| wanted.contains(revision));
-        for (name, sealed_for) in &wanted - &self.delivered {
-            match self.fetch(&name).await {
-                Ok(data) => {
-                    self.engine.send(ToEngine::Revision { name: name.clone(), data }).await?;
-                    self.delivered.insert((name, sealed_for));
-                }
-                Err(error) => {
-                    tracing::warn!(revision = name, error, "can't fetch a revision; will try again")
-                }
-            }
-        }
-        self.engine.send(ToEngine::Spec { generation, spec }).await?;
-        Ok(self.delivered.len() == wanted.len())
-    }
-
-    async fn fetch(&self, name: &str) -> Result<Box<serde_json::value::RawValue>, String> {
-        let data = request(self.revisions.get(name)).await?.data.ok_or("it has no data")?;
-        serde_json::value::to_raw_value(&data.0).map_err(|error| error.to_string())
-    }
 }

@@ -1,8 +1,6 @@
 //! Writing the status, and only when it has changed.
 
-use std::time::Duration;
-
-use hostconfig_crds::host_state::{ConfigReport, HostState, HostStateStatus, Phase};
+use hostconfig_crds::host_state::{HostState, HostStateStatus};
 use jiff::Timestamp;
 use kube::{
     Api,
@@ -16,19 +14,11 @@ use tokio::{
 
 use super::{
     api::{REQUEST_TIMEOUT, backoff, request},
+    news::{hold, is_news},
     node_spec::Seen,
     status::Composer,
 };
 use crate::model::protocol::Report;
-
-/// Work that ends within this time is reported once, not twice.
-const HOLD_PROGRESS: Duration = Duration::from_millis(400);
-/// A restarted agent looks at everything again. That alone must not turn a Ready node into one that isn't.
-const HOLD_AT_START: Duration = Duration::from_secs(10);
-/// For the result of a scan, where there is no other news.
-const HOLD_SCAN: Duration = Duration::from_secs(120);
-/// For the list of what is still pending, so that it comes with the Ready of an upgrade.
-const HOLD_READY: Duration = Duration::from_secs(5);
 
 /// What we last wrote, which stands in for the watch until that has caught up.
 struct Written {
@@ -80,18 +70,8 @@ pub async fn run(
             {
                 None => held_since = None,
                 Some(status) => {
-                    let hold = if !has_written
-                        && status.observed_generation == state.status.observed_generation
-                    {
-                        HOLD_AT_START
-                    } else {
-                        HOLD_PROGRESS
-                    };
-                    let hold = is_mere_progress(&status, &state.status).then_some(hold);
-                    let hold = hold
-                        .max(hold_for_scan(&status, &state.status).filter(|_| report.is_scanning));
-                    let release =
-                        *held_since.get_or_insert_with(Instant::now) + hold.unwrap_or_default();
+                    let release = *held_since.get_or_insert_with(Instant::now)
+                        + hold(&status, &state.status, has_written, report.is_scanning);
                     if release > Instant::now() {
                         wake = Some(release);
                     } else if let Err(error) = write(states, node, &state, &status).await {
@@ -123,50 +103,6 @@ pub async fn run(
             return;
         }
     }
-}
-
-/// An older CRD drops `platform` and the other later fields, so those are offered only once.
-fn is_news(new: &HostStateStatus, old: &HostStateStatus, has_written: bool) -> bool {
-    new != old && !(has_written && old.platform.is_none() && as_first_released(new) == *old)
-}
-
-fn as_first_released(status: &HostStateStatus) -> HostStateStatus {
-    let mut known = HostStateStatus { platform: None, history: Vec::new(), ..status.clone() };
-    for config in &mut known.configs {
-        (config.drain_waits_for, config.skipped) = Default::default();
-        for change in &mut config.plan {
-            (change.rule, change.found, change.wanted, change.output, change.since) =
-                Default::default();
-        }
-    }
-    known
-}
-
-/// Whether some config is merely under way, and no other has anything new to say.
-fn is_mere_progress(new: &HostStateStatus, old: &HostStateStatus) -> bool {
-    let (applying, others): (Vec<_>, Vec<_>) =
-        new.configs.iter().partition(|config| config.phase == Phase::Applying);
-    let gist = |it: &ConfigReport| (it.id.clone(), it.phase, it.drain_waits_for.is_some());
-    !applying.is_empty()
-        && others.iter().all(|new| old.configs.iter().any(|old| gist(old) == gist(new)))
-}
-
-fn hold_for_scan(new: &HostStateStatus, old: &HostStateStatus) -> Option<Duration> {
-    let gist =
-        |it: &ConfigReport| (it.id.clone(), it.phase, it.needs, it.drain_waits_for.is_some());
-    let mut changed = new
-        .configs
-        .iter()
-        .filter(|config| !old.configs.iter().any(|it| gist(it) == gist(config)))
-        .peekable();
-    if changed.peek().is_none()
-        && new.configs.len() == old.configs.len()
-        && new.agent == old.agent
-        && new.repairs == old.repairs
-    {
-        return Some(HOLD_SCAN);
-    }
-    changed.all(|config| config.phase == Phase::Ready).then_some(HOLD_READY)
 }
 
 /// Replaces the status whole, unless the HostState has been made anew meanwhile.
@@ -218,17 +154,5 @@ mod tests {
         assert!(!written.is_spent(&other, at) && written.is_spent(&other, later));
         assert!(written.is_spent(&seen("2", ours), at));
         assert!(written.is_spent(&Seen { uid: Some("new".to_owned()), ..lagging }, at));
-    }
-
-    #[test]
-    fn findings_are_no_news_where_they_are_stored_nor_where_an_older_crd_has_dropped_them() {
-        let config = |finding: serde_json::Value| json!({"name": "a", "id": "1", "revision": "a", "phase": "Ready", "plan": [finding]});
-        let [whole, pruned]: [HostStateStatus; 2] = [
-            json!({"resource": "a", "action": "set", "found": "1"}),
-            json!({"resource": "a", "action": "set"}),
-        ]
-        .map(|finding| serde_json::from_value(json!({"configs": [config(finding)]})).unwrap());
-        assert!(!is_news(&whole, &whole, true) && !is_news(&whole, &pruned, true));
-        assert!(is_news(&whole, &pruned, false) && is_news(&pruned, &whole, true));
     }
 }

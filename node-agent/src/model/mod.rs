@@ -16,4 +16,5 @@ pub mod raw;
 pub mod records;
 pub mod renderer;
 pub mod time;
+pub mod tracked;
 pub mod trial;

@@ -1,10 +1,6 @@
 //! All that the agent remembers across restarts. An edit reaches the disk with the next sync.
 
-use std::{
-    cell::OnceCell,
-    collections::{BTreeMap, HashSet},
-    ops::Deref,
-};
+use std::collections::{BTreeMap, HashSet};
 
 use hostconfig_crds::{
     host_state::{Assignment, HostStateSpec},
@@ -20,6 +16,7 @@ use super::{
     ledger::{Census, Claim, Ledger},
     memos::Memos,
     notes::{Attributes, Handovers, Notes, Pins, Superseded},
+    tracked::Tracked,
     trial::Trials,
 };
 
@@ -50,15 +47,6 @@ pub struct Assignments {
     pub node_spec: HostStateSpec,
     /// What is being enforced, which is older while a config waits for a drain.
     pub in_force: BTreeMap<String, Assignment>,
-}
-
-/// A value that knows whether it may differ from what is on disk.
-#[derive(Default)]
-pub struct Tracked<T, Summary = ()> {
-    value: T,
-    pub edited: bool,
-    /// Worked out at its first use after an edit.
-    summary: OnceCell<Summary>,
 }
 
 impl Records {
@@ -179,22 +167,10 @@ impl Records {
     }
 }
 
-impl<T, Summary> Tracked<T, Summary> {
-    pub fn saved(value: T) -> Self {
-        Self { value, edited: false, summary: OnceCell::new() }
-    }
-
-    pub fn edit(&mut self) -> &mut T {
-        self.edited = true;
-        self.summary.take();
-        &mut self.value
-    }
-}
-
 /// These spare the usual case, in which nothing has changed, a search of the whole ledger.
 impl Tracked<Ledger, Census> {
     pub fn census(&self) -> &Census {
-        self.summary.get_or_init(|| Census::of(self))
+        self.summary(Census::of)
     }
 
     /// Whether the config claims any but these.
@@ -211,13 +187,5 @@ impl Tracked<Ledger, Census> {
         !self.undo.contains_key(config)
             && claims.iter().all(is_held)
             && self.census().claims(config) == claims.len()
-    }
-}
-
-impl<T, Summary> Deref for Tracked<T, Summary> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
     }
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use hostconfig_crds::{host_state::ResourceReport, reason::Reason};
 
+use super::findings;
 use super::{
     effect::Effect,
-    history, report,
+    history,
     resource::{Role, Status},
     state::Step,
     trial,
@@ -139,7 +140,7 @@ pub fn why_not(step: &Step<'_>, at: usize) -> ResourceReport {
     let revision = step.state.configs[at].in_force.as_ref();
     let is_unreachable = contact(step, at).is_some_and(|contact| contact.lease.is_err());
     match revision
-        .and_then(|it| report::first_unready(step, it))
+        .and_then(|it| findings::first_unready(step, it))
         .filter(|it| it.resource != trial::NODE || !is_unreachable)
     {
         Some(found) => {

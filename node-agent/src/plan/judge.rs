@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use hostconfig_crds::{host_state::ResourceReport, reason::Reason};
 
+use super::findings;
 use super::{
     config::Config,
     confirm,
     effect::Work,
     output::shown_output,
-    report,
     resource::{ResourceState, Status},
     rollback, soak,
     state::{Member, Step},
@@ -95,7 +95,7 @@ fn failure(step: &Step<'_>, at: usize, stage: Stage) -> Option<ResourceReport> {
     }
     let rebooting =
         step.state.reboot.problem.as_ref().filter(|_| config.needs_reboot(step.records));
-    let cause = report::first_failure(step, config.in_force.as_ref()?)
+    let cause = findings::first_failure(step, config.in_force.as_ref()?)
         .or_else(|| rebooting.map(|it| of_node(it.reason, it.message.clone())))?;
     // With nothing to take back, it may as well go on trying until there is room.
     (stage != Stage::Unchanged || cause.reason != Reason::DiskFull.as_str()).then_some(cause)

@@ -2,6 +2,7 @@
 //! and answers with what to do.
 
 mod activate;
+mod admit;
 mod aliases;
 mod assemble;
 mod assertions;
@@ -9,6 +10,7 @@ mod batch;
 mod check;
 mod checkpoint;
 mod commit;
+mod committed;
 mod config;
 mod confirm;
 mod conflicts;
@@ -17,6 +19,7 @@ mod drain_order;
 mod due;
 mod effect;
 mod events;
+mod findings;
 mod finish;
 mod forecast;
 mod foresight;

@@ -1,6 +1,7 @@
 //! A canary keeps the checkpoint of a confirmed revision through its soak, and rolls back on a relapse.
 
-use super::{grant, report, rollback, state::Step, trial};
+use super::findings;
+use super::{grant, rollback, state::Step, trial};
 use crate::model::trial::Stage;
 
 pub fn judge(step: &mut Step<'_>, at: usize) {
@@ -9,7 +10,7 @@ pub fn judge(step: &mut Step<'_>, at: usize) {
         .in_force
         .as_ref()
         .filter(|_| !config.paused)
-        .and_then(|it| report::first_failure(step, it));
+        .and_then(|it| findings::first_failure(step, it));
     // The node is serving again, so what took a drain takes another to undo.
     let needs_drain = cause.is_some() && trial::of(step, at).is_some_and(|it| it.has_disrupted);
     step.state.configs[at].trial.needs_drain = needs_drain;

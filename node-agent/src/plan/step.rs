@@ -2,6 +2,7 @@
 
 use hostconfig_crds::host_state::{EVERY_CONFIG, HostStateSpec};
 
+use super::committed;
 use super::{
     activate, assertions, batch, check, commit, confirm, conflicts, deletion, drain_order,
     effect::{Effect, Ticket},
@@ -89,7 +90,7 @@ fn take_answer(step: &mut Step<'_>, ticket: Ticket, done: Done) {
         }
         (Done::Checked(checked), Some(at)) => check::take(step, at, checked),
         (Done::Staged(results), _) => batch::staged(step, ticket, results),
-        (Done::Committed(outcomes), _) => commit::committed(step, ticket, outcomes),
+        (Done::Committed(outcomes), _) => committed::take(step, ticket, outcomes),
         (Done::Health(result), Some(at)) => finish::take_health(step, at, result),
         (Done::Asserted(result), Some(at)) => assertions::take(step, at, result),
         (Done::DaemonReloaded(result), _) => finish::daemon_reloaded(step, result),

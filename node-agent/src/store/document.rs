@@ -20,7 +20,7 @@ use super::{
 use crate::model::{
     places::kind_folder,
     problem::{Doing, Problem},
-    records::Tracked,
+    tracked::Tracked,
 };
 
 pub struct Document {

@@ -5,6 +5,7 @@ mod directory;
 mod disk;
 mod document;
 mod envelope;
+mod garbage;
 mod identity;
 mod open;
 mod saving;

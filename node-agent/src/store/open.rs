@@ -13,7 +13,7 @@ use super::{
 use crate::model::{
     places::{DOWNLOADS, STAGING},
     problem::Problem,
-    records::Tracked,
+    tracked::Tracked,
     trial::Trials,
 };
 

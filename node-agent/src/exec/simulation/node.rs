@@ -76,6 +76,10 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn content(&self, path: &str) -> Option<String> {
+        self.host.machine().files.get(std::path::Path::new(path)).cloned()
+    }
+
     pub fn new(host: Fake) -> Self {
         let disk = MemoryDisk { host: host.clone(), files: Rc::default() };
         Store::empty(Box::new(disk.clone()), KEY.clone()).sync().unwrap();

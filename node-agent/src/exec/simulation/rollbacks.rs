@@ -1,6 +1,6 @@
 //! When a revision is confirmed, when it is rolled back, and what follows.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use hostconfig_crds::{
     conditions::{HEALTHY, READY, is_true},
@@ -64,10 +64,6 @@ fn wait_rolled_back(node: &mut Node) -> ConfigReport {
     node.config("a").unwrap().clone()
 }
 
-fn content(node: &Node, path: &str) -> Option<String> {
-    node.host.machine().files.get(Path::new(path)).cloned()
-}
-
 fn file(content: &str) -> Value {
     json!({"files": [{"path": "/srv/a", "content": content}]})
 }
@@ -96,7 +92,7 @@ fn on_first_revision() -> Node {
 }
 
 fn has_written(content: &'static str) -> impl Fn(&Node) -> bool {
-    move |node| self::content(node, "/srv/a").as_deref() == Some(content)
+    move |node| node.content("/srv/a").as_deref() == Some(content)
 }
 
 #[test]
@@ -154,10 +150,7 @@ fn a_first_revision_leaves_nothing_and_the_next_good_one_is_applied() {
     let mut node = node();
     node.assign("a", unhealthy("1"));
     assert_eq!(wait_rolled_back(&mut node).enforcing, None);
-    assert_eq!(
-        (content(&node, "/srv/a"), &node.report.as_ref().unwrap().retained),
-        (None, &vec![])
-    );
+    assert_eq!((node.content("/srv/a"), &node.report.as_ref().unwrap().retained), (None, &vec![]));
     node.assign("a", file("2"));
     node.settle();
     assert!(has_written("2")(&node));
@@ -173,7 +166,7 @@ fn a_revision_that_replaces_an_unconfirmed_one_goes_back_to_the_last_that_was_co
     assert!(node.run_until(SECOND, has_written("2")));
     node.assign("a", unhealthy("3"));
     assert_eq!(wait_rolled_back(&mut node).enforcing.as_deref(), Some("a-0"));
-    assert_eq!((content(&node, "/srv/a").unwrap(), content(&node, "/srv/b")), ("1".into(), None));
+    assert_eq!((node.content("/srv/a").unwrap(), node.content("/srv/b")), ("1".into(), None));
 }
 
 #[test]
@@ -217,7 +210,7 @@ fn an_agent_that_keeps_crashing_does_not_put_the_rollback_off() {
         "a",
         with(file("2"), json!({"scripts": [{"name": "cut", "run": format!("touch {CUT}")}]})),
     );
-    assert!(node.run_until(WITHIN, |node| content(node, CUT).is_some()));
+    assert!(node.run_until(WITHIN, |node| node.content(CUT).is_some()));
     for _ in 0..5 {
         node.run_for(45 * SECOND);
         node.end_agent();
@@ -309,7 +302,7 @@ fn the_guard_reboots_once_and_only_a_node_that_is_drained() {
     node.assign("a", kubelet("bad", Some("Reboot")));
     let cause = &wait_rolled_back(&mut node).resources[0];
     assert!(cause.message.contains("the guard on the host"), "{cause:?}");
-    assert_eq!((reboots(&node), content(&node, KUBELET_FILE).unwrap()), (2, "stock".into()));
+    assert_eq!((reboots(&node), node.content(KUBELET_FILE).unwrap()), (2, "stock".into()));
 
     let mut node = self::node();
     node.assign("a", with(unhealthy("1"), kubelet("good", Some("Reboot"))));

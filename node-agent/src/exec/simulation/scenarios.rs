@@ -20,10 +20,6 @@ fn node() -> Node {
     Node::new(host)
 }
 
-fn content(node: &Node, path: &str) -> Option<String> {
-    node.host.machine().files.get(Path::new(path)).cloned()
-}
-
 fn validated(more: Value) -> Value {
     let mut file = json!({"path": "/srv/slow", "content": "new", "validate": "sleep 30000"});
     file.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -64,7 +60,7 @@ fn frequent_scripts_do_not_keep_slow_checks_and_validators_from_ever_ending() {
     }
     for (name, _) in slow {
         assert_eq!(node.config(name).unwrap().phase, Phase::Ready, "{name}");
-        assert!(content(&node, &format!("/srv/{name}")).is_some(), "{name}");
+        assert!(node.content(&format!("/srv/{name}")).is_some(), "{name}");
     }
     node.settle();
     assert_eq!(node.deeds.last(), Some(&Deed::Ran("say 59".into())));
@@ -152,7 +148,7 @@ fn a_change_that_is_not_wanted_by_the_end_of_its_validator_is_not_made() {
 fn a_validator_that_outlasts_the_reading_of_the_grant_runs_once() {
     let mut node = node();
     node.assign("slow", validated(json!({"disruption": "Drain"})));
-    assert!(node.run_until(35 * SECOND, |node| content(node, "/srv/slow").is_some()));
+    assert!(node.run_until(35 * SECOND, |node| node.content("/srv/slow").is_some()));
 }
 
 #[test]
@@ -172,7 +168,7 @@ fn a_script_that_moves_to_another_config_is_not_ended_with_the_old_one() {
     node.assign("new", revision);
     node.revert("old");
     node.settle();
-    assert_eq!((node.deeds.len(), content(&node, "/srv/done").is_some()), (1, true));
+    assert_eq!((node.deeds.len(), node.content("/srv/done").is_some()), (1, true));
 }
 
 #[test]
@@ -188,7 +184,7 @@ fn a_converged_node_asks_nothing_of_its_host_until_the_interval() {
 
     // No event tells of this.
     node.host.machine().files.remove(Path::new("/srv/a"));
-    assert!(node.run_until(200 * SECOND, |node| content(node, "/srv/a").is_some()));
+    assert!(node.run_until(200 * SECOND, |node| node.content("/srv/a").is_some()));
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::{cell::RefCell, collections::HashMap, fs, rc::Rc};
 
 use hostconfig_crds::reason::Reason;
 
-use super::{jobs, systemd::Systemd};
+use super::awaited;
+use super::systemd::Systemd;
 use crate::{
     host::command::{Command, User},
     model::problem::Problem,
@@ -68,7 +69,7 @@ impl Accounts {
         let args = [database, name];
         let command = Command { args: &args, ..Command::new("getent \"$1\" \"$2\" 2>/dev/null") };
         // Boxed, so that the usual look-up doesn't carry a whole job around.
-        let finished = Box::pin(jobs::run(&self.systemd, command)).await?;
+        let finished = Box::pin(awaited::run(&self.systemd, command)).await?;
         let line = finished.output.lines().next().unwrap_or_default().to_owned();
         if finished.succeeded() {
             self.from_nss.borrow_mut().insert((database, name.to_owned()), line.clone());

@@ -12,6 +12,7 @@ use std::{
 use hostconfig_crds::reason::Reason;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
+use super::awaited;
 use super::{atomic, jobs, systemd::Systemd};
 use crate::{
     host::command::Command,
@@ -104,7 +105,7 @@ async fn expect_to_run(systemd: &Rc<Systemd>, program: &Path) -> Result<(), Prob
     let path = program.to_string_lossy();
     let command = Command { args: &[&path], ..Command::new("\"$1\" --version") };
     let advice = "Without it nothing could be rolled back, so the change is not made. Let the host run it, or drop `onFailure: RollBack`.";
-    let ran = jobs::run(systemd, command).await.and_then(|finished| {
+    let ran = awaited::run(systemd, command).await.and_then(|finished| {
         finished.or_problem(Reason::HostError, &format!("the guard, {path},"), advice)
     });
     ran.map(drop).inspect_err(|_| drop(fs::remove_file(program)))

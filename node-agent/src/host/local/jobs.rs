@@ -10,17 +10,15 @@ use std::{
         unix::fs::{DirBuilderExt, OpenOptionsExt, chown},
     },
     path::{Path, PathBuf},
-    process::Stdio,
     rc::Rc,
     time::{Duration, Instant},
 };
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use zbus::Variant;
 
 use super::systemd::Systemd;
 use crate::{
-    host::command::{Command, Exit, Finished, Progress, SHORT_TIMEOUT},
+    host::command::{Command, Exit, Finished, Progress},
     model::{
         places::plain_name,
         problem::{Doing, Problem},
@@ -30,12 +28,12 @@ use crate::{
 const DIRECTORY: &str = "/run/hostconfig/jobs";
 pub const UNIT_PREFIX: &str = "hostconfig-";
 /// The purpose of a short command, which can simply be run again.
-const AWAITED: &str = "command";
+pub(super) const AWAITED: &str = "command";
 const START_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Job {
     pub name: String,
-    keep: usize,
+    pub(super) keep: usize,
     timeout: Option<Duration>,
     label: String,
     /// Locked, so that another process's [`sweep`] leaves the job alone.
@@ -167,7 +165,7 @@ impl Job {
         let _ = fs::remove_dir_all(self.file(""));
     }
 
-    fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         self.read("result").ends_with('\n')
     }
 
@@ -181,7 +179,7 @@ impl Job {
         self.file("refused").exists()
     }
 
-    fn collect(&self) -> Finished {
+    pub(super) fn collect(&self) -> Finished {
         if self.was_refused() {
             let output = "the host refuses to execute the agent's binary, which runs every command. Allow it in the host's policy, such as fapolicyd's.";
             return Finished { exit: Exit::Code(126), output: output.to_owned() };
@@ -194,7 +192,7 @@ impl Job {
         Finished { exit, output: self.read("output") }
     }
 
-    fn read(&self, name: &str) -> String {
+    pub(super) fn read(&self, name: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.file(name)).unwrap_or_default()).into_owned()
     }
 
@@ -205,82 +203,6 @@ impl Job {
     fn unit(&self) -> String {
         format!("{}.service", self.name)
     }
-}
-
-/// A command that is being waited for. It ends when the waiting does.
-struct Awaited {
-    job: Job,
-    systemd: Rc<Systemd>,
-    /// Without systemd, it is a child of this process.
-    child: Option<tokio::process::Child>,
-    is_over: bool,
-}
-
-/// Runs a short command and waits for it.
-pub async fn run(systemd: &Rc<Systemd>, command: Command<'_>) -> Result<Finished, Problem> {
-    let job = Job::prepare(AWAITED, &command)?;
-    let mut awaited = Awaited { job, systemd: systemd.clone(), child: None, is_over: false };
-    let timeout = command.timeout.unwrap_or(SHORT_TIMEOUT);
-    if Systemd::is_running() {
-        awaited.as_unit(timeout).await
-    } else {
-        awaited.as_child(timeout).await
-    }
-}
-
-impl Awaited {
-    async fn as_unit(&mut self, timeout: Duration) -> Result<Finished, Problem> {
-        let (job, systemd, mut polls) = (&self.job, &self.systemd, 0);
-        job.start(systemd).await?;
-        self.is_over = wait_until(timeout + Duration::from_secs(30), async || {
-            polls += 1;
-            job.is_over()
-                || (polls % 32 == 0 && !matches!(job.poll(systemd).await, Progress::Running))
-        })
-        .await;
-        Ok(job.collect())
-    }
-
-    async fn as_child(&mut self, timeout: Duration) -> Result<Finished, Problem> {
-        let child = tokio::process::Command::new("/proc/self/exe")
-            .arg("job")
-            .arg(self.job.file(""))
-            .arg(self.job.keep.to_string())
-            .env_clear()
-            .env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn();
-        self.child = Some(child.doing("start", "a command")?);
-        let in_time = wait_until(timeout, async || self.job.read("exit").ends_with('\n')).await;
-        let finished = self.job.collect();
-        Ok(if in_time { finished } else { Finished { exit: Exit::TimedOut, ..finished } })
-    }
-}
-
-impl Drop for Awaited {
-    fn drop(&mut self) {
-        // The child is not reaped yet, so its id still names its own group.
-        let group =
-            self.child.as_ref().and_then(|child| Pid::from_raw(child.id()?.try_into().ok()?));
-        if let Some(group) = group {
-            let _ = kill_process_group(group, Signal::KILL);
-        }
-        if self.is_over || !Systemd::is_running() {
-            return self.job.remove();
-        }
-        tokio::task::spawn_local(end(Job::named(&self.job.name), self.systemd.clone()));
-    }
-}
-
-/// The unit's stop command is among the job's files, so those go last.
-async fn end(job: Job, systemd: Rc<Systemd>) {
-    job.stop(&systemd).await;
-    wait_until(SHORT_TIMEOUT, async || !matches!(job.poll(&systemd).await, Progress::Running))
-        .await;
-    job.remove();
 }
 
 pub(super) async fn wait_until(patience: Duration, mut done: impl AsyncFnMut() -> bool) -> bool {

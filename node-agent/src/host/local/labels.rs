@@ -10,8 +10,8 @@ use std::{
 
 use rustix::fs::{XattrFlags, getxattr, lsetxattr};
 
+use super::awaited;
 use super::{
-    jobs,
     paths::{self, Location},
     platform::SELINUX_MODE,
     systemd::Systemd,
@@ -51,7 +51,7 @@ impl Labels {
             let args = Vec::from_iter([kind].into_iter().chain(real.iter().map(String::as_str)));
             let text = "kind=$1; shift; matchpathcon -n -m \"$kind\" \"$@\"";
             let finished =
-                jobs::run(systemd, Command { args: &args, keep: 1 << 20, ..Command::new(text) })
+                awaited::run(systemd, Command { args: &args, keep: 1 << 20, ..Command::new(text) })
                     .await?;
             let is_whole = finished.succeeded() && finished.output.lines().count() == some.len();
             let labels = finished.output.lines().filter(|_| is_whole).chain(std::iter::repeat(""));

@@ -10,20 +10,22 @@ use std::{
 use futures::FutureExt;
 use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
 
+use super::awaited;
+use super::mirror;
 use super::{
     accounts::Accounts,
     apt::Apt,
     atomic, cri,
     dnf::{Dialect, Dnf},
     download, facts, guard,
-    jobs::{self, Job},
+    jobs::Job,
     journald::Journald,
     logind::Logind,
     names, paths, place,
     platform::{self, PackageTool},
     read,
     scratch::{Scratch, SharedFolders},
-    staging::{self, LocalStaging},
+    staging::LocalStaging,
     systemd::Systemd,
     withheld,
 };
@@ -187,7 +189,7 @@ impl Host for Local {
     }
 
     fn run<'a>(&'a self, command: Command<'a>) -> Answer<'a, Finished> {
-        jobs::run(&self.systemd, command).boxed_local()
+        awaited::run(&self.systemd, command).boxed_local()
     }
 
     fn validate<'a>(
@@ -196,7 +198,7 @@ impl Host for Local {
         content: &'a [u8],
         command: &'a str,
     ) -> Answer<'a, ()> {
-        staging::rehearse(&self.systemd, change, content, command).boxed_local()
+        mirror::rehearse(&self.systemd, change, content, command).boxed_local()
     }
 
     fn runtime_status<'a>(

@@ -2,22 +2,28 @@
 //! made of links. So a relative include is found, and no reader of the real directory sees the copy.
 
 use std::{
-    fs, io,
+    fs::{self, Permissions},
+    io::{self, Write},
+    os::unix::fs::{PermissionsExt, fchown},
     path::{Path, PathBuf},
     rc::Rc,
 };
 
 use hostconfig_crds::reason::Reason;
 
+use super::awaited;
+use super::{atomic, jobs::Job, place::explain};
 use super::{
-    jobs,
     paths::{self, Location},
     platform, read,
     scratch::STAGING_NAME,
     systemd::Systemd,
 };
 use crate::{
-    host::command::{Command, Exit, Finished},
+    host::{
+        command::{Command, Exit, Finished},
+        files::FileChange,
+    },
     model::problem::{Doing, Problem},
 };
 
@@ -62,7 +68,7 @@ impl Mirror {
         let (copy, target) = (self.copy.to_string_lossy(), self.target.to_string_lossy());
         let label = &format!("the validation of {target}");
         let run = async |path: &str, cover: Option<(&str, &str)>| {
-            jobs::run(systemd, Command { args: &[path], cover, label, ..Command::new(command) })
+            awaited::run(systemd, Command { args: &[path], cover, label, ..Command::new(command) })
                 .await
         };
         let denier = |finished: &Finished| {
@@ -101,4 +107,32 @@ impl Drop for Mirror {
         // What is left goes with the rest of its batch.
         let _ = fs::remove_dir_all(&self.root);
     }
+}
+
+/// Under /run, since a plan may write neither beside the file nor in the state directory.
+pub async fn rehearse(
+    systemd: &Rc<Systemd>,
+    change: &FileChange,
+    content: &[u8],
+    command: &str,
+) -> Result<(), Problem> {
+    struct Workplace(Job);
+    impl Drop for Workplace {
+        fn drop(&mut self) {
+            self.0.remove();
+        }
+    }
+    let (workplace, path) = (Workplace(Job::reserve("plan")?), &change.path);
+    let private = workplace.0.file("private");
+    atomic::make_private(&private)?;
+    let mirror =
+        Mirror::make(private.join("mirror"), path).map_err(|error| explain(path, error))?;
+    let write = || {
+        let mut file = atomic::create_private(&mirror.copy)?;
+        file.write_all(content)?;
+        fchown(&file, Some(change.uid), Some(change.gid))?;
+        file.set_permissions(Permissions::from_mode(change.mode))
+    };
+    write().doing("write", &mirror.copy)?;
+    mirror.validate(systemd, command, Reason::CheckError).await
 }

@@ -4,6 +4,7 @@ mod accounts;
 mod apt;
 mod apt_policy;
 pub mod atomic;
+mod awaited;
 mod cri;
 mod dnf;
 mod download;

@@ -10,7 +10,8 @@ use std::{
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 use tokio::sync::Mutex;
 
-use super::{facts::first_line, jobs, systemd::Systemd};
+use super::awaited;
+use super::{facts::first_line, systemd::Systemd};
 use crate::{
     host::{
         command::{Command, Finished, quote},
@@ -54,7 +55,7 @@ pub async fn query(
     let env = [("LC_ALL".to_owned(), "C".to_owned())];
     let timeout = Some(Duration::from_secs(300));
     let command = Command { args, env: &env, timeout, keep: 16 << 20, ..Command::new(script) };
-    jobs::run(systemd, command).await
+    awaited::run(systemd, command).await
 }
 
 /// Names the holder of a POSIX write lock, without taking or disturbing it.

@@ -131,34 +131,6 @@ impl LocalStaging {
     }
 }
 
-/// Under /run, since a plan may write neither beside the file nor in the state directory.
-pub async fn rehearse(
-    systemd: &Rc<Systemd>,
-    change: &FileChange,
-    content: &[u8],
-    command: &str,
-) -> Result<(), Problem> {
-    struct Workplace(Job);
-    impl Drop for Workplace {
-        fn drop(&mut self) {
-            self.0.remove();
-        }
-    }
-    let (workplace, path) = (Workplace(Job::reserve("plan")?), &change.path);
-    let private = workplace.0.file("private");
-    atomic::make_private(&private)?;
-    let mirror =
-        Mirror::make(private.join("mirror"), path).map_err(|error| explain(path, error))?;
-    let write = || {
-        let mut file = atomic::create_private(&mirror.copy)?;
-        file.write_all(content)?;
-        fchown(&file, Some(change.uid), Some(change.gid))?;
-        file.set_permissions(Permissions::from_mode(change.mode))
-    };
-    write().doing("write", &mirror.copy)?;
-    mirror.validate(systemd, command, Reason::CheckError).await
-}
-
 impl Staging for LocalStaging {
     fn foresee<'a>(&'a mut self, changes: &'a [FileChange]) -> Answer<'a, ()> {
         Box::pin(async move {

@@ -52,7 +52,7 @@ impl StagedFile {
 
     /// For a change that is staged already.
     pub fn at(staged: PathBuf, change: FileChange, cx: &CxMut<'_>) -> Self {
-        let real = without_links(cx.host, &change.path).unwrap_or_default();
+        let real = real_path(cx.host, &change.path).unwrap_or_default();
         let changes = |places: &[&str]| {
             change.work != Work::Metadata
                 && (is_within(&change.path, places) || is_within(&real, places))
@@ -190,7 +190,7 @@ pub async fn rehearse(
     objections
 }
 
-fn without_links(host: &dyn Host, path: &Path) -> Option<PathBuf> {
+fn real_path(host: &dyn Host, path: &Path) -> Option<PathBuf> {
     let through = |parent: &Path| Some(host.resolve(parent)?.join(path.strip_prefix(parent).ok()?));
     path.ancestors().skip(1).find_map(through)
 }

@@ -13,6 +13,7 @@ mod transaction;
 pub use self::{
     attempt::{take_ending, under_way},
     desired::Package,
+    refresh::not_refreshed,
     resolve::vet,
     round::{OUTPUT_BYTES, Round, StagedRound},
 };

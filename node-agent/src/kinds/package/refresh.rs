@@ -43,7 +43,7 @@ pub fn failure(host: &dyn Host, ledger: &Ledger, finished: &Finished) -> Option<
         return None;
     }
     failed.retain(|name| !is_anothers(name));
-    let what = if failed.is_empty() { "the repositories".to_owned() } else { failed.join(", ") };
+    let what = in_words(&failed);
     let message = format!(
         "can't refresh the index of {what}, so nothing is installed from the old one. Correct the source, or make it reachable."
     );
@@ -52,13 +52,19 @@ pub fn failure(host: &dyn Host, ledger: &Ledger, finished: &Finished) -> Option<
 
 /// To add to the news that a package is missing.
 pub fn unread(host: &dyn Host, finished: &Finished) -> Option<Problem> {
-    let what = match host.packages().ok()?.failed_repositories(finished).join(", ") {
-        none if none.is_empty() && finished.succeeded() => return None,
-        none if none.is_empty() => "the repositories".to_owned(),
-        named => named,
-    };
+    let what = not_refreshed(host.packages().ok()?, finished)?;
     let message = format!("It may be in {what}, which could not be read.");
     Some(refresh_failed(message, finished))
+}
+
+/// The repositories, whoever's they are, for which the refresh has failed.
+pub fn not_refreshed(manager: &dyn PackageManager, finished: &Finished) -> Option<String> {
+    let failed = manager.failed_repositories(finished);
+    (!failed.is_empty() || !finished.succeeded()).then(|| in_words(&failed))
+}
+
+fn in_words(failed: &[String]) -> String {
+    if failed.is_empty() { "the repositories".to_owned() } else { failed.join(", ") }
 }
 
 fn managed_paths<'a>(host: &dyn Host, ledger: &'a Ledger) -> Vec<&'a str> {

@@ -11,7 +11,7 @@ use crate::{
         command::Command,
         packages::{Available, refresh_failed, version_matches, without_progress},
     },
-    kinds::package::OUTPUT_BYTES,
+    kinds::package::{OUTPUT_BYTES, not_refreshed},
     model::problem::Problem,
 };
 
@@ -24,11 +24,7 @@ pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
     let command =
         Command { timeout: Some(REFRESH_TIMEOUT), keep: OUTPUT_BYTES, ..Command::new(&script) };
     let finished = host.run(command).await?;
-    let what = match manager.failed_repositories(&finished).join(", ") {
-        none if none.is_empty() && finished.succeeded() => return Ok(()),
-        none if none.is_empty() => "the repositories".to_owned(),
-        named => named,
-    };
+    let Some(what) = not_refreshed(manager, &finished) else { return Ok(()) };
     let message =
         format!("can't refresh the index of {what}. Correct the source, or make it reachable.");
     Err(refresh_failed(message, &finished))

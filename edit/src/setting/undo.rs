@@ -1,0 +1,61 @@
+//! Putting a setting back as it was.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    place::{Place, Values},
+    rows::scan,
+};
+use crate::{
+    bytes::{Kept, ended, ended_like},
+    error::Error,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SettingUndo {
+    pub(super) place: Place,
+    /// Each row that had the key, after how many other rows since the one before.
+    pub(super) was: Vec<(usize, Kept)>,
+    pub(super) was_values: Values,
+    pub(super) ours: Values,
+    pub(super) made_section: bool,
+}
+
+impl SettingUndo {
+    pub(crate) fn revert(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
+        let (place, old) = (&self.place, ended(text));
+        let (rows, values) = (scan(place.format, &old)?, place.values(&old)?);
+        if values == self.was_values {
+            return Ok(text.to_owned());
+        } else if !place.agree(&values, &self.ours) {
+            return Err(Error::ChangedSince);
+        }
+        let found = place.positions(&rows);
+        let mut pieces = Vec::from_iter(rows.iter().map(|row| &old[row.whole.clone()]));
+        for (nth, at) in found.iter().enumerate() {
+            pieces[*at] = self.was.get(nth).map_or(&[], |(_, row)| &row.0);
+        }
+        let first_foreign =
+            |from: usize| (from..rows.len()).find(|at| !place.is_around(&rows[*at]));
+        let mut next = found.last().map_or(0, |last| last + 1);
+        let mut limit = first_foreign(next).unwrap_or(rows.len());
+        for (gap, row) in self.was.iter().skip(found.len()) {
+            // In its old place, unless the file has changed so that this is another section's.
+            let is_own = |at: usize| rows.get(at - 1).is_some_and(|row| place.is_around(row));
+            let shift = pieces.len() - rows.len();
+            next = if is_own(next + gap - shift) { next + gap } else { limit.max(next) };
+            pieces.insert(next, &row.0);
+            (next, limit) = (next + 1, limit + 1);
+        }
+        let mut reverted = pieces.concat();
+        if let Some(section) = self.made_section.then(|| place.if_empty(&reverted)).flatten() {
+            reverted.drain(section);
+        }
+        Ok(ended_like(reverted, text))
+    }
+
+    pub(crate) fn and(self, later: Self) -> Self {
+        Self { ours: later.ours, ..self }
+    }
+}

@@ -1,0 +1,90 @@
+//! Whether a status is worth a write, and whether that can wait.
+
+use std::time::Duration;
+
+use hostconfig_crds::host_state::{ConfigReport, HostStateStatus, Phase};
+
+/// Work that ends within this time is reported once, not twice.
+const HOLD_PROGRESS: Duration = Duration::from_millis(400);
+/// A restarted agent looks at everything again. That alone must not turn a Ready node into one that isn't.
+const HOLD_AT_START: Duration = Duration::from_secs(10);
+/// For the result of a scan, where there is no other news.
+const HOLD_SCAN: Duration = Duration::from_secs(120);
+/// For the list of what is still pending, so that it comes with the Ready of an upgrade.
+const HOLD_READY: Duration = Duration::from_secs(5);
+
+/// An older CRD drops `platform` and the other later fields, so those are offered only once.
+pub fn is_news(new: &HostStateStatus, old: &HostStateStatus, has_written: bool) -> bool {
+    new != old && !(has_written && old.platform.is_none() && as_first_released(new) == *old)
+}
+
+fn as_first_released(status: &HostStateStatus) -> HostStateStatus {
+    let mut known = HostStateStatus { platform: None, history: Vec::new(), ..status.clone() };
+    for config in &mut known.configs {
+        (config.drain_waits_for, config.skipped) = Default::default();
+        for change in &mut config.plan {
+            (change.rule, change.found, change.wanted, change.output, change.since) =
+                Default::default();
+        }
+    }
+    known
+}
+
+/// How long to wait for more before writing.
+pub fn hold(
+    new: &HostStateStatus,
+    old: &HostStateStatus,
+    has_written: bool,
+    is_scanning: bool,
+) -> Duration {
+    let has_restarted = !has_written && new.observed_generation == old.observed_generation;
+    let for_progress = if has_restarted { HOLD_AT_START } else { HOLD_PROGRESS };
+    let for_progress = is_mere_progress(new, old).then_some(for_progress);
+    for_progress.max(hold_for_scan(new, old).filter(|_| is_scanning)).unwrap_or_default()
+}
+
+/// Whether some config is merely under way, and no other has anything new to say.
+fn is_mere_progress(new: &HostStateStatus, old: &HostStateStatus) -> bool {
+    let (applying, others): (Vec<_>, Vec<_>) =
+        new.configs.iter().partition(|config| config.phase == Phase::Applying);
+    let gist = |it: &ConfigReport| (it.id.clone(), it.phase, it.drain_waits_for.is_some());
+    !applying.is_empty()
+        && others.iter().all(|new| old.configs.iter().any(|old| gist(old) == gist(new)))
+}
+
+fn hold_for_scan(new: &HostStateStatus, old: &HostStateStatus) -> Option<Duration> {
+    let gist =
+        |it: &ConfigReport| (it.id.clone(), it.phase, it.needs, it.drain_waits_for.is_some());
+    let mut changed = new
+        .configs
+        .iter()
+        .filter(|config| !old.configs.iter().any(|it| gist(it) == gist(config)))
+        .peekable();
+    if changed.peek().is_none()
+        && new.configs.len() == old.configs.len()
+        && new.agent == old.agent
+        && new.repairs == old.repairs
+    {
+        return Some(HOLD_SCAN);
+    }
+    changed.all(|config| config.phase == Phase::Ready).then_some(HOLD_READY)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn findings_are_no_news_where_they_are_stored_nor_where_an_older_crd_has_dropped_them() {
+        let config = |finding: serde_json::Value| json!({"name": "a", "id": "1", "revision": "a", "phase": "Ready", "plan": [finding]});
+        let [whole, pruned]: [HostStateStatus; 2] = [
+            json!({"resource": "a", "action": "set", "found": "1"}),
+            json!({"resource": "a", "action": "set"}),
+        ]
+        .map(|finding| serde_json::from_value(json!({"configs": [config(finding)]})).unwrap());
+        assert!(!is_news(&whole, &whole, true) && !is_news(&whole, &pruned, true));
+        assert!(is_news(&whole, &pruned, false) && is_news(&pruned, &whole, true));
+    }
+}

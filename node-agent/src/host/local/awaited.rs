@@ -1,0 +1,86 @@
+//! Running a short command as a job, and waiting for it.
+
+use super::jobs::{AWAITED, Job, wait_until};
+use super::systemd::Systemd;
+use crate::{
+    host::command::{Command, Exit, Finished, Progress, SHORT_TIMEOUT},
+    model::problem::{Doing, Problem},
+};
+use rustix::process::{Pid, Signal, kill_process_group};
+use std::{process::Stdio, rc::Rc, time::Duration};
+
+/// A command that is being waited for. It ends when the waiting does.
+struct Awaited {
+    job: Job,
+    systemd: Rc<Systemd>,
+    /// Without systemd, it is a child of this process.
+    child: Option<tokio::process::Child>,
+    is_over: bool,
+}
+
+/// Runs a short command and waits for it.
+pub async fn run(systemd: &Rc<Systemd>, command: Command<'_>) -> Result<Finished, Problem> {
+    let job = Job::prepare(AWAITED, &command)?;
+    let mut awaited = Awaited { job, systemd: systemd.clone(), child: None, is_over: false };
+    let timeout = command.timeout.unwrap_or(SHORT_TIMEOUT);
+    if Systemd::is_running() {
+        awaited.as_unit(timeout).await
+    } else {
+        awaited.as_child(timeout).await
+    }
+}
+
+impl Awaited {
+    async fn as_unit(&mut self, timeout: Duration) -> Result<Finished, Problem> {
+        let (job, systemd, mut polls) = (&self.job, &self.systemd, 0);
+        job.start(systemd).await?;
+        self.is_over = wait_until(timeout + Duration::from_secs(30), async || {
+            polls += 1;
+            job.is_over()
+                || (polls % 32 == 0 && !matches!(job.poll(systemd).await, Progress::Running))
+        })
+        .await;
+        Ok(job.collect())
+    }
+
+    async fn as_child(&mut self, timeout: Duration) -> Result<Finished, Problem> {
+        let child = tokio::process::Command::new("/proc/self/exe")
+            .arg("job")
+            .arg(self.job.file(""))
+            .arg(self.job.keep.to_string())
+            .env_clear()
+            .env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn();
+        self.child = Some(child.doing("start", "a command")?);
+        let in_time = wait_until(timeout, async || self.job.read("exit").ends_with('\n')).await;
+        let finished = self.job.collect();
+        Ok(if in_time { finished } else { Finished { exit: Exit::TimedOut, ..finished } })
+    }
+}
+
+impl Drop for Awaited {
+    fn drop(&mut self) {
+        // The child is not reaped yet, so its id still names its own group.
+        let group =
+            self.child.as_ref().and_then(|child| Pid::from_raw(child.id()?.try_into().ok()?));
+        if let Some(group) = group {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+        if self.is_over || !Systemd::is_running() {
+            return self.job.remove();
+        }
+        tokio::task::spawn_local(end(Job::named(&self.job.name), self.systemd.clone()));
+    }
+}
+
+/// The unit's stop command is among the job's files, so those go last.
+async fn end(job: Job, systemd: Rc<Systemd>) {
+    job.stop(&systemd).await;
+    wait_until(SHORT_TIMEOUT, async || !matches!(job.poll(&systemd).await, Progress::Running))
+        .await;
+    job.remove();
+}

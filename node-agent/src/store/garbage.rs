@@ -1,0 +1,53 @@
+//! Letting go of what no record needs any more.
+
+use std::{cell::LazyCell, collections::HashSet};
+
+use hostconfig_crds::reference::Kind;
+
+use super::saving::{Store, revision_file};
+use crate::model::{
+    ledger::UndoStep, places::originals_folder, problem::Problem, records::Records,
+};
+
+impl Store {
+    /// Syncs, then deletes the originals and revisions that nothing on disk refers to.
+    pub fn sync_and_collect_garbage(
+        &self,
+        saved_contents: impl FnOnce(&Records) -> Option<HashSet<String>>,
+    ) -> Result<(), Problem> {
+        let mut borrowed = self.records.borrow_mut();
+        borrowed.forget_one_offs();
+        let Records { ledger, journal, notes, superseded, .. } = &mut *borrowed;
+        journal.edit().configs.retain(|_, records| *records != Default::default());
+        notes.edit().forget_unused(ledger, journal);
+        superseded.edit().retain(|claim, _| ledger.original(claim).is_some());
+        drop(borrowed);
+        self.sync()?;
+
+        let records = &mut *self.records.borrow_mut();
+        let Records { ledger, handovers, assignments, trials, memos, .. } = records;
+        // A rollback needs the memos of what the ledger no longer has.
+        if !trials.any_has_checkpoint() {
+            memos.unused(ledger).iter().for_each(|id| memos.edit().forget(id));
+        }
+        // Only now: until the ledger that ends a handover is on disk, that may still be needed.
+        let is_open =
+            |config: &str, step: &UndoStep| step.restores && ledger.awaits_heir(config, &step.id);
+        handovers.edit().retain(|config, steps| steps.iter().any(|step| is_open(config, step)));
+        let assigned =
+            assignments.node_spec.assignments.iter().chain(assignments.in_force.values());
+        let assigned = assigned.chain(trials.configs.values().map(|trial| &trial.previous));
+        let revisions: HashSet<String> = assigned.map(|it| revision_file(&it.revision)).collect();
+        self.disk.keep_only("revisions", &|name| revisions.contains(name));
+        // There is no telling which originals an unknown record refers to.
+        if !self.has_unknown_records() {
+            let wanted = LazyCell::new(|| saved_contents(records));
+            let folders: HashSet<String> =
+                Kind::RECORDED.iter().copied().map(originals_folder).collect();
+            folders.iter().for_each(|it| {
+                self.disk.keep_only(it, &|name| wanted.as_ref().is_none_or(|it| it.contains(name)))
+            });
+        }
+        Ok(())
+    }
+}
