@@ -1,5 +1,6 @@
 //! Bounded requests to the API server, and errors that say what to do.
 
+use kube::api::{DeleteParams, PostParams};
 use std::{fmt::Debug, time::Duration};
 
 use hostconfig_crds::{GROUP, host_config::HostConfig, validate};
@@ -130,6 +131,27 @@ impl Cluster {
         match self.send(&format!("get {name}"), api.get_opt(name)).await? {
             Some(object) => Ok(object),
             None => Err(Error::no_such(kind, name, self.names(&format!("{kind}s"), api).await?)),
+        }
+    }
+
+    pub async fn create(
+        &self,
+        action: &str,
+        api: &Api<DynamicObject>,
+        object: &DynamicObject,
+    ) -> Result<DynamicObject, Error> {
+        let params = PostParams { field_manager: Some(crate::name::BINARY.into()), dry_run: false };
+        self.send(action, api.create(&params, object)).await
+    }
+
+    /// It may have gone already.
+    pub async fn delete(&self, api: &Api<DynamicObject>, name: &str) -> Result<(), Error> {
+        match self
+            .send(&format!("delete {name}"), api.delete(name, &DeleteParams::background()))
+            .await
+        {
+            Err(error) if !error.has_code(404) => Err(error),
+            _ => Ok(()),
         }
     }
 

@@ -11,7 +11,8 @@ use hostconfig_crds::manifest::{self, Diagnostic, Manifests};
 use kube::ResourceExt;
 use serde::Serialize;
 
-use crate::page::{Format, Page, Tone, count};
+use crate::page::{Format, Page, Tone};
+use hostconfig_text::count;
 
 #[derive(Args)]
 pub struct Arguments {

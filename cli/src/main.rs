@@ -7,6 +7,7 @@ mod cluster;
 mod complete;
 mod connect;
 mod doctor;
+mod done;
 #[cfg(test)]
 mod fixture;
 mod history;

@@ -183,10 +183,6 @@ pub fn header(names: &[&str]) -> Vec<Span> {
     names.iter().map(|name| Tone::Strong.of(name)).collect()
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
     text::first_of(names, 5)
 }

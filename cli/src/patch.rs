@@ -9,9 +9,9 @@ use serde_json::json;
 
 use crate::{
     cluster::{Cluster, Error},
+    done::{Done, report},
     page::Format,
     snapshot::Config,
-    steer::{Done, report},
 };
 
 const POLL: Duration = Duration::from_millis(100);
@@ -46,7 +46,7 @@ pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCo
         }
         (false, _) => format!("starts a round once {}", obstacle(&config)),
     };
-    report(vec![Done { object: format!("hostconfig.hostconfig.dev/{name}"), result }], format);
+    report(vec![Done::to_config(name, result)], format);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -7,12 +7,12 @@ use hostconfig_crds::{PAUSED_ANNOTATION, RETRY_ANNOTATION, host_state::EVERY_CON
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use serde::Serialize;
 use serde_json::json;
 
+use crate::done::{Done, report};
 use crate::{
     cluster::{self, Cluster, Error},
-    page::{Format, Page, Tone},
+    page::Format,
     snapshot::Snapshot,
 };
 
@@ -25,12 +25,6 @@ pub struct Scope {
     /// Only on this node
     #[arg(long, value_parser = cluster::node_name)]
     node: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct Done {
-    pub object: String,
-    pub result: String,
 }
 
 pub async fn retry(cluster: &Cluster, names: &[String], format: Format) -> Result<ExitCode, Error> {
@@ -56,7 +50,7 @@ pub async fn pause(
             with_configs(cluster, configs).await?;
         }
         let result = pause_node(cluster, node, configs, pausing).await?;
-        report(vec![Done { object: format!("node/{node}"), result }], format);
+        report(vec![Done::to_node(node, result)], format);
         return Ok(ExitCode::SUCCESS);
     }
     let snapshot = with_configs(cluster, configs).await?;
@@ -91,7 +85,7 @@ async fn each_config(
     let all = async {
         for name in names {
             let result = act(name).await?.to_owned();
-            done.push(Done { object: format!("hostconfig.hostconfig.dev/{name}"), result });
+            done.push(Done::to_config(name, result));
         }
         Ok(ExitCode::SUCCESS)
     };
@@ -152,14 +146,6 @@ fn edited(old: &str, configs: &[String], pausing: bool) -> Result<String, String
     Ok(Vec::from_iter(paused).join(","))
 }
 
-pub fn report(done: Vec<Done>, format: Format) {
-    format.print(&done, |done| {
-        let mut page = Page::default();
-        done.iter().for_each(|it| page.text(Tone::Plain, &format!("{} {}", it.object, it.result)));
-        page
-    });
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -168,8 +154,7 @@ mod tests {
     #[test]
     fn the_json_only_adds_to_what_each_release_printed() {
         for release in released::releases() {
-            let object = "hostconfig.hostconfig.dev/halted".into();
-            let new = json!([Done { object, result: "retry requested".into() }]);
+            let new = json!([Done::to_config("halted", "retry requested".into())]);
             released::assert_only_adds(&released::json(&release, "retry.json"), &new);
         }
     }

@@ -12,10 +12,10 @@ use serde_json::json;
 
 use crate::{
     cluster::{self, Cluster, Error},
+    done::{Done, report},
     history,
     page::Format,
     snapshot::Config,
-    steer::{Done, report},
 };
 
 /// Flux takes over, and then drops, whatever belongs to a manager whose name starts with `kubectl`.
@@ -51,7 +51,7 @@ pub async fn run(
             other => break other?,
         }
     };
-    report(vec![Done { object: format!("hostconfig.hostconfig.dev/{name}"), result }], format);
+    report(vec![Done::to_config(name, result)], format);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -3,8 +3,8 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{EnumString, IntoStaticStr, VariantArray};
 
+pub use crate::fleet_reason::FleetReason;
 use crate::is_default;
 
 /// How far the config has come on its nodes.
@@ -155,79 +155,4 @@ pub struct NodeNote {
     /// The configs that changed the node just before it went down or turned unhealthy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub suspects: Vec<String>,
-}
-
-/// The fixed words that the controller reports. `docs/reasons-fleet.md` explains each.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray,
-)]
-pub enum FleetReason {
-    // Ready, and Drifted.
-    Converged,
-    Audited,
-    NoNodesSelected,
-    InSync,
-    DriftFound,
-    // Stalled.
-    InvalidSpec,
-    MissingSource,
-    DependencyCycle,
-    RolloutHalted,
-    Conflict,
-    // Reconciling. Where nodes differ, the earliest of these speaks for the config.
-    Suspended,
-    WriteRefused,
-    ProgressDeadlineExceeded,
-    NodeLost,
-    NodeFailing,
-    AgentDown,
-    NodeDown,
-    DrainTimedOut,
-    DrainBlocked,
-    Draining,
-    Progressing,
-    Removing,
-    WaitingForUncordon,
-    WaitingForMinReady,
-    DrainQueued,
-    WaitingForWindow,
-    WaitingForDependency,
-    HostStateUnreadable,
-    AgentTooOld,
-    WaitingForAgent,
-    WaitingForCanary,
-    WaitingForBudget,
-    NodePaused,
-    NodeUnreachable,
-    // Stalled again: the order is public.
-    Undone,
-    // Reconciling again.
-    CollectingUpdates,
-    WaitingForGate,
-    WaitingForZone,
-    WaitingForPods,
-    CanarySoaking,
-}
-
-impl FleetReason {
-    /// The earliest speaks for a config. Those that were added at the end rank with their like.
-    pub fn rank(self) -> (Self, bool) {
-        match self {
-            Self::WaitingForPods => (Self::DrainBlocked, true),
-            Self::WaitingForGate => (Self::WaitingForMinReady, true),
-            Self::CanarySoaking => (Self::WaitingForCanary, true),
-            Self::WaitingForZone => (Self::WaitingForBudget, true),
-            other => (other, false),
-        }
-    }
-
-    pub const ALL: &[Self] = Self::VARIANTS;
-
-    pub fn named(name: &str) -> Option<Self> {
-        name.parse().ok()
-    }
-
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
 }

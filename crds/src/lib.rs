@@ -12,6 +12,7 @@ pub mod conditions;
 pub mod config_status;
 pub mod critical;
 pub mod eviction;
+mod fleet_reason;
 pub mod formats;
 pub mod gate;
 pub mod graph;

@@ -34,6 +34,11 @@ pub fn first_of(all: &[impl AsRef<str>], shown: usize) -> String {
     if all.len() > shown { format!("{named} and {} more", all.len() - shown) } else { named }
 }
 
+/// `1 node`, or `2 nodes`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 const MAX_SUGGESTED_BYTES: usize = 255;
 
 /// ` Did you mean a or b?` for the candidates nearest to `wanted`, or nothing if none is near.

@@ -8,6 +8,7 @@ use hostconfig_crds::{
     host_config::{Assertion, Mode},
     host_state::{ConfigReport, Phase, PlannedChange},
 };
+use hostconfig_text::count;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -15,7 +16,6 @@ use super::rules::{self, Rule};
 use crate::{
     cluster::Error,
     node::Node,
-    page::count,
     selectors,
     snapshot::{Config, Snapshot},
 };

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use super::view::{ConfigView, Counts, Listing, NodeGroup, RuleView, Shared, View};
-use crate::page::{Page, Tone, count, relative, some_of};
+use crate::page::{Page, Tone, relative, some_of};
+use hostconfig_text::count;
 
 /// Of one config's nodes, or of one rule's.
 const GROUPS: usize = 20;

@@ -7,19 +7,17 @@ mod results;
 use std::{process::ExitCode, time::Duration};
 
 use hostconfig_crds::{config_status::FleetReason, one_off::OneOff};
-use kube::{
-    ResourceExt,
-    api::{DeleteParams, PostParams},
-};
+use kube::ResourceExt;
 
 pub use self::arguments::{Reboot, Run};
 use self::{arguments::Nodes, config::Work, results::Results};
 use crate::{
     cluster::{Cluster, Error},
     interruption::interruption,
-    page::{Format, Page, Tone, count},
+    page::{Format, Page, Tone},
     snapshot::{Config, Snapshot},
 };
+use hostconfig_text::count;
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -32,7 +30,7 @@ pub async fn run(cluster: &Cluster, asked: &Run, format: Format) -> Result<ExitC
     }
     let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, false);
     format.print(&results, Results::page);
-    delete(cluster, &name).await?;
+    cluster.delete(&cluster.configs(), &name).await?;
     Ok(results.exit_code())
 }
 
@@ -52,7 +50,7 @@ pub async fn reboot(cluster: &Cluster, asked: &Reboot, format: Format) -> Result
             "the reboots have stopped, and a node that failed stays cordoned; {steps}"
         )));
     }
-    delete(cluster, &name).await?;
+    cluster.delete(&cluster.configs(), &name).await?;
     Ok(results.exit_code())
 }
 
@@ -65,9 +63,8 @@ async fn start(
     let snapshot = Snapshot::of(cluster, None).await?;
     let mut mark = OneOff { nodes: nodes.names(cluster, &snapshot).await?, ..OneOff::default() };
     let object = config::make(&work, &mark, nodes.max_unavailable.clone(), snapshot.now)?;
-    let post = PostParams { field_manager: Some(crate::name::BINARY.into()), dry_run: false };
     let made = cluster
-        .send("create a HostConfig, which this takes", cluster.configs().create(&post, &object))
+        .create("create a HostConfig, which this takes", &cluster.configs(), &object)
         .await?;
     mark.created = made.creation_timestamp().map(|time| time.0).unwrap_or_default();
     let total = mark.nodes.as_ref().map_or(snapshot.nodes.len(), |names| names.len());
@@ -120,16 +117,6 @@ fn has_ended(config: &Config) -> bool {
 
 fn is_halted(config: &Config) -> bool {
     config.status.nodes.as_ref().is_some_and(|counts| counts.failed > 0)
-}
-
-async fn delete(cluster: &Cluster, name: &str) -> Result<(), Error> {
-    match cluster
-        .send(&format!("delete {name}"), cluster.configs().delete(name, &DeleteParams::default()))
-        .await
-    {
-        Err(error) if !error.has_code(404) => Err(error),
-        _ => Ok(()),
-    }
 }
 
 fn say(words: &str) {

@@ -17,7 +17,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Resource,
-    api::{ApiResource, DeleteParams, DynamicObject, PostParams},
+    api::{ApiResource, DynamicObject},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -140,9 +140,8 @@ impl Copy {
     }
 
     pub async fn create(&self, cluster: &Cluster) -> Result<(), Error> {
-        let post = PostParams { field_manager: Some(crate::name::BINARY.into()), dry_run: false };
         let action = format!("make a temporary copy of {}", self.of);
-        let config = cluster.send(&action, cluster.configs().create(&post, &self.config())).await?;
+        let config = cluster.create(&action, &cluster.configs(), &self.config()).await?;
         let owner = config.owner_ref(&ApiResource::erase::<HostConfig>(&()));
         for (source @ (kind, name), copy) in self.renames() {
             let values = self.sources[source].iter().map(|(key, it)| (key, ByteString(it.clone())));
@@ -151,7 +150,7 @@ impl Copy {
             object.metadata.labels.clone_from(&config.metadata.labels);
             object.metadata.owner_references = Some(owner.iter().cloned().collect());
             let action = format!("make a temporary copy of {kind:?} {name}");
-            cluster.send(&action, api(cluster, *kind).create(&post, &object)).await?;
+            cluster.create(&action, &api(cluster, *kind), &object).await?;
         }
         let resume = json!({"spec": {"suspend": null}});
         cluster.patch(&cluster.configs(), &self.name, resume).await.map(drop)
@@ -161,11 +160,7 @@ impl Copy {
     pub async fn delete(&self, cluster: &Cluster) -> Result<(), Error> {
         let sources = self.renames().map(|((kind, _), copy)| (api(cluster, *kind), copy));
         for (api, name) in [(cluster.configs(), self.name.clone())].into_iter().chain(sources) {
-            let action = format!("delete {name}");
-            match cluster.send(&action, api.delete(&name, &DeleteParams::background())).await {
-                Err(error) if !error.has_code(404) => return Err(error),
-                _ => {}
-            }
+            cluster.delete(&api, &name).await?;
         }
         Ok(())
     }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use hostconfig_crds::{host_config::Assertion, host_state::PlannedChange, resources::Disruption};
 
 use super::outcome::{Answer, Effect, Group, Outcome};
-use crate::page::{Page, Tone, count, some_of};
+use crate::page::{Page, Tone, some_of};
+use hostconfig_text::count;
 
 const OUTPUT_LINES: usize = 5;
 

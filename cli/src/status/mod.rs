@@ -1,8 +1,11 @@
 //! `status`: the fleet, one config or one node.
 
 mod arguments;
+mod looks;
+mod node_page;
 mod render;
 mod standing;
+mod table;
 #[cfg(test)]
 mod tests;
 mod tree;

@@ -1,19 +1,24 @@
 //! A view as text: a table, then each cause with what to do about it.
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::collections::BTreeMap;
 
 use hostconfig_crds::{host_config::Mode, host_state::ResourceReport, reason::Reason};
 use jiff::Timestamp;
 
 use super::{
+    node_page::{history, node_facts},
+    table::table,
+};
+use super::{
     standing::{Standing, State},
     tree,
-    view::{ConfigView, NodeView, Verdict, View},
+    view::{ConfigView, Verdict, View},
 };
 use crate::{
-    page::{Page, Span, Tone, count, header, relative, some_of},
+    page::{Page, Tone, relative, some_of},
     plan,
 };
+use hostconfig_text::count;
 
 /// How much of each config the whole fleet's page shows.
 const BRIEF: Detail = Detail { groups: 3, resources: 10, output_lines: 5 };
@@ -54,105 +59,6 @@ pub fn page(view: &View) -> Page {
     }
     view.node.iter().for_each(|node| history(&mut page, node, view.now));
     page
-}
-
-impl Verdict {
-    pub fn look(self) -> (Tone, &'static str) {
-        match self {
-            Self::Ready => (Tone::Good, "✔ "),
-            Self::Reconciling => (Tone::Busy, "◎ "),
-            Self::Stalled => (Tone::Bad, "✗ "),
-        }
-    }
-}
-
-impl State {
-    pub fn look(self) -> (Tone, &'static str) {
-        match self {
-            Self::Ready => (Tone::Good, "✔ "),
-            Self::Failed | Self::Retrying => (Tone::Bad, "✗ "),
-            Self::Unknown => (Tone::Bad, "? "),
-            Self::Progressing | Self::Paused => (Tone::Busy, "◎ "),
-            Self::Pending => (Tone::Faint, "· "),
-        }
-    }
-}
-
-const DRIFTED_LOOK: (Tone, &str) = (Tone::Busy, "! ");
-
-impl ConfigView {
-    fn has_only_drifted(&self) -> bool {
-        self.state == Verdict::Ready && self.counts.drifted > 0
-    }
-
-    pub fn look(&self) -> (Tone, &'static str) {
-        if self.has_only_drifted() { DRIFTED_LOOK } else { self.state.look() }
-    }
-}
-
-impl Standing {
-    fn has_only_drifted(&self) -> bool {
-        self.state == State::Ready && self.drifted
-    }
-
-    pub fn look(&self) -> (Tone, &'static str) {
-        if self.has_only_drifted() { DRIFTED_LOOK } else { self.state.look() }
-    }
-}
-
-fn state_name(state: impl Debug, has_only_drifted: bool) -> String {
-    if has_only_drifted { "Drifted".to_owned() } else { format!("{state:?}") }
-}
-
-/// Each config is drawn under its first dependency.
-fn table(page: &mut Page, view: &View) {
-    let related = view.related.iter().filter(|_| view.node.is_none());
-    let configs: Vec<&ConfigView> = view.configs.iter().chain(related).collect();
-    if configs.is_empty() {
-        let on_node = view.node.is_some();
-        return page.text(
-            Tone::Plain,
-            if on_node { "No config selects it." } else { "No HostConfigs found." },
-        );
-    }
-    let position = |name: &String| configs.iter().position(|config| config.name == *name);
-    let parents: Vec<_> =
-        configs.iter().map(|it| it.depends_on.iter().find_map(position)).collect();
-    let third = if view.node.is_some() { "REVISION" } else { "NODES" };
-    let mut rows = vec![header(&["NAME", "STATE", third, "REASON"])];
-    if configs.iter().any(|config| !config.depends_on.is_empty()) {
-        rows[0].extend(header(&["DEPENDS ON"]));
-    }
-    for (branches, at) in tree::rows(&parents) {
-        let config = configs[at];
-        let cells: [Span; 3] = match (&view.node, config.nodes.first()) {
-            (Some(_), Some(here)) => [
-                here.look().0.of(state_name(here.state, here.has_only_drifted())),
-                here.revision.as_deref().unwrap_or("<none>").into(),
-                (&here.reason).into(),
-            ],
-            (Some(_), None) => [Tone::Faint.of("Unselected"), "<none>".into(), "".into()],
-            (None, _) => [
-                config.look().0.of(state_name(config.state, config.has_only_drifted())),
-                node_count(config).into(),
-                (&config.reason).into(),
-            ],
-        };
-        let name = format!("{branches}{}", config.name).into();
-        rows.push(
-            [name].into_iter().chain(cells).chain([config.depends_on.join(", ").into()]).collect(),
-        );
-    }
-    page.table(rows);
-}
-
-fn node_count(config: &ConfigView) -> String {
-    let unknown = config.nodes.iter().filter(|it| it.state == State::Unknown).count();
-    let unknown = unknown.max(config.counts.unknown as usize);
-    let remarks = [(unknown, "unknown"), (config.counts.drifted as usize, "drifted")];
-    let remarks =
-        remarks.iter().filter(|it| it.0 > 0).map(|(count, what)| format!(", {count} {what}"));
-    config.counts.summary() + &String::from_iter(remarks)
 }
 
 fn details(page: &mut Page, view: &View, config: &ConfigView) {
@@ -252,46 +158,4 @@ fn more(page: &mut Page, hidden: usize) {
 
 fn next_step(page: &mut Page, step: Option<&str>) {
     step.into_iter().for_each(|step| page.line([Tone::Strong.of("Next: "), step.into()]));
-}
-
-fn node_facts(page: &mut Page, node: &NodeView, now: Timestamp) {
-    let state = if node.ready { "Ready" } else { "NotReady" };
-    let cordon = if node.cordoned { ", cordoned" } else { "" };
-    let version = node.agent_version.as_deref().unwrap_or("has never reported");
-    let pod = node.agent_pod.as_ref().map(|pod| format!(", pod {pod}")).unwrap_or_default();
-    let drain = node.drain.as_ref().map(|drain| {
-        let stage = if drain.granted { "drained" } else { "evicting pods" };
-        format!("{stage}, began {}", relative(drain.started_at.0, now))
-    });
-    let facts = [
-        ("Node:", Some(format!("{} ({state}{cordon})", node.name).into())),
-        ("Agent:", Some(format!("{version}{pod}").into())),
-        ("Fault:", node.agent_fault.as_ref().map(|fault| Tone::Bad.of(fault))),
-        ("Paused:", (!node.paused.is_empty()).then(|| Tone::Busy.of(node.paused.join(", ")))),
-        ("Drain:", drain.map(|drain| Tone::Busy.of(drain))),
-    ];
-    let row = |(name, value): (&str, Option<Span>)| Some(vec![Tone::Strong.of(name), value?]);
-    page.table(facts.into_iter().filter_map(row).collect());
-}
-
-fn history(page: &mut Page, node: &NodeView, now: Timestamp) {
-    let repairs = node.repairs.iter().map(|it| {
-        [&relative(it.time.0, now), &it.config, &it.resource, &it.action].map(Span::from).to_vec()
-    });
-    let retained = node.retained.iter().map(|it| {
-        [&it.config, &it.resource, it.message.as_deref().unwrap_or("")].map(Span::from).to_vec()
-    });
-    let lists = [("Repairs:", Vec::from_iter(repairs)), ("Left on the host:", retained.collect())];
-    for (title, rows) in lists.into_iter().filter(|(_, rows)| !rows.is_empty()) {
-        page.gap();
-        page.text(Tone::Strong, title);
-        page.nest("  ", |page| page.table(rows));
-    }
-    if node.omitted > 0 {
-        page.gap();
-        page.warning(&format!(
-            "the node left {} entries out to keep its status small",
-            node.omitted
-        ));
-    }
 }

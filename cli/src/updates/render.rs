@@ -3,7 +3,8 @@
 use hostconfig_crds::updates::{Scope, Update};
 
 use super::view::{ConfigView, Group, View};
-use crate::page::{Page, Span, Tone, count, header, relative, some_of};
+use crate::page::{Page, Span, Tone, header, relative, some_of};
+use hostconfig_text::count;
 
 /// Of one group's packages, unless they were asked for by name.
 const ROWS: usize = 20;

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 
 use super::{
     cohorts::{Cohorts, Name},
-    disruption::DrainLimits,
+    drain::DrainLimits,
     likeness::Likeness,
     pass::Pass,
     plan::Plan,
     premises::Premises,
-    status::NAMED,
     sweep,
+    tally::NAMED,
 };
 use crate::fleet::Fleet;
 

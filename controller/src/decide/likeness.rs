@@ -3,18 +3,18 @@
 
 use hostconfig_crds::config_status::FleetReason;
 
+use super::reasons;
 use super::{
     host::Host,
-    marks, notes,
+    marks,
     pass::Pass,
     place::{Place, Step},
     progress::Progress,
     removal,
     rollout::Rollout,
     rounds::Answer,
-    slots,
-    status::Findings,
-    survey,
+    slots, survey,
+    tally::Findings,
     target::Target,
 };
 use crate::fleet::Node;
@@ -95,7 +95,7 @@ impl Standing {
             wants_slot: matches!(place.step, Step::Take(_)),
             is_current: place.is_current(),
             is_passed_over: place.is_passed_over(),
-            reason: notes::reason(pass, &Rollout::new(target), place, host),
+            reason: reasons::of(pass, &Rollout::new(target), place, host),
             is_canary,
             zone: zone.and_then(|key| host.node.labels.get(key)).cloned(),
             has_relapsed: place.holds_slot && slots::has_relapsed_at_proven(target, host),

@@ -7,8 +7,9 @@ mod clock;
 mod cohorts;
 mod decider;
 mod dependencies;
-mod disruption;
+mod drain;
 mod drain_pace;
+mod drain_queue;
 mod expiry;
 mod freeze;
 mod gates;
@@ -25,6 +26,7 @@ mod premises;
 mod presence;
 mod progress;
 mod pruning;
+mod reasons;
 mod removal;
 mod rollout;
 mod rounds;
@@ -33,14 +35,16 @@ mod soak;
 mod status;
 mod survey;
 mod sweep;
+mod tally;
 mod target;
+mod verdict;
 mod windows;
 mod zone;
 mod zones;
 
 pub use self::{
     decider::Decider,
-    disruption::DrainLimits,
+    drain::DrainLimits,
     plan::{ConfigWrite, HostWrite, Plan, StateWrite},
     sweep::decide,
 };

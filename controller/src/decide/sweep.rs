@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::{
     admission,
-    disruption::{self, DrainLimits},
-    expiry,
+    drain::DrainLimits,
+    drain_queue, expiry,
     host::Host,
     marks,
     pass::Pass,
@@ -42,7 +42,7 @@ pub fn over<'a>(
         hosts.push(host);
     }
     rollouts.iter_mut().for_each(|rollout| admission::advance(&pass, rollout, &mut hosts));
-    let evict = disruption::advance(&pass, limits, &rollouts, &mut hosts);
+    let evict = drain_queue::advance(&pass, limits, &rollouts, &mut hosts);
 
     let configs = rollouts.iter().filter_map(|rollout| {
         let round = rounds::advance(&pass, rollout, &hosts);

@@ -68,7 +68,7 @@ impl Deeds {
             self.counts.remove(&(config.to_owned(), revision.to_owned())).unwrap_or_default();
         let (mut restarted, mut reloaded, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         for ((resource, action), count) in counts {
-            let nodes = format!("on {count} node{}", if count == 1 { "" } else { "s" });
+            let nodes = format!("on {}", hostconfig_text::count(count as usize, "node"));
             match action.rsplit([' ', ':']).next().filter(|_| resource.starts_with("service:")) {
                 Some("restart") => restarted.push(format!("{resource} {nodes}")),
                 Some("reload") => reloaded.push(format!("{resource} {nodes}")),

@@ -1,8 +1,10 @@
 //! `HostConfig`, the one object that users write. Doc comments here are the `kubectl explain` manual.
 
 mod assertion;
+mod health_check;
 mod rollout;
 mod selector;
+mod var;
 mod window;
 
 use std::collections::BTreeMap;
@@ -13,15 +15,17 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     assertion::Assertion,
+    health_check::HealthCheck,
     rollout::{Gate, OnFailure, Rollout},
     selector::{Operator, Requirement, Selector},
+    var::{AddressType, Case, Var, VarSource},
     window::{Day, MaintenanceWindow, time_zone},
 };
 use crate::{
     config_status::HostConfigStatus,
     is_default,
     kinds::with_kinds,
-    resources::{self, KeyRef, RemovalPolicy},
+    resources::{self, RemovalPolicy},
     updates::Updates,
     values::Duration,
 };
@@ -160,100 +164,4 @@ pub struct Dependency {
     /// Its name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-}
-
-/// A template value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "[has(self.value), has(self.valueFrom), has(self.cases)].exists_one(set, set)",
-    "message": "set exactly one of value, valueFrom and cases",
-}]))]
-pub struct Var {
-    /// Letters, digits and `_`, not starting with a digit.
-    #[schemars(length(max = 255), regex(pattern = "^[A-Za-z_][A-Za-z0-9_]*$"))]
-    pub name: String,
-    /// The value. Rendered as a template.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub value: Option<String>,
-    /// Takes the value from a ConfigMap, a Secret or the Node.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub value_from: Option<VarSource>,
-    /// Alternatives; the first whose `when` holds wins. If none does, the var is undefined.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1, max = 100))]
-    pub cases: Vec<Case>,
-}
-
-/// Where a var comes from: exactly one source, and optionally a default.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.nodeLabel), has(self.nodeAnnotation), has(self.nodeAddress)].exists_one(set, set)",
-    "message": "set exactly one of configMapKeyRef, secretKeyRef, nodeLabel, nodeAnnotation and nodeAddress",
-}]))]
-pub struct VarSource {
-    /// A key of a ConfigMap in the operator's namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub config_map_key_ref: Option<KeyRef>,
-    /// A key of a Secret in the operator's namespace. Whatever uses the var counts as Secret-fed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub secret_key_ref: Option<KeyRef>,
-    /// The key of a label on the Node.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_label: Option<String>,
-    /// The key of an annotation on the Node.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_annotation: Option<String>,
-    /// The Node's first address of this type, such as `InternalIP`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_address: Option<AddressType>,
-    /// The value where the source is missing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub default: Option<String>,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-pub enum AddressType {
-    InternalIP,
-    ExternalIP,
-    InternalDNS,
-    ExternalDNS,
-    Hostname,
-}
-
-/// One alternative for a var.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Case {
-    /// A template expression. Left out, the case always matches.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub when: Option<String>,
-    /// The value. Rendered as a template.
-    pub value: String,
-}
-
-/// A command that tells whether the node works.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct HealthCheck {
-    /// Names the check in status.
-    #[schemars(length(min = 1, max = 255))]
-    pub name: String,
-    /// The command, which changes nothing. Exit 0 means healthy.
-    pub run: String,
-    /// How long it is retried before it counts as failing. Default `2m`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<Duration>,
-}
-
-impl HealthCheck {
-    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-
-    /// As a report names it.
-    pub fn id(&self) -> String {
-        format!("healthCheck:{}", self.name)
-    }
 }

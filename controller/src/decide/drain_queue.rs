@@ -1,18 +1,14 @@
-//! Drains: one queue for all configs, and each drain's way from its start to its release.
+//! Which nodes are drained next: one queue for all configs.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
-use hostconfig_crds::{
-    conditions::api_time,
-    host_config::Mode,
-    host_state::{Admission, Drain, FailedDrain, Phase},
-};
+use hostconfig_crds::host_state::{Admission, Drain, Phase};
 
+use super::drain::{DrainLimits, Need, empty, hold};
 use super::{
-    clock::after,
     drain_pace::DrainPace,
     host::{DrainWait, Host, Presence},
     pass::Pass,
@@ -22,24 +18,7 @@ use super::{
     rollout::Rollout,
     zone::Zone,
 };
-use crate::fleet::{Eviction, Node};
-
-#[derive(Clone, Debug)]
-pub struct DrainLimits {
-    /// How many nodes may be drained at once, over all configs.
-    pub concurrent: usize,
-    pub timeout: Duration,
-    pub retry_after: Duration,
-}
-
-/// An entry with work that needs the node drained.
-struct Need {
-    id: String,
-    in_window: bool,
-    /// The position of its rollout, unless its config is gone.
-    rollout: Option<usize>,
-    holds_slot: bool,
-}
+use crate::fleet::Node;
 
 /// Returns the nodes to evict pods from.
 pub fn advance<'a>(
@@ -194,80 +173,4 @@ fn needs(
         }
     }
     needs
-}
-
-/// A drain that is not yet granted. Returns whether pods are to be evicted now.
-fn empty(
-    pass: &Pass<'_>,
-    limits: &DrainLimits,
-    host: &mut Host<'_>,
-    mut drain: Drain,
-    needs: Vec<Need>,
-) -> bool {
-    let ids = needs.into_iter().filter(|it| it.in_window || drain.assignments.contains(&it.id));
-    drain.assignments = ids.map(|need| need.id).collect();
-    let cordoned = host.node.cordoned && host.node.is_marked_for_drain();
-    let eviction = pass.fleet.evictions.get(host.name).filter(|_| cordoned);
-    // To wait for a pod is no failure, so the time for the others counts from its end.
-    let waited = pass.fleet.waited_until.get(host.name).copied();
-    let began = drain.started_at.0.max(waited.unwrap_or(pass.fleet.waits_known_from));
-    let is_waiting = matches!(eviction, Some(Eviction::Awaiting(_)));
-    if drain.assignments.is_empty() {
-        set(host, None);
-    } else if eviction == Some(&Eviction::Done) {
-        set(host, Some(Drain { granted: true, granted_at: Some(pass.clock.stamp()), ..drain }));
-    } else if !is_waiting && pass.clock.has_passed(began, limits.timeout) {
-        let message = match eviction {
-            Some(Eviction::Blocked(why) | Eviction::Terminating(why)) => why.clone(),
-            _ => "its pods could not be evicted in time".to_owned(),
-        };
-        let retry_at = api_time(after(pass.clock.now, limits.retry_after));
-        host.edit().failed_drain = Some(FailedDrain { message, retry_at });
-        set(host, None);
-    } else {
-        set(host, Some(drain));
-        return cordoned;
-    }
-    false
-}
-
-/// A granted drain lasts until all of its work has succeeded or been rolled back, and the node is back.
-fn hold(pass: &Pass<'_>, host: &mut Host<'_>, mut drain: Drain, needs: Vec<Need>) {
-    let entries: BTreeMap<_, _> = host.spec().entries().collect();
-    drain.assignments.retain(|id| entries.contains_key(id));
-    for need in needs {
-        if need.in_window && host.node.cordoned && !drain.assignments.contains(&need.id) {
-            drain.assignments.push(need.id);
-            drain.granted_at = Some(pass.clock.stamp());
-        }
-    }
-    let succeeded = |id: &String| {
-        let report = entries.get(id).and_then(|config| host.report(config));
-        report.is_some_and(|it| it.is_done() || it.is_restored)
-    };
-    // Until the agent has seen that an entry is gone, it may be rebooting for it.
-    let back = host.has_answered() && (host.node.ready || host.node.is_starting());
-    let unharmed = drain.assignments.is_empty() || !has_upset_another(host, &drain);
-    let over = back && unharmed && drain.assignments.iter().all(succeeded);
-    set(host, (!over).then_some(drain));
-}
-
-/// A config that was Ready before the drain has yet to be so again, as after another's reboot.
-fn has_upset_another(host: &Host<'_>, drain: &Drain) -> bool {
-    let start = drain.started_at.0;
-    host.spec().assignments.iter().any(|assignment| {
-        let is_older = assignment.assigned_at.as_ref().is_some_and(|time| time.0 < start);
-        let is_upset = host.report(&assignment.config).is_some_and(|report| {
-            matches!(report.phase, Phase::Applying | Phase::Retrying | Phase::Failed)
-                && report.since > start
-                && !report.is_restored
-        });
-        assignment.mode == Mode::Enforce && is_older && is_upset
-    })
-}
-
-fn set(host: &mut Host<'_>, drain: Option<Drain>) {
-    if host.spec().drain != drain {
-        host.edit().drain = drain;
-    }
 }

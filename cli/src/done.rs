@@ -1,0 +1,29 @@
+//! What a command has done to which object, said as kubectl would.
+
+use serde::Serialize;
+
+use crate::page::{Format, Page, Tone};
+
+#[derive(Serialize)]
+pub struct Done {
+    object: String,
+    result: String,
+}
+
+impl Done {
+    pub fn to_config(name: &str, result: String) -> Self {
+        Self { object: format!("hostconfig.hostconfig.dev/{name}"), result }
+    }
+
+    pub fn to_node(name: &str, result: String) -> Self {
+        Self { object: format!("node/{name}"), result }
+    }
+}
+
+pub fn report(done: Vec<Done>, format: Format) {
+    format.print(&done, |done| {
+        let mut page = Page::default();
+        done.iter().for_each(|it| page.text(Tone::Plain, &format!("{} {}", it.object, it.result)));
+        page
+    });
+}

@@ -1,0 +1,148 @@
+//! Which of Ready, Reconciling and Stalled a config is.
+
+use super::tally::Tally;
+use super::{notes, pass::Pass, rollout::Rollout, rounds::Round};
+use hostconfig_crds::{
+    conditions::{READY, RECONCILING, STALLED},
+    config_status::{FleetReason as Reason, NodeCounts, NodeNote},
+};
+use std::time::Duration;
+
+/// A source that is applied along with its config may arrive just after it.
+const SOURCE_GRACE: Duration = Duration::from_secs(2);
+
+/// The one condition that is true, with its reason and message.
+type Verdict = (&'static str, Reason, String);
+
+pub fn of(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    round: &Round,
+    tally: &Tally,
+    failures: &[NodeNote],
+    waits: &[NodeNote],
+) -> Verdict {
+    undone(
+        rollout,
+        unfinished(pass, rollout, round, of_nodes(pass, rollout, tally, failures, waits)),
+    )
+}
+
+fn of_nodes(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    tally: &Tally,
+    failures: &[NodeNote],
+    waits: &[NodeNote],
+) -> Verdict {
+    let (target, counts) = (rollout.target, &tally.counts);
+    if let Some(problem) = target.problem.as_ref().filter(|_| !target.config.deleting) {
+        let early = problem.reason == Reason::MissingSource
+            && !pass.clock.has_passed(target.resolution.since, SOURCE_GRACE);
+        let state = if early { RECONCILING } else { STALLED };
+        return (state, problem.reason, problem.message.clone());
+    }
+    if target.spec.suspend {
+        let message = "nothing is rolled out, repaired or reverted until spec.suspend is unset";
+        return (RECONCILING, Reason::Suspended, message.to_owned());
+    }
+    if target.needs_storing() {
+        return match pass.fleet.refused_revisions.get(target.name) {
+            Some(why) => (RECONCILING, Reason::WriteRefused, why.clone()),
+            None => (RECONCILING, Reason::Progressing, "storing the revision".to_owned()),
+        };
+    }
+
+    let progress = if target.config.deleting || (counts.selected == 0 && counts.removing > 0) {
+        format!("{} left to revert", nodes(counts.removing))
+    } else {
+        let done = if target.enforces() { "ready" } else { "audited" };
+        let drifted = if counts.drifted > 0 {
+            format!(", {} drifted", counts.drifted)
+        } else {
+            String::new()
+        };
+        format!("{} of {} {done}{drifted}", counts.ready, nodes(counts.selected))
+    };
+    let named = tally.failures.iter().zip(failures).chain(tally.waits.iter().zip(waits));
+    let first = named.map(|(&(reason, _), note)| (reason, cite(note))).next();
+    let skipped = counts.ready + counts.unreachable == counts.selected + counts.removing;
+    let excused = skipped && (counts.ready > 0 || counts.selected == 0) && !target.config.deleting;
+    match first {
+        Some((_, cause)) if rollout.halted => {
+            let allowed = target.spec.rollout.max_failures;
+            let failed = nodes(counts.failed);
+            (
+                STALLED,
+                Reason::RolloutHalted,
+                format!("{failed} failed (maxFailures is {allowed}); {cause}"),
+            )
+        }
+        Some((Reason::Conflict, cause)) => (STALLED, Reason::Conflict, cause),
+        Some((reason, cause)) if !excused => (RECONCILING, reason, format!("{progress}; {cause}")),
+        _ if target.config.deleting => (RECONCILING, Reason::Removing, progress),
+        _ if counts.selected == 0 => {
+            (READY, Reason::NoNodesSelected, "the config selects no node; compare its nodeSelector with: kubectl get nodes --show-labels".to_owned())
+        }
+        _ => {
+            let reason = if target.enforces() { Reason::Converged } else { Reason::Audited };
+            let note = format!("; skipped {} that can't be reached", nodes(counts.unreachable));
+            let progress = if counts.unreachable > 0 { progress + &note } else { progress };
+            (READY, reason, progress + &audit_hint(target.name, counts))
+        }
+    }
+}
+
+/// Every node may be Ready while there is more to come.
+fn unfinished(pass: &Pass<'_>, rollout: &Rollout<'_>, round: &Round, verdict: Verdict) -> Verdict {
+    let refused =
+        pass.fleet.refused_revisions.get(rollout.target.name).filter(|_| round.freeze.is_some());
+    // The round may bring what ends a halt.
+    let may_move = verdict.0 == READY || verdict.1 == Reason::RolloutHalted;
+    match (refused, round.awaited.filter(|_| may_move && !rollout.target.spec.suspend)) {
+        (Some(why), _) => (RECONCILING, Reason::WriteRefused, why.clone()),
+        (_, Some(0)) => (RECONCILING, Reason::CollectingUpdates, "freezing the updates".to_owned()),
+        (_, Some(count)) => {
+            let awaited = nodes(count);
+            (
+                RECONCILING,
+                Reason::CollectingUpdates,
+                format!("waiting for {awaited} to report the pending updates"),
+            )
+        }
+        _ if verdict.0 == READY && rollout.soak.holds_back() => {
+            (RECONCILING, Reason::CanarySoaking, notes::soaking(rollout.soak))
+        }
+        _ => verdict,
+    }
+}
+
+/// Nodes that are undone don't have what the spec says, however well they are doing.
+fn undone(rollout: &Rollout<'_>, verdict: Verdict) -> Verdict {
+    let target = rollout.target;
+    let Some(past) = target.undone_to.filter(|_| !target.config.deleting) else { return verdict };
+    let message = format!(
+        "undone to revision {} until the spec or a source changes; {}",
+        past.number, verdict.2
+    );
+    (STALLED, Reason::Undone, message)
+}
+
+pub fn audit_hint(config: &str, counts: &NodeCounts) -> String {
+    if counts.drifted > 0 {
+        format!("; see: kubectl hostconfig audit {config}")
+    } else {
+        String::new()
+    }
+}
+
+fn cite(note: &NodeNote) -> String {
+    match note.resource.as_ref().filter(|resource| !note.message.contains(*resource)) {
+        Some(resource) => format!("{}: {resource}: {}", note.node, note.message),
+        None => format!("{}: {}", note.node, note.message),
+    }
+}
+
+pub fn nodes(count: u32) -> String {
+    hostconfig_text::count(count as usize, "node")
+}

@@ -1,0 +1,29 @@
+//! `spec.healthChecks`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::values::Duration;
+
+/// A command that tells whether the node works.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HealthCheck {
+    /// Names the check in status.
+    #[schemars(length(min = 1, max = 255))]
+    pub name: String,
+    /// The command, which changes nothing. Exit 0 means healthy.
+    pub run: String,
+    /// How long it is retried before it counts as failing. Default `2m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
+}
+
+impl HealthCheck {
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+    /// As a report names it.
+    pub fn id(&self) -> String {
+        format!("healthCheck:{}", self.name)
+    }
+}
