@@ -1,13 +1,12 @@
 //! Bounded requests to the API server, and errors that say what to do.
 
-use kube::api::{DeleteParams, PostParams};
 use std::{fmt::Debug, time::Duration};
 
 use hostconfig_crds::{GROUP, host_config::HostConfig, validate};
 use hostconfig_text as text;
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams},
+    api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams},
     core::Status,
 };
 use serde::de::DeserializeOwned;

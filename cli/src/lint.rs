@@ -8,11 +8,11 @@ use std::{
 
 use clap::Args;
 use hostconfig_crds::manifest::{self, Diagnostic, Manifests};
+use hostconfig_text::count;
 use kube::ResourceExt;
 use serde::Serialize;
 
 use crate::page::{Format, Page, Tone};
-use hostconfig_text::count;
 
 #[derive(Args)]
 pub struct Arguments {

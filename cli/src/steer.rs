@@ -9,9 +9,9 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::done::{Done, report};
 use crate::{
     cluster::{self, Cluster, Error},
+    done::{Done, report},
     page::Format,
     snapshot::Snapshot,
 };

@@ -3,10 +3,11 @@
 use hostconfig_wait::eventually;
 use serde_json::{Map, Value, json};
 
-use crate::cluster::Cluster;
-use crate::cluster::NODES;
-use crate::command::{self, lab};
-use crate::operator::{IN_NAMESPACE, name};
+use crate::{
+    cluster::{Cluster, NODES},
+    command::{self, lab},
+    operator::{IN_NAMESPACE, name},
+};
 
 const KUBELET_LABELS: [&str; 5] = [
     "kubernetes.io/arch",

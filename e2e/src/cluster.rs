@@ -1,14 +1,19 @@
 //! The three-node cluster.
 
-use std::fs::{self, File};
-use std::path::PathBuf;
-use std::{env, thread};
+use std::{
+    env,
+    fs::{self, File},
+    path::PathBuf,
+    thread,
+};
 
 use hostconfig_wait::eventually;
 use serde_json::Value;
 
-use crate::command::{self, Output, lab};
-use crate::host::Host;
+use crate::{
+    command::{self, Output, lab},
+    host::Host,
+};
 
 pub(crate) const NODES: [&str; 3] = ["node-1", "node-2", "node-3"];
 

@@ -1,10 +1,12 @@
 //! Runs `e2e/lab`.
 
-use std::fmt;
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::thread;
+use std::{
+    fmt,
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    thread,
+};
 
 /// Turns a hang into a failure, with exit code 124. The first command may build the lab.
 const TIMEOUT: &str = "15m";

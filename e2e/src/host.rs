@@ -1,9 +1,14 @@
 //! A systemd host: standalone, or a node of the cluster.
 
-use std::path::Path;
-use std::sync::Once;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::{process, thread};
+use std::{
+    path::Path,
+    process,
+    sync::{
+        Once,
+        atomic::{AtomicU32, Ordering},
+    },
+    thread,
+};
 
 use hostconfig_wait::eventually;
 

@@ -3,8 +3,10 @@
 use hostconfig_wait::eventually;
 use serde_json::Value;
 
-use crate::cluster::condition;
-use crate::{cluster::Cluster, host::Host};
+use crate::{
+    cluster::{Cluster, condition},
+    host::Host,
+};
 
 pub const IN_NAMESPACE: &str = "--namespace=hostconfig";
 

@@ -1,10 +1,10 @@
 //! `audit` for people.
 
+use hostconfig_text::count;
 use jiff::Timestamp;
 
 use super::view::{ConfigView, Counts, Listing, NodeGroup, RuleView, Shared, View};
 use crate::page::{Page, Tone, relative, some_of};
-use hostconfig_text::count;
 
 /// Of one config's nodes, or of one rule's.
 const GROUPS: usize = 20;

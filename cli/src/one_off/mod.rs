@@ -7,6 +7,7 @@ mod results;
 use std::{process::ExitCode, time::Duration};
 
 use hostconfig_crds::{config_status::FleetReason, one_off::OneOff};
+use hostconfig_text::count;
 use kube::ResourceExt;
 
 pub use self::arguments::{Reboot, Run};
@@ -17,7 +18,6 @@ use crate::{
     page::{Format, Page, Tone},
     snapshot::{Config, Snapshot},
 };
-use hostconfig_text::count;
 
 const POLL: Duration = Duration::from_millis(250);
 

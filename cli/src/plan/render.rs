@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use hostconfig_crds::{host_config::Assertion, host_state::PlannedChange, resources::Disruption};
+use hostconfig_text::count;
 
 use super::outcome::{Answer, Effect, Group, Outcome};
 use crate::page::{Page, Tone, some_of};
-use hostconfig_text::count;
 
 const OUTPUT_LINES: usize = 5;
 

@@ -1,8 +1,9 @@
 //! What `status --node` adds: the node above the table, and its past below.
 
+use jiff::Timestamp;
+
 use super::view::NodeView;
 use crate::page::{Page, Span, Tone, relative};
-use jiff::Timestamp;
 
 pub fn node_facts(page: &mut Page, node: &NodeView, now: Timestamp) {
     let state = if node.ready { "Ready" } else { "NotReady" };

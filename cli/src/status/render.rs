@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use hostconfig_crds::{host_config::Mode, host_state::ResourceReport, reason::Reason};
+use hostconfig_text::count;
 use jiff::Timestamp;
 
 use super::{
     node_page::{history, node_facts},
-    table::table,
-};
-use super::{
     standing::{Standing, State},
+    table::table,
     tree,
     view::{ConfigView, Verdict, View},
 };
@@ -18,7 +17,6 @@ use crate::{
     page::{Page, Tone, relative, some_of},
     plan,
 };
-use hostconfig_text::count;
 
 /// How much of each config the whole fleet's page shows.
 const BRIEF: Detail = Detail { groups: 3, resources: 10, output_lines: 5 };

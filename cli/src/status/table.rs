@@ -1,12 +1,13 @@
 //! The table at the top of `status`.
 
+use std::fmt::Debug;
+
 use super::{
     standing::State,
     tree,
     view::{ConfigView, View},
 };
 use crate::page::{Page, Span, Tone, header};
-use std::fmt::Debug;
 
 fn state_name(state: impl Debug, has_only_drifted: bool) -> String {
     if has_only_drifted { "Drifted".to_owned() } else { format!("{state:?}") }

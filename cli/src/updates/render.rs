@@ -1,10 +1,10 @@
 //! `updates` for people.
 
 use hostconfig_crds::updates::{Scope, Update};
+use hostconfig_text::count;
 
 use super::view::{ConfigView, Group, View};
 use crate::page::{Page, Span, Tone, header, relative, some_of};
-use hostconfig_text::count;
 
 /// Of one group's packages, unless they were asked for by name.
 const ROWS: usize = 20;

@@ -1,13 +1,15 @@
 //! One drain's way from its start to its release.
 
-use super::{clock::after, host::Host, pass::Pass};
-use crate::fleet::Eviction;
+use std::{collections::BTreeMap, time::Duration};
+
 use hostconfig_crds::{
     conditions::api_time,
     host_config::Mode,
     host_state::{Drain, FailedDrain, Phase},
 };
-use std::{collections::BTreeMap, time::Duration};
+
+use super::{clock::after, host::Host, pass::Pass};
+use crate::fleet::Eviction;
 
 #[derive(Clone, Debug)]
 pub struct DrainLimits {

@@ -7,8 +7,8 @@ use std::{
 
 use hostconfig_crds::host_state::{Admission, Drain, Phase};
 
-use super::drain::{DrainLimits, Need, empty, hold};
 use super::{
+    drain::{DrainLimits, Need, empty, hold},
     drain_pace::DrainPace,
     host::{DrainWait, Host, Presence},
     pass::Pass,

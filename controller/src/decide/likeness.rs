@@ -3,14 +3,13 @@
 
 use hostconfig_crds::config_status::FleetReason;
 
-use super::reasons;
 use super::{
     host::Host,
     marks,
     pass::Pass,
     place::{Place, Step},
     progress::Progress,
-    removal,
+    reasons, removal,
     rollout::Rollout,
     rounds::Answer,
     slots, survey,

@@ -1,5 +1,7 @@
 //! Why a node is not Ready, as one reason.
 
+use hostconfig_crds::{config_status::FleetReason as Reason, host_state::Phase};
+
 use super::{
     host::{DrainWait, Host},
     pass::Pass,
@@ -8,7 +10,6 @@ use super::{
     rollout::Rollout,
 };
 use crate::fleet::Eviction;
-use hostconfig_crds::{config_status::FleetReason as Reason, host_state::Phase};
 
 /// None where the node is done.
 pub fn of(

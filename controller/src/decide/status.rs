@@ -7,9 +7,13 @@ use hostconfig_crds::{
 };
 
 use super::{
-    blame, history, host::Host, notes, pass::Pass, rollout::Rollout, rounds::Round, soak::Soak,
-};
-use super::{
+    blame, history,
+    host::Host,
+    notes,
+    pass::Pass,
+    rollout::Rollout,
+    rounds::Round,
+    soak::Soak,
     tally::{self, Firsts},
     verdict::{self, audit_hint, nodes},
 };

@@ -1,14 +1,15 @@
 //! Counting a config's nodes, and picking the few that its status names.
 
-use super::reasons;
+use hostconfig_crds::config_status::{FleetReason as Reason, NodeCounts};
+
 use super::{
     host::Host,
     pass::Pass,
     place::{Place, Step, Wait},
+    reasons,
     rollout::Rollout,
     target::Target,
 };
-use hostconfig_crds::config_status::{FleetReason as Reason, NodeCounts};
 
 /// How many nodes each list names.
 pub const NAMED: usize = 5;

@@ -1,12 +1,13 @@
 //! Which of Ready, Reconciling and Stalled a config is.
 
-use super::tally::Tally;
-use super::{notes, pass::Pass, rollout::Rollout, rounds::Round};
+use std::time::Duration;
+
 use hostconfig_crds::{
     conditions::{READY, RECONCILING, STALLED},
     config_status::{FleetReason as Reason, NodeCounts, NodeNote},
 };
-use std::time::Duration;
+
+use super::{notes, pass::Pass, rollout::Rollout, rounds::Round, tally::Tally};
 
 /// A source that is applied along with its config may arrive just after it.
 const SOURCE_GRACE: Duration = Duration::from_secs(2);

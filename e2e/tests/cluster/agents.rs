@@ -3,8 +3,11 @@
 use hostconfig_e2e::{Cluster, eventually};
 use serde_json::json;
 
-use crate::plugin::{plugin, plugin_json};
-use crate::{config::*, traces::*};
+use crate::{
+    config::*,
+    plugin::{plugin, plugin_json},
+    traces::*,
+};
 
 #[test]
 fn nodes_whose_agents_are_gone_are_unknown_also_to_a_new_leader_until_the_agents_are_back() {

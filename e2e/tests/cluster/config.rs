@@ -1,7 +1,6 @@
 //! A HostConfig under test, and what the cluster says about it.
 
-use std::fmt;
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use hostconfig_e2e::{Cluster, Host, eventually, unique};
 pub use hostconfig_e2e::{IN_NAMESPACE, condition};

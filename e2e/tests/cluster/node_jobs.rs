@@ -5,8 +5,10 @@ use std::fs;
 use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq, repo_path, unique};
 use serde_json::{Value, json};
 
-use crate::config::*;
-use crate::node_files::{CONTAINERD, KUBELET, Kept};
+use crate::{
+    config::*,
+    node_files::{CONTAINERD, KUBELET, Kept},
+};
 
 fn assert_a_pod_starts(cluster: &Cluster, node: &Host) {
     let name = unique("pod");

@@ -1,7 +1,6 @@
 //! The lab's own hosts.
 
-use std::fs;
-use std::process::Command;
+use std::{fs, process::Command};
 
 use hostconfig_e2e::{Host, eventually, lab, repo_path};
 

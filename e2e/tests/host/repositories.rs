@@ -1,7 +1,6 @@
 //! Package repositories: signed ones, and those that can't be reached.
 
 use hostconfig_e2e::Host;
-
 use serde_json::{Value, json};
 
 use crate::{

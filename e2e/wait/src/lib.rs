@@ -1,8 +1,10 @@
 //! Waiting on conditions. It needs no lab, and is apart from `e2e` so that a bare `cargo test` tests it.
 
-use std::fmt::{Debug, Display};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    fmt::{Debug, Display},
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const FIRST_PAUSE: Duration = Duration::from_millis(20);

@@ -11,9 +11,9 @@ use hostconfig_text as text;
 use jiff::Timestamp;
 
 use super::{findings::Findings, node_spec::Seen};
-use crate::{
-    model::problem::Problem,
-    model::protocol::{Report, stopped_by},
+use crate::model::{
+    problem::Problem,
+    protocol::{Report, stopped_by},
 };
 
 const MAX_BYTES: usize = 64 << 10;

@@ -1,5 +1,7 @@
 //! Whether a change that a check has found to be needed may go ahead.
 
+use hostconfig_crds::{reason::Reason, resources::Disruption};
+
 use super::{
     due::{self, LOCK_PATIENCE},
     grant, outcome, package_lock,
@@ -10,7 +12,6 @@ use crate::{
     kinds::{Action, Change},
     model::{journal::RebootStage, problem::Problem},
 };
-use hostconfig_crds::{reason::Reason, resources::Disruption};
 
 /// Adds the change to the walk's batch, unless it must wait, or its last failure still stands.
 pub fn admit(

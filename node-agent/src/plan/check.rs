@@ -2,8 +2,8 @@
 
 use hostconfig_crds::reason::Reason;
 
-use super::admit::admit;
 use super::{
+    admit::admit,
     due::{self},
     effect::{Check, CheckItem, Triggers, Work},
     input::{Checked, CheckedItem},

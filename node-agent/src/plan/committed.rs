@@ -1,5 +1,7 @@
 //! After a commit: keeping what was recorded ahead for the changes that happened, and only that.
 
+use hostconfig_crds::{reason::Reason, reference::ResourceId};
+
 use super::{
     batch, checkpoint,
     effect::Ticket,
@@ -9,7 +11,6 @@ use super::{
     trial,
 };
 use crate::{kinds::Outcome, model::problem::Problem};
-use hostconfig_crds::{reason::Reason, reference::ResourceId};
 
 pub fn take(step: &mut Step<'_>, ticket: Ticket, outcomes: Vec<Result<Outcome, Problem>>) {
     let Some(Batch { members, progress: Progress::Committing(records, _), .. }) =

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use hostconfig_crds::{host_state::ResourceReport, reason::Reason};
 
-use super::findings;
 use super::{
     effect::Effect,
-    history,
+    findings, history,
     resource::{Role, Status},
     state::Step,
     trial,

@@ -1,5 +1,12 @@
 //! What there is to say of each resource that is not Ready, or has a remark.
 
+use hostconfig_crds::{
+    conditions::api_time,
+    host_state::{Phase, ResourceReport},
+    one_off,
+    reason::Reason,
+};
+
 use super::{
     config::Config,
     headline::{Finding, phase_of},
@@ -10,12 +17,6 @@ use super::{
     state::Step,
 };
 use crate::model::problem::Problem;
-use hostconfig_crds::{
-    conditions::api_time,
-    host_state::{Phase, ResourceReport},
-    one_off,
-    reason::Reason,
-};
 
 /// The worst first.
 pub fn of(step: &Step<'_>, config: &Config) -> Vec<Finding> {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use hostconfig_crds::{host_state::ResourceReport, reason::Reason};
 
-use super::findings;
 use super::{
     config::Config,
     confirm,
     effect::Work,
+    findings,
     output::shown_output,
     resource::{ResourceState, Status},
     rollback, soak,

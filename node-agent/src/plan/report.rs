@@ -7,9 +7,9 @@ use hostconfig_crds::{
     resources::Disruption,
 };
 
-use super::findings;
 use super::{
     config::{Config, Next},
+    findings,
     headline::headline,
     plan_report,
     resource::{ResourceState, Status},

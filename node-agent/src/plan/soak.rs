@@ -1,7 +1,6 @@
 //! A canary keeps the checkpoint of a confirmed revision through its soak, and rolls back on a relapse.
 
-use super::findings;
-use super::{grant, rollback, state::Step, trial};
+use super::{findings, grant, rollback, state::Step, trial};
 use crate::model::trial::Stage;
 
 pub fn judge(step: &mut Step<'_>, at: usize) {

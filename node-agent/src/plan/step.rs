@@ -2,9 +2,9 @@
 
 use hostconfig_crds::host_state::{EVERY_CONFIG, HostStateSpec};
 
-use super::committed;
 use super::{
-    activate, assertions, batch, check, commit, confirm, conflicts, deletion, drain_order,
+    activate, assertions, batch, check, commit, committed, confirm, conflicts, deletion,
+    drain_order,
     effect::{Effect, Ticket},
     events, finish, forecast, guard,
     input::{Done, Input},

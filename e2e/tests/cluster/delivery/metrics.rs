@@ -1,7 +1,9 @@
 //! Metrics as a real Prometheus sees them, and JSON logs.
 
-use std::fs;
-use std::process::{Child, Command};
+use std::{
+    fs,
+    process::{Child, Command},
+};
 
 use hostconfig_e2e::{
     Cluster, eventually, eventually_eq, lab, objects, render_chart, repo_path, tool,

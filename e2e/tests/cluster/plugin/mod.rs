@@ -8,10 +8,12 @@ mod one_off;
 mod plan;
 mod status;
 
-use std::env;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::Once;
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Once,
+};
 
 use hostconfig_e2e::{Output, eventually, repo_path, try_lab};
 use serde_json::Value;

@@ -1,7 +1,9 @@
 //! `plan` predicts, changes no host, and leaves nothing behind.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::{
+    io::{BufRead, BufReader},
+    process::{Command, Stdio},
+};
 
 use hostconfig_e2e::{Cluster, Host, eventually, repo_path};
 use serde_json::{Value, json};

@@ -3,10 +3,12 @@
 use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq, unit_text};
 use serde_json::{Value, json};
 
-use crate::config::{Config, assert_mentions, find, text};
-use crate::node_files::{CONTAINERD, KUBELET, Kept};
-use crate::plugin::{page_with, plugin};
-use crate::rollouts::scenario::wait_drain_marks;
+use crate::{
+    config::{Config, assert_mentions, find, text},
+    node_files::{CONTAINERD, KUBELET, Kept},
+    plugin::{page_with, plugin},
+    rollouts::scenario::wait_drain_marks,
+};
 
 pub const GUARD_TRACES: &str = "systemctl list-units --all --no-legend 'hostconfig-guard*'
     find /etc /var/lib/hostconfig -name 'hostconfig-guard*'";

@@ -6,9 +6,11 @@ use hostconfig_e2e::{Cluster, consistently, eventually};
 use serde_json::json;
 
 use super::bad_changes::GUARD_TRACES;
-use crate::config::{Config, IN_NAMESPACE, items};
-use crate::plugin::plugin_json;
-use crate::rollouts::scenario::only;
+use crate::{
+    config::{Config, IN_NAMESPACE, items},
+    plugin::plugin_json,
+    rollouts::scenario::only,
+};
 
 #[test]
 fn a_slow_script_a_new_agent_and_a_new_controller_do_not() {

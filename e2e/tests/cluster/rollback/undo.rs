@@ -1,13 +1,17 @@
 //! `history` and `undo`, beside a GitOps tool.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+};
 
 use hostconfig_e2e::{Cluster, consistently, eventually_eq};
 use serde_json::{Value, json};
 
-use crate::config::{Config, IN_NAMESPACE, QUIET, assert_mentions, items, text};
-use crate::plugin::{plugin, plugin_json};
+use crate::{
+    config::{Config, IN_NAMESPACE, QUIET, assert_mentions, items, text},
+    plugin::{plugin, plugin_json},
+};
 
 const SECRETS: [&str; 2] = ["first-s3cret", "second-s3cret"];
 

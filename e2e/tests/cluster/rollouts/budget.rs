@@ -3,8 +3,10 @@
 use hostconfig_e2e::{Cluster, Host, eventually_eq};
 use serde_json::{Value, json};
 
-use super::scenario::{only, report};
-use super::timeline::{Timeline, changes};
+use super::{
+    scenario::{only, report},
+    timeline::{Timeline, changes},
+};
 use crate::config::{Config, assert_mentions, condition, items, text};
 
 #[test]

@@ -2,18 +2,22 @@
 //!
 //! `FAULTS` sets how many, and `SEED` which.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::thread::sleep;
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    thread::sleep,
+    time::Duration,
+};
 
 use hostconfig_e2e::{Cluster, Host, eventually_eq, eventually_within, setting};
 use serde_json::json;
 
-use super::assorted::Assorted;
-use super::faults::{Fault, Havoc};
-use super::guarded::Guarded;
-use super::patched::Patched;
-use super::scenario::drain_marks;
+use super::{
+    assorted::Assorted,
+    faults::{Fault, Havoc},
+    guarded::Guarded,
+    patched::Patched,
+    scenario::drain_marks,
+};
 use crate::config::{Config, condition, items};
 
 const FAULTS_A_ROUND: usize = 10;

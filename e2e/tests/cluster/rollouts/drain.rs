@@ -5,11 +5,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use hostconfig_e2e::{Cluster, eventually_eq};
 use serde_json::{Value, json};
 
-use super::scenario::{
-    AUTOSCALER, KARPENTER, apply_all, deployment, disruption_budget, drain_marks, is_cordoned,
-    name, only, report, wait_drain_marks, wait_pods,
+use super::{
+    scenario::{
+        AUTOSCALER, KARPENTER, apply_all, deployment, disruption_budget, drain_marks, is_cordoned,
+        name, only, report, wait_drain_marks, wait_pods,
+    },
+    timeline::Timeline,
 };
-use super::timeline::Timeline;
 use crate::config::{Config, assert_mentions};
 
 /// Two hours around the time that is so many hours from now.

@@ -3,8 +3,10 @@
 use hostconfig_e2e::{Cluster, eventually, eventually_eq};
 use serde_json::json;
 
-use super::scenario::{apply_all, deployment, is_cordoned, only, report, wait_pods};
-use super::timeline::Timeline;
+use super::{
+    scenario::{apply_all, deployment, is_cordoned, only, report, wait_pods},
+    timeline::Timeline,
+};
 use crate::config::{Config, assert_mentions, condition, items, text};
 
 const TAINT: &str = "hostconfig.dev/not-ready";

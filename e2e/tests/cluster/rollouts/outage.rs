@@ -3,8 +3,10 @@
 use hostconfig_e2e::{Cluster, consistently, eventually, eventually_eq};
 use serde_json::json;
 
-use super::scenario::only;
-use super::timeline::{Timeline, changes};
+use super::{
+    scenario::only,
+    timeline::{Timeline, changes},
+};
 use crate::config::{Config, QUIET};
 
 #[test]

@@ -5,11 +5,13 @@ use std::time::Duration;
 use hostconfig_e2e::{Cluster, consistently, eventually, eventually_eq, is_ready};
 use serde_json::json;
 
-use super::scenario::{
-    AUTOSCALER, KARPENTER, apply_all, deployment, disruption_budget, drain_marks, is_cordoned,
-    only, report, wait_drain_marks, wait_pods,
+use super::{
+    scenario::{
+        AUTOSCALER, KARPENTER, apply_all, deployment, disruption_budget, drain_marks, is_cordoned,
+        only, report, wait_drain_marks, wait_pods,
+    },
+    timeline::{Moment, Timeline, changes},
 };
-use super::timeline::{Moment, Timeline, changes};
 use crate::config::{Config, text};
 
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";

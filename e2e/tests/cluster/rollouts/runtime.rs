@@ -4,9 +4,11 @@ use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use super::scenario::only;
-use crate::config::{Config, assert_mentions, text};
-use crate::node_files::{CONTAINERD, KUBELET, Kept};
-use crate::plugin::plugin;
+use crate::{
+    config::{Config, assert_mentions, text},
+    node_files::{CONTAINERD, KUBELET, Kept},
+    plugin::plugin,
+};
 
 /// A node whose loss leaves the leader where it is.
 fn not_the_leaders(cluster: &Cluster) -> Host {

@@ -1,8 +1,10 @@
 //! Every state that the cluster passes through. Polling would miss the short ones.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::process::{Child, Command, Stdio};
+use std::{
+    collections::BTreeMap,
+    fs,
+    process::{Child, Command, Stdio},
+};
 
 use hostconfig_e2e::{Cluster, eventually, repo_path};
 use serde_json::Value;

@@ -5,8 +5,7 @@ use std::{cell::RefCell, collections::HashMap, fs, rc::Rc};
 
 use hostconfig_crds::reason::Reason;
 
-use super::awaited;
-use super::systemd::Systemd;
+use super::{awaited, systemd::Systemd};
 use crate::{
     host::command::{Command, User},
     model::problem::Problem,

@@ -1,13 +1,17 @@
 //! Running a short command as a job, and waiting for it.
 
-use super::jobs::{AWAITED, Job, wait_until};
-use super::systemd::Systemd;
+use std::{process::Stdio, rc::Rc, time::Duration};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::{
+    jobs::{AWAITED, Job, wait_until},
+    systemd::Systemd,
+};
 use crate::{
     host::command::{Command, Exit, Finished, Progress, SHORT_TIMEOUT},
     model::problem::{Doing, Problem},
 };
-use rustix::process::{Pid, Signal, kill_process_group};
-use std::{process::Stdio, rc::Rc, time::Duration};
 
 /// A command that is being waited for. It ends when the waiting does.
 struct Awaited {

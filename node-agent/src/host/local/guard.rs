@@ -12,8 +12,7 @@ use std::{
 use hostconfig_crds::reason::Reason;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
-use super::awaited;
-use super::{atomic, jobs, systemd::Systemd};
+use super::{atomic, awaited, jobs, systemd::Systemd};
 use crate::{
     host::command::Command,
     model::{

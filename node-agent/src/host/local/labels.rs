@@ -10,8 +10,8 @@ use std::{
 
 use rustix::fs::{XattrFlags, getxattr, lsetxattr};
 
-use super::awaited;
 use super::{
+    awaited,
     paths::{self, Location},
     platform::SELINUX_MODE,
     systemd::Systemd,

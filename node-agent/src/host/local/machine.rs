@@ -10,18 +10,16 @@ use std::{
 use futures::FutureExt;
 use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
 
-use super::awaited;
-use super::mirror;
 use super::{
     accounts::Accounts,
     apt::Apt,
-    atomic, cri,
+    atomic, awaited, cri,
     dnf::{Dialect, Dnf},
     download, facts, guard,
     jobs::Job,
     journald::Journald,
     logind::Logind,
-    names, paths, place,
+    mirror, names, paths, place,
     platform::{self, PackageTool},
     read,
     scratch::{Scratch, SharedFolders},

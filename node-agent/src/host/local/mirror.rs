@@ -11,10 +11,11 @@ use std::{
 
 use hostconfig_crds::reason::Reason;
 
-use super::awaited;
-use super::{atomic, jobs::Job, place::explain};
 use super::{
+    atomic, awaited,
+    jobs::Job,
     paths::{self, Location},
+    place::explain,
     platform, read,
     scratch::STAGING_NAME,
     systemd::Systemd,

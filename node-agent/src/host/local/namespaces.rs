@@ -1,6 +1,9 @@
 //! Leaving the pod for the host.
 
-use std::{fs::File, os::fd::AsFd, os::unix::fs::MetadataExt};
+use std::{
+    fs::File,
+    os::{fd::AsFd, unix::fs::MetadataExt},
+};
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 

@@ -10,8 +10,7 @@ use std::{
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 use tokio::sync::Mutex;
 
-use super::awaited;
-use super::{facts::first_line, systemd::Systemd};
+use super::{awaited, facts::first_line, systemd::Systemd};
 use crate::{
     host::{
         command::{Command, Finished, quote},
