@@ -85,7 +85,7 @@ impl Reconciler {
                         due = due.min(Instant::now());
                     }
                 }
-                () = sleep_until(due.max(rested)), if self.synced => (due, rested) = self.pass().await,
+                () = until(due.max(rested)), if self.synced => (due, rested) = self.pass().await,
             }
         }
     }
@@ -139,5 +139,12 @@ impl Reconciler {
             started.elapsed(),
         );
         (again.map_or(due, |again| again.min(due)), rested)
+    }
+}
+
+/// A timer would round a moment that has passed up to the next millisecond.
+async fn until(moment: Instant) {
+    if moment > Instant::now() {
+        sleep_until(moment).await;
     }
 }

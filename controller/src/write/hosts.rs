@@ -25,8 +25,11 @@ use crate::{
     request::{Failure, send},
 };
 
-/// Bounds how stale the snapshot gets while a pass writes. The next pass takes up the rest.
-const WRITES_PER_PASS: usize = 512;
+/// Bounds how stale the snapshot gets while a pass writes, and how much piles up from the watches.
+/// The next pass decides the rest again, so it is a share of a large plan.
+fn writes_per_pass(planned: usize) -> usize {
+    (planned / 8).clamp(128, 512)
+}
 
 /// What the API server has told us. The outer `Option`s are `None` where it told us nothing.
 #[derive(Default)]
@@ -42,8 +45,9 @@ impl Writer {
     pub(super) async fn write_hosts(&mut self, writes: Vec<HostWrite>, fleet: &mut Fleet) {
         let wanted: BTreeSet<&String> = writes.iter().map(|write| &write.name).collect();
         fleet.refused_hosts.retain(|name, _| wanted.contains(name));
+        let limit = writes_per_pass(writes.len());
         let due = writes.into_iter().filter(|write| self.pace.is_due(Job::Host, &write.name));
-        let due: Vec<HostWrite> = due.take(WRITES_PER_PASS).collect();
+        let due: Vec<HostWrite> = due.take(limit).collect();
         let answers: Vec<(String, Answer)> = stream::iter(due)
             .map(async |write| (write.name.clone(), self.write_host(write, fleet).await))
             .buffer_unordered(CONCURRENCY)

@@ -37,7 +37,10 @@ impl Writer {
             |config: &String| writes.iter().any(|it| it.name == *config && it.freeze.is_some());
         fleet.refused_revisions.retain(|config, _| configs.contains(config) || freezes(config));
         for config in configs {
-            self.store_if_due(config, &sources.sets(config), fleet, sources).await;
+            if self.store_if_due(config, &sources.sets(config), fleet, sources).await.is_some() {
+                // That status is out of date already, and the first node would wait for its write.
+                writes.retain(|it| it.name != *config || it.finalizer.is_some() || it.ends_undo);
+            }
         }
         for write in writes.iter_mut() {
             let Some(sets) = write.freeze.take() else { continue };

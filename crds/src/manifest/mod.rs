@@ -21,26 +21,29 @@ use self::{diagnostic::Note, node::Node};
 /// Starts the message of a warning that is listed among faults.
 pub const WARNING: &str = "warning: ";
 
+const PARSED_AHEAD: usize = 4;
+
 /// Reads YAML or JSON files, where `-` is stdin. Kinds other than HostConfig, ConfigMap and Secret
 /// are passed over. On failure the warnings follow the faults, since they often explain them.
 pub fn read(paths: &[PathBuf]) -> Result<Manifests, Vec<Diagnostic>> {
     let mut manifests = Manifests::default();
     let mut faults = Vec::new();
-    // One document is checked while the next is parsed.
-    let (sender, parsed) = mpsc::sync_channel(1);
+    // One document is checked while the next are parsed.
+    let (sender, parsed) = mpsc::sync_channel::<(&PathBuf, Result<Node, Note>)>(PARSED_AHEAD);
     thread::scope(|scope| {
-        scope.spawn(move || {
-            for path in paths {
-                let send = |outcome: Result<Node, Note>| drop(sender.send((path, outcome)));
-                parse_file(path, &mut |it| send(Ok(it))).unwrap_or_else(|note| send(Err(note)));
+        scope.spawn(|| {
+            for (path, outcome) in parsed {
+                match outcome {
+                    Ok(document) => manifests.add(&file_name(path), document, &mut faults),
+                    Err(note) => faults.push(note.in_file(&file_name(path))),
+                }
             }
         });
-        for (path, outcome) in parsed {
-            match outcome {
-                Ok(document) => manifests.add(&file_name(path), document, &mut faults),
-                Err(note) => faults.push(note.in_file(&file_name(path))),
-            }
+        for path in paths {
+            let send = |outcome: Result<Node, Note>| drop(sender.send((path, outcome)));
+            parse_file(path, &mut |it| send(Ok(it))).unwrap_or_else(|note| send(Err(note)));
         }
+        drop(sender);
     });
     faults.extend(manifests.dependency_cycle());
     if faults.is_empty() && manifests.configs.is_empty() {

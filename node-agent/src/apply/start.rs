@@ -1,6 +1,6 @@
 //! From the files to an engine that has its orders.
 
-use std::{panic, path::Path, thread};
+use std::path::Path;
 
 use hostconfig_crds::{
     RETRY_ANNOTATION,
@@ -16,7 +16,7 @@ use kube::ResourceExt;
 use super::arguments::Arguments;
 use crate::{
     exec::{self, Engine, Inbox, LocalEngine},
-    host::local::facts,
+    host::local::{facts, threads::together},
     model::{places::STATE_DIRECTORY, problem::Problem, protocol::ToEngine},
     plan::Settings,
     store::{Machine, Store},
@@ -25,13 +25,10 @@ use crate::{
 /// `names` gets those of the configs, as soon as they are known.
 pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEngine, Problem> {
     // Bad input must not make a state directory, but one that is there can be read meanwhile.
-    let (manifests, store) = thread::scope(|scope| {
-        let reading = scope.spawn(|| manifest::read(&arguments.files));
-        let is_early =
-            Path::new(STATE_DIRECTORY).is_dir() && arguments.files.iter().all(|it| it.is_file());
-        let store = is_early.then(|| open_store(arguments));
-        (reading.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), store)
-    });
+    let is_early =
+        Path::new(STATE_DIRECTORY).is_dir() && arguments.files.iter().all(|it| it.is_file());
+    let (store, manifests) =
+        together(|| is_early.then(|| open_store(arguments)), || manifest::read(&arguments.files));
     let manifests = manifests.map_err(invalid)?;
     warn(&manifests, arguments);
     names.extend(manifests.configs.iter().map(ResourceExt::name_any));

@@ -144,8 +144,8 @@ pub trait HostMut: Host {
 
 /// What a batch makes ready where the host doesn't see it. Dropping it removes all that is unused.
 pub trait Staging {
-    /// Asks in one go what staging and placing these would ask one by one.
-    fn foresee<'a>(&'a mut self, _: &'a [FileChange]) -> Answer<'a, ()> {
+    /// Does in one go what staging and placing these would do one by one. They are staged next, in order.
+    fn foresee<'a>(&'a mut self, _: &'a [&FileChange]) -> Answer<'a, ()> {
         Box::pin(async { Ok(()) })
     }
     /// Writes and validates the new entry. `download` is where remote content has been fetched to,

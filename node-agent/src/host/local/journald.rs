@@ -1,7 +1,12 @@
 //! Writing to the host's journal. The crates for this wait for journald without a limit, and that
 //! would hang the engine.
 
-use std::{cell::OnceCell, io, os::unix::net::UnixDatagram, time::Duration};
+use std::{
+    cell::{Cell, OnceCell},
+    io,
+    os::unix::net::UnixDatagram,
+    time::Duration,
+};
 
 use hostconfig_crds::host_state::HostChange;
 use hostconfig_text::printable;
@@ -10,7 +15,10 @@ const SOCKET: &str = "/run/systemd/journal/socket";
 const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Journald(OnceCell<io::Result<UnixDatagram>>);
+pub struct Journald {
+    socket: OnceCell<io::Result<UnixDatagram>>,
+    has_failed: Cell<bool>,
+}
 
 impl Journald {
     /// An entry that journald doesn't take is lost, and the next is not waited for.
@@ -19,9 +27,11 @@ impl Journald {
             let socket = UnixDatagram::unbound()?;
             socket.set_write_timeout(Some(PATIENCE)).map(|()| socket)
         };
-        if let Ok(socket) = self.0.get_or_init(open) {
-            let sent = socket.send_to(entry(change).as_bytes(), SOCKET);
-            let _ = socket.set_nonblocking(sent.is_err());
+        if let Ok(socket) = self.socket.get_or_init(open) {
+            let has_failed = socket.send_to(entry(change).as_bytes(), SOCKET).is_err();
+            if self.has_failed.replace(has_failed) != has_failed {
+                let _ = socket.set_nonblocking(has_failed);
+            }
         }
     }
 }

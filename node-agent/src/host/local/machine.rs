@@ -21,7 +21,7 @@ use super::{
     logind::Logind,
     mirror, names, paths, place,
     platform::{self, PackageTool},
-    read,
+    read, rows,
     scratch::{Scratch, SharedFolders},
     staging::LocalStaging,
     systemd::Systemd,
@@ -100,7 +100,7 @@ impl Host for Local {
     }
 
     fn find_holding(&self, all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
-        read::find_holding(all)
+        rows::find_holding(all)
     }
 
     fn content(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {

@@ -78,7 +78,7 @@ impl Scratch {
     }
 
     /// One `syncfs` beats many `fsync`s, but also flushes other programs' data, so only large batches use it.
-    fn is_bulk(&self) -> bool {
+    pub fn is_bulk(&self) -> bool {
         self.expected > 32 || self.count > 96
     }
 

@@ -1,24 +1,23 @@
 //! Making one batch's files and jobs ready, and then putting them to use.
 
 use std::{
-    collections::BTreeSet,
-    fs::{self, Permissions},
+    collections::{BTreeSet, HashMap, HashSet},
+    fs::{self},
     io::{self, Write},
-    os::unix::fs::{PermissionsExt, fchown},
     path::{Path, PathBuf},
     rc::Rc,
 };
 
 use futures::FutureExt;
 use hostconfig_crds::reason::Reason;
-use rustix::fs::OFlags;
 
 use super::{
     atomic,
     jobs::Job,
     labels::{self, Labels},
     mirror::Mirror,
-    paths::{self, Location},
+    new_file,
+    paths::Location,
     place::explain,
     read,
     scratch::Scratch,
@@ -28,7 +27,7 @@ use crate::{
     host::{
         Answer, Later, Staging,
         command::Command,
-        files::{self, Content, FileChange, NotPlaced, Work, is_kernel_file},
+        files::{self, Content, FileChange, NotPlaced, Work},
     },
     model::{
         places::STATE_DIRECTORY,
@@ -45,6 +44,8 @@ pub struct LocalStaging {
     labels: Labels,
     /// Each with the SHA-256 that it is to be kept under, once it is on disk.
     copies: Vec<(PathBuf, String)>,
+    /// By target: the files that were staged ahead of their turn.
+    ahead: HashMap<PathBuf, PathBuf>,
     jobs: Vec<Job>,
     is_recorded: bool,
     /// The directories in which an entry has come or gone.
@@ -53,13 +54,26 @@ pub struct LocalStaging {
 
 impl LocalStaging {
     pub fn new(systemd: Rc<Systemd>, scratch: Scratch, originals: PathBuf) -> Self {
-        let (labels, copies, jobs, touched) = Default::default();
-        Self { systemd, scratch, originals, labels, copies, jobs, is_recorded: false, touched }
+        let (labels, copies, ahead, jobs, touched) = Default::default();
+        Self {
+            systemd,
+            scratch,
+            originals,
+            labels,
+            copies,
+            ahead,
+            jobs,
+            is_recorded: false,
+            touched,
+        }
     }
 
     async fn stage(&mut self, change: &FileChange, download: Download) -> Result<PathBuf, Problem> {
         let path = &change.path;
         match &change.work {
+            Work::Write(_) if let Some(staged) = self.ahead.remove(path) => {
+                self.label(change, &staged).await.map(|()| staged)
+            }
             Work::Write(content) => {
                 if let Some(command) = &change.validate {
                     let root = self.path_to_write(change)?;
@@ -85,6 +99,16 @@ impl LocalStaging {
             }
             Work::Metadata | Work::MakeDirectory | Work::Remove { .. } => Ok(PathBuf::new()),
         }
+    }
+
+    /// One that fails here is staged in its turn, which says why.
+    async fn write_ahead(&mut self, changes: &[&FileChange]) {
+        let mut seen = HashSet::new();
+        let plain =
+            changes.iter().filter(|it| seen.insert(&it.path) && it.plain_content().is_some());
+        let placed = plain.filter_map(|change| Some((*change, self.path_to_write(change).ok()?)));
+        let placed = Vec::from_iter(placed);
+        self.ahead.extend(new_file::write_all(&placed).await);
     }
 
     fn path_to_write(&mut self, change: &FileChange) -> Result<PathBuf, Problem> {
@@ -132,8 +156,11 @@ impl LocalStaging {
 }
 
 impl Staging for LocalStaging {
-    fn foresee<'a>(&'a mut self, changes: &'a [FileChange]) -> Answer<'a, ()> {
+    fn foresee<'a>(&'a mut self, changes: &'a [&FileChange]) -> Answer<'a, ()> {
         Box::pin(async move {
+            if self.scratch.is_bulk() {
+                self.write_ahead(changes).await;
+            }
             let kind_of = |change: &FileChange| match change.work {
                 Work::Write(_) if !change.replaces_file() => "file",
                 Work::MakeDirectory => "dir",
@@ -261,21 +288,5 @@ impl FileChange {
         })?;
         let copied = read::copy_hashing(&mut from, to).await.doing("write", &self.path)?;
         if copied == sha256 { Ok(()) } else { Err(fault(&"is damaged")) }
-    }
-
-    fn give_attributes(&self, file: &fs::File) -> io::Result<()> {
-        let own = || fchown(file, Some(self.uid), Some(self.gid));
-        // A change of owner clears set-ID bits and capabilities. The first are set last in any case.
-        let has_new_owner = self.before.as_ref().is_some_and(|found| found.uid != self.uid);
-        own()?;
-        if self.replaces_file() && !is_kernel_file(&self.path) {
-            atomic::copy_attributes(&self.reopen(OFlags::RDONLY)?, file)?;
-        } else {
-            atomic::inherit_acl(paths::existing_parent(&self.path), file)?;
-        }
-        if has_new_owner {
-            own()?;
-        }
-        file.set_permissions(Permissions::from_mode(self.mode))
     }
 }

@@ -155,6 +155,8 @@ impl Resource for File {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<StagedFile, Original>, Problem>> {
+        // Whatever fails here fails again for the file that it is about.
+        let _ = staging.foresee(&Vec::from_iter(tasks.iter().map(|task| &task.action))).await;
         each(tasks, async |Task { action, id, keeps_original, checkpoints, .. }| {
             let staged = StagedFile::new(action, cx, staging).await?;
             let (original, restore) = match (checkpoints, keeps_original) {

@@ -173,7 +173,7 @@ impl Resource for Tree {
                     *sha256 = staging.keep_original(&tree.path_of(name)).await?;
                 }
             }
-            staging.foresee(&changes).await?;
+            staging.foresee(&Vec::from_iter(&changes)).await?;
             let (unpacked, mut files) = (tree.unpacked(cx.in_progress), Vec::new());
             for change in changes {
                 let download = match (&change.work, &unpacked) {
