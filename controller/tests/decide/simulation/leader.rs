@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use hostconfig_controller::{
-    decide::{DrainLimits, HostWrite, Plan, StateWrite, decide},
+    decide::{Decider, DrainLimits, HostWrite, Plan, StateWrite, decide},
     fleet::{Change, Deletion, Eviction, Fleet, Node, StoredRevision},
 };
 
@@ -15,6 +15,7 @@ use crate::objects::{CONTROL_PLANE, ZONE, read_gates, resolution, set_finalizer}
 
 pub struct Leader {
     fleet: Fleet,
+    decider: Decider,
     /// Requests that timed out, and may still land.
     late: Vec<Request>,
 }
@@ -23,7 +24,8 @@ impl Leader {
     pub fn elect(world: &mut World) -> Self {
         world.log(format_args!("new leader"));
         let fleet = Fleet { deletion: Deletion::ByUser, ..Fleet::default() };
-        let (mut leader, now) = (Self { fleet, late: Vec::new() }, world.now);
+        let (mut leader, now) =
+            (Self { fleet, decider: Decider::default(), late: Vec::new() }, world.now);
         leader.fleet.configs.update(world.configs.list(now), now);
         leader.fleet.revisions.update(world.revisions.list(now), now);
         leader.fleet.update_states(world.states.list(now), now);
@@ -87,7 +89,12 @@ impl Leader {
         }
         let spare = usize::from(world.without == Some(Guard::LimitDrains));
         let limits = DrainLimits { concurrent: world.limits.concurrent + spare, ..world.limits };
-        let plan = decide(fleet, &limits, now);
+        let plan = self.decider.decide(fleet, &limits, now);
+        assert_eq!(
+            plan,
+            decide(fleet, &limits, now),
+            "the incremental pass differs from the full one"
+        );
         let idle = plan == Plan::default();
         world.check_gates(fleet, &plan);
         if world.without != Some(Guard::ReadGatesAfresh) || !plan.gates.is_empty() {
