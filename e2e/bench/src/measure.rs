@@ -41,11 +41,16 @@ pub fn sh(script: &str) -> String {
 }
 
 pub fn spin(done: impl Fn() -> bool) {
+    time_until(Duration::from_secs(120), done).expect("the work was not done");
+}
+
+pub fn time_until(limit: Duration, done: impl Fn() -> bool) -> Option<Duration> {
     let start = Instant::now();
     while !done() {
-        assert!(start.elapsed() < Duration::from_secs(120), "the work was not done");
+        limit.checked_sub(start.elapsed())?;
         sleep(Duration::from_micros(20));
     }
+    Some(start.elapsed())
 }
 
 pub fn timed(work: impl FnOnce()) -> Duration {

@@ -12,7 +12,7 @@ use std::{
 use rustix::fs::inotify::{self, CreateFlags, Reader, WatchFlags};
 
 use crate::{
-    measure::{Running, interleave, processor_time, sh, spin, timed},
+    measure::{Running, interleave, processor_time, sh, spin, time_until, timed},
     standard::{self, PER_DIRECTORY, SET_UP, Workload},
     table::{Target, compare, row},
     tools::Tool,
@@ -20,6 +20,7 @@ use crate::{
 
 /// Lets a tool finish with the events of its own last write.
 const BETWEEN: Duration = Duration::from_millis(30);
+const MISSED: Duration = Duration::from_secs(10);
 const REPAIRS: usize = 99;
 const SLOW_CONFIGS: &str = "
 apiVersion: hostconfig.dev/v1alpha1
@@ -53,7 +54,8 @@ fn repair_beside_mgmt(workload: Workload) {
     let our_memory = memory(agent).unwrap();
     // The two can't take turns at one file.
     let mgmt = watch(Tool::Mgmt.prepare(workload), workload);
-    let theirs = Vec::from_iter((0..REPAIRS).map(|round| repair(workload, round)));
+    // It can miss a write that comes during its own.
+    let theirs = Vec::from_iter((0..REPAIRS).map(|it| repair(workload, it).unwrap_or(MISSED)));
     compare(work, &ours, "mgmt", &theirs, Target::None);
     let figures = format!("{our_memory:.1} MiB; mgmt: {:.1} MiB", memory(mgmt).unwrap());
     row("Memory while watching 100 files", &figures);
@@ -65,7 +67,8 @@ fn repair_beside_a_write(work: &str, workload: Workload, most: f64) -> Vec<Durat
         sleep(BETWEEN);
         timed(|| standard::replace_durably("/srv/floor/file", &content))
     };
-    let [ours, floor] = interleave(REPAIRS, [&mut |round| repair(workload, round), &mut write]);
+    let mut repair = |round| repair(workload, round).expect("the file was not repaired");
+    let [ours, floor] = interleave(REPAIRS, [&mut repair, &mut write]);
     compare(work, &ours, "an atomic, synced write", &floor, Target::AsLong(most));
     ours
 }
@@ -149,11 +152,11 @@ fn watch(mut command: Command, workload: Workload) -> Running {
 }
 
 /// Until the right content can be read again. Each file once: a fight over one would be slowed down.
-fn repair(workload: Workload, round: usize) -> Duration {
+fn repair(workload: Workload, round: usize) -> Option<Duration> {
     let (path, content) = workload.contents().nth(round * workload.files / 100).unwrap();
     sleep(BETWEEN);
     fs::write(&path, "drift").unwrap();
-    timed(|| spin(|| standard::holds(&path, &content)))
+    time_until(MISSED, || standard::holds(&path, &content))
 }
 
 fn until_started(service: &str, cause: &str) -> Duration {

@@ -27,11 +27,10 @@ pub fn is_handed_over(assignment: &Assignment, id: &ResourceId, claim: &Claim) -
 /// Keeps what it takes to undo the claims that `revision` is about to hand over.
 pub fn keep(records: &mut Records, revision: &LoadedRevision, kept: &HashSet<ResourceId>) {
     let assignment = &revision.assignment;
-    let dropped = records
-        .ledger
-        .entries
-        .keys()
-        .filter(|id| !assignment.handover.is_empty() && !kept.contains(*id));
+    if assignment.handover.is_empty() {
+        return;
+    }
+    let dropped = records.ledger.entries.keys().filter(|id| !kept.contains(*id));
     let step = |id: &ResourceId| {
         let claim = records.ledger.claim(&assignment.config, id)?;
         let policy = claim.policy.unwrap_or(assignment.removal_policy);

@@ -44,7 +44,8 @@ pub fn steps(
     // A handover goes by name, and two edits or scripts can share one. Once the heir is here, its
     // claims tell what it really wants.
     let mut arrived = HashSet::new();
-    for (id, entry) in records.ledger.entries.iter().filter(|_| !assignment.handover.is_empty()) {
+    let entries = (!assignment.handover.is_empty()).then_some(&records.ledger.entries);
+    for (id, entry) in entries.into_iter().flatten() {
         let others = entry.claims.iter().filter(|claim| claim.config != *config);
         arrived.extend(others.map(|claim| claim.written.as_ref().unwrap_or(id)));
     }

@@ -1,6 +1,7 @@
 //! Writing files durably, and with their attributes.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, DirBuilder, File},
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
@@ -19,13 +20,21 @@ const ACL: &str = "system.posix_acl_access";
 
 /// Makes a directory that only root may enter, with its parents, unless it is there.
 pub fn make_private(directory: &Path) -> Result<(), Problem> {
-    if directory.is_dir() {
-        return Ok(());
+    make_all_private([directory])
+}
+
+pub fn make_all_private<'a>(all: impl IntoIterator<Item = &'a Path>) -> Result<(), Problem> {
+    let mut made_in = BTreeSet::new();
+    for directory in all.into_iter().filter(|it| !it.is_dir()) {
+        made_in
+            .extend(directory.ancestors().take_while(|it| !it.is_dir()).filter_map(Path::parent));
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(directory)
+            .doing("create", directory)?;
     }
-    let made_in: Vec<&Path> =
-        directory.ancestors().take_while(|it| !it.is_dir()).filter_map(Path::parent).collect();
-    DirBuilder::new().recursive(true).mode(0o700).create(directory).doing("create", directory)?;
-    made_in.into_iter().try_for_each(sync_directory).doing("sync", directory)
+    made_in.into_iter().try_for_each(|parent| sync_directory(parent).doing("sync", parent))
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {
@@ -81,11 +90,15 @@ pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives a new file the ACL that it would have inherited, had it been made in `directory`.
-pub fn inherit_acl(directory: &Path, to: &File) -> io::Result<()> {
-    match read_sized(|buffer| rustix::fs::getxattr(directory, "system.posix_acl_default", buffer)) {
-        Ok(acl) => Ok(rustix::fs::fsetxattr(to, ACL, &acl, XattrFlags::empty())?),
-        Err(_) => {
+/// What a file that is made in `directory` inherits.
+pub fn default_acl(directory: &Path) -> Option<Vec<u8>> {
+    read_sized(|buffer| rustix::fs::getxattr(directory, "system.posix_acl_default", buffer)).ok()
+}
+
+pub fn set_acl(acl: Option<&[u8]>, to: &File) -> io::Result<()> {
+    match acl {
+        Some(acl) => Ok(rustix::fs::fsetxattr(to, ACL, acl, XattrFlags::empty())?),
+        None => {
             forget_acl(to);
             Ok(())
         }

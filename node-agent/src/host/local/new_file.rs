@@ -1,6 +1,7 @@
 //! Making the file that is to take a path's place.
 
 use std::{
+    convert::identity,
     fs::{self, Permissions},
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
@@ -26,13 +27,21 @@ pub async fn write_all(all: &[(&FileChange, PathBuf)]) -> Vec<(PathBuf, PathBuf)
     written
 }
 
+/// Neighbours inherit the same ACL.
 fn write_in_turn(all: &[(&FileChange, PathBuf)]) -> Vec<(PathBuf, PathBuf)> {
-    let write = |(change, staged): &(&FileChange, PathBuf)| {
-        let (content, mut file) = (change.plain_content()?, atomic::create_private(staged).ok()?);
-        file.write_all(content).and_then(|()| change.give_attributes(&file)).ok()?;
-        Some((change.path.clone(), staged.clone()))
-    };
-    all.iter().map_while(write).collect()
+    let neighbours = all.chunk_by(|one, other| one.0.path.parent() == other.0.path.parent());
+    let written = neighbours.flat_map(|neighbours| {
+        let acl = neighbours[0].0.inherited_acl();
+        neighbours.iter().map(move |(change, staged)| {
+            let (content, mut file) =
+                (change.plain_content()?, atomic::create_private(staged).ok()?);
+            file.write_all(content)
+                .and_then(|()| change.give_attributes(&file, acl.as_deref()))
+                .ok()?;
+            Some((change.path.clone(), staged.clone()))
+        })
+    });
+    written.map_while(identity).collect()
 }
 
 impl FileChange {
@@ -42,7 +51,12 @@ impl FileChange {
         self.validate.is_none().then(|| blob.bytes())
     }
 
-    pub(super) fn give_attributes(&self, file: &fs::File) -> io::Result<()> {
+    pub(super) fn inherited_acl(&self) -> Option<Vec<u8>> {
+        atomic::default_acl(paths::existing_parent(&self.path))
+    }
+
+    /// The ACL is for a file that replaces none.
+    pub(super) fn give_attributes(&self, file: &fs::File, acl: Option<&[u8]>) -> io::Result<()> {
         let own = || fchown(file, Some(self.uid), Some(self.gid));
         // A change of owner clears set-ID bits and capabilities. The first are set last in any case.
         let has_new_owner = self.before.as_ref().is_some_and(|found| found.uid != self.uid);
@@ -52,7 +66,7 @@ impl FileChange {
         if self.replaces_file() && !is_kernel_file(&self.path) {
             atomic::copy_attributes(&self.reopen(OFlags::RDONLY)?, file)?;
         } else {
-            atomic::inherit_acl(paths::existing_parent(&self.path), file)?;
+            atomic::set_acl(acl, file)?;
         }
         if has_new_owner {
             own()?;

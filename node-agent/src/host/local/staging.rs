@@ -22,6 +22,7 @@ use super::{
     read,
     scratch::Scratch,
     systemd::Systemd,
+    threads,
 };
 use crate::{
     host::{
@@ -34,6 +35,9 @@ use crate::{
         problem::{Doing, Problem},
     },
 };
+
+/// More are synced on two threads, so that the disk has two requests at a time.
+const FEW_DIRECTORIES: usize = 4;
 
 type Download = Option<(PathBuf, String)>;
 
@@ -142,7 +146,9 @@ impl LocalStaging {
                     .await?;
             }
         }
-        change.give_attributes(&file).map_err(|error| explain(&change.path, error))?;
+        change
+            .give_attributes(&file, change.inherited_acl().as_deref())
+            .map_err(|error| explain(&change.path, error))?;
         Ok(file)
     }
 
@@ -256,14 +262,23 @@ impl Staging for LocalStaging {
 
 impl Drop for LocalStaging {
     fn drop(&mut self) {
-        for directory in self.touched.iter().filter(|directory| directory.exists()) {
-            // The changes are made and their triggers are pending, so this can't count as their failure.
-            if let Err(error) = atomic::sync_directory(directory) {
-                tracing::warn!(%error, "can't sync {}", directory.display());
-            }
-        }
+        let touched = Vec::from_iter(self.touched.iter().filter(|directory| directory.exists()));
+        match touched.len() > FEW_DIRECTORIES {
+            true => threads::in_halves(&touched, sync_directories),
+            false => sync_directories(&touched),
+        };
         self.jobs.iter().filter(|_| !self.is_recorded).for_each(Job::remove);
     }
+}
+
+/// The changes are made and their triggers are pending, so an error can't count as their failure.
+fn sync_directories(all: &[&PathBuf]) -> Vec<()> {
+    let sync = |directory: &&PathBuf| {
+        if let Err(error) = atomic::sync_directory(directory) {
+            tracing::warn!(%error, "can't sync {}", directory.display());
+        }
+    };
+    all.iter().map(sync).collect()
 }
 
 impl FileChange {

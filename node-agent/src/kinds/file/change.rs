@@ -1,6 +1,6 @@
 //! A change to a file, from its staging to its commit.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hostconfig_crds::{
     reason::Reason,
@@ -11,17 +11,18 @@ use super::{
     desired::File,
     observe::content_sha256,
     original::{MAX_SAVED_BYTES, Original, Was},
+    parent::Parent,
     remote::{Downloads, download_key},
 };
 use crate::{
     host::{
         Host, Staging,
-        files::{Content, FileChange, NotPlaced, Work, is_kernel_file},
+        files::{Content, Entry, FileChange, NotPlaced, Work, is_kernel_file},
     },
     kinds::{context::CxMut, verdict::Outcome},
     model::{
         checkpoint::Restore,
-        places::{SOURCE_PATHS, UNIT_DIRECTORIES, is_within},
+        places::{SOURCE_PATHS, UNIT_DIRECTORIES},
         problem::{Doing, Problem},
         records::Records,
     },
@@ -31,6 +32,7 @@ pub struct StagedFile {
     change: FileChange,
     /// The new entry, where there is one.
     staged: PathBuf,
+    missing_parents: usize,
     defines_unit: bool,
     defines_repository: bool,
 }
@@ -41,25 +43,32 @@ impl StagedFile {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<Self, Problem> {
+        Self::within(&Parent::of(&change.path, cx.host), change, cx, staging).await
+    }
+
+    pub(super) async fn within(
+        parent: &Parent,
+        change: FileChange,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<Self, Problem> {
         let staged =
             staging.stage_file(&change, fetched(&change, cx)).await.inspect_err(|problem| {
                 if problem.reason == Reason::StateDamaged {
                     forget_download(&change, cx);
                 }
             })?;
-        Ok(Self::at(staged, change, cx))
+        Ok(Self::at(staged, change, parent))
     }
 
     /// For a change that is staged already.
-    pub fn at(staged: PathBuf, change: FileChange, cx: &CxMut<'_>) -> Self {
-        let real = real_path(cx.host, &change.path).unwrap_or_default();
+    pub fn at(staged: PathBuf, change: FileChange, parent: &Parent) -> Self {
         let changes = |places: &[&str]| {
-            change.work != Work::Metadata
-                && (is_within(&change.path, places) || is_within(&real, places))
+            change.work != Work::Metadata && parent.puts_within(&change.path, places)
         };
         let (defines_unit, defines_repository) =
             (changes(&UNIT_DIRECTORIES), changes(&SOURCE_PATHS));
-        Self { change, staged, defines_unit, defines_repository }
+        Self { change, staged, missing_parents: parent.missing, defines_unit, defines_repository }
     }
 
     /// How the whole file is now, with a copy of its content if that is about to be lost.
@@ -71,7 +80,7 @@ impl StagedFile {
     ) -> Result<Original, Problem> {
         let known: Option<Original> = cx.records.borrow().original(id);
         let is_kept = known.is_some_and(|known| known.was != Was::File(None));
-        Original::capture(&self.change, self.ours(cx), is_kept, MAX_SAVED_BYTES, cx, staging).await
+        self.capture(is_kept, MAX_SAVED_BYTES, cx, staging).await
     }
 
     /// The same, whatever has been copied before and however large it is, and what puts that back.
@@ -80,11 +89,33 @@ impl StagedFile {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<(Original, Restore), Problem> {
-        let now =
-            Original::capture(&self.change, self.ours(cx), false, u64::MAX, cx, staging).await?;
+        let now = self.capture(false, u64::MAX, cx, staging).await?;
         let path = self.change.path.to_string_lossy();
         let file = File { rolls_back: true, ..File::restoring(now.clone(), &path) };
         Ok((now, Restore::put_back(ResourceId::new(Kind::File, path), &file)))
+    }
+
+    /// Content is copied unless `is_kept`, or over `limit`.
+    async fn capture(
+        &self,
+        is_kept: bool,
+        limit: u64,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<Original, Problem> {
+        let change = &self.change;
+        let was = match change.before.as_ref().map(|found| (&found.entry, found.size)) {
+            None | Some((Entry::Special, _)) => Was::Absent,
+            Some((Entry::Directory { .. }, _)) => Was::Directory,
+            Some((Entry::Symlink(target), _)) => Was::Symlink(target.clone()),
+            Some((Entry::File, _)) if change.work == Work::Metadata || is_kept => Was::File(None),
+            Some((Entry::File, size)) if size > limit => Was::TooLarge,
+            Some((Entry::File, _)) => Was::File(Some(staging.keep_original(&change.path).await?)),
+        };
+        let (mode, uid, gid) =
+            change.before.as_ref().map_or((0, 0, 0), |found| (found.mode, found.uid, found.gid));
+        let ours = self.ours(cx).iter().map(|ours| cx.records.borrow().digest(ours)).collect();
+        Ok(Original { was, mode, uid, gid, made_parents: self.missing_parents, ours })
     }
 
     fn ours(&self, cx: &CxMut<'_>) -> Option<Was> {
@@ -188,9 +219,4 @@ pub async fn rehearse(
         });
     }
     objections
-}
-
-fn real_path(host: &dyn Host, path: &Path) -> Option<PathBuf> {
-    let through = |parent: &Path| Some(host.resolve(parent)?.join(path.strip_prefix(parent).ok()?));
-    path.ancestors().skip(1).find_map(through)
 }

@@ -10,6 +10,7 @@ use super::{
     glance,
     observe::Observed,
     original::Original,
+    parent::Parent,
     plan, remote,
 };
 use crate::{
@@ -157,8 +158,11 @@ impl Resource for File {
     ) -> Vec<Result<Prepared<StagedFile, Original>, Problem>> {
         // Whatever fails here fails again for the file that it is about.
         let _ = staging.foresee(&Vec::from_iter(tasks.iter().map(|task| &task.action))).await;
+        let mut last: Option<Parent> = None;
         each(tasks, async |Task { action, id, keeps_original, checkpoints, .. }| {
-            let staged = StagedFile::new(action, cx, staging).await?;
+            last.take_if(|it| !it.is_of(&action.path));
+            let parent = last.get_or_insert_with(|| Parent::of(&action.path, cx.host));
+            let staged = StagedFile::within(parent, action, cx, staging).await?;
             let (original, restore) = match (checkpoints, keeps_original) {
                 (true, _) => Some(staged.checkpoint(cx, staging).await?).unzip(),
                 (false, true) => (Some(staged.original(&id, cx, staging).await?), None),

@@ -9,6 +9,7 @@ mod kind;
 mod limits;
 mod observe;
 mod original;
+mod parent;
 mod plan;
 mod remote;
 
@@ -19,5 +20,6 @@ pub use self::{
     difference::{changed_lines, line_diff, public_content},
     limits::Limits,
     observe::{Observed, near_names},
+    parent::Parent,
     plan::{NEVER_CREATED, public_text},
 };

@@ -4,11 +4,7 @@ use hostconfig_crds::reason::Reason;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    host::{
-        Staging,
-        files::{Entry, FileChange, Found, Work},
-    },
-    kinds::context::CxMut,
+    host::files::{Entry, Found},
     model::{problem::Problem, records::Records},
 };
 
@@ -26,7 +22,7 @@ pub struct Original {
     pub(super) gid: u32,
     pub(super) made_parents: usize,
     /// Digests of our last two versions: each is noted before it is written, and the write may fail.
-    ours: Vec<String>,
+    pub(super) ours: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,31 +36,6 @@ pub enum Was {
 }
 
 impl Original {
-    /// `ours` is what the change leaves. Content is copied unless `is_kept`, or over `limit`.
-    pub(super) async fn capture(
-        change: &FileChange,
-        ours: Option<Was>,
-        is_kept: bool,
-        limit: u64,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Self, Problem> {
-        let was = match change.before.as_ref().map(|found| (&found.entry, found.size)) {
-            None | Some((Entry::Special, _)) => Was::Absent,
-            Some((Entry::Directory { .. }, _)) => Was::Directory,
-            Some((Entry::Symlink(target), _)) => Was::Symlink(target.clone()),
-            Some((Entry::File, _)) if change.work == Work::Metadata || is_kept => Was::File(None),
-            Some((Entry::File, size)) if size > limit => Was::TooLarge,
-            Some((Entry::File, _)) => Was::File(Some(staging.keep_original(&change.path).await?)),
-        };
-        let (mode, uid, gid) =
-            change.before.as_ref().map_or((0, 0, 0), |found| (found.mode, found.uid, found.gid));
-        let parents = change.path.ancestors().skip(1);
-        let made_parents = parents.take_while(|parent| cx.host.stat(parent).is_none()).count();
-        let ours = ours.iter().map(|ours| cx.records.borrow().digest(ours)).collect();
-        Ok(Self { was, mode, uid, gid, made_parents, ours })
-    }
-
     pub fn and(mut self, later: Self) -> Self {
         if self.was == Was::File(None) {
             self.was = later.was;

@@ -18,7 +18,7 @@ use crate::{
     kinds::{
         context::{Cx, CxMut, InProgress},
         describe::{AfterJob, Describe, Edge, Peers, Watch},
-        file::{self, File, StagedFile},
+        file::{self, File, Parent, StagedFile},
         resource::{Prepared, Resource, Task, Traits, each, original_of},
         verdict::{Change, Clash, Difference, Outcome, Verdict, both_set_differently},
     },
@@ -184,7 +184,8 @@ impl Resource for Tree {
                 };
                 let staged = staging.stage_file(&change, download).await;
                 let staged = staged.inspect_err(|_| tree.forget_unpacked(cx.in_progress))?;
-                files.push(StagedFile::at(staged, change, cx));
+                let parent = Parent::of(&change.path, cx.host);
+                files.push(StagedFile::at(staged, change, &parent));
             }
             let (claim, original) = (tree.claim(), Packed::of(&history));
             let back = checkpoints.then(|| {
