@@ -111,12 +111,8 @@ fn forget_acl(file: &File) {
 }
 
 fn read_sized(read: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
-    // With no room, the kernel gives the size. Mostly there is nothing to read.
-    let mut buffer = match read(&mut [])? {
-        0 => return Ok(Vec::new()),
-        // The kernel's limit, since it may grow meanwhile.
-        _ => vec![0; 1 << 16],
-    };
+    // The kernel's limit, for a value and for the list of names alike.
+    let mut buffer = vec![0; 1 << 16];
     let length = read(&mut buffer)?;
     buffer.truncate(length);
     Ok(buffer)
