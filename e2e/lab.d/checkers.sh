@@ -17,13 +17,7 @@ build_linters() { conda_install "$1" "${LINTER_PACKAGES[@]}"; }
 
 build_lua() { conda_install "$1" "$LUA_PACKAGE"; }
 
-# Unpacked rather than installed, which would start a service.
-build_prometheus() {
-  mkdir "$1"
-  unshare --mount mmdebstrap --variant=extract --include=prometheus,promtool trixie "$1/root"
-  mv "$1"/root/usr/bin/{prometheus,promtool} "$1/"
-  remove_tree "$1/root"
-}
+build_prometheus() { extract_programs "$1" prometheus,promtool prometheus promtool; }
 
 # tool_path NAME
 tool_path() {

@@ -85,10 +85,14 @@ conda_install() {
 build_kubernetes() { conda_install "$1" "${CONDA_PACKAGES[@]}"; }
 
 # Debian 13 has etcd 3.5. With the 3.4 of Debian 12, watches with bookmarks fail.
-build_etcd() {
+build_etcd() { extract_programs "$1" etcd-server etcd; }
+
+# extract_programs DIR PACKAGES PROGRAM...: from Debian 13. Installing them would start their services.
+extract_programs() {
+  local program
   mkdir "$1"
-  unshare --mount mmdebstrap --variant=extract --include=etcd-server trixie "$1/root"
-  mv "$1/root/usr/bin/etcd" "$1/"
+  unshare --mount mmdebstrap --variant=extract --include="$2" trixie "$1/root"
+  for program in "${@:3}"; do mv "$1/root/usr/bin/$program" "$1/"; done
   remove_tree "$1/root"
 }
 

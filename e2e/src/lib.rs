@@ -13,12 +13,14 @@ mod unit;
 pub use cluster::{Cluster, condition};
 pub use command::{Output, lab, repo_path, try_lab};
 pub use host::Host;
-pub use hostconfig_wait::{
-    Observation, consistently, eventually, eventually_eq, eventually_within,
-};
+pub use hostconfig_wait::{consistently, eventually, eventually_eq, eventually_within};
 pub use operator::{IN_NAMESPACE, is_ready};
 pub use tools::{objects, render_chart, tool};
 pub use unit::{RELOADS, unit_text};
+
+/// Prints whatever there is of the guard.
+pub const GUARD_TRACES: &str = "systemctl list-units --all --no-legend 'hostconfig-guard*'
+    find /etc /var/lib/hostconfig -name 'hostconfig-guard*'";
 
 /// A name that no earlier test has used. Cluster nodes keep their disks between tests, so name
 /// configs, files, units and packages with this.

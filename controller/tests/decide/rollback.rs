@@ -1,6 +1,6 @@
 //! `onFailure: RollBack`, the history of revisions, and `undo`.
 
-use hostconfig_controller::fleet::{AgentInfo, Eviction};
+use hostconfig_controller::fleet::Eviction;
 use hostconfig_crds::{config_status::FleetReason, host_state::Phase, undo::Undo};
 use serde_json::{Value, json};
 
@@ -8,11 +8,6 @@ use crate::fixture::{Fixture, NOTHING};
 
 fn guarded() -> Value {
     json!({"rollout": {"onFailure": "RollBack"}, "readyLabel": "web"})
-}
-
-fn upgrade_agent(fixture: &mut Fixture, node: &str) {
-    fixture
-        .state(node, |state| state.agent = Some(AgentInfo { format: 2, ..AgentInfo::default() }));
 }
 
 fn history(fixture: &Fixture) -> Vec<String> {
@@ -45,7 +40,7 @@ fn an_agent_that_cannot_roll_back_is_not_told_to_and_gets_no_new_revision() {
     fixture.apply("web", "v2", guarded());
     assert_eq!(fixture.pass(), NOTHING);
     assert_eq!(fixture.reason("web"), "Reconciling AgentTooOld");
-    upgrade_agent(&mut fixture, "n1");
+    fixture.upgrade_agent("n1");
     fixture.pass();
     let assignment = &fixture.spec("n1").assignments[0];
     assert_eq!(
@@ -57,7 +52,7 @@ fn an_agent_that_cannot_roll_back_is_not_told_to_and_gets_no_new_revision() {
 #[test]
 fn a_node_that_is_rolled_back_halts_the_rollout_and_is_uncordoned_once_it_is_healthy() {
     let mut fixture = Fixture::converged(2, json!({"readyLabel": "web"}));
-    ["n1", "n2"].into_iter().for_each(|node| upgrade_agent(&mut fixture, node));
+    ["n1", "n2"].into_iter().for_each(|node| fixture.upgrade_agent(node));
     fixture.apply("web", "v2", guarded());
     fixture.pass();
     fixture.ask_for_drain("n1");

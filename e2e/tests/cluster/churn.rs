@@ -2,7 +2,10 @@
 
 use hostconfig_e2e::{Cluster, eventually_eq};
 
-use crate::config::{Config, IN_NAMESPACE};
+use crate::{
+    config::{Config, IN_NAMESPACE},
+    held::engine_pid,
+};
 
 #[test]
 fn five_hundred_edits_leave_descriptors_watches_revisions_and_state_flat() {
@@ -13,7 +16,7 @@ fn five_hundred_edits_leave_descriptors_watches_revisions_and_state_flat() {
     let spec =
         |edit: usize| format!("\n  files: [{{path: /srv/@/{edit}/file, content: \"{edit}\"}}]");
     let footprint = || {
-        let engine = "$(pgrep -f 'hostconfig-agen[t] .*engine')";
+        let engine = engine_pid(&node);
         let on_host = node.sh(&format!(
             "ls /proc/{engine}/fd | wc -l; cat /proc/{engine}/fdinfo/* | grep -c ^inotify; ls /var/lib/hostconfig/revisions | wc -l"
         ));

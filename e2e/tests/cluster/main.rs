@@ -1,20 +1,22 @@
 //! Tests on the three-node cluster, one module per topic. They take turns.
 
 mod agents;
+mod audit;
 mod churn;
 mod config;
 mod converge;
 mod deletion;
 mod delivery;
-mod founding;
+mod examples;
 mod handover;
 mod hangs;
 mod held;
 mod lab;
 mod lifecycle;
+mod node_edits;
 mod node_files;
-mod node_jobs;
 mod patching;
+mod pitfalls;
 mod platforms;
 mod plugin;
 mod recovery;

@@ -4,6 +4,8 @@ use hostconfig_e2e::Cluster;
 
 pub const CONTAINERD: &str = "/etc/containerd/config.toml";
 pub const KUBELET: &str = "/etc/kubernetes/kubelet.yaml";
+/// Valid for containerd, but it leaves the default runtime undefined.
+pub const ONLY_RUNSC: &str = r#"plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc.runtime_type = "io.containerd.runsc.v1""#;
 
 /// Puts a file and its service right, so that a failure here doesn't fail the tests that follow.
 pub struct Kept<'a> {

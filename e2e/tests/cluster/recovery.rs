@@ -3,7 +3,7 @@
 use hostconfig_e2e::{Cluster, Host, consistently, eventually, eventually_eq, lab};
 use serde_json::{Value, json};
 
-use crate::{config::*, traces::*};
+use crate::{config::*, held::Gate, traces::*};
 
 /// The config's repairs in a node's HostState, as `resource action`.
 fn repairs(cluster: &Cluster, config: &Config<'_>, node: &Host) -> Vec<String> {
@@ -46,23 +46,22 @@ fn dpkg_outlives_a_pod_deleted_during_postinst_and_the_next_agent_collects_it() 
     let cluster = Cluster::get();
     let node = cluster.node(2);
     let app = Config::on(&cluster, "slow", &node);
-    let postinst = format!("{GATE}; echo >>/srv/@/left").replace('@', &app.name);
-    node.package(&[&app.name, "1.0", "--postinst", &postinst]);
-    let _open = Finally(&node, format!("touch {}", app.path("open")));
+    let gate = Gate::new(&node, &app, "postinst");
+    node.package(&[&app.name, "1.0", "--postinst", &gate.command()]);
     app.apply(
         "
         packages: [{name: @}]
         scripts: [{name: after, run: echo >>/srv/@/after, runOn: [{package: @}]}]",
     );
-    eventually("postinst has begun", || node.exists(&app.path("entered")));
+    gate.wait_entered();
     cluster.delete_agent_pod(&node);
     cluster.agent_pod(&node);
     assert_ne!(app.report(&node)["phase"], "Ready");
 
-    node.write(&app.path("open"), "");
+    gate.open();
     app.wait_ready();
     assert!(node.has_package(&app.name));
-    assert_eq!(["entered", "left", "after"].map(|log| node.lines(&app.path(log))), [1, 1, 1]);
+    assert_eq!((gate.passages(), node.lines(&app.path("after"))), ([1, 1], 1));
     assert_eq!(node.sh("dpkg --audit"), "");
 }
 

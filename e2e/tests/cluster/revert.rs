@@ -72,7 +72,7 @@ fn renaming_a_config_or_moving_a_resource_undoes_nothing() {
     let before = node.fingerprint(&old);
 
     // Each time the old claim goes before the new one comes.
-    cluster.kubectl(&["delete", "hc", &old.name, "--wait=false"]);
+    old.start_deleting();
     renamed.converge(&spec);
     cluster.kubectl(&["wait", "--for=delete", &format!("hc/{old}"), "--timeout=90s"]);
     assert_eq!(node.fingerprint(&old), before);

@@ -1,6 +1,6 @@
-//! ConfigMaps, templates and node values.
+//! ConfigMaps, downloads, templates and node values.
 
-use hostconfig_e2e::{Cluster, Host};
+use hostconfig_e2e::{Cluster, Host, eventually};
 use serde_json::json;
 
 use crate::{config::*, traces::*};
@@ -106,4 +106,48 @@ fn a_changed_source_rolls_out_and_a_missing_one_leaves_the_last_revision_in_forc
     publish("two", "{{ vars.word }}\n");
     app.wait_ready();
     assert_eq!(node.read(&app.path("runs")), "one\ntwo\n");
+}
+
+#[test]
+fn downloads_follow_the_charts_values() {
+    let cluster = Cluster::get();
+    let node = cluster.node(2);
+    let app = Config::on(&cluster, "download", &node);
+    let sha256 = node.sh(&format!(
+        "mkdir -p /srv/{app}/www; cd /srv/{app}
+        dpkg-deb --fsys-tarfile $(ls /opt/lab/extras/openssl_*.deb) | tar -x ./usr/bin/openssl
+        new='usr/bin/openssl req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+        $new -subj /CN=private -keyout ca.key -out ca.crt -addext basicConstraints=critical,CA:true
+        $new -subj /CN=localhost -keyout key -out crt -CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:localhost
+        printf small >www/small; head -c 2000 /dev/zero >www/large
+        systemd-run --quiet --unit {app} -p RuntimeMaxSec=10m --working-directory $PWD/www \
+          $PWD/usr/bin/openssl s_server -WWW -accept 127.0.0.1:8443 -cert ../crt -key ../key
+        sha256sum <www/small | cut -c-64"
+    ));
+    let values = json!({
+        "caBundle": node.read(&app.path("ca.crt")),
+        "maxBytes": 1000,
+        // Nothing listens there.
+        "proxy": "http://127.0.0.1:3128",
+        "noProxy": "localhost",
+    });
+    cluster.deploy(&[&format!("--set-json=downloads={values}")]);
+    let from = |url: &str| format!("contentFrom: {{url: '{url}', sha256: '{sha256}'}}");
+    app.apply(&format!(
+        "
+        files:
+          - {{path: /srv/@/small, {}}}
+          - {{path: /srv/@/large, {}}}
+          - {{path: /srv/@/proxied, {}}}",
+        from("https://localhost:8443/small"),
+        from("https://localhost:8443/large"),
+        from("https://127.0.0.1:8443/small"),
+    ));
+    eventually("the file is there", || node.exists(&app.path("small")));
+    assert_eq!(node.read(&app.path("small")), "small");
+    let failure =
+        |name: &str| app.wait_resource(&node, &format!("file:/srv/@/{name}"), "DownloadFailed");
+    assert_mentions(failure("large"), &["1000 bytes"]);
+    assert_mentions(failure("proxied"), &["refused"]);
+    node.sh(&format!("systemctl stop {app}"));
 }

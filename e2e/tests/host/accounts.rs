@@ -180,7 +180,7 @@ fn a_removed_user_keeps_the_home_and_comes_back_whole() {
     let account = || host.sh("getent passwd ann; id ann; getent shadow ann | cut -d: -f2,8");
     let before = account();
     host.converge(&users("test", json!([{"name": "ann", "state": "Absent"}])));
-    host.sh("! id ann; test -e /home/ann/work");
+    host.sh("test -e /home/ann/work; ! id ann");
     host.converge(&users("test", json!([])));
     assert_eq!(account(), before);
 }

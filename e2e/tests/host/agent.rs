@@ -1,8 +1,8 @@
 //! Running `hostconfig-agent apply` on a host, and reading its report.
 
-use std::fmt;
+use std::{fmt, fs};
 
-use hostconfig_e2e::{Host, Output, eventually};
+use hostconfig_e2e::{Host, Output, eventually, repo_path};
 use serde_json::Value;
 
 /// A config named `test`. The spec may be indented as deeply as the code around it.
@@ -18,6 +18,15 @@ pub fn named(name: &str, spec: &str) -> String {
         "---\napiVersion: hostconfig.dev/v1alpha1\nkind: HostConfig\n\
          metadata:\n  name: {name}\nspec:\n  allNodes: true\n{body}"
     )
+}
+
+pub fn reverting(name: &str, spec: &str) -> String {
+    named(name, spec) + "  removalPolicy: Revert\n"
+}
+
+/// A file of `examples/`, which other documents may follow or come before.
+pub fn example(name: &str) -> String {
+    format!("---\n{}", fs::read_to_string(repo_path(&format!("examples/{name}.yaml"))).unwrap())
 }
 
 /// A config with this spec, and `allNodes`.
@@ -41,6 +50,12 @@ pub fn retried(manifest: &str, value: &str) -> String {
 pub trait Agent {
     /// Applies once, and expects this exit code.
     fn run(&self, options: &[&str], manifest: &str, code: i32) -> Report;
+
+    /// The same, as the last argument of another command.
+    fn run_under(&self, wrapper: &[&str], manifest: &str, code: i32) -> Report;
+
+    /// Expects that the manifest is refused, in each of these words.
+    fn refuse(&self, manifest: &str, words: &[&str]) -> Output;
 
     fn watch(&self, manifest: &str) -> Watch<'_>;
 
@@ -71,6 +86,22 @@ impl Agent for Host {
         let output = self.try_apply(&[options, &["--output", "json"]].concat(), manifest);
         assert_eq!(output.code, Some(code), "{manifest}\n{output}");
         Report::of(&output)
+    }
+
+    #[track_caller]
+    fn run_under(&self, wrapper: &[&str], manifest: &str, code: i32) -> Report {
+        let command = [wrapper, &["hostconfig-agent", "apply", "--output", "json", "-"]].concat();
+        let output = self.try_exec(&command, manifest.as_bytes());
+        assert_eq!(output.code, Some(code), "{output}");
+        Report::of(&output)
+    }
+
+    #[track_caller]
+    fn refuse(&self, manifest: &str, words: &[&str]) -> Output {
+        let output = self.try_apply(&[], manifest);
+        let is_explained = words.iter().all(|it| output.stderr.contains(it));
+        assert!(output.code == Some(1) && is_explained, "{words:?}: {output}");
+        output
     }
 
     #[track_caller]

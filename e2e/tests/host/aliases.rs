@@ -4,10 +4,6 @@ use hostconfig_e2e::Host;
 
 use crate::{agent::*, fixtures::*};
 
-fn reverting(name: &str, spec: &str) -> String {
-    named(name, &format!("removalPolicy: Revert\n{spec}"))
-}
-
 /// `/srv/linked` and `/srv/bound` are both `/srv/real`.
 fn host_with_aliases() -> Host {
     let host = Host::debian();

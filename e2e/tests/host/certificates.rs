@@ -44,12 +44,7 @@ fn a_bundle_is_trusted_however_it_was_saved_and_a_renewed_or_removed_one_is_not(
         (cut, "PEM block"),
         ("text".to_owned(), "no BEGIN CERTIFICATE"),
     ] {
-        let output = host.try_apply(&[], &trusting(&content));
-        assert!(
-            output.stderr.contains("spec.caCertificates[0].content")
-                && output.stderr.contains(cause),
-            "{output}"
-        );
+        let output = host.refuse(&trusting(&content), &["spec.caCertificates[0].content", cause]);
         assert!(!output.stderr.contains(key.lines().nth(1).unwrap()), "{output}");
     }
 }

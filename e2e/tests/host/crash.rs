@@ -1,4 +1,4 @@
-//! SIGKILL and power cuts at seeded points of a config that uses every kind.
+//! SIGKILL and power cuts at seeded points of a config with packages, files, scripts and services.
 //!
 //! Each round moves the host to a new generation. strace kills the agent on entering one of the
 //! system calls that change something, and then each run that takes over, until one gets through.

@@ -2,9 +2,11 @@
 
 use hostconfig_e2e::{Host, eventually};
 
-use crate::{agent::*, fixtures::*};
-
-const HTTP: &str = "http://127.0.0.1:8000";
+use crate::{
+    agent::*,
+    fixtures::*,
+    supplies::{Supplies, WEB},
+};
 
 /// Makes `/srv/tls/{ca.crt,server.crt,server.key}`, and gives the name to loopback.
 pub fn certify(host: &Host, name: &str) {
@@ -30,10 +32,6 @@ fn serving() -> Host {
     host
 }
 
-fn digest(host: &Host, served: &str) -> String {
-    host.sh(&format!("sha256sum </srv/www/{served} | cut -c-64"))
-}
-
 /// An entry of `files` for `/srv/out/NAME`.
 fn fetched(name: &str, url: &str, sha256: &str, member: Option<&str>) -> String {
     let member = member.map(|member| format!(", archiveMember: {member}")).unwrap_or_default();
@@ -50,10 +48,7 @@ fn run_with(host: &Host, settings: &[&str], manifest: &str, code: i32) -> Report
     let settings: Vec<_> = settings.iter().map(|it| format!("HOSTCONFIG_DOWNLOAD_{it}")).collect();
     let mut command = vec!["env"];
     command.extend(settings.iter().map(String::as_str));
-    command.extend(["hostconfig-agent", "apply", "--output", "json", "-"]);
-    let output = host.try_exec(&command, manifest.as_bytes());
-    assert_eq!(output.code, Some(code), "{output}");
-    Report::of(&output)
+    host.run_under(&command, manifest, code)
 }
 
 /// The requests since the last call, sorted.
@@ -71,9 +66,9 @@ fn a_file_or_an_archive_member_is_fetched_only_while_it_is_wrong() {
     let host = serving();
     let member = Some("app/tool");
     let manifest = files(&[
-        fetched("plain", &format!("{HTTP}/moved"), &digest(&host, "plain"), None),
-        fetched("tar", &format!("{HTTP}/app.tar.gz"), &digest(&host, "app.tar.gz"), member),
-        fetched("zip", &format!("{HTTP}/app.zip"), &digest(&host, "app.zip"), member),
+        fetched("plain", &format!("{WEB}/moved"), &host.served_sha256("plain"), None),
+        fetched("tar", &format!("{WEB}/app.tar.gz"), &host.served_sha256("app.tar.gz"), member),
+        fetched("zip", &format!("{WEB}/app.zip"), &host.served_sha256("app.zip"), member),
     ]);
     let contents = || host.sh("cd /srv/out; grep -r '' . | sort | paste -sd,");
     assert_eq!(host.run(&["--audit"], &manifest, 2).plan().len(), 3);
@@ -102,7 +97,7 @@ fn a_file_or_an_archive_member_is_fetched_only_while_it_is_wrong() {
 fn a_download_that_goes_wrong_leaves_the_old_file() {
     let host = serving();
     host.running("app", "");
-    let [plain, tar, zip] = ["plain", "app.tar.gz", "app.zip"].map(|name| digest(&host, name));
+    let [plain, tar, zip] = ["plain", "app.tar.gz", "app.zip"].map(|name| host.served_sha256(name));
     host.sh("head -c 60000 /dev/zero >/srv/www/large");
     let cases = [
         ("plain", &tar, None, "DigestMismatch", plain.as_str()),
@@ -112,13 +107,13 @@ fn a_download_that_goes_wrong_leaves_the_old_file() {
         ("app.tar.gz", &tar, Some("app/link"), "MemberNotFound", "regular file"),
         ("app.zip", &zip, Some("app/link"), "MemberNotFound", "regular file"),
         ("plain", &plain, Some("app/tool"), "DownloadFailed", "archive"),
-        ("large", &digest(&host, "large"), None, "DownloadFailed", "50000 bytes"),
+        ("large", &host.served_sha256("large"), None, "DownloadFailed", "50000 bytes"),
         ("app.tar.gz", &tar, Some("app/large"), "DownloadFailed", "50000 bytes. Raise"),
         ("trickle", &plain, None, "DownloadFailed", "longer than 3s"),
     ];
     let mut entries = Vec::new();
     for (n, (served, sha256, member, ..)) in cases.iter().enumerate() {
-        let url = format!("{HTTP}/{served}");
+        let url = format!("{WEB}/{served}");
         entries.push(fetched(&n.to_string(), &url, sha256, *member));
     }
     host.sh(&format!("mkdir /srv/out; cd /srv/out; echo old | tee $(seq 0 {})", cases.len() - 1));
@@ -136,7 +131,7 @@ fn a_download_that_goes_wrong_leaves_the_old_file() {
 fn a_private_ca_and_a_proxy_are_honoured() {
     let host = serving();
     let url = "https://files.test:8443/plain";
-    let manifest = files(&[fetched("a", url, &digest(&host, "plain"), None)]);
+    let manifest = files(&[fetched("a", url, &host.served_sha256("plain"), None)]);
     let fetch = |settings: &[&str]| {
         run_with(&host, settings, &manifest, 0).assert_changes(&["file:/srv/out/a create"]);
         run_with(&host, settings, &manifest, 0).assert_changes(&[]);

@@ -1,4 +1,4 @@
-//! Repair under `--watch`. The interval is ten minutes, so only events can cause these.
+//! Repair under `--watch`. Unless a test sets the interval, only events can cause these.
 
 use hostconfig_e2e::{Host, consistently, eventually, eventually_eq};
 

@@ -12,11 +12,7 @@ const TOML: &str = "# Theirs.\nversion = 2 # why\n\n[server]\nport   = 80\nold =
 fn merging(name: &str, content: &str) -> String {
     let merge = format!("{{format: TOML, content: {content:?}}}");
     let edit = format!("{{name: {name}, path: /srv/app.toml, merge: {merge}}}");
-    named(name, &format!("removalPolicy: Revert\nfileEdits: [{edit}]"))
-}
-
-fn emptied(name: &str) -> String {
-    named(name, "removalPolicy: Revert")
+    reverting(name, &format!("fileEdits: [{edit}]"))
 }
 
 #[test]
@@ -71,7 +67,7 @@ fn each_kind_of_edit_keeps_the_rest_of_the_file_and_is_reverted_to_the_byte() {
     }
     assert_eq!(metadata(), "640 daemon:bin");
 
-    host.converge(&emptied("test"));
+    host.converge(&reverting("test", ""));
     for (name, _, before, _) in files {
         assert_eq!(host.read(&format!("/srv/edit/{name}")), before);
     }
@@ -129,7 +125,7 @@ fn an_edit_can_create_its_file_or_join_the_content_that_its_config_declares() {
     ));
     assert_eq!(host.read("/srv/new.toml"), "a = 1\n");
     assert_eq!(host.read("/srv/declared"), "base\nmore\n");
-    host.converge(&emptied("test"));
+    host.converge(&reverting("test", ""));
     assert!(!host.exists("/srv/new.toml") && !host.exists("/srv/declared"));
 }
 
@@ -147,10 +143,10 @@ fn configs_share_a_file_and_revert_takes_back_only_the_keys_that_lost_their_last
     host.converge(&(merging("one", "server.shared = 1\nserver.one = 1") + &other));
     assert_eq!(keys(), "[server] old=true one=1 other=1 port=80 shared=1 theirs=1");
 
-    host.converge(&(emptied("one") + &other));
+    host.converge(&(reverting("one", "") + &other));
     assert_eq!(keys(), "[server] old=true other=1 port=80 shared=1 theirs=1");
 
-    host.converge(&(emptied("one") + &emptied("other")));
+    host.converge(&(reverting("one", "") + &reverting("other", "")));
     assert_eq!(host.read("/srv/app.toml"), format!("{TOML}theirs = 1\n"));
 }
 
@@ -160,7 +156,7 @@ fn revert_leaves_a_key_that_someone_has_changed_since() {
     host.write("/srv/app.toml", TOML);
     host.converge(&merging("one", "server.port = 443\nversion = 3"));
     host.sh("sed -i s/443/8443/ /srv/app.toml");
-    host.converge(&emptied("one"));
+    host.converge(&reverting("one", ""));
     assert_eq!(host.read("/srv/app.toml"), TOML.replace("80", "8443"));
 }
 

@@ -11,13 +11,8 @@ use crate::{
     agent::*,
     downloads::certify,
     fixtures::*,
-    supplies::Supplies,
+    supplies::{Supplies, WEB},
 };
-
-fn example(name: &str) -> String {
-    let text = fs::read_to_string(repo_path(&format!("examples/{name}.yaml")));
-    format!("---\n{}", text.expect("the example exists"))
-}
 
 #[track_caller]
 fn replaced(text: &str, from: &str, to: &str) -> String {
@@ -26,9 +21,7 @@ fn replaced(text: &str, from: &str, to: &str) -> String {
 }
 
 fn config_map(name: &str, key: &str, value: &str) -> String {
-    let metadata = json!({"name": name});
-    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {key: value}});
-    format!("---\n{object}\n")
+    source("ConfigMap", name, "data", json!({key: value}))
 }
 
 fn debian_with_extras() -> Host {
@@ -177,10 +170,10 @@ fn node_exporter_is_unpacked_started_and_removed() {
         printf '#!/bin/sh\nexec busybox httpd -f -p 127.0.0.1:9100 -h /srv/metrics\n' >/tmp/$name/node_exporter
         chmod +x /tmp/$name/node_exporter
         tar -czf /srv/www/v1.9.1/$name.tar.gz -C /tmp $name
-        systemd-run --quiet -p Type=forking busybox httpd -p 127.0.0.1:8000 -h /srv/www
         sha256sum /srv/www/*/* | cut -c-64"#);
+    host.serve();
     let releases = "https://github.com/prometheus/node_exporter/releases/download";
-    let manifest = replaced(&example("node-exporter"), releases, "http://127.0.0.1:8000");
+    let manifest = replaced(&example("node-exporter"), releases, WEB);
     host.converge(&replaced(&manifest, "{{ vars.sha256 }}", &sha256));
     assert_eq!(host.sh("curl -fsS 127.0.0.1:9100/metrics"), "up");
     let user = host.sh("stat -c %U /proc/$(systemctl show --value -p MainPID node_exporter)");

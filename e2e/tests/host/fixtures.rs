@@ -26,6 +26,8 @@ pub trait Fixtures {
     fn wait_at_gate(&self);
     fn open_gate(&self);
     fn is_rhel(&self) -> bool;
+    /// A dependency on one version, as the host's package manager writes it.
+    fn exactly(&self, name: &str, version: &str) -> String;
     /// Installs with the host's own package manager.
     fn install(&self, packages: &str);
     /// The version of a fully installed package, or an empty string.
@@ -68,6 +70,10 @@ impl Fixtures for Host {
 
     fn is_rhel(&self) -> bool {
         self.exists("/usr/bin/dnf")
+    }
+
+    fn exactly(&self, name: &str, version: &str) -> String {
+        if self.is_rhel() { format!("{name} = {version}") } else { format!("{name} (= {version})") }
     }
 
     #[track_caller]

@@ -51,7 +51,7 @@ fn two_sets_share_one_trial_and_keep_their_order_and_a_bad_one_falls_back() {
     let host = Host::rhel();
     boot_from_entries(&host);
     let default = || host.sh("sed -n 's/^options //p' /boot/loader/entries/new.conf");
-    // Talos sorted these, which pairs each count with the wrong size.
+    // Sorting these would pair each count with the wrong size.
     let pages = "hugepagesz=1G hugepages=2 hugepagesz=2M hugepages=2";
     let good = format!(
         "{{name: pages, present: [{}]}}, {{name: serial, present: [console=ttyS0], absent: [quiet]}}",
@@ -102,8 +102,7 @@ fn what_could_leave_a_node_unbootable_is_refused() {
         ("present: ['a=$(reboot)']", "is not one argument"),
         ("present: [a=1], absent: [a]", "both present and absent"),
     ] {
-        let output = host.try_apply(&[], &arguments(&format!("{{name: a, {entry}}}")));
-        assert!(!output.success() && output.stderr.contains(cause), "{output}");
+        host.refuse(&arguments(&format!("{{name: a, {entry}}}")), &[cause]);
     }
     host.write("/boot/grub2/on", "diskfilter mdraid1x");
     host.fail(&arguments("{name: a, present: [x]}")).assert_reason(

@@ -69,12 +69,16 @@ fn unknown_entry() -> Value {
     })
 }
 
-#[test]
-fn files_of_an_unknown_kind_are_left_alone_by_this_release_and_an_earlier_one() {
-    let host = host_at_version_1();
+fn install_release(host: &Host) {
     let built = lab(&["release", STRICT_RELEASE]);
     host.write("/srv/released", fs::read(format!("{built}/dist/bin/hostconfig-agent")).unwrap());
     host.sh("chmod +x /srv/released");
+}
+
+#[test]
+fn files_of_an_unknown_kind_are_left_alone_by_this_release_and_an_earlier_one() {
+    let host = host_at_version_1();
+    install_release(&host);
     store(&host, "ext/volume/ledger", &json!({"entries": {"volume:/data": unknown_entry()}}));
     host.write(&format!("{STATE}/ext/volume/originals/x"), b"not text \xff");
     let files = || {
@@ -117,9 +121,7 @@ fn the_first_release_opens_what_a_rollback_has_stored() {
     let file = |content: &str| json!({"files": [{"path": "/srv/a", "content": content}]});
     node.assign(&file("v1"));
     assert_eq!(reason(&node.assign(&failing(file("v2")))), "RolledBack");
-    let built = lab(&["release", STRICT_RELEASE]);
-    host.write("/srv/released", fs::read(format!("{built}/dist/bin/hostconfig-agent")).unwrap());
-    host.sh("chmod +x /srv/released");
+    install_release(&host);
     apply_with(&host, "/srv/released", &version(3));
     assert_eq!(host.read("/srv/a"), "v3");
 }

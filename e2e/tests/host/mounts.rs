@@ -92,11 +92,10 @@ fn nothing_is_hidden_or_torn_away() {
     host.converge(&mounts(""));
     host.sh("test -e /srv/full/data; mountpoint /srv/busy; test $(findmnt -no FSTYPE /srv/foreign) = ramfs");
 
-    let output = host.try_apply(&[], &mounts(&tmpfs("/var/lib", "")));
-    assert!(output.stderr.contains("can't do without /var/lib"), "{output}");
+    host.refuse(&mounts(&tmpfs("/var/lib", "")), &["can't do without /var/lib"]);
 }
 
-/// Each makes a device that looks blank to some tool. The last has only GPT's copy at its end.
+/// Each makes a device that looks blank to some tool. The last has lost its first GPT header.
 const SIGNED: [(&str, &str); 6] = [
     ("ext2", "mkfs.ext2 -q DISK"),
     ("swap", "mkswap DISK"),
@@ -107,7 +106,7 @@ const SIGNED: [(&str, &str); 6] = [
     ),
     ("gpt", "printf 'label: gpt\\n,\\n' | sfdisk -q DISK"),
     (
-        "gpt",
+        "PMBR",
         "echo 'label: gpt' | sfdisk -q DISK; dd if=/dev/zero of=DISK bs=512 seek=1 count=1 conv=notrunc",
     ),
 ];
@@ -132,8 +131,7 @@ fn a_disk_with_any_signature_is_left_byte_for_byte_in_a_virtual_machine() {
     let before = digests();
     let report = host.fail(&mounts(&entries.join(",")));
     for (number, (signature, _)) in SIGNED.iter().enumerate() {
-        let found = if number == 5 { "PMBR" } else { signature };
-        report.assert_reason(&format!("mount:/mnt/{number}"), "DeviceNotBlank", &[found]);
+        report.assert_reason(&format!("mount:/mnt/{number}"), "DeviceNotBlank", &[signature]);
     }
     report.assert_reason("mount:/mnt/blank", "MountFailed", &["format: true"]);
     assert_eq!(digests(), before);

@@ -1,16 +1,12 @@
 //! Scans and frozen sets, with real apt and dnf. The test does the controller's part.
 
-use hostconfig_e2e::Host;
+use hostconfig_e2e::{GUARD_TRACES, Host};
 use serde_json::{Map, Value, json};
 
 use crate::{
     fixtures::{Fixtures, on_apt_and_dnf},
-    rollback::node::{GUARD_TRACES, Node, not_undone, reason},
+    rollback::node::{Node, not_undone, reason},
 };
-
-fn exactly(host: &Host, name: &str, version: &str) -> String {
-    if host.is_rhel() { format!("{name} = {version}") } else { format!("{name} (= {version})") }
-}
 
 /// Installs each at 1-1.
 fn with(host: &Host, names: &[&str]) {
@@ -65,14 +61,14 @@ fn security_updates_are_frozen_with_their_dependencies_and_the_rest_is_passed_ov
             "app",
             version,
             "--depends",
-            &exactly(host, "lib", version),
+            &host.exactly("lib", version),
             "--depends",
             "new",
         ]);
     };
     publish("2-1");
     ["gpu-a", "held", "kubelet"].iter().for_each(|name| host.security_update(&[name, "2-1"]));
-    host.security_update(&["needy", "2-1", "--depends", &exactly(host, "kubelet", "2-1")]);
+    host.security_update(&["needy", "2-1", "--depends", &host.exactly("kubelet", "2-1")]);
     host.security_update(&["pinned", "2-1"]);
 
     let report = node.scan(json!({"exclude": ["gpu-*"]}));

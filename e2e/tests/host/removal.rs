@@ -9,20 +9,16 @@ on_apt_and_dnf!(
     an_edited_conffile_is_live_again_when_its_package_comes_back,
 );
 
-fn reverting(spec: &str) -> String {
-    config(spec) + "  removalPolicy: Revert\n"
-}
-
 fn revert_removes_only_the_packages_that_we_installed(host: &Host) {
     host.package(&["ours", "1.0-1", "--no-refresh"]);
     host.package(&["provider", "1.0-1", "--provides", "virtual", "--no-refresh"]);
     host.package(&["theirs", "1.0-1"]);
     host.install("theirs");
     host.package(&["theirs", "2.0-1"]);
-    host.converge(&reverting(
+    host.converge(&reverting("test", 
         "packages: [{name: ours, hold: true}, {name: virtual}, {name: theirs, version: 2.0-1, hold: true}]",
     ));
-    host.converge(&reverting(""));
+    host.converge(&reverting("test", ""));
     assert_eq!(["ours", "provider", "theirs"].map(|name| host.version(name)), ["", "", "2.0-1"]);
     host.unchanged(&config("packages: [{name: theirs, hold: false}]"));
 }
@@ -32,9 +28,9 @@ fn revert_keeps_a_package_that_others_have_come_to_need() {
     let host = Host::debian();
     host.package(&["ours", "1.0-1"]);
     host.package(&["theirs", "1.0-1", "--depends", "ours"]);
-    host.converge(&reverting("packages: [{name: ours}]"));
+    host.converge(&reverting("test", "packages: [{name: ours}]"));
     host.install("theirs");
-    let output = host.try_apply(&["--output", "json"], &reverting(""));
+    let output = host.try_apply(&["--output", "json"], &reverting("test", ""));
     assert!(output.stdout.contains("theirs"), "{output}");
     assert_eq!([host.version("ours"), host.version("theirs")], ["1.0-1", "1.0-1"]);
 }
@@ -50,6 +46,7 @@ fn revert_puts_files_back_as_they_were() {
     };
     let before = listing();
     let manifest = reverting(
+        "test",
         "
         files:
           - {path: /srv/t/edited, content: first, mode: '0600', owner: root}
@@ -61,7 +58,7 @@ fn revert_puts_files_back_as_they_were() {
     );
     host.converge(&manifest);
     host.converge(&manifest.replace("first", "second"));
-    let report = host.converge(&reverting(""));
+    let report = host.converge(&reverting("test", ""));
     assert_eq!(listing(), before);
     assert!(
         report.changes().iter().all(|change| change.contains(" revert: "))
@@ -75,10 +72,11 @@ fn revert_leaves_a_file_changed_since_and_a_directory_in_use() {
     let host = Host::debian();
     host.write("/srv/a", "original");
     host.converge(&reverting(
+        "test",
         "files: [{path: /srv/a, content: ours}, {path: /srv/in, type: Directory}]",
     ));
     host.sh("printf theirs | tee /srv/a /srv/in/theirs");
-    let report = host.converge(&reverting(""));
+    let report = host.converge(&reverting("test", ""));
     assert_eq!([host.read("/srv/a"), host.read("/srv/in/theirs")], ["theirs"; 2]);
     assert_eq!(report.retained(), ["file:/srv/a", "file:/srv/in"], "{report}");
 }
@@ -90,7 +88,7 @@ fn revert_restores_units_runs_revert_and_fires_the_old_triggers() {
     host.running("banned", "");
     host.unit_file("idle.service", &unit_text(""));
     host.write("/srv/conf", "original");
-    host.converge(&reverting(
+    host.converge(&reverting("test", 
         "
         files: [{path: /srv/conf, content: ours}]
         scripts: [{name: a, run: touch /srv/ran, revert: rm $FILE, env: [{name: FILE, value: /srv/ran}]}]
@@ -99,7 +97,7 @@ fn revert_restores_units_runs_revert_and_fires_the_old_triggers() {
           - {name: idle, state: Running, enabled: true}
           - {name: banned, state: Stopped}",
     ));
-    host.converge(&reverting(""));
+    host.converge(&reverting("test", ""));
     assert_eq!((host.read("/run/seen").as_str(), host.starts("app")), ("original", 3));
     assert_eq!(
         host.sh("echo $(systemctl is-active idle banned) $(systemctl is-enabled idle)"),
@@ -112,12 +110,12 @@ fn revert_restores_units_runs_revert_and_fires_the_old_triggers() {
 fn reverting_a_drop_in_restarts_the_unit_that_stays() {
     let host = Host::debian();
     host.running("app", "");
-    host.converge(&reverting(
+    host.converge(&reverting("test", 
         r#"
         files: [{path: /etc/systemd/system/app.service.d/a.conf, content: "[Service]\nEnvironment=DROP=in"}]
         services: [{name: app, state: Running, restartOn: [{file: /etc/systemd/system/app.service.d/a.conf}]}]"#,
     ));
-    host.converge(&reverting("services: [{name: app, state: Running}]"));
+    host.converge(&reverting("test", "services: [{name: app, state: Running}]"));
     assert_eq!(host.starts("app"), 3);
     assert!(
         !host
@@ -141,7 +139,7 @@ fn retain_is_the_default_and_each_resource_may_differ() {
 #[test]
 fn a_false_condition_reverts_but_a_config_that_is_not_given_does_not() {
     let host = Host::debian();
-    let manifest = reverting("files: [{path: /srv/a, content: a, when: 1 == 1}]");
+    let manifest = reverting("test", "files: [{path: /srv/a, content: a, when: 1 == 1}]");
     host.converge(&manifest);
     host.unchanged(&named("other", ""));
     assert!(host.exists("/srv/a"));
@@ -218,9 +216,9 @@ fn an_edited_conffile_is_live_again_when_its_package_comes_back(host: &Host) {
 
     for (edit, back) in [("first", ""), ("second", "packages: [{name: app}]")] {
         host.write("/etc/edited", edit);
-        host.converge(&reverting("packages: [{name: app, state: Absent}]"));
+        host.converge(&reverting("test", "packages: [{name: app, state: Absent}]"));
         assert_eq!(host.version("app"), "");
-        host.converge(&reverting(back));
+        host.converge(&reverting("test", back));
         assert_eq!(contents(), [edit, "default"]);
     }
 }
@@ -229,11 +227,11 @@ fn an_edited_conffile_is_live_again_when_its_package_comes_back(host: &Host) {
 fn a_kept_original_that_is_missing_or_damaged_is_named() {
     let host = Host::debian();
     host.write("/srv/a", "original");
-    host.converge(&reverting("files: [{path: /srv/a, content: ours}]"));
+    host.converge(&reverting("test", "files: [{path: /srv/a, content: ours}]"));
     let kept = host.sh("ls /var/lib/hostconfig/originals/*");
     for (harm, how) in [("rm", "is missing"), ("touch", "is damaged")] {
         host.sh(&format!("{harm} {kept}"));
-        host.fail(&reverting("")).assert_reason(
+        host.fail(&reverting("test", "")).assert_reason(
             "file:/srv/a",
             "StateDamaged",
             &[&kept, how, "Retain"],
@@ -241,7 +239,7 @@ fn a_kept_original_that_is_missing_or_damaged_is_named() {
         assert_eq!(host.read("/srv/a"), "ours");
     }
     host.write(&kept, "original");
-    host.converge(&reverting(""));
+    host.converge(&reverting("test", ""));
     assert_eq!(host.read("/srv/a"), "original");
 }
 
@@ -250,12 +248,13 @@ fn the_text_output_says_what_revert_left_and_why() {
     let host = Host::debian();
     host.sh("truncate -s 257M /srv/large; echo a >/srv/edited");
     host.converge(&reverting(
+        "test",
         "
         files: [{path: /srv/large, content: a}, {path: /srv/changed, content: a}]
         fileEdits: [{name: a, path: /srv/edited, line: {value: b}}]",
     ));
     host.sh("echo theirs >/srv/changed; truncate -s 5M /srv/edited");
-    let said = host.apply(&reverting(""));
+    let said = host.apply(&reverting("test", ""));
     for (path, why) in [("large", "256 MiB"), ("changed", "changed it"), ("edited", "4 MiB")] {
         let words = [&format!(":/srv/{path}"), "not reverted", why];
         assert!(said.lines().any(|line| words.iter().all(|it| line.contains(it))), "{said}");

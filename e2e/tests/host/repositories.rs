@@ -101,9 +101,8 @@ fn a_signed_repository_is_installed_from_and_a_wrong_key_breaks_nothing(host: &H
         assert_eq!(settings(), working, "a new key that is wrong leaves the old one");
     }
     let private = host.sh("gpg --export-secret-keys --armor =right");
-    let output =
-        host.try_apply(&[], &vendor(json!({"name": "a", "url": WEB, "key": private}), "a"));
-    assert!(output.stderr.contains("spec.repositories[0].key: has a private key"), "{output}");
+    let leaking = vendor(json!({"name": "a", "url": WEB, "key": private}), "a");
+    host.refuse(&leaking, &["spec.repositories[0].key: has a private key"]);
 
     host.converge(&config(
         "repositories: [{name: packages, state: Absent}, {name: index, state: Absent}]",

@@ -1,6 +1,6 @@
-//! The state directory, and hosts that lack what the agent uses.
+//! The state directory.
 
-use hostconfig_e2e::{Host, eventually, eventually_eq};
+use hostconfig_e2e::{Host, eventually};
 
 use crate::{agent::*, fixtures::*};
 
@@ -10,9 +10,7 @@ const ONCE: &str = "
 
 #[track_caller]
 fn assert_turned_away(host: &Host, manifest: &str, reason: &str) {
-    let output = host.try_apply(&[], manifest);
-    let named = output.stderr.contains(reason) && output.stderr.contains("/var/lib/hostconfig");
-    assert!(output.code == Some(1) && named, "{output}");
+    host.refuse(manifest, &[reason, "/var/lib/hostconfig"]);
 }
 
 fn assert_refused_and_left_intact(damage: &str, reason: &str) {
@@ -81,36 +79,6 @@ fn a_cloned_machine_inherits_no_key_and_no_record_of_having_run() {
     }
 }
 
-const ALL_KINDS: &str = "
-    packages: [{name: curl}]
-    files: [{path: /srv/a, content: a}]
-    scripts: [{name: a, run: 'true'}]
-    services: [{name: dbus, state: Running}]";
-
-#[test]
-fn with_another_package_manager_the_rest_still_converges() {
-    let host = Host::debian();
-    host.sh(
-        "echo ID=alpine >/usr/lib/os-release; rm -r /usr/bin/apt-get /usr/bin/dpkg /var/lib/dpkg",
-    );
-    host.fail(&config(ALL_KINDS))
-        .assert_reason("package:curl", "Unsupported", &["alpine"])
-        .assert_changes(&["file:/srv/a create", "script:a run"]);
-}
-
-#[test]
-fn without_systemd_files_still_converge() {
-    let host = Host::debian();
-    let hidden = "mount -t tmpfs tmpfs /run; exec hostconfig-agent apply --output json -";
-    let output =
-        host.try_exec(&["unshare", "--mount", "sh", "-ec", hidden], config(ALL_KINDS).as_bytes());
-    assert_eq!(output.code, Some(1), "{output}");
-    Report::of(&output)
-        .assert_reason("service:dbus", "Unsupported", &["systemd"])
-        .assert_reason("script:a", "Unsupported", &["systemd"])
-        .assert_changes(&["file:/srv/a create"]);
-}
-
 #[test]
 fn state_that_is_moved_from_under_the_agent_is_named_and_no_second_agent_takes_over() {
     let host = Host::debian();
@@ -162,18 +130,4 @@ fn whatever_stops_an_apply_is_in_its_json() {
         error["reason"] == "InvalidSpec" && error.to_string().contains("files[0].path"),
         "{error}"
     );
-}
-
-#[test]
-fn a_template_renderer_that_cannot_start_at_first_is_tried_again() {
-    let host = Host::debian();
-    let manifest = config("files: [{path: /srv/a, template: true, content: '{{ 6 * 7 }}'}]");
-    host.write("/run/manifest.yaml", &manifest);
-    host.sh("systemd-run --unit traced -p StandardError=append:/run/traced.log \
-        strace -o /run/trace -e trace=pipe2 -e inject=pipe2:error=EMFILE:when=1..2 \
-        $(command -v hostconfig-agent) apply --watch /run/manifest.yaml");
-    eventually_eq("it is rendered", Ok("42".to_owned()), || host.try_read("/srv/a"));
-    assert!(host.read("/run/traced.log").contains("can't run the template renderer"));
-    host.sh("systemctl stop traced");
-    host.unchanged(&manifest);
 }

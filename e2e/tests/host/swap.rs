@@ -4,6 +4,8 @@ use hostconfig_e2e::Host;
 
 use crate::{agent::*, supplies::Supplies};
 
+const NONE_IS_LISTED: &str = "! grep '^[^#]*swap' /etc/fstab";
+
 fn swap(entries: &str) -> String {
     config(&format!("swap: [{entries}]"))
 }
@@ -17,7 +19,8 @@ fn all_other_swap_stays_off_over_a_boot_and_no_data_becomes_swap_in_a_virtual_ma
         .assert_reason("swap:/dev/nvme0n3", "WrongType", &["mkswap /dev/nvme0n3"])
         .assert_reason("swap:/huge", "CommandFailed", &["MiB free"])
         .assert_reason("swap:/missing", "NotFound", &["`size`"]);
-    host.sh("cksum /precious | cmp - /run/sum; ! grep swap /etc/fstab; ! ls /huge*");
+    host.sh("cksum /precious | cmp - /run/sum; ! ls /huge*");
+    host.sh(NONE_IS_LISTED);
 
     // From fstab by its UUID, from a unit of its own, and from the zram generator.
     host.carry_program("systemd-zram-generator");
@@ -41,5 +44,6 @@ fn all_other_swap_stays_off_over_a_boot_and_no_data_becomes_swap_in_a_virtual_ma
     host.unchanged(&manifest);
 
     host.converge(&swap("{path: '*', state: Absent}, {path: /var/ours, state: Absent}"));
-    host.sh("! grep swap /etc/fstab; test ! -e /var/ours; test -e /unlisted; test $(wc -l </proc/swaps) = 1");
+    host.sh("test ! -e /var/ours; test -e /unlisted; test $(wc -l </proc/swaps) = 1");
+    host.sh(NONE_IS_LISTED);
 }

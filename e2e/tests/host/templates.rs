@@ -1,6 +1,6 @@
 //! Templates, `when` and `cases`.
 
-use hostconfig_e2e::Host;
+use hostconfig_e2e::{Host, eventually_eq};
 
 use crate::{agent::*, fixtures::*};
 
@@ -81,11 +81,11 @@ fn a_template_bomb_fails_its_own_config_within_bounded_memory() {
             &format!("files: [{{path: /srv/bomb, template: true, content: \"{bomb}\"}}]"),
         ) + &named("other", "files: [{path: /srv/other, content: a}]");
         // The cap protects the machine that runs the test; reaching it aborts the agent.
-        let capped =
-            ["prlimit", "--data=1000000000", "hostconfig-agent", "apply", "--output", "json", "-"];
-        let output = host.try_exec(&capped, manifest.as_bytes());
-        assert_eq!(output.code, Some(1), "{bomb}: {output}");
-        Report::of(&output).assert_config("bomb", "TemplateError", &["spec.files[0].content"]);
+        host.run_under(&["prlimit", "--data=1000000000"], &manifest, 1).assert_config(
+            "bomb",
+            "TemplateError",
+            &["spec.files[0].content"],
+        );
         host.sh("test ! -e /srv/bomb; rm /srv/other");
     }
 }
@@ -97,9 +97,7 @@ fn an_expression_works_up_to_its_limit_and_is_refused_beyond_it() {
         let when = "os.id == 'other' or ".repeat(terms) + "true";
         config(&format!("files: [{{path: /srv/a, content: a, when: \"{when}\"}}]"))
     };
-    let output = host.try_apply(&[], &manifest(40_000));
-    assert_eq!(output.code, Some(1), "{output}");
-    assert!(output.stderr.contains("spec.files[0].when") && output.stderr.contains("limit of 500"));
+    host.refuse(&manifest(40_000), &["spec.files[0].when", "limit of 500"]);
     host.converge(&manifest(490));
     assert_eq!(host.read("/srv/a"), "a");
 }
@@ -118,4 +116,18 @@ fn a_changed_source_updates_the_file_and_restarts_once() {
     host.converge(&manifest.replace("first", "second"));
     assert_eq!([host.read("/srv/a"), host.stat("/srv/a", "%a")], ["key=second", "600"]);
     assert_eq!(host.starts("app"), 3);
+}
+
+#[test]
+fn a_template_renderer_that_cannot_start_at_first_is_tried_again() {
+    let host = Host::debian();
+    let manifest = config("files: [{path: /srv/a, template: true, content: '{{ 6 * 7 }}'}]");
+    host.write("/run/manifest.yaml", &manifest);
+    host.sh("systemd-run --unit traced -p StandardError=append:/run/traced.log \
+        strace -o /run/trace -e trace=pipe2 -e inject=pipe2:error=EMFILE:when=1..2 \
+        $(command -v hostconfig-agent) apply --watch /run/manifest.yaml");
+    eventually_eq("it is rendered", Ok("42".to_owned()), || host.try_read("/srv/a"));
+    assert!(host.read("/run/traced.log").contains("can't run the template renderer"));
+    host.sh("systemctl stop traced");
+    host.unchanged(&manifest);
 }

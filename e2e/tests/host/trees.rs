@@ -88,15 +88,8 @@ fn an_archive_that_would_escape_or_is_past_a_limit_is_refused_whole() {
     ];
     let mut entries = Vec::from(refusals.map(|(name, _)| tree(&host, name, 0)));
     entries.extend([tree(&host, "large", 0), tree(&host, "shallow", 1)]);
-    let apply = [
-        "env",
-        "HOSTCONFIG_DOWNLOAD_MAX_BYTES=2000000",
-        "hostconfig-agent",
-        "apply",
-        "--output=json",
-        "-",
-    ];
-    let report = Report::of(&host.try_exec(&apply, files(&entries).as_bytes()));
+    let report =
+        host.run_under(&["env", "HOSTCONFIG_DOWNLOAD_MAX_BYTES=2000000"], &files(&entries), 1);
     for (name, cause) in refusals {
         report.assert_reason(&format!("file:/opt/trees/{name}"), "ArchiveRefused", &[cause]);
     }
@@ -149,7 +142,6 @@ fn only_our_files_go_unless_it_purges_and_then_not_what_is_declared_or_mounted()
     host.converge(&manifest(true, &["a"]));
     assert_eq!(listed(), "a:600 deep/declared:644 mounted/data:644\n3");
 
-    let output =
-        host.try_apply(&[], &manifest(true, &["a"]).replace("\"/etc/app\"", "\"/usr/bin\""));
-    assert!(output.stderr.contains("/usr/bin is the system's, and is never purged"), "{output}");
+    let system = manifest(true, &["a"]).replace("\"/etc/app\"", "\"/usr/bin\"");
+    host.refuse(&system, &["/usr/bin is the system's, and is never purged"]);
 }

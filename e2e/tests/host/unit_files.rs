@@ -54,8 +54,7 @@ fn text_that_systemd_would_ignore_is_refused() {
         (json!({"name": "a", "dropIns": [{"name": "../x", "content": ""}]}), "dropIns[0].name"),
         (json!({"name": "a", "unit": ""}), "masks the unit"),
     ] {
-        let output = host.try_apply(&[], &services(json!([service])));
-        assert!(output.stderr.contains(cause), "{output}");
+        host.refuse(&services(json!([service])), &[cause]);
     }
     host.fail(&services(json!([{"name": "a", "unit": "[Service]\n", "state": "Running"}])))
         .assert_reason("service:a", "UnitInvalid", &[]);

@@ -1,4 +1,4 @@
-//! Builds for workstations. There is no Mac or Docker engine here, so both are stand-ins.
+//! Builds for workstations. `uname` and `docker` are stand-ins, so this needs no Mac or Docker.
 
 use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
 

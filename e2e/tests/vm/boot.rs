@@ -4,8 +4,8 @@
 use hostconfig_e2e::{Cluster, Host, condition, eventually_within};
 
 use crate::{
-    agent::named,
-    node::{PATIENCE, apply_until, example},
+    agent::{example, named},
+    node::{PATIENCE, apply_until},
 };
 
 const DISK: &str = "/dev/nvme0n4";
@@ -77,7 +77,7 @@ fn swap_goes_on_only_once_kubelet_would_bear_it(cluster: &Cluster, node: &Host) 
 
 /// No config is left, so all is the host's own doing.
 fn a_new_kernel_boots_with_the_arguments_and_without_the_disk(cluster: &Cluster, node: &Host) {
-    // What a kernel package does. The lab has one kernel, so it comes under a higher version.
+    // What a kernel package does. The running one is copied under a higher version.
     node.sh("cp /boot/vmlinuz-$(uname -r) /boot/vmlinuz-99.0; update-grub 2>&1; sync");
     node.unplug_disk();
     node.power_off();

@@ -1,12 +1,12 @@
 //! A node that boots through GRUB, with cgroup v2, AppArmor and logind. It is emulated, so one
 //! machine goes through as much as it can.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
-use hostconfig_e2e::{Cluster, Host, condition, eventually_within, repo_path};
+use hostconfig_e2e::{Cluster, Host, condition, eventually_within};
 use serde_json::json;
 
-use crate::agent::named;
+use crate::agent::{example, named};
 
 pub const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -21,10 +21,6 @@ fn a_real_machine_converges_is_repaired_validates_under_apparmor_and_reboots_gra
     a_reboot_lets_kubelet_end_its_pods(&cluster, &node);
     a_reboot_that_would_be_forgotten_is_refused(&cluster, &node);
     cluster.remove_node(&node);
-}
-
-pub fn example(name: &str) -> String {
-    fs::read_to_string(repo_path(&format!("examples/{name}.yaml"))).unwrap()
 }
 
 /// Applies it to the one node, and waits until the config has this reason. Gives the message.

@@ -2,7 +2,10 @@
 
 use hostconfig_e2e::{Cluster, eventually_within};
 
-use crate::node::{PATIENCE, apply_until, example};
+use crate::{
+    agent::example,
+    node::{PATIENCE, apply_until},
+};
 
 #[test]
 fn a_new_kernel_takes_one_drain_and_one_reboot_and_so_does_a_request_of_another_program() {

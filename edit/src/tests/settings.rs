@@ -7,7 +7,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use crate::{
     Anchor, Error, Line,
     MergeFormat::{self, Env, Ini},
-    Part, apply, apply_to, contradictions, merge_parts,
+    Part, Undo, apply, apply_to, contradictions, merge_parts,
 };
 
 /// The result, which a second time changes nothing, and which goes back in either order.
@@ -17,7 +17,8 @@ pub fn edited(parts: &[Part], before: &[u8]) -> Vec<u8> {
     let (after, undos) = apply_to(parts, path, before).unwrap();
     let (again, none) = apply_to(parts, path, &after).unwrap();
     assert!(again == after && none.iter().all(Option::is_none), "{}", again.escape_ascii());
-    let undos = Vec::from_iter(undos.iter().flatten());
+    let stored: Vec<Option<Undo>> = serde_json::from_value(serde_json::json!(undos)).unwrap();
+    let undos = Vec::from_iter(stored.iter().flatten());
     for order in [undos.clone(), undos.into_iter().rev().collect()] {
         let back = order.iter().fold(after.clone(), |text, it| it.revert_in(path, &text).unwrap());
         assert_eq!(back.escape_ascii().to_string(), before.escape_ascii().to_string());

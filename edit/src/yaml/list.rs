@@ -20,8 +20,7 @@ pub enum Changed {
 
 pub fn item(source: &Source<'_>, path: &[String], index: usize) -> Option<String> {
     let node = items(source, path)?.get(index)?.to_owned();
-    let has_alias = node.has(|it| matches!(it.kind, Kind::Alias(..)));
-    let Some((_, spans)) = in_block(source, path).filter(|_| !has_alias) else {
+    let Some((_, spans)) = in_block(source, path).filter(|_| !node.has_alias()) else {
         return Some(format!("{ITEM}: {}\n", flow::write(node, false)));
     };
     let lines = source.lines[spans[index].clone()].join("\n");

@@ -22,7 +22,7 @@ use self::{
 use super::{
     error::Error,
     json::Json,
-    syntax::{Borrowed, Content, Syntax, dotted, lost},
+    syntax::{Borrowed, Content, ITEM, Syntax, dotted, lost},
 };
 
 pub struct Yaml;
@@ -48,11 +48,7 @@ impl Syntax for Yaml {
     fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error> {
         if is_json(text) {
             let holder = raw.map(|raw| self.parse(&holder(raw))).transpose()?;
-            return Json.put(
-                text,
-                path,
-                holder.map(|holder| holder["value"].to_string()).as_deref(),
-            );
+            return Json.put(text, path, holder.map(|holder| holder[ITEM].to_string()).as_deref());
         }
         let source = Source::new(text)?;
         let (range, new) = splice(&source, path, raw)?;
@@ -123,9 +119,8 @@ impl Content for (Source<'_>, serde_yaml::Value) {
         let is_plain_block = entries.len() == path.len()
             && entries.iter().all(|entry| source.is_simple(entry))
             && entries.iter().rev().skip(1).all(|entry| source.is_bare(entry));
-        let has_alias = |node: &Node| node.has(|node| matches!(node.kind, Kind::Alias(..)));
         match (entries.last().filter(|_| is_plain_block), meaning::find(loaded, path)) {
-            (Some(entry), _) if !has_alias(entry.value) => Ok(source.raw(entry)),
+            (Some(entry), _) if !entry.value.has_alias() => Ok(source.raw(entry)),
             (None, Some(value)) => Ok(format!(" {}", meaning::one_line(value))),
             // The file has none of the content's anchors.
             _ => {
@@ -141,7 +136,7 @@ fn is_json(text: &str) -> bool {
 }
 
 fn holder(raw: &str) -> String {
-    format!("value:{raw}\n")
+    format!("{ITEM}:{raw}\n")
 }
 
 fn borrowed(root: &Node, path: &[String]) -> Option<Borrowed> {
@@ -168,7 +163,7 @@ fn splice(
     let rest = &path[entries.len()..];
     let rewritten = |table: &Node, rest: &[String], in_place| -> Result<String, Error> {
         let holder = raw.map(|raw| build::tree(&holder(raw))).transpose()?;
-        let value = holder.and_then(|holder| Some(flow::write(holder.own("value")?, true)));
+        let value = holder.and_then(|holder| Some(flow::write(holder.own(ITEM)?, true)));
         Ok(format!(" {}", flow::with(table, rest, value.as_deref(), in_place)))
     };
     if let Some((table, last)) = lacking {

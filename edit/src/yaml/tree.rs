@@ -93,6 +93,10 @@ impl Node {
             || self.pairs().iter().any(|pair| pair.key.has(test) || pair.value.has(test))
     }
 
+    pub fn has_alias(&self) -> bool {
+        self.has(|it| matches!(it.kind, Kind::Alias(..)))
+    }
+
     /// The scalar or alias that is written last in it.
     pub fn last(&self) -> &Self {
         let inner = match &self.kind {

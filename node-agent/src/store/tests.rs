@@ -153,9 +153,9 @@ fn a_first_start_that_was_cut_short_is_not_damage() {
     assert!(open(directory.path(), &machine("a")).is_ok());
 }
 
-/// Each is the state directory of a lab node, as a release left it. Its key opens nothing else.
+/// The state directory of a lab node, as the first release left it. Its key opens nothing else.
 #[test]
-fn every_released_format_opens_whole() {
+fn format_1_opens_whole() {
     let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/store/fixtures/format-1");
     let store = Store::peek(&released, &Machine { machine_id: None, product_uuid: None }).unwrap();
     let (records, stored) = (store.records.borrow(), |name: &str| stored(&released, name));

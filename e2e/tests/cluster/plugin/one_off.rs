@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{built, plugin, through_kubectl};
 use crate::{
     config::{IN_NAMESPACE, assert_mentions},
+    held::engine_pid,
     rollouts::{scenario::wait_drain_marks, timeline::Timeline},
 };
 
@@ -28,7 +29,7 @@ fn run_passes_text_once_to_each_node_groups_the_answers_and_leaves_nothing() {
         let running = scope.spawn(|| plugin(&command));
         eventually("it runs on the odd node", || odd.exists(&log));
         assert!(!cluster.node(3).exists(&log), "one at a time");
-        let killed = odd.sh("pgrep --full '^hostconfig-agent .* engine '");
+        let killed = engine_pid(&odd);
         odd.sh(&format!("kill -KILL {killed}"));
         cluster.delete_agent_pod(&odd);
         odd.sh(&format!("rm {log}.hold"));

@@ -1,17 +1,14 @@
 //! Each of these would cost a node.
 
-use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq, unit_text};
+use hostconfig_e2e::{Cluster, GUARD_TRACES, Host, eventually_eq, unit_text};
 use serde_json::{Value, json};
 
 use crate::{
     config::{Config, assert_mentions, find, text},
-    node_files::{CONTAINERD, KUBELET, Kept},
+    node_files::{CONTAINERD, KUBELET, Kept, ONLY_RUNSC},
     plugin::{page_with, plugin},
-    rollouts::scenario::wait_drain_marks,
+    rollouts::scenario::{not_the_leaders, wait_drain_marks},
 };
-
-pub const GUARD_TRACES: &str = "systemctl list-units --all --no-legend 'hostconfig-guard*'
-    find /etc /var/lib/hostconfig -name 'hostconfig-guard*'";
 
 /// A config on every node. Its file says which revision a node has.
 struct Trial<'a> {
@@ -27,8 +24,7 @@ impl<'a> Trial<'a> {
     /// `good` may depend on the config's name.
     fn start(cluster: &'a Cluster, prefix: &str, good: impl Fn(&str) -> Value) -> Self {
         let config = Config::everywhere(cluster, prefix);
-        let leaders = eventually("a replica leads", || cluster.try_node_of(&cluster.try_leader()?));
-        let node = cluster.nodes().into_iter().find(|node| node.name() != leaders).unwrap();
+        let node = not_the_leaders(cluster);
         let good = good(&config.name);
         let mut trial = Self { cluster, config, node, good, good_revision: String::new() };
         // Without RollBack, which spares the wait for each node's Lease.
@@ -118,9 +114,7 @@ fn a_containerd_config_that_will_not_start_and_one_that_starts_with_cri_in_error
     let cluster = Cluster::get();
     let kept = Kept::new(&cluster, CONTAINERD, "containerd");
     let trial = Trial::start(&cluster, "containerd", |_| json!({}));
-    // Valid, but it leaves the default runtime undefined.
-    let runsc = r#"plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc.runtime_type = "io.containerd.runsc.v1""#;
-    for (content, words) in [(r#"oom_score = "low""#, "containerd.service"), (runsc, "CRI")] {
+    for (content, words) in [(r#"oom_score = "low""#, "containerd.service"), (ONLY_RUNSC, "CRI")] {
         let cause = trial.comes_back_from(&edit(CONTAINERD, "TOML", content, "containerd"));
         assert_mentions(&cause["message"], &[words]);
         assert_eq!(kept.changed(), [false; 3]);

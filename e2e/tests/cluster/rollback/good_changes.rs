@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use hostconfig_e2e::{Cluster, consistently, eventually};
+use hostconfig_e2e::{Cluster, GUARD_TRACES, consistently, eventually};
 use serde_json::json;
 
-use super::bad_changes::GUARD_TRACES;
 use crate::{
     config::{Config, IN_NAMESPACE, items},
     plugin::plugin_json,

@@ -1,13 +1,13 @@
 //! One bad commit costs one node, and the next commit heals it.
 
 use hostconfig_e2e::{Cluster, Host, eventually_eq};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     scenario::{only, report},
     timeline::{Timeline, changes},
 };
-use crate::config::{Config, assert_mentions, condition, items, text};
+use crate::config::{Config, assert_mentions, text};
 
 #[test]
 fn a_broken_service_costs_one_node_and_the_old_spec_heals_it() {
@@ -125,45 +125,4 @@ fn a_node_whose_kubelet_breaks_is_not_done_and_takes_the_fix_while_down() {
     config.roll_out(spec("[Service]\n"));
     cluster.wait_node_ready(&node, "True");
     eventually_eq("every node has the fix", "3/3", || config.status()["summary"].take());
-}
-
-#[test]
-fn a_bad_zone_time_or_budget_is_refused_with_the_field_named() {
-    let cluster = Cluster::get();
-    let config = Config::everywhere(&cluster, "refused");
-    let spec = |key: &str, value: Value| json!({key: value, "files": [{"path": config.file, "content": "x"}]});
-    let window = |field: &str, value: Value| {
-        let mut window = json!({"start": "22:00", "end": "02:00"});
-        window[field] = value;
-        (spec("maintenanceWindows", json!([window])), format!("spec.maintenanceWindows[0].{field}"))
-    };
-    let rollout = |field: &str, value: Value| {
-        (spec("rollout", json!({field: value})), format!("spec.rollout.{field}"))
-    };
-    for (spec, field) in [
-        window("start", json!("25:00")),
-        window("start", json!(1320)),
-        window("end", json!("2am")),
-        window("days", json!(["Caturday"])),
-        rollout("maxUnavailable", json!(0)),
-        rollout("maxUnavailable", json!("0%")),
-        rollout("maxUnavailable", json!("101%")),
-        rollout("maxUnavailable", json!("two")),
-        rollout("maxFailures", json!(-1)),
-        rollout("minReady", json!("soon")),
-        rollout("progressDeadline", json!(30)),
-        rollout("canary", json!({})),
-    ] {
-        let refusal = cluster.try_apply(&config.object(spec).to_string()).expect_failure();
-        assert_mentions(&refusal, &[&field]);
-    }
-
-    // The API server has no zone database, so this one is the controller's to refuse.
-    let (spec, field) = window("timeZone", json!("Europe/Berlim"));
-    config.roll_out(spec);
-    assert_mentions(config.wait_ready_reason("InvalidSpec"), &[&field]);
-    assert_eq!(condition(&cluster.object("hostconfig", &config.name), "Stalled")["status"], "True");
-    for state in cluster.list(&["hoststates"]) {
-        assert_eq!(items(&state["spec"]["assignments"]).len(), 0, "{state}");
-    }
 }

@@ -8,12 +8,12 @@ use std::{
     time::Duration,
 };
 
-use hostconfig_e2e::{Cluster, Host, eventually_eq, eventually_within, setting};
+use hostconfig_e2e::{Cluster, GUARD_TRACES, Host, eventually_eq, eventually_within, setting};
 use serde_json::json;
 
 use super::{
     assorted::Assorted,
-    faults::{Fault, Havoc},
+    faults::{Fault, Havoc, RECOVERY},
     guarded::Guarded,
     patched::Patched,
     scenario::drain_marks,
@@ -22,7 +22,6 @@ use crate::config::{Config, condition, items};
 
 const FAULTS_A_ROUND: usize = 10;
 const LINES: usize = 2000;
-const RECOVERY: Duration = Duration::from_secs(240);
 
 /// A config that logs when each of its changes begins and ends, and what its service reads.
 struct Logged<'a> {
@@ -130,9 +129,9 @@ fn assert_nothing_left(cluster: &Cluster) {
         eventually_eq("no job or staged file is left", "", || {
             node.sh("systemctl list-units --all --no-legend 'hostconfig-*'
                 find /run/hostconfig/jobs /var/lib/hostconfig/staging -mindepth 1 || true
-                find /srv -path '/srv/small/.*'
-            find /etc /var/lib/hostconfig -name 'hostconfig-guard*'")
+                find /srv -path '/srv/small/.*'")
         });
+        eventually_eq("no guard is left", "", || node.sh(GUARD_TRACES));
     }
 }
 

@@ -1,6 +1,6 @@
 //! A drained node never waits behind another config's install.
 
-use hostconfig_e2e::{Cluster, Host, consistently, eventually};
+use hostconfig_e2e::{Cluster, Host, consistently};
 use serde_json::json;
 
 use super::{
@@ -9,32 +9,35 @@ use super::{
 };
 use crate::{
     config::{Config, QUIET, assert_mentions},
-    traces::{GATE, Traces},
+    held::Gate,
+    traces::Traces,
 };
 
 /// Its install stays inside until the gate is opened.
-fn installing<'a>(cluster: &'a Cluster, node: &Host) -> Config<'a> {
+fn installing<'a>(cluster: &'a Cluster, node: &'a Host) -> (Config<'a>, Gate<'a>) {
     let config = Config::on(cluster, "install", node);
-    node.package(&[&config.name, "1.0", "--postinst", &GATE.replace('@', &config.name)]);
-    config
+    let gate = Gate::new(node, &config, "postinst");
+    node.package(&[&config.name, "1.0", "--postinst", &gate.command()]);
+    (config, gate)
 }
 
 #[test]
 fn a_drain_waits_for_an_install_that_comes_with_it() {
     let cluster = Cluster::get();
     let node = cluster.node(1);
-    let (install, change) = (installing(&cluster, &node), Config::on(&cluster, "change", &node));
+    let (install, gate) = installing(&cluster, &node);
+    let change = Config::on(&cluster, "change", &node);
     let timeline = Timeline::record(&cluster);
     let disruptive =
         change.manifest("\n  files: [{path: /srv/@/a, content: a, disruption: Drain}]");
     cluster.apply(&(install.manifest("\n  packages: [{name: @}]") + &disruptive));
-    eventually("the install is under way", || node.exists(&install.path("entered")));
+    gate.wait_entered();
     assert_mentions(
         change.wait_ready_reason("DrainQueued"),
         &[&format!("until package:{install} of config {install} has finished")],
     );
     consistently(QUIET, "the node serves", || !is_cordoned(&cluster.object("node", node.name())));
-    node.write(&install.path("open"), "");
+    gate.open();
     change.wait_ready();
     install.wait_ready();
     assert_eq!(timeline.cordons(), ["node-1"]);
@@ -45,7 +48,7 @@ fn an_install_waits_for_a_drain_that_has_begun_and_a_file_does_not() {
     let cluster = Cluster::get();
     let node = cluster.node(2);
     let [change, plain] = ["change", "plain"].map(|name| Config::on(&cluster, name, &node));
-    let install = installing(&cluster, &node);
+    let (install, gate) = installing(&cluster, &node);
     apply_all(
         &cluster,
         &[
@@ -60,10 +63,10 @@ fn an_install_waits_for_a_drain_that_has_begun_and_a_file_does_not() {
     install
         .wait_report(&node, "it gives way", |report| report["conditions"][0]["reason"] == "Queued");
     plain.converge("\n  files: [{path: /srv/@/a, content: a}]");
-    assert!(!node.exists(&install.path("entered")));
+    assert_eq!(gate.passages(), [0, 0]);
     cluster.kubectl(&["delete", "poddisruptionbudget", "held"]);
     change.wait_ready();
     assert!(!is_cordoned(&cluster.object("node", node.name())) && !node.has_package(&install.name));
-    node.write(&install.path("open"), "");
+    gate.open();
     install.wait_ready();
 }

@@ -1,6 +1,6 @@
 //! The faults of the chaos run, and how each is put right.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
 use hostconfig_e2e::{Cluster, Host, eventually, lab};
 use serde_json::{Value, json};
@@ -10,6 +10,9 @@ use crate::config::text;
 /// On the node with the small disk, which holds its state directory too.
 const FILLER: &str = "/srv/small/filler";
 const SMALL_NODE: usize = 3;
+
+/// How long a config may take to end its work once the faults are over.
+pub const RECOVERY: Duration = Duration::from_secs(240);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {

@@ -1,13 +1,10 @@
 //! The chaos run's config with `RollBack`, whose bad revisions keep its service from starting.
 
-use std::time::Duration;
-
 use hostconfig_e2e::{Cluster, Host, eventually_within};
 use serde_json::json;
 
+use super::faults::RECOVERY;
 use crate::config::{Config, find};
-
-const RECOVERY: Duration = Duration::from_secs(240);
 
 pub struct Guarded<'a> {
     config: Config<'a>,

@@ -1,16 +1,13 @@
 //! The chaos run's config with `updates`, whose package gets a security update for each round.
 
-use std::time::Duration;
-
 use hostconfig_e2e::{Cluster, eventually_within};
 use serde_json::json;
 
+use super::faults::RECOVERY;
 use crate::{
     config::{Config, condition},
     patching::{install, patch, versions},
 };
-
-const RECOVERY: Duration = Duration::from_secs(240);
 
 pub struct Patched<'a> {
     cluster: &'a Cluster,

@@ -12,7 +12,11 @@ use super::{
     },
     timeline::{Moment, Timeline, changes},
 };
-use crate::config::{Config, text};
+use crate::{
+    config::{Config, text},
+    held::Gate,
+    traces::Traces,
+};
 
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
@@ -176,11 +180,10 @@ fn a_node_that_is_shutting_down_stays_cordoned_though_its_config_is_deleted() {
 fn a_reboot_waits_for_someone_elses_package_manager_and_says_so() {
     let cluster = Cluster::get();
     let (config, node) = (Config::everywhere(&cluster, "patient"), cluster.node(3));
-    let (gate, old_boot_id) = (format!("/run/{config}"), node.boot_id());
-    let postinst = format!("touch {gate}; while test -e {gate}; do sleep 0.1; done");
-    node.package(&[&config.name, "1", "--no-refresh", "--postinst", &postinst]);
+    let (gate, old_boot_id) = (Gate::new(&node, &config, "postinst"), node.boot_id());
+    node.package(&[&config.name, "1", "--no-refresh", "--postinst", &gate.command()]);
     node.sh(&format!("systemd-run dpkg --install /srv/lab/own/{config}_1_all.deb"));
-    eventually("their dpkg is half way", || node.exists(&gate));
+    gate.wait_entered();
 
     config.roll_out(json!({
         "nodeSelector": only(&node),
@@ -192,10 +195,9 @@ fn a_reboot_waits_for_someone_elses_package_manager_and_says_so() {
     });
     consistently(Duration::from_secs(3), "it stays up", || node.boot_id() == old_boot_id);
 
-    node.sh(&format!("rm {gate}"));
+    gate.open();
     node.wait_rebooted(&old_boot_id);
     config.wait_ready();
-    let state = format!("dpkg-query --show --showformat '${{db:Status-Status}}' {config}");
-    assert_eq!(node.sh(&state), "installed");
+    assert!(node.has_package(&config.name));
     wait_drain_marks(&cluster, &node, &[]);
 }

@@ -1,20 +1,14 @@
 //! Changes that take the node itself down.
 
-use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq};
+use hostconfig_e2e::{Cluster, eventually_eq};
 use serde_json::{Value, json};
 
-use super::scenario::only;
+use super::scenario::{not_the_leaders, only};
 use crate::{
     config::{Config, assert_mentions, text},
-    node_files::{CONTAINERD, KUBELET, Kept},
+    node_files::{CONTAINERD, KUBELET, Kept, ONLY_RUNSC},
     plugin::plugin,
 };
-
-/// A node whose loss leaves the leader where it is.
-fn not_the_leaders(cluster: &Cluster) -> Host {
-    let leaders = eventually("a replica leads", || cluster.try_node_of(&cluster.try_leader()?));
-    cluster.nodes().into_iter().find(|node| node.name() != leaders).unwrap()
-}
 
 #[track_caller]
 fn assert_told_to_correct(config: &Config<'_>) {
@@ -34,15 +28,13 @@ fn an_edit_that_breaks_the_runtimes_cri_stops_at_one_node_and_deleting_it_heals_
     let cluster = Cluster::get();
     let config = Config::everywhere(&cluster, "runsc");
     let kept = Kept::new(&cluster, CONTAINERD, "containerd");
-    // Valid, but it leaves the default runtime undefined.
-    let content = r#"plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc.runtime_type = "io.containerd.runsc.v1""#;
     config.roll_out(json!({
         "removalPolicy": "Revert",
         "rollout": {"maxUnavailable": 1},
         "fileEdits": [{
             "name": "runsc",
             "path": CONTAINERD,
-            "merge": {"format": "TOML", "content": content},
+            "merge": {"format": "TOML", "content": ONLY_RUNSC},
             "validate": "containerd --config \"$1\" config dump >/dev/null",
         }],
         "services": [{"name": "containerd", "restartOn": [{"fileEdit": "runsc"}]}],

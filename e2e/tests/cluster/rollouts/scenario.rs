@@ -51,6 +51,12 @@ pub fn wait_pods(cluster: &Cluster, app: &str, count: usize) -> Vec<Value> {
     })
 }
 
+/// A node whose loss leaves the leader where it is.
+pub fn not_the_leaders(cluster: &Cluster) -> Host {
+    let leaders = eventually("a replica leads", || cluster.try_node_of(&cluster.try_leader()?));
+    cluster.nodes().into_iter().find(|node| node.name() != leaders).unwrap()
+}
+
 pub fn is_cordoned(node: &Value) -> bool {
     node["spec"]["unschedulable"] == true
 }

@@ -1,12 +1,12 @@
 //! The contract itself. `KILLS` sets how often each case is killed, and `SEED` where.
 
-use hostconfig_e2e::{Host, eventually_eq, setting};
+use hostconfig_e2e::{GUARD_TRACES, Host, eventually_eq, setting};
 use serde_json::{Value, json};
 
 use crate::{
     agent::*,
     crash::{points_of, strace},
-    rollback::node::{GUARD_TRACES, Node, failing, not_undone, reason},
+    rollback::node::{Node, failing, not_undone, reason},
 };
 
 pub struct Case {

@@ -2,7 +2,6 @@
 
 use hostconfig_e2e::Host;
 
-use super::emptied;
 use crate::agent::*;
 
 /// Each case is an edit, and its file before and after.
@@ -18,7 +17,7 @@ fn edits_and_reverts(host: &Host, cases: &[(&str, &[u8], &[u8])]) {
     for (n, (_, _, after)) in cases.iter().enumerate() {
         assert_eq!(read(n), after.escape_ascii().to_string());
     }
-    host.converge(&emptied("test"));
+    host.converge(&reverting("test", ""));
     for (n, (_, before, _)) in cases.iter().enumerate() {
         assert_eq!(read(n), before.escape_ascii().to_string());
     }
@@ -99,10 +98,11 @@ fn yaml_with_explicit_keys_is_merged() {
 #[track_caller]
 fn assert_refused(host: &Host, file: &str, manifest: &str, limit: &str) {
     host.write("/srv/a", file);
-    let capped = "prlimit --data=500000000 --cpu=30 hostconfig-agent apply --output json -";
-    let output = host.try_exec(&Vec::from_iter(capped.split(' ')), manifest.as_bytes());
-    assert_eq!(output.code, Some(1), "{output}");
-    Report::of(&output).assert_reason("fileEdit:a", "ParseError", &["/srv/a", limit]);
+    host.run_under(&["prlimit", "--data=500000000", "--cpu=30"], manifest, 1).assert_reason(
+        "fileEdit:a",
+        "ParseError",
+        &["/srv/a", limit],
+    );
     assert!(host.read("/srv/a") == file);
 }
 

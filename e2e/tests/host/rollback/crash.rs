@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use hostconfig_e2e::{Host, eventually_within, setting, unit_text};
+use hostconfig_e2e::{GUARD_TRACES, Host, eventually_within, setting, unit_text};
 use serde_json::{Value, json};
 
-use super::node::{GUARD, GUARD_TRACES, Node, not_undone, reason};
+use super::node::{GUARD, Node, not_undone, reason};
 use crate::{
     crash::{Point, points_of, strace},
     fixtures::Fixtures,

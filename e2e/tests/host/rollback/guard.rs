@@ -1,9 +1,9 @@
 //! The guard, with no agent to help it.
 
-use hostconfig_e2e::{Host, consistently, eventually_eq};
+use hostconfig_e2e::{GUARD_TRACES, Host, consistently, eventually_eq};
 use serde_json::{Value, json};
 
-use super::node::{GUARD, GUARD_TRACES, Node, reason};
+use super::node::{GUARD, Node, reason};
 use crate::fixtures::{Fixtures, GATE, QUIET};
 
 /// Stays at the gate, after its file is written.

@@ -1,9 +1,9 @@
 //! What each kind of resource goes back to.
 
-use hostconfig_e2e::{Host, unit_text};
+use hostconfig_e2e::{GUARD_TRACES, Host, unit_text};
 use serde_json::json;
 
-use super::node::{GUARD_TRACES, Node, failing, not_undone, reason};
+use super::node::{Node, failing, not_undone, reason};
 use crate::fixtures::{Fixtures, on_apt_and_dnf};
 
 #[test]
@@ -94,12 +94,11 @@ fn files_edits_sysctls_units_and_scripts_are_as_under_the_revision_before() {
 
 fn a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_had_is_listed(host: &Host) {
     let node = Node::new(host, "5m");
-    let exactly = |version: &str| {
-        if host.is_rhel() { format!("lib = {version}") } else { format!("lib (= {version})") }
-    };
     let publish = |version: &str, more: &[&str]| {
         host.package(&["lib", version]);
-        host.package(&[&["app", version, "--depends", &exactly(version)], more].concat());
+        host.package(
+            &[&["app", version, "--depends", &host.exactly("lib", version)], more].concat(),
+        );
     };
     publish("1.0-1", &[]);
     host.package(&["gone", "1.0-1"]);

@@ -6,9 +6,6 @@ use hostconfig_e2e::{Host, Output};
 use serde_json::{Value, json};
 
 pub const GUARD: &str = "hostconfig-guard";
-/// Prints whatever there is of the guard.
-pub const GUARD_TRACES: &str = "systemctl list-units --all --no-legend 'hostconfig-guard*'
-    find /etc /var/lib/hostconfig -name 'hostconfig-guard*'";
 
 pub struct Node<'a> {
     pub host: &'a Host,

@@ -1,4 +1,4 @@
-//! Edits of what a node itself runs on, downloads, and the examples.
+//! Edits of what a node itself runs on.
 
 use std::fs;
 
@@ -89,62 +89,4 @@ fn the_kubelet_example_shows_in_configz() {
     cluster.kubectl(&["delete", "hc", "kubelet", "--timeout=90s"]);
     assert_eq!(node.read(KUBELET), original.content);
     eventually_eq("configz is as before", before, pulls);
-}
-
-#[test]
-fn every_example_passes_server_side_validation_and_is_listed() {
-    let cluster = Cluster::get();
-    let dry_run = ["apply", "--server-side", "--dry-run=server", "--validate=strict"];
-    let accepted =
-        cluster.kubectl(&[&dry_run[..], &["--filename=examples", "--output=name"]].concat());
-    let readme = fs::read_to_string(repo_path("examples/README.md")).expect("there is a README");
-    let listed = readme.lines().filter_map(|row| row.strip_prefix("| [")?.split_once(".yaml]"));
-    let mut listed: Vec<_> = listed.map(|(name, _)| name).collect();
-    listed.sort_unstable();
-    let accepted: Vec<_> = accepted.lines().filter_map(|name| name.rsplit('/').next()).collect();
-    assert_eq!(accepted, listed);
-}
-
-#[test]
-fn downloads_follow_the_charts_values() {
-    let cluster = Cluster::get();
-    let node = cluster.node(2);
-    let app = Config::on(&cluster, "download", &node);
-    let sha256 = node.sh(&format!(
-        "mkdir -p /srv/{app}/www; cd /srv/{app}
-        dpkg-deb --fsys-tarfile $(ls /opt/lab/extras/openssl_*.deb) | tar -x ./usr/bin/openssl
-        new='usr/bin/openssl req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
-        $new -subj /CN=private -keyout ca.key -out ca.crt -addext basicConstraints=critical,CA:true
-        $new -subj /CN=localhost -keyout key -out crt -CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:localhost
-        printf small >www/small; head -c 2000 /dev/zero >www/large
-        systemd-run --quiet --unit {app} -p RuntimeMaxSec=10m --working-directory $PWD/www \
-          $PWD/usr/bin/openssl s_server -WWW -accept 127.0.0.1:8443 -cert ../crt -key ../key
-        sha256sum <www/small | cut -c-64"
-    ));
-    let values = json!({
-        "caBundle": node.read(&app.path("ca.crt")),
-        "maxBytes": 1000,
-        // Nothing listens there.
-        "proxy": "http://127.0.0.1:3128",
-        "noProxy": "localhost",
-    });
-    cluster.deploy(&[&format!("--set-json=downloads={values}")]);
-    let from = |url: &str| format!("contentFrom: {{url: '{url}', sha256: '{sha256}'}}");
-    app.apply(&format!(
-        "
-        files:
-          - {{path: /srv/@/small, {}}}
-          - {{path: /srv/@/large, {}}}
-          - {{path: /srv/@/proxied, {}}}",
-        from("https://localhost:8443/small"),
-        from("https://localhost:8443/large"),
-        from("https://127.0.0.1:8443/small"),
-    ));
-    eventually("the file is there", || node.exists(&app.path("small")));
-    assert_eq!(node.read(&app.path("small")), "small");
-    let failure =
-        |name: &str| app.wait_resource(&node, &format!("file:/srv/@/{name}"), "DownloadFailed");
-    assert_mentions(failure("large"), &["1000 bytes"]);
-    assert_mentions(failure("proxied"), &["refused"]);
-    node.sh(&format!("systemctl stop {app}"));
 }

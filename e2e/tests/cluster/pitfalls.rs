@@ -1,4 +1,4 @@
-//! Four faults that users of other tools reported.
+//! Where a node's tool easily goes wrong: mistyped paths, stopping units, finding them, and scripts that linger.
 
 use hostconfig_e2e::{Cluster, RELOADS, consistently, eventually, eventually_eq};
 use serde_json::{Value, json};
