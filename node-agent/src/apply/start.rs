@@ -1,6 +1,6 @@
 //! From the files to an engine that has its orders.
 
-use std::path::Path;
+use std::{path::Path, thread};
 
 use hostconfig_crds::{
     RETRY_ANNOTATION,
@@ -54,6 +54,8 @@ pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<Loc
         spec.assignments.push(assign(&mut local.engine, config, resolved, &key, arguments)?);
     }
     local.engine.receive(ToEngine::Spec { generation: 1, spec });
+    // Freeing takes a while, and the second core has nothing to do.
+    drop(thread::Builder::new().spawn(|| drop(manifests)));
     Ok(local)
 }
 

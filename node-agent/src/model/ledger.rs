@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use hostconfig_crds::{
     host_state::Retained,
-    reference::ResourceId,
+    reference::{Kind, ResourceId},
     resources::{Disruption, RemovalPolicy},
 };
 use serde::{Deserialize, Deserializer, Serialize};
@@ -92,7 +92,7 @@ pub struct UndoStep {
 #[derive(Default)]
 pub struct Census {
     by_config: HashMap<String, usize>,
-    pub has_unclaimed: bool,
+    pub unclaimed: Vec<ResourceId>,
 }
 
 impl Census {
@@ -100,9 +100,10 @@ impl Census {
         let mut by_config = HashMap::<&str, usize>::new();
         let claims = ledger.entries.values().flat_map(|entry| &entry.claims);
         claims.for_each(|claim| *by_config.entry(&claim.config).or_default() += 1);
+        let unclaimed = ledger.entries.iter().filter(|(_, entry)| entry.claims.is_empty());
         Self {
             by_config: by_config.into_iter().map(|(name, count)| (name.into(), count)).collect(),
-            has_unclaimed: ledger.entries.values().any(|entry| entry.claims.is_empty()),
+            unclaimed: unclaimed.map(|(id, _)| id.clone()).collect(),
         }
     }
 
@@ -123,6 +124,10 @@ impl Ledger {
 
     pub fn claim_mut(&mut self, config: &str, id: &ResourceId) -> Option<&mut Claim> {
         self.entries.get_mut(id)?.claims.iter_mut().find(|claim| claim.config == config)
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&ResourceId, &Entry)> {
+        self.entries.range(ResourceId::new(kind, "")..).take_while(move |(id, _)| id.kind == kind)
     }
 
     pub fn original(&self, id: &ResourceId) -> Option<&Raw> {

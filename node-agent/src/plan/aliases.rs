@@ -25,22 +25,24 @@ pub fn successors(
     config: &str,
     kept: &HashSet<ResourceId>,
 ) -> BTreeMap<ResourceId, ResourceId> {
-    if !records.ledger.census().has_unclaimed && !records.ledger.claims_beyond(config, kept) {
-        return BTreeMap::new();
-    }
-    let entries = &records.ledger.entries;
+    let ledger = &records.ledger;
     let is_shared = |entry: &Entry| entry.claims.iter().any(|claim| claim.config != config);
-    let loose = entries.iter().filter(|(id, entry)| !is_shared(entry) && !kept.contains(*id));
-    let loose: Vec<_> = loose.collect();
-    let kinds: HashSet<Kind> = loose.iter().map(|(id, _)| id.kind).collect();
+    let mut loose = if ledger.claims_beyond(config, kept) {
+        ledger.entries.iter().filter(|(_, entry)| !is_shared(entry)).map(|(id, _)| id).collect()
+    } else {
+        Vec::from_iter(&ledger.census().unclaimed)
+    };
+    loose.retain(|id| !kept.contains(*id));
+    let kinds: HashSet<Kind> = loose.iter().map(|id| id.kind).collect();
     if kinds.is_empty() {
         return BTreeMap::new();
     }
 
-    let shared = entries.iter().filter(|(_, entry)| is_shared(entry)).map(|(id, _)| id);
-    let wanted = shared.chain(kept).filter(|id| kinds.contains(&id.kind));
+    let alike = kinds.iter().flat_map(|kind| ledger.of_kind(*kind));
+    let shared = alike.filter(|(_, entry)| is_shared(entry)).map(|(id, _)| id);
+    let wanted = shared.chain(kept.iter().filter(|id| kinds.contains(&id.kind)));
     let wanted: HashMap<_, _> = wanted.map(|id| (identity(names, id), id)).collect();
-    let successor = |(id, _): (&ResourceId, &Entry)| {
+    let successor = |id: &ResourceId| {
         let provider = provider(records, id);
         let heir =
             wanted.get(&identity(names, provider.as_ref().unwrap_or(id))).map(|it| (*it).clone());

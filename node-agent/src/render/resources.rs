@@ -37,16 +37,7 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
         }
     }
 
-    // References name the written key. One to a skipped resource is satisfied.
-    let rendered_ids: HashMap<ResourceId, ResourceId> =
-        resources.iter().map(|resource| (resource.written.clone(), resource.id.clone())).collect();
-    for resource in &mut resources {
-        resource.needs = resource
-            .needs
-            .iter()
-            .filter_map(|(written, trigger)| Some((rendered_ids.get(written)?.clone(), *trigger)))
-            .collect();
-    }
+    follow_references(&mut resources);
     add_unit_files(&mut resources, unit_files);
     let mut seen = HashSet::new();
     if let Some(second) = resources.iter().find(|resource| !seen.insert(&resource.id)) {
@@ -74,6 +65,22 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
         health_checks: revision.health_checks.clone(),
         skipped,
     })
+}
+
+/// References name the written key. One to a skipped resource is satisfied.
+fn follow_references(resources: &mut [RenderedResource]) {
+    if resources.iter().all(|resource| resource.needs.is_empty()) {
+        return;
+    }
+    let rendered_ids: HashMap<ResourceId, ResourceId> =
+        resources.iter().map(|resource| (resource.written.clone(), resource.id.clone())).collect();
+    for resource in resources {
+        resource.needs = resource
+            .needs
+            .iter()
+            .filter_map(|(written, trigger)| Some((rendered_ids.get(written)?.clone(), *trigger)))
+            .collect();
+    }
 }
 
 /// They come last, after any repository that they are to use.
