@@ -112,6 +112,10 @@ pub enum Reason {
     // Patching, and one-off work.
     PassedOver,
     Ran,
+    // The program that owns a setting does not agree.
+    NotInEffect,
+    LoginRefused,
+    RerunUndecided,
 }
 
 impl Reason {
