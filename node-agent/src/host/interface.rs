@@ -86,6 +86,11 @@ pub trait Host {
         socket: &'a str,
     ) -> Later<'a, Result<Vec<RuntimeCondition>, String>>;
 
+    /// Does a long calculation away from the engine's thread, where the host has another.
+    fn compute(&self, work: Box<dyn FnOnce() + Send>) -> Later<'_, ()> {
+        Box::pin(async { work() })
+    }
+
     fn is_file(&self, path: &Path) -> bool {
         self.stat(path).is_some_and(|found| found.entry == Entry::File)
     }

@@ -25,7 +25,7 @@ use super::{
     scratch::{Scratch, SharedFolders},
     staging::LocalStaging,
     systemd::Systemd,
-    withheld,
+    threads, withheld,
 };
 use crate::{
     clock,
@@ -109,6 +109,10 @@ impl Host for Local {
 
     fn sha256<'a>(&'a self, path: &'a Path) -> Later<'a, io::Result<String>> {
         Box::pin(read::sha256(path))
+    }
+
+    fn compute(&self, work: Box<dyn FnOnce() + Send>) -> Later<'_, ()> {
+        threads::in_background(work).boxed_local()
     }
 
     fn is_being_written(&self, path: &Path) -> bool {

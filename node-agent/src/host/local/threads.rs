@@ -1,8 +1,37 @@
-//! Short work on two cores.
+//! Work on other threads than the engine's.
 
-use std::{panic, thread};
+use std::{
+    panic,
+    sync::{LazyLock, mpsc},
+    thread,
+};
 
+use futures::channel::oneshot;
 use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
+
+type Job = (Box<dyn FnOnce() + Send>, oneshot::Sender<()>);
+
+/// One thread does all long calculations in turn, so that their memory never adds up.
+static BACKGROUND: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
+    let (sender, jobs) = mpsc::channel::<Job>();
+    // If the thread can't start, the channel closes and each caller does its own work.
+    let _ = thread::Builder::new().stack_size(8 << 20).spawn(move || {
+        for (work, done) in jobs.into_iter().filter(|(_, done)| !done.is_canceled()) {
+            work();
+            let _ = done.send(());
+        }
+    });
+    sender
+});
+
+/// Work that has not started yet is skipped when this future is dropped.
+pub async fn in_background(work: Box<dyn FnOnce() + Send>) {
+    let (done, ended) = oneshot::channel();
+    match BACKGROUND.send((work, done)) {
+        Ok(()) => ended.await.unwrap_or_default(),
+        Err(mpsc::SendError((work, _))) => work(),
+    }
+}
 
 /// Runs `other` on a second thread, if there is one to be had.
 pub fn together<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
