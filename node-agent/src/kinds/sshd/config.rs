@@ -1,0 +1,159 @@
+//! Reads sshd's config files in sshd's own order. This tells which files to watch, when to ask sshd
+//! again, and which line to name in a message.
+
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use sha2::{Digest, Sha256};
+
+use super::include;
+use crate::{host::Host, kinds::describe::Watch};
+
+pub const DIRECTORY: &str = "/etc/ssh";
+/// sshd reads the first of these that exists. The second is openSUSE's.
+const MAIN_FILES: [&str; 2] = ["/etc/ssh/sshd_config", "/usr/etc/ssh/sshd_config"];
+/// sshd has the same limit.
+const MAX_INCLUDE_DEPTH: usize = 16;
+/// Files that include each other would otherwise be read a vast number of times.
+const MAX_FILES: usize = 1000;
+
+/// Old names that sshd still accepts, each with the name that `sshd -T` prints.
+const ALIASES: [(&str, &str); 6] = [
+    ("challengeresponseauthentication", "kbdinteractiveauthentication"),
+    ("dsaauthentication", "pubkeyauthentication"),
+    ("hostbasedacceptedkeytypes", "hostbasedacceptedalgorithms"),
+    ("keepalive", "tcpkeepalive"),
+    ("pubkeyacceptedkeytypes", "pubkeyacceptedalgorithms"),
+    ("skeyauthentication", "kbdinteractiveauthentication"),
+];
+
+/// One line that is neither blank nor a comment.
+#[derive(Clone, PartialEq)]
+pub struct Directive {
+    /// The keyword as it is written.
+    pub name: String,
+    /// The keyword in lower case, under its present name.
+    pub keyword: String,
+    pub arguments: Vec<String>,
+    pub text: String,
+}
+
+pub struct Located {
+    pub directive: Directive,
+    /// The file's path, without links.
+    pub file: Rc<Path>,
+    pub line: usize,
+    /// The criteria of each `Match` that the line is under. A global line has none.
+    pub criteria: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Config {
+    pub lines: Vec<Located>,
+    /// The files that sshd reads, without links.
+    pub files: Vec<Rc<Path>>,
+    pub watches: Vec<Watch>,
+    /// A digest of the names and contents of those files.
+    pub digest: Sha256,
+}
+
+pub fn present_name(keyword: &str) -> String {
+    let keyword = keyword.to_lowercase();
+    let alias = ALIASES.iter().find(|(old, _)| *old == keyword);
+    alias.map_or(keyword, |(_, new)| (*new).to_owned())
+}
+
+impl Directive {
+    pub fn parse(line: &str) -> Option<Self> {
+        let text = line.trim();
+        if text.is_empty() || text.starts_with('#') {
+            return None;
+        }
+        let (name, rest) = text.split_once([' ', '\t', '=']).unwrap_or((text, ""));
+        let rest = rest.trim_start();
+        Some(Self {
+            name: name.to_owned(),
+            keyword: present_name(name),
+            arguments: arguments(rest.strip_prefix('=').unwrap_or(rest)),
+            text: text.to_owned(),
+        })
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.keyword == other.keyword && self.arguments == other.arguments
+    }
+}
+
+fn arguments(text: &str) -> Vec<String> {
+    let (mut all, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    for c in text.chars() {
+        match (quote, c) {
+            (Some(open), _) if open == c => quote = None,
+            (None, '"' | '\'') => quote = Some(c),
+            (None, ' ' | '\t') => all.extend(word.take()),
+            (None, '#') if word.is_none() => break,
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    all.extend(word);
+    all
+}
+
+impl Located {
+    /// `Match all` holds for every connection, as a global line does.
+    pub fn is_for_all(&self) -> bool {
+        self.criteria.iter().all(|criteria| criteria.eq_ignore_ascii_case("all"))
+    }
+}
+
+impl Config {
+    pub fn read(host: &dyn Host) -> Self {
+        let mut config = Self::default();
+        config.watches.push(Watch::Path(MAIN_FILES[0].into()));
+        if let Some(main) = MAIN_FILES.iter().map(Path::new).find(|path| host.is_file(path)) {
+            config.read_file(host, main, &[], 0);
+        }
+        config
+    }
+
+    fn read_file(&mut self, host: &dyn Host, path: &Path, outer: &[String], depth: usize) {
+        if depth > MAX_INCLUDE_DEPTH || self.files.len() >= MAX_FILES {
+            return;
+        }
+        self.watch(path.to_owned());
+        let (Some(file), Ok(text)) = (host.resolve(path), host.text(path)) else { return };
+        self.digest.update(format!("{} {}\n{text}", file.display(), text.len()));
+        self.watch(file.clone());
+        let file: Rc<Path> = file.into();
+        self.files.push(file.clone());
+        // A `Match` in an included file ends with that file.
+        let mut criteria = outer.to_vec();
+        for (line, text) in (1..).zip(text.lines()) {
+            let Some(directive) = Directive::parse(text) else { continue };
+            match directive.keyword.as_str() {
+                "match" => criteria = [outer, &[directive.arguments.join(" ")]].concat(),
+                "include" => {
+                    for pattern in &directive.arguments {
+                        let pattern = Path::new(DIRECTORY).join(pattern);
+                        for included in include::expand(host, &pattern, &mut self.watches) {
+                            self.read_file(host, &included, &criteria, depth + 1);
+                        }
+                    }
+                }
+                _ => {
+                    let (file, criteria) = (file.clone(), criteria.clone());
+                    self.lines.push(Located { directive, file, line, criteria });
+                }
+            }
+        }
+    }
+
+    fn watch(&mut self, path: PathBuf) {
+        let watch = Watch::Path(path);
+        if !self.watches.contains(&watch) {
+            self.watches.push(watch);
+        }
+    }
+}

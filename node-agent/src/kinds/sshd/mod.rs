@@ -1,0 +1,11 @@
+//! What the host's SSH server makes of all its config files together.
+
+mod config;
+mod effective;
+mod include;
+mod overrides;
+
+pub use self::{
+    effective::{Settings, effective},
+    overrides::{expect_in_effect, may_be_config},
+};

@@ -1,0 +1,174 @@
+//! Checks that sshd really uses the settings that we have written.
+
+use std::{collections::HashSet, path::Path};
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    config::{Config, DIRECTORY, Directive, Located},
+    effective::{Question, Settings, ask},
+};
+use crate::{kinds::context::Cx, model::problem::Problem};
+
+const DROP_INS: &str = "/etc/ssh/sshd_config.d";
+
+/// Each line with one of these keywords adds to the earlier lines, so none can be overridden.
+const CUMULATIVE: [&str; 11] = [
+    "acceptenv",
+    "allowgroups",
+    "allowusers",
+    "denygroups",
+    "denyusers",
+    "hostcertificate",
+    "hostkey",
+    "listenaddress",
+    "persourcepenalties",
+    "port",
+    "subsystem",
+];
+
+/// Tells from the name alone whether [`expect_in_effect`] has anything to look at.
+pub fn may_be_config(path: &Path) -> bool {
+    path.starts_with(DIRECTORY) || path.to_string_lossy().contains("sshd")
+}
+
+/// Fails unless sshd uses each setting of `text`, which is all or part of the file at `path` as the
+/// host has it now. Does nothing for a file that is not one of sshd's.
+///
+/// The reason is `Overridden` where another line wins, and `NotInEffect` where sshd doesn't read the
+/// file or rejects its config. No message quotes a value.
+pub async fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Result<(), Problem> {
+    if !may_be_config(path) {
+        return Ok(());
+    }
+    let (config, Some(file)) = (Config::read(cx.host), cx.host.resolve(path)) else {
+        return Ok(());
+    };
+    let is_read = config.files.iter().any(|read| **read == *file);
+    let is_drop_in = cx.host.resolve(DROP_INS.as_ref()).as_deref() == file.parent();
+    if !is_read && !is_drop_in {
+        return Ok(());
+    }
+    cx.watches.extend(config.watches.iter().cloned());
+    let declared = Vec::from_iter(text.lines().filter_map(Directive::parse));
+    let settings = ask(cx, &config, Question::Global).await?;
+    if is_read {
+        check_read_file(cx, &config, settings.as_deref(), &file, &declared).await
+    } else if let Some(settings) = settings {
+        check_unread_file(cx, &config, &settings, path, &declared).await
+    } else {
+        Ok(())
+    }
+}
+
+async fn check_read_file(
+    cx: &Cx<'_>,
+    config: &Config,
+    settings: Option<&Settings>,
+    file: &Path,
+    declared: &[Directive],
+) -> Result<(), Problem> {
+    let (mut seen, mut checked) = (HashSet::new(), HashSet::new());
+    for ours in &config.lines {
+        let Directive { keyword, .. } = &ours.directive;
+        let is_declared = *ours.file == *file
+            && !CUMULATIVE.contains(&keyword.as_str())
+            && declared.iter().any(|directive| directive.is_same(&ours.directive));
+        // The same text further down, in a section, is someone else's line.
+        let copies = declared.iter().filter(|it| it.is_same(&ours.directive)).count();
+        let nth_copy = (0..copies).find(|nth| !seen.contains(&(&ours.directive.text, *nth)));
+        let Some(nth_copy) = nth_copy.filter(|_| is_declared) else { continue };
+        seen.insert((&ours.directive.text, nth_copy));
+        if !checked.insert((keyword, &ours.criteria)) {
+            continue;
+        }
+        let winner = winner(config, ours);
+        let answer = match settings.filter(|_| ours.is_for_all()) {
+            Some(settings) => agrees(cx, config, settings, &ours.directive).await,
+            None => None,
+        };
+        // Where sshd can't tell, the order of the lines does.
+        if !answer.unwrap_or_else(|| winner.directive.is_same(&ours.directive)) {
+            return Err(overridden(config, ours, winner));
+        }
+    }
+    Ok(())
+}
+
+async fn check_unread_file(
+    cx: &Cx<'_>,
+    config: &Config,
+    settings: &Settings,
+    path: &Path,
+    declared: &[Directive],
+) -> Result<(), Problem> {
+    for ours in declared {
+        // A section in a file that sshd doesn't read can't hold by chance, as a global line can.
+        if ours.keyword == "match" || agrees(cx, config, settings, ours).await == Some(false) {
+            let message = format!(
+                "sshd doesn't read {}, so its {} has no effect. Give the file a name that an `Include` line of {DIRECTORY}/sshd_config matches, or add such a line at the top.",
+                path.display(),
+                ours.name
+            );
+            return Err(Problem::new(Reason::NotInEffect, message));
+        }
+    }
+    Ok(())
+}
+
+/// Tells whether sshd has the value that this line asks for, or nothing if sshd can't say.
+async fn agrees(
+    cx: &Cx<'_>,
+    config: &Config,
+    settings: &Settings,
+    ours: &Directive,
+) -> Option<bool> {
+    let found = settings.values(&ours.keyword);
+    if *found == [ours.arguments.join(" ")] {
+        return Some(true);
+    }
+    // sshd prints `2m` as `120`, and `+name` as a whole list. So it is asked what it would print if
+    // our line came first.
+    let globals = config.lines.iter().filter(|line| line.criteria.is_empty());
+    let lines = [ours].into_iter().chain(globals.map(|line| &line.directive));
+    let text = String::from_iter(lines.map(|line| format!("{}\n", line.text)));
+    let supposed = ask(cx, config, Question::OfText(&text)).await.ok()??;
+    Some(supposed.values(&ours.keyword).iter().all(|value| found.contains(value)))
+}
+
+/// Finds the line that sshd follows in the connections that our line is for.
+fn winner<'a>(config: &'a Config, ours: &'a Located) -> &'a Located {
+    let mut rivals =
+        config.lines.iter().filter(|line| line.directive.keyword == ours.directive.keyword);
+    // A line in a section that applies beats every global line, wherever that is.
+    let applies = |line: &&Located| {
+        !line.criteria.is_empty() && (line.is_for_all() || line.criteria == ours.criteria)
+    };
+    rivals
+        .clone()
+        .find(applies)
+        .or_else(|| rivals.find(|it| it.criteria.is_empty()))
+        .unwrap_or(ours)
+}
+
+fn overridden(config: &Config, ours: &Located, winner: &Located) -> Problem {
+    let name = &ours.directive.name;
+    let message = if winner.directive.is_same(&ours.directive) {
+        let files = Vec::from_iter(config.files.iter().map(|file| file.to_string_lossy()));
+        format!(
+            "`sshd -T` shows another value for {name}. Look for a `Match` section that sets it, in {}.",
+            files.join(", ")
+        )
+    } else {
+        let why = match winner.criteria == ours.criteria {
+            true => "sshd keeps the first value that it reads",
+            false => "its `Match all` section overrides ours",
+        };
+        format!(
+            "{}, line {}, gives {name} another value, and {why}. Remove that line, or change it there.",
+            winner.file.display(),
+            winner.line
+        )
+    };
+    Problem::new(Reason::Overridden, message)
+}
