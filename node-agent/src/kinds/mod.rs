@@ -16,6 +16,7 @@ mod repository;
 mod resource;
 pub mod script;
 mod service;
+mod sshd;
 mod storage;
 mod sysctl;
 mod table;

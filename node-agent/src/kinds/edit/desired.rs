@@ -79,6 +79,16 @@ impl Edit {
         )
     }
 
+    /// The text that a line or block edit puts in the file.
+    pub(super) fn written_lines(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match part {
+            Part::Line(Line { value, present: true, .. }) => value.as_deref(),
+            Part::Block(block) => Some(block.content.as_str()),
+            _ => None,
+        });
+        Vec::from_iter(texts).join("\n")
+    }
+
     /// The file as it should be, unless it is so already.
     pub(super) async fn compare(&self, cx: &Cx<'_>) -> Result<Option<Edited>, Problem> {
         let before = self.read(cx.host)?;

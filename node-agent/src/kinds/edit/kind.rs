@@ -21,6 +21,7 @@ use crate::{
         describe::{AfterJob, Describe, Edge, Peers, Watch},
         file::{self, StagedFile},
         resource::{Prepared, Resource, Task, Traits, each, possible_originals},
+        sshd,
         verdict::{Change, Clash, Outcome, Verdict},
     },
     model::{
@@ -161,6 +162,9 @@ impl Resource for Edit {
         // What the file holds while its own program writes it is no ground for a change, a failure,
         // or the end of an undo.
         let holds = matches!(seen, Ok(None)) && self.undoing.is_empty();
+        if holds && sshd::may_be_config(path) {
+            sshd::expect_in_effect(cx, path, &self.written_lines()).await?;
+        }
         if !holds && cx.host.is_being_written(path) { Err(files::busy(path)) } else { seen }
     }
 
@@ -253,7 +257,8 @@ impl Resource for Edit {
     /// Reads each file once, however many edits it has.
     async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
         let mut by_path: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        for (at, edit) in all.iter().enumerate().filter(|(_, edit)| edit.undoing.is_empty()) {
+        let is_plain = |it: &Self| it.undoing.is_empty() && !sshd::may_be_config(it.path.as_ref());
+        for (at, edit) in all.iter().enumerate().filter(|(_, edit)| is_plain(edit)) {
             by_path.entry(&edit.path).or_default().push(at);
         }
         let mut holding = vec![false; all.len()];
