@@ -30,6 +30,7 @@ pub mod revision;
 pub mod schema;
 pub mod seal;
 pub mod slips;
+pub mod system_paths;
 pub mod undo;
 pub mod updates;
 pub mod validate;

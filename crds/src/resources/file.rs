@@ -86,7 +86,7 @@ resource! {
         /// A command that must accept new content before it is installed. `$1` is a copy of it, which must be left as it is.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub validate: Option<String>,
-        /// For a `Directory` with `contentFrom`: also removes what we didn't put there, unless a config declares it.
+        /// For a `Directory` with `contentFrom`: also removes what we didn't put there, unless a config writes it, a package owns it or it is mounted.
         #[serde(default, skip_serializing_if = "is_default")]
         pub purge: bool,
     }
@@ -95,6 +95,14 @@ resource! {
 impl File {
     pub fn is_tree(&self) -> bool {
         self.file_type == FileType::Directory && self.content_from.is_some()
+    }
+
+    /// The check that the path has to pass once it is rendered.
+    pub fn path_form(&self) -> fn(&str) -> Result<(), String> {
+        match self.state == Presence::Absent || self.if_exists {
+            true => names::literal_path,
+            false => names::file_path,
+        }
     }
 
     fn check_tree(&self, field: &str, checker: &mut Checker) {
@@ -123,7 +131,7 @@ impl File {
 
 impl Rules for File {
     fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.path"), Some(&self.path), names::path);
+        checker.rendered(format_args!("{field}.path"), Some(&self.path), self.path_form());
         if has_markup(&self.path) && !self.path.starts_with('{') {
             checker.accept(format_args!("{field}.path"), names::path(&self.path));
         }

@@ -51,7 +51,7 @@ resource! {
 impl Rules for FileEdit {
     fn check(&self, field: &str, checker: &mut Checker) {
         checker.rendered(format_args!("{field}.name"), Some(&self.name), names::label);
-        checker.rendered(format_args!("{field}.path"), Some(&self.path), names::path);
+        checker.rendered(format_args!("{field}.path"), Some(&self.path), names::literal_path);
         checker.command(format_args!("{field}.validate"), self.validate.as_deref(), self.template);
         let ways = [self.merge.is_some(), self.block.is_some(), self.line.is_some()];
         checker.require(exactly_one(&ways), field, "set exactly one of merge, block and line");

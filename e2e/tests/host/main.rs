@@ -42,6 +42,7 @@ mod state;
 mod supplies;
 mod swap;
 mod sysctls;
+mod system_paths;
 mod templates;
 mod trees;
 mod unit_files;

@@ -1,5 +1,7 @@
 //! Directories that are filled from an archive, a ConfigMap or a Secret.
 
+mod purge;
+
 use hostconfig_e2e::Host;
 use serde_json::json;
 

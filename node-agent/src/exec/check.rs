@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::permit::Permits;
 use crate::{
     host::command::{Command, label},
     kinds::{self, Action, Cx, CxMut, Describe, Verdict, file},
@@ -20,10 +21,11 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
     }));
     let holding = kinds::of(check.kind).holding(&all, &mut cxs).await;
     let (mut items, mut has_change) = (Vec::with_capacity(all.len()), false);
+    let mut permits = Permits::new(&check);
     for (at, (item, mut cx)) in check.items.iter().zip(cxs).enumerate() {
         let (verdict, was_observed) = match holding.get(at) {
             Some(true) => (Some(Ok(Verdict::Converged(None))), true),
-            _ => look(work, &check, item, &mut cx).await,
+            _ => look(work, &check, item, &mut cx, &mut permits).await,
         };
         let (attributes, watches) = (cx.attributes, cx.watches);
         let mut checked = CheckedItem {
@@ -67,11 +69,12 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
 }
 
 /// With whether the verdict is from observing it.
-async fn look(
+async fn look<'a>(
     work: &CxMut<'_>,
     check: &Check,
     item: &CheckItem,
-    cx: &mut Cx<'_>,
+    cx: &mut Cx<'a>,
+    permits: &mut Permits<'a>,
 ) -> (Option<Result<Verdict<Action>, Problem>>, bool) {
     let (kind, desired) = (kinds::of(check.kind), &*item.resource.desired);
     if check.enforcing
@@ -84,7 +87,14 @@ async fn look(
     }
     // The follow-up may have ended it.
     cx.trigger = trigger(work, item, cx);
-    (Some(kind.assess(desired, cx).await), true)
+    let verdict = match kind.assess(desired, cx).await {
+        // Revert and rollback only put back what was there.
+        Ok(Verdict::Change(change)) if item.is_declared => permits
+            .ask(&item.resource, &change.action, cx)
+            .map(|wait| wait.map_or(Verdict::Change(change), Verdict::Waiting)),
+        other => other,
+    };
+    (Some(verdict), true)
 }
 
 fn trigger(work: &CxMut<'_>, item: &CheckItem, cx: &Cx<'_>) -> Option<PendingTrigger> {

@@ -149,7 +149,8 @@ impl Engine {
             Effect::Sync { collect_garbage } => {
                 return Some(Input::Synced(world.sync(collect_garbage)));
             }
-            Effect::Track { watches, in_force } => {
+            Effect::Track { watches, declarations, in_force } => {
+                *world.in_progress.get() = declarations;
                 let in_force: Vec<&dyn Describe> = in_force.iter().map(|it| &*it.desired).collect();
                 Kind::RECORDED
                     .iter()

@@ -6,6 +6,7 @@ mod engine;
 pub mod guard;
 mod local;
 mod log;
+mod permit;
 mod revisions;
 pub mod serve;
 #[cfg(test)]

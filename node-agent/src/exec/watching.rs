@@ -14,6 +14,7 @@ use crate::{
         local::{
             Local,
             drift::{Changed, Drift},
+            file_watches::EVERY_ENTRY,
             jobs, mounts,
             signals::{self, Signal},
             systemd::unit_path,
@@ -91,8 +92,9 @@ impl Watching {
 
     pub fn watch(&mut self, watches: &[Watch]) {
         // A path is watched through its directory, so any name stands for all.
-        let inside =
-            |it: &Watch| if let Watch::Directory(path) = it { Some(path.join("*")) } else { None };
+        let inside = |it: &Watch| {
+            if let Watch::Directory(path) = it { Some(path.join(EVERY_ENTRY)) } else { None }
+        };
         let entries: Vec<PathBuf> = watches.iter().filter_map(inside).collect();
         let mut paths: Vec<&Path> = self.fixed.iter().map(|(path, _)| &**path).collect();
         self.units.clear();

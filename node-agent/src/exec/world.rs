@@ -7,16 +7,24 @@ use std::{
     rc::Rc,
 };
 
-use hostconfig_crds::host_state::EVERY_CONFIG;
+use hostconfig_crds::{host_state::EVERY_CONFIG, reference::ResourceId};
 
 use super::revisions::Revisions;
 use crate::{
     host::{HostMut, Staging},
     kinds::{self, CxMut, InProgress},
-    model::{checkpoint::How, places::PAUSE_FILE, problem::Problem, records::Records},
+    model::{
+        checkpoint::How,
+        places::{PAUSE_FILE, STATE_DIRECTORY, originals_folder},
+        problem::Problem,
+        records::Records,
+    },
     plan::Ticket,
     store::Store,
 };
+
+/// How much a retained entry keeps of its originals, in case its config declares it again.
+const MAX_RETAINED_BYTES: u64 = 1 << 20;
 
 pub struct World {
     pub node_name: String,
@@ -45,12 +53,35 @@ impl World {
 
     pub fn sync(&self, collect_garbage: bool) -> Result<(), Problem> {
         self.revisions.borrow_mut().store_assigned(&self.store);
+        if collect_garbage {
+            self.forget_large_retained_originals();
+        }
         match collect_garbage {
             true => self.store.sync_and_collect_garbage(saved_contents)?,
             false => self.store.sync()?,
         }
         self.ended_jobs.take().iter().for_each(|job| self.host.forget_job(job));
         Ok(())
+    }
+
+    /// No Revert is due for what a config has retained, so its large copies would stay for ever.
+    fn forget_large_retained_originals(&self) {
+        let mut records = self.store.records.borrow_mut();
+        let ledger = &records.ledger;
+        let is_large = |id: &&ResourceId| {
+            let is_retained =
+                ledger.entries[*id].released.as_ref().is_some_and(|it| !it.transferable)
+                    && ledger.undo.values().flatten().all(|step| step.id != **id);
+            let original = ledger.original(id).filter(|_| is_retained);
+            let contents = original.and_then(|it| kinds::of(id.kind).saved_contents(it));
+            let folder = Path::new(STATE_DIRECTORY).join(originals_folder(id.kind));
+            let copies =
+                contents.into_iter().flatten().filter_map(|it| self.host.stat(&folder.join(it)));
+            copies.map(|it| it.size).sum::<u64>() > MAX_RETAINED_BYTES
+        };
+        for id in Vec::from_iter(ledger.census().unclaimed.iter().filter(is_large).cloned()) {
+            records.ledger.edit().entries.entry(id).and_modify(|entry| entry.original = None);
+        }
     }
 
     /// A file that names no config, or can't be read, pauses them all.

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     context::Cx,
-    describe::{Describe, Edge, Peers, Watch},
+    describe::{Describe, Edge, Peers, Watch, Written},
     procedure::{Assessed, Procedural, Procedure, Run, Texts, earliest, read, rewrite, text},
     verdict::{Clash, Difference, Verdict},
 };
+use crate::host::Host;
 use crate::model::{
     problem::Problem,
     raw::Raw,
@@ -52,6 +53,12 @@ pub struct CaCertificate {
     undoing: Option<Texts>,
 }
 
+impl Store {
+    fn of(host: &dyn Host) -> Option<&'static Self> {
+        STORES.iter().find(|it| host.is_file(it.tool.as_ref()))
+    }
+}
+
 impl Describe for CaCertificate {
     fn key(&self) -> &str {
         &self.name
@@ -63,6 +70,12 @@ impl Describe for CaCertificate {
 
     fn watches(&self) -> Vec<Watch> {
         Vec::new()
+    }
+
+    fn writes(&self, host: &dyn Host) -> Vec<Written> {
+        let Some(store) = Store::of(host) else { return Vec::new() };
+        let written = self.texts(store, host).into_iter().filter(|(_, text)| text.is_some());
+        written.map(|(path, _)| Written::whole(path)).chain([Written::part(store.bundle)]).collect()
     }
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
@@ -92,7 +105,7 @@ impl Procedural for CaCertificate {
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Texts> {
         cx.watches.extend(STORES.iter().map(|it| Watch::Path(it.tool.into())));
-        let Some(store) = STORES.iter().find(|it| cx.host.is_file(it.tool.as_ref())) else {
+        let Some(store) = Store::of(cx.host) else {
             if self.certificates.is_empty() {
                 return Ok(Verdict::Converged(None));
             }
@@ -101,7 +114,7 @@ impl Procedural for CaCertificate {
             );
             return Err(Problem::new(Reason::NotFound, message));
         };
-        let wanted = self.undoing.clone().unwrap_or_else(|| self.texts(store, cx));
+        let wanted = self.undoing.clone().unwrap_or_else(|| self.texts(store, cx.host));
         let (mut steps, before) = rewrite(cx, wanted).await?;
         let bundle = joined(&String::from_utf8_lossy(&read(cx, store.bundle)?.unwrap_or_default()));
         // Only the memo tells that a certificate whose file has gone may still be trusted.
@@ -136,13 +149,12 @@ impl Procedural for CaCertificate {
 
 impl CaCertificate {
     /// OpenSSL passes over a file with more than one, so each has its own: NAME.crt, NAME+2.crt, and so on.
-    fn texts(&self, store: &Store, cx: &Cx<'_>) -> Texts {
+    fn texts(&self, store: &Store, host: &dyn Host) -> Texts {
         let stem = format!("{}/{}", store.anchors, self.name);
         let path = |number: usize| {
             if number == 1 { format!("{stem}.crt") } else { format!("{stem}+{number}.crt") }
         };
-        let found =
-            cx.host.list(Path::new(store.anchors)).map(|it| it.to_string_lossy().into_owned());
+        let found = host.list(Path::new(store.anchors)).map(|it| it.to_string_lossy().into_owned());
         let stale = found.filter(|it| it.starts_with(&format!("{stem}+"))).chain([path(1)]);
         let wanted = (1..).map(path).zip(self.certificates.iter().map(text));
         stale.map(|path| (path, None)).chain(wanted).collect()

@@ -1,4 +1,4 @@
-//! What the planner may ask of any resource. No answer involves the host.
+//! What the planner may ask of any resource. Only [`Describe::writes`] involves the host.
 
 use std::{
     any::Any,
@@ -12,11 +12,14 @@ use hostconfig_crds::{
 };
 
 use super::verdict::Clash;
-use crate::model::{
-    places::{SOURCE_PATHS, UNIT_DIRECTORIES, is_within},
-    problem::Problem,
-    raw::Raw,
-    records::Records,
+use crate::{
+    host::Host,
+    model::{
+        places::{SOURCE_PATHS, UNIT_DIRECTORIES, is_within},
+        problem::Problem,
+        raw::Raw,
+        records::Records,
+    },
 };
 
 pub trait Describe: Any {
@@ -28,6 +31,10 @@ pub trait Describe: Any {
 
     /// What to watch for drift. Observing it may add more, in [`Cx::watches`](super::Cx).
     fn watches(&self) -> Vec<Watch>;
+
+    /// Every path that the resource may write on this host. A purge spares these, and a change waits
+    /// for any declared mount above them.
+    fn writes(&self, _: &dyn Host) -> Vec<Written>;
 
     /// The file that the user named.
     fn path(&self) -> Option<&Path> {
@@ -119,6 +126,42 @@ pub trait Describe: Any {
 impl dyn Describe {
     pub fn get<T: Describe>(&self) -> Option<&T> {
         (self as &dyn Any).downcast_ref()
+    }
+}
+
+pub struct Written {
+    pub path: PathBuf,
+    pub extent: Extent,
+}
+
+/// How much of a path a resource decides.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// The resource decides all of the content, or that nothing is there.
+    Whole,
+    /// The resource keeps some lines in the file.
+    Part,
+    /// The resource needs the entry to be there, and may set its mode and owner.
+    Entry,
+    /// The resource mounts something there, or sees that nothing is mounted.
+    Mount { is_wanted: bool },
+}
+
+impl Written {
+    pub fn whole(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), extent: Extent::Whole }
+    }
+
+    pub fn part(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), extent: Extent::Part }
+    }
+
+    pub fn mount(path: impl Into<PathBuf>, is_wanted: bool) -> Self {
+        Self { path: path.into(), extent: Extent::Mount { is_wanted } }
+    }
+
+    pub fn entry(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), extent: Extent::Entry }
     }
 }
 

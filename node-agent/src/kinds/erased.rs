@@ -13,7 +13,7 @@ use super::{
     verdict::{Outcome, Verdict},
 };
 use crate::{
-    host::{Answer, Host, Later, Staging, command::Finished},
+    host::{Answer, Host, Later, Staging, command::Finished, files::FileChange},
     model::{
         ledger::{Claim, UndoStep},
         problem::Problem,
@@ -82,6 +82,7 @@ pub trait AnyKind<D> {
     fn keep_only(&self, in_force: &[&dyn Describe], _: &InProgress);
     fn holding<'a>(&self, _: &[&'a dyn Describe], _: &'a mut [Cx<'_>]) -> Later<'a, Vec<bool>>;
     fn may_clash(&self, _: &[&dyn Describe]) -> Vec<(usize, usize)>;
+    fn file_changes<'a>(&self, _: &'a Action) -> Vec<&'a FileChange>;
     fn public_text<'a>(&self, _: &'a Action) -> Option<(&'a Path, &'a str)>;
 }
 
@@ -227,6 +228,10 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
 
     fn may_clash(&self, all: &[&dyn Describe]) -> Vec<(usize, usize)> {
         R::may_clash(&own(all))
+    }
+
+    fn file_changes<'a>(&self, action: &'a Action) -> Vec<&'a FileChange> {
+        R::file_changes(action.0.downcast_ref().expect(SAME_KIND))
     }
 
     fn public_text<'a>(&self, action: &'a Action) -> Option<(&'a Path, &'a str)> {

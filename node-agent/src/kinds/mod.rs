@@ -10,6 +10,7 @@ pub mod file;
 mod kernel_arguments;
 mod kernel_module;
 mod package;
+pub mod paths;
 mod procedure;
 mod rendered;
 mod repository;
@@ -26,7 +27,7 @@ mod verdict;
 
 pub use self::{
     context::{Cx, CxMut, InProgress},
-    describe::{AfterJob, Describe, Edge, Peers, UndoOrder, Watch},
+    describe::{AfterJob, Describe, Edge, Extent, Peers, UndoOrder, Watch},
     erased::{Action, Staged},
     rendered::{Rendered, RenderedResource},
     resource::{Prepared, Task, Traits},

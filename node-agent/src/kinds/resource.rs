@@ -11,7 +11,7 @@ use super::{
     verdict::{Outcome, Verdict},
 };
 use crate::{
-    host::{Host, Staging, command::Finished},
+    host::{Host, Staging, command::Finished, files::FileChange},
     model::{
         checkpoint::Restore,
         ledger::{Claim, UndoStep},
@@ -51,6 +51,11 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem>;
 
     fn plan(&self, seen: Self::Seen) -> Result<Verdict<Self::Action>, Problem>;
+
+    /// The changes to files that the action makes, for the guard of the system's paths.
+    fn file_changes(_: &Self::Action) -> Vec<&FileChange> {
+        Vec::new()
+    }
 
     /// For a plan: what staging would hold against each of these changes, found out without changing
     /// anything. Slower trials wait for `validates`. One of reason `Skipped` says why there is no telling.

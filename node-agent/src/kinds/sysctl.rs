@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     context::{Cx, CxMut},
-    describe::{Describe, Watch},
+    describe::{Describe, Watch, Written},
     file::{self, File, StagedFile},
     resource::{Prepared, Resource, Task, Traits, each, possible_originals},
     verdict::{Change, Clash, Difference, Outcome, Verdict},
 };
 use crate::{
-    host::{Staging, files::FileChange, kernel_values},
+    host::{Host, Staging, files::FileChange, kernel_values},
     model::{
         checkpoint::{How, Restore},
         ledger::UndoStep,
@@ -81,6 +81,11 @@ impl Describe for Sysctl {
 
     fn watches(&self) -> Vec<Watch> {
         self.paths().map(Watch::Path).into()
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        let [_, boot_file] = self.paths();
+        vec![Written::whole(boot_file)]
     }
 }
 
@@ -161,6 +166,10 @@ impl Resource for Sysctl {
                 blind,
             },
         }))
+    }
+
+    fn file_changes(action: &Action) -> Vec<&FileChange> {
+        action.boot_file.iter().collect()
     }
 
     async fn stage(

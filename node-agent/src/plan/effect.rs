@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    kinds::{Action, RenderedResource, Staged, Task, Watch},
+    kinds::{Action, RenderedResource, Staged, Task, Watch, paths::Declarations},
     model::{
         critical::CriticalUnits,
         facts::Facts,
@@ -43,6 +43,7 @@ pub enum Effect {
     /// Watch these and nothing else, and end the downloads that nothing in force needs.
     Track {
         watches: Vec<Watch>,
+        declarations: Declarations,
         in_force: Vec<Rc<RenderedResource>>,
     },
     StopJob(String),
@@ -124,6 +125,8 @@ pub struct Check {
 pub struct CheckItem {
     pub resource: Rc<RenderedResource>,
     pub triggers: Triggers,
+    /// The resource comes from a revision, and is no step of a Revert or a rollback.
+    pub is_declared: bool,
     pub is_new: bool,
     pub attributes: Attributes,
     /// Otherwise it is only followed up.

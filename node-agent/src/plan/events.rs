@@ -1,6 +1,6 @@
 //! Which resources an event is about. It only marks them to be looked at again.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, rc::Rc, time::Duration};
 
 use hostconfig_crds::reason::Reason;
 
@@ -8,12 +8,15 @@ use super::{
     config::Config,
     effect::Effect,
     input::HostChange,
-    resource::{ResourceState, Status},
+    resource::{ResourceState, Role, Status},
     retry, scans,
     state::Step,
 };
 use crate::{
-    kinds::{AfterJob, REBOOT_FILE, Watch},
+    kinds::{
+        AfterJob, REBOOT_FILE, Watch,
+        paths::{Declarations, Declared},
+    },
     model::time::Moment,
 };
 
@@ -45,11 +48,40 @@ pub fn track(step: &mut Step<'_>) {
     }
     watches.extend((!step.state.scans.is_empty()).then(|| Watch::Path(REBOOT_FILE.into())));
     step.state.watchers = watchers;
+    // The mount that a resource waits for may have left its config.
+    for config in &mut step.state.configs {
+        let waiting = config.resources_mut().iter_mut();
+        waiting.for_each(|it| it.dirty |= it.waits_for(Reason::WaitingForDependency));
+    }
+    let declarations = declarations(step);
     let in_force = step.state.configs.iter().flat_map(Config::resources);
     step.effects.push(Effect::Track {
         watches,
+        declarations,
         in_force: in_force.map(|it| it.rendered.clone()).collect(),
     });
+}
+
+fn declarations(step: &Step<'_>) -> Declarations {
+    let (mut all, mut unloaded) = (Vec::new(), Vec::new());
+    for config in &step.state.configs {
+        let name: Rc<str> = config.name().into();
+        let planned = config.candidate().into_iter().flat_map(|it| &it.revision.resources);
+        let resources =
+            config.resources().iter().map(|it| (it, true)).chain(planned.map(|it| (it, false)));
+        all.extend(resources.filter(|(it, _)| it.role == Role::Declared).map(
+            |(it, is_in_force)| Declared {
+                config: name.clone(),
+                resource: it.rendered.clone(),
+                is_in_force,
+            },
+        ));
+        let is_loaded = config.in_force.is_some() || config.candidate().is_some();
+        if !is_loaded && step.records.ledger.census().claims(&name) > 0 {
+            unloaded.push(config.name().to_owned());
+        }
+    }
+    Declarations::new(all, unloaded)
 }
 
 /// Says whether any of them concerns us.

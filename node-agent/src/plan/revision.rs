@@ -190,6 +190,7 @@ pub fn check_item(
         } else {
             triggers
         },
+        is_declared: resource.role == Role::Declared,
         is_new: !resource.has_been_reached(records, config),
         attributes: records.notes.attributes.get(&resource.claims[0]).copied().unwrap_or_default(),
         observes: true,

@@ -15,6 +15,28 @@ pub fn path(path: &str) -> Result<(), String> {
     single_line(path)
 }
 
+/// The path of one file. A `*` in it would be taken literally, which nobody means.
+pub fn file_path(text: &str) -> Result<(), String> {
+    path(text)?;
+    if text.contains('*') { Err(no_patterns(text)) } else { Ok(()) }
+}
+
+/// The path of a rule that holds where the file is missing, so that any pattern would always hold.
+pub fn literal_path(text: &str) -> Result<(), String> {
+    file_path(text)?;
+    let inside = |open: char, close: char| Some(text.split_once(open)?.1.split_once(close)?.0);
+    let is_pattern = text.contains('?')
+        || inside('[', ']').is_some()
+        || inside('{', '}').is_some_and(|it| it.contains(',') || it.contains(".."));
+    if is_pattern { Err(no_patterns(text)) } else { Ok(()) }
+}
+
+fn no_patterns(text: &str) -> String {
+    format!(
+        "{text:?} is a pattern, and a path is never matched against files; name each file, or use an assertion or a script"
+    )
+}
+
 pub fn link_target(target: &str) -> Result<(), String> {
     if (1..=4095).contains(&target.len()) {
         single_line(target)

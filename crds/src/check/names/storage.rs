@@ -1,51 +1,13 @@
 //! Mounts, swap, and directories that may be purged.
 
 use super::general::{link_target, path, word};
+use crate::system_paths::SystemPaths;
 
-const STATE_DIRECTORY: &str = "/var/lib/hostconfig";
-/// A host doesn't boot without these.
-const SYSTEM_MOUNTS: [&str; 14] = [
-    "/bin",
-    "/boot",
-    "/boot/efi",
-    "/dev",
-    "/efi",
-    "/etc",
-    "/lib",
-    "/lib64",
-    "/proc",
-    "/run",
-    "/sbin",
-    "/sys",
-    "/sys/fs/cgroup",
-    "/usr",
-];
-/// What is right inside these is the system's, or many programs'.
-const SHARED_PARENTS: [&str; 5] = ["", "/usr", "/usr/local", "/var", "/home"];
-const SHARED_DIRECTORIES: [&str; 8] = [
-    "/etc/apt",
-    "/etc/kubernetes",
-    "/etc/pam.d",
-    "/etc/ssh",
-    "/etc/systemd",
-    "/etc/systemd/system",
-    "/var/lib/containerd",
-    "/var/lib/kubelet",
-];
-const SHARED_TREES: [&str; 4] = ["/boot", "/dev", "/proc", "/sys"];
 const SMALLEST_SWAP: u64 = 1 << 20;
-
-fn is_within(path: &str, directory: &str) -> bool {
-    std::path::Path::new(path).starts_with(directory)
-}
-
-fn touches_state(path: &str) -> bool {
-    is_within(STATE_DIRECTORY, path) || is_within(path, STATE_DIRECTORY)
-}
 
 pub fn mount_path(text: &str) -> Result<(), String> {
     path(text)?;
-    if SYSTEM_MOUNTS.contains(&text) || touches_state(text) {
+    if SystemPaths::as_spelled().forbids_mounts_at(text.as_ref()) {
         return Err(format!(
             "the host or the agent can't do without {text}, so it is not mounted or unmounted; edit /etc/fstab instead"
         ));
@@ -55,11 +17,7 @@ pub fn mount_path(text: &str) -> Result<(), String> {
 
 pub fn purged_path(text: &str) -> Result<(), String> {
     path(text)?;
-    let is_shared =
-        text.rsplit_once('/').is_some_and(|(parent, _)| SHARED_PARENTS.contains(&parent))
-            || SHARED_DIRECTORIES.contains(&text)
-            || SHARED_TREES.iter().any(|tree| is_within(text, tree));
-    if is_shared || touches_state(text) {
+    if SystemPaths::as_spelled().harmed_by_purge(text.as_ref()).is_some() {
         return Err(format!(
             "{text} is the system's, and is never purged; use a directory of its own"
         ));

@@ -91,6 +91,9 @@ impl Host for Fake {
     }
 
     fn read(&self, path: &Path, _: u64) -> io::Result<Vec<u8>> {
+        if path == Path::new("/proc/self/mountinfo") {
+            return Ok(b"1 0 8:1 / / rw - ext4 /dev/sda1 rw".into());
+        }
         Ok(self.machine().files.get(path).ok_or(io::ErrorKind::NotFound)?.clone().into())
     }
 

@@ -11,6 +11,8 @@ use std::{
 use inotify::{EventMask, Inotify, WatchDescriptor, WatchMask, Watches};
 use tokio::net::unix::pipe;
 
+use super::file_watches::FileWatches;
+
 /// Entries coming and going, which is all that matters in a directory further up.
 const STRUCTURE: WatchMask = WatchMask::CREATE
     .union(WatchMask::DELETE)
@@ -46,6 +48,7 @@ pub struct Drift {
     wanted: BTreeMap<PathBuf, WatchMask>,
     /// Symbolic links can give one directory several names.
     names: HashMap<WatchDescriptor, Vec<PathBuf>>,
+    files: FileWatches,
     warned: bool,
 }
 
@@ -55,7 +58,15 @@ impl Drift {
         let readiness =
             pipe::Receiver::from_owned_fd_unchecked(inotify.as_fd().try_clone_to_owned()?)?;
         let (watches, wanted, names) = (inotify.watches(), BTreeMap::new(), HashMap::new());
-        Ok(Self { inotify, readiness, watches, wanted, names, warned: false })
+        Ok(Self {
+            inotify,
+            readiness,
+            watches,
+            wanted,
+            names,
+            files: FileWatches::new(),
+            warned: false,
+        })
     }
 
     /// Events wait in the kernel until this is called, and it says so if there are too many.
@@ -75,7 +86,9 @@ impl Drift {
     /// Watches exactly these paths, whether or not they or their parents exist.
     pub fn watch<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) {
         self.wanted.clear();
-        for parent in paths.filter_map(Path::parent) {
+        let paths = Vec::from_iter(paths);
+        self.files.want(&paths, &mut self.watches);
+        for parent in paths.into_iter().filter_map(Path::parent) {
             if self.wanted.get(parent) != Some(&CONTENT) {
                 self.wanted.insert(parent.to_owned(), CONTENT);
                 for ancestor in parent.ancestors().skip(1) {
@@ -83,11 +96,16 @@ impl Drift {
                 }
             }
         }
-        self.renew();
+        self.renew_directories();
     }
 
-    /// Points the watches at whatever the directories' names lead to now.
+    /// Points the watches at whatever the names lead to now.
     pub fn renew(&mut self) {
+        self.renew_directories();
+        self.files.renew(&mut self.watches);
+    }
+
+    fn renew_directories(&mut self) {
         let mut names: HashMap<WatchDescriptor, Vec<PathBuf>> = HashMap::new();
         for (directory, mask) in &self.wanted {
             match self.watches.add(
@@ -143,6 +161,7 @@ impl Drift {
             if event.mask.contains(EventMask::Q_OVERFLOW) {
                 changed.push(Changed::Tree("/".into()));
             }
+            changed.extend(self.files.paths_of(&event.wd).cloned().map(Changed::Path));
             for directory in self.names.get(&event.wd).into_iter().flatten() {
                 let path = event
                     .name
@@ -151,6 +170,9 @@ impl Drift {
                 let in_place = event
                     .mask
                     .intersects(EventMask::ATTRIB | EventMask::MODIFY | EventMask::CLOSE_WRITE);
+                if !in_place {
+                    self.files.follow(&path, &mut self.watches);
+                }
                 changed.push(if !in_place && self.wanted.contains_key(&path) {
                     Changed::Tree(path)
                 } else {

@@ -11,6 +11,7 @@ mod download;
 mod dpkg;
 pub mod drift;
 pub mod facts;
+pub mod file_watches;
 mod guard;
 pub mod heap;
 pub mod jobs;

@@ -3,6 +3,7 @@
 use hostconfig_crds::reason::Reason;
 
 use crate::{
+    host::Host,
     kinds::{context::Cx, procedure::read},
     model::problem::Problem,
 };
@@ -12,6 +13,11 @@ pub struct Table(String);
 /// The fields of one line.
 #[derive(Clone, Copy)]
 pub struct Record<'a>(&'a str);
+
+pub fn local_home(host: &dyn Host, user: &str) -> Option<String> {
+    let users = Table(host.text("/etc/passwd".as_ref()).ok()?);
+    Some(users.named(user)?.field(5).to_owned())
+}
 
 impl Table {
     /// `passwd`, `group` or `shadow`.

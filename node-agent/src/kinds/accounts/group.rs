@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{Table, not_local, protected};
 use crate::{
+    host::Host,
     kinds::{
         context::Cx,
-        describe::{Describe, Edge, Peers, Watch},
+        describe::{Describe, Edge, Peers, Watch, Written},
         procedure::{Assessed, Procedural, Procedure, Run},
         verdict::{Clash, Difference, Verdict, both_set_differently},
     },
@@ -52,6 +53,10 @@ impl Describe for Group {
 
     fn watches(&self) -> Vec<Watch> {
         Vec::new()
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        ["/etc/group", "/etc/gshadow"].map(Written::part).into()
     }
 
     /// It can go only after the users that have it as their own.

@@ -10,11 +10,15 @@ use hostconfig_crds::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::keys::{self, Keys};
+use super::{
+    database::local_home,
+    keys::{self, Keys},
+};
 use crate::{
+    host::Host,
     kinds::{
         context::Cx,
-        describe::{Describe, Edge, Peers, Watch},
+        describe::{Describe, Edge, Peers, Watch, Written},
         procedure::{Assessed, Procedural, earliest},
         resource::original_of,
         verdict::{Clash, both_set_differently},
@@ -102,6 +106,19 @@ impl Describe for User {
 
     fn watches(&self) -> Vec<Watch> {
         Vec::new()
+    }
+
+    fn writes(&self, host: &dyn Host) -> Vec<Written> {
+        let mut all = Vec::from(["/etc/passwd", "/etc/shadow", "/etc/group"].map(Written::part));
+        let has_keys = self.exclusive_keys || !self.wanted.keys.is_empty();
+        let declared = self.wanted.fields.get(&Field::Home).cloned();
+        if self.wanted.exists && (has_keys || declared.is_some() || !self.system) {
+            let home = declared.or_else(|| local_home(host, &self.name));
+            let home = home.unwrap_or_else(|| format!("/home/{}", self.name));
+            all.extend(has_keys.then(|| Written::part(format!("{home}/.ssh/authorized_keys"))));
+            all.push(Written::entry(home));
+        }
+        all
     }
 
     /// It can go only once its services have stopped.

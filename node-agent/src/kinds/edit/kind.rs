@@ -18,7 +18,7 @@ use crate::{
     },
     kinds::{
         context::{Cx, CxMut},
-        describe::{AfterJob, Describe, Edge, Peers, Watch},
+        describe::{AfterJob, Describe, Edge, Peers, Watch, Written},
         file::{self, StagedFile},
         resource::{Prepared, Resource, Task, Traits, each, possible_originals},
         sshd,
@@ -55,6 +55,10 @@ impl Describe for Edit {
 
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Path(self.path.clone().into())]
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        vec![Written::part(&self.path)]
     }
 
     fn path(&self) -> Option<&Path> {
@@ -140,7 +144,7 @@ impl Resource for Edit {
         }
         Ok(Self {
             secret_fed: renderer.is_secret_fed(),
-            path: renderer.field("path", &spec.path, validate::path)?,
+            path: renderer.field("path", &spec.path, validate::literal_path)?,
             validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,
             create: spec.create,
             undoing: Vec::new(),
@@ -188,6 +192,10 @@ impl Resource for Edit {
         };
         let originals = self.parts.iter().zip(undos).filter_map(original).collect();
         Ok(Verdict::Change(Change::new("edit", difference, fires, Action { change, originals })))
+    }
+
+    fn file_changes(action: &Action) -> Vec<&FileChange> {
+        vec![&action.change]
     }
 
     async fn rehearse(

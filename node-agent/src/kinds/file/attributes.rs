@@ -1,5 +1,7 @@
 //! The mode, owner and group that an entry is to have, as far as they are not declared.
 
+use std::collections::BTreeSet;
+
 use super::{
     desired::{File, Shape},
     observe::Observed,
@@ -21,6 +23,9 @@ pub struct Wanted {
 
 impl File {
     pub(super) fn wanted(&self, observed: &Observed) -> Wanted {
+        if let Some(reverted) = self.reverted(observed) {
+            return reverted;
+        }
         let was = self.kept(observed).map_or_else(
             || self.for_new(observed),
             |found| Wanted { mode: found.mode, uid: found.uid, gid: found.gid },
@@ -38,6 +43,25 @@ impl File {
             }
         }
         Wanted { mode: self.mode.unwrap_or(self.limits.narrow(mode)), uid, gid }
+    }
+
+    /// Revert takes back only the values that we set, and keeps any that someone has set since.
+    fn reverted(&self, observed: &Observed) -> Option<Wanted> {
+        let original = self.undoing.as_ref().filter(|_| !self.rolls_back)?;
+        let (set, found) = (original.set.as_ref()?, self.kept(observed)?);
+        let back =
+            |ours: &BTreeSet<u32>, now: u32, was: u32| if ours.contains(&now) { was } else { now };
+        let uid = back(&set.uids, found.uid, original.uid);
+        let gid = back(&set.gids, found.gid, original.gid);
+        let mut mode = back(&set.modes, found.mode, original.mode);
+        // A program must not come to run with the rights of another owner or group.
+        let is_intended = |it: (u32, u32, u32)| it == (mode, uid, gid);
+        if !is_intended((original.mode, original.uid, original.gid))
+            && !is_intended((found.mode, found.uid, found.gid))
+        {
+            mode &= !SET_ID;
+        }
+        Some(Wanted { mode, uid, gid })
     }
 
     /// What it had before it was deleted, or else what it would get if it were made by hand.

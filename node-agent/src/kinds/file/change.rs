@@ -10,7 +10,7 @@ use hostconfig_crds::{
 use super::{
     desired::File,
     observe::content_sha256,
-    original::{MAX_SAVED_BYTES, Original, Was},
+    original::{MAX_SAVED_BYTES, Original, SetAttributes, Was},
     parent::Parent,
     remote::{Downloads, download_key},
 };
@@ -95,6 +95,16 @@ impl StagedFile {
         Ok((now, Restore::put_back(ResourceId::new(Kind::File, path), &file)))
     }
 
+    /// A checkpoint keeps content of any size, but only until its revision is confirmed.
+    pub(super) fn within_limit(&self, now: Original) -> Original {
+        let is_large = self.change.before.as_ref().is_some_and(|it| it.size > MAX_SAVED_BYTES);
+        if is_large && now.saved_content().is_some() {
+            Original { was: Was::TooLarge, ..now }
+        } else {
+            now
+        }
+    }
+
     /// Content is copied unless `is_kept`, or over `limit`.
     async fn capture(
         &self,
@@ -115,7 +125,8 @@ impl StagedFile {
         let (mode, uid, gid) =
             change.before.as_ref().map_or((0, 0, 0), |found| (found.mode, found.uid, found.gid));
         let ours = self.ours(cx).iter().map(|ours| cx.records.borrow().digest(ours)).collect();
-        Ok(Original { was, mode, uid, gid, made_parents: self.missing_parents, ours })
+        let set = SetAttributes::by(change);
+        Ok(Original { was, mode, uid, gid, made_parents: self.missing_parents, ours, set })
     }
 
     fn ours(&self, cx: &CxMut<'_>) -> Option<Was> {

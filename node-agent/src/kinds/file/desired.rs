@@ -112,7 +112,7 @@ impl File {
         };
         Ok(Self {
             private: renderer.is_secret_fed(),
-            path: renderer.field("path", &spec.path, validate::path)?,
+            path: renderer.field("path", &spec.path, spec.path_form())?,
             shape,
             mode: spec.mode.map(|mode| mode.0),
             owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,

@@ -2,25 +2,28 @@
 
 use std::path::Path;
 
-use hostconfig_crds::resources as spec;
+use hostconfig_crds::{
+    reference::{Kind, ResourceId},
+    resources as spec,
+};
 
 use super::{
     change::{StagedFile, rehearse},
     desired::{File, Shape},
     glance,
     observe::Observed,
-    original::Original,
+    original::{Original, Was},
     parent::Parent,
     plan, remote,
 };
 use crate::{
     host::{
         Host, Staging,
-        files::{Content, FileChange},
+        files::{Content, FileChange, Work},
     },
     kinds::{
         context::{Cx, CxMut, InProgress},
-        describe::{AfterJob, Describe, Edge, Peers, UndoOrder, Watch},
+        describe::{AfterJob, Describe, Edge, Peers, UndoOrder, Watch, Written},
         resource::{Prepared, Resource, Task, Traits, each, original_of},
         verdict::{Clash, Outcome, Verdict, both_set_differently},
     },
@@ -59,6 +62,13 @@ impl Describe for File {
 
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Path(self.path.clone().into())]
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        vec![match self.shape {
+            Shape::File(None) | Shape::Directory => Written::entry(&self.path),
+            Shape::File(Some(_)) | Shape::Symlink(_) | Shape::Absent => Written::whole(&self.path),
+        }]
     }
 
     fn path(&self) -> Option<&Path> {
@@ -143,6 +153,10 @@ impl Resource for File {
         self.compare(observed)
     }
 
+    fn file_changes(change: &FileChange) -> Vec<&FileChange> {
+        vec![change]
+    }
+
     async fn rehearse(
         changes: &[(&Self, &FileChange)],
         host: &dyn Host,
@@ -164,7 +178,10 @@ impl Resource for File {
             let parent = last.get_or_insert_with(|| Parent::of(&action.path, cx.host));
             let staged = StagedFile::within(parent, action, cx, staging).await?;
             let (original, restore) = match (checkpoints, keeps_original) {
-                (true, _) => Some(staged.checkpoint(cx, staging).await?).unzip(),
+                (true, _) => {
+                    let (now, restore) = staged.checkpoint(cx, staging).await?;
+                    (Some(staged.within_limit(now)), Some(restore))
+                }
                 (false, true) => (Some(staged.original(&id, cx, staging).await?), None),
                 (false, false) => (None, None),
             };
@@ -215,6 +232,16 @@ impl Resource for File {
 }
 
 impl File {
+    /// Whether the change only removes a file that we made, or points our own link elsewhere.
+    pub fn is_our_creation(records: &Records, change: &FileChange) -> bool {
+        let original = || {
+            records
+                .original::<Original>(&ResourceId::new(Kind::File, change.path.to_string_lossy()))
+        };
+        matches!(change.work, Work::Remove { .. } | Work::Link(_))
+            && original().is_some_and(|it| it.was == Was::Absent)
+    }
+
     /// The change that a generated file needs, if any.
     pub async fn needed_change(&self, cx: &Cx<'_>) -> Result<Option<FileChange>, Problem> {
         let Verdict::Change(change) = self.compare(self.look(cx).await?)? else { return Ok(None) };

@@ -20,6 +20,7 @@ pub use self::{
     difference::{changed_lines, line_diff, public_content},
     limits::Limits,
     observe::{Observed, near_names},
+    original::MAX_SAVED_BYTES,
     parent::Parent,
     plan::{NEVER_CREATED, public_text},
 };

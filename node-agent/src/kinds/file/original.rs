@@ -1,10 +1,12 @@
 //! How a file was before our first change, and whether it is still as we left it.
 
+use std::collections::BTreeSet;
+
 use hostconfig_crds::reason::Reason;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    host::files::{Entry, Found},
+    host::files::{Entry, FileChange, Found, Work},
     model::{problem::Problem, records::Records},
 };
 
@@ -23,6 +25,45 @@ pub struct Original {
     pub(super) made_parents: usize,
     /// Digests of our last two versions: each is noted before it is written, and the write may fail.
     pub(super) ours: Vec<String>,
+    /// Missing where we have not only changed the entry in place, so that all its attributes are ours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) set: Option<SetAttributes>,
+}
+
+/// Each value that we have given to the mode, the owner and the group of an entry.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SetAttributes {
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) modes: BTreeSet<u32>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) uids: BTreeSet<u32>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) gids: BTreeSet<u32>,
+}
+
+impl SetAttributes {
+    pub(super) fn by(change: &FileChange) -> Option<Self> {
+        let before = change.before.as_ref()?;
+        let is_in_place = matches!(
+            (&change.work, &before.entry),
+            (Work::Metadata, _) | (Work::Write(_), Entry::File)
+        );
+        let changed = |old: u32, new: u32| BTreeSet::from_iter((old != new).then_some(new));
+        is_in_place.then(|| Self {
+            modes: changed(before.mode, change.mode),
+            uids: changed(before.uid, change.uid),
+            gids: changed(before.gid, change.gid),
+        })
+    }
+
+    fn and(self, later: Self) -> Self {
+        Self {
+            modes: &self.modes | &later.modes,
+            uids: &self.uids | &later.uids,
+            gids: &self.gids | &later.gids,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +81,7 @@ impl Original {
         if self.was == Was::File(None) {
             self.was = later.was;
         }
+        self.set = self.set.zip(later.set).map(|(first, later)| first.and(later));
         self.ours.extend(later.ours);
         self.ours.dedup();
         self.ours.drain(..self.ours.len().saturating_sub(2));

@@ -15,9 +15,10 @@ use super::{
     loader::Loader,
 };
 use crate::{
+    host::Host,
     kinds::{
         context::Cx,
-        describe::{Describe, Watch},
+        describe::{Describe, Watch, Written},
         procedure::{Assessed, Procedural, Procedure, Step, rewrite},
         resource::Traits,
         verdict::{Change, Clash, Difference, Verdict},
@@ -75,6 +76,10 @@ impl Describe for KernelArguments {
 
     fn watches(&self) -> Vec<Watch> {
         Vec::new()
+    }
+
+    fn writes(&self, host: &dyn Host) -> Vec<Written> {
+        Loader::writes(host, &self.name)
     }
 
     /// They are all about one thing, whatever their names.

@@ -12,6 +12,7 @@ use crate::{
     host::Host,
     kinds::{
         context::Cx,
+        describe::Written,
         procedure::{Run, read_text, text},
     },
     model::problem::Problem,
@@ -21,6 +22,7 @@ use crate::{
 const TRIAL_FILE: &str = "-hostconfig-trial.conf";
 /// What a new kernel's entry is made from.
 const KERNEL_LINE: &str = "/etc/kernel/cmdline";
+const UPDATE_GRUB: &str = "/usr/sbin/update-grub";
 const GRUB_DEFAULTS: &str = "/etc/default/grub";
 
 type Text = (String, Option<Blob>);
@@ -78,7 +80,7 @@ impl Loader {
                 saved,
             )?;
             return Ok(Self::GrubEntries(grub, all));
-        } else if !cx.host.is_file("/usr/sbin/update-grub".as_ref()) {
+        } else if !cx.host.is_file(UPDATE_GRUB.as_ref()) {
             return Err(unsupported("this host's GRUB has neither update-grub nor boot entries"));
         }
         let entry = default_entry(&grub.config, saved)
@@ -87,6 +89,15 @@ impl Loader {
             grub,
             entry.ok_or_else(|| unsupported("GRUB's default entry doesn't start Linux itself"))?,
         ))
+    }
+
+    /// The files under /etc that [`Self::as_default`] may write.
+    pub fn writes(host: &dyn Host, name: &str) -> Vec<Written> {
+        if host.is_file(UPDATE_GRUB.as_ref()) {
+            vec![Written::whole(grub::snippet(name, None).0)]
+        } else {
+            [GRUB_DEFAULTS, KERNEL_LINE].map(Written::entry).into()
+        }
     }
 
     /// Each that may be booted by default. The likeliest is last.

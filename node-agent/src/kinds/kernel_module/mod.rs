@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::live::{Parameter, Presence};
 use super::{
     context::{Cx, CxMut},
-    describe::{Describe, Watch},
+    describe::{Describe, Watch, Written},
     file::{self, File, StagedFile},
     resource::{Prepared, Resource, Task, each, original_of},
     verdict::{Change, Clash, Difference, Outcome, Verdict, all_true},
@@ -87,6 +87,10 @@ impl Describe for KernelModule {
 
     fn watches(&self) -> Vec<Watch> {
         self.paths().map(Watch::Path).into()
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        self.paths().map(Written::whole).into()
     }
 }
 
@@ -209,6 +213,10 @@ impl Resource for KernelModule {
                 )
             }))),
         }
+    }
+
+    fn file_changes(action: &Action) -> Vec<&FileChange> {
+        action.files.iter().collect()
     }
 
     async fn stage(

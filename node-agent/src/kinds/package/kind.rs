@@ -22,7 +22,7 @@ use crate::{
     },
     kinds::{
         context::{Cx, CxMut, InProgress},
-        describe::{Describe, Edge, Peers, Watch},
+        describe::{Describe, Edge, Peers, Watch, Written},
         resource::{Prepared, Resource, Task, Traits, original_of},
         verdict::{Clash, Outcome, Verdict, both_set_differently},
     },
@@ -51,6 +51,11 @@ impl Describe for Package {
 
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Packages]
+    }
+
+    /// The package manager knows the files of each package, and a purge asks it.
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        Vec::new()
     }
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {

@@ -22,6 +22,7 @@ use crate::{
     host::{
         Staging,
         command::{Exit, label},
+        files::FileChange,
     },
     model::{
         checkpoint::Restore,
@@ -120,6 +121,13 @@ impl<P: Procedural> Resource for P {
 
     fn plan(&self, verdict: Self::Seen) -> Assessed<P::Original> {
         Ok(verdict)
+    }
+
+    fn file_changes(procedure: &Self::Action) -> Vec<&FileChange> {
+        let steps = procedure.steps.iter().chain(procedure.alternative.iter().flatten());
+        steps
+            .filter_map(|step| if let Step::File(change) = step { Some(change) } else { None })
+            .collect()
     }
 
     async fn stage(

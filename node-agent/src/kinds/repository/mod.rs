@@ -20,12 +20,12 @@ use self::layout::{Layout, Source};
 use super::{
     ca_certificate,
     context::Cx,
-    describe::{Describe, Edge, Peers, UndoOrder, Watch},
+    describe::{Describe, Edge, Peers, UndoOrder, Watch, Written},
     procedure::{Assessed, Procedural, Procedure, Run, Texts, earliest, rewrite},
     verdict::{Clash, Difference, Verdict},
 };
 use crate::{
-    host::{files::Remote, packages::Format},
+    host::{Host, files::Remote, packages::Format},
     model::{
         records::Records,
         renderer::{Failure, Renderer},
@@ -74,6 +74,17 @@ impl Describe for Repository {
 
     fn watches(&self) -> Vec<Watch> {
         Vec::new()
+    }
+
+    fn writes(&self, host: &dyn Host) -> Vec<Written> {
+        let (name, source) = (&self.name, self.source.as_ref());
+        let layout = match host.packages().map(|it| it.format()) {
+            Ok(Format::Deb) => apt::layout(name, source),
+            Ok(Format::Rpm) => dnf::layout(name, source),
+            Err(_) => return Vec::new(),
+        };
+        let written = layout.texts.into_iter().filter(|(_, text)| text.is_some());
+        written.map(|(path, _)| Written::whole(path)).collect()
     }
 
     /// Reaching it may take a certificate, or a proxy or login that a file sets.

@@ -13,12 +13,12 @@ use super::{
 };
 use crate::{
     host::{
-        Staging,
+        Host, Staging,
         command::{Command, Finished, label},
     },
     kinds::{
         context::{Cx, CxMut},
-        describe::{AfterJob, Describe, Edge, Peers, Watch},
+        describe::{AfterJob, Describe, Edge, Peers, Watch, Written},
         resource::{Prepared, Resource, Task, Traits, each},
         verdict::{self, Clash, Verdict},
     },
@@ -49,6 +49,11 @@ impl Describe for Script {
     }
 
     fn watches(&self) -> Vec<Watch> {
+        Vec::new()
+    }
+
+    /// Nothing tells what a script writes.
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
         Vec::new()
     }
 

@@ -16,7 +16,7 @@ use crate::{
     host::{Host, Staging},
     kinds::{
         context::{Cx, CxMut},
-        describe::{Describe, Edge, Peers, UndoOrder, Watch},
+        describe::{Describe, Edge, Peers, UndoOrder, Watch, Written},
         resource::{Prepared, Resource, Task, Traits, original_of},
         verdict::{Clash, Outcome, Verdict, both_set_differently},
     },
@@ -56,6 +56,11 @@ impl Describe for Service {
 
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Unit(self.unit())]
+    }
+
+    /// systemd makes the links, in directories that are never purged.
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        Vec::new()
     }
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {

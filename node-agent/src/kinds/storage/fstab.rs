@@ -13,7 +13,7 @@ use crate::{
     model::problem::Problem,
 };
 
-const PATH: &str = "/etc/fstab";
+pub const PATH: &str = "/etc/fstab";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {

@@ -16,9 +16,10 @@ use super::{
     mounting::{Goal, Unmounts},
 };
 use crate::{
+    host::Host,
     kinds::{
         context::Cx,
-        describe::{Describe, Edge, Peers, Watch},
+        describe::{Describe, Edge, Peers, Watch, Written},
         procedure::{Assessed, Procedural, Procedure, Run},
         resource::Traits,
         verdict::{Clash, Difference},
@@ -72,6 +73,10 @@ impl Describe for Mount {
 
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Path(self.path.clone().into())]
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        vec![Written::mount(&self.path, self.wanted.is_some()), Written::part(fstab::PATH)]
     }
 
     /// What is at or below it comes after it, and its source before.

@@ -17,9 +17,10 @@ use super::{
     kubelet, swapping,
 };
 use crate::{
+    host::Host,
     kinds::{
         context::Cx,
-        describe::{Describe, Watch},
+        describe::{Describe, Watch, Written},
         file::{File, Shape},
         procedure::{Assessed, Procedural, Procedure, Run, Step, Texts, earliest, rewrite, text},
         verdict::{Clash, Difference, both_set_differently},
@@ -93,6 +94,14 @@ impl Describe for Swap {
 
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Swaps]
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        let own = match self.path.as_str() {
+            ALL => vec![TARGET, UNIT.0, WANTED_BY.0],
+            path => Vec::from_iter(self.is_on.then_some(path)),
+        };
+        own.into_iter().map(Written::entry).chain([Written::part(fstab::PATH)]).collect()
     }
 
     fn meet(&mut self, all: &[(Kind, String)]) {

@@ -24,8 +24,6 @@ pub struct Tree {
     pub owner: Option<String>,
     pub group: Option<String>,
     pub purge: bool,
-    /// The paths inside it that the config declares.
-    pub spared: Vec<String>,
     #[serde(default, skip_serializing_if = "Limits::are_unset")]
     pub limits: Limits,
 }
@@ -63,12 +61,17 @@ pub struct History {
     pub made_parents: usize,
     /// Those of an earlier record that are as they were again.
     pub settled: Vec<String>,
+    /// The size of all the kept originals together.
+    #[serde(default)]
+    pub kept_bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Past {
-    /// The content of a file is kept.
     pub was: Option<Node>,
+    /// The file was past the limit on kept originals, so its content is gone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_lost: bool,
     /// Our last two versions: each is noted before it is written, and the write may fail.
     pub ours: Vec<Option<Shape>>,
 }
@@ -90,8 +93,9 @@ impl Packed {
 impl History {
     pub fn and(mut self, later: Self) -> Self {
         later.settled.iter().for_each(|name| drop(self.entries.remove(name)));
-        for (name, Past { was, ours }) in later.entries {
-            let past = self.entries.entry(name).or_insert(Past { was, ours: Vec::new() });
+        self.kept_bytes += later.kept_bytes;
+        for (name, Past { was, is_lost, ours }) in later.entries {
+            let past = self.entries.entry(name).or_insert(Past { was, is_lost, ours: Vec::new() });
             past.ours.extend(ours);
             past.ours.dedup();
             past.ours.drain(..past.ours.len().saturating_sub(2));
@@ -101,7 +105,7 @@ impl History {
 
     pub fn saved_contents(&self) -> Vec<String> {
         let content = |past: &Past| match &past.was.as_ref()?.shape {
-            Shape::File(sha256) => Some(sha256.clone()),
+            Shape::File(sha256) if !past.is_lost => Some(sha256.clone()),
             _ => None,
         };
         self.entries.values().filter_map(content).collect()
@@ -142,21 +146,23 @@ impl Tree {
                 }
             }
         };
-        let form = if spec.purge { validate::purged_path } else { validate::path };
+        let path = renderer.field("path", &spec.path, spec.path_form())?;
+        if spec.purge {
+            validate::purged_path(&path).map_err(|why| renderer.invalid("path", &why))?;
+        }
         Ok(Self {
-            path: renderer.field("path", &spec.path, form)?,
+            path,
             source,
             mode: spec.mode.map(|mode| mode.0),
             owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
             group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
             purge: spec.purge,
             limits: Limits::of(spec),
-            spared: Vec::new(),
         })
     }
 
     pub(super) fn restoring(path: &str, history: History, rolls_back: bool) -> Self {
-        let (mode, owner, group, purge, spared) = Default::default();
+        let (mode, owner, group, purge) = Default::default();
         Self {
             limits: Limits::default(),
             path: path.to_owned(),
@@ -165,7 +171,6 @@ impl Tree {
             owner,
             group,
             purge,
-            spared,
         }
     }
 

@@ -6,19 +6,19 @@ use hostconfig_crds::{reference::Kind, resources as spec};
 
 use super::{
     archive,
-    desired::{Packed, Source, Tree},
+    desired::{History, Packed, Source, Tree},
     plan::Plan,
 };
 use crate::{
     host::{
-        Staging,
+        Host, Staging,
         archives::Shape,
-        files::{self, Content, Work},
+        files::{self, Content, FileChange, Work},
     },
     kinds::{
         context::{Cx, CxMut, InProgress},
-        describe::{AfterJob, Describe, Edge, Peers, Watch},
-        file::{self, File, Parent, StagedFile},
+        describe::{AfterJob, Describe, Edge, Peers, Watch, Written},
+        file::{self, File, MAX_SAVED_BYTES, Parent, StagedFile},
         resource::{Prepared, Resource, Task, Traits, each, original_of},
         verdict::{Change, Clash, Difference, Outcome, Verdict, both_set_differently},
     },
@@ -69,13 +69,12 @@ impl Describe for Tree {
         vec![Watch::Path(self.path.clone().into())]
     }
 
-    fn path(&self) -> Option<&Path> {
-        Some(self.path.as_ref())
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        vec![Written::entry(&self.path)]
     }
 
-    fn meet(&mut self, all: &[(Kind, String)]) {
-        let inside = all.iter().map(|(_, path)| path).filter(|it| self.name_of(it).is_some());
-        self.spared = inside.cloned().collect();
+    fn path(&self) -> Option<&Path> {
+        Some(self.path.as_ref())
     }
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
@@ -158,6 +157,12 @@ impl Resource for Tree {
         )))
     }
 
+    /// Removing an entry that we made takes nothing from the system.
+    fn file_changes((_, plan): &Self::Action) -> Vec<&FileChange> {
+        let Some(plan) = plan else { return Vec::new() };
+        plan.changes.iter().filter(|it| !plan.taken_back.contains(&it.path)).collect()
+    }
+
     async fn stage(
         tasks: Vec<Task<Self::Action>>,
         cx: &CxMut<'_>,
@@ -166,11 +171,24 @@ impl Resource for Tree {
         each(tasks, async |Task { action: (tree, plan), keeps_original, checkpoints, .. }| {
             let Plan { changes, mut history, untouched, .. } =
                 plan.ok_or_else(|| files::busy(tree.path.as_ref()))?;
+            let recorded = cx.records.borrow().original::<Packed>(&tree.claim());
+            let room =
+                MAX_SAVED_BYTES.saturating_sub(recorded.map_or(0, |it| it.open().kept_bytes));
+            let (mut lost, mut kept_bytes) = (Vec::new(), 0);
             for (name, past) in &mut history.entries {
-                if let Some(Shape::File(sha256)) = past.was.as_mut().map(|it| &mut it.shape)
-                    && (checkpoints || (keeps_original && untouched.contains(name)))
-                {
-                    *sha256 = staging.keep_original(&tree.path_of(name)).await?;
+                let Some(Shape::File(sha256)) = past.was.as_mut().map(|it| &mut it.shape) else {
+                    continue;
+                };
+                let (path, mut is_kept) =
+                    (tree.path_of(name), keeps_original && untouched.contains(name));
+                if is_kept {
+                    let size = cx.host.stat(&path).map_or(0, |it| it.size);
+                    is_kept = kept_bytes + size <= room;
+                    if is_kept { kept_bytes += size } else { lost.push(name.clone()) }
+                }
+                // A checkpoint keeps content of any size, but only until its revision is confirmed.
+                if is_kept || checkpoints {
+                    *sha256 = staging.keep_original(&path).await?;
                 }
             }
             staging.foresee(&Vec::from_iter(&changes)).await?;
@@ -187,10 +205,17 @@ impl Resource for Tree {
                 let parent = Parent::of(&change.path, cx.host);
                 files.push(StagedFile::at(staged, change, &parent));
             }
-            let (claim, original) = (tree.claim(), Packed::of(&history));
+            let claim = tree.claim();
             let back = checkpoints.then(|| {
-                Restore::put_back(claim.clone(), &Self::restoring(&tree.path, history, true))
+                Restore::put_back(
+                    claim.clone(),
+                    &Self::restoring(&tree.path, history.clone(), true),
+                )
             });
+            for name in lost {
+                history.entries.entry(name).and_modify(|past| past.is_lost = true);
+            }
+            let original = Packed::of(&History { kept_bytes, ..history });
             Ok(Prepared::new((tree, files), Some((claim, original)), Vec::from_iter(back)))
         })
         .await

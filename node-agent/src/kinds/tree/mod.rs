@@ -3,6 +3,7 @@
 mod archive;
 mod desired;
 mod kind;
+mod packaged;
 mod plan;
 mod survey;
 

@@ -1,6 +1,9 @@
 //! From a tree's entries and what they are to be, to the changes between.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use hostconfig_crds::reason::Reason;
 use hostconfig_text::first_of;
@@ -15,7 +18,12 @@ use crate::{
         archives::{Listing, Shape, parent},
         files::{Content, FileChange, Remote, Work},
     },
-    kinds::{context::Cx, verdict::Difference},
+    kinds::{
+        context::Cx,
+        file::MAX_SAVED_BYTES,
+        paths::{Declarations, Guard},
+        verdict::Difference,
+    },
     model::problem::Problem,
 };
 
@@ -34,6 +42,10 @@ pub struct Plan {
     pub untouched: BTreeSet<String>,
     /// What an undo has to leave.
     pub left: Vec<String>,
+    /// The files that an undo can't put back, since their content was not kept.
+    pub lost: Vec<String>,
+    /// The entries that go, and that we had made.
+    pub taken_back: BTreeSet<PathBuf>,
 }
 
 impl Past {
@@ -85,6 +97,12 @@ impl Plan {
     }
 
     pub fn why_left(&self) -> Option<Problem> {
+        if !self.lost.is_empty() {
+            let (names, limit) = (first_of(&self.lost, NAMES_SHOWN), MAX_SAVED_BYTES >> 20);
+            let message =
+                format!("{names} can't be put back, as a tree keeps only {limit} MiB of originals");
+            return Some(Problem::new(Reason::NotFound, message));
+        }
         let names = first_of(&self.left, NAMES_SHOWN);
         let message = format!("someone has changed or added to {names} since it was last written");
         (!self.left.is_empty()).then(|| Problem::new(Reason::Conflict, message))
@@ -96,6 +114,9 @@ impl Tree {
     pub(super) async fn compare(&self, cx: &mut Cx<'_>) -> Result<Option<Plan>, Problem> {
         if self.limits.excuse(cx.host, &self.path) {
             return Ok(Some(Plan::default()));
+        }
+        if self.purge {
+            Guard::read(cx.host)?.permit_purge(self.path.as_ref())?;
         }
         let recorded = || {
             cx.records().original::<Packed>(&self.claim()).map(|it| it.open()).unwrap_or_default()
@@ -125,7 +146,10 @@ impl Tree {
         let names = wanted.keys().cloned().chain(
             past.entries.keys().filter(|it| !wanted.contains_key(*it)).flat_map(with_parents),
         );
-        let survey = self.survey(cx, names.collect()).await?;
+        let mut survey = self.survey(cx, names.collect()).await?;
+        if self.purge {
+            self.spare_packaged(cx, &mut survey, |name| !wanted.contains_key(name)).await?;
+        }
 
         let (mut goals, mut plan) = (Goals::new(), Plan::default());
         for (name, (shape, mode)) in wanted {
@@ -136,6 +160,9 @@ impl Tree {
         self.drop_the_rest(&survey, &past, &mut goals, &mut plan);
         self.keep_what_is_not_empty(cx.host, &survey, &mut goals, &mut plan)?;
         self.changes(cx.host, &survey, &past, &goals, &mut plan);
+        if self.purge && plan.changes.iter().any(|it| matches!(it.work, Work::Remove { .. })) {
+            cx.in_progress.get::<Declarations>().expect_complete()?;
+        }
         Ok(Some(plan))
     }
 
@@ -152,7 +179,7 @@ impl Tree {
             Err(Problem::new(reason, format!("{} {why}", self.path_of(name).display())))
         };
         let (now, is_directory) = (survey.node(name), shape == Shape::Directory);
-        let may_replace = past.is_ours(name, now) || (self.purge && !name.is_empty());
+        let may_replace = past.is_ours(name, now) || self.purges(survey, name);
         match now.map(|it| &it.shape) {
             _ if survey.spared.contains(name) && !is_directory => {
                 return refuse(
@@ -204,25 +231,29 @@ impl Tree {
     /// What we have put there and the source lacks goes back to how it was. With `purge`, all else goes.
     fn drop_the_rest(&self, survey: &Survey, past: &History, goals: &mut Goals, plan: &mut Plan) {
         let is_free = |name: &&String| !survey.spared.contains(*name);
-        if self.purge {
-            for (name, _) in
-                survey.present.iter().filter(|(name, it)| is_free(name) && it.node.is_some())
-            {
-                goals.entry(name.clone()).or_insert(None);
-            }
+        for name in
+            survey.present.keys().filter(|it| survey.node(it).is_some() && self.purges(survey, it))
+        {
+            goals.entry(name.clone()).or_insert(None);
         }
         let is_forced = matches!(self.source, Source::Undo { rolls_back: true, .. });
-        for (name, Past { was, .. }) in past.entries.iter().filter(|(name, _)| is_free(name)) {
+        for (name, Past { was, is_lost, .. }) in
+            past.entries.iter().filter(|(name, _)| is_free(name))
+        {
             let now = survey.node(name);
             let has_place = name.is_empty()
                 || goals.get(parent(name)).map_or(survey.is_directory(parent(name)), |it| {
                     it.as_ref().is_some_and(|it| it.shape == Shape::Directory)
                 });
             let is_same_shape = now.map(|it| &it.shape) == was.as_ref().map(|it| &it.shape);
-            if goals.contains_key(name) || (was.is_some() && (self.purge || !has_place)) {
+            if goals.contains_key(name)
+                || (was.is_some() && (self.purges(survey, name) || !has_place))
+            {
                 continue;
             } else if now == was.as_ref() {
                 plan.history.settled.push(name.clone());
+            } else if *is_lost && !is_same_shape {
+                plan.lost.push(self.path_of(name).to_string_lossy().into_owned());
             } else if is_forced || is_same_shape || past.is_ours(name, now) {
                 goals.insert(name.clone(), was.clone());
             } else {
@@ -244,7 +275,7 @@ impl Tree {
             goals.iter().filter(|(name, goal)| survey.is_directory(name) && !is_directory(goal));
         for name in Vec::from_iter(going.map(|(name, _)| name.clone())).into_iter().rev() {
             let path = self.path_of(&name);
-            let goes = |inner: std::path::PathBuf| {
+            let goes = |inner: PathBuf| {
                 inner.to_str().and_then(|it| goals.get(self.name_of(it)?)) == Some(&None)
             };
             if host.list(&path).all(goes) {
@@ -305,9 +336,13 @@ impl Tree {
                 });
             }
             let ours = vec![goal.as_ref().map(|it| it.shape.clone())];
-            plan.history
-                .entries
-                .insert(name.clone(), Past { was: survey.node(name).cloned(), ours });
+            plan.history.entries.insert(
+                name.clone(),
+                Past { was: survey.node(name).cloned(), is_lost: false, ours },
+            );
+            if goal.is_none() && past.entries.get(name).is_some_and(|it| it.was.is_none()) {
+                plan.taken_back.insert(self.path_of(name));
+            }
             plan.untouched.extend((!past.entries.contains_key(name)).then(|| name.clone()));
         }
         plan.changes.reverse();
@@ -317,7 +352,7 @@ impl Tree {
     }
 
     fn content(&self, name: &str, sha256: &str, past: &History) -> Content {
-        let was = past.entries.get(name).and_then(|it| it.was.as_ref());
+        let was = past.entries.get(name).filter(|it| !it.is_lost).and_then(|it| it.was.as_ref());
         match &self.source {
             _ if was.is_some_and(|it| it.shape == Shape::File(sha256.to_owned())) => {
                 Content::Saved(sha256.to_owned())

@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostconfig_crds::{reason::Reason, reference::Kind};
+use hostconfig_crds::reason::Reason;
 
-use super::desired::{Node, Tree};
+use super::{
+    desired::{Node, Tree},
+    packaged::packaged,
+};
 use crate::{
     host::{
         archives::{MAX_ENTRIES, Shape, parent},
         files::{Entry, Found},
         mount_table,
     },
-    kinds::{context::Cx, describe::Watch},
+    kinds::{context::Cx, describe::Watch, paths::Declarations},
     model::problem::{Doing, Problem},
 };
 
@@ -26,9 +29,18 @@ pub struct Survey {
     pub present: BTreeMap<String, Present>,
     /// The names that other resources have, and where something is mounted.
     pub spared: BTreeSet<String>,
+    /// The source may replace these, but no purge removes them: a package's files, and the links
+    /// through which other resources reach their paths.
+    unpurged: BTreeSet<String>,
 }
 
 impl Survey {
+    /// Whether the entry is spared, or lies inside one that is.
+    fn is_anothers(&self, name: &str) -> bool {
+        let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
+        parents.chain([name]).any(|it| self.spared.contains(it))
+    }
+
     pub fn node(&self, name: &str) -> Option<&Node> {
         self.present.get(name)?.node.as_ref()
     }
@@ -39,14 +51,39 @@ impl Survey {
 }
 
 impl Tree {
+    pub(super) fn purges(&self, survey: &Survey, name: &str) -> bool {
+        self.purge
+            && !name.is_empty()
+            && !survey.is_anothers(name)
+            && !survey.unpurged.contains(name)
+    }
+
+    /// Finds out which of the entries that the source lacks belong to a package.
+    pub(super) async fn spare_packaged(
+        &self,
+        cx: &Cx<'_>,
+        survey: &mut Survey,
+        is_extra: impl Fn(&str) -> bool,
+    ) -> Result<(), Problem> {
+        // A directory stays as long as anything is in it, and may be listed by no package.
+        let is_leaf =
+            |it: &Present| it.node.is_some() && it.found.entry != Entry::Directory { empty: false };
+        let extra = survey
+            .present
+            .iter()
+            .filter(|(name, it)| is_leaf(it) && is_extra(name) && self.purges(survey, name));
+        let names = extra.map(|(name, _)| name.clone()).collect();
+        survey.unpurged.extend(packaged(cx, self.path.as_ref(), names).await?);
+        Ok(())
+    }
+
     /// Of these names, and with `purge` of all others.
     pub(super) async fn survey(
         &self,
         cx: &mut Cx<'_>,
         mut names: BTreeSet<String>,
     ) -> Result<Survey, Problem> {
-        let (host, mut survey) =
-            (cx.host, Survey { spared: self.spared_names(cx)?, ..Survey::default() });
+        let (host, mut survey) = (cx.host, self.empty_survey(cx)?);
         // Each name comes after its parent's.
         while let Some(name) = names.pop_first() {
             let path = self.path_of(&name);
@@ -61,9 +98,13 @@ impl Tree {
             };
             if shape == Some(Shape::Directory) {
                 cx.watches.push(Watch::Directory(path.clone()));
-                for inner in
-                    host.list(&path).filter(|_| self.purge && !survey.spared.contains(&name))
-                {
+                // A btrfs subvolume is a file system of its own that no mount table lists.
+                let root = survey.present.get("").map(|it| it.found.inode.0);
+                if self.purge && root.is_some_and(|device| device != found.inode.0) {
+                    survey.spared.insert(name.clone());
+                }
+                let is_purged = self.purge && !survey.is_anothers(&name);
+                for inner in is_purged.then(|| host.list(&path)).into_iter().flatten() {
                     let inner =
                         inner.to_str().and_then(|it| self.name_of(it)).ok_or_else(|| {
                             self.refusal(&name, "has an entry whose name is not UTF-8")
@@ -92,33 +133,19 @@ impl Tree {
         Problem::new(Reason::DirectoryNotEmpty, message)
     }
 
-    fn spared_names(&self, cx: &Cx<'_>) -> Result<BTreeSet<String>, Problem> {
-        let mut paths = self.spared.clone();
-        let ledger = &cx.records().ledger;
-        for id in ledger
-            .entries
-            .keys()
-            .filter(|id| self.name_of(&id.key).is_some() && ledger.is_claimed(id))
-        {
-            paths.push(id.key.clone());
-            // An edit's key goes on after its path.
-            let spaces =
-                id.key.match_indices(' ').filter(|_| id.kind.listed_as() == Kind::FileEdit);
-            paths.extend(spaces.map(|(at, _)| id.key[..at].to_owned()));
-        }
-        let mut names =
-            BTreeSet::from_iter(paths.iter().filter_map(|it| self.name_of(it)).map(str::to_owned));
+    /// A survey that knows only what must be spared.
+    fn empty_survey(&self, cx: &Cx<'_>) -> Result<Survey, Problem> {
+        let needed = cx.in_progress.get::<Declarations>().needed_below(cx.host, self)?;
+        let mut names = needed.written;
         if let Some(root) = cx.host.resolve(self.path.as_ref()).filter(|_| self.purge) {
-            let inside = |point: &std::path::Path| {
-                Some(point.strip_prefix(&root).ok()?.to_str()?.to_owned())
-            };
-            names.extend(
-                mount_table::read(cx.host)?
-                    .iter()
-                    .filter_map(|it| inside(&it.point))
-                    .filter(|it| !it.is_empty()),
-            );
+            for mount in mount_table::read(cx.host)? {
+                let name = mount.point.strip_prefix(&root).ok().and_then(|it| it.to_str());
+                // The tree is a file system of its own then, and fsck needs this directory.
+                names.extend(
+                    name.map(|it| if it.is_empty() { "lost+found" } else { it }.to_owned()),
+                );
+            }
         }
-        Ok(names)
+        Ok(Survey { spared: names, unpurged: needed.links, ..Survey::default() })
     }
 }

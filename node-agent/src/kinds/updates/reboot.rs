@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::reboot_cause::{self, REBOOT_FILE};
 use crate::{
+    host::Host,
     host::Staging,
     kinds::{
         context::{Cx, CxMut},
-        describe::{Describe, Watch},
+        describe::{Describe, Watch, Written},
         resource::{Prepared, Resource, Task, Traits, each},
         verdict::{Change, Clash, Difference, Outcome, Verdict},
     },
@@ -52,6 +53,10 @@ impl Describe for Reboot {
 
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Packages, Watch::Path(REBOOT_FILE.into())]
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        Vec::new()
     }
 }
 

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{prepare::prepare, rules::Rules, solve::Solver};
 use crate::{
-    host::{Staging, command::label},
+    host::{Host, Staging, command::label},
     kinds::{
         context::{Cx, CxMut},
-        describe::{Describe, Watch},
+        describe::{Describe, Watch, Written},
         package::{self, Round, StagedRound},
         resource::{Prepared, Resource, Task, Traits, each},
         verdict::{Change, Clash, Difference, Outcome, Verdict},
@@ -79,6 +79,10 @@ impl Describe for Upgrade {
 
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Packages]
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        Vec::new()
     }
 }
 

@@ -1,0 +1,111 @@
+//! What all the configs on this node write.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use hostconfig_crds::{reason::Reason, reference::Kind};
+
+use super::real::{resolve, resolve_entry, unbound};
+use crate::{
+    host::{Host, mount_table},
+    kinds::{
+        describe::{Describe, Extent, Written},
+        rendered::RenderedResource,
+    },
+    model::problem::Problem,
+};
+
+#[derive(Clone)]
+pub struct Declared {
+    pub config: Rc<str>,
+    pub resource: Rc<RenderedResource>,
+    /// A resource that is not in force is audited, or waits with its revision.
+    pub is_in_force: bool,
+}
+
+#[derive(Default)]
+pub struct Declarations {
+    /// The entries of `files` and `fileEdits`, of which there may be very many.
+    pub(super) files: Vec<Declared>,
+    pub(super) others: Vec<Declared>,
+    /// The configs that have changed this host, and whose revisions can't be loaded at present.
+    unloaded: Vec<String>,
+}
+
+/// The entries of one directory that resources need, by their names relative to that directory.
+#[derive(Default)]
+pub struct Needed {
+    pub written: BTreeSet<String>,
+    /// The symbolic links through which a resource reaches its path.
+    pub links: BTreeSet<String>,
+}
+
+pub(super) fn is_of_files(resource: &RenderedResource) -> bool {
+    matches!(resource.id.kind, Kind::File | Kind::FileEdit)
+}
+
+pub(super) fn writes<'a>(
+    all: impl Iterator<Item = &'a Declared>,
+    host: &dyn Host,
+) -> impl Iterator<Item = (&'a Declared, Written)> {
+    all.flat_map(move |it| it.resource.desired.writes(host).into_iter().map(move |path| (it, path)))
+}
+
+impl Declarations {
+    pub fn new(all: Vec<Declared>, unloaded: Vec<String>) -> Self {
+        let (files, others) = all.into_iter().partition(|it| is_of_files(&it.resource));
+        Self { files, others, unloaded }
+    }
+
+    /// What the other resources need inside the directory of `tree`.
+    pub fn needed_below(&self, host: &dyn Host, tree: &dyn Describe) -> Result<Needed, Problem> {
+        // A tree that is only planned is compared with the rest of its own revision.
+        let is_the_tree =
+            |it: &&Declared| !it.is_in_force && std::ptr::addr_eq(&*it.resource.desired, tree);
+        let planned = self.files.iter().find(is_the_tree).map(|it| &it.config);
+        let counts = |it: &&Declared| it.is_in_force != (Some(&it.config) == planned);
+
+        let mounts = mount_table::read(host)?;
+        let real = resolve_entry(host, tree.key().as_ref()).path;
+        let source = unbound(&mounts, &real);
+        let relative = |path: &Path| {
+            let other = unbound(&mounts, path);
+            path.strip_prefix(&real).or(other.strip_prefix(&source)).ok().map(Path::to_owned)
+        };
+        let name =
+            |path: PathBuf| path.into_os_string().into_string().ok().filter(|it| !it.is_empty());
+        let (mut needed, mut directories) = (Needed::default(), HashMap::new());
+        for (_, Written { path, extent }) in
+            writes(self.files.iter().chain(&self.others).filter(counts), host)
+        {
+            // A mount follows a link at the end of its path, and nothing else does.
+            let (directory, last) = match path.parent().zip(path.file_name()) {
+                Some((parent, last)) if !matches!(extent, Extent::Mount { .. }) => {
+                    (parent, Some(last))
+                }
+                _ => (&*path, None),
+            };
+            let inside = directories.entry(directory.to_owned()).or_insert_with(|| {
+                let resolved = resolve(host, directory);
+                needed.links.extend(resolved.links.iter().filter_map(|it| name(relative(it)?)));
+                relative(&resolved.path)
+            });
+            needed
+                .written
+                .extend(inside.as_ref().and_then(|it| name(it.iter().chain(last).collect())));
+        }
+        Ok(needed)
+    }
+
+    /// A purge must know all that the configs write.
+    pub fn expect_complete(&self) -> Result<(), Problem> {
+        let Some(config) = self.unloaded.first() else { return Ok(()) };
+        let message = format!(
+            "nothing is purged while the config {config} can't be loaded, because its files must be spared. See that config's status."
+        );
+        Err(Problem::new(Reason::Blocked, message))
+    }
+}

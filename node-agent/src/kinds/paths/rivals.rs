@@ -1,0 +1,73 @@
+//! A file that `files` declares whole can't also hold the lines of another kind, such as a mount's
+//! line in fstab. Each would erase the other's work.
+
+use std::{collections::HashMap, ffi::OsString, path::Path};
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    declared::{Declarations, Declared, is_of_files, writes},
+    real::resolve_entry,
+};
+use crate::{
+    host::Host,
+    kinds::{
+        describe::{Extent, Written},
+        rendered::RenderedResource,
+    },
+    model::problem::Problem,
+};
+
+/// By file name: what the resources write that a resource of one kind could be at odds with.
+pub struct Rivals(HashMap<OsString, Vec<(Declared, Written)>>);
+
+fn excludes_others(resource: &RenderedResource, written: &Written) -> bool {
+    written.extent == Extent::Whole || (written.extent == Extent::Part && !is_of_files(resource))
+}
+
+impl Rivals {
+    /// The rivals of every resource of the same kind as `resource`. `counts` picks among them.
+    pub fn of(
+        resource: &RenderedResource,
+        host: &dyn Host,
+        declarations: &Declarations,
+        counts: impl Fn(&Declared) -> bool,
+    ) -> Self {
+        let all = if is_of_files(resource) { &declarations.others } else { &declarations.files };
+        let mut by_name: HashMap<OsString, Vec<_>> = HashMap::new();
+        for (rival, written) in writes(all.iter().filter(|it| counts(it)), host) {
+            if let Some(name) = written.path.file_name()
+                && excludes_others(&rival.resource, &written)
+            {
+                by_name.entry(name.to_owned()).or_default().push((rival.clone(), written));
+            }
+        }
+        Self(by_name)
+    }
+
+    pub fn expect_none(&self, host: &dyn Host, resource: &RenderedResource) -> Result<(), Problem> {
+        for ours in resource.desired.writes(host).iter().filter(|it| excludes_others(resource, it))
+        {
+            let mut namesakes =
+                ours.path.file_name().and_then(|it| self.0.get(it)).into_iter().flatten();
+            if let Some((rival, _)) =
+                namesakes.find(|(_, it)| share_a_directory(host, &ours.path, &it.path))
+            {
+                let message = format!(
+                    "{} of the config {} writes {} too, and each would undo the other. Drop one of the two, or change the file with `fileEdits` in place of `files`.",
+                    rival.resource.id,
+                    rival.config,
+                    ours.path.display()
+                );
+                return Err(Problem::new(Reason::Conflict, message));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn share_a_directory(host: &dyn Host, one: &Path, other: &Path) -> bool {
+    let directory = |path: &Path| Some(host.stat(path.parent()?)?.inode);
+    resolve_entry(host, one).path == resolve_entry(host, other).path
+        || directory(one).is_some_and(|it| Some(it) == directory(other))
+}

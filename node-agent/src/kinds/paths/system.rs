@@ -1,0 +1,151 @@
+//! The guard of the system's own paths. Every change of every kind passes it.
+
+use std::path::{Path, PathBuf};
+
+use hostconfig_crds::{
+    reason::Reason,
+    system_paths::{Class, SystemPath, SystemPaths},
+};
+
+use super::real::{resolve, resolve_entry, unbound};
+use crate::{
+    host::{
+        Host,
+        files::{Content, Entry, FileChange, Found, Work},
+        mount_table::{self, Mounted},
+    },
+    model::problem::Problem,
+};
+
+const STICKY: u32 = 0o1000;
+
+/// Where the system's paths are on this host at this moment.
+pub struct Guard<'a> {
+    host: &'a dyn Host,
+    mounts: Vec<Mounted>,
+    system: SystemPaths,
+}
+
+impl<'a> Guard<'a> {
+    pub fn read(host: &'a dyn Host) -> Result<Self, Problem> {
+        let mounts = mount_table::read(host)?;
+        let system = SystemPaths::located(|path| {
+            let resolved = resolve(host, path);
+            let places = resolved.links.into_iter().chain([resolved.path]);
+            places.flat_map(|place| names(&mounts, place)).collect()
+        });
+        Ok(Self { host, mounts, system })
+    }
+
+    pub fn permit_purge(&self, directory: &Path) -> Result<(), Problem> {
+        let names = names(&self.mounts, resolve_entry(self.host, directory).path);
+        let Some(harmed) = names.iter().find_map(|it| self.system.harmed_by_purge(it)) else {
+            return Ok(());
+        };
+        Err(refusal("purging", directory, &harmed, "Purge a directory of your own instead."))
+    }
+
+    /// `is_wanted` tells a mount from an unmount.
+    pub fn permit_mount(&self, point: &Path, is_wanted: bool) -> Result<(), Problem> {
+        let real = resolve(self.host, point).path;
+        // New options for what is mounted there already hide nothing.
+        let is_adjusted = is_wanted && self.mounts.iter().any(|it| it.point == real);
+        let is_harmed = |it: &&SystemPath| match it.class {
+            Class::Essential | Class::Private if it.place == real => true,
+            Class::Essential | Class::Private | Class::Credentials | Class::Sealed => {
+                !is_adjusted && self.host.stat(&it.place).is_some()
+            }
+            Class::NodeData => !is_wanted && self.host.list(&it.place).next().is_some(),
+            _ => false,
+        };
+        let sealed = self.system.covering(&real).filter(|it| it.class == Class::Sealed);
+        let Some(harmed) = self.system.within(&real).filter(is_harmed).chain(sealed).next() else {
+            return Ok(());
+        };
+        let deed = if is_wanted { "mounting over" } else { "unmounting" };
+        Err(refusal(deed, point, harmed.name, "Check the path, or edit /etc/fstab instead."))
+    }
+
+    pub fn permit_change(&self, change: &FileChange) -> Result<(), Problem> {
+        for name in names(&self.mounts, resolve_entry(self.host, &change.path).path) {
+            for system in self.system.covering(&name) {
+                if let Some(deed) = self.harm(change, system.class, system.place == name) {
+                    let advice = "Check the path, and that no var in it is empty.";
+                    return Err(refusal(deed, &change.path, system.name, advice));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Names what the change would do to a path of this class, if that is not allowed.
+    fn harm(
+        &self,
+        change: &FileChange,
+        class: Class,
+        is_the_path_itself: bool,
+    ) -> Option<&'static str> {
+        let is_new_directory = change.before.is_none() && change.work == Work::MakeDirectory;
+        let is_only_set_up =
+            change.work == Work::Metadata || (is_new_directory && is_the_path_itself);
+        if class == Class::Sealed && !is_only_set_up {
+            return Some("changing");
+        }
+        let before = change.before.as_ref()?;
+        if class == Class::Unpurged && !is_the_path_itself {
+            return None;
+        }
+        let is_file = matches!(class, Class::File | Class::PublicFile | Class::Credentials);
+        let leads_to_a_file = |target: &str| {
+            change.path.parent().is_some_and(|parent| self.host.is_file(&parent.join(target)))
+        };
+        match &change.work {
+            Work::Remove { .. } => Some("removing"),
+            Work::Link(target) if is_file && leads_to_a_file(target) => None,
+            Work::Link(_) | Work::MakeDirectory => Some("replacing"),
+            Work::Write(_) if before.entry != Entry::File => Some("replacing"),
+            Work::Write(Content::Inline(blob)) if blob.bytes().trim_ascii().is_empty() => {
+                Some("emptying")
+            }
+            Work::Write(_) | Work::Metadata => harm_of_metadata(change, before, class),
+        }
+    }
+}
+
+fn harm_of_metadata(change: &FileChange, before: &Found, class: Class) -> Option<&'static str> {
+    let (gained, lost) = (change.mode & !before.mode, before.mode & !change.mode);
+    let needed = match class {
+        Class::Essential | Class::Shared if before.mode & STICKY != 0 => STICKY | 0o003,
+        Class::Essential | Class::Shared => 0o001,
+        Class::PublicFile => 0o105,
+        Class::Private | Class::File => 0o100,
+        _ => return None,
+    };
+    // Ubuntu's own /var/log can be written by the group syslog.
+    let group_gains = class != Class::Shared
+        && change.gid != 0
+        && change.mode & 0o020 != 0
+        && (gained & 0o020 != 0 || change.gid != before.gid);
+    let others_gain = gained & 0o002 != 0 && (class != Class::Shared || change.mode & STICKY == 0);
+    if ![0, before.uid].contains(&change.uid) || group_gains || others_gain {
+        Some("letting other users write")
+    } else {
+        (lost & needed != 0).then_some("taking away access to")
+    }
+}
+
+/// A resolved path, and its name in the source of its bind mount if that is another.
+fn names(mounts: &[Mounted], path: PathBuf) -> Vec<PathBuf> {
+    let mut names = vec![unbound(mounts, &path), path];
+    names.dedup();
+    names
+}
+
+fn refusal(deed: &str, path: &Path, harmed: &str, advice: &str) -> Problem {
+    let harmed = if path == Path::new(harmed) { "it" } else { harmed };
+    let message = format!(
+        "{deed} {} is refused, because the system needs {harmed}. {advice}",
+        path.display()
+    );
+    Problem::new(Reason::Protected, message)
+}
