@@ -7,7 +7,6 @@ use std::{
 
 use hostconfig_crds::{
     config_status::FleetReason,
-    host_config::HostConfigSpec,
     resources::KeyRef,
     revision::{Resolved, Revision, SourceKind},
     seal::Key,
@@ -125,14 +124,21 @@ impl Sources {
 
     pub fn resolve(
         &self,
-        spec: &HostConfigSpec,
+        name: &str,
+        config: &Config,
         sets: &Arc<PackageSets>,
+        key: &Key,
     ) -> Result<Resolved, Vec<Issue>> {
         let keys =
             |kind, name: &str| Ok(self.required(kind, name)?.values.keys().cloned().collect());
-        let mut revision = Revision::of(spec);
+        let mut revision = Revision::of(&config.spec);
         revision.updates.iter_mut().for_each(|updates| updates.sets = sets.clone());
-        revision.resolve_listing(|kind, key| self.value(kind, key), keys)
+        let resolved = revision.resolve_listing(|kind, key| self.value(kind, key), keys)?;
+        let is_in_use = |form: &Resolved| {
+            config.status.observed_generation == config.generation
+                && config.status.update_revision == Some(form.name(name, key))
+        };
+        Ok(resolved.without_declined_reruns().filter(is_in_use).unwrap_or(resolved))
     }
 
     fn resolution(
@@ -155,7 +161,7 @@ impl Sources {
             }
             refuse(&issues)?;
             let missing = |issues: Vec<Issue>| problem(FleetReason::MissingSource, &issues);
-            let resolved = self.resolve(&config.spec, sets).map_err(missing)?;
+            let resolved = self.resolve(name, config, sets, key).map_err(missing)?;
             if !uses.is_empty() || !sets.is_empty() {
                 refuse(&validate::resolved(&resolved))?;
             }
@@ -238,6 +244,28 @@ mod tests {
         sources.refresh(fleet, key, Timestamp::UNIX_EPOCH);
         let revision = fleet.resolutions["web"].revision.clone();
         revision.map_err(|problem| format!("{:?}: {}", problem.reason, problem.message))
+    }
+
+    #[test]
+    fn a_declined_rerun_makes_a_new_revision_only_with_a_new_generation() {
+        let key = Key::generate();
+        let name = |reruns: Option<bool>, generation: i64, in_use: Option<&String>| {
+            let from = json!({"secretKeyRef": {"name": "db", "key": "token"}, "default": "a"});
+            let script = json!({"name": "a", "template": true, "run": "a", "check": "a", "rerunOnChange": reruns});
+            let object = json!({
+                "metadata": {"name": "web", "generation": generation},
+                "spec": {"allNodes": true, "vars": [{"name": "a", "valueFrom": from}], "scripts": [script]},
+            });
+            let mut config =
+                Config::from(serde_json::from_value::<kube::api::DynamicObject>(object).unwrap());
+            (config.status.observed_generation, config.status.update_revision) =
+                (1, in_use.cloned());
+            let resolved = Sources::new("ns").resolve("web", &config, &Arc::default(), &key);
+            resolved.unwrap().name("web", &key)
+        };
+        let first = name(None, 1, None);
+        assert_eq!(name(Some(false), 1, Some(&first)), first);
+        assert_ne!(name(Some(false), 2, Some(&first)), first);
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! The marks on the temporary config behind `kubectl hostconfig run` and `reboot`.
+//! The marks on the temporary config behind `kubectl hostconfig run` and `reboot`, and how its
+//! command and output are kept from the nodes that it is not for.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +7,12 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use crate::host_config::{HostConfigSpec, Selector};
+use crate::{
+    blob::Blob,
+    host_config::{HostConfigSpec, Selector},
+    resources::{EnvVar, KeyRef, Script, Source},
+    seal::{self, Key, Secrets},
+};
 
 /// Of an annotation, and of the label that the config selects.
 const KEY: &str = "hostconfig.dev/one-off";
@@ -14,6 +20,12 @@ const KEY: &str = "hostconfig.dev/one-off";
 pub const OUTPUT_BYTES: usize = 8 << 10;
 /// A node's remark on a command that has ended is this, and then the exit status.
 pub const EXITED: &str = "exited ";
+/// A revision has its commands among its secrets, under this name. No real Secret can have it.
+const SOURCE: &str = "(one-off)";
+/// The entry of a script's `env` that has the caller's public key. The command never sees it.
+const CALLER: &str = "HOSTCONFIG_CALLER_KEY";
+/// Begins an output that only the caller can read.
+const SEALED: &str = "sealed to the caller: ";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OneOff {
@@ -52,4 +64,50 @@ impl OneOff {
     pub fn selects(&self, node: &str, joined: Timestamp) -> bool {
         joined <= self.created && self.nodes.as_ref().is_none_or(|nodes| nodes.contains(node))
     }
+}
+
+/// The `env` entry that has a script's output sealed to `caller`.
+pub fn caller_entry(caller: &Key) -> EnvVar {
+    EnvVar { name: CALLER.to_owned(), value: Some(caller.public()), value_from: None }
+}
+
+/// Whether the entry of a script's `env` is one that [`caller_entry`] has made.
+pub fn is_caller_entry(var: &EnvVar) -> bool {
+    var.name == CALLER
+}
+
+/// The public key that the output of these scripts is sealed to.
+pub fn caller_key(scripts: &[Script]) -> Option<String> {
+    scripts.iter().flat_map(|it| &it.env).find(|it| is_caller_entry(it))?.value.clone()
+}
+
+/// Moves the commands among the secrets, which only the assigned nodes can open.
+pub(crate) fn hide_commands(scripts: &mut [Script], secrets: &mut Secrets) {
+    for (index, script) in scripts.iter_mut().enumerate() {
+        if let Some(command) = script.run.take() {
+            let source = KeyRef { name: SOURCE.to_owned(), key: index.to_string() };
+            secrets.insert(source.source_key(), Blob::Text(command.into()));
+            script.run_from =
+                Some(Source { config_map_key_ref: None, secret_key_ref: Some(source) });
+        }
+    }
+}
+
+/// Whether a key among a revision's secrets is that of a command, and not of a real Secret.
+pub fn is_command(source_key: &str) -> bool {
+    source_key.starts_with(SOURCE)
+}
+
+pub fn seal(caller: &str, output: &str) -> Result<String, seal::Error> {
+    Ok(format!("{SEALED}{}", seal::encrypt(caller, output.as_bytes())?))
+}
+
+pub fn is_sealed(output: &str) -> bool {
+    output.starts_with(SEALED)
+}
+
+/// An output that is not sealed is given as it is.
+pub fn open(caller: &Key, output: &str) -> Result<String, seal::Error> {
+    let Some(sealed) = output.strip_prefix(SEALED) else { return Ok(output.to_owned()) };
+    Ok(String::from_utf8_lossy(&caller.decrypt(sealed)?).into_owned())
 }

@@ -10,7 +10,7 @@ use crate::{
     check::Issue,
     host_config::{Assertion, HealthCheck, HostConfigSpec, Var},
     kinds::{Kind, with_kinds},
-    one_off::OneOff,
+    one_off::{self, OneOff},
     resources::{self, Common, Entry, KeyRef, Rules, SourcedField},
     seal::{self, Key, Sealed, Secrets},
     updates::Frozen,
@@ -77,13 +77,12 @@ macro_rules! revision {
                     secrets: None,
                 };
                 $(revision.$list.iter_mut().for_each(Rules::drop_defaults);)*
+                let has_secret_var = spec.vars.iter().flat_map(|it| &it.value_from).any(|it| it.secret_key_ref.is_some());
+                revision.scripts.iter_mut().for_each(|it| it.drop_idle_rerun(has_secret_var));
                 for check in &mut revision.health_checks {
                     check.timeout.take_if(|timeout| *timeout == HealthCheck::DEFAULT_TIMEOUT);
                 }
-                let has_more = revision.updates.is_some() || revision.one_off || !revision.assertions.is_empty();
-                if has_more || !revision.entries().all(|(_, entry)| entry.is_of_first_format()) {
-                    revision.format = MORE_KINDS_FORMAT;
-                }
+                revision.format = revision.lowest_format();
                 revision
             }
 
@@ -131,6 +130,12 @@ impl Revision {
     /// Every resource, in the order that applies where no edge decides.
     pub fn resources(&self) -> Vec<Common<'_>> {
         self.entries().map(|(index, entry)| entry.common(index)).collect()
+    }
+
+    fn lowest_format(&self) -> u32 {
+        let has_more = self.updates.is_some() || self.one_off || !self.assertions.is_empty();
+        let is_first = !has_more && self.entries().all(|(_, entry)| entry.is_of_first_format());
+        if is_first { 1 } else { MORE_KINDS_FORMAT }
     }
 
     /// Each with its position in its own list.
@@ -214,6 +219,9 @@ impl Revision {
             missing.extend(fault.filter(|_| !optional).map(|message| Issue::new(field, message)));
         }
         self.config_maps = config_maps;
+        if self.one_off {
+            one_off::hide_commands(&mut self.scripts, &mut secrets);
+        }
         if missing.is_empty() { Ok(Resolved { revision: self, secrets }) } else { Err(missing) }
     }
 }
@@ -235,6 +243,18 @@ impl Resolved {
         }
         let prefix = config[..config.floor_char_boundary(200)].trim_end_matches(['.', '-']);
         format!("{prefix}-{}", hex::encode(&digest.finalize()[..6]))
+    }
+
+    /// The form that leaves out every `rerunOnChange: false`, if there is any. A cluster may have a
+    /// revision in that form, whose name must not change while its config and sources don't.
+    pub fn without_declined_reruns(&self) -> Option<Self> {
+        self.revision.scripts.iter().find(|it| it.rerun_on_change == Some(false))?;
+        let mut other = self.clone();
+        for script in &mut other.revision.scripts {
+            script.rerun_on_change.take_if(|reruns| !*reruns);
+        }
+        other.revision.format = other.revision.lowest_format();
+        Some(other)
     }
 
     /// About how large the stored revision is, secrets included.

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, str::FromStr};
 
 use age::{pq, secrecy::ExposeSecret};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,12 @@ impl Key {
         hex::encode(mac.finalize().into_bytes())
     }
 
+    /// Opens what [`encrypt`] has made for this key.
+    pub fn decrypt(&self, text: &str) -> Result<Vec<u8>, Error> {
+        let ciphertext = BASE64_STANDARD.decode(text).map_err(|_| Error::Decrypt)?;
+        age::decrypt(&self.0, &ciphertext).map_err(|_| Error::Decrypt)
+    }
+
     fn seal_to(&self, recipient: &str) -> Result<SealedKey, Error> {
         let parsed: pq::Recipient = recipient.parse().map_err(|_| Error::ParseKey)?;
         let ciphertext =
@@ -69,6 +76,12 @@ impl FromStr for Key {
     fn from_str(text: &str) -> Result<Self, Error> {
         text.trim().parse().map(Self).map_err(|_| Error::ParseKey)
     }
+}
+
+/// Encrypts `plain` to a public key, and gives the result in base64.
+pub fn encrypt(recipient: &str, plain: &[u8]) -> Result<String, Error> {
+    let parsed: pq::Recipient = recipient.parse().map_err(|_| Error::ParseKey)?;
+    Ok(BASE64_STANDARD.encode(age::encrypt(&parsed, plain).map_err(|_| Error::Encrypt)?))
 }
 
 /// A short name for a public key, which is itself about 2 KB.

@@ -1,5 +1,10 @@
 //! Putting other people's text into messages.
 
+mod decoded;
+mod redact;
+
+pub use self::redact::{CUT, Redactor};
+
 /// Makes control characters visible, so that text can't drive a terminal. Keeps newlines and tabs.
 pub fn printable(text: &str) -> String {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {

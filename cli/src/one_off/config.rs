@@ -4,8 +4,9 @@ use std::hash::{BuildHasher, RandomState};
 
 use hostconfig_crds::{
     host_config::{HostConfig, HostConfigSpec, Rollout},
-    one_off::OneOff,
+    one_off::{self, OneOff},
     resources::{Disruption, Script},
+    seal::Key,
     validate,
     values::Duration,
 };
@@ -33,6 +34,7 @@ impl Work<'_> {
 pub fn make(
     work: &Work<'_>,
     mark: &OneOff,
+    caller: &Key,
     max_unavailable: Option<IntOrString>,
     now: Timestamp,
 ) -> Result<DynamicObject, Error> {
@@ -53,6 +55,7 @@ pub fn make(
         scripts: vec![Script {
             name: name.clone(),
             run: Some(run),
+            env: vec![one_off::caller_entry(caller)],
             timeout,
             disruption,
             ..Script::default()

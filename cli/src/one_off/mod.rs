@@ -6,7 +6,7 @@ mod results;
 
 use std::{process::ExitCode, time::Duration};
 
-use hostconfig_crds::{config_status::FleetReason, one_off::OneOff};
+use hostconfig_crds::{config_status::FleetReason, one_off::OneOff, seal::Key};
 use hostconfig_text::count;
 use kube::ResourceExt;
 
@@ -23,19 +23,19 @@ const POLL: Duration = Duration::from_millis(250);
 
 pub async fn run(cluster: &Cluster, asked: &Run, format: Format) -> Result<ExitCode, Error> {
     let work = Work::Run { command: &asked.command, timeout: asked.timeout };
-    let (name, mark) = start(cluster, &asked.nodes, work).await?;
+    let (name, mark, caller) = start(cluster, &asked.nodes, work).await?;
     tokio::select! {
         () = interruption() => say("interrupted; commands that are still running are ended"),
         last = follow(cluster, &name) => drop(last?),
     }
-    let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, false);
+    let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, &caller, false);
     format.print(&results, Results::page);
     cluster.delete(&cluster.configs(), &name).await?;
     Ok(results.exit_code())
 }
 
 pub async fn reboot(cluster: &Cluster, asked: &Reboot, format: Format) -> Result<ExitCode, Error> {
-    let (name, mark) = start(cluster, &asked.nodes, Work::Reboot).await?;
+    let (name, mark, caller) = start(cluster, &asked.nodes, Work::Reboot).await?;
     let steps = format!(
         "see: kubectl hostconfig status {name}; to give up, and uncordon: kubectl delete hostconfig {name}"
     );
@@ -43,7 +43,7 @@ pub async fn reboot(cluster: &Cluster, asked: &Reboot, format: Format) -> Result
         () = interruption() => return Err(Error::Other(format!("interrupted, and the reboots go on; {steps}"))),
         last = follow(cluster, &name) => last?,
     };
-    let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, true);
+    let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, &caller, true);
     format.print(&results, Results::page);
     if last.is_some_and(|config| is_halted(&config)) {
         return Err(Error::Other(format!(
@@ -54,22 +54,24 @@ pub async fn reboot(cluster: &Cluster, asked: &Reboot, format: Format) -> Result
     Ok(results.exit_code())
 }
 
+/// The nodes seal their output to the key that this gives, which never leaves this process.
 async fn start(
     cluster: &Cluster,
     nodes: &Nodes,
     work: Work<'_>,
-) -> Result<(String, OneOff), Error> {
+) -> Result<(String, OneOff, Key), Error> {
     // Whoever can't read the results finds out before anything is done.
     let snapshot = Snapshot::of(cluster, None).await?;
     let mut mark = OneOff { nodes: nodes.names(cluster, &snapshot).await?, ..OneOff::default() };
-    let object = config::make(&work, &mark, nodes.max_unavailable.clone(), snapshot.now)?;
+    let caller = Key::generate();
+    let object = config::make(&work, &mark, &caller, nodes.max_unavailable.clone(), snapshot.now)?;
     let made = cluster
         .create("create a HostConfig, which this takes", &cluster.configs(), &object)
         .await?;
     mark.created = made.creation_timestamp().map(|time| time.0).unwrap_or_default();
     let total = mark.nodes.as_ref().map_or(snapshot.nodes.len(), |names| names.len());
     say(&format!("hostconfig/{}: {} {}", made.name_any(), work.verb(), count(total, "node")));
-    Ok((made.name_any(), mark))
+    Ok((made.name_any(), mark, caller))
 }
 
 /// The config as it ends, unless it has been deleted.

@@ -4,8 +4,9 @@ use std::{collections::BTreeMap, process::ExitCode};
 
 use hostconfig_crds::{
     host_state::Phase,
-    one_off::{EXITED, OneOff},
+    one_off::{self, EXITED, OneOff},
     reason::Reason,
+    seal::Key,
 };
 use serde::Serialize;
 
@@ -40,11 +41,17 @@ struct Outcome {
 }
 
 impl Results {
-    pub fn of(snapshot: &Snapshot, config: &str, mark: &OneOff, reboots: bool) -> Self {
+    pub fn of(
+        snapshot: &Snapshot,
+        config: &str,
+        mark: &OneOff,
+        caller: &Key,
+        reboots: bool,
+    ) -> Self {
         let mut alike = BTreeMap::<Outcome, Vec<String>>::new();
         for node in snapshot.nodes.values().filter(|node| mark.selects(&node.name, node.created)) {
             alike
-                .entry(Outcome::of(snapshot, config, node, reboots))
+                .entry(Outcome::of(snapshot, config, node, caller, reboots))
                 .or_default()
                 .push(node.name.clone());
         }
@@ -85,7 +92,7 @@ impl Results {
 }
 
 impl Outcome {
-    fn of(snapshot: &Snapshot, config: &str, node: &Node, reboots: bool) -> Self {
+    fn of(snapshot: &Snapshot, config: &str, node: &Node, caller: &Key, reboots: bool) -> Self {
         let report = node.report(config);
         let ran =
             report.and_then(|it| it.resources.iter().find(|it| it.reason == Reason::Ran.as_str()));
@@ -102,11 +109,15 @@ impl Outcome {
                 let message = note.map_or(ran.message.clone(), |note| {
                     format!("{}; since then: {note}", ran.message)
                 });
+                let open = |output: &String| {
+                    one_off::open(caller, output)
+                        .unwrap_or_else(|why| format!("[the output can't be opened: {why}]"))
+                };
                 Self {
                     succeeded: exit_code == Some(0) && is_ready,
                     exit_code,
                     message,
-                    output: ran.output.clone(),
+                    output: ran.output.as_ref().map(open),
                 }
             }
             _ if node.entry_id(config).is_some() => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hostconfig_crds::{host_config::Mode, host_state::ResourceReport, reason::Reason};
+use hostconfig_crds::{host_config::Mode, host_state::ResourceReport, one_off, reason::Reason};
 use hostconfig_text::count;
 use jiff::Timestamp;
 
@@ -143,7 +143,8 @@ fn resources(page: &mut Page, all: &[ResourceReport], detail: Detail, now: Times
             Tone::Faint.of(format!(" ({}{facts})", report.reason)),
         ]);
         page.nest("  ", |page| page.text(Tone::Plain, &report.message));
-        page.output(report.output.as_deref(), detail.output_lines);
+        let output = report.output.as_deref().filter(|it| !one_off::is_sealed(it));
+        page.output(output, detail.output_lines);
     }
     more(page, all.len().saturating_sub(detail.resources));
 }

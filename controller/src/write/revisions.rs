@@ -95,7 +95,8 @@ impl Writer {
         sources: &Sources,
     ) -> Result<(String, StoredRevision), Box<dyn std::error::Error>> {
         let found = fleet.configs.get(config).ok_or("its config is gone")?;
-        let resolved = sources.resolve(&found.spec, sets).map_err(|_| "a source is missing")?;
+        let resolved =
+            sources.resolve(config, found, sets, &self.key).map_err(|_| "a source is missing")?;
         let name = resolved.name(config, &self.key);
         let revision = ControllerRevision {
             metadata: ObjectMeta {

@@ -35,7 +35,7 @@ resource! {
         /// A command that changes nothing. The script runs when it exits non-zero, and it must pass afterwards.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub check: Option<String>,
-        /// Also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes.
+        /// `true` also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes. `false` does not. Left out, a changed Secret that the script has not run with makes it fail with `RerunUndecided`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub rerun_on_change: Option<bool>,
         /// Runs the script after any of these has changed.
@@ -116,7 +116,7 @@ impl Rules for Script {
     }
 
     fn is_of_first_format(&self) -> bool {
-        self.rerun_on_change != Some(true)
+        self.rerun_on_change.is_none()
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
@@ -130,13 +130,26 @@ impl Rules for Script {
     }
 
     fn drop_defaults(&mut self) {
-        self.rerun_on_change.take_if(|reruns| !*reruns);
         self.timeout.take_if(|timeout| !self.background && *timeout == Self::DEFAULT_TIMEOUT);
     }
 }
 
 impl Script {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+    /// Leaves `rerunOnChange: false` out of a revision unless it can make a difference, which takes
+    /// a Secret that the script may come not to have run with.
+    pub(crate) fn drop_idle_rerun(&mut self, has_secret_var: bool) {
+        let is_template = |text: &String| has_secret_var && hostconfig_template::has_markup(text);
+        let mut sources = self.env.iter().flat_map(|var| &var.value_from).chain(&self.run_from);
+        let may_be_fed = sources.any(|from| from.secret_key_ref.is_some())
+            || self.env.iter().flat_map(|var| &var.value).any(is_template)
+            || (self.template && has_secret_var);
+        let runs_once = self.check.is_none() && self.run_on.is_empty() && !self.every_boot;
+        if self.rerun_on_change == Some(false) && (runs_once || !may_be_fed) {
+            self.rerun_on_change = None;
+        }
+    }
 }
 
 /// An environment variable.

@@ -12,6 +12,7 @@ mod handover;
 mod hangs;
 mod held;
 mod lab;
+mod leaks;
 mod lifecycle;
 mod node_edits;
 mod node_files;

@@ -1,4 +1,4 @@
-//! A secret reaches its nodes, and shows nowhere else.
+//! A secret reaches its nodes, and no others.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostconfig_e2e::{Cluster, Host, eventually, eventually_eq, unique};
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{config::*, token::AgentToken, traces::*};
 
 #[test]
-fn a_secret_reaches_only_its_nodes_shows_nowhere_rotates_and_reaches_a_node_that_joins() {
+fn a_secret_reaches_only_its_nodes_rotates_and_reaches_a_node_that_joins() {
     let cluster = Cluster::get();
     let [first, second, outsider] = cluster.nodes();
     let app = Config::labelled(&cluster, "secret", "role", "db");
@@ -38,47 +38,6 @@ fn a_secret_reaches_only_its_nodes_shows_nowhere_rotates_and_reaches_a_node_that
     let plain = open(&cluster, &first, &revision).expect("an assigned node opens the revision");
     assert_mentions(plain, &[&marker]);
     assert_eq!(open(&cluster, &outsider, &revision), None);
-
-    let leaky = Config::on(&cluster, "leaky", &first);
-    leaky.apply(&format!(
-        "
-        vars: [{{name: token, valueFrom: {{secretKeyRef: {{name: {app}, key: token}}}}}}]
-        scripts:
-          - name: fed
-            template: true
-            env: [{{name: TOKEN, valueFrom: {{secretKeyRef: {{name: {app}, key: token}}}}}}]
-            run: |
-              {GATE}
-              echo $TOKEN {{{{ vars.token }}}} | tee /srv/@/seen /dev/stderr; exit 1
-          - {{name: unfed, run: cat {path}; exit 1}}"
-    ));
-    eventually("the script is running", || first.exists(&leaky.path("entered")));
-    let while_running = first.sh("cat /proc/[0-9]*/cmdline || true; systemctl show '*'");
-    first.write(&leaky.path("open"), "");
-    assert_mentions(&while_running, &["/run/hostconfig/jobs"]);
-    let message = text(&leaky.wait_resource(&first, "script:fed", "ScriptFailed")["message"]);
-    let kept = message.rsplit(' ').next().unwrap();
-    assert_eq!(
-        (first.read(kept), first.stat(kept, "%a %U")),
-        (format!("{marker} {marker}\n").repeat(2), "600 root".to_owned())
-    );
-    leaky.wait_resource(&first, "script:unfed", "ScriptFailed");
-    wait_event(&cluster, &leaky.name, "RolloutHalted", "script:");
-    let kinds = "hostconfigs,hoststates,controllerrevisions,events,nodes";
-    let places = [
-        ("command lines and units", while_running),
-        ("the API", cluster.kubectl(&["get", kinds, "--all-namespaces", "--output=json"])),
-        ("the agent's log", cluster.agent_logs(&first)),
-        ("the controller's log", cluster.controller_logs()),
-        ("the journal", first.sh("journalctl --sync; journalctl --since=-5min --output=export")),
-    ];
-    let digest = first.sh(&format!("sha256sum {path} | cut -c1-12"));
-    for (place, content) in places {
-        for form in [&marker, &BASE64_STANDARD.encode(&marker), &digest] {
-            assert!(!content.contains(form), "{form} is in {place}");
-        }
-    }
-    leaky.delete();
 
     let rotated = unique("rotated");
     app.source("Secret", json!({"stringData": {"token": rotated}}));

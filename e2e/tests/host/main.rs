@@ -36,6 +36,7 @@ mod repositories;
 mod reruns;
 mod rollback;
 mod scripts;
+mod secrets;
 mod services;
 mod slow_work;
 mod state;

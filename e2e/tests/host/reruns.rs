@@ -48,9 +48,45 @@ fn one_whose_check_has_always_passed_runs_at_its_first_change() {
     assert_eq!(host.read("/srv/set"), "second\nfirst\n");
 }
 
+fn undecided(secret: &str) -> String {
+    manifest(true, secret).replace("rerunOnChange: true", "timeout: 1m")
+}
+
 #[test]
-fn apply_warns_of_a_script_that_would_keep_the_old_secret() {
-    let unsettled = manifest(true, "first").replace("rerunOnChange: true", "timeout: 1m");
-    let log = Host::debian().converge(&unsettled).log;
+fn a_new_secret_is_not_ready_until_the_user_has_decided() {
+    let host = Host::debian();
+    let assert_undecided = |manifest: &str| {
+        let choices = ["rerunOnChange: true", "rerunOnChange: false"];
+        host.fail(manifest).assert_reason("script:set", "RerunUndecided", &choices);
+    };
+    let log = host.converge(&undecided("first")).log;
     assert!(log.contains("warning: ") && log.contains("rerunOnChange"), "{log}");
+    // A new text is for the check to judge.
+    host.unchanged(&undecided("first").replace("run: ", "run: true; "));
+    assert_undecided(&undecided("second"));
+    assert_undecided(&undecided("second"));
+    host.unchanged(&undecided("first"));
+    host.unchanged(&manifest(false, "second"));
+    assert_undecided(&undecided("third"));
+    host.converge(&manifest(true, "third"));
+    assert_eq!(host.read("/srv/set"), "first\nthird\n");
+
+    // This script has never run, and gets its Secret through two vars.
+    let by_var = |secret: &str| {
+        named(
+            "other",
+            "
+            vars:
+              - {name: a, valueFrom: {secretKeyRef: {name: secret, key: key}}}
+              - {name: b, value: '{{ vars.a }}'}
+            scripts: [{name: set, template: true, check: 'true', run: 'echo {{ vars.b }}'}]",
+        ) + &source("Secret", "secret", "stringData", json!({"key": secret}))
+    };
+    host.unchanged(&by_var("first"));
+    assert_undecided(&by_var("second"));
+
+    // Records that don't say which Secrets a script ran with prove no change.
+    host.sh("rm /var/lib/hostconfig/ext/notes.json");
+    host.unchanged(&undecided("third").replace("run: ", "run: true; "));
+    assert_undecided(&undecided("fourth"));
 }

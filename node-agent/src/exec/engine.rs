@@ -76,6 +76,7 @@ impl Engine {
             }
             ToEngine::Spec { generation, spec } => {
                 self.world.revisions.borrow_mut().keep_only(&spec);
+                self.world.secrets.borrow_mut().follow(&spec);
                 Input::Spec { generation, spec }
             }
             ToEngine::Offline => Input::Offline,
@@ -92,6 +93,7 @@ impl Engine {
         let mut inputs = VecDeque::from([input]);
         while let Some(input) = inputs.pop_front() {
             let now = self.world.host.now();
+            self.state.use_redactor(self.world.secrets.borrow_mut().redactor());
             let effects =
                 plan::step(&mut self.state, &mut self.world.store.records.borrow_mut(), input, now);
             inputs.extend(effects.into_iter().filter_map(|effect| self.execute(effect)));
@@ -158,7 +160,8 @@ impl Engine {
                 self.outputs.push_back(Output::Watch(watches));
             }
             Effect::Ask(question) => self.outputs.push_back(Output::Ask(question)),
-            Effect::Report { report, is_working } => {
+            Effect::Report { mut report, is_working } => {
+                world.callers.borrow_mut().seal_outputs(&mut report);
                 self.outputs.push_back(Output::Report { report, is_working })
             }
             Effect::Log(entry) => {

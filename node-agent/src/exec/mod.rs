@@ -1,6 +1,7 @@
 //! Carrying out what the planner asks for. Slow work runs as futures on the engine's one thread, so
 //! it holds up nothing else, and needs no locks.
 
+mod callers;
 mod check;
 mod engine;
 pub mod guard;
@@ -8,6 +9,7 @@ mod local;
 mod log;
 mod permit;
 mod revisions;
+mod secrets;
 pub mod serve;
 #[cfg(test)]
 mod simulation;

@@ -1,7 +1,8 @@
 //! Each kind of slow work. Dropping one of these futures ends it.
 
 use hostconfig_crds::{
-    host_config::HealthCheck, host_state::Assignment, reason::Reason, reference::Kind,
+    host_config::HealthCheck, host_state::Assignment, one_off, reason::Reason, reference::Kind,
+    revision::Blob,
 };
 
 use super::{check::check, revisions::unseal, world::World};
@@ -127,19 +128,32 @@ async fn render(
     facts: Facts,
 ) -> Result<RenderedRevision, Problem> {
     if assignment.revision.is_empty() {
-        return Ok(RenderedRevision { rendered: Rendered::default(), facts, secrets: Vec::new() });
+        return Ok(RenderedRevision { rendered: Rendered::default(), facts });
     }
     let revision = world.revisions.borrow().get(&world.store, &assignment.revision)?;
     let secrets = unseal(&world.store.key, &revision, assignment)?;
-    let texts =
-        secrets.values().map(|it| String::from_utf8_lossy(it.bytes()).into_owned()).collect();
+    if revision.one_off {
+        world
+            .callers
+            .borrow_mut()
+            .expect(&assignment.config, one_off::caller_key(&revision.scripts));
+    }
+    let mut values: Vec<Blob> = secrets
+        .iter()
+        .filter(|(key, _)| !one_off::is_command(key))
+        .map(|(_, value)| value.clone())
+        .collect();
+    let learn = |values: &[Blob]| {
+        world.secrets.borrow_mut().learn(assignment, values, &world.store.records.borrow())
+    };
+    // The message of a rendering that fails needs masking too.
+    learn(&values);
     let (node_name, node_values) = (world.node_name.clone(), assignment.node_values.clone());
     let input = Input { revision, secrets, node_name, node_values, facts };
-    Ok(RenderedRevision {
-        rendered: sandbox::render(&input).await?,
-        facts: input.facts,
-        secrets: texts,
-    })
+    let mut rendered = sandbox::render(&input).await?;
+    values.extend(rendered.derived_secrets.drain(..).map(|line| Blob::Text(line.into())));
+    learn(&values);
+    Ok(RenderedRevision { rendered, facts: input.facts })
 }
 
 async fn stage(

@@ -9,7 +9,7 @@ use std::{
 
 use hostconfig_crds::{host_state::EVERY_CONFIG, reference::ResourceId};
 
-use super::revisions::Revisions;
+use super::{callers::Callers, revisions::Revisions, secrets::KnownSecrets};
 use crate::{
     host::{HostMut, Staging},
     kinds::{self, CxMut, InProgress},
@@ -32,6 +32,8 @@ pub struct World {
     pub store: Store,
     pub in_progress: InProgress,
     pub revisions: RefCell<Revisions>,
+    pub secrets: RefCell<KnownSecrets>,
+    pub callers: RefCell<Callers>,
     /// Of the batches that are staged, and wait for their commit.
     pub stagings: RefCell<HashMap<Ticket, Box<dyn Staging>>>,
     /// Their files are the only proof of their results until those are on disk.
@@ -43,8 +45,19 @@ impl World {
         if store.is_writable() && store.records.borrow().journal.boot_id != host.boot_id() {
             store.records.borrow_mut().journal.edit().booted(host.boot_id());
         }
-        let (in_progress, revisions, stagings, ended_jobs) = Default::default();
-        Self { node_name, host, store, in_progress, revisions, stagings, ended_jobs }
+        let (in_progress, revisions, stagings, ended_jobs, callers) = Default::default();
+        let secrets = KnownSecrets::load(&store).into();
+        Self {
+            node_name,
+            host,
+            store,
+            in_progress,
+            revisions,
+            secrets,
+            callers,
+            stagings,
+            ended_jobs,
+        }
     }
 
     pub fn cx(&self) -> CxMut<'_> {
@@ -60,6 +73,11 @@ impl World {
             true => self.store.sync_and_collect_garbage(saved_contents)?,
             false => self.store.sync()?,
         }
+        let mut secrets = self.secrets.borrow_mut();
+        if collect_garbage {
+            secrets.forget_unused(&self.store.records.borrow());
+        }
+        secrets.save(&self.store);
         self.ended_jobs.take().iter().for_each(|job| self.host.forget_job(job));
         Ok(())
     }

@@ -21,6 +21,8 @@ pub struct Rendered {
     pub skipped: Vec<ResourceId>,
     pub assertions: Vec<Assertion>,
     pub skipped_assertions: Vec<String>,
+    /// Lines that templates have computed from Secrets, which the redactor must know too.
+    pub derived_secrets: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -22,6 +22,9 @@ pub struct Notes {
     /// By config and script: how one with `rerunOnChange` that has never run was when it came.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub script_baselines: BTreeMap<String, BTreeMap<String, ScriptPlace>>,
+    /// By config and script: the digest of the Secrets that the host is taken to have from the script.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub script_secrets: BTreeMap<String, BTreeMap<String, String>>,
     /// By config and name: the last write of a sysctl that can't be read back.
     pub blind_writes: BTreeMap<String, BTreeMap<String, BlindWrite>>,
     /// When we removed each package, in seconds since 1970.
@@ -99,6 +102,12 @@ impl Notes {
         self.script_baselines.retain(|config, baselines| {
             baselines.retain(|name, _| !journal.of(config).scripts.contains_key(name));
             !baselines.is_empty()
+        });
+        self.script_secrets.retain(|config, digests| {
+            digests.retain(|name, _| {
+                claimants.contains(config) || journal.of(config).scripts.contains_key(name)
+            });
+            !digests.is_empty()
         });
         self.script_places.retain(|config, places| {
             places.retain(|name, _| journal.of(config).scripts.contains_key(name));

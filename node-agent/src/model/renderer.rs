@@ -1,13 +1,14 @@
 //! Rendering single fields, and keeping track of which a Secret feeds.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     rc::Rc,
     sync::Arc,
 };
 
 use hostconfig_crds::{
     host_config::Var,
+    one_off,
     resources::{KeyRef, Source},
     revision::{Blob, Revision},
     seal::Secrets,
@@ -15,6 +16,7 @@ use hostconfig_crds::{
 };
 use hostconfig_template::{self as template, Templates, has_markup};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::facts::{Facts, Machine, Os};
 
@@ -37,7 +39,13 @@ pub enum Failure {
     Invalid(String),
 }
 
-#[derive(Serialize)]
+/// The lines of one field that a Secret feeds, trimmed and in order.
+pub struct SecretLines {
+    pub field: String,
+    pub lines: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
 struct Scope<'a> {
     vars: BTreeMap<&'a str, String>,
     node: BTreeMap<&'static str, &'a str>,
@@ -52,10 +60,17 @@ pub struct Renderer<'a> {
     on_field: fn(&str),
     scope: Scope<'a>,
     secret_vars: BTreeSet<String>,
+    /// For each of those vars, the keys in [`Input::secrets`] that feed it.
+    keys_by_var: BTreeMap<String, BTreeSet<String>>,
+    /// Lines that templates have made of Secrets, and in which no Secret appears as it is.
+    derived_secrets: BTreeSet<String>,
     /// Why each declared var that has no value here has none.
     undefined: BTreeMap<&'a str, String>,
     place: String,
     secret_fed: bool,
+    /// The keys in [`Input::secrets`] that feed the current resource or var.
+    secret_keys: BTreeSet<String>,
+    secret_lines: Vec<SecretLines>,
     total_bytes: usize,
 }
 
@@ -75,6 +90,10 @@ impl<'a> Renderer<'a> {
             undefined: BTreeMap::new(),
             place: String::new(),
             secret_fed: false,
+            secret_keys: BTreeSet::new(),
+            secret_lines: Vec::new(),
+            keys_by_var: BTreeMap::new(),
+            derived_secrets: BTreeSet::new(),
             total_bytes: 0,
         }
     }
@@ -82,11 +101,29 @@ impl<'a> Renderer<'a> {
     /// Moves on to the resource or var at `place`.
     pub fn enter(&mut self, place: String) {
         (self.place, self.secret_fed) = (place, false);
+        self.secret_keys.clear();
+        self.secret_lines.clear();
     }
 
     /// Whether a Secret has fed any field of the current resource so far.
     pub fn is_secret_fed(&self) -> bool {
         self.secret_fed
+    }
+
+    /// What Secrets have fed of the current resource so far.
+    pub fn secret_lines(&self) -> &[SecretLines] {
+        &self.secret_lines
+    }
+
+    /// Changes with the values of the Secrets that have fed the current resource so far, if any has.
+    pub fn secrets_digest(&self) -> Option<String> {
+        let values = self.secret_keys.iter().filter_map(|key| self.input.secrets.get(key));
+        let each = BTreeSet::from_iter(values.map(|it| Sha256::digest(it.bytes()).to_vec()));
+        self.secret_fed.then(|| hex::encode(Sha256::digest(Vec::from_iter(each).concat())))
+    }
+
+    pub fn into_derived_secrets(self) -> Vec<String> {
+        self.derived_secrets.into_iter().collect()
     }
 
     pub fn facts(&self) -> &Facts {
@@ -106,6 +143,7 @@ impl<'a> Renderer<'a> {
             }
             if self.secret_fed {
                 self.secret_vars.insert(var.name.clone());
+                self.keys_by_var.insert(var.name.clone(), self.secret_keys.clone());
             }
         }
         Ok(())
@@ -201,6 +239,9 @@ impl<'a> Renderer<'a> {
                 Blob::Text(text) if template => Blob::Text(self.template(&field, text)?.into()),
                 other => other.clone(),
             };
+            if from.secret_key_ref.is_some() {
+                self.note_secret_content(&field, &blob);
+            }
             all.insert(key.to_owned(), blob);
         }
         Ok(all)
@@ -264,15 +305,23 @@ impl<'a> Renderer<'a> {
             }
             (None, None) => return Ok(None),
         };
-        Ok(Some(if template {
+        let blob = if template {
             Blob::Text(self.template(&field, self.utf8(&field, &blob)?)?.into())
         } else {
             blob
-        }))
+        };
+        if from.is_some_and(|it| it.secret_key_ref.is_some()) {
+            self.note_secret_content(&field, &blob);
+        }
+        Ok(Some(blob))
     }
 
     fn source(&mut self, config_map: Option<&KeyRef>, secret: Option<&KeyRef>) -> Option<&'a Blob> {
-        self.secret_fed |= secret.is_some();
+        // The command of a one-off only travels with the secrets.
+        if let Some(key) = secret.filter(|key| !one_off::is_command(&key.source_key())) {
+            self.secret_fed = true;
+            self.secret_keys.insert(key.source_key());
+        }
         let from_secret = secret.and_then(|key| self.input.secrets.get(&key.source_key()));
         from_secret.or_else(|| self.input.revision.config_maps.get(&config_map?.source_key()))
     }
@@ -297,7 +346,42 @@ impl<'a> Renderer<'a> {
                 ),
             ));
         }
+        if used.touches(&self.secret_vars) {
+            let read = self.keys_by_var.iter().filter(|it| used.any || used.named.contains(it.0));
+            self.secret_keys.extend(read.flat_map(|(_, keys)| keys.iter().cloned()));
+            self.note_secret_template(field, text, &rendered)?;
+        }
         Ok(rendered)
+    }
+
+    fn note_secret_content(&mut self, field: &str, content: &Blob) {
+        let text = String::from_utf8_lossy(content.bytes());
+        let lines = trimmed_lines(&text).map(str::to_owned).collect();
+        self.secret_lines.push(SecretLines { field: field.to_owned(), lines });
+    }
+
+    /// A Secret feeds those lines that come out differently when the secret vars have other values.
+    fn note_secret_template(
+        &mut self,
+        field: &str,
+        source: &str,
+        rendered: &str,
+    ) -> Result<(), Failure> {
+        let mut scope = self.scope.clone();
+        for (_, value) in scope.vars.iter_mut().filter(|it| self.secret_vars.contains(*it.0)) {
+            *value = if value == "1" { "2" } else { "1" }.to_owned();
+        }
+        let other = self.templates(field)?.render(source, &scope).unwrap_or_default();
+        let public: HashSet<&str> = trimmed_lines(source).chain(trimmed_lines(&other)).collect();
+        let secret = trimmed_lines(rendered).filter(|line| !public.contains(line));
+        let lines = Vec::from_iter(secret.map(str::to_owned));
+
+        let values = self.input.secrets.values().filter_map(|it| str::from_utf8(it.bytes()).ok());
+        let values = Vec::from_iter(values.map(str::trim).filter(|it| !it.is_empty()));
+        let derived = lines.iter().filter(|line| !values.iter().any(|value| line.contains(value)));
+        self.derived_secrets.extend(derived.cloned());
+        self.secret_lines.push(SecretLines { field: field.to_owned(), lines });
+        Ok(())
     }
 
     fn templates(&self, field: &str) -> Result<&Templates, Failure> {
@@ -333,4 +417,8 @@ impl<'a> Renderer<'a> {
     pub fn invalid(&self, field: &str, message: &str) -> Failure {
         Failure::Invalid(format!("{}.{field}: {message}", self.place))
     }
+}
+
+fn trimmed_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty())
 }

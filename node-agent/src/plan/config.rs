@@ -64,8 +64,6 @@ pub struct TrialState {
     pub is_ending: bool,
     /// It has relapsed in its soak, and is rolled back once the node is drained.
     pub needs_drain: bool,
-    /// Those of the revision that has failed, which output may still hold.
-    pub secrets: Vec<String>,
 }
 
 pub enum Next {

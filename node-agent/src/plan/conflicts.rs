@@ -6,6 +6,7 @@ use hostconfig_crds::{reason::Reason, reference::ResourceId};
 
 use super::{
     aliases::identity,
+    output::masked,
     resource::{Conflict, ResourceState, Role},
     revision::subject,
     state::{ResourceIndex, State, Step},
@@ -100,7 +101,7 @@ fn disagreement(state: &State, owner: ResourceIndex, rival: ResourceIndex, field
             "{alias}the configs {owner} and {rival} disagree on its {field}, and {owner} keeps it. Make them agree, or drop it from one."
         )
     };
-    Problem::new(Reason::Conflict, message)
+    Problem::new(Reason::Conflict, masked(state, &message))
 }
 
 /// By position, the conflicts that a preview would meet if it were enforced. Audit as such meets none.

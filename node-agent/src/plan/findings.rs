@@ -83,9 +83,14 @@ fn finding(
     revision: &LoadedRevision,
     resource: &ResourceState,
 ) -> Option<Finding> {
-    let withheld = || withholding(step, &revision.assignment.config, resource);
+    let withheld = |problem: &Problem| {
+        problem
+            .output
+            .as_ref()
+            .and_then(|_| withholding(step, &revision.assignment.config, resource))
+    };
     let say = |phase: Phase, problem: &Problem| {
-        describe(step, resource.id().to_string(), phase, problem, withheld())
+        describe(step, resource.id().to_string(), phase, problem, withheld(problem))
     };
     Some(match (&resource.status, &resource.failure, &resource.conflict) {
         (_, _, Some(conflict)) if conflict.yields || resource.is_ready() => {
@@ -104,7 +109,9 @@ fn finding(
         }
         (Status::Waiting(wait), ..) if !is_under_way(wait) => say(Phase::Waiting, wait),
         // A retry under way doesn't hide the failure.
-        (_, Some(failure), _) => failing(step, resource.id().to_string(), failure, withheld()),
+        (_, Some(failure), _) => {
+            failing(step, resource.id().to_string(), failure, withheld(&failure.problem))
+        }
         (Status::Waiting(_), ..)
             if resource.waits_for(Reason::Queued) && resource.deferred_since.is_none() =>
         {
@@ -163,8 +170,7 @@ fn describe(
         .as_ref()
         .filter(|_| withheld.is_none())
         .map(|it| end_of(step.state, it, limit));
-    let withheld =
-        problem.output.as_ref().and(withheld).map(|words| format!(" {words}")).unwrap_or_default();
+    let withheld = withheld.map(|words| format!(" {words}")).unwrap_or_default();
     let report = ResourceReport {
         resource,
         ready: phase == Phase::Ready,

@@ -11,7 +11,7 @@ use super::{
     effect::{Check, CheckItem, Ticket, Triggers, Work},
     foresight::{Forecast, VALUE_BYTES},
     input::Checked,
-    output::{keeping, redact, shown_output, withholding},
+    output::{keeping, shown_output, withholding},
     revision::{check_item, subject},
     state::Step,
 };
@@ -132,7 +132,7 @@ fn publish(step: &mut Step<'_>, (at, position): (usize, usize), mut change: Plan
         (&mut change.wanted, VALUE_BYTES),
     ];
     for (text, limit) in texts {
-        *text = text.as_ref().map(|it| head(&printable(&redact(step.state, it)), limit));
+        *text = text.as_ref().map(|it| head(&printable(it), limit));
     }
     let forecast = step.state.configs[at].candidate_mut().and_then(|it| it.forecast.as_mut());
     if let Some(forecast) = forecast {

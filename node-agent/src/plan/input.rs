@@ -90,8 +90,6 @@ pub enum Done {
 pub struct RenderedRevision {
     pub rendered: Rendered,
     pub facts: Facts,
-    /// Text to keep out of any output that is reported.
-    pub secrets: Vec<String>,
 }
 
 pub struct Checked {

@@ -9,7 +9,7 @@ use super::{
     confirm,
     effect::Work,
     findings,
-    output::shown_output,
+    output::unit_output,
     resource::{ResourceState, Status},
     rollback, soak,
     state::{Member, Step},
@@ -152,6 +152,6 @@ pub fn diagnosed(step: &mut Step<'_>, at: usize, down: Vec<(String, String)>) {
             format!("{}. {unit} was not staying up.", cause.message.trim_end_matches('.'));
     }
     // The runtime comes last, and kubelet fails for want of it.
-    cause.output = down.last().map(|(_, output)| shown_output(step.state, output));
+    cause.output = down.last().map(|(unit, output)| unit_output(step.state, unit, output));
     rollback::begin(step, at, cause);
 }

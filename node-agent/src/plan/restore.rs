@@ -80,9 +80,8 @@ pub fn add_answers(records: &Records, config: &str, resources: &mut Vec<Resource
 /// A revision that claims nothing, and is only these.
 pub fn detached(step: &mut Step<'_>, at: usize, resources: Vec<ResourceState>) -> LoadedRevision {
     let assignment = Assignment { config: step.name(at), ..Assignment::default() };
-    let (rendered, secrets) = Default::default();
-    let source =
-        Rc::new(RenderedRevision { rendered, facts: step.state.node.facts.clone(), secrets });
+    let facts = step.state.node.facts.clone();
+    let source = Rc::new(RenderedRevision { rendered: Default::default(), facts });
     LoadedRevision::new(step.state.next_serial(), assignment, source, resources)
 }
 

@@ -49,9 +49,6 @@ pub fn begin(step: &mut Step<'_>, at: usize, cause: ResourceReport) {
     journal.reboot = RebootStage::Unused;
     // A failed start is no reason for another: the baseline says which units were up.
     journal.triggers.values_mut().for_each(|it| *it = PendingTrigger::new(it.trigger));
-    let failed = &mut step.state.configs[at];
-    failed.trial.secrets =
-        failed.in_force.as_ref().map(|it| it.source.secrets.clone()).unwrap_or_default();
     history::note(step, at, String::new(), format!("rolling back: {why}"), false);
     step.effects.push(Effect::Log(Log::RollingBack { config, why }));
     reload(step, at);

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    rc::Rc,
     time::Duration,
 };
 
@@ -10,6 +11,7 @@ use hostconfig_crds::{
     reference::{Kind, ResourceId},
     updates::{Scan, UpdateReport},
 };
+use hostconfig_text::Redactor;
 use jiff::Timestamp;
 
 use super::{
@@ -83,6 +85,7 @@ pub struct State {
     pub(super) running: Vec<(Ticket, Moment)>,
     pub(super) unreported_since: Option<Moment>,
     pub(super) wake: Option<Moment>,
+    pub(super) redactor: Rc<Redactor>,
     serial: u64,
 }
 

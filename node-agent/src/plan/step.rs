@@ -8,7 +8,7 @@ use super::{
     effect::{Effect, Ticket},
     events, finish, forecast, guard,
     input::{Done, Input},
-    judge, load, node_spec, package_lock, reboot, rollback, scans,
+    judge, load, node_spec, output, package_lock, reboot, rollback, scans,
     state::{ContactReading, State, Step},
     survey, walk, wind_up,
 };
@@ -60,7 +60,7 @@ fn take(step: &mut Step<'_>, input: Input) -> bool {
         Input::Node { paused, names, facts } => survey::node_read(step, paused, names, facts),
         Input::PackageLock(holder) => package_lock::read(step, holder),
         Input::Synced(result) => wind_up::synced(step, result),
-        Input::Done(ticket, done) => {
+        Input::Done(ticket, mut done) => {
             let Some(at) = step.state.running.iter().position(|(it, _)| *it == ticket) else {
                 return false;
             };
@@ -68,6 +68,7 @@ fn take(step: &mut Step<'_>, input: Input) -> bool {
             if !matches!(done, Done::Staged(_)) {
                 step.state.running.remove(at);
             }
+            output::redact_answer(step.state, &mut done);
             take_answer(step, ticket, done);
         }
     }

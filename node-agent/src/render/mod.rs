@@ -3,3 +3,4 @@
 mod fold;
 mod resources;
 pub mod sandbox;
+mod unit_secrets;

@@ -9,7 +9,7 @@ use hostconfig_crds::{
     updates::{RebootPolicy, UpdateDisruption},
 };
 
-use super::fold;
+use super::{fold, unit_secrets};
 use crate::{
     kinds::{self, Desired, Rendered, RenderedResource, file::File},
     model::{
@@ -26,12 +26,13 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
         match renderer.holds("when", common.when)? {
             true => {
                 let index = common.index;
-                let resource = resources.push_mut(resource(revision, common, &mut renderer)?);
+                let resource = resource(revision, common, &mut renderer)?;
                 if let Desired::Service(service) = &resource.desired {
                     let files = service.files(&revision.services[index], &mut renderer)?;
-                    let service = resources.len() - 1;
-                    unit_files.extend(files.into_iter().map(|file| (service, file)));
+                    unit_files.extend(files.into_iter().map(|file| (resources.len(), file)));
                 }
+                unit_secrets::refuse(&resource, &renderer)?;
+                resources.push(resource);
             }
             false => skipped.push(common.id),
         }
@@ -64,6 +65,7 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
         resources: resources.into_iter().map(Into::into).collect(),
         health_checks: revision.health_checks.clone(),
         skipped,
+        derived_secrets: renderer.into_derived_secrets(),
     })
 }
 

@@ -9,6 +9,7 @@ mod garbage;
 mod identity;
 mod open;
 mod saving;
+mod secrets;
 #[cfg(test)]
 mod tests;
 

@@ -29,6 +29,10 @@ fn run_passes_text_once_to_each_node_groups_the_answers_and_leaves_nothing() {
         let running = scope.spawn(|| plugin(&command));
         eventually("it runs on the odd node", || odd.exists(&log));
         assert!(!cluster.node(3).exists(&log), "one at a time");
+        let readable = ["get", IN_NAMESPACE, "hoststates,controllerrevisions", "--output=json"];
+        let readable = cluster.kubectl(&readable);
+        assert_mentions(&readable, &["sealed to the caller"]);
+        assert!(!readable.contains(&log) && !readable.contains("a b\\n"), "{readable}");
         let killed = engine_pid(&odd);
         odd.sh(&format!("kill -KILL {killed}"));
         cluster.delete_agent_pod(&odd);

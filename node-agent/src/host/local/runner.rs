@@ -35,7 +35,7 @@ const USUAL_SIGNALS: [SignalKind; 7] = [
 /// How long a child that is left behind may go on writing.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// Keeps the last `keep` bytes of output.
+/// Keeps the last `keep` bytes of output. If there was more, a mark tells the redactor so.
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(job: &Path, keep: usize) -> io::Result<()> {
     let listen = |kind| signal(kind).map(|mut it| stream::poll_fn(move |cx| it.poll_recv(cx)));
@@ -61,7 +61,8 @@ pub async fn run(job: &Path, keep: usize) -> io::Result<()> {
     drop(command);
 
     let pipe = pipe::Receiver::from_owned_fd(reader.into())?;
-    let (mut output, mut signalled) = (Tail { pipe, keep, kept: VecDeque::new() }, false);
+    let (mut output, mut signalled) =
+        (Tail { pipe, keep, kept: VecDeque::new(), is_cut: false }, false);
     let mut is_open = true;
     let status = loop {
         tokio::select! {
@@ -91,6 +92,7 @@ struct Tail {
     pipe: pipe::Receiver,
     keep: usize,
     kept: VecDeque<u8>,
+    is_cut: bool,
 }
 
 impl Tail {
@@ -99,6 +101,7 @@ impl Tail {
         let mut buffer = [0; 1 << 16];
         let length = self.pipe.read(&mut buffer).await.unwrap_or_default();
         self.kept.extend(&buffer[..length]);
+        self.is_cut |= self.kept.len() > self.keep;
         self.kept.drain(..self.kept.len().saturating_sub(self.keep));
         length > 0
     }
@@ -108,6 +111,8 @@ impl Tail {
         let mut options = OpenOptions::new();
         let file =
             options.write(true).create(true).truncate(true).mode(0o600).open(job.join("output"));
-        let _ = file.and_then(|mut file| file.write_all(self.kept.make_contiguous()));
+        let mark = if self.is_cut { hostconfig_text::CUT } else { "" };
+        let output = [mark.as_bytes(), self.kept.make_contiguous()].concat();
+        let _ = file.and_then(|mut file| file.write_all(&output));
     }
 }

@@ -42,6 +42,12 @@ pub struct Script {
     /// The first release refuses it, so it is never stored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reruns_on_change: bool,
+    /// It has `rerunOnChange: false`. This is never stored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_changes: bool,
+    /// The digest of the Secrets that feed its text and `env`. It has no salt, so it is never stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secrets_digest: Option<String>,
 }
 
 impl Script {
@@ -51,6 +57,9 @@ impl Script {
     ) -> Result<Self, Failure> {
         let mut env = Vec::new();
         for (index, var) in spec.env.iter().enumerate() {
+            if renderer.is_one_off() && one_off::is_caller_entry(var) {
+                continue;
+            }
             let value = renderer.text(
                 &format!("env[{index}].value"),
                 var.value.as_deref(),
@@ -60,14 +69,14 @@ impl Script {
             env.push((var.name.clone(), value));
         }
         let default_timeout = (!spec.background).then_some(spec::Script::DEFAULT_TIMEOUT);
+        let name = renderer.field("name", &spec.name, validate::label)?;
+        let text =
+            renderer.text("run", spec.run.as_deref(), spec.run_from.as_ref(), spec.template)?;
+        // A Secret in `check` or `revert` alone leaves nothing on the host.
+        let secrets_digest = renderer.secrets_digest();
         Ok(Self {
-            name: renderer.field("name", &spec.name, validate::label)?,
-            text: renderer.text(
-                "run",
-                spec.run.as_deref(),
-                spec.run_from.as_ref(),
-                spec.template,
-            )?,
+            name,
+            text,
             check: renderer.command("check", spec.check.as_deref(), spec.template)?,
             triggered: !spec.run_on.is_empty(),
             every_boot: spec.every_boot,
@@ -81,6 +90,8 @@ impl Script {
             undoing: false,
             one_off: renderer.is_one_off(),
             reruns_on_change: spec.rerun_on_change == Some(true),
+            ignores_changes: spec.rerun_on_change == Some(false),
+            secrets_digest,
         })
     }
 
@@ -110,12 +121,15 @@ impl Script {
     }
 
     pub fn only_when_triggered(&self) -> Self {
+        Self { check: None, every_boot: false, triggered: true, revert: None, ..self.stored() }
+    }
+
+    /// The script as the records may have it.
+    pub(super) fn stored(&self) -> Self {
         Self {
-            check: None,
-            every_boot: false,
-            triggered: true,
-            revert: None,
             reruns_on_change: false,
+            ignores_changes: false,
+            secrets_digest: None,
             ..self.clone()
         }
     }
@@ -152,8 +166,10 @@ impl Script {
     /// Whether the config's `record` is of this very script. One that doesn't say where it ran counts.
     pub(super) fn made(&self, records: &Records, config: &str, record: &ScriptRecord) -> bool {
         let place = self.place(self.run_digest(records));
-        record.digest == place.digest
-            && self.noted_place(records, config).is_none_or(|noted| *noted == place)
+        let noted = self.noted_place(records, config);
+        // A one-off never runs twice, even where an upgrade of the agent changes its digest.
+        (self.one_off && noted.is_some_and(|it| it.one_off))
+            || (record.digest == place.digest && noted.is_none_or(|noted| *noted == place))
     }
 
     fn noted_place<'a>(&self, records: &'a Records, config: &str) -> Option<&'a ScriptPlace> {
@@ -244,8 +260,7 @@ impl Script {
             ..Command::new(text)
         };
         if self.one_off {
-            // One more tells whether it was cut.
-            command.keep = one_off::OUTPUT_BYTES + 1;
+            command.keep = one_off::OUTPUT_BYTES - hostconfig_text::CUT.len();
         }
         if let Some(name) = &self.user {
             command.user = Some(host.user(name).await?);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hostconfig_crds::{
-    one_off::{EXITED, OUTPUT_BYTES},
+    one_off::EXITED,
     reason::Reason,
     reference::{Kind, ResourceId},
 };
@@ -13,8 +13,6 @@ use crate::{
     kinds::context::CxMut,
     model::{journal::Outcome, problem::Problem},
 };
-
-const CUT: &str = "[the start is cut off]\n";
 
 /// By config and name, until the script's follow-up has taken them.
 #[derive(Default)]
@@ -52,11 +50,7 @@ fn result(finished: &Finished) -> Problem {
         Exit::TimedOut => "timed out, and was ended with all its children".to_owned(),
         Exit::Interrupted => "was stopped before it finished, as by a reboot".to_owned(),
     };
-    let output = match finished.output.len() > OUTPUT_BYTES {
-        true => CUT.to_owned() + hostconfig_text::tail(&finished.output, OUTPUT_BYTES - CUT.len()),
-        false => finished.output.clone(),
-    };
-    Problem::new(Reason::ScriptFailed, message).with_output(&output)
+    Problem::new(Reason::ScriptFailed, message).with_output(&finished.output)
 }
 
 /// What to record, and the failure to count if the script will run again by itself.

@@ -84,11 +84,11 @@ impl Describe for Script {
     fn activated(&self, records: &mut Records, config: &str) {
         self.complete_record(records, config);
         self.note_baseline(records, config);
+        self.accept_secrets(records, config);
     }
 
     fn kept(&self) -> Option<Raw> {
-        (self.revert.is_some() || self.triggered)
-            .then(|| Raw::of(&Self { reruns_on_change: false, ..self.clone() }))
+        (self.revert.is_some() || self.triggered).then(|| Raw::of(&self.stored()))
     }
 
     fn is_secret_fed(&self) -> bool {
@@ -100,6 +100,7 @@ impl Describe for Script {
     fn undone(&self, records: &mut Records, config: &str, claimant: &str) {
         for config in [claimant, config] {
             records.journal.edit().of_mut(config).scripts.remove(&self.name);
+            self.forget_secrets(records, config);
         }
         let id = ResourceId::new(Kind::Script, &self.name);
         records.journal.edit().of_mut(config).triggers.remove(&id);
@@ -191,6 +192,10 @@ impl Resource for Script {
             trigger.running_from = Some(job.clone());
         }
         script.note_place(records, config);
+        // A copy from the records, as in a rollback, doesn't know its Secrets.
+        if script.secrets_digest.is_some() || !script.secret_fed {
+            script.note_secrets(records, config);
+        }
     }
 
     /// If this fails, the next poll of the job finds whether it ran.

@@ -4,5 +4,6 @@ mod desired;
 mod ending;
 mod kind;
 mod plan;
+mod rotation;
 
 pub use self::desired::Script;

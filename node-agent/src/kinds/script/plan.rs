@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hostconfig_crds::reason::Reason;
 
-use super::desired::Script;
+use super::{desired::Script, rotation};
 use crate::{
     host::command::{Command, Finished, SHORT_TIMEOUT, label},
     kinds::{
@@ -27,6 +27,8 @@ pub struct Seen {
     reboot_comes: bool,
     /// It has run, or was first seen, with another text or other inputs.
     has_changed: bool,
+    /// The host may still hold an earlier value of one of its Secrets.
+    has_new_secret: bool,
     failed_check: Option<Finished>,
 }
 
@@ -72,6 +74,7 @@ impl Script {
                 || self.differs_from_baseline(records, cx.config),
                 |_| current.is_none(),
             ),
+            has_new_secret: current.is_none() && self.has_new_secret(records, cx.config),
             failed_check: None,
         }
     }
@@ -83,7 +86,13 @@ impl Script {
     /// Until a run has succeeded, the host may hold what the old inputs gave it.
     fn is_outdated(&self, seen: &Seen) -> bool {
         let has_failed = seen.outcome.is_some() && !seen.succeeded() && !self.background;
-        self.reruns_on_change && (seen.has_changed || has_failed)
+        self.reruns_on_change && (seen.has_changed || seen.has_new_secret || has_failed)
+    }
+
+    /// A run that nobody has asked for could destroy data, and without one the old Secret stays.
+    fn expect_decided(&self, seen: &Seen) -> Result<(), Problem> {
+        let is_decided = self.reruns_on_change || self.ignores_changes || self.runs_once();
+        if seen.has_new_secret && !is_decided { Err(rotation::undecided()) } else { Ok(()) }
     }
 
     fn difference(&self, seen: &Seen) -> Difference {
@@ -95,7 +104,9 @@ impl Script {
                     ..Difference::of(format!("its check {}", check.exit), "a check that passes")
                 };
             }
-            None if seen.has_changed && (self.reruns_on_change || self.runs_once()) => {
+            None if (seen.has_changed || seen.has_new_secret)
+                && (self.reruns_on_change || self.runs_once()) =>
+            {
                 ("no run since its text or inputs changed", "a run with the new ones")
             }
             None if seen.trigger.is_some() => return Difference::default(),
@@ -109,6 +120,9 @@ impl Script {
         if seen.running {
             let due_again = seen.trigger.as_ref().is_some_and(|it| it.running_from.is_none())
                 || (seen.outcome.is_none() && (self.runs_once() || self.reruns_on_change));
+            if !due_again {
+                self.expect_decided(seen)?;
+            }
             let running = |message: &str| Problem::new(Reason::BackgroundRunning, message);
             return Ok(match due_again {
                 true => Verdict::Waiting(running(
@@ -141,6 +155,7 @@ impl Script {
                 ..Change::new("run", self.difference(seen), true, self.clone())
             }));
         }
+        self.expect_decided(seen)?;
         let ending = match seen.outcome {
             Some(Outcome::Stopped) => "was ended by a reboot, or stopped by hand",
             _ => "exited 0",

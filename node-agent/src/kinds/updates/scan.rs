@@ -4,7 +4,6 @@ use hostconfig_crds::{
     reason::Reason,
     updates::{PackageSet, PassedOver, Scan, Scope, Update, UpdateReport},
 };
-use hostconfig_text as text;
 
 use super::{prepare::refresh, reboot_cause, rules::Rules, solve::Solver};
 use crate::{kinds::context::CxMut, model::problem::Problem};
@@ -20,7 +19,7 @@ pub struct Scanned {
 
 pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
     let refreshed =
-        if refreshes { Some(refresh(cx.host).await.map_err(|it| shown(&it))) } else { None };
+        if refreshes { Some(refresh(cx.host).await.map_err(|it| failure(&it))) } else { None };
     let mut report = UpdateReport {
         config: scan.config.clone(),
         id: scan.id.clone(),
@@ -29,7 +28,7 @@ pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
     };
     let listed = list(cx, scan, &mut report.packages).await;
     let reboot = reboot_cause::of(cx.host).await.map(|cause| report.reboot = cause);
-    report.problem = listed.and(reboot).err().as_ref().map(shown);
+    report.problem = listed.and(reboot).err().as_ref().map(failure);
     if report.packages.len() > MAX_PACKAGES {
         report.packages.truncate(MAX_PACKAGES);
         report.problem = Some(format!(
@@ -69,7 +68,11 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     })
 }
 
-fn shown(problem: &Problem) -> String {
-    let output = problem.output.as_deref().map(|it| format!("\n{}", text::tail(it, 400)));
-    text::printable(&(text::head(&problem.message, 400) + &output.unwrap_or_default()))
+/// A line with the message, and then the output. The planner masks secrets in both, and cuts them.
+fn failure(problem: &Problem) -> String {
+    format!(
+        "{}\n{}",
+        problem.message.replace('\n', " "),
+        problem.output.as_deref().unwrap_or_default()
+    )
 }

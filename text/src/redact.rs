@@ -1,0 +1,231 @@
+//! Masking secrets in text that is about to leave a host.
+
+use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+
+use crate::{decoded::Decoded, tail};
+
+/// Begins a text whose start was dropped before a [`Redactor`] could see it.
+pub const CUT: &str = "[the start is cut off]\n";
+
+const MASK: &str = "[secret]";
+/// A shorter secret would match ordinary text everywhere.
+const MIN_BYTES: usize = 4;
+/// The same limit for the value in a line such as `password=VALUE`.
+const MIN_VALUE_BYTES: usize = 6;
+/// A part of a longer secret is masked from this length on.
+const MIN_FRAGMENT_BYTES: usize = 32;
+/// The automaton holds only samples of this length, so that large secrets take little memory.
+const SAMPLE_BYTES: usize = MIN_FRAGMENT_BYTES / 2;
+/// Samples lie further apart where there would be more than this many between the pieces' ends.
+const MAX_SAMPLES: usize = 4096;
+/// A cut may leave an end of a secret that is too short to recognise, in any encoding.
+const DROPPED_AT_CUT: usize = 4 * MIN_FRAGMENT_BYTES;
+
+/// Masks every byte that belongs to any secret, whether the secret appears as it is or encoded.
+#[derive(Default)]
+pub struct Redactor {
+    secrets: Vec<Vec<u8>>,
+    /// Built at its first use, which a converged host never comes to.
+    index: OnceLock<Option<Index>>,
+}
+
+struct Index {
+    pieces: Vec<Vec<u8>>,
+    /// For each pattern of `finder`: the piece that it is from, and its offset there.
+    samples: Vec<(usize, usize)>,
+    finder: AhoCorasick,
+}
+
+impl Redactor {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let distinct = BTreeSet::from_iter(secrets);
+        Self { secrets: distinct.into_iter().map(<[u8]>::to_vec).collect(), index: OnceLock::new() }
+    }
+
+    /// Masks the first `limit` bytes, and drops the rest.
+    pub fn redact_start(&self, text: &str, limit: usize) -> String {
+        if text.len() <= limit {
+            return self.redact(text);
+        }
+        let shown = self.redact(&text[..text.floor_char_boundary(limit)]);
+        let end = shown.floor_char_boundary(shown.len().saturating_sub(DROPPED_AT_CUT));
+        format!("{}...", &shown[..end])
+    }
+
+    /// Masks the last `limit` bytes, and drops the rest.
+    pub fn redact_end(&self, text: &str, limit: usize) -> String {
+        let mark = if text.len() > limit { CUT } else { "" };
+        self.redact(&format!("{mark}{}", tail(text, limit)))
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        if self.secrets.is_empty() || text.is_empty() {
+            return text.to_owned();
+        }
+        let Some(index) = self.index.get_or_init(|| Index::new(&self.secrets)) else {
+            // The secrets can't be searched for, so no text is safe to show.
+            return MASK.to_owned();
+        };
+        // A range has its replacement with it.
+        let mut hidden = Vec::new();
+        Decoded::each(text, |decoded| {
+            hidden.extend(index.find(&decoded.bytes).map(|found| (decoded.source(found), MASK)));
+        });
+        for (at, _) in text.match_indices(CUT) {
+            hidden.push((at + CUT.len()..at + CUT.len() + DROPPED_AT_CUT, ""));
+        }
+        hidden.sort_by_key(|(range, _)| range.start);
+
+        let (mut shown, mut done) = (String::new(), 0);
+        for (range, replacement) in hidden {
+            shown += &text[done..text.floor_char_boundary(range.start).max(done)];
+            let is_masked = range.start <= done && done > 0 && shown.ends_with(MASK);
+            if range.end > done && !is_masked {
+                shown += replacement;
+            }
+            done = text.ceil_char_boundary(range.end).max(done);
+        }
+        shown + &text[done..]
+    }
+}
+
+impl Index {
+    fn new(secrets: &[Vec<u8>]) -> Option<Self> {
+        let mut pieces = BTreeSet::new();
+        for secret in secrets {
+            pieces.extend(pieces_of(secret));
+            // A command's output reaches us with its invalid UTF-8 replaced.
+            if str::from_utf8(secret).is_err() {
+                pieces.extend(pieces_of(String::from_utf8_lossy(secret).as_bytes()));
+            }
+        }
+        let pieces = Vec::from_iter(pieces);
+        let stride = SAMPLE_BYTES.max(pieces.iter().map(Vec::len).sum::<usize>() / MAX_SAMPLES);
+        let (mut samples, mut patterns) = (Vec::new(), Vec::new());
+        for (number, piece) in pieces.iter().enumerate() {
+            let last = piece.len().saturating_sub(SAMPLE_BYTES);
+            let sample = |offset: usize| &piece[offset..piece.len().min(offset + SAMPLE_BYTES)];
+            let mut seen = BTreeSet::new();
+            let inner = (0..last).step_by(stride).filter(|offset| seen.insert(sample(*offset)));
+            for offset in inner.chain([last]) {
+                samples.push((number, offset));
+                patterns.push(sample(offset));
+            }
+        }
+        let kind = Some(AhoCorasickKind::NoncontiguousNFA);
+        let finder = AhoCorasick::builder().kind(kind).build(patterns).ok()?;
+        Some(Self { pieces, samples, finder })
+    }
+
+    /// Finds each whole piece, and each long fragment of one. The ranges may overlap.
+    fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
+        let mut previous = (usize::MAX, 0);
+        self.finder.find_overlapping_iter(text).filter_map(move |found| {
+            let (number, offset) = self.samples[found.pattern().as_usize()];
+            // The samples of one occurrence follow each other, and all lead to the same range.
+            let occurrence = (number, found.start().wrapping_sub(offset));
+            let (piece, at) = (&self.pieces[number], found.start());
+            if previous == occurrence && offset + found.len() < piece.len() {
+                return None;
+            }
+            let before = common(text[..at].iter().rev(), piece[..offset].iter().rev());
+            let after = common(text[at..].iter(), piece[offset..].iter());
+            if before + after < piece.len().min(MIN_FRAGMENT_BYTES) {
+                return None;
+            }
+            // After a difference, a later sample may begin another fragment.
+            previous = if offset + after == piece.len() { occurrence } else { (usize::MAX, 0) };
+            Some(at - before..at + after)
+        })
+    }
+}
+
+fn common<'a>(one: impl Iterator<Item = &'a u8>, other: impl Iterator<Item = &'a u8>) -> usize {
+    one.zip(other).take_while(|(one, other)| one == other).count()
+}
+
+/// What a program may print of a secret: all of it, a line, or the value that a line sets.
+fn pieces_of(secret: &[u8]) -> Vec<Vec<u8>> {
+    let lines = secret.split(|byte| matches!(byte, b'\n' | b'\r'));
+    let values = lines.clone().filter_map(value_of).filter(|it| it.len() >= MIN_VALUE_BYTES);
+    let all = lines.chain([secret]).map(<[u8]>::trim_ascii).chain(values);
+    all.filter(|piece| piece.len() >= MIN_BYTES).map(<[u8]>::to_vec).collect()
+}
+
+/// The text after the first `=` or `:`, without quotes around it.
+fn value_of(line: &[u8]) -> Option<&[u8]> {
+    let value = &line[line.iter().position(|byte| matches!(byte, b'=' | b':'))? + 1..];
+    let is_content = |byte: &u8| !b" \t\"',;".contains(byte);
+    Some(&value[value.iter().position(is_content)?..=value.iter().rposition(is_content)?])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redact(secrets: &[&str], text: &str) -> String {
+        Redactor::new(secrets.iter().map(|it| it.as_bytes())).redact(text)
+    }
+
+    fn long_secret() -> String {
+        (0..2000).map(|number| format!("{:x}", number * 7919)).collect()
+    }
+
+    #[test]
+    fn secrets_that_overlap_are_masked_as_one() {
+        assert_eq!(redact(&["shop", "shop-Xk29"], "a shop-Xk29 b shop"), "a [secret] b [secret]");
+        assert_eq!(redact(&["abcdef", "defghi"], "abcdefghi!"), "[secret]!");
+        assert_eq!(redact(&["abab"], "é ababab é"), "é [secret] é");
+        assert_eq!(redact(&["abc", ""], "abc"), "abc");
+    }
+
+    #[test]
+    fn a_line_and_the_value_that_it_sets_are_masked() {
+        let secrets = ["USER=app\r\nPASSWORD=\"hunter22\"\r\n"];
+        assert_eq!(redact(&secrets, "USER=app, app:hunter22"), "[secret], app:[secret]");
+    }
+
+    #[test]
+    fn encodings_are_seen_through() {
+        for encoded in [
+            "p%40ss%20w%2Frd%3F%3E%22~",
+            "p%40ss+w/rd%3f%3e%22%7e",
+            r#"p@ss w\/rd?\u003e\"~"#,
+            "cEBzcyB3L3JkPz4ifg",
+            "cEBzcyB3\nL3JkPz4ifg",
+            "7040737320772f72643f3e227e",
+        ] {
+            assert_eq!(redact(&["p@ss w/rd?>\"~"], &format!("<{encoded}>")), "<[secret]>");
+        }
+        // These are "a:" and "ab:" before the secret, as in a Basic header.
+        for encoded in
+            ["YTo/Pz8+Pj4/Pz8=", "YTo_Pz8-Pj4_Pz8", "YTo%2FPz8%2BPj4%2FPz8", "YWI6Pz8/Pj4+Pz8/"]
+        {
+            let shown = redact(&["???>>>???"], encoded);
+            assert!(shown.contains(MASK) && !shown.contains('P'), "{shown}");
+        }
+    }
+
+    #[test]
+    fn fragments_of_a_long_secret_are_masked() {
+        let secret = long_secret();
+        let text = format!("<{}> <{}>", &secret[101..141], &secret[3000..]);
+        assert_eq!(redact(&[&secret], &text), "<[secret]> <[secret]>");
+        assert_eq!(redact(&[&"x".repeat(500)], &"x".repeat(700)), MASK);
+    }
+
+    #[test]
+    fn no_cut_leaves_a_part_of_a_secret() {
+        let (secret, rest) = (long_secret(), "-".repeat(200));
+        let redactor = Redactor::new([secret.as_bytes()]);
+        for kept in (1..200).chain([4096]) {
+            let shown = redactor.redact(&format!("{CUT}{}{rest}", &secret[secret.len() - kept..]));
+            let left = shown.replace(CUT, "").replace(MASK, "");
+            assert!(!left.is_empty() && left.bytes().all(|it| it == b'-'), "{kept}: {shown}");
+            let shown = redactor.redact_start(&format!("{rest}{secret}"), rest.len() + kept);
+            assert!(shown.bytes().all(|it| b"-.".contains(&it)), "{kept}: {shown}");
+        }
+    }
+}
