@@ -146,12 +146,20 @@ fn common<'a>(one: impl Iterator<Item = &'a u8>, other: impl Iterator<Item = &'a
     one.zip(other).take_while(|(one, other)| one == other).count()
 }
 
-/// What a program may print of a secret: all of it, a line, or the value that a line sets.
+/// What a program may print of a secret: all of it, a line, or a value in a line.
 fn pieces_of(secret: &[u8]) -> Vec<Vec<u8>> {
     let lines = secret.split(|byte| matches!(byte, b'\n' | b'\r'));
-    let values = lines.clone().filter_map(value_of).filter(|it| it.len() >= MIN_VALUE_BYTES);
+    let values = lines.clone().flat_map(values_of).filter(|it| it.len() >= MIN_VALUE_BYTES);
     let all = lines.chain([secret]).map(<[u8]>::trim_ascii).chain(values);
     all.filter(|piece| piece.len() >= MIN_BYTES).map(<[u8]>::to_vec).collect()
+}
+
+/// The value that a line sets, each string value of JSON on the line, and the password of a URL.
+fn values_of(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let parts = line.split(|byte| *byte == b'"');
+    let pairs = parts.clone().zip(parts.skip(1));
+    let strings = pairs.filter(|(before, _)| before.trim_ascii() == b":").map(|(_, value)| value);
+    value_of(line).into_iter().chain(strings).chain(url_password(line))
 }
 
 /// The text after the first `=` or `:`, without quotes around it.
@@ -159,6 +167,11 @@ fn value_of(line: &[u8]) -> Option<&[u8]> {
     let value = &line[line.iter().position(|byte| matches!(byte, b'=' | b':'))? + 1..];
     let is_content = |byte: &u8| !b" \t\"',;".contains(byte);
     Some(&value[value.iter().position(is_content)?..=value.iter().rposition(is_content)?])
+}
+
+fn url_password(line: &[u8]) -> Option<&[u8]> {
+    let (credentials, _) = str::from_utf8(line).ok()?.split_once("://")?.1.split_once('@')?;
+    Some(credentials.split_once(':')?.1.as_bytes())
 }
 
 #[cfg(test)]
@@ -185,6 +198,9 @@ mod tests {
     fn a_line_and_the_value_that_it_sets_are_masked() {
         let secrets = ["USER=app\r\nPASSWORD=\"hunter22\"\r\n"];
         assert_eq!(redact(&secrets, "USER=app, app:hunter22"), "[secret], app:[secret]");
+        let secrets =
+            [r#"{"auths": {"name": "app", "password":"hunter22"}}"#, "db://a:hunter33@b/c"];
+        assert_eq!(redact(&secrets, "password hunter22 hunter33"), "password [secret] [secret]");
     }
 
     #[test]

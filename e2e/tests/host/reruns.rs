@@ -85,6 +85,20 @@ fn a_new_secret_is_not_ready_until_the_user_has_decided() {
     host.unchanged(&by_var("first"));
     assert_undecided(&by_var("second"));
 
+    // A script that the rotation triggers leaves nothing to decide.
+    for secret in ["first", "second"] {
+        let spec = "
+            files: [{path: /srv/key, contentFrom: {secretKeyRef: {name: secret, key: key}}}]
+            scripts:
+              - name: load
+                runOn: [{file: /srv/key}]
+                env: [{name: VALUE, valueFrom: {secretKeyRef: {name: secret, key: key}}}]
+                run: echo $VALUE >/srv/loaded";
+        let secret = source("Secret", "secret", "stringData", json!({"key": secret}));
+        host.converge(&(named("triggered", spec) + &secret));
+    }
+    assert_eq!(host.read("/srv/loaded"), "second\n");
+
     // Records that don't say which Secrets a script ran with prove no change.
     host.sh("rm /var/lib/hostconfig/ext/notes.json");
     host.unchanged(&undecided("third").replace("run: ", "run: true; "));

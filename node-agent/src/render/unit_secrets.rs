@@ -56,7 +56,10 @@ fn is_read_by_systemd(path: &Path) -> bool {
     let names = Vec::from_iter(path.iter().filter_map(|name| name.to_str()));
     let [.., parent, name] = names[..] else { return false };
     let is_drop_in = name.ends_with(".conf") && parent.strip_suffix(".d").is_some_and(is_unit);
-    names.contains(&"systemd") && (is_drop_in || (name.contains('.') && is_unit(name)))
+    // A service's file may be anywhere, with a link to it. Only Avahi has other files of such names.
+    let is_service = name.ends_with(".service") && !names.contains(&"avahi");
+    is_service
+        || (names.contains(&"systemd") && (is_drop_in || (name.contains('.') && is_unit(name))))
 }
 
 fn has_public_directive(lines: &[String]) -> bool {
@@ -87,6 +90,7 @@ mod tests {
             ("/etc/systemd/system/app.service.d/token.env", false),
             ("/etc/systemd/network/wg0.netdev", false),
             ("/etc/app/system.conf", false),
+            ("/opt/app/app.service", true),
         ] {
             assert_eq!(is_read_by_systemd(Path::new(path)), counts, "{path}");
         }
