@@ -1,5 +1,7 @@
 //! Packages, against real apt and real dnf.
 
+mod bookkeeping;
+
 use hostconfig_e2e::{Host, eventually_eq};
 
 use crate::{agent::*, fixtures::*};

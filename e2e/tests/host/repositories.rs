@@ -1,5 +1,7 @@
 //! Package repositories: signed ones, and those that can't be reached.
 
+mod neighbours;
+
 use hostconfig_e2e::Host;
 use serde_json::{Value, json};
 

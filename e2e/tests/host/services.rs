@@ -1,5 +1,8 @@
 //! systemd units.
 
+mod dependencies;
+mod in_effect;
+
 use hostconfig_e2e::{Host, consistently};
 
 use crate::{agent::*, fixtures::*};

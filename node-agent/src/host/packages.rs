@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    path::PathBuf,
     rc::Rc,
 };
 
@@ -20,13 +21,31 @@ pub struct Database {
     /// Packages that an interrupted or failed transaction left half done, with their state.
     pub broken: BTreeMap<String, String>,
     pub held: BTreeSet<String>,
-    /// Names that installed packages stand in for.
-    pub provided: BTreeSet<String>,
+    /// dnf's locks, under each held name. apt has none.
+    pub locks: BTreeMap<String, Vec<Lock>>,
+    /// The installed packages that autoremove takes once no other package needs them.
+    pub automatic: BTreeSet<String>,
+    /// Names that installed packages stand in for, each with those packages.
+    pub provided: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Database {
     pub fn listed_name<'a>(&'a self, name: &'a str) -> &'a str {
         self.installed.get(name).map_or(name, |installed| &installed.listed_as)
+    }
+
+    pub fn locks_of(&self, name: &str) -> &[Lock] {
+        self.locks.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the package's locks let dnf change it to a version that is not installed.
+    pub fn is_loosely_held(&self, name: &str) -> bool {
+        let Some(installed) = self.installed.get(name) else { return false };
+        let is_installed = |version: &String| {
+            !version.contains(['*', '?', '['])
+                && installed.versions.iter().any(|it| version_matches(version, it))
+        };
+        !self.locks_of(name).iter().all(|lock| lock.version.as_ref().is_some_and(is_installed))
     }
 
     pub fn newest(&self, name: &str, format: Format) -> Option<&String> {
@@ -41,6 +60,31 @@ pub struct Installed {
     pub listed_as: String,
     /// rpm can hold several at once, as of kernels.
     pub versions: Vec<String>,
+}
+
+/// One entry of dnf's versionlock list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lock {
+    /// What `versionlock delete` knows the entry by.
+    pub entry: String,
+    /// This and the version may have wildcards.
+    pub name: String,
+    pub version: Option<String>,
+}
+
+impl Lock {
+    /// Whether the entry can lock more than one package.
+    pub fn is_shared(&self) -> bool {
+        self.name.contains(['*', '?', '['])
+    }
+}
+
+/// Tells the package manager whether a package is wanted for its own sake.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mark {
+    /// For a virtual name, this is its provider.
+    pub package: String,
+    pub is_automatic: bool,
 }
 
 /// What the index has under a name.
@@ -73,6 +117,10 @@ pub struct Step {
     pub release: bool,
     /// Set the hold afterwards.
     pub hold: bool,
+    /// For dnf, the entries to hold it with. If there are none, the installed version is locked.
+    pub locks: Vec<String>,
+    /// Set this mark afterwards.
+    pub mark: Option<Mark>,
     /// When we removed the package that this brings back, in seconds since 1970; 0 if that is unknown.
     pub removed_at: Option<i64>,
     /// It asks for nothing, but says which version to take should another step need the package.
@@ -109,6 +157,8 @@ pub trait PackageManager {
     /// The files whose change means that [`Self::database`] would say something new.
     fn database_files(&self) -> &'static [&'static str];
     fn database(&self) -> Answer<'_, Rc<Database>>;
+    /// The paths that an installed package owns.
+    fn files<'a>(&'a self, name: &'a str) -> Answer<'a, Vec<PathBuf>>;
     /// Who is in a transaction, or refreshing the index.
     fn lock_holder(&self) -> Option<String>;
     fn look_up<'a>(&'a self, names: &'a [&str]) -> Answer<'a, Vec<Available>>;

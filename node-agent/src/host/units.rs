@@ -9,11 +9,13 @@ use crate::model::time::Moment;
 /// A unit counts as up only once it has stayed up for this long.
 pub const SETTLE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, DeserializeDict, Type)]
+#[derive(Clone, Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]
 pub struct Unit {
     /// The real name, where an alias was asked for.
     pub id: String,
+    /// With its aliases.
+    pub names: Vec<String>,
     pub load_state: String,
     pub load_error: (String, String),
     pub active_state: String,
@@ -25,10 +27,25 @@ pub struct Unit {
     pub need_daemon_reload: bool,
     pub condition_result: bool,
     pub triggered_by: Vec<String>,
+    pub triggers: Vec<String>,
+    pub wants: Vec<String>,
     pub wanted_by: Vec<String>,
+    pub requires: Vec<String>,
+    pub required_by: Vec<String>,
+    pub requisite_of: Vec<String>,
+    pub binds_to: Vec<String>,
+    pub bound_by: Vec<String>,
+    pub consists_of: Vec<String>,
+    pub conflicts: Vec<String>,
+    pub conflicted_by: Vec<String>,
+    /// systemd has this and the next one since version 249.
+    pub upholds: Option<Vec<String>>,
+    pub propagates_stop_to: Option<Vec<String>>,
     /// As of the last reload.
     pub unit_file_state: String,
     pub fragment_path: String,
+    /// In the order in which systemd applies them.
+    pub drop_in_paths: Vec<String>,
     pub source_path: String,
     #[zbus(rename = "InvocationID")]
     pub invocation_id: Vec<u8>,
@@ -59,14 +76,17 @@ impl Unit {
 }
 
 /// The little that tells whether an active unit needs a closer look.
+#[derive(Default)]
 pub struct SteadyUnit {
     pub since: Moment,
     /// As of the last reload.
     pub unit_file_state: String,
     pub wanted_by: Vec<String>,
+    pub fragment_path: String,
+    pub drop_in_paths: Vec<String>,
 }
 
-/// What only `.service` units have.
+/// What only `.service` units have, and one setting of sockets.
 #[derive(Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]
 pub struct ServiceDetails {
@@ -76,6 +96,10 @@ pub struct ServiceDetails {
     pub result: String,
     pub reload_result: Option<String>,
     pub exec_main_exit_timestamp_monotonic: u64,
+    #[zbus(rename = "MainPID")]
+    pub main_pid: Option<u32>,
+    /// Whether a socket starts a service for each connection.
+    pub accept: Option<bool>,
 }
 
 impl ServiceDetails {
@@ -92,6 +116,8 @@ pub enum Operation {
     DaemonReload,
     Enable,
     Disable,
+    /// Adds or removes single links, which the caller does. systemd only reloads.
+    Relink,
     Start,
     Stop,
     Restart,

@@ -10,6 +10,7 @@ use super::{
     context::{Cx, CxMut, InProgress},
     describe::Describe,
     resource::{Prepared, Resource, Task, Traits},
+    service,
     verdict::{Outcome, Verdict},
 };
 use crate::{
@@ -123,8 +124,16 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
 
     fn assess<'a>(&self, it: &'a dyn Describe, cx: &'a mut Cx<'_>) -> Answer<'a, Verdict<Action>> {
         let it = it.get::<R>().expect(SAME_KIND);
-        Box::pin(async {
-            Ok(it.plan(it.observe(cx).await?)?.map(|action| Action(Box::new(action))))
+        Box::pin(async move {
+            let verdict = it.plan(it.observe(cx).await?)?;
+            if let (Some(file), Verdict::Change(change)) =
+                ((it as &dyn Any).downcast_ref(), &verdict)
+            {
+                for change in R::file_changes(&change.action) {
+                    service::check_file(cx, file, change).await?;
+                }
+            }
+            Ok(verdict.map(|action| Action(Box::new(action))))
         })
     }
 

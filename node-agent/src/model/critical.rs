@@ -1,6 +1,9 @@
 //! What the agent needs to live. Without these it could not undo its own mistake.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use hostconfig_crds::critical::NODE_UNITS;
 
@@ -30,7 +33,22 @@ const PACKAGES: [&str; 15] = [
 pub fn is_critical_unit(unit: &str) -> bool {
     BUS_UNITS.contains(&unit)
         || unit == DATASTORE_UNIT
+        // The pods run in these, the agent's too.
+        || (unit.starts_with("kubepods") && unit.ends_with(".slice"))
         || unit.strip_suffix(".service").is_some_and(|name| NODE_UNITS.contains(&name))
+}
+
+/// Gives the units of a node that run the program at `path`.
+pub fn users_of_program(path: &Path) -> &'static [&'static str] {
+    let is_program = path.parent().is_some_and(|it| it.ends_with("bin") || it.ends_with("sbin"));
+    match path.file_name().and_then(|name| name.to_str()).filter(|_| is_program) {
+        Some("kubelet") => &["kubelet.service"],
+        Some("containerd" | "containerd-shim-runc-v2") => &["containerd.service"],
+        Some("runc") => &["containerd.service", "crio.service"],
+        Some("crio" | "conmon" | "crun") => &["crio.service"],
+        Some("dockerd" | "cri-dockerd") => &["cri-docker.service"],
+        _ => &[],
+    }
 }
 
 pub fn is_critical_package(name: &str) -> bool {

@@ -11,9 +11,13 @@ use hostconfig_crds::{
 
 use super::{fold, unit_secrets};
 use crate::{
-    kinds::{self, Desired, Rendered, RenderedResource, file::File},
+    kinds::{
+        self, Desired, Rendered, RenderedResource,
+        file::{File, Shape},
+    },
     model::{
         journal::Trigger,
+        places::{UNIT_DIRECTORIES, is_within},
         renderer::{Failure, Renderer},
     },
 };
@@ -40,6 +44,7 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
 
     follow_references(&mut resources);
     add_unit_files(&mut resources, unit_files);
+    note_unit_files(&mut resources);
     let mut seen = HashSet::new();
     if let Some(second) = resources.iter().find(|resource| !seen.insert(&resource.id)) {
         return Err(Failure::Invalid(format!(
@@ -121,6 +126,31 @@ fn add_unit_files(resources: &mut Vec<RenderedResource>, files: Vec<(usize, File
     }
     let first_service = resources.partition_point(|it| it.id.kind < Kind::Service);
     resources.splice(first_service..first_service, added);
+}
+
+/// Tells each service which of its files the config gives the content of.
+fn note_unit_files(resources: &mut [RenderedResource]) {
+    let unit_file = |it: &RenderedResource| match &it.desired {
+        Desired::File(File { path, shape: Shape::File(Some(_)), .. })
+            if is_within(path.as_ref(), &UNIT_DIRECTORIES) =>
+        {
+            Some((it.id.clone(), path.clone()))
+        }
+        _ => None,
+    };
+    let files = Vec::from_iter(resources.iter().filter_map(unit_file));
+    for resource in resources {
+        let Desired::Service(service) = &mut resource.desired else { continue };
+        for (id, path) in &files {
+            let restart = (id.clone(), Some(Trigger::Restart));
+            if service.note_file(path.as_ref())
+                && service.must_restart_on_its_files()
+                && !resource.needs.contains(&restart)
+            {
+                resource.needs.push(restart);
+            }
+        }
+    }
 }
 
 /// Those that take all of something away must spare what the config declares.

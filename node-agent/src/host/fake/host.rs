@@ -130,31 +130,20 @@ impl Host for Fake {
             Ok(Unit {
                 id: name.to_owned(),
                 load_state: "loaded".to_owned(),
-                load_error: Default::default(),
                 active_state: active.to_owned(),
                 sub_state: sub.to_owned(),
-                job: (0, "/".try_into().unwrap()),
-                can_reload: false,
-                refuse_manual_start: false,
-                refuse_manual_stop: false,
-                need_daemon_reload: false,
                 condition_result: true,
-                triggered_by: Vec::new(),
-                wanted_by: Vec::new(),
-                unit_file_state: String::new(),
-                fragment_path: String::new(),
-                source_path: String::new(),
                 invocation_id: vec![unit.starts],
                 active_enter_timestamp_monotonic: unit.since.unwrap_or_default().0.as_micros()
                     as u64,
+                ..Unit::default()
             })
         })
     }
 
     fn steady_unit<'a>(&'a self, name: &'a str) -> Later<'a, Option<SteadyUnit>> {
         let since = self.machine().units.get(name).and_then(|unit| unit.since);
-        let (unit_file_state, wanted_by) = Default::default();
-        Box::pin(async move { Some(SteadyUnit { since: since?, unit_file_state, wanted_by }) })
+        Box::pin(async move { Some(SteadyUnit { since: since?, ..SteadyUnit::default() }) })
     }
 
     fn details<'a>(&'a self, _: &'a Unit) -> Answer<'a, ServiceDetails> {

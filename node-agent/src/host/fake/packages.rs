@@ -1,6 +1,6 @@
 //! A package manager that has every name, and no dependencies.
 
-use std::rc::Rc;
+use std::{path::PathBuf, rc::Rc};
 
 use hostconfig_crds::updates::PackageSet;
 
@@ -27,6 +27,10 @@ impl PackageManager for Fake {
                 names.map(|it| (it.clone(), Installed { listed_as: it, versions: Vec::new() }));
             Ok(Rc::new(Database { installed: installed.collect(), ..Database::default() }))
         })
+    }
+
+    fn files<'a>(&'a self, _: &'a str) -> Answer<'a, Vec<PathBuf>> {
+        Box::pin(async { Ok(Vec::new()) })
     }
 
     fn lock_holder(&self) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeSet, HashMap},
+    path::PathBuf,
     rc::Rc,
 };
 
@@ -11,7 +12,7 @@ use hostconfig_crds::{reason::Reason, updates::PackageSet};
 use super::{
     apt_policy::{self, Table},
     dpkg,
-    package_tools::{DatabaseCache, posix_lock_holder, query, quoted},
+    package_tools::{DatabaseCache, list_files, mark_script, posix_lock_holder, query, quoted},
     systemd::Systemd,
 };
 use crate::{
@@ -49,11 +50,15 @@ impl PackageManager for Apt {
     }
 
     fn database_files(&self) -> &'static [&'static str] {
-        &[dpkg::STATUS, dpkg::UPDATES]
+        &[dpkg::STATUS, dpkg::UPDATES, dpkg::MARKS]
     }
 
     fn database(&self) -> Answer<'_, Rc<Database>> {
-        Box::pin(self.cache.get(self.database_files(), async { dpkg::read() }))
+        Box::pin(self.cache.get(self.database_files(), &[], async { dpkg::read() }))
+    }
+
+    fn files<'a>(&'a self, name: &'a str) -> Answer<'a, Vec<PathBuf>> {
+        Box::pin(list_files(&self.systemd, "dpkg-query --listfiles -- \"$1\"", name))
     }
 
     fn lock_holder(&self) -> Option<String> {
@@ -163,7 +168,7 @@ impl PackageManager for Apt {
                 script += "[ -z \"$automatic\" ] || apt-mark auto -- $automatic\n";
             }
         }
-        script
+        script + &mark_script(steps, "apt-mark manual --", "apt-mark auto --")
     }
 
     fn recovery_script(&self) -> String {

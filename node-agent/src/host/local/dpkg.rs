@@ -1,6 +1,9 @@
 //! Reading dpkg's database, without starting dpkg.
 
-use std::{collections::BTreeMap, fs};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+};
 
 use crate::{
     host::packages::{Database, Installed},
@@ -10,6 +13,8 @@ use crate::{
 pub const STATUS: &str = "/var/lib/dpkg/status";
 /// Changes that dpkg has not folded into the status file yet, as after it was killed.
 pub const UPDATES: &str = "/var/lib/dpkg/updates";
+/// apt's marks. dpkg itself knows nothing of them.
+pub const MARKS: &str = "/var/lib/apt/extended_states";
 
 pub fn read() -> Result<Database, Problem> {
     let mut updates: Vec<_> =
@@ -23,7 +28,8 @@ pub fn read() -> Result<Database, Problem> {
         text.push(b'\n');
         text.extend(fs::read(update).unwrap_or_default());
     }
-    Ok(parse(&String::from_utf8_lossy(&text)))
+    let marks = fs::read(MARKS).unwrap_or_default();
+    Ok(parse(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(&marks)))
 }
 
 #[derive(Default)]
@@ -33,7 +39,18 @@ struct Stanza<'a> {
     provides: &'a str,
 }
 
-fn parse(text: &str) -> Database {
+/// Gives the name and architecture of each package that apt has installed automatically.
+fn automatic(marks: &str) -> BTreeSet<(&str, &str)> {
+    let marked = marks.split("\n\n").filter_map(|paragraph| {
+        let field = |name: &str| paragraph.lines().find_map(|line| line.strip_prefix(name));
+        let package = (field("Package: ")?, field("Architecture: ").unwrap_or_default());
+        (field("Auto-Installed: ")? != "0").then_some(package)
+    });
+    marked.collect()
+}
+
+fn parse(text: &str, marks: &str) -> Database {
+    let automatic = automatic(marks);
     let mut latest = BTreeMap::new();
     for paragraph in text.split("\n\n") {
         let (mut name, mut architecture, mut stanza) = ("", "", Stanza::default());
@@ -73,6 +90,11 @@ fn parse(text: &str) -> Database {
         match (flag, state) {
             (_, "not-installed" | "config-files") => {}
             ("ok", "installed" | "triggers-pending" | "triggers-awaited") => {
+                // apt files a package for all architectures under the native one.
+                let filed_under = if *architecture == "all" { native } else { architecture };
+                if [filed_under, ""].iter().any(|it| automatic.contains(&(*name, *it))) {
+                    database.automatic.extend(names.clone());
+                }
                 database.installed.extend(names.map(|name| {
                     (
                         name,
@@ -84,7 +106,9 @@ fn parse(text: &str) -> Database {
                 }));
                 let provided =
                     stanza.provides.split(',').filter_map(|entry| entry.split_whitespace().next());
-                database.provided.extend(provided.map(str::to_owned));
+                for name in provided {
+                    database.provided.entry(name.to_owned()).or_default().insert(shown.clone());
+                }
             }
             _ => drop(database.broken.insert(shown, state.to_owned())),
         }
@@ -111,7 +135,7 @@ mod tests {
             stanza("half", "all", "install ok installed"),
             stanza("half", "all", "install reinstreq half-installed"),
         ];
-        let database = parse(&text.concat());
+        let database = parse(&text.concat(), "");
         let mut installed: Vec<_> = database.installed.keys().collect();
         installed.sort();
         assert_eq!(installed, ["dpkg", "dpkg:amd64", "foreign:i386"]);
@@ -119,6 +143,6 @@ mod tests {
             database.broken,
             BTreeMap::from([("half".to_owned(), "half-installed".to_owned())])
         );
-        assert!(database.held.contains("dpkg") && database.provided.iter().eq(["x", "y"]));
+        assert!(database.held.contains("dpkg") && database.provided.keys().eq(["x", "y"]));
     }
 }

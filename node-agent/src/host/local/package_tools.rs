@@ -3,10 +3,12 @@
 use std::{
     fs::{self, File},
     os::unix::fs::MetadataExt,
+    path::PathBuf,
     rc::Rc,
     time::Duration,
 };
 
+use hostconfig_crds::reason::Reason;
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 use tokio::sync::Mutex;
 
@@ -14,7 +16,7 @@ use super::{awaited, facts::first_line, systemd::Systemd};
 use crate::{
     host::{
         command::{Command, Finished, quote},
-        packages::Database,
+        packages::{Database, Step},
     },
     model::problem::Problem,
 };
@@ -23,26 +25,58 @@ type Stamp = Vec<Option<(u64, u64, i64, i64)>>;
 
 /// Those who ask while the database is being read wait for that one reading.
 #[derive(Default)]
-pub struct DatabaseCache(Mutex<Option<(Stamp, Rc<Database>)>>);
+pub struct DatabaseCache(Mutex<Option<([Stamp; 2], Rc<Database>)>>);
 
 impl DatabaseCache {
-    /// Awaits `read` only if one of `files` has changed.
+    /// Awaits `read` only if one of `files` or `touched` has changed. Reading may itself change `touched`.
     pub async fn get(
         &self,
         files: &[&str],
+        touched: &[&str],
         read: impl Future<Output = Result<Database, Problem>>,
     ) -> Result<Rc<Database>, Problem> {
         let mut cache = self.0.lock().await;
-        let stamp = |path: &&str| {
-            let file = fs::metadata(path).ok()?;
-            Some((file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
-        };
-        let now: Stamp = files.iter().map(stamp).collect();
+        let mut now = [stamp(files), stamp(touched)];
         if let Some((_, database)) = cache.as_ref().filter(|(then, _)| *then == now) {
             return Ok(database.clone());
         }
-        Ok(cache.insert((now, Rc::new(read.await?))).1.clone())
+        let database = Rc::new(read.await?);
+        now[1] = stamp(touched);
+        // Other answers are kept for as long as the database is the very same.
+        let same = cache.take().map(|(_, old)| old).filter(|old| *old == database);
+        Ok(cache.insert((now, same.unwrap_or(database))).1.clone())
     }
+}
+
+fn stamp(files: &[&str]) -> Stamp {
+    let of = |path: &&str| {
+        let file = fs::metadata(path).ok()?;
+        Some((file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
+    };
+    files.iter().map(of).collect()
+}
+
+/// Runs a command that prints the paths of the package `$1`.
+pub async fn list_files(
+    systemd: &Rc<Systemd>,
+    script: &str,
+    name: &str,
+) -> Result<Vec<PathBuf>, Problem> {
+    let finished = query(systemd, script, &[name]).await?;
+    let subject = format!("listing the files of {name}");
+    let finished = finished.or_problem(Reason::PackageFailed, &subject, "Its output says why.")?;
+    Ok(finished.output.lines().filter(|it| it.starts_with('/')).map(PathBuf::from).collect())
+}
+
+/// The commands that set the steps' marks. Each of the two takes the names as its arguments.
+pub fn mark_script(steps: &[Step], manual: &str, automatic: &str) -> String {
+    let command = |(command, is_automatic): (&str, bool)| {
+        let marks = steps.iter().flat_map(|step| &step.mark);
+        let names =
+            quoted(marks.filter(|it| it.is_automatic == is_automatic).map(|it| &it.package));
+        (!names.is_empty()).then(|| format!("{command} {names}\n"))
+    };
+    [(manual, false), (automatic, true)].into_iter().filter_map(command).collect()
 }
 
 /// Runs a package manager's read-only command, whose output is then parsed.

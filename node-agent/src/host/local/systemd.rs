@@ -2,7 +2,6 @@
 
 use std::{cell::RefCell, collections::BTreeMap, path::Path, time::Duration};
 
-use futures::future::join4;
 use hostconfig_crds::reason::Reason;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
@@ -145,21 +144,28 @@ impl Systemd {
     /// asked for after its state, so that a restart in between shows.
     pub async fn steady_unit(&self, name: &str) -> Option<SteadyUnit> {
         let (path, names) = (unit_path(name), vec![name]);
-        // Or each of the four would connect, and in any order.
+        // Or each of the calls would connect, and in any order.
         let _ = self.connection("ListUnitsByNames").await.ok()?;
-        let (listed, since, unit_file_state, wanted_by) = join4(
+        let (listed, since, unit_file_state, wanted_by, fragment_path, drop_in_paths) = futures::join!(
             self.query::<Vec<Listed>>("ListUnitsByNames", &names),
             self.property(&path, UNIT, "ActiveEnterTimestampMonotonic"),
             self.property(&path, UNIT, "UnitFileState"),
             self.property(&path, UNIT, "WantedBy"),
-        )
-        .await;
+            self.property(&path, UNIT, "FragmentPath"),
+            self.property(&path, UNIT, "DropInPaths"),
+        );
         let (id, _, load_state, active_state, _, _, _, job, ..) = listed.ok()?.pop()?;
         if (&*id, &*load_state, &*active_state, job) != (name, "loaded", "active", 0) {
             return None;
         }
         let since = Moment(Duration::from_micros(since?));
-        Some(SteadyUnit { since, unit_file_state: unit_file_state?, wanted_by: wanted_by? })
+        Some(SteadyUnit {
+            since,
+            unit_file_state: unit_file_state?,
+            wanted_by: wanted_by?,
+            fragment_path: fragment_path?,
+            drop_in_paths: drop_in_paths?,
+        })
     }
 
     /// Asking by path loads the unit if need be, and follows aliases.
@@ -185,6 +191,11 @@ impl Systemd {
     pub async fn details(&self, unit: &Unit) -> Result<ServiceDetails, Problem> {
         if unit.id.ends_with(".service") {
             self.properties(&unit.id, "org.freedesktop.systemd1.Service").await
+        } else if unit.id.ends_with(".socket") {
+            let (path, interface) = (unit_path(&unit.id), "org.freedesktop.systemd1.Socket");
+            let accept = self.property(&path, interface, "Accept").await;
+            let result = self.property(&path, interface, "Result").await.unwrap_or_default();
+            Ok(ServiceDetails { accept, result, ..ServiceDetails::default() })
         } else {
             Ok(ServiceDetails::default())
         }
@@ -202,7 +213,7 @@ impl Systemd {
     pub async fn operate(&self, operation: Operation, name: &str) -> Result<(), Problem> {
         let (files, job) = (vec![name], (name, "replace"));
         match operation {
-            Operation::DaemonReload => {}
+            Operation::DaemonReload | Operation::Relink => {}
             Operation::Mask => self.ask("MaskUnitFiles", &(files, false, false)).await?,
             Operation::Unmask => {
                 for runtime in [false, true] {

@@ -65,7 +65,9 @@ impl Package {
                 .insert(self.name.clone());
         }
         // The exit status proves nothing either way: only the database does.
-        let unconverged = !provided && matches!(self.compare(&database), Ok(Verdict::Change(_)));
+        let verdict =
+            if provided { Ok(self.compare_providers(&database)) } else { self.compare(&database) };
+        let unconverged = matches!(verdict, Ok(Verdict::Change(_)));
         let attempts = &mut work.in_progress.get::<Attempts>().0;
         let Some(mut attempt) = attempts.remove(&self.name).filter(|_| unconverged) else {
             return Ok(None);

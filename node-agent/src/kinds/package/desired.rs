@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     host::{
         files::Remote,
-        packages::{Available, Database, Step, version_matches},
+        packages::{Available, Database, Mark, Step, version_matches},
     },
     kinds::{
         context::Cx,
@@ -23,6 +23,33 @@ pub struct Package {
     pub hold: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Remote>,
+    /// Set for a Revert or a rollback. A declared package is marked manual, and held exactly.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoing: Option<Bookkeeping>,
+}
+
+/// What the package manager had noted about a package, beyond its version and whether it was held.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bookkeeping {
+    pub is_automatic: bool,
+    /// dnf's entries, where they allowed other versions than the installed one.
+    pub locks: Vec<String>,
+}
+
+impl Bookkeeping {
+    pub fn of(name: &str, database: &Database) -> Self {
+        let mut locks = Vec::new();
+        if database.is_loosely_held(name) {
+            let own = database.locks_of(name).iter().filter(|lock| !lock.is_shared());
+            locks.extend(own.map(|lock| lock.entry.clone()));
+        }
+        Self { is_automatic: database.automatic.contains(name), locks }
+    }
+
+    fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// A version is not kept: Revert never downgrades.
@@ -34,6 +61,8 @@ pub struct Original {
     pub held: Option<bool>,
     /// What we installed for a virtual name.
     pub provider: Option<String>,
+    #[serde(default, skip_serializing_if = "Bookkeeping::is_plain")]
+    pub bookkeeping: Bookkeeping,
 }
 
 impl Package {
@@ -46,7 +75,7 @@ impl Package {
     ) -> Result<bool, Problem> {
         if self.state == Presence::Absent
             || database.installed.contains_key(&self.name)
-            || !database.provided.contains(&self.name)
+            || !database.provided.contains_key(&self.name)
         {
             return Ok(false);
         }
@@ -63,6 +92,46 @@ impl Package {
             [Available::Unindexed] => is_refreshed,
             _ => true,
         })
+    }
+
+    /// For a virtual name that is provided. One provider must be safe from autoremove.
+    pub(super) fn compare_providers(&self, database: &Database) -> Verdict<Step> {
+        let mut providers = database.provided.get(&self.name).into_iter().flatten();
+        let are_automatic = providers.clone().all(|it| database.automatic.contains(it));
+        let Some(provider) = providers.next().filter(|_| are_automatic && self.undoing.is_none())
+        else {
+            return Verdict::Converged(None);
+        };
+        let mark = Some(Mark { package: provider.clone(), is_automatic: false });
+        let step = Step { name: self.name.clone(), mark, ..Step::default() };
+        let difference = Difference::of(format!("{provider} marked automatic"), "marked manual");
+        Verdict::Change(Change {
+            is_quiet: true,
+            ..Change::new("mark manual", difference, false, step)
+        })
+    }
+
+    /// The mark that the package is to get, if it has another or is about to be installed.
+    fn mark(&self, database: &Database, install: bool) -> Option<Mark> {
+        let is_automatic = database.automatic.contains(&self.name);
+        let wanted = match &self.undoing {
+            _ if self.state == Presence::Absent => None,
+            None => is_automatic.then_some(false),
+            Some(before) => (before.is_automatic && (install || !is_automatic)).then_some(true),
+        };
+        wanted.map(|is_automatic| Mark { package: self.name.clone(), is_automatic })
+    }
+
+    /// Whether the package is held, but by other locks than the wanted ones.
+    fn has_wrong_locks(&self, database: &Database) -> bool {
+        let is_among =
+            |entry: &String| database.locks_of(&self.name).iter().any(|it| it.entry == *entry);
+        self.hold == Some(true)
+            && database.held.contains(&self.name)
+            && match &self.undoing {
+                None => database.is_loosely_held(&self.name),
+                Some(before) => !before.locks.iter().all(is_among),
+            }
     }
 
     pub(super) fn compare(&self, database: &Database) -> Result<Verdict<Step>, Problem> {
@@ -90,6 +159,19 @@ impl Package {
             );
             return Err(Problem::new(Reason::PackageHeld, message));
         }
+        let relocks = self.has_wrong_locks(database);
+        let unholds = held && self.hold == Some(false);
+        if let Some(lock) = database.locks_of(name).iter().find(|lock| lock.is_shared())
+            && (install || remove || relocks || unholds)
+        {
+            let message = format!(
+                "the versionlock `{}` covers {name} and can cover other packages, so the agent does not lift it. Replace it on the host with a lock for each package.",
+                lock.entry
+            );
+            return Err(Problem::new(Reason::PackageHeld, message));
+        }
+        let mark = self.mark(database, install);
+        let remarks = mark.as_ref().filter(|_| !install).map(|it| it.is_automatic);
         let installing = self
             .version
             .as_ref()
@@ -97,8 +179,10 @@ impl Package {
         let summary = all_true([
             (&installing, install),
             ("remove", remove),
-            ("hold", !held && self.hold == Some(true)),
-            ("unhold", held && self.hold == Some(false)),
+            ("hold", relocks || (!held && self.hold == Some(true))),
+            ("unhold", unholds),
+            ("mark manual", remarks == Some(false)),
+            ("mark automatic", remarks == Some(true)),
         ]);
         if summary.is_empty() {
             return Ok(Verdict::Converged(None));
@@ -118,14 +202,27 @@ impl Package {
         if self.hold == Some(!held) {
             difference.turn("held", !held);
         }
+        if relocks {
+            let entries =
+                Vec::from_iter(database.locks_of(name).iter().map(|it| it.entry.as_str()));
+            let wanted =
+                if self.undoing.is_some() { "held as before" } else { "held at its version" };
+            difference.add(format!("locked to {}", entries.join(", ")), wanted);
+        }
+        if let Some(is_automatic) = remarks {
+            difference.turn("marked manual", !is_automatic);
+        }
+        let only_marks = !install && !remove && !relocks && self.hold != Some(!held);
         let step = Step {
             name: name.clone(),
             install,
             version: self.version.clone(),
             file: None,
             remove,
-            release: held,
-            hold: self.hold == Some(true),
+            release: held && !only_marks,
+            hold: self.hold == Some(true) && !only_marks,
+            locks: self.undoing.as_ref().map(|it| it.locks.clone()).unwrap_or_default(),
+            mark,
             removed_at: None,
             is_preference: false,
         };
@@ -133,6 +230,7 @@ impl Package {
         let caveat = is_unknown.then(|| "unless its file, which has not been fetched yet, is of the version that is installed".to_owned());
         Ok(Verdict::Change(Change {
             caveat,
+            is_quiet: only_marks,
             ..Change::new(summary, difference, install || remove, step)
         }))
     }

@@ -1,7 +1,5 @@
 //! Packages as a kind of resource.
 
-use std::rc::Rc;
-
 use hostconfig_crds::{
     resources::{self as spec, Presence},
     validate,
@@ -9,17 +7,12 @@ use hostconfig_crds::{
 
 use super::{
     attempt,
-    desired::{Original, Package},
+    desired::{Bookkeeping, Original, Package},
     rehearsal, source,
     transaction::{self, Staged},
 };
 use crate::{
-    host::{
-        Host, Staging,
-        command::Finished,
-        files::Remote,
-        packages::{Database, Step},
-    },
+    host::{Host, Staging, command::Finished, files::Remote, packages::Step},
     kinds::{
         context::{Cx, CxMut, InProgress},
         describe::{Describe, Edge, Peers, Watch, Written},
@@ -74,8 +67,7 @@ impl Describe for Package {
 
 impl Resource for Package {
     type Spec = spec::Package;
-    /// Nothing for a virtual name that an installed package stands in for.
-    type Seen = Option<(Self, Rc<Database>)>;
+    type Seen = Verdict<Step>;
     type Action = Step;
     type Staged = Staged;
     type Original = Original;
@@ -98,6 +90,7 @@ impl Resource for Package {
                 .as_ref()
                 .map(|it| Remote::render("source", &it.url, &it.sha256, renderer))
                 .transpose()?,
+            undoing: None,
         })
     }
 
@@ -113,14 +106,22 @@ impl Resource for Package {
         }
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem> {
+    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Verdict<Step>, Problem> {
         let database = cx.host.packages()?.database().await?;
-        Ok((!self.is_provided(cx, &database, false).await?)
-            .then(|| (self.pinned(&cx.records()), database)))
+        if self.is_provided(cx, &database, false).await? {
+            return Ok(self.compare_providers(&database));
+        }
+        let verdict = self.pinned(&cx.records()).compare(&database)?;
+        if matches!(&verdict, Verdict::Change(change) if change.action.remove)
+            && database.installed.contains_key(&self.name)
+        {
+            self.check_removal(cx.host).await?;
+        }
+        Ok(verdict)
     }
 
-    fn plan(&self, seen: Self::Seen) -> Result<Verdict<Step>, Problem> {
-        seen.map_or(Ok(Verdict::Converged(None)), |(pinned, database)| pinned.compare(&database))
+    fn plan(&self, verdict: Verdict<Step>) -> Result<Verdict<Step>, Problem> {
+        Ok(verdict)
     }
 
     async fn rehearse(
@@ -153,17 +154,27 @@ impl Resource for Package {
     }
 
     fn merge(first: Original, later: Original) -> Original {
-        Original { held: first.held.or(later.held), ..first }
+        // A later change finds a mark or a lock that the first one had no need to touch.
+        let bookkeeping = Bookkeeping {
+            is_automatic: first.bookkeeping.is_automatic || later.bookkeeping.is_automatic,
+            locks: if first.held.is_some() {
+                first.bookkeeping.locks
+            } else {
+                later.bookkeeping.locks
+            },
+        };
+        Original { held: first.held.or(later.held), bookkeeping, ..first }
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
-        let Original { installed, held, provider } = original_of(step, records)?;
+        let Original { installed, held, provider, bookkeeping } = original_of(step, records)?;
         Some(Self {
             name: provider.unwrap_or_else(|| step.id.key.clone()),
             state: if installed { Presence::Present } else { Presence::Absent },
             version: None,
             source: None,
             hold: held.map(|held| held && installed),
+            undoing: Some(bookkeeping),
         })
     }
 

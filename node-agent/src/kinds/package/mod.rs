@@ -5,6 +5,7 @@ mod desired;
 mod kind;
 mod refresh;
 mod rehearsal;
+mod removal;
 mod resolve;
 mod round;
 mod source;

@@ -14,7 +14,7 @@ use hostconfig_crds::{
 
 use super::{
     attempt::Attempts,
-    desired::{Original, Package},
+    desired::{Bookkeeping, Original, Package},
     source,
 };
 use crate::{
@@ -163,6 +163,7 @@ pub fn restore(name: &str, database: &Database, records: &Records) -> Restore {
         source: version.as_ref().and_then(|it| source::source_of(name, it, records)),
         version,
         hold: Some(database.held.contains(name)),
+        undoing: Some(Bookkeeping::of(name, database)),
     };
     Restore::put_back(ResourceId::new(Kind::Package, name), &package)
 }

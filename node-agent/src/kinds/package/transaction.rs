@@ -8,7 +8,7 @@ use hostconfig_text::first_of;
 
 use super::{
     attempt::{Attempt, Attempts},
-    desired::Original,
+    desired::{Bookkeeping, Original},
     resolve::{accept, is_missing, resolve, suggest},
     round::{Round, StagedRound, restore},
     source,
@@ -141,7 +141,7 @@ async fn next_round(
     let (records, now) = (cx.records.borrow(), cx.host.now().wall.as_second());
     let dated: Vec<Step> =
         accepted.iter().map(|(_, it)| dated(it.clone(), &records, &database)).collect();
-    let declared: BTreeSet<&str> = dated.iter().map(|it| it.name.as_str()).collect();
+    let declared: BTreeSet<&str> = dated.iter().map(subject).collect();
     let is_declared = |name: &&str| declared.iter().any(|it| database.listed_name(it) == *name);
     let brought = simulation.installs.iter().map(String::as_str).filter(|it| !is_declared(it));
     let restores = declared
@@ -175,10 +175,23 @@ fn dated(mut step: Step, records: &Records, database: &Database) -> Step {
     step
 }
 
+/// The package that a step changes. For a virtual name, that is the provider.
+fn subject(step: &Step) -> &str {
+    step.mark.as_ref().filter(|_| !step.install).map_or(&step.name, |mark| &mark.package)
+}
+
 fn original(declared: &str, step: &Step, database: &Database) -> Original {
+    let (name, mut held) = (subject(step), (step.hold != step.release).then_some(step.release));
+    let mut bookkeeping = Bookkeeping::of(name, database);
+    if !step.release {
+        bookkeeping.locks.clear();
+    } else if !bookkeeping.locks.is_empty() {
+        held = Some(true);
+    }
     Original {
-        installed: database.installed.contains_key(&step.name),
-        held: (step.hold != step.release).then_some(step.release),
-        provider: (step.name != declared).then(|| step.name.clone()),
+        installed: database.installed.contains_key(name),
+        held,
+        provider: (name != declared).then(|| name.to_owned()),
+        bookkeeping,
     }
 }

@@ -1,6 +1,6 @@
 //! A repository for apt: a deb822 source, its own keyring, and a pin.
 
-use super::layout::{Layout, Source, definition};
+use super::layout::{Layout, MARKER, Source, definition};
 use crate::{host::packages::Format, kinds::procedure::text};
 
 /// It is refreshed alone, into an index of its own. Then apt must accept it beside the others, as it
@@ -23,11 +23,22 @@ ln -sf "$work/alone/$name.sources" "$work/all/"
 apart apt-get indextargets --no-release-info -o Dir::Etc::sourceparts="$work/all" >/dev/null
 "#;
 
+/// apt passes over a file with a dot in its name, unless the name ends in `.pref`.
+pub fn pin_file(name: &str) -> String {
+    format!("/etc/apt/preferences.d/hostconfig-{name}.pref")
+}
+
+/// The URL's host, without a port.
+fn origin(url: &str) -> &str {
+    let host = url.split('/').nth(2).unwrap_or_default();
+    let bracketed = host.strip_prefix('[').and_then(|it| it.split(']').next());
+    bracketed.or(host.split(':').next()).unwrap_or_default()
+}
+
 pub fn layout(name: &str, source: Option<&Source>) -> Layout {
     let (list, keyring) =
         (definition(name, Format::Deb), format!("/etc/apt/keyrings/hostconfig-{name}.asc"));
-    // apt passes over a file with a dot in its name, unless it ends in this.
-    let pin = format!("/etc/apt/preferences.d/hostconfig-{name}.pref");
+    let pin = pin_file(name);
     let Some(Source { url, suites, components, key, priority }) = source else {
         let all = [list, format!("/etc/apt/sources.list.d/{name}.list"), keyring, pin];
         return Layout {
@@ -42,14 +53,14 @@ pub fn layout(name: &str, source: Option<&Source>) -> Layout {
         stanza += &format!("\nComponents: {}", components.join(" "));
     }
     let signer = key.as_ref().map(|_| format!("Signed-By: {keyring}\n")).unwrap_or_default();
-    let origin = url.split(['/', ':']).nth(3).unwrap_or_default();
+    let origin = origin(url);
     let pinned = |priority: i32| {
         text(format!("Package: *\nPin: origin \"{origin}\"\nPin-Priority: {priority}\n"))
     };
     let mut texts = vec![
         (keyring, key.as_ref().and_then(text)),
         (pin, priority.and_then(pinned)),
-        (list, text(format!("# Managed by hostconfig.\n{stanza}\n{signer}"))),
+        (list, text(format!("{MARKER}\n{stanza}\n{signer}"))),
     ];
     texts.sort_by_key(|(_, text)| text.is_none());
     let args = vec![name.to_owned(), stanza, key.clone().unwrap_or_default()];

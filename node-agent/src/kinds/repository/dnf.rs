@@ -1,6 +1,6 @@
 //! A repository for dnf. Some sign their packages, and some only the index that has each package's digest.
 
-use super::layout::{Layout, Source, definition};
+use super::layout::{Layout, MARKER, Source, definition};
 use crate::{host::packages::Format, kinds::procedure::text};
 
 /// The smallest package shows whether the key signs those. If not, it must sign the index: exit 75.
@@ -41,7 +41,7 @@ pub fn layout(name: &str, source: Option<&Source>) -> Layout {
     let section = format!("[{name}]\nname={name}\nbaseurl={url}\nenabled=1{priority}");
     let signer = key.as_ref().map(|_| format!("gpgkey=file://{keyring}\n")).unwrap_or_default();
     let checking = |checks: &str| {
-        let content = format!("# Managed by hostconfig.\n{section}\n{signer}{checks}");
+        let content = format!("{MARKER}\n{section}\n{signer}{checks}");
         vec![(keyring.clone(), key.as_ref().and_then(text)), (file.clone(), text(content))]
     };
     Layout {

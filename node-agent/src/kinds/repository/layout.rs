@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::packages::Format;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The first line of each definition that we write.
+pub const MARKER: &str = "# Managed by hostconfig.";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub url: String,
     pub suites: Vec<String>,

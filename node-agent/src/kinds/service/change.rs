@@ -1,10 +1,16 @@
 //! Asking systemd for a change. Starts and stops are only queued here; `watch` sees them through.
 
-use hostconfig_crds::{reason::Reason, reference::ResourceId};
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+};
 
 use super::{
-    desired::Original,
-    links,
+    desired::{Links, Original},
+    guard, links,
+    observe::Reloaded,
+    relink,
+    socket::Served,
     watch::{Watch, Watches},
 };
 use crate::{
@@ -14,35 +20,58 @@ use crate::{
         units::{Operation, Unit},
     },
     kinds::context::CxMut,
-    model::{journal::Trigger, places::unit_name, problem::Problem, records::Records},
+    model::{
+        journal::Trigger,
+        places::{short_name, unit_name},
+        problem::Problem,
+        records::Records,
+    },
 };
 
 pub struct Action {
     pub unit: Unit,
     pub operations: Vec<Operation>,
     pub original: Option<Original>,
+    pub links: Links,
+    pub served: Served,
 }
 
 impl Action {
-    fn job(&self) -> Option<Operation> {
+    pub fn job(&self) -> Option<Operation> {
         self.operations.iter().copied().find(|operation| operation.is_job())
     }
 
     /// One restart answers every config that has one pending.
     pub fn record(&self, id: &ResourceId, records: &mut Records) {
         let Some(job) = self.job().filter(|job| *job != Operation::Stop) else { return };
-        let journals = records.journal.edit().configs.values_mut();
-        for pending in journals.filter_map(|journal| journal.triggers.get_mut(id)) {
-            if job != Operation::Reload || pending.trigger == Trigger::Reload {
-                (pending.running_from, pending.attempted) = (Some(self.unit.invocation()), true);
+        let id_of = |unit: &Unit| ResourceId::new(Kind::Service, short_name(&unit.id));
+        let served = self.served.units().map(|unit| (id_of(unit), unit));
+        for (id, unit) in served.chain([(id.clone(), &self.unit)]) {
+            let journals = records.journal.edit().configs.values_mut();
+            for pending in journals.filter_map(|journal| journal.triggers.get_mut(&id)) {
+                if job != Operation::Reload || pending.trigger == Trigger::Reload {
+                    (pending.running_from, pending.attempted) = (Some(unit.invocation()), true);
+                }
             }
         }
     }
 
     pub async fn commit(self, id: ResourceId, cx: &CxMut<'_>) -> Result<(), Problem> {
         let watch = self.job().map(|job| Watch::new(job, &self.unit, cx.host.now().moment));
-        for operation in &self.operations {
-            perform(cx.host, *operation, &unit_name(&id.key), &self.unit).await?;
+        for (at, operation) in self.operations.iter().enumerate() {
+            // An operation before this one has reloaded systemd, which may have shown new dependencies.
+            if at > 0 && *operation == Operation::Stop {
+                guard::spare_node(cx.host, &cx.host.unit(&self.unit.id).await?, *operation).await?;
+            }
+            perform(cx.host, *operation, &unit_name(&id.key), &self).await?;
+            if matches!(operation, Operation::Enable | Operation::Relink)
+                && relink::apply(cx.host, &self.links).await?
+            {
+                cx.host.daemon_reload().await?;
+            }
+        }
+        if self.operations.iter().any(|it| *it == Operation::DaemonReload || it.is_job()) {
+            cx.in_progress.get::<Reloaded>().0.insert(self.unit.id.clone());
         }
         cx.in_progress.get::<Watches>().0.extend(watch.map(|watch| (id.key, watch)));
         Ok(())
@@ -53,7 +82,7 @@ async fn perform(
     host: &dyn HostMut,
     operation: Operation,
     declared: &str,
-    unit: &Unit,
+    Action { unit, served, .. }: &Action,
 ) -> Result<(), Problem> {
     let name = unit.id.as_str();
     if operation.is_job() && operation != Operation::Stop && unit.need_daemon_reload {
@@ -74,6 +103,10 @@ async fn perform(
         Operation::Disable if let Some(links) = links::enabling(host, declared, unit) => {
             links.iter().try_for_each(|link| host.remove_link(link))?;
             host.daemon_reload().await
+        }
+        Operation::Relink => Ok(()),
+        Operation::Start | Operation::Restart if served.units().next().is_some() => {
+            served.restart_with(host, name).await
         }
         // A start would sit out the unit's own restart delay.
         Operation::Start if !unit.is_down() => host.operate(Operation::Restart, name).await,

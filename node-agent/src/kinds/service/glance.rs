@@ -2,8 +2,14 @@
 
 use hostconfig_crds::resources::ServiceState;
 
-use super::{desired::Service, observe::is_still_enabled, watch::Watches};
-use crate::{host::units::SETTLE, kinds::context::Cx};
+use super::{
+    desired::Service, in_effect::is_volatile, install::Install, observe::is_still_enabled, relink,
+    watch::Watches,
+};
+use crate::{
+    host::units::{SETTLE, SteadyUnit},
+    kinds::context::Cx,
+};
 
 pub async fn holds(service: &Service, cx: &Cx<'_>) -> bool {
     let (host, name) = (cx.host, service.unit());
@@ -11,6 +17,8 @@ pub async fn holds(service: &Service, cx: &Cx<'_>) -> bool {
     let is_plain = service.state == Some(ServiceState::Running)
         && service.enabled != Some(false)
         && service.masked != Some(true)
+        && service.defined_by.is_empty()
+        && service.links.is_empty()
         && !name.contains('@');
     if !is_plain || has_work_open(cx) {
         return false;
@@ -19,7 +27,15 @@ pub async fn holds(service: &Service, cx: &Cx<'_>) -> bool {
     let minds_startup = service.enabled.is_some() || service.masked.is_some();
     host.now().moment.since(unit.since) >= SETTLE
         && (!minds_startup || is_still_enabled(host, &name, &unit.unit_file_state, &unit.wanted_by))
+        && (service.enabled.is_none() || has_right_links(cx, &name, &unit))
         && !has_work_open(cx)
+}
+
+fn has_right_links(cx: &Cx<'_>, name: &str, unit: &SteadyUnit) -> bool {
+    let install = Install::read(cx.host, name, &unit.fragment_path, &unit.drop_in_paths);
+    !is_volatile(&unit.fragment_path)
+        && install.links == relink::known(cx)
+        && relink::differences(cx, name, &unit.fragment_path, &install).is_empty()
 }
 
 /// Other work runs while systemd answers, so this is asked afterwards too.

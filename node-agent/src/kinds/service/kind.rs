@@ -5,15 +5,16 @@ use hostconfig_crds::{
     resources::{self as spec, ServiceState},
     validate,
 };
+use serde::Serialize;
 
 use super::{
     change::Action,
-    desired::{Original, Service},
-    glance,
-    observe::Seen,
+    desired::{Original, Purpose, Service},
+    glance, guard,
+    socket::Served,
 };
 use crate::{
-    host::{Host, Staging},
+    host::{Host, Staging, units::Operation},
     kinds::{
         context::{Cx, CxMut},
         describe::{Describe, Edge, Peers, UndoOrder, Watch, Written},
@@ -71,6 +72,15 @@ impl Describe for Service {
         files.map(|(at, _)| *at).chain(socket).map(Edge::After).collect()
     }
 
+    /// The files have digests of their own, and a revision's digest must outlast an upgrade.
+    fn digest(&self, records: &Records) -> Option<String> {
+        #[derive(Serialize)]
+        enum Tagged {
+            Service(Service),
+        }
+        Some(records.digest(&Tagged::Service(Self { defined_by: Vec::new(), ..self.clone() })))
+    }
+
     fn undo_order(&self, _: &Records) -> UndoOrder {
         if self.state == Some(ServiceState::Running) { UndoOrder::Last } else { UndoOrder::First }
     }
@@ -78,7 +88,7 @@ impl Describe for Service {
 
 impl Resource for Service {
     type Spec = spec::Service;
-    type Seen = Seen;
+    type Seen = Verdict<Action>;
     type Action = Action;
     type Staged = (ResourceId, Action);
     type Original = Original;
@@ -88,7 +98,13 @@ impl Resource for Service {
     fn render(spec: &spec::Service, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::unit_name)?;
         let name = short_name(&name).to_owned();
-        Ok(Self { name, state: spec.state, enabled: spec.enabled, masked: spec.masked })
+        Ok(Self {
+            name,
+            state: spec.state,
+            enabled: spec.enabled,
+            masked: spec.masked,
+            ..Self::default()
+        })
     }
 
     fn is_template(spec: &spec::Service) -> bool {
@@ -100,15 +116,41 @@ impl Resource for Service {
         cx: &mut Cx<'_>,
         work: &CxMut<'_>,
     ) -> Result<Option<Problem>, Problem> {
-        self.see_through(cx, work).await
+        let wait = self.see_through(cx, work).await?;
+        if wait.is_none() {
+            self.update_memo(cx, work).await?;
+        }
+        Ok(wait)
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
-        self.look(cx).await
+    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
+        let seen = self.look(cx).await?;
+        let (unit, is_declared) = (seen.unit.clone(), self.purpose == Purpose::Declared);
+        let mut verdict = self.decide(seen)?;
+        match &mut verdict {
+            Verdict::Change(change) => {
+                let action = &mut change.action;
+                guard::check(cx, action, self.purpose).await?;
+                action.served = Served::find(cx.host, action).await?;
+                // A link that works is not traded for one that doesn't.
+                let relinks = action.operations.contains(&Operation::Relink);
+                if is_declared && relinks && self.enabled == Some(true) {
+                    self.check_boot(cx, &unit).await?;
+                }
+            }
+            Verdict::Converged(_) if is_declared => {
+                self.watch_files(cx);
+                self.check_files(cx.host, &unit)?;
+                self.verify(cx, &unit).await?;
+                self.check_boot(cx, &unit).await?;
+            }
+            _ => {}
+        }
+        Ok(verdict)
     }
 
-    fn plan(&self, seen: Seen) -> Result<Verdict<Action>, Problem> {
-        self.decide(seen)
+    fn plan(&self, verdict: Verdict<Action>) -> Result<Verdict<Action>, Problem> {
+        Ok(verdict)
     }
 
     /// A change ends the row, so nothing after the first that may need one is asked about.
@@ -126,7 +168,7 @@ impl Resource for Service {
     async fn baseline(&self, host: &dyn Host) -> Option<Self> {
         let is_active = host.unit(&self.unit()).await.is_ok_and(|unit| unit.is_active());
         let state = is_active.then_some(ServiceState::Running);
-        Some(Self { name: self.name.clone(), state, ..Self::default() })
+        Some(Self { name: self.name.clone(), state, purpose: Purpose::RollBack, ..Self::default() })
     }
 
     async fn stage(
@@ -155,7 +197,11 @@ impl Resource for Service {
     }
 
     fn merge(first: Original, later: Original) -> Original {
+        // Links that changed after we enabled or disabled the unit were ours from the start.
+        let mut links = if first.enabled.is_some() { Default::default() } else { later.links };
+        links.extend(first.links);
         Original {
+            links,
             state: first.state.or(later.state),
             enabled: first.enabled.or(later.enabled),
             masked: first.masked.or(later.masked),
@@ -164,17 +210,22 @@ impl Resource for Service {
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
         // One that only answers triggers asks for no state.
-        let Original { state, enabled, masked } =
+        let Original { state, enabled, masked, links } =
             if step.restores { original_of(step, records)? } else { Original::default() };
-        Some(Self { name: step.id.key.clone(), state, enabled, masked })
+        let (name, purpose) = (step.id.key.clone(), Purpose::Revert);
+        Some(Self { name, state, enabled, masked, links, purpose, defined_by: Vec::new() })
     }
 }
 
 /// Its state stands alone, since the baseline may overrule that.
-fn restores(id: &ResourceId, &Original { state, enabled, masked }: &Original) -> Vec<Restore> {
-    let nothing = Service { name: id.key.clone(), ..Service::default() };
-    let parts =
-        [Service { enabled, masked, ..nothing.clone() }, Service { state, ..nothing.clone() }];
+fn restores(id: &ResourceId, original: &Original) -> Vec<Restore> {
+    let Original { state, enabled, masked, links } = original.clone();
+    let nothing =
+        Service { name: id.key.clone(), purpose: Purpose::RollBack, ..Service::default() };
+    let parts = [
+        Service { enabled, masked, links, ..nothing.clone() },
+        Service { state, ..nothing.clone() },
+    ];
     let changed = parts.iter().filter(|part| **part != nothing);
     changed.map(|part| Restore::put_back(id.clone(), part)).collect()
 }

@@ -1,13 +1,27 @@
 //! systemd units. Their state comes from systemd alone, never from process names or folders.
 
 mod change;
+mod dependents;
 mod desired;
 mod glance;
+mod guard;
+mod ignored;
+mod in_effect;
+mod install;
 mod kind;
 mod links;
+mod memo;
 mod observe;
+mod overrides;
 mod plan;
+mod relink;
+mod removal;
+mod socket;
+mod syntax;
 mod unit_files;
 mod watch;
 
-pub use self::desired::Service;
+pub use self::{
+    desired::Service,
+    removal::{check_file, check_package},
+};

@@ -1,10 +1,10 @@
 //! Looking at a unit.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use hostconfig_crds::resources::ServiceState;
 
-use super::{desired::Service, links};
+use super::{desired::Service, install::Install, links, relink::Relinking};
 use crate::{
     host::{Host, files::Entry, units::Unit},
     kinds::context::Cx,
@@ -17,6 +17,8 @@ pub enum Startup {
     #[default]
     Disabled,
     Masked,
+    /// The mask is in /run.
+    MaskedUntilBoot,
     /// Such as `static`: enabling means nothing to it.
     Fixed(String),
 }
@@ -26,11 +28,19 @@ pub struct Observed {
     pub startup: Startup,
     /// systemd doesn't know the unit, though there is a file for it.
     pub on_disk: bool,
+    /// The unit has declared files, and its files have changed since systemd read them.
+    pub is_stale: bool,
+    pub relinking: Relinking,
     pub hint: String,
     pub finished_oneshot: bool,
     /// An active socket that would start the unit again.
     pub socket: Option<String>,
 }
+
+/// The units that systemd has reloaded for, and has not called fresh since. A drop-in that is dated in
+/// the future keeps its unit stale whatever is done.
+#[derive(Default)]
+pub struct Reloaded(pub HashSet<String>);
 
 pub struct Seen {
     pub unit: Unit,
@@ -69,6 +79,12 @@ impl Service {
                 observed.startup = Startup::Disabled;
             }
         }
+        if !unit.need_daemon_reload {
+            cx.in_progress.get::<Reloaded>().0.remove(&unit.id);
+        } else if !self.defined_by.is_empty() {
+            observed.is_stale = !cx.in_progress.get::<Reloaded>().0.contains(&unit.id);
+        }
+        observed.relinking = self.relinking(cx, &unit, &observed.startup);
         if self.state == Some(ServiceState::Running) && unit.active_state == "inactive" {
             let details = host.details(&unit).await?;
             let journal = &cx.records().journal;
@@ -111,7 +127,8 @@ async fn startup(host: &dyn Host, unit: &Unit) -> Startup {
         "disabled" | "linked" | "linked-runtime" | "enabled-runtime" => Startup::Disabled,
         // An alias made by hand has that effect on a unit that is merely not enabled.
         "indirect" if has_install_target(host, unit) => Startup::Disabled,
-        "masked" | "masked-runtime" => Startup::Masked,
+        "masked" => Startup::Masked,
+        "masked-runtime" => Startup::MaskedUntilBoot,
         other => Startup::Fixed(other.to_owned()),
     }
 }
@@ -133,8 +150,5 @@ pub fn is_still_enabled(host: &dyn Host, id: &str, file_state: &str, wanted_by: 
 }
 
 fn has_install_target(host: &dyn Host, unit: &Unit) -> bool {
-    let text = host.text(unit.fragment_path.as_ref()).unwrap_or_default();
-    text.lines().filter_map(|line| line.split_once('=')).any(|(key, targets)| {
-        matches!(key.trim(), "WantedBy" | "RequiredBy" | "UpheldBy") && !targets.trim().is_empty()
-    })
+    !Install::of(host, unit).starters.is_empty()
 }

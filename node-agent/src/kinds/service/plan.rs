@@ -1,16 +1,20 @@
 //! From a unit's state and what is wanted, to what to ask of systemd.
 
+use std::path::Path;
+
 use hostconfig_crds::{reason::Reason, resources::ServiceState};
 
 use super::{
     change::Action,
-    desired::{Original, Service},
+    desired::{Links, Original, Service},
     observe::{Seen, Startup},
 };
 use crate::{
     host::units::{Operation, Unit},
     kinds::verdict::{Change, Difference, Verdict},
-    model::{critical::is_critical_unit, journal::Trigger, problem::Problem},
+    model::{
+        critical::is_critical_unit, journal::Trigger, places::UNIT_DIRECTORIES, problem::Problem,
+    },
 };
 
 impl Service {
@@ -21,7 +25,8 @@ impl Service {
         let name = &unit.id;
         let (running, stopped) =
             (self.state == Some(ServiceState::Running), self.state == Some(ServiceState::Stopped));
-        let masked = unit.load_state == "masked" || observed.startup == Startup::Masked;
+        let masked = unit.load_state == "masked"
+            || matches!(observed.startup, Startup::Masked | Startup::MaskedUntilBoot);
         let missing = unit.load_state == "not-found";
         let (mut operations, mut remark) = (Vec::new(), None);
         let say = |reason: Reason, text: &str| Problem::new(reason, format!("{name} {text}"));
@@ -49,7 +54,7 @@ impl Service {
                 "is not known to systemd, and has no `state`, so it is skipped.",
             ));
         } else if matches!(unit.load_state.as_str(), "error" | "bad-setting")
-            && (running || trigger.is_some())
+            && (running || trigger.is_some() || (!stopped && !self.defined_by.is_empty()))
         {
             return Err(say(
                 Reason::UnitInvalid,
@@ -57,9 +62,18 @@ impl Service {
             ));
         }
 
+        // Someone else has written the declared files, or others beside them, and has not reloaded.
+        if observed.is_stale && operations.is_empty() && trigger.is_none() {
+            operations.push(Operation::DaemonReload);
+        }
+
+        let relinking = observed.relinking;
         match (self.enabled, &observed.startup) {
             _ if missing && !observed.on_disk => {}
-            (Some(true), Startup::Disabled | Startup::Masked) => operations.push(Operation::Enable),
+            (Some(true), Startup::Disabled | Startup::Masked | Startup::MaskedUntilBoot) => {
+                operations.push(Operation::Enable)
+            }
+            (Some(false), Startup::Enabled) if relinking.replaces_disable => {}
             (Some(false), Startup::Enabled) => operations.push(Operation::Disable),
             (Some(_), Startup::Fixed(state)) => {
                 remark = Some(say(
@@ -68,6 +82,10 @@ impl Service {
                 ))
             }
             _ => {}
+        }
+
+        if !relinking.wanted.is_empty() && !operations.contains(&Operation::Enable) {
+            operations.push(Operation::Relink);
         }
 
         let up = !unit.is_down();
@@ -103,20 +121,15 @@ impl Service {
             }
             _ => {}
         }
-        if self.masked == Some(true) && !masked {
+        let is_masked_until_boot = observed.startup == Startup::MaskedUntilBoot;
+        if self.masked == Some(true) && (!masked || is_masked_until_boot) {
             operations.push(Operation::Mask);
         }
 
-        if operations.iter().any(|operation| {
-            matches!(operation, Operation::Stop | Operation::Mask | Operation::Disable)
-        }) && is_critical_unit(name)
+        if let Some((operation, setting)) = operations.iter().find_map(|it| refusal(&unit, *it))
+ // The guard gives the better reason for not stopping a unit that the node needs.
+ && !(operation == Operation::Stop && is_critical_unit(name))
         {
-            return Err(say(
-                Reason::Protected,
-                "is not stopped, disabled or masked: the agent needs it, and could not undo that. Restarting it is allowed.",
-            ));
-        }
-        if let Some((operation, setting)) = operations.iter().find_map(|it| refusal(&unit, *it)) {
             return Err(say(
                 Reason::Unsupported,
                 &format!(
@@ -128,23 +141,40 @@ impl Service {
         if operations.is_empty() {
             return Ok(Verdict::Converged(remark));
         }
+        let mut original = Original { links: relinking.before, ..original(&operations) };
+        if is_masked_until_boot && original.masked == Some(false) {
+            // Unmasking would also remove the mask that was there before ours.
+            original.masked = None;
+            original.links.insert(Path::new(UNIT_DIRECTORIES[0]).join(name), None);
+        }
+        let original = (original != Original::default()).then_some(original);
         Ok(Verdict::Change(Change {
-            is_quiet: false,
-            difference: difference(&operations, &unit),
+            is_quiet: operations
+                .iter()
+                .all(|it| matches!(it, Operation::Relink | Operation::DaemonReload)),
+            difference: difference(&operations, &unit, &relinking.wanted),
             summary: operations
                 .iter()
                 .map(|operation| operation.as_str())
                 .collect::<Vec<_>>()
                 .join(", "),
             fires: operations.iter().any(|operation| operation.is_job()),
-            routine: trigger.is_some(),
+            // A link has to go only where the `[Install]` section has changed.
+            routine: trigger.is_some()
+                || (self.enabled == Some(true) && relinking.wanted.values().any(Option::is_none)),
             caveat: None,
-            action: Action { original: original(&operations), operations, unit },
+            action: Action {
+                original,
+                operations,
+                unit,
+                links: relinking.wanted,
+                served: Default::default(),
+            },
         }))
     }
 }
 
-fn difference(operations: &[Operation], unit: &Unit) -> Difference {
+fn difference(operations: &[Operation], unit: &Unit, links: &Links) -> Difference {
     let mut difference = Difference::default();
     for operation in operations {
         match operation {
@@ -156,7 +186,15 @@ fn difference(operations: &[Operation], unit: &Unit) -> Difference {
             Operation::Mask | Operation::Unmask => {
                 difference.turn("masked", *operation == Operation::Mask)
             }
-            Operation::DaemonReload => difference.turn("known to systemd", true),
+            Operation::DaemonReload if unit.load_state == "not-found" => {
+                difference.turn("known to systemd", true)
+            }
+            Operation::DaemonReload => difference.turn("reloaded since its files changed", true),
+            Operation::Relink => {
+                for (link, target) in links {
+                    difference.turn(format_args!("linked at {}", link.display()), target.is_some());
+                }
+            }
             Operation::Restart | Operation::Reload => {}
         }
     }
@@ -172,7 +210,7 @@ fn refusal(unit: &Unit, operation: Operation) -> Option<(Operation, &'static str
     Some((operation, setting))
 }
 
-fn original(operations: &[Operation]) -> Option<Original> {
+fn original(operations: &[Operation]) -> Original {
     let mut original = Original::default();
     for operation in operations {
         match operation {
@@ -184,8 +222,11 @@ fn original(operations: &[Operation]) -> Option<Original> {
             Operation::Mask | Operation::Unmask => {
                 original.masked = Some(*operation == Operation::Unmask)
             }
-            Operation::DaemonReload | Operation::Restart | Operation::Reload => {}
+            Operation::DaemonReload
+            | Operation::Relink
+            | Operation::Restart
+            | Operation::Reload => {}
         }
     }
-    (original != Original::default()).then_some(original)
+    original
 }

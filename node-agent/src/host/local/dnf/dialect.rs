@@ -1,17 +1,12 @@
 //! Where dnf 4 and dnf 5 differ.
 
-use std::{collections::BTreeSet, fs};
-
-use toml_edit::{DocumentMut, Item, Table};
-
 use super::table::split_architecture;
 use crate::host::{command::quote, local::package_tools::quoted, packages::Step};
 
 pub const DNF: &str = "LC_ALL=C dnf --setopt=clean_requirements_on_remove=False";
 /// dnf 4 knows the first word, and dnf 5 the second.
 pub const NO_EXCLUDES: &str = "'--setopt=disable_excludes=all,*'";
-pub const LOCKS_OF_FOUR: &str = "/etc/dnf/plugins/versionlock.list";
-pub const LOCKS_OF_FIVE: &str = "/etc/dnf/versionlock.toml";
+pub const NO_REPOSITORIES: &str = "--cacheonly '--disablerepo=*'";
 /// How dnf 4 names the repositories that it has skipped.
 pub const SKIPPED: &str = "Ignoring repositories: ";
 
@@ -32,12 +27,10 @@ impl Dialect {
         if self == Self::Four { self.query_unlocked() } else { NO_EXCLUDES }
     }
 
-    pub fn locked_names(self) -> BTreeSet<String> {
-        let read = |path: &str| fs::read_to_string(path).unwrap_or_default();
-        match self {
-            Self::Four => read(LOCKS_OF_FOUR).lines().filter_map(locked_name).collect(),
-            Self::Five => locked_in_toml(&read(LOCKS_OF_FIVE)).unwrap_or_default(),
-        }
+    /// The commands that mark a package as installed by the user, and as a dependency.
+    pub fn mark_commands(self) -> [String; 2] {
+        let words = if self == Self::Four { ["install", "remove"] } else { ["user", "dependency"] };
+        words.map(|word| format!("{DNF} -y {NO_REPOSITORIES} {NO_EXCLUDES} mark {word}"))
     }
 
     /// Prints the table of an upgrade, without regard to locks. The minimal one stops at each advisory's version.
@@ -94,22 +87,4 @@ fn spec(step: &Step) -> String {
     let (name, architecture) = split_architecture(&step.name);
     let pinned = step.version.as_ref().map(|version| format!("{name}-{version}{architecture}"));
     step.file.clone().or(pinned).unwrap_or_else(|| step.name.clone())
-}
-
-/// `name-epoch:version-release.arch`, as the versionlock plugin writes it.
-fn locked_name(line: &str) -> Option<String> {
-    let name = line.trim().rsplitn(3, '-').nth(2).filter(|_| !line.starts_with(['#', '!']))?;
-    Some(name.split_once(':').map_or(name, |(_, name)| name).to_owned())
-}
-
-/// An entry whose conditions are all `!=` only bars some versions.
-fn locked_in_toml(text: &str) -> Option<BTreeSet<String>> {
-    let document: DocumentMut = text.parse().ok()?;
-    let is_lock = |entry: &&Table| {
-        let mut conditions =
-            entry.get("conditions").and_then(Item::as_array_of_tables).into_iter().flatten();
-        conditions.any(|it| it.get("comparator").and_then(Item::as_str) != Some("!="))
-    };
-    let locks = document.get("packages")?.as_array_of_tables()?.iter().filter(is_lock);
-    Some(locks.filter_map(|entry| Some(entry.get("name")?.as_str()?.to_owned())).collect())
 }

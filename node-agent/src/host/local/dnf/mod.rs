@@ -1,20 +1,29 @@
 //! dnf and rpm.
 
+mod database;
 mod dialect;
+mod locks;
 mod table;
 
-use std::{cell::RefCell, collections::BTreeSet, path::Path, rc::Rc};
+use std::{
+    cell::RefCell,
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
 pub use self::dialect::Dialect;
 use self::{
-    dialect::{DNF, LOCKS_OF_FIVE, LOCKS_OF_FOUR, NO_EXCLUDES, SKIPPED},
+    dialect::{DNF, NO_EXCLUDES, NO_REPOSITORIES, SKIPPED},
     table::split_architecture,
 };
 use super::{
     facts::first_line,
-    package_tools::{DatabaseCache, describe_process, posix_lock_holder, query, quoted},
+    package_tools::{
+        DatabaseCache, describe_process, list_files, mark_script, posix_lock_holder, query,
+    },
     systemd::Systemd,
 };
 use crate::{
@@ -73,13 +82,25 @@ impl PackageManager for Dnf {
             "/var/lib/rpm/rpmdb.sqlite",
             "/var/lib/rpm/Packages",
             "/usr/lib/sysimage/rpm/rpmdb.sqlite",
-            LOCKS_OF_FOUR,
-            LOCKS_OF_FIVE,
+            locks::LIST_OF_FOUR,
+            locks::SETTINGS_OF_FOUR,
+            locks::LIST_OF_FIVE,
+            "/etc/dnf/dnf.conf",
         ]
     }
 
     fn database(&self) -> Answer<'_, Rc<Database>> {
-        Box::pin(self.cache.get(self.database_files(), read(self)))
+        Box::pin(async {
+            let list = locks::list_of_four();
+            let files = [self.database_files(), &[&list]].concat();
+            self.cache
+                .get(&files, &database::MARKS, database::read(&self.systemd, self.dialect))
+                .await
+        })
+    }
+
+    fn files<'a>(&'a self, name: &'a str) -> Answer<'a, Vec<PathBuf>> {
+        Box::pin(list_files(&self.systemd, "rpm -ql -- \"$1\"", name))
     }
 
     fn lock_holder(&self) -> Option<String> {
@@ -175,23 +196,8 @@ impl PackageManager for Dnf {
         source_list.contains(&format!("[{repository}]"))
     }
 
-    fn transaction_script(&self, steps: &[Step], _: &Database) -> String {
-        let names = |chosen: fn(&Step) -> bool| {
-            // A lock covers every architecture.
-            let bare = |step: &Step| split_architecture(&step.name).0.to_owned();
-            quoted(&steps.iter().filter(|step| chosen(step)).map(bare).collect::<Vec<_>>())
-        };
-        let mut script = PUT_BACK.to_owned();
-        if steps.iter().any(|step| step.hold) {
-            // Also after a failure, so that a lock lifted for the transaction is not lost.
-            script += &format!(
-                "hold() {{ {DNF} -y versionlock add {}; }}\ntrap hold EXIT\n",
-                names(|step| step.hold)
-            );
-        }
-        if steps.iter().any(|step| step.release) {
-            script += &format!("{DNF} -y versionlock delete {}\n", names(|step| step.release));
-        }
+    fn transaction_script(&self, steps: &[Step], database: &Database) -> String {
+        let mut script = PUT_BACK.to_owned() + &locks::script(self.dialect, steps, database);
         let command = self.dialect.transaction(steps, "-y", false);
         // A failing scriptlet still leaves its package installed.
         script += &format!("status=0\n{} || status=$?\n", command.as_deref().unwrap_or("true"));
@@ -199,45 +205,14 @@ impl PackageManager for Dnf {
             let since = step.removed_at.map_or("\"$began\"".to_owned(), |time| time.to_string());
             script += &format!("put_back {} {since}\n", quote(&step.name));
         }
-        script + "exit $status\n"
+        let [manual, automatic] = self.dialect.mark_commands();
+        script + "[ $status = 0 ] || exit $status\n" + &mark_script(steps, &manual, &automatic)
     }
 
     /// rpm records no half-done state to recover from.
     fn recovery_script(&self) -> String {
         String::new()
     }
-}
-
-async fn read(Dnf { systemd, dialect, .. }: &Dnf) -> Result<Database, Problem> {
-    let format =
-        r"rpm -qa --qf '@ %{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}[ %{PROVIDENAME}]\n'";
-    let finished = query(systemd, format, &[]).await?.or_problem(
-        Reason::PackageDatabaseBroken,
-        "rpm -qa",
-        "Try `rpm --rebuilddb` on the host.",
-    )?;
-    let mut database = Database::default();
-    let locked = dialect.locked_names();
-    for line in finished.output.lines() {
-        let ["@", name, architecture, version, ref provides @ ..] =
-            line.split(' ').collect::<Vec<_>>()[..]
-        else {
-            continue;
-        };
-        for key in [name.to_owned(), format!("{name}.{architecture}")] {
-            if locked.contains(name) {
-                database.held.insert(key.clone());
-            }
-            let installed = database.installed.entry(key).or_default();
-            installed.listed_as = name.to_owned();
-            installed.versions.push(version.to_owned());
-        }
-        let others =
-            provides.iter().filter(|provided| **provided != name && !provided.contains('('));
-        database.provided.extend(others.map(|provided| (*provided).to_owned()));
-    }
-    database.held.extend(locked);
-    Ok(database)
 }
 
 async fn look_up(
@@ -321,13 +296,9 @@ async fn restart_cause(dnf: &Dnf) -> Result<Option<String>, Problem> {
     {
         return Ok(cause.clone());
     }
-    let output = query(
-        &dnf.systemd,
-        &format!("{DNF} --cacheonly '--disablerepo=*' needs-restarting -r"),
-        &[],
-    )
-    .await?
-    .output;
+    let output = query(&dnf.systemd, &format!("{DNF} {NO_REPOSITORIES} needs-restarting -r"), &[])
+        .await?
+        .output;
     let updated =
         Vec::from_iter(output.lines().filter_map(|line| line.strip_prefix("  * "))).join(", ");
     let cause = output

@@ -1,0 +1,75 @@
+//! Reading what is installed from rpm, and why it is installed from dnf.
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    dialect::{DNF, Dialect, NO_EXCLUDES, NO_REPOSITORIES},
+    locks,
+};
+use crate::{
+    host::{
+        local::{package_tools::query, systemd::Systemd},
+        packages::Database,
+    },
+    model::problem::Problem,
+};
+
+/// `dnf mark` writes one of these. Every run of dnf 4 opens the first for writing, so they are not watched.
+pub const MARKS: [&str; 2] =
+    ["/var/lib/dnf/history.sqlite-wal", "/usr/lib/sysimage/libdnf5/packages.toml"];
+
+pub async fn read(systemd: &Rc<Systemd>, dialect: Dialect) -> Result<Database, Problem> {
+    let format =
+        r"rpm -qa --qf '@ %{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}[ %{PROVIDENAME}]\n'";
+    let finished = query(systemd, format, &[]).await?.or_problem(
+        Reason::PackageDatabaseBroken,
+        "rpm -qa",
+        "Try `rpm --rebuilddb` on the host.",
+    )?;
+    let (locks, automatic) = (locks::read(systemd, dialect).await?, automatic(systemd).await?);
+    let mut database = Database::default();
+    for lock in locks.iter().filter(|lock| !lock.is_shared()) {
+        database.locks.entry(lock.name.clone()).or_default().push(lock.clone());
+    }
+    for line in finished.output.lines() {
+        let ["@", name, architecture, version, ref provides @ ..] =
+            line.split(' ').collect::<Vec<_>>()[..]
+        else {
+            continue;
+        };
+        let qualified = format!("{name}.{architecture}");
+        let own = Vec::from_iter(locks.iter().filter(|lock| locks::covers(lock, name)).cloned());
+        for key in [name.to_owned(), qualified.clone()] {
+            if !own.is_empty() {
+                database.locks.insert(key.clone(), own.clone());
+            }
+            if automatic.contains(&qualified) {
+                database.automatic.insert(key.clone());
+            }
+            let installed = database.installed.entry(key).or_default();
+            installed.listed_as = name.to_owned();
+            installed.versions.push(version.to_owned());
+        }
+        for provided in provides.iter().filter(|it| **it != name && !it.contains('(')) {
+            database.provided.entry((*provided).to_owned()).or_default().insert(name.to_owned());
+        }
+    }
+    database.held = database.locks.keys().cloned().collect();
+    Ok(database)
+}
+
+/// Gives the packages that autoremove may take, with their architectures. A dnf that can't start
+/// removes nothing, so its failure is no error here.
+async fn automatic(systemd: &Rc<Systemd>) -> Result<BTreeSet<String>, Problem> {
+    let format = r"'@ %{name}.%{arch} %{reason}\n'";
+    let script = format!(
+        "{DNF} -q --noplugins {NO_REPOSITORIES} {NO_EXCLUDES} repoquery --installed --qf {format}"
+    );
+    let output = query(systemd, &script, &[]).await?.output;
+    let rows = output.lines().filter_map(|line| line.strip_prefix("@ ")?.split_once(' '));
+    let is_automatic =
+        |reason: &str| reason.to_lowercase().ends_with("dependency") || reason == "clean";
+    Ok(rows.filter(|(_, reason)| is_automatic(reason)).map(|(name, _)| name.to_owned()).collect())
+}

@@ -1,0 +1,153 @@
+//! Which other units a change reaches through systemd's dependencies.
+
+use std::collections::HashSet;
+
+use crate::{
+    host::{Host, units::Unit},
+    model::{critical::is_critical_unit, problem::Problem},
+};
+
+/// Nearly every unit requires these, and what they pull in was started at boot.
+const BASE_TARGETS: [&str; 2] = ["sysinit.target", "basic.target"];
+
+pub struct Reached {
+    pub unit: Unit,
+    /// The names that lead from the changed unit to this one, such as `a.service → b.service`.
+    pub chain: String,
+    is_essential: bool,
+}
+
+/// Whether the node needs the unit, by any of its names or by the program that it runs.
+pub async fn is_essential(host: &dyn Host, unit: &Unit) -> bool {
+    if unit.names.iter().chain([&unit.id]).any(|name| is_critical_unit(name)) {
+        return true;
+    }
+    // cri-dockerd runs the pods in Docker, and its unit does not say so.
+    if unit.id == "docker.service" {
+        return host.unit("cri-docker.service").await.is_ok_and(|it| !it.is_down());
+    }
+    if !unit.id.ends_with(".service") || unit.is_down() {
+        return false;
+    }
+    let pid = host.details(unit).await.ok().and_then(|it| it.main_pid).unwrap_or_default();
+    host.text(format!("/proc/{pid}/comm").as_ref()).is_ok_and(|name| name.trim() == "kubelet")
+}
+
+impl Reached {
+    pub async fn new(host: &dyn Host, unit: Unit, chain: String) -> Self {
+        Self { is_essential: is_essential(host, &unit).await, unit, chain }
+    }
+
+    /// Whether the node needs this unit, and has it running or would start it at boot.
+    pub fn is_vital(&self) -> bool {
+        self.is_essential && (self.is_up() || self.unit.unit_file_state == "enabled")
+    }
+
+    /// The unit that a search starts from, and does not judge.
+    fn first(unit: &Unit) -> Self {
+        Self { unit: unit.clone(), chain: unit.id.clone(), is_essential: false }
+    }
+
+    pub fn is_up(&self) -> bool {
+        !self.unit.is_down() || self.unit.has_job()
+    }
+}
+
+/// Gives the units that systemd stops together with `unit`.
+pub async fn stopped_with(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+    follow(host, unit, |it| {
+        let told = it.propagates_stop_to.iter().flatten();
+        needing(it).chain(&it.consists_of).chain(told).cloned().collect()
+    })
+    .await
+}
+
+/// Gives the units that a restart of `unit` stops, and does not start again.
+pub async fn stopped_by_restart(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+    let restarted =
+        [pulled_in(unit), needing(unit).chain(&unit.consists_of).cloned().collect()].concat();
+    let mut told = unit.propagates_stop_to.clone().unwrap_or_default();
+    told.retain(|name| !restarted.contains(name));
+    let stopping = Unit { id: unit.id.clone(), propagates_stop_to: Some(told), ..Unit::default() };
+    stopped_with(host, &stopping).await
+}
+
+/// Gives the units that can't start without `unit`.
+pub async fn unable_without(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+    follow(host, unit, |it| needing(it).cloned().collect()).await
+}
+
+/// Gives the units that systemd stops in order to start `unit`, and all that `unit` pulls in.
+pub async fn stopped_for(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+    let mut started = vec![Reached::first(unit)];
+    started.extend(follow(host, unit, pulled_in).await?);
+    let (mut stopped, mut seen) = (Vec::new(), HashSet::new());
+    for Reached { unit, chain, .. } in &started {
+        for name in unit.conflicts.iter().chain(&unit.conflicted_by) {
+            // A unit conflicts with these by default, and they are inactive on a running host.
+            if ["shutdown.target", "umount.target"].contains(&name.as_str()) || !seen.insert(name) {
+                continue;
+            }
+            let rival = host.unit(name).await?;
+            for further in stopped_with(host, &rival).await? {
+                stopped
+                    .push(Reached { chain: format!("{chain} → {}", further.chain), ..further });
+            }
+            stopped.push(Reached::new(host, rival, format!("{chain} → {name}")).await);
+        }
+    }
+    Ok(stopped)
+}
+
+/// Gives the units that nothing would start at boot, if `unit` did not start.
+pub async fn started_only_by(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+    let mut others = follow(host, unit, pulled_in).await?;
+    // Each round drops the units that something outside the list starts too.
+    loop {
+        let names: HashSet<String> =
+            others.iter().map(|it| it.unit.id.clone()).chain([unit.id.clone()]).collect();
+        let count = others.len();
+        others.retain(|it| starters(&it.unit).all(|name| names.contains(name)));
+        if others.len() == count {
+            return Ok(others);
+        }
+    }
+}
+
+pub fn starters(unit: &Unit) -> impl Iterator<Item = &String> {
+    unit.wanted_by.iter().chain(&unit.required_by).chain(&unit.bound_by)
+}
+
+pub fn pulled_in(unit: &Unit) -> Vec<String> {
+    let upheld = unit.upholds.iter().flatten();
+    let all = unit.requires.iter().chain(&unit.wants).chain(&unit.binds_to).chain(upheld);
+    all.filter(|it| !BASE_TARGETS.contains(&it.as_str()) && *it != "system.slice")
+        .cloned()
+        .collect()
+}
+
+fn needing(unit: &Unit) -> impl Iterator<Item = &String> {
+    unit.required_by.iter().chain(&unit.requisite_of).chain(&unit.bound_by)
+}
+
+/// Follows one kind of dependency as far as it goes, nearest first. systemd passes a job on through
+/// an inactive unit too. The result does not include `first`.
+async fn follow(
+    host: &dyn Host,
+    first: &Unit,
+    next: impl Fn(&Unit) -> Vec<String>,
+) -> Result<Vec<Reached>, Problem> {
+    let mut all = vec![Reached::first(first)];
+    let (mut seen, mut at) = (HashSet::from([first.id.clone()]), 0);
+    while let Some(from) = all.get(at) {
+        let (names, chain) = (next(&from.unit), from.chain.clone());
+        for name in names {
+            if seen.insert(name.clone()) {
+                let unit = host.unit(&name).await?;
+                all.push(Reached::new(host, unit, format!("{chain} → {name}")).await);
+            }
+        }
+        at += 1;
+    }
+    Ok(all.split_off(1))
+}

@@ -1,0 +1,82 @@
+//! The lines of a unit's declared files that systemd ignores. It only logs those, and loads the rest.
+
+use std::collections::HashMap;
+
+use hostconfig_crds::reason::Reason;
+
+use super::{desired::Service, memo::Memo};
+use crate::{
+    host::{
+        command::{Command, Exit},
+        units::Unit,
+    },
+    kinds::context::Cx,
+    model::problem::Problem,
+};
+
+const PROGRAM: &str = "/usr/bin/systemd-analyze";
+
+/// By unit: the digest of the files that systemd was asked about, and its answer.
+#[derive(Default)]
+struct Answers(HashMap<String, (String, Result<(), Problem>)>);
+
+impl Service {
+    /// Gives the digest of the declared files, if systemd accepts every line of them.
+    pub(super) async fn verify(&self, cx: &Cx<'_>, unit: &Unit) -> Result<String, Problem> {
+        if self.defined_by.is_empty() || unit.load_state != "loaded" {
+            return Ok(String::new());
+        }
+        let Some(program) = cx.host.stat(PROGRAM.as_ref()) else { return Ok(String::new()) };
+        let real = |path: &String| cx.host.resolve(path.as_ref());
+        let declared = Vec::from_iter(self.defined_by.iter().filter_map(real));
+        let loaded = [&unit.fragment_path].into_iter().chain(&unit.drop_in_paths);
+        let files =
+            Vec::from_iter(loaded.filter(|it| real(it).is_some_and(|it| declared.contains(&it))));
+        let texts = Vec::from_iter(files.iter().map(|it| cx.host.text(it.as_ref()).ok()));
+        let digest = cx.records().digest(&(&files, texts, program.inode.1, program.size));
+        if Memo::of(cx).verified == digest {
+            return Ok(digest);
+        }
+        let known = cx.in_progress.get::<Answers>().0.get(&unit.id).cloned();
+        if let Some((_, answer)) = known.filter(|(then, _)| *then == digest) {
+            return answer.map(|()| digest);
+        }
+        let script =
+            format!("LC_ALL=C SYSTEMD_LOG_LEVEL=notice {PROGRAM} verify --man=no -- \"$1\"");
+        let command = Command { args: &[&unit.id], keep: 1 << 20, ..Command::new(&script) };
+        let finished = cx.host.run(command).await?;
+        // The exit code also covers the unit's dependencies, so only the lines count.
+        if !matches!(finished.exit, Exit::Code(_)) {
+            let advice = "Run it on the host to see why.";
+            return Err(finished.problem(Reason::CheckError, "`systemd-analyze verify`", advice));
+        }
+        let answer = expect_none_ignored(&finished.output, &files);
+        cx.in_progress.get::<Answers>().0.insert(unit.id.clone(), (digest.clone(), answer.clone()));
+        answer.map(|()| digest)
+    }
+}
+
+fn expect_none_ignored(output: &str, files: &[&String]) -> Result<(), Problem> {
+    let (mut places, mut lines) = (Vec::new(), Vec::new());
+    for line in output.lines() {
+        let Some((place, remark)) = line.split_once(": ") else { continue };
+        let is_declared =
+            place.rsplit_once(':').is_some_and(|(file, _)| files.iter().any(|it| *it == file));
+        // An unknown escape sequence in a command is passed on as it is written.
+        let is_ignored = remark.to_lowercase().contains("ignor")
+            && !remark.starts_with("Ignoring unknown escape sequences");
+        if is_declared && is_ignored && !places.contains(&place) {
+            places.push(place);
+            lines.push(line);
+        }
+    }
+    if places.is_empty() {
+        return Ok(());
+    }
+    // The message quotes no line, because a Secret may have fed it.
+    let message = format!(
+        "systemd ignores {}. Correct the setting, or leave it out for this version of systemd.",
+        places[..places.len().min(5)].join(", ")
+    );
+    Err(Problem::new(Reason::NotInEffect, message).with_output(&lines.join("\n")))
+}

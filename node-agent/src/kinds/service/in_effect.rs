@@ -1,0 +1,182 @@
+//! Whether systemd uses the files that a config declares for a unit, and will honour `enabled` at boot.
+
+use std::path::{Path, PathBuf};
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    dependents::starters,
+    desired::Service,
+    install::{DEPENDENCIES, Install},
+    overrides::overridden,
+    relink,
+    syntax::settings,
+};
+use crate::{
+    host::{Host, units::Unit},
+    kinds::{context::Cx, describe::Watch},
+    model::{places::UNIT_DIRECTORIES, problem::Problem},
+};
+
+/// Links here start a unit at boot, and disabling the unit does not remove them.
+const FIXED_LINKS: [&str; 6] = [
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+    "/run/systemd/generator.early",
+    "/run/systemd/generator",
+    "/run/systemd/generator.late",
+];
+
+impl Service {
+    /// Watches the places where an administrator would override the declared files.
+    pub(super) fn watch_files(&self, cx: &mut Cx<'_>) {
+        if !self.defined_by.is_empty() {
+            let path = format!("{}/{}", UNIT_DIRECTORIES[0], self.unit());
+            cx.watches
+                .extend([Watch::Directory(format!("{path}.d").into()), Watch::Path(path.into())]);
+        }
+    }
+
+    pub(super) fn check_files(&self, host: &dyn Host, unit: &Unit) -> Result<(), Problem> {
+        if self.defined_by.is_empty() || unit.load_state != "loaded" {
+            return Ok(());
+        }
+        let real = |path: &String| host.resolve(path.as_ref()).unwrap_or_else(|| path.into());
+        let loaded = Vec::from_iter([&unit.fragment_path].into_iter().chain(&unit.drop_in_paths));
+        let declared: Vec<PathBuf> = self.defined_by.iter().map(real).collect();
+        let is_declared = |path: &String| declared.contains(&real(path));
+        for path in self.defined_by.iter().filter(|path| host.is_file(path.as_ref())) {
+            if let Some(at) = loaded.iter().position(|it| real(it) == real(path)) {
+                check_settings(host, path, &loaded[at + 1..], is_declared)?;
+                continue;
+            }
+            let file = Path::new(path);
+            let is_drop_in = file.parent().is_some_and(|it| it.extension() == Some("d".as_ref()));
+            let namesake = || {
+                unit.drop_in_paths.iter().find(|it| Path::new(it).file_name() == file.file_name())
+            };
+            match if is_drop_in { namesake() } else { Some(&unit.fragment_path) } {
+                Some(winner) if is_declared(winner) => {}
+                Some(winner) => {
+                    let message = format!(
+                        "systemd loads {winner} in place of {path}. Remove that file, or manage it instead."
+                    );
+                    return Err(Problem::new(Reason::Overridden, message));
+                }
+                // People keep environment files beside their drop-ins.
+                None if !has_section(host, file) => {}
+                None => {
+                    let message = format!(
+                        "systemd does not load {path} for {}. A drop-in must be in the directory {}.d, and have a name that ends in .conf and does not start with a dot.",
+                        unit.id, unit.id
+                    );
+                    return Err(Problem::new(Reason::NotInEffect, message));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn check_boot(&self, cx: &Cx<'_>, unit: &Unit) -> Result<(), Problem> {
+        let cause = match self.enabled {
+            _ if unit.load_state != "loaded" || self.masked == Some(true) => None,
+            Some(true) => self.why_not_started(cx, unit).await?,
+            Some(false) => why_started(cx.host, unit).await?,
+            None => None,
+        };
+        cause.map_or(Ok(()), |it| {
+            Err(Problem::new(Reason::NotInEffect, format!("{} {it}", unit.id)))
+        })
+    }
+
+    async fn why_not_started(&self, cx: &Cx<'_>, unit: &Unit) -> Result<Option<String>, Problem> {
+        let fragment = &unit.fragment_path;
+        let is_declared = self.defined_by.contains(fragment);
+        if is_volatile(fragment) && !is_declared {
+            return Ok(Some(format!(
+                "will be gone after a boot, because its file is {fragment}. Declare its text in `unit`."
+            )));
+        }
+        let install = Install::of(cx.host, unit);
+        if install.starters.is_empty() {
+            let is_started = starters(unit).chain(&unit.triggered_by).next().is_some();
+            return Ok((is_declared && !is_started && unit.unit_file_state == "static").then(|| {
+                format!(
+                    "will not start at boot, because {fragment} has no [Install] section. Add one with `WantedBy=multi-user.target`, or drop `enabled`."
+                )
+            }));
+        }
+        for name in &install.starters {
+            if starters(unit).any(|it| it == name)
+                || cx.host.unit(name).await?.load_state == "loaded"
+            {
+                return Ok(None);
+            }
+        }
+        let names = Vec::from_iter(install.starters.iter().map(String::as_str)).join(", ");
+        Ok(relink::foreign(cx, unit, &install).is_empty().then(|| {
+            format!(
+                "will not start at boot, because its [Install] section names only {names}, which systemd can't load. Correct the name."
+            )
+        }))
+    }
+}
+
+/// A boot empties /run. Only the generators write their files there again.
+pub fn is_volatile(fragment: &str) -> bool {
+    fragment.starts_with("/run/") && !fragment.starts_with("/run/systemd/generator")
+}
+
+async fn why_started(host: &dyn Host, unit: &Unit) -> Result<Option<String>, Problem> {
+    for name in starters(unit).filter(|name| name.ends_with(".target")) {
+        let target = host.unit(name).await?;
+        if !target.is_active() {
+            continue;
+        }
+        let inside = DEPENDENCIES.map(|(_, suffix)| format!("{name}.{suffix}/{}", unit.id));
+        let mut links =
+            FIXED_LINKS.iter().flat_map(|it| inside.iter().map(move |link| format!("{it}/{link}")));
+        let names_it = |path: &&String| {
+            let all = settings(&host.text(path.as_ref()).unwrap_or_default());
+            let mut pulling =
+                all.iter().filter(|it| ["Wants", "Requires"].contains(&it.key.as_str()));
+            pulling.any(|it| it.value.split_whitespace().any(|word| word == unit.id))
+        };
+        let mut files = [&target.fragment_path].into_iter().chain(&target.drop_in_paths);
+        let link = links.find(|link| host.stat(link.as_ref()).is_some());
+        if let Some(cause) = link.or_else(|| files.find(names_it).cloned()) {
+            return Ok(Some(format!(
+                "still starts at boot, because {name} pulls it in through {cause}. Set `masked: true` to keep it from starting."
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn check_settings(
+    host: &dyn Host,
+    path: &str,
+    later: &[&String],
+    is_declared: impl Fn(&String) -> bool,
+) -> Result<(), Problem> {
+    let read = |path: &str| settings(&host.text(path.as_ref()).unwrap_or_default());
+    if later.iter().all(|it| is_declared(it)) {
+        return Ok(());
+    }
+    let texts = Vec::from_iter(later.iter().map(|it| read(it)));
+    // The message names no value, because a Secret may have fed it.
+    let mut all = overridden(&read(path), &texts).into_iter();
+    let Some((key, at)) = all.find(|(_, at)| !is_declared(later[*at])) else { return Ok(()) };
+    let message = format!(
+        "{} overrides {key} of {path}, because systemd reads it later. Remove the setting from that file, or declare it in a drop-in whose name sorts after that one.",
+        later[at]
+    );
+    Err(Problem::new(Reason::Overridden, message))
+}
+
+fn has_section(host: &dyn Host, path: &Path) -> bool {
+    let sections = ["Unit", "Install", "Service", "Socket", "Timer", "Path", "Mount", "Slice"];
+    let all = settings(&host.text(path).unwrap_or_default());
+    all.first().is_some_and(|it| sections.contains(&it.section.as_str()))
+}

@@ -1,0 +1,83 @@
+//! The links that a unit's `[Install]` section asks for. systemd calls a unit enabled as soon as it
+//! has any link, so its answer does not show whether the links are the right ones.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use super::syntax::{settings, words};
+use crate::{
+    host::{Host, units::Unit},
+    model::places::{UNIT_DIRECTORIES, template_of},
+};
+
+/// Each key of the section, with the suffix of the directory that its links go in.
+pub const DEPENDENCIES: [(&str, &str); 3] =
+    [("WantedBy", "wants"), ("RequiredBy", "requires"), ("UpheldBy", "upholds")];
+
+#[derive(Default)]
+pub struct Install {
+    /// The units that are to start this one.
+    pub starters: BTreeSet<String>,
+    /// The links for those units, and for the aliases.
+    pub links: BTreeSet<PathBuf>,
+    /// The links that the unit's file names, and that a drop-in has taken out again.
+    pub dropped: BTreeSet<PathBuf>,
+}
+
+impl Install {
+    pub fn of(host: &dyn Host, unit: &Unit) -> Self {
+        Self::read(host, &unit.id, &unit.fragment_path, &unit.drop_in_paths)
+    }
+
+    pub fn read(host: &dyn Host, id: &str, fragment: &str, drop_ins: &[String]) -> Self {
+        // `systemctl enable` does not read the drop-ins that apply to a whole type or prefix.
+        let folders = [Some(id.to_owned()), template_of(id)].map(|it| it.map(|name| name + ".d"));
+        let is_own = |path: &&Path| {
+            folders.iter().flatten().any(|name| path.parent().is_some_and(|it| it.ends_with(name)))
+        };
+        let files = [Path::new(fragment)].into_iter();
+        let files = files.chain(drop_ins.iter().map(Path::new).filter(is_own));
+        let all = files.flat_map(|path| settings(&host.text(path).unwrap_or_default()));
+
+        let (mut named, mut install) = (BTreeMap::<String, Vec<String>>::new(), Self::default());
+        for setting in all.filter(|it| it.section == "Install") {
+            let names = named.entry(setting.key.clone()).or_default();
+            if setting.value.is_empty() {
+                install
+                    .dropped
+                    .extend(names.drain(..).filter_map(|it| link(&setting.key, &it, id)));
+            }
+            names.extend(words(&setting.value).iter().filter_map(|word| expand(word, id)));
+        }
+        for (key, names) in named {
+            install.links.extend(names.iter().filter_map(|name| link(&key, name, id)));
+            if DEPENDENCIES.iter().any(|(known, _)| *known == key) {
+                install.starters.extend(names);
+            }
+        }
+        install
+    }
+}
+
+fn link(key: &str, name: &str, id: &str) -> Option<PathBuf> {
+    let configured = Path::new(UNIT_DIRECTORIES[0]);
+    if key == "Alias" {
+        let is_same_type = Path::new(name).extension() == Path::new(id).extension();
+        return (is_same_type && name != id && !id.contains('@')).then(|| configured.join(name));
+    }
+    let (_, suffix) = DEPENDENCIES.iter().find(|(known, _)| *known == key)?;
+    Some(configured.join(format!("{name}.{suffix}")).join(id))
+}
+
+/// Fills in the specifiers that come from the unit's name. A word with any other specifier, or one
+/// that is not the name of a single unit, is left to systemd.
+fn expand(word: &str, id: &str) -> Option<String> {
+    let (stem, _) = id.rsplit_once('.')?;
+    let (prefix, instance) = stem.split_once('@').unwrap_or((stem, ""));
+    let known = [("%n", id), ("%N", stem), ("%p", prefix), ("%i", instance)];
+    let name = known.iter().fold(word.to_owned(), |name, (from, to)| name.replace(from, to));
+    let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || ":-_.\\@".contains(it));
+    (is_plain && name.contains('.') && !name.contains("@.")).then_some(name)
+}

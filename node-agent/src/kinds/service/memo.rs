@@ -1,0 +1,59 @@
+//! What the agent remembers about a unit from one run to the next.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    desired::{Purpose, Service},
+    install::Install,
+};
+use crate::{
+    kinds::context::{Cx, CxMut},
+    model::{problem::Problem, raw::Raw},
+};
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memo {
+    /// The links that the `[Install]` section names, and those that it has named and that still exist.
+    pub links: BTreeSet<PathBuf>,
+    /// The digest of declared files in which systemd ignores no line.
+    pub verified: String,
+}
+
+impl Memo {
+    pub fn of(cx: &Cx<'_>) -> Self {
+        cx.records().memos.get(cx.id)
+    }
+}
+
+impl Service {
+    pub(super) async fn update_memo(
+        &self,
+        cx: &mut Cx<'_>,
+        work: &CxMut<'_>,
+    ) -> Result<(), Problem> {
+        let is_enabled = self.enabled == Some(true);
+        if self.purpose == Purpose::Revert || (!is_enabled && self.defined_by.is_empty()) {
+            return Ok(());
+        }
+        let unit = match cx.unit.take() {
+            Some(unit) => unit,
+            None => cx.host.unit(&self.unit()).await?,
+        };
+        let known = Memo::of(cx);
+        let mut links =
+            BTreeSet::from_iter(known.links.iter().filter(|it| cx.host.is_link(it)).cloned());
+        if is_enabled {
+            links.extend(Install::of(cx.host, &unit).links);
+        }
+        // A failure is reported once the unit is as declared in every other way.
+        let memo = Memo { links, verified: self.verify(cx, &unit).await.unwrap_or_default() };
+        if memo != known {
+            work.records.borrow_mut().memos.edit().set(cx.id, Raw::of(&memo));
+        }
+        cx.unit = Some(unit);
+        Ok(())
+    }
+}

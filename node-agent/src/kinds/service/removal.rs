@@ -1,0 +1,112 @@
+//! Refuses to take a unit's file or package away where that would take the node down.
+
+use std::path::{Path, PathBuf};
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    dependents::{Reached, stopped_with, unable_without},
+    guard::spare_others,
+};
+use crate::{
+    host::{
+        Host,
+        files::{Content, FileChange, Work},
+        units::Unit,
+    },
+    kinds::{context::Cx, file::File},
+    model::{
+        critical::users_of_program,
+        places::{UNIT_DIRECTORIES, unit_name},
+        problem::Problem,
+    },
+};
+
+/// Checks a change that removes the only file of a unit, or that masks the unit.
+pub async fn check_file(cx: &Cx<'_>, file: &File, change: &FileChange) -> Result<(), Problem> {
+    let (host, path) = (cx.host, &change.path);
+    let masks = match &change.work {
+        _ if file.rolls_back => return Ok(()),
+        Work::Link(target) if target == "/dev/null" => true,
+        Work::Write(Content::Inline(blob)) if blob.bytes().is_empty() => true,
+        Work::Remove { .. } => false,
+        _ => return Ok(()),
+    };
+    let Some(name) = unit_of(host, path) else { return Ok(()) };
+    let Ok(unit) = host.unit(name).await else { return Ok(()) };
+    if unit.load_state != "loaded" || (!masks && !is_only_file(host, path, &unit)) {
+        return Ok(());
+    }
+    let dependents = unable_without(host, &unit).await?;
+    let refused = format!("{} is not {}", path.display(), if masks { "masked" } else { "removed" });
+    spare_vital(host, &unit, &dependents, &refused).await?;
+    if file.undoing.is_some() { spare_others(&unit, &dependents, &cx.records()) } else { Ok(()) }
+}
+
+/// Checks the removal of a package, which stops its units and takes its programs away.
+pub async fn check_package(
+    host: &dyn Host,
+    package: &str,
+    files: &[PathBuf],
+) -> Result<(), Problem> {
+    let refused = format!("{package} is not removed");
+    for path in files {
+        // An alias that the package ships goes away without harm to the unit.
+        if let Some(name) = unit_of(host, path)
+            && let Ok(unit) = host.unit(name).await
+            && unit.id == name
+        {
+            spare_vital(host, &unit, &stopped_with(host, &unit).await?, &refused).await?;
+        }
+        for name in users_of_program(path) {
+            if host.unit(name).await.is_ok_and(|unit| !unit.is_down()) {
+                let message = format!(
+                    "{refused}, because the node's {name} is running and needs {}. Drop the entry.",
+                    path.display()
+                );
+                return Err(Problem::new(Reason::Protected, message));
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn spare_vital(
+    host: &dyn Host,
+    unit: &Unit,
+    dependents: &[Reached],
+    refused: &str,
+) -> Result<(), Problem> {
+    let itself = Reached::new(host, unit.clone(), unit.id.clone()).await;
+    let message = match dependents.iter().find(|it| it.is_vital()) {
+        _ if itself.is_vital() => {
+            format!("{refused}, because the node needs {}. Drop the entry.", unit.id)
+        }
+        Some(Reached { unit: vital, chain, .. }) => format!(
+            "{refused}, because the node needs {}, which depends on {} ({chain}). Remove that dependency first, or drop the entry.",
+            vital.id, unit.id
+        ),
+        None => return Ok(()),
+    };
+    Err(Problem::new(Reason::Protected, message))
+}
+
+fn is_only_file(host: &dyn Host, path: &Path, unit: &Unit) -> bool {
+    let entry = |path: &Path| Some(host.resolve(path.parent()?)?.join(path.file_name()?));
+    let is_another = |directory: &&str| {
+        let other = Path::new(directory).join(&unit.id);
+        host.is_file(&other) && entry(&other) != entry(path)
+    };
+    path.ends_with(&unit.id) && !UNIT_DIRECTORIES.iter().any(is_another)
+}
+
+/// Gives the name of the unit, if `path` is right inside a directory of unit files.
+fn unit_of<'a>(host: &dyn Host, path: &'a Path) -> Option<&'a str> {
+    let name = path.file_name()?.to_str()?;
+    if unit_name(name) != name || name.contains("@.") {
+        return None;
+    }
+    let parent = host.resolve(path.parent()?)?;
+    let mut directories = UNIT_DIRECTORIES.iter().filter_map(|it| host.resolve(it.as_ref()));
+    directories.any(|directory| directory == parent).then_some(name)
+}

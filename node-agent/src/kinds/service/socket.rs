@@ -1,0 +1,81 @@
+//! systemd refuses to start a socket while the socket's service runs, so the service restarts with it.
+
+use hostconfig_crds::reason::Reason;
+
+use super::{change::Action, dependents::stopped_with};
+use crate::{
+    host::{
+        Host, HostMut,
+        units::{Operation, Unit},
+    },
+    model::{critical::is_critical_unit, problem::Problem},
+};
+
+/// The running units that restart so that a socket can start.
+#[derive(Default)]
+pub struct Served {
+    /// systemd restarts these by itself, because they require the socket.
+    bound: Vec<Unit>,
+    /// The agent stops and starts these. They include the units that a stop takes along.
+    loose: Vec<Unit>,
+}
+
+impl Served {
+    pub async fn find(host: &dyn Host, action: &Action) -> Result<Self, Problem> {
+        let (socket, mut served) = (&action.unit, Self::default());
+        let starts = matches!(action.job(), Some(Operation::Start | Operation::Restart));
+        // A socket that accepts connections itself has one service for each, and those may go on.
+        if !starts
+            || !socket.id.ends_with(".socket")
+            || host.details(socket).await?.accept == Some(true)
+        {
+            return Ok(served);
+        }
+        for name in &socket.triggers {
+            let service = host.unit(name).await?;
+            if service.is_down() {
+                continue;
+            }
+            let followers = [&socket.required_by, &socket.bound_by, &socket.consists_of];
+            if followers.iter().any(|names| names.contains(&service.id)) {
+                served.bound.push(service);
+                continue;
+            }
+            let dependents = stopped_with(host, &service).await?.into_iter().map(|it| it.unit);
+            served.loose.push(service);
+            served.loose.extend(dependents.filter(|it| !it.is_down() && it.id != socket.id));
+        }
+        // An agent that died between the stop and the start would leave the node down.
+        let is_barred = |it: &&Unit| {
+            is_critical_unit(&it.id) || it.refuse_manual_stop || it.refuse_manual_start
+        };
+        if let Some(barred) = served.loose.iter().find(is_barred) {
+            let (name, service) = (&socket.id, socket.triggers.join(", "));
+            let message = format!(
+                "{name} can only start while {service} is down, and the agent does not stop {} for that. Give {service} a drop-in with `Requires={name}`, so that systemd restarts them together.",
+                barred.id
+            );
+            return Err(Problem::new(Reason::Protected, message));
+        }
+        Ok(served)
+    }
+
+    pub fn units(&self) -> impl Iterator<Item = &Unit> {
+        self.bound.iter().chain(&self.loose)
+    }
+
+    /// Queues the jobs. systemd orders a socket before its service, so each job waits for its turn.
+    pub async fn restart_with(&self, host: &dyn HostMut, socket: &str) -> Result<(), Problem> {
+        let mut result = Ok(());
+        for unit in &self.loose {
+            result = result.and(host.operate(Operation::Stop, &unit.id).await);
+        }
+        result = result.and(host.operate(Operation::Restart, socket).await);
+        // The units come back even if systemd has refused one of the jobs above.
+        for unit in &self.loose {
+            result = result.and(host.operate(Operation::Restart, &unit.id).await);
+            host.release_unit(&unit.id).await;
+        }
+        result
+    }
+}
