@@ -22,6 +22,18 @@ fn all_other_swap_stays_off_over_a_boot_and_no_data_becomes_swap_in_a_virtual_ma
     host.sh("cksum /precious | cmp - /run/sum; ! ls /huge*");
     host.sh(NONE_IS_LISTED);
 
+    // Revert deletes only the very file that we made.
+    let reverting = |entries: &str| reverting("other", &format!("swap: [{entries}]"));
+    host.converge(&reverting("{path: /ours, size: 1Mi}, {path: /theirs, size: 1Mi}"));
+    host.sh("swapoff /theirs; mkswap /theirs; systemctl mask ours.swap");
+    host.fail(&reverting("{path: /ours, size: 1Mi}")).assert_reason(
+        "swap:/ours",
+        "NotInEffect",
+        &["masked"],
+    );
+    host.converge(&reverting(""));
+    host.sh("test ! -e /ours; rm /theirs");
+
     // From fstab by its UUID, from a unit of its own, and from the zram generator.
     host.carry_program("systemd-zram-generator");
     host.write("/etc/systemd/zram-generator.conf", "[zram0]\nzram-size = 8\n");
@@ -38,6 +50,11 @@ fn all_other_swap_stays_off_over_a_boot_and_no_data_becomes_swap_in_a_virtual_ma
     };
     assert_eq!(booted(), "/dev/nvme0n3 /dev/zram0 /unlisted");
 
+    host.fail(&swap("{path: /unlisted, state: Absent}")).assert_reason(
+        "swap:/unlisted",
+        "Overridden",
+        &["unlisted.swap"],
+    );
     let manifest = swap("{path: '*', state: Absent}, {path: /var/ours, size: 4Mi}");
     host.converge(&manifest);
     assert_eq!(booted(), "/var/ours");

@@ -52,6 +52,11 @@ pub trait Host {
     fn list(&self, directory: &Path) -> Box<dyn Iterator<Item = PathBuf>>;
     /// The path without links, if it exists.
     fn resolve(&self, path: &Path) -> Option<PathBuf>;
+    /// Whether the directory underneath any mounts at this path is immutable. Nothing where there is
+    /// no such directory, or where it can't have that attribute.
+    fn is_mount_point_locked(&self, _: &Path) -> Option<bool> {
+        None
+    }
 
     fn user<'a>(&'a self, name: &'a str) -> Answer<'a, User>;
     fn uid<'a>(&'a self, name: &'a str) -> Answer<'a, u32>;
@@ -121,6 +126,10 @@ pub trait HostMut: Host {
     /// One plain write, as the kernel's settings take.
     fn write_setting(&self, path: &Path, value: &str) -> io::Result<()>;
     fn remove_link(&self, path: &Path) -> Result<(), Problem>;
+    /// Does nothing where [`Host::is_mount_point_locked`] has no answer.
+    fn lock_mount_point(&self, _: &Path, _is_locked: bool) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Starts, stops and reloads are only queued.
     fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> Answer<'a, ()>;

@@ -3,6 +3,7 @@
 pub mod archives;
 pub mod command;
 pub mod critical;
+pub mod drop_ins;
 #[cfg(test)]
 pub mod fake;
 pub mod files;

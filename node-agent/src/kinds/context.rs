@@ -28,6 +28,8 @@ pub struct Cx<'a> {
     pub is_new: bool,
     /// It is for a plan, and no Secret feeds its file, so a difference may quote what anyone could read.
     pub may_quote: bool,
+    /// The look is for an audit or a plan, and no change follows from it.
+    pub is_plan: bool,
     /// What to give a file that has to be made again. Observing one brings it up to date.
     pub attributes: Attributes,
     /// A service's unit, if its follow-up has just read it.
@@ -67,6 +69,7 @@ impl<'a> CxMut<'a> {
             trigger,
             is_new,
             may_quote,
+            is_plan: false,
             attributes,
             unit,
             watches,

@@ -19,7 +19,7 @@ use super::{
     jobs::Job,
     journald::Journald,
     logind::Logind,
-    mirror, names, paths, place,
+    mirror, mount_points, names, paths, place,
     platform::{self, PackageTool},
     read, rows,
     scratch::{Scratch, SharedFolders},
@@ -135,6 +135,10 @@ impl Host for Local {
         paths::without_links(path).ok()
     }
 
+    fn is_mount_point_locked(&self, point: &Path) -> Option<bool> {
+        mount_points::is_locked(point)
+    }
+
     fn user<'a>(&'a self, name: &'a str) -> Answer<'a, User> {
         self.accounts.user(name).boxed_local()
     }
@@ -240,6 +244,10 @@ impl HostMut for Local {
 
     fn write_setting(&self, path: &Path, value: &str) -> io::Result<()> {
         fs::write(path, value)
+    }
+
+    fn lock_mount_point(&self, point: &Path, is_locked: bool) -> io::Result<()> {
+        mount_points::set_locked(point, is_locked)
     }
 
     fn remove_link(&self, path: &Path) -> Result<(), Problem> {

@@ -22,6 +22,7 @@ mod lease;
 mod logind;
 mod machine;
 mod mirror;
+mod mount_points;
 pub mod mounts;
 mod names;
 pub mod namespaces;

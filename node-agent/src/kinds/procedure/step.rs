@@ -23,6 +23,7 @@ const PREAMBLE: &str = "trap '' TERM\nexport LC_ALL=C\n";
 pub enum Step {
     File(FileChange),
     Run(Run),
+    Call(Call),
     /// For a file that systemd's generators read.
     QueueDaemonReload,
 }
@@ -30,9 +31,12 @@ pub enum Step {
 pub enum StagedStep {
     File(StagedFile),
     Run(Run),
+    Call(Call),
     QueueDaemonReload,
 }
 
+/// A quick change that the agent makes itself, without a command.
+type Call = Box<dyn FnOnce(&CxMut<'_>) -> Result<(), Problem>>;
 type Diagnosis = Box<dyn Fn(&dyn Host, &Finished) -> Option<Problem>>;
 
 /// A command of ours. Users' text goes in `args`, or is quoted.
@@ -120,6 +124,10 @@ impl From<Run> for Step {
 }
 
 impl Step {
+    pub fn call(call: impl FnOnce(&CxMut<'_>) -> Result<(), Problem> + 'static) -> Self {
+        Self::Call(Box::new(call))
+    }
+
     pub async fn stage(
         self,
         cx: &CxMut<'_>,
@@ -128,6 +136,7 @@ impl Step {
         Ok(match self {
             Self::File(change) => StagedStep::File(StagedFile::new(change, cx, staging).await?),
             Self::Run(run) => StagedStep::Run(run),
+            Self::Call(call) => StagedStep::Call(call),
             Self::QueueDaemonReload => StagedStep::QueueDaemonReload,
         })
     }
@@ -138,7 +147,7 @@ impl StagedStep {
         match self {
             Self::File(file) => file.record(records),
             Self::QueueDaemonReload => records.queue_daemon_reload(),
-            Self::Run(_) => {}
+            Self::Run(_) | Self::Call(_) => {}
         }
     }
 
@@ -150,6 +159,7 @@ impl StagedStep {
     ) -> Result<Outcome, Problem> {
         match self {
             Self::File(file) => file.commit(cx, staging).await,
+            Self::Call(call) => call(cx).map(|()| Outcome::Done),
             Self::QueueDaemonReload => {
                 cx.records.borrow_mut().queue_daemon_reload();
                 Ok(Outcome::Done)

@@ -29,7 +29,7 @@ found=$(signatures "$1")
 "mkfs.$2" "$1" </dev/null
 "#;
 
-fn link_of(source: &str) -> Option<PathBuf> {
+pub fn link_of(source: &str) -> Option<PathBuf> {
     match source.split_once('=').filter(|(tag, _)| TAGS.contains(tag)) {
         Some((tag, value)) => {
             Some(format!("/dev/disk/by-{}/{}", tag.to_lowercase(), value.trim_matches('"')).into())
@@ -59,6 +59,12 @@ pub async fn resolve(cx: &mut Cx<'_>, source: &str) -> Result<Option<PathBuf>, P
     let finished =
         cx.host.run(Command { args: &[source], ..Command::new("findfs \"$1\"") }).await?;
     Ok(finished.succeeded().then(|| cx.host.resolve(finished.output.trim().as_ref())).flatten())
+}
+
+/// Whether both sources name one device or file.
+pub async fn is_same(cx: &mut Cx<'_>, one: &str, other: &str) -> Result<bool, Problem> {
+    let one = resolve(cx, one).await?;
+    Ok(one.is_some() && one == resolve(cx, other).await?)
 }
 
 /// Its directory in sysfs.

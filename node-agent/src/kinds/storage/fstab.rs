@@ -1,9 +1,12 @@
 //! /etc/fstab, edited by its lines.
 
+use std::path::Path;
+
 use hostconfig_crds::reason::Reason;
 use hostconfig_edit::{self as edit, Anchor, Line, Part, Undo};
 use serde::{Deserialize, Serialize};
 
+use super::{device, options};
 use crate::{
     host::mount_table::{escape, unescape},
     kinds::{
@@ -33,7 +36,32 @@ pub struct Fstab {
 
 impl Row {
     pub fn has(&self, option: &str) -> bool {
-        self.options.split(',').any(|it| it == option)
+        options::has(&self.options, option)
+    }
+
+    /// The value of each option with this key.
+    pub fn values(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.options.split(',').filter_map(move |it| it.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    pub fn is_bind(&self) -> bool {
+        self.has("bind") || self.has("rbind")
+    }
+
+    pub fn is_of_device(&self) -> bool {
+        device::is_named_by(&self.source) && !self.is_bind()
+    }
+
+    /// As with tmpfs, which ignores its source.
+    pub fn has_any_word_as_source(&self) -> bool {
+        !self.source.contains(['/', ':', '='])
+    }
+
+    /// The paths that must be there before it can be mounted: a source to bind, or an overlay's layers.
+    pub fn needed_paths(&self) -> impl Iterator<Item = &Path> {
+        let values = self.options.split(',').filter_map(|it| Some(it.split_once('=')?.1));
+        let all = values.flat_map(|it| it.split(':')).chain([self.source.as_str()]);
+        all.filter(|it| it.starts_with('/') && !it.starts_with("//")).map(Path::new)
     }
 
     /// `pass` is its turn in the boot's checks, or 0 for none.
@@ -56,22 +84,28 @@ impl Fstab {
 
     pub fn rows(&self) -> Vec<Row> {
         let row = |line: &str| {
-            let mut fields = line.split_whitespace().map(unescape);
+            let mut fields = line.split_ascii_whitespace().map(unescape);
             let source = fields.next().filter(|it| !it.starts_with('#'))?;
-            let (path, file_system) =
-                (fields.next()?.trim_end_matches('/').to_owned(), fields.next()?);
+            let (path, file_system) = (fields.next()?, fields.next().unwrap_or("auto".to_owned()));
             Some(Row { source, path, file_system, options: fields.next().unwrap_or_default() })
         };
         encoding_rs::UTF_8.decode(&self.text).0.lines().filter_map(row).collect()
     }
 
-    /// Each line that matches becomes `value`, or goes. A new one goes above any that matches `above`.
+    /// Leaves `value` as the one line of those that match, or leaves none. A new line goes above any
+    /// that matches `above`.
     pub fn set(
         &mut self,
         pattern: String,
         value: Option<String>,
         above: Option<String>,
     ) -> Result<(), Problem> {
+        let regex = Line::regex(&pattern).map_err(refusal)?;
+        let count =
+            String::from_utf8_lossy(&self.text).lines().filter(|it| regex.is_match(it)).count();
+        if count > 1 && value.is_some() {
+            self.set(pattern.clone(), None, None)?;
+        }
         let (present, anchor) = (value.is_some(), above.map(Anchor::Before));
         let line = Part::Line(Line { pattern: Some(pattern), value, present, anchor });
         let (text, undos) = edit::apply_to(&[line], PATH.as_ref(), &self.text).map_err(refusal)?;

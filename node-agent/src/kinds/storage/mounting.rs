@@ -1,19 +1,18 @@
 //! From what is mounted at a path and what should be, to the commands between.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::Path, time::Duration};
 
 use hostconfig_crds::reason::Reason;
 
-use super::{device, fstab::Row, holders};
+use super::{
+    device,
+    fstab::Row,
+    holders,
+    options::{self, Effect, FLAGS, has},
+    recognition::{self, as_row, first_mounted, same_type},
+};
 use crate::{
-    host::{
-        Host,
-        files::Entry,
-        mount_table::{self, Mounted},
-    },
+    host::{Host, command::quote, files::Entry, mount_table::Mounted},
     kinds::{
         context::Cx,
         procedure::{Run, Step},
@@ -23,22 +22,17 @@ use crate::{
 
 /// An NFS server that is down is tried for two minutes.
 const MOUNT_TIMEOUT: Duration = Duration::from_secs(180);
-/// Each flag that the kernel shows, and the option that clears it.
-const FLAGS: [(&str, &str); 6] = [
-    ("ro", "rw"),
-    ("nosuid", "suid"),
-    ("nodev", "dev"),
-    ("noexec", "exec"),
-    ("noatime", "atime,relatime"),
-    ("nodiratime", "diratime"),
-];
+const MOUNT: &str = r#"mount -t "$1" -o "$2" --source "$3" --target "$4""#;
 
 pub enum Unmounts {
     Any,
     Only(Vec<Row>),
+    /// For an undo: only the very mounts that we have made from these rows.
+    Made(Vec<Row>),
 }
 
 pub struct Goal<'a> {
+    /// The mount point, without links.
     pub path: &'a str,
     pub wanted: Option<&'a Row>,
     pub unmounts: Unmounts,
@@ -58,37 +52,47 @@ pub struct Live {
     /// As the kernel has them, whatever fstab says.
     pub flags: Option<String>,
     pub made_directories: usize,
+    /// The wanted mount, where it is there already.
+    pub kept: Option<Mounted>,
+    /// Shows that the wanted mount works, before the present one is given up.
+    pub proof: Option<Run>,
 }
 
 impl Goal<'_> {
-    pub async fn plan(&self, cx: &mut Cx<'_>) -> Result<Live, Problem> {
-        let (table, point) = (mount_table::read(cx.host)?, point_of(cx.host, self.path.as_ref()));
+    pub async fn plan(&self, cx: &mut Cx<'_>, table: &[Mounted]) -> Result<Live, Problem> {
+        let point = Path::new(self.path);
         let mut stack = Vec::from_iter(table.iter().filter(|it| it.point == point));
         let mut live = Live::default();
         if let Some(top) = stack.last() {
-            let listed = first_mounted(cx, self.listed, top).await?.cloned();
+            let listed = first_mounted(cx, self.listed, self.listed, top).await?.cloned();
             live.flags = Some(top.flags.clone());
-            live.mounted = Some(listed.unwrap_or_else(|| as_row(top, self.path, &table)));
+            live.mounted = Some(listed.unwrap_or_else(|| as_row(top, self.path, table)));
         }
+        let mut unmounts = 0;
         while let Some(top) = stack.last().copied() {
-            if let Some(wanted) =
-                first_mounted(cx, self.wanted.map_or(&[], std::slice::from_ref), top).await?
-            {
-                if live.steps.is_empty() {
+            let wanted = self.wanted.map_or(&[][..], std::slice::from_ref);
+            if let Some(wanted) = first_mounted(cx, wanted, self.listed, top).await? {
+                live.add_unmounts(point, unmounts);
+                if unmounts == 0 {
                     self.remount(wanted, top, &mut live)?;
+                    live.kept = Some(top.clone());
                 }
                 return Ok(live);
-            }
-            if let Unmounts::Only(rows) = &self.unmounts
-                && first_mounted(cx, rows, top).await?.is_none()
-            {
+            } else if !self.may_unmount(cx, top).await? {
                 break;
             }
-            live.add("unmount", unmount(&point));
+            unmounts += 1;
             stack.pop();
         }
-        let Some(wanted) = self.wanted else { return Ok(live) };
+        let Some(wanted) = self.wanted else {
+            live.add_unmounts(point, unmounts);
+            return Ok(live);
+        };
         match stack.last() {
+            // An undo never hides what someone else has mounted since.
+            Some(_) if unmounts == 0 && matches!(self.unmounts, Unmounts::Made(_)) => {
+                return Ok(live);
+            }
             Some(top) if !self.over_existing => {
                 let message = format!(
                     "{} ({}) is mounted at {} already, and fstab doesn't list it. Unmount it, or set `overExisting: true` to hide it.",
@@ -96,29 +100,52 @@ impl Goal<'_> {
                 );
                 return Err(Problem::new(Reason::MountFailed, message));
             }
-            None if live.steps.is_empty() => {
-                live.made_directories = self.check_point(cx.host, wanted)?
-            }
+            None if unmounts == 0 => live.made_directories = self.check_point(cx.host, wanted)?,
             _ => {}
         }
         self.prepare_source(cx, wanted, &mut live).await?;
-        let script = format!(
-            "{}mount -t \"$1\" -o \"$2\" --source \"$3\" --target \"$4\"",
-            making_point(cx.host, wanted)
-        );
-        let options = if wanted.options.is_empty() { "defaults" } else { &wanted.options };
-        let run = Run::script(
-            "mount",
-            &outliving(&script, wanted),
-            &[&wanted.file_system, options, &wanted.source, self.path],
-        );
-        live.add("mount", failing(run));
+        if unmounts > 0 {
+            let trial = trial(wanted, self.path, unmounts);
+            // A device can be tried only once it is formatted.
+            if live.steps.is_empty() {
+                live.proof = Some(trial);
+            } else {
+                live.steps.push(trial.into());
+            }
+        }
+        live.add_unmounts(point, unmounts);
+        let script = format!("{}{}{MOUNT}", making_point(cx.host, wanted), outliving(wanted));
+        live.add("mount", failing(Run::script("mount", &script, &arguments(wanted, self.path))));
+        live.steps
+            .push(recognition::remember(cx, &Row { path: self.path.into(), ..wanted.clone() }));
         Ok(live)
     }
 
+    async fn may_unmount(&self, cx: &mut Cx<'_>, top: &Mounted) -> Result<bool, Problem> {
+        // Every tmpfs looks like every other, apart from its source and its options.
+        let could_be_another = |row: &&Row| {
+            let differs = |effect| !options::with_effect(row, top, effect).is_empty();
+            row.has_any_word_as_source()
+                && top.file_system == row.file_system
+                && (row.source != top.source
+                    || differs(Effect::NeedsRemount)
+                    || differs(Effect::NeedsNewMount))
+        };
+        let rows = match &self.unmounts {
+            Unmounts::Any => return Ok(true),
+            Unmounts::Only(rows) => rows.clone(),
+            Unmounts::Made(rows) => {
+                rows.iter().filter(|it| !could_be_another(it)).cloned().collect()
+            }
+        };
+        Ok(first_mounted(cx, &rows, self.listed, top).await?.is_some())
+    }
+
     fn remount(&self, wanted: &Row, top: &Mounted, live: &mut Live) -> Result<(), Problem> {
-        let has = |list: &str, flag: &str| list.split(',').any(|it| it == flag);
-        if has(&top.flags, "rw") && has(&top.options, "ro") && !is_bind(wanted) && !wanted.has("ro")
+        if has(&top.flags, "rw")
+            && has(&top.options, "ro")
+            && !wanted.is_bind()
+            && !wanted.has("ro")
         {
             let message = format!(
                 "the file system at {} has gone read-only, as it does after errors. See `dmesg` on the node, and check the disk.",
@@ -128,16 +155,22 @@ impl Goal<'_> {
         }
         let differs = |(flag, opposite): &(&str, &str)| {
             let last = wanted.options.rsplit(',').find(|it| it == flag || has(opposite, it));
-            let usual = (*flag == "ro" && !is_bind(wanted)).then_some(false);
+            let usual = (*flag == "ro" && !wanted.is_bind()).then_some(false);
             last.map(|it| it == *flag)
                 .or(usual)
                 .is_some_and(|is_set| is_set != has(&top.flags, flag))
         };
-        let is_same =
-            live.mounted.as_ref().is_some_and(|it| own_options(it) == own_options(wanted));
-        // Neither kind of network file system takes new options while it is mounted.
-        let is_fixed = ["nfs", "fuse"].iter().any(|it| top.file_system.starts_with(it));
-        if FLAGS.iter().any(differs) || (self.has_new_options && !is_same && !is_fixed) {
+        let is_same = live.mounted.as_ref().is_some_and(|it| options::are_same(it, wanted));
+        let (is_new, is_served) =
+            (self.has_new_options && !is_same, options::is_served(&top.file_system));
+        // A wrong option would otherwise get into fstab unnoticed, and fail at the next boot.
+        if is_new && top.file_system.starts_with("nfs") && !wanted.is_bind() {
+            live.proof = Some(trial(wanted, self.path, 1));
+        }
+        if FLAGS.iter().any(differs)
+            || !options::with_effect(wanted, top, Effect::NeedsRemount).is_empty()
+            || (is_new && !is_served)
+        {
             // It keeps what it had before, unless that came from options that are gone.
             let had = |flag: &str| live.mounted.as_ref().is_some_and(|it| it.has(flag));
             let is_ours = !self.listed.is_empty();
@@ -148,9 +181,9 @@ impl Goal<'_> {
                         if *flag == "ro" || (is_ours && had(flag)) { *opposite } else { *flag }
                     },
                 );
-            let start = if is_bind(wanted) || is_fixed { "remount,bind" } else { "remount" };
+            let start = if wanted.is_bind() || is_served { "remount,bind" } else { "remount" };
             let options =
-                Vec::from_iter([start].into_iter().chain(flags).chain(own_options(wanted)))
+                Vec::from_iter([start].into_iter().chain(flags).chain(options::own(wanted)))
                     .join(",");
             let run = Run::program(&[
                 "mount",
@@ -174,14 +207,10 @@ impl Goal<'_> {
         match host.find(path).doing("read", path)?.map(|it| it.entry) {
             None => Ok(path.ancestors().take_while(|it| host.stat(it).is_none()).count()),
             Some(Entry::Directory { empty }) if empty || self.over_existing => Ok(0),
-            Some(Entry::File) if is_bind(wanted) && self.over_existing => Ok(0),
+            Some(Entry::File) if wanted.is_bind() && self.over_existing => Ok(0),
             Some(Entry::Directory { .. }) => refuse(
                 Reason::DirectoryNotEmpty,
                 "has entries, which a mount would hide. Move them away, or set `overExisting: true`.",
-            ),
-            Some(Entry::Symlink(target)) => refuse(
-                Reason::WrongType,
-                &format!("is a symbolic link to {target}. Declare the target's path instead."),
             ),
             Some(_) => refuse(
                 Reason::WrongType,
@@ -197,7 +226,7 @@ impl Goal<'_> {
         live: &mut Live,
     ) -> Result<(), Problem> {
         let (source, file_system) = (&wanted.source, &wanted.file_system);
-        let is_device = device::is_named_by(source) && !is_bind(wanted);
+        let is_device = wanted.is_of_device();
         if !is_device && (!source.starts_with('/') || source.starts_with("//")) {
             return Ok(());
         }
@@ -238,6 +267,10 @@ impl Live {
         self.steps.push(run.into());
         self.words.push(word);
     }
+
+    fn add_unmounts(&mut self, point: &Path, count: usize) {
+        (0..count).for_each(|_| self.add("unmount", unmount(point)));
+    }
 }
 
 fn failing(run: Run) -> Run {
@@ -265,105 +298,35 @@ fn unmount(point: &Path) -> Run {
 }
 
 fn making_point(host: &dyn Host, wanted: &Row) -> &'static str {
-    match is_bind(wanted) && host.is_file(wanted.source.as_ref()) {
+    match wanted.is_bind() && host.is_file(wanted.source.as_ref()) {
         true => "mkdir -p \"${4%/*}/\"\n[ -e \"$4\" ] || : >\"$4\"\n",
         false => "mkdir -p \"$4\"\n",
     }
 }
 
-/// A FUSE helper stays behind, and would be ended with our command.
-fn outliving(script: &str, wanted: &Row) -> String {
-    let has_helper =
-        ["fuse", "glusterfs", "ntfs"].iter().any(|it| wanted.file_system.starts_with(it));
-    match has_helper {
-        true => script.replace("mount -t", "systemd-run --quiet --scope mount -t"),
-        false => script.to_owned(),
-    }
+/// A helper's daemon stays behind, and would be ended with our command.
+fn outliving(wanted: &Row) -> &'static str {
+    let has_daemon = ["fuse", "glusterfs", "ntfs", "efs", "davfs"]
+        .iter()
+        .any(|it| wanted.file_system.starts_with(it));
+    if has_daemon { "systemd-run --quiet --scope " } else { "" }
 }
 
-/// The point itself is not touched, as a server that is down would hold up the agent.
-fn point_of(host: &dyn Host, path: &Path) -> PathBuf {
-    let real = || Some(host.resolve(path.parent()?)?.join(path.file_name()?));
-    real().unwrap_or_else(|| path.to_owned())
+/// For [`MOUNT`].
+fn arguments<'a>(row: &'a Row, point: &'a str) -> [&'a str; 4] {
+    let options = if row.options.is_empty() { "defaults" } else { &row.options };
+    [&row.file_system, options, &row.source, point]
 }
 
-fn is_bind(row: &Row) -> bool {
-    row.has("bind") || row.has("rbind")
-}
-
-/// Without those that only the boot heeds.
-fn own_options(row: &Row) -> Vec<&str> {
-    let is_own = |it: &&str| {
-        !["", "defaults", "nofail", "bind", "rbind"].contains(it) && !it.starts_with("x-systemd.")
-    };
-    row.options.split(',').filter(is_own).collect()
-}
-
-fn same_type(declared: &str, found: &str) -> bool {
-    let family = |name: &str| match name {
-        "nfs4" => "nfs".to_owned(),
-        "smb3" => "cifs".to_owned(),
-        "ntfs3" | "ntfs-3g" | "fuseblk" => "ntfs".to_owned(),
-        other => other.trim_start_matches("fuse.").to_owned(),
-    };
-    declared == "auto" || family(declared) == family(found)
-}
-
-/// The first of the rows that `mounted` is a mount of, whatever its options.
-async fn first_mounted<'a>(
-    cx: &mut Cx<'_>,
-    rows: &'a [Row],
-    mounted: &Mounted,
-) -> Result<Option<&'a Row>, Problem> {
-    for row in rows {
-        if is_mount_of(cx, row, mounted).await? {
-            return Ok(Some(row));
-        }
-    }
-    Ok(None)
-}
-
-async fn is_mount_of(cx: &mut Cx<'_>, row: &Row, mounted: &Mounted) -> Result<bool, Problem> {
-    let host = cx.host;
-    if is_bind(row) {
-        let inode = |path: &Path| host.stat(path).map(|it| it.inode);
-        return Ok(inode(row.source.as_ref()).is_some_and(|it| Some(it) == inode(&mounted.point)));
-    } else if !same_type(&row.file_system, &mounted.file_system) {
-        return Ok(false);
-    } else if row.source.trim_end_matches('/') == mounted.source.trim_end_matches('/') {
-        return Ok(true);
-    }
-    let Some(source) = device::resolve(cx, &row.source).await? else {
-        // Such as tmpfs, whose source is any word.
-        return Ok(!row.source.contains(['/', ':', '=']));
-    };
-    let says = |file: PathBuf, text: &str| host.text(&file).is_ok_and(|it| it.trim_end() == text);
-    Ok(host.resolve(mounted.source.as_ref()).as_ref() == Some(&source)
-        || says(device::details(&source).join("dev"), &mounted.device)
-        || says(
-            device::details(mounted.source.as_ref()).join("loop/backing_file"),
-            &source.to_string_lossy(),
-        ))
-}
-
-/// What would mount it again.
-fn as_row(mounted: &Mounted, path: &str, table: &[Mounted]) -> Row {
-    let is_outer = |it: &&Mounted| {
-        it.device == mounted.device
-            && it.point != mounted.point
-            && Path::new(&mounted.root).starts_with(&it.root)
-    };
-    let outer = table.iter().find(is_outer).filter(|_| mounted.root != "/");
-    let (source, file_system, more) = match outer {
-        Some(outer) => {
-            let inside = mounted.root[outer.root.len()..].trim_start_matches('/');
-            (outer.point.join(inside).to_string_lossy().into_owned(), "none".to_owned(), "bind")
-        }
-        None => {
-            let own = mounted.options.split_once(',').map_or("", |(_, own)| own);
-            (mounted.source.clone(), mounted.file_system.clone(), own)
-        }
-    };
-    let options = format!("{},{more}", mounted.flags).trim_end_matches(',').to_owned();
-    Row { source, path: path.to_owned(), file_system, options }
+/// Replaces this many mounts with the row's, in a mount namespace that nothing else sees.
+fn trial(row: &Row, point: &str, unmounts: usize) -> Run {
+    let unmount = "umount -n --lazy --no-canonicalize -- \"$4\"\n";
+    let inner = format!("{}{MOUNT} -n\n{unmount}", unmount.repeat(unmounts));
+    let script =
+        format!("unshare --mount --propagation private sh -ec {} sh \"$@\"", quote(&inner));
+    failing(Run::script(
+        "the old mount stays, because a trial of the new one",
+        &script,
+        &arguments(row, point),
+    ))
 }

@@ -12,7 +12,7 @@ use hostconfig_edit::Undo;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    device,
+    boot_units, device,
     fstab::{self, Fstab, Row},
     kubelet, swapping,
 };
@@ -77,6 +77,9 @@ pub struct State {
     files: BTreeMap<String, Option<u64>>,
     units: Texts,
     fstab: Vec<Undo>,
+    /// The swap files that we have made have our label. Those of early releases have none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_labelled: bool,
 }
 
 impl Describe for Swap {
@@ -135,7 +138,10 @@ impl Procedural for Swap {
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<State> {
         let (mut fstab, active) = (Fstab::read(cx)?, swapping::active(cx.host));
         let goal = match &self.undoing {
-            Some(original) => fstab.revert(&original.fstab).map(|()| original.clone())?,
+            Some(original) => {
+                fstab.revert(&original.fstab)?;
+                original.clone().without_replaced_files(cx.host)
+            }
             None if self.is_on => self.turning_on(cx, &mut fstab).await?,
             None => self.turning_off(cx, &mut fstab, &active).await?,
         };
@@ -214,8 +220,12 @@ impl Procedural for Swap {
             }
             false => [off, files, on, persist],
         };
-        let steps = steps.into_iter().flatten().collect();
-        Ok(Procedure::new(steps, State { units, fstab: fstab.undos, ..was }).verdict(
+        let steps = Vec::from_iter(steps.into_iter().flatten());
+        if steps.is_empty() && self.undoing.is_none() {
+            self.expect_same_at_boot(cx, &fstab).await?;
+        }
+        let is_labelled = !was.files.is_empty();
+        Ok(Procedure::new(steps, State { units, fstab: fstab.undos, is_labelled, ..was }).verdict(
             words.join(", "),
             difference,
             fires,
@@ -223,11 +233,14 @@ impl Procedural for Swap {
     }
 
     fn merge(first: State, later: State) -> State {
+        let is_labelled =
+            if first.files.is_empty() { later.is_labelled } else { first.is_labelled };
         State {
             is_on: earliest(first.is_on, later.is_on),
             files: earliest(first.files, later.files),
             units: earliest(first.units, later.units),
             fstab: fstab::both(first.fstab, later.fstab),
+            is_labelled,
         }
     }
 
@@ -242,7 +255,35 @@ impl Procedural for Swap {
     }
 }
 
+impl State {
+    /// Leaves out each path where someone else's file has taken the place of the one that we made.
+    fn without_replaced_files(mut self, host: &dyn Host) -> Self {
+        let is_replaced = |path: &&String| match swapping::existing(host, path.as_ref()) {
+            Ok(None) => false,
+            Ok(Some(_)) => self.is_labelled && !swapping::has_our_label(host, path.as_ref()),
+            Err(_) => true,
+        };
+        for path in Vec::from_iter(self.files.keys().filter(is_replaced).cloned()) {
+            self.files.remove(&path);
+            self.is_on.remove(&path);
+        }
+        self
+    }
+}
+
 impl Swap {
+    async fn expect_same_at_boot(&self, cx: &mut Cx<'_>, fstab: &Fstab) -> Result<(), Problem> {
+        // That unit turns off all swap, and then turns on what fstab lists.
+        if self.path == ALL || cx.host.is_file(UNIT.0.as_ref()) {
+            return Ok(());
+        }
+        let path = real(cx, &self.path).await?;
+        match listed(cx, fstab, |it| it == path).await?.first() {
+            Some(row) => boot_units::expect_swapping(cx, row).await,
+            None => boot_units::expect_not_swapping(cx, path.as_ref()),
+        }
+    }
+
     async fn turning_on(&self, cx: &mut Cx<'_>, fstab: &mut Fstab) -> Result<State, Problem> {
         let path = real(cx, &self.path).await?;
         let is_device = device::is_named_by(&path) && !cx.host.is_file(path.as_ref());
@@ -259,7 +300,8 @@ impl Swap {
             return Err(Problem::new(Reason::NotFound, message));
         }
         let listed = listed(cx, fstab, |it| it == path).await?;
-        if listed.iter().all(|row| row.has("noauto")) {
+        // Of several lines, systemd uses the first.
+        if listed.first().is_none_or(|row| row.has("noauto")) {
             let [source, path, file_system, options] =
                 [&self.path, "none", "swap", "nofail"].map(str::to_owned);
             let row = Row { source, path, file_system, options };
@@ -296,6 +338,7 @@ impl Swap {
         }
         // Only a file that we have made is deleted.
         let original: State = cx.records().original(cx.id).unwrap_or_default();
+        let original = original.without_replaced_files(cx.host);
         let is_masked =
             cx.host.resolve(TARGET.as_ref()).is_some_and(|it| it == Path::new("/dev/null"));
         let mask = (!is_masked).then_some((TARGET, ""));
@@ -304,7 +347,7 @@ impl Swap {
             is_on: active.iter().filter(|it| goes(it)).map(|it| (it.clone(), false)).collect(),
             files: original.files.into_iter().filter(|(_, size)| size.is_none()).collect(),
             units: units.map(|(path, content)| (path.to_owned(), text(content))).collect(),
-            fstab: Vec::new(),
+            ..State::default()
         })
     }
 }

@@ -16,6 +16,9 @@ use crate::{
 
 /// The magic ends the first page, whatever size that is.
 const PAGE_SIZES: [usize; 3] = [4 << 10, 16 << 10, 64 << 10];
+/// Tells a swap file that we have made from one that has taken its place.
+const LABEL: &str = "hostconfig";
+const LABEL_OFFSET: usize = 1052;
 /// What a new swap file must leave free, besides its own size.
 const SPARE_BYTES: u64 = 64 << 20;
 /// It is made under another name, so that the path never has half of one. Copy-on-write can't swap.
@@ -30,7 +33,7 @@ set -C
 : >"$new"
 chattr +C "$new" 2>/dev/null || true
 fallocate --length "$2" "$new"
-mkswap "$new"
+mkswap --label "$4" "$new"
 sync "$new"
 # systemd may have turned the old one on again, and the kernel replaces none that is on.
 mv -fT "$new" "$1" || { swapoff -- "$1" && mv -fT "$new" "$1"; }
@@ -57,9 +60,14 @@ pub fn existing(host: &dyn Host, path: &Path) -> Result<Option<u64>, Problem> {
     Err(Problem::new(Reason::WrongType, message))
 }
 
+pub fn has_our_label(host: &dyn Host, path: &Path) -> bool {
+    let header = host.read(path, 4 << 10).unwrap_or_default();
+    header.get(LABEL_OFFSET..).is_some_and(|it| it.starts_with(format!("{LABEL}\0").as_bytes()))
+}
+
 pub fn create(path: &str, size: u64) -> Run {
     let (size, room) = (size.to_string(), size.saturating_add(SPARE_BYTES).to_string());
-    Run::script(&format!("making {path}"), CREATE, &[path, &size, &room])
+    Run::script(&format!("making {path}"), CREATE, &[path, &size, &room, LABEL])
 }
 
 pub fn expect_own_kernel(host: &dyn Host) -> Result<(), Problem> {

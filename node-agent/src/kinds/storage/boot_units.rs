@@ -1,0 +1,275 @@
+//! What systemd will mount and swap on at the next boot. Its generator turns fstab into units, and
+//! other units and drop-ins can take their place.
+
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    device,
+    fstab::{self, Row},
+    options,
+    recognition::same_type,
+};
+use crate::{
+    host::{Host, command::Command, drop_ins},
+    kinds::{context::Cx, describe::Watch},
+    model::problem::Problem,
+};
+
+/// A unit in these takes the place of the one that is made from fstab.
+const ABOVE_FSTAB: [&str; 4] = [
+    "/etc/systemd/system.control",
+    "/run/systemd/generator.early",
+    "/etc/systemd/system",
+    "/etc/systemd/system.attached",
+];
+const OTHERS: [&str; 5] = [
+    "/run/systemd/generator",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+    "/run/systemd/generator.late",
+];
+const GENERATOR_DIRECTORIES: [&str; 3] = [
+    "/etc/systemd/system-generators",
+    "/usr/lib/systemd/system-generators",
+    "/lib/systemd/system-generators",
+];
+/// systemd makes its own mounts in these, and has no units for them. It takes their options from fstab.
+const API_TREES: [&str; 4] = ["/dev", "/proc", "/run", "/sys"];
+/// systemd shortens a longer name with a hash.
+const MAX_NAME_BYTES: usize = 255;
+/// Prints the units that a boot would start. Someone else's bad line makes the generator fail, and it
+/// still writes the other units. The script fails only where there is no answer at all.
+const GENERATE: &str = r#"units=$(mktemp -d -p /run)
+trap 'rm -rf "$units"' EXIT
+SYSTEMD_LOG_TARGET=null "$1" "$units" "$units" "$units" || ls "$units"/*.mount >/dev/null
+for link in "$units"/*.wants/* "$units"/*.requires/*; do printf '%s\n' "${link##*/}"; done"#;
+
+/// The generator's last answer, with the digest of what it was asked.
+#[derive(Default)]
+struct Cache(Option<(String, Option<Rc<str>>)>);
+
+/// Fails unless the next boot mounts this row, which fstab has.
+pub async fn expect_mounted(cx: &mut Cx<'_>, row: &Row) -> Result<(), Problem> {
+    let name = unit_name(row.path.as_ref(), "mount");
+    expect_no_override(cx, &name, row).await?;
+    let is_exempt = API_TREES.iter().any(|it| Path::new(&row.path).starts_with(it));
+    if is_exempt || name.len() > MAX_NAME_BYTES {
+        return Ok(());
+    }
+    expect_generated(cx, &row.path, |it| it == name).await
+}
+
+/// Whether a unit file, and not fstab, mounts this row at boot.
+pub async fn is_mounted_by_unit(cx: &mut Cx<'_>, row: &Row) -> bool {
+    let name = unit_name(row.path.as_ref(), "mount");
+    let Some(file) = enabled_unit(cx.host, &name) else { return false };
+    let files = [file].into_iter().chain(drop_ins_of(cx.host, &name)).collect();
+    disagreement(cx, files, row).await.is_ok_and(|it| it.is_none())
+}
+
+/// Fails if a unit would mount something at the point, for which fstab has no line.
+pub fn expect_unmounted(cx: &mut Cx<'_>, point: &Path) -> Result<(), Problem> {
+    for name in ["mount", "automount"].map(|suffix| unit_name(point, suffix)) {
+        watch(cx, &name);
+        if let Some(file) = enabled_unit(cx.host, &name) {
+            return Err(started_by(&file, &name, &format!("mounts {}", point.display()), ""));
+        }
+    }
+    Ok(())
+}
+
+/// Fails unless the next boot turns on the swap of this row, which fstab has.
+pub async fn expect_swapping(cx: &mut Cx<'_>, row: &Row) -> Result<(), Problem> {
+    let path = device::link_of(&row.source).unwrap_or_else(|| row.source.clone().into());
+    let name = unit_name(&path, "swap");
+    watch(cx, &name);
+    for unit in [&name, "swap.target"] {
+        if drop_ins::is_unit_masked(cx.host, unit) {
+            return Err(masked(unit, &row.source));
+        }
+    }
+    // udev has its own way to escape a label.
+    let is_name_known = row.source.starts_with('/') && name.len() <= MAX_NAME_BYTES;
+    let is_meant = |it: &str| if is_name_known { it == name } else { it.ends_with(".swap") };
+    expect_generated(cx, &row.source, is_meant).await
+}
+
+/// Fails if a unit would turn on this swap, for which fstab has no line. `area` has no links.
+pub fn expect_not_swapping(cx: &mut Cx<'_>, area: &Path) -> Result<(), Problem> {
+    let host = cx.host;
+    cx.watches.push(Watch::Directory("/etc/systemd/system/swap.target.wants".into()));
+    let files = ABOVE_FSTAB.iter().chain(&OTHERS).flat_map(|it| host.list(it.as_ref()));
+    for file in files.filter(|it| it.extension().is_some_and(|it| it == "swap")) {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let what = setting(host, &file, "What").unwrap_or_default();
+        let what = device::link_of(&what).unwrap_or_else(|| what.into());
+        if host.resolve(&what).is_some_and(|it| it == area)
+            && let Some(file) = enabled_unit(host, &name)
+        {
+            let deed = format!("turns on {}", area.display());
+            return Err(started_by(&file, &name, &deed, ", or declare the path `*`"));
+        }
+    }
+    Ok(())
+}
+
+async fn expect_no_override(cx: &mut Cx<'_>, name: &str, row: &Row) -> Result<(), Problem> {
+    watch(cx, name);
+    let unit = first_file(cx.host, &ABOVE_FSTAB, name);
+    if unit.as_ref().is_some_and(|it| drop_ins::is_mask(cx.host, it)) {
+        return Err(masked(name, &row.path));
+    }
+    let files = unit.into_iter().chain(drop_ins_of(cx.host, name)).collect();
+    let Some((file, key)) = disagreement(cx, files, row).await? else { return Ok(()) };
+    let message = format!(
+        "{} wins over /etc/fstab at boot, and its `{key}=` differs from what is declared. Remove that file, or make the two agree.",
+        file.display()
+    );
+    Err(Problem::new(Reason::Overridden, message))
+}
+
+/// Finds a setting that is not as the row has it. `files` are a unit file, if any, and its drop-ins.
+async fn disagreement(
+    cx: &mut Cx<'_>,
+    files: Vec<PathBuf>,
+    row: &Row,
+) -> Result<Option<(PathBuf, &'static str)>, Problem> {
+    let unit = files.first().filter(|it| it.extension().is_some_and(|it| it == "mount"));
+    for key in ["What", "Type", "Options"] {
+        let last = files.iter().rev().find_map(|file| Some((file, setting(cx.host, file, key)?)));
+        let Some((file, value)) = last.or(unit.map(|file| (file, String::new()))) else { continue };
+        let agrees = match key {
+            "What" if value == row.source => true,
+            "What" => device::is_same(cx, &value, &row.source).await?,
+            "Type" => value.is_empty() || row.is_bind() || same_type(&value, &row.file_system),
+            _ => options::are_same(&Row { options: value, ..row.clone() }, row),
+        };
+        if !agrees {
+            return Ok(Some((file.clone(), key)));
+        }
+    }
+    Ok(None)
+}
+
+async fn expect_generated(
+    cx: &Cx<'_>,
+    subject: &str,
+    is_meant: impl Fn(&str) -> bool,
+) -> Result<(), Problem> {
+    let Some(generator) = first_file(cx.host, &GENERATOR_DIRECTORIES, "systemd-fstab-generator")
+    else {
+        return Ok(());
+    };
+    let cause = if drop_ins::is_mask(cx.host, &generator) {
+        format!("{} masks the generator that reads fstab. Remove that file.", generator.display())
+    } else if generated(cx, &generator).await?.is_none_or(|it| it.lines().any(&is_meant)) {
+        return Ok(());
+    } else {
+        "systemd's fstab generator does not start it. Look for `fstab=no` on the kernel's command line, and see `journalctl -b -g fstab-generator`. In a container, systemd ignores devices and swap.".to_owned()
+    };
+    let message = format!("{subject} is in /etc/fstab, but would be missing after a boot: {cause}");
+    Err(Problem::new(Reason::NotInEffect, message))
+}
+
+async fn generated(cx: &Cx<'_>, generator: &Path) -> Result<Option<Rc<str>>, Problem> {
+    let text = cx.host.text(fstab::PATH.as_ref()).unwrap_or_default();
+    let inputs = cx.records().digest(&(text, generator));
+    if let Some((then, answer)) = &cx.in_progress.get::<Cache>().0
+        && *then == inputs
+    {
+        return Ok(answer.clone());
+    }
+    let (args, label) = (&[&*generator.to_string_lossy()], "systemd-fstab-generator");
+    let finished =
+        cx.host.run(Command { args, label, keep: 1 << 20, ..Command::new(GENERATE) }).await?;
+    let answer = finished.succeeded().then(|| finished.output.into());
+    cx.in_progress.get::<Cache>().0 = Some((inputs, answer.clone()));
+    Ok(answer)
+}
+
+fn watch(cx: &mut Cx<'_>, name: &str) {
+    let directory = Path::new("/etc/systemd/system");
+    cx.watches.push(Watch::Path(directory.join(name)));
+    cx.watches.push(Watch::Directory(directory.join(format!("{name}.d"))));
+}
+
+/// The unit's file, if another unit wants or requires it and it is not made from fstab.
+fn enabled_unit(host: &dyn Host, name: &str) -> Option<PathBuf> {
+    // What was made from fstab stays until systemd reloads.
+    let is_own = |directory: &&str| {
+        let source = setting(host, &Path::new(directory).join(name), "SourcePath");
+        source.as_deref() != Some(fstab::PATH)
+    };
+    let directories = Vec::from_iter(ABOVE_FSTAB.into_iter().chain(OTHERS).filter(is_own));
+    let file = first_file(host, &directories, name).filter(|it| !drop_ins::is_mask(host, it))?;
+    let is_list = |it: &PathBuf| it.extension().is_some_and(|it| it == "wants" || it == "requires");
+    let mut lists = directories.iter().flat_map(|it| host.list(it.as_ref())).filter(is_list);
+    let is_in_force = |list: &Path| {
+        !drop_ins::is_unit_masked(host, &list.file_stem().unwrap_or_default().to_string_lossy())
+    };
+    lists.any(|list| host.is_link(&list.join(name)) && is_in_force(&list)).then_some(file)
+}
+
+fn first_file(host: &dyn Host, directories: &[&str], name: &str) -> Option<PathBuf> {
+    directories.iter().map(|it| Path::new(it).join(name)).find(|it| host.stat(it).is_some())
+}
+
+/// `a-b.mount` also has the drop-ins of `a-.mount` and of `mount`.
+fn drop_ins_of(host: &dyn Host, name: &str) -> Vec<PathBuf> {
+    let prefixes = name.rmatch_indices('-').map(|(at, _)| format!("{}.mount", &name[..=at]));
+    let names = Vec::from_iter([name.to_owned()].into_iter().chain(prefixes));
+    let places = || ABOVE_FSTAB.iter().chain(&OTHERS);
+    let named = places().flat_map(|place| names.iter().map(move |it| format!("{place}/{it}.d")));
+    let general = places().map(|place| format!("{place}/mount.d"));
+    drop_ins::in_order(host, &Vec::from_iter(named.chain(general)))
+}
+
+/// The last value that the file gives the key. No key that we ask for is in two sections.
+fn setting(host: &dyn Host, file: &Path, key: &str) -> Option<String> {
+    let text = host.text(file).ok()?.replace("\\\n", " ");
+    let (_, value) =
+        text.lines().filter_map(|it| it.split_once('=')).rfind(|(name, _)| name.trim() == key)?;
+    Some(value.trim().replace("%%", "%"))
+}
+
+fn masked(unit: &str, subject: &str) -> Problem {
+    let message = format!(
+        "{unit} is masked, so {subject} would be missing after a boot. Run `systemctl unmask '{unit}'`."
+    );
+    Problem::new(Reason::NotInEffect, message)
+}
+
+fn started_by(file: &Path, name: &str, deed: &str, other_fix: &str) -> Problem {
+    let message =
+        format!("{} {deed} again at boot. Mask the unit {name}{other_fix}.", file.display());
+    Problem::new(Reason::Overridden, message)
+}
+
+/// As `systemd-escape --path` gives it.
+fn unit_name(path: &Path, suffix: &str) -> String {
+    let path: PathBuf = path.components().collect();
+    let escape = |(at, byte): (usize, u8)| match byte {
+        b'/' => "-".to_owned(),
+        b'.' if at > 0 => ".".to_owned(),
+        b':' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+        _ => format!("\\x{byte:02x}"),
+    };
+    let text = path.to_string_lossy();
+    let name: String = text.trim_start_matches('/').bytes().enumerate().map(escape).collect();
+    format!("{name}.{suffix}")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_is_escaped_as_systemd_does_it() {
+        let name = super::unit_name("/.a//b-c/d e.f/".as_ref(), "mount");
+        assert_eq!(name, r"\x2ea-b\x2dc-d\x20e.f.mount");
+    }
+}

@@ -1,0 +1,109 @@
+//! The lines of fstab for one mount point, however they spell its path.
+
+use std::path::{Path, PathBuf};
+
+use hostconfig_edit::Undo;
+
+use super::{
+    boot_order, device,
+    fstab::{self, Fstab, Row},
+    options,
+    recognition::{point_of, same_type},
+};
+use crate::{host::mount_table::Mounted, kinds::context::Cx, model::problem::Problem};
+
+pub struct Listing {
+    pub fstab: Fstab,
+    /// The rows for the mount point, before any edit. systemd uses the first.
+    pub rows: Vec<Row>,
+    /// The other mounts' rows, each with its mount point.
+    others: Vec<(PathBuf, Row)>,
+    point: PathBuf,
+}
+
+impl Listing {
+    pub fn read(cx: &mut Cx<'_>, table: &[Mounted], point: &Path) -> Result<Self, Problem> {
+        let fstab = Fstab::read(cx)?;
+        let (mut rows, mut others) = (Vec::new(), Vec::new());
+        for row in fstab.rows() {
+            if row.path.starts_with('/') && row.file_system != "swap" {
+                let path = Path::new(&row.path);
+                // Someone else's server that is down must not hold up the agent.
+                let is_served = table.iter().any(|it| {
+                    boot_order::is_remote_type(&it.file_system)
+                        && path.starts_with(&it.point)
+                        && !point.starts_with(&it.point)
+                });
+                let its = if is_served { path.to_owned() } else { point_of(cx.host, table, path) };
+                if its == point { rows.push(row) } else { others.push((its, row)) }
+            }
+        }
+        Ok(Self { fstab, rows, others, point: point.to_owned() })
+    }
+
+    /// Leaves the wanted row's line as the only one for the mount point, or leaves none.
+    pub async fn declare(
+        &mut self,
+        cx: &mut Cx<'_>,
+        table: &[Mounted],
+        wanted: Option<&Row>,
+    ) -> Result<(), Problem> {
+        let Some(row) = wanted else {
+            return pattern(self.rows.iter()).map_or(Ok(()), |it| self.fstab.set(it, None, None));
+        };
+        let device =
+            if row.is_of_device() { device::resolve(cx, &row.source).await? } else { None };
+        let line = boot_order::for_boot(cx.host, row, device.as_deref(), &self.others, table)
+            .line(if row.is_of_device() { 2 } else { 0 });
+        let inner = self.others.iter().find(|(point, _)| point.starts_with(&self.point));
+        let above = pattern(inner.into_iter().map(|(_, row)| row));
+        self.fstab.set(
+            pattern(self.rows.iter().chain([row])).unwrap_or_default(),
+            Some(line),
+            above,
+        )
+    }
+
+    /// Whether fstab, as it was found, has the boot mount this row.
+    pub async fn gives(&self, cx: &mut Cx<'_>, wanted: &Row) -> Result<bool, Problem> {
+        let [row] = &self.rows[..] else { return Ok(false) };
+        let is_any_word = row.has_any_word_as_source() && row.file_system == "tmpfs";
+        Ok((wanted.is_bind() || same_type(&row.file_system, &wanted.file_system))
+            && options::are_same(row, wanted)
+            && wanted
+                .options
+                .split_terminator(',')
+                .all(|it| it == "defaults" || it == "rw" || row.has(it))
+            && !row.has("x-systemd.automount")
+            && (is_any_word
+                || row.source == wanted.source
+                || device::is_same(cx, &row.source, &wanted.source).await?))
+    }
+
+    /// Takes our edits back, and tells whether someone else has listed the mount point since. The mount
+    /// is then theirs. `first` are the rows from before our edits, if they are known.
+    pub fn revert(
+        &mut self,
+        undos: &[Undo],
+        first: Option<&[Row]>,
+        ours: &[Row],
+    ) -> Result<bool, Problem> {
+        let is_ours = |row: &Row| {
+            let is_made_from = |it: &Row| it.source == row.source && options::are_same(it, row);
+            row.has("nofail") && ours.iter().any(is_made_from)
+        };
+        let is_theirs = first
+            .is_some_and(|first| self.rows.iter().any(|row| !first.contains(row) && !is_ours(row)));
+        // An older line that came back would take the place of theirs.
+        if !is_theirs || self.rows.iter().any(is_ours) {
+            self.fstab.revert(undos)?;
+        }
+        Ok(is_theirs)
+    }
+}
+
+/// Matches each line that spells its mount point as one of the rows does.
+fn pattern<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<String> {
+    let paths = Vec::from_iter(rows.map(|it| fstab::pattern(&it.path)));
+    (!paths.is_empty()).then(|| format!(r"^\s*[^#\s]\S*\s+({})(\s|$)", paths.join("|")))
+}

@@ -1,0 +1,158 @@
+//! Mounts as a kind of resource.
+
+mod assess;
+
+use std::path::Path;
+
+use hostconfig_crds::{
+    reference::Kind,
+    resources::{self as spec, MountState},
+    validate,
+};
+use hostconfig_edit::Undo;
+use serde::{Deserialize, Serialize};
+
+use super::fstab::{self, Row};
+use crate::{
+    host::Host,
+    kinds::{
+        context::Cx,
+        describe::{Describe, Edge, Peers, Watch, Written},
+        procedure::{Assessed, Procedural},
+        resource::Traits,
+        verdict::Clash,
+    },
+    model::{
+        names::Naming,
+        renderer::{Failure, Renderer},
+    },
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mount {
+    path: String,
+    /// Nothing where it is Absent.
+    wanted: Option<Row>,
+    format: bool,
+    over_existing: bool,
+    undoing: Option<Original>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Original {
+    mounted: Option<Row>,
+    /// Each that we may have mounted since.
+    ours: Vec<Row>,
+    fstab: Vec<Undo>,
+    /// The mount point and its parents, as far as they were missing.
+    made_directories: usize,
+    /// What fstab had for the mount point.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    listed: Option<Vec<Row>>,
+    /// Whether the directory underneath was immutable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    was_locked: Option<bool>,
+}
+
+impl Describe for Mount {
+    fn key(&self) -> &str {
+        &self.path
+    }
+
+    fn clash(&self, other: &dyn Describe) -> Option<Clash> {
+        match (&self.wanted, &other.get::<Self>()?.wanted) {
+            (Some(ours), Some(theirs)) => Clash::on([
+                ("source", ours.source != theirs.source),
+                ("type", ours.file_system != theirs.file_system),
+                ("options", ours.options != theirs.options),
+            ]),
+            (ours, theirs) => Clash::on([("state", ours != theirs)]),
+        }
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::Path(self.path.clone().into())]
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        vec![Written::mount(&self.path, self.wanted.is_some()), Written::part(fstab::PATH)]
+    }
+
+    /// What is at or below it comes after it, and its source before.
+    fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
+        let source =
+            self.wanted.as_ref().map(|it| Path::new(&it.source)).filter(|it| it.is_absolute());
+        let mut edges = Vec::new();
+        for kind in [Kind::Mount, Kind::File, Kind::FileEdit, Kind::Swap] {
+            for (at, peer) in peers.of_kind(kind) {
+                let path = peer.path().unwrap_or(peer.key().as_ref());
+                let is_inside = path.starts_with(&self.path)
+                    && !(kind == Kind::Mount && peer.key() == self.path);
+                match is_inside {
+                    true if self.wanted.is_none() && matches!(kind, Kind::Mount | Kind::Swap) => {
+                        edges.push(Edge::After(at))
+                    }
+                    true => edges.push(Edge::Before(at)),
+                    false if source.is_some_and(|it| it.starts_with(path)) => {
+                        edges.push(Edge::After(at))
+                    }
+                    false => {}
+                }
+            }
+        }
+        edges
+    }
+
+    fn makes_alias(&self) -> bool {
+        true
+    }
+}
+
+impl Procedural for Mount {
+    type Spec = spec::Mount;
+    type Original = Original;
+
+    const TRAITS: Traits = Traits { naming: Naming::Path, ..Traits::USUAL };
+
+    fn render(spec: &spec::Mount, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
+        let path = renderer.field("path", &spec.path, validate::mount_path)?;
+        let wanted = match (spec.state, &spec.source, &spec.file_system) {
+            (MountState::Mounted, Some(source), Some(file_system)) => Some(Row {
+                source: renderer.field("source", source, validate::mount_source)?,
+                path: path.clone(),
+                file_system: renderer.field("type", file_system, validate::mount_type)?,
+                options: renderer.each("options", &spec.options, validate::mount_option)?.join(","),
+            }),
+            _ => None,
+        };
+        Ok(Self {
+            path,
+            wanted,
+            format: spec.format,
+            over_existing: spec.over_existing,
+            undoing: None,
+        })
+    }
+
+    async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
+        self.look(cx).await
+    }
+
+    fn merge(mut first: Original, later: Original) -> Original {
+        first.ours.retain(|it| !later.ours.contains(it));
+        first.ours.extend(later.ours);
+        let was_locked = first.was_locked.or(later.was_locked);
+        Original { fstab: fstab::both(first.fstab, later.fstab), was_locked, ..first }
+    }
+
+    fn restoring(path: &str, original: Original) -> Self {
+        Self {
+            path: path.to_owned(),
+            wanted: None,
+            format: false,
+            over_existing: false,
+            undoing: Some(original),
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Mount options, compared with what the kernel shows of a mount.
+
+use std::collections::BTreeSet;
+
+use super::fstab::Row;
+use crate::host::mount_table::Mounted;
+
+/// Each flag that the kernel shows, and the options that clear it.
+pub const FLAGS: [(&str, &str); 6] = [
+    ("ro", "rw"),
+    ("nosuid", "suid"),
+    ("nodev", "dev"),
+    ("noexec", "exec"),
+    ("noatime", "atime,relatime"),
+    ("nodiratime", "diratime"),
+];
+/// mount(8) takes these for every type. The file system never sees them.
+const GENERAL: &str = "_netdev,async,auto,comment,group,iversion,loop,loud,noiversion,nolazytime,\
+norelatime,nostrictatime,nouser,owner,private,rprivate,rshared,rslave,runbindable,shared,silent,\
+slave,symfollow,unbindable,user,users";
+/// The kernel shows each of these whenever it is set, for every type.
+const ALWAYS_SHOWN: &str = "sync,dirsync,lazytime,nosymfollow";
+
+/// How one type of file system shows its options. Each field is a list with commas.
+#[derive(Clone, Copy, Default)]
+struct Dialect {
+    /// These are shown whenever they are set.
+    flags: &'static str,
+    /// These keys are shown with the value that they were given, unless that is the default.
+    values: &'static str,
+    /// The values that hold where their keys are not shown.
+    defaults: &'static str,
+    /// A remount changes these.
+    remountable: &'static str,
+    /// These only steer the mount command, or the server may change them.
+    ignored: &'static str,
+    /// Other spellings, and what the kernel shows for each.
+    synonyms: &'static [(&'static str, &'static str)],
+}
+
+fn dialect(file_system: &str) -> Dialect {
+    match file_system {
+        "tmpfs" => Dialect {
+            values: "size,nr_inodes,mode,uid,gid",
+            defaults: "mode=1777,uid=0,gid=0",
+            remountable: "size,nr_inodes",
+            ..Dialect::default()
+        },
+        "xfs" => Dialect {
+            flags: "usrquota,grpquota,prjquota,uqnoenforce,gqnoenforce,pqnoenforce,noquota,discard,\
+                nouuid,wsync,noalign,swalloc,largeio,filestreams,grpid,inode32,inode64",
+            values: "logbufs,logbsize,allocsize",
+            remountable: "inode32,inode64",
+            ignored: "attr2,noikeep,sunit,swidth",
+            synonyms: &[
+                ("quota", "usrquota"),
+                ("uquota", "usrquota"),
+                ("gquota", "grpquota"),
+                ("pquota", "prjquota"),
+                ("qnoenforce", "uqnoenforce"),
+                ("bsdgroups", "grpid"),
+            ],
+            ..Dialect::default()
+        },
+        "nfs" | "nfs4" => Dialect {
+            flags: "hard,soft,softerr,noac,nocto,noresvport",
+            values: "vers,proto,timeo,retrans,nconnect",
+            defaults: "nconnect=1",
+            ignored: "bg,fg,retry,intr,nointr,sloppy",
+            synonyms: &[("nfsvers", "vers"), ("tcp", "proto=tcp"), ("udp", "proto=udp")],
+            ..Dialect::default()
+        },
+        "ext3" | "ext4" => Dialect {
+            values: "data,commit,errors",
+            remountable: "commit,errors",
+            ..Dialect::default()
+        },
+        "btrfs" => Dialect { values: "subvol,subvolid", ..Dialect::default() },
+        _ => Dialect::default(),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    Holds,
+    NeedsRemount,
+    /// The option is not in effect, and only a new mount would set it.
+    NeedsNewMount,
+    /// A bind mount has no such option, and mount(8) drops it without a word.
+    Meaningless,
+    /// The kernel doesn't say.
+    Unknown,
+}
+
+pub fn has(list: &str, option: &str) -> bool {
+    list.split(',').any(|it| it == option)
+}
+
+/// The row's options, without those that only the boot heeds.
+pub fn own(row: &Row) -> Vec<&str> {
+    let is_own = |it: &&str| {
+        !has(",defaults,auto,nofail,_netdev,bind,rbind", it) && !it.starts_with("x-systemd.")
+    };
+    row.options.split(',').filter(is_own).collect()
+}
+
+/// Whether both rows ask for the same, in whatever order.
+pub fn are_same(one: &Row, other: &Row) -> bool {
+    let set = |row| BTreeSet::from_iter(own(row).into_iter().filter(|it| *it != "rw"));
+    set(one) == set(other) && one.is_bind() == other.is_bind()
+}
+
+/// Whether a remount succeeds without changing the file system's own options.
+pub fn ignores_remount(file_system: &str) -> bool {
+    ["nfs", "fuse", "xfs", "overlay"].iter().any(|it| file_system.starts_with(it))
+}
+
+/// The row's options that have this effect on the mount. [`FLAGS`] count as holding.
+pub fn with_effect<'a>(row: &'a Row, mounted: &Mounted, wanted: Effect) -> Vec<&'a str> {
+    let all = own(row);
+    let is_repeated = |at: usize| all[at + 1..].iter().any(|it| key(it) == key(all[at]));
+    let last = (0..all.len()).filter(|at| !is_repeated(*at)).map(|at| all[at]);
+    last.filter(|it| effect(it, row.is_bind(), mounted) == wanted).collect()
+}
+
+pub fn key(option: &str) -> &str {
+    option.split('=').next().unwrap_or(option)
+}
+
+fn effect(option: &str, is_bind: bool, mounted: &Mounted) -> Effect {
+    let shown = format!("{},{}", mounted.flags, mounted.options);
+    let is_flag = FLAGS.iter().any(|(flag, opposite)| option == *flag || has(opposite, option));
+    if is_flag
+        || has(GENERAL, key(option))
+        || option.to_lowercase().starts_with("x-")
+        || has(&shown, option)
+    {
+        return Effect::Holds;
+    } else if option == "strictatime" {
+        let is_strict = !has(&shown, "relatime") && !has(&shown, "noatime");
+        return if is_strict { Effect::Holds } else { Effect::NeedsRemount };
+    } else if is_bind && option != "nosymfollow" {
+        return Effect::Meaningless;
+    } else if has(ALWAYS_SHOWN, option) {
+        let is_fixed = option == "dirsync" || is_served(&mounted.file_system);
+        return if is_fixed { Effect::NeedsNewMount } else { Effect::NeedsRemount };
+    }
+    let dialect = dialect(&mounted.file_system);
+    let synonym = dialect.synonyms.iter().find(|(other, _)| *other == key(option));
+    let option = synonym.map_or(option.to_owned(), |(from, to)| option.replacen(from, to, 1));
+    match dialect.holds(&option, &shown) {
+        None => Effect::Unknown,
+        Some(true) => Effect::Holds,
+        Some(false) if has(dialect.remountable, key(&option)) => Effect::NeedsRemount,
+        Some(false) => Effect::NeedsNewMount,
+    }
+}
+
+/// Whether a server or a helper provides the file system. Only the mount's own flags can change then.
+pub fn is_served(file_system: &str) -> bool {
+    ["nfs", "fuse"].iter().any(|it| file_system.starts_with(it))
+}
+
+impl Dialect {
+    fn holds(&self, option: &str, shown: &str) -> Option<bool> {
+        if has(self.ignored, key(option)) || has(shown, option) {
+            return Some(true);
+        } else if has(self.flags, option) {
+            return Some(false);
+        } else if let Some(flag) = option.strip_prefix("no").filter(|it| has(self.flags, it)) {
+            return Some(!has(shown, flag));
+        }
+        let (name, wanted) = option.split_once('=').filter(|it| has(self.values, it.0))?;
+        let mut all = shown.split(',').chain(self.defaults.split(','));
+        let found = all.find_map(|it| it.strip_prefix(name)?.strip_prefix('='))?;
+        match name {
+            "vers" => Some(found.starts_with(wanted)),
+            "proto" => Some(found.trim_end_matches('6') == wanted.trim_end_matches('6')),
+            "subvol" => Some(found.trim_matches('/') == wanted.trim_matches('/')),
+            "data" | "errors" => Some(found == wanted),
+            // The kernel rounds a size up to whole pages.
+            "size" => Some(number(found)?.abs_diff(number(wanted)?) < 64 << 10),
+            // Zero asks for the default.
+            "commit" | "timeo" | "subvolid" if wanted == "0" => None,
+            _ => Some(number(found)? == number(wanted)?),
+        }
+    }
+}
+
+/// Gives nothing for a percentage or a name.
+fn number(text: &str) -> Option<u64> {
+    let text = text.to_lowercase();
+    let unit = ["k", "m", "g", "t"].iter().position(|it| text.ends_with(it));
+    let digits = &text[..text.len() - usize::from(unit.is_some())];
+    digits.parse::<u64>().ok()?.checked_mul(1 << unit.map_or(0, |at| 10 * (at + 1)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Effect::*, *};
+
+    #[test]
+    fn an_option_is_judged_by_what_the_kernel_shows() {
+        let xfs = ("xfs", "rw,attr2,inode64,logbufs=8,logbsize=32k,usrquota");
+        let nfs = ("nfs4", "rw,vers=4.2,rsize=65536,hard,proto=tcp,timeo=600,retrans=2,sec=sys");
+        let tmpfs = ("tmpfs", "rw,size=1024k,mode=700");
+        for ((file_system, shown), options, expected) in [
+            (xfs, "uquota,nodiscard,logbsize=32768,noatime,x-a.b", Holds),
+            (xfs, "prjquota,pquota,noquota,logbufs=4,discard", NeedsNewMount),
+            (xfs, "inode32,lazytime", NeedsRemount),
+            (nfs, "nfsvers=4,vers=4.2,tcp,hard,bg,nconnect=1,timeo=600", Holds),
+            (nfs, "nfsvers=3,vers=4.1,soft,nconnect=4,udp,sync", NeedsNewMount),
+            (nfs, "rsize=1048576,tls", Unknown),
+            (tmpfs, "size=1M,size=1048000,mode=0700,uid=0", Holds),
+            (tmpfs, "size=2m", NeedsRemount),
+            (tmpfs, "mode=1777,gid=4", NeedsNewMount),
+            (tmpfs, "size=10%,uid=ann", Unknown),
+            (("btrfs", "rw,subvol=/@data"), "subvol=@data", Holds),
+        ] {
+            let (device, root, point, source) = Default::default();
+            let (flags, file_system) = ("rw,relatime".into(), file_system.into());
+            let mounted =
+                Mounted { device, root, point, source, flags, file_system, options: shown.into() };
+            for option in options.split(',') {
+                assert_eq!(effect(option, false, &mounted), expected, "{option}");
+            }
+        }
+    }
+}
