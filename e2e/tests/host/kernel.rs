@@ -2,7 +2,7 @@
 
 use hostconfig_e2e::Host;
 
-use crate::agent::*;
+use crate::{agent::*, supplies::Supplies};
 
 const KEPT: &str = "
     removalPolicy: Revert
@@ -75,4 +75,30 @@ fn modules_and_sysctls_are_set_told_apart_kept_over_a_reboot_and_reverted() {
     );
     let left = "find /etc/sysctl.d /etc/modprobe.d /etc/modules-load.d -name '*hostconfig*'";
     assert_eq!(host.sh(left), "");
+}
+
+#[test]
+fn a_module_that_a_boot_would_not_load_as_declared_is_not_ready() {
+    let host = Host::debian();
+    host.borrow_programs("kmod");
+    // The module is only a name in the indexes, and looks loaded. This host can't load any.
+    host.sh("systemctl unmask systemd-modules-load; test $(findmnt -no FSTYPE /sys) = tmpfs; mount -o remount,bind,rw /sys
+        mkdir -p /sys/module/lab_net/parameters /etc/modprobe.d; cd /sys/module/lab_net
+        echo live >initstate; echo 2 >parameters/queues
+        directory=/lib/modules/$(uname -r); mkdir -p $directory; cd $directory
+        touch modules.order modules.builtin modules.builtin.modinfo; cp /bin/true lab_net.ko; depmod");
+    let (manifest, id) =
+        (config("kernelModules: [{name: lab-net, options: queues=2}]"), "kernelModule:lab_net");
+    host.converge(&manifest);
+    for line in ["blacklist lab-net", "install lab_net /bin/true"] {
+        host.write("/etc/modprobe.d/hardening.conf", format!("{line}\n"));
+        host.fail(&manifest).assert_reason(id, "Overridden", &["hardening.conf", line]);
+    }
+    host.sh("rm /etc/modprobe.d/hardening.conf; touch /run/cmdline; mount --bind /run/cmdline /proc/cmdline");
+    for argument in ["modprobe.blacklist=other,lab_net", "lab_net.queues=4"] {
+        host.sh(&format!("echo ro {argument} >/run/cmdline"));
+        host.fail(&manifest).assert_reason(id, "Overridden", &["command line"]);
+    }
+    host.sh("echo ro >/run/cmdline; systemctl mask systemd-modules-load");
+    host.fail(&manifest).assert_reason(id, "NotInEffect", &["masked"]);
 }

@@ -37,6 +37,46 @@ fn a_sysctl_compares_by_value_holds_after_a_reboot_and_is_reverted() {
 }
 
 #[test]
+fn the_value_at_boot_is_the_one_that_systemd_sysctl_sets() {
+    let host = Host::debian();
+    let (name, key) = ("net.ipv4.conf.lo.arp_ignore", "sysctl:net.ipv4.conf.lo.arp_ignore");
+    let manifest = setting("test", &format!("{{name: {name}, value: '2'}}"));
+    let at_boot = || {
+        host.sh(&format!(
+            "sysctl -qw {name}=0; /lib/systemd/systemd-sysctl --prefix={name}; sysctl -n {name}; sysctl -qw {name}=2"
+        ))
+    };
+    for (vendor, local) in [
+        ("", "net.ipv4.conf.lo.arp_ignore=2"),
+        ("net.ipv4.conf.lo.arp_ignore = 1", " -net/ipv4/conf/lo/arp_ignore = 2 "),
+        ("net.ipv4.conf.lo.arp_ignore = 2", "net/ipv4/conf/lo/arp_ignore = 1"),
+        ("net.ipv4.conf.*.arp_ignore = 2", ";net.ipv4.conf.lo.arp_ignore = 1"),
+        ("net.ipv4.conf.lo.arp_ignore = 2", "net.ipv4.conf.*.arp_ignore = 1"),
+        ("net.ipv4.conf.*.arp_ignore = 2", "-net.ipv4.conf.lo.arp_ignore"),
+        ("net.ipv4.conf.lo.arp_ignore = 2", "-net.ipv4.conf.lo.arp_ignore"),
+        ("net.*.arp_ignore = 2", ""),
+    ] {
+        host.write("/usr/lib/sysctl.d/50-vendor.conf", vendor);
+        host.write("/etc/sysctl.conf", local);
+        let code = if at_boot() == "2" { 0 } else { 2 };
+        assert_eq!(host.try_apply(&["--audit"], &manifest).code, Some(code), "{vendor}, {local}");
+    }
+
+    host.write("/etc/sysctl.conf", format!("{name} = 2\n"));
+    let watch = host.watch(&manifest);
+    watch.ready().assert_changes(&[]);
+    host.write("/etc/sysctl.conf", "");
+    watch.repaired(1);
+    assert_eq!(at_boot(), "2");
+    host.write("/etc/sysctl.d/zzz.conf", "net/ipv4/conf/lo/arp_ignore = 1\n");
+    watch.reason(key, "Overridden").assert_reason(key, "Overridden", &["zzz.conf"]);
+    assert_eq!(at_boot(), "1");
+    drop(watch);
+    host.sh("rm /etc/sysctl.d/zzz.conf; systemctl mask systemd-sysctl");
+    host.fail(&manifest).assert_reason(key, "NotInEffect", &["masked"]);
+}
+
+#[test]
 fn a_sysctl_that_someone_sets_is_repaired() {
     let host = Host::debian();
     let watch = host.watch(&setting("test", "{name: net.ipv4.ip_default_ttl, value: '99'}"));

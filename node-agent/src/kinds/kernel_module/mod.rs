@@ -1,5 +1,6 @@
 //! Kernel modules, live and for the next boot.
 
+mod boot;
 mod live;
 mod rivals;
 
@@ -56,6 +57,8 @@ pub struct Seen {
     files: Vec<FileChange>,
     /// Whether a module that is in use may keep running as it is, and not be called a failure.
     may_stay: bool,
+    /// Why a boot would not load it as declared, once our files are in place.
+    obstacle: Option<Problem>,
 }
 
 pub struct Action {
@@ -112,6 +115,17 @@ impl Resource for KernelModule {
         for (path, content) in self.paths().iter().zip(self.file_contents()) {
             files.extend(File::generated(path, content).needed_change(cx).await?);
         }
+        cx.watches.push(Watch::Directory("/etc/modprobe.d".into()));
+        let presence = live::presence(cx.host, &self.name);
+        let is_loadable = matches!(presence, Presence::Loaded(_) | Presence::Available);
+        let mut obstacle = None;
+        if is_loadable && self.state == ModuleState::Loaded && !self.undoing {
+            rivals::expect_not_blocked(cx.host, &self.name, &self.paths()[1])?;
+            if files.is_empty() {
+                let options = self.options.as_deref().unwrap_or_default();
+                obstacle = boot::obstacle(cx, &self.name, options).await?;
+            }
+        }
         let options = self.options.iter().flat_map(|options| options.split_whitespace());
         let Records { trials, journal, .. } = &*cx.records();
         let may_stay = match trials.configs.get(cx.config) {
@@ -121,7 +135,8 @@ impl Resource for KernelModule {
             _ => self.undoing || journal.of(cx.config).reboot_for.contains_key(cx.id),
         };
         Ok(Seen {
-            presence: live::presence(cx.host, &self.name),
+            presence,
+            obstacle,
             parameters: options
                 .map(|option| Parameter::read(cx.host, &self.name, option))
                 .collect(),
@@ -131,7 +146,8 @@ impl Resource for KernelModule {
     }
 
     fn plan(&self, seen: Seen) -> Result<Verdict<Action>, Problem> {
-        let (name, Seen { presence, parameters: declared, files, may_stay }) = (&self.name, seen);
+        let (name, Seen { presence, parameters: declared, files, may_stay, obstacle }) =
+            (&self.name, seen);
         let wanted = self.state == ModuleState::Loaded;
         let (settable, fixed): (Vec<_>, Vec<_>) =
             declared.iter().filter(|it| it.differs()).partition(|it| it.is_writable);
@@ -184,6 +200,10 @@ impl Resource for KernelModule {
             ("load", load),
             ("set options", !parameters.is_empty()),
         ]);
+        // What can be put right now is done first. A reload would bring back the wrong options.
+        if let Some(obstacle) = obstacle.filter(|_| summary.is_empty() || unload) {
+            return Err(obstacle);
+        }
         if !summary.is_empty() {
             let fires = unload || load || !parameters.is_empty();
             let mut difference = Difference::default();

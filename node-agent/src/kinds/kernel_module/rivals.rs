@@ -1,15 +1,16 @@
 //! Other files in modprobe.d that would win over ours. modprobe reads them all in name order: the last
 //! value of an option holds, and the first `install` command.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
+use std::path::{Path, PathBuf};
+
+use hostconfig_crds::reason::Reason;
+
+use crate::{
+    host::{Host, drop_ins},
+    model::problem::Problem,
 };
 
-use crate::host::Host;
-
-/// A file hides one of the same name in a later directory.
-const DIRECTORIES: [&str; 5] = [
+pub const DIRECTORIES: [&str; 5] = [
     "/etc/modprobe.d",
     "/run/modprobe.d",
     "/usr/local/lib/modprobe.d",
@@ -24,17 +25,39 @@ pub fn find(
     ours: &Path,
     options: Option<&str>,
 ) -> Option<(PathBuf, String)> {
-    let mut files = BTreeMap::new();
-    for path in DIRECTORIES.iter().flat_map(|directory| host.list(directory.as_ref())) {
-        if path.extension().is_some_and(|it| it == "conf") && path != ours {
-            files.entry(path.file_name()?.to_owned()).or_insert(path);
-        }
-    }
-    files.into_iter().find_map(|(name, path)| {
-        let is_later = Some(&*name) > ours.file_name();
+    first_line(host, |path, line| {
+        path != ours && wins(line, module, options, path.file_name() > ours.file_name())
+    })
+}
+
+/// Fails where an `install` line would make modprobe do nothing, perhaps with success.
+pub fn expect_not_blocked(host: &dyn Host, module: &str, ours: &Path) -> Result<(), Problem> {
+    let blocks = |(path, line): &(PathBuf, String)| {
+        path != ours && does_nothing(&Vec::from_iter(line.split_whitespace().skip(2)))
+    };
+    let Some((path, line)) = line_for(host, "install", module).filter(blocks) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} says `{line}`, so modprobe does not load {module}. Remove that line, as with a fileEdit that this module requires.",
+        path.display()
+    );
+    Err(Problem::new(Reason::Overridden, message))
+}
+
+/// The first line that starts with this verb and module, and its file.
+pub fn line_for(host: &dyn Host, verb: &str, module: &str) -> Option<(PathBuf, String)> {
+    first_line(host, |_, line| line.replace('-', "_").split_whitespace().take(2).eq([verb, module]))
+}
+
+fn first_line(
+    host: &dyn Host,
+    is_meant: impl Fn(&Path, &str) -> bool,
+) -> Option<(PathBuf, String)> {
+    drop_ins::in_order(host, &DIRECTORIES).into_iter().find_map(|path| {
         let text = host.text(&path).ok()?.replace("\\\n", "");
-        let line = text.lines().find(|line| wins(line, module, options, is_later))?;
-        Some((path, line.trim().to_owned()))
+        let line = text.lines().find(|line| is_meant(&path, line))?.trim().to_owned();
+        Some((path, line))
     })
 }
 
@@ -42,11 +65,9 @@ fn wins(line: &str, module: &str, options: Option<&str>, is_later: bool) -> bool
     let [verb, name, ref rest @ ..] = Vec::from_iter(line.split_whitespace())[..] else {
         return false;
     };
-    let does_nothing =
-        || rest.first().is_some_and(|it| matches!(it.rsplit('/').next(), Some("true" | "false")));
     name.replace('-', "_") == module
         && match (verb, options) {
-            ("install", None) => !is_later && !does_nothing(),
+            ("install", None) => !is_later && !does_nothing(rest),
             ("options", Some(ours)) if is_later => rest.iter().map(|it| parts(it)).any(|theirs| {
                 ours.split_whitespace().map(parts).any(|it| it.0 == theirs.0 && it.1 != theirs.1)
             }),
@@ -54,7 +75,12 @@ fn wins(line: &str, module: &str, options: Option<&str>, is_later: bool) -> bool
         }
 }
 
-fn parts(option: &str) -> (String, String) {
+/// Whether these words of an `install` line keep the module from loading.
+pub fn does_nothing(command: &[&str]) -> bool {
+    command.first().is_some_and(|it| matches!(it.rsplit('/').next(), Some("true" | "false")))
+}
+
+pub fn parts(option: &str) -> (String, String) {
     let (key, value) = option.split_once('=').unwrap_or((option, "1"));
     (key.replace('-', "_"), super::live::normal(value))
 }

@@ -1,0 +1,116 @@
+//! The value that systemd-sysctl gives a key at boot, by the rules of sysctl.d(5).
+
+use std::path::{Path, PathBuf};
+
+use hostconfig_crds::reason::Reason;
+use wildmatch::WildMatch;
+
+use super::{by_value, dotted};
+use crate::{
+    host::{Host, drop_ins},
+    model::problem::Problem,
+};
+
+/// /run is left out, because a boot empties it.
+pub const DIRECTORIES: [&str; 4] =
+    ["/etc/sysctl.d", "/usr/local/lib/sysctl.d", "/usr/lib/sysctl.d", "/lib/sysctl.d"];
+const MODULE_LISTS: [&str; 3] =
+    ["/etc/modules-load.d", "/usr/lib/modules-load.d", "/lib/modules-load.d"];
+pub const OUR_PREFIX: &str = "zz-hostconfig-";
+/// Two names for one value in the kernel.
+const SYNONYMS: [&str; 2] = ["net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding"];
+/// Keys that exist only once a module is loaded, which is usually after systemd-sysctl has run.
+const MODULES: [(&str, &str); 7] = [
+    ("net.bridge.", "br_netfilter"),
+    ("net.netfilter.nf_conntrack_", "nf_conntrack"),
+    ("net.nf_conntrack_max", "nf_conntrack"),
+    ("net.ipv4.vs.", "ip_vs"),
+    ("net.sctp.", "sctp"),
+    ("net.mpls.", "mpls_router"),
+    ("sunrpc.", "sunrpc"),
+];
+
+/// A line of someone else's file.
+pub struct Assignment {
+    pub file: PathBuf,
+    pub value: String,
+    /// The line also wins where our own file is there.
+    pub beats_ours: bool,
+}
+
+/// The line that decides the key if our own file, `ours`, is left out. Each file that is read is
+/// added to `read`.
+pub fn assignment(
+    host: &dyn Host,
+    name: &str,
+    ours: &Path,
+    read: &mut Vec<PathBuf>,
+) -> Option<Assignment> {
+    let is_same = |key: &str| key == name || (SYNONYMS.contains(&key) && SYNONYMS.contains(&name));
+    let (mut named, mut matched, mut is_excluded) = (None, None, false);
+    for file in drop_ins::in_order(host, &DIRECTORIES) {
+        // Each of our files has only the key that it is named after.
+        if file.file_name().is_some_and(|it| it.to_string_lossy().starts_with(OUR_PREFIX)) {
+            continue;
+        }
+        let is_later = file.file_name() > ours.file_name();
+        for line in host.text(&file).unwrap_or_default().lines().map(str::trim) {
+            let (key, value) = line.split_once('=').map_or((line, None), |it| (it.0, Some(it.1)));
+            let key = dotted(key.trim().trim_start_matches('-'));
+            let found = |value, beats_ours| {
+                Some(Assignment { file: file.clone(), value: by_value(value), beats_ours })
+            };
+            match value {
+                _ if line.starts_with(['#', ';']) => {}
+                Some(value) if is_same(&key) => named = found(value, is_later),
+                Some(value) if is_glob_for(&key, name) => matched = found(value, false),
+                // `-key` keeps the key out of every glob, and takes back what earlier lines gave it.
+                None if line.starts_with('-') && key == name => (named, is_excluded) = (None, true),
+                _ => {}
+            }
+        }
+        read.push(file);
+    }
+    named.or(matched.filter(|_| !is_excluded))
+}
+
+fn is_glob_for(glob: &str, name: &str) -> bool {
+    glob.contains(['*', '?'])
+        && glob.split('.').count() == name.split('.').count()
+        && glob.split('.').zip(name.split('.')).all(|(glob, it)| WildMatch::new(glob).matches(it))
+}
+
+/// The module that the key comes from, if it is one that may have to be loaded.
+pub fn module_of(name: &str) -> Option<&'static str> {
+    MODULES.iter().find(|(start, _)| name.starts_with(start)).map(|(_, module)| *module)
+}
+
+/// Whether the module is loaded now, and no list apart from `ours` loads it at boot.
+pub fn is_loaded_late(host: &dyn Host, module: &str, ours: &Path) -> bool {
+    let lists_it = |file: &PathBuf| {
+        let text = host.text(file).unwrap_or_default();
+        text.lines().any(|it| it.trim().replace('-', "_") == module)
+    };
+    // The list of another key goes when that key does.
+    let is_others = |file: &&PathBuf| {
+        *file != ours && !file.to_string_lossy().contains(&format!("/{OUR_PREFIX}"))
+    };
+    host.stat(format!("/sys/module/{module}/initstate").as_ref()).is_some()
+        && !drop_ins::in_order(host, &MODULE_LISTS).iter().filter(is_others).any(lists_it)
+}
+
+/// Why the next boot would not set the key, where `rival` gives it another value.
+pub fn obstacle(host: &dyn Host, name: &str, rival: Option<&Assignment>) -> Option<Problem> {
+    if drop_ins::is_unit_masked(host, "systemd-sysctl.service") {
+        let message = format!(
+            "systemd-sysctl.service is masked, so nothing sets {name} at boot. Run `systemctl unmask systemd-sysctl`."
+        );
+        return Some(Problem::new(Reason::NotInEffect, message));
+    }
+    let Assignment { file, value, .. } = rival.filter(|it| it.beats_ours)?;
+    let message = format!(
+        "{} sets {name} to {value:?} at boot, and wins over our file by name order. Remove that line, as with a fileEdit.",
+        file.display()
+    );
+    Some(Problem::new(Reason::Overridden, message))
+}

@@ -1,0 +1,370 @@
+//! Kernel parameters, live and for the next boot. Each key has a file of its own, and so an owner of its own.
+
+mod boot;
+
+use std::{io, path::PathBuf};
+
+use hostconfig_crds::{reason::Reason, resources as spec, validate};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    context::{Cx, CxMut},
+    describe::{Describe, Watch, Written},
+    file::{self, File, StagedFile},
+    resource::{Prepared, Resource, Task, Traits, each, possible_originals},
+    verdict::{Change, Clash, Difference, Outcome, Verdict},
+};
+use crate::{
+    host::{Host, Staging, files::FileChange, kernel_values},
+    model::{
+        checkpoint::{How, Restore},
+        ledger::UndoStep,
+        notes::BlindWrite,
+        problem::{Doing, Problem},
+        records::Records,
+        renderer::{Failure, Renderer},
+    },
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sysctl {
+    /// With dots between its parts, and a slash for a dot within one.
+    pub name: String,
+    value: String,
+    /// For an undo, the values that we may have left.
+    undoing: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Original {
+    value: String,
+    ours: String,
+}
+
+pub struct Seen {
+    live: Live,
+    boot_files: Vec<FileChange>,
+    /// Why a boot would not set the value, whatever our files say.
+    obstacle: Option<Problem>,
+}
+
+enum Live {
+    Value(String),
+    /// It can't be read back, so it is written once for each revision and boot.
+    WriteOnly {
+        now: BlindWrite,
+        last: Option<BlindWrite>,
+    },
+}
+
+pub struct Action {
+    live: Option<(PathBuf, String)>,
+    boot_files: Vec<FileChange>,
+    original: Original,
+    /// To be noted once it is made.
+    blind: Option<BlindWrite>,
+}
+
+pub struct Staged {
+    live: Option<(PathBuf, String)>,
+    /// That one can't be written is no reason to leave the live value wrong.
+    boot_files: Vec<Result<StagedFile, Problem>>,
+    /// With its config and name.
+    blind: Option<(String, String, BlindWrite)>,
+}
+
+impl Describe for Sysctl {
+    fn key(&self) -> &str {
+        &self.name
+    }
+
+    fn clash(&self, other: &dyn Describe) -> Option<Clash> {
+        Clash::on([("value", !same_value(&self.name, &self.value, &other.get::<Self>()?.value))])
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        self.paths().map(Watch::Path).into()
+    }
+
+    fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        self.own_files().into_iter().map(Written::whole).collect()
+    }
+}
+
+impl Resource for Sysctl {
+    type Spec = spec::Sysctl;
+    type Seen = Seen;
+    type Action = Action;
+    type Staged = Staged;
+    type Original = Original;
+
+    const TRAITS: Traits = Traits { forgets_earlier_values: true, ..Traits::USUAL };
+
+    fn render(spec: &spec::Sysctl, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
+        let name = renderer.field("name", &spec.name, validate::sysctl_name)?;
+        let value = renderer.field("value", &spec.value, validate::one_line)?;
+        Ok(Self { name: dotted(&name), value: by_value(&value), undoing: None })
+    }
+
+    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
+        let live = self.read_live(cx)?;
+        let ([_, ours], mut read) = (self.paths(), Vec::new());
+        let others = boot::assignment(cx.host, &self.name, &ours, &mut read);
+        // A directory's watch misses a change to the target of a link in it.
+        cx.watches.extend(
+            read.iter()
+                .filter(|it| cx.host.is_link(it))
+                .filter_map(|it| cx.host.resolve(it))
+                .map(Watch::Path),
+        );
+        cx.watches.extend(boot::DIRECTORIES.map(|it| Watch::Directory(it.into())));
+        let agrees =
+            |it: &boot::Assignment| kernel_values::holds(&self.name, &it.value, &self.value);
+        let is_set_by_others = others.as_ref().is_some_and(agrees) && cx.host.stat(&ours).is_none();
+        let is_declared = self.undoing.is_none();
+        let line =
+            (is_declared && !is_set_by_others).then(|| format!("{} = {}\n", self.name, self.value));
+        let mut boot_files = Vec::from_iter(File::generated(&ours, line).needed_change(cx).await?);
+        if let Some((module, list)) = boot::module_of(&self.name).zip(self.own_files().get(1)) {
+            let is_needed = is_declared && boot::is_loaded_late(cx.host, module, list);
+            let line = is_needed.then(|| format!("{module}\n"));
+            cx.watches.push(Watch::Path(list.clone()));
+            boot_files.extend(File::generated(list, line).needed_change(cx).await?);
+        }
+        let rival = others.filter(|it| !agrees(it));
+        let obstacle = boot::obstacle(cx.host, &self.name, rival.as_ref()).filter(|_| is_declared);
+        Ok(Seen { live, boot_files, obstacle })
+    }
+
+    fn plan(&self, Seen { live, boot_files, obstacle }: Seen) -> Result<Verdict<Action>, Problem> {
+        let (was, differs, fires, blind, remark) = match live {
+            Live::Value(now) => {
+                // A value that someone else has set since is theirs.
+                let holds = |value: &String| kernel_values::holds(&self.name, &now, value);
+                let is_ours = self.undoing.as_ref().is_none_or(|ours| ours.iter().any(holds));
+                let differs = !holds(&self.value) && is_ours;
+                (now, differs, differs, None, None)
+            }
+            Live::WriteOnly { now, last } => {
+                let due = self.undoing.is_none() && last.as_ref() != Some(&now);
+                // A boot starts every unit afresh, after the boot file has been applied.
+                let fires = due && last.is_none_or(|last| last.revision != now.revision);
+                (String::new(), due, fires, due.then_some(now), Some(write_only()))
+            }
+        };
+        if !differs && boot_files.is_empty() {
+            return obstacle.map_or(Ok(Verdict::Converged(remark)), Err);
+        }
+        let [path, _] = self.paths();
+        let difference = match differs {
+            true => Difference::of(
+                if was.is_empty() { "no value that can be read" } else { &was },
+                &self.value,
+            ),
+            false if self.undoing.is_some() => {
+                Difference::of("set at boot by our file", "no such file")
+            }
+            false => Difference::of(
+                format!("{was}, but not at boot"),
+                format!("{}, at boot too", self.value),
+            ),
+        };
+        Ok(Verdict::Change(Change {
+            difference,
+            is_quiet: false,
+            summary: if differs { "set" } else { "persist" }.to_owned(),
+            fires,
+            routine: blind.is_some(),
+            caveat: blind.as_ref().map(|_| write_only().message),
+            action: Action {
+                live: differs.then(|| (path, self.value.clone())),
+                boot_files,
+                original: Original { value: was, ours: self.value.clone() },
+                blind,
+            },
+        }))
+    }
+
+    fn file_changes(action: &Action) -> Vec<&FileChange> {
+        action.boot_files.iter().collect()
+    }
+
+    async fn stage(
+        tasks: Vec<Task<Action>>,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Vec<Result<Prepared<Staged, Original>, Problem>> {
+        each(tasks, async |Task { action, config, id, checkpoints, .. }| {
+            let mut restores = Vec::new();
+            if checkpoints {
+                let Original { value, ours } = action.original.clone();
+                let back = Self { name: id.key.clone(), value, undoing: Some(vec![ours]) };
+                restores = file::checkpoint_existing(&back.own_files(), cx, staging).await?;
+                restores.push(Restore::put_back(id.clone(), &back));
+                let why = "it is write-only, so what it was is unknown";
+                let lost = || Restore::new(id.clone(), How::Impossible(why.to_owned()));
+                restores.extend(action.blind.is_some().then(lost));
+            }
+            let blind = action.blind.map(|write| (config, id.key.clone(), write));
+            let mut staged = Staged { live: action.live, boot_files: Vec::new(), blind };
+            for change in action.boot_files {
+                staged.boot_files.push(StagedFile::new(change, cx, staging).await);
+            }
+            Ok(Prepared::new(staged, Some((id, action.original)), restores))
+        })
+        .await
+    }
+
+    /// Live first, so that a value that the kernel refuses is never left for the next boot.
+    async fn commit(
+        staged: Staged,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<Outcome, Problem> {
+        if let Some((path, value)) = &staged.live {
+            let before = cx.host.text(path).ok();
+            if let Err(error) = cx.host.write_setting(path, &format!("{value}\n")) {
+                let problem = match error.kind() {
+                    io::ErrorKind::InvalidInput => Problem::new(
+                        Reason::ValueRefused,
+                        format!("the kernel refuses the value {value:?}. Correct it."),
+                    ),
+                    _ => Problem::io(format_args!("write {}", path.display()), error),
+                };
+                // Of several numbers, the kernel may have taken the first.
+                return if cx.host.text(path).ok() == before {
+                    Ok(Outcome::Untouched(problem))
+                } else {
+                    Err(problem)
+                };
+            }
+        }
+        if let Some((config, name, write)) = staged.blind {
+            let mut records = cx.records.borrow_mut();
+            records.notes.edit().blind_writes.entry(config).or_default().insert(name, write);
+        }
+        for boot_file in staged.boot_files {
+            boot_file?.commit_part(cx, staging).await?;
+        }
+        Ok(Outcome::Started)
+    }
+
+    fn merge(first: Original, later: Original) -> Original {
+        Original { ours: later.ours, ..first }
+    }
+
+    fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
+        let originals = possible_originals::<Self>(step, records);
+        let value = originals.first()?.value.clone();
+        let ours = originals.into_iter().map(|original| original.ours).collect();
+        Some(Self { name: step.id.key.clone(), value, undoing: Some(ours) })
+    }
+}
+
+impl Sysctl {
+    /// The live value, and the file that sets it at boot. That sorts after `99-sysctl.conf`, so it wins.
+    fn paths(&self) -> [PathBuf; 2] {
+        [format!("/proc/sys/{}", swap_separators(&self.name)).into(), self.file_in("/etc/sysctl.d")]
+    }
+
+    /// The file that sets the value at boot, and for a module's key, the one that loads the module first.
+    fn own_files(&self) -> Vec<PathBuf> {
+        let list = boot::module_of(&self.name).map(|_| "/etc/modules-load.d");
+        ["/etc/sysctl.d"].into_iter().chain(list).map(|it| self.file_in(it)).collect()
+    }
+
+    fn file_in(&self, directory: &str) -> PathBuf {
+        format!("{directory}/{}{}.conf", boot::OUR_PREFIX, self.name.replace('/', "%")).into()
+    }
+
+    fn read_live(&self, cx: &Cx<'_>) -> Result<Live, Problem> {
+        let [live, _] = self.paths();
+        if cx.host.stat(&live).is_some_and(|found| kernel_values::is_write_only(&found)) {
+            let (revision, boot_id) = (cx.revision.to_owned(), cx.host.boot_id().to_owned());
+            let last = cx
+                .records()
+                .notes
+                .blind_writes
+                .get(cx.config)
+                .and_then(|all| all.get(&self.name))
+                .cloned();
+            return Ok(Live::WriteOnly { now: BlindWrite { revision, boot_id }, last });
+        }
+        let now = match cx.host.text(&live) {
+            // As `stable_secret` answers until it is set.
+            Err(error) if error.raw_os_error() == Some(libc::EIO) => String::new(),
+            Ok(text) => by_value(&text),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && self.undoing.is_some() => {
+                self.value.clone()
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let message = format!(
+                    "the kernel has no parameter {}. Correct the name, or load the module that has it.{}",
+                    self.name,
+                    file::near_names(cx.host, &live)
+                );
+                return Err(Problem::new(Reason::NotFound, message));
+            }
+            Err(error) => return Err(error).doing("read", live),
+        };
+        Ok(Live::Value(now))
+    }
+}
+
+fn write_only() -> Problem {
+    Problem::new(
+        Reason::WriteOnly,
+        "it is write-only, so its value can't be read; it is set once for each revision and boot",
+    )
+}
+
+/// As for sysctl(8), the first separator decides what the others mean.
+fn dotted(name: &str) -> String {
+    let is_path = name.find(['.', '/']).is_some_and(|at| name[at..].starts_with('/'));
+    let name = if is_path { swap_separators(name) } else { name.to_owned() };
+    Vec::from_iter(name.split('.').filter(|it| !it.is_empty())).join(".")
+}
+
+fn swap_separators(name: &str) -> String {
+    name.chars()
+        .map(|c| {
+            if c == '.' {
+                '/'
+            } else if c == '/' {
+                '.'
+            } else {
+                c
+            }
+        })
+        .collect()
+}
+
+fn by_value(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn same_value(name: &str, one: &str, other: &str) -> bool {
+    kernel_values::holds(name, one, other) && kernel_values::holds(name, other, one)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_compare_by_meaning() {
+        assert!(same_value("a", &by_value("4096\t 0x10\n"), &by_value(" 4096 16")));
+        assert!(!same_value("a", "4096 16", "4096"));
+    }
+
+    #[test]
+    fn a_dot_within_a_part_is_written_as_a_slash() {
+        let sysctl = Sysctl {
+            name: "net.ipv4.conf.eth0/1.rp_filter".into(),
+            value: "1".into(),
+            undoing: None,
+        };
+        assert_eq!(sysctl.paths()[0], PathBuf::from("/proc/sys/net/ipv4/conf/eth0.1/rp_filter"));
+    }
+}
