@@ -87,6 +87,56 @@ fn two_sets_share_one_trial_and_keep_their_order_and_a_bad_one_falls_back() {
 }
 
 #[test]
+fn a_new_kernel_gets_the_declared_arguments_and_none_of_the_trial() {
+    let host = Host::rhel();
+    boot_from_entries(&host);
+    // As on Amazon Linux.
+    host.sh("rm /etc/kernel/cmdline; echo \"GRUB_CMDLINE_LINUX_DEFAULT='console=tty0 quiet'\" >/etc/default/grub");
+    let manifest = arguments("{name: a, present: [nosmt], absent: [quiet]}");
+    host.fail(&manifest).assert_config("test", "RebootRequired", &[]);
+    host.reboot();
+    assert_eq!(host.sh("cat /etc/kernel/cmdline"), BASE, "kernel-install would copy /proc/cmdline");
+    host.converge(&manifest);
+    assert_eq!(host.sh("cat /etc/kernel/cmdline"), BASE.replace(" quiet", "") + " nosmt");
+    let for_mkconfig = ". /etc/default/grub; echo $GRUB_CMDLINE_LINUX $GRUB_CMDLINE_LINUX_DEFAULT";
+    assert_eq!(host.sh(for_mkconfig), "console=tty0 nosmt");
+}
+
+#[test]
+fn an_entry_that_boots_without_an_initrd_gets_one_trial_and_keeps_its_panic_argument() {
+    let host = Host::debian();
+    boot_from_entries(&host);
+    // The shape of the menu on Ubuntu's cloud images.
+    let menu = "set default=\"${next_entry}\"
+menuentry 'Ubuntu' {
+\tif [ \"${initrdfail}\" = 1 ]; then
+\t\tlinux /vmlinuz root=/dev/sda1 ro
+\t\tinitrd /initrd.img
+\telse
+\t\tlinux /vmlinuz root=/dev/sda1 ro panic=-1
+\tfi
+\tinitrdfail
+}
+source $prefix/custom.cfg
+";
+    host.write("/boot/grub2/grub.cfg", menu);
+    host.sh("touch /usr/sbin/update-grub; echo root=/dev/sda1 ro panic=-1 >/run/cmdline");
+    for entry in ["present: [panic=30]", "absent: [panic]"] {
+        host.fail(&arguments(&format!("{{name: a, {entry}}}"))).assert_changes(&[]).assert_reason(
+            "kernelArgument:a",
+            "Overridden",
+            &["GRUB_FORCE_PARTUUID"],
+        );
+    }
+    host.fail(&arguments("{name: a, present: [nosmt]}")).assert_config(
+        "test",
+        "RebootRequired",
+        &[],
+    );
+    host.sh("grub-script-check /boot/grub2/custom.cfg; ! grep initrdfail /boot/grub2/custom.cfg");
+}
+
+#[test]
 fn what_could_leave_a_node_unbootable_is_refused() {
     let host = Host::rhel();
     host.fail(&arguments("{name: a, present: [x]}")).assert_reason(

@@ -109,6 +109,18 @@ impl Goal {
     pub fn apply(&self, line: &str) -> String {
         self.declared.apply(&self.leftover.undo(line))
     }
+
+    /// For a part of the command line, where another part is to hold the goal's arguments.
+    pub fn clear(&self, part: &str) -> String {
+        let goes = |word: &str| {
+            self.declared.touches(word) || self.leftover.added.iter().any(|it| is_same(it, word))
+        };
+        let words = split(part);
+        if !words.iter().any(|it| goes(it)) {
+            return part.to_owned();
+        }
+        Vec::from_iter(words.into_iter().filter(|it| !goes(it))).join(" ")
+    }
 }
 
 #[cfg(test)]

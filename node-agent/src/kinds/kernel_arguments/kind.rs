@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     goal::{Goal, Memo, Trial},
+    initrdless,
     loader::Loader,
 };
 use crate::{
@@ -114,7 +115,7 @@ impl Procedural for KernelArguments {
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
-        let (live, memo) = (
+        let (mut live, memo) = (
             cx.host.text(LIVE.as_ref()).doing("read", LIVE)?,
             cx.records().memos.get::<Memo>(cx.id),
         );
@@ -133,6 +134,15 @@ impl Procedural for KernelArguments {
             }
             found => found?,
         };
+        if loader.is_initrdless() {
+            if !self.undoing {
+                initrdless::expect_compatible(&goal.declared)?;
+            }
+            // A boot with the initrd has no `panic=-1` but a declared one.
+            if !goal.holds(&live) {
+                live = initrdless::without_panic(&live).to_owned();
+            }
+        }
         let seen = Seen { live, loader, memo, goal };
         let (is_rolling_back, is_unconfirmed) = {
             let trials = &cx.records().trials;
@@ -175,6 +185,8 @@ impl KernelArguments {
         } else if steps.is_empty() {
             steps.push(seen.loader.set_armed(true).into());
         }
+        let kernel_line = seen.loader.missing_kernel_line(cx);
+        steps.splice(..0, rewrite(cx, kernel_line).await?.0);
         let (routine, original) =
             (seen.memo.trial.is_some(), Original { settled: seen.memo.settled.clone() });
         let difference = difference(&seen.goal, &seen.live);

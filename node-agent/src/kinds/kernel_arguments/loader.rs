@@ -1,12 +1,18 @@
 //! The host's boot loader: what it boots by default, and how to have it boot something else once.
 
-use hostconfig_crds::{formats::command_line::Changes, reason::Reason, revision::Blob};
+use hostconfig_crds::{
+    formats::command_line::{Changes, split},
+    reason::Reason,
+    revision::Blob,
+};
 
 use super::{
     entries::{self, Entry},
     goal::{Goal, TRIAL},
     grub::{self, Grub},
+    grub_defaults,
     grub_menu::{default_entry, kernel_line},
+    initrdless,
 };
 use crate::{
     host::Host,
@@ -22,6 +28,7 @@ use crate::{
 const TRIAL_FILE: &str = "-hostconfig-trial.conf";
 /// What a new kernel's entry is made from.
 const KERNEL_LINE: &str = "/etc/kernel/cmdline";
+const VENDOR_KERNEL_LINE: &str = "/usr/lib/kernel/cmdline";
 const UPDATE_GRUB: &str = "/usr/sbin/update-grub";
 const GRUB_DEFAULTS: &str = "/etc/default/grub";
 
@@ -104,7 +111,12 @@ impl Loader {
     pub fn command_lines(&self) -> Vec<String> {
         match self {
             Self::GrubMenu(_, body) => {
-                body.iter().filter_map(|it| Some(kernel_line(it)?.1)).collect()
+                let lines = body.iter().filter_map(|it| Some(kernel_line(it)?.1));
+                let mut lines = Vec::from_iter(lines);
+                if let Some(last) = lines.last_mut().filter(|_| self.is_initrdless()) {
+                    *last = initrdless::without_panic(last).to_owned();
+                }
+                lines
             }
             Self::GrubEntries(_, all) | Self::SystemdBoot(all) => {
                 all.iter().map(|it| it.options.clone()).collect()
@@ -128,18 +140,15 @@ impl Loader {
         if let Some(old) =
             read_text(cx, GRUB_DEFAULTS)?.filter(|_| matches!(self, Self::GrubEntries(..)))
         {
-            let line = |line: &str| {
-                let (arguments, rest) =
-                    line.strip_prefix("GRUB_CMDLINE_LINUX=\"")?.rsplit_once('"')?;
-                Some(format!("GRUB_CMDLINE_LINUX=\"{}\"{rest}", goal.apply(arguments)))
-            };
-            let lines =
-                old.split_inclusive('\n').map(|it| line(it).unwrap_or_else(|| it.to_owned()));
-            texts.push((GRUB_DEFAULTS.to_owned(), text(lines.collect::<String>())));
+            texts.push((GRUB_DEFAULTS.to_owned(), text(grub_defaults::with_goal(&old, goal))));
         }
-        if let Some(old) = read_text(cx, KERNEL_LINE)?.filter(|it| !goal.holds(it)) {
-            texts.push((KERNEL_LINE.to_owned(), text(goal.apply(&old) + "\n")));
-        }
+        let kernel_line = match read_text(cx, KERNEL_LINE)? {
+            Some(old) => Some(old).filter(|it| !goal.holds(it)),
+            None => self.first_kernel_line(cx).filter(|_| declared.is_some()),
+        };
+        texts.extend(
+            kernel_line.map(|it| (KERNEL_LINE.to_owned(), text(goal.apply(it.trim()) + "\n"))),
+        );
         let entry = |it: &Entry| {
             (
                 it.path.to_string_lossy().into_owned(),
@@ -150,6 +159,28 @@ impl Loader {
         Ok((texts, None))
     }
 
+    /// Without [`KERNEL_LINE`], a new kernel's entry is copied from /proc/cmdline, and would keep the
+    /// arguments of a trial for good. This gives the file where the host needs it.
+    pub fn missing_kernel_line(&self, cx: &Cx<'_>) -> Option<Text> {
+        let line =
+            self.first_kernel_line(cx).filter(|_| cx.host.stat(KERNEL_LINE.as_ref()).is_none())?;
+        Some((KERNEL_LINE.to_owned(), text(line + "\n")))
+    }
+
+    /// What a host without [`KERNEL_LINE`] is to get there.
+    fn first_kernel_line(&self, cx: &Cx<'_>) -> Option<String> {
+        let (Self::GrubEntries(_, all) | Self::SystemdBoot(all)) = self else { return None };
+        // GRUB's variables mean nothing to kernel-install, whose plugins add them again.
+        let words = split(&all.last()?.options).into_iter().filter(|it| !it.starts_with('$'));
+        let vendors = cx.host.text(VENDOR_KERNEL_LINE.as_ref()).ok();
+        Some(vendors.map_or_else(|| Vec::from_iter(words).join(" "), |it| it.trim().to_owned()))
+    }
+
+    /// Whether the default entry is one of Ubuntu's that end in a `panic=-1` of their own.
+    pub fn is_initrdless(&self) -> bool {
+        matches!(self, Self::GrubMenu(_, body) if initrdless::is_entry(body))
+    }
+
     /// The file with the trial's entry, which is the default one as `change` leaves it; or without any.
     pub fn trial(&self, change: Option<&dyn Fn(&str) -> String>) -> Option<Text> {
         Some(match self {
@@ -157,7 +188,7 @@ impl Loader {
                 let changed = |line: &String| {
                     kernel_line(line).map(|(start, rest)| format!("{start} {}", change(&rest)))
                 };
-                body.iter().map(|line| changed(line).unwrap_or_else(|| line.clone())).collect()
+                initrdless::for_one_boot(body).map(|line| changed(&line).unwrap_or(line)).collect()
             })),
             Self::GrubEntries(grub, all) => {
                 let default = all.last()?;

@@ -4,7 +4,9 @@
 mod entries;
 mod goal;
 mod grub;
+mod grub_defaults;
 mod grub_menu;
+mod initrdless;
 mod kind;
 mod loader;
 
