@@ -17,6 +17,7 @@ use crate::{
 };
 
 pub const PATH: &str = "/etc/fstab";
+const NO_ROWS: &str = "# See fstab(5).";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
@@ -104,10 +105,19 @@ impl Fstab {
         let count =
             String::from_utf8_lossy(&self.text).lines().filter(|it| regex.is_match(it)).count();
         if count > 1 && value.is_some() {
-            self.set(pattern.clone(), None, None)?;
+            self.edit(Line { pattern: Some(pattern.clone()), ..Line::default() })?;
         }
         let (present, anchor) = (value.is_some(), above.map(Anchor::Before));
-        let line = Part::Line(Line { pattern: Some(pattern), value, present, anchor });
+        self.edit(Line { pattern: Some(pattern), value, present, anchor })?;
+        // No kind leaves one of the system's files empty.
+        if self.text.trim_ascii().is_empty() {
+            self.edit(Line { value: Some(NO_ROWS.to_owned()), present: true, ..Line::default() })?;
+        }
+        Ok(())
+    }
+
+    fn edit(&mut self, line: Line) -> Result<(), Problem> {
+        let line = Part::Line(line);
         let (text, undos) = edit::apply_to(&[line], PATH.as_ref(), &self.text).map_err(refusal)?;
         self.text = text;
         self.undos.extend(undos.into_iter().flatten());
