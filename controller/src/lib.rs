@@ -27,6 +27,7 @@ use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
     sync::watch::channel,
+    task::LocalSet,
 };
 use tracing::info;
 
@@ -71,7 +72,9 @@ pub async fn run(options: Options) -> Result<(), Error> {
     let mut deadline = stop.clone();
     let work = async {
         let key = key::load(client.clone()).await.map_err(Error::Key)?;
-        Ok::<_, Error>(Reconciler::new(client, key, &options, metrics).run(stop).await)
+        let reconciler = Reconciler::new(client, key, &options, metrics);
+        // Gates and evictions are tasks of this set, so they end when this replica stops leading.
+        Ok::<_, Error>(LocalSet::new().run_until(reconciler.run(stop)).await)
     };
     let overdue = async {
         let _ = deadline.changed().await;

@@ -1,4 +1,5 @@
 //! The one loop: take in what the watches saw, decide, write, and take in the answers.
+//! Gates are read and pods are evicted beside it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -85,6 +86,7 @@ impl Reconciler {
                         due = due.min(Instant::now());
                     }
                 }
+                () = self.writer.take_in_result(&mut self.fleet) => due = due.min(Instant::now()),
                 () = until(due.max(rested)), if self.synced => (due, rested) = self.pass().await,
             }
         }

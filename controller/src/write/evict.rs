@@ -7,10 +7,9 @@ use hostconfig_crds::eviction::{Policy, Verdict, is_finished, name, verdict};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, ResourceExt,
+    Api, Client, ResourceExt,
     api::{DeleteParams, EvictParams, ListParams, Preconditions},
 };
-use tokio::time::Instant;
 
 use super::{pace::Job, params::CONCURRENCY, writer::Writer};
 use crate::{
@@ -25,39 +24,58 @@ const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
 const WHILE_WAITING: Duration = Duration::from_secs(5);
 
 impl Writer {
-    pub(super) async fn evict(&mut self, nodes: &[String], fleet: &mut Fleet) {
+    /// Stops the rounds of drains that have ended. `nodes` are those that are still to be emptied.
+    pub(super) fn cancel_evictions(&mut self, nodes: &[String], fleet: &Fleet) {
+        self.eviction_rounds
+            .keep_only(|node, began| nodes.contains(node) && *began == drain_start(fleet, node));
+    }
+
+    pub(super) fn start_evictions(&mut self, nodes: &[String], fleet: &mut Fleet) {
         fleet.evictions.retain(|node, _| nodes.contains(node));
         fleet.waited_until.retain(|node, _| nodes.contains(node));
-        for node in nodes.iter().filter(|node| !fleet.evictions.contains_key(*node)) {
-            self.pace.pause(Job::Evict, node, BETWEEN_ROUNDS);
-        }
         for node in nodes {
-            fleet.evictions.entry(node.clone()).or_insert(Eviction::Starting);
-        }
-        let due: Vec<_> = nodes.iter().filter(|node| self.pace.is_due(Job::Evict, node)).collect();
-        let began = |node: &str| Some(fleet.states.get(node)?.spec.drain.as_ref()?.started_at.0);
-        let rounds: Vec<_> = stream::iter(due)
-            .map(async |node| (node, self.round(node, began(node)).await))
-            .buffer_unordered(CONCURRENCY)
-            .collect()
-            .await;
-        for (node, outcome) in rounds {
-            let unlisted = |error| Eviction::Blocked(format!("can't list its pods: {error}"));
-            let is_waiting = matches!(outcome, Ok(Eviction::Awaiting(_)));
-            let before = fleet.evictions.insert(node.clone(), outcome.unwrap_or_else(unlisted));
-            // The wait ends with the round that finds it over.
-            if is_waiting || matches!(before, Some(Eviction::Awaiting(_))) {
-                fleet.waited_until.insert(node.clone(), Timestamp::now());
+            if !fleet.evictions.contains_key(node) {
+                fleet.evictions.insert(node.clone(), Eviction::Starting);
+                self.pace.pause(Job::Evict, node, BETWEEN_ROUNDS);
             }
-            self.pace.pause(
-                Job::Evict,
-                node,
-                if is_waiting { WHILE_WAITING } else { BETWEEN_ROUNDS },
-            );
-            self.pace.book(Instant::now());
+            // The end of any round calls for another pass, which starts those that had no room.
+            let is_busy = self.eviction_rounds.is_running(node)
+                || self.eviction_rounds.count() >= CONCURRENCY;
+            if is_busy || !self.pace.is_due(Job::Evict, node) {
+                continue;
+            }
+            let evictor = Evictor { client: self.client.clone(), eviction: self.eviction.clone() };
+            let (name, began) = (node.clone(), drain_start(fleet, node));
+            self.eviction_rounds.start(node, began, async move {
+                let outcome = evictor.round(&name, began).await;
+                outcome.unwrap_or_else(|error| {
+                    Eviction::Blocked(format!("can't list its pods: {error}"))
+                })
+            });
         }
     }
 
+    pub(super) fn record_eviction(&mut self, node: String, outcome: Eviction, fleet: &mut Fleet) {
+        let is_waiting = matches!(outcome, Eviction::Awaiting(_));
+        self.pace.pause(Job::Evict, &node, if is_waiting { WHILE_WAITING } else { BETWEEN_ROUNDS });
+        let before = fleet.evictions.insert(node.clone(), outcome);
+        // The wait ends with the round that finds it over.
+        if is_waiting || matches!(before, Some(Eviction::Awaiting(_))) {
+            fleet.waited_until.insert(node, Timestamp::now());
+        }
+    }
+}
+
+fn drain_start(fleet: &Fleet, node: &str) -> Option<Timestamp> {
+    Some(fleet.states.get(node)?.spec.drain.as_ref()?.started_at.0)
+}
+
+struct Evictor {
+    client: Client,
+    eviction: EvictionPolicy,
+}
+
+impl Evictor {
     async fn round(&self, node: &str, began: Option<Timestamp>) -> Result<Eviction, Failure> {
         let api = Api::<Pod>::all(self.client.clone());
         let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));

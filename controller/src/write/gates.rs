@@ -7,13 +7,13 @@ use hostconfig_crds::{gate::Expression, host_config::Gate};
 use hostconfig_text as text;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::{
-    Api, ResourceExt,
+    Api, Client, ResourceExt,
     api::{DynamicObject, GroupVersionKind, ListParams},
     core::Selector,
     discovery::{Scope, pinned_kind},
 };
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::task::yield_now;
 
 use super::{pace::Job, writer::Writer};
 use crate::{
@@ -26,32 +26,49 @@ const WHILE_OPEN: Duration = Duration::from_millis(200);
 const PAGE: u32 = 500;
 
 impl Writer {
-    pub(super) async fn read_gates(&mut self, configs: &[String], fleet: &mut Fleet) {
-        fleet.spend_gates(configs);
-        let due = configs.iter().filter(|name| self.pace.is_due(Job::Gates, name));
-        let due = Vec::from_iter(due.filter_map(|name| Some((name, fleet.configs.get(name)?))));
-        let readings = join_all(due.into_iter().map(async |(name, config)| {
-            let gates = config.spec.rollout.gates.iter();
-            let closed = join_all(gates.map(async |gate| {
-                let why = self.judge(gate).await.err()?;
-                Some(text::head(
-                    &text::printable(&format!("gate {} is closed: {why}", gate.name)),
-                    768,
-                ))
-            }));
-            let closed = closed.await.into_iter().flatten().next();
-            (name, GateReading { generation: config.generation, closed })
-        }))
-        .await;
-        for (name, reading) in readings {
-            self.pace.pause(
-                Job::Gates,
-                name,
-                if reading.closed.is_some() { WHILE_CLOSED } else { WHILE_OPEN },
-            );
-            self.pace.book(Instant::now());
-            fleet.gates.insert(name.clone(), reading);
+    /// Stops the readings that are no longer wanted, or are of an earlier spec.
+    pub(super) fn cancel_gate_readings(&mut self, wanted: &[String], fleet: &Fleet) {
+        self.gate_readings.keep_only(|name, (uid, generation)| {
+            let config = fleet.configs.get(name);
+            wanted.contains(name)
+                && config.is_some_and(|it| it.meta.uid == *uid && it.generation == *generation)
+        });
+    }
+
+    pub(super) fn start_gate_readings(&mut self, wanted: &[String], fleet: &mut Fleet) {
+        fleet.spend_gates(wanted);
+        for name in wanted {
+            let Some(config) = fleet.configs.get(name) else { continue };
+            if self.gate_readings.is_running(name) || !self.pace.is_due(Job::Gates, name) {
+                continue;
+            }
+            let reader = GateReader { client: self.client.clone() };
+            let (spec, generation) = (config.spec.clone(), config.generation);
+            self.gate_readings.start(name, (config.meta.uid.clone(), generation), async move {
+                GateReading { generation, closed: reader.first_closed(&spec.rollout.gates).await }
+            });
         }
+    }
+
+    pub(super) fn record_gates(&mut self, config: String, reading: GateReading, fleet: &mut Fleet) {
+        let pause = if reading.closed.is_some() { WHILE_CLOSED } else { WHILE_OPEN };
+        self.pace.pause(Job::Gates, &config, pause);
+        fleet.gates.insert(config, reading);
+    }
+}
+
+struct GateReader {
+    client: Client,
+}
+
+impl GateReader {
+    /// Names the first gate that is closed, and says why.
+    async fn first_closed(&self, gates: &[Gate]) -> Option<String> {
+        let closed = join_all(gates.iter().map(async |gate| {
+            let why = self.judge(gate).await.err()?;
+            Some(text::head(&text::printable(&format!("gate {} is closed: {why}", gate.name)), 768))
+        }));
+        closed.await.into_iter().flatten().next()
     }
 
     /// Fails with why it is closed.
@@ -63,6 +80,8 @@ impl Writer {
         loop {
             let page = send(api.list(&params)).await.map_err(|failure| unread(gate, &failure))?;
             for object in &page.items {
+                // An expression can be costly, and the loop runs on this thread too.
+                yield_now().await;
                 let name = || {
                     object
                         .namespace()

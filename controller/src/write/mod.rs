@@ -10,6 +10,7 @@ mod pace;
 mod params;
 mod patch;
 mod revisions;
+mod tasks;
 mod writer;
 
 use tokio::time::Instant;
@@ -30,13 +31,74 @@ impl Writer {
         fleet: &mut Fleet,
         sources: &Sources,
     ) -> Option<Instant> {
+        // These come first, so that no pod is evicted from a node that this plan uncordons.
+        self.cancel_evictions(&plan.evict, fleet);
+        self.cancel_gate_readings(&plan.gates, fleet);
         self.store_revisions(&plan.store, &mut plan.configs, fleet, sources).await;
         self.write_hosts(plan.hosts, fleet).await;
         self.delete_copies(&plan.expired, fleet).await;
         self.write_configs(plan.configs, fleet).await;
-        self.evict(&plan.evict, fleet).await;
+        self.start_evictions(&plan.evict, fleet);
         self.prune_revisions(&plan.prune, fleet).await;
-        self.read_gates(&plan.gates, fleet).await;
+        self.start_gate_readings(&plan.gates, fleet);
         self.pace.end_pass()
+    }
+
+    /// Waits for a reading of gates or a round of evictions to finish, and puts its result into the snapshot.
+    /// Cancelling the wait loses nothing.
+    pub async fn take_in_result(&mut self, fleet: &mut Fleet) {
+        tokio::select! {
+            (config, reading) = self.gate_readings.finished() => self.record_gates(config, reading, fleet),
+            (node, outcome) = self.eviction_rounds.finished() => self.record_eviction(node, outcome, fleet),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use futures::FutureExt;
+    use hostconfig_crds::seal::Key;
+    use jiff::Timestamp;
+    use kube::{Client, api::DynamicObject};
+    use serde_json::json;
+    use tokio::{net::TcpListener, task::LocalSet, time::timeout};
+
+    use super::*;
+    use crate::{
+        fleet::{Change, Config, Eviction},
+        options::EvictionPolicy,
+    };
+
+    #[tokio::test]
+    async fn a_pass_waits_for_no_gate_and_no_eviction_and_their_results_come_later() {
+        let silent_server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", silent_server.local_addr().unwrap());
+        let client = Client::try_from(kube::Config::new(url.parse().unwrap())).unwrap();
+        let events = Events::start(client.clone());
+        let mut writer = Writer::new(client, Key::generate(), EvictionPolicy::default(), events);
+
+        let gate = json!({"name": "ceph", "apiVersion": "v1", "kind": "ConfigMap", "expr": "has(object.data)"});
+        let object =
+            json!({"metadata": {}, "spec": {"allNodes": true, "rollout": {"gates": [gate]}}});
+        let config = Config::from(serde_json::from_value::<DynamicObject>(object).unwrap());
+        let (mut fleet, sources) = (Fleet::default(), Sources::new("ns"));
+        fleet.configs.update(Change::Seen("web".into(), config), Timestamp::UNIX_EPOCH);
+        fleet.evictions.insert("n1".into(), Eviction::Starting);
+        let plan = Plan { gates: vec!["web".into()], evict: vec!["n1".into()], ..Plan::default() };
+
+        let test = async {
+            assert!(writer.execute(plan, &mut fleet, &sources).now_or_never().is_some());
+            let requests = [silent_server.accept().await, silent_server.accept().await];
+            assert!(writer.take_in_result(&mut fleet).now_or_never().is_none());
+
+            drop((requests, silent_server));
+            writer.take_in_result(&mut fleet).await;
+            writer.take_in_result(&mut fleet).await;
+            assert!(fleet.gates["web"].closed.is_some());
+            assert!(matches!(fleet.evictions["n1"], Eviction::Blocked(_)));
+        };
+        timeout(Duration::from_secs(60), LocalSet::new().run_until(test)).await.unwrap();
     }
 }

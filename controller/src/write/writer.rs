@@ -1,10 +1,14 @@
 //! What the writes share from pass to pass.
 
 use hostconfig_crds::seal::{self, Key};
+use jiff::Timestamp;
 use kube::Client;
 
-use super::{events::Events, pace::Pace};
-use crate::options::EvictionPolicy;
+use super::{events::Events, pace::Pace, tasks::Tasks};
+use crate::{
+    fleet::{Eviction, GateReading},
+    options::EvictionPolicy,
+};
 
 pub struct Writer {
     pub(super) client: Client,
@@ -14,11 +18,16 @@ pub struct Writer {
     pub(super) eviction: EvictionPolicy,
     pub(super) events: Events,
     pub(super) pace: Pace,
+    /// By config, each with the config's UID and generation.
+    pub(super) gate_readings: Tasks<(String, i64), GateReading>,
+    /// By node, each with the time at which the node's drain began.
+    pub(super) eviction_rounds: Tasks<Option<Timestamp>, Eviction>,
 }
 
 impl Writer {
     pub fn new(client: Client, key: Key, eviction: EvictionPolicy, events: Events) -> Self {
         let recipient = seal::recipient_id(&key.public());
-        Self { client, key, recipient, eviction, events, pace: Pace::default() }
+        let (pace, gate_readings, eviction_rounds) = Default::default();
+        Self { client, key, recipient, eviction, events, pace, gate_readings, eviction_rounds }
     }
 }
