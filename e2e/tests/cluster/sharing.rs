@@ -5,7 +5,7 @@ use hostconfig_e2e::{Cluster, consistently};
 use crate::{config::*, traces::*};
 
 #[test]
-fn configs_that_disagree_on_a_file_both_say_so_and_it_never_flaps() {
+fn of_two_configs_that_disagree_on_a_file_only_the_later_stalls_and_it_never_flaps() {
     let cluster = Cluster::get();
     let node = cluster.node(2);
     let [owner, rival] = ["owner", "intruder"].map(|prefix| Config::on(&cluster, prefix, &node));
@@ -16,11 +16,11 @@ fn configs_that_disagree_on_a_file_both_say_so_and_it_never_flaps() {
     let before = node.fingerprint(&owner);
 
     rival.apply(&spec("second"));
-    for config in [&owner, &rival] {
-        let message = config.wait_reason("Stalled", "Conflict");
-        assert_mentions(message, &[&path, &owner.name, &rival.name]);
-    }
+    assert_mentions(rival.wait_reason("Stalled", "Conflict"), &[&path, &owner.name, &rival.name]);
     consistently(QUIET, "the file is untouched", || node.fingerprint(&owner) == before);
+
+    owner.converge(&spec("third"));
+    assert_eq!(node.read(&path), "third");
 
     owner.delete();
     rival.wait_ready();

@@ -79,8 +79,8 @@ fn two_names_conflict_as_one_would() {
         ),
     ] {
         host.fail(&(named("owner", &owned) + &named("rival", &rival)))
-            .assert_config("owner", "Conflict", &["rival", "are the same"])
-            .assert_config("rival", "Conflict", &["owner"]);
+            .assert_config("owner", "Converged", &[])
+            .assert_config("rival", "Conflict", &["owner", "are the same"]);
         assert_eq!((host.read("/srv/real/a").as_str(), host.starts("app")), ("one", 1), "{rival}");
     }
     host.fail(&named(

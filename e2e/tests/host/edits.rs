@@ -168,7 +168,7 @@ fn configs_conflict_over_one_key_or_line_and_the_owner_keeps_it() {
     host.converge(&owner);
     let report = host.fail(&(merging("late", "server.port = 8443") + &owner));
     report.assert_config("late", "Conflict", &["owner", "server.port"]);
-    report.assert_config("owner", "Conflict", &["late", "server.port"]);
+    report.assert_config("owner", "Converged", &[]);
     assert_eq!(host.read("/srv/app.toml"), TOML.replace("80", "443"));
     host.converge(&(merging("late", "server.tls = true") + &owner));
 

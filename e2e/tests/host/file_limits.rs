@@ -38,7 +38,7 @@ fn max_mode_only_clears_bits_and_revert_sets_them_again() {
             + &named("exact", &format!("files: [{{path: /srv/strict, mode: '{mode}'}}]"))
     };
     host.converge(&both("0600"));
-    host.fail(&both("0644")).assert_config("exact", "Conflict", &["mode"]);
+    host.fail(&both("0644")).assert_config("limit", "Conflict", &["mode"]);
 }
 
 #[test]

@@ -165,7 +165,7 @@ fn a_resource_moves_between_configs_without_an_undo_and_goes_with_the_last_claim
 }
 
 #[test]
-fn configs_that_disagree_both_say_so_and_the_owner_keeps_the_file() {
+fn of_two_configs_that_disagree_the_owner_keeps_the_file_and_stays_ready() {
     let host = Host::debian();
     let owner = named("owner", "files: [{path: /srv/a, content: owner}]");
     let late = named(
@@ -175,12 +175,11 @@ fn configs_that_disagree_both_say_so_and_the_owner_keeps_the_file() {
     host.converge(&owner);
     let inode = host.stat("/srv/a", "%i %z");
     let watch = host.watch(&format!("{late}{owner}"));
-    watch
-        .until("both report it", |report| {
-            ["owner", "late"].iter().all(|name| report.config(name)["phase"] == "Conflict")
-        })
-        .assert_config("owner", "Conflict", &["late", "/srv/a"])
-        .assert_config("late", "Conflict", &["owner", "/srv/a"]);
+    let report = watch.until("only the later config is held up", |report| {
+        report.config("late")["phase"] == "Conflict" && report.config("owner")["phase"] == "Ready"
+    });
+    report.assert_config("late", "Conflict", &["owner", "/srv/a"]);
+    assert_eq!(report.config("owner")["resources"][0]["reason"], "Conflict", "{report}");
     consistently(QUIET, "the file never flaps", || host.stat("/srv/a", "%i %z") == inode);
     host.sh("rm /srv/a");
     hostconfig_e2e::eventually_eq("the owner repairs it", Ok("owner".to_owned()), || {

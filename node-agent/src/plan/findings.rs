@@ -93,9 +93,9 @@ fn finding(
         describe(step, resource.id().to_string(), phase, problem, withheld(problem))
     };
     Some(match (&resource.status, &resource.failure, &resource.conflict) {
-        (_, _, Some(conflict)) if conflict.yields || resource.is_ready() => {
-            say(Phase::Conflict, &conflict.problem)
-        }
+        (_, _, Some(conflict)) if conflict.yields => say(Phase::Conflict, &conflict.problem),
+        // The owner has what it declares, so the conflict is only a remark for it.
+        (_, _, Some(conflict)) if resource.is_ready() => say(Phase::Ready, &conflict.problem),
         (Status::Ready(None) | Status::Retired, ..) => return None,
         (Status::Ready(Some(remark)), ..) => say(Phase::Ready, remark),
         (Status::Blocked(blocker), ..) => {
