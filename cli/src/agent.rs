@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostconfig_text as text;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as core;
 use kube::{Api, ResourceExt, api::ListParams};
 
@@ -14,8 +15,12 @@ use crate::{
 pub const OURS: &str = "app.kubernetes.io/name=hostconfig";
 pub const COMPONENT: &str = "app.kubernetes.io/component";
 
+/// How long a pod may take to start and pass its readiness probe. The controller waits as long.
+const TIME_TO_START: SignedDuration = SignedDuration::from_secs(60);
+
 #[derive(Default)]
 pub struct Pods {
+    pub listed_at: Timestamp,
     pub namespace: String,
     /// Not being able to see them says nothing about them.
     pub forbidden: bool,
@@ -24,11 +29,35 @@ pub struct Pods {
     pub agents: BTreeMap<String, Pod>,
 }
 
+#[derive(Default)]
 pub struct Pod {
     pub name: String,
     /// Why it is not Ready.
     pub fault: Option<String>,
+    /// Since when it has not been Ready, if its container is running or about to start.
+    /// Each restart of kubelet leaves every pod so until its next probe.
+    pub starting_since: Option<Timestamp>,
     pub arguments: Vec<String>,
+}
+
+impl From<&core::Pod> for Pod {
+    fn from(pod: &core::Pod) -> Self {
+        let container = pod.spec.as_ref().and_then(|spec| spec.containers.first());
+        let arguments = container.and_then(|it| it.args.clone()).unwrap_or_default();
+        Self {
+            name: pod.name_any(),
+            fault: fault(pod),
+            starting_since: starting_since(pod),
+            arguments,
+        }
+    }
+}
+
+impl Pod {
+    /// Of two pods on one node, the one with the higher rank speaks for the agent.
+    fn rank(&self) -> (bool, Option<Timestamp>) {
+        (self.fault.is_none(), self.starting_since)
+    }
 }
 
 /// Why nothing that a node reports can be trusted to be current.
@@ -39,12 +68,14 @@ pub struct Silence {
 }
 
 pub async fn pods(cluster: &Cluster) -> Result<Pods, Error> {
-    let mut pods = Pods { namespace: cluster.namespace.clone(), ..Pods::default() };
+    let mut pods = Pods {
+        listed_at: Timestamp::now(),
+        namespace: cluster.namespace.clone(),
+        ..Pods::default()
+    };
     let api = Api::namespaced(cluster.client.clone(), &cluster.namespace);
     let read = |pod: core::Pod| {
-        let container = pod.spec.as_ref().and_then(|spec| spec.containers.first());
-        let arguments = container.and_then(|it| it.args.clone()).unwrap_or_default();
-        let summary = Pod { name: pod.name_any(), fault: fault(&pod), arguments };
+        let summary = Pod::from(&pod);
         (pod.labels().get(COMPONENT).cloned(), pod.spec.and_then(|it| it.node_name), summary)
     };
     let found = match cluster.list("pods", api, ListParams::default().labels(OURS), read).await {
@@ -55,7 +86,7 @@ pub async fn pods(cluster: &Cluster) -> Result<Pods, Error> {
         match (component.as_deref(), node) {
             (Some("controller"), _) => pods.controllers.push(pod),
             (Some("agent"), Some(node))
-                if pod.fault.is_none() || !pods.agents.contains_key(&node) =>
+                if pods.agents.get(&node).is_none_or(|other| pod.rank() > other.rank()) =>
             {
                 pods.agents.insert(node, pod);
             }
@@ -89,7 +120,37 @@ fn fault(pod: &core::Pod) -> Option<String> {
     Some(words)
 }
 
+fn starting_since(pod: &core::Pod) -> Option<Timestamp> {
+    let status = pod.status.as_ref()?;
+    if pod.metadata.deletion_timestamp.is_some()
+        || status.phase.as_deref().is_some_and(|it| matches!(it, "Failed" | "Succeeded"))
+    {
+        return None;
+    }
+    let state = status.container_statuses.iter().flatten().next()?.state.as_ref()?;
+    let is_starting = match (&state.waiting, &state.terminated) {
+        (Some(waiting), _) => waiting.reason.as_deref() == Some("ContainerCreating"),
+        // The runtime says `Unknown` of a container that a reboot has ended.
+        (_, Some(ended)) => matches!(ended.reason.as_deref(), Some("Unknown" | "Completed")),
+        (None, None) => state.running.is_some(),
+    };
+    if !is_starting {
+        return None;
+    }
+    let ready = status.conditions.iter().flatten().find(|it| it.type_ == "Ready")?;
+    ready.last_transition_time.as_ref().map(|time| time.0)
+}
+
 impl Pods {
+    /// Whether the pod is not Ready, and has had time to start. That time begins again when its node comes back.
+    fn is_down(&self, pod: &Pod, node: Option<&Node>) -> bool {
+        let node_is_back = node.map(|node| node.ready_changed).unwrap_or_default();
+        let is_recent = |since: Timestamp| {
+            self.listed_at.duration_since(since.max(node_is_back)) < TIME_TO_START
+        };
+        pod.fault.is_some() && !pod.starting_since.is_some_and(is_recent)
+    }
+
     fn are_unknown(&self) -> bool {
         self.controllers.is_empty() && self.agents.is_empty()
     }
@@ -102,7 +163,7 @@ impl Pods {
             Some(format!(
                 "the operator has no pod in {namespace}; if it runs elsewhere, give --namespace"
             ))
-        } else if self.controllers.iter().all(|pod| pod.fault.is_some()) {
+        } else if self.controllers.iter().all(|pod| self.is_down(pod, None)) {
             Some(format!(
                 "no controller is Ready, so nothing rolls out and status may be stale; see: kubectl -n {namespace} describe pods -l {COMPONENT}=controller"
             ))
@@ -129,7 +190,7 @@ impl Pods {
                 "the Node is not Ready".to_owned(),
                 "if a change came just before, correct it; otherwise repair the node, or delete the Node".to_owned(),
             ),
-            Some(Pod { name, fault: Some(fault), .. }) => (
+            Some(pod @ Pod { name, fault: Some(fault), .. }) if self.is_down(pod, Some(node)) => (
                 "AgentDown",
                 format!("nothing is applied or repaired: the agent's pod {name} is {fault}"),
                 format!("{kubectl} describe pod {name}; {kubectl} logs {name}"),

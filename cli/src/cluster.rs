@@ -12,6 +12,8 @@ use kube::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::name::FIELD_MANAGER;
+
 const PAGE: u32 = 500;
 
 #[derive(Debug, thiserror::Error)]
@@ -139,7 +141,7 @@ impl Cluster {
         api: &Api<DynamicObject>,
         object: &DynamicObject,
     ) -> Result<DynamicObject, Error> {
-        let params = PostParams { field_manager: Some(crate::name::BINARY.into()), dry_run: false };
+        let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false };
         self.send(action, api.create(&params, object)).await
     }
 
@@ -161,7 +163,7 @@ impl Cluster {
         merge: Value,
     ) -> Result<DynamicObject, Error> {
         let params =
-            PatchParams { field_manager: Some(crate::name::BINARY.into()), ..Default::default() };
+            PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
         self.send(&format!("change {name}"), api.patch(name, &params, &Patch::Merge(merge))).await
     }
 }

@@ -17,12 +17,13 @@ use crate::{
 /// Ready nodes `n1`, `n2` and so on, each labelled with its name, and a healthy operator.
 pub fn fleet(nodes: usize) -> Snapshot {
     let names = || (1..=nodes).map(|number| format!("n{number}"));
-    let pod = |name: &str| Pod { name: format!("pod-{name}"), fault: None, arguments: Vec::new() };
+    let pod = |name: &str| Pod { name: format!("pod-{name}"), ..Pod::default() };
     let node = |name: String| {
         let labels = [("name".to_owned(), name.clone())].into();
         (name, Node { ready: true, labels, ..Node::default() })
     };
     let pods = Pods {
+        listed_at: Timestamp::UNIX_EPOCH,
         namespace: "ops".into(),
         forbidden: false,
         controllers: vec![pod("controller")],
@@ -35,6 +36,12 @@ pub fn fleet(nodes: usize) -> Snapshot {
 pub fn condition(kind: &str, reason: &str, message: &str) -> Value {
     json!({"type": kind, "status": "True", "reason": reason, "message": message,
            "lastTransitionTime": Timestamp::UNIX_EPOCH})
+}
+
+/// Revisions `r1`, `r2` and so on, each of which is proven or not.
+pub fn history(proven: &[bool]) -> Value {
+    let entry = |(number, proven): (u64, &bool)| json!({"number": number, "revision": format!("r{number}"), "time": Timestamp::UNIX_EPOCH, "unproven": !proven});
+    (1..).zip(proven).map(entry).collect()
 }
 
 impl Snapshot {
@@ -53,7 +60,7 @@ impl Snapshot {
         }
         for (name, pod) in all("Pod").into_iter().filter(|(name, _)| name.contains("agent")) {
             let node = pod["spec"]["nodeName"].as_str().unwrap().to_owned();
-            snapshot.pods.agents.insert(node, Pod { name, fault: None, arguments: Vec::new() });
+            snapshot.pods.agents.insert(node, Pod { name, ..Pod::default() });
         }
         snapshot
     }

@@ -1,6 +1,7 @@
 //! `kubectl hostconfig`.
 
 mod agent;
+mod answer;
 mod arguments;
 mod audit;
 mod cluster;

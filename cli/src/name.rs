@@ -1,4 +1,7 @@
 //! What the program calls itself.
 
-/// The name of its file, which is also its field manager in the cluster.
+/// The name of its file.
 pub const BINARY: &str = "kubectl-hostconfig";
+
+/// The field manager of every write. Flux drops the fields of each manager whose name starts with `kubectl`.
+pub const FIELD_MANAGER: &str = "hostconfig-plugin";

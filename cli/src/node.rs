@@ -17,8 +17,12 @@ pub struct Node {
     pub created: Timestamp,
     pub labels: BTreeMap<String, String>,
     pub ready: bool,
+    /// When `ready` last changed.
+    pub ready_changed: Timestamp,
     pub cordoned: bool,
     pub orders: HostStateSpec,
+    /// The generation of `orders`.
+    pub generation: i64,
     pub unreadable: bool,
     pub status: HostStateStatus,
     /// By config: how many updates it lacks, as `status` is without them.
@@ -28,11 +32,16 @@ pub struct Node {
 impl From<core::Node> for Node {
     fn from(node: core::Node) -> Self {
         let conditions = node.status.and_then(|status| status.conditions).unwrap_or_default();
+        let ready = conditions.iter().find(|it| it.type_ == READY);
         Self {
             name: node.metadata.name.unwrap_or_default(),
             created: node.metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             labels: node.metadata.labels.unwrap_or_default(),
-            ready: conditions.iter().any(|it| it.type_ == READY && it.status == "True"),
+            ready: ready.is_some_and(|it| it.status == "True"),
+            ready_changed: ready
+                .and_then(|it| it.last_transition_time.as_ref())
+                .map(|time| time.0)
+                .unwrap_or_default(),
             cordoned: node.spec.and_then(|spec| spec.unschedulable).unwrap_or_default(),
             ..Self::default()
         }
@@ -53,6 +62,14 @@ impl Node {
     pub fn report(&self, config: &str) -> Option<&ConfigReport> {
         let id = self.entry_id(config)?;
         self.status.configs.iter().find(|report| report.name == config && report.id == *id)
+    }
+
+    /// The request to retry that the config's assignment or removal carries.
+    pub fn retry(&self, config: &str) -> Option<&String> {
+        match self.assignment(config) {
+            Some(assignment) => assignment.retry.as_ref(),
+            None => self.orders.removal(config)?.retry.as_ref(),
+        }
     }
 
     /// For one of our configs, in a drain.

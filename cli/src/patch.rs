@@ -8,20 +8,19 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::{
+    answer,
     cluster::{Cluster, Error},
     done::{Done, report},
     page::Format,
     snapshot::Config,
 };
 
-const POLL: Duration = Duration::from_millis(100);
-const POLLS: u32 = 30;
+const PATIENCE: Duration = Duration::from_secs(3);
 
 pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCode, Error> {
-    let get = async || cluster.get("HostConfig", cluster.configs(), name).await;
-    let object = get().await?;
+    let object = cluster.get("HostConfig", cluster.configs(), name).await?;
     let request = format!("{} {}", object.uid().unwrap_or_default(), Timestamp::now());
-    let mut config = Config::from(object);
+    let config = Config::from(object);
     if config.spec.updates.is_none() && !config.unreadable {
         return Err(Error::Other(format!(
             "{name} patches nothing; give it spec.updates, such as {{scope: Security}}"
@@ -32,13 +31,7 @@ pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCo
     let has_begun = |config: &Config| {
         config.status.updates.as_ref().is_some_and(|it| it.request.as_ref() == Some(&request))
     };
-    for _ in 0..POLLS {
-        config = get().await?.into();
-        if has_begun(&config) {
-            break;
-        }
-        tokio::time::sleep(POLL).await;
-    }
+    let config = answer::wait(cluster, name, PATIENCE, has_begun).await?;
     let result = match (has_begun(&config), config.spec.mode) {
         (true, Mode::Audit) => "is asking its nodes; see: kubectl hostconfig updates".to_owned(),
         (true, Mode::Enforce) => {

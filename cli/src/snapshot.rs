@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use hostconfig_crds::{
+    RETRY_ANNOTATION,
     conditions::{READY, RECONCILING, STALLED},
-    config_status::HostConfigStatus,
+    config_status::{FleetReason, HostConfigStatus},
     host_config::HostConfigSpec,
     host_state::{Assignment, HostState, HostStateSpec, HostStateStatus},
     one_off::OneOff,
     plan_copy::PlanCopy,
+    undo::Undo,
     updates::UpdateReport,
 };
 use jiff::Timestamp;
@@ -43,6 +45,11 @@ pub struct Config {
     pub spec: HostConfigSpec,
     pub unreadable: bool,
     pub status: HostConfigStatus,
+    pub undo: Option<Undo>,
+    /// The latest request to retry.
+    pub retry: Option<String>,
+    /// A ConfigMap or Secret that has changed since the status was written. Only a watch looks for one.
+    pub changed_source: Option<String>,
 }
 
 impl Snapshot {
@@ -75,6 +82,7 @@ impl Snapshot {
             let status = Option::<HostStateStatus>::deserialize(status);
             (
                 state.name_any(),
+                state.metadata.generation.unwrap_or_default(),
                 HostStateSpec::deserialize(spec),
                 status,
                 updates.into_iter().map(due).collect(),
@@ -86,10 +94,11 @@ impl Snapshot {
             agent::pods(cluster),
         )?;
         let mut nodes: BTreeMap<String, Node> = nodes.into_iter().collect();
-        for (name, orders, status, pending_updates) in states {
+        for (name, generation, orders, status, pending_updates) in states {
             let Some(node) = nodes.get_mut(&name) else { continue };
             node.unreadable = orders.is_err() || status.is_err();
             node.pending_updates = pending_updates;
+            node.generation = generation;
             node.orders = orders.unwrap_or_default();
             node.status = status.ok().flatten().unwrap_or_default();
         }
@@ -113,13 +122,45 @@ impl From<DynamicObject> for Config {
             unreadable: spec.is_none(),
             spec: spec.unwrap_or_default(),
             status: Deserialize::deserialize(&data["status"]).unwrap_or_default(),
+            undo: Undo::read(&metadata),
+            retry: metadata.annotations.and_then(|mut all| all.remove(RETRY_ANNOTATION)),
+            changed_source: None,
         }
     }
 }
 
 impl Config {
-    /// The one condition that is true, unless it is about an earlier spec.
+    /// The one condition that is true, unless the controller has yet to see a change.
     pub fn verdict(&self) -> Option<&Condition> {
+        self.verdict_on_spec().filter(|_| self.unseen_change().is_none())
+    }
+
+    /// Names the change that the status does not describe yet.
+    pub fn unseen_change(&self) -> Option<&str> {
+        let Some(verdict) = self.verdict_on_spec() else { return Some("this spec") };
+        let says_undone = verdict.reason == FleetReason::Undone.as_str();
+        match &self.undo {
+            None if says_undone => Some("the end of the undo"),
+            // A deletion or an invalid spec is reported in place of an undo.
+            Some(undo)
+                if !self.deleting
+                    && !self.is_invalid()
+                    && !(says_undone && self.status.update_revision.as_ref() == Some(&undo.to)) =>
+            {
+                Some("the undo")
+            }
+            _ => self.changed_source.as_deref(),
+        }
+    }
+
+    /// Whether the controller has refused the latest spec.
+    pub fn is_invalid(&self) -> bool {
+        let reason = self.verdict_on_spec().and_then(|it| FleetReason::named(&it.reason));
+        matches!(reason, Some(FleetReason::InvalidSpec | FleetReason::DependencyCycle))
+    }
+
+    /// The one condition that is true, unless it is about an earlier spec.
+    pub fn verdict_on_spec(&self) -> Option<&Condition> {
         let kinds = [READY, RECONCILING, STALLED];
         let holds = |it: &&Condition| it.status == "True" && kinds.contains(&it.type_.as_str());
         let current = self.status.observed_generation == self.generation;

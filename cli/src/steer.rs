@@ -1,6 +1,6 @@
 //! `retry`, `pause` and `resume`.
 
-use std::{collections::BTreeSet, process::ExitCode};
+use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
 use clap::Args;
 use hostconfig_crds::{PAUSED_ANNOTATION, RETRY_ANNOTATION, host_state::EVERY_CONFIG};
@@ -10,11 +10,14 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::{
+    answer,
     cluster::{self, Cluster, Error},
     done::{Done, report},
     page::Format,
-    snapshot::Snapshot,
+    snapshot::{Config, Snapshot},
 };
+
+const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Scope {
@@ -57,13 +60,36 @@ pub async fn pause(
     each_config(configs, format, async |name| {
         let config = &snapshot.configs[name];
         if config.spec.suspend == pausing && !config.unreadable {
-            return Ok(if pausing { "is already paused" } else { "is not paused" });
+            return Ok(pause_result(config, pausing, false));
         }
         let patch = json!({"spec": {"suspend": pausing.then_some(true)}});
         cluster.patch(&cluster.configs(), name, patch).await?;
-        Ok(if pausing { "paused" } else { "resumed" })
+        match answer::wait(cluster, name, PATIENCE, |it| it.verdict_on_spec().is_some()).await {
+            Ok(after) => Ok(pause_result(&after, pausing, true)),
+            // The user may patch configs but not get them, or a deletion has ended with the pause.
+            Err(_) => Ok(if pausing { "paused" } else { "resumed" }),
+        }
     })
     .await
+}
+
+/// Nodes learn of a pause only through the controller, and can have pauses of their own.
+fn pause_result(config: &Config, pausing: bool, is_changed: bool) -> &'static str {
+    let is_seen = config.verdict_on_spec().is_some();
+    let has_paused_nodes = config.status.nodes.as_ref().is_some_and(|counts| counts.paused > 0);
+    match (pausing, is_changed) {
+        (true, _) if !is_seen => {
+            "is paused once the controller sees this; until then its nodes go on"
+        }
+        (true, true) => "paused",
+        (true, false) => "is already paused",
+        (false, true) if !is_seen => "is resumed once the controller sees this",
+        (false, true) => "resumed",
+        (false, false) if has_paused_nodes => {
+            "is not paused, but some of its nodes are; see: kubectl hostconfig status"
+        }
+        (false, false) => "is not paused",
+    }
 }
 
 /// Checks every name before anything is changed.
@@ -149,7 +175,22 @@ fn edited(old: &str, configs: &[String], pausing: bool) -> Result<String, String
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::released;
+    use crate::{
+        fixture::{condition, fleet},
+        released,
+    };
+
+    #[test]
+    fn a_pause_is_not_claimed_before_the_controller_has_seen_it() {
+        let mut snapshot = fleet(0);
+        let status = json!({"conditions": [condition("Reconciling", "NodePaused", "")], "nodes": {"paused": 1}});
+        snapshot.add_config("web", json!({"allNodes": true}), status);
+        let config = snapshot.configs.get_mut("web").unwrap();
+        assert_eq!(pause_result(config, true, true), "paused");
+        assert!(pause_result(config, false, false).contains("some of its nodes are"));
+        config.generation += 1;
+        assert!(pause_result(config, true, true).contains("once the controller sees this"));
+    }
 
     #[test]
     fn the_json_only_adds_to_what_each_release_printed() {

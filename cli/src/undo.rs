@@ -5,12 +5,14 @@ use std::{process::ExitCode, time::Duration};
 use clap::Args;
 use hostconfig_crds::{
     config_status::{FleetReason, PastRevision},
+    host_config::Mode,
     undo::{self, Undo},
 };
-use kube::api::{DynamicObject, Patch, PatchParams};
+use kube::api::DynamicObject;
 use serde_json::json;
 
 use crate::{
+    answer,
     cluster::{self, Cluster, Error},
     done::{Done, report},
     history,
@@ -18,17 +20,14 @@ use crate::{
     snapshot::Config,
 };
 
-/// Flux takes over, and then drops, whatever belongs to a manager whose name starts with `kubectl`.
-const MANAGER: &str = "hostconfig-undo";
-const POLL: Duration = Duration::from_millis(100);
-const POLLS: u32 = 100;
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Arguments {
     /// The config to undo
     #[arg(value_parser = cluster::config_name)]
     config: String,
-    /// A number from `history`; by default the revision before the latest
+    /// A number from `history`; by default the last earlier revision that finished rolling out
     #[arg(long, value_name = "N")]
     to_revision: Option<u64>,
     /// End the undo, so that the nodes follow the spec again
@@ -42,6 +41,10 @@ pub async fn run(
     format: Format,
 ) -> Result<ExitCode, Error> {
     let name = &arguments.config;
+    if !arguments.cancel {
+        answer::wait(cluster, name, PATIENCE, |it| it.deleting || has_latest_in_history(it))
+            .await?;
+    }
     let mut conflicts = 0;
     let result = loop {
         let object = cluster.get("HostConfig", cluster.configs(), name).await?;
@@ -61,27 +64,48 @@ async fn act(
     object: DynamicObject,
 ) -> Result<String, Error> {
     let (name, config) = (&arguments.config, Config::from(object.clone()));
-    let standing = Undo::read(&object.metadata);
+    let is_seen = |config: &Config| config.verdict().is_some();
     if arguments.cancel {
-        if standing.is_none() {
+        if config.undo.is_none() {
             return Ok("is not undone".to_owned());
         }
         annotate(cluster, name, &object, None).await?;
-        return Ok("follows its spec again".to_owned());
+        let after = answer::wait(cluster, name, PATIENCE, is_seen).await?;
+        return Ok(result(&after, "follows its spec again", "follows its spec again"));
     }
-    let (to, latest) = choose(name, &config, arguments.to_revision, standing.as_ref())?;
-    let (from, spec) = (latest.revision.clone(), undo::spec_digest(&object.data["spec"]));
-    let undo = Undo { to: to.revision.clone(), from, spec };
+    let (to, latest) = choose(name, &config, arguments.to_revision)?;
+    let undo = Undo { to: to.revision.clone(), from: latest.revision.clone() };
     let target = format!("revision {} ({})", to.number, to.revision);
-    if standing.as_ref() == Some(&undo) {
+    if config.undo.as_ref() == Some(&undo) {
         return Ok(format!("is already undone to {target}; for another, give --to-revision"));
     }
     annotate(cluster, name, &object, Some(&undo)).await?;
-    Ok(match (is_taken_up(cluster, name, &undo).await?, config.spec.suspend) {
-        (_, true) => format!("is paused, and goes back to {target} once it is resumed"),
-        (true, false) => format!("undone to {target}"),
-        (false, false) => format!("goes back to {target} once the controller sees this"),
-    })
+    let after = answer::wait(cluster, name, PATIENCE, is_seen).await?;
+    if after.undo != Some(undo) {
+        return Err(Error::Other(format!(
+            "{name} was not undone: its spec or a source has just changed, or that revision is gone. See: kubectl hostconfig history {name}"
+        )));
+    }
+    Ok(result(&after, &format!("undone to {target}"), &format!("goes back to {target}")))
+}
+
+/// Says `done` if the rollout has begun, and otherwise what `to_come` waits for.
+fn result(after: &Config, done: &str, to_come: &str) -> String {
+    match after.verdict() {
+        _ if after.spec.suspend => format!("is paused, and {to_come} once it is resumed"),
+        None => format!("{to_come} once the controller sees this"),
+        Some(verdict) if after.is_invalid() => {
+            format!("{to_come} once this is corrected: {}", verdict.message)
+        }
+        Some(_) => done.to_owned(),
+    }
+}
+
+/// A new revision joins the history a moment after the controller has seen its spec.
+fn has_latest_in_history(config: &Config) -> bool {
+    let status = &config.status;
+    let is_listed = |name: &String| status.history.iter().any(|past| past.revision == *name);
+    config.verdict_on_spec().is_some() && status.update_revision.as_ref().is_none_or(is_listed)
 }
 
 /// The revision to go to, and the latest.
@@ -89,28 +113,47 @@ fn choose<'a>(
     name: &str,
     config: &'a Config,
     number: Option<u64>,
-    standing: Option<&Undo>,
 ) -> Result<(&'a PastRevision, &'a PastRevision), Error> {
     let refuse = |why: &str| Err(Error::Other(format!("can't undo {name}: {why}")));
-    let broken = [FleetReason::InvalidSpec, FleetReason::DependencyCycle].map(FleetReason::as_str);
-    let history = &config.status.history[..];
-    match config.verdict() {
+    let verdict = match config.verdict_on_spec() {
         _ if config.deleting => return refuse("it is being deleted"),
         None => {
             return refuse("the controller has not seen its latest spec; try again in a moment");
         }
-        Some(verdict) if broken.contains(&verdict.reason.as_str()) => {
+        Some(verdict) if config.is_invalid() => {
             return refuse(&format!("its spec must be fixed first: {}", verdict.message));
         }
-        Some(_) => {}
-    }
-    let [.., before, latest] = history else { return refuse("it has no earlier revision") };
-    let to = match number {
-        Some(number) => &history[history::numbered(name, &config.status, number)?],
+        Some(verdict) => verdict,
+    };
+    let history = &config.status.history[..];
+    let Some((latest, earlier @ [.., previous])) = history.split_last() else {
+        return refuse("it has no earlier revision");
+    };
+    let by_number =
+        format!("choose a revision with --to-revision, from: kubectl hostconfig history {name}");
+    let standing =
+        config.undo.as_ref().and_then(|it| earlier.iter().find(|past| past.revision == it.to));
+    let to = match (number, standing) {
+        (Some(number), _) => &history[history::numbered(name, &config.status, number)?],
         // Two people who undo at once must not go two steps back.
-        None => standing
-            .and_then(|it| history.iter().find(|past| past.revision == it.to))
-            .unwrap_or(before),
+        (None, Some(standing)) => standing,
+        // The change that the user means has made no revision, so one step back would be a step too far.
+        _ if verdict.reason == FleetReason::MissingSource.as_str() && !latest.unproven => {
+            return refuse(&format!(
+                "a source is missing, so the nodes still have revision {}. Restore the source or the spec, or {by_number}",
+                latest.number
+            ));
+        }
+        // No revision finishes rolling out in Audit.
+        _ if config.spec.mode == Mode::Audit => previous,
+        _ => match earlier.iter().rfind(|past| !past.unproven) {
+            Some(proven) => proven,
+            None => {
+                return refuse(&format!(
+                    "no earlier revision has finished rolling out; {by_number}"
+                ));
+            }
+        },
     };
     if to == latest {
         return refuse(&format!(
@@ -127,27 +170,44 @@ async fn annotate(
     seen: &DynamicObject,
     undo: Option<&Undo>,
 ) -> Result<(), Error> {
-    let merge = Patch::Merge(json!({"metadata": {
+    let merge = json!({"metadata": {
         "resourceVersion": seen.metadata.resource_version,
         "annotations": {undo::ANNOTATION: undo.map(|undo| json!(undo).to_string())},
-    }}));
-    let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
-    let configs = cluster.configs();
-    cluster.send(&format!("change {name}"), configs.patch(name, &params, &merge)).await.map(drop)
+    }});
+    cluster.patch(&cluster.configs(), name, merge).await.map(drop)
 }
 
-async fn is_taken_up(cluster: &Cluster, name: &str, undo: &Undo) -> Result<bool, Error> {
-    for _ in 0..POLLS {
-        let object = cluster.get("HostConfig", cluster.configs(), name).await?;
-        if Undo::read(&object.metadata).as_ref() != Some(undo) {
-            return Err(Error::Other(format!(
-                "{name} was not undone: its spec or a source has just changed, or that revision is gone. See: kubectl hostconfig history {name}"
-            )));
-        }
-        if Config::from(object).status.update_revision.as_ref() == Some(&undo.to) {
-            return Ok(true);
-        }
-        tokio::time::sleep(POLL).await;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{condition, fleet, history};
+
+    /// The number of the revision that a plain `undo` goes to, or why it refuses.
+    fn chosen(mode: &str, reason: &str, proven: &[bool]) -> String {
+        let mut snapshot = fleet(0);
+        let status =
+            json!({"conditions": [condition("Stalled", reason, "")], "history": history(proven)});
+        snapshot.add_config("web", json!({"allNodes": true, "mode": mode}), status);
+        choose("web", &snapshot.configs["web"], None)
+            .map_or_else(|error| error.to_string(), |(to, _)| to.number.to_string())
     }
-    Ok(false)
+
+    #[test]
+    fn a_plain_undo_goes_to_the_last_earlier_revision_that_finished() {
+        assert_eq!(chosen("Enforce", "RolloutHalted", &[true, false, false]), "1");
+        assert_eq!(chosen("Enforce", "Converged", &[true, true, false, true]), "2");
+        assert_eq!(chosen("Enforce", "MissingSource", &[true, true, false]), "2");
+        assert_eq!(chosen("Audit", "Audited", &[true, false, false]), "2");
+    }
+
+    #[test]
+    fn a_plain_undo_does_not_guess() {
+        for (reason, proven, words) in [
+            ("RolloutHalted", [false, false], "no earlier revision has finished"),
+            ("MissingSource", [true, true], "the nodes still have revision 2"),
+        ] {
+            let refusal = chosen("Enforce", reason, &proven);
+            assert!(refusal.contains(words) && refusal.contains("--to-revision"), "{refusal}");
+        }
+    }
 }

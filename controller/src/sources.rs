@@ -6,7 +6,7 @@ use std::{
 };
 
 use hostconfig_crds::{
-    config_status::FleetReason,
+    config_status::{FleetReason, ObservedSource},
     resources::KeyRef,
     revision::{Resolved, Revision, SourceKind},
     seal::Key,
@@ -168,15 +168,25 @@ impl Sources {
             Ok(resolved.name(name, key))
         };
         let sources = uses.iter().filter_map(|it| self.find(it.kind, &it.key.name));
+        let used = BTreeSet::from_iter(uses.iter().map(|it| (it.kind, &it.key.name)));
         let one_way = config.spec.node_selector.is_some() != config.spec.all_nodes;
         Resolution {
             revision: named(),
             since: now,
-            has_sources: !uses.is_empty(),
+            sources: used.into_iter().map(|(kind, name)| self.observed(kind, name)).collect(),
             valid_selector: one_way && is_valid("spec.nodeSelector"),
             valid_ready_label: is_valid("spec.readyLabel"),
             resources: Resources::of(revision),
             source_author: sources.map(|it| &it.author).max_by_key(|it| it.time).cloned(),
+        }
+    }
+
+    fn observed(&self, kind: SourceKind, name: &str) -> ObservedSource {
+        ObservedSource {
+            kind: format!("{kind:?}"),
+            namespace: self.namespace.clone(),
+            name: name.to_owned(),
+            resource_version: self.find(kind, name).map(|source| source.meta.version.to_string()),
         }
     }
 
@@ -302,6 +312,10 @@ mod tests {
         let first = with("db", &[("token", "a")]).unwrap();
         assert_eq!(with("db", &[("token", "a"), ("unused", "b")]).unwrap(), first);
         assert_ne!(with("db", &[("token", "b")]).unwrap(), first);
+        assert_eq!(
+            json!(fleet.resolutions["web"].sources),
+            json!([{"kind": "Secret", "namespace": "ns", "name": "db", "resourceVersion": "5"}])
+        );
     }
 
     #[test]

@@ -15,7 +15,10 @@ pub struct HostConfigStatus {
     /// The generation that this status describes; -1 until the controller has seen the config.
     #[serde(default)]
     pub observed_generation: i64,
-    /// `Ready`, `Reconciling`, `Stalled` and `Drifted`.
+    /// The versions of the ConfigMaps and Secrets that this status describes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub observed_sources: Vec<ObservedSource>,
+    /// `Ready`, `Reconciling`, `Stalled` and `Drifted`. During an undo, `Undone` is true once the nodes have the earlier revision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -37,7 +40,7 @@ pub struct HostConfigStatus {
     /// The first few other nodes that are not Ready, and what each waits for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<NodeNote>,
-    /// The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first.
+    /// The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first. The last proven revision and the target of an undo are always kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastRevision>,
     /// The last revision that got through `rollout.canarySoak`.
@@ -46,6 +49,21 @@ pub struct HostConfigStatus {
     /// Set where the config has `updates`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub updates: Option<UpdatesStatus>,
+}
+
+/// A ConfigMap or Secret that the spec uses, as the controller last saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ObservedSource {
+    /// `ConfigMap` or `Secret`.
+    pub kind: String,
+    /// The operator's namespace.
+    pub namespace: String,
+    /// The object's name.
+    pub name: String,
+    /// The object's `metadata.resourceVersion`. Left out if the object does not exist.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
 }
 
 /// The rounds of patching, and what the nodes still lack.
@@ -96,6 +114,9 @@ pub struct PastRevision {
     /// That object's `kubernetes.io/change-cause` annotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change_cause: Option<String>,
+    /// True if the revision has not finished rolling out, was undone, or took a node down. A plain `undo` skips it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unproven: bool,
 }
 
 /// A node is in one of `ready`, `progressing`, `pending`, `failed`, `conflicted`, `paused`, `unreachable` and `unknown`.
@@ -114,7 +135,7 @@ pub struct NodeCounts {
     pub pending: u32,
     /// Nodes that failed three times in a row, passed `progressDeadline`, or went down just after a change.
     pub failed: u32,
-    /// Nodes where another config disagrees about a resource.
+    /// Nodes where another config keeps a resource that this config wants otherwise.
     pub conflicted: u32,
     /// Nodes that are paused or suspended.
     pub paused: u32,

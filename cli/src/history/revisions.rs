@@ -1,6 +1,9 @@
 //! The revisions that a config keeps.
 
-use hostconfig_crds::config_status::{HostConfigStatus, PastRevision};
+use hostconfig_crds::{
+    config_status::{HostConfigStatus, PastRevision},
+    host_config::Mode,
+};
 use serde::Serialize;
 
 use crate::{
@@ -17,13 +20,25 @@ pub struct Revisions {
     revisions: Vec<PastRevision>,
     current_revision: Option<String>,
     update_revision: Option<String>,
+    /// The revision that an undo has taken back.
+    #[serde(skip)]
+    undone: Option<String>,
+    #[serde(skip)]
+    mode: Mode,
 }
 
 impl Revisions {
     pub fn of(name: &str, config: &Config) -> Self {
         let HostConfigStatus { history, current_revision, update_revision, .. } =
             config.status.clone();
-        Self { config: name.to_owned(), revisions: history, current_revision, update_revision }
+        Self {
+            config: name.to_owned(),
+            revisions: history,
+            current_revision,
+            update_revision,
+            undone: config.undo.as_ref().map(|undo| undo.from.clone()),
+            mode: config.spec.mode,
+        }
     }
 
     pub fn page(&self) -> Page {
@@ -55,9 +70,11 @@ impl Revisions {
     fn state(&self, past: &PastRevision) -> &'static str {
         let is = |name: &Option<String>| name.as_ref() == Some(&past.revision);
         match (is(&self.current_revision), is(&self.update_revision)) {
+            (_, false) if is(&self.undone) => "Undone",
+            (_, true) if self.mode == Mode::Audit => "Auditing",
             (true, _) => "RolledOut",
             (false, true) => "Unfinished",
-            (false, false) if self.revisions.last() == Some(past) => "Undone",
+            (false, false) if past.unproven => "Unproven",
             (false, false) => "-",
         }
     }
@@ -70,4 +87,26 @@ pub fn numbered(config: &str, status: &HostConfigStatus, number: u64) -> Result<
             "{config} has no revision {number}; for those that spec.revisionHistoryLimit keeps, see: kubectl hostconfig history {config}"
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use hostconfig_crds::undo::Undo;
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixture::{fleet, history};
+
+    #[test]
+    fn each_revision_has_its_true_state_while_an_undo_is_under_way() {
+        let mut snapshot = fleet(0);
+        let status =
+            json!({"history": history(&[true, true, false, true]), "currentRevision": "r4"});
+        snapshot.add_config("web", json!({"allNodes": true}), status);
+        let config = snapshot.configs.get_mut("web").unwrap();
+        config.undo = Some(Undo { to: "r2".into(), from: "r4".into() });
+        let listed = Revisions::of("web", config);
+        let states = Vec::from_iter(listed.revisions.iter().map(|past| listed.state(past)));
+        assert_eq!(states, ["-", "Unfinished", "Unproven", "Undone"]);
+    }
 }

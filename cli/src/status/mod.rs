@@ -3,7 +3,9 @@
 mod arguments;
 mod looks;
 mod node_page;
+mod outcome;
 mod render;
+mod sources;
 mod standing;
 mod table;
 #[cfg(test)]

@@ -7,12 +7,16 @@ use hostconfig_crds::{
     host_state::{Admission, ConfigReport, EVERY_CONFIG, Phase, PlannedChange, ResourceReport},
     reason::Reason as AgentReason,
 };
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::{
     node::Node,
     snapshot::{Config, Snapshot},
 };
+
+/// An attempt that is due this soon after a request to retry counts as the answer to that request.
+const TIME_TO_RETRY: SignedDuration = SignedDuration::from_secs(60);
 
 /// The most pressing comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -45,6 +49,12 @@ pub struct Standing {
     pub plan: Vec<PlannedChange>,
     /// Entries that the node left out of its lists, over all configs.
     pub omitted: u32,
+    /// The node has been given the revision that is rolling out.
+    #[serde(skip)]
+    pub is_current: bool,
+    /// The node has failed, and the result of a requested retry is still to come.
+    #[serde(skip)]
+    pub awaits_retry: bool,
 }
 
 impl Standing {
@@ -59,7 +69,9 @@ impl Standing {
         let note = notes.into_iter().find(|it| it.node == node_name && config.verdict().is_some());
         let (mut state, mut reason, mut message) = judge(name, config, node, note);
         let mut next_step = next_step(name, node_name, config, node, (state, &reason));
-        if let Some(silence) = snapshot.pods.silence(node_name, node) {
+        let silence = snapshot.pods.silence(node_name, node);
+        let can_answer = silence.is_none();
+        if let Some(silence) = silence {
             // The controller knows more about a node that went down, or whose reboot has lasted.
             let outlasted = node.is_rebooting() && reason == Reason::AgentDown.as_str();
             // The pod is not Ready for a moment after the restart of kubelet that a rollback makes.
@@ -94,6 +106,10 @@ impl Standing {
             resources: report.map(|report| report.resources.clone()).unwrap_or_default(),
             plan: report.map(|report| report.plan.clone()).unwrap_or_default(),
             omitted: node.status.omitted,
+            is_current: is_current(name, config, node),
+            awaits_retry: state == State::Failed
+                && can_answer
+                && awaits_retry(name, config, node, snapshot.now),
         })
     }
 
@@ -114,17 +130,36 @@ impl Standing {
     }
 }
 
+fn is_current(name: &str, config: &Config, node: &Node) -> bool {
+    let has_latest = match node.assignment(name) {
+        Some(assignment) => config.selects(node) && config.is_met_by(assignment),
+        None => !config.selects(node),
+    };
+    config.verdict().is_some() && (has_latest || config.unreadable)
+}
+
+/// An agent goes on reporting a failure while it tries again, with the time at which that attempt was due.
+fn awaits_retry(name: &str, config: &Config, node: &Node, now: Timestamp) -> bool {
+    let (Some(request), Some(report)) = (&config.retry, node.report(name)) else { return false };
+    if report.phase != Phase::Failed || config.unreadable {
+        return false;
+    }
+    let is_delivered =
+        node.retry(name) == Some(request) && node.status.observed_generation >= node.generation;
+    let mut attempts = report.resources.iter().filter_map(|it| it.next_retry.as_ref());
+    let is_under_way = request.parse().is_ok_and(|asked: Timestamp| {
+        attempts.any(|due| due.0 <= now && due.0.duration_since(asked) < TIME_TO_RETRY)
+    });
+    !is_delivered || is_under_way
+}
+
 fn judge(
     name: &str,
     config: &Config,
     node: &Node,
     note: Option<&NodeNote>,
 ) -> (State, String, String) {
-    let current = match node.assignment(name) {
-        Some(assignment) => config.selects(node) && config.is_met_by(assignment),
-        None => !config.selects(node),
-    };
-    let current = config.verdict().is_some() && (current || config.unreadable);
+    let current = is_current(name, config, node);
     let report = node.report(name);
     let state = match report.map(|report| report.phase) {
         Some(Phase::Failed | Phase::Conflict) => State::Failed,

@@ -1,11 +1,13 @@
+use hostconfig_crds::undo::Undo;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Arguments, render,
+    Arguments, outcome, render,
     view::{Verdict, View},
-    watch,
 };
 use crate::{
+    agent::Pod,
     fixture::{condition, fleet},
     released,
     snapshot::Snapshot,
@@ -171,18 +173,118 @@ fn pods_that_cannot_be_seen_are_not_taken_for_dead() {
 fn nothing_is_ready_on_the_word_of_an_earlier_spec() {
     let mut snapshot = converged(1);
     snapshot.configs.get_mut("base").unwrap().generation += 1;
-    assert_eq!(watch::verdict(&view(&snapshot, None, None)), Verdict::Reconciling);
-    assert_eq!(watch::verdict(&view(&snapshot, None, Some("n1"))), Verdict::Reconciling);
+    assert_eq!(outcome::of(&view(&snapshot, None, None)), Verdict::Reconciling);
+    assert_eq!(outcome::of(&view(&snapshot, None, Some("n1"))), Verdict::Reconciling);
 
     let mut snapshot = converged(1);
     snapshot.nodes.get_mut("n1").unwrap().orders.assignments[0].id = "2".into();
-    assert_eq!(watch::verdict(&view(&snapshot, None, Some("n1"))), Verdict::Reconciling);
+    assert_eq!(outcome::of(&view(&snapshot, None, Some("n1"))), Verdict::Reconciling);
 }
 
 #[test]
 fn a_watch_ends_by_what_was_asked_for() {
-    assert_eq!(watch::verdict(&view(&halted(), None, None)), Verdict::Stalled);
-    assert_eq!(watch::verdict(&view(&halted(), Some("base"), None)), Verdict::Ready);
+    assert_eq!(outcome::of(&view(&halted(), None, None)), Verdict::Stalled);
+    assert_eq!(outcome::of(&view(&halted(), Some("base"), None)), Verdict::Ready);
+}
+
+/// How a watch of the config ends: on every node, and on `n1` alone.
+fn outcomes(snapshot: &Snapshot, config: &str) -> [Verdict; 2] {
+    [None, Some("n1")].map(|node| outcome::of(&view(snapshot, Some(config), node)))
+}
+
+/// `base` is undone from `r3` to `r2`. Its node has this report, and its `Undone` condition this reason.
+fn undone(reason: &str, report: Value) -> Snapshot {
+    let mut progress = condition("Undone", reason, "");
+    progress["status"] = if reason == "Converged" { "True" } else { "False" }.into();
+    let status = json!({"conditions": [condition("Stalled", "Undone", ""), progress]});
+    let mut snapshot = fleet(1);
+    snapshot.add_config("base", json!({"allNodes": true}), status);
+    snapshot.assign("base", "n1", report);
+    set_undo(&mut snapshot, Some("r2"));
+    snapshot
+}
+
+fn set_undo(snapshot: &mut Snapshot, to: Option<&str>) {
+    snapshot.configs.get_mut("base").unwrap().undo =
+        to.map(|to| Undo { to: to.into(), from: "r3".into() });
+}
+
+#[test]
+fn a_watch_follows_an_undo_to_its_end() {
+    for (reason, report, expected) in [
+        ("Progressing", Value::Null, Verdict::Reconciling),
+        ("Converged", ready(), Verdict::Ready),
+        ("RolloutHalted", json!({"phase": "Failed"}), Verdict::Stalled),
+    ] {
+        assert_eq!(outcomes(&undone(reason, report), "base"), [expected; 2], "{reason}");
+    }
+}
+
+#[test]
+fn a_watch_does_not_end_on_the_status_from_before_a_change() {
+    let changes: [(Snapshot, fn(&mut Snapshot)); 5] = [
+        (converged(1), |it| set_undo(it, Some("r1"))),
+        (undone("Converged", ready()), |it| set_undo(it, Some("r1"))),
+        (undone("Converged", ready()), |it| set_undo(it, None)),
+        (converged(1), |it| it.configs.get_mut("base").unwrap().changed_source = Some("a".into())),
+        // The node has just been given the label that the config selects.
+        (converged(1), |it| it.nodes.get_mut("n1").unwrap().orders.assignments.clear()),
+    ];
+    for (number, (mut snapshot, change)) in changes.into_iter().enumerate() {
+        assert_eq!(outcomes(&snapshot, "base"), [Verdict::Ready; 2], "{number}");
+        change(&mut snapshot);
+        assert_eq!(outcomes(&snapshot, "base"), [Verdict::Reconciling; 2], "{number}");
+    }
+}
+
+#[test]
+fn a_watch_of_one_node_waits_for_a_fix_and_for_a_missing_source() {
+    let mut snapshot = halted();
+    let status = |reason| json!({"conditions": [condition("Reconciling", reason, "")]});
+    snapshot.add_config("web", json!({"allNodes": true}), status("Progressing"));
+    snapshot.configs.get_mut("web").unwrap().status.update_revision = Some("r3".into());
+    assert_eq!(outcomes(&snapshot, "web"), [Verdict::Reconciling; 2]);
+    snapshot.add_config("base", json!({"allNodes": true}), status("MissingSource"));
+    assert_eq!(outcomes(&snapshot, "base"), [Verdict::Reconciling; 2]);
+}
+
+#[test]
+fn a_watch_waits_for_the_result_of_a_retry() {
+    let (mut snapshot, request) = (halted(), Some(Timestamp::UNIX_EPOCH.to_string()));
+    snapshot.configs.get_mut("web").unwrap().retry = request.clone();
+    assert_eq!(outcomes(&snapshot, "web"), [Verdict::Reconciling; 2], "the node has not been told");
+    snapshot.nodes.get_mut("n1").unwrap().orders.assignments[1].retry = request;
+    assert_eq!(outcomes(&snapshot, "web"), [Verdict::Stalled; 2], "the node has failed again");
+    snapshot.now = Timestamp::from_second(5).unwrap();
+    assert_eq!(outcomes(&snapshot, "web"), [Verdict::Reconciling; 2], "an attempt is under way");
+}
+
+#[test]
+fn a_pod_that_is_not_ready_just_after_a_restart_of_kubelet_or_a_reboot_is_no_dead_agent() {
+    let second = |count| Timestamp::from_second(count).unwrap();
+    let running = json!({"running": {}});
+    for (state, unready_since, node_is_back, is_down) in [
+        (&running, 595, 0, false),
+        (&running, 300, 595, false),
+        (&json!({"terminated": {"exitCode": 255, "reason": "Unknown"}}), 300, 595, false),
+        (&running, 300, 0, true),
+        (&json!({"terminated": {"exitCode": 1, "reason": "Error"}}), 595, 595, true),
+        (&json!({"waiting": {"reason": "CrashLoopBackOff"}}), 595, 595, true),
+    ] {
+        let pod = serde_json::from_value(json!({"status": {
+            "conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": second(unready_since)}],
+            "containerStatuses": [{"state": state}],
+        }}));
+        let mut snapshot = converged(1);
+        snapshot.pods.listed_at = second(600);
+        snapshot.pods.agents.insert("n1".into(), Pod::from(&pod.unwrap()));
+        snapshot.nodes.get_mut("n1").unwrap().ready_changed = second(node_is_back);
+        assert_eq!(
+            shown(&snapshot).contains("AgentDown"),
+            is_down,
+            "{state} since {unready_since}"
+        );
+    }
 }
 
 #[test]

@@ -7,12 +7,13 @@ use hostconfig_crds::{
     config_status::{FleetReason as Reason, NodeCounts},
     host_config::Mode,
     host_state::{Drain, Repair, Retained},
+    undo,
 };
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 use serde::Serialize;
 
-use super::{arguments::Arguments, standing::Standing};
+use super::{arguments::Arguments, sources, standing::Standing};
 use crate::{
     cluster::{Cluster, Error},
     selectors,
@@ -26,6 +27,9 @@ pub struct View {
     /// One config was asked for.
     #[serde(skip)]
     pub focused: bool,
+    /// The user may not read a source, so the status may be from before a change to that source.
+    #[serde(skip)]
+    pub has_hidden_sources: bool,
     pub warnings: Vec<String>,
     pub configs: Vec<ConfigView>,
     /// What the one config depends on, and what depends on it. They list no nodes.
@@ -47,6 +51,9 @@ pub enum Verdict {
 pub struct ConfigView {
     pub name: String,
     pub state: Verdict,
+    /// How far the rollout has come. It differs from `state` during an undo, which is always Stalled.
+    #[serde(skip)]
+    pub rollout: Verdict,
     pub reason: String,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,6 +88,7 @@ impl View {
         let mut view = Self {
             now: snapshot.now,
             focused: asked.config.is_some(),
+            has_hidden_sources: false,
             warnings: snapshot.pods.warning().into_iter().collect(),
             configs: Vec::new(),
             related: Vec::new(),
@@ -147,9 +155,16 @@ impl ConfigView {
                     STALLED => Verdict::Stalled,
                     _ => Verdict::Reconciling,
                 };
-                (state, found.reason.as_str(), found.message.as_str())
+                (state, found.reason.as_str(), found.message.clone())
             }
-            None => (Verdict::Reconciling, "Pending", "the controller has not seen this spec yet"),
+            None => {
+                let change = config.unseen_change().unwrap_or_default();
+                (
+                    Verdict::Reconciling,
+                    "Pending",
+                    format!("the controller has not seen {change} yet"),
+                )
+            }
         };
         let next_step = match Reason::named(reason) {
             Some(Reason::MissingSource) => Some(
@@ -169,8 +184,9 @@ impl ConfigView {
         Self {
             name: name.to_owned(),
             state,
+            rollout: progress_of_undo(config).unwrap_or(state),
             reason: reason.to_owned(),
-            message: message.to_owned(),
+            message,
             next_step,
             mode: config.spec.mode,
             deleting: config.deleting,
@@ -181,6 +197,16 @@ impl ConfigView {
             nodes: Vec::new(),
         }
     }
+}
+
+fn progress_of_undo(config: &Config) -> Option<Verdict> {
+    config.verdict()?;
+    let undone = config.status.conditions.iter().find(|it| it.type_ == undo::CONDITION)?;
+    Some(match Reason::named(&undone.reason) {
+        _ if undone.status == "True" => Verdict::Ready,
+        Some(Reason::RolloutHalted | Reason::Conflict) => Verdict::Stalled,
+        _ => Verdict::Reconciling,
+    })
 }
 
 impl NodeView {
@@ -204,10 +230,20 @@ impl NodeView {
 
 /// Asks the cluster.
 pub async fn look(cluster: &Cluster, asked: &Arguments) -> Result<View, Error> {
-    let snapshot = Snapshot::of(cluster, asked.node.as_deref()).await?;
+    let mut snapshot = Snapshot::of(cluster, asked.node.as_deref()).await?;
     if let Some(name) = asked.node.as_ref().filter(|_| snapshot.nodes.is_empty()) {
         let known = cluster.names("Nodes", cluster.all::<core::Node>()).await?;
         return Err(Error::no_such("Node", name, known));
     }
-    View::of(&snapshot, asked)
+    let hidden = if asked.watch {
+        sources::mark_changes(cluster, &mut snapshot, asked).await?
+    } else {
+        None
+    };
+    let mut view = View::of(&snapshot, asked)?;
+    view.has_hidden_sources = hidden.is_some();
+    view.warnings.extend(hidden.map(|source| {
+        format!("you may not get {source}, so a change to it that the controller has yet to see would go unnoticed")
+    }));
+    Ok(view)
 }

@@ -1,32 +1,73 @@
 //! The revisions that a config keeps, and `undo`, which rolls one of them out again.
 
 use hostconfig_crds::{
-    conditions::api_time,
-    config_status::{FleetReason, PastRevision},
-    host_config::HostConfigSpec,
+    conditions::api_time, config_status::PastRevision, host_config::HostConfigSpec,
 };
 use jiff::Timestamp;
 
 use crate::fleet::{Config, Fleet, Resolution};
 
-/// The entry that the config is undone to, for as long as its spec and sources stay as they were.
-/// A source that is missing may yet come back the same.
+/// The entry that the config is undone to, until its spec and sources make another revision.
+/// An invalid spec or a missing source makes none, and may be corrected to what was undone.
 pub fn undone_to<'a>(
     fleet: &Fleet,
     config: &'a Config,
     resolution: &Resolution,
 ) -> Option<&'a PastRevision> {
-    let undo = config.undo.as_ref().filter(|_| config.undo_fits)?;
-    let is_unchanged = match &resolution.revision {
-        Ok(revision) => *revision == undo.from,
-        Err(problem) => problem.reason == FleetReason::MissingSource,
-    };
+    let undo = config.undo.as_ref()?;
+    let is_replaced = resolution.revision.as_ref().is_ok_and(|revision| *revision != undo.from);
     let is_usable = fleet.revisions.get(&undo.to).is_some_and(|stored| !stored.unusable);
-    config.status.history.iter().find(|it| it.revision == undo.to && is_unchanged && is_usable)
+    config.status.history.iter().find(|it| it.revision == undo.to && !is_replaced && is_usable)
 }
 
-/// The history, with what the spec and sources make now as its latest.
+/// The revision that a new node gets during an undo to `past`. That is `past` only if it is proven.
+pub fn proven_during_undo<'a>(config: &'a Config, past: &'a PastRevision) -> Option<&'a String> {
+    let undone = config.undo.as_ref().map(|undo| &undo.from);
+    let mut candidates = [past].into_iter().chain(config.status.history.iter().rev());
+    candidates.find(|it| !it.unproven && Some(&it.revision) != undone).map(|it| &it.revision)
+}
+
+/// The history, with what the spec and sources make now as its latest. `current` is the new `currentRevision`.
 pub fn of(
+    fleet: &Fleet,
+    config: &Config,
+    resolution: &Resolution,
+    current: Option<&String>,
+    now: Timestamp,
+) -> Vec<PastRevision> {
+    let mut history = with_latest(fleet, config, resolution, now);
+    mark_proven(&mut history, config.status.current_revision.as_ref(), current);
+
+    let limit = config.spec.revision_history_limit.unwrap_or(HostConfigSpec::DEFAULT_HISTORY_LIMIT);
+    let is_limit_trusted = resolution.revision.is_ok();
+    let excess = history.len().saturating_sub(limit.max(1) as usize);
+    let last_proven = history.iter().rposition(|entry| !entry.unproven);
+    // Dropping the target of an undo would end the undo.
+    let target = config.undo.as_ref().map(|undo| &undo.to);
+    let kept = history.into_iter().enumerate().filter(|(at, entry)| {
+        !is_limit_trusted
+            || *at >= excess
+            || Some(*at) == last_proven
+            || Some(&entry.revision) == target
+    });
+    kept.map(|(_, entry)| entry).collect()
+}
+
+/// The current revision is proven. Each later one has either not finished, or been undone.
+fn mark_proven(history: &mut [PastRevision], before: Option<&String>, current: Option<&String>) {
+    // A revision stops being current without a successor only when it has taken a node down.
+    let refuted = before.filter(|_| current.is_none());
+    let mut is_later = false;
+    for entry in history {
+        if Some(&entry.revision) == current {
+            (entry.unproven, is_later) = (false, true);
+        } else if is_later || Some(&entry.revision) == refuted {
+            entry.unproven = true;
+        }
+    }
+}
+
+fn with_latest(
     fleet: &Fleet,
     config: &Config,
     resolution: &Resolution,
@@ -58,8 +99,7 @@ pub fn of(
         entry.change_cause = author.change_cause.clone().or(entry.change_cause.take());
     }
     history.retain(|entry| usable(&entry.revision).is_some());
-    let limit = config.spec.revision_history_limit.unwrap_or(HostConfigSpec::DEFAULT_HISTORY_LIMIT);
-    history.split_off(history.len().saturating_sub(limit.max(1) as usize))
+    history
 }
 
 fn append(history: &mut Vec<PastRevision>, revision: &str, time: Timestamp) {
@@ -74,5 +114,6 @@ fn append(history: &mut Vec<PastRevision>, revision: &str, time: Timestamp) {
         time: api_time(time),
         manager: None,
         change_cause: None,
+        unproven: true,
     });
 }

@@ -4,6 +4,7 @@ use hostconfig_crds::{
     conditions::{Conditions, DRIFTED, READY, RECONCILING, STALLED},
     config_status::{FleetReason as Reason, HostConfigStatus, NodeNote},
     host_state::Admission,
+    undo,
 };
 
 use super::{
@@ -32,7 +33,9 @@ pub fn of(
         places.map(|(why, it)| notes::note(pass, rollout, it, &hosts[it.host], why)).collect()
     };
     let (failures, waits) = (describe(&tally.failures), describe(&tally.waits));
-    let (state, reason, message) = verdict::of(pass, rollout, round, &tally, &failures, &waits);
+    let of_rollout = verdict::of(pass, rollout, round, &tally, &failures, &waits);
+    let of_undo = verdict::of_undo(target, &of_rollout);
+    let (state, reason, message) = of_undo.clone().unwrap_or_else(|| of_rollout.clone());
     let counts = tally.counts;
     let maker = Conditions {
         previous: &previous.conditions,
@@ -57,6 +60,10 @@ pub fn of(
         );
         conditions.push(maker.make(DRIFTED, counts.drifted > 0, reason.as_str(), words));
     }
+    if of_undo.is_some() {
+        let (state, reason, message) = of_rollout;
+        conditions.push(maker.make(undo::CONDITION, state == READY, reason.as_str(), message));
+    }
 
     // Audit proves nothing, and nor does a rollout that reached no node.
     let finished = target.enforces() && counts.ready > 0 && rollout.is_through();
@@ -70,16 +77,20 @@ pub fn of(
     });
     let soaked = update_revision.clone().filter(|_| rollout.soak == Soak::Passed);
     let proven = previous.current_revision.clone().filter(|_| !refuted);
+    let current_revision = if finished { update_revision.clone() } else { proven };
+    let (current, now) = (current_revision.as_ref(), pass.clock.now);
+    let history = history::of(pass.fleet, target.config, target.resolution, current, now);
     HostConfigStatus {
         observed_generation: target.config.generation,
+        observed_sources: target.resolution.sources.clone(),
         conditions,
-        current_revision: if finished { update_revision.clone() } else { proven },
+        current_revision,
         update_revision,
         summary: Some(counts.summary()),
         nodes: Some(counts),
         failures,
         waits,
-        history: history::of(pass.fleet, target.config, target.resolution, pass.clock.now),
+        history,
         soaked_revision: soaked.or_else(|| previous.soaked_revision.clone()),
         updates: round.status.clone(),
     }

@@ -155,7 +155,7 @@ fn step<'a>(
     };
     let preparing = || {
         let resolution = target.resolution;
-        (resolution.has_sources && !pass.clock.has_passed(resolution.since, SOURCES_SETTLE))
+        (!resolution.sources.is_empty() && !pass.clock.has_passed(resolution.since, SOURCES_SETTLE))
             || removal::must_wait(pass, target, host, change)
     };
     wait.or_else(|| preparing().then_some(Wait::Preparing)).map_or(Step::Take(change), Step::Wait)

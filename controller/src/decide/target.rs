@@ -49,9 +49,17 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
     let targets = fleet.configs.items().iter().filter_map(|(name, config)| {
         let resolution = fleet.resolutions.get(name)?;
         let undone_to = history::undone_to(fleet, config, resolution);
-        let wanted = undone_to.map_or(resolution.revision.as_ref(), |past| Ok(&past.revision));
+        // A stored revision needs no source, but it is rolled out by the spec's selector and settings.
+        let wanted = match (undone_to, &resolution.revision) {
+            (_, Err(problem)) if problem.reason != FleetReason::MissingSource => Err(problem),
+            (Some(past), _) => Ok(&past.revision),
+            (None, latest) => latest.as_ref(),
+        };
         let problem = wanted.err().cloned().or(cycles.remove(name.as_str()));
-        let proven = undone_to.map(|it| &it.revision).or(config.status.current_revision.as_ref());
+        let proven = match undone_to {
+            Some(past) => history::proven_during_undo(config, past),
+            None => config.status.current_revision.as_ref(),
+        };
         let update_revision = match wanted {
             Ok(revision) if problem.is_none() && !config.deleting => Some(revision.as_str()),
             _ => config.status.update_revision.as_deref(),

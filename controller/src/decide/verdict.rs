@@ -7,7 +7,10 @@ use hostconfig_crds::{
     config_status::{FleetReason as Reason, NodeCounts, NodeNote},
 };
 
-use super::{notes, pass::Pass, rollout::Rollout, rounds::Round, tally::Tally};
+use super::{
+    notes, pass::Pass, progress::Progress, rollout::Rollout, rounds::Round, tally::Tally,
+    target::Target,
+};
 
 /// A source that is applied along with its config may arrive just after it.
 const SOURCE_GRACE: Duration = Duration::from_secs(2);
@@ -15,6 +18,7 @@ const SOURCE_GRACE: Duration = Duration::from_secs(2);
 /// The one condition that is true, with its reason and message.
 type Verdict = (&'static str, Reason, String);
 
+/// How far the revision that is rolling out has come, whether it is the latest or the target of an undo.
 pub fn of(
     pass: &Pass<'_>,
     rollout: &Rollout<'_>,
@@ -23,10 +27,7 @@ pub fn of(
     failures: &[NodeNote],
     waits: &[NodeNote],
 ) -> Verdict {
-    undone(
-        rollout,
-        unfinished(pass, rollout, round, of_nodes(pass, rollout, tally, failures, waits)),
-    )
+    unfinished(pass, rollout, round, of_nodes(pass, rollout, tally, failures, waits))
 }
 
 fn of_nodes(
@@ -79,7 +80,12 @@ fn of_nodes(
                 format!("{failed} failed (maxFailures is {allowed}); {cause}"),
             )
         }
-        Some((Reason::Conflict, cause)) => (STALLED, Reason::Conflict, cause),
+        Some((Reason::Conflict, cause)) if is_in_conflict(rollout) => {
+            (STALLED, Reason::Conflict, cause)
+        }
+        Some((Reason::Conflict, cause)) => {
+            (RECONCILING, Reason::Progressing, format!("{progress}; before this change, {cause}"))
+        }
         Some((reason, cause)) if !excused => (RECONCILING, reason, format!("{progress}; {cause}")),
         _ if target.config.deleting => (RECONCILING, Reason::Removing, progress),
         _ if counts.selected == 0 => {
@@ -92,6 +98,11 @@ fn of_nodes(
             (READY, reason, progress + &audit_hint(target.name, counts))
         }
     }
+}
+
+/// A conflict on a node that still has an earlier revision does not count, as the latest may end it.
+fn is_in_conflict(rollout: &Rollout<'_>) -> bool {
+    rollout.places.iter().any(|it| it.is_current() && it.progress == Some(Progress::Conflict))
 }
 
 /// Every node may be Ready while there is more to come.
@@ -118,15 +129,15 @@ fn unfinished(pass: &Pass<'_>, rollout: &Rollout<'_>, round: &Round, verdict: Ve
     }
 }
 
-/// Nodes that are undone don't have what the spec says, however well they are doing.
-fn undone(rollout: &Rollout<'_>, verdict: Verdict) -> Verdict {
-    let target = rollout.target;
-    let Some(past) = target.undone_to.filter(|_| !target.config.deleting) else { return verdict };
-    let message = format!(
-        "undone to revision {} until the spec or a source changes; {}",
-        past.number, verdict.2
-    );
-    (STALLED, Reason::Undone, message)
+/// An undone config is Stalled however well its nodes are doing, as they don't have what the spec says.
+/// A problem with the spec is reported in place of this.
+pub fn of_undo(target: &Target<'_>, of_rollout: &Verdict) -> Option<Verdict> {
+    if target.config.deleting || target.problem.is_some() {
+        return None;
+    }
+    let (number, progress) = (target.undone_to?.number, &of_rollout.2);
+    let message = format!("undone to revision {number} until there is a new revision; {progress}");
+    Some((STALLED, Reason::Undone, message))
 }
 
 pub fn audit_hint(config: &str, counts: &NodeCounts) -> String {

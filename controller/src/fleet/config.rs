@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use hostconfig_crds::{
     RETRY_ANNOTATION,
-    config_status::{FleetReason, HostConfigStatus},
+    config_status::{FleetReason, HostConfigStatus, ObservedSource},
     host_config::HostConfigSpec,
     one_off::OneOff,
     plan_copy::PlanCopy,
-    undo::{self, Undo},
+    undo::Undo,
     updates::REQUEST_ANNOTATION,
 };
 use jiff::Timestamp;
@@ -30,8 +30,6 @@ pub struct Config {
     pub patch_request: Option<String>,
     pub author: Author,
     pub undo: Option<Undo>,
-    /// The spec is still the one that `undo` was asked of.
-    pub undo_fits: bool,
     /// Empty where it is `unreadable`.
     pub spec: Arc<HostConfigSpec>,
     pub unreadable: Option<String>,
@@ -42,7 +40,6 @@ pub struct Config {
 impl From<DynamicObject> for Config {
     fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
         let spec = serde_path_to_error::deserialize::<_, HostConfigSpec>(&data["spec"]);
-        let undo = Undo::read(&metadata);
         let one_off = spec.as_ref().ok().and_then(|spec| OneOff::read(&metadata, spec));
         let annotation = |key: &str| metadata.annotations.as_ref()?.get(key).cloned();
         let meta = Meta::of(&metadata);
@@ -52,8 +49,7 @@ impl From<DynamicObject> for Config {
             one_off,
             meta,
             author: Author::of(&metadata),
-            undo_fits: undo.as_ref().is_some_and(|it| it.spec == undo::spec_digest(&data["spec"])),
-            undo,
+            undo: Undo::read(&metadata),
             plan_copy: spec.as_ref().ok().and_then(|spec| PlanCopy::read(&metadata, spec)),
             generation: metadata.generation.unwrap_or_default(),
             deleting: metadata.deletion_timestamp.is_some(),
@@ -81,7 +77,8 @@ pub struct Resolution {
     pub revision: Result<String, Problem>,
     /// When the spec or a source was first seen as it is now.
     pub since: Timestamp,
-    pub has_sources: bool,
+    /// The ConfigMaps and Secrets that the spec uses, in the versions that were looked up.
+    pub sources: Vec<ObservedSource>,
     pub valid_selector: bool,
     pub valid_ready_label: bool,
     /// What the spec declares, valid or not.

@@ -26,7 +26,7 @@ pub fn resolution(revision: String, since: Timestamp) -> Resolution {
     Resolution {
         revision: Ok(revision),
         since,
-        has_sources: false,
+        sources: Vec::new(),
         valid_selector: true,
         valid_ready_label: true,
         resources: Default::default(),

@@ -27,11 +27,35 @@ fn undone_to_v1() -> Fixture {
     let mut fixture = Fixture::converged(2, json!({}));
     fixture.apply("web", "v2", json!({}));
     fixture.converge();
-    fixture.config("web", |config| {
-        let undo = Undo { to: "v1".into(), from: "v2".into(), spec: String::new() };
-        (config.undo, config.undo_fits) = (Some(undo), true);
-    });
+    undo(&mut fixture, "v2", "v1");
     fixture
+}
+
+fn undo(fixture: &mut Fixture, from: &str, to: &str) {
+    fixture.config("web", |config| config.undo = Some(Undo { to: to.into(), from: from.into() }));
+}
+
+/// The revisions that a plain `undo` may go to.
+fn proven(fixture: &Fixture) -> Vec<&str> {
+    let history = fixture.status("web").history.iter();
+    history.filter(|it| !it.unproven).map(|it| it.revision.as_str()).collect()
+}
+
+/// `v1` has finished, and then `v2` and `v3` have each failed on the first node.
+fn failed_twice(spec: &Value) -> Fixture {
+    let mut fixture = Fixture::converged(2, spec.clone());
+    for revision in ["v2", "v3"] {
+        fixture.apply("web", revision, spec.clone());
+        fixture.pass();
+        fixture.report("n1", Phase::Failed);
+        fixture.pass();
+    }
+    fixture
+}
+
+fn undone_condition(fixture: &Fixture) -> Option<String> {
+    let found = fixture.status("web").conditions.iter().find(|it| it.type_ == "Undone");
+    found.map(|it| format!("{} {}", it.status, it.reason))
 }
 
 #[test]
@@ -106,10 +130,9 @@ fn undo_is_a_rollout_like_any_other_and_outlasts_a_missing_source() {
 }
 
 #[test]
-fn undo_ends_with_a_change_and_never_leads_outside_the_configs_history() {
-    let changes: [fn(&mut Fixture); 3] = [
+fn undo_ends_with_a_new_revision_and_never_leads_outside_the_configs_history() {
+    let changes: [fn(&mut Fixture); 2] = [
         |fixture| fixture.apply("web", "v3", json!({})),
-        |fixture| fixture.config("web", |config| config.undo_fits = false),
         |fixture| {
             fixture.apply("other", "theirs", json!({}));
             fixture.config("web", |config| config.undo.as_mut().unwrap().to = "theirs".into());
@@ -123,4 +146,77 @@ fn undo_ends_with_a_change_and_never_leads_outside_the_configs_history() {
             write.status.as_ref().unwrap_or(fixture.status("web")).update_revision.as_deref();
         assert!(write.ends_undo && matches!(latest, Some("v2" | "v3")), "{write:?}");
     }
+}
+
+#[test]
+fn an_undo_outlasts_every_edit_that_makes_no_new_revision() {
+    let mut fixture = undone_to_v1();
+    fixture.converge();
+    for spec in [
+        json!({"rollout": {"maxUnavailable": "100%"}}),
+        json!({"revisionHistoryLimit": 1}),
+        json!({"interval": "1m", "removalPolicy": "Revert"}),
+    ] {
+        fixture.apply("web", "v2", spec);
+        fixture.converge();
+        assert_eq!(
+            (revisions(&fixture), &*fixture.reason("web")),
+            (["v1", "v1"], "Stalled Undone")
+        );
+    }
+
+    fixture.invalidate("web", FleetReason::InvalidSpec);
+    assert!(fixture.plan().configs.iter().all(|write| !write.ends_undo));
+    assert_eq!(fixture.pass(), NOTHING);
+    assert_eq!(fixture.reason("web"), "Stalled InvalidSpec");
+    fixture.apply("web", "v2", json!({}));
+    fixture.converge();
+    assert_eq!((revisions(&fixture), &*fixture.reason("web")), (["v1", "v1"], "Stalled Undone"));
+}
+
+#[test]
+fn a_condition_says_how_far_an_undo_has_come() {
+    let mut fixture = undone_to_v1();
+    fixture.pass();
+    assert_eq!(undone_condition(&fixture).unwrap(), "False Progressing");
+    fixture.report("n1", Phase::Failed);
+    fixture.pass();
+    assert_eq!(undone_condition(&fixture).unwrap(), "False RolloutHalted");
+    fixture.report("n1", Phase::Ready);
+    fixture.converge();
+    assert_eq!(undone_condition(&fixture).unwrap(), "True Converged");
+    fixture.config("web", |config| config.undo = None);
+    fixture.pass();
+    assert_eq!(undone_condition(&fixture), None);
+}
+
+#[test]
+fn the_last_revision_that_finished_stays_in_the_history_however_many_fail() {
+    let fixture = failed_twice(&json!({"revisionHistoryLimit": 1}));
+    assert_eq!(history(&fixture), ["1 v1", "3 v3"]);
+    assert_eq!(proven(&fixture), ["v1"]);
+}
+
+#[test]
+fn a_revision_that_was_undone_or_took_a_node_down_is_no_longer_proven() {
+    let mut fixture = undone_to_v1();
+    assert_eq!(proven(&fixture), ["v1", "v2"]);
+    fixture.converge();
+    fixture.apply("web", "v3", json!({}));
+    fixture.config("web", |config| config.undo = None);
+    fixture.converge();
+    assert_eq!(proven(&fixture), ["v1", "v3"]);
+    fixture.power("n1", false);
+    fixture.pass();
+    assert_eq!(proven(&fixture), ["v1"]);
+}
+
+#[test]
+fn a_new_node_gets_a_proven_revision_during_an_undo_to_one_that_failed() {
+    let mut fixture = failed_twice(&json!({}));
+    undo(&mut fixture, "v3", "v2");
+    fixture.pass();
+    fixture.join("n3", false);
+    fixture.pass();
+    assert_eq!(fixture.spec("n3").assignments[0].revision, "v1");
 }

@@ -36,7 +36,7 @@ fn status_counts_every_node_and_names_the_cause() {
         "updateRevision": "v2",
         "history": [
             {"number": 1, "revision": "v1", "time": "2026-01-05T00:00:00Z"},
-            {"number": 2, "revision": "v2", "time": now},
+            {"number": 2, "revision": "v2", "time": now, "unproven": true},
         ],
         "summary": "0/3",
         "nodes": {"selected": 3, "updated": 1, "ready": 0, "progressing": 0, "pending": 1, "failed": 1,
@@ -87,6 +87,19 @@ fn a_conflict_stalls_and_is_never_a_failure() {
     it.wait(86_400);
     it.pass();
     assert_eq!(it.verdict("web"), "Stalled Conflict: n1: service:app: it exited");
+}
+
+#[test]
+fn the_conflict_of_an_earlier_revision_does_not_stall_the_revision_that_may_end_it() {
+    let mut it = Fixture::converged(2, json!({}));
+    ["n1", "n2"].into_iter().for_each(|node| it.report(node, Conflict));
+    it.pass();
+    it.apply("web", "v2", json!({}));
+    assert_eq!(it.pass(), ["n1: assign v2"]);
+    assert_eq!(it.reason("web"), "Reconciling Progressing");
+    it.report("n1", Conflict);
+    it.pass();
+    assert_eq!(it.reason("web"), "Stalled Conflict");
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn fleet(nodes: usize, rolling: usize, now: Timestamp) -> Fleet {
             source_author: None,
             revision: Ok(revision(config, config < rolling)),
             since: now,
-            has_sources: false,
+            sources: Vec::new(),
             valid_selector: true,
             valid_ready_label: true,
             resources: Default::default(),

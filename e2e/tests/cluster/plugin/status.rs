@@ -47,11 +47,42 @@ fn a_failed_script_shows_its_harmless_output_what_it_blocks_and_the_retry() {
 
     node.write(&format!("/run/{config}"), "");
     plugin(&["retry", &config.name]).expect_success();
-    config.wait_ready();
+    watch(&config);
     let asked =
         &cluster.object("hc", &config.name)["metadata"]["annotations"]["hostconfig.dev/retry"];
     assert!(asked.is_string());
     assert_eq!(cluster.object("hs", "node-2")["spec"]["assignments"][0]["retry"], *asked);
+}
+
+#[test]
+fn a_watch_waits_for_a_changed_source_and_takes_a_restart_of_kubelet_for_no_dead_agent() {
+    let cluster = Cluster::get();
+    let node = cluster.node(2);
+    let config = Config::on(&cluster, "restarts", &node);
+    config.source("ConfigMap", json!({"data": {"a": "old"}}));
+    config.converge(
+        "
+  files: [{path: /srv/@/a, contentFrom: {configMapKeyRef: {name: @, key: a}}}]
+  services: [{name: kubelet, restartOn: [{file: /srv/@/a}]}]",
+    );
+
+    // With no controller, the old status stays for as long as the test needs it.
+    let controllers = "app.kubernetes.io/component=controller";
+    let deployment = "deployment/hostconfig-controller";
+    let replicas =
+        cluster.kubectl(&["get", IN_NAMESPACE, deployment, "--output=jsonpath={.spec.replicas}"]);
+    let scale =
+        |count: &str| cluster.kubectl(&["scale", IN_NAMESPACE, deployment, "--replicas", count]);
+    scale("0");
+    cluster.try_kubectl(&["wait", IN_NAMESPACE, "--for=delete", "pods", "--selector", controllers]);
+    config.source("ConfigMap", json!({"data": {"a": "new"}}));
+    let early = plugin(&["status", &config.name, "--watch", "--timeout=1s"]);
+    scale(replicas.trim());
+    assert_mentions(early.expect_failure(), &["has not seen the change to ConfigMap"]);
+
+    let page = plugin(&["status", &config.name, "--watch", "--timeout=90s"]).expect_success();
+    assert_eq!(node.read(&config.path("a")), "new");
+    assert!(!page.contains("AgentDown") && !page.contains("unknown"), "{page}");
 }
 
 #[test]

@@ -56,15 +56,19 @@ fn undo_brings_back_a_revision_with_its_sources_while_the_manifest_is_applied_ag
         let content = format!("same\nv{version} {}", SECRETS[secret]);
         eventually_eq("every node has it", [&*content; 3], || config.contents());
     };
+    let watch_until = |version: u32, secret: usize| {
+        plugin(&["status", name, "--watch", "--timeout=90s"]).expect_success();
+        let content = format!("same\nv{version} {}", SECRETS[secret]);
+        assert_eq!(config.contents(), [&*content; 3]);
+    };
     config.source("Secret", json!({"stringData": {"word": SECRETS[0]}}));
     apply_as_flux(&cluster, &commit(1));
     holds(1, 0);
     assert_mentions(plugin(&["undo", name]).expect_failure(), &["no earlier revision"]);
     apply_as_flux(&cluster, &commit(2));
-    holds(2, 0);
+    watch_until(2, 0);
     config.source("Secret", json!({"stringData": {"word": SECRETS[1]}}));
-    holds(2, 1);
-    config.wait_ready();
+    watch_until(2, 1);
 
     let (_, history) = plugin_json(&["history", name]);
     let listed = items(&history["revisions"])
@@ -98,7 +102,7 @@ fn undo_brings_back_a_revision_with_its_sources_while_the_manifest_is_applied_ag
         });
         let undoing = scope.spawn(|| {
             assert_mentions(plugin(&["undo", name]).expect_success(), &["undone to revision 2"]);
-            holds(2, 0);
+            watch_until(2, 0);
             assert_mentions(plugin(&["undo", name]).expect_success(), &["already undone"]);
             plugin(&["undo", name, "--to-revision=1"]).expect_success();
             holds(1, 0);
@@ -107,7 +111,7 @@ fn undo_brings_back_a_revision_with_its_sources_while_the_manifest_is_applied_ag
                 config.contents().iter().all(|it| it.contains("v1"))
             });
             plugin(&["undo", name, "--cancel"]).expect_success();
-            holds(2, 1);
+            watch_until(2, 1);
             plugin(&["undo", name, "--to-revision=1"]).expect_success();
             holds(1, 0);
         });
@@ -116,6 +120,14 @@ fn undo_brings_back_a_revision_with_its_sources_while_the_manifest_is_applied_ag
         outcome.unwrap();
     });
     assert_eq!(cluster.object("hc", name)["metadata"]["generation"], generation);
+
+    plugin(&["pause", name]).expect_success();
+    let mut hurried = commit(2);
+    hurried["spec"]["rollout"]["maxUnavailable"] = "100%".into();
+    apply_as_flux(&cluster, &hurried);
+    assert_eq!(cluster.object("hc", name)["spec"]["suspend"], true);
+    plugin(&["resume", name]).expect_success();
+    watch_until(1, 0);
 
     apply_as_flux(&cluster, &commit(3));
     holds(3, 1);
