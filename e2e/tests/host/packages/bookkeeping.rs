@@ -26,6 +26,11 @@ fn autoremove_spares_a_declared_package_until_it_is_reverted(host: &Host) {
     assert_eq!(doomed(), "");
     host.converge(&reverting("test", "packages: []"));
     assert_eq!(doomed(), "library provider");
+
+    host.converge(&reverting("test", "packages: [{name: library}]"));
+    host.sh(&remove.replace("app", "library"));
+    host.converge(&reverting("test", "packages: []"));
+    assert_eq!(host.version("library"), "", "someone else has removed it");
 }
 
 #[test]
@@ -44,8 +49,13 @@ fn a_versionlock_counts_in_any_form_and_only_where_dnf_follows_it() {
     host.converge(&reverting("test", "packages: []"));
     assert_eq!(locks(), "!app-0:3.0-1.* app-0:1.*");
 
-    // This lock would let 1.1 in.
+    host.write(list, "");
+    host.converge(&hold(true));
     host.write(list, "app-1.*\n");
+    host.converge(&reverting("test", "packages: []"));
+    assert_eq!(locks(), "app-1.*", "someone else has replaced our lock");
+
+    // This lock would let 1.1 in.
     host.converge(&packages("{name: app, hold: true}"));
     assert_eq!(locks(), "app-0:1.0-1.*");
 

@@ -18,10 +18,12 @@ fn no_change_takes_kubelet_down_through_a_dependency() {
         ("whole", ""),
         ("wanted", ""),
         ("teller", "PropagatesStopTo=kubelet.service"),
+        ("bundle", "[Install]\nAlso=kubelet.service"),
+        ("aliased", "[Install]\nAlias=runtime.service"),
         ("rival", "Conflicts=docker.service"),
         (
             "kubelet",
-            "Requires=docker.service packaged.service\nPartOf=whole.service\nWants=wanted.service",
+            "Requires=docker.service packaged.service runtime.service\nPartOf=whole.service\nWants=wanted.service",
         ),
     ] {
         host.write(
@@ -30,11 +32,13 @@ fn no_change_takes_kubelet_down_through_a_dependency() {
         );
     }
     host.sh("cp /bin/sleep /usr/local/bin/kubelet; systemd-run --unit vendor-node /usr/local/bin/kubelet infinity
-        systemctl daemon-reload; systemctl start kubelet whole teller");
+        systemctl enable bundle aliased; systemctl start kubelet whole teller");
 
     for (resource, entry, cause) in [
         ("service:base", "state: Stopped", "base.service → docker.service → kubelet.service"),
         ("service:docker", "masked: true", "next boot"),
+        ("service:bundle", "enabled: false", "kubelet.service"),
+        ("service:aliased", "enabled: false", "kubelet.service"),
         ("service:whole", "state: Stopped", "kubelet.service"),
         ("service:teller", "state: Stopped", "kubelet.service"),
         ("service:rival", "state: Running", "kubelet.service"),
@@ -66,7 +70,11 @@ fn no_change_takes_kubelet_down_through_a_dependency() {
 fn revert_spares_a_unit_that_has_come_to_depend_on_ours_and_a_link_made_by_hand() {
     let host = Host::debian();
     host.unit_file("plain.service", &unit_text(""));
+    host.unit_file("companion.service", &unit_text(""));
+    host.unit_file("leader.service", &unit_text("[Install]\nAlso=companion.service"));
+    host.sh("systemctl enable companion");
     let services = json!([
+        {"name": "leader", "enabled": true},
         {"name": "base", "state": "Running", "unit": IDLE},
         {"name": "plain", "enabled": true},
     ]);
@@ -78,4 +86,5 @@ fn revert_spares_a_unit_that_has_come_to_depend_on_ours_and_a_link_made_by_hand(
     assert!(report.retained().contains(&"service:base"), "{report}");
     assert!(host.is_active("theirs") && host.exists("/etc/systemd/system/base.service"));
     assert_eq!(host.unit_property("plain", "WantedBy"), "timers.target");
+    assert_eq!(host.sh("systemctl is-enabled leader companion | xargs"), "disabled enabled");
 }

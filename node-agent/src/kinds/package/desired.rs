@@ -35,6 +35,8 @@ pub struct Bookkeeping {
     pub is_automatic: bool,
     /// dnf's entries, where they allowed other versions than the installed one.
     pub locks: Vec<String>,
+    /// We have never removed the package, so Revert does not bring it back if someone else has.
+    pub was_kept: bool,
 }
 
 impl Bookkeeping {
@@ -44,7 +46,7 @@ impl Bookkeeping {
             let own = database.locks_of(name).iter().filter(|lock| !lock.is_shared());
             locks.extend(own.map(|lock| lock.entry.clone()));
         }
-        Self { is_automatic: database.automatic.contains(name), locks }
+        Self { is_automatic: database.automatic.contains(name), locks, was_kept: false }
     }
 
     fn is_plain(&self) -> bool {
@@ -137,6 +139,9 @@ impl Package {
     pub(super) fn compare(&self, database: &Database) -> Result<Verdict<Step>, Problem> {
         let name = &self.name;
         let installed = database.installed.get(name);
+        if installed.is_none() && self.undoing.as_ref().is_some_and(|it| it.was_kept) {
+            return Ok(Verdict::Converged(None));
+        }
         let held = database.held.contains(name);
         let right_version = |versions: &[String]| {
             self.version.as_ref().map_or(self.source.is_none(), |wanted| {
@@ -153,14 +158,17 @@ impl Package {
                 format!("{name} is not removed: the agent needs it, and could not undo that."),
             ));
         }
-        if held && (install || remove) && self.hold.is_none() {
+        // Our own locks are exact, so a loose one is someone else's, and Revert leaves it.
+        let is_anothers = self.undoing.is_some() && !install && database.is_loosely_held(name);
+        let hold = if is_anothers && self.hold == Some(false) { None } else { self.hold };
+        if held && (install || remove) && hold.is_none() {
             let message = format!(
                 "someone has put a hold on {name}. Lift it on the host, or set `hold` to take it over."
             );
             return Err(Problem::new(Reason::PackageHeld, message));
         }
         let relocks = self.has_wrong_locks(database);
-        let unholds = held && self.hold == Some(false);
+        let unholds = held && hold == Some(false);
         if let Some(lock) = database.locks_of(name).iter().find(|lock| lock.is_shared())
             && (install || remove || relocks || unholds)
         {
@@ -199,7 +207,7 @@ impl Package {
                 if remove { "not installed" } else { &wanted },
             );
         }
-        if self.hold == Some(!held) {
+        if hold == Some(!held) {
             difference.turn("held", !held);
         }
         if relocks {
@@ -212,7 +220,7 @@ impl Package {
         if let Some(is_automatic) = remarks {
             difference.turn("marked manual", !is_automatic);
         }
-        let only_marks = !install && !remove && !relocks && self.hold != Some(!held);
+        let only_marks = !install && !remove && !relocks && hold != Some(!held);
         let step = Step {
             name: name.clone(),
             install,

@@ -156,6 +156,7 @@ impl Resource for Package {
     fn merge(first: Original, later: Original) -> Original {
         // A later change finds a mark or a lock that the first one had no need to touch.
         let bookkeeping = Bookkeeping {
+            was_kept: first.bookkeeping.was_kept && later.bookkeeping.was_kept,
             is_automatic: first.bookkeeping.is_automatic || later.bookkeeping.is_automatic,
             locks: if first.held.is_some() {
                 first.bookkeeping.locks

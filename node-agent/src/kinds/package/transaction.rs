@@ -183,6 +183,7 @@ fn subject(step: &Step) -> &str {
 fn original(declared: &str, step: &Step, database: &Database) -> Original {
     let (name, mut held) = (subject(step), (step.hold != step.release).then_some(step.release));
     let mut bookkeeping = Bookkeeping::of(name, database);
+    bookkeeping.was_kept = database.installed.contains_key(name) && !step.remove;
     if !step.release {
         bookkeeping.locks.clear();
     } else if !bookkeeping.locks.is_empty() {

@@ -14,6 +14,7 @@ use super::{
         stopped_with, unable_without,
     },
     desired::{Original, Purpose},
+    install::{Install, companions, pulls_in},
 };
 use crate::{
     host::{
@@ -78,9 +79,21 @@ pub async fn spare_node(host: &dyn Host, unit: &Unit, operation: Operation) -> R
             refuse(unable_without(host, unit).await?, AT_BOOT)?;
             refuse(started_only_by(host, unit).await?, AT_BOOT)
         }
-        // A unit that another one requires is still started by that one.
-        Operation::Disable if unit.required_by.is_empty() && unit.bound_by.is_empty() => {
-            refuse(unable_without(host, unit).await?, AT_BOOT)?;
+        Operation::Disable => {
+            for companion in companions(host, unit).await {
+                let chain = format!("{} → {}", unit.id, companion.id);
+                refuse(vec![Reached::new(host, companion, chain).await], AT_BOOT)?;
+            }
+            // A unit that another one requires is still started by that one, unless by an alias.
+            let (dependents, aliases) =
+                (unable_without(host, unit).await?, Install::of(host, unit).aliases);
+            let uses_alias = dependents
+                .iter()
+                .any(|it| aliases.iter().any(|name| pulls_in(host, &it.unit, name).is_some()));
+            if !uses_alias && (!unit.required_by.is_empty() || !unit.bound_by.is_empty()) {
+                return Ok(());
+            }
+            refuse(dependents, AT_BOOT)?;
             refuse(started_only_by(host, unit).await?, AT_BOOT)
         }
         _ => Ok(()),

@@ -7,7 +7,7 @@ use hostconfig_crds::reason::Reason;
 use super::{
     dependents::starters,
     desired::Service,
-    install::{DEPENDENCIES, Install},
+    install::{DEPENDENCIES, Install, pulls_in},
     overrides::overridden,
     relink,
     syntax::settings,
@@ -137,15 +137,8 @@ async fn why_started(host: &dyn Host, unit: &Unit) -> Result<Option<String>, Pro
         let inside = DEPENDENCIES.map(|(_, suffix)| format!("{name}.{suffix}/{}", unit.id));
         let mut links =
             FIXED_LINKS.iter().flat_map(|it| inside.iter().map(move |link| format!("{it}/{link}")));
-        let names_it = |path: &&String| {
-            let all = settings(&host.text(path.as_ref()).unwrap_or_default());
-            let mut pulling =
-                all.iter().filter(|it| ["Wants", "Requires"].contains(&it.key.as_str()));
-            pulling.any(|it| it.value.split_whitespace().any(|word| word == unit.id))
-        };
-        let mut files = [&target.fragment_path].into_iter().chain(&target.drop_in_paths);
         let link = links.find(|link| host.stat(link.as_ref()).is_some());
-        if let Some(cause) = link.or_else(|| files.find(names_it).cloned()) {
+        if let Some(cause) = link.or_else(|| pulls_in(host, &target, &unit.id).cloned()) {
             return Ok(Some(format!(
                 "still starts at boot, because {name} pulls it in through {cause}. Set `masked: true` to keep it from starting."
             )));

@@ -24,6 +24,10 @@ pub struct Install {
     pub links: BTreeSet<PathBuf>,
     /// The links that the unit's file names, and that a drop-in has taken out again.
     pub dropped: BTreeSet<PathBuf>,
+    /// The other names that enabling gives the unit.
+    pub aliases: Vec<String>,
+    /// The units that are enabled and disabled together with this one.
+    pub also: Vec<String>,
 }
 
 impl Install {
@@ -55,10 +59,37 @@ impl Install {
             install.links.extend(names.iter().filter_map(|name| link(&key, name, id)));
             if DEPENDENCIES.iter().any(|(known, _)| *known == key) {
                 install.starters.extend(names);
+            } else if key == "Alias" {
+                install.aliases = names;
+            } else if key == "Also" {
+                install.also = names;
             }
         }
         install
     }
+}
+
+/// Gives the units that `Also=` leads to from `unit`, however many steps that takes.
+pub async fn companions(host: &dyn Host, unit: &Unit) -> Vec<Unit> {
+    let (mut all, mut waiting) = (Vec::<Unit>::new(), Install::of(host, unit).also);
+    while let Some(name) = waiting.pop() {
+        let Ok(next) = host.unit(&name).await else { continue };
+        if next.id != unit.id && all.iter().all(|it| it.id != next.id) {
+            waiting.extend(Install::of(host, &next).also);
+            all.push(next);
+        }
+    }
+    all
+}
+
+/// Gives the file of `unit` that pulls in another unit by this very name, if there is one.
+pub fn pulls_in<'a>(host: &dyn Host, unit: &'a Unit, name: &str) -> Option<&'a String> {
+    [&unit.fragment_path].into_iter().chain(&unit.drop_in_paths).find(|path| {
+        let all = settings(&host.text(path.as_ref()).unwrap_or_default());
+        let mut pulling =
+            all.iter().filter(|it| ["Wants", "Requires", "BindsTo"].contains(&&*it.key));
+        pulling.any(|it| it.value.split_whitespace().any(|word| word == name))
+    })
 }
 
 fn link(key: &str, name: &str, id: &str) -> Option<PathBuf> {

@@ -84,7 +84,7 @@ impl Service {
         } else if !self.defined_by.is_empty() {
             observed.is_stale = !cx.in_progress.get::<Reloaded>().0.contains(&unit.id);
         }
-        observed.relinking = self.relinking(cx, &unit, &observed.startup);
+        observed.relinking = self.relinking(cx, &unit, &observed.startup).await;
         if self.state == Some(ServiceState::Running) && unit.active_state == "inactive" {
             let details = host.details(&unit).await?;
             let journal = &cx.records().journal;

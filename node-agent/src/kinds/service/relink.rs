@@ -11,7 +11,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::{
     desired::{Links, Purpose, Service},
-    install::{DEPENDENCIES, Install},
+    install::{DEPENDENCIES, Install, companions},
     memo::Memo,
     observe::Startup,
 };
@@ -33,7 +33,7 @@ pub struct Relinking {
 }
 
 impl Service {
-    pub(super) fn relinking(&self, cx: &Cx<'_>, unit: &Unit, startup: &Startup) -> Relinking {
+    pub(super) async fn relinking(&self, cx: &Cx<'_>, unit: &Unit, startup: &Startup) -> Relinking {
         let (host, mut relinking) = (cx.host, Relinking::default());
         let has_file = unit.load_state == "loaded" && unit.source_path.is_empty();
         let [persistent, runtime, ..] = UNIT_DIRECTORIES;
@@ -68,9 +68,22 @@ impl Service {
         }
         relinking.wanted.extend(self.links.clone());
 
-        // Enabling may be about to make a link that is not wanted.
+        // Enabling may be about to make a link that is not wanted, and disabling to remove one that is.
         let will_enable = self.enabled == Some(true) && *startup == Startup::Disabled;
-        relinking.wanted.retain(|link, wanted| will_enable || is_due(host, link, wanted));
+        let will_disable = self.enabled == Some(false)
+            && *startup == Startup::Enabled
+            && !relinking.replaces_disable;
+        relinking
+            .wanted
+            .retain(|link, wanted| will_enable || will_disable || is_due(host, link, wanted));
+        if has_file && (will_enable || will_disable) {
+            // Taking the change back reaches these units too, also where the change itself does not.
+            for companion in companions(host, unit).await {
+                let links = Install::of(host, &companion).links.into_iter();
+                let untouched = links.filter(|link| host.is_link(link) == will_enable);
+                relinking.before.extend(untouched.map(|link| (link.clone(), target(host, &link))));
+            }
+        }
         if !will_enable {
             let lasting = relinking.wanted.keys().filter(|link| link.starts_with(persistent));
             relinking.before.extend(lasting.map(|link| (link.clone(), target(host, link))));
