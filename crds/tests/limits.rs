@@ -200,8 +200,11 @@ fn aliases_are_measured_before_they_are_expanded() {
     assert_eq!(refusal(Yaml, &repeated(10)), None);
     for (text, words) in [
         (repeated(50_000), "16 MiB"),
-        (doubled(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)), "250000 values"),
-        (doubled(|n| format!("a{n}: &a{n} {{<<: [*a{0}, *a{0}]}}\n", n - 1)), "250000 values"),
+        (doubled(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)), "100000 keys and values"),
+        (
+            doubled(|n| format!("a{n}: &a{n} {{<<: [*a{0}, *a{0}]}}\n", n - 1)),
+            "100000 keys and values",
+        ),
         ("a: &a [*a]".to_owned(), "inside its own anchor"),
         (around("? ", "\"\\\"\"", "", 60), "a key inside a key"),
     ] {

@@ -19,7 +19,7 @@ pub struct Block {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BlockUndo {
-    ours: Block,
+    pub(super) ours: Block,
     was: Option<Kept>,
     /// The line end that the file's last line lacked.
     added_end: String,

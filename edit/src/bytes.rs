@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Error;
 
+/// Each line takes memory of its own, however short it is.
+const MAX_LINES: usize = 250_000;
+
 /// Each with its line end.
 pub type Lines = Vec<Vec<u8>>;
 
@@ -51,8 +54,16 @@ impl From<String> for Kept {
     }
 }
 
+/// Splits off the byte order mark of a file that is within the limit of lines.
+pub fn editable(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
+    if bytes.len() > MAX_LINES && bytes.iter().filter(|it| **it == b'\n').count() > MAX_LINES {
+        return Err(Error::Refused(format!("is over the limit of {MAX_LINES} lines")));
+    }
+    split_bom(bytes)
+}
+
 /// A UTF-8 byte order mark, and the rest. In a wider encoding, a line of ours would corrupt the file.
-pub fn split_bom(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
+fn split_bom(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     let wide = match bytes {
         [0xef, 0xbb, 0xbf, ..] => return Ok(bytes.split_at(3)),
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "UTF-32",
@@ -124,4 +135,48 @@ pub fn ended_like(mut new: Vec<u8>, old: &[u8]) -> Vec<u8> {
         new.truncate(rest.len());
     }
     new
+}
+
+/// New bytes for a range of a text.
+pub type Splice = (Range<usize>, Vec<u8>);
+
+/// The ranges must not overlap. Insertions at one place keep their order.
+pub fn spliced(text: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
+    splices.sort_by_key(|(range, _)| (range.start, range.end));
+    let (mut new, mut at) = (Vec::with_capacity(text.len()), 0);
+    for (range, bytes) in splices {
+        new.extend(&text[at..range.start.max(at)]);
+        new.extend(bytes);
+        at = range.end.max(at);
+    }
+    new.extend(&text[at..]);
+    new
+}
+
+/// Gives the offset after the line that holds the byte at `from`.
+pub fn end_of_line(text: &[u8], from: usize) -> usize {
+    text[from..].iter().position(|it| *it == b'\n').map_or(text.len(), |at| from + at + 1)
+}
+
+pub fn start_of_line(text: &[u8], at: usize) -> usize {
+    text[..at].iter().rposition(|it| *it == b'\n').map_or(0, |at| at + 1)
+}
+
+pub fn indent(line: &[u8]) -> usize {
+    line.len() - line.trim_ascii_start().len()
+}
+
+/// Gives every line of a text with LF line ends the line end `end`.
+pub fn with_line_ends(text: &[u8], end: &str) -> Vec<u8> {
+    Vec::from_iter(text.split(|it| *it == b'\n')).join(end.as_bytes())
+}
+
+pub fn without_cr(text: &[u8]) -> Kept {
+    Kept(text.iter().copied().filter(|it| *it != b'\r').collect())
+}
+
+/// An error in the line that holds the byte at `at`.
+pub fn fault(text: &[u8], at: usize, message: &str) -> Error {
+    let line = text[..at].split(|it| *it == b'\n').count();
+    Error::Syntax { line, column: 1, message: message.to_owned() }
 }

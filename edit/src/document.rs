@@ -8,8 +8,27 @@ use super::{
     error::Error,
     format::MergeFormat,
     parse::{parse, syntax},
-    syntax::{Borrowed, ITEM, dotted, get},
+    syntax::{ITEM, Put, Spelling, dotted, get},
 };
+
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    /// A value, and its raw form.
+    Set(&'a Value, &'a str),
+    Remove,
+    /// Puts a raw value, or nothing, in place of a key of ours. The key then has whatever the file gives it.
+    Release(Option<&'a str>),
+}
+
+impl<'a> Change<'a> {
+    fn raw(self) -> Option<&'a str> {
+        match self {
+            Self::Set(_, raw) => Some(raw),
+            Self::Remove => None,
+            Self::Release(raw) => raw,
+        }
+    }
+}
 
 pub struct Document {
     format: MergeFormat,
@@ -35,21 +54,57 @@ impl Document {
         get(&self.root, path)
     }
 
-    pub fn raw(&self, path: &[String]) -> Result<String, Error> {
-        syntax(self.format).raw(&self.text, path)
+    pub fn root(&self) -> &Value {
+        &self.root
     }
 
-    pub fn borrowed(&self, path: &[String]) -> Result<Option<Borrowed>, Error> {
-        syntax(self.format).borrowed(&self.text, path)
+    pub fn spelling(&self) -> Result<Box<dyn Spelling + '_>, Error> {
+        syntax(self.format).spelling(&self.text)
     }
 
-    /// Sets a value, or with `None` removes it. After an error the document is of no further use.
-    pub fn put(&mut self, path: &[String], value: Option<(&Value, &str)>) -> Result<(), Error> {
-        let raw = value.map(|(_, raw)| raw);
-        put(&mut self.root, path, value.map(|(value, _)| value.clone()))
-            .map_err(|error| self.hindrance(path, raw).unwrap_or(error))?;
-        let (text, root) = self.written(path, raw)?;
-        self.accept(text, &root, path, raw)
+    /// Makes all the changes with one pass over the text. No path may lead through another.
+    /// After an error the document is of no further use.
+    pub fn change(&mut self, changes: &[(&[String], Change<'_>)]) -> Result<(), Error> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        match self.change_at_once(changes) {
+            // Halving finds the change that is at fault, and parts those that touch the same lines.
+            Err(_) if changes.len() > 1 => {
+                self.root = Value::Null;
+                self.root = parse(self.format, &self.text)?;
+                changes.chunks(changes.len().div_ceil(2)).try_for_each(|half| self.change(half))
+            }
+            result => result,
+        }
+    }
+
+    /// An error names the first change.
+    fn change_at_once(&mut self, changes: &[(&[String], Change<'_>)]) -> Result<(), Error> {
+        for (path, change) in changes {
+            let value =
+                if let Change::Set(value, _) = change { Some((*value).clone()) } else { None };
+            put(&mut self.root, path, value)
+                .map_err(|error| self.hindrance(path, change.raw()).unwrap_or(error))?;
+        }
+        let puts = Vec::from_iter(changes.iter().map(|(path, change)| (*path, change.raw())));
+        let (text, root) = self.written(&puts)?;
+        let is_released = |it: &&(_, Change<'_>)| matches!(it.1, Change::Release(_));
+        let may_inherit = self.may_inherit() && changes.iter().any(|it| is_released(&it));
+        let spelling = may_inherit.then(|| syntax(self.format).spelling(&text)).transpose()?;
+        for (path, change) in changes.iter().filter(is_released) {
+            if change.raw().is_some()
+                || spelling.as_ref().is_some_and(|it| it.borrowed(path).is_some())
+            {
+                put(&mut self.root, path, get(&root, path).cloned())?;
+            }
+        }
+        drop(spelling);
+        self.accept(text, &root, puts[0].0, puts[0].1)
+    }
+
+    fn may_inherit(&self) -> bool {
+        self.format == MergeFormat::Yaml && self.text.contains("<<")
     }
 
     pub fn item(&self, path: &[String], index: usize) -> Result<String, Error> {
@@ -74,17 +129,12 @@ impl Document {
         self.accept(text, &root, path, Some(""))
     }
 
-    /// Puts `raw`, or nothing, in place of a key of ours, which then has whatever the file gives it.
-    pub fn release(&mut self, path: &[String], raw: Option<&str>) -> Result<(), Error> {
-        let (text, root) = self.written(path, raw)?;
-        let given = raw.is_some() || syntax(self.format).borrowed(&text, path)?.is_some();
-        put(&mut self.root, path, get(&root, path).filter(|_| given).cloned())?;
-        self.accept(text, &root, path, raw)
-    }
-
-    /// What the file would give the key if it were released.
+    /// The table that the file would give the key if it were released.
     pub fn underlying(&self, path: &[String], raw: Option<&str>) -> Option<Value> {
-        get(&self.written(path, raw).ok()?.1, path).cloned()
+        if !self.may_inherit() && !raw.is_some_and(|raw| raw.contains('*')) {
+            return None;
+        }
+        get(&self.written(&[(path, raw)]).ok()?.1, path).cloned()
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -94,8 +144,8 @@ impl Document {
         }
     }
 
-    fn written(&self, path: &[String], raw: Option<&str>) -> Result<(String, Value), Error> {
-        let text = syntax(self.format).put(&self.text, path, raw)?;
+    fn written(&self, puts: &[Put<'_>]) -> Result<(String, Value), Error> {
+        let (text, (path, raw)) = (syntax(self.format).put(&self.text, puts)?, puts[0]);
         match parse(self.format, &text) {
             Ok(root) => Ok((text, root)),
             Err(error) => Err(self.hindrance(path, raw).unwrap_or_else(|| {

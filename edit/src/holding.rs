@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     block::Block,
-    bytes::{Lines, bare, split, split_bom},
+    bytes::{Lines, bare, editable, split},
     document::Document,
     line::Line,
     matching,
@@ -18,9 +18,9 @@ use super::{
 /// For each edit, whether [`apply_to`](crate::apply_to) succeeds and leaves the content as it is.
 ///
 /// True is certain, and false is not: it is also the answer for every edit of an OpenSSH config, for
-/// items and settings, and for an edit whose parts undo each other.
+/// items and settings, for a line that is spaced differently or also commented out, and for an edit whose parts undo each other.
 pub fn holding(edits: &[&[Part]], path: &Path, content: &[u8]) -> Vec<bool> {
-    let (Ok((_, text)), None) = (split_bom(content), Ssh::of(path)) else {
+    let (Ok((_, text)), None) = (editable(content), Ssh::of(path)) else {
         return vec![false; edits.len()];
     };
     let mut holds = vec![true; edits.len()];
@@ -31,7 +31,7 @@ pub fn holding(edits: &[&[Part]], path: &Path, content: &[u8]) -> Vec<bool> {
                 Part::Key(key) => {
                     let open = || Document::open(key.format, text);
                     let file = documents.entry(key.format).or_insert_with(open);
-                    holds[edit] &= file.as_ref().is_ok_and(|file| key.holds(file));
+                    holds[edit] &= file.as_ref().is_ok_and(|file| key.holds(file.root()));
                 }
                 Part::Block(block) => blocks.push((edit, block)),
                 Part::Line(line) => lines.push((edit, line)),

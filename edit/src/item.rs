@@ -10,7 +10,7 @@ use super::{
     format::MergeFormat,
     merge::{self, Key},
     parse::syntax,
-    syntax::{ITEM, dotted},
+    syntax::{ITEM, dotted, get},
 };
 
 /// One value inside one item, or just the item's being there.
@@ -204,6 +204,30 @@ impl Item {
 
     pub(super) fn is_replaced_by(&self, key: &Key) -> bool {
         self.place.list.starts_with(&key.path) && key.value != json!({})
+    }
+
+    pub(super) fn removes_key(&self) -> bool {
+        self.inner.as_deref().is_some_and(|inner| match inner {
+            Merged::Key(key) => key.value.is_null(),
+            Merged::Item(item) => item.removes_key(),
+        })
+    }
+
+    pub(super) fn format(&self) -> MergeFormat {
+        self.place.format
+    }
+
+    /// Tells from the file's meaning alone that there is nothing to do. False is not certain.
+    pub(super) fn holds(&self, root: &Value) -> bool {
+        let items = get(root, &self.place.list).and_then(Value::as_array).into_iter().flatten();
+        let [item] = Vec::from_iter(items.filter(|it| self.place.name.is_of(it)))[..] else {
+            return false;
+        };
+        match self.inner.as_deref() {
+            None => true,
+            Some(Merged::Key(key)) => key.holds(&json!({ITEM: item})),
+            Some(Merged::Item(inner)) => inner.holds(&json!({ITEM: item})),
+        }
     }
 
     /// `original` is the file before any part of the same edit, which decides what items are ours.

@@ -12,20 +12,21 @@ use serde_json::Value;
 
 use super::{
     error::Error,
-    syntax::{Content, ITEM, Syntax, dotted, get, lost, too_deep},
+    syntax::{
+        Content, ITEM, MAX_DEPTH, MAX_VALUES, Put, Spelling, Syntax, dotted, get, lost, too_deep,
+        too_many_values,
+    },
 };
 
 pub struct Json;
 
 impl Syntax for Json {
     fn parse(&self, text: &str) -> Result<Value, Error> {
+        check_limits(text)?;
         serde_json::from_str(if text.trim().is_empty() { "{}" } else { text }).map_err(|error| {
             let message =
                 error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
-            match message.as_str() {
-                "recursion limit exceeded" => too_deep(),
-                _ => Error::Syntax { line: error.line(), column: error.column(), message },
-            }
+            Error::Syntax { line: error.line(), column: error.column(), message }
         })
     }
 
@@ -33,19 +34,21 @@ impl Syntax for Json {
         Ok(Box::new((tree(text)?, self.parse(text)?)))
     }
 
-    fn raw(&self, text: &str, path: &[String]) -> Result<String, Error> {
-        Ok(get(&self.parse(text)?, path).ok_or_else(|| lost(path))?.to_string())
+    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn Spelling + 'a>, Error> {
+        Ok(Box::new(self.parse(text)?))
     }
 
-    fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error> {
+    fn put(&self, text: &str, puts: &[Put<'_>]) -> Result<String, Error> {
         let root = tree(text)?;
-        let (key, parents) = path.split_last().ok_or_else(|| lost(path))?;
-        let table = table(&root, parents);
-        match (table.get(key), raw.map(|raw| self.parse(raw)).transpose()?) {
-            (Some(property), Some(value)) => property.set_value(input(value)),
-            (Some(property), None) => property.remove(),
-            (None, Some(value)) => drop(table.append(key, input(value))),
-            (None, None) => {}
+        for (path, raw) in puts {
+            let (key, parents) = path.split_last().ok_or_else(|| lost(path))?;
+            let table = table(&root, parents);
+            match (table.get(key), raw.map(|raw| self.parse(raw)).transpose()?) {
+                (Some(property), Some(value)) => property.set_value(input(value)),
+                (Some(property), None) => property.remove(),
+                (None, Some(value)) => drop(table.append(key, input(value))),
+                (None, None) => {}
+            }
         }
         Ok(root.to_string())
     }
@@ -94,8 +97,36 @@ impl Content for (CstRootNode, Value) {
     }
 
     fn raw(&self, path: &[String]) -> Result<String, Error> {
-        Ok(get(&self.1, path).ok_or_else(|| lost(path))?.to_string())
+        self.1.raw(path)
     }
+}
+
+impl Spelling for Value {
+    fn raw(&self, path: &[String]) -> Result<String, Error> {
+        Ok(get(self, path).ok_or_else(|| lost(path))?.to_string())
+    }
+}
+
+/// Counts the punctuation outside strings, since one mark comes before each key and value.
+fn check_limits(text: &str) -> Result<(), Error> {
+    let (mut bytes, mut in_string, mut values, mut depth) = (text.bytes(), false, 0, 0_usize);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => drop(bytes.next()),
+            _ if in_string => {}
+            b',' | b':' => values += 1,
+            b'[' | b'{' => (values, depth) = (values + 1, depth + 1),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(too_deep());
+        } else if values > MAX_VALUES {
+            return Err(too_many_values());
+        }
+    }
+    Ok(())
 }
 
 /// Where the value at `path` is written, or that item of it.

@@ -29,7 +29,8 @@ pub use self::{
     holding::holding,
     line::{Anchor, Line},
     merge::Key,
-    part::{Part, Undo, apply, apply_to, merge_parts, merge_parts_by},
+    part::{Part, Undo, apply, apply_to, merge_parts, merge_parts_by, revert_all},
+    yaml::has_empty_value,
 };
 
 #[cfg(test)]

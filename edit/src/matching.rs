@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::HashMap};
 
 use regex::RegexSetBuilder;
 
-use super::line::Line;
+use super::line::{Line, canonical};
 
 /// Each pattern is compiled alone to check it. For this many, a set would cost more than it saves.
 const FEW_PATTERNS: usize = 8;
@@ -19,7 +19,7 @@ const MAX_SET_BYTES: usize = 8 << 20;
 /// invalid one changes nothing.
 pub fn changes(edits: &[&Line], lines: &[&[u8]], mut found: impl FnMut(usize, usize)) -> Vec<bool> {
     let mut matched = |edit: usize, line: usize| {
-        if edits[edit].wanted().map(String::as_bytes) != Some(lines[line]) {
+        if !edits[edit].wants(lines[line]) {
             found(edit, line);
         }
     };
@@ -40,11 +40,11 @@ pub fn changes(edits: &[&Line], lines: &[&[u8]], mut found: impl FnMut(usize, us
         users[invalid].iter().for_each(|edit| valid[*edit] = false);
     }
 
-    let places: HashMap<&[u8], usize> = lines.iter().copied().zip(0..).collect();
+    let mut places: HashMap<_, Vec<usize>> = HashMap::new();
+    (0..lines.len()).for_each(|at| places.entry(canonical(lines[at])).or_default().push(at));
     for (at, edit) in edits.iter().enumerate().filter(|(at, _)| valid[*at]) {
-        if let Some(line) = edit.value.as_ref().and_then(|value| places.get(value.as_bytes())) {
-            matched(at, *line);
-        }
+        let alike = edit.value.as_ref().and_then(|value| places.get(&canonical(value.as_bytes())));
+        alike.into_iter().flatten().for_each(|line| matched(at, *line));
     }
     valid
 }

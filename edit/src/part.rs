@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     block::{self, Block},
-    bytes::split_bom,
+    bytes::editable,
+    document::Document,
     error::Error,
     format::MergeFormat,
     item::{self, Item, Merged},
@@ -76,33 +77,107 @@ pub fn apply_to(
     path: &Path,
     content: &[u8],
 ) -> Result<(Vec<u8>, Vec<Option<Undo>>), Error> {
-    let ((bom, original), ssh) = (split_bom(content)?, Ssh::of(path));
-    let (mut text, mut undos) = (original.to_vec(), Vec::new());
-    let alike = |one: &Part, next: &Part| {
-        one.key().zip(next.key()).is_some_and(|(one, next)| one.format == next.format)
+    let ((bom, original), ssh) = (editable(content)?, Ssh::of(path));
+    let (mut text, mut undos) = (original.to_vec(), vec![None; parts.len()]);
+    let due = without_items_that_hold(parts, original);
+    let alike = |(_, one): &(_, &Part), (_, next): &(_, &Part)| match (one, next) {
+        (Part::Key(one), Part::Key(next)) => one.format == next.format,
+        (Part::Setting(one), Part::Setting(next)) => one.format() == next.format(),
+        _ => false,
     };
-    for run in parts.chunk_by(alike) {
-        match run {
-            [Part::Block(block)] => undos.push(block.apply(&mut text, ssh)?.map(Undo::Block)),
-            [Part::Line(line)] => undos.push(line.apply(&mut text, ssh)?.map(Undo::Line)),
-            [Part::Item(item)] => undos.push(item.apply(&mut text, original)?.map(Undo::Item)),
-            [Part::Setting(it)] => undos.push(it.apply(&mut text, original)?.map(Undo::Setting)),
-            keys => {
-                let merged = merge::apply(
-                    &Vec::from_iter(keys.iter().flat_map(Part::key)),
-                    &mut text,
-                    original,
-                )?;
-                undos.extend(merged.into_iter().map(|undo| undo.map(Undo::Key)));
+    for run in due.chunk_by(alike) {
+        let parts = run.iter().map(|(_, part)| *part);
+        let made: Vec<Option<Undo>> = match run[0].1 {
+            Part::Block(block) => vec![block.apply(&mut text, ssh)?.map(Undo::Block)],
+            Part::Line(line) => vec![line.apply(&mut text, ssh)?.map(Undo::Line)],
+            Part::Item(item) => vec![item.apply(&mut text, original)?.map(Undo::Item)],
+            Part::Setting(_) => {
+                let made =
+                    setting::apply(&Vec::from_iter(parts.flat_map(Part::setting)), &mut text)?;
+                made.into_iter().map(|undo| undo.map(Undo::Setting)).collect()
+            }
+            Part::Key(_) => {
+                let made =
+                    merge::apply(&Vec::from_iter(parts.flat_map(Part::key)), &mut text, original)?;
+                made.into_iter().map(|undo| undo.map(Undo::Key)).collect()
+            }
+        };
+        run.iter().zip(made).for_each(|((at, _), undo)| undos[*at] = undo);
+    }
+    // A file that we take over the limit could not be reverted.
+    editable(&text)?;
+    Ok(([bom, &text].concat(), undos))
+}
+
+/// To apply an item takes several passes over the file, even where nothing changes.
+fn without_items_that_hold<'a>(parts: &'a [Part], text: &[u8]) -> Vec<(usize, &'a Part)> {
+    let mut file = None;
+    let is_due = |(_, part): &(usize, &Part)| {
+        let Part::Item(item) = part else { return true };
+        let file = file.get_or_insert_with(|| Document::open(item.format(), text));
+        !file.as_ref().is_ok_and(|file| item.holds(file.root()))
+    };
+    parts.iter().enumerate().filter(is_due).collect()
+}
+
+/// Takes back each part that can be. Gives the new content, and why the last of the others stays.
+pub fn revert_all(undos: &[&Undo], path: &Path, content: &[u8]) -> (Vec<u8>, Option<Error>) {
+    let (mut content, mut refusal, mut rest) = (content.to_owned(), None, undos);
+    while !rest.is_empty() {
+        let keys = || {
+            rest.iter().map_while(|undo| if let Undo::Key(key) = undo { Some(key) } else { None })
+        };
+        let keys = Vec::from_iter(keys().take(merge::undo::independent(keys())));
+        let run;
+        (run, rest) = rest.split_at(keys.len().max(1));
+        let together = |content: &[u8]| {
+            let (bom, text) = editable(content).ok().filter(|_| keys.len() > 1)?;
+            let (reverted, is_changed) = merge::undo::revert(&keys, text).ok()?;
+            Some(([bom, &reverted].concat(), is_changed))
+        };
+        if let Some((reverted, is_changed)) = together(&content) {
+            (content, refusal) = (reverted, is_changed.then_some(Error::ChangedSince).or(refusal));
+            continue;
+        }
+        for undo in run {
+            match undo.revert_in(path, &content) {
+                Ok(reverted) => content = reverted,
+                Err(error) => refusal = Some(error),
             }
         }
     }
-    Ok(([bom, &text].concat(), undos))
+    (content, refusal)
 }
 
 impl Part {
     fn key(&self) -> Option<&Key> {
         if let Self::Key(key) = self { Some(key) } else { None }
+    }
+
+    fn setting(&self) -> Option<&Setting> {
+        if let Self::Setting(setting) = self { Some(setting) } else { None }
+    }
+
+    /// Tells whether the part removes a key, also one inside a list's item.
+    pub fn removes_key(&self) -> bool {
+        match self {
+            Self::Key(key) => key.value.is_null(),
+            Self::Item(item) => item.removes_key(),
+            _ => false,
+        }
+    }
+
+    /// Gives a line edit that also replaces the line that `earlier` left, unless this one does.
+    pub fn replacing(&self, earlier: &Undo) -> Option<Self> {
+        let (Self::Line(line), Undo::Line(earlier)) = (self, earlier) else { return None };
+        line.replacing(earlier.ours.as_ref()?).map(Self::Line)
+    }
+
+    /// Tells whether `earlier` only added a line, and this part asks for another.
+    pub fn supersedes(&self, earlier: &Undo) -> bool {
+        let (Self::Line(line), Undo::Line(earlier)) = (self, earlier) else { return false };
+        let is_wanted = earlier.ours.as_ref().is_some_and(|ours| line.wants(ours.as_bytes()));
+        line.present && earlier.only_added() && !is_wanted
     }
 
     /// Tells it from the other parts of the same file.
@@ -148,7 +223,7 @@ impl Undo {
 
     /// Content that is as it was already stays so.
     pub fn revert_in(&self, path: &Path, content: &[u8]) -> Result<Vec<u8>, Error> {
-        let (bom, text) = split_bom(content)?;
+        let (bom, text) = editable(content)?;
         let reverted = match self {
             Self::Key(undo) => undo.revert(text)?,
             Self::Block(undo) => undo.revert(text)?,
@@ -157,6 +232,15 @@ impl Undo {
             Self::Line(undo) => undo.revert(text, Ssh::of(path)),
         };
         Ok([bom, &reverted].concat())
+    }
+
+    /// Gives the text that a line or block edit wrote.
+    pub fn written(&self) -> Option<&str> {
+        match self {
+            Self::Line(undo) => undo.ours.as_deref(),
+            Self::Block(undo) => Some(&undo.ours.content),
+            _ => None,
+        }
     }
 
     /// After a further change to the same part: what was there first, and what is there now.

@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, ops::Range, path::Path, slice};
 
-use super::{bytes::bare, error::Error};
+use super::{bytes::bare, error::Error, line::canonical};
 
 /// Each line with one of these adds to the earlier ones.
 const CUMULATIVE: &str = "acceptenv allowgroups allowusers certificatefile denygroups denyusers \
@@ -39,7 +39,7 @@ impl Ssh {
         is_client.then_some(Self::Client)
     }
 
-    fn opens_section(self, line: &[u8]) -> bool {
+    pub fn opens_section(self, line: &[u8]) -> bool {
         words(line).first().is_some_and(|word| word == "match" || word == "host")
     }
 
@@ -115,7 +115,9 @@ impl Ssh {
         ours: &Vec<u8>,
     ) -> Result<Option<usize>, Error> {
         let mut all = lines.iter().zip(self.globals(lines));
-        match all.position(|(line, global)| global && bare(line) == bare(ours)) {
+        match all
+            .position(|(line, global)| global && canonical(bare(line)) == canonical(bare(ours)))
+        {
             Some(at) => self.check_first(&lines[..at], slice::from_ref(ours)).map(|()| None),
             None => self.place(lines, slice::from_ref(ours)).map(Some),
         }

@@ -7,6 +7,12 @@ use super::error::Error;
 /// A replaced value goes into the ledger, which can't be read back beyond 128 levels.
 pub const MAX_DEPTH: usize = 64;
 
+/// A parser needs up to two kilobytes for each, so this bounds the memory that an edit takes.
+pub const MAX_VALUES: usize = 100_000;
+
+/// A path, and the raw value to put there. With no value, the key is removed.
+pub type Put<'a> = (&'a [String], Option<&'a str>);
+
 /// The one key of a document that holds a list's item.
 pub const ITEM: &str = "value";
 
@@ -16,12 +22,9 @@ pub trait Syntax {
     /// The meaning. An empty text is an empty table.
     fn parse(&self, text: &str) -> Result<Value, Error>;
     fn content<'a>(&self, text: &'a str) -> Result<Box<dyn Content + 'a>, Error>;
-    /// To put back in the same text.
-    fn raw(&self, text: &str, path: &[String]) -> Result<String, Error> {
-        self.content(text)?.raw(path)
-    }
-    /// Sets a value, making the tables on the way, or with `None` removes it.
-    fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error>;
+    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn Spelling + 'a>, Error>;
+    /// Makes the tables on the way too. No path may lead through another.
+    fn put(&self, text: &str, puts: &[Put<'_>]) -> Result<String, Error>;
     /// An item of the list at `path`, as a document with the one key [`ITEM`].
     fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error>;
     /// Puts such a document's item in place of that at `index`, or with no index at the end.
@@ -32,11 +35,17 @@ pub trait Syntax {
         index: Option<usize>,
         item: Option<&str>,
     ) -> Result<String, Error>;
-    fn borrowed(&self, _text: &str, _path: &[String]) -> Result<Option<Borrowed>, Error> {
-        Ok(None)
-    }
     /// Why a change at `path` went wrong, if the format knows.
     fn hindrance(&self, _text: &str, _path: &[String], _removes: bool) -> Option<String> {
+        None
+    }
+}
+
+/// How a file's values are written.
+pub trait Spelling {
+    /// To put back in the same text.
+    fn raw(&self, path: &[String]) -> Result<String, Error>;
+    fn borrowed(&self, _path: &[String]) -> Option<Borrowed> {
         None
     }
 }
@@ -78,4 +87,8 @@ pub fn lost(path: &[String]) -> Error {
 
 pub fn too_deep() -> Error {
     Error::Refused(format!("is nested deeper than the limit of {MAX_DEPTH} levels"))
+}
+
+pub fn too_many_values() -> Error {
+    Error::Refused(format!("is over the limit of {MAX_VALUES} keys and values"))
 }

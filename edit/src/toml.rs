@@ -6,7 +6,10 @@ use toml_parser::{Source, lexer::TokenKind};
 
 use super::{
     error::Error,
-    syntax::{Content, ITEM, MAX_DEPTH, Syntax, lost, too_deep},
+    syntax::{
+        Content, ITEM, MAX_DEPTH, MAX_VALUES, Put, Spelling, Syntax, lost, too_deep,
+        too_many_values,
+    },
 };
 
 /// A raw value is a document with this one key, since a table has no text without a name.
@@ -16,7 +19,7 @@ pub struct Toml;
 
 impl Syntax for Toml {
     fn parse(&self, text: &str) -> Result<Value, Error> {
-        check_depth(text)?;
+        check_limits(text)?;
         Ok(meaning(document(text)?.as_item()))
     }
 
@@ -24,40 +27,13 @@ impl Syntax for Toml {
         Ok(Box::new(document(text)?))
     }
 
-    fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error> {
+    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn Spelling + 'a>, Error> {
+        Ok(Box::new(document(text)?))
+    }
+
+    fn put(&self, text: &str, puts: &[Put<'_>]) -> Result<String, Error> {
         let mut file = document(text)?;
-        let (key, parents) = path.split_last().ok_or_else(|| lost(path))?;
-        let mut here = file.as_item_mut();
-        for parent in parents {
-            let mut implicit = Table::new();
-            implicit.set_implicit(true);
-            implicit.set_dotted(here.as_table().is_some_and(Table::is_dotted));
-            let new = if here.is_value() {
-                toml_edit::value(InlineTable::new())
-            } else {
-                Item::Table(implicit)
-            };
-            here = here.as_table_like_mut().ok_or_else(|| lost(path))?.entry(parent).or_insert(new);
-        }
-        let inline = here.is_value();
-        let table = here.as_table_like_mut().ok_or_else(|| lost(path))?;
-        match raw {
-            Some(raw) => {
-                set(table, key, document(raw)?.remove(RAW_KEY).ok_or_else(|| lost(path))?, inline)
-            }
-            None => drop(table.remove(key)),
-        }
-        // A table that has no header of its own would vanish with its last key.
-        match here {
-            Item::Table(table) if table.is_empty() => {
-                table.set_implicit(false);
-                table.set_dotted(false);
-            }
-            Item::Value(toml_edit::Value::InlineTable(table)) if table.is_empty() => {
-                table.set_dotted(false)
-            }
-            _ => {}
-        }
+        puts.iter().try_for_each(|(path, raw)| put(&mut file, path, *raw))?;
         Ok(file.to_string())
     }
 
@@ -88,6 +64,61 @@ impl Syntax for Toml {
         list.and_then(|list| put_item(list, index, item)).ok_or_else(|| lost(path))?;
         Ok(file.to_string())
     }
+}
+
+fn put(file: &mut DocumentMut, path: &[String], raw: Option<&str>) -> Result<(), Error> {
+    let (key, parents) = path.split_last().ok_or_else(|| lost(path))?;
+    let mut here = file.as_item_mut();
+    for parent in parents {
+        let mut implicit = Table::new();
+        implicit.set_implicit(true);
+        implicit.set_dotted(here.as_table().is_some_and(Table::is_dotted));
+        let new = if here.is_value() {
+            toml_edit::value(InlineTable::new())
+        } else {
+            Item::Table(implicit)
+        };
+        here = here.as_table_like_mut().ok_or_else(|| lost(path))?.entry(parent).or_insert(new);
+    }
+    let inline = here.is_value();
+    let table = here.as_table_like_mut().ok_or_else(|| lost(path))?;
+    let mut orphan = None;
+    match raw {
+        Some(raw) => {
+            set(table, key, document(raw)?.remove(RAW_KEY).ok_or_else(|| lost(path))?, inline)
+        }
+        None => orphan = remove(table, key),
+    }
+    // A table that has no header of its own would vanish with its last key.
+    match here {
+        Item::Table(table) if table.is_empty() => {
+            table.set_implicit(false);
+            table.set_dotted(false);
+        }
+        Item::Value(toml_edit::Value::InlineTable(table)) if table.is_empty() => {
+            table.set_dotted(false)
+        }
+        _ => {}
+    }
+    if let Some(comment) = orphan {
+        file.set_trailing(comment + file.trailing().as_str().unwrap_or_default());
+    }
+    Ok(())
+}
+
+/// The comment lines above the key pass to the next key. Gives them back if there is none.
+fn remove(table: &mut dyn TableLike, key: &str) -> Option<String> {
+    let prefix = |decor: &toml_edit::Decor| Some(decor.prefix()?.as_str()?.to_owned());
+    let above =
+        table.key(key).and_then(|key| prefix(key.leaf_decor())).filter(|above| above.contains('#'));
+    let later = table.iter().skip_while(|(name, _)| *name != key).skip(1);
+    let next = later.filter(|(_, item)| item.is_value()).map(|(name, _)| name.to_owned()).next();
+    table.remove(key);
+    let above = above?.trim_end_matches([' ', '\t']).to_owned();
+    let Some(mut next) = next.and_then(|name| table.key_mut(&name)) else { return Some(above) };
+    let own = prefix(next.leaf_decor()).unwrap_or_default();
+    next.leaf_decor_mut().set_prefix(above + &own);
+    None
 }
 
 fn put_item(list: &mut Item, index: Option<usize>, item: Option<Item>) -> Option<()> {
@@ -139,9 +170,15 @@ impl Content for DocumentMut {
     }
 }
 
+impl Spelling for DocumentMut {
+    fn raw(&self, path: &[String]) -> Result<String, Error> {
+        Content::raw(self, path)
+    }
+}
+
 /// The parser limits brackets and dotted keys each on their own, and the two multiply.
-fn check_depth(text: &str) -> Result<(), Error> {
-    let (mut open, mut depth) = (Vec::new(), 0);
+fn check_limits(text: &str) -> Result<(), Error> {
+    let (mut open, mut depth, mut values) = (Vec::new(), 0, 0);
     for token in Source::new(text).lex() {
         match token.kind() {
             TokenKind::Dot => depth += 1,
@@ -155,6 +192,14 @@ fn check_depth(text: &str) -> Result<(), Error> {
         }
         if depth > MAX_DEPTH {
             return Err(too_deep());
+        }
+        values += match token.kind() {
+            TokenKind::Equals | TokenKind::Dot | TokenKind::LeftSquareBracket => 2,
+            TokenKind::Comma | TokenKind::LeftCurlyBracket => 1,
+            _ => 0,
+        };
+        if values > MAX_VALUES {
+            return Err(too_many_values());
         }
     }
     Ok(())

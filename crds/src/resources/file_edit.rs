@@ -106,8 +106,9 @@ impl Rules for FileEdit {
                     &field,
                     "is empty, and would match every line",
                 );
-                check_text(checker, &field, pattern, false, |pattern| {
-                    Line::regex(pattern).map(drop)
+                check_text(checker, &field, pattern, false, |pattern| match *name {
+                    "match" if !pattern.is_empty() => Line::check_match(pattern),
+                    _ => Line::regex(pattern).map(drop),
                 });
             }
             if let Some(value) = &line.value {
@@ -116,7 +117,10 @@ impl Rules for FileEdit {
                     format_args!("{field}.line.value"),
                     "is empty; to remove lines, set state: Absent",
                 );
-                let is_line = |value: &str| names::one_line(value).map_err(edit::Error::Refused);
+                let is_line = |value: &str| {
+                    names::one_line(value).map_err(edit::Error::Refused)?;
+                    line.pattern.as_ref().map_or(Ok(()), |it| Line::check_value(it, value))
+                };
                 check_text(checker, &format!("{field}.line.value"), value, true, is_line);
             }
         }
@@ -177,7 +181,7 @@ impl Merge {
     }
 }
 
-/// Every line that matches becomes `value`, which is appended if none does; or every such line is removed. In an OpenSSH file a new line goes above the first section.
+/// The lines that match become one `value`, which is appended if none does; or they are all removed. In an OpenSSH file a new line goes above the first section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -188,11 +192,11 @@ impl Merge {
     "message": "a Present line takes before or after, not both, and an Absent one neither",
 }]))]
 pub struct LineEdit {
-    /// A regular expression, sought anywhere in each line. A line that equals `value` always matches.
+    /// A regular expression, sought anywhere in each line. A line that has the same words as `value` always matches.
     #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub pattern: Option<String>,
-    /// The whole line. Rendered as a template.
+    /// The whole line, with no backreferences. Rendered as a template.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub value: Option<String>,

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    place::{Place, Values},
+    env,
+    place::{Place, Values, value_of},
     rows::scan,
 };
 use crate::{
     bytes::{Kept, ended, ended_like},
     error::Error,
+    format::MergeFormat,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,18 +22,29 @@ pub struct SettingUndo {
     pub(super) was_values: Values,
     pub(super) ours: Values,
     pub(super) made_section: bool,
+    /// We added an assignment to an Env file, after any that it had.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) appended: bool,
 }
 
 impl SettingUndo {
     pub(crate) fn revert(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
         let (place, old) = (&self.place, ended(text));
-        let (rows, values) = (scan(place.format, &old)?, place.values(&old)?);
-        if values == self.was_values {
+        if place.format == MergeFormat::Env {
+            return Ok(ended_like(env::revert(self, &old)?, text));
+        }
+        let rows = scan(&old)?;
+        let found = place.positions(&rows);
+        let values = Values::from_iter(found.iter().map(|at| value_of(&rows[*at], &old)));
+        let rows_found = found.iter().map(|at| &old[rows[*at].whole.clone()]);
+        // An edit can change a row's delimiter alone.
+        let is_as_it_was = self.was_values != self.ours
+            || rows_found.eq(self.was.iter().map(|(_, row)| &row.0[..]));
+        if values == self.was_values && is_as_it_was {
             return Ok(text.to_owned());
-        } else if !place.agree(&values, &self.ours) {
+        } else if values != self.ours {
             return Err(Error::ChangedSince);
         }
-        let found = place.positions(&rows);
         let mut pieces = Vec::from_iter(rows.iter().map(|row| &old[row.whole.clone()]));
         for (nth, at) in found.iter().enumerate() {
             pieces[*at] = self.was.get(nth).map_or(&[], |(_, row)| &row.0);
@@ -56,6 +69,6 @@ impl SettingUndo {
     }
 
     pub(crate) fn and(self, later: Self) -> Self {
-        Self { ours: later.ours, ..self }
+        Self { ours: later.ours, appended: self.appended || later.appended, ..self }
     }
 }

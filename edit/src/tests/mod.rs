@@ -1,4 +1,5 @@
 mod bytes;
+mod lines;
 mod lists;
 mod many;
 mod settings;
@@ -102,7 +103,7 @@ fn yaml_keeps_every_line_that_it_does_not_own() {
         text,
         "maxPods: 77\ngates: {B: false}\nlist:\n  - \"no\"\nnew:\n  text: |\n    # kept\n    x\n",
     );
-    let expected = "# top\nmode: 0644\nswap: no\nlist:\n  - \"no\"\ngates:\n    A: true # why\n    B: false\n\n# end\nmaxPods: 77\nnew:\n  text: |\n    # kept\n    x\n";
+    let expected = "# top\nmode: 0644\nswap: no\nlist:\n  - \"no\"\ngates:\n    A: true # why\n    B: false\n\n# end\nmaxPods: 77 # default\nnew:\n  text: |\n    # kept\n    x\n";
     assert_eq!(edited, expected);
 }
 
@@ -113,6 +114,14 @@ fn yaml_rewrites_only_the_flow_mapping_that_it_enters() {
         "a: {z: \"1\", k: 3}\nb: {y:  2}\n"
     );
     assert_eq!(merged(MergeFormat::Yaml, "{\"a\": 1}", "a: 2"), "{\"a\": 2}");
+}
+
+#[test]
+fn an_empty_yaml_value_is_told_from_a_written_null() {
+    for text in ["a:\nb: 1", "a: # why", "{a: , b: null}", "a:\n- \n- b", "a: {b: }"] {
+        assert!(has_empty_value(text), "{text}");
+    }
+    assert!(!has_empty_value("a: ~\nb: null\nc: ''\nd: {}\ne: [~]"));
 }
 
 #[test]

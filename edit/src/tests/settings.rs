@@ -47,19 +47,19 @@ fn an_ini_value_changes_in_its_own_section_and_keeps_its_spacing() {
     check(
         Ini,
         "[b]\nkey=new\n",
-        "[a]\nkey = 1\n\n[ b ] ; second\n  key\t=  2  \nkey2 = 3\n# key = 4\n",
-        "[a]\nkey = 1\n\n[ b ] ; second\n  key\t=  new  \nkey2 = 3\n# key = 4\n",
+        "[a]\nkey = 1\n\n[b] ; second\n  key\t=  2  \nkey2 = 3\n# key = 4\n",
+        "[a]\nkey = 1\n\n[b] ; second\n  key\t=  new  \nkey2 = 3\n# key = 4\n",
     );
 }
 
 #[test]
 fn a_new_ini_key_goes_under_its_commented_default_or_in_its_section() {
-    let before = "# top\n[Journal]\n#Storage=auto\n#Seal=yes\nA=1\n\n# next\n[Other]\n";
+    let before = "#top=1\n[Journal]\n#Storage=auto\n#Seal=yes\nA=1\n\n# next\n[Other]\n";
     check(
         Ini,
         "top=0\n[Journal]\nStorage=persistent\nB=2\n[Other]\nC=3\n[New]\nD=4\nskip-this\n",
         before,
-        "top=0\n# top\n[Journal]\n#Storage=auto\nStorage=persistent\n#Seal=yes\nA=1\nB=2\n\n# next\n[Other]\nC=3\n\n[New]\nD=4\nskip-this\n",
+        "#top=1\ntop=0\n[Journal]\n#Storage=auto\nStorage=persistent\n#Seal=yes\nA=1\nB=2\n\n# next\n[Other]\nC=3\n\n[New]\nD=4\nskip-this\n",
     );
     check(Ini, "[a]\nx=1\n[b]\ny=2\n", "", "[a]\nx=1\n\n[b]\ny=2\n");
 }
@@ -69,14 +69,13 @@ fn a_repeated_ini_key_is_a_list() {
     let one = "[Service]\nExecStart=/a\nUser=b\n";
     let two = "[Service]\nExecStart=\nExecStart=/c\nUser=b\n";
     check(Ini, "[Service]\nExecStart=\nExecStart=/c\n", one, two);
-    let spread = "[s]\nk=1\nx=0\nk=2\n[t]\nk=9\n[s]\nk=3\ny=0\n";
-    check(Ini, "[s]\nk=4\n", spread, "[s]\nk=4\nx=0\n[t]\nk=9\n[s]\ny=0\n");
+    let spread = "[s]\nk=1\nx=0\nk=2\nk=3\ny=0\n[t]\nk=9\n";
+    check(Ini, "[s]\nk=4\n", spread, "[s]\nk=4\nx=0\ny=0\n[t]\nk=9\n");
 }
 
 #[test]
 fn a_continued_ini_value_is_replaced_whole() {
-    check(Ini, "[s]\na=x\n", "[s]\na=1 \\\n# why\n  b=2\nb=3\n", "[s]\na=x\nb=3\n");
-    check(Ini, "[s]\nb=x\n", "[s]\na=1 \\\nb=2\n", "[s]\na=1 \\\nb=2\nb=x\n");
+    check(Ini, "[s]\na=x\n", "[s]\na=1 \\\n  b=2\nb=3\n", "[s]\na=x\nb=3\n");
     check(Ini, "[r]\nurl=c\n", "[r]\nurl=a\n    http://b/?q=1\non=1\n", "[r]\nurl=c\non=1\n");
 }
 
@@ -86,8 +85,13 @@ fn an_env_value_keeps_its_export_and_its_comment() {
         Env,
         "A=\"new one\"\nAB='x'\nC=--d --e\nD=4\nSAME=\"yes\"\nNEW=1\n",
         "# don't\nexport A='old\nB=inside' # why\nAB=1; export AB\nC=--a --b\n#D=0\nSAME=yes\nXA=1\n",
-        "# don't\nexport A=\"new one\" # why\nAB='x'; export AB\nC=--d --e\n#D=0\nD=4\nSAME=yes\nXA=1\nNEW=1\n",
+        "# don't\nexport A=\"new one\" # why\nAB='x'; export AB\nC=\"--d --e\"\n#D=0\nSAME=yes\nXA=1\nD=4\nNEW=1\n",
     );
+    check(Env, "B=2\n", "#B=0\nA=1\n", "#B=0\nB=2\nA=1\n");
+    check(Env, "A=3\n", "export A=1 B=2\n", "export A=3 B=2\n");
+    check(Env, "export A=1\n", "A=1\n", "A=1\nexport A=1\n");
+    check(Env, "A=--a --b\n", "A=--a --b\n", "A=--a --b\n");
+    check(Env, "A=2\nB=$A\n", "A=1\nB=$A\n", "A=2\nB=$A\n");
     let code = "A=1\nif true; then\n  A=2\n  #B=0\nfi\n";
     check(Env, "A=3\nB=1\n", code, "A=3\nif true; then\n  A=3\n  #B=0\nfi\nB=1\n");
 }
@@ -109,6 +113,19 @@ fn what_would_go_wrong_is_refused_with_its_cause() {
         (Env, "[section]", "", "not an assignment"),
         (Ini, "[a]\nb=1", "[a\n", "no closing ]"),
         (Ini, "[a]\nb=1", "[a]\nc=1 \\\n", "stray backslash"),
+        (Env, "A=2", "A=1\nB=$A\n", "line 2, column 1: this line uses A"),
+        (Env, "A=2", "[ -e /a ] || return\n", "could keep the shell"),
+        (Env, "A=2", "if true; then\n", "never ends"),
+        (Env, "A=a&b", "", "not an assignment"),
+        (Env, "A=$B c", "", "put it in quotes"),
+        (Ini, "[a]\nb=1\n[a]\nb=2", "", "comes twice"),
+        (Ini, "[a]\nb=1", "[a]\n[c]\n[a]\n", "line 3, column 1: this section comes more"),
+        (Ini, "[a]\nb=1", "[ a ]\n", "spaces inside these brackets"),
+        (Ini, "[a]\nb=1", "[a]\nB=2\n", "spell the two alike"),
+        (Ini, "[a]\nb=1", "[a]\nb=2\n  c d = 3\n", "same indent"),
+        (Ini, "[a]\nb=1", "[a]\nc=2 \\\nb=3\n", "ends in a backslash"),
+        (Ini, "[a]\nb=1", "[a]\nb=2\n# why\n  3\n", "would be lost"),
+        (Ini, "b=1", "[a]\n", "write its [section]"),
         (Ini, "# nothing", "", "no key to merge"),
     ] {
         let error = merge_parts(format, content).and_then(|it| apply(&it, file)).unwrap_err();
@@ -165,7 +182,11 @@ proptest! {
         end in prop::sample::select(&["\n", "\r\n"][..]),
     ) {
         let before: String = lines.iter().flat_map(|line| [*line, end]).collect();
-        let after = edited(&merge_parts(format, content).unwrap(), before.as_bytes());
+        let parts = merge_parts(format, content).unwrap();
+        if format == Ini && apply(&parts, &before).is_err() {
+            return Ok(());
+        }
+        let after = edited(&parts, before.as_bytes());
         let others = |text: &str| {
             let is_ours = |line: &&str| line.replace(' ', "").starts_with("a=") || line.starts_with('[');
             text.split_inclusive('\n').filter(|it| !is_ours(it) && it.trim() != "").collect::<String>()

@@ -34,7 +34,6 @@ fn a_new_line_goes_above_the_sections_and_one_inside_them_does_not_count() {
         ] {
             let after = text(path, no_root(), &format!("#Match User a\n{sections}"));
             let sections = sections.replace("\nPermitRootLogin yes", "\nPermitRootLogin no");
-            let sections = sections.replace("#PermitRootLogin maybe", "PermitRootLogin no");
             assert_eq!(after, format!("#Match User a\nPermitRootLogin no\n{sections}"));
         }
     }
@@ -95,7 +94,11 @@ fn a_record_from_before_the_global_line_was_added_still_reverts() {
         let (in_section, undos) = apply(&[no_root()], before).unwrap();
         let repaired = applied(no_root(), &in_section).unwrap();
         assert!(repaired.starts_with("A 1\nPermitRootLogin no\nMatch"));
-        let reverted = undos[0].as_ref().unwrap().revert_in(Path::new(SSHD), repaired.as_bytes());
+        let mut record = json!(undos[0]);
+        record["Line"].as_object_mut().unwrap().remove("added");
+        let reverted = serde_json::from_value::<Undo>(record)
+            .unwrap()
+            .revert_in(Path::new(SSHD), repaired.as_bytes());
         assert_eq!(reverted.unwrap(), before.as_bytes());
     }
 }
@@ -109,7 +112,7 @@ proptest! {
     ]), 0..7)) {
         if applied(no_root(), &lines.concat()).is_ok() {
             let after = text(SSHD, no_root(), &lines.concat());
-            let first = after.lines().find(|line| line.contains("Permit") || line.starts_with("Match"));
+            let first = after.lines().filter(|line| !line.starts_with('#')).find(|line| line.contains("Permit") || line.starts_with("Match"));
             prop_assert_eq!(first, Some("PermitRootLogin no"));
         }
     }

@@ -1,9 +1,12 @@
 //! Writing part of a document on one line. A bare scalar stays bare: to many readers `0644` and `no`
 //! mean something else in quotes.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::tree::{Kind, Node};
+use crate::syntax::Put;
 
 /// In its own place a node keeps its anchors and aliases. A copy has the values that they stand for.
 pub fn write(node: &Node, in_place: bool) -> String {
@@ -27,28 +30,42 @@ pub fn write(node: &Node, in_place: bool) -> String {
     properties(node, in_place) + &text
 }
 
-/// The table with `value` at `path`, or with `None` without that key.
-pub fn with(table: &Node, path: &[String], value: Option<&str>, in_place: bool) -> String {
+/// Gives each first key of the paths, in order, with the changes below it.
+pub fn by_first_key<'a>(changes: &[Put<'a>]) -> Vec<(&'a String, Vec<Put<'a>>)> {
+    let (mut groups, mut positions) = (Vec::new(), HashMap::new());
+    for (path, value) in changes {
+        let Some((name, rest)) = path.split_first() else { continue };
+        let at = *positions.entry(name).or_insert(groups.len());
+        if at == groups.len() {
+            groups.push((name, Vec::new()));
+        }
+        groups[at].1.push((rest, *value));
+    }
+    groups
+}
+
+/// The table with these changes.
+pub fn with(table: &Node, changes: &[Put<'_>], in_place: bool) -> String {
     let in_place = in_place && !matches!(table.kind, Kind::Alias(..));
-    let table = table.target();
-    let Some((name, rest)) = path.split_first() else { return write(table, in_place) };
-    let inner = |old: &Node, in_place| match rest {
-        [] => value.map(str::to_owned),
-        _ => Some(with(old, rest, value, in_place)),
+    let (table, groups) = (table.target(), by_first_key(changes));
+    let by_name: HashMap<_, _> = groups.iter().map(|(name, below)| (*name, below)).collect();
+    let inner = |old: &Node, below: &[Put<'_>], in_place| match below {
+        [([], value)] => value.map(str::to_owned),
+        _ => Some(with(old, below, in_place)),
     };
     let kept = table.pairs().iter().filter_map(|pair| {
-        let value = match pair.name == *name && !pair.merges() {
-            true => inner(&pair.value, in_place)?,
-            false => write(&pair.value, in_place),
+        let value = match by_name.get(&pair.name).filter(|_| !pair.merges()) {
+            Some(below) => inner(&pair.value, below, in_place)?,
+            None => write(&pair.value, in_place),
         };
         Some(entry(&pair.key, &value, in_place))
     });
     // `<<` is shallow, so a table of our own has to hold all that the inherited one did.
-    let added = match table.own(name) {
-        Some(_) => None,
-        None => inner(table.inherited(name).unwrap_or(&Node::default()), false),
-    };
-    let added = added.map(|value| format!("{}: {value}", quoted_key(name)));
+    let added = groups.iter().filter(|(name, _)| table.own(name).is_none());
+    let added = added.filter_map(|(name, below)| {
+        let value = inner(table.inherited(name).unwrap_or(&Node::default()), below, false)?;
+        Some(format!("{}: {value}", quoted_key(name)))
+    });
     properties(table, in_place) + &braces(kept.chain(added))
 }
 

@@ -7,13 +7,11 @@ use granit_parser::{Event, ScalarStyle};
 use super::events::{events, fault};
 use crate::{
     error::Error,
-    syntax::{MAX_DEPTH, too_deep},
+    syntax::{MAX_DEPTH, MAX_VALUES, too_deep},
 };
 
-/// These two count every copy that an alias makes.
-const MAX_VALUES: usize = 1_000_000;
+/// This limit and that of values count every copy that an alias makes.
 const MAX_TEXT_BYTES: usize = 16 << 20;
-const MAX_COPIED_VALUES: usize = 250_000;
 const MAX_KEY_DEPTH: usize = 3;
 
 #[derive(Clone, Copy, Default)]
@@ -39,7 +37,7 @@ struct Open {
 
 /// Also says whether there is a bare `<<`. One in quotes is a key like any other.
 pub fn check(text: &str) -> Result<bool, Error> {
-    let (mut total, mut copied, mut documents, mut merges) = (Size::default(), 0, 0, false);
+    let (mut total, mut documents, mut merges) = (Size::default(), 0, false);
     let mut open: Vec<Open> = Vec::new();
     let mut anchors: HashMap<usize, Size> = HashMap::new();
     for step in events(text) {
@@ -78,7 +76,6 @@ pub fn check(text: &str) -> Result<bool, Error> {
                 let Some(size) = anchors.get(id) else {
                     return refuse("this alias is inside its own anchor, so it has no end".into());
                 };
-                copied += size.values;
                 total.values += size.values;
                 total.bytes += size.bytes;
                 (None, before, (size.depth, size.key_depth))
@@ -89,14 +86,9 @@ pub fn check(text: &str) -> Result<bool, Error> {
         if open.len() + depth > MAX_DEPTH {
             return Err(too_deep());
         }
-        if copied > MAX_COPIED_VALUES {
-            return refuse(format!(
-                "aliases repeat more than the limit of {MAX_COPIED_VALUES} values"
-            ));
-        }
         if total.values > MAX_VALUES || total.bytes > MAX_TEXT_BYTES {
             return refuse(format!(
-                "with any aliases expanded, the text is over the limit of {MAX_VALUES} values or {} MiB",
+                "with any aliases expanded, the text is over the limit of {MAX_VALUES} keys and values, or {} MiB",
                 MAX_TEXT_BYTES >> 20
             ));
         }

@@ -8,21 +8,20 @@ mod limits;
 mod list;
 mod meaning;
 mod source;
+mod splice;
 mod tree;
-
-use std::ops::Range;
 
 use serde_json::Value;
 
 pub(super) use self::meaning::inherit;
 use self::{
-    source::{Source, Trail, indented},
+    source::Source,
     tree::{Kind, Node},
 };
 use super::{
     error::Error,
     json::Json,
-    syntax::{Borrowed, Content, ITEM, Syntax, dotted, lost},
+    syntax::{Borrowed, Content, ITEM, Put, Spelling, Syntax, dotted, lost},
 };
 
 pub struct Yaml;
@@ -36,25 +35,16 @@ impl Syntax for Yaml {
         Ok(Box::new((Source::new(text)?, meaning::load(text)?)))
     }
 
-    fn raw(&self, text: &str, path: &[String]) -> Result<String, Error> {
-        let source = Source::new(text)?;
-        if let Some(entry) = source.follow(path).entries.get(path.len() - 1) {
-            return Ok(source.raw(entry));
-        }
-        let node = source.root.find(path).ok_or_else(|| lost(path))?;
-        Ok(format!(" {}", flow::write(node, borrowed(&source.root, path).is_none())))
+    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn Spelling + 'a>, Error> {
+        Ok(Box::new(Source::new(text)?))
     }
 
-    fn put(&self, text: &str, path: &[String], raw: Option<&str>) -> Result<String, Error> {
-        if is_json(text) {
-            let holder = raw.map(|raw| self.parse(&holder(raw))).transpose()?;
-            return Json.put(text, path, holder.map(|holder| holder[ITEM].to_string()).as_deref());
+    fn put(&self, text: &str, puts: &[Put<'_>]) -> Result<String, Error> {
+        if !is_json(text) {
+            return splice::put(&Source::new(text)?, puts);
         }
-        let source = Source::new(text)?;
-        let (range, new) = splice(&source, path, raw)?;
-        let (above, below) = (&source.lines[..range.start], &source.lines[range.end..]);
-        let lines = above.iter().copied().chain(new.iter().map(String::as_str));
-        Ok(lines.chain(below.iter().copied()).flat_map(|line| [line, "\n"]).collect())
+        let as_json = |raw: &str| Ok(self.parse(&holder(raw))?[ITEM].to_string());
+        splice::with_converted(puts, as_json, |puts| Json.put(text, puts))?
     }
 
     fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error> {
@@ -70,12 +60,8 @@ impl Syntax for Yaml {
     ) -> Result<String, Error> {
         match list::with(&Source::new(text)?, path, index, item)? {
             list::Changed::Text(text) => Ok(text),
-            list::Changed::List(raw) => self.put(text, path, Some(&raw)),
+            list::Changed::List(raw) => self.put(text, &[(path, Some(&raw))]),
         }
-    }
-
-    fn borrowed(&self, text: &str, path: &[String]) -> Result<Option<Borrowed>, Error> {
-        Ok(borrowed(&*build::tree(text)?, path))
     }
 
     fn hindrance(&self, text: &str, path: &[String], removes: bool) -> Option<String> {
@@ -108,6 +94,20 @@ impl Syntax for Yaml {
     }
 }
 
+impl Spelling for Source<'_> {
+    fn raw(&self, path: &[String]) -> Result<String, Error> {
+        if let Some(entry) = self.follow(path).entries.get(path.len() - 1) {
+            return Ok(self.raw_of(entry));
+        }
+        let node = self.root.find(path).ok_or_else(|| lost(path))?;
+        Ok(format!(" {}", flow::write(node, borrowed(&self.root, path).is_none())))
+    }
+
+    fn borrowed(&self, path: &[String]) -> Option<Borrowed> {
+        borrowed(&self.root, path)
+    }
+}
+
 impl Content for (Source<'_>, serde_yaml::Value) {
     fn keys(&self, path: &[String]) -> Result<Vec<String>, Error> {
         Ok(self.0.root.find(path).ok_or_else(|| lost(path))?.names())
@@ -120,7 +120,7 @@ impl Content for (Source<'_>, serde_yaml::Value) {
             && entries.iter().all(|entry| source.is_simple(entry))
             && entries.iter().rev().skip(1).all(|entry| source.is_bare(entry));
         match (entries.last().filter(|_| is_plain_block), meaning::find(loaded, path)) {
-            (Some(entry), _) if !entry.value.has_alias() => Ok(source.raw(entry)),
+            (Some(entry), _) if !entry.value.has_alias() => Ok(source.raw_of(entry)),
             (None, Some(value)) => Ok(format!(" {}", meaning::one_line(value))),
             // The file has none of the content's anchors.
             _ => {
@@ -128,6 +128,40 @@ impl Content for (Source<'_>, serde_yaml::Value) {
                 Ok(format!(" {}", flow::write(node, false)))
             }
         }
+    }
+}
+
+/// Tells whether a key or a list's item has nothing written for its value.
+pub fn has_empty_value(text: &str) -> bool {
+    let is_empty = |node: &Node| match &node.kind {
+        Kind::Empty => node.tag.is_none(),
+        // The parser gives this for an empty value too.
+        Kind::Plain(value) => value == "~" && text.get(node.bytes.clone()) != Some("~"),
+        _ => false,
+    };
+    build::tree(text).is_ok_and(|root| root.has(is_empty))
+}
+
+/// Gives the new raw value with the comment that follows the key or the value in the old one.
+pub fn with_comment_of(old: &str, new: &str) -> String {
+    let first_line = |raw: &'_ str| raw.split('\n').next().unwrap_or_default().len();
+    let comment = |raw: &str| {
+        let line = &raw[..first_line(raw)];
+        let meaning = |line: &str| meaning::load(&holder(line)).ok();
+        let whole = meaning(line)?;
+        let mut marks = line.match_indices('#').map(|(at, _)| line[..at].trim_end().len()).take(20);
+        let start = marks.find(|at| {
+            line[*at..].starts_with([' ', '\t']) && meaning(&line[..*at]).as_ref() == Some(&whole)
+        })?;
+        Some(line[start..].to_owned())
+    };
+    let (line, rest) = new.split_at(first_line(new));
+    let has_room = rest.is_empty() || line.trim().is_empty() || line.trim().starts_with(['|', '>']);
+    match old.contains('#').then(|| comment(old)).flatten() {
+        Some(old) if has_room && comment(new).is_none() => {
+            format!("{}{old}{rest}", line.trim_end())
+        }
+        _ => new.to_owned(),
     }
 }
 
@@ -151,65 +185,4 @@ fn borrowed(root: &Node, path: &[String]) -> Option<Borrowed> {
         node = own;
     }
     None
-}
-
-/// The lines to replace, and what with.
-fn splice(
-    source: &Source<'_>,
-    path: &[String],
-    raw: Option<&str>,
-) -> Result<(Range<usize>, Vec<String>), Error> {
-    let Trail { entries, lacking } = source.follow(path);
-    let rest = &path[entries.len()..];
-    let rewritten = |table: &Node, rest: &[String], in_place| -> Result<String, Error> {
-        let holder = raw.map(|raw| build::tree(&holder(raw))).transpose()?;
-        let value = holder.and_then(|holder| Some(flow::write(holder.own(ITEM)?, true)));
-        Ok(format!(" {}", flow::with(table, rest, value.as_deref(), in_place)))
-    };
-    if let Some((table, last)) = lacking {
-        let inherited = table.inherited(&rest[0]).filter(|_| rest.len() > 1);
-        let new = match (inherited, raw) {
-            (Some(base), _) => {
-                nested(&rest[..1], &rewritten(base, &rest[1..], false)?, last.indent)
-            }
-            (None, Some(raw)) => nested(rest, raw, last.indent),
-            (None, None) => Vec::new(),
-        };
-        let end = source.lines_of(&last).end;
-        return Ok((end..end, new));
-    }
-    Ok(match (&entries[..], raw) {
-        ([], _) if matches!(source.root.kind, Kind::Table { flow: true, .. }) => {
-            let message = "is one flow mapping that is not JSON; write it in block style";
-            return Err(Error::Refused(message.into()));
-        }
-        ([], raw) => {
-            // The document is empty, or only says `null`.
-            let Range { start, end } = source.root.bytes;
-            let (line, lines) = (source.line_at(start), &source.lines);
-            let last = lines.iter().position(|line| line.starts_with("...")).unwrap_or(lines.len());
-            let range = if start < end && line < last { line..line + 1 } else { last..last };
-            (range, raw.map(|raw| nested(path, raw, 0)).unwrap_or_default())
-        }
-        ([.., entry], Some(raw)) if rest.is_empty() => source.set(entry, raw),
-        // A key with nothing under it would be a null.
-        ([.., parent, _], None) if rest.is_empty() && parent.value.pairs().len() == 1 => {
-            source.set(parent, " {}")
-        }
-        ([.., entry], None) if rest.is_empty() => (source.lines_of(entry), Vec::new()),
-        ([.., entry], Some(raw)) if entry.value.target().pairs().is_empty() => {
-            let (range, key_line) = source.set(entry, "");
-            (range, [key_line, nested(rest, raw, entry.indent + 2)].concat())
-        }
-        ([.., entry], _) => source.set(entry, &rewritten(entry.value, rest, true)?),
-    })
-}
-
-fn nested(path: &[String], raw: &str, indent: usize) -> Vec<String> {
-    let level = |(depth, key): (usize, &String)| {
-        let indent = indent + 2 * depth;
-        let key = format!("{}{}:", " ".repeat(indent), flow::quoted_key(key));
-        indented(&key, if depth + 1 == path.len() { raw } else { "" }, indent)
-    };
-    path.iter().enumerate().flat_map(level).collect()
 }

@@ -140,7 +140,7 @@ impl<'a> Source<'a> {
     }
 
     /// What follows the colon, with further lines as if the key were not indented.
-    pub fn raw(&self, entry: &Entry<'_>) -> String {
+    pub fn raw_of(&self, entry: &Entry<'_>) -> String {
         let rest = self.lines[entry.head_end.0 + 1..self.lines_of(entry).end].iter();
         let rest = rest.map(|line| &line[indent_of(line).min(entry.indent)..]);
         Vec::from_iter([self.after_head(entry)].into_iter().chain(rest)).join("\n")

@@ -87,7 +87,7 @@ impl Node {
     }
 
     /// Whether it, or anything written inside it, passes the test.
-    pub fn has(&self, test: fn(&Self) -> bool) -> bool {
+    pub fn has(&self, test: impl Fn(&Self) -> bool + Copy) -> bool {
         test(self)
             || matches!(&self.kind, Kind::List(items) if items.iter().any(|item| item.has(test)))
             || self.pairs().iter().any(|pair| pair.key.has(test) || pair.value.has(test))

@@ -1,20 +1,24 @@
 //! Merging keys into a structured file, and taking them back.
 
+pub mod undo;
+
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::undo::Undo;
+use self::undo::Was;
 use super::{
-    document::Document,
+    document::{Change, Document},
     error::Error,
     format::MergeFormat,
     parse::{parse, syntax},
-    syntax::{Borrowed, dotted, get},
+    syntax::{Borrowed, Spelling, dotted, get},
     yaml,
 };
 
-/// Each key is a claim of its own, under its whole path, and is written and checked on its own.
+/// Each key is a claim of its own, under its whole path.
 pub(super) const MAX_KEYS: usize = 2000;
 const MAX_PATH_BYTES: usize = 1 << 20;
 
@@ -24,26 +28,6 @@ pub struct Key {
     pub(super) path: Vec<String>,
     /// Null removes the key, and an empty table only asks that there be a table.
     pub(super) value: Value,
-    raw: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Undo {
-    format: MergeFormat,
-    path: Vec<String>,
-    was: Option<Was>,
-    ours: Value,
-    /// How many of the tables around it were there before.
-    existing_depth: usize,
-    /// What stood in place of the first that was not: a null, or an alias.
-    displaced_null: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Was {
-    value: Value,
     raw: String,
 }
 
@@ -97,14 +81,38 @@ pub(super) fn apply(
 ) -> Result<Vec<Option<Undo>>, Error> {
     let Some(format) = keys.first().map(|key| key.format) else { return Ok(Vec::new()) };
     let mut file = Document::open(format, text)?;
-    if keys.iter().all(|key| key.holds(&file)) {
+    let due = Vec::from_iter(keys.iter().map(|key| (!key.holds(file.root())).then_some(*key)));
+    if due.iter().all(Option::is_none) {
         return Ok(vec![None; keys.len()]);
     }
-    let original = Document::open(format, original)?;
-    let undos = keys.iter().map(|key| key.apply(&mut file, &original)).collect::<Result<_, _>>()?;
+    let earlier = (text != original).then(|| Document::open(format, original)).transpose()?;
+    let (spelling, earlier_spelling) =
+        (file.spelling()?, earlier.as_ref().map(Document::spelling).transpose()?);
+    let now = (&file, &*spelling);
+    let first = earlier.as_ref().zip(earlier_spelling.as_deref()).unwrap_or(now);
+    let undos = due.iter().map(|key| key.map(|key| key.undo(now, first)).transpose());
+    let undos = undos.collect::<Result<Vec<_>, _>>()?;
+    drop((spelling, earlier_spelling));
+    drop(earlier);
+
+    let changed = || due.iter().flatten().zip(undos.iter().flatten());
+    let raws = Vec::from_iter(changed().map(|(key, undo)| match &undo.was {
+        Some(was) if format == MergeFormat::Yaml => yaml::with_comment_of(&was.raw, &key.raw),
+        _ => key.raw.clone(),
+    }));
+    let changes = changed().zip(&raws).map(|((key, _), raw)| {
+        (
+            &key.path[..],
+            if key.value.is_null() { Change::Remove } else { Change::Set(&key.value, raw) },
+        )
+    });
+    file.change(&Vec::from_iter(changes))?;
     *text = file.finish();
     Ok(undos)
 }
+
+/// A file's meaning, and how it is written.
+type Read<'a> = (&'a Document, &'a dyn Spelling);
 
 impl Key {
     pub(super) fn empty_list(format: MergeFormat, path: &[String]) -> Self {
@@ -120,12 +128,7 @@ impl Key {
         text: &mut Vec<u8>,
         original: &[u8],
     ) -> Result<Option<Undo>, Error> {
-        let mut file = Document::open(self.format, text)?;
-        let undo = self.apply(&mut file, &Document::open(self.format, original)?)?;
-        if undo.is_some() {
-            *text = file.finish();
-        }
-        Ok(undo)
+        Ok(apply(&[self], text, original)?.pop().flatten())
     }
 
     pub(super) fn dotted(&self) -> String {
@@ -149,8 +152,8 @@ impl Key {
         inner.path.starts_with(&outer.path) && !compatible
     }
 
-    pub(super) fn holds(&self, file: &Document) -> bool {
-        match file.get(&self.path) {
+    pub(super) fn holds(&self, root: &Value) -> bool {
+        match get(root, &self.path) {
             Some(found) => {
                 *found == self.value || (is_empty_table(&self.value) && found.is_object())
             }
@@ -159,18 +162,19 @@ impl Key {
     }
 
     /// `original` is the file before any key of the same edit, which decides what tables are ours.
-    fn apply(&self, file: &mut Document, original: &Document) -> Result<Option<Undo>, Error> {
-        if self.holds(file) {
-            return Ok(None);
-        }
+    fn undo(
+        &self,
+        (file, spelling): Read<'_>,
+        (original, first_spelling): Read<'_>,
+    ) -> Result<Undo, Error> {
         let path = &self.path[..];
         let was = match file.get(path) {
-            Some(value) if file.borrowed(path)? != Some(Borrowed::Inherited(path.len() - 1)) => {
-                Some(Was { value: value.clone(), raw: file.raw(path)? })
+            Some(value) if spelling.borrowed(path) != Some(Borrowed::Inherited(path.len() - 1)) => {
+                Some(Was { value: value.clone(), raw: spelling.raw(path)? })
             }
             _ => None,
         };
-        let borrowed = original.borrowed(path)?;
+        let borrowed = first_spelling.borrowed(path);
         let written = borrowed.map_or(path.len() - 1, |borrowed| match borrowed {
             Borrowed::Inherited(depth) | Borrowed::Alias(depth) => depth,
         });
@@ -182,73 +186,9 @@ impl Key {
                 && original.get(made).is_some()
                 && borrowed != Some(Borrowed::Inherited(existing_depth))
         });
-        let displaced_null = first_made.map(|made| original.raw(made)).transpose()?;
-
-        file.put(path, Some((&self.value, self.raw.as_str())).filter(|_| !self.value.is_null()))?;
-        Ok(Some(Undo {
-            format: self.format,
-            path: self.path.clone(),
-            was,
-            ours: self.value.clone(),
-            existing_depth,
-            displaced_null,
-        }))
-    }
-}
-
-impl Undo {
-    pub(super) fn revert(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
-        let (mut file, path) = (Document::open(self.format, text)?, &self.path[..]);
-        let is_yaml = self.format == MergeFormat::Yaml;
-        // A stored table may have its `<<` unresolved.
-        let was =
-            self.was.as_ref().map(|Was { value, raw }| match is_yaml && raw.contains("<<:") {
-                true => (yaml::inherit(value.clone()), raw.as_str()),
-                false => (value.clone(), raw.as_str()),
-            });
-        let (found, is_borrowed) = (file.get(path), file.borrowed(path)?.is_some());
-        if found == was.as_ref().map(|(value, _)| value) || (is_borrowed && was.is_none()) {
-            return Ok(text.to_owned());
-        }
-        if found.filter(|_| !is_borrowed).unwrap_or(&Value::Null) != &self.ours {
-            return Err(Error::ChangedSince);
-        }
-        match &was {
-            Some((value, raw)) => file.put(path, Some((value, raw)))?,
-            None => file.release(path, None)?,
-        }
-        self.remove_our_tables(&mut file)?;
-        Ok(file.finish())
-    }
-
-    /// Those that we made go once they are empty, and our copy of a borrowed one once it is the same.
-    fn remove_our_tables(&self, file: &mut Document) -> Result<(), Error> {
-        let Some(top) = self.path[..self.path.len() - 1].get(..=self.existing_depth) else {
-            return Ok(());
-        };
-        let displaced = self.displaced_null.as_deref();
-        let can_borrow = self.format == MergeFormat::Yaml;
-        let copied = can_borrow.then(|| file.underlying(top, displaced)).flatten();
-        for depth in (top.len() + 1..self.path.len()).rev() {
-            let table = &self.path[..depth];
-            if file.get(table).is_some_and(is_empty_table) {
-                match copied.as_ref().and_then(|copied| get(copied, &table[top.len()..])) {
-                    Some(Value::Null) => file.put(table, Some((&Value::Null, " null")))?,
-                    Some(was) if is_empty_table(was) => {}
-                    _ => file.release(table, None)?,
-                }
-            }
-        }
-        match file.get(top) {
-            Some(ours) if is_empty_table(ours) || Some(ours) == copied.as_ref() => {
-                file.release(top, displaced)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn and(self, later: Self) -> Self {
-        Self { ours: later.ours, ..self }
+        let displaced_null = first_made.map(|made| first_spelling.raw(made)).transpose()?;
+        let (format, path, ours) = (self.format, self.path.clone(), self.value.clone());
+        Ok(Undo { format, path, was, ours, existing_depth, displaced_null })
     }
 }
 

@@ -1,0 +1,77 @@
+//! What a line edit's pattern and value may be.
+
+use regex::{Regex, RegexBuilder};
+
+use super::Line;
+use crate::error::Error;
+
+/// As in the schema.
+const MAX_PATTERN_CHARS: usize = 4095;
+const MAX_PATTERN_DEPTH: u32 = 64;
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+
+/// These lines have no character in common, so a pattern that matches them all singles out nothing.
+const UNLIKE_LINES: [&str; 4] = ["q", "#7", "Z=Z Z", "\t~"];
+
+impl Line {
+    pub fn regex(pattern: &str) -> Result<Regex, Error> {
+        if pattern.chars().count() > MAX_PATTERN_CHARS {
+            return Err(Error::Refused(format!(
+                "is over the limit of {MAX_PATTERN_CHARS} characters; shorten it"
+            )));
+        }
+        let mut builder = RegexBuilder::new(pattern);
+        builder.size_limit(MAX_COMPILED_BYTES).nest_limit(MAX_PATTERN_DEPTH);
+        builder.build().map_err(|error| {
+            let whole = error.to_string();
+            let cause = whole.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            Error::Refused(match error {
+                regex::Error::CompiledTooBig(_) => format!(
+                    "is over the limit of {} MiB once compiled; use fewer or smaller repetitions",
+                    MAX_COMPILED_BYTES >> 20
+                ),
+                _ if cause.contains("nested parentheses") => format!(
+                    "is nested deeper than the limit of {MAX_PATTERN_DEPTH} levels; simplify it"
+                ),
+                _ => format!("is not a regular expression: {cause}"),
+            })
+        })
+    }
+
+    /// Refuses a `match` that would replace or remove the whole file.
+    pub fn check_match(pattern: &str) -> Result<(), Error> {
+        let regex = Self::regex(pattern)?;
+        if UNLIKE_LINES.iter().all(|line| regex.is_match(line)) {
+            let message = "matches every line; look for a stray `|`, `*` or `?`, and write `\\|` for the character";
+            return Err(Error::Refused(message.into()));
+        }
+        Ok(())
+    }
+
+    /// Refuses a value that expects to be filled in with what the pattern has matched.
+    pub fn check_value(pattern: &str, value: &str) -> Result<(), Error> {
+        let Ok(regex) = Self::regex(pattern) else { return Ok(()) };
+        let after = |mark: char| value.split(mark).skip(1);
+        // Three digits are an octal escape.
+        let is_backreference = |rest: &str| match rest.as_bytes() {
+            [b'0'..=b'3', b'0'..=b'7', b'0'..=b'7', ..] => false,
+            [b'1'..=b'9', ..] | [b'g', b'<', ..] => true,
+            _ => false,
+        };
+        let is_group = |rest: &str| {
+            let rest = rest.trim_start_matches('{');
+            let name = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next();
+            let number = rest.chars().next().and_then(|c| c.to_digit(10));
+            number.is_some_and(|number| (1..regex.captures_len()).contains(&(number as usize)))
+                || regex.capture_names().flatten().any(|group| Some(group) == name)
+        };
+        let message = if after('\\').any(is_backreference) {
+            "refers to a group of `match` with a backslash, but is written as it is; write the whole line, or use `block` if the backslash is meant"
+        } else if after('$').any(is_group) {
+            "refers to a group of `match` with `$`, but is written as it is; write the whole line, or write the group as `(?:...)` if the `$` is meant"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Refused(message.into()))
+    }
+}

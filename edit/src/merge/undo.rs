@@ -1,0 +1,129 @@
+//! Takes merged keys back.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::is_empty_table;
+use crate::{
+    document::{Change, Document},
+    error::Error,
+    format::MergeFormat,
+    syntax::get,
+    yaml,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Undo {
+    pub(crate) format: MergeFormat,
+    pub(super) path: Vec<String>,
+    pub(super) was: Option<Was>,
+    pub(super) ours: Value,
+    /// How many of the tables around it were there before.
+    pub(super) existing_depth: usize,
+    /// What stood in place of the first that was not: a null, or an alias.
+    pub(super) displaced_null: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Was {
+    pub value: Value,
+    pub raw: String,
+}
+
+/// Gives how many of the first undos can be reverted together, as no path leads through another.
+pub fn independent<'a>(undos: impl Iterator<Item = &'a Undo>) -> usize {
+    let (mut paths, mut tables, mut format) = (HashSet::new(), HashSet::new(), None);
+    let is_independent = |undo: &&'a Undo| {
+        let around = || (1..undo.path.len()).map(|depth| &undo.path[..depth]);
+        let is_apart = !tables.contains(&undo.path[..]) && !around().any(|it| paths.contains(it));
+        tables.extend(around());
+        is_apart
+            && paths.insert(&undo.path[..])
+            && *format.get_or_insert(undo.format) == undo.format
+    };
+    undos.take_while(is_independent).count()
+}
+
+/// The undos must be [`independent`]. Also tells whether a key stays because someone has changed it.
+pub fn revert(undos: &[&Undo], text: &[u8]) -> Result<(Vec<u8>, bool), Error> {
+    let Some(first) = undos.first() else { return Ok((text.to_owned(), false)) };
+    let mut file = Document::open(first.format, text)?;
+    let (spelling, mut is_changed, mut due) = (file.spelling()?, false, Vec::new());
+    for undo in undos {
+        let (found, was) = (file.get(&undo.path), undo.earlier_value());
+        let is_borrowed = spelling.borrowed(&undo.path).is_some();
+        if found == was.as_ref() || (is_borrowed && was.is_none()) {
+            continue;
+        }
+        match found.filter(|_| !is_borrowed).unwrap_or(&Value::Null) == &undo.ours {
+            true => due.push((*undo, was)),
+            false => is_changed = true,
+        }
+    }
+    drop(spelling);
+    if due.is_empty() {
+        return Ok((text.to_owned(), is_changed));
+    }
+    let changes = due.iter().map(|(undo, value)| match value.as_ref().zip(undo.was.as_ref()) {
+        Some((value, was)) => (&undo.path[..], Change::Set(value, &was.raw)),
+        None => (&undo.path[..], Change::Release(None)),
+    });
+    file.change(&Vec::from_iter(changes))?;
+    remove_our_tables(&Vec::from_iter(due.iter().map(|(undo, _)| *undo)), &mut file)?;
+    Ok((file.finish(), is_changed))
+}
+
+/// A table that we made goes once it is empty, and our copy of a borrowed one once it is the same.
+fn remove_our_tables(undos: &[&Undo], file: &mut Document) -> Result<(), Error> {
+    let undos = Vec::from_iter(undos.iter().filter(|it| it.existing_depth + 1 < it.path.len()));
+    let mut copies = HashMap::new();
+    for undo in &undos {
+        let (top, displaced) = (&undo.path[..=undo.existing_depth], undo.displaced_null.as_deref());
+        copies.entry(top).or_insert_with(|| file.underlying(top, displaced));
+    }
+    for depth in (1..undos.iter().map(|it| it.path.len()).max().unwrap_or(0)).rev() {
+        let (mut changes, mut seen) = (Vec::new(), HashSet::new());
+        for undo in undos.iter().filter(|it| it.existing_depth < depth && depth < it.path.len()) {
+            let (top, table) = (&undo.path[..=undo.existing_depth], &undo.path[..depth]);
+            let (Some(found), copy) = (file.get(table), copies[top].as_ref()) else { continue };
+            let change = match copy.and_then(|copy| get(copy, &table[top.len()..])) {
+                copy if table == top && (is_empty_table(found) || Some(found) == copy) => {
+                    Change::Release(undo.displaced_null.as_deref())
+                }
+                _ if !is_empty_table(found) => continue,
+                Some(Value::Null) => Change::Set(&Value::Null, " null"),
+                Some(was) if is_empty_table(was) => continue,
+                _ => Change::Release(None),
+            };
+            if seen.insert(table) {
+                changes.push((table, change));
+            }
+        }
+        file.change(&changes)?;
+    }
+    Ok(())
+}
+
+impl Undo {
+    pub(crate) fn revert(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
+        match revert(&[self], text)? {
+            (_, true) => Err(Error::ChangedSince),
+            (reverted, false) => Ok(reverted),
+        }
+    }
+
+    fn earlier_value(&self) -> Option<Value> {
+        let Was { value, raw } = self.was.as_ref()?;
+        // A stored table may have its `<<` unresolved.
+        let inherits = self.format == MergeFormat::Yaml && raw.contains("<<:");
+        Some(if inherits { yaml::inherit(value.clone()) } else { value.clone() })
+    }
+
+    pub(crate) fn and(self, later: Self) -> Self {
+        Self { ours: later.ours, ..self }
+    }
+}

@@ -1,0 +1,135 @@
+//! Works out which lines of a YAML text to replace for some changes, and with what.
+
+use std::{cmp::Reverse, collections::HashMap, ops::Range};
+
+use super::{
+    build, flow, holder,
+    source::{Source, Trail, indented},
+    tree::{Kind, Node},
+};
+use crate::{
+    error::Error,
+    syntax::{ITEM, Put, lost},
+};
+
+/// The lines to replace, and the new lines.
+type Splice = (Range<usize>, Vec<String>);
+
+pub fn put(source: &Source<'_>, puts: &[Put<'_>]) -> Result<String, Error> {
+    // The changes in one flow mapping, or under one new key, rewrite the same lines.
+    let mut groups: Vec<(Trail<'_>, Vec<Put<'_>>)> = Vec::new();
+    let (mut positions, mut removals) = (HashMap::new(), HashMap::<_, usize>::new());
+    for &(path, raw) in puts {
+        let trail = source.follow(path);
+        let shared = &path[..trail.entries.len() + usize::from(trail.lacking.is_some())];
+        if raw.is_none() && trail.entries.len() == path.len() {
+            *removals.entry(&path[..path.len() - 1]).or_default() += 1;
+        }
+        let at = *positions.entry(shared).or_insert(groups.len());
+        if at == groups.len() {
+            groups.push((trail, Vec::new()));
+        }
+        groups[at].1.push((path, raw));
+    }
+    let mut splices = Vec::new();
+    for (trail, puts) in &groups {
+        let (depth, (path, raw)) = (trail.entries.len(), puts[0]);
+        let splice = match &trail.entries[..] {
+            // A key with nothing under it would be a null.
+            [.., parent, _]
+                if raw.is_none()
+                    && depth == path.len()
+                    && removals.get(&path[..depth - 1]) == Some(&parent.value.pairs().len()) =>
+            {
+                source.set(parent, " {}")
+            }
+            _ => {
+                let below = puts.iter().map(|(path, raw)| (&path[depth..], *raw));
+                splice(source, trail, &Vec::from_iter(below))?
+            }
+        };
+        splices.push((splice, Reverse(depth)));
+    }
+    // Where two tables end at one line, the new keys of the inner table come first.
+    splices.sort_by_key(|((lines, _), depth)| (lines.start, lines.end, *depth));
+    splices.dedup_by(|(one, _), (other, _)| !one.0.is_empty() && one == other);
+    let (mut lines, mut at) = (Vec::<&str>::new(), 0);
+    for ((range, new), _) in &splices {
+        lines.extend(source.lines.get(at..range.start).ok_or_else(|| lost(puts[0].0))?);
+        lines.extend(new.iter().map(String::as_str));
+        at = range.end;
+    }
+    lines.extend(&source.lines[at..]);
+    Ok(lines.into_iter().flat_map(|line| [line, "\n"]).collect())
+}
+
+/// The paths start where the trail ends.
+fn splice(source: &Source<'_>, trail: &Trail<'_>, puts: &[Put<'_>]) -> Result<Splice, Error> {
+    if let Some((table, last)) = &trail.lacking {
+        let (path, _) = puts[0];
+        let new = match table.inherited(&path[0]).filter(|_| path.len() > 1) {
+            Some(base) => {
+                let below = Vec::from_iter(puts.iter().map(|(path, raw)| (&path[1..], *raw)));
+                nested(&[(&path[..1], Some(&rewritten(base, &below, false)?))], last.indent)
+            }
+            None => nested(puts, last.indent),
+        };
+        let end = source.lines_of(last).end;
+        return Ok((end..end, new));
+    }
+    Ok(match (trail.entries.last(), puts) {
+        (None, _) if matches!(source.root.kind, Kind::Table { flow: true, .. }) => {
+            let message = "is one flow mapping that is not JSON; write it in block style";
+            return Err(Error::Refused(message.into()));
+        }
+        (None, _) => {
+            // The document is empty, or only says `null`.
+            let Range { start, end } = source.root.bytes;
+            let (line, lines) = (source.line_at(start), &source.lines);
+            let last = lines.iter().position(|line| line.starts_with("...")).unwrap_or(lines.len());
+            let range = if start < end && line < last { line..line + 1 } else { last..last };
+            (range, nested(puts, 0))
+        }
+        (Some(entry), [([], Some(raw))]) => source.set(entry, raw),
+        (Some(entry), [([], None)]) => (source.lines_of(entry), Vec::new()),
+        (Some(entry), [(_, Some(_)), ..]) if entry.value.target().pairs().is_empty() => {
+            let (range, key_line) = source.set(entry, "");
+            (range, [key_line, nested(puts, entry.indent + 2)].concat())
+        }
+        (Some(entry), _) => source.set(entry, &rewritten(entry.value, puts, true)?),
+    })
+}
+
+/// Gives the table with the changes, as a raw value in flow style.
+fn rewritten(table: &Node, puts: &[Put<'_>], in_place: bool) -> Result<String, Error> {
+    let in_flow = |raw: &str| {
+        let holder = build::tree(&holder(raw))?;
+        Ok(holder.own(ITEM).map(|value| flow::write(value, true)).unwrap_or_default())
+    };
+    with_converted(puts, in_flow, |puts| format!(" {}", flow::with(table, puts, in_place)))
+}
+
+/// Calls `work` with the same changes, but with each raw value in another form.
+pub fn with_converted<T>(
+    puts: &[Put<'_>],
+    convert: impl Fn(&str) -> Result<String, Error>,
+    work: impl FnOnce(&[Put<'_>]) -> T,
+) -> Result<T, Error> {
+    let values = puts.iter().map(|(_, raw)| raw.map(&convert).transpose());
+    let values = values.collect::<Result<Vec<_>, _>>()?;
+    let puts = puts.iter().zip(&values).map(|((path, _), value)| (*path, value.as_deref()));
+    Ok(work(&Vec::from_iter(puts)))
+}
+
+/// Gives the lines of new keys, with the tables around them.
+fn nested(puts: &[Put<'_>], indent: usize) -> Vec<String> {
+    let puts = Vec::from_iter(puts.iter().copied().filter(|(_, raw)| raw.is_some()));
+    let lines = |(name, below): (&String, Vec<Put<'_>>)| {
+        let key = format!("{}{}:", " ".repeat(indent), flow::quoted_key(name));
+        match below[..] {
+            [([], Some(raw))] => indented(&key, raw, indent),
+            _ => [vec![key], nested(&below, indent + 2)].concat(),
+        }
+    };
+    flow::by_first_key(&puts).into_iter().flat_map(lines).collect()
+}
