@@ -1,6 +1,10 @@
 //! Edits of files that someone else owns.
 
 mod awkward;
+mod generated;
+mod large;
+mod meaning;
+mod sshd;
 
 use hostconfig_e2e::{Host, consistently};
 
@@ -47,7 +51,7 @@ fn each_kind_of_edit_keeps_the_rest_of_the_file_and_is_reverted_to_the_byte() {
             "replaced",
             r#"line: {match: '^Port ', value: Port $1}"#,
             "Port 1\n#Port 2\nPort 3\n",
-            "Port $1\n#Port 2\nPort $1\n",
+            "Port $1\n#Port 2\n",
         ),
         ("added", "line: {value: 'node {{ os.id }}'}", "theirs\n", "theirs\nnode debian\n"),
         ("removed", "line: {match: swap, state: Absent}", "a\nswap 1\nb\nswap 2\n", "a\nb\n"),

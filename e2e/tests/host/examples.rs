@@ -66,10 +66,9 @@ fn the_manuals_sshd_edit_is_ready_only_while_root_is_shut_out() {
     assert_eq!(host.read("/etc/ssh/sshd_config"), before);
 
     host.write("/etc/ssh/sshd_config.d/0.conf", "PermitRootLogin yes\n");
-    for (name, manifest) in [("test", manifest), ("sshd", example("sshd"))] {
-        let report = host.fail(&replaced(&manifest, "timeout: 10s", "timeout: 1s"));
-        report.assert_config(name, "HealthCheckFailed", &[]);
-    }
+    host.fail(&manifest).assert_reason("fileEdit:no-root-login", "Overridden", &["0.conf"]);
+    let file = "file:/etc/ssh/sshd_config.d/00-hardening.conf";
+    host.fail(&example("sshd")).assert_reason(file, "Overridden", &["0.conf"]);
 }
 
 #[test]

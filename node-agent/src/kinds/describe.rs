@@ -46,6 +46,12 @@ pub trait Describe: Any {
         None
     }
 
+    /// Whether it takes the place of a claim that it had in an earlier revision. That claim is then
+    /// undone under every policy.
+    fn supersedes(&self, _claim: &ResourceId, _: &Records) -> bool {
+        false
+    }
+
     /// Told of the config's other resources, once all are rendered.
     fn meet(&mut self, _ids_and_paths: &[(Kind, String)]) {}
 

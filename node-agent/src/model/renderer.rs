@@ -360,6 +360,15 @@ impl<'a> Renderer<'a> {
         self.secret_lines.push(SecretLines { field: field.to_owned(), lines });
     }
 
+    /// Renders a template as if the secret vars had other values. The text is empty if that fails.
+    pub fn with_other_secrets(&self, field: &str, source: &str) -> Result<String, Failure> {
+        let mut scope = self.scope.clone();
+        for (_, value) in scope.vars.iter_mut().filter(|it| self.secret_vars.contains(*it.0)) {
+            *value = if value == "1" { "2" } else { "1" }.to_owned();
+        }
+        Ok(self.templates(field)?.render(source, &scope).unwrap_or_default())
+    }
+
     /// A Secret feeds those lines that come out differently when the secret vars have other values.
     fn note_secret_template(
         &mut self,
@@ -367,11 +376,7 @@ impl<'a> Renderer<'a> {
         source: &str,
         rendered: &str,
     ) -> Result<(), Failure> {
-        let mut scope = self.scope.clone();
-        for (_, value) in scope.vars.iter_mut().filter(|it| self.secret_vars.contains(*it.0)) {
-            *value = if value == "1" { "2" } else { "1" }.to_owned();
-        }
-        let other = self.templates(field)?.render(source, &scope).unwrap_or_default();
+        let other = self.with_other_secrets(field, source)?;
         let public: HashSet<&str> = trimmed_lines(source).chain(trimmed_lines(&other)).collect();
         let secret = trimmed_lines(rendered).filter(|line| !public.contains(line));
         let lines = Vec::from_iter(secret.map(str::to_owned));

@@ -57,7 +57,12 @@ pub fn steps(
             (id.kind, written.kind) == (Kind::File, Kind::Service)
                 && rendered.resources.iter().any(|it| it.written == *written)
         });
+        let is_superseded = claim.written.as_ref().is_some_and(|written| {
+            let mut same = rendered.resources.iter().filter(|it| it.written == *written);
+            same.any(|it| it.desired.supersedes(id, records))
+        });
         is_cut
+            || is_superseded
             || (claim.policy.unwrap_or(assignment.removal_policy) == RemovalPolicy::Revert
                 && !awaits_heir)
     };

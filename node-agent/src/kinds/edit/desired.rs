@@ -44,6 +44,9 @@ pub struct Original {
     pub path: String,
     pub undo: Undo,
     pub created_file: bool,
+    /// Records of early releases don't say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_fed: Option<bool>,
 }
 
 impl Original {
@@ -93,8 +96,11 @@ impl Edit {
     pub(super) async fn compare(&self, cx: &Cx<'_>) -> Result<Option<Edited>, Problem> {
         let before = self.read(cx.host)?;
         let text = before.as_deref().unwrap_or_default();
-        let (after, undos) = self.apply(text).map_err(|error| self.refusal(&error))?;
-        let after = self.revert(after, cx)?;
+        let (after, undos) = match self.undoing.is_empty() {
+            true => self.applied(cx, text).await,
+            false => self.reverted(cx, text).await.map(|after| (after, Vec::new())),
+        }
+        .map_err(|error| self.refusal(&error))?;
         if after == text {
             return Ok(None);
         }
@@ -146,28 +152,6 @@ impl Edit {
 
     fn apply(&self, content: &[u8]) -> Result<(Vec<u8>, Vec<Option<Undo>>), edit::Error> {
         edit::apply_to(&self.parts, self.path.as_ref(), content)
-    }
-
-    /// Parts that someone has changed, or claimed since, stay. That is said once nothing else is left to do.
-    fn revert(&self, mut text: Vec<u8>, cx: &Cx<'_>) -> Result<Vec<u8>, Problem> {
-        let (before, mut refusal) = (text.clone(), None);
-        for (key, original) in &self.undoing {
-            // With no entry, it has passed to another name of the file.
-            let is_claimed = cx
-                .records()
-                .ledger
-                .entries
-                .get(&original.claim(key))
-                .map_or(!self.rolls_back, |entry| {
-                    entry.claims.iter().any(|claim| claim.config != cx.config)
-                });
-            match original.undo.revert_in(self.path.as_ref(), &text) {
-                Ok(_) if is_claimed => {}
-                Ok(reverted) => text = reverted,
-                Err(error) => refusal = Some(self.refusal(&error)),
-            }
-        }
-        refusal.filter(|_| text == before).map_or(Ok(text), Err)
     }
 
     pub(super) fn read(&self, host: &dyn Host) -> Result<Option<Vec<u8>>, Problem> {

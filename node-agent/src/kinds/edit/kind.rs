@@ -1,16 +1,22 @@
 //! Edits as a kind of resource.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use hostconfig_crds::{
     reference::{Kind, ResourceId},
-    resources::{self as spec, Presence},
-    validate,
+    resources as spec, validate,
 };
-use hostconfig_edit::{self as edit, Anchor, Block, Line, Part, Undo};
+use hostconfig_edit::{self as edit, Part, Undo};
 use sha2::{Digest, Sha256};
 
-use super::desired::{Edit, Edited, Original};
+use super::{
+    desired::{Edit, Edited, Original},
+    render,
+    text::calculate,
+};
 use crate::{
     host::{
         Host, Staging,
@@ -80,6 +86,16 @@ impl Describe for Edit {
         AfterJob::TrustWatches
     }
 
+    /// A line is claimed under its text, so a changed value is a new claim.
+    fn supersedes(&self, claim: &ResourceId, records: &Records) -> bool {
+        let ([part @ Part::Line(_)], Kind::FileEdit) = (&self.parts[..], claim.kind) else {
+            return false;
+        };
+        records
+            .original::<Original>(claim)
+            .is_some_and(|it| it.path == self.path && part.supersedes(&it.undo))
+    }
+
     /// So that the file is never left half way between two parts.
     fn absorb(&mut self, next: &dyn Describe) -> bool {
         let Some(next) = next.get::<Self>().filter(|next| next.path == self.path) else {
@@ -106,42 +122,7 @@ impl Resource for Edit {
 
     fn render(spec: &spec::FileEdit, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::label)?;
-        let mut parts = Vec::new();
-        if let Some(merge) = &spec.merge {
-            let content =
-                renderer.text("merge.content", Some(&merge.content), None, spec.template)?;
-            parts =
-                merge.parts(&content).map_err(|error| renderer.refuse("merge.content", &error))?;
-        }
-        if let Some(content) = &spec.block {
-            let block = Block {
-                name: name.clone(),
-                content: renderer.text("block", Some(content), None, spec.template)?,
-            };
-            block.check().map_err(|error| renderer.refuse("block", &error))?;
-            parts.push(Part::Block(block));
-        }
-        if let Some(line) = &spec.line {
-            let value = line
-                .value
-                .as_deref()
-                .map(|value| renderer.text("line.value", Some(value), None, true))
-                .transpose()?;
-            value
-                .as_deref()
-                .map_or(Ok(()), validate::one_line)
-                .map_err(|error| renderer.refuse("line.value", &error))?;
-            parts.push(Part::Line(Line {
-                pattern: line.pattern.clone(),
-                anchor: line
-                    .before
-                    .clone()
-                    .map(Anchor::Before)
-                    .or(line.after.clone().map(Anchor::After)),
-                value,
-                present: line.state == Presence::Present,
-            }));
-        }
+        let parts = render::parts(spec, &name, renderer)?;
         Ok(Self {
             secret_fed: renderer.is_secret_fed(),
             path: renderer.field("path", &spec.path, validate::literal_path)?,
@@ -156,6 +137,10 @@ impl Resource for Edit {
 
     fn is_template(spec: &spec::FileEdit) -> bool {
         spec.template
+    }
+
+    async fn follow_up(&self, cx: &mut Cx<'_>, _: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
+        Ok(sshd::wait_after_write(cx, self.path.as_ref()).await)
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Option<Edited>, Problem> {
@@ -188,7 +173,8 @@ impl Resource for Edit {
         change.replaces = made_from.map(|bytes| hex::encode(Sha256::digest(bytes)));
         let original = |(part, undo): (&Part, Option<Undo>)| {
             let (path, created_file) = (self.path.clone(), before.is_none());
-            Some((self.claim_of(part), Original { path, undo: undo?, created_file }))
+            let secret_fed = Some(self.secret_fed);
+            Some((self.claim_of(part), Original { path, undo: undo?, created_file, secret_fed }))
         };
         let originals = self.parts.iter().zip(undos).filter_map(original).collect();
         Ok(Verdict::Change(Change::new("edit", difference, fires, Action { change, originals })))
@@ -249,7 +235,7 @@ impl Resource for Edit {
     }
 
     fn merge(first: Original, later: Original) -> Original {
-        Original { undo: first.undo.and(later.undo), ..first }
+        Original { undo: first.undo.and(later.undo), secret_fed: later.secret_fed, ..first }
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
@@ -275,8 +261,14 @@ impl Resource for Edit {
             let Ok(Some(text)) = all[edits[0]].read(host) else { continue };
             let found = host.find(path.as_ref()).ok().flatten();
             let Some(attributes) = found.as_ref().and_then(file::attributes_of) else { continue };
-            let parts: Vec<&[Part]> = edits.iter().map(|at| &all[*at].parts[..]).collect();
-            for (at, holds) in edits.iter().zip(edit::holding(&parts, path.as_ref(), &text)) {
+            let parts: Vec<Vec<Part>> = edits.iter().map(|at| all[*at].parts.clone()).collect();
+            let (path, size) = (PathBuf::from(path), text.len());
+            let work = move || {
+                edit::holding(&Vec::from_iter(parts.iter().map(Vec::as_slice)), &path, &text)
+            };
+            for (at, holds) in
+                edits.iter().zip(calculate(host, size, work).await.unwrap_or_default())
+            {
                 if holds {
                     (holding[*at], cxs[*at].attributes) = (true, attributes);
                 }

@@ -2,5 +2,7 @@
 
 mod desired;
 mod kind;
+mod render;
+mod text;
 
 pub use self::desired::Edit;

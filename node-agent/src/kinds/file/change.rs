@@ -19,7 +19,7 @@ use crate::{
         Host, Staging,
         files::{Content, Entry, FileChange, NotPlaced, Work, is_kernel_file},
     },
-    kinds::{context::CxMut, verdict::Outcome},
+    kinds::{context::CxMut, sshd, verdict::Outcome},
     model::{
         checkpoint::Restore,
         places::{SOURCE_PATHS, UNIT_DIRECTORIES},
@@ -166,7 +166,8 @@ impl StagedFile {
         }
         // A rename is sure to have worked. A write in place, or a mode, is the file system's to ignore.
         let is_unsure = self.change.work == Work::Metadata || is_kernel_file(&self.change.path);
-        Ok(if is_unsure { Outcome::Started } else { Outcome::Done })
+        let awaits_sshd = sshd::note_written(cx.in_progress, &self.change.path);
+        Ok(if is_unsure || awaits_sshd { Outcome::Started } else { Outcome::Done })
     }
 
     /// Commits a file that is only part of another kind's change, which has begun already.

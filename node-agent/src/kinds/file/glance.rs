@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     host::files::{Content, is_kernel_file},
-    kinds::{context::Cx, verdict::Verdict},
+    kinds::{context::Cx, sshd, verdict::Verdict},
 };
 
 pub async fn holding(all: &[&File], cxs: &mut [Cx<'_>]) -> Vec<bool> {
@@ -40,5 +40,6 @@ fn plain_content(file: &File) -> Option<(&Path, &[u8])> {
     else {
         return None;
     };
-    (!file.private && file.undoing.is_none() && !is_kernel_file(path)).then(|| (path, blob.bytes()))
+    let is_special = is_kernel_file(path) || sshd::may_be_config(path);
+    (!file.private && file.undoing.is_none() && !is_special).then(|| (path, blob.bytes()))
 }

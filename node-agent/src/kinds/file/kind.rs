@@ -8,6 +8,7 @@ use hostconfig_crds::{
 };
 
 use super::{
+    attributes::Wanted,
     change::{StagedFile, rehearse},
     desired::{File, Shape},
     glance,
@@ -25,6 +26,7 @@ use crate::{
         context::{Cx, CxMut, InProgress},
         describe::{AfterJob, Describe, Edge, Peers, UndoOrder, Watch, Written},
         resource::{Prepared, Resource, Task, Traits, each, original_of},
+        sshd,
         verdict::{Clash, Outcome, Verdict, both_set_differently},
     },
     model::{
@@ -134,15 +136,20 @@ impl Resource for File {
 
     async fn follow_up(
         &self,
-        _: &mut Cx<'_>,
+        cx: &mut Cx<'_>,
         work: &CxMut<'_>,
     ) -> Result<Option<Problem>, Problem> {
+        if let Some(wait) = sshd::wait_after_write(cx, self.path.as_ref()).await {
+            return Ok(Some(wait));
+        }
         self.follow_download(work).await
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Observed, Problem> {
         let mut observed = self.look(cx).await?;
         cx.attributes = self.to_remember(&observed);
+        self.expect_no_secret_is_opened(cx, &observed)?;
+        self.expect_sshd_follows(cx, &observed).await?;
         if cx.may_quote {
             self.look_closer(cx.host, &mut observed);
         }
@@ -232,6 +239,26 @@ impl Resource for File {
 }
 
 impl File {
+    /// Asks only once nothing is left to change, so that a failure never holds up a repair.
+    async fn expect_sshd_follows(
+        &self,
+        cx: &mut Cx<'_>,
+        observed: &Observed,
+    ) -> Result<(), Problem> {
+        let path = Path::new(&self.path);
+        let Some(found) = observed.found.as_ref().filter(|_| observed.same_content) else {
+            return Ok(());
+        };
+        let Wanted { mode, uid, gid } = self.wanted(observed);
+        if self.undoing.is_some()
+            || !sshd::may_be_config(path)
+            || (mode, uid, gid) != (found.mode, found.uid, found.gid)
+        {
+            return Ok(());
+        }
+        sshd::expect_file_in_effect(cx, path).await
+    }
+
     /// Whether the change only removes a file that we made, or points our own link elsewhere.
     pub fn is_our_creation(records: &Records, change: &FileChange) -> bool {
         let original = || {

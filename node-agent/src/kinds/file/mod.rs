@@ -4,6 +4,7 @@ mod attributes;
 mod change;
 mod desired;
 mod difference;
+mod edited_secrets;
 mod glance;
 mod kind;
 mod limits;

@@ -7,5 +7,7 @@ mod overrides;
 
 pub use self::{
     effective::{Settings, effective},
-    overrides::{expect_in_effect, may_be_config},
+    overrides::{
+        expect_file_in_effect, expect_in_effect, may_be_config, note_written, wait_after_write,
+    },
 };

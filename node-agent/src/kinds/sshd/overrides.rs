@@ -1,6 +1,9 @@
 //! Checks that sshd really uses the settings that we have written.
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use hostconfig_crds::reason::Reason;
 
@@ -8,8 +11,12 @@ use super::{
     config::{Config, DIRECTORY, Directive, Located},
     effective::{Question, Settings, ask},
 };
-use crate::{kinds::context::Cx, model::problem::Problem};
+use crate::{
+    kinds::context::{Cx, InProgress},
+    model::problem::Problem,
+};
 
+const MAX_FILE_BYTES: u64 = 4 << 20;
 const DROP_INS: &str = "/etc/ssh/sshd_config.d";
 
 /// Each line with one of these keywords adds to the earlier lines, so none can be overridden.
@@ -30,6 +37,35 @@ const CUMULATIVE: [&str; 11] = [
 /// Tells from the name alone whether [`expect_in_effect`] has anything to look at.
 pub fn may_be_config(path: &Path) -> bool {
     path.starts_with(DIRECTORY) || path.to_string_lossy().contains("sshd")
+}
+
+/// The files that we have written, and have not asked sshd about since.
+#[derive(Default)]
+struct JustWritten(HashSet<PathBuf>);
+
+/// Tells whether the file must be looked at again, to ask sshd about it.
+pub fn note_written(in_progress: &InProgress, path: &Path) -> bool {
+    let is_config = may_be_config(path);
+    if is_config {
+        in_progress.get::<JustWritten>().0.insert(path.to_owned());
+    }
+    is_config
+}
+
+/// A later resource may yet remove a rival line, or bring a file that ours refers to. So the first
+/// bad answer after a write is a wait, which lets the rest of the config have its turn.
+pub async fn wait_after_write(cx: &mut Cx<'_>, path: &Path) -> Option<Problem> {
+    if !may_be_config(path) || !cx.in_progress.get::<JustWritten>().0.remove(path) {
+        return None;
+    }
+    expect_file_in_effect(cx, path).await.err()?;
+    Some(Problem::new(Reason::Applying, "changed, and being checked"))
+}
+
+/// Does the same as [`expect_in_effect`] for all that the file holds.
+pub async fn expect_file_in_effect(cx: &mut Cx<'_>, path: &Path) -> Result<(), Problem> {
+    let content = cx.host.read(path, MAX_FILE_BYTES).unwrap_or_default();
+    expect_in_effect(cx, path, &String::from_utf8_lossy(&content)).await
 }
 
 /// Fails unless sshd uses each setting of `text`, which is all or part of the file at `path` as the

@@ -1,0 +1,47 @@
+//! sshd's settings are Ready only where sshd itself follows them.
+
+use hostconfig_e2e::Host;
+
+use crate::{agent::*, fixtures::*};
+
+const CLOUD: &str = "/etc/ssh/sshd_config.d/50-cloud.conf";
+
+#[test]
+fn a_keyword_that_another_file_sets_first_is_overridden() {
+    let host = Host::debian();
+    host.sh("lab-extras");
+    host.install("openssh-server");
+    let edit = config(
+        "fileEdits: [{name: a, path: /etc/ssh/sshd_config, \
+           line: {match: '^#?PermitRootLogin ', value: PermitRootLogin no}}]",
+    );
+    let watch = host.watch(&edit);
+    watch.ready();
+    host.write(CLOUD, "# Theirs.\nPermitRootLogin yes\nLoginGraceTime 120\n");
+    let report = watch.reason("fileEdit:a", "Overridden");
+    report.assert_reason("fileEdit:a", "Overridden", &[CLOUD, "line 2", "PermitRootLogin"]);
+    drop(watch);
+
+    let drop_in = |name: &str, content: &str| {
+        let path = format!("/etc/ssh/sshd_config.d/{name}");
+        let spec = format!("files: [{{path: {path}, content: {content:?}}}]");
+        (format!("file:{path}"), reverting("test", &spec))
+    };
+    let (file, late) = drop_in("90-ours.conf", "PermitRootLogin no\n");
+    host.fail(&late).assert_reason(&file, "Overridden", &[CLOUD]);
+    let (file, unread) = drop_in("10-ours", "PermitRootLogin no\n");
+    host.fail(&unread).assert_reason(&file, "NotInEffect", &["doesn't read"]);
+    let (file, mistyped) = drop_in("10-ours.conf", "PermitRootLogn no\n");
+    host.fail(&mistyped).assert_reason(&file, "NotInEffect", &["PermitRootLogn"]);
+    host.converge(&drop_in("10-ours.conf", "PermitRootLogin no\n").1);
+
+    // Another spelling of the same value is no override, also while sshd is stopped.
+    host.sh("systemctl stop ssh");
+    host.converge(&drop_in("90-ours.conf", "LoginGraceTime 2m\nMatch User a\n  Banner /a\n").1);
+
+    // The config removes the rival itself, after it has written its own file.
+    let removal = format!(
+        "  fileEdits: [{{name: b, path: {CLOUD}, line: {{match: ^PermitRoot, state: Absent}}}}]\n"
+    );
+    host.converge(&(late + &removal));
+}

@@ -1,0 +1,94 @@
+//! Makes the parts of an edit from its spec, and refuses what a template has made unsafe.
+
+use std::collections::HashSet;
+
+use hostconfig_crds::{
+    resources::{self as spec, MergeFormat, Presence},
+    validate,
+};
+use hostconfig_edit::{self as edit, Anchor, Block, Line, Part};
+
+use crate::model::renderer::{Failure, Renderer};
+
+pub fn parts(
+    spec: &spec::FileEdit,
+    name: &str,
+    renderer: &mut Renderer<'_>,
+) -> Result<Vec<Part>, Failure> {
+    let mut parts = Vec::new();
+    if let Some(merge) = &spec.merge {
+        parts = merged(merge, spec.template, renderer)?;
+    }
+    if let Some(content) = &spec.block {
+        let content = renderer.text("block", Some(content), None, spec.template)?;
+        let block = Block { name: name.to_owned(), content };
+        block.check().map_err(|error| renderer.refuse("block", &error))?;
+        parts.push(Part::Block(block));
+    }
+    if let Some(line) = &spec.line {
+        let value = line.value.as_deref().map(|value| line_value(value, line, renderer));
+        let (before, after) = (line.before.clone(), line.after.clone());
+        parts.push(Part::Line(Line {
+            pattern: line.pattern.clone(),
+            anchor: before.map(Anchor::Before).or(after.map(Anchor::After)),
+            value: value.transpose()?,
+            present: line.state == Presence::Present,
+        }));
+    }
+    Ok(parts)
+}
+
+fn line_value(
+    source: &str,
+    line: &spec::LineEdit,
+    renderer: &mut Renderer<'_>,
+) -> Result<String, Failure> {
+    const FIELD: &str = "line.value";
+    let value = renderer.text(FIELD, Some(source), None, true)?;
+    if value.is_empty() {
+        return Err(renderer.invalid(FIELD, "is empty once rendered; give its vars a value"));
+    }
+    validate::one_line(&value).map_err(|error| renderer.refuse(FIELD, &error))?;
+    if let Some(pattern) = &line.pattern {
+        Line::check_match(pattern).map_err(|it| renderer.invalid("line.match", &it.to_string()))?;
+        // A Secret is no backreference, whatever characters it has.
+        let written = if renderer.is_secret_fed() { source } else { &value };
+        Line::check_value(pattern, written)
+            .map_err(|it| renderer.invalid(FIELD, &it.to_string()))?;
+    }
+    Ok(value)
+}
+
+fn merged(
+    merge: &spec::Merge,
+    is_template: bool,
+    renderer: &mut Renderer<'_>,
+) -> Result<Vec<Part>, Failure> {
+    const FIELD: &str = "merge.content";
+    let source = &merge.content;
+    let content = renderer.text(FIELD, Some(source), None, is_template)?;
+    let parts = merge.parts(&content).map_err(|error| renderer.refuse(FIELD, &error))?;
+    if content == *source {
+        return Ok(parts);
+    }
+    let says_null = source.to_lowercase().contains("null") || source.contains(" ~");
+    if (merge.format == MergeFormat::Yaml && edit::has_empty_value(&content))
+        || (!says_null && parts.iter().any(Part::removes_key))
+    {
+        let message = "has an empty value once rendered, which would remove its key; put the template in quotes for an empty string, or write `null` to remove the key";
+        return Err(renderer.invalid(FIELD, message));
+    }
+    if renderer.is_secret_fed() {
+        let other = merge.parts(&renderer.with_other_secrets(FIELD, source)?).unwrap_or_default();
+        let public: HashSet<String> = other.iter().map(Part::label).collect();
+        let is_public = |label: String| {
+            let mut words = label.split(|c: char| !c.is_alphanumeric()).skip(1);
+            public.contains(&label) || words.all(|word| source.contains(word))
+        };
+        if !parts.iter().map(Part::label).all(is_public) {
+            let message = "has a key that comes from a Secret, but keys show in status; use the Secret only in values, or use `block`";
+            return Err(renderer.invalid(FIELD, message));
+        }
+    }
+    Ok(parts)
+}

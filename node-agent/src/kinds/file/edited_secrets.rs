@@ -1,0 +1,52 @@
+//! Keeps Revert from opening a file in which an edit has left a secret.
+
+use std::path::Path;
+
+use hostconfig_crds::{reason::Reason, reference::Kind};
+use serde::Deserialize;
+
+use super::{
+    desired::{File, Shape},
+    observe::Observed,
+};
+use crate::{kinds::context::Cx, model::problem::Problem};
+
+/// The fields of an edit's record that matter here.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct EditRecord {
+    path: String,
+    /// Records of early releases don't say, so any of those may hold a secret.
+    secret_fed: Option<bool>,
+}
+
+impl File {
+    pub(super) fn expect_no_secret_is_opened(
+        &self,
+        cx: &Cx<'_>,
+        observed: &Observed,
+    ) -> Result<(), Problem> {
+        let (Some(was), Some(found), Shape::File(None), false) =
+            (&self.undoing, &observed.found, &self.shape, self.rolls_back)
+        else {
+            return Ok(());
+        };
+        let gains_readers = was.mode & !found.mode & 0o044 != 0
+            || ![0, found.uid].contains(&was.uid)
+            || (was.gid != found.gid && was.mode & 0o040 != 0);
+        if !gains_readers {
+            return Ok(());
+        }
+        let (records, file) = (cx.records(), cx.host.resolve(Path::new(&self.path)));
+        let edits = [Kind::FileEdit, Kind::Setting].into_iter();
+        let mut edits = edits
+            .flat_map(|kind| records.ledger.of_kind(kind))
+            .filter_map(|(_, entry)| entry.original.as_ref()?.parse_tagged::<EditRecord>());
+        if edits.any(|it| it.secret_fed != Some(false) && cx.host.resolve(it.path.as_ref()) == file)
+        {
+            let message = "an edit that stays in the file may hold a secret, so its mode and owner stay too. Remove the secret, and then open the file by hand";
+            return Err(Problem::new(Reason::Conflict, message));
+        }
+        Ok(())
+    }
+}
