@@ -33,7 +33,7 @@ fn slips(spec: &str) -> Vec<String> {
 fn each_slip_is_named_once_with_its_fix() {
     let secret = "valueFrom: {secretKeyRef: {name: db, key: k}}";
     let when = |when: &str| format!("packages: [{{name: a, when: '{when}'}}]");
-    let cases: [(&str, &str); 25] = [
+    let cases: [(&str, &str); _] = [
         (
             "vars: [{name: zone, value: a}], files: [{path: /a, template: true, content: '{{ vars.zoen }}'}]",
             "error spec.files[0].content: vars.zoen is not declared; add it to spec.vars. Did you mean vars.zone?",
@@ -80,8 +80,21 @@ fn each_slip_is_named_once_with_its_fix() {
             "os.family is never \"ubuntu\"; write \"debian\"",
         ),
         (&when("host.cpus > 1 and host.arch == \"x86_64\""), "write \"amd64\""),
-        (&when("os.version == 12"), "os.version is text, so it is never 12; write \"12\""),
-        (&when("host.cpus == \"4\""), "leave out the quotes"),
+        (&when("os.codename == 12"), "os.codename is a name, so it is never 12"),
+        (&when("host.memoryBytes == \"4Gi\""), "write a plain number"),
+        (&when("os.id | truthy"), "error spec.packages[0].when: there is no filter `truthy`"),
+        (&when("false and os.id is match(\"a\")"), "error spec.packages[0].when: there is no test"),
+        (&when("lookup(\"a\")"), "error spec.packages[0].when: there is no function `lookup`"),
+        (&when("os.id.startswith(\"a\")"), "error spec.packages[0].when: there is no method"),
+        (
+            "files: [{path: /a, content: a, validate: nginx -t}]",
+            "error spec.files[0].validate: never uses $1",
+        ),
+        ("fileEdits: [{name: a, path: /a, block: a, validate: 'visudo -cf %s'}]", "in place of %s"),
+        (
+            "files: [{path: /a, content: a, validate: \"awk '{print $1}' /a # not $1\"}]",
+            "never uses $1",
+        ),
         (
             "files: [{path: /a, content: 'I am {{node.name}}'}]",
             "warning spec.files[0].content: uses node.name, but reaches the host as it is written, braces and all; set `template: true`",
@@ -138,6 +151,11 @@ fn what_only_looks_like_a_slip_is_passed_over() {
             "scripts: [{{name: a, {fed}, rerunOnChange: true}}, {{name: b, {fed}, rerunOnChange: false}}]"
         ),
         "scripts: [{name: a, runFrom: {secretKeyRef: {name: db, key: k}}}]",
+        "packages: [{name: a, when: 'os.version == 12 and host.cpus == \"4\"'}]",
+        r#"files: [{path: /a, content: a, validate: 'echo "it''s #"; cd "${1%/*}"'}]"#,
+        r#"files: [{path: /a, content: a, validate: 'nginx -t -c "$@"'}]"#,
+        r##"files: [{path: /a, content: a, validate: "#!/usr/bin/perl\nopen F, shift or die"}]"##,
+        "vars: [{name: check, value: 'test -s $1'}], files: [{path: /a, content: a, template: true, validate: '{{ vars.check }}'}]",
     ] {
         assert_eq!(slips(spec), [""; 0], "{spec}");
     }

@@ -21,6 +21,11 @@ impl Error {
     }
 
     pub(crate) fn new(error: &minijinja::Error, source: &str) -> Self {
+        Self::at(error, error.range().and_then(|range| source.get(range)))
+    }
+
+    /// `expression` is the part of the source that has failed.
+    pub(crate) fn at(error: &minijinja::Error, expression: Option<&str>) -> Self {
         let line = error.line().unwrap_or(1);
         let kind = match error.kind() {
             ErrorKind::OutOfFuel => {
@@ -29,7 +34,7 @@ impl Error {
             ErrorKind::WriteFailure => {
                 format!("the result is larger than {} MiB", MAX_OUTPUT_BYTES >> 20)
             }
-            ErrorKind::UndefinedError => match error.range().and_then(|range| source.get(range)) {
+            ErrorKind::UndefinedError => match expression {
                 Some(expression) => {
                     format!("undefined value in `{}`", hostconfig_text::head(expression, 80))
                 }
@@ -39,4 +44,9 @@ impl Error {
         };
         Self { line, kind, detail: error.detail().map(str::to_owned) }
     }
+}
+
+/// For our own filters and operators. The message may quote a value.
+pub(crate) fn invalid(message: impl Into<String>) -> minijinja::Error {
+    minijinja::Error::new(ErrorKind::InvalidOperation, message.into())
 }

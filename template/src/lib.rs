@@ -1,21 +1,35 @@
 //! Jinja templates: strict about undefined names, unescaped, and bounded.
 
+mod builtins;
+mod calls;
+mod compare;
 mod error;
 mod limits;
+mod operators;
 mod reads;
+mod rewrite;
 mod shape;
+mod syntax;
+mod text;
 
-use std::{collections::BTreeSet, io};
+use std::{
+    collections::{BTreeSet, HashSet},
+    io,
+};
 
 use minijinja::{
     AutoEscape, Environment, UndefinedBehavior, Value, syntax::SyntaxConfig, value::Serde,
 };
 use serde::Serialize;
 
-use self::limits::{FUEL, MAX_OUTPUT_BYTES};
 pub use self::{
+    calls::UnknownCall,
     error::Error,
     reads::{Literal, Need, Read},
+};
+use self::{
+    limits::{FUEL, MAX_OUTPUT_BYTES},
+    rewrite::Rewritten,
 };
 
 /// Whether rendering could change `text` at all.
@@ -66,6 +80,8 @@ impl Default for Templates {
         environment.set_debug(true);
         // `debug()` prints every var, and would carry a secret past the check of what a template reads.
         environment.remove_global("debug");
+        operators::add_to(&mut environment);
+        builtins::add_to(&mut environment);
         let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build();
         environment.set_syntax(syntax.expect("the default delimiters are valid"));
         Self(environment)
@@ -94,46 +110,71 @@ impl Templates {
 
     /// Each use of a name from outside. Nothing where the syntax is wrong.
     pub fn reads(&self, source: &str, is_expression: bool) -> Vec<Read> {
-        let Ok(inert) = shape::check(source, is_expression, self.0.syntax()) else {
-            return Vec::new();
-        };
+        let Some(outside) = self.outside_names(source, is_expression) else { return Vec::new() };
+        reads::find(source, is_expression, self.0.syntax(), &outside)
+    }
+
+    /// Each call that fails when it is reached. Nothing where the syntax is wrong.
+    pub fn unknown_calls(&self, source: &str, is_expression: bool) -> Vec<UnknownCall> {
+        let Some(outside) = self.outside_names(source, is_expression) else { return Vec::new() };
+        let tags = syntax::tags(source, is_expression, self.0.syntax());
+        calls::unknown(&self.0, source, &tags, &outside)
+    }
+
+    fn outside_names(&self, source: &str, is_expression: bool) -> Option<HashSet<String>> {
+        let inert = shape::check(source, is_expression, self.0.syntax()).ok()?;
         let outside = match is_expression {
             true => self.0.compile_expression_owned(inert).map(|it| it.undeclared_variables(false)),
             false => self.0.template_from_str(&inert).map(|it| it.undeclared_variables(false)),
         };
-        let mut outside = outside.unwrap_or_default();
+        let mut outside = outside.ok()?;
         outside.retain(|name| self.0.globals().all(|(global, _)| global != name));
-        reads::find(source, is_expression, self.0.syntax(), &outside)
+        Some(outside)
+    }
+
+    /// Gives `run` the rewritten source, and words each error by the source as its author wrote it.
+    fn run<T>(
+        &self,
+        source: &str,
+        is_expression: bool,
+        run: impl FnOnce(&str) -> Result<T, minijinja::Error>,
+    ) -> Result<T, Error> {
+        let inert = shape::check(source, is_expression, self.0.syntax())?;
+        let compiled = match is_expression {
+            true => self.0.compile_expression_owned(inert).map(drop),
+            false => self.0.template_from_str(&inert).map(drop),
+        };
+        compiled.map_err(|error| Error::new(&error, source))?;
+        let tags = syntax::tags(source, is_expression, self.0.syntax());
+        let rewritten = Rewritten::of(source, &tags, is_expression);
+        drop(tags);
+        run(&rewritten.text).map_err(|error| {
+            Error::at(&error, error.range().and_then(|it| source.get(rewritten.in_source(it))))
+        })
     }
 
     pub fn render(&self, source: &str, context: &impl Serialize) -> Result<String, Error> {
         if !has_markup(source) {
             return Ok(source.to_owned());
         }
-        shape::check(source, false, self.0.syntax())?;
         let mut output = Bounded(Vec::new());
-        self.0
-            .template_from_str(source)
-            .and_then(|template| {
-                template.render_captured_to(Value::from(Serde(context)), &mut output).map(drop)
-            })
-            .map_err(|error| Error::new(&error, source))?;
+        self.run(source, false, |text| {
+            let template = self.0.template_from_str(text)?;
+            template.render_captured_to(Value::from(Serde(context)), &mut output).map(drop)
+        })?;
         Ok(String::from_utf8_lossy(&output.0).into_owned())
     }
 
-    /// Evaluates a `when`. Only a boolean will do: the text "false" would otherwise count as true.
+    /// Evaluates a `when`. Only a boolean will do, since any text but the empty one counts as true.
     pub fn holds(&self, source: &str, context: &impl Serialize) -> Result<bool, Error> {
-        shape::check(source, true, self.0.syntax())?;
-        let value = self
-            .0
-            .compile_expression_owned(source.to_owned())
-            .and_then(|expression| expression.eval(Value::from(Serde(context))))
-            .map_err(|error| Error::new(&error, source))?;
+        let value = self.run(source, true, |text| {
+            self.0.compile_expression_owned(text.to_owned())?.eval(Value::from(Serde(context)))
+        })?;
         if value.kind() == minijinja::value::ValueKind::Bool {
             return Ok(value.is_true());
         }
         let kind = format!(
-            "the result is {}, not true or false; compare it, as in vars.x == \"yes\"",
+            "the result is {}, not true or false; write `vars.x | bool`, or compare it",
             value.kind()
         );
         Err(Error { line: 1, kind, detail: None })

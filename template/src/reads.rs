@@ -72,7 +72,7 @@ fn read_at(
         return None;
     }
     let (name, after) = match rest {
-        [Assign, ..] | [Dot, Ident(_), ParenOpen, ..] => return None,
+        [Assign | ParenOpen, ..] | [Dot, Ident(_), ParenOpen, ..] => return None,
         [Dot, Ident(key), after @ ..] | [BracketOpen, Str(key), BracketClose, after @ ..] => {
             (format!("{root}.{key}"), after)
         }

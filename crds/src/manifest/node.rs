@@ -79,14 +79,14 @@ impl Node {
         node.line
     }
 
-    /// Whether it has markup, a `when`, or a reference to a source. Every slip takes one of those.
+    /// Whether it has markup, a `when`, a `validate`, or a reference to a source. Every slip takes one.
     pub fn may_have_slips(&self) -> bool {
         match &self.value {
             Value::Text(text) => has_markup(text),
             Value::List(items) => items.iter().any(Self::may_have_slips),
-            Value::Map(entries) => entries
-                .iter()
-                .any(|(key, it)| key == "when" || key.ends_with("Ref") || it.may_have_slips()),
+            Value::Map(entries) => entries.iter().any(|(key, it)| {
+                key == "when" || key == "validate" || key.ends_with("Ref") || it.may_have_slips()
+            }),
             _ => false,
         }
     }

@@ -33,20 +33,17 @@ const MIXED_CASE_ID: &str = "openEuler";
 /// Says so if the read is compared with a value that it can't have.
 pub fn never_equal(read: &Read) -> Option<String> {
     let name = read.name.as_str();
-    let is_known = FACTS.contains(&name) || name.starts_with("vars.");
-    read.compared_with.iter().filter(|_| is_known).find_map(|literal| {
-        match (literal, NUMBERS.contains(&name)) {
-            (Literal::Text(text), true) => {
-                Some(format!("{name} is a number, so it is never {text:?}; leave out the quotes"))
-            }
-            (Literal::Bare(value), false) => {
-                Some(format!("{name} is text, so it is never {value}; write \"{value}\""))
-            }
-            (Literal::Text(text), false) => {
-                Some(format!("{name} is never {text:?}; write {:?}", meant(name, text)?))
-            }
-            (Literal::Bare(_), true) => None,
+    read.compared_with.iter().find_map(|literal| match literal {
+        Literal::Text(text) if NUMBERS.contains(&name) => text
+            .parse::<f64>()
+            .is_err()
+            .then(|| format!("{name} is a number, so it is never {text:?}; write a plain number")),
+        Literal::Text(text) => {
+            Some(format!("{name} is never {text:?}; write {:?}", meant(name, text)?))
         }
+        Literal::Bare(value) => LOWERCASE
+            .contains(&name)
+            .then(|| format!("{name} is a name, so it is never {value}; write a name in quotes")),
     })
 }
 

@@ -65,7 +65,8 @@ fn invalid(diagnostics: Vec<Diagnostic>) -> Problem {
 }
 
 fn warn(manifests: &Manifests, arguments: &Arguments) {
-    let slips = manifests.configs.iter().flat_map(|config| manifests.slips(config).1);
+    let slips = manifests.configs.iter().map(|config| manifests.slips(config));
+    let slips = slips.flat_map(|(errors, warnings)| errors.into_iter().chain(warnings));
     slips.chain(manifests.warnings.clone()).for_each(|warning| eprintln!("warning: {warning}"));
     for config in &manifests.configs {
         let name = config.name_any();
