@@ -60,6 +60,22 @@ fn every_format_gives_the_same_tree_with_no_owner_or_set_id_of_its_own() {
 }
 
 #[test]
+fn sparse_files_repeated_names_and_hard_links_come_out_as_tar_unpacks_them() {
+    let host = serving();
+    host.sh("mkdir /tmp/top; cd /tmp; printf head >top/holes; truncate -s 1M top/holes; printf tail >>top/holes
+        echo linked >top/a; ln top/a top/b; echo first >top/again
+        for form in 0.0 0.1 1.0; do tar --posix -S --sparse-version=$form --sort=name -cf /srv/www/$form top; done
+        echo second >top/again; for form in /srv/www/*; do tar --posix -rf $form top/again; done");
+    let forms = ["0.0", "0.1", "1.0"];
+    let from = format!("url: '{WEB}/1.0', sha256: '{}'", host.served_sha256("1.0"));
+    let members = ["holes", "again", "a", "b"].map(|name| {
+        format!("{{path: /opt/members/{name}, contentFrom: {{{from}, archiveMember: top/{name}}}}}")
+    });
+    host.converge(&files(&[&forms.map(|form| tree(&host, form, 1))[..], &members].concat()));
+    host.sh("for folder in /opt/trees/* /opt/members; do diff -r /tmp/top $folder; done");
+}
+
+#[test]
 fn an_archive_that_would_escape_or_is_past_a_limit_is_refused_whole() {
     let host = serving();
     host.borrow_programs("zip");

@@ -40,10 +40,20 @@ pub fn parent(name: &str) -> &str {
 }
 
 impl Listing {
+    /// A later entry replaces an earlier one, unless tar would fail or follow a link for it.
     /// No mode is set-ID, or lets anyone but the owner write.
     pub fn add(&mut self, name: String, shape: Shape, mode: u32) -> Result<(), String> {
         for (at, _) in name.match_indices('/') {
-            self.0.entry(name[..at].to_owned()).or_insert((Shape::Directory, 0o755));
+            let parent = self.0.entry(name[..at].to_owned()).or_insert((Shape::Directory, 0o755));
+            if parent.0 != Shape::Directory {
+                return Err(format!("{name:?} is inside a link or a file"));
+            }
+        }
+        if shape != Shape::Directory && self.is_directory(&name) {
+            return Err(format!("{name:?} is both a directory and a file or link"));
+        }
+        if matches!(&shape, Shape::Link(target) if target.len() > 4095 || target.contains('\0')) {
+            return Err(format!("the target of {name:?} is over 4095 bytes, or has a NUL"));
         }
         let least = if shape == Shape::Directory { 0o700 } else { 0o400 };
         self.0.insert(name, (shape, mode & 0o755 | least));
@@ -55,10 +65,10 @@ impl Listing {
 
     /// Once all are in, since a later entry may take an earlier one's place.
     pub fn check(&self) -> Result<(), String> {
+        if let Some(name) = self.unexpanded_sparse_file() {
+            return Err(format!("{name:?} holds a sparse file that has lost its header"));
+        }
         for (name, (shape, _)) in &self.0 {
-            if !self.is_directory(parent(name)) {
-                return Err(format!("{name:?} is inside a link or a file"));
-            }
             if let Shape::Link(target) = shape
                 && !self.stays_inside(name, target)
             {
@@ -68,6 +78,11 @@ impl Listing {
             }
         }
         Ok(())
+    }
+
+    /// A reader that doesn't know PAX sparse files leaves their raw data under such a name.
+    pub fn unexpanded_sparse_file(&self) -> Option<&String> {
+        self.0.keys().find(|name| name.split('/').any(|part| part.starts_with("GNUSparseFile.")))
     }
 
     fn is_directory(&self, name: &str) -> bool {

@@ -44,7 +44,10 @@ impl Tree {
 
     pub(super) fn known_listing(&self, records: &Records) -> Option<Listing> {
         let all: Listings = records.memos.get(&self.claim());
-        all.into_iter().find(|(key, _)| *key == self.archive_key())?.1.parse()
+        let listing: Listing =
+            all.into_iter().find(|(key, _)| *key == self.archive_key())?.1.parse()?;
+        // An earlier release misread sparse files, so its listing of such an archive is void.
+        listing.unexpanded_sparse_file().is_none().then_some(listing)
     }
 
     /// Where each file's content is, under its SHA-256.
@@ -87,7 +90,8 @@ impl Tree {
 
     fn remember(&self, listing: &Listing, records: &mut Records) {
         let mut all: Listings = records.memos.get(&self.claim());
-        if all.iter().all(|(key, _)| *key != self.archive_key()) {
+        if self.known_listing(records).as_ref() != Some(listing) {
+            all.retain(|(key, _)| *key != self.archive_key());
             all.insert(0, (self.archive_key(), Raw::of(listing)));
             all.truncate(LISTINGS_KEPT);
             records.memos.edit().set(&self.claim(), Raw::of(&all));

@@ -1,9 +1,8 @@
 //! Downloads, streamed to the state directory by a thread, so that they hold up nothing else.
 
-mod archive;
 mod client;
-mod members;
 mod settings;
+mod unpack;
 
 use std::{
     fs::{self, File},
@@ -50,10 +49,10 @@ pub fn file(remote: Remote, directory: &Path, suffix: &str) -> Download<String> 
         let (file, mut saver) = fetch(&remote, target, cancelled)?;
         let Some(member) = &remote.member else { return Ok(remote.sha256) };
         // The archive stays open, and the member takes over its name.
-        let mut extracted = fs::remove_file(target)
-            .and_then(|()| atomic::create_private(target))
-            .doing("write", target)?;
-        archive::with_member(file, member, |content| saver.save(content, &mut extracted))
+        unpack::with_member(&file, member, |content| {
+            fs::remove_file(target)?;
+            saver.save(content, &mut atomic::create_private(target)?)
+        })
     })
 }
 
@@ -61,7 +60,7 @@ pub fn tree(remote: Remote, directory: &Path, strip: usize) -> Download<Arc<List
     Download::start(directory, "", move |target, cancelled| {
         let (file, mut saver) = fetch(&remote, target, cancelled)?;
         fs::remove_file(target).and_then(|()| fs::create_dir(target)).doing("write", target)?;
-        archive::unpack(file, strip, target, |from, to| saver.save(from, to)).map(Arc::new)
+        unpack::all(&file, strip, target, |from, to| saver.save(from, to)).map(Arc::new)
     })
 }
 
