@@ -181,9 +181,11 @@ impl Answer {
         let unhealthy =
             checks.iter().position(|check| changes().any(|it| it.resource == check.id()));
         let awaits_scan = is_audit && config.spec.updates.is_some() && pending.is_none();
+        let omitted = node.status.omitted_from(report);
         let gap = match unhealthy {
-            _ if node.status.omitted > 0
-                && (is_true(&report.conditions, DRIFTED) || !report.skipped.is_empty()) =>
+            _ if (omitted.plan > 0 && is_true(&report.conditions, DRIFTED))
+                || (omitted.skipped > 0
+                    && (report.omitted.skipped > 0 || !report.skipped.is_empty())) =>
             {
                 Some(
                     "its status is full, so there may be more findings; mend these first"

@@ -57,6 +57,16 @@ fn a_finding_is_listed_under_its_rule_and_what_it_triggers_is_none() {
 }
 
 #[test]
+fn what_another_list_omits_leaves_an_answer_whole() {
+    let mut snapshot = audited(&[json!([])]);
+    let status = &mut snapshot.nodes.get_mut("n1").unwrap().status;
+    (status.omitted, status.omitted_retained, status.configs[0].omitted.resources) = (901, 900, 1);
+    assert_eq!(text(&snapshot).0, 0);
+    snapshot.nodes.get_mut("n1").unwrap().status.configs[0].omitted.plan = 1;
+    assert_eq!(text(&snapshot).0, 3);
+}
+
+#[test]
 fn no_rule_passes_on_a_node_without_a_whole_and_current_answer() {
     assert_eq!(text(&audited(&[json!([])])).0, 0);
     let spoilers: [fn(&mut Snapshot); 6] = [

@@ -168,7 +168,7 @@ fn answer(snapshot: &Snapshot, copy: &Copy, config: &Config, name: &str, node: &
                     .then(|| "paused, so this waits until it is resumed".to_owned()),
                 changes: report.plan.iter().map(reworded).collect(),
                 skipped: report.skipped.clone(),
-                truncated: drifted && node.status.omitted > 0,
+                truncated: drifted && node.status.omitted_from(report).plan > 0,
                 awaited: false,
             }
         }

@@ -105,11 +105,13 @@ impl Standing {
             revision: report.map(in_force).filter(|revision| !revision.is_empty()),
             resources: report.map(|report| report.resources.clone()).unwrap_or_default(),
             plan: report.map(|report| report.plan.clone()).unwrap_or_default(),
-            omitted: node.status.omitted,
             is_current: is_current(name, config, node),
             awaits_retry: state == State::Failed
                 && can_answer
                 && awaits_retry(name, config, node, snapshot.now),
+            omitted: report.map_or(0, |report| {
+                report.omitted.total().max(node.status.omitted_from(report).resources)
+            }),
         })
     }
 

@@ -8,7 +8,8 @@ use crate::{is_default, resources::Disruption, updates::UpdateReport};
 
 /// What the node's agent last reported. It stands while the agent is gone; the HostConfig's status tells.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(remote = "Self", rename_all = "camelCase", default)]
+#[schemars(rename = "HostStateStatus")]
 pub struct HostStateStatus {
     /// The generation of the spec that this status answers.
     pub observed_generation: i64,
@@ -26,6 +27,9 @@ pub struct HostStateStatus {
     /// One per assignment and removal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub configs: Vec<ConfigReport>,
+    /// The rest of `configs`, on a node with too many for the size limit: a JSON list, in gzip and base64.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more_configs: Option<String>,
     /// One for each scan that the node has answered. `kubectl hostconfig updates` reads them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub updates: Vec<UpdateReport>,
@@ -40,9 +44,48 @@ pub struct HostStateStatus {
     /// What configs have left on the host and nothing manages now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub retained: Vec<Retained>,
-    /// How many list entries were left out to keep the status small.
+    /// How many list entries were left out to keep the status small, of all lists together.
     #[serde(skip_serializing_if = "is_default")]
     pub omitted: u32,
+    /// How many of those are from `retained`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub omitted_retained: u32,
+}
+
+impl HostStateStatus {
+    /// What the lists of one config may lack. Entries that no list accounts for may be from any.
+    pub fn omitted_from(&self, report: &ConfigReport) -> Omitted {
+        let of_configs = self.configs.iter().map(|it| it.omitted.total());
+        let counted = of_configs.fold(self.omitted_retained, u32::saturating_add);
+        let unknown = self.omitted.saturating_sub(counted);
+        let Omitted { resources, plan, skipped } = report.omitted;
+        Omitted {
+            resources: resources.max(unknown),
+            plan: plan.max(unknown),
+            skipped: skipped.max(unknown),
+        }
+    }
+}
+
+/// How many entries were left out of each of a config's lists, to keep the status small.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Omitted {
+    /// From `resources`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resources: u32,
+    /// From `plan`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub plan: u32,
+    /// From `skipped`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skipped: u32,
+}
+
+impl Omitted {
+    pub fn total(self) -> u32 {
+        self.resources.saturating_add(self.plan).saturating_add(self.skipped)
+    }
 }
 
 /// The agent on a node.
@@ -119,6 +162,9 @@ pub struct ConfigReport {
     /// What `when` skips on this node, as written. In Enforce, only assertions are listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
+    /// How many entries were left out of each of these lists, to keep the status small.
+    #[serde(skip_serializing_if = "is_default")]
+    pub omitted: Omitted,
 }
 
 impl ConfigReport {

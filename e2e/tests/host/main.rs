@@ -34,6 +34,7 @@ mod rehearsals;
 mod removal;
 mod repositories;
 mod reruns;
+mod retained;
 mod rollback;
 mod scripts;
 mod secrets;

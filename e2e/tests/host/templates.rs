@@ -42,6 +42,26 @@ fn one_config_serves_both_families(host: &Host) {
 }
 
 #[test]
+fn flags_and_versions_in_conditions_mean_what_they_spell() {
+    let host = Host::debian();
+    let manifest = config(
+        r#"
+        vars: [{name: wipe, value: "false"}]
+        files:
+          - {path: /srv/out/wiped, content: a, when: vars.wipe | bool}
+          - {path: /srv/out/newer, content: a, when: os.version >= "9"}
+          - {path: /srv/out/text, template: true, content: "{{ 'on' if vars.wipe else 'off' }}"}"#,
+    );
+    host.converge(&manifest);
+    assert_eq!(host.sh("cd /srv/out; echo *; cat text"), "newer text\noff");
+    host.fail(&manifest.replace("false", "disabled")).assert_config(
+        "test",
+        "TemplateError",
+        &["spec.files[0].when", "use true, false"],
+    );
+}
+
+#[test]
 fn a_template_error_names_the_field_and_line_and_writes_nothing() {
     let host = Host::debian();
     host.write("/srv/a", "old");

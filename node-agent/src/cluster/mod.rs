@@ -14,6 +14,7 @@ mod relay;
 mod settings;
 mod stand_in;
 mod status;
+mod status_size;
 mod watchdog;
 
 use tokio::{

@@ -20,8 +20,9 @@ pub fn is_news(new: &HostStateStatus, old: &HostStateStatus, has_written: bool) 
 
 fn as_first_released(status: &HostStateStatus) -> HostStateStatus {
     let mut known = HostStateStatus { platform: None, history: Vec::new(), ..status.clone() };
+    known.omitted_retained = 0;
     for config in &mut known.configs {
-        (config.drain_waits_for, config.skipped) = Default::default();
+        (config.drain_waits_for, config.skipped, config.omitted) = Default::default();
         for change in &mut config.plan {
             (change.rule, change.found, change.wanted, change.output, change.since) =
                 Default::default();

@@ -17,6 +17,7 @@ use super::{
     news::{hold, is_news},
     node_spec::Seen,
     status::Composer,
+    status_size,
 };
 use crate::model::protocol::Report;
 
@@ -114,7 +115,7 @@ async fn write(
 ) -> Result<(), String> {
     let operations = json!([
         {"op": "test", "path": "/metadata/uid", "value": state.uid},
-        {"op": "add", "path": "/status", "value": status},
+        {"op": "add", "path": "/status", "value": status_size::as_stored(status)},
     ]);
     let patch =
         Patch::<()>::Json(serde_json::from_value(operations).map_err(|error| error.to_string())?);

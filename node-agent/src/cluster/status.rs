@@ -10,14 +10,12 @@ use hostconfig_crds::{
 use hostconfig_text as text;
 use jiff::Timestamp;
 
-use super::{findings::Findings, node_spec::Seen};
+use super::{findings::Findings, node_spec::Seen, status_size};
 use crate::model::{
     problem::Problem,
     protocol::{Report, stopped_by},
 };
 
-const MAX_BYTES: usize = 64 << 10;
-const SHORT_OUTPUT_BYTES: usize = 200;
 const REPAIRS_KEPT: usize = 10;
 
 #[derive(Default)]
@@ -94,7 +92,7 @@ impl Composer {
                 make.make(READY, true, Reason::Converged.as_str(), "every config is Ready")
             }
         };
-        let mut status = HostStateStatus {
+        let status = HostStateStatus {
             observed_generation: state.generation,
             conditions: vec![ready],
             summary: format!("{}/{}", configs.len() - unready.count(), configs.len()),
@@ -116,10 +114,9 @@ impl Composer {
                 report.history.clone()
             },
             retained: report.retained.clone(),
-            omitted: 0,
+            ..HostStateStatus::default()
         };
-        shrink(&mut status);
-        Some(HostStateStatus { updates: updates(state, report), ..status })
+        Some(HostStateStatus { updates: updates(state, report), ..status_size::shrunk(status) })
     }
 
     fn repairs(&mut self, state: &Seen, report: &Report) -> Vec<Repair> {
@@ -157,38 +154,6 @@ fn all_failed(state: &Seen, problem: &Problem, now: Timestamp) -> Vec<ConfigRepo
         ..stopped_by(problem, (name, id, revision), state.generation, now)
     };
     entries.map(report).collect()
-}
-
-/// Cuts every list to the same length, the longest that fits. Causes come first in each, so they stay.
-fn shrink(status: &mut HostStateStatus) {
-    let is_too_large = |status: &HostStateStatus| {
-        serde_json::to_vec(status).is_ok_and(|json| json.len() > MAX_BYTES)
-    };
-    // A finding matters more than all of its output.
-    if is_too_large(status) {
-        for output in
-            status.configs.iter_mut().flat_map(|it| &mut it.plan).flat_map(|it| &mut it.output)
-        {
-            *output = text::tail(output.lines().last().unwrap_or_default(), SHORT_OUTPUT_BYTES)
-                .to_owned();
-        }
-    }
-    let mut limit = 512;
-    while limit > 0 && is_too_large(status) {
-        let mut omitted = cut(&mut status.retained, limit / 4);
-        for config in &mut status.configs {
-            omitted += cut(&mut config.resources, limit)
-                + cut(&mut config.plan, limit)
-                + cut(&mut config.skipped, limit);
-        }
-        status.omitted += omitted;
-        status.history.drain(..status.history.len().saturating_sub(limit / 4));
-        limit /= 2;
-    }
-}
-
-fn cut<T>(list: &mut Vec<T>, limit: usize) -> u32 {
-    u32::try_from(list.drain(limit.min(list.len())..).count()).unwrap_or(u32::MAX)
 }
 
 #[cfg(test)]
@@ -249,7 +214,7 @@ mod tests {
         let status = Composer::default()
             .compose(&state(Default::default()), &report, Timestamp::UNIX_EPOCH)
             .unwrap();
-        assert!(serde_json::to_vec(&status).unwrap().len() <= MAX_BYTES);
+        assert!(serde_json::to_vec(&status).unwrap().len() <= 64 << 10);
         assert!(!status.configs[0].resources.is_empty());
         assert_eq!(status.configs[0].resources.len() + status.omitted as usize, 1000);
     }

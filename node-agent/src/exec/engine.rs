@@ -24,7 +24,7 @@ use crate::{
 
 pub struct Engine {
     state: State,
-    world: Rc<World>,
+    pub(super) world: Rc<World>,
     /// Oldest first.
     tasks: Vec<(Option<Ticket>, Later<'static, Option<Input>>)>,
     /// When to give it [`Input::Timer`].

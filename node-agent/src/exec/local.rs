@@ -10,6 +10,7 @@ use tokio::{
 
 use super::{
     engine::{Engine, Output},
+    retained::RetainedFilter,
     watching::{Event, Watching},
     world::World,
 };
@@ -36,6 +37,7 @@ pub struct LocalEngine {
     pub engine: Engine,
     inbox: Inbox,
     watching: Option<Watching>,
+    retained: RetainedFilter,
     /// Loading a revision takes far more memory than keeping it.
     has_loaded: bool,
 }
@@ -69,8 +71,10 @@ impl LocalEngine {
         }
         let start = || Watching::start(host.clone(), world.store.identity_file(), &inbox.sender);
         let watching = settings.watch.then(start).transpose()?;
+        let engine = Engine::new(settings, host.first_facts.clone(), world);
         Ok(Self {
-            engine: Engine::new(settings, host.first_facts.clone(), world),
+            retained: RetainedFilter::new(engine.world.clone(), watching.is_some()),
+            engine,
             inbox,
             watching,
             has_loaded: false,
@@ -86,6 +90,10 @@ impl LocalEngine {
                     self.has_loaded = true;
                 }
                 (Some(Output::RenewWatches), Some(watching)) => watching.renew(),
+                (Some(Output::Report { mut report, is_working }), _) => {
+                    self.retained.apply(&mut report.retained).await;
+                    return Output::Report { report, is_working };
+                }
                 (Some(output), _) => return output,
                 (None, _) => self.turn().await,
             }
@@ -109,6 +117,7 @@ impl LocalEngine {
             }
             _ = self.inbox.receiver.recv_many(&mut events, EVENTS_AT_ONCE) => self.take(events),
             () = async { if !left.is_zero() { tokio::time::sleep(left).await } } => self.engine.feed(Input::Timer),
+            () = self.retained.changed() => self.engine.feed(Input::Timer),
             () = rest, if self.has_loaded => self.has_loaded = false,
         }
     }

@@ -123,6 +123,7 @@ fn config_report(step: &Step<'_>, config: &Config) -> ConfigReport {
         skipped: plan_report::skipped(config),
         resources: of_rollback.chain(findings.into_iter().map(|finding| finding.report)).collect(),
         plan,
+        omitted: Default::default(),
     }
 }
 

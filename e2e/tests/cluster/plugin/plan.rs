@@ -248,7 +248,7 @@ fn a_plan_names_what_cannot_be_had_or_is_refused_and_a_selector_that_matches_not
     let files = config.manifest(
         r#"
   files:
-    - {path: /srv/@/a, content: bad, mode: "0600", validate: "echo line 1 is bad; false"}
+    - {path: /srv/@/a, content: bad, mode: "0600", validate: 'echo line 1 is bad; grep good "$1"'}
     - {path: /srv/@/b, content: b, when: os.family == "rhel"}"#,
     );
     let hopeful = plan(&files, &[]);

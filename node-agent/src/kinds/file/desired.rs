@@ -124,6 +124,11 @@ impl File {
         })
     }
 
+    /// Of a file that undoes another: whether that one replaced content of which there is no copy.
+    pub fn has_lost_original(&self) -> bool {
+        self.undoing.as_ref().is_some_and(|original| original.was == Was::TooLarge)
+    }
+
     pub(super) fn restoring(original: Original, path: &str) -> Self {
         let shape = match &original.was {
             Was::Absent | Was::TooLarge => Shape::Absent,
