@@ -17,6 +17,7 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
         let mut cx = work.looking_at(&check.config, &check.revision_digest, &item.resource.id);
         (cx.is_new, cx.may_quote, cx.attributes) = (item.is_new, item.may_quote, item.attributes);
         cx.is_plan = !check.enforcing;
+        cx.is_revert = item.is_revert;
         cx.trigger = trigger(work, item, &cx);
         cx
     }));

@@ -26,6 +26,8 @@ pub struct Cx<'a> {
     pub trigger: Option<PendingTrigger>,
     /// This desired state has not been reached here before.
     pub is_new: bool,
+    /// This desired state is a step of a Revert, which gives way to what others have changed since.
+    pub is_revert: bool,
     /// It is for a plan, and no Secret feeds its file, so a difference may quote what anyone could read.
     pub may_quote: bool,
     /// The look is for an audit or a plan, and no change follows from it.
@@ -68,6 +70,7 @@ impl<'a> CxMut<'a> {
             revision,
             trigger,
             is_new,
+            is_revert: false,
             may_quote,
             is_plan: false,
             attributes,

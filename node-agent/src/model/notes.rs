@@ -1,7 +1,7 @@
 //! What is known beside the ledger and the journal. An older agent refuses a field that it doesn't
 //! know in those, and leaves these files alone.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use hostconfig_crds::reference::{Kind, ResourceId};
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,9 @@ pub struct Notes {
     /// By config: the scan that the package index was last refreshed for.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub refreshed_for: BTreeMap<String, String>,
+    /// By resource and path: the digests of the last versions of each file that a procedure wrote whole.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub own_files: BTreeMap<ResourceId, BTreeMap<PathBuf, Vec<String>>>,
     /// What a later release has added.
     #[serde(flatten)]
     unknown: BTreeMap<String, serde_json::Value>,
@@ -94,6 +97,7 @@ impl Notes {
 
     pub fn forget_unused(&mut self, ledger: &Ledger, journal: &Journal) {
         self.attributes.retain(|id, _| ledger.is_claimed(id));
+        self.own_files.retain(|id, _| ledger.entries.contains_key(id));
         self.package_removals
             .retain(|name, _| ledger.entries.contains_key(&ResourceId::new(Kind::Package, name)));
         self.pins = self.pins_in_force(ledger);

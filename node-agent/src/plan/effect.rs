@@ -127,6 +127,7 @@ pub struct CheckItem {
     pub triggers: Triggers,
     /// The resource comes from a revision, and is no step of a Revert or a rollback.
     pub is_declared: bool,
+    pub is_revert: bool,
     pub is_new: bool,
     pub attributes: Attributes,
     /// Otherwise it is only followed up.

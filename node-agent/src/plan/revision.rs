@@ -191,6 +191,7 @@ pub fn check_item(
             triggers
         },
         is_declared: resource.role == Role::Declared,
+        is_revert: resource.role == Role::Undo,
         is_new: !resource.has_been_reached(records, config),
         attributes: records.notes.attributes.get(&resource.claims[0]).copied().unwrap_or_default(),
         observes: true,

@@ -20,7 +20,7 @@ pub use self::{
     desired::{File, Shape},
     difference::{changed_lines, line_diff, public_content},
     limits::Limits,
-    observe::{Observed, near_names},
+    observe::{Observed, content_sha256, near_names},
     original::MAX_SAVED_BYTES,
     parent::Parent,
     plan::{NEVER_CREATED, public_text},

@@ -62,11 +62,15 @@ impl Declarations {
 
     /// What the other resources need inside the directory of `tree`.
     pub fn needed_below(&self, host: &dyn Host, tree: &dyn Describe) -> Result<Needed, Problem> {
-        // A tree that is only planned is compared with the rest of its own revision.
+        // A tree that is only planned is compared with the rest of its own revision, and with
+        // all that the other configs plan.
         let is_the_tree =
             |it: &&Declared| !it.is_in_force && std::ptr::addr_eq(&*it.resource.desired, tree);
         let planned = self.files.iter().find(is_the_tree).map(|it| &it.config);
-        let counts = |it: &&Declared| it.is_in_force != (Some(&it.config) == planned);
+        let counts = |it: &&Declared| match planned {
+            Some(config) => it.config != *config || !it.is_in_force,
+            None => it.is_in_force,
+        };
 
         let mounts = mount_table::read(host)?;
         let real = resolve_entry(host, tree.key().as_ref()).path;

@@ -1,20 +1,23 @@
 //! Kinds whose change is a few files to write and commands to run, in order. They share all that
 //! comes after the plan.
 
+mod own_files;
 mod step;
 mod texts;
+
+use std::path::PathBuf;
 
 use hostconfig_crds::reference::ResourceId;
 use serde::{Serialize, de::DeserializeOwned};
 
-use self::step::StagedStep;
+use self::{own_files::Versions, step::StagedStep};
 pub use self::{
     step::{Run, Step},
     texts::{Texts, earliest, read, read_text, rewrite, text},
 };
 use super::{
     context::{Cx, CxMut},
-    describe::Describe,
+    describe::{Describe, Extent},
     resource::{Prepared, Resource, Task, Traits, each, original_of},
     verdict::{Change, Difference, Outcome, Verdict},
 };
@@ -74,6 +77,8 @@ pub struct Procedure<O> {
     pub alternative: Option<Vec<Step>>,
     /// The resource's memo from before the first step, and from after the last.
     pub memos: Option<(Raw, Raw)>,
+    /// The files that the resource writes whole. They are filled in from [`Describe::writes`].
+    pub own_files: Vec<PathBuf>,
 }
 
 pub struct Staged {
@@ -81,12 +86,13 @@ pub struct Staged {
     /// Of its commands.
     label: String,
     steps: Vec<StagedStep>,
+    versions: Versions,
     memos: Option<(Raw, Raw)>,
 }
 
 impl<O> Procedure<O> {
     pub fn new(steps: Vec<Step>, original: O) -> Self {
-        Self { steps, original, proof: None, alternative: None, memos: None }
+        Self { steps, original, proof: None, alternative: None, memos: None, own_files: Vec::new() }
     }
 
     pub fn verdict(
@@ -116,7 +122,15 @@ impl<P: Procedural> Resource for P {
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Assessed<P::Original> {
-        self.assess(cx).await
+        let mut verdict = self.assess(cx).await?;
+        if let Verdict::Change(Change { action, .. }) = &mut verdict {
+            if cx.is_revert {
+                own_files::permit_revert(cx, &Self::file_changes(action))?;
+            }
+            let whole = self.writes(cx.host).into_iter().filter(|it| it.extent == Extent::Whole);
+            action.own_files = whole.map(|it| it.path).collect();
+        }
+        Ok(verdict)
     }
 
     fn plan(&self, verdict: Self::Seen) -> Assessed<P::Original> {
@@ -125,9 +139,7 @@ impl<P: Procedural> Resource for P {
 
     fn file_changes(procedure: &Self::Action) -> Vec<&FileChange> {
         let steps = procedure.steps.iter().chain(procedure.alternative.iter().flatten());
-        steps
-            .filter_map(|step| if let Step::File(change) = step { Some(change) } else { None })
-            .collect()
+        steps.filter_map(Step::file_change).collect()
     }
 
     async fn stage(
@@ -137,7 +149,7 @@ impl<P: Procedural> Resource for P {
     ) -> Vec<Result<Prepared<Staged, P::Original>, Problem>> {
         each(tasks, async |Task { action, config, id, checkpoints, .. }| {
             let label = label(&id, &config);
-            let Procedure { mut steps, original, proof, alternative, memos } = action;
+            let Procedure { mut steps, original, proof, alternative, memos, own_files } = action;
             if let Some(proof) = proof {
                 let finished = proof.run(cx.host, &label).await?;
                 match alternative.filter(|_| finished.exit == ALTERNATIVE) {
@@ -145,7 +157,9 @@ impl<P: Procedural> Resource for P {
                     None => proof.judge(&finished, cx.host)?,
                 }
             }
-            let mut staged = Staged { id: id.clone(), label, steps: Vec::new(), memos };
+            let changes = steps.iter().filter_map(Step::file_change);
+            let versions = Versions::of(&id, changes, &own_files, &cx.records.borrow());
+            let mut staged = Staged { id: id.clone(), label, steps: Vec::new(), versions, memos };
             for step in steps {
                 staged.steps.push(step.stage(cx, staging).await?);
             }
@@ -158,13 +172,14 @@ impl<P: Procedural> Resource for P {
 
     fn record(staged: &Staged, records: &mut Records) {
         staged.steps.iter().for_each(|step| step.record(records));
+        staged.versions.record(&staged.id, records);
         if let Some((before, _)) = &staged.memos {
             records.memos.edit().set(&staged.id, before.clone());
         }
     }
 
     async fn commit(
-        Staged { id, label, steps, memos }: Staged,
+        Staged { id, label, steps, memos, .. }: Staged,
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<Outcome, Problem> {

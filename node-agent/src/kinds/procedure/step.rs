@@ -128,6 +128,10 @@ impl Step {
         Self::Call(Box::new(call))
     }
 
+    pub fn file_change(&self) -> Option<&FileChange> {
+        if let Self::File(change) = self { Some(change) } else { None }
+    }
+
     pub async fn stage(
         self,
         cx: &CxMut<'_>,
