@@ -28,8 +28,8 @@ fn case(list: &str, [first, second]: [Value; 2], picture: &str, holds: &str, dri
 /// Every entry below these paths, and every file's content.
 fn contents(paths: &str) -> String {
     format!(
-        "find {paths} -printf '%p %y %m %u %l\\n' 2>/dev/null | sort
-        find {paths} -type f -exec sha256sum {{}} + 2>/dev/null | sort\n"
+        "find -H {paths} -printf '%p %y %m %u %l\\n' 2>/dev/null | sort
+        find -H {paths} -type f -exec sha256sum {{}} + 2>/dev/null | sort\n"
     )
 }
 
@@ -76,7 +76,14 @@ pub fn repository(host: &Host) -> Case {
 
 fn of_package(host: &Host, versions: [Value; 2]) -> Case {
     let remove = if host.is_rhel() { "rpm -e app" } else { "dpkg -r app" };
-    case("packages", versions, "cat /opt/app || true", "grep -x 1.0-1 /opt/app", remove)
+    let mark = if host.is_rhel() { "" } else { "test ! -e /opt/app || apt-mark showauto app" };
+    case(
+        "packages",
+        versions,
+        &format!("cat /opt/app || true; {mark}"),
+        "grep -x 1.0-1 /opt/app",
+        remove,
+    )
 }
 
 pub fn package(host: &Host) -> Case {

@@ -2,6 +2,8 @@
 
 mod cases;
 mod terms;
+mod used_cases;
+mod used_host;
 
 use hostconfig_crds::reference::Kind;
 use hostconfig_e2e::Host;
@@ -13,7 +15,8 @@ macro_rules! contract {
             $(#[test]
             fn $case() {
                 let host = super::Host::$host();
-                super::terms::check(&host, &super::cases::$case(&host));
+                let case = super::cases::$case(&host);
+                super::terms::check(&host, &case, &super::used_cases::$case(&host));
             })*
         })*
 

@@ -3,6 +3,7 @@
 use hostconfig_e2e::{GUARD_TRACES, Host, eventually_eq, setting};
 use serde_json::{Value, json};
 
+use super::used_host::Used;
 use crate::{
     agent::*,
     crash::{points_of, strace},
@@ -26,24 +27,34 @@ pub struct Case {
     pub reboots: bool,
 }
 
-struct Run<'a> {
-    host: &'a Host,
-    case: &'a Case,
+pub(super) struct Run<'a> {
+    pub host: &'a Host,
+    pub case: &'a Case,
+    pub used: &'a Used,
     before: String,
 }
 
-pub fn check(host: &Host, case: &Case) {
-    let run = Run { host, case, before: host.sh(&case.picture) };
+pub fn check(host: &Host, case: &Case, used: &Used) {
+    let run = Run { host, case, used, before: host.sh(&case.picture) };
     run.audit_changes_nothing();
     let applied = run.applies_once();
     run.drift_is_repaired(&applied);
+    run.ask_owner();
     run.is_shared_and_reverted(&applied);
     run.a_kill_loses_nothing(&applied);
+    run.works_through_a_link_and_a_mount();
+    run.respects_what_exists_already();
+    let run = Run { before: run.picture(), ..run };
     run.rolls_back(&applied);
+    run.revert_keeps_what_others_have_changed();
 }
 
 impl Run<'_> {
-    fn picture(&self) -> String {
+    pub fn ask_owner(&self) {
+        (self.used.ask_owner)(self.host);
+    }
+
+    pub fn picture(&self) -> String {
         self.host.sh(&self.case.picture)
     }
 
@@ -63,13 +74,13 @@ impl Run<'_> {
         manifests.concat() + &source("ConfigMap", "map", "data", values.collect())
     }
 
-    fn alone(&self, lists: &Value) -> String {
+    pub fn alone(&self, lists: &Value) -> String {
         self.with_sources(&[self.manifest("a", lists)])
     }
 
     /// Applies, with the reboot that it may ask for, and expects no change from applying again.
     #[track_caller]
-    fn converge(&self, manifest: &str) -> Vec<String> {
+    pub fn converge(&self, manifest: &str) -> Vec<String> {
         let output = self.host.try_apply(&["--output", "json"], manifest);
         let report = Report::of(&output);
         if self.case.reboots && output.stdout.contains("RebootRequired") {
@@ -100,12 +111,14 @@ impl Run<'_> {
         let manifest = self.alone(&self.case.first);
         assert!(!self.converge(&manifest).is_empty());
         self.host.sh(&self.case.holds);
+        self.ask_owner();
         assert_eq!(self.host.run(&["--audit"], &manifest, 0).plan(), [""; 0]);
         let applied = self.picture();
         assert!(!self.converge(&self.alone(&self.case.second)).is_empty());
         assert_ne!(self.picture(), applied, "the second version is the same");
         self.converge(&manifest);
         assert_eq!(self.picture(), applied, "back from the second version");
+        self.ask_owner();
         applied
     }
 
@@ -191,7 +204,12 @@ impl Run<'_> {
                 "{report:#}"
             );
             assert_eq!(self.picture(), expected, "{report:#}");
+            if expected == applied {
+                self.ask_owner();
+            }
         }
+        assert_eq!(reason(&assign(json!({}))), "Converged");
+        assert_eq!(self.picture(), self.before, "after a Revert that follows a rollback");
         eventually_eq("the guard has gone", "", || self.host.sh(GUARD_TRACES));
     }
 }
