@@ -86,7 +86,7 @@ pub struct SteadyUnit {
     pub drop_in_paths: Vec<String>,
 }
 
-/// What only `.service` units have, and one setting of sockets.
+/// What only `.service` units have, and two settings of sockets.
 #[derive(Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]
 pub struct ServiceDetails {
@@ -100,6 +100,8 @@ pub struct ServiceDetails {
     pub main_pid: Option<u32>,
     /// Whether a socket starts a service for each connection.
     pub accept: Option<bool>,
+    /// The type and address of each thing that a socket listens on.
+    pub listen: Option<Vec<(String, String)>>,
 }
 
 impl ServiceDetails {

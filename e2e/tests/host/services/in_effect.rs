@@ -31,6 +31,13 @@ fn a_socket_listens_on_its_new_address_though_its_service_runs() {
         assert!(address == "a" || host.is_active("theirs"));
         host.sh("systemctl start theirs");
     }
+
+    // Nothing tells this config of the changes, and systemd still calls the socket active.
+    for address in ["127.0.0.1:8123", "/run/theirs-c.sock"] {
+        host.unit_file("theirs.socket", &format!("[Socket]\nListenStream={address}\n"));
+        host.converge(&services(json!([{"name": "theirs.socket", "state": "Running"}])));
+        assert!(host.sh("ss -lnxt").contains(address));
+    }
 }
 
 #[test]

@@ -194,8 +194,9 @@ impl Systemd {
         } else if unit.id.ends_with(".socket") {
             let (path, interface) = (unit_path(&unit.id), "org.freedesktop.systemd1.Socket");
             let accept = self.property(&path, interface, "Accept").await;
+            let listen = self.property(&path, interface, "Listen").await;
             let result = self.property(&path, interface, "Result").await.unwrap_or_default();
-            Ok(ServiceDetails { accept, result, ..ServiceDetails::default() })
+            Ok(ServiceDetails { accept, listen, result, ..ServiceDetails::default() })
         } else {
             Ok(ServiceDetails::default())
         }

@@ -19,6 +19,7 @@ pub async fn holds(service: &Service, cx: &Cx<'_>) -> bool {
         && service.masked != Some(true)
         && service.defined_by.is_empty()
         && service.links.is_empty()
+        && !name.ends_with(".socket")
         && !name.contains('@');
     if !is_plain || has_work_open(cx) {
         return false;

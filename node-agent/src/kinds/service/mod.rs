@@ -10,6 +10,7 @@ mod in_effect;
 mod install;
 mod kind;
 mod links;
+mod listening;
 mod memo;
 mod observe;
 mod overrides;

@@ -4,7 +4,9 @@ use std::{collections::HashSet, path::Path};
 
 use hostconfig_crds::resources::ServiceState;
 
-use super::{desired::Service, install::Install, links, relink::Relinking};
+use super::{
+    desired::Service, install::Install, links, listening::closed_address, relink::Relinking,
+};
 use crate::{
     host::{Host, files::Entry, units::Unit},
     kinds::context::Cx,
@@ -30,6 +32,8 @@ pub struct Observed {
     pub on_disk: bool,
     /// The unit has declared files, and its files have changed since systemd read them.
     pub is_stale: bool,
+    /// An address that an active socket does not listen on.
+    pub closed_address: Option<String>,
     pub relinking: Relinking,
     pub hint: String,
     pub finished_oneshot: bool,
@@ -83,6 +87,9 @@ impl Service {
             cx.in_progress.get::<Reloaded>().0.remove(&unit.id);
         } else if !self.defined_by.is_empty() {
             observed.is_stale = !cx.in_progress.get::<Reloaded>().0.contains(&unit.id);
+        }
+        if self.state == Some(ServiceState::Running) || !self.defined_by.is_empty() {
+            observed.closed_address = closed_address(host, &unit).await?;
         }
         observed.relinking = self.relinking(cx, &unit, &observed.startup).await;
         if self.state == Some(ServiceState::Running) && unit.active_state == "inactive" {

@@ -116,6 +116,7 @@ impl Service {
             {
                 operations.push(Operation::Restart)
             }
+            _ if observed.closed_address.is_some() => operations.push(Operation::Restart),
             _ if running && !unit.is_active() && !observed.finished_oneshot => {
                 operations.push(Operation::Start)
             }
@@ -148,11 +149,15 @@ impl Service {
             original.links.insert(Path::new(UNIT_DIRECTORIES[0]).join(name), None);
         }
         let original = (original != Original::default()).then_some(original);
+        let mut difference = difference(&operations, &unit, &relinking.wanted);
+        if let Some(address) = observed.closed_address.filter(|_| !stopped && trigger.is_none()) {
+            difference.turn(format_args!("listening on {address}"), true);
+        }
         Ok(Verdict::Change(Change {
             is_quiet: operations
                 .iter()
                 .all(|it| matches!(it, Operation::Relink | Operation::DaemonReload)),
-            difference: difference(&operations, &unit, &relinking.wanted),
+            difference,
             summary: operations
                 .iter()
                 .map(|operation| operation.as_str())

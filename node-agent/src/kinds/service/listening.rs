@@ -1,0 +1,61 @@
+//! Whether a socket unit listens. After a reload that changes its address, systemd closes the old
+//! address, does not open the new one, and still calls the unit active.
+
+use super::syntax::settings;
+use crate::{
+    host::{Host, units::Unit},
+    model::problem::Problem,
+};
+
+const MAX_TABLE_BYTES: u64 = 4 << 20;
+/// With one of these, the socket is not in the tables that are read here.
+const ELSEWHERE: [&str; 4] =
+    ["PrivateNetwork", "NetworkNamespacePath", "JoinsNamespaceOf", "SocketProtocol"];
+
+/// Gives an address of the unit that the kernel surely has no socket for.
+pub async fn closed_address(host: &dyn Host, unit: &Unit) -> Result<Option<String>, Problem> {
+    if !unit.id.ends_with(".socket") || !unit.is_active() || unit.has_job() {
+        return Ok(None);
+    }
+    let addresses = host.details(unit).await?.listen.unwrap_or_default();
+    // A table that changes while it is read can miss a row, so a miss is checked again.
+    let is_closed = |(kind, address): &(String, String)| {
+        (0..3).all(|_| is_open(host, kind, address) == Some(false))
+    };
+    let closed = addresses.into_iter().find(is_closed);
+    let files = [&unit.fragment_path].into_iter().chain(&unit.drop_in_paths);
+    let mut all = files.flat_map(|path| settings(&host.text(path.as_ref()).unwrap_or_default()));
+    if closed.is_none() || all.any(|it| ELSEWHERE.contains(&it.key.as_str())) {
+        return Ok(None);
+    }
+    Ok(closed.map(|(_, address)| address))
+}
+
+/// Gives nothing where there is no telling, as for a FIFO or netlink.
+fn is_open(host: &dyn Host, kind: &str, address: &str) -> Option<bool> {
+    let table = |name: &str| {
+        let bytes = host.read(format!("/proc/1/net/{name}").as_ref(), MAX_TABLE_BYTES).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let protocol = match kind {
+        "Stream" | "SequentialPacket" => "tcp",
+        "Datagram" => "udp",
+        _ => return None,
+    };
+    if address.starts_with(['/', '@']) {
+        let (text, ending) = (table("unix")?, format!(" {address}"));
+        let is_whole = (text.len() as u64) < MAX_TABLE_BYTES;
+        return is_whole.then(|| text.lines().any(|line| line.ends_with(&ending)));
+    }
+    if address.starts_with("vsock") {
+        return None;
+    }
+    let port: u16 = address.rsplit_once(':')?.1.split('%').next()?.parse().ok()?;
+    // The kernel lists the listening sockets first, so a table that is cut short still has them.
+    let text = table(protocol)? + &table(&format!("{protocol}6")).unwrap_or_default();
+    let ending = format!(":{port:04X}");
+    Some(text.lines().any(|line| match Vec::from_iter(line.split_whitespace().take(4))[..] {
+        [_, local, _, state] => local.ends_with(&ending) && (protocol == "udp" || state == "0A"),
+        _ => false,
+    }))
+}
