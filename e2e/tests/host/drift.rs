@@ -208,6 +208,7 @@ fn checking_a_converged_standard_host_starts_no_process() {
     let host = Host::debian();
     let installed = host.sh("dpkg-query --show --showformat '${Package}\\n' | head -n 20");
     let installed: Vec<&str> = installed.lines().collect();
+    host.sh(&format!("apt-mark manual {}", installed.join(" ")));
     let content = "x".repeat(1024);
     let mut manifest = String::new();
     for (n, pair) in installed.chunks(2).enumerate() {
