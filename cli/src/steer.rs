@@ -142,24 +142,38 @@ async fn pause_node(
             Err(error) if error.has_code(409) && conflicts < 5 => conflicts += 1,
             Err(error) => return Err(error),
             Ok(_) => {
+                // The user may not be allowed to read the HostState, which says nothing about the pause.
+                if pausing
+                    && matches!(
+                        answer::has_pauses(cluster, name, PATIENCE, &listed(&new)).await,
+                        Ok(false)
+                    )
+                {
+                    return Ok(
+                        "is paused once the controller sees this; until then it goes on".into()
+                    );
+                }
                 return Ok(match (old, new.as_str()) {
                     ("", "") => {
                         "has no pause to lift; if it is paused all the same, remove /etc/hostconfig/paused on the host".into()
                     }
                     (_, "") => "resumed".into(),
                     (_, EVERY_CONFIG) => "paused".into(),
-                    (_, listed) if pausing => format!("paused for {listed}"),
-                    (_, listed) => format!("is still paused for {listed}"),
+                    (_, names) if pausing => format!("paused for {names}"),
+                    (_, names) => format!("is still paused for {names}"),
                 });
             }
         }
     }
 }
 
+fn listed(annotation: &str) -> BTreeSet<&str> {
+    annotation.split(',').map(str::trim).filter(|name| !name.is_empty()).collect()
+}
+
 /// The annotation's next value, where empty means none.
 fn edited(old: &str, configs: &[String], pausing: bool) -> Result<String, String> {
-    let mut paused: BTreeSet<&str> =
-        old.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    let mut paused = listed(old);
     match (pausing, configs.is_empty(), paused.contains(EVERY_CONFIG)) {
         (true, true, _) | (true, _, true) => return Ok(EVERY_CONFIG.to_owned()),
         (true, false, false) => paused.extend(configs.iter().map(String::as_str)),

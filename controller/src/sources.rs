@@ -135,8 +135,11 @@ impl Sources {
         revision.updates.iter_mut().for_each(|updates| updates.sets = sets.clone());
         let resolved = revision.resolve_listing(|kind, key| self.value(kind, key), keys)?;
         let is_in_use = |form: &Resolved| {
-            config.status.observed_generation == config.generation
-                && config.status.update_revision == Some(form.name(name, key))
+            let revision = form.name(name, key);
+            // Another name for the revision that is undone would end the undo.
+            config.undo.as_ref().is_some_and(|undo| undo.from == revision)
+                || (config.status.observed_generation == config.generation
+                    && config.status.update_revision == Some(revision))
         };
         Ok(resolved.without_declined_reruns().filter(is_in_use).unwrap_or(resolved))
     }

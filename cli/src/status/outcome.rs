@@ -13,11 +13,10 @@ pub fn of(view: &View) -> Verdict {
     [Verdict::Stalled, Verdict::Reconciling].into_iter().find(any).unwrap_or(Verdict::Ready)
 }
 
-/// The nodes can be ahead of the config's status, as after a retry or a change to a Node's labels.
+/// The nodes can be ahead of the config's status, as after a retry, a change to a Node's labels or an agent's crash.
 fn on_all_nodes(config: &ConfigView) -> Verdict {
     let nodes = || config.nodes.iter();
-    let has_work_left =
-        nodes().any(|it| matches!(it.state, State::Pending | State::Progressing | State::Retrying));
+    let has_work_left = nodes().any(|it| it.is_reachable && it.state != State::Ready);
     let is_retried = nodes().any(|it| it.awaits_retry)
         && nodes().all(|it| it.state != State::Failed || it.awaits_retry);
     match config.rollout {

@@ -52,6 +52,9 @@ pub struct Standing {
     /// The node has been given the revision that is rolling out.
     #[serde(skip)]
     pub is_current: bool,
+    /// The Node is Ready, and its HostState can be read.
+    #[serde(skip)]
+    pub is_reachable: bool,
     /// The node has failed, and the result of a requested retry is still to come.
     #[serde(skip)]
     pub awaits_retry: bool,
@@ -105,6 +108,7 @@ impl Standing {
             revision: report.map(in_force).filter(|revision| !revision.is_empty()),
             resources: report.map(|report| report.resources.clone()).unwrap_or_default(),
             plan: report.map(|report| report.plan.clone()).unwrap_or_default(),
+            is_reachable: node.ready && !node.unreadable,
             is_current: is_current(name, config, node),
             awaits_retry: state == State::Failed
                 && can_answer

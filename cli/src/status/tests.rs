@@ -1,4 +1,4 @@
-use hostconfig_crds::undo::Undo;
+use hostconfig_crds::{host_state::Phase, undo::Undo};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -222,11 +222,16 @@ fn a_watch_follows_an_undo_to_its_end() {
 
 #[test]
 fn a_watch_does_not_end_on_the_status_from_before_a_change() {
-    let changes: [(Snapshot, fn(&mut Snapshot)); 5] = [
+    type Change = fn(&mut Snapshot);
+    let changes: [(Snapshot, Change); 7] = [
         (converged(1), |it| set_undo(it, Some("r1"))),
         (undone("Converged", ready()), |it| set_undo(it, Some("r1"))),
         (undone("Converged", ready()), |it| set_undo(it, None)),
         (converged(1), |it| it.configs.get_mut("base").unwrap().changed_source = Some("a".into())),
+        (converged(1), |it| drop(it.pods.agents.remove("n1"))),
+        (converged(1), |it| {
+            it.nodes.get_mut("n1").unwrap().status.configs[0].phase = Phase::Retrying
+        }),
         // The node has just been given the label that the config selects.
         (converged(1), |it| it.nodes.get_mut("n1").unwrap().orders.assignments.clear()),
     ];
@@ -235,6 +240,13 @@ fn a_watch_does_not_end_on_the_status_from_before_a_change() {
         change(&mut snapshot);
         assert_eq!(outcomes(&snapshot, "base"), [Verdict::Reconciling; 2], "{number}");
     }
+}
+
+#[test]
+fn a_watch_skips_a_node_that_the_rollout_has_skipped() {
+    let mut snapshot = converged(2);
+    snapshot.nodes.get_mut("n2").unwrap().ready = false;
+    assert_eq!(outcomes(&snapshot, "base"), [Verdict::Ready; 2]);
 }
 
 #[test]

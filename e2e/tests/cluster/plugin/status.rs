@@ -55,7 +55,8 @@ fn a_failed_script_shows_its_harmless_output_what_it_blocks_and_the_retry() {
 }
 
 #[test]
-fn a_watch_waits_for_a_changed_source_and_takes_a_restart_of_kubelet_for_no_dead_agent() {
+fn a_watch_waits_for_a_changed_source_and_finds_no_dead_agent_after_a_restart_of_kubelet_or_a_reboot()
+ {
     let cluster = Cluster::get();
     let node = cluster.node(2);
     let config = Config::on(&cluster, "restarts", &node);
@@ -77,12 +78,19 @@ fn a_watch_waits_for_a_changed_source_and_takes_a_restart_of_kubelet_for_no_dead
     cluster.try_kubectl(&["wait", IN_NAMESPACE, "--for=delete", "pods", "--selector", controllers]);
     config.source("ConfigMap", json!({"data": {"a": "new"}}));
     let early = plugin(&["status", &config.name, "--watch", "--timeout=1s"]);
+    let paused = plugin(&["pause", "--node=node-1"]);
     scale(replicas.trim());
+    assert_mentions(paused.expect_success(), &["once the controller sees this"]);
     assert_mentions(early.expect_failure(), &["has not seen the change to ConfigMap"]);
 
-    let page = plugin(&["status", &config.name, "--watch", "--timeout=90s"]).expect_success();
-    assert_eq!(node.read(&config.path("a")), "new");
-    assert!(!page.contains("AgentDown") && !page.contains("unknown"), "{page}");
+    let watch_until = |content: &str| {
+        let page = plugin(&["status", &config.name, "--watch", "--timeout=110s"]).expect_success();
+        assert_eq!(node.read(&config.path("a")), content);
+        assert!(!page.contains("AgentDown") && !page.contains("nothing is applied"), "{page}");
+    };
+    watch_until("new");
+    config.apply("\n  files: [{path: /srv/@/a, content: booted, disruption: Reboot}]");
+    watch_until("booted");
 }
 
 #[test]
@@ -188,7 +196,7 @@ fn a_pause_holds_repairs_until_the_command_that_status_gives() {
         [config.name.clone(), "--node node-1".to_owned(), format!("{config} --node node-1")]
     {
         let steer = |verb| plugin(&Vec::from_iter([verb].into_iter().chain(scope.split(' '))));
-        steer("pause").expect_success();
+        assert!(!steer("pause").expect_success().contains("once the controller"));
         config.wait_report(&node, "it is paused", |report| report["phase"] == "Paused");
         node.write(&config.path("a"), "wrong");
         status_with(&[&format!("Next: kubectl hostconfig resume {scope}")]);
