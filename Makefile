@@ -9,7 +9,7 @@ NEWER_HOST_TESTS := dnf5 platforms::ubuntu
 # Those that it leaves to test-long, as each takes over a minute or repeats a scenario.
 LONG_HOST_TESTS := an_agent_that_has_hung contract::rhel_alike
 LONG_CLUSTER_TESTS := rollouts::chaos churn:: plugin::install every_command_that_builds a_rotated_secret \
-	$(addprefix patching::,a_tick_that reboots_that) one_off::reboot_shows \
+	$(addprefix patching::,a_tick_that reboots_that) one_off::reboot_shows full_status::three_hundred \
 	$(addprefix rollback::bad_changes::,a_containerd_config a_script_that_cuts a_package_upgrade)
 # The commit that the upgrade test starts from.
 RELEASE ?= 0b53192

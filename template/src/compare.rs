@@ -67,6 +67,10 @@ fn is_equal(left: &Value, right: &Value) -> bool {
         // A var that is rendered from a boolean is "True" or "False".
         (Some("True"), _) => other.as_str() == Some("true"),
         (Some("False"), _) => other.as_str() == Some("false"),
+        // A value from a file, as in a ConfigMap, often ends with a line break.
+        (Some(text), ValueKind::String) => {
+            text.len() > 1 && text.strip_suffix('\n') == other.as_str()
+        }
         _ => false,
     };
     left == right || spells(left, right) || spells(right, left)

@@ -14,6 +14,7 @@ pub const COMPARE: &str = "__compare";
 pub const CONDITION: &str = "__condition";
 pub const FACTOR: &str = "__factor";
 pub const ITEMS: &str = "__items";
+pub const LONE_LITERAL: &str = "__lone_literal";
 pub const RELEASE: &str = "__release";
 
 pub fn add_to(environment: &mut Environment<'_>) {
@@ -23,6 +24,7 @@ pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_function(CONDITION, condition);
     environment.add_function(FACTOR, factor);
     environment.add_function(ITEMS, items);
+    environment.add_function(LONE_LITERAL, lone_literal);
     environment.add_function(RELEASE, |fact: Value| Value::from_object(Release(fact)));
 }
 
@@ -49,6 +51,12 @@ fn alternative(value: Value) -> Result<Value, Error> {
         )));
     }
     Ok(value)
+}
+
+fn lone_literal(value: Value) -> Result<Value, Error> {
+    Err(invalid(format!(
+        "{value:?} beside `or` is compared with nothing, so it always holds; write `x in [\"a\", \"b\"]`"
+    )))
 }
 
 fn spells_number(value: &Value) -> bool {

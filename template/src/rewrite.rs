@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use crate::{
-    operators::{ADD, ALTERNATIVE, COMPARE, CONDITION, FACTOR, ITEMS, RELEASE},
+    operators::{ADD, ALTERNATIVE, COMPARE, CONDITION, FACTOR, ITEMS, LONE_LITERAL, RELEASE},
     syntax::{Node, Role, Tag},
 };
 
@@ -91,8 +91,14 @@ impl<'a> Rewritten<'a> {
 
     fn alternatives(&mut self, nodes: &[Node<'_>], is_condition: bool) {
         let mut parts = nodes.split(|it| it.role == Role::Or).peekable();
+        let compares = nodes.iter().any(|it| matches!(it.role, Role::Comparison(_)));
         while let Some(part) = parts.next() {
+            let is_text = matches!(part, [Node { role: Role::Text, span, .. }] if span.len() > 2);
             match parts.peek() {
+                // As in `x == "a" or "b"`, and in `x == ("a" or "b")`.
+                next if is_text && ((is_condition && compares) || next.is_some()) => {
+                    self.call(LONE_LITERAL, part, |_| {});
+                }
                 Some(_) if is_condition => self.condition(part),
                 // Before a literal, `or` gives a default, and "false" is a value like any other.
                 Some(next) if !is_literal(next) => {

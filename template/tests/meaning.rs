@@ -51,6 +51,7 @@ fn text_counts_as_the_flag_number_or_version_that_it_spells() {
         "vars.off == false and vars.on != false and vars.rendered == 'false' and vars.on is true",
         "vars.ten > vars.four and vars.four < 10 and vars.four == host.cpus and '12' >= '9'",
         "host.cpus in ['2', '4'] and host.cpus < '16' and vars.half > '-1' and vars.half < 0.7",
+        "vars.line == 'false' and vars.line in ['false'] and vars.line != 'fals'",
         "vars.ten is gt '9' and vars.four is even and vars.ten is divisibleby 5",
         "vars.kubelet >= '1.9' and vars.kubelet > '1.30.2-rc.1' and vars.minor > '1.28'",
         "vars.minor is version('1.9', '>=') and vars.size < '10Gi' and 'node-9' < 'node-10'",
@@ -65,6 +66,7 @@ fn text_counts_as_the_flag_number_or_version_that_it_spells() {
         ("{{ 'a' if vars.off else 'b' }} {{ vars.off or 'true' }}", "b false"),
         ("{% for a in [vars.off, vars.on] if a %}{{ a }}{% endfor %}", "true"),
         ("{{ vars.four | int * 2 }} {{ '0' * 3 }} {{ vars.four + '.' + vars.ten }}", "8 000 4.10"),
+        ("{{ vars.four == '5' and 'a' or 'b' }} {{ vars.empty or 'c' }}", "b c"),
         ("{{ vars.word + vars.ten }} {{ ['10', '9'] | sort | join(',') }}", "enabled10 9,10"),
     ] {
         assert_eq!(render(source).as_deref(), Ok(expected), "{source}");
@@ -77,6 +79,8 @@ fn what_can_be_read_in_two_ways_is_an_error_that_says_what_to_write() {
         ("{{ vars.word | bool }}", "use true, false"),
         ("{% if vars.no %}{% endif %}", "x | bool"),
         ("{% set a = vars.off or vars.on %}", "x | bool"),
+        ("{% if os.id == 'debian' or 'ubuntu' %}{% endif %}", "x in ["),
+        ("{{ os.id == ('debian' or 'rocky') }}", "x in ["),
         ("{{ vars.four * 2 }}", "x | int"),
         ("{{ host.cpus * vars.four }}", "x | int"),
         ("{{ vars.four + vars.ten }}", "x | int"),

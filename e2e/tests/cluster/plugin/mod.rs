@@ -1,6 +1,7 @@
 //! `kubectl hostconfig`, run as kubectl runs it.
 
 mod audit;
+mod full_status;
 mod install;
 mod lint;
 mod manual;
