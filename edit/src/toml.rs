@@ -179,7 +179,7 @@ impl Spelling for DocumentMut {
 /// The parser limits brackets and dotted keys each on their own, and the two multiply.
 fn check_limits(text: &str) -> Result<(), Error> {
     let (mut open, mut depth, mut values) = (Vec::new(), 0, 0);
-    for token in Source::new(text).lex() {
+    for (count, token) in Source::new(text).lex().enumerate() {
         match token.kind() {
             TokenKind::Dot => depth += 1,
             TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => {
@@ -198,7 +198,8 @@ fn check_limits(text: &str) -> Result<(), Error> {
             TokenKind::Comma | TokenKind::LeftCurlyBracket => 1,
             _ => 0,
         };
-        if values > MAX_VALUES {
+        // Text that is not TOML at all has no such marks, and still takes memory for each token.
+        if values > MAX_VALUES || count > 10 * MAX_VALUES {
             return Err(too_many_values());
         }
     }

@@ -19,6 +19,9 @@ use super::{
     ssh::Ssh,
 };
 
+/// Each changed line is kept for a Revert, in records that are held in memory.
+const MAX_MATCHES: usize = 50_000;
+
 /// The lines that match `pattern` or say the same as `value` become one `value`, or go.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Line {
@@ -144,6 +147,11 @@ impl Line {
         let wanted = self.wanted().map(String::as_bytes);
         let matching = (0..old.len()).filter(|at| matches(bare(&old[*at]))).collect();
         let targets = self.targets(&old, matching, ssh);
+        if targets.len() > MAX_MATCHES {
+            return Err(Error::Refused(format!(
+                "is over the limit of {MAX_MATCHES} lines that match"
+            )));
+        }
         let survivors = self.survivors(&old, &targets, ssh);
         let (mut lines, mut was, mut removed) = (Vec::new(), Vec::new(), Vec::new());
         let mut remaining = targets.iter().peekable();

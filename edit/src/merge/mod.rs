@@ -86,10 +86,15 @@ pub(super) fn apply(
         return Ok(vec![None; keys.len()]);
     }
     let earlier = (text != original).then(|| Document::open(format, original)).transpose()?;
-    let (spelling, earlier_spelling) =
-        (file.spelling()?, earlier.as_ref().map(Document::spelling).transpose()?);
+    // The earlier text matters only for its nulls and aliases. TOML has neither, and is large in memory.
+    let earlier_spelling = match &earlier {
+        Some(earlier) if format != MergeFormat::Toml => Some(earlier.spelling()?),
+        _ => None,
+    };
+    let spelling = file.spelling()?;
     let now = (&file, &*spelling);
-    let first = earlier.as_ref().zip(earlier_spelling.as_deref()).unwrap_or(now);
+    let first =
+        (earlier.as_ref().unwrap_or(&file), earlier_spelling.as_deref().unwrap_or(&*spelling));
     let undos = due.iter().map(|key| key.map(|key| key.undo(now, first)).transpose());
     let undos = undos.collect::<Result<Vec<_>, _>>()?;
     drop((spelling, earlier_spelling));
