@@ -4,6 +4,43 @@ use ssh_key::PublicKey;
 
 use super::decoded;
 
+pub const NO_KEY: &str = "has no key, so `exclusiveKeys` would remove every key of the user. Add a key. If the user is to have none, keep `exclusiveKeys` and drop this field";
+
+/// The options that sshd knows. It ignores a line that has any other.
+const OPTIONS: &str = "agent-forwarding cert-authority command environment expiry-time from permitlisten permitopen port-forwarding principals pty restrict touch-required tunnel user-rc verify-required x11-forwarding";
+
+/// What sshd looks at in one line.
+pub struct Details<'a> {
+    /// Such as `ssh-ed25519`.
+    pub kind: &'a str,
+    pub data: &'a str,
+    pub rsa_bits: Option<u32>,
+    /// The key signs certificates, and doesn't log in itself.
+    pub is_authority: bool,
+    pub unknown_option: Option<&'a str>,
+}
+
+impl<'a> Details<'a> {
+    pub fn of(line: &'a str) -> Option<Self> {
+        let (kind, data) = fields(line)?;
+        let key = PublicKey::from_openssh(&format!("{kind} {data}")).ok()?;
+        let options = split(line, |c| c.is_ascii_whitespace()).next().filter(|it| *it != kind);
+        let options = options.into_iter().flat_map(|it| split(it, |c| c == ','));
+        let names = Vec::from_iter(options.filter_map(|it| it.split('=').next()));
+        let is_known = |name: &str| {
+            let name = name.to_lowercase();
+            OPTIONS.split(' ').any(|it| it == name.strip_prefix("no-").unwrap_or(&name))
+        };
+        Some(Self {
+            kind,
+            data,
+            rsa_bits: key.key_data().rsa().map(|rsa| rsa.key_size()),
+            is_authority: names.iter().any(|it| it.eq_ignore_ascii_case("cert-authority")),
+            unknown_option: names.into_iter().find(|it| !is_known(it)),
+        })
+    }
+}
+
 /// Its lines, without comments and blank ones.
 pub fn parse(bytes: &[u8]) -> Result<Vec<String>, String> {
     let text = decoded(bytes);
@@ -31,14 +68,19 @@ pub fn data(line: &str) -> Option<&str> {
     fields(line.trim()).map(|(_, data)| data)
 }
 
-fn fields(line: &str) -> Option<(&str, &str)> {
+/// Gives the parts that are not empty. A separator within double quotes doesn't count.
+fn split(text: &str, is_separator: fn(char) -> bool) -> impl Iterator<Item = &str> {
     let (mut in_quotes, mut is_escaped) = (false, false);
-    let parts = line.split(|c: char| {
+    let parts = text.split(move |c: char| {
         in_quotes ^= c == '"' && !is_escaped;
         is_escaped = c == '\\';
-        c.is_ascii_whitespace() && !in_quotes
+        is_separator(c) && !in_quotes
     });
-    let words = Vec::from_iter(parts.filter(|it| !it.is_empty()).take(3));
+    parts.filter(|it| !it.is_empty())
+}
+
+fn fields(line: &str) -> Option<(&str, &str)> {
+    let words = Vec::from_iter(split(line, |c| c.is_ascii_whitespace()).take(3));
     let pair = words.windows(2).find(|pair| pair[1].starts_with("AAAA"))?;
     (!line.starts_with('#')).then(|| (pair[0], pair[1]))
 }

@@ -20,7 +20,7 @@ resource! {
         /// The login name. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
-        /// `Present` (default) or `Absent`. Removal keeps the home.
+        /// `Present` (default) or `Absent`. Removal keeps the home. A user with a process is locked until it ends.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
         /// One that another user has is refused.
@@ -31,7 +31,8 @@ resource! {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
         pub group: Option<String>,
-        /// Groups to join, by name. None is left. Each is rendered as a template.
+        /// Supplementary groups, by name. The user leaves a group that this list has added and then drops.
+        /// Each is rendered as a template.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 100))]
         pub groups: Vec<String>,
@@ -49,14 +50,15 @@ resource! {
         /// Whether the account is shut to every login, also by key.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub locked: Option<bool>,
-        /// Lines for `~/.ssh/authorized_keys`. One that leaves this list leaves the file.
+        /// Lines for `~/.ssh/authorized_keys`. A key that leaves this list leaves the file, also when the
+        /// user is dropped from the config.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 200))]
         pub ssh_keys: Vec<String>,
         /// More such lines, from a ConfigMap or Secret.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub ssh_keys_from: Option<Source>,
-        /// Removes every other key from that file.
+        /// Removes every other key from that file and from `authorized_keys2`. An empty source is refused.
         #[serde(default, skip_serializing_if = "is_default")]
         pub exclusive_keys: bool,
     }
@@ -100,6 +102,15 @@ fn check_account(
     );
 }
 
+impl User {
+    /// With `exclusiveKeys`, a source that holds no key is more likely an accident than a wish.
+    pub fn needs_a_key(&self) -> bool {
+        self.exclusive_keys
+            && self.state == Presence::Present
+            && (self.ssh_keys_from.is_some() || !self.ssh_keys.is_empty())
+    }
+}
+
 impl Rules for User {
     fn check(&self, field: &str, checker: &mut Checker) {
         check_account(field, &self.name, self.state, ("uid", self.uid), checker);
@@ -118,7 +129,14 @@ impl Rules for User {
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
-        let form = |bytes: &[u8]| ssh_keys::parse(bytes).map(drop);
+        let form = if self.needs_a_key() && self.ssh_keys.is_empty() {
+            |bytes: &[u8]| match ssh_keys::parse(bytes)?.is_empty() {
+                true => Err(ssh_keys::NO_KEY.to_owned()),
+                false => Ok(()),
+            }
+        } else {
+            |bytes: &[u8]| ssh_keys::parse(bytes).map(drop)
+        };
         self.ssh_keys_from.iter().map(|it| it.holding("sshKeysFrom", form)).collect()
     }
 }

@@ -1,5 +1,9 @@
 //! Users and groups, and logging in as one.
 
+mod logins;
+mod ownership;
+mod revoking;
+
 use hostconfig_e2e::{Host, eventually};
 use serde_json::{Value, json};
 
@@ -9,6 +13,11 @@ const KEYS: &str = "/home/ann/.ssh/authorized_keys";
 
 fn users(name: &str, all: Value) -> String {
     from_json(name, &json!({"removalPolicy": "Revert", "users": all}))
+}
+
+/// A config with the default removal policy.
+fn by_default(all: Value) -> String {
+    from_json("test", &json!({"users": all}))
 }
 
 pub fn with_sshd(host: &Host) {
@@ -141,7 +150,6 @@ fn what_would_clash_or_lock_everyone_out_is_refused() {
           - {name: new, uid: 3000}
           - {name: toor, state: Absent}
           - {name: root, locked: true}
-          - {name: busy, state: Absent}
           - {name: shell, shell: /bin/zsh}
           - {name: member, groups: [dokcer]}
           - {name: remote, shell: /bin/bash}
@@ -152,7 +160,6 @@ fn what_would_clash_or_lock_everyone_out_is_refused() {
     .assert_reason("user:new", "IdTaken", &["taken has the uid 3000"])
     .assert_reason("user:toor", "Protected", &["ID 0"])
     .assert_reason("user:root", "Protected", &["ID 0"])
-    .assert_reason("user:busy", "InUse", &["process"])
     .assert_reason("user:shell", "NotFound", &["/bin/zsh"])
     .assert_reason("user:member", "UnknownUser", &["dokcer"])
     .assert_reason("user:remote", "Unsupported", &["directory service"])
@@ -186,7 +193,7 @@ fn a_removed_user_keeps_the_home_and_comes_back_whole() {
 }
 
 #[test]
-fn files_and_scripts_come_after_their_owner_and_groups_only_add() {
+fn files_and_scripts_come_after_their_owner() {
     let host = Host::debian();
     let manifest = |groups: &str| {
         config(&format!(
@@ -209,7 +216,7 @@ fn files_and_scripts_come_after_their_owner_and_groups_only_add() {
     host.converge(&manifest("data"));
     assert_eq!(
         host.sh("id -Gn app; getent passwd app | cut -d: -f7; ls /home"),
-        "app adm data\n/usr/sbin/nologin\ndata"
+        "app data\n/usr/sbin/nologin\ndata"
     );
     assert_eq!(host.lines("/srv/app/id"), 1);
 }

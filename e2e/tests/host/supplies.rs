@@ -69,7 +69,7 @@ impl Supplies for Host {
             self.sh("mkdir -p /usr/local/share/ca-certificates; cd /usr/share/ca-certificates; ls mozilla/* | head -n 2 >/etc/ca-certificates.conf; update-ca-certificates");
             return;
         }
-        let script = "#!/bin/sh\ncd /etc/pki/ca-trust\nfind source/anchors -type f | sort | xargs -r cat >extracted/pem/tls-ca-bundle.pem\n";
+        let script = "#!/bin/sh\ncd /etc/pki/ca-trust\nfind source/anchors/ -type f | sort | xargs -r cat >extracted/pem/tls-ca-bundle.pem\n";
         self.write("/usr/bin/update-ca-trust", script);
         self.sh("chmod +x /usr/bin/update-ca-trust; mkdir -p /etc/pki/ca-trust/source/anchors /etc/pki/ca-trust/extracted/pem; update-ca-trust");
     }

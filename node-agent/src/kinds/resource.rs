@@ -151,6 +151,9 @@ pub struct Traits {
     pub asks_for_drain_in_force: bool,
     /// It may reboot more than once for one revision, and sees to it that there is no loop.
     pub limits_own_reboots: bool,
+    /// The resource grants access, which goes when it is dropped, under every policy. The kind then gets
+    /// an undo step that doesn't restore.
+    pub grants_access: bool,
 }
 
 impl Traits {
@@ -165,6 +168,7 @@ impl Traits {
         awaits_confirmation: false,
         asks_for_drain_in_force: false,
         limits_own_reboots: false,
+        grants_access: false,
     };
 }
 

@@ -3,6 +3,7 @@
 pub mod checkpoint;
 pub mod critical;
 pub mod facts;
+pub mod freed_ids;
 pub mod history;
 pub mod journal;
 pub mod ledger;

@@ -7,6 +7,7 @@ use hostconfig_crds::reference::{Kind, ResourceId};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    freed_ids::FreedIds,
     journal::Journal,
     ledger::{Ledger, UndoStep},
     raw::Raw,
@@ -38,6 +39,9 @@ pub struct Notes {
     /// By resource and path: the digests of the last versions of each file that a procedure wrote whole.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub own_files: BTreeMap<ResourceId, BTreeMap<PathBuf, Vec<String>>>,
+    /// These are never forgotten, since files may keep their owner for ever.
+    #[serde(skip_serializing_if = "FreedIds::is_empty")]
+    pub freed_ids: FreedIds,
     /// What a later release has added.
     #[serde(flatten)]
     unknown: BTreeMap<String, serde_json::Value>,

@@ -17,7 +17,10 @@ use super::{
     state::{Member, Step},
     undo,
 };
-use crate::model::{journal::RebootStage, ledger::Claim, problem::Problem};
+use crate::{
+    kinds,
+    model::{journal::RebootStage, ledger::Claim, problem::Problem},
+};
 
 /// Puts each candidate in force, unless it has to wait. Says whether any was.
 pub fn ready_candidates(step: &mut Step<'_>) -> bool {
@@ -158,6 +161,12 @@ pub fn put_in_force(step: &mut Step<'_>, at: usize, revision: LoadedRevision) {
             reverts(claim) || handover::is_handed_over(assignment, id, claim)
         });
         moot.iter().filter(|it| it.restores).for_each(|it| ledger.undone(config, &it.id, None));
+        // The heir takes the access away once, and the resource stays retained.
+        let inherited = revision.undo.iter().filter(|it| it.claim.config != *config);
+        for undo in inherited.filter(|it| kinds::of(it.id.kind).traits().grants_access) {
+            let released = ledger.entries.get_mut(&undo.id).and_then(|it| it.released.as_mut());
+            released.into_iter().for_each(|it| it.transferable &= undo.restores);
+        }
         // Another config that is letting go of the same resource may now be the last to have it.
         let others = step.state.configs.iter_mut().filter_map(Config::candidate_mut);
         others.for_each(|candidate| candidate.is_outdated = true);

@@ -13,6 +13,7 @@ const RELOAD_RETRY: Duration = Duration::from_secs(30);
 
 pub fn after_walk(step: &mut Step<'_>, at: usize) {
     end_undo(step, at);
+    recheck_logins(step, at);
     let config = &mut step.state.configs[at];
     if let Some(revision) = &mut config.in_force {
         (revision.walk, revision.has_been_walked) = (None, true);
@@ -28,6 +29,25 @@ pub fn after_walk(step: &mut Step<'_>, at: usize) {
     let is_disrupting = step.records.journal.of(config.name()).disrupting.is_some();
     if is_disrupting && !config.is_audit() && config.is_converged(step.records) {
         step.records.journal.edit().of_mut(config.name()).disrupting = None;
+    }
+}
+
+/// Files come after users, and may let a user in or shut one out. Without watches, nothing else shows that.
+fn recheck_logins(step: &mut Step<'_>, at: usize) {
+    let has_written = step.state.configs[at].walk_mut().is_some_and(|walk| walk.has_written);
+    if !has_written || step.state.settings.watch {
+        return;
+    }
+    for config in &mut step.state.configs {
+        let mut any = false;
+        for resource in config.resources_mut() {
+            let is_settled =
+                matches!(resource.status, Status::Ready(_)) || resource.is_login_refused();
+            if resource.traits().grants_access && is_settled {
+                (resource.dirty, any) = (true, true);
+            }
+        }
+        config.wants_walk |= any;
     }
 }
 

@@ -34,7 +34,8 @@ pub fn keep(records: &mut Records, revision: &LoadedRevision, kept: &HashSet<Res
     let step = |id: &ResourceId| {
         let claim = records.ledger.claim(&assignment.config, id)?;
         let policy = claim.policy.unwrap_or(assignment.removal_policy);
-        let restores = policy == RemovalPolicy::Revert
+        let revokes = kinds::of(id.kind).traits().grants_access && !assignment.revision.is_empty();
+        let restores = (policy == RemovalPolicy::Revert || revokes)
             && is_handed_over(assignment, id, claim)
             && !revision.undo.iter().any(|step| step.restores && step.id == *id);
         let claim = Claim { policy: Some(policy), ..claim.clone() };

@@ -33,6 +33,9 @@ pub fn converged(step: &mut Step<'_>, index: ResourceIndex, remark: Option<Probl
     let resource = &mut earlier[index.1];
     let remark = remark.or_else(|| resource.repairs.is_contested(step.now).then(contested));
     resource.succeed(name, remark, &mut step.effects);
+    if let Some(walk) = &mut revision.walk {
+        walk.has_written |= has_changed && resource.desired().path().is_some();
+    }
     if has_changed {
         // What it needs has changed, so what failed may work now, and a check may answer otherwise.
         later

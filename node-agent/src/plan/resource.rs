@@ -158,6 +158,12 @@ impl ResourceState {
         matches!(self.status, Status::Ready(_) | Status::Retired) && !self.yields()
     }
 
+    /// The account is as declared, and only sshd objects. A later resource may be what corrects that.
+    pub fn is_login_refused(&self) -> bool {
+        let is_refusal = |it: &Failure| it.problem.reason == Reason::LoginRefused;
+        self.status == Status::Failed && self.failure.as_deref().is_some_and(is_refusal)
+    }
+
     /// Nothing that happens in a walk can call for a look at it, except by making it dirty.
     pub fn is_at_rest(&self) -> bool {
         !self.dirty && self.needs.is_empty() && matches!(self.status, Status::Ready(_))

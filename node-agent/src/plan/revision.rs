@@ -63,6 +63,8 @@ pub struct Walk {
     /// How many resources to look at in one go, where a change ends the look. Starting small after
     /// each change keeps a long row of changes from costing its square.
     pub stride: usize,
+    /// The walk has changed a file.
+    pub has_written: bool,
 }
 
 pub struct Awaited {
@@ -171,7 +173,15 @@ impl LoadedRevision {
 impl Walk {
     pub fn new(began: Moment) -> Self {
         let (position, changes, awaited, yielding_since) = Default::default();
-        Self { began, position, changes, awaited, yielding_since, stride: usize::MAX }
+        Self {
+            began,
+            position,
+            changes,
+            awaited,
+            yielding_since,
+            stride: usize::MAX,
+            has_written: false,
+        }
     }
 }
 

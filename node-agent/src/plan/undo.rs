@@ -49,9 +49,11 @@ pub fn steps(
         let others = entry.claims.iter().filter(|claim| claim.config != *config);
         arrived.extend(others.map(|claim| claim.written.as_ref().unwrap_or(id)));
     }
+    let awaits_heir = |id: &ResourceId, claim: &Claim| {
+        is_handed_over(assignment, id, claim)
+            && !arrived.contains(claim.written.as_ref().unwrap_or(id))
+    };
     let reverts = |id: &ResourceId, claim: &Claim| {
-        let awaits_heir = is_handed_over(assignment, id, claim)
-            && !arrived.contains(claim.written.as_ref().unwrap_or(id));
         // A unit's file or drop-in that its service no longer has.
         let is_cut = claim.written.as_ref().is_some_and(|written| {
             (id.kind, written.kind) == (Kind::File, Kind::Service)
@@ -64,7 +66,7 @@ pub fn steps(
         is_cut
             || is_superseded
             || (claim.policy.unwrap_or(assignment.removal_policy) == RemovalPolicy::Revert
-                && !awaits_heir)
+                && !awaits_heir(id, claim))
     };
 
     let step = |id: &ResourceId, claim: &Claim, restores: bool| UndoStep {
@@ -76,6 +78,18 @@ pub fn steps(
         .iter()
         .filter(|(id, claim)| reverts(id, claim) && !is_claimed_elsewhere(records, id, claim));
     let mut steps: Vec<UndoStep> = restoring.map(|(id, claim)| step(id, claim, true)).collect();
+
+    // Access goes under every policy, unless a whole config is retained. A step that restores sees to it too.
+    let granting = dropped.iter().filter(|(id, _)| kinds::of(id.kind).traits().grants_access);
+    for (id, claim) in granting.filter(|(id, claim)| !awaits_heir(id, claim)) {
+        let is_retained_whole = assignment.revision.is_empty() && !reverts(id, claim);
+        let is_restored = steps.iter().any(|it| it.id == **id && desired(records, it).is_some());
+        let revoking = step(id, claim, false);
+        if !is_retained_whole && !is_restored && desired(records, &revoking).is_some() {
+            steps.retain(|it| it.id != **id);
+            steps.push(revoking);
+        }
+    }
 
     // A trigger that is pending already stays so. One that is fired can fire others in turn.
     let pending = records
@@ -110,6 +124,7 @@ pub fn steps(
         let position = step.claim.position as i64;
         let is_triggered = kinds::of(step.id.kind).traits().per_config && seen.contains(&step.id);
         match desired(records, step).map(|it| it.undo_order(records)) {
+            _ if !step.restores && kinds::of(step.id.kind).traits().grants_access => (-1, position),
             _ if !step.restores => (3, position),
             Some(_) if is_triggered => (3, position),
             Some(UndoOrder::Last) => (2, position),
@@ -176,6 +191,11 @@ pub fn chain(records: &Records, resources: &mut [ResourceState]) {
         }
         members.insert(id.clone());
         resources[at].needs = previous.clone().collect();
+        // A user who keeps the agent from removing a key must not hold up any other step.
+        if resources[at].role == Role::UndoTrigger && resources[at].traits().grants_access {
+            (previous, group) = (0..0, at + 1);
+            members.clear();
+        }
     }
 }
 

@@ -136,7 +136,8 @@ fn seek(step: &mut Step<'_>, at: usize, has_writer: bool) -> Option<(Turn, Move)
         let turn = turn(resource, Phase::Gathering);
         let is_of_rollback = matches!(resource.role, Role::Restore | Role::Answer);
         if resource.status != Status::Retired && !resource.yields() && !resource.is_decided() {
-            if let Some(&blocker) = resource.needs.iter().find(|it| !resources[**it].is_ready()) {
+            let blocks = |it: &ResourceState| !it.is_ready() && !it.is_login_refused();
+            if let Some(&blocker) = resource.needs.iter().find(|it| blocks(&resources[**it])) {
                 step.state.resource_mut(index).status = Status::Blocked(blocker);
             } else if resource.role == Role::Undo
                 && undo::is_taken_over(step.records, &revision.undo, resource)

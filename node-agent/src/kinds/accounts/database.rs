@@ -2,11 +2,21 @@
 
 use hostconfig_crds::reason::Reason;
 
+use super::ids::Subordinate;
 use crate::{
     host::Host,
     kinds::{context::Cx, procedure::read},
     model::problem::Problem,
 };
+
+pub struct Database {
+    pub users: Table,
+    pub groups: Table,
+    pub shadows: Table,
+    pub group_shadows: Table,
+    sub_uids: Table,
+    sub_gids: Table,
+}
 
 pub struct Table(String);
 
@@ -19,9 +29,31 @@ pub fn local_home(host: &dyn Host, user: &str) -> Option<String> {
     Some(users.named(user)?.field(5).to_owned())
 }
 
+/// Gives the uid of the user of this name, and the gid of the group of this name.
+pub fn local_ids(host: &dyn Host, name: &str) -> (Option<u32>, Option<u32>) {
+    let id = |path: &str| Table(host.text(path.as_ref()).ok()?).named(name)?.id();
+    (id("/etc/passwd"), id("/etc/group"))
+}
+
+impl Database {
+    pub fn read(cx: &mut Cx<'_>) -> Result<Self, Problem> {
+        Ok(Self {
+            users: Table::read(cx, "passwd")?,
+            groups: Table::read(cx, "group")?,
+            shadows: Table::read(cx, "shadow")?,
+            group_shadows: Table::read(cx, "gshadow")?,
+            sub_uids: Table::read(cx, "subuid")?,
+            sub_gids: Table::read(cx, "subgid")?,
+        })
+    }
+
+    pub fn subordinate(&self, kind: Subordinate) -> &Table {
+        if kind.file == "subuid" { &self.sub_uids } else { &self.sub_gids }
+    }
+}
+
 impl Table {
-    /// `passwd`, `group` or `shadow`.
-    pub fn read(cx: &mut Cx<'_>, name: &str) -> Result<Self, Problem> {
+    fn read(cx: &mut Cx<'_>, name: &str) -> Result<Self, Problem> {
         let bytes = read(cx, format!("/etc/{name}"))?.unwrap_or_default();
         Ok(Self(String::from_utf8_lossy(&bytes).into_owned()))
     }
@@ -36,6 +68,14 @@ impl Table {
 
     pub fn numbered(&self, id: u32) -> Option<Record<'_>> {
         self.records().find(|it| it.id() == Some(id))
+    }
+
+    /// Gives the user and the first and last ID of each line of /etc/subuid or /etc/subgid.
+    pub fn ranges(&self) -> impl Iterator<Item = (&str, (u32, u32))> {
+        self.records().filter_map(|it| {
+            let (first, count) = (it.field(1).parse::<u32>().ok()?, it.id()?);
+            Some((it.name(), (first, first.checked_add(count.checked_sub(1)?)?)))
+        })
     }
 
     /// `field` is `uid` or `gid`.
@@ -64,7 +104,11 @@ impl<'a> Record<'a> {
 
     /// Of a group.
     pub fn has_member(self, user: &str) -> bool {
-        self.field(3).split(',').any(|it| it == user)
+        self.lists(3, user)
+    }
+
+    pub fn lists(self, index: usize, user: &str) -> bool {
+        self.field(index).split(',').any(|it| it == user)
     }
 }
 
@@ -80,4 +124,11 @@ pub fn not_local(name: &str) -> Problem {
         "{name} comes from a directory service, not from this host's files. Change it there, or take that out of the config."
     );
     Problem::new(Reason::Unsupported, message)
+}
+
+pub fn recreated(name: &str) -> Problem {
+    let message = format!(
+        "someone else has recreated or renumbered {name}, so it is left on the host. Change or remove it by hand."
+    );
+    Problem::new(Reason::Conflict, message)
 }

@@ -1,18 +1,18 @@
 //! Users as a kind of resource.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use hostconfig_crds::{
     formats::ssh_keys,
     reference::{Kind, ResourceId},
-    resources::{self as spec, Presence},
+    resources::{self as spec, Presence, ServiceState},
     validate,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
+    account::{Account, Field, LOCKED_EXPIRY},
     database::local_home,
-    keys::{self, Keys},
+    keys,
+    memo::{Access, Memo},
 };
 use crate::{
     host::Host,
@@ -20,7 +20,8 @@ use crate::{
         context::Cx,
         describe::{Describe, Edge, Peers, Watch, Written},
         procedure::{Assessed, Procedural, earliest},
-        resource::original_of,
+        resource::{Traits, original_of},
+        service::Service,
         verdict::{Clash, both_set_differently},
     },
     model::{
@@ -39,41 +40,16 @@ pub struct User {
     pub(super) locked: Option<bool>,
     pub(super) exclusive_keys: bool,
     pub(super) undoing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) leaving: Option<Leaving>,
 }
 
-/// How an account is, or is to be, as far as it matters.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Account {
-    pub(super) exists: bool,
-    pub(super) fields: BTreeMap<Field, String>,
-    /// By group.
-    pub(super) is_member: BTreeMap<String, bool>,
-    pub(super) keys: Keys,
+/// The access that a config takes along when it lets go of the user.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leaving {
+    pub config: String,
+    pub access: Access,
 }
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr,
-)]
-#[serde(rename_all = "camelCase")]
-#[strum(serialize_all = "camelCase")]
-pub enum Field {
-    Uid,
-    /// By name or number.
-    Group,
-    Shell,
-    Home,
-    /// The day, counted from 1970.
-    Expiry,
-    /// `true` or `false`.
-    PasswordLock,
-    /// These two are kept only of a user that we remove.
-    Comment,
-    PasswordHash,
-}
-
-/// A user's memo. By config: the keys that have left its list, and may still be in the file.
-pub(super) type Revoked = BTreeMap<String, BTreeSet<String>>;
 
 impl Describe for User {
     fn key(&self) -> &str {
@@ -121,10 +97,13 @@ impl Describe for User {
         all
     }
 
-    /// It can go only once its services have stopped.
+    /// A user can be removed only once its services have stopped. Other services must not delay that.
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
         if !self.wanted.exists {
-            return peers.of_kind(Kind::Service).map(|(at, _)| Edge::After(at)).collect();
+            let is_stopped = |it: &Service| it.state == Some(ServiceState::Stopped);
+            let stopped =
+                peers.of_kind(Kind::Service).filter(|it| it.1.get().is_some_and(is_stopped));
+            return stopped.map(|(at, _)| Edge::After(at)).collect();
         }
         let (fields, groups) = (&self.wanted.fields, self.wanted.is_member.keys());
         let groups = groups.chain(fields.get(&Field::Group)).chain([&self.name]);
@@ -139,22 +118,34 @@ impl Describe for User {
 
     fn activated(&self, records: &mut Records, config: &str) {
         let id = ResourceId::new(Kind::User, &self.name);
-        let (revoked, mut memo) =
-            (self.revoked(records, config), records.memos.get::<Revoked>(&id));
-        if memo.get(config).map_or(!revoked.is_empty(), |known| *known != revoked) {
-            memo.insert(config.to_owned(), revoked);
-            records.memos.edit().set(&id, Raw::of(&memo));
+        let mut memo = Memo::of(records, &id);
+        let mut listed = memo.listed_by(records, &id, config).union(&Access::of(&self.wanted));
+        // A config that takes the user over also answers for what the previous config granted.
+        let released = records.ledger.entries.get(&id).and_then(|it| it.released.as_ref());
+        if let Some(giver) = released.filter(|it| it.transferable).map(|it| &it.config) {
+            listed = listed.union(&memo.granted(&memo.listed_by(records, &id, giver)));
         }
+        memo.listed.insert(config.to_owned(), listed);
+        if self.locked.is_some() {
+            memo.before_lock = None;
+        }
+        memo.save(records, &id);
     }
 
     fn kept(&self) -> Option<Raw> {
-        Some(Raw::of(&self.wanted))
+        let mut kept = self.wanted.clone();
+        if self.locked == Some(true) {
+            kept.fields.insert(Field::Expiry, LOCKED_EXPIRY.to_owned());
+        }
+        Some(Raw::of(&kept))
     }
 }
 
 impl Procedural for User {
     type Spec = spec::User;
     type Original = Account;
+
+    const TRAITS: Traits = Traits { grants_access: true, ..Traits::USUAL };
 
     fn render(spec: &spec::User, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::account_name)?;
@@ -183,21 +174,31 @@ impl Procedural for User {
             fields: fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect(),
             is_member: groups.into_iter().map(|group| (group, true)).collect(),
             keys: keys::by_key(inline.iter().chain(&sourced).flatten().map(String::as_str)),
+            ..Account::default()
         };
+        if spec.needs_a_key() && wanted.keys.is_empty() {
+            let field = if spec.ssh_keys_from.is_some() { "sshKeysFrom" } else { "sshKeys" };
+            return Err(renderer.invalid(field, ssh_keys::NO_KEY));
+        }
         let (system, locked, exclusive_keys) = (spec.system, spec.locked, spec.exclusive_keys);
-        Ok(Self { name, wanted, system, locked, exclusive_keys, undoing: false })
+        Ok(Self { name, wanted, system, locked, exclusive_keys, ..Self::default() })
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Account> {
         self.plan_commands(cx).await
     }
 
-    fn merge(first: Account, later: Account) -> Account {
+    fn merge(first: Account, mut later: Account) -> Account {
+        // A hash also says whether the password was locked.
+        if first.fields.contains_key(&Field::PasswordHash) {
+            later.fields.remove(&Field::PasswordLock);
+        }
         Account {
             exists: first.exists,
             fields: later.fields.into_iter().chain(first.fields).collect(),
             is_member: earliest(first.is_member, later.is_member),
             keys: earliest(first.keys, later.keys),
+            keys2: earliest(first.keys2, later.keys2),
         }
     }
 
@@ -205,22 +206,20 @@ impl Procedural for User {
         Self { name: name.to_owned(), wanted, undoing: true, ..Self::default() }
     }
 
-    /// While other configs have the user, only the keys and groups that none of them asks for go back.
+    /// A step that restores nothing still takes away the keys and groups that the config granted.
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
-        let mut original: Account = original_of(step, records)?;
-        let others: Vec<Account> = records.kept_by_others(&step.id, &step.claim.config);
-        if !others.is_empty() {
-            let ours: Account = step.claim.kept.as_ref()?.parse()?;
-            original.keys.retain(|key, _| {
-                ours.keys.contains_key(key) && others.iter().all(|it| !it.keys.contains_key(key))
-            });
-            original.is_member.retain(|group, _| {
-                ours.is_member.contains_key(group)
-                    && others.iter().all(|it| !it.is_member.contains_key(group))
-            });
-            (original.exists, original.fields) = (true, BTreeMap::new());
-        }
-        Some(Self::restoring(&step.id.key, original))
+        let (memo, config) = (Memo::of(records, &step.id), step.claim.config.clone());
+        let kept: Account = step.claim.kept.as_ref().and_then(Raw::parse).unwrap_or_default();
+        let declared = Access::of(&kept);
+        let listed = memo.listed_by(records, &step.id, &config);
+        let access = memo.dropped(&listed, &declared).union(&memo.granted(&declared));
+        let wanted = match step.restores {
+            true => Self::original(step, records, &memo, &declared)?,
+            false if access == Access::default() => return None,
+            false => Self::untouched(),
+        };
+        let leaving = Some(Leaving { config, access });
+        Some(Self { leaving, ..Self::restoring(&step.id.key, wanted) })
     }
 
     fn is_undone_alike(one: &Claim, other: &Claim) -> bool {
@@ -229,13 +228,28 @@ impl Procedural for User {
 }
 
 impl User {
-    /// The keys that the config had in an earlier revision, and lacks in this.
-    pub(super) fn revoked(&self, records: &Records, config: &str) -> BTreeSet<String> {
-        let id = ResourceId::new(Kind::User, &self.name);
-        let claimed =
-            records.ledger.claim(config, &id).and_then(|it| it.kept.as_ref()?.parse::<Account>());
-        let earlier = records.memos.get::<Revoked>(&id).remove(config).into_iter().flatten();
-        let all = earlier.chain(claimed.into_iter().flat_map(|it| it.keys.into_keys()));
-        all.filter(|key| self.wanted.exists && !self.wanted.keys.contains_key(key)).collect()
+    fn untouched() -> Account {
+        Account { exists: true, ..Account::default() }
+    }
+
+    /// While other configs have the user, only the keys and groups that none of them asks for go back.
+    fn original(step: &UndoStep, records: &Records, memo: &Memo, ours: &Access) -> Option<Account> {
+        let mut original: Account = original_of(step, records)?;
+        // The original may date from a time when an earlier config had granted these already.
+        for keys in [&mut original.keys, &mut original.keys2] {
+            keys.iter_mut().filter(|it| memo.added.keys.contains(it.0)).for_each(|it| it.1.clear());
+        }
+        for (group, is_member) in &mut original.is_member {
+            *is_member &= !memo.added.groups.contains(group);
+        }
+        let config = &step.claim.config;
+        if records.ledger.claims_of(&step.id).iter().any(|claim| claim.config != *config) {
+            let only_ours = ours.without(&Access::of_others(records, &step.id, config));
+            original.keys.retain(|key, _| only_ours.keys.contains(key));
+            original.is_member.retain(|group, _| only_ours.groups.contains(group));
+            let Account { keys, is_member, .. } = original;
+            return Some(Account { keys, is_member, ..Self::untouched() });
+        }
+        Some(original)
     }
 }

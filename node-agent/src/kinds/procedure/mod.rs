@@ -68,6 +68,9 @@ pub trait Procedural: Describe + Serialize + DeserializeOwned {
 
 pub type Assessed<O> = Result<Verdict<Procedure<O>>, Problem>;
 
+/// An edit of the records that is on disk before the first step runs.
+pub type Note = Box<dyn Fn(&mut Records)>;
+
 pub struct Procedure<O> {
     pub steps: Vec<Step>,
     /// How things are now, as far as the steps change them.
@@ -79,6 +82,7 @@ pub struct Procedure<O> {
     pub memos: Option<(Raw, Raw)>,
     /// The files that the resource writes whole. They are filled in from [`Describe::writes`].
     pub own_files: Vec<PathBuf>,
+    pub notes: Vec<Note>,
 }
 
 pub struct Staged {
@@ -88,11 +92,20 @@ pub struct Staged {
     steps: Vec<StagedStep>,
     versions: Versions,
     memos: Option<(Raw, Raw)>,
+    notes: Vec<Note>,
 }
 
 impl<O> Procedure<O> {
     pub fn new(steps: Vec<Step>, original: O) -> Self {
-        Self { steps, original, proof: None, alternative: None, memos: None, own_files: Vec::new() }
+        Self {
+            steps,
+            original,
+            proof: None,
+            alternative: None,
+            memos: None,
+            own_files: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     pub fn verdict(
@@ -149,7 +162,8 @@ impl<P: Procedural> Resource for P {
     ) -> Vec<Result<Prepared<Staged, P::Original>, Problem>> {
         each(tasks, async |Task { action, config, id, checkpoints, .. }| {
             let label = label(&id, &config);
-            let Procedure { mut steps, original, proof, alternative, memos, own_files } = action;
+            let Procedure { mut steps, original, proof, alternative, memos, own_files, notes } =
+                action;
             if let Some(proof) = proof {
                 let finished = proof.run(cx.host, &label).await?;
                 match alternative.filter(|_| finished.exit == ALTERNATIVE) {
@@ -159,7 +173,8 @@ impl<P: Procedural> Resource for P {
             }
             let changes = steps.iter().filter_map(Step::file_change);
             let versions = Versions::of(&id, changes, &own_files, &cx.records.borrow());
-            let mut staged = Staged { id: id.clone(), label, steps: Vec::new(), versions, memos };
+            let mut staged =
+                Staged { id: id.clone(), label, steps: Vec::new(), versions, memos, notes };
             for step in steps {
                 staged.steps.push(step.stage(cx, staging).await?);
             }
@@ -173,6 +188,7 @@ impl<P: Procedural> Resource for P {
     fn record(staged: &Staged, records: &mut Records) {
         staged.steps.iter().for_each(|step| step.record(records));
         staged.versions.record(&staged.id, records);
+        staged.notes.iter().for_each(|note| note(records));
         if let Some((before, _)) = &staged.memos {
             records.memos.edit().set(&staged.id, before.clone());
         }

@@ -2,6 +2,7 @@
 //! again, and which line to name in a message.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -63,6 +64,17 @@ pub fn present_name(keyword: &str) -> String {
     let keyword = keyword.to_lowercase();
     let alias = ALIASES.iter().find(|(old, _)| *old == keyword);
     alias.map_or(keyword, |(_, new)| (*new).to_owned())
+}
+
+/// Gives the keywords that a `Match` sets only for some clients, or for some addresses of the host.
+pub fn keywords_set_by_address(host: &dyn Host) -> BTreeSet<String> {
+    const ATTRIBUTES: [&str; 5] = ["address", "host", "localaddress", "localport", "rdomain"];
+    let is_by_address = |line: &Located| {
+        let mut words = line.criteria.iter().flat_map(|criteria| criteria.split([' ', '=']));
+        words.any(|word| ATTRIBUTES.contains(&word.to_lowercase().as_str()))
+    };
+    let lines = Config::read(host).lines.into_iter().filter(is_by_address);
+    lines.map(|line| line.directive.keyword).collect()
 }
 
 impl Directive {

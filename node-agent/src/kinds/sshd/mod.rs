@@ -6,6 +6,7 @@ mod include;
 mod overrides;
 
 pub use self::{
+    config::keywords_set_by_address,
     effective::{Settings, effective},
     overrides::{
         expect_file_in_effect, expect_in_effect, may_be_config, note_written, wait_after_write,

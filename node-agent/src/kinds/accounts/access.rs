@@ -1,0 +1,206 @@
+//! Gives a user keys and groups, and takes them away.
+
+use std::{collections::BTreeSet, path::Path};
+
+use super::{
+    account::{Account, Field, Fields, number, value},
+    database::not_local,
+    draft::Draft,
+    keys::{KeyFile, Keys, MAIN_FILE, SECOND_FILE},
+    memo::{Access, Memo},
+    user::User,
+};
+use crate::{
+    kinds::{
+        context::Cx,
+        file::{File, Shape},
+        procedure::{Run, Step},
+        verdict::all_true,
+    },
+    model::problem::Problem,
+};
+
+impl User {
+    /// Gives what this config has stopped listing, unless another config lists it.
+    pub(super) fn unwanted(&self, cx: &Cx<'_>, memo: &Memo) -> Access {
+        let records = cx.records();
+        let (config, dropped) = match &self.leaving {
+            Some(leaving) => (leaving.config.as_str(), leaving.access.clone()),
+            None if self.undoing => return Access::default(),
+            None => {
+                let listed = memo.listed_by(&records, cx.id, cx.config);
+                (cx.config, memo.dropped(&listed, &Access::of(&self.wanted)))
+            }
+        };
+        dropped.without(&Access::of_others(&records, cx.id, config))
+    }
+
+    /// Once access has gone, the config forgets it. Whoever grants it again then owns it.
+    fn forget(&self, cx: &Cx<'_>, gone: Access, draft: &mut Draft) {
+        let config = self.leaving.as_ref().map_or(cx.config, |it| &it.config).to_owned();
+        draft.note_after(move |_, memo| {
+            memo.listed.entry(config.clone()).and_modify(|listed| *listed = listed.without(&gone));
+        });
+    }
+
+    /// Notes what the agent is about to add, unless the user had it before the agent's first change.
+    fn note_added(&self, cx: &Cx<'_>, mut added: Access, draft: &mut Draft) {
+        if self.undoing {
+            return;
+        }
+        let original: Account = cx.records().original(cx.id).unwrap_or_default();
+        added.keys.retain(|key| original.keys.get(key).is_none_or(Vec::is_empty));
+        added.groups.retain(|group| original.is_member.get(group) != Some(&true));
+        draft.note_ahead(move |memo| memo.added = memo.added.union(&added));
+    }
+
+    pub(super) fn leave_groups(&self, cx: &Cx<'_>, draft: &mut Draft) {
+        let mut wanted = self.wanted.is_member.clone();
+        let unwanted = self.unwanted(cx, &draft.memo).groups;
+        for group in &unwanted {
+            wanted.entry(group.clone()).or_insert(false);
+        }
+        let is_member = |group: &str| {
+            draft.database.groups.named(group).is_some_and(|it| it.has_member(&self.name))
+        };
+        wanted.retain(|group, is_wanted| !*is_wanted && is_member(group));
+        for group in wanted.keys() {
+            self.change_membership(group, false, draft);
+        }
+        if !wanted.is_empty() {
+            self.forget(cx, Access { groups: unwanted, ..Access::default() }, draft);
+        }
+    }
+
+    pub(super) async fn join_groups(&self, cx: &Cx<'_>, draft: &mut Draft) -> Result<(), Problem> {
+        for group in Access::of(&self.wanted).groups {
+            match draft.database.groups.named(&group) {
+                Some(found) if found.has_member(&self.name) => continue,
+                Some(_) => {}
+                None if self.undoing => continue,
+                // useradd is about to make it.
+                None if group == self.name && !draft.was.exists => {}
+                None => {
+                    cx.host.gid(&group).await?;
+                    return Err(not_local(&group));
+                }
+            }
+            self.change_membership(&group, true, draft);
+            self.note_added(cx, Access { groups: [group].into(), ..Access::default() }, draft);
+        }
+        Ok(())
+    }
+
+    fn change_membership(&self, group: &str, joins: bool, draft: &mut Draft) {
+        let (word, option) =
+            if joins { ("join groups", "--add") } else { ("leave groups", "--delete") };
+        draft.add(word, Run::program(&["gpasswd", option, &self.name, group]));
+        draft.was.is_member.insert(group.to_owned(), !joins);
+        draft.difference.turn(format!("in group {group}"), joins);
+    }
+
+    /// `fields` are the account's at the time of these steps.
+    pub(super) async fn change_keys(
+        &self,
+        cx: &mut Cx<'_>,
+        fields: &Fields,
+        draft: &mut Draft,
+    ) -> Result<(), Problem> {
+        self.make_home(cx, fields, draft).await?;
+        let (unwanted, steps_before) = (self.unwanted(cx, &draft.memo).keys, draft.steps.len());
+        for (name, wanted) in [(MAIN_FILE, &self.wanted.keys), (SECOND_FILE, &self.wanted.keys2)] {
+            if wanted.is_empty() && unwanted.is_empty() && !self.exclusive_keys {
+                continue;
+            }
+            let file = read(cx, fields, name)?;
+            let mut wanted = wanted.clone();
+            for key in unwanted.iter().chain(file.keys.keys().filter(|_| self.exclusive_keys)) {
+                wanted.entry(key.clone()).or_default();
+            }
+            wanted.retain(|key, lines| file.lines(key) != *lines);
+            let is_to_close = file.is_open && name == MAIN_FILE && !self.undoing;
+            if !wanted.is_empty() || is_to_close {
+                note_difference(&file, &wanted, draft);
+                draft.add("update keys", file.write(&self.name, &wanted, false));
+                let keys = wanted.into_keys().filter(|key| !file.keys.contains_key(key)).collect();
+                self.note_added(cx, Access { keys, ..Access::default() }, draft);
+            }
+        }
+        if draft.steps.len() > steps_before {
+            self.forget(cx, Access { keys: unwanted, ..Access::default() }, draft);
+        }
+        Ok(())
+    }
+
+    /// Removes these keys from the present home. A user who makes that fail holds up no later step.
+    pub(super) fn remove_keys(
+        &self,
+        cx: &mut Cx<'_>,
+        found: &Fields,
+        keys: &BTreeSet<String>,
+        draft: &mut Draft,
+    ) -> Result<(), Problem> {
+        if keys.is_empty() {
+            return Ok(());
+        }
+        for name in [MAIN_FILE, SECOND_FILE] {
+            let file = read(cx, found, name)?;
+            let present = keys.iter().filter(|key| file.keys.contains_key(*key));
+            let wanted = Keys::from_iter(present.map(|key| (key.clone(), Vec::new())));
+            if !wanted.is_empty() {
+                note_difference(&file, &wanted, draft);
+                draft.add("update keys", file.write(&self.name, &wanted, true));
+            }
+        }
+        Ok(())
+    }
+
+    async fn make_home(
+        &self,
+        cx: &Cx<'_>,
+        fields: &Fields,
+        draft: &mut Draft,
+    ) -> Result<(), Problem> {
+        let home = value(fields, Field::Home);
+        let needs_home = !self.undoing
+            && (!self.wanted.keys.is_empty() || self.wanted.fields.contains_key(&Field::Home));
+        if !needs_home || !draft.was.exists || cx.host.stat(home.as_ref()).is_some() {
+            return Ok(());
+        }
+        // A new home is made after usermod. A missing one is made before, and usermod renumbers it.
+        let is_moved = draft.was.fields.contains_key(&Field::Home);
+        let new_uid = self.wanted.fields.get(&Field::Uid).filter(|_| is_moved);
+        let directory = File {
+            shape: Shape::Directory,
+            mode: Some(0o700),
+            owner: new_uid.or(fields.get(&Field::Uid)).cloned(),
+            group: fields.get(&Field::Group).cloned(),
+            ..File::holding(home, None)
+        };
+        draft.difference.add("no home", home);
+        if let Some(change) = directory.needed_change(cx).await? {
+            draft.add("make the home", Step::File(change));
+        }
+        Ok(())
+    }
+}
+
+fn read(cx: &mut Cx<'_>, fields: &Fields, name: &'static str) -> Result<KeyFile, Problem> {
+    KeyFile::read(cx, Path::new(value(fields, Field::Home)), name, number(fields, Field::Uid))
+}
+
+/// Notes what the keys that are about to change are now.
+fn note_difference(file: &KeyFile, changed: &Keys, draft: &mut Draft) {
+    let was = if file.name == MAIN_FILE { &mut draft.was.keys } else { &mut draft.was.keys2 };
+    for key in changed.keys() {
+        was.entry(key.clone()).or_insert_with(|| file.lines(key));
+    }
+    let extra = changed.values().filter(|lines| lines.is_empty()).count();
+    let missing = changed.len() - extra;
+    let faults = all_true([
+        (&format!("{missing} of its SSH keys missing or changed"), missing > 0),
+        (&format!("{extra} more in {}", file.name), extra > 0),
+        ("a ~/.ssh that others can write", file.is_open),
+    ]);
+    draft.difference.add(faults, "the declared SSH keys");
+}

@@ -1,0 +1,117 @@
+//! The state of one user's account.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ageing::Ageing, database::Database, ids::Subordinate, keys::Keys};
+
+/// The expiry day that locks an account. Some programs take day 0 to mean "never".
+pub const LOCKED_EXPIRY: &str = "1";
+/// A hash that no password matches. With the usual `!`, an sshd without PAM would refuse keys too.
+pub const NO_PASSWORD: &str = "*";
+
+pub type Fields = BTreeMap<Field, String>;
+
+/// How an account is, or is to be, as far as it matters.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Account {
+    pub exists: bool,
+    pub fields: Fields,
+    /// By group.
+    pub is_member: BTreeMap<String, bool>,
+    pub keys: Keys,
+    /// The keys in `authorized_keys2`. A config never adds any there.
+    #[serde(skip_serializing_if = "Keys::is_empty")]
+    pub keys2: Keys,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
+pub enum Field {
+    Uid,
+    /// By name or number.
+    Group,
+    Shell,
+    Home,
+    /// The day, counted from 1970.
+    Expiry,
+    /// `true` or `false`.
+    PasswordLock,
+    Comment,
+    PasswordHash,
+    /// The five fields of /etc/shadow that follow the hash.
+    Ageing,
+    /// Ranges such as `100000-165535`, with commas between them.
+    SubUids,
+    SubGids,
+    /// The groups whose members the user may change, with commas between them.
+    Administers,
+}
+
+/// Gives every field of a local user.
+pub fn local_fields(database: &Database, name: &str) -> Option<Fields> {
+    let (user, shadow) = (database.users.named(name)?, database.shadows.named(name));
+    let hash = shadow.unwrap_or(user).field(1);
+    let all = [
+        (Field::Uid, user.field(2)),
+        (Field::Group, user.field(3)),
+        (Field::Comment, user.field(4)),
+        (Field::Home, user.field(5)),
+        (Field::Shell, user.field(6)),
+        (Field::PasswordLock, if hash.starts_with('!') { "true" } else { "false" }),
+        (Field::PasswordHash, hash),
+    ];
+    let mut fields: Fields = all.map(|(field, value)| (field, value.to_owned())).into();
+    if let Some(shadow) = shadow {
+        fields.insert(Field::Expiry, shadow.field(7).to_owned());
+        fields.insert(Field::Ageing, Ageing::of_shadow(shadow).to_string());
+    }
+    for kind in Subordinate::BOTH {
+        let ranges = database.subordinate(kind).ranges().filter(|(user, _)| *user == name);
+        let ranges = Vec::from_iter(ranges.map(|(_, (first, last))| format!("{first}-{last}")));
+        fields.insert(kind.field, ranges.join(","));
+    }
+    let administered = database.group_shadows.records().filter(|it| it.lists(2, name));
+    fields.insert(Field::Administers, Vec::from_iter(administered.map(|it| it.name())).join(","));
+    Some(fields)
+}
+
+/// Gives an empty text for a field that is missing.
+pub fn value(fields: &Fields, field: Field) -> &str {
+    fields.get(&field).map_or("", String::as_str)
+}
+
+pub fn number(fields: &Fields, field: Field) -> Option<u32> {
+    value(fields, field).parse().ok()
+}
+
+/// Gives the hash without the marks that lock it.
+pub fn unlocked_hash(fields: &Fields) -> &str {
+    value(fields, Field::PasswordHash).trim_start_matches('!')
+}
+
+pub fn has_password(fields: &Fields) -> bool {
+    let hash = unlocked_hash(fields);
+    !hash.is_empty() && !hash.starts_with(NO_PASSWORD)
+}
+
+/// Gives the options for useradd and usermod. A hash is never among them, since anyone can read a
+/// command line.
+pub fn options(fields: &Fields) -> impl Iterator<Item = &str> {
+    fields.iter().flat_map(|(field, value)| match (field, value.as_str()) {
+        (Field::Uid, uid) => vec!["-u", uid],
+        (Field::Group, group) => vec!["-g", group],
+        (Field::Shell, shell) => vec!["-s", shell],
+        (Field::Home, home) => vec!["-d", home],
+        (Field::Expiry, day) => vec!["-e", day],
+        (Field::Comment, comment) => vec!["-c", comment],
+        (Field::PasswordLock, "true") => vec!["-L"],
+        (Field::PasswordLock, _) => vec!["-U"],
+        _ => Vec::new(),
+    })
+}

@@ -1,0 +1,85 @@
+//! Creates an account, or puts a removed one back.
+
+use super::{
+    account::{Field, Fields, LOCKED_EXPIRY, NO_PASSWORD, options, unlocked_hash},
+    database::local_ids,
+    draft::Draft,
+    ids::{Allocator, Subordinate},
+    memo::Made,
+    user::User,
+};
+use crate::{
+    kinds::{context::Cx, procedure::Run},
+    model::problem::Problem,
+};
+
+impl User {
+    /// Gives the new account's fields, as far as they are known.
+    pub(super) async fn create(&self, cx: &Cx<'_>, draft: &mut Draft) -> Result<Fields, Problem> {
+        let (name, mut fields) = (self.name.as_str(), self.wanted.fields.clone());
+        let has_home =
+            !self.system || fields.contains_key(&Field::Home) || !self.wanted.keys.is_empty();
+        let home = fields.get(&Field::Home).cloned().unwrap_or_else(|| format!("/home/{name}"));
+        let groups = &draft.database.groups;
+        let is_missing =
+            |gid: &&String| gid.parse().is_ok_and(|gid| groups.numbered(gid).is_none());
+        let lost_gid = fields.get(&Field::Group).filter(is_missing).cloned();
+        if groups.named(name).is_some() {
+            fields.entry(Field::Group).or_insert_with(|| name.to_owned());
+        }
+        let needs_group = !fields.contains_key(&Field::Group);
+
+        let allocator = Allocator::new(cx, &draft.database, self.system);
+        if let Some(uid) = allocator.former_uid(name, &home) {
+            fields.entry(Field::Uid).or_insert_with(|| uid.to_string());
+        }
+        let mut settings = allocator.settings_for_user(name, &fields, needs_group)?;
+        // PAM would refuse key logins once the password, which doesn't exist, had aged out.
+        settings.push("PASS_MAX_DAYS=-1".to_owned());
+        let restored = Subordinate::BOTH.into_iter().filter(|it| fields.contains_key(&it.field));
+        settings.extend(restored.map(|it| format!("{}_COUNT=0", it.setting)));
+
+        if self.system && !fields.contains_key(&Field::Shell) {
+            fields.insert(Field::Shell, "/usr/sbin/nologin".to_owned());
+        }
+        if let Some(lock) = fields.remove(&Field::PasswordLock) {
+            let mark = if lock == "true" { "!" } else { "" };
+            fields.insert(Field::PasswordHash, format!("{mark}{}", unlocked_hash(&fields)));
+        }
+        let mut password = NO_PASSWORD.to_owned();
+        if self.locked == Some(true) {
+            fields.insert(Field::Expiry, LOCKED_EXPIRY.to_owned());
+            password.insert(0, '!');
+        }
+        self.check_fields(cx, &fields, draft).await?;
+
+        if let Some(gid) = &lost_gid {
+            draft.add("create", Run::program(&["groupadd", "--gid", gid, name]));
+        }
+        let mut words = vec!["useradd", "--password", &password, "--inactive", "-1"];
+        words.push(if has_home && !self.undoing { "--create-home" } else { "--no-create-home" });
+        words.extend(self.system.then_some("--system"));
+        words.extend(needs_group.then_some("--user-group"));
+        words.extend(settings.iter().flat_map(|setting| ["-K", setting]));
+        words.extend(options(&fields).chain([name]));
+        draft.add("create", Run::script("useradd", "exec \"$@\"", &words));
+        self.note_made(needs_group || lost_gid.is_some(), draft);
+        self.change_other_files(&Fields::new(), &fields, draft);
+        fields.insert(Field::Home, home);
+        Ok(fields)
+    }
+
+    fn note_made(&self, has_group: bool, draft: &mut Draft) {
+        let made = Made { has_group, is_restored: self.undoing, ..Made::default() };
+        draft.note_ahead(move |memo| {
+            (memo.made, memo.is_removed, memo.before_lock) = (Some(made.clone()), false, None);
+            memo.written.clear();
+        });
+        let name = self.name.clone();
+        draft.note_after(move |host, memo| {
+            if let Some(made) = &mut memo.made {
+                (made.uid, made.gid) = local_ids(host, &name);
+            }
+        });
+    }
+}

@@ -1,0 +1,197 @@
+//! Changes the fields of an account that exists.
+
+use hostconfig_crds::reason::Reason;
+
+use super::{
+    account::{
+        Field, Fields, LOCKED_EXPIRY, NO_PASSWORD, has_password, options, unlocked_hash, value,
+    },
+    ageing::{Ageing, past_expiry, today},
+    database::{not_local, protected},
+    draft::Draft,
+    ids::{self, Subordinate},
+    user::User,
+};
+use crate::{
+    host::command::{Exit, quote},
+    kinds::{context::Cx, procedure::Run},
+    model::problem::Problem,
+};
+
+/// usermod and userdel exit with this code while the user has a process.
+const IN_USE: Exit = Exit::Code(8);
+const LOCKS: [Field; 2] = [Field::Expiry, Field::PasswordLock];
+
+pub fn unless_in_use(run: Run, message: String) -> Run {
+    run.diagnosed(move |_, finished| {
+        (finished.exit == IN_USE)
+            .then(|| Problem::new(Reason::InUse, &message).with_output(&finished.output))
+    })
+}
+
+/// Gives the fields to change, so that the account is locked or unlocked. A locked password is the
+/// usual sign, but only expiry stops a key.
+pub fn lock_fields(found: &Fields, is_locked: bool, today: i64) -> Fields {
+    let mut new = Fields::from([(Field::PasswordLock, is_locked.to_string())]);
+    match (is_locked, past_expiry(found, today)) {
+        (true, Some(day)) if day > 0 && day < today => {}
+        (true, _) => drop(new.insert(Field::Expiry, LOCKED_EXPIRY.to_owned())),
+        (false, Some(_)) => drop(new.insert(Field::Expiry, String::new())),
+        (false, None) => {}
+    }
+    differing(new, found)
+}
+
+fn differing(mut new: Fields, found: &Fields) -> Fields {
+    // Unlocking an empty hash would let anyone in without a password.
+    let is_bare = unlocked_hash(found).is_empty();
+    new.retain(|field, value| {
+        found.get(field) != Some(value)
+            && !(*field == Field::PasswordLock && is_bare && value == "false")
+    });
+    new
+}
+
+impl User {
+    /// The lock has a command of its own, since usermod refuses other changes while the user has a process.
+    pub(super) fn change_lock(
+        &self,
+        cx: &Cx<'_>,
+        found: &Fields,
+        is_local: bool,
+        draft: &mut Draft,
+    ) -> Result<(), Problem> {
+        let new = match self.locked {
+            Some(is_locked) => lock_fields(found, is_locked, today(cx.host)),
+            None if self.undoing => self.restorable(found, draft),
+            // A removal has locked the account, and the config wants the user after all.
+            None => differing(draft.memo.before_lock.clone().unwrap_or_default(), found),
+        };
+        let new = Fields::from_iter(new.into_iter().filter(|(field, _)| LOCKS.contains(field)));
+        if new.is_empty() {
+            return Ok(());
+        } else if !is_local {
+            return Err(not_local(&self.name));
+        } else if self.locked == Some(true) && value(found, Field::Uid) == "0" {
+            return Err(protected(&self.name));
+        }
+        self.change_fields(found, &new, draft);
+        draft.note_after(|_, memo| memo.before_lock = None);
+        Ok(())
+    }
+
+    /// Gives the fields that an undo puts back. Those that someone else has changed since are left.
+    fn restorable(&self, found: &Fields, draft: &Draft) -> Fields {
+        let mut new = self.wanted.fields.clone();
+        if let Some(hash) = new.get(&Field::PasswordHash) {
+            let is_locked = hash.starts_with('!').to_string();
+            new.entry(Field::PasswordLock).or_insert(is_locked);
+            if unlocked_hash(found) != NO_PASSWORD || !has_password(&new) {
+                new.remove(&Field::PasswordHash);
+            }
+        }
+        new.retain(|field, _| !draft.memo.is_overwritten(found, *field));
+        differing(new, found)
+    }
+
+    /// Gives the fields that have to change, apart from the locks.
+    pub(super) async fn changed_fields(
+        &self,
+        cx: &Cx<'_>,
+        found: &Fields,
+        is_local: bool,
+        draft: &Draft,
+    ) -> Result<Fields, Problem> {
+        let mut new =
+            if self.undoing { self.restorable(found, draft) } else { self.wanted.fields.clone() };
+        if let Some(group) = new.get_mut(&Field::Group) {
+            *group = cx.host.gid(group).await?.to_string();
+        }
+        let is_ours = !self.undoing && draft.memo.has_made(found) && !self.wanted.keys.is_empty();
+        let must_not_age = !has_password(found) && (self.locked == Some(false) || is_ours);
+        if must_not_age && found.contains_key(&Field::Ageing) {
+            new.insert(Field::Ageing, Ageing::of(found).without_expiry(today(cx.host)).to_string());
+        }
+        let mut new = differing(new, found);
+        new.retain(|field, _| !LOCKS.contains(field));
+        if !new.is_empty() && !is_local {
+            return Err(not_local(&self.name));
+        } else if new.contains_key(&Field::Uid) && value(found, Field::Uid) == "0" {
+            return Err(protected(&self.name));
+        }
+        self.check_fields(cx, &new, draft).await?;
+        Ok(new)
+    }
+
+    pub(super) fn change_fields(&self, found: &Fields, new: &Fields, draft: &mut Draft) {
+        let (name, steps_before) = (self.name.as_str(), draft.steps.len());
+        if options(new).next().is_some() {
+            let words = Vec::from_iter(["usermod"].into_iter().chain(options(new)).chain([name]));
+            let message = format!(
+                "{name} still has a process. End it; to shut the user out meanwhile, set `locked: true`."
+            );
+            draft.steps.push(unless_in_use(Run::program(&words), message).into());
+        }
+        self.change_other_files(found, new, draft);
+        if draft.steps.len() == steps_before {
+            return;
+        }
+        if new.contains_key(&Field::Uid) {
+            draft.notes.push(ids::free_uid(name, found));
+        }
+        for (field, wanted) in new {
+            let was = value(found, *field);
+            match field {
+                Field::Expiry => draft.difference.turn("expired", wanted == LOCKED_EXPIRY),
+                Field::PasswordLock => draft.difference.turn("locked", wanted == "true"),
+                Field::PasswordHash => draft.difference.add("no password", "its password"),
+                _ => draft.difference.compare(field.into(), was, wanted),
+            }
+            if *field != Field::PasswordHash {
+                draft.was.fields.insert(*field, was.to_owned());
+            }
+            draft.name(match field {
+                Field::Uid => "update uid",
+                Field::Group => "update group",
+                Field::Shell => "update shell",
+                Field::Home => "update home",
+                Field::Expiry | Field::PasswordLock => "update lock",
+                Field::Ageing => "update password ageing",
+                _ => "update account",
+            });
+        }
+        let written = new.clone();
+        draft.note_ahead(move |memo| memo.note_written(&written));
+    }
+
+    /// Sets the fields that neither useradd nor usermod takes as plain options.
+    pub(super) fn change_other_files(&self, found: &Fields, new: &Fields, draft: &mut Draft) {
+        let name = self.name.as_str();
+        let hash = new.get(&Field::PasswordHash).filter(|hash| !hash.is_empty());
+        if let Some(hash) = hash {
+            let line = quote(&format!("{name}:{hash}"));
+            let script = format!("printf '%s\\n' {line} | chpasswd --encrypted");
+            draft.steps.push(Run::script("chpasswd", &script, &[]).into());
+        }
+        // chpasswd sets the day of the last change, so the ageing comes after it.
+        let resets_ageing = hash.is_some() && self.wanted.fields.contains_key(&Field::Ageing);
+        if new.contains_key(&Field::Ageing) {
+            draft.steps.push(Ageing::of(new).command(name).into());
+        } else if resets_ageing {
+            draft.steps.push(Ageing::of(&self.wanted.fields).command(name).into());
+        }
+        for kind in Subordinate::BOTH.into_iter().filter(|it| new.contains_key(&it.field)) {
+            match kind.command(name, found, new, &draft.database) {
+                Ok(run) => draft.steps.extend(run.map(Into::into)),
+                Err(problem) => draft.defer(Err(problem)),
+            }
+        }
+        for group in value(new, Field::Administers).split_terminator(',') {
+            let found = draft.database.group_shadows.named(group);
+            if let Some(found) = found.filter(|it| !it.lists(2, name)) {
+                let all = Vec::from_iter(found.field(2).split_terminator(',').chain([name]));
+                draft.steps.push(Run::program(&["gpasswd", "-A", &all.join(","), group]).into());
+            }
+        }
+    }
+}
