@@ -74,6 +74,8 @@ fn the_planner_and_what_it_calls_do_no_io_and_read_no_clock() {
     assert!(pure.clone().count() > 3);
     for file in pure {
         let text = fs::read_to_string(file).unwrap().replace("rustix::io::Errno", "");
+        // A test may ask a real program for the right answer.
+        let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
         for word in
             IMPURE.iter().chain(["async ", "&dyn Host"].iter().filter(|_| layer(file) == "plan"))
         {

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::critical::NODE_UNITS;
+use crate::node_units::NODE_UNITS;
 
 /// What a path is needed for. A config never removes, replaces or purges a path of any class.
 #[derive(Clone, Copy, Debug, PartialEq)]

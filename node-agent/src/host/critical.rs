@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use hostconfig_crds::{critical::NODE_UNITS, reason::Reason};
+use hostconfig_crds::{node_units::NODE_UNITS, reason::Reason};
 use jiff::Timestamp;
 
 use super::{command::Command, interface::Host, units::SETTLE};

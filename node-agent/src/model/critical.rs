@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use hostconfig_crds::critical::NODE_UNITS;
+use hostconfig_crds::node_units::NODE_UNITS;
 
 use super::problem::Problem;
 
