@@ -325,7 +325,7 @@ spec:
                           minLength: 1
                           type: string
                         match:
-                          description: A regular expression, sought anywhere in each line. A line that equals `value` always matches.
+                          description: A regular expression, sought anywhere in each line. A line that has the same words as `value` always matches.
                           maxLength: 4095
                           minLength: 1
                           type: string
@@ -336,7 +336,7 @@ spec:
                           - Absent
                           type: string
                         value:
-                          description: The whole line. Rendered as a template.
+                          description: The whole line, with no backreferences. Rendered as a template.
                           maxLength: 4095
                           minLength: 1
                           type: string
@@ -610,7 +610,7 @@ spec:
                       pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
                       type: string
                     purge:
-                      description: 'For a `Directory` with `contentFrom`: also removes what we didn''t put there, unless a config declares it.'
+                      description: 'For a `Directory` with `contentFrom`: also removes what we didn''t put there, unless a config writes it, a package owns it or it is mounted.'
                       type: boolean
                     rebootIf:
                       description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
@@ -1935,7 +1935,7 @@ spec:
                       maxItems: 1000
                       type: array
                     rerunOnChange:
-                      description: Also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes.
+                      description: '`true` also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes. `false` does not. Left out, a changed Secret that the script has not run with makes it fail with `RerunUndecided`.'
                       type: boolean
                     revert:
                       description: 'A command that undoes the script, run under `removalPolicy: Revert`.'
@@ -2569,7 +2569,7 @@ spec:
                       - Reboot
                       type: string
                     exclusiveKeys:
-                      description: Removes every other key from that file.
+                      description: Removes every other key from that file and from `authorized_keys2`. An empty source is refused.
                       type: boolean
                     group:
                       description: The primary group, by name. A new user gets one of its own name. Rendered as a template.
@@ -2577,7 +2577,9 @@ spec:
                       minLength: 1
                       type: string
                     groups:
-                      description: Groups to join, by name. None is left. Each is rendered as a template.
+                      description: |-
+                        Supplementary groups, by name. The user leaves a group that this list has added and then drops.
+                        Each is rendered as a template.
                       items:
                         type: string
                       maxItems: 100
@@ -2662,7 +2664,9 @@ spec:
                       minLength: 2
                       type: string
                     sshKeys:
-                      description: Lines for `~/.ssh/authorized_keys`. One that leaves this list leaves the file.
+                      description: |-
+                        Lines for `~/.ssh/authorized_keys`. A key that leaves this list leaves the file, also when the
+                        user is dropped from the config.
                       items:
                         type: string
                       maxItems: 200
@@ -2708,7 +2712,7 @@ spec:
                           type: object
                       type: object
                     state:
-                      description: '`Present` (default) or `Absent`. Removal keeps the home.'
+                      description: '`Present` (default) or `Absent`. Removal keeps the home. A user with a process is locked until it ends.'
                       enum:
                       - Present
                       - Absent
@@ -2848,7 +2852,7 @@ spec:
             description: How far the config has come on its nodes.
             properties:
               conditions:
-                description: '`Ready`, `Reconciling`, `Stalled` and `Drifted`.'
+                description: '`Ready`, `Reconciling`, `Stalled` and `Drifted`. During an undo, `Undone` is true once the nodes have the earlier revision.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -2914,7 +2918,7 @@ spec:
                   type: object
                 type: array
               history:
-                description: The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first.
+                description: The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first. The last proven revision and the target of an undo are always kept.
                 items:
                   description: A revision that is kept.
                   properties:
@@ -2936,6 +2940,9 @@ spec:
                       description: When it became the latest.
                       format: date-time
                       type: string
+                    unproven:
+                      description: True if the revision has not finished rolling out, was undone, or took a node down. A plain `undo` skips it.
+                      type: boolean
                   required:
                   - number
                   - revision
@@ -2947,7 +2954,7 @@ spec:
                 properties:
                   conflicted:
                     default: 0
-                    description: Nodes where another config disagrees about a resource.
+                    description: Nodes where another config keeps a resource that this config wants otherwise.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -3034,6 +3041,28 @@ spec:
                 description: The generation that this status describes; -1 until the controller has seen the config.
                 format: int64
                 type: integer
+              observedSources:
+                description: The versions of the ConfigMaps and Secrets that this status describes.
+                items:
+                  description: A ConfigMap or Secret that the spec uses, as the controller last saw it.
+                  properties:
+                    kind:
+                      default: ''
+                      description: '`ConfigMap` or `Secret`.'
+                      type: string
+                    name:
+                      default: ''
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      default: ''
+                      description: The operator's namespace.
+                      type: string
+                    resourceVersion:
+                      description: The object's `metadata.resourceVersion`. Left out if the object does not exist.
+                      type: string
+                  type: object
+                type: array
               soakedRevision:
                 description: The last revision that got through `rollout.canarySoak`.
                 type: string
@@ -3522,6 +3551,28 @@ spec:
                       - Drain
                       - Reboot
                       type: string
+                    omitted:
+                      description: How many entries were left out of each of these lists, to keep the status small.
+                      properties:
+                        plan:
+                          description: From `plan`.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                        resources:
+                          description: From `resources`.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                        skipped:
+                          description: From `skipped`.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                      type: object
                     phase:
                       default: Applying
                       description: '`Applying`, `Waiting`, `Retrying`, `Failed`, `Conflict`, `Paused`, `Ready` or `Removed`.'
@@ -3631,13 +3682,22 @@ spec:
                   The latest changes and repairs, oldest first, each a line of JSON. `kubectl hostconfig history --node`
                   reads them. The host's journal has them all.
                 type: string
+              moreConfigs:
+                description: 'The rest of `configs`, on a node with too many for the size limit: a JSON list, in gzip and base64.'
+                type: string
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status answers.
                 format: int64
                 type: integer
               omitted:
-                description: How many list entries were left out to keep the status small.
+                description: How many list entries were left out to keep the status small, of all lists together.
+                format: int64
+                maximum: 4294967295
+                minimum: 0.0
+                type: integer
+              omittedRetained:
+                description: How many of those are from `retained`.
                 format: int64
                 maximum: 4294967295
                 minimum: 0.0

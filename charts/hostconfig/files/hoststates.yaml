@@ -387,6 +387,28 @@ spec:
                       - Drain
                       - Reboot
                       type: string
+                    omitted:
+                      description: How many entries were left out of each of these lists, to keep the status small.
+                      properties:
+                        plan:
+                          description: From `plan`.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                        resources:
+                          description: From `resources`.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                        skipped:
+                          description: From `skipped`.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                      type: object
                     phase:
                       default: Applying
                       description: '`Applying`, `Waiting`, `Retrying`, `Failed`, `Conflict`, `Paused`, `Ready` or `Removed`.'
@@ -496,13 +518,22 @@ spec:
                   The latest changes and repairs, oldest first, each a line of JSON. `kubectl hostconfig history --node`
                   reads them. The host's journal has them all.
                 type: string
+              moreConfigs:
+                description: 'The rest of `configs`, on a node with too many for the size limit: a JSON list, in gzip and base64.'
+                type: string
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status answers.
                 format: int64
                 type: integer
               omitted:
-                description: How many list entries were left out to keep the status small.
+                description: How many list entries were left out to keep the status small, of all lists together.
+                format: int64
+                maximum: 4294967295
+                minimum: 0.0
+                type: integer
+              omittedRetained:
+                description: How many of those are from `retained`.
                 format: int64
                 maximum: 4294967295
                 minimum: 0.0
