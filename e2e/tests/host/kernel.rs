@@ -15,6 +15,7 @@ const KEPT: &str = "
       - {name: udp_tunnel}
     sysctls:
       - {name: vm.swappiness, value: '7'}
+      - {name: net.netfilter.nf_conntrack_max, value: '54321'}
       - {name: kernel.sem, value: 250  32000 100 128}
       - {name: net.bridge.bridge-nf-call-arptables, value: '0'}";
 
@@ -33,7 +34,7 @@ fn live(host: &Host) -> String {
 #[test]
 fn modules_and_sysctls_are_set_told_apart_kept_over_a_reboot_and_reverted() {
     let host = Host::vm();
-    host.sh("modprobe -a nbd dummy loop tcp_vegas; truncate -s 1M /run/disk; losetup /dev/loop0 /run/disk
+    host.sh("modprobe -a nbd dummy loop tcp_vegas tcp_bic nf_conntrack; truncate -s 1M /run/disk; losetup /dev/loop0 /run/disk
         echo vm.swappiness=90 >>/etc/sysctl.conf");
     let kept = named("kept", KEPT);
     let hard = |more: &str| {
@@ -44,7 +45,8 @@ fn modules_and_sysctls_are_set_told_apart_kept_over_a_reboot_and_reverted() {
     // modprobe.d(5): files are read in name order.
     host.write("/etc/modprobe.d/vendor.conf", "options zram num_devices=4\n");
     let faulty =
-        "{name: ext4, state: Blocked}, {name: vxlam}, {name: zram, options: num_devices=2}";
+        "{name: ext4, state: Blocked}, {name: vxlam}, {name: zram, options: num_devices=2},
+        {name: tcp_bic, options: betta=1}";
     let report = host.fail(&(hard(faulty) + &kept));
     report
         .assert_config("kept", "Converged", &[])
@@ -52,6 +54,7 @@ fn modules_and_sysctls_are_set_told_apart_kept_over_a_reboot_and_reverted() {
         .assert_reason("kernelModule:ext4", "ModuleBuiltIn", &["can't be blocked"])
         .assert_reason("kernelModule:vxlam", "ModuleNotFound", &["vxlan"])
         .assert_reason("kernelModule:zram", "Overridden", &["vendor.conf", "num_devices=4"])
+        .assert_reason("kernelModule:tcp_bic", "NotInEffect", &["betta", "beta"])
         .assert_reason("kernelModule:loop", "ModuleInUse", &["reboot"]);
     let settings = "udp_tunnel nbd0 nbd1 nbd2 alpha=3 | 7 | 250 32000 100 128 | 0 ";
     assert_eq!(live(&host), format!("nbd br_netfilter loop {settings}"));
@@ -60,6 +63,11 @@ fn modules_and_sysctls_are_set_told_apart_kept_over_a_reboot_and_reverted() {
     // No agent runs at boot: what holds now comes from the files alone.
     host.reboot();
     host.sh("if modprobe dummy || modprobe loop; then exit 1; fi");
+    assert_eq!(
+        host.sh("sysctl -n net.netfilter.nf_conntrack_max"),
+        "54321",
+        "its module is loaded"
+    );
     assert_eq!(live(&host), format!("nbd br_netfilter {settings}"));
     host.unchanged(&(hard("") + &kept));
 

@@ -241,6 +241,11 @@ fn network_mounts_converge_and_put_no_cycle_into_the_boot() {
         ];
         mounts(&entries.join(","))
     };
+    host.write(
+        "/etc/systemd/system/uplink.service",
+        "[Unit]\nBefore=network-online.target\n[Service]\nExecStart=/bin/true\n",
+    );
+    host.sh("systemctl add-wants network-online.target uplink.service; systemctl add-wants multi-user.target remote-fs.target");
     host.converge(&all("fs-1"));
     let found =
         host.sh("systemd-analyze verify --generators=yes --man=no multi-user.target 2>&1 || true");
@@ -311,5 +316,10 @@ fn a_disk_with_any_signature_is_left_byte_for_byte_in_a_virtual_machine() {
     host.converge(&mounts("{path: /data, source: /dev/nvme0n3, type: ext4, format: true}"));
     host.converge(&mounts("{path: /data, source: LABEL=data, type: ext4}"))
         .assert_changes(&["mount:/data edit fstab"]);
+    host.fail(&mounts("{path: /data, source: nvme0n3, type: ext4}")).assert_reason(
+        "mount:/data",
+        "MountFailed",
+        &["old mount stays"],
+    );
     assert_eq!(host.read("/data/file"), "kept\n");
 }

@@ -25,7 +25,8 @@ fn all_other_swap_stays_off_over_a_boot_and_no_data_becomes_swap_in_a_virtual_ma
     // Revert deletes only the very file that we made.
     let reverting = |entries: &str| reverting("other", &format!("swap: [{entries}]"));
     host.converge(&reverting("{path: /ours, size: 1Mi}, {path: /theirs, size: 1Mi}"));
-    host.sh("swapoff /theirs; mkswap /theirs; systemctl mask ours.swap");
+    host.fail(&reverting("{path: /ours, size: 1Ti}, {path: /theirs, size: 1Mi}"));
+    host.sh("grep /ours /proc/swaps; swapoff /theirs; mkswap /theirs; systemctl mask ours.swap");
     host.fail(&reverting("{path: /ours, size: 1Mi}")).assert_reason(
         "swap:/ours",
         "NotInEffect",

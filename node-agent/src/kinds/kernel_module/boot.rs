@@ -1,4 +1,4 @@
-//! Asks modprobe what it would do for a module at boot, and keeps the answer until its config changes.
+//! Asks modprobe and modinfo about a module, and keeps each answer until modprobe's config changes.
 
 use std::collections::HashMap;
 
@@ -12,11 +12,14 @@ use crate::{
 };
 
 /// This loads nothing. systemd-modules-load heeds the blacklist, though modprobe by itself does not.
-const QUESTION: &str = "modprobe --show-depends --use-blacklist -- \"$1\"";
+const DRY_RUN: &str = "modprobe --show-depends --use-blacklist -- \"$1\"";
+const PARAMETERS: &str = "modinfo --parameters -- \"$1\"";
+/// The kernel takes these for every module.
+const GENERAL_OPTIONS: [&str; 2] = ["async_probe", "dyndbg"];
 
-/// Each module's answer, with the digest of the config that it is from.
+/// Each answer by its question and module, with the digest of the config that it is from.
 #[derive(Default)]
-struct Cache(HashMap<String, (String, Option<String>)>);
+struct Cache(HashMap<(&'static str, String), (String, Option<String>)>);
 
 /// Why the next boot would not load the module with these options, though our files ask for it.
 pub async fn obstacle(
@@ -31,7 +34,7 @@ pub async fn obstacle(
         );
         return Ok(Some(Problem::new(Reason::NotInEffect, message)));
     }
-    let Some(answer) = ask(cx, module).await? else { return Ok(None) };
+    let Some(answer) = ask(cx, DRY_RUN, module).await? else { return Ok(None) };
     let Some((verb, effect)) = judge(&answer, module, options) else { return Ok(None) };
     let place = match rivals::line_for(host, verb, module) {
         Some((path, line)) if verb != "options" => format!("{} says `{line}`", path.display()),
@@ -44,21 +47,41 @@ pub async fn obstacle(
     Ok(Some(Problem::new(Reason::Overridden, message)))
 }
 
+/// The kernel loads a module with an option that it doesn't know, and only logs that. `hidden` are the
+/// declared options that the loaded module doesn't show.
+pub async fn expect_known(cx: &Cx<'_>, module: &str, hidden: &[&str]) -> Result<(), Problem> {
+    if hidden.is_empty() {
+        return Ok(());
+    }
+    let Some(answer) = ask(cx, PARAMETERS, module).await? else { return Ok(()) };
+    let names = answer.lines().filter_map(|it| Some(it.split_once(':')?.0.replace('-', "_")));
+    let known = Vec::from_iter(names.chain(GENERAL_OPTIONS.map(str::to_owned)));
+    let Some(unknown) = hidden.iter().map(|it| parts(it).0).find(|it| !known.contains(it)) else {
+        return Ok(());
+    };
+    let hint = hostconfig_text::did_you_mean(&unknown, known);
+    let message = format!(
+        "{module} has no option {unknown}, so the kernel ignores it. Correct `options`.{hint}"
+    );
+    Err(Problem::new(Reason::NotInEffect, message))
+}
+
 /// Gives nothing where modprobe has no answer, as when the running kernel's modules were removed.
-async fn ask(cx: &Cx<'_>, module: &str) -> Result<Option<String>, Problem> {
+async fn ask(cx: &Cx<'_>, question: &'static str, module: &str) -> Result<Option<String>, Problem> {
     let files = drop_ins::in_order(cx.host, &rivals::DIRECTORIES);
     let texts = Vec::from_iter(files.iter().map(|it| (it, cx.host.text(it).unwrap_or_default())));
+    let key = (question, module.to_owned());
     let inputs = cx.records().digest(&texts);
-    if let Some((then, answer)) = cx.in_progress.get::<Cache>().0.get(module)
+    if let Some((then, answer)) = cx.in_progress.get::<Cache>().0.get(&key)
         && *then == inputs
     {
         return Ok(answer.clone());
     }
     let command =
-        Command { args: &[module], keep: 64 << 10, label: "modprobe", ..Command::new(QUESTION) };
+        Command { args: &[module], keep: 64 << 10, label: "modprobe", ..Command::new(question) };
     let finished = cx.host.run(command).await?;
     let answer = finished.succeeded().then_some(finished.output);
-    cx.in_progress.get::<Cache>().0.insert(module.to_owned(), (inputs, answer.clone()));
+    cx.in_progress.get::<Cache>().0.insert(key, (inputs, answer.clone()));
     Ok(answer)
 }
 

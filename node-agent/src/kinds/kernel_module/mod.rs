@@ -121,8 +121,13 @@ impl Resource for KernelModule {
         let mut obstacle = None;
         if is_loadable && self.state == ModuleState::Loaded && !self.undoing {
             rivals::expect_not_blocked(cx.host, &self.name, &self.paths()[1])?;
+            let options = self.options.as_deref().unwrap_or_default();
+            if presence != Presence::Available {
+                let is_hidden = |it: &&str| Parameter::read(cx.host, &self.name, it).is_hidden();
+                let hidden = Vec::from_iter(options.split_whitespace().filter(is_hidden));
+                boot::expect_known(cx, &self.name, &hidden).await?;
+            }
             if files.is_empty() {
-                let options = self.options.as_deref().unwrap_or_default();
                 obstacle = boot::obstacle(cx, &self.name, options).await?;
             }
         }

@@ -17,6 +17,8 @@ use crate::{
 };
 
 pub const PATH: &str = "/etc/fstab";
+const SOURCELESS_TYPES: &str = "binfmt_misc,bpf,cgroup,cgroup2,configfs,debugfs,devpts,efivarfs,\
+fusectl,hugetlbfs,mqueue,nfsd,overlay,proc,pstore,ramfs,resctrl,rpc_pipefs,securityfs,sysfs,tmpfs,tracefs";
 const NO_ROWS: &str = "# See fstab(5).";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,9 +55,9 @@ impl Row {
         device::is_named_by(&self.source) && !self.is_bind()
     }
 
-    /// As with tmpfs, which ignores its source.
+    /// Whether its type ignores the source, as tmpfs does.
     pub fn has_any_word_as_source(&self) -> bool {
-        !self.source.contains(['/', ':', '='])
+        options::has(SOURCELESS_TYPES, &self.file_system) && !self.is_bind()
     }
 
     /// The paths that must be there before it can be mounted: a source to bind, or an overlay's layers.

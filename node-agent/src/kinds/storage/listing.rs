@@ -67,7 +67,6 @@ impl Listing {
     /// Whether fstab, as it was found, has the boot mount this row.
     pub async fn gives(&self, cx: &mut Cx<'_>, wanted: &Row) -> Result<bool, Problem> {
         let [row] = &self.rows[..] else { return Ok(false) };
-        let is_any_word = row.has_any_word_as_source() && row.file_system == "tmpfs";
         Ok((wanted.is_bind() || same_type(&row.file_system, &wanted.file_system))
             && options::are_same(row, wanted)
             && wanted
@@ -75,7 +74,7 @@ impl Listing {
                 .split_terminator(',')
                 .all(|it| it == "defaults" || it == "rw" || row.has(it))
             && !row.has("x-systemd.automount")
-            && (is_any_word
+            && (row.has_any_word_as_source()
                 || row.source == wanted.source
                 || device::is_same(cx, &row.source, &wanted.source).await?))
     }

@@ -97,13 +97,15 @@ pub async fn first_mounted<'a>(
     Ok(None)
 }
 
-/// For a mount that the boot has made from fstab. These types show an address in place of a name.
+/// For a mount that the boot has made from fstab. These types show another source than they are given.
 fn may_be_shown_as(row: &Row, mounted: &Mounted) -> bool {
     let export = |source: &str| Some(source.rsplit_once(":/")?.1.trim_end_matches('/').to_owned());
     match (&*row.file_system, &*mounted.file_system) {
         ("efs", "nfs4") => Some(export(&row.source).unwrap_or_default()) == export(&mounted.source),
         ("lustre", "lustre") | ("ceph", "ceph") => export(&row.source) == export(&mounted.source),
         ("fuse", shown) => shown.starts_with("fuse"),
+        // A FUSE helper may give its own name as the source.
+        (declared, shown) if shown.starts_with("fuse.") => same_type(declared, shown),
         _ => false,
     }
 }
@@ -115,11 +117,13 @@ async fn is_mount_of(cx: &mut Cx<'_>, row: &Row, mounted: &Mounted) -> Result<bo
         return Ok(inode(row.source.as_ref()).is_some_and(|it| Some(it) == inode(&mounted.point)));
     } else if !same_type(&row.file_system, &mounted.file_system) {
         return Ok(false);
-    } else if row.source.trim_end_matches('/') == mounted.source.trim_end_matches('/') {
+    } else if row.has_any_word_as_source()
+        || row.source.trim_end_matches('/') == mounted.source.trim_end_matches('/')
+    {
         return Ok(true);
     }
     let Some(source) = device::resolve(cx, &row.source).await? else {
-        return Ok(row.has_any_word_as_source());
+        return Ok(false);
     };
     let says = |file: PathBuf, text: &str| host.text(&file).is_ok_and(|it| it.trim_end() == text);
     Ok(host.resolve(mounted.source.as_ref()).as_ref() == Some(&source)

@@ -148,10 +148,13 @@ impl Procedural for Swap {
         let (mut was, mut words, mut difference) =
             (State::default(), Vec::new(), Difference::default());
         let (mut off, mut files, mut on): (Vec<Step>, Vec<Step>, Vec<Step>) = Default::default();
+        // Swap that works stays on until it is known that the new file fits.
+        let mut proof = None;
         for (path, size) in &goal.files {
             let found = swapping::existing(cx.host, path.as_ref())?;
             if found != *size {
                 was.files.insert(path.clone(), found);
+                proof = found.and(*size).map(|it| swapping::check_room(path, it));
                 let file = |size: Option<u64>| {
                     size.map_or("no file".to_owned(), |it| format!("a file of {} MiB", it >> 20))
                 };
@@ -225,11 +228,9 @@ impl Procedural for Swap {
             self.expect_same_at_boot(cx, &fstab).await?;
         }
         let is_labelled = !was.files.is_empty();
-        Ok(Procedure::new(steps, State { units, fstab: fstab.undos, is_labelled, ..was }).verdict(
-            words.join(", "),
-            difference,
-            fires,
-        ))
+        let original = State { units, fstab: fstab.undos, is_labelled, ..was };
+        let procedure = Procedure { proof, ..Procedure::new(steps, original) };
+        Ok(procedure.verdict(words.join(", "), difference, fires))
     }
 
     fn merge(first: State, later: State) -> State {

@@ -21,13 +21,16 @@ const LABEL: &str = "hostconfig";
 const LABEL_OFFSET: usize = 1052;
 /// What a new swap file must leave free, besides its own size.
 const SPARE_BYTES: u64 = 64 << 20;
-/// It is made under another name, so that the path never has half of one. Copy-on-write can't swap.
-const CREATE: &str = r#"new=$1.hostconfig-new
+const ROOM: &str = r#"free=$(($(stat -f -c '%a * %S' "${1%/*}/")))
+[ "$free" -ge "$3" ] || { echo "Its disk has only $((free >> 20)) MiB free."; exit 1; }
+"#;
+/// The file is made under another name, so that the path never has half of one.
+const PREPARE: &str = r#"new=$1.hostconfig-new
 mkdir -p "${1%/*}/"
 rm -f "$new"
-free=$(($(stat -f -c '%a * %S' "${1%/*}/")))
-[ "$free" -ge "$3" ] || { echo "Its disk has only $((free >> 20)) MiB free."; exit 1; }
-trap 'rm -f "$new"' EXIT
+"#;
+/// A file with copy-on-write can't be swap.
+const CREATE: &str = r#"trap 'rm -f "$new"' EXIT
 umask 077
 set -C
 : >"$new"
@@ -66,8 +69,17 @@ pub fn has_our_label(host: &dyn Host, path: &Path) -> bool {
 }
 
 pub fn create(path: &str, size: u64) -> Run {
+    for_new_file(&format!("{PREPARE}{ROOM}{CREATE}"), path, size)
+}
+
+/// Fails unless the disk has room for a new file beside the one that is there.
+pub fn check_room(path: &str, size: u64) -> Run {
+    for_new_file(&format!("{PREPARE}{ROOM}"), path, size)
+}
+
+fn for_new_file(script: &str, path: &str, size: u64) -> Run {
     let (size, room) = (size.to_string(), size.saturating_add(SPARE_BYTES).to_string());
-    Run::script(&format!("making {path}"), CREATE, &[path, &size, &room, LABEL])
+    Run::script(&format!("making {path}"), script, &[path, &size, &room, LABEL])
 }
 
 pub fn expect_own_kernel(host: &dyn Host) -> Result<(), Problem> {
