@@ -4,6 +4,8 @@
 # COMMAND=the Debian package that has it.
 TOOLS=(mmdebstrap=mmdebstrap systemd-nspawn=systemd-container ip=iproute2 openssl=openssl
   pgrep=procps nsenter=util-linux chattr=e2fsprogs buildah=buildah git=git)
+# The real readers and packers, which the tests compare our results with.
+TOOLS+=(python3=python3 unzip=unzip zip=zip xz=xz-utils zstd=zstd bzip2=bzip2)
 CONDA_PACKAGES=(kubernetes-{server,node,client}"=$KUBERNETES" "kubernetes-helm=$HELM")
 ROOT_PACKAGES=(systemd systemd-sysv dbus procps iproute2 iptables containerd runc
   containernetworking-plugins busybox-static curl acl attr e2fsprogs util-linux apt-utils

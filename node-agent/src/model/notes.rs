@@ -1,5 +1,4 @@
-//! What is known beside the ledger and the journal. An older agent refuses a field that it doesn't
-//! know in those, and leaves these files alone.
+//! What is known beside the ledger and the journal.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
