@@ -145,7 +145,7 @@ impl Config {
             Some(undo)
                 if !self.deleting
                     && !self.is_invalid()
-                    && !(says_undone && self.status.update_revision.as_ref() == Some(&undo.to)) =>
+                    && (!says_undone || self.status.update_revision.as_ref() != Some(&undo.to)) =>
             {
                 Some("the undo")
             }

@@ -410,3 +410,12 @@ fn a_fault_in_a_secret_never_quotes_it() {
         assert!(faults.starts_with("0:10: ") && !faults.contains("4711"), "{faults}");
     }
 }
+
+#[test]
+fn a_warning_does_not_quote_a_secret_that_has_slipped_into_its_key() {
+    let secret =
+        "---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {p:hunter2}\n";
+    let warnings = shown(&read(format!("{HEAD}{secret}")).warnings).concat();
+    assert!(warnings.contains("stringData: a key has no value"), "{warnings}");
+    assert!(!warnings.contains("hunter2"), "{warnings}");
+}

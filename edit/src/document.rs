@@ -54,6 +54,10 @@ impl Document {
         get(&self.root, path)
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn root(&self) -> &Value {
         &self.root
     }

@@ -151,6 +151,18 @@ impl Place {
         }
     }
 
+    /// A new flag goes last, where it would be an argument if the list has `--`.
+    fn expect_room_for_flag(&self, file: &Document) -> Result<(), Error> {
+        let items = self.items(file)?.unwrap_or_default();
+        if matches!(self.name, Name::Flag(_)) && items.iter().any(|it| it == "--") {
+            return Err(Error::Refused(format!(
+                "{} would come after `--`, which ends the flags; declare the whole list",
+                self.label()
+            )));
+        }
+        Ok(())
+    }
+
     /// `--flag=new` in place of `--flag` would leave the old value behind it as an argument.
     fn expect_whole_flag(&self, file: &Document, index: usize) -> Result<(), Error> {
         let items = self.items(file)?.unwrap_or_default();
@@ -252,7 +264,7 @@ impl Item {
         match (index, inner.as_ref().and_then(Option::as_ref)) {
             (Some(_), None) => return Ok(None),
             (Some(index), Some(_)) => place.expect_whole_flag(&file, index)?,
-            (None, _) => {}
+            (None, _) => place.expect_room_for_flag(&file)?,
         }
         file.put_item(&place.list, index, Some(&item))?;
         let made_list = match place.items(&before)? {

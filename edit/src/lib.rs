@@ -19,6 +19,7 @@ mod setting;
 mod ssh;
 mod syntax;
 mod toml;
+mod words;
 mod yaml;
 
 pub use self::{
@@ -30,6 +31,7 @@ pub use self::{
     line::{Anchor, Line},
     merge::Key,
     part::{Part, Undo, apply, apply_to, merge_parts, merge_parts_by, revert_all},
+    setting::is_altered_by_shell,
     yaml::has_empty_value,
 };
 

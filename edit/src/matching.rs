@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::HashMap};
 
 use regex::RegexSetBuilder;
 
-use super::line::{Line, canonical};
+use super::{line::Line, words::canonical};
 
 /// Each pattern is compiled alone to check it. For this many, a set would cost more than it saves.
 const FEW_PATTERNS: usize = 8;

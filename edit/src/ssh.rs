@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, ops::Range, path::Path, slice};
 
-use super::{bytes::bare, error::Error, line::canonical};
+use super::{bytes::bare, error::Error, words::canonical};
 
 /// Each line with one of these adds to the earlier ones.
 const CUMULATIVE: &str = "acceptenv allowgroups allowusers certificatefile denygroups denyusers \

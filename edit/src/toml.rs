@@ -109,10 +109,15 @@ fn put(file: &mut DocumentMut, path: &[String], raw: Option<&str>) -> Result<(),
 /// The comment lines above the key pass to the next key. Gives them back if there is none.
 fn remove(table: &mut dyn TableLike, key: &str) -> Option<String> {
     let prefix = |decor: &toml_edit::Decor| Some(decor.prefix()?.as_str()?.to_owned());
-    let above =
-        table.key(key).and_then(|key| prefix(key.leaf_decor())).filter(|above| above.contains('#'));
+    let header = table.get(key).and_then(Item::as_table).map(Table::decor);
+    let decor = header.or(table.key(key).map(|key| key.leaf_decor()));
+    let (above, is_table) =
+        (decor.and_then(prefix).filter(|it| it.contains('#')), header.is_some());
     let later = table.iter().skip_while(|(name, _)| *name != key).skip(1);
-    let next = later.filter(|(_, item)| item.is_value()).map(|(name, _)| name.to_owned()).next();
+    let next = later
+        .filter(|(_, item)| item.is_value() && !is_table)
+        .map(|(name, _)| name.to_owned())
+        .next();
     table.remove(key);
     let above = above?.trim_end_matches([' ', '\t']).to_owned();
     let Some(mut next) = next.and_then(|name| table.key_mut(&name)) else { return Some(above) };

@@ -21,6 +21,7 @@ const COMPARISONS: [(&str, &[&str]); 7] = [
 
 pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_filter("bool", flag);
+    environment.add_filter("quote", |text: String| format!("'{}'", text.replace('\'', r"'\''")));
     environment.add_filter("join", join);
     environment.add_filter("min", |state: &State, all: Value, options: Kwargs| {
         match sorted(&all, &options)? {

@@ -177,7 +177,7 @@ fn a_call_is_unknown_exactly_where_rendering_it_fails() {
     for (source, unknown) in [
         ("{{ vars.on | b64encode }}", Filter("b64encode".into())),
         ("{% filter shout %}a{% endfilter %}", Filter("shout".into())),
-        ("{{ ['a'] | map('quote') | list }}", Filter("quote".into())),
+        ("{{ ['a'] | map('basename') | list }}", Filter("basename".into())),
         ("{{ vars.on is not match('a') }}", Test("match".into())),
         ("{{ [os] | selectattr('id', 'search', 'a') | list }}", Test("search".into())),
         ("{{ [lookup('env', 'A')] }}", Function("lookup".into())),

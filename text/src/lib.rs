@@ -1,9 +1,13 @@
 //! Putting other people's text into messages.
 
+mod cut;
 mod decoded;
 mod redact;
 
-pub use self::redact::{CUT, Redactor};
+pub use self::{
+    cut::{head, tail},
+    redact::{CUT, Redactor},
+};
 
 /// Makes control characters visible, so that text can't drive a terminal. Keeps newlines and tabs.
 pub fn printable(text: &str) -> String {
@@ -20,20 +24,6 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
-}
-
-/// At most `limit` bytes from the start, and a mark if there was more.
-pub fn head(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        text.to_owned()
-    } else {
-        format!("{}...", &text[..text.floor_char_boundary(limit)])
-    }
-}
-
-/// At most `limit` bytes from the end.
-pub fn tail(text: &str, limit: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
 /// The first few, and how many more there are.

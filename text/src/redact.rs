@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use crate::{decoded::Decoded, tail};
+use crate::{cut::tail, decoded::Decoded};
 
 /// Begins a text whose start was dropped before a [`Redactor`] could see it.
 pub const CUT: &str = "[the start is cut off]\n";

@@ -284,6 +284,10 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
                 self.current = Some(entry);
                 let key = seed.deserialize(StrDeserializer::new(key));
                 return key.map(Some).map_err(|error| field.place(error));
+            } else if matches!(self.map.path, Path::Key(Path::Root, "data" | "stringData")) {
+                // A missing space after the colon makes the value part of the key, and it may be secret.
+                let entry = Decoder { node, ..self.map };
+                entry.warn("a key has no value, so it counts as left out; write `key: value`, with a space after the colon");
             } else if key != "creationTimestamp" {
                 // kubectl itself writes a null creationTimestamp.
                 field.warn_of_traps();

@@ -37,7 +37,7 @@ pub fn boot_from_entries(host: &Host) {
         "/usr/local/bin/grub2-probe",
         "#!/bin/sh\ncat /boot/grub2/on 2>/dev/null || echo xfs\n",
     );
-    host.write("/etc/systemd/system/lab-loader.service", "[Unit]\nDefaultDependencies=no\nBefore=basic.target\n[Service]\nType=oneshot\nExecStart=/usr/local/bin/lab-loader\n[Install]\nWantedBy=multi-user.target\n");
+    host.write("/etc/systemd/system/lab-loader.service", "[Unit]\nDefaultDependencies=no\nAfter=local-fs.target\nBefore=basic.target\n[Service]\nType=oneshot\nExecStart=/usr/local/bin/lab-loader\n[Install]\nWantedBy=multi-user.target\n");
     host.sh("cd /usr/local/bin; chmod +x lab-loader grub2-probe; ln -s /usr/bin/grub-editenv grub2-editenv
         grub2-editenv /boot/grub2/grubenv create; systemctl enable --now lab-loader");
 }

@@ -26,6 +26,7 @@ mod many_edits;
 mod mounts;
 mod neighbours;
 mod order;
+mod others_work;
 mod package_files;
 mod packages;
 mod patching;

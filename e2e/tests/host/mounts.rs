@@ -323,3 +323,11 @@ fn a_disk_with_any_signature_is_left_byte_for_byte_in_a_virtual_machine() {
     );
     assert_eq!(host.read("/data/file"), "kept\n");
 }
+
+#[test]
+fn a_read_only_rbind_with_a_writable_mount_inside_is_not_in_effect() {
+    let host = Host::debian();
+    host.sh("mkdir -p /srv/data/inner; mount -t tmpfs inner /srv/data/inner");
+    let mount = "mounts: [{path: /mnt/view, source: /srv/data, type: none, options: [rbind, ro]}]";
+    host.fail(&config(mount)).assert_reason("mount:/mnt/view", "NotInEffect", &["/mnt/view/inner"]);
+}

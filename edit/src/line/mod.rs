@@ -2,21 +2,18 @@
 
 mod pattern;
 mod undo;
-mod words;
 
 use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{undo::LineUndo, words::canonical};
-use self::{
-    undo::Place,
-    words::{bounds_section, is_comment},
-};
+pub use self::undo::LineUndo;
+use self::undo::Place;
 use super::{
     bytes::{Lines, bare, insert, line_end, split},
     error::Error,
     ssh::Ssh,
+    words::{bounds_section, canonical, is_comment},
 };
 
 /// Each changed line is kept for a Revert, in records that are held in memory.
@@ -167,6 +164,12 @@ impl Line {
                 Some(wanted) if wanted != bare(line) && self.wants(bare(line)) => {
                     lines.push(line.clone());
                 }
+                Some(wanted) if is_continued(line) && !is_continued(wanted) => {
+                    return Err(Error::Refused(format!(
+                        "line {} goes on after its backslash, and the rest would be left behind; end `value` with a backslash too, or use `merge`",
+                        index + 1
+                    )));
+                }
                 Some(wanted) => {
                     was.push(place);
                     lines.push([wanted, &line[bare(line).len()..]].concat());
@@ -202,6 +205,10 @@ impl Line {
         *text = lines.concat();
         Ok(Some(LineUndo { ours: self.wanted().cloned(), was, added_end, added, removed }))
     }
+}
+
+fn is_continued(line: &[u8]) -> bool {
+    !is_comment(line) && bare(line).iter().rev().take_while(|it| **it == b'\\').count() % 2 == 1
 }
 
 /// `value` must be canonical. The first test spares most lines the work of the second.

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::words::is_comment;
 use crate::{
     bytes::{Kept, Lines, bare, join, line_end, replace, split},
     ssh::Ssh,
+    words::is_comment,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,14 +1,18 @@
 //! Merging keys into a structured file, and taking them back.
 
 pub mod undo;
+mod value;
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub use self::undo::Undo;
-use self::undo::Was;
+use self::{
+    undo::Was,
+    value::{depends_on_quotes, is_empty_table},
+};
 use super::{
     document::{Change, Document},
     error::Error,
@@ -81,7 +85,7 @@ pub(super) fn apply(
 ) -> Result<Vec<Option<Undo>>, Error> {
     let Some(format) = keys.first().map(|key| key.format) else { return Ok(Vec::new()) };
     let mut file = Document::open(format, text)?;
-    let due = Vec::from_iter(keys.iter().map(|key| (!key.holds(file.root())).then_some(*key)));
+    let due = due(keys, &file)?;
     if due.iter().all(Option::is_none) {
         return Ok(vec![None; keys.len()]);
     }
@@ -114,6 +118,21 @@ pub(super) fn apply(
     file.change(&Vec::from_iter(changes))?;
     *text = file.finish();
     Ok(undos)
+}
+
+/// Gives each key that the file doesn't have as it is declared.
+fn due<'a>(keys: &[&'a Key], file: &Document) -> Result<Vec<Option<&'a Key>>, Error> {
+    let needs_spelling = keys.iter().any(|key| depends_on_quotes(key.format, &key.value));
+    let spelling = needs_spelling.then(|| file.spelling()).transpose()?;
+    // A file in JSON's syntax has no bare words.
+    let is_json = needs_spelling && yaml::is_json(file.text());
+    let is_quoted_alike = |key: &Key| {
+        let found = || spelling.as_ref()?.raw(&key.path).ok();
+        file.get(&key.path) == Some(&key.value)
+            && (is_json || found().is_some_and(|raw| !yaml::differ_in_quotes(&raw, &key.raw)))
+    };
+    let holds = |key: &Key| key.holds(file.root()) || is_quoted_alike(key);
+    Ok(keys.iter().map(|key| (!holds(key)).then_some(*key)).collect())
 }
 
 /// A file's meaning, and how it is written.
@@ -157,8 +176,10 @@ impl Key {
         inner.path.starts_with(&outer.path) && !compatible
     }
 
+    /// Tells from the file's meaning alone that there is nothing to do. False is not certain.
     pub(super) fn holds(&self, root: &Value) -> bool {
         match get(root, &self.path) {
+            _ if depends_on_quotes(self.format, &self.value) => false,
             Some(found) => {
                 *found == self.value || (is_empty_table(&self.value) && found.is_object())
             }
@@ -195,8 +216,4 @@ impl Key {
         let (format, path, ours) = (self.format, self.path.clone(), self.value.clone());
         Ok(Undo { format, path, was, ours, existing_depth, displaced_null })
     }
-}
-
-fn is_empty_table(value: &Value) -> bool {
-    value.as_object().is_some_and(Map::is_empty)
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::is_empty_table;
+use super::value::{depends_on_quotes, is_empty_table};
 use crate::{
     document::{Change, Document},
     error::Error,
@@ -56,7 +56,12 @@ pub fn revert(undos: &[&Undo], text: &[u8]) -> Result<(Vec<u8>, bool), Error> {
     for undo in undos {
         let (found, was) = (file.get(&undo.path), undo.earlier_value());
         let is_borrowed = spelling.borrowed(&undo.path).is_some();
-        if found == was.as_ref() || (is_borrowed && was.is_none()) {
+        let is_quoted_otherwise = |was: &Was| {
+            depends_on_quotes(undo.format, &was.value)
+                && spelling.raw(&undo.path).is_ok_and(|raw| yaml::differ_in_quotes(&raw, &was.raw))
+        };
+        let is_back = found == was.as_ref() && !undo.was.as_ref().is_some_and(is_quoted_otherwise);
+        if is_back || (is_borrowed && was.is_none()) {
             continue;
         }
         match found.filter(|_| !is_borrowed).unwrap_or(&Value::Null) == &undo.ours {

@@ -3,11 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Setting, SettingUndo,
-    place::{Place, Values},
+    place::{Place, Setting, SettingUndo, Values},
     shell::{
         Assignment, Reach, Script,
-        value::{in_quotes, is_same, used_names},
+        value::{in_quotes, is_same, unquoted, used_names},
     },
 };
 use crate::{
@@ -40,6 +39,16 @@ pub fn settings(text: &[u8]) -> Result<Vec<Setting>, Error> {
         Ok(Setting { place, lines: vec![line], values: vec![Some(Kept(value.into()))] })
     };
     script.assignments.iter().map(setting).collect()
+}
+
+/// Tells whether a value in an edit's content has `text` in it, but the shell would not end up with that text.
+pub fn is_altered_by_shell(content: &str, text: &str) -> bool {
+    let has_text = |value: &[u8]| String::from_utf8_lossy(value).contains(text.trim());
+    let is_altered = |it: &Setting| {
+        let wanted = Wanted::of(&it.values);
+        has_text(wanted.declared) && !has_text(&unquoted(&wanted.written))
+    };
+    settings(content.as_bytes()).is_ok_and(|all| all.iter().any(is_altered))
 }
 
 /// A value of ours, as the edit has it and as it goes into a file.

@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Setting, SettingUndo,
-    place::{Place, value_of},
+    place::{Place, Setting, SettingUndo, value_of},
     rows::{Kind, Row, scan},
 };
 use crate::{

@@ -7,24 +7,16 @@ mod rows;
 mod shell;
 mod undo;
 
-use serde::{Deserialize, Serialize};
-
-use self::place::{Place, Values};
-pub use self::undo::SettingUndo;
+pub use self::{
+    env::is_altered_by_shell,
+    place::{Setting, SettingUndo},
+};
 use super::{
     bytes::{ended, ended_like},
     error::Error,
     format::MergeFormat,
     merge::MAX_KEYS,
 };
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setting {
-    place: Place,
-    /// As the edit has them. An INI key may come several times.
-    lines: Vec<String>,
-    values: Values,
-}
 
 pub(super) fn settings(format: MergeFormat, content: &str) -> Result<Vec<Setting>, Error> {
     let read = if format == MergeFormat::Env { env::settings } else { ini::settings };
@@ -52,15 +44,6 @@ pub(super) fn apply(
 }
 
 impl Setting {
-    pub(super) fn label(&self) -> String {
-        let section = self.place.section.as_ref().map(|name| format!("[{name}] "));
-        format!("{}{}", section.unwrap_or_default(), self.place.key)
-    }
-
-    pub(super) fn format(&self) -> MergeFormat {
-        self.place.format
-    }
-
     pub(super) fn contradicts(&self, other: &Self) -> bool {
         self.place == other.place
             && match self.format() {

@@ -1,4 +1,4 @@
-//! Where a setting is in a file, or belongs.
+//! A setting, and where it is in a file, or belongs.
 
 use std::ops::Range;
 
@@ -18,6 +18,45 @@ pub(super) struct Place {
 }
 
 pub(super) type Values = Vec<Option<Kept>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setting {
+    pub(super) place: Place,
+    /// As the edit has them. An INI key may come several times.
+    pub(super) lines: Vec<String>,
+    pub(super) values: Values,
+}
+
+/// What it takes to put a setting back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SettingUndo {
+    pub(super) place: Place,
+    /// Each row that had the key, after how many other rows since the one before.
+    pub(super) was: Vec<(usize, Kept)>,
+    pub(super) was_values: Values,
+    pub(super) ours: Values,
+    pub(super) made_section: bool,
+    /// We added an assignment to an Env file, after any that it had.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) appended: bool,
+}
+
+impl Setting {
+    /// Gives the lines as the edit has them.
+    pub fn text(&self) -> String {
+        self.lines.join("\n")
+    }
+
+    pub(crate) fn label(&self) -> String {
+        let section = self.place.section.as_ref().map(|name| format!("[{name}] "));
+        format!("{}{}", section.unwrap_or_default(), self.place.key)
+    }
+
+    pub(crate) fn format(&self) -> MergeFormat {
+        self.place.format
+    }
+}
 
 impl Place {
     pub(super) fn section(&self) -> Option<&[u8]> {

@@ -1,31 +1,15 @@
 //! Putting a setting back as it was.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     env,
-    place::{Place, Values, value_of},
+    place::{SettingUndo, Values, value_of},
     rows::scan,
 };
 use crate::{
-    bytes::{Kept, ended, ended_like},
+    bytes::{ended, ended_like},
     error::Error,
     format::MergeFormat,
 };
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct SettingUndo {
-    pub(super) place: Place,
-    /// Each row that had the key, after how many other rows since the one before.
-    pub(super) was: Vec<(usize, Kept)>,
-    pub(super) was_values: Values,
-    pub(super) ours: Values,
-    pub(super) made_section: bool,
-    /// We added an assignment to an Env file, after any that it had.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) appended: bool,
-}
 
 impl SettingUndo {
     pub(crate) fn revert(&self, text: &[u8]) -> Result<Vec<u8>, Error> {

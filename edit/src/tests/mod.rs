@@ -1,4 +1,5 @@
 mod bytes;
+mod intent;
 mod lines;
 mod lists;
 mod many;

@@ -10,7 +10,7 @@ use super::{
     meaning::key_text,
     tree::{Kind, Node, Pair},
 };
-use crate::error::Error;
+use crate::{error::Error, syntax::ITEM};
 
 /// The text must be within the limits.
 pub fn tree(text: &str) -> Result<Rc<Node>, Error> {
@@ -19,6 +19,11 @@ pub fn tree(text: &str) -> Result<Rc<Node>, Error> {
             Builder { text, events: events(text).peekable(), anchors: HashMap::new() };
         Ok(builder.node()?.unwrap_or_default())
     })
+}
+
+/// Makes a document of a raw value.
+pub fn holder(raw: &str) -> String {
+    format!("{ITEM}:{raw}\n")
 }
 
 fn name(key: &Node) -> String {

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 pub(super) use self::meaning::inherit;
 use self::{
+    build::holder,
     source::Source,
     tree::{Kind, Node},
 };
@@ -121,7 +122,9 @@ impl Content for (Source<'_>, serde_yaml::Value) {
             && entries.iter().rev().skip(1).all(|entry| source.is_bare(entry));
         match (entries.last().filter(|_| is_plain_block), meaning::find(loaded, path)) {
             (Some(entry), _) if !entry.value.has_alias() => Ok(source.raw_of(entry)),
-            (None, Some(value)) => Ok(format!(" {}", meaning::one_line(value))),
+            (None, Some(value)) if !value.as_str().is_some_and(depends_on_quotes) => {
+                Ok(format!(" {}", meaning::one_line(value)))
+            }
             // The file has none of the content's anchors.
             _ => {
                 let node = source.root.find(path).ok_or_else(|| lost(path))?;
@@ -165,12 +168,27 @@ pub fn with_comment_of(old: &str, new: &str) -> String {
     }
 }
 
-fn is_json(text: &str) -> bool {
-    text.trim_start().starts_with('{') && Json.parse(text).is_ok()
+/// Tells whether a word is text only in quotes. Kubernetes and Python read YAML 1.1, in which a bare
+/// `yes` is true and a bare `0644` is a number.
+pub fn depends_on_quotes(text: &str) -> bool {
+    let digits = text.trim_start_matches(['+', '-']);
+    let is_number = digits.starts_with(|it: char| it.is_ascii_digit())
+        && digits.chars().all(|it| it.is_ascii_digit() || it == '_');
+    is_number || ["y", "n", "yes", "no", "on", "off"].iter().any(|it| it.eq_ignore_ascii_case(text))
 }
 
-fn holder(raw: &str) -> String {
-    format!("{ITEM}:{raw}\n")
+/// Tells whether two raw values of one text are read differently, because only one is in quotes.
+pub fn differ_in_quotes(one: &str, other: &str) -> bool {
+    let is_bare = |raw: &str| {
+        let holder = build::tree(&holder(raw)).ok()?;
+        let value = holder.own(ITEM)?;
+        Some(matches!(value.kind, Kind::Plain(_)) && value.tag.is_none())
+    };
+    is_bare(one).zip(is_bare(other)).is_some_and(|(one, other)| one != other)
+}
+
+pub fn is_json(text: &str) -> bool {
+    text.trim_start().starts_with('{') && Json.parse(text).is_ok()
 }
 
 fn borrowed(root: &Node, path: &[String]) -> Option<Borrowed> {

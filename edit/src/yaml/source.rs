@@ -123,6 +123,15 @@ impl<'a> Source<'a> {
         entry.reach.start..end
     }
 
+    /// Gives the comment lines in a block mapping that are part of none of its values.
+    pub fn comments_between_keys(&self, table: &Entry<'_>) -> impl Iterator<Item = &str> {
+        let lines_of = |at: usize| self.lines_of(&self.entry(table.value, at, table.reach.end));
+        let values = Vec::from_iter((0..table.value.pairs().len()).map(lines_of));
+        let inside = table.head_end.0 + 1..self.lines_of(table).end;
+        let between = inside.filter(move |at| !values.iter().any(|lines| lines.contains(at)));
+        between.map(|at| self.lines[at]).filter(|line| line.trim_start().starts_with('#'))
+    }
+
     fn after_head(&self, entry: &Entry<'_>) -> &str {
         &self.lines[entry.head_end.0][entry.head_end.1..]
     }

@@ -3,7 +3,8 @@
 use std::{cmp::Reverse, collections::HashMap, ops::Range};
 
 use super::{
-    build, flow, holder,
+    build::{self, holder},
+    flow,
     source::{Source, Trail, indented},
     tree::{Kind, Node},
 };
@@ -41,7 +42,9 @@ pub fn put(source: &Source<'_>, puts: &[Put<'_>]) -> Result<String, Error> {
                     && depth == path.len()
                     && removals.get(&path[..depth - 1]) == Some(&parent.value.pairs().len()) =>
             {
-                source.set(parent, " {}")
+                let (range, mut lines) = source.set(parent, " {}");
+                lines.extend(source.comments_between_keys(parent).map(str::to_owned));
+                (range, lines)
             }
             _ => {
                 let below = puts.iter().map(|(path, raw)| (&path[depth..], *raw));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::permit::Permits;
+use super::{permit::Permits, places::Places};
 use crate::{
     host::command::{Command, label},
     kinds::{self, Action, Cx, CxMut, Describe, Verdict, file},
@@ -23,11 +23,11 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
     }));
     let holding = kinds::of(check.kind).holding(&all, &mut cxs).await;
     let (mut items, mut has_change) = (Vec::with_capacity(all.len()), false);
-    let mut permits = Permits::new(&check);
+    let (mut permits, mut places) = (Permits::new(&check), Places::default());
     for (at, (item, mut cx)) in check.items.iter().zip(cxs).enumerate() {
         let (verdict, was_observed) = match holding.get(at) {
             Some(true) => (Some(Ok(Verdict::Converged(None))), true),
-            _ => look(work, &check, item, &mut cx, &mut permits).await,
+            _ => look(work, &check, item, &mut cx, &mut permits, &mut places).await,
         };
         let (attributes, watches) = (cx.attributes, cx.watches);
         let mut checked = CheckedItem {
@@ -77,6 +77,7 @@ async fn look<'a>(
     item: &CheckItem,
     cx: &mut Cx<'a>,
     permits: &mut Permits<'a>,
+    places: &mut Places,
 ) -> (Option<Result<Verdict<Action>, Problem>>, bool) {
     let (kind, desired) = (kinds::of(check.kind), &*item.resource.desired);
     if check.enforcing
@@ -89,14 +90,32 @@ async fn look<'a>(
     }
     // The follow-up may have ended it.
     cx.trigger = trigger(work, item, cx);
-    let verdict = match kind.assess(desired, cx).await {
-        // Revert and rollback only put back what was there.
-        Ok(Verdict::Change(change)) if item.is_declared => permits
-            .ask(&item.resource, &change.action, cx)
-            .map(|wait| wait.map_or(Verdict::Change(change), Verdict::Waiting)),
-        other => other,
-    };
-    (Some(verdict), true)
+    (Some(assess(work, check, item, cx, permits, places).await), true)
+}
+
+async fn assess<'a>(
+    work: &CxMut<'_>,
+    check: &Check,
+    item: &CheckItem,
+    cx: &mut Cx<'a>,
+    permits: &mut Permits<'a>,
+    places: &mut Places,
+) -> Result<Verdict<Action>, Problem> {
+    let (kind, resource) = (kinds::of(check.kind), &*item.resource);
+    if item.is_revert {
+        places.permit_revert(work, resource)?;
+    }
+    let mut verdict = kind.assess(&*resource.desired, cx).await?;
+    // Revert and rollback only put back what was there.
+    if !item.is_declared {
+        return Ok(verdict);
+    }
+    if check.enforcing && matches!(verdict, Verdict::Change(_)) && places.follow(work, resource)? {
+        cx.is_new = true;
+        verdict = kind.assess(&*resource.desired, cx).await?;
+    }
+    let Verdict::Change(change) = &verdict else { return Ok(verdict) };
+    Ok(permits.ask(resource, &change.action, cx)?.map_or(verdict, Verdict::Waiting))
 }
 
 fn trigger(work: &CxMut<'_>, item: &CheckItem, cx: &Cx<'_>) -> Option<PendingTrigger> {

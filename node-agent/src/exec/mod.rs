@@ -8,6 +8,7 @@ pub mod guard;
 mod local;
 mod log;
 mod permit;
+mod places;
 mod retained;
 mod revisions;
 mod secrets;

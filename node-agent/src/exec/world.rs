@@ -15,6 +15,7 @@ use crate::{
     kinds::{self, CxMut, InProgress},
     model::{
         checkpoint::How,
+        ledger::Entry,
         places::{PAUSE_FILE, STATE_DIRECTORY, originals_folder},
         problem::Problem,
         records::Records,
@@ -98,7 +99,7 @@ impl World {
             copies.map(|it| it.size).sum::<u64>() > MAX_RETAINED_BYTES
         };
         for id in Vec::from_iter(ledger.census().unclaimed.iter().filter(is_large).cloned()) {
-            records.ledger.edit().entries.entry(id).and_modify(|entry| entry.original = None);
+            records.ledger.edit().entries.entry(id).and_modify(Entry::forget_originals);
         }
     }
 
@@ -129,7 +130,7 @@ pub fn saved_contents(records: &Records) -> Option<HashSet<String>> {
         checkpoints().flat_map(|it| &it.entries).filter_map(|(id, it)| Some((id, it.as_ref()?)));
     let entries = records.ledger.entries.iter().chain(earlier);
     let mut contents = HashSet::new();
-    for (id, original) in entries.filter_map(|(id, it)| Some((id, it.original.as_ref()?))) {
+    for (id, original) in entries.flat_map(|(id, it)| it.originals().map(move |raw| (id, raw))) {
         contents.extend(kinds::of(id.kind).saved_contents(original)?);
     }
     for restore in checkpoints().flat_map(|it| &it.restores) {

@@ -1,6 +1,9 @@
 //! What is at a path, and a change to it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use hostconfig_crds::{reason::Reason, revision::Blob};
 use serde::{Deserialize, Serialize};
@@ -67,7 +70,12 @@ pub struct FileChange {
     pub before: Option<Found>,
     /// The SHA-256 of the content that it was planned from, where other content would be lost.
     pub replaces: Option<String>,
+    /// For an entry that comes back after we removed it.
+    pub xattrs: Xattrs,
 }
+
+/// Extended attributes, which include ACLs and capabilities. The values are in hexadecimal.
+pub type Xattrs = BTreeMap<String, String>;
 
 pub struct NotPlaced {
     pub problem: Problem,
@@ -116,9 +124,9 @@ impl Remote {
 
 impl FileChange {
     pub fn removal(path: &Path, before: Found) -> Self {
-        let (mode, uid, gid, validate, replaces) = Default::default();
+        let (mode, uid, gid, validate, replaces, xattrs) = Default::default();
         let (path, work, before) = (path.to_owned(), Work::Remove { parents: 0 }, Some(before));
-        Self { path, work, mode, uid, gid, validate, before, replaces }
+        Self { path, work, mode, uid, gid, validate, before, replaces, xattrs }
     }
 
     pub fn replaces_file(&self) -> bool {

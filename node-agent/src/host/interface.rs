@@ -13,7 +13,7 @@ use hostconfig_crds::{host_state::HostChange, reference::Kind};
 use super::{
     archives::Listing,
     command::{Command, Finished, Progress, User},
-    files::{Entry, FileChange, Found, NotPlaced, Remote},
+    files::{Entry, FileChange, Found, NotPlaced, Remote, Xattrs},
     packages::PackageManager,
     units::{Operation, ServiceDetails, SteadyUnit, Unit},
 };
@@ -42,6 +42,10 @@ pub trait Host {
     fn content(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>>;
     /// Of all of that content.
     fn sha256<'a>(&'a self, path: &'a Path) -> Later<'a, io::Result<String>>;
+    /// The extended attributes that such an entry needs in order to be made again.
+    fn xattrs(&self, _: &Path) -> Xattrs {
+        Xattrs::new()
+    }
     /// Whether another program has the file open for writing.
     fn is_being_written(&self, path: &Path) -> bool;
     /// What the path leads to, through any link.

@@ -41,6 +41,11 @@ pub trait Describe: Any {
         None
     }
 
+    /// The path that the resource mounts somewhere else. A purge spares it.
+    fn mount_source(&self) -> Option<&Path> {
+        None
+    }
+
     /// What it claims in the ledger in place of itself, each to be shared and undone on its own.
     fn parts(&self) -> Option<Vec<ResourceId>> {
         None

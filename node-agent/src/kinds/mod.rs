@@ -20,6 +20,7 @@ mod service;
 mod sshd;
 mod storage;
 mod sysctl;
+mod systemd_files;
 mod table;
 mod tree;
 mod updates;

@@ -9,7 +9,7 @@ use hostconfig_crds::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::table::Desired;
+use super::{describe::Describe, paths::Declaration, table::Desired};
 use crate::model::journal::Trigger;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,5 +50,19 @@ impl RenderedResource {
     /// Its name for the thing on the host that it is about.
     pub fn spelling(&self) -> &str {
         self.desired.path().and_then(|path| path.to_str()).unwrap_or(&self.id.key)
+    }
+}
+
+impl Declaration for RenderedResource {
+    fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    fn desired(&self) -> &dyn Describe {
+        &*self.desired
+    }
+
+    fn needs(&self, other: &ResourceId) -> bool {
+        self.needs.iter().any(|(needed, _)| needed == other)
     }
 }

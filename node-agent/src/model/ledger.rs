@@ -34,6 +34,32 @@ pub struct Entry {
     /// Set while there is no claim.
     #[serde(rename = "left", skip_serializing_if = "Option::is_none")]
     pub released: Option<Released>,
+    /// For a file: a digest of the real directory that the original was taken in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    /// The place that the path led to before, and the original there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    former_place: Option<Box<(String, Raw)>>,
+}
+
+impl Entry {
+    pub fn originals(&self) -> impl Iterator<Item = &Raw> {
+        self.original.iter().chain(self.former_place.as_ref().map(|it| &it.1))
+    }
+
+    pub fn forget_originals(&mut self) {
+        (self.original, self.former_place) = (None, None);
+    }
+
+    /// Tells whether the entry had another place. A change in the new place is then no repair.
+    pub fn move_to(&mut self, place: &str) -> bool {
+        let Some(old) = self.place.replace(place.to_owned()) else { return false };
+        let left = self.original.take().map(|original| Box::new((old, original)));
+        self.original = self.former_place.take_if(|it| it.0 == place).map(|it| it.1);
+        self.former_place = left.or(self.former_place.take());
+        self.claims.iter_mut().for_each(|claim| claim.reached = None);
+        true
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,6 +104,9 @@ pub struct Released {
     /// Why Revert gave up on it.
     pub message: Option<String>,
     release: u64,
+    /// The claim, where its config was only left out of one `apply`, and takes it up again with the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    suspended: Option<Box<Claim>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -165,6 +194,7 @@ impl Ledger {
             originals.reverse();
         }
         entry.original = originals.into_iter().flatten().reduce(and);
+        entry.place = entry.place.take().or(gone.place);
         for claim in gone.claims {
             if !entry.claims.iter().any(|known| known.config == claim.config) {
                 entry.released = None;
@@ -214,6 +244,7 @@ impl Ledger {
                     transferable,
                     message: None,
                     release: self.clock,
+                    suspended: None,
                 });
                 moved = true;
             }
@@ -225,7 +256,7 @@ impl Ledger {
                 .take()
                 .is_some_and(|released| !released.transferable && released.config != config)
             {
-                entry.original = None;
+                entry.forget_originals();
             }
             match entry.claims.iter_mut().find(|old| old.config == config) {
                 Some(old) => *old = old.renewed(claim),
@@ -240,6 +271,31 @@ impl Ledger {
             self.clock += 1;
             self.forget_oldest();
         }
+    }
+
+    /// Releases all of the config's claims, and keeps them for [`Self::resume`].
+    pub fn suspend(&mut self, config: &str) {
+        let own = |id: &ResourceId| Some((id.clone(), self.claim(config, id)?.clone()));
+        let claims = Vec::from_iter(self.entries.keys().filter_map(own));
+        self.set_claims(config, Vec::new(), |_, _| false);
+        for (id, claim) in claims {
+            if let Some(released) = self.entries.get_mut(&id).and_then(|it| it.released.as_mut()) {
+                released.suspended = Some(Box::new(claim));
+            }
+        }
+    }
+
+    /// Makes a suspended claim count again, so that its config can still drop and revert it.
+    pub fn resume(&mut self, id: &ResourceId) {
+        let Some(entry) = self.entries.get_mut(id) else { return };
+        if let Some(claim) = entry.released.take().and_then(|it| it.suspended) {
+            entry.claims.push(*claim);
+        }
+    }
+
+    /// Gives the config whose claim of the resource is suspended.
+    pub fn suspended_by(&self, id: &ResourceId) -> Option<&str> {
+        Some(&self.entries.get(id)?.released.as_ref()?.suspended.as_ref()?.config)
     }
 
     /// Makes the entry what it `was`, but for what other configs have in it now.

@@ -63,7 +63,7 @@ pub struct Attributes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ScriptPlace {
-    /// That of the record that this belongs to, which an older agent may have replaced since.
+    /// The digest of the journal's record that this belongs to.
     pub digest: String,
     pub user: String,
     pub working_dir: String,

@@ -110,6 +110,13 @@ impl<'a> Renderer<'a> {
         self.secret_fed
     }
 
+    /// The values of the vars that Secrets feed.
+    pub fn secret_vars(&self) -> impl Iterator<Item = &str> {
+        self.secret_vars
+            .iter()
+            .filter_map(|name| Some(self.scope.vars.get(name.as_str())?.as_str()))
+    }
+
     /// What Secrets have fed of the current resource so far.
     pub fn secret_lines(&self) -> &[SecretLines] {
         &self.secret_lines

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use hostconfig_crds::{
     host_config::Mode,
     host_state::{Assignment, HostStateSpec, Removal},
+    reference::ResourceId,
 };
 
 use super::{
@@ -54,7 +55,11 @@ pub fn follow(step: &mut Step<'_>) {
         step.records.ledger.configs().into_iter().chain(step.records.assignments.in_force.keys());
     let is_gone = |name: &&String| wanted.get(*name).is_none_or(|it| it.mode == Mode::Audit);
     let gone: BTreeSet<String> = claimants.filter(is_gone).cloned().collect();
-    gone.iter().for_each(|name| retain(step, name));
+    for name in &gone {
+        let is_left_out = !step.state.settings.in_cluster && !wanted.contains_key(name);
+        retain(step, name, is_left_out);
+    }
+    resume(step, &wanted);
 
     let known = step.state.configs.drain(..).map(|config| (config.name().to_owned(), config));
     let mut known: BTreeMap<String, Config> = known.collect();
@@ -80,16 +85,32 @@ pub fn follow(step: &mut Step<'_>) {
 }
 
 /// Lets go of all that a config claims, and changes nothing.
-fn retain(step: &mut Step<'_>, config: &str) {
+fn retain(step: &mut Step<'_>, config: &str, may_resume: bool) {
     if step.state.settings.read_only {
         return;
     }
     aliases::pass_on(step.records, &step.state.node.names, config, &HashSet::new());
     let records = &mut *step.records;
     records.ledger.edit().set_undo(config, Vec::new());
-    records.ledger.edit().set_claims(config, Vec::new(), |_, _| false);
+    if may_resume {
+        records.ledger.edit().suspend(config);
+    } else {
+        records.ledger.edit().set_claims(config, Vec::new(), |_, _| false);
+    }
     records.assignments.edit().in_force.remove(config);
     records.journal.edit().of_mut(config).disrupting = None;
+}
+
+/// Gives their claims back to the configs that an earlier `apply` left out.
+fn resume(step: &mut Step<'_>, wanted: &BTreeMap<String, Assignment>) {
+    let ledger = &mut step.records.ledger;
+    let is_back = |id: &&ResourceId| {
+        let assignment = ledger.suspended_by(id).and_then(|config| wanted.get(config));
+        assignment.is_some_and(|it| it.mode != Mode::Audit)
+    };
+    for id in Vec::from_iter(ledger.census().unclaimed.iter().filter(is_back).cloned()) {
+        ledger.edit().resume(&id);
+    }
 }
 
 fn take_retry(step: &mut Step<'_>, config: &mut Config) {

@@ -146,3 +146,27 @@ fn revert_opens_a_file_again_only_once_its_secret_has_gone() {
         assert_eq!(host.stat(&format!("/srv/{name}"), "%a"), mode, "{name}");
     }
 }
+
+#[test]
+fn a_secret_reaches_the_shell_as_it_is_or_is_refused() {
+    let host = Host::debian();
+    let manifest = |value: &str, secret: &str| {
+        let merge = json!({"format": "Env", "content": format!("A={value}")});
+        from_json(
+            "test",
+            &json!({
+                "vars": [{"name": "a", "valueFrom": {"secretKeyRef": {"name": "s", "key": "a"}}}],
+                "fileEdits": [{"name": "a", "path": "/srv/env", "create": true, "template": true, "merge": merge}],
+            }),
+        ) + &source("Secret", "s", "stringData", json!({"a": secret}))
+    };
+    for secret in ["pa$word", "a`id`b", r"pass\\word", "it's \"x\""] {
+        host.fail(&manifest("\"{{ vars.a }}\"", secret)).assert_config(
+            "test",
+            "TemplateError",
+            &["quote"],
+        );
+        host.converge(&manifest("{{ vars.a | quote }}", secret));
+        assert_eq!(host.sh(". /srv/env; printf %s \"$A\""), secret);
+    }
+}

@@ -35,6 +35,14 @@ fn a_keyword_that_another_file_sets_first_is_overridden() {
     host.fail(&mistyped).assert_reason(&file, "NotInEffect", &["PermitRootLogn"]);
     host.converge(&drop_in("10-ours.conf", "PermitRootLogin no\n").1);
 
+    host.write("/etc/default/ssh", "SSHD_OPTS=\"-4 -o PermitRootLogin=yes\"\n");
+    let (file, first) = drop_in("10-ours.conf", "PermitRootLogin no\n");
+    host.fail(&first).assert_reason(&file, "Overridden", &["/etc/default/ssh, line 1"]);
+    host.write("/etc/default/ssh", "SSHD_OPTS=\n");
+    let merge = "merge: {format: INI, content: LoginGraceTime=5}";
+    host.fail(&config(&format!("fileEdits: [{{name: a, path: /etc/ssh/sshd_config, {merge}}}]")))
+        .assert_reason("fileEdit:a", "Overridden", &[CLOUD]);
+
     // Another spelling of the same value is no override, also while sshd is stopped.
     host.sh("systemctl stop ssh");
     host.converge(&drop_in("90-ours.conf", "LoginGraceTime 2m\nMatch User a\n  Banner /a\n").1);

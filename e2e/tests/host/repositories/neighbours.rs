@@ -103,3 +103,17 @@ fn apt_is_asked_about_other_sources_and_pins() {
         .assert_reason("repository:vendor", "NotInEffect", &[theirs]);
     host.sh("apt-get update -o APT::Update::Error-Mode=any");
 }
+
+#[test]
+fn a_declared_repository_keeps_the_packages_out_that_the_host_had_excluded() {
+    let host = Host::rhel();
+    host.package(&["app", "1.0-1"]);
+    host.package(&["kept-out", "1.0-1"]);
+    host.write(
+        "/etc/yum.repos.d/a.repo",
+        "[ours]\nbaseurl=file:///srv/old\nexclude=a\n  kept-out\ncost=1\n",
+    );
+    host.converge(&repositories(json!([{"name": "ours", "url": "file:///srv/lab/rpms"}])));
+    let offered = host.sh("dnf -q --repo=ours repoquery --qf '%{name}' app kept-out");
+    assert_eq!(offered, "app");
+}

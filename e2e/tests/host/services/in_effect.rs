@@ -120,3 +120,49 @@ fn enabled_and_masked_hold_after_a_boot_or_are_not_ready() {
     .assert_reason("service:sectionless", "NotInEffect", &["[Install]"]);
     assert_eq!(host.sh("systemctl is-enabled masked runtime | xargs"), "masked enabled");
 }
+
+#[test]
+fn a_boot_that_would_undo_the_declared_state_is_reported() {
+    let host = Host::debian();
+    let unit =
+        |lines: &str| format!("[Unit]\n{lines}\n{IDLE}[Install]\nWantedBy=multi-user.target\n");
+    for (name, lines) in
+        [("theirs", "Wants=pulled.service\nConflicts=rival.service"), ("pulled", ""), ("rival", "")]
+    {
+        host.unit_file(&format!("{name}.service"), &unit(lines));
+    }
+    host.sh("systemctl enable theirs");
+    let cycle = unit("After=multi-user.target\nBefore=theirs.service");
+    for (entry, cause) in [
+        (
+            json!({"name": "pulled", "state": "Stopped", "enabled": false}),
+            "theirs.service pulls it in",
+        ),
+        (json!({"name": "rival", "enabled": true}), "theirs.service conflicts"),
+        (json!({"name": "cyclic", "enabled": true, "unit": cycle}), "ordering cycle"),
+    ] {
+        let resource = format!("service:{}", entry["name"].as_str().unwrap());
+        host.fail(&services(json!([entry]))).assert_reason(&resource, "NotInEffect", &[cause]);
+    }
+    host.converge(&services(
+        json!([{"name": "rival", "enabled": true}, {"name": "theirs", "enabled": false}]),
+    ));
+}
+
+#[test]
+fn a_daemons_setting_that_a_drop_in_overrides_is_reported() {
+    let (host, theirs) = (Host::debian(), "/etc/systemd/journald.conf.d/50-theirs.conf");
+    host.write(theirs, "[Journal]\nStorage=volatile\n");
+    let content = "[Journal]\nStorage=persistent\n";
+    let edit = json!({"name": "a", "path": "/etc/systemd/journald.conf", "merge": {"format": "INI", "content": content}});
+    host.fail(&from_json("test", &json!({"fileEdits": [edit]}))).assert_reason(
+        "fileEdit:a",
+        "Overridden",
+        &[theirs, "Storage="],
+    );
+    let drop_in =
+        |path: &str| from_json("test", &json!({"files": [{"path": path, "content": content}]}));
+    let early = theirs.replace("50-theirs", "10-ours");
+    host.fail(&drop_in(&early)).assert_reason(&format!("file:{early}"), "Overridden", &[theirs]);
+    host.converge(&drop_in(&theirs.replace("50-theirs", "90-ours")));
+}

@@ -46,6 +46,25 @@ fn literal(text: &[u8]) -> Option<&[u8]> {
     (!inner.iter().any(|it| special.contains(it))).then_some(inner)
 }
 
+/// Takes the quotes and escapes out of the text, and each character that starts an expansion.
+pub fn unquoted(text: &[u8]) -> Vec<u8> {
+    let (mut plain, mut quote, mut bytes) = (Vec::new(), None, text.iter().copied().peekable());
+    while let Some(byte) = bytes.next() {
+        match (quote, byte) {
+            (Some(open), _) if open == byte => quote = None,
+            (Some(b'\''), _) => plain.push(byte),
+            (None, b'"' | b'\'') => quote = Some(byte),
+            (_, b'\\') => {
+                let escaped = bytes.next_if(|it| quote.is_none() || b"\"`$\\".contains(it));
+                plain.push(escaped.unwrap_or(byte));
+            }
+            (_, b'$' | b'`') => {}
+            _ => plain.push(byte),
+        }
+    }
+    plain
+}
+
 pub fn is_same(one: &[u8], other: &[u8]) -> bool {
     one == other || literal(one).is_some_and(|one| literal(other) == Some(one))
 }

@@ -14,7 +14,10 @@ use rustix::{
 };
 
 use super::paths;
-use crate::model::problem::{Doing, Problem};
+use crate::{
+    host::files::Xattrs,
+    model::problem::{Doing, Problem},
+};
 
 const ACL: &str = "system.posix_acl_access";
 
@@ -77,17 +80,40 @@ pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>)
 /// Copies extended attributes, which include ACLs and the SELinux label.
 pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
     forget_acl(to);
-    let names = match read_sized(|buffer| rustix::fs::flistxattr(from, buffer)) {
-        Err(Errno::NOTSUP) => return Ok(()),
+    for (name, value) in attributes_of(from)? {
+        rustix::fs::fsetxattr(to, &name[..], &value, XattrFlags::empty())?;
+    }
+    Ok(())
+}
+
+/// Leaves out the SELinux label, which a new entry gets from the policy.
+pub fn read_xattrs(path: &Path) -> io::Result<Xattrs> {
+    let all = attributes_of(&paths::open(path, OFlags::RDONLY)?)?.into_iter();
+    let all = all.filter_map(|(name, value)| Some((String::from_utf8(name).ok()?, value)));
+    let own = all.filter(|(name, _)| name != "security.selinux");
+    Ok(own.map(|(name, value)| (name, hex::encode(value))).collect())
+}
+
+pub fn write_xattrs(all: &Xattrs, to: &File) -> io::Result<()> {
+    for (name, value) in all {
+        let value = hex::decode(value).map_err(io::Error::other)?;
+        rustix::fs::fsetxattr(to, name, &value, XattrFlags::empty())?;
+    }
+    Ok(())
+}
+
+fn attributes_of(file: &File) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    let names = match read_sized(|buffer| rustix::fs::flistxattr(file, buffer)) {
+        Err(Errno::NOTSUP) => Vec::new(),
         other => other?,
     };
     // These vouch for the old content, and would condemn the new.
     let vouches = |name: &[u8]| name == b"security.ima" || name == b"security.evm";
-    for name in names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && !vouches(name)) {
-        let value = read_sized(|buffer| rustix::fs::fgetxattr(from, name, buffer))?;
-        rustix::fs::fsetxattr(to, name, &value, XattrFlags::empty())?;
-    }
-    Ok(())
+    let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && !vouches(name));
+    let with_value = |name: &[u8]| {
+        Ok((name.to_owned(), read_sized(|buffer| rustix::fs::fgetxattr(file, name, buffer))?))
+    };
+    names.map(with_value).collect()
 }
 
 /// What a file that is made in `directory` inherits.

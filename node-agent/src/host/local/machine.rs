@@ -33,7 +33,7 @@ use crate::{
         Answer, Host, HostMut, Later, RuntimeCondition, Staging, Transfer,
         archives::Listing,
         command::{Command, Finished, Progress, User},
-        files::{FileChange, Found, Remote},
+        files::{FileChange, Found, Remote, Xattrs},
         packages::PackageManager,
         units::{Operation, ServiceDetails, SteadyUnit, Unit},
     },
@@ -133,6 +133,10 @@ impl Host for Local {
 
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
         paths::without_links(path).ok()
+    }
+
+    fn xattrs(&self, path: &Path) -> Xattrs {
+        super::atomic::read_xattrs(path).unwrap_or_default()
     }
 
     fn is_mount_point_locked(&self, point: &Path) -> Option<bool> {

@@ -71,6 +71,7 @@ impl FileChange {
         if has_new_owner {
             own()?;
         }
+        atomic::write_xattrs(&self.xattrs, file)?;
         file.set_permissions(Permissions::from_mode(self.mode))
     }
 }

@@ -18,6 +18,7 @@ use rustix::{
 };
 
 use super::{
+    atomic,
     lease::Lease,
     paths::{self, Location},
     read,
@@ -127,7 +128,9 @@ impl FileChange {
             Work::MakeDirectory => {
                 before.map_or(Ok(()), |_| target.remove(is_directory))?;
                 target.make_directory(0o700)?;
-                self.set_metadata(&paths::open(path, OFlags::DIRECTORY)?)
+                let directory = paths::open(path, OFlags::DIRECTORY)?;
+                atomic::write_xattrs(&self.xattrs, &directory)?;
+                self.set_metadata(&directory)
             }
             Work::Write(_) if self.is_written_in_place() => self.overwrite(staged),
             Work::Write(_) | Work::Link(_) => {

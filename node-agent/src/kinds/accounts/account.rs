@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ageing::Ageing, database::Database, ids::Subordinate, keys::Keys};
+use super::keys::Keys;
 
 /// The expiry day that locks an account. Some programs take day 0 to mean "never".
 pub const LOCKED_EXPIRY: &str = "1";
@@ -51,34 +51,6 @@ pub enum Field {
     SubGids,
     /// The groups whose members the user may change, with commas between them.
     Administers,
-}
-
-/// Gives every field of a local user.
-pub fn local_fields(database: &Database, name: &str) -> Option<Fields> {
-    let (user, shadow) = (database.users.named(name)?, database.shadows.named(name));
-    let hash = shadow.unwrap_or(user).field(1);
-    let all = [
-        (Field::Uid, user.field(2)),
-        (Field::Group, user.field(3)),
-        (Field::Comment, user.field(4)),
-        (Field::Home, user.field(5)),
-        (Field::Shell, user.field(6)),
-        (Field::PasswordLock, if hash.starts_with('!') { "true" } else { "false" }),
-        (Field::PasswordHash, hash),
-    ];
-    let mut fields: Fields = all.map(|(field, value)| (field, value.to_owned())).into();
-    if let Some(shadow) = shadow {
-        fields.insert(Field::Expiry, shadow.field(7).to_owned());
-        fields.insert(Field::Ageing, Ageing::of_shadow(shadow).to_string());
-    }
-    for kind in Subordinate::BOTH {
-        let ranges = database.subordinate(kind).ranges().filter(|(user, _)| *user == name);
-        let ranges = Vec::from_iter(ranges.map(|(_, (first, last))| format!("{first}-{last}")));
-        fields.insert(kind.field, ranges.join(","));
-    }
-    let administered = database.group_shadows.records().filter(|it| it.lists(2, name));
-    fields.insert(Field::Administers, Vec::from_iter(administered.map(|it| it.name())).join(","));
-    Some(fields)
 }
 
 /// Gives an empty text for a field that is missing.

@@ -4,8 +4,9 @@ use super::{
     account::{Field, Fields, LOCKED_EXPIRY, NO_PASSWORD, options, unlocked_hash},
     database::local_ids,
     draft::Draft,
-    ids::{Allocator, Subordinate},
+    ids::Allocator,
     memo::Made,
+    subordinate::Subordinate,
     user::User,
 };
 use crate::{

@@ -2,7 +2,6 @@
 
 use hostconfig_crds::reason::Reason;
 
-use super::ids::Subordinate;
 use crate::{
     host::Host,
     kinds::{context::Cx, procedure::read},
@@ -47,8 +46,8 @@ impl Database {
         })
     }
 
-    pub fn subordinate(&self, kind: Subordinate) -> &Table {
-        if kind.file == "subuid" { &self.sub_uids } else { &self.sub_gids }
+    pub fn subordinate(&self, file: &str) -> &Table {
+        if file == "subuid" { &self.sub_uids } else { &self.sub_gids }
     }
 }
 

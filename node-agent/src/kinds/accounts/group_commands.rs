@@ -81,6 +81,10 @@ impl Group {
         }
         let mut was = State { exists: true, gid: found.id(), ..State::default() };
         let mut notes = Vec::from_iter(found.id().map(|gid| ids::free_gid(name, gid)));
+        // Before our first change, the memo can only be about an earlier group of this name.
+        if !self.undoing && cx.records().ledger.original(cx.id).is_none() {
+            notes.push(note_ahead(cx.id, |memo| *memo = Memo::default()));
+        }
         let (summary, difference, steps) = if let Some(gid) = new_gid.filter(|_| wanted.exists) {
             database.groups.expect_free("gid", gid)?;
             let run = Run::program(&["groupmod", "--gid", &gid.to_string(), name]);

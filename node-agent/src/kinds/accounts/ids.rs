@@ -6,29 +6,18 @@ use std::{collections::BTreeSet, ops::RangeInclusive, path::Path};
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    account::{Field, Fields, number, value},
+    account::{Field, Fields, number},
     database::{Database, Table},
+    subordinate::Subordinate,
 };
 use crate::{
     host::Host,
-    kinds::{
-        context::Cx,
-        procedure::{Note, Run},
-    },
+    kinds::{context::Cx, procedure::Note},
     model::{
         freed_ids::{FreedId, FreedIds},
         problem::Problem,
     },
 };
-
-/// The IDs that a user's rootless containers run with.
-#[derive(Clone, Copy)]
-pub struct Subordinate {
-    pub field: Field,
-    pub file: &'static str,
-    /// The start of its settings' names in login.defs.
-    pub setting: &'static str,
-}
 
 pub struct Allocator<'a> {
     host: &'a dyn Host,
@@ -56,49 +45,6 @@ pub fn free_gid(name: &str, id: u32) -> Note {
 pub fn free_subordinate(name: &str, found: &Fields) -> Note {
     let of = |it: Subordinate| (it.file.to_owned(), [(name.to_owned(), it.ranges(found))].into());
     note(FreedIds { subordinate: Subordinate::BOTH.map(of).into(), ..FreedIds::default() })
-}
-
-impl Subordinate {
-    pub const BOTH: [Self; 2] = [
-        Self { field: Field::SubUids, file: "subuid", setting: "SUB_UID" },
-        Self { field: Field::SubGids, file: "subgid", setting: "SUB_GID" },
-    ];
-
-    fn ranges(self, fields: &Fields) -> Vec<(u32, u32)> {
-        let parse = |(first, last): (&str, &str)| first.parse().ok().zip(last.parse().ok());
-        value(fields, self.field).split(',').filter_map(|it| parse(it.split_once('-')?)).collect()
-    }
-
-    /// Gives the name of a user other than `user` who has part of the range.
-    fn rival<'a>(self, user: &str, range: (u32, u32), database: &'a Database) -> Option<&'a str> {
-        let mut others = database.subordinate(self).ranges().filter(|(name, _)| *name != user);
-        others.find(|(_, (first, last))| *first <= range.1 && range.0 <= *last).map(|it| it.0)
-    }
-
-    /// Gives the command that changes the user's ranges from `found` to `new`.
-    pub fn command(
-        self,
-        user: &str,
-        found: &Fields,
-        new: &Fields,
-        database: &Database,
-    ) -> Result<Option<Run>, Problem> {
-        let (file, found, new) = (self.file, self.ranges(found), self.ranges(new));
-        if let Some(rival) = new.iter().find_map(|range| self.rival(user, *range, database)) {
-            let message = format!(
-                "{rival} has been given {user}'s range in /etc/{file}, so the range is not restored. Give {user} another with `usermod --add-{file}s`."
-            );
-            return Err(Problem::new(Reason::IdTaken, message));
-        }
-        let changes = found.iter().map(|it| ("del", it)).chain(new.iter().map(|it| ("add", it)));
-        let options = Vec::from_iter(
-            changes.map(|(verb, (first, last))| format!("--{verb}-{file}s={first}-{last}")),
-        );
-        // The order of the ranges decides how a container's IDs are mapped, and one usermod would not keep it.
-        let script = r#"user=$1; shift; for option; do usermod "$option" "$user"; done"#;
-        let words = Vec::from_iter([user].into_iter().chain(options.iter().map(String::as_str)));
-        Ok((!options.is_empty()).then(|| Run::script("usermod", script, &words)))
-    }
 }
 
 impl<'a> Allocator<'a> {

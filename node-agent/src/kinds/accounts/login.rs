@@ -212,7 +212,7 @@ impl Login<'_> {
         }
         cx.watches.push(Watch::Path(shell.into()));
         refuse_if(
-            !cx.host.stat(shell.as_ref()).is_some_and(|it| it.mode & 0o111 != 0),
+            cx.host.stat(shell.as_ref()).is_none_or(|it| it.mode & 0o111 == 0),
             format!("the shell {shell} is missing or not executable. Set `shell`."),
         )?;
         let is_meant = self.user.wanted.fields.contains_key(&Field::Shell)

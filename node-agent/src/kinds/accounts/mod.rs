@@ -14,6 +14,7 @@ mod login;
 mod login_paths;
 mod memo;
 mod remove;
+mod subordinate;
 mod update;
 mod user;
 mod user_commands;

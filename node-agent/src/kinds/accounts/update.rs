@@ -9,7 +9,8 @@ use super::{
     ageing::{Ageing, past_expiry, today},
     database::{not_local, protected},
     draft::Draft,
-    ids::{self, Subordinate},
+    ids,
+    subordinate::Subordinate,
     user::User,
 };
 use crate::{

@@ -3,11 +3,13 @@
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    account::{Account, Field, Fields, local_fields},
+    account::{Account, Field, Fields},
+    ageing::Ageing,
     database::{Database, not_local, recreated},
     draft::Draft,
     login,
     memo::Memo,
+    subordinate::Subordinate,
     user::User,
 };
 use crate::{
@@ -151,4 +153,32 @@ impl User {
         );
         Err(Problem::new(Reason::IdTaken, message))
     }
+}
+
+/// Gives every field of a local user.
+fn local_fields(database: &Database, name: &str) -> Option<Fields> {
+    let (user, shadow) = (database.users.named(name)?, database.shadows.named(name));
+    let hash = shadow.unwrap_or(user).field(1);
+    let all = [
+        (Field::Uid, user.field(2)),
+        (Field::Group, user.field(3)),
+        (Field::Comment, user.field(4)),
+        (Field::Home, user.field(5)),
+        (Field::Shell, user.field(6)),
+        (Field::PasswordLock, if hash.starts_with('!') { "true" } else { "false" }),
+        (Field::PasswordHash, hash),
+    ];
+    let mut fields: Fields = all.map(|(field, value)| (field, value.to_owned())).into();
+    if let Some(shadow) = shadow {
+        fields.insert(Field::Expiry, shadow.field(7).to_owned());
+        fields.insert(Field::Ageing, Ageing::of_shadow(shadow).to_string());
+    }
+    for kind in Subordinate::BOTH {
+        let ranges = database.subordinate(kind.file).ranges().filter(|(user, _)| *user == name);
+        let ranges = Vec::from_iter(ranges.map(|(_, (first, last))| format!("{first}-{last}")));
+        fields.insert(kind.field, ranges.join(","));
+    }
+    let administered = database.group_shadows.records().filter(|it| it.lists(2, name));
+    fields.insert(Field::Administers, Vec::from_iter(administered.map(|it| it.name())).join(","));
+    Some(fields)
 }

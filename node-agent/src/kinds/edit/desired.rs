@@ -82,11 +82,12 @@ impl Edit {
         )
     }
 
-    /// The text that a line or block edit puts in the file.
+    /// The text that a line, a block or a setting puts in the file.
     pub(super) fn written_lines(&self) -> String {
         let texts = self.parts.iter().filter_map(|part| match part {
-            Part::Line(Line { value, present: true, .. }) => value.as_deref(),
-            Part::Block(block) => Some(block.content.as_str()),
+            Part::Line(Line { value, present: true, .. }) => value.clone(),
+            Part::Block(block) => Some(block.content.clone()),
+            Part::Setting(setting) => Some(setting.text()),
             _ => None,
         });
         Vec::from_iter(texts).join("\n")

@@ -27,7 +27,7 @@ use crate::{
         describe::{AfterJob, Describe, Edge, Peers, Watch, Written},
         file::{self, StagedFile},
         resource::{Prepared, Resource, Task, Traits, each, possible_originals},
-        sshd,
+        sshd, systemd_files,
         verdict::{Change, Clash, Outcome, Verdict},
     },
     model::{
@@ -154,6 +154,9 @@ impl Resource for Edit {
         if holds && sshd::may_be_config(path) {
             sshd::expect_in_effect(cx, path, &self.written_lines()).await?;
         }
+        if holds && systemd_files::is_daemon_file(path) {
+            systemd_files::expect_in_effect(cx, path, &self.written_lines())?;
+        }
         if !holds && cx.host.is_being_written(path) { Err(files::busy(path)) } else { seen }
     }
 
@@ -251,7 +254,12 @@ impl Resource for Edit {
     /// Reads each file once, however many edits it has.
     async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
         let mut by_path: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        let is_plain = |it: &Self| it.undoing.is_empty() && !sshd::may_be_config(it.path.as_ref());
+        let is_plain = |it: &Self| {
+            let path = Path::new(&it.path);
+            it.undoing.is_empty()
+                && !sshd::may_be_config(path)
+                && !systemd_files::is_daemon_file(path)
+        };
         for (at, edit) in all.iter().enumerate().filter(|(_, edit)| is_plain(edit)) {
             by_path.entry(&edit.path).or_default().push(at);
         }

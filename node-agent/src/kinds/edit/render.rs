@@ -78,6 +78,12 @@ fn merged(
         let message = "has an empty value once rendered, which would remove its key; put the template in quotes for an empty string, or write `null` to remove the key";
         return Err(renderer.invalid(FIELD, message));
     }
+    if merge.format == MergeFormat::Env
+        && renderer.secret_vars().any(|secret| edit::is_altered_by_shell(&content, secret))
+    {
+        let message = "has a Secret with characters that the shell would interpret; write the value as `{{ vars.NAME | quote }}`, with no quotes around it";
+        return Err(renderer.invalid(FIELD, message));
+    }
     if renderer.is_secret_fed() {
         let other = merge.parts(&renderer.with_other_secrets(FIELD, source)?).unwrap_or_default();
         let public: HashSet<String> = other.iter().map(Part::label).collect();

@@ -17,9 +17,9 @@ use super::{
 use crate::{
     host::{
         Host, Staging,
-        files::{Content, Entry, FileChange, NotPlaced, Work, is_kernel_file},
+        files::{Content, Entry, FileChange, NotPlaced, Work, Xattrs, is_kernel_file},
     },
-    kinds::{context::CxMut, sshd, verdict::Outcome},
+    kinds::{context::CxMut, sshd, systemd_files, verdict::Outcome},
     model::{
         checkpoint::Restore,
         places::{SOURCE_PATHS, UNIT_DIRECTORIES},
@@ -126,7 +126,9 @@ impl StagedFile {
             change.before.as_ref().map_or((0, 0, 0), |found| (found.mode, found.uid, found.gid));
         let ours = self.ours(cx).iter().map(|ours| cx.records.borrow().digest(ours)).collect();
         let set = SetAttributes::by(change);
-        Ok(Original { was, mode, uid, gid, made_parents: self.missing_parents, ours, set })
+        let is_removed = change.before.is_some() && set.is_none();
+        let xattrs = if is_removed { cx.host.xattrs(&change.path) } else { Xattrs::new() };
+        Ok(Original { was, mode, uid, gid, made_parents: self.missing_parents, ours, set, xattrs })
     }
 
     fn ours(&self, cx: &CxMut<'_>) -> Option<Was> {
@@ -167,7 +169,8 @@ impl StagedFile {
         // A rename is sure to have worked. A write in place, or a mode, is the file system's to ignore.
         let is_unsure = self.change.work == Work::Metadata || is_kernel_file(&self.change.path);
         let awaits_sshd = sshd::note_written(cx.in_progress, &self.change.path);
-        Ok(if is_unsure || awaits_sshd { Outcome::Started } else { Outcome::Done })
+        let may_be_overridden = awaits_sshd || systemd_files::is_daemon_file(&self.change.path);
+        Ok(if is_unsure || may_be_overridden { Outcome::Started } else { Outcome::Done })
     }
 
     /// Commits a file that is only part of another kind's change, which has begun already.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     host::files::{Content, is_kernel_file},
-    kinds::{context::Cx, sshd, verdict::Verdict},
+    kinds::{context::Cx, sshd, systemd_files, verdict::Verdict},
 };
 
 pub async fn holding(all: &[&File], cxs: &mut [Cx<'_>]) -> Vec<bool> {
@@ -40,6 +40,7 @@ fn plain_content(file: &File) -> Option<(&Path, &[u8])> {
     else {
         return None;
     };
-    let is_special = is_kernel_file(path) || sshd::may_be_config(path);
+    let is_special =
+        is_kernel_file(path) || sshd::may_be_config(path) || systemd_files::is_daemon_file(path);
     (!file.private && file.undoing.is_none() && !is_special).then(|| (path, blob.bytes()))
 }

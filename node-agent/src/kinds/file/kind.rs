@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use hostconfig_crds::{
+    reason::Reason,
     reference::{Kind, ResourceId},
     resources as spec,
 };
@@ -25,8 +26,9 @@ use crate::{
     kinds::{
         context::{Cx, CxMut, InProgress},
         describe::{AfterJob, Describe, Edge, Peers, UndoOrder, Watch, Written},
+        paths::is_packaged,
         resource::{Prepared, Resource, Task, Traits, each, original_of},
-        sshd,
+        sshd, systemd_files,
         verdict::{Clash, Outcome, Verdict, both_set_differently},
     },
     model::{
@@ -149,7 +151,8 @@ impl Resource for File {
         let mut observed = self.look(cx).await?;
         cx.attributes = self.to_remember(&observed);
         self.expect_no_secret_is_opened(cx, &observed)?;
-        self.expect_sshd_follows(cx, &observed).await?;
+        self.expect_in_effect(cx, &observed).await?;
+        self.expect_no_package_has_adopted(cx, &observed).await?;
         if cx.may_quote {
             self.look_closer(cx.host, &mut observed);
         }
@@ -240,23 +243,36 @@ impl Resource for File {
 
 impl File {
     /// Asks only once nothing is left to change, so that a failure never holds up a repair.
-    async fn expect_sshd_follows(
-        &self,
-        cx: &mut Cx<'_>,
-        observed: &Observed,
-    ) -> Result<(), Problem> {
+    async fn expect_in_effect(&self, cx: &mut Cx<'_>, observed: &Observed) -> Result<(), Problem> {
         let path = Path::new(&self.path);
         let Some(found) = observed.found.as_ref().filter(|_| observed.same_content) else {
             return Ok(());
         };
         let Wanted { mode, uid, gid } = self.wanted(observed);
         if self.undoing.is_some()
-            || !sshd::may_be_config(path)
+            || !(sshd::may_be_config(path) || systemd_files::is_daemon_file(path))
             || (mode, uid, gid) != (found.mode, found.uid, found.gid)
         {
             return Ok(());
         }
+        if systemd_files::is_daemon_file(path) {
+            let text = cx.host.text(path).unwrap_or_default();
+            return systemd_files::expect_in_effect(cx, path, &text);
+        }
         sshd::expect_file_in_effect(cx, path).await
+    }
+
+    /// A package that is installed after we made a file may take that file for its own config.
+    async fn expect_no_package_has_adopted(
+        &self,
+        cx: &Cx<'_>,
+        observed: &Observed,
+    ) -> Result<(), Problem> {
+        let is_removed = cx.is_revert && self.shape == Shape::Absent && observed.sha256.is_some();
+        if is_removed && !observed.changed_since && is_packaged(cx, self.path.as_ref()).await? {
+            return Err(Problem::new(Reason::Conflict, "a package has come to own it"));
+        }
+        Ok(())
     }
 
     /// Whether the change only removes a file that we made, or points our own link elsewhere.

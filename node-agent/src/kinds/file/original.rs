@@ -6,7 +6,7 @@ use hostconfig_crds::reason::Reason;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    host::files::{Entry, FileChange, Found, Work},
+    host::files::{Entry, FileChange, Found, Work, Xattrs},
     model::{problem::Problem, records::Records},
 };
 
@@ -28,6 +28,9 @@ pub struct Original {
     /// Missing where we have not only changed the entry in place, so that all its attributes are ours.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) set: Option<SetAttributes>,
+    /// The extended attributes of an entry that we have removed, or replaced with another type.
+    #[serde(default, skip_serializing_if = "Xattrs::is_empty")]
+    pub(super) xattrs: Xattrs,
 }
 
 /// Each value that we have given to the mode, the owner and the group of an entry.
@@ -80,6 +83,9 @@ impl Original {
     pub fn and(mut self, later: Self) -> Self {
         if self.was == Was::File(None) {
             self.was = later.was;
+        }
+        if self.set.is_some() {
+            self.xattrs = later.xattrs;
         }
         self.set = self.set.zip(later.set).map(|(first, later)| first.and(later));
         self.ours.extend(later.ours);

@@ -69,7 +69,9 @@ impl File {
             return Err(Problem::new(Reason::WrongType, message));
         }
         let difference = self.difference(&observed, &work);
+        let comes_back = self.undoing.as_ref().filter(|_| kept.is_none());
         let action = FileChange {
+            xattrs: comes_back.map(|it| it.xattrs.clone()).unwrap_or_default(),
             path: self.path.clone().into(),
             work,
             mode,

@@ -163,7 +163,7 @@ impl Package {
         let hold = if is_anothers && self.hold == Some(false) { None } else { self.hold };
         if held && (install || remove) && hold.is_none() {
             let message = format!(
-                "someone has put a hold on {name}. Lift it on the host, or set `hold` to take it over."
+                "{name} has a hold, which this entry does not declare. Set `hold` to `true` or `false`, or lift the hold on the host."
             );
             return Err(Problem::new(Reason::PackageHeld, message));
         }

@@ -6,22 +6,29 @@ use std::{
     rc::Rc,
 };
 
-use hostconfig_crds::{reason::Reason, reference::Kind};
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+};
 
 use super::real::{resolve, resolve_entry, unbound};
 use crate::{
     host::{Host, mount_table},
-    kinds::{
-        describe::{Describe, Extent, Written},
-        rendered::RenderedResource,
-    },
+    kinds::describe::{Describe, Extent, Written},
     model::problem::Problem,
 };
+
+/// What the rules about paths need to know of a resource.
+pub trait Declaration {
+    fn id(&self) -> &ResourceId;
+    fn desired(&self) -> &dyn Describe;
+    fn needs(&self, other: &ResourceId) -> bool;
+}
 
 #[derive(Clone)]
 pub struct Declared {
     pub config: Rc<str>,
-    pub resource: Rc<RenderedResource>,
+    pub resource: Rc<dyn Declaration>,
     /// A resource that is not in force is audited, or waits with its revision.
     pub is_in_force: bool,
 }
@@ -41,22 +48,26 @@ pub struct Needed {
     pub written: BTreeSet<String>,
     /// The symbolic links through which a resource reaches its path.
     pub links: BTreeSet<String>,
+    /// The directories and images that declared mounts are made from.
+    pub mount_sources: BTreeSet<String>,
 }
 
-pub(super) fn is_of_files(resource: &RenderedResource) -> bool {
-    matches!(resource.id.kind, Kind::File | Kind::FileEdit)
+pub(super) fn is_of_files(resource: &dyn Declaration) -> bool {
+    matches!(resource.id().kind, Kind::File | Kind::FileEdit)
 }
 
 pub(super) fn writes<'a>(
     all: impl Iterator<Item = &'a Declared>,
     host: &dyn Host,
 ) -> impl Iterator<Item = (&'a Declared, Written)> {
-    all.flat_map(move |it| it.resource.desired.writes(host).into_iter().map(move |path| (it, path)))
+    all.flat_map(move |it| {
+        it.resource.desired().writes(host).into_iter().map(move |path| (it, path))
+    })
 }
 
 impl Declarations {
     pub fn new(all: Vec<Declared>, unloaded: Vec<String>) -> Self {
-        let (files, others) = all.into_iter().partition(|it| is_of_files(&it.resource));
+        let (files, others) = all.into_iter().partition(|it| is_of_files(&*it.resource));
         Self { files, others, unloaded }
     }
 
@@ -65,7 +76,7 @@ impl Declarations {
         // A tree that is only planned is compared with the rest of its own revision, and with
         // all that the other configs plan.
         let is_the_tree =
-            |it: &&Declared| !it.is_in_force && std::ptr::addr_eq(&*it.resource.desired, tree);
+            |it: &&Declared| !it.is_in_force && std::ptr::addr_eq(it.resource.desired(), tree);
         let planned = self.files.iter().find(is_the_tree).map(|it| &it.config);
         let counts = |it: &&Declared| match planned {
             Some(config) => it.config != *config || !it.is_in_force,
@@ -100,6 +111,12 @@ impl Declarations {
             needed
                 .written
                 .extend(inside.as_ref().and_then(|it| name(it.iter().chain(last).collect())));
+        }
+        let sources = self.others.iter().filter(counts);
+        for source in sources.filter_map(|it| it.resource.desired().mount_source()) {
+            let resolved = resolve(host, source);
+            let places = resolved.links.iter().chain([&resolved.path]);
+            needed.mount_sources.extend(places.filter_map(|it| name(relative(it)?)));
         }
         Ok(needed)
     }

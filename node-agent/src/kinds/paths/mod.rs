@@ -4,14 +4,16 @@
 
 mod declared;
 mod mounts;
+mod packaged;
 mod real;
 mod rivals;
 mod system;
 
 pub use self::{
-    declared::{Declarations, Declared},
+    declared::{Declaration, Declarations, Declared},
     mounts::MissingMounts,
-    real::resolve,
+    packaged::{is_packaged, packaged},
+    real::{place, resolve, unbound},
     rivals::Rivals,
     system::Guard,
 };

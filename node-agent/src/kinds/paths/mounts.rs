@@ -5,15 +5,12 @@ use std::path::PathBuf;
 use hostconfig_crds::{reason::Reason, reference::Kind};
 
 use super::{
-    declared::{Declarations, Declared, writes},
+    declared::{Declaration, Declarations, Declared, writes},
     real::{resolve, resolve_entry},
 };
 use crate::{
     host::{Host, mount_table},
-    kinds::{
-        describe::{Extent, Written},
-        rendered::RenderedResource,
-    },
+    kinds::describe::{Extent, Written},
     model::problem::Problem,
 };
 
@@ -25,7 +22,7 @@ impl MissingMounts {
         let mounts = declarations
             .others
             .iter()
-            .filter(|it| it.is_in_force && it.resource.id.kind == Kind::Mount);
+            .filter(|it| it.is_in_force && it.resource.id().kind == Kind::Mount);
         let wanted =
             writes(mounts, host).filter(|(_, it)| it.extent == Extent::Mount { is_wanted: true });
         let mut missing =
@@ -38,7 +35,7 @@ impl MissingMounts {
     }
 
     /// What a change of the resource has to wait for.
-    pub fn wait(&self, host: &dyn Host, resource: &RenderedResource) -> Option<Problem> {
+    pub fn wait(&self, host: &dyn Host, resource: &dyn Declaration) -> Option<Problem> {
         let is_above = |(mount, point): &&(Declared, PathBuf)| {
             let is_below = |it: Written| match it.extent {
                 Extent::Mount { is_wanted } => {
@@ -48,13 +45,13 @@ impl MissingMounts {
                 _ => resolve_entry(host, &it.path).path.starts_with(point),
             };
             // A mount may require this very resource, such as the directory that it is mounted on.
-            mount.resource.needs.iter().all(|(needed, _)| *needed != resource.id)
-                && resource.desired.writes(host).into_iter().any(is_below)
+            !mount.resource.needs(resource.id())
+                && resource.desired().writes(host).into_iter().any(is_below)
         };
         let (Declared { config, resource: mount, .. }, _) = self.0.iter().find(is_above)?;
         let message = format!(
             "waiting for {} of the config {config}, so that nothing is written to the disk underneath it",
-            mount.id
+            mount.id()
         );
         Some(Problem::new(Reason::WaitingForDependency, message))
     }

@@ -68,6 +68,14 @@ pub fn unbound(mounts: &[Mounted], path: &Path) -> PathBuf {
     source().unwrap_or_else(|| path.to_owned())
 }
 
+/// Gives the real name of a directory, and the mount point of the file system that it is on.
+pub fn place(host: &dyn Host, mounts: &[Mounted], directory: &Path) -> (PathBuf, PathBuf) {
+    let real = unbound(mounts, &resolve(host, directory).path);
+    let points = mounts.iter().map(|it| &it.point).filter(|it| real.starts_with(it));
+    let point = points.max_by_key(|it| it.as_os_str().len()).cloned().unwrap_or_default();
+    (real, point)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

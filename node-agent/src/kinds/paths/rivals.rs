@@ -6,29 +6,26 @@ use std::{collections::HashMap, ffi::OsString, path::Path};
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    declared::{Declarations, Declared, is_of_files, writes},
+    declared::{Declaration, Declarations, Declared, is_of_files, writes},
     real::resolve_entry,
 };
 use crate::{
     host::Host,
-    kinds::{
-        describe::{Extent, Written},
-        rendered::RenderedResource,
-    },
+    kinds::describe::{Extent, Written},
     model::problem::Problem,
 };
 
 /// By file name: what the resources write that a resource of one kind could be at odds with.
 pub struct Rivals(HashMap<OsString, Vec<(Declared, Written)>>);
 
-fn excludes_others(resource: &RenderedResource, written: &Written) -> bool {
+fn excludes_others(resource: &dyn Declaration, written: &Written) -> bool {
     written.extent == Extent::Whole || (written.extent == Extent::Part && !is_of_files(resource))
 }
 
 impl Rivals {
     /// The rivals of every resource of the same kind as `resource`. `counts` picks among them.
     pub fn of(
-        resource: &RenderedResource,
+        resource: &dyn Declaration,
         host: &dyn Host,
         declarations: &Declarations,
         counts: impl Fn(&Declared) -> bool,
@@ -37,7 +34,7 @@ impl Rivals {
         let mut by_name: HashMap<OsString, Vec<_>> = HashMap::new();
         for (rival, written) in writes(all.iter().filter(|it| counts(it)), host) {
             if let Some(name) = written.path.file_name()
-                && excludes_others(&rival.resource, &written)
+                && excludes_others(&*rival.resource, &written)
             {
                 by_name.entry(name.to_owned()).or_default().push((rival.clone(), written));
             }
@@ -45,8 +42,9 @@ impl Rivals {
         Self(by_name)
     }
 
-    pub fn expect_none(&self, host: &dyn Host, resource: &RenderedResource) -> Result<(), Problem> {
-        for ours in resource.desired.writes(host).iter().filter(|it| excludes_others(resource, it))
+    pub fn expect_none(&self, host: &dyn Host, resource: &dyn Declaration) -> Result<(), Problem> {
+        for ours in
+            resource.desired().writes(host).iter().filter(|it| excludes_others(resource, it))
         {
             let mut namesakes =
                 ours.path.file_name().and_then(|it| self.0.get(it)).into_iter().flatten();
@@ -55,7 +53,7 @@ impl Rivals {
             {
                 let message = format!(
                     "{} of the config {} writes {} too, and each would undo the other. Drop one of the two, or change the file with `fileEdits` in place of `files`.",
-                    rival.resource.id,
+                    rival.resource.id(),
                     rival.config,
                     ours.path.display()
                 );

@@ -36,7 +36,12 @@ pub fn fit(cx: &mut Cx<'_>, name: &str, format: Format, alone: Wanted) -> Result
         let defining =
             sources.iter().filter(|it| it.0 != own && !sections::get(&it.1, name).is_empty());
         let others = defining.map(|(path, _)| (path.clone(), String::new()));
-        for (path, section) in [(path, as_text(&content))].into_iter().chain(others) {
+        let mut section = as_text(&content);
+        if content.is_some() {
+            let mut earlier = sources.iter().map(|(_, text)| sections::get(text, name));
+            section += &sections::filters(&earlier.find(|it| !it.is_empty()).unwrap_or_default());
+        }
+        for (path, section) in [(path, section)].into_iter().chain(others) {
             let now = read_text(cx, &path)?;
             wanted.push((path.clone(), with_section(&path, now, name, &section)));
         }

@@ -38,6 +38,22 @@ pub fn values<'a>(section: &'a str, key: &'a str) -> impl DoubleEndedIterator<It
     pairs.filter(move |(name, _)| name.trim() == key).map(|(_, value)| value.trim())
 }
 
+/// Gives the settings of a section that say which of its packages dnf may use. A config can't declare
+/// these, and without them an upgrade would install what the host has kept out.
+pub fn filters(section: &str) -> String {
+    const KEYS: [&str; 4] = ["exclude", "excludepkgs", "includepkgs", "module_hotfixes"];
+    let (mut kept, mut is_kept) = (String::new(), false);
+    for line in section.lines().filter(|line| is_setting(line)) {
+        if !line.starts_with([' ', '\t']) {
+            is_kept = line.split_once('=').is_some_and(|(key, _)| KEYS.contains(&key.trim()));
+        }
+        if is_kept {
+            kept += &format!("{line}\n");
+        }
+    }
+    kept
+}
+
 /// Puts `section` in place of those of this name, or else at the end.
 pub fn set(text: &str, id: &str, section: &str) -> String {
     let mut spans = all(text).into_iter().filter(|(name, _)| *name == id).map(|it| it.1);

@@ -6,11 +6,10 @@ use hostconfig_crds::{
 };
 
 use super::{
-    desired::{Links, Original},
+    action::Action,
     guard, links,
     observe::Reloaded,
     relink,
-    socket::Served,
     watch::{Watch, Watches},
 };
 use crate::{
@@ -28,19 +27,7 @@ use crate::{
     },
 };
 
-pub struct Action {
-    pub unit: Unit,
-    pub operations: Vec<Operation>,
-    pub original: Option<Original>,
-    pub links: Links,
-    pub served: Served,
-}
-
 impl Action {
-    pub fn job(&self) -> Option<Operation> {
-        self.operations.iter().copied().find(|operation| operation.is_job())
-    }
-
     /// One restart answers every config that has one pending.
     pub fn record(&self, id: &ResourceId, records: &mut Records) {
         let Some(job) = self.job().filter(|job| *job != Operation::Stop) else { return };

@@ -44,6 +44,19 @@ impl Purpose {
     }
 }
 
+/// Whether a unit starts at boot.
+#[derive(Debug, Default, PartialEq)]
+pub enum Startup {
+    Enabled,
+    #[default]
+    Disabled,
+    Masked,
+    /// The mask is in /run.
+    MaskedUntilBoot,
+    /// Such as `static`: enabling means nothing to it.
+    Fixed(String),
+}
+
 /// Only what we have changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -8,7 +8,7 @@ use hostconfig_crds::{
 };
 
 use super::{
-    change::Action,
+    action::Action,
     dependents::{
         Reached, is_essential, pulled_in, started_only_by, stopped_by_restart, stopped_for,
         stopped_with, unable_without,

@@ -1,4 +1,5 @@
-//! The lines of a unit's declared files that systemd ignores. It only logs those, and loads the rest.
+//! The lines of a unit's declared files that systemd ignores, and the ordering cycles that they make.
+//! systemd only logs both.
 
 use std::collections::HashMap;
 
@@ -10,7 +11,7 @@ use crate::{
         command::{Command, Exit},
         units::Unit,
     },
-    kinds::context::Cx,
+    kinds::{context::Cx, systemd_files::settings},
     model::problem::Problem,
 };
 
@@ -33,7 +34,8 @@ impl Service {
         let files =
             Vec::from_iter(loaded.filter(|it| real(it).is_some_and(|it| declared.contains(&it))));
         let texts = Vec::from_iter(files.iter().map(|it| cx.host.text(it.as_ref()).ok()));
-        let digest = cx.records().digest(&(&files, texts, program.inode.1, program.size));
+        let digest =
+            cx.records().digest(&(&files, &texts, &unit.wanted_by, program.inode.1, program.size));
         if Memo::of(cx).verified == digest {
             return Ok(digest);
         }
@@ -41,19 +43,37 @@ impl Service {
         if let Some((_, answer)) = known.filter(|(then, _)| *then == digest) {
             return answer.map(|()| digest);
         }
-        let script =
-            format!("LC_ALL=C SYSTEMD_LOG_LEVEL=notice {PROGRAM} verify --man=no -- \"$1\"");
-        let command = Command { args: &[&unit.id], keep: 1 << 20, ..Command::new(&script) };
+        let script = format!("LC_ALL=C SYSTEMD_LOG_LEVEL=info {PROGRAM} verify --man=no -- \"$@\"");
+        // To ask about the whole boot takes longer, and only an ordering can close a cycle there.
+        let is_ordered =
+            |text: &String| settings(text).iter().any(|it| it.key == "Before" || it.key == "After");
+        let mut args = vec![unit.id.as_str()];
+        args.extend(texts.iter().flatten().any(is_ordered).then_some("default.target"));
+        let command = Command { args: &args, keep: 1 << 20, ..Command::new(&script) };
         let finished = cx.host.run(command).await?;
         // The exit code also covers the unit's dependencies, so only the lines count.
         if !matches!(finished.exit, Exit::Code(_)) {
             let advice = "Run it on the host to see why.";
             return Err(finished.problem(Reason::CheckError, "`systemd-analyze verify`", advice));
         }
-        let answer = expect_none_ignored(&finished.output, &files);
+        let answer = expect_none_ignored(&finished.output, &files)
+            .and_then(|()| expect_no_cycle(&finished.output, &unit.id));
         cx.in_progress.get::<Answers>().0.insert(unit.id.clone(), (digest.clone(), answer.clone()));
         answer.map(|()| digest)
     }
+}
+
+fn expect_no_cycle(output: &str, unit: &str) -> Result<(), Problem> {
+    let is_of_cycle =
+        |it: &&str| it.contains("ordering cycle") || it.contains("Found dependency on");
+    let lines = Vec::from_iter(output.lines().filter(is_of_cycle));
+    if !lines.iter().any(|line| line.contains(&format!(" {unit}/"))) {
+        return Ok(());
+    }
+    let message = format!(
+        "{unit} is part of an ordering cycle, so systemd leaves a unit out at boot. Correct its `After=` or `Before=`."
+    );
+    Err(Problem::new(Reason::NotInEffect, message).with_output(&lines.join("\n")))
 }
 
 fn expect_none_ignored(output: &str, files: &[&String]) -> Result<(), Problem> {

@@ -2,20 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use hostconfig_crds::reason::Reason;
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+    resources::ServiceState,
+};
 
 use super::{
     dependents::starters,
     desired::Service,
     install::{DEPENDENCIES, Install, pulls_in},
-    overrides::overridden,
     relink,
-    syntax::settings,
 };
 use crate::{
     host::{Host, units::Unit},
-    kinds::{context::Cx, describe::Watch},
-    model::{places::UNIT_DIRECTORIES, problem::Problem},
+    kinds::{
+        context::Cx,
+        describe::Watch,
+        systemd_files::{overridden, settings},
+    },
+    model::{
+        places::{UNIT_DIRECTORIES, short_name},
+        problem::Problem,
+    },
 };
 
 /// Links here start a unit at boot, and disabling the unit does not remove them.
@@ -82,6 +91,14 @@ impl Service {
         let cause = match self.enabled {
             _ if unit.load_state != "loaded" || self.masked == Some(true) => None,
             Some(true) => self.why_not_started(cx, unit).await?,
+            Some(false) if self.state == Some(ServiceState::Stopped) => {
+                let starter = first_enabled(cx, starters(unit)).await?.map(|name| {
+                    format!(
+                        "starts again at boot, because the enabled {name} pulls it in. Set `masked: true`, or disable that unit."
+                    )
+                });
+                why_started(cx.host, unit).await?.or(starter)
+            }
             Some(false) => why_started(cx.host, unit).await?,
             None => None,
         };
@@ -96,6 +113,11 @@ impl Service {
         if is_volatile(fragment) && !is_declared {
             return Ok(Some(format!(
                 "will be gone after a boot, because its file is {fragment}. Declare its text in `unit`."
+            )));
+        }
+        if let Some(rival) = first_enabled(cx, unit.conflicted_by.iter()).await? {
+            return Ok(Some(format!(
+                "will not start at boot, because the enabled {rival} conflicts with it. Declare that unit with `enabled: false`."
             )));
         }
         let install = Install::of(cx.host, unit);
@@ -121,6 +143,25 @@ impl Service {
             )
         }))
     }
+}
+
+/// Gives the first of these services that is enabled. One that the same config declares may be
+/// about to be disabled.
+async fn first_enabled<'a>(
+    cx: &Cx<'_>,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<Option<&'a String>, Problem> {
+    for name in names.filter(|name| name.ends_with(".service")) {
+        let id = ResourceId::new(Kind::Service, short_name(name));
+        if cx.records().ledger.claim(cx.config, &id).is_some_and(|it| it.reached.is_none()) {
+            continue;
+        }
+        let unit = cx.host.unit(name).await?;
+        if cx.host.unit_file_state(&unit).await.is_ok_and(|state| state == "enabled") {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
 }
 
 /// A boot empties /run. Only the generators write their files there again.

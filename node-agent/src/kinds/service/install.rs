@@ -6,9 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::syntax::{settings, words};
 use crate::{
     host::{Host, units::Unit},
+    kinds::systemd_files::{settings, words},
     model::places::{UNIT_DIRECTORIES, template_of},
 };
 

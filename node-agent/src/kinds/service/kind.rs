@@ -8,7 +8,7 @@ use hostconfig_crds::{
 use serde::Serialize;
 
 use super::{
-    change::Action,
+    action::Action,
     desired::{Original, Purpose, Service},
     glance, guard,
     socket::Served,
@@ -131,7 +131,7 @@ impl Resource for Service {
             Verdict::Change(change) => {
                 let action = &mut change.action;
                 guard::check(cx, action, self.purpose).await?;
-                action.served = Served::find(cx.host, action).await?;
+                action.served = Served::find(cx.host, &action.unit, action.job()).await?;
                 // A link that works is not traded for one that doesn't.
                 let relinks = action.operations.contains(&Operation::Relink);
                 if is_declared && relinks && self.enabled == Some(true) {

@@ -1,7 +1,7 @@
 //! Whether a socket unit listens. After a reload that changes its address, systemd closes the old
 //! address, does not open the new one, and still calls the unit active.
 
-use super::syntax::settings;
+use crate::kinds::systemd_files::settings;
 use crate::{
     host::{Host, units::Unit},
     model::problem::Problem,

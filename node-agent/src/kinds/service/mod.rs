@@ -1,5 +1,6 @@
 //! systemd units. Their state comes from systemd alone, never from process names or folders.
 
+mod action;
 mod change;
 mod dependents;
 mod desired;
@@ -13,12 +14,10 @@ mod links;
 mod listening;
 mod memo;
 mod observe;
-mod overrides;
 mod plan;
 mod relink;
 mod removal;
 mod socket;
-mod syntax;
 mod unit_files;
 mod watch;
 

@@ -5,25 +5,17 @@ use std::{collections::HashSet, path::Path};
 use hostconfig_crds::resources::ServiceState;
 
 use super::{
-    desired::Service, install::Install, links, listening::closed_address, relink::Relinking,
+    desired::{Service, Startup},
+    install::Install,
+    links,
+    listening::closed_address,
+    relink::Relinking,
 };
 use crate::{
     host::{Host, files::Entry, units::Unit},
     kinds::context::Cx,
     model::{journal::PendingTrigger, places::UNIT_DIRECTORIES, problem::Problem},
 };
-
-#[derive(Debug, Default, PartialEq)]
-pub enum Startup {
-    Enabled,
-    #[default]
-    Disabled,
-    Masked,
-    /// The mask is in /run.
-    MaskedUntilBoot,
-    /// Such as `static`: enabling means nothing to it.
-    Fixed(String),
-}
 
 #[derive(Debug, Default)]
 pub struct Observed {

@@ -5,9 +5,9 @@ use std::path::Path;
 use hostconfig_crds::{reason::Reason, resources::ServiceState};
 
 use super::{
-    change::Action,
-    desired::{Links, Original, Service},
-    observe::{Seen, Startup},
+    action::Action,
+    desired::{Links, Original, Service, Startup},
+    observe::Seen,
 };
 use crate::{
     host::units::{Operation, Unit},

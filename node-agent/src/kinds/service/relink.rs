@@ -10,10 +10,10 @@ use std::{
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    desired::{Links, Purpose, Service},
+    desired::{Links, Purpose, Service, Startup},
     install::{DEPENDENCIES, Install, companions},
+    links,
     memo::Memo,
-    observe::Startup,
 };
 use crate::{
     host::{Host, HostMut, command::Command, files::Entry, units::Unit},
@@ -45,7 +45,10 @@ impl Service {
             }
             (Some(false), Startup::Enabled) => {
                 let install = Install::of(host, unit);
-                let foreign = foreign(cx, unit, &install);
+                let mut foreign = foreign(cx, unit, &install);
+                if links::enabling(host, &self.unit(), unit).is_none() {
+                    foreign.extend(foreign_aliases(cx, unit, &install));
+                }
                 relinking.replaces_disable =
                     self.purpose != Purpose::Declared && !foreign.is_empty();
                 if relinking.replaces_disable {
@@ -123,6 +126,14 @@ pub fn foreign(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Paths {
         !known.contains(it) && !install.links.contains(it) && !install.dropped.contains(it)
     });
     links
+}
+
+/// Gives the other names that someone has given the unit. Disabling the unit would remove them.
+fn foreign_aliases(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Paths {
+    let others = unit.names.iter().filter(|name| **name != unit.id);
+    let (known, links) = (known(cx), others.map(|it| Path::new(UNIT_DIRECTORIES[0]).join(it)));
+    let is_named = |it: &PathBuf| known.contains(it) || install.links.contains(it);
+    links.filter(|it| cx.host.is_link(it) && !is_named(it)).collect()
 }
 
 /// Makes the links so, and says whether that changed any.

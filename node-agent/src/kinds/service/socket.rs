@@ -2,7 +2,7 @@
 
 use hostconfig_crds::reason::Reason;
 
-use super::{change::Action, dependents::stopped_with};
+use super::dependents::stopped_with;
 use crate::{
     host::{
         Host, HostMut,
@@ -21,9 +21,13 @@ pub struct Served {
 }
 
 impl Served {
-    pub async fn find(host: &dyn Host, action: &Action) -> Result<Self, Problem> {
-        let (socket, mut served) = (&action.unit, Self::default());
-        let starts = matches!(action.job(), Some(Operation::Start | Operation::Restart));
+    pub async fn find(
+        host: &dyn Host,
+        socket: &Unit,
+        job: Option<Operation>,
+    ) -> Result<Self, Problem> {
+        let mut served = Self::default();
+        let starts = matches!(job, Some(Operation::Start | Operation::Restart));
         // A socket that accepts connections itself has one service for each, and those may go on.
         if !starts
             || !socket.id.ends_with(".socket")

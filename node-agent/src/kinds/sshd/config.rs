@@ -9,7 +9,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::include;
+use super::{include, options, words::arguments};
 use crate::{host::Host, kinds::describe::Watch};
 
 pub const DIRECTORY: &str = "/etc/ssh";
@@ -55,6 +55,8 @@ pub struct Config {
     pub lines: Vec<Located>,
     /// The files that sshd reads, without links.
     pub files: Vec<Rc<Path>>,
+    /// The settings on sshd's command line.
+    pub options: Vec<String>,
     pub watches: Vec<Watch>,
     /// A digest of the names and contents of those files.
     pub digest: Sha256,
@@ -98,21 +100,6 @@ impl Directive {
     }
 }
 
-fn arguments(text: &str) -> Vec<String> {
-    let (mut all, mut word, mut quote) = (Vec::new(), None::<String>, None);
-    for c in text.chars() {
-        match (quote, c) {
-            (Some(open), _) if open == c => quote = None,
-            (None, '"' | '\'') => quote = Some(c),
-            (None, ' ' | '\t') => all.extend(word.take()),
-            (None, '#') if word.is_none() => break,
-            _ => word.get_or_insert_default().push(c),
-        }
-    }
-    all.extend(word);
-    all
-}
-
 impl Located {
     /// `Match all` holds for every connection, as a global line does.
     pub fn is_for_all(&self) -> bool {
@@ -124,10 +111,25 @@ impl Config {
     pub fn read(host: &dyn Host) -> Self {
         let mut config = Self::default();
         config.watches.push(Watch::Path(MAIN_FILES[0].into()));
+        config.read_options(host);
         if let Some(main) = MAIN_FILES.iter().map(Path::new).find(|path| host.is_file(path)) {
             config.read_file(host, main, &[], 0);
         }
         config
+    }
+
+    fn read_options(&mut self, host: &dyn Host) {
+        for (path, variable) in options::FILES {
+            let Ok(text) = host.text(path.as_ref()) else { continue };
+            self.watch(path.into());
+            let Some((line, all)) = options::settings(&text, variable) else { continue };
+            for directive in all.iter().filter_map(|it| Directive::parse(it)) {
+                self.digest.update(format!("{}\n", directive.text));
+                self.options.push(directive.text.clone());
+                let file = Path::new(path).into();
+                self.lines.push(Located { directive, file, line, criteria: Vec::new() });
+            }
+        }
     }
 
     fn read_file(&mut self, host: &dyn Host, path: &Path, outer: &[String], depth: usize) {

@@ -106,7 +106,7 @@ pub(super) async fn ask(
             return Ok(answer.clone());
         }
     }
-    let finished = run(cx.host, program, question).await?;
+    let finished = run(cx.host, program, config, question).await?;
     let answer = if finished.output.contains("no hostkeys available") {
         None
     } else {
@@ -126,10 +126,16 @@ fn accounts_digest(cx: &Cx<'_>) -> String {
     cx.records().digest(&texts)
 }
 
-async fn run(host: &dyn Host, program: &str, question: Question<'_>) -> Result<Finished, Problem> {
+async fn run(
+    host: &dyn Host,
+    program: &str,
+    config: &Config,
+    question: Question<'_>,
+) -> Result<Finished, Problem> {
+    let given = String::from_iter(config.options.iter().map(|it| format!("-o {} ", quote(it))));
     let (input, options) = match question {
-        Question::Global => (String::new(), String::new()),
-        Question::ForUser(user) => (String::new(), format!("-C user={}", quote(user))),
+        Question::Global => (String::new(), given),
+        Question::ForUser(user) => (String::new(), format!("{given}-C user={}", quote(user))),
         // The text may hold a secret, so it stays off the command line.
         Question::OfText(text) => {
             (format!("printf %s {} | ", quote(text)), "-f /dev/stdin".to_owned())

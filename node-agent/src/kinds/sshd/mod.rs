@@ -3,7 +3,9 @@
 mod config;
 mod effective;
 mod include;
+mod options;
 mod overrides;
+mod words;
 
 pub use self::{
     config::keywords_set_by_address,

@@ -6,7 +6,7 @@ use hostconfig_crds::reason::Reason;
 use hostconfig_edit::{self as edit, Anchor, Line, Part, Undo};
 use serde::{Deserialize, Serialize};
 
-use super::{device, options};
+use super::device;
 use crate::{
     host::mount_table::{escape, unescape},
     kinds::{
@@ -37,9 +37,13 @@ pub struct Fstab {
     pub undos: Vec<Undo>,
 }
 
+pub fn has(list: &str, option: &str) -> bool {
+    list.split(',').any(|it| it == option)
+}
+
 impl Row {
     pub fn has(&self, option: &str) -> bool {
-        options::has(&self.options, option)
+        has(&self.options, option)
     }
 
     /// The value of each option with this key.
@@ -57,7 +61,7 @@ impl Row {
 
     /// Whether its type ignores the source, as tmpfs does.
     pub fn has_any_word_as_source(&self) -> bool {
-        options::has(SOURCELESS_TYPES, &self.file_system) && !self.is_bind()
+        has(SOURCELESS_TYPES, &self.file_system) && !self.is_bind()
     }
 
     /// The paths that must be there before it can be mounted: a source to bind, or an overlay's layers.

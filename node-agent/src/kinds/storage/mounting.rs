@@ -7,8 +7,9 @@ use hostconfig_crds::reason::Reason;
 use super::{
     device,
     fstab::Row,
+    fstab::has,
     holders,
-    options::{self, Effect, FLAGS, has},
+    options::{self, Effect, FLAGS},
     recognition::{self, as_row, first_mounted, same_type},
 };
 use crate::{

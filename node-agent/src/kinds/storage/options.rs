@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::fstab::Row;
+use super::fstab::{Row, has};
 use crate::host::mount_table::Mounted;
 
 /// Each flag that the kernel shows, and the options that clear it.
@@ -90,10 +90,6 @@ pub enum Effect {
     Meaningless,
     /// The kernel doesn't say.
     Unknown,
-}
-
-pub fn has(list: &str, option: &str) -> bool {
-    list.split(',').any(|it| it == option)
 }
 
 /// The row's options, without those that only the boot heeds.

@@ -1,6 +1,8 @@
 //! Options that fstab has and the running mount lacks. Some file systems take no new options until
 //! they are mounted again, and still report a remount as a success.
 
+use std::path::Path;
+
 use hostconfig_crds::reason::Reason;
 
 use super::{
@@ -52,6 +54,32 @@ pub fn expect_none(cx: &Cx<'_>, wanted: &Row, mounted: &Mounted) -> Result<(), P
         mounted.file_system,
         keys(missing),
         wanted.path
+    );
+    Err(Problem::new(Reason::NotInEffect, message))
+}
+
+/// `rbind` copies the mounts below its source, and `ro` does not reach those copies.
+pub fn expect_read_only_throughout(
+    cx: &Cx<'_>,
+    wanted: &Row,
+    table: &[Mounted],
+) -> Result<(), Problem> {
+    let has = |options: &str, option: &str| options.split(',').any(|it| it == option);
+    let source = cx.host.resolve(wanted.source.as_ref());
+    let Some(source) =
+        source.filter(|_| has(&wanted.options, "rbind") && has(&wanted.options, "ro"))
+    else {
+        return Ok(());
+    };
+    let is_writable_copy = |it: &&Mounted| {
+        let inner = it.point.strip_prefix(&wanted.path).ok().filter(|it| *it != Path::new(""));
+        has(&it.flags, "rw")
+            && inner.is_some_and(|inner| table.iter().any(|it| it.point == source.join(inner)))
+    };
+    let Some(copy) = table.iter().find(is_writable_copy) else { return Ok(()) };
+    let message = format!(
+        "{} can still be written, because `ro` does not reach the mounts that `rbind` copies. Use `bind`, and declare each of those as a mount of its own.",
+        copy.point.display()
     );
     Err(Problem::new(Reason::NotInEffect, message))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hostconfig_crds::reason::Reason;
 use wildmatch::WildMatch;
 
-use super::{by_value, dotted};
+use super::spelling::{by_value, dotted};
 use crate::{
     host::{Host, drop_ins},
     model::problem::Problem,

@@ -1,12 +1,14 @@
 //! Kernel parameters, live and for the next boot. Each key has a file of its own, and so an owner of its own.
 
 mod boot;
+mod spelling;
 
 use std::{io, path::PathBuf};
 
 use hostconfig_crds::{reason::Reason, resources as spec, validate};
 use serde::{Deserialize, Serialize};
 
+use self::spelling::{by_value, dotted, swap_separators};
 use super::{
     context::{Cx, CxMut},
     describe::{Describe, Watch, Written},
@@ -317,31 +319,6 @@ fn write_only() -> Problem {
         Reason::WriteOnly,
         "it is write-only, so its value can't be read; it is set once for each revision and boot",
     )
-}
-
-/// As for sysctl(8), the first separator decides what the others mean.
-fn dotted(name: &str) -> String {
-    let is_path = name.find(['.', '/']).is_some_and(|at| name[at..].starts_with('/'));
-    let name = if is_path { swap_separators(name) } else { name.to_owned() };
-    Vec::from_iter(name.split('.').filter(|it| !it.is_empty())).join(".")
-}
-
-fn swap_separators(name: &str) -> String {
-    name.chars()
-        .map(|c| {
-            if c == '.' {
-                '/'
-            } else if c == '/' {
-                '.'
-            } else {
-                c
-            }
-        })
-        .collect()
-}
-
-fn by_value(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn same_value(name: &str, one: &str, other: &str) -> bool {

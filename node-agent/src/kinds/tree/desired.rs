@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     host::{
         archives::{Listing, Shape},
-        files::Remote,
+        files::{Remote, Xattrs},
     },
     kinds::file::Limits,
     model::renderer::{Failure, Renderer},
@@ -74,6 +74,9 @@ pub struct Past {
     pub is_lost: bool,
     /// Our last two versions: each is noted before it is written, and the write may fail.
     pub ours: Vec<Option<Shape>>,
+    /// The extended attributes of an entry that we have removed.
+    #[serde(default, skip_serializing_if = "Xattrs::is_empty")]
+    pub xattrs: Xattrs,
 }
 
 /// A [`History`] as one string, since the ledger is taken apart value by value at each save.
@@ -94,8 +97,12 @@ impl History {
     pub fn and(mut self, later: Self) -> Self {
         later.settled.iter().for_each(|name| drop(self.entries.remove(name)));
         self.kept_bytes += later.kept_bytes;
-        for (name, Past { was, is_lost, ours }) in later.entries {
-            let past = self.entries.entry(name).or_insert(Past { was, is_lost, ours: Vec::new() });
+        for (name, Past { was, is_lost, ours, xattrs }) in later.entries {
+            let first = Past { was, is_lost, ours: Vec::new(), xattrs: Xattrs::new() };
+            let past = self.entries.entry(name).or_insert(first);
+            if past.xattrs.is_empty() {
+                past.xattrs = xattrs;
+            }
             past.ours.extend(ours);
             past.ours.dedup();
             past.ours.drain(..past.ours.len().saturating_sub(2));

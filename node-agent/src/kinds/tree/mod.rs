@@ -3,7 +3,6 @@
 mod archive;
 mod desired;
 mod kind;
-mod packaged;
 mod plan;
 mod survey;
 

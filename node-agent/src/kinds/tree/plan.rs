@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    mem::discriminant,
     path::PathBuf,
 };
 
@@ -16,7 +17,7 @@ use crate::{
     host::{
         Host,
         archives::{Listing, Shape, parent},
-        files::{Content, FileChange, Remote, Work},
+        files::{Content, FileChange, Remote, Work, Xattrs},
     },
     kinds::{
         context::Cx,
@@ -150,6 +151,9 @@ impl Tree {
         if self.purge {
             self.spare_packaged(cx, &mut survey, |name| !wanted.contains_key(name)).await?;
         }
+        if !matches!(self.source, Source::Undo { rolls_back: true, .. }) {
+            self.spare_adopted(cx, &mut survey, &past, |name| !wanted.contains_key(name)).await?;
+        }
 
         let (mut goals, mut plan) = (Goals::new(), Plan::default());
         for (name, (shape, mode)) in wanted {
@@ -210,8 +214,7 @@ impl Tree {
             Some(Shape::Directory) if survey.spared.contains(name) => return Ok(now.cloned()),
             _ => {}
         }
-        let kept =
-            now.filter(|it| std::mem::discriminant(&it.shape) == std::mem::discriminant(&shape));
+        let kept = now.filter(|it| discriminant(&it.shape) == discriminant(&shape));
         // A directory that was there before us, such as /usr/local/bin, keeps its mode.
         let is_foreign = past
             .entries
@@ -254,7 +257,10 @@ impl Tree {
                 plan.history.settled.push(name.clone());
             } else if *is_lost && !is_same_shape {
                 plan.lost.push(self.path_of(name).to_string_lossy().into_owned());
-            } else if is_forced || is_same_shape || past.is_ours(name, now) {
+            } else if is_forced
+                || is_same_shape
+                || (past.is_ours(name, now) && !survey.adopted.contains(name))
+            {
                 goals.insert(name.clone(), was.clone());
             } else {
                 plan.left.push(self.path_of(name).to_string_lossy().into_owned());
@@ -324,6 +330,7 @@ impl Tree {
                     Shape::File(sha256) => Work::Write(self.content(name, sha256, past)),
                 };
                 let before = present.map(|it| it.found.clone());
+                let xattrs = past.entries.get(name).filter(|it| it.was == *goal);
                 arrivals.push(FileChange {
                     path,
                     work,
@@ -333,13 +340,16 @@ impl Tree {
                     validate: None,
                     before,
                     replaces: None,
+                    xattrs: xattrs.map(|it| it.xattrs.clone()).unwrap_or_default(),
                 });
             }
+            let was = survey.node(name).cloned();
+            let is_removed = was.as_ref().is_some_and(|was| {
+                goal.as_ref().is_none_or(|it| discriminant(&it.shape) != discriminant(&was.shape))
+            });
+            let xattrs = if is_removed { host.xattrs(&self.path_of(name)) } else { Xattrs::new() };
             let ours = vec![goal.as_ref().map(|it| it.shape.clone())];
-            plan.history.entries.insert(
-                name.clone(),
-                Past { was: survey.node(name).cloned(), is_lost: false, ours },
-            );
+            plan.history.entries.insert(name.clone(), Past { was, is_lost: false, ours, xattrs });
             if goal.is_none() && past.entries.get(name).is_some_and(|it| it.was.is_none()) {
                 plan.taken_back.insert(self.path_of(name));
             }

@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostconfig_crds::reason::Reason;
 
-use super::{
-    desired::{Node, Tree},
-    packaged::packaged,
-};
+use super::desired::{History, Node, Tree};
 use crate::{
     host::{
         archives::{MAX_ENTRIES, Shape, parent},
         files::{Entry, Found},
         mount_table,
     },
-    kinds::{context::Cx, describe::Watch, paths::Declarations},
+    kinds::{
+        context::Cx,
+        describe::Watch,
+        paths::{Declarations, packaged, unbound},
+    },
     model::problem::{Doing, Problem},
 };
 
@@ -32,13 +33,17 @@ pub struct Survey {
     /// The source may replace these, but no purge removes them: a package's files, and the links
     /// through which other resources reach their paths.
     unpurged: BTreeSet<String>,
+    /// The sources of bind mounts. No purge removes or enters these.
+    mount_sources: BTreeSet<String>,
+    /// The entries that we have made, and that a package has come to own since.
+    pub adopted: BTreeSet<String>,
 }
 
 impl Survey {
     /// Whether the entry is spared, or lies inside one that is.
     fn is_anothers(&self, name: &str) -> bool {
         let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
-        parents.chain([name]).any(|it| self.spared.contains(it))
+        parents.chain([name]).any(|it| self.spared.contains(it) || self.mount_sources.contains(it))
     }
 
     pub fn node(&self, name: &str) -> Option<&Node> {
@@ -74,6 +79,21 @@ impl Tree {
             .filter(|(name, it)| is_leaf(it) && is_extra(name) && self.purges(survey, name));
         let names = extra.map(|(name, _)| name.clone()).collect();
         survey.unpurged.extend(packaged(cx, self.path.as_ref(), names).await?);
+        Ok(())
+    }
+
+    /// Finds out which of the files that we made, and that the source lacks, belong to a package now.
+    pub(super) async fn spare_adopted(
+        &self,
+        cx: &Cx<'_>,
+        survey: &mut Survey,
+        past: &History,
+        is_extra: impl Fn(&str) -> bool,
+    ) -> Result<(), Problem> {
+        let made = past.entries.iter().filter(|(_, it)| it.was.is_none()).map(|(name, _)| name);
+        let going =
+            made.filter(|it| is_extra(it) && survey.node(it).is_some() && !survey.is_directory(it));
+        survey.adopted = packaged(cx, self.path.as_ref(), going.cloned().collect()).await?;
         Ok(())
     }
 
@@ -136,9 +156,14 @@ impl Tree {
     /// A survey that knows only what must be spared.
     fn empty_survey(&self, cx: &Cx<'_>) -> Result<Survey, Problem> {
         let needed = cx.in_progress.get::<Declarations>().needed_below(cx.host, self)?;
-        let mut names = needed.written;
+        let (mut names, mut mount_sources) = (needed.written, needed.mount_sources);
         if let Some(root) = cx.host.resolve(self.path.as_ref()).filter(|_| self.purge) {
-            for mount in mount_table::read(cx.host)? {
+            let mounts = mount_table::read(cx.host)?;
+            let real_root = unbound(&mounts, &root);
+            for mount in &mounts {
+                let source = unbound(&mounts, &mount.point);
+                let inside = source.strip_prefix(&real_root).ok().and_then(|it| it.to_str());
+                mount_sources.extend(inside.filter(|it| !it.is_empty()).map(str::to_owned));
                 let name = mount.point.strip_prefix(&root).ok().and_then(|it| it.to_str());
                 // The tree is a file system of its own then, and fsck needs this directory.
                 names.extend(
@@ -146,6 +171,6 @@ impl Tree {
                 );
             }
         }
-        Ok(Survey { spared: names, unpurged: needed.links, ..Survey::default() })
+        Ok(Survey { spared: names, unpurged: needed.links, mount_sources, ..Survey::default() })
     }
 }

@@ -97,6 +97,7 @@ impl Mount {
             if cx.is_plan { !(is_our_line && is_edited) } else { lock.is_none() && !is_edited };
         if complies && is_done {
             unapplied::expect_none(cx, wanted, &kept)?;
+            unapplied::expect_read_only_throughout(cx, wanted, &seen.table)?;
             if !listed.is_empty() {
                 boot_units::expect_mounted(cx, wanted).await?;
             }

@@ -79,10 +79,13 @@ impl Describe for Mount {
         vec![Written::mount(&self.path, self.wanted.is_some()), Written::part(fstab::PATH)]
     }
 
+    fn mount_source(&self) -> Option<&Path> {
+        self.wanted.as_ref().map(|it| Path::new(&it.source)).filter(|it| it.is_absolute())
+    }
+
     /// What is at or below it comes after it, and its source before.
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
-        let source =
-            self.wanted.as_ref().map(|it| Path::new(&it.source)).filter(|it| it.is_absolute());
+        let source = self.mount_source();
         let mut edges = Vec::new();
         for kind in [Kind::Mount, Kind::File, Kind::FileEdit, Kind::Swap] {
             for (at, peer) in peers.of_kind(kind) {

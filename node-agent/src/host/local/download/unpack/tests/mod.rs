@@ -70,15 +70,6 @@ fn a_damaged_archive_is_refused_wherever_its_reader_fails() {
     assert!(refusals.len() > 15, "{refusals:#?}");
 }
 
-#[test]
-#[ignore = "compares each archive in the folder that SAMPLES names"]
-fn samples_are_unpacked_as_their_readers_unpack_them() {
-    for entry in fs::read_dir(std::env::var("SAMPLES").unwrap()).unwrap() {
-        let path = entry.unwrap().path();
-        println!("{}: {:?}", path.display(), compare(&path, 0, &path.to_string_lossy()));
-    }
-}
-
 /// The seeded archives are not stripped. GNU tar 1.34 strips `a//b` to `/b`, and writes there.
 #[test]
 fn parts_are_stripped_from_names_and_from_the_targets_of_hard_links() {

@@ -1,0 +1,108 @@
+//! Revert and purge on a host where links, mounts and packages change beside the agent.
+
+use hostconfig_e2e::Host;
+use serde_json::{Value, json};
+
+use crate::agent::*;
+
+fn reverted(mut spec: Value) -> String {
+    spec["removalPolicy"] = json!("Revert");
+    from_json("test", &spec) + &source("ConfigMap", "map", "data", json!({"a": "ours"}))
+}
+
+fn tree(path: &str, purge: bool) -> Value {
+    json!({"path": path, "type": "Directory", "purge": purge, "contentFrom": {"configMapRef": {"name": "map"}}})
+}
+
+#[test]
+fn each_place_that_a_parent_leads_to_keeps_its_own_originals() {
+    let host = Host::debian();
+    let manifest = reverted(json!({
+        "files": [{"path": "/srv/cur/new", "content": "ours"}, {"path": "/srv/cur/old", "content": "ours"}, tree("/srv/cur/tree", false)],
+        "fileEdits": [{"name": "a", "path": "/srv/cur/env", "merge": {"format": "Env", "content": "A=ours"}}],
+    }));
+    let listing = |release: &str| host.sh(&format!("cd /srv/{release}; grep -r . | sort"));
+    for (first, second) in [
+        ("ln -s v1 cur", "ln -sfn v2 cur"),
+        ("mkdir cur; mount --bind v1 cur", "umount cur; mount --bind v2 cur"),
+    ] {
+        for applies_again in [true, false] {
+            host.sh(&format!(
+                "cd /srv; umount cur || true; rm -rf v1 v2 cur /var/lib/hostconfig; mkdir -p v1 v2/tree
+                 echo 1 >v1/old; echo A=1 >v1/env; echo 2 >v2/old; echo A=2 >v2/env
+                 printf ours >v2/new; echo 2 >v2/tree/a; {first}"
+            ));
+            let theirs = listing("v2");
+            host.converge(&manifest);
+            host.sh(&format!("cd /srv; {second}"));
+            if applies_again {
+                host.converge(&manifest);
+            }
+            host.run(&[], &reverted(json!({})), 0);
+            assert_eq!(listing("v2"), theirs, "{second}, {applies_again}");
+        }
+    }
+}
+
+#[test]
+fn what_was_removed_comes_back_with_its_acl_and_capabilities() {
+    let host = Host::debian();
+    host.sh("mkdir -p /srv/tree/directory; cd /srv; touch file tree/file");
+    let each = |perl: &str| {
+        host.sh(&format!(
+            "cd /srv; for it in file tree/file tree/directory; do perl -e '{perl}' $it; done"
+        ))
+    };
+    // These are setxattr and getxattr. The ACL lets the user 7 read, and the owning group nothing.
+    let calls = r#"($set, $get) = `uname -m` =~ /x86/ ? (188, 191) : (5, 8);
+        %all = ("user.note" => "kept", "security.capability" => pack("V5", 0x2000001, 1 << 13, 0, 0, 0),
+          "system.posix_acl_access" => pack("V(vvl)*", 2, 1, 6, -1, 2, 4, 7, 4, 0, -1, 16, 4, -1, 32, 0, -1));"#;
+    each(&format!(
+        "{calls} syscall($set, $ARGV[0], $_, $all{{$_}}, length $all{{$_}}, 0) == 0 or die $! for keys %all"
+    ));
+    let read = format!(
+        r#"{calls} for (sort keys %all) {{ $v = " " x 64; print syscall($get, $ARGV[0], $_, $v, 64), unpack("H*", $v) }}"#
+    );
+    let before = each(&read);
+    let absent = json!({"path": "/srv/file", "state": "Absent"});
+    host.converge(&reverted(json!({"files": [absent, tree("/srv/tree", true)]})));
+    assert!(!host.exists("/srv/tree/directory"));
+    host.converge(&reverted(json!({})));
+    assert_eq!(each(&read), before);
+}
+
+#[test]
+fn revert_leaves_a_file_that_a_package_has_come_to_own() {
+    let host = Host::debian();
+    let files =
+        ["adopted", "ours"].map(|it| json!({"path": format!("/etc/{it}"), "content": "ours"}));
+    host.converge(&reverted(json!({"files": [files[0], files[1], tree("/etc/tree", false)]})));
+    host.package(&["app", "1.0-1", "--conffile", "/etc/adopted=a", "--conffile", "/etc/tree/a=a"]);
+    host.sh("apt-get update -qq; apt-get install -qy -o Dpkg::Options::=--force-confold app");
+    let report = host.run(&[], &reverted(json!({})), 0);
+    assert!(report.json["retained"].to_string().contains("a package"), "{report}");
+    host.sh("test -f /etc/adopted; test -f /etc/tree/a; test ! -e /etc/ours");
+}
+
+#[test]
+fn a_purge_spares_the_source_of_a_bind_mount() {
+    let host = Host::debian();
+    host.sh("mkdir -p /srv/tree/live /srv/tree/declared /mnt/live; cd /srv/tree
+        touch live/data declared/data stray; mount --bind live /mnt/live");
+    let mount = json!({"path": "/mnt/declared", "source": "/srv/tree/declared", "type": "none", "options": ["bind"]});
+    host.converge(&reverted(json!({"files": [tree("/srv/tree", true)], "mounts": [mount]})));
+    host.sh("test -f /mnt/live/data; test -f /mnt/declared/data; test ! -e /srv/tree/stray");
+}
+
+#[test]
+fn a_config_that_one_apply_left_out_still_reverts_and_revokes() {
+    let host = Host::debian();
+    let user = json!({"name": "ann", "groups": ["sudo"]});
+    let file = json!({"path": "/srv/file", "content": "ours", "removalPolicy": "Revert"});
+    host.converge(&from_json("test", &json!({"users": [user], "files": [file]})));
+    host.converge(&named("other", "files: [{path: /srv/other, content: ''}]"));
+    host.sh("test -f /srv/file; id -nG ann | grep -w sudo");
+    host.converge(&config("files: [{path: /srv/stays, content: ''}]"));
+    assert_eq!(host.sh("id -nG ann"), "ann");
+    assert!(!host.exists("/srv/file"));
+}

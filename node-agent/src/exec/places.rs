@@ -1,0 +1,83 @@
+//! An original belongs to the place where it was taken. A link or a mount among a path's parents can
+//! come to lead to another place, whose files have originals of their own.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+};
+
+use crate::{
+    host::mount_table::{self, Mounted},
+    kinds::{CxMut, RenderedResource, paths},
+    model::problem::Problem,
+};
+
+/// Finds the places of one row of resources, and reads each thing once.
+#[derive(Default)]
+pub struct Places {
+    mounts: Option<Vec<Mounted>>,
+    by_directory: HashMap<PathBuf, String>,
+}
+
+impl Places {
+    /// Makes the ledger's records of the resource those of its present place. Tells whether they
+    /// were of another place.
+    pub fn follow(
+        &mut self,
+        work: &CxMut<'_>,
+        resource: &RenderedResource,
+    ) -> Result<bool, Problem> {
+        let Some(place) = self.of(work, resource)? else { return Ok(false) };
+        let (mut records, mut has_moved) = (work.records.borrow_mut(), false);
+        for id in resource.desired.claims() {
+            if records.ledger.entries.get(&id).is_some_and(|it| it.place.as_ref() != Some(&place)) {
+                let entry = records.ledger.edit().entries.get_mut(&id);
+                has_moved |= entry.is_some_and(|entry| entry.move_to(&place));
+            }
+        }
+        Ok(has_moved)
+    }
+
+    /// Refuses to revert a resource in another place than the one that was changed.
+    pub fn permit_revert(
+        &mut self,
+        work: &CxMut<'_>,
+        resource: &RenderedResource,
+    ) -> Result<(), Problem> {
+        let Some(place) = self.of(work, resource)? else { return Ok(()) };
+        let ledger = &work.records.borrow().ledger;
+        let is_elsewhere = |id: &ResourceId| {
+            ledger.entries.get(id).and_then(|it| it.place.as_ref()).is_some_and(|it| *it != place)
+        };
+        if !resource.desired.claims().iter().any(is_elsewhere) {
+            return Ok(());
+        }
+        let message =
+            "a link or a mount has changed, so the path no longer leads to what was written";
+        Err(Problem::new(Reason::Conflict, message))
+    }
+
+    fn of(
+        &mut self,
+        work: &CxMut<'_>,
+        resource: &RenderedResource,
+    ) -> Result<Option<String>, Problem> {
+        let path = resource.desired.path();
+        let is_tree = resource.desired.kind() == Kind::Tree;
+        let Some(directory) = (if is_tree { path } else { path.and_then(Path::parent) }) else {
+            return Ok(None);
+        };
+        if !self.by_directory.contains_key(directory) {
+            let mounts = self.mounts.take().map_or_else(|| mount_table::read(work.host), Ok)?;
+            let place = paths::place(work.host, self.mounts.insert(mounts), directory);
+            let digest = work.records.borrow().digest(&format!("{place:?}"));
+            self.by_directory.insert(directory.to_owned(), digest);
+        }
+        Ok(self.by_directory.get(directory).cloned())
+    }
+}

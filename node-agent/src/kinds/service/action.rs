@@ -1,0 +1,21 @@
+//! What is to be asked of systemd for one unit.
+
+use super::{
+    desired::{Links, Original},
+    socket::Served,
+};
+use crate::host::units::{Operation, Unit};
+
+pub struct Action {
+    pub unit: Unit,
+    pub operations: Vec<Operation>,
+    pub original: Option<Original>,
+    pub links: Links,
+    pub served: Served,
+}
+
+impl Action {
+    pub fn job(&self) -> Option<Operation> {
+        self.operations.iter().copied().find(|operation| operation.is_job())
+    }
+}

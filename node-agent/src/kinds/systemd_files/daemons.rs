@@ -1,0 +1,72 @@
+//! Checks that no later drop-in overrides what we have set for one of systemd's daemons, such as journald.
+
+use std::path::{Path, PathBuf};
+
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+};
+
+use super::{overrides::overridden, syntax::settings};
+use crate::{
+    host::drop_ins,
+    kinds::{context::Cx, describe::Watch},
+    model::problem::Problem,
+};
+
+const DIRECTORIES: [&str; 4] =
+    ["/etc/systemd", "/run/systemd", "/usr/local/lib/systemd", "/usr/lib/systemd"];
+
+/// Each assignment of one of these keys adds to the earlier ones.
+const LISTS: [&str; 11] = [
+    "DNS",
+    "DNSStubListenerExtra",
+    "DefaultEnvironment",
+    "Domains",
+    "FallbackDNS",
+    "FallbackNTP",
+    "KillExcludeUsers",
+    "KillOnlyUsers",
+    "ManagerEnvironment",
+    "NTP",
+    "SuspendState",
+];
+
+/// Gives `journald.conf` for that file and for each of its drop-ins.
+fn main_file_name(path: &Path) -> Option<&str> {
+    let first = path.strip_prefix(DIRECTORIES[0]).ok()?.iter().next()?.to_str()?;
+    Some(first.strip_suffix(".d").unwrap_or(first)).filter(|name| name.ends_with(".conf"))
+}
+
+pub fn is_daemon_file(path: &Path) -> bool {
+    main_file_name(path).is_some()
+}
+
+/// Fails as `Overridden` unless the daemon ends up with each setting of `text`, which is all or
+/// part of the file at `path`. A config may override its own settings.
+pub fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Result<(), Problem> {
+    let Some(name) = main_file_name(path) else { return Ok(()) };
+    let directories = DIRECTORIES.map(|it| PathBuf::from(format!("{it}/{name}.d")));
+    cx.watches.push(Watch::Directory(directories[0].clone()));
+    let mut later = drop_ins::in_order(cx.host, &directories);
+    if path.starts_with(&directories[0]) {
+        later.retain(|it| it.file_name() > path.file_name());
+    }
+    let read = |path: &Path| settings(&cx.host.text(path).unwrap_or_default());
+    let (declared, mut ours) = (settings(text), read(path));
+    ours.retain(|it| {
+        !LISTS.contains(&it.key.as_str()) && declared.iter().any(|other| other.key == it.key)
+    });
+    let is_foreign = |path: &Path| {
+        let id = ResourceId::new(Kind::File, path.to_string_lossy());
+        cx.records().ledger.claim(cx.config, &id).is_none()
+    };
+    let mut lost = overridden(&ours, &Vec::from_iter(later.iter().map(|it| read(it)))).into_iter();
+    let Some((key, at)) = lost.find(|(_, at)| is_foreign(&later[*at])) else { return Ok(()) };
+    let message = format!(
+        "{} overrides {key} of {}, because systemd reads it later. Remove the setting from that file, or declare it in a drop-in whose name sorts after that one.",
+        later[at].display(),
+        path.display()
+    );
+    Err(Problem::new(Reason::Overridden, message))
+}
