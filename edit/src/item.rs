@@ -225,6 +225,14 @@ impl Item {
         })
     }
 
+    pub(super) fn has_in_value(&self, text: &str) -> bool {
+        match self.inner.as_deref() {
+            Some(Merged::Key(key)) => merge::has_text(&key.value, text),
+            Some(Merged::Item(item)) => item.has_in_value(text),
+            None => self.seed.contains(text),
+        }
+    }
+
     pub(super) fn format(&self) -> MergeFormat {
         self.place.format
     }

@@ -31,7 +31,6 @@ pub use self::{
     line::{Anchor, Line},
     merge::Key,
     part::{Part, Undo, apply, apply_to, merge_parts, merge_parts_by, revert_all},
-    setting::is_altered_by_shell,
     yaml::has_empty_value,
 };
 

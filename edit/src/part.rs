@@ -167,6 +167,16 @@ impl Part {
         }
     }
 
+    /// Tells whether the file's reader finds `text` in the value that a merge sets. This is not for INI.
+    pub fn has_in_value(&self, text: &str) -> bool {
+        match self {
+            Self::Key(key) => merge::has_text(&key.value, text),
+            Self::Item(item) => item.has_in_value(text),
+            Self::Setting(setting) => setting.has_in_value(text),
+            Self::Block(_) | Self::Line(_) => false,
+        }
+    }
+
     /// Gives a line edit that also replaces the line that `earlier` left, unless this one does.
     pub fn replacing(&self, earlier: &Undo) -> Option<Self> {
         let (Self::Line(line), Undo::Line(earlier)) = (self, earlier) else { return None };

@@ -106,3 +106,66 @@ fn a_config_that_one_apply_left_out_still_reverts_and_revokes() {
     assert_eq!(host.sh("id -nG ann"), "ann");
     assert!(!host.exists("/srv/file"));
 }
+
+#[test]
+fn what_someone_wrote_while_a_file_was_retained_is_its_original() {
+    let host = Host::debian();
+    host.sh("cd /srv; echo A=1 >env; echo first >untouched");
+    let spec = |content: &str| {
+        json!({
+            "files": [{"path": "/srv/file", "content": content}, {"path": "/srv/untouched", "content": content}, tree("/srv/tree", false)],
+            "fileEdits": [{"name": "a", "path": "/srv/env", "merge": {"format": "Env", "content": "A=2"}}],
+        })
+    };
+    host.converge(&reverted(spec("1")).replace("Revert", "Retain"));
+    host.converge(&from_json("test", &json!({})));
+    host.sh("cd /srv; echo A=theirs | tee env file tree/a");
+    host.converge(&reverted(spec("2")));
+    host.converge(&reverted(json!({})));
+    assert_eq!(
+        host.sh("cd /srv; cat env file tree/a untouched | xargs"),
+        "A=theirs A=theirs A=theirs first"
+    );
+}
+
+#[test]
+fn new_content_reaches_a_bind_mount_of_the_file() {
+    let host = Host::debian();
+    host.sh("cd /srv; echo old >source; touch view; mount --bind source view");
+    host.converge(&reverted(json!({"files": [{"path": "/srv/source", "content": "new"}]})));
+    assert_eq!(host.read("/srv/view"), "new");
+    host.converge(&reverted(json!({})));
+    assert_eq!(host.read("/srv/view"), "old\n");
+}
+
+#[test]
+fn the_files_in_a_tmpfs_outlast_a_revert_and_another_source() {
+    let host = Host::debian();
+    let mount = |source: &str, file_system: &str, option: &str| {
+        reverted(
+            json!({"mounts": [{"path": "/mnt/a", "source": source, "type": file_system, "options": [option]}]}),
+        )
+    };
+    host.converge(&mount("tmpfs", "tmpfs", "size=1m"));
+    host.write("/mnt/a/theirs", "");
+    host.fail(&mount("/srv", "none", "bind")).assert_reason(
+        "mount:/mnt/a",
+        "DirectoryNotEmpty",
+        &[],
+    );
+    assert_eq!(host.run(&[], &reverted(json!({})), 0).retained(), ["mount:/mnt/a"]);
+    assert!(host.exists("/mnt/a/theirs"));
+}
+
+#[test]
+fn a_tree_opens_no_private_file_names_what_it_purges_and_comes_before_its_link() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/old; install -m 600 /dev/null /srv/old/a; touch /srv/old/stray");
+    let link = json!({"path": "/srv/current", "type": "Symlink", "linkTarget": "new"});
+    let report = host.converge(&reverted(
+        json!({"files": [tree("/srv/old", true), link, tree("/srv/new", false)]}),
+    ));
+    assert_eq!(host.stat("/srv/old/a", "%a"), "600");
+    assert!(report.log.contains("purging from /srv/old: stray"), "{report}");
+    assert_eq!(report.changes().last().unwrap(), "file:/srv/current create");
+}

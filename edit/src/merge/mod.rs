@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::undo::Undo;
+pub use self::{undo::Undo, value::has_text};
 use self::{
     undo::Was,
     value::{depends_on_quotes, is_empty_table},

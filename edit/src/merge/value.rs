@@ -11,3 +11,14 @@ pub fn depends_on_quotes(format: MergeFormat, value: &Value) -> bool {
 pub fn is_empty_table(value: &Value) -> bool {
     value.as_object().is_some_and(Map::is_empty)
 }
+
+/// Tells whether the value has `text` in it, or is just what `text` spells in JSON.
+pub fn has_text(value: &Value, text: &str) -> bool {
+    serde_json::from_str::<Value>(text).is_ok_and(|it| it == *value)
+        || match value {
+            Value::String(own) => own.contains(text),
+            Value::Array(all) => all.iter().any(|it| has_text(it, text)),
+            Value::Object(all) => all.values().any(|it| has_text(it, text)),
+            _ => false,
+        }
+}

@@ -41,14 +41,9 @@ pub fn settings(text: &[u8]) -> Result<Vec<Setting>, Error> {
     script.assignments.iter().map(setting).collect()
 }
 
-/// Tells whether a value in an edit's content has `text` in it, but the shell would not end up with that text.
-pub fn is_altered_by_shell(content: &str, text: &str) -> bool {
-    let has_text = |value: &[u8]| String::from_utf8_lossy(value).contains(text.trim());
-    let is_altered = |it: &Setting| {
-        let wanted = Wanted::of(&it.values);
-        has_text(wanted.declared) && !has_text(&unquoted(&wanted.written))
-    };
-    settings(content.as_bytes()).is_ok_and(|all| all.iter().any(is_altered))
+/// Gives as much of a value as the shell takes literally.
+pub fn as_read(values: &Values) -> Vec<u8> {
+    unquoted(&Wanted::of(values).written)
 }
 
 /// A value of ours, as the edit has it and as it goes into a file.

@@ -138,7 +138,18 @@ impl<'a> File<'a> {
         let default = self.commented.get(&(place.section(), place.key.as_bytes()));
         match (default.or(self.last.get(&place.section())), &place.section) {
             (Some(above), _) => Ok(Some(above + 1)),
-            (None, Some(_)) => Ok(None),
+            (None, Some(name)) => {
+                let mut others = self.headers.iter().filter_map(|(it, at)| Some(((*it)?, at[0])));
+                match others.find(|(other, _)| other.eq_ignore_ascii_case(name.as_bytes())) {
+                    Some((_, at)) => Err(self.fault(
+                        at,
+                        &format!(
+                            "this section differs from [{name}] only in case; spell the two alike"
+                        ),
+                    )),
+                    None => Ok(None),
+                }
+            }
             (None, None) if self.headers.is_empty() => Ok(Some(0)),
             (None, None) => Err(Error::Refused(format!(
                 "has all its settings in sections, and {} is in none; write its [section] above it",

@@ -7,10 +7,7 @@ mod rows;
 mod shell;
 mod undo;
 
-pub use self::{
-    env::is_altered_by_shell,
-    place::{Setting, SettingUndo},
-};
+pub use self::place::{Setting, SettingUndo};
 use super::{
     bytes::{ended, ended_like},
     error::Error,
@@ -44,6 +41,10 @@ pub(super) fn apply(
 }
 
 impl Setting {
+    pub(super) fn has_in_value(&self, text: &str) -> bool {
+        String::from_utf8_lossy(&env::as_read(&self.values)).contains(text)
+    }
+
     pub(super) fn contradicts(&self, other: &Self) -> bool {
         self.place == other.place
             && match self.format() {

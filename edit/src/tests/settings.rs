@@ -125,6 +125,7 @@ fn what_would_go_wrong_is_refused_with_its_cause() {
         (Ini, "[a]\nb=1", "[a]\nb=2\n  c d = 3\n", "same indent"),
         (Ini, "[a]\nb=1", "[a]\nc=2 \\\nb=3\n", "ends in a backslash"),
         (Ini, "[a]\nb=1", "[a]\nb=2\n# why\n  3\n", "would be lost"),
+        (Ini, "[a]\nb=1", "[A]\n", "only in case"),
         (Ini, "b=1", "[a]\n", "write its [section]"),
         (Ini, "# nothing", "", "no key to merge"),
     ] {

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::{permit::Permits, places::Places};
+use super::{
+    originals::{self, Places},
+    permit::Permits,
+};
 use crate::{
     host::command::{Command, label},
     kinds::{self, Action, Cx, CxMut, Describe, Verdict, file},
@@ -110,7 +113,10 @@ async fn assess<'a>(
     if !item.is_declared {
         return Ok(verdict);
     }
-    if check.enforcing && matches!(verdict, Verdict::Change(_)) && places.follow(work, resource)? {
+    let is_changing = check.enforcing && matches!(verdict, Verdict::Change(_));
+    if is_changing
+        && (places.follow(work, resource)? || originals::forget_outdated(work, resource, cx).await)
+    {
         cx.is_new = true;
         verdict = kind.assess(&*resource.desired, cx).await?;
     }

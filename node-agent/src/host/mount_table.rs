@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Host;
 use crate::model::problem::{Doing, Problem};
 
-const PATH: &str = "/proc/self/mountinfo";
+pub const PATH: &str = "/proc/self/mountinfo";
 /// The backslash comes first, so that no other's code is escaped again.
 const ESCAPES: [(&str, &str); 4] =
     [(r"\", r"\134"), (" ", r"\040"), ("\t", r"\011"), ("\n", r"\012")];
@@ -26,6 +26,10 @@ pub struct Mounted {
 
 /// In the order of mounting.
 pub fn read(host: &dyn Host) -> Result<Vec<Mounted>, Problem> {
+    Ok(parse(&host.text(PATH.as_ref()).doing("read", PATH)?))
+}
+
+pub fn parse(table: &str) -> Vec<Mounted> {
     let parse = |line: &str| {
         let (own, shared) = line.split_once(" - ")?;
         let fields = |text: &str| Vec::from_iter(text.split(' ').map(unescape));
@@ -33,7 +37,7 @@ pub fn read(host: &dyn Host) -> Result<Vec<Mounted>, Problem> {
         let [file_system, source, options] = fields(shared).first_chunk()?.clone();
         Some(Mounted { device, root, point: point.into(), flags, file_system, source, options })
     };
-    Ok(host.text(PATH.as_ref()).doing("read", PATH)?.lines().filter_map(parse).collect())
+    table.lines().filter_map(parse).collect()
 }
 
 /// As fstab and the kernel's tables write a field.

@@ -40,6 +40,9 @@ pub struct Entry {
     /// The place that the path led to before, and the original there.
     #[serde(skip_serializing_if = "Option::is_none")]
     former_place: Option<Box<(String, Raw)>>,
+    /// The resource was retained, and has not been reached again. Someone may have changed it meanwhile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_unmanaged: bool,
 }
 
 impl Entry {
@@ -251,12 +254,10 @@ impl Ledger {
         }
         for (id, claim) in claims {
             let entry = self.entries.entry(id).or_default();
-            if entry
-                .released
-                .take()
-                .is_some_and(|released| !released.transferable && released.config != config)
-            {
-                entry.forget_originals();
+            match entry.released.take().filter(|released| !released.transferable) {
+                Some(released) if released.config != config => entry.forget_originals(),
+                Some(_) => entry.was_unmanaged = entry.original.is_some(),
+                None => {}
             }
             match entry.claims.iter_mut().find(|old| old.config == config) {
                 Some(old) => *old = old.renewed(claim),
@@ -270,6 +271,12 @@ impl Ledger {
         if moved {
             self.clock += 1;
             self.forget_oldest();
+        }
+    }
+
+    pub fn note_managed(&mut self, ids: &[ResourceId]) {
+        for id in ids {
+            self.entries.get_mut(id).into_iter().for_each(|entry| entry.was_unmanaged = false);
         }
     }
 

@@ -50,6 +50,7 @@ pub fn converged(step: &mut Step<'_>, index: ResourceIndex, remark: Option<Probl
             if let Some(claim) = step.records.ledger.edit().claim_mut(name, &resource.claims[0]) {
                 claim.reached = Some(resource.digest.clone());
             }
+            step.records.ledger.edit().note_managed(&resource.claims);
         }
         Role::Declared | Role::UndoTrigger | Role::Answer => {}
     }

@@ -148,7 +148,7 @@ fn revert_opens_a_file_again_only_once_its_secret_has_gone() {
 }
 
 #[test]
-fn a_secret_reaches_the_shell_as_it_is_or_is_refused() {
+fn a_secret_reaches_the_files_reader_as_it_is_or_is_refused() {
     let host = Host::debian();
     let manifest = |value: &str, secret: &str| {
         let merge = json!({"format": "Env", "content": format!("A={value}")});
@@ -169,4 +169,9 @@ fn a_secret_reaches_the_shell_as_it_is_or_is_refused() {
         host.converge(&manifest("{{ vars.a | quote }}", secret));
         assert_eq!(host.sh(". /srv/env; printf %s \"$A\""), secret);
     }
+    host.sh("rm /srv/env");
+    let in_yaml = |value: &str| manifest(value, "a #b").replace("Env", "YAML").replace("A=", "A: ");
+    host.fail(&in_yaml("{{ vars.a }}")).assert_config("test", "TemplateError", &["tojson"]);
+    host.converge(&in_yaml("{{ vars.a | tojson }}"));
+    assert_eq!(host.read("/srv/env"), "A: \"a #b\"\n");
 }

@@ -5,6 +5,7 @@ mod apt;
 mod apt_policy;
 pub mod atomic;
 mod awaited;
+mod bound_files;
 mod cri;
 mod dnf;
 mod download;

@@ -19,6 +19,7 @@ use rustix::{
 
 use super::{
     atomic,
+    bound_files::BoundFiles,
     lease::Lease,
     paths::{self, Location},
     read,
@@ -43,21 +44,23 @@ pub fn is_being_written(path: &Path) -> bool {
 
 impl FileChange {
     /// Whether an error from [`Self::place`] means that nothing has happened.
-    pub(super) fn is_atomic(&self) -> bool {
+    pub(super) fn is_atomic(&self, bound: &BoundFiles) -> bool {
         match self.work {
             Work::MakeDirectory => false,
-            Work::Write(_) => !self.is_written_in_place() || is_kernel_file(&self.path),
+            Work::Write(_) => !self.is_written_in_place(bound) || is_kernel_file(&self.path),
             Work::Metadata | Work::Link(_) | Work::Remove { .. } => true,
         }
     }
 
-    /// A rename can't replace a kernel setting or a mount point.
-    pub(super) fn is_written_in_place(&self) -> bool {
+    /// A rename can't replace a kernel setting or a mount point, and would leave a bind mount of the
+    /// file with the old content.
+    pub(super) fn is_written_in_place(&self, bound: &BoundFiles) -> bool {
         let is_mount_point = || {
             let status = statx(CWD, &self.path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
             status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
         };
-        is_kernel_file(&self.path) || (self.before.is_some() && is_mount_point())
+        is_kernel_file(&self.path)
+            || self.before.as_ref().is_some_and(|it| is_mount_point() || bound.has(&self.path, it))
     }
 
     /// Outermost first.
@@ -97,6 +100,7 @@ impl FileChange {
     pub(super) async fn place(
         &self,
         staged: &Path,
+        bound: &BoundFiles,
         touched: &mut BTreeSet<PathBuf>,
     ) -> io::Result<()> {
         let path = &self.path;
@@ -132,7 +136,7 @@ impl FileChange {
                 atomic::write_xattrs(&self.xattrs, &directory)?;
                 self.set_metadata(&directory)
             }
-            Work::Write(_) if self.is_written_in_place() => self.overwrite(staged),
+            Work::Write(_) if self.is_written_in_place(bound) => self.overwrite(staged),
             Work::Write(_) | Work::Link(_) => {
                 if is_directory {
                     target.remove(true)?;

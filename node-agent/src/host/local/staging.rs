@@ -13,6 +13,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::{
     atomic,
+    bound_files::BoundFiles,
     jobs::Job,
     labels::{self, Labels},
     mirror::Mirror,
@@ -46,6 +47,7 @@ pub struct LocalStaging {
     scratch: Scratch,
     originals: PathBuf,
     labels: Labels,
+    bound: BoundFiles,
     /// Each with the SHA-256 that it is to be kept under, once it is on disk.
     copies: Vec<(PathBuf, String)>,
     /// By target: the files that were staged ahead of their turn.
@@ -64,6 +66,7 @@ impl LocalStaging {
             scratch,
             originals,
             labels,
+            bound: BoundFiles::default(),
             copies,
             ahead,
             jobs,
@@ -117,7 +120,7 @@ impl LocalStaging {
 
     fn path_to_write(&mut self, change: &FileChange) -> Result<PathBuf, Problem> {
         let path = &change.path;
-        match change.is_written_in_place() {
+        match change.is_written_in_place(&self.bound) {
             true => Ok(self.scratch.path_at_home()),
             false => self.scratch.path_for(path).map_err(|error| explain(path, error)),
         }
@@ -235,10 +238,10 @@ impl Staging for LocalStaging {
         Box::pin(async move {
             tokio::task::consume_budget().await;
             let made = if labels::are_in_use() { change.directories_to_make() } else { Vec::new() };
-            change.place(staged, &mut self.touched).await.map_err(|error| {
+            change.place(staged, &self.bound, &mut self.touched).await.map_err(|error| {
                 let problem = explain(&change.path, error);
                 NotPlaced {
-                    untouched: change.is_atomic() || problem.reason == Reason::FileBusy,
+                    untouched: change.is_atomic(&self.bound) || problem.reason == Reason::FileBusy,
                     problem,
                 }
             })?;

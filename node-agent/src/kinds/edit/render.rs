@@ -67,7 +67,24 @@ fn merged(
     const FIELD: &str = "merge.content";
     let source = &merge.content;
     let content = renderer.text(FIELD, Some(source), None, is_template)?;
-    let parts = merge.parts(&content).map_err(|error| renderer.refuse(FIELD, &error))?;
+    let parts = merge.parts(&content);
+    let secrets = renderer.secret_vars().map(str::trim).filter(|it| !source.contains(it));
+    // A Secret of several lines is a piece of the file, and no single value.
+    let mut secrets = secrets.filter(|it| renderer.is_secret_fed() && !it.contains('\n'));
+    let is_altered = |secret: &str| match &parts {
+        Ok(parts) => !parts.iter().any(|it| it.has_in_value(secret) || it.label().contains(secret)),
+        // The merge is refused in any case, and quoting is the likely fix.
+        Err(_) => true,
+    };
+    if merge.format != MergeFormat::Ini && secrets.any(|it| content.contains(it) && is_altered(it))
+    {
+        let filter = if merge.format == MergeFormat::Env { "quote" } else { "tojson" };
+        let message = format!(
+            "is malformed, or does not keep a Secret whole in one value; write the value as `{{{{ vars.NAME | {filter} }}}}`, with no quotes around it"
+        );
+        return Err(renderer.invalid(FIELD, &message));
+    }
+    let parts = parts.map_err(|error| renderer.refuse(FIELD, &error))?;
     if content == *source {
         return Ok(parts);
     }
@@ -76,12 +93,6 @@ fn merged(
         || (!says_null && parts.iter().any(Part::removes_key))
     {
         let message = "has an empty value once rendered, which would remove its key; put the template in quotes for an empty string, or write `null` to remove the key";
-        return Err(renderer.invalid(FIELD, message));
-    }
-    if merge.format == MergeFormat::Env
-        && renderer.secret_vars().any(|secret| edit::is_altered_by_shell(&content, secret))
-    {
-        let message = "has a Secret with characters that the shell would interpret; write the value as `{{ vars.NAME | quote }}`, with no quotes around it";
         return Err(renderer.invalid(FIELD, message));
     }
     if renderer.is_secret_fed() {

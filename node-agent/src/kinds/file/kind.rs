@@ -84,7 +84,15 @@ impl Describe for File {
         // A directory can go only after what is in it.
         let goes = |at: usize| peers.get::<Self>(at).is_some_and(|it| it.shape == Shape::Absent);
         let parent = parent.map(|at| if goes(at) { Edge::Before(at) } else { Edge::After(at) });
-        peers.accounts(self.owner.as_deref(), self.group.as_deref()).chain(parent).collect()
+        // A link doesn't come to lead to a declared file or tree before that is there.
+        let target = match (&self.shape, Path::new(&self.path).parent()) {
+            (Shape::Symlink(target), Some(directory)) => {
+                peers.file_at_or_above(&directory.join(target)).filter(|at| !goes(*at))
+            }
+            _ => None,
+        };
+        let accounts = peers.accounts(self.owner.as_deref(), self.group.as_deref());
+        accounts.chain(parent).chain(target.map(Edge::After)).collect()
     }
 
     /// A validator may read earlier files.

@@ -82,6 +82,7 @@ impl Goal<'_> {
             } else if !self.may_unmount(cx, top).await? {
                 break;
             }
+            self.expect_no_files_are_lost(cx, top, table)?;
             unmounts += 1;
             stack.pop();
         }
@@ -120,6 +121,32 @@ impl Goal<'_> {
         live.steps
             .push(recognition::remember(cx, &Row { path: self.path.into(), ..wanted.clone() }));
         Ok(live)
+    }
+
+    /// The files in a tmpfs go with its last mount.
+    fn expect_no_files_are_lost(
+        &self,
+        cx: &Cx<'_>,
+        top: &Mounted,
+        table: &[Mounted],
+    ) -> Result<(), Problem> {
+        let (is_meant, advice) = match self.unmounts {
+            Unmounts::Any => (true, ""),
+            Unmounts::Only(_) => {
+                (self.over_existing, "Move them away, or set `overExisting: true`.")
+            }
+            Unmounts::Made(_) => (!cx.is_revert, "If they may go, declare the mount `Absent`."),
+        };
+        let is_last = table.iter().filter(|it| it.device == top.device).count() == 1;
+        let is_in_memory = ["tmpfs", "ramfs"].contains(&top.file_system.as_str());
+        if is_meant || !is_in_memory || !is_last || cx.host.list(&top.point).next().is_none() {
+            return Ok(());
+        }
+        let message = format!(
+            "{} holds files in memory, and unmounting would delete them. {advice}",
+            self.path
+        );
+        Err(Problem::new(Reason::DirectoryNotEmpty, message))
     }
 
     async fn may_unmount(&self, cx: &mut Cx<'_>, top: &Mounted) -> Result<bool, Problem> {
@@ -290,7 +317,7 @@ fn unmount(point: &Path) -> Run {
                 .then(|| "the kernel, or a mapped file".to_owned()),
         );
         let message = format!(
-            "{} is in use by {}, and is never unmounted by force. Stop that first.",
+            "{} is in use by {}, and is never unmounted by force. Stop that first. After a Revert has given up, declare the mount `Absent`.",
             point.display(),
             holders.join(", ")
         );

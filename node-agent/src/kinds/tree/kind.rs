@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use hostconfig_crds::{reference::Kind, resources as spec};
+use hostconfig_text::{first_of, printable};
 
 use super::{
     archive,
-    desired::{History, Packed, Source, Tree},
+    desired::{History, Packed, Past, Source, Tree},
     plan::Plan,
 };
 use crate::{
@@ -31,6 +32,8 @@ use crate::{
         renderer::{Failure, Renderer},
     },
 };
+
+const PURGED_NAMES_LOGGED: usize = 100;
 
 impl Describe for Tree {
     fn key(&self) -> &str {
@@ -149,12 +152,10 @@ impl Resource for Tree {
             return left.map_or(Ok(Verdict::Converged(None)), Err);
         }
         let fires = plan.changes.iter().any(|it| it.work != Work::Metadata);
-        Ok(Verdict::Change(Change::new(
-            plan.summary(),
-            plan.difference(),
-            fires,
-            (self.clone(), Some(plan)),
-        )))
+        let left = plan.why_left().filter(|_| matches!(self.source, Source::Undo { .. }));
+        let change =
+            Change::new(plan.summary(), plan.difference(), fires, (self.clone(), Some(plan)));
+        Ok(Verdict::Change(Change { caveat: left.map(|it| it.message), ..change }))
     }
 
     /// Removing an entry that we made takes nothing from the system.
@@ -190,6 +191,14 @@ impl Resource for Tree {
                 if is_kept || checkpoints {
                     *sha256 = staging.keep_original(&path).await?;
                 }
+            }
+            let is_purged = |(name, past): &(&String, &Past)| {
+                tree.purge && untouched.contains(*name) && past.ours == [None]
+            };
+            let purged = Vec::from_iter(history.entries.iter().filter(is_purged).map(|it| it.0));
+            if !purged.is_empty() {
+                let names = printable(&first_of(&purged, PURGED_NAMES_LOGGED));
+                tracing::info!("purging from {}: {names}", tree.path);
             }
             staging.foresee(&Vec::from_iter(&changes)).await?;
             let (unpacked, mut files) = (tree.unpacked(cx.in_progress), Vec::new());

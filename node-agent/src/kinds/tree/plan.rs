@@ -223,6 +223,13 @@ impl Tree {
         let mode = match (&shape, kept) {
             (Shape::Directory, _) if let Some(mode) = self.mode.filter(|_| name.is_empty()) => mode,
             (Shape::Directory, Some(kept)) if is_foreign => kept.mode,
+            // A ConfigMap or Secret has no modes, so a file keeps its own, unless that would show a Secret to all.
+            (Shape::File(_), Some(kept))
+                if let Source::Files { is_private, .. } = self.source
+                    && past.entries.get(name).is_none_or(|it| it.was.is_some()) =>
+            {
+                kept.mode & if is_private && kept.mode & 0o006 != 0 { 0o700 } else { 0o777 }
+            }
             (Shape::Link(_), _) => 0o777,
             _ => mode,
         };

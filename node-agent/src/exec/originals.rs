@@ -1,5 +1,7 @@
-//! An original belongs to the place where it was taken. A link or a mount among a path's parents can
-//! come to lead to another place, whose files have originals of their own.
+//! Tells when the recorded original of a file is no longer the one that a Revert should put back.
+//!
+//! A link or a mount among a path's parents can come to lead to another place, whose files have
+//! originals of their own. And what someone has written while no config managed a file is its new original.
 
 use std::{
     collections::HashMap,
@@ -13,8 +15,11 @@ use hostconfig_crds::{
 
 use crate::{
     host::mount_table::{self, Mounted},
-    kinds::{CxMut, RenderedResource, paths},
-    model::problem::Problem,
+    kinds::{self, Cx, CxMut, RenderedResource, Verdict, paths},
+    model::{
+        ledger::{Entry, UndoStep},
+        problem::Problem,
+    },
 };
 
 /// Finds the places of one row of resources, and reads each thing once.
@@ -80,4 +85,37 @@ impl Places {
         }
         Ok(self.by_directory.get(directory).cloned())
     }
+}
+
+/// Forgets each original that someone's work has outdated while the resource was retained. Tells
+/// whether any was in question.
+pub async fn forget_outdated(
+    work: &CxMut<'_>,
+    resource: &RenderedResource,
+    cx: &mut Cx<'_>,
+) -> bool {
+    let mut claims = resource.desired.claims();
+    claims.retain(|id| cx.records().ledger.entries.get(id).is_some_and(|it| it.was_unmanaged));
+    if claims.is_empty() || resource.desired.path().is_none() {
+        return false;
+    }
+    let attributes = cx.attributes;
+    for id in &claims {
+        let (kind, claim) = (kinds::of(id.kind), Default::default());
+        let undo = kind.undo(&UndoStep { id: id.clone(), restores: true, claim }, &cx.records());
+        let Some(undo) = undo else { continue };
+        // A Revert would leave what someone has changed.
+        let is_changed = match kinds::of(undo.kind()).assess(&*undo, cx).await {
+            Ok(Verdict::Change(change)) => change.caveat.is_some(),
+            Ok(_) => true,
+            Err(problem) => problem.reason == Reason::Conflict,
+        };
+        if is_changed {
+            let mut records = work.records.borrow_mut();
+            records.ledger.edit().entries.entry(id.clone()).and_modify(Entry::forget_originals);
+        }
+    }
+    work.records.borrow_mut().ledger.edit().note_managed(&claims);
+    cx.attributes = attributes;
+    true
 }
