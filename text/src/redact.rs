@@ -61,6 +61,10 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> String {
+        without_password_lines(self.without_secrets(text))
+    }
+
+    fn without_secrets(&self, text: &str) -> String {
         if self.secrets.is_empty() || text.is_empty() {
             return text.to_owned();
         }
@@ -89,6 +93,23 @@ impl Redactor {
         }
         shown + &text[done..]
     }
+}
+
+/// A program may print the host's own settings when it fails, as dnf does with a repository's.
+fn without_password_lines(text: String) -> String {
+    if !text.contains("password") {
+        return text;
+    }
+    let masked = |line: &str| match line.find([':', '=']).map(|at| line.split_at(at + 1)) {
+        Some((key, value))
+            if ["password", "proxy_password"].contains(&key[..key.len() - 1].trim())
+                && !value.trim().is_empty() =>
+        {
+            format!("{key} {MASK}{}", &value[value.trim_end().len()..])
+        }
+        _ => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(masked).collect()
 }
 
 impl Index {

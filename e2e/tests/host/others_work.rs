@@ -169,3 +169,58 @@ fn a_tree_opens_no_private_file_names_what_it_purges_and_comes_before_its_link()
     assert!(report.log.contains("purging from /srv/old: stray"), "{report}");
     assert_eq!(report.changes().last().unwrap(), "file:/srv/current create");
 }
+
+#[test]
+fn a_scripts_revert_does_not_run_for_a_new_name_or_after_failures_alone() {
+    let host = Host::debian();
+    let mut script = json!({"name": "a", "run": "mkdir /srv/data", "revert": "rm -r /srv/data"});
+    host.sh("mkdir /srv/data");
+    host.fail(&reverted(json!({"scripts": [script]})));
+    assert_eq!(host.run(&[], &reverted(json!({})), 0).retained(), ["script:a"]);
+    host.sh("rmdir /srv/data");
+
+    script["check"] = json!("test -d /srv/data");
+    host.converge(&reverted(json!({"scripts": [script]})));
+    script["name"] = json!("b");
+    host.unchanged(&reverted(json!({"scripts": [script]})));
+    host.converge(&reverted(json!({})));
+    assert!(!host.exists("/srv/data"));
+}
+
+#[test]
+fn a_new_user_gets_no_rights_from_a_group_of_its_name() {
+    let host = Host::debian();
+    host.sh("groupadd ops; mkdir -p /etc/sudoers.d; echo '%ops ALL=(ALL) ALL' >/etc/sudoers.d/ops");
+    for name in ["ops", "disk"] {
+        host.fail(&reverted(json!({"users": [{"name": name}]}))).assert_reason(
+            &format!("user:{name}"),
+            "IdTaken",
+            &["administrator"],
+        );
+    }
+    host.converge(&reverted(json!({"users": [{"name": "ops", "group": "ops"}]})));
+}
+
+#[test]
+fn a_failure_does_not_print_the_hosts_own_repository_password() {
+    let host = Host::rhel();
+    host.package(&["app", "1.0-1"]);
+    host.sh(
+        r"sed -i 's/^gpgcheck=.*/gpgcheck=1\nusername=me\npassword=HostsOwn/' /etc/yum.repos.d/*",
+    );
+    let report = host.fail(&reverted(json!({"packages": [{"name": "app"}]}))).to_string();
+    assert!(report.contains("password") && !report.contains("HostsOwn"), "{report}");
+}
+
+#[test]
+fn an_enabled_service_that_runs_without_its_unit_file_is_not_ready() {
+    let host = Host::debian();
+    let mut service = json!({"name": "app", "enabled": true, "state": "Running"});
+    service["unit"] = json!(hostconfig_e2e::unit_text(""));
+    host.converge(&from_json("test", &json!({"services": [service]})));
+    host.fail(&config("services: [{name: app, enabled: true}]")).assert_reason(
+        "service:app",
+        "UnitNotFound",
+        &[],
+    );
+}

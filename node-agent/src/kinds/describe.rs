@@ -15,6 +15,7 @@ use super::verdict::Clash;
 use crate::{
     host::Host,
     model::{
+        ledger::Claim,
         places::{SOURCE_PATHS, UNIT_DIRECTORIES, is_within},
         problem::Problem,
         raw::Raw,
@@ -54,6 +55,11 @@ pub trait Describe: Any {
     /// Whether it takes the place of a claim that it had in an earlier revision. That claim is then
     /// undone under every policy.
     fn supersedes(&self, _claim: &ResourceId, _: &Records) -> bool {
+        false
+    }
+
+    /// Whether it is the resource of this claim under a new name. That claim is then not undone.
+    fn continues(&self, _: &Claim) -> bool {
         false
     }
 

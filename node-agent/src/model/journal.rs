@@ -80,6 +80,9 @@ pub struct ScriptRecord {
     pub boot_id: String,
     pub background: bool,
     pub outcome: Outcome,
+    /// No run of the script has ended well so far.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_succeeded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -63,9 +63,13 @@ pub fn steps(
             let mut same = rendered.resources.iter().filter(|it| it.written == *written);
             same.any(|it| it.desired.supersedes(id, records))
         });
+        let is_renamed = || {
+            claim.kept.is_some() && rendered.resources.iter().any(|it| it.desired.continues(claim))
+        };
         is_cut
             || is_superseded
             || (claim.policy.unwrap_or(assignment.removal_policy) == RemovalPolicy::Revert
+                && !is_renamed()
                 && !awaits_heir(id, claim))
     };
 

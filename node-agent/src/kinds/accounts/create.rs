@@ -1,5 +1,7 @@
 //! Creates an account, or puts a removed one back.
 
+use hostconfig_crds::reason::Reason;
+
 use super::{
     account::{Field, Fields, LOCKED_EXPIRY, NO_PASSWORD, options, unlocked_hash},
     database::local_ids,
@@ -10,9 +12,31 @@ use super::{
     user::User,
 };
 use crate::{
+    host::Host,
     kinds::{context::Cx, procedure::Run},
     model::problem::Problem,
 };
+
+/// A member of one of these groups can become root, or read what only root should.
+const PRIVILEGED: [&str; 11] =
+    ["adm", "admin", "disk", "docker", "kmem", "libvirt", "lxd", "root", "shadow", "sudo", "wheel"];
+
+/// A new user gets the existing group of its name, but no rights that the config doesn't mention.
+fn expect_no_privilege(host: &dyn Host, group: &str) -> Result<(), Problem> {
+    let files = host.list("/etc/sudoers.d".as_ref()).chain(["/etc/sudoers".into()]);
+    let rules = String::from_iter(files.filter_map(|it| host.text(&it).ok()).map(|it| it + "\n"));
+    let mut words = rules
+        .lines()
+        .filter(|it| !it.starts_with('#'))
+        .flat_map(|it| it.split([' ', '\t', ',', '=']));
+    if !PRIVILEGED.contains(&group) && !words.any(|it| it.strip_prefix('%') == Some(group)) {
+        return Ok(());
+    }
+    let message = format!(
+        "the host has a group {group}, which would give the new user an administrator's rights. Set `group: {group}` if that is meant, or name another group."
+    );
+    Err(Problem::new(Reason::IdTaken, message))
+}
 
 impl User {
     /// Gives the new account's fields, as far as they are known.
@@ -25,8 +49,9 @@ impl User {
         let is_missing =
             |gid: &&String| gid.parse().is_ok_and(|gid| groups.numbered(gid).is_none());
         let lost_gid = fields.get(&Field::Group).filter(is_missing).cloned();
-        if groups.named(name).is_some() {
-            fields.entry(Field::Group).or_insert_with(|| name.to_owned());
+        if groups.named(name).is_some() && !fields.contains_key(&Field::Group) {
+            expect_no_privilege(cx.host, name)?;
+            fields.insert(Field::Group, name.to_owned());
         }
         let needs_group = !fields.contains_key(&Field::Group);
 

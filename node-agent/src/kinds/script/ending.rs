@@ -39,6 +39,7 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     if answers_trigger && matches!(outcome, Outcome::Succeeded | Outcome::Stopped) {
         journal.triggers.remove(&id);
     }
+    record.never_succeeded &= !matches!(outcome, Outcome::Succeeded | Outcome::Stopped);
     record.outcome = outcome;
     cx.in_progress.get::<Failures>().0.extend(failure.map(|problem| ((config, name), problem)));
 }

@@ -91,6 +91,12 @@ impl Describe for Script {
         (self.revert.is_some() || self.triggered).then(|| Raw::of(&self.stored()))
     }
 
+    /// Without a `check`, a new name is how a user asks for a new run.
+    fn continues(&self, claim: &Claim) -> bool {
+        let Some(old) = claim.kept.as_ref().and_then(Raw::parse::<Self>) else { return false };
+        self.check.is_some() && Self { name: self.name.clone(), ..old } == self.stored()
+    }
+
     fn is_secret_fed(&self) -> bool {
         self.secret_fed
     }
@@ -104,6 +110,29 @@ impl Describe for Script {
         }
         let id = ResourceId::new(Kind::Script, &self.name);
         records.journal.edit().of_mut(config).triggers.remove(&id);
+    }
+}
+
+impl Script {
+    /// A renamed script keeps its `revert`, which runs only for a script that has a record.
+    fn take_record_of_former_name(&self, records: &mut Records, config: &str) {
+        let scripts = &records.journal.of(config).scripts;
+        if self.check.is_none() || self.revert.is_none() || scripts.contains_key(&self.name) {
+            return;
+        }
+        let (digest, ledger) = (self.run_digest(records), &records.ledger);
+        let is_former = |(name, record): &(&String, &ScriptRecord)| {
+            let id = ResourceId::new(Kind::Script, *name);
+            record.digest == digest
+                && record.outcome == Outcome::Succeeded
+                && ledger.claim(config, &id).is_none()
+                && ledger.undo.values().flatten().all(|step| step.id != id)
+        };
+        let Some(name) = scripts.iter().find(is_former).map(|it| it.0.clone()) else { return };
+        let scripts = &mut records.journal.edit().of_mut(config).scripts;
+        let record = scripts.remove(&name);
+        scripts.extend(record.map(|it| (self.name.clone(), it)));
+        self.note_place(records, config);
     }
 }
 
@@ -135,6 +164,7 @@ impl Resource for Script {
             (cx.config, |message: &str| Ok(Some(Problem::new(Reason::Applying, message))));
         let key = (config.to_owned(), self.name.clone());
         work.in_progress.get::<Failures>().0.remove(&key).map_or(Ok(()), Err)?;
+        self.take_record_of_former_name(&mut work.records.borrow_mut(), config);
         let Some(record) = self.last_run(&cx.records(), config).map(|(_, it)| it.clone()) else {
             return Ok(None);
         };
@@ -156,6 +186,14 @@ impl Resource for Script {
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
+        // The script may have failed on someone's data, which its `revert` would delete.
+        let has_only_failed =
+            |it: &ScriptRecord| it.never_succeeded && it.outcome == Outcome::Failed;
+        let record = cx.records().journal.of(cx.config).scripts.get(&self.name).cloned();
+        if cx.is_revert && self.undoing && record.is_some_and(|it| has_only_failed(&it)) {
+            let message = "every run of it has failed, so its `revert` is not run";
+            return Err(Problem::new(Reason::Conflict, message));
+        }
         self.look(cx).await
     }
 
@@ -180,7 +218,9 @@ impl Resource for Script {
     }
 
     fn record(Staged { script, config, id, job }: &Staged, records: &mut Records) {
+        let earlier = records.journal.of(config).scripts.get(&script.name);
         let record = ScriptRecord {
+            never_succeeded: earlier.is_none_or(|it| it.never_succeeded),
             digest: script.run_digest(records),
             boot_id: records.journal.boot_id.clone(),
             background: script.background,

@@ -40,7 +40,7 @@ impl Service {
             ));
         } else if missing && observed.on_disk {
             operations.push(Operation::DaemonReload);
-        } else if missing && running {
+        } else if missing && (running || (self.enabled == Some(true) && unit.is_active())) {
             return Err(say(
                 Reason::UnitNotFound,
                 &format!(
