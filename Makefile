@@ -10,7 +10,10 @@ NEWER_HOST_TESTS := dnf5 platforms::ubuntu
 LONG_HOST_TESTS := an_agent_that_has_hung contract::rhel_alike
 LONG_CLUSTER_TESTS := rollouts::chaos churn:: plugin::install every_command_that_builds a_rotated_secret \
 	$(addprefix patching::,a_tick_that reboots_that) one_off::reboot_shows full_status::three_hundred \
-	$(addprefix rollback::bad_changes::,a_containerd_config a_script_that_cuts a_package_upgrade)
+	$(addprefix rollback::bad_changes::,a_containerd_config a_script_that_cuts a_package_upgrade a_kubelet_that_fails) \
+	agents::nodes_whose pacing::a_rollout_waits a_packaged_chart node_edits::the_kubelet lab::the_next_test \
+	$(addprefix rollouts::,runtime::an_edit_that_breaks runtime::a_node_that_goes nodes::a_node_that_dies) \
+	a_standby_takes_over a_hundred_background hangs:: metrics::prometheus a_bad_update_stops
 # The commit that the upgrade test starts from.
 RELEASE ?= 0b53192
 # buildah, podman or docker.

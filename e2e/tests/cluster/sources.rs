@@ -46,11 +46,14 @@ fn one_config_serves_apt_and_dnf_nodes_and_writes_nothing_once_converged() {
     assert_no_writes_since(&cluster, &before);
     cluster.kubectl(&["label", "nodes", "--all", "unrelated=yes"]);
     cluster.kubectl(&["annotate", "nodes", "--all", "unrelated=yes"]);
-    cluster.kubectl(&["label", "secret", IN_NAMESPACE, &app.name, "unrelated=yes"]);
     assert_no_writes_since(&cluster, &before);
 
     let version = || cluster.object("hs", "node-1")["metadata"]["resourceVersion"].take();
     let before = version();
+    // The status notes the Secret's new version, and no node hears of it.
+    let sources = app.status()["observedSources"].take();
+    cluster.kubectl(&["label", "secret", IN_NAMESPACE, &app.name, "unrelated=yes"]);
+    app.wait_status("the Secret is seen", |status| status["observedSources"] != sources);
     cluster.kubectl(&["label", "node", "rhel", "rack=r2"]);
     rhel.wait_content(&app.path("httpd.conf"), "rhel r2 t0ken");
     app.wait_ready_on(2);

@@ -28,7 +28,7 @@ pub trait Traces {
 
 impl Traces for Host {
     fn run_service(&self, config: &Config<'_>) {
-        self.write(&format!("/run/systemd/system/{config}.service"), unit_text(""));
+        self.write(&format!("/etc/systemd/system/{config}.service"), unit_text(""));
         self.sh(&format!("systemctl start {config}"));
     }
 

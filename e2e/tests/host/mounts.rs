@@ -122,12 +122,12 @@ fn a_mount_stays_until_the_one_that_replaces_it_has_worked() {
         ))
     };
     host.converge(&both("tmpfs", "/srv/one", "bind"));
-    host.write("/srv/cache/file", "data");
+    host.sh("chmod 710 /srv/cache");
     let fstab = host.read("/etc/fstab");
     host.fail(&both("tmpsf", "/srv/one", "bnid"))
         .assert_reason("mount:/srv/cache", "MountFailed", &["old mount stays"])
         .assert_reason("mount:/srv/view", "MountFailed", &["old mount stays"]);
-    host.sh("test -e /srv/cache/file; test -e /srv/view/file");
+    host.sh("test $(stat -c %a /srv/cache) = 710; test -e /srv/view/file");
     assert_eq!(host.read("/etc/fstab"), fstab);
     host.converge(&both("tmpfs", "/srv/two", "bind"));
     host.sh("test -e /srv/view/other; test $(findmnt -n /srv/view | wc -l) = 1");
