@@ -70,8 +70,8 @@ fn the_value_at_boot_is_the_one_that_systemd_sysctl_sets() {
     assert_eq!(at_boot(), "2");
     host.write("/etc/sysctl.d/zzz.conf", "net/ipv4/conf/lo/arp_ignore = 1\n");
     watch.reason(key, "Overridden").assert_reason(key, "Overridden", &["zzz.conf"]);
-    assert_eq!(at_boot(), "1");
     drop(watch);
+    assert_eq!(at_boot(), "1");
     host.sh("rm /etc/sysctl.d/zzz.conf; systemctl mask systemd-sysctl");
     host.fail(&manifest).assert_reason(key, "NotInEffect", &["masked"]);
 }
