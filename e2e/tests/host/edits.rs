@@ -4,7 +4,7 @@ mod awkward;
 mod generated;
 mod large;
 mod meaning;
-mod sshd;
+pub mod sshd;
 
 use hostconfig_e2e::{Host, consistently};
 

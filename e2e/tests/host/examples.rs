@@ -10,6 +10,7 @@ use crate::{
     accounts::{login, with_sshd},
     agent::*,
     downloads::certify,
+    edits::sshd::offered_logins,
     fixtures::*,
     supplies::{Supplies, WEB},
 };
@@ -35,14 +36,11 @@ fn sshd_stops_offering_passwords() {
     let host = debian_with_extras();
     host.install("openssh-server");
     host.write("/etc/ssh/sshd_config.d/50-cloud-init.conf", "PasswordAuthentication yes\n");
-    let offered = || {
-        let login = "ssh -o BatchMode=yes -o StrictHostKeyChecking=no nobody@127.0.0.1";
-        host.try_sh(&format!("{login} 2>&1 | grep -o 'denied (.*)'")).stdout
-    };
-    eventually_eq("passwords are offered", "denied (publickey,password)\n", offered);
+    let offered = || offered_logins(&host);
+    eventually_eq("passwords are offered", "denied (publickey,password)", offered);
     let pid = host.unit_property("ssh", "MainPID");
     host.converge(&example("sshd"));
-    eventually_eq("only keys are", "denied (publickey)\n", offered);
+    eventually_eq("only keys are", "denied (publickey)", offered);
     assert_eq!(host.unit_property("ssh", "MainPID"), pid);
 }
 

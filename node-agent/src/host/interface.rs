@@ -154,6 +154,10 @@ pub trait HostMut: Host {
     /// Leaves no trace of it. Where there is none, this asks nothing of systemd.
     fn disarm_guard(&self) -> Answer<'_, ()>;
 
+    /// Writes a line to the agent's log.
+    fn log(&self, line: &str) {
+        tracing::info!("{line}");
+    }
     /// To the host's own journal.
     fn log_change(&self, change: &HostChange);
     /// For root alone. The oldest make room.

@@ -20,6 +20,9 @@ pub struct Journal {
     pub configs: BTreeMap<String, ConfigJournal>,
     #[serde(rename = "daemonReloadOwed")]
     pub daemon_reload_pending: bool,
+    /// We have changed sshd's config, and the running sshd has not read it yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sshd_reload_pending: bool,
     /// Oneshot units that we have run in this boot. systemd forgets them.
     pub finished_oneshots: BTreeSet<String>,
     pub packages: PackageJournal,
@@ -213,6 +216,7 @@ impl Journal {
     pub fn booted(&mut self, boot_id: &str) {
         self.boot_id = boot_id.to_owned();
         self.daemon_reload_pending = false;
+        self.sshd_reload_pending = false;
         self.finished_oneshots.clear();
         self.packages.running = None;
         for config in self.configs.values_mut() {

@@ -1,6 +1,6 @@
 //! sshd's settings are Ready only where sshd itself follows them.
 
-use hostconfig_e2e::Host;
+use hostconfig_e2e::{Host, eventually_eq};
 
 use crate::{agent::*, fixtures::*};
 
@@ -52,4 +52,48 @@ fn a_keyword_that_another_file_sets_first_is_overridden() {
         "  fileEdits: [{{name: b, path: {CLOUD}, line: {{match: ^PermitRoot, state: Absent}}}}]\n"
     );
     host.converge(&(late + &removal));
+}
+
+pub fn offered_logins(host: &Host) -> String {
+    let login = "ssh -o BatchMode=yes -o StrictHostKeyChecking=no nobody@127.0.0.1";
+    host.try_sh(&format!("{login} 2>&1 | grep -o 'denied (.*)'")).stdout.trim().to_owned()
+}
+
+#[test]
+fn the_running_sshd_follows_a_change_and_its_revert() {
+    let host = Host::debian();
+    host.sh("lab-extras");
+    host.install("openssh-server");
+    let (open, closed) = ("denied (publickey,password)", "denied (publickey)");
+    eventually_eq("passwords are offered", open, || offered_logins(&host));
+    let path = "/etc/ssh/sshd_config.d/10-ours.conf";
+    let file = |content: &str| {
+        reverting("test", &format!("files: [{{path: {path}, content: {content:?}}}]"))
+    };
+    let edit = "fileEdits: [{name: a, path: /etc/ssh/sshd_config, line: {value: PasswordAuthentication no}}]";
+    let pid = host.unit_property("ssh", "MainPID");
+    for manifest in [file("PasswordAuthentication no\n"), reverting("test", edit)] {
+        host.converge(&manifest);
+        assert_eq!(offered_logins(&host), closed);
+        host.converge(&config("removalPolicy: Revert"));
+        assert_eq!(offered_logins(&host), open);
+    }
+    assert_eq!(host.unit_property("ssh", "MainPID"), pid);
+
+    // sshd accepts this config, and then can't listen.
+    for _ in 0..2 {
+        let report = host.fail(&file("ListenAddress 192.0.2.1\n"));
+        report.assert_reason(&format!("file:{path}"), "NotInEffect", &["ssh.service"]);
+    }
+    host.converge(&file("PasswordAuthentication no\n"));
+    assert_eq!(offered_logins(&host), closed);
+
+    host.sh("systemctl stop ssh");
+    host.converge(&file("MaxAuthTries 4\n"));
+    assert_eq!(host.unit_property("ssh", "ActiveState"), "inactive");
+
+    host.sh("systemctl start ssh.socket");
+    assert_eq!(offered_logins(&host), open);
+    host.converge(&file("PasswordAuthentication no\n"));
+    assert_eq!(offered_logins(&host), closed);
 }

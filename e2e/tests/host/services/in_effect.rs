@@ -138,8 +138,9 @@ fn a_boot_that_would_undo_the_declared_state_is_reported() {
             json!({"name": "pulled", "state": "Stopped", "enabled": false}),
             "theirs.service pulls it in",
         ),
-        (json!({"name": "rival", "enabled": true}), "theirs.service conflicts"),
         (json!({"name": "cyclic", "enabled": true, "unit": cycle}), "ordering cycle"),
+        // This case comes last, because systemd settles a conflict by chance, which can hide a cycle.
+        (json!({"name": "rival", "enabled": true}), "theirs.service conflicts"),
     ] {
         let resource = format!("service:{}", entry["name"].as_str().unwrap());
         host.fail(&services(json!([entry]))).assert_reason(&resource, "NotInEffect", &[cause]);
@@ -164,5 +165,8 @@ fn a_daemons_setting_that_a_drop_in_overrides_is_reported() {
         |path: &str| from_json("test", &json!({"files": [{"path": path, "content": content}]}));
     let early = theirs.replace("50-theirs", "10-ours");
     host.fail(&drop_in(&early)).assert_reason(&format!("file:{early}"), "Overridden", &[theirs]);
-    host.converge(&drop_in(&theirs.replace("50-theirs", "90-ours")));
+    let late = theirs.replace("50-theirs", "90-ours");
+    host.converge(&drop_in(&late));
+    let commented = drop_in(&late).replace("persistent", "persistent # For audits.");
+    host.fail(&commented).assert_reason(&format!("file:{late}"), "NotInEffect", &["Storage="]);
 }

@@ -139,7 +139,12 @@ impl Resource for Edit {
         spec.template
     }
 
-    async fn follow_up(&self, cx: &mut Cx<'_>, _: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(
+        &self,
+        cx: &mut Cx<'_>,
+        work: &CxMut<'_>,
+    ) -> Result<Option<Problem>, Problem> {
+        sshd::reload_if_pending(cx, work, self.path.as_ref()).await;
         Ok(sshd::wait_after_write(cx, self.path.as_ref()).await)
     }
 

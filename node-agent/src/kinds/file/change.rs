@@ -148,6 +148,9 @@ impl StagedFile {
         if self.defines_unit {
             records.queue_daemon_reload();
         }
+        if self.change.work != Work::Metadata && sshd::needs_reload(&self.change.path) {
+            records.journal.edit().sshd_reload_pending = true;
+        }
         if self.defines_repository {
             records.journal.edit().packages.refresh_pending = true;
         }

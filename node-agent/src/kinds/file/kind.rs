@@ -149,6 +149,7 @@ impl Resource for File {
         cx: &mut Cx<'_>,
         work: &CxMut<'_>,
     ) -> Result<Option<Problem>, Problem> {
+        sshd::reload_if_pending(cx, work, self.path.as_ref()).await;
         if let Some(wait) = sshd::wait_after_write(cx, self.path.as_ref()).await {
             return Ok(Some(wait));
         }

@@ -13,8 +13,9 @@ use super::{include, options, words::arguments};
 use crate::{host::Host, kinds::describe::Watch};
 
 pub const DIRECTORY: &str = "/etc/ssh";
+pub const DROP_INS: &str = "/etc/ssh/sshd_config.d";
 /// sshd reads the first of these that exists. The second is openSUSE's.
-const MAIN_FILES: [&str; 2] = ["/etc/ssh/sshd_config", "/usr/etc/ssh/sshd_config"];
+pub const MAIN_FILES: [&str; 2] = ["/etc/ssh/sshd_config", "/usr/etc/ssh/sshd_config"];
 /// sshd has the same limit.
 const MAX_INCLUDE_DEPTH: usize = 16;
 /// Files that include each other would otherwise be read a vast number of times.

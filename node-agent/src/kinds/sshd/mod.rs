@@ -5,6 +5,7 @@ mod effective;
 mod include;
 mod options;
 mod overrides;
+mod reload;
 mod words;
 
 pub use self::{
@@ -13,4 +14,5 @@ pub use self::{
     overrides::{
         expect_file_in_effect, expect_in_effect, may_be_config, note_written, wait_after_write,
     },
+    reload::{needs_reload, reload_if_pending},
 };

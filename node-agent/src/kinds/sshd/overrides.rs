@@ -8,8 +8,9 @@ use std::{
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    config::{Config, DIRECTORY, Directive, Located},
+    config::{Config, DIRECTORY, DROP_INS, Directive, Located},
     effective::{Question, Settings, ask},
+    reload::expect_reloaded,
 };
 use crate::{
     kinds::context::{Cx, InProgress},
@@ -17,7 +18,6 @@ use crate::{
 };
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
-const DROP_INS: &str = "/etc/ssh/sshd_config.d";
 
 /// Each line with one of these keywords adds to the earlier lines, so none can be overridden.
 const CUMULATIVE: [&str; 11] = [
@@ -89,7 +89,8 @@ pub async fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Resul
     let declared = Vec::from_iter(text.lines().filter_map(Directive::parse));
     let settings = ask(cx, &config, Question::Global).await?;
     if is_read {
-        check_read_file(cx, &config, settings.as_deref(), &file, &declared).await
+        check_read_file(cx, &config, settings.as_deref(), &file, &declared).await?;
+        expect_reloaded(cx)
     } else if let Some(settings) = settings {
         check_unread_file(cx, &config, &settings, path, &declared).await
     } else {

@@ -42,7 +42,11 @@ pub fn is_daemon_file(path: &Path) -> bool {
     main_file_name(path).is_some()
 }
 
-/// Fails as `Overridden` unless the daemon ends up with each setting of `text`, which is all or
+fn has_comment(value: &str) -> bool {
+    !value.contains(['"', '\'']) && value.split_whitespace().any(|it| it.starts_with(['#', ';']))
+}
+
+/// Fails unless the daemon ends up with each setting of `text`, which is all or
 /// part of the file at `path`. A config may override its own settings.
 pub fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Result<(), Problem> {
     let Some(name) = main_file_name(path) else { return Ok(()) };
@@ -54,6 +58,14 @@ pub fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Result<(), 
     }
     let read = |path: &Path| settings(&cx.host.text(path).unwrap_or_default());
     let (declared, mut ours) = (settings(text), read(path));
+    if let Some(setting) = declared.iter().find(|it| has_comment(&it.value)) {
+        let message = format!(
+            "systemd takes the comment after {}= in {} for part of the value. Put the comment on a line of its own.",
+            setting.key,
+            path.display()
+        );
+        return Err(Problem::new(Reason::NotInEffect, message));
+    }
     ours.retain(|it| {
         !LISTS.contains(&it.key.as_str()) && declared.iter().any(|other| other.key == it.key)
     });

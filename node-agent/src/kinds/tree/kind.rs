@@ -21,6 +21,7 @@ use crate::{
         describe::{AfterJob, Describe, Edge, Peers, Watch, Written},
         file::{self, File, MAX_SAVED_BYTES, Parent, StagedFile},
         resource::{Prepared, Resource, Task, Traits, each, original_of},
+        sshd,
         verdict::{Change, Clash, Difference, Outcome, Verdict, both_set_differently},
     },
     model::{
@@ -124,6 +125,7 @@ impl Resource for Tree {
         cx: &mut Cx<'_>,
         work: &CxMut<'_>,
     ) -> Result<Option<Problem>, Problem> {
+        sshd::reload_if_pending(cx, work, self.path.as_ref()).await;
         self.follow_download(cx, work).await
     }
 
@@ -198,7 +200,7 @@ impl Resource for Tree {
             let purged = Vec::from_iter(history.entries.iter().filter(is_purged).map(|it| it.0));
             if !purged.is_empty() {
                 let names = printable(&first_of(&purged, PURGED_NAMES_LOGGED));
-                tracing::info!("purging from {}: {names}", tree.path);
+                cx.host.log(&format!("purging from {}: {names}", tree.path));
             }
             staging.foresee(&Vec::from_iter(&changes)).await?;
             let (unpacked, mut files) = (tree.unpacked(cx.in_progress), Vec::new());
