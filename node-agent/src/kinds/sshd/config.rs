@@ -31,6 +31,11 @@ const ALIASES: [(&str, &str); 6] = [
     ("skeyauthentication", "kbdinteractiveauthentication"),
 ];
 
+/// Tells from the name alone whether sshd could read this file.
+pub fn may_be_config(path: &Path) -> bool {
+    path.starts_with(DIRECTORY) || path.to_string_lossy().contains("sshd")
+}
+
 /// One line that is neither blank nor a comment.
 #[derive(Clone, PartialEq)]
 pub struct Directive {

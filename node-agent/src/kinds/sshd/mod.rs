@@ -9,10 +9,8 @@ mod reload;
 mod words;
 
 pub use self::{
-    config::keywords_set_by_address,
+    config::{keywords_set_by_address, may_be_config},
     effective::{Settings, effective},
-    overrides::{
-        expect_file_in_effect, expect_in_effect, may_be_config, note_written, wait_after_write,
-    },
+    overrides::{expect_file_in_effect, expect_in_effect, note_written, wait_after_write},
     reload::{needs_reload, reload_if_pending},
 };

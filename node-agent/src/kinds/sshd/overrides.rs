@@ -8,7 +8,7 @@ use std::{
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    config::{Config, DIRECTORY, DROP_INS, Directive, Located},
+    config::{Config, DIRECTORY, DROP_INS, Directive, Located, may_be_config},
     effective::{Question, Settings, ask},
     reload::expect_reloaded,
 };
@@ -33,11 +33,6 @@ const CUMULATIVE: [&str; 11] = [
     "port",
     "subsystem",
 ];
-
-/// Tells from the name alone whether [`expect_in_effect`] has anything to look at.
-pub fn may_be_config(path: &Path) -> bool {
-    path.starts_with(DIRECTORY) || path.to_string_lossy().contains("sshd")
-}
 
 /// The files that we have written, and have not asked sshd about since.
 #[derive(Default)]

@@ -6,9 +6,8 @@ use hostconfig_crds::{reason::Reason, reference::Kind};
 use sha2::Digest;
 
 use super::{
-    config::{Config, DROP_INS, MAIN_FILES},
+    config::{Config, DROP_INS, MAIN_FILES, may_be_config},
     effective::{Question, ask},
-    overrides::may_be_config,
 };
 use crate::{
     host::{Host, command::Command},
