@@ -57,7 +57,7 @@ const CASES: [(&str, &str, &str); 14] = [
     ),
     (
         VAR,
-        "withheld",
+        "does not keep a Secret whole",
         "fileEdits: [{name: a, path: /srv/@/a, template: true, merge: {format: JSON, content: '{{ vars.key }}'}}]",
     ),
     (
