@@ -182,3 +182,35 @@ fn a_change_that_fails_half_way_still_owes_its_restart_and_a_refused_one_does_no
     host.fail(&manifest(999)).assert_config("test", "ValueRefused", &[]);
     host.unchanged(&manifest(99));
 }
+
+#[test]
+fn an_interface_keeps_its_declared_forwarding_beside_ip_forward_now_and_at_boot() {
+    let host = Host::debian();
+    let live = || host.sh("sysctl -n net.ipv4.ip_forward net.ipv4.conf.lo.forwarding | xargs");
+    let both =
+        "{name: net.ipv4.conf.lo.forwarding, value: '0'}, {name: net.ipv4.ip_forward, value: '1'}";
+    for others in ["", "net.ipv4.conf.lo.forwarding = 0"] {
+        host.write("/etc/sysctl.conf", others);
+        host.sh("sysctl -w net.ipv4.ip_forward=0");
+        host.converge(&setting("test", both));
+        assert_eq!(live(), "1 0", "{others}");
+        host.sh("sysctl -w net.ipv4.ip_forward=0; /lib/systemd/systemd-sysctl --prefix=net.ipv4.ip_forward --prefix=net.ipv4.conf.lo.forwarding");
+        assert_eq!(live(), "1 0", "at boot; {others}");
+        host.converge(&setting("test", ""));
+        assert_eq!(host.sh("find /etc/sysctl.d -name '*hostconfig*'"), "");
+    }
+}
+
+#[test]
+fn revert_puts_back_the_keys_that_the_kernel_changes_with_forwarding() {
+    let host = Host::debian();
+    let live = || host.sh("cd /proc/sys/net/ipv4/conf; grep . */forwarding */accept_redirects");
+    for setting in ["ip_forward=0", "conf.all.accept_redirects=0", "conf.lo.forwarding=1"] {
+        host.sh(&format!("sysctl -w net.ipv4.{setting}"));
+    }
+    let hardened = live();
+    host.converge(&setting("test", "{name: net.ipv4.ip_forward, value: '1'}"));
+    assert_ne!(live(), hardened);
+    host.converge(&setting("test", ""));
+    assert_eq!(live(), hardened);
+}

@@ -1,17 +1,18 @@
 //! Kernel parameters, live and for the next boot. Each key has a file of its own, and so an owner of its own.
 
 mod boot;
+mod coupled;
 mod spelling;
 
-use std::{io, path::PathBuf};
+use std::{collections::BTreeMap, io, path::PathBuf};
 
-use hostconfig_crds::{reason::Reason, resources as spec, validate};
+use hostconfig_crds::{reason::Reason, reference::Kind, resources as spec, validate};
 use serde::{Deserialize, Serialize};
 
-use self::spelling::{by_value, dotted, swap_separators};
+use self::spelling::{by_value, dotted, live_path};
 use super::{
     context::{Cx, CxMut},
-    describe::{Describe, Watch, Written},
+    describe::{Describe, Edge, Peers, Watch, Written},
     file::{self, File, StagedFile},
     resource::{Prepared, Resource, Task, Traits, each, possible_originals},
     verdict::{Change, Clash, Difference, Outcome, Verdict},
@@ -35,6 +36,9 @@ pub struct Sysctl {
     value: String,
     /// For an undo, the values that we may have left.
     undoing: Option<Vec<String>>,
+    /// For an undo, the other keys to put back, as in [`Original::coupled`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    coupled: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +46,9 @@ pub struct Sysctl {
 pub struct Original {
     value: String,
     ours: String,
+    /// The values of other keys that the kernel overwrites when this key changes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    coupled: BTreeMap<String, String>,
 }
 
 pub struct Seen {
@@ -62,6 +69,7 @@ enum Live {
 
 pub struct Action {
     live: Option<(PathBuf, String)>,
+    coupled: BTreeMap<String, String>,
     boot_files: Vec<FileChange>,
     original: Original,
     /// To be noted once it is made.
@@ -70,6 +78,7 @@ pub struct Action {
 
 pub struct Staged {
     live: Option<(PathBuf, String)>,
+    coupled: BTreeMap<String, String>,
     /// That one can't be written is no reason to leave the live value wrong.
     boot_files: Vec<Result<StagedFile, Problem>>,
     /// With its config and name.
@@ -86,7 +95,13 @@ impl Describe for Sysctl {
     }
 
     fn watches(&self) -> Vec<Watch> {
-        self.paths().map(Watch::Path).into()
+        let overwriters = coupled::overwriters(&self.name).map(live_path);
+        self.paths().into_iter().chain(overwriters).map(Watch::Path).collect()
+    }
+
+    fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
+        let declared = |key| peers.find(Kind::Sysctl, key);
+        coupled::overwriters(&self.name).filter_map(declared).map(Edge::After).collect()
     }
 
     fn writes(&self, _: &dyn Host) -> Vec<Written> {
@@ -106,7 +121,7 @@ impl Resource for Sysctl {
     fn render(spec: &spec::Sysctl, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::sysctl_name)?;
         let value = renderer.field("value", &spec.value, validate::one_line)?;
-        Ok(Self { name: dotted(&name), value: by_value(&value), undoing: None })
+        Ok(Self::declared(dotted(&name), by_value(&value)))
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
@@ -133,6 +148,14 @@ impl Resource for Sysctl {
             let line = is_needed.then(|| format!("{module}\n"));
             cx.watches.push(Watch::Path(list.clone()));
             boot_files.extend(File::generated(list, line).needed_change(cx).await?);
+        }
+        if let Some(last) = self.last_file() {
+            let forwarding = Self::file_in("/etc/sysctl.d", coupled::IP_FORWARD);
+            let is_needed =
+                is_declared && (!is_set_by_others || cx.host.stat(&forwarding).is_some());
+            // systemd-sysctl keeps a repeated value in its first place, unless `-key` has taken it back.
+            let lines = is_needed.then(|| format!("-{0}\n{0} = {1}\n", self.name, self.value));
+            boot_files.extend(File::generated(&last, lines).needed_change(cx).await?);
         }
         let rival = others.filter(|it| !agrees(it));
         let obstacle = boot::obstacle(cx.host, &self.name, rival.as_ref()).filter(|_| is_declared);
@@ -181,8 +204,13 @@ impl Resource for Sysctl {
             caveat: blind.as_ref().map(|_| write_only().message),
             action: Action {
                 live: differs.then(|| (path, self.value.clone())),
+                coupled: self.coupled.clone(),
                 boot_files,
-                original: Original { value: was, ours: self.value.clone() },
+                original: Original {
+                    value: was,
+                    ours: self.value.clone(),
+                    coupled: BTreeMap::new(),
+                },
                 blind,
             },
         }))
@@ -197,11 +225,12 @@ impl Resource for Sysctl {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Staged, Original>, Problem>> {
-        each(tasks, async |Task { action, config, id, checkpoints, .. }| {
+        each(tasks, async |Task { mut action, config, id, checkpoints, .. }| {
+            action.original.coupled = coupled::at_risk(cx.host, &id.key, &action.original.value);
             let mut restores = Vec::new();
             if checkpoints {
-                let Original { value, ours } = action.original.clone();
-                let back = Self { name: id.key.clone(), value, undoing: Some(vec![ours]) };
+                let Original { value, ours, coupled } = action.original.clone();
+                let back = Self { name: id.key.clone(), value, undoing: Some(vec![ours]), coupled };
                 restores = file::checkpoint_existing(&back.own_files(), cx, staging).await?;
                 restores.push(Restore::put_back(id.clone(), &back));
                 let why = "it is write-only, so what it was is unknown";
@@ -209,7 +238,12 @@ impl Resource for Sysctl {
                 restores.extend(action.blind.is_some().then(lost));
             }
             let blind = action.blind.map(|write| (config, id.key.clone(), write));
-            let mut staged = Staged { live: action.live, boot_files: Vec::new(), blind };
+            let mut staged = Staged {
+                live: action.live,
+                coupled: action.coupled,
+                boot_files: Vec::new(),
+                blind,
+            };
             for change in action.boot_files {
                 staged.boot_files.push(StagedFile::new(change, cx, staging).await);
             }
@@ -241,6 +275,14 @@ impl Resource for Sysctl {
                     Err(problem)
                 };
             }
+            for (name, value) in &staged.coupled {
+                let path = live_path(name);
+                match cx.host.write_setting(&path, &format!("{value}\n")) {
+                    // The interface has gone since.
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    written => written.doing("write", path)?,
+                }
+            }
         }
         if let Some((config, name, write)) = staged.blind {
             let mut records = cx.records.borrow_mut();
@@ -258,26 +300,38 @@ impl Resource for Sysctl {
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
         let originals = possible_originals::<Self>(step, records);
-        let value = originals.first()?.value.clone();
+        let Original { value, coupled, .. } = originals.first()?.clone();
         let ours = originals.into_iter().map(|original| original.ours).collect();
-        Some(Self { name: step.id.key.clone(), value, undoing: Some(ours) })
+        Some(Self { name: step.id.key.clone(), value, undoing: Some(ours), coupled })
     }
 }
 
 impl Sysctl {
+    fn declared(name: String, value: String) -> Self {
+        Self { name, value, undoing: None, coupled: BTreeMap::new() }
+    }
+
     /// The live value, and the file that sets it at boot. That sorts after `99-sysctl.conf`, so it wins.
     fn paths(&self) -> [PathBuf; 2] {
-        [format!("/proc/sys/{}", swap_separators(&self.name)).into(), self.file_in("/etc/sysctl.d")]
+        [live_path(&self.name), Self::file_in("/etc/sysctl.d", &self.name)]
     }
 
     /// The file that sets the value at boot, and for a module's key, the one that loads the module first.
     fn own_files(&self) -> Vec<PathBuf> {
         let list = boot::module_of(&self.name).map(|_| "/etc/modules-load.d");
-        ["/etc/sysctl.d"].into_iter().chain(list).map(|it| self.file_in(it)).collect()
+        let files =
+            ["/etc/sysctl.d"].into_iter().chain(list).map(|it| Self::file_in(it, &self.name));
+        files.chain(self.last_file()).collect()
     }
 
-    fn file_in(&self, directory: &str) -> PathBuf {
-        format!("{directory}/{}{}.conf", boot::OUR_PREFIX, self.name.replace('/', "%")).into()
+    /// The file that sets an interface's forwarding again at boot, after `ip_forward` has overwritten it.
+    fn last_file(&self) -> Option<PathBuf> {
+        coupled::is_set_too_early(&self.name)
+            .then(|| Self::file_in("/etc/sysctl.d", &format!("zz-{}", self.name)))
+    }
+
+    fn file_in(directory: &str, name: &str) -> PathBuf {
+        format!("{directory}/{}{}.conf", boot::OUR_PREFIX, name.replace('/', "%")).into()
     }
 
     fn read_live(&self, cx: &Cx<'_>) -> Result<Live, Problem> {
@@ -337,11 +391,7 @@ mod tests {
 
     #[test]
     fn a_dot_within_a_part_is_written_as_a_slash() {
-        let sysctl = Sysctl {
-            name: "net.ipv4.conf.eth0/1.rp_filter".into(),
-            value: "1".into(),
-            undoing: None,
-        };
+        let sysctl = Sysctl::declared("net.ipv4.conf.eth0/1.rp_filter".into(), "1".into());
         assert_eq!(sysctl.paths()[0], PathBuf::from("/proc/sys/net/ipv4/conf/eth0.1/rp_filter"));
     }
 }

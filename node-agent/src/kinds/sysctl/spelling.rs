@@ -1,5 +1,7 @@
 //! The plain spelling of a sysctl's name and value.
 
+use std::path::PathBuf;
+
 pub fn by_value(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -11,7 +13,11 @@ pub fn dotted(name: &str) -> String {
     Vec::from_iter(name.split('.').filter(|it| !it.is_empty())).join(".")
 }
 
-pub fn swap_separators(name: &str) -> String {
+pub fn live_path(name: &str) -> PathBuf {
+    format!("/proc/sys/{}", swap_separators(name)).into()
+}
+
+fn swap_separators(name: &str) -> String {
     name.chars()
         .map(|c| {
             if c == '.' {
