@@ -28,6 +28,8 @@ pub struct AgentPod {
     /// When `ready` last changed, as far as the pod tells.
     pub since: Timestamp,
     pub restarted: bool,
+    /// The pod has ended for good, as when kubelet rejects it during a shutdown.
+    pub failed: bool,
 }
 
 /// A node's time without a steady agent, over however many pods.
@@ -43,6 +45,9 @@ pub struct Absence {
 pub struct Agents {
     pub namespace: String,
     pub pods: Store<AgentPod>,
+    /// The UIDs of failed pods that are older than their Node's return to Ready, by pod name. The
+    /// DaemonSet's backoff grows with each reboot, and can keep such a pod for 15 minutes.
+    pub stranded: BTreeMap<String, String>,
     /// By node. None until the first review, and for good where the pods are not watched.
     absences: Option<BTreeMap<String, Absence>>,
 }
@@ -63,6 +68,13 @@ impl Agents {
 
     /// Brings the absences up to date with the pods.
     pub fn review(&mut self, nodes: &Store<Node>, configs: &Store<Config>, now: Timestamp) {
+        let is_stranded = |pod: &AgentPod| {
+            let is_back = |node: &Node| node.ready && node.ready_changed > pod.meta.created;
+            pod.failed && nodes.get(&pod.node).is_some_and(is_back)
+        };
+        let stranded = self.pods.items().iter().filter(|(_, pod)| is_stranded(pod));
+        self.stranded = stranded.map(|(name, pod)| (name.clone(), pod.meta.uid.clone())).collect();
+
         let mut pods = HashMap::<&str, (&String, &AgentPod)>::new();
         for (name, pod) in self.pods.items() {
             if pod.ready || !pods.contains_key(pod.node.as_str()) {
@@ -118,6 +130,7 @@ impl From<core::Pod> for AgentPod {
             ready: leaving.is_none() && ready.is_some_and(|ready| ready.status == "True"),
             since: changed.map_or(meta.created, |time| time.0.max(meta.created)),
             restarted: status.container_statuses.iter().flatten().any(|it| it.restart_count > 0),
+            failed: status.phase.as_deref() == Some("Failed"),
             meta,
         }
     }
@@ -129,6 +142,6 @@ impl Cached for AgentPod {
     }
 
     fn succeed(&mut self, previous: &Self, _: Timestamp) -> bool {
-        (&self.node, self.ready) != (&previous.node, previous.ready)
+        (&self.node, self.ready, self.failed) != (&previous.node, previous.ready, previous.failed)
     }
 }

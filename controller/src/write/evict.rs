@@ -70,6 +70,13 @@ fn drain_start(fleet: &Fleet, node: &str) -> Option<Timestamp> {
     Some(fleet.states.get(node)?.spec.drain.as_ref()?.started_at.0)
 }
 
+/// Spares a newer pod of the same name.
+pub(super) fn only_this(uid: Option<String>) -> EvictParams {
+    let preconditions = Preconditions { uid, resource_version: None };
+    let delete_options = Some(DeleteParams::default().preconditions(preconditions));
+    EvictParams { delete_options, ..EvictParams::default() }
+}
+
 struct Evictor {
     client: Client,
     eviction: EvictionPolicy,
@@ -131,10 +138,7 @@ impl Evictor {
     /// Returns why it could not be evicted.
     async fn evict_pod(&self, pod: &Pod) -> Option<String> {
         let api = Api::<Pod>::namespaced(self.client.clone(), &pod.namespace().unwrap_or_default());
-        let only_this = Preconditions { uid: pod.uid(), resource_version: None };
-        let delete_options = Some(DeleteParams::default().preconditions(only_this));
-        let params = EvictParams { delete_options, ..EvictParams::default() };
-        let failure = send(api.evict(&pod.name_any(), &params)).await.err()?;
+        let failure = send(api.evict(&pod.name_any(), &only_this(pod.uid()))).await.err()?;
         if failure.has_code(404) || failure.has_code(409) {
             return None;
         }

@@ -1,5 +1,6 @@
 //! Carries out a plan, and puts the answers into the snapshot ahead of the watches.
 
+mod agent_pods;
 mod configs;
 mod deeds;
 mod events;
@@ -39,6 +40,7 @@ impl Writer {
         self.delete_copies(&plan.expired, fleet).await;
         self.write_configs(plan.configs, fleet).await;
         self.start_evictions(&plan.evict, fleet);
+        self.remove_stranded_agents(&mut fleet.agents).await;
         self.prune_revisions(&plan.prune, fleet).await;
         self.start_gate_readings(&plan.gates, fleet);
         self.pace.end_pass()

@@ -16,6 +16,7 @@ pub enum Job {
     Prune,
     Expire,
     Evict,
+    AgentPod,
     Gates,
     LookUpCrd,
 }

@@ -25,7 +25,8 @@ impl Fixture {
 
     fn pod(&mut self, node: &str, ready: bool, restarted: bool) {
         let meta = Meta { uid: format!("{} {ready}", self.now), ..Meta::default() };
-        let pod = AgentPod { meta, node: node.into(), ready, since: self.now, restarted };
+        let pod =
+            AgentPod { meta, node: node.into(), ready, since: self.now, restarted, failed: false };
         self.fleet.agents.pods.update(Change::Seen(format!("pod-{node}"), pod), self.now);
         self.after(0);
     }

@@ -62,7 +62,14 @@ impl History {
     fn set_pod(&mut self, node: &str, ready: bool) {
         let (meta, since) =
             (Meta { uid: self.rng.u64(..).to_string(), ..Meta::default() }, self.fixture.now);
-        let pod = AgentPod { meta, node: node.into(), ready, since, restarted: self.rng.bool() };
+        let pod = AgentPod {
+            meta,
+            node: node.into(),
+            ready,
+            since,
+            restarted: self.rng.bool(),
+            failed: false,
+        };
         self.fixture.fleet.agents.pods.update(Change::Seen(node.into(), pod), since);
     }
 

@@ -1,6 +1,6 @@
 //! A dead agent leaves no config Ready.
 
-use hostconfig_e2e::{Cluster, eventually};
+use hostconfig_e2e::{Cluster, consistently, eventually, eventually_eq, unique};
 use serde_json::json;
 
 use crate::{
@@ -59,4 +59,41 @@ fn nodes_whose_agents_are_gone_are_unknown_also_to_a_new_leader_until_the_agents
     patch(r#"{"spec": {"template": {"spec": {"nodeSelector": {"agent": null}}}}}"#);
     cluster.kubectl(&["delete", "pod", IN_NAMESPACE, &crashing]);
     config.wait_ready_on(3);
+}
+
+#[test]
+fn a_failed_agent_pod_is_removed_once_its_node_has_come_back() {
+    let (cluster, name) = (Cluster::get(), unique("rejected"));
+    let daemon_set = &cluster.list(&["daemonsets", IN_NAMESPACE])[0];
+    // The DaemonSet leaves a pod with another owner alone, as it does its own during a backoff.
+    let uid = cluster.object("node", "node-3")["metadata"]["uid"].take();
+    let owner = json!({"apiVersion": "v1", "kind": "Node", "name": "node-3", "uid": uid, "controller": true});
+    let pod = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": name,
+            "namespace": daemon_set["metadata"]["namespace"],
+            "labels": daemon_set["spec"]["selector"]["matchLabels"],
+            "ownerReferences": [owner],
+        },
+        "spec": {
+            "nodeName": "node-3",
+            "restartPolicy": "Never",
+            "containers": [{"name": "agent", "image": "lab.invalid/busybox:1", "command": ["false"]}],
+        },
+    });
+    cluster.apply(&pod.to_string());
+    let output = "--output=jsonpath={.status.phase}";
+    let phase =
+        || cluster.kubectl(&["get", "pod", IN_NAMESPACE, &name, "--ignore-not-found", output]);
+    eventually_eq("the pod has failed", "Failed", phase);
+    consistently(QUIET, "a pod that fails on a running node keeps its backoff", || {
+        phase() == "Failed"
+    });
+
+    let down = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+    cluster.kubectl(&["patch", "node", "node-3", "--subresource=status", "-p", &down.to_string()]);
+    cluster.node(3).sh("systemctl restart kubelet");
+    eventually_eq("the pod is gone", "", phase);
 }
