@@ -70,11 +70,12 @@ fn drain_start(fleet: &Fleet, node: &str) -> Option<Timestamp> {
     Some(fleet.states.get(node)?.spec.drain.as_ref()?.started_at.0)
 }
 
-/// Spares a newer pod of the same name.
-pub(super) fn only_this(uid: Option<String>) -> EvictParams {
+/// Gives the failure, unless the pod has gone or a newer pod has taken its name.
+pub(super) async fn evict(api: &Api<Pod>, name: &str, uid: Option<String>) -> Option<Failure> {
     let preconditions = Preconditions { uid, resource_version: None };
     let delete_options = Some(DeleteParams::default().preconditions(preconditions));
-    EvictParams { delete_options, ..EvictParams::default() }
+    let params = EvictParams { delete_options, ..EvictParams::default() };
+    send(api.evict(name, &params)).await.err().filter(|it| !it.has_code(404) && !it.has_code(409))
 }
 
 struct Evictor {
@@ -138,10 +139,7 @@ impl Evictor {
     /// Returns why it could not be evicted.
     async fn evict_pod(&self, pod: &Pod) -> Option<String> {
         let api = Api::<Pod>::namespaced(self.client.clone(), &pod.namespace().unwrap_or_default());
-        let failure = send(api.evict(&pod.name_any(), &only_this(pod.uid()))).await.err()?;
-        if failure.has_code(404) || failure.has_code(409) {
-            return None;
-        }
+        let failure = evict(&api, &pod.name_any(), pod.uid()).await?;
         let causes = match &failure {
             Failure::Refused(status) => status.details.as_ref().map(|details| &details.causes),
             Failure::Unanswered(_) => None,
