@@ -18,8 +18,6 @@ use crate::{
 const KEY: &str = "hostconfig.dev/one-off";
 /// How much of the end of its output a node reports.
 pub const OUTPUT_BYTES: usize = 8 << 10;
-/// A node's remark on a command that has ended is this, and then the exit status.
-pub const EXITED: &str = "exited ";
 /// A revision has its commands among its secrets, under this name. No real Secret can have it.
 const SOURCE: &str = "(one-off)";
 /// The entry of a script's `env` that has the caller's public key. The command never sees it.

@@ -477,6 +477,10 @@ spec:
                           blockedBy:
                             description: The resource that this one waits for.
                             type: string
+                          exitCode:
+                            description: The exit code of a command that `kubectl hostconfig run` has started.
+                            format: int32
+                            type: integer
                           message:
                             default: ''
                             description: What is wrong, and what to do.

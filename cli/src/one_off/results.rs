@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, process::ExitCode};
 
 use hostconfig_crds::{
     host_state::Phase,
-    one_off::{self, EXITED, OneOff},
+    one_off::{self, OneOff},
     reason::Reason,
     seal::Key,
 };
@@ -105,7 +105,7 @@ impl Outcome {
                 Self { succeeded: true, message: "rebooted".to_owned(), ..Self::default() }
             }
             (Some(ran), _) if !reboots => {
-                let exit_code = ran.message.strip_prefix(EXITED).and_then(|code| code.parse().ok());
+                let exit_code = ran.exit_code;
                 let message = note.map_or(ran.message.clone(), |note| {
                     format!("{}; since then: {note}", ran.message)
                 });

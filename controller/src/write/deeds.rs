@@ -32,9 +32,7 @@ impl Deeds {
             // An earlier rollout of the same revision lies behind another's changes.
             let own = history.iter().rev().filter(|it| it.config == assignment.config);
             let own = own.take_while(|it| it.revision == assignment.revision);
-            let own = own.filter(|it| {
-                !it.repair && !it.resource.is_empty() && !it.action.starts_with("roll back")
-            });
+            let own = own.filter(|it| !it.repair && !it.resource.is_empty() && !it.rollback);
             // With whether every time that it was done is new, so that a node counts once.
             let mut done = BTreeMap::new();
             own.for_each(|it| {

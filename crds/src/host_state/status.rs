@@ -209,6 +209,9 @@ pub struct ResourceReport {
     /// When it is tried again at the latest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_retry: Option<Time>,
+    /// The exit code of a command that `kubectl hostconfig run` has started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
     /// The end of the failed command's output. Withheld where a Secret feeds the resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
@@ -303,6 +306,9 @@ pub struct HostChange {
     /// True where it put drift right.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repair: bool,
+    /// True where it was a step of a rollback.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollback: bool,
 }
 
 /// Something left on the host.

@@ -24,13 +24,13 @@ struct Output<'a> {
     retained: &'a [Retained],
     /// What stops every config.
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Stop<'a>>,
+    error: Option<Stop>,
 }
 
 #[derive(Serialize)]
-struct Stop<'a> {
+struct Stop {
     reason: Reason,
-    message: &'a str,
+    message: String,
 }
 
 pub fn print(
@@ -50,7 +50,7 @@ pub fn print(
                 error: report
                     .problem
                     .as_ref()
-                    .map(|it| Stop { reason: it.reason, message: &it.message }),
+                    .map(|it| Stop { reason: it.reason, message: it.to_string() }),
             },
         )?;
         writeln!(out)?;

@@ -83,7 +83,7 @@ impl Composer {
             Conditions { previous: &state.status.conditions, generation: state.generation, now };
         let ready = match (problem, worst) {
             (Some(problem), _) => {
-                make.make(READY, false, problem.reason.as_str(), &problem.message)
+                make.make(READY, false, problem.reason.as_str(), problem.to_string())
             }
             (None, Some((name, cause))) => {
                 make.make(READY, false, &cause.reason, format!("{name}: {}", cause.message))

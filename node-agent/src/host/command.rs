@@ -86,7 +86,9 @@ impl Finished {
 
     /// "`subject` exited 3. `advice`", with the output.
     pub fn problem(&self, reason: Reason, subject: &str, advice: &str) -> Problem {
-        Problem::new(reason, format!("{subject} {}. {advice}", self.exit)).with_output(&self.output)
+        Problem::new(reason, format!("{subject} {}", self.exit))
+            .advise(advice)
+            .with_output(&self.output)
     }
 
     /// Itself if it succeeded, or else its [`Self::problem`].

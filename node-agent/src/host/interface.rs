@@ -25,7 +25,7 @@ use crate::model::{
 };
 
 pub type Later<'a, T> = LocalBoxFuture<'a, T>;
-pub type Answer<'a, T> = Later<'a, Result<T, Problem>>;
+pub type LaterResult<'a, T> = Later<'a, Result<T, Problem>>;
 
 /// Looking. Audit gets no more than this.
 pub trait Host {
@@ -62,33 +62,33 @@ pub trait Host {
         None
     }
 
-    fn user<'a>(&'a self, name: &'a str) -> Answer<'a, User>;
-    fn uid<'a>(&'a self, name: &'a str) -> Answer<'a, u32>;
-    fn gid<'a>(&'a self, name: &'a str) -> Answer<'a, u32>;
+    fn user<'a>(&'a self, name: &'a str) -> LaterResult<'a, User>;
+    fn uid<'a>(&'a self, name: &'a str) -> LaterResult<'a, u32>;
+    fn gid<'a>(&'a self, name: &'a str) -> LaterResult<'a, u32>;
     /// Has the local account files read again, and with `all` the directory service asked again.
     fn forget_accounts(&self, all: bool);
 
     /// Loads the unit if need be, and follows aliases.
-    fn unit<'a>(&'a self, name: &'a str) -> Answer<'a, Unit>;
+    fn unit<'a>(&'a self, name: &'a str) -> LaterResult<'a, Unit>;
     /// The same at half the cost, but only of a unit that is loaded and active under this very name,
     /// with no job.
     fn steady_unit<'a>(&'a self, name: &'a str) -> Later<'a, Option<SteadyUnit>>;
-    fn details<'a>(&'a self, unit: &'a Unit) -> Answer<'a, ServiceDetails>;
-    fn unit_file_state<'a>(&'a self, unit: &'a Unit) -> Answer<'a, String>;
-    fn unit_names(&self) -> Answer<'_, Vec<String>>;
+    fn details<'a>(&'a self, unit: &'a Unit) -> LaterResult<'a, ServiceDetails>;
+    fn unit_file_state<'a>(&'a self, unit: &'a Unit) -> LaterResult<'a, String>;
+    fn unit_names(&self) -> LaterResult<'_, Vec<String>>;
     /// Whether the host is shutting down. Nothing where systemd can't be asked.
     fn is_stopping(&self) -> Later<'_, Option<bool>>;
 
     fn packages(&self) -> Result<&dyn PackageManager, Problem>;
     /// Runs a command that ends soon, and that need not outlive the agent.
-    fn run<'a>(&'a self, command: Command<'a>) -> Answer<'a, Finished>;
+    fn run<'a>(&'a self, command: Command<'a>) -> LaterResult<'a, Finished>;
     /// Has `command` judge a private copy of the file as `change` would leave it, with this content.
     fn validate<'a>(
         &'a self,
         change: &'a FileChange,
         content: &'a [u8],
         command: &'a str,
-    ) -> Answer<'a, ()>;
+    ) -> LaterResult<'a, ()>;
     /// What the container runtime at `socket` would tell kubelet.
     fn runtime_status<'a>(
         &'a self,
@@ -136,11 +136,11 @@ pub trait HostMut: Host {
     }
 
     /// Starts, stops and reloads are only queued.
-    fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> Answer<'a, ()>;
-    fn daemon_reload(&self) -> Answer<'_, ()>;
+    fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> LaterResult<'a, ()>;
+    fn daemon_reload(&self) -> LaterResult<'_, ()>;
     /// Lets systemd forget a unit that we have started and seen through.
     fn release_unit<'a>(&'a self, unit: &'a str) -> Later<'a, ()>;
-    fn reboot(&self) -> Answer<'_, ()>;
+    fn reboot(&self) -> LaterResult<'_, ()>;
 
     fn poll_job<'a>(&'a self, job: &'a str) -> Later<'a, Progress>;
     /// Asks for the job to end, with all its children.
@@ -149,10 +149,10 @@ pub trait HostMut: Host {
     fn forget_job(&self, job: &str);
 
     /// Starts the guard, now and at each boot, if that leaves this many bytes for a checkpoint.
-    fn arm_guard(&self, checkpoint_bytes: u64) -> Answer<'_, ()>;
+    fn arm_guard(&self, checkpoint_bytes: u64) -> LaterResult<'_, ()>;
 
     /// Leaves no trace of it. Where there is none, this asks nothing of systemd.
-    fn disarm_guard(&self) -> Answer<'_, ()>;
+    fn disarm_guard(&self) -> LaterResult<'_, ()>;
 
     /// Writes a line to the agent's log.
     fn log(&self, line: &str) {
@@ -167,7 +167,7 @@ pub trait HostMut: Host {
 /// What a batch makes ready where the host doesn't see it. Dropping it removes all that is unused.
 pub trait Staging {
     /// Does in one go what staging and placing these would do one by one. They are staged next, in order.
-    fn foresee<'a>(&'a mut self, _: &'a [&FileChange]) -> Answer<'a, ()> {
+    fn foresee<'a>(&'a mut self, _: &'a [&FileChange]) -> LaterResult<'a, ()> {
         Box::pin(async { Ok(()) })
     }
     /// Writes and validates the new entry. `download` is where remote content has been fetched to,
@@ -176,9 +176,9 @@ pub trait Staging {
         &'a mut self,
         change: &'a FileChange,
         download: Option<(PathBuf, String)>,
-    ) -> Answer<'a, PathBuf>;
+    ) -> LaterResult<'a, PathBuf>;
     /// Copies a file for Revert, and gives its SHA-256.
-    fn keep_original<'a>(&'a mut self, path: &'a Path) -> Answer<'a, String>;
+    fn keep_original<'a>(&'a mut self, path: &'a Path) -> LaterResult<'a, String>;
     /// Gives the name of a job that will outlive the agent.
     fn stage_job(&mut self, purpose: &str, command: &Command<'_>) -> Result<String, Problem>;
     /// Puts all of the above on disk.
@@ -192,7 +192,7 @@ pub trait Staging {
         change: &'a FileChange,
         staged: &'a Path,
     ) -> Later<'a, Result<(), NotPlaced>>;
-    fn start_job<'a>(&'a mut self, job: &'a str) -> Answer<'a, ()>;
+    fn start_job<'a>(&'a mut self, job: &'a str) -> LaterResult<'a, ()>;
 }
 
 /// A download. Dropping it cancels the transfer, and deletes the file.

@@ -14,4 +14,4 @@ pub mod mount_table;
 pub mod packages;
 pub mod units;
 
-pub use self::interface::{Answer, Host, HostMut, Later, RuntimeCondition, Staging, Transfer};
+pub use self::interface::{Host, HostMut, Later, LaterResult, RuntimeCondition, Staging, Transfer};

@@ -12,7 +12,7 @@ use hostconfig_crds::{reason::Reason, updates::PackageSet};
 use super::command::Finished;
 use crate::model::problem::Problem;
 
-type Answer<'a, T> = LocalBoxFuture<'a, Result<T, Problem>>;
+type LaterResult<'a, T> = LocalBoxFuture<'a, Result<T, Problem>>;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Database {
@@ -156,24 +156,24 @@ pub trait PackageManager {
     fn format(&self) -> Format;
     /// The files whose change means that [`Self::database`] would say something new.
     fn database_files(&self) -> &'static [&'static str];
-    fn database(&self) -> Answer<'_, Rc<Database>>;
+    fn database(&self) -> LaterResult<'_, Rc<Database>>;
     /// The paths that an installed package owns.
-    fn files<'a>(&'a self, name: &'a str) -> Answer<'a, Vec<PathBuf>>;
+    fn files<'a>(&'a self, name: &'a str) -> LaterResult<'a, Vec<PathBuf>>;
     /// Who is in a transaction, or refreshing the index.
     fn lock_holder(&self) -> Option<String>;
-    fn look_up<'a>(&'a self, names: &'a [&str]) -> Answer<'a, Vec<Available>>;
+    fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>>;
     /// Empty where there is no index yet.
-    fn names_in_index(&self) -> Answer<'_, Vec<String>>;
-    fn simulate<'a>(&'a self, steps: &'a [Step]) -> Answer<'a, Simulation>;
+    fn names_in_index(&self) -> LaterResult<'_, Vec<String>>;
+    fn simulate<'a>(&'a self, steps: &'a [Step]) -> LaterResult<'a, Simulation>;
     /// What the index has that is newer than an installed package, holds aside.
     fn upgrades<'a>(
         &'a self,
         security_only: bool,
         database: &'a Database,
-    ) -> Answer<'a, PackageSet>;
+    ) -> LaterResult<'a, PackageSet>;
 
     /// Why the updates since the boot need a reboot, where only the package manager can tell.
-    fn restart_cause(&self) -> Answer<'_, Option<String>> {
+    fn restart_cause(&self) -> LaterResult<'_, Option<String>> {
         Box::pin(async { Ok(None) })
     }
 

@@ -7,14 +7,13 @@ use futures::FutureExt;
 use hostconfig_crds::revision::Revision;
 
 use super::{
-    context::{Cx, CxMut, InProgress},
-    describe::Describe,
-    resource::{Prepared, Resource, Task, Traits},
+    contract::{
+        Cx, CxMut, Describe, InProgress, Outcome, Prepared, Resource, Task, Traits, Verdict,
+    },
     service,
-    verdict::{Outcome, Verdict},
 };
 use crate::{
-    host::{Answer, Host, Later, Staging, command::Finished, files::FileChange},
+    host::{Host, Later, LaterResult, Staging, command::Finished, files::FileChange},
     model::{
         ledger::{Claim, UndoStep},
         problem::Problem,
@@ -42,8 +41,12 @@ pub trait AnyKind<D> {
         _: &'a dyn Describe,
         _: &'a mut Cx<'_>,
         _: &'a CxMut<'_>,
-    ) -> Answer<'a, Option<Problem>>;
-    fn assess<'a>(&self, _: &'a dyn Describe, _: &'a mut Cx<'_>) -> Answer<'a, Verdict<Action>>;
+    ) -> LaterResult<'a, Option<Problem>>;
+    fn assess<'a>(
+        &self,
+        _: &'a dyn Describe,
+        _: &'a mut Cx<'_>,
+    ) -> LaterResult<'a, Verdict<Action>>;
     fn stage<'a>(
         &self,
         _: Vec<Task<Action>>,
@@ -67,7 +70,7 @@ pub trait AnyKind<D> {
         _: Staged,
         _: &'a CxMut<'_>,
         _: &'a mut dyn Staging,
-    ) -> Answer<'a, Outcome>;
+    ) -> LaterResult<'a, Outcome>;
     fn merge(&self, first: Raw, later: Raw) -> Raw;
     fn undo(&self, _: &UndoStep, _: &Records) -> Option<D>;
     fn is_undone_alike(&self, _: &Claim, _: &Claim) -> bool;
@@ -118,11 +121,15 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
         it: &'a dyn Describe,
         cx: &'a mut Cx<'_>,
         work: &'a CxMut<'_>,
-    ) -> Answer<'a, Option<Problem>> {
+    ) -> LaterResult<'a, Option<Problem>> {
         it.get::<R>().expect(SAME_KIND).follow_up(cx, work).boxed_local()
     }
 
-    fn assess<'a>(&self, it: &'a dyn Describe, cx: &'a mut Cx<'_>) -> Answer<'a, Verdict<Action>> {
+    fn assess<'a>(
+        &self,
+        it: &'a dyn Describe,
+        cx: &'a mut Cx<'_>,
+    ) -> LaterResult<'a, Verdict<Action>> {
         let it = it.get::<R>().expect(SAME_KIND);
         Box::pin(async move {
             let verdict = it.plan(it.observe(cx).await?)?;
@@ -196,7 +203,7 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
         staged: Staged,
         cx: &'a CxMut<'_>,
         staging: &'a mut dyn Staging,
-    ) -> Answer<'a, Outcome> {
+    ) -> LaterResult<'a, Outcome> {
         R::commit(*staged.0.downcast().expect(SAME_KIND), cx, staging).boxed_local()
     }
 

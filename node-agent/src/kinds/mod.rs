@@ -2,8 +2,7 @@
 
 mod accounts;
 mod ca_certificate;
-mod context;
-mod describe;
+mod contract;
 mod edit;
 mod erased;
 pub mod file;
@@ -14,7 +13,6 @@ pub mod paths;
 mod procedure;
 mod rendered;
 mod repository;
-mod resource;
 pub mod script;
 mod service;
 mod sshd;
@@ -24,15 +22,14 @@ mod systemd_files;
 mod table;
 mod tree;
 mod updates;
-mod verdict;
 
 pub use self::{
-    context::{Cx, CxMut, InProgress},
-    describe::{AfterJob, Describe, Edge, Extent, Peers, UndoOrder, Watch},
+    contract::{
+        AfterJob, Change, Clash, Cx, CxMut, Describe, Difference, Edge, Extent, InProgress,
+        Outcome, Peers, Prepared, Task, Traits, UndoOrder, Verdict, Watch,
+    },
     erased::{Action, Staged},
     rendered::{Rendered, RenderedResource},
-    resource::{Prepared, Task, Traits},
     table::{Desired, clashes, implementing, of},
     updates::{REBOOT_FILE, Scanned, scan},
-    verdict::{Change, Clash, Difference, Outcome, Verdict},
 };

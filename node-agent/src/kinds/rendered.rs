@@ -9,7 +9,7 @@ use hostconfig_crds::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{describe::Describe, paths::Declaration, table::Desired};
+use super::{contract::Describe, paths::Declaration, table::Desired};
 use crate::model::journal::Trigger;
 
 #[derive(Default, Serialize, Deserialize)]

@@ -9,9 +9,8 @@ use hostconfig_crds::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    describe::Describe,
+    contract::{Clash, Describe},
     erased::{AnyKind, Row},
-    verdict::Clash,
 };
 use crate::model::records::Records;
 

@@ -1,6 +1,10 @@
 //! Why something is not as asked, in words for the user.
 
-use std::{fmt::Display, io, path::PathBuf};
+use std::{
+    fmt::{self, Display},
+    io,
+    path::PathBuf,
+};
 
 use hostconfig_crds::reason::Reason;
 use rustix::io::Errno;
@@ -13,21 +17,43 @@ pub struct UntrustedLink {
     pub owner: u32,
 }
 
+/// A problem is displayed as its cause, followed by its advice.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{message}")]
 pub struct Problem {
     pub reason: Reason,
-    /// What is wrong, and what to do.
-    pub message: String,
+    /// What is wrong. An audit shows only this part, as what it has found.
+    #[serde(rename = "message")]
+    pub cause: String,
+    /// What the user can do about it, in whole sentences.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub advice: String,
     pub output: Option<String>,
+    /// The exit code of a command that `kubectl hostconfig run` has started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
     /// Only an edit or a retry by hand can help.
     #[serde(rename = "hopeless")]
     pub permanent: bool,
 }
 
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.advice.as_str() {
+            "" => f.write_str(&self.cause),
+            advice => write!(f, "{}. {advice}", self.cause.trim_end_matches('.')),
+        }
+    }
+}
+
 impl Problem {
-    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), output: None, permanent: false }
+    pub fn new(reason: Reason, cause: impl Into<String>) -> Self {
+        let (cause, advice) = (cause.into(), String::new());
+        Self { reason, cause, advice, output: None, exit_code: None, permanent: false }
+    }
+
+    /// Adds to the advice that the problem has already.
+    pub fn advise(self, advice: impl Display) -> Self {
+        Self { advice: format!("{} {advice}", self.advice).trim().to_owned(), ..self }
     }
 
     pub fn with_output(self, output: &str) -> Self {
@@ -63,7 +89,7 @@ impl Problem {
             }
             _ => (Reason::HostError, "Check it on the host."),
         };
-        Self::new(reason, format!("can't {doing}: {error}. {advice}"))
+        Self::new(reason, format!("can't {doing}: {error}")).advise(advice)
     }
 }
 

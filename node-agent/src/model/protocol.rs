@@ -108,7 +108,7 @@ pub fn stopped_by(
         id: id.to_owned(),
         revision: revision.to_owned(),
         phase: if problem.permanent { Phase::Failed } else { Phase::Waiting },
-        conditions: vec![make.make(READY, false, problem.reason.as_str(), &problem.message)],
+        conditions: vec![make.make(READY, false, problem.reason.as_str(), problem.to_string())],
         ..ConfigReport::default()
     }
 }

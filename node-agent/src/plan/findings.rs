@@ -175,9 +175,12 @@ fn describe(
         resource,
         ready: phase == Phase::Ready,
         reason: problem.reason.as_str().to_owned(),
-        message: hostconfig_text::printable(&hostconfig_text::head(&problem.message, OUTPUT_BYTES))
-            + &withheld,
+        message: hostconfig_text::printable(&hostconfig_text::head(
+            &problem.to_string(),
+            OUTPUT_BYTES,
+        )) + &withheld,
         output,
+        exit_code: problem.exit_code,
         ..ResourceReport::default()
     };
     Finding { phase, reason: problem.reason, report }

@@ -117,7 +117,7 @@ pub fn take_health(step: &mut Step<'_>, at: usize, result: Result<(), Unhealthy>
     let Some(revision) = config.checked_revision() else { return };
     let news =
         revision.health.take(result, &revision.source.rendered.health_checks, step.now, retries);
-    if let Some((check, Problem { reason, message, .. })) = news {
+    if let Some((check, Problem { reason, cause: message, .. })) = news {
         step.effects.push(Effect::Log(Log::Unhealthy { config: name, check, reason, message }));
     }
 }

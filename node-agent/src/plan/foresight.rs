@@ -72,7 +72,7 @@ impl Forecast {
         let until = |cause: usize| format!("unknown until {} applies", all[cause].id());
         let mut change = evidence(resource, &verdict, objection.as_ref());
         let (verdict, caveat) = match objection {
-            Some(unsure) if unsure.reason == Reason::Skipped => (verdict, Some(unsure.message)),
+            Some(unsure) if unsure.reason == Reason::Skipped => (verdict, Some(unsure.to_string())),
             Some(problem) if let Some(cause) = cure(&problem) => {
                 (verdict, Some(format!("{}; for now, {}", until(cause), finding(&problem))))
             }
@@ -117,7 +117,7 @@ impl Forecast {
             }
             (Err(problem), None) => (
                 "fail".to_owned(),
-                Some(format!("{}: {}", problem.reason.as_str(), problem.message)),
+                Some(format!("{}: {}", problem.reason.as_str(), problem.to_string())),
                 (position, true),
             ),
             (Ok(_), None) => {
@@ -160,7 +160,7 @@ fn evidence(
 
 /// Its message without the advice.
 pub fn finding(problem: &Problem) -> String {
-    problem.message.split(". ").next().unwrap_or_default().trim_end_matches('.').to_owned()
+    problem.cause.trim_end_matches('.').to_owned()
 }
 
 /// Faults that an earlier change may well put right.

@@ -111,7 +111,7 @@ pub fn disarmed(step: &mut Step<'_>, result: Result<(), Problem>) {
     }
 }
 
-fn failed(step: &mut Step<'_>, Problem { reason, message, .. }: Problem) {
+fn failed(step: &mut Step<'_>, Problem { reason, cause: message, .. }: Problem) {
     step.state.guard.retry_at = step.now.moment + TRY_AGAIN;
     step.effects.push(Effect::Log(Log::Guard { reason, message }));
 }

@@ -113,7 +113,7 @@ fn say(phase: Phase, reason: Reason, message: &str) -> Headline {
 }
 
 fn of(phase: Phase, problem: &Problem) -> Headline {
-    say(phase, problem.reason, &problem.message)
+    say(phase, problem.reason, &problem.to_string())
 }
 
 /// The first of a list, and how many follow it.

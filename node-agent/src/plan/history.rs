@@ -20,6 +20,7 @@ pub fn note(step: &mut Step<'_>, at: usize, resource: String, action: String, re
         resource,
         action: hostconfig_text::head(&action, ACTION_BYTES),
         repair,
+        rollback: rolled_back.is_some(),
     };
     // `apply` has no status to keep it for.
     let change = if step.state.settings.in_cluster {

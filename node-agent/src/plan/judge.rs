@@ -96,7 +96,7 @@ fn failure(step: &Step<'_>, at: usize, stage: Stage) -> Option<ResourceReport> {
     let rebooting =
         step.state.reboot.problem.as_ref().filter(|_| config.needs_reboot(step.records));
     let cause = findings::first_failure(step, config.in_force.as_ref()?)
-        .or_else(|| rebooting.map(|it| of_node(it.reason, it.message.clone())))?;
+        .or_else(|| rebooting.map(|it| of_node(it.reason, it.to_string())))?;
     // With nothing to take back, it may as well go on trying until there is room.
     (stage != Stage::Unchanged || cause.reason != Reason::DiskFull.as_str()).then_some(cause)
 }

@@ -132,7 +132,7 @@ pub fn take_rendered(step: &mut Step<'_>) {
 fn obstruct(step: &mut Step<'_>, at: usize, problem: Problem) {
     let earlier = step.state.configs[at].next.replace(Next::Obstacle(problem.clone()));
     if !matches!(earlier, Some(Next::Obstacle(known)) if known == problem) {
-        let Problem { reason, message, .. } = problem;
+        let Problem { reason, cause: message, .. } = problem;
         step.effects.push(Effect::Log(Log::Obstacle { config: step.name(at), reason, message }));
     }
 }

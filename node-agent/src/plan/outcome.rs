@@ -81,9 +81,9 @@ pub fn failed(step: &mut Step<'_>, index: ResourceIndex, problem: Problem) {
         return waiting(step, index, problem);
     }
     if resource.role == Role::Undo && undo::gives_up_on(problem.reason) {
-        let (resource, why) = (resource.id().clone(), problem.message.clone());
+        let (resource, why) = (resource.id().clone(), problem.to_string());
         step.effects.push(Effect::Log(Log::LeftAsItIs { config, resource, why }));
-        return retire(step, index, Some(problem.message));
+        return retire(step, index, Some(problem.to_string()));
     }
     resource.log(&config, &problem, true, &mut step.effects);
     let mut failure = Failure::after(resource.failure.take().map(|it| *it), problem, now, retries);

@@ -50,18 +50,18 @@ pub fn redact_answer(state: &State, done: &mut Done) {
         | Done::DaemonReloaded(Err(problem))
         | Done::Rebooted(Err(problem))
         | Done::Armed(Err(problem))
-        | Done::Disarmed(Err(problem)) => texts.push(&mut problem.message),
+        | Done::Disarmed(Err(problem)) => texts.push(&mut problem.cause),
         Done::Checked(checked) => {
             texts.extend(&mut checked.package_lock_holder);
             checked.items.iter_mut().for_each(|item| add_texts(item, &mut texts));
         }
         Done::Staged(results) => {
-            texts.extend(results.iter_mut().filter_map(|it| Some(&mut it.as_mut().err()?.message)))
+            texts.extend(results.iter_mut().filter_map(|it| Some(&mut it.as_mut().err()?.cause)))
         }
         Done::Committed(outcomes) => {
             for outcome in outcomes {
                 if let Err(problem) | Ok(Outcome::Untouched(problem)) = outcome {
-                    texts.push(&mut problem.message);
+                    texts.push(&mut problem.cause);
                 }
             }
         }
@@ -88,11 +88,11 @@ pub fn redact_answer(state: &State, done: &mut Done) {
 
 fn add_texts<'a>(item: &'a mut CheckedItem, texts: &mut Vec<&'a mut String>) {
     texts.extend(&mut item.diff);
-    texts.extend(item.objection.as_mut().map(|it| &mut it.message));
+    texts.extend(item.objection.as_mut().map(|it| &mut it.cause));
     match &mut item.verdict {
         None | Some(Ok(Verdict::Converged(None))) => {}
         Some(Ok(Verdict::Converged(Some(problem)) | Verdict::Waiting(problem)) | Err(problem)) => {
-            texts.push(&mut problem.message)
+            texts.push(&mut problem.cause)
         }
         Some(Ok(Verdict::Change(Change { summary, difference, caveat, .. }))) => {
             let Difference { found, wanted, .. } = difference;

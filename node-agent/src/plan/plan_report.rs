@@ -24,7 +24,7 @@ pub fn plan(step: &Step<'_>, config: &Config) -> Vec<PlannedChange> {
                 detail: Some(format!(
                     "{}: {}",
                     failure.problem.reason.as_str(),
-                    failure.problem.message
+                    failure.problem.to_string()
                 )),
                 found: Some(finding(&failure.problem)),
                 wanted: Some("a check that passes".to_owned()),

@@ -242,7 +242,7 @@ impl ResourceState {
         is_failure: bool,
         effects: &mut Vec<Effect>,
     ) {
-        let (reason, message) = (problem.reason, problem.message.clone());
+        let (reason, message) = (problem.reason, problem.to_string());
         if self.logged.replace((reason, message.clone())) != self.logged {
             let (config, resource) = (config.to_owned(), self.id().clone());
             effects.push(Effect::Log(Log::Resource {

@@ -133,9 +133,9 @@ pub fn not_undone(step: &Step<'_>, at: usize, resource: &ResourceState) -> Optio
     let problem = &resource.failure.as_ref()?.problem;
     let output = problem.output.as_ref();
     Some(match output.and(withholding(step, step.state.configs[at].name(), resource)) {
-        Some(withheld) => NotUndone::because(format!("{} {withheld}", problem.message)),
+        Some(withheld) => NotUndone::because(format!("{} {withheld}", problem.to_string())),
         None => NotUndone {
-            why: problem.message.clone(),
+            why: problem.to_string(),
             output: output.map(|it| shown_output(step.state, it)),
         },
     })

@@ -145,7 +145,7 @@ fn reboot_or_end(step: &mut Step<'_>, at: usize) {
         step.state.reboot.problem.as_ref().filter(|_| trial.reboot == RebootBack::Requested);
     let obstacle = match refusal {
         _ if !is_needed => None,
-        Some(problem) => Some(problem.message.as_str()),
+        Some(problem) => Some(problem.cause.as_str()),
         None if !trial.is_drained => Some("the node is not drained"),
         None => {
             if reboot::start_now(step) {

@@ -104,7 +104,7 @@ pub fn synced(step: &mut Step<'_>, result: Result<(), Problem>) {
     }
     step.state.problem = failure.filter(|problem| problem.reason == Reason::StateDamaged);
     match step.state.problem.clone() {
-        Some(Problem { reason, message, .. }) => {
+        Some(Problem { reason, cause: message, .. }) => {
             step.effects
                 .extend((!was_lost).then_some(Effect::Log(Log::Stopped { reason, message })));
             step.wake_in(LOST_STORE_POLL);

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     host::{
-        Answer, Host, HostMut, Later, RuntimeCondition, Staging, Transfer,
+        Host, HostMut, Later, LaterResult, RuntimeCondition, Staging, Transfer,
         archives::Listing,
         command::{Command, Exit, Finished, Progress, User},
         files::{Entry, FileChange, Found, Remote},
@@ -105,24 +105,24 @@ impl Host for Fake {
         self.stat(path).map(|_| path.to_owned())
     }
 
-    fn user<'a>(&'a self, _: &'a str) -> Answer<'a, User> {
+    fn user<'a>(&'a self, _: &'a str) -> LaterResult<'a, User> {
         unreachable!("no script here has a user")
     }
 
-    fn uid<'a>(&'a self, _: &'a str) -> Answer<'a, u32> {
+    fn uid<'a>(&'a self, _: &'a str) -> LaterResult<'a, u32> {
         Box::pin(async {
             self.slowly().await;
             Ok(0)
         })
     }
 
-    fn gid<'a>(&'a self, name: &'a str) -> Answer<'a, u32> {
+    fn gid<'a>(&'a self, name: &'a str) -> LaterResult<'a, u32> {
         self.uid(name)
     }
 
     fn forget_accounts(&self, _: bool) {}
 
-    fn unit<'a>(&'a self, name: &'a str) -> Answer<'a, Unit> {
+    fn unit<'a>(&'a self, name: &'a str) -> LaterResult<'a, Unit> {
         Box::pin(async move {
             let unit = self.slowly().await.machine().units.get(name).cloned().unwrap_or_default();
             let (active, sub) =
@@ -146,15 +146,15 @@ impl Host for Fake {
         Box::pin(async move { Some(SteadyUnit { since: since?, ..SteadyUnit::default() }) })
     }
 
-    fn details<'a>(&'a self, _: &'a Unit) -> Answer<'a, ServiceDetails> {
+    fn details<'a>(&'a self, _: &'a Unit) -> LaterResult<'a, ServiceDetails> {
         Box::pin(async { Ok(ServiceDetails::default()) })
     }
 
-    fn unit_file_state<'a>(&'a self, _: &'a Unit) -> Answer<'a, String> {
+    fn unit_file_state<'a>(&'a self, _: &'a Unit) -> LaterResult<'a, String> {
         unreachable!("no unit here is enabled or masked")
     }
 
-    fn unit_names(&self) -> Answer<'_, Vec<String>> {
+    fn unit_names(&self) -> LaterResult<'_, Vec<String>> {
         unreachable!("every unit here is known")
     }
 
@@ -169,7 +169,7 @@ impl Host for Fake {
         Ok(self)
     }
 
-    fn run<'a>(&'a self, command: Command<'a>) -> Answer<'a, Finished> {
+    fn run<'a>(&'a self, command: Command<'a>) -> LaterResult<'a, Finished> {
         Box::pin(async move {
             // It answers for how things were when it began.
             let code = self.machine().execute(command.text);
@@ -179,7 +179,7 @@ impl Host for Fake {
         })
     }
 
-    fn validate<'a>(&'a self, _: &'a FileChange, _: &'a [u8], _: &'a str) -> Answer<'a, ()> {
+    fn validate<'a>(&'a self, _: &'a FileChange, _: &'a [u8], _: &'a str) -> LaterResult<'a, ()> {
         unreachable!("no plan here validates")
     }
 
@@ -215,7 +215,7 @@ impl HostMut for Fake {
         unreachable!("there are no links here")
     }
 
-    fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> Answer<'a, ()> {
+    fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> LaterResult<'a, ()> {
         Box::pin(async move {
             let mut machine = self.slowly().await.effect();
             machine.did(Deed::Operated(unit.to_owned()));
@@ -224,7 +224,7 @@ impl HostMut for Fake {
         })
     }
 
-    fn daemon_reload(&self) -> Answer<'_, ()> {
+    fn daemon_reload(&self) -> LaterResult<'_, ()> {
         self.operate(Operation::Start, "systemd")
     }
 
@@ -234,7 +234,7 @@ impl HostMut for Fake {
         })
     }
 
-    fn reboot(&self) -> Answer<'_, ()> {
+    fn reboot(&self) -> LaterResult<'_, ()> {
         let mut machine = self.effect();
         machine.did(Deed::Rebooted);
         machine.boot();
@@ -266,7 +266,7 @@ impl HostMut for Fake {
         self.effect().jobs.remove(job);
     }
 
-    fn arm_guard(&self, checkpoint_bytes: u64) -> Answer<'_, ()> {
+    fn arm_guard(&self, checkpoint_bytes: u64) -> LaterResult<'_, ()> {
         Box::pin(async move {
             let machine = &mut *self.slowly().await.effect();
             if checkpoint_bytes > machine.free_bytes {
@@ -277,7 +277,7 @@ impl HostMut for Fake {
         })
     }
 
-    fn disarm_guard(&self) -> Answer<'_, ()> {
+    fn disarm_guard(&self) -> LaterResult<'_, ()> {
         Box::pin(async {
             if self.machine().guard.is_some() {
                 self.slowly().await.effect().guard = None;

@@ -6,7 +6,7 @@ use hostconfig_crds::updates::PackageSet;
 
 use super::machine::Fake;
 use crate::host::{
-    Answer,
+    LaterResult,
     command::Finished,
     packages::{Available, Database, Format, Installed, PackageManager, Simulation, Step},
 };
@@ -20,7 +20,7 @@ impl PackageManager for Fake {
         &[]
     }
 
-    fn database(&self) -> Answer<'_, Rc<Database>> {
+    fn database(&self) -> LaterResult<'_, Rc<Database>> {
         Box::pin(async {
             let names = self.slowly().await.machine().packages.clone().into_iter();
             let installed =
@@ -29,7 +29,7 @@ impl PackageManager for Fake {
         })
     }
 
-    fn files<'a>(&'a self, _: &'a str) -> Answer<'a, Vec<PathBuf>> {
+    fn files<'a>(&'a self, _: &'a str) -> LaterResult<'a, Vec<PathBuf>> {
         Box::pin(async { Ok(Vec::new()) })
     }
 
@@ -37,24 +37,24 @@ impl PackageManager for Fake {
         None
     }
 
-    fn look_up<'a>(&'a self, names: &'a [&str]) -> Answer<'a, Vec<Available>> {
+    fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>> {
         Box::pin(async {
             Ok(vec![Available::Real { versions: Vec::new(), barred: Vec::new() }; names.len()])
         })
     }
 
-    fn names_in_index(&self) -> Answer<'_, Vec<String>> {
+    fn names_in_index(&self) -> LaterResult<'_, Vec<String>> {
         unreachable!("no package is missing here")
     }
 
-    fn simulate<'a>(&'a self, _: &'a [Step]) -> Answer<'a, Simulation> {
+    fn simulate<'a>(&'a self, _: &'a [Step]) -> LaterResult<'a, Simulation> {
         Box::pin(async {
             self.slowly().await;
             Ok(Simulation::default())
         })
     }
 
-    fn upgrades<'a>(&'a self, _: bool, _: &'a Database) -> Answer<'a, PackageSet> {
+    fn upgrades<'a>(&'a self, _: bool, _: &'a Database) -> LaterResult<'a, PackageSet> {
         Box::pin(async { Ok(PackageSet::new()) })
     }
 

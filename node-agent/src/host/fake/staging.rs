@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::machine::{Deed, Fake, Job, duration_of};
 use crate::{
     host::{
-        Answer, Later, Staging,
+        Later, LaterResult, Staging,
         command::Command,
         files::{self, Content, FileChange, NotPlaced, Work},
     },
@@ -33,7 +33,7 @@ impl Staging for FakeStaging {
         &'a mut self,
         change: &'a FileChange,
         _: Option<(PathBuf, String)>,
-    ) -> Answer<'a, PathBuf> {
+    ) -> LaterResult<'a, PathBuf> {
         Box::pin(async move {
             if let Some(command) = &change.validate {
                 self.host.sleep(duration_of(command)).await;
@@ -52,7 +52,7 @@ impl Staging for FakeStaging {
         })
     }
 
-    fn keep_original<'a>(&'a mut self, path: &'a Path) -> Answer<'a, String> {
+    fn keep_original<'a>(&'a mut self, path: &'a Path) -> LaterResult<'a, String> {
         Box::pin(async move {
             let sha256 = sha256(self.copies.push_mut(self.host.machine().files[path].clone()));
             self.host.slowly().await;
@@ -97,7 +97,7 @@ impl Staging for FakeStaging {
         })
     }
 
-    fn start_job<'a>(&'a mut self, job: &'a str) -> Answer<'a, ()> {
+    fn start_job<'a>(&'a mut self, job: &'a str) -> LaterResult<'a, ()> {
         Box::pin(async move {
             let mut machine = self.host.slowly().await.effect();
             let Some(Job::Staged(text)) = machine.jobs.remove(job) else {

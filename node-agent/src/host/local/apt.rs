@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     host::{
-        Answer,
+        LaterResult,
         command::{Finished, quote},
         packages::{Available, Database, Format, PackageManager, Simulation, Step},
     },
@@ -53,11 +53,11 @@ impl PackageManager for Apt {
         &[dpkg::STATUS, dpkg::UPDATES, dpkg::MARKS]
     }
 
-    fn database(&self) -> Answer<'_, Rc<Database>> {
+    fn database(&self) -> LaterResult<'_, Rc<Database>> {
         Box::pin(self.cache.get(self.database_files(), &[], async { dpkg::read() }))
     }
 
-    fn files<'a>(&'a self, name: &'a str) -> Answer<'a, Vec<PathBuf>> {
+    fn files<'a>(&'a self, name: &'a str) -> LaterResult<'a, Vec<PathBuf>> {
         Box::pin(list_files(&self.systemd, "dpkg-query --listfiles -- \"$1\"", name))
     }
 
@@ -72,11 +72,11 @@ impl PackageManager for Apt {
         .find_map(posix_lock_holder)
     }
 
-    fn look_up<'a>(&'a self, names: &'a [&str]) -> Answer<'a, Vec<Available>> {
+    fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>> {
         Box::pin(look_up(&self.systemd, names))
     }
 
-    fn names_in_index(&self) -> Answer<'_, Vec<String>> {
+    fn names_in_index(&self) -> LaterResult<'_, Vec<String>> {
         // Without an index, apt-cache would list what is installed.
         let script = "[ -z \"$(apt-get indextargets --format '$(FILENAME)' 'Created-By: Packages')\" ] || apt-cache pkgnames";
         Box::pin(async {
@@ -84,7 +84,7 @@ impl PackageManager for Apt {
         })
     }
 
-    fn simulate<'a>(&'a self, steps: &'a [Step]) -> Answer<'a, Simulation> {
+    fn simulate<'a>(&'a self, steps: &'a [Step]) -> LaterResult<'a, Simulation> {
         Box::pin(simulate(&self.systemd, steps))
     }
 
@@ -92,7 +92,7 @@ impl PackageManager for Apt {
         &'a self,
         security_only: bool,
         database: &'a Database,
-    ) -> Answer<'a, PackageSet> {
+    ) -> LaterResult<'a, PackageSet> {
         Box::pin(async move {
             let names =
                 BTreeSet::from_iter(database.installed.values().map(|it| it.listed_as.as_str()));

@@ -30,7 +30,7 @@ use super::{
 use crate::{
     clock,
     host::{
-        Answer, Host, HostMut, Later, RuntimeCondition, Staging, Transfer,
+        Host, HostMut, Later, LaterResult, RuntimeCondition, Staging, Transfer,
         archives::Listing,
         command::{Command, Finished, Progress, User},
         files::{FileChange, Found, Remote, Xattrs},
@@ -143,15 +143,15 @@ impl Host for Local {
         mount_points::is_locked(point)
     }
 
-    fn user<'a>(&'a self, name: &'a str) -> Answer<'a, User> {
+    fn user<'a>(&'a self, name: &'a str) -> LaterResult<'a, User> {
         self.accounts.user(name).boxed_local()
     }
 
-    fn uid<'a>(&'a self, name: &'a str) -> Answer<'a, u32> {
+    fn uid<'a>(&'a self, name: &'a str) -> LaterResult<'a, u32> {
         self.accounts.uid(name).boxed_local()
     }
 
-    fn gid<'a>(&'a self, name: &'a str) -> Answer<'a, u32> {
+    fn gid<'a>(&'a self, name: &'a str) -> LaterResult<'a, u32> {
         self.accounts.gid(name).boxed_local()
     }
 
@@ -159,7 +159,7 @@ impl Host for Local {
         self.accounts.forget(all);
     }
 
-    fn unit<'a>(&'a self, name: &'a str) -> Answer<'a, Unit> {
+    fn unit<'a>(&'a self, name: &'a str) -> LaterResult<'a, Unit> {
         self.systemd.unit(name).boxed_local()
     }
 
@@ -167,15 +167,15 @@ impl Host for Local {
         self.systemd.steady_unit(name).boxed_local()
     }
 
-    fn details<'a>(&'a self, unit: &'a Unit) -> Answer<'a, ServiceDetails> {
+    fn details<'a>(&'a self, unit: &'a Unit) -> LaterResult<'a, ServiceDetails> {
         self.systemd.details(unit).boxed_local()
     }
 
-    fn unit_file_state<'a>(&'a self, unit: &'a Unit) -> Answer<'a, String> {
+    fn unit_file_state<'a>(&'a self, unit: &'a Unit) -> LaterResult<'a, String> {
         self.systemd.query("GetUnitFileState", &unit.id).boxed_local()
     }
 
-    fn unit_names(&self) -> Answer<'_, Vec<String>> {
+    fn unit_names(&self) -> LaterResult<'_, Vec<String>> {
         self.systemd.unit_names().boxed_local()
     }
 
@@ -198,7 +198,7 @@ impl Host for Local {
         })
     }
 
-    fn run<'a>(&'a self, command: Command<'a>) -> Answer<'a, Finished> {
+    fn run<'a>(&'a self, command: Command<'a>) -> LaterResult<'a, Finished> {
         awaited::run(&self.systemd, command).boxed_local()
     }
 
@@ -207,7 +207,7 @@ impl Host for Local {
         change: &'a FileChange,
         content: &'a [u8],
         command: &'a str,
-    ) -> Answer<'a, ()> {
+    ) -> LaterResult<'a, ()> {
         mirror::rehearse(&self.systemd, change, content, command).boxed_local()
     }
 
@@ -259,11 +259,11 @@ impl HostMut for Local {
         atomic::sync_directory(path.parent().unwrap_or(path)).doing("sync", path)
     }
 
-    fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> Answer<'a, ()> {
+    fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> LaterResult<'a, ()> {
         self.systemd.operate(operation, unit).boxed_local()
     }
 
-    fn daemon_reload(&self) -> Answer<'_, ()> {
+    fn daemon_reload(&self) -> LaterResult<'_, ()> {
         Box::pin(async {
             if Systemd::is_running() { self.systemd.ask("Reload", &()).await } else { Ok(()) }
         })
@@ -273,7 +273,7 @@ impl HostMut for Local {
         self.systemd.release(unit).boxed_local()
     }
 
-    fn reboot(&self) -> Answer<'_, ()> {
+    fn reboot(&self) -> LaterResult<'_, ()> {
         Box::pin(async {
             if !platform::lasts(Path::new(STATE_DIRECTORY)) {
                 let message = format!(
@@ -302,11 +302,11 @@ impl HostMut for Local {
         Job::named(job).remove();
     }
 
-    fn arm_guard(&self, checkpoint_bytes: u64) -> Answer<'_, ()> {
+    fn arm_guard(&self, checkpoint_bytes: u64) -> LaterResult<'_, ()> {
         guard::arm(&self.systemd, checkpoint_bytes).boxed_local()
     }
 
-    fn disarm_guard(&self) -> Answer<'_, ()> {
+    fn disarm_guard(&self) -> LaterResult<'_, ()> {
         guard::disarm(&self.systemd).boxed_local()
     }
 

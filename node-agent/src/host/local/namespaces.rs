@@ -11,10 +11,8 @@ use crate::model::problem::{Doing, Problem};
 
 /// Enters the namespaces of the host's init. The kernel allows it only while there is one thread.
 pub fn enter() -> Result<(), Problem> {
-    let advice = |problem: Problem| Problem {
-        message: format!("{} The agent's pod must be privileged, with hostPID.", problem.message),
-        ..problem
-    };
+    let advice =
+        |problem: Problem| problem.advise("The agent's pod must be privileged, with hostPID.");
     let inode = |path: &str| {
         std::fs::metadata(path).map(|found| found.ino()).doing("read", path).map_err(advice)
     };

@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     host::{
-        Answer, Later, Staging,
+        Later, LaterResult, Staging,
         command::Command,
         files::{self, Content, FileChange, NotPlaced, Work},
     },
@@ -165,7 +165,7 @@ impl LocalStaging {
 }
 
 impl Staging for LocalStaging {
-    fn foresee<'a>(&'a mut self, changes: &'a [&FileChange]) -> Answer<'a, ()> {
+    fn foresee<'a>(&'a mut self, changes: &'a [&FileChange]) -> LaterResult<'a, ()> {
         Box::pin(async move {
             if self.scratch.is_bulk() {
                 self.write_ahead(changes).await;
@@ -188,11 +188,11 @@ impl Staging for LocalStaging {
         &'a mut self,
         change: &'a FileChange,
         download: Download,
-    ) -> Answer<'a, PathBuf> {
+    ) -> LaterResult<'a, PathBuf> {
         self.stage(change, download).boxed_local()
     }
 
-    fn keep_original<'a>(&'a mut self, path: &'a Path) -> Answer<'a, String> {
+    fn keep_original<'a>(&'a mut self, path: &'a Path) -> LaterResult<'a, String> {
         Box::pin(async move {
             let copy = self.scratch.path_at_home();
             let save = async {
@@ -253,7 +253,7 @@ impl Staging for LocalStaging {
         })
     }
 
-    fn start_job<'a>(&'a mut self, job: &'a str) -> Answer<'a, ()> {
+    fn start_job<'a>(&'a mut self, job: &'a str) -> LaterResult<'a, ()> {
         Box::pin(async move {
             for staged in self.jobs.iter().filter(|staged| staged.name == job) {
                 staged.start(&self.systemd).await?;

@@ -12,10 +12,9 @@ use super::{
 };
 use crate::{
     kinds::{
-        context::Cx,
+        contract::{Cx, all_true},
         file::{File, Shape},
         procedure::{Run, Step},
-        verdict::all_true,
     },
     model::problem::Problem,
 };

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     host::Host,
-    kinds::{context::Cx, procedure::Run},
+    kinds::{contract::Cx, procedure::Run},
     model::problem::Problem,
 };
 

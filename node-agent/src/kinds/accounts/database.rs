@@ -4,7 +4,7 @@ use hostconfig_crds::reason::Reason;
 
 use crate::{
     host::Host,
-    kinds::{context::Cx, procedure::read},
+    kinds::{contract::Cx, procedure::read},
     model::problem::Problem,
 };
 

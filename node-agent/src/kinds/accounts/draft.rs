@@ -6,8 +6,8 @@ use super::{account::Account, database::Database, memo::Memo};
 use crate::{
     host::Host,
     kinds::{
+        contract::Difference,
         procedure::{Note, Step},
-        verdict::Difference,
     },
     model::problem::Problem,
 };

@@ -10,10 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     host::Host,
     kinds::{
-        context::Cx,
-        describe::{Describe, Edge, Peers, Watch, Written},
+        contract::{Clash, Cx, Describe, Edge, Peers, Watch, Written, both_set_differently},
         procedure::{Assessed, Procedural},
-        verdict::{Clash, both_set_differently},
     },
     model::renderer::{Failure, Renderer},
 };

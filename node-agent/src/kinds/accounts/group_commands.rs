@@ -18,9 +18,8 @@ use super::{
 use crate::{
     host::{Host, command::quote},
     kinds::{
-        context::Cx,
+        contract::{Cx, Difference, Verdict},
         procedure::{Assessed, Note, Procedure, Run, Step},
-        verdict::{Difference, Verdict},
     },
     model::{problem::Problem, raw::Raw, records::Records},
 };

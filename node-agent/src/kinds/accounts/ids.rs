@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     host::Host,
-    kinds::{context::Cx, procedure::Note},
+    kinds::{contract::Cx, procedure::Note},
     model::{
         freed_ids::{FreedId, FreedIds},
         problem::Problem,

@@ -10,7 +10,10 @@ use hostconfig_crds::{formats::ssh_keys, reason::Reason};
 
 use crate::{
     host::{command::quote, files::Entry},
-    kinds::{context::Cx, describe::Watch, procedure::Run},
+    kinds::{
+        contract::{Cx, Watch},
+        procedure::Run,
+    },
     model::problem::{Doing, Problem},
 };
 

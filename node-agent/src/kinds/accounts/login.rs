@@ -15,8 +15,7 @@ use super::{
 use crate::{
     host::command::Command,
     kinds::{
-        context::Cx,
-        describe::Watch,
+        contract::{Cx, Watch},
         sshd::{self, Settings},
     },
     model::problem::Problem,

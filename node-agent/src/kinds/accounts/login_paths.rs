@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     host::{command::Command, files::Found},
-    kinds::{context::Cx, describe::Watch},
+    kinds::contract::{Cx, Watch},
 };
 
 impl Login<'_> {
@@ -89,7 +89,7 @@ impl Login<'_> {
         let Some((_, (path, _))) = closed else { return Ok(()) };
         // An ACL or another group may still let the user in.
         let file = entries[0].0.to_string_lossy();
-        let user = Some(cx.host.user(&self.user.name).await.map_err(|it| it.message)?);
+        let user = Some(cx.host.user(&self.user.name).await.map_err(|it| it.to_string())?);
         let command = Command { args: &[&file], user, ..Command::new("test -r \"$1\"") };
         refuse_if(
             !cx.host.run(command).await.is_ok_and(|it| it.succeeded()),

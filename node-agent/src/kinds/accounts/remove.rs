@@ -12,7 +12,7 @@ use super::{
     user::User,
 };
 use crate::{
-    kinds::{context::Cx, procedure::Run},
+    kinds::{contract::Cx, procedure::Run},
     model::problem::Problem,
 };
 

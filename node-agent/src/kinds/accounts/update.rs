@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     host::command::{Exit, quote},
-    kinds::{context::Cx, procedure::Run},
+    kinds::{contract::Cx, procedure::Run},
     model::problem::Problem,
 };
 

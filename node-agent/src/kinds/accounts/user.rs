@@ -17,12 +17,12 @@ use super::{
 use crate::{
     host::Host,
     kinds::{
-        context::Cx,
-        describe::{Describe, Edge, Peers, Watch, Written},
+        contract::{
+            Clash, Cx, Describe, Edge, Peers, Traits, Watch, Written, both_set_differently,
+            original_of,
+        },
         procedure::{Assessed, Procedural, earliest},
-        resource::{Traits, original_of},
         service::Service,
-        verdict::{Clash, both_set_differently},
     },
     model::{
         ledger::{Claim, UndoStep},

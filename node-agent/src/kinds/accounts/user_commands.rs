@@ -14,9 +14,8 @@ use super::{
 };
 use crate::{
     kinds::{
-        context::Cx,
+        contract::{Cx, Difference, Verdict},
         procedure::{Assessed, Procedure},
-        verdict::{Difference, Verdict},
     },
     model::problem::Problem,
 };

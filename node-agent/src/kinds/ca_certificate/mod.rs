@@ -14,16 +14,16 @@ use serde::{Deserialize, Serialize};
 
 use self::store::{Bundle, STORES, Store, certificates_in};
 use super::{
-    context::Cx,
-    describe::{Describe, Edge, Peers, Watch, Written},
+    contract::{Clash, Cx, Describe, Difference, Edge, Peers, Verdict, Watch, Written},
     procedure::{Assessed, Procedural, Procedure, Run, Texts, earliest, rewrite, text},
-    verdict::{Clash, Difference, Verdict},
 };
-use crate::host::Host;
-use crate::model::{
-    problem::Problem,
-    raw::Raw,
-    renderer::{Failure, Renderer},
+use crate::{
+    host::Host,
+    model::{
+        problem::Problem,
+        raw::Raw,
+        renderer::{Failure, Renderer},
+    },
 };
 
 pub const PACKAGE: &str = "ca-certificates";

@@ -6,7 +6,10 @@ use hostconfig_crds::formats::certificates;
 
 use crate::{
     host::{Host, files::Entry},
-    kinds::{context::Cx, describe::Watch, procedure::read},
+    kinds::{
+        contract::{Cx, Watch},
+        procedure::read,
+    },
     model::problem::Problem,
 };
 

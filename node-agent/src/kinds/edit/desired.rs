@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     host::{Host, files::Content},
     kinds::{
-        context::Cx,
+        contract::{Cx, Difference},
         file::{self, File, Observed, Shape},
-        verdict::Difference,
     },
     model::problem::{Doing, Problem},
 };

@@ -23,12 +23,12 @@ use crate::{
         files::{self, FileChange},
     },
     kinds::{
-        context::{Cx, CxMut},
-        describe::{AfterJob, Describe, Edge, Peers, Watch, Written},
+        contract::{
+            AfterJob, Change, Clash, Cx, CxMut, Describe, Edge, Outcome, Peers, Prepared, Resource,
+            Task, Traits, Verdict, Watch, Written, each, possible_originals,
+        },
         file::{self, StagedFile},
-        resource::{Prepared, Resource, Task, Traits, each, possible_originals},
         sshd, systemd_files,
-        verdict::{Change, Clash, Outcome, Verdict},
     },
     model::{
         checkpoint::Restore,
@@ -171,7 +171,7 @@ impl Resource for Edit {
         };
         let verdict = file.compare(observed).map_err(|problem| {
             let advice = "so it can't be edited. Correct the path, or set `create: true`.";
-            Problem { message: problem.message.replace(file::NEVER_CREATED, advice), ..problem }
+            Problem { cause: problem.cause.replace(file::NEVER_CREATED, advice), ..problem }
         })?;
         let Verdict::Change(Change { fires, action: mut change, .. }) = verdict else {
             return Ok(Verdict::Converged(None));

@@ -6,7 +6,7 @@ use hostconfig_edit::{self as edit, Part, Undo};
 use sha2::{Digest, Sha256};
 
 use super::desired::{Edit, Original};
-use crate::{host::Host, kinds::context::Cx};
+use crate::{host::Host, kinds::contract::Cx};
 
 /// Below this product of bytes and parts, the work takes less time than a wait for another thread.
 const SMALL_WORK: usize = 16 << 10;

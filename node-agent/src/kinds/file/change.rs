@@ -19,7 +19,10 @@ use crate::{
         Host, Staging,
         files::{Content, Entry, FileChange, NotPlaced, Work, Xattrs, is_kernel_file},
     },
-    kinds::{context::CxMut, sshd, systemd_files, verdict::Outcome},
+    kinds::{
+        contract::{CxMut, Outcome},
+        sshd, systemd_files,
+    },
     model::{
         checkpoint::Restore,
         places::{SOURCE_PATHS, UNIT_DIRECTORIES},

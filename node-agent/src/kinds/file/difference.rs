@@ -14,7 +14,7 @@ use crate::{
         Host,
         files::{Content, Entry, Work, is_kernel_file},
     },
-    kinds::verdict::Difference,
+    kinds::contract::Difference,
 };
 
 const MAX_QUOTED_FILE_BYTES: u64 = 1 << 20;

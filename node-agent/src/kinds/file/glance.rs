@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     host::files::{Content, is_kernel_file},
-    kinds::{context::Cx, sshd, systemd_files, verdict::Verdict},
+    kinds::{
+        contract::{Cx, Verdict},
+        sshd, systemd_files,
+    },
 };
 
 pub async fn holding(all: &[&File], cxs: &mut [Cx<'_>]) -> Vec<bool> {

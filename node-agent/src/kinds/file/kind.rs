@@ -24,12 +24,13 @@ use crate::{
         files::{Content, FileChange, Work},
     },
     kinds::{
-        context::{Cx, CxMut, InProgress},
-        describe::{AfterJob, Describe, Edge, Peers, UndoOrder, Watch, Written},
+        contract::{
+            AfterJob, Clash, Cx, CxMut, Describe, Edge, InProgress, Outcome, Peers, Prepared,
+            Resource, Task, Traits, UndoOrder, Verdict, Watch, Written, both_set_differently, each,
+            original_of,
+        },
         paths::is_packaged,
-        resource::{Prepared, Resource, Task, Traits, each, original_of},
         sshd, systemd_files,
-        verdict::{Clash, Outcome, Verdict, both_set_differently},
     },
     model::{
         ledger::UndoStep,

@@ -15,7 +15,7 @@ use crate::{
         files::{Content, Entry, Found, is_kernel_file},
         kernel_values::{self, kernel_value},
     },
-    kinds::context::Cx,
+    kinds::contract::Cx,
     model::{
         notes::Attributes,
         problem::{Doing, Problem},

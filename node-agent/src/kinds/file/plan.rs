@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     host::files::{Content, Entry, FileChange, Work},
-    kinds::verdict::{Change, Verdict, all_true},
+    kinds::contract::{Change, Verdict, all_true},
     model::problem::Problem,
 };
 

@@ -11,7 +11,7 @@ use crate::{
         Transfer,
         files::{Content, Remote},
     },
-    kinds::context::{CxMut, InProgress},
+    kinds::contract::{CxMut, InProgress},
     model::{problem::Problem, records::Records},
 };
 

@@ -6,7 +6,10 @@ use hostconfig_crds::formats::command_line::split;
 
 use super::goal::TRIAL;
 use crate::{
-    kinds::{context::Cx, describe::Watch, procedure::read_text},
+    kinds::{
+        contract::{Cx, Watch},
+        procedure::read_text,
+    },
     model::problem::Problem,
 };
 

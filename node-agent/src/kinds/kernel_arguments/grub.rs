@@ -7,7 +7,7 @@ use hostconfig_crds::{formats::command_line::Changes, reason::Reason, revision::
 use super::goal::TRIAL;
 use crate::{
     kinds::{
-        context::Cx,
+        contract::Cx,
         procedure::{Run, read_text, text},
     },
     model::problem::Problem,

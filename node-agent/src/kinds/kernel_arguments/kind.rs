@@ -18,11 +18,8 @@ use super::{
 use crate::{
     host::Host,
     kinds::{
-        context::Cx,
-        describe::{Describe, Watch, Written},
+        contract::{Change, Clash, Cx, Describe, Difference, Traits, Verdict, Watch, Written},
         procedure::{Assessed, Procedural, Procedure, Step, rewrite},
-        resource::Traits,
-        verdict::{Change, Clash, Difference, Verdict},
     },
     model::{
         problem::{Doing, Problem},

@@ -17,8 +17,7 @@ use super::{
 use crate::{
     host::Host,
     kinds::{
-        context::Cx,
-        describe::Written,
+        contract::{Cx, Written},
         procedure::{Run, read_text, text},
     },
     model::problem::Problem,

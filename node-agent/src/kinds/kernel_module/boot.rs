@@ -7,7 +7,7 @@ use hostconfig_crds::reason::Reason;
 use super::rivals::{self, does_nothing, parts};
 use crate::{
     host::{command::Command, drop_ins},
-    kinds::context::Cx,
+    kinds::contract::Cx,
     model::problem::Problem,
 };
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{host::Host, kinds::verdict::Difference};
+use crate::{host::Host, kinds::contract::Difference};
 
 #[derive(Debug, PartialEq)]
 pub enum Presence {

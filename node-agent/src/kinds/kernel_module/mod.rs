@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use self::live::{Parameter, Presence};
 use super::{
-    context::{Cx, CxMut},
-    describe::{Describe, Watch, Written},
+    contract::{
+        Change, Clash, Cx, CxMut, Describe, Difference, Outcome, Prepared, Resource, Task, Verdict,
+        Watch, Written, all_true, each, original_of,
+    },
     file::{self, File, StagedFile},
-    resource::{Prepared, Resource, Task, each, original_of},
-    verdict::{Change, Clash, Difference, Outcome, Verdict, all_true},
 };
 use crate::{
     host::{Host, Staging, command::Command, files::FileChange},

@@ -10,10 +10,7 @@ use crate::{
         command::Finished,
         packages::{Database, without_progress},
     },
-    kinds::{
-        context::{Cx, CxMut, InProgress},
-        verdict::Verdict,
-    },
+    kinds::contract::{Cx, CxMut, InProgress, Verdict},
     model::{
         journal::{PackageJob, Purpose},
         problem::Problem,

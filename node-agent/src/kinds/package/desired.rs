@@ -8,10 +8,7 @@ use crate::{
         files::Remote,
         packages::{Available, Database, Mark, Step, version_matches},
     },
-    kinds::{
-        context::Cx,
-        verdict::{Change, Difference, Verdict, all_true},
-    },
+    kinds::contract::{Change, Cx, Difference, Verdict, all_true},
     model::{critical::is_critical_package, problem::Problem},
 };
 

@@ -13,11 +13,9 @@ use super::{
 };
 use crate::{
     host::{Host, Staging, command::Finished, files::Remote, packages::Step},
-    kinds::{
-        context::{Cx, CxMut, InProgress},
-        describe::{Describe, Edge, Peers, Watch, Written},
-        resource::{Prepared, Resource, Task, Traits, original_of},
-        verdict::{Clash, Outcome, Verdict, both_set_differently},
+    kinds::contract::{
+        Clash, Cx, CxMut, Describe, Edge, InProgress, Outcome, Peers, Prepared, Resource, Task,
+        Traits, Verdict, Watch, Written, both_set_differently, original_of,
     },
     model::{
         ledger::UndoStep,

@@ -38,7 +38,7 @@ pub async fn objections(
                 );
             } else {
                 suggest(problem, &package.name, &known);
-                problem.message +=
+                problem.advice +=
                     " A plan doesn't refresh the index, so it misses what was published since.";
             }
         }

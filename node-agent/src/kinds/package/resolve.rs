@@ -85,7 +85,7 @@ fn resolve_one(step: &Step, available: Option<Available>) -> Result<Step, Proble
 /// Adds the names that are near to one which no repository has.
 pub fn suggest(problem: &mut Problem, name: &str, known: &[String]) {
     if problem.reason == Reason::PackageNotFound {
-        problem.message += &hostconfig_text::did_you_mean(name, known);
+        problem.advice += &hostconfig_text::did_you_mean(name, known);
     }
 }
 

@@ -23,7 +23,7 @@ use crate::{
         command::Command,
         packages::{Database, Format, PackageManager, Simulation, Step},
     },
-    kinds::context::CxMut,
+    kinds::contract::CxMut,
     model::{
         checkpoint::{How, Restore},
         journal::{PackageJob, Purpose},

@@ -16,10 +16,7 @@ use crate::{
         files::Remote,
         packages::{Format, version_matches},
     },
-    kinds::{
-        context::{CxMut, InProgress},
-        verdict::Verdict,
-    },
+    kinds::contract::{CxMut, InProgress, Verdict},
     model::{problem::Problem, raw::Raw, records::Records},
 };
 

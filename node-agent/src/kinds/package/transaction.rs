@@ -19,11 +19,7 @@ use crate::{
         command::label,
         packages::{Database, Step},
     },
-    kinds::{
-        context::CxMut,
-        resource::{Prepared, Task},
-        verdict::Outcome,
-    },
+    kinds::contract::{CxMut, Outcome, Prepared, Task},
     model::{journal::Purpose, problem::Problem, records::Records},
 };
 
@@ -81,9 +77,7 @@ fn give_up(name: &str, problem: Problem, cx: &CxMut<'_>) -> Problem {
     let attempt = cx.in_progress.get::<Attempts>().0.remove(name);
     // An unreachable repository looks like a missing package, and only the refresh tells.
     match attempt.and_then(|it| it.unread).filter(|_| is_missing(&problem)) {
-        Some(Problem { message, output, .. }) => {
-            Problem { message: format!("{} {message}", problem.message), output, ..problem }
-        }
+        Some(unread) => Problem { output: unread.output.clone(), ..problem.advise(unread) },
         None => problem,
     }
 }

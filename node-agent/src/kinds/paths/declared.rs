@@ -14,7 +14,7 @@ use hostconfig_crds::{
 use super::real::{resolve, resolve_entry, unbound};
 use crate::{
     host::{Host, mount_table},
-    kinds::describe::{Describe, Extent, Written},
+    kinds::contract::{Describe, Extent, Written},
     model::problem::Problem,
 };
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     host::{Host, mount_table},
-    kinds::describe::{Extent, Written},
+    kinds::contract::{Extent, Written},
     model::problem::Problem,
 };
 

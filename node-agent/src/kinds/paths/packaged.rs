@@ -13,7 +13,7 @@ use crate::{
         command::{Command, quote},
         packages::Format,
     },
-    kinds::context::Cx,
+    kinds::contract::Cx,
     model::problem::Problem,
 };
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     host::Host,
-    kinds::describe::{Extent, Written},
+    kinds::contract::{Extent, Written},
     model::problem::Problem,
 };
 

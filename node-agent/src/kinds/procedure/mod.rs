@@ -15,11 +15,9 @@ pub use self::{
     step::{Run, Step},
     texts::{Texts, earliest, read, read_text, rewrite, text},
 };
-use super::{
-    context::{Cx, CxMut},
-    describe::{Describe, Extent},
-    resource::{Prepared, Resource, Task, Traits, each, original_of},
-    verdict::{Change, Difference, Outcome, Verdict},
+use super::contract::{
+    Change, Cx, CxMut, Describe, Difference, Extent, Outcome, Prepared, Resource, Task, Traits,
+    Verdict, each, original_of,
 };
 use crate::{
     host::{

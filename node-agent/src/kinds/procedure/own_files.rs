@@ -6,7 +6,7 @@ use hostconfig_crds::{reason::Reason, reference::ResourceId};
 
 use crate::{
     host::files::{FileChange, Work},
-    kinds::{context::Cx, file::content_sha256},
+    kinds::{contract::Cx, file::content_sha256},
     model::{problem::Problem, records::Records},
 };
 

@@ -11,7 +11,10 @@ use crate::{
         files::FileChange,
         packages::without_progress,
     },
-    kinds::{context::CxMut, file::StagedFile, verdict::Outcome},
+    kinds::{
+        contract::{CxMut, Outcome},
+        file::StagedFile,
+    },
     model::{problem::Problem, records::Records},
 };
 

@@ -8,7 +8,10 @@ use sha2::{Digest, Sha256};
 use super::step::Step;
 use crate::{
     host::files::FileChange,
-    kinds::{context::Cx, describe::Watch, file::File},
+    kinds::{
+        contract::{Cx, Watch},
+        file::File,
+    },
     model::problem::{Doing, Problem},
 };
 

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     host::packages::Format,
-    kinds::{context::Cx, describe::Watch},
+    kinds::contract::{Cx, Watch},
     model::problem::Problem,
 };
 

@@ -8,7 +8,7 @@ use super::{
     sections,
     settings::{self, Files},
 };
-use crate::{host::packages::Format, kinds::context::Cx, model::problem::Problem};
+use crate::{host::packages::Format, kinds::contract::Cx, model::problem::Problem};
 
 pub const MAIN_FILE: &str = "/etc/dnf/dnf.conf";
 const DIRECTORIES: [&str; 4] =

@@ -27,10 +27,8 @@ use self::{
 };
 use super::{
     ca_certificate,
-    context::Cx,
-    describe::{Describe, Edge, Peers, UndoOrder, Watch, Written},
+    contract::{Clash, Cx, Describe, Difference, Edge, Peers, UndoOrder, Verdict, Watch, Written},
     procedure::{Assessed, Procedural, Procedure, Run, Texts, earliest, rewrite},
-    verdict::{Clash, Difference, Verdict},
 };
 use crate::{
     host::{

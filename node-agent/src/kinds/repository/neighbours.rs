@@ -11,7 +11,7 @@ use super::{
 use crate::{
     host::packages::Format,
     kinds::{
-        context::Cx,
+        contract::Cx,
         procedure::{Texts, read, read_text, text},
     },
     model::problem::Problem,

@@ -6,7 +6,7 @@ use hostconfig_crds::reason::Reason;
 
 use crate::{
     host::command::{Command, Exit, Finished},
-    kinds::{context::Cx, describe::Watch},
+    kinds::contract::{Cx, Watch},
     model::problem::Problem,
 };
 

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 
 use hostconfig_crds::{
-    one_off::EXITED,
     reason::Reason,
     reference::{Kind, ResourceId},
 };
 
 use crate::{
     host::command::{Exit, Finished},
-    kinds::context::CxMut,
+    kinds::contract::CxMut,
     model::{journal::Outcome, problem::Problem},
 };
 
@@ -46,12 +45,12 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
 
 /// Of a one-off. Its reason is one that every release can read in the journal.
 fn result(finished: &Finished) -> Problem {
-    let message = match finished.exit {
-        Exit::Code(code) => format!("{EXITED}{code}"),
-        Exit::TimedOut => "timed out, and was ended with all its children".to_owned(),
-        Exit::Interrupted => "was stopped before it finished, as by a reboot".to_owned(),
+    let (cause, exit_code) = match finished.exit {
+        Exit::Code(code) => (format!("exited {code}"), Some(code)),
+        Exit::TimedOut => ("timed out, and was ended with all its children".to_owned(), None),
+        Exit::Interrupted => ("was stopped before it finished, as by a reboot".to_owned(), None),
     };
-    Problem::new(Reason::ScriptFailed, message).with_output(&finished.output)
+    Problem { exit_code, ..Problem::new(Reason::ScriptFailed, cause) }.with_output(&finished.output)
 }
 
 /// What to record, and the failure to count if the script will run again by itself.

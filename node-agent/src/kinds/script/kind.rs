@@ -16,11 +16,9 @@ use crate::{
         Host, Staging,
         command::{Command, Finished, label},
     },
-    kinds::{
-        context::{Cx, CxMut},
-        describe::{AfterJob, Describe, Edge, Peers, Watch, Written},
-        resource::{Prepared, Resource, Task, Traits, each},
-        verdict::{self, Clash, Verdict},
+    kinds::contract::{
+        self, AfterJob, Clash, Cx, CxMut, Describe, Edge, Peers, Prepared, Resource, Task, Traits,
+        Verdict, Watch, Written, each,
     },
     model::{
         journal::{Outcome, ScriptRecord},
@@ -243,8 +241,8 @@ impl Resource for Script {
         staged: Staged,
         _: &CxMut<'_>,
         staging: &mut dyn Staging,
-    ) -> Result<verdict::Outcome, Problem> {
-        staging.start_job(&staged.job).await.map(|()| verdict::Outcome::Started)
+    ) -> Result<contract::Outcome, Problem> {
+        staging.start_job(&staged.job).await.map(|()| contract::Outcome::Started)
     }
 
     fn merge((): (), (): ()) {}

@@ -7,10 +7,7 @@ use hostconfig_crds::reason::Reason;
 use super::{desired::Script, rotation};
 use crate::{
     host::command::{Command, Finished, SHORT_TIMEOUT, label},
-    kinds::{
-        context::Cx,
-        verdict::{Change, Difference, Verdict},
-    },
+    kinds::contract::{Change, Cx, Difference, Verdict},
     model::{
         journal::{Outcome, PendingTrigger},
         problem::Problem,

@@ -18,7 +18,7 @@ use crate::{
         command::Command,
         units::{Operation, Unit},
     },
-    kinds::context::CxMut,
+    kinds::contract::CxMut,
     model::{
         journal::Trigger,
         places::{short_name, unit_name},

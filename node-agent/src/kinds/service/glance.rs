@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     host::units::{SETTLE, SteadyUnit},
-    kinds::context::Cx,
+    kinds::contract::Cx,
 };
 
 pub async fn holds(service: &Service, cx: &Cx<'_>) -> bool {

@@ -21,7 +21,7 @@ use crate::{
         Host,
         units::{Operation, Unit},
     },
-    kinds::context::Cx,
+    kinds::contract::Cx,
     model::{
         places::{UNIT_DIRECTORIES, short_name},
         problem::Problem,

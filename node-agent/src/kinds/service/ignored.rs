@@ -11,7 +11,7 @@ use crate::{
         command::{Command, Exit},
         units::Unit,
     },
-    kinds::{context::Cx, systemd_files::settings},
+    kinds::{contract::Cx, systemd_files::settings},
     model::problem::Problem,
 };
 

@@ -17,8 +17,7 @@ use super::{
 use crate::{
     host::{Host, units::Unit},
     kinds::{
-        context::Cx,
-        describe::Watch,
+        contract::{Cx, Watch},
         systemd_files::{overridden, settings},
     },
     model::{

@@ -15,11 +15,9 @@ use super::{
 };
 use crate::{
     host::{Host, Staging, units::Operation},
-    kinds::{
-        context::{Cx, CxMut},
-        describe::{Describe, Edge, Peers, UndoOrder, Watch, Written},
-        resource::{Prepared, Resource, Task, Traits, original_of},
-        verdict::{Clash, Outcome, Verdict, both_set_differently},
+    kinds::contract::{
+        Clash, Cx, CxMut, Describe, Edge, Outcome, Peers, Prepared, Resource, Task, Traits,
+        UndoOrder, Verdict, Watch, Written, both_set_differently, original_of,
     },
     model::{
         checkpoint::Restore,

@@ -1,9 +1,9 @@
 //! Whether a socket unit listens. After a reload that changes its address, systemd closes the old
 //! address, does not open the new one, and still calls the unit active.
 
-use crate::kinds::systemd_files::settings;
 use crate::{
     host::{Host, units::Unit},
+    kinds::systemd_files::settings,
     model::problem::Problem,
 };
 

@@ -9,7 +9,7 @@ use super::{
     install::Install,
 };
 use crate::{
-    kinds::context::{Cx, CxMut},
+    kinds::contract::{Cx, CxMut},
     model::{problem::Problem, raw::Raw},
 };
 

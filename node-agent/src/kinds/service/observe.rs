@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     host::{Host, files::Entry, units::Unit},
-    kinds::context::Cx,
+    kinds::contract::Cx,
     model::{journal::PendingTrigger, places::UNIT_DIRECTORIES, problem::Problem},
 };
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     host::units::{Operation, Unit},
-    kinds::verdict::{Change, Difference, Verdict},
+    kinds::contract::{Change, Difference, Verdict},
     model::{
         critical::is_critical_unit, journal::Trigger, places::UNIT_DIRECTORIES, problem::Problem,
     },

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     host::{Host, HostMut, command::Command, files::Entry, units::Unit},
-    kinds::context::Cx,
+    kinds::contract::Cx,
     model::{places::UNIT_DIRECTORIES, problem::Problem},
 };
 

@@ -14,7 +14,7 @@ use crate::{
         files::{Content, FileChange, Work},
         units::Unit,
     },
-    kinds::{context::Cx, file::File},
+    kinds::{contract::Cx, file::File},
     model::{
         critical::users_of_program,
         places::{UNIT_DIRECTORIES, unit_name},

@@ -11,7 +11,7 @@ use crate::{
         critical::last_lines,
         units::{Operation, SETTLE, ServiceDetails, Unit},
     },
-    kinds::context::{Cx, CxMut},
+    kinds::contract::{Cx, CxMut},
     model::{journal::PendingTrigger, problem::Problem, time::Moment},
 };
 

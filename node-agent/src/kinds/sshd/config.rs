@@ -10,7 +10,7 @@ use std::{
 use sha2::{Digest, Sha256};
 
 use super::{include, options, words::arguments};
-use crate::{host::Host, kinds::describe::Watch};
+use crate::{host::Host, kinds::contract::Watch};
 
 pub const DIRECTORY: &str = "/etc/ssh";
 pub const DROP_INS: &str = "/etc/ssh/sshd_config.d";

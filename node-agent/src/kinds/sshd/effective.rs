@@ -11,7 +11,7 @@ use crate::{
         Host,
         command::{Command, Finished, quote},
     },
-    kinds::{context::Cx, describe::Watch},
+    kinds::contract::{Cx, Watch},
     model::problem::Problem,
 };
 

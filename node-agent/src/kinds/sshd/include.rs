@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use crate::{host::Host, kinds::describe::Watch};
+use crate::{host::Host, kinds::contract::Watch};
 
 /// Gives the paths in the order in which sshd reads them, and watches for new ones.
 pub fn expand(host: &dyn Host, pattern: &Path, watches: &mut Vec<Watch>) -> Vec<PathBuf> {

@@ -13,7 +13,7 @@ use super::{
     reload::expect_reloaded,
 };
 use crate::{
-    kinds::context::{Cx, InProgress},
+    kinds::contract::{Cx, InProgress},
     model::problem::Problem,
 };
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     host::{Host, command::Command},
-    kinds::context::{Cx, CxMut},
+    kinds::contract::{Cx, CxMut},
     model::problem::Problem,
 };
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     host::{Host, command::Command, drop_ins},
-    kinds::{context::Cx, describe::Watch},
+    kinds::contract::{Cx, Watch},
     model::problem::Problem,
 };
 

@@ -6,7 +6,10 @@ use hostconfig_crds::reason::Reason;
 
 use crate::{
     host::{Host, command::Command, files::Entry},
-    kinds::{context::Cx, describe::Watch, procedure::Run},
+    kinds::{
+        contract::{Cx, Watch},
+        procedure::Run,
+    },
     model::problem::Problem,
 };
 

@@ -10,7 +10,7 @@ use super::device;
 use crate::{
     host::mount_table::{escape, unescape},
     kinds::{
-        context::Cx,
+        contract::Cx,
         procedure::{Step, read, rewrite},
     },
     model::problem::Problem,

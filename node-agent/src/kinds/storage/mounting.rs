@@ -6,8 +6,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::{
     device,
-    fstab::Row,
-    fstab::has,
+    fstab::{Row, has},
     holders,
     options::{self, Effect, FLAGS},
     recognition::{self, as_row, first_mounted, same_type},
@@ -15,7 +14,7 @@ use super::{
 use crate::{
     host::{Host, command::quote, files::Entry, mount_table::Mounted},
     kinds::{
-        context::Cx,
+        contract::Cx,
         procedure::{Run, Step},
     },
     model::problem::{Doing, Problem},

@@ -10,7 +10,7 @@ use crate::{
         Host,
         mount_table::{self, Mounted},
     },
-    kinds::{context::Cx, paths, procedure::Step},
+    kinds::{contract::Cx, paths, procedure::Step},
     model::{problem::Problem, raw::Raw},
 };
 

@@ -19,11 +19,9 @@ use super::{
 use crate::{
     host::Host,
     kinds::{
-        context::Cx,
-        describe::{Describe, Watch, Written},
+        contract::{Clash, Cx, Describe, Difference, Watch, Written, both_set_differently},
         file::{File, Shape},
         procedure::{Assessed, Procedural, Procedure, Run, Step, Texts, earliest, rewrite, text},
-        verdict::{Clash, Difference, both_set_differently},
     },
     model::{
         problem::Problem,

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     host::mount_table::Mounted,
-    kinds::context::Cx,
+    kinds::contract::Cx,
     model::{problem::Problem, raw::Raw},
 };
 

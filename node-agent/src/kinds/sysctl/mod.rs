@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use self::spelling::{by_value, dotted, live_path};
 use super::{
-    context::{Cx, CxMut},
-    describe::{Describe, Edge, Peers, Watch, Written},
+    contract::{
+        Change, Clash, Cx, CxMut, Describe, Difference, Edge, Outcome, Peers, Prepared, Resource,
+        Task, Traits, Verdict, Watch, Written, each, possible_originals,
+    },
     file::{self, File, StagedFile},
-    resource::{Prepared, Resource, Task, Traits, each, possible_originals},
-    verdict::{Change, Clash, Difference, Outcome, Verdict},
 };
 use crate::{
     host::{Host, Staging, files::FileChange, kernel_values},
@@ -201,7 +201,7 @@ impl Resource for Sysctl {
             summary: if differs { "set" } else { "persist" }.to_owned(),
             fires,
             routine: blind.is_some(),
-            caveat: blind.as_ref().map(|_| write_only().message),
+            caveat: blind.as_ref().map(|_| write_only().to_string()),
             action: Action {
                 live: differs.then(|| (path, self.value.clone())),
                 coupled: self.coupled.clone(),

@@ -10,7 +10,7 @@ use hostconfig_crds::{
 use super::{overrides::overridden, syntax::settings};
 use crate::{
     host::drop_ins,
-    kinds::{context::Cx, describe::Watch},
+    kinds::contract::{Cx, Watch},
     model::problem::Problem,
 };
 

@@ -7,7 +7,7 @@ use hostconfig_crds::reference::{Kind, ResourceId};
 use super::desired::{Source, Tree};
 use crate::{
     host::{Transfer, archives::Listing},
-    kinds::context::{Cx, CxMut, InProgress},
+    kinds::contract::{Cx, CxMut, InProgress},
     model::{problem::Problem, raw::Raw, records::Records},
 };
 

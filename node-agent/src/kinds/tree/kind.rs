@@ -17,12 +17,13 @@ use crate::{
         files::{self, Content, FileChange, Work},
     },
     kinds::{
-        context::{Cx, CxMut, InProgress},
-        describe::{AfterJob, Describe, Edge, Peers, Watch, Written},
+        contract::{
+            AfterJob, Change, Clash, Cx, CxMut, Describe, Difference, Edge, InProgress, Outcome,
+            Peers, Prepared, Resource, Task, Traits, Verdict, Watch, Written, both_set_differently,
+            each, original_of,
+        },
         file::{self, File, MAX_SAVED_BYTES, Parent, StagedFile},
-        resource::{Prepared, Resource, Task, Traits, each, original_of},
         sshd,
-        verdict::{Change, Clash, Difference, Outcome, Verdict, both_set_differently},
     },
     model::{
         checkpoint::Restore,
@@ -157,7 +158,7 @@ impl Resource for Tree {
         let left = plan.why_left().filter(|_| matches!(self.source, Source::Undo { .. }));
         let change =
             Change::new(plan.summary(), plan.difference(), fires, (self.clone(), Some(plan)));
-        Ok(Verdict::Change(Change { caveat: left.map(|it| it.message), ..change }))
+        Ok(Verdict::Change(Change { caveat: left.map(|it| it.to_string()), ..change }))
     }
 
     /// Removing an entry that we made takes nothing from the system.

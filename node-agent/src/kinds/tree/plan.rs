@@ -20,10 +20,9 @@ use crate::{
         files::{Content, FileChange, Remote, Work, Xattrs},
     },
     kinds::{
-        context::Cx,
+        contract::{Cx, Difference},
         file::MAX_SAVED_BYTES,
         paths::{Declarations, Guard},
-        verdict::Difference,
     },
     model::problem::Problem,
 };

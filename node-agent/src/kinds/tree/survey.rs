@@ -12,8 +12,7 @@ use crate::{
         mount_table,
     },
     kinds::{
-        context::Cx,
-        describe::Watch,
+        contract::{Cx, Watch},
         paths::{Declarations, packaged, unbound},
     },
     model::problem::{Doing, Problem},

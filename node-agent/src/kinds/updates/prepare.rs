@@ -58,10 +58,9 @@ async fn attempt(
     if let Some((name, why)) =
         solution.blocked.iter().find(|(_, why)| why.reason == Reason::PackageFailed)
     {
-        let message = format!(
-            "{name} can't be upgraded; the output says why. Mend that on the host, or add it to spec.updates.exclude."
-        );
-        return Err(Problem { message, ..why.clone() });
+        let cause = format!("{name} can't be upgraded; the output says why");
+        let advice = "Mend that on the host, or add it to spec.updates.exclude.".to_owned();
+        return Err(Problem { cause, advice, ..why.clone() });
     }
     let why = || {
         Problem::new(Reason::PassedOver, "the settings of the host's package manager keep it back")

@@ -8,13 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::reboot_cause::{self, REBOOT_FILE};
 use crate::{
-    host::Host,
-    host::Staging,
-    kinds::{
-        context::{Cx, CxMut},
-        describe::{Describe, Watch, Written},
-        resource::{Prepared, Resource, Task, Traits, each},
-        verdict::{Change, Clash, Difference, Outcome, Verdict},
+    host::{Host, Staging},
+    kinds::contract::{
+        Change, Clash, Cx, CxMut, Describe, Difference, Outcome, Prepared, Resource, Task, Traits,
+        Verdict, Watch, Written, each,
     },
     model::{
         ledger::UndoStep,

@@ -6,7 +6,7 @@ use hostconfig_crds::{
 };
 
 use super::{prepare::refresh, reboot_cause, rules::Rules, solve::Solver};
-use crate::{kinds::context::CxMut, model::problem::Problem};
+use crate::{kinds::contract::CxMut, model::problem::Problem};
 
 /// Keeps a HostState far from etcd's limit.
 const MAX_PACKAGES: usize = 3000;
@@ -64,7 +64,7 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     let unsolved =
         solution.blocked.into_iter().find(|(_, why)| why.reason == Reason::PackageFailed);
     unsolved.map_or(Ok(()), |(name, why)| {
-        Err(Problem { message: format!("{name} can't be upgraded: {why}"), ..why })
+        Err(Problem { cause: format!("{name} can't be upgraded: {}", why.cause), ..why })
     })
 }
 
@@ -72,7 +72,7 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
 fn failure(problem: &Problem) -> String {
     format!(
         "{}\n{}",
-        problem.message.replace('\n', " "),
+        problem.to_string().replace('\n', " "),
         problem.output.as_deref().unwrap_or_default()
     )
 }

@@ -14,11 +14,11 @@ use super::{prepare::prepare, rules::Rules, solve::Solver};
 use crate::{
     host::{Host, Staging, command::label},
     kinds::{
-        context::{Cx, CxMut},
-        describe::{Describe, Watch, Written},
+        contract::{
+            Change, Clash, Cx, CxMut, Describe, Difference, Outcome, Prepared, Resource, Task,
+            Traits, Verdict, Watch, Written, each,
+        },
         package::{self, Round, StagedRound},
-        resource::{Prepared, Resource, Task, Traits, each},
-        verdict::{Change, Clash, Difference, Outcome, Verdict},
     },
     model::{
         ledger::UndoStep,
@@ -243,7 +243,7 @@ async fn next_round(
         prepare(cx.host, &Solver { manager, rules: &rules, frozen: Some(set) }, &seen.due).await?;
     seen.memo.downloaded = seen.due.keys().cloned().collect();
     // The advice after the first sentence is for a package that a config declares.
-    let cause = |why: Problem| why.message.split(". ").next().unwrap_or_default().to_owned();
+    let cause = |why: Problem| why.cause;
     seen.memo.blocked.extend(solution.blocked.into_iter().map(|(name, why)| (name, cause(why))));
     let upgrades = seen.is_downloaded && !solution.steps.is_empty();
     Ok(upgrades.then(|| {

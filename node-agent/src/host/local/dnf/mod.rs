@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     host::{
-        Answer,
+        LaterResult,
         command::{Finished, quote},
         packages::{Available, Database, Format, PackageManager, Simulation, Step},
     },
@@ -89,7 +89,7 @@ impl PackageManager for Dnf {
         ]
     }
 
-    fn database(&self) -> Answer<'_, Rc<Database>> {
+    fn database(&self) -> LaterResult<'_, Rc<Database>> {
         Box::pin(async {
             let list = locks::list_of_four();
             let files = [self.database_files(), &[&list]].concat();
@@ -99,7 +99,7 @@ impl PackageManager for Dnf {
         })
     }
 
-    fn files<'a>(&'a self, name: &'a str) -> Answer<'a, Vec<PathBuf>> {
+    fn files<'a>(&'a self, name: &'a str) -> LaterResult<'a, Vec<PathBuf>> {
         Box::pin(list_files(&self.systemd, "rpm -ql -- \"$1\"", name))
     }
 
@@ -126,11 +126,11 @@ impl PackageManager for Dnf {
             .or_else(|| pid_files.into_iter().find_map(pid_file_holder))
     }
 
-    fn look_up<'a>(&'a self, names: &'a [&str]) -> Answer<'a, Vec<Available>> {
+    fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>> {
         Box::pin(look_up(self, names))
     }
 
-    fn names_in_index(&self) -> Answer<'_, Vec<String>> {
+    fn names_in_index(&self) -> LaterResult<'_, Vec<String>> {
         Box::pin(async {
             let script = format!(r"{DNF} -q --cacheonly repoquery --qf '@ %{{name}}\n'");
             let output = query(&self.systemd, &script, &[]).await?.output;
@@ -142,7 +142,7 @@ impl PackageManager for Dnf {
         })
     }
 
-    fn simulate<'a>(&'a self, steps: &'a [Step]) -> Answer<'a, Simulation> {
+    fn simulate<'a>(&'a self, steps: &'a [Step]) -> LaterResult<'a, Simulation> {
         Box::pin(simulate(self, steps))
     }
 
@@ -150,7 +150,7 @@ impl PackageManager for Dnf {
         &'a self,
         security_only: bool,
         database: &'a Database,
-    ) -> Answer<'a, PackageSet> {
+    ) -> LaterResult<'a, PackageSet> {
         Box::pin(async move {
             let finished =
                 query(&self.systemd, &self.dialect.upgrade_simulation(security_only), &[]).await?;
@@ -162,7 +162,7 @@ impl PackageManager for Dnf {
         })
     }
 
-    fn restart_cause(&self) -> Answer<'_, Option<String>> {
+    fn restart_cause(&self) -> LaterResult<'_, Option<String>> {
         Box::pin(restart_cause(self))
     }
 

@@ -8,8 +8,7 @@ use super::{Mount, Original};
 use crate::{
     host::mount_table::{self, Mounted},
     kinds::{
-        context::Cx,
-        describe::Watch,
+        contract::{Change, Cx, Difference, Verdict, Watch},
         procedure::{Assessed, Procedure, Run},
         storage::{
             bare_point::BarePoint,
@@ -20,7 +19,6 @@ use crate::{
             recognition::{drop_covered, point_of},
             unapplied,
         },
-        verdict::{Change, Difference, Verdict},
     },
     model::problem::Problem,
 };

@@ -16,11 +16,8 @@ use super::fstab::{self, Row};
 use crate::{
     host::Host,
     kinds::{
-        context::Cx,
-        describe::{Describe, Edge, Peers, Watch, Written},
+        contract::{Clash, Cx, Describe, Edge, Peers, Traits, Watch, Written},
         procedure::{Assessed, Procedural},
-        resource::Traits,
-        verdict::Clash,
     },
     model::{
         names::Naming,

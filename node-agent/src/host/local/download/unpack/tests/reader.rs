@@ -53,8 +53,8 @@ pub fn compare(archive: &Path, strip: usize, case: &str) -> Outcome {
     // GNU tar doesn't recognise zstd that starts with a skippable frame, as pzstd writes it.
     let option = if magic == b"P*M" { "--zstd" } else { "" };
     let listing = match unpack::all(&file, strip, ours.path(), |from, to| copy(from, to)) {
-        Err(problem) if problem.message.contains("nothing left") => Listing::default(),
-        Err(problem) => return Outcome::Refused(problem.message),
+        Err(problem) if problem.to_string().contains("nothing left") => Listing::default(),
+        Err(problem) => return Outcome::Refused(problem.to_string()),
         Ok(listing) => listing,
     };
 
