@@ -13,7 +13,7 @@ use hostconfig_crds::host_state::Phase;
 use serde_json::{Value, json};
 
 use super::node::Node;
-use crate::host::fake::{Deed, Fake, Machine};
+use crate::host::fake::{Action, Fake, Machine};
 
 const APP: &str = "app.service";
 /// The app reads all that is in it when it starts.
@@ -88,17 +88,17 @@ fn assert_holds(machine: &Machine, revision: &Value) {
     assert!(machine.units[APP].since.is_some());
 }
 
-fn judge(node: &Node, deeds: &[Deed], has_drifted: bool) {
-    for deed in deeds {
-        assert!(!matches!(deed, Deed::Overlapped(_)), "{deed:?}");
-        assert!(!is_once(deed) || !node.deeds.contains(deed), "{deed:?} twice");
-        let is_disruptive = match deed {
-            Deed::Wrote(path) => {
+fn assert_is_safe(node: &Node, actions: &[Action], has_drifted: bool) {
+    for action in actions {
+        assert!(!matches!(action, Action::Overlapped(_)), "{action:?}");
+        assert!(!is_once(action) || !node.actions.contains(action), "{action:?} twice");
+        let is_disruptive = match action {
+            Action::Wrote(path) => {
                 ["drained", "rebooted"].iter().any(|it| path.to_string_lossy().ends_with(it))
             }
-            _ => *deed == Deed::Rebooted,
+            _ => *action == Action::Rebooted,
         };
-        assert!(!is_disruptive || !node.spec.granted().is_empty(), "{deed:?} with no drain");
+        assert!(!is_disruptive || !node.spec.granted().is_empty(), "{action:?} with no drain");
     }
     let report = node.report.iter().flat_map(|report| &report.configs);
     for config in report.filter(|config| config.phase == Phase::Ready && !has_drifted) {
@@ -106,8 +106,8 @@ fn judge(node: &Node, deeds: &[Deed], has_drifted: bool) {
     }
 }
 
-fn is_once(deed: &Deed) -> bool {
-    matches!(deed, Deed::Ran(text) if text.starts_with("once"))
+fn is_once(action: &Action) -> bool {
+    matches!(action, Action::Ran(text) if text.starts_with("once"))
 }
 
 /// Gives the number of effects that the agents had.
@@ -131,7 +131,7 @@ fn play(seed: u64, rounds: u32, kill_at: BTreeSet<u64>) -> u64 {
     };
     let has_drifted = Rc::new(Cell::new(false));
     let drifted = has_drifted.clone();
-    node.judge = Rc::new(move |node, deeds| judge(node, deeds, drifted.get()));
+    node.observer = Rc::new(move |node, actions| assert_is_safe(node, actions, drifted.get()));
 
     for version in 1..=rounds {
         for config in configs {
@@ -165,7 +165,10 @@ fn assert_scripts_have_run(node: &Node) {
     for assignment in &node.spec.assignments {
         let scripts = list(&node.revisions[&assignment.revision], "scripts");
         for script in scripts.filter(|script| script["name"] == "once") {
-            assert!(node.deeds.contains(&Deed::Ran(text(&script["run"]).to_owned())), "{script}");
+            assert!(
+                node.actions.contains(&Action::Ran(text(&script["run"]).to_owned())),
+                "{script}"
+            );
         }
     }
 }
@@ -177,7 +180,7 @@ fn drift(node: &mut Node, config: &str, random: &mut Rng) {
         node.edit_spec(|spec| spec.paused = vec!["*".into()]);
         assert!(node.run_until(Duration::from_secs(100), |node| node.report.is_some()));
     }
-    let done = node.deeds.len();
+    let done = node.actions.len();
     match random.u8(..3) {
         0 => node.host.machine().set_running(APP, false),
         choice => node
@@ -187,10 +190,13 @@ fn drift(node: &mut Node, config: &str, random: &mut Rng) {
     }
     if is_paused {
         node.run_for(Duration::from_secs(30));
-        assert_eq!(node.deeds[done..], []);
+        assert_eq!(node.actions[done..], []);
         node.edit_spec(|spec| spec.paused.clear());
     }
-    assert!(node.run_until(Duration::from_secs(100), |node| node.deeds.len() > done), "no repair");
+    assert!(
+        node.run_until(Duration::from_secs(100), |node| node.actions.len() > done),
+        "no repair"
+    );
     node.report = None;
     node.settle();
 }

@@ -29,7 +29,7 @@ use crate::{
     },
     host::{
         Host,
-        fake::{Deed, Event, Fake, Killed, Machine},
+        fake::{Action, Event, Fake, Killed, Machine},
     },
     model::{
         protocol::{Contact, Grant, KubeletLease, Question, Report, ToEngine},
@@ -48,8 +48,8 @@ pub const KUBELET_FILE: &str = "/etc/kubelet";
 const LEASE_PERIOD: Duration = Duration::from_secs(10);
 const GUARD_POLL: Duration = Duration::from_secs(1);
 
-/// Called at each new report, and with each new deed.
-pub type Judge = Rc<dyn Fn(&Node, &[Deed])>;
+/// Called at each new report, and with each new action.
+pub type Observer = Rc<dyn Fn(&Node, &[Action])>;
 
 pub struct Node {
     pub host: Fake,
@@ -57,8 +57,8 @@ pub struct Node {
     pub revisions: BTreeMap<String, Value>,
     /// The latest that answers the spec.
     pub report: Option<Report>,
-    pub deeds: Vec<Deed>,
-    pub judge: Judge,
+    pub actions: Vec<Action>,
+    pub observer: Observer,
     pub answers_questions: bool,
     /// For the assignments to come.
     pub confirm_within: Option<Duration>,
@@ -68,7 +68,7 @@ pub struct Node {
     is_guarding: bool,
     /// Timers fire on multiples of this. A coarse one spares the many polls of a unit that settles.
     pub tick: Duration,
-    judged: Option<Report>,
+    observed: Option<Report>,
     disk: MemoryDisk,
     generation: i64,
     is_delivered: bool,
@@ -83,22 +83,23 @@ impl Node {
     pub fn new(host: Fake) -> Self {
         let disk = MemoryDisk { host: host.clone(), files: Rc::default() };
         Store::empty(Box::new(disk.clone()), KEY.clone()).sync().unwrap();
-        let (spec, revisions, report, deeds, generation, is_delivered, engine) = Default::default();
-        let judge: Judge = Rc::new(|_, _| ());
+        let (spec, revisions, report, actions, generation, is_delivered, engine) =
+            Default::default();
+        let observer: Observer = Rc::new(|_, _| ());
         Self {
             host,
             spec,
             revisions,
             report,
-            deeds,
-            judge,
+            actions,
+            observer,
             answers_questions: true,
             confirm_within: None,
             loses_power: false,
             grants_drains: true,
             is_guarding: false,
             tick: Duration::from_millis(1),
-            judged: None,
+            observed: None,
             disk,
             generation,
             is_delivered,
@@ -186,12 +187,12 @@ impl Node {
                     }
                     true
                 });
-            let deeds = std::mem::take(&mut self.host.machine().deeds);
-            if !deeds.is_empty() || self.report != self.judged {
-                (self.judge)(self, &deeds);
-                self.judged.clone_from(&self.report);
+            let actions = std::mem::take(&mut self.host.machine().actions);
+            if !actions.is_empty() || self.report != self.observed {
+                (self.observer)(self, &actions);
+                self.observed.clone_from(&self.report);
             }
-            self.deeds.extend(deeds);
+            self.actions.extend(actions);
             if is_reached(self) || !goes_on {
                 return is_reached(self);
             }

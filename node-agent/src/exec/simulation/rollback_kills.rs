@@ -61,7 +61,7 @@ fn play(second: &Value, kill_after: Option<u64>, loses_power: bool) -> (u64, Str
     node.host.machine().kill_at.extend(kill_after.map(|effects| first + effects));
     let was_ready = Rc::new(Cell::new(false));
     let seen = was_ready.clone();
-    node.judge = Rc::new(move |node, _| seen.set(seen.get() || is_ready(node)));
+    node.observer = Rc::new(move |node, _| seen.set(seen.get() || is_ready(node)));
     node.assign("a", second.clone());
     let story = format!("killed after {kill_after:?}, power lost: {loses_power}");
     let is_over = |node: &Node| is_ready(node) || is_rolled_back(node);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::node::{CUT, KUBELET_FILE, Node};
 use crate::{
-    host::fake::{Deed, Fake},
+    host::fake::{Action, Fake},
     model::time::Moment,
 };
 
@@ -99,7 +99,7 @@ fn has_written(content: &'static str) -> impl Fn(&Node) -> bool {
 fn without_rollback_nothing_is_recorded_armed_or_waited_for() {
     let mut node = node();
     node.confirm_within = None;
-    node.judge = std::rc::Rc::new(|node, _| assert_eq!(node.host.machine().guard, None));
+    node.observer = std::rc::Rc::new(|node, _| assert_eq!(node.host.machine().guard, None));
     node.assign("a", file("1"));
     assert!(
         node.run_until(SECOND / 100, |it| it
@@ -134,10 +134,10 @@ fn the_previous_revision_is_enforced_again_and_the_failed_one_is_tried_only_on_r
     );
     node.end_agent();
     node.host.machine().set_file("/srv/a", None);
-    node.deeds.clear();
+    node.actions.clear();
     node.run_for(3000 * SECOND);
     assert!(has_written("1")(&node) && is_rolled_back(&node));
-    assert_eq!(node.deeds, [Deed::Wrote("/srv/a".into())]);
+    assert_eq!(node.actions, [Action::Wrote("/srv/a".into())]);
 
     node.host.machine().set_file("/srv/never", Some(String::new()));
     node.edit_spec(|spec| spec.assignments[0].retry = Some("now".into()));
@@ -280,7 +280,7 @@ fn what_cannot_be_undone_is_listed_and_another_configs_resource_is_left_alone() 
             ("script:once", "not undone: it has no `revert`"),
         ]
     );
-    assert_eq!(node.deeds.iter().filter(|it| **it == Deed::Wrote("/srv/a".into())).count(), 1);
+    assert_eq!(node.actions.iter().filter(|it| **it == Action::Wrote("/srv/a".into())).count(), 1);
 }
 
 #[test]
@@ -297,7 +297,7 @@ fn with_no_room_the_change_waits_until_there_is_some() {
 
 #[test]
 fn the_guard_reboots_once_and_only_a_node_that_is_drained() {
-    let reboots = |node: &Node| node.deeds.iter().filter(|it| **it == Deed::Rebooted).count();
+    let reboots = |node: &Node| node.actions.iter().filter(|it| **it == Action::Rebooted).count();
     let mut node = node();
     node.assign("a", kubelet("bad", Some("Reboot")));
     let cause = &wait_rolled_back(&mut node).resources[0];
@@ -321,7 +321,7 @@ fn a_change_that_is_rolled_back_before_its_reboot_needs_none() {
         json!({"scripts": [{"name": "fails", "run": "test /srv/never", "revert": "true"}]});
     node.assign("a", with(kubelet("bad", Some("Reboot")), failing));
     wait_rolled_back(&mut node);
-    assert!(!node.deeds.contains(&Deed::Rebooted));
+    assert!(!node.actions.contains(&Action::Rebooted));
 }
 
 #[test]

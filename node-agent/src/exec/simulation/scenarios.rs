@@ -9,7 +9,7 @@ use hostconfig_crds::{
 use serde_json::{Value, json};
 
 use super::node::Node;
-use crate::host::fake::{Deed, Fake};
+use crate::host::fake::{Action, Fake};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -38,8 +38,8 @@ fn slow_work_of_one_config_delays_anothers_repair_by_a_second_at_most() {
         node.assign("busy", slow);
         node.run_for(SECOND / 2);
         node.host.machine().set_running("app.service", false);
-        assert!(node.run_until(SECOND, |node| !node.deeds.is_empty()));
-        assert_eq!(node.deeds, [Deed::Operated("app.service".into())]);
+        assert!(node.run_until(SECOND, |node| !node.actions.is_empty()));
+        assert_eq!(node.actions, [Action::Operated("app.service".into())]);
     }
 }
 
@@ -56,14 +56,14 @@ fn frequent_scripts_do_not_keep_slow_checks_and_validators_from_ever_ending() {
         node.assign("often", json!({"scripts": [{"name": "say", "run": format!("say {round}")}]}));
         node.run_for(10 * SECOND);
         // At first it is the slow work that gives way.
-        assert!(round > 25 || node.deeds.last() == Some(&Deed::Ran(format!("say {round}"))));
+        assert!(round > 25 || node.actions.last() == Some(&Action::Ran(format!("say {round}"))));
     }
     for (name, _) in slow {
         assert_eq!(node.config(name).unwrap().phase, Phase::Ready, "{name}");
         assert!(node.content(&format!("/srv/{name}")).is_some(), "{name}");
     }
     node.settle();
-    assert_eq!(node.deeds.last(), Some(&Deed::Ran("say 59".into())));
+    assert_eq!(node.actions.last(), Some(&Action::Ran("say 59".into())));
 }
 
 /// One of each resource whose Revert leaves a value that isn't ours.
@@ -140,7 +140,7 @@ fn a_change_that_is_not_wanted_by_the_end_of_its_validator_is_not_made() {
         assert_eq!(node.config("slow").unwrap().phase, Phase::Applying);
         withdraw(&mut node);
         node.run_for(200 * SECOND);
-        assert_eq!(node.deeds, [], "withdrawal {number}");
+        assert_eq!(node.actions, [], "withdrawal {number}");
     }
 }
 
@@ -156,7 +156,7 @@ fn the_packages_of_configs_that_come_together_share_a_transaction() {
     let mut node = node();
     ["a", "b"].iter().for_each(|name| node.assign(name, json!({"packages": [{"name": name}]})));
     node.settle();
-    assert_eq!(node.deeds, [Deed::Ran("install a\ninstall b\nsleep 250".into())]);
+    assert_eq!(node.actions, [Action::Ran("install a\ninstall b\nsleep 250".into())]);
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn a_script_that_moves_to_another_config_is_not_ended_with_the_old_one() {
     node.assign("new", revision);
     node.revert("old");
     node.settle();
-    assert_eq!((node.deeds.len(), node.content("/srv/done").is_some()), (1, true));
+    assert_eq!((node.actions.len(), node.content("/srv/done").is_some()), (1, true));
 }
 
 #[test]
@@ -198,11 +198,11 @@ fn one_repair_of_a_shared_file_fires_every_configs_triggers() {
         );
     }
     node.settle();
-    node.deeds.clear();
+    node.actions.clear();
     node.host.machine().set_file("/srv/shared", None);
     node.run_for(5 * SECOND);
-    let ran = |text: &str| Deed::Ran(text.into());
-    assert_eq!(node.deeds, [Deed::Wrote("/srv/shared".into()), ran("tell a"), ran("tell b")]);
+    let ran = |text: &str| Action::Ran(text.into());
+    assert_eq!(node.actions, [Action::Wrote("/srv/shared".into()), ran("tell a"), ran("tell b")]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
 use sha2::{Digest, Sha256};
 
 use super::{
-    machine::{Deed, Event, Fake, Job, Killed, duration_of},
+    machine::{Action, Event, Fake, Job, Killed, duration_of},
     staging::FakeStaging,
 };
 use crate::{
@@ -206,7 +206,7 @@ impl HostMut for Fake {
 
     fn write_setting(&self, path: &Path, value: &str) -> io::Result<()> {
         let mut machine = self.effect();
-        machine.did(Deed::Wrote(path.to_owned()));
+        machine.record(Action::Wrote(path.to_owned()));
         machine.set_file(path, Some(value.to_owned()));
         Ok(())
     }
@@ -218,7 +218,7 @@ impl HostMut for Fake {
     fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> LaterResult<'a, ()> {
         Box::pin(async move {
             let mut machine = self.slowly().await.effect();
-            machine.did(Deed::Operated(unit.to_owned()));
+            machine.record(Action::Operated(unit.to_owned()));
             machine.set_running(unit, operation != Operation::Stop);
             Ok(())
         })
@@ -236,7 +236,7 @@ impl HostMut for Fake {
 
     fn reboot(&self) -> LaterResult<'_, ()> {
         let mut machine = self.effect();
-        machine.did(Deed::Rebooted);
+        machine.record(Action::Rebooted);
         machine.boot();
         resume_unwind(Box::new(Killed))
     }

@@ -37,7 +37,7 @@ pub struct Machine {
     /// For the test to pass on, as inotify and systemd would.
     pub events: Vec<Event>,
     /// For the test to judge.
-    pub deeds: Vec<Deed>,
+    pub actions: Vec<Action>,
     /// By any agent so far: all calls, and those that can leave a trace.
     pub calls: u64,
     pub effects: u64,
@@ -72,19 +72,19 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Deed {
+pub enum Action {
     Wrote(PathBuf),
     Operated(String),
     Ran(String),
     Rebooted,
     /// One of those, while a job was running.
-    Overlapped(Box<Deed>),
+    Overlapped(Box<Action>),
 }
 
 impl Fake {
     pub fn new(seed: u64) -> Self {
         let (boots, files, packages, units, jobs, originals) = Default::default();
-        let (events, deeds, calls, effects, kill_at, timers) = Default::default();
+        let (events, actions, calls, effects, kill_at, timers) = Default::default();
         let (now, random) = (Moment(Duration::from_secs(1000)), fastrand::Rng::with_seed(seed));
         let slow_one_in = u32::MAX;
         Self(Rc::new(RefCell::new(Machine {
@@ -98,7 +98,7 @@ impl Fake {
             guard: None,
             free_bytes: u64::MAX,
             events,
-            deeds,
+            actions,
             calls,
             effects,
             kill_at,
@@ -170,9 +170,9 @@ impl Machine {
         }
     }
 
-    pub fn did(&mut self, deed: Deed) {
+    pub fn record(&mut self, action: Action) {
         let overlaps = self.jobs.values().any(|job| matches!(job, Job::Running(..)));
-        self.deeds.push(if overlaps { Deed::Overlapped(Box::new(deed)) } else { deed });
+        self.actions.push(if overlaps { Action::Overlapped(Box::new(action)) } else { action });
     }
 
     pub fn set_file(&mut self, path: impl Into<PathBuf>, content: Option<String>) {

@@ -5,4 +5,4 @@ mod machine;
 mod packages;
 mod staging;
 
-pub use self::machine::{Deed, Event, Fake, Killed, Machine};
+pub use self::machine::{Action, Event, Fake, Killed, Machine};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hostconfig_crds::reason::Reason;
 use sha2::{Digest, Sha256};
 
-use super::machine::{Deed, Fake, Job, duration_of};
+use super::machine::{Action, Fake, Job, duration_of};
 use crate::{
     host::{
         Later, LaterResult, Staging,
@@ -90,7 +90,7 @@ impl Staging for FakeStaging {
             if is_replaced || now.is_some() != change.before.is_some() {
                 return Err(NotPlaced { problem: files::busy(&change.path), untouched: true });
             }
-            machine.did(Deed::Wrote(change.path.clone()));
+            machine.record(Action::Wrote(change.path.clone()));
             let is_write = matches!(change.work, Work::Write(_));
             machine.set_file(&change.path, is_write.then(|| staged.to_string_lossy().into_owned()));
             Ok(())
@@ -103,7 +103,7 @@ impl Staging for FakeStaging {
             let Some(Job::Staged(text)) = machine.jobs.remove(job) else {
                 panic!("{job} is not staged")
             };
-            machine.did(Deed::Ran(text.clone()));
+            machine.record(Action::Ran(text.clone()));
             let end = machine.now + duration_of(&text);
             machine.jobs.insert(job.to_owned(), Job::Running(text, end));
             Ok(())
