@@ -6,14 +6,15 @@ use std::{
 };
 
 /// As in docs/architecture.md. Whoever may touch the machine may read its `clock` too.
-const LAYERS: [(&str, &[&str]); 8] = [
+const LAYERS: [(&str, &[&str]); 9] = [
     ("model", &[]),
     ("host", &["model", "clock"]),
     ("store", &["model", "host"]),
-    ("kinds", &["model", "host"]),
+    ("packages", &["model", "host"]),
+    ("kinds", &["model", "host", "packages"]),
     ("render", &["model", "kinds"]),
-    ("plan", &["model", "kinds"]),
-    ("exec", &["model", "host", "store", "kinds", "render", "plan", "clock"]),
+    ("plan", &["model", "packages", "kinds"]),
+    ("exec", &["model", "host", "store", "packages", "kinds", "render", "plan", "clock"]),
     ("cluster", &["model", "clock"]),
 ];
 
@@ -56,7 +57,7 @@ fn each_folder_imports_only_those_below_it() {
                 let is_machine = imported.starts_with(source().join("host/local"));
                 assert!(
                     (layer(imported) == name || allowed.contains(&&*layer(imported)))
-                        && !(is_machine && name == "kinds"),
+                        && !(is_machine && ["kinds", "packages"].contains(&name)),
                     "{} may not import {path}",
                     file.display()
                 );

@@ -7,6 +7,7 @@ mod exec;
 mod host;
 mod kinds;
 mod model;
+mod packages;
 mod plan;
 mod render;
 mod store;

@@ -15,7 +15,6 @@ pub use self::arguments::Arguments;
 use self::{arguments::Format, print::print, start::start};
 use crate::{
     exec,
-    host::local::heap,
     model::{
         problem::Problem,
         protocol::{Report, stopped_by},
@@ -29,9 +28,6 @@ const CHANGES_KEPT: usize = 1000;
 type Error = Box<dyn std::error::Error>;
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
-    if !arguments.watch {
-        heap::grow_in_large_steps();
-    }
     exec::block_on(converge(arguments))?
 }
 

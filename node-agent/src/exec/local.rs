@@ -61,7 +61,7 @@ impl LocalEngine {
         store: Store,
         inbox: Inbox,
     ) -> Result<Self, Problem> {
-        let host = Rc::new(Local::open());
+        let host = Rc::new(Local::open(crate::packages::detect));
         let world = World::new(node_name, host.clone(), store);
         if world.store.is_writable() {
             let is_wanted =

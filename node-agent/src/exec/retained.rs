@@ -160,8 +160,12 @@ async fn is_gone(host: &dyn Host, id: &ResourceId, known: Option<bool>) -> bool 
             MOUNT_TABLES.iter().all(|table| lacks(table.as_ref(), &names_it))
         }
         Kind::Repository => host.packages().is_ok_and(|packages| {
-            let mut files = packages.source_lists().iter().flat_map(|it| host.list(it.as_ref()));
-            files.all(|it| !is_named(&it) && lacks(&it, &|line| line.trim() == format!("[{key}]")))
+            let repositories = packages.repositories();
+            let mut files =
+                repositories.source_lists().iter().flat_map(|it| host.list(it.as_ref()));
+            files.all(|it| {
+                !is_named(&it) && lacks(&it, &|line| repositories.starts_definition(line, key))
+            })
         }),
         Kind::CaCertificate => {
             !ANCHORS.iter().flat_map(|it| host.list(it.as_ref())).any(|it| is_named(&it))

@@ -37,7 +37,8 @@ pub fn serve(node_name: String) -> Result<Infallible, Problem> {
         UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().doing("use", "the socket")?);
     let inbox = Inbox::default();
     listen(socket.try_clone().doing("use", "the socket")?, inbox.sender.clone());
-    block_on(run(node_name, Link { socket, last: None, platform: platform::describe() }, inbox))?
+    let platform = platform::describe(crate::packages::detect);
+    block_on(run(node_name, Link { socket, last: None, platform }, inbox))?
 }
 
 async fn run(node_name: String, mut link: Link, mut inbox: Inbox) -> Result<Infallible, Problem> {

@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use futures::future::LocalBoxFuture;
 use hostconfig_crds::reason::Reason;
 
 use crate::model::problem::Problem;
@@ -39,6 +40,11 @@ impl<'a> Command<'a> {
             label: "",
         }
     }
+}
+
+pub trait Runner {
+    /// Runs a command that ends soon, and that need not outlive the agent.
+    fn run<'a>(&'a self, command: Command<'a>) -> LocalBoxFuture<'a, Result<Finished, Problem>>;
 }
 
 pub struct User {

@@ -12,6 +12,7 @@ pub mod kernel_values;
 pub mod local;
 pub mod mount_table;
 pub mod packages;
+pub mod repositories;
 pub mod units;
 
 pub use self::interface::{Host, HostMut, Later, LaterResult, RuntimeCondition, Staging, Transfer};

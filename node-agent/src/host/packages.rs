@@ -1,4 +1,4 @@
-//! The host's package manager, behind one interface.
+//! The host's package manager, behind one interface. The implementations are in `crate::packages`.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -7,10 +7,10 @@ use std::{
 };
 
 use futures::future::LocalBoxFuture;
-use hostconfig_crds::{reason::Reason, updates::PackageSet};
+use hostconfig_crds::updates::PackageSet;
 
-use super::command::Finished;
-use crate::model::problem::Problem;
+use super::{command::Runner, repositories::Repositories};
+use crate::model::{facts::Facts, problem::Problem};
 
 type LaterResult<'a, T> = LocalBoxFuture<'a, Result<T, Problem>>;
 
@@ -48,9 +48,9 @@ impl Database {
         !self.locks_of(name).iter().all(|lock| lock.version.as_ref().is_some_and(is_installed))
     }
 
-    pub fn newest(&self, name: &str, format: Format) -> Option<&String> {
+    pub fn newest(&self, name: &str, manager: &dyn PackageManager) -> Option<&String> {
         let versions = self.installed.get(name)?.versions.iter();
-        versions.reduce(|one, other| if format.is_older(one, other) { other } else { one })
+        versions.reduce(|one, other| if manager.is_older(one, other) { other } else { one })
     }
 }
 
@@ -93,20 +93,27 @@ pub enum Available {
     Real {
         /// In the order that the package manager prefers them.
         versions: Vec<String>,
-        /// Those of them that it installs only when asked for exactly.
-        barred: Vec<String>,
+        barred: Barred,
     },
     Virtual(Vec<String>),
     /// A repository has it, but the host's settings hide it.
-    Excluded,
+    Excluded(Problem),
     /// There is no index yet.
     Unindexed,
     Unknown,
 }
 
+/// The versions that the package manager installs only when it is asked for exactly that version.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Barred {
+    pub versions: Vec<String>,
+    /// The name of the settings that give these versions a negative priority.
+    pub by: &'static str,
+}
+
 /// What a transaction is to do with one package. The name is known to exist.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Step {
+pub struct PackageStep {
     pub name: String,
     pub install: bool,
     pub version: Option<String>,
@@ -135,83 +142,83 @@ pub struct Simulation {
     pub versions: PackageSet,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Format {
-    Deb,
-    Rpm,
+pub type Detect = fn(&Facts, Rc<dyn Runner>) -> PackageSupport;
+
+pub struct PackageSupport {
+    pub manager: Result<Box<dyn PackageManager>, Problem>,
+    /// A package name means the same with and without one of these architectures at its end.
+    pub native_architectures: Vec<String>,
 }
 
-impl Format {
-    /// A version that can't be read is older than none.
-    pub fn is_older(self, one: &str, other: &str) -> bool {
-        let deb = |version: &str| debversion::Version::parse_lenient(version).ok();
-        match self {
-            Self::Deb => deb(one).zip(deb(other)).is_some_and(|(one, other)| one < other),
-            Self::Rpm => rpm_version::rpm_evr_compare(one, other).is_lt(),
-        }
+/// The fixed facts about a package manager.
+pub struct Profile {
+    /// The ending that the manager requires in the name of a package file.
+    pub file_suffix: &'static str,
+    /// A program, and a script that uses it to print `NAME VERSION` of the package file `$1` as its last line.
+    pub inspect_file: (&'static str, &'static str),
+    /// A script that prints the paths that all installed packages own.
+    pub list_all_files: &'static str,
+    /// If the output of a failed transaction has one of these phrases, a refresh of the index may help.
+    pub stale_index_signs: &'static [&'static str],
+    /// The beginnings of the output lines that only report progress.
+    pub progress_lines: &'static [&'static str],
+    /// Strips the architecture from a name that [`PackageManager::upgrades`] has returned.
+    pub without_architecture: fn(&str) -> &str,
+}
+
+impl Profile {
+    pub fn without_progress(&self, problem: Problem) -> Problem {
+        let is_progress = |line: &str| self.progress_lines.iter().any(|it| line.starts_with(it));
+        let lines = problem.output.iter().flat_map(|output| output.lines());
+        let output = Vec::from_iter(lines.filter(|line| !is_progress(line))).join("\n");
+        problem.with_output(&output)
     }
 }
 
+/// How to finish what an interrupted transaction has left half done.
+pub struct Recovery {
+    pub script: String,
+    /// The advice for a user who has to do it by hand.
+    pub advice: &'static str,
+}
+
+/// No method has a default, so that a new manager can't inherit the behaviour of another by mistake.
 pub trait PackageManager {
-    fn format(&self) -> Format;
+    /// The name that a node's status shows.
+    fn name(&self) -> &'static str;
+    fn profile(&self) -> &'static Profile;
+    fn repositories(&self) -> &'static dyn Repositories;
+    /// Compares two versions in the manager's own order.
+    fn is_older(&self, one: &str, other: &str) -> bool;
+
     /// The files whose change means that [`Self::database`] would say something new.
     fn database_files(&self) -> &'static [&'static str];
     fn database(&self) -> LaterResult<'_, Rc<Database>>;
     /// The paths that an installed package owns.
     fn files<'a>(&'a self, name: &'a str) -> LaterResult<'a, Vec<PathBuf>>;
-    /// Who is in a transaction, or refreshing the index.
+    /// Describes the process that is running a transaction or refreshing the index, if there is one.
     fn lock_holder(&self) -> Option<String>;
     fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>>;
-    /// Empty where there is no index yet.
+    /// Returns an empty list if there is no index yet.
     fn names_in_index(&self) -> LaterResult<'_, Vec<String>>;
-    fn simulate<'a>(&'a self, steps: &'a [Step]) -> LaterResult<'a, Simulation>;
-    /// What the index has that is newer than an installed package, holds aside.
+    fn simulate<'a>(&'a self, steps: &'a [PackageStep]) -> LaterResult<'a, Simulation>;
+    /// The versions in the index that are newer than the installed ones, including those of held packages.
     fn upgrades<'a>(
         &'a self,
         security_only: bool,
         database: &'a Database,
     ) -> LaterResult<'a, PackageSet>;
+    /// Says why a rollback can't take back an upgrade of this package, if it can't.
+    fn why_irreversible(&self, name: &str) -> Option<&'static str>;
+    /// Says why the updates since the boot need a reboot, if the package manager knows of a reason.
+    fn reboot_cause(&self) -> LaterResult<'_, Option<String>>;
 
-    /// Why the updates since the boot need a reboot, where only the package manager can tell.
-    fn restart_cause(&self) -> LaterResult<'_, Option<String>> {
-        Box::pin(async { Ok(None) })
-    }
-
-    /// Fetches what a transaction would, and installs nothing.
-    fn download_script(&self, steps: &[Step]) -> String;
-
+    /// The script fetches what a transaction would, and installs nothing.
+    fn download_script(&self, steps: &[PackageStep]) -> String;
     fn refresh_script(&self) -> String;
-    /// Those that a refresh could not fetch. Its exit status need not show that there are any.
-    fn failed_repositories(&self, refresh: &Finished) -> Vec<String>;
-    /// The files, and the folders of files, that define repositories.
-    fn source_lists(&self) -> &'static [&'static str];
-    /// Whether the text of such a file defines one of [`Self::failed_repositories`].
-    fn names(&self, source_list: &str, repository: &str) -> bool;
-    fn transaction_script(&self, steps: &[Step], database: &Database) -> String;
-    /// Finishes what an earlier transaction left half done.
-    fn recovery_script(&self) -> String;
-}
-
-pub fn refresh_failed(message: String, refresh: &Finished) -> Problem {
-    without_progress(Problem::new(Reason::RefreshFailed, message).with_output(&refresh.output))
-}
-
-/// Drops the lines in which apt only says how far it has come.
-pub fn without_progress(problem: Problem) -> Problem {
-    const PROGRESS: [&str; 7] = [
-        "Ign:",
-        "Hit:",
-        "Get:",
-        "Fetched ",
-        "Reading package lists",
-        "Reading state information",
-        "Building dependency tree",
-    ];
-    let lines = problem.output.iter().flat_map(|output| output.lines());
-    let output =
-        Vec::from_iter(lines.filter(|line| !PROGRESS.iter().any(|it| line.starts_with(it))))
-            .join("\n");
-    problem.with_output(&output)
+    fn transaction_script(&self, steps: &[PackageStep], database: &Database) -> String;
+    /// Returns `None` if the manager records no half-done state.
+    fn recovery(&self) -> Option<Recovery>;
 }
 
 /// Whether an installed or offered version is the one asked for. The epoch may be left out.
@@ -223,26 +230,7 @@ pub fn version_matches(wanted: &str, version: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{Format, version_matches};
-
-    #[test]
-    fn versions_are_in_each_package_managers_own_order() {
-        for format in [Format::Deb, Format::Rpm] {
-            for (older, newer) in [
-                ("1.9-1", "1.10-1"),
-                ("1.0~rc1-1", "1.0-1"),
-                ("9-1", "1:1-1"),
-                ("1-20260101120000", "1-20260101120001"),
-            ] {
-                assert!(
-                    format.is_older(older, newer) && !format.is_older(newer, older),
-                    "{older} {newer}"
-                );
-            }
-            assert!(!format.is_older("0:1-1", "1-1") && !format.is_older("1-1", "0:1-1"));
-        }
-        assert!(Format::Deb.is_older("3.0.11-1~deb12u2", "3.0.11-1+deb12u1"));
-    }
+    use super::version_matches;
 
     #[test]
     fn a_pin_may_leave_out_the_epoch_or_end_in_a_star() {

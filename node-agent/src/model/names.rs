@@ -37,8 +37,8 @@ pub struct NameQuery {
 /// The answer to a [`NameQuery`].
 #[derive(Default)]
 pub struct Names {
-    /// As Kubernetes names it.
-    pub architecture: String,
+    /// A package name means the same with and without one of these architectures at its end.
+    pub native_architectures: Vec<String>,
     /// Each directory that was asked for, or else the deepest of its parents that exists.
     pub directories: HashMap<String, Inode>,
     /// The real name of each unit.
@@ -72,13 +72,7 @@ impl Names {
     }
 
     fn bare_package<'a>(&self, name: &'a str) -> &'a str {
-        let for_rpm = match self.architecture.as_str() {
-            "amd64" => "x86_64",
-            "arm64" => "aarch64",
-            other => other,
-        };
-        let is_native =
-            |suffix: &str| [&self.architecture, for_rpm, "all", "noarch"].contains(&suffix);
+        let is_native = |suffix: &str| self.native_architectures.iter().any(|it| it == suffix);
         name.rsplit_once([':', '.'])
             .filter(|(_, end)| is_native(end))
             .map_or(name, |(bare, _)| bare)

@@ -24,19 +24,6 @@ pub const FIRST_KINDS: [Kind; 7] = [
     Kind::Service,
 ];
 
-/// Files here say where packages come from, and whom to trust.
-pub const SOURCE_PATHS: [&str; 9] = [
-    "/etc/apt",
-    "/usr/share/keyrings",
-    "/etc/yum.repos.d",
-    "/etc/yum.conf",
-    "/etc/dnf/dnf.conf",
-    "/etc/dnf/vars",
-    "/etc/dnf/modules.d",
-    "/etc/pki/rpm-gpg",
-    "/etc/distro.repos.d",
-];
-
 /// Where unit files and drop-ins live, SysV scripts included.
 pub const UNIT_DIRECTORIES: [&str; 6] = [
     "/etc/systemd/system",

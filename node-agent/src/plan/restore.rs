@@ -22,10 +22,11 @@ use crate::{
     kinds::{self, Desired, RenderedResource, UndoOrder},
     model::{
         checkpoint::{How, Restore},
-        places::{SOURCE_PATHS, is_within},
+        places::is_within,
         records::Records,
         trial::{NotUndone, Stage, Trial},
     },
+    packages::SOURCE_PATHS,
 };
 
 /// The steps that are left. They need no revision, so nothing can keep them from being loaded.

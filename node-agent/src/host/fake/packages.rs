@@ -7,13 +7,37 @@ use hostconfig_crds::updates::PackageSet;
 use super::machine::Fake;
 use crate::host::{
     LaterResult,
-    command::Finished,
-    packages::{Available, Database, Format, Installed, PackageManager, Simulation, Step},
+    packages::{
+        Available, Barred, Database, Installed, PackageManager, PackageStep, Profile, Recovery,
+        Simulation,
+    },
+    repositories::Repositories,
+};
+
+const PROFILE: Profile = Profile {
+    file_suffix: "",
+    inspect_file: ("", ""),
+    list_all_files: "true",
+    stale_index_signs: &[],
+    progress_lines: &[],
+    without_architecture: |name| name,
 };
 
 impl PackageManager for Fake {
-    fn format(&self) -> Format {
-        Format::Deb
+    fn name(&self) -> &'static str {
+        "fake"
+    }
+
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn repositories(&self) -> &'static dyn Repositories {
+        unreachable!("no history has a repository")
+    }
+
+    fn is_older(&self, one: &str, other: &str) -> bool {
+        one < other
     }
 
     fn database_files(&self) -> &'static [&'static str] {
@@ -39,7 +63,10 @@ impl PackageManager for Fake {
 
     fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>> {
         Box::pin(async {
-            Ok(vec![Available::Real { versions: Vec::new(), barred: Vec::new() }; names.len()])
+            Ok(vec![
+                Available::Real { versions: Vec::new(), barred: Barred::default() };
+                names.len()
+            ])
         })
     }
 
@@ -47,7 +74,7 @@ impl PackageManager for Fake {
         unreachable!("no package is missing here")
     }
 
-    fn simulate<'a>(&'a self, _: &'a [Step]) -> LaterResult<'a, Simulation> {
+    fn simulate<'a>(&'a self, _: &'a [PackageStep]) -> LaterResult<'a, Simulation> {
         Box::pin(async {
             self.slowly().await;
             Ok(Simulation::default())
@@ -58,7 +85,7 @@ impl PackageManager for Fake {
         Box::pin(async { Ok(PackageSet::new()) })
     }
 
-    fn download_script(&self, _: &[Step]) -> String {
+    fn download_script(&self, _: &[PackageStep]) -> String {
         String::new()
     }
 
@@ -66,26 +93,22 @@ impl PackageManager for Fake {
         String::new()
     }
 
-    fn failed_repositories(&self, _: &Finished) -> Vec<String> {
-        Vec::new()
+    fn why_irreversible(&self, _: &str) -> Option<&'static str> {
+        None
     }
 
-    fn source_lists(&self) -> &'static [&'static str] {
-        &[]
+    fn reboot_cause(&self) -> LaterResult<'_, Option<String>> {
+        Box::pin(async { Ok(None) })
     }
 
-    fn names(&self, _: &str, _: &str) -> bool {
-        false
-    }
-
-    fn transaction_script(&self, steps: &[Step], _: &Database) -> String {
-        let line = |step: &Step| {
+    fn transaction_script(&self, steps: &[PackageStep], _: &Database) -> String {
+        let line = |step: &PackageStep| {
             format!("{} {}\n", if step.remove { "remove" } else { "install" }, step.name)
         };
         steps.iter().map(line).chain(["sleep 250".to_owned()]).collect()
     }
 
-    fn recovery_script(&self) -> String {
-        String::new()
+    fn recovery(&self) -> Option<Recovery> {
+        None
     }
 }

@@ -9,7 +9,10 @@ use super::{
     systemd::Systemd,
 };
 use crate::{
-    host::command::{Command, Exit, Finished, Progress, SHORT_TIMEOUT},
+    host::{
+        LaterResult,
+        command::{Command, Exit, Finished, Progress, Runner, SHORT_TIMEOUT},
+    },
     model::problem::{Doing, Problem},
 };
 
@@ -31,6 +34,12 @@ pub async fn run(systemd: &Rc<Systemd>, command: Command<'_>) -> Result<Finished
         awaited.as_unit(timeout).await
     } else {
         awaited.as_child(timeout).await
+    }
+}
+
+impl Runner for Rc<Systemd> {
+    fn run<'a>(&'a self, command: Command<'a>) -> LaterResult<'a, Finished> {
+        Box::pin(run(self, command))
     }
 }
 

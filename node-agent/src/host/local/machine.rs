@@ -12,16 +12,11 @@ use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
 
 use super::{
     accounts::Accounts,
-    apt::Apt,
-    atomic, awaited, cri,
-    dnf::{Dialect, Dnf},
-    download, facts, guard,
+    atomic, awaited, cri, download, facts, guard,
     jobs::Job,
     journald::Journald,
     logind::Logind,
-    mirror, mount_points, names, paths, place,
-    platform::{self, PackageTool},
-    read, rows,
+    mirror, mount_points, names, paths, place, platform, read, rows,
     scratch::{Scratch, SharedFolders},
     staging::LocalStaging,
     systemd::Systemd,
@@ -34,7 +29,7 @@ use crate::{
         archives::Listing,
         command::{Command, Finished, Progress, User},
         files::{FileChange, Found, Remote, Xattrs},
-        packages::PackageManager,
+        packages::{Detect, PackageManager, PackageSupport},
         units::{Operation, ServiceDetails, SteadyUnit, Unit},
     },
     model::{
@@ -51,21 +46,16 @@ pub struct Local {
     /// As of the agent's start.
     pub first_facts: Facts,
     boot_id: String,
-    packages: Option<Box<dyn PackageManager>>,
+    packages: PackageSupport,
     accounts: Accounts,
     folders: Rc<SharedFolders>,
     journald: Journald,
 }
 
 impl Local {
-    pub fn open() -> Self {
+    pub fn open(detect: Detect) -> Self {
         let (facts, systemd) = (facts::read(), Rc::new(Systemd::default()));
-        let packages: Option<Box<dyn PackageManager>> = match platform::package_tool(&facts.os) {
-            Some(PackageTool::Apt) => Some(Box::new(Apt::new(systemd.clone()))),
-            Some(PackageTool::Dnf) => Some(Box::new(Dnf::new(systemd.clone(), Dialect::Four))),
-            Some(PackageTool::Dnf5) => Some(Box::new(Dnf::new(systemd.clone(), Dialect::Five))),
-            None => None,
-        };
+        let packages = detect(&facts, Rc::new(systemd.clone()));
         Self {
             boot_id: facts::boot_id(),
             accounts: Accounts::new(systemd.clone()),
@@ -92,7 +82,7 @@ impl Host for Local {
     }
 
     fn names(&self, query: &NameQuery) -> Names {
-        names::look_up(query, &self.first_facts.host.arch)
+        names::look_up(query, &self.packages.native_architectures)
     }
 
     fn find(&self, path: &Path) -> io::Result<Option<Found>> {
@@ -189,13 +179,7 @@ impl Host for Local {
     }
 
     fn packages(&self) -> Result<&dyn PackageManager, Problem> {
-        self.packages.as_deref().ok_or_else(|| {
-            let message = format!(
-                "packages need apt or dnf, which this host ({}) doesn't use. Skip them here with `when`.",
-                self.first_facts.os.id
-            );
-            Problem::new(Reason::Unsupported, message)
-        })
+        self.packages.manager.as_deref().map_err(Problem::clone)
     }
 
     fn run<'a>(&'a self, command: Command<'a>) -> LaterResult<'a, Finished> {

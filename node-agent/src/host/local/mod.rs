@@ -1,15 +1,11 @@
 //! The machine that the engine runs on. This is plain local code: it runs in the host's namespaces.
 
 mod accounts;
-mod apt;
-mod apt_policy;
 pub mod atomic;
 mod awaited;
 mod bound_files;
 mod cri;
-mod dnf;
 mod download;
-mod dpkg;
 pub mod drift;
 pub mod facts;
 pub mod file_watches;
@@ -28,7 +24,6 @@ pub mod mounts;
 mod names;
 pub mod namespaces;
 mod new_file;
-mod package_tools;
 mod paths;
 mod place;
 pub mod platform;

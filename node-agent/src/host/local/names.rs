@@ -7,13 +7,13 @@ use crate::model::{
     places::{UNIT_DIRECTORIES, is_within, short_name, unit_name},
 };
 
-pub fn look_up(query: &NameQuery, architecture: &str) -> Names {
+pub fn look_up(query: &NameQuery, native_architectures: &[String]) -> Names {
     let inode = |directory: &str| {
         let found = fs::metadata(directory).ok()?;
         Some((directory.to_owned(), (found.dev(), found.ino())))
     };
     Names {
-        architecture: architecture.to_owned(),
+        native_architectures: native_architectures.to_vec(),
         directories: query
             .directories
             .iter()
@@ -45,7 +45,8 @@ mod tests {
     fn identity(naming: Naming, key: &str) -> String {
         let mut query = NameQuery::default();
         query.add(naming, key);
-        format!("{:?}", look_up(&query, "amd64").identity(Kind::File, naming, key))
+        let native = ["amd64", "x86_64"].map(str::to_owned);
+        format!("{:?}", look_up(&query, &native).identity(Kind::File, naming, key))
     }
 
     #[test]

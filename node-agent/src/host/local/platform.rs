@@ -1,6 +1,6 @@
 //! What kind of host this is, as far as that decides what can work on it.
 
-use std::{fs, os::unix::net::UnixStream, path::Path};
+use std::{fs, os::unix::net::UnixStream, path::Path, rc::Rc};
 
 use hostconfig_crds::host_state::Platform;
 use rustix::fs::{StatVfsMountFlags, statfs, statvfs};
@@ -10,7 +10,7 @@ use super::{
     paths, private_socket,
     systemd::{BUS_SOCKET, Systemd},
 };
-use crate::model::{facts::Os, places::STATE_DIRECTORY};
+use crate::{host::packages::Detect, model::places::STATE_DIRECTORY};
 
 /// It is there only where SELinux is on.
 pub const SELINUX_MODE: &str = "/sys/fs/selinux/enforce";
@@ -19,21 +19,14 @@ const TMPFS: u32 = 0x0102_1994;
 const RAMFS: u32 = 0x8584_58f6;
 const OVERLAY: u32 = 0x794c_7630;
 
-#[derive(Clone, Copy, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-pub enum PackageTool {
-    Apt,
-    Dnf,
-    Dnf5,
-}
-
-pub fn describe() -> Platform {
+pub fn describe(detect: Detect) -> Platform {
     let facts = facts::read();
+    let manager = detect(&facts, Rc::new(Rc::new(Systemd::default()))).manager;
     let listens = |socket: &str| Systemd::is_running() && UnixStream::connect(socket).is_ok();
     let routes = [(BUS_SOCKET, "DBus"), (private_socket::PATH, "PrivateSocket")];
     Platform {
         os: format!("{} {}", facts.os.id, facts.os.version).trim().to_owned(),
-        package_manager: package_tool(&facts.os).map(|tool| <&str>::from(tool).to_owned()),
+        package_manager: manager.ok().map(|it| it.name().to_owned()),
         systemd: routes.iter().find(|(socket, _)| listens(socket)).map(|(_, it)| (*it).to_owned()),
         security: confinement().map(str::to_owned),
         etc_lasts: lasts(Path::new("/etc")),
@@ -42,19 +35,6 @@ pub fn describe() -> Platform {
         state_lasts: lasts(Path::new(STATE_DIRECTORY)),
         container: Path::new("/run/systemd/container").exists(),
         arch: facts.host.arch,
-    }
-}
-
-pub fn package_tool(os: &Os) -> Option<PackageTool> {
-    // tdnf takes other arguments, whatever name it goes by.
-    let dnf = fs::canonicalize("/usr/bin/dnf").ok().filter(|it| !it.ends_with("tdnf"));
-    match os.family.as_str() {
-        "debian" => Path::new("/usr/bin/apt-get").exists().then_some(PackageTool::Apt),
-        // Azure Linux 3 names no family.
-        "rhel" | "azurelinux" => {
-            dnf.map(|it| if it.ends_with("dnf5") { PackageTool::Dnf5 } else { PackageTool::Dnf })
-        }
-        _ => None,
     }
 }
 

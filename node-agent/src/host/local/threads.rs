@@ -7,7 +7,6 @@ use std::{
 };
 
 use futures::channel::oneshot;
-use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 type Job = (Box<dyn FnOnce() + Send>, oneshot::Sender<()>);
 
@@ -35,13 +34,8 @@ pub async fn in_background(work: Box<dyn FnOnce() + Send>) {
 
 /// Runs `other` on a second thread, if there is one to be had.
 pub fn together<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
-    let core = sched_getcpu();
     thread::scope(|scope| {
-        let helper = thread::Builder::new().spawn_scoped(scope, || {
-            step_aside(core);
-            other()
-        });
-        thread::yield_now();
+        let helper = thread::Builder::new().spawn_scoped(scope, &other);
         let own = own();
         match helper {
             Ok(helper) => (own, helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause))),
@@ -57,31 +51,15 @@ pub fn in_halves<T: Sync, R: Send>(all: &[T], work: impl Fn(&[T]) -> Vec<R> + Sy
     results
 }
 
-/// Linux often leaves a new thread on its parent's core until the next tick, by when the work is over.
-fn step_aside(core: usize) {
-    if sched_getcpu() == core
-        && core < rustix::thread::CpuSet::MAX_CPU
-        && let Ok(allowed) = sched_getaffinity(None)
-    {
-        let mut others = allowed;
-        others.unset(core);
-        // With no other core it stays.
-        let _ = sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &allowed));
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn the_halves_keep_their_order_and_the_helper_keeps_its_cores() {
-        let cores = || sched_getaffinity(None).unwrap();
+    fn the_halves_keep_their_order() {
         for length in [0, 1, 7] {
             let all = Vec::from_iter(0..length);
             assert_eq!(in_halves(&all, <[u8]>::to_vec), all);
-            let (own, helpers) = together(cores, cores);
-            assert!(own == helpers && own == cores());
         }
     }
 }

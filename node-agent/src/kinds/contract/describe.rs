@@ -16,11 +16,12 @@ use crate::{
     host::Host,
     model::{
         ledger::Claim,
-        places::{SOURCE_PATHS, UNIT_DIRECTORIES, is_within},
+        places::{UNIT_DIRECTORIES, is_within},
         problem::Problem,
         raw::Raw,
         records::Records,
     },
+    packages::SOURCE_PATHS,
 };
 
 pub trait Describe: Any {

@@ -25,10 +25,11 @@ use crate::{
     },
     model::{
         checkpoint::Restore,
-        places::{SOURCE_PATHS, UNIT_DIRECTORIES},
+        places::UNIT_DIRECTORIES,
         problem::{Doing, Problem},
         records::Records,
     },
+    packages::SOURCE_PATHS,
 };
 
 pub struct StagedFile {

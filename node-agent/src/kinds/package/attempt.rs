@@ -6,10 +6,7 @@ use hostconfig_crds::{reason::Reason, resources::Presence};
 
 use super::{desired::Package, refresh};
 use crate::{
-    host::{
-        command::Finished,
-        packages::{Database, without_progress},
-    },
+    host::{command::Finished, packages::PackageManager},
     kinds::contract::{Cx, CxMut, InProgress, Verdict},
     model::{
         journal::{PackageJob, Purpose},
@@ -17,9 +14,6 @@ use crate::{
         records::Records,
     },
 };
-
-const STALE_INDEX_SIGNS: [&str; 4] =
-    ["Failed to fetch", "Unable to fetch", "Error downloading packages", "Cannot download"];
 
 /// By name.
 #[derive(Default)]
@@ -48,36 +42,32 @@ impl Package {
         if let Some(wait) = under_way(&self.name, &cx.records()) {
             return Ok(Some(wait));
         }
-        let database = cx.host.packages()?.database().await?;
+        let manager = cx.host.packages()?;
+        let database = manager.database().await?;
         let attempt = work.in_progress.get::<Attempts>().0.get(&self.name).cloned();
         let is_refreshed = attempt.is_some_and(|it| it.is_refreshed);
         let provided = self.is_provided(cx, &database, is_refreshed).await?;
         if provided && !cx.records().journal.packages.virtual_names.contains(&self.name) {
-            work.records
-                .borrow_mut()
-                .journal
-                .edit()
-                .packages
-                .virtual_names
-                .insert(self.name.clone());
+            let mut records = work.records.borrow_mut();
+            records.journal.edit().packages.virtual_names.insert(self.name.clone());
         }
         // The exit status proves nothing either way: only the database does.
         let verdict =
             if provided { Ok(self.compare_providers(&database)) } else { self.compare(&database) };
         let unconverged = matches!(verdict, Ok(Verdict::Change(_)));
         let attempts = &mut work.in_progress.get::<Attempts>().0;
-        let Some(mut attempt) = attempts.remove(&self.name).filter(|_| unconverged) else {
+        let Some(mut attempt) = attempts.remove(&self.name) else { return Ok(None) };
+        if !unconverged {
             return Ok(None);
-        };
-        if let Some(problem) =
-            attempt.refresh_failure.take().filter(|_| self.state == Presence::Present)
+        }
+        if let Some(problem) = attempt.refresh_failure.take()
+            && self.state == Presence::Present
         {
             return Err(problem);
         }
         if let Some((problem, shared)) = attempt.ended.take() {
-            let stale = STALE_INDEX_SIGNS
-                .iter()
-                .any(|sign| problem.output.as_ref().is_some_and(|output| output.contains(sign)));
+            let output = problem.output.as_deref().unwrap_or_default();
+            let stale = manager.profile().stale_index_signs.iter().any(|it| output.contains(it));
             match (stale && !attempt.is_refreshed, shared) {
                 (true, _) => attempt.wants_refresh = true,
                 (false, true) => attempt.alone = true,
@@ -95,7 +85,7 @@ pub fn under_way(member: &str, records: &Records) -> Option<Problem> {
 }
 
 /// What to report if the transaction that has just ended did not do its work. The next try starts afresh.
-pub fn take_ending(member: &str, in_progress: &InProgress) -> Option<Problem> {
+pub fn take_failure(member: &str, in_progress: &InProgress) -> Option<Problem> {
     let attempts = &mut in_progress.get::<Attempts>().0;
     let (problem, _) = attempts.get_mut(member)?.ended.take()?;
     attempts.remove(member).and(Some(problem))
@@ -106,17 +96,18 @@ pub async fn job_ended(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     let running = cx.records.borrow().journal.packages.running.clone();
     let Some(running) = running.filter(|running| running.job == job) else { return };
     if let (Some(finished), Ok(manager)) = (finished, cx.host.packages()) {
-        note_result(cx, &running, finished, manager.database().await.ok().as_deref());
+        note_result(cx, manager, &running, finished).await;
     }
     cx.records.borrow_mut().journal.edit().packages.running = None;
 }
 
-fn note_result(
+async fn note_result(
     cx: &CxMut<'_>,
+    manager: &dyn PackageManager,
     running: &PackageJob,
     finished: &Finished,
-    database: Option<&Database>,
 ) {
+    let database = manager.database().await;
     let (mut records, mut attempts) = (cx.records.borrow_mut(), cx.in_progress.get::<Attempts>());
     let was_pending =
         running.purpose == Purpose::Refresh && records.journal.packages.refresh_pending;
@@ -126,7 +117,7 @@ fn note_result(
     journal.refresh_pending &= !was_pending || refresh_failure.is_some();
     let settled = running.purpose == Purpose::Recover
         || (running.purpose == Purpose::Transact && finished.succeeded());
-    if let Some(database) = database.filter(|_| settled) {
+    if settled && let Ok(database) = database {
         journal.touched.retain(|name| database.broken.contains_key(name));
     }
     for name in &running.members {
@@ -134,7 +125,7 @@ fn note_result(
         match running.purpose {
             Purpose::Refresh => {
                 (attempt.is_refreshed, attempt.wants_refresh) = (true, false);
-                attempt.unread = refresh::unread(cx.host, finished);
+                attempt.unread = refresh::unread(manager, finished);
                 attempt.refresh_failure.clone_from(&refresh_failure);
             }
             Purpose::Recover => attempt.recovered = true,
@@ -144,7 +135,8 @@ fn note_result(
                     "the package manager",
                     "The package is not as declared; the output says why.",
                 );
-                attempt.ended = Some((without_progress(problem), running.members.len() > 1));
+                let problem = manager.profile().without_progress(problem);
+                attempt.ended = Some((problem, running.members.len() > 1));
             }
         }
     }

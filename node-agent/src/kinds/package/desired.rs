@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     host::{
         files::Remote,
-        packages::{Available, Database, Mark, Step, version_matches},
+        packages::{Available, Database, Mark, PackageStep, version_matches},
     },
     kinds::contract::{Change, Cx, Difference, Verdict, all_true},
     model::{critical::is_critical_package, problem::Problem},
@@ -94,15 +94,14 @@ impl Package {
     }
 
     /// For a virtual name that is provided. One provider must be safe from autoremove.
-    pub(super) fn compare_providers(&self, database: &Database) -> Verdict<Step> {
+    pub(super) fn compare_providers(&self, database: &Database) -> Verdict<PackageStep> {
         let mut providers = database.provided.get(&self.name).into_iter().flatten();
         let are_automatic = providers.clone().all(|it| database.automatic.contains(it));
-        let Some(provider) = providers.next().filter(|_| are_automatic && self.undoing.is_none())
-        else {
+        let (Some(provider), true, None) = (providers.next(), are_automatic, &self.undoing) else {
             return Verdict::Converged(None);
         };
         let mark = Some(Mark { package: provider.clone(), is_automatic: false });
-        let step = Step { name: self.name.clone(), mark, ..Step::default() };
+        let step = PackageStep { name: self.name.clone(), mark, ..PackageStep::default() };
         let difference = Difference::of(format!("{provider} marked automatic"), "marked manual");
         Verdict::Change(Change {
             is_quiet: true,
@@ -133,7 +132,7 @@ impl Package {
             }
     }
 
-    pub(super) fn compare(&self, database: &Database) -> Result<Verdict<Step>, Problem> {
+    pub(super) fn compare(&self, database: &Database) -> Result<Verdict<PackageStep>, Problem> {
         let name = &self.name;
         let installed = database.installed.get(name);
         if installed.is_none() && self.undoing.as_ref().is_some_and(|it| it.was_kept) {
@@ -159,10 +158,9 @@ impl Package {
         let is_anothers = self.undoing.is_some() && !install && database.is_loosely_held(name);
         let hold = if is_anothers && self.hold == Some(false) { None } else { self.hold };
         if held && (install || remove) && hold.is_none() {
-            let message = format!(
-                "{name} has a hold, which this entry does not declare. Set `hold` to `true` or `false`, or lift the hold on the host."
-            );
-            return Err(Problem::new(Reason::PackageHeld, message));
+            let message = format!("{name} has a hold, which this entry does not declare");
+            return Err(Problem::new(Reason::PackageHeld, message)
+                .advise("Set `hold` to `true` or `false`, or lift the hold on the host."));
         }
         let relocks = self.has_wrong_locks(database);
         let unholds = held && hold == Some(false);
@@ -170,13 +168,14 @@ impl Package {
             && (install || remove || relocks || unholds)
         {
             let message = format!(
-                "the versionlock `{}` covers {name} and can cover other packages, so the agent does not lift it. Replace it on the host with a lock for each package.",
+                "the versionlock `{}` covers {name} and can cover other packages, so the agent does not lift it",
                 lock.entry
             );
-            return Err(Problem::new(Reason::PackageHeld, message));
+            return Err(Problem::new(Reason::PackageHeld, message)
+                .advise("Replace it on the host with a lock for each package."));
         }
         let mark = self.mark(database, install);
-        let remarks = mark.as_ref().filter(|_| !install).map(|it| it.is_automatic);
+        let new_mark = if install { None } else { mark.as_ref().map(|it| it.is_automatic) };
         let installing = self
             .version
             .as_ref()
@@ -186,8 +185,8 @@ impl Package {
             ("remove", remove),
             ("hold", relocks || (!held && self.hold == Some(true))),
             ("unhold", unholds),
-            ("mark manual", remarks == Some(false)),
-            ("mark automatic", remarks == Some(true)),
+            ("mark manual", new_mark == Some(false)),
+            ("mark automatic", new_mark == Some(true)),
         ]);
         if summary.is_empty() {
             return Ok(Verdict::Converged(None));
@@ -214,11 +213,11 @@ impl Package {
                 if self.undoing.is_some() { "held as before" } else { "held at its version" };
             difference.add(format!("locked to {}", entries.join(", ")), wanted);
         }
-        if let Some(is_automatic) = remarks {
+        if let Some(is_automatic) = new_mark {
             difference.turn("marked manual", !is_automatic);
         }
         let only_marks = !install && !remove && !relocks && hold != Some(!held);
-        let step = Step {
+        let step = PackageStep {
             name: name.clone(),
             install,
             version: self.version.clone(),

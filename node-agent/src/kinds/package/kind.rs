@@ -12,7 +12,7 @@ use super::{
     transaction::{self, Staged},
 };
 use crate::{
-    host::{Host, Staging, command::Finished, files::Remote, packages::Step},
+    host::{Host, Staging, command::Finished, files::Remote, packages::PackageStep},
     kinds::contract::{
         Clash, Cx, CxMut, Describe, Edge, InProgress, Outcome, Peers, Prepared, Resource, Task,
         Traits, Verdict, Watch, Written, both_set_differently, original_of,
@@ -65,8 +65,8 @@ impl Describe for Package {
 
 impl Resource for Package {
     type Spec = spec::Package;
-    type Seen = Verdict<Step>;
-    type Action = Step;
+    type Seen = Verdict<PackageStep>;
+    type Action = PackageStep;
     type Staged = Staged;
     type Original = Original;
 
@@ -104,7 +104,7 @@ impl Resource for Package {
         }
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Verdict<Step>, Problem> {
+    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Verdict<PackageStep>, Problem> {
         let database = cx.host.packages()?.database().await?;
         if self.is_provided(cx, &database, false).await? {
             return Ok(self.compare_providers(&database));
@@ -118,12 +118,12 @@ impl Resource for Package {
         Ok(verdict)
     }
 
-    fn plan(&self, verdict: Verdict<Step>) -> Result<Verdict<Step>, Problem> {
+    fn plan(&self, verdict: Verdict<PackageStep>) -> Result<Verdict<PackageStep>, Problem> {
         Ok(verdict)
     }
 
     async fn rehearse(
-        changes: &[(&Self, &Step)],
+        changes: &[(&Self, &PackageStep)],
         host: &dyn Host,
         validates: bool,
     ) -> Vec<Option<Problem>> {
@@ -132,7 +132,7 @@ impl Resource for Package {
     }
 
     async fn stage(
-        tasks: Vec<Task<Step>>,
+        tasks: Vec<Task<PackageStep>>,
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Staged, Original>, Problem>> {

@@ -2,19 +2,20 @@
 
 mod attempt;
 mod desired;
+mod job;
 mod kind;
 mod refresh;
 mod rehearsal;
 mod removal;
 mod resolve;
-mod round;
+
 mod source;
 mod transaction;
 
 pub use self::{
-    attempt::{take_ending, under_way},
+    attempt::{take_failure, under_way},
     desired::Package,
-    refresh::not_refreshed,
-    resolve::vet,
-    round::{OUTPUT_BYTES, Round, StagedRound},
+    job::{JobPlan, OUTPUT_BYTES, StagedJob},
+    refresh::{not_refreshed, refresh_failed},
+    resolve::check_simulation,
 };

@@ -3,63 +3,62 @@
 
 use std::path::{Path, PathBuf};
 
-use hostconfig_crds::reference::Kind;
+use hostconfig_crds::{reason::Reason, reference::Kind};
 
 use crate::{
-    host::{
-        Host,
-        command::Finished,
-        packages::{PackageManager, refresh_failed},
-    },
-    kinds::repository::definition,
-    model::{
-        ledger::Ledger,
-        places::{SOURCE_PATHS, is_within},
-        problem::Problem,
-    },
+    host::{Host, command::Finished, packages::PackageManager, repositories::Repositories},
+    model::{ledger::Ledger, places::is_within, problem::Problem},
+    packages::SOURCE_PATHS,
 };
 
 pub fn failure(host: &dyn Host, ledger: &Ledger, finished: &Finished) -> Option<Problem> {
     let manager = host.packages().ok()?;
-    let mut failed = manager.failed_repositories(finished);
+    let repositories = manager.repositories();
+    let mut failed = repositories.failed_in(finished);
     if failed.is_empty() && finished.succeeded() {
         return None;
     }
-    let repositories =
+    let claimed =
         ledger.entries.keys().filter(|id| id.kind == Kind::Repository && ledger.is_claimed(id));
-    let definitions = Vec::from_iter(repositories.map(|id| definition(&id.key, manager.format())));
+    let definitions = Vec::from_iter(claimed.map(|id| repositories.definition(&id.key)));
     let mut managed = managed_paths(host, ledger);
     managed.extend(definitions.iter().map(String::as_str));
     // A source whose key we manage is ours too.
     let is_ours = |(path, text): &&(PathBuf, String)| {
         managed.iter().any(|ours| path == Path::new(ours) || text.contains(ours))
     };
-    let sources = sources(host, manager);
+    let sources = sources(host, repositories);
     let is_anothers = |name: &String| {
-        let mut naming = sources.iter().filter(|(_, text)| manager.names(text, name)).peekable();
+        let mut naming =
+            sources.iter().filter(|(_, text)| repositories.defines(text, name)).peekable();
         naming.peek().is_some() && !naming.any(|source| is_ours(&source))
     };
     if !failed.is_empty() && failed.iter().all(is_anothers) {
         return None;
     }
     failed.retain(|name| !is_anothers(name));
-    let what = in_words(&failed);
-    let message = format!(
-        "can't refresh the index of {what}, so nothing is installed from the old one. Correct the source, or make it reachable."
-    );
-    Some(refresh_failed(message, finished))
+    let what = format!("{}, so nothing is installed from the old one", in_words(&failed));
+    Some(refresh_failed(manager, &what, finished))
 }
 
-/// To add to the news that a package is missing.
-pub fn unread(host: &dyn Host, finished: &Finished) -> Option<Problem> {
-    let what = not_refreshed(host.packages().ok()?, finished)?;
-    let message = format!("It may be in {what}, which could not be read.");
-    Some(refresh_failed(message, finished))
+/// `what` completes "can't refresh the index of".
+pub fn refresh_failed(manager: &dyn PackageManager, what: &str, finished: &Finished) -> Problem {
+    let problem = Problem::new(Reason::RefreshFailed, format!("can't refresh the index of {what}"))
+        .advise("Correct the source, or make it reachable.");
+    manager.profile().without_progress(problem.with_output(&finished.output))
+}
+
+/// Returns a hint to add to the error for a missing package, if the refresh could not read some repository.
+pub fn unread(manager: &dyn PackageManager, finished: &Finished) -> Option<Problem> {
+    let what = not_refreshed(manager, finished)?;
+    let hint = format!("It may be in {what}, which could not be read.");
+    let problem = Problem::new(Reason::RefreshFailed, hint).with_output(&finished.output);
+    Some(manager.profile().without_progress(problem))
 }
 
 /// The repositories, whoever's they are, for which the refresh has failed.
 pub fn not_refreshed(manager: &dyn PackageManager, finished: &Finished) -> Option<String> {
-    let failed = manager.failed_repositories(finished);
+    let failed = manager.repositories().failed_in(finished);
     (!failed.is_empty() || !finished.succeeded()).then(|| in_words(&failed))
 }
 
@@ -79,8 +78,9 @@ fn managed_paths<'a>(host: &dyn Host, ledger: &'a Ledger) -> Vec<&'a str> {
         .collect()
 }
 
-fn sources(host: &dyn Host, manager: &dyn PackageManager) -> Vec<(PathBuf, String)> {
+fn sources(host: &dyn Host, repositories: &dyn Repositories) -> Vec<(PathBuf, String)> {
     let within = |place: &&str| host.list(place.as_ref()).chain([PathBuf::from(place)]);
-    let files = manager.source_lists().iter().flat_map(within).filter(|path| host.is_file(path));
+    let files =
+        repositories.source_lists().iter().flat_map(within).filter(|path| host.is_file(path));
     files.filter_map(|path| host.text(&path).ok().map(|text| (path, text))).collect()
 }

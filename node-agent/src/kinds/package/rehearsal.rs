@@ -7,12 +7,12 @@ use super::{
     resolve::{accept, is_missing, resolve, suggest},
 };
 use crate::{
-    host::{Host, packages::Step},
+    host::{Host, packages::PackageStep},
     model::problem::Problem,
 };
 
 pub async fn objections(
-    changes: &[(&Package, &Step)],
+    changes: &[(&Package, &PackageStep)],
     host: &dyn Host,
     simulates: bool,
 ) -> Result<Vec<Option<Problem>>, Problem> {
@@ -30,17 +30,15 @@ pub async fn objections(
     if objections.iter().flatten().any(is_missing) {
         let known = manager.names_in_index().await?;
         for ((package, _), objection) in changes.iter().zip(&mut objections) {
-            let Some(problem) = objection.as_mut().filter(|it| is_missing(it)) else { continue };
-            if known.is_empty() {
-                *problem = Problem::new(
-                    Reason::Skipped,
-                    "if it can be had: the host has no package index to ask yet",
-                );
+            let Some(problem) = objection.take_if(|it| is_missing(it)) else { continue };
+            *objection = Some(if known.is_empty() {
+                let caveat = "if it can be had: the host has no package index to ask yet";
+                Problem::new(Reason::Skipped, caveat)
             } else {
-                suggest(problem, &package.name, &known);
-                problem.advice +=
-                    " A plan doesn't refresh the index, so it misses what was published since.";
-            }
+                suggest(problem, &package.name, &known).advise(
+                    "A plan doesn't refresh the index, so it misses what was published since.",
+                )
+            });
         }
     }
     if simulates {

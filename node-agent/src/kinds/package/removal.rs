@@ -12,10 +12,10 @@ impl Package {
         // A rollback removes the kernel that it is about to boot away from.
         let image = format!("/boot/vmlinuz-{kernel}");
         if self.undoing.is_none() && files.iter().any(|path| path.as_os_str() == &*image) {
-            let message = format!(
-                "{name} is not removed, because it holds the running kernel, {kernel}. Boot another kernel first, or drop the entry."
-            );
-            return Err(Problem::new(Reason::Protected, message));
+            let message =
+                format!("{name} is not removed, because it holds the running kernel, {kernel}");
+            return Err(Problem::new(Reason::Protected, message)
+                .advise("Boot another kernel first, or drop the entry."));
         }
         service::check_package(host, name, &files).await
     }

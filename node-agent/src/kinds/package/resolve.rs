@@ -3,90 +3,79 @@
 use hostconfig_crds::reason::Reason;
 
 use crate::{
-    host::packages::{Available, Database, PackageManager, Simulation, Step, version_matches},
+    host::packages::{
+        Available, Database, PackageManager, PackageStep, Simulation, version_matches,
+    },
     model::problem::Problem,
 };
 
 /// Turns each name and pin into exactly what the index has, so that no tool takes it for a pattern.
 pub async fn resolve(
     manager: &dyn PackageManager,
-    steps: Vec<&Step>,
-) -> Result<Vec<Result<Step, Problem>>, Problem> {
-    let is_indexed = |step: &Step| step.install && step.file.is_none();
+    steps: Vec<&PackageStep>,
+) -> Result<Vec<Result<PackageStep, Problem>>, Problem> {
+    let is_indexed = |step: &PackageStep| step.install && step.file.is_none();
     let wanted: Vec<&str> =
         steps.iter().filter(|step| is_indexed(step)).map(|step| step.name.as_str()).collect();
     let mut available =
         if wanted.is_empty() { Vec::new() } else { manager.look_up(&wanted).await? }.into_iter();
-    Ok(steps
-        .into_iter()
-        .map(
-            |step| {
-                if is_indexed(step) {
-                    resolve_one(step, available.next())
-                } else {
-                    Ok(step.clone())
-                }
-            },
-        )
-        .collect())
+    let resolve = |step: &PackageStep| {
+        if is_indexed(step) { resolve_one(step, available.next()) } else { Ok(step.clone()) }
+    };
+    Ok(steps.into_iter().map(resolve).collect())
 }
 
-fn resolve_one(step: &Step, available: Option<Available>) -> Result<Step, Problem> {
+fn resolve_one(step: &PackageStep, available: Option<Available>) -> Result<PackageStep, Problem> {
     let name = &step.name;
     match (available, &step.version) {
         (Some(Available::Real { .. }), None) => Ok(step.clone()),
         (Some(Available::Real { versions, barred }), Some(wanted)) => {
             match versions.iter().find(|version| version_matches(wanted, version)) {
-                Some(version) if wanted.ends_with('*') && barred.contains(version) => {
+                Some(version) if wanted.ends_with('*') && barred.versions.contains(version) => {
                     let message = format!(
-                        "the host's apt preferences give every {name} {wanted} a negative priority. Change them, or ask for exactly {version}."
+                        "the host's {} give every {name} {wanted} a negative priority",
+                        barred.by
                     );
-                    Err(Problem::new(Reason::VersionNotFound, message))
+                    Err(Problem::new(Reason::VersionNotFound, message)
+                        .advise(format!("Change them, or ask for exactly {version}.")))
                 }
-                Some(version) => Ok(Step { version: Some(version.clone()), ..step.clone() }),
+                Some(version) => Ok(PackageStep { version: Some(version.clone()), ..step.clone() }),
                 None => {
                     let offered = versions[..versions.len().min(10)].join(", ");
                     Err(Problem::new(
                         Reason::VersionNotFound,
-                        format!(
-                            "the host's repositories have no {name} {wanted}. Choose from: {offered}."
-                        ),
-                    ))
+                        format!("the host's repositories have no {name} {wanted}"),
+                    )
+                    .advise(format!("Choose from: {offered}.")))
                 }
             }
         }
         (Some(Available::Virtual(providers)), version) => match &providers[..] {
             [provider] if version.is_none() && !step.hold => {
-                Ok(Step { name: provider.clone(), ..step.clone() })
+                Ok(PackageStep { name: provider.clone(), ..step.clone() })
             }
             _ => {
-                let message = format!(
-                    "{name} is a virtual name, provided by {}. Declare the package that you want.",
-                    providers.join(", ")
-                );
-                Err(Problem::new(Reason::AmbiguousPackage, message))
+                let message =
+                    format!("{name} is a virtual name, provided by {}", providers.join(", "));
+                Err(Problem::new(Reason::AmbiguousPackage, message)
+                    .advise("Declare the package that you want."))
             }
         },
-        (Some(Available::Excluded), _) => Err(Problem::new(
-            Reason::PackageExcluded,
-            format!(
-                "an `exclude` line in /etc/yum.repos.d or /etc/dnf/dnf.conf hides {name}. Take it off that line, and keep it from upgrades with `hold: true`."
-            ),
-        )),
+        (Some(Available::Excluded(problem)), _) => Err(problem),
         _ => Err(Problem::new(
             Reason::PackageNotFound,
-            format!(
-                "the host's repositories have no package {name}. Correct the name, or add its repository."
-            ),
-        )),
+            format!("the host's repositories have no package {name}"),
+        )
+        .advise("Correct the name, or add its repository.")),
     }
 }
 
 /// Adds the names that are near to one which no repository has.
-pub fn suggest(problem: &mut Problem, name: &str, known: &[String]) {
-    if problem.reason == Reason::PackageNotFound {
-        problem.advice += &hostconfig_text::did_you_mean(name, known);
+pub fn suggest(problem: Problem, name: &str, known: &[String]) -> Problem {
+    if problem.reason != Reason::PackageNotFound {
+        return problem;
     }
+    problem.advise(hostconfig_text::did_you_mean(name, known).trim_start())
 }
 
 pub fn is_missing(problem: &Problem) -> bool {
@@ -97,12 +86,12 @@ pub fn is_missing(problem: &Problem) -> bool {
 pub async fn accept(
     manager: &dyn PackageManager,
     database: &Database,
-    mut waiting: Vec<(usize, Step)>,
+    mut waiting: Vec<(usize, PackageStep)>,
     refusals: &mut [Option<Problem>],
-) -> (Vec<(usize, Step)>, Simulation) {
-    let simulate = async |batch: &[(usize, Step)]| {
-        let steps: Vec<Step> = batch.iter().map(|(_, step)| step.clone()).collect();
-        vet(manager.simulate(&steps).await, &steps, database)
+) -> (Vec<(usize, PackageStep)>, Simulation) {
+    let simulate = async |batch: &[(usize, PackageStep)]| {
+        let steps: Vec<PackageStep> = batch.iter().map(|(_, step)| step.clone()).collect();
+        check_simulation(manager.simulate(&steps).await, &steps, database)
     };
     if waiting.len() > 1
         && let Ok(simulation) = simulate(&waiting).await
@@ -130,12 +119,12 @@ pub async fn accept(
 }
 
 /// Refuses a transaction that goes beyond what is declared, and names a hold that is in its way.
-pub fn vet(
+pub fn check_simulation(
     simulated: Result<Simulation, Problem>,
-    steps: &[Step],
+    steps: &[PackageStep],
     database: &Database,
 ) -> Result<Simulation, Problem> {
-    let declares = |name: &str, what: fn(&Step) -> bool| {
+    let declares = |name: &str, what: fn(&PackageStep) -> bool| {
         steps.iter().any(|step| what(step) && database.listed_name(&step.name) == name)
     };
     let undeclared: Vec<&str> = simulated
@@ -145,11 +134,9 @@ pub fn vet(
         .filter(|name| !declares(name, |step| step.remove))
         .collect();
     if !undeclared.is_empty() {
-        let message = format!(
-            "it would also remove {}. If that is right, declare those Absent too.",
-            undeclared.join(", ")
-        );
-        return Err(Problem::new(Reason::WouldRemovePackages, message));
+        let message = format!("it would also remove {}", undeclared.join(", "));
+        return Err(Problem::new(Reason::WouldRemovePackages, message)
+            .advise("If that is right, declare those Absent too."));
     }
 
     let output =
@@ -167,8 +154,10 @@ pub fn vet(
     else {
         return simulated;
     };
-    let message = format!(
-        "the hold on {name} is in the way. Lift it on the host, or declare {name} with the version and `hold` that you want."
-    );
-    Err(Problem::new(Reason::PackageHeld, message).with_output(output))
+    let message = format!("the hold on {name} is in the way");
+    Err(Problem::new(Reason::PackageHeld, message)
+        .advise(format!(
+            "Lift it on the host, or declare {name} with the version and `hold` that you want."
+        ))
+        .with_output(output))
 }

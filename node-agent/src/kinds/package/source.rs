@@ -10,12 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::desired::Package;
 use crate::{
-    host::{
-        Host, Transfer,
-        command::Command,
-        files::Remote,
-        packages::{Format, version_matches},
-    },
+    host::{Host, Transfer, command::Command, files::Remote, packages::version_matches},
     kinds::contract::{CxMut, InProgress, Verdict},
     model::{problem::Problem, raw::Raw, records::Records},
 };
@@ -25,7 +20,7 @@ const FILES_KEPT: usize = 2;
 
 /// A package's memo has one for each of its latest files.
 #[derive(Serialize, Deserialize)]
-struct Known {
+struct InspectedFile {
     source: Remote,
     version: String,
 }
@@ -34,12 +29,12 @@ struct Known {
 #[derive(Default)]
 struct Downloads(HashMap<String, (String, Box<dyn Transfer>)>);
 
-fn known(name: &str, records: &Records) -> Vec<Known> {
+fn inspected_files(name: &str, records: &Records) -> Vec<InspectedFile> {
     records.memos.get(&ResourceId::new(Kind::Package, name))
 }
 
 pub fn source_of(name: &str, version: &str, records: &Records) -> Option<Remote> {
-    let mut all = known(name, records).into_iter();
+    let mut all = inspected_files(name, records).into_iter();
     all.find(|it| version_matches(&it.version, version)).map(|it| it.source)
 }
 
@@ -62,7 +57,7 @@ impl Package {
 
     fn version_in_file(&self, records: &Records) -> Option<String> {
         let (sha256, mut all) =
-            (&self.source.as_ref()?.sha256, known(&self.name, records).into_iter());
+            (&self.source.as_ref()?.sha256, inspected_files(&self.name, records).into_iter());
         all.find(|it| it.source.sha256 == *sha256).map(|it| it.version)
     }
 
@@ -80,12 +75,12 @@ impl Package {
             downloads()
                 .0
                 .retain(|name, (sha256, _)| *name != self.name || *sha256 == source.sha256);
-            let suffix = if manager.format() == Format::Deb { ".deb" } else { ".rpm" };
+            let suffix = manager.profile().file_suffix;
             let start = || (source.sha256.clone(), cx.host.download(source, suffix));
             let ended = downloads().0.entry(self.name.clone()).or_insert_with(start).1.poll();
             let Some(ended) = ended else { return Ok(Some(source.under_way())) };
             result = match ended {
-                Ok(_) => self.inspect(source, manager.format(), cx).await,
+                Ok(_) => self.inspect(source, cx).await,
                 Err(problem) => Err(problem),
             };
         }
@@ -94,58 +89,39 @@ impl Package {
         }
         result?;
         match (&self.version, self.version_in_file(&cx.records.borrow())) {
-            (Some(wanted), Some(found)) if !version_matches(wanted, &found) => Err(wrong(
-                source,
-                &format!("has version {found}, not {wanted}. Correct `version`, or leave it out."),
-            )),
+            (Some(wanted), Some(found)) if !version_matches(wanted, &found) => {
+                Err(wrong_package(source, &format!("has version {found}, not {wanted}"))
+                    .advise("Correct `version`, or leave it out."))
+            }
             _ => Ok(None),
         }
     }
 
-    async fn inspect(
-        &self,
-        source: &Remote,
-        format: Format,
-        cx: &CxMut<'_>,
-    ) -> Result<(), Problem> {
+    async fn inspect(&self, source: &Remote, cx: &CxMut<'_>) -> Result<(), Problem> {
         if self.version_in_file(&cx.records.borrow()).is_some() {
             return Ok(());
         }
         let file = downloaded(&self.name, cx.in_progress).unwrap_or_default();
-        let (name, version) = name_and_version(cx.host, &file, format).await?;
+        let (name, version) = name_and_version(cx.host, &file).await?;
         if !self
             .name
             .strip_prefix(&name)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '.']))
         {
-            return Err(wrong(
-                source,
-                &format!("is the package {name}. Declare it under that name."),
-            ));
+            return Err(wrong_package(source, &format!("is the package {name}"))
+                .advise("Declare it under that name."));
         }
         let mut records = cx.records.borrow_mut();
-        let mut all = known(&self.name, &records);
-        all.insert(0, Known { source: source.clone(), version });
+        let mut all = inspected_files(&self.name, &records);
+        all.insert(0, InspectedFile { source: source.clone(), version });
         all.truncate(FILES_KEPT);
         records.memos.edit().set(&ResourceId::new(Kind::Package, &self.name), Raw::of(&all));
         Ok(())
     }
 }
 
-async fn name_and_version(
-    host: &dyn Host,
-    file: &str,
-    format: Format,
-) -> Result<(String, String), Problem> {
-    let (subject, text) = match format {
-        Format::Deb => {
-            ("dpkg-deb", r#"dpkg-deb --show --showformat '\n${Package} ${Version}' "$1""#)
-        }
-        Format::Rpm => (
-            "rpm",
-            r#"rpm -qp --nosignature --qf '\n%{NAME} %{EPOCHNUM}:%{VERSION}-%{RELEASE}' "$1""#,
-        ),
-    };
+async fn name_and_version(host: &dyn Host, file: &str) -> Result<(String, String), Problem> {
+    let (subject, text) = host.packages()?.profile().inspect_file;
     let advice = "The download is no package for this host; choose the URL by `os.family`.";
     let finished = host.run(Command { args: &[file], ..Command::new(text) }).await?;
     let output = finished.or_problem(Reason::WrongPackage, subject, advice)?.output;
@@ -154,6 +130,6 @@ async fn name_and_version(
     Ok((name.to_owned(), version.to_owned()))
 }
 
-fn wrong(source: &Remote, how: &str) -> Problem {
+fn wrong_package(source: &Remote, how: &str) -> Problem {
     Problem::new(Reason::WrongPackage, format!("{} {how}", source.shown())).permanent()
 }

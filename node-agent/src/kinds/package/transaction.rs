@@ -9,15 +9,15 @@ use hostconfig_text::first_of;
 use super::{
     attempt::{Attempt, Attempts},
     desired::{Bookkeeping, Original},
+    job::{JobPlan, StagedJob, restore},
     resolve::{accept, is_missing, resolve, suggest},
-    round::{Round, StagedRound, restore},
     source,
 };
 use crate::{
     host::{
         Staging,
         command::label,
-        packages::{Database, Step},
+        packages::{Database, PackageStep},
     },
     kinds::contract::{CxMut, Outcome, Prepared, Task},
     model::{journal::Purpose, problem::Problem, records::Records},
@@ -26,11 +26,11 @@ use crate::{
 /// One package's share in a round.
 pub struct Staged {
     name: String,
-    shared: Rc<StagedRound>,
+    shared: Rc<StagedJob>,
 }
 
 pub async fn stage(
-    mut tasks: Vec<Task<Step>>,
+    mut tasks: Vec<Task<PackageStep>>,
     cx: &CxMut<'_>,
     staging: &mut dyn Staging,
 ) -> Vec<Result<Prepared<Staged, Original>, Problem>> {
@@ -38,17 +38,17 @@ pub async fn stage(
         step.file = source::downloaded(&step.name, cx.in_progress);
     }
     let mut refusals = vec![None; tasks.len()];
-    let steps: Vec<&Step> = tasks.iter().map(|task| &task.action).collect();
-    let shared = next_round(&steps, &mut refusals, cx).await;
+    let steps: Vec<&PackageStep> = tasks.iter().map(|task| &task.action).collect();
+    let shared = next_job(&steps, &mut refusals, cx).await;
     let labels = Vec::from_iter(tasks.iter().map(|task| label(&task.id, &task.config)));
     let shared = shared.and_then(|it| it.stage(&first_of(&labels, 3), staging)).map(Rc::new);
-    let prepare = |(at, (task, refusal)): (usize, (Task<Step>, Option<Problem>))| {
+    let prepare = |(at, (task, refusal)): (usize, (Task<PackageStep>, Option<Problem>))| {
         let name = task.action.name;
         let shared =
             refusal.map_or_else(|| shared.clone(), Err).map_err(|it| give_up(&name, it, cx))?;
-        let original = shared.round.originals.get(&at).map(|it| (task.id, it.clone()));
+        let original = shared.plan.originals.get(&at).map(|it| (task.id, it.clone()));
         // There is no telling which package has brought which dependency.
-        let restores = if task.checkpoints { shared.round.restores.clone() } else { Vec::new() };
+        let restores = if task.checkpoints { shared.plan.restores.clone() } else { Vec::new() };
         Ok(Prepared {
             changes_it: original.is_some(),
             ..Prepared::new(Staged { name, shared }, original, restores)
@@ -76,30 +76,33 @@ impl Staged {
 fn give_up(name: &str, problem: Problem, cx: &CxMut<'_>) -> Problem {
     let attempt = cx.in_progress.get::<Attempts>().0.remove(name);
     // An unreachable repository looks like a missing package, and only the refresh tells.
-    match attempt.and_then(|it| it.unread).filter(|_| is_missing(&problem)) {
-        Some(unread) => Problem { output: unread.output.clone(), ..problem.advise(unread) },
-        None => problem,
+    match attempt.and_then(|it| it.unread) {
+        Some(unread) if is_missing(&problem) => {
+            Problem { output: unread.output.clone(), ..problem.advise(unread) }
+        }
+        _ => problem,
     }
 }
 
-async fn next_round(
-    steps: &[&Step],
+async fn next_job(
+    steps: &[&PackageStep],
     refusals: &mut [Option<Problem>],
     cx: &CxMut<'_>,
-) -> Result<Round, Problem> {
+) -> Result<JobPlan, Problem> {
     let manager = cx.host.packages()?;
     let database = manager.database().await?;
-    let attempt = |step: &&Step| cx.in_progress.get::<Attempts>().0.get(&step.name).cloned();
+    let attempt = |step: &&PackageStep| cx.in_progress.get::<Attempts>().0.get(&step.name).cloned();
     let tried: Vec<Attempt> = steps.iter().map(|step| attempt(step).unwrap_or_default()).collect();
     let refresh_pending = cx.records.borrow().journal.packages.refresh_pending;
     let names = Vec::from_iter(steps.iter().map(|step| step.name.as_str()));
-    let refresh = || Ok(Round::new(Purpose::Refresh, manager.refresh_script(), &names));
+    let refresh = || Ok(JobPlan::new(Purpose::Refresh, manager.refresh_script(), &names));
 
-    if let Some(recovery) = Round::recovery(&names, &database, cx)? {
+    if let Some(recovery) = JobPlan::recovery(&names, &database, cx)? {
         return Ok(recovery);
     }
-    let is_stale =
-        |(step, it): (&&Step, &Attempt)| step.install && (refresh_pending || it.wants_refresh);
+    let is_stale = |(step, it): (&&PackageStep, &Attempt)| {
+        step.install && (refresh_pending || it.wants_refresh)
+    };
     if steps.iter().zip(&tried).any(is_stale) {
         return refresh();
     }
@@ -121,7 +124,7 @@ async fn next_round(
     if refusals.iter().flatten().any(is_missing) {
         let known = manager.names_in_index().await.unwrap_or_default();
         for (step, refusal) in steps.iter().zip(&mut *refusals) {
-            refusal.iter_mut().for_each(|problem| suggest(problem, &step.name, &known));
+            *refusal = refusal.take().map(|problem| suggest(problem, &step.name, &known));
         }
     }
     let (accepted, simulation) = accept(manager, &database, candidates, refusals).await;
@@ -133,8 +136,8 @@ async fn next_round(
         return refresh();
     }
     let (records, now) = (cx.records.borrow(), cx.host.now().wall.as_second());
-    let dated: Vec<Step> =
-        accepted.iter().map(|(_, it)| dated(it.clone(), &records, &database)).collect();
+    let dated: Vec<PackageStep> =
+        accepted.iter().map(|(_, it)| with_removal_time(it.clone(), &records, &database)).collect();
     let declared: BTreeSet<&str> = dated.iter().map(subject).collect();
     let is_declared = |name: &&str| declared.iter().any(|it| database.listed_name(it) == *name);
     let brought = simulation.installs.iter().map(String::as_str).filter(|it| !is_declared(it));
@@ -144,7 +147,7 @@ async fn next_round(
         .chain(brought)
         .map(|it| restore(it, &database, &records))
         .collect();
-    Ok(Round {
+    Ok(JobPlan {
         purpose: Purpose::Transact,
         restores,
         script: manager.transaction_script(&dated, &database),
@@ -159,7 +162,7 @@ async fn next_round(
 }
 
 /// Tells the step that brings a package back when we removed it.
-fn dated(mut step: Step, records: &Records, database: &Database) -> Step {
+fn with_removal_time(mut step: PackageStep, records: &Records, database: &Database) -> PackageStep {
     if step.install && !database.installed.contains_key(&step.name) {
         let original: Option<Original> =
             records.original(&ResourceId::new(Kind::Package, &step.name));
@@ -170,11 +173,14 @@ fn dated(mut step: Step, records: &Records, database: &Database) -> Step {
 }
 
 /// The package that a step changes. For a virtual name, that is the provider.
-fn subject(step: &Step) -> &str {
-    step.mark.as_ref().filter(|_| !step.install).map_or(&step.name, |mark| &mark.package)
+fn subject(step: &PackageStep) -> &str {
+    match &step.mark {
+        Some(mark) if !step.install => &mark.package,
+        _ => &step.name,
+    }
 }
 
-fn original(declared: &str, step: &Step, database: &Database) -> Original {
+fn original(declared: &str, step: &PackageStep, database: &Database) -> Original {
     let (name, mut held) = (subject(step), (step.hold != step.release).then_some(step.release));
     let mut bookkeeping = Bookkeeping::of(name, database);
     bookkeeping.was_kept = database.installed.contains_key(name) && !step.remove;

@@ -9,10 +9,7 @@ use hostconfig_crds::{reason::Reason, reference::Kind};
 
 use super::real::{resolve, resolve_entry};
 use crate::{
-    host::{
-        command::{Command, quote},
-        packages::Format,
-    },
+    host::command::{Command, quote},
     kinds::contract::Cx,
     model::problem::Problem,
 };
@@ -81,12 +78,7 @@ async fn learn(cx: &Cx<'_>, paths: Vec<PathBuf>) -> Result<(), Problem> {
     }
     let manager = cx.host.packages()?;
     // A package may spell the directory through any link, so the search goes by the entries' names.
-    let list = match manager.format() {
-        Format::Deb => {
-            "find /var/lib/dpkg/info /var/lib/dpkg/diversions '(' -name '*.list' -o -name diversions ')' -exec cat {} +"
-        }
-        Format::Rpm => "rpm --query --all --queryformat '[%{FILENAMES}\\n]'",
-    };
+    let list = manager.profile().list_all_files;
     let names = paths.iter().filter_map(|it| it.file_name()?.to_str()?.split('\n').next());
     let patterns = quote(&String::from_iter(names.map(|name| format!("/{name}\n"))));
     let script = format!(

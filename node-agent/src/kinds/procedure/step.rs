@@ -9,7 +9,6 @@ use crate::{
         Host, Staging,
         command::{Command, Exit, Finished, SHORT_TIMEOUT},
         files::FileChange,
-        packages::without_progress,
     },
     kinds::{
         contract::{CxMut, Outcome},
@@ -114,8 +113,7 @@ impl Run {
             return Ok(());
         }
         let found = self.diagnosis.as_ref().and_then(|diagnose| diagnose(host, finished));
-        let problem =
-            || without_progress(finished.problem(self.reason, &self.subject, &self.advice));
+        let problem = || finished.problem(self.reason, &self.subject, &self.advice);
         Err(found.unwrap_or_else(problem))
     }
 }

@@ -1,13 +1,7 @@
 //! Package repositories. One is tried out of sight first, so that a bad one never reaches apt or dnf.
 
-mod apt;
-mod apt_effect;
-mod dnf;
-mod dnf_effect;
-mod layout;
-mod neighbours;
-mod sections;
 mod settings;
+mod shared_files;
 
 use std::time::Duration;
 
@@ -20,11 +14,7 @@ use hostconfig_crds::{
 };
 use serde::{Deserialize, Serialize};
 
-pub use self::layout::definition;
-use self::{
-    layout::{Layout, Source},
-    settings::WORKPLACE,
-};
+use self::settings::WORK_DIRECTORY;
 use super::{
     ca_certificate,
     contract::{Clash, Cx, Describe, Difference, Edge, Peers, UndoOrder, Verdict, Watch, Written},
@@ -35,7 +25,8 @@ use crate::{
         Host,
         command::Finished,
         files::Remote,
-        packages::{Format, without_progress},
+        packages::PackageManager,
+        repositories::{Layout, Repositories, Source},
     },
     model::{
         problem::Problem,
@@ -58,23 +49,40 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// Asks the package manager, once the files are right.
-    async fn expect_in_effect(&self, cx: &mut Cx<'_>, format: Format) -> Assessed<Texts> {
-        match (format, &self.source, &self.unwanted) {
-            _ if self.undoing.is_some() => {}
-            (Format::Rpm, source, _) => {
-                dnf_effect::expect(cx, &self.name, source.is_some()).await?
-            }
-            (Format::Deb, Some(source), _) => {
-                apt_effect::expect_used(cx, &self.name, source).await?
-            }
-            (Format::Deb, _, Some(source)) => {
-                apt_effect::expect_unused(cx, &self.name, source).await?
-            }
-            (Format::Deb, None, None) => {}
+    async fn expect_in_effect(
+        &self,
+        cx: &mut Cx<'_>,
+        repositories: &dyn Repositories,
+    ) -> Assessed<Texts> {
+        if self.undoing.is_none() {
+            let (source, unwanted) = (self.source.as_ref(), self.unwanted.as_ref());
+            repositories.expect_in_effect(cx, &self.name, source, unwanted).await?;
         }
         Ok(Verdict::Converged(None))
     }
+}
+
+/// The command that tries a repository before any of its files is put in place.
+fn proof(
+    cx: &mut Cx<'_>,
+    manager: &dyn PackageManager,
+    name: &str,
+    source: &Source,
+    (script, args): (&str, Vec<String>),
+) -> Run {
+    let (profile, repositories) = (manager.profile(), manager.repositories());
+    let subject = format!("the refresh of {name}, at {},", source.shown_url());
+    let args = Vec::from_iter(args.iter().map(String::as_str));
+    let run = Run::script(&subject, &format!("{WORK_DIRECTORY}{script}"), &args);
+    let (sources, name, source) = (repositories.sources(cx), name.to_owned(), source.clone());
+    run.within(PROOF_TIMEOUT).diagnosed(move |_: &dyn Host, finished: &Finished| {
+        let conflict = repositories.explain_conflict(&sources, &name, &source, &finished.output);
+        let problem = match conflict {
+            Some(advice) => Problem::new(Reason::RefreshFailed, "the repository is not added").advise(advice).with_output(&finished.output),
+            None => finished.problem(Reason::RefreshFailed, &subject, "The host's repositories are left as they were. Correct its URL or key; the output says which."),
+        };
+        Some(profile.without_progress(problem))
+    })
 }
 
 impl Source {
@@ -106,17 +114,14 @@ impl Describe for Repository {
     }
 
     fn writes(&self, host: &dyn Host) -> Vec<Written> {
-        let (name, source) = (&self.name, self.source.as_ref());
-        let layout = match host.packages().map(|it| it.format()) {
-            Ok(Format::Deb) => apt::layout(name, source),
-            Ok(Format::Rpm) => dnf::layout(name, source),
-            Err(_) => return Vec::new(),
+        let Ok(repositories) = host.packages().map(|it| it.repositories()) else {
+            return Vec::new();
         };
-        // A file of dnf's may define other repositories too.
+        let layout = repositories.layout(&self.name, self.source.as_ref());
         let extent = |path: String| {
-            if path.ends_with(".repo") { Written::part(path) } else { Written::whole(path) }
+            if repositories.is_shared(&path) { Written::part(path) } else { Written::whole(path) }
         };
-        let written = layout.texts.into_iter().filter(|(_, text)| text.is_some());
+        let written = layout.files.into_iter().filter(|(_, content)| content.is_some());
         written.map(|(path, _)| extent(path)).collect()
     }
 
@@ -179,74 +184,49 @@ impl Procedural for Repository {
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Texts> {
         let (name, source) = (&self.name, self.source.as_ref());
-        let format = cx.host.packages()?.format();
-        let layout = match (&self.undoing, format) {
-            (Some(original), _) => {
-                let texts = neighbours::undo(cx, name, format, original)?;
-                Layout { texts, alternative: None, proof: None }
+        let manager = cx.host.packages()?;
+        let repositories = manager.repositories();
+        let layout = match &self.undoing {
+            Some(original) => {
+                let files = shared_files::undo(cx, repositories, name, original)?;
+                Layout { files, ..Layout::default() }
             }
-            (None, Format::Deb) => apt::layout(name, source),
-            (None, Format::Rpm) => dnf::layout(name, source),
+            None => {
+                let layout = repositories.layout(name, source);
+                Layout { files: shared_files::fit(cx, repositories, name, layout.files)?, ..layout }
+            }
         };
-        if name == "main" && format == Format::Rpm {
-            let message =
-                "dnf keeps the name `main` for its own settings. Give the repository another name.";
-            return Err(Problem::new(Reason::Unsupported, message));
-        }
-        let texts = match self.undoing {
-            Some(_) => layout.texts,
-            None => neighbours::fit(cx, name, format, layout.texts)?,
-        };
-        let (steps, mut before) = rewrite(cx, texts).await?;
+        let (steps, mut before) = rewrite(cx, layout.files).await?;
         if steps.is_empty() {
-            return self.expect_in_effect(cx, format).await;
+            return self.expect_in_effect(cx, repositories).await;
         }
         let mut alternative = None;
-        if let Some(texts) = layout.alternative {
-            let texts = neighbours::fit(cx, name, format, texts)?;
-            let (other_steps, other_before) = rewrite(cx, texts).await?;
+        if let Some(files) = layout.alternative {
+            let files = shared_files::fit(cx, repositories, name, files)?;
+            let (other_steps, other_before) = rewrite(cx, files).await?;
             if other_steps.is_empty() {
-                return self.expect_in_effect(cx, format).await;
+                return self.expect_in_effect(cx, repositories).await;
             }
             before.extend(other_before);
             alternative = Some(other_steps);
         }
-        let proof = layout.proof.zip(source).map(|((script, args), source)| {
-            let url = source.shown_url();
-            let rivals = apt_effect::rivals(&neighbours::sources(cx, format), name, source);
-            let source = source.clone();
-            let diagnose = move |_: &dyn Host, finished: &Finished| {
-                (apt_effect::is_clash(&finished.output, &source) && !rivals.is_empty()).then(|| {
-                    let advice = apt_effect::clash_advice(&rivals);
-                    let message = format!("the repository is not added. {advice}");
-                    without_progress(Problem::new(Reason::RefreshFailed, message).with_output(&finished.output))
-                })
-            };
-            let args = Vec::from_iter(args.iter().map(String::as_str));
-            Run::script(&format!("the refresh of {name}, at {url},"), &format!("{WORKPLACE}{script}"), &args)
-                .within(PROOF_TIMEOUT)
-                .diagnosed(diagnose)
-                .failing_as(Reason::RefreshFailed, "The host's repositories are left as they were. Correct its URL or key; the output says which.")
-        });
-        let summary = match before.get(&definition(name, format)) {
-            Some(None) => "add",
-            _ if source.is_none() && self.undoing.iter().flatten().all(|(_, it)| it.is_none()) => {
-                "remove"
+        let proof = layout
+            .proof
+            .zip(source)
+            .map(|(script, source)| proof(cx, manager, name, source, script));
+        let removes = source.is_none() && self.undoing.iter().flatten().all(|(_, it)| it.is_none());
+        let (summary, found) = match before.get(&repositories.definition(name)) {
+            Some(None) => ("add", "not defined".to_owned()),
+            _ if removes => ("remove", "defined".to_owned()),
+            _ => {
+                let paths = Vec::from_iter(before.keys().map(String::as_str));
+                ("update", format!("other content in {}", paths.join(", ")))
             }
-            _ => "update",
-        };
-        let found = match summary {
-            "add" => "not defined".to_owned(),
-            "remove" => "defined".to_owned(),
-            _ => format!(
-                "other content in {}",
-                Vec::from_iter(before.keys().map(String::as_str)).join(", ")
-            ),
         };
         let wanted = match source {
-            Some(source) => source.shown_url(),
-            None if summary == "remove" => "not defined".to_owned(),
-            None => "what was there before".to_owned(),
+            Some(source) => &source.shown_url(),
+            None if removes => "not defined",
+            None => "what was there before",
         };
         Ok(Procedure { proof, alternative, ..Procedure::new(steps, before) }.verdict(
             summary,

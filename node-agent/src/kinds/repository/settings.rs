@@ -5,58 +5,85 @@ use std::{collections::HashMap, path::PathBuf, rc::Rc};
 use hostconfig_crds::reason::Reason;
 
 use crate::{
-    host::command::{Command, Exit, Finished},
-    kinds::contract::{Cx, Watch},
+    host::{
+        LaterResult,
+        command::{Command, Exit, Finished},
+        repositories::{Files, Settings},
+    },
+    kinds::{
+        contract::{Cx, Watch},
+        procedure::read_text,
+    },
     model::problem::Problem,
 };
 
 /// Gives a script a directory of its own. /tmp may be in memory, and an index is large.
-pub const WORKPLACE: &str = r#"work=$(mktemp -d /var/tmp/hostconfig-repository.XXXXXX)
+pub const WORK_DIRECTORY: &str = r#"work=$(mktemp -d /var/tmp/hostconfig-repository.XXXXXX)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 143' TERM
 chmod 755 "$work"
 "#;
 
-/// Each file's path and text.
-pub type Files = Vec<(String, String)>;
-
 /// By script: the digest of the files that it was run for, and how it ended.
 #[derive(Default)]
-struct Answers(HashMap<&'static str, (String, Rc<Finished>)>);
+struct QueryCache(HashMap<&'static str, (String, Rc<Finished>)>);
 
-/// Reads and watches each of these files, and the files in each of these directories, in order.
-pub fn read(cx: &mut Cx<'_>, places: &[&str]) -> Files {
-    let mut files = Vec::new();
-    for place in places {
-        let mut paths = Vec::from_iter(cx.host.list(place.as_ref()));
-        paths.sort();
-        let is_file = cx.host.is_file(place.as_ref());
-        paths.extend(is_file.then(|| PathBuf::from(place)));
-        let watches =
-            [Some(Watch::Path(place.into())), (!is_file).then(|| Watch::Directory(place.into()))];
-        for watch in watches.into_iter().flatten() {
-            if !cx.watches.contains(&watch) {
-                cx.watches.push(watch);
+impl Settings for Cx<'_> {
+    fn read_all(&mut self, places: &[&str]) -> Files {
+        let mut files = Vec::new();
+        for place in places {
+            let mut paths = Vec::from_iter(self.host.list(place.as_ref()));
+            paths.sort();
+            let is_file = self.host.is_file(place.as_ref());
+            paths.extend(is_file.then(|| PathBuf::from(place)));
+            let watches = [
+                Some(Watch::Path(place.into())),
+                (!is_file).then(|| Watch::Directory(place.into())),
+            ];
+            for watch in watches.into_iter().flatten() {
+                if !self.watches.contains(&watch) {
+                    self.watches.push(watch);
+                }
             }
+            let read =
+                |path: PathBuf| Some((path.to_str()?.to_owned(), self.host.text(&path).ok()?));
+            files.extend(paths.into_iter().filter_map(read));
         }
-        let read = |path: PathBuf| Some((path.to_str()?.to_owned(), cx.host.text(&path).ok()?));
-        files.extend(paths.into_iter().filter_map(read));
+        files
     }
-    files
+
+    fn read_exactly(&mut self, path: &str) -> Result<Option<String>, Problem> {
+        read_text(self, path)
+    }
+
+    fn stamps(&self, directory: &str, suffix: &str) -> Files {
+        let mut paths = Vec::from_iter(self.host.list(directory.as_ref()));
+        paths.retain(|path| path.to_string_lossy().ends_with(suffix));
+        paths.sort();
+        let stamp = |path| format!("{:?}", self.host.stat(path).map(|it| (it.inode, it.size)));
+        paths.iter().map(|path| (path.display().to_string(), stamp(path))).collect()
+    }
+
+    fn watch_directory(&mut self, directory: &str) {
+        self.watches.push(Watch::Directory(directory.into()));
+    }
+
+    fn query<'a>(
+        &'a self,
+        script: &'static str,
+        inputs: &'a Files,
+    ) -> LaterResult<'a, Rc<Finished>> {
+        Box::pin(query(self, script, inputs))
+    }
 }
 
-/// Runs a script whose answer depends only on `inputs`. One answer serves for every repository.
-pub async fn ask(
-    cx: &Cx<'_>,
-    script: &'static str,
-    inputs: &Files,
-) -> Result<Rc<Finished>, Problem> {
+async fn query(cx: &Cx<'_>, script: &'static str, inputs: &Files) -> Result<Rc<Finished>, Problem> {
     let digest = cx.records().digest(inputs);
-    let known = cx.in_progress.get::<Answers>().0.get(script).cloned();
+    let known = cx.in_progress.get::<QueryCache>().0.get(script).cloned();
     if let Some((_, answer)) = known.filter(|(then, _)| *then == digest) {
         return Ok(answer);
     }
-    let text = format!("export LC_ALL=C\n{WORKPLACE}{script}");
+    let text = format!("export LC_ALL=C\n{WORK_DIRECTORY}{script}");
     let finished = Rc::new(cx.host.run(Command { keep: 4 << 20, ..Command::new(&text) }).await?);
     if !matches!(finished.exit, Exit::Code(_)) {
         let subject = "asking the package manager for its repositories";
@@ -68,7 +95,7 @@ pub async fn ask(
     }
     // A failure may have a passing cause, such as a full disk.
     if finished.succeeded() {
-        cx.in_progress.get::<Answers>().0.insert(script, (digest, finished.clone()));
+        cx.in_progress.get::<QueryCache>().0.insert(script, (digest, finished.clone()));
     }
     Ok(finished)
 }

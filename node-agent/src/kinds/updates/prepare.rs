@@ -9,9 +9,9 @@ use crate::{
     host::{
         Host,
         command::Command,
-        packages::{Available, refresh_failed, version_matches, without_progress},
+        packages::{Available, version_matches},
     },
-    kinds::package::{OUTPUT_BYTES, not_refreshed},
+    kinds::package::{OUTPUT_BYTES, not_refreshed, refresh_failed},
     model::problem::Problem,
 };
 
@@ -25,9 +25,7 @@ pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
         Command { timeout: Some(REFRESH_TIMEOUT), keep: OUTPUT_BYTES, ..Command::new(&script) };
     let finished = host.run(command).await?;
     let Some(what) = not_refreshed(manager, &finished) else { return Ok(()) };
-    let message =
-        format!("can't refresh the index of {what}. Correct the source, or make it reachable.");
-    Err(refresh_failed(message, &finished))
+    Err(refresh_failed(manager, &what, &finished))
 }
 
 /// The index is refreshed only if it won't do: a newer one may have lost a version of the set.
@@ -76,7 +74,7 @@ async fn attempt(
                 "the download of the updates",
                 "Its output says why.",
             )
-            .map_err(without_progress)?;
+            .map_err(|problem| solver.manager.profile().without_progress(problem))?;
     }
     Ok(solution)
 }
@@ -93,15 +91,15 @@ async fn obtainable(
     for ((name, version), offered) in due.iter().zip(offered) {
         let has = |versions: &[String]| versions.iter().any(|it| version_matches(version, it));
         let is_allowed = database.broken.contains_key(name)
-            || newest.get(name).is_some_and(|it| !manager.format().is_older(it, version));
+            || newest.get(name).is_some_and(|it| !manager.is_older(it, version));
         match offered {
             Available::Real { versions, barred }
-                if has(&versions) && !has(&barred) && is_allowed =>
+                if has(&versions) && !has(&barred.versions) && is_allowed =>
             {
                 wanted.insert(name.clone(), version.clone());
             }
             Available::Real { versions, .. } if has(&versions) => held_back.push(name.clone()),
-            Available::Excluded => held_back.push(name.clone()),
+            Available::Excluded(_) => held_back.push(name.clone()),
             _ => gone.push(format!("{name} {version}")),
         }
     }
@@ -110,9 +108,7 @@ async fn obtainable(
         1 => String::new(),
         count => format!(" and {} more of the set", count - 1),
     };
-    let message = format!(
-        "the host's repositories no longer have {}{more}. Freeze a new set with `kubectl hostconfig patch`.",
-        gone[0]
-    );
-    Err(Problem::new(Reason::VersionNotFound, message))
+    let message = format!("the host's repositories no longer have {}{more}", gone[0]);
+    Err(Problem::new(Reason::VersionNotFound, message)
+        .advise("Freeze a new set with `kubectl hostconfig patch`."))
 }

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// A cause that is back sooner than this comes with each boot.
-const QUIET: SignedDuration = SignedDuration::from_mins(10);
+const MIN_TIME_GONE: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reboot {}
@@ -31,7 +31,7 @@ pub struct Reboot {}
 /// The last reboot that was asked for. The resource's memo has one for each config.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Served {
+pub struct RebootRequest {
     cause: String,
     /// The revision, and the last retry by hand.
     attempt: (String, Option<String>),
@@ -60,9 +60,9 @@ impl Describe for Reboot {
 impl Resource for Reboot {
     type Spec = Frozen;
     /// The reboot to ask for, and whether the last was in vain.
-    type Seen = Option<(Served, bool)>;
-    type Action = Served;
-    type Staged = (ResourceId, String, Served);
+    type Seen = Option<(RebootRequest, bool)>;
+    type Action = RebootRequest;
+    type Staged = (ResourceId, String, RebootRequest);
     type Original = ();
 
     const TRAITS: Traits =
@@ -81,9 +81,12 @@ impl Resource for Reboot {
         let Some(last) = before_this_boot(cx) else { return Ok(None) };
         let is_gone = reboot_cause::of(cx.host).await?.as_ref() != Some(&last.cause);
         let now = cx.host.now().wall;
-        let has_worked = last.gone_since.is_some_and(|since| now.duration_since(since) >= QUIET);
-        let next =
-            Served { gone_since: is_gone.then(|| last.gone_since.unwrap_or(now)), ..last.clone() };
+        let has_worked =
+            last.gone_since.is_some_and(|since| now.duration_since(since) >= MIN_TIME_GONE);
+        let next = RebootRequest {
+            gone_since: is_gone.then(|| last.gone_since.unwrap_or(now)),
+            ..last.clone()
+        };
         if has_worked || next != last {
             remember(
                 &mut work.records.borrow_mut(),
@@ -109,29 +112,28 @@ impl Resource for Reboot {
             return Ok(None);
         };
         let (attempt, boot_id) = ((cx.revision.to_owned(), retry), cx.host.boot_id().to_owned());
-        let was_in_vain = before_this_boot(cx)
+        let did_not_help = before_this_boot(cx)
             .is_some_and(|last| (&last.cause, &last.attempt) == (&cause, &attempt));
-        Ok(Some((Served { cause, attempt, boot_id, gone_since: None }, was_in_vain)))
+        Ok(Some((RebootRequest { cause, attempt, boot_id, gone_since: None }, did_not_help)))
     }
 
-    fn plan(&self, seen: Self::Seen) -> Result<Verdict<Served>, Problem> {
+    fn plan(&self, seen: Self::Seen) -> Result<Verdict<RebootRequest>, Problem> {
         match seen {
             None => Ok(Verdict::Converged(None)),
-            Some((Served { cause, .. }, true)) => {
-                let message = format!(
-                    "the node has just rebooted because {cause}, and that is so again. See the boot loader's default, or what asks at each boot; then set the config's hostconfig.dev/retry annotation to allow one more."
-                );
-                Err(Problem::new(Reason::RebootLimit, message).permanent())
+            Some((RebootRequest { cause, .. }, true)) => {
+                let message =
+                    format!("the node has just rebooted because {cause}, and that is so again");
+                Err(Problem::new(Reason::RebootLimit, message).advise("See the boot loader's default, or what asks at each boot; then set the config's hostconfig.dev/retry annotation to allow one more.").permanent())
             }
-            Some((served, false)) => {
-                let summary = format!("reboot, as {}", served.cause);
+            Some((request, false)) => {
+                let summary = format!("reboot, as {}", request.cause);
                 Ok(Verdict::Change(Change {
                     routine: true,
                     ..Change::new(
                         summary,
-                        Difference::of(&served.cause, "no reboot pending"),
+                        Difference::of(&request.cause, "no reboot pending"),
                         false,
-                        served,
+                        request,
                     )
                 }))
             }
@@ -139,7 +141,7 @@ impl Resource for Reboot {
     }
 
     async fn stage(
-        tasks: Vec<Task<Served>>,
+        tasks: Vec<Task<RebootRequest>>,
         _: &CxMut<'_>,
         _: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Self::Staged, ()>, Problem>> {
@@ -149,8 +151,8 @@ impl Resource for Reboot {
         .await
     }
 
-    fn record((id, config, served): &Self::Staged, records: &mut Records) {
-        remember(records, id, config, Some(served.clone()));
+    fn record((id, config, request): &Self::Staged, records: &mut Records) {
+        remember(records, id, config, Some(request.clone()));
     }
 
     async fn commit(
@@ -168,14 +170,14 @@ impl Resource for Reboot {
     }
 }
 
-fn before_this_boot(cx: &Cx<'_>) -> Option<Served> {
-    let mut all: BTreeMap<String, Served> = cx.records().memos.get(cx.id);
+fn before_this_boot(cx: &Cx<'_>) -> Option<RebootRequest> {
+    let mut all: BTreeMap<String, RebootRequest> = cx.records().memos.get(cx.id);
     all.remove(cx.config).filter(|last| last.boot_id != cx.host.boot_id())
 }
 
-fn remember(records: &mut Records, id: &ResourceId, config: &str, served: Option<Served>) {
-    let mut all: BTreeMap<String, Served> = records.memos.get(id);
+fn remember(records: &mut Records, id: &ResourceId, config: &str, request: Option<RebootRequest>) {
+    let mut all: BTreeMap<String, RebootRequest> = records.memos.get(id);
     all.retain(|other, _| other != config && records.ledger.claim(other, id).is_some());
-    all.extend(served.map(|it| (config.to_owned(), it)));
+    all.extend(request.map(|it| (config.to_owned(), it)));
     records.memos.edit().set(id, Raw::of(&all));
 }

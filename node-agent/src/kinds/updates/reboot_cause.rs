@@ -1,9 +1,6 @@
 //! Asking a host whether it needs a reboot.
 
-use crate::{
-    host::{Host, packages::Format},
-    model::problem::Problem,
-};
+use crate::{host::Host, model::problem::Problem};
 
 pub const REBOOT_FILE: &str = "/run/reboot-required";
 
@@ -20,7 +17,7 @@ pub async fn of(host: &dyn Host) -> Result<Option<String>, Problem> {
         return Ok(Some(format!("{REBOOT_FILE} exists")));
     }
     match host.packages() {
-        Ok(manager) => manager.restart_cause().await,
+        Ok(manager) => manager.reboot_cause().await,
         Err(_) => Ok(None),
     }
 }
@@ -28,7 +25,7 @@ pub async fn of(host: &dyn Host) -> Result<Option<String>, Problem> {
 /// Where the running one is not in /boot, something else picks the kernel, and a reboot won't help.
 fn newer_kernel<'a>(running: &String, installed: &'a [String]) -> Option<&'a String> {
     let is_older = |one: &str, other: &str| {
-        Format::Rpm.is_older(&one.replace('-', "."), &other.replace('-', "."))
+        rpm_version::rpm_evr_compare(&one.replace('-', "."), &other.replace('-', ".")).is_lt()
     };
     let alike = installed
         .iter()

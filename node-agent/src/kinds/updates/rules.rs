@@ -32,6 +32,7 @@ pub struct Rules<'a> {
     exclude: Vec<WildMatch>,
     include: Vec<WildMatch>,
     kubernetes: Vec<WildMatch>,
+    without_architecture: fn(&str) -> &str,
 }
 
 impl<'a> Rules<'a> {
@@ -40,6 +41,7 @@ impl<'a> Rules<'a> {
         include: &[String],
         database: &'a Database,
         records: &Records,
+        without_architecture: fn(&str) -> &str,
     ) -> Self {
         let compiled = |patterns: &[String]| patterns.iter().map(|it| WildMatch::new(it)).collect();
         Self {
@@ -48,11 +50,12 @@ impl<'a> Rules<'a> {
             exclude: compiled(exclude),
             include: compiled(include),
             kubernetes: KUBERNETES.map(WildMatch::new).into(),
+            without_architecture,
         }
     }
 
     pub fn passed_over(&self, name: &str, version: &str) -> Option<PassedOver> {
-        let bare = name.split(':').next().unwrap_or(name).trim_end_matches(".i686");
+        let bare = (self.without_architecture)(name);
         let is_in =
             |patterns: &[WildMatch]| patterns.iter().any(|it| it.matches(name) || it.matches(bare));
         let listed = self.database.listed_name(name);
@@ -93,6 +96,7 @@ mod tests {
                 include,
                 &database,
                 &Records::new(&Key::generate()),
+                |name| name.trim_end_matches(":i386"),
             );
             for (name, pin) in [("exact", "1.0"), ("series", "1.*")] {
                 rules.pins.insert(name.into(), [("web".into(), Some(pin.into()))].into());

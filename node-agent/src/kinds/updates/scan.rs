@@ -43,7 +43,8 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     let manager = cx.host.packages()?;
     let database = manager.database().await?;
     let newer = manager.upgrades(scan.scope == Scope::Security, &database).await?;
-    let rules = Rules::new(&scan.exclude, &scan.include, &database, &cx.records.borrow());
+    let bare = manager.profile().without_architecture;
+    let rules = Rules::new(&scan.exclude, &scan.include, &database, &cx.records.borrow(), bare);
     let allowed = newer.iter().filter(|(name, version)| rules.passed_over(name, version).is_none());
     let wanted: PackageSet =
         allowed.map(|(name, version)| (name.clone(), version.clone())).collect();
@@ -53,7 +54,7 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     versions.extend(solution.simulation.versions);
     all.extend(versions.into_iter().map(|(name, available)| {
         Update {
-            installed: database.newest(&name, manager.format()).cloned(),
+            installed: database.newest(&name, manager).cloned(),
             passed_over: rules
                 .passed_over(&name, &available)
                 .or(solution.blocked.contains_key(&name).then_some(PassedOver::Blocked)),

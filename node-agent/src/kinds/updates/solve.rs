@@ -6,8 +6,8 @@ use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
 use super::rules::Rules;
 use crate::{
-    host::packages::{PackageManager, Simulation, Step},
-    kinds::package::vet,
+    host::packages::{PackageManager, PackageStep, Simulation},
+    kinds::package::check_simulation,
     model::problem::Problem,
 };
 
@@ -20,7 +20,7 @@ pub struct Solver<'a> {
 
 #[derive(Default)]
 pub struct Solution {
-    pub steps: Vec<Step>,
+    pub steps: Vec<PackageStep>,
     pub simulation: Simulation,
     pub blocked: BTreeMap<String, Problem>,
 }
@@ -39,7 +39,7 @@ impl Solver<'_> {
                 }
                 (Err(problem), _) if !is_refusal(&problem) => return Err(problem),
                 (Err(problem), [(name, _)]) => {
-                    drop(solution.blocked.insert((*name).clone(), problem))
+                    solution.blocked.insert((*name).clone(), problem);
                 }
                 (Err(_), _) => {
                     groups.extend(group.chunks(group.len().div_ceil(2)).map(<[_]>::to_vec))
@@ -63,7 +63,7 @@ impl Solver<'_> {
     async fn attempt(
         &self,
         wanted: &[(&String, &String)],
-    ) -> Result<(Vec<Step>, Simulation), Problem> {
+    ) -> Result<(Vec<PackageStep>, Simulation), Problem> {
         let database = self.rules.database;
         let mut steps =
             Vec::from_iter(wanted.iter().map(|(name, version)| self.step(name, version)));
@@ -72,11 +72,11 @@ impl Solver<'_> {
             .into_iter()
             .flatten()
             .filter(|(name, _)| !database.installed.contains_key(*name));
-        steps.extend(absent.map(|(name, version)| Step {
+        steps.extend(absent.map(|(name, version)| PackageStep {
             name: name.clone(),
             version: Some(version.clone()),
             is_preference: true,
-            ..Step::default()
+            ..PackageStep::default()
         }));
         loop {
             let mut simulated = self.manager.simulate(&steps).await;
@@ -84,12 +84,12 @@ impl Solver<'_> {
                 // dnf keeps only so many kernels.
                 removes.retain(|name| !installs.contains(name));
             }
-            let simulation = vet(simulated, &steps, database)?;
+            let simulation = check_simulation(simulated, &steps, database)?;
             let is_asked = |name: &String| steps.iter().any(|it| it.install && it.name == *name);
             let brought = simulation.versions.iter().filter(|(name, _)| !is_asked(name));
             let corrections =
                 brought.filter_map(|(name, version)| self.correction(name, version).transpose());
-            let corrections: Vec<Step> = corrections.collect::<Result<_, _>>()?;
+            let corrections: Vec<PackageStep> = corrections.collect::<Result<_, _>>()?;
             if corrections.is_empty() {
                 return Ok((steps, simulation));
             }
@@ -98,19 +98,19 @@ impl Solver<'_> {
     }
 
     /// For a dependency: the step that holds it to its frozen version, if it would get another.
-    fn correction(&self, name: &str, version: &str) -> Result<Option<Step>, Problem> {
+    fn correction(&self, name: &str, version: &str) -> Result<Option<PackageStep>, Problem> {
         let refuse = |why: &str| {
             Err(Problem::new(Reason::PassedOver, format!("it needs {name} {version}, which {why}")))
         };
         if self.rules.passed_over(name, version).is_some() {
             return refuse("is passed over");
         }
-        let (format, database) = (self.manager.format(), self.rules.database);
+        let (manager, database) = (self.manager, self.rules.database);
         match self.frozen.map(|set| set.get(name)) {
             None => Ok(None),
             Some(Some(frozen)) if frozen == version => Ok(None),
             Some(Some(frozen))
-                if database.newest(name, format).is_none_or(|it| format.is_older(it, frozen)) =>
+                if database.newest(name, manager).is_none_or(|it| manager.is_older(it, frozen)) =>
             {
                 Ok(Some(self.step(name, frozen)))
             }
@@ -118,15 +118,15 @@ impl Solver<'_> {
         }
     }
 
-    fn step(&self, name: &str, version: &str) -> Step {
+    fn step(&self, name: &str, version: &str) -> PackageStep {
         let is_held = self.rules.database.held.contains(name);
-        Step {
+        PackageStep {
             name: name.to_owned(),
             install: true,
             version: Some(version.to_owned()),
             release: is_held,
             hold: is_held,
-            ..Step::default()
+            ..PackageStep::default()
         }
     }
 }

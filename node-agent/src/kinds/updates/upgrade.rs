@@ -18,7 +18,7 @@ use crate::{
             Change, Clash, Cx, CxMut, Describe, Difference, Outcome, Prepared, Resource, Task,
             Traits, Verdict, Watch, Written, each,
         },
-        package::{self, Round, StagedRound},
+        package::{self, JobPlan, StagedJob},
     },
     model::{
         ledger::UndoStep,
@@ -64,7 +64,7 @@ pub struct Staged {
     id: ResourceId,
     config: String,
     memo: Memo,
-    round: Option<StagedRound>,
+    job: Option<StagedJob>,
 }
 
 impl Describe for Upgrade {
@@ -116,7 +116,7 @@ impl Resource for Upgrade {
             return Ok(Some(wait));
         }
         // The exit status proves nothing either way: only the database does.
-        match package::take_ending(&member, work.in_progress) {
+        match package::take_failure(&member, work.in_progress) {
             Some(problem) if !self.observe(cx).await?.due.is_empty() => Err(problem),
             _ => Ok(None),
         }
@@ -124,9 +124,10 @@ impl Resource for Upgrade {
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
         let manager = cx.host.packages()?;
-        let (database, format) = (manager.database().await?, manager.format());
+        let database = manager.database().await?;
+        let bare = manager.profile().without_architecture;
         let records = &*cx.records();
-        let rules = Rules::new(&self.exclude, &self.include, &database, records);
+        let rules = Rules::new(&self.exclude, &self.include, &database, records, bare);
         let of = records.digest(&(
             self,
             &database.held,
@@ -140,7 +141,7 @@ impl Resource for Upgrade {
         for (name, version) in &self.set {
             let is_broken = database.broken.contains_key(name);
             if !is_broken
-                && !database.newest(name, format).is_some_and(|it| format.is_older(it, version))
+                && !database.newest(name, manager).is_some_and(|it| manager.is_older(it, version))
             {
                 continue;
             }
@@ -188,25 +189,29 @@ impl Resource for Upgrade {
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<Staged, ()>, Problem>> {
         each(tasks, async |Task { action: mut seen, config, id, checkpoints, .. }| {
-            let round = next_round(&mut seen, &member(&config), cx).await?;
-            let restores =
-                round.iter().filter(|_| checkpoints).flat_map(|it| it.restores.clone()).collect();
-            let round = round.map(|it| it.stage(&label(&id, &config), staging)).transpose()?;
-            let changes_it = round.is_some() && seen.is_downloaded;
+            let job = next_job(&mut seen, &member(&config), cx).await?;
+            let restores = match &job {
+                Some(plan) if checkpoints => plan.restores.clone(),
+                _ => Vec::new(),
+            };
+            let job = job.map(|it| it.stage(&label(&id, &config), staging)).transpose()?;
+            let changes_it = job.is_some() && seen.is_downloaded;
             Ok(Prepared {
                 changes_it,
-                ..Prepared::new(Staged { id, config, memo: seen.memo, round }, None, restores)
+                ..Prepared::new(Staged { id, config, memo: seen.memo, job }, None, restores)
             })
         })
         .await
     }
 
-    fn record(Staged { id, config, memo, round }: &Staged, records: &mut Records) {
+    fn record(Staged { id, config, memo, job }: &Staged, records: &mut Records) {
         let mut all = memos(records, id);
         all.retain(|other, _| records.ledger.claim(other, id).is_some());
         all.insert(config.clone(), memo.clone());
         records.memos.edit().set(id, Raw::of(&all));
-        round.iter().for_each(|round| round.record(records));
+        if let Some(job) = job {
+            job.record(records);
+        }
     }
 
     async fn commit(
@@ -214,8 +219,8 @@ impl Resource for Upgrade {
         _: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Result<Outcome, Problem> {
-        if let Some(round) = &staged.round {
-            round.start(staging).await?;
+        if let Some(job) = &staged.job {
+            job.start(staging).await?;
         }
         Ok(Outcome::Submitted)
     }
@@ -228,26 +233,27 @@ impl Resource for Upgrade {
 }
 
 /// The job to start, if any. What it finds out goes into the memo.
-async fn next_round(
+async fn next_job(
     seen: &mut Seen,
     member: &str,
     cx: &CxMut<'_>,
-) -> Result<Option<Round>, Problem> {
+) -> Result<Option<JobPlan>, Problem> {
     let (manager, Upgrade { set, exclude, include }) = (cx.host.packages()?, &seen.upgrade);
     let database = manager.database().await?;
-    if let Some(recovery) = Round::recovery(&[member], &database, cx)? {
+    if let Some(recovery) = JobPlan::recovery(&[member], &database, cx)? {
         return Ok(Some(recovery));
     }
-    let rules = Rules::new(exclude, include, &database, &cx.records.borrow());
+    let bare = manager.profile().without_architecture;
+    let rules = Rules::new(exclude, include, &database, &cx.records.borrow(), bare);
     let solution =
         prepare(cx.host, &Solver { manager, rules: &rules, frozen: Some(set) }, &seen.due).await?;
     seen.memo.downloaded = seen.due.keys().cloned().collect();
     // The advice after the first sentence is for a package that a config declares.
-    let cause = |why: Problem| why.cause;
-    seen.memo.blocked.extend(solution.blocked.into_iter().map(|(name, why)| (name, cause(why))));
+
+    seen.memo.blocked.extend(solution.blocked.into_iter().map(|(name, why)| (name, why.cause)));
     let upgrades = seen.is_downloaded && !solution.steps.is_empty();
     Ok(upgrades.then(|| {
-        Round::upgrade(
+        JobPlan::upgrade(
             member,
             &solution.steps,
             solution.simulation,

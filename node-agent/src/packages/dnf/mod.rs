@@ -2,38 +2,75 @@
 
 mod database;
 mod dialect;
+mod in_effect;
 mod locks;
+mod repositories;
+mod sections;
 mod table;
 
 use std::{
     cell::RefCell,
-    collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
     rc::Rc,
 };
 
 use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
-pub use self::dialect::Dialect;
 use self::{
-    dialect::{DNF, NO_EXCLUDES, NO_REPOSITORIES, SKIPPED},
+    dialect::{DNF, Dialect, NO_EXCLUDES, NO_REPOSITORIES},
+    repositories::DnfRepositories,
     table::split_architecture,
 };
 use super::{
-    facts::first_line,
-    package_tools::{
-        DatabaseCache, describe_process, list_files, mark_script, posix_lock_holder, query,
-    },
-    systemd::Systemd,
+    backend::Backend,
+    tools::{DatabaseCache, describe_process, list_files, mark_script, posix_lock_holder, query},
 };
 use crate::{
     host::{
         LaterResult,
-        command::{Finished, quote},
-        packages::{Available, Database, Format, PackageManager, Simulation, Step},
+        command::{Finished, Runner, quote},
+        packages::{
+            Available, Barred, Database, PackageManager, PackageStep, Profile, Recovery, Simulation,
+        },
+        repositories::Repositories,
     },
-    model::problem::Problem,
+    model::{facts::Os, problem::Problem},
 };
+
+pub const BACKEND: Backend = Backend {
+    name: "dnf",
+    detect,
+    source_paths: &[
+        "/etc/yum.repos.d",
+        "/etc/yum.conf",
+        "/etc/dnf/dnf.conf",
+        "/etc/dnf/vars",
+        "/etc/dnf/modules.d",
+        "/etc/pki/rpm-gpg",
+        "/etc/distro.repos.d",
+    ],
+    native_architectures: |architecture| match architecture {
+        "amd64" => ["x86_64", "noarch"],
+        "arm64" => ["aarch64", "noarch"],
+        other => [other, "noarch"],
+    },
+};
+
+const PROFILE: Profile = Profile {
+    file_suffix: ".rpm",
+    inspect_file: (
+        "rpm",
+        r#"rpm -qp --nosignature --qf '\n%{NAME} %{EPOCHNUM}:%{VERSION}-%{RELEASE}' "$1""#,
+    ),
+    list_all_files: r"rpm --query --all --queryformat '[%{FILENAMES}\n]'",
+    stale_index_signs: &["Error downloading packages", "Cannot download"],
+    progress_lines: &[],
+    without_architecture: |name| name.trim_end_matches(".i686"),
+};
+
+/// rpm installs these packages beside their earlier versions.
+const KERNELS: [&str; 3] = ["kernel", "kernel-core", "kernel-uek"];
 
 /// `put_back PACKAGE SINCE`: rpm sets an edited conffile aside when its package goes, and some when it
 /// is upgraded. An older copy is left where it is, and so is a file that rpm has just spared.
@@ -48,32 +85,50 @@ put_back() {
 }
 "#;
 
-pub struct Dnf {
-    systemd: Rc<Systemd>,
+struct Dnf {
+    runner: Rc<dyn Runner>,
     dialect: Dialect,
     cache: DatabaseCache,
     /// With the database that it holds for.
-    restart_cause: RefCell<Option<(Rc<Database>, Option<String>)>>,
+    reboot_cause: RefCell<Option<(Rc<Database>, Option<String>)>>,
+}
+
+fn detect(os: &Os, runner: Rc<dyn Runner>) -> Option<Box<dyn PackageManager>> {
+    let program = fs::canonicalize("/usr/bin/dnf").ok()?;
+    // Azure Linux 3 names no family. tdnf takes other arguments, even when it is installed as `dnf`.
+    if !matches!(&*os.family, "rhel" | "azurelinux") || program.ends_with("tdnf") {
+        return None;
+    }
+    let dialect = if program.ends_with("dnf5") { Dialect::Five } else { Dialect::Four };
+    let (cache, reboot_cause) = Default::default();
+    Some(Box::new(Dnf { runner, dialect, cache, reboot_cause }))
+}
+
+pub fn is_older(one: &str, other: &str) -> bool {
+    rpm_version::rpm_evr_compare(one, other).is_lt()
 }
 
 impl Dnf {
-    pub fn new(systemd: Rc<Systemd>, dialect: Dialect) -> Self {
-        Self {
-            systemd,
-            dialect,
-            cache: DatabaseCache::default(),
-            restart_cause: RefCell::default(),
-        }
-    }
-
-    fn unlocked_for(&self, steps: &[Step]) -> &'static str {
+    fn unlocked_for(&self, steps: &[PackageStep]) -> &'static str {
         if steps.iter().any(|step| step.release) { self.dialect.transaction_unlocked() } else { "" }
     }
 }
 
 impl PackageManager for Dnf {
-    fn format(&self) -> Format {
-        Format::Rpm
+    fn name(&self) -> &'static str {
+        if self.dialect == Dialect::Five { "dnf5" } else { "dnf" }
+    }
+
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn repositories(&self) -> &'static dyn Repositories {
+        &DnfRepositories
+    }
+
+    fn is_older(&self, one: &str, other: &str) -> bool {
+        is_older(one, other)
     }
 
     /// Not SQLite's `-shm` and `-wal` files: merely reading the database touches those.
@@ -94,18 +149,18 @@ impl PackageManager for Dnf {
             let list = locks::list_of_four();
             let files = [self.database_files(), &[&list]].concat();
             self.cache
-                .get(&files, &database::MARKS, database::read(&self.systemd, self.dialect))
+                .get(&files, &database::MARKS, database::read(&*self.runner, self.dialect))
                 .await
         })
     }
 
     fn files<'a>(&'a self, name: &'a str) -> LaterResult<'a, Vec<PathBuf>> {
-        Box::pin(list_files(&self.systemd, "rpm -ql -- \"$1\"", name))
+        Box::pin(list_files(&*self.runner, "rpm -ql -- \"$1\"", name))
     }
 
     fn lock_holder(&self) -> Option<String> {
         let pid_file_holder = |path: &str| {
-            let pid: i32 = first_line(path)?.parse().ok()?;
+            let pid: i32 = fs::read_to_string(path).ok()?.lines().next()?.trim().parse().ok()?;
             Path::new(&format!("/proc/{pid}"))
                 .exists()
                 .then(|| format!("{} holds {path}", describe_process(pid)))
@@ -133,7 +188,7 @@ impl PackageManager for Dnf {
     fn names_in_index(&self) -> LaterResult<'_, Vec<String>> {
         Box::pin(async {
             let script = format!(r"{DNF} -q --cacheonly repoquery --qf '@ %{{name}}\n'");
-            let output = query(&self.systemd, &script, &[]).await?.output;
+            let output = query(&*self.runner, &script, &[]).await?.output;
             Ok(output
                 .lines()
                 .filter_map(|line| line.strip_prefix("@ "))
@@ -142,7 +197,7 @@ impl PackageManager for Dnf {
         })
     }
 
-    fn simulate<'a>(&'a self, steps: &'a [Step]) -> LaterResult<'a, Simulation> {
+    fn simulate<'a>(&'a self, steps: &'a [PackageStep]) -> LaterResult<'a, Simulation> {
         Box::pin(simulate(self, steps))
     }
 
@@ -153,20 +208,26 @@ impl PackageManager for Dnf {
     ) -> LaterResult<'a, PackageSet> {
         Box::pin(async move {
             let finished =
-                query(&self.systemd, &self.dialect.upgrade_simulation(security_only), &[]).await?;
+                query(&*self.runner, &self.dialect.upgrade_simulation(security_only), &[]).await?;
             let mut versions = table_of(finished, false)?.versions;
             versions.retain(|name, new| {
-                database.newest(name, Format::Rpm).is_some_and(|old| Format::Rpm.is_older(old, new))
+                database.newest(name, self).is_some_and(|old| is_older(old, new))
             });
             Ok(versions)
         })
     }
 
-    fn restart_cause(&self) -> LaterResult<'_, Option<String>> {
-        Box::pin(restart_cause(self))
+    fn why_irreversible(&self, name: &str) -> Option<&'static str> {
+        KERNELS.contains(&name).then_some(
+            "the new kernel stays beside the old, and is the default; pick the old one with grubby",
+        )
     }
 
-    fn download_script(&self, steps: &[Step]) -> String {
+    fn reboot_cause(&self) -> LaterResult<'_, Option<String>> {
+        Box::pin(reboot_cause(self))
+    }
+
+    fn download_script(&self, steps: &[PackageStep]) -> String {
         let flags = format!("-y {}", self.unlocked_for(steps));
         self.dialect
             .transaction(steps, &flags, false)
@@ -177,26 +238,7 @@ impl PackageManager for Dnf {
         self.dialect.refresh_script()
     }
 
-    fn failed_repositories(&self, refresh: &Finished) -> Vec<String> {
-        let named = |line: &str| {
-            let skipped = line.strip_prefix(SKIPPED);
-            let fatal =
-                || line.split_once("Failed to download metadata for repo '")?.1.split('\'').next();
-            Some(skipped.or_else(fatal)?.split(", ").map(str::to_owned).collect::<Vec<_>>())
-        };
-        let ids: BTreeSet<String> = refresh.output.lines().filter_map(named).flatten().collect();
-        ids.into_iter().collect()
-    }
-
-    fn source_lists(&self) -> &'static [&'static str] {
-        &["/etc/dnf/dnf.conf", "/etc/yum.repos.d", "/etc/distro.repos.d"]
-    }
-
-    fn names(&self, source_list: &str, repository: &str) -> bool {
-        source_list.contains(&format!("[{repository}]"))
-    }
-
-    fn transaction_script(&self, steps: &[Step], database: &Database) -> String {
+    fn transaction_script(&self, steps: &[PackageStep], database: &Database) -> String {
         let mut script = PUT_BACK.to_owned() + &locks::script(self.dialect, steps, database);
         let command = self.dialect.transaction(steps, "-y", false);
         // A failing scriptlet still leaves its package installed.
@@ -210,23 +252,20 @@ impl PackageManager for Dnf {
     }
 
     /// rpm records no half-done state to recover from.
-    fn recovery_script(&self) -> String {
-        String::new()
+    fn recovery(&self) -> Option<Recovery> {
+        None
     }
 }
 
-async fn look_up(
-    Dnf { systemd, dialect, .. }: &Dnf,
-    names: &[&str],
-) -> Result<Vec<Available>, Problem> {
+async fn look_up(dnf: &Dnf, names: &[&str]) -> Result<Vec<Available>, Problem> {
     // Without a cache this fails, which is as good as knowing no name: the index is then refreshed.
-    let unlocked = dialect.query_unlocked();
+    let (runner, unlocked) = (&*dnf.runner, dnf.dialect.query_unlocked());
     let repoquery = format!(
         r"{DNF} -q --cacheonly {unlocked} repoquery --qf '@ %{{name}} %{{arch}} %{{epoch}}:%{{version}}-%{{release}}\n'"
     );
     let rows = async |arguments: &str, names: &[&str]| -> Result<Vec<[String; 3]>, Problem> {
         let output =
-            query(systemd, &format!("{repoquery} {arguments} | sort -Vr"), names).await?.output;
+            query(runner, &format!("{repoquery} {arguments} | sort -Vr"), names).await?.output;
         let fields = |line: &str| {
             line.strip_prefix("@ ")?
                 .split(' ')
@@ -244,7 +283,7 @@ async fn look_up(
         });
         let versions: Vec<String> = exact.map(|[_, _, version]| version.clone()).collect();
         if !versions.is_empty() {
-            return Ok(Available::Real { versions, barred: Vec::new() });
+            return Ok(Available::Real { versions, barred: Barred::default() });
         }
         let mut providers: Vec<String> = rows("--whatprovides \"$1\"", &[wanted])
             .await?
@@ -259,7 +298,7 @@ async fn look_up(
         let hidden = rows(&format!("{NO_EXCLUDES} \"$1\""), &[wanted]).await?;
         let is_excluded = hidden.iter().any(|[name, ..]| name == split_architecture(wanted).0);
         Ok(match is_excluded {
-            true => Available::Excluded,
+            true => Available::Excluded(excluded(wanted)),
             false if rows("| head -n 1", &[]).await?.is_empty() => Available::Unindexed,
             false => Available::Unknown,
         })
@@ -271,13 +310,19 @@ async fn look_up(
     Ok(all)
 }
 
-async fn simulate(dnf: &Dnf, steps: &[Step]) -> Result<Simulation, Problem> {
+fn excluded(name: &str) -> Problem {
+    let cause = format!("an `exclude` line in /etc/yum.repos.d or /etc/dnf/dnf.conf hides {name}");
+    Problem::new(Reason::PackageExcluded, cause)
+        .advise("Take it off that line, and keep it from upgrades with `hold: true`.")
+}
+
+async fn simulate(dnf: &Dnf, steps: &[PackageStep]) -> Result<Simulation, Problem> {
     let flags = format!("--cacheonly --assumeno {}", dnf.unlocked_for(steps));
     let Some(command) = dnf.dialect.transaction(steps, &flags, true) else {
         return Ok(Simulation::default());
     };
     // dnf 4's shell exits 0 whatever happens in it, and a removal always has a table.
-    table_of(query(&dnf.systemd, &command, &[]).await?, steps.iter().any(|step| step.remove))
+    table_of(query(&*dnf.runner, &command, &[]).await?, steps.iter().any(|step| step.remove))
 }
 
 fn table_of(finished: Finished, must_have_one: bool) -> Result<Simulation, Problem> {
@@ -289,14 +334,14 @@ fn table_of(finished: Finished, must_have_one: bool) -> Result<Simulation, Probl
 }
 
 /// It exits 1 also where the plugin is missing, so only its words count.
-async fn restart_cause(dnf: &Dnf) -> Result<Option<String>, Problem> {
+async fn reboot_cause(dnf: &Dnf) -> Result<Option<String>, Problem> {
     let database = dnf.database().await?;
     if let Some((_, cause)) =
-        dnf.restart_cause.borrow().as_ref().filter(|it| Rc::ptr_eq(&it.0, &database))
+        dnf.reboot_cause.borrow().as_ref().filter(|it| Rc::ptr_eq(&it.0, &database))
     {
         return Ok(cause.clone());
     }
-    let output = query(&dnf.systemd, &format!("{DNF} {NO_REPOSITORIES} needs-restarting -r"), &[])
+    let output = query(&*dnf.runner, &format!("{DNF} {NO_REPOSITORIES} needs-restarting -r"), &[])
         .await?
         .output;
     let updated =
@@ -304,6 +349,6 @@ async fn restart_cause(dnf: &Dnf) -> Result<Option<String>, Problem> {
     let cause = output
         .contains("Reboot is required")
         .then(|| format!("dnf needs-restarting asks for one ({updated})"));
-    dnf.restart_cause.replace(Some((database, cause.clone())));
+    dnf.reboot_cause.replace(Some((database, cause.clone())));
     Ok(cause)
 }

@@ -3,12 +3,11 @@
 use hostconfig_crds::reason::Reason;
 use wildmatch::WildMatch;
 
-use super::{
-    layout::definition,
-    sections,
-    settings::{self, Files},
+use super::sections;
+use crate::{
+    host::repositories::{Files, Settings},
+    model::problem::Problem,
 };
-use crate::{host::packages::Format, kinds::contract::Cx, model::problem::Problem};
 
 pub const MAIN_FILE: &str = "/etc/dnf/dnf.conf";
 const DIRECTORIES: [&str; 4] =
@@ -18,59 +17,64 @@ const OVERRIDES: [&str; 2] = ["/usr/share/dnf5/repos.override.d", "/etc/dnf/repo
 
 /// With every repository disabled, `repoinfo` reads no index. Plugins are left out, because some of them
 /// call a server.
-const QUESTION: &str = r#"set -- -q --cacheonly --noplugins
+const QUERY: &str = r#"set -- -q --cacheonly --noplugins
 dnf "$@" repolist --enabled >"$work/enabled"
 sed 's/^/enabled /' "$work/enabled"
 dnf "$@" '--disablerepo=*' repoinfo --all
 "#;
 
+pub fn definition(name: &str) -> String {
+    format!("/etc/yum.repos.d/{name}.repo")
+}
+
 /// The files that can define a repository.
-pub fn sources(cx: &mut Cx<'_>) -> Files {
-    let main = settings::read(cx, &[MAIN_FILE]);
+pub fn sources(settings: &mut dyn Settings) -> Files {
+    let main = settings.read_all(&[MAIN_FILE]);
     let section = String::from_iter(main.iter().map(|(_, text)| sections::get(text, "main")));
     let directories = match sections::values(&section, "reposdir").next_back() {
         Some(list) => list.split([',', ' ']).filter(|it| it.starts_with('/')).collect(),
         None => DIRECTORIES.to_vec(),
     };
-    let mut files = settings::read(cx, &directories);
+    let mut files = settings.read_all(&directories);
     files.retain(|(path, _)| path.ends_with(".repo"));
     [main, files].concat()
 }
 
 /// `is_present` says whether dnf is to use our definition of `id`, or to have none.
-pub async fn expect(cx: &mut Cx<'_>, id: &str, is_present: bool) -> Result<(), Problem> {
-    let (sources, overrides) = (sources(cx), settings::read(cx, &OVERRIDES));
+pub async fn expect(
+    settings: &mut dyn Settings,
+    id: &str,
+    is_present: bool,
+) -> Result<(), Problem> {
+    let (sources, overrides) = (sources(settings), settings.read_all(&OVERRIDES));
     let inputs =
-        [sources.clone(), overrides.clone(), settings::read(cx, &["/etc/dnf/vars"])].concat();
-    let finished = settings::ask(cx, QUESTION, &inputs).await?;
+        [sources.clone(), overrides.clone(), settings.read_all(&["/etc/dnf/vars"])].concat();
+    let finished = settings.query(QUERY, &inputs).await?;
     if !finished.succeeded() {
         let advice = "dnf can't read its settings. Correct what its output names.";
         return Err(finished.problem(Reason::NotInEffect, "`dnf repolist`", advice));
     }
-    let (ours, used) = (definition(id, Format::Rpm), defining_file(&finished.output, id));
+    let (ours, used) = (definition(id), defining_file(&finished.output, id));
     let is_enabled =
         finished.output.lines().any(|it| it.split_whitespace().take(2).eq(["enabled", id]));
-    let (reason, message) = match used {
-        Some(file) if !is_present || file != ours => (
-            Reason::Overridden,
-            format!("dnf takes the repository {id} from {file}. Remove it from that file."),
-        ),
-        _ if !is_present => return Ok(()),
-        _ if let Some((file, key)) = overriding(&overrides, &sources, id) => (
-            Reason::Overridden,
-            format!(
-                "{file} overrides `{key}` of the repository {id}. Remove the setting from that file."
-            ),
-        ),
-        _ if is_enabled => return Ok(()),
-        _ => (
-            Reason::NotInEffect,
-            format!(
-                "dnf does not use the repository in {ours}. Check that file's other sections with `dnf repolist`, and `reposdir` in {MAIN_FILE}."
-            ),
-        ),
-    };
-    Err(Problem::new(reason, message))
+    if let Some(file) = used
+        && (!is_present || file != ours)
+    {
+        let cause = format!("dnf takes the repository {id} from {file}");
+        return Err(Problem::new(Reason::Overridden, cause).advise("Remove it from that file."));
+    }
+    if is_present && let Some((file, key)) = overriding(&overrides, &sources, id) {
+        let cause = format!("{file} overrides `{key}` of the repository {id}");
+        let advice = "Remove the setting from that file.";
+        return Err(Problem::new(Reason::Overridden, cause).advise(advice));
+    }
+    if is_present && !is_enabled {
+        let cause = format!("dnf does not use the repository in {ours}");
+        return Err(Problem::new(Reason::NotInEffect, cause).advise(format!(
+            "Check that file's other sections with `dnf repolist`, and `reposdir` in {MAIN_FILE}."
+        )));
+    }
+    Ok(())
 }
 
 /// Reads `repoinfo`, where dnf 4 and dnf 5 name the fields differently.

@@ -21,7 +21,7 @@ use crate::{
     host::{
         Staging,
         command::Command,
-        packages::{Database, Format, PackageManager, Simulation, Step},
+        packages::{Database, PackageManager, PackageStep, Simulation},
     },
     kinds::contract::CxMut,
     model::{
@@ -36,11 +36,9 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 /// Enough for a refresh to name every repository that failed.
 pub const OUTPUT_BYTES: usize = 64 << 10;
-/// rpm installs these beside their earlier versions.
-const KERNELS: [&str; 3] = ["kernel", "kernel-core", "kernel-uek"];
 
 /// The next job for a batch of packages. Those that it leaves out are submitted again afterwards.
-pub struct Round {
+pub struct JobPlan {
     pub purpose: Purpose,
     pub script: String,
     pub members: BTreeSet<String>,
@@ -53,14 +51,14 @@ pub struct Round {
     pub removals: BTreeMap<String, i64>,
 }
 
-pub struct StagedRound {
+pub struct StagedJob {
     /// None where all that was tried has been refused.
     job: Option<String>,
-    pub round: Round,
+    pub plan: JobPlan,
     started: OnceCell<Result<(), Problem>>,
 }
 
-impl Round {
+impl JobPlan {
     /// One that changes no package.
     pub fn new(purpose: Purpose, script: String, members: &[&str]) -> Self {
         let (originals, restores, touched, removals) = Default::default();
@@ -74,37 +72,37 @@ impl Round {
         database: &Database,
         cx: &CxMut<'_>,
     ) -> Result<Option<Self>, Problem> {
+        let recovery = cx.host.packages()?.recovery();
         let touched = &cx.records.borrow().journal.packages.touched;
         if let Some((name, state)) =
             database.broken.iter().find(|(name, _)| !touched.contains(*name))
         {
-            let message = format!(
-                "someone else's work left the package {name} {state}. Finish it on the host with `dpkg --configure -a` or `apt-get -f install`."
-            );
-            return Err(Problem::new(Reason::PackageDatabaseBroken, message));
+            let cause = format!("someone else's work left the package {name} {state}");
+            let advice = recovery.map_or("Finish it on the host.", |it| it.advice);
+            return Err(Problem::new(Reason::PackageDatabaseBroken, cause).advise(advice));
         }
-        let (script, attempts) =
-            (cx.host.packages()?.recovery_script(), cx.in_progress.get::<Attempts>());
+        let attempts = cx.in_progress.get::<Attempts>();
         let is_tried =
             members.iter().any(|name| attempts.0.get(*name).is_some_and(|it| it.recovered));
-        Ok((!touched.is_empty() && !script.is_empty() && !is_tried)
-            .then(|| Self::new(Purpose::Recover, script, members)))
+        if touched.is_empty() || is_tried {
+            return Ok(None);
+        }
+        Ok(recovery.map(|it| Self::new(Purpose::Recover, it.script, members)))
     }
 
     /// A transaction of packages that no config declares.
     pub fn upgrade(
         member: &str,
-        steps: &[Step],
+        steps: &[PackageStep],
         simulation: Simulation,
         (manager, database): (&dyn PackageManager, &Database),
         records: &Records,
     ) -> Self {
-        let way_back = |name: &String| match manager.format() {
-            Format::Rpm if KERNELS.contains(&name.as_str()) => {
-                let why = "the new kernel stays beside the old, and is the default; pick the old one with grubby";
+        let way_back = |name: &String| match manager.why_irreversible(name) {
+            Some(why) => {
                 Restore::new(ResourceId::new(Kind::Package, name), How::Impossible(why.to_owned()))
             }
-            _ => restore(name, database, records),
+            None => restore(name, database, records),
         };
         let whole = simulation.versions.keys().filter(|name| !database.broken.contains_key(*name));
         Self {
@@ -114,7 +112,7 @@ impl Round {
         }
     }
 
-    pub fn stage(self, label: &str, staging: &mut dyn Staging) -> Result<StagedRound, Problem> {
+    pub fn stage(self, label: &str, staging: &mut dyn Staging) -> Result<StagedJob, Problem> {
         let command = Command {
             timeout: Some(TIMEOUT),
             keep: OUTPUT_BYTES,
@@ -124,23 +122,23 @@ impl Round {
         let job = (!self.members.is_empty())
             .then(|| staging.stage_job("packages", &command))
             .transpose()?;
-        Ok(StagedRound { job, round: self, started: OnceCell::new() })
+        Ok(StagedJob { job, plan: self, started: OnceCell::new() })
     }
 }
 
-impl StagedRound {
+impl StagedJob {
     pub fn record(&self, records: &mut Records) {
-        let Self { job: Some(job), round, .. } = self else { return };
+        let Self { job: Some(job), plan, .. } = self else { return };
         if records.journal.packages.running.as_ref().is_some_and(|running| running.job == *job) {
             return;
         }
-        records.notes.edit().package_removals.extend(round.removals.clone());
+        records.notes.edit().package_removals.extend(plan.removals.clone());
         let journal = &mut records.journal.edit().packages;
-        journal.touched.extend(round.touched.iter().cloned());
+        journal.touched.extend(plan.touched.iter().cloned());
         journal.running = Some(PackageJob {
             job: job.clone(),
-            purpose: round.purpose,
-            members: round.members.clone(),
+            purpose: plan.purpose,
+            members: plan.members.clone(),
         });
     }
 

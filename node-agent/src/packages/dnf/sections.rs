@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::layout::MARKER;
+use crate::host::repositories::MARKER;
 
 fn header(line: &str) -> Option<&str> {
     Some(line.trim_start_matches('\u{feff}').trim_start().strip_prefix('[')?.split_once(']')?.0)
@@ -20,7 +20,9 @@ pub fn all(text: &str) -> Vec<(&str, Range<usize>)> {
         let end = at + line.len();
         if let Some(name) = header(line) {
             all.push((name, marker.unwrap_or(at)..end));
-        } else if let Some((_, span)) = all.last_mut().filter(|_| is_setting(line)) {
+        } else if is_setting(line)
+            && let Some((_, span)) = all.last_mut()
+        {
             span.end = end;
         }
         (marker, at) = ((line.trim_end() == MARKER).then_some(at), end);

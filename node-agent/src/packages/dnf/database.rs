@@ -1,6 +1,6 @@
 //! Reading what is installed from rpm, and why it is installed from dnf.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::collections::BTreeSet;
 
 use hostconfig_crds::reason::Reason;
 
@@ -9,26 +9,24 @@ use super::{
     locks,
 };
 use crate::{
-    host::{
-        local::{package_tools::query, systemd::Systemd},
-        packages::Database,
-    },
+    host::{command::Runner, packages::Database},
     model::problem::Problem,
+    packages::tools::query,
 };
 
 /// `dnf mark` writes one of these. Every run of dnf 4 opens the first for writing, so they are not watched.
 pub const MARKS: [&str; 2] =
     ["/var/lib/dnf/history.sqlite-wal", "/usr/lib/sysimage/libdnf5/packages.toml"];
 
-pub async fn read(systemd: &Rc<Systemd>, dialect: Dialect) -> Result<Database, Problem> {
+pub async fn read(runner: &dyn Runner, dialect: Dialect) -> Result<Database, Problem> {
     let format =
         r"rpm -qa --qf '@ %{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}[ %{PROVIDENAME}]\n'";
-    let finished = query(systemd, format, &[]).await?.or_problem(
+    let finished = query(runner, format, &[]).await?.or_problem(
         Reason::PackageDatabaseBroken,
         "rpm -qa",
         "Try `rpm --rebuilddb` on the host.",
     )?;
-    let (locks, automatic) = (locks::read(systemd, dialect).await?, automatic(systemd).await?);
+    let (locks, automatic) = (locks::read(runner, dialect).await?, automatic(runner).await?);
     let mut database = Database::default();
     for lock in locks.iter().filter(|lock| !lock.is_shared()) {
         database.locks.entry(lock.name.clone()).or_default().push(lock.clone());
@@ -62,12 +60,12 @@ pub async fn read(systemd: &Rc<Systemd>, dialect: Dialect) -> Result<Database, P
 
 /// Gives the packages that autoremove may take, with their architectures. A dnf that can't start
 /// removes nothing, so its failure is no error here.
-async fn automatic(systemd: &Rc<Systemd>) -> Result<BTreeSet<String>, Problem> {
+async fn automatic(runner: &dyn Runner) -> Result<BTreeSet<String>, Problem> {
     let format = r"'@ %{name}.%{arch} %{reason}\n'";
     let script = format!(
         "{DNF} -q --noplugins {NO_REPOSITORIES} {NO_EXCLUDES} repoquery --installed --qf {format}"
     );
-    let output = query(systemd, &script, &[]).await?.output;
+    let output = query(runner, &script, &[]).await?.output;
     let rows = output.lines().filter_map(|line| line.strip_prefix("@ ")?.split_once(' '));
     let is_automatic =
         |reason: &str| reason.to_lowercase().ends_with("dependency") || reason == "clean";

@@ -110,7 +110,9 @@ fn parse(text: &str, marks: &str) -> Database {
                     database.provided.entry(name.to_owned()).or_default().insert(shown.clone());
                 }
             }
-            _ => drop(database.broken.insert(shown, state.to_owned())),
+            _ => {
+                database.broken.insert(shown, state.to_owned());
+            }
         }
     }
     database

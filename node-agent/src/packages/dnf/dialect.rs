@@ -1,7 +1,10 @@
 //! Where dnf 4 and dnf 5 differ.
 
 use super::table::split_architecture;
-use crate::host::{command::quote, local::package_tools::quoted, packages::Step};
+use crate::{
+    host::{command::quote, packages::PackageStep},
+    packages::tools::quoted,
+};
 
 pub const DNF: &str = "LC_ALL=C dnf --setopt=clean_requirements_on_remove=False";
 /// dnf 4 knows the first word, and dnf 5 the second.
@@ -61,7 +64,7 @@ done
 
     /// The command for one transaction of all the steps, unless they need none. With `erasing`, a
     /// conflict shows as the removal that it would take.
-    pub fn transaction(self, steps: &[Step], flags: &str, erasing: bool) -> Option<String> {
+    pub fn transaction(self, steps: &[PackageStep], flags: &str, erasing: bool) -> Option<String> {
         let removals =
             Vec::from_iter(steps.iter().filter(|it| it.remove).map(|it| it.name.clone()));
         let installs = Vec::from_iter(steps.iter().filter(|it| it.install).map(spec));
@@ -83,7 +86,7 @@ done
     }
 }
 
-fn spec(step: &Step) -> String {
+fn spec(step: &PackageStep) -> String {
     let (name, architecture) = split_architecture(&step.name);
     let pinned = step.version.as_ref().map(|version| format!("{name}-{version}{architecture}"));
     step.file.clone().or(pinned).unwrap_or_else(|| step.name.clone())

@@ -1,27 +1,59 @@
-//! apt.
+//! apt and dpkg.
+
+mod database;
+mod in_effect;
+mod policy;
+mod repositories;
 
 use std::{
     cmp::Reverse,
     collections::{BTreeSet, HashMap},
-    path::PathBuf,
+    path::{Path, PathBuf},
     rc::Rc,
 };
 
 use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
+use self::{policy::Table, repositories::AptRepositories};
 use super::{
-    apt_policy::{self, Table},
-    dpkg,
-    package_tools::{DatabaseCache, list_files, mark_script, posix_lock_holder, query, quoted},
-    systemd::Systemd,
+    backend::Backend,
+    tools::{DatabaseCache, list_files, mark_script, posix_lock_holder, query, quoted},
 };
 use crate::{
     host::{
         LaterResult,
-        command::{Finished, quote},
-        packages::{Available, Database, Format, PackageManager, Simulation, Step},
+        command::{Runner, quote},
+        packages::{
+            Available, Barred, Database, PackageManager, PackageStep, Profile, Recovery, Simulation,
+        },
+        repositories::Repositories,
     },
-    model::problem::Problem,
+    model::{facts::Os, problem::Problem},
+};
+
+pub const BACKEND: Backend = Backend {
+    name: "apt",
+    detect,
+    source_paths: &["/etc/apt", "/usr/share/keyrings"],
+    native_architectures: |architecture| [architecture, "all"],
+};
+
+const PROFILE: Profile = Profile {
+    file_suffix: ".deb",
+    inspect_file: ("dpkg-deb", r#"dpkg-deb --show --showformat '\n${Package} ${Version}' "$1""#),
+    list_all_files: "find /var/lib/dpkg/info /var/lib/dpkg/diversions \
+        '(' -name '*.list' -o -name diversions ')' -exec cat {} +",
+    stale_index_signs: &["Failed to fetch", "Unable to fetch"],
+    progress_lines: &[
+        "Ign:",
+        "Hit:",
+        "Get:",
+        "Fetched ",
+        "Reading package lists",
+        "Reading state information",
+        "Building dependency tree",
+    ],
+    without_architecture: |name| name.split(':').next().unwrap_or(name),
 };
 
 /// No prompt, and no restart but those that the config asks for.
@@ -33,32 +65,51 @@ const APT_GET: &str = "apt-get -q -y --allow-downgrades -o APT::Cmd::Pattern-Onl
 const APT_CACHE: &str = "apt-cache -o APT::Cmd::Pattern-Only=true";
 const POLICY_FOLLOWS: &str = "== policy ==";
 
-pub struct Apt {
-    systemd: Rc<Systemd>,
+struct Apt {
+    runner: Rc<dyn Runner>,
     cache: DatabaseCache,
 }
 
-impl Apt {
-    pub fn new(systemd: Rc<Systemd>) -> Self {
-        Self { systemd, cache: DatabaseCache::default() }
+fn detect(os: &Os, runner: Rc<dyn Runner>) -> Option<Box<dyn PackageManager>> {
+    if os.family != "debian" || !Path::new("/usr/bin/apt-get").exists() {
+        return None;
     }
+    Some(Box::new(Apt { runner, cache: DatabaseCache::default() }))
+}
+
+/// Returns false if either version can't be parsed.
+pub fn is_older(one: &str, other: &str) -> bool {
+    let parse = |version: &str| debversion::Version::parse_lenient(version).ok();
+    parse(one).zip(parse(other)).is_some_and(|(one, other)| one < other)
 }
 
 impl PackageManager for Apt {
-    fn format(&self) -> Format {
-        Format::Deb
+    fn name(&self) -> &'static str {
+        "apt"
+    }
+
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn repositories(&self) -> &'static dyn Repositories {
+        &AptRepositories
+    }
+
+    fn is_older(&self, one: &str, other: &str) -> bool {
+        is_older(one, other)
     }
 
     fn database_files(&self) -> &'static [&'static str] {
-        &[dpkg::STATUS, dpkg::UPDATES, dpkg::MARKS]
+        &[database::STATUS, database::UPDATES, database::MARKS]
     }
 
     fn database(&self) -> LaterResult<'_, Rc<Database>> {
-        Box::pin(self.cache.get(self.database_files(), &[], async { dpkg::read() }))
+        Box::pin(self.cache.get(self.database_files(), &[], async { database::read() }))
     }
 
     fn files<'a>(&'a self, name: &'a str) -> LaterResult<'a, Vec<PathBuf>> {
-        Box::pin(list_files(&self.systemd, "dpkg-query --listfiles -- \"$1\"", name))
+        Box::pin(list_files(&*self.runner, "dpkg-query --listfiles -- \"$1\"", name))
     }
 
     fn lock_holder(&self) -> Option<String> {
@@ -73,19 +124,19 @@ impl PackageManager for Apt {
     }
 
     fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>> {
-        Box::pin(look_up(&self.systemd, names))
+        Box::pin(look_up(&*self.runner, names))
     }
 
     fn names_in_index(&self) -> LaterResult<'_, Vec<String>> {
         // Without an index, apt-cache would list what is installed.
         let script = "[ -z \"$(apt-get indextargets --format '$(FILENAME)' 'Created-By: Packages')\" ] || apt-cache pkgnames";
         Box::pin(async {
-            Ok(ask_cache(&self.systemd, script, &[]).await?.lines().map(str::to_owned).collect())
+            Ok(ask_cache(&*self.runner, script, &[]).await?.lines().map(str::to_owned).collect())
         })
     }
 
-    fn simulate<'a>(&'a self, steps: &'a [Step]) -> LaterResult<'a, Simulation> {
-        Box::pin(simulate(&self.systemd, steps))
+    fn simulate<'a>(&'a self, steps: &'a [PackageStep]) -> LaterResult<'a, Simulation> {
+        Box::pin(simulate(&*self.runner, steps))
     }
 
     fn upgrades<'a>(
@@ -97,12 +148,21 @@ impl PackageManager for Apt {
             let names =
                 BTreeSet::from_iter(database.installed.values().map(|it| it.listed_as.as_str()));
             let script = format!("{APT_CACHE} policy -- \"$@\"");
-            let output = ask_cache(&self.systemd, &script, &Vec::from_iter(names)).await?;
-            Ok(apt_policy::upgrades(&apt_policy::parse(&output), security_only))
+            let output = ask_cache(&*self.runner, &script, &Vec::from_iter(names)).await?;
+            Ok(policy::upgrades(&policy::parse(&output), security_only))
         })
     }
 
-    fn download_script(&self, steps: &[Step]) -> String {
+    fn why_irreversible(&self, _: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// Debian's packages ask for a reboot through /run/reboot-required, which counts on every host.
+    fn reboot_cause(&self) -> LaterResult<'_, Option<String>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    fn download_script(&self, steps: &[PackageStep]) -> String {
         let flags = "--download-only --allow-change-held-packages";
         format!("{PREAMBLE}{} {flags} install -- {}\n", apt_get(steps), quoted(&requests(steps)))
     }
@@ -111,25 +171,8 @@ impl PackageManager for Apt {
         format!("{PREAMBLE}apt-get -q -o APT::Update::Error-Mode=any update\n")
     }
 
-    fn failed_repositories(&self, refresh: &Finished) -> Vec<String> {
-        // An older apt only warns. A miss that it makes up for is no failure.
-        let failed = !refresh.succeeded() || refresh.output.contains("Failed to fetch");
-        let lines = refresh.output.lines().filter(|line| failed && line.starts_with("Err:"));
-        let uris: BTreeSet<&str> = lines.filter_map(|line| line.split(' ').nth(1)).collect();
-        uris.into_iter().map(str::to_owned).collect()
-    }
-
-    fn source_lists(&self) -> &'static [&'static str] {
-        &["/etc/apt/sources.list", "/etc/apt/sources.list.d"]
-    }
-
-    fn names(&self, source_list: &str, repository: &str) -> bool {
-        let lines = source_list.lines().filter(|line| !line.trim_start().starts_with('#'));
-        lines.flat_map(str::split_whitespace).any(|word| address(word) == address(repository))
-    }
-
-    fn transaction_script(&self, steps: &[Step], database: &Database) -> String {
-        let names = |chosen: fn(&Step) -> bool| {
+    fn transaction_script(&self, steps: &[PackageStep], database: &Database) -> String {
+        let names = |chosen: fn(&PackageStep) -> bool| {
             quoted(steps.iter().filter(|step| chosen(step)).map(|step| &step.name))
         };
         let mut script = PREAMBLE.to_owned();
@@ -171,25 +214,28 @@ impl PackageManager for Apt {
         script + &mark_script(steps, "apt-mark manual --", "apt-mark auto --")
     }
 
-    fn recovery_script(&self) -> String {
-        format!(
-            "{PREAMBLE}dpkg --force-confdef --force-confold --configure -a || true\n{APT_GET} --no-remove --fix-broken install\n"
-        )
+    fn recovery(&self) -> Option<Recovery> {
+        Some(Recovery {
+            script: format!(
+                "{PREAMBLE}dpkg --force-confdef --force-confold --configure -a || true\n{APT_GET} --no-remove --fix-broken install\n"
+            ),
+            advice: "Finish it on the host with `dpkg --configure -a` or `apt-get -f install`.",
+        })
     }
 }
 
-async fn look_up(systemd: &Rc<Systemd>, names: &[&str]) -> Result<Vec<Available>, Problem> {
+async fn look_up(runner: &dyn Runner, names: &[&str]) -> Result<Vec<Available>, Problem> {
     let script = format!(
         "{APT_CACHE} showpkg -- \"$@\"\necho '{POLICY_FOLLOWS}'\n{APT_CACHE} policy -- \"$@\""
     );
-    let output = ask_cache(systemd, &script, names).await?;
-    let (shown, policy) = output.split_once(POLICY_FOLLOWS).unwrap_or_default();
-    let tables = apt_policy::parse(policy);
+    let output = ask_cache(runner, &script, names).await?;
+    let (shown, policies) = output.split_once(POLICY_FOLLOWS).unwrap_or_default();
+    let tables = policy::parse(policies);
     Ok(names.iter().map(|name| parse_showpkg(shown, name, &priorities(&tables, name))).collect())
 }
 
-async fn ask_cache(systemd: &Rc<Systemd>, script: &str, names: &[&str]) -> Result<String, Problem> {
-    let finished = query(systemd, script, names).await?;
+async fn ask_cache(runner: &dyn Runner, script: &str, names: &[&str]) -> Result<String, Problem> {
+    let finished = query(runner, script, names).await?;
     Ok(finished
         .or_problem(Reason::PackageFailed, "apt-cache", "Check the host's apt sources.")?
         .output)
@@ -197,8 +243,8 @@ async fn ask_cache(systemd: &Rc<Systemd>, script: &str, names: &[&str]) -> Resul
 
 /// apt takes only a dependency's candidate, so a preference is a pin, ahead of the host's own. The
 /// file for those is unlinked at once, and lasts as long as the script.
-fn apt_get(steps: &[Step]) -> String {
-    let pin = |step: &Step| {
+fn apt_get(steps: &[PackageStep]) -> String {
+    let pin = |step: &PackageStep| {
         Some(format!(
             "Package: {}\nPin: version {}\nPin-Priority: 995\n\n",
             step.name,
@@ -217,7 +263,7 @@ fn apt_get(steps: &[Step]) -> String {
     )
 }
 
-async fn simulate(systemd: &Rc<Systemd>, steps: &[Step]) -> Result<Simulation, Problem> {
+async fn simulate(runner: &dyn Runner, steps: &[PackageStep]) -> Result<Simulation, Problem> {
     let requests = requests(steps);
     if requests.is_empty() {
         return Ok(Simulation::default());
@@ -227,7 +273,7 @@ async fn simulate(systemd: &Rc<Systemd>, steps: &[Step]) -> Result<Simulation, P
         apt_get(steps),
         quoted(&requests)
     );
-    let finished = query(systemd, &script, &[]).await?.or_problem(
+    let finished = query(runner, &script, &[]).await?.or_problem(
         Reason::PackageFailed,
         "apt-get's simulation",
         "Its output says what stands in the way.",
@@ -249,14 +295,9 @@ async fn simulate(systemd: &Rc<Systemd>, steps: &[Step]) -> Result<Simulation, P
     Ok(Simulation { installs: named(&["Inst"]), removes: named(&["Remv", "Purg"]), versions })
 }
 
-/// A URI without what apt leaves out when it shows one.
-fn address(uri: &str) -> Option<&str> {
-    uri.split_once(":/")?.1.rsplit('@').next().map(|rest| rest.trim_matches('/'))
-}
-
 /// A final `+` or `-` tells apt what to do, so one in the name itself can't.
-fn requests(steps: &[Step]) -> Vec<String> {
-    let request = |step: &Step| match &step.version {
+fn requests(steps: &[PackageStep]) -> Vec<String> {
+    let request = |step: &PackageStep| match &step.version {
         _ if step.remove => format!("{}-", step.name),
         _ if let Some(file) = &step.file => file.clone(),
         Some(version) => format!("{}={version}", step.name),
@@ -295,6 +336,7 @@ fn parse_showpkg(output: &str, name: &str, priorities: &HashMap<&str, i32>) -> A
     let priority = |version: &String| priorities.get(version.as_str()).copied().unwrap_or_default();
     versions.sort_by_key(|version| Reverse(priority(version)));
     let barred = versions.iter().filter(|version| priority(version) < 0).cloned().collect();
+    let barred = Barred { versions: barred, by: "apt preferences" };
     let mut providers: Vec<String> = section("Reverse Provides:")
         .iter()
         .filter(|line| line.contains(" (="))

@@ -2,25 +2,19 @@
 
 use hostconfig_crds::reason::Reason;
 
-use super::{
-    apt::pin_file,
-    layout::{Source, definition},
-    settings::{self, Files},
-};
 use crate::{
-    host::packages::Format,
-    kinds::contract::{Cx, Watch},
+    host::repositories::{Files, Settings, Source},
     model::problem::Problem,
 };
 
-const SOURCES: [&str; 2] = ["/etc/apt/sources.list", "/etc/apt/sources.list.d"];
+pub const SOURCES: [&str; 2] = ["/etc/apt/sources.list", "/etc/apt/sources.list.d"];
 const PREFERENCES: [&str; 2] = ["/etc/apt/preferences", "/etc/apt/preferences.d"];
 const OPTIONS: [&str; 2] = ["/etc/apt/apt.conf", "/etc/apt/apt.conf.d"];
 const LISTS: &str = "/var/lib/apt/lists";
 
 /// apt shows a source's priority only once it has the source's index. So apt is given a tiny index for
 /// each source, beside the real Release files, which pins may refer to.
-const QUESTION: &str = r#"set -- -o Dir::State::lists="$work" -o Dir::State::status=/dev/null \
+const QUERY: &str = r#"set -- -o Dir::State::lists="$work" -o Dir::State::status=/dev/null \
   -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
 apt-get "$@" indextargets --no-release-info --format '@|$(SOURCESENTRY)|$(SITE)|$(RELEASE)|$(DESCRIPTION)' 'Created-By: Packages'
 for release in /var/lib/apt/lists/*Release; do [ ! -f "$release" ] || cp "$release" "$work/"; done
@@ -30,6 +24,15 @@ apt-get "$@" indextargets --no-release-info --format '$(FILENAME)' 'Created-By: 
   done
 apt-cache "$@" policy
 "#;
+
+pub fn definition(name: &str) -> String {
+    format!("/etc/apt/sources.list.d/{name}.sources")
+}
+
+/// apt passes over a file with a dot in its name, unless the name ends in `.pref`.
+pub fn pin_file(name: &str) -> String {
+    format!("/etc/apt/preferences.d/hostconfig-{name}.pref")
+}
 
 /// One index that apt fetches.
 struct Target<'a> {
@@ -57,18 +60,18 @@ fn targets(output: &str) -> impl Iterator<Item = Target<'_>> {
 }
 
 /// A URL without its scheme, its login, and the slashes around it.
-fn address(url: &str) -> Option<&str> {
+pub fn address(url: &str) -> Option<&str> {
     url.split_once(":/")?.1.rsplit('@').next().map(|rest| rest.trim_matches('/'))
 }
 
-pub fn sources(cx: &mut Cx<'_>) -> Files {
-    let mut files = settings::read(cx, &SOURCES);
+pub fn sources(settings: &mut dyn Settings) -> Files {
+    let mut files = settings.read_all(&SOURCES);
     files.retain(|(path, _)| path.ends_with(".list") || path.ends_with(".sources"));
     files
 }
 
 /// Gives the other files that have a source with this URL.
-pub fn rivals(sources: &Files, name: &str, source: &Source) -> Vec<String> {
+fn files_with_url(sources: &Files, name: &str, source: &Source) -> Vec<String> {
     // apt fills in variables, so only the text before the first one is compared.
     let ours = address(&source.url).unwrap_or_default();
     let is_same = |url: &str| ours.split_once("$(").map_or(url == ours, |it| url.starts_with(it.0));
@@ -76,62 +79,66 @@ pub fn rivals(sources: &Files, name: &str, source: &Source) -> Vec<String> {
         let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         lines.flat_map(str::split_whitespace).filter_map(address).any(is_same)
     };
-    let others = sources.iter().filter(|(path, _)| *path != definition(name, Format::Deb));
+    let others = sources.iter().filter(|(path, _)| *path != definition(name));
     others.filter(|(_, text)| has_url(text)).map(|(path, _)| path.clone()).collect()
 }
 
-pub fn is_clash(output: &str, source: &Source) -> bool {
+pub fn explain_conflict(
+    sources: &Files,
+    name: &str,
+    source: &Source,
+    output: &str,
+) -> Option<String> {
     let ours = address(&source.url).and_then(|it| it.split("$(").next()).unwrap_or_default();
-    output.lines().any(|line| line.contains("Conflicting values") && line.contains(ours))
-}
-
-pub fn clash_advice(rivals: &[String]) -> String {
-    format!(
+    let conflicts = output.lines().any(|it| it.contains("Conflicting values") && it.contains(ours));
+    let others = files_with_url(sources, name, source);
+    (conflicts && !others.is_empty()).then(|| format!(
         "{} defines the same source with another key or other options, and apt can't work with both. Remove that definition, as with a `files` entry that is Absent.",
-        rivals.join(" or ")
-    )
+        others.join(" or ")
+    ))
 }
 
 /// Gives apt's answer, and the files that it rests on.
-async fn ask(cx: &mut Cx<'_>, name: &str, source: &Source) -> Result<(String, Files), Problem> {
-    let (sources, preferences) = (sources(cx), settings::read(cx, &PREFERENCES));
-    let mut inputs = [sources.clone(), preferences.clone(), settings::read(cx, &OPTIONS)].concat();
+async fn query(
+    settings: &mut dyn Settings,
+    name: &str,
+    source: &Source,
+) -> Result<(String, Files), Problem> {
+    let (sources, preferences) = (sources(settings), settings.read_all(&PREFERENCES));
+    let mut inputs = [sources.clone(), preferences.clone(), settings.read_all(&OPTIONS)].concat();
     if source.priority.is_some() {
-        cx.watches.push(Watch::Directory(LISTS.into()));
+        settings.watch_directory(LISTS);
     }
-    let releases =
-        cx.host.list(LISTS.as_ref()).filter(|it| it.to_string_lossy().ends_with("Release"));
-    let identity = |path| format!("{:?}", cx.host.stat(path).map(|it| (it.inode, it.size)));
-    let mut releases = Vec::from_iter(releases);
-    releases.sort();
-    inputs.extend(releases.iter().map(|it| (it.display().to_string(), identity(it))));
+    inputs.extend(settings.stamps(LISTS, "Release"));
 
-    let finished = settings::ask(cx, QUESTION, &inputs).await?;
+    let finished = settings.query(QUERY, &inputs).await?;
     if finished.succeeded() {
         return Ok((finished.output.clone(), preferences));
     }
-    let rivals = rivals(&sources, name, source);
-    let (reason, message) = if is_clash(&finished.output, source) && !rivals.is_empty() {
-        (Reason::Overridden, format!("every apt command fails. {}", clash_advice(&rivals)))
-    } else {
-        let message =
-            "apt can't read its settings, so it uses no repository. Correct what its output names.";
-        (Reason::NotInEffect, message.to_owned())
+    let problem = match explain_conflict(&sources, name, source, &finished.output) {
+        Some(advice) => Problem::new(Reason::Overridden, "every apt command fails").advise(advice),
+        None => {
+            let cause = "apt can't read its settings, so it uses no repository";
+            Problem::new(Reason::NotInEffect, cause).advise("Correct what its output names.")
+        }
     };
     let mut errors = Vec::from_iter(finished.output.lines().filter(|it| !it.starts_with("@|")));
     errors.dedup();
-    Err(Problem::new(reason, message).with_output(&errors.join("\n")))
+    Err(problem.with_output(&errors.join("\n")))
 }
 
-pub async fn expect_used(cx: &mut Cx<'_>, name: &str, source: &Source) -> Result<(), Problem> {
-    let (output, preferences) = ask(cx, name, source).await?;
-    let file = definition(name, Format::Deb);
+pub async fn expect_used(
+    settings: &mut dyn Settings,
+    name: &str,
+    source: &Source,
+) -> Result<(), Problem> {
+    let (output, preferences) = query(settings, name, source).await?;
+    let file = definition(name);
     // apt lists a source that two files define under the first, and names the other in a warning.
     if !output.contains(&format!("{file}:")) {
-        let message = format!(
-            "apt does not read {file}. Check `Dir::Etc::sourceparts` in `apt-config dump`."
-        );
-        return Err(Problem::new(Reason::NotInEffect, message));
+        let message = format!("apt does not read {file}");
+        return Err(Problem::new(Reason::NotInEffect, message)
+            .advise("Check `Dir::Etc::sourceparts` in `apt-config dump`."));
     }
     let Some(wanted) = source.priority else { return Ok(()) };
     let priority = |target: Target<'_>| {
@@ -147,7 +154,7 @@ pub async fn expect_used(cx: &mut Cx<'_>, name: &str, source: &Source) -> Result
     };
     let others = preferences.iter().filter(|(path, _)| *path != pin_file(name));
     let culprits = Vec::from_iter(others.filter(|it| it.1.lines().any(sets_it)).map(|it| &*it.0));
-    let cause = match culprits.is_empty() {
+    let advice = match culprits.is_empty() {
         true => {
             "Check `APT::Default-Release` and `Dir::Etc::preferencesparts` in `apt-config dump`."
                 .to_owned()
@@ -157,16 +164,17 @@ pub async fn expect_used(cx: &mut Cx<'_>, name: &str, source: &Source) -> Result
             culprits.join(" or ")
         ),
     };
-    let message = format!("apt gives the repository the priority {found}, not {wanted}. {cause}");
-    Err(Problem::new(Reason::Overridden, message))
+    let message = format!("apt gives the repository the priority {found}, not {wanted}");
+    Err(Problem::new(Reason::Overridden, message).advise(advice))
 }
 
-pub async fn expect_unused(cx: &mut Cx<'_>, name: &str, source: &Source) -> Result<(), Problem> {
-    let (output, _) = ask(cx, name, source).await?;
+pub async fn expect_unused(
+    settings: &mut dyn Settings,
+    name: &str,
+    source: &Source,
+) -> Result<(), Problem> {
+    let (output, _) = query(settings, name, source).await?;
     let Some(target) = targets(&output).find(|it| it.is_of(source)) else { return Ok(()) };
-    let message = format!(
-        "apt still uses {}, because {} defines it too. Remove it from that file.",
-        target.site, target.file
-    );
-    Err(Problem::new(Reason::NotInEffect, message))
+    let message = format!("apt still uses {}, because {} defines it too", target.site, target.file);
+    Err(Problem::new(Reason::NotInEffect, message).advise("Remove it from that file."))
 }

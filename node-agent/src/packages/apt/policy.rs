@@ -21,10 +21,12 @@ pub struct Table<'a> {
 pub fn parse(output: &str) -> Vec<Table<'_>> {
     let mut tables: Vec<Table<'_>> = Vec::new();
     for line in output.lines() {
-        if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
-            tables.push(Table { name, candidate: "", rows: Vec::new() });
+        if !line.starts_with(' ') {
+            let name = line.strip_suffix(':');
+            tables.extend(name.map(|name| Table { name, candidate: "", rows: Vec::new() }));
+            continue;
         }
-        let Some(table) = tables.last_mut().filter(|_| line.starts_with(' ')) else { continue };
+        let Some(table) = tables.last_mut() else { continue };
         match Vec::from_iter(line.trim_start_matches([' ', '*']).split_whitespace())[..] {
             ["Candidate:", version] => table.candidate = version,
             [version, priority, ref remark @ ..]
@@ -43,7 +45,9 @@ pub fn parse(output: &str) -> Vec<Table<'_>> {
             }
             // A source: its priority, address, and suite with component.
             [_, _, suite, ..] if suite.contains("-security/") || suite.contains("/updates/") => {
-                table.rows.last_mut().into_iter().for_each(|row| row.is_security = true);
+                if let Some(row) = table.rows.last_mut() {
+                    row.is_security = true;
+                }
             }
             _ => {}
         }

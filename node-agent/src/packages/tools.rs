@@ -12,11 +12,10 @@ use hostconfig_crds::reason::Reason;
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 use tokio::sync::Mutex;
 
-use super::{awaited, facts::first_line, systemd::Systemd};
 use crate::{
     host::{
-        command::{Command, Finished, quote},
-        packages::{Database, Step},
+        command::{Command, Finished, Runner, quote},
+        packages::{Database, PackageStep},
     },
     model::problem::Problem,
 };
@@ -58,18 +57,18 @@ fn stamp(files: &[&str]) -> Stamp {
 
 /// Runs a command that prints the paths of the package `$1`.
 pub async fn list_files(
-    systemd: &Rc<Systemd>,
+    runner: &dyn Runner,
     script: &str,
     name: &str,
 ) -> Result<Vec<PathBuf>, Problem> {
-    let finished = query(systemd, script, &[name]).await?;
+    let finished = query(runner, script, &[name]).await?;
     let subject = format!("listing the files of {name}");
     let finished = finished.or_problem(Reason::PackageFailed, &subject, "Its output says why.")?;
     Ok(finished.output.lines().filter(|it| it.starts_with('/')).map(PathBuf::from).collect())
 }
 
 /// The commands that set the steps' marks. Each of the two takes the names as its arguments.
-pub fn mark_script(steps: &[Step], manual: &str, automatic: &str) -> String {
+pub fn mark_script(steps: &[PackageStep], manual: &str, automatic: &str) -> String {
     let command = |(command, is_automatic): (&str, bool)| {
         let marks = steps.iter().flat_map(|step| &step.mark);
         let names =
@@ -80,15 +79,11 @@ pub fn mark_script(steps: &[Step], manual: &str, automatic: &str) -> String {
 }
 
 /// Runs a package manager's read-only command, whose output is then parsed.
-pub async fn query(
-    systemd: &Rc<Systemd>,
-    script: &str,
-    args: &[&str],
-) -> Result<Finished, Problem> {
+pub async fn query(runner: &dyn Runner, script: &str, args: &[&str]) -> Result<Finished, Problem> {
     let env = [("LC_ALL".to_owned(), "C".to_owned())];
     let timeout = Some(Duration::from_secs(300));
     let command = Command { args, env: &env, timeout, keep: 16 << 20, ..Command::new(script) };
-    awaited::run(systemd, command).await
+    runner.run(command).await
 }
 
 /// Names the holder of a POSIX write lock, without taking or disturbing it.
@@ -102,10 +97,8 @@ pub fn posix_lock_holder(path: &str) -> Option<String> {
 }
 
 pub fn describe_process(pid: i32) -> String {
-    format!(
-        "{} (pid {pid})",
-        first_line(&format!("/proc/{pid}/comm")).as_deref().unwrap_or("a process")
-    )
+    let name = fs::read_to_string(format!("/proc/{pid}/comm"));
+    format!("{} (pid {pid})", name.as_deref().map_or("a process", str::trim))
 }
 
 pub fn quoted<'a>(words: impl IntoIterator<Item = &'a String>) -> String {

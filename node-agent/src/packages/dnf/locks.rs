@@ -1,6 +1,6 @@
 //! dnf's versionlocks: which are in effect, and the commands that set and lift them.
 
-use std::{collections::BTreeSet, fs, rc::Rc};
+use std::{collections::BTreeSet, fs};
 
 use toml_edit::{DocumentMut, Item, Table};
 use wildmatch::WildMatch;
@@ -11,22 +11,25 @@ use super::{
 };
 use crate::{
     host::{
-        local::{
-            package_tools::{query, quoted},
-            systemd::Systemd,
-        },
-        packages::{Database, Lock, Step},
+        command::Runner,
+        packages::{Database, Lock, PackageStep},
     },
     model::problem::Problem,
+    packages::tools::{query, quoted},
 };
 
 pub const SETTINGS_OF_FOUR: &str = "/etc/dnf/plugins/versionlock.conf";
 pub const LIST_OF_FOUR: &str = "/etc/dnf/plugins/versionlock.list";
 pub const LIST_OF_FIVE: &str = "/etc/dnf/versionlock.toml";
 
+/// A comment that is not UTF-8 must not hide the locks in the file.
+fn lossy_text(path: &str) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
 /// The plugin's settings may name another file than the usual one.
 pub fn list_of_four() -> String {
-    let settings = fs::read_to_string(SETTINGS_OF_FOUR).unwrap_or_default();
+    let settings = lossy_text(SETTINGS_OF_FOUR);
     let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
     pairs
         .rfind(|(key, _)| key.trim() == "locklist")
@@ -34,18 +37,17 @@ pub fn list_of_four() -> String {
         .to_owned()
 }
 
-pub async fn read(systemd: &Rc<Systemd>, dialect: Dialect) -> Result<Vec<Lock>, Problem> {
-    let text = |path: &str| fs::read_to_string(path).unwrap_or_default();
+pub async fn read(runner: &dyn Runner, dialect: Dialect) -> Result<Vec<Lock>, Problem> {
     if dialect == Dialect::Five {
-        return Ok(parse_toml(&text(LIST_OF_FIVE)).unwrap_or_default());
+        return Ok(parse_toml(&lossy_text(LIST_OF_FIVE)).unwrap_or_default());
     }
-    let locks = Vec::from_iter(text(&list_of_four()).lines().filter_map(parse_line));
+    let locks = Vec::from_iter(lossy_text(&list_of_four()).lines().filter_map(parse_line));
     if locks.is_empty() {
         return Ok(locks);
     }
     // The list locks nothing where the plugin is missing or turned off.
     let script = format!("{DNF} -q {NO_REPOSITORIES} versionlock list");
-    let is_off = query(systemd, &script, &[]).await?.output.contains("No such command");
+    let is_off = query(runner, &script, &[]).await?.output.contains("No such command");
     Ok(if is_off { Vec::new() } else { locks })
 }
 
@@ -54,11 +56,13 @@ pub fn covers(lock: &Lock, name: &str) -> bool {
 }
 
 /// The lines that lift the steps' locks at once, and set them when the script ends.
-pub fn script(dialect: Dialect, steps: &[Step], database: &Database) -> String {
+pub fn script(dialect: Dialect, steps: &[PackageStep], database: &Database) -> String {
     let (mut exact, mut raw, mut lifted) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for step in steps {
         let own = database.locks_of(&step.name).iter().filter(|lock| !lock.is_shared());
-        lifted.extend(own.filter(|_| step.release).map(|lock| &lock.entry));
+        if step.release {
+            lifted.extend(own.map(|lock| &lock.entry));
+        }
         if step.hold && dialect == Dialect::Four && !step.locks.is_empty() {
             raw.extend(&step.locks);
         } else if step.hold {
