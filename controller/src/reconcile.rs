@@ -76,24 +76,24 @@ impl Reconciler {
 
     /// Runs until told to stop, between passes. Returns whether every write has been answered.
     pub async fn run(mut self, mut stop: Receiver<()>) -> bool {
-        let (mut due, mut rested) = (Instant::now(), Instant::now());
+        let (mut due, mut not_before) = (Instant::now(), Instant::now());
         loop {
             tokio::select! {
                 biased;
                 _ = stop.changed() => return self.fleet.is_settled(),
                 Some(update) = self.updates.recv() => {
-                    if self.take_in(update) {
+                    if self.record(update) {
                         due = due.min(Instant::now());
                     }
                 }
-                () = self.writer.take_in_result(&mut self.fleet) => due = due.min(Instant::now()),
-                () = until(due.max(rested)), if self.synced => (due, rested) = self.pass().await,
+                () = self.writer.receive_result(&mut self.fleet) => due = due.min(Instant::now()),
+                () = until(due.max(not_before)), if self.synced => (due, not_before) = self.pass().await,
             }
         }
     }
 
     /// Returns whether a pass is called for.
-    fn take_in(&mut self, update: Update) -> bool {
+    fn record(&mut self, update: Update) -> bool {
         let (fleet, now) = (&mut self.fleet, Timestamp::now());
         self.agents_are_stale |= matches!(update, Update::Agent(_));
         match update {
@@ -119,7 +119,7 @@ impl Reconciler {
     /// Returns when the next pass is due, and before when there is to be none.
     async fn pass(&mut self) -> (Instant, Instant) {
         self.sources.refresh(&mut self.fleet, &self.key, Timestamp::now());
-        self.writer.find_out_about_deletions(&mut self.fleet).await;
+        self.writer.check_crd_deletion(&mut self.fleet).await;
 
         let gone = self.fleet.changed_nodes.iter().filter(|it| self.fleet.nodes.get(it).is_none());
         gone.for_each(|node| self.events.forget(node));
@@ -130,7 +130,7 @@ impl Reconciler {
             self.fleet.agents.review(&self.fleet.nodes, &self.fleet.configs, now);
         }
         let plan = self.decider.decide(&mut self.fleet, &self.limits, now);
-        let rested = started + started.elapsed() * REST_FACTOR;
+        let not_before = started + started.elapsed() * REST_FACTOR;
         let wait = plan.wake.and_then(|wake| wake.duration_since(now).try_into().ok());
         let due = started + wait.map_or(LONGEST_SLEEP, |wait| LONGEST_SLEEP.min(wait));
 
@@ -140,7 +140,7 @@ impl Reconciler {
             self.decider.draining(&self.fleet),
             started.elapsed(),
         );
-        (again.map_or(due, |again| again.min(due)), rested)
+        (again.map_or(due, |again| again.min(due)), not_before)
     }
 }
 

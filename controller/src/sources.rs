@@ -132,7 +132,9 @@ impl Sources {
         let keys =
             |kind, name: &str| Ok(self.required(kind, name)?.values.keys().cloned().collect());
         let mut revision = Revision::of(&config.spec);
-        revision.updates.iter_mut().for_each(|updates| updates.sets = sets.clone());
+        if let Some(updates) = &mut revision.updates {
+            updates.sets = sets.clone();
+        }
         let resolved = revision.resolve_listing(|kind, key| self.value(kind, key), keys)?;
         let is_in_use = |form: &Resolved| {
             let revision = form.name(name, key);

@@ -71,7 +71,9 @@ pub fn start(
         Update::Node,
     );
     let summarize = move |state: DeserializeGuard<HostState>| {
-        state.0.iter().for_each(|state| events.announce(state));
+        if let Ok(state) = &state.0 {
+            events.observe(state);
+        }
         State::summarize(state, Timestamp::now())
     };
     feed.watch(Api::all(client.clone()), all(), summarize, |it| Update::State(it.into()));

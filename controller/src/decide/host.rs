@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use hostconfig_crds::{
     host_state::{Admission, Assignment, HostStateSpec, pauses},
-    revision::UPDATES_FORMAT,
+    node_state::NodeState,
+    revision::FORMAT,
 };
 use jiff::Timestamp;
 
@@ -23,7 +24,7 @@ pub struct Host<'a> {
     pub drain_wait: Option<DrainWait<'a>>,
     pub presence: Presence,
     /// Itself, and any like it that the pass leaves out. Whatever counts nodes must add this up.
-    pub stands_for: u32,
+    pub weight: u32,
 }
 
 /// Whether the node's agent is there.
@@ -79,10 +80,10 @@ impl<'a> Host<'a> {
     pub fn new(fleet: &'a Fleet, name: &'a str, node: &'a Node) -> Self {
         let live = fleet.states.get(name).filter(|state| state.owner == node.meta.uid);
         let state = live.or_else(|| fleet.lost.get(name));
-        let unsure = fleet.unsure.get(name);
-        let before = unsure.or(state.map(|state| &state.spec));
+        let unconfirmed = fleet.unconfirmed_states.get(name);
+        let before = unconfirmed.or(state.map(|state| &state.spec));
         let spec = before.map(Cow::Borrowed).unwrap_or_default();
-        let settled = live.is_some() && unsure.is_none();
+        let settled = live.is_some() && unconfirmed.is_none();
         Self {
             name,
             node,
@@ -92,7 +93,7 @@ impl<'a> Host<'a> {
             settled,
             drain_wait: None,
             presence: Presence::Here,
-            stands_for: 1,
+            weight: 1,
         }
     }
 
@@ -142,15 +143,24 @@ impl<'a> Host<'a> {
         Entry::find(&self.spec, config)
     }
 
-    /// The agent's last word on a config, which may be about an earlier entry.
-    pub fn last_report(&self, config: &str) -> Option<&'a Report> {
-        self.state?.reports.iter().find(|report| report.config == config)
+    /// The view of the node that the plugin shares, with the spec as this pass has edited it.
+    pub fn view(&self) -> NodeState<'_, 'a, Report> {
+        let reports = self.state.map_or(&[][..], |state| &state.reports);
+        NodeState { spec: &self.spec, reports }
     }
 
-    /// The agent's answer to the config's present entry.
+    pub fn last_report(&self, config: &str) -> Option<&'a Report> {
+        self.view().last_report(config)
+    }
+
     pub fn report(&self, config: &str) -> Option<&'a Report> {
-        let id = self.entry(config)?.id;
-        self.last_report(config).filter(|report| report.id == id)
+        self.view().report(config)
+    }
+
+    /// Whether the config's entry is a removal that stays after the config has been deleted.
+    pub fn removal_outlives_config(&self, config: &str) -> bool {
+        let entry = self.entry(config);
+        entry.is_some_and(|it| it.assignment.is_none() && it.admission == Admission::Unreachable)
     }
 
     pub fn is_ready(&self, config: &str) -> bool {
@@ -158,15 +168,15 @@ impl<'a> Host<'a> {
     }
 
     /// The orders that are stored or may be, until these have been written.
-    pub fn earlier_orders(&self) -> impl Iterator<Item = &'a HostStateSpec> {
+    pub fn earlier_specs(&self) -> impl Iterator<Item = &'a HostStateSpec> {
         let differs = !self.settled || matches!(self.spec, Cow::Owned(_));
-        let orders = [self.state.map(|state| &state.spec), self.before];
-        orders.into_iter().filter_map(move |spec| spec.filter(|_| differs))
+        let specs = if differs { [self.state.map(|it| &it.spec), self.before] } else { [None; 2] };
+        specs.into_iter().flatten()
     }
 
     /// Earlier orders have an unfinished entry for the config that these no longer have.
     pub fn may_still_work_on_replaced(&self, config: &str) -> bool {
-        self.earlier_orders().filter_map(|spec| Entry::find(spec, config)).any(|earlier| {
+        self.earlier_specs().filter_map(|spec| Entry::find(spec, config)).any(|earlier| {
             let report = self.last_report(config).filter(|report| report.id == earlier.id);
             !report.is_some_and(Report::is_done)
                 && self.entry(config).is_none_or(|entry| entry.id != earlier.id)
@@ -175,21 +185,26 @@ impl<'a> Host<'a> {
 
     /// Marks that may have been written count.
     pub fn is_marked(&self, fleet: &Fleet) -> bool {
-        let unsure = fleet.unsure_nodes.get(self.name);
+        let unconfirmed = fleet.unconfirmed_nodes.get(self.name);
         self.node.is_marked_for_drain()
-            || unsure.is_some_and(|it| it.annotations.contains_key(DRAIN_ANNOTATION))
+            || unconfirmed.is_some_and(|it| it.annotations.contains_key(DRAIN_ANNOTATION))
     }
 
     /// It is drained or being so, or may be: a release is not certain until it is written.
-    pub fn is_out(&self, fleet: &Fleet) -> bool {
+    pub fn is_out_of_service(&self, fleet: &Fleet) -> bool {
         self.spec.drain.is_some()
-            || self.earlier_orders().any(|it| it.drain.is_some())
+            || self.earlier_specs().any(|it| it.drain.is_some())
             || self.is_marked(fleet)
     }
 
-    /// An older agent would refuse the whole node's orders for a scan.
+    /// Whether the agent has yet to be upgraded. Such an agent rejects a HostState that has a field which it
+    /// does not know, so it must not be sent rollback settings, scans or a request to validate.
+    pub fn agent_is_outdated(&self) -> bool {
+        self.agent().is_some_and(|agent| agent.format < FORMAT)
+    }
+
     pub fn can_scan(&self) -> bool {
-        self.agent().is_some_and(|agent| agent.format >= UPDATES_FORMAT)
+        self.agent().is_some() && !self.agent_is_outdated()
     }
 
     /// The agent's last word on a config's updates, which may answer an earlier scan.

@@ -10,7 +10,7 @@ use hostconfig_crds::{
     updates::Scan,
 };
 
-use super::{clock::Clock, history, host::Host, windows};
+use super::{clock::Clock, host::Host, windows};
 use crate::fleet::{Config, Fleet, Node, Pending, Problem, Resolution, Resources, StoredRevision};
 
 pub type Targets<'a> = BTreeMap<&'a str, Target<'a>>;
@@ -48,7 +48,7 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
     };
     let targets = fleet.configs.items().iter().filter_map(|(name, config)| {
         let resolution = fleet.resolutions.get(name)?;
-        let undone_to = history::undone_to(fleet, config, resolution);
+        let undone_to = undone_to(fleet, config, resolution);
         // A stored revision needs no source, but it is rolled out by the spec's selector and settings.
         let wanted = match (undone_to, &resolution.revision) {
             (_, Err(problem)) if problem.reason != FleetReason::MissingSource => Err(problem),
@@ -57,7 +57,7 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
         };
         let problem = wanted.err().cloned().or(cycles.remove(name.as_str()));
         let proven = match undone_to {
-            Some(past) => history::proven_during_undo(config, past),
+            Some(past) => proven_during_undo(config, past),
             None => config.status.current_revision.as_ref(),
         };
         let update_revision = match wanted {
@@ -79,6 +79,26 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
         Some((name.as_str(), target))
     });
     targets.collect()
+}
+
+/// The entry that the config is undone to, until its spec and sources make another revision.
+/// An invalid spec or a missing source makes none, and may be corrected to what was undone.
+fn undone_to<'a>(
+    fleet: &Fleet,
+    config: &'a Config,
+    resolution: &Resolution,
+) -> Option<&'a PastRevision> {
+    let undo = config.undo.as_ref()?;
+    let is_replaced = resolution.revision.as_ref().is_ok_and(|revision| *revision != undo.from);
+    let is_usable = fleet.revisions.get(&undo.to).is_some_and(|stored| !stored.unusable);
+    config.status.history.iter().find(|it| it.revision == undo.to && !is_replaced && is_usable)
+}
+
+/// The revision that a new node gets during an undo to `past`. That is `past` only if it is proven.
+fn proven_during_undo<'a>(config: &'a Config, past: &'a PastRevision) -> Option<&'a String> {
+    let undone = config.undo.as_ref().map(|undo| &undo.from);
+    let mut candidates = [past].into_iter().chain(config.status.history.iter().rev());
+    candidates.find(|it| !it.unproven && Some(&it.revision) != undone).map(|it| &it.revision)
 }
 
 fn scan(name: &str, config: &Config) -> Option<Scan> {
@@ -113,13 +133,15 @@ impl Target<'_> {
 
     /// What its nodes are to have.
     pub fn resources(&self) -> &Resources {
-        let undone = self.update.filter(|_| self.undone_to.is_some());
-        undone.map_or(&self.resolution.resources, |update| &update.stored.resources)
+        match (self.undone_to, self.update) {
+            (Some(_), Some(update)) => &update.stored.resources,
+            _ => &self.resolution.resources,
+        }
     }
 
     /// `confirmWithin`, if a failed revision is to be rolled back.
     pub fn rolls_back_after(&self) -> Option<hostconfig_crds::values::Duration> {
-        self.spec.rollout.rolls_back_after().filter(|_| self.enforces())
+        if self.enforces() { self.spec.rollout.rolls_back_after() } else { None }
     }
 
     pub fn enforces(&self) -> bool {
@@ -146,14 +168,14 @@ impl Target<'_> {
     /// `canarySoak`, if the revision that is rolling out has yet to get through it.
     pub fn soak(&self) -> Option<Duration> {
         let (span, update) = (self.spec.rollout.canary_soak?.0, self.update?);
-        let is_through = self.proven.is_some_and(|it| it.name == update.name)
+        let has_soaked = self.proven.is_some_and(|it| it.name == update.name)
             || self.config.status.soaked_revision.as_deref() == Some(update.name);
-        (self.enforces() && !is_through && !update.stored.is_blank && !span.is_zero())
+        (self.enforces() && !has_soaked && !update.stored.is_blank && !span.is_zero())
             .then_some(span)
     }
 
     /// The node's answer to the present scan.
-    pub fn answer_of<'h>(&self, host: &Host<'h>) -> Option<&'h Pending> {
+    pub fn scan_result<'h>(&self, host: &Host<'h>) -> Option<&'h Pending> {
         host.pending(self.name)
             .filter(|it| self.scan.as_ref().is_some_and(|scan| scan.id == it.scan))
     }
@@ -173,13 +195,22 @@ impl Target<'_> {
         both.is_some_and(|(update, it)| it.revision == update.name && it.mode == Mode::Enforce)
     }
 
+    /// Whether the revision that the node is assigned has finished rolling out.
+    pub fn is_proven_on(&self, host: &Host<'_>) -> bool {
+        let current = self.config.status.current_revision.as_ref();
+        host.assignment(self.name).is_some_and(|assignment| Some(&assignment.revision) == current)
+    }
+
     /// A spec that can't be read may have windows, so it is never in one.
     pub fn is_in_window(&self, clock: &Clock) -> bool {
         self.config.unreadable.is_none() && windows::allow(&self.spec.maintenance_windows, clock)
     }
 
     pub fn min_ready(&self) -> Duration {
-        self.spec.rollout.min_ready.filter(|_| self.enforces()).map_or(Duration::ZERO, |it| it.0)
+        match self.spec.rollout.min_ready {
+            Some(time) if self.enforces() => time.0,
+            _ => Duration::ZERO,
+        }
     }
 
     pub fn deadline(&self) -> hostconfig_crds::values::Duration {

@@ -17,7 +17,7 @@ use super::{
 };
 
 /// A container in a crash loop may be Ready for a moment each time round.
-pub const STEADY: Duration = Duration::from_secs(10);
+pub const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentPod {
@@ -98,7 +98,7 @@ impl Agents {
                 return Some(Absence { since: since.unwrap_or(now), back: None, pod: pod_name });
             }
             let back = earlier.and_then(|earlier| earlier.back).unwrap_or(now);
-            let steady = back.checked_add(STEADY).is_ok_and(|time| time <= now);
+            let steady = back.checked_add(STABLE_AFTER).is_ok_and(|time| time <= now);
             (!steady).then_some(Absence { since: since?, back: Some(back), pod: pod_name })
         };
         let nodes = nodes.items().iter();
@@ -141,7 +141,7 @@ impl Cached for AgentPod {
         &self.meta
     }
 
-    fn succeed(&mut self, previous: &Self, _: Timestamp) -> bool {
+    fn inherit(&mut self, previous: &Self, _: Timestamp) -> bool {
         (&self.node, self.ready, self.failed) != (&previous.node, previous.ready, previous.failed)
     }
 }

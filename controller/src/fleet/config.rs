@@ -44,7 +44,7 @@ impl From<DynamicObject> for Config {
         let annotation = |key: &str| metadata.annotations.as_ref()?.get(key).cloned();
         let meta = Meta::of(&metadata);
         Self {
-            retry: annotation(RETRY_ANNOTATION).filter(|_| one_off.is_none()),
+            retry: if one_off.is_none() { annotation(RETRY_ANNOTATION) } else { None },
             patch_request: annotation(REQUEST_ANNOTATION).filter(|it| it.starts_with(&meta.uid)),
             one_off,
             meta,

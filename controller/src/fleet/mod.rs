@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hostconfig_crds::host_state::HostStateSpec;
 use jiff::Timestamp;
 
-pub(crate) use self::agents::STEADY;
+pub(crate) use self::agents::STABLE_AFTER;
 pub use self::{
     agents::{Absence, AgentPod, Agents},
     author::Author,
@@ -42,9 +42,9 @@ pub struct Fleet {
     /// HostStates that were deleted under a living Node. They are put back as they were.
     pub lost: BTreeMap<String, State>,
     /// HostState writes that got no answer. They count as made, and are sent again until they do.
-    pub unsure: BTreeMap<String, HostStateSpec>,
+    pub unconfirmed_states: BTreeMap<String, HostStateSpec>,
     /// The same for Nodes.
-    pub unsure_nodes: BTreeMap<String, NodePatch>,
+    pub unconfirmed_nodes: BTreeMap<String, NodePatch>,
     /// Why the last write for a node failed.
     pub refused_hosts: BTreeMap<String, String>,
     /// Why a config's revision could not be stored.
@@ -92,56 +92,61 @@ pub enum Deletion {
 impl Fleet {
     /// Returns whether anything that decisions depend on has changed.
     pub fn update_states(&mut self, change: Change<State>, now: Timestamp) -> bool {
-        let guard = |states: &Store<State>, name: &str| states.get(name).map(State::guard);
-        let guards: Vec<_> = self.unsure.keys().map(|name| guard(&self.states, name)).collect();
+        let precondition =
+            |states: &Store<State>, name: &str| states.get(name).map(State::precondition);
+        let preconditions: Vec<_> =
+            self.unconfirmed_states.keys().map(|name| precondition(&self.states, name)).collect();
         let outcome = self.states.update(change, now);
         // Once its guard has moved, a write has landed or never will.
-        let mut before = guards.into_iter();
-        self.unsure.retain(|name, _| before.next() == Some(guard(&self.states, name)));
+        let mut before = preconditions.into_iter();
+        self.unconfirmed_states
+            .retain(|name, _| before.next() == Some(precondition(&self.states, name)));
         self.lost.extend(outcome.removed);
-        self.forget_departed();
-        self.note(outcome.changed)
+        self.forget_deleted_nodes();
+        self.record_changed(outcome.changed)
     }
 
     /// Returns whether anything that decisions depend on has changed.
     pub fn update_nodes(&mut self, change: Change<Node>, now: Timestamp) -> bool {
-        let guard = |nodes: &Store<Node>, name: &str| nodes.get(name).map(|it| it.meta.version);
-        let guards: Vec<_> =
-            self.unsure_nodes.keys().map(|name| guard(&self.nodes, name)).collect();
+        let precondition =
+            |nodes: &Store<Node>, name: &str| nodes.get(name).map(|it| it.meta.version);
+        let preconditions: Vec<_> =
+            self.unconfirmed_nodes.keys().map(|name| precondition(&self.nodes, name)).collect();
         let changed = self.nodes.update(change, now).changed;
-        let mut before = guards.into_iter();
-        self.unsure_nodes.retain(|name, _| before.next() == Some(guard(&self.nodes, name)));
-        self.forget_departed();
-        self.note(changed)
+        let mut before = preconditions.into_iter();
+        self.unconfirmed_nodes
+            .retain(|name, _| before.next() == Some(precondition(&self.nodes, name)));
+        self.forget_deleted_nodes();
+        self.record_changed(changed)
     }
 
     /// After a pass. An open reading serves only one, so that no node goes on what held before the last went.
-    pub fn spend_gates(&mut self, still_wanted: &[String]) {
+    pub fn expire_gates(&mut self, still_wanted: &[String]) {
         self.gates
             .retain(|config, reading| reading.closed.is_some() && still_wanted.contains(config));
     }
 
     pub fn is_settled(&self) -> bool {
-        self.unsure.is_empty() && self.unsure_nodes.is_empty()
+        self.unconfirmed_states.is_empty() && self.unconfirmed_nodes.is_empty()
     }
 
     /// Those of which something is known beside their Node and HostState.
-    pub(crate) fn troubled_nodes(&self) -> impl Iterator<Item = &String> {
-        let unsure = self.unsure.keys().chain(self.unsure_nodes.keys());
-        unsure.chain(self.refused_hosts.keys()).chain(self.agents.absent_from())
+    pub(crate) fn irregular_nodes(&self) -> impl Iterator<Item = &String> {
+        let unconfirmed = self.unconfirmed_states.keys().chain(self.unconfirmed_nodes.keys());
+        unconfirmed.chain(self.refused_hosts.keys()).chain(self.agents.absent_from())
     }
 
-    fn note(&mut self, changed: Vec<String>) -> bool {
+    fn record_changed(&mut self, changed: Vec<String>) -> bool {
         let any = !changed.is_empty();
         self.changed_nodes.extend(changed);
         any
     }
 
-    fn forget_departed(&mut self) {
+    fn forget_deleted_nodes(&mut self) {
         self.lost.retain(|name, state| {
             let owned = self.nodes.get(name).is_some_and(|node| node.meta.uid == state.owner);
             owned && !state.unreadable && self.states.get(name).is_none()
         });
-        self.unsure.retain(|name, _| self.nodes.get(name).is_some());
+        self.unconfirmed_states.retain(|name, _| self.nodes.get(name).is_some());
     }
 }

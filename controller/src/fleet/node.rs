@@ -84,7 +84,7 @@ impl Node {
     /// When someone else cordoned it.
     pub(crate) fn cordoned_at(&self) -> Option<Timestamp> {
         let taint = self.taints.iter().find(|taint| taint.key == CORDON_TAINT)?;
-        Some(taint.time_added.as_ref().filter(|_| !self.is_marked_for_drain())?.0)
+        if self.is_marked_for_drain() { None } else { Some(taint.time_added.as_ref()?.0) }
     }
 
     pub fn is_control_plane(&self) -> bool {
@@ -122,7 +122,7 @@ impl Cached for Node {
         &self.meta
     }
 
-    fn succeed(&mut self, previous: &Self, _: Timestamp) -> bool {
+    fn inherit(&mut self, previous: &Self, _: Timestamp) -> bool {
         if self.labels == previous.labels {
             self.relabelled = previous.relabelled;
         }

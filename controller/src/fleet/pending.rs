@@ -20,7 +20,7 @@ pub struct Pending {
     /// Without those that are passed over.
     pub releases: Vec<Release>,
     pub needs_reboot: bool,
-    pub may_be_short: bool,
+    pub may_be_incomplete: bool,
 }
 
 impl From<UpdateReport> for Pending {
@@ -44,7 +44,7 @@ impl From<UpdateReport> for Pending {
             platform: report.platform,
             releases,
             needs_reboot: report.reboot.is_some(),
-            may_be_short: report.problem.is_some(),
+            may_be_incomplete: report.problem.is_some(),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hostconfig_crds::{
     conditions::{self, DRIFTED, HEALTHY, READY},
     host_state::{ConfigReport, HostState, HostStateSpec, Phase},
+    node_state::AgentReport,
     reason::Reason,
     reference::{Kind, ResourceId},
     seal,
@@ -69,11 +70,13 @@ pub struct Cause {
     pub resource: Option<String>,
     pub reason: String,
     pub message: String,
+    /// Whether `message` already names `resource`.
+    pub names_resource: bool,
 }
 
 impl State {
     /// What a write of its spec is conditional on. The agent's writes of status leave it alone.
-    pub(crate) fn guard(&self) -> (String, i64) {
+    pub(crate) fn precondition(&self) -> (String, i64) {
         (self.meta.uid.clone(), self.generation)
     }
 
@@ -117,13 +120,16 @@ impl Report {
         let latest = transition.and_then(|time| time.checked_add(Duration::from_secs(1)).ok());
         let shown = |words: &str, limit| text::head(&text::printable(words), limit);
         let at_fault = report.resources.iter().find(|resource| !resource.ready);
+        // The agent quotes the resource when the resource's reason is the config's reason, or caused a rollback.
+        let is_rollback =
+            report.has_reason(Reason::RollingBack) || report.has_reason(Reason::RolledBack);
         Self {
             config: report.name.clone(),
             id: report.id.clone(),
             phase: report.phase,
-            needs_drain: report.needs.is_some(),
+            needs_drain: report.needs_drain(),
             drain_waits_for: report.drain_waits_for.as_ref().map(|it| shown(it, 256).into()),
-            drifted: conditions::is_true(&report.conditions, DRIFTED),
+            drifted: report.has_drifted(),
             is_audited: report.condition(DRIFTED).is_some(),
             is_restored: conditions::is_true(&report.conditions, HEALTHY) && report.needs.is_none(),
             enforcing: report.enforcing.clone(),
@@ -136,6 +142,8 @@ impl Report {
                     resource: at_fault.map(|resource| shown(&resource.resource, 256)),
                     reason: shown(&ready.reason, 64),
                     message: shown(&ready.message, 768),
+                    names_resource: is_rollback
+                        || at_fault.is_some_and(|it| it.reason == ready.reason),
                 })
             }),
         }
@@ -148,10 +156,6 @@ impl Report {
     /// When the work for this id ended, whatever has come and gone since.
     pub(crate) fn first_done(&self) -> Option<Timestamp> {
         self.done_before.or(self.is_done().then_some(self.since))
-    }
-
-    pub(crate) fn says(&self, reason: Reason) -> bool {
-        self.cause.as_ref().is_some_and(|cause| cause.reason == reason.as_str())
     }
 
     /// Whether the resource at fault is of this kind.
@@ -169,18 +173,40 @@ impl Report {
     }
 }
 
+impl AgentReport for Report {
+    fn config(&self) -> &str {
+        &self.config
+    }
+
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn needs_drain(&self) -> bool {
+        self.needs_drain
+    }
+
+    fn has_drifted(&self) -> bool {
+        self.drifted
+    }
+
+    fn has_reason(&self, reason: Reason) -> bool {
+        self.cause.as_ref().is_some_and(|cause| cause.reason == reason.as_str())
+    }
+}
+
 impl Cached for State {
     fn meta(&self) -> &Meta {
         &self.meta
     }
 
-    fn succeed(&mut self, previous: &Self, now: Timestamp) -> bool {
+    fn inherit(&mut self, previous: &Self, now: Timestamp) -> bool {
         for report in &mut self.reports {
             let earlier = previous.reports.iter().find(|earlier| report.continues(earlier));
             report.since = earlier.map_or(now, |earlier| earlier.since);
             if let Some(earlier) = previous.reports.iter().find(|earlier| earlier.id == report.id) {
                 let was_drained = earlier.needs_drain && report.is_done();
-                report.done_before = earlier.first_done().filter(|_| !was_drained);
+                report.done_before = if was_drained { None } else { earlier.first_done() };
                 report.has_needed_drain = earlier.has_needed_drain || earlier.needs_drain;
             }
         }

@@ -11,7 +11,7 @@ pub trait Cached {
 
     /// Takes over what was known from the previous version. Returns whether the two differ in a
     /// way that matters.
-    fn succeed(&mut self, _previous: &Self, _now: Timestamp) -> bool {
+    fn inherit(&mut self, _previous: &Self, _now: Timestamp) -> bool {
         true
     }
 }
@@ -103,7 +103,7 @@ impl<T: Cached> Store<T> {
     fn insert(&mut self, name: String, mut item: T, now: Timestamp) -> Option<String> {
         let changed = match self.items.get(&name) {
             Some(previous) if previous.meta() == item.meta() => return None,
-            Some(previous) if previous.meta().uid == item.meta().uid => item.succeed(previous, now),
+            Some(previous) if previous.meta().uid == item.meta().uid => item.inherit(previous, now),
             _ => true,
         };
         self.items.insert(name.clone(), item);

@@ -27,7 +27,7 @@ use crate::{
 
 impl Writer {
     /// Asks afresh on each pass that has a deletion, since a watch could lag behind the configs'.
-    pub async fn find_out_about_deletions(&mut self, fleet: &mut Fleet) {
+    pub async fn check_crd_deletion(&mut self, fleet: &mut Fleet) {
         fleet.deletion = Deletion::Unknown;
         let deleting = fleet.configs.items().values().any(|config| config.deleting);
         if !deleting || !self.pace.is_due(Job::LookUpCrd, "") {
@@ -47,7 +47,7 @@ impl Writer {
     }
 
     /// Only as they were seen: one that has been edited since may be a real config now.
-    pub(super) async fn delete_copies(&mut self, names: &[String], fleet: &Fleet) {
+    pub(super) async fn delete_expired(&mut self, names: &[String], fleet: &Fleet) {
         let api = request::configs(self.client.clone());
         for (name, copy) in names.iter().filter_map(|name| Some((name, fleet.configs.get(name)?))) {
             if !self.pace.is_due(Job::Expire, name) {
@@ -67,7 +67,7 @@ impl Writer {
     }
 
     pub(super) async fn write_configs(&mut self, mut writes: Vec<ConfigWrite>, fleet: &mut Fleet) {
-        self.events.deeds().keep_only(|name, revision| {
+        self.events.rollout_changes().keep_only(|name, revision| {
             let latest = fleet.resolutions.get(name).and_then(|it| it.revision.as_deref().ok());
             let updating =
                 fleet.configs.get(name).and_then(|it| it.status.update_revision.as_deref());
@@ -77,7 +77,7 @@ impl Writer {
             let old = fleet.configs.get(&write.name).map(|config| &config.status);
             let urgent = write.finalizer.is_some()
                 || write.ends_undo
-                || old.map(gist) != write.status.as_ref().map(gist);
+                || old.map(urgent_fields) != write.status.as_ref().map(urgent_fields);
             self.pace.is_due(Job::Config, &write.name)
                 && (urgent || self.pace.is_due(Job::Counts, &write.name))
         });
@@ -130,7 +130,7 @@ impl Writer {
                 send(api.patch_status(name, &patching(), &patch::json_patch(operations))).await;
             written
                 .map(Config::from)
-                .inspect(|new| self.events.about_rollout(name, old, &new.status))
+                .inspect(|new| self.events.report_rollout(name, old, &new.status))
         };
         match written {
             // Removing the last finalizer deletes it, yet the answer may show the finalizer.
@@ -148,7 +148,7 @@ impl Writer {
 }
 
 /// What users wait on. The rest of a status may lag a little.
-fn gist(status: &HostConfigStatus) -> impl PartialEq {
+fn urgent_fields(status: &HostConfigStatus) -> impl PartialEq {
     let conditions: Vec<_> = status.conditions.iter().map(|it| (&it.type_, &it.status)).collect();
     let round = status.updates.as_ref().map(|it| (&it.scanned_at, it.collecting, &it.frozen_in));
     (

@@ -20,8 +20,8 @@ use tokio::sync::mpsc::{Sender, channel};
 use tracing::{info, warn};
 
 use super::{
-    deeds::Deeds,
     params::{MANAGER, post},
+    rollout_changes::RolloutChanges,
 };
 use crate::{
     fleet::{Config, DRAIN_ANNOTATION, Node, NodePatch},
@@ -39,7 +39,7 @@ const WARNING: &str = "Warning";
 #[derive(Clone)]
 pub struct Events {
     sender: Sender<Event>,
-    deeds: Arc<Mutex<Deeds>>,
+    rollout_changes: Arc<Mutex<RolloutChanges>>,
     /// The sequence and time of the last repair seen on each node that has had one.
     repairs: Arc<Mutex<HashMap<String, (u64, Timestamp)>>>,
 }
@@ -64,16 +64,16 @@ impl Events {
                 }
             }
         });
-        Self { sender, deeds: Arc::default(), repairs: Arc::default() }
+        Self { sender, rollout_changes: Arc::default(), repairs: Arc::default() }
     }
 
-    pub(super) fn deeds(&self) -> MutexGuard<'_, Deeds> {
-        lock(&self.deeds)
+    pub(super) fn rollout_changes(&self) -> MutexGuard<'_, RolloutChanges> {
+        lock(&self.rollout_changes)
     }
 
     /// Turns the repairs that an agent reports into Events, and notes its other changes.
-    pub fn announce(&self, state: &HostState) {
-        self.deeds().take_in(state);
+    pub fn observe(&self, state: &HostState) {
+        self.rollout_changes().record(state);
         let repairs = state.status.as_ref().map_or(&[][..], |status| &status.repairs);
         let Some(last) = repairs.last() else { return };
         let node = state.name_any();
@@ -95,10 +95,10 @@ impl Events {
     /// For a Node that has gone.
     pub fn forget(&self, node: &str) {
         lock(&self.repairs).remove(node);
-        self.deeds().forget(node);
+        self.rollout_changes().forget(node);
     }
 
-    pub(super) fn about_rollout(&self, name: &str, config: &Config, new: &HostConfigStatus) {
+    pub(super) fn report_rollout(&self, name: &str, config: &Config, new: &HostConfigStatus) {
         if config.plan_copy.is_some() {
             return;
         }
@@ -111,15 +111,15 @@ impl Events {
         {
             emit(NORMAL, "RolloutStarted", format!("Rolling out revision {revision}"));
         }
-        let is_through = |status: &HostConfigStatus| {
+        let is_finished = |status: &HostConfigStatus| {
             status.current_revision.is_some() && status.current_revision == status.update_revision
         };
         if let Some(revision) = &new.current_revision
-            && is_through(new)
-            && (!is_through(old) || new.current_revision != old.current_revision)
+            && is_finished(new)
+            && (!is_finished(old) || new.current_revision != old.current_revision)
         {
-            let deeds = self.deeds().finish(name, revision);
-            emit(NORMAL, "RolloutFinished", format!("Rolled out revision {revision}. {deeds}"));
+            let changes = self.rollout_changes().finish(name, revision);
+            emit(NORMAL, "RolloutFinished", format!("Rolled out revision {revision}. {changes}"));
         }
         let stall = |status: &HostConfigStatus| {
             let found =
@@ -133,7 +133,7 @@ impl Events {
         }
     }
 
-    pub(super) fn about_drain(
+    pub(super) fn report_drain(
         &self,
         name: &str,
         node: &Node,
@@ -160,7 +160,7 @@ impl Events {
         self.emit(reference::<core::Node>(name, &node.meta.uid), kind, reason, message, None);
     }
 
-    pub(super) fn about_marks(&self, name: &str, node: &Node, patch: &NodePatch) {
+    pub(super) fn report_node_patch(&self, name: &str, node: &Node, patch: &NodePatch) {
         let emit = |reason, message: &str| {
             let object = reference::<core::Node>(name, &node.meta.uid);
             self.emit(object, NORMAL, reason, message.to_owned(), None);

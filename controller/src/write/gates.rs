@@ -36,7 +36,7 @@ impl Writer {
     }
 
     pub(super) fn start_gate_readings(&mut self, wanted: &[String], fleet: &mut Fleet) {
-        fleet.spend_gates(wanted);
+        fleet.expire_gates(wanted);
         for name in wanted {
             let Some(config) = fleet.configs.get(name) else { continue };
             if self.gate_readings.is_running(name) || !self.pace.is_due(Job::Gates, name) {
@@ -65,20 +65,21 @@ impl GateReader {
     /// Names the first gate that is closed, and says why.
     async fn first_closed(&self, gates: &[Gate]) -> Option<String> {
         let closed = join_all(gates.iter().map(async |gate| {
-            let why = self.judge(gate).await.err()?;
+            let why = self.check(gate).await.err()?;
             Some(text::head(&text::printable(&format!("gate {} is closed: {why}", gate.name)), 768))
         }));
         closed.await.into_iter().flatten().next()
     }
 
     /// Fails with why it is closed.
-    async fn judge(&self, gate: &Gate) -> Result<(), String> {
+    async fn check(&self, gate: &Gate) -> Result<(), String> {
         let expression =
             Expression::compile(&gate.expr).map_err(|why| format!("its expr {why}"))?;
         let (api, kind) = (self.api(gate).await?, &gate.kind);
         let (mut params, mut matched) = (matching(gate)?, false);
         loop {
-            let page = send(api.list(&params)).await.map_err(|failure| unread(gate, &failure))?;
+            let page =
+                send(api.list(&params)).await.map_err(|failure| list_error(gate, &failure))?;
             for object in &page.items {
                 // An expression can be costly, and the loop runs on this thread too.
                 yield_now().await;
@@ -117,9 +118,11 @@ impl GateReader {
         if resource.group.is_empty() && resource.plural == "secrets" {
             return Err("Secrets are never read".to_owned());
         }
-        Ok(match gate.namespace.as_ref().filter(|_| abilities.scope == Scope::Namespaced) {
-            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
-            None => Api::all_with(self.client.clone(), &resource),
+        Ok(match &gate.namespace {
+            Some(namespace) if abilities.scope == Scope::Namespaced => {
+                Api::namespaced_with(self.client.clone(), namespace, &resource)
+            }
+            _ => Api::all_with(self.client.clone(), &resource),
         })
     }
 }
@@ -135,7 +138,7 @@ fn matching(gate: &Gate) -> Result<ListParams, String> {
     Ok(params.labels_from(&selector))
 }
 
-fn unread(gate: &Gate, failure: &Failure) -> String {
+fn list_error(gate: &Gate, failure: &Failure) -> String {
     let advice = if failure.has_code(403) { "; allow that in the chart's gates.rules" } else { "" };
     format!("can't list {}: {failure}{advice}", gate.kind)
 }

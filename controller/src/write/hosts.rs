@@ -33,11 +33,11 @@ fn writes_per_pass(planned: usize) -> usize {
 
 /// What the API server has told us. The outer `Option`s are `None` where it told us nothing.
 #[derive(Default)]
-struct Answer {
+struct WriteResult {
     state: Option<Option<State>>,
     node: Option<Option<Node>>,
-    unsure: Option<Box<HostStateSpec>>,
-    unsure_node: Option<NodePatch>,
+    unconfirmed_state: Option<Box<HostStateSpec>>,
+    unconfirmed_node: Option<NodePatch>,
     error: Option<String>,
 }
 
@@ -48,25 +48,29 @@ impl Writer {
         let limit = writes_per_pass(writes.len());
         let due = writes.into_iter().filter(|write| self.pace.is_due(Job::Host, &write.name));
         let due: Vec<HostWrite> = due.take(limit).collect();
-        let answers: Vec<(String, Answer)> = stream::iter(due)
+        let results: Vec<(String, WriteResult)> = stream::iter(due)
             .map(async |write| (write.name.clone(), self.write_host(write, fleet).await))
             .buffer_unordered(CONCURRENCY)
             .collect()
             .await;
 
         let now = Timestamp::now();
-        for (name, answer) in answers {
-            if let Some(state) = answer.state {
-                fleet.unsure.remove(&name);
+        for (name, result) in results {
+            if let Some(state) = result.state {
+                fleet.unconfirmed_states.remove(&name);
                 fleet.update_states(Change::Answered(name.clone(), state), now);
             }
-            if let Some(node) = answer.node {
-                fleet.unsure_nodes.remove(&name);
+            if let Some(node) = result.node {
+                fleet.unconfirmed_nodes.remove(&name);
                 fleet.update_nodes(Change::Answered(name.clone(), node), now);
             }
-            fleet.unsure.extend(answer.unsure.map(|spec| (name.clone(), *spec)));
-            fleet.unsure_nodes.extend(answer.unsure_node.map(|patch| (name.clone(), patch)));
-            if let Some(error) = answer.error {
+            fleet
+                .unconfirmed_states
+                .extend(result.unconfirmed_state.map(|spec| (name.clone(), *spec)));
+            fleet
+                .unconfirmed_nodes
+                .extend(result.unconfirmed_node.map(|patch| (name.clone(), patch)));
+            if let Some(error) = result.error {
                 self.pace.failed(Job::Host, &name);
                 if fleet.refused_hosts.get(&name) != Some(&error) {
                     warn!(node = name, "{error}");
@@ -79,18 +83,18 @@ impl Writer {
         }
     }
 
-    async fn write_host(&self, write: HostWrite, fleet: &Fleet) -> Answer {
-        let mut answer = Answer::default();
-        let (name, Some(node)) = (&write.name, fleet.nodes.get(&write.name)) else { return answer };
+    async fn write_host(&self, write: HostWrite, fleet: &Fleet) -> WriteResult {
+        let mut result = WriteResult::default();
+        let (name, Some(node)) = (&write.name, fleet.nodes.get(&write.name)) else { return result };
         if let Some(state) = write.state
-            && !self.write_state(name, node, state, fleet, &mut answer).await
+            && !self.write_state(name, node, state, fleet, &mut result).await
         {
-            return answer;
+            return result;
         }
         if let Some(patch) = &write.node {
-            self.write_node(name, node, patch, &mut answer).await;
+            self.write_node(name, node, patch, &mut result).await;
         }
-        answer
+        result
     }
 
     /// Returns whether it was written.
@@ -100,7 +104,7 @@ impl Writer {
         node: &Node,
         write: StateWrite,
         fleet: &Fleet,
-        answer: &mut Answer,
+        result: &mut WriteResult,
     ) -> bool {
         let api = Api::<HostState>::all(self.client.clone());
         let old = fleet.states.get(name);
@@ -131,25 +135,27 @@ impl Writer {
             Ok(state) => {
                 if let Some(state) = &state {
                     let before = old.or(fleet.lost.get(name)).map(|old| &old.spec);
-                    self.events.about_drain(name, node, before, &state.spec);
+                    self.events.report_drain(name, node, before, &state.spec);
                 }
                 let summarize =
                     |state| State::summarize(DeserializeGuard(Ok(state)), Timestamp::now());
-                answer.state = Some(state.map(summarize));
+                result.state = Some(state.map(summarize));
                 return true;
             }
             Err(failure) => failure,
         };
 
-        answer.error =
+        result.error =
             Some(format!("can't write its HostState: {failure}; see: kubectl hostconfig doctor"));
         if let (Failure::Unanswered(_), StateWrite::Put(spec)) = (&failure, write) {
-            answer.unsure = Some(spec);
+            result.unconfirmed_state = Some(spec);
         } else if let Ok(live) = send(Api::all(self.client.clone()).get_opt(name)).await {
             let live = live.map(|state| State::summarize(state, Timestamp::now()));
             // If it is only that our view was stale, the next pass decides again.
-            answer.error.take_if(|_| live.as_ref().map(State::guard) != old.map(State::guard));
-            answer.state = Some(live);
+            if live.as_ref().map(State::precondition) != old.map(State::precondition) {
+                result.error = None;
+            }
+            result.state = Some(live);
         }
         false
     }
@@ -184,25 +190,33 @@ impl Writer {
         spec
     }
 
-    async fn write_node(&self, name: &str, old: &Node, patch: &NodePatch, answer: &mut Answer) {
+    async fn write_node(
+        &self,
+        name: &str,
+        old: &Node,
+        patch: &NodePatch,
+        result: &mut WriteResult,
+    ) {
         let api = Api::<core::Node>::all(self.client.clone());
         let merge = Patch::Merge(patch::node(old, patch));
         let summarize = |node| Node::seen(node, old.other_startup_taint.clone());
         let failure = match send(api.patch(name, &patching(), &merge)).await {
             Ok(node) => {
-                self.events.about_marks(name, old, patch);
-                answer.node = Some(Some(summarize(node)));
+                self.events.report_node_patch(name, old, patch);
+                result.node = Some(Some(summarize(node)));
                 return;
             }
             Err(failure) => failure,
         };
-        answer.error =
+        result.error =
             Some(format!("can't write its Node: {failure}; see: kubectl hostconfig doctor"));
         if let Failure::Unanswered(_) = failure {
-            answer.unsure_node = Some(patch.clone());
+            result.unconfirmed_node = Some(patch.clone());
         } else if let Ok(live) = send(api.get_opt(name)).await {
-            answer.error.take_if(|_| failure.has_code(409) || live.is_none());
-            answer.node = Some(live.map(summarize));
+            if failure.has_code(409) || live.is_none() {
+                result.error = None;
+            }
+            result.node = Some(live.map(summarize));
         }
     }
 }

@@ -2,7 +2,6 @@
 
 mod agent_pods;
 mod configs;
-mod deeds;
 mod events;
 mod evict;
 mod gates;
@@ -11,6 +10,7 @@ mod pace;
 mod params;
 mod patch;
 mod revisions;
+mod rollout_changes;
 mod tasks;
 mod writer;
 
@@ -37,7 +37,7 @@ impl Writer {
         self.cancel_gate_readings(&plan.gates, fleet);
         self.store_revisions(&plan.store, &mut plan.configs, fleet, sources).await;
         self.write_hosts(plan.hosts, fleet).await;
-        self.delete_copies(&plan.expired, fleet).await;
+        self.delete_expired(&plan.expired, fleet).await;
         self.write_configs(plan.configs, fleet).await;
         self.start_evictions(&plan.evict, fleet);
         self.remove_stranded_agents(&mut fleet.agents).await;
@@ -48,7 +48,7 @@ impl Writer {
 
     /// Waits for a reading of gates or a round of evictions to finish, and puts its result into the snapshot.
     /// Cancelling the wait loses nothing.
-    pub async fn take_in_result(&mut self, fleet: &mut Fleet) {
+    pub async fn receive_result(&mut self, fleet: &mut Fleet) {
         tokio::select! {
             (config, reading) = self.gate_readings.finished() => self.record_gates(config, reading, fleet),
             (node, outcome) = self.eviction_rounds.finished() => self.record_eviction(node, outcome, fleet),
@@ -93,11 +93,11 @@ mod tests {
         let test = async {
             assert!(writer.execute(plan, &mut fleet, &sources).now_or_never().is_some());
             let requests = [silent_server.accept().await, silent_server.accept().await];
-            assert!(writer.take_in_result(&mut fleet).now_or_never().is_none());
+            assert!(writer.receive_result(&mut fleet).now_or_never().is_none());
 
             drop((requests, silent_server));
-            writer.take_in_result(&mut fleet).await;
-            writer.take_in_result(&mut fleet).await;
+            writer.receive_result(&mut fleet).await;
+            writer.receive_result(&mut fleet).await;
             assert!(fleet.gates["web"].closed.is_some());
             assert!(matches!(fleet.evictions["n1"], Eviction::Blocked(_)));
         };

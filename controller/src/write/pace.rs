@@ -31,14 +31,18 @@ pub struct Pace {
 impl Pace {
     /// If not, a pass is booked for when it is.
     pub fn is_due(&mut self, job: Job, name: &str) -> bool {
-        let until = self.held.get(&(job, name.to_owned())).map(|(until, _)| *until);
-        let pending = until.filter(|until| *until > Instant::now());
-        pending.inspect(|until| self.book(*until)).is_none()
+        match self.held.get(&(job, name.to_owned())) {
+            Some(&(until, _)) if until > Instant::now() => {
+                self.schedule_pass(until);
+                false
+            }
+            _ => true,
+        }
     }
 
     pub fn succeeded(&mut self, job: Job, name: &str) {
         self.held.remove(&(job, name.to_owned()));
-        self.book(Instant::now());
+        self.schedule_pass(Instant::now());
     }
 
     pub fn failed(&mut self, job: Job, name: &str) {
@@ -48,14 +52,14 @@ impl Pace {
         *backoff = (*backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         *until = now + *backoff;
         // The next pass reports the failure, and books the retry.
-        self.book(now);
+        self.schedule_pass(now);
     }
 
     pub fn pause(&mut self, job: Job, name: &str, span: Duration) {
         self.held.insert((job, name.to_owned()), (Instant::now() + span, Duration::ZERO));
     }
 
-    pub fn book(&mut self, moment: Instant) {
+    fn schedule_pass(&mut self, moment: Instant) {
         self.again = Some(self.again.map_or(moment, |earlier| earlier.min(moment)));
     }
 

@@ -130,9 +130,9 @@ impl Writer {
                     self.pace.failed(Job::Prune, name);
                 }
                 // Unanswered counts as deleted. If it is wanted again, storing it finds out.
-                _ => drop(
-                    fleet.revisions.update(Change::Answered(name.clone(), None), Timestamp::now()),
-                ),
+                _ => {
+                    fleet.revisions.update(Change::Answered(name.clone(), None), Timestamp::now());
+                }
             }
         }
     }

@@ -182,8 +182,11 @@ impl History {
                 9 => _ = fixture.fleet.update_states(Change::Answered(name, None), fixture.now),
                 _ => {
                     let spec = fixture.fleet.states.get(&node).map(|state| state.spec.clone());
-                    fixture.fleet.unsure.clear();
-                    fixture.fleet.unsure.extend(spec.filter(|_| on).map(|spec| (name, spec)));
+                    fixture.fleet.unconfirmed_states.clear();
+                    fixture
+                        .fleet
+                        .unconfirmed_states
+                        .extend(spec.filter(|_| on).map(|spec| (name, spec)));
                 }
             }
         }
@@ -231,7 +234,7 @@ fn the_incremental_pass_makes_the_plan_of_the_full_one() {
         let mut history = History::new(seed);
         for _ in 0..STEPS {
             history.step();
-            partial += usize::from(history.fixture.decider.looks() < history.nodes().len());
+            partial += usize::from(history.fixture.decider.nodes_visited() < history.nodes().len());
         }
     }
     assert!(partial > HISTORIES as usize * STEPS / 5, "only {partial} passes left a node out");
@@ -244,13 +247,13 @@ fn one_nodes_report_costs_as_many_looks_in_a_large_fleet_as_in_a_small_one() {
         fixture.pass();
         fixture.report("n1", Phase::Ready);
         fixture.pass();
-        let at_rest = fixture.decider.looks();
+        let at_rest = fixture.decider.nodes_visited();
 
         fixture.apply("web", "v2", json!({"rollout": {"maxUnavailable": 1}}));
         fixture.pass();
         fixture.report("n1", Phase::Ready);
         assert_eq!(fixture.pass_once(|| true).expect("a write"), ["n10: assign v2"]);
-        (at_rest, fixture.decider.looks())
+        (at_rest, fixture.decider.nodes_visited())
     };
     assert_eq!([looks(50), looks(500)], [(9, 10); 2]);
 }

@@ -191,7 +191,8 @@ impl Fixture {
             let mut report = Report { config: config.clone(), id: id.clone(), ..Report::default() };
             fill(&mut report);
             let (resource, reason) = (Some("service:app".to_owned()), "UnitFailed".to_owned());
-            let cause = Cause { resource, reason, message: "it exited".to_owned() };
+            let cause =
+                Cause { resource, reason, message: "it exited".to_owned(), names_resource: false };
             Report { cause: (!report.is_done()).then(|| cause.into()), ..report }
         };
         self.state(node, |state| {

@@ -61,7 +61,7 @@ pub fn set_finalizer(config: &mut Config, present: bool) {
 
 /// As the writer does after a pass. Says whether the next pass will know more than this one did.
 pub fn read_gates(fleet: &mut Fleet, configs: &[String], closed: &Option<String>) -> bool {
-    fleet.spend_gates(configs);
+    fleet.expire_gates(configs);
     let mut has_news = false;
     for name in configs {
         let generation = fleet.configs.get(name).map_or(0, |config| config.generation);

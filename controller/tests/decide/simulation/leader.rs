@@ -153,11 +153,11 @@ impl Leader {
                 if let StateWrite::Put(spec) = state
                     && world.without != Some(Guard::CountTimedOutWrites)
                 {
-                    self.fleet.unsure.insert(name, *spec);
+                    self.fleet.unconfirmed_states.insert(name, *spec);
                 }
                 return;
             };
-            self.fleet.unsure.remove(&name);
+            self.fleet.unconfirmed_states.remove(&name);
             if overlays {
                 self.fleet.update_states(world.states.get(&name), now);
             }
@@ -169,9 +169,9 @@ impl Leader {
             let request =
                 Request::Node { name: name.clone(), base: node.version, patch: patch.clone() };
             if self.send(request, world, faults).is_none() {
-                self.fleet.unsure_nodes.insert(name, patch);
+                self.fleet.unconfirmed_nodes.insert(name, patch);
             } else {
-                self.fleet.unsure_nodes.remove(&name);
+                self.fleet.unconfirmed_nodes.remove(&name);
                 if overlays {
                     self.see_nodes(world.nodes.get(&name), world);
                 }
@@ -188,8 +188,8 @@ impl Leader {
     ) -> Option<bool> {
         // A request that is refused a second time was refused the first time too.
         let resent = match &request {
-            Request::State { name, .. } => self.fleet.unsure.contains_key(name),
-            Request::Node { name, .. } => self.fleet.unsure_nodes.contains_key(name),
+            Request::State { name, .. } => self.fleet.unconfirmed_states.contains_key(name),
+            Request::Node { name, .. } => self.fleet.unconfirmed_nodes.contains_key(name),
         };
         match faults.as_mut().map(|rng| rng.u8(..16)) {
             Some(0) if !resent => return Some(false),

@@ -25,8 +25,10 @@ impl World {
         let is_gated = |name: &String| {
             fleet.configs.get(name).is_some_and(|it| !it.spec.rollout.gates.is_empty())
         };
-        for write in
-            plan.hosts.iter().filter(|it| was_closed && !fleet.unsure.contains_key(&it.name))
+        for write in plan
+            .hosts
+            .iter()
+            .filter(|it| was_closed && !fleet.unconfirmed_states.contains_key(&it.name))
         {
             let (Some(StateWrite::Put(spec)), Some(state)) =
                 (&write.state, fleet.states.get(&write.name))

@@ -1,0 +1,115 @@
+//! One drain's way from its start to its release.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use hostconfig_crds::{
+    conditions::api_time,
+    host_config::Mode,
+    host_state::{Drain, FailedDrain, Phase},
+};
+
+use crate::{
+    decide::{clock::after, host::Host, pass::Pass},
+    fleet::Eviction,
+};
+
+#[derive(Clone, Debug)]
+pub struct DrainLimits {
+    /// How many nodes may be drained at once, over all configs.
+    pub concurrent: usize,
+    pub timeout: Duration,
+    pub retry_after: Duration,
+}
+
+/// An entry with work that needs the node drained.
+pub struct DrainRequest {
+    pub id: String,
+    pub in_window: bool,
+    /// The position of its rollout, unless its config is gone.
+    pub rollout: Option<usize>,
+    pub holds_slot: bool,
+}
+
+/// A drain that is not yet granted. Returns whether pods are to be evicted now.
+pub fn advance_evicting(
+    pass: &Pass<'_>,
+    limits: &DrainLimits,
+    host: &mut Host<'_>,
+    mut drain: Drain,
+    requests: Vec<DrainRequest>,
+) -> bool {
+    let ids = requests.into_iter().filter(|it| it.in_window || drain.assignments.contains(&it.id));
+    drain.assignments = ids.map(|request| request.id).collect();
+    let cordoned = host.node.cordoned && host.node.is_marked_for_drain();
+    let eviction = if cordoned { pass.fleet.evictions.get(host.name) } else { None };
+    // To wait for a pod is no failure, so the time for the others counts from its end.
+    let waited = pass.fleet.waited_until.get(host.name).copied();
+    let began = drain.started_at.0.max(waited.unwrap_or(pass.fleet.waits_known_from));
+    let is_waiting = matches!(eviction, Some(Eviction::Awaiting(_)));
+    if drain.assignments.is_empty() {
+        set_drain(host, None);
+    } else if eviction == Some(&Eviction::Done) {
+        set_drain(
+            host,
+            Some(Drain { granted: true, granted_at: Some(pass.clock.stamp()), ..drain }),
+        );
+    } else if !is_waiting && pass.clock.has_passed(began, limits.timeout) {
+        let message = match eviction {
+            Some(Eviction::Blocked(why) | Eviction::Terminating(why)) => why.clone(),
+            _ => "its pods could not be evicted in time".to_owned(),
+        };
+        let retry_at = api_time(after(pass.clock.now, limits.retry_after));
+        host.edit().failed_drain = Some(FailedDrain { message, retry_at });
+        set_drain(host, None);
+    } else {
+        set_drain(host, Some(drain));
+        return cordoned;
+    }
+    false
+}
+
+/// A granted drain lasts until all of its work has succeeded or been rolled back, and the node is back.
+pub fn advance_granted(
+    pass: &Pass<'_>,
+    host: &mut Host<'_>,
+    mut drain: Drain,
+    requests: Vec<DrainRequest>,
+) {
+    let entries: BTreeMap<_, _> = host.spec().entries().collect();
+    drain.assignments.retain(|id| entries.contains_key(id));
+    for request in requests {
+        if request.in_window && host.node.cordoned && !drain.assignments.contains(&request.id) {
+            drain.assignments.push(request.id);
+            drain.granted_at = Some(pass.clock.stamp());
+        }
+    }
+    let succeeded = |id: &String| {
+        let report = entries.get(id).and_then(|config| host.report(config));
+        report.is_some_and(|it| it.is_done() || it.is_restored)
+    };
+    // Until the agent has seen that an entry is gone, it may be rebooting for it.
+    let back = host.has_answered() && (host.node.ready || host.node.is_starting());
+    let unharmed = drain.assignments.is_empty() || !has_broken_another_config(host, &drain);
+    let over = back && unharmed && drain.assignments.iter().all(succeeded);
+    set_drain(host, (!over).then_some(drain));
+}
+
+/// A config that was Ready before the drain has yet to be so again, as after another's reboot.
+fn has_broken_another_config(host: &Host<'_>, drain: &Drain) -> bool {
+    let start = drain.started_at.0;
+    host.spec().assignments.iter().any(|assignment| {
+        let is_older = assignment.assigned_at.as_ref().is_some_and(|time| time.0 < start);
+        let is_broken = host.report(&assignment.config).is_some_and(|report| {
+            matches!(report.phase, Phase::Applying | Phase::Retrying | Phase::Failed)
+                && report.since > start
+                && !report.is_restored
+        });
+        assignment.mode == Mode::Enforce && is_older && is_broken
+    })
+}
+
+fn set_drain(host: &mut Host<'_>, drain: Option<Drain>) {
+    if host.spec().drain != drain {
+        host.edit().drain = drain;
+    }
+}

@@ -1,0 +1,63 @@
+//! What a config's own rollout settings say to one more drain for it.
+
+use crate::{
+    decide::{
+        host::{DrainWait, Host},
+        pass::{Gates, Pass},
+        rollout::Rollout,
+        target::Target,
+        zone::Zone,
+    },
+    fleet::Node,
+};
+
+pub struct DrainPace<'a> {
+    target: &'a Target<'a>,
+    /// Where it is changing a node.
+    at_work: Vec<Zone<'a>>,
+    /// How many more nodes may be drained that hold no slot, as for a reboot that a host asks for.
+    spare: usize,
+}
+
+impl<'a> DrainPace<'a> {
+    pub fn new(rollout: &Rollout<'a>, hosts: &[Host<'a>]) -> Self {
+        let target = rollout.target;
+        let working = rollout.members.iter().filter(|it| it.is_disturbed() && !it.has_failed());
+        let taken = || rollout.count(|it| it.holds_slot || hosts[it.host].spec().drain.is_some());
+        Self {
+            target,
+            at_work: working
+                .filter_map(|it| Zone::of(&target.spec.rollout, hosts[it.host].node))
+                .collect(),
+            spare: if target.spec.updates.is_some() {
+                rollout.budget.saturating_sub(taken())
+            } else {
+                usize::MAX
+            },
+        }
+    }
+
+    /// Counts the drain as begun, unless it must wait. `out` has the nodes that are drained.
+    pub fn admit(
+        &mut self,
+        pass: &Pass<'a>,
+        node: &'a Node,
+        holds_slot: bool,
+        out: &[&'a Node],
+    ) -> Result<(), DrainWait<'a>> {
+        let own = Zone::of(&self.target.spec.rollout, node);
+        let drained = out.iter().filter_map(|node| Zone::of(&self.target.spec.rollout, node));
+        if let Some(other) = drained.chain(self.at_work.iter().copied()).find(|it| Some(*it) != own)
+        {
+            return Err(DrainWait::Zone(other));
+        } else if !holds_slot && self.spare == 0 {
+            return Err(DrainWait::Budget);
+        }
+        match pass.check_gates(self.target) {
+            Gates::Open => self.spare -= usize::from(!holds_slot),
+            Gates::Unread => return Err(DrainWait::Gate(None)),
+            Gates::Closed(why) => return Err(DrainWait::Gate(Some(why))),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! Which nodes are drained next: one queue for all configs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use hostconfig_crds::host_state::{Admission, Drain, Phase};
+
+use super::{
+    lifecycle::{DrainLimits, DrainRequest, advance_evicting, advance_granted},
+    pacing::DrainPace,
+};
+use crate::{
+    decide::{
+        host::{DrainWait, Host, Presence},
+        pass::Pass,
+        rollout::{NextStep, Progress, Rollout, Wait},
+        zone::Zone,
+    },
+    fleet::Node,
+};
+
+/// Returns the nodes to evict pods from.
+pub fn advance<'a>(
+    pass: &Pass<'a>,
+    limits: &DrainLimits,
+    rollouts: &[Rollout<'a>],
+    hosts: &mut [Host<'a>],
+) -> Vec<String> {
+    let mut requests = requests(pass, rollouts, hosts);
+    // Counted before anything is released, since a release is not certain until it is written.
+    let is_out_of_service = |host: &&Host<'_>| host.is_out_of_service(pass.fleet);
+    let serving = hosts.iter().filter(is_out_of_service).filter(|it| !it.node.is_starting());
+    let (mut out, mut out_nodes): (Vec<&str>, Vec<&Node>) =
+        serving.map(|it| (it.name, it.node)).unzip();
+    let asking =
+        BTreeSet::from_iter(requests.values().flatten().filter_map(|request| request.rollout));
+    let mut paces = BTreeMap::from_iter(
+        asking.into_iter().map(|at| (at, DrainPace::new(&rollouts[at], hosts))),
+    );
+    let control_plane = || hosts.iter().filter(|host| host.node.is_control_plane());
+    let (mut control_plane_out, control_plane_down) = if requests.is_empty() {
+        (None, None)
+    } else {
+        let down = control_plane().find(|host| !host.node.ready && !host.node.is_starting());
+        (control_plane().find(is_out_of_service).map(|host| host.name), down.map(|host| host.name))
+    };
+
+    let mut evict = Vec::new();
+    let mut queue = Vec::new();
+    for (index, host) in hosts.iter_mut().enumerate() {
+        let requests = requests.remove(&index).unwrap_or_default();
+        match host.spec().drain.clone() {
+            Some(drain) if drain.granted => advance_granted(pass, host, drain, requests),
+            Some(drain) => {
+                if advance_evicting(pass, limits, host, drain, requests) {
+                    evict.push(host.name.to_owned());
+                }
+            }
+            None if requests.is_empty() => {
+                if host.spec().failed_drain.is_some() && host.has_answered() {
+                    host.edit().failed_drain = None;
+                }
+            }
+            None => queue.push((index, requests)),
+        }
+    }
+
+    // Nodes that have had their try go last.
+    queue.sort_by_cached_key(|(at, requests): &(usize, Vec<DrainRequest>)| {
+        let zone = requests
+            .iter()
+            .find_map(|it| Zone::of(&rollouts[it.rollout?].target.spec.rollout, hosts[*at].node));
+        (hosts[*at].spec().failed_drain.as_ref().map(|it| it.retry_at.0), zone)
+    });
+    for (index, mut requests) in queue {
+        let host = &mut hosts[index];
+        let node = host.node;
+        requests.retain(|request| request.in_window);
+        let failed = host.spec().failed_drain.as_ref();
+        let may_retry =
+            failed.is_none_or(|it| pass.clock.has_passed(it.retry_at.0, Duration::ZERO));
+        if requests.is_empty() || !may_retry || host.is_marked(pass.fleet) {
+            continue;
+        }
+        let peer = control_plane_out.or(if node.is_starting() { None } else { control_plane_down });
+        if node.is_control_plane()
+            && let Some(peer) = peer
+        {
+            host.drain_wait = Some(DrainWait::ControlPlane(peer));
+        } else if out.len() >= limits.concurrent && !node.is_starting() {
+            host.drain_wait = out.first().copied().map(DrainWait::Limit);
+        } else if let Some(wait) = pacing_wait(pass, &mut paces, &requests, node, &out_nodes) {
+            host.drain_wait = Some(wait);
+        } else {
+            let assignments = requests.into_iter().map(|request| request.id).collect();
+            if !node.is_starting() {
+                out_nodes.push(node);
+                out.push(host.name);
+            }
+            control_plane_out = control_plane_out.or(node.is_control_plane().then_some(host.name));
+            let (spec, started_at) = (host.edit(), pass.clock.stamp());
+            spec.drain = Some(Drain { assignments, granted: false, started_at, granted_at: None });
+            spec.failed_drain = None;
+        }
+    }
+    evict
+}
+
+/// What the drain must wait for, unless one of the configs that need it may have it now.
+fn pacing_wait<'a>(
+    pass: &Pass<'a>,
+    paces: &mut BTreeMap<usize, DrainPace<'a>>,
+    requests: &[DrainRequest],
+    node: &'a Node,
+    out: &[&'a Node],
+) -> Option<DrainWait<'a>> {
+    if node.is_starting() {
+        return None;
+    }
+    let mut wait = None;
+    for request in requests {
+        wait = Some(
+            paces.get_mut(&request.rollout?)?.admit(pass, node, request.holds_slot, out).err()?,
+        );
+    }
+    wait
+}
+
+/// By host.
+fn requests(
+    pass: &Pass<'_>,
+    rollouts: &[Rollout<'_>],
+    hosts: &[Host<'_>],
+) -> BTreeMap<usize, Vec<DrainRequest>> {
+    let asks = |host: &Host<'_>, config: &str| {
+        let report =
+            host.report(config).filter(|it| it.needs_drain && it.phase != Phase::Paused)?;
+        // A new node may not become Ready until it is configured.
+        let alive = (host.node.ready || host.node.is_starting()) && host.presence != Presence::Gone;
+        let can_start = report.drain_waits_for.is_none()
+            || host.spec().drain.as_ref().is_some_and(|it| it.granted);
+        (alive && can_start && !host.is_paused(config)).then(|| report.id.clone())
+    };
+    let mut requests = BTreeMap::<usize, Vec<DrainRequest>>::new();
+    for (at, rollout) in rollouts.iter().enumerate().filter(|(_, it)| !it.target.spec.suspend) {
+        let target = rollout.target;
+        let mut open = None;
+        for member in rollout.members.iter().filter(|it| it.progress != Some(Progress::Done)) {
+            let host = &hosts[member.host];
+            let Some(id) = asks(host, target.name) else { continue };
+            // No node is drained for a revision that is failing elsewhere or about to be replaced.
+            let is_in_doubt = match member.next_step {
+                NextStep::Stay => rollout.halted && !member.has_failed(),
+                NextStep::Wait(wait) => {
+                    wait.is_for_turn() || matches!(wait, Wait::Preparing | Wait::Halted)
+                }
+                NextStep::Take(_) => true,
+            };
+            let joined =
+                host.entry(target.name).is_some_and(|it| it.admission == Admission::Joined);
+            if is_in_doubt && !joined {
+                continue;
+            }
+            let allowed = || target.is_in_window(&pass.clock);
+            let in_window = host.node.is_starting() || *open.get_or_insert_with(allowed);
+            requests.entry(member.host).or_default().push(DrainRequest {
+                id,
+                in_window,
+                rollout: Some(at),
+                holds_slot: member.holds_slot,
+            });
+        }
+    }
+    for (index, host) in hosts.iter().enumerate() {
+        let orphans = host.spec().removals.iter().map(|it| it.config.as_str()).filter(|config| {
+            !pass.targets.contains_key(config) && host.removal_outlives_config(config)
+        });
+        for id in orphans.filter_map(|config| asks(host, config)) {
+            requests.entry(index).or_default().push(DrainRequest {
+                id,
+                in_window: true,
+                rollout: None,
+                holds_slot: false,
+            });
+        }
+    }
+    requests
+}

@@ -1,0 +1,105 @@
+//! All that a pass reads of an ordinary node once it has surveyed it. Nodes that are alike in this
+//! can stand in for each other, so a step that comes to read more must add it here.
+
+use hostconfig_crds::config_status::FleetReason;
+
+use crate::{
+    decide::{
+        host::Host,
+        pass::Pass,
+        patching::NodeUpdates,
+        rollout::{self, Member, NextStep, Progress, Rollout},
+        stages,
+        status::{self, Drift},
+        target::Target,
+    },
+    fleet::Node,
+};
+
+/// For each config: whether it is being deleted and had selected the node, and the node's place in it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct EquivalenceKey(Vec<(bool, Option<MemberKey>)>);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct MemberKey {
+    selected: bool,
+    progress: Option<Progress>,
+    holds_slot: bool,
+    wants_slot: bool,
+    is_current: bool,
+    is_skipped: bool,
+    reason: Option<FleetReason>,
+    is_canary: bool,
+    zone: Option<String>,
+    has_relapsed: bool,
+    is_in_force: bool,
+    has_to_revert: bool,
+    drift: Drift,
+    updates: Option<NodeUpdates>,
+}
+
+impl EquivalenceKey {
+    /// Nothing for a node that needs a look of its own: one with trouble, a drain, or a write to come.
+    pub fn of<'a>(pass: &Pass<'a>, name: &'a str, node: &'a Node) -> Option<Self> {
+        let mut host = rollout::load_host(pass, name, node);
+        if !is_ordinary(pass, &host) {
+            return None;
+        }
+        let mut keys = Vec::with_capacity(pass.targets.len());
+        for target in pass.targets.values() {
+            let key = match rollout::evaluate(pass, target, 0, &mut host) {
+                Some(member) => Some(MemberKey::of(pass, target, &member, &host)?),
+                None => None,
+            };
+            keys.push((target.config.deleting && target.spec.selects(&node.labels), key));
+        }
+        (!host.is_edited() && stages::node_patch(pass, &host).is_none()).then_some(Self(keys))
+    }
+}
+
+fn is_ordinary(pass: &Pass<'_>, host: &Host<'_>) -> bool {
+    let (node, spec) = (host.node, host.spec());
+
+    host.is_settled()
+        && host.agent().is_some()
+        && node.ready
+        && !node.is_starting()
+        && spec.joining.is_empty()
+        && spec.failed_drain.is_none()
+        && !host.is_out_of_service(pass.fleet)
+        && !host.view().reports.iter().any(|report| report.needs_drain)
+}
+
+impl MemberKey {
+    fn of(
+        pass: &Pass<'_>,
+        target: &Target<'_>,
+        member: &Member<'_>,
+        host: &Host<'_>,
+    ) -> Option<Self> {
+        let is_canary = target.is_canary(host);
+        // A soak and a one-off's expiry go by when each node finished.
+        let is_timed = (is_canary && target.soak().is_some()) || target.config.one_off.is_some();
+        if is_timed || member.has_failed() || member.progress == Some(Progress::Conflict) {
+            return None;
+        }
+        let zone = target.spec.rollout.topology_key.as_ref();
+        let has_finalizer = !target.config.finalizers.is_empty();
+        Some(Self {
+            selected: member.selected,
+            progress: member.progress,
+            holds_slot: member.holds_slot,
+            wants_slot: matches!(member.next_step, NextStep::Take(_)),
+            is_current: member.is_current(),
+            is_skipped: member.is_skipped(),
+            reason: status::node_reason(pass, &Rollout::new(target), member, host),
+            is_canary,
+            zone: zone.and_then(|key| host.node.labels.get(key)).cloned(),
+            has_relapsed: member.holds_slot && rollout::has_relapsed_at_proven(target, host),
+            is_in_force: target.problem.is_some() && target.is_in_force_on(host),
+            has_to_revert: has_finalizer && rollout::has_to_revert(pass, target, host),
+            drift: Drift::of(target, member, host),
+            updates: target.spec.updates.is_some().then(|| NodeUpdates::of(target, host)),
+        })
+    }
+}

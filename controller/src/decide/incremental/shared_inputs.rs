@@ -1,0 +1,54 @@
+//! What a node's survey reads beside the node itself. When any of it changes, so may every node's place.
+
+use std::collections::BTreeMap;
+
+use crate::fleet::{Config, Deletion, Fleet, Meta, Resolution};
+
+#[derive(Default)]
+pub struct SharedInputs {
+    /// Each with the version that it was taken from.
+    configs: BTreeMap<String, (Meta, Config)>,
+    resolutions: BTreeMap<String, Resolution>,
+    revisions: BTreeMap<String, Meta>,
+    deletion: Deletion,
+}
+
+impl SharedInputs {
+    pub fn of(fleet: &Fleet) -> Self {
+        let (configs, revisions) = (fleet.configs.items().iter(), fleet.revisions.items().iter());
+        Self {
+            configs: configs
+                .map(|(name, it)| (name.clone(), (it.meta.clone(), without_counts(it))))
+                .collect(),
+            resolutions: fleet.resolutions.clone(),
+            revisions: revisions.map(|(name, it)| (name.clone(), it.meta.clone())).collect(),
+            deletion: fleet.deletion,
+        }
+    }
+
+    pub fn are_unchanged(&mut self, fleet: &Fleet) -> bool {
+        let revisions = fleet.revisions.items().iter().map(|(name, it)| (name, &it.meta));
+        let is_same = |((seen, known), config): (&mut (Meta, Config), &Config)| {
+            std::mem::replace(seen, config.meta.clone()) == config.meta
+                || *known == without_counts(config)
+        };
+        self.deletion == fleet.deletion
+            && self.resolutions == fleet.resolutions
+            && self.revisions.iter().eq(revisions)
+            && self.configs.keys().eq(fleet.configs.items().keys())
+            && self.configs.values_mut().zip(fleet.configs.items().values()).all(is_same)
+    }
+}
+
+/// Most writes of a status only sum the nodes up anew.
+fn without_counts(config: &Config) -> Config {
+    let mut config = config.clone();
+    let status = &mut config.status;
+    config.meta.version = 0;
+    (status.conditions, status.summary, status.nodes) = Default::default();
+    (status.failures, status.waits) = Default::default();
+    if let Some(it) = &mut status.updates {
+        (it.pending, it.nodes_pending, it.nodes_to_reboot, it.nodes_unknown) = Default::default();
+    }
+    config
+}

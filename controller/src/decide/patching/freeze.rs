@@ -1,0 +1,47 @@
+//! From what the nodes lack to one set of versions for each OS release and architecture.
+
+use std::collections::{BTreeMap, HashMap};
+
+use hostconfig_crds::{
+    node_state::AgentReport, reason::Reason, reference::Kind, updates::PackageSets,
+};
+
+use crate::{
+    decide::{host::Host, target::Target},
+    fleet::Fleet,
+};
+
+/// Beyond this many entries, sets for releases that no node runs are dropped. A revision has 1 MiB.
+const MAX_ENTRIES: usize = 10_000;
+
+/// Nothing where they would be those of the latest revision. Every node votes, in the pass or not.
+pub fn sets(fleet: &Fleet, target: &Target<'_>) -> Option<PackageSets> {
+    let hosts = fleet.nodes.items().iter().map(|(name, node)| Host::new(fleet, name, node));
+    let mut votes = BTreeMap::<&str, HashMap<&(String, String), usize>>::new();
+    let mut version_is_gone = false;
+    for host in hosts.filter(|host| target.selects(host)) {
+        let report = host.last_report(target.name);
+        version_is_gone |= report
+            .is_some_and(|it| it.has_reason(Reason::VersionNotFound) && it.is_about(Kind::Updates));
+        let Some(result) = target.scan_result(&host) else { continue };
+        let of_platform = votes.entry(&result.platform).or_default();
+        result.releases.iter().for_each(|release| *of_platform.entry(release).or_default() += 1);
+    }
+
+    // What all have is pending nowhere, yet a new node needs it. A version that has gone from the
+    // repositories would fail such nodes for ever, so then the sets start afresh.
+    let finished = if version_is_gone { None } else { target.proven };
+    let mut sets = finished.map(|it| (*it.stored.sets).clone()).unwrap_or_default();
+    for (platform, counted) in &votes {
+        // Where mirrors disagree, the version that most nodes can have comes last, and stands.
+        let mut releases = Vec::from_iter(counted.iter().map(|(release, count)| (count, *release)));
+        releases.sort();
+        let set = sets.entry((*platform).to_owned()).or_default();
+        set.extend(releases.into_iter().map(|(_, release)| release.clone()));
+    }
+    let has_room = sets.values().map(BTreeMap::len).sum::<usize>() <= MAX_ENTRIES;
+    sets.retain(|platform, set| {
+        !set.is_empty() && (has_room || votes.contains_key(platform.as_str()))
+    });
+    target.update.is_some_and(|latest| *latest.stored.sets != sets).then_some(sets)
+}

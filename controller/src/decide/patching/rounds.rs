@@ -1,0 +1,145 @@
+//! Rounds of patching: when one starts, when its answers are in, and what the nodes still lack.
+//!
+//! Nodes are asked only for what the stored status says, so a round starts once whatever is lost.
+
+use std::time::Duration;
+
+use hostconfig_crds::{
+    conditions::api_time,
+    config_status::UpdatesStatus,
+    host_config::time_zone,
+    host_state::Phase,
+    updates::{PackageSets, Schedule, Updates},
+};
+use jiff::Timestamp;
+
+use super::freeze;
+use crate::decide::{
+    clock::{Clock, after},
+    host::{Host, Presence},
+    pass::Pass,
+    rollout::Rollout,
+    target::Target,
+};
+
+/// A node that takes longer gets the set that the others have made.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Default)]
+pub struct Round {
+    pub status: Option<UpdatesStatus>,
+    /// New sets, to be stored in a revision that `status` then names.
+    pub freeze: Option<PackageSets>,
+    /// While the config is not to count as Ready: how many nodes have yet to answer.
+    pub awaited: Option<u32>,
+}
+
+/// What one node adds to a round.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodeUpdates {
+    pending: u32,
+    needs_reboot: bool,
+    is_unknown: bool,
+    is_awaited: bool,
+}
+
+impl NodeUpdates {
+    pub fn of(target: &Target<'_>, host: &Host<'_>) -> Self {
+        let last = host.pending(target.name);
+        Self {
+            pending: last.map_or(0, |it| u32::try_from(it.releases.len()).unwrap_or(u32::MAX)),
+            needs_reboot: last.is_some_and(|it| it.needs_reboot),
+            is_unknown: target.scan_result(host).is_none_or(|it| it.may_be_incomplete),
+            is_awaited: is_awaited(target, host),
+        }
+    }
+}
+
+pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Round {
+    let (target, clock) = (rollout.target, &pass.clock);
+    let previous = target.config.status.updates.clone();
+    if target.problem.is_some() || target.config.deleting {
+        return Round { status: previous, ..Round::default() };
+    }
+    let (Some(updates), None) = (&target.spec.updates, &target.config.plan_copy) else {
+        return Round::default();
+    };
+    let selected = rollout.members.iter().filter(|it| it.selected);
+    let per_node =
+        Vec::from_iter(selected.map(|it| (NodeUpdates::of(target, &hosts[it.host]), it.weight)));
+    let total = |of_node: fn(&NodeUpdates) -> u32| {
+        let each = per_node.iter().map(|(updates, nodes)| of_node(updates).saturating_mul(*nodes));
+        each.fold(0, u32::saturating_add)
+    };
+    let mut status = UpdatesStatus {
+        pending: total(|it| it.pending),
+        nodes_pending: total(|it| (it.pending > 0).into()),
+        nodes_to_reboot: total(|it| it.needs_reboot.into()),
+        nodes_unknown: total(|it| it.is_unknown.into()),
+        ..previous.unwrap_or_default()
+    };
+    let is_due = follow_schedule(&mut status, updates, clock);
+    let is_requested =
+        target.config.patch_request.is_some() && target.config.patch_request != status.request;
+    let may_proceed = !target.spec.suspend && target.undone_to.is_none() && target.update.is_some();
+
+    let mut round = Round::default();
+    if status.collecting {
+        let asked = status.scanned_at.as_ref().map(|time| time.0).unwrap_or_default();
+        let awaited = total(|it| it.is_awaited.into());
+        let is_over = may_proceed && (awaited == 0 || clock.has_passed(asked, TIME_TO_ANSWER));
+        // A new set would end the undo.
+        status.collecting = !is_over && target.undone_to.is_none();
+        if is_over && target.enforces() {
+            round.freeze = freeze::sets(pass.fleet, target);
+        }
+        round.awaited = (status.collecting || round.freeze.is_some()).then_some(awaited);
+    } else if (is_due || is_requested) && may_proceed && !is_rolling(rollout) {
+        start_scan(&mut status, clock.now);
+        (status.collecting, round.awaited) = (true, Some(total(|_| 1)));
+        status.request.clone_from(&target.config.patch_request);
+        status.next_round = next_tick(updates, clock.now).map(api_time);
+    } else if status.scanned_at.is_none() {
+        // For the report alone.
+        start_scan(&mut status, clock.now);
+    }
+    Round { status: Some(status), ..round }
+}
+
+/// Each scan has a second of its own, which makes its id.
+fn start_scan(status: &mut UpdatesStatus, now: Timestamp) {
+    let earliest = status.scanned_at.as_ref().map(|last| after(last.0, Duration::from_secs(1)));
+    status.scanned_at = Some(api_time(earliest.unwrap_or(now).max(now)));
+}
+
+/// Says whether a tick has come. A schedule that is new or changed has missed none.
+fn follow_schedule(status: &mut UpdatesStatus, updates: &Updates, clock: &Clock) -> bool {
+    let zone = updates.time_zone.as_deref().unwrap_or("UTC");
+    let schedule = updates.schedule.as_ref().map(|cron| format!("{cron} ({zone})"));
+    if status.schedule != schedule {
+        (status.schedule, status.next_round) =
+            (schedule, next_tick(updates, clock.now).map(api_time));
+    }
+    status.next_round.as_ref().is_some_and(|tick| clock.has_passed(tick.0, Duration::ZERO))
+}
+
+fn next_tick(updates: &Updates, now: Timestamp) -> Option<Timestamp> {
+    let schedule = Schedule::parse(updates.schedule.as_ref()?).ok()?;
+    schedule.next_after(now, &time_zone(updates.time_zone.as_deref())?)
+}
+
+fn is_rolling(rollout: &Rollout<'_>) -> bool {
+    let target = rollout.target;
+    let is_proven = target.config.status.current_revision.as_deref() == target.update_revision;
+    // The next set builds on the last that status has as finished, so that is waited for too.
+    let is_empty = rollout.members.iter().all(|it| !it.selected || it.is_skipped());
+    target.enforces() && !is_proven && !rollout.halted && !is_empty
+}
+
+fn is_awaited(target: &Target<'_>, host: &Host<'_>) -> bool {
+    let is_paused = host.is_paused(target.name)
+        || host.last_report(target.name).is_some_and(|it| it.phase == Phase::Paused);
+    let can_answer =
+        host.node.ready && host.presence != Presence::Gone && host.can_scan() && !is_paused;
+    can_answer && target.scan_result(host).is_none()
+}

@@ -1,0 +1,100 @@
+//! Whether a node's trouble began with a config's change. Only the timing can tell.
+
+use std::time::Duration;
+
+use hostconfig_crds::{
+    host_config::Mode,
+    host_state::{Admission, Phase},
+    node_state::AgentReport,
+    reason::Reason,
+};
+use jiff::Timestamp;
+
+use crate::decide::{clock::after, host::Host, target::Target};
+
+/// Kubernetes takes up to 50 s to notice a dead kubelet.
+const SUSPECT_WINDOW: Duration = Duration::from_secs(90);
+/// A Node that is not Ready may still have a living agent, as when a config has broken kubelet.
+pub const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
+
+/// From when a Node that is not Ready counts as failed by its assignment, if it does.
+pub fn lost_since(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
+    let (node, down) = (host.node, host.node.ready_changed);
+    if node.ready || node.is_starting() {
+        return None;
+    }
+    let (entry, report) = (host.entry(target.name)?, host.report(target.name)?);
+    entry.assignment.filter(|assignment| assignment.mode == Mode::Enforce)?;
+    let in_slot = entry.admission == Admission::Slot;
+    if was_sent_fix(target, host) || host.is_granted(entry.id) {
+        // It was meant to be down, but not once the work is done.
+        return report.is_done().then(|| after(report.since, SUSPECT_WINDOW));
+    }
+
+    let finished = report.first_done();
+    let changed = finished.unwrap_or(entry.assigned_at);
+    let planned = host.spec().drain.as_ref().is_some_and(|drain| drain.granted)
+        || node.cordoned_at().is_some_and(|time| changed < time && time <= down);
+    // A new leader can't tell the end of the work from the end of a later relapse.
+    let recent = !target.is_proven_on(host)
+        || report.has_needed_drain
+        || finished.unwrap_or(down).min(down) <= after(entry.assigned_at, target.deadline().0);
+    if planned || !recent {
+        return None;
+    }
+    match finished {
+        Some(finished) => {
+            let was_up = in_slot || (entry.assigned_at < down && finished <= down);
+            let is_soaking = target.soak().is_some()
+                && target.is_canary(host)
+                && entry.assignment.is_some_and(|it| target.is_met_by(it, node));
+            let is_soon =
+                is_soaking || down <= after(finished, SUSPECT_WINDOW.max(target.min_ready()));
+            (was_up && is_soon).then_some(down)
+        }
+        None if !in_slot || report.needs_drain || report.phase == Phase::Conflict => None,
+        None if report.has_reason(Reason::NodeUnhealthy) => Some(down),
+        // It holds its slot meanwhile, and its agent may yet say what is wrong.
+        None => Some(after(down, TIME_TO_ANSWER)),
+    }
+}
+
+/// The node was given its entry while down, in the hope of bringing it back.
+pub fn was_sent_fix(target: &Target<'_>, host: &Host<'_>) -> bool {
+    host.entry(target.name).is_some_and(|entry| {
+        entry.admission == Admission::Unreachable && host.node.ready_changed <= entry.assigned_at
+    })
+}
+
+/// The Node went down, or its agent found kubelet or the runtime broken, just after the change.
+pub fn is_suspect(target: &Target<'_>, host: &Host<'_>) -> bool {
+    let enforced = host.assignment(target.name).is_some_and(|it| it.mode == Mode::Enforce);
+    let unhealthy = host.report(target.name).is_some_and(|report| {
+        let soon = |finished| report.since <= after(finished, SUSPECT_WINDOW);
+        report.has_reason(Reason::NodeUnhealthy)
+            && (!has_relapsed(target, host) || report.first_done().is_some_and(soon))
+    });
+    (enforced && unhealthy) || lost_since(target, host).is_some()
+}
+
+/// Whether the node went down because of a revision that had already been marked as proven.
+pub fn is_lost_at_proven(target: &Target<'_>, host: &Host<'_>) -> bool {
+    host.assignment(target.name).is_some_and(|it| it.admission == Admission::Slot)
+        && target.is_proven_on(host)
+        && lost_since(target, host).is_some()
+}
+
+/// Whether the node has relapsed on the proven revision. Such a failure says nothing about a newer revision.
+pub fn has_relapsed_at_proven(target: &Target<'_>, host: &Host<'_>) -> bool {
+    target.is_proven_on(host) && has_relapsed(target, host)
+}
+
+/// The node had finished its entry before whatever it reports now.
+pub fn has_relapsed(target: &Target<'_>, host: &Host<'_>) -> bool {
+    host.entry(target.name).zip(host.report(target.name)).is_some_and(|(entry, report)| {
+        // The Ready condition starts with the entry, so a much later start is a fall from Ready.
+        let fell = target.is_proven_on(host)
+            && report.transition > after(entry.assigned_at, SUSPECT_WINDOW);
+        report.first_done().is_some() || fell
+    })
+}

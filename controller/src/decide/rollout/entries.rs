@@ -1,0 +1,228 @@
+//! Edits to a node's orders.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    time::Duration,
+};
+
+use hostconfig_crds::{
+    host_config::{HostConfigSpec, Mode},
+    host_state::{Admission, Assignment, Preview, Removal, SealedKey},
+    values,
+};
+
+use super::{member::Change, removal};
+use crate::decide::{clock::after, host::Host, pass::Pass, target::Target};
+
+/// How often a canary is looked at during its soak: ten times, within these bounds.
+const SOAK_CHECKS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+/// An older Node with no HostState has lost it, and may be anywhere in a rollout.
+const NEW_NODE_AGE: Duration = Duration::from_secs(300);
+
+/// Brings in what the Node says, and drops what belongs to configs that are gone.
+pub fn sync_with_node(pass: &Pass<'_>, host: &mut Host<'_>) {
+    let node = host.node;
+    if !node.paused().eq(&host.spec().paused) {
+        host.edit().paused = node.paused().map(str::to_owned).collect();
+    }
+
+    if host.before.is_none() && pass.clock.now < after(node.meta.created, NEW_NODE_AGE) {
+        let older = pass.targets.values().filter(|it| it.config.meta.created < node.meta.created);
+        host.edit().joining = older.map(|target| target.name.to_owned()).collect();
+    }
+    let is_due = |config: &&String| {
+        pass.targets.get(config.as_str()).is_some_and(|it| it.enforces() && it.selects(host))
+    };
+    if !host.spec().joining.iter().all(|config| is_due(&config)) {
+        host.edit().joining = host.spec().joining.iter().filter(is_due).cloned().collect();
+    }
+
+    let restored = pass.fleet.lost.contains_key(host.name);
+    let orphans: Vec<String> = (host.spec().entries().map(|(_, config)| config))
+        .filter(|config| pass.fleet.configs.get(config).is_none())
+        .filter(|config| {
+            let finished = host.report(config).is_some_and(|report| report.is_done());
+            restored || finished || !host.removal_outlives_config(config)
+        })
+        .cloned()
+        .collect();
+    orphans.iter().for_each(|config| drop_entry(host, config));
+    let is_wanted = |config: &str| pass.fleet.configs.get(config).is_some();
+    if !host.spec().scans.iter().all(|scan| is_wanted(&scan.config)) {
+        host.edit().scans.retain(|scan| is_wanted(&scan.config));
+    }
+
+    // A dead node's reports go with its HostState, and it must not come to look unfinished.
+    if restored && !node.ready {
+        let ready: Vec<bool> =
+            host.spec().assignments.iter().map(|it| host.is_ready(&it.config)).collect();
+        for (assignment, _) in host.edit().assignments.iter_mut().zip(ready).filter(|it| it.1) {
+            assignment.admission = Admission::Unreachable;
+        }
+    }
+}
+
+/// Updates what stays outside the revision, which takes no slot.
+pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_>) {
+    if target.config.unreadable.is_some() {
+        return;
+    }
+    let (spec, retry) = (target.spec, &target.config.retry);
+    let mut retried = false;
+    if let Some(at) = host.spec().assignments.iter().position(|it| it.config == target.name) {
+        let old = &host.spec().assignments[at];
+        retried = old.retry != *retry;
+        let current =
+            (old.suspend, old.interval, old.removal_policy, old.confirm_within, old.soaking);
+        let (_, mut interval, mut policy, mut confirm_within, mut soaking) = current;
+        if target.problem.is_none() {
+            let soak = match target.soak() {
+                Some(span) if target.is_canary(host) && target.is_met_by(old, host.node) => {
+                    Some(span)
+                }
+                _ => None,
+            };
+            (interval, policy) = (check_interval(spec, soak), spec.removal_policy);
+            if !host.agent_is_outdated() {
+                (confirm_within, soaking) = (target.rolls_back_after(), soak.is_some());
+            }
+        }
+        let settings = (spec.suspend, interval, policy, confirm_within, soaking);
+        let seal = missing_key(pass, target, host, old);
+        if retried || seal.is_some() || settings != current {
+            let new = &mut host.edit().assignments[at];
+            (new.suspend, new.interval, new.removal_policy, new.confirm_within, new.soaking) =
+                settings;
+            new.retry.clone_from(retry);
+            if let Some((key, revision)) = seal {
+                (new.sealed_key, new.sealed_for) = (Some(key), Some(revision));
+            }
+        }
+    } else if let Some(at) = host.spec().removals.iter().position(|it| it.config == target.name) {
+        let old = &host.spec().removals[at];
+        retried = old.retry != *retry;
+        let settings = (spec.suspend, spec.removal_policy);
+        if retried || settings != (old.suspend, old.removal_policy) {
+            let new = &mut host.edit().removals[at];
+            (new.suspend, new.removal_policy) = settings;
+            new.retry.clone_from(retry);
+        }
+    }
+    if retried && host.spec().failed_drain.is_some() {
+        host.edit().failed_drain = None;
+    }
+}
+
+fn check_interval(spec: &HostConfigSpec, soak: Option<Duration>) -> Option<values::Duration> {
+    let Some(soak) = soak else { return spec.interval };
+    let usual = spec.interval.unwrap_or(HostConfigSpec::DEFAULT_INTERVAL).0;
+    let often = (soak / 10).clamp(SOAK_CHECKS.0, SOAK_CHECKS.1).min(usual);
+    Some(values::Duration::from_secs(often.as_secs()))
+}
+
+/// Asks the node about its updates, or stops asking. That takes no slot either.
+pub fn refresh_scan(target: &Target<'_>, host: &mut Host<'_>, selected: bool) {
+    let wanted = if selected { target.scan.as_ref() } else { None };
+    let given = host.spec().scans.iter().find(|scan| scan.config == target.name);
+    let is_held = target.problem.is_some() || target.spec.suspend || !host.can_scan();
+    if given.map(|it| &it.id) == wanted.map(|it| &it.id) || (is_held && selected) {
+        return;
+    }
+    let scans = &mut host.edit().scans;
+    scans.retain(|scan| scan.config != target.name);
+    scans.extend(wanted.cloned());
+    scans.sort_by(|one, other| one.config.cmp(&other.config));
+}
+
+/// The key that the assignment lacks, and the revision's UID. The writer fills in the ciphertext.
+fn missing_key(
+    pass: &Pass<'_>,
+    target: &Target<'_>,
+    host: &Host<'_>,
+    assignment: &Assignment,
+) -> Option<(SealedKey, String)> {
+    let stored = match target.update {
+        Some(update) if update.name == assignment.revision => update.stored,
+        _ => pass.fleet.revisions.get(&assignment.revision)?,
+    };
+    stored.secrets.as_ref()?;
+    let recipient = host.agent()?.recipient.as_ref()?;
+    let sealed = assignment.sealed_key.as_ref().is_some_and(|key| key.recipient == *recipient)
+        && assignment.sealed_for.as_ref() == Some(&stored.meta.uid);
+    let key = || SealedKey { recipient: recipient.clone(), ciphertext: Default::default() };
+    (!sealed).then(|| (key(), stored.meta.uid.clone()))
+}
+
+pub fn set_entry(
+    pass: &Pass<'_>,
+    target: &Target<'_>,
+    host: &mut Host<'_>,
+    change: Change<'_>,
+    admission: Admission,
+) {
+    let handover = removal::handover(pass, target, host, change);
+    let id = next_id(pass, target, host);
+    let (config, assigned_at) = (target.name.to_owned(), Some(pass.clock.stamp()));
+    // The node stays out of service until what replaces the granted entry has succeeded.
+    if host.entry(target.name).is_some_and(|old| host.is_granted(old.id))
+        && let Some(drain) = &mut host.edit().drain
+    {
+        drain.assignments.push(id.clone());
+    }
+    drop_entry(host, target.name);
+    let node = host.node;
+    let spec = host.edit();
+    spec.joining.retain(|joining| joining != target.name);
+    match change {
+        Change::Assign(revision) => {
+            let values = revision.values(node).into_iter();
+            let copy = target.config.plan_copy.as_ref();
+            let assignment = Assignment {
+                config,
+                id,
+                revision: revision.name.to_owned(),
+                mode: target.spec.mode,
+                node_values: values.map(|(name, value)| (name.clone(), value.clone())).collect(),
+                assigned_at,
+                admission,
+                handover,
+                preview: copy.map(|copy| Preview {
+                    of: copy.of.clone(),
+                    diff: copy.diff,
+                    validate: copy.validate,
+                }),
+                ..Assignment::default()
+            };
+            let at = spec.assignments.partition_point(|other| other.config < assignment.config);
+            spec.assignments.insert(at, assignment);
+        }
+        Change::Remove => {
+            let removal =
+                Removal { config, id, assigned_at, admission, handover, ..Removal::default() };
+            let at = spec.removals.partition_point(|other| other.config < removal.config);
+            spec.removals.insert(at, removal);
+        }
+    }
+    refresh_settings(pass, target, host);
+}
+
+pub fn switch_to_audit(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_>) {
+    let id = next_id(pass, target, host);
+    if let Some(it) = host.edit().assignments.iter_mut().find(|it| it.config == target.name) {
+        (it.id, it.mode, it.assigned_at) = (id, Mode::Audit, Some(pass.clock.stamp()));
+    }
+}
+
+pub fn drop_entry(host: &mut Host<'_>, config: &str) {
+    let spec = host.edit();
+    spec.assignments.retain(|assignment| assignment.config != config);
+    spec.removals.retain(|removal| removal.config != config);
+}
+
+/// Differs from every earlier id on the node, so that no old report can answer a new entry.
+fn next_id(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> String {
+    let mut hasher = DefaultHasher::new();
+    let previous = host.entry(target.name).map(|entry| entry.id);
+    (host.name, target.name, previous, pass.clock.now.as_nanosecond()).hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}

@@ -1,0 +1,192 @@
+//! Where one node stands in one config's rollout, before any slot is handed out.
+
+use std::time::Duration;
+
+use hostconfig_crds::{
+    host_config::Mode,
+    host_state::{Admission, Phase},
+};
+
+use super::{
+    attribution, dependencies, entries,
+    member::{Change, Member, NextStep, Wait},
+    presence,
+    progress::{self, Progress},
+    removal,
+};
+use crate::{
+    decide::{
+        host::{Host, Presence},
+        pass::Pass,
+        target::{Revision, Target},
+    },
+    fleet::Node,
+};
+
+/// How long a new HostState may be without its agent's word before the node is passed over.
+const AGENT_START: Duration = Duration::from_secs(60);
+/// Lets a spec and the sources that are applied with it become one revision.
+const SOURCES_SETTLE: Duration = Duration::from_millis(500);
+
+pub fn load_host<'a>(pass: &Pass<'a>, name: &'a str, node: &'a Node) -> Host<'a> {
+    let mut host = Host::new(pass.fleet, name, node);
+    host.presence = presence::of(pass, &host);
+    entries::sync_with_node(pass, &mut host);
+    host
+}
+
+/// Also makes the changes that touch no host: new settings, entering Audit, and dropping an entry.
+pub fn evaluate<'a>(
+    pass: &Pass<'a>,
+    target: &Target<'a>,
+    index: usize,
+    host: &mut Host<'a>,
+) -> Option<Member<'a>> {
+    let selected = target.selects(host);
+    let agent_is_gone = host.presence == Presence::Gone;
+    let mut member =
+        Member { host: index, weight: host.weight, selected, agent_is_gone, ..Member::default() };
+    if host.is_unreadable() {
+        return selected
+            .then_some(Member { next_step: NextStep::Wait(Wait::Unreadable), ..member });
+    }
+    if !selected && removal::is_retained(pass, target, host) {
+        entries::drop_entry(host, target.name);
+    }
+    entries::refresh_settings(pass, target, host);
+    entries::refresh_scan(target, host, selected);
+    if !target.enforces() {
+        enter_audit(pass, target, host, selected);
+    }
+
+    let entry = host.entry(target.name);
+    let assignment = entry.and_then(|entry| entry.assignment);
+    if let Some(entry) = entry {
+        let progress = progress::of(target, host, entry, &pass.clock);
+        let budgeted = entry.admission != Admission::Joined || progress.is_failure();
+        let audit = assignment.is_some_and(|assignment| assignment.mode == Mode::Audit);
+        // A deletion waits for a node that is down only while our own work may be the cause.
+        let ours = assignment.is_none() || host.is_granted(entry.id);
+        let dead = target.config.deleting && !host.node.ready && (!ours || progress.is_failure());
+        // One that has failed is first sent the revert, which may bring it back.
+        let needs_revert = assignment.is_some() && progress.is_failure();
+        let progress = if dead && !needs_revert { Progress::Skipped } else { progress };
+        let never_answered = agent_is_gone
+            && entry.admission == Admission::Unreachable
+            && host.report(target.name).is_none()
+            && pass.clock.has_passed(entry.assigned_at, attribution::TIME_TO_ANSWER);
+        let progress = if never_answered { Progress::Skipped } else { progress };
+        let unfinished =
+            if agent_is_gone && matches!(progress, Progress::Done | Progress::AwaitingMinReady) {
+                // The revision that is rolling out may be what ended the agent.
+                assignment.is_some_and(|it| selected && target.is_met_by(it, host.node))
+                    && !target.is_proven_on(host)
+            } else {
+                progress.is_unfinished()
+            };
+        // Every host may ask for a reboot at once, and wait for a window. Each takes a slot with its drain.
+        let is_in_line = progress == Progress::NeedsDrain
+            && target.spec.updates.is_some()
+            && target.is_proven_on(host)
+            && !host.is_out_of_service(pass.fleet);
+        member.holds_slot = unfinished && budgeted && !audit && !is_in_line;
+        member.progress = Some(progress);
+    }
+    // A slot is not free until the write that frees it is known to stand.
+    let releasing = !target.config.deleting && host.may_still_work_on_replaced(target.name);
+    member.holds_slot |= releasing;
+    member.next_step = match assignment {
+        Some(assignment) if selected && target.is_met_by(assignment, host.node) => NextStep::Stay,
+        _ if selected => match target.update {
+            _ if target.problem.is_some() => NextStep::Wait(Wait::Stalled),
+            Some(update) => next_step(pass, target, host, &member, Change::Assign(update)),
+            None => NextStep::Wait(Wait::Preparing),
+        },
+        Some(_) if target.problem.is_some() && !target.config.deleting => {
+            NextStep::Wait(Wait::Stalled)
+        }
+        Some(_) => next_step(pass, target, host, &member, Change::Remove),
+        None if entry.is_none() && releasing => NextStep::Wait(Wait::Preparing),
+        None if member.progress? == Progress::Done => {
+            entries::drop_entry(host, target.name);
+            return None;
+        }
+        None => NextStep::Stay,
+    };
+    Some(member)
+}
+
+/// Enforcing stops at once, even where the latest revision can't be given.
+fn enter_audit<'a>(pass: &Pass<'a>, target: &Target<'a>, host: &mut Host<'a>, selected: bool) {
+    if host.assignment(target.name).is_none_or(|assignment| assignment.mode == Mode::Audit) {
+        return;
+    }
+    let latest = target.update.filter(|update| {
+        selected
+            && target.problem.is_none()
+            && !is_too_old(target, host, *update)
+            && !target.spec.suspend
+    });
+    match latest {
+        Some(update) => {
+            entries::set_entry(pass, target, host, Change::Assign(update), Admission::Slot)
+        }
+        None => entries::switch_to_audit(pass, target, host),
+    }
+}
+
+fn next_step<'a>(
+    pass: &Pass<'a>,
+    target: &Target<'a>,
+    host: &Host<'a>,
+    member: &Member<'a>,
+    change: Change<'a>,
+) -> NextStep<'a> {
+    let reports_pause = host.last_report(target.name).is_some_and(|it| it.phase == Phase::Paused);
+    let agent_is_late = || {
+        host.agent().is_none()
+            && host.state.is_some_and(|it| pass.clock.has_passed(it.meta.created, AGENT_START))
+    };
+    // A failure may be what took the node down, and its agent may live to take the fix.
+    let wait = if !host.node.ready && !member.has_failed() {
+        Some(Wait::Unreachable)
+    } else if target.spec.suspend || host.is_paused(target.name) || reports_pause {
+        Some(Wait::Paused)
+    } else if agent_is_late() {
+        Some(Wait::NoAgent)
+    } else if host.presence != Presence::Here && target.enforces() && !member.has_failed() {
+        Some(Wait::AgentAway)
+    } else if let Change::Assign(revision) = change {
+        obstacle(pass, target, host, revision, false)
+    } else {
+        None
+    };
+    let preparing = || {
+        let resolution = target.resolution;
+        (!resolution.sources.is_empty() && !pass.clock.has_passed(resolution.since, SOURCES_SETTLE))
+            || removal::must_wait(pass, target, host, change)
+    };
+    wait.or_else(|| preparing().then_some(Wait::Preparing))
+        .map_or(NextStep::Take(change), NextStep::Wait)
+}
+
+/// What keeps a node from this revision, slot or no slot.
+pub fn obstacle<'a>(
+    pass: &Pass<'a>,
+    target: &Target<'a>,
+    host: &Host<'a>,
+    revision: Revision<'a>,
+    joining: bool,
+) -> Option<Wait<'a>> {
+    if is_too_old(target, host, revision) {
+        return Some(Wait::AgentTooOld);
+    }
+    dependencies::unmet(pass, target, host, joining).map(|(name, why)| Wait::Dependency(name, why))
+}
+
+fn is_too_old(target: &Target<'_>, host: &Host<'_>, revision: Revision<'_>) -> bool {
+    let validates = target.config.plan_copy.as_ref().is_some_and(|copy| copy.validate);
+    let has_new_settings = validates || target.rolls_back_after().is_some();
+    host.agent().is_some_and(|agent| agent.format < revision.stored.format)
+        || (has_new_settings && host.agent_is_outdated())
+}

@@ -1,0 +1,31 @@
+//! Decides which nodes get each config's next revision or its removal, and cleans up what is no longer used.
+
+mod admission;
+mod attribution;
+mod dependencies;
+mod entries;
+mod evaluate;
+mod expiry;
+mod member;
+mod presence;
+mod progress;
+mod pruning;
+mod removal;
+mod slots;
+mod soak;
+mod state;
+mod zone_order;
+
+pub use self::{
+    admission::advance,
+    attribution::{has_relapsed_at_proven, is_lost_at_proven, is_suspect, was_sent_fix},
+    dependencies::Unmet,
+    evaluate::{evaluate, load_host},
+    expiry::expired_configs,
+    member::{Member, NextStep, Wait},
+    progress::Progress,
+    pruning::unused_revisions,
+    removal::{finalizer, has_to_revert},
+    soak::Soak,
+    state::Rollout,
+};

@@ -1,0 +1,146 @@
+//! Taking a config, or some of its resources, off a node. Only an explicit order reverts anything.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use hostconfig_crds::{
+    host_config::Mode,
+    host_state::Assignment,
+    resources::RemovalPolicy::{self, Revert},
+};
+
+use super::member::{Change, Member};
+use crate::{
+    decide::{host::Host, pass::Pass, target::Target},
+    fleet::{Deletion, FINALIZER, Resources},
+};
+
+/// A rename or a move is two objects. This is how long the second has to arrive.
+const HANDOVER_GRACE: Duration = Duration::from_secs(5);
+
+/// Whether the entry on a node that is not selected should simply be dropped.
+pub fn is_retained(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> bool {
+    let Some(entry) = host.entry(target.name) else { return false };
+    if target.config.deleting && pass.fleet.deletion == Deletion::WithCrd {
+        return true;
+    }
+    if target.problem.is_some() && !target.config.deleting {
+        return false;
+    }
+    match entry.assignment {
+        Some(assignment) => !reverts(pass, target, assignment),
+        None => {
+            let mut removals = host.spec().removals.iter();
+            let by_policy =
+                removals.any(|it| it.config == target.name && it.removal_policy == Revert);
+            // One that was left for a dead node by an earlier config of this name stands.
+            let inherited = entry.assigned_at < target.config.meta.created;
+            !inherited && (!target.enforces() || (by_policy && !may_revert(target)))
+        }
+    }
+}
+
+fn may_revert(target: &Target<'_>) -> bool {
+    target.spec.removal_policy == Revert || target.resources().any_reverts()
+}
+
+fn reverts(pass: &Pass<'_>, target: &Target<'_>, assignment: &Assignment) -> bool {
+    let stored = || pass.fleet.revisions.get(&assignment.revision);
+    target.enforces()
+        && assignment.mode == Mode::Enforce
+        && (target.spec.removal_policy == Revert || stored().is_some_and(|it| it.any_reverts))
+}
+
+/// The node is reverting the config, or would if that were deleted.
+pub fn has_to_revert(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> bool {
+    let entry = host.entry(target.name);
+    entry.is_some_and(|it| it.assignment.is_none_or(|it| reverts(pass, target, it)))
+}
+
+/// Whether the change may revert something, and is too fresh to tell from a handover.
+pub fn must_wait(
+    pass: &Pass<'_>,
+    target: &Target<'_>,
+    host: &Host<'_>,
+    change: Change<'_>,
+) -> bool {
+    let mut since = target.resolution.since;
+    if target.config.deleting && pass.fleet.deletion != Deletion::ByUser {
+        return true;
+    } else if !target.config.deleting && matches!(change, Change::Remove) {
+        since = since.max(host.node.relabelled);
+    }
+    let Some(old) = host.assignment(target.name) else { return false };
+    let reverted = |own: Option<RemovalPolicy>| own.unwrap_or(target.spec.removal_policy) == Revert;
+    reverts(pass, target, old)
+        && !pass.clock.has_passed(since, HANDOVER_GRACE)
+        && (matches!(change, Change::Remove)
+            || dropped(pass, target, host, change).any(|(_, own)| reverted(own)))
+}
+
+/// The dropped resources that another config wants on this node.
+pub fn handover(
+    pass: &Pass<'_>,
+    target: &Target<'_>,
+    host: &Host<'_>,
+    change: Change<'_>,
+) -> Vec<String> {
+    let mut ids: BTreeSet<&String> =
+        dropped(pass, target, host, change).map(|(id, _)| id).collect();
+    if !host.is_ready(target.name) {
+        // The agent may never have adopted the entry that dropped these.
+        let removals = host.spec().removals.iter().filter(|it| it.config == target.name);
+        let assigned = host.assignment(target.name).into_iter().flat_map(|it| &it.handover);
+        let earlier = assigned.chain(removals.flat_map(|it| &it.handover));
+        ids.extend(earlier.filter(|id| !keeps(change, id)));
+    }
+    if ids.is_empty() || !target.enforces() {
+        return Vec::new();
+    }
+    let heirs: Vec<&Resources> = (pass.targets.values())
+        .filter(|other| other.name != target.name && other.enforces() && other.selects(host))
+        .map(Target::resources)
+        .collect();
+    ids.into_iter().filter(|id| heirs.iter().any(|it| it.0.contains_key(*id))).cloned().collect()
+}
+
+/// What the node may have from this config and is not asked for after the change.
+fn dropped<'a>(
+    pass: &Pass<'a>,
+    target: &Target<'a>,
+    host: &Host<'_>,
+    change: Change<'a>,
+) -> impl Iterator<Item = (&'a String, Option<RemovalPolicy>)> {
+    let assigned = host.assignment(target.name).filter(|it| it.mode == Mode::Enforce);
+    let enforcing = host.last_report(target.name).and_then(|report| report.enforcing.as_ref());
+    let resources = |name: &String| match pass.fleet.revisions.get(name) {
+        Some(stored) => &stored.resources,
+        None => &target.resolution.resources,
+    };
+    let held = [assigned.map(|it| resources(&it.revision)), enforcing.map(resources)];
+    let all = held.into_iter().flatten().flat_map(|resources| &resources.0);
+    all.filter(move |(id, _)| !keeps(change, id)).map(|(id, own)| (id, *own))
+}
+
+fn keeps(change: Change<'_>, id: &str) -> bool {
+    matches!(change, Change::Assign(revision) if revision.stored.resources.0.contains_key(id))
+}
+
+/// The finalizer to add or remove, if any. It exists only where a deletion would revert something.
+pub fn finalizer(
+    pass: &Pass<'_>,
+    target: &Target<'_>,
+    members: &[Member<'_>],
+    hosts: &[Host<'_>],
+) -> Option<bool> {
+    let has = target.config.finalizers.iter().any(|finalizer| finalizer == FINALIZER);
+    let needs = if target.config.deleting {
+        has && !members.is_empty()
+    } else if target.config.unreadable.is_some() {
+        has
+    } else {
+        (target.enforces() && may_revert(target))
+            || (has
+                && members.iter().any(|member| has_to_revert(pass, target, &hosts[member.host])))
+    };
+    (needs != has).then_some(needs)
+}

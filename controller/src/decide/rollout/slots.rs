@@ -1,0 +1,173 @@
+//! Who gets a config's slots. They are counted afresh on each pass.
+
+use std::cmp::Reverse;
+
+use hostconfig_crds::host_state::Admission;
+
+use super::{
+    attribution::{self, has_relapsed_at_proven},
+    member::{Member, NextStep, Wait},
+    state::{Rollout, admit},
+    zone_order::ZoneOrder,
+};
+use crate::decide::{
+    host::Host,
+    pass::{Gates, Pass},
+    target::Target,
+    zone::Zone,
+};
+
+/// `finished` is how many nodes are through with the change.
+pub fn hand_out<'a>(
+    pass: &Pass<'a>,
+    rollout: &mut Rollout<'a>,
+    hosts: &mut [Host<'a>],
+    finished: usize,
+) {
+    let (target, budget) = (rollout.target, rollout.budget);
+    let queue = queue(rollout, hosts);
+    if queue.is_empty() {
+        return;
+    }
+    let canaries = |wanted: fn(&Member<'_>) -> bool| {
+        rollout.count(|it| wanted(it) && is_canary(target, it, &hosts[it.host])) > 0
+    };
+    let canaries_left = canaries(|it| !it.is_done() && !it.is_skipped());
+    let mut canary_at_work = canaries(is_started);
+    let mut zones = ZoneOrder::new(pass, target, &rollout.members, hosts);
+    let canary_waits_for_zone = rollout.members.iter().any(|member| {
+        let host = &hosts[member.host];
+        is_canary(target, member, host)
+            && !member.is_current()
+            && zones.ahead_of(target, member, host).is_some()
+    });
+    let mut held = rollout.count(|member| member.holds_slot);
+    let mut started = rollout.count(is_started);
+    let failed = rollout.count(|it| is_started(it) && it.has_failed());
+    // One node, then two, then four.
+    let ramp_limit = |failed: usize| budget.min(finished + 1 + failed);
+
+    let relapsed = |member: &Member<'_>| has_relapsed_at_proven(target, &hosts[member.host]);
+    // One that has just been unselected may still be at work on it.
+    let leaving = |member: &Member<'_>| member.holds_slot && !member.selected;
+    let is_trying = |member: &Member<'_>| {
+        (leaving(member) && !member.has_failed()) || (is_started(member) && !relapsed(member))
+    };
+    let mut trying = rollout.count(is_trying);
+    let failed_trying = rollout.count(|it| is_trying(it) && it.has_failed());
+    // These go on trying it until they get their revert, which must not wait for them in turn.
+    let retrying = rollout.count(|member| {
+        let host = &hosts[member.host];
+        let has_it = host.assignment(target.name).is_some_and(|it| target.is_met_by(it, host.node));
+        leaving(member) && member.has_failed() && has_it && !relapsed(member)
+    });
+
+    for at in queue {
+        let member = &mut rollout.members[at];
+        let host = &mut hosts[member.host];
+        let NextStep::Take(change) = member.next_step else { continue };
+        let canary = is_canary(target, member, host);
+        let behind_canary =
+            (canaries_left || rollout.soak.holds_back()) && member.selected && !canary;
+        let for_canary = if canaries_left { Wait::Canary } else { Wait::Soak };
+        // A node that can't finish its old entry must not sit on the slot, or the zone, that a canary needs.
+        let starves_canary = canaries_left
+            && !canary_at_work
+            && (held >= budget || (canary_waits_for_zone && member.has_failed()));
+        let wait = if member.has_failed() {
+            // It is out already and needs no free slot, or the fix could never ship. But the fix
+            // may be worse than the failure, so only so many try it at once.
+            let by_change = failed_by_change(target, member, host);
+            if host.spec().drain.is_some() {
+                // It holds up every other drain, which the fix may need elsewhere.
+                None
+            } else if !by_change && failed_trying > target.spec.rollout.max_failures as usize {
+                Some(Wait::Halted)
+            } else if behind_canary && (canary_at_work || !(by_change || starves_canary)) {
+                Some(for_canary)
+            } else {
+                let trying = trying + if member.selected { retrying } else { 0 };
+                (trying >= if by_change { budget } else { ramp_limit(failed_trying) })
+                    .then_some(Wait::Budget)
+            }
+        } else {
+            let stuck = member.is_stuck();
+            // Any other may be healthy after all, and its slot one too many.
+            let has_room = stuck || held + usize::from(!member.holds_slot) <= budget;
+            if rollout.halted {
+                Some(Wait::Halted)
+            } else if member.urgent {
+                None
+            } else if behind_canary && !(stuck && starves_canary && started == 0) {
+                Some(for_canary)
+            } else if let Some(zone) = zones.ahead_of(target, member, host) {
+                Some(Wait::Zone(zone))
+            } else if !has_room || started >= ramp_limit(failed) {
+                Some(Wait::Budget)
+            } else if host.spec().drain.is_some() {
+                // It is out already, and may be what has closed the gate.
+                None
+            } else {
+                match pass.check_gates(target) {
+                    Gates::Open => None,
+                    Gates::Unread => Some(Wait::Preparing),
+                    Gates::Closed(why) => Some(Wait::Gate(why)),
+                }
+            }
+        };
+        if let Some(wait) = wait {
+            member.next_step = NextStep::Wait(wait);
+            continue;
+        }
+        held += usize::from(!member.holds_slot);
+        (started, trying) = (started + 1, trying + 1);
+        canary_at_work |= canary;
+        zones.disrupt(target, host);
+        let admission = admission(member, host);
+        admit(pass, target, member, host, change, admission);
+    }
+}
+
+/// One that may never answer holds its slot only briefly.
+pub fn admission(member: &Member<'_>, host: &Host<'_>) -> Admission {
+    if host.node.ready && !member.agent_is_gone { Admission::Slot } else { Admission::Unreachable }
+}
+
+/// The places that want a slot: what the last change broke, canaries, nodes that are disturbed
+/// already, then those that have nothing in force.
+fn queue(rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Vec<usize> {
+    let (target, members) = (rollout.target, &rollout.members);
+    let mut queue: Vec<usize> = (0..members.len())
+        .filter(|&at| matches!(members[at].next_step, NextStep::Take(_)))
+        .collect();
+    queue.sort_by_cached_key(|&at| {
+        let (member, host) = (&members[at], &hosts[members[at].host]);
+        let drained = host.spec().drain.is_some();
+        let priority = Reverse([
+            member.has_failed() && drained,
+            failed_by_change(target, member, host),
+            is_canary(target, member, host),
+            member.has_failed(),
+            admission(member, host) == Admission::Slot,
+            member.holds_slot,
+            drained,
+            member.progress.is_none(),
+        ]);
+        (priority, Zone::of(&target.spec.rollout, host.node))
+    });
+    queue
+}
+
+fn is_started(member: &Member<'_>) -> bool {
+    member.holds_slot && member.is_current()
+}
+
+fn is_canary(target: &Target<'_>, member: &Member<'_>, host: &Host<'_>) -> bool {
+    member.selected && target.is_canary(host)
+}
+
+/// It has failed by this config's last change, as against some fault from outside.
+fn failed_by_change(target: &Target<'_>, member: &Member<'_>, host: &Host<'_>) -> bool {
+    let never_worked = || !target.is_proven_on(host) && !attribution::has_relapsed(target, host);
+    member.has_failed() && (never_worked() || attribution::lost_since(target, host).is_some())
+}

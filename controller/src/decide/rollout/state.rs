@@ -1,0 +1,80 @@
+//! One config's rollout during a pass.
+
+use hostconfig_crds::host_state::Admission;
+
+use super::{
+    entries,
+    member::{Change, Member, NextStep, Wait},
+    progress::Progress,
+    soak::Soak,
+};
+use crate::decide::{host::Host, pass::Pass, target::Target};
+
+pub struct Rollout<'a> {
+    pub target: &'a Target<'a>,
+    /// The nodes that it selects or is still on.
+    pub members: Vec<Member<'a>>,
+    pub budget: usize,
+    pub halted: bool,
+    pub soak: Soak,
+}
+
+impl<'a> Rollout<'a> {
+    pub fn new(target: &'a Target<'a>) -> Self {
+        Self { target, members: Vec::new(), budget: 1, halted: false, soak: Soak::default() }
+    }
+
+    pub fn count(&self, wanted: impl Fn(&Member<'a>) -> bool) -> usize {
+        self.members.iter().filter(|member| wanted(member)).map(|it| it.weight as usize).sum()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        let is_finished =
+            |member: &Member<'_>| !member.selected || member.is_done() || member.is_skipped();
+        !self.soak.holds_back() && self.members.iter().all(is_finished)
+    }
+}
+
+/// A drained node that has failed holds up every other drain. If the change that would mend it waits
+/// for a dependency, which in turn waits for a drain elsewhere, nothing would ever move.
+pub fn mark_urgent(rollouts: &mut [Rollout<'_>], index: usize, host: &Host<'_>) {
+    if host.spec().drain.is_none() {
+        return;
+    }
+    let mut needed = Vec::new();
+    for rollout in rollouts.iter() {
+        let name = rollout.target.name;
+        let member = rollout.members.last().filter(|member| member.host == index);
+        let stuck =
+            member.is_some_and(|it| it.has_failed() || it.progress == Some(Progress::Conflict));
+        let granted = host.entry(name).is_some_and(|entry| host.is_granted(entry.id));
+        if stuck && granted {
+            needed.push(name);
+        }
+    }
+    while let Some(name) = needed.pop() {
+        let rollout = rollouts.iter_mut().find(|rollout| rollout.target.name == name);
+        let member = rollout.and_then(|rollout| rollout.members.last_mut());
+        if let Some(member) = member.filter(|member| member.host == index && !member.urgent) {
+            member.urgent = true;
+            if let NextStep::Wait(Wait::Dependency(dependency, _)) = member.next_step {
+                needed.push(dependency);
+            }
+        }
+    }
+}
+
+pub fn admit<'a>(
+    pass: &Pass<'a>,
+    target: &Target<'a>,
+    member: &mut Member<'a>,
+    host: &mut Host<'a>,
+    change: Change<'a>,
+    admission: Admission,
+) {
+    entries::set_entry(pass, target, host, change, admission);
+    let behind = host.assignment(target.name).is_some_and(|it| !target.is_met_by(it, host.node));
+    member.next_step = if behind { NextStep::Wait(Wait::Budget) } else { NextStep::Stay };
+    member.progress = Some(Progress::Unanswered);
+    member.holds_slot = target.enforces() && admission != Admission::Joined;
+}

@@ -1,0 +1,161 @@
+//! Which of Ready, Reconciling and Stalled a config is.
+
+use std::time::Duration;
+
+use hostconfig_crds::{
+    conditions::{READY, RECONCILING, STALLED},
+    config_status::{FleetReason as Reason, NodeCounts},
+};
+
+use super::notes::{self, Note};
+use crate::decide::{
+    pass::Pass,
+    patching::Round,
+    rollout::{Progress, Rollout},
+    target::Target,
+};
+
+/// A source that is applied along with its config may arrive just after it.
+const SOURCE_GRACE: Duration = Duration::from_secs(2);
+
+/// The one condition of `Ready`, `Reconciling` and `Stalled` that is true.
+#[derive(Clone)]
+pub struct MainCondition {
+    pub kind: &'static str,
+    pub reason: Reason,
+    pub message: String,
+}
+
+fn reconciling(reason: Reason, message: impl Into<String>) -> MainCondition {
+    MainCondition { kind: RECONCILING, reason, message: message.into() }
+}
+
+fn stalled(reason: Reason, message: String) -> MainCondition {
+    MainCondition { kind: STALLED, reason, message }
+}
+
+/// Describes the rollout of the latest revision, or of the target of an undo. `first` is the most urgent note.
+pub fn of_rollout(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    round: &Round,
+    counts: &NodeCounts,
+    first: Option<&Note>,
+) -> MainCondition {
+    let target = rollout.target;
+    if round.freeze.is_some()
+        && let Some(why) = pass.fleet.refused_revisions.get(target.name)
+    {
+        return reconciling(Reason::WriteRefused, why);
+    }
+    let condition = of_nodes(pass, rollout, counts, first);
+    // A round of patching is shown in place of a halt too, because its updates may end the halt.
+    let shows_round = !target.spec.suspend
+        && (condition.kind == READY || condition.reason == Reason::RolloutHalted);
+    match round.awaited {
+        Some(0) if shows_round => reconciling(Reason::CollectingUpdates, "freezing the updates"),
+        Some(count) if shows_round => {
+            let message = format!("waiting for {} to report the pending updates", nodes(count));
+            reconciling(Reason::CollectingUpdates, message)
+        }
+        _ if condition.kind == READY && rollout.soak.holds_back() => {
+            reconciling(Reason::CanarySoaking, notes::soaking(rollout.soak))
+        }
+        _ => condition,
+    }
+}
+
+fn of_nodes(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    counts: &NodeCounts,
+    first: Option<&Note>,
+) -> MainCondition {
+    let target = rollout.target;
+    if !target.config.deleting
+        && let Some(problem) = &target.problem
+    {
+        let early = problem.reason == Reason::MissingSource
+            && !pass.clock.has_passed(target.resolution.since, SOURCE_GRACE);
+        let kind = if early { RECONCILING } else { STALLED };
+        return MainCondition { kind, reason: problem.reason, message: problem.message.clone() };
+    }
+    if target.spec.suspend {
+        let message = "nothing is rolled out, repaired or reverted until spec.suspend is unset";
+        return reconciling(Reason::Suspended, message);
+    }
+    if target.needs_storing() {
+        return match pass.fleet.refused_revisions.get(target.name) {
+            Some(why) => reconciling(Reason::WriteRefused, why),
+            None => reconciling(Reason::Progressing, "storing the revision"),
+        };
+    }
+
+    let progress = if target.config.deleting || (counts.selected == 0 && counts.removing > 0) {
+        format!("{} left to revert", nodes(counts.removing))
+    } else {
+        let done = if target.enforces() { "ready" } else { "audited" };
+        let drifted = if counts.drifted > 0 {
+            format!(", {} drifted", counts.drifted)
+        } else {
+            String::new()
+        };
+        format!("{} of {} {done}{drifted}", counts.ready, nodes(counts.selected))
+    };
+    let skipped = counts.ready + counts.unreachable == counts.selected + counts.removing;
+    let excused = skipped && (counts.ready > 0 || counts.selected == 0) && !target.config.deleting;
+    match first.map(|note| (note.reason, note.public.citation(!note.names_resource))) {
+        Some((_, cause)) if rollout.halted => {
+            let (failed, allowed) = (nodes(counts.failed), target.spec.rollout.max_failures);
+            let message = format!("{failed} failed (maxFailures is {allowed}); {cause}");
+            stalled(Reason::RolloutHalted, message)
+        }
+        Some((Reason::Conflict, cause)) if is_in_conflict(rollout) => {
+            stalled(Reason::Conflict, cause)
+        }
+        Some((Reason::Conflict, cause)) => {
+            reconciling(Reason::Progressing, format!("{progress}; before this change, {cause}"))
+        }
+        Some((reason, cause)) if !excused => reconciling(reason, format!("{progress}; {cause}")),
+        _ if target.config.deleting => reconciling(Reason::Removing, progress),
+        _ if counts.selected == 0 => {
+            let message = "the config selects no node; compare its nodeSelector with: kubectl get nodes --show-labels";
+            MainCondition { kind: READY, reason: Reason::NoNodesSelected, message: message.into() }
+        }
+        _ => {
+            let reason = if target.enforces() { Reason::Converged } else { Reason::Audited };
+            let note = format!("; skipped {} that can't be reached", nodes(counts.unreachable));
+            let progress = if counts.unreachable > 0 { progress + &note } else { progress };
+            let message = progress + &audit_hint(target.name, counts);
+            MainCondition { kind: READY, reason, message }
+        }
+    }
+}
+
+/// A conflict on a node that still has an earlier revision does not count, as the latest may end it.
+fn is_in_conflict(rollout: &Rollout<'_>) -> bool {
+    rollout.members.iter().any(|it| it.is_current() && it.progress == Some(Progress::Conflict))
+}
+
+/// An undone config is Stalled however well its nodes are doing, as they don't have what the spec says.
+/// A problem with the spec is reported in place of this.
+pub fn of_undo(target: &Target<'_>, of_rollout: &MainCondition) -> Option<MainCondition> {
+    if target.config.deleting || target.problem.is_some() {
+        return None;
+    }
+    let (number, progress) = (target.undone_to?.number, &of_rollout.message);
+    let message = format!("undone to revision {number} until there is a new revision; {progress}");
+    Some(stalled(Reason::Undone, message))
+}
+
+pub fn audit_hint(config: &str, counts: &NodeCounts) -> String {
+    if counts.drifted > 0 {
+        format!("; see: kubectl hostconfig audit {config}")
+    } else {
+        String::new()
+    }
+}
+
+pub fn nodes(count: u32) -> String {
+    hostconfig_text::count(count as usize, "node")
+}

@@ -1,0 +1,101 @@
+//! The revisions that a config keeps, and `undo`, which rolls one of them out again.
+
+use hostconfig_crds::{
+    conditions::api_time, config_status::PastRevision, host_config::HostConfigSpec,
+};
+use jiff::Timestamp;
+
+use crate::fleet::{Config, Fleet, Resolution};
+
+/// The history, with what the spec and sources make now as its latest. `current` is the new `currentRevision`.
+pub fn updated(
+    fleet: &Fleet,
+    config: &Config,
+    resolution: &Resolution,
+    current: Option<&String>,
+    now: Timestamp,
+) -> Vec<PastRevision> {
+    let mut history = with_latest(fleet, config, resolution, now);
+    mark_proven(&mut history, config.status.current_revision.as_ref(), current);
+
+    let limit = config.spec.revision_history_limit.unwrap_or(HostConfigSpec::DEFAULT_HISTORY_LIMIT);
+    let is_limit_trusted = resolution.revision.is_ok();
+    let excess = history.len().saturating_sub(limit.max(1) as usize);
+    let last_proven = history.iter().rposition(|entry| !entry.unproven);
+    // Dropping the target of an undo would end the undo.
+    let target = config.undo.as_ref().map(|undo| &undo.to);
+    let kept = history.into_iter().enumerate().filter(|(at, entry)| {
+        !is_limit_trusted
+            || *at >= excess
+            || Some(*at) == last_proven
+            || Some(&entry.revision) == target
+    });
+    kept.map(|(_, entry)| entry).collect()
+}
+
+/// The current revision is proven. Each later one has either not finished, or been undone.
+fn mark_proven(history: &mut [PastRevision], before: Option<&String>, current: Option<&String>) {
+    // A revision stops being current without a successor only when it has taken a node down.
+    let refuted = if current.is_none() { before } else { None };
+    let mut is_later = false;
+    for entry in history {
+        if Some(&entry.revision) == current {
+            (entry.unproven, is_later) = (false, true);
+        } else if is_later || Some(&entry.revision) == refuted {
+            entry.unproven = true;
+        }
+    }
+}
+
+fn with_latest(
+    fleet: &Fleet,
+    config: &Config,
+    resolution: &Resolution,
+    now: Timestamp,
+) -> Vec<PastRevision> {
+    let mut history = config.status.history.clone();
+    let usable = |name: &str| fleet.revisions.get(name).filter(|stored| !stored.unusable);
+    let Ok(latest) = &resolution.revision else { return history };
+    if config.plan_copy.is_some() || config.deleting || usable(latest).is_none() {
+        return history;
+    }
+    // A release that kept no history has still stored these.
+    if history.is_empty() {
+        let status = &config.status;
+        for name in status.current_revision.iter().chain(&status.update_revision) {
+            if let Some(stored) = usable(name) {
+                append(&mut history, name, stored.meta.created);
+            }
+        }
+    }
+    let source = resolution.source_author.as_ref().filter(|it| it.time > config.author.time);
+    let author = source.unwrap_or(&config.author);
+    append(&mut history, latest, now);
+    let is_frozen =
+        config.status.updates.as_ref().is_some_and(|it| it.frozen_in.as_ref() == Some(latest));
+    if is_frozen && let Some(entry) = history.last_mut() {
+        entry.change_cause = Some("a round of updates".to_owned());
+    } else if let Some(entry) = history.last_mut() {
+        entry.manager = entry.manager.take().or_else(|| author.manager.clone());
+        // People annotate after they apply.
+        entry.change_cause = author.change_cause.clone().or(entry.change_cause.take());
+    }
+    history.retain(|entry| usable(&entry.revision).is_some());
+    history
+}
+
+fn append(history: &mut Vec<PastRevision>, revision: &str, time: Timestamp) {
+    if history.last().is_some_and(|last| last.revision == revision) {
+        return;
+    }
+    let number = history.last().map_or(1, |last| last.number + 1);
+    history.retain(|entry| entry.revision != revision);
+    history.push(PastRevision {
+        number,
+        revision: revision.to_owned(),
+        time: api_time(time),
+        manager: None,
+        change_cause: None,
+        unproven: true,
+    });
+}

@@ -1,0 +1,99 @@
+//! Why a node is not Ready, as one reason.
+
+use hostconfig_crds::{config_status::FleetReason as Reason, host_state::Phase};
+
+use crate::{
+    decide::{
+        host::{DrainWait, Host},
+        pass::Pass,
+        rollout::{Member, NextStep, Progress, Rollout, Wait},
+    },
+    fleet::Eviction,
+};
+
+/// None where the node is done.
+pub fn node_reason(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    member: &Member<'_>,
+    host: &Host<'_>,
+) -> Option<Reason> {
+    if member.is_done() {
+        return None;
+    }
+    let at_work = member.is_current() || member.holds_slot;
+    let retrying =
+        || host.report(rollout.target.name).is_some_and(|it| it.phase == Phase::Retrying);
+    Some(match (member.progress, member.next_step) {
+        (Some(Progress::Failed), _) => Reason::NodeFailing,
+        (Some(Progress::Overdue), _) => Reason::ProgressDeadlineExceeded,
+        (Some(Progress::Lost), _) => Reason::NodeLost,
+        (_, NextStep::Wait(Wait::NoAgent)) if member.agent_is_gone => Reason::WaitingForAgent,
+        _ if member.agent_is_gone => Reason::AgentDown,
+        (Some(Progress::Conflict), _) => Reason::Conflict,
+        _ if member.holds_slot && !host.node.ready => Reason::NodeDown,
+        (Some(Progress::Skipped), _) | (_, NextStep::Wait(Wait::Unreachable)) => {
+            Reason::NodeUnreachable
+        }
+        _ if pass.fleet.refused_hosts.contains_key(host.name) => Reason::WriteRefused,
+        (Some(Progress::Paused), _) => Reason::NodePaused,
+        (Some(Progress::NeedsDrain), _) if at_work => drain_reason(pass, rollout, member, host),
+        (Some(Progress::Drained), _) => Reason::WaitingForUncordon,
+        (Some(Progress::AwaitingMinReady), _) if at_work => Reason::WaitingForMinReady,
+        (Some(Progress::Working), _) if retrying() => Reason::NodeFailing,
+        (_, NextStep::Wait(wait)) if !at_work => match wait {
+            Wait::Dependency(..) => Reason::WaitingForDependency,
+            Wait::Paused => Reason::NodePaused,
+            Wait::Unreachable => Reason::NodeUnreachable,
+            Wait::Unreadable => Reason::HostStateUnreadable,
+            Wait::NoAgent => Reason::WaitingForAgent,
+            Wait::AgentTooOld => Reason::AgentTooOld,
+            Wait::Canary => Reason::WaitingForCanary,
+            Wait::Soak => Reason::CanarySoaking,
+            Wait::Zone(_) => Reason::WaitingForZone,
+            Wait::Gate(_) => Reason::WaitingForGate,
+            Wait::Budget | Wait::Halted | Wait::Stalled => Reason::WaitingForBudget,
+            Wait::Preparing | Wait::AgentAway if member.selected => Reason::Progressing,
+            Wait::Preparing | Wait::AgentAway => Reason::Removing,
+        },
+        _ if member.selected => Reason::Progressing,
+        _ => Reason::Removing,
+    })
+}
+
+fn drain_reason(
+    pass: &Pass<'_>,
+    rollout: &Rollout<'_>,
+    member: &Member<'_>,
+    host: &Host<'_>,
+) -> Reason {
+    let target = rollout.target;
+    let id = host.entry(target.name).map(|entry| entry.id);
+    let mut draining = host.spec().drain.iter().flat_map(|drain| &drain.assignments);
+    if draining.any(|listed| Some(listed.as_str()) == id) {
+        match pass.fleet.evictions.get(host.name) {
+            Some(Eviction::Blocked(_)) => Reason::DrainBlocked,
+            Some(Eviction::Awaiting(_)) => Reason::WaitingForPods,
+            _ => Reason::Draining,
+        }
+    } else if matches!(member.next_step, NextStep::Wait(Wait::Gate(_)))
+        || matches!(host.drain_wait, Some(DrainWait::Gate(Some(_))))
+    {
+        Reason::WaitingForGate
+    } else if matches!(member.next_step, NextStep::Wait(Wait::Zone(_)))
+        || matches!(host.drain_wait, Some(DrainWait::Zone(_)))
+    {
+        Reason::WaitingForZone
+    } else if rollout.halted
+        || matches!(member.next_step, NextStep::Wait(wait) if wait.is_for_turn())
+        || host.drain_wait == Some(DrainWait::Budget)
+    {
+        Reason::WaitingForBudget
+    } else if host.spec().failed_drain.is_some() {
+        Reason::DrainTimedOut
+    } else if target.is_in_window(&pass.clock) {
+        Reason::DrainQueued
+    } else {
+        Reason::WaitingForWindow
+    }
+}
