@@ -7,7 +7,7 @@ use std::{
 };
 
 use clap::Args;
-use hostconfig_crds::manifest::{self, Diagnostic, Manifests};
+use hostconfig_manifest::{self as manifest, Diagnostic, Manifests, Severity};
 use hostconfig_text::count;
 use kube::ResourceExt;
 use serde::Serialize;
@@ -61,23 +61,14 @@ pub fn read(paths: &[PathBuf]) -> (Option<Manifests>, Findings) {
             findings.warnings.clone_from(&manifests.warnings);
             for config in &manifests.configs {
                 findings.configs.push(config.name_any());
-                findings.errors.extend(manifests.check_given_sources(config));
-                let (errors, warnings) = manifests.slips(config);
-                findings.errors.extend(errors);
-                findings
-                    .warnings
-                    .extend(manifests.unguarded_restarts(config).into_iter().chain(warnings));
+                findings.add(manifests.check_given_sources(config));
+                findings.add(manifests.unguarded_restarts(config));
+                findings.add(manifests.lint(config));
             }
-
             (findings.errors.is_empty().then_some(manifests), findings)
         }
-        Err(all) => {
-            for found in all {
-                match found.message.strip_prefix(manifest::WARNING).map(str::to_owned) {
-                    Some(message) => findings.warnings.push(Diagnostic { message, ..found }),
-                    None => findings.errors.push(found),
-                }
-            }
+        Err(diagnostics) => {
+            findings.add(diagnostics);
             (None, findings)
         }
     }
@@ -95,12 +86,21 @@ fn expand(path: &Path) -> Vec<PathBuf> {
 }
 
 impl Findings {
+    fn add(&mut self, diagnostics: Vec<Diagnostic>) {
+        for diagnostic in diagnostics {
+            match diagnostic.severity {
+                Severity::Error => self.errors.push(diagnostic),
+                Severity::Warning => self.warnings.push(diagnostic),
+            }
+        }
+    }
+
     /// In the form that compilers use, so that editors and CI can link to the line.
     pub fn page(&self) -> Page {
         let mut page = Page::default();
         let errors = self.errors.iter().map(|found| (found, Tone::Bad.of("error: ")));
         let warnings = self.warnings.iter().map(|found| (found, Tone::Busy.of("warning: ")));
-        for (Diagnostic { file, line, field, message }, severity) in errors.chain(warnings) {
+        for (Diagnostic { file, line, field, message, .. }, severity) in errors.chain(warnings) {
             let place = if *line == 0 { format!("{file}: ") } else { format!("{file}:{line}: ") };
             let field = if field.is_empty() { String::new() } else { format!("{field}: ") };
             page.line([Tone::Strong.of(place), severity, field.into(), message.into()]);

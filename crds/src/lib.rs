@@ -10,7 +10,6 @@ mod blob;
 mod check;
 pub mod conditions;
 pub mod config_status;
-pub mod critical;
 pub mod eviction;
 mod fleet_reason;
 pub mod formats;
@@ -20,7 +19,6 @@ pub mod host_config;
 pub mod host_state;
 mod json_lines;
 mod kinds;
-pub mod manifest;
 pub mod node_state;
 pub mod node_units;
 pub mod one_off;
@@ -31,18 +29,11 @@ pub mod resources;
 pub mod revision;
 pub mod schema;
 pub mod seal;
-pub mod slips;
 pub mod system_paths;
 pub mod undo;
 pub mod updates;
 pub mod validate;
 pub mod values;
-
-// Crates of their own, also reachable here so that code which names these paths keeps compiling.
-pub use hostconfig_edit as edit;
-pub use hostconfig_probes as probes;
-pub use hostconfig_template as template;
-pub use hostconfig_text as text;
 
 /// The API group, which also prefixes every label, annotation and taint.
 pub const GROUP: &str = "hostconfig.dev";

@@ -107,5 +107,5 @@ pub fn is_sealed(output: &str) -> bool {
 /// An output that is not sealed is given as it is.
 pub fn open(caller: &Key, output: &str) -> Result<String, seal::Error> {
     let Some(sealed) = output.strip_prefix(SEALED) else { return Ok(output.to_owned()) };
-    Ok(String::from_utf8_lossy(&caller.decrypt(sealed)?).into_owned())
+    String::from_utf8(caller.decrypt(sealed)?).map_err(|_| seal::Error::Decrypt)
 }

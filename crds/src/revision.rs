@@ -11,22 +11,15 @@ use crate::{
     host_config::{Assertion, HealthCheck, HostConfigSpec, Var},
     kinds::{Kind, with_kinds},
     one_off::{self, OneOff},
-    resources::{self, Common, Entry, KeyRef, Rules, SourcedField},
+    resources::{
+        self, Common, Entry, File, FileEdit, KeyRef, LineEdit, Merge, Rules, SourcedField,
+    },
     seal::{self, Key, Sealed, Secrets},
     updates::Frozen,
 };
 
 /// The highest format that this build reads. A revision states the lowest that can express it.
 pub const FORMAT: u32 = 2;
-
-/// The first format whose agents can roll back. An earlier one refuses an assignment that asks for it.
-pub const ROLLBACK_FORMAT: u32 = 2;
-/// The first whose agents can scan for updates.
-pub const UPDATES_FORMAT: u32 = 2;
-/// The first whose agents can run `validate` for a plan, and say what they found.
-pub const ANSWERS_FORMAT: u32 = 2;
-/// The first with more than the first release's kinds and fields.
-const MORE_KINDS_FORMAT: u32 = 2;
 /// Leaves room under etcd's limit on one object.
 pub const MAX_BYTES: usize = 1 << 20;
 
@@ -132,10 +125,28 @@ impl Revision {
         self.entries().map(|(index, entry)| entry.common(index)).collect()
     }
 
+    /// Returns 1 if the revision uses only the kinds and fields of format 1, and 2 if it uses more.
+    /// The result is hashed into revision names, so it must never change for an existing config.
     fn lowest_format(&self) -> u32 {
-        let has_more = self.updates.is_some() || self.one_off || !self.assertions.is_empty();
-        let is_first = !has_more && self.entries().all(|(_, entry)| entry.is_of_first_format());
-        if is_first { 1 } else { MORE_KINDS_FORMAT }
+        use Kind::{KernelModule, Package, Script, Service, Sysctl};
+        let kinds = [Package, KernelModule, Kind::File, Kind::FileEdit, Sysctl, Script, Service];
+        let is_new_file = |it: &File| it.is_tree() || it.if_exists || it.max_mode.is_some();
+        let is_new_merge = |it: &Merge| it.is_by_lines() || !it.list_keys.is_empty();
+        let is_new_line = |it: &LineEdit| it.before.is_some() || it.after.is_some();
+        let is_new_edit = |it: &FileEdit| {
+            it.merge.as_ref().is_some_and(is_new_merge) || it.line.as_ref().is_some_and(is_new_line)
+        };
+        let needs_format_2 = self.updates.is_some()
+            || self.one_off
+            || !self.assertions.is_empty()
+            || self.entries().any(|(_, entry)| !kinds.contains(&entry.id().kind))
+            || self.packages.iter().any(|it| it.source.is_some())
+            || self.files.iter().any(is_new_file)
+            || self.file_edits.iter().any(is_new_edit)
+            || self.scripts.iter().any(|it| it.rerun_on_change.is_some())
+            || self.services.iter().any(|it| it.unit.is_some() || !it.drop_ins.is_empty())
+            || self.services.iter().any(|it| it.template);
+        if needs_format_2 { 2 } else { 1 }
     }
 
     /// Each with its position in its own list.
@@ -144,7 +155,7 @@ impl Revision {
     }
 
     /// Each with its place in the manifest, such as `spec.files[2].contentFrom`.
-    pub(crate) fn sourced_fields(&self) -> impl Iterator<Item = (String, SourcedField<'_>)> {
+    pub fn sourced_fields(&self) -> impl Iterator<Item = (String, SourcedField<'_>)> {
         self.entries().flat_map(|(index, entry)| {
             let place = move |field: &str| format!("{}.{field}", entry.common(index).field());
             entry.sources().into_iter().map(move |source| (place(&source.field), source))

@@ -54,6 +54,50 @@ fn names_are_pinned() {
 }
 
 #[test]
+fn the_format_that_is_hashed_into_a_name_is_pinned() {
+    let format = |spec: &str| Revision::of(&serde_yaml::from_str(spec).expect(spec)).format;
+    for spec in [
+        SPEC,
+        "kernelModules: [{name: a}]",
+        "sysctls: [{name: a.b, value: c}]",
+        "files: [{path: /a, type: Directory}]",
+        "fileEdits: [{name: a, path: /a, line: {value: a}}]",
+        "fileEdits: [{name: a, path: /a, merge: {format: TOML, content: ''}}]",
+        "scripts: [{name: a, run: a, rerunOnChange: false}]",
+        "rollout: {onFailure: RollBack}",
+    ] {
+        assert_eq!(format(spec), 1, "{spec}");
+    }
+    for spec in [
+        "updates: {}",
+        "nodeSelector: {matchLabels: {hostconfig.dev/one-off: 'true'}}",
+        "assertions: [{name: a, run: a}]",
+        "caCertificates: [{name: a}]",
+        "repositories: [{name: a}]",
+        "mounts: [{path: /a}]",
+        "groups: [{name: a}]",
+        "users: [{name: a}]",
+        "swap: [{path: /a}]",
+        "kernelArguments: [{name: a}]",
+        "packages: [{name: a, source: {url: a, sha256: a}}]",
+        "files: [{path: /a, type: Directory, contentFrom: {configMapRef: {name: a}}}]",
+        "files: [{path: /a, ifExists: true}]",
+        "files: [{path: /a, maxMode: '0644'}]",
+        "fileEdits: [{name: a, path: /a, line: {value: a, before: a}}]",
+        "fileEdits: [{name: a, path: /a, line: {value: a, after: a}}]",
+        "fileEdits: [{name: a, path: /a, merge: {format: INI, content: ''}}]",
+        "fileEdits: [{name: a, path: /a, merge: {format: Env, content: ''}}]",
+        "fileEdits: [{name: a, path: /a, merge: {format: YAML, content: '', listKeys: [a]}}]",
+        "scripts: [{name: a, run: a, rerunOnChange: true}]",
+        "services: [{name: a, unit: a}]",
+        "services: [{name: a, dropIns: [{name: a, content: a}]}]",
+        "services: [{name: a, template: true}]",
+    ] {
+        assert_eq!(format(spec), 2, "{spec}");
+    }
+}
+
+#[test]
 fn spelling_and_defaults_change_no_name() {
     for (from, to) in [
         ("'0644'", "'644'"),

@@ -7,10 +7,10 @@ use std::{
 
 use hostconfig_crds::{
     host_config::{HostConfig, HostConfigSpec, Mode},
-    manifest::Manifests,
     plan_copy::PlanCopy,
     revision::{Revision, SourceKind},
 };
+use hostconfig_manifest::Manifests;
 use k8s_openapi::{
     ByteString,
     api::core::v1::{ConfigMap, Secret},

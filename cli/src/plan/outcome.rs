@@ -155,7 +155,9 @@ fn answer(snapshot: &Snapshot, copy: &Copy, config: &Config, name: &str, node: &
             let drifted = conditions::is_true(&report.conditions, DRIFTED);
             Answer {
                 result: match drifted {
-                    _ if report.plan.iter().any(|change| change.action == "fail") => Effect::Fails,
+                    _ if report.plan.iter().any(|change| change.action == PlannedChange::FAIL) => {
+                        Effect::Fails
+                    }
                     true if report.plan.iter().all(|change| change.action == Assertion::FAILS)
                         && !report.plan.is_empty() =>
                     {

@@ -60,8 +60,8 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
             Some("create" | "install") => (Tone::Good, "+ "),
             Some("remove" | "revert") => (Tone::Bad, "- "),
             _ if action == Assertion::FAILS => (Tone::Bad, "! "),
-            Some("fail") => (Tone::Bad, "! "),
-            Some("unknown") => (Tone::Busy, "? "),
+            Some(PlannedChange::FAIL) => (Tone::Bad, "! "),
+            Some(PlannedChange::UNKNOWN) => (Tone::Busy, "? "),
             _ => (Tone::Busy, "~ "),
         };
         let cost = match disruption {
@@ -71,7 +71,8 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
         };
         let words = change.words();
         // These say nothing that the action doesn't.
-        let is_plain = ["create", "remove", "install", "fail"].contains(&action.as_str());
+        let is_plain =
+            ["create", "remove", "install", PlannedChange::FAIL].contains(&action.as_str());
         let values = found.as_ref().zip(wanted.as_ref()).filter(|_| !is_plain);
         let to = if action == Assertion::FAILS { "; wanted" } else { " →" };
         let values = values.map(|(found, wanted)| format!("   {found}{to} {wanted}"));
@@ -104,7 +105,10 @@ fn totals(outcome: &Outcome) -> String {
     let needing = |least| nodes(&|it| it.changes.iter().any(|it| it.disruption >= Some(least)));
     let changing = nodes(&|it| {
         it.result == Effect::Changes
-            || it.changes.iter().any(|it| !["fail", Assertion::FAILS].contains(&it.action.as_str()))
+            || it
+                .changes
+                .iter()
+                .any(|it| ![PlannedChange::FAIL, Assertion::FAILS].contains(&it.action.as_str()))
     });
     let stalling = outcome.configs.iter().filter(|config| config.problem.is_some()).count();
     let rest = [

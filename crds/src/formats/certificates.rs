@@ -2,11 +2,12 @@
 
 use pem::{EncodeConfig, LineEnding};
 
-use super::decoded;
+use super::decode;
 
 /// Each certificate on its own, as tools expect it: with LF, and a line end after it.
 pub fn parse(bytes: &[u8]) -> Result<Vec<String>, String> {
-    let text = decoded(bytes);
+    let text = decode(bytes)
+        .map_err(|error| format!("{error}, or convert DER with `openssl x509 -inform der`"))?;
     let blocks =
         pem::parse_many(&text).ok().filter(|it| it.len() == text.matches("-----BEGIN").count());
     let blocks = blocks.ok_or("has a PEM block that is cut short or damaged; copy it again")?;
@@ -25,7 +26,9 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<String>, String> {
             ));
         }
         let text = pem::encode_config(&block, EncodeConfig::new().set_line_ending(LineEnding::LF));
-        all.extend((!all.contains(&text)).then_some(text));
+        if !all.contains(&text) {
+            all.push(text);
+        }
     }
     if all.is_empty() {
         return Err(

@@ -8,7 +8,10 @@ pub mod ssh_keys;
 #[cfg(test)]
 mod tests;
 
-/// As an editor may have saved it.
-fn decoded(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+/// Decodes UTF-8, or UTF-16 that starts with a byte order mark, and drops the mark.
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, _, true) => Err("is not UTF-8 text; save it as UTF-8".to_owned()),
+    }
 }

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use crc::{CRC_24_OPENPGP, Crc};
 
-use super::decoded;
+use super::decode;
 
 const BEGIN: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 const END: &str = "-----END PGP PUBLIC KEY BLOCK-----";
@@ -15,12 +15,14 @@ const SECRET: &str = "has a private key; give only the public one, from `gpg --e
 
 /// Keys in either form as one armoured block, which apt and dnf both read.
 pub fn armoured(bytes: &[u8]) -> Result<String, String> {
-    let text = decoded(bytes);
-    if text.contains("PRIVATE KEY") {
-        return Err(SECRET.into());
-    }
-    let packets =
-        if text.contains(BEGIN) { dearmour(&text).ok_or(NO_KEY)? } else { bytes.to_owned() };
+    let packets = match decode(bytes) {
+        Ok(text) if text.contains("PRIVATE KEY") => return Err(SECRET.into()),
+        Ok(text) if text.contains(BEGIN) => dearmour(&text).ok_or(NO_KEY)?,
+        Err(error) if bytes.windows(BEGIN.len()).any(|it| it == BEGIN.as_bytes()) => {
+            return Err(error);
+        }
+        _ => bytes.to_owned(),
+    };
     let tags = tags(&packets).ok_or(NO_KEY)?;
     if tags.iter().any(|tag| SECRET_KEYS.contains(tag)) {
         return Err(SECRET.into());

@@ -2,7 +2,7 @@
 
 use ssh_key::PublicKey;
 
-use super::decoded;
+use super::decode;
 
 pub const NO_KEY: &str = "has no key, so `exclusiveKeys` would remove every key of the user. Add a key. If the user is to have none, keep `exclusiveKeys` and drop this field";
 
@@ -43,7 +43,7 @@ impl<'a> Details<'a> {
 
 /// Its lines, without comments and blank ones.
 pub fn parse(bytes: &[u8]) -> Result<Vec<String>, String> {
-    let text = decoded(bytes);
+    let text = decode(bytes)?;
     if text.contains("PRIVATE KEY") {
         return Err("has a private key; give the public one, from its .pub file".into());
     }

@@ -60,6 +60,30 @@ fn an_openpgp_key_is_the_same_in_either_form_and_only_whole() {
 }
 
 #[test]
+fn utf16_with_a_mark_is_read_and_other_encodings_are_refused() {
+    let armoured = openpgp::armoured(&[0x98, 2, 4, 0]).unwrap();
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16 = |text: &str| {
+            let text = String::from_utf8(as_saved(text)).unwrap();
+            Vec::from_iter(text.encode_utf16().flat_map(order))
+        };
+        assert_eq!(certificates::parse(&utf16(CERTIFICATE)).unwrap(), [CERTIFICATE]);
+        assert_eq!(ssh_keys::parse(&utf16(KEY)).unwrap(), [KEY]);
+        assert_eq!(openpgp::armoured(&utf16(&armoured)).unwrap(), armoured);
+    }
+    let latin1 = |text: &str| [b"# Jos\xe9\n", text.as_bytes()].concat();
+    for error in [
+        certificates::parse(&latin1(CERTIFICATE)).unwrap_err(),
+        ssh_keys::parse(&latin1(KEY)).unwrap_err(),
+        openpgp::armoured(&latin1(&armoured)).unwrap_err(),
+    ] {
+        assert!(error.starts_with("is not UTF-8 text; save it as UTF-8"), "{error}");
+    }
+    let der = pem::parse(CERTIFICATE).unwrap().into_contents();
+    assert!(certificates::parse(&der).unwrap_err().contains("convert DER"));
+}
+
+#[test]
 fn arguments_replace_their_own_keys_and_nothing_else() {
     for (line, present, absent, expected) in [
         ("a=1 ab=1 a", "a=2", "", "ab=1 a=2"),

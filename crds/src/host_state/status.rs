@@ -254,10 +254,15 @@ pub struct PlannedChange {
 }
 
 impl PlannedChange {
-    /// The action with its detail, each said once.
+    /// The action of a change that would fail.
+    pub const FAIL: &str = "fail";
+    /// The action of a change that can't be predicted until another resource has been applied.
+    pub const UNKNOWN: &str = "unknown";
+
+    /// Joins the action and its detail. The detail of an unknown change is a whole phrase already.
     pub fn words(&self) -> String {
         match &self.detail {
-            Some(detail) if detail.starts_with(&self.action) => detail.clone(),
+            Some(detail) if self.action == Self::UNKNOWN => detail.clone(),
             Some(detail) => format!("{} ({detail})", self.action),
             None => self.action.clone(),
         }

@@ -15,11 +15,6 @@ pub(crate) trait Rules {
     /// The fields that name a ConfigMap or Secret. Only these are put in the revision.
     fn sources(&self) -> Vec<SourcedField<'_>>;
 
-    /// Whether the first release could read it.
-    fn is_of_first_format(&self) -> bool {
-        false
-    }
-
     /// What any change of it takes, whatever the user has written.
     fn implied_disruption(&self) -> Option<Disruption> {
         None

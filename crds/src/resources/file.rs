@@ -184,10 +184,6 @@ impl Rules for File {
         );
     }
 
-    fn is_of_first_format(&self) -> bool {
-        !self.is_tree() && !self.if_exists && self.max_mode.is_none()
-    }
-
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let Some(from) = &self.content_from else { return Vec::new() };
         let is_template = self.template && from.url.is_none();

@@ -126,12 +126,6 @@ impl Rules for FileEdit {
         }
     }
 
-    fn is_of_first_format(&self) -> bool {
-        let is_new = |merge: &Merge| merge.is_by_lines() || !merge.list_keys.is_empty();
-        let is_placed = |line: &LineEdit| line.before.is_some() || line.after.is_some();
-        !self.merge.as_ref().is_some_and(is_new) && !self.line.as_ref().is_some_and(is_placed)
-    }
-
     fn sources(&self) -> Vec<SourcedField<'_>> {
         Vec::new()
     }
@@ -176,7 +170,7 @@ impl Merge {
         edit::merge_parts_by(self.format, content, &self.list_keys)
     }
 
-    fn is_by_lines(&self) -> bool {
+    pub(crate) fn is_by_lines(&self) -> bool {
         matches!(self.format, MergeFormat::Ini | MergeFormat::Env)
     }
 }

@@ -45,10 +45,6 @@ impl Rules for KernelModule {
         );
     }
 
-    fn is_of_first_format(&self) -> bool {
-        true
-    }
-
     fn sources(&self) -> Vec<SourcedField<'_>> {
         Vec::new()
     }

@@ -19,6 +19,7 @@ mod sysctl;
 
 pub use hostconfig_edit::MergeFormat;
 
+pub(crate) use self::declare::{Entry, Rules};
 pub use self::{
     accounts::{Group, User},
     ca_certificate::CaCertificate,
@@ -32,13 +33,9 @@ pub use self::{
     repository::Repository,
     script::{EnvVar, Script},
     service::{DropIn, Service, ServiceState},
-    sources::{ContentSource, KeyRef, ObjectRef, Source},
+    sources::{ContentSource, KeyRef, ObjectRef, Source, SourcedField},
     swap::Swap,
     sysctl::Sysctl,
-};
-pub(crate) use self::{
-    declare::{Entry, Rules},
-    sources::SourcedField,
 };
 use crate::{
     kinds::{Kind, with_kinds},

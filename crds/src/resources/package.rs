@@ -78,10 +78,6 @@ impl Rules for Package {
         );
     }
 
-    fn is_of_first_format(&self) -> bool {
-        self.source.is_none()
-    }
-
     fn sources(&self) -> Vec<SourcedField<'_>> {
         Vec::new()
     }

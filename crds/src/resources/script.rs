@@ -115,10 +115,6 @@ impl Rules for Script {
         }
     }
 
-    fn is_of_first_format(&self) -> bool {
-        self.rerun_on_change.is_none()
-    }
-
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let command = TextRules { form: names::command, template: self.template };
         let value = TextRules { form: names::no_nul, template: false };

@@ -108,10 +108,6 @@ impl Rules for Service {
         );
     }
 
-    fn is_of_first_format(&self) -> bool {
-        self.unit.is_none() && self.drop_ins.is_empty() && !self.template
-    }
-
     fn sources(&self) -> Vec<SourcedField<'_>> {
         Vec::new()
     }

@@ -71,11 +71,6 @@ impl KeyRef {
     pub fn source_key(&self) -> String {
         format!("{}/{}", self.name, self.key)
     }
-
-    #[deprecated(note = "use `source_key`")]
-    pub fn slot(&self) -> String {
-        self.source_key()
-    }
 }
 
 /// A whole ConfigMap or Secret. Its key is empty.
@@ -197,7 +192,7 @@ impl ContentSource {
 }
 
 /// A field of a resource that takes its value from a ConfigMap or Secret.
-pub(crate) struct SourcedField<'a> {
+pub struct SourcedField<'a> {
     /// Within the resource, such as `env[0].valueFrom`.
     pub field: String,
     pub config_map: Option<&'a KeyRef>,
@@ -209,11 +204,11 @@ pub(crate) struct SourcedField<'a> {
 }
 
 /// Its message never quotes the value.
-pub(crate) type BytesForm = fn(&[u8]) -> Result<(), String>;
+pub type BytesForm = fn(&[u8]) -> Result<(), String>;
 
 /// What a sourced value must be, besides UTF-8.
 #[derive(Clone, Copy)]
-pub(crate) struct TextRules {
+pub struct TextRules {
     pub form: Form,
     pub template: bool,
 }

@@ -24,10 +24,6 @@ impl Rules for Sysctl {
         checker.rendered(format_args!("{field}.value"), Some(&self.value), names::one_line);
     }
 
-    fn is_of_first_format(&self) -> bool {
-        true
-    }
-
     fn sources(&self) -> Vec<SourcedField<'_>> {
         Vec::new()
     }

@@ -11,16 +11,17 @@ use std::collections::HashMap;
 use hostconfig_text as text;
 
 pub use crate::check::{
-    Issue,
+    Issue, TemplateField,
     names::{
-        account, account_name, account_path, command, file_name, file_path, label, link_target,
-        literal_path, module_name, mount_option, mount_path, mount_source, mount_type, object_name,
-        one_line, package_name, package_version, path, purged_path, repository_url,
-        repository_word, sha256, swap_path, swap_size, sysctl_name, unit_name, unit_text, url,
+        account, account_name, account_path, command, file_name, file_path, label, label_key,
+        label_value, link_target, literal_path, module_name, mount_option, mount_path,
+        mount_source, mount_type, object_name, one_line, package_name, package_version, path,
+        purged_path, repository_url, repository_word, sha256, swap_path, swap_size, sysctl_name,
+        unit_name, unit_text, url,
     },
 };
 use crate::{
-    check::{Checker, TemplateField, names},
+    check::{Checker, names},
     graph::Graph,
     host_config::{Assertion, HostConfigSpec},
     revision::{MAX_BYTES, Resolved, Revision, SourceKind},
@@ -47,7 +48,7 @@ pub fn resolved(resolved: &Resolved) -> Vec<Issue> {
 }
 
 /// Every field that is rendered, in the order of the spec.
-pub(crate) fn templates(resolved: &Resolved) -> Vec<TemplateField> {
+pub fn templates(resolved: &Resolved) -> Vec<TemplateField> {
     let mut checker = Checker::default();
     checker.revision(&resolved.revision);
     checker.sourced_text(resolved);

@@ -6,11 +6,11 @@ use hostconfig_crds::{
     RETRY_ANNOTATION,
     host_config::{HostConfig, Mode},
     host_state::{Assignment, HostStateSpec, Preview},
-    manifest::{self, Diagnostic, Manifests},
     reason::Reason,
     revision::{Resolved, Revision},
     seal::Key,
 };
+use hostconfig_manifest::{self as manifest, Diagnostic, Manifests};
 use kube::ResourceExt;
 
 use super::arguments::Arguments;
@@ -60,14 +60,15 @@ pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<Loc
 }
 
 fn invalid(diagnostics: Vec<Diagnostic>) -> Problem {
-    let lines: Vec<String> = diagnostics.iter().map(ToString::to_string).collect();
+    let lines: Vec<String> = diagnostics.iter().map(Diagnostic::labelled).collect();
     Problem::new(Reason::InvalidSpec, lines.join("\n"))
 }
 
 fn warn(manifests: &Manifests, arguments: &Arguments) {
-    let slips = manifests.configs.iter().map(|config| manifests.slips(config));
-    let slips = slips.flat_map(|(errors, warnings)| errors.into_iter().chain(warnings));
-    slips.chain(manifests.warnings.clone()).for_each(|warning| eprintln!("warning: {warning}"));
+    let mistakes = manifests.configs.iter().flat_map(|config| manifests.lint(config));
+    for diagnostic in mistakes.chain(manifests.warnings.clone()) {
+        eprintln!("warning: {diagnostic}");
+    }
     for config in &manifests.configs {
         let name = config.name_any();
         if config.spec.rollout.rolls_back_after().is_some() && !arguments.audit {

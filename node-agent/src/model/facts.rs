@@ -46,6 +46,6 @@ mod tests {
         for (root, fields) in facts.as_object().unwrap() {
             names.extend(fields.as_object().unwrap().keys().map(|field| format!("{root}.{field}")));
         }
-        assert_eq!(names, hostconfig_crds::slips::FACTS.map(str::to_owned).into());
+        assert_eq!(names, hostconfig_manifest::FACTS.map(str::to_owned).into());
     }
 }

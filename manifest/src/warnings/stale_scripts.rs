@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use hostconfig_crds::{
+    host_config::{HostConfigSpec, Mode},
+    revision::Revision,
+    validate::{Issue, TemplateField},
+};
 use hostconfig_template::Templates;
 
 use super::names::entry_of;
-use crate::{
-    check::{Issue, TemplateField},
-    host_config::{HostConfigSpec, Mode},
-    revision::Revision,
-};
 
 pub fn find(
     spec: &HostConfigSpec,

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use hostconfig_crds::manifest::{self, Diagnostic, Manifests};
+use hostconfig_manifest::{self as manifest, Diagnostic, Manifests};
 use serde_json::{Value, json};
 
 /// Five lines, so that what follows starts at line 6.
@@ -25,13 +25,17 @@ fn read_all(contents: &[&[u8]]) -> Result<Manifests, Vec<String>> {
     let paths: Vec<PathBuf> =
         (0..contents.len()).map(|at| folder.path().join(at.to_string())).collect();
     paths.iter().zip(contents).for_each(|(path, bytes)| fs::write(path, bytes).expect("write"));
-    manifest::read(&paths).map_err(|faults| shown(&faults))
+    manifest::read(&paths).map_err(|faults| shown_by(Diagnostic::labelled, &faults))
 }
 
 fn shown(diagnostics: &[Diagnostic]) -> Vec<String> {
+    shown_by(Diagnostic::to_string, diagnostics)
+}
+
+fn shown_by(show: fn(&Diagnostic) -> String, diagnostics: &[Diagnostic]) -> Vec<String> {
     let short = |diagnostic: &Diagnostic| match diagnostic.file.rsplit_once('/') {
-        Some((folder, _)) => diagnostic.to_string().replace(&format!("{folder}/"), ""),
-        None => diagnostic.to_string(),
+        Some((folder, _)) => show(diagnostic).replace(&format!("{folder}/"), ""),
+        None => show(diagnostic),
     };
     diagnostics.iter().map(short).collect()
 }

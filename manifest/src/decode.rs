@@ -14,7 +14,7 @@ use super::{
 
 #[derive(Default)]
 pub struct Findings {
-    pub faults: Vec<Note>,
+    pub errors: Vec<Note>,
     pub warnings: Vec<Note>,
 }
 
@@ -23,10 +23,15 @@ pub fn decode<T: DeserializeOwned>(node: &Node, findings: &mut Findings) -> Opti
     let found = RefCell::default();
     let decoded =
         Decoder { node, path: &Path::Root, findings: &found }.run(std::marker::PhantomData);
-    let Findings { mut faults, warnings } = found.into_inner();
-    let value =
-        decoded.map_err(|Error(note)| faults.push(*note)).ok().filter(|_| faults.is_empty());
-    findings.faults.extend(faults);
+    let Findings { mut errors, warnings } = found.into_inner();
+    let value = match decoded {
+        Ok(value) => errors.is_empty().then_some(value),
+        Err(Error(note)) => {
+            errors.push(*note);
+            None
+        }
+    };
+    findings.errors.extend(errors);
     findings.warnings.extend(warnings);
     value
 }
@@ -278,7 +283,7 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
                 field
                     .findings
                     .borrow_mut()
-                    .faults
+                    .errors
                     .push(field.note(format!("unknown field.{hint}")));
             } else if !node.is_null() {
                 self.current = Some(entry);

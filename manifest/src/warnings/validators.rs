@@ -1,8 +1,7 @@
 //! A `validate` that never reads `$1`. It judges the old file, and so passes any new content.
 
+use hostconfig_crds::{revision::Revision, validate::Issue};
 use hostconfig_template::has_markup;
-
-use crate::{check::Issue, revision::Revision};
 
 const SHELLS: [&str; 3] = ["sh", "bash", "dash"];
 

@@ -2,19 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use hostconfig_crds::{
+    revision::Revision,
+    validate::{Issue, TemplateField},
+};
 use hostconfig_template::{Need, Read};
 use hostconfig_text::did_you_mean;
 
 use super::facts::FACTS;
-use crate::{
-    check::{Issue, TemplateField},
-    revision::Revision,
-};
+use crate::diagnostic::Severity;
 
 const ROOTS: [&str; 4] = ["vars", "node", "os", "host"];
 
 /// Each with whether the config must fail for it on every node.
-pub fn unknown(revision: &Revision, field: &TemplateField, reads: &[Read]) -> Vec<(Issue, bool)> {
+pub fn unknown(
+    revision: &Revision,
+    field: &TemplateField,
+    reads: &[Read],
+) -> Vec<(Severity, Issue)> {
     let entry = entry_of(&field.field);
     let position = (0..revision.vars.len()).find(|at| entry == format!("spec.vars[{at}]"));
     let visible = &revision.vars[..position.unwrap_or(revision.vars.len())];
@@ -23,7 +28,7 @@ pub fn unknown(revision: &Revision, field: &TemplateField, reads: &[Read]) -> Ve
     let is_known = |name: &str| {
         ROOTS.contains(&name) || FACTS.contains(&name) || vars.iter().any(|it| it == name)
     };
-    let slip = |name: &str| {
+    let check = |name: &str| {
         let of_name = || reads.iter().filter(|read| read.name == name);
         let must_fail = of_name().any(|read| read.need == Need::Always);
         if !must_fail && of_name().any(|read| read.need == Need::Never) {
@@ -45,12 +50,11 @@ pub fn unknown(revision: &Revision, field: &TemplateField, reads: &[Read]) -> Ve
                 hint()
             ),
         };
-        Some((
-            Issue::new(&field.field, message),
-            must_fail && is_always_rendered(revision, &field.field),
-        ))
+        let is_certain = must_fail && is_always_rendered(revision, &field.field);
+        let severity = if is_certain { Severity::Error } else { Severity::Warning };
+        Some((severity, Issue::new(&field.field, message)))
     };
-    names.into_iter().filter(|name| !is_known(name)).filter_map(slip).collect()
+    names.into_iter().filter(|name| !is_known(name)).filter_map(check).collect()
 }
 
 /// `spec.files[2]`, of `spec.files[2].content`.

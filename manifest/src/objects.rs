@@ -2,6 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use hostconfig_crds::{
+    GROUP,
+    host_config::{HostConfig, HostConfigSpec},
+    revision::SourceKind,
+    validate::{self, Issue, label_key, label_value},
+};
 use hostconfig_text as text;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Resource;
@@ -13,13 +19,6 @@ use super::{
     diagnostic::{Diagnostic, Note},
     node::{Node, Value},
     scalar,
-};
-use crate::{
-    GROUP,
-    check::names,
-    host_config::{HostConfig, HostConfigSpec},
-    revision::SourceKind,
-    validate::{self, Issue},
 };
 
 type Texts = BTreeMap<String, String>;
@@ -68,17 +67,17 @@ struct SecretObject {
 }
 
 impl Manifests {
-    pub(super) fn add(&mut self, file: &str, object: Node, faults: &mut Vec<Diagnostic>) {
+    pub(super) fn add(&mut self, file: &str, object: Node, errors: &mut Vec<Diagnostic>) {
         let mut findings = Findings::default();
         self.object(file, object, &mut findings);
-        faults.extend(findings.faults.into_iter().map(|note| note.in_file(file)));
-        self.warnings.extend(findings.warnings.into_iter().map(|note| note.in_file(file)));
+        errors.extend(findings.errors.into_iter().map(|note| note.error_in(file)));
+        self.warnings.extend(findings.warnings.into_iter().map(|note| note.warning_in(file)));
     }
 
     fn object(&mut self, file: &str, object: Node, findings: &mut Findings) {
         let header = |key| object.get(key).and_then(Node::text).filter(|text| !text.is_empty());
         let mut refuse = |field: &str, message: String| {
-            findings.faults.push(Note::new(object.line_of(field), field, message));
+            findings.errors.push(Note::new(object.line_of(field), field, message));
         };
         let (Some(version), Some(kind)) = (header("apiVersion"), header("kind")) else {
             let field = if header("kind").is_none() { "kind" } else { "apiVersion" };
@@ -114,7 +113,7 @@ impl Manifests {
                 items.into_iter().for_each(|item| self.object(file, item, findings));
             }
             Some(Value::Null) => {}
-            _ => findings.faults.push(Note::new(list.line, "items", "must be a list of objects")),
+            _ => findings.errors.push(Note::new(list.line, "items", "must be a list of objects")),
         }
     }
 
@@ -122,7 +121,7 @@ impl Manifests {
         let Some(ConfigObject { metadata, spec, .. }) = decode(&object, findings) else {
             return;
         };
-        let may_have_slips = object.may_have_slips();
+        let needs_lint = object.needs_lint();
         object.reduce_to_outline();
         let mut issues = metadata_issues(&metadata);
         let name = metadata.name.clone().unwrap_or_default();
@@ -135,7 +134,7 @@ impl Manifests {
         report(&object, issues, findings);
         if first.is_none() && !name.is_empty() {
             self.origins
-                .insert(name, Origin { file: file.to_owned(), outline: object, may_have_slips });
+                .insert(name, Origin { file: file.to_owned(), outline: object, needs_lint });
             self.configs.push(HostConfig { metadata, spec, status: None });
         }
     }
@@ -194,7 +193,7 @@ fn values(
         let line = object.get(field).and_then(|map| map.get(&key)).unwrap_or(object).line;
         let other = if field == "data" { "stringData" } else { "data" };
         let message = format!("is not base64; encode it, or move it to {other}");
-        findings.faults.push(Note::new(line, format!("{field}.{key}"), message));
+        findings.errors.push(Note::new(line, format!("{field}.{key}"), message));
     }
     values.extend(plain.into_iter().map(|(key, text)| (key, text.into_bytes())));
     values
@@ -204,10 +203,10 @@ fn metadata_issues(metadata: &ObjectMeta) -> Vec<Issue> {
     let name = metadata.name.as_deref().ok_or_else(|| "is missing; name the config".to_owned());
     let mut verdicts = vec![("metadata.name", name.and_then(validate::object_name))];
     for (key, value) in metadata.labels.iter().flatten() {
-        verdicts.push(("metadata.labels", names::label_key(key).and(names::label_value(value))));
+        verdicts.push(("metadata.labels", label_key(key).and(label_value(value))));
     }
     for key in metadata.annotations.iter().flat_map(BTreeMap::keys) {
-        verdicts.push(("metadata.annotations", names::label_key(&key.to_ascii_lowercase())));
+        verdicts.push(("metadata.annotations", label_key(&key.to_ascii_lowercase())));
     }
     verdicts
         .into_iter()
@@ -218,5 +217,5 @@ fn metadata_issues(metadata: &ObjectMeta) -> Vec<Issue> {
 fn report(object: &Node, issues: Vec<Issue>, findings: &mut Findings) {
     let located =
         |issue: Issue| Note::new(object.line_of(&issue.field), issue.field, issue.message);
-    findings.faults.extend(issues.into_iter().map(located));
+    findings.errors.extend(issues.into_iter().map(located));
 }

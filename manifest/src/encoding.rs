@@ -12,7 +12,6 @@ use encoding_rs::{Encoding, UTF_8};
 use super::diagnostic::Note;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const STRIDE: usize = 32;
 
 pub fn load(path: &Path) -> Result<Vec<u8>, Note> {
     let bytes = read(path).map_err(|error| Note::new(0, "", format!("can't be read: {error}")))?;
@@ -61,28 +60,14 @@ pub fn line_at(bytes: &[u8], offset: usize) -> usize {
 
 /// Refuses the characters that kubectl refuses in YAML, or takes for line breaks.
 pub fn check_characters(text: &str) -> Result<(), Note> {
-    // Many bytes at a time, since nearly all of a manifest is printable ASCII.
-    let is_plain = |bytes: &[u8; STRIDE]| {
-        bytes.iter().fold(true, |all, byte| all & (matches!(byte, b' '..=b'~') | (*byte == b'\n')))
+    let Some((offset, c)) = text.char_indices().find(|(_, c)| is_forbidden(*c)) else {
+        return Ok(());
     };
-    let bytes = text.as_bytes();
-    let mut at = 0;
-    while at < bytes.len() {
-        if bytes[at..].first_chunk().is_some_and(is_plain) {
-            at += STRIDE;
-            continue;
-        }
-        let end = text.ceil_char_boundary(at + STRIDE);
-        if let Some((offset, c)) = text[at..end].char_indices().find(|(_, c)| is_forbidden(*c)) {
-            let code = u32::from(c);
-            let message = format!(
-                "has the character U+{code:04X}; remove it, or write \\u{code:04X} inside double quotes"
-            );
-            return Err(Note::new(line_at(bytes, at + offset), "", message));
-        }
-        at = end;
-    }
-    Ok(())
+    let code = u32::from(c);
+    let message = format!(
+        "has the character U+{code:04X}; remove it, or write \\u{code:04X} inside double quotes"
+    );
+    Err(Note::new(line_at(text.as_bytes(), offset), "", message))
 }
 
 fn is_forbidden(c: char) -> bool {

@@ -2,35 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use hostconfig_text as text;
-
-use super::{
-    diagnostic::{Diagnostic, Note},
-    node::Node,
-};
-use crate::{
-    critical,
+use hostconfig_crds::{
     graph::Graph,
     host_config::HostConfig,
     resources::KeyRef,
     revision::{Resolved, Revision, SourceKind},
-    slips::Slips,
     validate::{self, Issue},
+};
+use hostconfig_text as text;
+
+use super::{
+    diagnostic::{Diagnostic, Severity},
+    node::Node,
+    warnings,
 };
 
 /// Where an object was written.
 pub(super) struct Origin {
     pub(super) file: String,
     pub(super) outline: Node,
-    pub(super) may_have_slips: bool,
+    pub(super) needs_lint: bool,
 }
 
 impl Origin {
-    pub(super) fn locate(&self, issue: Issue) -> Diagnostic {
-        Note::new(self.outline.line_of(&issue.field), issue.field, issue.message)
-            .in_file(&self.file)
-    }
-
     pub(super) fn place(&self) -> String {
         format!("{}:{}", self.file, self.outline.line_of("metadata.name"))
     }
@@ -69,24 +63,21 @@ impl Manifests {
         self.resolve_with(config, is_given).err().unwrap_or_default()
     }
 
-    /// Warnings that matter only in a cluster, where there is a rollback to be had.
+    /// Warns of restarts that can cut a node off. The fix is a rollback, so this is only for a cluster.
     pub fn unguarded_restarts(&self, config: &HostConfig) -> Vec<Diagnostic> {
-        let issues = critical::unguarded_restarts(&config.spec).into_iter();
-        issues.map(|issue| self.locate(name_of(config), issue)).collect()
+        let issues = warnings::unguarded_restarts(&config.spec).into_iter();
+        issues.map(|issue| self.locate(config, Severity::Warning, issue)).collect()
     }
 
-    /// What a valid config has that can't have been meant: the errors, and the warnings.
-    pub fn slips(&self, config: &HostConfig) -> (Vec<Diagnostic>, Vec<Diagnostic>) {
-        if self.origins.get(name_of(config)).is_some_and(|origin| !origin.may_have_slips) {
-            return Default::default();
+    /// Finds likely mistakes in a valid config. The errors come before the warnings.
+    pub fn lint(&self, config: &HostConfig) -> Vec<Diagnostic> {
+        if self.origins.get(name_of(config)).is_some_and(|origin| !origin.needs_lint) {
+            return Vec::new();
         }
         let is_given = |kind: SourceKind, name: &str| self.given(kind, name).is_some();
-        let Ok(resolved) = self.resolve_with(config, is_given) else { return Default::default() };
-        let Slips { errors, warnings } = Slips::of(&config.spec, &resolved);
-        let locate = |issues: Vec<Issue>| {
-            issues.into_iter().map(|it| self.locate(name_of(config), it)).collect()
-        };
-        (locate(errors), locate(warnings))
+        let Ok(resolved) = self.resolve_with(config, is_given) else { return Vec::new() };
+        let found = warnings::find(&config.spec, &resolved).into_iter();
+        found.map(|(severity, issue)| self.locate(config, severity, issue)).collect()
     }
 
     /// The values of a ConfigMap or Secret in the files.
@@ -101,7 +92,7 @@ impl Manifests {
         is_needed: impl Fn(SourceKind, &str) -> bool,
     ) -> Result<Resolved, Vec<Diagnostic>> {
         let locate = |issues: Vec<Issue>| -> Vec<Diagnostic> {
-            issues.into_iter().map(|issue| self.locate(name_of(config), issue)).collect()
+            issues.into_iter().map(|issue| self.locate(config, Severity::Error, issue)).collect()
         };
         let revision = Revision::of(&config.spec);
         let sources = revision.sources();
@@ -154,11 +145,11 @@ impl Manifests {
         })
     }
 
-    fn locate(&self, config: &str, issue: Issue) -> Diagnostic {
-        match self.origins.get(config) {
-            Some(origin) => origin.locate(issue),
-            None => Note::new(0, issue.field, issue.message).in_file(config),
-        }
+    fn locate(&self, config: &HostConfig, severity: Severity, issue: Issue) -> Diagnostic {
+        let origin = self.origins.get(name_of(config));
+        let file = origin.map_or(name_of(config), |it| &it.file).to_owned();
+        let line = origin.map_or(0, |it| it.outline.line_of(&issue.field));
+        Diagnostic { severity, file, line, field: issue.field, message: issue.message }
     }
 
     pub(super) fn dependency_cycle(&self) -> Option<Diagnostic> {
@@ -175,6 +166,7 @@ impl Manifests {
         let whole: Vec<&str> = cycle.iter().map(|&at| names[at]).collect();
         let message =
             format!("dependency cycle: {}; remove one of these dependencies", whole.join(" -> "));
-        Some(self.locate(whole[0], Issue::new(format!("spec.dependsOn[{index}]"), message)))
+        let issue = Issue::new(format!("spec.dependsOn[{index}]"), message);
+        Some(self.locate(&self.configs[cycle[0]], Severity::Error, issue))
     }
 }

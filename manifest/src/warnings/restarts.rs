@@ -2,13 +2,12 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
-
-use crate::{
-    check::Issue,
+use hostconfig_crds::{
     host_config::{HostConfigSpec, Mode},
     node_units::NODE_UNITS,
+    validate::Issue,
 };
+use regex::Regex;
 
 const NETWORK_UNITS: [&str; 9] = [
     "systemd-networkd",
@@ -55,7 +54,7 @@ pub fn unguarded_restarts(spec: &HostConfigSpec) -> Vec<Issue> {
         Some((format!("spec.scripts[{at}].run"), format!("runs `{}`", &found[1])))
     });
     let advice = "so a bad change can cut the node off; set spec.rollout.onFailure: RollBack";
-    let warn = |(field, deed): (String, String)| Issue::new(field, format!("{deed}, {advice}"));
+    let warn = |(field, action): (String, String)| Issue::new(field, format!("{action}, {advice}"));
     services.chain(scripts).map(warn).collect()
 }
 

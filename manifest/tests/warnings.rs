@@ -2,35 +2,31 @@
 
 use std::{fs, path::Path};
 
-use hostconfig_crds::manifest::{self, Diagnostic};
+use hostconfig_manifest::{self as manifest, Diagnostic};
 
 const MAP: &str = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {motd: '{{ node.name }}', typo: '{{ vars.x }}'}}\n";
 
 /// Each as `SEVERITY FIELD: MESSAGE`.
-fn slips_in(path: &Path) -> Vec<String> {
+fn lint_file(path: &Path) -> Vec<String> {
     let manifests = manifest::read(&[path.to_owned()]).expect("the config is valid");
-    let line = |severity: &str, it: &Diagnostic| {
+    let line = |it: Diagnostic| {
         assert!(it.line > 0, "{it}");
+        let severity = format!("{:?}", it.severity).to_lowercase();
         format!("{severity} {}: {}", it.field, it.message)
     };
-    let mut all = Vec::new();
-    for (errors, warnings) in manifests.configs.iter().map(|config| manifests.slips(config)) {
-        all.extend(errors.iter().map(|it| line("error", it)));
-        all.extend(warnings.iter().map(|it| line("warning", it)));
-    }
-    all
+    manifests.configs.iter().flat_map(|config| manifests.lint(config)).map(line).collect()
 }
 
-fn slips(spec: &str) -> Vec<String> {
+fn lint(spec: &str) -> Vec<String> {
     let file = tempfile::NamedTempFile::new().expect("there is a temporary folder");
     let header = "apiVersion: hostconfig.dev/v1alpha1\nkind: HostConfig\nmetadata: {name: a}";
     fs::write(&file, format!("{header}\nspec: {{allNodes: true, {spec}}}\n{MAP}"))
         .expect("it is writable");
-    slips_in(file.path())
+    lint_file(file.path())
 }
 
 #[test]
-fn each_slip_is_named_once_with_its_fix() {
+fn each_mistake_is_named_once_with_its_fix() {
     let secret = "valueFrom: {secretKeyRef: {name: db, key: k}}";
     let when = |when: &str| format!("packages: [{{name: a, when: '{when}'}}]");
     let cases: [(&str, &str); _] = [
@@ -131,7 +127,7 @@ fn each_slip_is_named_once_with_its_fix() {
         ),
     ];
     for (spec, expected) in cases {
-        let found = slips(spec);
+        let found = lint(spec);
         assert!(found.len() == 1 && found[0].contains(expected), "{spec}: {found:?}");
     }
 }
@@ -157,7 +153,7 @@ fn what_only_looks_like_a_slip_is_passed_over() {
         r##"files: [{path: /a, content: a, validate: "#!/usr/bin/perl\nopen F, shift or die"}]"##,
         "vars: [{name: check, value: 'test -s $1'}], files: [{path: /a, content: a, template: true, validate: '{{ vars.check }}'}]",
     ] {
-        assert_eq!(slips(spec), [""; 0], "{spec}");
+        assert_eq!(lint(spec), [""; 0], "{spec}");
     }
 }
 
@@ -169,6 +165,6 @@ fn the_examples_have_none() {
         Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "yaml")));
     assert!(files.len() > 10);
     for file in files.iter().chain([&examples.join("gitops/kustomize/motd.yaml")]) {
-        assert_eq!(slips_in(file), [""; 0], "{file:?}");
+        assert_eq!(lint_file(file), [""; 0], "{file:?}");
     }
 }

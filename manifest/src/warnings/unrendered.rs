@@ -2,15 +2,15 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
+use hostconfig_crds::{
+    revision::{Blob, Revision},
+    validate::{Issue, TemplateField},
+};
 use hostconfig_template::has_markup;
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::facts::FACTS;
-use crate::{
-    check::{Issue, TemplateField},
-    revision::{Blob, Revision},
-};
 
 /// References use the key as written, and the others are no text for a host.
 const PASSED_OVER: [&str; 6] =

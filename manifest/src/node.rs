@@ -80,12 +80,12 @@ impl Node {
     }
 
     /// Whether it has markup, a `when`, a `validate`, or a reference to a source. Every slip takes one.
-    pub fn may_have_slips(&self) -> bool {
+    pub fn needs_lint(&self) -> bool {
         match &self.value {
             Value::Text(text) => has_markup(text),
-            Value::List(items) => items.iter().any(Self::may_have_slips),
+            Value::List(items) => items.iter().any(Self::needs_lint),
             Value::Map(entries) => entries.iter().any(|(key, it)| {
-                key == "when" || key == "validate" || key.ends_with("Ref") || it.may_have_slips()
+                key == "when" || key == "validate" || key.ends_with("Ref") || it.needs_lint()
             }),
             _ => false,
         }

@@ -1,0 +1,44 @@
+//! Likely mistakes in a valid config. Only `lint`, `plan` and `apply` look for them. The controller
+//! doesn't, so that a new check never stalls a config that a cluster has already accepted.
+
+mod calls;
+mod facts;
+mod names;
+mod restarts;
+mod stale_scripts;
+mod unrendered;
+mod validators;
+
+use hostconfig_crds::{
+    host_config::HostConfigSpec,
+    revision::Resolved,
+    validate::{self, Issue},
+};
+use hostconfig_template::Templates;
+
+pub use self::{facts::FACTS, restarts::unguarded_restarts};
+use crate::diagnostic::Severity::{self, Error, Warning};
+
+/// Returns the errors, which can never work as written, and then the warnings. `resolved` may lack
+/// some of its sources.
+pub fn find(spec: &HostConfigSpec, resolved: &Resolved) -> Vec<(Severity, Issue)> {
+    let (fields, templates) = (validate::templates(resolved), Templates::default());
+    let revision = &resolved.revision;
+    let mut found = Vec::new();
+    for field in fields.iter().filter(|field| !field.is_secret) {
+        let reads = templates.reads(&field.source, field.is_expression);
+        found.extend(names::unknown(revision, field, &reads));
+        for call in templates.unknown_calls(&field.source, field.is_expression) {
+            found.push((Error, Issue::new(&field.field, calls::explain(&call))));
+        }
+        for message in reads.iter().filter_map(facts::never_equal) {
+            found.push((Warning, Issue::new(&field.field, message)));
+        }
+    }
+    found.extend(validators::find(revision).into_iter().map(|issue| (Error, issue)));
+    let stale = stale_scripts::find(spec, revision, &fields, &templates);
+    let warnings = unrendered::find(revision, &fields).into_iter().chain(stale);
+    found.extend(warnings.map(|issue| (Warning, issue)));
+    found.sort_by_key(|(severity, _)| *severity == Warning);
+    found
+}
