@@ -15,7 +15,7 @@ use super::{
     command::{Command, Finished, Progress, User},
     files::{Entry, FileChange, Found, NotPlaced, Remote, Xattrs},
     packages::PackageManager,
-    units::{Operation, ServiceDetails, SteadyUnit, Unit},
+    units::{Operation, ServiceDetails, Unit},
 };
 use crate::model::{
     facts::Facts,
@@ -70,9 +70,6 @@ pub trait Host {
 
     /// Loads the unit if need be, and follows aliases.
     fn unit<'a>(&'a self, name: &'a str) -> LaterResult<'a, Unit>;
-    /// The same at half the cost, but only of a unit that is loaded and active under this very name,
-    /// with no job.
-    fn steady_unit<'a>(&'a self, name: &'a str) -> Later<'a, Option<SteadyUnit>>;
     fn details<'a>(&'a self, unit: &'a Unit) -> LaterResult<'a, ServiceDetails>;
     fn unit_file_state<'a>(&'a self, unit: &'a Unit) -> LaterResult<'a, String>;
     fn unit_names(&self) -> LaterResult<'_, Vec<String>>;

@@ -75,17 +75,6 @@ impl Unit {
     }
 }
 
-/// The little that tells whether an active unit needs a closer look.
-#[derive(Default)]
-pub struct SteadyUnit {
-    pub since: Moment,
-    /// As of the last reload.
-    pub unit_file_state: String,
-    pub wanted_by: Vec<String>,
-    pub fragment_path: String,
-    pub drop_in_paths: Vec<String>,
-}
-
 /// What only `.service` units have, and two settings of sockets.
 #[derive(Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]

@@ -1,5 +1,5 @@
-//! [`Resource`] without its types, so that the engine can treat every kind alike. `D` is the table's
-//! enum of desired states.
+//! [`Resource`] with its types erased, so that the engine can treat every kind alike. `D` is the
+//! table's enum of desired states.
 
 use std::{any::Any, path::Path};
 
@@ -30,10 +30,10 @@ pub struct Staged(Box<dyn Any>);
 
 const SAME_KIND: &str = "a kind is given only its own values";
 
-/// Each method is that of [`Resource`], but for `assess`, which observes and plans.
+/// Each method forwards to the [`Resource`] method of the same name. `assess` calls `observe` and `plan`.
 pub trait AnyKind<D> {
     fn traits(&self) -> Traits;
-    /// Of the entry at `index` in its list.
+    /// Renders the entry at `index` in the kind's list.
     fn render(&self, _: &Revision, index: usize, _: &mut Renderer<'_>) -> Result<D, Failure>;
     fn is_template(&self, _: &Revision, index: usize) -> bool;
     fn follow_up<'a>(
@@ -63,7 +63,7 @@ pub trait AnyKind<D> {
 
     fn baseline<'a>(&self, _: &'a dyn Describe, _: &'a dyn Host) -> Later<'a, Option<Raw>>;
 
-    /// A desired state from a checkpoint.
+    /// Parses a desired state that a checkpoint has stored.
     fn parse(&self, _: &Raw) -> Option<D>;
     fn commit<'a>(
         &self,
@@ -74,7 +74,7 @@ pub trait AnyKind<D> {
     fn merge(&self, first: Raw, later: Raw) -> Raw;
     fn undo(&self, _: &UndoStep, _: &Records) -> Option<D>;
     fn is_undone_alike(&self, _: &Claim, _: &Claim) -> bool;
-    /// Nothing if it is no original of this kind.
+    /// Returns `None` if the original is not of this kind.
     fn saved_contents(&self, original: &Raw) -> Option<Vec<String>>;
     fn job_ended<'a>(
         &self,
@@ -82,17 +82,16 @@ pub trait AnyKind<D> {
         _: Option<&'a Finished>,
         _: &'a CxMut<'_>,
     ) -> Later<'a, ()>;
-    /// Those of other kinds are passed over.
+    /// Ignores the resources of other kinds.
     fn keep_only(&self, in_force: &[&dyn Describe], _: &InProgress);
     fn holding<'a>(&self, _: &[&'a dyn Describe], _: &'a mut [Cx<'_>]) -> Later<'a, Vec<bool>>;
-    fn may_clash(&self, _: &[&dyn Describe]) -> Vec<(usize, usize)>;
     fn file_changes<'a>(&self, _: &'a Action) -> Vec<&'a FileChange>;
     fn public_text<'a>(&self, _: &'a Action) -> Option<(&'a Path, &'a str)>;
 }
 
 /// One row of the table.
 pub struct Row<R: Resource, D> {
-    /// Its originals are stored under this.
+    /// The tag that the kind's originals are stored under.
     pub tag: &'static str,
     pub wrap: fn(R) -> D,
     pub list: fn(&Revision) -> &[R::Spec],
@@ -240,10 +239,6 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
     fn holding<'a>(&self, all: &[&'a dyn Describe], cxs: &'a mut [Cx<'_>]) -> Later<'a, Vec<bool>> {
         let all = own(all);
         Box::pin(async move { R::holding(&all, cxs).await })
-    }
-
-    fn may_clash(&self, all: &[&dyn Describe]) -> Vec<(usize, usize)> {
-        R::may_clash(&own(all))
     }
 
     fn file_changes<'a>(&self, action: &'a Action) -> Vec<&'a FileChange> {

@@ -1,6 +1,6 @@
 //! A revision's resources, as they apply to this node.
 
-use std::rc::Rc;
+use std::{path::Path, rc::Rc};
 
 use hostconfig_crds::{
     host_config::{Assertion, HealthCheck},
@@ -14,10 +14,10 @@ use crate::model::journal::Trigger;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Rendered {
-    /// In the order that applies where no edge decides.
+    /// The resources, in their default order.
     pub resources: Vec<Rc<RenderedResource>>,
     pub health_checks: Vec<HealthCheck>,
-    /// Those whose `when` is false, as written.
+    /// The resources whose `when` is false, with their keys as written.
     pub skipped: Vec<ResourceId>,
     pub assertions: Vec<Assertion>,
     pub skipped_assertions: Vec<String>,
@@ -28,10 +28,10 @@ pub struct Rendered {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RenderedResource {
     pub id: ResourceId,
-    /// The key before rendering.
+    /// The ID with its key as written, before rendering.
     pub written: ResourceId,
     pub desired: Desired,
-    /// What must succeed first, and what its change makes due here.
+    /// The resources that must succeed first, each with the trigger that its change fires on this resource.
     pub needs: Vec<(ResourceId, Option<Trigger>)>,
     pub disruption: Option<Disruption>,
     pub reboot_if: Option<String>,
@@ -40,14 +40,15 @@ pub struct RenderedResource {
 }
 
 impl RenderedResource {
-    /// One that is made from the records, and not from a revision.
+    /// Builds a resource with no references or options, as for an undo step.
     pub fn undoing(id: ResourceId, desired: Desired) -> Self {
         let (needs, disruption, reboot_if, policy) = Default::default();
-        let (written, secret_fed) = (id.clone(), desired.is_secret_fed());
+        let secret_fed = matches!(&desired, Desired::Script(script) if script.secret_fed);
+        let written = id.clone();
         Self { id, written, desired, needs, disruption, reboot_if, policy, secret_fed }
     }
 
-    /// Its name for the thing on the host that it is about.
+    /// Returns the path or name that this resource uses for its thing on the host.
     pub fn spelling(&self) -> &str {
         self.desired.path().and_then(|path| path.to_str()).unwrap_or(&self.id.key)
     }
@@ -64,5 +65,9 @@ impl Declaration for RenderedResource {
 
     fn needs(&self, other: &ResourceId) -> bool {
         self.needs.iter().any(|(needed, _)| needed == other)
+    }
+
+    fn mount_source(&self) -> Option<&Path> {
+        if let Desired::Mount(mount) = &self.desired { mount.source_path() } else { None }
     }
 }

@@ -10,13 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     contract::{Clash, Describe},
+    edit::Edit,
     erased::{AnyKind, Row},
 };
 use crate::model::records::Records;
 
 macro_rules! kinds {
     ($($kind:ident: $resource:ty => $list:ident,)*) => {
-        /// A desired state, rendered for this node. Stored digests hash its JSON, names and all.
+        /// A desired state, rendered for this node. Stored digests hash its JSON, including the
+        /// variant's name.
         #[derive(Clone, Debug, Serialize, Deserialize)]
         pub enum Desired {
             $($kind($resource),)*
@@ -72,7 +74,7 @@ kinds! {
     Reboot: super::updates::Reboot => updates,
 }
 
-/// The kind that the entry at `index` in the list of `listed` is rendered as.
+/// Returns the kind that implements the entry at `index` in the list of `listed`.
 pub fn implementing(revision: &Revision, listed: Kind, index: usize) -> Kind {
     if listed == Kind::File && revision.files[index].is_tree() { Kind::Tree } else { listed }
 }
@@ -82,18 +84,18 @@ impl Desired {
         ResourceId::new(self.kind().listed_as(), self.key())
     }
 
-    /// What it holds in the ledger. Never empty.
+    /// Returns the resource's claims in the ledger. There is always at least one.
     pub fn claims(&self) -> Vec<ResourceId> {
         let whole = || vec![ResourceId::new(self.kind(), self.key())];
         self.parts().filter(|parts| !parts.is_empty()).unwrap_or_else(whole)
     }
 
-    /// Differs when the desired state does.
+    /// Returns a digest that changes whenever the desired state does.
     pub fn digest(&self, records: &Records) -> String {
         (**self).digest(records).unwrap_or_else(|| records.digest(self))
     }
 
-    /// Of two different kinds, only one need know the other.
+    /// If the two kinds differ, both are asked, so only one kind needs to know about the other.
     pub fn clash(&self, other: &Self) -> Option<Clash> {
         let theirs = || (**other).clash(&**self).filter(|_| self.kind() != other.kind());
         let swapped = |it: Clash| Clash { claims: it.claims.map(|(a, b)| (b, a)), ..it };
@@ -101,14 +103,20 @@ impl Desired {
     }
 }
 
-/// Of resources that are all about one thing: each pair that clashes, by position and in order.
+/// Returns each conflicting pair among resources that are about the same thing, sorted by position.
 pub fn clashes(all: &[&Desired]) -> Vec<(usize, usize, Clash)> {
     let mut pairs = Vec::new();
     for kind in Kind::RECORDED {
         let (own, others): (Vec<usize>, Vec<usize>) =
             (0..all.len()).partition(|at| all[*at].kind() == *kind);
-        let described: Vec<&dyn Describe> = own.iter().map(|at| &**all[*at]).collect();
-        pairs.extend(of(*kind).may_clash(&described).into_iter().map(|(a, b)| (own[a], own[b])));
+        let edits = Vec::from_iter(own.iter().filter_map(|at| all[*at].get::<Edit>()));
+        let candidates = if edits.is_empty() {
+            (0..own.len()).flat_map(|a| (a + 1..own.len()).map(move |b| (a, b))).collect()
+        } else {
+            // A file can have too many edits to compare every pair.
+            Edit::may_clash(&edits)
+        };
+        pairs.extend(candidates.into_iter().map(|(a, b)| (own[a], own[b])));
         let mixed = own.iter().flat_map(|one| others.iter().map(|other| (*one, *other)));
         pairs.extend(mixed.filter(|(one, other)| one < other));
     }

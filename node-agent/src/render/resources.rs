@@ -54,7 +54,7 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
     }
     fold::edits(&mut resources)?;
     fold::kernel_arguments(&resources)?;
-    introduce(&mut resources);
+    spare_declared_swap(&mut resources);
     resources.extend(updates(revision, &mut renderer)?);
     let (mut assertions, mut skipped_assertions) = (Vec::new(), Vec::new());
     for (index, assertion) in revision.assertions.iter().enumerate() {
@@ -153,11 +153,14 @@ fn note_unit_files(resources: &mut [RenderedResource]) {
     }
 }
 
-/// Those that take all of something away must spare what the config declares.
-fn introduce(resources: &mut [RenderedResource]) {
-    if resources.iter().any(|it| matches!(it.desired, Desired::Tree(_) | Desired::Swap(_))) {
-        let all = Vec::from_iter(resources.iter().map(|it| (it.id.kind, it.spelling().to_owned())));
-        resources.iter_mut().for_each(|it| it.desired.meet(&all));
+/// A swap entry with the path `*` must not turn off the swap that the same config declares.
+fn spare_declared_swap(resources: &mut [RenderedResource]) {
+    let swaps = resources.iter().filter(|it| it.id.kind == Kind::Swap);
+    let paths = Vec::from_iter(swaps.map(|it| it.id.key.clone()));
+    for resource in resources {
+        if let Desired::Swap(swap) = &mut resource.desired {
+            swap.spare(&paths);
+        }
     }
 }
 

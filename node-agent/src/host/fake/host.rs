@@ -22,7 +22,7 @@ use crate::{
         command::{Command, Exit, Finished, Progress, User},
         files::{Entry, FileChange, Found, Remote},
         packages::PackageManager,
-        units::{Operation, ServiceDetails, SteadyUnit, Unit},
+        units::{Operation, ServiceDetails, Unit},
     },
     model::{
         facts::Facts,
@@ -139,11 +139,6 @@ impl Host for Fake {
                 ..Unit::default()
             })
         })
-    }
-
-    fn steady_unit<'a>(&'a self, name: &'a str) -> Later<'a, Option<SteadyUnit>> {
-        let since = self.machine().units.get(name).and_then(|unit| unit.since);
-        Box::pin(async move { Some(SteadyUnit { since: since?, ..SteadyUnit::default() }) })
     }
 
     fn details<'a>(&'a self, _: &'a Unit) -> LaterResult<'a, ServiceDetails> {

@@ -30,7 +30,7 @@ use crate::{
         command::{Command, Finished, Progress, User},
         files::{FileChange, Found, Remote, Xattrs},
         packages::{Detect, PackageManager, PackageSupport},
-        units::{Operation, ServiceDetails, SteadyUnit, Unit},
+        units::{Operation, ServiceDetails, Unit},
     },
     model::{
         facts::Facts,
@@ -151,10 +151,6 @@ impl Host for Local {
 
     fn unit<'a>(&'a self, name: &'a str) -> LaterResult<'a, Unit> {
         self.systemd.unit(name).boxed_local()
-    }
-
-    fn steady_unit<'a>(&'a self, name: &'a str) -> Later<'a, Option<SteadyUnit>> {
-        self.systemd.steady_unit(name).boxed_local()
     }
 
     fn details<'a>(&'a self, unit: &'a Unit) -> LaterResult<'a, ServiceDetails> {

@@ -9,8 +9,8 @@ use zbus::{Connection, DynamicType, OwnedObjectPath, Type, Variant, connection::
 
 use super::private_socket;
 use crate::{
-    host::units::{Operation, ServiceDetails, SteadyUnit, Unit},
-    model::{problem::Problem, time::Moment},
+    host::units::{Operation, ServiceDetails, Unit},
+    model::problem::Problem,
 };
 
 pub const BUS_NAME: &str = "org.freedesktop.systemd1";
@@ -23,9 +23,6 @@ pub const BUS_SOCKET: &str = "/run/dbus/system_bus_socket";
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 type Properties<'a> = Vec<(&'a str, Variant<'a>)>;
-/// A unit's name, description, three states, leader and path, and its job's id, type and path.
-type Listed =
-    (String, String, String, String, String, String, OwnedObjectPath, u32, String, OwnedObjectPath);
 
 /// Connects on first use, and again after the bus has restarted.
 #[derive(Default)]
@@ -138,34 +135,6 @@ impl Systemd {
     /// Nothing where systemd can't be asked.
     pub async fn is_stopping(&self) -> Option<bool> {
         self.property(MANAGER_PATH, MANAGER, "SystemState").await.map(|it: String| it == "stopping")
-    }
-
-    /// For all of a unit's properties, systemd searches every folder of drop-ins. The unit's start is
-    /// asked for after its state, so that a restart in between shows.
-    pub async fn steady_unit(&self, name: &str) -> Option<SteadyUnit> {
-        let (path, names) = (unit_path(name), vec![name]);
-        // Or each of the calls would connect, and in any order.
-        let _ = self.connection("ListUnitsByNames").await.ok()?;
-        let (listed, since, unit_file_state, wanted_by, fragment_path, drop_in_paths) = futures::join!(
-            self.query::<Vec<Listed>>("ListUnitsByNames", &names),
-            self.property(&path, UNIT, "ActiveEnterTimestampMonotonic"),
-            self.property(&path, UNIT, "UnitFileState"),
-            self.property(&path, UNIT, "WantedBy"),
-            self.property(&path, UNIT, "FragmentPath"),
-            self.property(&path, UNIT, "DropInPaths"),
-        );
-        let (id, _, load_state, active_state, _, _, _, job, ..) = listed.ok()?.pop()?;
-        if (&*id, &*load_state, &*active_state, job) != (name, "loaded", "active", 0) {
-            return None;
-        }
-        let since = Moment(Duration::from_micros(since?));
-        Some(SteadyUnit {
-            since,
-            unit_file_state: unit_file_state?,
-            wanted_by: wanted_by?,
-            fragment_path: fragment_path?,
-            drop_in_paths: drop_in_paths?,
-        })
     }
 
     /// Asking by path loads the unit if need be, and follows aliases.

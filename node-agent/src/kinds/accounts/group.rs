@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     host::Host,
     kinds::{
-        contract::{Clash, Cx, Describe, Edge, Peers, Watch, Written, both_set_differently},
+        contract::{Clash, Cx, Describe, Edge, Peers, Written, both_set_differently},
         procedure::{Assessed, Procedural},
     },
     model::renderer::{Failure, Renderer},
@@ -47,10 +47,6 @@ impl Describe for Group {
             ("state", ours.exists != theirs.exists),
             ("gid", both_set_differently(&ours.gid, &theirs.gid)),
         ])
-    }
-
-    fn watches(&self) -> Vec<Watch> {
-        Vec::new()
     }
 
     fn writes(&self, _: &dyn Host) -> Vec<Written> {

@@ -18,8 +18,7 @@ use crate::{
     host::Host,
     kinds::{
         contract::{
-            Clash, Cx, Describe, Edge, Peers, Traits, Watch, Written, both_set_differently,
-            original_of,
+            Clash, Cx, Describe, Edge, Peers, Traits, Written, both_set_differently, original_of,
         },
         procedure::{Assessed, Procedural, earliest},
         service::Service,
@@ -78,10 +77,6 @@ impl Describe for User {
             ("locked", both_set_differently(&self.locked, &other.locked)),
             ("sshKeys", bars(self, other) || bars(other, self)),
         ])
-    }
-
-    fn watches(&self) -> Vec<Watch> {
-        Vec::new()
     }
 
     fn writes(&self, host: &dyn Host) -> Vec<Written> {

@@ -54,10 +54,6 @@ impl Describe for CaCertificate {
         Clash::on([("content", self != other.get()?)])
     }
 
-    fn watches(&self) -> Vec<Watch> {
-        Vec::new()
-    }
-
     fn writes(&self, host: &dyn Host) -> Vec<Written> {
         let Some(store) = Store::of(host) else { return Vec::new() };
         let written = self.texts(store, host).into_iter().filter(|(_, text)| text.is_some());

@@ -1,4 +1,4 @@
-//! What a kind is given to work with. Other work runs at every `await`, so no borrow may span one.
+//! The contexts that a kind works in. Other work runs at every `await`, so no borrow may span an `await`.
 
 use std::{
     any::{Any, TypeId},
@@ -14,40 +14,40 @@ use crate::{
     model::{journal::PendingTrigger, notes::Attributes, problem::Problem, records::Records},
 };
 
-/// For looking at one resource. It can change neither the host nor the records.
+/// The context for observing one resource. It can change neither the host nor the records.
 pub struct Cx<'a> {
     pub host: &'a dyn Host,
     records: &'a RefCell<Records>,
     pub in_progress: &'a InProgress,
     pub config: &'a str,
     pub id: &'a ResourceId,
-    /// Differs whenever anything that the config asks of this host does.
+    /// A digest of everything that the config asks of this host.
     pub revision: &'a str,
     pub trigger: Option<PendingTrigger>,
-    /// This desired state has not been reached here before.
+    /// The host has never reached this desired state before.
     pub is_new: bool,
-    /// This desired state is a step of a Revert, which gives way to what others have changed since.
+    /// This desired state is a step of a Revert, which must keep what others have changed since.
     pub is_revert: bool,
-    /// It is for a plan, and no Secret feeds its file, so a difference may quote what anyone could read.
+    /// A difference may quote world-readable content: this is a dry run, and no Secret feeds the file.
     pub may_quote: bool,
-    /// The look is for an audit or a plan, and no change follows from it.
+    /// This check is for an audit or a dry run, so no change will follow.
     pub is_plan: bool,
-    /// What to give a file that has to be made again. Observing one brings it up to date.
+    /// The attributes for a file that has to be created again. Observing the file updates them.
     pub attributes: Attributes,
-    /// A service's unit, if its follow-up has just read it.
+    /// The systemd unit of a service, if `follow_up` has just read it.
     pub unit: Option<Unit>,
-    /// What observing it has shown to be worth watching.
+    /// Further things to watch for drift, which were found while observing the resource.
     pub watches: Vec<Watch>,
 }
 
-/// For making changes, and following them up.
+/// The context for making changes and following them up.
 pub struct CxMut<'a> {
     pub host: &'a dyn HostMut,
     pub records: &'a RefCell<Records>,
     pub in_progress: &'a InProgress,
 }
 
-/// What kinds remember of work under way, where that is not worth a record. Each has a type of its own here.
+/// In-memory state of the kinds, such as caches and work under way. It holds one value of each type.
 #[derive(Default)]
 pub struct InProgress(RefCell<HashMap<TypeId, Box<dyn Any>>>);
 
@@ -79,7 +79,7 @@ impl<'a> CxMut<'a> {
         }
     }
 
-    /// One reload covers every unit file written since the last.
+    /// Reloads systemd if a unit file has been written since the last reload.
     pub async fn reload_daemon_if_pending(&self) -> Result<(), Problem> {
         let Some(mark) = self.records.borrow().pending_daemon_reload() else { return Ok(()) };
         self.host.daemon_reload().await?;

@@ -1,4 +1,4 @@
-//! What the planner may ask of any resource. Only [`Describe::writes`] involves the host.
+//! The questions that the planner asks about a resource. Only [`Describe::writes`] reads the host.
 
 use std::{
     any::Any,
@@ -24,120 +24,116 @@ use crate::{
     packages::SOURCE_PATHS,
 };
 
+/// Every kind implements the first three methods. The others have defaults that suit most kinds.
 pub trait Describe: Any {
-    /// Its name or path, rendered.
+    /// The resource's rendered name or path.
     fn key(&self) -> &str;
 
-    /// Where it and another resource that is about the same thing can't both hold.
+    /// Returns the field that conflicts with another resource about the same thing, if any field does.
     fn clash(&self, other: &dyn Describe) -> Option<Clash>;
-
-    /// What to watch for drift. Observing it may add more, in [`Cx::watches`](super::Cx).
-    fn watches(&self) -> Vec<Watch>;
 
     /// Every path that the resource may write on this host. A purge spares these, and a change waits
     /// for any declared mount above them.
     fn writes(&self, _: &dyn Host) -> Vec<Written>;
 
-    /// The file that the user named.
-    fn path(&self) -> Option<&Path> {
-        None
-    }
+    // Detecting drift.
 
-    /// The path that the resource mounts somewhere else. A purge spares it.
-    fn mount_source(&self) -> Option<&Path> {
-        None
-    }
-
-    /// What it claims in the ledger in place of itself, each to be shared and undone on its own.
-    fn parts(&self) -> Option<Vec<ResourceId>> {
-        None
-    }
-
-    /// Whether it takes the place of a claim that it had in an earlier revision. That claim is then
-    /// undone under every policy.
-    fn supersedes(&self, _claim: &ResourceId, _: &Records) -> bool {
-        false
-    }
-
-    /// Whether it is the resource of this claim under a new name. That claim is then not undone.
-    fn continues(&self, _: &Claim) -> bool {
-        false
-    }
-
-    /// Told of the config's other resources, once all are rendered.
-    fn meet(&mut self, _ids_and_paths: &[(Kind, String)]) {}
-
-    /// Its order among the config's other resources, unless the user has written otherwise.
-    fn edges(&self, _: &Peers<'_>) -> Vec<Edge> {
+    /// The things to watch for drift. Observing the resource may add more to [`Cx::watches`](super::Cx).
+    fn watches(&self) -> Vec<Watch> {
         Vec::new()
-    }
-
-    /// Whether it can be changed in one go with others of its kind.
-    fn batches(&self) -> bool {
-        false
-    }
-
-    /// Whether observing it runs a command of the user's.
-    fn has_check(&self) -> bool {
-        false
     }
 
     fn after_job(&self) -> AfterJob {
         AfterJob::Look
     }
 
-    /// Whether its change can make two names mean one thing, or cease to.
-    fn makes_alias(&self) -> bool {
+    /// Whether observing the resource runs a command that the user wrote.
+    fn has_check(&self) -> bool {
         false
     }
 
-    /// A quicker digest than that of its JSON.
+    /// Replaces the default digest of the desired state, which hashes its whole JSON.
     fn digest(&self, _: &Records) -> Option<String> {
         None
     }
 
-    /// For a change that went well and did not help.
+    /// The problem to report when a change has succeeded, but the resource still differs.
     fn still_differs(&self, summary: &str) -> Problem {
-        let message = format!(
-            "it was changed without error, but still needs: {summary}. Declare it as the host reads it back, or find what undoes it."
-        );
-        Problem::new(Reason::NotConverged, message)
+        let cause = format!("it was changed without error, but still needs: {summary}");
+        Problem::new(Reason::NotConverged, cause)
+            .advise("Declare it as the host reads it back, or find what undoes it.")
     }
 
-    /// The running job that does its work, whichever config has started it.
+    // Ordering and batching.
+
+    /// The implicit ordering of this resource within its config. Explicit references take precedence.
+    fn edges(&self, _: &Peers<'_>) -> Vec<Edge> {
+        Vec::new()
+    }
+
+    /// Whether the resource can be changed in one batch with others of its kind.
+    fn batches(&self) -> bool {
+        false
+    }
+
+    /// The running job that does this resource's work, whichever config has started the job.
     fn awaited_job(&self, _: &Records, _config: &str) -> Option<String> {
         None
     }
 
-    /// Called when its revision is put in force.
-    fn activated(&self, _: &mut Records, _config: &str) {}
+    // Ownership, as the ledger records it.
 
-    /// What its claim must keep for a Revert, where an original won't do.
+    /// The file that the resource is about. Resources with one path are compared for conflicts.
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Whether a change of this resource can add or remove a second name for a path, as a link does.
+    fn makes_alias(&self) -> bool {
+        false
+    }
+
+    /// Separate claims that replace the claim on the whole resource. Each is shared and undone on its own.
+    fn parts(&self) -> Option<Vec<ResourceId>> {
+        None
+    }
+
+    /// Whether the resource replaces a claim from its earlier revision. That claim is then undone
+    /// under every removal policy.
+    fn supersedes(&self, _claim: &ResourceId, _: &Records) -> bool {
+        false
+    }
+
+    /// Whether this is the claim's resource under a new name. The claim is then not undone.
+    fn continues(&self, _: &Claim) -> bool {
+        false
+    }
+
+    /// Data to store in the resource's claim, for a Revert or for other configs to read.
     fn kept(&self) -> Option<Raw> {
         None
     }
 
-    /// Of a resource that undoes another: whether a Secret fed that one.
-    fn is_secret_fed(&self) -> bool {
-        false
-    }
+    /// Called when the resource's revision is put in force.
+    fn activated(&self, _: &mut Records, _config: &str) {}
 
-    /// Of a resource that undoes another: the SHA-256 of each content that it needs kept.
-    fn needed_contents(&self) -> Vec<String> {
-        Vec::new()
-    }
+    // These are called only on a desired state that undoes an earlier change.
 
-    /// Of a resource that undoes another.
     fn undo_order(&self, _: &Records) -> UndoOrder {
         UndoOrder::Backwards
     }
 
-    /// Takes on the next step of the same resource's undo, so that both are one change.
+    /// The SHA-256 of each saved file content that this undo needs.
+    fn needed_contents(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Merges the next undo step of the same resource into this step. Returns false if they stay apart.
     fn absorb(&mut self, _next: &dyn Describe) -> bool {
         false
     }
 
-    /// Called once it has undone a claim of `claimant`, as a step of `config`.
+    /// Called after this step of `config` has undone a claim of the config `claimant`.
     fn undone(&self, _: &mut Records, _config: &str, _claimant: &str) {}
 }
 
@@ -186,24 +182,24 @@ impl Written {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Watch {
     Path(PathBuf),
-    /// Any entry right inside it.
+    /// Any direct child of the directory.
     Directory(PathBuf),
     Swaps,
     Unit(String),
     Packages,
 }
 
-/// To the resource at this position among the [`Peers`].
+/// An ordering against the resource at this position among the [`Peers`].
 pub enum Edge {
     After(usize),
     Before(usize),
 }
 
-/// Whether to look at a resource again when a script or package transaction has ended.
+/// Whether to check a resource again when a script or package transaction has ended.
 #[derive(Clone, Copy)]
 pub enum AfterJob {
     Look,
-    /// Its watches see every change.
+    /// The resource's watches see every change, so no extra check is needed.
     TrustWatches,
     Leave,
 }
@@ -213,7 +209,7 @@ pub enum UndoOrder {
     First,
     /// In the reverse of the config's order.
     Backwards,
-    /// The same, but in no batch with the steps before it.
+    /// In reverse order too, but never batched with the steps before it.
     BackwardsAlone,
     Last,
 }
@@ -222,7 +218,7 @@ pub enum UndoOrder {
 pub struct Peers<'a> {
     all: Vec<(Kind, &'a dyn Describe)>,
     by_id: HashMap<(Kind, &'a str), usize>,
-    /// Those that write where packages come from.
+    /// The positions of the files that configure package repositories.
     pub package_sources: Vec<usize>,
     pub unit_files: Vec<(usize, &'a Path)>,
 }
@@ -251,14 +247,14 @@ impl<'a> Peers<'a> {
         path.ancestors().find_map(|path| self.find(Kind::File, path.to_str()?))
     }
 
-    /// The user and the group, as far as the config declares them.
+    /// Orders a resource after its user and group, if the config declares them.
     pub fn accounts(&self, user: Option<&str>, group: Option<&str>) -> impl Iterator<Item = Edge> {
         let user = user.and_then(|name| self.find(Kind::User, name));
         let of_group = |name: &str| self.find(Kind::Group, name).or(self.find(Kind::User, name));
         user.into_iter().chain(group.and_then(of_group)).map(Edge::After)
     }
 
-    /// Each with its position.
+    /// Returns the resources of one kind, each with its position.
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (usize, &'a dyn Describe)> {
         let numbered = self.all.iter().enumerate();
         numbered.filter(move |(_, it)| it.0 == kind).map(|(at, it)| (at, it.1))

@@ -1,4 +1,4 @@
-//! What a kind implements, in the order in which the engine calls it.
+//! The trait that observes and changes the resources of one kind.
 
 use std::path::Path;
 
@@ -23,42 +23,100 @@ use crate::{
     },
 };
 
-/// A checkpoint stores values of it, so a field may be added only with a default.
+/// The desired state of one resource. Checkpoints store it, so a new field needs a serde default.
+///
+/// Every kind implements the methods from `render` to `undo`. The others have defaults.
 pub trait Resource: Describe + Serialize + DeserializeOwned {
-    /// Its API type.
+    /// The kind's type in the API.
     type Spec: 'static;
-    /// All that [`Self::plan`] needs to know of the host.
+    /// Everything that [`Self::plan`] needs to know about the host.
     type Seen;
     type Action: 'static;
     type Staged: 'static;
-    /// How it was before our first change. This is stored, so its JSON may never change.
+    /// The state before our first change. The ledger stores it, so its JSON may never change.
     type Original: Serialize + DeserializeOwned;
 
     const TRAITS: Traits = Traits::USUAL;
 
     fn render(spec: &Self::Spec, renderer: &mut Renderer<'_>) -> Result<Self, Failure>;
 
-    /// Whether `rebootIf` is rendered too.
-    fn is_template(_: &Self::Spec) -> bool {
-        false
-    }
-
-    /// Follows work that is under way: a wait while it lasts, an error if it failed. Audit skips this.
-    async fn follow_up(&self, _: &mut Cx<'_>, _: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
-        Ok(None)
-    }
-
+    /// Reads the host. This may be slow, but must change nothing.
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem>;
 
     fn plan(&self, seen: Self::Seen) -> Result<Verdict<Self::Action>, Problem>;
 
-    /// The changes to files that the action makes, for the guard of the system's paths.
+    /// Prepares each change without any visible effect on the host, and returns the results in order.
+    /// A staged change may never be committed. There are several tasks only if [`Describe::batches`].
+    async fn stage(
+        tasks: Vec<Task<Self::Action>>,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Vec<Result<Prepared<Self::Staged, Self::Original>, Problem>>;
+
+    /// Makes the change. The records are on disk by now.
+    async fn commit(
+        staged: Self::Staged,
+        cx: &CxMut<'_>,
+        staging: &mut dyn Staging,
+    ) -> Result<Outcome, Problem>;
+
+    /// Combines the originals of two changes. The first wins, and the later adds only what the first lacks.
+    fn merge(first: Self::Original, later: Self::Original) -> Self::Original;
+
+    /// Returns the desired state that carries out a step of a Revert, or `None` if there is nothing to do.
+    fn undo(step: &UndoStep, records: &Records) -> Option<Self>;
+
+    // For kinds that write files or take templates.
+
+    /// The file changes in the action, which are checked against the rules in `paths`.
     fn file_changes(_: &Self::Action) -> Vec<&FileChange> {
         Vec::new()
     }
 
-    /// For a plan: what staging would hold against each of these changes, found out without changing
-    /// anything. Slower trials wait for `validates`. One of reason `Skipped` says why there is no telling.
+    /// The SHA-256 of each saved file content that the original refers to.
+    fn saved_contents(_: &Self::Original) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether the entry has `template: true`, so that its `rebootIf` is rendered too.
+    fn is_template(_: &Self::Spec) -> bool {
+        false
+    }
+
+    // For work that goes on after the commit.
+
+    /// Edits the records that must be on disk before the commit, apart from originals and triggers.
+    fn record(_: &Self::Staged, _: &mut Records) {}
+
+    /// Checks on work under way, before `observe`. Returns what to wait for while the work lasts, and
+    /// an error if it has failed. An audit skips this.
+    async fn follow_up(&self, _: &mut Cx<'_>, _: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
+        Ok(None)
+    }
+
+    /// Called when any job in the journal has ended. The result is `None` if the job never ran.
+    async fn job_ended(_job: &str, _: Option<&Finished>, _: &CxMut<'_>) {}
+
+    /// Cancels any work under way that the resources in force no longer need.
+    fn keep_only(_in_force: &[&Self], _: &InProgress) {}
+
+    // For Revert and rollback.
+
+    /// Whether two configs' claims on one name would be undone in the same way.
+    fn is_undone_alike(_: &Claim, _: &Claim) -> bool {
+        true
+    }
+
+    /// The state that a rollback must restore even if this resource was not changed. Kinds that
+    /// answer triggers are asked for it before a revision's first change.
+    async fn baseline(&self, _: &dyn Host) -> Option<Self> {
+        None
+    }
+
+    // For dry runs.
+
+    /// Returns the problem that staging would find with each change, without changing anything. Slow checks
+    /// run only if `validates` is set. A problem with the reason `Skipped` says why a check was impossible.
     async fn rehearse(
         _: &[(&Self, &Self::Action)],
         _: &dyn Host,
@@ -67,92 +125,43 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
         Vec::new()
     }
 
-    /// What a rollback is to make sure of in any case. It is asked before a revision's first change,
-    /// of kinds that answer triggers.
-    async fn baseline(&self, _: &dyn Host) -> Option<Self> {
-        None
-    }
-
-    /// Does all that the host can't see, and answers for each task in order. It may take long, and
-    /// may come to nothing. There are several tasks only if [`Describe::batches`].
-    async fn stage(
-        tasks: Vec<Task<Self::Action>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Self::Staged, Self::Original>, Problem>>;
-
-    /// Notes what must be on disk before the change, beside its originals and triggers.
-    fn record(_: &Self::Staged, _: &mut Records) {}
-
-    /// Makes the change. The records have been synced.
-    async fn commit(
-        staged: Self::Staged,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem>;
-
-    /// The first record stands. A later one adds only what the first had no need to know.
-    fn merge(first: Self::Original, later: Self::Original) -> Self::Original;
-
-    /// The desired state that carries out a step of a Revert, unless there is nothing to do.
-    fn undo(step: &UndoStep, records: &Records) -> Option<Self>;
-
-    /// Whether two configs' claims of one name are of one thing.
-    fn is_undone_alike(_: &Claim, _: &Claim) -> bool {
-        true
-    }
-
-    /// The SHA-256 of each content that the original needs kept.
-    fn saved_contents(_: &Self::Original) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// Called for every job in the journal. One that never ran has no result.
-    async fn job_ended(_job: &str, _: Option<&Finished>, _: &CxMut<'_>) {}
-
-    /// Ends the work under way that none of these needs.
-    fn keep_only(_in_force: &[&Self], _: &InProgress) {}
-
-    /// A short cut for a row of them, each with its context: which are seen to hold at a glance. The
-    /// others are followed up and observed.
-    async fn holding(_: &[&Self], _: &mut [Cx<'_>]) -> Vec<bool> {
-        Vec::new()
-    }
-
-    /// A short cut for many that are about one thing: the pairs that may clash.
-    fn may_clash(all: &[&Self]) -> Vec<(usize, usize)> {
-        (0..all.len()).flat_map(|one| (one + 1..all.len()).map(move |other| (one, other))).collect()
-    }
-
-    /// For a plan's diff: the file, and the text that it will have, if anyone may read that.
+    /// The path and the new text of the changed file, if everyone may read that text. A diff shows it.
     fn public_text(_: &Self::Action) -> Option<(&Path, &str)> {
         None
     }
+
+    // For speed.
+
+    /// A fast check of many resources at once. Each resource marked `true` is converged, and skips
+    /// `follow_up` and `observe`.
+    async fn holding(_: &[&Self], _: &mut [Cx<'_>]) -> Vec<bool> {
+        Vec::new()
+    }
 }
 
-/// What is the same for all resources of a kind.
+/// The properties that all resources of a kind share.
 #[derive(Clone, Copy)]
 pub struct Traits {
     pub naming: Naming,
-    /// It is about the same things as this other kind, by [`Describe::path`].
+    /// The resources can conflict with those of this other kind, if they have the same [`Describe::path`].
     pub conflicts_as: Option<Kind>,
-    /// It belongs to its config alone, whatever another calls its own.
+    /// Each resource belongs to one config, even if another config uses the same name.
     pub per_config: bool,
-    /// Its change is a job, which can do anything to the host.
+    /// A change runs as a job, which can do anything to the host.
     pub starts_job: bool,
-    /// All its changes share a transaction, under the package manager's lock.
+    /// All changes share one transaction, under the package manager's lock.
     pub transacts: bool,
     pub answers_triggers: bool,
-    /// Its original knows only our latest value, so its undo needs [`possible_originals`].
+    /// An original holds only our latest value, so an undo needs [`possible_originals`].
     pub forgets_earlier_values: bool,
-    /// It has a last step to take once its revision is confirmed.
+    /// A resource has a last step to take once its revision is confirmed.
     pub awaits_confirmation: bool,
-    /// Only work in force shows whether it needs a drain, so its revision doesn't wait for one.
+    /// The revision is put in force without a drain, and the resource asks for one later if needed.
     pub asks_for_drain_in_force: bool,
-    /// It may reboot more than once for one revision, and sees to it that there is no loop.
+    /// A resource may reboot more than once for one revision, and prevents a reboot loop itself.
     pub limits_own_reboots: bool,
-    /// The resource grants access, which goes when it is dropped, under every policy. The kind then gets
-    /// an undo step that doesn't restore.
+    /// A resource grants access, which is revoked under every removal policy when the resource is
+    /// dropped. The kind then gets an undo step with `restores` set to false.
     pub grants_access: bool,
 }
 
@@ -176,20 +185,21 @@ pub struct Task<A> {
     pub action: A,
     pub config: String,
     pub id: ResourceId,
-    /// What a repair or an undo finds is not how the host was before us.
+    /// False for a repair or an undo, because the state that they find is not the host's original state.
     pub keeps_original: bool,
-    /// It may be rolled back, so [`Prepared::restores`] is wanted.
+    /// The change may be rolled back, so the kind must fill in [`Prepared::restores`].
     pub checkpoints: bool,
 }
 
 /// A change that is ready to be committed.
 pub struct Prepared<S, O> {
     pub staged: S,
-    /// By claim.
+    /// The original of each claim that the change affects.
     pub originals: Vec<(ResourceId, O)>,
-    /// What takes this one change back, last first. Unlike an original, that leads to how things are now.
+    /// The steps that take back this one change, applied in reverse order. They lead to the state
+    /// just before this change, whereas an original leads to the state before our first change.
     pub restores: Vec<Restore>,
-    /// False where the commit only clears the way, as by refreshing an index.
+    /// False if the commit only prepares for the real change, such as by refreshing a package index.
     pub changes_it: bool,
 }
 
@@ -199,7 +209,7 @@ impl<S, O> Prepared<S, O> {
     }
 }
 
-/// For a kind that stages one change after another.
+/// Stages the tasks one after another.
 pub async fn each<A, T>(tasks: Vec<Task<A>>, mut stage: impl AsyncFnMut(Task<A>) -> T) -> Vec<T> {
     let mut all = Vec::with_capacity(tasks.len());
     for task in tasks {
@@ -208,19 +218,20 @@ pub async fn each<A, T>(tasks: Vec<Task<A>>, mut stage: impl AsyncFnMut(Task<A>)
     all
 }
 
-/// What a step is to put back.
+/// Returns the original that the step must put back, or `None` if the step restores nothing.
 pub fn original_of<O: DeserializeOwned>(step: &UndoStep, records: &Records) -> Option<O> {
-    records.original(&step.id).filter(|_| step.restores)
+    if step.restores { records.original(&step.id) } else { None }
 }
 
-/// That, and then how it stood before each change that a crash may have kept from being made.
+/// Returns the step's original, and then its earlier versions, newest first. An original is recorded
+/// before its change, so after a crash the host may still have the value from an earlier version.
 pub fn possible_originals<K>(step: &UndoStep, records: &Records) -> Vec<K::Original>
 where
     K: Resource<Original: Clone + PartialEq>,
 {
     let Some(latest): Option<K::Original> = original_of(step, records) else { return Vec::new() };
     let superseded = records.superseded.get(&step.id).into_iter().flatten().rev();
-    // An older release may have begun the record anew meanwhile.
+    // Skip versions left over from an earlier record of the same resource.
     let led_to_it = |it: &K::Original| K::merge(it.clone(), latest.clone()) == latest;
     let earlier = superseded.filter_map(Raw::parse_tagged).filter(led_to_it);
     [latest.clone()].into_iter().chain(earlier).collect()

@@ -1,4 +1,4 @@
-//! What a kind concludes: of a resource, of a change that it has made, and of two that disagree.
+//! The results of planning a resource, of committing a change, and of comparing two resources.
 
 use std::fmt::Display;
 
@@ -7,51 +7,51 @@ use hostconfig_crds::reference::ResourceId;
 use crate::model::problem::Problem;
 
 pub enum Verdict<A> {
-    /// Perhaps with a remark.
+    /// The host is as declared. The problem, if any, is only a remark for the status.
     Converged(Option<Problem>),
     Waiting(Problem),
     Change(Change<A>),
 }
 
 pub struct Change<A> {
-    /// For people, such as `update content, mode`.
+    /// A short description for users, such as `update content, mode`.
     pub summary: String,
     pub difference: Difference,
-    /// Whether it sets off `restartOn`, `reloadOn` and `runOn`.
+    /// The change triggers `restartOn`, `reloadOn` and `runOn`.
     pub fires: bool,
-    /// Due to a trigger or a boot, and so no sign of drift.
+    /// A trigger or a boot has made the change due, so it doesn't count as drift.
     pub routine: bool,
-    /// It takes no drain or reboot, whatever the resource's `disruption`.
+    /// The change needs no drain or reboot, whatever the resource's `disruption` says.
     pub is_quiet: bool,
-    /// Why it is due though nothing was seen to differ.
+    /// The reason why the change is due although no difference was seen.
     pub caveat: Option<String>,
     pub action: A,
 }
 
-/// What the host has, and what it should have. It is empty where only a trigger makes a change due.
-/// Every node can read it, so it quotes no Secret and no private file.
+/// What the host has, and what it should have. Both are empty if only a trigger makes a change due.
+/// Every node can read a difference, so it must not quote a Secret or a private file.
 #[derive(Default)]
 pub struct Difference {
     pub found: Vec<String>,
     pub wanted: Vec<String>,
-    /// Of the command that found it.
+    /// The output of the command that found the difference.
     pub output: Option<String>,
 }
 
-/// How a commit went. One that gives an error instead may have got half way, so its triggers stand.
+/// The result of a commit. A commit that returns an error may be half done, so its triggers stay pending.
 pub enum Outcome {
     Done,
-    /// Under way. Once it has ended, the resource must be converged.
+    /// The change is under way. When it has ended, the resource must be converged.
     Started,
-    /// Handed to a job that may take several rounds, and that reports its own failure.
+    /// The change was handed to a job that may take several rounds, and that reports its own failure.
     Submitted,
-    /// It failed, and surely changed nothing.
+    /// The commit failed, and certainly changed nothing.
     Untouched(Problem),
 }
 
 pub struct Clash {
     pub field: String,
-    /// The two claims at odds, where the resources have several.
+    /// The two claims that conflict, if the resources have several claims.
     pub claims: Option<(ResourceId, ResourceId)>,
 }
 
@@ -67,7 +67,7 @@ impl Difference {
         self.wanted.push(wanted.to_string());
     }
 
-    /// Unless the two are the same.
+    /// Adds the field if its two values differ.
     pub fn compare(&mut self, field: &str, found: impl Display, wanted: impl Display) {
         let (found, wanted) = (format!("{field} {found}"), format!("{field} {wanted}"));
         if found != wanted {
@@ -75,7 +75,7 @@ impl Difference {
         }
     }
 
-    /// Of something that is to become so, or to cease to be.
+    /// Adds "not STATE" and "STATE" as found and wanted, or the reverse if `is_wanted` is false.
     pub fn turn(&mut self, state: impl Display, is_wanted: bool) {
         let opposite = format!("not {state}");
         if is_wanted { self.add(opposite, state) } else { self.add(state, opposite) }
@@ -123,14 +123,14 @@ impl<A> Verdict<A> {
 }
 
 impl Clash {
-    /// On the first of `fields` that differs, if any does.
+    /// Returns a clash on the first field that is marked as differing.
     pub fn on<const N: usize>(fields: [(&str, bool); N]) -> Option<Self> {
         let (field, _) = fields.into_iter().find(|(_, differs)| *differs)?;
         Some(Self { field: field.to_owned(), claims: None })
     }
 }
 
-/// The words that apply, as a list for people.
+/// Joins the words that are marked `true` with commas.
 pub fn all_true<const N: usize>(words: [(&str, bool); N]) -> String {
     Vec::from_iter(words.into_iter().filter_map(|(word, applies)| applies.then_some(word)))
         .join(", ")

@@ -290,11 +290,14 @@ impl Resource for Edit {
         holding
     }
 
-    fn may_clash(all: &[&Self]) -> Vec<(usize, usize)> {
-        edit::contradictions(&Vec::from_iter(all.iter().map(|edit| &edit.parts[..])))
-    }
-
     fn public_text(action: &Action) -> Option<(&Path, &str)> {
         file::public_text(&action.change)
+    }
+}
+
+impl Edit {
+    /// Returns the positions of the pairs of edits that may conflict.
+    pub fn may_clash(all: &[&Self]) -> Vec<(usize, usize)> {
+        edit::contradictions(&Vec::from_iter(all.iter().map(|edit| &edit.parts[..])))
     }
 }

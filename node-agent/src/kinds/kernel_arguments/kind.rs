@@ -18,7 +18,7 @@ use super::{
 use crate::{
     host::Host,
     kinds::{
-        contract::{Change, Clash, Cx, Describe, Difference, Traits, Verdict, Watch, Written},
+        contract::{Change, Clash, Cx, Describe, Difference, Traits, Verdict, Written},
         procedure::{Assessed, Procedural, Procedure, Step, rewrite},
     },
     model::{
@@ -70,10 +70,6 @@ impl Describe for KernelArguments {
             "arguments",
             contradict || (self.name == other.name && self.declared != other.declared),
         )])
-    }
-
-    fn watches(&self) -> Vec<Watch> {
-        Vec::new()
     }
 
     fn writes(&self, host: &dyn Host) -> Vec<Written> {

@@ -23,6 +23,8 @@ pub trait Declaration {
     fn id(&self) -> &ResourceId;
     fn desired(&self) -> &dyn Describe;
     fn needs(&self, other: &ResourceId) -> bool;
+    /// The path that the resource mounts somewhere else, if it is a mount.
+    fn mount_source(&self) -> Option<&Path>;
 }
 
 #[derive(Clone)]
@@ -113,7 +115,7 @@ impl Declarations {
                 .extend(inside.as_ref().and_then(|it| name(it.iter().chain(last).collect())));
         }
         let sources = self.others.iter().filter(counts);
-        for source in sources.filter_map(|it| it.resource.desired().mount_source()) {
+        for source in sources.filter_map(|it| it.resource.mount_source()) {
             let resolved = resolve(host, source);
             let places = resolved.links.iter().chain([&resolved.path]);
             needed.mount_sources.extend(places.filter_map(|it| name(relative(it)?)));

@@ -18,7 +18,7 @@ use crate::{
     },
     kinds::contract::{
         self, AfterJob, Clash, Cx, CxMut, Describe, Edge, Peers, Prepared, Resource, Task, Traits,
-        Verdict, Watch, Written, each,
+        Verdict, Written, each,
     },
     model::{
         journal::{Outcome, ScriptRecord},
@@ -44,10 +44,6 @@ impl Describe for Script {
 
     fn clash(&self, _: &dyn Describe) -> Option<Clash> {
         None
-    }
-
-    fn watches(&self) -> Vec<Watch> {
-        Vec::new()
     }
 
     /// Nothing tells what a script writes.
@@ -93,10 +89,6 @@ impl Describe for Script {
     fn continues(&self, claim: &Claim) -> bool {
         let Some(old) = claim.kept.as_ref().and_then(Raw::parse::<Self>) else { return false };
         self.check.is_some() && Self { name: self.name.clone(), ..old } == self.stored()
-    }
-
-    fn is_secret_fed(&self) -> bool {
-        self.secret_fed
     }
 
     /// The ledger is saved first, which matters: without its record, an undo that is still listed

@@ -163,8 +163,8 @@ async fn first_enabled<'a>(
     Ok(None)
 }
 
-/// A boot empties /run. Only the generators write their files there again.
-pub fn is_volatile(fragment: &str) -> bool {
+/// Whether the unit file is gone after a boot. A boot empties /run, and only generators write there again.
+fn is_volatile(fragment: &str) -> bool {
     fragment.starts_with("/run/") && !fragment.starts_with("/run/systemd/generator")
 }
 

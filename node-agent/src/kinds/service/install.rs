@@ -32,17 +32,14 @@ pub struct Install {
 
 impl Install {
     pub fn of(host: &dyn Host, unit: &Unit) -> Self {
-        Self::read(host, &unit.id, &unit.fragment_path, &unit.drop_in_paths)
-    }
-
-    pub fn read(host: &dyn Host, id: &str, fragment: &str, drop_ins: &[String]) -> Self {
+        let id = unit.id.as_str();
         // `systemctl enable` does not read the drop-ins that apply to a whole type or prefix.
         let folders = [Some(id.to_owned()), template_of(id)].map(|it| it.map(|name| name + ".d"));
         let is_own = |path: &&Path| {
             folders.iter().flatten().any(|name| path.parent().is_some_and(|it| it.ends_with(name)))
         };
-        let files = [Path::new(fragment)].into_iter();
-        let files = files.chain(drop_ins.iter().map(Path::new).filter(is_own));
+        let files = [Path::new(&unit.fragment_path)].into_iter();
+        let files = files.chain(unit.drop_in_paths.iter().map(Path::new).filter(is_own));
         let all = files.flat_map(|path| settings(&host.text(path).unwrap_or_default()));
 
         let (mut named, mut install) = (BTreeMap::<String, Vec<String>>::new(), Self::default());

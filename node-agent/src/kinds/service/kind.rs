@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{
     action::Action,
     desired::{Original, Purpose, Service},
-    glance, guard,
+    guard,
     socket::Served,
 };
 use crate::{
@@ -149,17 +149,6 @@ impl Resource for Service {
 
     fn plan(&self, verdict: Verdict<Action>) -> Result<Verdict<Action>, Problem> {
         Ok(verdict)
-    }
-
-    /// A change ends the row, so nothing after the first that may need one is asked about.
-    async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
-        let mut holding = Vec::new();
-        for (service, cx) in all.iter().zip(cxs) {
-            if !*holding.push_mut(glance::holds(service, cx).await) {
-                break;
-            }
-        }
-        holding
     }
 
     /// A package or a file can take a unit down before its own turn comes.

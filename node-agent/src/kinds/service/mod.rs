@@ -4,7 +4,6 @@ mod action;
 mod change;
 mod dependents;
 mod desired;
-mod glance;
 mod guard;
 mod ignored;
 mod in_effect;

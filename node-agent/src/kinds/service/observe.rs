@@ -117,7 +117,7 @@ async fn startup(host: &dyn Host, unit: &Unit) -> Startup {
             Startup::Disabled
         };
     }
-    if is_still_enabled(host, &unit.id, &unit.unit_file_state, &unit.wanted_by) {
+    if is_still_enabled(host, unit) {
         return Startup::Enabled;
     }
     // A unit with no file, such as a transient one, has no state.
@@ -132,9 +132,10 @@ async fn startup(host: &dyn Host, unit: &Unit) -> Startup {
     }
 }
 
-/// Spares systemd a search of every unit folder: a link that it knew of is there, and no mask has come.
-pub fn is_still_enabled(host: &dyn Host, id: &str, file_state: &str, wanted_by: &[String]) -> bool {
-    let [persistent, runtime, ..] = UNIT_DIRECTORIES.map(Path::new);
+/// Whether a link that systemd knew of still exists, and nothing masks the unit. This saves systemd a
+/// search of every unit directory.
+fn is_still_enabled(host: &dyn Host, unit: &Unit) -> bool {
+    let (id, [persistent, runtime, ..]) = (&unit.id, UNIT_DIRECTORIES.map(Path::new));
     let is_linked = |by: &String| host.is_file(&persistent.join(format!("{by}.wants/{id}")));
     let is_overridden = |directory: &Path| {
         let path = directory.join(id);
@@ -143,8 +144,8 @@ pub fn is_still_enabled(host: &dyn Host, id: &str, file_state: &str, wanted_by: 
             .flatten()
             .is_some_and(|found| found.entry != Entry::File || found.size == 0)
     };
-    file_state == "enabled"
-        && wanted_by.iter().any(is_linked)
+    unit.unit_file_state == "enabled"
+        && unit.wanted_by.iter().any(is_linked)
         && ![persistent, runtime].into_iter().any(is_overridden)
 }
 

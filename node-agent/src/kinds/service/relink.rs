@@ -40,8 +40,7 @@ impl Service {
         match (self.enabled, startup) {
             _ if !has_file => {}
             (Some(true), Startup::Enabled | Startup::Disabled) => {
-                relinking.wanted =
-                    differences(cx, &unit.id, &unit.fragment_path, &Install::of(host, unit));
+                relinking.wanted = differences(cx, unit, &Install::of(host, unit));
             }
             (Some(false), Startup::Enabled) => {
                 let install = Install::of(host, unit);
@@ -53,8 +52,7 @@ impl Service {
                     self.purpose != Purpose::Declared && !foreign.is_empty();
                 if relinking.replaces_disable {
                     let ours = known(cx).into_iter().chain(install.links);
-                    let ours =
-                        ours.filter(|link| is_link_to(host, link, &unit.id, &unit.fragment_path));
+                    let ours = ours.filter(|link| is_link_to(host, link, unit));
                     relinking.wanted.extend(ours.map(|link| (link, None)));
                 } else {
                     relinking
@@ -95,12 +93,12 @@ impl Service {
     }
 }
 
-pub fn known(cx: &Cx<'_>) -> Paths {
+fn known(cx: &Cx<'_>) -> Paths {
     Memo::of(cx).links
 }
 
-/// Gives the links that an enabled unit lacks, and those that its section no longer names.
-pub fn differences(cx: &Cx<'_>, id: &str, fragment: &str, install: &Install) -> Links {
+/// Returns the links that an enabled unit lacks, and those that its `[Install]` section no longer names.
+fn differences(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Links {
     let (host, mut links) = (cx.host, BTreeMap::new());
     let is_there = |link: &&PathBuf| {
         let [persistent, _, vendors @ .., _] = UNIT_DIRECTORIES;
@@ -108,12 +106,11 @@ pub fn differences(cx: &Cx<'_>, id: &str, fragment: &str, install: &Install) -> 
         exists(host, link) || vendors.iter().any(|it| exists(host, &Path::new(it).join(inside)))
     };
     let missing = install.links.iter().filter(|link| !is_there(link));
-    links.extend(missing.map(|link| (link.clone(), Some(fragment.to_owned()))));
+    links.extend(missing.map(|link| (link.clone(), Some(unit.fragment_path.clone()))));
     // Where the section names no unit any more, the old links are all that keeps this one enabled.
     if !install.starters.is_empty() {
         let earlier = known(cx).into_iter().chain(install.dropped.iter().cloned());
-        let stale =
-            earlier.filter(|it| !install.links.contains(it) && is_link_to(host, it, id, fragment));
+        let stale = earlier.filter(|it| !install.links.contains(it) && is_link_to(host, it, unit));
         links.extend(stale.map(|link| (link, None)));
     }
     links
@@ -169,10 +166,10 @@ fn starting(host: &dyn Host, directory: &str, id: &str) -> Paths {
 }
 
 /// An alias may have been given to another unit since it was ours.
-fn is_link_to(host: &dyn Host, link: &Path, id: &str, fragment: &str) -> bool {
+fn is_link_to(host: &dyn Host, link: &Path, unit: &Unit) -> bool {
     let leads_to_unit = |to: String| {
         let name = Path::new(&to).file_name();
-        name == Some(id.as_ref()) || name == Path::new(fragment).file_name()
+        name == Some(unit.id.as_ref()) || name == Path::new(&unit.fragment_path).file_name()
     };
     target(host, link).is_some_and(leads_to_unit)
 }

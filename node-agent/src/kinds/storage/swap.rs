@@ -105,13 +105,6 @@ impl Describe for Swap {
         own.into_iter().map(Written::entry).chain([Written::part(fstab::PATH)]).collect()
     }
 
-    fn meet(&mut self, all: &[(Kind, String)]) {
-        let others = all
-            .iter()
-            .filter(|(kind, path)| *kind == Kind::Swap && path != ALL && self.path == ALL);
-        self.spared = others.map(|(_, path)| path.clone()).collect();
-    }
-
     fn kept(&self) -> Option<Raw> {
         Some(Raw::of(&self.is_on))
     }
@@ -271,6 +264,13 @@ impl State {
 }
 
 impl Swap {
+    /// If this entry is `*`, notes the config's other swap entries, so that they are not turned off.
+    pub fn spare(&mut self, declared_paths: &[String]) {
+        if self.path == ALL {
+            self.spared = declared_paths.iter().filter(|path| *path != ALL).cloned().collect();
+        }
+    }
+
     async fn expect_same_at_boot(&self, cx: &mut Cx<'_>, fstab: &Fstab) -> Result<(), Problem> {
         // That unit turns off all swap, and then turns on what fstab lists.
         if self.path == ALL || cx.host.is_file(UNIT.0.as_ref()) {

@@ -52,6 +52,13 @@ pub struct Original {
     was_locked: Option<bool>,
 }
 
+impl Mount {
+    /// The file or directory that is mounted, unless the source is not a path.
+    pub fn source_path(&self) -> Option<&Path> {
+        self.wanted.as_ref().map(|it| Path::new(&it.source)).filter(|it| it.is_absolute())
+    }
+}
+
 impl Describe for Mount {
     fn key(&self) -> &str {
         &self.path
@@ -76,13 +83,9 @@ impl Describe for Mount {
         vec![Written::mount(&self.path, self.wanted.is_some()), Written::part(fstab::PATH)]
     }
 
-    fn mount_source(&self) -> Option<&Path> {
-        self.wanted.as_ref().map(|it| Path::new(&it.source)).filter(|it| it.is_absolute())
-    }
-
     /// What is at or below it comes after it, and its source before.
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
-        let source = self.mount_source();
+        let source = self.source_path();
         let mut edges = Vec::new();
         for kind in [Kind::Mount, Kind::File, Kind::FileEdit, Kind::Swap] {
             for (at, peer) in peers.of_kind(kind) {
