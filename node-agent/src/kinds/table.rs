@@ -97,7 +97,7 @@ impl Desired {
 
     /// If the two kinds differ, both are asked, so only one kind needs to know about the other.
     pub fn clash(&self, other: &Self) -> Option<Clash> {
-        let theirs = || (**other).clash(&**self).filter(|_| self.kind() != other.kind());
+        let theirs = || if self.kind() == other.kind() { None } else { (**other).clash(&**self) };
         let swapped = |it: Clash| Clash { claims: it.claims.map(|(a, b)| (b, a)), ..it };
         (**self).clash(&**other).or_else(|| theirs().map(swapped))
     }

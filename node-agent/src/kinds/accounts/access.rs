@@ -20,7 +20,7 @@ use crate::{
 };
 
 impl User {
-    /// Gives what this config has stopped listing, unless another config lists it.
+    /// Returns the keys and groups that this config has stopped listing, unless another config lists them.
     pub(super) fn unwanted(&self, cx: &Cx<'_>, memo: &Memo) -> Access {
         let records = cx.records();
         let (config, dropped) = match &self.leaving {
@@ -34,7 +34,8 @@ impl User {
         dropped.without(&Access::of_others(&records, cx.id, config))
     }
 
-    /// Once access has gone, the config forgets it. Whoever grants it again then owns it.
+    /// Removes revoked access from the config's list in the memo. Whoever grants that access again
+    /// then owns it.
     fn forget(&self, cx: &Cx<'_>, gone: Access, draft: &mut Draft) {
         let config = self.leaving.as_ref().map_or(cx.config, |it| &it.config).to_owned();
         draft.note_after(move |_, memo| {
@@ -50,7 +51,7 @@ impl User {
         let original: Account = cx.records().original(cx.id).unwrap_or_default();
         added.keys.retain(|key| original.keys.get(key).is_none_or(Vec::is_empty));
         added.groups.retain(|group| original.is_member.get(group) != Some(&true));
-        draft.note_ahead(move |memo| memo.added = memo.added.union(&added));
+        draft.note_before(move |memo| memo.added = memo.added.union(&added));
     }
 
     pub(super) fn leave_groups(&self, cx: &Cx<'_>, draft: &mut Draft) {
@@ -77,7 +78,7 @@ impl User {
                 Some(found) if found.has_member(&self.name) => continue,
                 Some(_) => {}
                 None if self.undoing => continue,
-                // useradd is about to make it.
+                // useradd is about to create this group.
                 None if group == self.name && !draft.was.exists => {}
                 None => {
                     cx.host.gid(&group).await?;
@@ -98,7 +99,7 @@ impl User {
         draft.difference.turn(format!("in group {group}"), joins);
     }
 
-    /// `fields` are the account's at the time of these steps.
+    /// `fields` describes the account as it will be when these steps run.
     pub(super) async fn change_keys(
         &self,
         cx: &mut Cx<'_>,
@@ -113,12 +114,13 @@ impl User {
             }
             let file = read(cx, fields, name)?;
             let mut wanted = wanted.clone();
-            for key in unwanted.iter().chain(file.keys.keys().filter(|_| self.exclusive_keys)) {
+            let found = if self.exclusive_keys { Some(file.keys.keys()) } else { None };
+            for key in unwanted.iter().chain(found.into_iter().flatten()) {
                 wanted.entry(key.clone()).or_default();
             }
             wanted.retain(|key, lines| file.lines(key) != *lines);
-            let is_to_close = file.is_open && name == MAIN_FILE && !self.undoing;
-            if !wanted.is_empty() || is_to_close {
+            let needs_chmod = file.is_writable_by_others && name == MAIN_FILE && !self.undoing;
+            if !wanted.is_empty() || needs_chmod {
                 note_difference(&file, &wanted, draft);
                 draft.add("update keys", file.write(&self.name, &wanted, false));
                 let keys = wanted.into_keys().filter(|key| !file.keys.contains_key(key)).collect();
@@ -131,7 +133,8 @@ impl User {
         Ok(())
     }
 
-    /// Removes these keys from the present home. A user who makes that fail holds up no later step.
+    /// Removes these keys from the present home. A failure is ignored, so that the user can't block
+    /// later steps.
     pub(super) fn remove_keys(
         &self,
         cx: &mut Cx<'_>,
@@ -166,9 +169,10 @@ impl User {
         if !needs_home || !draft.was.exists || cx.host.stat(home.as_ref()).is_some() {
             return Ok(());
         }
-        // A new home is made after usermod. A missing one is made before, and usermod renumbers it.
+        // A changed home is created after usermod, with the new uid. A missing home is created before
+        // usermod, which then changes its owner.
         let is_moved = draft.was.fields.contains_key(&Field::Home);
-        let new_uid = self.wanted.fields.get(&Field::Uid).filter(|_| is_moved);
+        let new_uid = if is_moved { self.wanted.fields.get(&Field::Uid) } else { None };
         let directory = File {
             shape: Shape::Directory,
             mode: Some(0o700),
@@ -188,7 +192,7 @@ fn read(cx: &mut Cx<'_>, fields: &Fields, name: &'static str) -> Result<KeyFile,
     KeyFile::read(cx, Path::new(value(fields, Field::Home)), name, number(fields, Field::Uid))
 }
 
-/// Notes what the keys that are about to change are now.
+/// Records the present lines of the keys that are about to change, and describes the difference.
 fn note_difference(file: &KeyFile, changed: &Keys, draft: &mut Draft) {
     let was = if file.name == MAIN_FILE { &mut draft.was.keys } else { &mut draft.was.keys2 };
     for key in changed.keys() {
@@ -199,7 +203,7 @@ fn note_difference(file: &KeyFile, changed: &Keys, draft: &mut Draft) {
     let faults = all_true([
         (&format!("{missing} of its SSH keys missing or changed"), missing > 0),
         (&format!("{extra} more in {}", file.name), extra > 0),
-        ("a ~/.ssh that others can write", file.is_open),
+        ("a ~/.ssh that others can write", file.is_writable_by_others),
     ]);
     draft.difference.add(faults, "the declared SSH keys");
 }

@@ -13,13 +13,13 @@ pub const NO_PASSWORD: &str = "*";
 
 pub type Fields = BTreeMap<Field, String>;
 
-/// How an account is, or is to be, as far as it matters.
+/// The parts of an account's state that matter to a change, either as found or as wanted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Account {
     pub exists: bool,
     pub fields: Fields,
-    /// By group.
+    /// Whether the user is a member of each group.
     pub is_member: BTreeMap<String, bool>,
     pub keys: Keys,
     /// The keys in `authorized_keys2`. A config never adds any there.
@@ -34,13 +34,13 @@ pub struct Account {
 #[strum(serialize_all = "camelCase")]
 pub enum Field {
     Uid,
-    /// By name or number.
+    /// The primary group, by name or by number.
     Group,
     Shell,
     Home,
-    /// The day, counted from 1970.
+    /// The expiry day, counted from 1970.
     Expiry,
-    /// `true` or `false`.
+    /// Either `true` or `false`.
     PasswordLock,
     Comment,
     PasswordHash,
@@ -53,7 +53,7 @@ pub enum Field {
     Administers,
 }
 
-/// Gives an empty text for a field that is missing.
+/// Returns an empty string for a missing field.
 pub fn value(fields: &Fields, field: Field) -> &str {
     fields.get(&field).map_or("", String::as_str)
 }
@@ -62,7 +62,7 @@ pub fn number(fields: &Fields, field: Field) -> Option<u32> {
     value(fields, field).parse().ok()
 }
 
-/// Gives the hash without the marks that lock it.
+/// Returns the password hash without the `!` marks that lock it.
 pub fn unlocked_hash(fields: &Fields) -> &str {
     value(fields, Field::PasswordHash).trim_start_matches('!')
 }
@@ -72,8 +72,8 @@ pub fn has_password(fields: &Fields) -> bool {
     !hash.is_empty() && !hash.starts_with(NO_PASSWORD)
 }
 
-/// Gives the options for useradd and usermod. A hash is never among them, since anyone can read a
-/// command line.
+/// Returns the options for useradd and usermod. The password hash is never among them, because anyone
+/// can read a command line.
 pub fn options(fields: &Fields) -> impl Iterator<Item = &str> {
     fields.iter().flat_map(|(field, value)| match (field, value.as_str()) {
         (Field::Uid, uid) => vec!["-u", uid],

@@ -9,19 +9,19 @@ use super::{
 use crate::{host::Host, kinds::procedure::Run};
 
 const SECONDS_A_DAY: i64 = 86_400;
-/// The shadow tools take a maximum age from here up to mean "never".
+/// The shadow tools treat a maximum age of this many days or more as "never".
 const NEVER: i64 = 10_000;
 
 /// The day of the last change, then the minimum age, maximum age, warning and inactivity in days.
 #[derive(Clone, Copy)]
 pub struct Ageing([Option<i64>; 5]);
 
-/// Gives the day, counted from 1970.
+/// Returns the current day, counted from 1970.
 pub fn today(host: &dyn Host) -> i64 {
     host.now().wall.as_second() / SECONDS_A_DAY
 }
 
-/// Gives the account's expiry day, if that day has come.
+/// Returns the account's expiry day, if that day has come.
 pub fn past_expiry(fields: &Fields, today: i64) -> Option<i64> {
     value(fields, Field::Expiry).parse().ok().filter(|day| (0..=today).contains(day))
 }
@@ -40,19 +40,19 @@ impl Ageing {
         self.0[2].is_some()
     }
 
-    /// Tells whether a login has to change the password first.
+    /// Whether a login must change the password first.
     pub fn has_expired(self, today: i64) -> bool {
         let [changed, _, maximum, ..] = self.0;
         changed == Some(0) || changed.zip(maximum).is_some_and(|(day, age)| today - day > age)
     }
 
-    /// Tells whether the password expired so long ago that no login can change it.
+    /// Whether the password expired so long ago that a login can no longer change it.
     pub fn is_inactive(self, today: i64) -> bool {
         let [changed, .., inactivity] = self.0;
         changed != Some(0) && inactivity.is_some_and(|days| self.has_expired(today - days))
     }
 
-    /// Gives the nearest ageing under which the password never expires.
+    /// Returns the same ageing, changed just enough that the password never expires.
     pub fn without_expiry(self, today: i64) -> Self {
         let [changed, minimum, maximum, warning, _] = self.0;
         if changed != Some(0) && maximum.is_none_or(|age| age >= NEVER) {

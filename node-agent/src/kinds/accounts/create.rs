@@ -7,7 +7,7 @@ use super::{
     database::local_ids,
     draft::Draft,
     ids::Allocator,
-    memo::Made,
+    memo::Created,
     subordinate::Subordinate,
     user::User,
 };
@@ -21,7 +21,8 @@ use crate::{
 const PRIVILEGED: [&str; 11] =
     ["adm", "admin", "disk", "docker", "kmem", "libvirt", "lxd", "root", "shadow", "sudo", "wheel"];
 
-/// A new user gets the existing group of its name, but no rights that the config doesn't mention.
+/// A new user gets the existing group of the same name. This fails if that group has an
+/// administrator's rights.
 fn expect_no_privilege(host: &dyn Host, group: &str) -> Result<(), Problem> {
     let files = host.list("/etc/sudoers.d".as_ref()).chain(["/etc/sudoers".into()]);
     let rules = String::from_iter(files.filter_map(|it| host.text(&it).ok()).map(|it| it + "\n"));
@@ -32,14 +33,15 @@ fn expect_no_privilege(host: &dyn Host, group: &str) -> Result<(), Problem> {
     if !PRIVILEGED.contains(&group) && !words.any(|it| it.strip_prefix('%') == Some(group)) {
         return Ok(());
     }
-    let message = format!(
-        "the host has a group {group}, which would give the new user an administrator's rights. Set `group: {group}` if that is meant, or name another group."
+    let cause = format!(
+        "the host has a group {group}, which would give the new user an administrator's rights"
     );
-    Err(Problem::new(Reason::IdTaken, message))
+    let advice = format!("Set `group: {group}` if that is meant, or name another group.");
+    Err(Problem::new(Reason::IdTaken, cause).advise(advice))
 }
 
 impl User {
-    /// Gives the new account's fields, as far as they are known.
+    /// Plans the commands that create the account. Returns the account's fields, as far as they are known.
     pub(super) async fn create(&self, cx: &Cx<'_>, draft: &mut Draft) -> Result<Fields, Problem> {
         let (name, mut fields) = (self.name.as_str(), self.wanted.fields.clone());
         let has_home =
@@ -89,15 +91,15 @@ impl User {
         words.extend(settings.iter().flat_map(|setting| ["-K", setting]));
         words.extend(options(&fields).chain([name]));
         draft.add("create", Run::script("useradd", "exec \"$@\"", &words));
-        self.note_made(needs_group || lost_gid.is_some(), draft);
+        self.note_created(needs_group || lost_gid.is_some(), draft);
         self.change_other_files(&Fields::new(), &fields, draft);
         fields.insert(Field::Home, home);
         Ok(fields)
     }
 
-    fn note_made(&self, has_group: bool, draft: &mut Draft) {
-        let made = Made { has_group, is_restored: self.undoing, ..Made::default() };
-        draft.note_ahead(move |memo| {
+    fn note_created(&self, has_group: bool, draft: &mut Draft) {
+        let made = Created { has_group, is_restored: self.undoing, ..Created::default() };
+        draft.note_before(move |memo| {
             (memo.made, memo.is_removed, memo.before_lock) = (Some(made.clone()), false, None);
             memo.written.clear();
         });

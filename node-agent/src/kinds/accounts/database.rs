@@ -19,7 +19,7 @@ pub struct Database {
 
 pub struct Table(String);
 
-/// The fields of one line.
+/// One line of an account file, with colons between its fields.
 #[derive(Clone, Copy)]
 pub struct Record<'a>(&'a str);
 
@@ -28,7 +28,7 @@ pub fn local_home(host: &dyn Host, user: &str) -> Option<String> {
     Some(users.named(user)?.field(5).to_owned())
 }
 
-/// Gives the uid of the user of this name, and the gid of the group of this name.
+/// Returns the uid of the user of this name, and the gid of the group of this name.
 pub fn local_ids(host: &dyn Host, name: &str) -> (Option<u32>, Option<u32>) {
     let id = |path: &str| Table(host.text(path.as_ref()).ok()?).named(name)?.id();
     (id("/etc/passwd"), id("/etc/group"))
@@ -69,7 +69,7 @@ impl Table {
         self.records().find(|it| it.id() == Some(id))
     }
 
-    /// Gives the user and the first and last ID of each line of /etc/subuid or /etc/subgid.
+    /// Returns the user, and the first and last ID, of each line of /etc/subuid or /etc/subgid.
     pub fn ranges(&self) -> impl Iterator<Item = (&str, (u32, u32))> {
         self.records().filter_map(|it| {
             let (first, count) = (it.field(1).parse::<u32>().ok()?, it.id()?);
@@ -77,14 +77,12 @@ impl Table {
         })
     }
 
-    /// `field` is `uid` or `gid`.
+    /// Fails if the ID is in use. `field` is `uid` or `gid`.
     pub fn expect_free(&self, field: &str, id: u32) -> Result<(), Problem> {
         let Some(other) = self.numbered(id) else { return Ok(()) };
-        let message = format!(
-            "{} has the {field} {id} already. Choose another `{field}`, or leave it out.",
-            other.name()
-        );
-        Err(Problem::new(Reason::IdTaken, message))
+        let cause = format!("{} has the {field} {id} already", other.name());
+        let advice = format!("Choose another `{field}`, or leave it out.");
+        Err(Problem::new(Reason::IdTaken, cause).advise(advice))
     }
 }
 
@@ -101,7 +99,7 @@ impl<'a> Record<'a> {
         self.field(2).parse().ok()
     }
 
-    /// Of a group.
+    /// Whether this line of /etc/group lists the user as a member.
     pub fn has_member(self, user: &str) -> bool {
         self.lists(3, user)
     }
@@ -112,22 +110,18 @@ impl<'a> Record<'a> {
 }
 
 pub fn protected(name: &str) -> Problem {
-    let message = format!(
-        "{name} has the ID 0, so it is never removed, locked or renumbered. Take that out of the config."
-    );
-    Problem::new(Reason::Protected, message)
+    let cause = format!("{name} has the ID 0, so it is never removed, locked or renumbered");
+    Problem::new(Reason::Protected, cause).advise("Take that out of the config.")
 }
 
 pub fn not_local(name: &str) -> Problem {
-    let message = format!(
-        "{name} comes from a directory service, not from this host's files. Change it there, or take that out of the config."
-    );
-    Problem::new(Reason::Unsupported, message)
+    let cause = format!("{name} comes from a directory service, not from this host's files");
+    let advice = "Change it there, or take that out of the config.";
+    Problem::new(Reason::Unsupported, cause).advise(advice)
 }
 
 pub fn recreated(name: &str) -> Problem {
-    let message = format!(
-        "someone else has recreated or renumbered {name}, so it is left on the host. Change or remove it by hand."
-    );
-    Problem::new(Reason::Conflict, message)
+    let cause =
+        format!("someone else has recreated or renumbered {name}, so it is left on the host");
+    Problem::new(Reason::Conflict, cause).advise("Change or remove it by hand.")
 }

@@ -7,7 +7,7 @@ use crate::{
     host::Host,
     kinds::{
         contract::Difference,
-        procedure::{Note, Step},
+        procedure::{RecordEdit, Step},
     },
     model::problem::Problem,
 };
@@ -17,10 +17,11 @@ pub struct Draft {
     pub database: Database,
     pub memo: Memo,
     pub steps: Vec<Step>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<RecordEdit>,
+    /// The words of the change's summary.
     pub words: Vec<&'static str>,
     pub difference: Difference,
-    /// How the account is before the steps, as far as they change it.
+    /// The state before the steps, for the parts of the account that they change.
     pub was: Account,
     /// The first part that could not be planned. The other parts still run, so that a mistake in one
     /// field never keeps access from being taken away.
@@ -36,22 +37,22 @@ impl Draft {
 
     pub fn add(&mut self, word: &'static str, step: impl Into<Step>) {
         self.steps.push(step.into());
-        self.name(word);
+        self.add_word(word);
     }
 
-    /// Adds a word to the summary.
-    pub fn name(&mut self, word: &'static str) {
+    pub fn add_word(&mut self, word: &'static str) {
         if !self.words.contains(&word) {
             self.words.push(word);
         }
     }
 
+    /// Keeps the first error, to be reported once there are no steps left to run.
     pub fn defer(&mut self, result: Result<(), Problem>) {
         self.problem = self.problem.take().or(result.err());
     }
 
     /// Edits the memo on disk before the first step runs.
-    pub fn note_ahead(&mut self, edit: impl Fn(&mut Memo) + 'static) {
+    pub fn note_before(&mut self, edit: impl Fn(&mut Memo) + 'static) {
         let id = self.id.clone();
         self.notes.push(Box::new(move |records| {
             let mut memo = Memo::of(records, &id);

@@ -31,7 +31,7 @@ pub struct State {
     pub(super) gid: Option<u32>,
     /// The members of a group that has to be made again, with commas between them.
     pub(super) members: Option<String>,
-    /// The password hash and the administrators of such a group.
+    /// The password hash and the administrators of a group that has to be made again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) shadow: Option<(String, String)>,
 }
@@ -53,13 +53,12 @@ impl Describe for Group {
         ["/etc/group", "/etc/gshadow"].map(Written::part).into()
     }
 
-    /// It can go only after the users that have it as their own.
+    /// A group is removed after the users, because it may be a user's primary group.
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
-        peers
-            .of_kind(Kind::User)
-            .filter(|_| !self.wanted.exists)
-            .map(|(at, _)| Edge::After(at))
-            .collect()
+        if self.wanted.exists {
+            return Vec::new();
+        }
+        peers.of_kind(Kind::User).map(|(at, _)| Edge::After(at)).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! From a group and what it is to be, to the commands between.
+//! Plans the commands that bring a group to its desired state.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +19,7 @@ use crate::{
     host::{Host, command::quote},
     kinds::{
         contract::{Cx, Difference, Verdict},
-        procedure::{Assessed, Note, Procedure, Run, Step},
+        procedure::{Assessed, Procedure, RecordEdit, Run, Step},
     },
     model::{problem::Problem, raw::Raw, records::Records},
 };
@@ -29,13 +29,13 @@ use crate::{
 struct Memo {
     /// Every gid that the agent has given the group.
     gids: BTreeSet<u32>,
-    /// The agent created the group with the password `*`. groupadd gives anyone else's group `!`.
+    /// The agent created the group with the password `*`. A group that someone else creates gets `!`.
     is_marked: bool,
     /// The agent has removed the group, so any group of this name is someone else's.
     is_removed: bool,
 }
 
-fn note_ahead(id: &ResourceId, edit: impl Fn(&mut Memo) + 'static) -> Note {
+fn note_before(id: &ResourceId, edit: impl Fn(&mut Memo) + 'static) -> RecordEdit {
     let id = id.clone();
     Box::new(move |records| edit_memo(records, &id, &edit))
 }
@@ -80,14 +80,16 @@ impl Group {
         }
         let mut was = State { exists: true, gid: found.id(), ..State::default() };
         let mut notes = Vec::from_iter(found.id().map(|gid| ids::free_gid(name, gid)));
-        // Before our first change, the memo can only be about an earlier group of this name.
+        // Before our first change, any memo is about an earlier group of this name, so clear it.
         if !self.undoing && cx.records().ledger.original(cx.id).is_none() {
-            notes.push(note_ahead(cx.id, |memo| *memo = Memo::default()));
+            notes.push(note_before(cx.id, |memo| *memo = Memo::default()));
         }
-        let (summary, difference, steps) = if let Some(gid) = new_gid.filter(|_| wanted.exists) {
+        let (summary, difference, steps) = if wanted.exists
+            && let Some(gid) = new_gid
+        {
             database.groups.expect_free("gid", gid)?;
             let run = Run::program(&["groupmod", "--gid", &gid.to_string(), name]);
-            notes.push(note_ahead(cx.id, move |memo| memo.gids.extend([gid])));
+            notes.push(note_before(cx.id, move |memo| memo.gids.extend([gid])));
             let found = format!("gid {}", found.field(2));
             ("update gid", Difference::of(found, format!("gid {gid}")), vec![run.into()])
         } else {
@@ -121,20 +123,22 @@ impl Group {
         }
         words.push(name);
         let notes =
-            vec![note_ahead(cx.id, move |memo| *memo = Memo { is_marked, ..Memo::default() })];
+            vec![note_before(cx.id, move |memo| *memo = Memo { is_marked, ..Memo::default() })];
         let group = self.name.clone();
         let mut steps = vec![
             Run::program(&words).into(),
             note_after(cx.id, move |host, memo| memo.gids.extend(local_ids(host, &group).1)),
         ];
-        steps.extend(self.wanted.members.as_ref().map(|members| self.refill(members).into()));
+        steps.extend(
+            self.wanted.members.as_ref().map(|members| self.restore_members(members).into()),
+        );
         let difference = Difference::of("no such group", "a group");
         Ok(Procedure { notes, ..Procedure::new(steps, State::default()) }
             .verdict("create", difference, true))
     }
 
-    /// Gives a removed group its password back, and those of its users that still exist.
-    fn refill(&self, members: &str) -> Run {
+    /// Restores a removed group's password, and those of its members and administrators who still exist.
+    fn restore_members(&self, members: &str) -> Run {
         let (hash, administrators) = self.wanted.shadow.clone().unwrap_or_default();
         let script = format!(
             r#"hash={}
@@ -160,23 +164,19 @@ known() {{ for user in $(echo "$1" | tr , ' '); do ! getent passwd "$user" >/dev
             let memo = memo::Memo::of(&cx.records(), &ResourceId::new(Kind::User, *user));
             !memo.added.groups.contains(name)
         };
-        let message = if let Some(user) =
-            database.users.records().find(|it| it.field(3) == found.field(2))
-        {
-            format!(
-                "{name} is the primary group of {}. Remove that user first, or give it another `group`.",
-                user.name()
-            )
-        } else if self.undoing
+        if let Some(user) = database.users.records().find(|it| it.field(3) == found.field(2)) {
+            let cause = format!("{name} is the primary group of {}", user.name());
+            let advice = "Remove that user first, or give it another `group`.";
+            return Err(Problem::new(Reason::InUse, cause).advise(advice));
+        }
+        if self.undoing
             && let Some(user) = found.field(3).split_terminator(',').find(is_anothers)
         {
-            format!(
-                "someone else has added {user} to {name}. Remove the group by hand if it is unused."
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Problem::new(Reason::InUse, message))
+            let cause = format!("someone else has added {user} to {name}");
+            let advice = "Remove the group by hand if it is unused.";
+            return Err(Problem::new(Reason::InUse, cause).advise(advice));
+        }
+        Ok(())
     }
 }
 

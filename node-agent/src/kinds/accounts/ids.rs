@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     host::Host,
-    kinds::{contract::Cx, procedure::Note},
+    kinds::{contract::Cx, procedure::RecordEdit},
     model::{
         freed_ids::{FreedId, FreedIds},
         problem::Problem,
@@ -27,22 +27,22 @@ pub struct Allocator<'a> {
     is_system: bool,
 }
 
-fn note(freed: FreedIds) -> Note {
+fn note(freed: FreedIds) -> RecordEdit {
     Box::new(move |records| records.notes.edit().freed_ids.add(&freed))
 }
 
-pub fn free_uid(name: &str, found: &Fields) -> Note {
+pub fn free_uid(name: &str, found: &Fields) -> RecordEdit {
     let (name, home) = (name.to_owned(), found.get(&Field::Home).cloned());
     let uids = Vec::from_iter(number(found, Field::Uid).map(|id| FreedId { id, name, home }));
     note(FreedIds { uids, ..FreedIds::default() })
 }
 
-pub fn free_gid(name: &str, id: u32) -> Note {
+pub fn free_gid(name: &str, id: u32) -> RecordEdit {
     let gids = vec![FreedId { id, name: name.to_owned(), home: None }];
     note(FreedIds { gids, ..FreedIds::default() })
 }
 
-pub fn free_subordinate(name: &str, found: &Fields) -> Note {
+pub fn free_subordinate(name: &str, found: &Fields) -> RecordEdit {
     let of = |it: Subordinate| (it.file.to_owned(), [(name.to_owned(), it.ranges(found))].into());
     note(FreedIds { subordinate: Subordinate::BOTH.map(of).into(), ..FreedIds::default() })
 }
@@ -54,7 +54,8 @@ impl<'a> Allocator<'a> {
         Self { host: cx.host, database, freed, login_defs, is_system }
     }
 
-    /// Gives the uid of a user who comes back: the owner of the home, or else the uid that the name had.
+    /// Returns the uid for a user who is created again: the owner of the home, or else the name's
+    /// earlier uid.
     pub fn former_uid(&self, name: &str, home: &str) -> Option<u32> {
         let is_anothers =
             |uid: u32| self.freed.uids.iter().any(|it| it.id == uid && it.name != name);
@@ -67,7 +68,7 @@ impl<'a> Allocator<'a> {
         former(&self.freed.gids, name, &self.database.groups)
     }
 
-    /// Gives the settings of login.defs to override for useradd.
+    /// Returns the settings of login.defs to override for useradd.
     pub fn settings_for_user(
         &self,
         name: &str,
@@ -78,7 +79,7 @@ impl<'a> Allocator<'a> {
         let (mut uids, mut gids) = self.left_behind();
         let uid = number(fields, Field::Uid);
         if needs_group {
-            // useradd gives the group the user's number if it can.
+            // useradd gives the user's group the same number as the user if it can.
             uids.extend(&gids);
             let own = self.former_gid(name).or(uid.filter(|uid| !self.is_freed_gid(*uid)));
             gids.retain(|gid| Some(*gid) != own);
@@ -101,7 +102,7 @@ impl<'a> Allocator<'a> {
         Ok(settings)
     }
 
-    /// Gives the settings of login.defs to override for groupadd.
+    /// Returns the settings of login.defs to override for groupadd.
     pub fn settings_for_group(&self) -> Result<Vec<String>, Problem> {
         self.avoiding("GID", &self.database.groups, &self.left_behind().1)
     }
@@ -110,7 +111,7 @@ impl<'a> Allocator<'a> {
         self.freed.gids.iter().any(|it| it.id == gid)
     }
 
-    /// Gives the uids and gids that the agent has freed, and those of homes that have no user.
+    /// Returns the unused uids and gids that the agent has freed, or that own an entry in /home.
     fn left_behind(&self) -> (BTreeSet<u32>, BTreeSet<u32>) {
         let homes = self.host.list(Path::new("/home")).filter_map(|it| self.host.stat(&it));
         let (mut uids, mut gids): (BTreeSet<_>, BTreeSet<_>) =
@@ -127,7 +128,8 @@ impl<'a> Allocator<'a> {
         })
     }
 
-    /// `kind` is `UID` or `GID`. The defaults are those of the shadow tools.
+    /// Returns the range that IDs are chosen from. `kind` is `UID` or `GID`. The defaults are the
+    /// shadow tools'.
     fn range(&self, kind: &str) -> RangeInclusive<u32> {
         let first = self.setting(&format!("{kind}_MIN")).unwrap_or(1000);
         if self.is_system {
@@ -144,6 +146,7 @@ impl<'a> Allocator<'a> {
         vec![format!("{prefix}{kind}_MIN={first}"), format!("{prefix}{kind}_MAX={last}")]
     }
 
+    /// Returns the settings that narrow the range so that it has no avoided ID.
     fn avoiding(
         &self,
         kind: &str,
@@ -156,15 +159,17 @@ impl<'a> Allocator<'a> {
         }
         let Some(part) = widest_part(range, &used(table), avoided) else {
             let field = kind.to_lowercase();
-            let message = format!(
-                "every {field} in the range of /etc/login.defs is in use, or was a removed account's. Set `{field}`, or widen that range."
+            let cause = format!(
+                "every {field} in the range of /etc/login.defs is in use, or was a removed account's"
             );
-            return Err(Problem::new(Reason::IdTaken, message));
+            let advice = format!("Set `{field}`, or widen that range.");
+            return Err(Problem::new(Reason::IdTaken, cause).advise(advice));
         };
         Ok(self.range_settings(kind, part))
     }
 
-    /// A user who comes back gets the old range. Any other user gets one above all freed ranges.
+    /// A user who is created again gets the old subordinate range. Any other user gets a range above
+    /// all freed ones.
     fn subordinate_start(&self, kind: Subordinate, name: &str) -> Option<String> {
         let (setting, freed) = (kind.setting, self.freed.subordinate.get(kind.file)?);
         let lowest = self.setting(&format!("{setting}_MIN")).unwrap_or(100_000);
@@ -188,7 +193,7 @@ fn former(freed: &[FreedId], name: &str, table: &Table) -> Option<u32> {
     table.numbered(latest.id).is_none().then_some(latest.id)
 }
 
-/// Cuts the range at each avoided ID, and gives the part with the most unused IDs.
+/// Cuts the range at each avoided ID, and returns the part with the most unused IDs.
 fn widest_part(
     range: RangeInclusive<u32>,
     used: &BTreeSet<u32>,

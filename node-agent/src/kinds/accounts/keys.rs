@@ -37,8 +37,9 @@ chmod go-w .
 [ ! -L $file ] && { [ ! -e $file ] || { [ -f $file ] && [ "$(stat -c %h $file)" = 1 ]; }; } ||
   refuse "$file is not a plain file"
 "#;
-/// Drops each line with a key in `$drop`, whose first line is a dummy, and appends `$add`. In a
-/// directory of root's, a file of root's stays root's, so that the user still can't add keys.
+/// Removes each line that has a key from `$drop`, and appends `$add`. The first line of `$drop` is a
+/// dummy. If root owns both the directory and the file, the file stays root's, so that the user still
+/// can't add keys.
 const REWRITE: &str = r#"new=authorized_keys.hostconfig-new
 rm -f $new
 trap 'rm -f $new' EXIT
@@ -61,16 +62,16 @@ sync .
 [ ! -e /sys/fs/selinux/enforce ] || restorecon -R . || true
 "#;
 
-/// By the key itself: each line that has it, with its options and comment.
+/// The lines of a key file, with their options and comments, grouped by the key data.
 pub type Keys = BTreeMap<String, Vec<String>>;
 
 pub struct KeyFile {
     pub name: &'static str,
     pub keys: Keys,
-    /// sshd ignores a file that others can write.
-    pub is_open: bool,
+    /// Others can write the file or its directory, so sshd would ignore the file.
+    pub is_writable_by_others: bool,
     home: PathBuf,
-    /// The directory is root's and the user is not root, so the user can't write there.
+    /// Root owns the directory, so the user can't write there.
     needs_root: bool,
 }
 
@@ -80,13 +81,15 @@ pub fn by_key<'a>(lines: impl Iterator<Item = &'a str>) -> Keys {
         lines.filter_map(|line| Some((line.trim().to_owned(), ssh_keys::data(line)?)))
     {
         let known = keys.entry(key.to_owned()).or_default();
-        known.extend((!known.contains(&line)).then_some(line));
+        if !known.contains(&line) {
+            known.push(line);
+        }
     }
     keys
 }
 
 impl KeyFile {
-    /// `uid` is the user's, unless useradd has yet to choose it.
+    /// `uid` is the user's ID, or `None` if useradd has not chosen it yet.
     pub fn read(
         cx: &mut Cx<'_>,
         home: &Path,
@@ -96,11 +99,9 @@ impl KeyFile {
         let (directory, file) = (home.join(".ssh"), home.join(".ssh").join(name));
         cx.watches.extend([&directory, &file].map(|it| Watch::Path(it.clone())));
         let refuse = |path: &Path, why: &str| {
-            let message = format!(
-                "{} {why}, so the user's keys are left as they are. Correct that on the host.",
-                path.display()
-            );
-            Err(Problem::new(Reason::WrongType, message))
+            let cause =
+                format!("{} {why}, so the user's keys are left as they are", path.display());
+            Err(Problem::new(Reason::WrongType, cause).advise("Correct that on the host."))
         };
         let is_foreign = |owner: u32| owner != 0 && Some(owner) != uid;
         let is_only_roots = |owner: u32| owner == 0 && uid != Some(0);
@@ -109,8 +110,13 @@ impl KeyFile {
             return refuse(home, "is another user's");
         }
         let needs_root = of_home.is_some_and(|it| is_only_roots(it.uid) && it.mode & 0o022 == 0);
-        let mut found =
-            Self { name, keys: Keys::new(), is_open: false, home: home.to_owned(), needs_root };
+        let mut found = Self {
+            name,
+            keys: Keys::new(),
+            is_writable_by_others: false,
+            home: home.to_owned(),
+            needs_root,
+        };
         for path in [&directory, &file] {
             let Some(entry) = cx.host.find(path).doing("read", path)? else { return Ok(found) };
             match &entry.entry {
@@ -126,7 +132,7 @@ impl KeyFile {
                 Entry::File if *path == file => {}
                 _ => return refuse(path, "is of the wrong type"),
             }
-            found.is_open |= entry.mode & 0o022 != 0;
+            found.is_writable_by_others |= entry.mode & 0o022 != 0;
         }
         let content = cx.host.content(&file, MAX_BYTES).doing("read", &file)?;
         Ok(Self { keys: by_key(String::from_utf8_lossy(&content).lines()), ..found })
@@ -136,7 +142,7 @@ impl KeyFile {
         self.keys.get(key).cloned().unwrap_or_default()
     }
 
-    /// Gives each of these keys just these lines.
+    /// Returns the command that replaces the lines of these keys. The lines of other keys are kept.
     pub fn write(&self, user: &str, keys: &Keys, may_fail: bool) -> Run {
         let lines = |all: Vec<&String>| {
             quote(&all.into_iter().flat_map(|it| [it, "\n"]).collect::<String>())

@@ -1,6 +1,6 @@
-//! Tells whether sshd would let a user in with the declared keys.
+//! Checks whether sshd would let a user in with the declared keys.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, fmt::Display, path::Path};
 
 use hostconfig_crds::{formats::ssh_keys, reason::Reason};
 use wildmatch::WildMatch;
@@ -23,8 +23,8 @@ use crate::{
 
 const NOLOGIN: &str = "/etc/nologin";
 
-/// Each check gives the cause and the fix if sshd would refuse the login.
-pub type Refusal = Result<(), String>;
+/// An error means that sshd would refuse the login.
+pub type LoginCheck = Result<(), Problem>;
 
 pub struct Login<'a> {
     pub user: &'a User,
@@ -35,15 +35,16 @@ pub struct Login<'a> {
     by_address: BTreeSet<String>,
 }
 
-/// Fails as `LoginRefused` if the user has keys that would not work. A host without sshd refuses none.
+/// Fails as `LoginRefused` if the user has keys that would not work. Keys pass on a host without sshd.
 pub async fn expect_possible(
     cx: &mut Cx<'_>,
     user: &User,
     found: &Fields,
     database: &Database,
 ) -> Result<(), Problem> {
-    let refused = |why: String| {
-        Problem::new(Reason::LoginRefused, format!("{} can't log in: {why}", user.name))
+    let refused = |why: Problem| Problem {
+        cause: format!("{} can't log in: {}", user.name, why.cause),
+        ..why
     };
     if user.locked == Some(false) && Ageing::of(found).is_inactive(today(cx.host)) {
         return Err(refused(expired_password(user)));
@@ -65,19 +66,24 @@ pub async fn expect_possible(
     if user.exclusive_keys { login.expect_no_other_keys(cx) } else { Ok(()) }
 }
 
-fn expired_password(user: &User) -> String {
-    format!(
-        "the password has expired, and PAM then refuses keys too. Set a new password, or run `chage -M -1 -d $(date +%F) {}`. For an account without a password, set `locked: false`.",
+fn expired_password(user: &User) -> Problem {
+    let advice = format!(
+        "Set a new password, or run `chage -M -1 -d $(date +%F) {}`. For an account without a password, set `locked: false`.",
         user.name
-    )
+    );
+    refusal("the password has expired, and PAM then refuses keys too", advice)
 }
 
-pub fn refuse_if(is_refused: bool, why: impl Into<String>) -> Refusal {
-    if is_refused { Err(why.into()) } else { Ok(()) }
+pub fn refusal(cause: impl Into<String>, advice: impl Display) -> Problem {
+    Problem::new(Reason::LoginRefused, cause).advise(advice)
+}
+
+pub fn refuse_if(is_refused: bool, cause: impl Into<String>, advice: impl Display) -> LoginCheck {
+    if is_refused { Err(refusal(cause, advice)) } else { Ok(()) }
 }
 
 impl Login<'_> {
-    async fn check(&self, cx: &mut Cx<'_>) -> Refusal {
+    async fn check(&self, cx: &mut Cx<'_>) -> LoginCheck {
         self.check_methods()?;
         self.check_user_lists()?;
         self.check_group_lists(cx).await?;
@@ -87,12 +93,12 @@ impl Login<'_> {
         self.check_paths(cx).await
     }
 
-    /// Gives nothing for a keyword whose value depends on the client's address.
+    /// Returns no values for a keyword that depends on the client's address.
     pub fn values(&self, keyword: &str) -> &[String] {
         if self.by_address.contains(keyword) { &[] } else { self.settings.values(keyword) }
     }
 
-    /// Gives nothing for `none`.
+    /// Returns the keyword's first value, or `None` if it has no value or the value `none`.
     pub fn setting(&self, keyword: &str) -> Option<&str> {
         self.values(keyword).first().map(String::as_str).filter(|it| *it != "none")
     }
@@ -105,7 +111,7 @@ impl Login<'_> {
         self.user.wanted.keys.values().flatten()
     }
 
-    fn check_methods(&self) -> Refusal {
+    fn check_methods(&self) -> LoginCheck {
         let is_root = self.field(Field::Uid) == "0";
         let has_command = self.lines().all(|line| line.to_lowercase().contains("command=\""));
         let barriers = [
@@ -117,9 +123,8 @@ impl Login<'_> {
         ];
         for (keyword, value, applies) in barriers {
             let is_set = self.setting(&keyword.to_lowercase()) == Some(value);
-            let why =
-                format!("sshd has `{keyword} {value}`. Change that setting, or drop the keys.");
-            refuse_if(applies && is_set, why)?;
+            let cause = format!("sshd has `{keyword} {value}`");
+            refuse_if(applies && is_set, cause, "Change that setting, or drop the keys.")?;
         }
         let lists = self.setting("authenticationmethods").unwrap_or("any");
         let lacks_password =
@@ -130,26 +135,30 @@ impl Login<'_> {
         };
         refuse_if(
             !lists.split(' ').any(can_pass),
-            "sshd's `AuthenticationMethods` takes no key, or also needs a password that the user lacks. Add `publickey` as a list of its own.",
+            "sshd's `AuthenticationMethods` takes no key, or also needs a password that the user lacks",
+            "Add `publickey` as a list of its own.",
         )
     }
 
-    /// A pattern such as `ann@10.*` admits the user from somewhere, and denies the user only from there.
-    fn check_user_lists(&self) -> Refusal {
+    /// A pattern such as `ann@10.*` counts as allowing the user but not as denying, since it covers
+    /// only some clients.
+    fn check_user_lists(&self) -> LoginCheck {
         let is_named = |pattern: &str| WildMatch::new(pattern).matches(&self.user.name);
         let allowed = self.values("allowusers");
         let allows = |it: &String| is_named(it.rsplit_once('@').map_or(it, |(user, _)| user));
         refuse_if(
             !allowed.is_empty() && !allowed.iter().any(allows),
-            "sshd's `AllowUsers` doesn't list the user. Add the user there.",
+            "sshd's `AllowUsers` doesn't list the user",
+            "Add the user there.",
         )?;
         refuse_if(
             self.values("denyusers").iter().any(|it| is_named(it.strip_suffix("@*").unwrap_or(it))),
-            "sshd's `DenyUsers` lists the user. Remove the user there.",
+            "sshd's `DenyUsers` lists the user",
+            "Remove the user there.",
         )
     }
 
-    async fn check_group_lists(&self, cx: &Cx<'_>) -> Refusal {
+    async fn check_group_lists(&self, cx: &Cx<'_>) -> LoginCheck {
         let (name, gid) = (self.user.name.as_str(), self.field(Field::Group));
         let local = self.database.groups.records();
         let local = local.filter(|it| it.field(2) == gid || it.has_member(name));
@@ -171,108 +180,115 @@ impl Login<'_> {
         }
         refuse_if(
             !is_allowed(&groups),
-            "sshd's `AllowGroups` lists none of the user's groups. Add one of its groups to `groups`.",
+            "sshd's `AllowGroups` lists none of the user's groups",
+            "Add one of its groups to `groups`.",
         )?;
         refuse_if(
             lists("denygroups", &groups),
-            "sshd's `DenyGroups` lists one of the user's groups. Take the user out of that group.",
+            "sshd's `DenyGroups` lists one of the user's groups",
+            "Take the user out of that group.",
         )
     }
 
-    fn check_account(&self, cx: &mut Cx<'_>) -> Refusal {
+    fn check_account(&self, cx: &mut Cx<'_>) -> LoginCheck {
         let (today, uses_pam) = (today(cx.host), self.setting("usepam") == Some("yes"));
         refuse_if(
             past_expiry(self.found, today).is_some_and(|day| day > 0),
-            "the account has expired. Set `locked: false` to open it, or `locked: true` to keep it shut.",
+            "the account has expired",
+            "Set `locked: false` to open it, or `locked: true` to keep it shut.",
         )?;
         refuse_if(
             !uses_pam && self.field(Field::PasswordHash).starts_with('!'),
-            format!(
-                "the password is locked, and sshd without PAM then refuses keys too. Run `usermod -p '*' {}`, or set `UsePAM yes`.",
-                self.user.name
-            ),
+            "the password is locked, and sshd without PAM then refuses keys too",
+            format!("Run `usermod -p '*' {}`, or set `UsePAM yes`.", self.user.name),
         )?;
-        refuse_if(
-            uses_pam && Ageing::of(self.found).has_expired(today),
-            expired_password(self.user),
-        )?;
+        if uses_pam && Ageing::of(self.found).has_expired(today) {
+            return Err(expired_password(self.user));
+        }
         cx.watches.push(Watch::Path(NOLOGIN.into()));
         refuse_if(
             self.field(Field::Uid) != "0" && cx.host.stat(NOLOGIN.as_ref()).is_some(),
-            format!("{NOLOGIN} exists, which admits only root. Remove that file."),
+            format!("{NOLOGIN} exists, which admits only root"),
+            "Remove that file.",
         )
     }
 
-    fn check_shell(&self, cx: &mut Cx<'_>) -> Refusal {
+    fn check_shell(&self, cx: &mut Cx<'_>) -> LoginCheck {
         let shell = self.field(Field::Shell);
-        // Inside a chroot the shell is another file.
+        // In a chroot, the shell's path leads to a different file, so it is not checked.
         if shell.is_empty() || self.setting("chrootdirectory").is_some() {
             return Ok(());
         }
         cx.watches.push(Watch::Path(shell.into()));
         refuse_if(
             cx.host.stat(shell.as_ref()).is_none_or(|it| it.mode & 0o111 == 0),
-            format!("the shell {shell} is missing or not executable. Set `shell`."),
+            format!("the shell {shell} is missing or not executable"),
+            "Set `shell`.",
         )?;
         let is_meant = self.user.wanted.fields.contains_key(&Field::Shell)
             || self.setting("forcecommand").is_some_and(|it| it.starts_with("internal-sftp"));
         refuse_if(
             (shell.ends_with("/nologin") || shell.ends_with("/false")) && !is_meant,
-            format!(
-                "the shell {shell} ends every session. Set `shell`. If the keys are only for tunnels, set it to {shell}."
-            ),
+            format!("the shell {shell} ends every session"),
+            format!("Set `shell`. If the keys are only for tunnels, set it to {shell}."),
         )
     }
 
     /// No message quotes a whole line, since a Secret may hold the keys.
-    fn check_keys(&self, cx: &mut Cx<'_>) -> Refusal {
+    fn check_keys(&self, cx: &mut Cx<'_>) -> LoginCheck {
         let revoked = match self.setting("revokedkeys") {
-            Some(path) => Some(read_keys(cx, path.as_ref()).ok_or(format!(
-                "sshd can't read its `RevokedKeys` file {path}, and then refuses every key. Create that file."
-            ))?),
+            Some(path) => Some(read_keys(cx, path.as_ref()).ok_or_else(|| {
+                let cause = format!(
+                    "sshd can't read its `RevokedKeys` file {path}, and then refuses every key"
+                );
+                refusal(cause, "Create that file.")
+            })?),
             None => None,
         };
         let least_bits = self.setting("requiredrsasize").and_then(|it| it.parse().ok());
         for key in self.lines().filter_map(|line| ssh_keys::Details::of(line)) {
             if let Some(option) = key.unknown_option {
-                return Err(format!("sshd knows no key option `{option}`. Correct it."));
+                return Err(refusal(format!("sshd knows no key option `{option}`"), "Correct it."));
             }
             let signs_with = |it: &str| {
                 it == key.kind
                     || (key.kind == "ssh-rsa" && ["rsa-sha2-256", "rsa-sha2-512"].contains(&it))
             };
-            let accepted = self.setting("pubkeyacceptedalgorithms").filter(|_| !key.is_authority);
+            let accepted =
+                if key.is_authority { None } else { self.setting("pubkeyacceptedalgorithms") };
             refuse_if(
                 accepted.is_some_and(|all| !all.split(',').any(signs_with)),
-                format!(
-                    "sshd's `PubkeyAcceptedAlgorithms` takes no {} key. Replace that key.",
-                    key.kind
-                ),
+                format!("sshd's `PubkeyAcceptedAlgorithms` takes no {} key", key.kind),
+                "Replace that key.",
             )?;
             refuse_if(
                 key.rsa_bits.zip(least_bits).is_some_and(|(bits, least): (_, u32)| bits < least),
-                "an RSA key is shorter than sshd's `RequiredRSASize`. Replace that key.",
+                "an RSA key is shorter than sshd's `RequiredRSASize`",
+                "Replace that key.",
             )?;
             refuse_if(
                 revoked.as_ref().is_some_and(|it| it.contains_key(key.data)),
-                "a key is in sshd's `RevokedKeys` file. Replace that key.",
+                "a key is in sshd's `RevokedKeys` file",
+                "Replace that key.",
             )?;
         }
         Ok(())
     }
 
-    /// Only the files in ~/.ssh are the agent's to clear.
+    /// Fails if sshd reads an undeclared key from a file outside ~/.ssh. The agent clears only the
+    /// files in ~/.ssh.
     fn expect_no_other_keys(&self, cx: &mut Cx<'_>) -> Result<(), Problem> {
         let own = [MAIN_FILE, SECOND_FILE].map(|name| self.own_file(name));
         for path in self.key_files().into_iter().flatten().filter(|path| !own.contains(path)) {
             let found = read_keys(cx, &path).unwrap_or_default();
             if found.keys().any(|key| !self.user.wanted.keys.contains_key(key)) {
-                let message = format!(
-                    "sshd also takes {}'s keys from {}, which has a key that is not declared. Remove it there, or drop `exclusiveKeys`.",
+                let cause = format!(
+                    "sshd also takes {}'s keys from {}, which has a key that is not declared",
                     self.user.name,
                     path.display()
                 );
-                return Err(Problem::new(Reason::NotInEffect, message));
+                let advice = "Remove it there, or drop `exclusiveKeys`.";
+                return Err(Problem::new(Reason::NotInEffect, cause).advise(advice));
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! What the agent remembers of a user, so that it takes back what it gave and nothing else.
+//! What the agent remembers about a user, so that it revokes only the access that it has granted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,13 +21,13 @@ pub struct Access {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Memo {
-    /// By config: what the config lists or has listed, and the user may still have.
+    /// For each config: the keys and groups that it lists or has listed, and that the user may still have.
     pub listed: BTreeMap<String, Access>,
-    /// What the user lacked until the agent added it.
+    /// The keys and groups that the user didn't have until the agent added them.
     pub added: Access,
     /// Every value that the agent has given a field. Revert leaves any other value alone.
     pub written: BTreeMap<Field, BTreeSet<String>>,
-    pub made: Option<Made>,
+    pub made: Option<Created>,
     /// The agent has removed the account, so any account of this name is someone else's.
     pub is_removed: bool,
     /// The expiry and the password lock from before the agent locked the account to remove it.
@@ -37,7 +37,7 @@ pub struct Memo {
 /// An account that the agent has created.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Made {
+pub struct Created {
     /// The IDs are unknown if the agent was killed just after useradd.
     pub uid: Option<u32>,
     pub gid: Option<u32>,
@@ -56,7 +56,7 @@ impl Access {
         }
     }
 
-    /// Gives what the configs other than `config` declare for the user.
+    /// Returns the access that the configs other than `config` declare for the user.
     pub fn of_others(records: &Records, id: &ResourceId, config: &str) -> Self {
         let others = records.kept_by_others::<Account>(id, config);
         others.iter().fold(Self::default(), |all, it| all.union(&Self::of(it)))
@@ -73,7 +73,8 @@ impl Access {
 
 impl Memo {
     pub fn of(records: &Records, id: &ResourceId) -> Self {
-        // Earlier releases stored only each config's dropped keys, and the rest is in the original.
+        // A memo in the old format has only each config's dropped keys. The rest is derived from the
+        // original.
         let dropped_keys: Option<BTreeMap<String, BTreeSet<String>>> = records.memos.get(id);
         if dropped_keys.is_none()
             && let Some(memo) = records.memos.get(id)
@@ -90,7 +91,7 @@ impl Memo {
             let groups = original.is_member.into_iter().filter(|(_, was_member)| !was_member);
             memo.added.keys = keys.map(|(key, _)| key).collect();
             memo.added.groups = groups.map(|(group, _)| group).collect();
-            memo.made = (!original.exists).then(Made::default);
+            memo.made = (!original.exists).then(Created::default);
         }
         memo
     }
@@ -102,14 +103,14 @@ impl Memo {
         }
     }
 
-    /// Gives what the config lists in its claim, and what it has listed before.
+    /// Returns the access that the config lists in its claim, or has listed before.
     pub fn listed_by(&self, records: &Records, id: &ResourceId, config: &str) -> Access {
         let claim = records.ledger.claim(config, id);
         let claimed: Account = claim.and_then(|it| it.kept.as_ref()?.parse()).unwrap_or_default();
         self.listed.get(config).cloned().unwrap_or_default().union(&Access::of(&claimed))
     }
 
-    /// Gives the part of `access` that the user has from the agent.
+    /// Returns the part of `access` that the agent has granted.
     pub fn granted(&self, access: &Access) -> Access {
         if self.made.as_ref().is_some_and(|made| !made.is_restored) {
             return access.clone();
@@ -117,7 +118,8 @@ impl Memo {
         access.without(&access.without(&self.added))
     }
 
-    /// Gives what has to go because it has left a list: every key, and each group that the agent added.
+    /// Returns the access to revoke because it is no longer declared: every such key, but only the
+    /// groups that the agent added.
     pub fn dropped(&self, listed: &Access, declared: &Access) -> Access {
         let dropped = listed.without(declared);
         Access { groups: self.granted(&dropped).groups, ..dropped }
@@ -129,16 +131,16 @@ impl Memo {
         }
     }
 
-    /// Tells whether someone else has changed the field since the agent did.
+    /// Whether someone else has changed the field since the agent did.
     pub fn is_overwritten(&self, found: &Fields, field: Field) -> bool {
         self.written.get(&field).is_some_and(|ours| !ours.contains(value(found, field)))
     }
 
-    /// Tells whether the account on the host is the one that the agent created.
+    /// Whether the account on the host is the one that the agent created.
     ///
-    /// An account that someone has removed and added again often has the same uid. But useradd gives it
-    /// the hash `!` and a maximum password age, and the agent gives it `*` and no maximum.
-    pub fn has_made(&self, found: &Fields) -> bool {
+    /// An account that someone has removed and added again often has the same uid. But useradd gives
+    /// it the hash `!` and a maximum password age, and the agent gives it `*` and no maximum.
+    pub fn created_account(&self, found: &Fields) -> bool {
         let Some(made) = &self.made else { return false };
         let renumbered = self.written.get(&Field::Uid);
         let has_our_uid = made.uid.is_none_or(|uid| Some(uid) == number(found, Field::Uid))
@@ -148,11 +150,14 @@ impl Memo {
         has_our_uid && (made.is_restored || unlocked_hash(found) == NO_PASSWORD || got_password)
     }
 
-    /// Tells whether the agent created the group of the user's name, which has this gid.
-    pub fn has_made_group(&self, found: &Fields, gid: Option<u32>) -> bool {
-        match self.made.as_ref().filter(|_| self.has_made(found)) {
-            // Without a record, go by useradd's habit of giving a new group the user's number.
-            Some(Made { uid: None, .. }) => gid == number(found, Field::Uid),
+    /// Whether the agent created the group that has the user's name and this gid.
+    pub fn created_group(&self, found: &Fields, gid: Option<u32>) -> bool {
+        if !self.created_account(found) {
+            return false;
+        }
+        match &self.made {
+            // If the IDs were not recorded, rely on useradd giving a new group the user's number.
+            Some(Created { uid: None, .. }) => gid == number(found, Field::Uid),
             Some(made) => made.has_group && made.gid == gid,
             None => false,
         }

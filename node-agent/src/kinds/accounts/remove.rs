@@ -1,4 +1,4 @@
-//! Removes an account. The home stays.
+//! Removes an account, but keeps its home.
 
 use hostconfig_crds::reference::{Kind, ResourceId};
 
@@ -8,7 +8,7 @@ use super::{
     database::protected,
     draft::Draft,
     ids,
-    update::{lock_fields, unless_in_use},
+    update::{explain_in_use, lock_fields},
     user::User,
 };
 use crate::{
@@ -38,24 +38,25 @@ impl User {
             return Err(protected(name));
         }
         self.lock_for_removal(cx, found, draft);
-        // Keys that stayed in the home would work again for the next user of this name. A fault in the
-        // home must not keep the account on the host.
+        // Keys left in the home would work again for the next user of this name. An error is ignored,
+        // so that a broken home can't prevent the removal.
         let ours = draft.memo.added.union(&self.unwanted(cx, &draft.memo));
         let _ = self.remove_keys(cx, found, &ours.keys, draft);
 
         let namesake = draft.database.groups.named(name).map(|group| group.id());
         let is_declared = cx.records().ledger.is_claimed(&ResourceId::new(Kind::Group, name));
         let freed_gid =
-            namesake.filter(|gid| !is_declared && draft.memo.has_made_group(found, *gid));
+            namesake.filter(|gid| !is_declared && draft.memo.created_group(found, *gid));
         let userdel = match (namesake, freed_gid) {
             (Some(_), None) => Run::script("userdel", USERDEL_WITHOUT_GROUP, &[name]),
             _ => Run::program(&["userdel", name]),
         };
         let next = if self.undoing { "remove it by hand" } else { "it will be removed" };
-        let message = format!(
-            "{name} still has a process, so the account is only locked. End the process, for example with `loginctl terminate-user {name}`, and then {next}."
+        let cause = format!("{name} still has a process, so the account is only locked");
+        let advice = format!(
+            "End the process, for example with `loginctl terminate-user {name}`, and then {next}."
         );
-        draft.add("remove", unless_in_use(userdel, message));
+        draft.add("remove", explain_in_use(userdel, cause, advice));
         draft.notes.push(ids::free_uid(name, found));
         draft.notes.push(ids::free_subordinate(name, found));
         draft.notes.extend(freed_gid.flatten().map(|gid| ids::free_gid(name, gid)));
@@ -70,7 +71,8 @@ impl User {
         Ok(())
     }
 
-    /// userdel fails while the user has a process, and no new login may work meanwhile.
+    /// Locks the account first. userdel fails while the user has a process, and no new login may work
+    /// meanwhile.
     fn lock_for_removal(&self, cx: &Cx<'_>, found: &Fields, draft: &mut Draft) {
         let mut lock = lock_fields(found, true, today(cx.host));
         // A host without /etc/shadow has no expiry.
@@ -80,11 +82,11 @@ impl User {
             draft.add("remove", Run::program(&Vec::from_iter(words)));
         }
         let found = found.clone();
-        draft.note_ahead(move |memo| {
+        draft.note_before(move |memo| {
             let before = lock.keys().map(|field| (*field, value(&found, *field).to_owned()));
             memo.before_lock.get_or_insert_with(|| before.collect());
             memo.note_written(&lock);
-            // The uid stays out, since a written uid counts as proof that the account is ours.
+            // The uid is left out, because a written uid counts as proof that the account is ours.
             let mut unchanged = found.clone();
             unchanged.remove(&Field::Uid);
             memo.note_written(&unchanged);

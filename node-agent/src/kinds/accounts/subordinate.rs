@@ -13,7 +13,7 @@ use crate::{kinds::procedure::Run, model::problem::Problem};
 pub struct Subordinate {
     pub field: Field,
     pub file: &'static str,
-    /// The start of its settings' names in login.defs.
+    /// The prefix of the related settings in login.defs.
     pub setting: &'static str,
 }
 
@@ -28,7 +28,7 @@ impl Subordinate {
         value(fields, self.field).split(',').filter_map(|it| parse(it.split_once('-')?)).collect()
     }
 
-    /// Gives the name of a user other than `user` who has part of the range.
+    /// Returns a user other than `user` who has part of the range.
     pub fn rival<'a>(
         self,
         user: &str,
@@ -39,7 +39,7 @@ impl Subordinate {
         others.find(|(_, (first, last))| *first <= range.1 && range.0 <= *last).map(|it| it.0)
     }
 
-    /// Gives the command that changes the user's ranges from `found` to `new`.
+    /// Returns the command that changes the user's ranges from `found` to `new`.
     pub fn command(
         self,
         user: &str,
@@ -49,16 +49,18 @@ impl Subordinate {
     ) -> Result<Option<Run>, Problem> {
         let (file, found, new) = (self.file, self.ranges(found), self.ranges(new));
         if let Some(rival) = new.iter().find_map(|range| self.rival(user, *range, database)) {
-            let message = format!(
-                "{rival} has been given {user}'s range in /etc/{file}, so the range is not restored. Give {user} another with `usermod --add-{file}s`."
+            let cause = format!(
+                "{rival} has been given {user}'s range in /etc/{file}, so the range is not restored"
             );
-            return Err(Problem::new(Reason::IdTaken, message));
+            let advice = format!("Give {user} another with `usermod --add-{file}s`.");
+            return Err(Problem::new(Reason::IdTaken, cause).advise(advice));
         }
         let changes = found.iter().map(|it| ("del", it)).chain(new.iter().map(|it| ("add", it)));
         let options = Vec::from_iter(
             changes.map(|(verb, (first, last))| format!("--{verb}-{file}s={first}-{last}")),
         );
-        // The order of the ranges decides how a container's IDs are mapped, and one usermod would not keep it.
+        // usermod runs once for each range, to keep their order. That order decides how a container's
+        // IDs are mapped.
         let script = r#"user=$1; shift; for option; do usermod "$option" "$user"; done"#;
         let words = Vec::from_iter([user].into_iter().chain(options.iter().map(String::as_str)));
         Ok((!options.is_empty()).then(|| Run::script("usermod", script, &words)))

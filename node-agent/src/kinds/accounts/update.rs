@@ -23,23 +23,25 @@ use crate::{
 const IN_USE: Exit = Exit::Code(8);
 const LOCKS: [Field; 2] = [Field::Expiry, Field::PasswordLock];
 
-pub fn unless_in_use(run: Run, message: String) -> Run {
+/// Reports this cause and advice if the command fails because the user has a process.
+pub fn explain_in_use(run: Run, cause: String, advice: String) -> Run {
+    let problem = Problem::new(Reason::InUse, cause).advise(advice);
     run.diagnosed(move |_, finished| {
-        (finished.exit == IN_USE)
-            .then(|| Problem::new(Reason::InUse, &message).with_output(&finished.output))
+        (finished.exit == IN_USE).then(|| problem.clone().with_output(&finished.output))
     })
 }
 
-/// Gives the fields to change, so that the account is locked or unlocked. A locked password is the
-/// usual sign, but only expiry stops a key.
+/// Returns the fields to change in order to lock or unlock the account. A locked password is the
+/// usual sign of a lock, but only expiry stops a login with a key.
 pub fn lock_fields(found: &Fields, is_locked: bool, today: i64) -> Fields {
     let mut new = Fields::from([(Field::PasswordLock, is_locked.to_string())]);
-    match (is_locked, past_expiry(found, today)) {
-        (true, Some(day)) if day > 0 && day < today => {}
-        (true, _) => drop(new.insert(Field::Expiry, LOCKED_EXPIRY.to_owned())),
-        (false, Some(_)) => drop(new.insert(Field::Expiry, String::new())),
-        (false, None) => {}
-    }
+    let expiry = match (is_locked, past_expiry(found, today)) {
+        (true, Some(day)) if day > 0 && day < today => None,
+        (true, _) => Some(LOCKED_EXPIRY),
+        (false, Some(_)) => Some(""),
+        (false, None) => None,
+    };
+    new.extend(expiry.map(|day| (Field::Expiry, day.to_owned())));
     differing(new, found)
 }
 
@@ -65,7 +67,7 @@ impl User {
         let new = match self.locked {
             Some(is_locked) => lock_fields(found, is_locked, today(cx.host)),
             None if self.undoing => self.restorable(found, draft),
-            // A removal has locked the account, and the config wants the user after all.
+            // If a failed removal has locked the account, unlock it, since the user is wanted again.
             None => differing(draft.memo.before_lock.clone().unwrap_or_default(), found),
         };
         let new = Fields::from_iter(new.into_iter().filter(|(field, _)| LOCKS.contains(field)));
@@ -81,7 +83,7 @@ impl User {
         Ok(())
     }
 
-    /// Gives the fields that an undo puts back. Those that someone else has changed since are left.
+    /// Returns the fields that an undo puts back, except those that someone else has changed since.
     fn restorable(&self, found: &Fields, draft: &Draft) -> Fields {
         let mut new = self.wanted.fields.clone();
         if let Some(hash) = new.get(&Field::PasswordHash) {
@@ -95,7 +97,7 @@ impl User {
         differing(new, found)
     }
 
-    /// Gives the fields that have to change, apart from the locks.
+    /// Returns the fields that have to change, apart from the locks.
     pub(super) async fn changed_fields(
         &self,
         cx: &Cx<'_>,
@@ -108,7 +110,8 @@ impl User {
         if let Some(group) = new.get_mut(&Field::Group) {
             *group = cx.host.gid(group).await?.to_string();
         }
-        let is_ours = !self.undoing && draft.memo.has_made(found) && !self.wanted.keys.is_empty();
+        let is_ours =
+            !self.undoing && draft.memo.created_account(found) && !self.wanted.keys.is_empty();
         let must_not_age = !has_password(found) && (self.locked == Some(false) || is_ours);
         if must_not_age && found.contains_key(&Field::Ageing) {
             new.insert(Field::Ageing, Ageing::of(found).without_expiry(today(cx.host)).to_string());
@@ -128,10 +131,9 @@ impl User {
         let (name, steps_before) = (self.name.as_str(), draft.steps.len());
         if options(new).next().is_some() {
             let words = Vec::from_iter(["usermod"].into_iter().chain(options(new)).chain([name]));
-            let message = format!(
-                "{name} still has a process. End it; to shut the user out meanwhile, set `locked: true`."
-            );
-            draft.steps.push(unless_in_use(Run::program(&words), message).into());
+            let cause = format!("{name} still has a process");
+            let advice = "End it; to shut the user out meanwhile, set `locked: true`.".to_owned();
+            draft.steps.push(explain_in_use(Run::program(&words), cause, advice).into());
         }
         self.change_other_files(found, new, draft);
         if draft.steps.len() == steps_before {
@@ -151,7 +153,7 @@ impl User {
             if *field != Field::PasswordHash {
                 draft.was.fields.insert(*field, was.to_owned());
             }
-            draft.name(match field {
+            draft.add_word(match field {
                 Field::Uid => "update uid",
                 Field::Group => "update group",
                 Field::Shell => "update shell",
@@ -162,7 +164,7 @@ impl User {
             });
         }
         let written = new.clone();
-        draft.note_ahead(move |memo| memo.note_written(&written));
+        draft.note_before(move |memo| memo.note_written(&written));
     }
 
     /// Sets the fields that neither useradd nor usermod takes as plain options.

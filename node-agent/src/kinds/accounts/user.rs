@@ -43,7 +43,7 @@ pub struct User {
     pub(super) leaving: Option<Leaving>,
 }
 
-/// The access that a config takes along when it lets go of the user.
+/// The access to revoke when a config stops managing the user.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Leaving {
     pub config: String,
@@ -92,7 +92,7 @@ impl Describe for User {
         all
     }
 
-    /// A user can be removed only once its services have stopped. Other services must not delay that.
+    /// A user is removed after the services that are to stop, but doesn't wait for other services.
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
         if !self.wanted.exists {
             let is_stopped = |it: &Service| it.state == Some(ServiceState::Stopped);
@@ -115,7 +115,8 @@ impl Describe for User {
         let id = ResourceId::new(Kind::User, &self.name);
         let mut memo = Memo::of(records, &id);
         let mut listed = memo.listed_by(records, &id, config).union(&Access::of(&self.wanted));
-        // A config that takes the user over also answers for what the previous config granted.
+        // A config that takes over the user also becomes responsible for the access that the previous
+        // config granted.
         let released = records.ledger.entries.get(&id).and_then(|it| it.released.as_ref());
         if let Some(giver) = released.filter(|it| it.transferable).map(|it| &it.config) {
             listed = listed.union(&memo.granted(&memo.listed_by(records, &id, giver)));
@@ -184,13 +185,13 @@ impl Procedural for User {
     }
 
     fn merge(first: Account, mut later: Account) -> Account {
-        // A hash also says whether the password was locked.
+        // A password hash also records whether the password was locked.
         if first.fields.contains_key(&Field::PasswordHash) {
             later.fields.remove(&Field::PasswordLock);
         }
         Account {
             exists: first.exists,
-            fields: later.fields.into_iter().chain(first.fields).collect(),
+            fields: earliest(first.fields, later.fields),
             is_member: earliest(first.is_member, later.is_member),
             keys: earliest(first.keys, later.keys),
             keys2: earliest(first.keys2, later.keys2),
@@ -227,10 +228,11 @@ impl User {
         Account { exists: true, ..Account::default() }
     }
 
-    /// While other configs have the user, only the keys and groups that none of them asks for go back.
+    /// Returns the state to restore. While other configs manage the user, that covers only the keys
+    /// and groups that none of them declares.
     fn original(step: &UndoStep, records: &Records, memo: &Memo, ours: &Access) -> Option<Account> {
         let mut original: Account = original_of(step, records)?;
-        // The original may date from a time when an earlier config had granted these already.
+        // The original may have been recorded after an earlier config had granted this access.
         for keys in [&mut original.keys, &mut original.keys2] {
             keys.iter_mut().filter(|it| memo.added.keys.contains(it.0)).for_each(|it| it.1.clear());
         }

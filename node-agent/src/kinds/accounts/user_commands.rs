@@ -1,4 +1,4 @@
-//! From an account and what it is to be, to the commands between.
+//! Plans the commands that bring an account to its desired state.
 
 use hostconfig_crds::reason::Reason;
 
@@ -38,7 +38,7 @@ impl User {
         let mut summary = None;
         match (&found, self.wanted.exists) {
             (None, false) => {}
-            // Someone else has removed the user, and what we had changed has gone too.
+            // Someone else has removed the user, so there is nothing left to undo.
             (None, true) if self.undoing && !is_to_restore => {}
             (None, true) => {
                 let fields = self.create(cx, &mut draft).await?;
@@ -61,7 +61,9 @@ impl User {
         }
         if draft.steps.is_empty() {
             draft.problem.map_or(Ok(()), Err)?;
-            if let Some(found) = found.filter(|_| !self.undoing) {
+            if !self.undoing
+                && let Some(found) = found
+            {
                 login::expect_possible(cx, self, &found, &draft.database).await?;
             }
             return Ok(Verdict::Converged(None));
@@ -74,10 +76,10 @@ impl User {
         Ok(procedure.verdict(summary, difference, true))
     }
 
-    /// Tells whether an undo has met an account other than the one that it is about.
+    /// Whether an undo has found a different account under the same name.
     fn is_someone_elses(&self, found: &Fields, is_to_restore: bool, memo: &Memo) -> bool {
         let is_to_remove = self.undoing && !self.wanted.exists;
-        (is_to_remove && !memo.has_made(found)) || (is_to_restore && memo.is_removed)
+        (is_to_remove && !memo.created_account(found)) || (is_to_restore && memo.is_removed)
     }
 
     /// The steps that take access away come first, since a step that fails ends the procedure.
@@ -95,9 +97,10 @@ impl User {
             draft.defer(keys);
             self.change_fields(found, &changed, draft);
             let joined = self.join_groups(cx, draft).await;
-            return draft.defer(joined);
+            draft.defer(joined);
+            return;
         };
-        // Keys that stayed in the old home would work again if the user went back there.
+        // Keys left in the old home would work again if the user moved back there.
         let keys = draft.memo.added.union(&self.unwanted(cx, &draft.memo)).keys;
         let _ = self.remove_keys(cx, found, &keys, draft);
         self.change_fields(found, &changed, draft);
@@ -118,43 +121,41 @@ impl User {
     ) -> Result<(), Problem> {
         if let Some(uid) = new.get(&Field::Uid).and_then(|it| it.parse().ok()) {
             draft.database.users.expect_free("uid", uid)?;
-            self.expect_no_leavers_uid(cx, uid)?;
+            self.expect_no_exposed_home(cx, uid)?;
         }
         if let Some(group) = new.get(&Field::Group) {
             cx.host.gid(group).await?;
         }
         match new.get(&Field::Shell).filter(|it| !self.undoing && !cx.host.is_file(it.as_ref())) {
             Some(shell) => {
-                let message = format!(
-                    "the host has no shell {shell}, so the user couldn't log in. Correct `shell`, or declare its package."
-                );
-                Err(Problem::new(Reason::NotFound, message))
+                let cause = format!("the host has no shell {shell}, so the user couldn't log in");
+                let advice = "Correct `shell`, or declare its package.";
+                Err(Problem::new(Reason::NotFound, cause).advise(advice))
             }
             None => Ok(()),
         }
     }
 
-    /// A declared uid may be a freed one, unless that gives the user the home of the previous owner.
-    fn expect_no_leavers_uid(&self, cx: &Cx<'_>, uid: u32) -> Result<(), Problem> {
+    /// A declared uid may be a freed one, unless the user would then own the previous user's home.
+    fn expect_no_exposed_home(&self, cx: &Cx<'_>, uid: u32) -> Result<(), Problem> {
         let records = cx.records();
         let mut freed = records.notes.freed_ids.uids.iter();
-        let Some(leaver) = freed.find(|it| it.id == uid && it.name != self.name) else {
+        let Some(previous) = freed.find(|it| it.id == uid && it.name != self.name) else {
             return Ok(());
         };
         let is_exposed = |home: &&String| {
             self.wanted.fields.get(&Field::Home) != Some(*home)
                 && cx.host.stat(home.as_ref()).is_some_and(|it| it.uid == uid)
         };
-        let Some(home) = leaver.home.as_ref().filter(is_exposed) else { return Ok(()) };
-        let message = format!(
-            "the uid {uid} was {}'s, and still owns {home}. Choose another `uid`, or remove that directory, or declare it as this user's `home`.",
-            leaver.name
-        );
-        Err(Problem::new(Reason::IdTaken, message))
+        let Some(home) = previous.home.as_ref().filter(is_exposed) else { return Ok(()) };
+        let cause = format!("the uid {uid} was {}'s, and still owns {home}", previous.name);
+        let advice =
+            "Choose another `uid`, or remove that directory, or declare it as this user's `home`.";
+        Err(Problem::new(Reason::IdTaken, cause).advise(advice))
     }
 }
 
-/// Gives every field of a local user.
+/// Returns every field of a local user.
 fn local_fields(database: &Database, name: &str) -> Option<Fields> {
     let (user, shadow) = (database.users.named(name)?, database.shadows.named(name));
     let hash = shadow.unwrap_or(user).field(1);

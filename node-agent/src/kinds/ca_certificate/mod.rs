@@ -31,16 +31,16 @@ pub const PACKAGE: &str = "ca-certificates";
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Memo {
-    /// The files have changed, and the tool may not have run since.
+    /// The certificate files have changed, and the update tool may not have run since.
     is_unfinished: bool,
-    /// The certificates that `Absent` has removed. Another file may hold a copy.
+    /// The certificates that `Absent` has removed. Another file may still hold a copy.
     removed: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CaCertificate {
     name: String,
-    /// None, where it is Absent.
+    /// The list is empty if the state is `Absent`.
     certificates: Vec<String>,
     undoing: Option<Texts>,
 }
@@ -65,8 +65,9 @@ impl Describe for CaCertificate {
     }
 
     fn still_differs(&self, _: &str) -> Problem {
-        let message = "the host's own tool has left it out of the trust store. Check that it is a CA's certificate, and that the host doesn't distrust it.";
-        Problem::new(Reason::NotConverged, message)
+        let cause = "the host's own tool has left it out of the trust store";
+        let advice = "Check that it is a CA's certificate, and that the host doesn't distrust it.";
+        Problem::new(Reason::NotConverged, cause).advise(advice)
     }
 }
 
@@ -91,10 +92,9 @@ impl Procedural for CaCertificate {
             if self.certificates.is_empty() {
                 return Ok(Verdict::Converged(None));
             }
-            let message = format!(
-                "the host has no update-ca-certificates or update-ca-trust. Declare the package {PACKAGE}."
-            );
-            return Err(Problem::new(Reason::NotFound, message));
+            let cause = "the host has no update-ca-certificates or update-ca-trust";
+            let advice = format!("Declare the package {PACKAGE}.");
+            return Err(Problem::new(Reason::NotFound, cause).advise(advice));
         };
         let wanted = self.undoing.clone().unwrap_or_else(|| self.texts(store, cx.host));
         let (mut steps, before) = rewrite(cx, wanted).await?;
@@ -146,7 +146,7 @@ impl Procedural for CaCertificate {
 impl Memo {
     fn of(cx: &Cx<'_>) -> Self {
         let memos = &cx.records().memos;
-        // Earlier releases stored only the flag.
+        // A memo in the old format is only the `is_unfinished` flag.
         let flag: Option<bool> = memos.get(cx.id);
         flag.map_or_else(
             || memos.get(cx.id),
@@ -156,12 +156,14 @@ impl Memo {
 }
 
 impl CaCertificate {
-    /// OpenSSL skips a file with several certificates, so each has its own: NAME.crt, NAME+2.crt, and so on.
+    /// Returns NAME.crt, NAME+2.crt, and so on. Each certificate has its own file, because OpenSSL
+    /// skips a file with several.
     fn path(&self, store: &Store, number: usize) -> String {
         let suffix = if number == 1 { String::new() } else { format!("+{number}") };
         format!("{}/{}{suffix}.crt", store.anchors, self.name)
     }
 
+    /// Returns the wanted content of each file of this name, with `None` for the files to remove.
     fn texts(&self, store: &Store, host: &dyn Host) -> Texts {
         let (path, further) =
             (|number| self.path(store, number), format!("{}/{}+", store.anchors, self.name));
@@ -187,19 +189,19 @@ impl CaCertificate {
                 && file.extension().is_some_and(|it| it == "crt")
                 && cx.records().ledger.is_claimed(&ResourceId::new(Kind::CaCertificate, name))
         };
-        let named =
-            store.namesakes(cx.host, &self.name).into_iter().chain(bundle.labelled(&self.name));
+        let named = store
+            .certificates_named(cx.host, &self.name)
+            .into_iter()
+            .chain(bundle.labelled(&self.name));
         for certificate in named.chain(removed).filter(|it| bundle.has(it)) {
             let sources = store.sources_of(cx.host, &certificate);
             if !sources.iter().any(is_declared) {
                 let source = sources.first().map_or(Path::new(store.bundle), PathBuf::as_path);
-                let message = format!(
-                    "the host still trusts the certificate through {}, and `Absent` removes only {}. {}",
-                    source.display(),
-                    self.path(store, 1),
-                    store.advice
+                let (source, own) = (source.display(), self.path(store, 1));
+                let cause = format!(
+                    "the host still trusts the certificate through {source}, and `Absent` removes only {own}"
                 );
-                return Err(Problem::new(Reason::NotInEffect, message));
+                return Err(Problem::new(Reason::NotInEffect, cause).advise(store.advice));
             }
         }
         Ok(())

@@ -24,7 +24,7 @@ pub struct Store {
     sources: [&'static str; 2],
     /// OpenSSL looks a certificate up in this directory, by a link that is named after its hash.
     links: Option<&'static str>,
-    /// Tells a user how to distrust a certificate that is not the config's own.
+    /// The advice on how to distrust a certificate that the config didn't install.
     pub advice: &'static str,
 }
 
@@ -38,7 +38,8 @@ pub const STORES: [Store; 2] = [
         links: None,
         advice: "Put the certificate into /etc/pki/ca-trust/source/blocklist (blacklist on RHEL 8), and run `update-ca-trust extract`.",
     },
-    // The tool makes OpenSSL's links only when a name comes or goes, and not when a certificate is renewed.
+    // The tool updates OpenSSL's links only when a file is added or removed, not when a certificate
+    // is renewed.
     Store {
         tool: "/usr/sbin/update-ca-certificates",
         anchors: "/usr/local/share/ca-certificates",
@@ -50,10 +51,10 @@ pub const STORES: [Store; 2] = [
     },
 ];
 
-/// The file that most programs read.
+/// The file of all trusted certificates, which most programs read.
 pub struct Bundle {
     text: String,
-    joined: String,
+    without_whitespace: String,
 }
 
 impl Store {
@@ -64,17 +65,17 @@ impl Store {
     pub fn read_bundle(&self, cx: &mut Cx<'_>) -> Result<Bundle, Problem> {
         let text =
             String::from_utf8_lossy(&read(cx, self.bundle)?.unwrap_or_default()).into_owned();
-        Ok(Bundle { joined: joined(&text), text })
+        Ok(Bundle { without_whitespace: without_whitespace(&text), text })
     }
 
-    /// Tells whether OpenSSL would find the certificate in the store's directory, if it has one.
+    /// Whether OpenSSL finds the certificate through a hash link. Always true for a store without such links.
     pub fn has_link(&self, cx: &mut Cx<'_>, file: &Path, certificate: &str) -> bool {
         let Some(directory) = self.links else { return true };
         let is_hashed = |link: &PathBuf| {
             link.extension().and_then(|it| it.to_str()).is_some_and(|it| it.parse::<u8>().is_ok())
         };
         let mut links = Vec::from_iter(cx.host.list(directory.as_ref()).filter(is_hashed));
-        // The link that the tool has made for the file is tried first, which spares reading the others.
+        // Try the tool's link to this file first, which usually saves reading the others.
         let own = file.with_extension("pem");
         let is_own = |link: &PathBuf| match cx.host.find(link) {
             Ok(Some(found)) => {
@@ -85,19 +86,19 @@ impl Store {
         if let Some(at) = links.iter().position(is_own) {
             links.swap(0, at);
         }
-        let link = links.into_iter().find(|link| holds(cx.host, link, certificate));
+        let link = links.into_iter().find(|link| has_certificate(cx.host, link, certificate));
         cx.watches.extend(link.clone().map(Watch::Path));
         link.is_some()
     }
 
-    /// Tells whether the file was deleted by hand, and the tool has not run since.
+    /// Whether the certificate's file was deleted by hand, and the tool has not run since.
     pub fn has_dangling_link(&self, host: &dyn Host, name: &str) -> bool {
         let link = self.links.map(|directory| Path::new(directory).join(format!("{name}.pem")));
         link.is_some_and(|link| host.is_link(&link) && host.stat(&link).is_none())
     }
 
-    /// Gives the certificates of the files that have this name, however its words are joined.
-    pub fn namesakes(&self, host: &dyn Host, name: &str) -> Vec<String> {
+    /// Returns the certificates in the files of this name, ignoring case and punctuation.
+    pub fn certificates_named(&self, host: &dyn Host, name: &str) -> Vec<String> {
         let is_named = |file: &PathBuf| {
             let names = [file.file_stem(), file.file_name()].into_iter().flatten();
             names.filter_map(|it| it.to_str()).any(|it| is_same_name(it, name))
@@ -107,7 +108,10 @@ impl Store {
     }
 
     pub fn sources_of(&self, host: &dyn Host, certificate: &str) -> Vec<PathBuf> {
-        self.source_files(host).into_iter().filter(|file| holds(host, file, certificate)).collect()
+        self.source_files(host)
+            .into_iter()
+            .filter(|file| has_certificate(host, file, certificate))
+            .collect()
     }
 
     fn source_files(&self, host: &dyn Host) -> Vec<PathBuf> {
@@ -125,10 +129,10 @@ impl Store {
 
 impl Bundle {
     pub fn has(&self, certificate: &str) -> bool {
-        self.joined.contains(&joined(certificate))
+        self.without_whitespace.contains(&without_whitespace(certificate))
     }
 
-    /// Red Hat's bundle has each certificate's name in a comment above it.
+    /// Returns the certificates with this label. Red Hat's bundle has a label in a comment above each one.
     pub fn labelled(&self, name: &str) -> Vec<String> {
         let labelled = self.text.split("# ").filter_map(|part| part.split_once('\n'));
         let named = labelled.filter(|(label, _)| is_same_name(label, name));
@@ -142,8 +146,9 @@ pub fn certificates_in(host: &dyn Host, file: &Path) -> Vec<String> {
     certificates::parse(host.text(file).unwrap_or_default().as_bytes()).unwrap_or_default()
 }
 
-fn holds(host: &dyn Host, file: &Path, certificate: &str) -> bool {
-    host.text(file).is_ok_and(|text| joined(&text).contains(&joined(certificate)))
+fn has_certificate(host: &dyn Host, file: &Path, certificate: &str) -> bool {
+    host.text(file)
+        .is_ok_and(|text| without_whitespace(&text).contains(&without_whitespace(certificate)))
 }
 
 fn is_same_name(one: &str, other: &str) -> bool {
@@ -151,6 +156,6 @@ fn is_same_name(one: &str, other: &str) -> bool {
     letters(one) == letters(other)
 }
 
-fn joined(text: &str) -> String {
+fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
 }

@@ -55,6 +55,11 @@ impl Cx<'_> {
     pub fn records(&self) -> Ref<'_, Records> {
         self.records.borrow()
     }
+
+    /// Whether the resource has asked for a reboot that has not happened yet.
+    pub fn awaits_reboot(&self) -> bool {
+        self.records().journal.of(self.config).reboot_for.contains_key(self.id)
+    }
 }
 
 impl<'a> CxMut<'a> {

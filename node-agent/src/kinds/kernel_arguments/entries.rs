@@ -19,11 +19,11 @@ const DIRECTORIES: [&str; 3] =
 pub struct Entry {
     pub path: PathBuf,
     text: String,
-    /// With `$kernelopts` filled in.
+    /// The entry's kernel arguments, with `$kernelopts` expanded.
     pub options: String,
 }
 
-/// Those that boot this system in the usual way, the newest last.
+/// Returns the entries that boot this system normally, sorted with the newest last.
 pub fn read(cx: &mut Cx<'_>, live: &str, kernelopts: &str) -> Result<Vec<Entry>, Problem> {
     let root =
         |line: &str| split(line).into_iter().find(|it| it.starts_with("root=")).map(str::to_owned);
@@ -72,7 +72,7 @@ impl Entry {
         self.text.lines().filter_map(move |line| value_of(line, key))
     }
 
-    /// Every other line stays.
+    /// Returns the entry's text with these kernel arguments. Every other line is kept.
     pub fn with_options(&self, options: &str) -> String {
         if options == self.options {
             return self.text.clone();
@@ -84,7 +84,7 @@ impl Entry {
         lines.concat()
     }
 
-    /// Without what would sort it ahead of the others.
+    /// Returns the text of a trial entry. It omits the keys that could sort it ahead of the other entries.
     pub fn as_trial(&self, options: &str) -> String {
         let keys = ["linux", "initrd", "devicetree", "devicetree-overlay"];
         let kept =
@@ -92,7 +92,7 @@ impl Entry {
         format!("title hostconfig trial\n{}\noptions {options}\n", Vec::from_iter(kept).join("\n"))
     }
 
-    /// The same, as the lines of a GRUB menu entry.
+    /// Returns a trial entry as the lines of a GRUB menu entry.
     pub fn as_menu_entry(&self, options: &str) -> Vec<String> {
         let joined = |key: &str| Vec::from_iter(self.values(key)).join(" ");
         let others = ["initrd", "devicetree"].into_iter().filter(|key| !joined(key).is_empty());

@@ -1,45 +1,44 @@
-//! What one resource asks of a command line, given what it has done to it before.
+//! The changes that one resource wants in a kernel command line, taking its earlier changes into account.
 
 use hostconfig_crds::formats::command_line::{Changes, matches, split};
 use serde::{Deserialize, Serialize};
 
-/// Names the boot entry that is for once.
+/// The name of the boot entry that is booted only once.
 pub const TRIAL: &str = "hostconfig-trial";
 
-/// A resource's memo.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Memo {
-    /// What has been made the default.
+    /// The changes that have been made the boot loader's default.
     pub settled: Option<Changes>,
     pub footprint: Footprint,
-    /// A kill may have come before the boot loader's files were all written.
+    /// The agent may have been killed before it had written all the boot loader's files.
     pub is_unfinished: bool,
     pub trial: Option<Trial>,
 }
 
-/// How the default differs from what it would be without the resource.
+/// The difference that the resource has made to the default command line.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Footprint {
     added: Vec<String>,
     displaced: Vec<String>,
 }
 
-/// A boot that has been asked for.
+/// A one-time boot that has been requested.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Trial {
     pub goal: Goal,
-    /// The boot before it.
+    /// The ID of the boot during which the trial was requested.
     pub boot_id: String,
-    /// Another revision, or a retry, gets another try.
+    /// The revision and the retry annotation. A change of either allows another trial.
     pub attempt: (String, Option<String>),
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Goal {
     pub declared: Changes,
-    /// What earlier revisions did that this one doesn't ask for, and that is to be taken back.
+    /// The changes of earlier revisions that this revision no longer asks for. They are to be undone.
     leftover: Footprint,
 }
 
@@ -52,7 +51,7 @@ fn is_same(one: &str, other: &str) -> bool {
 }
 
 impl Footprint {
-    pub fn and(mut self, more: &Self) -> Self {
+    pub fn union(mut self, more: &Self) -> Self {
         for (ours, theirs) in
             [(&mut self.added, &more.added), (&mut self.displaced, &more.displaced)]
         {
@@ -61,7 +60,7 @@ impl Footprint {
         self
     }
 
-    /// The footprint that `declared` leaves, where this is the one that `line` has.
+    /// Returns the footprint after `declared` is applied to `line`, whose present footprint is `self`.
     pub fn after(&self, declared: &Changes, line: &str) -> Self {
         let (base, present) = (self.undo(line), declared.present.join(" "));
         let displaced =
@@ -92,7 +91,7 @@ impl Footprint {
 }
 
 impl Goal {
-    /// What `others` declare is theirs to decide.
+    /// Arguments that the `others` declare are not undone, because those resources now own them.
     pub fn new(declared: Changes, footprint: &Footprint, others: &[Changes]) -> Self {
         let is_free =
             |it: &&String| !others.iter().chain([&declared]).any(|changes| changes.touches(it));
@@ -110,16 +109,16 @@ impl Goal {
         self.declared.apply(&self.leftover.undo(line))
     }
 
-    /// For a part of the command line, where another part is to hold the goal's arguments.
+    /// Removes the goal's arguments from one part of a command line, when another part is to hold them.
     pub fn clear(&self, part: &str) -> String {
-        let goes = |word: &str| {
+        let is_removed = |word: &str| {
             self.declared.touches(word) || self.leftover.added.iter().any(|it| is_same(it, word))
         };
         let words = split(part);
-        if !words.iter().any(|it| goes(it)) {
+        if !words.iter().any(|it| is_removed(it)) {
             return part.to_owned();
         }
-        Vec::from_iter(words.into_iter().filter(|it| !goes(it))).join(" ")
+        Vec::from_iter(words.into_iter().filter(|it| !is_removed(it))).join(" ")
     }
 }
 

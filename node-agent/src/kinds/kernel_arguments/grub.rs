@@ -1,4 +1,4 @@
-//! GRUB: its environment block, its one-time entry, and Debian's way to its menu.
+//! GRUB's environment block and one-time entry, and the config snippets for Debian's update-grub.
 
 use std::path::PathBuf;
 
@@ -15,14 +15,15 @@ use crate::{
 
 const BEGIN: &str = "# BEGIN hostconfig trial\n";
 const END: &str = "# END hostconfig trial\n";
-/// Where GRUB can't clear `next_entry`, a kernel that panics would be booted for ever.
+/// Fails if GRUB can't write to its directory at boot. It then couldn't clear `next_entry`, and would
+/// boot a kernel that panics for ever.
 const CAN_WRITE: &str = r#"found=$("$1-probe" --target=fs "$2"; "$1-probe" --target=abstraction "$2")
 case $found in
   *btrfs* | *zfs* | *lvm* | *diskfilter* | *raid* | *luks* | *crypto*) echo "$2 is on" $found; exit 1 ;;
 esac"#;
 
 pub struct Grub {
-    /// `grub` or `grub2`, as its programs begin.
+    /// The prefix of GRUB's programs: `grub` or `grub2`.
     tool: &'static str,
     directory: PathBuf,
     pub config: String,
@@ -37,7 +38,7 @@ impl Grub {
             .into_iter()
             .chain(vendors)
         {
-            // Others of this name only lead on to the real one.
+            // A grub.cfg without menu entries only loads the real one.
             let Some(config) =
                 read_text(cx, directory.join("grub.cfg"))?.filter(|it| it.contains("menuentry"))
             else {
@@ -58,7 +59,8 @@ impl Grub {
         self.directory.join(name).to_string_lossy().into_owned()
     }
 
-    /// custom.cfg with a trial entry of these lines, or without any. Its entries come last, so no default moves.
+    /// Returns the path and content of custom.cfg with a trial entry of these lines, or with no trial
+    /// entry. GRUB lists this file's entries last, so the default entry keeps its number.
     pub fn with_trial(&self, body: Option<Vec<String>>) -> (String, Option<Blob>) {
         let outside = self
             .custom
@@ -72,7 +74,7 @@ impl Grub {
             );
             content.insert_str(0, &format!("{BEGIN}{entry}{END}"));
         }
-        (self.path("custom.cfg"), text(&content).filter(|_| !content.is_empty()))
+        (self.path("custom.cfg"), if content.is_empty() { None } else { text(content) })
     }
 
     pub fn set_armed(&self, is_armed: bool) -> Run {
@@ -88,12 +90,12 @@ impl Grub {
 
     pub fn proof(&self) -> Result<Run, Problem> {
         if !["next_entry", "custom.cfg"].iter().all(|it| self.config.contains(it)) {
-            let message = format!(
-                "{} has no way to boot an entry once, so new arguments can't be tried safely. Make it anew with {}-mkconfig.",
-                self.path("grub.cfg"),
-                self.tool
+            let cause = format!(
+                "{} has no way to boot an entry once, so new arguments can't be tried safely",
+                self.path("grub.cfg")
             );
-            return Err(Problem::new(Reason::Unsupported, message));
+            let advice = format!("Make it anew with {}-mkconfig.", self.tool);
+            return Err(Problem::new(Reason::Unsupported, cause).advise(advice));
         }
         let advice = "GRUB can't be shown to write there at boot, so a bad argument might never fall back. Set the arguments by hand on this node, or skip it with `when`.";
         let run = Run::script("probing GRUB's directory", CAN_WRITE, &[self.tool, &self.path("")]);
@@ -101,8 +103,8 @@ impl Grub {
     }
 }
 
-/// For update-grub, which reads these after /etc/default/grub. So they outlast a new kernel, and a
-/// change to that file. The recovery entries get nothing of ours.
+/// Returns the path and content of a snippet that update-grub reads after /etc/default/grub. The arguments
+/// therefore survive a new kernel and a change to that file. They are not added to recovery entries.
 pub fn snippet(name: &str, declared: Option<&Changes>) -> (String, Option<Blob>) {
     let content = |declared: &Changes| {
         let patterns = Vec::from_iter(declared.displaced().into_iter().map(sed_pattern)).join("|");

@@ -1,5 +1,5 @@
-//! /etc/default/grub on a host with boot entries. grub2-mkconfig writes each entry's arguments anew
-//! from two of its variables, and a host may set either or both.
+//! Edits /etc/default/grub on a host with boot entries. grub2-mkconfig rewrites each entry's
+//! arguments from two variables in that file, and a host may set either or both.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -15,13 +15,14 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 
 struct Assignment<'a> {
     variable: &'a str,
-    /// Of the value with its quotes.
+    /// The byte range of the value, including its quotes.
     place: Range<usize>,
     quote: char,
     arguments: &'a str,
 }
 
-/// The file with the goal's arguments in one assignment, and what they displace in none.
+/// Returns the file with the goal's arguments in one assignment, and with the arguments that they
+/// replace removed from all assignments.
 pub fn with_goal(text: &str, goal: &Goal) -> String {
     let all = assignments(text);
     // An assignment counts unless a later one replaces it, as opposed to adding to it.
@@ -42,7 +43,7 @@ pub fn with_goal(text: &str, goal: &Goal) -> String {
     counting.sort_by_key(|it| it.place.start);
     let mut text = text.to_owned();
     for Assignment { place, quote, arguments, .. } in counting.into_iter().rev() {
-        // The shell joins the lines of a value that goes on after a backslash.
+        // The shell joins a line that ends in a backslash with the next line.
         let old = arguments.replace("\\\n", "");
         let new = if Some(place.start) == holder { goal.apply(&old) } else { goal.clear(&old) };
         if new != old {

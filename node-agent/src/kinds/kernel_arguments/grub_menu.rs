@@ -1,4 +1,4 @@
-//! The entry that a grub.cfg boots by default, as grub-mkconfig writes such a file.
+//! Finds the default entry in a grub.cfg that grub-mkconfig has written.
 
 use hostconfig_crds::formats::command_line::split;
 
@@ -9,14 +9,14 @@ struct Item<'a> {
     body: &'a [&'a str],
 }
 
-/// Its lines, between the braces. `saved` is the environment block's `saved_entry`.
+/// Returns the lines between the default entry's braces. `saved` is the environment block's `saved_entry`.
 pub fn default_entry(config: &str, saved: Option<&str>) -> Option<Vec<String>> {
     let lines = Vec::from_iter(config.lines());
     let settings = lines.iter().filter_map(|line| line.trim().strip_prefix("set default="));
     let setting =
         settings.map(|it| it.trim_matches(['"', '\''])).rfind(|it| !it.contains("next_entry"));
     let name = if setting == Some("${saved_entry}") { saved } else { setting };
-    // GRUB falls back on the first where it finds no such entry.
+    // GRUB boots the first entry if it can't find the named one.
     let body = name.and_then(|name| follow(&lines, name)).or_else(|| follow(&lines, "0"))?;
     Some(body.iter().map(|line| (*line).to_owned()).collect())
 }
@@ -52,7 +52,8 @@ fn items<'a>(mut lines: &'a [&'a str]) -> Vec<Item<'a>> {
     all
 }
 
-/// A `linux` line up to the kernel's path, and its arguments. Under Xen, Linux is a module, and has none.
+/// Splits a `linux` line into the command with the kernel's path, and the arguments. An entry for Xen
+/// has no such line, because it loads Linux as a module.
 pub fn kernel_line(line: &str) -> Option<(String, String)> {
     let [command @ ("linux" | "linuxefi" | "linux16"), kernel, ref arguments @ ..] =
         split(line)[..]

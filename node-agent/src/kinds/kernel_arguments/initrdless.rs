@@ -7,7 +7,7 @@ use super::grub_menu::kernel_line;
 use crate::model::problem::Problem;
 
 const PANIC: &str = "panic=-1";
-/// A function of the menu. It has GRUB come back to this entry unless the boot succeeds.
+/// A function in grub.cfg. It makes GRUB boot this entry again unless the boot succeeds.
 const NOTE_ATTEMPT: &str = "initrdfail";
 const IS_SECOND_ATTEMPT: &str = r#"[ "${initrdfail}" = 1 ]"#;
 
@@ -17,12 +17,12 @@ pub fn is_entry(body: &[String]) -> bool {
         && last.is_some_and(|(_, arguments)| arguments.ends_with(PANIC))
 }
 
-/// The command line without the argument that the entry has put after all others.
+/// Returns the command line without the `panic=-1` that the entry appends.
 pub fn without_panic(line: &str) -> &str {
     line.trim_end().strip_suffix(PANIC).filter(|it| it.ends_with(' ')).unwrap_or(line).trim_end()
 }
 
-/// The entry's lines for a trial. It boots with its initrd, and GRUB doesn't try it a second time.
+/// Adapts the entry's lines for a trial, so that it boots with its initrd and GRUB doesn't try it again.
 pub fn for_one_boot(body: &[String]) -> impl Iterator<Item = String> {
     let kept = body.iter().filter(|it| it.trim() != NOTE_ATTEMPT);
     kept.map(|it| it.replace(IS_SECOND_ATTEMPT, "[ 1 = 1 ]"))
@@ -32,6 +32,7 @@ pub fn expect_compatible(declared: &Changes) -> Result<(), Problem> {
     if !declared.touches(PANIC) || declared.present.iter().any(|it| it == PANIC) {
         return Ok(());
     }
-    let message = "GRUB_FORCE_PARTUUID makes GRUB put panic=-1 after all other arguments, so `panic` can't be changed here. Set the sysctl kernel.panic instead, or remove that setting from /etc/default/grub.d and run update-grub.";
-    Err(Problem::new(Reason::Overridden, message))
+    let cause = "GRUB_FORCE_PARTUUID makes GRUB put panic=-1 after all other arguments, so `panic` can't be changed here";
+    let advice = "Set the sysctl kernel.panic instead, or remove that setting from /etc/default/grub.d and run update-grub.";
+    Err(Problem::new(Reason::Overridden, cause).advise(advice))
 }

@@ -29,15 +29,16 @@ use crate::{
 };
 
 const LIVE: &str = "/proc/cmdline";
-/// With these the kernel, and each kind of initramfs, reboots where it would wait for a person.
-const GIVE_UP: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
+/// These arguments make the kernel and each kind of initramfs reboot on a failure, instead of waiting
+/// for a person.
+const REBOOT_ON_FAILURE: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KernelArguments {
     name: String,
-    /// Nothing where all that the resource did is to be taken back.
+    /// `None` if all the resource's changes are to be undone.
     declared: Option<Changes>,
-    /// It leads back to a default that the host has had, so it needs no trial.
+    /// An undo returns to a default that the host has booted before, so it needs no trial.
     undoing: bool,
 }
 
@@ -46,7 +47,6 @@ pub struct Original {
     settled: Option<Changes>,
 }
 
-/// All that one look finds.
 struct Seen {
     live: String,
     loader: Loader,
@@ -76,7 +76,7 @@ impl Describe for KernelArguments {
         Loader::writes(host, &self.name)
     }
 
-    /// They are all about one thing, whatever their names.
+    /// Every resource of this kind has the same path, so that all of them are compared for conflicts.
     fn path(&self) -> Option<&Path> {
         Some(LIVE.as_ref())
     }
@@ -86,8 +86,10 @@ impl Describe for KernelArguments {
     }
 
     fn still_differs(&self, _: &str) -> Problem {
-        let message = "the boot loader's default entry doesn't have the arguments as they were written. Look for a later file in /etc/default/grub.d, or a script in /etc/grub.d, that sets them too.";
-        Problem::new(Reason::Overridden, message)
+        let cause =
+            "the boot loader's default entry doesn't have the arguments as they were written";
+        let advice = "Look for a later file in /etc/default/grub.d, or a script in /etc/grub.d, that sets them too.";
+        Problem::new(Reason::Overridden, cause).advise(advice)
     }
 }
 
@@ -112,16 +114,16 @@ impl Procedural for KernelArguments {
             cx.host.text(LIVE.as_ref()).doing("read", LIVE)?,
             cx.records().memos.get::<Memo>(cx.id),
         );
-        let others = cx
+        let kept = cx
             .records()
             .kept_of_kind(Kind::KernelArgument)
             .into_iter()
             .filter(|it| it.0 != self.name)
             .map(|it| it.1)
             .collect::<Vec<_>>();
-        let goal = Goal::new(self.declared.clone().unwrap_or_default(), &memo.footprint, &others);
+        let goal = Goal::new(self.declared.clone().unwrap_or_default(), &memo.footprint, &kept);
         let loader = match Loader::find(cx, &live) {
-            // As where a hypervisor gives the kernel its arguments.
+            // The arguments can be right without a supported boot loader, as when a hypervisor passes them.
             Err(problem) if problem.reason == Reason::Unsupported && goal.holds(&live) => {
                 return Ok(Verdict::Converged(Some(problem)));
             }
@@ -131,7 +133,7 @@ impl Procedural for KernelArguments {
             if !self.undoing {
                 initrdless::expect_compatible(&goal.declared)?;
             }
-            // A boot with the initrd has no `panic=-1` but a declared one.
+            // The entry appends `panic=-1` to a boot without an initrd, so compare without that argument.
             if !goal.holds(&live) {
                 live = initrdless::without_panic(&live).to_owned();
             }
@@ -142,11 +144,11 @@ impl Procedural for KernelArguments {
             (trials.is_rolling_back(cx.config), trials.is_unconfirmed(cx.config))
         };
         match seen.goal.holds(&seen.live) {
-            _ if self.undoing => self.settle(cx, seen, true).await,
-            true => self.settle(cx, seen, !is_unconfirmed).await,
+            _ if self.undoing => self.plan_default(cx, seen, true).await,
+            true => self.plan_default(cx, seen, !is_unconfirmed).await,
             // The rollback's own reboot is still to come.
             false if is_rolling_back => Ok(Verdict::Converged(None)),
-            false => self.try_once(cx, seen).await,
+            false => self.plan_trial_boot(cx, seen).await,
         }
     }
 
@@ -160,17 +162,16 @@ impl Procedural for KernelArguments {
 }
 
 impl KernelArguments {
-    async fn try_once(&self, cx: &mut Cx<'_>, seen: Seen) -> Assessed<Original> {
-        let (retry, awaits_reboot) = {
-            let records = cx.records();
-            let journal = records.journal.of(cx.config);
-            (journal.retry.clone(), journal.reboot_for.contains_key(cx.id))
-        };
+    /// Plans one boot with the new arguments. Fails if such a boot has been tried already.
+    async fn plan_trial_boot(&self, cx: &mut Cx<'_>, seen: Seen) -> Assessed<Original> {
+        let retry = cx.records().journal.of(cx.config).retry.clone();
+        let awaits_reboot = cx.awaits_reboot();
         let (boot_id, attempt) = (cx.host.boot_id().to_owned(), (cx.revision.to_owned(), retry));
         if seen.memo.trial.as_ref().is_some_and(|it| it.boot_id != boot_id && it.attempt == attempt)
         {
-            let message = "the node was to boot once with the new arguments, and is back on its old ones: the kernel failed with them, or rebooted before they were confirmed. See its console, and correct them; or set the config's hostconfig.dev/retry annotation to try again.";
-            return Err(Problem::new(Reason::BootFailed, message).permanent());
+            let cause = "the node was to boot once with the new arguments, and is back on its old ones: the kernel failed with them, or rebooted before they were confirmed";
+            let advice = "See its console, and correct them; or set the config's hostconfig.dev/retry annotation to try again.";
+            return Err(Problem::new(Reason::BootFailed, cause).advise(advice).permanent());
         }
         let mut steps = self.trial_steps(cx, &seen, Some(&seen.goal)).await?;
         if steps.is_empty() && awaits_reboot {
@@ -193,12 +194,18 @@ impl KernelArguments {
         }))
     }
 
-    /// Makes them the default if it `may`, and clears our part of a trial away.
-    async fn settle(&self, cx: &mut Cx<'_>, seen: Seen, may: bool) -> Assessed<Original> {
+    /// Makes the arguments the default if `may_make_default` is set, and removes this resource from
+    /// the trial.
+    async fn plan_default(
+        &self,
+        cx: &mut Cx<'_>,
+        seen: Seen,
+        may_make_default: bool,
+    ) -> Assessed<Original> {
         let Seen { live, loader, memo, goal } = &seen;
         let (texts, then) = loader.as_default(cx, &self.name, self.declared.as_ref(), goal)?;
         let ((mut steps, replaced), lines) = (rewrite(cx, texts).await?, loader.command_lines());
-        // What the host has by itself needs no file of ours.
+        // If the host's own default has the arguments already, we don't need to add a file.
         let is_written =
             steps.is_empty() || (memo.settled.is_none() && replaced.values().all(Option::is_none));
         let is_default = lines.iter().all(|it| goal.holds(it))
@@ -208,13 +215,13 @@ impl KernelArguments {
         let is_pending = memo.trial.as_ref().is_some_and(|it| it.boot_id == cx.host.boot_id());
         let (mut before, mut after) = (memo.clone(), Memo { trial: None, ..memo.clone() });
         let default = lines.last().map_or("", String::as_str);
-        if may && !is_default {
+        if may_make_default && !is_default {
             let footprint = memo.footprint.after(&goal.declared, default);
             (before.footprint, before.is_unfinished) =
-                (memo.footprint.clone().and(&footprint), true);
+                (memo.footprint.clone().union(&footprint), true);
             after = Memo { settled: self.declared.clone(), footprint, ..Memo::default() };
             steps.extend(then.map(Step::from));
-        } else if (may && memo.trial.is_some()) || is_pending {
+        } else if (may_make_default && memo.trial.is_some()) || is_pending {
             steps.clear();
         } else {
             return Ok(Verdict::Converged(None));
@@ -223,7 +230,8 @@ impl KernelArguments {
         let is_on_trial =
             memo.trial.as_ref().is_some_and(|it| it.goal.holds(live) && !it.goal.holds(default));
         let is_quiet = !self.undoing || (goal.holds(live) && !is_on_trial);
-        let summary = if may && !is_default { "make the default" } else { "end the trial" };
+        let summary =
+            if may_make_default && !is_default { "make the default" } else { "end the trial" };
         let memos = Some((Raw::of(&before), Raw::of(&after)));
         let procedure = Procedure {
             memos,
@@ -241,8 +249,8 @@ impl KernelArguments {
         }))
     }
 
-    /// There is one trial entry for all resources: those that wait for the next boot, and with them
-    /// those that run but are not the default yet.
+    /// Returns the steps that update the trial entry, which all resources share. The entry has the
+    /// goals that wait for the next boot, and the goals that are running but not the default yet.
     async fn trial_steps(
         &self,
         cx: &mut Cx<'_>,
@@ -263,7 +271,10 @@ impl KernelArguments {
             );
         }
         let change = |line: &str| {
-            giving_up(goals.values().fold(line.to_owned(), |line, it| it.apply(&line)), &goals)
+            with_reboot_on_failure(
+                goals.values().fold(line.to_owned(), |line, it| it.apply(&line)),
+                &goals,
+            )
         };
         let (mut steps, _) = rewrite(cx, seen.loader.trial(is_due.then_some(&change))).await?;
         if seen.loader.is_armed(cx.host) != is_due {
@@ -284,7 +295,8 @@ fn difference(goal: &Goal, live: &str) -> Difference {
     Difference::of(only(&found, &wanted), only(&wanted, &found))
 }
 
-fn giving_up(line: String, goals: &BTreeMap<String, Goal>) -> String {
+/// Adds the arguments that make a failed boot reboot, unless a goal or the line decides them already.
+fn with_reboot_on_failure(line: String, goals: &BTreeMap<String, Goal>) -> String {
     let has_timeout =
         split(&line).iter().rfind(|it| it.starts_with("panic=")).is_some_and(|it| *it != "panic=0");
     let is_needed = |it: &&str| {
@@ -292,7 +304,7 @@ fn giving_up(line: String, goals: &BTreeMap<String, Goal>) -> String {
         !(is_declared || (has_timeout && it.starts_with("panic=")))
     };
     Changes {
-        present: GIVE_UP.into_iter().filter(is_needed).map(str::to_owned).collect(),
+        present: REBOOT_ON_FAILURE.into_iter().filter(is_needed).map(str::to_owned).collect(),
         absent: Vec::new(),
     }
     .apply(&line)

@@ -1,4 +1,4 @@
-//! The host's boot loader: what it boots by default, and how to have it boot something else once.
+//! The host's boot loader: what it boots by default, and how to make it boot another entry once.
 
 use hostconfig_crds::{
     formats::command_line::{Changes, split},
@@ -23,9 +23,9 @@ use crate::{
     model::problem::Problem,
 };
 
-/// With the dash it sorts below any other, so it is never the default.
+/// The leading dash sorts this entry below all others, so that it is never the default.
 const TRIAL_FILE: &str = "-hostconfig-trial.conf";
-/// What a new kernel's entry is made from.
+/// The file from which a new kernel's entry gets its arguments.
 const KERNEL_LINE: &str = "/etc/kernel/cmdline";
 const VENDOR_KERNEL_LINE: &str = "/usr/lib/kernel/cmdline";
 const UPDATE_GRUB: &str = "/usr/sbin/update-grub";
@@ -34,14 +34,14 @@ const GRUB_DEFAULTS: &str = "/etc/default/grub";
 type Text = (String, Option<Blob>);
 
 pub enum Loader {
-    /// With the lines of its default entry.
+    /// GRUB with a generated menu, and the lines of its default entry.
     GrubMenu(Grub, Vec<String>),
-    /// In both, the default entry comes last.
+    /// GRUB with boot entries. The default entry is last, as it is for `SystemdBoot`.
     GrubEntries(Grub, Vec<Entry>),
     SystemdBoot(Vec<Entry>),
 }
 
-/// One of those that systemd-boot and the system share.
+/// Reads one of the EFI variables that systemd-boot shares with the system.
 fn efi_variable(host: &dyn Host, name: &str) -> Option<String> {
     let path = format!("/sys/firmware/efi/efivars/{name}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f");
     let bytes = host.read(path.as_ref(), 4096).ok()?;
@@ -51,10 +51,8 @@ fn efi_variable(host: &dyn Host, name: &str) -> Option<String> {
 impl Loader {
     pub fn find(cx: &mut Cx<'_>, live: &str) -> Result<Self, Problem> {
         let unsupported = |why: &str| {
-            let message = format!(
-                "{why}, so its kernel arguments can't be changed. Skip them here with `when`."
-            );
-            Problem::new(Reason::Unsupported, message)
+            let cause = format!("{why}, so its kernel arguments can't be changed");
+            Problem::new(Reason::Unsupported, cause).advise("Skip them here with `when`.")
         };
         let with_default = |mut all: Vec<Entry>, default: Option<&str>| {
             all.sort_by_key(|it| Some(it.id()) == default.map(|id| id.trim_end_matches(".conf")));
@@ -106,13 +104,15 @@ impl Loader {
         }
     }
 
-    /// Each that may be booted by default. The likeliest is last.
+    /// Returns the command line of each entry that may be booted by default. The most likely one is last.
     pub fn command_lines(&self) -> Vec<String> {
         match self {
             Self::GrubMenu(_, body) => {
                 let lines = body.iter().filter_map(|it| Some(kernel_line(it)?.1));
                 let mut lines = Vec::from_iter(lines);
-                if let Some(last) = lines.last_mut().filter(|_| self.is_initrdless()) {
+                if self.is_initrdless()
+                    && let Some(last) = lines.last_mut()
+                {
                     *last = initrdless::without_panic(last).to_owned();
                 }
                 lines
@@ -123,7 +123,8 @@ impl Loader {
         }
     }
 
-    /// The files that make the goal the default, also for a later kernel, and what must run after them.
+    /// Returns the files that make the goal the default, also for future kernels, and the command to
+    /// run after writing them.
     pub fn as_default(
         &self,
         cx: &mut Cx<'_>,
@@ -136,14 +137,15 @@ impl Loader {
             return Ok((vec![grub::snippet(name, declared)], Some(update)));
         };
         let mut texts = Vec::new();
-        if let Some(old) =
-            read_text(cx, GRUB_DEFAULTS)?.filter(|_| matches!(self, Self::GrubEntries(..)))
+        if let Some(old) = read_text(cx, GRUB_DEFAULTS)?
+            && matches!(self, Self::GrubEntries(..))
         {
             texts.push((GRUB_DEFAULTS.to_owned(), text(grub_defaults::with_goal(&old, goal))));
         }
         let kernel_line = match read_text(cx, KERNEL_LINE)? {
             Some(old) => Some(old).filter(|it| !goal.holds(it)),
-            None => self.first_kernel_line(cx).filter(|_| declared.is_some()),
+            None if declared.is_some() => self.first_kernel_line(cx),
+            None => None,
         };
         texts.extend(
             kernel_line.map(|it| (KERNEL_LINE.to_owned(), text(goal.apply(it.trim()) + "\n"))),
@@ -158,29 +160,31 @@ impl Loader {
         Ok((texts, None))
     }
 
-    /// Without [`KERNEL_LINE`], a new kernel's entry is copied from /proc/cmdline, and would keep the
-    /// arguments of a trial for good. This gives the file where the host needs it.
+    /// Returns the [`KERNEL_LINE`] file if the host lacks it. Without that file, a new kernel's entry
+    /// is copied from /proc/cmdline, and would keep a trial's arguments for good.
     pub fn missing_kernel_line(&self, cx: &Cx<'_>) -> Option<Text> {
-        let line =
-            self.first_kernel_line(cx).filter(|_| cx.host.stat(KERNEL_LINE.as_ref()).is_none())?;
-        Some((KERNEL_LINE.to_owned(), text(line + "\n")))
+        if cx.host.stat(KERNEL_LINE.as_ref()).is_some() {
+            return None;
+        }
+        Some((KERNEL_LINE.to_owned(), text(self.first_kernel_line(cx)? + "\n")))
     }
 
-    /// What a host without [`KERNEL_LINE`] is to get there.
+    /// Returns the initial content of [`KERNEL_LINE`], for a host that lacks the file.
     fn first_kernel_line(&self, cx: &Cx<'_>) -> Option<String> {
         let (Self::GrubEntries(_, all) | Self::SystemdBoot(all)) = self else { return None };
-        // GRUB's variables mean nothing to kernel-install, whose plugins add them again.
+        // GRUB's variables are left out: kernel-install can't expand them, and its plugins add them again.
         let words = split(&all.last()?.options).into_iter().filter(|it| !it.starts_with('$'));
         let vendors = cx.host.text(VENDOR_KERNEL_LINE.as_ref()).ok();
         Some(vendors.map_or_else(|| Vec::from_iter(words).join(" "), |it| it.trim().to_owned()))
     }
 
-    /// Whether the default entry is one of Ubuntu's that end in a `panic=-1` of their own.
+    /// Whether the default entry is one of Ubuntu's that append `panic=-1`.
     pub fn is_initrdless(&self) -> bool {
         matches!(self, Self::GrubMenu(_, body) if initrdless::is_entry(body))
     }
 
-    /// The file with the trial's entry, which is the default one as `change` leaves it; or without any.
+    /// Returns the file that holds the trial entry, which is the default entry with `change` applied
+    /// to its arguments. Without a `change`, the trial entry is removed.
     pub fn trial(&self, change: Option<&dyn Fn(&str) -> String>) -> Option<Text> {
         Some(match self {
             Self::GrubMenu(grub, body) => grub.with_trial(change.map(|change| {
@@ -204,6 +208,7 @@ impl Loader {
         })
     }
 
+    /// Whether the next boot will use the trial entry.
     pub fn is_armed(&self, host: &dyn Host) -> bool {
         match self.grub() {
             Some(grub) => grub.variable("next_entry") == Some(TRIAL),
@@ -219,7 +224,7 @@ impl Loader {
         )
     }
 
-    /// That a boot really is for once.
+    /// Returns the check that GRUB will boot the trial entry only once.
     pub fn proof(&self) -> Result<Option<Run>, Problem> {
         self.grub().map(Grub::proof).transpose()
     }

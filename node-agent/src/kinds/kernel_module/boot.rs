@@ -1,27 +1,27 @@
-//! Asks modprobe and modinfo about a module, and keeps each answer until modprobe's config changes.
+//! Asks modprobe and modinfo about a module, and caches their output until modprobe's config changes.
 
 use std::collections::HashMap;
 
 use hostconfig_crds::reason::Reason;
 
-use super::rivals::{self, does_nothing, parts};
+use super::rivals::{self, does_nothing, split_option};
 use crate::{
     host::{command::Command, drop_ins},
     kinds::contract::Cx,
     model::problem::Problem,
 };
 
-/// This loads nothing. systemd-modules-load heeds the blacklist, though modprobe by itself does not.
+/// This command loads nothing. It applies the blacklist because systemd-modules-load does so too.
 const DRY_RUN: &str = "modprobe --show-depends --use-blacklist -- \"$1\"";
 const PARAMETERS: &str = "modinfo --parameters -- \"$1\"";
-/// The kernel takes these for every module.
+/// The kernel accepts these options for every module.
 const GENERAL_OPTIONS: [&str; 2] = ["async_probe", "dyndbg"];
 
-/// Each answer by its question and module, with the digest of the config that it is from.
+/// The output for each command and module, with the digest of modprobe's config at that time.
 #[derive(Default)]
 struct Cache(HashMap<(&'static str, String), (String, Option<String>)>);
 
-/// Why the next boot would not load the module with these options, though our files ask for it.
+/// Returns the reason why the next boot would not load the module with these options, despite our files.
 pub async fn obstacle(
     cx: &Cx<'_>,
     module: &str,
@@ -29,13 +29,13 @@ pub async fn obstacle(
 ) -> Result<Option<Problem>, Problem> {
     let (host, line) = (cx.host, cx.host.text("/proc/cmdline".as_ref()).unwrap_or_default());
     if drop_ins::is_unit_masked(host, "systemd-modules-load.service") {
-        let message = format!(
-            "systemd-modules-load.service is masked, so nothing loads {module} at boot. Run `systemctl unmask systemd-modules-load`."
-        );
-        return Ok(Some(Problem::new(Reason::NotInEffect, message)));
+        let cause =
+            format!("systemd-modules-load.service is masked, so nothing loads {module} at boot");
+        let advice = "Run `systemctl unmask systemd-modules-load`.";
+        return Ok(Some(Problem::new(Reason::NotInEffect, cause).advise(advice)));
     }
-    let Some(answer) = ask(cx, DRY_RUN, module).await? else { return Ok(None) };
-    let Some((verb, effect)) = judge(&answer, module, options) else { return Ok(None) };
+    let Some(output) = cached_output(cx, DRY_RUN, module).await? else { return Ok(None) };
+    let Some((verb, effect)) = find_obstacle(&output, module, options) else { return Ok(None) };
     let place = match rivals::line_for(host, verb, module) {
         Some((path, line)) if verb != "options" => format!("{} says `{line}`", path.display()),
         _ if verb == "options" && !line.replace('-', "_").contains(&format!("{module}.")) => {
@@ -43,51 +43,54 @@ pub async fn obstacle(
         }
         _ => format!("the kernel's command line has a setting for {module}"),
     };
-    let message = format!("{place}, so at boot {module} {effect}. Remove that setting.");
-    Ok(Some(Problem::new(Reason::Overridden, message)))
+    let cause = format!("{place}, so at boot {module} {effect}");
+    Ok(Some(Problem::new(Reason::Overridden, cause).advise("Remove that setting.")))
 }
 
-/// The kernel loads a module with an option that it doesn't know, and only logs that. `hidden` are the
-/// declared options that the loaded module doesn't show.
+/// Fails if the module has no such option, which the kernel would only log. `hidden` lists the
+/// declared options that the loaded module doesn't show in sysfs.
 pub async fn expect_known(cx: &Cx<'_>, module: &str, hidden: &[&str]) -> Result<(), Problem> {
     if hidden.is_empty() {
         return Ok(());
     }
-    let Some(answer) = ask(cx, PARAMETERS, module).await? else { return Ok(()) };
-    let names = answer.lines().filter_map(|it| Some(it.split_once(':')?.0.replace('-', "_")));
+    let Some(output) = cached_output(cx, PARAMETERS, module).await? else { return Ok(()) };
+    let names = output.lines().filter_map(|it| Some(it.split_once(':')?.0.replace('-', "_")));
     let known = Vec::from_iter(names.chain(GENERAL_OPTIONS.map(str::to_owned)));
-    let Some(unknown) = hidden.iter().map(|it| parts(it).0).find(|it| !known.contains(it)) else {
+    let Some(unknown) = hidden.iter().map(|it| split_option(it).0).find(|it| !known.contains(it))
+    else {
         return Ok(());
     };
     let hint = hostconfig_text::did_you_mean(&unknown, known);
-    let message = format!(
-        "{module} has no option {unknown}, so the kernel ignores it. Correct `options`.{hint}"
-    );
-    Err(Problem::new(Reason::NotInEffect, message))
+    let cause = format!("{module} has no option {unknown}, so the kernel ignores it");
+    Err(Problem::new(Reason::NotInEffect, cause).advise(format!("Correct `options`.{hint}")))
 }
 
-/// Gives nothing where modprobe has no answer, as when the running kernel's modules were removed.
-async fn ask(cx: &Cx<'_>, question: &'static str, module: &str) -> Result<Option<String>, Problem> {
+/// Returns the command's output, or `None` if it fails, as when the running kernel's modules were removed.
+async fn cached_output(
+    cx: &Cx<'_>,
+    script: &'static str,
+    module: &str,
+) -> Result<Option<String>, Problem> {
     let files = drop_ins::in_order(cx.host, &rivals::DIRECTORIES);
     let texts = Vec::from_iter(files.iter().map(|it| (it, cx.host.text(it).unwrap_or_default())));
-    let key = (question, module.to_owned());
+    let key = (script, module.to_owned());
     let inputs = cx.records().digest(&texts);
-    if let Some((then, answer)) = cx.in_progress.get::<Cache>().0.get(&key)
+    if let Some((then, output)) = cx.in_progress.get::<Cache>().0.get(&key)
         && *then == inputs
     {
-        return Ok(answer.clone());
+        return Ok(output.clone());
     }
     let command =
-        Command { args: &[module], keep: 64 << 10, label: "modprobe", ..Command::new(question) };
+        Command { args: &[module], keep: 64 << 10, label: "modprobe", ..Command::new(script) };
     let finished = cx.host.run(command).await?;
-    let answer = finished.succeeded().then_some(finished.output);
-    cx.in_progress.get::<Cache>().0.insert(key, (inputs, answer.clone()));
-    Ok(answer)
+    let output = finished.succeeded().then_some(finished.output);
+    cx.in_progress.get::<Cache>().0.insert(key, (inputs, output.clone()));
+    Ok(output)
 }
 
-/// Gives the kind of line that is in the way, and its effect.
-fn judge(answer: &str, module: &str, options: &str) -> Option<(&'static str, String)> {
-    let lines = Vec::from_iter(answer.lines().map(|it| Vec::from_iter(it.split_whitespace())));
+/// Reads the output of [`DRY_RUN`]. Returns the modprobe.d command that gets in the way, and its effect.
+fn find_obstacle(output: &str, module: &str, options: &str) -> Option<(&'static str, String)> {
+    let lines = Vec::from_iter(output.lines().map(|it| Vec::from_iter(it.split_whitespace())));
     let is_own = |path: &str| {
         let file = path.rsplit('/').next().unwrap_or(path);
         file.split('.').next().is_some_and(|it| it.replace('-', "_") == module)
@@ -102,12 +105,12 @@ fn judge(answer: &str, module: &str, options: &str) -> Option<(&'static str, Str
         return match commands.next_back() {
             None => not_loaded("blacklist"),
             Some(words) if does_nothing(&words[1..]) => not_loaded("install"),
-            // Such a command usually loads the module itself.
+            // Any other `install` command usually loads the module itself.
             Some(_) => None,
         };
     };
-    options.split_whitespace().map(parts).find_map(|(key, wanted)| {
-        let (_, last) = given.iter().map(|it| parts(it)).rfind(|it| it.0 == key)?;
+    options.split_whitespace().map(split_option).find_map(|(key, wanted)| {
+        let (_, last) = given.iter().map(|it| split_option(it)).rfind(|it| it.0 == key)?;
         (last != wanted).then(|| ("options", format!("gets {key}={last}")))
     })
 }

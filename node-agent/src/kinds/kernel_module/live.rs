@@ -6,19 +6,19 @@ use crate::{host::Host, kinds::contract::Difference};
 
 #[derive(Debug, PartialEq)]
 pub enum Presence {
-    /// With what uses it, if anything does.
+    /// The module is loaded. The text names something that uses it, if anything does.
     Loaded(Option<String>),
     BuiltIn,
     Available,
-    /// With near names.
+    /// The kernel has no such module. The text suggests similar names.
     Missing(String),
 }
 
-/// One of the declared options.
+/// A declared option of the module, with its live value.
 pub struct Parameter {
     pub path: PathBuf,
     pub wanted: String,
-    /// Nothing where the kernel doesn't show it.
+    /// `None` if the kernel doesn't show the value.
     live: Option<String>,
     pub is_writable: bool,
 }
@@ -41,16 +41,18 @@ impl Parameter {
     }
 
     pub fn differs(&self) -> bool {
-        self.live.as_ref().is_some_and(|live| normal(live) != normal(&self.wanted))
+        self.live.as_ref().is_some_and(|live| normal_value(live) != normal_value(&self.wanted))
     }
 
     pub fn explain(&self, difference: &mut Difference) {
-        if let Some(live) = self.live.as_ref().filter(|_| self.differs()) {
+        if self.differs()
+            && let Some(live) = &self.live
+        {
             difference.compare(&name(self.path.clone()), live, &self.wanted);
         }
     }
 
-    /// Its name and present value, unless that can't be given back as an option.
+    /// Returns the name and the live value, unless that value can't be passed as a module option.
     pub fn as_option(&self) -> Option<(String, String)> {
         let value = self.live.clone().unwrap_or_default();
         (!value.contains(char::is_whitespace) && value != "(null)")
@@ -58,8 +60,8 @@ impl Parameter {
     }
 }
 
-/// One spelling for values that the kernel takes for the same.
-pub fn normal(value: &str) -> String {
+/// Normalizes values that the kernel treats as equal, such as `Y` and `1`.
+pub fn normal_value(value: &str) -> String {
     match value {
         "Y" | "y" | "on" => "1".to_owned(),
         "N" | "n" | "off" => "0".to_owned(),
@@ -95,7 +97,8 @@ pub fn presence(host: &dyn Host, module: &str) -> Presence {
     }
 }
 
-/// A driver's reference count stays 0 while it runs a network card, so bound devices count too.
+/// Describes something that uses the module. Bound devices count too, because a network driver's
+/// reference count stays 0 while it runs a card.
 fn user_of(host: &dyn Host, module: &Path) -> Option<String> {
     let holder = host.list(&module.join("holders")).map(name).min();
     let is_link = |path: &PathBuf| host.is_link(path);

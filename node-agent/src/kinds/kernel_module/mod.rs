@@ -34,11 +34,11 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KernelModule {
-    /// With `_` for `-`, as the kernel has it.
+    /// The name has `_` in place of `-`, as in the kernel.
     pub name: String,
     state: ModuleState,
     options: Option<String>,
-    /// Our files go, and `state` only says whether it was loaded.
+    /// An undo removes our files, and its `state` only says whether the module was loaded.
     undoing: bool,
 }
 
@@ -46,7 +46,7 @@ pub struct KernelModule {
 #[serde(deny_unknown_fields)]
 pub struct Original {
     loaded: bool,
-    /// What each option that we set was; empty where the kernel doesn't show it.
+    /// The earlier value of each option that we set. It is empty if the kernel doesn't show the value.
     #[serde(default)]
     options: BTreeMap<String, String>,
 }
@@ -55,9 +55,9 @@ pub struct Seen {
     presence: Presence,
     parameters: Vec<Parameter>,
     files: Vec<FileChange>,
-    /// Whether a module that is in use may keep running as it is, and not be called a failure.
+    /// A module that is in use may stay loaded as it is, without that being a failure.
     may_stay: bool,
-    /// Why a boot would not load it as declared, once our files are in place.
+    /// The reason why a boot would not load the module as declared, even with our files in place.
     obstacle: Option<Problem>,
 }
 
@@ -132,12 +132,12 @@ impl Resource for KernelModule {
             }
         }
         let options = self.options.iter().flat_map(|options| options.split_whitespace());
-        let Records { trials, journal, .. } = &*cx.records();
+        let trials = &cx.records().trials;
         let may_stay = match trials.configs.get(cx.config) {
             Some(trial) if trials.is_rolling_back(cx.config) => {
                 trial.awaits_reboot() && trial.is_drained
             }
-            _ => self.undoing || journal.of(cx.config).reboot_for.contains_key(cx.id),
+            _ => self.undoing || cx.awaits_reboot(),
         };
         Ok(Seen {
             presence,
@@ -156,25 +156,23 @@ impl Resource for KernelModule {
         let wanted = self.state == ModuleState::Loaded;
         let (settable, fixed): (Vec<_>, Vec<_>) =
             declared.iter().filter(|it| it.differs()).partition(|it| it.is_writable);
-        let say = |reason: Reason, text: &str| Problem::new(reason, format!("{name} {text}"));
+        let problem = |reason: Reason, text: &str| Problem::new(reason, format!("{name} {text}"));
         match &presence {
             _ if self.undoing => {}
             Presence::Missing(hint) if wanted => {
-                return Err(say(
-                    Reason::ModuleNotFound,
-                    &format!(
-                        "is not among this kernel's modules. Use its own name, not an alias, or require the package that has it.{hint}"
-                    ),
-                ));
+                let advice = format!(
+                    "Use its own name, not an alias, or require the package that has it.{hint}"
+                );
+                let cause = "is not among this kernel's modules";
+                return Err(problem(Reason::ModuleNotFound, cause).advise(advice));
             }
             Presence::BuiltIn if !wanted => {
-                return Err(say(
-                    Reason::ModuleBuiltIn,
-                    "is built into this kernel, and can't be blocked. Skip it here with `when`.",
-                ));
+                let cause = "is built into this kernel, and can't be blocked";
+                let advice = "Skip it here with `when`.";
+                return Err(problem(Reason::ModuleBuiltIn, cause).advise(advice));
             }
             Presence::BuiltIn if !fixed.is_empty() || !settable.is_empty() => {
-                return Err(say(
+                return Err(problem(
                     Reason::ModuleBuiltIn,
                     "is built into this kernel, so its options belong on the kernel's command line.",
                 ));
@@ -183,21 +181,21 @@ impl Resource for KernelModule {
         }
 
         let reconfigured = files.iter().any(|change| change.path == self.paths()[1]);
-        // An option that the kernel doesn't show can be known to hold only by loading with it.
+        // If the kernel doesn't show an option, only a reload makes sure that it is set.
         let hidden_options = reconfigured && declared.iter().any(Parameter::is_hidden);
-        // An undo reloads once, and takes what the host's own files then give.
+        // An undo reloads the module once, and then accepts the options that the host's own files give it.
         let fixed_options = !fixed.is_empty() && (reconfigured || !self.undoing);
         let loaded = matches!(presence, Presence::Loaded(_));
         let must_unload = loaded && (!wanted || fixed_options || hidden_options);
-        let user = if let Presence::Loaded(user) = &presence {
-            user.as_ref().filter(|_| must_unload)
-        } else {
-            None
+        let user = match &presence {
+            Presence::Loaded(user) if must_unload => user.as_ref(),
+            _ => None,
         };
         let unload = must_unload && user.is_none();
         let load = wanted && (unload || presence == Presence::Available);
-        let settable = settable.into_iter().filter(|_| !unload);
-        let parameters: Vec<_> = settable.map(|it| (it.path.clone(), it.wanted.clone())).collect();
+        let settable = if unload { Vec::new() } else { settable };
+        let parameters =
+            Vec::from_iter(settable.iter().map(|it| (it.path.clone(), it.wanted.clone())));
 
         let summary = all_true([
             ("persist", !files.is_empty()),
@@ -205,8 +203,10 @@ impl Resource for KernelModule {
             ("load", load),
             ("set options", !parameters.is_empty()),
         ]);
-        // What can be put right now is done first. A reload would bring back the wrong options.
-        if let Some(obstacle) = obstacle.filter(|_| summary.is_empty() || unload) {
+        // Make the possible changes before reporting the obstacle, but don't reload with the wrong options.
+        if let Some(obstacle) = obstacle
+            && (summary.is_empty() || unload)
+        {
             return Err(obstacle);
         }
         if !summary.is_empty() {
@@ -224,20 +224,17 @@ impl Resource for KernelModule {
             let action = Action { files, live, original: Original { loaded, options } };
             return Ok(Verdict::Change(Change::new(summary, difference, fires, action)));
         }
-        match user.filter(|_| !may_stay) {
-            Some(user) => Err(say(
-                Reason::ModuleInUse,
-                &format!(
-                    "is in use by {user}, so it isn't unloaded. The change holds from the next boot; free it, or reboot the node."
-                ),
-            )),
-            None => Ok(Verdict::Converged((presence == Presence::BuiltIn).then(|| {
-                say(
-                    Reason::ModuleBuiltIn,
-                    "is built into this kernel, so there is nothing to load.",
-                )
-            }))),
+        if !may_stay && let Some(user) = user {
+            let cause = format!("is in use by {user}, so it isn't unloaded");
+            let advice = "The change holds from the next boot; free it, or reboot the node.";
+            return Err(problem(Reason::ModuleInUse, &cause).advise(advice));
         }
+        Ok(Verdict::Converged((presence == Presence::BuiltIn).then(|| {
+            problem(
+                Reason::ModuleBuiltIn,
+                "is built into this kernel, so there is nothing to load.",
+            )
+        })))
     }
 
     fn file_changes(action: &Action) -> Vec<&FileChange> {
@@ -279,7 +276,7 @@ impl Resource for KernelModule {
         for file in files {
             file.commit_part(cx, staging).await?;
         }
-        // Not `modprobe -r`, which would take other unused modules along.
+        // rmmod is used because `modprobe -r` would also remove other unused modules.
         for (wanted, program) in [(live.unload, "rmmod"), (live.load, "modprobe")] {
             let command =
                 Command { args: &[program, &live.name], ..Command::new("\"$1\" -- \"$2\"") };
@@ -313,18 +310,20 @@ impl KernelModule {
 
     fn expect_no_rival(&self, host: &dyn Host) -> Result<(), Problem> {
         let ([_, ours], [_, content]) = (self.paths(), self.file_contents());
-        let options = self.options.as_deref().filter(|_| self.state == ModuleState::Loaded);
+        let options =
+            if self.state == ModuleState::Loaded { self.options.as_deref() } else { None };
         let rival = content.and_then(|_| rivals::find(host, &self.name, &ours, options));
         let Some((path, line)) = rival else { return Ok(()) };
-        let message = format!(
-            "{} says `{line}`, which wins over {} by name order. Remove that line, as with a fileEdit that this module requires.",
+        let cause = format!(
+            "{} says `{line}`, which wins over {} by name order",
             path.display(),
             ours.display()
         );
-        Err(Problem::new(Reason::Overridden, message))
+        let advice = "Remove that line, as with a fileEdit that this module requires.";
+        Err(Problem::new(Reason::Overridden, cause).advise(advice))
     }
 
-    /// The file that loads it at boot, and the one that configures or blocks it.
+    /// Returns the file that loads the module at boot, and the file that configures or blocks it.
     fn paths(&self) -> [PathBuf; 2] {
         ["modules-load.d", "modprobe.d"]
             .map(|directory| format!("/etc/{directory}/hostconfig-{}.conf", self.name).into())
@@ -338,7 +337,7 @@ impl KernelModule {
                 Some(format!("{name}\n")),
                 self.options.as_ref().map(|options| format!("options {name} {options}\n")),
             ],
-            // A blacklist alone stops only loading by alias.
+            // A `blacklist` line alone only stops loading by alias.
             ModuleState::Blocked => {
                 [None, Some(format!("blacklist {name}\ninstall {name} /bin/false\n"))]
             }

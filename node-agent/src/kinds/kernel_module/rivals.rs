@@ -1,5 +1,5 @@
-//! Other files in modprobe.d that would win over ours. modprobe reads them all in name order: the last
-//! value of an option holds, and the first `install` command.
+//! Finds lines in other modprobe.d files that would win over ours. modprobe reads the files in name
+//! order, and uses the last value of an option and the first `install` command.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ pub const DIRECTORIES: [&str; 5] = [
     "/lib/modprobe.d",
 ];
 
-/// The file, and its line. With no `options`, the module is to be blocked.
+/// Returns a line that wins over our file, with its path. `options` is `None` if the module is to be blocked.
 pub fn find(
     host: &dyn Host,
     module: &str,
@@ -30,7 +30,7 @@ pub fn find(
     })
 }
 
-/// Fails where an `install` line would make modprobe do nothing, perhaps with success.
+/// Fails if someone else's `install` line makes modprobe do nothing, perhaps even without an error.
 pub fn expect_not_blocked(host: &dyn Host, module: &str, ours: &Path) -> Result<(), Problem> {
     let blocks = |(path, line): &(PathBuf, String)| {
         path != ours && does_nothing(&Vec::from_iter(line.split_whitespace().skip(2)))
@@ -38,14 +38,12 @@ pub fn expect_not_blocked(host: &dyn Host, module: &str, ours: &Path) -> Result<
     let Some((path, line)) = line_for(host, "install", module).filter(blocks) else {
         return Ok(());
     };
-    let message = format!(
-        "{} says `{line}`, so modprobe does not load {module}. Remove that line, as with a fileEdit that this module requires.",
-        path.display()
-    );
-    Err(Problem::new(Reason::Overridden, message))
+    let cause = format!("{} says `{line}`, so modprobe does not load {module}", path.display());
+    let advice = "Remove that line, as with a fileEdit that this module requires.";
+    Err(Problem::new(Reason::Overridden, cause).advise(advice))
 }
 
-/// The first line that starts with this verb and module, and its file.
+/// Returns the first line that starts with this command and module, with its path.
 pub fn line_for(host: &dyn Host, verb: &str, module: &str) -> Option<(PathBuf, String)> {
     first_line(host, |_, line| line.replace('-', "_").split_whitespace().take(2).eq([verb, module]))
 }
@@ -68,9 +66,13 @@ fn wins(line: &str, module: &str, options: Option<&str>, is_later: bool) -> bool
     name.replace('-', "_") == module
         && match (verb, options) {
             ("install", None) => !is_later && !does_nothing(rest),
-            ("options", Some(ours)) if is_later => rest.iter().map(|it| parts(it)).any(|theirs| {
-                ours.split_whitespace().map(parts).any(|it| it.0 == theirs.0 && it.1 != theirs.1)
-            }),
+            ("options", Some(ours)) if is_later => {
+                rest.iter().map(|it| split_option(it)).any(|theirs| {
+                    ours.split_whitespace()
+                        .map(split_option)
+                        .any(|it| it.0 == theirs.0 && it.1 != theirs.1)
+                })
+            }
             _ => false,
         }
 }
@@ -80,9 +82,9 @@ pub fn does_nothing(command: &[&str]) -> bool {
     command.first().is_some_and(|it| matches!(it.rsplit('/').next(), Some("true" | "false")))
 }
 
-pub fn parts(option: &str) -> (String, String) {
+pub fn split_option(option: &str) -> (String, String) {
     let (key, value) = option.split_once('=').unwrap_or((option, "1"));
-    (key.replace('-', "_"), super::live::normal(value))
+    (key.replace('-', "_"), super::live::normal_value(value))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What all the configs on this node write.
+//! The paths that all the configs on this node write.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -31,7 +31,7 @@ pub trait Declaration {
 pub struct Declared {
     pub config: Rc<str>,
     pub resource: Rc<dyn Declaration>,
-    /// A resource that is not in force is audited, or waits with its revision.
+    /// False if the resource is only audited, or its revision is still waiting.
     pub is_in_force: bool,
 }
 
@@ -54,7 +54,7 @@ pub struct Needed {
     pub mount_sources: BTreeSet<String>,
 }
 
-pub(super) fn is_of_files(resource: &dyn Declaration) -> bool {
+pub(super) fn is_file_or_edit(resource: &dyn Declaration) -> bool {
     matches!(resource.id().kind, Kind::File | Kind::FileEdit)
 }
 
@@ -69,14 +69,14 @@ pub(super) fn writes<'a>(
 
 impl Declarations {
     pub fn new(all: Vec<Declared>, unloaded: Vec<String>) -> Self {
-        let (files, others) = all.into_iter().partition(|it| is_of_files(&*it.resource));
+        let (files, others) = all.into_iter().partition(|it| is_file_or_edit(&*it.resource));
         Self { files, others, unloaded }
     }
 
-    /// What the other resources need inside the directory of `tree`.
+    /// Returns the entries that other resources need inside the directory of `tree`.
     pub fn needed_below(&self, host: &dyn Host, tree: &dyn Describe) -> Result<Needed, Problem> {
-        // A tree that is only planned is compared with the rest of its own revision, and with
-        // all that the other configs plan.
+        // A tree that is not in force yet is compared with the rest of its own revision, and with
+        // everything that the other configs declare.
         let is_the_tree =
             |it: &&Declared| !it.is_in_force && std::ptr::addr_eq(it.resource.desired(), tree);
         let planned = self.files.iter().find(is_the_tree).map(|it| &it.config);
@@ -98,7 +98,7 @@ impl Declarations {
         for (_, Written { path, extent }) in
             writes(self.files.iter().chain(&self.others).filter(counts), host)
         {
-            // A mount follows a link at the end of its path, and nothing else does.
+            // Only a mount follows a symbolic link at the end of its path.
             let (directory, last) = match path.parent().zip(path.file_name()) {
                 Some((parent, last)) if !matches!(extent, Extent::Mount { .. }) => {
                     (parent, Some(last))
@@ -123,12 +123,12 @@ impl Declarations {
         Ok(needed)
     }
 
-    /// A purge must know all that the configs write.
+    /// Fails while a config can't be loaded, because a purge must know every path that the configs write.
     pub fn expect_complete(&self) -> Result<(), Problem> {
         let Some(config) = self.unloaded.first() else { return Ok(()) };
-        let message = format!(
-            "nothing is purged while the config {config} can't be loaded, because its files must be spared. See that config's status."
+        let cause = format!(
+            "nothing is purged while the config {config} can't be loaded, because its files must be spared"
         );
-        Err(Problem::new(Reason::Blocked, message))
+        Err(Problem::new(Reason::Blocked, cause).advise("See that config's status."))
     }
 }

@@ -1,4 +1,4 @@
-//! Nothing is written underneath a declared mount that is not there.
+//! Holds back any write below a declared mount that is not mounted yet.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use crate::{
     model::problem::Problem,
 };
 
-/// Each declared mount that is not there, with its resolved mount point.
+/// The declared mounts that are not mounted, each with its resolved mount point.
 pub struct MissingMounts(Vec<(Declared, PathBuf)>);
 
 impl MissingMounts {
@@ -34,7 +34,7 @@ impl MissingMounts {
         Ok(Self(missing))
     }
 
-    /// What a change of the resource has to wait for.
+    /// Returns a reason to wait if the resource writes below a missing mount.
     pub fn wait(&self, host: &dyn Host, resource: &dyn Declaration) -> Option<Problem> {
         let is_above = |(mount, point): &&(Declared, PathBuf)| {
             let is_below = |it: Written| match it.extent {

@@ -1,20 +1,20 @@
-//! What a path really is on this host, behind its links and bind mounts.
+//! Resolves paths through the host's symbolic links and bind mounts.
 
 use std::path::{Component, Path, PathBuf};
 
 use crate::host::{Host, files::Entry, mount_table::Mounted};
 
-/// The kernel's own limit.
+/// The kernel has the same limit.
 const MAX_LINKS: usize = 40;
 
 pub struct Resolved {
-    /// The path without links. The parts of it that don't exist yet are kept as they are spelled.
+    /// The path without links. Components that don't exist yet are kept as written.
     pub path: PathBuf,
-    /// Each symbolic link on the way there.
+    /// The symbolic links that were followed.
     pub links: Vec<PathBuf>,
 }
 
-/// Follows every link, also one at the end and one that leads nowhere yet.
+/// Follows every symbolic link, including a final one and a dangling one.
 pub fn resolve(host: &dyn Host, path: &Path) -> Resolved {
     let (mut real, mut links) = (PathBuf::from("/"), Vec::new());
     if host.resolve(path).is_some_and(|it| it == path) {
@@ -44,7 +44,7 @@ pub fn resolve(host: &dyn Host, path: &Path) -> Resolved {
     }
 }
 
-/// The same for the entry itself, so a link at the end is not followed.
+/// Like [`resolve`], but doesn't follow a link in the last component.
 pub fn resolve_entry(host: &dyn Host, path: &Path) -> Resolved {
     let Some((parent, name)) = path.parent().zip(path.file_name()) else {
         return resolve(host, path);
@@ -53,8 +53,8 @@ pub fn resolve_entry(host: &dyn Host, path: &Path) -> Resolved {
     Resolved { path: parent.path.join(name), ..parent }
 }
 
-/// Gives a resolved path that lies in a bind mount the name that it has in the source of that mount.
-/// All names of one entry come to the same name here.
+/// Translates a resolved path inside a bind mount to the same entry in the mount's source. All the
+/// names of one entry give the same result.
 pub fn unbound(mounts: &[Mounted], path: &Path) -> PathBuf {
     let source = || {
         let around = mounts.iter().filter(|it| path.starts_with(&it.point));
@@ -68,7 +68,7 @@ pub fn unbound(mounts: &[Mounted], path: &Path) -> PathBuf {
     source().unwrap_or_else(|| path.to_owned())
 }
 
-/// Gives the real name of a directory, and the mount point of the file system that it is on.
+/// Returns the real path of a directory, and the mount point of its file system.
 pub fn place(host: &dyn Host, mounts: &[Mounted], directory: &Path) -> (PathBuf, PathBuf) {
     let real = unbound(mounts, &resolve(host, directory).path);
     let points = mounts.iter().map(|it| &it.point).filter(|it| real.starts_with(it));

@@ -6,7 +6,7 @@ use std::{collections::HashMap, ffi::OsString, path::Path};
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    declared::{Declaration, Declarations, Declared, is_of_files, writes},
+    declared::{Declaration, Declarations, Declared, is_file_or_edit, writes},
     real::resolve_entry,
 };
 use crate::{
@@ -15,22 +15,25 @@ use crate::{
     model::problem::Problem,
 };
 
-/// By file name: what the resources write that a resource of one kind could be at odds with.
+/// The paths that other kinds write, grouped by file name.
 pub struct Rivals(HashMap<OsString, Vec<(Declared, Written)>>);
 
 fn excludes_others(resource: &dyn Declaration, written: &Written) -> bool {
-    written.extent == Extent::Whole || (written.extent == Extent::Part && !is_of_files(resource))
+    written.extent == Extent::Whole
+        || (written.extent == Extent::Part && !is_file_or_edit(resource))
 }
 
 impl Rivals {
-    /// The rivals of every resource of the same kind as `resource`. `counts` picks among them.
+    /// Collects the rivals of every resource of the same kind as `resource`, among those that
+    /// `counts` accepts.
     pub fn of(
         resource: &dyn Declaration,
         host: &dyn Host,
         declarations: &Declarations,
         counts: impl Fn(&Declared) -> bool,
     ) -> Self {
-        let all = if is_of_files(resource) { &declarations.others } else { &declarations.files };
+        let all =
+            if is_file_or_edit(resource) { &declarations.others } else { &declarations.files };
         let mut by_name: HashMap<OsString, Vec<_>> = HashMap::new();
         for (rival, written) in writes(all.iter().filter(|it| counts(it)), host) {
             if let Some(name) = written.path.file_name()
@@ -46,18 +49,20 @@ impl Rivals {
         for ours in
             resource.desired().writes(host).iter().filter(|it| excludes_others(resource, it))
         {
-            let mut namesakes =
+            let mut same_name =
                 ours.path.file_name().and_then(|it| self.0.get(it)).into_iter().flatten();
             if let Some((rival, _)) =
-                namesakes.find(|(_, it)| share_a_directory(host, &ours.path, &it.path))
+                same_name.find(|(_, it)| share_a_directory(host, &ours.path, &it.path))
             {
-                let message = format!(
-                    "{} of the config {} writes {} too, and each would undo the other. Drop one of the two, or change the file with `fileEdits` in place of `files`.",
+                let cause = format!(
+                    "{} of the config {} writes {} too, and each would undo the other",
                     rival.resource.id(),
                     rival.config,
                     ours.path.display()
                 );
-                return Err(Problem::new(Reason::Conflict, message));
+                let advice =
+                    "Drop one of the two, or change the file with `fileEdits` in place of `files`.";
+                return Err(Problem::new(Reason::Conflict, cause).advise(advice));
             }
         }
         Ok(())

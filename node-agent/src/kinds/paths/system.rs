@@ -1,4 +1,4 @@
-//! The guard of the system's own paths. Every change of every kind passes it.
+//! Refuses changes that would harm paths that the system needs. Every change of every kind is checked here.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ use crate::{
 
 const STICKY: u32 = 0o1000;
 
-/// Where the system's paths are on this host at this moment.
+/// The real locations of the system's paths on this host.
 pub struct Guard<'a> {
     host: &'a dyn Host,
     mounts: Vec<Mounted>,
@@ -45,10 +45,10 @@ impl<'a> Guard<'a> {
         Err(refusal("purging", directory, &harmed, "Purge a directory of your own instead."))
     }
 
-    /// `is_wanted` tells a mount from an unmount.
+    /// `is_wanted` is true for a mount, and false for an unmount.
     pub fn permit_mount(&self, point: &Path, is_wanted: bool) -> Result<(), Problem> {
         let real = resolve(self.host, point).path;
-        // New options for what is mounted there already hide nothing.
+        // Changing the options of an existing mount hides nothing.
         let is_adjusted = is_wanted && self.mounts.iter().any(|it| it.point == real);
         let is_harmed = |it: &&SystemPath| match it.class {
             Class::Essential | Class::Private if it.place == real => true,
@@ -62,23 +62,24 @@ impl<'a> Guard<'a> {
         let Some(harmed) = self.system.within(&real).filter(is_harmed).chain(sealed).next() else {
             return Ok(());
         };
-        let deed = if is_wanted { "mounting over" } else { "unmounting" };
-        Err(refusal(deed, point, harmed.name, "Check the path, or edit /etc/fstab instead."))
+        let verb = if is_wanted { "mounting over" } else { "unmounting" };
+        Err(refusal(verb, point, harmed.name, "Check the path, or edit /etc/fstab instead."))
     }
 
     pub fn permit_change(&self, change: &FileChange) -> Result<(), Problem> {
         for name in names(&self.mounts, resolve_entry(self.host, &change.path).path) {
             for system in self.system.covering(&name) {
-                if let Some(deed) = self.harm(change, system.class, system.place == name) {
+                if let Some(verb) = self.harm(change, system.class, system.place == name) {
                     let advice = "Check the path, and that no var in it is empty.";
-                    return Err(refusal(deed, &change.path, system.name, advice));
+                    return Err(refusal(verb, &change.path, system.name, advice));
                 }
             }
         }
         Ok(())
     }
 
-    /// Names what the change would do to a path of this class, if that is not allowed.
+    /// Returns the verb for the harm that the change would do to a path of this class, or `None` if
+    /// the change is allowed.
     fn harm(
         &self,
         change: &FileChange,
@@ -134,18 +135,15 @@ fn harm_of_metadata(change: &FileChange, before: &Found, class: Class) -> Option
     }
 }
 
-/// A resolved path, and its name in the source of its bind mount if that is another.
+/// Returns the resolved path, and also its path in the source of a bind mount if that differs.
 fn names(mounts: &[Mounted], path: PathBuf) -> Vec<PathBuf> {
     let mut names = vec![unbound(mounts, &path), path];
     names.dedup();
     names
 }
 
-fn refusal(deed: &str, path: &Path, harmed: &str, advice: &str) -> Problem {
+fn refusal(verb: &str, path: &Path, harmed: &str, advice: &str) -> Problem {
     let harmed = if path == Path::new(harmed) { "it" } else { harmed };
-    let message = format!(
-        "{deed} {} is refused, because the system needs {harmed}. {advice}",
-        path.display()
-    );
-    Problem::new(Reason::Protected, message)
+    let cause = format!("{verb} {} is refused, because the system needs {harmed}", path.display());
+    Problem::new(Reason::Protected, cause).advise(advice)
 }

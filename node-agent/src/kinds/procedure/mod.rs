@@ -1,5 +1,5 @@
-//! Kinds whose change is a few files to write and commands to run, in order. They share all that
-//! comes after the plan.
+//! Support for kinds whose change is a list of files to write and commands to run. These kinds share
+//! their staging and commit code.
 
 mod own_files;
 mod step;
@@ -35,10 +35,10 @@ use crate::{
     },
 };
 
-/// With this, a [`Procedure::proof`] asks for the alternative.
+/// A [`Procedure::proof`] exits with this code to choose the alternative steps.
 const ALTERNATIVE: Exit = Exit::Code(75);
 
-/// Each item is that of [`Resource`], where there is one.
+/// A simpler form of [`Resource`]. An item that has the same name in both traits has the same meaning.
 pub trait Procedural: Describe + Serialize + DeserializeOwned {
     type Spec: 'static;
     type Original: Clone + Serialize + DeserializeOwned + 'static;
@@ -47,7 +47,7 @@ pub trait Procedural: Describe + Serialize + DeserializeOwned {
 
     fn render(spec: &Self::Spec, renderer: &mut Renderer<'_>) -> Result<Self, Failure>;
 
-    /// Observes and plans. A kill may have stopped an earlier procedure after any of its steps.
+    /// Observes and plans. An earlier procedure may have been killed after any of its steps.
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Self::Original>;
 
     fn merge(first: Self::Original, later: Self::Original) -> Self::Original;
@@ -66,31 +66,32 @@ pub trait Procedural: Describe + Serialize + DeserializeOwned {
 
 pub type Assessed<O> = Result<Verdict<Procedure<O>>, Problem>;
 
-/// An edit of the records that is on disk before the first step runs.
-pub type Note = Box<dyn Fn(&mut Records)>;
+/// An edit of the records, which is on disk before the first step runs.
+pub type RecordEdit = Box<dyn Fn(&mut Records)>;
 
 pub struct Procedure<O> {
     pub steps: Vec<Step>,
-    /// How things are now, as far as the steps change them.
+    /// The present state of everything that the steps will change.
     pub original: O,
-    /// Must succeed first. It may be slow, and changes nothing.
+    /// A check that must succeed before the steps are staged. It may be slow, but must change nothing.
     pub proof: Option<Run>,
+    /// The steps to use instead if the check exits with [`ALTERNATIVE`].
     pub alternative: Option<Vec<Step>>,
-    /// The resource's memo from before the first step, and from after the last.
+    /// The resource's memo: one value to store before the first step, and one after the last.
     pub memos: Option<(Raw, Raw)>,
     /// The files that the resource writes whole. They are filled in from [`Describe::writes`].
     pub own_files: Vec<PathBuf>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<RecordEdit>,
 }
 
 pub struct Staged {
     id: ResourceId,
-    /// Of its commands.
+    /// The name of the commands in logs.
     label: String,
     steps: Vec<StagedStep>,
     versions: Versions,
     memos: Option<(Raw, Raw)>,
-    notes: Vec<Note>,
+    notes: Vec<RecordEdit>,
 }
 
 impl<O> Procedure<O> {
@@ -164,9 +165,9 @@ impl<P: Procedural> Resource for P {
                 action;
             if let Some(proof) = proof {
                 let finished = proof.run(cx.host, &label).await?;
-                match alternative.filter(|_| finished.exit == ALTERNATIVE) {
-                    Some(alternative) => steps = alternative,
-                    None => proof.judge(&finished, cx.host)?,
+                match alternative {
+                    Some(alternative) if finished.exit == ALTERNATIVE => steps = alternative,
+                    _ => proof.expect_success(&finished, cx.host)?,
                 }
             }
             let changes = steps.iter().filter_map(Step::file_change);

@@ -1,4 +1,5 @@
-//! The files that a procedure writes whole. Revert leaves such a file alone once someone has changed it.
+//! Tracks the files that a procedure writes whole, so that a Revert leaves a file alone if someone
+//! else has changed it.
 
 use std::path::PathBuf;
 
@@ -10,14 +11,14 @@ use crate::{
     model::{problem::Problem, records::Records},
 };
 
-/// A version is noted before it is written, and the write may fail, so the one before it counts too.
+/// A version is recorded before it is written, and the write may fail, so the previous version counts too.
 const VERSIONS: usize = 2;
 
 /// The digests of what one change writes, by path.
 pub struct Versions(Vec<(PathBuf, String)>);
 
 impl Versions {
-    /// A rollback declares no files, so the files that were the resource's own before count too.
+    /// A rollback declares no files, so the files that the resource has owned before count too.
     pub fn of<'a>(
         id: &ResourceId,
         changes: impl Iterator<Item = &'a FileChange>,
@@ -46,6 +47,7 @@ impl Versions {
     }
 }
 
+/// Fails if a file to be reverted has content that the resource didn't write.
 pub fn permit_revert(cx: &Cx<'_>, changes: &[&FileChange]) -> Result<(), Problem> {
     let records = cx.records();
     let is_foreign = |change: &&&FileChange| {

@@ -19,14 +19,14 @@ use crate::{
 
 /// Making a large file system, or emptying swap, takes minutes.
 const TIMEOUT: Duration = Duration::from_secs(1800);
-/// An agent that starts ends the commands of the one before. This gives them a few seconds to finish.
+/// A new agent stops the previous agent's commands. Ignoring SIGTERM gives them a few seconds to finish.
 const PREAMBLE: &str = "trap '' TERM\nexport LC_ALL=C\n";
 
 pub enum Step {
     File(FileChange),
     Run(Run),
     Call(Call),
-    /// For a file that systemd's generators read.
+    /// Makes systemd reload later, after a change to a file that its generators read.
     QueueDaemonReload,
 }
 
@@ -41,15 +41,15 @@ pub enum StagedStep {
 type Call = Box<dyn FnOnce(&CxMut<'_>) -> Result<(), Problem>>;
 type Diagnosis = Box<dyn Fn(&dyn Host, &Finished) -> Option<Problem>>;
 
-/// A command of ours. Users' text goes in `args`, or is quoted.
+/// A shell command that the agent has built. Text from users must go in `args`, or be quoted.
 pub struct Run {
     script: String,
     args: Vec<String>,
-    /// What a message calls it.
+    /// The name of the command in error messages.
     subject: String,
     user: Option<String>,
     timeout: Duration,
-    /// If it fails, it has changed nothing.
+    /// If the command fails, it has changed nothing.
     is_atomic: bool,
     reason: Reason,
     advice: String,
@@ -71,12 +71,12 @@ impl Run {
         }
     }
 
-    /// One program that does all that it is asked, or nothing.
+    /// Runs one program that either succeeds or changes nothing.
     pub fn program(words: &[&str]) -> Self {
         Self { is_atomic: true, ..Self::script(words[0], "exec \"$@\"", words) }
     }
 
-    /// The user can hold it up, so it is not waited for long.
+    /// Runs the command as this user. The user could block it, so it gets a short timeout.
     pub fn by_user(self, name: &str) -> Self {
         Self { user: Some(name.to_owned()), timeout: SHORT_TIMEOUT, ..self }
     }
@@ -89,7 +89,7 @@ impl Run {
         Self { reason, advice: advice.into(), ..self }
     }
 
-    /// What it finds after a failure is reported in place of that.
+    /// If the command fails and `by` returns a problem, that problem is reported instead of the default one.
     pub fn diagnosed(self, by: impl Fn(&dyn Host, &Finished) -> Option<Problem> + 'static) -> Self {
         Self { diagnosis: Some(Box::new(by)), ..self }
     }
@@ -108,7 +108,7 @@ impl Run {
         finished
     }
 
-    pub fn judge(&self, finished: &Finished, host: &dyn Host) -> Result<(), Problem> {
+    pub fn expect_success(&self, finished: &Finished, host: &dyn Host) -> Result<(), Problem> {
         if finished.succeeded() {
             return Ok(());
         }
@@ -171,7 +171,7 @@ impl StagedStep {
             }
             Self::Run(run) => {
                 let finished = run.run(cx.host, label).await?;
-                match run.judge(&finished, cx.host) {
+                match run.expect_success(&finished, cx.host) {
                     Err(problem) if run.is_atomic && matches!(finished.exit, Exit::Code(_)) => {
                         Ok(Outcome::Untouched(problem))
                     }

@@ -1,4 +1,5 @@
-//! Small files that a procedure writes whole. They are few, so their originals are kept in the ledger itself.
+//! Small files that a procedure writes whole. There are few of them, so the ledger itself holds their
+//! original content.
 
 use std::{collections::BTreeMap, io, path::Path};
 
@@ -17,19 +18,19 @@ use crate::{
 
 const MAX_BYTES: u64 = 4 << 20;
 
-/// By path: the content, or that there is no file.
+/// The content of each path, or `None` where there is no file.
 pub type Texts = BTreeMap<String, Option<Blob>>;
 
 pub fn text(content: impl Into<String>) -> Option<Blob> {
     Some(Blob::Text(content.into().into()))
 }
 
-/// Of two records of how things were, by name, the earlier of each.
-pub fn earliest<T>(first: BTreeMap<String, T>, later: BTreeMap<String, T>) -> BTreeMap<String, T> {
+/// Merges two maps of original values. The first map wins where both have a key.
+pub fn earliest<K: Ord, T>(first: BTreeMap<K, T>, later: BTreeMap<K, T>) -> BTreeMap<K, T> {
     later.into_iter().chain(first).collect()
 }
 
-/// Reads a file, and has it watched.
+/// Reads a file and watches it for drift. Returns `None` if the file doesn't exist.
 pub fn read(cx: &mut Cx<'_>, path: impl AsRef<Path>) -> Result<Option<Vec<u8>>, Problem> {
     let (path, watch) = (path.as_ref(), Watch::Path(path.as_ref().to_owned()));
     if !cx.watches.contains(&watch) {
@@ -39,10 +40,9 @@ pub fn read(cx: &mut Cx<'_>, path: impl AsRef<Path>) -> Result<Option<Vec<u8>>, 
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Ok(bytes) if bytes.len() as u64 > MAX_BYTES => {
             let (path, limit) = (path.display(), MAX_BYTES >> 20);
-            let message = format!(
-                "{path} is larger than the limit of {limit} MiB, and is left untouched. Check it on the host."
-            );
-            Err(Problem::new(Reason::ParseError, message))
+            let cause =
+                format!("{path} is larger than the limit of {limit} MiB, and is left untouched");
+            Err(Problem::new(Reason::ParseError, cause).advise("Check it on the host."))
         }
         other => other.map(Some).doing("read", path),
     }
@@ -50,16 +50,13 @@ pub fn read(cx: &mut Cx<'_>, path: impl AsRef<Path>) -> Result<Option<Vec<u8>>, 
 
 pub fn read_text(cx: &mut Cx<'_>, path: impl AsRef<Path>) -> Result<Option<String>, Problem> {
     let refusal = || {
-        let message = format!(
-            "{} is not UTF-8, and is left untouched. Correct it on the host.",
-            path.as_ref().display()
-        );
-        Problem::new(Reason::ParseError, message)
+        let cause = format!("{} is not UTF-8, and is left untouched", path.as_ref().display());
+        Problem::new(Reason::ParseError, cause).advise("Correct it on the host.")
     };
     read(cx, &path)?.map(|bytes| String::from_utf8(bytes).map_err(|_| refusal())).transpose()
 }
 
-/// The steps that give the files these texts, and what those of them that change hold now.
+/// Returns the steps that give the files this content, and the present content of each file that changes.
 pub async fn rewrite(
     cx: &mut Cx<'_>,
     wanted: impl IntoIterator<Item = (String, Option<Blob>)>,

@@ -1,4 +1,4 @@
-//! What a script is, and which record of a run is its own.
+//! The desired state of a script, and how it is matched with the record of its last run.
 
 use std::time::Duration;
 
@@ -17,14 +17,14 @@ use crate::{
     },
 };
 
-/// The ledger keeps it, so its JSON may never change.
+/// The ledger stores this, so its JSON may never change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Script {
     pub name: String,
     pub text: String,
     pub check: Option<String>,
-    /// It has `runOn`.
+    /// The script has `runOn`.
     pub triggered: bool,
     pub every_boot: bool,
     pub revert: Option<String>,
@@ -34,18 +34,18 @@ pub struct Script {
     pub user: Option<String>,
     pub working_dir: Option<String>,
     pub secret_fed: bool,
-    /// It is another script's `revert`.
+    /// This script is another script's `revert`.
     pub undoing: bool,
-    /// However it ends, that is its result.
+    /// The script comes from `kubectl hostconfig run`. It runs once, and any exit is its final result.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub one_off: bool,
-    /// The first release refuses it, so it is never stored.
+    /// The script has `rerunOnChange: true`. This is never stored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reruns_on_change: bool,
-    /// It has `rerunOnChange: false`. This is never stored.
+    /// The script has `rerunOnChange: false`. This is never stored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ignores_changes: bool,
-    /// The digest of the Secrets that feed its text and `env`. It has no salt, so it is never stored.
+    /// The digest of the Secrets in the script's text and `env`. It has no salt, so it is never stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets_digest: Option<String>,
 }
@@ -72,7 +72,7 @@ impl Script {
         let name = renderer.field("name", &spec.name, validate::label)?;
         let text =
             renderer.text("run", spec.run.as_deref(), spec.run_from.as_ref(), spec.template)?;
-        // A Secret in `check` or `revert` alone leaves nothing on the host.
+        // Taken before `check` and `revert` are rendered, since a Secret in those leaves nothing on the host.
         let secrets_digest = renderer.secrets_digest();
         Ok(Self {
             name,
@@ -95,7 +95,7 @@ impl Script {
         })
     }
 
-    /// Its `revert`, as a script that runs once.
+    /// Returns the script's `revert` as a script that runs once.
     pub(super) fn as_revert(&self) -> Option<Self> {
         let timeout_seconds =
             self.timeout_seconds.or(Some(spec::Script::DEFAULT_TIMEOUT.0.as_secs()));
@@ -109,11 +109,11 @@ impl Script {
         })
     }
 
-    /// What a rollback does about a run of it.
+    /// Returns the step that rolls back a run of this script.
     pub(super) fn restore(&self, id: ResourceId) -> Option<Restore> {
         Some(match self.as_revert() {
             _ if self.undoing => return None,
-            // So that it is run again if a power cut interrupts it: nobody may be there to ask.
+            // `every_boot` runs the revert again after a power cut, when nobody may be there to retry it.
             Some(revert) => Restore::put_back(id, &Self { every_boot: true, ..revert }),
             None if self.triggered => Restore::answer(id, &self.only_when_triggered()),
             None => Restore::new(id, How::Impossible("it has no `revert`".to_owned())),
@@ -124,7 +124,7 @@ impl Script {
         Self { check: None, every_boot: false, triggered: true, revert: None, ..self.stored() }
     }
 
-    /// The script as the records may have it.
+    /// Returns a copy without the fields that must not be stored.
     pub(super) fn stored(&self) -> Self {
         Self {
             reruns_on_change: false,
@@ -138,7 +138,7 @@ impl Script {
         self.check.is_none() && !self.triggered && !self.every_boot
     }
 
-    /// Another digest of the same script would run it again.
+    /// The digest that identifies a run. If its inputs are ever changed, every script will run again.
     pub fn run_digest(&self, records: &Records) -> String {
         records.digest(&(&self.text, &self.env, self.undoing))
     }
@@ -155,7 +155,7 @@ impl Script {
         }
     }
 
-    /// Whether the two have the same effect on the host once undone.
+    /// Whether reverting the two scripts would have the same effect on the host.
     pub fn is_undone_like(&self, other: &Self) -> bool {
         let undo = |it: &Self| {
             it.revert.clone().map(|text| (text, it.env.clone(), it.place(String::new())))
@@ -163,8 +163,14 @@ impl Script {
         undo(self) == undo(other)
     }
 
-    /// Whether the config's `record` is of this very script. One that doesn't say where it ran counts.
-    pub(super) fn made(&self, records: &Records, config: &str, record: &ScriptRecord) -> bool {
+    /// Whether the config's `record` is from a run of exactly this script. A record with no user and
+    /// working directory is compared by its digest alone.
+    pub(super) fn matches_record(
+        &self,
+        records: &Records,
+        config: &str,
+        record: &ScriptRecord,
+    ) -> bool {
         let place = self.place(self.run_digest(records));
         let noted = self.noted_place(records, config);
         // A one-off never runs twice, even where an upgrade of the agent changes its digest.
@@ -174,26 +180,17 @@ impl Script {
 
     fn noted_place<'a>(&self, records: &'a Records, config: &str) -> Option<&'a ScriptPlace> {
         let record = records.journal.of(config).scripts.get(&self.name)?;
-        records
-            .notes
-            .script_places
-            .get(config)?
-            .get(&self.name)
-            .filter(|it| it.digest == record.digest)
+        let place = records.notes.script_places.get(config)?.get(&self.name)?;
+        (place.digest == record.digest).then_some(place)
     }
 
     pub(super) fn note_place(&self, records: &mut Records, config: &str) {
         let place = self.place(self.run_digest(records));
-        records
-            .notes
-            .edit()
-            .script_places
-            .entry(config.to_owned())
-            .or_default()
-            .insert(self.name.clone(), place);
+        let places = records.notes.edit().script_places.entry(config.to_owned()).or_default();
+        places.insert(self.name.clone(), place);
     }
 
-    /// Takes a record that doesn't say where it ran to be of the script as it is declared now.
+    /// If the record of the last run has no user and working directory, fills in those declared now.
     pub fn complete_record(&self, records: &mut Records, config: &str) {
         let record = records.journal.of(config).scripts.get(&self.name);
         if record.is_some_and(|it| it.digest == self.run_digest(records))
@@ -203,20 +200,16 @@ impl Script {
         }
     }
 
-    /// A script whose check has always passed has no run to compare with, so how it first was is noted.
+    /// Notes the first version of the script. If its check always passes, there is no run to compare
+    /// later versions with.
     pub(super) fn note_baseline(&self, records: &mut Records, config: &str) {
         if self.reruns_on_change
             && self.last_run(records, config).is_none()
             && self.first_seen(records, config).is_none()
         {
             let place = self.place(self.run_digest(records));
-            records
-                .notes
-                .edit()
-                .script_baselines
-                .entry(config.to_owned())
-                .or_default()
-                .insert(self.name.clone(), place);
+            let baselines = &mut records.notes.edit().script_baselines;
+            baselines.entry(config.to_owned()).or_default().insert(self.name.clone(), place);
         }
     }
 
@@ -229,8 +222,8 @@ impl Script {
             .is_some_and(|first| *first != self.place(self.run_digest(records)))
     }
 
-    /// With the config that has it. A renamed config, or one that the script has moved to, finds the
-    /// run under the old name.
+    /// Returns the record of the last run, and the config that holds it. That is another config if
+    /// this one was renamed, or if the script has moved here.
     pub(super) fn last_run<'a>(
         &self,
         records: &'a Records,
@@ -241,7 +234,7 @@ impl Script {
         of(config).or_else(|| {
             let mut others = records.journal.configs.keys().filter_map(|other| of(other));
             others.find(|(other, record)| {
-                self.made(records, other, record)
+                self.matches_record(records, other, record)
                     && record.outcome != Outcome::Failed
                     && !self.undoing
             })

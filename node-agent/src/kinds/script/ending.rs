@@ -1,4 +1,4 @@
-//! Recording how a script's job has ended.
+//! Records how a script's job has ended.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ use crate::{
     model::{journal::Outcome, problem::Problem},
 };
 
-/// By config and name, until the script's follow-up has taken them.
+/// The failure of each script, by config and name, until the script's `follow_up` reports it.
 #[derive(Default)]
 pub struct Failures(pub HashMap<(String, String), Problem>);
 
@@ -28,9 +28,9 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     let is_one_off = place.is_some_and(|it| it.one_off);
     let journal = records.journal.edit().of_mut(&config);
     let Some(record) = journal.scripts.get_mut(&name) else { return };
-    let (outcome, failure) = match finished.filter(|_| is_one_off) {
-        Some(finished) => (Outcome::Stuck(result(finished)), None),
-        None => conclude(finished, record.background),
+    let (outcome, failure) = match finished {
+        Some(finished) if is_one_off => (Outcome::Stuck(one_off_result(finished)), None),
+        _ => conclude(finished, record.background),
     };
     let id = ResourceId::new(Kind::Script, &name);
     let answers_trigger =
@@ -43,8 +43,8 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     cx.in_progress.get::<Failures>().0.extend(failure.map(|problem| ((config, name), problem)));
 }
 
-/// Of a one-off. Its reason is one that every release can read in the journal.
-fn result(finished: &Finished) -> Problem {
+/// The result is stored as `ScriptFailed` whatever the exit code, and is reported as `Ran`.
+fn one_off_result(finished: &Finished) -> Problem {
     let (cause, exit_code) = match finished.exit {
         Exit::Code(code) => (format!("exited {code}"), Some(code)),
         Exit::TimedOut => ("timed out, and was ended with all its children".to_owned(), None),
@@ -53,7 +53,7 @@ fn result(finished: &Finished) -> Problem {
     Problem { exit_code, ..Problem::new(Reason::ScriptFailed, cause) }.with_output(&finished.output)
 }
 
-/// What to record, and the failure to count if the script will run again by itself.
+/// Returns the outcome to record, and the failure to report if the script will be retried automatically.
 fn conclude(finished: Option<&Finished>, background: bool) -> (Outcome, Option<Problem>) {
     const RETRY: &str =
         "To run it again, set the config's hostconfig.dev/retry annotation to a new value.";

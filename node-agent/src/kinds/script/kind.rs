@@ -46,7 +46,7 @@ impl Describe for Script {
         None
     }
 
-    /// Nothing tells what a script writes.
+    /// The list is empty because there is no way to know what a script writes.
     fn writes(&self, _: &dyn Host) -> Vec<Written> {
         Vec::new()
     }
@@ -64,8 +64,8 @@ impl Describe for Script {
     }
 
     fn still_differs(&self, _: &str) -> Problem {
-        let message = "the script exited 0, but its `check` still fails. Make the two agree.";
-        Problem::new(Reason::CheckStillFails, message)
+        let cause = "the script exited 0, but its `check` still fails";
+        Problem::new(Reason::CheckStillFails, cause).advise("Make the two agree.")
     }
 
     fn awaited_job(&self, records: &Records, config: &str) -> Option<String> {
@@ -85,14 +85,15 @@ impl Describe for Script {
         (self.revert.is_some() || self.triggered).then(|| Raw::of(&self.stored()))
     }
 
-    /// Without a `check`, a new name is how a user asks for a new run.
+    /// A script without a `check` never continues another, because renaming it is how a user asks for
+    /// a new run.
     fn continues(&self, claim: &Claim) -> bool {
         let Some(old) = claim.kept.as_ref().and_then(Raw::parse::<Self>) else { return false };
         self.check.is_some() && Self { name: self.name.clone(), ..old } == self.stored()
     }
 
-    /// The ledger is saved first, which matters: without its record, an undo that is still listed
-    /// there would run again.
+    /// Forgets the script's runs. The ledger must be saved before the journal: an undo that is still
+    /// in the ledger would run again without its record.
     fn undone(&self, records: &mut Records, config: &str, claimant: &str) {
         for config in [claimant, config] {
             records.journal.edit().of_mut(config).scripts.remove(&self.name);
@@ -104,7 +105,7 @@ impl Describe for Script {
 }
 
 impl Script {
-    /// A renamed script keeps its `revert`, which runs only for a script that has a record.
+    /// Moves the record of a renamed script to its new name, because `revert` runs only if there is a record.
     fn take_record_of_former_name(&self, records: &mut Records, config: &str) {
         let scripts = &records.journal.of(config).scripts;
         if self.check.is_none() || self.revert.is_none() || scripts.contains_key(&self.name) {
@@ -131,7 +132,7 @@ impl Resource for Script {
     type Seen = Seen;
     type Action = Self;
     type Staged = Staged;
-    /// Its claim keeps the script itself.
+    /// A script has no original. Its claim stores the script itself.
     type Original = ();
 
     const TRAITS: Traits =
@@ -176,7 +177,8 @@ impl Resource for Script {
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
-        // The script may have failed on someone's data, which its `revert` would delete.
+        // A script that has never succeeded may have failed on someone's data, which its `revert`
+        // would delete.
         let has_only_failed =
             |it: &ScriptRecord| it.never_succeeded && it.outcome == Outcome::Failed;
         let record = cx.records().journal.of(cx.config).scripts.get(&self.name).cloned();
@@ -184,7 +186,7 @@ impl Resource for Script {
             let message = "every run of it has failed, so its `revert` is not run";
             return Err(Problem::new(Reason::Conflict, message));
         }
-        self.look(cx).await
+        self.read_state(cx).await
     }
 
     fn plan(&self, seen: Seen) -> Result<Verdict<Self>, Problem> {
@@ -222,13 +224,13 @@ impl Resource for Script {
             trigger.running_from = Some(job.clone());
         }
         script.note_place(records, config);
-        // A copy from the records, as in a rollback, doesn't know its Secrets.
+        // A script that was read from the records, as in a rollback, has no digest of its Secrets.
         if script.secrets_digest.is_some() || !script.secret_fed {
             script.note_secrets(records, config);
         }
     }
 
-    /// If this fails, the next poll of the job finds whether it ran.
+    /// If starting the job fails, the next poll finds out whether it ran.
     async fn commit(
         staged: Staged,
         _: &CxMut<'_>,
@@ -245,7 +247,7 @@ impl Resource for Script {
             return Some(script.only_when_triggered());
         }
         let has_run = records.journal.of(&step.claim.config).scripts.contains_key(&script.name);
-        script.as_revert().filter(|_| has_run)
+        if has_run { script.as_revert() } else { None }
     }
 
     fn is_undone_alike(one: &Claim, other: &Claim) -> bool {

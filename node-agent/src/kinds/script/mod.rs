@@ -1,4 +1,4 @@
-//! Scripts. A run is recorded before it starts, so that none happens twice unasked.
+//! Scripts. A run is recorded before it starts, so that a crash can't make a script run twice.
 
 mod desired;
 mod ending;

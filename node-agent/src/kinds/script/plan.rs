@@ -1,4 +1,4 @@
-//! Whether a script is to run.
+//! Decides whether a script must run.
 
 use std::time::Duration;
 
@@ -15,16 +15,16 @@ use crate::{
 };
 
 pub struct Seen {
-    /// Some version of it is running.
+    /// This or an earlier version of the script is running.
     running: bool,
-    /// That of this very script's last run.
+    /// The outcome of the last run, if that was a run of exactly this script.
     outcome: Option<Outcome>,
     this_boot: bool,
     trigger: Option<PendingTrigger>,
-    reboot_comes: bool,
-    /// It has run, or was first seen, with another text or other inputs.
+    awaits_reboot: bool,
+    /// The last run, or the first version that was seen, had another text or other inputs.
     has_changed: bool,
-    /// The host may still hold an earlier value of one of its Secrets.
+    /// The host may still hold an earlier value of one of the script's Secrets.
     has_new_secret: bool,
     failed_check: Option<Finished>,
 }
@@ -36,14 +36,15 @@ impl Seen {
 }
 
 impl Script {
-    pub(super) async fn look(&self, cx: &Cx<'_>) -> Result<Seen, Problem> {
-        let mut seen = self.recall(cx);
-        // A check may only pass once the reboot that the script asked for has happened.
-        let is_settled = seen.running
+    pub(super) async fn read_state(&self, cx: &Cx<'_>) -> Result<Seen, Problem> {
+        let mut seen = self.read_records(cx);
+        // The check is skipped if it can't change the decision, or if it may only pass after a
+        // pending reboot.
+        let skips_check = seen.running
             || self.is_routine(&seen)
             || self.is_outdated(&seen)
-            || (seen.succeeded() && seen.reboot_comes);
-        if let Some(check) = self.check.as_ref().filter(|_| !is_settled) {
+            || (seen.succeeded() && seen.awaits_reboot);
+        if !skips_check && let Some(check) = &self.check {
             let limit = self.timeout_seconds.map_or(SHORT_TIMEOUT, Duration::from_secs);
             let timeout = Some(limit.min(SHORT_TIMEOUT));
             let label = &format!("the check of {}", label(cx.id, cx.config));
@@ -56,17 +57,18 @@ impl Script {
         Ok(seen)
     }
 
-    fn recall(&self, cx: &Cx<'_>) -> Seen {
+    fn read_records(&self, cx: &Cx<'_>) -> Seen {
         let records = &cx.records();
         let record = self.last_run(records, cx.config);
-        let current =
-            record.filter(|(config, it)| self.made(records, config, it)).map(|(_, it)| it);
+        let current = record
+            .filter(|(config, it)| self.matches_record(records, config, it))
+            .map(|(_, it)| it);
         Seen {
             running: record.is_some_and(|(_, it)| matches!(it.outcome, Outcome::Running { .. })),
             outcome: current.map(|record| record.outcome.clone()),
             this_boot: current.is_some_and(|record| record.boot_id == cx.host.boot_id()),
             trigger: cx.trigger.clone(),
-            reboot_comes: records.journal.of(cx.config).reboot_for.contains_key(cx.id),
+            awaits_reboot: cx.awaits_reboot(),
             has_changed: record.map_or_else(
                 || self.differs_from_baseline(records, cx.config),
                 |_| current.is_none(),
@@ -80,13 +82,14 @@ impl Script {
         seen.trigger.is_some() || (self.every_boot && !(seen.succeeded() && seen.this_boot))
     }
 
-    /// Until a run has succeeded, the host may hold what the old inputs gave it.
+    /// Whether `rerunOnChange` makes a run due. Until a run succeeds, the host may reflect the old inputs.
     fn is_outdated(&self, seen: &Seen) -> bool {
         let has_failed = seen.outcome.is_some() && !seen.succeeded() && !self.background;
         self.reruns_on_change && (seen.has_changed || seen.has_new_secret || has_failed)
     }
 
-    /// A run that nobody has asked for could destroy data, and without one the old Secret stays.
+    /// Fails if a Secret has changed and `rerunOnChange` is not set. The user must choose: an
+    /// unwanted run could destroy data, but without a run the old value stays on the host.
     fn expect_decided(&self, seen: &Seen) -> Result<(), Problem> {
         let is_decided = self.reruns_on_change || self.ignores_changes || self.runs_once();
         if seen.has_new_secret && !is_decided { Err(rotation::undecided()) } else { Ok(()) }
@@ -117,22 +120,19 @@ impl Script {
         if seen.running {
             let due_again = seen.trigger.as_ref().is_some_and(|it| it.running_from.is_none())
                 || (seen.outcome.is_none() && (self.runs_once() || self.reruns_on_change));
-            if !due_again {
-                self.expect_decided(seen)?;
-            }
             let running = |message: &str| Problem::new(Reason::BackgroundRunning, message);
-            return Ok(match due_again {
-                true => Verdict::Waiting(running(
-                    "an earlier instance is still running, and there is one at most. End it on the host, or wait.",
-                )),
-                false => {
-                    Verdict::Converged(Some(running("the script is running in the background")))
-                }
-            });
+            if due_again {
+                let cause = "an earlier instance is still running, and there is one at most";
+                return Ok(Verdict::Waiting(running(cause).advise("End it on the host, or wait.")));
+            }
+            self.expect_decided(seen)?;
+            return Ok(Verdict::Converged(Some(running(
+                "the script is running in the background",
+            ))));
         }
         let reruns_safely =
             self.check.is_some() || (self.every_boot && (!self.background || !seen.this_boot));
-        if let Some(Outcome::Stuck(problem)) = seen.outcome.as_ref().filter(|_| !reruns_safely) {
+        if !reruns_safely && let Some(Outcome::Stuck(problem)) = &seen.outcome {
             let remark = Problem { reason: Reason::Ran, ..problem.clone() };
             return if self.one_off {
                 Ok(Verdict::Converged(Some(remark)))

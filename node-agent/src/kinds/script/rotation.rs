@@ -1,4 +1,4 @@
-//! Noticing that a Secret has changed since a script last ran with it.
+//! Detects that a Secret has changed since a script last ran with it.
 
 use hostconfig_crds::reason::Reason;
 
@@ -6,7 +6,7 @@ use super::desired::Script;
 use crate::model::{problem::Problem, records::Records};
 
 impl Script {
-    /// Whether the script's Secrets differ from those that the host is taken to have.
+    /// Whether the script's Secrets differ from those that were last noted for it.
     pub(super) fn has_new_secret(&self, records: &Records, config: &str) -> bool {
         self.secrets_digest.is_some()
             && self
@@ -14,11 +14,12 @@ impl Script {
                 .is_some_and(|noted| *noted != records.digest(&self.secrets_digest))
     }
 
-    /// Notes the present Secrets without a run: where the last run had them, where the user has said
-    /// that a change doesn't matter, or where nothing is noted to compare them with.
+    /// Notes the present Secrets without a run. That happens if the last run used them, if the script
+    /// has `rerunOnChange: false`, or if no Secrets have been noted yet.
     pub(super) fn accept_secrets(&self, records: &mut Records, config: &str) {
         let last_run = self.last_run(records, config);
-        let is_current = last_run.is_some_and(|(of, record)| self.made(records, of, record));
+        let is_current =
+            last_run.is_some_and(|(of, record)| self.matches_record(records, of, record));
         // A script with no `check` that has never run has left nothing on the host.
         let has_effect = last_run.is_some() || self.check.is_some();
         let is_first = self.noted_secrets(records, config).is_none();
@@ -49,8 +50,9 @@ impl Script {
 }
 
 pub(super) fn undecided() -> Problem {
-    let message = "the script has not run with the present value of a Secret that it uses, so an \
-        old value may still be in force. Set `rerunOnChange: true` to run the script now and after \
-        every change, or `rerunOnChange: false` to leave the host as it is.";
-    Problem::new(Reason::RerunUndecided, message).permanent()
+    let cause = "the script has not run with the present value of a Secret that it uses, so an \
+        old value may still be in force";
+    let advice = "Set `rerunOnChange: true` to run the script now and after every change, or \
+        `rerunOnChange: false` to leave the host as it is.";
+    Problem::new(Reason::RerunUndecided, cause).advise(advice).permanent()
 }

@@ -1,8 +1,8 @@
-//! What is to be asked of systemd for one unit.
+//! The operations to ask of systemd for one unit.
 
 use super::{
     desired::{Links, Original},
-    socket::Served,
+    socket::SocketServices,
 };
 use crate::host::units::{Operation, Unit};
 
@@ -11,7 +11,7 @@ pub struct Action {
     pub operations: Vec<Operation>,
     pub original: Option<Original>,
     pub links: Links,
-    pub served: Served,
+    pub served: SocketServices,
 }
 
 impl Action {

@@ -1,4 +1,4 @@
-//! Asking systemd for a change. Starts and stops are only queued here; `watch` sees them through.
+//! Commits a change to a unit. Starts and stops are only queued here, and `watch` follows them to the end.
 
 use hostconfig_crds::{
     reason::Reason,
@@ -10,7 +10,7 @@ use super::{
     guard, links,
     observe::Reloaded,
     relink,
-    watch::{Watch, Watches},
+    watch::{JobWatch, JobWatches},
 };
 use crate::{
     host::{
@@ -28,7 +28,7 @@ use crate::{
 };
 
 impl Action {
-    /// One restart answers every config that has one pending.
+    /// Marks the pending triggers that this job satisfies. One restart satisfies those of every config.
     pub fn record(&self, id: &ResourceId, records: &mut Records) {
         let Some(job) = self.job().filter(|job| *job != Operation::Stop) else { return };
         let id_of = |unit: &Unit| ResourceId::new(Kind::Service, short_name(&unit.id));
@@ -44,11 +44,16 @@ impl Action {
     }
 
     pub async fn commit(self, id: ResourceId, cx: &CxMut<'_>) -> Result<(), Problem> {
-        let watch = self.job().map(|job| Watch::new(job, &self.unit, cx.host.now().moment));
+        let watch = self.job().map(|job| JobWatch::new(job, &self.unit, cx.host.now().moment));
         for (at, operation) in self.operations.iter().enumerate() {
-            // An operation before this one has reloaded systemd, which may have shown new dependencies.
+            // An earlier operation has reloaded systemd, which may have revealed new dependencies.
             if at > 0 && *operation == Operation::Stop {
-                guard::spare_node(cx.host, &cx.host.unit(&self.unit.id).await?, *operation).await?;
+                guard::expect_node_unharmed(
+                    cx.host,
+                    &cx.host.unit(&self.unit.id).await?,
+                    *operation,
+                )
+                .await?;
             }
             perform(cx.host, *operation, &unit_name(&id.key), &self).await?;
             if matches!(operation, Operation::Enable | Operation::Relink)
@@ -60,7 +65,7 @@ impl Action {
         if self.operations.iter().any(|it| *it == Operation::DaemonReload || it.is_job()) {
             cx.in_progress.get::<Reloaded>().0.insert(self.unit.id.clone());
         }
-        cx.in_progress.get::<Watches>().0.extend(watch.map(|watch| (id.key, watch)));
+        cx.in_progress.get::<JobWatches>().0.extend(watch.map(|watch| (id.key, watch)));
         Ok(())
     }
 }
@@ -76,16 +81,15 @@ async fn perform(
         host.daemon_reload().await?;
     }
     match operation {
-        // Only systemctl knows how to hand a SysV script to the distribution's own tool.
+        // Only systemctl can pass a SysV script on to the distribution's own tool.
         Operation::Enable | Operation::Disable
             if !unit.source_path.is_empty() || unit.load_state == "not-found" =>
         {
             let args = [operation.as_str(), name];
             let command = Command { args: &args, ..Command::new("systemctl \"$1\" -- \"$2\"") };
             let finished = host.run(command).await?;
-            finished
-                .or_problem(Reason::CommandFailed, "systemctl", "Its output says why.")
-                .map(drop)
+            finished.or_problem(Reason::CommandFailed, "systemctl", "Its output says why.")?;
+            Ok(())
         }
         Operation::Disable if let Some(links) = links::enabling(host, declared, unit) => {
             links.iter().try_for_each(|link| host.remove_link(link))?;
@@ -95,7 +99,7 @@ async fn perform(
         Operation::Start | Operation::Restart if served.units().next().is_some() => {
             served.restart_with(host, name).await
         }
-        // A start would sit out the unit's own restart delay.
+        // Restart instead, because a start would wait for the unit's own restart delay.
         Operation::Start if !unit.is_down() => host.operate(Operation::Restart, name).await,
         _ => host.operate(operation, name).await,
     }

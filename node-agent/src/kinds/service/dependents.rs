@@ -1,4 +1,4 @@
-//! Which other units a change reaches through systemd's dependencies.
+//! Follows systemd's dependencies to find the other units that a change affects.
 
 use std::collections::HashSet;
 
@@ -7,17 +7,17 @@ use crate::{
     model::{critical::is_critical_unit, problem::Problem},
 };
 
-/// Nearly every unit requires these, and what they pull in was started at boot.
+/// Nearly every unit requires these targets, and the units that they pull in were started at boot.
 const BASE_TARGETS: [&str; 2] = ["sysinit.target", "basic.target"];
 
-pub struct Reached {
+pub struct Affected {
     pub unit: Unit,
     /// The names that lead from the changed unit to this one, such as `a.service → b.service`.
     pub chain: String,
     is_essential: bool,
 }
 
-/// Whether the node needs the unit, by any of its names or by the program that it runs.
+/// Whether the node needs the unit, going by its names or by the program that it runs.
 pub async fn is_essential(host: &dyn Host, unit: &Unit) -> bool {
     if unit.names.iter().chain([&unit.id]).any(|name| is_critical_unit(name)) {
         return true;
@@ -33,7 +33,7 @@ pub async fn is_essential(host: &dyn Host, unit: &Unit) -> bool {
     host.text(format!("/proc/{pid}/comm").as_ref()).is_ok_and(|name| name.trim() == "kubelet")
 }
 
-impl Reached {
+impl Affected {
     pub async fn new(host: &dyn Host, unit: Unit, chain: String) -> Self {
         Self { is_essential: is_essential(host, &unit).await, unit, chain }
     }
@@ -43,7 +43,7 @@ impl Reached {
         self.is_essential && (self.is_up() || self.unit.unit_file_state == "enabled")
     }
 
-    /// The unit that a search starts from, and does not judge.
+    /// Wraps the unit that a search starts from. Whether that unit is essential is not checked.
     fn first(unit: &Unit) -> Self {
         Self { unit: unit.clone(), chain: unit.id.clone(), is_essential: false }
     }
@@ -53,36 +53,37 @@ impl Reached {
     }
 }
 
-/// Gives the units that systemd stops together with `unit`.
-pub async fn stopped_with(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+/// Returns the units that systemd stops together with `unit`.
+pub async fn stopped_with(host: &dyn Host, unit: &Unit) -> Result<Vec<Affected>, Problem> {
     follow(host, unit, |it| {
-        let told = it.propagates_stop_to.iter().flatten();
-        needing(it).chain(&it.consists_of).chain(told).cloned().collect()
+        let propagated = it.propagates_stop_to.iter().flatten();
+        needing(it).chain(&it.consists_of).chain(propagated).cloned().collect()
     })
     .await
 }
 
-/// Gives the units that a restart of `unit` stops, and does not start again.
-pub async fn stopped_by_restart(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+/// Returns the units that a restart of `unit` stops, and does not start again.
+pub async fn stopped_by_restart(host: &dyn Host, unit: &Unit) -> Result<Vec<Affected>, Problem> {
     let restarted =
         [pulled_in(unit), needing(unit).chain(&unit.consists_of).cloned().collect()].concat();
-    let mut told = unit.propagates_stop_to.clone().unwrap_or_default();
-    told.retain(|name| !restarted.contains(name));
-    let stopping = Unit { id: unit.id.clone(), propagates_stop_to: Some(told), ..Unit::default() };
+    let mut propagated = unit.propagates_stop_to.clone().unwrap_or_default();
+    propagated.retain(|name| !restarted.contains(name));
+    let stopping =
+        Unit { id: unit.id.clone(), propagates_stop_to: Some(propagated), ..Unit::default() };
     stopped_with(host, &stopping).await
 }
 
-/// Gives the units that can't start without `unit`.
-pub async fn unable_without(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+/// Returns the units that can't start without `unit`.
+pub async fn requiring(host: &dyn Host, unit: &Unit) -> Result<Vec<Affected>, Problem> {
     follow(host, unit, |it| needing(it).cloned().collect()).await
 }
 
-/// Gives the units that systemd stops in order to start `unit`, and all that `unit` pulls in.
-pub async fn stopped_for(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
-    let mut started = vec![Reached::first(unit)];
+/// Returns the units that systemd stops because they conflict with `unit`, or with a unit that it pulls in.
+pub async fn stopped_by_start(host: &dyn Host, unit: &Unit) -> Result<Vec<Affected>, Problem> {
+    let mut started = vec![Affected::first(unit)];
     started.extend(follow(host, unit, pulled_in).await?);
     let (mut stopped, mut seen) = (Vec::new(), HashSet::new());
-    for Reached { unit, chain, .. } in &started {
+    for Affected { unit, chain, .. } in &started {
         for name in unit.conflicts.iter().chain(&unit.conflicted_by) {
             // A unit conflicts with these by default, and they are inactive on a running host.
             if ["shutdown.target", "umount.target"].contains(&name.as_str()) || !seen.insert(name) {
@@ -91,18 +92,18 @@ pub async fn stopped_for(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, P
             let rival = host.unit(name).await?;
             for further in stopped_with(host, &rival).await? {
                 stopped
-                    .push(Reached { chain: format!("{chain} → {}", further.chain), ..further });
+                    .push(Affected { chain: format!("{chain} → {}", further.chain), ..further });
             }
-            stopped.push(Reached::new(host, rival, format!("{chain} → {name}")).await);
+            stopped.push(Affected::new(host, rival, format!("{chain} → {name}")).await);
         }
     }
     Ok(stopped)
 }
 
-/// Gives the units that nothing would start at boot, if `unit` did not start.
-pub async fn started_only_by(host: &dyn Host, unit: &Unit) -> Result<Vec<Reached>, Problem> {
+/// Returns the units that nothing would start at boot if `unit` did not start.
+pub async fn started_only_by(host: &dyn Host, unit: &Unit) -> Result<Vec<Affected>, Problem> {
     let mut others = follow(host, unit, pulled_in).await?;
-    // Each round drops the units that something outside the list starts too.
+    // Each round drops the units that are also started by a unit outside the list.
     loop {
         let names: HashSet<String> =
             others.iter().map(|it| it.unit.id.clone()).chain([unit.id.clone()]).collect();
@@ -130,21 +131,21 @@ fn needing(unit: &Unit) -> impl Iterator<Item = &String> {
     unit.required_by.iter().chain(&unit.requisite_of).chain(&unit.bound_by)
 }
 
-/// Follows one kind of dependency as far as it goes, nearest first. systemd passes a job on through
-/// an inactive unit too. The result does not include `first`.
+/// Follows one kind of dependency breadth first. Inactive units are included, because systemd passes
+/// a job on through them. The result does not include `first`.
 async fn follow(
     host: &dyn Host,
     first: &Unit,
     next: impl Fn(&Unit) -> Vec<String>,
-) -> Result<Vec<Reached>, Problem> {
-    let mut all = vec![Reached::first(first)];
+) -> Result<Vec<Affected>, Problem> {
+    let mut all = vec![Affected::first(first)];
     let (mut seen, mut at) = (HashSet::from([first.id.clone()]), 0);
     while let Some(from) = all.get(at) {
         let (names, chain) = (next(&from.unit), from.chain.clone());
         for name in names {
             if seen.insert(name.clone()) {
                 let unit = host.unit(&name).await?;
-                all.push(Reached::new(host, unit, format!("{chain} → {name}")).await);
+                all.push(Affected::new(host, unit, format!("{chain} → {name}")).await);
             }
         }
         at += 1;

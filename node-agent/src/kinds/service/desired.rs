@@ -1,4 +1,4 @@
-//! What a unit is to be, and how it was.
+//! The desired state and the original state of a unit.
 
 use std::{
     collections::BTreeMap,
@@ -12,22 +12,22 @@ use crate::model::places::{UNIT_DIRECTORIES, template_of, unit_name};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Service {
-    /// Without `.service`, so that both spellings are one resource.
+    /// The name has no `.service` suffix, so that both spellings are one resource.
     pub name: String,
     pub state: Option<ServiceState>,
     pub enabled: Option<bool>,
     pub masked: Option<bool>,
-    /// The unit's file and drop-ins, as far as the same config declares them.
+    /// The unit file and the drop-ins that the same config declares.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub defined_by: Vec<String>,
-    /// Single links that a Revert or a rollback puts back.
+    /// Individual links that a Revert or a rollback puts back.
     #[serde(default, skip_serializing_if = "Links::is_empty")]
     pub links: Links,
     #[serde(default, skip_serializing_if = "Purpose::is_declared")]
     pub purpose: Purpose,
 }
 
-/// Maps the path of a link to its target, or to nothing where there is no link.
+/// The target of each link, or `None` where there is no link.
 pub type Links = BTreeMap<PathBuf, Option<String>>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,13 +51,13 @@ pub enum Startup {
     #[default]
     Disabled,
     Masked,
-    /// The mask is in /run.
+    /// The mask is in /run, so a boot removes it.
     MaskedUntilBoot,
-    /// Such as `static`: enabling means nothing to it.
+    /// A state such as `static`, on which enabling has no effect.
     Fixed(String),
 }
 
-/// Only what we have changed.
+/// The state before our first change. Only the fields that we have changed are set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Original {
@@ -70,15 +70,17 @@ pub struct Original {
 }
 
 impl Service {
-    /// Takes note of a declared file that systemd reads for this unit, and says whether it is one.
+    /// Adds a declared file to `defined_by` if systemd reads it for this unit. Returns whether it does.
     pub fn note_file(&mut self, path: &Path) -> bool {
         let is_read = self.is_defined_by(path) && !path.starts_with("/etc/init.d");
-        self.defined_by.extend(path.to_str().filter(|_| is_read).map(str::to_owned));
+        if is_read {
+            self.defined_by.extend(path.to_str().map(str::to_owned));
+        }
         is_read
     }
 
-    /// After a reload, a running socket has closed its old address without opening the new one, and
-    /// a timer that has elapsed ignores its new schedule.
+    /// Whether a daemon reload is not enough. After one, a running socket has closed its old address
+    /// without opening the new one, and a timer that has elapsed ignores its new schedule.
     pub fn must_restart_on_its_files(&self) -> bool {
         self.state == Some(ServiceState::Running)
             && (self.name.ends_with(".socket") || self.name.ends_with(".timer"))

@@ -10,11 +10,11 @@ use hostconfig_crds::{
 use super::{
     action::Action,
     dependents::{
-        Reached, is_essential, pulled_in, started_only_by, stopped_by_restart, stopped_for,
-        stopped_with, unable_without,
+        Affected, is_essential, pulled_in, requiring, started_only_by, stopped_by_restart,
+        stopped_by_start, stopped_with,
     },
     desired::{Original, Purpose},
-    install::{Install, companions, pulls_in},
+    install::{Install, also_units, pulls_in},
 };
 use crate::{
     host::{
@@ -29,78 +29,102 @@ use crate::{
     },
 };
 
+/// How an operation would harm a unit that the node needs.
+#[derive(Clone, Copy, PartialEq)]
+enum Harm {
+    Stopped,
+    NotStartedAtBoot,
+}
+
 pub async fn check(cx: &Cx<'_>, action: &Action, purpose: Purpose) -> Result<(), Problem> {
     let (host, mut unit) = (cx.host, action.unit.clone());
     if action.operations.contains(&Operation::Disable) {
-        // Disabling comes first, and removes these dependencies. The commit checks a stop once more.
+        // The unit is disabled first, which removes these dependencies. The commit checks a stop again.
         let link = |by: &String| format!("{}/{by}.requires/{}", UNIT_DIRECTORIES[0], unit.id);
         unit.required_by.retain(|by| !host.is_link(link(by).as_ref()));
     }
     for operation in &action.operations {
-        spare_node(host, &unit, *operation).await?;
+        expect_node_unharmed(host, &unit, *operation).await?;
     }
     if purpose == Purpose::Revert && action.operations.contains(&Operation::Stop) {
         let dependents = stopped_with(host, &unit).await?;
-        spare_others(&unit, &dependents, &cx.records())?;
+        expect_no_foreign_dependents(&unit, &dependents, &cx.records())?;
     }
     Ok(())
 }
 
-pub async fn spare_node(host: &dyn Host, unit: &Unit, operation: Operation) -> Result<(), Problem> {
-    const STOPS: &str = "systemd would stop";
-    const AT_BOOT: &str = "the next boot would not start";
-    let refuse = |all: Vec<Reached>, outcome: &str| {
-        let harmed = |it: &&Reached| it.is_vital() && (outcome != STOPS || it.is_up());
-        let Some(Reached { unit: vital, chain, .. }) = all.iter().find(harmed) else {
+/// Fails if the operation would stop a unit that the node needs, or keep it from starting at boot.
+pub async fn expect_node_unharmed(
+    host: &dyn Host,
+    unit: &Unit,
+    operation: Operation,
+) -> Result<(), Problem> {
+    use Harm::{NotStartedAtBoot, Stopped};
+    let refuse = |all: Vec<Affected>, harm: Harm| {
+        let harmed = |it: &&Affected| it.is_vital() && (harm != Stopped || it.is_up());
+        let Some(Affected { unit: vital, chain, .. }) = all.iter().find(harmed) else {
             return Ok(());
         };
+        let outcome = match harm {
+            Stopped => "systemd would stop",
+            NotStartedAtBoot => "the next boot would not start",
+        };
         let (verb, name, vital) = (operation.as_str(), &unit.id, &vital.id);
-        let message = format!(
-            "the agent does not {verb} {name}, because {outcome} {vital}, which the node needs ({chain}). Remove that dependency first, or drop the entry."
+        let cause = format!(
+            "the agent does not {verb} {name}, because {outcome} {vital}, which the node needs ({chain})"
         );
-        Err(Problem::new(Reason::Protected, message))
+        let advice = "Remove that dependency first, or drop the entry.";
+        Err(Problem::new(Reason::Protected, cause).advise(advice))
     };
     let takes_down = matches!(operation, Operation::Stop | Operation::Mask | Operation::Disable);
     if takes_down && is_essential(host, unit).await {
-        let message = format!(
-            "{} is not stopped, disabled or masked: the agent needs it, and could not undo that. Restarting it is allowed.",
+        let cause = format!(
+            "{} is not stopped, disabled or masked: the agent needs it, and could not undo that",
             unit.id
         );
-        return Err(Problem::new(Reason::Protected, message));
+        return Err(Problem::new(Reason::Protected, cause).advise("Restarting it is allowed."));
     }
     match operation {
-        Operation::Stop => refuse(stopped_with(host, unit).await?, STOPS),
-        Operation::Start | Operation::Enable => refuse(stopped_for(host, unit).await?, STOPS),
+        Operation::Stop => refuse(stopped_with(host, unit).await?, Stopped),
+        Operation::Start | Operation::Enable => {
+            refuse(stopped_by_start(host, unit).await?, Stopped)
+        }
         Operation::Restart => {
-            refuse(stopped_by_restart(host, unit).await?, STOPS)?;
-            refuse(stopped_for(host, unit).await?, STOPS)
+            refuse(stopped_by_restart(host, unit).await?, Stopped)?;
+            refuse(stopped_by_start(host, unit).await?, Stopped)
         }
         Operation::Mask => {
-            refuse(unable_without(host, unit).await?, AT_BOOT)?;
-            refuse(started_only_by(host, unit).await?, AT_BOOT)
+            refuse(requiring(host, unit).await?, NotStartedAtBoot)?;
+            refuse(started_only_by(host, unit).await?, NotStartedAtBoot)
         }
         Operation::Disable => {
-            for companion in companions(host, unit).await {
-                let chain = format!("{} → {}", unit.id, companion.id);
-                refuse(vec![Reached::new(host, companion, chain).await], AT_BOOT)?;
+            for also_unit in also_units(host, unit).await {
+                let chain = format!("{} → {}", unit.id, also_unit.id);
+                refuse(vec![Affected::new(host, also_unit, chain).await], NotStartedAtBoot)?;
             }
-            // A unit that another one requires is still started by that one, unless by an alias.
+            // A disabled unit is still started by the units that require it, unless they use one of
+            // its aliases.
             let (dependents, aliases) =
-                (unable_without(host, unit).await?, Install::of(host, unit).aliases);
+                (requiring(host, unit).await?, Install::of(host, unit).aliases);
             let uses_alias = dependents
                 .iter()
                 .any(|it| aliases.iter().any(|name| pulls_in(host, &it.unit, name).is_some()));
             if !uses_alias && (!unit.required_by.is_empty() || !unit.bound_by.is_empty()) {
                 return Ok(());
             }
-            refuse(dependents, AT_BOOT)?;
-            refuse(started_only_by(host, unit).await?, AT_BOOT)
+            refuse(dependents, NotStartedAtBoot)?;
+            refuse(started_only_by(host, unit).await?, NotStartedAtBoot)
         }
         _ => Ok(()),
     }
 }
 
-pub fn spare_others(unit: &Unit, dependents: &[Reached], records: &Records) -> Result<(), Problem> {
+/// Fails if a Revert that stops `unit` would also stop a running unit that someone else has started.
+pub fn expect_no_foreign_dependents(
+    unit: &Unit,
+    dependents: &[Affected],
+    records: &Records,
+) -> Result<(), Problem> {
     let is_reverted_too = |name: &str| {
         let id = ResourceId::new(Kind::Service, short_name(name));
         let original: Option<Original> = records.original(&id);
@@ -108,15 +132,13 @@ pub fn spare_others(unit: &Unit, dependents: &[Reached], records: &Records) -> R
             && records.ledger.undo.values().flatten().any(|step| step.id == id && step.restores)
     };
     let started_by_it = [pulled_in(unit), unit.triggers.clone()].concat();
-    let is_anothers = |it: &&Reached| {
+    let is_anothers = |it: &&Affected| {
         it.is_up() && !started_by_it.contains(&it.unit.id) && !is_reverted_too(&it.unit.id)
     };
-    let Some(Reached { unit: other, chain, .. }) = dependents.iter().find(is_anothers) else {
+    let Some(Affected { unit: other, chain, .. }) = dependents.iter().find(is_anothers) else {
         return Ok(());
     };
-    let message = format!(
-        "{} is running and depends on {} ({chain}). If neither is needed, stop and remove them on the host.",
-        other.id, unit.id
-    );
-    Err(Problem::new(Reason::InUse, message))
+    let cause = format!("{} is running and depends on {} ({chain})", other.id, unit.id);
+    let advice = "If neither is needed, stop and remove them on the host.";
+    Err(Problem::new(Reason::InUse, cause).advise(advice))
 }

@@ -1,5 +1,5 @@
-//! The lines of a unit's declared files that systemd ignores, and the ordering cycles that they make.
-//! systemd only logs both.
+//! Finds the lines that systemd ignores in a unit's declared files, and the ordering cycles that the
+//! files cause. systemd only logs these mistakes.
 
 use std::collections::HashMap;
 
@@ -17,12 +17,12 @@ use crate::{
 
 const PROGRAM: &str = "/usr/bin/systemd-analyze";
 
-/// By unit: the digest of the files that systemd was asked about, and its answer.
+/// The last result for each unit, with the digest of the files that were verified.
 #[derive(Default)]
-struct Answers(HashMap<String, (String, Result<(), Problem>)>);
+struct VerifyCache(HashMap<String, (String, Result<(), Problem>)>);
 
 impl Service {
-    /// Gives the digest of the declared files, if systemd accepts every line of them.
+    /// Fails unless systemd accepts every line of the declared files. Returns a digest of those files.
     pub(super) async fn verify(&self, cx: &Cx<'_>, unit: &Unit) -> Result<String, Problem> {
         if self.defined_by.is_empty() || unit.load_state != "loaded" {
             return Ok(String::new());
@@ -39,27 +39,30 @@ impl Service {
         if Memo::of(cx).verified == digest {
             return Ok(digest);
         }
-        let known = cx.in_progress.get::<Answers>().0.get(&unit.id).cloned();
-        if let Some((_, answer)) = known.filter(|(then, _)| *then == digest) {
-            return answer.map(|()| digest);
+        let known = cx.in_progress.get::<VerifyCache>().0.get(&unit.id).cloned();
+        if let Some((_, result)) = known.filter(|(then, _)| *then == digest) {
+            return result.map(|()| digest);
         }
         let script = format!("LC_ALL=C SYSTEMD_LOG_LEVEL=info {PROGRAM} verify --man=no -- \"$@\"");
-        // To ask about the whole boot takes longer, and only an ordering can close a cycle there.
+        // Verifying the whole boot is slower, and only `Before=` or `After=` can cause a cycle there.
         let is_ordered =
             |text: &String| settings(text).iter().any(|it| it.key == "Before" || it.key == "After");
         let mut args = vec![unit.id.as_str()];
         args.extend(texts.iter().flatten().any(is_ordered).then_some("default.target"));
         let command = Command { args: &args, keep: 1 << 20, ..Command::new(&script) };
         let finished = cx.host.run(command).await?;
-        // The exit code also covers the unit's dependencies, so only the lines count.
+        // The exit code also covers the unit's dependencies, so only the output counts.
         if !matches!(finished.exit, Exit::Code(_)) {
             let advice = "Run it on the host to see why.";
             return Err(finished.problem(Reason::CheckError, "`systemd-analyze verify`", advice));
         }
-        let answer = expect_none_ignored(&finished.output, &files)
+        let result = expect_none_ignored(&finished.output, &files)
             .and_then(|()| expect_no_cycle(&finished.output, &unit.id));
-        cx.in_progress.get::<Answers>().0.insert(unit.id.clone(), (digest.clone(), answer.clone()));
-        answer.map(|()| digest)
+        cx.in_progress
+            .get::<VerifyCache>()
+            .0
+            .insert(unit.id.clone(), (digest.clone(), result.clone()));
+        result.map(|()| digest)
     }
 }
 
@@ -70,10 +73,10 @@ fn expect_no_cycle(output: &str, unit: &str) -> Result<(), Problem> {
     if !lines.iter().any(|line| line.contains(&format!(" {unit}/"))) {
         return Ok(());
     }
-    let message = format!(
-        "{unit} is part of an ordering cycle, so systemd leaves a unit out at boot. Correct its `After=` or `Before=`."
-    );
-    Err(Problem::new(Reason::NotInEffect, message).with_output(&lines.join("\n")))
+    let cause =
+        format!("{unit} is part of an ordering cycle, so systemd leaves a unit out at boot");
+    let advice = "Correct its `After=` or `Before=`.";
+    Err(Problem::new(Reason::NotInEffect, cause).advise(advice).with_output(&lines.join("\n")))
 }
 
 fn expect_none_ignored(output: &str, files: &[&String]) -> Result<(), Problem> {
@@ -93,10 +96,8 @@ fn expect_none_ignored(output: &str, files: &[&String]) -> Result<(), Problem> {
     if places.is_empty() {
         return Ok(());
     }
-    // The message quotes no line, because a Secret may have fed it.
-    let message = format!(
-        "systemd ignores {}. Correct the setting, or leave it out for this version of systemd.",
-        places[..places.len().min(5)].join(", ")
-    );
-    Err(Problem::new(Reason::NotInEffect, message).with_output(&lines.join("\n")))
+    // The message quotes no line, because a line may come from a Secret.
+    let cause = format!("systemd ignores {}", places[..places.len().min(5)].join(", "));
+    let advice = "Correct the setting, or leave it out for this version of systemd.";
+    Err(Problem::new(Reason::NotInEffect, cause).advise(advice).with_output(&lines.join("\n")))
 }

@@ -1,4 +1,4 @@
-//! Whether systemd uses the files that a config declares for a unit, and will honour `enabled` at boot.
+//! Checks that systemd uses the files that a config declares for a unit, and will honour `enabled` at boot.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ use crate::{
     host::{Host, units::Unit},
     kinds::{
         contract::{Cx, Watch},
-        systemd_files::{overridden, settings},
+        systemd_files::{overridden, override_problem, read_settings},
     },
     model::{
         places::{UNIT_DIRECTORIES, short_name},
@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// Links here start a unit at boot, and disabling the unit does not remove them.
+/// Links in these directories start a unit at boot, and disabling the unit does not remove them.
 const FIXED_LINKS: [&str; 6] = [
     "/usr/local/lib/systemd/system",
     "/usr/lib/systemd/system",
@@ -67,66 +67,66 @@ impl Service {
             match if is_drop_in { namesake() } else { Some(&unit.fragment_path) } {
                 Some(winner) if is_declared(winner) => {}
                 Some(winner) => {
-                    let message = format!(
-                        "systemd loads {winner} in place of {path}. Remove that file, or manage it instead."
-                    );
-                    return Err(Problem::new(Reason::Overridden, message));
+                    let cause = format!("systemd loads {winner} in place of {path}");
+                    let advice = "Remove that file, or manage it instead.";
+                    return Err(Problem::new(Reason::Overridden, cause).advise(advice));
                 }
                 // People keep environment files beside their drop-ins.
                 None if !has_section(host, file) => {}
                 None => {
-                    let message = format!(
-                        "systemd does not load {path} for {}. A drop-in must be in the directory {}.d, and have a name that ends in .conf and does not start with a dot.",
-                        unit.id, unit.id
+                    let cause = format!("systemd does not load {path} for {}", unit.id);
+                    let advice = format!(
+                        "A drop-in must be in the directory {}.d, and have a name that ends in .conf and does not start with a dot.",
+                        unit.id
                     );
-                    return Err(Problem::new(Reason::NotInEffect, message));
+                    return Err(Problem::new(Reason::NotInEffect, cause).advise(advice));
                 }
             }
         }
         Ok(())
     }
 
+    /// Fails if the next boot would not honour `enabled`.
     pub(super) async fn check_boot(&self, cx: &Cx<'_>, unit: &Unit) -> Result<(), Problem> {
-        let cause = match self.enabled {
+        let problem = match self.enabled {
             _ if unit.load_state != "loaded" || self.masked == Some(true) => None,
             Some(true) => self.why_not_started(cx, unit).await?,
             Some(false) if self.state == Some(ServiceState::Stopped) => {
-                let starter = first_enabled(cx, starters(unit)).await?.map(|name| {
-                    format!(
-                        "starts again at boot, because the enabled {name} pulls it in. Set `masked: true`, or disable that unit."
-                    )
+                let starter = first_enabled(cx, starters(unit)).await?.and_then(|name| {
+                    let cause =
+                        format!("starts again at boot, because the enabled {name} pulls it in");
+                    boot_problem(unit, &cause, "Set `masked: true`, or disable that unit.")
                 });
                 why_started(cx.host, unit).await?.or(starter)
             }
             Some(false) => why_started(cx.host, unit).await?,
             None => None,
         };
-        cause.map_or(Ok(()), |it| {
-            Err(Problem::new(Reason::NotInEffect, format!("{} {it}", unit.id)))
-        })
+        problem.map_or(Ok(()), Err)
     }
 
-    async fn why_not_started(&self, cx: &Cx<'_>, unit: &Unit) -> Result<Option<String>, Problem> {
+    async fn why_not_started(&self, cx: &Cx<'_>, unit: &Unit) -> Result<Option<Problem>, Problem> {
         let fragment = &unit.fragment_path;
         let is_declared = self.defined_by.contains(fragment);
         if is_volatile(fragment) && !is_declared {
-            return Ok(Some(format!(
-                "will be gone after a boot, because its file is {fragment}. Declare its text in `unit`."
-            )));
+            let cause = format!("will be gone after a boot, because its file is {fragment}");
+            return Ok(boot_problem(unit, &cause, "Declare its text in `unit`."));
         }
         if let Some(rival) = first_enabled(cx, unit.conflicted_by.iter()).await? {
-            return Ok(Some(format!(
-                "will not start at boot, because the enabled {rival} conflicts with it. Declare that unit with `enabled: false`."
-            )));
+            let cause =
+                format!("will not start at boot, because the enabled {rival} conflicts with it");
+            return Ok(boot_problem(unit, &cause, "Declare that unit with `enabled: false`."));
         }
         let install = Install::of(cx.host, unit);
         if install.starters.is_empty() {
             let is_started = starters(unit).chain(&unit.triggered_by).next().is_some();
-            return Ok((is_declared && !is_started && unit.unit_file_state == "static").then(|| {
-                format!(
-                    "will not start at boot, because {fragment} has no [Install] section. Add one with `WantedBy=multi-user.target`, or drop `enabled`."
-                )
-            }));
+            if !is_declared || is_started || unit.unit_file_state != "static" {
+                return Ok(None);
+            }
+            let cause =
+                format!("will not start at boot, because {fragment} has no [Install] section");
+            let advice = "Add one with `WantedBy=multi-user.target`, or drop `enabled`.";
+            return Ok(boot_problem(unit, &cause, advice));
         }
         for name in &install.starters {
             if starters(unit).any(|it| it == name)
@@ -135,17 +135,23 @@ impl Service {
                 return Ok(None);
             }
         }
+        if !relink::foreign(cx, unit, &install).is_empty() {
+            return Ok(None);
+        }
         let names = Vec::from_iter(install.starters.iter().map(String::as_str)).join(", ");
-        Ok(relink::foreign(cx, unit, &install).is_empty().then(|| {
-            format!(
-                "will not start at boot, because its [Install] section names only {names}, which systemd can't load. Correct the name."
-            )
-        }))
+        let cause = format!(
+            "will not start at boot, because its [Install] section names only {names}, which systemd can't load"
+        );
+        Ok(boot_problem(unit, &cause, "Correct the name."))
     }
 }
 
-/// Gives the first of these services that is enabled. One that the same config declares may be
-/// about to be disabled.
+fn boot_problem(unit: &Unit, cause: &str, advice: &str) -> Option<Problem> {
+    Some(Problem::new(Reason::NotInEffect, format!("{} {cause}", unit.id)).advise(advice))
+}
+
+/// Returns the first of these services that is enabled. A service that the same config declares is
+/// skipped until it has converged, since it may be about to be disabled.
 async fn first_enabled<'a>(
     cx: &Cx<'_>,
     names: impl Iterator<Item = &'a String>,
@@ -168,7 +174,7 @@ fn is_volatile(fragment: &str) -> bool {
     fragment.starts_with("/run/") && !fragment.starts_with("/run/systemd/generator")
 }
 
-async fn why_started(host: &dyn Host, unit: &Unit) -> Result<Option<String>, Problem> {
+async fn why_started(host: &dyn Host, unit: &Unit) -> Result<Option<Problem>, Problem> {
     for name in starters(unit).filter(|name| name.ends_with(".target")) {
         let target = host.unit(name).await?;
         if !target.is_active() {
@@ -178,10 +184,9 @@ async fn why_started(host: &dyn Host, unit: &Unit) -> Result<Option<String>, Pro
         let mut links =
             FIXED_LINKS.iter().flat_map(|it| inside.iter().map(move |link| format!("{it}/{link}")));
         let link = links.find(|link| host.stat(link.as_ref()).is_some());
-        if let Some(cause) = link.or_else(|| pulls_in(host, &target, &unit.id).cloned()) {
-            return Ok(Some(format!(
-                "still starts at boot, because {name} pulls it in through {cause}. Set `masked: true` to keep it from starting."
-            )));
+        if let Some(path) = link.or_else(|| pulls_in(host, &target, &unit.id).cloned()) {
+            let cause = format!("still starts at boot, because {name} pulls it in through {path}");
+            return Ok(boot_problem(unit, &cause, "Set `masked: true` to keep it from starting."));
         }
     }
     Ok(None)
@@ -193,23 +198,16 @@ fn check_settings(
     later: &[&String],
     is_declared: impl Fn(&String) -> bool,
 ) -> Result<(), Problem> {
-    let read = |path: &str| settings(&host.text(path.as_ref()).unwrap_or_default());
     if later.iter().all(|it| is_declared(it)) {
         return Ok(());
     }
-    let texts = Vec::from_iter(later.iter().map(|it| read(it)));
-    // The message names no value, because a Secret may have fed it.
-    let mut all = overridden(&read(path), &texts).into_iter();
+    let texts = Vec::from_iter(later.iter().map(|it| read_settings(host, it)));
+    let mut all = overridden(&read_settings(host, path), &texts).into_iter();
     let Some((key, at)) = all.find(|(_, at)| !is_declared(later[*at])) else { return Ok(()) };
-    let message = format!(
-        "{} overrides {key} of {path}, because systemd reads it later. Remove the setting from that file, or declare it in a drop-in whose name sorts after that one.",
-        later[at]
-    );
-    Err(Problem::new(Reason::Overridden, message))
+    Err(override_problem(later[at], &key, path))
 }
 
 fn has_section(host: &dyn Host, path: &Path) -> bool {
     let sections = ["Unit", "Install", "Service", "Socket", "Timer", "Path", "Mount", "Slice"];
-    let all = settings(&host.text(path).unwrap_or_default());
-    all.first().is_some_and(|it| sections.contains(&it.section.as_str()))
+    read_settings(host, path).first().is_some_and(|it| sections.contains(&it.section.as_str()))
 }

@@ -8,21 +8,21 @@ use std::{
 
 use crate::{
     host::{Host, units::Unit},
-    kinds::systemd_files::{settings, words},
+    kinds::systemd_files::{read_settings, words},
     model::places::{UNIT_DIRECTORIES, template_of},
 };
 
-/// Each key of the section, with the suffix of the directory that its links go in.
+/// The dependency keys of the `[Install]` section, each with the suffix of the directory for its links.
 pub const DEPENDENCIES: [(&str, &str); 3] =
     [("WantedBy", "wants"), ("RequiredBy", "requires"), ("UpheldBy", "upholds")];
 
 #[derive(Default)]
 pub struct Install {
-    /// The units that are to start this one.
+    /// The units that should start this unit.
     pub starters: BTreeSet<String>,
     /// The links for those units, and for the aliases.
     pub links: BTreeSet<PathBuf>,
-    /// The links that the unit's file names, and that a drop-in has taken out again.
+    /// The links that the unit file asks for, but a drop-in has cleared.
     pub dropped: BTreeSet<PathBuf>,
     /// The other names that enabling gives the unit.
     pub aliases: Vec<String>,
@@ -40,7 +40,7 @@ impl Install {
         };
         let files = [Path::new(&unit.fragment_path)].into_iter();
         let files = files.chain(unit.drop_in_paths.iter().map(Path::new).filter(is_own));
-        let all = files.flat_map(|path| settings(&host.text(path).unwrap_or_default()));
+        let all = files.flat_map(|path| read_settings(host, path));
 
         let (mut named, mut install) = (BTreeMap::<String, Vec<String>>::new(), Self::default());
         for setting in all.filter(|it| it.section == "Install") {
@@ -66,8 +66,8 @@ impl Install {
     }
 }
 
-/// Gives the units that `Also=` leads to from `unit`, however many steps that takes.
-pub async fn companions(host: &dyn Host, unit: &Unit) -> Vec<Unit> {
+/// Returns every unit that `Also=` leads to from `unit`, directly or through other units.
+pub async fn also_units(host: &dyn Host, unit: &Unit) -> Vec<Unit> {
     let (mut all, mut waiting) = (Vec::<Unit>::new(), Install::of(host, unit).also);
     while let Some(name) = waiting.pop() {
         let Ok(next) = host.unit(&name).await else { continue };
@@ -79,10 +79,10 @@ pub async fn companions(host: &dyn Host, unit: &Unit) -> Vec<Unit> {
     all
 }
 
-/// Gives the file of `unit` that pulls in another unit by this very name, if there is one.
+/// Returns the file of `unit` that pulls in another unit by exactly this name, if there is one.
 pub fn pulls_in<'a>(host: &dyn Host, unit: &'a Unit, name: &str) -> Option<&'a String> {
     [&unit.fragment_path].into_iter().chain(&unit.drop_in_paths).find(|path| {
-        let all = settings(&host.text(path.as_ref()).unwrap_or_default());
+        let all = read_settings(host, path);
         let mut pulling =
             all.iter().filter(|it| ["Wants", "Requires", "BindsTo"].contains(&&*it.key));
         pulling.any(|it| it.value.split_whitespace().any(|word| word == name))
@@ -99,8 +99,8 @@ fn link(key: &str, name: &str, id: &str) -> Option<PathBuf> {
     Some(configured.join(format!("{name}.{suffix}")).join(id))
 }
 
-/// Fills in the specifiers that come from the unit's name. A word with any other specifier, or one
-/// that is not the name of a single unit, is left to systemd.
+/// Expands the specifiers that come from the unit's name. Returns `None` for a word that has any
+/// other specifier, or is not the name of a single unit.
 fn expand(word: &str, id: &str) -> Option<String> {
     let (stem, _) = id.rsplit_once('.')?;
     let (prefix, instance) = stem.split_once('@').unwrap_or((stem, ""));

@@ -11,7 +11,7 @@ use super::{
     action::Action,
     desired::{Original, Purpose, Service},
     guard,
-    socket::Served,
+    socket::SocketServices,
 };
 use crate::{
     host::{Host, Staging, units::Operation},
@@ -57,20 +57,24 @@ impl Describe for Service {
         vec![Watch::Unit(self.unit())]
     }
 
-    /// systemd makes the links, in directories that are never purged.
+    /// The list is empty because systemd makes the links, in directories that are never purged.
     fn writes(&self, _: &dyn Host) -> Vec<Written> {
         Vec::new()
     }
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
         let files = peers.unit_files.iter().filter(|(_, path)| self.is_defined_by(path));
-        // Or the socket would start it again.
-        let socket = peers.find(Kind::Service, &format!("{}.socket", self.name));
-        let socket = socket.filter(|_| self.state == Some(ServiceState::Stopped));
+        // A service is stopped after its socket, which would otherwise start it again.
+        let socket = match self.state {
+            Some(ServiceState::Stopped) => {
+                peers.find(Kind::Service, &format!("{}.socket", self.name))
+            }
+            _ => None,
+        };
         files.map(|(at, _)| *at).chain(socket).map(Edge::After).collect()
     }
 
-    /// The files have digests of their own, and a revision's digest must outlast an upgrade.
+    /// Leaves out `defined_by`. The files have their own digests, and stored digests must stay valid.
     fn digest(&self, records: &Records) -> Option<String> {
         #[derive(Serialize)]
         enum Tagged {
@@ -114,7 +118,7 @@ impl Resource for Service {
         cx: &mut Cx<'_>,
         work: &CxMut<'_>,
     ) -> Result<Option<Problem>, Problem> {
-        let wait = self.see_through(cx, work).await?;
+        let wait = self.follow_job(cx, work).await?;
         if wait.is_none() {
             self.update_memo(cx, work).await?;
         }
@@ -122,15 +126,15 @@ impl Resource for Service {
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
-        let seen = self.look(cx).await?;
+        let seen = self.read_state(cx).await?;
         let (unit, is_declared) = (seen.unit.clone(), self.purpose == Purpose::Declared);
         let mut verdict = self.decide(seen)?;
         match &mut verdict {
             Verdict::Change(change) => {
                 let action = &mut change.action;
                 guard::check(cx, action, self.purpose).await?;
-                action.served = Served::find(cx.host, &action.unit, action.job()).await?;
-                // A link that works is not traded for one that doesn't.
+                action.served = SocketServices::find(cx.host, &action.unit, action.job()).await?;
+                // Check first, so that a working link is not replaced by one that doesn't work.
                 let relinks = action.operations.contains(&Operation::Relink);
                 if is_declared && relinks && self.enabled == Some(true) {
                     self.check_boot(cx, &unit).await?;
@@ -151,7 +155,7 @@ impl Resource for Service {
         Ok(verdict)
     }
 
-    /// A package or a file can take a unit down before its own turn comes.
+    /// Notes whether the unit runs, since a package or a file can stop it before the service is checked.
     async fn baseline(&self, host: &dyn Host) -> Option<Self> {
         let is_active = host.unit(&self.unit()).await.is_ok_and(|unit| unit.is_active());
         let state = is_active.then_some(ServiceState::Running);
@@ -184,7 +188,7 @@ impl Resource for Service {
     }
 
     fn merge(first: Original, later: Original) -> Original {
-        // Links that changed after we enabled or disabled the unit were ours from the start.
+        // If we enabled or disabled the unit first, the links that changed later were our own.
         let mut links = if first.enabled.is_some() { Default::default() } else { later.links };
         links.extend(first.links);
         Original {
@@ -196,7 +200,7 @@ impl Resource for Service {
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
-        // One that only answers triggers asks for no state.
+        // A step that only answers triggers asks for no state.
         let Original { state, enabled, masked, links } =
             if step.restores { original_of(step, records)? } else { Original::default() };
         let (name, purpose) = (step.id.key.clone(), Purpose::Revert);
@@ -204,7 +208,7 @@ impl Resource for Service {
     }
 }
 
-/// Its state stands alone, since the baseline may overrule that.
+/// Returns the rollback steps. The running state is a separate step, because the baseline may overrule it.
 fn restores(id: &ResourceId, original: &Original) -> Vec<Restore> {
     let Original { state, enabled, masked, links } = original.clone();
     let nothing =

@@ -1,16 +1,15 @@
-//! Disabling a unit that is known by a link. systemd would delete that link too, and with it the unit
-//! or the name that it is declared by.
+//! Disables a unit whose file or declared name is a symbolic link. systemd would delete that link
+//! too, and so remove the unit or its name.
 
 use std::path::{Path, PathBuf};
 
+use super::install::DEPENDENCIES;
 use crate::{
     host::{Host, units::Unit},
     model::places::{UNIT_DIRECTORIES, template_of},
 };
 
-const DEPENDENCIES: [&str; 3] = ["wants", "requires", "upholds"];
-
-/// The links that enable a unit. Nothing unless `declared`, or the unit's own file, is a link.
+/// Returns the links that enable a unit, or `None` unless `declared` or the unit's own file is a link.
 pub fn enabling(host: &dyn Host, declared: &str, unit: &Unit) -> Option<Vec<PathBuf>> {
     let is_link = |path: &PathBuf| host.is_link(path);
     let configured = Path::new(UNIT_DIRECTORIES[0]);
@@ -21,13 +20,13 @@ pub fn enabling(host: &dyn Host, declared: &str, unit: &Unit) -> Option<Vec<Path
         return None;
     }
 
-    let file = host.resolve(unit.fragment_path.as_ref()).filter(|_| template.is_none());
+    let file = if template.is_none() { host.resolve(unit.fragment_path.as_ref()) } else { None };
     let mut links = Vec::from_iter(has_linked_template.then(|| own.clone()));
     for path in host.list(configured) {
-        if DEPENDENCIES.iter().any(|kind| path.extension() == Some(kind.as_ref())) {
+        if DEPENDENCIES.iter().any(|(_, suffix)| path.extension() == Some(suffix.as_ref())) {
             links.extend([declared, &unit.id].map(|name| path.join(name)));
         } else if path != named && path != own && file.is_some() && host.resolve(&path) == file {
-            // Another alias, by which a target may want it.
+            // This is another alias of the unit, and a target may want the unit by that name.
             links.push(path);
         }
     }

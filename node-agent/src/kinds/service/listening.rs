@@ -1,18 +1,18 @@
-//! Whether a socket unit listens. After a reload that changes its address, systemd closes the old
-//! address, does not open the new one, and still calls the unit active.
+//! Checks that a socket unit really listens. After a reload that changes its address, systemd closes
+//! the old address, does not open the new one, and still calls the unit active.
 
 use crate::{
     host::{Host, units::Unit},
-    kinds::systemd_files::settings,
+    kinds::systemd_files::read_settings,
     model::problem::Problem,
 };
 
 const MAX_TABLE_BYTES: u64 = 4 << 20;
-/// With one of these, the socket is not in the tables that are read here.
+/// With any of these settings, the socket is not in the kernel tables that this module reads.
 const ELSEWHERE: [&str; 4] =
     ["PrivateNetwork", "NetworkNamespacePath", "JoinsNamespaceOf", "SocketProtocol"];
 
-/// Gives an address of the unit that the kernel surely has no socket for.
+/// Returns an address of the unit for which the kernel certainly has no socket.
 pub async fn closed_address(host: &dyn Host, unit: &Unit) -> Result<Option<String>, Problem> {
     if !unit.id.ends_with(".socket") || !unit.is_active() || unit.has_job() {
         return Ok(None);
@@ -24,14 +24,14 @@ pub async fn closed_address(host: &dyn Host, unit: &Unit) -> Result<Option<Strin
     };
     let closed = addresses.into_iter().find(is_closed);
     let files = [&unit.fragment_path].into_iter().chain(&unit.drop_in_paths);
-    let mut all = files.flat_map(|path| settings(&host.text(path.as_ref()).unwrap_or_default()));
+    let mut all = files.flat_map(|path| read_settings(host, path));
     if closed.is_none() || all.any(|it| ELSEWHERE.contains(&it.key.as_str())) {
         return Ok(None);
     }
     Ok(closed.map(|(_, address)| address))
 }
 
-/// Gives nothing where there is no telling, as for a FIFO or netlink.
+/// Returns `None` if there is no way to tell, as for a FIFO or a netlink socket.
 fn is_open(host: &dyn Host, kind: &str, address: &str) -> Option<bool> {
     let table = |name: &str| {
         let bytes = host.read(format!("/proc/1/net/{name}").as_ref(), MAX_TABLE_BYTES).ok()?;

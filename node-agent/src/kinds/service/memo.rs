@@ -16,9 +16,9 @@ use crate::{
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memo {
-    /// The links that the `[Install]` section names, and those that it has named and that still exist.
+    /// The links that the `[Install]` section names, and existing links that it named earlier.
     pub links: BTreeSet<PathBuf>,
-    /// The digest of declared files in which systemd ignores no line.
+    /// The digest of the declared files, once systemd has accepted every line of them.
     pub verified: String,
 }
 
@@ -38,17 +38,14 @@ impl Service {
         if self.purpose == Purpose::Revert || (!is_enabled && self.defined_by.is_empty()) {
             return Ok(());
         }
-        let unit = match cx.unit.take() {
-            Some(unit) => unit,
-            None => cx.host.unit(&self.unit()).await?,
-        };
+        let unit = self.current_unit(cx).await?;
         let known = Memo::of(cx);
         let mut links =
             BTreeSet::from_iter(known.links.iter().filter(|it| cx.host.is_link(it)).cloned());
         if is_enabled {
             links.extend(Install::of(cx.host, &unit).links);
         }
-        // A failure is reported once the unit is as declared in every other way.
+        // A failure is ignored here. `observe` reports it once the unit is otherwise converged.
         let memo = Memo { links, verified: self.verify(cx, &unit).await.unwrap_or_default() };
         if memo != known {
             work.records.borrow_mut().memos.edit().set(cx.id, Raw::of(&memo));

@@ -1,4 +1,4 @@
-//! Looking at a unit.
+//! Reads the state of a unit.
 
 use std::{collections::HashSet, path::Path};
 
@@ -27,14 +27,15 @@ pub struct Observed {
     /// An address that an active socket does not listen on.
     pub closed_address: Option<String>,
     pub relinking: Relinking,
+    /// A suggestion of similar unit names, if systemd doesn't know this unit.
     pub hint: String,
     pub finished_oneshot: bool,
     /// An active socket that would start the unit again.
     pub socket: Option<String>,
 }
 
-/// The units that systemd has reloaded for, and has not called fresh since. A drop-in that is dated in
-/// the future keeps its unit stale whatever is done.
+/// The units for which we have reloaded systemd, but which it still calls stale. They get no second
+/// reload, because a drop-in with a future timestamp keeps its unit stale for ever.
 #[derive(Default)]
 pub struct Reloaded(pub HashSet<String>);
 
@@ -45,15 +46,19 @@ pub struct Seen {
 }
 
 impl Service {
-    pub(super) async fn look(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
-        let host = cx.host;
-        let unit = match cx.unit.take() {
-            Some(unit) => unit,
-            None => host.unit(&self.unit()).await?,
-        };
+    /// Takes the unit that `follow_up` has just read, or else asks systemd.
+    pub(super) async fn current_unit(&self, cx: &mut Cx<'_>) -> Result<Unit, Problem> {
+        match cx.unit.take() {
+            Some(unit) => Ok(unit),
+            None => cx.host.unit(&self.unit()).await,
+        }
+    }
+
+    pub(super) async fn read_state(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
+        let (host, unit) = (cx.host, self.current_unit(cx).await?);
         let mut observed = Observed::default();
         if unit.load_state == "not-found" {
-            // systemd knows a SysV script, or a unit that it once missed, only after a reload.
+            // systemd needs a reload to find a SysV script, or a unit that it has failed to find before.
             let names = [self.unit(), self.name.clone()];
             observed.on_disk = UNIT_DIRECTORIES.iter().any(|directory| {
                 names.iter().any(|name| host.is_file(&Path::new(directory).join(name)))
@@ -67,7 +72,8 @@ impl Service {
             }
         } else if self.enabled.is_some() || self.masked.is_some() {
             observed.startup = startup(host, &unit).await;
-            // The link that stays makes systemd call it enabled, though nothing starts it.
+            // A linked unit keeps its own link when disabled, so systemd calls it enabled although
+            // nothing starts it.
             let is_unlinked =
                 || links::enabling(host, &self.unit(), &unit).is_some_and(|links| links.is_empty());
             let may_mislead = || self.enabled == Some(false) || has_install_target(host, &unit);
@@ -105,7 +111,8 @@ impl Service {
     }
 }
 
-/// The unit's own property is cached until the next reload, so it never decides alone.
+/// Finds out whether the unit starts at boot. systemd caches `UnitFileState` until the next reload,
+/// so that property alone never decides.
 async fn startup(host: &dyn Host, unit: &Unit) -> Startup {
     if let Some(script) = unit.source_path.strip_prefix("/etc/init.d/") {
         let links = (2..=5).flat_map(|level| host.list(format!("/etc/rc{level}.d").as_ref()));
@@ -124,7 +131,7 @@ async fn startup(host: &dyn Host, unit: &Unit) -> Startup {
     match host.unit_file_state(unit).await.unwrap_or_else(|_| "fileless".to_owned()).as_str() {
         "enabled" => Startup::Enabled,
         "disabled" | "linked" | "linked-runtime" | "enabled-runtime" => Startup::Disabled,
-        // An alias made by hand has that effect on a unit that is merely not enabled.
+        // An alias made by hand makes systemd call a disabled unit `indirect`.
         "indirect" if has_install_target(host, unit) => Startup::Disabled,
         "masked" => Startup::Masked,
         "masked-runtime" => Startup::MaskedUntilBoot,

@@ -1,4 +1,4 @@
-//! From a unit's state and what is wanted, to what to ask of systemd.
+//! Compares a unit with its desired state, and chooses the operations to ask of systemd.
 
 use std::path::Path;
 
@@ -29,40 +29,29 @@ impl Service {
             || matches!(observed.startup, Startup::Masked | Startup::MaskedUntilBoot);
         let missing = unit.load_state == "not-found";
         let (mut operations, mut remark) = (Vec::new(), None);
-        let say = |reason: Reason, text: &str| Problem::new(reason, format!("{name} {text}"));
+        let problem = |reason: Reason, text: &str| Problem::new(reason, format!("{name} {text}"));
 
         if masked && self.masked == Some(false) {
             operations.push(Operation::Unmask);
         } else if masked && (running || self.enabled == Some(true)) {
-            return Err(say(
-                Reason::UnitMasked,
-                "is masked. If it should run, set `masked: false`.",
-            ));
+            let advice = "If it should run, set `masked: false`.";
+            return Err(problem(Reason::UnitMasked, "is masked").advise(advice));
         } else if missing && observed.on_disk {
             operations.push(Operation::DaemonReload);
         } else if missing && (running || (self.enabled == Some(true) && unit.is_active())) {
-            return Err(say(
-                Reason::UnitNotFound,
-                &format!(
-                    "is not known to systemd. Correct the name, or require what installs it.{}",
-                    observed.hint
-                ),
-            ));
+            let advice = format!("Correct the name, or require what installs it.{}", observed.hint);
+            return Err(problem(Reason::UnitNotFound, "is not known to systemd").advise(advice));
         } else if missing && self.state.is_none() && self.masked != Some(true) {
-            remark = Some(say(
-                Reason::Skipped,
-                "is not known to systemd, and has no `state`, so it is skipped.",
-            ));
+            let cause = "is not known to systemd, and has no `state`, so it is skipped.";
+            remark = Some(problem(Reason::Skipped, cause));
         } else if matches!(unit.load_state.as_str(), "error" | "bad-setting")
             && (running || trigger.is_some() || (!stopped && !self.defined_by.is_empty()))
         {
-            return Err(say(
-                Reason::UnitInvalid,
-                &format!("can't be loaded: {} Correct its unit file.", unit.load_error.1),
-            ));
+            let cause = format!("can't be loaded: {}", unit.load_error.1);
+            return Err(problem(Reason::UnitInvalid, &cause).advise("Correct its unit file."));
         }
 
-        // Someone else has written the declared files, or others beside them, and has not reloaded.
+        // Someone else has changed the unit's files, and has not reloaded systemd.
         if observed.is_stale && operations.is_empty() && trigger.is_none() {
             operations.push(Operation::DaemonReload);
         }
@@ -76,10 +65,8 @@ impl Service {
             (Some(false), Startup::Enabled) if relinking.replaces_disable => {}
             (Some(false), Startup::Enabled) => operations.push(Operation::Disable),
             (Some(_), Startup::Fixed(state)) => {
-                remark = Some(say(
-                    Reason::UnitStatic,
-                    &format!("is {state}, so `enabled` has no effect on it."),
-                ))
+                let cause = format!("is {state}, so `enabled` has no effect on it.");
+                remark = Some(problem(Reason::UnitStatic, &cause));
             }
             _ => {}
         }
@@ -91,12 +78,9 @@ impl Service {
         let up = !unit.is_down();
         match (&observed.socket, &trigger) {
             (Some(socket), _) if stopped => {
-                let problem = say(
-                    Reason::SocketActivated,
-                    &format!(
-                        "is started on demand by {socket}. To keep it stopped, declare that Stopped too."
-                    ),
-                );
+                let cause = format!("is started on demand by {socket}");
+                let problem = problem(Reason::SocketActivated, &cause)
+                    .advise("To keep it stopped, declare that Stopped too.");
                 if up {
                     return Err(problem);
                 }
@@ -128,29 +112,28 @@ impl Service {
         }
 
         if let Some((operation, setting)) = operations.iter().find_map(|it| refusal(&unit, *it))
- // The guard gives the better reason for not stopping a unit that the node needs.
+ // For a unit that the node needs, `guard` refuses the stop with a better reason.
  && !(operation == Operation::Stop && is_critical_unit(name))
         {
-            return Err(say(
-                Reason::Unsupported,
-                &format!(
-                    "sets {setting}, so systemd won't {} it. Take it out of `services`, and do that in a script, in the unit's own way: for auditd, `service auditd restart`.",
-                    operation.as_str()
-                ),
-            ));
+            let cause = format!("sets {setting}, so systemd won't {} it", operation.as_str());
+            let advice = "Take it out of `services`, and do that in a script, in the unit's own way: for auditd, `service auditd restart`.";
+            return Err(problem(Reason::Unsupported, &cause).advise(advice));
         }
         if operations.is_empty() {
             return Ok(Verdict::Converged(remark));
         }
         let mut original = Original { links: relinking.before, ..original(&operations) };
         if is_masked_until_boot && original.masked == Some(false) {
-            // Unmasking would also remove the mask that was there before ours.
+            // To undo this, remove only our link. Unmasking would also remove the earlier mask in /run.
             original.masked = None;
             original.links.insert(Path::new(UNIT_DIRECTORIES[0]).join(name), None);
         }
         let original = (original != Original::default()).then_some(original);
         let mut difference = difference(&operations, &unit, &relinking.wanted);
-        if let Some(address) = observed.closed_address.filter(|_| !stopped && trigger.is_none()) {
+        if !stopped
+            && trigger.is_none()
+            && let Some(address) = observed.closed_address
+        {
             difference.turn(format_args!("listening on {address}"), true);
         }
         Ok(Verdict::Change(Change {
@@ -158,13 +141,10 @@ impl Service {
                 .iter()
                 .all(|it| matches!(it, Operation::Relink | Operation::DaemonReload)),
             difference,
-            summary: operations
-                .iter()
-                .map(|operation| operation.as_str())
-                .collect::<Vec<_>>()
-                .join(", "),
+            summary: Vec::from_iter(operations.iter().map(|it| it.as_str())).join(", "),
             fires: operations.iter().any(|operation| operation.is_job()),
-            // A link has to go only where the `[Install]` section has changed.
+            // Removing a link of an enabled unit follows a change of its `[Install]` section, so it
+            // is not drift.
             routine: trigger.is_some()
                 || (self.enabled == Some(true) && relinking.wanted.values().any(Option::is_none)),
             caveat: None,

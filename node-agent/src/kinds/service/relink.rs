@@ -1,6 +1,6 @@
-//! Single links to add or remove, where enabling or disabling the whole unit would do too little or
-//! too much. The resource's memo lists the links that the `[Install]` section has named, which tells
-//! them from the links that someone has added by hand.
+//! Adds or removes individual links, where enabling or disabling the whole unit would do too little
+//! or too much. The resource's memo lists the links that the `[Install]` section has named, to tell
+//! them apart from links that someone has added by hand.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +11,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::{
     desired::{Links, Purpose, Service, Startup},
-    install::{DEPENDENCIES, Install, companions},
+    install::{DEPENDENCIES, Install, also_units},
     links,
     memo::Memo,
 };
@@ -26,7 +26,7 @@ type Paths = BTreeSet<PathBuf>;
 #[derive(Debug, Default)]
 pub struct Relinking {
     pub wanted: Links,
-    /// What Revert needs in order to take the change back.
+    /// The present state of the links, which a Revert needs in order to undo the change.
     pub before: Links,
     /// The unit is not disabled as a whole, because that would remove someone else's link.
     pub replaces_disable: bool,
@@ -51,7 +51,7 @@ impl Service {
                 relinking.replaces_disable =
                     self.purpose != Purpose::Declared && !foreign.is_empty();
                 if relinking.replaces_disable {
-                    let ours = known(cx).into_iter().chain(install.links);
+                    let ours = memo_links(cx).into_iter().chain(install.links);
                     let ours = ours.filter(|link| is_link_to(host, link, unit));
                     relinking.wanted.extend(ours.map(|link| (link, None)));
                 } else {
@@ -65,11 +65,12 @@ impl Service {
         if has_file && self.enabled == Some(false) && self.purpose == Purpose::Declared {
             relinking
                 .wanted
-                .extend(starting(host, runtime, &unit.id).into_iter().map(|it| (it, None)));
+                .extend(starting_links(host, runtime, &unit.id).into_iter().map(|it| (it, None)));
         }
         relinking.wanted.extend(self.links.clone());
 
-        // Enabling may be about to make a link that is not wanted, and disabling to remove one that is.
+        // Enabling may be about to create an unwanted link, and disabling may be about to remove a
+        // wanted one.
         let will_enable = self.enabled == Some(true) && *startup == Startup::Disabled;
         let will_disable = self.enabled == Some(false)
             && *startup == Startup::Enabled
@@ -78,9 +79,10 @@ impl Service {
             .wanted
             .retain(|link, wanted| will_enable || will_disable || is_due(host, link, wanted));
         if has_file && (will_enable || will_disable) {
-            // Taking the change back reaches these units too, also where the change itself does not.
-            for companion in companions(host, unit).await {
-                let links = Install::of(host, &companion).links.into_iter();
+            // An undo also affects the `Also=` units, so note their links that this change leaves as
+            // they are.
+            for also_unit in also_units(host, unit).await {
+                let links = Install::of(host, &also_unit).links.into_iter();
                 let untouched = links.filter(|link| host.is_link(link) == will_enable);
                 relinking.before.extend(untouched.map(|link| (link.clone(), target(host, &link))));
             }
@@ -93,7 +95,7 @@ impl Service {
     }
 }
 
-fn known(cx: &Cx<'_>) -> Paths {
+fn memo_links(cx: &Cx<'_>) -> Paths {
     Memo::of(cx).links
 }
 
@@ -109,34 +111,35 @@ fn differences(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Links {
     links.extend(missing.map(|link| (link.clone(), Some(unit.fragment_path.clone()))));
     // Where the section names no unit any more, the old links are all that keeps this one enabled.
     if !install.starters.is_empty() {
-        let earlier = known(cx).into_iter().chain(install.dropped.iter().cloned());
+        let earlier = memo_links(cx).into_iter().chain(install.dropped.iter().cloned());
         let stale = earlier.filter(|it| !install.links.contains(it) && is_link_to(host, it, unit));
         links.extend(stale.map(|link| (link, None)));
     }
     links
 }
 
-/// Gives the links that start the unit, and that its section has never named.
+/// Returns the links that start the unit, but that its `[Install]` section has never named.
 pub fn foreign(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Paths {
-    let (known, mut links) = (known(cx), starting(cx.host, UNIT_DIRECTORIES[0], &unit.id));
+    let (known, mut links) =
+        (memo_links(cx), starting_links(cx.host, UNIT_DIRECTORIES[0], &unit.id));
     links.retain(|it| {
         !known.contains(it) && !install.links.contains(it) && !install.dropped.contains(it)
     });
     links
 }
 
-/// Gives the other names that someone has given the unit. Disabling the unit would remove them.
+/// Returns the aliases that someone else has given the unit. Disabling the unit would remove them.
 fn foreign_aliases(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Paths {
     let others = unit.names.iter().filter(|name| **name != unit.id);
-    let (known, links) = (known(cx), others.map(|it| Path::new(UNIT_DIRECTORIES[0]).join(it)));
+    let (known, links) = (memo_links(cx), others.map(|it| Path::new(UNIT_DIRECTORIES[0]).join(it)));
     let is_named = |it: &PathBuf| known.contains(it) || install.links.contains(it);
     links.filter(|it| cx.host.is_link(it) && !is_named(it)).collect()
 }
 
-/// Makes the links so, and says whether that changed any.
+/// Creates and removes the links. Returns whether any link has changed.
 pub async fn apply(host: &dyn HostMut, links: &Links) -> Result<bool, Problem> {
     let mut due = Vec::from_iter(links.iter().filter(|(link, wanted)| is_due(host, link, wanted)));
-    // New links come first, so that the unit is never without one.
+    // New links are created first, so that the unit is never without a link.
     due.sort_by_key(|(_, wanted)| wanted.is_none());
     for (link, wanted) in &due {
         let Some(target) = wanted else {
@@ -157,15 +160,15 @@ pub async fn apply(host: &dyn HostMut, links: &Links) -> Result<bool, Problem> {
     Ok(!due.is_empty())
 }
 
-/// Gives the links below `directory` by which other units start this one.
-fn starting(host: &dyn Host, directory: &str, id: &str) -> Paths {
+/// Returns the links below `directory` by which other units start this unit.
+fn starting_links(host: &dyn Host, directory: &str, id: &str) -> Paths {
     let is_for_links =
         |path: &PathBuf| DEPENDENCIES.iter().any(|(_, it)| path.extension() == Some(it.as_ref()));
     let links = host.list(directory.as_ref()).filter(is_for_links).map(|path| path.join(id));
     links.filter(|link| target(host, link).is_some_and(|it| it != "/dev/null")).collect()
 }
 
-/// An alias may have been given to another unit since it was ours.
+/// Whether the link points at this unit. An alias that was ours may now belong to another unit.
 fn is_link_to(host: &dyn Host, link: &Path, unit: &Unit) -> bool {
     let leads_to_unit = |to: String| {
         let name = Path::new(&to).file_name();

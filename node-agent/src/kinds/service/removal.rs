@@ -1,12 +1,12 @@
-//! Refuses to take a unit's file or package away where that would take the node down.
+//! Refuses to remove a unit's file or package if that would take the node down.
 
 use std::path::{Path, PathBuf};
 
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    dependents::{Reached, stopped_with, unable_without},
-    guard::spare_others,
+    dependents::{Affected, requiring, stopped_with},
+    guard::expect_no_foreign_dependents,
 };
 use crate::{
     host::{
@@ -37,10 +37,14 @@ pub async fn check_file(cx: &Cx<'_>, file: &File, change: &FileChange) -> Result
     if unit.load_state != "loaded" || (!masks && !is_only_file(host, path, &unit)) {
         return Ok(());
     }
-    let dependents = unable_without(host, &unit).await?;
+    let dependents = requiring(host, &unit).await?;
     let refused = format!("{} is not {}", path.display(), if masks { "masked" } else { "removed" });
-    spare_vital(host, &unit, &dependents, &refused).await?;
-    if file.undoing.is_some() { spare_others(&unit, &dependents, &cx.records()) } else { Ok(()) }
+    expect_not_vital(host, &unit, &dependents, &refused).await?;
+    if file.undoing.is_some() {
+        expect_no_foreign_dependents(&unit, &dependents, &cx.records())
+    } else {
+        Ok(())
+    }
 }
 
 /// Checks the removal of a package, which stops its units and takes its programs away.
@@ -51,44 +55,46 @@ pub async fn check_package(
 ) -> Result<(), Problem> {
     let refused = format!("{package} is not removed");
     for path in files {
-        // An alias that the package ships goes away without harm to the unit.
+        // Removing an alias that the package ships does no harm to the unit.
         if let Some(name) = unit_of(host, path)
             && let Ok(unit) = host.unit(name).await
             && unit.id == name
         {
-            spare_vital(host, &unit, &stopped_with(host, &unit).await?, &refused).await?;
+            expect_not_vital(host, &unit, &stopped_with(host, &unit).await?, &refused).await?;
         }
         for name in users_of_program(path) {
             if host.unit(name).await.is_ok_and(|unit| !unit.is_down()) {
-                let message = format!(
-                    "{refused}, because the node's {name} is running and needs {}. Drop the entry.",
+                let cause = format!(
+                    "{refused}, because the node's {name} is running and needs {}",
                     path.display()
                 );
-                return Err(Problem::new(Reason::Protected, message));
+                return Err(Problem::new(Reason::Protected, cause).advise("Drop the entry."));
             }
         }
     }
     Ok(())
 }
 
-async fn spare_vital(
+async fn expect_not_vital(
     host: &dyn Host,
     unit: &Unit,
-    dependents: &[Reached],
+    dependents: &[Affected],
     refused: &str,
 ) -> Result<(), Problem> {
-    let itself = Reached::new(host, unit.clone(), unit.id.clone()).await;
-    let message = match dependents.iter().find(|it| it.is_vital()) {
-        _ if itself.is_vital() => {
-            format!("{refused}, because the node needs {}. Drop the entry.", unit.id)
-        }
-        Some(Reached { unit: vital, chain, .. }) => format!(
-            "{refused}, because the node needs {}, which depends on {} ({chain}). Remove that dependency first, or drop the entry.",
-            vital.id, unit.id
-        ),
-        None => return Ok(()),
+    let itself = Affected::new(host, unit.clone(), unit.id.clone()).await;
+    if itself.is_vital() {
+        let cause = format!("{refused}, because the node needs {}", unit.id);
+        return Err(Problem::new(Reason::Protected, cause).advise("Drop the entry."));
+    }
+    let Some(Affected { unit: vital, chain, .. }) = dependents.iter().find(|it| it.is_vital())
+    else {
+        return Ok(());
     };
-    Err(Problem::new(Reason::Protected, message))
+    let (vital, name) = (&vital.id, &unit.id);
+    let cause =
+        format!("{refused}, because the node needs {vital}, which depends on {name} ({chain})");
+    let advice = "Remove that dependency first, or drop the entry.";
+    Err(Problem::new(Reason::Protected, cause).advise(advice))
 }
 
 fn is_only_file(host: &dyn Host, path: &Path, unit: &Unit) -> bool {
@@ -100,7 +106,7 @@ fn is_only_file(host: &dyn Host, path: &Path, unit: &Unit) -> bool {
     path.ends_with(&unit.id) && !UNIT_DIRECTORIES.iter().any(is_another)
 }
 
-/// Gives the name of the unit, if `path` is right inside a directory of unit files.
+/// Returns the name of the unit, if `path` is a direct child of a directory of unit files.
 fn unit_of<'a>(host: &dyn Host, path: &'a Path) -> Option<&'a str> {
     let name = path.file_name()?.to_str()?;
     if unit_name(name) != name || name.contains("@.") {

@@ -11,16 +11,16 @@ use crate::{
     model::{critical::is_critical_unit, problem::Problem},
 };
 
-/// The running units that restart so that a socket can start.
+/// The running units that must restart so that a socket can start.
 #[derive(Default)]
-pub struct Served {
-    /// systemd restarts these by itself, because they require the socket.
+pub struct SocketServices {
+    /// The units that require the socket. systemd restarts them by itself.
     bound: Vec<Unit>,
-    /// The agent stops and starts these. They include the units that a stop takes along.
+    /// The units that the agent must stop and start, including those that stop together with them.
     loose: Vec<Unit>,
 }
 
-impl Served {
+impl SocketServices {
     pub async fn find(
         host: &dyn Host,
         socket: &Unit,
@@ -28,7 +28,7 @@ impl Served {
     ) -> Result<Self, Problem> {
         let mut served = Self::default();
         let starts = matches!(job, Some(Operation::Start | Operation::Restart));
-        // A socket that accepts connections itself has one service for each, and those may go on.
+        // A socket with `Accept=yes` has one service for each connection, and those may keep running.
         if !starts
             || !socket.id.ends_with(".socket")
             || host.details(socket).await?.accept == Some(true)
@@ -49,17 +49,20 @@ impl Served {
             served.loose.push(service);
             served.loose.extend(dependents.filter(|it| !it.is_down() && it.id != socket.id));
         }
-        // An agent that died between the stop and the start would leave the node down.
+        // If the agent died between the stop and the start, a critical unit would stay down.
         let is_barred = |it: &&Unit| {
             is_critical_unit(&it.id) || it.refuse_manual_stop || it.refuse_manual_start
         };
         if let Some(barred) = served.loose.iter().find(is_barred) {
             let (name, service) = (&socket.id, socket.triggers.join(", "));
-            let message = format!(
-                "{name} can only start while {service} is down, and the agent does not stop {} for that. Give {service} a drop-in with `Requires={name}`, so that systemd restarts them together.",
+            let cause = format!(
+                "{name} can only start while {service} is down, and the agent does not stop {} for that",
                 barred.id
             );
-            return Err(Problem::new(Reason::Protected, message));
+            let advice = format!(
+                "Give {service} a drop-in with `Requires={name}`, so that systemd restarts them together."
+            );
+            return Err(Problem::new(Reason::Protected, cause).advise(advice));
         }
         Ok(served)
     }
@@ -75,7 +78,7 @@ impl Served {
             result = result.and(host.operate(Operation::Stop, &unit.id).await);
         }
         result = result.and(host.operate(Operation::Restart, socket).await);
-        // The units come back even if systemd has refused one of the jobs above.
+        // Start the units again even if systemd has refused one of the jobs above.
         for unit in &self.loose {
             result = result.and(host.operate(Operation::Restart, &unit.id).await);
             host.release_unit(&unit.id).await;

@@ -1,4 +1,4 @@
-//! A unit's text and drop-ins. They are files like any others, which the service restarts on.
+//! Renders a unit's text and drop-ins as ordinary file resources, whose changes restart the service.
 
 use hostconfig_crds::{resources as spec, revision::Blob, validate};
 

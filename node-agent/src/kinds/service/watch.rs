@@ -1,4 +1,4 @@
-//! Seeing a start, stop or reload through. A unit counts as up only once it has stayed up.
+//! Follows a start, stop or reload to its end. A unit counts as up only once it has stayed up for a while.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -15,42 +15,43 @@ use crate::{
     model::{journal::PendingTrigger, problem::Problem, time::Moment},
 };
 
-/// For units that have no start or stop timeout of their own.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// The longest wait for a job, since a unit may have no start or stop timeout of its own.
+const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// By the unit's declared name.
+/// The jobs that are being followed, by the unit's declared name.
 #[derive(Default)]
-pub struct Watches(pub HashMap<String, Watch>);
+pub struct JobWatches(pub HashMap<String, JobWatch>);
 
-pub struct Watch {
+pub struct JobWatch {
     job: Operation,
     since: Moment,
+    /// The unit's invocation ID before the job.
     before: String,
-    /// The invocation that the job led to. Another after it means that the unit crashed.
+    /// The invocation ID that the job led to. A further new ID means that the unit has crashed.
     started: Option<String>,
-    /// Somebody else's job, which may well be a stop.
+    /// Someone else has queued the job, so it may be a stop.
     foreign: bool,
 }
 
 enum Progress {
     Pending,
     Succeeded,
-    /// It was no start after all, so what is left is plain drift.
-    Moot,
+    /// Someone else's job was not a start after all, so the stopped unit is ordinary drift.
+    NotAStart,
     Failed(String),
 }
 
-impl Watch {
+impl JobWatch {
     pub(super) fn new(job: Operation, unit: &Unit, now: Moment) -> Self {
         let started = (job == Operation::Reload).then(|| unit.invocation());
         Self { job, since: now, before: unit.invocation(), started, foreign: false }
     }
 
-    /// For a job that an earlier agent asked for while the invocation was `running_from`, or else for
-    /// somebody else's.
+    /// Follows a job that this process didn't queue. `running_from` is the invocation ID at the time
+    /// when an earlier agent queued the job, or `None` for someone else's job.
     fn under_way(unit: &Unit, running_from: Option<String>, now: Moment) -> Self {
-        let is_new =
-            is_young(unit, now) || (unit.active_state == "activating" && is_in_transition(unit));
+        let is_new = has_just_started(unit, now)
+            || (unit.active_state == "activating" && is_in_transition(unit));
         Self {
             job: Operation::Start,
             since: now,
@@ -60,7 +61,7 @@ impl Watch {
         }
     }
 
-    fn judge(&mut self, unit: &Unit, details: &ServiceDetails, now: Moment) -> Progress {
+    fn progress(&mut self, unit: &Unit, details: &ServiceDetails, now: Moment) -> Progress {
         let invocation = unit.invocation();
         let elapsed = now.since(self.since);
         if self.job != Operation::Stop
@@ -73,20 +74,26 @@ impl Watch {
             );
         }
         if unit.has_job() || is_in_transition(unit) {
-            let stuck =
-                format!("is still {} after {} minutes", unit.active_state, PATIENCE.as_secs() / 60);
-            return if elapsed > PATIENCE { Progress::Failed(stuck) } else { Progress::Pending };
+            let stuck = format!(
+                "is still {} after {} minutes",
+                unit.active_state,
+                JOB_TIMEOUT.as_secs() / 60
+            );
+            return if elapsed > JOB_TIMEOUT { Progress::Failed(stuck) } else { Progress::Pending };
         }
         let ran = Duration::from_micros(details.exec_main_exit_timestamp_monotonic) > self.since.0;
-        let settling =
-            if self.job == Operation::Reload { elapsed < SETTLE } else { is_young(unit, now) };
+        let settling = if self.job == Operation::Reload {
+            elapsed < SETTLE
+        } else {
+            has_just_started(unit, now)
+        };
         match self.job {
             Operation::Stop if unit.is_down() => Progress::Succeeded,
             Operation::Stop => {
                 Progress::Failed("was started again as soon as it stopped".to_owned())
             }
             _ if details.is_oneshot() && ran && details.result == "success" => Progress::Succeeded,
-            _ if !unit.is_active() && self.foreign && self.started.is_none() => Progress::Moot,
+            _ if !unit.is_active() && self.foreign && self.started.is_none() => Progress::NotAStart,
             _ if !unit.is_active() && !ran && !unit.condition_result => Progress::Failed(
                 "did not start: a condition or dependency of the unit is not met".to_owned(),
             ),
@@ -106,14 +113,15 @@ impl Watch {
 }
 
 impl Service {
-    pub(super) async fn see_through(
+    /// Returns a reason to wait while the unit is settling, and an error if its job has failed.
+    pub(super) async fn follow_job(
         &self,
         cx: &mut Cx<'_>,
         work: &CxMut<'_>,
     ) -> Result<Option<Problem>, Problem> {
         work.reload_daemon_if_pending().await?;
         let (host, config, id) = (work.host, cx.config, cx.id);
-        let watches = || work.in_progress.get::<Watches>();
+        let watches = || work.in_progress.get::<JobWatches>();
         let is_watched = || watches().0.contains_key(&id.key);
         let pending = || work.records.borrow().journal.of(config).triggers.get(id).cloned();
         let is_to_run = self.state == Some(ServiceState::Running);
@@ -123,12 +131,12 @@ impl Service {
         let unit = host.unit(&self.unit()).await?;
         if !is_watched() {
             let (pending, now) = (pending(), host.now().moment);
-            if pending.as_ref().is_some_and(|pending| self.is_excused(pending, &unit)) {
+            if pending.as_ref().is_some_and(|pending| self.should_drop_trigger(pending, &unit)) {
                 work.records.borrow_mut().journal.edit().of_mut(config).triggers.remove(id);
             }
             let is_moving = is_to_run
                 && pending.is_none()
-                && (is_young(&unit, now) || is_in_transition(&unit) || unit.has_job());
+                && (has_just_started(&unit, now) || is_in_transition(&unit) || unit.has_job());
             let running_from = pending.and_then(|pending| pending.running_from);
             let has_run = running_from.as_ref().is_some_and(|before| {
                 unit.has_job() || (unit.is_active() && *before != unit.invocation())
@@ -137,17 +145,17 @@ impl Service {
                 cx.unit = Some(unit);
                 return Ok(None);
             }
-            watches().0.insert(id.key.clone(), Watch::under_way(&unit, running_from, now));
+            watches().0.insert(id.key.clone(), JobWatch::under_way(&unit, running_from, now));
         }
 
         let details = host.details(&unit).await?;
         let progress =
-            watches().0.get_mut(&id.key).map(|it| it.judge(&unit, &details, host.now().moment));
+            watches().0.get_mut(&id.key).map(|it| it.progress(&unit, &details, host.now().moment));
         let ended = match progress {
             Some(Progress::Succeeded) => Ok(()),
             Some(Progress::Failed(how)) => Err(how),
-            Some(Progress::Moot) => return Ok(watches().0.remove(&id.key).and(None)),
-            // With no watch, another config's look has just concluded it, perhaps as a failure.
+            Some(Progress::NotAStart) => return Ok(watches().0.remove(&id.key).and(None)),
+            // If the watch is gone, another config's check has just ended it, perhaps with a failure.
             Some(Progress::Pending) | None => {
                 let message = format!(
                     "waiting for {} to settle: it must finish starting or stopping, and then stay so for {} s",
@@ -173,8 +181,9 @@ impl Service {
         }
     }
 
-    /// A unit that is meant to be down, or that somebody else has stopped, is not started by a trigger.
-    fn is_excused(&self, pending: &PendingTrigger, unit: &Unit) -> bool {
+    /// Whether to drop the trigger. A trigger never starts a unit that should be down, or that
+    /// someone else has stopped.
+    fn should_drop_trigger(&self, pending: &PendingTrigger, unit: &Unit) -> bool {
         match self.state {
             Some(state) => state == ServiceState::Stopped,
             None => {
@@ -185,20 +194,18 @@ impl Service {
     }
 }
 
-fn is_young(unit: &Unit, now: Moment) -> bool {
+fn has_just_started(unit: &Unit, now: Moment) -> bool {
     unit.sub_state == "running" && unit.id.ends_with(".service") && unit.active_for(now) < SETTLE
 }
 
-/// Waiting out a restart delay is not a transition: the unit has crashed.
+/// A unit that waits for its restart delay is not in transition: it has crashed.
 fn is_in_transition(unit: &Unit) -> bool {
     unit.active_state != "active" && !unit.is_down() && !unit.sub_state.starts_with("auto-restart")
 }
 
 async fn failed(host: &dyn Host, unit: &str, how: &str) -> Problem {
     let journal = last_lines(host, unit).await;
-    Problem::new(
-        Reason::UnitFailed,
-        format!("{unit} {how}. See `journalctl -u {unit}` on the node."),
-    )
-    .with_output(&journal)
+    Problem::new(Reason::UnitFailed, format!("{unit} {how}"))
+        .advise(format!("See `journalctl -u {unit}` on the node."))
+        .with_output(&journal)
 }

@@ -31,7 +31,7 @@ const ALIASES: [(&str, &str); 6] = [
     ("skeyauthentication", "kbdinteractiveauthentication"),
 ];
 
-/// Tells from the name alone whether sshd could read this file.
+/// Whether sshd could read this file, going only by its name.
 pub fn may_be_config(path: &Path) -> bool {
     path.starts_with(DIRECTORY) || path.to_string_lossy().contains("sshd")
 }
@@ -41,7 +41,7 @@ pub fn may_be_config(path: &Path) -> bool {
 pub struct Directive {
     /// The keyword as it is written.
     pub name: String,
-    /// The keyword in lower case, under its present name.
+    /// The keyword in lower case, with an old name replaced by the current one.
     pub keyword: String,
     pub arguments: Vec<String>,
     pub text: String,
@@ -64,17 +64,17 @@ pub struct Config {
     /// The settings on sshd's command line.
     pub options: Vec<String>,
     pub watches: Vec<Watch>,
-    /// A digest of the names and contents of those files.
+    /// A digest of the options, and of the names and contents of the files.
     pub digest: Sha256,
 }
 
-pub fn present_name(keyword: &str) -> String {
+pub fn current_name(keyword: &str) -> String {
     let keyword = keyword.to_lowercase();
     let alias = ALIASES.iter().find(|(old, _)| *old == keyword);
     alias.map_or(keyword, |(_, new)| (*new).to_owned())
 }
 
-/// Gives the keywords that a `Match` sets only for some clients, or for some addresses of the host.
+/// Returns the keywords that a `Match` sets only for some clients, or for some addresses of the host.
 pub fn keywords_set_by_address(host: &dyn Host) -> BTreeSet<String> {
     const ATTRIBUTES: [&str; 5] = ["address", "host", "localaddress", "localport", "rdomain"];
     let is_by_address = |line: &Located| {
@@ -95,7 +95,7 @@ impl Directive {
         let rest = rest.trim_start();
         Some(Self {
             name: name.to_owned(),
-            keyword: present_name(name),
+            keyword: current_name(name),
             arguments: arguments(rest.strip_prefix('=').unwrap_or(rest)),
             text: text.to_owned(),
         })
@@ -107,7 +107,7 @@ impl Directive {
 }
 
 impl Located {
-    /// `Match all` holds for every connection, as a global line does.
+    /// Whether the line applies to every connection: it is global, or under `Match all`.
     pub fn is_for_all(&self) -> bool {
         self.criteria.iter().all(|criteria| criteria.eq_ignore_ascii_case("all"))
     }

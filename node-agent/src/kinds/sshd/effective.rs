@@ -1,11 +1,11 @@
-//! Asks `sshd -T` for the settings in effect, and keeps the answer until a config file changes.
+//! Runs `sshd -T` to get the settings in effect, and caches them until a config file changes.
 
 use std::{collections::HashMap, path::Path, rc::Rc};
 
 use hostconfig_crds::reason::Reason;
 use sha2::Digest;
 
-use super::config::{Config, present_name};
+use super::config::{Config, Located, current_name};
 use crate::{
     host::{
         Host,
@@ -17,16 +17,16 @@ use crate::{
 
 const PROGRAMS: [&str; 4] =
     ["/usr/sbin/sshd", "/usr/bin/sshd", "/sbin/sshd", "/usr/local/sbin/sshd"];
-/// `Match Group` depends on these.
+/// The result of a `Match Group` depends on these files.
 const ACCOUNT_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
-/// Debian's sshd wants /run/sshd even for a test, and has none while it is stopped. Looking must not
-/// change the host, so the directory is made in a mount namespace that only this command sees.
+/// Debian's sshd needs /run/sshd even for a test, but that directory is missing while sshd is stopped.
+/// Observing must not change the host, so this prefix creates it in a private mount namespace.
 const WITH_OWN_RUN: &str =
     r#"unshare --mount sh -ec 'mount -n -t tmpfs tmpfs /run; mkdir /run/sshd; exec "$@"' sh "#;
 
-/// What `sshd -T` prints.
+/// The settings that `sshd -T` prints, by keyword.
 #[derive(Default)]
 pub struct Settings(HashMap<String, Vec<String>>);
 
@@ -34,12 +34,12 @@ impl Settings {
     fn parse(output: &str) -> Self {
         let mut settings = Self::default();
         for (keyword, value) in output.lines().filter_map(|line| line.split_once(' ')) {
-            settings.0.entry(present_name(keyword)).or_default().push(value.to_owned());
+            settings.0.entry(current_name(keyword)).or_default().push(value.to_owned());
         }
         settings
     }
 
-    /// Gives the rest of each line that starts with the keyword, which must be in lower case. sshd
+    /// Returns the rest of each line that starts with the keyword, which must be in lower case. sshd
     /// prints a line for each pattern of `allowusers`, and one line for all of `authorizedkeysfile`.
     pub fn values(&self, keyword: &str) -> &[String] {
         self.0.get(keyword).map_or(&[], Vec::as_slice)
@@ -47,7 +47,7 @@ impl Settings {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Question<'a> {
+pub(super) enum Query<'a> {
     /// The settings outside any `Match` that depends on the connection.
     Global,
     ForUser(&'a str),
@@ -57,57 +57,58 @@ pub(super) enum Question<'a> {
 
 #[derive(Default)]
 struct Cache {
-    /// The digest of the program and the config files that the answers are from.
+    /// The digest of the program and the config files that the results come from.
     inputs: Vec<u8>,
-    /// Each answer is kept under its question, with the digest of the accounts that it depends on.
-    answers: HashMap<String, (String, Option<Rc<Settings>>)>,
+    /// The result of each query, with the digest of the account files that it depends on.
+    results: HashMap<String, (String, Option<Rc<Settings>>)>,
 }
 
-/// Gives sshd's settings, for one user if there is one, and watches the files that they come from.
+/// Returns sshd's settings, for one user if given, and watches the files that they come from.
 ///
-/// Gives nothing where the host has no sshd, or none that has a host key yet. Fails as `NotInEffect`
-/// where sshd rejects its config. A `Match` on the client's address is taken not to apply.
+/// Returns `None` if the host has no sshd, or sshd has no host key yet. Fails as `NotInEffect` if
+/// sshd rejects its config. A `Match` on the client's address is assumed not to apply.
 pub async fn effective(
     cx: &mut Cx<'_>,
     user: Option<&str>,
 ) -> Result<Option<Rc<Settings>>, Problem> {
     let config = Config::read(cx.host);
     cx.watches.extend(config.watches.iter().cloned());
-    // Without a `Match`, one answer serves for every user.
-    let user = user.filter(|_| config.lines.iter().any(|line| !line.is_for_all()));
+    // Without a `Match`, every user has the same settings.
+    let user = if config.lines.iter().all(Located::is_for_all) { None } else { user };
     if user.is_some() {
         cx.watches.extend(ACCOUNT_FILES.map(|path| Watch::Path(path.into())));
     }
-    ask(cx, &config, user.map_or(Question::Global, Question::ForUser)).await
+    query_sshd(cx, &config, user.map_or(Query::Global, Query::ForUser)).await
 }
 
-pub(super) async fn ask(
+pub(super) async fn query_sshd(
     cx: &Cx<'_>,
     config: &Config,
-    question: Question<'_>,
+    query: Query<'_>,
 ) -> Result<Option<Rc<Settings>>, Problem> {
     let installed = PROGRAMS.iter().find_map(|path| Some((*path, cx.host.stat(path.as_ref())?)));
-    let Some((program, found)) = installed.filter(|_| !config.files.is_empty()) else {
+    let Some((program, found)) = installed else { return Ok(None) };
+    if config.files.is_empty() {
         return Ok(None);
-    };
+    }
     let identity = format!("{:?} {}", found.inode, found.size);
     let inputs = config.digest.clone().chain_update(identity).finalize().to_vec();
-    let (key, accounts) = match question {
-        Question::Global => (String::new(), String::new()),
-        Question::ForUser(user) => (format!("user {user}"), accounts_digest(cx)),
-        Question::OfText(text) => (format!("text {text}"), String::new()),
+    let (key, accounts) = match query {
+        Query::Global => (String::new(), String::new()),
+        Query::ForUser(user) => (format!("user {user}"), accounts_digest(cx)),
+        Query::OfText(text) => (format!("text {text}"), String::new()),
     };
     {
         let mut cache = cx.in_progress.get::<Cache>();
         if cache.inputs != inputs {
-            *cache = Cache { inputs: inputs.clone(), answers: HashMap::new() };
+            *cache = Cache { inputs: inputs.clone(), results: HashMap::new() };
         }
-        if let Some((_, answer)) = cache.answers.get(&key).filter(|(then, _)| *then == accounts) {
-            return Ok(answer.clone());
+        if let Some((_, settings)) = cache.results.get(&key).filter(|(then, _)| *then == accounts) {
+            return Ok(settings.clone());
         }
     }
-    let finished = run(cx.host, program, config, question).await?;
-    let answer = if finished.output.contains("no hostkeys available") {
+    let finished = run(cx.host, program, config, query).await?;
+    let settings = if finished.output.contains("no hostkeys available") {
         None
     } else {
         let advice = "sshd can't start or reload with its present config. Correct what it reports.";
@@ -116,9 +117,9 @@ pub(super) async fn ask(
     };
     let mut cache = cx.in_progress.get::<Cache>();
     if cache.inputs == inputs {
-        cache.answers.insert(key, (accounts, answer.clone()));
+        cache.results.insert(key, (accounts, settings.clone()));
     }
-    Ok(answer)
+    Ok(settings)
 }
 
 fn accounts_digest(cx: &Cx<'_>) -> String {
@@ -130,14 +131,14 @@ async fn run(
     host: &dyn Host,
     program: &str,
     config: &Config,
-    question: Question<'_>,
+    query: Query<'_>,
 ) -> Result<Finished, Problem> {
     let given = String::from_iter(config.options.iter().map(|it| format!("-o {} ", quote(it))));
-    let (input, options) = match question {
-        Question::Global => (String::new(), given),
-        Question::ForUser(user) => (String::new(), format!("{given}-C user={}", quote(user))),
+    let (input, options) = match query {
+        Query::Global => (String::new(), given),
+        Query::ForUser(user) => (String::new(), format!("{given}-C user={}", quote(user))),
         // The text may hold a secret, so it stays off the command line.
-        Question::OfText(text) => {
+        Query::OfText(text) => {
             (format!("printf %s {} | ", quote(text)), "-f /dev/stdin".to_owned())
         }
     };

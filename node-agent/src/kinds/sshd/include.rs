@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::{host::Host, kinds::contract::Watch};
 
-/// Gives the paths in the order in which sshd reads them, and watches for new ones.
+/// Returns the paths in the order in which sshd reads them, and watches for new ones.
 pub fn expand(host: &dyn Host, pattern: &Path, watches: &mut Vec<Watch>) -> Vec<PathBuf> {
     let mut paths = vec![PathBuf::new()];
     for component in pattern.iter() {
@@ -26,7 +26,7 @@ pub fn expand(host: &dyn Host, pattern: &Path, watches: &mut Vec<Watch>) -> Vec<
     paths
 }
 
-/// Gives nothing for a name that has no wildcard.
+/// Returns `None` for a name that has no wildcard.
 fn glob(name: &str) -> Option<Regex> {
     if !name.contains(['*', '?', '[']) {
         return None;

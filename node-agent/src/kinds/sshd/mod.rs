@@ -1,4 +1,4 @@
-//! What the host's SSH server makes of all its config files together.
+//! The effective configuration of the host's SSH server, from all its config files together.
 
 mod config;
 mod effective;

@@ -2,11 +2,11 @@
 
 use super::words::arguments;
 
-/// Each file that has such options, with the variable that holds them.
+/// The files that can hold such options, each with the name of its variable.
 pub const FILES: [(&str, &str); 2] =
     [("/etc/default/ssh", "SSHD_OPTS"), ("/etc/sysconfig/sshd", "OPTIONS")];
 
-/// Gives the number of the line that sets the variable, and the text of each `-o` option in it.
+/// Returns the number of the line that sets the variable, and the text of each `-o` option in it.
 pub fn settings(text: &str, variable: &str) -> Option<(usize, Vec<String>)> {
     let assignments = (1..).zip(text.lines()).filter_map(|(number, line)| {
         Some((number, line.trim().strip_prefix(variable)?.strip_prefix('=')?))

@@ -9,7 +9,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::{
     config::{Config, DIRECTORY, DROP_INS, Directive, Located, may_be_config},
-    effective::{Question, Settings, ask},
+    effective::{Query, Settings, query_sshd},
     reload::expect_reloaded,
 };
 use crate::{
@@ -34,11 +34,11 @@ const CUMULATIVE: [&str; 11] = [
     "subsystem",
 ];
 
-/// The files that we have written, and have not asked sshd about since.
+/// The files that we have written, and have not checked with sshd since.
 #[derive(Default)]
 struct JustWritten(HashSet<PathBuf>);
 
-/// Tells whether the file must be looked at again, to ask sshd about it.
+/// Notes that a file was written. Returns whether it must be observed again, to check it with sshd.
 pub fn note_written(in_progress: &InProgress, path: &Path) -> bool {
     let is_config = may_be_config(path);
     if is_config {
@@ -47,8 +47,8 @@ pub fn note_written(in_progress: &InProgress, path: &Path) -> bool {
     is_config
 }
 
-/// A later resource may yet remove a rival line, or bring a file that ours refers to. So the first
-/// bad answer after a write is a wait, which lets the rest of the config have its turn.
+/// Turns the first failed check after a write into a wait, so that the rest of the config is applied
+/// first. A later resource may remove a conflicting line, or create a file that ours refers to.
 pub async fn wait_after_write(cx: &mut Cx<'_>, path: &Path) -> Option<Problem> {
     if !may_be_config(path) || !cx.in_progress.get::<JustWritten>().0.remove(path) {
         return None;
@@ -57,7 +57,7 @@ pub async fn wait_after_write(cx: &mut Cx<'_>, path: &Path) -> Option<Problem> {
     Some(Problem::new(Reason::Applying, "changed, and being checked"))
 }
 
-/// Does the same as [`expect_in_effect`] for all that the file holds.
+/// Like [`expect_in_effect`], for the whole content of the file.
 pub async fn expect_file_in_effect(cx: &mut Cx<'_>, path: &Path) -> Result<(), Problem> {
     let content = cx.host.read(path, MAX_FILE_BYTES).unwrap_or_default();
     expect_in_effect(cx, path, &String::from_utf8_lossy(&content)).await
@@ -82,7 +82,7 @@ pub async fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Resul
     }
     cx.watches.extend(config.watches.iter().cloned());
     let declared = Vec::from_iter(text.lines().filter_map(Directive::parse));
-    let settings = ask(cx, &config, Question::Global).await?;
+    let settings = query_sshd(cx, &config, Query::Global).await?;
     if is_read {
         check_read_file(cx, &config, settings.as_deref(), &file, &declared).await?;
         expect_reloaded(cx)
@@ -106,21 +106,23 @@ async fn check_read_file(
         let is_declared = *ours.file == *file
             && !CUMULATIVE.contains(&keyword.as_str())
             && declared.iter().any(|directive| directive.is_same(&ours.directive));
-        // The same text further down, in a section, is someone else's line.
+        // A further copy of the same line, such as in a `Match` section, belongs to someone else.
         let copies = declared.iter().filter(|it| it.is_same(&ours.directive)).count();
         let nth_copy = (0..copies).find(|nth| !seen.contains(&(&ours.directive.text, *nth)));
-        let Some(nth_copy) = nth_copy.filter(|_| is_declared) else { continue };
+        let (true, Some(nth_copy)) = (is_declared, nth_copy) else { continue };
         seen.insert((&ours.directive.text, nth_copy));
         if !checked.insert((keyword, &ours.criteria)) {
             continue;
         }
         let winner = winner(config, ours);
-        let answer = match settings.filter(|_| ours.is_for_all()) {
-            Some(settings) => agrees(cx, config, settings, &ours.directive).await,
-            None => None,
+        let is_in_effect = match settings {
+            Some(settings) if ours.is_for_all() => {
+                agrees(cx, config, settings, &ours.directive).await
+            }
+            _ => None,
         };
-        // Where sshd can't tell, the order of the lines does.
-        if !answer.unwrap_or_else(|| winner.directive.is_same(&ours.directive)) {
+        // If sshd can't say, decide by the order of the lines.
+        if !is_in_effect.unwrap_or_else(|| winner.directive.is_same(&ours.directive)) {
             return Err(overridden(config, ours, winner));
         }
     }
@@ -135,20 +137,21 @@ async fn check_unread_file(
     declared: &[Directive],
 ) -> Result<(), Problem> {
     for ours in declared {
-        // A section in a file that sshd doesn't read can't hold by chance, as a global line can.
+        // A global line in an unread file may match sshd's value by chance, but a `Match` section
+        // never applies.
         if ours.keyword == "match" || agrees(cx, config, settings, ours).await == Some(false) {
-            let message = format!(
-                "sshd doesn't read {}, so its {} has no effect. Give the file a name that an `Include` line of {DIRECTORY}/sshd_config matches, or add such a line at the top.",
-                path.display(),
-                ours.name
+            let cause =
+                format!("sshd doesn't read {}, so its {} has no effect", path.display(), ours.name);
+            let advice = format!(
+                "Give the file a name that an `Include` line of {DIRECTORY}/sshd_config matches, or add such a line at the top."
             );
-            return Err(Problem::new(Reason::NotInEffect, message));
+            return Err(Problem::new(Reason::NotInEffect, cause).advise(advice));
         }
     }
     Ok(())
 }
 
-/// Tells whether sshd has the value that this line asks for, or nothing if sshd can't say.
+/// Whether sshd has the value that this line asks for. Returns `None` if sshd can't say.
 async fn agrees(
     cx: &Cx<'_>,
     config: &Config,
@@ -159,20 +162,20 @@ async fn agrees(
     if *found == [ours.arguments.join(" ")] {
         return Some(true);
     }
-    // sshd prints `2m` as `120`, and `+name` as a whole list. So it is asked what it would print if
+    // sshd prints `2m` as `120`, and `+name` as a whole list. So compare with what it would print if
     // our line came first.
     let globals = config.lines.iter().filter(|line| line.criteria.is_empty());
     let lines = [ours].into_iter().chain(globals.map(|line| &line.directive));
     let text = String::from_iter(lines.map(|line| format!("{}\n", line.text)));
-    let supposed = ask(cx, config, Question::OfText(&text)).await.ok()??;
+    let supposed = query_sshd(cx, config, Query::OfText(&text)).await.ok()??;
     Some(supposed.values(&ours.keyword).iter().all(|value| found.contains(value)))
 }
 
-/// Finds the line that sshd follows in the connections that our line is for.
+/// Returns the line that sshd obeys in the connections that our line applies to.
 fn winner<'a>(config: &'a Config, ours: &'a Located) -> &'a Located {
     let mut rivals =
         config.lines.iter().filter(|line| line.directive.keyword == ours.directive.keyword);
-    // A line in a section that applies beats every global line, wherever that is.
+    // A line in a matching section wins over every global line, whatever their order.
     let applies = |line: &&Located| {
         !line.criteria.is_empty() && (line.is_for_all() || line.criteria == ours.criteria)
     };
@@ -185,22 +188,17 @@ fn winner<'a>(config: &'a Config, ours: &'a Located) -> &'a Located {
 
 fn overridden(config: &Config, ours: &Located, winner: &Located) -> Problem {
     let name = &ours.directive.name;
-    let message = if winner.directive.is_same(&ours.directive) {
+    if winner.directive.is_same(&ours.directive) {
         let files = Vec::from_iter(config.files.iter().map(|file| file.to_string_lossy()));
-        format!(
-            "`sshd -T` shows another value for {name}. Look for a `Match` section that sets it, in {}.",
-            files.join(", ")
-        )
-    } else {
-        let why = match winner.criteria == ours.criteria {
-            true => "sshd keeps the first value that it reads",
-            false => "its `Match all` section overrides ours",
-        };
-        format!(
-            "{}, line {}, gives {name} another value, and {why}. Remove that line, or change it there.",
-            winner.file.display(),
-            winner.line
-        )
+        let cause = format!("`sshd -T` shows another value for {name}");
+        let advice = format!("Look for a `Match` section that sets it, in {}.", files.join(", "));
+        return Problem::new(Reason::Overridden, cause).advise(advice);
+    }
+    let why = match winner.criteria == ours.criteria {
+        true => "sshd keeps the first value that it reads",
+        false => "its `Match all` section overrides ours",
     };
-    Problem::new(Reason::Overridden, message)
+    let (file, line) = (winner.file.display(), winner.line);
+    let cause = format!("{file}, line {line}, gives {name} another value, and {why}");
+    Problem::new(Reason::Overridden, cause).advise("Remove that line, or change it there.")
 }

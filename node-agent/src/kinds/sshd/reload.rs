@@ -7,7 +7,7 @@ use sha2::Digest;
 
 use super::{
     config::{Config, DROP_INS, MAIN_FILES, may_be_config},
-    effective::{Question, ask},
+    effective::{Query, query_sshd},
 };
 use crate::{
     host::{Host, command::Command},
@@ -17,11 +17,12 @@ use crate::{
 
 const UNITS: [&str; 2] = ["ssh.service", "sshd.service"];
 
-/// A reload only sends a signal, and sshd exits a moment later if it can't listen.
+/// This script waits and checks the unit, because a reload only sends a signal. sshd exits a moment
+/// later if it can't listen.
 const RELOAD: &str =
     r#"systemctl reset-failed "$2"; systemctl "$1" "$2"; sleep 0.5; systemctl is-active "$2""#;
 
-/// Why the last reload failed.
+/// The error of the last reload, if it failed.
 #[derive(Default)]
 struct Failure(Option<Problem>);
 
@@ -29,14 +30,14 @@ pub fn needs_reload(path: &Path) -> bool {
     path.starts_with(DROP_INS) || MAIN_FILES.iter().any(|main| path == Path::new(main))
 }
 
-/// Keeps a failure for [`expect_reloaded`], so that the failure never holds up a corrected file.
+/// A failure is stored for [`expect_reloaded`] instead of returned, so that it never blocks a corrected file.
 pub async fn reload_if_pending(cx: &Cx<'_>, work: &CxMut<'_>, path: &Path) {
     if !may_be_config(path) || !cx.records().journal.sshd_reload_pending {
         return;
     }
     let config = Config::read(cx.host);
     // The reload stays pending for as long as sshd rejects its config.
-    if ask(cx, &config, Question::Global).await.is_err() {
+    if query_sshd(cx, &config, Query::Global).await.is_err() {
         return;
     }
     let result = if is_left_to_a_config(cx) { Ok(()) } else { reload(cx.host).await };
@@ -51,7 +52,7 @@ pub(super) fn expect_reloaded(cx: &Cx<'_>) -> Result<(), Problem> {
     cx.in_progress.get::<Failure>().0.clone().map_or(Ok(()), Err)
 }
 
-/// A config with `reloadOn` or `restartOn` has chosen the moment itself.
+/// Whether a config will reload or restart sshd itself, through `reloadOn` or `restartOn`.
 fn is_left_to_a_config(cx: &Cx<'_>) -> bool {
     let records = cx.records();
     let mut due = records.journal.configs.values().flat_map(|config| config.triggers.keys());
@@ -63,7 +64,7 @@ fn is_left_to_a_config(cx: &Cx<'_>) -> bool {
 async fn reload(host: &dyn Host) -> Result<(), Problem> {
     for name in UNITS {
         let unit = host.unit(name).await?;
-        // An earlier version of the config may be why the unit has failed.
+        // A failed unit is restarted, since an earlier version of the config may have made it fail.
         let mut restarts = unit.active_state == "failed" || !unit.can_reload;
         if unit.load_state != "loaded" || unit.active_state == "inactive" {
             continue;
@@ -76,11 +77,8 @@ async fn reload(host: &dyn Host) -> Result<(), Problem> {
         let command = Command { args: &args, label: "reload of sshd", ..Command::new(RELOAD) };
         let subject = format!("The {} of {name}", args[0]);
         let advice = "sshd does not run with its new config. Check its `ListenAddress` and `Port`.";
-        return host
-            .run(command)
-            .await?
-            .or_problem(Reason::NotInEffect, &subject, advice)
-            .map(drop);
+        host.run(command).await?.or_problem(Reason::NotInEffect, &subject, advice)?;
+        return Ok(());
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! The directory underneath a mount. It is made immutable, so that while the mount is missing, a
-//! program's writes fail and don't fill the disk below.
+//! The directory underneath a mount. The agent makes it immutable, so that while the mount is
+//! missing, writes fail instead of filling the disk below.
 
 use std::path::{Path, PathBuf};
 
@@ -10,14 +10,14 @@ use crate::{
     model::problem::Doing,
 };
 
-/// These are made anew at each boot, and the kernel or systemd mounts on them.
+/// These trees are created at each boot, and the kernel or systemd mounts on them.
 const KERNEL_TREES: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 pub struct BarePoint {
     path: PathBuf,
-    /// Nothing where the directory is missing, or can't be locked.
+    /// `None` if the directory is missing, or can't be locked.
     pub is_locked: Option<bool>,
-    /// The directory may be locked, also if it has to be made first.
+    /// The directory may be locked, even if it has to be created first.
     pub is_lockable: bool,
 }
 
@@ -25,7 +25,8 @@ impl BarePoint {
     pub fn read(host: &dyn Host, table: &[Mounted], path: &Path, wanted: Option<&Row>) -> Self {
         let around = table.iter().filter(|it| it.point != path && path.starts_with(&it.point));
         let parent = around.max_by_key(|it| it.point.as_os_str().len());
-        // A server that is down would hold up the agent.
+        // Don't touch a directory on a network file system, since a server that is down would block
+        // the agent.
         let is_reachable = !KERNEL_TREES.iter().any(|it| path.starts_with(it))
             && parent.is_none_or(|it| !boot_order::is_remote_type(&it.file_system));
         // A lock would also stop writes through a bind mount of this very directory.

@@ -1,13 +1,13 @@
-//! The options that give a mount its place in the boot. The boot waits for the mount, goes on without
-//! it, and has no ordering cycle.
+//! Adds the fstab options that order a mount during the boot. With them, the boot waits for the
+//! mount, continues if it fails, and has no ordering cycle.
 
 use std::path::{Path, PathBuf};
 
 use super::{device, fstab::Row, recognition::point_of};
 use crate::host::{Host, mount_table::Mounted};
 
-/// systemd mounts these after the network is up, also behind a `fuse.` prefix. `9p` and `beegfs`
-/// are our own additions.
+/// The network file systems. systemd mounts them after the network is up, also with a `fuse.` prefix.
+/// `9p` and `beegfs` are not in systemd's own list.
 const NETWORK_TYPES: [&str; 20] = [
     "9p",
     "afs",
@@ -30,16 +30,16 @@ const NETWORK_TYPES: [&str; 20] = [
     "smbfs",
     "sshfs",
 ];
-/// These need the network too, but systemd doesn't know that.
+/// These types need the network too, but systemd doesn't know that.
 const UNKNOWN_NETWORK_TYPES: [&str; 1] = ["efs"];
 const NETWORK_DEVICES: [&str; 2] = ["/dev/nbd", "/dev/rbd"];
 const DEPENDENCIES: [&str; 3] = ["x-systemd.requires", "x-systemd.wants", "x-systemd.after"];
 
-/// When a mount can be made, at the earliest.
+/// The earliest stage of the boot at which a mount can be made.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     Local,
-    /// It waits for some unit, which may itself come after the local file systems.
+    /// The mount waits for a unit, which may itself start after the local file systems.
     AfterUnit,
     Remote,
 }
@@ -73,7 +73,7 @@ pub fn for_boot(
             Stage::AfterUnit => None,
             Stage::Remote => Some("x-systemd.before=remote-fs.target"),
         },
-        // The time counts from before udev starts, so a short one would miss a disk that is there.
+        // The timeout starts before udev does, so a short one would miss a disk that is there.
         row.is_of_device().then_some("x-systemd.device-timeout=60s"),
     ];
     let is_new = |option: &&str| {
@@ -84,7 +84,7 @@ pub fn for_boot(
     Row { options, ..row.clone() }
 }
 
-/// The latest stage among the row and all the mounts that it needs, directly or through others.
+/// Returns the latest stage among the row and all the mounts that it needs, directly or through others.
 fn stage(host: &dyn Host, row: &Row, listed: &[(PathBuf, Row)], table: &[Mounted]) -> Stage {
     let own_point = point_of(host, table, row.path.as_ref());
     let (mut latest, mut pending, mut seen) = (Stage::Local, vec![row], vec![&own_point]);
@@ -94,7 +94,7 @@ fn stage(host: &dyn Host, row: &Row, listed: &[(PathBuf, Row)], table: &[Mounted
             let path = point_of(host, table, path);
             let mounted = table.iter().filter(|it| it.point != own_point);
             let mut above = mounted.filter(|it| path.starts_with(&it.point));
-            // A mount unit may have made such a mount, so fstab need not list it.
+            // Check the mount table too, because a mount unit may have made a mount that fstab doesn't list.
             if above.any(|it| is_remote_type(&it.file_system)) {
                 return Stage::Remote;
             }

@@ -1,5 +1,5 @@
-//! What systemd will mount and swap on at the next boot. Its generator turns fstab into units, and
-//! other units and drop-ins can take their place.
+//! Checks what systemd will mount and use as swap at the next boot. Its generator turns fstab into
+//! units, but other units and drop-ins can override those.
 
 use std::{
     path::{Path, PathBuf},
@@ -20,7 +20,7 @@ use crate::{
     model::problem::Problem,
 };
 
-/// A unit in these takes the place of the one that is made from fstab.
+/// A unit in these directories overrides the one that is generated from fstab.
 const ABOVE_FSTAB: [&str; 4] = [
     "/etc/systemd/system.control",
     "/run/systemd/generator.early",
@@ -39,22 +39,22 @@ const GENERATOR_DIRECTORIES: [&str; 3] = [
     "/usr/lib/systemd/system-generators",
     "/lib/systemd/system-generators",
 ];
-/// systemd makes its own mounts in these, and has no units for them. It takes their options from fstab.
+/// systemd makes its own mounts in these trees, and has no units for them. It takes their options from fstab.
 const API_TREES: [&str; 4] = ["/dev", "/proc", "/run", "/sys"];
 /// systemd shortens a longer name with a hash.
 const MAX_NAME_BYTES: usize = 255;
-/// Prints the units that a boot would start. Someone else's bad line makes the generator fail, and it
-/// still writes the other units. The script fails only where there is no answer at all.
+/// Prints the units that a boot would start. A bad line makes the generator fail, but it still writes
+/// the other units, so the script fails only if there are no mount units at all.
 const GENERATE: &str = r#"units=$(mktemp -d -p /run)
 trap 'rm -rf "$units"' EXIT
 SYSTEMD_LOG_TARGET=null "$1" "$units" "$units" "$units" || ls "$units"/*.mount >/dev/null
 for link in "$units"/*.wants/* "$units"/*.requires/*; do printf '%s\n' "${link##*/}"; done"#;
 
-/// The generator's last answer, with the digest of what it was asked.
+/// The generator's last output, with the digest of its inputs.
 #[derive(Default)]
 struct Cache(Option<(String, Option<Rc<str>>)>);
 
-/// Fails unless the next boot mounts this row, which fstab has.
+/// Fails unless the next boot mounts this row of fstab.
 pub async fn expect_mounted(cx: &mut Cx<'_>, row: &Row) -> Result<(), Problem> {
     let name = unit_name(row.path.as_ref(), "mount");
     expect_no_override(cx, &name, row).await?;
@@ -73,7 +73,7 @@ pub async fn is_mounted_by_unit(cx: &mut Cx<'_>, row: &Row) -> bool {
     disagreement(cx, files, row).await.is_ok_and(|it| it.is_none())
 }
 
-/// Fails if a unit would mount something at the point, for which fstab has no line.
+/// Fails if a unit would mount something at this mount point, which fstab doesn't list.
 pub fn expect_unmounted(cx: &mut Cx<'_>, point: &Path) -> Result<(), Problem> {
     for name in ["mount", "automount"].map(|suffix| unit_name(point, suffix)) {
         watch(cx, &name);
@@ -84,7 +84,7 @@ pub fn expect_unmounted(cx: &mut Cx<'_>, point: &Path) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Fails unless the next boot turns on the swap of this row, which fstab has.
+/// Fails unless the next boot turns on the swap in this row of fstab.
 pub async fn expect_swapping(cx: &mut Cx<'_>, row: &Row) -> Result<(), Problem> {
     let path = device::link_of(&row.source).unwrap_or_else(|| row.source.clone().into());
     let name = unit_name(&path, "swap");
@@ -94,13 +94,13 @@ pub async fn expect_swapping(cx: &mut Cx<'_>, row: &Row) -> Result<(), Problem> 
             return Err(masked(unit, &row.source));
         }
     }
-    // udev has its own way to escape a label.
+    // udev escapes a label in its own way, so the unit's name is known only for a path.
     let is_name_known = row.source.starts_with('/') && name.len() <= MAX_NAME_BYTES;
-    let is_meant = |it: &str| if is_name_known { it == name } else { it.ends_with(".swap") };
-    expect_generated(cx, &row.source, is_meant).await
+    let is_match = |it: &str| if is_name_known { it == name } else { it.ends_with(".swap") };
+    expect_generated(cx, &row.source, is_match).await
 }
 
-/// Fails if a unit would turn on this swap, for which fstab has no line. `area` has no links.
+/// Fails if a unit would turn on this swap area, which fstab doesn't list. `area` must be a resolved path.
 pub fn expect_not_swapping(cx: &mut Cx<'_>, area: &Path) -> Result<(), Problem> {
     let host = cx.host;
     cx.watches.push(Watch::Directory("/etc/systemd/system/swap.target.wants".into()));
@@ -112,8 +112,8 @@ pub fn expect_not_swapping(cx: &mut Cx<'_>, area: &Path) -> Result<(), Problem> 
         if host.resolve(&what).is_some_and(|it| it == area)
             && let Some(file) = enabled_unit(host, &name)
         {
-            let deed = format!("turns on {}", area.display());
-            return Err(started_by(&file, &name, &deed, ", or declare the path `*`"));
+            let action = format!("turns on {}", area.display());
+            return Err(started_by(&file, &name, &action, ", or declare the path `*`"));
         }
     }
     Ok(())
@@ -127,14 +127,15 @@ async fn expect_no_override(cx: &mut Cx<'_>, name: &str, row: &Row) -> Result<()
     }
     let files = unit.into_iter().chain(drop_ins_of(cx.host, name)).collect();
     let Some((file, key)) = disagreement(cx, files, row).await? else { return Ok(()) };
-    let message = format!(
-        "{} wins over /etc/fstab at boot, and its `{key}=` differs from what is declared. Remove that file, or make the two agree.",
+    let cause = format!(
+        "{} wins over /etc/fstab at boot, and its `{key}=` differs from what is declared",
         file.display()
     );
-    Err(Problem::new(Reason::Overridden, message))
+    let advice = "Remove that file, or make the two agree.";
+    Err(Problem::new(Reason::Overridden, cause).advise(advice))
 }
 
-/// Finds a setting that is not as the row has it. `files` are a unit file, if any, and its drop-ins.
+/// Finds a setting that differs from the row. `files` are a unit file, if there is one, and its drop-ins.
 async fn disagreement(
     cx: &mut Cx<'_>,
     files: Vec<PathBuf>,
@@ -160,21 +161,23 @@ async fn disagreement(
 async fn expect_generated(
     cx: &Cx<'_>,
     subject: &str,
-    is_meant: impl Fn(&str) -> bool,
+    is_match: impl Fn(&str) -> bool,
 ) -> Result<(), Problem> {
     let Some(generator) = first_file(cx.host, &GENERATOR_DIRECTORIES, "systemd-fstab-generator")
     else {
         return Ok(());
     };
-    let cause = if drop_ins::is_mask(cx.host, &generator) {
-        format!("{} masks the generator that reads fstab. Remove that file.", generator.display())
-    } else if generated(cx, &generator).await?.is_none_or(|it| it.lines().any(&is_meant)) {
+    let (cause, advice) = if drop_ins::is_mask(cx.host, &generator) {
+        let cause = format!("{} masks the generator that reads fstab", generator.display());
+        (cause, "Remove that file.")
+    } else if generated(cx, &generator).await?.is_none_or(|it| it.lines().any(&is_match)) {
         return Ok(());
     } else {
-        "systemd's fstab generator does not start it. Look for `fstab=no` on the kernel's command line, and see `journalctl -b -g fstab-generator`. In a container, systemd ignores devices and swap.".to_owned()
+        let advice = "Look for `fstab=no` on the kernel's command line, and see `journalctl -b -g fstab-generator`. In a container, systemd ignores devices and swap.";
+        ("systemd's fstab generator does not start it".to_owned(), advice)
     };
-    let message = format!("{subject} is in /etc/fstab, but would be missing after a boot: {cause}");
-    Err(Problem::new(Reason::NotInEffect, message))
+    let cause = format!("{subject} is in /etc/fstab, but would be missing after a boot: {cause}");
+    Err(Problem::new(Reason::NotInEffect, cause).advise(advice))
 }
 
 async fn generated(cx: &Cx<'_>, generator: &Path) -> Result<Option<Rc<str>>, Problem> {
@@ -199,9 +202,9 @@ fn watch(cx: &mut Cx<'_>, name: &str) {
     cx.watches.push(Watch::Directory(directory.join(format!("{name}.d"))));
 }
 
-/// The unit's file, if another unit wants or requires it and it is not made from fstab.
+/// Returns the unit's file, if another unit wants or requires the unit and it is not generated from fstab.
 fn enabled_unit(host: &dyn Host, name: &str) -> Option<PathBuf> {
-    // What was made from fstab stays until systemd reloads.
+    // Skip units generated from fstab, which stay behind until systemd reloads.
     let is_own = |directory: &&str| {
         let source = setting(host, &Path::new(directory).join(name), "SourcePath");
         source.as_deref() != Some(fstab::PATH)
@@ -220,7 +223,7 @@ fn first_file(host: &dyn Host, directories: &[&str], name: &str) -> Option<PathB
     directories.iter().map(|it| Path::new(it).join(name)).find(|it| host.stat(it).is_some())
 }
 
-/// `a-b.mount` also has the drop-ins of `a-.mount` and of `mount`.
+/// Returns a mount unit's drop-ins in order. `a-b.mount` also gets those of `a-.mount` and of `mount`.
 fn drop_ins_of(host: &dyn Host, name: &str) -> Vec<PathBuf> {
     let prefixes = name.rmatch_indices('-').map(|(at, _)| format!("{}.mount", &name[..=at]));
     let names = Vec::from_iter([name.to_owned()].into_iter().chain(prefixes));
@@ -230,7 +233,7 @@ fn drop_ins_of(host: &dyn Host, name: &str) -> Vec<PathBuf> {
     drop_ins::in_order(host, &Vec::from_iter(named.chain(general)))
 }
 
-/// The last value that the file gives the key. No key that we ask for is in two sections.
+/// Returns the key's last value in the file. Sections are ignored, since our keys occur in only one.
 fn setting(host: &dyn Host, file: &Path, key: &str) -> Option<String> {
     let text = host.text(file).ok()?.replace("\\\n", " ");
     let (_, value) =
@@ -239,19 +242,17 @@ fn setting(host: &dyn Host, file: &Path, key: &str) -> Option<String> {
 }
 
 fn masked(unit: &str, subject: &str) -> Problem {
-    let message = format!(
-        "{unit} is masked, so {subject} would be missing after a boot. Run `systemctl unmask '{unit}'`."
-    );
-    Problem::new(Reason::NotInEffect, message)
+    let cause = format!("{unit} is masked, so {subject} would be missing after a boot");
+    let advice = format!("Run `systemctl unmask '{unit}'`.");
+    Problem::new(Reason::NotInEffect, cause).advise(advice)
 }
 
-fn started_by(file: &Path, name: &str, deed: &str, other_fix: &str) -> Problem {
-    let message =
-        format!("{} {deed} again at boot. Mask the unit {name}{other_fix}.", file.display());
-    Problem::new(Reason::Overridden, message)
+fn started_by(file: &Path, name: &str, action: &str, other_fix: &str) -> Problem {
+    let cause = format!("{} {action} again at boot", file.display());
+    Problem::new(Reason::Overridden, cause).advise(format!("Mask the unit {name}{other_fix}."))
 }
 
-/// As `systemd-escape --path` gives it.
+/// Returns the name of the path's unit, as `systemd-escape --path` does.
 fn unit_name(path: &Path, suffix: &str) -> String {
     let path: PathBuf = path.components().collect();
     let escape = |(at, byte): (usize, u8)| match byte {

@@ -14,7 +14,8 @@ use crate::{
 };
 
 const TAGS: [&str; 4] = ["UUID", "LABEL", "PARTUUID", "PARTLABEL"];
-/// Prints each signature on `$1`. libblkid takes what it can't read for blank, so that is tried first.
+/// Prints each signature on `$1`. It reads both ends first, because libblkid reports an unreadable
+/// device as blank.
 const SIGNATURES: &str = r#"signatures() {
   size=$(blockdev --getsize64 "$1") && [ "$size" -ge 1048576 ] || { echo "It is under 1 MiB."; return 1; }
   for start in 0 $((size - 1048576)); do
@@ -23,7 +24,7 @@ const SIGNATURES: &str = r#"signatures() {
   wipefs --no-act --noheadings --output TYPE -- "$1"
 }
 "#;
-/// The lock keeps udev away, and is the one that other partitioning tools take.
+/// Formats a blank device. The lock keeps udev and other partitioning tools away meanwhile.
 const FORMAT: &str = r#"command -v "mkfs.$2" >/dev/null || { echo "The host has no mkfs.$2; declare its package."; exit 1; }
 exec 9<"$1"
 flock 9
@@ -32,6 +33,7 @@ found=$(signatures "$1")
 "mkfs.$2" "$1" </dev/null
 "#;
 
+/// Returns the path under /dev that a source such as `UUID=...` names, or `None` if it names no device.
 pub fn link_of(source: &str) -> Option<PathBuf> {
     match source.split_once('=').filter(|(tag, _)| TAGS.contains(tag)) {
         Some((tag, value)) => {
@@ -45,7 +47,7 @@ pub fn is_named_by(source: &str) -> bool {
     link_of(source).is_some()
 }
 
-/// The device, or file, without links. It is watched, since it may come later.
+/// Returns the real path of a device or file. A missing device is watched, since it may appear later.
 pub async fn resolve(cx: &mut Cx<'_>, source: &str) -> Result<Option<PathBuf>, Problem> {
     let Some(link) = link_of(source) else {
         return Ok(source.starts_with('/').then(|| cx.host.resolve(source.as_ref())).flatten());
@@ -58,7 +60,7 @@ pub async fn resolve(cx: &mut Cx<'_>, source: &str) -> Result<Option<PathBuf>, P
     if source.starts_with('/') {
         return Ok(None);
     }
-    // udev's link may be late, or spelt otherwise.
+    // udev's link may not exist yet, or may be spelled differently.
     let finished =
         cx.host.run(Command { args: &[source], ..Command::new("findfs \"$1\"") }).await?;
     Ok(finished.succeeded().then(|| cx.host.resolve(finished.output.trim().as_ref())).flatten())
@@ -70,19 +72,17 @@ pub async fn is_same(cx: &mut Cx<'_>, one: &str, other: &str) -> Result<bool, Pr
     Ok(one.is_some() && one == resolve(cx, other).await?)
 }
 
-/// Its directory in sysfs.
+/// Returns the device's directory in sysfs.
 pub fn details(device: &Path) -> PathBuf {
     Path::new("/sys/class/block").join(device.file_name().unwrap_or_default())
 }
 
-/// Each signature, and whatever else shows that it is in use.
+/// Lists the device's signatures, partitions and holders. The list is empty only for a blank device.
 pub async fn contents(host: &dyn Host, device: &Path) -> Result<Vec<String>, Problem> {
     let name = device.to_string_lossy();
     if !host.stat(device).is_some_and(|it| it.entry == Entry::Special) {
-        return Err(Problem::new(
-            Reason::WrongType,
-            format!("{name} is not a block device. Correct `source`."),
-        ));
+        let cause = format!("{name} is not a block device");
+        return Err(Problem::new(Reason::WrongType, cause).advise("Correct `source`."));
     }
     let text = format!("{SIGNATURES}signatures \"$1\"");
     let finished = host.run(Command { args: &[&name], ..Command::new(&text) }).await?;
@@ -100,7 +100,7 @@ pub async fn contents(host: &dyn Host, device: &Path) -> Result<Vec<String>, Pro
     Ok(found)
 }
 
-/// It looks again, at the last moment.
+/// Returns the command that formats the device. The command first checks again that the device is blank.
 pub fn format(device: &Path, file_system: &str) -> Run {
     let subject = format!("formatting {}", device.display());
     Run::script(

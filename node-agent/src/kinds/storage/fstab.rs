@@ -1,4 +1,4 @@
-//! /etc/fstab, edited by its lines.
+//! Reads /etc/fstab, and edits it line by line.
 
 use std::path::Path;
 
@@ -26,17 +26,18 @@ pub struct Row {
     pub source: String,
     pub path: String,
     pub file_system: String,
-    /// With commas.
+    /// The options, with commas between them.
     pub options: String,
 }
 
 pub struct Fstab {
     before: Vec<u8>,
     text: Vec<u8>,
-    /// In the order of the edits.
+    /// The undo of each edit, in the order of the edits.
     pub undos: Vec<Undo>,
 }
 
+/// Whether the comma-separated list has this option.
 pub fn has(list: &str, option: &str) -> bool {
     list.split(',').any(|it| it == option)
 }
@@ -46,7 +47,7 @@ impl Row {
         has(&self.options, option)
     }
 
-    /// The value of each option with this key.
+    /// Returns the value of each option with this key.
     pub fn values(&self, key: &str) -> impl Iterator<Item = &str> {
         self.options.split(',').filter_map(move |it| it.strip_prefix(key)?.strip_prefix('='))
     }
@@ -59,26 +60,26 @@ impl Row {
         device::is_named_by(&self.source) && !self.is_bind()
     }
 
-    /// Whether its type ignores the source, as tmpfs does.
-    pub fn has_any_word_as_source(&self) -> bool {
+    /// Whether the file system type ignores the source, as tmpfs does.
+    pub fn ignores_source(&self) -> bool {
         has(SOURCELESS_TYPES, &self.file_system) && !self.is_bind()
     }
 
-    /// The paths that must be there before it can be mounted: a source to bind, or an overlay's layers.
+    /// Returns the paths that must exist before mounting, such as a bind source or an overlay's layers.
     pub fn needed_paths(&self) -> impl Iterator<Item = &Path> {
         let values = self.options.split(',').filter_map(|it| Some(it.split_once('=')?.1));
         let all = values.flat_map(|it| it.split(':')).chain([self.source.as_str()]);
         all.filter(|it| it.starts_with('/') && !it.starts_with("//")).map(Path::new)
     }
 
-    /// `pass` is its turn in the boot's checks, or 0 for none.
+    /// Returns the row as a line of fstab. `pass` is the order of the fsck at boot, or 0 for no fsck.
     pub fn line(&self, pass: u8) -> String {
         let fields = [&self.source, &self.path, &self.file_system, &self.options];
         format!("{} 0 {pass}", fields.map(|it| escape(it)).join(" "))
     }
 }
 
-/// Of a field, for a line's pattern.
+/// Returns a regular expression that matches this field in a line of fstab.
 pub fn pattern(field: &str) -> String {
     regex::escape(&escape(field))
 }
@@ -99,8 +100,8 @@ impl Fstab {
         encoding_rs::UTF_8.decode(&self.text).0.lines().filter_map(row).collect()
     }
 
-    /// Leaves `value` as the one line of those that match, or leaves none. A new line goes above any
-    /// that matches `above`.
+    /// Replaces all lines that match `pattern` with `value`, or removes them if it is `None`. A new
+    /// line goes above any line that matches `above`.
     pub fn set(
         &mut self,
         pattern: String,
@@ -115,7 +116,7 @@ impl Fstab {
         }
         let (present, anchor) = (value.is_some(), above.map(Anchor::Before));
         self.edit(Line { pattern: Some(pattern), value, present, anchor })?;
-        // No kind leaves one of the system's files empty.
+        // The guard of the system's paths refuses an empty fstab, so leave a comment in it.
         if self.text.trim_ascii().is_empty() {
             self.edit(Line { value: Some(NO_ROWS.to_owned()), present: true, ..Line::default() })?;
         }
@@ -130,7 +131,8 @@ impl Fstab {
         Ok(())
     }
 
-    /// Lines that someone has changed since stay. What this does can be taken back in turn.
+    /// Undoes our edits, but keeps lines that someone has changed since. The result is recorded as
+    /// new edits, so that it can be undone too.
     pub fn revert(&mut self, undos: &[Undo]) -> Result<(), Problem> {
         for undo in undos.iter().rev() {
             self.text = undo.revert_in(PATH.as_ref(), &self.text).map_err(refusal)?;
@@ -166,8 +168,8 @@ impl Fstab {
     }
 }
 
-/// A change that is tried again gives the same undo again.
-pub fn both(mut first: Vec<Undo>, later: Vec<Undo>) -> Vec<Undo> {
+/// Joins two lists of undos. A retried change gives the same undos again, and those are kept only once.
+pub fn join_undos(mut first: Vec<Undo>, later: Vec<Undo>) -> Vec<Undo> {
     if !first.ends_with(&later) {
         first.extend(later);
     }
@@ -175,8 +177,6 @@ pub fn both(mut first: Vec<Undo>, later: Vec<Undo>) -> Vec<Undo> {
 }
 
 fn refusal(error: edit::Error) -> Problem {
-    Problem::new(
-        Reason::ParseError,
-        format!("{PATH}: {error}. It is left untouched; correct it on the host."),
-    )
+    Problem::new(Reason::ParseError, format!("{PATH}: {error}"))
+        .advise("It is left untouched; correct it on the host.")
 }

@@ -1,4 +1,4 @@
-//! Who keeps a mount busy.
+//! Finds out what keeps a mount busy.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use crate::host::{Host, files::Entry, mount_table};
 
 const SHOWN: usize = 5;
 
-/// Only links are read, so a file system that hangs holds nothing up.
+/// Describes the first few users of the mount. Only links are read, so a hung file system can't block this.
 pub fn of(host: &dyn Host, point: &Path) -> Vec<String> {
     let mounts = mount_table::read(host).unwrap_or_default().into_iter().map(|it| it.point);
     let below = mounts.filter(|it| it != point && it.starts_with(point));

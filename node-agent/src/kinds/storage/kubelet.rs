@@ -1,5 +1,5 @@
-//! Whether kubelet would start again with swap on. By default it doesn't, and the node would be lost
-//! at its next restart.
+//! Checks that kubelet would start again with swap on. By default it refuses to, and the node would
+//! be lost at kubelet's next restart.
 
 use std::path::{Path, PathBuf};
 
@@ -24,13 +24,12 @@ pub fn expect_tolerant(host: &dyn Host) -> Result<(), Problem> {
         return Ok(());
     }
     let place = flag("--config").unwrap_or("its configuration");
-    let message = format!(
-        "kubelet wouldn't start again with swap on, so it stays off. First set `failSwapOn: false` in {place}, as with a fileEdit."
-    );
-    Err(Problem::new(Reason::KubeletRefusesSwap, message))
+    let cause = "kubelet wouldn't start again with swap on, so it stays off";
+    let advice = format!("First set `failSwapOn: false` in {place}, as with a fileEdit.");
+    Err(Problem::new(Reason::KubeletRefusesSwap, cause).advise(advice))
 }
 
-/// The file is YAML or JSON.
+/// Returns the `failSwapOn` setting of a YAML or JSON file, if the file has it.
 fn fails_on_swap(host: &dyn Host, file: &Path) -> Option<bool> {
     let setting = regex::Regex::new(r#"(?m)^[^#\n]*\bfailSwapOn["']?\s*:\s*(\w+)"#).ok()?;
     Some(!setting.captures(&host.text(file).ok()?)?[1].eq_ignore_ascii_case("false"))

@@ -28,7 +28,8 @@ impl Listing {
         for row in fstab.rows() {
             if row.path.starts_with('/') && row.file_system != "swap" {
                 let path = Path::new(&row.path);
-                // Someone else's server that is down must not hold up the agent.
+                // Don't resolve a path on another network mount, since a server that is down would
+                // block the agent.
                 let is_served = table.iter().any(|it| {
                     boot_order::is_remote_type(&it.file_system)
                         && path.starts_with(&it.point)
@@ -41,7 +42,7 @@ impl Listing {
         Ok(Self { fstab, rows, others, point: point.to_owned() })
     }
 
-    /// Leaves the wanted row's line as the only one for the mount point, or leaves none.
+    /// Makes the wanted row the only line for the mount point, or removes all its lines if no row is wanted.
     pub async fn declare(
         &mut self,
         cx: &mut Cx<'_>,
@@ -64,8 +65,8 @@ impl Listing {
         )
     }
 
-    /// Whether fstab, as it was found, has the boot mount this row.
-    pub async fn gives(&self, cx: &mut Cx<'_>, wanted: &Row) -> Result<bool, Problem> {
+    /// Whether fstab, before our edits, already mounts this row at boot.
+    pub async fn mounts_at_boot(&self, cx: &mut Cx<'_>, wanted: &Row) -> Result<bool, Problem> {
         let [row] = &self.rows[..] else { return Ok(false) };
         Ok((wanted.is_bind() || same_type(&row.file_system, &wanted.file_system))
             && options::are_same(row, wanted)
@@ -74,13 +75,13 @@ impl Listing {
                 .split_terminator(',')
                 .all(|it| it == "defaults" || it == "rw" || row.has(it))
             && !row.has("x-systemd.automount")
-            && (row.has_any_word_as_source()
+            && (row.ignores_source()
                 || row.source == wanted.source
                 || device::is_same(cx, &row.source, &wanted.source).await?))
     }
 
-    /// Takes our edits back, and tells whether someone else has listed the mount point since. The mount
-    /// is then theirs. `first` are the rows from before our edits, if they are known.
+    /// Undoes our edits. Returns true if someone else has listed the mount point since, which makes
+    /// the mount theirs. `first` are the rows from before our edits, if they are known.
     pub fn revert(
         &mut self,
         undos: &[Undo],
@@ -93,7 +94,7 @@ impl Listing {
         };
         let is_theirs = first
             .is_some_and(|first| self.rows.iter().any(|row| !first.contains(row) && !is_ours(row)));
-        // An older line that came back would take the place of theirs.
+        // Don't put an older line back where it would replace someone else's line.
         if !is_theirs || self.rows.iter().any(is_ours) {
             self.fstab.revert(undos)?;
         }
@@ -101,7 +102,7 @@ impl Listing {
     }
 }
 
-/// Matches each line that spells its mount point as one of the rows does.
+/// Returns a pattern for the lines that spell their mount point as one of the rows does.
 fn pattern<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<String> {
     let paths = Vec::from_iter(rows.map(|it| fstab::pattern(&it.path)));
     (!paths.is_empty()).then(|| format!(r"^\s*[^#\s]\S*\s+({})(\s|$)", paths.join("|")))

@@ -1,4 +1,4 @@
-//! From what is mounted at a path and what should be, to the commands between.
+//! Plans the commands that bring the live mounts at a path to their desired state.
 
 use std::{path::Path, time::Duration};
 
@@ -20,14 +20,15 @@ use crate::{
     model::problem::{Doing, Problem},
 };
 
-/// An NFS server that is down is tried for two minutes.
+/// mount keeps trying an NFS server that is down for two minutes.
 const MOUNT_TIMEOUT: Duration = Duration::from_secs(180);
 const MOUNT: &str = r#"mount -t "$1" -o "$2" --source "$3" --target "$4""#;
 
+/// The existing mounts that may be unmounted.
 pub enum Unmounts {
     Any,
     Only(Vec<Row>),
-    /// For an undo: only the very mounts that we have made from these rows.
+    /// An undo unmounts only the mounts that we have made from these rows.
     Made(Vec<Row>),
 }
 
@@ -36,7 +37,7 @@ pub struct Goal<'a> {
     pub path: &'a str,
     pub wanted: Option<&'a Row>,
     pub unmounts: Unmounts,
-    /// What fstab has for the path now.
+    /// The rows that fstab has for the path now.
     pub listed: &'a [Row],
     pub has_new_options: bool,
     pub format: bool,
@@ -44,25 +45,25 @@ pub struct Goal<'a> {
 }
 
 #[derive(Default)]
-pub struct Live {
+pub struct LivePlan {
     pub steps: Vec<Step>,
     pub words: Vec<&'static str>,
-    /// What is mounted there now.
+    /// The mount that is there now.
     pub mounted: Option<Row>,
-    /// As the kernel has them, whatever fstab says.
+    /// The flags of that mount according to the kernel, whatever fstab says.
     pub flags: Option<String>,
     pub made_directories: usize,
-    /// The wanted mount, where it is there already.
+    /// The wanted mount, if it is mounted already.
     pub kept: Option<Mounted>,
-    /// Shows that the wanted mount works, before the present one is given up.
+    /// A check that the wanted mount works, which runs before the present mount is removed.
     pub proof: Option<Run>,
 }
 
 impl Goal<'_> {
-    pub async fn plan(&self, cx: &mut Cx<'_>, table: &[Mounted]) -> Result<Live, Problem> {
+    pub async fn plan(&self, cx: &mut Cx<'_>, table: &[Mounted]) -> Result<LivePlan, Problem> {
         let point = Path::new(self.path);
         let mut stack = Vec::from_iter(table.iter().filter(|it| it.point == point));
-        let mut live = Live::default();
+        let mut live = LivePlan::default();
         if let Some(top) = stack.last() {
             let listed = first_mounted(cx, self.listed, self.listed, top).await?.cloned();
             live.flags = Some(top.flags.clone());
@@ -95,41 +96,47 @@ impl Goal<'_> {
                 return Ok(live);
             }
             Some(top) if !self.over_existing => {
-                let message = format!(
-                    "{} ({}) is mounted at {} already, and fstab doesn't list it. Unmount it, or set `overExisting: true` to hide it.",
+                let cause = format!(
+                    "{} ({}) is mounted at {} already, and fstab doesn't list it",
                     top.source, top.file_system, self.path
                 );
-                return Err(Problem::new(Reason::MountFailed, message));
+                let advice = "Unmount it, or set `overExisting: true` to hide it.";
+                return Err(Problem::new(Reason::MountFailed, cause).advise(advice));
             }
             None if unmounts == 0 => live.made_directories = self.check_point(cx.host, wanted)?,
             _ => {}
         }
         self.prepare_source(cx, wanted, &mut live).await?;
         if unmounts > 0 {
-            let trial = trial(wanted, self.path, unmounts);
+            let trial_mount = trial_mount(wanted, self.path, unmounts);
             // A device can be tried only once it is formatted.
             if live.steps.is_empty() {
-                live.proof = Some(trial);
+                live.proof = Some(trial_mount);
             } else {
-                live.steps.push(trial.into());
+                live.steps.push(trial_mount.into());
             }
         }
         live.add_unmounts(point, unmounts);
-        let script = format!("{}{}{MOUNT}", making_point(cx.host, wanted), outliving(wanted));
-        live.add("mount", failing(Run::script("mount", &script, &arguments(wanted, self.path))));
+        let script =
+            format!("{}{}{MOUNT}", mount_point_script(cx.host, wanted), scope_prefix(wanted));
+        live.add(
+            "mount",
+            as_mount_command(Run::script("mount", &script, &arguments(wanted, self.path))),
+        );
         live.steps
             .push(recognition::remember(cx, &Row { path: self.path.into(), ..wanted.clone() }));
         Ok(live)
     }
 
-    /// The files in a tmpfs go with its last mount.
+    /// Fails if unmounting would delete files that the user has not agreed to lose. A tmpfs loses its
+    /// files with its last mount.
     fn expect_no_files_are_lost(
         &self,
         cx: &Cx<'_>,
         top: &Mounted,
         table: &[Mounted],
     ) -> Result<(), Problem> {
-        let (is_meant, advice) = match self.unmounts {
+        let (is_allowed, advice) = match self.unmounts {
             Unmounts::Any => (true, ""),
             Unmounts::Only(_) => {
                 (self.over_existing, "Move them away, or set `overExisting: true`.")
@@ -138,21 +145,19 @@ impl Goal<'_> {
         };
         let is_last = table.iter().filter(|it| it.device == top.device).count() == 1;
         let is_in_memory = ["tmpfs", "ramfs"].contains(&top.file_system.as_str());
-        if is_meant || !is_in_memory || !is_last || cx.host.list(&top.point).next().is_none() {
+        if is_allowed || !is_in_memory || !is_last || cx.host.list(&top.point).next().is_none() {
             return Ok(());
         }
-        let message = format!(
-            "{} holds files in memory, and unmounting would delete them. {advice}",
-            self.path
-        );
-        Err(Problem::new(Reason::DirectoryNotEmpty, message))
+        let cause =
+            format!("{} holds files in memory, and unmounting would delete them", self.path);
+        Err(Problem::new(Reason::DirectoryNotEmpty, cause).advise(advice))
     }
 
     async fn may_unmount(&self, cx: &mut Cx<'_>, top: &Mounted) -> Result<bool, Problem> {
-        // Every tmpfs looks like every other, apart from its source and its options.
+        // Only the source and the options tell one tmpfs from another.
         let could_be_another = |row: &&Row| {
             let differs = |effect| !options::with_effect(row, top, effect).is_empty();
-            row.has_any_word_as_source()
+            row.ignores_source()
                 && top.file_system == row.file_system
                 && (row.source != top.source
                     || differs(Effect::NeedsRemount)
@@ -168,17 +173,18 @@ impl Goal<'_> {
         Ok(first_mounted(cx, &rows, self.listed, top).await?.is_some())
     }
 
-    fn remount(&self, wanted: &Row, top: &Mounted, live: &mut Live) -> Result<(), Problem> {
+    fn remount(&self, wanted: &Row, top: &Mounted, live: &mut LivePlan) -> Result<(), Problem> {
         if has(&top.flags, "rw")
             && has(&top.options, "ro")
             && !wanted.is_bind()
             && !wanted.has("ro")
         {
-            let message = format!(
-                "the file system at {} has gone read-only, as it does after errors. See `dmesg` on the node, and check the disk.",
+            let cause = format!(
+                "the file system at {} has gone read-only, as it does after errors",
                 self.path
             );
-            return Err(Problem::new(Reason::ReadOnlyFilesystem, message));
+            let advice = "See `dmesg` on the node, and check the disk.";
+            return Err(Problem::new(Reason::ReadOnlyFilesystem, cause).advise(advice));
         }
         let differs = |(flag, opposite): &(&str, &str)| {
             let last = wanted.options.rsplit(',').find(|it| it == flag || has(opposite, it));
@@ -192,20 +198,20 @@ impl Goal<'_> {
             (self.has_new_options && !is_same, options::is_served(&top.file_system));
         // A wrong option would otherwise get into fstab unnoticed, and fail at the next boot.
         if is_new && top.file_system.starts_with("nfs") && !wanted.is_bind() {
-            live.proof = Some(trial(wanted, self.path, 1));
+            live.proof = Some(trial_mount(wanted, self.path, 1));
         }
         if FLAGS.iter().any(differs)
             || !options::with_effect(wanted, top, Effect::NeedsRemount).is_empty()
             || (is_new && !is_served)
         {
-            // It keeps what it had before, unless that came from options that are gone.
+            // Keep the present flags, except `ro` and those that came from the old options in fstab.
             let had = |flag: &str| live.mounted.as_ref().is_some_and(|it| it.has(flag));
             let is_ours = !self.listed.is_empty();
             let flags = FLAGS.iter().filter(|(flag, _)| has(&top.flags, flag));
             let flags =
                 flags.map(
-                    |(flag, opposite)| {
-                        if *flag == "ro" || (is_ours && had(flag)) { *opposite } else { *flag }
+                    |&(flag, opposite)| {
+                        if flag == "ro" || (is_ours && had(flag)) { opposite } else { flag }
                     },
                 );
             let start = if wanted.is_bind() || is_served { "remount,bind" } else { "remount" };
@@ -221,27 +227,30 @@ impl Goal<'_> {
                 "--target",
                 self.path,
             ]);
-            live.add("remount", failing(run));
+            live.add("remount", as_mount_command(run));
         }
         Ok(())
     }
 
-    /// Gives how many directories are missing.
+    /// Fails if the mount point is unsuitable. Returns the number of directories that must be created.
     fn check_point(&self, host: &dyn Host, wanted: &Row) -> Result<usize, Problem> {
         let path = Path::new(self.path);
-        let refuse =
-            |reason: Reason, text: &str| Err(Problem::new(reason, format!("{} {text}", self.path)));
+        let refuse = |reason: Reason, cause: &str, advice: &str| {
+            Err(Problem::new(reason, format!("{} {cause}", self.path)).advise(advice))
+        };
         match host.find(path).doing("read", path)?.map(|it| it.entry) {
             None => Ok(path.ancestors().take_while(|it| host.stat(it).is_none()).count()),
             Some(Entry::Directory { empty }) if empty || self.over_existing => Ok(0),
             Some(Entry::File) if wanted.is_bind() && self.over_existing => Ok(0),
             Some(Entry::Directory { .. }) => refuse(
                 Reason::DirectoryNotEmpty,
-                "has entries, which a mount would hide. Move them away, or set `overExisting: true`.",
+                "has entries, which a mount would hide",
+                "Move them away, or set `overExisting: true`.",
             ),
             Some(_) => refuse(
                 Reason::WrongType,
-                "is not a directory. Check the path; to bind a file over a file, set `overExisting: true`.",
+                "is not a directory",
+                "Check the path; to bind a file over a file, set `overExisting: true`.",
             ),
         }
     }
@@ -250,7 +259,7 @@ impl Goal<'_> {
         &self,
         cx: &mut Cx<'_>,
         wanted: &Row,
-        live: &mut Live,
+        live: &mut LivePlan,
     ) -> Result<(), Problem> {
         let (source, file_system) = (&wanted.source, &wanted.file_system);
         let is_device = wanted.is_of_device();
@@ -258,8 +267,9 @@ impl Goal<'_> {
             return Ok(());
         }
         let Some(device) = device::resolve(cx, source).await? else {
-            let message = format!("the host has no {source}. Attach it, or correct `source`.");
-            return Err(Problem::new(Reason::NotFound, message));
+            let cause = format!("the host has no {source}");
+            let advice = "Attach it, or correct `source`.";
+            return Err(Problem::new(Reason::NotFound, cause).advise(advice));
         };
         if !is_device {
             return Ok(());
@@ -269,38 +279,41 @@ impl Goal<'_> {
         match &found[..] {
             [] if self.format => live.add("format", device::format(&device, file_system)),
             [] => {
-                let message = format!(
-                    "{source} has no file system. If it is to get one, set `format: true`."
-                );
-                return Err(Problem::new(Reason::MountFailed, message));
+                let cause = format!("{source} has no file system");
+                let advice = "If it is to get one, set `format: true`.";
+                return Err(Problem::new(Reason::MountFailed, cause).advise(advice));
             }
             [only] if fits(only) => {}
-            // Such as vfat, whose boot sector passes for a partition table.
+            // A device may show several signatures. For example, vfat's boot sector looks like a
+            // partition table.
             _ if !self.format && found.iter().any(fits) => {}
             _ => {
-                let message = format!(
-                    "{source} has {}, so it is neither formatted nor mounted as {file_system}. Correct `source` or `type`; or if its data may go, wipe it by hand.",
+                let cause = format!(
+                    "{source} has {}, so it is neither formatted nor mounted as {file_system}",
                     found.join(", ")
                 );
-                return Err(Problem::new(Reason::DeviceNotBlank, message));
+                let advice = "Correct `source` or `type`; or if its data may go, wipe it by hand.";
+                return Err(Problem::new(Reason::DeviceNotBlank, cause).advise(advice));
             }
         }
         Ok(())
     }
 }
 
-impl Live {
+impl LivePlan {
     fn add(&mut self, word: &'static str, run: Run) {
         self.steps.push(run.into());
         self.words.push(word);
     }
 
     fn add_unmounts(&mut self, point: &Path, count: usize) {
-        (0..count).for_each(|_| self.add("unmount", unmount(point)));
+        for _ in 0..count {
+            self.add("unmount", unmount(point));
+        }
     }
 }
 
-fn failing(run: Run) -> Run {
+fn as_mount_command(run: Run) -> Run {
     let advice =
         "Check `source`, `type` and `options`; its output, and `dmesg` on the node, say why.";
     run.within(MOUNT_TIMEOUT).failing_as(Reason::MountFailed, advice)
@@ -309,49 +322,49 @@ fn failing(run: Run) -> Run {
 fn unmount(point: &Path) -> Run {
     let point = point.to_owned();
     let run = Run::program(&["umount", "--no-canonicalize", "--", &point.to_string_lossy()]);
-    failing(run).diagnosed(move |host, finished| {
+    as_mount_command(run).diagnosed(move |host, finished| {
         let mut holders = holders::of(host, &point);
-        holders.extend(
-            (holders.is_empty() && finished.output.contains("busy"))
-                .then(|| "the kernel, or a mapped file".to_owned()),
-        );
-        let message = format!(
-            "{} is in use by {}, and is never unmounted by force. Stop that first. After a Revert has given up, declare the mount `Absent`.",
+        if holders.is_empty() && finished.output.contains("busy") {
+            holders.push("the kernel, or a mapped file".to_owned());
+        }
+        let cause = format!(
+            "{} is in use by {}, and is never unmounted by force",
             point.display(),
             holders.join(", ")
         );
-        (!holders.is_empty()).then(|| Problem::new(Reason::InUse, message))
+        let advice = "Stop that first. After a Revert has given up, declare the mount `Absent`.";
+        (!holders.is_empty()).then(|| Problem::new(Reason::InUse, cause).advise(advice))
     })
 }
 
-fn making_point(host: &dyn Host, wanted: &Row) -> &'static str {
+fn mount_point_script(host: &dyn Host, wanted: &Row) -> &'static str {
     match wanted.is_bind() && host.is_file(wanted.source.as_ref()) {
         true => "mkdir -p \"${4%/*}/\"\n[ -e \"$4\" ] || : >\"$4\"\n",
         false => "mkdir -p \"$4\"\n",
     }
 }
 
-/// A helper's daemon stays behind, and would be ended with our command.
-fn outliving(wanted: &Row) -> &'static str {
+/// Returns the prefix that gives a mount helper's daemon its own scope, so that it outlives our command.
+fn scope_prefix(wanted: &Row) -> &'static str {
     let has_daemon = ["fuse", "glusterfs", "ntfs", "efs", "davfs"]
         .iter()
         .any(|it| wanted.file_system.starts_with(it));
     if has_daemon { "systemd-run --quiet --scope " } else { "" }
 }
 
-/// For [`MOUNT`].
+/// Returns the arguments for the [`MOUNT`] script.
 fn arguments<'a>(row: &'a Row, point: &'a str) -> [&'a str; 4] {
     let options = if row.options.is_empty() { "defaults" } else { &row.options };
     [&row.file_system, options, &row.source, point]
 }
 
-/// Replaces this many mounts with the row's, in a mount namespace that nothing else sees.
-fn trial(row: &Row, point: &str, unmounts: usize) -> Run {
+/// Returns a command that tries the row in a private mount namespace, after this many unmounts.
+fn trial_mount(row: &Row, point: &str, unmounts: usize) -> Run {
     let unmount = "umount -n --lazy --no-canonicalize -- \"$4\"\n";
     let inner = format!("{}{MOUNT} -n\n{unmount}", unmount.repeat(unmounts));
     let script =
         format!("unshare --mount --propagation private sh -ec {} sh \"$@\"", quote(&inner));
-    failing(Run::script(
+    as_mount_command(Run::script(
         "the old mount stays, because a trial of the new one",
         &script,
         &arguments(row, point),

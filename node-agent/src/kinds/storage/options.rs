@@ -14,25 +14,25 @@ pub const FLAGS: [(&str, &str); 6] = [
     ("noatime", "atime,relatime"),
     ("nodiratime", "diratime"),
 ];
-/// mount(8) takes these for every type. The file system never sees them.
+/// mount(8) handles these options itself for every type, so the file system never sees them.
 const GENERAL: &str = "_netdev,async,auto,comment,group,iversion,loop,loud,noiversion,nolazytime,\
 norelatime,nostrictatime,nouser,owner,private,rprivate,rshared,rslave,runbindable,shared,silent,\
 slave,symfollow,unbindable,user,users";
-/// The kernel shows each of these whenever it is set, for every type.
+/// The kernel shows each of these options whenever it is set, for every type.
 const ALWAYS_SHOWN: &str = "sync,dirsync,lazytime,nosymfollow";
 
-/// How one type of file system shows its options. Each field is a list with commas.
+/// How one type of file system shows its options. Each string is a comma-separated list.
 #[derive(Clone, Copy, Default)]
 struct Dialect {
-    /// These are shown whenever they are set.
+    /// The options that are shown whenever they are set.
     flags: &'static str,
-    /// These keys are shown with the value that they were given, unless that is the default.
+    /// The keys that are shown with the value that they were given, unless that is the default.
     values: &'static str,
-    /// The values that hold where their keys are not shown.
+    /// The values that apply when their keys are not shown.
     defaults: &'static str,
-    /// A remount changes these.
+    /// The options that a remount can change.
     remountable: &'static str,
-    /// These only steer the mount command, or the server may change them.
+    /// The options that only control the mount command, or that the server may change.
     ignored: &'static str,
     /// Other spellings, and what the kernel shows for each.
     synonyms: &'static [(&'static str, &'static str)],
@@ -86,13 +86,13 @@ pub enum Effect {
     NeedsRemount,
     /// The option is not in effect, and only a new mount would set it.
     NeedsNewMount,
-    /// A bind mount has no such option, and mount(8) drops it without a word.
+    /// A bind mount has no such option, and mount(8) silently ignores it.
     Meaningless,
-    /// The kernel doesn't say.
+    /// The kernel doesn't show whether the option is in effect.
     Unknown,
 }
 
-/// The row's options, without those that only the boot heeds.
+/// Returns the row's options, without `bind` and those that only matter to the boot.
 pub fn own(row: &Row) -> Vec<&str> {
     let is_own = |it: &&str| {
         !has(",defaults,auto,nofail,_netdev,bind,rbind", it) && !it.starts_with("x-systemd.")
@@ -100,7 +100,7 @@ pub fn own(row: &Row) -> Vec<&str> {
     row.options.split(',').filter(is_own).collect()
 }
 
-/// Whether both rows ask for the same, in whatever order.
+/// Whether both rows have the same options, in any order.
 pub fn are_same(one: &Row, other: &Row) -> bool {
     let set = |row| BTreeSet::from_iter(own(row).into_iter().filter(|it| *it != "rw"));
     set(one) == set(other) && one.is_bind() == other.is_bind()
@@ -111,7 +111,7 @@ pub fn ignores_remount(file_system: &str) -> bool {
     ["nfs", "fuse", "xfs", "overlay"].iter().any(|it| file_system.starts_with(it))
 }
 
-/// The row's options that have this effect on the mount. [`FLAGS`] count as holding.
+/// Returns the row's options that have this effect on the mount. [`FLAGS`] always count as [`Effect::Holds`].
 pub fn with_effect<'a>(row: &'a Row, mounted: &Mounted, wanted: Effect) -> Vec<&'a str> {
     let all = own(row);
     let is_repeated = |at: usize| all[at + 1..].iter().any(|it| key(it) == key(all[at]));
@@ -176,14 +176,14 @@ impl Dialect {
             "data" | "errors" => Some(found == wanted),
             // The kernel rounds a size up to whole pages.
             "size" => Some(number(found)?.abs_diff(number(wanted)?) < 64 << 10),
-            // Zero asks for the default.
+            // Zero asks for the default, which we can't compare.
             "commit" | "timeo" | "subvolid" if wanted == "0" => None,
             _ => Some(number(found)? == number(wanted)?),
         }
     }
 }
 
-/// Gives nothing for a percentage or a name.
+/// Parses a number with an optional unit. Returns `None` for a percentage or a name.
 fn number(text: &str) -> Option<u64> {
     let text = text.to_lowercase();
     let unit = ["k", "m", "g", "t"].iter().position(|it| text.ends_with(it));

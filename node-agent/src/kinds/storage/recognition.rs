@@ -1,4 +1,4 @@
-//! Whether something that is mounted is the mount that a row describes.
+//! Decides whether a live mount is the one that a row of fstab describes.
 
 use std::path::{Path, PathBuf};
 
@@ -14,21 +14,21 @@ use crate::{
     model::{problem::Problem, raw::Raw},
 };
 
-/// A mount's memo.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Memo {
-    /// Our last mount, as it was declared and as the kernel showed it. A helper such as mount.efs
+    /// Our last mount, both as declared and as the kernel showed it. A helper such as mount.efs
     /// mounts another source and type than it is given.
     made: Option<(Name, Name)>,
-    /// A boot, and the options that the mount has had since before fstab got newer ones in that boot.
+    /// A boot ID, and the digests of the options that the mount was made with, if fstab got newer
+    /// options during that boot.
     pub older_options: Option<(String, Vec<String>)>,
 }
 
-/// A source and a type.
+/// The source and the file system type of a mount.
 type Name = (String, String);
 
-/// Notes how the kernel shows the mount that has just been made from the row.
+/// Returns the step that records how the kernel shows the mount that has just been made from the row.
 pub fn remember(cx: &Cx<'_>, row: &Row) -> Step {
     let (id, row) = (cx.id.clone(), row.clone());
     Step::call(move |cx| {
@@ -41,7 +41,8 @@ pub fn remember(cx: &Cx<'_>, row: &Row) -> Step {
     })
 }
 
-/// The path without links. A mount point is not touched, as a server that is down would hold up the agent.
+/// Resolves the links in a path. An active mount point is not accessed, since a server that is down
+/// would block the agent.
 pub fn point_of(host: &dyn Host, table: &[Mounted], path: &Path) -> PathBuf {
     let is_mounted = |path: &Path| table.iter().any(|it| it.point == path);
     if is_mounted(path) {
@@ -74,8 +75,8 @@ pub fn drop_covered(host: &dyn Host, table: &mut Vec<Mounted>, point: &Path) {
     }
 }
 
-/// The first of the rows that `mounted` is a mount of, whatever its options. `listed` is what fstab has
-/// for that mount point.
+/// Returns the first of the rows that describes `mounted`, ignoring options. `listed` are the rows
+/// that fstab has for that mount point.
 pub async fn first_mounted<'a>(
     cx: &mut Cx<'_>,
     rows: &'a [Row],
@@ -97,7 +98,8 @@ pub async fn first_mounted<'a>(
     Ok(None)
 }
 
-/// For a mount that the boot has made from fstab. These types show another source than they are given.
+/// Whether the boot may have made this mount from the row. These types show another source than they
+/// are given.
 fn may_be_shown_as(row: &Row, mounted: &Mounted) -> bool {
     let export = |source: &str| Some(source.rsplit_once(":/")?.1.trim_end_matches('/').to_owned());
     match (&*row.file_system, &*mounted.file_system) {
@@ -117,7 +119,7 @@ async fn is_mount_of(cx: &mut Cx<'_>, row: &Row, mounted: &Mounted) -> Result<bo
         return Ok(inode(row.source.as_ref()).is_some_and(|it| Some(it) == inode(&mounted.point)));
     } else if !same_type(&row.file_system, &mounted.file_system) {
         return Ok(false);
-    } else if row.has_any_word_as_source()
+    } else if row.ignores_source()
         || row.source.trim_end_matches('/') == mounted.source.trim_end_matches('/')
     {
         return Ok(true);
@@ -144,14 +146,14 @@ pub fn same_type(declared: &str, found: &str) -> bool {
     declared == "auto" || family(declared) == family(found)
 }
 
-/// What would mount it again.
+/// Returns a row that would make this mount again.
 pub fn as_row(mounted: &Mounted, path: &str, table: &[Mounted]) -> Row {
     let is_outer = |it: &&Mounted| {
         it.device == mounted.device
             && it.point != mounted.point
             && Path::new(&mounted.root).starts_with(&it.root)
     };
-    let outer = table.iter().find(is_outer).filter(|_| mounted.root != "/");
+    let outer = if mounted.root == "/" { None } else { table.iter().find(is_outer) };
     let (source, file_system, more) = match outer {
         Some(outer) => {
             let inside = mounted.root[outer.root.len()..].trim_start_matches('/');

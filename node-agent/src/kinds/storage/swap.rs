@@ -31,10 +31,10 @@ use crate::{
 };
 
 const ALL: &str = "*";
-/// Every start of a service turns on what this target wants, such as zram and partitions that systemd
-/// finds by their type. An empty file masks it.
+/// Starting any service also turns on the swap that this target wants, such as zram, and partitions
+/// that systemd finds by their type. An empty file masks the target.
 const TARGET: &str = "/etc/systemd/system/swap.target";
-/// Takes the target's place, and turns off what services of their own have turned on.
+/// This unit replaces the masked target, and turns off swap that other services have turned on.
 const UNIT: (&str, &str) = (
     "/etc/systemd/system/hostconfig-swap-off.service",
     "# Managed by hostconfig.
@@ -61,21 +61,21 @@ pub struct Swap {
     path: String,
     is_on: bool,
     size: Option<u64>,
-    /// For `*`: the other paths that the config has.
+    /// If the path is `*`: the config's other swap paths, which are left alone.
     spared: Vec<String>,
     undoing: Option<State>,
 }
 
-/// How things are, or are to be, as far as it matters.
+/// The parts of the swap state that matter to a change, either as found or as wanted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
     is_on: BTreeMap<String, bool>,
-    /// The size of each swap file, or that there is none.
+    /// The size of each swap file, or `None` where there is no file.
     files: BTreeMap<String, Option<u64>>,
     units: Texts,
     fstab: Vec<Undo>,
-    /// The swap files that we have made have our label. Those of early releases have none.
+    /// The swap files that we made have our label. If this is false, they can't be told from anyone else's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_labelled: bool,
 }
@@ -139,7 +139,7 @@ impl Procedural for Swap {
         let (mut was, mut words, mut difference) =
             (State::default(), Vec::new(), Difference::default());
         let (mut off, mut files, mut on): (Vec<Step>, Vec<Step>, Vec<Step>) = Default::default();
-        // Swap that works stays on until it is known that the new file fits.
+        // Working swap stays on until a check has shown that the new file fits on the disk.
         let mut proof = None;
         for (path, size) in &goal.files {
             let found = swapping::existing(cx.host, path.as_ref())?;
@@ -150,13 +150,11 @@ impl Procedural for Swap {
                     size.map_or("no file".to_owned(), |it| format!("a file of {} MiB", it >> 20))
                 };
                 difference.add(file(found), file(*size));
-                files.push(
-                    size.map_or_else(
-                        || Run::program(&["rm", "--", path]),
-                        |it| swapping::create(path, it),
-                    )
-                    .into(),
-                );
+                let run = match size {
+                    Some(size) => swapping::create(path, *size),
+                    None => Run::program(&["rm", "--", path]),
+                };
+                files.push(run.into());
             }
         }
         for (path, is_wanted) in &goal.is_on {
@@ -175,17 +173,16 @@ impl Procedural for Swap {
         if fires || !files.is_empty() {
             swapping::expect_own_kernel(cx.host)?;
         }
-        // Anyone who can read it can read every process's memory.
+        // Only root may read a swap file, because it holds the memory of every process.
         if self.is_on && files.is_empty() && cx.host.is_file(self.path.as_ref()) {
             let path = goal.is_on.keys().next().unwrap_or(&self.path);
             cx.watches.push(Watch::Path(path.into()));
-            files.extend(
-                File { shape: Shape::File(None), mode: Some(0o600), ..File::holding(path, None) }
-                    .needed_change(cx)
-                    .await?
-                    .map(Step::File),
-            );
-            files.iter().for_each(|_| difference.add("another mode", "mode 0600"));
+            let file =
+                File { shape: Shape::File(None), mode: Some(0o600), ..File::holding(path, None) };
+            if let Some(change) = file.needed_change(cx).await? {
+                files.push(Step::File(change));
+                difference.add("another mode", "mode 0600");
+            }
         }
         let (mut persist, units) = rewrite(cx, goal.units).await?;
         persist.extend((!units.is_empty()).then_some(Step::QueueDaemonReload));
@@ -207,7 +204,7 @@ impl Procedural for Swap {
         ] {
             words.extend((!steps.is_empty()).then_some(word));
         }
-        // Until systemd has forgotten an area, it turns it on again with any command that we start.
+        // Reload systemd before swapoff. Until then, it turns the swap on again whenever we start a command.
         let steps = match on.is_empty() && !off.is_empty() {
             true => {
                 [persist, vec![Run::program(&["systemctl", "daemon-reload"]).into()], off, files]
@@ -231,7 +228,7 @@ impl Procedural for Swap {
             is_on: earliest(first.is_on, later.is_on),
             files: earliest(first.files, later.files),
             units: earliest(first.units, later.units),
-            fstab: fstab::both(first.fstab, later.fstab),
+            fstab: fstab::join_undos(first.fstab, later.fstab),
             is_labelled,
         }
     }
@@ -248,7 +245,7 @@ impl Procedural for Swap {
 }
 
 impl State {
-    /// Leaves out each path where someone else's file has taken the place of the one that we made.
+    /// Leaves out each path where someone else's file has replaced the one that we made.
     fn without_replaced_files(mut self, host: &dyn Host) -> Self {
         let is_replaced = |path: &&String| match swapping::existing(host, path.as_ref()) {
             Ok(None) => false,
@@ -272,11 +269,11 @@ impl Swap {
     }
 
     async fn expect_same_at_boot(&self, cx: &mut Cx<'_>, fstab: &Fstab) -> Result<(), Problem> {
-        // That unit turns off all swap, and then turns on what fstab lists.
+        // Our unit turns off all swap at boot, and then turns on only what fstab lists.
         if self.path == ALL || cx.host.is_file(UNIT.0.as_ref()) {
             return Ok(());
         }
-        let path = real(cx, &self.path).await?;
+        let path = real_path(cx, &self.path).await?;
         match listed(cx, fstab, |it| it == path).await?.first() {
             Some(row) => boot_units::expect_swapping(cx, row).await,
             None => boot_units::expect_not_swapping(cx, path.as_ref()),
@@ -284,7 +281,7 @@ impl Swap {
     }
 
     async fn turning_on(&self, cx: &mut Cx<'_>, fstab: &mut Fstab) -> Result<State, Problem> {
-        let path = real(cx, &self.path).await?;
+        let path = real_path(cx, &self.path).await?;
         let is_device = device::is_named_by(&path) && !cx.host.is_file(path.as_ref());
         if is_device && self.size.is_some() {
             return Err(Problem::new(
@@ -292,14 +289,12 @@ impl Swap {
                 format!("{} is under /dev, so it takes no `size`.", self.path),
             ));
         } else if swapping::existing(cx.host, path.as_ref())?.is_none() && self.size.is_none() {
-            let message = format!(
-                "the host has no {}. Correct the path, or for a file, give it a `size`.",
-                self.path
-            );
-            return Err(Problem::new(Reason::NotFound, message));
+            let cause = format!("the host has no {}", self.path);
+            let advice = "Correct the path, or for a file, give it a `size`.";
+            return Err(Problem::new(Reason::NotFound, cause).advise(advice));
         }
         let listed = listed(cx, fstab, |it| it == path).await?;
-        // Of several lines, systemd uses the first.
+        // If there are several lines, systemd uses the first.
         if listed.first().is_none_or(|row| row.has("noauto")) {
             let [source, path, file_system, options] =
                 [&self.path, "none", "swap", "nofail"].map(str::to_owned);
@@ -318,20 +313,15 @@ impl Swap {
     ) -> Result<State, Problem> {
         let mut named = vec![self.path.clone()];
         if self.path == ALL {
-            let wanted = Vec::from_iter(
-                cx.records()
-                    .kept_of_kind(Kind::Swap)
-                    .into_iter()
-                    .filter(|it| it.1)
-                    .map(|it| it.0.to_owned()),
-            );
-            named = [self.spared.clone(), wanted].concat();
+            let records = cx.records();
+            let kept_on = records.kept_of_kind(Kind::Swap).into_iter().filter(|it| it.1);
+            named = self.spared.iter().cloned().chain(kept_on.map(|it| it.0.to_owned())).collect();
         }
         for path in &mut named {
-            *path = real(cx, path).await?;
+            *path = real_path(cx, path).await?;
         }
-        let goes = |path: &str| named.iter().any(|it| it == path) != (self.path == ALL);
-        let listed = listed(cx, fstab, goes).await?;
+        let must_turn_off = |path: &str| named.iter().any(|it| it == path) != (self.path == ALL);
+        let listed = listed(cx, fstab, must_turn_off).await?;
         if !listed.is_empty() {
             fstab.set(pattern(listed.iter()), None, None)?;
         }
@@ -340,19 +330,26 @@ impl Swap {
         let original = original.without_replaced_files(cx.host);
         let is_masked =
             cx.host.resolve(TARGET.as_ref()).is_some_and(|it| it == Path::new("/dev/null"));
-        let mask = (!is_masked).then_some((TARGET, ""));
-        let units = [UNIT, WANTED_BY].into_iter().chain(mask).filter(|_| self.path == ALL);
+        let mut units = Vec::new();
+        if self.path == ALL {
+            units.extend([UNIT, WANTED_BY]);
+            units.extend((!is_masked).then_some((TARGET, "")));
+        }
         Ok(State {
-            is_on: active.iter().filter(|it| goes(it)).map(|it| (it.clone(), false)).collect(),
+            is_on: active
+                .iter()
+                .filter(|it| must_turn_off(it))
+                .map(|it| (it.clone(), false))
+                .collect(),
             files: original.files.into_iter().filter(|(_, size)| size.is_none()).collect(),
-            units: units.map(|(path, content)| (path.to_owned(), text(content))).collect(),
+            units: units.into_iter().map(|(path, it)| (path.to_owned(), text(it))).collect(),
             ..State::default()
         })
     }
 }
 
-/// As the kernel names it, also before it is made.
-async fn real(cx: &mut Cx<'_>, source: &str) -> Result<String, Problem> {
+/// Returns the path by which the kernel names this swap area, even if the file doesn't exist yet.
+async fn real_path(cx: &mut Cx<'_>, source: &str) -> Result<String, Problem> {
     let (host, path) = (cx.host, Path::new(source));
     let planned = || {
         Some(host.resolve(path.parent().filter(|it| it.is_absolute())?)?.join(path.file_name()?))
@@ -364,11 +361,11 @@ async fn real(cx: &mut Cx<'_>, source: &str) -> Result<String, Problem> {
 async fn listed(
     cx: &mut Cx<'_>,
     fstab: &Fstab,
-    is_meant: impl Fn(&str) -> bool,
+    is_match: impl Fn(&str) -> bool,
 ) -> Result<Vec<Row>, Problem> {
     let mut rows = Vec::new();
     for row in fstab.rows().into_iter().filter(|it| it.file_system == "swap") {
-        rows.extend(is_meant(&real(cx, &row.source).await?).then_some(row));
+        rows.extend(is_match(&real_path(cx, &row.source).await?).then_some(row));
     }
     Ok(rows)
 }

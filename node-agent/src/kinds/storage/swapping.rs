@@ -1,4 +1,4 @@
-//! Swap as the kernel has it, and the commands that change it.
+//! Reads the kernel's swap areas, and builds the commands that change them.
 
 use std::path::Path;
 
@@ -14,22 +14,22 @@ use crate::{
     model::problem::{Doing, Problem},
 };
 
-/// The magic ends the first page, whatever size that is.
+/// The swap signature is at the end of the first page, for any of these page sizes.
 const PAGE_SIZES: [usize; 3] = [4 << 10, 16 << 10, 64 << 10];
-/// Tells a swap file that we have made from one that has taken its place.
+/// This label tells a swap file that we have made from one that has replaced it.
 const LABEL: &str = "hostconfig";
 const LABEL_OFFSET: usize = 1052;
-/// What a new swap file must leave free, besides its own size.
+/// The disk space that must remain free after a new swap file is made.
 const SPARE_BYTES: u64 = 64 << 20;
 const ROOM: &str = r#"free=$(($(stat -f -c '%a * %S' "${1%/*}/")))
 [ "$free" -ge "$3" ] || { echo "Its disk has only $((free >> 20)) MiB free."; exit 1; }
 "#;
-/// The file is made under another name, so that the path never has half of one.
+/// The file is made under another name, so that the real path never holds half a file.
 const PREPARE: &str = r#"new=$1.hostconfig-new
 mkdir -p "${1%/*}/"
 rm -f "$new"
 "#;
-/// A file with copy-on-write can't be swap.
+/// `chattr +C` turns off copy-on-write, which a swap file can't have.
 const CREATE: &str = r#"trap 'rm -f "$new"' EXIT
 umask 077
 set -C
@@ -47,7 +47,8 @@ pub fn active(host: &dyn Host) -> Vec<String> {
     text.lines().skip(1).filter_map(|line| line.split_whitespace().next()).map(unescape).collect()
 }
 
-/// The size of the swap file there, or 0 for a device. Anything else is someone's data.
+/// Returns the size of the swap file at the path, or 0 for a device. Fails if there is no swap
+/// signature, because the path then holds someone's data.
 pub fn existing(host: &dyn Host, path: &Path) -> Result<Option<u64>, Problem> {
     let Some(found) = host.stat(path) else { return Ok(None) };
     let is_readable = matches!(found.entry, Entry::File | Entry::Special);
@@ -56,11 +57,10 @@ pub fn existing(host: &dyn Host, path: &Path) -> Result<Option<u64>, Problem> {
     if PAGE_SIZES.iter().any(|size| start.get(size - 10..*size) == Some(b"SWAPSPACE2")) {
         return Ok(Some(found.size));
     }
-    let message = format!(
-        "{0} has no swap signature, and is left as it is. Check the path; or if its data may go, run `mkswap {0}`.",
-        path.display()
-    );
-    Err(Problem::new(Reason::WrongType, message))
+    let cause = format!("{0} has no swap signature, and is left as it is", path.display());
+    let advice =
+        format!("Check the path; or if its data may go, run `mkswap {0}`.", path.display());
+    Err(Problem::new(Reason::WrongType, cause).advise(advice))
 }
 
 pub fn has_our_label(host: &dyn Host, path: &Path) -> bool {
@@ -86,11 +86,13 @@ pub fn expect_own_kernel(host: &dyn Host) -> Result<(), Problem> {
     if !host.is_file("/run/systemd/container".as_ref()) {
         return Ok(());
     }
-    let message = "this node is a container, so its swap is that of the machine around it, and is left alone. Skip it here with `when`.";
-    Err(Problem::new(Reason::Unsupported, message))
+    let cause =
+        "this node is a container, so its swap is that of the machine around it, and is left alone";
+    Err(Problem::new(Reason::Unsupported, cause).advise("Skip it here with `when`."))
 }
 
-/// All that is swapped out must fit in memory, or the kernel ends processes to make room.
+/// The command refuses unless all swapped-out data fits in memory, since the kernel would otherwise
+/// kill processes.
 pub fn off(path: &str) -> Run {
     let script = r#"available=$(awk '$1 == "MemAvailable:" { print $2 }' /proc/meminfo)
 used=$(awk 'BEGIN { name = ARGV[2]; ARGC = 2 } $1 == name { print $4 }' /proc/swaps "$2")
@@ -100,7 +102,7 @@ swapoff -- "$1""#;
     Run::script("swapoff", script, &[path, &escape(path)]).failing_as(Reason::CommandFailed, advice)
 }
 
-/// systemd may get there first, as it starts this command.
+/// The command accepts swap that is on already, since systemd may turn it on while starting the command.
 pub fn on(path: &str) -> Run {
     let script = r#"swapon -- "$1" || cut -d ' ' -f 1 /proc/swaps | grep -Fqx -- "$2""#;
     Run::script("swapon", script, &[path, &escape(path)])

@@ -1,11 +1,11 @@
-//! The value that systemd-sysctl gives a key at boot, by the rules of sysctl.d(5).
+//! Works out the value that systemd-sysctl gives a key at boot, by the rules of sysctl.d(5).
 
 use std::path::{Path, PathBuf};
 
 use hostconfig_crds::reason::Reason;
 use wildmatch::WildMatch;
 
-use super::spelling::{by_value, dotted};
+use super::spelling::{dotted, normal_value};
 use crate::{
     host::{Host, drop_ins},
     model::problem::Problem,
@@ -17,7 +17,7 @@ pub const DIRECTORIES: [&str; 4] =
 const MODULE_LISTS: [&str; 3] =
     ["/etc/modules-load.d", "/usr/lib/modules-load.d", "/lib/modules-load.d"];
 pub const OUR_PREFIX: &str = "zz-hostconfig-";
-/// Two names for one value in the kernel.
+/// These two keys are the same value in the kernel.
 const SYNONYMS: [&str; 2] = ["net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding"];
 /// Keys that exist only once a module is loaded, which is usually after systemd-sysctl has run.
 const MODULES: [(&str, &str); 7] = [
@@ -30,16 +30,16 @@ const MODULES: [(&str, &str); 7] = [
     ("sunrpc.", "sunrpc"),
 ];
 
-/// A line of someone else's file.
+/// A line in someone else's file that sets the key.
 pub struct Assignment {
     pub file: PathBuf,
     pub value: String,
-    /// The line also wins where our own file is there.
+    /// The line wins even if our own file exists.
     pub beats_ours: bool,
 }
 
-/// The line that decides the key if our own file, `ours`, is left out. Each file that is read is
-/// added to `read`.
+/// Returns the line that decides the key if our own file, `ours`, is ignored. Each file that is read
+/// is added to `read`.
 pub fn assignment(
     host: &dyn Host,
     name: &str,
@@ -58,20 +58,20 @@ pub fn assignment(
             let (key, value) = line.split_once('=').map_or((line, None), |it| (it.0, Some(it.1)));
             let key = dotted(key.trim().trim_start_matches('-'));
             let found = |value, beats_ours| {
-                Some(Assignment { file: file.clone(), value: by_value(value), beats_ours })
+                Some(Assignment { file: file.clone(), value: normal_value(value), beats_ours })
             };
             match value {
                 _ if line.starts_with(['#', ';']) => {}
                 Some(value) if is_same(&key) => named = found(value, is_later),
                 Some(value) if is_glob_for(&key, name) => matched = found(value, false),
-                // `-key` keeps the key out of every glob, and takes back what earlier lines gave it.
+                // `-key` excludes the key from every glob, and cancels the earlier lines that set it.
                 None if line.starts_with('-') && key == name => (named, is_excluded) = (None, true),
                 _ => {}
             }
         }
         read.push(file);
     }
-    named.or(matched.filter(|_| !is_excluded))
+    if is_excluded { named } else { named.or(matched) }
 }
 
 fn is_glob_for(glob: &str, name: &str) -> bool {
@@ -80,7 +80,7 @@ fn is_glob_for(glob: &str, name: &str) -> bool {
         && glob.split('.').zip(name.split('.')).all(|(glob, it)| WildMatch::new(glob).matches(it))
 }
 
-/// The module that the key comes from, if it is one that may have to be loaded.
+/// Returns the module that provides the key, if that module may have to be loaded.
 pub fn module_of(name: &str) -> Option<&'static str> {
     MODULES.iter().find(|(start, _)| name.starts_with(start)).map(|(_, module)| *module)
 }
@@ -91,7 +91,7 @@ pub fn is_loaded_late(host: &dyn Host, module: &str, ours: &Path) -> bool {
         let text = host.text(file).unwrap_or_default();
         text.lines().any(|it| it.trim().replace('-', "_") == module)
     };
-    // The list of another key goes when that key does.
+    // The list that we wrote for another key doesn't count, because it is removed with that key.
     let is_others = |file: &&PathBuf| {
         *file != ours && !file.to_string_lossy().contains(&format!("/{OUR_PREFIX}"))
     };
@@ -99,18 +99,18 @@ pub fn is_loaded_late(host: &dyn Host, module: &str, ours: &Path) -> bool {
         && !drop_ins::in_order(host, &MODULE_LISTS).iter().filter(is_others).any(lists_it)
 }
 
-/// Why the next boot would not set the key, where `rival` gives it another value.
+/// Returns the reason why the next boot would not set the key. `rival` is a line that sets another value.
 pub fn obstacle(host: &dyn Host, name: &str, rival: Option<&Assignment>) -> Option<Problem> {
     if drop_ins::is_unit_masked(host, "systemd-sysctl.service") {
-        let message = format!(
-            "systemd-sysctl.service is masked, so nothing sets {name} at boot. Run `systemctl unmask systemd-sysctl`."
-        );
-        return Some(Problem::new(Reason::NotInEffect, message));
+        let cause = format!("systemd-sysctl.service is masked, so nothing sets {name} at boot");
+        let advice = "Run `systemctl unmask systemd-sysctl`.";
+        return Some(Problem::new(Reason::NotInEffect, cause).advise(advice));
     }
     let Assignment { file, value, .. } = rival.filter(|it| it.beats_ours)?;
-    let message = format!(
-        "{} sets {name} to {value:?} at boot, and wins over our file by name order. Remove that line, as with a fileEdit.",
+    let cause = format!(
+        "{} sets {name} to {value:?} at boot, and wins over our file by name order",
         file.display()
     );
-    Some(Problem::new(Reason::Overridden, message))
+    let advice = "Remove that line, as with a fileEdit.";
+    Some(Problem::new(Reason::Overridden, cause).advise(advice))
 }

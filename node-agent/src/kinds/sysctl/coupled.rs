@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::spelling::{by_value, dotted, live_path};
+use super::spelling::{dotted, live_path, normal_value};
 use crate::host::Host;
 
 pub const IP_FORWARD: &str = "net.ipv4.ip_forward";
-/// The kernel turns this off when forwarding is turned on, and the other way round.
+/// The kernel turns this key off when forwarding is turned on, and the other way round.
 const REDIRECTS: &str = "net.ipv4.conf.all.accept_redirects";
-/// A change of each key sets this setting of every interface in this directory to the same value.
+/// Each row has a key, a directory and a setting. Changing the key overwrites that setting for every
+/// interface in the directory.
 const FOR_ALL_INTERFACES: [(&str, &str, &str); 4] = [
     (IP_FORWARD, "net.ipv4.conf", "forwarding"),
     ("net.ipv4.conf.all.forwarding", "net.ipv4.conf", "forwarding"),
@@ -16,7 +17,7 @@ const FOR_ALL_INTERFACES: [(&str, &str, &str); 4] = [
     ("net.ipv6.conf.all.disable_ipv6", "net.ipv6.conf", "disable_ipv6"),
 ];
 
-/// Gives the keys whose change overwrites the key `name`.
+/// Returns the keys whose change overwrites the key `name`.
 pub fn overwriters(name: &str) -> impl Iterator<Item = &'static str> {
     let overwrites = move |(_, directory, setting): &(&str, &str, &str)| {
         let interface = name.strip_prefix(directory).and_then(|it| it.strip_suffix(setting));
@@ -26,12 +27,12 @@ pub fn overwriters(name: &str) -> impl Iterator<Item = &'static str> {
     FOR_ALL_INTERFACES.into_iter().filter(overwrites).map(|(key, ..)| key)
 }
 
-/// Gives the live values that would be lost if the key `name` were changed and then set back to `value`.
+/// Returns the live values that would be lost if the key `name` were changed and then set back to `value`.
 pub fn at_risk(host: &dyn Host, name: &str, value: &str) -> BTreeMap<String, String> {
     let Some((_, directory, setting)) = FOR_ALL_INTERFACES.iter().find(|it| it.0 == name) else {
         return BTreeMap::new();
     };
-    let read = |key: String| host.text(&live_path(&key)).ok().map(|it| (key, by_value(&it)));
+    let read = |key: String| host.text(&live_path(&key)).ok().map(|it| (key, normal_value(&it)));
     let keys = host.list(&live_path(directory)).filter_map(|interface| {
         Some(dotted(interface.join(setting).to_str()?.strip_prefix("/proc/sys/")?))
     });

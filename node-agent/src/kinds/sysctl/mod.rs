@@ -1,4 +1,4 @@
-//! Kernel parameters, live and for the next boot. Each key has a file of its own, and so an owner of its own.
+//! Kernel parameters, live and for the next boot. Each key has its own file, so it can have its own owner.
 
 mod boot;
 mod coupled;
@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, io, path::PathBuf};
 use hostconfig_crds::{reason::Reason, reference::Kind, resources as spec, validate};
 use serde::{Deserialize, Serialize};
 
-use self::spelling::{by_value, dotted, live_path};
+use self::spelling::{dotted, live_path, normal_value};
 use super::{
     contract::{
         Change, Clash, Cx, CxMut, Describe, Difference, Edge, Outcome, Peers, Prepared, Resource,
@@ -31,12 +31,12 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sysctl {
-    /// With dots between its parts, and a slash for a dot within one.
+    /// The key, with dots between its parts. A dot within a part is written as a slash.
     pub name: String,
     value: String,
-    /// For an undo, the values that we may have left.
+    /// Set only for an undo: the values that we may have written.
     undoing: Option<Vec<String>>,
-    /// For an undo, the other keys to put back, as in [`Original::coupled`].
+    /// Set only for an undo: the other keys to put back, as in [`Original::coupled`].
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     coupled: BTreeMap<String, String>,
 }
@@ -54,13 +54,13 @@ pub struct Original {
 pub struct Seen {
     live: Live,
     boot_files: Vec<FileChange>,
-    /// Why a boot would not set the value, whatever our files say.
+    /// The reason why a boot would not set the value, even with our files in place.
     obstacle: Option<Problem>,
 }
 
 enum Live {
     Value(String),
-    /// It can't be read back, so it is written once for each revision and boot.
+    /// The value can't be read back, so it is written once for each revision and boot.
     WriteOnly {
         now: BlindWrite,
         last: Option<BlindWrite>,
@@ -72,16 +72,16 @@ pub struct Action {
     coupled: BTreeMap<String, String>,
     boot_files: Vec<FileChange>,
     original: Original,
-    /// To be noted once it is made.
+    /// The write to a write-only key, which is recorded once it has been made.
     blind: Option<BlindWrite>,
 }
 
 pub struct Staged {
     live: Option<(PathBuf, String)>,
     coupled: BTreeMap<String, String>,
-    /// That one can't be written is no reason to leave the live value wrong.
+    /// An error here is reported only after the live value has been set.
     boot_files: Vec<Result<StagedFile, Problem>>,
-    /// With its config and name.
+    /// The config, the key, and the record of a write to a write-only key.
     blind: Option<(String, String, BlindWrite)>,
 }
 
@@ -121,7 +121,7 @@ impl Resource for Sysctl {
     fn render(spec: &spec::Sysctl, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::sysctl_name)?;
         let value = renderer.field("value", &spec.value, validate::one_line)?;
-        Ok(Self::declared(dotted(&name), by_value(&value)))
+        Ok(Self::declared(dotted(&name), normal_value(&value)))
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
@@ -153,19 +153,21 @@ impl Resource for Sysctl {
             let forwarding = Self::file_in("/etc/sysctl.d", coupled::IP_FORWARD);
             let is_needed =
                 is_declared && (!is_set_by_others || cx.host.stat(&forwarding).is_some());
-            // systemd-sysctl keeps a repeated value in its first place, unless `-key` has taken it back.
+            // systemd-sysctl sets a repeated value at its first position, unless `-key` has cancelled
+            // that line.
             let lines = is_needed.then(|| format!("-{0}\n{0} = {1}\n", self.name, self.value));
             boot_files.extend(File::generated(&last, lines).needed_change(cx).await?);
         }
         let rival = others.filter(|it| !agrees(it));
-        let obstacle = boot::obstacle(cx.host, &self.name, rival.as_ref()).filter(|_| is_declared);
+        let obstacle =
+            if is_declared { boot::obstacle(cx.host, &self.name, rival.as_ref()) } else { None };
         Ok(Seen { live, boot_files, obstacle })
     }
 
     fn plan(&self, Seen { live, boot_files, obstacle }: Seen) -> Result<Verdict<Action>, Problem> {
         let (was, differs, fires, blind, remark) = match live {
             Live::Value(now) => {
-                // A value that someone else has set since is theirs.
+                // An undo leaves alone a value that someone else has set since.
                 let holds = |value: &String| kernel_values::holds(&self.name, &now, value);
                 let is_ours = self.undoing.as_ref().is_none_or(|ours| ours.iter().any(holds));
                 let differs = !holds(&self.value) && is_ours;
@@ -173,7 +175,8 @@ impl Resource for Sysctl {
             }
             Live::WriteOnly { now, last } => {
                 let due = self.undoing.is_none() && last.as_ref() != Some(&now);
-                // A boot starts every unit afresh, after the boot file has been applied.
+                // A new boot fires no triggers, because every unit starts after the boot file has
+                // been applied.
                 let fires = due && last.is_none_or(|last| last.revision != now.revision);
                 (String::new(), due, fires, due.then_some(now), Some(write_only()))
             }
@@ -252,7 +255,7 @@ impl Resource for Sysctl {
         .await
     }
 
-    /// Live first, so that a value that the kernel refuses is never left for the next boot.
+    /// Sets the live value first, so that a value that the kernel refuses is never left for the next boot.
     async fn commit(
         staged: Staged,
         cx: &CxMut<'_>,
@@ -262,13 +265,13 @@ impl Resource for Sysctl {
             let before = cx.host.text(path).ok();
             if let Err(error) = cx.host.write_setting(path, &format!("{value}\n")) {
                 let problem = match error.kind() {
-                    io::ErrorKind::InvalidInput => Problem::new(
-                        Reason::ValueRefused,
-                        format!("the kernel refuses the value {value:?}. Correct it."),
-                    ),
+                    io::ErrorKind::InvalidInput => {
+                        let cause = format!("the kernel refuses the value {value:?}");
+                        Problem::new(Reason::ValueRefused, cause).advise("Correct it.")
+                    }
                     _ => Problem::io(format_args!("write {}", path.display()), error),
                 };
-                // Of several numbers, the kernel may have taken the first.
+                // If the value has several numbers, the kernel may have accepted the first ones.
                 return if cx.host.text(path).ok() == before {
                     Ok(Outcome::Untouched(problem))
                 } else {
@@ -278,7 +281,7 @@ impl Resource for Sysctl {
             for (name, value) in &staged.coupled {
                 let path = live_path(name);
                 match cx.host.write_setting(&path, &format!("{value}\n")) {
-                    // The interface has gone since.
+                    // The interface no longer exists.
                     Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                     written => written.doing("write", path)?,
                 }
@@ -311,12 +314,12 @@ impl Sysctl {
         Self { name, value, undoing: None, coupled: BTreeMap::new() }
     }
 
-    /// The live value, and the file that sets it at boot. That sorts after `99-sysctl.conf`, so it wins.
+    /// Returns the live file and our boot file. The boot file sorts after `99-sysctl.conf`, so it wins.
     fn paths(&self) -> [PathBuf; 2] {
         [live_path(&self.name), Self::file_in("/etc/sysctl.d", &self.name)]
     }
 
-    /// The file that sets the value at boot, and for a module's key, the one that loads the module first.
+    /// Returns our boot files. For a module's key, the second file is the one that loads the module.
     fn own_files(&self) -> Vec<PathBuf> {
         let list = boot::module_of(&self.name).map(|_| "/etc/modules-load.d");
         let files =
@@ -338,29 +341,25 @@ impl Sysctl {
         let [live, _] = self.paths();
         if cx.host.stat(&live).is_some_and(|found| kernel_values::is_write_only(&found)) {
             let (revision, boot_id) = (cx.revision.to_owned(), cx.host.boot_id().to_owned());
-            let last = cx
-                .records()
-                .notes
-                .blind_writes
-                .get(cx.config)
-                .and_then(|all| all.get(&self.name))
-                .cloned();
+            let records = cx.records();
+            let written = records.notes.blind_writes.get(cx.config);
+            let last = written.and_then(|all| all.get(&self.name)).cloned();
             return Ok(Live::WriteOnly { now: BlindWrite { revision, boot_id }, last });
         }
         let now = match cx.host.text(&live) {
-            // As `stable_secret` answers until it is set.
+            // Reading `stable_secret` fails with EIO until the key is set.
             Err(error) if error.raw_os_error() == Some(libc::EIO) => String::new(),
-            Ok(text) => by_value(&text),
+            Ok(text) => normal_value(&text),
             Err(error) if error.kind() == io::ErrorKind::NotFound && self.undoing.is_some() => {
                 self.value.clone()
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                let message = format!(
-                    "the kernel has no parameter {}. Correct the name, or load the module that has it.{}",
-                    self.name,
+                let cause = format!("the kernel has no parameter {}", self.name);
+                let advice = format!(
+                    "Correct the name, or load the module that has it.{}",
                     file::near_names(cx.host, &live)
                 );
-                return Err(Problem::new(Reason::NotFound, message));
+                return Err(Problem::new(Reason::NotFound, cause).advise(advice));
             }
             Err(error) => return Err(error).doing("read", live),
         };
@@ -385,7 +384,7 @@ mod tests {
 
     #[test]
     fn values_compare_by_meaning() {
-        assert!(same_value("a", &by_value("4096\t 0x10\n"), &by_value(" 4096 16")));
+        assert!(same_value("a", &normal_value("4096\t 0x10\n"), &normal_value(" 4096 16")));
         assert!(!same_value("a", "4096 16", "4096"));
     }
 

@@ -1,12 +1,13 @@
-//! The plain spelling of a sysctl's name and value.
+//! Normalizes the name and the value of a sysctl.
 
 use std::path::PathBuf;
 
-pub fn by_value(text: &str) -> String {
+pub fn normal_value(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// As for sysctl(8), the first separator decides what the others mean.
+/// Returns the name with dots as separators. As in sysctl(8), the first separator decides what the
+/// others mean.
 pub fn dotted(name: &str) -> String {
     let is_path = name.find(['.', '/']).is_some_and(|at| name[at..].starts_with('/'));
     let name = if is_path { swap_separators(name) } else { name.to_owned() };
@@ -18,15 +19,10 @@ pub fn live_path(name: &str) -> PathBuf {
 }
 
 fn swap_separators(name: &str) -> String {
-    name.chars()
-        .map(|c| {
-            if c == '.' {
-                '/'
-            } else if c == '/' {
-                '.'
-            } else {
-                c
-            }
-        })
-        .collect()
+    let swap = |c| match c {
+        '.' => '/',
+        '/' => '.',
+        _ => c,
+    };
+    name.chars().map(swap).collect()
 }

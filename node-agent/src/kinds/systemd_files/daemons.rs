@@ -7,7 +7,10 @@ use hostconfig_crds::{
     reference::{Kind, ResourceId},
 };
 
-use super::{overrides::overridden, syntax::settings};
+use super::{
+    overrides::{overridden, override_problem},
+    syntax::{read_settings, settings},
+};
 use crate::{
     host::drop_ins,
     kinds::contract::{Cx, Watch},
@@ -32,7 +35,7 @@ const LISTS: [&str; 11] = [
     "SuspendState",
 ];
 
-/// Gives `journald.conf` for that file and for each of its drop-ins.
+/// Returns the main file's name, such as `journald.conf`, for that file and for each of its drop-ins.
 fn main_file_name(path: &Path) -> Option<&str> {
     let first = path.strip_prefix(DIRECTORIES[0]).ok()?.iter().next()?.to_str()?;
     Some(first.strip_suffix(".d").unwrap_or(first)).filter(|name| name.ends_with(".conf"))
@@ -46,8 +49,8 @@ fn has_comment(value: &str) -> bool {
     !value.contains(['"', '\'']) && value.split_whitespace().any(|it| it.starts_with(['#', ';']))
 }
 
-/// Fails unless the daemon ends up with each setting of `text`, which is all or
-/// part of the file at `path`. A config may override its own settings.
+/// Fails unless the daemon uses every setting in `text`, which is all or part of the file at `path`.
+/// A config may override its own settings.
 pub fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Result<(), Problem> {
     let Some(name) = main_file_name(path) else { return Ok(()) };
     let directories = DIRECTORIES.map(|it| PathBuf::from(format!("{it}/{name}.d")));
@@ -56,15 +59,16 @@ pub fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Result<(), 
     if path.starts_with(&directories[0]) {
         later.retain(|it| it.file_name() > path.file_name());
     }
-    let read = |path: &Path| settings(&cx.host.text(path).unwrap_or_default());
+    let read = |path: &Path| read_settings(cx.host, path);
     let (declared, mut ours) = (settings(text), read(path));
     if let Some(setting) = declared.iter().find(|it| has_comment(&it.value)) {
-        let message = format!(
-            "systemd takes the comment after {}= in {} for part of the value. Put the comment on a line of its own.",
+        let cause = format!(
+            "systemd takes the comment after {}= in {} for part of the value",
             setting.key,
             path.display()
         );
-        return Err(Problem::new(Reason::NotInEffect, message));
+        let advice = "Put the comment on a line of its own.";
+        return Err(Problem::new(Reason::NotInEffect, cause).advise(advice));
     }
     ours.retain(|it| {
         !LISTS.contains(&it.key.as_str()) && declared.iter().any(|other| other.key == it.key)
@@ -75,10 +79,5 @@ pub fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Result<(), 
     };
     let mut lost = overridden(&ours, &Vec::from_iter(later.iter().map(|it| read(it)))).into_iter();
     let Some((key, at)) = lost.find(|(_, at)| is_foreign(&later[*at])) else { return Ok(()) };
-    let message = format!(
-        "{} overrides {key} of {}, because systemd reads it later. Remove the setting from that file, or declare it in a drop-in whose name sorts after that one.",
-        later[at].display(),
-        path.display()
-    );
-    Err(Problem::new(Reason::Overridden, message))
+    Err(override_problem(later[at].display(), &key, path.display()))
 }

@@ -1,4 +1,4 @@
-//! How systemd reads its files: those of units, and those of its own daemons.
+//! The rules by which systemd reads unit files and the config files of its own daemons.
 
 mod daemons;
 mod overrides;
@@ -6,6 +6,6 @@ mod syntax;
 
 pub use self::{
     daemons::{expect_in_effect, is_daemon_file},
-    overrides::overridden,
-    syntax::{settings, words},
+    overrides::{overridden, override_problem},
+    syntax::{read_settings, settings, words},
 };

@@ -1,10 +1,13 @@
-//! Which settings of a unit file or drop-in a later drop-in takes out of effect.
+//! Finds the settings of a unit file or drop-in that a later drop-in overrides.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
+
+use hostconfig_crds::reason::Reason;
 
 use super::syntax::{Setting, words};
+use crate::model::problem::Problem;
 
-/// A key that starts like one of these adds to a list, which only an empty value clears.
+/// A key with one of these prefixes adds to a list, and only an empty value clears that list.
 const LISTS: [&str; 41] = [
     "AmbientCapabilities",
     "Assert",
@@ -62,7 +65,7 @@ const OTHER_LISTS: [&str; 12] = [
     "StandardInputText",
     "Symlinks",
 ];
-/// A drop-in can only add to these.
+/// A drop-in can add to these lists, but can't clear them.
 const DEPENDENCIES: [&str; 18] = [
     "After",
     "Before",
@@ -84,10 +87,9 @@ const DEPENDENCIES: [&str; 18] = [
     "WantsMountsFor",
 ];
 
-/// Gives each overridden setting of `ours`, with the position in `later` of the file that has the
-/// last word on it.
+/// Returns each overridden setting of `ours`, with the position in `later` of the file that wins.
 pub fn overridden(ours: &[Setting], later: &[Vec<Setting>]) -> Vec<(String, usize)> {
-    // Of several assignments of one thing in our own file, only the last one counts.
+    // If our own file assigns the same thing twice, only the last assignment counts.
     let mut wanted = BTreeMap::new();
     for setting in ours.iter().filter(|it| it.section != "Install" && !it.section.starts_with("X-"))
     {
@@ -117,6 +119,13 @@ pub fn overridden(ours: &[Setting], later: &[Vec<Setting>]) -> Vec<(String, usiz
         lost.extend(winner.map(|at| (format!("{key}={variable}"), at)));
     }
     lost
+}
+
+/// The message names no value, because the value may come from a Secret.
+pub fn override_problem(winner: impl Display, key: &str, ours: impl Display) -> Problem {
+    let cause = format!("{winner} overrides {key} of {ours}, because systemd reads it later");
+    let advice = "Remove the setting from that file, or declare it in a drop-in whose name sorts after that one.";
+    Problem::new(Reason::Overridden, cause).advise(advice)
 }
 
 /// Splits an assignment into the things that it sets, each with its value.

@@ -1,4 +1,8 @@
-//! The syntax of unit files and drop-ins, as systemd.syntax(7) gives it.
+//! The syntax of unit files and drop-ins, as systemd.syntax(7) describes it.
+
+use std::path::Path;
+
+use crate::host::Host;
 
 #[derive(Debug, PartialEq)]
 pub struct Setting {
@@ -7,7 +11,12 @@ pub struct Setting {
     pub value: String,
 }
 
-/// Lists the assignments of a file, in order.
+/// Returns the file's assignments, or none if it can't be read.
+pub fn read_settings(host: &dyn Host, path: impl AsRef<Path>) -> Vec<Setting> {
+    settings(&host.text(path.as_ref()).unwrap_or_default())
+}
+
+/// Returns the assignments in the text, in order.
 pub fn settings(text: &str) -> Vec<Setting> {
     let (mut all, mut section, mut joined) = (Vec::new(), String::new(), String::new());
     // The empty line at the end completes a last line that ends in a backslash.

@@ -1,4 +1,4 @@
-//! From what the host has at a mount point, now and at boot, to the change that it needs.
+//! Plans the change that a mount point needs, both live and for the next boot.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ use crate::{
             boot_order, boot_units,
             fstab::Row,
             listing::Listing,
-            mounting::{Goal, Live, Unmounts},
+            mounting::{Goal, LivePlan, Unmounts},
             recognition::{drop_covered, point_of},
             unapplied,
         },
@@ -27,7 +27,7 @@ const LOCK: &str = "lock the mount point";
 const LOCKED: &str = "immutable underneath the mount";
 
 impl Mount {
-    pub(super) async fn look(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
+    pub(super) async fn plan_change(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
         let mut table = mount_table::read(cx.host)?;
         let point = point_of(cx.host, &table, self.path.as_ref());
         drop_covered(cx.host, &mut table, &point);
@@ -59,11 +59,9 @@ impl Mount {
             None => Unmounts::Any,
         };
         if seen.wanted.is_some() && seen.is_bare() && cx.host.is_link(self.path.as_ref()) {
-            let message = format!(
-                "{} is a symbolic link to {}. Declare the target's path instead.",
-                self.path, seen.path
-            );
-            return Err(Problem::new(Reason::WrongType, message));
+            let cause = format!("{} is a symbolic link to {}", self.path, seen.path);
+            let advice = "Declare the target's path instead.";
+            return Err(Problem::new(Reason::WrongType, cause).advise(advice));
         }
         let mut live = match self.goal(&seen, unmounts).plan(cx, &seen.table).await {
             Err(problem) => return lock_for_missing_source(cx, &seen, problem),
@@ -83,12 +81,12 @@ impl Mount {
         let is_made = live.made_directories > 0;
         let lock = (seen.bare.needs_lock() || (is_made && seen.bare.is_lockable)).then_some(true);
         let Some(kept) = live.kept.take() else { return seen.change(cx, live, lock).await };
-        let is_due_at_boot = seen.listing.gives(cx, wanted).await?
+        let is_due_at_boot = seen.listing.mounts_at_boot(cx, wanted).await?
             || (cx.is_plan
                 && listed.is_empty()
                 && boot_units::is_mounted_by_unit(cx, wanted).await);
         let complies = is_due_at_boot && live.steps.is_empty();
-        // What a host that complies still lacks are only our own safeguards, and no finding of an audit.
+        // If the host complies, it can only lack our own safeguards, and an audit doesn't report those.
         let (is_our_line, is_edited) =
             (listed.iter().any(boot_order::is_ours), seen.listing.fstab.is_changed());
         let is_done =
@@ -102,13 +100,15 @@ impl Mount {
             return Ok(Verdict::Converged(None));
         }
         let older = live.mounted.clone().filter(|it| listed.contains(it));
-        let memo = older.and_then(|it| unapplied::noting(cx, &it, &kept));
-        // An upgrade may ask for a lock or for other boot options, which is no drift.
+        let memo = older.and_then(|it| unapplied::memo_with_options(cx, &it, &kept));
+        // A missing lock or new boot options can come from an upgrade of the agent, so they are not drift.
         let is_routine = complies && (is_our_line || !is_edited);
         let mut verdict = seen.change(cx, live, lock).await?;
         if let Verdict::Change(change) = &mut verdict {
             (change.is_quiet, change.routine) = (complies, is_routine);
-            change.action.memos = memo.filter(|_| !complies).map(|it| (it.clone(), it));
+            if !complies {
+                change.action.memos = memo.map(|it| (it.clone(), it));
+            }
         }
         Ok(verdict)
     }
@@ -122,7 +122,7 @@ impl Mount {
         let is_theirs =
             seen.listing.revert(&original.fstab, original.listed.as_deref(), &original.ours)?;
         let live = if is_theirs {
-            Live::default()
+            LivePlan::default()
         } else {
             self.goal(&seen, Unmounts::Made(original.ours.clone())).plan(cx, &seen.table).await?
         };
@@ -160,7 +160,6 @@ impl Mount {
     }
 }
 
-/// All that one look finds.
 struct Seen {
     table: Vec<Mounted>,
     /// The mount point, without links.
@@ -175,16 +174,21 @@ impl Seen {
         self.table.iter().all(|it| it.point != *self.path)
     }
 
-    async fn change(&self, cx: &mut Cx<'_>, live: Live, lock: Option<bool>) -> Assessed<Original> {
+    async fn change(
+        &self,
+        cx: &mut Cx<'_>,
+        live: LivePlan,
+        lock: Option<bool>,
+    ) -> Assessed<Original> {
         let (procedure, words, difference, fires) = self.procedure(cx, live, lock).await?;
         Ok(procedure.verdict(words.join(", "), difference, fires))
     }
 
-    /// Gives the procedure, the words of its summary, what differs, and whether it fires triggers.
+    /// Returns the procedure, the words of its summary, the difference, and whether it fires triggers.
     async fn procedure(
         &self,
         cx: &mut Cx<'_>,
-        live: Live,
+        live: LivePlan,
         lock: Option<bool>,
     ) -> Result<(Procedure<Original>, Vec<&'static str>, Difference, bool), Problem> {
         let (fstab, wanted) = (&self.listing.fstab, self.wanted.as_ref());
@@ -201,7 +205,8 @@ impl Seen {
             (_, false, Some(_)) => difference.add("another line in fstab", "the declared line"),
             (_, is_unlisted, _) => difference.turn("in fstab", is_unlisted),
         }
-        // What can't be mounted never gets into fstab, and what is busy still leaves it.
+        // Mount before editing fstab, so that a failed mount never gets listed. Unmount after editing
+        // it, so that a busy mount is still removed from fstab.
         let order = if wanted.is_some() { [live.steps, persist] } else { [persist, live.steps] };
         let mut steps = Vec::from_iter(order.into_iter().flatten());
         if let Some(is_locked) = lock {
@@ -215,7 +220,7 @@ impl Seen {
         Ok((procedure, words, difference, fires))
     }
 
-    fn original(&self, live: &Live) -> Original {
+    fn original(&self, live: &LivePlan) -> Original {
         Original {
             mounted: live.mounted.clone(),
             ours: Vec::from_iter(self.wanted.clone()),
@@ -227,14 +232,14 @@ impl Seen {
     }
 }
 
-/// While the source is missing, the mount point is locked first. The next look reports the problem.
+/// Locks the mount point while the source is missing. The next check then reports the problem.
 fn lock_for_missing_source(cx: &Cx<'_>, seen: &Seen, problem: Problem) -> Assessed<Original> {
     let is_missing = problem.reason == Reason::NotFound
         || (problem.reason == Reason::DirectoryNotEmpty && !seen.listing.rows.is_empty());
     if cx.is_plan || !seen.is_bare() || !is_missing || !seen.bare.needs_lock() {
         return Err(problem);
     }
-    let original = Original { fstab: Vec::new(), ..seen.original(&Live::default()) };
+    let original = Original { fstab: Vec::new(), ..seen.original(&LivePlan::default()) };
     let mut difference = Difference::default();
     difference.turn(LOCKED, true);
     let procedure = Procedure::new(vec![seen.bare.set_locked(true)], original);

@@ -28,7 +28,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mount {
     path: String,
-    /// Nothing where it is Absent.
+    /// `None` if the state is `Absent`.
     wanted: Option<Row>,
     format: bool,
     over_existing: bool,
@@ -38,13 +38,14 @@ pub struct Mount {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Original {
+    /// The mount that was there before our first change.
     mounted: Option<Row>,
-    /// Each that we may have mounted since.
+    /// Every row that we may have mounted since our first change.
     ours: Vec<Row>,
     fstab: Vec<Undo>,
-    /// The mount point and its parents, as far as they were missing.
+    /// The number of directories that we created: the mount point and its missing parents.
     made_directories: usize,
-    /// What fstab had for the mount point.
+    /// The rows that fstab had for the mount point.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     listed: Option<Vec<Row>>,
     /// Whether the directory underneath was immutable.
@@ -83,7 +84,8 @@ impl Describe for Mount {
         vec![Written::mount(&self.path, self.wanted.is_some()), Written::part(fstab::PATH)]
     }
 
-    /// What is at or below it comes after it, and its source before.
+    /// Orders a mount after its source, and before the resources at or below its mount point. An
+    /// unmount comes after the mounts and swap files inside it.
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
         let source = self.source_path();
         let mut edges = Vec::new();
@@ -139,14 +141,14 @@ impl Procedural for Mount {
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
-        self.look(cx).await
+        self.plan_change(cx).await
     }
 
     fn merge(mut first: Original, later: Original) -> Original {
         first.ours.retain(|it| !later.ours.contains(it));
         first.ours.extend(later.ours);
         let was_locked = first.was_locked.or(later.was_locked);
-        Original { fstab: fstab::both(first.fstab, later.fstab), was_locked, ..first }
+        Original { fstab: fstab::join_undos(first.fstab, later.fstab), was_locked, ..first }
     }
 
     fn restoring(path: &str, original: Original) -> Self {
