@@ -70,7 +70,6 @@ enum LogFormat {
     Json,
 }
 
-/// The whole program.
 pub fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
@@ -91,7 +90,7 @@ pub fn main() -> ExitCode {
         LogFormat::Text => log.init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
     }
-    // Every mode is given explicitly, and must not depend on who started us.
+    // The modes of the files that we create must not depend on the umask of whoever started us.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
 
     let result = match arguments.command {

@@ -6,19 +6,20 @@ use serde::{Deserialize, Serialize};
 
 pub const MAX_ENTRIES: usize = 50_000;
 
-/// By name, with no `.`, `..` or empty part. Every entry's parents are in it, and so come before it.
+/// Each entry's shape and mode, by name. A name has no `.`, `..` or empty part. The parents of every entry
+/// are listed too, and sort before it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Listing(pub BTreeMap<String, (Shape, u32)>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Shape {
     Directory,
-    /// With its SHA-256.
+    /// A regular file, with the SHA-256 of its content.
     File(String),
     Link(String),
 }
 
-/// The name without its first `strip` parts, as tar counts them. Nothing if none is left.
+/// Strips the first `strip` parts of a name, as tar counts them. Returns `None` if no part is left.
 pub fn inner_name(name: &str, strip: usize) -> Result<Option<String>, String> {
     let parts = Vec::from_iter(name.split('/').filter(|part| !part.is_empty()));
     if name.starts_with('/') {
@@ -34,14 +35,14 @@ pub fn inner_name(name: &str, strip: usize) -> Result<Option<String>, String> {
     Ok((!kept.is_empty()).then(|| kept.join("/")))
 }
 
-/// The name of the directory that an entry is in, which at the top is empty.
+/// Returns the directory that holds the entry, or "" for an entry at the top.
 pub fn parent(name: &str) -> &str {
     name.rsplit_once('/').map_or("", |(parent, _)| parent)
 }
 
 impl Listing {
-    /// A later entry replaces an earlier one, unless tar would fail or follow a link for it.
-    /// No mode is set-ID, or lets anyone but the owner write.
+    /// A later entry replaces an earlier one of the same name, unless tar would fail or follow a link for it.
+    /// The mode loses its set-ID bits, and write access for anyone but the owner.
     pub fn add(&mut self, name: String, shape: Shape, mode: u32) -> Result<(), String> {
         for (at, _) in name.match_indices('/') {
             let parent = self.0.entry(name[..at].to_owned()).or_insert((Shape::Directory, 0o755));
@@ -63,7 +64,7 @@ impl Listing {
         Ok(())
     }
 
-    /// Once all are in, since a later entry may take an earlier one's place.
+    /// Call this after the last entry is added, because a later entry may replace an earlier one.
     pub fn check(&self) -> Result<(), String> {
         if let Some(name) = self.unexpanded_sparse_file() {
             return Err(format!("{name:?} holds a sparse file that has lost its header"));
@@ -89,7 +90,8 @@ impl Listing {
         name.is_empty() || self.0.get(name).is_some_and(|(shape, _)| *shape == Shape::Directory)
     }
 
-    /// Only after a directory of its own is it certain where `..` leads.
+    /// A `..` in the target is accepted only after a directory of the listing. After a link it could lead
+    /// anywhere.
     fn stays_inside(&self, link: &str, target: &str) -> bool {
         let mut parts = target.split('/').filter(|part| !matches!(*part, "" | "."));
         let end = parts.try_fold(parent(link).to_owned(), |here, part| match part {

@@ -7,11 +7,10 @@ use hostconfig_crds::reason::Reason;
 
 use crate::model::problem::Problem;
 
-/// For commands that the engine waits for.
 pub const SHORT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Command<'a> {
-    /// Runs under `sh -e`, unless it has a shebang.
+    /// The script, which runs under `sh -e` unless it has a shebang.
     pub text: &'a str,
     pub args: &'a [&'a str],
     pub env: &'a [(String, String)],
@@ -20,9 +19,9 @@ pub struct Command<'a> {
     pub timeout: Option<Duration>,
     /// How many bytes to keep from the end of the output.
     pub keep: usize,
-    /// A file, and the path at which this command alone sees it.
+    /// A file, and a path. The file is mounted over that path for this command only.
     pub cover: Option<(&'a str, &'a str)>,
-    /// What it is for, which its unit and the journal then say. Anyone may read it.
+    /// The command's purpose, for its unit and the journal. Every user of the host can read it.
     pub label: &'a str,
 }
 
@@ -66,7 +65,7 @@ pub fn quote(text: &str) -> String {
 pub enum Exit {
     Code(i32),
     TimedOut,
-    /// Stopped from outside, or lost.
+    /// The command was stopped from outside, or its result was lost.
     Interrupted,
 }
 
@@ -90,37 +89,31 @@ impl Finished {
         self.exit == Exit::Code(0)
     }
 
-    /// "`subject` exited 3. `advice`", with the output.
+    /// Builds a problem such as "`subject` exited 3. `advice`", with the command's output.
     pub fn problem(&self, reason: Reason, subject: &str, advice: &str) -> Problem {
         Problem::new(reason, format!("{subject} {}", self.exit))
             .advise(advice)
             .with_output(&self.output)
     }
 
-    /// Itself if it succeeded, or else its [`Self::problem`].
     pub fn or_problem(self, reason: Reason, subject: &str, advice: &str) -> Result<Self, Problem> {
         if self.succeeded() { Ok(self) } else { Err(self.problem(reason, subject, advice)) }
     }
 
-    /// Reads a yes-or-no command. One that could not answer is an error, not a no.
+    /// Reads the result of a yes-or-no command. A command that could not run is an error, and not a "no".
     pub fn answer(&self, field: &str) -> Result<bool, Problem> {
-        match self.exit {
-            Exit::Code(126 | 127) => Err(self.problem(
-                Reason::CheckError,
-                field,
-                "It names a command that is missing or can't run; correct it.",
-            )),
-            Exit::Code(code) => Ok(code == 0),
-            _ => {
-                Err(self.problem(Reason::CheckError, field, "It must answer quickly; correct it."))
-            }
-        }
+        let advice = match self.exit {
+            Exit::Code(126 | 127) => "It names a command that is missing or can't run; correct it.",
+            Exit::Code(code) => return Ok(code == 0),
+            _ => "It must answer quickly; correct it.",
+        };
+        Err(self.problem(Reason::CheckError, field, advice))
     }
 }
 
 pub enum Progress {
     Running,
-    /// It never ran, and now never will.
+    /// The job has not run, and can no longer start.
     NeverStarted,
     Finished(Finished),
 }

@@ -20,10 +20,10 @@ const CRI_SOCKETS: [&str; 6] = [
     "/run/k0s/containerd.sock",
     "/var/snap/microk8s/common/run/containerd.sock",
 ];
-/// Without either, kubelet turns the Node NotReady.
+/// kubelet reports the Node as NotReady unless both of these conditions hold.
 const CRI_CONDITIONS: [&str; 2] = ["RuntimeReady", "NetworkReady"];
 
-/// Adds what works now, before a change can break it.
+/// Adds the node's units and runtime conditions that work now, before a change can break them.
 pub async fn learn(host: &dyn Host, mut known: CriticalUnits) -> CriticalUnits {
     let unasked = if known.units.is_empty() { &NODE_UNITS[..] } else { &[] };
     let names: Vec<String> = unasked.iter().map(|name| format!("{name}.service")).collect();
@@ -46,15 +46,16 @@ pub async fn learn(host: &dyn Host, mut known: CriticalUnits) -> CriticalUnits {
     known
 }
 
-/// Kubelet and the runtime worked at `agent_start`, since they started the agent. If one has
-/// restarted after that, kubelet must have `renewed` its Lease since.
+/// Checks that all that is `known` still works. kubelet and the runtime worked at `agent_start`, because they
+/// started the agent. If a unit has restarted since, kubelet must have `renewed` its Lease after that.
 pub async fn check(
     host: &dyn Host,
     known: &CriticalUnits,
     agent_start: Moment,
     renewed: &Result<Timestamp, String>,
 ) -> Result<(), Unhealthy> {
-    let unhealthy = |message: String| Problem::new(Reason::NodeUnhealthy, message);
+    let unhealthy =
+        |cause: String, advice: &str| Problem::new(Reason::NodeUnhealthy, cause).advise(advice);
     let mut restarted = Vec::new();
     for name in &known.units {
         let unit = host.unit(name).await.map_err(Unhealthy::Broken)?;
@@ -62,32 +63,33 @@ pub async fn check(
         let age = unit.active_for(now.moment);
         // A unit that has only just started may be in a crash loop.
         if !unit.is_active() || age < SETTLE {
-            let message =
-                format!("{name} is not staying up. See `journalctl -u {name}` on the node.");
-            return Err(Unhealthy::Broken(unhealthy(message)));
+            let advice = format!("See `journalctl -u {name}` on the node.");
+            return Err(Unhealthy::Broken(unhealthy(format!("{name} is not staying up"), &advice)));
         }
         let started = now.wall.checked_sub(age).unwrap_or_default();
         restarted.extend((age < now.moment.since(agent_start)).then_some((started, name)));
     }
     for (socket, conditions) in &known.runtimes {
         if let Some(fault) = runtime_fault(host, socket, conditions).await {
-            return Err(Unhealthy::Broken(unhealthy(format!(
-                "the container runtime at {socket} {fault}. Correct the change to its configuration; its journal on the node has the cause."
-            ))));
+            let cause = format!("the container runtime at {socket} {fault}");
+            let advice =
+                "Correct the change to its configuration; its journal on the node has the cause.";
+            return Err(Unhealthy::Broken(unhealthy(cause, advice)));
         }
     }
 
     let Some((started, name)) = restarted.into_iter().max() else { return Ok(()) };
-    let message = match renewed {
+    Err(Unhealthy::Unreported(match renewed {
         Ok(renewed) if *renewed > started => return Ok(()),
-        Ok(_) => format!(
-            "kubelet has not reported to the API server since {name} started. Correct the change to it; see `journalctl -u kubelet` on the node."
+        Ok(_) => unhealthy(
+            format!("kubelet has not reported to the API server since {name} started"),
+            "Correct the change to it; see `journalctl -u kubelet` on the node.",
         ),
-        Err(error) => format!(
-            "can't tell whether kubelet has reported since {name} started: {error}. The agent must be able to get Leases in kube-node-lease."
+        Err(error) => unhealthy(
+            format!("can't tell whether kubelet has reported since {name} started: {error}"),
+            "The agent must be able to get Leases in kube-node-lease.",
         ),
-    };
-    Err(Unhealthy::Unreported(unhealthy(message)))
+    }))
 }
 
 async fn runtime_fault(
@@ -105,7 +107,7 @@ async fn runtime_fault(
     }
 }
 
-/// Each of the node's units that should be up and is not, with its last lines in the journal.
+/// Returns each of the node's units that should be up and is not, with its last lines in the journal.
 pub async fn diagnose(host: &dyn Host) -> Vec<(String, String)> {
     let mut down = Vec::new();
     for name in NODE_UNITS.map(|name| format!("{name}.service")) {

@@ -35,7 +35,7 @@ pub struct Found {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Content {
     Inline(Blob),
-    /// An original in the store, by its SHA-256.
+    /// A saved original in the state directory, named by its SHA-256.
     Saved(String),
     Remote(Remote),
 }
@@ -43,7 +43,7 @@ pub enum Content {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Remote {
     pub url: String,
-    /// Of what the URL serves, in lowercase.
+    /// The SHA-256 of the whole download, in lowercase.
     pub sha256: String,
     pub member: Option<String>,
 }
@@ -54,7 +54,7 @@ pub enum Work {
     Write(Content),
     MakeDirectory,
     Link(String),
-    /// With this many parents too, as far as they are empty.
+    /// Removes the entry, and up to this many of its parent directories if they are then empty.
     Remove {
         parents: usize,
     },
@@ -68,9 +68,9 @@ pub struct FileChange {
     pub gid: u32,
     pub validate: Option<String>,
     pub before: Option<Found>,
-    /// The SHA-256 of the content that it was planned from, where other content would be lost.
+    /// The SHA-256 of the content that the change was planned from. Other content is then never replaced.
     pub replaces: Option<String>,
-    /// For an entry that comes back after we removed it.
+    /// The attributes to restore on an entry that we removed earlier.
     pub xattrs: Xattrs,
 }
 
@@ -79,7 +79,7 @@ pub type Xattrs = BTreeMap<String, String>;
 
 pub struct NotPlaced {
     pub problem: Problem,
-    /// Nothing at all has happened to the path.
+    /// True if the failed change has left the path exactly as it was.
     pub untouched: bool,
 }
 
@@ -88,7 +88,7 @@ impl Found {
         self.entry == Entry::Directory { empty: true }
     }
 
-    /// Its content may have changed. An inode's number alone is soon used again.
+    /// Ignores the content. The type, mode and owner are compared too, because inode numbers are soon reused.
     pub fn is_same_entry(&self, other: &Self) -> bool {
         let marks =
             |it: &Self| (std::mem::discriminant(&it.entry), it.inode, it.mode, it.uid, it.gid);
@@ -97,7 +97,7 @@ impl Found {
 }
 
 impl Remote {
-    /// Names the content, wherever it is fetched from.
+    /// Identifies the content, whichever URL it comes from.
     pub fn key(&self) -> String {
         self.member
             .as_ref()
@@ -108,15 +108,10 @@ impl Remote {
         Problem::new(Reason::Applying, format!("downloading {}", self.shown()))
     }
 
-    /// Without the parts that may hold a credential.
+    /// Returns the URL without its login, query and fragment, which may hold a credential.
     pub fn shown(&self) -> String {
-        let (scheme, rest) = self
-            .url
-            .split(['?', '#'])
-            .next()
-            .unwrap_or_default()
-            .split_once("://")
-            .unwrap_or_default();
+        let url = self.url.split(['?', '#']).next().unwrap_or_default();
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
     }
@@ -134,17 +129,16 @@ impl FileChange {
     }
 }
 
-/// The kernel's settings, which read back in a form of their own.
 pub fn is_kernel_file(path: &Path) -> bool {
     path.starts_with("/proc") || path.starts_with("/sys")
 }
 
 pub fn busy(path: &Path) -> Problem {
-    let message = format!(
-        "another program is writing {0}, or holds it open to write, and its work would be lost. See `fuser -v {0}` on the node.",
-        path.display()
+    let path = path.display();
+    let cause = format!(
+        "another program is writing {path}, or holds it open to write, and its work would be lost"
     );
-    Problem::new(Reason::FileBusy, message)
+    Problem::new(Reason::FileBusy, cause).advise(format!("See `fuser -v {path}` on the node."))
 }
 
 #[cfg(test)]

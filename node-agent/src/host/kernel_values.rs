@@ -2,7 +2,7 @@
 
 use super::files::Found;
 
-/// One space between words, and a list of ranges sorted and joined.
+/// Normalises a value as the kernel does: words are one space apart, and ranges are sorted and joined.
 fn as_shown(text: &str) -> String {
     let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
     joined_ranges(&spaced).unwrap_or(spaced)
@@ -11,17 +11,17 @@ fn as_shown(text: &str) -> String {
 /// Whether writing `wanted` to the setting `name` would change nothing, given that it shows `live`.
 pub fn holds(name: &str, live: &str, wanted: &str) -> bool {
     let (live, wanted) = (words(name, live), words(name, wanted));
-    // Of a row of numbers, those that are left out keep their values.
+    // If fewer numbers are written than the setting has, the rest keep their values.
     let is_row = !wanted.is_empty() && live.iter().all(|word| number(word).is_some());
     live == wanted || (is_row && live.starts_with(&wanted))
 }
 
-/// Such a file sets something off, and has no value to show. Not even root may read it.
+/// A write-only file triggers an action and has no value. Not even root may read it.
 pub fn is_write_only(found: &Found) -> bool {
     found.mode & 0o644 == 0o200
 }
 
-/// Spacing is the kernel's own, and a choice reads back as `always [never]`.
+/// Turns what a setting shows into the value that would set it. For `always [never]`, that is `never`.
 pub fn kernel_value(text: &str) -> String {
     let chosen = text.split_whitespace().find_map(|word| word.strip_prefix('[')?.strip_suffix(']'));
     chosen.map_or_else(|| as_shown(text), str::to_owned) + "\n"
@@ -40,7 +40,7 @@ fn words(name: &str, text: &str) -> Vec<String> {
     words
 }
 
-/// As the kernel reads it: `0x10`, `020` and `16` are one number.
+/// Parses a number as the kernel does, so `0x10`, `020` and `16` are equal.
 fn number(word: &str) -> Option<i128> {
     match word.as_bytes() {
         [b'0', b'x' | b'X', ..] => i128::from_str_radix(&word[2..], 16).ok(),
@@ -49,7 +49,7 @@ fn number(word: &str) -> Option<i128> {
     }
 }
 
-/// Nothing unless it is a list such as `30000-32767,9100,9101`.
+/// Sorts and joins a list such as `30000-32767,9100,9101`. Returns `None` for any other text.
 fn joined_ranges(text: &str) -> Option<String> {
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));

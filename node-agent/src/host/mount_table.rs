@@ -6,13 +6,13 @@ use super::Host;
 use crate::model::problem::{Doing, Problem};
 
 pub const PATH: &str = "/proc/self/mountinfo";
-/// The backslash comes first, so that no other's code is escaped again.
+/// The backslash comes first, so that the backslashes in the other codes are not escaped again.
 const ESCAPES: [(&str, &str); 4] =
     [(r"\", r"\134"), (" ", r"\040"), ("\t", r"\011"), ("\n", r"\012")];
 
 #[derive(Clone, Debug)]
 pub struct Mounted {
-    /// `MAJOR:MINOR`.
+    /// The device number, as `MAJOR:MINOR`.
     pub device: String,
     /// The directory of the file system that is seen at `point`.
     pub root: String,
@@ -20,11 +20,11 @@ pub struct Mounted {
     pub flags: String,
     pub file_system: String,
     pub source: String,
-    /// The file system's own, which all its mounts share.
+    /// The options of the file system itself, which all its mounts share.
     pub options: String,
 }
 
-/// In the order of mounting.
+/// Returns the mounts in the order in which they were made.
 pub fn read(host: &dyn Host) -> Result<Vec<Mounted>, Problem> {
     Ok(parse(&host.text(PATH.as_ref()).doing("read", PATH)?))
 }
@@ -40,7 +40,7 @@ pub fn parse(table: &str) -> Vec<Mounted> {
     table.lines().filter_map(parse).collect()
 }
 
-/// As fstab and the kernel's tables write a field.
+/// Escapes a field as fstab and the kernel's tables do.
 pub fn escape(field: &str) -> String {
     ESCAPES.iter().fold(field.to_owned(), |text, (plain, code)| text.replace(plain, code))
 }

@@ -16,16 +16,16 @@ type LaterResult<'a, T> = LocalBoxFuture<'a, Result<T, Problem>>;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Database {
-    /// By name, and by name with architecture.
+    /// Each installed package, under its name and under its name with the architecture.
     pub installed: HashMap<String, Installed>,
     /// Packages that an interrupted or failed transaction left half done, with their state.
     pub broken: BTreeMap<String, String>,
     pub held: BTreeSet<String>,
-    /// dnf's locks, under each held name. apt has none.
+    /// The version locks that cover each held name. A manager whose holds are plain flags has none.
     pub locks: BTreeMap<String, Vec<Lock>>,
     /// The installed packages that autoremove takes once no other package needs them.
     pub automatic: BTreeSet<String>,
-    /// Names that installed packages stand in for, each with those packages.
+    /// Each virtual name, with the installed packages that provide it.
     pub provided: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -38,7 +38,7 @@ impl Database {
         self.locks.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether the package's locks let dnf change it to a version that is not installed.
+    /// Whether the package's locks allow a version that is not installed.
     pub fn is_loosely_held(&self, name: &str) -> bool {
         let Some(installed) = self.installed.get(name) else { return false };
         let is_installed = |version: &String| {
@@ -56,18 +56,18 @@ impl Database {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Installed {
-    /// As a simulation lists it, which is mostly without its architecture.
+    /// The name under which a simulation lists the package, which mostly has no architecture.
     pub listed_as: String,
-    /// rpm can hold several at once, as of kernels.
+    /// Some managers can install several versions at once, as for kernels.
     pub versions: Vec<String>,
 }
 
-/// One entry of dnf's versionlock list.
+/// One entry of the package manager's list of version locks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lock {
-    /// What `versionlock delete` knows the entry by.
+    /// The text by which the package manager deletes this entry.
     pub entry: String,
-    /// This and the version may have wildcards.
+    /// The name and the version may both have wildcards.
     pub name: String,
     pub version: Option<String>,
 }
@@ -82,7 +82,7 @@ impl Lock {
 /// Tells the package manager whether a package is wanted for its own sake.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
-    /// For a virtual name, this is its provider.
+    /// The package to mark. For a virtual name, this is its provider.
     pub package: String,
     pub is_automatic: bool,
 }
@@ -91,14 +91,14 @@ pub struct Mark {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Available {
     Real {
-        /// In the order that the package manager prefers them.
+        /// The versions, in the order that the package manager prefers them.
         versions: Vec<String>,
         barred: Barred,
     },
     Virtual(Vec<String>),
-    /// A repository has it, but the host's settings hide it.
+    /// A repository has the package, but the host's settings hide it. The problem says which settings.
     Excluded(Problem),
-    /// There is no index yet.
+    /// The host has no package index yet.
     Unindexed,
     Unknown,
 }
@@ -117,20 +117,20 @@ pub struct PackageStep {
     pub name: String,
     pub install: bool,
     pub version: Option<String>,
-    /// Where its .deb or .rpm has been downloaded to, if it comes from no repository.
+    /// The downloaded package file, if the package comes from no repository.
     pub file: Option<String>,
     pub remove: bool,
-    /// Lift the hold first.
+    /// Whether to lift the package's hold before the transaction.
     pub release: bool,
-    /// Set the hold afterwards.
+    /// Whether to hold the package after the transaction.
     pub hold: bool,
-    /// For dnf, the entries to hold it with. If there are none, the installed version is locked.
+    /// The version locks to hold the package with. If there are none, the installed version is locked.
     pub locks: Vec<String>,
-    /// Set this mark afterwards.
+    /// The mark to set after the transaction.
     pub mark: Option<Mark>,
-    /// When we removed the package that this brings back, in seconds since 1970; 0 if that is unknown.
+    /// If this step brings back a package that we removed: the Unix time of the removal, or 0 if unknown.
     pub removed_at: Option<i64>,
-    /// It asks for nothing, but says which version to take should another step need the package.
+    /// Such a step installs nothing. It only says which version to take if another step needs the package.
     pub is_preference: bool,
 }
 
@@ -138,7 +138,7 @@ pub struct PackageStep {
 pub struct Simulation {
     pub installs: BTreeSet<String>,
     pub removes: BTreeSet<String>,
-    /// Of what it installs, by the names that [`PackageManager::upgrades`] gives.
+    /// The version of each package to be installed, under the names that [`PackageManager::upgrades`] uses.
     pub versions: PackageSet,
 }
 

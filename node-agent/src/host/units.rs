@@ -12,9 +12,9 @@ pub const SETTLE: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]
 pub struct Unit {
-    /// The real name, where an alias was asked for.
+    /// The unit's real name, even if it was asked for by an alias.
     pub id: String,
-    /// With its aliases.
+    /// The real name and all aliases.
     pub names: Vec<String>,
     pub load_state: String,
     pub load_error: (String, String),
@@ -38,13 +38,13 @@ pub struct Unit {
     pub consists_of: Vec<String>,
     pub conflicts: Vec<String>,
     pub conflicted_by: Vec<String>,
-    /// systemd has this and the next one since version 249.
+    /// systemd has this property and the next one since version 249.
     pub upholds: Option<Vec<String>>,
     pub propagates_stop_to: Option<Vec<String>>,
-    /// As of the last reload.
+    /// Whether the unit was enabled at systemd's last reload.
     pub unit_file_state: String,
     pub fragment_path: String,
-    /// In the order in which systemd applies them.
+    /// The drop-ins, in the order in which systemd applies them.
     pub drop_in_paths: Vec<String>,
     pub source_path: String,
     #[zbus(rename = "InvocationID")]
@@ -65,7 +65,7 @@ impl Unit {
         self.job.0 != 0
     }
 
-    /// New at each start, and empty before the first.
+    /// Returns an id that is new at each start of the unit, and empty before the first start.
     pub fn invocation(&self) -> String {
         hex::encode(&self.invocation_id)
     }
@@ -75,7 +75,7 @@ impl Unit {
     }
 }
 
-/// What only `.service` units have, and two settings of sockets.
+/// The properties that only `.service` units have, and two settings of sockets.
 #[derive(Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]
 pub struct ServiceDetails {
@@ -94,7 +94,7 @@ pub struct ServiceDetails {
 }
 
 impl ServiceDetails {
-    /// It is inactive again once it has done its work.
+    /// Whether the service becomes inactive again once it has done its work.
     pub fn is_oneshot(&self) -> bool {
         self.kind == "oneshot" && !self.remain_after_exit
     }

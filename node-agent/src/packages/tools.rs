@@ -1,4 +1,4 @@
-//! What apt and dnf have in common.
+//! Helpers that the package managers share.
 
 use std::{
     fs::{self, File},
@@ -22,7 +22,7 @@ use crate::{
 
 type Stamp = Vec<Option<(u64, u64, i64, i64)>>;
 
-/// Those who ask while the database is being read wait for that one reading.
+/// The last reading of the package database. Callers that arrive during a reading wait for that one.
 #[derive(Default)]
 pub struct DatabaseCache(Mutex<Option<([Stamp; 2], Rc<Database>)>>);
 
@@ -41,7 +41,7 @@ impl DatabaseCache {
         }
         let database = Rc::new(read.await?);
         now[1] = stamp(touched);
-        // Other answers are kept for as long as the database is the very same.
+        // An unchanged database keeps its `Rc`, because other caches compare that pointer.
         let same = cache.take().map(|(_, old)| old).filter(|old| *old == database);
         Ok(cache.insert((now, same.unwrap_or(database))).1.clone())
     }
@@ -67,7 +67,7 @@ pub async fn list_files(
     Ok(finished.output.lines().filter(|it| it.starts_with('/')).map(PathBuf::from).collect())
 }
 
-/// The commands that set the steps' marks. Each of the two takes the names as its arguments.
+/// Returns the commands that set the steps' marks. `manual` and `automatic` take package names as arguments.
 pub fn mark_script(steps: &[PackageStep], manual: &str, automatic: &str) -> String {
     let command = |(command, is_automatic): (&str, bool)| {
         let marks = steps.iter().flat_map(|step| &step.mark);
@@ -89,11 +89,8 @@ pub async fn query(runner: &dyn Runner, script: &str, args: &[&str]) -> Result<F
 /// Names the holder of a POSIX write lock, without taking or disturbing it.
 pub fn posix_lock_holder(path: &str) -> Option<String> {
     let lock = fcntl_getlk(File::open(path).ok()?, &Flock::from(FlockType::ReadLock)).ok()??;
-    let holder = lock.pid.map_or_else(
-        || "another process".to_owned(),
-        |pid| describe_process(pid.as_raw_nonzero().get()),
-    );
-    Some(format!("{holder} holds {path}"))
+    let holder = lock.pid.map(|pid| describe_process(pid.as_raw_nonzero().get()));
+    Some(format!("{} holds {path}", holder.as_deref().unwrap_or("another process")))
 }
 
 pub fn describe_process(pid: i32) -> String {

@@ -14,7 +14,7 @@ use crate::{
 pub struct Accounts {
     systemd: Rc<Systemd>,
     files: RefCell<HashMap<&'static str, String>>,
-    /// Kept until the next full recheck, so that looking at a converged file starts no process.
+    /// The answers of `getent`. They are kept until the next full recheck, so that a check starts no process.
     from_nss: RefCell<HashMap<(&'static str, String), String>>,
 }
 
@@ -50,24 +50,20 @@ impl Accounts {
         let fields: Vec<&str> = entry.split(':').collect();
         let parse = || {
             let [name, _, uid, gid, _, home, ..] = fields[..] else { return None };
-            Some(User {
-                name: name.to_owned(),
-                uid: numeric(uid)?,
-                gid: numeric(gid)?,
-                home: home.to_owned(),
-            })
+            let (name, home) = (name.to_owned(), home.to_owned());
+            Some(User { name, uid: numeric(uid)?, gid: numeric(gid)?, home })
         };
         parse().ok_or_else(|| unknown("user", name))
     }
 
-    /// The entry's line, or an empty one.
+    /// Returns the entry's line, which is empty if there is no such entry.
     async fn entry(&self, database: &'static str, name: &str) -> Result<String, Problem> {
         if let Some(line) = self.known(database, name) {
             return Ok(line);
         }
         let args = [database, name];
         let command = Command { args: &args, ..Command::new("getent \"$1\" \"$2\" 2>/dev/null") };
-        // Boxed, so that the usual look-up doesn't carry a whole job around.
+        // The future is boxed so that the usual look-up, which needs no job, stays small.
         let finished = Box::pin(awaited::run(&self.systemd, command)).await?;
         let line = finished.output.lines().next().unwrap_or_default().to_owned();
         if finished.succeeded() {
@@ -88,14 +84,12 @@ impl Accounts {
     }
 }
 
-/// To chown, the highest number means "leave as it is".
+/// The highest id is refused, because `chown` takes it to mean "leave the owner as it is".
 fn numeric(text: &str) -> Option<u32> {
     text.parse().ok().filter(|id| *id != u32::MAX)
 }
 
 fn unknown(kind: &str, name: &str) -> Problem {
-    let message = format!(
-        "the host has no {kind} {name:?}. Correct the name, or require the package or script that makes it."
-    );
-    Problem::new(Reason::UnknownUser, message)
+    Problem::new(Reason::UnknownUser, format!("the host has no {kind} {name:?}"))
+        .advise("Correct the name, or require the package or script that makes it.")
 }

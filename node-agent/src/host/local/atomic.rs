@@ -31,11 +31,8 @@ pub fn make_all_private<'a>(all: impl IntoIterator<Item = &'a Path>) -> Result<(
     for directory in all.into_iter().filter(|it| !it.is_dir()) {
         made_in
             .extend(directory.ancestors().take_while(|it| !it.is_dir()).filter_map(Path::parent));
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(directory)
-            .doing("create", directory)?;
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(directory);
+        created.doing("create", directory)?;
     }
     made_in.into_iter().try_for_each(|parent| sync_directory(parent).doing("sync", parent))
 }
@@ -45,9 +42,9 @@ pub fn create_private(path: &Path) -> io::Result<File> {
 }
 
 pub fn sync_directory(directory: &Path) -> io::Result<()> {
-    // The final dot keeps a pipe, put in the directory's place, from being opened and waited on.
+    // The final dot makes the open fail, and not block, if someone has put a pipe in the directory's place.
     match File::open(directory.join("."))?.sync_all() {
-        // Not every file system has anything to sync.
+        // Some file systems don't support syncing a directory.
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
         other => other,
     }
@@ -58,7 +55,7 @@ pub fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace_with(path, |file| file.write_all(bytes))
 }
 
-/// What a kill leaves of [`replace_with`].
+/// The temporary file that is left behind if the agent is killed during [`replace_with`].
 pub fn unfinished(path: &Path) -> PathBuf {
     path.with_added_extension("new")
 }
@@ -79,14 +76,14 @@ pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>)
 
 /// Copies extended attributes, which include ACLs and the SELinux label.
 pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
-    forget_acl(to);
+    remove_acl(to);
     for (name, value) in attributes_of(from)? {
         rustix::fs::fsetxattr(to, &name[..], &value, XattrFlags::empty())?;
     }
     Ok(())
 }
 
-/// Leaves out the SELinux label, which a new entry gets from the policy.
+/// The SELinux label is left out, because a new entry gets its label from the policy.
 pub fn read_xattrs(path: &Path) -> io::Result<Xattrs> {
     let all = attributes_of(&paths::open(path, OFlags::RDONLY)?)?.into_iter();
     let all = all.filter_map(|(name, value)| Some((String::from_utf8(name).ok()?, value)));
@@ -107,37 +104,36 @@ fn attributes_of(file: &File) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
         Err(Errno::NOTSUP) => Vec::new(),
         other => other?,
     };
-    // These vouch for the old content, and would condemn the new.
-    let vouches = |name: &[u8]| name == b"security.ima" || name == b"security.evm";
-    let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && !vouches(name));
+    // These attributes sign the old content, so the new content would fail their check.
+    let is_signature = |name: &[u8]| name == b"security.ima" || name == b"security.evm";
+    let names =
+        names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && !is_signature(name));
     let with_value = |name: &[u8]| {
         Ok((name.to_owned(), read_sized(|buffer| rustix::fs::fgetxattr(file, name, buffer))?))
     };
     names.map(with_value).collect()
 }
 
-/// What a file that is made in `directory` inherits.
+/// The ACL that a new file in `directory` inherits.
 pub fn default_acl(directory: &Path) -> Option<Vec<u8>> {
     read_sized(|buffer| rustix::fs::getxattr(directory, "system.posix_acl_default", buffer)).ok()
 }
 
 pub fn set_acl(acl: Option<&[u8]>, to: &File) -> io::Result<()> {
-    match acl {
-        Some(acl) => Ok(rustix::fs::fsetxattr(to, ACL, acl, XattrFlags::empty())?),
-        None => {
-            forget_acl(to);
-            Ok(())
-        }
-    }
+    let Some(acl) = acl else {
+        remove_acl(to);
+        return Ok(());
+    };
+    Ok(rustix::fs::fsetxattr(to, ACL, acl, XattrFlags::empty())?)
 }
 
-/// A staged file may have inherited one from where it was staged. Mostly there is none to remove.
-fn forget_acl(file: &File) {
+/// Removes the ACL that a staged file may have inherited from the staging directory. Usually it has none.
+fn remove_acl(file: &File) {
     let _ = rustix::fs::fremovexattr(file, ACL);
 }
 
 fn read_sized(read: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
-    // The kernel's limit, for a value and for the list of names alike.
+    // 64 KiB is the kernel's limit, both for a value and for the list of names.
     let mut buffer = vec![0; 1 << 16];
     let length = read(&mut buffer)?;
     buffer.truncate(length);

@@ -16,16 +16,15 @@ use crate::{
     model::problem::{Doing, Problem},
 };
 
-/// A command that is being waited for. It ends when the waiting does.
+/// A command that is being waited for. Dropping this value stops the command.
 struct Awaited {
     job: Job,
     systemd: Rc<Systemd>,
-    /// Without systemd, it is a child of this process.
+    /// On a host without systemd, the command is a child of this process.
     child: Option<tokio::process::Child>,
     is_over: bool,
 }
 
-/// Runs a short command and waits for it.
 pub async fn run(systemd: &Rc<Systemd>, command: Command<'_>) -> Result<Finished, Problem> {
     let job = Job::prepare(AWAITED, &command)?;
     let mut awaited = Awaited { job, systemd: systemd.clone(), child: None, is_over: false };
@@ -84,13 +83,14 @@ impl Drop for Awaited {
             let _ = kill_process_group(group, Signal::KILL);
         }
         if self.is_over || !Systemd::is_running() {
-            return self.job.remove();
+            self.job.remove();
+        } else {
+            tokio::task::spawn_local(end(Job::named(&self.job.name), self.systemd.clone()));
         }
-        tokio::task::spawn_local(end(Job::named(&self.job.name), self.systemd.clone()));
     }
 }
 
-/// The unit's stop command is among the job's files, so those go last.
+/// The job's files are removed last, because the unit's stop command is one of them.
 async fn end(job: Job, systemd: Rc<Systemd>) {
     job.stop(&systemd).await;
     wait_until(SHORT_TIMEOUT, async || !matches!(job.poll(&systemd).await, Progress::Running))

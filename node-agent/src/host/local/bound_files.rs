@@ -19,7 +19,7 @@ impl BoundFiles {
             all.retain(|it| it.root != "/");
             all
         });
-        // The name is compared first, because a look at any other mount could hang.
+        // The name is compared first, because a `stat` on an unrelated mount could hang.
         let mut namesakes =
             mounts.iter().filter(|it| Path::new(&it.root).file_name() == path.file_name());
         let shows_it = |it: &Mounted| {

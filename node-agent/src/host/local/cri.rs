@@ -1,4 +1,4 @@
-//! Asking a container runtime how it is, as kubelet does: `Status` of the CRI, over gRPC.
+//! Asking a container runtime for its status as kubelet does, with the CRI's `Status` call over gRPC.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use tokio::net::UnixStream;
 use crate::host::RuntimeCondition;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// A gRPC message follows a byte of flags and four of length. The request is an empty one.
+/// A gRPC message starts with one byte of flags and four of length. Our request is an empty message.
 const FRAME_HEADER: [u8; 5] = [0; 5];
 
 type Error = Box<dyn std::error::Error>;
@@ -44,7 +44,7 @@ pub async fn status(socket: &str) -> Result<Vec<RuntimeCondition>, String> {
 
 async fn call(socket: &str) -> Result<Vec<Condition>, Error> {
     let (client, connection) = h2::client::handshake(UnixStream::connect(socket).await?).await?;
-    // Dropping the set closes the connection, also where the runtime never answers.
+    // Dropping the task set closes the connection, even if the runtime never answers.
     let mut tasks = tokio::task::JoinSet::new();
     tasks.spawn(connection);
     let request = http::Request::post("http://localhost/runtime.v1.RuntimeService/Status")

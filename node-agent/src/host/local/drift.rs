@@ -13,7 +13,7 @@ use tokio::net::unix::pipe;
 
 use super::file_watches::FileWatches;
 
-/// Entries coming and going, which is all that matters in a directory further up.
+/// The events for entries that appear or vanish. Only these matter in the directories above a path's parent.
 const STRUCTURE: WatchMask = WatchMask::CREATE
     .union(WatchMask::DELETE)
     .union(WatchMask::MOVE)
@@ -27,7 +27,7 @@ type RawEvent = inotify::Event<OsString>;
 #[derive(Debug, PartialEq)]
 pub enum Changed {
     Path(PathBuf),
-    /// Anything at or below this directory.
+    /// Anything at or below this directory may have changed.
     Tree(PathBuf),
 }
 
@@ -42,7 +42,8 @@ impl Changed {
 
 pub struct Drift {
     inotify: Inotify,
-    /// The same descriptor, to wait on. A pipe is tokio's one safe wrapper for any that is only read.
+    /// A copy of the inotify descriptor, to wait on. A pipe is tokio's only safe wrapper for such a
+    /// descriptor.
     readiness: pipe::Receiver,
     watches: Watches,
     wanted: BTreeMap<PathBuf, WatchMask>,
@@ -57,19 +58,13 @@ impl Drift {
         let inotify = Inotify::init()?;
         let readiness =
             pipe::Receiver::from_owned_fd_unchecked(inotify.as_fd().try_clone_to_owned()?)?;
-        let (watches, wanted, names) = (inotify.watches(), BTreeMap::new(), HashMap::new());
-        Ok(Self {
-            inotify,
-            readiness,
-            watches,
-            wanted,
-            names,
-            files: FileWatches::new(),
-            warned: false,
-        })
+        let (watches, files) = (inotify.watches(), FileWatches::new());
+        let (wanted, names) = Default::default();
+        Ok(Self { inotify, readiness, watches, wanted, names, files, warned: false })
     }
 
-    /// Events wait in the kernel until this is called, and it says so if there are too many.
+    /// Waits for changes. The kernel queues events between calls, and an overflow is reported as a change to
+    /// `/`.
     pub async fn changes(&mut self) -> io::Result<Vec<Changed>> {
         loop {
             self.readiness.readable().await?;
@@ -99,7 +94,7 @@ impl Drift {
         self.renew_directories();
     }
 
-    /// Points the watches at whatever the names lead to now.
+    /// Moves each watch to the file or directory that its path leads to now.
     pub fn renew(&mut self) {
         self.renew_directories();
         self.files.renew(&mut self.watches);
@@ -108,10 +103,8 @@ impl Drift {
     fn renew_directories(&mut self) {
         let mut names: HashMap<WatchDescriptor, Vec<PathBuf>> = HashMap::new();
         for (directory, mask) in &self.wanted {
-            match self.watches.add(
-                directory,
-                *mask | WatchMask::ONLYDIR | WatchMask::EXCL_UNLINK | WatchMask::MASK_ADD,
-            ) {
+            let mask = *mask | WatchMask::ONLYDIR | WatchMask::EXCL_UNLINK | WatchMask::MASK_ADD;
+            match self.watches.add(directory, mask) {
                 Ok(watch) => names.entry(watch).or_default().push(directory.clone()),
                 Err(error) if error.kind() == io::ErrorKind::StorageFull && !self.warned => {
                     self.warned = true;
@@ -119,20 +112,18 @@ impl Drift {
                         "out of inotify watches, so some drift waits for the interval; raise fs.inotify.max_user_watches"
                     );
                 }
-                // Its parent's watch tells when it appears.
+                // The directory is missing. The watch on its parent reports when it appears.
                 Err(_) => {}
             }
         }
-        for stale in std::mem::replace(&mut self.names, names)
-            .into_keys()
-            .filter(|watch| !self.names.contains_key(watch))
-        {
-            // The kernel has dropped it already if the directory is gone.
+        let before = std::mem::replace(&mut self.names, names);
+        for stale in before.into_keys().filter(|watch| !self.names.contains_key(watch)) {
+            // If the directory is gone, the kernel has dropped the watch already.
             let _ = self.watches.remove(stale);
         }
     }
 
-    /// What is covered or uncovered by changes at these mount points.
+    /// Returns the watched paths that changes at these mount points have covered or uncovered.
     pub fn interpret_mounts(&mut self, points: &[PathBuf]) -> Vec<Changed> {
         let mut changed = Vec::new();
         for directory in self.wanted.keys() {
@@ -141,13 +132,14 @@ impl Drift {
                 if real.starts_with(point) {
                     changed.push(Changed::Tree(directory.clone()));
                 } else if point.parent() == Some(&real) {
-                    // A file, or a directory that a watched path is yet to be made in.
+                    // The mount point is a watched file, or a directory in which a watched path does not
+                    // exist yet.
                     changed
                         .extend(point.file_name().map(|name| Changed::Tree(directory.join(name))));
                 }
             }
         }
-        // Each stands for all that is below it.
+        // A changed tree includes the trees below it.
         changed.dedup_by(|next, kept| matches!((next, kept), (Changed::Tree(next), Changed::Tree(kept)) if next.starts_with(&kept)));
         if !changed.is_empty() {
             self.renew();
@@ -162,14 +154,10 @@ impl Drift {
                 changed.push(Changed::Tree("/".into()));
             }
             changed.extend(self.files.paths_of(&event.wd).cloned().map(Changed::Path));
+            let edits = EventMask::ATTRIB | EventMask::MODIFY | EventMask::CLOSE_WRITE;
+            let (in_place, name) = (event.mask.intersects(edits), event.name.as_ref());
             for directory in self.names.get(&event.wd).into_iter().flatten() {
-                let path = event
-                    .name
-                    .as_ref()
-                    .map_or_else(|| directory.clone(), |name| directory.join(name));
-                let in_place = event
-                    .mask
-                    .intersects(EventMask::ATTRIB | EventMask::MODIFY | EventMask::CLOSE_WRITE);
+                let path = name.map_or_else(|| directory.clone(), |name| directory.join(name));
                 if !in_place {
                     self.files.follow(&path, &mut self.watches);
                 }

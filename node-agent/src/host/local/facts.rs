@@ -33,13 +33,11 @@ impl Os {
         };
         let (id, like) = (field("ID"), field("ID_LIKE"));
         let family =
-            std::iter::once(id.as_str()).chain(like.split_whitespace()).find_map(
-                |name| match name {
-                    "debian" | "ubuntu" => Some("debian"),
-                    "rhel" | "fedora" | "centos" => Some("rhel"),
-                    _ => None,
-                },
-            );
+            id.split_whitespace().chain(like.split_whitespace()).find_map(|name| match name {
+                "debian" | "ubuntu" => Some("debian"),
+                "rhel" | "fedora" | "centos" => Some("rhel"),
+                _ => None,
+            });
         let family = family.unwrap_or(&id).to_owned();
         Self { id, family, version: field("VERSION_ID"), codename: field("VERSION_CODENAME") }
     }

@@ -1,5 +1,5 @@
-//! Watches on files themselves. A write through another hard link is announced only there, and not
-//! in the directory that has our name for the file.
+//! Watches on single files. A write through another hard link is reported only to a watch on the file itself,
+//! and not to the watch on our directory.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -79,9 +79,11 @@ impl FileWatches {
     }
 
     fn follow_each(&mut self, path: &Path, watches: &mut Watches) {
-        let Some(directory) = path.parent().filter(|_| path.ends_with(EVERY_ENTRY)) else {
-            return self.follow(path, watches);
-        };
+        if !path.ends_with(EVERY_ENTRY) {
+            self.follow(path, watches);
+            return;
+        }
+        let directory = path.parent().unwrap_or(path);
         for entry in fs::read_dir(directory).into_iter().flatten().flatten().take(self.limit) {
             self.follow(&entry.path(), watches);
         }

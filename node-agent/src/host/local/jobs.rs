@@ -1,6 +1,6 @@
-//! Host commands, as transient systemd units. They outlive the pod, stay out of its memory limit and
-//! die whole on a timeout. All that a user wrote stays in files: unit properties are world-readable,
-//! and systemd would expand them.
+//! Host commands, run as transient systemd units. They outlive the pod, stay out of its memory limit, and are
+//! killed with their children on a timeout. All text that a user wrote stays in files, because unit
+//! properties are world-readable and systemd would expand them.
 
 use std::{
     fs::{self, DirBuilder, File, OpenOptions},
@@ -27,26 +27,26 @@ use crate::{
 
 const DIRECTORY: &str = "/run/hostconfig/jobs";
 pub const UNIT_PREFIX: &str = "hostconfig-";
-/// The purpose of a short command, which can simply be run again.
+/// The purpose in the name of a short command's job. Unlike other jobs, such a job is safe to restart.
 pub(super) const AWAITED: &str = "command";
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Job {
     pub name: String,
     pub(super) keep: usize,
     timeout: Option<Duration>,
     label: String,
-    /// Locked, so that another process's [`sweep`] leaves the job alone.
+    /// The job's directory, locked so that another process's [`sweep`] leaves the job alone.
     lock: Option<File>,
 }
 
 impl Job {
-    /// A job that an earlier call, or an earlier agent, started.
+    /// Refers to a job that an earlier call, or an earlier agent, has started.
     pub fn named(name: &str) -> Self {
         Self { name: name.to_owned(), keep: 0, timeout: None, label: String::new(), lock: None }
     }
 
-    /// Makes a job's directory, with nothing in it. A [`sweep`] clears up after a crash.
+    /// Makes an empty directory for a job. After a crash, [`sweep`] removes it.
     pub(super) fn reserve(purpose: &str) -> Result<Self, Problem> {
         let name =
             format!("{UNIT_PREFIX}{}-{:012x}", plain_name(purpose), fastrand::u64(..1 << 48));
@@ -56,18 +56,14 @@ impl Job {
             let lock = File::open(job.file(""))?;
             lock.lock().map(|()| lock)
         };
-        Ok(Self {
-            lock: Some(lock().doing("write", job.file("")).inspect_err(|_| job.remove())?),
-            ..job
-        })
+        let lock = lock().doing("write", job.file("")).inspect_err(|_| job.remove())?;
+        Ok(Self { lock: Some(lock), ..job })
     }
 
     /// Writes the job's files. Nothing runs until [`Self::start`].
     pub fn prepare(purpose: &str, command: &Command<'_>) -> Result<Self, Problem> {
-        let label = hostconfig_text::head(
-            &hostconfig_text::printable(command.label).replace('\n', " "),
-            600,
-        );
+        let label = hostconfig_text::printable(command.label).replace('\n', " ");
+        let label = hostconfig_text::head(&label, 600);
         let job =
             Self { keep: command.keep, timeout: command.timeout, label, ..Self::reserve(purpose)? };
         let directory = job.file("");
@@ -79,13 +75,10 @@ impl Job {
                 ("job", include_str!("job.sh")),
                 ("label", &job.label),
             ];
+            let mut options = OpenOptions::new();
+            options.write(true).create_new(true).mode(0o600);
             for (name, text) in files {
-                OpenOptions::new()
-                    .write(true)
-                    .create_new(true)
-                    .mode(0o600)
-                    .open(job.file(name))?
-                    .write_all(text.as_bytes())?;
+                options.open(job.file(name))?.write_all(text.as_bytes())?;
             }
             command.user.iter().try_for_each(|user| chown(job.file("script"), Some(user.uid), None))
         };
@@ -104,11 +97,9 @@ impl Job {
         let handle = self.lock.as_ref().map_or(-1, File::as_raw_fd).to_string();
         let micros =
             |time: Duration| Variant::from(u64::try_from(time.as_micros()).unwrap_or(u64::MAX));
-        let description = format!(
-            "hostconfig job{}{}",
-            if self.label.is_empty() { "" } else { ": " },
-            self.label
-        );
+        let (separator, errors) =
+            if self.label.is_empty() { ("", "null") } else { (": ", "journal") };
+        let description = format!("hostconfig job{separator}{}", self.label);
         let properties = vec![
             ("Description", Variant::from(description)),
             ("ExecStart", exec(&["start", &agent, &handle, &self.keep.to_string()])),
@@ -119,11 +110,8 @@ impl Job {
             ("CollectMode", Variant::from("inactive-or-failed")),
             ("IgnoreSIGPIPE", Variant::from(false)),
             ("StandardOutput", Variant::from("null")),
-            // Only ours: the command's own goes to a pipe.
-            (
-                "StandardError",
-                Variant::from(if self.label.is_empty() { "null" } else { "journal" }),
-            ),
+            // Only the wrapper's own messages go here. The command's output goes to a pipe.
+            ("StandardError", Variant::from(errors)),
             ("SyslogIdentifier", Variant::from("hostconfig-job")),
         ];
         if self.name.starts_with(&format!("{UNIT_PREFIX}{AWAITED}-")) {
@@ -131,9 +119,9 @@ impl Job {
         } else {
             systemd.start_once(&self.unit(), properties).await?;
         }
-        // The runner needs this process, and its handle, until it has started.
+        // The runner needs this process, and its open handle on the job, until the runner has started.
         let has_begun = async || self.file("started").exists() || self.is_over();
-        wait_until(START_PATIENCE, has_begun).await;
+        wait_until(START_TIMEOUT, has_begun).await;
         Ok(())
     }
 
@@ -142,26 +130,25 @@ impl Job {
             || !Systemd::is_running()
             || match systemd.unit(&self.unit()).await {
                 Ok(unit) => unit.is_down() && !unit.has_job(),
-                // As while systemd re-executes. One that has started may well be running.
-                Err(_) => self.shut_out(),
+                // systemd doesn't answer while it re-executes. A job that has started may still be running.
+                Err(_) => self.prevent_start(),
             };
         if !has_ended {
             Progress::Running
-        } else if self.shut_out() && !self.was_refused() {
+        } else if self.prevent_start() && !self.was_refused() {
             Progress::NeverStarted
         } else {
             Progress::Finished(self.collect())
         }
     }
 
-    /// Asks for the job to end, with all its children.
     pub async fn stop(&self, systemd: &Systemd) {
-        // It fails only where the unit is gone already.
+        // The call fails only if the unit is gone already.
         let _ = systemd.ask("StopUnit", &(self.unit(), "replace")).await;
     }
 
     pub fn remove(&self) {
-        // What is left now goes with the next sweep.
+        // Whatever can't be removed now is removed by the next sweep.
         let _ = fs::remove_dir_all(self.file(""));
     }
 
@@ -169,8 +156,9 @@ impl Job {
         self.read("result").ends_with('\n')
     }
 
-    /// False if it is too late. The runner goes on only if it can make `started` a directory.
-    fn shut_out(&self) -> bool {
+    /// Keeps the job from ever starting, and returns false if it has started already. The runner goes on only
+    /// if it can create `started` as a directory.
+    fn prevent_start(&self) -> bool {
         let _ = File::create_new(self.file("started"));
         self.file("started").is_file()
     }
@@ -205,10 +193,10 @@ impl Job {
     }
 }
 
-pub(super) async fn wait_until(patience: Duration, mut done: impl AsyncFnMut() -> bool) -> bool {
+pub(super) async fn wait_until(timeout: Duration, mut done: impl AsyncFnMut() -> bool) -> bool {
     let start = Instant::now();
     while !done().await {
-        if start.elapsed() > patience {
+        if start.elapsed() > timeout {
             return false;
         }
         tokio::time::sleep((start.elapsed() / 8).min(Duration::from_millis(50))).await;
@@ -216,7 +204,7 @@ pub(super) async fn wait_until(patience: Duration, mut done: impl AsyncFnMut() -
     true
 }
 
-/// Ends and removes the jobs that an earlier process left, except those to be collected.
+/// Stops and removes the jobs that an earlier process has left, except those whose result is `wanted`.
 pub fn sweep(
     systemd: &Rc<Systemd>,
     wanted: impl Fn(&str) -> bool,

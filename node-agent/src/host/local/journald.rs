@@ -12,7 +12,7 @@ use hostconfig_crds::host_state::HostChange;
 use hostconfig_text::printable;
 
 const SOCKET: &str = "/run/systemd/journal/socket";
-const PATIENCE: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Journald {
@@ -21,11 +21,11 @@ pub struct Journald {
 }
 
 impl Journald {
-    /// An entry that journald doesn't take is lost, and the next is not waited for.
+    /// An entry that journald doesn't accept is lost. Later writes then don't wait, until one succeeds again.
     pub fn write(&self, change: &HostChange) {
         let open = || {
             let socket = UnixDatagram::unbound()?;
-            socket.set_write_timeout(Some(PATIENCE)).map(|()| socket)
+            socket.set_write_timeout(Some(WRITE_TIMEOUT)).map(|()| socket)
         };
         if let Ok(socket) = self.socket.get_or_init(open) {
             let has_failed = socket.send_to(entry(change).as_bytes(), SOCKET).is_err();

@@ -1,4 +1,4 @@
-//! SELinux. What we create takes the label that the policy gives its path, or else its directory's.
+//! SELinux labels. A new entry gets the label that the policy gives its path, or else that of its directory.
 
 use std::{
     collections::HashMap,
@@ -28,39 +28,43 @@ pub fn are_in_use() -> bool {
     *ARE_IN_USE
 }
 
-/// Few enough for one command line.
-const ASKED_TOGETHER: usize = 400;
+/// This many paths fit on one command line.
+const PATHS_PER_COMMAND: usize = 400;
 
-/// The policy's answers, by path.
+/// The label that the policy gives each path.
 #[derive(Default)]
 pub struct Labels(HashMap<PathBuf, String>);
 
 impl Labels {
-    /// For entries of one `kind`: file, dir or lnk_file.
+    /// Asks the policy for the labels of entries of one `kind`, which is `file`, `dir` or `lnk_file`.
     pub async fn learn(
         &mut self,
         systemd: &Rc<Systemd>,
         kind: &str,
         all: &[&Path],
     ) -> Result<(), Problem> {
-        for some in all.chunks(ASKED_TOGETHER).filter(|_| are_in_use()) {
+        if !are_in_use() {
+            return Ok(());
+        }
+        for some in all.chunks(PATHS_PER_COMMAND) {
             let real = |path: &&Path| {
                 paths::resolved(path).unwrap_or_else(|_| path.into()).to_string_lossy().into_owned()
             };
             let real = Vec::from_iter(some.iter().map(real));
             let args = Vec::from_iter([kind].into_iter().chain(real.iter().map(String::as_str)));
             let text = "kind=$1; shift; matchpathcon -n -m \"$kind\" \"$@\"";
-            let finished =
-                awaited::run(systemd, Command { args: &args, keep: 1 << 20, ..Command::new(text) })
-                    .await?;
+            let command = Command { args: &args, keep: 1 << 20, ..Command::new(text) };
+            let finished = awaited::run(systemd, command).await?;
             let is_whole = finished.succeeded() && finished.output.lines().count() == some.len();
-            let labels = finished.output.lines().filter(|_| is_whole).chain(std::iter::repeat(""));
+            let output = if is_whole { &finished.output } else { "" };
+            let labels = output.lines().chain(std::iter::repeat(""));
             self.0.extend(some.iter().map(|path| path.into()).zip(labels.map(str::to_owned)));
         }
         Ok(())
     }
 
-    /// Labels `entry` as a `kind` at `path`, where it is or is about to be.
+    /// Gives `entry` the label for a `kind` at `path`. The entry is at that path, or is about to be moved
+    /// there.
     pub async fn give(
         &mut self,
         systemd: &Rc<Systemd>,
@@ -81,7 +85,8 @@ impl Labels {
                 Err(_) => return Ok(()),
             },
         };
-        // No call labels a link through its open directory, but /proc gives that a name.
+        // No system call labels a link relative to an open directory, so the directory is reached through
+        // /proc.
         let Location { directory, name } = Location::of(entry).doing("label", path)?;
         let held = PathBuf::from(format!("/proc/self/fd/{}", directory.as_raw_fd())).join(name);
         match lsetxattr(held, ATTRIBUTE, label, XattrFlags::empty()) {

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use crate::host::command::{Command, User, quote};
 
-/// Runs its other arguments where the file `$1` is seen at the path `$2`.
+/// This command runs its other arguments in a mount namespace where the file `$1` covers the path `$2`.
 const COVER: &str =
     r#"unshare --mount /bin/sh -ec 'mount --bind -o ro -- "$1" "$2"; shift 2; exec "$@"' sh"#;
 
 impl Command<'_> {
-    /// Naming the interpreter lets a script run from a noexec mount.
+    /// The launcher calls the interpreter explicitly, so that a script can run from a noexec mount.
     pub(super) fn launcher(&self, script: &Path) -> String {
         let mut words = Vec::new();
         if let Some((file, path)) = self.cover {
@@ -29,19 +29,17 @@ impl Command<'_> {
         words.push(quote(&script.to_string_lossy()));
         words.extend(self.args.iter().map(|argument| quote(argument)));
 
-        // Found before `env` can change PATH.
-        let mut launcher = if self.user.is_some() {
-            "set -- \"$(command -v setpriv || echo setpriv)\"\n".to_owned()
-        } else {
-            String::new()
-        };
+        // `setpriv` is looked up before the command's `env` can change PATH.
+        let mut launcher = String::new();
+        if self.user.is_some() {
+            launcher += "set -- \"$(command -v setpriv || echo setpriv)\"\n";
+        }
         launcher += &format!("cd {} || exit 126\n", quote(self.working_dir));
-        // After an apt run, needrestart would restart this very unit, and kubelet with no drain.
+        // After a package install, needrestart would restart this very unit, and kubelet without a drain.
         let defaults =
             [("HOME", home), ("USER", name), ("LOGNAME", name), ("NEEDRESTART_SUSPEND", "1")];
-        for (name, value) in
-            defaults.into_iter().chain(self.env.iter().map(|(name, value)| (&**name, &**value)))
-        {
+        let declared = self.env.iter().map(|(name, value)| (&**name, &**value));
+        for (name, value) in defaults.into_iter().chain(declared) {
             launcher += &format!("export {name}={}\n", quote(value));
         }
         launcher + "exec " + &words.join(" ") + "\n"

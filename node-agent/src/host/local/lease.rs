@@ -5,19 +5,20 @@ use std::{fs::File, io, os::fd::AsRawFd};
 
 use libc::c_int;
 
-/// From `asm-generic/fcntl.h`.
+/// The value is from `asm-generic/fcntl.h`.
 const F_SETSIG: c_int = 10;
 
-/// It ends when the file is closed.
+/// A read lease, which ends when the file is closed.
 pub struct Lease<'a> {
-    /// Nothing on a file system without leases, where writers can't be seen.
+    /// This is `None` on a file system without leases, where writers can't be detected.
     file: Option<&'a File>,
 }
 
 impl<'a> Lease<'a> {
-    /// Nothing while someone has the file open for writing. `file` must be open only for reading.
+    /// Returns `None` while someone has the file open for writing. `file` must be open only for reading.
     pub fn take(file: &'a File) -> Option<Self> {
-        // A writer's arrival is signalled, by default with SIGIO, which would end us.
+        // The kernel signals a new writer. Its default, SIGIO, would kill this process, and SIGURG is
+        // ignored.
         let taken = fcntl(file, F_SETSIG, libc::SIGURG)
             .and_then(|_| fcntl(file, libc::F_SETLEASE, libc::F_RDLCK));
         match taken {

@@ -14,7 +14,7 @@ const MANAGER: &str = "org.freedesktop.login1.Manager";
 pub struct Logind(Connection);
 
 impl Logind {
-    /// One that is not running has no inhibitors.
+    /// Does not start logind, because a logind that is not running has no inhibitors.
     pub async fn if_running() -> Option<Self> {
         let bus = Systemd::connect().await.ok().filter(is_bus)?;
         has_owner(&bus, NAME).await.then_some(Self(bus))
@@ -24,16 +24,15 @@ impl Logind {
         let interactive = false;
         match self.0.call_method(Some(NAME), PATH, Some(MANAGER), "Reboot", &interactive).await {
             Err(error) if !self.is_shutting_down().await => {
-                let message = format!(
-                    "logind refused to reboot: {error}. See `systemd-inhibit --list` on the node."
-                );
-                Err(Problem::new(Reason::RebootFailed, message))
+                let message = format!("logind refused to reboot: {error}");
+                Err(Problem::new(Reason::RebootFailed, message)
+                    .advise("See `systemd-inhibit --list` on the node."))
             }
             _ => Ok(()),
         }
     }
 
-    /// While it waits for inhibitors, systemd itself knows nothing yet.
+    /// While logind waits for inhibitors, systemd does not know of the shutdown yet.
     pub async fn is_shutting_down(&self) -> bool {
         let (properties, asked) =
             (Some("org.freedesktop.DBus.Properties"), (MANAGER, "PreparingForShutdown"));

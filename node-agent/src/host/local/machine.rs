@@ -35,7 +35,7 @@ use crate::{
     model::{
         facts::Facts,
         names::{NameQuery, Names},
-        places::{DOWNLOADS, STAGING, STATE_DIRECTORY, originals_folder},
+        places::{STAGING, STATE_DIRECTORY, originals_folder},
         problem::{Doing, Problem},
         time::Now,
     },
@@ -43,7 +43,7 @@ use crate::{
 
 pub struct Local {
     pub systemd: Rc<Systemd>,
-    /// As of the agent's start.
+    /// The facts as they were when the agent started.
     pub first_facts: Facts,
     boot_id: String,
     packages: PackageSupport,
@@ -188,7 +188,7 @@ impl Host for Local {
         content: &'a [u8],
         command: &'a str,
     ) -> LaterResult<'a, ()> {
-        mirror::rehearse(&self.systemd, change, content, command).boxed_local()
+        mirror::validate_for_plan(&self.systemd, change, content, command).boxed_local()
     }
 
     fn runtime_status<'a>(
@@ -203,27 +203,16 @@ impl HostMut for Local {
     fn staging(&self, kind: Kind, size: usize) -> Box<dyn Staging> {
         let state = Path::new(STATE_DIRECTORY);
         let scratch = Scratch::new(state.join(STAGING), self.folders.clone(), size);
-        Box::new(LocalStaging::new(
-            self.systemd.clone(),
-            scratch,
-            state.join(originals_folder(kind)),
-        ))
+        let originals = state.join(originals_folder(kind));
+        Box::new(LocalStaging::new(self.systemd.clone(), scratch, originals))
     }
 
     fn download(&self, remote: &Remote, suffix: &str) -> Box<dyn Transfer> {
-        Box::new(download::file(
-            remote.clone(),
-            &Path::new(STATE_DIRECTORY).join(DOWNLOADS),
-            suffix,
-        ))
+        Box::new(download::file(remote.clone(), suffix))
     }
 
     fn unpack(&self, archive: &Remote, strip: usize) -> Box<dyn Transfer<Arc<Listing>>> {
-        Box::new(download::tree(
-            archive.clone(),
-            &Path::new(STATE_DIRECTORY).join(DOWNLOADS),
-            strip,
-        ))
+        Box::new(download::tree(archive.clone(), strip))
     }
 
     fn write_setting(&self, path: &Path, value: &str) -> io::Result<()> {
@@ -257,9 +246,10 @@ impl HostMut for Local {
         Box::pin(async {
             if !platform::lasts(Path::new(STATE_DIRECTORY)) {
                 let message = format!(
-                    "{STATE_DIRECTORY} is in memory, so the node would forget this reboot and repeat it for ever. Mount a disk there, or drop `disruption: Reboot`."
+                    "{STATE_DIRECTORY} is in memory, so the node would forget this reboot and repeat it for ever"
                 );
-                return Err(Problem::new(Reason::RebootFailed, message));
+                return Err(Problem::new(Reason::RebootFailed, message)
+                    .advise("Mount a disk there, or drop `disruption: Reboot`."));
             }
             match Logind::if_running().await {
                 Some(logind) => logind.reboot().await,

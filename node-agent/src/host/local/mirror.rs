@@ -1,5 +1,5 @@
-//! Running `validate`. It gets a copy of the new file in a mirror of the real one's directories,
-//! made of links. So a relative include is found, and no reader of the real directory sees the copy.
+//! Running a file's `validate` command. The command gets a copy of the new file, in a mirror of the real
+//! directories that is made of links. So it finds relative includes, and no other program sees the copy.
 
 use std::{
     fs::{self, Permissions},
@@ -28,18 +28,18 @@ use crate::{
     model::problem::{Doing, Problem},
 };
 
-/// In each directory.
-const MAX_NEIGHBOURS: usize = 10_000;
+/// The most entries to mirror in one directory.
+const MAX_ENTRIES: usize = 10_000;
 
 pub struct Mirror {
     root: PathBuf,
     target: PathBuf,
-    /// Where the new content is to be put.
+    /// The path to which the caller writes the new content.
     pub copy: PathBuf,
 }
 
 impl Mirror {
-    /// `root` is an unused path.
+    /// `root` must not exist yet.
     pub fn make(root: PathBuf, target: &Path) -> io::Result<Self> {
         let (mut real, mut copy) = (PathBuf::from("/"), root.clone());
         for next in paths::resolved(target)?.iter().skip(1) {
@@ -47,7 +47,7 @@ impl Mirror {
             let mirrored = paths::directory(&copy)?;
             let names =
                 fs::read_dir(&real).into_iter().flatten().flatten().map(|it| it.file_name());
-            for name in names.filter(|it| it != next && it != STAGING_NAME).take(MAX_NEIGHBOURS) {
+            for name in names.filter(|it| it != next && it != STAGING_NAME).take(MAX_ENTRIES) {
                 rustix::fs::symlinkat(real.join(&name), &mirrored, &name)?;
             }
             real.push(next);
@@ -56,7 +56,7 @@ impl Mirror {
         Ok(Self { root, target: real, copy })
     }
 
-    /// A command that can't be run at all fails as `unable`.
+    /// If the command's program is missing, the problem has the reason `unable`.
     pub async fn validate(
         &self,
         systemd: &Rc<Systemd>,
@@ -72,18 +72,18 @@ impl Mirror {
             awaited::run(systemd, Command { args: &[path], cover, label, ..Command::new(command) })
                 .await
         };
-        let denier = |finished: &Finished| {
+        let blocked_by = |finished: &Finished| {
             let is_denied = !finished.succeeded() && finished.output.contains("Permission denied");
-            platform::confinement().filter(|_| is_denied)
+            if is_denied { platform::confinement() } else { None }
         };
         let mut finished = run(&copy, None).await?;
         // A confined program may read only its own paths, so it is shown the copy at the real one.
-        if denier(&finished).is_some() && self.target.is_file() && !self.target.is_symlink() {
+        if blocked_by(&finished).is_some() && self.target.is_file() && !self.target.is_symlink() {
             finished = run(&target, Some((&copy, &target))).await?;
         }
         // The mirror's name means nothing to the user, and differs from try to try.
         finished.output = finished.output.replace(&*self.root.to_string_lossy(), "");
-        let advice = &denier(&finished).map_or_else(
+        let advice = &blocked_by(&finished).map_or_else(
             || "The old file stays; correct the new content.".to_owned(),
             |module| format!(
                 "The old file stays. {module} may be keeping the program from the copy that it was given: look for a denial in the node's kernel or audit log. If so, pipe the copy in, as in `cat \"$1\" | PROGRAM /dev/stdin`."
@@ -97,34 +97,36 @@ impl Mirror {
         if sha256().await.is_ok_and(|left| left == given) {
             return Ok(());
         }
-        let message = "validate changed the file that it was given, so what it accepted is not what is declared. \
-            The old file stays; make the command only check.";
-        Err(Problem::new(Reason::ValidationFailed, message).with_output(&finished.output))
+        let cause = "validate changed the file that it was given, so what it accepted is not what is declared";
+        let advice = "The old file stays; make the command only check.";
+        Err(Problem::new(Reason::ValidationFailed, cause)
+            .advise(advice)
+            .with_output(&finished.output))
     }
 }
 
 impl Drop for Mirror {
     fn drop(&mut self) {
-        // What is left goes with the rest of its batch.
+        // Whatever can't be removed now is removed with the rest of the batch.
         let _ = fs::remove_dir_all(&self.root);
     }
 }
 
-/// Under /run, since a plan may write neither beside the file nor in the state directory.
-pub async fn rehearse(
+/// Validates content for a plan. The mirror is under /run, because a plan may write nowhere else.
+pub async fn validate_for_plan(
     systemd: &Rc<Systemd>,
     change: &FileChange,
     content: &[u8],
     command: &str,
 ) -> Result<(), Problem> {
-    struct Workplace(Job);
-    impl Drop for Workplace {
+    struct RemovedOnDrop(Job);
+    impl Drop for RemovedOnDrop {
         fn drop(&mut self) {
             self.0.remove();
         }
     }
-    let (workplace, path) = (Workplace(Job::reserve("plan")?), &change.path);
-    let private = workplace.0.file("private");
+    let (job, path) = (RemovedOnDrop(Job::reserve("plan")?), &change.path);
+    let private = job.0.file("private");
     atomic::make_private(&private)?;
     let mirror =
         Mirror::make(private.join("mirror"), path).map_err(|error| explain(path, error))?;

@@ -12,12 +12,12 @@ use super::paths::Location;
 
 const OPEN_TREE_CLONE: libc::c_int = 1;
 
-/// Gives nothing where there is no such directory, or where it can't have the attribute.
+/// Returns `None` if there is no such directory, or if it can't have the attribute.
 pub fn is_locked(point: &Path) -> Option<bool> {
     Some(open(point).ok()?.1.contains(IFlags::IMMUTABLE))
 }
 
-/// Does nothing where [`is_locked`] has no answer.
+/// Does nothing if [`is_locked`] returns `None`.
 pub fn set_locked(point: &Path, is_locked: bool) -> io::Result<()> {
     let Ok((directory, mut flags)) = open(point) else { return Ok(()) };
     flags.set(IFlags::IMMUTABLE, is_locked);

@@ -12,11 +12,11 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::host::mount_table::unescape;
 
-/// Pods mount and unmount in bursts.
+/// Pods mount and unmount in bursts, so the table is read at most once in this time.
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub enum Change {
-    /// At these mount points.
+    /// Something was mounted or unmounted at these points.
     Mounts(Vec<PathBuf>),
     Swaps,
 }
@@ -47,7 +47,7 @@ pub fn listen(deliver: impl Fn(Change) + Send + 'static) -> io::Result<()> {
     Ok(())
 }
 
-/// Each mount's id, device, root, mount point and options.
+/// Returns one line for each mount, with its ids, device, root, mount point and options.
 fn read(table: &mut File) -> io::Result<BTreeSet<String>> {
     let mut bytes = Vec::new();
     table.rewind().and_then(|()| table.read_to_end(&mut bytes))?;

@@ -12,13 +12,10 @@ pub fn look_up(query: &NameQuery, native_architectures: &[String]) -> Names {
         let found = fs::metadata(directory).ok()?;
         Some((directory.to_owned(), (found.dev(), found.ino())))
     };
+    let directories = query.directories.iter().filter_map(|it| parents(it).find_map(inode));
     Names {
         native_architectures: native_architectures.to_vec(),
-        directories: query
-            .directories
-            .iter()
-            .filter_map(|it| parents(it).find_map(inode))
-            .collect(),
+        directories: directories.collect(),
         units: query.units.iter().map(|name| (name.clone(), real_unit(name))).collect(),
     }
 }
@@ -30,7 +27,7 @@ fn real_unit(name: &str) -> String {
     let link = files.find(|file| file.symlink_metadata().is_ok()).filter(|file| file.is_symlink());
     let real = link.and_then(|link| link.canonicalize().ok());
     let real = real.filter(|real| is_within(real, &UNIT_DIRECTORIES));
-    // An instance that is linked to its template is still that instance.
+    // An instance such as `a@1` that is linked to its template keeps its own name.
     let real = real.as_ref().and_then(|real| real.file_name()?.to_str());
     real.filter(|real| !real.contains("@.")).map_or(name, short_name).to_owned()
 }

@@ -9,7 +9,7 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use crate::model::problem::{Doing, Problem};
 
-/// Enters the namespaces of the host's init. The kernel allows it only while there is one thread.
+/// Enters the namespaces of the host's init. The kernel allows that only while this process has one thread.
 pub fn enter() -> Result<(), Problem> {
     let advice =
         |problem: Problem| problem.advise("The agent's pod must be privileged, with hostPID.");

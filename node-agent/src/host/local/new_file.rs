@@ -13,11 +13,11 @@ use rustix::fs::OFlags;
 use super::{atomic, paths, threads};
 use crate::host::files::{Content, FileChange, Work, is_kernel_file};
 
-/// The engine waits for this many, which takes some tens of milliseconds.
+/// The engine is blocked while this many files are written, which takes some tens of milliseconds.
 const FILES_AT_ONCE: usize = 512;
 
-/// Writes each change's content to the path beside it, on two threads, and syncs nothing. It gives
-/// those that have worked, by target.
+/// Writes each change's content to its staging path, on two threads, and syncs nothing. Returns the target
+/// and the staging path of each file that was written.
 pub async fn write_all(all: &[(&FileChange, PathBuf)]) -> Vec<(PathBuf, PathBuf)> {
     let mut written = Vec::new();
     for some in all.chunks(FILES_AT_ONCE) {
@@ -27,7 +27,7 @@ pub async fn write_all(all: &[(&FileChange, PathBuf)]) -> Vec<(PathBuf, PathBuf)
     written
 }
 
-/// Neighbours inherit the same ACL.
+/// Files in one directory inherit the same ACL, so it is read once for them all.
 fn write_in_turn(all: &[(&FileChange, PathBuf)]) -> Vec<(PathBuf, PathBuf)> {
     let neighbours = all.chunk_by(|one, other| one.0.path.parent() == other.0.path.parent());
     let written = neighbours.flat_map(|neighbours| {
@@ -45,7 +45,7 @@ fn write_in_turn(all: &[(&FileChange, PathBuf)]) -> Vec<(PathBuf, PathBuf)> {
 }
 
 impl FileChange {
-    /// Where staging it takes no more than writing that.
+    /// Returns the content if staging only has to write it, with no download, copy or validation.
     pub(super) fn plain_content(&self) -> Option<&[u8]> {
         let Work::Write(Content::Inline(blob)) = &self.work else { return None };
         self.validate.is_none().then(|| blob.bytes())
@@ -55,10 +55,11 @@ impl FileChange {
         atomic::default_acl(paths::existing_parent(&self.path))
     }
 
-    /// The ACL is for a file that replaces none.
+    /// A file that replaces another keeps that file's attributes. Only a new file gets `acl`.
     pub(super) fn give_attributes(&self, file: &fs::File, acl: Option<&[u8]>) -> io::Result<()> {
         let own = || fchown(file, Some(self.uid), Some(self.gid));
-        // A change of owner clears set-ID bits and capabilities. The first are set last in any case.
+        // A change of owner clears set-ID bits and capabilities. The mode is set last, so its bits always
+        // apply.
         let has_new_owner = self.before.as_ref().is_some_and(|found| found.uid != self.uid);
         if file.metadata().map(|it| (it.uid(), it.gid()))? != (self.uid, self.gid) {
             own()?;

@@ -45,7 +45,7 @@ impl Location {
     }
 }
 
-/// Opens the entry itself: a link or pipe there is neither followed nor waited on. A new file is 0600.
+/// Opens the entry itself, without following a link or blocking on a pipe. A new file gets the mode 0600.
 pub fn open(path: &Path, access: OFlags) -> io::Result<File> {
     let (flags, mode) = flags_for(access);
     // Most paths have no link in them, and take one call.
@@ -58,7 +58,7 @@ pub fn open(path: &Path, access: OFlags) -> io::Result<File> {
     }
 }
 
-/// The same, for a name in an open directory.
+/// Like [`open`], for a name in an open directory.
 pub fn open_in(directory: &OwnedFd, name: &OsStr, access: OFlags) -> io::Result<File> {
     let (flags, mode) = flags_for(access);
     Ok(fs::openat(directory, name, flags, mode)?.into())
@@ -108,7 +108,7 @@ pub fn directory(path: &Path) -> io::Result<OwnedFd> {
     Ok(current)
 }
 
-/// [`Path::canonicalize`], in one call for a plain path that has no link in it.
+/// Like [`Path::canonicalize`], but a plain path that has no link in it takes only one system call.
 pub fn without_links(path: &Path) -> io::Result<PathBuf> {
     let is_plain = path.has_root() && !path.components().any(|it| it == Component::ParentDir);
     let flags = OFlags::PATH | OFlags::CLOEXEC;
@@ -119,12 +119,11 @@ pub fn without_links(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// The nearest of the path's parents that exists.
 pub fn existing_parent(path: &Path) -> &Path {
     path.ancestors().skip(1).find(|parent| parent.is_dir()).unwrap_or(path)
 }
 
-/// The path as it would be without the links among its parents.
+/// Resolves the links among the path's parents. The path itself need not exist.
 pub fn resolved(path: &Path) -> io::Result<PathBuf> {
     let parent = existing_parent(path);
     Ok(parent.canonicalize()?.join(path.strip_prefix(parent).unwrap_or(path)))

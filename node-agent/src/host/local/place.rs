@@ -1,4 +1,4 @@
-//! Putting one staged change in place, unless another program has got in first.
+//! Putting one staged change in place, unless another program has changed the path in the meantime.
 
 use std::{
     collections::BTreeSet,
@@ -31,10 +31,10 @@ use crate::{
 
 #[derive(Debug, thiserror::Error)]
 #[error("another program is changing it")]
-struct Overtaken;
+struct ChangedMeanwhile;
 
-fn overtaken() -> io::Error {
-    io::Error::other(Overtaken)
+fn changed_meanwhile() -> io::Error {
+    io::Error::other(ChangedMeanwhile)
 }
 
 pub fn is_being_written(path: &Path) -> bool {
@@ -63,36 +63,37 @@ impl FileChange {
             || self.before.as_ref().is_some_and(|it| is_mount_point() || bound.has(&self.path, it))
     }
 
-    /// Outermost first.
+    /// Returns the missing directories that the change creates, outermost first.
     pub(super) fn directories_to_make(&self) -> Vec<&Path> {
         let own = (self.work == Work::MakeDirectory).then_some(&*self.path);
         missing_parents(&self.path).into_iter().chain(own).collect()
     }
 
-    /// Fails unless the path has what the plan was made from.
+    /// Fails unless the path is still as it was when the change was planned.
     async fn expect_unchanged(&self) -> io::Result<()> {
         let same = match (&self.before, read::find(&self.path)?) {
             (Some(before), Some(now)) => before.is_same_entry(&now),
             (before, now) => before.is_none() && now.is_none() && self.replaces.is_none(),
         };
         if !same {
-            return Err(overtaken());
+            return Err(changed_meanwhile());
         }
         self.while_unwritten(|_| Ok(())).await
     }
 
-    /// Where the present content matters, `work` runs only if that is as it was, with writers held back.
+    /// If the change `replaces` known content, `work` runs only if that is unchanged, and writers are held
+    /// back.
     async fn while_unwritten(
         &self,
         work: impl FnOnce(Option<&Lease<'_>>) -> io::Result<()>,
     ) -> io::Result<()> {
-        let Some(sha256) = self.replaces.as_ref().filter(|_| !is_kernel_file(&self.path)) else {
+        let (Some(sha256), false) = (&self.replaces, is_kernel_file(&self.path)) else {
             return work(None);
         };
-        let file = paths::open(&self.path, OFlags::RDONLY).map_err(|_| overtaken())?;
-        let lease = Lease::take(&file).ok_or_else(overtaken)?;
+        let file = paths::open(&self.path, OFlags::RDONLY).map_err(|_| changed_meanwhile())?;
+        let lease = Lease::take(&file).ok_or_else(changed_meanwhile)?;
         if read::copy_hashing(&mut &file, &mut io::sink()).await? != *sha256 {
-            return Err(overtaken());
+            return Err(changed_meanwhile());
         }
         work(Some(&lease))
     }
@@ -121,12 +122,11 @@ impl FileChange {
             Work::Metadata => self.set_metadata(&self.reopen(OFlags::RDONLY)?),
             Work::Remove { parents } => {
                 self.while_unwritten(|_| target.remove(is_directory)).await?;
-                let remove = |parent: &Path| Location::of(parent)?.remove(true);
-                path.ancestors()
-                    .skip(1)
-                    .take(*parents)
-                    .map_while(|it| remove(it).ok())
-                    .for_each(drop);
+                for parent in path.ancestors().skip(1).take(*parents) {
+                    if Location::of(parent).and_then(|it| it.remove(true)).is_err() {
+                        break;
+                    }
+                }
                 Ok(())
             }
             Work::MakeDirectory => {
@@ -142,7 +142,7 @@ impl FileChange {
                     target.remove(true)?;
                 }
                 match self.rename(&Location::of(staged)?, &target).await {
-                    // A bind mount, on a kernel too old to say so beforehand.
+                    // The target is a bind mount, and the kernel is too old to have reported that earlier.
                     Err(error)
                         if error.kind() == io::ErrorKind::ResourceBusy
                             && matches!(self.work, Work::Write(_)) =>
@@ -160,36 +160,37 @@ impl FileChange {
             ((&staged.directory, &staged.name), (&target.directory, &target.name));
         if self.before.is_none() {
             return match rustix::fs::renameat_with(from, old, to, new, RenameFlags::NOREPLACE) {
-                Err(Errno::EXIST) => Err(overtaken()),
-                // Not every file system has the flag.
+                Err(Errno::EXIST) => Err(changed_meanwhile()),
+                // Some file systems don't support `NOREPLACE`.
                 Err(Errno::INVAL) => staged.rename_to(target),
                 other => Ok(other?),
             };
         }
         self.while_unwritten(|lease| {
             let Some(lease) = lease else { return staged.rename_to(target) };
-            // A writer that the lease holds back has the old file, which must then get its name back.
+            // A writer that the lease holds back has opened the old file, so a spare link lets us put that
+            // back.
             let spare = Path::new(old).with_extension("old");
             let has_spare = rustix::fs::linkat(to, new, from, &spare, AtFlags::empty()).is_ok();
             if lease.has_waiting_writer() {
-                return Err(overtaken());
+                return Err(changed_meanwhile());
             }
             staged.rename_to(target)?;
             if has_spare && lease.has_waiting_writer() {
                 rustix::fs::renameat(from, &spare, to, new)?;
-                return Err(overtaken());
+                return Err(changed_meanwhile());
             }
             Ok(())
         })
         .await
     }
 
-    /// The very file that was looked at, and none that has been swapped in.
+    /// Opens the file that was observed, and fails if another file has been swapped in.
     pub(super) fn reopen(&self, access: OFlags) -> io::Result<fs::File> {
         let file = paths::open(&self.path, access)?;
         let now = read::describe(&file.metadata()?);
         let same = self.before.as_ref().is_some_and(|before| before.is_same_entry(&now));
-        if same { Ok(file) } else { Err(overtaken()) }
+        if same { Ok(file) } else { Err(changed_meanwhile()) }
     }
 
     pub(super) fn own_link(&self, link: &Location) -> io::Result<()> {
@@ -210,12 +211,13 @@ impl FileChange {
     fn overwrite(&self, staged: &Path) -> io::Result<()> {
         if is_kernel_file(&self.path) {
             let mut file = paths::open(&self.path, OFlags::WRONLY)?;
-            // The kernel takes each write as a whole value, and that is the last thing that can fail.
+            // The kernel takes each write as a whole value. The write comes last, so a failure changes no
+            // value.
             self.set_metadata(&file)?;
             return file.write_all(&fs::read(staged)?);
         }
         let mut file = self.reopen(OFlags::WRONLY)?;
-        // Run out of space before the old content is touched, not after.
+        // Reserve the space first, so that a full disk leaves the old content intact.
         if let Err(error @ (Errno::NOSPC | Errno::DQUOT)) =
             rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, fs::metadata(staged)?.len())
         {
@@ -244,7 +246,7 @@ fn make_parents(path: &Path, touched: &mut BTreeSet<PathBuf>) -> io::Result<()> 
 }
 
 pub(super) fn explain(path: &Path, error: io::Error) -> Problem {
-    if error.get_ref().is_some_and(|cause| cause.is::<Overtaken>()) {
+    if error.get_ref().is_some_and(|cause| cause.is::<ChangedMeanwhile>()) {
         return busy(path);
     }
     let is_immutable = |path: &&Path| {
@@ -252,19 +254,11 @@ pub(super) fn explain(path: &Path, error: io::Error) -> Problem {
             .and_then(|file| Ok(rustix::fs::ioctl_getflags(file)?));
         flags.is_ok_and(|flags| flags.intersects(IFlags::IMMUTABLE | IFlags::APPEND))
     };
-    match path
-        .ancestors()
-        .take(2)
-        .filter(|_| error.kind() == io::ErrorKind::PermissionDenied)
-        .find(is_immutable)
+    if error.kind() == io::ErrorKind::PermissionDenied
+        && let Some(locked) = path.ancestors().take(2).find(is_immutable).map(Path::display)
     {
-        Some(locked) => {
-            let message = format!(
-                "{0} is immutable or append-only. If it may change, run `chattr -ia {0}` on the host.",
-                locked.display()
-            );
-            Problem::new(Reason::Immutable, message)
-        }
-        None => Problem::io(format_args!("write {}", path.display()), error),
+        return Problem::new(Reason::Immutable, format!("{locked} is immutable or append-only"))
+            .advise(format!("If it may change, run `chattr -ia {locked}` on the host."));
     }
+    Problem::io(format_args!("write {}", path.display()), error)
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{host::packages::Detect, model::places::STATE_DIRECTORY};
 
-/// It is there only where SELinux is on.
+/// This file exists only if SELinux is enabled.
 pub const SELINUX_MODE: &str = "/sys/fs/selinux/enforce";
 
 const TMPFS: u32 = 0x0102_1994;
@@ -51,7 +51,7 @@ pub fn confinement() -> Option<&'static str> {
 /// Whether what is written at the path outlasts a boot.
 pub fn lasts(path: &Path) -> bool {
     let path = if path.exists() { path } else { paths::existing_parent(path) };
-    // Its width differs by architecture.
+    // The width of `f_type` differs by architecture.
     let kind = |path: &Path| statfs(path).ok().map(|it| it.f_type as u32);
     let written_to = match kind(path) {
         Some(OVERLAY) => {
@@ -63,7 +63,8 @@ pub fn lasts(path: &Path) -> bool {
     !matches!(written_to, Some(TMPFS | RAMFS))
 }
 
-/// Where an overlay keeps what is written. A container can't see its root's, which is on a disk.
+/// Finds the directory in which an overlay keeps its writes. The root overlay is skipped, because a container
+/// can't see that directory, and it is on a disk.
 fn upper_directory<'a>(table: &'a str, path: &Path) -> Option<&'a Path> {
     let point = |line: &'a str| line.split(' ').nth(4).filter(|it| path.starts_with(it));
     let (mount, point) =
@@ -72,13 +73,13 @@ fn upper_directory<'a>(table: &'a str, path: &Path) -> Option<&'a Path> {
     Some(Path::new(upper)).filter(|it| it.is_absolute() && point != "/")
 }
 
-/// kind, and minikube in a container, make a new machine ID at each start.
+/// Returns `None` if the machine ID is new at each start, as it is in kind, and in minikube in a container.
 pub fn lasting_machine_id() -> Option<String> {
     let path = "/etc/machine-id";
-    first_line(path).filter(|_| lasts(Path::new(path)) && !Path::new(KIND_UUID).exists())
+    if lasts(Path::new(path)) && !Path::new(KIND_UUID).exists() { first_line(path) } else { None }
 }
 
-/// kind makes this once for each node, and mounts it over the firmware's where there is one.
+/// kind makes this file once for each node, and mounts it over the firmware's UUID if there is one.
 const KIND_UUID: &str = "/kind/product_uuid";
 
 pub fn product_uuid() -> Option<String> {

@@ -1,5 +1,5 @@
-//! systemd's private socket, as zbus can read it. There systemd signs its messages with a well-known
-//! name, and zbus takes only a unique one. So a relay puts a colon in the first letter's place.
+//! A relay that lets zbus use systemd's private socket. There, systemd gives a well-known name as the sender,
+//! and zbus accepts only a unique name. So the relay replaces the name's first letter with a colon.
 
 use std::io;
 
@@ -10,8 +10,8 @@ use tokio::{
 use zbus::message::PrimaryHeader;
 
 pub const PATH: &str = "/run/systemd/private";
-/// A header's sender field: its code and type, the name's length, and the name.
-const SIGNATURE: &[u8] = b"\x07\x01s\0\x18\0\0\0org.freedesktop.systemd1\0";
+/// The sender field of a header: its code and type, the name's length, and the name.
+const SENDER_FIELD: &[u8] = b"\x07\x01s\0\x18\0\0\0org.freedesktop.systemd1\0";
 const NAME_OFFSET: usize = 8;
 const FIXED_HEADER: usize = 16;
 
@@ -23,13 +23,13 @@ pub async fn connect() -> io::Result<std::os::unix::net::UnixStream> {
             (systemd.split(), relay.split());
         tokio::select! {
             _ = tokio::io::copy(&mut from_us, &mut to_systemd) => {}
-            _ = resign(BufReader::new(from_systemd), to_us) => {}
+            _ = rewrite_senders(BufReader::new(from_systemd), to_us) => {}
         }
     });
     ours.into_std()
 }
 
-async fn resign(
+async fn rewrite_senders(
     mut from: impl AsyncBufRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
 ) -> zbus::Result<()> {
@@ -43,7 +43,7 @@ async fn resign(
             bytes.resize(length, 0);
             from.read_exact(&mut bytes[FIXED_HEADER..]).await?;
             let fields = &bytes[..length - header.body_len() as usize];
-            if let Some(at) = fields.windows(SIGNATURE.len()).position(|it| it == SIGNATURE) {
+            if let Some(at) = fields.windows(SENDER_FIELD.len()).position(|it| it == SENDER_FIELD) {
                 bytes[at + NAME_OFFSET] = b':';
             }
         } else {

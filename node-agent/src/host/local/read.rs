@@ -21,7 +21,7 @@ use crate::host::{
 /// A larger file is worked on in pieces of this size, and other work gets its turn between them.
 pub const LARGE_BYTES: u64 = 1 << 20;
 
-/// Says nothing of what a directory holds, or of where a link leads.
+/// Leaves `empty` false for a directory and the target blank for a link. [`find`] fills those in.
 pub fn describe(metadata: &fs::Metadata) -> Found {
     let entry = match metadata.file_type() {
         kind if kind.is_file() => Entry::File,
@@ -60,7 +60,7 @@ pub fn find(path: &Path) -> io::Result<Option<Found>> {
     Ok(Some(found))
 }
 
-/// Opens what the path leads to. A pipe that is swapped in must not be waited on.
+/// Opens what the path leads to, without blocking if that is a pipe.
 pub fn follow(path: &Path) -> io::Result<fs::File> {
     fs::File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
 }
@@ -72,7 +72,7 @@ pub fn start_of(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 
 /// Copies `from` to `to`, and gives the SHA-256 of what passed.
 pub async fn copy_hashing(from: &mut impl Read, to: &mut impl io::Write) -> io::Result<String> {
-    // Many small files must let other work have its turn too.
+    // Yield now and then, so that a long row of small files doesn't block other work.
     tokio::task::consume_budget().await;
     let (mut digest, mut buffer) = (Sha256::new(), vec![0; 16 << 10]);
     loop {
@@ -88,7 +88,7 @@ pub async fn copy_hashing(from: &mut impl Read, to: &mut impl io::Write) -> io::
     }
 }
 
-/// The file's content. Of a kernel setting, that is the value that would set it again.
+/// Opens the file's content. A kernel setting reads as the value that would set it again.
 pub fn reader(path: &Path) -> io::Result<Box<dyn Read>> {
     let file = paths::open(path, OFlags::RDONLY)?;
     if !is_kernel_file(path) {
@@ -97,7 +97,7 @@ pub fn reader(path: &Path) -> io::Result<Box<dyn Read>> {
     Ok(Box::new(io::Cursor::new(kernel_value(&io::read_to_string(file.take(1 << 20))?))))
 }
 
-/// A large file is read again only once it has changed. Its change time can't be set back.
+/// The digest of a large file is cached until its change time moves. Nobody can set that time back.
 pub async fn sha256(path: &Path) -> io::Result<String> {
     type Stamp = (u64, u64, i64, i64);
     thread_local!(static LARGE: RefCell<HashMap<PathBuf, (Stamp, String)>> = RefCell::default());

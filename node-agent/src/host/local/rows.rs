@@ -7,14 +7,14 @@ use rustix::fs::{AtFlags, FileType, OFlags, StatxFlags, makedev, statx};
 use super::{paths, threads};
 use crate::host::files::{Entry, Found};
 
-/// A thread costs about as much as reading ten small files.
+/// Shorter lists are read on one thread, because starting a thread costs as much as ten small files.
 const LONG_ROW: usize = 64;
 
 pub fn find_holding(all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
     if all.len() < LONG_ROW { find_in_turn(all) } else { threads::in_halves(all, find_in_turn) }
 }
 
-/// Neighbours share their open directory.
+/// Consecutive files in one directory share its open handle.
 fn find_in_turn(all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
     let (mut found, mut buffer) = (Vec::with_capacity(all.len()), Vec::new());
     for neighbours in all.chunk_by(|one, other| one.0.parent() == other.0.parent()) {
@@ -26,7 +26,7 @@ fn find_in_turn(all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
     found
 }
 
-/// To open a device can start it, so the type is looked at first.
+/// The type is checked before the entry is opened, because opening a device can start it.
 fn holding(
     directory: &OwnedFd,
     name: &OsStr,

@@ -22,7 +22,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-/// A script may signal its parent, so these end nothing here.
+/// A script may signal its parent, so the runner survives these signals.
 const USUAL_SIGNALS: [SignalKind; 7] = [
     SignalKind::hangup(),
     SignalKind::interrupt(),
@@ -32,10 +32,10 @@ const USUAL_SIGNALS: [SignalKind; 7] = [
     SignalKind::user_defined2(),
     SignalKind::alarm(),
 ];
-/// How long a child that is left behind may go on writing.
+/// How long a background child may go on writing after the script has exited.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// Keeps the last `keep` bytes of output. If there was more, a mark tells the redactor so.
+/// Keeps the last `keep` bytes of output. If there was more, a mark tells the redactor that the text was cut.
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(job: &Path, keep: usize) -> io::Result<()> {
     let listen = |kind| signal(kind).map(|mut it| stream::poll_fn(move |cx| it.poll_recv(cx)));
@@ -47,13 +47,13 @@ pub async fn run(job: &Path, keep: usize) -> io::Result<()> {
     }
 
     let (reader, writer) = io::pipe()?;
-    // Or the script's user could not open /dev/stdout.
+    // The script's user must own the pipe to be able to open /dev/stdout.
     fchown(&writer, Some(fs::metadata(job.join("script"))?.uid()), None)?;
     let mut command = Command::new("/bin/sh");
     command.arg(job.join("launch")).stdin(Stdio::null());
     command.stdout(writer.try_clone()?).stderr(writer);
-    // In a group of its own, `kill 0` reaches only the script. Outside a unit it stays in ours, which
-    // is then all that can end it.
+    // With a process group of its own, the script's `kill 0` doesn't reach the runner. Outside a systemd unit
+    // the script stays in our group, because killing that group is the only way to stop it.
     if std::env::var_os("INVOCATION_ID").is_some() {
         command.process_group(0);
     }
@@ -68,7 +68,7 @@ pub async fn run(job: &Path, keep: usize) -> io::Result<()> {
         tokio::select! {
             biased;
             _ = signals.next() => {
-                // A SIGKILL may follow.
+                // Save the output now, because a SIGKILL may follow.
                 signalled = true;
                 output.save(job);
             }
@@ -80,7 +80,7 @@ pub async fn run(job: &Path, keep: usize) -> io::Result<()> {
     output.save(job);
 
     let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-    // `systemctl kill` reaches both us and the script.
+    // `systemctl kill` signals both the script and the runner, whose signal may arrive a moment later.
     signalled |= code > 128 && tokio::time::timeout(LINGER / 20, signals.next()).await.is_ok();
     if job.join("stopping").exists() || (signalled && code > 128) {
         return Ok(());
@@ -96,7 +96,7 @@ struct Tail {
 }
 
 impl Tail {
-    /// False at the end.
+    /// Returns false at the end of the output.
     async fn read(&mut self) -> bool {
         let mut buffer = [0; 1 << 16];
         let length = self.pipe.read(&mut buffer).await.unwrap_or_default();
@@ -106,7 +106,7 @@ impl Tail {
         length > 0
     }
 
-    /// With /run full, the exit status matters more.
+    /// Errors are ignored, so that the exit status can still be recorded when /run is nearly full.
     fn save(&mut self, job: &Path) {
         let mut options = OpenOptions::new();
         let file =

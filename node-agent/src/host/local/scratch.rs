@@ -1,5 +1,5 @@
-//! Where a batch stages its files: away from their directories, so that a daemon that reads those
-//! never sees one early, but on the same mount, so that one rename puts it in place.
+//! Where a batch stages its files. They are outside their target directories, so that no daemon sees one
+//! early, but on the same mount, so that one rename puts each in place.
 
 use std::{
     cell::{Cell, RefCell},
@@ -15,10 +15,10 @@ use rustix::io::Errno;
 
 use super::{paths, read::LARGE_BYTES};
 
-/// For mounts other than the state directory's. It exists only during a write.
+/// The staging directory on mounts other than the state directory's. It exists only during a write.
 pub const STAGING_NAME: &str = ".hostconfig-staging";
-/// A directory with no index is searched whole for each new name.
-const FILES_A_SHELF: usize = 128;
+/// Large batches use subdirectories, because a file system may search a whole directory for each new name.
+const FILES_PER_SUBDIRECTORY: usize = 128;
 
 /// Several batches can be staged at once. They share the folders, and each has a prefix of its own.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub struct SharedFolders {
     made: RefCell<HashMap<PathBuf, Weak<Folder>>>,
 }
 
-/// On another mount. It goes with the last batch that uses it.
+/// A staging directory on another mount. It is removed when the last batch that uses it ends.
 struct Folder(PathBuf);
 
 /// The staging paths of one batch. Dropping it removes whatever is left at them.
@@ -37,8 +37,8 @@ pub struct Scratch {
     prefix: String,
     by_parent: HashMap<PathBuf, PathBuf>,
     folders: Vec<Rc<Folder>>,
-    /// The subfolders that a large batch has made in those.
-    shelves: HashSet<PathBuf>,
+    /// The subdirectories that a large batch has made in its staging directories.
+    subdirectories: HashSet<PathBuf>,
     count: usize,
     expected: usize,
 }
@@ -47,11 +47,11 @@ impl Scratch {
     /// `home` is a directory of our own, used wherever it is on the target's mount.
     pub fn new(home: PathBuf, shared: Rc<SharedFolders>, files: usize) -> Self {
         let prefix = format!("{}-", shared.batches.replace(shared.batches.get() + 1));
-        let (by_parent, folders, shelves) = Default::default();
-        Self { home, shared, prefix, by_parent, folders, shelves, count: 0, expected: files }
+        let (by_parent, folders, subdirectories) = Default::default();
+        Self { home, shared, prefix, by_parent, folders, subdirectories, count: 0, expected: files }
     }
 
-    /// An unused path from which `target` is one rename away.
+    /// Returns an unused path that can be renamed to `target`.
     pub fn path_for(&mut self, target: &Path) -> io::Result<PathBuf> {
         let parent = target.parent().unwrap_or(target);
         if !self.by_parent.contains_key(parent) {
@@ -63,12 +63,13 @@ impl Scratch {
         if !self.is_bulk() {
             return Ok(directory.join(name));
         }
-        let shelf = directory.join(format!("{}shelf-{}", self.prefix, self.count / FILES_A_SHELF));
-        if !self.shelves.contains(&shelf) {
-            DirBuilder::new().mode(0o700).create(&shelf)?;
-            self.shelves.insert(shelf.clone());
+        let subdirectory =
+            directory.join(format!("{}shelf-{}", self.prefix, self.count / FILES_PER_SUBDIRECTORY));
+        if !self.subdirectories.contains(&subdirectory) {
+            DirBuilder::new().mode(0o700).create(&subdirectory)?;
+            self.subdirectories.insert(subdirectory.clone());
         }
-        Ok(shelf.join(name))
+        Ok(subdirectory.join(name))
     }
 
     /// An unused path for content that will be copied, not renamed.
@@ -108,15 +109,19 @@ impl Scratch {
         if self.is_bulk() { Ok(()) } else { file.sync_all() }
     }
 
-    /// After this, all that was [`Self::written`] is on disk.
+    /// Syncs the files whose sync [`Self::written`] has put off.
     pub fn sync(&self) -> io::Result<()> {
-        let mut directories = self.directories().filter(|_| self.is_bulk());
-        directories.try_for_each(|directory| Ok(rustix::fs::syncfs(File::open(directory)?)?))
+        if self.is_bulk() {
+            for directory in self.directories() {
+                rustix::fs::syncfs(File::open(directory)?)?;
+            }
+        }
+        Ok(())
     }
 
+    /// The staging directories that the batch has used.
     fn directories(&self) -> impl Iterator<Item = &PathBuf> {
-        let all = self.folders.iter().map(|folder| &folder.0).chain([&self.home]);
-        all.filter(|_| self.count > 0)
+        self.folders.iter().map(|folder| &folder.0).chain((self.count > 0).then_some(&self.home))
     }
 }
 
@@ -126,7 +131,7 @@ impl SharedFolders {
         if let Some(folder) = made.get(path).and_then(Weak::upgrade) {
             return Ok(folder);
         }
-        // Never reuse one that we find: a crash left it, or in a shared directory somebody else did.
+        // An existing directory is never reused, because a crash or another user may have left it.
         let _ = fs::remove_dir_all(path);
         DirBuilder::new().mode(0o700).create(path)?;
         let folder = Rc::new(Folder(path.to_owned()));
@@ -139,7 +144,7 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         for entry in self.directories().flat_map(fs::read_dir).flatten().flatten() {
             if entry.file_name().as_encoded_bytes().starts_with(self.prefix.as_bytes()) {
-                // What can't be removed now goes when the agent next starts.
+                // Whatever can't be removed now is removed when the agent next starts.
                 let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
             }
         }

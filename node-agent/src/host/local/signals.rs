@@ -22,7 +22,7 @@ struct Changed {
     state_change_timestamp_monotonic: Option<u64>,
 }
 
-/// Delivers signals until the process ends, reconnecting when the bus restarts.
+/// Delivers signals until the process ends, and reconnects when the bus restarts.
 pub async fn listen<T: From<Signal>>(events: Sender<T>) {
     while Systemd::is_running() {
         if let Err(error) = relay(&events).await {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    fs::{self},
+    fs,
     io::{self, Write},
     path::{Path, PathBuf},
     rc::Rc,
@@ -37,7 +37,7 @@ use crate::{
     },
 };
 
-/// More are synced on two threads, so that the disk has two requests at a time.
+/// More directories than this are synced on two threads, so that the disk has two requests at a time.
 const FEW_DIRECTORIES: usize = 4;
 
 type Download = Option<(PathBuf, String)>;
@@ -48,9 +48,9 @@ pub struct LocalStaging {
     originals: PathBuf,
     labels: Labels,
     bound: BoundFiles,
-    /// Each with the SHA-256 that it is to be kept under, once it is on disk.
+    /// The copies of originals, each with the SHA-256 that becomes its name once it is synced.
     copies: Vec<(PathBuf, String)>,
-    /// By target: the files that were staged ahead of their turn.
+    /// The staging path of each file that was written ahead of its turn, by target.
     ahead: HashMap<PathBuf, PathBuf>,
     jobs: Vec<Job>,
     is_recorded: bool,
@@ -60,17 +60,17 @@ pub struct LocalStaging {
 
 impl LocalStaging {
     pub fn new(systemd: Rc<Systemd>, scratch: Scratch, originals: PathBuf) -> Self {
-        let (labels, copies, ahead, jobs, touched) = Default::default();
+        let (labels, bound, copies, ahead, jobs, is_recorded, touched) = Default::default();
         Self {
             systemd,
             scratch,
             originals,
             labels,
-            bound: BoundFiles::default(),
+            bound,
             copies,
             ahead,
             jobs,
-            is_recorded: false,
+            is_recorded,
             touched,
         }
     }
@@ -85,7 +85,8 @@ impl LocalStaging {
                 if let Some(command) = &change.validate {
                     let root = self.path_to_write(change)?;
                     let mirror = Mirror::make(root, path).map_err(|error| explain(path, error))?;
-                    // It is closed at once: an executable can't be run while it is open for writing.
+                    // The copy is closed at once, because an executable can't run while it is open for
+                    // writing.
                     self.write(change, content, &download, &mirror.copy).await?;
                     self.label(change, &mirror.copy).await?;
                     mirror.validate(&self.systemd, command, Reason::ValidationFailed).await?;
@@ -108,7 +109,8 @@ impl LocalStaging {
         }
     }
 
-    /// One that fails here is staged in its turn, which says why.
+    /// Errors are ignored here. A file that fails is staged again in its turn, and the error is reported
+    /// then.
     async fn write_ahead(&mut self, changes: &[&FileChange]) {
         let mut seen = HashSet::new();
         let plain =
@@ -144,9 +146,8 @@ impl LocalStaging {
             Content::Remote(_) => {
                 let (source, sha256) =
                     download.as_ref().ok_or_else(|| files::busy(&change.path))?;
-                change
-                    .copy(source, sha256, &mut file, ("the download", "It is fetched again."))
-                    .await?;
+                let wording = ("the download", "It is fetched again.");
+                change.copy(source, sha256, &mut file, wording).await?;
             }
         }
         change
@@ -155,7 +156,7 @@ impl LocalStaging {
         Ok(file)
     }
 
-    /// A file that replaces one keeps its label.
+    /// Labels a new file. A file that replaces another keeps that file's label.
     async fn label(&mut self, change: &FileChange, staged: &Path) -> Result<(), Problem> {
         if change.replaces_file() {
             return Ok(());
@@ -270,11 +271,13 @@ impl Drop for LocalStaging {
             true => threads::in_halves(&touched, sync_directories),
             false => sync_directories(&touched),
         };
-        self.jobs.iter().filter(|_| !self.is_recorded).for_each(Job::remove);
+        if !self.is_recorded {
+            self.jobs.iter().for_each(Job::remove);
+        }
     }
 }
 
-/// The changes are made and their triggers are pending, so an error can't count as their failure.
+/// Errors are only logged, because the changes are already made and their triggers are pending.
 fn sync_directories(all: &[&PathBuf]) -> Vec<()> {
     let sync = |directory: &&PathBuf| {
         if let Err(error) = atomic::sync_directory(directory) {
@@ -285,7 +288,8 @@ fn sync_directories(all: &[&PathBuf]) -> Vec<()> {
 }
 
 impl FileChange {
-    /// Copies content that waits in the state directory, and says so if the fault lies there.
+    /// Copies content from the state directory, and reports `StateDamaged` if it is missing or has changed
+    /// there.
     async fn copy(
         &self,
         source: &Path,
@@ -295,10 +299,8 @@ impl FileChange {
     ) -> Result<(), Problem> {
         let fault = |how: &dyn std::fmt::Display| {
             let (path, source) = (self.path.display(), source.display());
-            Problem::new(
-                Reason::StateDamaged,
-                format!("{what} of {path}, {source}, {how}. {advice}"),
-            )
+            let cause = format!("{what} of {path}, {source}, {how}");
+            Problem::new(Reason::StateDamaged, cause).advise(advice)
         };
         let mut from = fs::File::open(source).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => fault(&"is missing"),

@@ -24,7 +24,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 type Properties<'a> = Vec<(&'a str, Variant<'a>)>;
 
-/// Connects on first use, and again after the bus has restarted.
+/// A connection to systemd. It is opened on first use, and again after the bus has restarted.
 #[derive(Default)]
 pub struct Systemd {
     connection: RefCell<Option<Connection>>,
@@ -37,7 +37,7 @@ impl Systemd {
         Path::new("/run/systemd/system").is_dir()
     }
 
-    /// The daemon is preferred: it outlasts systemd's re-execution, and reaches logind too.
+    /// Prefers the D-Bus daemon, because it outlasts systemd's re-execution and reaches logind too.
     pub async fn connect() -> zbus::Result<Connection> {
         let bus = Builder::address(format!("unix:path={BUS_SOCKET}").as_str());
         let connecting = async {
@@ -48,12 +48,12 @@ impl Systemd {
             }
             let direct = Builder::unix_stream(private_socket::connect().await?);
             let direct = direct.p2p().method_timeout(TIMEOUT).build().await?;
-            // systemd can overlook a call that it reads with the handshake, until another comes.
+            // systemd can overlook a call that arrives with the handshake, until a second call comes.
             let peer = Some("org.freedesktop.DBus.Peer");
             let ping = || direct.call_method(Some(BUS_NAME), MANAGER_PATH, peer, "Ping", &());
-            let mut patience = Duration::from_millis(10);
-            while tokio::time::timeout(patience, ping()).await.is_err() {
-                patience *= 2;
+            let mut wait = Duration::from_millis(10);
+            while tokio::time::timeout(wait, ping()).await.is_err() {
+                wait *= 2;
             }
             Ok(direct)
         };
@@ -69,8 +69,8 @@ impl Systemd {
         self.ask("StartTransientUnit", &(name, "fail", properties, no_more_units)).await
     }
 
-    /// Starts a unit that can be stopped but not restarted, as needrestart would. That setting bars
-    /// our own start too, so a slice that goes at once pulls the unit in.
+    /// Starts a unit that tools such as needrestart can't restart. `RefuseManualStart` would refuse our own
+    /// start too, so a short-lived slice pulls the unit in.
     pub async fn start_once(
         &self,
         name: &str,
@@ -86,8 +86,8 @@ impl Systemd {
         self.ask("StartTransientUnit", &units).await
     }
 
-    /// Keeps a unit loaded, with its result, even if it finishes at once. Only a client of the daemon
-    /// can take a reference; otherwise an empty slice that names the unit does as well.
+    /// Keeps a unit loaded, with its result, even if it finishes at once. Only a client of the D-Bus daemon
+    /// can take a reference. On the private socket, an empty slice that names the unit has the same effect.
     async fn hold(&self, name: &str) -> Result<(), Problem> {
         if is_bus(&self.connection("RefUnit").await?) {
             return self.ask("RefUnit", &name).await;
@@ -103,7 +103,7 @@ impl Systemd {
         self.start_transient(&holder, properties).await
     }
 
-    /// It fails where nothing holds the unit, which is as good.
+    /// Errors are ignored, because the call fails only if nothing holds the unit.
     pub async fn release(&self, name: &str) {
         let _ = match self.connection("UnrefUnit").await {
             Ok(connection) if is_bus(&connection) => self.ask("UnrefUnit", &name).await,
@@ -125,14 +125,11 @@ impl Systemd {
         method: &str,
         arguments: &(impl Serialize + DynamicType),
     ) -> Result<R, Problem> {
-        self.send(MANAGER_PATH, MANAGER, method, arguments)
-            .await?
-            .body()
-            .deserialize()
-            .map_err(|error| refused(method, &error))
+        let reply = self.send(MANAGER_PATH, MANAGER, method, arguments).await?;
+        reply.body().deserialize().map_err(|error| refused(method, &error))
     }
 
-    /// Nothing where systemd can't be asked.
+    /// Returns `None` if systemd can't be asked.
     pub async fn is_stopping(&self) -> Option<bool> {
         self.property(MANAGER_PATH, MANAGER, "SystemState").await.map(|it: String| it == "stopping")
     }
@@ -146,15 +143,12 @@ impl Systemd {
         Ok(unit)
     }
 
-    /// Signals name only the real unit. This gives every object path that it has been asked for by.
+    /// Returns the unit's object path and those of its known aliases, because signals name only the real
+    /// unit.
     pub fn paths_of(&self, path: String) -> Vec<String> {
         let aliases = self.aliases.borrow();
-        aliases
-            .iter()
-            .filter(|(_, real)| **real == path)
-            .map(|(alias, _)| alias.clone())
-            .chain([path.clone()])
-            .collect()
+        let own = aliases.iter().filter(|(_, real)| **real == path);
+        own.map(|(alias, _)| alias.clone()).chain([path.clone()]).collect()
     }
 
     pub async fn details(&self, unit: &Unit) -> Result<ServiceDetails, Problem> {
@@ -173,11 +167,8 @@ impl Systemd {
 
     pub async fn unit_names(&self) -> Result<Vec<String>, Problem> {
         let files: Vec<(String, String)> = self.query("ListUnitFiles", &()).await?;
-        Ok(files
-            .iter()
-            .filter_map(|(path, _)| path.rsplit('/').next())
-            .map(str::to_owned)
-            .collect())
+        let names = files.iter().filter_map(|(path, _)| path.rsplit('/').next());
+        Ok(names.map(str::to_owned).collect())
     }
 
     pub async fn operate(&self, operation: Operation, name: &str) -> Result<(), Problem> {
@@ -196,14 +187,14 @@ impl Systemd {
             Operation::Reload => return self.ask("ReloadUnit", &job).await,
             Operation::Start | Operation::Restart => {
                 self.hold(name).await?;
-                // Also clears the start limit.
+                // This call also clears the unit's start rate limit.
                 self.ask("ResetFailedUnit", &name).await?;
                 let method =
                     if operation == Operation::Start { "StartUnit" } else { "RestartUnit" };
                 return self.ask(method, &job).await;
             }
         }
-        // Until then, systemd acts on the old links, and shows the old state.
+        // Until it reloads, systemd acts on the old links and shows the old state.
         self.ask("Reload", &()).await
     }
 
@@ -243,13 +234,17 @@ impl Systemd {
             return Ok(open);
         }
         if !Self::is_running() {
-            let message = "this host doesn't run systemd, which services, scripts and packages need. Skip them here with `when`.";
-            return Err(Problem::new(Reason::Unsupported, message));
+            let message =
+                "this host doesn't run systemd, which services, scripts and packages need";
+            return Err(
+                Problem::new(Reason::Unsupported, message).advise("Skip them here with `when`.")
+            );
         }
         Ok(self.keep(Self::connect().await.map_err(|error| refused(method, &error))?))
     }
 
-    /// Unless another call has connected meanwhile: a unit is held by the connection that started it.
+    /// Stores `new`, unless another call has connected meanwhile. That connection stays, because it may hold
+    /// units.
     fn keep(&self, new: Connection) -> Connection {
         let mut connection = self.connection.borrow_mut();
         connection.take_if(|connection| connection.is_closed());
@@ -268,26 +263,23 @@ pub async fn has_owner(bus: &Connection, name: &str) -> bool {
     reply.await.is_ok_and(|reply| reply.body().deserialize().unwrap_or(false))
 }
 
-/// A dash would make it the child of another slice.
+/// The name has no dash, because systemd would take such a slice for the child of another.
 fn slice_for(unit: &str) -> String {
     format!("hostconfig_{}.slice", hex::encode(&Sha256::digest(unit)[..8]))
 }
 
 fn refused(method: &str, error: &zbus::Error) -> Problem {
-    let message = match error {
-        zbus::Error::MethodError(_, Some(detail), _) => {
-            format!(
-                "systemd refused {method}: {}. See `journalctl _PID=1` on the node.",
-                detail.trim_end_matches('.')
-            )
-        }
-        other => {
-            format!(
-                "can't ask systemd for {method}: {other}. Check that `systemctl status` works on the host."
-            )
-        }
+    let (cause, advice) = match error {
+        zbus::Error::MethodError(_, Some(detail), _) => (
+            format!("systemd refused {method}: {}", detail.trim_end_matches('.')),
+            "See `journalctl _PID=1` on the node.",
+        ),
+        other => (
+            format!("can't ask systemd for {method}: {other}"),
+            "Check that `systemctl status` works on the host.",
+        ),
     };
-    Problem::new(Reason::HostError, message)
+    Problem::new(Reason::HostError, cause).advise(advice)
 }
 
 /// The unit's D-Bus object, as systemd's signals name it.

@@ -32,7 +32,7 @@ pub async fn in_background(work: Box<dyn FnOnce() + Send>) {
     }
 }
 
-/// Runs `other` on a second thread, if there is one to be had.
+/// Runs `own` here and `other` on a second thread. If no thread can start, both run here.
 pub fn together<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
     thread::scope(|scope| {
         let helper = thread::Builder::new().spawn_scoped(scope, &other);

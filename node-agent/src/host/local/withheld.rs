@@ -9,17 +9,14 @@ const FILES_KEPT: usize = 100;
 const MAX_BYTES: usize = 4 << 10;
 
 pub fn keep(path: &Path, output: &str) -> Result<(), Problem> {
-    let (folder, text) = (
-        path.parent().unwrap_or(path),
-        format!("{}\n", hostconfig_text::tail(output, MAX_BYTES - 1)),
-    );
+    let folder = path.parent().unwrap_or(path);
+    let text = format!("{}\n", hostconfig_text::tail(output, MAX_BYTES - 1));
     if fs::read(path).is_ok_and(|kept| kept == text.as_bytes()) {
         return Ok(());
     }
     atomic::make_private(folder)?;
-    let mut others = Vec::from_iter(
-        fs::read_dir(folder).into_iter().flatten().flatten().filter(|it| it.path() != path),
-    );
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut others = Vec::from_iter(entries.filter(|it| it.path() != path));
     others.sort_by_cached_key(|entry| Reverse(entry.metadata().and_then(|it| it.modified()).ok()));
     for oldest in others.iter().skip(FILES_KEPT - 1) {
         fs::remove_file(oldest.path()).doing("remove", oldest.path())?;

@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-/// By name.
+/// The attempt of each package, by name.
 #[derive(Default)]
 pub struct Attempts(pub HashMap<String, Attempt>);
 
@@ -23,13 +23,13 @@ pub struct Attempts(pub HashMap<String, Attempt>);
 #[derive(Clone, Default)]
 pub struct Attempt {
     pub is_refreshed: bool,
-    /// The repositories that the refresh could not read, whoever's they are.
+    /// A hint that names the repositories that the refresh could not read, whether or not we manage them.
     pub unread: Option<Problem>,
     pub wants_refresh: bool,
     refresh_failure: Option<Problem>,
     pub recovered: bool,
     pub alone: bool,
-    /// The transaction that has just ended, and whether others were in it.
+    /// The error to report if the last transaction did not work, and whether it had other packages too.
     ended: Option<(Problem, bool)>,
 }
 
@@ -51,7 +51,7 @@ impl Package {
             let mut records = work.records.borrow_mut();
             records.journal.edit().packages.virtual_names.insert(self.name.clone());
         }
-        // The exit status proves nothing either way: only the database does.
+        // The exit status proves neither success nor failure, so the database decides.
         let verdict =
             if provided { Ok(self.compare_providers(&database)) } else { self.compare(&database) };
         let unconverged = matches!(verdict, Ok(Verdict::Change(_)));
@@ -84,14 +84,14 @@ pub fn under_way(member: &str, records: &Records) -> Option<Problem> {
     job.map(|_| Problem::new(Reason::Applying, "the package manager is at work"))
 }
 
-/// What to report if the transaction that has just ended did not do its work. The next try starts afresh.
+/// Returns the error to report if the last transaction did not work, and forgets the attempt.
 pub fn take_failure(member: &str, in_progress: &InProgress) -> Option<Problem> {
     let attempts = &mut in_progress.get::<Attempts>().0;
     let (problem, _) = attempts.get_mut(member)?.ended.take()?;
     attempts.remove(member).and(Some(problem))
 }
 
-/// A job that never ran has no result.
+/// `finished` is `None` for a job that never ran.
 pub async fn job_ended(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     let running = cx.records.borrow().journal.packages.running.clone();
     let Some(running) = running.filter(|running| running.job == job) else { return };
@@ -130,11 +130,9 @@ async fn note_result(
             }
             Purpose::Recover => attempt.recovered = true,
             Purpose::Transact => {
-                let problem = finished.problem(
-                    Reason::PackageFailed,
-                    "the package manager",
-                    "The package is not as declared; the output says why.",
-                );
+                let advice = "The package is not as declared; the output says why.";
+                let problem =
+                    finished.problem(Reason::PackageFailed, "the package manager", advice);
                 let problem = manager.profile().without_progress(problem);
                 attempt.ended = Some((problem, running.members.len() > 1));
             }

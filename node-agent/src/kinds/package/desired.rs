@@ -20,7 +20,8 @@ pub struct Package {
     pub hold: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Remote>,
-    /// Set for a Revert or a rollback. A declared package is marked manual, and held exactly.
+    /// The state to restore, in a Revert or rollback. Without it, a package is marked manual and held
+    /// exactly.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoing: Option<Bookkeeping>,
 }
@@ -30,7 +31,7 @@ pub struct Package {
 #[serde(default)]
 pub struct Bookkeeping {
     pub is_automatic: bool,
-    /// dnf's entries, where they allowed other versions than the installed one.
+    /// The package's version locks, if they allowed other versions than the installed one.
     pub locks: Vec<String>,
     /// We have never removed the package, so Revert does not bring it back if someone else has.
     pub was_kept: bool,
@@ -51,21 +52,21 @@ impl Bookkeeping {
     }
 }
 
-/// A version is not kept: Revert never downgrades.
+/// How a package was before our first change. The version is not kept, because Revert never downgrades.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Original {
     pub installed: bool,
-    /// Only if we have changed it.
+    /// Whether the package was held. This is `None` unless we have changed the hold.
     pub held: Option<bool>,
-    /// What we installed for a virtual name.
+    /// The package that we installed for a virtual name.
     pub provider: Option<String>,
     #[serde(default, skip_serializing_if = "Bookkeeping::is_plain")]
     pub bookkeeping: Bookkeeping,
 }
 
 impl Package {
-    /// Whether this is a virtual name that an installed package stands in for.
+    /// Whether the name is a virtual one that an installed package provides.
     pub(super) async fn is_provided(
         &self,
         cx: &Cx<'_>,
@@ -85,7 +86,8 @@ impl Package {
             return Ok(true);
         }
         let available = cx.host.packages()?.look_up(&[&self.name]).await?;
-        // curl-minimal provides curl, which only the index shows to be a package of its own.
+        // A provided name can be a real package too, as curl is beside curl-minimal. Only the index shows
+        // that.
         Ok(match available[..] {
             [Available::Real { .. }] => false,
             [Available::Unindexed] => is_refreshed,
@@ -93,7 +95,8 @@ impl Package {
         })
     }
 
-    /// For a virtual name that is provided. One provider must be safe from autoremove.
+    /// Compares a virtual name that is provided. At least one provider must be manual, and so safe from
+    /// autoremove.
     pub(super) fn compare_providers(&self, database: &Database) -> Verdict<PackageStep> {
         let mut providers = database.provided.get(&self.name).into_iter().flatten();
         let are_automatic = providers.clone().all(|it| database.automatic.contains(it));
@@ -103,13 +106,11 @@ impl Package {
         let mark = Some(Mark { package: provider.clone(), is_automatic: false });
         let step = PackageStep { name: self.name.clone(), mark, ..PackageStep::default() };
         let difference = Difference::of(format!("{provider} marked automatic"), "marked manual");
-        Verdict::Change(Change {
-            is_quiet: true,
-            ..Change::new("mark manual", difference, false, step)
-        })
+        let change = Change::new("mark manual", difference, false, step);
+        Verdict::Change(Change { is_quiet: true, ..change })
     }
 
-    /// The mark that the package is to get, if it has another or is about to be installed.
+    /// Returns the mark to set, if the package has a different one or is about to be installed.
     fn mark(&self, database: &Database, install: bool) -> Option<Mark> {
         let is_automatic = database.automatic.contains(&self.name);
         let wanted = match &self.undoing {
@@ -149,14 +150,13 @@ impl Package {
         let remove = self.state == Presence::Absent
             && (installed.is_some() || database.broken.contains_key(name));
         if remove && is_critical_package(database.listed_name(name)) {
-            return Err(Problem::new(
-                Reason::Protected,
-                format!("{name} is not removed: the agent needs it, and could not undo that."),
-            ));
+            let cause =
+                format!("{name} is not removed: the agent needs it, and could not undo that.");
+            return Err(Problem::new(Reason::Protected, cause));
         }
         // Our own locks are exact, so a loose one is someone else's, and Revert leaves it.
-        let is_anothers = self.undoing.is_some() && !install && database.is_loosely_held(name);
-        let hold = if is_anothers && self.hold == Some(false) { None } else { self.hold };
+        let is_foreign_lock = self.undoing.is_some() && !install && database.is_loosely_held(name);
+        let hold = if is_foreign_lock && self.hold == Some(false) { None } else { self.hold };
         if held && (install || remove) && hold.is_none() {
             let message = format!("{name} has a hold, which this entry does not declare");
             return Err(Problem::new(Reason::PackageHeld, message)
@@ -221,21 +221,17 @@ impl Package {
             name: name.clone(),
             install,
             version: self.version.clone(),
-            file: None,
+
             remove,
             release: held && !only_marks,
             hold: self.hold == Some(true) && !only_marks,
             locks: self.undoing.as_ref().map(|it| it.locks.clone()).unwrap_or_default(),
             mark,
-            removed_at: None,
-            is_preference: false,
+            ..PackageStep::default()
         };
         let is_unknown = install && installed.is_some() && self.version.is_none();
         let caveat = is_unknown.then(|| "unless its file, which has not been fetched yet, is of the version that is installed".to_owned());
-        Ok(Verdict::Change(Change {
-            caveat,
-            is_quiet: only_marks,
-            ..Change::new(summary, difference, install || remove, step)
-        }))
+        let change = Change::new(summary, difference, install || remove, step);
+        Ok(Verdict::Change(Change { caveat, is_quiet: only_marks, ..change }))
     }
 }

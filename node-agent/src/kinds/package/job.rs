@@ -32,41 +32,41 @@ use crate::{
     },
 };
 
-/// Ending a package manager half way does harm, so this is only a last resort.
+/// Stopping a package manager half way does harm, so this timeout is only a last resort.
 const TIMEOUT: Duration = Duration::from_secs(2 * 3600);
-/// Enough for a refresh to name every repository that failed.
+/// This much output is enough for a refresh to name every repository that failed.
 pub const OUTPUT_BYTES: usize = 64 << 10;
 
-/// The next job for a batch of packages. Those that it leaves out are submitted again afterwards.
+/// The next job for a batch of packages. The packages that the job leaves out are submitted again afterwards.
 pub struct JobPlan {
     pub purpose: Purpose,
     pub script: String,
     pub members: BTreeSet<String>,
-    /// By position in the batch, for each package that it changes.
+    /// The original of each package that the job changes, by its position in the batch.
     pub originals: BTreeMap<usize, Original>,
-    /// For all that it changes, dependencies included.
+    /// The restores for all packages that the job changes, dependencies included.
     pub restores: Vec<Restore>,
     pub touched: BTreeSet<String>,
-    /// When, by name.
+    /// The Unix time of each removal, by package name.
     pub removals: BTreeMap<String, i64>,
 }
 
 pub struct StagedJob {
-    /// None where all that was tried has been refused.
+    /// The job's name, or `None` if every package was refused.
     job: Option<String>,
     pub plan: JobPlan,
     started: OnceCell<Result<(), Problem>>,
 }
 
 impl JobPlan {
-    /// One that changes no package.
+    /// Plans a job that has no originals and no restores.
     pub fn new(purpose: Purpose, script: String, members: &[&str]) -> Self {
         let (originals, restores, touched, removals) = Default::default();
         let members = members.iter().copied().map(str::to_owned).collect();
         Self { purpose, script, members, originals, restores, touched, removals }
     }
 
-    /// What must come first where an earlier transaction may have left something half done.
+    /// Returns the job that must run first, if an earlier transaction may have left work half done.
     pub fn recovery(
         members: &[&str],
         database: &Database,
@@ -90,7 +90,7 @@ impl JobPlan {
         Ok(recovery.map(|it| Self::new(Purpose::Recover, it.script, members)))
     }
 
-    /// A transaction of packages that no config declares.
+    /// Plans the transaction of a patching round, whose packages no config declares.
     pub fn upgrade(
         member: &str,
         steps: &[PackageStep],
@@ -113,15 +113,13 @@ impl JobPlan {
     }
 
     pub fn stage(self, label: &str, staging: &mut dyn Staging) -> Result<StagedJob, Problem> {
-        let command = Command {
-            timeout: Some(TIMEOUT),
-            keep: OUTPUT_BYTES,
-            label,
-            ..Command::new(&self.script)
+        let timeout = Some(TIMEOUT);
+        let command = Command { timeout, keep: OUTPUT_BYTES, label, ..Command::new(&self.script) };
+        let job = if self.members.is_empty() {
+            None
+        } else {
+            Some(staging.stage_job("packages", &command)?)
         };
-        let job = (!self.members.is_empty())
-            .then(|| staging.stage_job("packages", &command))
-            .transpose()?;
         Ok(StagedJob { job, plan: self, started: OnceCell::new() })
     }
 }
@@ -135,11 +133,8 @@ impl StagedJob {
         records.notes.edit().package_removals.extend(plan.removals.clone());
         let journal = &mut records.journal.edit().packages;
         journal.touched.extend(plan.touched.iter().cloned());
-        journal.running = Some(PackageJob {
-            job: job.clone(),
-            purpose: plan.purpose,
-            members: plan.members.clone(),
-        });
+        let (job, members) = (job.clone(), plan.members.clone());
+        journal.running = Some(PackageJob { job, purpose: plan.purpose, members });
     }
 
     /// Only the first call starts the job. If that fails, the next poll finds whether it ran.

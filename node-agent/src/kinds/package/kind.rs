@@ -74,22 +74,14 @@ impl Resource for Package {
         Traits { naming: Naming::Package, starts_job: true, transacts: true, ..Traits::USUAL };
 
     fn render(spec: &spec::Package, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
-        Ok(Self {
-            name: renderer.field("name", &spec.name, validate::package_name)?,
-            state: spec.state,
-            version: renderer.optional(
-                "version",
-                spec.version.as_deref(),
-                validate::package_version,
-            )?,
-            hold: spec.hold,
-            source: spec
-                .source
-                .as_ref()
-                .map(|it| Remote::render("source", &it.url, &it.sha256, renderer))
-                .transpose()?,
-            undoing: None,
-        })
+        let name = renderer.field("name", &spec.name, validate::package_name)?;
+        let version =
+            renderer.optional("version", spec.version.as_deref(), validate::package_version)?;
+        let source = match &spec.source {
+            Some(it) => Some(Remote::render("source", &it.url, &it.sha256, renderer)?),
+            None => None,
+        };
+        Ok(Self { name, state: spec.state, version, hold: spec.hold, source, undoing: None })
     }
 
     async fn follow_up(
@@ -127,7 +119,7 @@ impl Resource for Package {
         host: &dyn Host,
         validates: bool,
     ) -> Vec<Option<Problem>> {
-        // What can't be asked now shows when it is applied.
+        // If the package manager can't be asked now, the error shows when the config is applied.
         rehearsal::objections(changes, host, validates).await.unwrap_or_default()
     }
 
@@ -152,7 +144,7 @@ impl Resource for Package {
     }
 
     fn merge(first: Original, later: Original) -> Original {
-        // A later change finds a mark or a lock that the first one had no need to touch.
+        // A later change may have recorded a mark or a lock that the first change did not touch.
         let bookkeeping = Bookkeeping {
             was_kept: first.bookkeeping.was_kept && later.bookkeeping.was_kept,
             is_automatic: first.bookkeeping.is_automatic || later.bookkeeping.is_automatic,

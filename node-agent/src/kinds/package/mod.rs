@@ -1,4 +1,4 @@
-//! Packages.
+//! The package kind.
 
 mod attempt;
 mod desired;

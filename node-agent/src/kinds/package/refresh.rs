@@ -1,5 +1,5 @@
-//! Whether a refresh of the index has failed for a repository of ours. One that is none of our
-//! business, and may have been dead for years, holds nothing up.
+//! Whether a refresh of the index has failed for a repository that we manage. Other repositories may have
+//! been unreachable for years, so their failures block nothing.
 
 use std::path::{Path, PathBuf};
 
@@ -23,21 +23,21 @@ pub fn failure(host: &dyn Host, ledger: &Ledger, finished: &Finished) -> Option<
     let definitions = Vec::from_iter(claimed.map(|id| repositories.definition(&id.key)));
     let mut managed = managed_paths(host, ledger);
     managed.extend(definitions.iter().map(String::as_str));
-    // A source whose key we manage is ours too.
+    // A source also counts as ours if we manage its key.
     let is_ours = |(path, text): &&(PathBuf, String)| {
         managed.iter().any(|ours| path == Path::new(ours) || text.contains(ours))
     };
     let sources = sources(host, repositories);
-    let is_anothers = |name: &String| {
+    let is_unmanaged = |name: &String| {
         let mut naming =
             sources.iter().filter(|(_, text)| repositories.defines(text, name)).peekable();
         naming.peek().is_some() && !naming.any(|source| is_ours(&source))
     };
-    if !failed.is_empty() && failed.iter().all(is_anothers) {
+    if !failed.is_empty() && failed.iter().all(is_unmanaged) {
         return None;
     }
-    failed.retain(|name| !is_anothers(name));
-    let what = format!("{}, so nothing is installed from the old one", in_words(&failed));
+    failed.retain(|name| !is_unmanaged(name));
+    let what = format!("{}, so nothing is installed from the old one", describe(&failed));
     Some(refresh_failed(manager, &what, finished))
 }
 
@@ -56,22 +56,20 @@ pub fn unread(manager: &dyn PackageManager, finished: &Finished) -> Option<Probl
     Some(manager.profile().without_progress(problem))
 }
 
-/// The repositories, whoever's they are, for which the refresh has failed.
+/// Names the repositories for which the refresh has failed, whether or not we manage them.
 pub fn not_refreshed(manager: &dyn PackageManager, finished: &Finished) -> Option<String> {
     let failed = manager.repositories().failed_in(finished);
-    (!failed.is_empty() || !finished.succeeded()).then(|| in_words(&failed))
+    (!failed.is_empty() || !finished.succeeded()).then(|| describe(&failed))
 }
 
-fn in_words(failed: &[String]) -> String {
+fn describe(failed: &[String]) -> String {
     if failed.is_empty() { "the repositories".to_owned() } else { failed.join(", ") }
 }
 
 fn managed_paths<'a>(host: &dyn Host, ledger: &'a Ledger) -> Vec<&'a str> {
-    let files = ledger
-        .entries
-        .keys()
-        .filter(|id| matches!(id.kind.listed_as(), Kind::File | Kind::FileEdit));
-    // An edit's key goes on after the path, and neither tool reads a name with a space in it.
+    let is_file = |kind: Kind| matches!(kind.listed_as(), Kind::File | Kind::FileEdit);
+    let files = ledger.entries.keys().filter(|id| is_file(id.kind));
+    // An edit's key is the path, a space and more. No package manager reads a file with a space in its name.
     let paths = files.filter(|id| ledger.is_claimed(id)).filter_map(|id| id.key.split(' ').next());
     paths
         .filter(|path| is_within(Path::new(path), &SOURCE_PATHS) && host.is_file(path.as_ref()))

@@ -1,4 +1,4 @@
-//! What a plan can tell of packages, from the index as it is.
+//! The errors that a plan can predict for packages, without refreshing the index.
 
 use hostconfig_crds::reason::Reason;
 
@@ -44,7 +44,7 @@ pub async fn objections(
     if simulates {
         let mut refusals = vec![None; changes.len()];
         accept(manager, &*manager.database().await?, candidates, &mut refusals).await;
-        // A refresh may cure any other.
+        // Only these errors are certain. A refresh of the index may cure any other.
         let is_sure =
             |it: &Problem| matches!(it.reason, Reason::WouldRemovePackages | Reason::PackageHeld);
         for (objection, refusal) in objections.iter_mut().zip(refusals) {

@@ -1,4 +1,4 @@
-//! From what is declared to a transaction that the package manager accepts, and that does no more.
+//! Turns declared packages into a transaction that the package manager accepts, and that does no more.
 
 use hostconfig_crds::reason::Reason;
 
@@ -70,7 +70,7 @@ fn resolve_one(step: &PackageStep, available: Option<Available>) -> Result<Packa
     }
 }
 
-/// Adds the names that are near to one which no repository has.
+/// Adds similar names to the advice for a package that no repository has.
 pub fn suggest(problem: Problem, name: &str, known: &[String]) -> Problem {
     if problem.reason != Reason::PackageNotFound {
         return problem;
@@ -82,7 +82,7 @@ pub fn is_missing(problem: &Problem) -> bool {
     matches!(problem.reason, Reason::PackageNotFound | Reason::VersionNotFound)
 }
 
-/// As many of the steps as work together and remove nothing undeclared.
+/// Picks as many steps as work together and remove nothing undeclared. Fills in `refusals` for the others.
 pub async fn accept(
     manager: &dyn PackageManager,
     database: &Database,
@@ -98,7 +98,7 @@ pub async fn accept(
     {
         return (waiting, simulation);
     }
-    // One step can make room for another, so go round until nothing more fits.
+    // One step can make another possible, so repeat until no more steps are accepted.
     let (mut accepted, mut simulation) = (Vec::new(), Simulation::default());
     loop {
         let before = accepted.len();
@@ -143,7 +143,7 @@ pub fn check_simulation(
         simulated.as_ref().err().and_then(|problem| problem.output.as_deref()).unwrap_or_default();
     let involves = |name: &str| match &simulated {
         Ok(simulation) => simulation.installs.contains(name),
-        // apt's complaint has the bare name, and dnf's has NAME-VERSION.
+        // An error message names a package either by its bare name or as NAME-VERSION.
         Err(_) => output
             .split_whitespace()
             .filter_map(|word| word.strip_prefix(name))

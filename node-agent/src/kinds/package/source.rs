@@ -1,4 +1,4 @@
-//! A package that comes from a URL. It is right once the version in that file is installed.
+//! A package that comes from a URL. It has converged once the version in that file is installed.
 
 use std::collections::HashMap;
 
@@ -15,17 +15,16 @@ use crate::{
     model::{problem::Problem, raw::Raw, records::Records},
 };
 
-/// The one before is for a rollback.
+/// A package's memo keeps its current file, and the previous one for a rollback.
 const FILES_KEPT: usize = 2;
 
-/// A package's memo has one for each of its latest files.
 #[derive(Serialize, Deserialize)]
 struct InspectedFile {
     source: Remote,
     version: String,
 }
 
-/// By package, each with its SHA-256.
+/// The SHA-256 and the transfer of each download, by package name.
 #[derive(Default)]
 struct Downloads(HashMap<String, (String, Box<dyn Transfer>)>);
 
@@ -49,7 +48,7 @@ pub fn keep_downloads_for(packages: &[&Package], in_progress: &InProgress) {
 }
 
 impl Package {
-    /// With its file's version, once that is known.
+    /// Returns the package with the version in its file, once that version is known.
     pub(super) fn pinned(&self, records: &Records) -> Self {
         let version = self.version_in_file(records).or_else(|| self.version.clone());
         Self { version, ..self.clone() }
@@ -61,7 +60,7 @@ impl Package {
         all.find(|it| it.source.sha256 == *sha256).map(|it| it.version)
     }
 
-    /// The file is fetched only while the package is not right.
+    /// The file is fetched only while the package needs to be installed.
     pub(super) async fn follow_download(&self, cx: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
         let Some(source) = &self.source else { return Ok(None) };
         let (manager, downloads) = (cx.host.packages()?, || cx.in_progress.get::<Downloads>());
@@ -103,11 +102,8 @@ impl Package {
         }
         let file = downloaded(&self.name, cx.in_progress).unwrap_or_default();
         let (name, version) = name_and_version(cx.host, &file).await?;
-        if !self
-            .name
-            .strip_prefix(&name)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '.']))
-        {
+        let architecture = self.name.strip_prefix(&name);
+        if !architecture.is_some_and(|it| it.is_empty() || it.starts_with([':', '.'])) {
             return Err(wrong_package(source, &format!("is the package {name}"))
                 .advise("Declare it under that name."));
         }

@@ -1,5 +1,5 @@
-//! Packages that are ready together go in one transaction. On the way it may take a refresh of the
-//! index, a recovery of half-done work, or a second try with each package alone.
+//! Packages that are ready together go in one transaction. That may first need a refresh of the index or a
+//! recovery of half-done work. If the transaction fails, each package is tried alone.
 
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -23,7 +23,7 @@ use crate::{
     model::{journal::Purpose, problem::Problem, records::Records},
 };
 
-/// One package's share in a round.
+/// One package's part in a job that it may share with others.
 pub struct Staged {
     name: String,
     shared: Rc<StagedJob>,
@@ -47,7 +47,7 @@ pub async fn stage(
         let shared =
             refusal.map_or_else(|| shared.clone(), Err).map_err(|it| give_up(&name, it, cx))?;
         let original = shared.plan.originals.get(&at).map(|it| (task.id, it.clone()));
-        // There is no telling which package has brought which dependency.
+        // Each package gets all restores, because we can't tell which package has brought which dependency.
         let restores = if task.checkpoints { shared.plan.restores.clone() } else { Vec::new() };
         Ok(Prepared {
             changes_it: original.is_some(),
@@ -72,10 +72,10 @@ impl Staged {
     }
 }
 
-/// The next try starts afresh.
+/// Forgets the package's attempt, so that the next one starts afresh.
 fn give_up(name: &str, problem: Problem, cx: &CxMut<'_>) -> Problem {
     let attempt = cx.in_progress.get::<Attempts>().0.remove(name);
-    // An unreachable repository looks like a missing package, and only the refresh tells.
+    // An unreachable repository looks like a missing package. Only the refresh's output shows the difference.
     match attempt.and_then(|it| it.unread) {
         Some(unread) if is_missing(&problem) => {
             Problem { output: unread.output.clone(), ..problem.advise(unread) }
@@ -128,7 +128,7 @@ async fn next_job(
         }
     }
     let (accepted, simulation) = accept(manager, &database, candidates, refusals).await;
-    // What a file depends on may be missing only from an old index.
+    // A downloaded package may have been refused only because the index is too old to have its dependencies.
     let may_be_stale =
         |at: usize| steps[at].file.is_some() && refusals[at].is_some() && !tried[at].is_refreshed;
     if (0..steps.len()).any(may_be_stale) {
@@ -141,27 +141,21 @@ async fn next_job(
     let declared: BTreeSet<&str> = dated.iter().map(subject).collect();
     let is_declared = |name: &&str| declared.iter().any(|it| database.listed_name(it) == *name);
     let brought = simulation.installs.iter().map(String::as_str).filter(|it| !is_declared(it));
-    let restores = declared
-        .iter()
-        .copied()
-        .chain(brought)
-        .map(|it| restore(it, &database, &records))
-        .collect();
+    let changed = declared.iter().copied().chain(brought);
+    let restores = changed.map(|it| restore(it, &database, &records)).collect();
+    let original = |(at, it): &(usize, _)| (*at, original(&steps[*at].name, it, &database));
     Ok(JobPlan {
         purpose: Purpose::Transact,
         restores,
         script: manager.transaction_script(&dated, &database),
         members: accepted.iter().map(|(at, _)| steps[*at].name.clone()).collect(),
-        originals: accepted
-            .iter()
-            .map(|(at, it)| (*at, original(&steps[*at].name, it, &database)))
-            .collect(),
+        originals: accepted.iter().map(original).collect(),
         touched: simulation.installs.into_iter().chain(simulation.removes).collect(),
         removals: dated.into_iter().filter(|it| it.remove).map(|it| (it.name, now)).collect(),
     })
 }
 
-/// Tells the step that brings a package back when we removed it.
+/// If the step brings back a package that we removed, this adds the time of that removal.
 fn with_removal_time(mut step: PackageStep, records: &Records, database: &Database) -> PackageStep {
     if step.install && !database.installed.contains_key(&step.name) {
         let original: Option<Original> =

@@ -1,4 +1,4 @@
-//! Package repositories. One is tried out of sight first, so that a bad one never reaches apt or dnf.
+//! Package repositories. Each is first tried in a scratch directory, so a bad one never reaches the host.
 
 mod settings;
 mod shared_files;
@@ -40,10 +40,10 @@ const PROOF_TIMEOUT: Duration = Duration::from_secs(600);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Repository {
     name: String,
-    /// Nothing where it is Absent.
+    /// This is `None` for an Absent repository.
     source: Option<Source>,
     undoing: Option<Texts>,
-    /// The URL and suites of an Absent repository, if it has them. No other file may give those to apt.
+    /// The URL and suites of an Absent repository, if it declares them. No other file may define that source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     unwanted: Option<Source>,
 }
@@ -125,7 +125,8 @@ impl Describe for Repository {
         written.map(|(path, _)| extent(path)).collect()
     }
 
-    /// Reaching it may take a certificate, or a proxy or login that a file sets.
+    /// A repository comes after certificates and source files, because reaching it may need a proxy or a
+    /// login.
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
         let certificates = peers.of_kind(Kind::CaCertificate).map(|(at, _)| at);
         let package = |(at, it): (usize, &dyn Describe)| match it.key() {
@@ -136,7 +137,7 @@ impl Describe for Repository {
         earlier.chain(peers.of_kind(Kind::Package).map(package)).collect()
     }
 
-    /// `unwanted` changes nothing on the host, and a revision's digest must outlast an upgrade.
+    /// `unwanted` is left out because it changes nothing on the host, and stored digests must stay valid.
     fn digest(&self, records: &Records) -> Option<String> {
         #[derive(Serialize)]
         enum Tagged {
@@ -145,7 +146,7 @@ impl Describe for Repository {
         Some(records.digest(&Tagged::Repository(Self { unwanted: None, ..self.clone() })))
     }
 
-    /// An old version may be had only from the old repository.
+    /// Repositories are undone first, because only the old repository may have a package's old version.
     fn undo_order(&self, _: &Records) -> UndoOrder {
         UndoOrder::First
     }
@@ -162,23 +163,14 @@ impl Procedural for Repository {
         let url = renderer.field("url", url, validate::repository_url)?;
         let suites = renderer.each("suites", &spec.suites, validate::repository_word)?;
         if spec.state == Presence::Absent {
-            return Ok(Self {
-                unwanted: Some(Source { url, suites, ..Source::default() }),
-                ..absent
-            });
+            let unwanted = Some(Source { url, suites, ..Source::default() });
+            return Ok(Self { unwanted, ..absent });
         }
-        let source = Source {
-            url,
-            suites,
-            components: renderer.each("components", &spec.components, validate::repository_word)?,
-            key: renderer.parsed(
-                "key",
-                spec.key.as_deref(),
-                spec.key_from.as_ref(),
-                openpgp::armoured,
-            )?,
-            priority: spec.priority,
-        };
+        let components =
+            renderer.each("components", &spec.components, validate::repository_word)?;
+        let (key, key_from) = (spec.key.as_deref(), spec.key_from.as_ref());
+        let key = renderer.parsed("key", key, key_from, openpgp::armoured)?;
+        let source = Source { url, suites, components, key, priority: spec.priority };
         Ok(Self { source: Some(source), ..absent })
     }
 
@@ -228,11 +220,8 @@ impl Procedural for Repository {
             None if removes => "not defined",
             None => "what was there before",
         };
-        Ok(Procedure { proof, alternative, ..Procedure::new(steps, before) }.verdict(
-            summary,
-            Difference::of(found, wanted),
-            true,
-        ))
+        let procedure = Procedure { proof, alternative, ..Procedure::new(steps, before) };
+        Ok(procedure.verdict(summary, Difference::of(found, wanted), true))
     }
 
     fn merge(first: Texts, later: Texts) -> Texts {

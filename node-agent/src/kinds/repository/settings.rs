@@ -1,4 +1,4 @@
-//! The package manager's own files, and its answers about them. An answer is kept until a file changes.
+//! Reading the package manager's settings, and caching its answers about them until a file changes.
 
 use std::{collections::HashMap, path::PathBuf, rc::Rc};
 
@@ -17,14 +17,14 @@ use crate::{
     model::problem::Problem,
 };
 
-/// Gives a script a directory of its own. /tmp may be in memory, and an index is large.
+/// These lines give a script the directory `$work`. It is not in /tmp, because that may be in memory.
 pub const WORK_DIRECTORY: &str = r#"work=$(mktemp -d /var/tmp/hostconfig-repository.XXXXXX)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 143' TERM
 chmod 755 "$work"
 "#;
 
-/// By script: the digest of the files that it was run for, and how it ended.
+/// For each script, the digest of the files that it last ran for, and its result.
 #[derive(Default)]
 struct QueryCache(HashMap<&'static str, (String, Rc<Finished>)>);
 
@@ -87,13 +87,10 @@ async fn query(cx: &Cx<'_>, script: &'static str, inputs: &Files) -> Result<Rc<F
     let finished = Rc::new(cx.host.run(Command { keep: 4 << 20, ..Command::new(&text) }).await?);
     if !matches!(finished.exit, Exit::Code(_)) {
         let subject = "asking the package manager for its repositories";
-        return Err(finished.problem(
-            Reason::CheckError,
-            subject,
-            "See whether it hangs on the host.",
-        ));
+        let advice = "See whether it hangs on the host.";
+        return Err(finished.problem(Reason::CheckError, subject, advice));
     }
-    // A failure may have a passing cause, such as a full disk.
+    // A failure is not cached, because its cause may be temporary, such as a full disk.
     if finished.succeeded() {
         cx.in_progress.get::<QueryCache>().0.insert(script, (digest, finished.clone()));
     }

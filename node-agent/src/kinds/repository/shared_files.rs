@@ -44,7 +44,7 @@ pub fn undo(
         let is_lossy = now.iter().chain(before).any(|it| str::from_utf8(it.bytes()).is_err());
         if is_lossy && content != *before && lossy_text(&content).contains('\u{fffd}') {
             let cause = format!("{path} is not UTF-8, or was not before, and is left untouched");
-            let advice = "Take the repository out of that file by hand.";
+            let advice = "Move what others have added to it to another file.";
             return Err(Problem::new(Reason::ParseError, cause).advise(advice));
         }
         wanted.push((path.clone(), content));

@@ -1,4 +1,4 @@
-//! All that can be done for an upgrade while the node still serves: resolving it, and downloading.
+//! The part of an upgrade that needs no drain: resolving the packages and downloading them.
 
 use std::time::Duration;
 
@@ -28,31 +28,33 @@ pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
     Err(refresh_failed(manager, &what, &finished))
 }
 
-/// The index is refreshed only if it won't do: a newer one may have lost a version of the set.
+/// The index is refreshed only after a failure, because a newer index may have lost a version of the set.
 pub async fn prepare(
     host: &dyn Host,
     solver: &Solver<'_>,
     due: &PackageSet,
 ) -> Result<Solution, Problem> {
-    match attempt(host, solver, due).await {
+    match resolve_and_download(host, solver, due).await {
         Err(problem)
             if matches!(problem.reason, Reason::VersionNotFound | Reason::DownloadFailed) =>
         {
             let refreshed = refresh(host).await;
-            attempt(host, solver, due).await.map_err(|problem| refreshed.err().unwrap_or(problem))
+            resolve_and_download(host, solver, due)
+                .await
+                .map_err(|problem| refreshed.err().unwrap_or(problem))
         }
         other => other,
     }
 }
 
-async fn attempt(
+async fn resolve_and_download(
     host: &dyn Host,
     solver: &Solver<'_>,
     due: &PackageSet,
 ) -> Result<Solution, Problem> {
-    let (wanted, held_back) = obtainable(solver, due).await?;
+    let (wanted, held_back) = split_by_availability(solver, due).await?;
     let mut solution = solver.solve(&wanted).await?;
-    // Another node could take it, so this one is amiss, and must not pass for patched.
+    // The scan found this update installable, so the fault is on this node. It must not count as patched.
     if let Some((name, why)) =
         solution.blocked.iter().find(|(_, why)| why.reason == Reason::PackageFailed)
     {
@@ -68,19 +70,15 @@ async fn attempt(
         let script = solver.manager.download_script(&solution.steps);
         let finished =
             host.run(Command { timeout: Some(DOWNLOAD_TIMEOUT), ..Command::new(&script) }).await?;
-        finished
-            .or_problem(
-                Reason::DownloadFailed,
-                "the download of the updates",
-                "Its output says why.",
-            )
-            .map_err(|problem| solver.manager.profile().without_progress(problem))?;
+        let subject = "the download of the updates";
+        let result = finished.or_problem(Reason::DownloadFailed, subject, "Its output says why.");
+        result.map_err(|problem| solver.manager.profile().without_progress(problem))?;
     }
     Ok(solution)
 }
 
-/// Those to take, and the names of those that an apt preference or a dnf exclusion keeps back.
-async fn obtainable(
+/// Returns the updates to install, and the names of those that the package manager's settings keep back.
+async fn split_by_availability(
     solver: &Solver<'_>,
     due: &PackageSet,
 ) -> Result<(PackageSet, Vec<String>), Problem> {

@@ -1,4 +1,4 @@
-//! The reboot that a host asks for, as a resource. Its change is only to record that one is wanted.
+//! The reboot that a host asks for, as a resource. Its change only records that a reboot is wanted.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,8 @@ use crate::{
     },
 };
 
-/// A cause that is back sooner than this comes with each boot.
+/// A reboot has helped once its cause has stayed away this long. A cause that returns sooner comes with each
+/// boot.
 const MIN_TIME_GONE: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,7 +34,7 @@ pub struct Reboot {}
 #[serde(rename_all = "camelCase")]
 pub struct RebootRequest {
     cause: String,
-    /// The revision, and the last retry by hand.
+    /// The revision, and the last manual retry.
     attempt: (String, Option<String>),
     boot_id: String,
     gone_since: Option<Timestamp>,
@@ -59,7 +60,7 @@ impl Describe for Reboot {
 
 impl Resource for Reboot {
     type Spec = Frozen;
-    /// The reboot to ask for, and whether the last was in vain.
+    /// The reboot to ask for, and whether the last reboot for the same cause did not help.
     type Seen = Option<(RebootRequest, bool)>;
     type Action = RebootRequest;
     type Staged = (ResourceId, String, RebootRequest);
@@ -88,12 +89,8 @@ impl Resource for Reboot {
             ..last.clone()
         };
         if has_worked || next != last {
-            remember(
-                &mut work.records.borrow_mut(),
-                cx.id,
-                cx.config,
-                (!has_worked).then_some(next),
-            );
+            let request = (!has_worked).then_some(next);
+            remember(&mut work.records.borrow_mut(), cx.id, cx.config, request);
         }
         Ok(None)
     }
@@ -102,7 +99,7 @@ impl Resource for Reboot {
         let (is_coming, retry) = {
             let records = cx.records();
             let journal = records.journal.of(cx.config);
-            // A rollback sees to its own reboot.
+            // A rollback asks for its own reboot.
             (
                 journal.reboot_for.contains_key(cx.id) || records.trials.is_rolling_back(cx.config),
                 journal.retry.clone(),
@@ -127,15 +124,9 @@ impl Resource for Reboot {
             }
             Some((request, false)) => {
                 let summary = format!("reboot, as {}", request.cause);
-                Ok(Verdict::Change(Change {
-                    routine: true,
-                    ..Change::new(
-                        summary,
-                        Difference::of(&request.cause, "no reboot pending"),
-                        false,
-                        request,
-                    )
-                }))
+                let difference = Difference::of(&request.cause, "no reboot pending");
+                let change = Change::new(summary, difference, false, request);
+                Ok(Verdict::Change(Change { routine: true, ..change }))
             }
         }
     }

@@ -4,7 +4,7 @@ use crate::{host::Host, model::problem::Problem};
 
 pub const REBOOT_FILE: &str = "/run/reboot-required";
 
-/// The words stay the same for as long as the cause does.
+/// Says why the host needs a reboot, if it does. The text stays the same for as long as the cause does.
 pub async fn of(host: &dyn Host) -> Result<Option<String>, Problem> {
     let running = host.facts().host.kernel;
     let images = host.list("/boot".as_ref());
@@ -22,7 +22,7 @@ pub async fn of(host: &dyn Host) -> Result<Option<String>, Problem> {
     }
 }
 
-/// Where the running one is not in /boot, something else picks the kernel, and a reboot won't help.
+/// If the running kernel is not in /boot, something else picks the kernel, and a reboot would not help.
 fn newer_kernel<'a>(running: &String, installed: &'a [String]) -> Option<&'a String> {
     let is_older = |one: &str, other: &str| {
         rpm_version::rpm_evr_compare(&one.replace('-', "."), &other.replace('-', ".")).is_lt()
@@ -35,7 +35,7 @@ fn newer_kernel<'a>(running: &String, installed: &'a [String]) -> Option<&'a Str
         .filter(|it| is_older(running, it))
 }
 
-/// Such as `cloud` and `amd64`, or `debug`.
+/// Returns the words of a kernel release that name its flavour, such as `cloud` and `amd64`, or `debug`.
 fn flavour(release: &str) -> Vec<&str> {
     let variant = release.rsplit('-').next().and_then(|last| last.split_once('+')).map(|it| it.1);
     release.split('-').filter(|part| part.starts_with(char::is_alphabetic)).chain(variant).collect()

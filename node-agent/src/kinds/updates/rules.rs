@@ -8,7 +8,7 @@ use crate::{
     model::{notes::Pins, records::Records},
 };
 
-/// These go with the cluster's own upgrades.
+/// These packages are upgraded with the cluster, and not by patching.
 const KUBERNETES: [&str; 14] = [
     "kubelet",
     "kubeadm",
@@ -63,7 +63,7 @@ impl<'a> Rules<'a> {
             self.pins.iter().filter(|(pinned, _)| self.database.listed_name(pinned) == listed);
         let mut pins = pins.flat_map(|(_, by_config)| by_config.values());
         let is_included = is_in(&self.include);
-        // The config that pins it would only put it back.
+        // An update that breaks a pin is passed over, because the config with the pin would only undo it.
         let breaks = |pin: &Option<String>| {
             !is_included || !pin.as_ref().is_some_and(|pin| version_matches(pin, version))
         };

@@ -1,4 +1,4 @@
-//! What a host lacks. Nothing is changed but the package index.
+//! Finding the updates that a host lacks. A scan changes nothing but the package index.
 
 use hostconfig_crds::{
     reason::Reason,
@@ -8,12 +8,12 @@ use hostconfig_crds::{
 use super::{prepare::refresh, reboot_cause, rules::Rules, solve::Solver};
 use crate::{kinds::contract::CxMut, model::problem::Problem};
 
-/// Keeps a HostState far from etcd's limit.
+/// This limit keeps a HostState far below etcd's size limit.
 const MAX_PACKAGES: usize = 3000;
 
 pub struct Scanned {
     pub report: UpdateReport,
-    /// Nothing where no refresh was asked for.
+    /// The result of the refresh, or `None` if no refresh was asked for.
     pub refreshed: Option<Result<(), String>>,
 }
 
@@ -38,7 +38,7 @@ pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
     Scanned { report, refreshed }
 }
 
-/// Even with an error, `all` has what could be found out.
+/// Even after an error, `all` holds the updates that could be found.
 async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), Problem> {
     let manager = cx.host.packages()?;
     let database = manager.database().await?;
@@ -52,16 +52,12 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
 
     let mut versions = newer;
     versions.extend(solution.simulation.versions);
-    all.extend(versions.into_iter().map(|(name, available)| {
-        Update {
-            installed: database.newest(&name, manager).cloned(),
-            passed_over: rules
-                .passed_over(&name, &available)
-                .or(solution.blocked.contains_key(&name).then_some(PassedOver::Blocked)),
-            name,
-            available,
-        }
-    }));
+    for (name, available) in versions {
+        let installed = database.newest(&name, manager).cloned();
+        let blocked = solution.blocked.contains_key(&name).then_some(PassedOver::Blocked);
+        let passed_over = rules.passed_over(&name, &available).or(blocked);
+        all.push(Update { name, installed, available, passed_over });
+    }
     let unsolved =
         solution.blocked.into_iter().find(|(_, why)| why.reason == Reason::PackageFailed);
     unsolved.map_or(Ok(()), |(name, why)| {
@@ -69,11 +65,8 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     })
 }
 
-/// A line with the message, and then the output. The planner masks secrets in both, and cuts them.
+/// Returns the message on one line, and then the output. The planner masks secrets in both, and cuts them.
 fn failure(problem: &Problem) -> String {
-    format!(
-        "{}\n{}",
-        problem.to_string().replace('\n', " "),
-        problem.output.as_deref().unwrap_or_default()
-    )
+    let output = problem.output.as_deref().unwrap_or_default();
+    format!("{}\n{output}", problem.to_string().replace('\n', " "))
 }

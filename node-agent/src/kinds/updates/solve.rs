@@ -1,4 +1,4 @@
-//! As many updates as go together, remove nothing, and leave alone what is passed over.
+//! Picks as many updates as work together, remove nothing, and leave the passed-over packages alone.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -14,7 +14,7 @@ use crate::{
 pub struct Solver<'a> {
     pub manager: &'a dyn PackageManager,
     pub rules: &'a Rules<'a>,
-    /// The only versions that dependencies may have. A scan takes any.
+    /// The only versions that dependencies may have. This is `None` in a scan, which allows any version.
     pub frozen: Option<&'a PackageSet>,
 }
 
@@ -26,7 +26,7 @@ pub struct Solution {
 }
 
 impl Solver<'_> {
-    /// Halves what doesn't work, so that one bad update among hundreds costs a few simulations.
+    /// Splits a group that fails in half, so that one bad update among hundreds costs only a few simulations.
     pub async fn solve(&self, wanted: &PackageSet) -> Result<Solution, Problem> {
         let (mut solution, mut taken) = (Solution::default(), Vec::new());
         let mut groups = VecDeque::from([Vec::from_iter(wanted)]);
@@ -45,7 +45,8 @@ impl Solver<'_> {
                     groups.extend(group.chunks(group.len().div_ceil(2)).map(<[_]>::to_vec))
                 }
             }
-            // Two that need each other's exact version fail apart.
+            // Two packages that need each other's exact version fail alone, so the failures get one try
+            // together.
             if groups.is_empty() && std::mem::take(&mut may_regroup) {
                 let is_unsolved = |name: &String| {
                     solution.blocked.get(name).is_some_and(|it| it.reason == Reason::PackageFailed)
@@ -67,11 +68,8 @@ impl Solver<'_> {
         let database = self.rules.database;
         let mut steps =
             Vec::from_iter(wanted.iter().map(|(name, version)| self.step(name, version)));
-        let absent = self
-            .frozen
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| !database.installed.contains_key(*name));
+        let frozen = self.frozen.into_iter().flatten();
+        let absent = frozen.filter(|(name, _)| !database.installed.contains_key(*name));
         steps.extend(absent.map(|(name, version)| PackageStep {
             name: name.clone(),
             version: Some(version.clone()),
@@ -81,7 +79,8 @@ impl Solver<'_> {
         loop {
             let mut simulated = self.manager.simulate(&steps).await;
             if let Ok(Simulation { installs, removes, .. }) = &mut simulated {
-                // dnf keeps only so many kernels.
+                // Removing an old kernel to make room for a new one of the same name is no removal of the
+                // package.
                 removes.retain(|name| !installs.contains(name));
             }
             let simulation = check_simulation(simulated, &steps, database)?;
@@ -97,7 +96,7 @@ impl Solver<'_> {
         }
     }
 
-    /// For a dependency: the step that holds it to its frozen version, if it would get another.
+    /// Returns the step that holds a dependency to its frozen version, if it would get another version.
     fn correction(&self, name: &str, version: &str) -> Result<Option<PackageStep>, Problem> {
         let refuse = |why: &str| {
             Err(Problem::new(Reason::PassedOver, format!("it needs {name} {version}, which {why}")))
@@ -131,7 +130,7 @@ impl Solver<'_> {
     }
 }
 
-/// Of these very updates, as against a package manager that could not be asked.
+/// Whether the problem is about these updates, and not that the package manager could not be asked.
 fn is_refusal(problem: &Problem) -> bool {
     use Reason::{PackageFailed, PackageHeld, PassedOver, WouldRemovePackages};
     matches!(problem.reason, PackageFailed | PackageHeld | PassedOver | WouldRemovePackages)

@@ -29,32 +29,32 @@ use crate::{
     },
 };
 
-/// How many packages a line of status names.
-const NAMED: usize = 10;
+/// The number of packages that a line of status names.
+const MAX_NAMES_SHOWN: usize = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Upgrade {
-    /// That of this host's release.
+    /// The frozen versions for this host's OS release and architecture.
     set: PackageSet,
     exclude: Vec<String>,
     include: Vec<String>,
 }
 
-/// What resolving has found out. The resource's memo has one for each config.
+/// The result of resolving the set. The resource's memo has one for each config.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Memo {
-    /// A digest of all that it depends on.
+    /// A digest of all the inputs for which this result is valid.
     of: String,
     downloaded: BTreeSet<String>,
-    /// Each with why.
+    /// The packages that can't be upgraded, each with the cause.
     blocked: BTreeMap<String, String>,
 }
 
 pub struct Seen {
     upgrade: Upgrade,
     due: PackageSet,
-    /// Each with why.
+    /// The packages that are passed over, each as "name (cause)".
     passed_over: Vec<String>,
     memo: Memo,
     is_downloaded: bool,
@@ -72,7 +72,7 @@ impl Describe for Upgrade {
         "packages"
     }
 
-    /// A set never takes a package back, so two can both hold.
+    /// A set never downgrades a package, so two sets never conflict.
     fn clash(&self, _: &dyn Describe) -> Option<Clash> {
         None
     }
@@ -91,7 +91,7 @@ impl Resource for Upgrade {
     type Seen = Seen;
     type Action = Seen;
     type Staged = Staged;
-    /// Revert never downgrades.
+    /// An upgrade has no original, because Revert never downgrades.
     type Original = ();
 
     const TRAITS: Traits = Traits {
@@ -115,7 +115,7 @@ impl Resource for Upgrade {
         if let Some(wait) = package::under_way(&member, &cx.records()) {
             return Ok(Some(wait));
         }
-        // The exit status proves nothing either way: only the database does.
+        // The exit status proves neither success nor failure, so the database decides.
         match package::take_failure(&member, work.in_progress) {
             Some(problem) if !self.observe(cx).await?.due.is_empty() => Err(problem),
             _ => Ok(None),
@@ -128,12 +128,8 @@ impl Resource for Upgrade {
         let bare = manager.profile().without_architecture;
         let records = &*cx.records();
         let rules = Rules::new(&self.exclude, &self.include, &database, records, bare);
-        let of = records.digest(&(
-            self,
-            &database.held,
-            &rules.pins,
-            &records.journal.of(cx.config).retry,
-        ));
+        let retry = &records.journal.of(cx.config).retry;
+        let of = records.digest(&(self, &database.held, &rules.pins, retry));
         let known = memos(records, cx.id).remove(cx.config).filter(|memo| memo.of == of);
         let memo = known.unwrap_or(Memo { of, ..Memo::default() });
 
@@ -159,28 +155,18 @@ impl Resource for Upgrade {
 
     fn plan(&self, seen: Seen) -> Result<Verdict<Seen>, Problem> {
         if seen.due.is_empty() {
-            let remark = || {
-                Problem::new(
-                    Reason::PassedOver,
-                    format!("passed over: {}", first_of(&seen.passed_over, NAMED)),
-                )
-            };
+            let names = first_of(&seen.passed_over, MAX_NAMES_SHOWN);
+            let remark = || Problem::new(Reason::PassedOver, format!("passed over: {names}"));
             return Ok(Verdict::Converged((!seen.passed_over.is_empty()).then(remark)));
         }
         let (verb, is_quiet) =
             if seen.is_downloaded { ("upgrade", false) } else { ("download", true) };
         let versions =
             Vec::from_iter(seen.due.iter().map(|(name, version)| format!("{name} {version}")));
-        Ok(Verdict::Change(Change {
-            routine: is_quiet,
-            is_quiet,
-            ..Change::new(
-                format!("{verb} {}", first_of(&versions, NAMED)),
-                Difference::of("older versions", first_of(&versions, NAMED)),
-                false,
-                seen,
-            )
-        }))
+        let versions = first_of(&versions, MAX_NAMES_SHOWN);
+        let difference = Difference::of("older versions", &versions);
+        let change = Change::new(format!("{verb} {versions}"), difference, false, seen);
+        Ok(Verdict::Change(Change { routine: is_quiet, is_quiet, ..change }))
     }
 
     async fn stage(
@@ -232,7 +218,7 @@ impl Resource for Upgrade {
     }
 }
 
-/// The job to start, if any. What it finds out goes into the memo.
+/// Returns the job to start, if any, and notes in the memo what is downloaded and what is blocked.
 async fn next_job(
     seen: &mut Seen,
     member: &str,
@@ -248,26 +234,21 @@ async fn next_job(
     let solution =
         prepare(cx.host, &Solver { manager, rules: &rules, frozen: Some(set) }, &seen.due).await?;
     seen.memo.downloaded = seen.due.keys().cloned().collect();
-    // The advice after the first sentence is for a package that a config declares.
+    // The advice is dropped, because it is written for a package that a config declares.
 
     seen.memo.blocked.extend(solution.blocked.into_iter().map(|(name, why)| (name, why.cause)));
-    let upgrades = seen.is_downloaded && !solution.steps.is_empty();
-    Ok(upgrades.then(|| {
-        JobPlan::upgrade(
-            member,
-            &solution.steps,
-            solution.simulation,
-            (manager, &database),
-            &cx.records.borrow(),
-        )
-    }))
+    if !seen.is_downloaded || solution.steps.is_empty() {
+        return Ok(None);
+    }
+    let (steps, records) = (&solution.steps, cx.records.borrow());
+    Ok(Some(JobPlan::upgrade(member, steps, solution.simulation, (manager, &database), &records)))
 }
 
 fn memos(records: &Records, id: &ResourceId) -> BTreeMap<String, Memo> {
     records.memos.get(id)
 }
 
-/// What it goes by among the packages of a job. No package has such a name.
+/// The name of the upgrade among a job's members. No package can have this name.
 fn member(config: &str) -> String {
     format!("updates of {config}")
 }

@@ -13,7 +13,7 @@ use crate::{
 pub const STATUS: &str = "/var/lib/dpkg/status";
 /// Changes that dpkg has not folded into the status file yet, as after it was killed.
 pub const UPDATES: &str = "/var/lib/dpkg/updates";
-/// apt's marks. dpkg itself knows nothing of them.
+/// The file in which apt marks packages as automatic. dpkg itself knows nothing of those marks.
 pub const MARKS: &str = "/var/lib/apt/extended_states";
 
 pub fn read() -> Result<Database, Problem> {
@@ -54,11 +54,8 @@ fn parse(text: &str, marks: &str) -> Database {
     let mut latest = BTreeMap::new();
     for paragraph in text.split("\n\n") {
         let (mut name, mut architecture, mut stanza) = ("", "", Stanza::default());
-        for (field, value) in paragraph
-            .lines()
-            .filter(|line| !line.starts_with(' '))
-            .filter_map(|line| line.split_once(": "))
-        {
+        let fields = paragraph.lines().filter(|line| !line.starts_with(' '));
+        for (field, value) in fields.filter_map(|line| line.split_once(": ")) {
             match field {
                 "Package" => name = value,
                 "Architecture" => architecture = value,
@@ -71,10 +68,7 @@ fn parse(text: &str, marks: &str) -> Database {
         latest.insert((name, architecture), stanza);
     }
 
-    let native = latest
-        .keys()
-        .find(|(name, _)| *name == "dpkg")
-        .map_or("", |(_, architecture)| architecture);
+    let native = latest.keys().find(|(name, _)| *name == "dpkg").map_or("", |it| it.1);
     let mut database = Database::default();
     for ((name, architecture), stanza) in &latest {
         let [want, flag, state] = stanza.status.split(' ').collect::<Vec<_>>()[..] else {
@@ -95,15 +89,9 @@ fn parse(text: &str, marks: &str) -> Database {
                 if [filed_under, ""].iter().any(|it| automatic.contains(&(*name, *it))) {
                     database.automatic.extend(names.clone());
                 }
-                database.installed.extend(names.map(|name| {
-                    (
-                        name,
-                        Installed {
-                            listed_as: shown.clone(),
-                            versions: vec![stanza.version.to_owned()],
-                        },
-                    )
-                }));
+                let versions = vec![stanza.version.to_owned()];
+                let installed = Installed { listed_as: shown.clone(), versions };
+                database.installed.extend(names.map(|name| (name, installed.clone())));
                 let provided =
                     stanza.provides.split(',').filter_map(|entry| entry.split_whitespace().next());
                 for name in provided {

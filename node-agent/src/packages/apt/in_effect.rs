@@ -29,7 +29,7 @@ pub fn definition(name: &str) -> String {
     format!("/etc/apt/sources.list.d/{name}.sources")
 }
 
-/// apt passes over a file with a dot in its name, unless the name ends in `.pref`.
+/// apt ignores a preferences file with a dot in its name, unless the name ends in `.pref`.
 pub fn pin_file(name: &str) -> String {
     format!("/etc/apt/preferences.d/hostconfig-{name}.pref")
 }
@@ -59,7 +59,7 @@ fn targets(output: &str) -> impl Iterator<Item = Target<'_>> {
     })
 }
 
-/// A URL without its scheme, its login, and the slashes around it.
+/// Strips a URL of its scheme, its login, and the slashes at its ends.
 pub fn address(url: &str) -> Option<&str> {
     url.split_once(":/")?.1.rsplit('@').next().map(|rest| rest.trim_matches('/'))
 }
@@ -98,7 +98,7 @@ pub fn explain_conflict(
     ))
 }
 
-/// Gives apt's answer, and the files that it rests on.
+/// Returns the output of [`QUERY`], and the host's preferences files.
 async fn query(
     settings: &mut dyn Settings,
     name: &str,

@@ -56,7 +56,7 @@ const PROFILE: Profile = Profile {
     without_architecture: |name| name.split(':').next().unwrap_or(name),
 };
 
-/// No prompt, and no restart but those that the config asks for.
+/// These settings prevent prompts, and any restart of a service that the config has not asked for.
 const PREAMBLE: &str = "export LC_ALL=C DEBIAN_FRONTEND=noninteractive APT_LISTCHANGES_FRONTEND=none \
     UCF_FORCE_CONFFOLD=1 NEEDRESTART_SUSPEND=1 NEEDRESTART_MODE=l\n";
 /// `Pattern-Only` keeps a name with `.` or `+` from being tried as a regular expression.
@@ -113,14 +113,9 @@ impl PackageManager for Apt {
     }
 
     fn lock_holder(&self) -> Option<String> {
-        [
-            "/var/lib/dpkg/lock-frontend",
-            "/var/lib/dpkg/lock",
-            "/var/lib/apt/lists/lock",
-            "/var/cache/apt/archives/lock",
-        ]
-        .into_iter()
-        .find_map(posix_lock_holder)
+        let dpkg = ["/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock"];
+        let apt = ["/var/lib/apt/lists/lock", "/var/cache/apt/archives/lock"];
+        dpkg.into_iter().chain(apt).find_map(posix_lock_holder)
     }
 
     fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>> {
@@ -177,11 +172,9 @@ impl PackageManager for Apt {
         };
         let mut script = PREAMBLE.to_owned();
         if steps.iter().any(|step| step.hold) {
-            // Also after a failure, so that a hold lifted for the transaction is not lost.
-            script += &format!(
-                "hold() {{ apt-mark hold -- {}; }}\ntrap hold EXIT\n",
-                names(|step| step.hold)
-            );
+            // The trap also runs after a failure, so a hold that was lifted for the transaction is not lost.
+            let held = names(|step| step.hold);
+            script += &format!("hold() {{ apt-mark hold -- {held}; }}\ntrap hold EXIT\n");
         }
         if steps.iter().any(|step| step.release) {
             script += &format!("apt-mark unhold -- {}\n", names(|step| step.release));
@@ -190,9 +183,11 @@ impl PackageManager for Apt {
         if !requests.is_empty() {
             let half_installed = steps.iter().any(|step| database.broken.contains_key(&step.name));
             let reinstall = if half_installed { "--reinstall" } else { "" };
-            // The simulation found no removal to refuse. This holds even if the index has changed since.
+            // The simulation showed no removal. `--no-remove` keeps it so, even if the index has changed
+            // since.
             let guard = if steps.iter().any(|step| step.remove) { "" } else { "--no-remove" };
-            // apt takes a package that is named for one that is wanted, which autoremove never clears.
+            // apt marks each package that it is given as manual, so an upgrade must restore the automatic
+            // marks.
             let moved = steps.iter().filter(|step| {
                 step.install
                     && step.version.is_some()
@@ -202,11 +197,8 @@ impl PackageManager for Apt {
             if !moved.is_empty() {
                 script += &format!("automatic=$(apt-mark showauto -- {moved})\n");
             }
-            script += &format!(
-                "{} {reinstall} {guard} install -- {}\n",
-                apt_get(steps),
-                quoted(&requests)
-            );
+            let (apt_get, requests) = (apt_get(steps), quoted(&requests));
+            script += &format!("{apt_get} {reinstall} {guard} install -- {requests}\n");
             if !moved.is_empty() {
                 script += "[ -z \"$automatic\" ] || apt-mark auto -- $automatic\n";
             }
@@ -241,15 +233,13 @@ async fn ask_cache(runner: &dyn Runner, script: &str, names: &[&str]) -> Result<
         .output)
 }
 
-/// apt takes only a dependency's candidate, so a preference is a pin, ahead of the host's own. The
-/// file for those is unlinked at once, and lasts as long as the script.
+/// Returns the apt-get command. apt installs a dependency only at its candidate version, so each preference
+/// becomes a pin, ahead of the host's own. The file of pins is unlinked at once, and lasts as long as the
+/// script.
 fn apt_get(steps: &[PackageStep]) -> String {
     let pin = |step: &PackageStep| {
-        Some(format!(
-            "Package: {}\nPin: version {}\nPin-Priority: 995\n\n",
-            step.name,
-            step.version.as_ref()?
-        ))
+        let (name, version) = (&step.name, step.version.as_ref()?);
+        Some(format!("Package: {name}\nPin: version {version}\nPin-Priority: 995\n\n"))
     };
     let pins: String = steps.iter().filter(|step| step.is_preference).filter_map(pin).collect();
     if pins.is_empty() {
@@ -268,25 +258,17 @@ async fn simulate(runner: &dyn Runner, steps: &[PackageStep]) -> Result<Simulati
     if requests.is_empty() {
         return Ok(Simulation::default());
     }
-    let script = format!(
-        "{} --simulate --allow-change-held-packages install -- {}",
-        apt_get(steps),
-        quoted(&requests)
-    );
-    let finished = query(runner, &script, &[]).await?.or_problem(
-        Reason::PackageFailed,
-        "apt-get's simulation",
-        "Its output says what stands in the way.",
-    )?;
+    let (apt_get, requests) = (apt_get(steps), quoted(&requests));
+    let script = format!("{apt_get} --simulate --allow-change-held-packages install -- {requests}");
+    let advice = "Its output says what stands in the way.";
+    let finished = query(runner, &script, &[]).await?;
+    let finished = finished.or_problem(Reason::PackageFailed, "apt-get's simulation", advice)?;
     let named = |verbs: &[&str]| {
         let lines = finished.output.lines().filter_map(|line| line.split_once(' '));
-        lines
-            .filter(|(verb, _)| verbs.contains(verb))
-            .filter_map(|(_, rest)| rest.split(' ').next())
-            .map(str::to_owned)
-            .collect()
+        let matching = lines.filter(|(verb, _)| verbs.contains(verb));
+        matching.filter_map(|(_, rest)| rest.split(' ').next()).map(str::to_owned).collect()
     };
-    // Inst NAME [OLD] (NEW ...
+    // The line reads `Inst NAME [OLD] (NEW ...`.
     let version = |line: &str| {
         let (name, rest) = line.strip_prefix("Inst ")?.split_once(' ')?;
         Some((name.to_owned(), rest.split_once('(')?.1.split(' ').next()?.to_owned()))
@@ -295,7 +277,7 @@ async fn simulate(runner: &dyn Runner, steps: &[PackageStep]) -> Result<Simulati
     Ok(Simulation { installs: named(&["Inst"]), removes: named(&["Remv", "Purg"]), versions })
 }
 
-/// A final `+` or `-` tells apt what to do, so one in the name itself can't.
+/// Returns the arguments for `apt-get install`, where a final `-` asks for a removal.
 fn requests(steps: &[PackageStep]) -> Vec<String> {
     let request = |step: &PackageStep| match &step.version {
         _ if step.remove => format!("{}-", step.name),
@@ -306,7 +288,7 @@ fn requests(steps: &[PackageStep]) -> Vec<String> {
     steps.iter().filter(|step| step.install || step.remove).map(request).collect()
 }
 
-/// By version.
+/// Returns the priority of each version of the package.
 fn priorities<'a>(tables: &[Table<'a>], name: &str) -> HashMap<&'a str, i32> {
     let named = |name: &str| tables.iter().find(|table| table.name == name);
     let table = named(name).or_else(|| named(name.split(':').next()?));
@@ -325,25 +307,21 @@ fn parse_showpkg(output: &str, name: &str, priorities: &HashMap<&str, i32>) -> A
     };
     let first_word = |line: &&str| line.split(' ').next().map(str::to_owned);
 
-    // A version known only to dpkg, as of a removed package, can't be fetched.
+    // A version that only dpkg knows, such as that of a removed package, can't be fetched.
     let fetchable =
         |line: &&&str| line.starts_with(|c: char| c.is_ascii_digit()) && line.contains("/lists/");
     let versions = section("Versions:");
     let versions =
         versions.iter().take_while(|line| !line.starts_with("Reverse Depends:")).filter(fetchable);
     let mut versions: Vec<String> = versions.filter_map(first_word).collect();
-    // Among equals the newest stays first.
+    // The sort is stable, so among equal priorities the newest version stays first.
     let priority = |version: &String| priorities.get(version.as_str()).copied().unwrap_or_default();
     versions.sort_by_key(|version| Reverse(priority(version)));
     let barred = versions.iter().filter(|version| priority(version) < 0).cloned().collect();
     let barred = Barred { versions: barred, by: "apt preferences" };
-    let mut providers: Vec<String> = section("Reverse Provides:")
-        .iter()
-        .filter(|line| line.contains(" (="))
-        .filter_map(first_word)
-        .collect();
-    providers.sort();
-    providers.dedup();
+    let providers = section("Reverse Provides:");
+    let providers = providers.iter().filter(|line| line.contains(" (=")).filter_map(first_word);
+    let providers = Vec::from_iter(BTreeSet::from_iter(providers));
     match (versions.is_empty(), providers.is_empty()) {
         (false, _) => Available::Real { versions, barred },
         (true, false) => Available::Virtual(providers),

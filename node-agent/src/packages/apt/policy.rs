@@ -2,12 +2,12 @@
 
 use hostconfig_crds::updates::PackageSet;
 
-/// A version of a package, newest first.
+/// One version of a package. A table lists the newest first.
 pub struct Row<'a> {
     pub version: &'a str,
     pub priority: i32,
     is_installed: bool,
-    /// Ubuntu is still trying it on some of its users.
+    /// Whether Ubuntu is still rolling this version out to only some hosts.
     is_phased: bool,
     is_security: bool,
 }
@@ -35,15 +35,10 @@ pub fn parse(output: &str) -> Vec<Table<'_>> {
             {
                 let (is_installed, is_phased) =
                     (line.starts_with(" ***"), remark.contains(&"(phased"));
-                table.rows.push(Row {
-                    version,
-                    priority,
-                    is_installed,
-                    is_phased,
-                    is_security: false,
-                });
+                let is_security = false;
+                table.rows.push(Row { version, priority, is_installed, is_phased, is_security });
             }
-            // A source: its priority, address, and suite with component.
+            // A source line has a priority, an address, and a suite with its component.
             [_, _, suite, ..] if suite.contains("-security/") || suite.contains("/updates/") => {
                 if let Some(row) = table.rows.last_mut() {
                     row.is_security = true;
@@ -55,7 +50,7 @@ pub fn parse(output: &str) -> Vec<Table<'_>> {
     tables
 }
 
-/// The newest version of each that lies between its candidate and what is installed.
+/// Returns each package's newest allowed version that is above the installed one and not above the candidate.
 pub fn upgrades(tables: &[Table<'_>], security_only: bool) -> PackageSet {
     let upgrade = |table: &Table<'_>| {
         let newer = &table.rows[..table.rows.iter().position(|row| row.is_installed)?];

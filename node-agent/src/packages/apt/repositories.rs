@@ -1,4 +1,4 @@
-//! A repository for apt: a deb822 source, its own keyring, and a pin.
+//! A repository for apt is a deb822 source, its own keyring, and a pin.
 
 use std::collections::BTreeSet;
 
@@ -16,8 +16,8 @@ use crate::{
     model::problem::Problem,
 };
 
-/// It is refreshed alone, into an index of its own. Then apt must accept it beside the others, as it
-/// doesn't if one of those has the same URL and another key.
+/// The proof refreshes the repository alone, into an index of its own. Then apt must accept it beside the
+/// other sources, which fails if one of those has the same URL and another key.
 const PROOF: &str = r#"name=$1 source=$2 key=$3
 mkdir -p "$work/alone" "$work/all" "$work/lists/partial"
 printf %s "$key" >"$work/key.asc"
@@ -65,7 +65,7 @@ impl Repositories for AptRepositories {
     }
 
     fn failed_in(&self, refresh: &Finished) -> Vec<String> {
-        // An older apt only warns. A miss that it makes up for is no failure.
+        // An older apt only warns of a failure. An `Err:` line alone may be a miss that apt recovered from.
         let failed = !refresh.succeeded() || refresh.output.contains("Failed to fetch");
         let lines = refresh.output.lines().filter(|line| failed && line.starts_with("Err:"));
         let uris: BTreeSet<&str> = lines.filter_map(|line| line.split(' ').nth(1)).collect();
@@ -78,7 +78,31 @@ impl Repositories for AptRepositories {
     }
 
     fn layout(&self, name: &str, source: Option<&Source>) -> Layout {
-        layout(name, source)
+        let (list, keyring) =
+            (definition(name), format!("/etc/apt/keyrings/hostconfig-{name}.asc"));
+        let pin = pin_file(name);
+        let Some(Source { url, suites, components, key, priority }) = source else {
+            let all = [list, format!("/etc/apt/sources.list.d/{name}.list"), keyring, pin];
+            return Layout { files: all.map(|path| (path, None)).into(), ..Layout::default() };
+        };
+        let suites = if suites.is_empty() { "/".to_owned() } else { suites.join(" ") };
+        let mut stanza = format!("Types: deb\nURIs: {url}\nSuites: {suites}");
+        if !components.is_empty() {
+            stanza += &format!("\nComponents: {}", components.join(" "));
+        }
+        let signer = key.as_ref().map(|_| format!("Signed-By: {keyring}\n")).unwrap_or_default();
+        let origin = origin(url);
+        let pinned = |priority: i32| {
+            blob(format!("Package: *\nPin: origin \"{origin}\"\nPin-Priority: {priority}\n"))
+        };
+        let mut files = vec![
+            (keyring, key.as_ref().and_then(blob)),
+            (pin, priority.and_then(pinned)),
+            (list, blob(format!("{MARKER}\n{stanza}\n{signer}"))),
+        ];
+        files.sort_by_key(|(_, content)| content.is_none());
+        let args = vec![name.to_owned(), stanza, key.clone().unwrap_or_default()];
+        Layout { files, alternative: None, proof: Some((PROOF, args)) }
     }
 
     fn fit(
@@ -136,36 +160,9 @@ impl Repositories for AptRepositories {
     }
 }
 
-/// The URL's host, without a port.
+/// Returns the URL's host, without a port.
 fn origin(url: &str) -> &str {
     let host = url.split('/').nth(2).unwrap_or_default();
     let bracketed = host.strip_prefix('[').and_then(|it| it.split(']').next());
     bracketed.or(host.split(':').next()).unwrap_or_default()
-}
-
-fn layout(name: &str, source: Option<&Source>) -> Layout {
-    let (list, keyring) = (definition(name), format!("/etc/apt/keyrings/hostconfig-{name}.asc"));
-    let pin = pin_file(name);
-    let Some(Source { url, suites, components, key, priority }) = source else {
-        let all = [list, format!("/etc/apt/sources.list.d/{name}.list"), keyring, pin];
-        return Layout { files: all.map(|path| (path, None)).into(), ..Layout::default() };
-    };
-    let suites = if suites.is_empty() { "/".to_owned() } else { suites.join(" ") };
-    let mut stanza = format!("Types: deb\nURIs: {url}\nSuites: {suites}");
-    if !components.is_empty() {
-        stanza += &format!("\nComponents: {}", components.join(" "));
-    }
-    let signer = key.as_ref().map(|_| format!("Signed-By: {keyring}\n")).unwrap_or_default();
-    let origin = origin(url);
-    let pinned = |priority: i32| {
-        blob(format!("Package: *\nPin: origin \"{origin}\"\nPin-Priority: {priority}\n"))
-    };
-    let mut files = vec![
-        (keyring, key.as_ref().and_then(blob)),
-        (pin, priority.and_then(pinned)),
-        (list, blob(format!("{MARKER}\n{stanza}\n{signer}"))),
-    ];
-    files.sort_by_key(|(_, content)| content.is_none());
-    let args = vec![name.to_owned(), stanza, key.clone().unwrap_or_default()];
-    Layout { files, alternative: None, proof: Some((PROOF, args)) }
 }

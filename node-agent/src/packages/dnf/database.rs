@@ -14,7 +14,7 @@ use crate::{
     packages::tools::query,
 };
 
-/// `dnf mark` writes one of these. Every run of dnf 4 opens the first for writing, so they are not watched.
+/// `dnf mark` writes one of these files. They are not watched, because every run of dnf 4 touches the first.
 pub const MARKS: [&str; 2] =
     ["/var/lib/dnf/history.sqlite-wal", "/usr/lib/sysimage/libdnf5/packages.toml"];
 

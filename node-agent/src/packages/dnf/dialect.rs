@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub const DNF: &str = "LC_ALL=C dnf --setopt=clean_requirements_on_remove=False";
-/// dnf 4 knows the first word, and dnf 5 the second.
+/// dnf 4 understands the value `all`, and dnf 5 understands `*`.
 pub const NO_EXCLUDES: &str = "'--setopt=disable_excludes=all,*'";
 pub const NO_REPOSITORIES: &str = "--cacheonly '--disablerepo=*'";
 /// How dnf 4 names the repositories that it has skipped.
@@ -25,7 +25,7 @@ impl Dialect {
         if self == Self::Four { "--disableplugin=versionlock" } else { "" }
     }
 
-    /// The same for a transaction.
+    /// The flag with which a transaction ignores version locks.
     pub fn transaction_unlocked(self) -> &'static str {
         if self == Self::Four { self.query_unlocked() } else { NO_EXCLUDES }
     }
@@ -36,7 +36,8 @@ impl Dialect {
         words.map(|word| format!("{DNF} -y {NO_REPOSITORIES} {NO_EXCLUDES} mark {word}"))
     }
 
-    /// Prints the table of an upgrade, without regard to locks. The minimal one stops at each advisory's version.
+    /// Returns a command that prints an upgrade's table, ignoring locks. A security upgrade stops at each
+    /// advisory's version.
     pub fn upgrade_simulation(self, security_only: bool) -> String {
         let unlocked = self.transaction_unlocked();
         let verb = match (security_only, self) {
@@ -51,7 +52,7 @@ impl Dialect {
         let refresh = format!("{DNF} -y --refresh");
         match self {
             Self::Four => format!("{refresh} makecache\n"),
-            // It names no repository that it skips, so each is asked for alone.
+            // dnf 5 doesn't name the repositories that it skips, so each one is refreshed alone.
             Self::Five => format!(
                 r#"repositories=$({DNF} -q repo list --json)
 for id in $(printf '%s\n' "$repositories" | sed -n 's/^ *"id": *"\(.*\)",$/\1/p'); do
@@ -62,8 +63,8 @@ done
         }
     }
 
-    /// The command for one transaction of all the steps, unless they need none. With `erasing`, a
-    /// conflict shows as the removal that it would take.
+    /// Returns the command for one transaction, or `None` if the steps install and remove nothing. With
+    /// `erasing`, a conflict shows as the removal that would resolve it.
     pub fn transaction(self, steps: &[PackageStep], flags: &str, erasing: bool) -> Option<String> {
         let removals =
             Vec::from_iter(steps.iter().filter(|it| it.remove).map(|it| it.name.clone()));

@@ -12,7 +12,7 @@ use crate::{
 pub const MAIN_FILE: &str = "/etc/dnf/dnf.conf";
 const DIRECTORIES: [&str; 4] =
     ["/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d", "/usr/share/dnf5/repos.d"];
-/// dnf 5 applies these on top of a definition.
+/// dnf 5 applies the files in these directories on top of a definition.
 const OVERRIDES: [&str; 2] = ["/usr/share/dnf5/repos.override.d", "/etc/dnf/repos.override.d"];
 
 /// With every repository disabled, `repoinfo` reads no index. Plugins are left out, because some of them
@@ -27,7 +27,6 @@ pub fn definition(name: &str) -> String {
     format!("/etc/yum.repos.d/{name}.repo")
 }
 
-/// The files that can define a repository.
 pub fn sources(settings: &mut dyn Settings) -> Files {
     let main = settings.read_all(&[MAIN_FILE]);
     let section = String::from_iter(main.iter().map(|(_, text)| sections::get(text, "main")));
@@ -99,20 +98,16 @@ fn overriding<'a>(
         "false" | "no" | "off" => "0".to_owned(),
         _ => value.to_owned(),
     };
-    ["baseurl", "enabled", "gpgcheck", "repo_gpgcheck", "gpgkey", "priority"].into_iter().find_map(
-        |key| {
-            let (wanted, mut last) = (plain(sections::values(&ours, key).next_back()?), None);
-            for (path, text) in overrides.iter().filter(|(path, _)| path.ends_with(".repo")) {
-                for (_, span) in
-                    sections::all(text).into_iter().filter(|it| WildMatch::new(it.0).matches(id))
-                {
-                    last = sections::values(&text[span], key)
-                        .next_back()
-                        .map(|it| (path, plain(it)))
-                        .or(last);
-                }
+    let keys = ["baseurl", "enabled", "gpgcheck", "repo_gpgcheck", "gpgkey", "priority"];
+    keys.into_iter().find_map(|key| {
+        let (wanted, mut last) = (plain(sections::values(&ours, key).next_back()?), None);
+        for (path, text) in overrides.iter().filter(|(path, _)| path.ends_with(".repo")) {
+            let all = sections::all(text).into_iter();
+            for (_, span) in all.filter(|it| WildMatch::new(it.0).matches(id)) {
+                let value = sections::values(&text[span], key).next_back();
+                last = value.map(|it| (path, plain(it))).or(last);
             }
-            last.filter(|(_, value)| *value != wanted).map(|(path, _)| (path.as_str(), key))
-        },
-    )
+        }
+        last.filter(|(_, value)| *value != wanted).map(|(path, _)| (path.as_str(), key))
+    })
 }

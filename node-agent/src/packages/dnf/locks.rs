@@ -31,10 +31,8 @@ fn lossy_text(path: &str) -> String {
 pub fn list_of_four() -> String {
     let settings = lossy_text(SETTINGS_OF_FOUR);
     let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
-    pairs
-        .rfind(|(key, _)| key.trim() == "locklist")
-        .map_or(LIST_OF_FOUR, |it| it.1.trim())
-        .to_owned()
+    let list = pairs.rfind(|(key, _)| key.trim() == "locklist");
+    list.map_or(LIST_OF_FOUR, |it| it.1.trim()).to_owned()
 }
 
 pub async fn read(runner: &dyn Runner, dialect: Dialect) -> Result<Vec<Lock>, Problem> {
@@ -55,7 +53,7 @@ pub fn covers(lock: &Lock, name: &str) -> bool {
     lock.name == name || (lock.is_shared() && WildMatch::new(&lock.name).matches(name))
 }
 
-/// The lines that lift the steps' locks at once, and set them when the script ends.
+/// Returns the script lines that lift the steps' locks at once, and set them when the script ends.
 pub fn script(dialect: Dialect, steps: &[PackageStep], database: &Database) -> String {
     let (mut exact, mut raw, mut lifted) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for step in steps {
@@ -76,7 +74,7 @@ pub fn script(dialect: Dialect, steps: &[PackageStep], database: &Database) -> S
     };
     let mut script = command("add", quoted(&exact)) + &command("add --raw", quoted(raw));
     if !script.is_empty() {
-        // Also after a failure, so that a lock lifted for the transaction is not lost.
+        // The trap also runs after a failure, so a lock that was lifted for the transaction is not lost.
         script = format!("hold() {{\n{script}}}\ntrap hold EXIT\n");
     }
     script + &command("delete", quoted(lifted))
@@ -105,14 +103,11 @@ fn parse_line(line: &str) -> Option<Lock> {
     // After a release, `.*` stands for the architecture.
     let version =
         version.map(|it| it.strip_suffix(".*").filter(|it| it.contains('-')).unwrap_or(it));
-    Some(Lock {
-        entry: entry.to_owned(),
-        name: name.to_owned(),
-        version: version.map(str::to_owned),
-    })
+    let (entry, name) = (entry.to_owned(), name.to_owned());
+    Some(Lock { entry, name, version: version.map(str::to_owned) })
 }
 
-/// An entry whose conditions are all `!=` only bars some versions.
+/// Reads dnf 5's list. An entry whose conditions are all `!=` only bars some versions, and is no lock.
 fn parse_toml(text: &str) -> Option<Vec<Lock>> {
     let document: DocumentMut = text.parse().ok()?;
     let lock = |entry: &Table| {
@@ -124,11 +119,8 @@ fn parse_toml(text: &str) -> Option<Vec<Lock>> {
         let exact = conditions().find(|it| has(it, "key", "evr") && has(it, "comparator", "="));
         let version = exact.and_then(|it| it.get("value")?.as_str()).map(str::to_owned);
         let name = entry.get("name")?.as_str()?.to_owned();
-        conditions().any(|it| !has(it, "comparator", "!=")).then(|| Lock {
-            entry: name.clone(),
-            name,
-            version,
-        })
+        let is_lock = conditions().any(|it| !has(it, "comparator", "!="));
+        is_lock.then(|| Lock { entry: name.clone(), name, version })
     };
     Some(document.get("packages")?.as_array_of_tables()?.iter().filter_map(lock).collect())
 }

@@ -72,8 +72,9 @@ const PROFILE: Profile = Profile {
 /// rpm installs these packages beside their earlier versions.
 const KERNELS: [&str; 3] = ["kernel", "kernel-core", "kernel-uek"];
 
-/// `put_back PACKAGE SINCE`: rpm sets an edited conffile aside when its package goes, and some when it
-/// is upgraded. An older copy is left where it is, and so is a file that rpm has just spared.
+/// Defines `put_back PACKAGE SINCE`, which restores the edited config files that rpm has renamed to
+/// `.rpmsave` in a removal or upgrade. A copy older than `SINCE` is left alone, and so is a file that rpm has
+/// just kept.
 const PUT_BACK: &str = r#"began=$(date +%s)
 moved_since() { [ -e "$1" ] && [ "$(stat -c %Z -- "$1")" -ge "$2" ]; }
 put_back() {
@@ -89,7 +90,7 @@ struct Dnf {
     runner: Rc<dyn Runner>,
     dialect: Dialect,
     cache: DatabaseCache,
-    /// With the database that it holds for.
+    /// The last reboot cause, with the database for which it is valid.
     reboot_cause: RefCell<Option<(Rc<Database>, Option<String>)>>,
 }
 
@@ -131,7 +132,7 @@ impl PackageManager for Dnf {
         is_older(one, other)
     }
 
-    /// Not SQLite's `-shm` and `-wal` files: merely reading the database touches those.
+    /// SQLite's `-shm` and `-wal` files are left out, because merely reading the database touches them.
     fn database_files(&self) -> &'static [&'static str] {
         &[
             "/var/lib/rpm/rpmdb.sqlite",
@@ -148,9 +149,8 @@ impl PackageManager for Dnf {
         Box::pin(async {
             let list = locks::list_of_four();
             let files = [self.database_files(), &[&list]].concat();
-            self.cache
-                .get(&files, &database::MARKS, database::read(&*self.runner, self.dialect))
-                .await
+            let read = database::read(&*self.runner, self.dialect);
+            self.cache.get(&files, &database::MARKS, read).await
         })
     }
 
@@ -189,11 +189,8 @@ impl PackageManager for Dnf {
         Box::pin(async {
             let script = format!(r"{DNF} -q --cacheonly repoquery --qf '@ %{{name}}\n'");
             let output = query(&*self.runner, &script, &[]).await?.output;
-            Ok(output
-                .lines()
-                .filter_map(|line| line.strip_prefix("@ "))
-                .map(str::to_owned)
-                .collect())
+            let names = output.lines().filter_map(|line| line.strip_prefix("@ "));
+            Ok(names.map(str::to_owned).collect())
         })
     }
 
@@ -229,9 +226,8 @@ impl PackageManager for Dnf {
 
     fn download_script(&self, steps: &[PackageStep]) -> String {
         let flags = format!("-y {}", self.unlocked_for(steps));
-        self.dialect
-            .transaction(steps, &flags, false)
-            .map_or(String::new(), |it| it + " --downloadonly\n")
+        let command = self.dialect.transaction(steps, &flags, false);
+        command.map_or(String::new(), |it| it + " --downloadonly\n")
     }
 
     fn refresh_script(&self) -> String {
@@ -251,14 +247,13 @@ impl PackageManager for Dnf {
         script + "[ $status = 0 ] || exit $status\n" + &mark_script(steps, &manual, &automatic)
     }
 
-    /// rpm records no half-done state to recover from.
     fn recovery(&self) -> Option<Recovery> {
         None
     }
 }
 
 async fn look_up(dnf: &Dnf, names: &[&str]) -> Result<Vec<Available>, Problem> {
-    // Without a cache this fails, which is as good as knowing no name: the index is then refreshed.
+    // Without a cache the query fails. That counts as an unknown name, so the index is then refreshed.
     let (runner, unlocked) = (&*dnf.runner, dnf.dialect.query_unlocked());
     let repoquery = format!(
         r"{DNF} -q --cacheonly {unlocked} repoquery --qf '@ %{{name}} %{{arch}} %{{epoch}}:%{{version}}-%{{release}}\n'"
@@ -267,12 +262,7 @@ async fn look_up(dnf: &Dnf, names: &[&str]) -> Result<Vec<Available>, Problem> {
         let output =
             query(runner, &format!("{repoquery} {arguments} | sort -Vr"), names).await?.output;
         let fields = |line: &str| {
-            line.strip_prefix("@ ")?
-                .split(' ')
-                .map(str::to_owned)
-                .collect::<Vec<_>>()
-                .try_into()
-                .ok()
+            Vec::from_iter(line.strip_prefix("@ ")?.split(' ').map(str::to_owned)).try_into().ok()
         };
         Ok(output.lines().filter_map(fields).collect())
     };
@@ -285,11 +275,8 @@ async fn look_up(dnf: &Dnf, names: &[&str]) -> Result<Vec<Available>, Problem> {
         if !versions.is_empty() {
             return Ok(Available::Real { versions, barred: Barred::default() });
         }
-        let mut providers: Vec<String> = rows("--whatprovides \"$1\"", &[wanted])
-            .await?
-            .into_iter()
-            .map(|[name, ..]| name)
-            .collect();
+        let providers = rows("--whatprovides \"$1\"", &[wanted]).await?;
+        let mut providers = Vec::from_iter(providers.into_iter().map(|[name, ..]| name));
         providers.dedup();
         providers.reverse();
         if !providers.is_empty() {
@@ -321,7 +308,8 @@ async fn simulate(dnf: &Dnf, steps: &[PackageStep]) -> Result<Simulation, Proble
     let Some(command) = dnf.dialect.transaction(steps, &flags, true) else {
         return Ok(Simulation::default());
     };
-    // dnf 4's shell exits 0 whatever happens in it, and a removal always has a table.
+    // dnf 4's shell exits 0 even after an error. A removal always prints a table, so a missing table is a
+    // failure.
     table_of(query(&*dnf.runner, &command, &[]).await?, steps.iter().any(|step| step.remove))
 }
 
@@ -333,7 +321,7 @@ fn table_of(finished: Finished, must_have_one: bool) -> Result<Simulation, Probl
     Ok(table::parse(&finished.output))
 }
 
-/// It exits 1 also where the plugin is missing, so only its words count.
+/// `needs-restarting` also exits 1 if the plugin is missing, so only its output counts.
 async fn reboot_cause(dnf: &Dnf) -> Result<Option<String>, Problem> {
     let database = dnf.database().await?;
     if let Some((_, cause)) =
@@ -341,9 +329,8 @@ async fn reboot_cause(dnf: &Dnf) -> Result<Option<String>, Problem> {
     {
         return Ok(cause.clone());
     }
-    let output = query(&*dnf.runner, &format!("{DNF} {NO_REPOSITORIES} needs-restarting -r"), &[])
-        .await?
-        .output;
+    let script = format!("{DNF} {NO_REPOSITORIES} needs-restarting -r");
+    let output = query(&*dnf.runner, &script, &[]).await?.output;
     let updated =
         Vec::from_iter(output.lines().filter_map(|line| line.strip_prefix("  * "))).join(", ");
     let cause = output

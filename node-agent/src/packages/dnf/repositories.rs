@@ -1,4 +1,4 @@
-//! A repository for dnf. Some sign their packages, and some only the index that has each package's digest.
+//! A repository for dnf. Some repositories sign their packages, and others sign only their index.
 
 use std::collections::BTreeSet;
 
@@ -20,8 +20,8 @@ use crate::{
     model::problem::Problem,
 };
 
-/// The smallest package shows whether the key signs those. If not, it must sign the index: exit 75.
-/// Where no package can be fetched alone, the first install checks the key.
+/// The proof checks whether the key has signed the smallest package. If not, the key must have signed the
+/// index, and the proof exits 75. If no package can be fetched alone, the first install checks the key.
 const PROOF: &str = r#"name=$1 section=$2 key=$3
 printf %s "$key" >"$work/key"
 printf '%s\n' "$section" "gpgkey=file://$work/key" >"$work/$name.repo"
@@ -87,7 +87,25 @@ impl Repositories for DnfRepositories {
     }
 
     fn layout(&self, name: &str, source: Option<&Source>) -> Layout {
-        layout(name, source)
+        let (file, keyring) = (definition(name), format!("/etc/pki/rpm-gpg/hostconfig-{name}.asc"));
+        let Some(Source { url, key, priority, .. }) = source else {
+            return Layout { files: vec![(file, None), (keyring, None)], ..Layout::default() };
+        };
+        let priority = priority.map(|it| format!("\npriority={it}")).unwrap_or_default();
+        let section = format!("[{name}]\nname={name}\nbaseurl={url}\nenabled=1{priority}");
+        let signer = key.as_ref().map(|_| format!("gpgkey=file://{keyring}\n")).unwrap_or_default();
+        let checking = |checks: &str| {
+            let content = format!("{MARKER}\n{section}\n{signer}{checks}");
+            vec![(keyring.clone(), key.as_ref().and_then(blob)), (file.clone(), blob(content))]
+        };
+        Layout {
+            files: checking("gpgcheck=1\n"),
+            alternative: key.as_ref().map(|_| checking("repo_gpgcheck=1\ngpgcheck=0\n")),
+            proof: Some((
+                PROOF,
+                vec![name.to_owned(), section.clone(), key.clone().unwrap_or_default()],
+            )),
+        }
     }
 
     fn fit(
@@ -169,26 +187,4 @@ fn with_section(path: &str, now: Option<&str>, id: &str, section: &str) -> Optio
         return now.and_then(blob);
     }
     if sections::all(&new).is_empty() && path != MAIN_FILE { None } else { blob(new) }
-}
-
-fn layout(name: &str, source: Option<&Source>) -> Layout {
-    let (file, keyring) = (definition(name), format!("/etc/pki/rpm-gpg/hostconfig-{name}.asc"));
-    let Some(Source { url, key, priority, .. }) = source else {
-        return Layout { files: vec![(file, None), (keyring, None)], ..Layout::default() };
-    };
-    let priority = priority.map(|it| format!("\npriority={it}")).unwrap_or_default();
-    let section = format!("[{name}]\nname={name}\nbaseurl={url}\nenabled=1{priority}");
-    let signer = key.as_ref().map(|_| format!("gpgkey=file://{keyring}\n")).unwrap_or_default();
-    let checking = |checks: &str| {
-        let content = format!("{MARKER}\n{section}\n{signer}{checks}");
-        vec![(keyring.clone(), key.as_ref().and_then(blob)), (file.clone(), blob(content))]
-    };
-    Layout {
-        files: checking("gpgcheck=1\n"),
-        alternative: key.as_ref().map(|_| checking("repo_gpgcheck=1\ngpgcheck=0\n")),
-        proof: Some((
-            PROOF,
-            vec![name.to_owned(), section.clone(), key.clone().unwrap_or_default()],
-        )),
-    }
 }

@@ -12,7 +12,7 @@ fn is_setting(line: &str) -> bool {
     !line.trim().is_empty() && !line.trim_start().starts_with(['#', ';'])
 }
 
-/// Gives each section's name and bytes. A section takes in our marker above it, and ends with its last
+/// Returns each section's name and byte range. A section includes our marker above it. It ends with its last
 /// setting, because the comments after that introduce the next section.
 pub fn all(text: &str) -> Vec<(&str, Range<usize>)> {
     let (mut all, mut at, mut marker) = (Vec::<(&str, Range<usize>)>::new(), 0, None);
@@ -56,7 +56,7 @@ pub fn filters(section: &str) -> String {
     kept
 }
 
-/// Puts `section` in place of those of this name, or else at the end.
+/// Puts `section` in place of the sections named `id`, or at the end if there are none.
 pub fn set(text: &str, id: &str, section: &str) -> String {
     let mut spans = all(text).into_iter().filter(|(name, _)| *name == id).map(|it| it.1);
     let first = spans.next().unwrap_or(text.len()..text.len());

@@ -4,7 +4,7 @@ use crate::host::packages::Simulation;
 
 pub const SUMMARY: &str = "Transaction Summary";
 
-/// A package's line is indented by one space; a long name pushes the rest further in.
+/// A package's line is indented by one space. After a long name, the rest follows on lines indented further.
 pub fn parse(output: &str) -> Simulation {
     let (mut simulation, mut heading) = (Simulation::default(), "");
     let mut lines = output.lines().take_while(|line| !line.starts_with(SUMMARY));
@@ -36,7 +36,7 @@ pub fn parse(output: &str) -> Simulation {
     simulation
 }
 
-/// `glibc.i686` is `glibc` and `.i686`; `python3.11` is all name.
+/// Splits `glibc.i686` into `glibc` and `.i686`. A name such as `python3.11` has no architecture.
 pub fn split_architecture(name: &str) -> (&str, &str) {
     let known = [".noarch", ".x86_64", ".i686", ".aarch64", ".ppc64le", ".s390x", ".riscv64"];
     known

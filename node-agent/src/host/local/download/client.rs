@@ -1,4 +1,4 @@
-//! The HTTP client: the host's names and certificate authorities, and the chart's proxy.
+//! The HTTP client. It uses the host's name resolution and certificate authorities, and the chart's proxy.
 
 use std::{
     io::{self, Read},
@@ -29,43 +29,36 @@ const CA_BUNDLES: [&str; 3] = [
 pub fn get(url: &str, settings: &Settings) -> Result<impl Read + use<>, Error> {
     #[expect(deprecated, reason = "kube uses ring too, and one binary can't have two defaults")]
     let provider = rustls::crypto::ring::default_provider().into();
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
     let config = Config::builder()
         .user_agent(concat!("hostconfig/", env!("CARGO_PKG_VERSION")))
         .proxy(proxy(settings)?)
-        .tls_config(
-            TlsConfig::builder()
-                .unversioned_rustls_crypto_provider(provider)
-                .root_certs(roots(settings))
-                .build(),
-        )
+        .tls_config(tls.root_certs(roots(settings)).build())
         .timeout_connect(Some(Duration::from_secs(30)))
         .timeout_recv_response(Some(Duration::from_secs(120)))
         .timeout_global(Some(settings.timeout.0))
         .build();
-    Ok(Agent::with_parts(config, DefaultConnector::default(), HostResolver)
-        .get(url)
-        .call()?
-        .into_body()
-        .into_reader())
+    let agent = Agent::with_parts(config, DefaultConnector::default(), HostResolver);
+    Ok(agent.get(url).call()?.into_body().into_reader())
 }
 
 fn proxy(settings: &Settings) -> Result<Option<Proxy>, Error> {
     let Some(url) = &settings.proxy else { return Ok(Proxy::try_from_env()) };
     let parsed = Proxy::new(url)?;
     let mut proxy = Proxy::builder(parsed.protocol()).host(parsed.host()).port(parsed.port());
-    proxy = parsed.username().into_iter().fold(proxy, |proxy, name| proxy.username(name));
-    proxy = parsed.password().into_iter().fold(proxy, |proxy, word| proxy.password(word));
-    settings
-        .no_proxy
-        .split(',')
-        .map(str::trim)
-        .filter(|host| !host.is_empty())
-        .fold(proxy, |proxy, host| proxy.no_proxy(host))
-        .build()
-        .map(Some)
+    if let Some(name) = parsed.username() {
+        proxy = proxy.username(name);
+    }
+    if let Some(password) = parsed.password() {
+        proxy = proxy.password(password);
+    }
+    for host in settings.no_proxy.split(',').map(str::trim).filter(|host| !host.is_empty()) {
+        proxy = proxy.no_proxy(host);
+    }
+    proxy.build().map(Some)
 }
 
-/// Mozilla's list serves only where the host has none and the chart adds none.
+/// Mozilla's list of authorities is used only if the host has none and the chart adds none.
 fn roots(settings: &Settings) -> RootCerts {
     let host = CA_BUNDLES.iter().find_map(|path| std::fs::read(path).ok()).unwrap_or_default();
     let items = parse_pem(&host).chain(parse_pem(settings.extra_ca.as_bytes())).flatten();

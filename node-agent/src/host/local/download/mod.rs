@@ -1,4 +1,4 @@
-//! Downloads, streamed to the state directory by a thread, so that they hold up nothing else.
+//! Downloads. A thread streams each to the state directory, so that a download blocks no other work.
 
 mod client;
 mod settings;
@@ -23,7 +23,10 @@ use self::settings::Settings;
 use super::atomic;
 use crate::{
     host::{Transfer, archives::Listing, files::Remote},
-    model::problem::{Doing, Problem},
+    model::{
+        places::{DOWNLOADS, STATE_DIRECTORY},
+        problem::{Doing, Problem},
+    },
 };
 
 /// Unwritten pages count against the pod's memory, so they are not left to pile up.
@@ -36,19 +39,19 @@ pub struct Download<T> {
     result: Option<Result<T, Problem>>,
 }
 
-/// Writes files, up to a limit for all together.
+/// Writes files, and fails once their total size is over the limit.
 struct Saver<'a> {
     max_bytes: u64,
     total: u64,
     cancelled: &'a AtomicBool,
 }
 
-/// The file, or its one member, under a name that ends in `suffix`.
-pub fn file(remote: Remote, directory: &Path, suffix: &str) -> Download<String> {
-    Download::start(directory, suffix, move |target, cancelled| {
+/// Downloads the file, or one member of the archive, to a name that ends in `suffix`.
+pub fn file(remote: Remote, suffix: &str) -> Download<String> {
+    Download::start(suffix, move |target, cancelled| {
         let (file, mut saver) = fetch(&remote, target, cancelled)?;
         let Some(member) = &remote.member else { return Ok(remote.sha256) };
-        // The archive stays open, and the member takes over its name.
+        // The archive stays readable through its open handle, and the member takes over its name.
         unpack::with_member(&file, member, |content| {
             fs::remove_file(target)?;
             saver.save(content, &mut atomic::create_private(target)?)
@@ -56,8 +59,8 @@ pub fn file(remote: Remote, directory: &Path, suffix: &str) -> Download<String> 
     })
 }
 
-pub fn tree(remote: Remote, directory: &Path, strip: usize) -> Download<Arc<Listing>> {
-    Download::start(directory, "", move |target, cancelled| {
+pub fn tree(remote: Remote, strip: usize) -> Download<Arc<Listing>> {
+    Download::start("", move |target, cancelled| {
         let (file, mut saver) = fetch(&remote, target, cancelled)?;
         fs::remove_file(target).and_then(|()| fs::create_dir(target)).doing("write", target)?;
         unpack::all(&file, strip, target, |from, to| saver.save(from, to)).map(Arc::new)
@@ -66,10 +69,10 @@ pub fn tree(remote: Remote, directory: &Path, strip: usize) -> Download<Arc<List
 
 impl<T: Send + 'static> Download<T> {
     fn start(
-        directory: &Path,
         suffix: &str,
         work: impl FnOnce(&Path, &AtomicBool) -> Result<T, Problem> + Send + 'static,
     ) -> Self {
+        let directory = Path::new(STATE_DIRECTORY).join(DOWNLOADS);
         let path = directory.join(format!("{:016x}{suffix}", fastrand::u64(..)));
         let cancelled = Arc::new(AtomicBool::new(false));
         let (target, stop) = (path.clone(), cancelled.clone());
@@ -106,12 +109,12 @@ impl<T> Drop for Download<T> {
     }
 }
 
-/// What is left goes when the agent next starts.
+/// Whatever can't be removed now is removed when the agent next starts.
 fn remove(path: &Path) {
     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
 }
 
-/// Gives the file, which has the right SHA-256, and a saver for what is in it.
+/// Downloads the file and checks its SHA-256. Also returns a fresh [`Saver`] for unpacking it.
 fn fetch<'a>(
     remote: &Remote,
     target: &Path,
@@ -125,13 +128,8 @@ fn fetch<'a>(
         } else {
             cause.to_string().replace(&remote.url, "it")
         };
-        Problem::new(
-            Reason::DownloadFailed,
-            format!(
-                "can't download {}: {cause}. Check the URL, and the chart's `downloads` values.",
-                remote.shown()
-            ),
-        )
+        Problem::new(Reason::DownloadFailed, format!("can't download {}: {cause}", remote.shown()))
+            .advise("Check the URL, and the chart's `downloads` values.")
     };
     let mut body = client::get(&remote.url, &settings).map_err(|error| failed(&error))?;
     let mut file = atomic::create_private(target).doing("write", target)?;
@@ -144,17 +142,15 @@ fn fetch<'a>(
         _ => failed(&error),
     })?;
     if found != remote.sha256 {
-        let message = format!(
-            "{} has the SHA-256 {found}, not the one declared. The old file stays; check the URL and `sha256`.",
-            remote.shown()
-        );
-        return Err(Problem::new(Reason::DigestMismatch, message));
+        let message = format!("{} has the SHA-256 {found}, not the one declared", remote.shown());
+        return Err(Problem::new(Reason::DigestMismatch, message)
+            .advise("The old file stays; check the URL and `sha256`."));
     }
     Ok((file, saver()))
 }
 
 impl Saver<'_> {
-    /// Gives the SHA-256.
+    /// Copies the content, and returns its SHA-256.
     fn save(&mut self, from: &mut dyn Read, to: &mut File) -> io::Result<String> {
         let (mut digest, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
         loop {

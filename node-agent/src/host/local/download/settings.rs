@@ -4,7 +4,7 @@ use hostconfig_crds::{reason::Reason, values::Duration};
 
 use crate::model::{problem::Problem, protocol::DOWNLOAD_SETTINGS};
 
-/// Read from the environment only: a proxy's password must not show in a command line.
+/// The settings come only from the environment, because a command line would expose a proxy's password.
 #[derive(Clone)]
 pub struct Settings {
     pub proxy: Option<String>,
@@ -17,17 +17,11 @@ pub struct Settings {
 impl Settings {
     pub fn from_environment() -> Result<Self, Problem> {
         let text = |name: &str| {
-            std::env::var(format!("{DOWNLOAD_SETTINGS}{name}"))
-                .ok()
-                .filter(|value| !value.is_empty())
+            std::env::var(format!("{DOWNLOAD_SETTINGS}{name}")).ok().filter(|it| !it.is_empty())
         };
         let bad = |name: &str, expected: &str| {
-            Problem::new(
-                Reason::DownloadFailed,
-                format!(
-                    "{DOWNLOAD_SETTINGS}{name} must be {expected}. Correct the agent's settings."
-                ),
-            )
+            let cause = format!("{DOWNLOAD_SETTINGS}{name} must be {expected}");
+            Problem::new(Reason::DownloadFailed, cause).advise("Correct the agent's settings.")
         };
         Ok(Self {
             proxy: text("PROXY"),

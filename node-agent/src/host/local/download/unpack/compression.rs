@@ -14,12 +14,12 @@ use ruzstd::decoding::{
 
 use super::member::damaged;
 
-/// Enough for `xz -9` and `zstd -21`. It counts against the pod's memory.
+/// This window is enough for `xz -9` and `zstd -21`. It counts against the pod's memory.
 const MAX_WINDOW_BYTES: u32 = 72 << 20;
 
 type Input = BufReader<File>;
 
-/// A file of no known compression is given as it is.
+/// Input in no known compression format is passed through unchanged.
 pub fn decompressed(mut input: Input) -> io::Result<Box<dyn Read>> {
     Ok(match input.fill_buf()? {
         [0x1f, 0x8b, ..] => Streams::boxed(input, GzDecoder::new, GzDecoder::into_inner),
@@ -38,8 +38,8 @@ pub fn decompressed(mut input: Input) -> io::Result<Box<dyn Read>> {
     })
 }
 
-/// Streams that follow each other. The libraries' own readers fail on the zeros with which some
-/// tar programs pad the last stream.
+/// Reads compressed streams that follow each other. The libraries' own readers fail on the zeros with which
+/// some tar programs pad the last stream.
 struct Streams<D> {
     current: Option<D>,
     open: fn(Input) -> D,

@@ -8,7 +8,7 @@ use super::member::damaged;
 
 pub const BLOCK: usize = 512;
 
-/// Old programs summed the bytes as signed numbers.
+/// Checks the header's checksum. Old programs computed it from signed bytes, so both sums are accepted.
 pub fn is_header(block: &[u8]) -> bool {
     let Some(block) = block.get(..BLOCK) else { return false };
     let bytes = || block[..148].iter().chain(b"        ").chain(&block[156..]);
@@ -21,7 +21,7 @@ pub fn until_nul(field: &[u8]) -> &[u8] {
     field.split(|byte| *byte == 0).next().unwrap_or_default()
 }
 
-/// GNU tar joins the prefix whatever the version after the magic is.
+/// Returns the entry's name with its ustar prefix. Like GNU tar, this ignores the header's version field.
 pub fn name(header: &Header) -> Vec<u8> {
     let (block, name) = (header.as_bytes(), until_nul(&header.as_old().name));
     let prefix = until_nul(&block[345..500]);
@@ -29,7 +29,7 @@ pub fn name(header: &Header) -> Vec<u8> {
     if has_prefix { [prefix, b"/", name].concat() } else { name.to_vec() }
 }
 
-/// Octal, or in base 256 after the byte 0x80. A field of NULs is 0, as in a volume's label.
+/// Parses an octal field, or a base-256 field that starts with 0x80. A field of NULs is 0.
 pub fn number(field: &[u8]) -> io::Result<u64> {
     let number = match field {
         [0x80, bytes @ ..] => {
@@ -50,7 +50,7 @@ fn digits(text: &[u8], radix: u32) -> Option<u64> {
     u64::from_str_radix(text, radix).ok()
 }
 
-/// Keys and values, in their order. A value may hold line breaks, so each is found by its length.
+/// The keys and values of a PAX header, in order. A value may hold line breaks, so each has a length.
 #[derive(Default)]
 pub struct Records(pub Vec<(String, Vec<u8>)>);
 
@@ -71,7 +71,7 @@ impl Records {
         Ok(Self(records))
     }
 
-    /// The last record of a key counts.
+    /// If a key has several records, the last one wins.
     pub fn get(&self, key: &str) -> Option<&[u8]> {
         self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_slice())
     }

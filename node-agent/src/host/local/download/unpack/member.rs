@@ -12,9 +12,9 @@ pub enum Kind<'a> {
     File(&'a mut dyn Read),
     Directory,
     Link(Vec<u8>),
-    /// Another name of an earlier member.
+    /// A hard link, with the name of the earlier member that it links to.
     HardLink(Vec<u8>),
-    /// Why it can't be unpacked, as in "is encrypted".
+    /// The reason why the member can't be unpacked, such as "is encrypted".
     Unsupported(String),
 }
 
@@ -33,12 +33,11 @@ pub fn damaged(why: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, why)
 }
 
-/// A name as a message quotes it.
 pub fn quoted(name: &[u8]) -> String {
     format!("{:?}", hostconfig_text::head(&String::from_utf8_lossy(name), 300))
 }
 
-/// Reads just `left` bytes. An early end is an error, so a cut file never passes for a whole one.
+/// Reads exactly `left` bytes. An early end is an error, so a truncated file is never taken as complete.
 pub struct Exactly<R> {
     pub from: R,
     pub left: u64,

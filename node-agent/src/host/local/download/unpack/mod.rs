@@ -1,4 +1,4 @@
-//! Taking one member out of an archive, or all. No name from inside it reaches the disk here.
+//! Extracting one member of an archive, or all. No name from the archive is used as a path here.
 
 mod compression;
 mod header;
@@ -26,7 +26,6 @@ use crate::{
     model::problem::Problem,
 };
 
-/// How many names a message offers.
 const NAMES_SHOWN: usize = 8;
 /// Each hard link on the way to a member's content costs a pass over the archive.
 const MAX_HARD_LINKS: usize = 8;
@@ -42,10 +41,10 @@ fn visit(file: &File, each: Visitor<'_>) -> io::Result<()> {
     }
 }
 
-/// The last entry of a name, which is the one that unpacking would leave.
+/// The last entry with the wanted name, which is the one that unpacking would leave.
 enum Last<T> {
     File(T),
-    /// With its position among the entries.
+    /// The link's target, and the link's position among the entries.
     HardLink(String, usize),
     Other,
 }
@@ -57,13 +56,13 @@ pub fn with_member<T>(
     member: &str,
     mut take: impl FnMut(&mut dyn Read) -> io::Result<T>,
 ) -> Result<T, Problem> {
-    let (mut wanted, mut end, mut others) = (normal(member.as_bytes()), usize::MAX, Vec::new());
+    let (mut wanted, mut end, mut others) = (normalized(member.as_bytes()), usize::MAX, Vec::new());
     for _ in 0..=MAX_HARD_LINKS {
         let (mut last, mut position) = (Last::Other, 0);
         others.clear();
         let visited = visit(archive, &mut |Member { name, kind, .. }| {
             position += 1;
-            let name = normal(&name);
+            let name = normalized(&name);
             if name != wanted || position >= end {
                 if matches!(kind, Kind::File(_) | Kind::HardLink(_)) {
                     let is_namesake = name.rsplit('/').next() == wanted.rsplit('/').next();
@@ -74,8 +73,8 @@ pub fn with_member<T>(
             }
             last = match kind {
                 Kind::File(content) => Last::File(take(content)?),
-                Kind::HardLink(target) if normal(&target) == name => return Ok(()),
-                Kind::HardLink(target) => Last::HardLink(normal(&target), position),
+                Kind::HardLink(target) if normalized(&target) == name => return Ok(()),
+                Kind::HardLink(target) => Last::HardLink(normalized(&target), position),
                 Kind::Unsupported(why) => return Err(refused(format!("{name:?} {why}"))),
                 Kind::Directory | Kind::Link(_) => Last::Other,
             };
@@ -89,19 +88,18 @@ pub fn with_member<T>(
         }
     }
     let others = others.join(", ");
-    let message = format!(
-        "the archive has no regular file {member}. Correct `archiveMember`; it has {others}."
-    );
-    Err(Problem::new(Reason::MemberNotFound, message))
+    let message = format!("the archive has no regular file {member}");
+    Err(Problem::new(Reason::MemberNotFound, message)
+        .advise(format!("Correct `archiveMember`; it has {others}.")))
 }
 
-/// The name without its empty parts and its dots.
-fn normal(name: &[u8]) -> String {
+/// Drops the empty parts and the `.` parts of a name.
+fn normalized(name: &[u8]) -> String {
     let name = String::from_utf8_lossy(name);
     Vec::from_iter(name.split('/').filter(|part| !matches!(*part, "" | "."))).join("/")
 }
 
-/// Leaves each file's content in `directory`, named by the SHA-256 that `save` gives.
+/// Unpacks each file's content into `directory`, named by the SHA-256 that `save` returns.
 pub fn all(
     archive: &File,
     strip: usize,
@@ -147,10 +145,10 @@ pub fn all(
     let checked = visited.and_then(|()| listing.check().map_err(refused));
     checked.map_err(|error| explain("the archive", error))?;
     if listing.0.is_empty() {
-        let message = format!(
-            "the archive has nothing left once {strip} parts are stripped. Lower `stripComponents`."
-        );
-        return Err(Problem::new(Reason::ArchiveRefused, message).permanent());
+        let message = format!("the archive has nothing left once {strip} parts are stripped");
+        return Err(Problem::new(Reason::ArchiveRefused, message)
+            .advise("Lower `stripComponents`.")
+            .permanent());
     }
     Ok(listing)
 }
@@ -158,21 +156,17 @@ pub fn all(
 fn explain(what: &str, error: io::Error) -> Problem {
     match error.kind() {
         _ if error.get_ref().is_some_and(|cause| cause.is::<Refused>()) => {
-            let message = format!(
-                "the archive is refused, and nothing is taken from it: {error}. Repack it."
-            );
-            Problem::new(Reason::ArchiveRefused, message).permanent()
+            let message = format!("the archive is refused, and nothing is taken from it: {error}");
+            Problem::new(Reason::ArchiveRefused, message).advise("Repack it.").permanent()
         }
         io::ErrorKind::StorageFull => Problem::io("unpack the download", error),
-        io::ErrorKind::FileTooLarge => Problem::new(
-            Reason::DownloadFailed,
-            format!("can't unpack {what}: {error}. Raise the chart's `downloads.maxBytes`."),
-        ),
-        _ => Problem::new(
-            Reason::DownloadFailed,
-            format!(
-                "can't unpack the download: {error}. It must be a zip archive, or a tar that is plain or in gz, xz, zstd or bzip2."
+        io::ErrorKind::FileTooLarge => {
+            Problem::new(Reason::DownloadFailed, format!("can't unpack {what}: {error}"))
+                .advise("Raise the chart's `downloads.maxBytes`.")
+        }
+        _ => Problem::new(Reason::DownloadFailed, format!("can't unpack the download: {error}"))
+            .advise(
+                "It must be a zip archive, or a tar that is plain or in gz, xz, zstd or bzip2.",
             ),
-        ),
     }
 }

@@ -9,7 +9,7 @@ use super::{
     member::{damaged, refused},
 };
 
-/// The map is held in memory.
+/// The number of pieces is limited because the map is held in memory.
 const MAX_PIECES: usize = 500_000;
 
 pub struct Map {
@@ -61,7 +61,7 @@ impl Map {
         Ok(map)
     }
 
-    /// A count, and then the pieces. Each number is on its own line, and the last block is padded.
+    /// Reads a count and then the pieces. Each number is on its own line, and the last block is padded.
     fn read_pieces(&mut self, data: &mut impl Read) -> io::Result<()> {
         let mut bytes = [0; BLOCK].into_iter();
         bytes.by_ref().for_each(drop);
@@ -91,8 +91,8 @@ impl Map {
         Ok(())
     }
 
-    /// `data` has `stored` bytes. GNU tar starts each piece at a new block, and ends the file with
-    /// the last piece. Other readers don't, so a map is refused where that would matter.
+    /// `data` has `stored` bytes. GNU tar starts each piece at a new block, and ends the file with the last
+    /// piece. Other readers don't, so a map is refused if the two readings would differ.
     pub fn expand<R: Read>(mut self, data: R, stored: u64) -> io::Result<Expanded<R>> {
         let (mut end, mut total) = (0, 0_u64);
         for &(offset, length) in &self.pieces {
@@ -117,7 +117,7 @@ fn inconsistent() -> io::Error {
 /// The file's content, with zeros in its holes.
 pub struct Expanded<R> {
     data: R,
-    /// The next piece is last.
+    /// The remaining pieces, in reverse order.
     pieces: Vec<(u64, u64)>,
     position: u64,
 }

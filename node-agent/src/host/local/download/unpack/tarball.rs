@@ -11,7 +11,7 @@ use super::{
     sparse::Map,
 };
 
-/// A long name or a PAX header is held in memory.
+/// A long name or a PAX header is held in memory, so its size is limited.
 const MAX_EXTENSION_BYTES: u64 = 4 << 20;
 /// What follows the archive's end is read only to reach the checksum of the compression.
 const MAX_TRAILER_BYTES: u64 = 64 << 20;
@@ -66,7 +66,7 @@ fn read_extension(archive: &mut impl Read, header: &Header) -> io::Result<Vec<u8
     Ok(data)
 }
 
-/// GNU tar applies these to every later entry, and other readers ignore them.
+/// GNU tar applies a global header to every later entry, and other readers ignore it.
 fn check_global(records: &Records) -> io::Result<()> {
     let changes_entries = ["path", "linkpath", "size"].iter().any(|it| records.get(it).is_some());
     if changes_entries || records.is_sparse() {
@@ -89,7 +89,7 @@ fn visit_entry(
     let flag = fields.linkflag[0];
     let size = match (records.get("size"), flag) {
         (Some(size), _) => decimal(size)?,
-        // Some programs give these the size that they have on disk, and no data follows.
+        // Some programs record a size for hard links and directories, although no data follows.
         (None, b'1' | b'5') => 0,
         (None, _) => number(&fields.size)?,
     };

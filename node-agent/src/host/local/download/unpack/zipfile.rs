@@ -54,7 +54,7 @@ pub fn visit(archive: impl Read + Seek, each: Visitor<'_>) -> io::Result<()> {
     Ok(())
 }
 
-/// Windows programs write backslashes. unzip also drops control characters, and a VMS version.
+/// Converts a name as unzip does: DOS backslashes become slashes; control characters and a VMS version go.
 fn unix_name(raw: &[u8], system: System) -> Vec<u8> {
     let has_backslashes = system == System::Dos && !raw.contains(&b'/');
     let kept = raw.iter().filter(|byte| **byte == 0 || !byte.is_ascii_control());
@@ -68,7 +68,7 @@ fn unix_name(raw: &[u8], system: System) -> Vec<u8> {
     name
 }
 
-/// Nothing where the archive gives no mode at all.
+/// Returns `None` if the archive records no mode for the entry.
 fn unix_mode(system: System, attributes: u32, is_directory: bool) -> Option<u32> {
     use System::{AcornRisc, AtariSt, BeOS, Dos, OpenVMS, Tandem, Unix};
     let stated = attributes >> 16;
