@@ -7,6 +7,9 @@ use hostconfig_crds::reason::Reason;
 
 use crate::model::problem::Problem;
 
+pub type Later<'a, T> = LocalBoxFuture<'a, T>;
+pub type LaterResult<'a, T> = Later<'a, Result<T, Problem>>;
+
 pub const SHORT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Command<'a> {
@@ -43,7 +46,7 @@ impl<'a> Command<'a> {
 
 pub trait Runner {
     /// Runs a command that ends soon, and that need not outlive the agent.
-    fn run<'a>(&'a self, command: Command<'a>) -> LocalBoxFuture<'a, Result<Finished, Problem>>;
+    fn run<'a>(&'a self, command: Command<'a>) -> LaterResult<'a, Finished>;
 }
 
 pub struct User {

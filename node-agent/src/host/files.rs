@@ -108,13 +108,17 @@ impl Remote {
         Problem::new(Reason::Applying, format!("downloading {}", self.shown()))
     }
 
-    /// Returns the URL without its login, query and fragment, which may hold a credential.
     pub fn shown(&self) -> String {
-        let url = self.url.split(['?', '#']).next().unwrap_or_default();
-        let (scheme, rest) = url.split_once("://").unwrap_or_default();
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
+        shown_url(&self.url)
     }
+}
+
+/// Returns the URL without its login, query and fragment, which may hold a credential.
+pub fn shown_url(url: &str) -> String {
+    let url = url.split(['?', '#']).next().unwrap_or_default();
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
 }
 
 impl FileChange {

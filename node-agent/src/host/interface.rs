@@ -6,12 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use futures::future::LocalBoxFuture;
 use hostconfig_crds::{host_state::HostChange, reference::Kind};
 
 use super::{
     archives::Listing,
-    command::{Command, Finished, Progress, User},
+    command::{Command, Finished, Later, LaterResult, Progress, User},
     files::{Entry, FileChange, Found, NotPlaced, Remote, Xattrs},
     packages::PackageManager,
     units::{Operation, ServiceDetails, Unit},
@@ -22,9 +21,6 @@ use crate::model::{
     problem::Problem,
     time::Now,
 };
-
-pub type Later<'a, T> = LocalBoxFuture<'a, T>;
-pub type LaterResult<'a, T> = Later<'a, Result<T, Problem>>;
 
 /// Read-only access to the host. An audit gets only this trait.
 pub trait Host {
@@ -55,7 +51,6 @@ pub trait Host {
     fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>>;
     /// A directory that can't be listed counts as empty.
     fn list(&self, directory: &Path) -> Box<dyn Iterator<Item = PathBuf>>;
-    /// The path without links, if it exists.
     fn resolve(&self, path: &Path) -> Option<PathBuf>;
     /// Whether the directory underneath any mounts at this path is immutable. Returns `None` if there is no
     /// such directory, or if it can't have that attribute.
@@ -127,7 +122,6 @@ pub trait HostMut: Host {
     /// Writes a kernel setting in place, with a single write.
     fn write_setting(&self, path: &Path, value: &str) -> io::Result<()>;
     fn remove_link(&self, path: &Path) -> Result<(), Problem>;
-    /// Does nothing if [`Host::is_mount_point_locked`] returns `None`.
     fn lock_mount_point(&self, _: &Path, _is_locked: bool) -> io::Result<()> {
         Ok(())
     }
@@ -155,7 +149,7 @@ pub trait HostMut: Host {
     fn log(&self, line: &str) {
         tracing::info!("{line}");
     }
-    /// Records the change in the host's own journal.
+    /// Writes the change to the host's own journal.
     fn log_change(&self, change: &HostChange);
     /// Saves a command's output where only root can read it. The oldest saved outputs are deleted to make
     /// room.
@@ -165,7 +159,7 @@ pub trait HostMut: Host {
 /// Prepares a batch's files and jobs where the host doesn't see them. Dropping it removes those left unused.
 pub trait Staging {
     /// Announces the changes that are staged next, in order, so that shared work can be done once for all.
-    fn foresee<'a>(&'a mut self, _: &'a [&FileChange]) -> LaterResult<'a, ()> {
+    fn prepare_batch<'a>(&'a mut self, _: &'a [&FileChange]) -> LaterResult<'a, ()> {
         Box::pin(async { Ok(()) })
     }
     /// Writes and validates the new entry. `download` has the path and SHA-256 of fetched remote content.
@@ -174,11 +168,10 @@ pub trait Staging {
         change: &'a FileChange,
         download: Option<(PathBuf, String)>,
     ) -> LaterResult<'a, PathBuf>;
-    /// Copies a file for Revert, and gives its SHA-256.
+    /// Copies a file for Revert, and returns its SHA-256.
     fn keep_original<'a>(&'a mut self, path: &'a Path) -> LaterResult<'a, String>;
     /// Prepares a job that will outlive the agent, and returns its name.
     fn stage_job(&mut self, purpose: &str, command: &Command<'_>) -> Result<String, Problem>;
-    /// Syncs all that has been staged to disk.
     fn flush(&mut self) -> Result<(), Problem>;
 
     /// Notes that the records now name the staged jobs, so their files must stay after the batch is dropped.

@@ -15,4 +15,5 @@ pub mod packages;
 pub mod repositories;
 pub mod units;
 
-pub use self::interface::{Host, HostMut, Later, LaterResult, RuntimeCondition, Staging, Transfer};
+pub use self::command::{Later, LaterResult};
+pub use self::interface::{Host, HostMut, RuntimeCondition, Staging, Transfer};

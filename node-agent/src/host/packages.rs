@@ -6,13 +6,13 @@ use std::{
     rc::Rc,
 };
 
-use futures::future::LocalBoxFuture;
 use hostconfig_crds::updates::PackageSet;
 
-use super::{command::Runner, repositories::Repositories};
+use super::{
+    command::{LaterResult, Runner},
+    repositories::Repositories,
+};
 use crate::model::{facts::Facts, problem::Problem};
-
-type LaterResult<'a, T> = LocalBoxFuture<'a, Result<T, Problem>>;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Database {
@@ -98,7 +98,6 @@ pub enum Available {
     Virtual(Vec<String>),
     /// A repository has the package, but the host's settings hide it. The problem says which settings.
     Excluded(Problem),
-    /// The host has no package index yet.
     Unindexed,
     Unknown,
 }
@@ -126,7 +125,6 @@ pub struct PackageStep {
     pub hold: bool,
     /// The version locks to hold the package with. If there are none, the installed version is locked.
     pub locks: Vec<String>,
-    /// The mark to set after the transaction.
     pub mark: Option<Mark>,
     /// If this step brings back a package that we removed: the Unix time of the removal, or 0 if unknown.
     pub removed_at: Option<i64>,
@@ -203,11 +201,7 @@ pub trait PackageManager {
     fn names_in_index(&self) -> LaterResult<'_, Vec<String>>;
     fn simulate<'a>(&'a self, steps: &'a [PackageStep]) -> LaterResult<'a, Simulation>;
     /// The versions in the index that are newer than the installed ones, including those of held packages.
-    fn upgrades<'a>(
-        &'a self,
-        security_only: bool,
-        database: &'a Database,
-    ) -> LaterResult<'a, PackageSet>;
+    fn upgrades(&self, security_only: bool) -> LaterResult<'_, PackageSet>;
     /// Says why a rollback can't take back an upgrade of this package, if it can't.
     fn why_irreversible(&self, name: &str) -> Option<&'static str>;
     /// Says why the updates since the boot need a reboot, if the package manager knows of a reason.

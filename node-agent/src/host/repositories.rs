@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use futures::future::LocalBoxFuture;
 use hostconfig_crds::revision::Blob;
 use serde::{Deserialize, Serialize};
 
-use super::command::Finished;
+use super::command::{Finished, LaterResult};
 use crate::model::problem::Problem;
 
 /// The first line of each definition that we write.
@@ -15,7 +14,7 @@ pub const MARKER: &str = "# Managed by hostconfig.";
 /// The path and text of each file. The text is only for searching, because it may be lossy.
 pub type Files = Vec<(String, String)>;
 /// The path and wanted content of each file, in the order of writing. `None` removes the file.
-pub type WantedFiles = Vec<(String, Option<Blob>)>;
+pub type Wanted = Vec<(String, Option<Blob>)>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
@@ -30,9 +29,9 @@ pub struct Source {
 /// The files of one repository. A key comes before the file that names it.
 #[derive(Default)]
 pub struct Layout {
-    pub files: WantedFiles,
+    pub files: Wanted,
     /// The files to write instead if the proof exits 75.
-    pub alternative: Option<WantedFiles>,
+    pub alternative: Option<Wanted>,
     /// A script that tries the repository in the directory `$work`, and the script's arguments.
     pub proof: Option<(&'static str, Vec<String>)>,
 }
@@ -62,8 +61,8 @@ pub trait Repositories {
         &self,
         settings: &mut dyn Settings,
         name: &str,
-        files: WantedFiles,
-    ) -> Result<WantedFiles, Problem>;
+        files: Wanted,
+    ) -> Result<Wanted, Problem>;
     /// The content of a definition file with our change taken back, and the later changes of others kept.
     /// Returns `None` if the file is to be left alone.
     fn undo(
@@ -73,14 +72,8 @@ pub trait Repositories {
         now: Option<&str>,
         before: &Option<Blob>,
     ) -> Option<Option<Blob>>;
-    /// Returns advice if the output of a failed proof shows a conflict with another of the `sources`.
-    fn explain_conflict(
-        &self,
-        sources: &Files,
-        name: &str,
-        source: &Source,
-        output: &str,
-    ) -> Option<String>;
+    /// Returns advice if the output of a failed proof shows a conflict with one of the `others`.
+    fn explain_conflict(&self, others: &Files, source: &Source, output: &str) -> Option<String>;
     /// Fails unless the package manager uses the repository as `source` declares it. Without a `source`, the
     /// manager must use neither the named repository nor `unwanted`.
     fn expect_in_effect<'a>(
@@ -89,7 +82,7 @@ pub trait Repositories {
         name: &'a str,
         source: Option<&'a Source>,
         unwanted: Option<&'a Source>,
-    ) -> LocalBoxFuture<'a, Result<(), Problem>>;
+    ) -> LaterResult<'a, ()>;
 }
 
 /// Access to the package manager's settings. The resource is checked again when a file that it read changes.
@@ -106,7 +99,7 @@ pub trait Settings {
         &'a self,
         script: &'static str,
         inputs: &'a Files,
-    ) -> LocalBoxFuture<'a, Result<Rc<Finished>, Problem>>;
+    ) -> LaterResult<'a, Rc<Finished>>;
 }
 
 pub fn blob(text: impl Into<String>) -> Option<Blob> {

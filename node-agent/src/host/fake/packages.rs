@@ -81,7 +81,7 @@ impl PackageManager for Fake {
         })
     }
 
-    fn upgrades<'a>(&'a self, _: bool, _: &'a Database) -> LaterResult<'a, PackageSet> {
+    fn upgrades(&self, _: bool) -> LaterResult<'_, PackageSet> {
         Box::pin(async { Ok(PackageSet::new()) })
     }
 

@@ -2,9 +2,10 @@
 
 use std::{cell::OnceCell, fs, os::unix::fs::MetadataExt, path::Path};
 
+use super::mounts;
 use crate::host::{
     files::{Entry, Found},
-    mount_table::{self, Mounted},
+    mount_table::Mounted,
 };
 
 /// Reads the mount table once, when a file is first asked about.
@@ -13,12 +14,8 @@ pub struct BoundFiles(OnceCell<Vec<Mounted>>);
 
 impl BoundFiles {
     pub fn has(&self, path: &Path, found: &Found) -> bool {
-        let mounts = self.0.get_or_init(|| {
-            let table = fs::read(mount_table::PATH).unwrap_or_default();
-            let mut all = mount_table::parse(&String::from_utf8_lossy(&table));
-            all.retain(|it| it.root != "/");
-            all
-        });
+        let read = || mounts::current().into_iter().filter(|it| it.root != "/").collect();
+        let mounts = self.0.get_or_init(read);
         // The name is compared first, because a `stat` on an unrelated mount could hang.
         let mut namesakes =
             mounts.iter().filter(|it| Path::new(&it.root).file_name() == path.file_name());

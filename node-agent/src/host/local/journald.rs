@@ -1,5 +1,5 @@
-//! Writing to the host's journal. The crates for this wait for journald without a limit, and that
-//! would hang the engine.
+//! Writing to the host's journal. The usual crates wait for journald without a limit, which would hang the
+//! engine.
 
 use std::{
     cell::{Cell, OnceCell},

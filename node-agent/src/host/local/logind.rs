@@ -14,7 +14,7 @@ const MANAGER: &str = "org.freedesktop.login1.Manager";
 pub struct Logind(Connection);
 
 impl Logind {
-    /// Does not start logind, because a logind that is not running has no inhibitors.
+    /// logind is not started for this, because a logind that is not running has no inhibitors.
     pub async fn if_running() -> Option<Self> {
         let bus = Systemd::connect().await.ok().filter(is_bus)?;
         has_owner(&bus, NAME).await.then_some(Self(bus))

@@ -28,7 +28,7 @@ use crate::{
     model::problem::{Doing, Problem},
 };
 
-/// The most entries to mirror in one directory.
+/// The limit on the entries that are mirrored in one directory.
 const MAX_ENTRIES: usize = 10_000;
 
 pub struct Mirror {

@@ -10,7 +10,7 @@ use std::{
 
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::host::mount_table::unescape;
+use crate::host::mount_table::{self, Mounted, unescape};
 
 /// Pods mount and unmount in bursts, so the table is read at most once in this time.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -21,9 +21,13 @@ pub enum Change {
     Swaps,
 }
 
-/// Delivers changes until the process ends.
+pub fn current() -> Vec<Mounted> {
+    let table = std::fs::read(mount_table::PATH).unwrap_or_default();
+    mount_table::parse(&String::from_utf8_lossy(&table))
+}
+
 pub fn listen(deliver: impl Fn(Change) + Send + 'static) -> io::Result<()> {
-    let mut table = File::open("/proc/self/mountinfo")?;
+    let mut table = File::open(mount_table::PATH)?;
     let mut known = read(&mut table)?;
     let swaps = File::open("/proc/swaps").ok();
     std::thread::spawn(move || {
@@ -36,9 +40,8 @@ pub fn listen(deliver: impl Fn(Change) + Send + 'static) -> io::Result<()> {
                 deliver(Change::Swaps);
             }
             if let Ok(now) = read(&mut table) {
-                deliver(Change::Mounts(
-                    now.symmetric_difference(&known).filter_map(|it| point(it)).collect(),
-                ));
+                let points = now.symmetric_difference(&known).filter_map(|it| point(it));
+                deliver(Change::Mounts(points.collect()));
                 known = now;
             }
             std::thread::sleep(PAUSE);

@@ -30,9 +30,8 @@ pub fn enter() -> Result<(), Problem> {
     ] {
         let path = format!("/proc/1/ns/{name}");
         let namespace = File::open(&path).doing("open", &path).map_err(advice)?;
-        move_into_link_name_space(namespace.as_fd(), Some(kind))
-            .doing("enter", &path)
-            .map_err(advice)?;
+        let entered = move_into_link_name_space(namespace.as_fd(), Some(kind));
+        entered.doing("enter", &path).map_err(advice)?;
     }
     Ok(())
 }

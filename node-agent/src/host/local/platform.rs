@@ -1,13 +1,17 @@
 //! What kind of host this is, as far as that decides what can work on it.
 
-use std::{fs, os::unix::net::UnixStream, path::Path, rc::Rc};
+use std::{
+    os::unix::net::UnixStream,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use hostconfig_crds::host_state::Platform;
 use rustix::fs::{StatVfsMountFlags, statfs, statvfs};
 
 use super::{
     facts::{self, first_line},
-    paths, private_socket,
+    mounts, paths, private_socket,
     systemd::{BUS_SOCKET, Systemd},
 };
 use crate::{host::packages::Detect, model::places::STATE_DIRECTORY};
@@ -54,10 +58,7 @@ pub fn lasts(path: &Path) -> bool {
     // The width of `f_type` differs by architecture.
     let kind = |path: &Path| statfs(path).ok().map(|it| it.f_type as u32);
     let written_to = match kind(path) {
-        Some(OVERLAY) => {
-            let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
-            upper_directory(&String::from_utf8_lossy(&table), path).and_then(kind)
-        }
+        Some(OVERLAY) => upper_directory(path).and_then(|it| kind(&it)),
         other => other,
     };
     !matches!(written_to, Some(TMPFS | RAMFS))
@@ -65,12 +66,11 @@ pub fn lasts(path: &Path) -> bool {
 
 /// Finds the directory in which an overlay keeps its writes. The root overlay is skipped, because a container
 /// can't see that directory, and it is on a disk.
-fn upper_directory<'a>(table: &'a str, path: &Path) -> Option<&'a Path> {
-    let point = |line: &'a str| line.split(' ').nth(4).filter(|it| path.starts_with(it));
-    let (mount, point) =
-        table.lines().filter_map(|it| Some((it, point(it)?))).max_by_key(|(_, it)| it.len())?;
-    let upper = mount.split([' ', ',']).find_map(|option| option.strip_prefix("upperdir="))?;
-    Some(Path::new(upper)).filter(|it| it.is_absolute() && point != "/")
+fn upper_directory(path: &Path) -> Option<PathBuf> {
+    let above = mounts::current().into_iter().filter(|it| path.starts_with(&it.point));
+    let mount = above.max_by_key(|it| it.point.as_os_str().len())?;
+    let upper = mount.options.split(',').find_map(|option| option.strip_prefix("upperdir="))?;
+    (upper.starts_with('/') && mount.point != Path::new("/")).then(|| upper.into())
 }
 
 /// Returns `None` if the machine ID is new at each start, as it is in kind, and in minikube in a container.

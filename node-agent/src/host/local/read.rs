@@ -104,9 +104,8 @@ pub async fn sha256(path: &Path) -> io::Result<String> {
 
     let metadata = fs::symlink_metadata(path)?;
     let stamp = (metadata.ino(), metadata.size(), metadata.ctime(), metadata.ctime_nsec());
-    if let Some((_, known)) =
-        LARGE.with_borrow(|large| large.get(path).cloned()).filter(|(then, _)| *then == stamp)
-    {
+    let cached = LARGE.with_borrow(|large| large.get(path).cloned());
+    if let Some((_, known)) = cached.filter(|(then, _)| *then == stamp) {
         return Ok(known);
     }
     // A change within the same tick of the file system's clock would leave the stamp as it is.

@@ -119,7 +119,6 @@ impl Scratch {
         Ok(())
     }
 
-    /// The staging directories that the batch has used.
     fn directories(&self) -> impl Iterator<Item = &PathBuf> {
         self.folders.iter().map(|folder| &folder.0).chain((self.count > 0).then_some(&self.home))
     }

@@ -54,7 +54,7 @@ pub struct LocalStaging {
     ahead: HashMap<PathBuf, PathBuf>,
     jobs: Vec<Job>,
     is_recorded: bool,
-    /// The directories in which an entry has come or gone.
+    /// The directories in which an entry was added or removed. They are synced when the batch is dropped.
     touched: BTreeSet<PathBuf>,
 }
 
@@ -166,7 +166,7 @@ impl LocalStaging {
 }
 
 impl Staging for LocalStaging {
-    fn foresee<'a>(&'a mut self, changes: &'a [&FileChange]) -> LaterResult<'a, ()> {
+    fn prepare_batch<'a>(&'a mut self, changes: &'a [&FileChange]) -> LaterResult<'a, ()> {
         Box::pin(async move {
             if self.scratch.is_bulk() {
                 self.write_ahead(changes).await;
@@ -241,10 +241,8 @@ impl Staging for LocalStaging {
             let made = if labels::are_in_use() { change.directories_to_make() } else { Vec::new() };
             change.place(staged, &self.bound, &mut self.touched).await.map_err(|error| {
                 let problem = explain(&change.path, error);
-                NotPlaced {
-                    untouched: change.is_atomic(&self.bound) || problem.reason == Reason::FileBusy,
-                    problem,
-                }
+                let untouched = change.is_atomic(&self.bound) || problem.reason == Reason::FileBusy;
+                NotPlaced { untouched, problem }
             })?;
             for directory in made {
                 let labelled = self.labels.give(&self.systemd, directory, "dir", directory).await;

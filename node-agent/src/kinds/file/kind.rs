@@ -191,7 +191,7 @@ impl Resource for File {
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<StagedFile, Original>, Problem>> {
         // Whatever fails here fails again for the file that it is about.
-        let _ = staging.foresee(&Vec::from_iter(tasks.iter().map(|task| &task.action))).await;
+        let _ = staging.prepare_batch(&Vec::from_iter(tasks.iter().map(|task| &task.action))).await;
         let mut last: Option<Parent> = None;
         each(tasks, async |Task { action, id, keeps_original, checkpoints, .. }| {
             last.take_if(|it| !it.is_of(&action.path));

@@ -15,7 +15,6 @@ use crate::{
     },
 };
 
-/// The attempt of each package, by name.
 #[derive(Default)]
 pub struct Attempts(pub HashMap<String, Attempt>);
 

@@ -221,7 +221,6 @@ impl Package {
             name: name.clone(),
             install,
             version: self.version.clone(),
-
             remove,
             release: held && !only_marks,
             hold: self.hold == Some(true) && !only_marks,

@@ -42,11 +42,9 @@ fn resolve_one(step: &PackageStep, available: Option<Available>) -> Result<Packa
                 Some(version) => Ok(PackageStep { version: Some(version.clone()), ..step.clone() }),
                 None => {
                     let offered = versions[..versions.len().min(10)].join(", ");
-                    Err(Problem::new(
-                        Reason::VersionNotFound,
-                        format!("the host's repositories have no {name} {wanted}"),
-                    )
-                    .advise(format!("Choose from: {offered}.")))
+                    let cause = format!("the host's repositories have no {name} {wanted}");
+                    let advice = format!("Choose from: {offered}.");
+                    Err(Problem::new(Reason::VersionNotFound, cause).advise(advice))
                 }
             }
         }
@@ -127,12 +125,8 @@ pub fn check_simulation(
     let declares = |name: &str, what: fn(&PackageStep) -> bool| {
         steps.iter().any(|step| what(step) && database.listed_name(&step.name) == name)
     };
-    let undeclared: Vec<&str> = simulated
-        .iter()
-        .flat_map(|simulation| &simulation.removes)
-        .map(String::as_str)
-        .filter(|name| !declares(name, |step| step.remove))
-        .collect();
+    let removed = simulated.iter().flat_map(|it| &it.removes).map(String::as_str);
+    let undeclared = Vec::from_iter(removed.filter(|name| !declares(name, |step| step.remove)));
     if !undeclared.is_empty() {
         let message = format!("it would also remove {}", undeclared.join(", "));
         return Err(Problem::new(Reason::WouldRemovePackages, message)

@@ -24,7 +24,7 @@ use crate::{
     host::{
         Host,
         command::Finished,
-        files::Remote,
+        files::shown_url,
         packages::PackageManager,
         repositories::{Layout, Repositories, Source},
     },
@@ -71,24 +71,18 @@ fn proof(
     (script, args): (&str, Vec<String>),
 ) -> Run {
     let (profile, repositories) = (manager.profile(), manager.repositories());
-    let subject = format!("the refresh of {name}, at {},", source.shown_url());
+    let subject = format!("the refresh of {name}, at {},", shown_url(&source.url));
     let args = Vec::from_iter(args.iter().map(String::as_str));
     let run = Run::script(&subject, &format!("{WORK_DIRECTORY}{script}"), &args);
-    let (sources, name, source) = (repositories.sources(cx), name.to_owned(), source.clone());
+    let (mut others, source) = (repositories.sources(cx), source.clone());
+    others.retain(|(path, _)| *path != repositories.definition(name));
     run.within(PROOF_TIMEOUT).diagnosed(move |_: &dyn Host, finished: &Finished| {
-        let conflict = repositories.explain_conflict(&sources, &name, &source, &finished.output);
-        let problem = match conflict {
+        let problem = match repositories.explain_conflict(&others, &source, &finished.output) {
             Some(advice) => Problem::new(Reason::RefreshFailed, "the repository is not added").advise(advice).with_output(&finished.output),
             None => finished.problem(Reason::RefreshFailed, &subject, "The host's repositories are left as they were. Correct its URL or key; the output says which."),
         };
         Some(profile.without_progress(problem))
     })
-}
-
-impl Source {
-    fn shown_url(&self) -> String {
-        Remote { url: self.url.clone(), sha256: String::new(), member: None }.shown()
-    }
 }
 
 impl Describe for Repository {
@@ -216,7 +210,7 @@ impl Procedural for Repository {
             }
         };
         let wanted = match source {
-            Some(source) => &source.shown_url(),
+            Some(source) => &shown_url(&source.url),
             None if removes => "not defined",
             None => "what was there before",
         };

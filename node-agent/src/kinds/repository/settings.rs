@@ -36,11 +36,8 @@ impl Settings for Cx<'_> {
             paths.sort();
             let is_file = self.host.is_file(place.as_ref());
             paths.extend(is_file.then(|| PathBuf::from(place)));
-            let watches = [
-                Some(Watch::Path(place.into())),
-                (!is_file).then(|| Watch::Directory(place.into())),
-            ];
-            for watch in watches.into_iter().flatten() {
+            let directory = (!is_file).then(|| Watch::Directory(place.into()));
+            for watch in [Watch::Path(place.into())].into_iter().chain(directory) {
                 if !self.watches.contains(&watch) {
                     self.watches.push(watch);
                 }

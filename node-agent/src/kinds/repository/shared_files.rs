@@ -3,7 +3,7 @@
 use hostconfig_crds::{reason::Reason, revision::Blob};
 
 use crate::{
-    host::repositories::{Files, Repositories, WantedFiles, lossy_text},
+    host::repositories::{Files, Repositories, Wanted, lossy_text},
     kinds::{
         contract::Cx,
         procedure::{Texts, read},
@@ -16,8 +16,8 @@ pub fn fit(
     cx: &mut Cx<'_>,
     repositories: &dyn Repositories,
     name: &str,
-    files: WantedFiles,
-) -> Result<WantedFiles, Problem> {
+    files: Wanted,
+) -> Result<Wanted, Problem> {
     let sources = repositories.sources(cx);
     Ok(sparing_keys(repositories.fit(cx, name, files)?, &sources))
 }
@@ -28,7 +28,7 @@ pub fn undo(
     repositories: &dyn Repositories,
     name: &str,
     original: &Texts,
-) -> Result<WantedFiles, Problem> {
+) -> Result<Wanted, Problem> {
     let mut wanted = Vec::new();
     for (path, before) in original {
         let now = read(cx, path)?.map(Blob::from);
@@ -58,7 +58,7 @@ pub fn undo(
 }
 
 /// Drops the removal of each key that some definition will still name afterwards.
-fn sparing_keys(mut wanted: WantedFiles, sources: &Files) -> WantedFiles {
+fn sparing_keys(mut wanted: Wanted, sources: &Files) -> Wanted {
     let afterwards = |(path, now): &(String, String)| {
         wanted.iter().find(|it| it.0 == *path).map_or_else(|| now.clone(), |it| lossy_text(&it.1))
     };

@@ -203,7 +203,7 @@ impl Resource for Tree {
                 let names = printable(&first_of(&purged, PURGED_NAMES_LOGGED));
                 cx.host.log(&format!("purging from {}: {names}", tree.path));
             }
-            staging.foresee(&Vec::from_iter(&changes)).await?;
+            staging.prepare_batch(&Vec::from_iter(&changes)).await?;
             let (unpacked, mut files) = (tree.unpacked(cx.in_progress), Vec::new());
             for change in changes {
                 let download = match (&change.work, &unpacked) {

@@ -84,7 +84,7 @@ async fn split_by_availability(
 ) -> Result<(PackageSet, Vec<String>), Problem> {
     let (manager, database) = (solver.manager, solver.rules.database);
     let offered = manager.look_up(&Vec::from_iter(due.keys().map(String::as_str))).await?;
-    let newest = manager.upgrades(false, database).await?;
+    let newest = manager.upgrades(false).await?;
     let (mut wanted, mut held_back, mut gone) = (PackageSet::new(), Vec::new(), Vec::new());
     for ((name, version), offered) in due.iter().zip(offered) {
         let has = |versions: &[String]| versions.iter().any(|it| version_matches(version, it));

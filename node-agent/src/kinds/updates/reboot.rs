@@ -96,15 +96,10 @@ impl Resource for Reboot {
     }
 
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem> {
-        let (is_coming, retry) = {
-            let records = cx.records();
-            let journal = records.journal.of(cx.config);
-            // A rollback asks for its own reboot.
-            (
-                journal.reboot_for.contains_key(cx.id) || records.trials.is_rolling_back(cx.config),
-                journal.retry.clone(),
-            )
-        };
+        let retry = cx.records().journal.of(cx.config).retry.clone();
+        // A rollback asks for its own reboot.
+        let is_coming = cx.records().journal.of(cx.config).reboot_for.contains_key(cx.id)
+            || cx.records().trials.is_rolling_back(cx.config);
         let Some(cause) = (if is_coming { None } else { reboot_cause::of(cx.host).await? }) else {
             return Ok(None);
         };

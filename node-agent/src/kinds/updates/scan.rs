@@ -42,7 +42,7 @@ pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
 async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), Problem> {
     let manager = cx.host.packages()?;
     let database = manager.database().await?;
-    let newer = manager.upgrades(scan.scope == Scope::Security, &database).await?;
+    let newer = manager.upgrades(scan.scope == Scope::Security).await?;
     let bare = manager.profile().without_architecture;
     let rules = Rules::new(&scan.exclude, &scan.include, &database, &cx.records.borrow(), bare);
     let allowed = newer.iter().filter(|(name, version)| rules.passed_over(name, version).is_none());

@@ -29,7 +29,6 @@ use crate::{
     },
 };
 
-/// The number of packages that a line of status names.
 const MAX_NAMES_SHOWN: usize = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +49,8 @@ struct Memo {
     /// The packages that can't be upgraded, each with the cause.
     blocked: BTreeMap<String, String>,
 }
+
+type Memos = BTreeMap<String, Memo>;
 
 pub struct Seen {
     upgrade: Upgrade,
@@ -130,7 +131,8 @@ impl Resource for Upgrade {
         let rules = Rules::new(&self.exclude, &self.include, &database, records, bare);
         let retry = &records.journal.of(cx.config).retry;
         let of = records.digest(&(self, &database.held, &rules.pins, retry));
-        let known = memos(records, cx.id).remove(cx.config).filter(|memo| memo.of == of);
+        let known =
+            records.memos.get::<Memos>(cx.id).remove(cx.config).filter(|memo| memo.of == of);
         let memo = known.unwrap_or(Memo { of, ..Memo::default() });
 
         let (mut due, mut passed_over, mut is_half_done) = (PackageSet::new(), Vec::new(), false);
@@ -191,7 +193,7 @@ impl Resource for Upgrade {
     }
 
     fn record(Staged { id, config, memo, job }: &Staged, records: &mut Records) {
-        let mut all = memos(records, id);
+        let mut all: Memos = records.memos.get(id);
         all.retain(|other, _| records.ledger.claim(other, id).is_some());
         all.insert(config.clone(), memo.clone());
         records.memos.edit().set(id, Raw::of(&all));
@@ -242,10 +244,6 @@ async fn next_job(
     }
     let (steps, records) = (&solution.steps, cx.records.borrow());
     Ok(Some(JobPlan::upgrade(member, steps, solution.simulation, (manager, &database), &records)))
-}
-
-fn memos(records: &Records, id: &ResourceId) -> BTreeMap<String, Memo> {
-    records.memos.get(id)
 }
 
 /// The name of the upgrade among a job's members. No package can have this name.

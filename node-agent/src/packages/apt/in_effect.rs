@@ -70,8 +70,8 @@ pub fn sources(settings: &mut dyn Settings) -> Files {
     files
 }
 
-/// Gives the other files that have a source with this URL.
-fn files_with_url(sources: &Files, name: &str, source: &Source) -> Vec<String> {
+/// Returns advice if `output` complains of the source, and one of the `others` defines the same URL.
+pub fn explain_conflict(others: &Files, source: &Source, output: &str) -> Option<String> {
     // apt fills in variables, so only the text before the first one is compared.
     let ours = address(&source.url).unwrap_or_default();
     let is_same = |url: &str| ours.split_once("$(").map_or(url == ours, |it| url.starts_with(it.0));
@@ -79,19 +79,10 @@ fn files_with_url(sources: &Files, name: &str, source: &Source) -> Vec<String> {
         let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         lines.flat_map(str::split_whitespace).filter_map(address).any(is_same)
     };
-    let others = sources.iter().filter(|(path, _)| *path != definition(name));
-    others.filter(|(_, text)| has_url(text)).map(|(path, _)| path.clone()).collect()
-}
-
-pub fn explain_conflict(
-    sources: &Files,
-    name: &str,
-    source: &Source,
-    output: &str,
-) -> Option<String> {
-    let ours = address(&source.url).and_then(|it| it.split("$(").next()).unwrap_or_default();
+    let others = Vec::from_iter(others.iter().filter(|it| has_url(&it.1)).map(|it| &*it.0));
+    let ours = ours.split("$(").next().unwrap_or_default();
     let conflicts = output.lines().any(|it| it.contains("Conflicting values") && it.contains(ours));
-    let others = files_with_url(sources, name, source);
+
     (conflicts && !others.is_empty()).then(|| format!(
         "{} defines the same source with another key or other options, and apt can't work with both. Remove that definition, as with a `files` entry that is Absent.",
         others.join(" or ")
@@ -115,7 +106,8 @@ async fn query(
     if finished.succeeded() {
         return Ok((finished.output.clone(), preferences));
     }
-    let problem = match explain_conflict(&sources, name, source, &finished.output) {
+    let others = sources.into_iter().filter(|it| it.0 != definition(name)).collect();
+    let problem = match explain_conflict(&others, source, &finished.output) {
         Some(advice) => Problem::new(Reason::Overridden, "every apt command fails").advise(advice),
         None => {
             let cause = "apt can't read its settings, so it uses no repository";

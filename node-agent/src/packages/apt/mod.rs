@@ -134,12 +134,9 @@ impl PackageManager for Apt {
         Box::pin(simulate(&*self.runner, steps))
     }
 
-    fn upgrades<'a>(
-        &'a self,
-        security_only: bool,
-        database: &'a Database,
-    ) -> LaterResult<'a, PackageSet> {
+    fn upgrades(&self, security_only: bool) -> LaterResult<'_, PackageSet> {
         Box::pin(async move {
+            let database = self.database().await?;
             let names =
                 BTreeSet::from_iter(database.installed.values().map(|it| it.listed_as.as_str()));
             let script = format!("{APT_CACHE} policy -- \"$@\"");
@@ -223,7 +220,10 @@ async fn look_up(runner: &dyn Runner, names: &[&str]) -> Result<Vec<Available>, 
     let output = ask_cache(runner, &script, names).await?;
     let (shown, policies) = output.split_once(POLICY_FOLLOWS).unwrap_or_default();
     let tables = policy::parse(policies);
-    Ok(names.iter().map(|name| parse_showpkg(shown, name, &priorities(&tables, name))).collect())
+    Ok(names
+        .iter()
+        .map(|name| parse_showpkg(shown, name, &priority_by_version(&tables, name)))
+        .collect())
 }
 
 async fn ask_cache(runner: &dyn Runner, script: &str, names: &[&str]) -> Result<String, Problem> {
@@ -288,8 +288,7 @@ fn requests(steps: &[PackageStep]) -> Vec<String> {
     steps.iter().filter(|step| step.install || step.remove).map(request).collect()
 }
 
-/// Returns the priority of each version of the package.
-fn priorities<'a>(tables: &[Table<'a>], name: &str) -> HashMap<&'a str, i32> {
+fn priority_by_version<'a>(tables: &[Table<'a>], name: &str) -> HashMap<&'a str, i32> {
     let named = |name: &str| tables.iter().find(|table| table.name == name);
     let table = named(name).or_else(|| named(name.split(':').next()?));
     table.iter().flat_map(|it| &it.rows).map(|row| (row.version, row.priority)).collect()

@@ -10,7 +10,7 @@ use crate::{
         LaterResult,
         command::Finished,
         repositories::{
-            Files, Layout, MARKER, Repositories, Settings, Source, WantedFiles, blob, lossy_text,
+            Files, Layout, MARKER, Repositories, Settings, Source, Wanted, blob, lossy_text,
         },
     },
     model::problem::Problem,
@@ -91,7 +91,7 @@ impl Repositories for AptRepositories {
             stanza += &format!("\nComponents: {}", components.join(" "));
         }
         let signer = key.as_ref().map(|_| format!("Signed-By: {keyring}\n")).unwrap_or_default();
-        let origin = origin(url);
+        let origin = host_without_port(url);
         let pinned = |priority: i32| {
             blob(format!("Package: *\nPin: origin \"{origin}\"\nPin-Priority: {priority}\n"))
         };
@@ -105,12 +105,7 @@ impl Repositories for AptRepositories {
         Layout { files, alternative: None, proof: Some((PROOF, args)) }
     }
 
-    fn fit(
-        &self,
-        _: &mut dyn Settings,
-        _: &str,
-        files: WantedFiles,
-    ) -> Result<WantedFiles, Problem> {
+    fn fit(&self, _: &mut dyn Settings, _: &str, files: Wanted) -> Result<Wanted, Problem> {
         Ok(files)
     }
 
@@ -133,14 +128,8 @@ impl Repositories for AptRepositories {
         Some(if added.is_empty() { before.clone() } else { blob(format!("{}\n", all.trim())) })
     }
 
-    fn explain_conflict(
-        &self,
-        sources: &Files,
-        name: &str,
-        source: &Source,
-        output: &str,
-    ) -> Option<String> {
-        in_effect::explain_conflict(sources, name, source, output)
+    fn explain_conflict(&self, others: &Files, source: &Source, output: &str) -> Option<String> {
+        in_effect::explain_conflict(others, source, output)
     }
 
     fn expect_in_effect<'a>(
@@ -160,8 +149,7 @@ impl Repositories for AptRepositories {
     }
 }
 
-/// Returns the URL's host, without a port.
-fn origin(url: &str) -> &str {
+fn host_without_port(url: &str) -> &str {
     let host = url.split('/').nth(2).unwrap_or_default();
     let bracketed = host.strip_prefix('[').and_then(|it| it.split(']').next());
     bracketed.or(host.split(':').next()).unwrap_or_default()

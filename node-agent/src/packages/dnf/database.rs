@@ -21,11 +21,9 @@ pub const MARKS: [&str; 2] =
 pub async fn read(runner: &dyn Runner, dialect: Dialect) -> Result<Database, Problem> {
     let format =
         r"rpm -qa --qf '@ %{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}[ %{PROVIDENAME}]\n'";
-    let finished = query(runner, format, &[]).await?.or_problem(
-        Reason::PackageDatabaseBroken,
-        "rpm -qa",
-        "Try `rpm --rebuilddb` on the host.",
-    )?;
+    let advice = "Try `rpm --rebuilddb` on the host.";
+    let finished = query(runner, format, &[]).await?;
+    let finished = finished.or_problem(Reason::PackageDatabaseBroken, "rpm -qa", advice)?;
     let (locks, automatic) = (locks::read(runner, dialect).await?, automatic(runner).await?);
     let mut database = Database::default();
     for lock in locks.iter().filter(|lock| !lock.is_shared()) {

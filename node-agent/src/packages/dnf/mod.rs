@@ -195,15 +195,23 @@ impl PackageManager for Dnf {
     }
 
     fn simulate<'a>(&'a self, steps: &'a [PackageStep]) -> LaterResult<'a, Simulation> {
-        Box::pin(simulate(self, steps))
+        Box::pin(async {
+            let flags = format!("--cacheonly --assumeno {}", self.unlocked_for(steps));
+            let Some(command) = self.dialect.transaction(steps, &flags, true) else {
+                return Ok(Simulation::default());
+            };
+            // dnf 4's shell exits 0 even after an error. A removal always prints a table, so a missing table is a
+            // failure.
+            table_of(
+                query(&*self.runner, &command, &[]).await?,
+                steps.iter().any(|step| step.remove),
+            )
+        })
     }
 
-    fn upgrades<'a>(
-        &'a self,
-        security_only: bool,
-        database: &'a Database,
-    ) -> LaterResult<'a, PackageSet> {
+    fn upgrades(&self, security_only: bool) -> LaterResult<'_, PackageSet> {
         Box::pin(async move {
+            let database = self.database().await?;
             let finished =
                 query(&*self.runner, &self.dialect.upgrade_simulation(security_only), &[]).await?;
             let mut versions = table_of(finished, false)?.versions;
@@ -301,16 +309,6 @@ fn excluded(name: &str) -> Problem {
     let cause = format!("an `exclude` line in /etc/yum.repos.d or /etc/dnf/dnf.conf hides {name}");
     Problem::new(Reason::PackageExcluded, cause)
         .advise("Take it off that line, and keep it from upgrades with `hold: true`.")
-}
-
-async fn simulate(dnf: &Dnf, steps: &[PackageStep]) -> Result<Simulation, Problem> {
-    let flags = format!("--cacheonly --assumeno {}", dnf.unlocked_for(steps));
-    let Some(command) = dnf.dialect.transaction(steps, &flags, true) else {
-        return Ok(Simulation::default());
-    };
-    // dnf 4's shell exits 0 even after an error. A removal always prints a table, so a missing table is a
-    // failure.
-    table_of(query(&*dnf.runner, &command, &[]).await?, steps.iter().any(|step| step.remove))
 }
 
 fn table_of(finished: Finished, must_have_one: bool) -> Result<Simulation, Problem> {

@@ -14,7 +14,7 @@ use crate::{
         LaterResult,
         command::Finished,
         repositories::{
-            Files, Layout, MARKER, Repositories, Settings, Source, WantedFiles, blob, lossy_text,
+            Files, Layout, MARKER, Repositories, Settings, Source, Wanted, blob, lossy_text,
         },
     },
     model::problem::Problem,
@@ -112,8 +112,8 @@ impl Repositories for DnfRepositories {
         &self,
         settings: &mut dyn Settings,
         name: &str,
-        files: WantedFiles,
-    ) -> Result<WantedFiles, Problem> {
+        files: Wanted,
+    ) -> Result<Wanted, Problem> {
         if name == "main" {
             let cause = "dnf keeps the name `main` for its own settings";
             let advice = "Give the repository another name.";
@@ -164,7 +164,7 @@ impl Repositories for DnfRepositories {
     }
 
     /// dnf accepts several repositories with one URL.
-    fn explain_conflict(&self, _: &Files, _: &str, _: &Source, _: &str) -> Option<String> {
+    fn explain_conflict(&self, _: &Files, _: &Source, _: &str) -> Option<String> {
         None
     }
 

@@ -62,11 +62,10 @@ fn proxy(settings: &Settings) -> Result<Option<Proxy>, Error> {
 fn roots(settings: &Settings) -> RootCerts {
     let host = CA_BUNDLES.iter().find_map(|path| std::fs::read(path).ok()).unwrap_or_default();
     let items = parse_pem(&host).chain(parse_pem(settings.extra_ca.as_bytes())).flatten();
-    let certificates: Vec<_> = items
-        .filter_map(|item| {
-            if let PemItem::Certificate(certificate) = item { Some(certificate) } else { None }
-        })
-        .collect();
+    let certificates = Vec::from_iter(items.filter_map(|item| match item {
+        PemItem::Certificate(certificate) => Some(certificate),
+        _ => None,
+    }));
     if certificates.is_empty() {
         RootCerts::WebPki
     } else {
@@ -99,10 +98,8 @@ fn look_up(host: &str) -> io::Result<Vec<IpAddr>> {
             .env_clear()
             .stdin(Stdio::null())
             .output()?;
-        Ok(String::from_utf8_lossy(&output.stdout)
-            .lines()
-            .filter_map(|line| line.split_whitespace().next()?.parse().ok())
-            .collect())
+        let text = String::from_utf8_lossy(&output.stdout);
+        Ok(text.lines().filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect())
     };
     // `ahosts` leaves out address families that the host has only on loopback.
     ask("ahosts").and_then(|found| if found.is_empty() { ask("hosts") } else { Ok(found) })

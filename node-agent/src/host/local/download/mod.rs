@@ -94,9 +94,8 @@ impl<T: Clone> Transfer<T> for Download<T> {
 
     fn poll(&mut self) -> Option<Result<T, Problem>> {
         if let Some(thread) = self.thread.take_if(|thread| thread.is_finished()) {
-            self.result = Some(thread.join().unwrap_or_else(|_| {
-                Err(Problem::new(Reason::DownloadFailed, "the download crashed"))
-            }));
+            let crashed = |_| Err(Problem::new(Reason::DownloadFailed, "the download crashed"));
+            self.result = Some(thread.join().unwrap_or_else(crashed));
         }
         self.result.clone()
     }

@@ -93,7 +93,6 @@ pub fn with_member<T>(
         .advise(format!("Correct `archiveMember`; it has {others}.")))
 }
 
-/// Drops the empty parts and the `.` parts of a name.
 fn normalized(name: &[u8]) -> String {
     let name = String::from_utf8_lossy(name);
     Vec::from_iter(name.split('/').filter(|part| !matches!(*part, "" | "."))).join("/")

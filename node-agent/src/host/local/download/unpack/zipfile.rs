@@ -58,9 +58,8 @@ pub fn visit(archive: impl Read + Seek, each: Visitor<'_>) -> io::Result<()> {
 fn unix_name(raw: &[u8], system: System) -> Vec<u8> {
     let has_backslashes = system == System::Dos && !raw.contains(&b'/');
     let kept = raw.iter().filter(|byte| **byte == 0 || !byte.is_ascii_control());
-    let mut name = Vec::from_iter(
-        kept.map(|byte| if has_backslashes && *byte == b'\\' { b'/' } else { *byte }),
-    );
+    let to_slash = |byte: &u8| if has_backslashes && *byte == b'\\' { b'/' } else { *byte };
+    let mut name = Vec::from_iter(kept.map(to_slash));
     let semicolon = name.iter().rposition(|byte| *byte == b';');
     if let Some(at) = semicolon.filter(|at| name[at + 1..].iter().all(u8::is_ascii_digit)) {
         name.truncate(at);
@@ -68,7 +67,6 @@ fn unix_name(raw: &[u8], system: System) -> Vec<u8> {
     name
 }
 
-/// Returns `None` if the archive records no mode for the entry.
 fn unix_mode(system: System, attributes: u32, is_directory: bool) -> Option<u32> {
     use System::{AcornRisc, AtariSt, BeOS, Dos, OpenVMS, Tandem, Unix};
     let stated = attributes >> 16;
