@@ -84,3 +84,20 @@ fn the_planner_and_what_it_calls_do_no_io_and_read_no_clock() {
         }
     }
 }
+
+/// `Host::text` fails on one Latin-1 byte. A caller that drops the error would take the file for an empty one.
+#[test]
+fn no_error_of_a_strict_read_is_dropped() {
+    for file in hostconfig_checks::survey(&source().join("lib.rs")).unwrap().files {
+        let code = String::from_iter(fs::read_to_string(&file).unwrap().split_whitespace());
+        for (at, _) in code.match_indices("host.text(") {
+            let call = code[at..].split([';', '{']).next().unwrap();
+            let is_matched = code[..at].trim_end_matches("cx.").ends_with("match");
+            assert!(
+                is_matched || call.contains(".doing("),
+                "{}: report the error of `{call}`, or use `lossy_text`",
+                file.display()
+            );
+        }
+    }
+}

@@ -118,7 +118,7 @@ async fn is_gone(host: &dyn Host, id: &ResourceId, known: Option<bool>) -> bool 
     let key = id.key.as_str();
     let is_missing = |path: &Path| host.find(path).is_ok_and(|found| found.is_none());
     let lacks = |file: &Path, wanted: &dyn Fn(&str) -> bool| {
-        is_missing(file) || host.text(file).is_ok_and(|text| !text.lines().any(wanted))
+        is_missing(file) || host.lossy_text(file).is_ok_and(|text| !text.lines().any(wanted))
     };
     let is_named =
         |path: &Path| path.file_stem().is_some_and(|it| it.to_string_lossy().ends_with(key));

@@ -109,7 +109,7 @@ impl World {
         if self.host.find(path).is_ok_and(|found| found.is_none()) {
             return Vec::new();
         }
-        let text = self.host.text(path).unwrap_or_default();
+        let text = self.host.lossy_text(path).unwrap_or_default();
         let lines = text.lines().filter_map(|it| it.split('#').next());
         let words = lines.flat_map(|line| line.split([',', ' ', '\t']));
         let names: Vec<String> = words.filter(|name| !name.is_empty()).map(str::to_owned).collect();

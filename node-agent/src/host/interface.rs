@@ -22,6 +22,8 @@ use crate::model::{
     time::Now,
 };
 
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
 /// Read-only access to the host. An audit gets only this trait.
 pub trait Host {
     fn now(&self) -> Now;
@@ -102,9 +104,16 @@ pub trait Host {
         self.find(path).ok().flatten().is_some_and(|found| matches!(found.entry, Entry::Symlink(_)))
     }
 
-    /// A small file of the host's own.
+    /// Reads a small file, and fails unless it is UTF-8. Use this for text that is stored or written back.
     fn text(&self, path: &Path) -> io::Result<String> {
-        Ok(encoding_rs::UTF_8.decode(&self.read(path, 16 << 20)?).0.into_owned())
+        String::from_utf8(self.read(path, MAX_TEXT_BYTES)?).map_err(io::Error::other)
+    }
+
+    /// Reads a small file only to search it. A byte that is not UTF-8, as in a Latin-1 comment, becomes U+FFFD
+    /// and hides nothing else. The text must never be written back.
+    fn lossy_text(&self, path: &Path) -> io::Result<String> {
+        let bytes = self.read(path, MAX_TEXT_BYTES)?;
+        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 
     fn package_lock_holder(&self) -> Option<String> {

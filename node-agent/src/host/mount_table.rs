@@ -26,7 +26,7 @@ pub struct Mounted {
 
 /// Returns the mounts in the order in which they were made.
 pub fn read(host: &dyn Host) -> Result<Vec<Mounted>, Problem> {
-    Ok(parse(&host.text(PATH.as_ref()).doing("read", PATH)?))
+    Ok(parse(&host.lossy_text(PATH.as_ref()).doing("read", PATH)?))
 }
 
 pub fn parse(table: &str) -> Vec<Mounted> {

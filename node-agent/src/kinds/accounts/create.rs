@@ -25,7 +25,8 @@ const PRIVILEGED: [&str; 11] =
 /// administrator's rights.
 fn expect_no_privilege(host: &dyn Host, group: &str) -> Result<(), Problem> {
     let files = host.list("/etc/sudoers.d".as_ref()).chain(["/etc/sudoers".into()]);
-    let rules = String::from_iter(files.filter_map(|it| host.text(&it).ok()).map(|it| it + "\n"));
+    let rules =
+        String::from_iter(files.filter_map(|it| host.lossy_text(&it).ok()).map(|it| it + "\n"));
     let mut words = rules
         .lines()
         .filter(|it| !it.starts_with('#'))

@@ -24,13 +24,13 @@ pub struct Table(String);
 pub struct Record<'a>(&'a str);
 
 pub fn local_home(host: &dyn Host, user: &str) -> Option<String> {
-    let users = Table(host.text("/etc/passwd".as_ref()).ok()?);
+    let users = Table(host.lossy_text("/etc/passwd".as_ref()).ok()?);
     Some(users.named(user)?.field(5).to_owned())
 }
 
 /// Returns the uid of the user of this name, and the gid of the group of this name.
 pub fn local_ids(host: &dyn Host, name: &str) -> (Option<u32>, Option<u32>) {
-    let id = |path: &str| Table(host.text(path.as_ref()).ok()?).named(name)?.id();
+    let id = |path: &str| Table(host.lossy_text(path.as_ref()).ok()?).named(name)?.id();
     (id("/etc/passwd"), id("/etc/group"))
 }
 

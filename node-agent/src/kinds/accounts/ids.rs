@@ -49,7 +49,7 @@ pub fn free_subordinate(name: &str, found: &Fields) -> RecordEdit {
 
 impl<'a> Allocator<'a> {
     pub fn new(cx: &Cx<'a>, database: &'a Database, is_system: bool) -> Self {
-        let login_defs = cx.host.text("/etc/login.defs".as_ref()).unwrap_or_default();
+        let login_defs = cx.host.lossy_text("/etc/login.defs".as_ref()).unwrap_or_default();
         let freed = cx.records().notes.freed_ids.clone();
         Self { host: cx.host, database, freed, login_defs, is_system }
     }

@@ -143,11 +143,11 @@ impl Bundle {
 }
 
 pub fn certificates_in(host: &dyn Host, file: &Path) -> Vec<String> {
-    certificates::parse(host.text(file).unwrap_or_default().as_bytes()).unwrap_or_default()
+    certificates::parse(host.lossy_text(file).unwrap_or_default().as_bytes()).unwrap_or_default()
 }
 
 fn has_certificate(host: &dyn Host, file: &Path, certificate: &str) -> bool {
-    host.text(file)
+    host.lossy_text(file)
         .is_ok_and(|text| without_whitespace(&text).contains(&without_whitespace(certificate)))
 }
 

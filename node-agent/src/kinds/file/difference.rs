@@ -62,7 +62,7 @@ impl File {
         let (path, Some(found)) = (Path::new(&self.path), &observed.found) else { return };
         let name = |table: &str, id: u32, wanted: Option<u32>| {
             let text =
-                wanted.filter(|it| *it != id).and_then(|_| host.text(table.as_ref()).ok())?;
+                wanted.filter(|it| *it != id).and_then(|_| host.lossy_text(table.as_ref()).ok())?;
             let line = text.lines().find(|line| line.split(':').nth(2) == Some(&id.to_string()))?;
             line.split(':').next().map(str::to_owned)
         };

@@ -266,7 +266,7 @@ impl File {
             return Ok(());
         }
         if systemd_files::is_daemon_file(path) {
-            let text = cx.host.text(path).unwrap_or_default();
+            let text = cx.host.lossy_text(path).unwrap_or_default();
             return systemd_files::expect_in_effect(cx, path, &text);
         }
         sshd::expect_file_in_effect(cx, path).await

@@ -179,7 +179,7 @@ impl KernelArguments {
         } else if steps.is_empty() {
             steps.push(seen.loader.set_armed(true).into());
         }
-        let kernel_line = seen.loader.missing_kernel_line(cx);
+        let kernel_line = seen.loader.missing_kernel_line(cx)?;
         steps.splice(..0, rewrite(cx, kernel_line).await?.0);
         let (routine, original) =
             (seen.memo.trial.is_some(), Original { settled: seen.memo.settled.clone() });

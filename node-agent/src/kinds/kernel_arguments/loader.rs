@@ -144,7 +144,7 @@ impl Loader {
         }
         let kernel_line = match read_text(cx, KERNEL_LINE)? {
             Some(old) => Some(old).filter(|it| !goal.holds(it)),
-            None if declared.is_some() => self.first_kernel_line(cx),
+            None if declared.is_some() => self.first_kernel_line(cx)?,
             None => None,
         };
         texts.extend(
@@ -162,20 +162,21 @@ impl Loader {
 
     /// Returns the [`KERNEL_LINE`] file if the host lacks it. Without that file, a new kernel's entry
     /// is copied from /proc/cmdline, and would keep a trial's arguments for good.
-    pub fn missing_kernel_line(&self, cx: &Cx<'_>) -> Option<Text> {
+    pub fn missing_kernel_line(&self, cx: &mut Cx<'_>) -> Result<Option<Text>, Problem> {
         if cx.host.stat(KERNEL_LINE.as_ref()).is_some() {
-            return None;
+            return Ok(None);
         }
-        Some((KERNEL_LINE.to_owned(), text(self.first_kernel_line(cx)? + "\n")))
+        Ok(self.first_kernel_line(cx)?.map(|line| (KERNEL_LINE.to_owned(), text(line + "\n"))))
     }
 
     /// Returns the initial content of [`KERNEL_LINE`], for a host that lacks the file.
-    fn first_kernel_line(&self, cx: &Cx<'_>) -> Option<String> {
-        let (Self::GrubEntries(_, all) | Self::SystemdBoot(all)) = self else { return None };
+    fn first_kernel_line(&self, cx: &mut Cx<'_>) -> Result<Option<String>, Problem> {
+        let (Self::GrubEntries(_, all) | Self::SystemdBoot(all)) = self else { return Ok(None) };
+        let Some(last) = all.last() else { return Ok(None) };
         // GRUB's variables are left out: kernel-install can't expand them, and its plugins add them again.
-        let words = split(&all.last()?.options).into_iter().filter(|it| !it.starts_with('$'));
-        let vendors = cx.host.text(VENDOR_KERNEL_LINE.as_ref()).ok();
-        Some(vendors.map_or_else(|| Vec::from_iter(words).join(" "), |it| it.trim().to_owned()))
+        let words = split(&last.options).into_iter().filter(|it| !it.starts_with('$'));
+        let vendors = read_text(cx, VENDOR_KERNEL_LINE)?.map(|it| it.trim().to_owned());
+        Ok(Some(vendors.unwrap_or_else(|| Vec::from_iter(words).join(" "))))
     }
 
     /// Whether the default entry is one of Ubuntu's that append `panic=-1`.

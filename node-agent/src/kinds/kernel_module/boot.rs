@@ -27,7 +27,7 @@ pub async fn obstacle(
     module: &str,
     options: &str,
 ) -> Result<Option<Problem>, Problem> {
-    let (host, line) = (cx.host, cx.host.text("/proc/cmdline".as_ref()).unwrap_or_default());
+    let (host, line) = (cx.host, cx.host.lossy_text("/proc/cmdline".as_ref()).unwrap_or_default());
     if drop_ins::is_unit_masked(host, "systemd-modules-load.service") {
         let cause =
             format!("systemd-modules-load.service is masked, so nothing loads {module} at boot");
@@ -72,7 +72,8 @@ async fn cached_output(
     module: &str,
 ) -> Result<Option<String>, Problem> {
     let files = drop_ins::in_order(cx.host, &rivals::DIRECTORIES);
-    let texts = Vec::from_iter(files.iter().map(|it| (it, cx.host.text(it).unwrap_or_default())));
+    let texts =
+        Vec::from_iter(files.iter().map(|it| (it, cx.host.lossy_text(it).unwrap_or_default())));
     let key = (script, module.to_owned());
     let inputs = cx.records().digest(&texts);
     if let Some((then, output)) = cx.in_progress.get::<Cache>().0.get(&key)

@@ -29,7 +29,7 @@ impl Parameter {
         let path =
             PathBuf::from(format!("/sys/module/{module}/parameters/{}", key.replace('-', "_")));
         Self {
-            live: host.text(&path).ok().map(|text| text.trim().to_owned()),
+            live: host.lossy_text(&path).ok().map(|text| text.trim().to_owned()),
             is_writable: host.stat(&path).is_some_and(|found| found.mode & 0o200 != 0),
             wanted: wanted.to_owned(),
             path,
@@ -55,7 +55,8 @@ impl Parameter {
     /// Returns the name and the live value, unless that value can't be passed as a module option.
     pub fn as_option(&self) -> Option<(String, String)> {
         let value = self.live.clone().unwrap_or_default();
-        (!value.contains(char::is_whitespace) && value != "(null)")
+        (!value.contains(|c: char| c.is_whitespace() || c == char::REPLACEMENT_CHARACTER)
+            && value != "(null)")
             .then(|| (name(self.path.clone()), value))
     }
 }
@@ -83,7 +84,7 @@ pub fn presence(host: &dyn Host, module: &str) -> Presence {
             let file = line.split(':').next()?.rsplit('/').next()?;
             Some(file.split('.').next()?.replace('-', "_"))
         };
-        let text = host.text(&indexes.join(index)).unwrap_or_default();
+        let text = host.lossy_text(&indexes.join(index)).unwrap_or_default();
         text.lines().filter_map(name).collect::<Vec<_>>()
     };
     if host.stat(&live).is_some() || listed("modules.builtin").iter().any(|it| it == module) {
@@ -105,7 +106,7 @@ fn user_of(host: &dyn Host, module: &Path) -> Option<String> {
     let bound = host.list(&module.join("drivers")).flat_map(|driver| host.list(&driver));
     let device = bound.filter(is_link).map(name).filter(|name| name != "module").min();
     let is_counted =
-        host.text(&module.join("refcnt")).is_ok_and(|it| !matches!(it.trim(), "" | "0"));
+        host.lossy_text(&module.join("refcnt")).is_ok_and(|it| !matches!(it.trim(), "" | "0"));
     holder
         .map(|holder| format!("the module {holder}"))
         .or(device.map(|device| format!("the device {device}")))

@@ -53,7 +53,7 @@ fn first_line(
     is_meant: impl Fn(&Path, &str) -> bool,
 ) -> Option<(PathBuf, String)> {
     drop_ins::in_order(host, &DIRECTORIES).into_iter().find_map(|path| {
-        let text = host.text(&path).ok()?.replace("\\\n", "");
+        let text = host.lossy_text(&path).ok()?.replace("\\\n", "");
         let line = text.lines().find(|line| is_meant(&path, line))?.trim().to_owned();
         Some((path, line))
     })

@@ -80,5 +80,5 @@ fn sources(host: &dyn Host, repositories: &dyn Repositories) -> Vec<(PathBuf, St
     let within = |place: &&str| host.list(place.as_ref()).chain([PathBuf::from(place)]);
     let files =
         repositories.source_lists().iter().flat_map(within).filter(|path| host.is_file(path));
-    files.filter_map(|path| host.text(&path).ok().map(|text| (path, text))).collect()
+    files.filter_map(|path| host.lossy_text(&path).ok().map(|text| (path, text))).collect()
 }

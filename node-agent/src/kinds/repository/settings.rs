@@ -42,8 +42,9 @@ impl Settings for Cx<'_> {
                     self.watches.push(watch);
                 }
             }
-            let read =
-                |path: PathBuf| Some((path.to_str()?.to_owned(), self.host.text(&path).ok()?));
+            let read = |path: PathBuf| {
+                Some((path.to_str()?.to_owned(), self.host.lossy_text(&path).ok()?))
+            };
             files.extend(paths.into_iter().filter_map(read));
         }
         files

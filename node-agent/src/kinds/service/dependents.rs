@@ -30,7 +30,7 @@ pub async fn is_essential(host: &dyn Host, unit: &Unit) -> bool {
         return false;
     }
     let pid = host.details(unit).await.ok().and_then(|it| it.main_pid).unwrap_or_default();
-    host.text(format!("/proc/{pid}/comm").as_ref()).is_ok_and(|name| name.trim() == "kubelet")
+    host.lossy_text(format!("/proc/{pid}/comm").as_ref()).is_ok_and(|name| name.trim() == "kubelet")
 }
 
 impl Affected {

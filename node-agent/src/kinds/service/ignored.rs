@@ -33,7 +33,7 @@ impl Service {
         let loaded = [&unit.fragment_path].into_iter().chain(&unit.drop_in_paths);
         let files =
             Vec::from_iter(loaded.filter(|it| real(it).is_some_and(|it| declared.contains(&it))));
-        let texts = Vec::from_iter(files.iter().map(|it| cx.host.text(it.as_ref()).ok()));
+        let texts = Vec::from_iter(files.iter().map(|it| cx.host.lossy_text(it.as_ref()).ok()));
         let digest =
             cx.records().digest(&(&files, &texts, &unit.wanted_by, program.inode.1, program.size));
         if Memo::of(cx).verified == digest {

@@ -126,7 +126,7 @@ impl Config {
 
     fn read_options(&mut self, host: &dyn Host) {
         for (path, variable) in options::FILES {
-            let Ok(text) = host.text(path.as_ref()) else { continue };
+            let Ok(text) = host.lossy_text(path.as_ref()) else { continue };
             self.watch(path.into());
             let Some((line, all)) = options::settings(&text, variable) else { continue };
             for directive in all.iter().filter_map(|it| Directive::parse(it)) {
@@ -143,7 +143,7 @@ impl Config {
             return;
         }
         self.watch(path.to_owned());
-        let (Some(file), Ok(text)) = (host.resolve(path), host.text(path)) else { return };
+        let (Some(file), Ok(text)) = (host.resolve(path), host.lossy_text(path)) else { return };
         self.digest.update(format!("{} {}\n{text}", file.display(), text.len()));
         self.watch(file.clone());
         let file: Rc<Path> = file.into();

@@ -123,7 +123,7 @@ pub(super) async fn query_sshd(
 }
 
 fn accounts_digest(cx: &Cx<'_>) -> String {
-    let texts = ACCOUNT_FILES.map(|path| cx.host.text(Path::new(path)).unwrap_or_default());
+    let texts = ACCOUNT_FILES.map(|path| cx.host.lossy_text(Path::new(path)).unwrap_or_default());
     cx.records().digest(&texts)
 }
 

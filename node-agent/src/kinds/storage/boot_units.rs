@@ -181,7 +181,7 @@ async fn expect_generated(
 }
 
 async fn generated(cx: &Cx<'_>, generator: &Path) -> Result<Option<Rc<str>>, Problem> {
-    let text = cx.host.text(fstab::PATH.as_ref()).unwrap_or_default();
+    let text = cx.host.lossy_text(fstab::PATH.as_ref()).unwrap_or_default();
     let inputs = cx.records().digest(&(text, generator));
     if let Some((then, answer)) = &cx.in_progress.get::<Cache>().0
         && *then == inputs
@@ -235,7 +235,7 @@ fn drop_ins_of(host: &dyn Host, name: &str) -> Vec<PathBuf> {
 
 /// Returns the key's last value in the file. Sections are ignored, since our keys occur in only one.
 fn setting(host: &dyn Host, file: &Path, key: &str) -> Option<String> {
-    let text = host.text(file).ok()?.replace("\\\n", " ");
+    let text = host.lossy_text(file).ok()?.replace("\\\n", " ");
     let (_, value) =
         text.lines().filter_map(|it| it.split_once('=')).rfind(|(name, _)| name.trim() == key)?;
     Some(value.trim().replace("%%", "%"))

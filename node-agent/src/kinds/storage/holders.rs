@@ -20,11 +20,11 @@ pub fn of(host: &dyn Host, point: &Path) -> Vec<String> {
             .map(|it| directory.join(it))
             .into_iter()
             .chain(host.list(&directory.join("fd")));
-        let name = || host.text(&directory.join("comm")).unwrap_or_default();
+        let name = || host.lossy_text(&directory.join("comm")).unwrap_or_default();
         links.any(leads_inside).then(|| format!("{} (pid {id})", name().trim()))
     };
     let loop_device = |directory: PathBuf| {
-        let file = host.text(&directory.join("loop/backing_file")).ok()?;
+        let file = host.lossy_text(&directory.join("loop/backing_file")).ok()?;
         Path::new(&file).starts_with(point).then(|| format!("a loop device on {}", file.trim()))
     };
     let swaps =

@@ -9,9 +9,9 @@ use crate::{host::Host, model::problem::Problem};
 
 pub fn expect_tolerant(host: &dyn Host) -> Result<(), Problem> {
     let is_kubelet =
-        |it: &PathBuf| host.text(&it.join("comm")).is_ok_and(|name| name == "kubelet\n");
+        |it: &PathBuf| host.lossy_text(&it.join("comm")).is_ok_and(|name| name == "kubelet\n");
     let Some(process) = host.list("/proc".as_ref()).find(is_kubelet) else { return Ok(()) };
-    let line = host.text(&process.join("cmdline")).unwrap_or_default();
+    let line = host.lossy_text(&process.join("cmdline")).unwrap_or_default();
     let words = Vec::from_iter(line.split(['\0', '=']));
     let flag = |name: &str| words.windows(2).rfind(|pair| pair[0] == name).map(|pair| pair[1]);
     let mut files =
@@ -32,5 +32,5 @@ pub fn expect_tolerant(host: &dyn Host) -> Result<(), Problem> {
 /// Returns the `failSwapOn` setting of a YAML or JSON file, if the file has it.
 fn fails_on_swap(host: &dyn Host, file: &Path) -> Option<bool> {
     let setting = regex::Regex::new(r#"(?m)^[^#\n]*\bfailSwapOn["']?\s*:\s*(\w+)"#).ok()?;
-    Some(!setting.captures(&host.text(file).ok()?)?[1].eq_ignore_ascii_case("false"))
+    Some(!setting.captures(&host.lossy_text(file).ok()?)?[1].eq_ignore_ascii_case("false"))
 }

@@ -127,7 +127,8 @@ async fn is_mount_of(cx: &mut Cx<'_>, row: &Row, mounted: &Mounted) -> Result<bo
     let Some(source) = device::resolve(cx, &row.source).await? else {
         return Ok(false);
     };
-    let says = |file: PathBuf, text: &str| host.text(&file).is_ok_and(|it| it.trim_end() == text);
+    let says =
+        |file: PathBuf, text: &str| host.lossy_text(&file).is_ok_and(|it| it.trim_end() == text);
     Ok(host.resolve(mounted.source.as_ref()).as_ref() == Some(&source)
         || says(device::details(&source).join("dev"), &mounted.device)
         || says(

@@ -43,7 +43,7 @@ mv -fT "$new" "$1" || { swapoff -- "$1" && mv -fT "$new" "$1"; }
 "#;
 
 pub fn active(host: &dyn Host) -> Vec<String> {
-    let text = host.text("/proc/swaps".as_ref()).unwrap_or_default();
+    let text = host.lossy_text("/proc/swaps".as_ref()).unwrap_or_default();
     text.lines().skip(1).filter_map(|line| line.split_whitespace().next()).map(unescape).collect()
 }
 

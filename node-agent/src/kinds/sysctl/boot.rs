@@ -54,7 +54,7 @@ pub fn assignment(
             continue;
         }
         let is_later = file.file_name() > ours.file_name();
-        for line in host.text(&file).unwrap_or_default().lines().map(str::trim) {
+        for line in host.lossy_text(&file).unwrap_or_default().lines().map(str::trim) {
             let (key, value) = line.split_once('=').map_or((line, None), |it| (it.0, Some(it.1)));
             let key = dotted(key.trim().trim_start_matches('-'));
             let found = |value, beats_ours| {
@@ -88,7 +88,7 @@ pub fn module_of(name: &str) -> Option<&'static str> {
 /// Whether the module is loaded now, and no list apart from `ours` loads it at boot.
 pub fn is_loaded_late(host: &dyn Host, module: &str, ours: &Path) -> bool {
     let lists_it = |file: &PathBuf| {
-        let text = host.text(file).unwrap_or_default();
+        let text = host.lossy_text(file).unwrap_or_default();
         text.lines().any(|it| it.trim().replace('-', "_") == module)
     };
     // The list that we wrote for another key doesn't count, because it is removed with that key.

@@ -32,7 +32,8 @@ pub fn at_risk(host: &dyn Host, name: &str, value: &str) -> BTreeMap<String, Str
     let Some((_, directory, setting)) = FOR_ALL_INTERFACES.iter().find(|it| it.0 == name) else {
         return BTreeMap::new();
     };
-    let read = |key: String| host.text(&live_path(&key)).ok().map(|it| (key, normal_value(&it)));
+    let read =
+        |key: String| host.lossy_text(&live_path(&key)).ok().map(|it| (key, normal_value(&it)));
     let keys = host.list(&live_path(directory)).filter_map(|interface| {
         Some(dotted(interface.join(setting).to_str()?.strip_prefix("/proc/sys/")?))
     });

@@ -262,7 +262,7 @@ impl Resource for Sysctl {
         staging: &mut dyn Staging,
     ) -> Result<Outcome, Problem> {
         if let Some((path, value)) = &staged.live {
-            let before = cx.host.text(path).ok();
+            let before = cx.host.lossy_text(path).ok();
             if let Err(error) = cx.host.write_setting(path, &format!("{value}\n")) {
                 let problem = match error.kind() {
                     io::ErrorKind::InvalidInput => {
@@ -272,7 +272,7 @@ impl Resource for Sysctl {
                     _ => Problem::io(format_args!("write {}", path.display()), error),
                 };
                 // If the value has several numbers, the kernel may have accepted the first ones.
-                return if cx.host.text(path).ok() == before {
+                return if cx.host.lossy_text(path).ok() == before {
                     Ok(Outcome::Untouched(problem))
                 } else {
                     Err(problem)

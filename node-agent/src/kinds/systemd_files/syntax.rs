@@ -13,7 +13,7 @@ pub struct Setting {
 
 /// Returns the file's assignments, or none if it can't be read.
 pub fn read_settings(host: &dyn Host, path: impl AsRef<Path>) -> Vec<Setting> {
-    settings(&host.text(path.as_ref()).unwrap_or_default())
+    settings(&host.lossy_text(path.as_ref()).unwrap_or_default())
 }
 
 /// Returns the assignments in the text, in order.
