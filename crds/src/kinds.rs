@@ -61,8 +61,6 @@ macro_rules! kind {
             $($kind,)*
             /// What a `files` entry puts inside its directory.
             Tree,
-            /// A part of a `fileEdits` entry that the first release couldn't take back.
-            Setting,
             /// The frozen set of `updates`.
             Updates,
             /// The reboot that `updates` gives a host which asks for one.
@@ -77,7 +75,7 @@ macro_rules! kind {
             pub fn list_field(self) -> &'static str {
                 match self {
                     $(Self::$kind => $list_json,)*
-                    Self::Tree | Self::Setting => self.listed_as().list_field(),
+                    Self::Tree => self.listed_as().list_field(),
                     Self::Updates | Self::Reboot => "updates",
                 }
             }
@@ -86,7 +84,7 @@ macro_rules! kind {
             pub fn key_field(self) -> &'static str {
                 match self {
                     $(Self::$kind => $key_json,)*
-                    Self::Tree | Self::Setting => self.listed_as().key_field(),
+                    Self::Tree => self.listed_as().key_field(),
                     Self::Updates | Self::Reboot => "",
                 }
             }
@@ -102,7 +100,6 @@ impl Kind {
     pub fn listed_as(self) -> Self {
         match self {
             Self::Tree => Self::File,
-            Self::Setting => Self::FileEdit,
             listed => listed,
         }
     }

@@ -82,7 +82,7 @@ macro_rules! revision {
             pub(crate) fn list(&self, kind: Kind) -> Vec<&dyn Entry> {
                 match kind {
                     $(Kind::$kind => self.$list.iter().map(|entry| entry as _).collect(),)*
-                    Kind::Tree | Kind::Setting | Kind::Updates | Kind::Reboot => Vec::new(),
+                    Kind::Tree | Kind::Updates | Kind::Reboot => Vec::new(),
                 }
             }
         }

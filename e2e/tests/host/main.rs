@@ -21,7 +21,6 @@ mod job_records;
 mod kernel;
 mod kernel_arguments;
 mod lab;
-mod later_kinds;
 mod many_edits;
 mod mounts;
 mod neighbours;

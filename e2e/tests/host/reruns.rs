@@ -33,8 +33,6 @@ fn a_new_secret_runs_the_script_until_it_succeeds_and_only_where_asked() {
     host.sh("rm /srv/broken");
     host.converge(&manifest(true, "third"));
     assert_eq!(host.read("/srv/set"), "first\nsecond\nthird\n");
-    // The first release refuses a field that it doesn't know.
-    host.sh("! grep -i rerun /var/lib/hostconfig/*.json");
 }
 
 #[test]
@@ -100,7 +98,7 @@ fn a_new_secret_is_not_ready_until_the_user_has_decided() {
     assert_eq!(host.read("/srv/loaded"), "second\n");
 
     // Records that don't say which Secrets a script ran with prove no change.
-    host.sh("rm /var/lib/hostconfig/ext/notes.json");
+    host.sh("rm /var/lib/hostconfig/notes.json");
     host.unchanged(&undecided("third").replace("run: ", "run: true; "));
     assert_undecided(&undecided("fourth"));
 }

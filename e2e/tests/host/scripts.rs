@@ -303,7 +303,7 @@ fn a_run_whose_record_does_not_say_where_it_was_still_counts() {
             &format!("scripts: [{{name: init, run: echo >>ran, workingDir: /srv/{folder}}}]"),
         )
     };
-    let forget_places = || host.sh("rm -r /var/lib/hostconfig/ext");
+    let forget_places = || host.sh("rm /var/lib/hostconfig/notes.json");
     host.converge(&of("old", "a"));
     forget_places();
     host.converge(&(of("new", "b") + &of("old", "a")));

@@ -56,7 +56,7 @@ fn output_shows_no_secret_of_any_config_in_any_form_not_even_a_rotated_one() {
     for others in [&second, ""] {
         assert_eq!(shown(&host, others, &["cat /srv/in-use"]), ["[secret]"]);
     }
-    host.sh("! grep Xk29 /var/lib/hostconfig/ext/secrets.json");
+    host.sh("! grep Xk29 /var/lib/hostconfig/secrets.json");
 }
 
 #[test]

@@ -13,24 +13,6 @@ const HOLD_SCAN: Duration = Duration::from_secs(120);
 /// For the list of what is still pending, so that it comes with the Ready of an upgrade.
 const HOLD_READY: Duration = Duration::from_secs(5);
 
-/// An older CRD drops `platform` and the other later fields, so those are offered only once.
-pub fn is_news(new: &HostStateStatus, old: &HostStateStatus, has_written: bool) -> bool {
-    new != old && !(has_written && old.platform.is_none() && as_first_released(new) == *old)
-}
-
-fn as_first_released(status: &HostStateStatus) -> HostStateStatus {
-    let mut known = HostStateStatus { platform: None, history: Vec::new(), ..status.clone() };
-    known.omitted_retained = 0;
-    for config in &mut known.configs {
-        (config.drain_waits_for, config.skipped, config.omitted) = Default::default();
-        for change in &mut config.plan {
-            (change.rule, change.found, change.wanted, change.output, change.since) =
-                Default::default();
-        }
-    }
-    known
-}
-
 /// How long to wait for more before writing.
 pub fn hold(
     new: &HostStateStatus,
@@ -69,23 +51,4 @@ fn hold_for_scan(new: &HostStateStatus, old: &HostStateStatus) -> Option<Duratio
         return Some(HOLD_SCAN);
     }
     changed.all(|config| config.phase == Phase::Ready).then_some(HOLD_READY)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn findings_are_no_news_where_they_are_stored_nor_where_an_older_crd_has_dropped_them() {
-        let config = |finding: serde_json::Value| json!({"name": "a", "id": "1", "revision": "a", "phase": "Ready", "plan": [finding]});
-        let [whole, pruned]: [HostStateStatus; 2] = [
-            json!({"resource": "a", "action": "set", "found": "1"}),
-            json!({"resource": "a", "action": "set"}),
-        ]
-        .map(|finding| serde_json::from_value(json!({"configs": [config(finding)]})).unwrap());
-        assert!(!is_news(&whole, &whole, true) && !is_news(&whole, &pruned, true));
-        assert!(is_news(&whole, &pruned, false) && is_news(&pruned, &whole, true));
-    }
 }

@@ -14,7 +14,7 @@ use tokio::{
 
 use super::{
     api::{REQUEST_TIMEOUT, backoff, request},
-    news::{hold, is_news},
+    news::hold,
     node_spec::Seen,
     status::Composer,
     status_size,
@@ -67,7 +67,7 @@ pub async fn run(
             let now = tried.map_or_else(Timestamp::now, |(_, time)| time);
             match composer
                 .compose(&state, &report, now)
-                .filter(|status| is_news(status, &state.status, has_written))
+                .filter(|status| *status != state.status)
             {
                 None => held_since = None,
                 Some(status) => {

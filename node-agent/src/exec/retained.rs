@@ -108,7 +108,7 @@ fn may_be_lost(world: &World, id: &ResourceId) -> bool {
         Kind::File => kinds::of(id.kind)
             .undo(&step, &world.store.records.borrow())
             .is_some_and(|undo| undo.get().is_some_and(File::has_lost_original)),
-        Kind::Tree | Kind::FileEdit | Kind::Setting => false,
+        Kind::Tree | Kind::FileEdit => false,
         _ => true,
     }
 }
@@ -125,7 +125,7 @@ async fn is_gone(host: &dyn Host, id: &ResourceId, known: Option<bool>) -> bool 
     match id.kind {
         Kind::File | Kind::Tree => is_missing(key.as_ref()),
         // The key is the file's path, a space, and the place in the file.
-        Kind::FileEdit | Kind::Setting => {
+        Kind::FileEdit => {
             key.starts_with('/')
                 && key.match_indices(' ').all(|(at, _)| is_missing(key[..at].as_ref()))
         }

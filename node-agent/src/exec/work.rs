@@ -165,7 +165,7 @@ async fn stage(
     if let Err(problem) = world.store.make_folders() {
         return tasks.iter().map(|_| Err(problem.clone())).collect();
     }
-    let mut staging = world.host.staging(kind, tasks.len());
+    let mut staging = world.host.staging(tasks.len());
     let results = kinds::of(kind).stage(tasks, &world.cx(), &mut *staging).await;
     // Before any record can refer to what is staged.
     let flushed = staging.flush();

@@ -16,7 +16,7 @@ use crate::{
     model::{
         checkpoint::How,
         ledger::Entry,
-        places::{PAUSE_FILE, STATE_DIRECTORY, originals_folder},
+        places::{ORIGINALS, PAUSE_FILE, STATE_DIRECTORY},
         problem::Problem,
         records::Records,
     },
@@ -93,7 +93,7 @@ impl World {
                     && ledger.undo.values().flatten().all(|step| step.id != **id);
             let original = ledger.original(id).filter(|_| is_retained);
             let contents = original.and_then(|it| kinds::of(id.kind).saved_contents(it));
-            let folder = Path::new(STATE_DIRECTORY).join(originals_folder(id.kind));
+            let folder = Path::new(STATE_DIRECTORY).join(ORIGINALS);
             let copies =
                 contents.into_iter().flatten().filter_map(|it| self.host.stat(&folder.join(it)));
             copies.map(|it| it.size).sum::<u64>() > MAX_RETAINED_BYTES

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use hostconfig_crds::{host_state::HostChange, reference::Kind};
+use hostconfig_crds::host_state::HostChange;
 
 use super::{
     archives::Listing,
@@ -123,7 +123,7 @@ pub trait Host {
 
 pub trait HostMut: Host {
     /// Opens the staging area for one batch, which has `size` changes of one kind.
-    fn staging(&self, kind: Kind, size: usize) -> Box<dyn Staging>;
+    fn staging(&self, size: usize) -> Box<dyn Staging>;
     /// Downloads to a file whose name ends in `suffix`. The result is the file's SHA-256.
     fn download(&self, remote: &Remote, suffix: &str) -> Box<dyn Transfer>;
     /// Downloads and unpacks an archive to a directory, in which each file is named by its SHA-256.

@@ -69,7 +69,6 @@ kinds! {
     Script: super::script::Script => scripts,
     Service: super::service::Service => services,
     Tree: super::tree::Tree => files,
-    Setting: super::edit::Edit => file_edits,
     Updates: super::updates::Upgrade => updates,
     Reboot: super::updates::Reboot => updates,
 }

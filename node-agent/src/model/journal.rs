@@ -18,7 +18,6 @@ pub struct Journal {
     pub boot_id: String,
     #[serde(serialize_with = "without_empty")]
     pub configs: BTreeMap<String, ConfigJournal>,
-    #[serde(rename = "daemonReloadOwed")]
     pub daemon_reload_pending: bool,
     /// We have changed sshd's config, and the running sshd has not read it yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -34,7 +33,6 @@ pub struct Journal {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct ConfigJournal {
     /// Restarts, reloads and runs that a change has made due.
-    #[serde(rename = "debts")]
     pub triggers: BTreeMap<ResourceId, PendingTrigger>,
     pub scripts: BTreeMap<String, ScriptRecord>,
     /// Set from the first disruptive change until the config is Ready.
@@ -69,7 +67,6 @@ pub struct PendingTrigger {
     pub trigger: Trigger,
     /// Set just before it is run: the unit's invocation, or the script's job. After a crash this tells
     /// whether it did run.
-    #[serde(rename = "payingFrom")]
     pub running_from: Option<String>,
     /// Running it has been tried, so if the unit is down, that may be our doing.
     pub attempted: bool,
@@ -106,7 +103,6 @@ pub enum Outcome {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct PackageJournal {
     pub running: Option<PackageJob>,
-    #[serde(rename = "refreshOwed")]
     pub refresh_pending: bool,
     /// What our transactions have touched and may have left half done.
     pub touched: BTreeSet<String>,

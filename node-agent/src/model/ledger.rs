@@ -25,14 +25,14 @@ pub struct Ledger {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Entry {
     #[serde(deserialize_with = "exact")]
     pub claims: Vec<Claim>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub original: Option<Raw>,
     /// Set while there is no claim.
-    #[serde(rename = "left", skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub released: Option<Released>,
     /// For a file: a digest of the real directory that the original was taken in.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,7 +85,7 @@ pub struct Claim {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notifies: Vec<(ResourceId, Trigger)>,
     /// The resource itself, where a Revert needs that in place of an original, as for a script.
-    #[serde(rename = "script", skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub kept: Option<Raw>,
     /// A digest of the desired state when it was last reached. A change after that is a repair.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -41,9 +41,6 @@ pub struct Notes {
     /// These are never forgotten, since files may keep their owner for ever.
     #[serde(skip_serializing_if = "FreedIds::is_empty")]
     pub freed_ids: FreedIds,
-    /// What a later release has added.
-    #[serde(flatten)]
-    unknown: BTreeMap<String, serde_json::Value>,
 }
 
 /// By package and config: the version that is declared, or nothing for a package from a file.

@@ -2,27 +2,18 @@
 
 use std::path::Path;
 
-use hostconfig_crds::reference::Kind;
 use sha2::{Digest, Sha256};
 
 pub const STATE_DIRECTORY: &str = "/var/lib/hostconfig";
 pub const PAUSE_FILE: &str = "/etc/hostconfig/paused";
 pub const GUARD_UNIT: &str = "hostconfig-guard.service";
 
-/// Within the state directory.
+// Folders within the state directory.
 pub const STAGING: &str = "staging";
 pub const DOWNLOADS: &str = "downloads";
-
-/// The kinds that every release knows. The records of any other go in its [`kind_folder`].
-pub const FIRST_KINDS: [Kind; 7] = [
-    Kind::Package,
-    Kind::KernelModule,
-    Kind::File,
-    Kind::FileEdit,
-    Kind::Sysctl,
-    Kind::Script,
-    Kind::Service,
-];
+/// The folder with the earlier content of the files that the agent has replaced, each named by its SHA-256.
+pub const ORIGINALS: &str = "originals";
+pub const OUTPUT: &str = "output";
 
 /// Where unit files and drop-ins live, SysV scripts included.
 pub const UNIT_DIRECTORIES: [&str; 6] = [
@@ -36,23 +27,10 @@ pub const UNIT_DIRECTORIES: [&str; 6] = [
 const OTHER_UNIT_TYPES: [&str; 10] =
     ["socket", "timer", "target", "mount", "automount", "swap", "path", "slice", "scope", "device"];
 
-/// Within the state directory. A release that doesn't know the kind never looks there.
-pub fn kind_folder(kind: Kind) -> String {
-    format!("ext/{}", kind.as_str())
-}
-
-/// Within the state directory: the first content of the files that a kind has replaced.
-pub fn originals_folder(kind: Kind) -> String {
-    match FIRST_KINDS.contains(&kind) {
-        true => "originals".to_owned(),
-        false => format!("{}/originals", kind_folder(kind)),
-    }
-}
-
 /// Where the output is kept that a resource's status withholds.
 pub fn withheld_output(config: &str, resource: &str) -> String {
     let digest = hex::encode(&Sha256::digest(format!("{config} {resource}"))[..4]);
-    format!("{STATE_DIRECTORY}/ext/output/{}-{digest}", plain_name(&format!("{config}-{resource}")))
+    format!("{STATE_DIRECTORY}/{OUTPUT}/{}-{digest}", plain_name(&format!("{config}-{resource}")))
 }
 
 /// Fit for a part of a file's or a unit's name. Two texts may give the same.

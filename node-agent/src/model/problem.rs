@@ -19,10 +19,10 @@ pub struct UntrustedLink {
 
 /// A problem is displayed as its cause, followed by its advice.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
 pub struct Problem {
     pub reason: Reason,
     /// What is wrong. An audit shows only this part, as what it has found.
-    #[serde(rename = "message")]
     pub cause: String,
     /// What the user can do about it, in whole sentences.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -32,7 +32,6 @@ pub struct Problem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
     /// Only an edit or a retry by hand can help.
-    #[serde(rename = "hopeless")]
     pub permanent: bool,
 }
 

@@ -43,7 +43,6 @@ pub struct Records {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Assignments {
     /// The latest, without the drain: a grant is never trusted from disk.
-    #[serde(rename = "orders")]
     pub node_spec: HostStateSpec,
     /// What is being enforced, which is older while a config waits for a drain.
     pub in_force: BTreeMap<String, Assignment>,

@@ -4,3 +4,6 @@ mod fold;
 mod resources;
 pub mod sandbox;
 mod unit_secrets;
+
+#[cfg(test)]
+pub use self::resources::render as render_in_process;

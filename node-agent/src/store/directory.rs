@@ -1,6 +1,7 @@
 //! The state directory on a real disk, and its locks.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, DirBuilder, File},
     io,
     os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
@@ -13,29 +14,35 @@ use rustix::{
     process::Pid,
 };
 
-use super::disk::Disk;
+use super::{disk::Disk, layout::REVISIONS};
 use crate::{
     host::local::atomic::{self, make_private},
     model::{
-        places::{DOWNLOADS, GUARD_UNIT, STAGING, STATE_DIRECTORY},
+        places::{DOWNLOADS, GUARD_UNIT, ORIGINALS, STAGING, STATE_DIRECTORY},
         problem::{Doing, Problem},
     },
 };
 
-/// The directory's own lock moves away with it. This one stays.
+/// The lock on the state directory moves away with that directory, so the agent holds this lock too.
 const HOST_LOCK: &str = "/run/hostconfig/lock";
-const FOLDERS: [&str; 5] = [DOWNLOADS, "ext", "originals", "revisions", STAGING];
+const FOLDERS: [&str; 4] = [DOWNLOADS, ORIGINALS, REVISIONS, STAGING];
 
 pub struct Directory {
     path: PathBuf,
-    /// Absent where it is only read.
+    /// `None` if the directory is only read.
     lock: Option<File>,
     _host_lock: Option<File>,
+    /// Contents by file name, which are read in place of the files on disk.
+    overlay: BTreeMap<&'static str, Vec<u8>>,
 }
 
 impl Directory {
     pub fn for_reading(path: &Path) -> Self {
-        Self { path: path.to_owned(), lock: None, _host_lock: None }
+        Self { path: path.to_owned(), lock: None, _host_lock: None, overlay: BTreeMap::new() }
+    }
+
+    pub fn with_overlay(self, overlay: BTreeMap<&'static str, Vec<u8>>) -> Self {
+        Self { overlay, ..self }
     }
 
     pub fn locked(path: &Path) -> Result<Self, Problem> {
@@ -44,7 +51,7 @@ impl Directory {
         Ok(Self { lock: Some(lock), ..Self::for_reading(path) })
     }
 
-    /// This host's, which no other agent can then open.
+    /// Locks this host's state directory, so that no other agent can open it.
     pub fn of_this_host() -> Result<Self, Problem> {
         let path = Path::new(HOST_LOCK);
         let parent = path.parent().unwrap_or(path);
@@ -61,7 +68,7 @@ impl Disk for Directory {
     }
 
     fn read(&self, name: &str) -> io::Result<Vec<u8>> {
-        fs::read(self.path(name))
+        self.overlay.get(name).cloned().map_or_else(|| fs::read(self.path(name)), Ok)
     }
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Problem> {
@@ -73,8 +80,8 @@ impl Disk for Directory {
     fn keep_only(&self, folder: &str, is_wanted: &dyn Fn(&str) -> bool) {
         for entry in fs::read_dir(self.path(folder)).into_iter().flatten().flatten() {
             if !is_wanted(&entry.file_name().to_string_lossy()) {
-                // What can't be removed now is tried again the next time.
-                let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+                // The next collection of garbage tries again if this fails.
+                let _ = remove_all(&entry.path());
             }
         }
     }
@@ -93,16 +100,27 @@ impl Disk for Directory {
         } else {
             return Ok(());
         };
-        let message = format!(
-            "{} has been {what} under the running agent, so nothing is changed on this host. Put it back, or restart \
-the agent to go on with what is there now; without the records, run-once scripts run again, and Revert has no originals.",
+        let cause = format!(
+            "{} has been {what} under the running agent, so nothing is changed on this host",
             self.path.display()
         );
-        Err(Problem::new(Reason::StateDamaged, message).permanent())
+        let advice = "Put it back, or restart the agent to go on with what is there now; without the records, \
+                      run-once scripts run again, and Revert has no originals.";
+        Err(Problem::new(Reason::StateDamaged, cause).advise(advice).permanent())
     }
 }
 
-/// The process that has this host's store open. To find out by trying the lock would keep an agent out.
+/// Removes a file, or a folder with all that is in it, if it exists.
+pub fn remove_all(path: &Path) -> Result<(), Problem> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).doing("remove", path),
+        Ok(_) => fs::remove_file(path).doing("remove", path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Finds the process that has this host's store open. This reads /proc/locks, because trying the lock could
+/// keep an agent out.
 pub fn lock_holder() -> Option<Pid> {
     let file = fs::metadata(HOST_LOCK).ok()?;
     let place = format!("{:02x}:{:02x}:{}", major(file.dev()), minor(file.dev()), file.ino());
@@ -117,9 +135,14 @@ pub fn lock_holder() -> Option<Pid> {
 }
 
 fn lock(file: File, directory: &Path) -> Result<File, Problem> {
-    let message = format!(
-        "another hostconfig-agent is managing this host (it has locked {}). Stop it first, or use --audit. If it is {GUARD_UNIT}, it is rolling a change back, and ends by itself.",
+    if file.try_lock().is_ok() {
+        return Ok(file);
+    }
+    let cause = format!(
+        "another hostconfig-agent is managing this host (it has locked {})",
         directory.display()
     );
-    file.try_lock().map(|()| file).map_err(|_| Problem::new(Reason::StateLocked, message))
+    Err(Problem::new(Reason::StateLocked, cause).advise(format!(
+        "Stop it first, or use --audit. If it is {GUARD_UNIT}, it is rolling a change back, and ends by itself."
+    )))
 }

@@ -1,16 +1,16 @@
-//! Letting go of what no record needs any more.
+//! Deletes the records and files that nothing needs any more.
 
 use std::{cell::LazyCell, collections::HashSet};
 
-use hostconfig_crds::reference::Kind;
-
-use super::saving::{Store, revision_file};
-use crate::model::{
-    ledger::UndoStep, places::originals_folder, problem::Problem, records::Records,
+use super::{
+    layout::REVISIONS,
+    saving::{Store, revision_file},
 };
+use crate::model::{ledger::UndoStep, places::ORIGINALS, problem::Problem, records::Records};
 
 impl Store {
     /// Syncs, then deletes the originals and revisions that nothing on disk refers to.
+    /// `saved_contents` names the originals to keep. If it returns `None`, all are kept.
     pub fn sync_and_collect_garbage(
         &self,
         saved_contents: impl FnOnce(&Records) -> Option<HashSet<String>>,
@@ -26,11 +26,11 @@ impl Store {
 
         let records = &mut *self.records.borrow_mut();
         let Records { ledger, handovers, assignments, trials, memos, .. } = records;
-        // A rollback needs the memos of what the ledger no longer has.
+        // A rollback needs the memos of resources that have left the ledger.
         if !trials.any_has_checkpoint() {
             memos.unused(ledger).iter().for_each(|id| memos.edit().forget(id));
         }
-        // Only now: until the ledger that ends a handover is on disk, that may still be needed.
+        // A handover is dropped after the sync, because it is needed until the ledger that ends it is on disk.
         let is_open =
             |config: &str, step: &UndoStep| step.restores && ledger.awaits_heir(config, &step.id);
         handovers.edit().retain(|config, steps| steps.iter().any(|step| is_open(config, step)));
@@ -38,16 +38,9 @@ impl Store {
             assignments.node_spec.assignments.iter().chain(assignments.in_force.values());
         let assigned = assigned.chain(trials.configs.values().map(|trial| &trial.previous));
         let revisions: HashSet<String> = assigned.map(|it| revision_file(&it.revision)).collect();
-        self.disk.keep_only("revisions", &|name| revisions.contains(name));
-        // There is no telling which originals an unknown record refers to.
-        if !self.has_unknown_records() {
-            let wanted = LazyCell::new(|| saved_contents(records));
-            let folders: HashSet<String> =
-                Kind::RECORDED.iter().copied().map(originals_folder).collect();
-            folders.iter().for_each(|it| {
-                self.disk.keep_only(it, &|name| wanted.as_ref().is_none_or(|it| it.contains(name)))
-            });
-        }
+        self.disk.keep_only(REVISIONS, &|name| revisions.contains(name));
+        let wanted = LazyCell::new(|| saved_contents(records));
+        self.disk.keep_only(ORIGINALS, &|name| wanted.as_ref().is_none_or(|it| it.contains(name)));
         Ok(())
     }
 }

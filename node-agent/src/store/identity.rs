@@ -1,27 +1,31 @@
-//! Whose state this is. A cloned disk must inherit neither the node's key nor "already ran".
+//! Which machine the state belongs to. A cloned disk must inherit neither the node's key nor the
+//! record of which scripts have run.
 
 use std::{fs, path::Path};
 
 use hostconfig_crds::seal::Key;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{disk::Disk, envelope};
+use super::{
+    directory::remove_all,
+    disk::Disk,
+    envelope,
+    layout::{DOCUMENTS, EXT, FORMAT_1_COPY, IDENTITY, JOURNAL, LEDGER, MIGRATING},
+};
 use crate::{
     host::local::{atomic, platform},
     model::{
-        journal::Journal,
-        ledger::Ledger,
+        places::{ORIGINALS, OUTPUT},
         problem::{Doing, Problem},
     },
 };
-
-pub const FILE: &str = "identity.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Machine {
     pub machine_id: Option<String>,
-    /// Tells clones apart even where the image kept its machine ID.
+    /// The DMI product UUID, which tells clones apart even where the image has kept its machine ID.
     pub product_uuid: Option<String>,
 }
 
@@ -30,7 +34,7 @@ impl Machine {
         Self { machine_id: platform::lasting_machine_id(), product_uuid: platform::product_uuid() }
     }
 
-    /// An ID that can't be read proves nothing.
+    /// Only the IDs that both machines have are compared.
     pub fn is(&self, other: &Self) -> bool {
         let agree = |one: &Option<String>, other: &Option<String>| {
             one.as_ref().zip(other.as_ref()).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
@@ -48,33 +52,33 @@ pub struct Identity {
 
 impl Identity {
     pub fn load(disk: &dyn Disk) -> Result<Option<Self>, Problem> {
-        Ok(envelope::read(disk, FILE)?.map(|(identity, _)| identity))
+        Ok(envelope::read(disk, IDENTITY)?.map(|it| it.data))
     }
 
     pub fn create(disk: &dyn Disk, machine: &Machine, key: &Key) -> Result<(), Problem> {
-        let identity = Self { machine: machine.clone(), key: key.expose() };
-        let json = serde_json::value::to_raw_value(&identity).doing("encode", FILE)?;
-        envelope::write(disk, FILE, &json, &envelope::sha256(&json))
+        envelope::write(disk, IDENTITY, &Self { machine: machine.clone(), key: key.expose() })
     }
 
     pub fn key(&self, disk: &dyn Disk) -> Result<Key, Problem> {
-        self.key.parse().map_err(|_| envelope::damaged(&disk.path(FILE), "its key is not one"))
+        self.key.parse().map_err(|_| envelope::damaged(&disk.path(IDENTITY), "its key is not one"))
     }
 }
 
-/// Without an identity there may be the empty documents of a first start that was cut short, and no more.
+/// Fails if a directory that has no identity has records. The empty documents of an interrupted first
+/// start are allowed, in any format.
 pub fn expect_unused(disk: &dyn Disk) -> Result<(), Problem> {
-    let journal = envelope::read::<Journal>(disk, "journal.json")?;
-    let ledger = envelope::read::<Ledger>(disk, "ledger.json")?;
-    if journal.is_some_and(|(journal, _)| journal != Journal::default())
-        || ledger.is_some_and(|(ledger, _)| !ledger.entries.is_empty())
-    {
-        return Err(envelope::damaged(&disk.path(FILE), "it is missing"));
+    for (name, field) in [(JOURNAL, "bootId"), (JOURNAL, "configs"), (LEDGER, "entries")] {
+        let Some(document) = envelope::read::<Value>(disk, name)? else { continue };
+        let value = &document.data[field];
+        if value != "" && value.as_object().is_none_or(|table| !table.is_empty()) {
+            return Err(envelope::missing(&disk.path(IDENTITY)));
+        }
     }
     Ok(())
 }
 
-/// Sets another machine's records aside, and deletes its key. Safe to repeat after a crash.
+/// Sets another machine's records aside, and deletes every copy of its key. The identity is deleted
+/// last, so that the next start repeats this after a crash.
 pub fn disown(directory: &Path) -> Result<(), Problem> {
     let aside = directory.join("other-machine");
     tracing::warn!(
@@ -82,14 +86,16 @@ pub fn disown(directory: &Path) -> Result<(), Problem> {
         directory.display(),
         aside.display()
     );
+    remove_all(&directory.join(FORMAT_1_COPY))?;
+    remove_all(&directory.join(MIGRATING))?;
     fs::create_dir_all(&aside).doing("create", &aside)?;
-    for name in ["journal.json", "ledger.json", "assignments.json", "originals", "ext"] {
-        if directory.join(name).exists() {
-            let _ = fs::remove_dir_all(aside.join(name));
-            fs::rename(directory.join(name), aside.join(name))
-                .doing("move", directory.join(name))?;
+    for name in DOCUMENTS.into_iter().chain([ORIGINALS, OUTPUT, EXT]) {
+        let (from, to) = (directory.join(name), aside.join(name));
+        if from.exists() {
+            remove_all(&to)?;
+            fs::rename(&from, to).doing("move", from)?;
         }
     }
     atomic::sync_directory(directory).doing("sync", directory)?;
-    fs::remove_file(directory.join(FILE)).doing("remove", directory.join(FILE))
+    remove_all(&directory.join(IDENTITY))
 }

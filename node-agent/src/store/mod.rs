@@ -1,12 +1,14 @@
 //! The state directory. Each record is synced before the change that it covers.
 
-mod by_kind;
 mod directory;
 mod disk;
 mod document;
 mod envelope;
+mod format_1;
 mod garbage;
 mod identity;
+mod layout;
+mod migrate;
 mod open;
 mod saving;
 mod secrets;

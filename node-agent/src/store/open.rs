@@ -1,65 +1,83 @@
-//! Opening a state directory, which may be new, or another machine's.
+//! Opens a state directory, which may be new, of an earlier format, or another machine's.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hostconfig_crds::seal::Key;
 
 use super::{
-    directory::Directory,
+    directory::{Directory, remove_all},
     disk::Disk,
+    document::Document,
     identity::{self, Identity, Machine},
-    saving::{Store, trials_document},
+    layout, migrate,
+    saving::Store,
 };
-use crate::model::{
-    places::{DOWNLOADS, STAGING},
-    problem::Problem,
-    tracked::Tracked,
-    trial::Trials,
+use crate::{
+    host::local::guard,
+    model::{
+        places::{DOWNLOADS, STAGING},
+        problem::Problem,
+        tracked::Tracked,
+        trial::Trials,
+    },
 };
 
 impl Store {
-    /// Opens this host's store, which no other agent can then do.
+    /// Opens this host's store for writing, and locks other agents out of it.
     pub fn open_local() -> Result<Self, Problem> {
-        Self::open(Directory::of_this_host()?, &Machine::local())
+        Self::open(Directory::of_this_host()?, &Machine::local(), &guard::installed_programs())
     }
 
-    pub(super) fn open(directory: Directory, machine: &Machine) -> Result<Self, Problem> {
+    pub(super) fn open(
+        directory: Directory,
+        machine: &Machine,
+        guard_programs: &[PathBuf],
+    ) -> Result<Self, Problem> {
+        let path = &directory.path("");
         if Identity::load(&directory)?.is_some_and(|identity| !identity.machine.is(machine)) {
-            identity::disown(&directory.path(""))?;
+            identity::disown(path)?;
         }
-        let (store, exists) = Self::read(directory, machine)?;
+        if migrate::is_due(&directory)? {
+            // A directory whose converted records can't be loaded is left as it is.
+            Self::peek(path, machine)?;
+        }
+        migrate::run(&directory, guard_programs)?;
+        let (store, has_identity) = Self::read(directory, machine)?;
         store.disk.make_folders()?;
         [STAGING, DOWNLOADS].iter().for_each(|folder| store.disk.keep_only(folder, &|_| false));
-        if !exists {
-            // The identity goes last: once it is there, a missing document is damage.
+        if !has_identity {
+            remove_all(&path.join(layout::MIGRATING))?;
+            // The identity is written last, because from then on a missing document counts as damage.
             store.save()?;
             Identity::create(&*store.disk, machine, &store.key)?;
         }
         Ok(store)
     }
 
-    /// Reads the store, and never writes it.
+    /// Opens the store for reading only. An earlier format is converted in memory.
     pub fn peek(directory: &Path, machine: &Machine) -> Result<Self, Problem> {
         let (mut store, _) = Self::read(Directory::for_reading(directory), machine)?;
         store.is_writable = false;
         Ok(store)
     }
 
-    /// Reads only these, which is cheap enough to do often.
+    /// Reads only the trials, which is cheap enough for the guard to do every second.
     pub fn peek_trials(directory: &Path) -> Result<Tracked<Trials>, Problem> {
-        trials_document().load(&Directory::for_reading(directory))
+        let directory = migrate::as_migrated(Directory::for_reading(directory))?;
+        Document::optional(layout::TRIALS).load(&directory)
     }
 
-    /// With whether this machine has used the directory before.
+    /// Also returns whether the directory has this machine's identity. Without that, the store is empty.
     fn read(directory: Directory, machine: &Machine) -> Result<(Self, bool), Problem> {
-        let identity = Identity::load(&directory)?;
-        if identity.is_none() {
-            identity::expect_unused(&directory)?;
+        match Identity::load(&directory)? {
+            Some(identity) if identity.machine.is(machine) => {
+                let key = identity.key(&directory)?;
+                let directory = migrate::as_migrated(directory)?;
+                return Ok((Self::empty(Box::new(directory), key).load()?, true));
+            }
+            Some(_) => {}
+            None => identity::expect_unused(&directory)?,
         }
-        let own = identity.filter(|identity| identity.machine.is(machine));
-        Ok(match own.map(|identity| identity.key(&directory)).transpose()? {
-            Some(key) => (Self::empty(Box::new(directory), key).load()?, true),
-            None => (Self::empty(Box::new(directory), Key::generate()), false),
-        })
+        Ok((Self::empty(Box::new(directory), Key::generate()), false))
     }
 }

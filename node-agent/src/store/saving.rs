@@ -1,12 +1,12 @@
-//! The records and the revisions, on whatever disk.
+//! Loads and saves the records and the revisions, on any [`Disk`].
 
 use std::{cell::RefCell, path::PathBuf};
 
-use hostconfig_crds::{reference::Kind, seal::Key};
+use hostconfig_crds::seal::Key;
 use serde_json::value::RawValue;
 
-use super::{by_kind, disk::Disk, document::Document, envelope, identity};
-use crate::model::{places::FIRST_KINDS, problem::Problem, records::Records};
+use super::{disk::Disk, document::Document, envelope, layout};
+use crate::model::{problem::Problem, records::Records};
 
 pub struct Store {
     pub key: Key,
@@ -18,7 +18,6 @@ pub struct Store {
 
 struct Documents {
     trials: Document,
-    history: Document,
     memos: Document,
     handovers: Document,
     superseded: Document,
@@ -26,26 +25,22 @@ struct Documents {
     journal: Document,
     notes: Document,
     assignments: Document,
+    history: Document,
 }
 
 impl Store {
-    /// With nothing in it, and nothing written yet.
+    /// Makes a store with no records. Its first sync writes the required documents.
     pub fn empty(disk: Box<dyn Disk>, key: Key) -> Self {
-        let later = Kind::RECORDED.iter().copied().filter(|kind| !FIRST_KINDS.contains(kind));
-        Self::keeping_apart(&later.collect::<Vec<_>>(), disk, key)
-    }
-
-    pub(super) fn keeping_apart(kinds: &[Kind], disk: Box<dyn Disk>, key: Key) -> Self {
         let documents = Documents {
-            trials: trials_document(),
-            history: Document::new("ext/history.json", &[], &[]),
-            memos: Document::new("ext/memos.json", &[], &[]),
-            handovers: Document::new("ext/handovers.json", by_kind::HANDOVERS, kinds),
-            superseded: Document::new("ext/superseded.json", by_kind::SUPERSEDED, kinds),
-            ledger: Document::new("ledger.json", by_kind::LEDGER, kinds),
-            journal: Document::new("journal.json", by_kind::JOURNAL, kinds),
-            notes: Document::new("ext/notes.json", by_kind::NOTES, kinds),
-            assignments: Document::new("assignments.json", &[], &[]),
+            trials: Document::optional(layout::TRIALS),
+            memos: Document::optional(layout::MEMOS),
+            handovers: Document::optional(layout::HANDOVERS),
+            superseded: Document::optional(layout::SUPERSEDED),
+            ledger: Document::required(layout::LEDGER),
+            journal: Document::required(layout::JOURNAL),
+            notes: Document::optional(layout::NOTES),
+            assignments: Document::required(layout::ASSIGNMENTS),
+            history: Document::optional(layout::HISTORY),
         };
         let mut records = Records::new(&key);
         (records.ledger.edited, records.journal.edited, records.assignments.edited) =
@@ -53,7 +48,6 @@ impl Store {
         Self { key, records: records.into(), disk, is_writable: true, documents: documents.into() }
     }
 
-    /// What can't be read is left exactly as it is.
     pub fn load(mut self) -> Result<Self, Problem> {
         let (disk, documents, records) =
             (&*self.disk, self.documents.get_mut(), self.records.get_mut());
@@ -65,7 +59,7 @@ impl Store {
         records.superseded = documents.superseded.load(disk)?;
         records.memos = documents.memos.load(disk)?;
         records.trials = documents.trials.load(disk)?;
-        // Nothing is decided by it.
+        // No decision depends on the history, so damage to it need not stop the agent.
         records.history = documents.history.load(disk).unwrap_or_default();
         Ok(self)
     }
@@ -78,11 +72,11 @@ impl Store {
         self.expect_whole().and_then(|()| self.disk.make_folders())
     }
 
-    /// A document that is put back late would replace what was written meanwhile.
+    /// Fails while someone has moved a document away. If the agent went on writing, putting that
+    /// document back would replace newer records.
     fn expect_whole(&self) -> Result<(), Problem> {
         let Documents {
             trials,
-            history: _,
             memos,
             handovers,
             superseded,
@@ -90,27 +84,36 @@ impl Store {
             journal,
             notes,
             assignments,
+            history: _,
         } = &*self.documents.borrow();
         let documents = [ledger, journal, assignments, trials, memos, handovers, superseded, notes];
-        let files = documents.into_iter().flat_map(Document::files);
-        self.disk.expect_in_place(&Vec::from_iter([identity::FILE].into_iter().chain(files)))
+        let files = documents.into_iter().filter_map(Document::existing_file);
+        self.disk.expect_in_place(&Vec::from_iter([layout::IDENTITY].into_iter().chain(files)))
     }
 
-    /// It is there for as long as the directory is whole.
+    /// A file to watch in order to notice that the directory is moved or emptied.
     pub fn identity_file(&self) -> PathBuf {
-        self.disk.path(identity::FILE)
+        self.disk.path(layout::IDENTITY)
     }
 
-    /// What to say of a ledger that is whole, but that a kind can't read.
+    /// The problem to report when a kind can't parse one of its originals in the ledger.
     pub fn ledger_not_understood(&self) -> Problem {
-        envelope::damaged(&self.disk.path("ledger.json"), "its content is not understood")
+        envelope::not_understood(&self.disk.path(layout::LEDGER))
     }
 
+    /// Saves the edited records. The engine syncs before every change and every report, so a failure
+    /// here also keeps it from acting on a memo that it could not parse.
     pub fn sync(&self) -> Result<(), Problem> {
+        if let Some(id) = self.records.borrow().memos.unparsable() {
+            let how = format!("its entry for {id} is not understood");
+            return Err(envelope::damaged(&self.disk.path(layout::MEMOS), &how));
+        }
         if self.is_writable { self.expect_whole().and_then(|()| self.save()) } else { Ok(()) }
     }
 
-    /// A checkpoint and what the ledger lets go of are kept first, and a note follows the record that it is about.
+    /// The order of the writes matters after a crash. What the ledger gives up to a checkpoint, a
+    /// handover or the superseded originals is saved before the ledger. A note is saved after the
+    /// record that it describes.
     pub(super) fn save(&self) -> Result<(), Problem> {
         let (mut documents, mut records) = (self.documents.borrow_mut(), self.records.borrow_mut());
         let disk = &*self.disk;
@@ -122,7 +125,7 @@ impl Store {
         documents.journal.save(disk, &mut records.journal)?;
         documents.notes.save(disk, &mut records.notes)?;
         documents.assignments.save(disk, &mut records.assignments)?;
-        // A full disk must hold up no repair that needs no record. This is tried again with the next sync.
+        // A full disk must not block a repair that needs no other record. The next sync tries again.
         let _ = documents.history.save(disk, &mut records.history);
         Ok(())
     }
@@ -132,31 +135,20 @@ impl Store {
         if self.load_revision(name).is_some_and(|stored| stored.get() == data.get()) {
             return Ok(());
         }
-        envelope::write(
-            &*self.disk,
-            &format!("revisions/{}", revision_file(name)),
-            data,
-            &envelope::sha256(data),
-        )
+        envelope::write(&*self.disk, &revision_path(name), data)
     }
 
-    /// A revision can be fetched again, so a damaged one is merely missing.
+    /// A revision can be fetched again, so a damaged one counts as missing. A revision's content is
+    /// the same in every format of the directory.
     pub fn load_revision(&self, name: &str) -> Option<Box<RawValue>> {
-        let found = envelope::read(&*self.disk, &format!("revisions/{}", revision_file(name)));
-        found.ok()?.map(|(data, _)| data)
+        Some(envelope::read(&*self.disk, &revision_path(name)).ok()??.data)
     }
-
-    pub(super) fn has_unknown_records(&self) -> bool {
-        let documents = self.documents.borrow();
-        documents.ledger.has_unknown_records() || documents.trials.has_unknown_records()
-    }
-}
-
-/// No release without it reads it, so it has the records of every kind.
-pub(super) fn trials_document() -> Document {
-    Document::new("ext/trials.json", by_kind::TRIALS, &[])
 }
 
 pub(super) fn revision_file(name: &str) -> String {
     name.replace('/', "_") + ".json"
+}
+
+fn revision_path(name: &str) -> String {
+    format!("{}/{}", layout::REVISIONS, revision_file(name))
 }

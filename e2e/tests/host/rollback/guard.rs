@@ -30,7 +30,7 @@ fn it_waits_for_a_script_and_rolls_back_after_a_boot_even_where_var_is_noexec() 
     let node = Node::new(&host, "1s");
     node.start(&gated("new"));
     host.wait_at_gate();
-    assert_eq!(host.sh("stat -c %a /etc/hostconfig-guard /var/lib/hostconfig/ext/trials.json /var/lib/hostconfig/originals/*"), "700\n600\n600");
+    assert_eq!(host.sh("stat -c %a /etc/hostconfig-guard /var/lib/hostconfig/trials.json /var/lib/hostconfig/originals/*"), "700\n600\n600");
     host.sh("systemctl stop engine");
     consistently(2 * QUIET, "the change stays", || host.read("/srv/file") == "new");
     host.power_off();

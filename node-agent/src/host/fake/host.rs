@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
+use hostconfig_crds::{host_state::HostChange, reason::Reason};
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -187,7 +187,7 @@ impl Host for Fake {
 }
 
 impl HostMut for Fake {
-    fn staging(&self, _: Kind, _: usize) -> Box<dyn Staging> {
+    fn staging(&self, _: usize) -> Box<dyn Staging> {
         Box::new(FakeStaging::new(self.clone()))
     }
 

@@ -93,6 +93,17 @@ fn expect_room(needed: u64, free: u64) -> Result<(), Problem> {
     if needed <= free { Ok(()) } else { Err(Problem::new(Reason::DiskFull, message)) }
 }
 
+/// Lists the guard's programs on this host. There is none unless the guard is armed.
+pub fn installed_programs() -> Vec<PathBuf> {
+    HOMES.iter().map(|home| Path::new(home).join(PROGRAM)).filter(|it| it.exists()).collect()
+}
+
+/// Replaces another release's program with this one. A running guard is not restarted.
+pub fn replace_program(program: &Path) -> io::Result<()> {
+    let is_current = fs::metadata(program)?.len() == fs::metadata(THIS_PROGRAM)?.len();
+    if is_current { Ok(()) } else { copy_this_program(program) }
+}
+
 fn copy_this_program(to: &Path) -> io::Result<()> {
     atomic::replace_with(to, |copy| {
         io::copy(&mut File::open(THIS_PROGRAM)?, copy)?;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures::FutureExt;
-use hostconfig_crds::{host_state::HostChange, reason::Reason, reference::Kind};
+use hostconfig_crds::{host_state::HostChange, reason::Reason};
 
 use super::{
     accounts::Accounts,
@@ -35,7 +35,7 @@ use crate::{
     model::{
         facts::Facts,
         names::{NameQuery, Names},
-        places::{STAGING, STATE_DIRECTORY, originals_folder},
+        places::{ORIGINALS, STAGING, STATE_DIRECTORY},
         problem::{Doing, Problem},
         time::Now,
     },
@@ -200,11 +200,10 @@ impl Host for Local {
 }
 
 impl HostMut for Local {
-    fn staging(&self, kind: Kind, size: usize) -> Box<dyn Staging> {
+    fn staging(&self, size: usize) -> Box<dyn Staging> {
         let state = Path::new(STATE_DIRECTORY);
         let scratch = Scratch::new(state.join(STAGING), self.folders.clone(), size);
-        let originals = state.join(originals_folder(kind));
-        Box::new(LocalStaging::new(self.systemd.clone(), scratch, originals))
+        Box::new(LocalStaging::new(self.systemd.clone(), scratch, state.join(ORIGINALS)))
     }
 
     fn download(&self, remote: &Remote, suffix: &str) -> Box<dyn Transfer> {

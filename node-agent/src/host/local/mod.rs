@@ -9,7 +9,7 @@ mod download;
 pub mod drift;
 pub mod facts;
 pub mod file_watches;
-mod guard;
+pub mod guard;
 pub mod heap;
 pub mod jobs;
 mod journald;

@@ -147,7 +147,7 @@ impl Memo {
     fn of(cx: &Cx<'_>) -> Self {
         let memos = &cx.records().memos;
         // A memo in the old format is only the `is_unfinished` flag.
-        let flag: Option<bool> = memos.get(cx.id);
+        let flag: Option<bool> = memos.get_if_type(cx.id);
         flag.map_or_else(
             || memos.get(cx.id),
             |is_unfinished| Self { is_unfinished, ..Self::default() },

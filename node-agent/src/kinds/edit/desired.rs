@@ -48,11 +48,9 @@ pub struct Original {
     pub secret_fed: Option<bool>,
 }
 
-impl Original {
-    pub(super) fn claim(&self, key: &str) -> ResourceId {
-        let is_later = matches!(self.undo, Undo::Item(_) | Undo::Setting(_));
-        ResourceId::new(if is_later { Kind::Setting } else { Kind::FileEdit }, key)
-    }
+/// The ledger's id for the part of an edit that has this key.
+pub(super) fn claim(key: &str) -> ResourceId {
+    ResourceId::new(Kind::FileEdit, key)
 }
 
 /// A file that the edit would change.
@@ -70,15 +68,8 @@ impl Edit {
     pub(super) fn claim_of(&self, part: &Part) -> ResourceId {
         // A line with no pattern is known by its text, and that may be a secret.
         let hidden = self.secret_fed && matches!(part, Part::Line(Line { pattern: None, .. }));
-        let is_later = matches!(part, Part::Item(_) | Part::Setting(_));
-        ResourceId::new(
-            if is_later { Kind::Setting } else { Kind::FileEdit },
-            format!(
-                "{} {}",
-                self.path,
-                if hidden { format!("line of {}", self.name) } else { part.label() }
-            ),
-        )
+        let label = if hidden { format!("line of {}", self.name) } else { part.label() };
+        claim(&format!("{} {label}", self.path))
     }
 
     /// The text that a line, a block or a setting puts in the file.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use hostconfig_crds::{
+    reason::Reason,
     reference::{Kind, ResourceId},
     resources as spec, validate,
 };
@@ -13,7 +14,7 @@ use hostconfig_edit::{self as edit, Part, Undo};
 use sha2::{Digest, Sha256};
 
 use super::{
-    desired::{Edit, Edited, Original},
+    desired::{Edit, Edited, Original, claim},
     render,
     text::calculate,
 };
@@ -27,7 +28,7 @@ use crate::{
             AfterJob, Change, Clash, Cx, CxMut, Describe, Edge, Outcome, Peers, Prepared, Resource,
             Task, Traits, Verdict, Watch, Written, each, possible_originals,
         },
-        file::{self, StagedFile},
+        file::{self, Shape, StagedFile},
         sshd, systemd_files,
     },
     model::{
@@ -72,7 +73,7 @@ impl Describe for Edit {
     }
 
     fn parts(&self) -> Option<Vec<ResourceId>> {
-        let undone = self.undoing.iter().map(|(key, original)| original.claim(key));
+        let undone = self.undoing.iter().map(|(key, _)| claim(key));
         let mut all = Vec::from_iter(self.parts.iter().map(|it| self.claim_of(it)).chain(undone));
         all.dedup();
         Some(all)
@@ -169,11 +170,12 @@ impl Resource for Edit {
         let Some(Edited { file, observed, before, undos, difference }) = seen else {
             return Ok(Verdict::Converged(None));
         };
-        let verdict = file.compare(observed).map_err(|problem| {
-            let advice = "so it can't be edited. Correct the path, or set `create: true`.";
-            Problem { cause: problem.cause.replace(file::NEVER_CREATED, advice), ..problem }
-        })?;
-        let Verdict::Change(Change { fires, action: mut change, .. }) = verdict else {
+        if file.shape == Shape::File(None) && observed.found.is_none() {
+            let cause = format!("{} doesn't exist, so it can't be edited", self.path);
+            let advice = format!("Correct the path, or set `create: true`.{}", observed.hint);
+            return Err(Problem::new(Reason::NotFound, cause).advise(advice));
+        }
+        let Verdict::Change(Change { fires, action: mut change, .. }) = file.compare(observed)? else {
             return Ok(Verdict::Converged(None));
         };
         // It may replace only the content that it was made from.

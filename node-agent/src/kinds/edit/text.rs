@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf, sync::mpsc};
 use hostconfig_edit::{self as edit, Part, Undo};
 use sha2::{Digest, Sha256};
 
-use super::desired::{Edit, Original};
+use super::desired::{Edit, Original, claim};
 use crate::{host::Host, kinds::contract::Cx};
 
 /// Below this product of bytes and parts, the work takes less time than a wait for another thread.
@@ -68,10 +68,10 @@ impl Edit {
 
     /// Parts that someone has changed, or claimed since, stay. That is said once nothing else is left to do.
     pub(super) async fn reverted(&self, cx: &Cx<'_>, text: &[u8]) -> Result<Vec<u8>, edit::Error> {
-        let is_free = |(key, original): &&(String, Original)| {
+        let is_free = |(key, _): &&(String, Original)| {
             // With no entry, it has passed to another name of the file.
             let records = cx.records();
-            records.ledger.entries.get(&original.claim(key)).map_or(self.rolls_back, |entry| {
+            records.ledger.entries.get(&claim(key)).map_or(self.rolls_back, |entry| {
                 entry.claims.iter().all(|claim| claim.config == cx.config)
             })
         };

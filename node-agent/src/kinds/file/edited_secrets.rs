@@ -38,9 +38,7 @@ impl File {
             return Ok(());
         }
         let (records, file) = (cx.records(), cx.host.resolve(Path::new(&self.path)));
-        let edits = [Kind::FileEdit, Kind::Setting].into_iter();
-        let mut edits = edits
-            .flat_map(|kind| records.ledger.of_kind(kind))
+        let mut edits = records.ledger.of_kind(Kind::FileEdit)
             .filter_map(|(_, entry)| entry.original.as_ref()?.parse_tagged::<EditRecord>());
         if edits.any(|it| it.secret_fed != Some(false) && cx.host.resolve(it.path.as_ref()) == file)
         {

@@ -23,5 +23,5 @@ pub use self::{
     observe::{Observed, content_sha256, near_names},
     original::MAX_SAVED_BYTES,
     parent::Parent,
-    plan::{NEVER_CREATED, public_text},
+    plan::public_text,
 };

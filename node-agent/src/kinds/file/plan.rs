@@ -15,8 +15,6 @@ use crate::{
     model::problem::Problem,
 };
 
-pub const NEVER_CREATED: &str = "and a file with no content is never created. Correct the path, give it content, or set `ifExists: true`.";
-
 /// The text that it leaves, if anyone on the host may read that.
 pub fn public_text(change: &FileChange) -> Option<(&Path, &str)> {
     let text = match &change.work {
@@ -85,8 +83,8 @@ impl File {
     }
 
     fn work(&self, observed: &Observed) -> Result<Work, Problem> {
-        let refuse = |reason: Reason, message: &str| {
-            Err(Problem::new(reason, format!("{} {message}", self.path)))
+        let refuse = |reason: Reason, cause: &str, advice: &str| {
+            Err(Problem::new(reason, format!("{} {cause}", self.path)).advise(advice))
         };
         let undoing = self.undoing.is_some();
         match (&self.shape, observed.found.as_ref().map(|found| &found.entry)) {
@@ -102,30 +100,28 @@ impl File {
 
             (_, Some(Entry::Special)) => refuse(
                 Reason::WrongType,
-                "is a device, socket or pipe, and is left alone. Check the path.",
+                "is a device, socket or pipe, and is left alone", "Check the path.",
             ),
             (_, Some(Entry::Directory { empty: false })) => refuse(
                 Reason::DirectoryNotEmpty,
-                "is a directory that is not empty. Nothing is deleted recursively; check the path, or empty it.",
+                "is a directory that is not empty", "Nothing is deleted recursively; check the path, or empty it.",
             ),
             (Shape::File(_) | Shape::Directory, Some(Entry::Symlink(target))) if !undoing => {
                 refuse(
                     Reason::WrongType,
-                    &format!(
-                        "is a symbolic link to {target}, and is neither followed nor replaced. Declare the target's path instead."
-                    ),
+                    &format!("is a symbolic link to {target}, and is neither followed nor replaced"), "Declare the target's path instead.",
                 )
             }
             (Shape::Directory, Some(Entry::File)) if !undoing => refuse(
                 Reason::WrongType,
-                "is a file, not a directory. Check the path, or remove the file.",
+                "is a file, not a directory", "Check the path, or remove the file.",
             ),
             (Shape::File(None), Some(_)) => {
-                refuse(Reason::WrongType, "is not a regular file. Set `type`, or check the path.")
+                refuse(Reason::WrongType, "is not a regular file", "Set `type`, or check the path.")
             }
             (Shape::File(None), None) => refuse(
                 Reason::NotFound,
-                &format!("doesn't exist, {NEVER_CREATED}{}", observed.hint),
+                "doesn't exist, and a file with no content is never created", &format!("Correct the path, give it content, or set `ifExists: true`.{}", observed.hint),
             ),
 
             (Shape::Absent, Some(_)) => Ok(Work::Remove {

@@ -79,20 +79,6 @@ pub struct Past {
     pub xattrs: Xattrs,
 }
 
-/// A [`History`] as one string, since the ledger is taken apart value by value at each save.
-#[derive(Serialize, Deserialize)]
-pub struct Packed(String);
-
-impl Packed {
-    pub fn of(history: &History) -> Self {
-        Self(serde_json::to_string(history).expect("it has only string keys"))
-    }
-
-    pub fn open(&self) -> History {
-        serde_json::from_str(&self.0).unwrap_or_default()
-    }
-}
-
 impl History {
     pub fn and(mut self, later: Self) -> Self {
         later.settled.iter().for_each(|name| drop(self.entries.remove(name)));

@@ -7,7 +7,7 @@ use hostconfig_text::{first_of, printable};
 
 use super::{
     archive,
-    desired::{History, Packed, Past, Source, Tree},
+    desired::{History, Past, Source, Tree},
     plan::Plan,
 };
 use crate::{
@@ -108,7 +108,7 @@ impl Resource for Tree {
     type Seen = Option<Plan>;
     type Action = (Self, Option<Plan>);
     type Staged = (Self, Vec<StagedFile>);
-    type Original = Packed;
+    type Original = History;
 
     const TRAITS: Traits =
         Traits { naming: Naming::Path, conflicts_as: Some(Kind::File), ..Traits::USUAL };
@@ -171,13 +171,13 @@ impl Resource for Tree {
         tasks: Vec<Task<Self::Action>>,
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Self::Staged, Packed>, Problem>> {
+    ) -> Vec<Result<Prepared<Self::Staged, History>, Problem>> {
         each(tasks, async |Task { action: (tree, plan), keeps_original, checkpoints, .. }| {
             let Plan { changes, mut history, untouched, .. } =
                 plan.ok_or_else(|| files::busy(tree.path.as_ref()))?;
-            let recorded = cx.records.borrow().original::<Packed>(&tree.claim());
+            let recorded = cx.records.borrow().original::<History>(&tree.claim());
             let room =
-                MAX_SAVED_BYTES.saturating_sub(recorded.map_or(0, |it| it.open().kept_bytes));
+                MAX_SAVED_BYTES.saturating_sub(recorded.map_or(0, |it| it.kept_bytes));
             let (mut lost, mut kept_bytes) = (Vec::new(), 0);
             for (name, past) in &mut history.entries {
                 let Some(Shape::File(sha256)) = past.was.as_mut().map(|it| &mut it.shape) else {
@@ -227,7 +227,7 @@ impl Resource for Tree {
             for name in lost {
                 history.entries.entry(name).and_modify(|past| past.is_lost = true);
             }
-            let original = Packed::of(&History { kept_bytes, ..history });
+            let original = History { kept_bytes, ..history };
             Ok(Prepared::new((tree, files), Some((claim, original)), Vec::from_iter(back)))
         })
         .await
@@ -255,16 +255,16 @@ impl Resource for Tree {
         Ok(outcome)
     }
 
-    fn merge(first: Packed, later: Packed) -> Packed {
-        Packed::of(&first.open().and(later.open()))
+    fn merge(first: History, later: History) -> History {
+        first.and(later)
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
-        Some(Self::restoring(&step.id.key, original_of::<Packed>(step, records)?.open(), false))
+        Some(Self::restoring(&step.id.key, original_of::<History>(step, records)?, false))
     }
 
-    fn saved_contents(original: &Packed) -> Vec<String> {
-        original.open().saved_contents()
+    fn saved_contents(original: &History) -> Vec<String> {
+        original.saved_contents()
     }
 
     fn keep_only(in_force: &[&Self], in_progress: &InProgress) {

@@ -10,7 +10,7 @@ use hostconfig_crds::reason::Reason;
 use hostconfig_text::first_of;
 
 use super::{
-    desired::{History, Node, Packed, Past, Source, Tree, listing_of},
+    desired::{History, Node, Past, Source, Tree, listing_of},
     survey::{Present, Survey},
 };
 use crate::{
@@ -118,9 +118,7 @@ impl Tree {
         if self.purge {
             Guard::read(cx.host)?.permit_purge(self.path.as_ref())?;
         }
-        let recorded = || {
-            cx.records().original::<Packed>(&self.claim()).map(|it| it.open()).unwrap_or_default()
-        };
+        let recorded = || cx.records().original::<History>(&self.claim()).unwrap_or_default();
         let (listing, past) = match &self.source {
             Source::Files { contents, is_private } => {
                 (Some(listing_of(contents, *is_private)), recorded())
