@@ -15,7 +15,7 @@ LONG_CLUSTER_TESTS := rollouts::chaos churn:: plugin::install every_command_that
 	$(addprefix rollouts::,runtime::an_edit_that_breaks runtime::a_node_that_goes nodes::a_node_that_dies) \
 	a_standby_takes_over a_hundred_background hangs:: metrics::prometheus a_bad_update_stops
 # The commit that the upgrade test starts from.
-RELEASE ?= 0b53192
+RELEASE ?= 98cca96
 # buildah, podman or docker.
 BUILDER ?= $(notdir $(firstword $(foreach tool,buildah podman docker,$(shell command -v $(tool)))))
 # Those of the image: amd64, arm64, or native for this machine's.

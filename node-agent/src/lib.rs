@@ -20,8 +20,14 @@ use std::{
 
 use clap::{Parser, Subcommand, ValueEnum};
 
+/// What the fleet benchmark needs to run the agent's Kubernetes code with a fake engine.
 #[doc(hidden)]
-pub use self::cluster::simulate_node;
+pub mod bench {
+    pub use crate::{
+        cluster::relay_without_host,
+        model::protocol::{Report, ToEngine},
+    };
+}
 
 #[derive(Parser)]
 #[command(version, about = "Keeps this host as its HostConfigs declare")]

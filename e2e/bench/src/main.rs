@@ -14,6 +14,7 @@ mod patching;
 mod repair;
 mod rollback;
 mod simulated;
+mod stand_in;
 mod standard;
 mod table;
 mod tools;

@@ -107,7 +107,7 @@ pub async fn agents(tokens: &str) {
     let config = Config::infer().await.unwrap();
     for (number, token) in fs::read_to_string(tokens).unwrap().lines().enumerate() {
         let config = with_token(config.clone(), Some(token));
-        tokio::spawn(hostconfig_agent::simulate_node(config, node_name(number), NAMESPACE));
+        tokio::spawn(crate::stand_in::simulate_node(config, node_name(number), NAMESPACE));
         sleep(Duration::from_millis(10)).await;
     }
     std::future::pending().await

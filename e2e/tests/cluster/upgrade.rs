@@ -11,9 +11,9 @@ use crate::{config::*, traces::*};
 mod released;
 
 /// As `RELEASE` in the Makefile, which builds it beforehand.
-const RELEASE: &str = "0b53192";
+const RELEASE: &str = "98cca96";
 
-/// The release can't be expected to read what a later build has stored, so none of that is left.
+/// The earlier release can't read what this build has stored, so the nodes' state is deleted.
 fn install_the_release(cluster: &Cluster) {
     let built = lab(&["release", RELEASE]);
     cluster.helm(&["uninstall", "hostconfig", IN_NAMESPACE, "--ignore-not-found", "--no-hooks"]);
@@ -35,6 +35,7 @@ fn spec(version: &str) -> String {
         fileEdits:
           - {{name: line, path: /srv/@/text, line: {{match: ^key=, value: key=ours}}}}
           - {{name: merge, path: /srv/@/a.yaml, merge: {{format: YAML, content: 'a: 2'}}}}
+          - {{name: ini, path: /srv/@/a.ini, merge: {{format: INI, content: \"[a]\\nb = 2\"}}}}
         scripts:
           - {{name: once, run: echo once >>/run/@.log, revert: echo undone >>/run/@.log}}
           - {{name: user, run: echo user >>/run/@.log, user: nobody, workingDir: /srv}}
@@ -54,7 +55,7 @@ fn an_upgrade_in_mid_rollout_repeats_nothing_renames_nothing_and_can_still_rever
     let (nodes, app) = (cluster.nodes(), Config::everywhere(&cluster, "upgraded"));
     let originals = |node: &Host| {
         let files = format!("cd /srv/{app}; find . -type f | sort | xargs stat -c '%n %a'");
-        (node.sh(&format!("{files}; cat conf text a.yaml")), node.has_package(&app.name))
+        (node.sh(&format!("{files}; cat conf text a.yaml a.ini")), node.has_package(&app.name))
     };
     for node in &nodes {
         node.package(&[&app.name, "1.0"]);
@@ -62,13 +63,14 @@ fn an_upgrade_in_mid_rollout_repeats_nothing_renames_nothing_and_can_still_rever
         node.write(&app.path("conf"), "original\n");
         node.write(&app.path("text"), "key=theirs\n");
         node.write(&app.path("a.yaml"), "a: 1 # theirs\n");
+        node.write(&app.path("a.ini"), "[a]\nb = 1\n");
         node.sh(&format!("install --mode=666 /dev/null /run/{app}.log"));
     }
     let before = nodes.each_ref().map(originals);
     app.source("Secret", serde_json::json!({"stringData": {"token": "secret"}}));
     app.converge(&spec("v1"));
 
-    // The first node is through, the second is inside a script and owes a restart, the third waits.
+    // The first node is through, the second is inside a script and has a restart pending, the third waits.
     let history =
         |node: &Host| (node.sh(&format!("sort /run/{app}.log | xargs")), node.starts(&app));
     let (old, new) = ("boot once user v1".to_owned(), "boot once user v1 v2".to_owned());
@@ -81,8 +83,8 @@ fn an_upgrade_in_mid_rollout_repeats_nothing_renames_nothing_and_can_still_rever
         let stored = cluster.list(&["controllerrevisions", IN_NAMESPACE]).into_iter();
         let stored = stored.map(|it| [text(&it["metadata"]["name"]), text(&it["metadata"]["uid"])]);
         let stored = Vec::from_iter(stored.filter(|[name, _]| name.starts_with(&app.name)));
-        let orders = nodes.each_ref().map(|it| cluster.object("hs", it.name())["spec"].take());
-        (text(&status["currentRevision"]), text(&status["updateRevision"]), stored, orders)
+        let specs = nodes.each_ref().map(|it| cluster.object("hs", it.name())["spec"].take());
+        (text(&status["currentRevision"]), text(&status["updateRevision"]), stored, specs)
     };
     let (named, untouched) = (revisions(), nodes.each_ref().map(|node| node.fingerprint(&app)));
     let (pods, controllers) =
@@ -103,6 +105,7 @@ fn an_upgrade_in_mid_rollout_repeats_nothing_renames_nothing_and_can_still_rever
     }
     assert_eq!(nodes.each_ref().map(history), midway);
     assert_eq!(revisions(), named);
+    assert!(nodes.iter().all(|node| node.exists("/var/lib/hostconfig/format-1/ext/notes.json")));
 
     nodes[1].sh(&format!("rm /run/{app}.hold"));
     app.wait_ready_on(3);

@@ -48,4 +48,5 @@ mod system_paths;
 mod templates;
 mod trees;
 mod unit_files;
+mod upgrade;
 mod validators;

@@ -1,4 +1,4 @@
-//! The state directory.
+//! A state directory that is damaged, too new, locked, cloned or moved.
 
 use hostconfig_e2e::{Host, eventually};
 

@@ -12,7 +12,6 @@ mod publish;
 mod questions;
 mod relay;
 mod settings;
-mod stand_in;
 mod status;
 mod status_size;
 mod watchdog;
@@ -24,7 +23,7 @@ use tokio::{
 };
 
 use self::{api::connect, questions::Questions, relay::relay, settings::Error};
-pub use self::{settings::Settings, stand_in::simulate_node};
+pub use self::{relay::relay_without_host, settings::Settings};
 
 pub fn run(settings: Settings) -> Result<(), Error> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(settings))

@@ -65,10 +65,7 @@ pub async fn run(
             }
             let tried = unconfirmed.take().filter(|(tried, _)| *tried == report);
             let now = tried.map_or_else(Timestamp::now, |(_, time)| time);
-            match composer
-                .compose(&state, &report, now)
-                .filter(|status| *status != state.status)
-            {
+            match composer.compose(&state, &report, now).filter(|status| *status != state.status) {
                 None => held_since = None,
                 Some(status) => {
                     let release = *held_since.get_or_insert_with(Instant::now)

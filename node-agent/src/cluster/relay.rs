@@ -4,7 +4,7 @@ use hostconfig_crds::host_state::HostState;
 use kube::{Api, Client};
 use tokio::sync::{mpsc, watch};
 
-use super::{node_spec, publish, questions::Questions};
+use super::{api::connect, node_spec, publish, questions::Questions};
 use crate::model::protocol::{Report, ToEngine};
 
 /// Ends only when the engine does.
@@ -24,4 +24,17 @@ pub async fn relay(
         () = questions.answer(client, config, node, &to_engine) => {}
         () = publish::run(&states, node, reports, seen) => {}
     }
+}
+
+/// Relays for an engine that asks no questions, such as the fake one of the fleet benchmark.
+pub async fn relay_without_host(
+    config: kube::Config,
+    node: &str,
+    namespace: &str,
+    to_engine: mpsc::Sender<ToEngine>,
+    reports: watch::Receiver<Option<Report>>,
+) -> kube::Result<()> {
+    let client = connect(config.clone())?;
+    relay((client, &config), node, namespace, to_engine, reports, &Questions::default()).await;
+    Ok(())
 }

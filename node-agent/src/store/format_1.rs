@@ -198,7 +198,8 @@ fn convert_id(id: &mut Value) {
 /// Converts the keys of a table whose keys are resource ids.
 fn convert_id_keys(table: &mut Value) {
     let Some(table) = table.as_object_mut() else { return };
-    let renames = Vec::from_iter(table.keys().filter_map(|it| Some((it.clone(), converted_id(it)?))));
+    let renames =
+        Vec::from_iter(table.keys().filter_map(|it| Some((it.clone(), converted_id(it)?))));
     for (old, new) in renames {
         // Both ids exist if one key of a file was merged in two formats. A claimed entry is kept then.
         let is_claimed = table.get(&new).is_some_and(|entry| !entry["claims"][0].is_null());

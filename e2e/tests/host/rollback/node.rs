@@ -62,8 +62,13 @@ impl<'a> Node<'a> {
 
     /// The engine goes on, as the unit `engine`.
     pub fn start(&self, revision: &Value) {
+        self.start_under(revision, "");
+    }
+
+    pub fn start_under(&self, revision: &Value, wrapper: &str) {
         self.host.write("/run/messages", self.messages(revision));
-        self.host.sh(&format!("systemd-run --quiet --collect --unit=engine {}", Self::command("")));
+        self.host
+            .sh(&format!("systemd-run --quiet --collect --unit=engine {}", Self::command(wrapper)));
     }
 
     fn command(wrapper: &str) -> String {

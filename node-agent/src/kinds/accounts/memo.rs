@@ -75,7 +75,8 @@ impl Memo {
     pub fn of(records: &Records, id: &ResourceId) -> Self {
         // A memo in the old format has only each config's dropped keys. The rest is derived from the
         // original.
-        let dropped_keys: Option<BTreeMap<String, BTreeSet<String>>> = records.memos.get_if_type(id);
+        let dropped_keys: Option<BTreeMap<String, BTreeSet<String>>> =
+            records.memos.get_if_type(id);
         if dropped_keys.is_none()
             && let Some(memo) = records.memos.get(id)
         {

@@ -175,7 +175,8 @@ impl Resource for Edit {
             let advice = format!("Correct the path, or set `create: true`.{}", observed.hint);
             return Err(Problem::new(Reason::NotFound, cause).advise(advice));
         }
-        let Verdict::Change(Change { fires, action: mut change, .. }) = file.compare(observed)? else {
+        let Verdict::Change(Change { fires, action: mut change, .. }) = file.compare(observed)?
+        else {
             return Ok(Verdict::Converged(None));
         };
         // It may replace only the content that it was made from.

@@ -38,7 +38,9 @@ impl File {
             return Ok(());
         }
         let (records, file) = (cx.records(), cx.host.resolve(Path::new(&self.path)));
-        let mut edits = records.ledger.of_kind(Kind::FileEdit)
+        let mut edits = records
+            .ledger
+            .of_kind(Kind::FileEdit)
             .filter_map(|(_, entry)| entry.original.as_ref()?.parse_tagged::<EditRecord>());
         if edits.any(|it| it.secret_fed != Some(false) && cx.host.resolve(it.path.as_ref()) == file)
         {

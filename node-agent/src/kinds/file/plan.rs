@@ -100,28 +100,38 @@ impl File {
 
             (_, Some(Entry::Special)) => refuse(
                 Reason::WrongType,
-                "is a device, socket or pipe, and is left alone", "Check the path.",
+                "is a device, socket or pipe, and is left alone",
+                "Check the path.",
             ),
             (_, Some(Entry::Directory { empty: false })) => refuse(
                 Reason::DirectoryNotEmpty,
-                "is a directory that is not empty", "Nothing is deleted recursively; check the path, or empty it.",
+                "is a directory that is not empty",
+                "Nothing is deleted recursively; check the path, or empty it.",
             ),
             (Shape::File(_) | Shape::Directory, Some(Entry::Symlink(target))) if !undoing => {
                 refuse(
                     Reason::WrongType,
-                    &format!("is a symbolic link to {target}, and is neither followed nor replaced"), "Declare the target's path instead.",
+                    &format!(
+                        "is a symbolic link to {target}, and is neither followed nor replaced"
+                    ),
+                    "Declare the target's path instead.",
                 )
             }
             (Shape::Directory, Some(Entry::File)) if !undoing => refuse(
                 Reason::WrongType,
-                "is a file, not a directory", "Check the path, or remove the file.",
+                "is a file, not a directory",
+                "Check the path, or remove the file.",
             ),
             (Shape::File(None), Some(_)) => {
                 refuse(Reason::WrongType, "is not a regular file", "Set `type`, or check the path.")
             }
             (Shape::File(None), None) => refuse(
                 Reason::NotFound,
-                "doesn't exist, and a file with no content is never created", &format!("Correct the path, give it content, or set `ifExists: true`.{}", observed.hint),
+                "doesn't exist, and a file with no content is never created",
+                &format!(
+                    "Correct the path, give it content, or set `ifExists: true`.{}",
+                    observed.hint
+                ),
             ),
 
             (Shape::Absent, Some(_)) => Ok(Work::Remove {

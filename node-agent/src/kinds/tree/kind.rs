@@ -176,8 +176,7 @@ impl Resource for Tree {
             let Plan { changes, mut history, untouched, .. } =
                 plan.ok_or_else(|| files::busy(tree.path.as_ref()))?;
             let recorded = cx.records.borrow().original::<History>(&tree.claim());
-            let room =
-                MAX_SAVED_BYTES.saturating_sub(recorded.map_or(0, |it| it.kept_bytes));
+            let room = MAX_SAVED_BYTES.saturating_sub(recorded.map_or(0, |it| it.kept_bytes));
             let (mut lost, mut kept_bytes) = (Vec::new(), 0);
             for (name, past) in &mut history.entries {
                 let Some(Shape::File(sha256)) = past.was.as_mut().map(|it| &mut it.shape) else {

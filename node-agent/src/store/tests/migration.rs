@@ -187,7 +187,10 @@ fn the_revisions_in_force_open_their_secrets_and_render_to_the_stored_digests() 
         }
         assert!(compared > 5, "{fixture:?}");
         let once = Script { text: "echo once".into(), ..Script::default() };
-        assert_eq!(records.journal.of("everything").scripts["once"].digest, once.run_digest(&records));
+        assert_eq!(
+            records.journal.of("everything").scripts["once"].digest,
+            once.run_digest(&records)
+        );
     }
 }
 
@@ -213,7 +216,10 @@ fn what_format_1_kept_apart_or_only_in_text_becomes_fields() {
     assert!(trials["confirmWithin"].is_null() && trials["soaking"].is_null());
 
     let one_off = "run-20270104-125912-02ec5b";
-    assert_eq!(new["journal"]["configs"][one_off]["scripts"][one_off]["outcome"]["Stuck"]["exitCode"], 7);
+    assert_eq!(
+        new["journal"]["configs"][one_off]["scripts"][one_off]["outcome"]["Stuck"]["exitCode"],
+        7
+    );
     let history = &store.records.borrow().history.changes;
     let of_rollback = history.iter().filter(|it| it.rollback);
     let actions = Vec::from_iter(of_rollback.map(|it| it.action.split(':').next().unwrap()));
@@ -232,9 +238,7 @@ fn secrets_output_and_rare_records_are_converted() {
 
     let claim = json!({"config": "web", "script": 1});
     let step = |id: &str| json!({"id": id, "restores": true, "claim": claim});
-    let piece = |id: &str, within: Value, position: Value, value: Value| {
-        json!([{"id": id, "within": within, "position": position, "value": value}])
-    };
+    let piece = |id: &str, within: Value, position: Value, value: Value| json!([{"id": id, "within": within, "position": position, "value": value}]);
     write_format_1(path, "ext/handovers.json", &json!({"web": [step("file:/a"), step("file:/b")]}));
     let between = piece("setting:/c", json!(["web"]), json!(1), step("setting:/c"));
     write_format_1(path, "ext/setting/handovers.json", &between);
@@ -246,7 +250,8 @@ fn secrets_output_and_rare_records_are_converted() {
 
     let mut ledger = stored(path, "ledger.json");
     let packed = json!({"Tree": r#"{"entries":{},"madeParents":1,"settled":[]}"#});
-    let released = json!({"config": "web", "transferable": false, "release": 0, "suspended": claim});
+    let released =
+        json!({"config": "web", "transferable": false, "release": 0, "suspended": claim});
     ledger["entries"]["tree:/old"] =
         json!({"left": released, "former_place": ["place", packed], "was_unmanaged": true});
     write_format_1(path, "ledger.json", &ledger);
@@ -263,7 +268,10 @@ fn secrets_output_and_rare_records_are_converted() {
     assert_eq!(store.load_secrets(), Some(["masked".to_owned()]));
     assert_eq!(fs::read(path.join("output/a")).unwrap(), b"withheld");
     let steps = new["handovers"]["web"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(steps.iter().map(|it| &it["id"])), ["file:/a", "fileEdit:/c", "file:/b"]);
+    assert_eq!(
+        Vec::from_iter(steps.iter().map(|it| &it["id"])),
+        ["file:/a", "fileEdit:/c", "file:/b"]
+    );
     assert!(steps.iter().all(|it| it["claim"]["kept"] == 1));
     assert_eq!(new["superseded"], json!({"fileEdit:/c": [{"FileEdit": 1}]}));
     let entry = json!({
@@ -328,7 +336,10 @@ fn a_kill_at_any_step_loses_nothing_and_leaves_earlier_releases_all_or_nothing()
             let (path, is_done) = (copy.path(), migrate_until_killed(copy.path(), count));
             if format_of(path, "identity.json") == 1 {
                 let files = snapshot(path);
-                assert!(old_files.iter().all(|(name, old)| files.get(name) == Some(old)), "{count}");
+                assert!(
+                    old_files.iter().all(|(name, old)| files.get(name) == Some(old)),
+                    "{count}"
+                );
             }
             assert_eq!(records(&Store::peek(path, &ANY_MACHINE).unwrap()), expected, "{count}");
             assert_eq!(json!(*Store::peek_trials(path).unwrap()), expected["trials"], "{count}");
@@ -418,7 +429,15 @@ fn a_clone_keeps_no_copy_of_the_key_however_far_the_migration_got() {
         let clone = open(copy.path(), &machine("another")).unwrap();
         assert!(clone.records.borrow().ledger.entries.is_empty());
         drop(clone);
-        assert!(open(copy.path(), &machine("another")).unwrap().records.borrow().trials.configs.is_empty());
+        assert!(
+            open(copy.path(), &machine("another"))
+                .unwrap()
+                .records
+                .borrow()
+                .trials
+                .configs
+                .is_empty()
+        );
         let mut files = snapshot(copy.path()).into_values();
         assert!(files.all(|it| !String::from_utf8_lossy(&it).contains(&key)), "{count}");
         if is_done {
@@ -432,7 +451,11 @@ fn a_first_start_of_an_earlier_release_that_was_cut_short_is_not_damage() {
     let directory = tempfile::tempdir().unwrap();
     let journal = json!({"bootId": "", "configs": {}, "daemonReloadOwed": false});
     write_format_1(directory.path(), "journal.json", &journal);
-    write_format_1(directory.path(), "ledger.json", &json!({"entries": {}, "undo": {}, "clock": 0}));
+    write_format_1(
+        directory.path(),
+        "ledger.json",
+        &json!({"entries": {}, "undo": {}, "clock": 0}),
+    );
     drop(open(directory.path(), &machine("a")).unwrap());
     assert!(open(directory.path(), &machine("a")).is_ok());
 }

@@ -90,9 +90,7 @@ fn any_missing_cut_or_altered_document_is_reported_and_left_intact() {
 
 #[test]
 fn nothing_is_written_until_every_document_is_back() {
-    for name in
-        ["identity.json", "journal.json", "ledger.json", "assignments.json", "notes.json"]
-    {
+    for name in ["identity.json", "journal.json", "ledger.json", "assignments.json", "notes.json"] {
         let directory = tempfile::tempdir().unwrap();
         let mut store = open(directory.path(), &machine("a")).unwrap();
         store.records.get_mut().notes.edit().blind_writes.insert("web".into(), BTreeMap::new());
@@ -140,7 +138,8 @@ fn a_first_start_that_was_cut_short_is_not_damage() {
 #[test]
 fn a_memo_that_is_not_understood_stops_every_sync_and_is_not_overwritten() {
     let directory = tempfile::tempdir().unwrap();
-    let (mut store, id) = (open(directory.path(), &machine("a")).unwrap(), "tree:/a".parse().unwrap());
+    let (mut store, id) =
+        (open(directory.path(), &machine("a")).unwrap(), "tree:/a".parse().unwrap());
     store.records.get_mut().memos.edit().set(&id, Raw::of(&"text"));
     assert_eq!(store.records.get_mut().memos.get_if_type::<u32>(&id), None);
     store.sync().unwrap();

@@ -1,7 +1,9 @@
-//! A node for the fleet benchmark: this module's real code, over a host that is as declared, unless it is audited.
+//! A node for the fleet benchmark. The agent's real Kubernetes code runs with a fake engine, which reports
+//! every enforced config as Ready.
 
 use std::time::Duration;
 
+use hostconfig_agent::bench::{Report, ToEngine, relay_without_host};
 use hostconfig_crds::{
     conditions::{Conditions, DRIFTED, READY},
     host_config::{Assertion, Mode},
@@ -12,19 +14,15 @@ use hostconfig_crds::{
 };
 use tokio::sync::{mpsc, watch};
 
-use super::{api::connect, relay::relay};
-use crate::model::protocol::{Report, ToEngine};
-
-/// How many updates it lacks until it has been given a set.
+/// The number of updates that the node lacks until it is given a set.
 const PENDING: usize = 300;
-/// It fails this many rules of any audit, and says so again at each recheck.
+/// The number of rules that fail in every audit. The node reports them again at each recheck.
 const FINDINGS: usize = 10;
 const RECHECK: Duration = Duration::from_secs(20);
 const SCAN_TIME: Duration = Duration::from_secs(1);
 
-/// Never ends, and touches no host.
+/// Runs for ever, and touches no host.
 pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) {
-    let client = connect(config.clone()).expect("the benchmark has used this config");
     let (to_engine, mut messages) = mpsc::channel(4);
     let (report_sender, reports) = watch::channel(None);
     let public_key = Key::generate().public();
@@ -55,7 +53,7 @@ pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) 
                 configs: spec.assignments.into_iter().map(converged).collect(),
                 ..Report::default()
             };
-            // As on a host, the list comes a while after all else.
+            // As on a real host, the list of updates comes a while after the rest of the report.
             if !spec.scans.is_empty() {
                 report_sender.send_replace(Some(Report { is_scanning: true, ..report.clone() }));
                 tokio::time::sleep(SCAN_TIME).await;
@@ -63,16 +61,13 @@ pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) 
             let updates = spec
                 .scans
                 .into_iter()
-                .map(|scan| lacking(scan, if is_patched { 0 } else { PENDING }))
+                .map(|scan| pending_updates(scan, if is_patched { 0 } else { PENDING }))
                 .collect();
             report_sender.send_replace(Some(Report { updates, ..report }));
         }
     };
-    let no_questions = Default::default();
-    tokio::join!(
-        engine,
-        relay((client, &config), &node, namespace, to_engine, reports, &no_questions)
-    );
+    let relay = relay_without_host(config, &node, namespace, to_engine, reports);
+    tokio::join!(engine, async { relay.await.unwrap() });
 }
 
 fn converged(assignment: Assignment) -> ConfigReport {
@@ -100,7 +95,7 @@ fn converged(assignment: Assignment) -> ConfigReport {
     }
 }
 
-fn lacking(scan: Scan, count: usize) -> UpdateReport {
+fn pending_updates(scan: Scan, count: usize) -> UpdateReport {
     let update = |number: usize| Update {
         name: format!("libsimulated-{number:03}"),
         installed: Some("1:2.36.1-9+deb12u3".to_owned()),
