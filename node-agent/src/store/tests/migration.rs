@@ -89,7 +89,7 @@ fn renamed(old: &Value) -> Value {
         (r#""refreshOwed":"#, r#""refreshPending":"#),
         (r#""orders":"#, r#""nodeSpec":"#),
         (r#""left":"#, r#""released":"#),
-        (r#""script":{"#, r#""kept":{"#),
+        (r#""script":"#, r#""kept":"#),
         (r#""hopeless":false,"message":"#, r#""permanent":false,"cause":"#),
         (r#""setting:"#, r#""fileEdit:"#),
     ];
@@ -156,7 +156,7 @@ fn the_revisions_in_force_open_their_secrets_and_render_to_the_stored_digests() 
         ("debian".into(), "12".into(), "amd64".into());
     for fixture in fixtures() {
         let (_directory, store) = migrated(&fixture);
-        let (records, mut compared) = (store.records.borrow(), 0);
+        let (records, mut compared, mut changed) = (store.records.borrow(), 0, Vec::new());
         // A Revert is in force with no revision.
         let in_force = records.assignments.in_force.values().filter(|it| !it.revision.is_empty());
         for assignment in in_force {
@@ -180,11 +180,17 @@ fn the_revisions_in_force_open_their_secrets_and_render_to_the_stored_digests() 
                 for id in resource.desired.claims() {
                     let claim = records.ledger.claim(&assignment.config, &id).expect("a claim");
                     let Some(reached) = &claim.reached else { continue };
-                    assert_eq!(*reached, resource.desired.digest(&records), "{fixture:?}: {id}");
+                    if *reached != resource.desired.digest(&records) {
+                        changed.push(id.to_string());
+                    }
                     compared += 1;
                 }
             }
         }
+        // A tree's digest in that release included a field that is gone. The first check that finds
+        // the tree as declared stores the new digest.
+        let expected = Vec::from_iter(fixture.ends_with(WITH_EXT).then_some("tree:/srv/tree"));
+        assert_eq!(changed, expected, "{fixture:?}");
         assert!(compared > 5, "{fixture:?}");
         let once = Script { text: "echo once".into(), ..Script::default() };
         assert_eq!(
@@ -331,6 +337,7 @@ fn a_kill_at_any_step_loses_nothing_and_leaves_earlier_releases_all_or_nothing()
     for fixture in fixtures() {
         let (whole, store) = migrated(&fixture);
         let (expected, old_files) = (records(&store), snapshot(&fixture));
+        let new_files = snapshot(whole.path());
         for count in 0.. {
             let copy = copy_of(&fixture);
             let (path, is_done) = (copy.path(), migrate_until_killed(copy.path(), count));
@@ -344,7 +351,12 @@ fn a_kill_at_any_step_loses_nothing_and_leaves_earlier_releases_all_or_nothing()
             assert_eq!(records(&Store::peek(path, &ANY_MACHINE).unwrap()), expected, "{count}");
             assert_eq!(json!(*Store::peek_trials(path).unwrap()), expected["trials"], "{count}");
             assert_eq!(records(&open(path, &ANY_MACHINE).unwrap()), expected, "{count}");
-            assert!(snapshot(path) == snapshot(whole.path()), "{fixture:?} after {count}");
+            let mut files = snapshot(path);
+            // The copy may also have the second names that the first attempt gave to originals.
+            files.retain(|name, _| {
+                new_files.contains_key(name) || !name.starts_with("format-1/originals")
+            });
+            assert!(files == new_files, "{fixture:?} after {count}");
             if is_done {
                 break;
             }
