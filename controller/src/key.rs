@@ -1,4 +1,4 @@
-//! The controller's own key. It lives in a Secret that no chart owns, so it survives a reinstall.
+//! The controller's own key. The chart does not own the Secret that holds it, so the key survives a reinstall.
 
 use hostconfig_crds::seal::{self, Key};
 use k8s_openapi::{ByteString, api::core::v1::Secret};

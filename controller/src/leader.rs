@@ -24,7 +24,7 @@ use crate::request::{Failure, send};
 
 const LEASE: &str = "hostconfig-controller";
 const DURATION_SECONDS: u16 = 15;
-/// Shorter than the Lease, so that a leader has stopped before the next one starts.
+/// This is shorter than the Lease's duration, so a leader stops before the next one starts.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_PERIOD: Duration = Duration::from_secs(2);
 const POLL_PERIOD: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ const POLL_PERIOD: Duration = Duration::from_secs(1);
 pub struct Election {
     leases: Api<Lease>,
     identity: String,
-    /// Someone else's claim, and since when we have seen it unchanged.
+    /// Another replica's claim, and the time since which we have seen it unchanged.
     rival: Option<(LeaseSpec, Instant)>,
     /// When our last successful claim was sent.
     renewed: Instant,
@@ -45,7 +45,7 @@ impl Election {
         Self { leases, identity, rival: None, renewed: Instant::now(), contact: Arc::default() }
     }
 
-    /// Turns true once the Lease has been read.
+    /// Returns a flag that becomes true once the Lease has been read.
     pub fn contact(&self) -> Arc<AtomicBool> {
         self.contact.clone()
     }
@@ -65,7 +65,7 @@ impl Election {
         }
     }
 
-    /// Returns when the Lease is lost.
+    /// Renews the Lease, and returns only when it is lost.
     pub async fn hold(&mut self) {
         loop {
             let deadline = self.renewed + RENEW_DEADLINE;
@@ -83,7 +83,7 @@ impl Election {
 
     pub async fn resign(&mut self) {
         let release = async {
-            // A renewal that was cut short may still land, and cost the first try.
+            // Try twice, because a cancelled renewal may still arrive and make the first try conflict.
             for _ in 0..2 {
                 let Ok(mut lease) = self.leases.get(LEASE).await else { continue };
                 let spec = lease.spec.get_or_insert_default();

@@ -1,5 +1,5 @@
-//! Rolls HostConfigs out to nodes. Watches feed a snapshot ([`fleet`]), a pure function turns that
-//! into a plan ([`decide`]), and one loop writes the plan. Those two are public for tests and the benchmark.
+//! Rolls HostConfigs out to nodes. Watches feed a snapshot ([`fleet`]), a pure function turns the snapshot into
+//! a plan ([`decide`]), and one loop writes the plan. Both modules are public for the tests and the benchmark.
 
 pub mod decide;
 mod error;
@@ -41,7 +41,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
     let mut config = kube::Config::infer().await?;
     config.connect_timeout = Some(Duration::from_secs(5));
     config.read_timeout = Some(watch::SILENCE_LIMIT);
-    // Each caller knows best what a refusal means: for an eviction, 429 is an answer.
+    // Each caller handles its own refusals. For an eviction, for example, 429 is a normal answer.
     config.default_retry = false;
     if let Some(namespace) = &options.namespace {
         config.default_namespace.clone_from(namespace);
@@ -57,7 +57,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
     if let Some(address) = options.probe_address {
         let listener = listen(address).await.map_err(Error::Listen)?;
         let (contact, metrics) = (election.contact(), metrics.clone());
-        // A replica that stands by is ready too, or a rolling update could never finish.
+        // A standby replica counts as ready too, or a rolling update could never finish.
         let is_ready = move || contact.load(Ordering::Relaxed);
         tokio::spawn(probes::serve(listener, is_ready, move || metrics.text()));
     }
@@ -86,7 +86,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
         settled = work => settled?,
         () = overdue => false,
     };
-    // While a write may still land, the next leader had better wait for the Lease to run out.
+    // If a write may still arrive, keep the Lease, so that the next leader waits for it to expire.
     if settled {
         election.resign().await;
     }
@@ -94,7 +94,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
     Ok(())
 }
 
-/// `[::]` means every address, also on a kernel without IPv6.
+/// Binds the address. `[::]` falls back to `0.0.0.0` on a kernel without IPv6.
 async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     match TcpListener::bind(address).await {
         Err(_) if address.ip().is_unspecified() => {

@@ -1,4 +1,4 @@
-//! What `/metrics` says. Series grow with the configs, never with nodes or resources.
+//! The controller's metrics. The number of series grows with the configs, never with nodes or resources.
 
 use std::time::Duration;
 
@@ -78,12 +78,13 @@ impl Metrics {
         }
     }
 
-    /// For good: a replica that stops leading exits.
+    /// The gauge is never reset, because a replica exits when it stops leading.
     pub fn lead(&self) {
         self.leader.set(1);
     }
 
-    /// Starts afresh, so that nothing outlives its config. Scrapes share the caller's thread.
+    /// Rebuilds every gauge, so that a deleted config leaves no series. A scrape runs on the same thread, so it
+    /// never sees the gauges half filled.
     pub fn record_pass(&self, fleet: &Fleet, draining: usize, took: Duration) {
         self.passes.observe(took.as_secs_f64());
         self.draining.set(draining.try_into().unwrap_or(i64::MAX));
@@ -97,7 +98,7 @@ impl Metrics {
         ] {
             gauges.clear();
         }
-        // Each plan copy has a new name, and is nobody's to alert on.
+        // Plan copies are left out: each has a new name, and none should raise an alert.
         for (name, config) in fleet.configs.items().iter().filter(|(_, it)| it.plan_copy.is_none())
         {
             self.record_config(name, config);

@@ -84,7 +84,7 @@ fn selector(text: &str) -> Result<String, &'static str> {
 
 impl Options {
     pub fn start_logging(&self) {
-        // Our own lines say what the libraries' errors meant.
+        // Only this crate's logs are shown, since they already describe the errors of the libraries.
         let ours = Targets::new().with_target("hostconfig_controller", Level::INFO);
         let lines = fmt::layer().with_target(false).with_writer(std::io::stderr);
         let registry = tracing_subscriber::registry().with(ours);

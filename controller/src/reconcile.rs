@@ -1,5 +1,5 @@
-//! The one loop: take in what the watches saw, decide, write, and take in the answers.
-//! Gates are read and pods are evicted beside it.
+//! The main loop: record what the watches saw, decide, write, and record the results of the writes. Gates are
+//! read and pods are evicted in background tasks.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,9 +22,9 @@ use crate::{
     write::{Events, Writer},
 };
 
-/// Deciding gets at most one part in this many of the time, so a large fleet's changes coalesce.
+/// Passes start at least this many times the decision time apart, so a large fleet's changes are batched.
 const REST_FACTOR: u32 = 10;
-/// Bounds the harm of a step in the wall clock.
+/// A pass runs at least this often, which limits the delay that a jump of the wall clock can cause.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 pub struct Reconciler {
@@ -34,7 +34,7 @@ pub struct Reconciler {
     updates: UnboundedReceiver<Update>,
     synced: bool,
     watches_agents: bool,
-    /// A pod or a Node has changed since the agents were last reviewed.
+    /// Whether a pod or a Node has changed since the agents were last reviewed.
     agents_are_stale: bool,
     key: Key,
     limits: DrainLimits,
@@ -74,7 +74,7 @@ impl Reconciler {
         }
     }
 
-    /// Runs until told to stop, between passes. Returns whether every write has been answered.
+    /// Runs until it is told to stop, and never stops during a pass. Returns whether every write is confirmed.
     pub async fn run(mut self, mut stop: Receiver<()>) -> bool {
         let (mut due, mut not_before) = (Instant::now(), Instant::now());
         loop {
@@ -92,7 +92,7 @@ impl Reconciler {
         }
     }
 
-    /// Returns whether a pass is called for.
+    /// Applies the update to the snapshot. Returns whether a pass is needed.
     fn record(&mut self, update: Update) -> bool {
         let (fleet, now) = (&mut self.fleet, Timestamp::now());
         self.agents_are_stale |= matches!(update, Update::Agent(_));
@@ -116,7 +116,7 @@ impl Reconciler {
         }
     }
 
-    /// Returns when the next pass is due, and before when there is to be none.
+    /// Runs one pass. Returns when the next pass is due, and the earliest time at which it may start.
     async fn pass(&mut self) -> (Instant, Instant) {
         self.sources.refresh(&mut self.fleet, &self.key, Timestamp::now());
         self.writer.check_crd_deletion(&mut self.fleet).await;
@@ -144,7 +144,7 @@ impl Reconciler {
     }
 }
 
-/// A timer would round a moment that has passed up to the next millisecond.
+/// Sleeps only if the moment is in the future, because a timer rounds up to the next millisecond.
 async fn until(moment: Instant) {
     if moment > Instant::now() {
         sleep_until(moment).await;

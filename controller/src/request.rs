@@ -1,4 +1,5 @@
-//! One bounded request to the API server, and what its failure says about its effect.
+//! Sends one request to the API server with a timeout, and tells whether a failed request may have had an
+//! effect.
 
 use std::time::Duration;
 
@@ -14,10 +15,10 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// It had no effect.
+    /// The API server refused the request, so it had no effect.
     #[error("{}", text::head(&text::printable(&.0.message), 512))]
     Refused(Box<Status>),
-    /// It may have had its effect, or may yet.
+    /// No clear answer came, so the request may have had its effect, or may still have it.
     #[error("{0}")]
     Unanswered(String),
 }
@@ -47,7 +48,7 @@ pub fn describe(error: &kube::Error) -> String {
     text::head(&text::printable(&words), 512)
 }
 
-/// Untyped, so that a config which this build can't read is still seen.
+/// The HostConfig API is untyped, so that a config with an unreadable spec is still listed.
 pub fn configs(client: Client) -> Api<DynamicObject> {
     Api::all_with(client, &ApiResource::erase::<HostConfig>(&()))
 }

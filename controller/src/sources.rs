@@ -21,7 +21,7 @@ use crate::fleet::{
     Author, Cached, Change, Config, Fleet, Meta, Problem, Resolution, Resources, Store,
 };
 
-/// It may hold secrets, so it is not `Debug`.
+/// The content of a ConfigMap or Secret. This type is not `Debug`, because it may hold secrets.
 pub struct Source {
     meta: Meta,
     author: Author,
@@ -61,7 +61,7 @@ impl Cached for Source {
 struct Inputs {
     spec: (String, i64, bool),
     frozen_in: Option<String>,
-    /// Kept here, so that their revision can be stored again if it is deleted.
+    /// The frozen package sets. They are kept so that their revision can be stored again if it is deleted.
     sets: Arc<PackageSets>,
     sources: BTreeMap<(SourceKind, String), Option<Meta>>,
 }
@@ -79,7 +79,7 @@ impl Sources {
         Self { namespace: namespace.to_owned(), config_maps, secrets, inputs: BTreeMap::new() }
     }
 
-    /// Returns whether a config may be affected.
+    /// Records a change to a source. Returns whether a config may be affected.
     pub fn update(&mut self, kind: SourceKind, change: Change<Source>, now: Timestamp) -> bool {
         let store = match kind {
             SourceKind::ConfigMap => &mut self.config_maps,
@@ -89,7 +89,7 @@ impl Sources {
         self.inputs.values().any(|inputs| !self.are_current(inputs))
     }
 
-    /// Brings `fleet.resolutions` up to date. Only what has changed is looked at again.
+    /// Resolves again each config whose spec, sources or package sets have changed.
     pub fn refresh(&mut self, fleet: &mut Fleet, key: &Key, now: Timestamp) {
         self.inputs.retain(|name, _| fleet.configs.get(name).is_some());
         fleet.resolutions.retain(|name, _| fleet.configs.get(name).is_some());
@@ -117,7 +117,7 @@ impl Sources {
         }
     }
 
-    /// Those that the config's resolution was made with.
+    /// The package sets that the config was last resolved with.
     pub fn sets(&self, config: &str) -> Arc<PackageSets> {
         self.inputs.get(config).map(|it| it.sets.clone()).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! Runs after the chart is gone: a finalizer with no controller would hang its config's deletion.
+//! Removes our finalizers after the chart is uninstalled. Without a controller they would block every deletion.
 
 use kube::{Client, ResourceExt, api::ListParams};
 use tracing::info;

@@ -1,4 +1,4 @@
-//! The watches. Each summarises its objects as they arrive, so that no whole list is ever held.
+//! The watches. Each watch summarises its objects as they arrive, so that a full list is never in memory.
 
 use std::{collections::BTreeMap, fmt::Debug, pin::pin, sync::Arc, time::Duration};
 
@@ -29,7 +29,7 @@ use crate::{
 };
 
 const WATCH_SECONDS: u32 = 60;
-/// A connection that says nothing for longer than a whole watch is dead.
+/// A connection counts as dead if it is silent for longer than one whole watch.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
 const PAGE: u32 = 100;
 
@@ -104,7 +104,8 @@ pub fn start(
 #[derive(Clone)]
 struct Feed {
     updates: UnboundedSender<Update>,
-    /// Never sent on: the channel closes when the last watch has let go of it.
+    /// Nothing is sent on this channel. Each watch drops its sender after its first list, so the channel closes
+    /// when all watches are synced.
     unsynced: Option<UnboundedSender<()>>,
 }
 

@@ -1,4 +1,4 @@
-//! The time of one pass. Asking about a moment that has yet to come books a pass for it.
+//! The time of one pass. Asking whether a future moment has passed schedules another pass for that moment.
 
 use std::{cell::Cell, time::Duration};
 
@@ -28,7 +28,7 @@ impl Clock {
         self.wake.set(Some(self.wake.get().map_or(moment, |earlier| earlier.min(moment))));
     }
 
-    /// The earliest pass that has been booked since the last call.
+    /// Returns and clears the earliest time for which a pass has been scheduled.
     pub fn take_wake(&self) -> Option<Timestamp> {
         self.wake.take()
     }

@@ -1,4 +1,4 @@
-//! One node during a pass: what is known of it, and its orders as they are being edited.
+//! One node during a pass: its Node, its HostState, and the HostState's spec as the pass edits it.
 
 use std::borrow::Cow;
 
@@ -16,24 +16,25 @@ pub struct Host<'a> {
     pub name: &'a str,
     pub node: &'a Node,
     pub state: Option<&'a State>,
-    /// The orders as the pass found them.
+    /// The HostState's spec at the start of the pass.
     pub before: Option<&'a HostStateSpec>,
     spec: Cow<'a, HostStateSpec>,
-    /// The last write of the orders is known to stand.
+    /// Whether the API server has confirmed the last write of the spec.
     settled: bool,
     pub drain_wait: Option<DrainWait<'a>>,
     pub presence: Presence,
-    /// Itself, and any like it that the pass leaves out. Whatever counts nodes must add this up.
+    /// How many nodes this host represents: itself, and the equivalent nodes that the pass leaves out. Code
+    /// that counts nodes must add up this field.
     pub weight: u32,
 }
 
-/// Whether the node's agent is there.
+/// Whether the node's agent is running.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Presence {
-    /// Also where the Node is down, which says more than its pods do.
+    /// The agent is running, or the Node is down, in which case the state of its pod is ignored.
     #[default]
     Here,
-    /// Since then, which is too short a time to tell anyone.
+    /// The agent has been missing since this time, which is too recent to report.
     Away(Timestamp),
     Gone,
 }
@@ -41,13 +42,13 @@ pub enum Presence {
 /// What keeps a node's drain from starting.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DrainWait<'a> {
-    /// With another node that is out.
+    /// The limit on concurrent drains is reached. Holds the name of a node that is drained.
     Limit(&'a str),
     ControlPlane(&'a str),
-    /// With the nodes that are to finish first.
+    /// This other zone must finish first.
     Zone(Zone<'a>),
     Budget,
-    /// With why, once they have been read.
+    /// A gate is closed for this reason. `None` means that the gates have not been read yet.
     Gate(Option<&'a str>),
 }
 
@@ -57,7 +58,7 @@ pub struct Entry<'h> {
     pub id: &'h str,
     pub assigned_at: Timestamp,
     pub admission: Admission,
-    /// None for a removal.
+    /// `None` if the entry is a removal.
     pub assignment: Option<&'h Assignment>,
 }
 
@@ -125,7 +126,7 @@ impl<'a> Host<'a> {
         self.state?.agent.as_ref()
     }
 
-    /// The agent's status is about the orders as they are now.
+    /// Whether the agent's status describes the current spec.
     pub fn has_answered(&self) -> bool {
         let current = self.state.is_some_and(|it| it.observed_generation >= it.generation);
         current && self.settled && !self.is_edited()
@@ -167,14 +168,14 @@ impl<'a> Host<'a> {
         self.assignment(config).is_some() && self.report(config).is_some_and(Report::is_done)
     }
 
-    /// The orders that are stored or may be, until these have been written.
+    /// The earlier specs that the agent may still see, until the edited spec has been written.
     pub fn earlier_specs(&self) -> impl Iterator<Item = &'a HostStateSpec> {
         let differs = !self.settled || matches!(self.spec, Cow::Owned(_));
         let specs = if differs { [self.state.map(|it| &it.spec), self.before] } else { [None; 2] };
         specs.into_iter().flatten()
     }
 
-    /// Earlier orders have an unfinished entry for the config that these no longer have.
+    /// Whether the agent may still be working on an entry of the config that has been replaced or dropped.
     pub fn may_still_work_on_replaced(&self, config: &str) -> bool {
         self.earlier_specs().filter_map(|spec| Entry::find(spec, config)).any(|earlier| {
             let report = self.last_report(config).filter(|report| report.id == earlier.id);
@@ -183,14 +184,14 @@ impl<'a> Host<'a> {
         })
     }
 
-    /// Marks that may have been written count.
+    /// Whether the Node has our drain annotation, or may have it after an unconfirmed write.
     pub fn is_marked(&self, fleet: &Fleet) -> bool {
         let unconfirmed = fleet.unconfirmed_nodes.get(self.name);
         self.node.is_marked_for_drain()
             || unconfirmed.is_some_and(|it| it.annotations.contains_key(DRAIN_ANNOTATION))
     }
 
-    /// It is drained or being so, or may be: a release is not certain until it is written.
+    /// Whether the node has a drain. A drain that has ended counts until its end has been written.
     pub fn is_out_of_service(&self, fleet: &Fleet) -> bool {
         self.spec.drain.is_some()
             || self.earlier_specs().any(|it| it.drain.is_some())
@@ -207,7 +208,7 @@ impl<'a> Host<'a> {
         self.agent().is_some() && !self.agent_is_outdated()
     }
 
-    /// The agent's last word on a config's updates, which may answer an earlier scan.
+    /// The agent's latest list of updates for the config, which may be from an earlier scan.
     pub fn pending(&self, config: &str) -> Option<&'a Pending> {
         self.state?.pending.iter().find(|pending| pending.config == config)
     }

@@ -13,7 +13,7 @@ pub struct Plan {
     pub store: Vec<String>,
     /// The revisions that nothing uses.
     pub prune: Vec<String>,
-    /// In name order.
+    /// The writes for each node, sorted by node name.
     pub hosts: Vec<HostWrite>,
     /// The cordoned nodes whose pods are to be evicted.
     pub evict: Vec<String>,
@@ -22,11 +22,11 @@ pub struct Plan {
     pub gates: Vec<String>,
     /// The temporary configs that have outlived their time, and are to be deleted.
     pub expired: Vec<String>,
-    /// When the time alone may next change a decision.
+    /// The next time at which a decision can change although no object has changed.
     pub wake: Option<Timestamp>,
 }
 
-/// `node` may be written only once `state` has been.
+/// The writes for one node. `node` may be written only after `state` has been written.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HostWrite {
     pub name: String,
@@ -36,9 +36,9 @@ pub struct HostWrite {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum StateWrite {
-    /// Creates it, or updates it if its spec is still the one in the snapshot.
+    /// Creates the HostState, or updates it if its spec is still the one in the snapshot.
     Put(Box<HostStateSpec>),
-    /// It belongs to an earlier Node of the same name.
+    /// Deletes a HostState that belongs to an earlier Node of the same name.
     Delete,
 }
 
@@ -47,8 +47,9 @@ pub struct ConfigWrite {
     pub name: String,
     pub finalizer: Option<bool>,
     pub status: Option<HostConfigStatus>,
-    /// Its undo holds no more, and must not come to hold again if the spec returns to what it was.
+    /// Whether to remove the annotation of an undo that has ended, so that the undo can't start again if the
+    /// spec is changed back.
     pub ends_undo: bool,
-    /// To be stored in a revision first, which `status` is then to name.
+    /// New package sets. The writer stores them in a revision, and then names that revision in `status`.
     pub freeze: Option<PackageSets>,
 }

@@ -1,4 +1,4 @@
-//! One pass, from its first look at the nodes to the plan.
+//! Runs the stages of one pass in order, and collects their writes into a plan.
 
 use jiff::Timestamp;
 
@@ -12,13 +12,13 @@ use super::{
 };
 use crate::fleet::{Fleet, Node, NodePatch};
 
-/// Over every node.
+/// Makes the plan from every node of the fleet.
 pub fn decide(fleet: &Fleet, limits: &DrainLimits, now: Timestamp) -> Plan {
     let nodes = fleet.nodes.items().iter().map(|(name, node)| (name.as_str(), node, 1));
     decide_for(nodes, fleet, limits, now)
 }
 
-/// `nodes` come in name order, each with how many it stands for.
+/// Makes the plan from the given nodes. They must be sorted by name, and each comes with its weight.
 pub fn decide_for<'a>(
     nodes: impl Iterator<Item = (&'a str, &'a Node, u32)>,
     fleet: &'a Fleet,
@@ -42,7 +42,7 @@ pub fn decide_for<'a>(
         (write.finalizer.is_some() || write.status.is_some() || write.ends_undo).then_some(write)
     });
     let configs = Vec::from_iter(configs);
-    // A revision that is stored for new sets is in use only from the next pass on.
+    // A revision for new package sets counts as used only from the next pass, so this pass must not prune.
     let is_freezing = configs.iter().any(|write| write.freeze.is_some());
     let unstored = pass.targets.values().filter(|target| target.needs_storing());
     Plan {

@@ -1,4 +1,4 @@
-//! What each config is aiming at.
+//! The desired state of each config: which revision to roll out, to which nodes, and with which settings.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -20,17 +20,17 @@ pub struct Target<'a> {
     pub config: &'a Config,
     pub spec: &'a HostConfigSpec,
     pub resolution: &'a Resolution,
-    /// While there is one, nodes keep what they have.
+    /// Why the config can't be rolled out. Its nodes keep what they have until the problem is fixed.
     pub problem: Option<Problem>,
-    /// The revision to roll out or, with a problem, the last good one.
+    /// The revision to roll out. If the config has a problem, this is the last valid revision.
     pub update_revision: Option<&'a str>,
-    /// `update_revision`, once it is stored.
+    /// The revision that `update_revision` names, once it is stored.
     pub update: Option<Revision<'a>>,
     /// The last revision that finished rolling out.
     pub proven: Option<Revision<'a>>,
-    /// It stands in for the revision that the spec makes.
+    /// The target of an undo, which is rolled out in place of the spec's revision.
     pub undone_to: Option<&'a PastRevision>,
-    /// What its nodes are to be asked, by the stored status.
+    /// The scan for updates that the config's stored status requests from its nodes.
     pub scan: Option<Scan>,
 }
 
@@ -49,7 +49,8 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
     let targets = fleet.configs.items().iter().filter_map(|(name, config)| {
         let resolution = fleet.resolutions.get(name)?;
         let undone_to = undone_to(fleet, config, resolution);
-        // A stored revision needs no source, but it is rolled out by the spec's selector and settings.
+        // An undo goes on when a source is missing, because its revision is stored. An invalid spec stops the
+        // undo, because the selector and the rollout settings still come from the spec.
         let wanted = match (undone_to, &resolution.revision) {
             (_, Err(problem)) if problem.reason != FleetReason::MissingSource => Err(problem),
             (Some(past), _) => Ok(&past.revision),
@@ -81,8 +82,8 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
     targets.collect()
 }
 
-/// The entry that the config is undone to, until its spec and sources make another revision.
-/// An invalid spec or a missing source makes none, and may be corrected to what was undone.
+/// The history entry that the config is undone to. The undo ends when the spec and sources make a new revision.
+/// An invalid spec or a missing source makes no revision, so it does not end the undo.
 fn undone_to<'a>(
     fleet: &Fleet,
     config: &'a Config,
@@ -131,7 +132,7 @@ impl Target<'_> {
         self.problem.is_none() && !self.config.deleting && self.update.is_none()
     }
 
-    /// What its nodes are to have.
+    /// The resources that the config's nodes should have.
     pub fn resources(&self) -> &Resources {
         match (self.undone_to, self.update) {
             (Some(_), Some(update)) => &update.stored.resources,
@@ -148,7 +149,7 @@ impl Target<'_> {
         self.spec.mode == Mode::Enforce
     }
 
-    /// A selector that can't be trusted neither adds a node nor removes one.
+    /// Whether the config should be on the node. While the selector is invalid, no node is added or removed.
     pub fn selects(&self, host: &Host<'_>) -> bool {
         if self.config.deleting {
             false
@@ -174,7 +175,7 @@ impl Target<'_> {
             .then_some(span)
     }
 
-    /// The node's answer to the present scan.
+    /// The node's result for the current scan.
     pub fn scan_result<'h>(&self, host: &Host<'h>) -> Option<&'h Pending> {
         host.pending(self.name)
             .filter(|it| self.scan.as_ref().is_some_and(|scan| scan.id == it.scan))
@@ -189,7 +190,7 @@ impl Target<'_> {
         })
     }
 
-    /// The node has been told to enforce the revision that is rolling out.
+    /// Whether the node has been told to enforce the revision that is rolling out.
     pub fn is_in_force_on(&self, host: &Host<'_>) -> bool {
         let both = self.update.zip(host.assignment(self.name));
         both.is_some_and(|(update, it)| it.revision == update.name && it.mode == Mode::Enforce)
@@ -201,7 +202,7 @@ impl Target<'_> {
         host.assignment(self.name).is_some_and(|assignment| Some(&assignment.revision) == current)
     }
 
-    /// A spec that can't be read may have windows, so it is never in one.
+    /// Whether a drain may start now. An unreadable spec may have maintenance windows, so it allows no drain.
     pub fn is_in_window(&self, clock: &Clock) -> bool {
         self.config.unreadable.is_none() && windows::allow(&self.spec.maintenance_windows, clock)
     }

@@ -1,4 +1,4 @@
-//! The agents' pods. An idle agent writes nothing, so only its pod can tell that it is gone.
+//! The agents' pods. An idle agent writes nothing, so only its pod shows that the agent is gone.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -16,27 +16,27 @@ use super::{
     store::{Cached, Store},
 };
 
-/// A container in a crash loop may be Ready for a moment each time round.
+/// How long a restarted container must stay Ready. A container in a crash loop may be Ready for a moment.
 pub const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentPod {
     pub meta: Meta,
     pub node: String,
-    /// Ready, and not on its way out.
+    /// Whether the pod is Ready and is not being deleted.
     pub ready: bool,
-    /// When `ready` last changed, as far as the pod tells.
+    /// When `ready` last changed, according to the pod.
     pub since: Timestamp,
     pub restarted: bool,
-    /// The pod has ended for good, as when kubelet rejects it during a shutdown.
+    /// Whether the pod has ended for good, for example because kubelet rejected it during a shutdown.
     pub failed: bool,
 }
 
-/// A node's time without a steady agent, over however many pods.
+/// A period in which a node has no stable agent. The period can span several pods.
 #[derive(Clone, Debug)]
 pub struct Absence {
     pub since: Timestamp,
-    /// Since when a restarted container has been Ready.
+    /// The time since which a restarted container has been Ready.
     pub back: Option<Timestamp>,
     pub pod: Option<String>,
 }
@@ -48,7 +48,7 @@ pub struct Agents {
     /// The UIDs of failed pods that are older than their Node's return to Ready, by pod name. The
     /// DaemonSet's backoff grows with each reboot, and can keep such a pod for 15 minutes.
     pub stranded: BTreeMap<String, String>,
-    /// By node. None until the first review, and for good where the pods are not watched.
+    /// The absences by node. `None` before the first review, and always if the pods are not watched.
     absences: Option<BTreeMap<String, Absence>>,
 }
 
@@ -61,7 +61,7 @@ impl Agents {
         self.absences.iter().flat_map(BTreeMap::keys)
     }
 
-    /// Whether the time alone may end an absence.
+    /// Whether a restarted container is Ready, so that its absence may end without any change to the pod.
     pub(crate) fn any_is_returning(&self) -> bool {
         self.absences.iter().flat_map(BTreeMap::values).any(|absence| absence.back.is_some())
     }
@@ -107,7 +107,8 @@ impl Agents {
     }
 }
 
-/// An earlier leader has found the agent gone. A missing pod leaves no other record of since when.
+/// Whether a config's status shows that an earlier leader found the agent gone. If the pod is missing, this is
+/// the only record of the absence.
 fn was_reported(configs: &Store<Config>, name: &str, node: &Node) -> bool {
     configs.items().values().any(|config| {
         let status = &config.status;

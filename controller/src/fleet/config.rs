@@ -1,4 +1,4 @@
-//! A HostConfig, and what its spec and sources come to.
+//! The summary of a HostConfig, and the result of resolving its spec and sources.
 
 use std::sync::Arc;
 
@@ -30,13 +30,13 @@ pub struct Config {
     pub patch_request: Option<String>,
     pub author: Author,
     pub undo: Option<Undo>,
-    /// Empty where it is `unreadable`.
+    /// The spec, which is empty if `unreadable` is set.
     pub spec: Arc<HostConfigSpec>,
     pub unreadable: Option<String>,
     pub status: HostConfigStatus,
 }
 
-/// The parts are read one by one, so that a bad spec fails no list and still has its status.
+/// The spec and the status are parsed separately, so that a config with a bad spec still has its status.
 impl From<DynamicObject> for Config {
     fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
         let spec = serde_path_to_error::deserialize::<_, HostConfigSpec>(&data["spec"]);
@@ -73,17 +73,17 @@ impl Cached for Config {
 /// The outcome of checking a spec and looking up its sources.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolution {
-    /// The name of the revision that they make.
+    /// The name of the revision that the spec and its sources make.
     pub revision: Result<String, Problem>,
-    /// When the spec or a source was first seen as it is now.
+    /// When the controller last saw the spec or a source change.
     pub since: Timestamp,
     /// The ConfigMaps and Secrets that the spec uses, in the versions that were looked up.
     pub sources: Vec<ObservedSource>,
     pub valid_selector: bool,
     pub valid_ready_label: bool,
-    /// What the spec declares, valid or not.
+    /// The resources that the spec declares, even if the spec is invalid.
     pub resources: Resources,
-    /// Of whichever source was changed last.
+    /// The author of the source that was changed last.
     pub source_author: Option<Author>,
 }
 

@@ -1,9 +1,8 @@
-//! What is kept of any object's metadata.
+//! The part of an object's metadata that the snapshot keeps.
 
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
 
-/// Which object this is, and which version of it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {
     pub uid: String,

@@ -31,19 +31,19 @@ pub use self::{
 #[derive(Default)]
 pub struct Fleet {
     pub configs: Store<Config>,
-    /// By config. One that has none yet is left alone.
+    /// The resolution of each config. A pass ignores a config that has none yet.
     pub resolutions: BTreeMap<String, Resolution>,
     pub revisions: Store<StoredRevision>,
     pub nodes: Store<Node>,
     pub states: Store<State>,
     pub agents: Agents,
-    /// Those whose Node or HostState has changed since the last pass.
+    /// The nodes whose Node or HostState has changed since the last pass.
     pub changed_nodes: BTreeSet<String>,
-    /// HostStates that were deleted under a living Node. They are put back as they were.
+    /// The HostStates that were deleted while their Node exists. They are created again with the same spec.
     pub lost: BTreeMap<String, State>,
-    /// HostState writes that got no answer. They count as made, and are sent again until they do.
+    /// The HostState writes that got no answer. A pass assumes that they succeeded, and sends them again.
     pub unconfirmed_states: BTreeMap<String, HostStateSpec>,
-    /// The same for Nodes.
+    /// The Node patches that got no answer, which are handled like `unconfirmed_states`.
     pub unconfirmed_nodes: BTreeMap<String, NodePatch>,
     /// Why the last write for a node failed.
     pub refused_hosts: BTreeMap<String, String>,
@@ -51,18 +51,18 @@ pub struct Fleet {
     pub refused_revisions: BTreeMap<String, String>,
     /// The last round of evictions on each node that is being drained.
     pub evictions: BTreeMap<String, Eviction>,
-    /// When each of those was last seen to have a pod that is waited for.
+    /// For each node that is being drained, when it was last seen with a pod that the drain waits for.
     pub waited_until: BTreeMap<String, Timestamp>,
-    /// Where pods are waited for, when we began to lead. Until then any drain may have been waiting.
+    /// When this replica began to lead, if drains wait for pods. Any drain may have been waiting until then.
     pub waits_known_from: Timestamp,
-    /// By config.
+    /// The latest reading of each config's gates.
     pub gates: BTreeMap<String, GateReading>,
     pub deletion: Deletion,
 }
 
 #[derive(Clone, Debug)]
 pub struct GateReading {
-    /// Of the config.
+    /// The generation of the config whose gates were read.
     pub generation: i64,
     /// The first gate that is closed, and why.
     pub closed: Option<String>,
@@ -72,11 +72,11 @@ pub struct GateReading {
 pub enum Eviction {
     Starting,
     Done,
-    /// Names a pod that is on its way out.
+    /// The message names a pod that is terminating.
     Terminating(String),
-    /// Names a pod that can't be evicted, and why.
+    /// The message names a pod that can't be evicted, and says why.
     Blocked(String),
-    /// Names a pod that is left to finish.
+    /// The message names a pod that the drain waits for.
     Awaiting(String),
 }
 
@@ -97,7 +97,7 @@ impl Fleet {
         let preconditions: Vec<_> =
             self.unconfirmed_states.keys().map(|name| precondition(&self.states, name)).collect();
         let outcome = self.states.update(change, now);
-        // Once its guard has moved, a write has landed or never will.
+        // Once a write's precondition has changed, the write has either succeeded or can never succeed.
         let mut before = preconditions.into_iter();
         self.unconfirmed_states
             .retain(|name, _| before.next() == Some(precondition(&self.states, name)));
@@ -120,7 +120,8 @@ impl Fleet {
         self.record_changed(changed)
     }
 
-    /// After a pass. An open reading serves only one, so that no node goes on what held before the last went.
+    /// Drops the readings that a pass has used. An open reading is valid for one pass only, so that no node is
+    /// admitted on a reading from before the previous node was admitted.
     pub fn expire_gates(&mut self, still_wanted: &[String]) {
         self.gates
             .retain(|config, reading| reading.closed.is_some() && still_wanted.contains(config));
@@ -130,7 +131,7 @@ impl Fleet {
         self.unconfirmed_states.is_empty() && self.unconfirmed_nodes.is_empty()
     }
 
-    /// Those of which something is known beside their Node and HostState.
+    /// The nodes that have an unconfirmed or refused write, or no agent.
     pub(crate) fn irregular_nodes(&self) -> impl Iterator<Item = &String> {
         let unconfirmed = self.unconfirmed_states.keys().chain(self.unconfirmed_nodes.keys());
         unconfirmed.chain(self.refused_hosts.keys()).chain(self.agents.absent_from())

@@ -1,4 +1,4 @@
-//! The fields of a Node that are in use.
+//! The fields of a Node that the controller uses.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -9,9 +9,9 @@ use k8s_openapi::api::core::v1 as core;
 use super::{meta::Meta, store::Cached};
 
 pub const STARTUP_TAINT: &str = "hostconfig.dev/not-ready";
-/// On a Node that we are draining: which of the cordon and the autoscaler annotations are ours.
+/// This annotation on a drained Node lists the marks that we set: the cordon, and the autoscaler annotations.
 pub const DRAIN_ANNOTATION: &str = "hostconfig.dev/drain";
-/// On a Node: the ready labels that we have set, as `config=key` pairs.
+/// This annotation on a Node lists the ready labels that we set, as `config=key` pairs.
 pub const LABELS_ANNOTATION: &str = "hostconfig.dev/ready-labels";
 
 const CONTROL_PLANE_LABELS: [&str; 3] = [
@@ -28,17 +28,17 @@ pub struct Node {
     /// Each address's type and value.
     pub addresses: Vec<(String, String)>,
     pub taints: Vec<core::Taint>,
-    /// A key that counts as [`STARTUP_TAINT`] does.
+    /// The key of a second taint that is treated like [`STARTUP_TAINT`].
     pub other_startup_taint: Option<Arc<str>>,
     pub cordoned: bool,
     pub ready: bool,
     /// When `ready` last changed.
     pub ready_changed: Timestamp,
-    /// When the labels were first seen as they are now.
+    /// When the controller last saw the labels change.
     pub relabelled: Timestamp,
 }
 
-/// Holds only for the version of the Node in the snapshot. `None` removes a key.
+/// A patch that is valid only for the Node's version in the snapshot. A `None` value removes its key.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodePatch {
     pub labels: BTreeMap<String, Option<String>>,
@@ -68,7 +68,7 @@ impl Node {
         }
     }
 
-    /// As a watch or a write has just shown it.
+    /// Summarises a Node that a watch or a write has just returned.
     pub(crate) fn seen(node: core::Node, other_startup_taint: Option<Arc<str>>) -> Self {
         Self { other_startup_taint, ..Self::summarize(node, Timestamp::now()) }
     }
@@ -81,7 +81,7 @@ impl Node {
         taint.key == STARTUP_TAINT || self.other_startup_taint.as_deref() == Some(&taint.key)
     }
 
-    /// When someone else cordoned it.
+    /// When someone other than this controller cordoned the Node.
     pub(crate) fn cordoned_at(&self) -> Option<Timestamp> {
         let taint = self.taints.iter().find(|taint| taint.key == CORDON_TAINT)?;
         if self.is_marked_for_drain() { None } else { Some(taint.time_added.as_ref()?.0) }
@@ -126,11 +126,11 @@ impl Cached for Node {
         if self.labels == previous.labels {
             self.relabelled = previous.relabelled;
         }
-        // From False to Unknown is the same outage.
+        // A change of the Ready condition from False to Unknown is still the same outage.
         if !self.ready && !previous.ready {
             self.ready_changed = previous.ready_changed;
         }
-        // A heartbeat changes the version alone.
+        // Ignore the version in the comparison, because every heartbeat changes it.
         let version = std::mem::replace(&mut self.meta.version, previous.meta.version);
         let changed = self != previous;
         self.meta.version = version;

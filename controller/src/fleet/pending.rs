@@ -1,4 +1,4 @@
-//! A node's answer to a scan. Nodes mostly lack the same updates, so each is held only once.
+//! A node's result for a scan. Most nodes lack the same updates, so each update is kept in memory only once.
 
 use std::{
     collections::HashSet,
@@ -17,7 +17,7 @@ pub struct Pending {
     pub config: String,
     pub scan: String,
     pub platform: String,
-    /// Without those that are passed over.
+    /// The pending updates, without those that the agent has passed over.
     pub releases: Vec<Release>,
     pub needs_reboot: bool,
     pub may_be_incomplete: bool,
@@ -49,7 +49,8 @@ impl From<UpdateReport> for Pending {
     }
 }
 
-/// One node's word goes to the others' package managers, so it must be no option, path or pattern.
+/// One node's report reaches the package managers of other nodes, so it must not hold an option, path or
+/// pattern.
 fn is_exact((name, version): &(String, String)) -> bool {
     validate::package_name(name).and(validate::package_version(version)).is_ok()
         && !version.ends_with('*')

@@ -10,7 +10,7 @@ use k8s_openapi::api::apps::v1::ControllerRevision;
 
 use super::{meta::Meta, store::Cached};
 
-/// On a ControllerRevision: its config's name, which may be too long for a label.
+/// This annotation on a ControllerRevision holds its config's name, which may be too long for a label.
 pub const CONFIG_ANNOTATION: &str = "hostconfig.dev/config";
 
 /// Resources by id, each with its own removal policy.
@@ -35,13 +35,13 @@ pub struct StoredRevision {
     pub resources: Resources,
     pub any_reverts: bool,
     pub sets: Arc<PackageSets>,
-    /// It has `updates` that are yet to have a round, and no resource.
+    /// Whether the revision has no resources, and only `updates` that have not had a round yet.
     pub is_blank: bool,
     /// The vars that come from the Node, by name.
     pub node_vars: Vec<(String, VarSource)>,
-    /// Its secrets, if it has some that we can seal to nodes.
+    /// The revision's secrets, if it has any and the controller's key can open them.
     pub secrets: Option<Sealed>,
-    /// It is damaged, or sealed to a controller key that is gone.
+    /// Whether the revision is damaged, or is sealed to a controller key that no longer exists.
     pub unusable: bool,
 }
 

@@ -19,11 +19,11 @@ use super::{meta::Meta, pending::Pending, store::Cached};
 #[derive(Clone, Debug, Default)]
 pub struct State {
     pub meta: Meta,
-    /// The UID of its Node.
+    /// The UID of the Node that owns the HostState.
     pub owner: String,
     pub generation: i64,
     pub unreadable: bool,
-    /// Each sealed key's ciphertext is left empty.
+    /// The spec, with the ciphertext of each sealed key left empty.
     pub spec: HostStateSpec,
     pub observed_generation: i64,
     pub agent: Option<AgentInfo>,
@@ -48,23 +48,24 @@ pub struct Report {
     /// The work on the node that the drain is to wait for.
     pub drain_waits_for: Option<Box<str>>,
     pub drifted: bool,
-    /// It has said whether it has drifted.
+    /// Whether the agent has reported a `Drifted` condition.
     pub is_audited: bool,
-    /// It has been rolled back, and is healthy on the revision before.
+    /// Whether the config was rolled back, and the node is healthy on the previous revision.
     pub is_restored: bool,
     pub enforcing: Option<String>,
     /// When the Ready condition changed, by the node's clock.
     pub transition: Timestamp,
-    /// Since when it has been done, held up or at work. By our clock wherever we saw that begin.
+    /// When the config last became done, held up or busy. The time is from the controller's clock if the
+    /// controller saw the change.
     pub since: Timestamp,
-    /// When an earlier report was first seen done with this id, unless work in a drain has ended since.
+    /// When an earlier report with this id was first seen done. Finishing work in a drain resets this.
     pub done_before: Option<Timestamp>,
-    /// An earlier report with this id asked for a drain.
+    /// Whether an earlier report with this id asked for a drain.
     pub has_needed_drain: bool,
     pub cause: Option<Box<Cause>>,
 }
 
-/// The agent's own words for why it is not Ready.
+/// The agent's explanation of why a config is not Ready.
 #[derive(Clone, Debug, Default)]
 pub struct Cause {
     pub resource: Option<String>,
@@ -75,7 +76,7 @@ pub struct Cause {
 }
 
 impl State {
-    /// What a write of its spec is conditional on. The agent's writes of status leave it alone.
+    /// The UID and generation that a write of the spec tests. The agent's status writes change neither.
     pub(crate) fn precondition(&self) -> (String, i64) {
         (self.meta.uid.clone(), self.generation)
     }
@@ -116,7 +117,7 @@ impl Report {
     fn summarize(report: &ConfigReport, now: Timestamp) -> Self {
         let ready = report.condition(READY);
         let transition = ready.map(|ready| ready.last_transition_time.0);
-        // The API rounds times down.
+        // The API rounds times down to a second, so the transition may have been up to a second later.
         let latest = transition.and_then(|time| time.checked_add(Duration::from_secs(1)).ok());
         let shown = |words: &str, limit| text::head(&text::printable(words), limit);
         let at_fault = report.resources.iter().find(|resource| !resource.ready);
@@ -153,7 +154,7 @@ impl Report {
         matches!(self.phase, Phase::Ready | Phase::Removed) && !self.needs_drain
     }
 
-    /// When the work for this id ended, whatever has come and gone since.
+    /// When the work for this id first ended, even if the config has failed since.
     pub(crate) fn first_done(&self) -> Option<Timestamp> {
         self.done_before.or(self.is_done().then_some(self.since))
     }

@@ -1,4 +1,4 @@
-//! A cache of one kind, in which our own writes stand until the watch has caught up with them.
+//! A cache of one kind of object. The result of our own write is kept until the watch has caught up with it.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +9,8 @@ use super::meta::Meta;
 pub trait Cached {
     fn meta(&self) -> &Meta;
 
-    /// Takes over what was known from the previous version. Returns whether the two differ in a
-    /// way that matters.
+    /// Copies remembered state from the previous version of the object. Returns whether the two versions differ
+    /// in a way that affects decisions.
     fn inherit(&mut self, _previous: &Self, _now: Timestamp) -> bool {
         true
     }
@@ -18,18 +18,18 @@ pub trait Cached {
 
 #[derive(Clone)]
 pub enum Change<T> {
-    /// From the watch.
+    /// The watch saw the object created or changed.
     Seen(String, T),
-    /// From the watch, with the version of the deletion.
+    /// The watch saw the object deleted at this resource version.
     Deleted(String, u64),
-    /// A consistent list that was asked for at this time.
+    /// A full list of the objects, and the time at which it was requested.
     Listed(Timestamp, BTreeMap<String, T>),
     /// The API server's answer to a request of ours, which the watch may not have reached.
     Answered(String, Option<T>),
 }
 
 pub struct Outcome<T> {
-    /// The items that have come, gone, or changed in a way that matters.
+    /// The items that were added or removed, or that changed in a way that affects decisions.
     pub changed: Vec<String>,
     pub removed: Vec<(String, T)>,
 }
@@ -99,7 +99,7 @@ impl<T: Cached> Store<T> {
             && self.items.get(name).is_some_and(|ours| ours.meta().version > version)
     }
 
-    /// Gives its name back, if it has changed.
+    /// Stores the item. Returns its name if it has changed.
     fn insert(&mut self, name: String, mut item: T, now: Timestamp) -> Option<String> {
         let changed = match self.items.get(&name) {
             Some(previous) if previous.meta() == item.meta() => return None,

@@ -26,7 +26,8 @@ use crate::{
 };
 
 impl Writer {
-    /// Asks afresh on each pass that has a deletion, since a watch could lag behind the configs'.
+    /// Finds out whether configs are being deleted along with their CRD. This reads the CRD on each pass that
+    /// has a deletion, because a watch of the CRD could lag behind the watch of the configs.
     pub async fn check_crd_deletion(&mut self, fleet: &mut Fleet) {
         fleet.deletion = Deletion::Unknown;
         let deleting = fleet.configs.items().values().any(|config| config.deleting);
@@ -46,7 +47,7 @@ impl Writer {
         }
     }
 
-    /// Only as they were seen: one that has been edited since may be a real config now.
+    /// Deletes each config only at the version in the snapshot, because an edit may have made it a real config.
     pub(super) async fn delete_expired(&mut self, names: &[String], fleet: &Fleet) {
         let api = request::configs(self.client.clone());
         for (name, copy) in names.iter().filter_map(|name| Some((name, fleet.configs.get(name)?))) {
@@ -103,7 +104,7 @@ impl Writer {
         }
     }
 
-    /// Returns the config as it is afterwards. With its metadata to write, status waits a pass.
+    /// Returns the config after the write. If its metadata must change, the status is left for the next pass.
     async fn write_config(
         &self,
         write: &ConfigWrite,
@@ -133,7 +134,8 @@ impl Writer {
                 .inspect(|new| self.events.report_rollout(name, old, &new.status))
         };
         match written {
-            // Removing the last finalizer deletes it, yet the answer may show the finalizer.
+            // Removing the last finalizer deletes the config, although the response may still show the
+            // finalizer.
             Ok(_) if old.deleting && write.finalizer.is_some() && old.finalizers.len() == 1 => {
                 Ok(None)
             }
@@ -147,7 +149,7 @@ impl Writer {
     }
 }
 
-/// What users wait on. The rest of a status may lag a little.
+/// The fields of a status that users wait for. A write that changes only other fields may be delayed.
 fn urgent_fields(status: &HostConfigStatus) -> impl PartialEq {
     let conditions: Vec<_> = status.conditions.iter().map(|it| (&it.type_, &it.status)).collect();
     let round = status.updates.as_ref().map(|it| (&it.scanned_at, it.collecting, &it.frozen_in));

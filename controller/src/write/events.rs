@@ -1,4 +1,4 @@
-//! Events and their log lines. Each follows a write that made a change, so a restart repeats none.
+//! Events and their log lines. An Event follows a write that changed something, so a restart repeats none.
 
 use std::{
     collections::HashMap,
@@ -28,9 +28,9 @@ use crate::{
     request::send,
 };
 
-/// Events are a courtesy: beyond this many waiting, they are dropped.
+/// The most Events that may wait to be sent. Further Events are dropped.
 const QUEUE: usize = 1024;
-/// Well within the time that an Event is kept, so its name still guards against a second one.
+/// A new leader reports repairs up to this age. An Event is kept for longer, so its name prevents a duplicate.
 const RECENT: Duration = Duration::from_secs(120);
 
 const NORMAL: &str = "Normal";
@@ -47,7 +47,7 @@ pub struct Events {
 impl Events {
     pub fn start(client: Client) -> Self {
         let (sender, mut receiver) = channel::<Event>(QUEUE);
-        // Where the API server wants the Events of cluster-scoped objects.
+        // The API server requires the Events of cluster-scoped objects to be in the `default` namespace.
         let api = Api::<Event>::namespaced(client, "default");
         tokio::spawn(async move {
             while let Some(event) = receiver.recv().await {
@@ -92,7 +92,7 @@ impl Events {
         }
     }
 
-    /// For a Node that has gone.
+    /// Drops what is remembered about a deleted Node.
     pub fn forget(&self, node: &str) {
         lock(&self.repairs).remove(node);
         self.rollout_changes().forget(node);

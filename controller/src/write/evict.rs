@@ -18,9 +18,9 @@ use crate::{
     request::{Failure, send},
 };
 
-/// Also before the first round, so that it finds a pod that was bound just as the cordon came.
+/// The pause before each round. The first round waits too, to find a pod that was bound just before the cordon.
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
-/// A pod that is waited for may run for days.
+/// The pause while a drain waits for a pod, which may run for days.
 const WHILE_WAITING: Duration = Duration::from_secs(5);
 
 impl Writer {
@@ -38,7 +38,7 @@ impl Writer {
                 fleet.evictions.insert(node.clone(), Eviction::Starting);
                 self.pace.pause(Job::Evict, node, BETWEEN_ROUNDS);
             }
-            // The end of any round calls for another pass, which starts those that had no room.
+            // A round that can't start now is not lost: the end of any other round triggers another pass.
             let is_busy = self.eviction_rounds.is_running(node)
                 || self.eviction_rounds.count() >= CONCURRENCY;
             if is_busy || !self.pace.is_due(Job::Evict, node) {
@@ -59,7 +59,7 @@ impl Writer {
         let is_waiting = matches!(outcome, Eviction::Awaiting(_));
         self.pace.pause(Job::Evict, &node, if is_waiting { WHILE_WAITING } else { BETWEEN_ROUNDS });
         let before = fleet.evictions.insert(node.clone(), outcome);
-        // The wait ends with the round that finds it over.
+        // The wait lasts until the first round that finds no pod to wait for.
         if is_waiting || matches!(before, Some(Eviction::Awaiting(_))) {
             fleet.waited_until.insert(node, Timestamp::now());
         }
@@ -70,7 +70,7 @@ fn drain_start(fleet: &Fleet, node: &str) -> Option<Timestamp> {
     Some(fleet.states.get(node)?.spec.drain.as_ref()?.started_at.0)
 }
 
-/// Gives the failure, unless the pod has gone or a newer pod has taken its name.
+/// Evicts a pod. Returns the failure, unless the pod is gone or a newer pod has taken its name.
 pub(super) async fn evict(api: &Api<Pod>, name: &str, uid: Option<String>) -> Option<Failure> {
     let preconditions = Preconditions { uid, resource_version: None };
     let delete_options = Some(DeleteParams::default().preconditions(preconditions));
@@ -104,7 +104,7 @@ impl Evictor {
         let verdict = |pod: &Pod| verdict(pod, &policy, self.client.default_namespace(), began);
         let (awaited, others): (Vec<_>, Vec<_>) =
             pods.iter().partition(|pod| awaited.contains(&pod.metadata.uid));
-        // The others stay meanwhile: it may need them, and they may as well go on serving.
+        // Evict nothing while waiting for a pod: that pod may need the others, and they can keep serving.
         if let Some(pod) =
             awaited.into_iter().find(|pod| !is_finished(pod) && verdict(pod) != Verdict::Stays)
         {
@@ -136,7 +136,7 @@ impl Evictor {
         })
     }
 
-    /// Returns why it could not be evicted.
+    /// Returns a message if the pod could not be evicted.
     async fn evict_pod(&self, pod: &Pod) -> Option<String> {
         let api = Api::<Pod>::namespaced(self.client.clone(), &pod.namespace().unwrap_or_default());
         let failure = evict(&api, &pod.name_any(), pod.uid()).await?;

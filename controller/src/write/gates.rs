@@ -1,4 +1,4 @@
-//! Reading the objects that gates are about.
+//! Reads the objects that a config's gates refer to, and evaluates the gates.
 
 use std::time::Duration;
 
@@ -71,7 +71,7 @@ impl GateReader {
         closed.await.into_iter().flatten().next()
     }
 
-    /// Fails with why it is closed.
+    /// Returns `Ok` if the gate is open, or an error that says why it is closed.
     async fn check(&self, gate: &Gate) -> Result<(), String> {
         let expression =
             Expression::compile(&gate.expr).map_err(|why| format!("its expr {why}"))?;
@@ -81,7 +81,7 @@ impl GateReader {
             let page =
                 send(api.list(&params)).await.map_err(|failure| list_error(gate, &failure))?;
             for object in &page.items {
-                // An expression can be costly, and the loop runs on this thread too.
+                // Yield, because an expression can be slow and the main loop runs on this thread too.
                 yield_now().await;
                 let name = || {
                     object
@@ -114,7 +114,8 @@ impl GateReader {
                     gate.kind, gate.api_version
                 )
             })?;
-        // Drains go on under an invalid spec, and the controller may list its own namespace's Secrets.
+        // Validation refuses such a gate, but drains read gates even under an invalid spec, and the controller
+        // has the right to list the Secrets in its own namespace.
         if resource.group.is_empty() && resource.plural == "secrets" {
             return Err("Secrets are never read".to_owned());
         }

@@ -25,13 +25,14 @@ use crate::{
     request::{Failure, send},
 };
 
-/// Bounds how stale the snapshot gets while a pass writes, and how much piles up from the watches.
-/// The next pass decides the rest again, so it is a share of a large plan.
+/// Limits the writes of one pass, so that the snapshot stays fresh and watch events don't pile up. The limit
+/// grows with the plan, because the next pass must decide the remaining writes again.
 fn writes_per_pass(planned: usize) -> usize {
     (planned / 8).clamp(128, 512)
 }
 
-/// What the API server has told us. The outer `Option`s are `None` where it told us nothing.
+/// The result of one node's writes. In `state` and `node`, `None` means that nothing is known, and `Some(None)`
+/// that the object does not exist.
 #[derive(Default)]
 struct WriteResult {
     state: Option<Option<State>>,
@@ -97,7 +98,7 @@ impl Writer {
         result
     }
 
-    /// Returns whether it was written.
+    /// Returns whether the HostState was written.
     async fn write_state(
         &self,
         name: &str,
@@ -151,7 +152,7 @@ impl Writer {
             result.unconfirmed_state = Some(spec);
         } else if let Ok(live) = send(Api::all(self.client.clone()).get_opt(name)).await {
             let live = live.map(|state| State::summarize(state, Timestamp::now()));
-            // If it is only that our view was stale, the next pass decides again.
+            // A refusal is not an error if the snapshot was stale. The next pass decides again.
             if live.as_ref().map(State::precondition) != old.map(State::precondition) {
                 result.error = None;
             }
@@ -182,7 +183,7 @@ impl Writer {
             let secrets = fleet.revisions.get(&entry.revision).and_then(|it| it.secrets.as_ref());
             match secrets.zip(agent).map(|(it, agent)| it.key_for(&agent.public_key, &self.key)) {
                 Some(Ok(key)) => entry.sealed_key = Some(key),
-                // An empty key is written, which the agent reports. Leaving it out would loop.
+                // Write the empty key, which the agent reports. Without a key, every pass would try again.
                 Some(Err(error)) => warn!(node = name, config = entry.config, %error, "can't seal"),
                 None => entry.sealed_key = None,
             }

@@ -1,4 +1,4 @@
-//! Carries out a plan, and puts the answers into the snapshot ahead of the watches.
+//! Carries out a plan, and puts the API server's responses into the snapshot before the watches deliver them.
 
 mod agent_pods;
 mod configs;
@@ -25,14 +25,14 @@ pub use self::{
 use crate::{decide::Plan, fleet::Fleet, sources::Sources};
 
 impl Writer {
-    /// Returns when another pass is due for what was written or put off.
+    /// Returns the time at which the finished or postponed writes need another pass.
     pub async fn execute(
         &mut self,
         mut plan: Plan,
         fleet: &mut Fleet,
         sources: &Sources,
     ) -> Option<Instant> {
-        // These come first, so that no pod is evicted from a node that this plan uncordons.
+        // Cancel first, so that no pod is evicted from a node that this plan uncordons.
         self.cancel_evictions(&plan.evict, fleet);
         self.cancel_gate_readings(&plan.gates, fleet);
         self.store_revisions(&plan.store, &mut plan.configs, fleet, sources).await;

@@ -23,13 +23,13 @@ pub enum Job {
 
 #[derive(Default)]
 pub struct Pace {
-    /// Until when each is held, and its last backoff.
+    /// For each job and object name: the time until which it must wait, and its last backoff.
     held: HashMap<(Job, String), (Instant, Duration)>,
     again: Option<Instant>,
 }
 
 impl Pace {
-    /// If not, a pass is booked for when it is.
+    /// Whether the job may run now. If it may not, a pass is scheduled for the time when it may.
     pub fn is_due(&mut self, job: Job, name: &str) -> bool {
         match self.held.get(&(job, name.to_owned())) {
             Some(&(until, _)) if until > Instant::now() => {
@@ -51,7 +51,7 @@ impl Pace {
             self.held.entry((job, name.to_owned())).or_insert((now, Duration::ZERO));
         *backoff = (*backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         *until = now + *backoff;
-        // The next pass reports the failure, and books the retry.
+        // The next pass reports the failure, and schedules the retry.
         self.schedule_pass(now);
     }
 

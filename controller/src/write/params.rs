@@ -1,4 +1,4 @@
-//! What every write is sent with.
+//! The parameters and labels that all writes share.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use kube::api::{PatchParams, PostParams};
 
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", MANAGER);
 pub const MANAGER: &str = "hostconfig-controller";
-/// Requests in flight at once.
+/// The most requests of one kind that are in flight at once.
 pub const CONCURRENCY: usize = 32;
 
 pub fn our_labels() -> BTreeMap<String, String> {

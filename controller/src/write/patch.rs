@@ -1,4 +1,4 @@
-//! Patches as values.
+//! Builds the patches for HostStates and Nodes.
 
 use hostconfig_crds::host_state::{Assignment, HostStateSpec};
 use kube::api::Patch;
@@ -10,8 +10,8 @@ pub fn json_patch(operations: Vec<Value>) -> Patch<()> {
     Patch::Json(serde_json::from_value(operations.into()).expect("the operations are well formed"))
 }
 
-/// Guarded by the generation, which the agent's writes of status leave alone. Assignments are
-/// changed field by field, since the snapshot doesn't hold their sealed keys.
+/// A JSON patch that tests the generation, which the agent's status writes don't change. Assignments are
+/// patched field by field, because the snapshot does not hold their sealed keys.
 pub fn state(old: &State, new: &HostStateSpec) -> Vec<Value> {
     let mut operations = vec![
         json!({"op": "test", "path": "/metadata/uid", "value": old.meta.uid}),
@@ -30,7 +30,7 @@ pub fn state(old: &State, new: &HostStateSpec) -> Vec<Value> {
     operations
 }
 
-/// Decisions keep the order of the assignments that they leave in place.
+/// Relies on the fact that a pass never reorders the assignments that it keeps.
 fn assignments(before: &[Assignment], after: &[Assignment], operations: &mut Vec<Value>) {
     let path = |index: usize| format!("/spec/assignments/{index}");
     let mut old = before.iter().peekable();
@@ -61,7 +61,7 @@ fn fields(path: &str, before: &Value, after: &Value, operations: &mut Vec<Value>
     }
 }
 
-/// A merge patch. The version guards it, so that we never take over a cordon that we haven't seen.
+/// A merge patch that requires the Node's version, so that we never take over a cordon that we haven't seen.
 pub fn node(old: &Node, patch: &NodePatch) -> Value {
     let mut merge = json!({"metadata": {
         "resourceVersion": old.meta.version.to_string(),

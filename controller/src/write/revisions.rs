@@ -1,4 +1,4 @@
-//! Storing and pruning ControllerRevisions. They have no owner: a revert may outlast its config.
+//! Stores and prunes ControllerRevisions. They have no owner, because a revert may outlast its config.
 
 use std::sync::Arc;
 
@@ -25,7 +25,8 @@ use crate::{
 };
 
 impl Writer {
-    /// A status with new sets to freeze comes to name their revision. Until that is stored, the round goes on.
+    /// Stores the configs' revisions, and those for newly frozen package sets. A round of patching keeps
+    /// collecting until its revision is stored and named in the status.
     pub(super) async fn store_revisions(
         &mut self,
         configs: &[String],
@@ -38,7 +39,7 @@ impl Writer {
         fleet.refused_revisions.retain(|config, _| configs.contains(config) || freezes(config));
         for config in configs {
             if self.store_if_due(config, &sources.sets(config), fleet, sources).await.is_some() {
-                // That status is out of date already, and the first node would wait for its write.
+                // Skip the status write: it is already out of date, and would delay the first node.
                 writes.retain(|it| it.name != *config || it.finalizer.is_some() || it.ends_undo);
             }
         }
@@ -57,7 +58,7 @@ impl Writer {
         });
     }
 
-    /// Gives its name.
+    /// Returns the revision's name if it was stored.
     async fn store_if_due(
         &mut self,
         config: &str,
@@ -129,7 +130,7 @@ impl Writer {
                     warn!(revision = name, %error, "can't prune");
                     self.pace.failed(Job::Prune, name);
                 }
-                // Unanswered counts as deleted. If it is wanted again, storing it finds out.
+                // An unanswered request counts as a deletion. Storing the revision again works either way.
                 _ => {
                     fleet.revisions.update(Change::Answered(name.clone(), None), Timestamp::now());
                 }

@@ -1,4 +1,4 @@
-//! What each rollout has done to the nodes, gathered from their histories for its last Event.
+//! Collects the changes that a rollout made from the nodes' histories, for the `RolloutFinished` Event.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -19,7 +19,7 @@ const RELOAD: &str = "reload";
 pub struct RolloutChanges {
     /// The sequence and time of the last change seen on each node.
     latest: HashMap<String, (u64, Timestamp)>,
-    /// By config and revision: on how many nodes each resource had each action.
+    /// For each config and revision, the number of nodes on which each resource had each action.
     counts: HashMap<(String, String), BTreeMap<(String, String), u32>>,
 }
 
@@ -34,11 +34,11 @@ impl RolloutChanges {
         let is_new =
             |it: &HostChange| seen.is_none_or(|seen| it.sequence > seen.0 || it.time.0 > seen.1);
         for assignment in &state.spec.assignments {
-            // An earlier rollout of the same revision lies behind another's changes.
+            // Stop at the first change of another revision, so that an earlier rollout of this one is ignored.
             let own = history.iter().rev().filter(|it| it.config == assignment.config);
             let own = own.take_while(|it| it.revision == assignment.revision);
             let own = own.filter(|it| !it.repair && !it.resource.is_empty() && !it.rollback);
-            // With whether every time that it was done is new, so that a node counts once.
+            // An action is counted only if all its occurrences are new, so that a node counts once.
             let mut done = BTreeMap::new();
             for change in own {
                 *done.entry((&change.resource, &change.action)).or_insert(true) &= is_new(change);
@@ -65,7 +65,7 @@ impl RolloutChanges {
         self.counts.retain(|(config, revision), _| is_wanted(config, revision));
     }
 
-    /// Services come first, as an Event is cut short.
+    /// Summarises the revision's changes and forgets them. Services come first, because an Event is truncated.
     pub fn finish(&mut self, config: &str, revision: &str) -> String {
         let counts =
             self.counts.remove(&(config.to_owned(), revision.to_owned())).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Slow requests that run beside the loop, so that one which hangs delays no other config or node.
+//! Runs slow requests in the background, so that a request that hangs delays no other config or node.
 
 use std::{
     collections::BTreeMap,
@@ -10,7 +10,8 @@ use std::{
 use futures::FutureExt;
 use tokio::task::{JoinHandle, spawn_local};
 
-/// At most one task for each name. `B` is the basis of a task: what must stay the same for its result to count.
+/// Holds at most one task for each name. `B` is a task's basis: the inputs that must stay the same for its
+/// result to be valid.
 pub struct Tasks<B, T> {
     running: BTreeMap<String, Task<B, T>>,
 }
@@ -46,7 +47,7 @@ impl<B, T: 'static> Tasks<B, T> {
         self.running.insert(name.to_owned(), Task { basis, handle: spawn_local(work) });
     }
 
-    /// Cancels the other tasks. A result that one of them has already is dropped too.
+    /// Cancels the tasks that are not wanted, and drops any result that they have already.
     pub fn keep_only(&mut self, is_wanted: impl Fn(&String, &B) -> bool) {
         self.running.retain(|name, task| is_wanted(name, &task.basis));
     }

@@ -1,4 +1,4 @@
-//! What the writes share from pass to pass.
+//! The state that the writes keep from one pass to the next.
 
 use hostconfig_crds::seal::{self, Key};
 use jiff::Timestamp;
@@ -18,9 +18,9 @@ pub struct Writer {
     pub(super) eviction: EvictionPolicy,
     pub(super) events: Events,
     pub(super) pace: Pace,
-    /// By config, each with the config's UID and generation.
+    /// The running readings by config. The basis is the config's UID and generation.
     pub(super) gate_readings: Tasks<(String, i64), GateReading>,
-    /// By node, each with the time at which the node's drain began.
+    /// The running rounds by node. The basis is the time at which the node's drain began.
     pub(super) eviction_rounds: Tasks<Option<Timestamp>, Eviction>,
 }
 

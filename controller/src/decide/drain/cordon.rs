@@ -29,7 +29,8 @@ pub fn mark_node(host: &Host<'_>, patch: &mut NodePatch) {
             patch.annotations.insert(DRAIN_ANNOTATION.to_owned(), Some(record));
         }
     } else if node.is_marked_for_drain() && host.agent().is_some() {
-        // With no word from the agent, the drain may have been lost with its HostState in a reboot.
+        // The marks stay until the agent has reported: the HostState, and its drain, may have been deleted
+        // while the node was rebooting.
         for mark in node.list(DRAIN_ANNOTATION) {
             if mark == CORDON && node.cordoned {
                 patch.cordon = Some(false);

@@ -1,4 +1,4 @@
-//! One drain's way from its start to its release.
+//! The steps of one drain, from evicting the pods to releasing the node.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -25,12 +25,12 @@ pub struct DrainLimits {
 pub struct DrainRequest {
     pub id: String,
     pub in_window: bool,
-    /// The position of its rollout, unless its config is gone.
+    /// The index of the config's rollout, or `None` if the config has been deleted.
     pub rollout: Option<usize>,
     pub holds_slot: bool,
 }
 
-/// A drain that is not yet granted. Returns whether pods are to be evicted now.
+/// Advances a drain that is not granted yet. Returns whether pods should be evicted now.
 pub fn advance_evicting(
     pass: &Pass<'_>,
     limits: &DrainLimits,
@@ -42,7 +42,7 @@ pub fn advance_evicting(
     drain.assignments = ids.map(|request| request.id).collect();
     let cordoned = host.node.cordoned && host.node.is_marked_for_drain();
     let eviction = if cordoned { pass.fleet.evictions.get(host.name) } else { None };
-    // To wait for a pod is no failure, so the time for the others counts from its end.
+    // Waiting for a pod to finish is not a failure, so the timeout starts when that wait ends.
     let waited = pass.fleet.waited_until.get(host.name).copied();
     let began = drain.started_at.0.max(waited.unwrap_or(pass.fleet.waits_known_from));
     let is_waiting = matches!(eviction, Some(Eviction::Awaiting(_)));
@@ -87,14 +87,15 @@ pub fn advance_granted(
         let report = entries.get(id).and_then(|config| host.report(config));
         report.is_some_and(|it| it.is_done() || it.is_restored)
     };
-    // Until the agent has seen that an entry is gone, it may be rebooting for it.
+    // The agent may still be rebooting for a dropped entry until it has seen the current spec.
     let back = host.has_answered() && (host.node.ready || host.node.is_starting());
     let unharmed = drain.assignments.is_empty() || !has_broken_another_config(host, &drain);
     let over = back && unharmed && drain.assignments.iter().all(succeeded);
     set_drain(host, (!over).then_some(drain));
 }
 
-/// A config that was Ready before the drain has yet to be so again, as after another's reboot.
+/// Whether a config that was assigned before the drain has become unready during it, for example after a
+/// reboot.
 fn has_broken_another_config(host: &Host<'_>, drain: &Drain) -> bool {
     let start = drain.started_at.0;
     host.spec().assignments.iter().any(|assignment| {

@@ -1,4 +1,4 @@
-//! What a config's own rollout settings say to one more drain for it.
+//! Applies a config's zone order, budget and gates to the drains that the config requests.
 
 use crate::{
     decide::{
@@ -13,9 +13,9 @@ use crate::{
 
 pub struct DrainPace<'a> {
     target: &'a Target<'a>,
-    /// Where it is changing a node.
+    /// The zones in which the config is changing a node.
     at_work: Vec<Zone<'a>>,
-    /// How many more nodes may be drained that hold no slot, as for a reboot that a host asks for.
+    /// How many more nodes without a slot may be drained, for example for a reboot that the host needs.
     spare: usize,
 }
 
@@ -37,7 +37,7 @@ impl<'a> DrainPace<'a> {
         }
     }
 
-    /// Counts the drain as begun, unless it must wait. `out` has the nodes that are drained.
+    /// Counts the node's drain as started, or returns what it must wait for. `out` lists the drained nodes.
     pub fn admit(
         &mut self,
         pass: &Pass<'a>,

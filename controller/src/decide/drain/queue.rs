@@ -21,7 +21,7 @@ use crate::{
     fleet::Node,
 };
 
-/// Returns the nodes to evict pods from.
+/// Advances the drains that are under way, and starts new ones. Returns the nodes to evict pods from.
 pub fn advance<'a>(
     pass: &Pass<'a>,
     limits: &DrainLimits,
@@ -29,7 +29,7 @@ pub fn advance<'a>(
     hosts: &mut [Host<'a>],
 ) -> Vec<String> {
     let mut requests = requests(pass, rollouts, hosts);
-    // Counted before anything is released, since a release is not certain until it is written.
+    // Count the drained nodes before any drain is ended, because the write that ends a drain may fail.
     let is_out_of_service = |host: &&Host<'_>| host.is_out_of_service(pass.fleet);
     let serving = hosts.iter().filter(is_out_of_service).filter(|it| !it.node.is_starting());
     let (mut out, mut out_nodes): (Vec<&str>, Vec<&Node>) =
@@ -67,7 +67,7 @@ pub fn advance<'a>(
         }
     }
 
-    // Nodes that have had their try go last.
+    // Nodes whose last drain timed out go last.
     queue.sort_by_cached_key(|(at, requests): &(usize, Vec<DrainRequest>)| {
         let zone = requests
             .iter()
@@ -108,7 +108,7 @@ pub fn advance<'a>(
     evict
 }
 
-/// What the drain must wait for, unless one of the configs that need it may have it now.
+/// What the node's drain must wait for, or `None` if any config that needs the drain allows it now.
 fn pacing_wait<'a>(
     pass: &Pass<'a>,
     paces: &mut BTreeMap<usize, DrainPace<'a>>,
@@ -128,7 +128,7 @@ fn pacing_wait<'a>(
     wait
 }
 
-/// By host.
+/// The entries that need a drain, by the index of their host.
 fn requests(
     pass: &Pass<'_>,
     rollouts: &[Rollout<'_>],

@@ -1,4 +1,4 @@
-//! The nodes, sorted into cohorts of those that are alike, and singles that are like no other.
+//! Groups the nodes into cohorts of equivalent nodes. A node that is in no cohort is called a single.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -15,7 +15,7 @@ pub type Name = Rc<str>;
 pub struct Cohorts {
     singles: BTreeSet<Name>,
     cohorts: BTreeMap<Rc<EquivalenceKey>, BTreeSet<Name>>,
-    /// Each with its cohort, and when the time alone may take it out of that.
+    /// For each node in a cohort: the cohort's key, and the time at which that key must be computed again.
     members: HashMap<Name, (Rc<EquivalenceKey>, Option<Timestamp>)>,
     wakes: BTreeSet<(Timestamp, Name)>,
 }
@@ -52,7 +52,7 @@ impl Cohorts {
         self.cohorts.values()
     }
 
-    /// Earliest first.
+    /// The times at which nodes need a new key, earliest first.
     pub fn wakes(&self) -> impl Iterator<Item = &(Timestamp, Name)> {
         self.wakes.iter()
     }

@@ -1,5 +1,5 @@
-//! Deciding from what has changed. Only a node that has is surveyed again, and the pass then runs
-//! over the singles and the first few of each cohort, the last of which stands for all the rest.
+//! Regroups the nodes that have changed, then runs a pass over the singles and a sample of each cohort. The
+//! last node of a sample represents the rest of its cohort.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,13 +15,13 @@ use crate::{
     fleet::Fleet,
 };
 
-/// How many of a cohort a pass starts with, and by what that is multiplied where they were too few.
+/// The size of a cohort's first sample, and the factor by which a sample grows if it was too small.
 const FIRST_SAMPLE: usize = MAX_NAMED + 3;
 const GROWTH: usize = 4;
 
 #[derive(Default)]
 pub struct Decider {
-    /// Nothing before the first pass.
+    /// The inputs with which the cohorts were formed, or `None` before the first pass.
     shared_inputs: Option<SharedInputs>,
     last_pass: Timestamp,
     cohorts: Cohorts,
@@ -30,7 +30,7 @@ pub struct Decider {
 }
 
 impl Decider {
-    /// Gives what [`sweep::decide`] would.
+    /// Returns the same plan as [`stages::decide`].
     pub fn decide(&mut self, fleet: &mut Fleet, limits: &DrainLimits, now: Timestamp) -> Plan {
         let changed = std::mem::take(&mut fleet.changed_nodes);
         self.regroup(fleet, changed, now);
@@ -98,14 +98,14 @@ impl Decider {
     }
 }
 
-/// Each with how many it stands for.
+/// The first `size` nodes of the cohort, each with its weight.
 fn sample(cohort: &BTreeSet<Name>, size: usize) -> impl Iterator<Item = (&Name, u32)> {
     let rest = u32::try_from(cohort.len().saturating_sub(size)).unwrap_or(u32::MAX);
     cohort.iter().zip(1..=size).map(move |(name, at)| (name, if at == size { 1 + rest } else { 1 }))
 }
 
-/// Turns and mentions in a status go by name. So once as many as a status names have been left as
-/// they are, the rest would be too, and would go unnamed.
+/// Nodes are admitted, and named in a status, in name order. If the plan writes none of the last `MAX_NAMED`
+/// nodes of the sample, it would neither write nor name any later node, so the sample is large enough.
 fn is_sample_too_small(cohort: &BTreeSet<Name>, size: usize, plan: &Plan) -> bool {
     let is_written = |name: &Name| plan.hosts.binary_search_by(|it| (*it.name).cmp(name)).is_ok();
     cohort.len() > size && cohort.iter().take(size).skip(size - MAX_NAMED).any(is_written)

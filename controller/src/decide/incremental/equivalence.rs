@@ -1,5 +1,5 @@
-//! All that a pass reads of an ordinary node once it has surveyed it. Nodes that are alike in this
-//! can stand in for each other, so a step that comes to read more must add it here.
+//! Everything that a pass reads about an ordinary node after evaluating it. Nodes with equal keys can represent
+//! each other, so a stage that starts to read more about a node must add that input here.
 
 use hostconfig_crds::config_status::FleetReason;
 
@@ -16,7 +16,7 @@ use crate::{
     fleet::Node,
 };
 
-/// For each config: whether it is being deleted and had selected the node, and the node's place in it.
+/// For each config: whether it is being deleted and its selector matches the node, and the node's part in it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct EquivalenceKey(Vec<(bool, Option<MemberKey>)>);
 
@@ -39,7 +39,7 @@ struct MemberKey {
 }
 
 impl EquivalenceKey {
-    /// Nothing for a node that needs a look of its own: one with trouble, a drain, or a write to come.
+    /// Returns `None` for a node that every pass must see: one with a failure, a drain or a pending write.
     pub fn of<'a>(pass: &Pass<'a>, name: &'a str, node: &'a Node) -> Option<Self> {
         let mut host = rollout::load_host(pass, name, node);
         if !is_ordinary(pass, &host) {
@@ -78,7 +78,7 @@ impl MemberKey {
         host: &Host<'_>,
     ) -> Option<Self> {
         let is_canary = target.is_canary(host);
-        // A soak and a one-off's expiry go by when each node finished.
+        // A canary soak and the expiry of a one-off depend on the time at which each node finished.
         let is_timed = (is_canary && target.soak().is_some()) || target.config.one_off.is_some();
         if is_timed || member.has_failed() || member.progress == Some(Progress::Conflict) {
             return None;

@@ -1,4 +1,4 @@
-//! What a node's survey reads beside the node itself. When any of it changes, so may every node's place.
+//! The inputs that the evaluation of every node depends on. When one changes, all cohorts are formed again.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use crate::fleet::{Config, Deletion, Fleet, Meta, Resolution};
 
 #[derive(Default)]
 pub struct SharedInputs {
-    /// Each with the version that it was taken from.
+    /// Each config without its counts, and the version of the config that was last compared.
     configs: BTreeMap<String, (Meta, Config)>,
     resolutions: BTreeMap<String, Resolution>,
     revisions: BTreeMap<String, Meta>,
@@ -40,7 +40,7 @@ impl SharedInputs {
     }
 }
 
-/// Most writes of a status only sum the nodes up anew.
+/// Clears the parts of the status that only summarise the nodes, because most writes change nothing else.
 fn without_counts(config: &Config) -> Config {
     let mut config = config.clone();
     let status = &mut config.status;

@@ -1,4 +1,4 @@
-//! From what the nodes lack to one set of versions for each OS release and architecture.
+//! Merges the nodes' pending updates into one set of versions for each OS release and architecture.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,10 +11,11 @@ use crate::{
     fleet::Fleet,
 };
 
-/// Beyond this many entries, sets for releases that no node runs are dropped. A revision has 1 MiB.
+/// Above this many entries, the sets of platforms that no node runs are dropped. A revision is limited to 1
+/// MiB.
 const MAX_ENTRIES: usize = 10_000;
 
-/// Nothing where they would be those of the latest revision. Every node votes, in the pass or not.
+/// The new sets, or `None` if the latest revision has them already. This reads every node, not only a sample.
 pub fn sets(fleet: &Fleet, target: &Target<'_>) -> Option<PackageSets> {
     let hosts = fleet.nodes.items().iter().map(|(name, node)| Host::new(fleet, name, node));
     let mut votes = BTreeMap::<&str, HashMap<&(String, String), usize>>::new();
@@ -28,12 +29,13 @@ pub fn sets(fleet: &Fleet, target: &Target<'_>) -> Option<PackageSets> {
         result.releases.iter().for_each(|release| *of_platform.entry(release).or_default() += 1);
     }
 
-    // What all have is pending nowhere, yet a new node needs it. A version that has gone from the
-    // repositories would fail such nodes for ever, so then the sets start afresh.
+    // Start from the last sets that were rolled out, because a new node needs the updates that the other nodes
+    // already have. Start from empty sets if a version has left the repositories, since that version would fail
+    // every new node.
     let finished = if version_is_gone { None } else { target.proven };
     let mut sets = finished.map(|it| (*it.stored.sets).clone()).unwrap_or_default();
     for (platform, counted) in &votes {
-        // Where mirrors disagree, the version that most nodes can have comes last, and stands.
+        // If mirrors disagree, the version that most nodes report is inserted last, and so replaces the others.
         let mut releases = Vec::from_iter(counted.iter().map(|(release, count)| (count, *release)));
         releases.sort();
         let set = sets.entry((*platform).to_owned()).or_default();

@@ -1,6 +1,5 @@
-//! Rounds of patching: when one starts, when its answers are in, and what the nodes still lack.
-//!
-//! Nodes are asked only for what the stored status says, so a round starts once whatever is lost.
+//! Starts and ends the rounds of patching, and counts the updates that the nodes still lack. A node is asked
+//! only for the scan in the stored status, so a failed write can't start a round twice.
 
 use std::time::Duration;
 
@@ -22,15 +21,15 @@ use crate::decide::{
     target::Target,
 };
 
-/// A node that takes longer gets the set that the others have made.
+/// How long a round waits for a node's scan. A slower node gets the versions that the other nodes reported.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Default)]
 pub struct Round {
     pub status: Option<UpdatesStatus>,
-    /// New sets, to be stored in a revision that `status` then names.
+    /// New package sets, which the writer stores in a revision and names in `status`.
     pub freeze: Option<PackageSets>,
-    /// While the config is not to count as Ready: how many nodes have yet to answer.
+    /// How many nodes have yet to answer the scan. The config is not Ready while this is set.
     pub awaited: Option<u32>,
 }
 
@@ -88,7 +87,7 @@ pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Ro
         let asked = status.scanned_at.as_ref().map(|time| time.0).unwrap_or_default();
         let awaited = total(|it| it.is_awaited.into());
         let is_over = may_proceed && (awaited == 0 || clock.has_passed(asked, TIME_TO_ANSWER));
-        // A new set would end the undo.
+        // An undo cancels the round, because new sets would make a new revision and so end the undo.
         status.collecting = !is_over && target.undone_to.is_none();
         if is_over && target.enforces() {
             round.freeze = freeze::sets(pass.fleet, target);
@@ -100,19 +99,19 @@ pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Ro
         status.request.clone_from(&target.config.patch_request);
         status.next_round = next_tick(updates, clock.now).map(api_time);
     } else if status.scanned_at.is_none() {
-        // For the report alone.
+        // Scan once without starting a round, so that the pending updates can be reported.
         start_scan(&mut status, clock.now);
     }
     Round { status: Some(status), ..round }
 }
 
-/// Each scan has a second of its own, which makes its id.
+/// A scan's id comes from its time in seconds, so each scan is at least one second after the last.
 fn start_scan(status: &mut UpdatesStatus, now: Timestamp) {
     let earliest = status.scanned_at.as_ref().map(|last| after(last.0, Duration::from_secs(1)));
     status.scanned_at = Some(api_time(earliest.unwrap_or(now).max(now)));
 }
 
-/// Says whether a tick has come. A schedule that is new or changed has missed none.
+/// Updates `next_round` if the schedule is new or has changed. Returns whether a scheduled round is due.
 fn follow_schedule(status: &mut UpdatesStatus, updates: &Updates, clock: &Clock) -> bool {
     let zone = updates.time_zone.as_deref().unwrap_or("UTC");
     let schedule = updates.schedule.as_ref().map(|cron| format!("{cron} ({zone})"));
@@ -131,7 +130,7 @@ fn next_tick(updates: &Updates, now: Timestamp) -> Option<Timestamp> {
 fn is_rolling(rollout: &Rollout<'_>) -> bool {
     let target = rollout.target;
     let is_proven = target.config.status.current_revision.as_deref() == target.update_revision;
-    // The next set builds on the last that status has as finished, so that is waited for too.
+    // The next sets build on the current revision in the status, so a round waits until that is the latest.
     let is_empty = rollout.members.iter().all(|it| !it.selected || it.is_skipped());
     target.enforces() && !is_proven && !rollout.halted && !is_empty
 }

@@ -45,7 +45,7 @@ fn admit_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host
     };
     rollout.budget = target.spec.rollout.budget(selected).unwrap_or(1);
 
-    // Audit needs no slot. Nor does the revert of a node that is down, which it may bring back.
+    // An audit needs no slot. A revert on a node that is down needs none either, and may bring the node back.
     for member in &mut rollout.members {
         let host = &mut hosts[member.host];
         if let NextStep::Take(change) = member.next_step
@@ -60,7 +60,7 @@ fn admit_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host
 
     rollout.soak = Soak::of(pass, target, &rollout.members, hosts);
     admit_new_nodes(pass, rollout, hosts);
-    // Finished removals leave no trace, but a deletion knows how many nodes it began with.
+    // A node that has finished its removal is no longer a member, so count those nodes from the selector.
     let removed = selected.saturating_sub(rollout.count(|_| true));
     let finished = rollout.count(Member::is_done) + removed;
     slots::hand_out(pass, rollout, hosts, finished);
@@ -90,7 +90,7 @@ fn revision_for_new_nodes<'a>(rollout: &Rollout<'a>, hosts: &[Host<'a>]) -> Opti
     if !target.enforces() || target.spec.suspend {
         return None;
     }
-    // A spec with a problem can't be what first puts a revision in force.
+    // While the spec has a problem, a new node gets only a revision that another node enforces already.
     let in_force = || target.problem.is_none() || hosts.iter().any(|it| target.is_in_force_on(it));
     match target.proven {
         None if !rollout.halted && in_force() => target.update,
@@ -98,7 +98,7 @@ fn revision_for_new_nodes<'a>(rollout: &Rollout<'a>, hosts: &[Host<'a>]) -> Opti
     }
 }
 
-/// Once a deletion has only dead nodes left, each gets a removal that outlives the config.
+/// When a deleted config is left only on dead nodes, gives each of them a removal that outlives the config.
 fn leave_removals_for_dead_nodes<'a>(
     pass: &Pass<'a>,
     rollout: &mut Rollout<'a>,

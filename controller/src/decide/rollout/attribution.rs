@@ -1,4 +1,4 @@
-//! Whether a node's trouble began with a config's change. Only the timing can tell.
+//! Decides whether a config's change caused a node's failure. The only evidence is the timing.
 
 use std::time::Duration;
 
@@ -12,12 +12,14 @@ use jiff::Timestamp;
 
 use crate::decide::{clock::after, host::Host, target::Target};
 
-/// Kubernetes takes up to 50 s to notice a dead kubelet.
+/// A failure this soon after a change is attributed to it. Kubernetes takes up to 50 s to notice a dead
+/// kubelet.
 const SUSPECT_WINDOW: Duration = Duration::from_secs(90);
-/// A Node that is not Ready may still have a living agent, as when a config has broken kubelet.
+/// How long to wait for the agent of a Node that is not Ready. The agent may still run if only kubelet is
+/// broken.
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
 
-/// From when a Node that is not Ready counts as failed by its assignment, if it does.
+/// The time from which a Node that is not Ready counts as failed by this config, or `None` if it does not.
 pub fn lost_since(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
     let (node, down) = (host.node, host.node.ready_changed);
     if node.ready || node.is_starting() {
@@ -27,7 +29,7 @@ pub fn lost_since(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
     entry.assignment.filter(|assignment| assignment.mode == Mode::Enforce)?;
     let in_slot = entry.admission == Admission::Slot;
     if was_sent_fix(target, host) || host.is_granted(entry.id) {
-        // It was meant to be down, but not once the work is done.
+        // The node was expected to be down, but must come back soon after the work is done.
         return report.is_done().then(|| after(report.since, SUSPECT_WINDOW));
     }
 
@@ -35,7 +37,8 @@ pub fn lost_since(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
     let changed = finished.unwrap_or(entry.assigned_at);
     let planned = host.spec().drain.as_ref().is_some_and(|drain| drain.granted)
         || node.cordoned_at().is_some_and(|time| changed < time && time <= down);
-    // A new leader can't tell the end of the work from the end of a later relapse.
+    // A new leader can't tell whether `finished` is the end of the first work or the end of a later repair, so
+    // a proven revision is suspected only within its progress deadline.
     let recent = !target.is_proven_on(host)
         || report.has_needed_drain
         || finished.unwrap_or(down).min(down) <= after(entry.assigned_at, target.deadline().0);
@@ -54,19 +57,20 @@ pub fn lost_since(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
         }
         None if !in_slot || report.needs_drain || report.phase == Phase::Conflict => None,
         None if report.has_reason(Reason::NodeUnhealthy) => Some(down),
-        // It holds its slot meanwhile, and its agent may yet say what is wrong.
+        // The node keeps its slot for a short time, in which its agent may report the cause.
         None => Some(after(down, TIME_TO_ANSWER)),
     }
 }
 
-/// The node was given its entry while down, in the hope of bringing it back.
+/// Whether the node was given its entry while it was down, in the hope that the change brings it back.
 pub fn was_sent_fix(target: &Target<'_>, host: &Host<'_>) -> bool {
     host.entry(target.name).is_some_and(|entry| {
         entry.admission == Admission::Unreachable && host.node.ready_changed <= entry.assigned_at
     })
 }
 
-/// The Node went down, or its agent found kubelet or the runtime broken, just after the change.
+/// Whether the Node went down, or its agent found kubelet or the runtime broken, just after the config's
+/// change.
 pub fn is_suspect(target: &Target<'_>, host: &Host<'_>) -> bool {
     let enforced = host.assignment(target.name).is_some_and(|it| it.mode == Mode::Enforce);
     let unhealthy = host.report(target.name).is_some_and(|report| {
@@ -89,10 +93,11 @@ pub fn has_relapsed_at_proven(target: &Target<'_>, host: &Host<'_>) -> bool {
     target.is_proven_on(host) && has_relapsed(target, host)
 }
 
-/// The node had finished its entry before whatever it reports now.
+/// Whether the node had already finished its entry before the state that it reports now.
 pub fn has_relapsed(target: &Target<'_>, host: &Host<'_>) -> bool {
     host.entry(target.name).zip(host.report(target.name)).is_some_and(|(entry, report)| {
-        // The Ready condition starts with the entry, so a much later start is a fall from Ready.
+        // The Ready condition is first set when the entry arrives, so a much later transition is a loss of
+        // Ready.
         let fell = target.is_proven_on(host)
             && report.transition > after(entry.assigned_at, SUSPECT_WINDOW);
         report.first_done().is_some() || fell

@@ -13,8 +13,8 @@ pub enum Unmet {
     NotReady,
 }
 
-/// The first dependency that holds a node back. One that is `joining` is given proven revisions,
-/// so any revision of a dependency will do for it.
+/// The first dependency that holds the node back. A node that is `joining` gets proven revisions, so it may
+/// have any revision of a dependency.
 pub fn unmet<'a>(
     pass: &Pass<'_>,
     target: &Target<'a>,
@@ -31,7 +31,8 @@ pub fn unmet<'a>(
         }
         let assigned =
             host.assignment(name).is_some_and(|it| joining || dependency.is_met_by(it, host.node));
-        // A broken kubelet fails every config on the node, and this one may hold the cure.
+        // A broken kubelet fails every config on the node. Don't wait for the dependency if this config may
+        // have broken kubelet, because its next revision may be the fix.
         let unhealthy =
             |name| host.report(name).is_some_and(|it| it.has_reason(Reason::NodeUnhealthy));
         let excused = unhealthy(name) && attribution::is_suspect(target, host);

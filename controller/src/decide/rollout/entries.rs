@@ -1,4 +1,4 @@
-//! Edits to a node's orders.
+//! Edits the entries of a HostState's spec: its assignments, removals and scans.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -14,12 +14,13 @@ use hostconfig_crds::{
 use super::{member::Change, removal};
 use crate::decide::{clock::after, host::Host, pass::Pass, target::Target};
 
-/// How often a canary is looked at during its soak: ten times, within these bounds.
+/// A canary is checked ten times during its soak, with an interval between these bounds.
 const SOAK_CHECKS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
-/// An older Node with no HostState has lost it, and may be anywhere in a rollout.
+/// A Node without a HostState counts as new up to this age. An older Node has lost its HostState, and may be at
+/// any point of a rollout.
 const NEW_NODE_AGE: Duration = Duration::from_secs(300);
 
-/// Brings in what the Node says, and drops what belongs to configs that are gone.
+/// Copies the Node's pauses into the spec, updates `joining`, and drops the entries of deleted configs.
 pub fn sync_with_node(pass: &Pass<'_>, host: &mut Host<'_>) {
     let node = host.node;
     if !node.paused().eq(&host.spec().paused) {
@@ -52,7 +53,8 @@ pub fn sync_with_node(pass: &Pass<'_>, host: &mut Host<'_>) {
         host.edit().scans.retain(|scan| is_wanted(&scan.config));
     }
 
-    // A dead node's reports go with its HostState, and it must not come to look unfinished.
+    // A node that is down can't report again to a restored HostState. Mark its finished assignments as
+    // `Unreachable`, so that they don't look unfinished and take a slot.
     if restored && !node.ready {
         let ready: Vec<bool> =
             host.spec().assignments.iter().map(|it| host.is_ready(&it.config)).collect();
@@ -62,7 +64,7 @@ pub fn sync_with_node(pass: &Pass<'_>, host: &mut Host<'_>) {
     }
 }
 
-/// Updates what stays outside the revision, which takes no slot.
+/// Copies the settings that are not part of the revision into the config's entry. This needs no slot.
 pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_>) {
     if target.config.unreadable.is_some() {
         return;
@@ -120,7 +122,7 @@ fn check_interval(spec: &HostConfigSpec, soak: Option<Duration>) -> Option<value
     Some(values::Duration::from_secs(often.as_secs()))
 }
 
-/// Asks the node about its updates, or stops asking. That takes no slot either.
+/// Adds, replaces or removes the config's scan for updates. This needs no slot.
 pub fn refresh_scan(target: &Target<'_>, host: &mut Host<'_>, selected: bool) {
     let wanted = if selected { target.scan.as_ref() } else { None };
     let given = host.spec().scans.iter().find(|scan| scan.config == target.name);
@@ -134,7 +136,7 @@ pub fn refresh_scan(target: &Target<'_>, host: &mut Host<'_>, selected: bool) {
     scans.sort_by(|one, other| one.config.cmp(&other.config));
 }
 
-/// The key that the assignment lacks, and the revision's UID. The writer fills in the ciphertext.
+/// The sealed key that the assignment lacks, and the revision's UID. The writer fills in the ciphertext.
 fn missing_key(
     pass: &Pass<'_>,
     target: &Target<'_>,
@@ -219,7 +221,7 @@ pub fn drop_entry(host: &mut Host<'_>, config: &str) {
     spec.removals.retain(|removal| removal.config != config);
 }
 
-/// Differs from every earlier id on the node, so that no old report can answer a new entry.
+/// Makes an id that differs from every earlier id on the node, so that an old report can't match a new entry.
 fn next_id(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> String {
     let mut hasher = DefaultHasher::new();
     let previous = host.entry(target.name).map(|entry| entry.id);

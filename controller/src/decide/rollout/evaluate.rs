@@ -1,4 +1,4 @@
-//! Where one node stands in one config's rollout, before any slot is handed out.
+//! Works out one node's progress and next step in one config's rollout, before any slot is handed out.
 
 use std::time::Duration;
 
@@ -23,9 +23,9 @@ use crate::{
     fleet::Node,
 };
 
-/// How long a new HostState may be without its agent's word before the node is passed over.
+/// How long the rollout waits for an agent's first report before it skips the node.
 const AGENT_START: Duration = Duration::from_secs(60);
-/// Lets a spec and the sources that are applied with it become one revision.
+/// A short delay, so that a spec and the sources that are applied with it are rolled out as one revision.
 const SOURCES_SETTLE: Duration = Duration::from_millis(500);
 
 pub fn load_host<'a>(pass: &Pass<'a>, name: &'a str, node: &'a Node) -> Host<'a> {
@@ -35,7 +35,8 @@ pub fn load_host<'a>(pass: &Pass<'a>, name: &'a str, node: &'a Node) -> Host<'a>
     host
 }
 
-/// Also makes the changes that touch no host: new settings, entering Audit, and dropping an entry.
+/// Returns `None` if the node has no part in the rollout. Also makes the edits that need no slot: updating
+/// settings, switching to Audit, and dropping an entry.
 pub fn evaluate<'a>(
     pass: &Pass<'a>,
     target: &Target<'a>,
@@ -68,7 +69,7 @@ pub fn evaluate<'a>(
         // A deletion waits for a node that is down only while our own work may be the cause.
         let ours = assignment.is_none() || host.is_granted(entry.id);
         let dead = target.config.deleting && !host.node.ready && (!ours || progress.is_failure());
-        // One that has failed is first sent the revert, which may bring it back.
+        // A node that has failed is not skipped until it has been sent the revert, which may bring it back.
         let needs_revert = assignment.is_some() && progress.is_failure();
         let progress = if dead && !needs_revert { Progress::Skipped } else { progress };
         let never_answered = agent_is_gone
@@ -78,13 +79,14 @@ pub fn evaluate<'a>(
         let progress = if never_answered { Progress::Skipped } else { progress };
         let unfinished =
             if agent_is_gone && matches!(progress, Progress::Done | Progress::AwaitingMinReady) {
-                // The revision that is rolling out may be what ended the agent.
+                // The node keeps its slot, because the revision that is rolling out may have killed the agent.
                 assignment.is_some_and(|it| selected && target.is_met_by(it, host.node))
                     && !target.is_proven_on(host)
             } else {
                 progress.is_unfinished()
             };
-        // Every host may ask for a reboot at once, and wait for a window. Each takes a slot with its drain.
+        // All hosts may need a reboot at once and then wait for a window, so each takes a slot only when its
+        // drain starts.
         let is_in_line = progress == Progress::NeedsDrain
             && target.spec.updates.is_some()
             && target.is_proven_on(host)
@@ -92,7 +94,7 @@ pub fn evaluate<'a>(
         member.holds_slot = unfinished && budgeted && !audit && !is_in_line;
         member.progress = Some(progress);
     }
-    // A slot is not free until the write that frees it is known to stand.
+    // A slot is not free until the API server has confirmed the write that frees it.
     let releasing = !target.config.deleting && host.may_still_work_on_replaced(target.name);
     member.holds_slot |= releasing;
     member.next_step = match assignment {
@@ -116,7 +118,7 @@ pub fn evaluate<'a>(
     Some(member)
 }
 
-/// Enforcing stops at once, even where the latest revision can't be given.
+/// Switches an enforced assignment to Audit at once, even if the node can't be given the latest revision.
 fn enter_audit<'a>(pass: &Pass<'a>, target: &Target<'a>, host: &mut Host<'a>, selected: bool) {
     if host.assignment(target.name).is_none_or(|assignment| assignment.mode == Mode::Audit) {
         return;
@@ -147,7 +149,8 @@ fn next_step<'a>(
         host.agent().is_none()
             && host.state.is_some_and(|it| pass.clock.has_passed(it.meta.created, AGENT_START))
     };
-    // A failure may be what took the node down, and its agent may live to take the fix.
+    // A failed node is not skipped when it is down: the failure may be the cause, and its agent may still be
+    // able to apply the fix.
     let wait = if !host.node.ready && !member.has_failed() {
         Some(Wait::Unreachable)
     } else if target.spec.suspend || host.is_paused(target.name) || reports_pause {
@@ -170,7 +173,7 @@ fn next_step<'a>(
         .map_or(NextStep::Take(change), NextStep::Wait)
 }
 
-/// What keeps a node from this revision, slot or no slot.
+/// What prevents the node from getting this revision, even if a slot is free.
 pub fn obstacle<'a>(
     pass: &Pass<'a>,
     target: &Target<'a>,

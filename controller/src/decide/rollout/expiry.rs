@@ -1,4 +1,4 @@
-//! The plugin's temporary configs, which must not outlast a plugin that is killed.
+//! Finds the plugin's temporary configs that have expired, so that a killed plugin leaves none behind.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use hostconfig_crds::plan_copy::PlanCopy;
 use super::state::Rollout;
 use crate::decide::{host::Host, pass::Pass};
 
-/// For a plugin that is still there to read the results.
+/// How long a finished one-off is kept, so that the plugin can read the results.
 const LINGER: Duration = Duration::from_secs(60);
 
 pub fn expired_configs(
@@ -25,7 +25,7 @@ pub fn expired_configs(
     copies.map(|(name, _)| name.as_str()).chain(one_offs).map(str::to_owned).collect()
 }
 
-/// One that has left a node drained stays, since its deletion would uncordon that node.
+/// A one-off that has left a node drained does not expire, because deleting it would uncordon that node.
 fn is_expired_one_off(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> bool {
     let target = rollout.target;
     if target.config.one_off.is_none() || target.config.deleting || target.spec.suspend {

@@ -1,20 +1,20 @@
-//! A node's place in one config's rollout, and its next step.
+//! One node's part in one config's rollout: its progress, its slot and its next step.
 
 use super::{dependencies::Unmet, progress::Progress};
 use crate::decide::{target::Revision, zone::Zone};
 
 #[derive(Default)]
 pub struct Member<'a> {
-    /// Indexes the pass's hosts.
+    /// The index of the node in the pass's list of hosts.
     pub host: usize,
-    /// As its host's.
+    /// A copy of the host's `weight`.
     pub weight: u32,
     pub selected: bool,
     pub progress: Option<Progress>,
     pub holds_slot: bool,
-    /// Its agent is gone, so `progress` is only the last that was heard.
+    /// Whether the agent is gone, in which case `progress` may be out of date.
     pub agent_is_gone: bool,
-    /// The node is drained and can't get out of that until it has this config's change.
+    /// Whether the node's drain can't end until the node has this config's change.
     pub urgent: bool,
     pub next_step: NextStep<'a>,
 }
@@ -24,7 +24,7 @@ pub enum NextStep<'a> {
     /// The node has the entry that it should have.
     #[default]
     Stay,
-    /// It is free to take this change, given a slot.
+    /// The node takes this change as soon as it gets a slot.
     Take(Change<'a>),
     Wait(Wait<'a>),
 }
@@ -39,40 +39,40 @@ pub enum Change<'a> {
 pub enum Wait<'a> {
     /// The config has a problem.
     Stalled,
-    /// For the revision to be stored, or for objects that were applied together to arrive.
+    /// The revision is not stored yet, or objects that were applied with the config may still arrive.
     Preparing,
     Dependency(&'a str, Unmet),
     Paused,
     Unreachable,
     Unreadable,
     NoAgent,
-    /// Its agent has no Ready pod, and a slot would be wasted on it.
+    /// The agent has no Ready pod, so the node could not use a slot.
     AgentAway,
     AgentTooOld,
     Canary,
     Soak,
-    /// For these nodes to finish.
+    /// This other zone must finish first.
     Zone(Zone<'a>),
-    /// With which is closed, and why.
+    /// Holds a message that names the closed gate and the cause.
     Gate(&'a str),
     Budget,
     Halted,
 }
 
 impl Wait<'_> {
-    /// Nothing is wrong with the node: it only has to wait its turn.
+    /// Whether the node only waits for its turn.
     pub fn is_for_turn(self) -> bool {
         matches!(self, Self::Canary | Self::Soak | Self::Zone(_) | Self::Gate(_) | Self::Budget)
     }
 }
 
 impl Member<'_> {
-    /// It has a slot, but does nothing with it until something else moves.
+    /// Whether the node holds a slot but can't use it until it is drained or a conflict ends.
     pub fn is_stuck(&self) -> bool {
         self.holds_slot && matches!(self.progress, Some(Progress::NeedsDrain | Progress::Conflict))
     }
 
-    /// The config is changing it, or has broken it.
+    /// Whether the config is changing the node, or has broken it.
     pub fn is_disturbed(&self) -> bool {
         self.holds_slot && !self.is_stuck()
     }
@@ -89,7 +89,7 @@ impl Member<'_> {
         self.is_current() && !self.agent_is_gone && self.progress == Some(Progress::Done)
     }
 
-    /// The rollout goes on, and ends, without it.
+    /// Whether the rollout continues, and can finish, without this node.
     pub fn is_skipped(&self) -> bool {
         use Wait::{AgentTooOld, NoAgent, Paused, Unreachable, Unreadable};
         match self.next_step {

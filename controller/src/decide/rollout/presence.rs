@@ -1,4 +1,4 @@
-//! Whether a node's agent is there to stand by what it last reported.
+//! Decides whether a node's agent is running, and so whether its last report can be trusted.
 
 use std::time::Duration;
 
@@ -11,9 +11,9 @@ use crate::{
     fleet::STABLE_AFTER,
 };
 
-/// Long enough to replace a pod.
+/// How long an agent may be missing before it counts as gone. This is enough to replace a pod.
 const GRACE: Duration = Duration::from_secs(60);
-/// A Node can look Ready for much of a reboot.
+/// The grace during a planned reboot is longer, because a Node can look Ready for much of a reboot.
 const REBOOT_GRACE: Duration = Duration::from_secs(300);
 
 pub fn of(pass: &Pass<'_>, host: &Host<'_>) -> Presence {

@@ -1,4 +1,4 @@
-//! How far a node has come with the entry that it has, whether or not that is the latest.
+//! How far a node has come with its current entry, which may be for an earlier revision.
 
 use std::time::Duration;
 
@@ -16,22 +16,22 @@ use crate::decide::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
-    /// Nothing is known: the node may be done, at work or failing.
+    /// The agent has not reported on the entry, so the node may be done, working or failing.
     Unanswered,
     Working,
     NeedsDrain,
-    /// Done, but still out of service.
+    /// The work is done, but the node is still drained.
     Drained,
-    /// Done, but not yet for `minReady`.
+    /// The work is done, but the node has not yet been Ready for `minReady`.
     AwaitingMinReady,
     Done,
     Conflict,
     Failed,
     Overdue,
-    /// Down since just after this entry changed it.
+    /// The node went down just after this entry changed it.
     Lost,
     Paused,
-    /// Down, and not because of this entry.
+    /// The node is down for a reason other than this entry.
     Skipped,
 }
 
@@ -55,7 +55,7 @@ pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock)
         } else if told_to_pause || host.has_answered() {
             Progress::Paused
         } else {
-            // It is resuming, and may have been in the middle of this entry.
+            // The node is resuming, and may have been paused in the middle of this entry.
             Progress::Unanswered
         };
     }
@@ -68,7 +68,7 @@ pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock)
         (_, Some(_)) if node.ready && granted => return Progress::Drained,
         (_, Some(since)) if node.ready => {
             let min_ready = target.min_ready();
-            // With no agent, a relapse would go unreported.
+            // `minReady` does not pass while the agent is away, because nothing would report a new failure.
             let unwatched =
                 matches!(host.presence, Presence::Away(left) if left < after(since, min_ready));
             let has_lasted =

@@ -17,7 +17,8 @@ pub fn unused_revisions(pass: &Pass<'_>, hosts: &[Host<'_>]) -> Vec<String> {
         it.current_revision.iter().chain(&it.update_revision).chain(kept).chain(frozen)
     });
     let states = || fleet.states.items().values().chain(fleet.lost.values());
-    // A node that lags is nearly always among the pass's own, which spares the search of all.
+    // Search the pass's own hosts first. A node with an old revision is nearly always among them, and the loop
+    // then ends early.
     let likeliest_first = hosts.iter().filter_map(|host| host.state).chain(states());
     let unconfirmed = fleet.unconfirmed_states.values().flat_map(|spec| &spec.assignments);
     let used = (pass.targets.values().filter_map(|target| target.update_revision))
@@ -30,7 +31,7 @@ pub fn unused_revisions(pass: &Pass<'_>, hosts: &[Host<'_>]) -> Vec<String> {
         }
         unused.remove(name);
     }
-    // An unreadable HostState may use any of them.
+    // An unreadable HostState may use any revision, so none is pruned.
     if unused.is_empty() || states().any(|state| state.unreadable) {
         return Vec::new();
     }

@@ -1,4 +1,4 @@
-//! Taking a config, or some of its resources, off a node. Only an explicit order reverts anything.
+//! Takes a config, or some of its resources, off a node. An agent reverts only when it is told to.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -14,10 +14,11 @@ use crate::{
     fleet::{Deletion, FINALIZER, Resources},
 };
 
-/// A rename or a move is two objects. This is how long the second has to arrive.
+/// Renaming a config, or moving a resource between configs, changes two objects. A revert waits this long for
+/// the second change.
 const HANDOVER_GRACE: Duration = Duration::from_secs(5);
 
-/// Whether the entry on a node that is not selected should simply be dropped.
+/// Whether the entry on an unselected node should be dropped without a revert.
 pub fn is_retained(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> bool {
     let Some(entry) = host.entry(target.name) else { return false };
     if target.config.deleting && pass.fleet.deletion == Deletion::WithCrd {
@@ -32,7 +33,7 @@ pub fn is_retained(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> boo
             let mut removals = host.spec().removals.iter();
             let by_policy =
                 removals.any(|it| it.config == target.name && it.removal_policy == Revert);
-            // One that was left for a dead node by an earlier config of this name stands.
+            // Keep a removal that an earlier config of the same name left for a dead node.
             let inherited = entry.assigned_at < target.config.meta.created;
             !inherited && (!target.enforces() || (by_policy && !may_revert(target)))
         }
@@ -50,13 +51,13 @@ fn reverts(pass: &Pass<'_>, target: &Target<'_>, assignment: &Assignment) -> boo
         && (target.spec.removal_policy == Revert || stored().is_some_and(|it| it.any_reverts))
 }
 
-/// The node is reverting the config, or would if that were deleted.
+/// Whether the node is reverting the config, or would have to if the config were deleted.
 pub fn has_to_revert(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> bool {
     let entry = host.entry(target.name);
     entry.is_some_and(|it| it.assignment.is_none_or(|it| reverts(pass, target, it)))
 }
 
-/// Whether the change may revert something, and is too fresh to tell from a handover.
+/// Whether the change must wait because it may revert a resource that another config is about to take over.
 pub fn must_wait(
     pass: &Pass<'_>,
     target: &Target<'_>,
@@ -103,7 +104,7 @@ pub fn handover(
     ids.into_iter().filter(|id| heirs.iter().any(|it| it.0.contains_key(*id))).cloned().collect()
 }
 
-/// What the node may have from this config and is not asked for after the change.
+/// The resources that the node may have from this config and that the change drops, with their own policies.
 fn dropped<'a>(
     pass: &Pass<'a>,
     target: &Target<'a>,
@@ -125,7 +126,8 @@ fn keeps(change: Change<'_>, id: &str) -> bool {
     matches!(change, Change::Assign(revision) if revision.stored.resources.0.contains_key(id))
 }
 
-/// The finalizer to add or remove, if any. It exists only where a deletion would revert something.
+/// Whether to add or remove the finalizer, or `None` to leave it. A config has the finalizer only if its
+/// deletion would revert something.
 pub fn finalizer(
     pass: &Pass<'_>,
     target: &Target<'_>,

@@ -1,4 +1,4 @@
-//! Who gets a config's slots. They are counted afresh on each pass.
+//! Hands out a config's slots, which limit how many nodes change at once. Each pass counts them again.
 
 use std::cmp::Reverse;
 
@@ -17,7 +17,7 @@ use crate::decide::{
     zone::Zone,
 };
 
-/// `finished` is how many nodes are through with the change.
+/// Admits the waiting nodes that the rollout's limits allow. `finished` nodes have completed the change.
 pub fn hand_out<'a>(
     pass: &Pass<'a>,
     rollout: &mut Rollout<'a>,
@@ -44,18 +44,19 @@ pub fn hand_out<'a>(
     let mut held = rollout.count(|member| member.holds_slot);
     let mut started = rollout.count(is_started);
     let failed = rollout.count(|it| is_started(it) && it.has_failed());
-    // One node, then two, then four.
+    // The rollout starts with one node and allows one more for each that ends, so it doubles up to the budget.
     let ramp_limit = |failed: usize| budget.min(finished + 1 + failed);
 
     let relapsed = |member: &Member<'_>| has_relapsed_at_proven(target, &hosts[member.host]);
-    // One that has just been unselected may still be at work on it.
+    // A node that has just been unselected may still be applying the change.
     let leaving = |member: &Member<'_>| member.holds_slot && !member.selected;
     let is_trying = |member: &Member<'_>| {
         (leaving(member) && !member.has_failed()) || (is_started(member) && !relapsed(member))
     };
     let mut trying = rollout.count(is_trying);
     let failed_trying = rollout.count(|it| is_trying(it) && it.has_failed());
-    // These go on trying it until they get their revert, which must not wait for them in turn.
+    // Unselected nodes that failed keep retrying the change until they get their revert. They count against the
+    // selected nodes only, so that a revert never waits for them.
     let retrying = rollout.count(|member| {
         let host = &hosts[member.host];
         let has_it = host.assignment(target.name).is_some_and(|it| target.is_met_by(it, host.node));
@@ -75,11 +76,11 @@ pub fn hand_out<'a>(
             && !canary_at_work
             && (held >= budget || (canary_waits_for_zone && member.has_failed()));
         let wait = if member.has_failed() {
-            // It is out already and needs no free slot, or the fix could never ship. But the fix
-            // may be worse than the failure, so only so many try it at once.
+            // A failed node needs no free slot, or a fix could never reach it. But the fix may be worse than
+            // the failure, so only a limited number of nodes try it at once.
             let by_change = failed_by_change(target, member, host);
             if host.spec().drain.is_some() {
-                // It holds up every other drain, which the fix may need elsewhere.
+                // This drained node blocks every other drain, so it gets the fix at once.
                 None
             } else if !by_change && failed_trying > target.spec.rollout.max_failures as usize {
                 Some(Wait::Halted)
@@ -92,7 +93,7 @@ pub fn hand_out<'a>(
             }
         } else {
             let stuck = member.is_stuck();
-            // Any other may be healthy after all, and its slot one too many.
+            // A slot holder that is not stuck may be healthy, so it must still fit in the budget.
             let has_room = stuck || held + usize::from(!member.holds_slot) <= budget;
             if rollout.halted {
                 Some(Wait::Halted)
@@ -105,7 +106,7 @@ pub fn hand_out<'a>(
             } else if !has_room || started >= ramp_limit(failed) {
                 Some(Wait::Budget)
             } else if host.spec().drain.is_some() {
-                // It is out already, and may be what has closed the gate.
+                // Skip the gates for a drained node, because its drain may be what closed them.
                 None
             } else {
                 match pass.check_gates(target) {
@@ -128,13 +129,13 @@ pub fn hand_out<'a>(
     }
 }
 
-/// One that may never answer holds its slot only briefly.
+/// A node that is down or has no agent is admitted as `Unreachable`, so that it holds its slot only briefly.
 pub fn admission(member: &Member<'_>, host: &Host<'_>) -> Admission {
     if host.node.ready && !member.agent_is_gone { Admission::Slot } else { Admission::Unreachable }
 }
 
-/// The places that want a slot: what the last change broke, canaries, nodes that are disturbed
-/// already, then those that have nothing in force.
+/// The indexes of the members that want a slot, in order: nodes that the last change broke, canaries, nodes
+/// that are already disturbed, nodes that don't have the config yet, and then the rest.
 fn queue(rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Vec<usize> {
     let (target, members) = (rollout.target, &rollout.members);
     let mut queue: Vec<usize> = (0..members.len())
@@ -166,7 +167,7 @@ fn is_canary(target: &Target<'_>, member: &Member<'_>, host: &Host<'_>) -> bool 
     member.selected && target.is_canary(host)
 }
 
-/// It has failed by this config's last change, as against some fault from outside.
+/// Whether the node failed because of this config's last change, and not because of an outside fault.
 fn failed_by_change(target: &Target<'_>, member: &Member<'_>, host: &Host<'_>) -> bool {
     let never_worked = || !target.is_proven_on(host) && !attribution::has_relapsed(target, host);
     member.has_failed() && (never_worked() || attribution::lost_since(target, host).is_some())

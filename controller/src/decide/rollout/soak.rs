@@ -12,10 +12,10 @@ use crate::decide::{
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Soak {
-    /// Also where no canary can be reached.
+    /// No soak is due, or no canary can be reached.
     #[default]
     Unneeded,
-    /// A canary is not Ready, or not watched.
+    /// A canary is not Ready, or its agent is away.
     NotBegun,
     Until(Timestamp),
     Passed,
@@ -33,7 +33,8 @@ impl Soak {
         for member in members.iter().filter(|it| it.selected && target.is_canary(&hosts[it.host])) {
             let host = &hosts[member.host];
             let report = if member.is_current() { host.report(target.name) } else { None };
-            // To go down in mid soak must not be a way through it.
+            // A canary that goes down during the soak stops the soak. Skipping it would let a bad revision
+            // pass.
             let went_down = member.progress == Some(Progress::Skipped)
                 && report.is_some_and(|it| it.first_done().is_some())
                 && !host.is_paused(target.name);

@@ -12,7 +12,7 @@ use crate::decide::{host::Host, pass::Pass, target::Target};
 
 pub struct Rollout<'a> {
     pub target: &'a Target<'a>,
-    /// The nodes that it selects or is still on.
+    /// The nodes that the config selects or is still on.
     pub members: Vec<Member<'a>>,
     pub budget: usize,
     pub halted: bool,
@@ -35,8 +35,8 @@ impl<'a> Rollout<'a> {
     }
 }
 
-/// A drained node that has failed holds up every other drain. If the change that would mend it waits
-/// for a dependency, which in turn waits for a drain elsewhere, nothing would ever move.
+/// Lets a drained node that has failed skip the queue for its fix, and for the dependencies of that fix. Such a
+/// node blocks all other drains, so waiting for a dependency's drain on another node would be a deadlock.
 pub fn mark_urgent(rollouts: &mut [Rollout<'_>], index: usize, host: &Host<'_>) {
     if host.spec().drain.is_none() {
         return;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::member::Member;
 use crate::decide::{host::Host, pass::Pass, target::Target, zone::Zone};
 
-/// The nodes of each take their turn through the zones apart from the others.
+/// A group of nodes that goes through the zones independently of the other groups.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Wave {
     Canaries,
@@ -13,7 +13,7 @@ enum Wave {
     Leaving,
 }
 
-/// Empty, and in nobody's way, for a config with no key.
+/// The zones that a node may have to wait for. Both lists are empty if the config has no `topologyKey`.
 #[derive(Default)]
 pub struct ZoneOrder<'a> {
     disrupted: Vec<Zone<'a>>,

@@ -1,4 +1,4 @@
-//! Which of Ready, Reconciling and Stalled a config is.
+//! Chooses which of a config's Ready, Reconciling and Stalled conditions is true, and its message.
 
 use std::time::Duration;
 
@@ -132,13 +132,13 @@ fn of_nodes(
     }
 }
 
-/// A conflict on a node that still has an earlier revision does not count, as the latest may end it.
+/// Only a conflict at the latest revision counts, because that revision may end an earlier revision's conflict.
 fn is_in_conflict(rollout: &Rollout<'_>) -> bool {
     rollout.members.iter().any(|it| it.is_current() && it.progress == Some(Progress::Conflict))
 }
 
-/// An undone config is Stalled however well its nodes are doing, as they don't have what the spec says.
-/// A problem with the spec is reported in place of this.
+/// An undone config is always Stalled, because its nodes don't have what the spec says. Returns `None` if there
+/// is no undo, or if a deletion or a problem with the spec must be reported instead.
 pub fn of_undo(target: &Target<'_>, of_rollout: &MainCondition) -> Option<MainCondition> {
     if target.config.deleting || target.problem.is_some() {
         return None;

@@ -1,4 +1,4 @@
-//! A config's status, finished in one place.
+//! Builds a config's whole status.
 
 use hostconfig_crds::{
     conditions::{Conditions, DRIFTED, READY, RECONCILING, STALLED},
@@ -64,10 +64,11 @@ pub fn config_status(
         conditions.push(maker.make(undo::CONDITION, kind == READY, reason.as_str(), message));
     }
 
-    // Audit proves nothing, and nor does a rollout that reached no node.
+    // A revision is not proven by an audit, or by a rollout that reached no node.
     let finished = target.enforces() && counts.ready > 0 && rollout.is_finished();
     let update_revision = target.update_revision.map(str::to_owned);
-    // A rollout can finish before Kubernetes notices what it has done to the nodes.
+    // A rollout can finish before Kubernetes notices that it took a node down. The revision then stops being
+    // current.
     let mut failed = rollout.members.iter().filter(|member| member.has_failed());
     let took_node_down = failed.any(|member| is_lost_at_proven(target, &hosts[member.host]));
     let soaked = if rollout.soak == Soak::Passed { update_revision.clone() } else { None };

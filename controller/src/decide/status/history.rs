@@ -1,4 +1,4 @@
-//! The revisions that a config keeps, and `undo`, which rolls one of them out again.
+//! The list of revisions that a config keeps for `undo`.
 
 use hostconfig_crds::{
     conditions::api_time, config_status::PastRevision, host_config::HostConfigSpec,
@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::fleet::{Config, Fleet, Resolution};
 
-/// The history, with what the spec and sources make now as its latest. `current` is the new `currentRevision`.
+/// The history with the latest revision added and the oldest dropped. `current` is the new `currentRevision`.
 pub fn updated(
     fleet: &Fleet,
     config: &Config,
@@ -33,7 +33,7 @@ pub fn updated(
     kept.map(|(_, entry)| entry).collect()
 }
 
-/// The current revision is proven. Each later one has either not finished, or been undone.
+/// Marks the current revision as proven, and each later revision as unproven: it is unfinished or was undone.
 fn mark_proven(history: &mut [PastRevision], before: Option<&String>, current: Option<&String>) {
     // A revision stops being current without a successor only when it has taken a node down.
     let refuted = if current.is_none() { before } else { None };
@@ -59,7 +59,7 @@ fn with_latest(
     if config.plan_copy.is_some() || config.deleting || usable(latest).is_none() {
         return history;
     }
-    // A release that kept no history has still stored these.
+    // A status that was written without a history still names stored revisions, so start from those.
     if history.is_empty() {
         let status = &config.status;
         for name in status.current_revision.iter().chain(&status.update_revision) {
@@ -77,7 +77,7 @@ fn with_latest(
         entry.change_cause = Some("a round of updates".to_owned());
     } else if let Some(entry) = history.last_mut() {
         entry.manager = entry.manager.take().or_else(|| author.manager.clone());
-        // People annotate after they apply.
+        // Read the change cause on every pass, because users often add the annotation after they apply.
         entry.change_cause = author.change_cause.clone().or(entry.change_cause.take());
     }
     history.retain(|entry| usable(&entry.revision).is_some());

@@ -1,4 +1,5 @@
-//! What we put on a Node and take off it. Each mark is written together with the record of owning it.
+//! A Node's ready labels and startup taint. One annotation records which labels we set, and is written in the
+//! same patch, so we never remove a label that someone else set.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,7 @@ use crate::{
     fleet::{LABELS_ANNOTATION, NodePatch, Report},
 };
 
-/// Waits that end by themselves.
+/// The reasons for waiting that usually end without a user's action.
 const TRANSIENT_WAITS: [Reason; 4] = [
     Reason::WaitingForRevision,
     Reason::WaitingForKey,
@@ -43,7 +44,7 @@ fn ready_labels(pass: &Pass<'_>, host: &Host<'_>, patch: &mut NodePatch) {
             Some(key) if target.enforces() && target.selects(host) => key,
             _ => continue,
         };
-        // Only bad news takes it off: losing the label may evict a DaemonSet's pod.
+        // A label is removed only for a real problem, because losing it may evict a DaemonSet's pod.
         let is_lost = || host.last_report(name).is_some_and(|it| loses_label(pass, target, it));
         let is_restored =
             host.report(name).is_some_and(|it| it.is_restored && it.enforcing.is_some());
@@ -75,7 +76,7 @@ fn loses_label(pass: &Pass<'_>, target: &Target<'_>, report: &Report) -> bool {
         Phase::Ready | Phase::Removed => !report.is_done(),
         Phase::Paused => false,
         Phase::Applying => overdue(),
-        // The last revision holds while the next one waits, as for a maintenance window.
+        // The previous revision stays in force while the next one waits, for example for a maintenance window.
         Phase::Waiting if report.enforcing.is_some() && !at_fault => false,
         Phase::Waiting
             if report.has_reason(Reason::WaitingForDrain)
@@ -91,7 +92,7 @@ fn loses_label(pass: &Pass<'_>, target: &Target<'_>, report: &Report) -> bool {
 }
 
 fn holds_taint(target: &Target<'_>, host: &Host<'_>) -> bool {
-    // A config that was once in force may be meant for this node, whatever its selector says now.
+    // If a config had a revision before its selector became invalid, it may be meant for this node.
     let unknown = !target.resolution.valid_selector && target.update_revision.is_some();
     let wanted = target.selects(host) || (unknown && !target.config.deleting);
     wanted && target.enforces() && !is_enforced(host, target.name)

@@ -1,4 +1,4 @@
-//! Words for the few nodes that a status names.
+//! The messages about the few nodes that a config's status names.
 
 use std::cmp::Reverse;
 
@@ -20,7 +20,7 @@ use crate::{
     fleet::{Cause, Eviction},
 };
 
-/// How many changes one note names.
+/// The most configs that one note names.
 const MAX_SUSPECTS: usize = 3;
 
 pub struct Note {
@@ -90,7 +90,7 @@ fn add_suspects(
         return;
     }
     let is_listed = |config: &str| {
-        // A change that cuts the node off at once is never answered.
+        // If a change cuts the node off at once, the agent never reports on that change.
         let unanswered = config == name
             && member.holds_slot
             && host.report(name).is_none()

@@ -11,7 +11,7 @@ use crate::{
     fleet::Eviction,
 };
 
-/// None where the node is done.
+/// Returns `None` if the node is done.
 pub fn node_reason(
     pass: &Pass<'_>,
     rollout: &Rollout<'_>,

@@ -10,16 +10,16 @@ use crate::decide::{
     target::Target,
 };
 
-/// How many nodes each list names.
+/// The most nodes that `status.failures` and `status.waits` each name.
 pub const MAX_NAMED: usize = 5;
 
-/// Reasons, each with the index of its place, most pressing first.
+/// The reason and the member's index for each node that a list names, the most urgent first.
 pub type NamedNodes = Vec<(Reason, usize)>;
 
 #[derive(Default)]
 pub struct Tally {
     pub counts: NodeCounts,
-    /// Nodes that have said whether they have drifted.
+    /// How many nodes have reported whether they have drifted.
     pub audited: u32,
     pub failures: NamedNodes,
     pub waits: NamedNodes,
@@ -75,7 +75,7 @@ pub fn count(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tall
             | Reason::NodeLost
             | Reason::ProgressDeadlineExceeded
             | Reason::Conflict => &mut failures,
-            // The condition says what they wait for.
+            // These nodes are not listed, because the config's condition already explains its problem.
             Reason::WaitingForBudget
                 if matches!(member.next_step, NextStep::Wait(Wait::Stalled)) =>
             {
