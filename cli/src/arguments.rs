@@ -3,8 +3,8 @@
 use clap::{Parser, Subcommand};
 
 use crate::{
-    audit, cluster, connect, history, lint, name::BINARY, one_off, page::Format, plan, status,
-    steer, undo, updates,
+    audit, cluster, connect, control, history, lint, name::BINARY, one_off, page::Format, plan,
+    status, undo, updates,
 };
 
 #[derive(Parser)]
@@ -100,9 +100,9 @@ Exits 0 only if it exited 0 on every node.")]
   kubectl hostconfig pause haproxy                   one config, on every node
   kubectl hostconfig pause --node worker-3           every config, on one node
   kubectl hostconfig pause haproxy --node worker-3   one config, on one node")]
-    Pause(steer::Scope),
+    Pause(control::Scope),
     /// Undo a pause
-    Resume(steer::Scope),
+    Resume(control::Scope),
     /// Print a shell's completion script for kubectl-hostconfig
     #[command(after_help = "To complete `kubectl hostconfig`, with config and node names, \
 link this program\nonto your PATH as kubectl_complete-hostconfig.")]

@@ -1,4 +1,4 @@
-//! Bounded requests to the API server, and errors that say what to do.
+//! Requests to the API server, with timeouts and with errors that say what to do.
 
 use std::{fmt::Debug, time::Duration};
 
@@ -37,8 +37,8 @@ impl Error {
         matches!(self, Self::Refused { status, .. } if status.code == code)
     }
 
-    /// Worth another try, as when a rollout reboots the control plane.
-    pub fn is_passing(&self) -> bool {
+    /// Whether the request is worth trying again, for example because the control plane is rebooting.
+    pub fn is_transient(&self) -> bool {
         match self {
             Self::Refused { status, .. } => matches!(status.code, 410 | 429 | 500..),
             other => matches!(other, Self::Unanswered { .. }),
@@ -57,13 +57,13 @@ impl Error {
 pub struct Cluster {
     pub client: Client,
     pub server: String,
-    /// The operator's.
+    /// The namespace that the operator runs in.
     pub namespace: String,
     pub request_timeout: Duration,
 }
 
 impl Cluster {
-    /// Untyped, so that an object from a newer operator fails no list.
+    /// The API is untyped, so that one unreadable object does not fail a whole list.
     pub fn all<K: Resource<DynamicType = ()>>(&self) -> Api<DynamicObject> {
         Api::all_with(self.client.clone(), &ApiResource::erase::<K>(&()))
     }
@@ -78,8 +78,9 @@ impl Cluster {
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, Error> {
         let unanswered = |why| Error::Unanswered { server: self.server.clone(), why };
-        let limit = Some(self.request_timeout).filter(|limit| !limit.is_zero());
-        match tokio::time::timeout(limit.unwrap_or(Duration::MAX), request).await {
+        let limit =
+            if self.request_timeout.is_zero() { Duration::MAX } else { self.request_timeout };
+        match tokio::time::timeout(limit, request).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(kube::Error::Api(status))) => {
                 Err(Error::Refused { action: action.to_owned(), status })
@@ -95,7 +96,7 @@ impl Cluster {
         }
     }
 
-    /// Summarises page by page, so that a large fleet's objects are never all held.
+    /// Lists and summarises the objects page by page, so that a large fleet is never in memory in full.
     pub async fn list<K: Clone + DeserializeOwned + Debug, T>(
         &self,
         what: &str,
@@ -122,7 +123,7 @@ impl Cluster {
         self.list(what, api, ListParams::default(), |object| object.name_any()).await
     }
 
-    /// One object by name, with near names if there is none.
+    /// Gets one object by name. If it does not exist, the error suggests similar names.
     pub async fn get(
         &self,
         kind: &'static str,
@@ -145,12 +146,10 @@ impl Cluster {
         self.send(action, api.create(&params, object)).await
     }
 
-    /// It may have gone already.
+    /// Deletes the object, and succeeds if it is already gone.
     pub async fn delete(&self, api: &Api<DynamicObject>, name: &str) -> Result<(), Error> {
-        match self
-            .send(&format!("delete {name}"), api.delete(name, &DeleteParams::background()))
-            .await
-        {
+        let (action, params) = (format!("delete {name}"), DeleteParams::background());
+        match self.send(&action, api.delete(name, &params)).await {
             Err(error) if !error.has_code(404) => Err(error),
             _ => Ok(()),
         }
@@ -168,12 +167,12 @@ impl Cluster {
     }
 }
 
-/// Names go into URLs and selectors, so nothing else may pass for one.
+/// Accepts only a valid object name, because names are put into URLs and selectors.
 pub fn object_name(name: &str) -> Result<String, String> {
     validate::object_name(name).map(|()| name.to_owned())
 }
 
-/// `NAME`, or as kubectl writes it, such as `hc/NAME`.
+/// Accepts `NAME`, or a name with its kind as kubectl writes it, such as `hc/NAME`.
 pub fn config_name(text: &str) -> Result<String, String> {
     let kinds = ["hc/", "hostconfig/", "hostconfigs/", "hostconfig.hostconfig.dev/"];
     object_name(kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text))

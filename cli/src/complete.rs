@@ -1,4 +1,4 @@
-//! Shell completion: scripts for `kubectl-hostconfig`, and answers for kubectl's own.
+//! Shell completion: scripts for `kubectl-hostconfig`, and candidates for the completion of `kubectl` itself.
 
 use std::{env, io, path::Path, process::ExitCode, time::Duration};
 
@@ -9,7 +9,7 @@ use crate::{arguments::Arguments, connect::Flags, name::BINARY, page, snapshot::
 
 /// kubectl runs a program of this name with the words typed so far.
 const HELPER: &str = "kubectl_complete-hostconfig";
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug, PartialEq)]
 enum Wanted {
@@ -31,7 +31,7 @@ pub fn is_asked_by_kubectl() -> bool {
     Path::new(&program).file_stem().is_some_and(|name| name == HELPER)
 }
 
-/// One candidate a line, then a directive: 0 offers files, 4 does not.
+/// Prints one candidate on each line, then a directive for kubectl: 0 offers file names too, and 4 does not.
 pub async fn answer_kubectl() -> ExitCode {
     let mut words: Vec<String> =
         env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
@@ -40,7 +40,7 @@ pub async fn answer_kubectl() -> ExitCode {
         Wanted::Files => (Vec::new(), 0),
         Wanted::Words(candidates) => (candidates, 4),
         names => {
-            let found = tokio::time::timeout(PATIENCE, look_up(&words, names)).await;
+            let found = tokio::time::timeout(TIMEOUT, look_up(&words, names)).await;
             (found.ok().flatten().unwrap_or_default(), 4)
         }
     };
@@ -87,7 +87,7 @@ fn wanted(words: &[String], partial: &str) -> Wanted {
 }
 
 async fn look_up(words: &[String], wanted: Wanted) -> Option<Vec<String>> {
-    // The word being typed is a valid stand-in, so that the connection flags before it are read.
+    // A placeholder replaces the word being typed, so that the line parses and its connection flags are read.
     let line = [BINARY].into_iter().chain(words.iter().map(String::as_str)).chain(["name"]);
     let matches = Arguments::command().try_get_matches_from(line).ok()?;
     let cluster = Flags::from_arg_matches(&matches).ok()?.connect().ok()?;

@@ -71,7 +71,7 @@ pub struct Flags {
     verbose: bool,
 }
 
-/// As kubectl reads one: `90s`, `1h30m`, or bare seconds.
+/// Parses a duration as kubectl does: `90s`, `1h30m`, or a number of seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let parse = |text: &str| text.parse::<hostconfig_crds::values::Duration>().map(|it| it.0);
     parse(text).or_else(|refusal| parse(&format!("{text}s")).map_err(|_| refusal))
@@ -107,8 +107,8 @@ impl Flags {
             }
             Err(_) if !named && self.server.is_some() => Kubeconfig::default(),
             Err(error) => {
-                let mut config =
-                    Config::incluster().ok().filter(|_| !named).ok_or(error.to_string())?;
+                let in_cluster = if named { None } else { Config::incluster().ok() };
+                let mut config = in_cluster.ok_or(error.to_string())?;
                 self.override_user(&mut config.auth_info);
                 return Ok(config);
             }
@@ -121,7 +121,7 @@ impl Flags {
         Ok(config)
     }
 
-    /// The one context that the flags make of a kubeconfig.
+    /// Reduces the kubeconfig to the one context that the flags select, with the flags' overrides applied.
     fn narrow(&self, all: Kubeconfig) -> Result<Kubeconfig, String> {
         let missing = |kind: &str, name: &str| format!("it has no {kind} {name:?}");
         let current = all.current_context.as_ref().filter(|name| !name.is_empty());
@@ -155,22 +155,11 @@ impl Flags {
 
         let name = || "flags".to_owned();
         let context = Context { cluster: name(), user: Some(name()), ..Context::default() };
+        let (cluster, auth_info, context) = (Some(cluster), Some(user), Some(context));
         Ok(Kubeconfig {
-            clusters: vec![NamedCluster {
-                name: name(),
-                cluster: Some(cluster),
-                ..Default::default()
-            }],
-            auth_infos: vec![NamedAuthInfo {
-                name: name(),
-                auth_info: Some(user),
-                ..Default::default()
-            }],
-            contexts: vec![NamedContext {
-                name: name(),
-                context: Some(context),
-                ..Default::default()
-            }],
+            clusters: vec![NamedCluster { name: name(), cluster, ..Default::default() }],
+            auth_infos: vec![NamedAuthInfo { name: name(), auth_info, ..Default::default() }],
+            contexts: vec![NamedContext { name: name(), context, ..Default::default() }],
             current_context: Some(name()),
             ..Kubeconfig::default()
         })

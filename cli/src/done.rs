@@ -1,4 +1,4 @@
-//! What a command has done to which object, said as kubectl would.
+//! Reports what a command has done to each object, in the style of kubectl.
 
 use serde::Serialize;
 

@@ -8,8 +8,8 @@ use kube::api::DynamicObject;
 use serde_json::{Value, from_value, json};
 
 use crate::{
-    agent::{Pod, Pods},
     node::Node,
+    pods::{Pod, Pods},
     released,
     snapshot::{Config, Snapshot},
 };
@@ -38,7 +38,7 @@ pub fn condition(kind: &str, reason: &str, message: &str) -> Value {
            "lastTransitionTime": Timestamp::UNIX_EPOCH})
 }
 
-/// Revisions `r1`, `r2` and so on, each of which is proven or not.
+/// A history of revisions `r1`, `r2` and so on. `proven` says which of them are proven.
 pub fn history(proven: &[bool]) -> Value {
     let entry = |(number, proven): (u64, &bool)| json!({"number": number, "revision": format!("r{number}"), "time": Timestamp::UNIX_EPOCH, "unproven": !proven});
     (1..).zip(proven).map(entry).collect()
@@ -53,10 +53,10 @@ impl Snapshot {
             snapshot.configs.insert(name, config);
         }
         for ((name, node), (_, mut state)) in all("Node").into_iter().zip(all("HostState")) {
-            let orders = from_value(state["spec"].take()).unwrap();
+            let spec = from_value(state["spec"].take()).unwrap();
             let status = from_value(state["status"].take()).unwrap();
             let node = Node::from(from_value::<core::Node>(node).unwrap());
-            snapshot.nodes.insert(name, Node { orders, status, ..node });
+            snapshot.nodes.insert(name, Node { spec, status, ..node });
         }
         for (name, pod) in all("Pod").into_iter().filter(|(name, _)| name.contains("agent")) {
             let node = pod["spec"]["nodeName"].as_str().unwrap().to_owned();
@@ -65,7 +65,7 @@ impl Snapshot {
         snapshot
     }
 
-    /// Its latest revision is `r2`.
+    /// Adds a config whose latest revision is `r2`.
     pub fn add_config(&mut self, name: &str, spec: Value, mut status: Value) {
         status["updateRevision"] = "r2".into();
         let object = json!({"metadata": {}, "spec": spec, "status": status});
@@ -73,11 +73,11 @@ impl Snapshot {
             .insert(name.into(), Config::from(from_value::<DynamicObject>(object).unwrap()));
     }
 
-    /// Gives a node the latest revision, and its agent's answer unless that is null.
+    /// Assigns the latest revision to a node, and adds the agent's report unless `report` is null.
     pub fn assign(&mut self, config: &str, node: &str, mut report: Value) {
         let (mode, node) = (self.configs[config].spec.mode, self.nodes.get_mut(node).unwrap());
         let assignment = json!({"config": config, "id": "1", "revision": "r2", "mode": mode});
-        node.orders.assignments.push(from_value(assignment).unwrap());
+        node.spec.assignments.push(from_value(assignment).unwrap());
         if !report.is_null() {
             (report["name"], report["id"], report["revision"]) =
                 (config.into(), "1".into(), "r2".into());

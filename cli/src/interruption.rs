@@ -1,6 +1,6 @@
-//! Ctrl-C, and a request to end.
+//! Waits for Ctrl-C or SIGTERM.
 
-/// Never ends where signals can't be heard. Temporary configs expire in any case.
+/// Never returns if no signal handler can be installed. Temporary configs then still expire.
 pub async fn interruption() {
     #[cfg(unix)]
     let terminated = async {

@@ -1,12 +1,11 @@
 //! `kubectl hostconfig`.
 
-mod agent;
-mod answer;
 mod arguments;
 mod audit;
 mod cluster;
 mod complete;
 mod connect;
+mod control;
 mod doctor;
 mod done;
 #[cfg(test)]
@@ -20,6 +19,7 @@ mod one_off;
 mod page;
 mod patch;
 mod plan;
+mod pods;
 mod proxy;
 #[cfg(test)]
 #[path = "../../e2e/fixtures/released.rs"]
@@ -27,9 +27,9 @@ mod released;
 mod selectors;
 mod snapshot;
 mod status;
-mod steer;
 mod undo;
 mod updates;
+mod wait;
 
 use std::process::ExitCode;
 
@@ -48,7 +48,7 @@ async fn main() -> ExitCode {
     }
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
-        // clap's own code for bad usage is 2, which here means changes.
+        // clap exits with 2 on bad usage, but here 2 means that there are changes or findings.
         Err(error) => return u8::from(error.print().is_err() || error.use_stderr()).into(),
     };
     run(arguments).await.unwrap_or_else(|error| {
@@ -83,9 +83,13 @@ async fn run(Arguments { command, output, connection }: Arguments) -> Result<Exi
         Command::Reboot(arguments) => {
             one_off::reboot(&connection.connect()?, &arguments, output).await
         }
-        Command::Retry { configs } => steer::retry(&connection.connect()?, &configs, output).await,
-        Command::Pause(scope) => steer::pause(&connection.connect()?, &scope, true, output).await,
-        Command::Resume(scope) => steer::pause(&connection.connect()?, &scope, false, output).await,
+        Command::Retry { configs } => {
+            control::retry(&connection.connect()?, &configs, output).await
+        }
+        Command::Pause(scope) => control::pause(&connection.connect()?, &scope, true, output).await,
+        Command::Resume(scope) => {
+            control::pause(&connection.connect()?, &scope, false, output).await
+        }
         Command::Completion { shell } => Ok(complete::script(shell)),
     }
 }

@@ -1,6 +1,6 @@
-//! What the program calls itself.
+//! The names that the plugin uses for itself.
 
-/// The name of its file.
+/// The file name of the plugin's executable.
 pub const BINARY: &str = "kubectl-hostconfig";
 
 /// The field manager of every write. Flux drops the fields of each manager whose name starts with `kubectl`.

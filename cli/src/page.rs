@@ -1,10 +1,8 @@
-//! All output goes through here, so no text from a host or a cluster can drive the terminal.
+//! All output goes through this module, which escapes it so that no host or cluster can control the terminal.
 
-use std::{
-    env,
-    io::{self, IsTerminal, Write},
-};
+use std::io::{self, Write};
 
+use anstream::{AutoStream, ColorChoice};
 use clap::{
     ValueEnum,
     builder::styling::{AnsiColor, Style},
@@ -89,21 +87,21 @@ impl Page {
         self.line([Tone::Busy.of("warning: "), words.into()]);
     }
 
-    /// The last lines that a command has printed.
+    /// Adds the last `limit` lines of a command's output.
     pub fn output(&mut self, output: Option<&str>, limit: usize) {
         let lines: Vec<&str> = output.into_iter().flat_map(|it| it.trim_end().lines()).collect();
         let tail = &lines[lines.len().saturating_sub(limit)..];
         self.nest("  | ", |page| tail.iter().for_each(|line| page.line([line.into()])));
     }
 
-    /// One empty line, except at the top.
+    /// Adds an empty line, unless the page is empty or already ends with one.
     pub fn gap(&mut self) {
         if self.lines.last().is_some_and(|last| !last.is_empty()) {
             self.lines.push(Vec::new());
         }
     }
 
-    /// Adds what `fill` writes, behind a margin.
+    /// Adds the lines that `fill` writes, each with `margin` in front.
     pub fn nest(&mut self, margin: &str, fill: impl FnOnce(&mut Self)) {
         let start = self.lines.len();
         fill(self);
@@ -112,7 +110,7 @@ impl Page {
         }
     }
 
-    /// Columns three spaces apart, as kubectl has them.
+    /// Adds a table whose columns are three spaces apart, like kubectl's.
     pub fn table(&mut self, rows: Vec<Vec<Span>>) {
         let width = |cell: &Span| cell.text.chars().count();
         let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(width).max();
@@ -141,21 +139,15 @@ impl Page {
     }
 
     pub fn print(&self) {
-        write(io::stdout(), &self.render(takes_colour(&io::stdout())));
+        write(io::stdout(), &self.render(AutoStream::choice(&io::stdout()) != ColorChoice::Never));
     }
 
     pub fn eprint(&self) {
-        write(io::stderr(), &self.render(takes_colour(&io::stderr())));
+        write(io::stderr(), &self.render(AutoStream::choice(&io::stderr()) != ColorChoice::Never));
     }
 }
 
-fn takes_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal()
-        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && env::var_os("TERM").is_none_or(|terminal| terminal != "dumb")
-}
-
-/// A reader that has had enough, such as `head`, is no error.
+/// Writes the text, and exits if that fails. A closed pipe, as with `head`, is not an error.
 pub fn write(mut stream: impl Write, words: &str) {
     if let Err(error) = stream.write_all(words.as_bytes()).and_then(|()| stream.flush())
         && error.kind() != io::ErrorKind::BrokenPipe
@@ -165,7 +157,7 @@ pub fn write(mut stream: impl Write, words: &str) {
     }
 }
 
-/// JSON allows some control characters bare. Escaped, they mean the same and harm no terminal.
+/// JSON allows some control characters unescaped. This escapes them too, so that they can't affect a terminal.
 fn json(value: &impl Serialize) -> String {
     let plain = serde_json::to_string_pretty(value).expect("our output has only string keys");
     let mut safe = String::with_capacity(plain.len());
@@ -187,7 +179,7 @@ pub fn some_of(names: &[impl AsRef<str>]) -> String {
     text::first_of(names, 5)
 }
 
-/// `in 1m5s`, `now` or `3h ago`.
+/// Describes `time` relative to `now`, such as `in 1m5s`, `now` or `3h ago`.
 pub fn relative(time: Timestamp, now: Timestamp) -> String {
     let ahead = time.as_second() - now.as_second();
     let seconds = ahead.unsigned_abs();

@@ -1,4 +1,4 @@
-//! `patch`. It annotates the config, and the controller starts a round.
+//! The `patch` command. It annotates the config, and the controller then starts a round of patching.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -8,14 +8,14 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::{
-    answer,
     cluster::{Cluster, Error},
     done::{Done, report},
     page::Format,
     snapshot::Config,
+    wait,
 };
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCode, Error> {
     let object = cluster.get("HostConfig", cluster.configs(), name).await?;
@@ -31,7 +31,7 @@ pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCo
     let has_begun = |config: &Config| {
         config.status.updates.as_ref().is_some_and(|it| it.request.as_ref() == Some(&request))
     };
-    let config = answer::wait(cluster, name, PATIENCE, has_begun).await?;
+    let config = wait::for_config(cluster, name, TIMEOUT, has_begun).await?;
     let result = match (has_begun(&config), config.spec.mode) {
         (true, Mode::Audit) => "is asking its nodes; see: kubectl hostconfig updates".to_owned(),
         (true, Mode::Enforce) => {
@@ -45,13 +45,15 @@ pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCo
 
 fn obstacle(config: &Config) -> String {
     use FleetReason::{DependencyCycle, InvalidSpec, MissingSource, Suspended, Undone};
-    let Some(verdict) = config.verdict() else { return "the controller sees this".to_owned() };
-    match FleetReason::named(&verdict.reason) {
+    let Some(condition) = config.main_condition() else {
+        return "the controller sees this".to_owned();
+    };
+    match FleetReason::named(&condition.reason) {
         Some(Suspended) => "it is resumed".to_owned(),
         Some(Undone) => "its undo has ended".to_owned(),
         Some(InvalidSpec | MissingSource | DependencyCycle) => {
-            format!("this is mended: {}", verdict.message)
+            format!("this is mended: {}", condition.message)
         }
-        _ => format!("the work under way has ended: {}", verdict.message),
+        _ => format!("the work under way has ended: {}", condition.message),
     }
 }

@@ -1,4 +1,4 @@
-//! Warnings of selectors that match no node.
+//! Warnings about selectors that match no node.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use hostconfig_text::did_you_mean;
 
 use crate::{node::Node, page::some_of, snapshot::Snapshot};
 
-/// The snapshot must have every node.
+/// A warning if the config's node selector or canary selector matches no node. `snapshot` must have every node.
 pub fn unmatched(spec: &HostConfigSpec, snapshot: &Snapshot) -> Option<String> {
     let all = Vec::from_iter(snapshot.nodes.values());
     let selected = Vec::from_iter(all.iter().copied().filter(|node| spec.selects(&node.labels)));
@@ -15,15 +15,12 @@ pub fn unmatched(spec: &HostConfigSpec, snapshot: &Snapshot) -> Option<String> {
         let why = why_not(spec.node_selector.as_ref()?, &all);
         return Some(format!("nodeSelector matches no node, so it does nothing: {why}"));
     }
-    let canary = spec
-        .rollout
-        .canary
-        .as_ref()
-        .filter(|it| !selected.iter().any(|node| it.matches(&node.labels)))?;
-    Some(format!(
-        "rollout.canary matches no node that it selects, so there is no canary: {}",
-        why_not(canary, &selected)
-    ))
+    let canary = spec.rollout.canary.as_ref()?;
+    if selected.iter().any(|node| canary.matches(&node.labels)) {
+        return None;
+    }
+    let why = why_not(canary, &selected);
+    Some(format!("rollout.canary matches no node that it selects, so there is no canary: {why}"))
 }
 
 fn why_not(selector: &Selector, nodes: &[&Node]) -> String {
@@ -33,11 +30,8 @@ fn why_not(selector: &Selector, nodes: &[&Node]) -> String {
             let keys = BTreeSet::from_iter(nodes.iter().flat_map(|node| node.labels.keys()));
             return format!("none has the label {key}.{}", did_you_mean(key, keys));
         } else if !values.contains(wanted) {
-            let near = did_you_mean(wanted, &values);
-            return format!(
-                "the label {key} is {} there, and never {wanted}.{near}",
-                some_of(&Vec::from_iter(values))
-            );
+            let (near, values) = (did_you_mean(wanted, &values), some_of(&Vec::from_iter(values)));
+            return format!("the label {key} is {values} there, and never {wanted}.{near}");
         }
     }
     "compare it with `kubectl get nodes --show-labels`".to_owned()

@@ -1,10 +1,9 @@
-//! What the cluster says at one moment.
+//! The configs, nodes and pods of the cluster at one moment.
 
 use std::collections::BTreeMap;
 
 use hostconfig_crds::{
     RETRY_ANNOTATION,
-    conditions::{READY, RECONCILING, STALLED},
     config_status::{FleetReason, HostConfigStatus},
     host_config::HostConfigSpec,
     host_state::{Assignment, HostState, HostStateSpec, HostStateStatus},
@@ -22,9 +21,9 @@ use kube::{
 use serde::Deserialize;
 
 use crate::{
-    agent::{self, Pods},
     cluster::{Cluster, Error},
     node::Node,
+    pods::{self, Pods},
 };
 
 #[derive(Default)]
@@ -41,7 +40,7 @@ pub struct Config {
     pub deleting: bool,
     pub is_plan: bool,
     pub one_off: Option<OneOff>,
-    /// Empty where it is `unreadable`.
+    /// The spec, which is empty if `unreadable` is set.
     pub spec: HostConfigSpec,
     pub unreadable: bool,
     pub status: HostConfigStatus,
@@ -53,7 +52,7 @@ pub struct Config {
 }
 
 impl Snapshot {
-    /// With no nodes, which costs the same in any fleet.
+    /// Reads only the configs, which is cheap in a fleet of any size.
     pub async fn of_configs(cluster: &Cluster) -> Result<Self, Error> {
         let read = |object: DynamicObject| (object.name_any(), Config::from(object));
         let configs = cluster.list("HostConfigs", cluster.configs(), ListParams::default(), read);
@@ -66,11 +65,11 @@ impl Snapshot {
             field_selector: only_node.map(|name| format!("metadata.name={name}")),
             ..ListParams::default()
         };
-        // Configs come first, so that what their status says of a node is never ahead of the node.
+        // Read the configs first, so that a config's status is never newer than the nodes that it describes.
         let snapshot = Self::of_configs(cluster).await?;
         let read_node = |node: core::Node| (node.name_any(), Node::from(node));
         let read_state = |mut state: DynamicObject| {
-            // They are most of a fleet's bulk, and only `updates` shows them.
+            // Keep only the number of updates. The lists are large, and only the `updates` command shows them.
             let updates =
                 state.data.get_mut("status").and_then(|it| it.as_object_mut()?.remove("updates"));
             let updates =
@@ -80,32 +79,28 @@ impl Snapshot {
             };
             let (spec, status) = (&state.data["spec"], &state.data["status"]);
             let status = Option::<HostStateStatus>::deserialize(status);
-            (
-                state.name_any(),
-                state.metadata.generation.unwrap_or_default(),
-                HostStateSpec::deserialize(spec),
-                status,
-                updates.into_iter().map(due).collect(),
-            )
+            let (spec, pending) =
+                (HostStateSpec::deserialize(spec), updates.into_iter().map(due).collect());
+            (state.name_any(), state.metadata.generation.unwrap_or_default(), spec, status, pending)
         };
         let (nodes, states, pods) = tokio::try_join!(
             cluster.list("Nodes", Api::all(cluster.client.clone()), params(), read_node),
             cluster.list("HostStates", cluster.all::<HostState>(), params(), read_state),
-            agent::pods(cluster),
+            pods::list(cluster),
         )?;
         let mut nodes: BTreeMap<String, Node> = nodes.into_iter().collect();
-        for (name, generation, orders, status, pending_updates) in states {
+        for (name, generation, spec, status, pending_updates) in states {
             let Some(node) = nodes.get_mut(&name) else { continue };
-            node.unreadable = orders.is_err() || status.is_err();
+            node.unreadable = spec.is_err() || status.is_err();
             node.pending_updates = pending_updates;
             node.generation = generation;
-            node.orders = orders.unwrap_or_default();
+            node.spec = spec.unwrap_or_default();
             node.status = status.ok().flatten().unwrap_or_default();
         }
         Ok(Self { nodes, pods, ..snapshot })
     }
 
-    /// Those that users wrote.
+    /// The configs without the temporary copies that `plan` makes.
     pub fn live_configs(&self) -> impl Iterator<Item = (&String, &Config)> {
         self.configs.iter().filter(|(_, config)| !config.is_plan)
     }
@@ -130,15 +125,15 @@ impl From<DynamicObject> for Config {
 }
 
 impl Config {
-    /// The one condition that is true, unless the controller has yet to see a change.
-    pub fn verdict(&self) -> Option<&Condition> {
-        self.verdict_on_spec().filter(|_| self.unseen_change().is_none())
+    /// The status's main condition, or `None` if the controller has yet to see a change.
+    pub fn main_condition(&self) -> Option<&Condition> {
+        if self.unseen_change().is_none() { self.condition_for_spec() } else { None }
     }
 
     /// Names the change that the status does not describe yet.
     pub fn unseen_change(&self) -> Option<&str> {
-        let Some(verdict) = self.verdict_on_spec() else { return Some("this spec") };
-        let says_undone = verdict.reason == FleetReason::Undone.as_str();
+        let Some(condition) = self.condition_for_spec() else { return Some("this spec") };
+        let says_undone = condition.reason == FleetReason::Undone.as_str();
         match &self.undo {
             None if says_undone => Some("the end of the undo"),
             // A deletion or an invalid spec is reported in place of an undo.
@@ -155,16 +150,14 @@ impl Config {
 
     /// Whether the controller has refused the latest spec.
     pub fn is_invalid(&self) -> bool {
-        let reason = self.verdict_on_spec().and_then(|it| FleetReason::named(&it.reason));
+        let reason = self.condition_for_spec().and_then(|it| FleetReason::named(&it.reason));
         matches!(reason, Some(FleetReason::InvalidSpec | FleetReason::DependencyCycle))
     }
 
-    /// The one condition that is true, unless it is about an earlier spec.
-    pub fn verdict_on_spec(&self) -> Option<&Condition> {
-        let kinds = [READY, RECONCILING, STALLED];
-        let holds = |it: &&Condition| it.status == "True" && kinds.contains(&it.type_.as_str());
-        let current = self.status.observed_generation == self.generation;
-        self.status.conditions.iter().find(holds).filter(|_| current)
+    /// The status's main condition, or `None` if the status is about an earlier spec.
+    pub fn condition_for_spec(&self) -> Option<&Condition> {
+        let is_current = self.status.observed_generation == self.generation;
+        if is_current { self.status.main_condition() } else { None }
     }
 
     pub fn selects(&self, node: &Node) -> bool {

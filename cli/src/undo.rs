@@ -1,4 +1,4 @@
-//! `undo`. It annotates the config, and the controller does the rest.
+//! The `undo` command. It annotates the config, and the controller then rolls the earlier revision out.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -12,15 +12,15 @@ use kube::api::DynamicObject;
 use serde_json::json;
 
 use crate::{
-    answer,
     cluster::{self, Cluster, Error},
     done::{Done, report},
     history,
     page::Format,
     snapshot::Config,
+    wait,
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -42,13 +42,13 @@ pub async fn run(
 ) -> Result<ExitCode, Error> {
     let name = &arguments.config;
     if !arguments.cancel {
-        answer::wait(cluster, name, PATIENCE, |it| it.deleting || has_latest_in_history(it))
+        wait::for_config(cluster, name, TIMEOUT, |it| it.deleting || has_latest_in_history(it))
             .await?;
     }
     let mut conflicts = 0;
     let result = loop {
         let object = cluster.get("HostConfig", cluster.configs(), name).await?;
-        // The controller's writes of status move its version on too.
+        // Retry on a conflict, because the controller's status writes change the resource version too.
         match act(cluster, arguments, object).await {
             Err(error) if error.has_code(409) && conflicts < 5 => conflicts += 1,
             other => break other?,
@@ -64,13 +64,13 @@ async fn act(
     object: DynamicObject,
 ) -> Result<String, Error> {
     let (name, config) = (&arguments.config, Config::from(object.clone()));
-    let is_seen = |config: &Config| config.verdict().is_some();
+    let is_seen = |config: &Config| config.main_condition().is_some();
     if arguments.cancel {
         if config.undo.is_none() {
             return Ok("is not undone".to_owned());
         }
         annotate(cluster, name, &object, None).await?;
-        let after = answer::wait(cluster, name, PATIENCE, is_seen).await?;
+        let after = wait::for_config(cluster, name, TIMEOUT, is_seen).await?;
         return Ok(result(&after, "follows its spec again", "follows its spec again"));
     }
     let (to, latest) = choose(name, &config, arguments.to_revision)?;
@@ -80,7 +80,7 @@ async fn act(
         return Ok(format!("is already undone to {target}; for another, give --to-revision"));
     }
     annotate(cluster, name, &object, Some(&undo)).await?;
-    let after = answer::wait(cluster, name, PATIENCE, is_seen).await?;
+    let after = wait::for_config(cluster, name, TIMEOUT, is_seen).await?;
     if after.undo != Some(undo) {
         return Err(Error::Other(format!(
             "{name} was not undone: its spec or a source has just changed, or that revision is gone. See: kubectl hostconfig history {name}"
@@ -89,13 +89,13 @@ async fn act(
     Ok(result(&after, &format!("undone to {target}"), &format!("goes back to {target}")))
 }
 
-/// Says `done` if the rollout has begun, and otherwise what `to_come` waits for.
+/// Returns `done` if the rollout has begun. If it has not, returns `to_come` with what the rollout waits for.
 fn result(after: &Config, done: &str, to_come: &str) -> String {
-    match after.verdict() {
+    match after.main_condition() {
         _ if after.spec.suspend => format!("is paused, and {to_come} once it is resumed"),
         None => format!("{to_come} once the controller sees this"),
-        Some(verdict) if after.is_invalid() => {
-            format!("{to_come} once this is corrected: {}", verdict.message)
+        Some(condition) if after.is_invalid() => {
+            format!("{to_come} once this is corrected: {}", condition.message)
         }
         Some(_) => done.to_owned(),
     }
@@ -105,25 +105,25 @@ fn result(after: &Config, done: &str, to_come: &str) -> String {
 fn has_latest_in_history(config: &Config) -> bool {
     let status = &config.status;
     let is_listed = |name: &String| status.history.iter().any(|past| past.revision == *name);
-    config.verdict_on_spec().is_some() && status.update_revision.as_ref().is_none_or(is_listed)
+    config.condition_for_spec().is_some() && status.update_revision.as_ref().is_none_or(is_listed)
 }
 
-/// The revision to go to, and the latest.
+/// Returns the revision to go back to, and the latest revision.
 fn choose<'a>(
     name: &str,
     config: &'a Config,
     number: Option<u64>,
 ) -> Result<(&'a PastRevision, &'a PastRevision), Error> {
     let refuse = |why: &str| Err(Error::Other(format!("can't undo {name}: {why}")));
-    let verdict = match config.verdict_on_spec() {
+    let condition = match config.condition_for_spec() {
         _ if config.deleting => return refuse("it is being deleted"),
         None => {
             return refuse("the controller has not seen its latest spec; try again in a moment");
         }
-        Some(verdict) if config.is_invalid() => {
-            return refuse(&format!("its spec must be fixed first: {}", verdict.message));
+        Some(condition) if config.is_invalid() => {
+            return refuse(&format!("its spec must be fixed first: {}", condition.message));
         }
-        Some(verdict) => verdict,
+        Some(condition) => condition,
     };
     let history = &config.status.history[..];
     let Some((latest, earlier @ [.., previous])) = history.split_last() else {
@@ -131,14 +131,14 @@ fn choose<'a>(
     };
     let by_number =
         format!("choose a revision with --to-revision, from: kubectl hostconfig history {name}");
-    let standing =
+    let existing =
         config.undo.as_ref().and_then(|it| earlier.iter().find(|past| past.revision == it.to));
-    let to = match (number, standing) {
+    let to = match (number, existing) {
         (Some(number), _) => &history[history::numbered(name, &config.status, number)?],
         // Two people who undo at once must not go two steps back.
-        (None, Some(standing)) => standing,
-        // The change that the user means has made no revision, so one step back would be a step too far.
-        _ if verdict.reason == FleetReason::MissingSource.as_str() && !latest.unproven => {
+        (None, Some(existing)) => existing,
+        // The change that the user wants to undo has made no revision, so going back would undo an earlier one.
+        _ if condition.reason == FleetReason::MissingSource.as_str() && !latest.unproven => {
             return refuse(&format!(
                 "a source is missing, so the nodes still have revision {}. Restore the source or the spec, or {by_number}",
                 latest.number

@@ -22,18 +22,13 @@ pub async fn load(client: Client) -> Result<Key, String> {
             .ok_or_else(|| "it holds no key; restore it, or delete it to get a new one".into());
     }
     let key = Key::generate();
+    let (name, labels) = (Some(SECRET.to_owned()), Some(our_labels()));
     let secret = Secret {
-        metadata: ObjectMeta {
-            name: Some(SECRET.to_owned()),
-            labels: Some(our_labels()),
-            ..ObjectMeta::default()
-        },
+        metadata: ObjectMeta { name, labels, ..ObjectMeta::default() },
         data: Some([(FIELD.to_owned(), ByteString(key.expose().into_bytes()))].into()),
         immutable: Some(true),
         ..Secret::default()
     };
-    send(secrets.create(&PostParams::default(), &secret))
-        .await
-        .map_err(|error| error.to_string())?;
-    Ok(key)
+    let created = send(secrets.create(&PostParams::default(), &secret)).await;
+    created.map(|_| key).map_err(|error| error.to_string())
 }

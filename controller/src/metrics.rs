@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::conditions::{READY, RECONCILING, STALLED};
+use hostconfig_crds::conditions::{READY, RECONCILING};
 use prometheus_client::{
     encoding::prometheus_text::encode,
     metrics::{
@@ -17,17 +17,25 @@ use crate::fleet::{Config, Fleet};
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge>;
 
+const CONFIG_GAUGES: [(&str, &str); 6] = [
+    ("config_ready", "1 while the config is Ready at its latest generation"),
+    ("config_state", "1 for the config's true condition and its reason"),
+    ("config_nodes", "The config's nodes in each phase"),
+    ("config_drifted_nodes", "Nodes where Audit found something to change, or an assertion fails"),
+    (
+        "config_pending_updates",
+        "Package updates that the config's nodes lack, summed over the nodes",
+    ),
+    ("config_update_nodes", "Nodes that lack updates, that need a reboot, and that can't tell"),
+];
+
 pub struct Metrics {
     registry: Registry,
     leader: Gauge,
     passes: Histogram,
     draining: Gauge,
-    ready: Gauges,
-    state: Gauges,
-    nodes: Gauges,
-    drifted: Gauges,
-    pending_updates: Gauges,
-    update_nodes: Gauges,
+    /// The gauges of `CONFIG_GAUGES`, in that order.
+    per_config: [Gauges; 6],
 }
 
 impl Metrics {
@@ -36,46 +44,15 @@ impl Metrics {
         let (leader, draining) = (Gauge::default(), Gauge::default());
         let passes = Histogram::new(exponential_buckets(0.001, 4.0, 9));
         registry.register("controller_leader", "1 on the replica that leads", leader.clone());
-        registry.register(
-            "controller_pass_duration_seconds",
-            "How long one pass took to decide and write",
-            passes.clone(),
-        );
+        let help = "How long one pass took to decide and write";
+        registry.register("controller_pass_duration_seconds", help, passes.clone());
         registry.register("draining_nodes", "Nodes that hold a drain", draining.clone());
-        let [ready, state, nodes, drifted, pending_updates, update_nodes] = [
-            ("config_ready", "1 while the config is Ready at its latest generation"),
-            ("config_state", "1 for the config's true condition and its reason"),
-            ("config_nodes", "The config's nodes in each phase"),
-            (
-                "config_drifted_nodes",
-                "Nodes where Audit found something to change, or an assertion fails",
-            ),
-            (
-                "config_pending_updates",
-                "Package updates that the config's nodes lack, summed over the nodes",
-            ),
-            (
-                "config_update_nodes",
-                "Nodes that lack updates, that need a reboot, and that can't tell",
-            ),
-        ]
-        .map(|(name, help)| {
+        let per_config = CONFIG_GAUGES.map(|(name, help)| {
             let gauges = Gauges::default();
             registry.register(name, help, gauges.clone());
             gauges
         });
-        Self {
-            registry,
-            leader,
-            passes,
-            draining,
-            ready,
-            state,
-            nodes,
-            drifted,
-            pending_updates,
-            update_nodes,
-        }
+        Self { registry, leader, passes, draining, per_config }
     }
 
     /// The gauge is never reset, because a replica exits when it stops leading.
@@ -88,16 +65,7 @@ impl Metrics {
     pub fn record_pass(&self, fleet: &Fleet, draining: usize, took: Duration) {
         self.passes.observe(took.as_secs_f64());
         self.draining.set(draining.try_into().unwrap_or(i64::MAX));
-        for gauges in [
-            &self.ready,
-            &self.state,
-            &self.nodes,
-            &self.drifted,
-            &self.pending_updates,
-            &self.update_nodes,
-        ] {
-            gauges.clear();
-        }
+        self.per_config.iter().for_each(Gauges::clear);
         // Plan copies are left out: each has a new name, and none should raise an alert.
         for (name, config) in fleet.configs.items().iter().filter(|(_, it)| it.plan_copy.is_none())
         {
@@ -111,25 +79,23 @@ impl Metrics {
             let labels = labels.map(|(key, value)| (key, value.to_owned())).collect();
             gauges.get_or_create(&labels).set(value.into());
         };
+        let [ready, state, nodes, drifted, pending_updates, update_nodes] = &self.per_config;
         let status = &config.status;
-        let current = status.conditions.iter().find(|condition| {
-            condition.status == "True"
-                && [READY, RECONCILING, STALLED].contains(&condition.type_.as_str())
-                && condition.observed_generation == Some(config.generation)
-        });
+        let current =
+            status.main_condition().filter(|it| it.observed_generation == Some(config.generation));
         let (phase, reason) =
             current.map_or((RECONCILING, "Progressing"), |it| (&it.type_, &it.reason));
-        set(&self.ready, &[], (phase == READY).into());
-        set(&self.state, &[("phase", phase), ("reason", reason)], 1);
+        set(ready, &[], (phase == READY).into());
+        set(state, &[("phase", phase), ("reason", reason)], 1);
 
         if let Some(updates) = &status.updates {
-            set(&self.pending_updates, &[], updates.pending);
-            set(&self.update_nodes, &[("state", "Pending")], updates.nodes_pending);
-            set(&self.update_nodes, &[("state", "RebootRequired")], updates.nodes_to_reboot);
-            set(&self.update_nodes, &[("state", "Unknown")], updates.nodes_unknown);
+            set(pending_updates, &[], updates.pending);
+            set(update_nodes, &[("state", "Pending")], updates.nodes_pending);
+            set(update_nodes, &[("state", "RebootRequired")], updates.nodes_to_reboot);
+            set(update_nodes, &[("state", "Unknown")], updates.nodes_unknown);
         }
         let counts = status.nodes.clone().unwrap_or_default();
-        set(&self.drifted, &[], counts.drifted);
+        set(drifted, &[], counts.drifted);
         for (phase, count) in [
             ("Ready", counts.ready),
             ("Progressing", counts.progressing),
@@ -140,7 +106,7 @@ impl Metrics {
             ("Unreachable", counts.unreachable),
             ("Unknown", counts.unknown),
         ] {
-            set(&self.nodes, &[("phase", phase)], count);
+            set(nodes, &[("phase", phase)], count);
         }
     }
 

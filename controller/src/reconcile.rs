@@ -7,7 +7,7 @@ use hostconfig_crds::seal::{self, Key};
 use jiff::Timestamp;
 use kube::Client;
 use tokio::{
-    sync::{mpsc::UnboundedReceiver, watch::Receiver},
+    sync::watch::Receiver,
     time::{Instant, sleep_until},
 };
 use tracing::info;
@@ -18,7 +18,7 @@ use crate::{
     metrics::Metrics,
     options::Options,
     sources::Sources,
-    watch::{self, Update},
+    watch::{self, Update, Updates},
     write::{Events, Writer},
 };
 
@@ -31,7 +31,7 @@ pub struct Reconciler {
     fleet: Fleet,
     decider: Decider,
     sources: Sources,
-    updates: UnboundedReceiver<Update>,
+    updates: Updates,
     synced: bool,
     watches_agents: bool,
     /// Whether a pod or a Node has changed since the agents were last reviewed.
@@ -56,13 +56,7 @@ impl Reconciler {
             fleet,
             decider: Decider::default(),
             sources: Sources::new(client.default_namespace()),
-            updates: watch::start(
-                &client,
-                recipient,
-                options.agent_pods.as_deref(),
-                options.startup_taint.as_deref().map(Into::into),
-                events.clone(),
-            ),
+            updates: watch::start(&client, recipient, options, events.clone()),
             synced: false,
             watches_agents: options.agent_pods.is_some(),
             agents_are_stale: true,
@@ -135,11 +129,8 @@ impl Reconciler {
         let due = started + wait.map_or(LONGEST_SLEEP, |wait| LONGEST_SLEEP.min(wait));
 
         let again = self.writer.execute(plan, &mut self.fleet, &self.sources).await;
-        self.metrics.record_pass(
-            &self.fleet,
-            self.decider.draining(&self.fleet),
-            started.elapsed(),
-        );
+        let draining = self.decider.draining_nodes(&self.fleet);
+        self.metrics.record_pass(&self.fleet, draining, started.elapsed());
         (again.map_or(due, |again| again.min(due)), not_before)
     }
 }

@@ -1,5 +1,4 @@
-//! Sends one request to the API server with a timeout, and tells whether a failed request may have had an
-//! effect.
+//! Sends one request to the API server with a timeout, and tells whether a failure may have had an effect.
 
 use std::time::Duration;
 

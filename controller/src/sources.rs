@@ -32,22 +32,15 @@ impl From<ConfigMap> for Source {
     fn from(map: ConfigMap) -> Self {
         let texts = map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
         let binaries = map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
-        Self {
-            meta: Meta::of(&map.metadata),
-            author: Author::of(&map.metadata),
-            values: texts.chain(binaries).collect(),
-        }
+        let values = texts.chain(binaries).collect();
+        Self { meta: Meta::of(&map.metadata), author: Author::of(&map.metadata), values }
     }
 }
 
 impl From<Secret> for Source {
     fn from(secret: Secret) -> Self {
-        let values = secret.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
-        Self {
-            meta: Meta::of(&secret.metadata),
-            author: Author::of(&secret.metadata),
-            values: values.collect(),
-        }
+        let values = secret.data.into_iter().flatten().map(|(key, it)| (key, it.0)).collect();
+        Self { meta: Meta::of(&secret.metadata), author: Author::of(&secret.metadata), values }
     }
 }
 

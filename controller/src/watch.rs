@@ -23,6 +23,7 @@ use tracing::warn;
 
 use crate::{
     fleet::{AgentPod, Change, Config, Meta, Node, State, StoredRevision},
+    options::Options,
     request::{configs, describe},
     sources::Source,
     write::{Events, MANAGED_BY},
@@ -44,14 +45,11 @@ pub enum Update {
     Synced,
 }
 
-/// `recipient` is the id of the controller's public key.
-pub fn start(
-    client: &Client,
-    recipient: String,
-    agent_pods: Option<&str>,
-    startup_taint: Option<Arc<str>>,
-    events: Events,
-) -> UnboundedReceiver<Update> {
+pub type Updates = UnboundedReceiver<Update>;
+
+/// `key_id` is the id of the controller's public key.
+pub fn start(client: &Client, key_id: String, options: &Options, events: Events) -> Updates {
+    let startup_taint = options.startup_taint.as_deref().map(Arc::<str>::from);
     let (updates, receiver) = unbounded_channel();
     let (unsynced, mut synced) = unbounded_channel();
     let feed = Feed { updates: updates.clone(), unsynced: Some(unsynced) };
@@ -61,15 +59,11 @@ pub fn start(
     feed.watch(
         Api::<ControllerRevision>::default_namespaced(client.clone()),
         all().page_size(10).labels(&format!("{}={}", MANAGED_BY.0, MANAGED_BY.1)),
-        move |revision| StoredRevision::summarize(revision, &recipient),
+        move |revision| StoredRevision::summarize(revision, &key_id),
         Update::Revision,
     );
-    feed.watch(
-        Api::<core::Node>::all(client.clone()),
-        all(),
-        move |node| Node::seen(node, startup_taint.clone()),
-        Update::Node,
-    );
+    let summarize = move |node| Node::seen(node, startup_taint.clone());
+    feed.watch(Api::<core::Node>::all(client.clone()), all(), summarize, Update::Node);
     let summarize = move |state: DeserializeGuard<HostState>| {
         if let Ok(state) = &state.0 {
             events.observe(state);
@@ -77,22 +71,15 @@ pub fn start(
         State::summarize(state, Timestamp::now())
     };
     feed.watch(Api::all(client.clone()), all(), summarize, |it| Update::State(it.into()));
-    if let Some(selector) = agent_pods {
+    if let Some(selector) = &options.agent_pods {
         let pods = Api::<core::Pod>::default_namespaced(client.clone());
         feed.watch(pods, all().labels(selector), AgentPod::from, Update::Agent);
     }
-    feed.watch(
-        Api::<ConfigMap>::default_namespaced(client.clone()),
-        all(),
-        Source::from,
-        |change| Update::Source(SourceKind::ConfigMap, change),
-    );
-    feed.watch(
-        Api::<Secret>::default_namespaced(client.clone()),
-        all().fields("type!=helm.sh/release.v1"),
-        Source::from,
-        |change| Update::Source(SourceKind::Secret, change),
-    );
+    let config_maps = Api::<ConfigMap>::default_namespaced(client.clone());
+    feed.watch(config_maps, all(), Source::from, |it| Update::Source(SourceKind::ConfigMap, it));
+    let secrets = Api::<Secret>::default_namespaced(client.clone());
+    let without_helm = all().fields("type!=helm.sh/release.v1");
+    feed.watch(secrets, without_helm, Source::from, |it| Update::Source(SourceKind::Secret, it));
 
     tokio::spawn(async move {
         synced.recv().await;
@@ -104,8 +91,7 @@ pub fn start(
 #[derive(Clone)]
 struct Feed {
     updates: UnboundedSender<Update>,
-    /// Nothing is sent on this channel. Each watch drops its sender after its first list, so the channel closes
-    /// when all watches are synced.
+    /// Each watch drops this unused sender after its first list, so the channel closes when all are synced.
     unsynced: Option<UnboundedSender<()>>,
 }
 

@@ -1,8 +1,10 @@
-//! What a HostState says about its node. The controller and the plugin both use these rules, so they agree.
+//! The rules for reading the state of a node or a config. The controller and the plugin share them, so they agree.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::{
-    conditions::{DRIFTED, READY, is_true},
-    config_status::NodeNote,
+    conditions::{DRIFTED, READY, RECONCILING, STALLED, is_true},
+    config_status::{HostConfigStatus, NodeNote},
     host_config::Mode,
     host_state::{ConfigReport, HostStateSpec},
     reason::Reason,
@@ -81,6 +83,14 @@ impl AgentReport for ConfigReport {
 
     fn has_reason(&self, reason: Reason) -> bool {
         self.condition(READY).is_some_and(|ready| ready.reason == reason.as_str())
+    }
+}
+
+impl HostConfigStatus {
+    /// The one condition of `Ready`, `Reconciling` and `Stalled` that is true.
+    pub fn main_condition(&self) -> Option<&Condition> {
+        let is_main = |it: &Condition| [READY, RECONCILING, STALLED].contains(&it.type_.as_str());
+        self.conditions.iter().find(|it| it.status == "True" && is_main(it))
     }
 }
 

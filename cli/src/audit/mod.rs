@@ -1,7 +1,7 @@
 //! `audit`: which nodes fail which rule, from what they have reported already.
 
-mod answers;
 mod render;
+mod results;
 mod rules;
 mod table;
 #[cfg(test)]
@@ -14,7 +14,7 @@ use clap::Args;
 use tokio::time::{Instant, sleep};
 
 use self::{
-    answers::Audit,
+    results::Audit,
     view::{By, View},
 };
 use crate::{
@@ -47,7 +47,7 @@ pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result
         if !audits.iter().any(Audit::is_awaited) || began.elapsed() >= asked.timeout {
             break (audits, snapshot.now);
         }
-        // A large fleet is asked less often.
+        // A large fleet takes longer to list, and so is polled less often.
         sleep(POLL.max(asked_at.elapsed() * 2)).await;
     };
     match format {

@@ -1,12 +1,12 @@
-//! `audit` for people.
+//! Renders `audit` as text.
 
 use hostconfig_text::count;
 use jiff::Timestamp;
 
-use super::view::{ConfigView, Counts, Listing, NodeGroup, RuleView, Shared, View};
+use super::view::{ConfigView, Counts, Listing, NodeGroup, RuleView, SharedFinding, View};
 use crate::page::{Page, Tone, relative, some_of};
 
-/// Of one config's nodes, or of one rule's.
+/// The most groups of nodes that are shown for one config or one rule.
 const GROUPS: usize = 20;
 const OUTPUT_LINES: usize = 5;
 
@@ -16,7 +16,9 @@ pub fn page(view: &View) -> Page {
         page.gap();
         page.line([Tone::Strong.of(&config.name), ": ".into(), summary(config).into()]);
         page.nest("  ", |page| {
-            config.warning.iter().for_each(|warning| page.warning(warning));
+            if let Some(warning) = &config.warning {
+                page.warning(warning);
+            }
             match &config.listing {
                 _ if config.counts.nodes == 0 => {}
                 Listing::Rules(rules) => rules.iter().for_each(|it| rule(page, it, view.now)),
@@ -99,7 +101,12 @@ fn group(page: &mut Page, NodeGroup { nodes, findings, skipped }: &NodeGroup, no
     });
 }
 
-fn finding(page: &mut Page, subject: &str, Shared { finding, since, .. }: &Shared, now: Timestamp) {
+fn finding(
+    page: &mut Page,
+    subject: &str,
+    SharedFinding { finding, since, .. }: &SharedFinding,
+    now: Timestamp,
+) {
     let since = since.map(|time| format!("  (since {})", relative(time.min(now), now)));
     let values = format!("{subject}: found {}; wanted {}", finding.found, finding.wanted);
     page.line([values.into(), Tone::Faint.of(since.unwrap_or_default())]);

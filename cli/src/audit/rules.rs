@@ -7,8 +7,8 @@ use hostconfig_crds::{
 use serde_json::{Value, json};
 
 pub const UPDATES: &str = "updates:packages";
-/// They say when and how a resource is applied, and not what it is to be.
-const HOW: [&str; 13] = [
+/// The fields that say when and how a resource is applied, and not what its state should be.
+const METHOD_FIELDS: [&str; 13] = [
     "when",
     "disruption",
     "rebootIf",
@@ -26,9 +26,9 @@ const HOW: [&str; 13] = [
 const SHORT: usize = 60;
 
 pub struct Rule {
-    /// As a report names it.
+    /// The rule's name as it appears in an agent's report.
     pub name: String,
-    /// For a node that can't say, as where the resource would fail.
+    /// The wanted state, which is shown if the node reports none, for example because the resource would fail.
     pub wanted: String,
 }
 
@@ -36,7 +36,7 @@ pub fn has_any(spec: &HostConfigSpec) -> bool {
     spec.mode == Mode::Audit || !spec.assertions.is_empty()
 }
 
-/// In the order of the spec. What is enforced is no rule: `status` tells of that.
+/// The rules in the order of the spec. Enforced resources are not rules, because `status` reports on them.
 pub fn of(spec: &HostConfigSpec) -> Vec<Rule> {
     let rule = |name: String, wanted: &str| Rule { name, wanted: wanted.to_owned() };
     let mut rules = Vec::new();
@@ -51,18 +51,16 @@ pub fn of(spec: &HostConfigSpec) -> Vec<Rule> {
         rules.extend(spec.updates.iter().map(|_| rule(UPDATES.to_owned(), "no update pending")));
         rules.extend(spec.health_checks.iter().map(|it| rule(it.id(), "a check that passes")));
     }
-    rules.extend(
-        spec.assertions
-            .iter()
-            .map(|it| rule(it.id(), it.description.as_deref().unwrap_or("exit 0"))),
-    );
+    for assertion in &spec.assertions {
+        rules.push(rule(assertion.id(), assertion.description.as_deref().unwrap_or("exit 0")));
+    }
     rules
 }
 
 fn short_fields(entry: &Value, key: &str) -> String {
     let fields = entry.as_object().into_iter().flatten();
     let words = fields
-        .filter(|(name, _)| *name != key && !HOW.contains(&name.as_str()))
+        .filter(|(name, _)| *name != key && !METHOD_FIELDS.contains(&name.as_str()))
         .filter_map(|(name, value)| match value {
             Value::String(text) if text.len() <= SHORT && !text.contains('\n') => {
                 Some(format!("{name} {text}"))
@@ -70,7 +68,6 @@ fn short_fields(entry: &Value, key: &str) -> String {
             Value::Bool(_) | Value::Number(_) => Some(format!("{name} {value}")),
             _ => None,
         });
-    Some(Vec::from_iter(words).join(", "))
-        .filter(|it| !it.is_empty())
-        .unwrap_or("as declared".to_owned())
+    let text = Vec::from_iter(words).join(", ");
+    if text.is_empty() { "as declared".to_owned() } else { text }
 }

@@ -1,8 +1,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    answers::Audit,
-    render, table,
+    render,
+    results::Audit,
+    table,
     view::{By, View},
 };
 use crate::{
@@ -73,7 +74,7 @@ fn no_rule_passes_on_a_node_without_a_whole_and_current_answer() {
         |it| it.nodes.get_mut("n1").unwrap().ready = false,
         |it| it.nodes.get_mut("n1").unwrap().status.omitted = 1,
         |it| it.nodes.get_mut("n1").unwrap().status.configs.clear(),
-        |it| it.nodes.get_mut("n1").unwrap().orders.assignments[0].revision = "r1".into(),
+        |it| it.nodes.get_mut("n1").unwrap().spec.assignments[0].revision = "r1".into(),
         |it| it.configs.get_mut("rules").unwrap().generation = 1,
         |it| drop(it.pods.agents.remove("n1")),
     ];

@@ -1,4 +1,4 @@
-//! The answers with like nodes grouped, by rule or by node. `--output json` prints it as it is.
+//! The audit's results, grouped by rule or by node. `--output json` prints these types.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use hostconfig_crds::host_config::Mode;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::answers::{Answer, Audit, Finding};
+use super::results::{Audit, Finding, NodeResult};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum By {
@@ -50,7 +50,7 @@ pub enum Listing {
     Groups(Vec<NodeGroup>),
 }
 
-/// The counts are of nodes.
+/// One rule, and the number of nodes with each result for it.
 #[derive(Serialize)]
 pub struct RuleView {
     pub rule: String,
@@ -58,25 +58,25 @@ pub struct RuleView {
     pub passing: usize,
     pub skipped: usize,
     pub unknown: usize,
-    pub findings: Vec<Shared>,
+    pub findings: Vec<SharedFinding>,
 }
 
 #[derive(Serialize)]
 pub struct NodeGroup {
     pub nodes: Vec<String>,
-    pub findings: Vec<Shared>,
+    pub findings: Vec<SharedFinding>,
     pub skipped: Vec<String>,
 }
 
-/// What some nodes have in common.
+/// A finding that several nodes have in common.
 #[derive(Serialize)]
-pub struct Shared {
-    /// Left out within a group of nodes.
+pub struct SharedFinding {
+    /// The nodes that have the finding. The list is empty inside a `NodeGroup`, which names the nodes itself.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<String>,
     #[serde(flatten)]
     pub finding: Finding,
-    /// On the first of them.
+    /// The earliest time since which any of the nodes has reported the finding.
     pub since: Option<Timestamp>,
 }
 
@@ -97,10 +97,11 @@ impl ConfigView {
         let rules = Vec::from_iter(audit.rules.iter().map(|rule| RuleView::of(&rule.name, audit)));
         let mut gaps = BTreeMap::<&String, Vec<String>>::new();
         for (node, gap) in
-            audit.answers.iter().filter_map(|(node, it)| Some((node, it.gap.as_ref()?)))
+            audit.results.iter().filter_map(|(node, it)| Some((node, it.gap.as_ref()?)))
         {
             gaps.entry(gap).or_default().push(node.clone());
         }
+        let gap = |(message, nodes): (&String, _)| Gap { nodes, message: message.clone() };
         Self {
             name: audit.config.clone(),
             mode: audit.mode,
@@ -108,18 +109,15 @@ impl ConfigView {
             counts: Counts {
                 rules: rules.len(),
                 failing_rules: rules.iter().filter(|rule| rule.failing > 0).count(),
-                nodes: audit.answers.len(),
-                failing_nodes: audit.answers.values().filter(|it| !it.findings.is_empty()).count(),
+                nodes: audit.results.len(),
+                failing_nodes: audit.results.values().filter(|it| !it.findings.is_empty()).count(),
             },
             listing: if by == By::Rule {
                 Listing::Rules(rules)
             } else {
                 Listing::Groups(groups(audit))
             },
-            incomplete: gaps
-                .into_iter()
-                .map(|(message, nodes)| Gap { nodes, message: message.clone() })
-                .collect(),
+            incomplete: gaps.into_iter().map(gap).collect(),
         }
     }
 }
@@ -128,58 +126,59 @@ impl RuleView {
     fn of(rule: &str, audit: &Audit) -> Self {
         let (failing, passing, skipped, unknown, findings) = Default::default();
         let mut view = Self { rule: rule.to_owned(), failing, passing, skipped, unknown, findings };
-        let mut alike = BTreeMap::<&Finding, Shared>::new();
-        for (node, answer) in &audit.answers {
-            let own = || answer.findings.iter().filter(|(it, _)| it.rule == rule);
-            *match answer {
+        let mut grouped = BTreeMap::<&Finding, SharedFinding>::new();
+        for (node, result) in &audit.results {
+            let own = || result.findings.iter().filter(|(it, _)| it.rule == rule);
+            *match result {
                 _ if own().next().is_some() => &mut view.failing,
-                Answer { skipped, .. } if skipped.iter().any(|it| it == rule) => &mut view.skipped,
-                Answer { gap: Some(_), .. } => &mut view.unknown,
+                NodeResult { skipped, .. } if skipped.iter().any(|it| it == rule) => {
+                    &mut view.skipped
+                }
+                NodeResult { gap: Some(_), .. } => &mut view.unknown,
                 _ => &mut view.passing,
             } += 1;
             for (finding, since) in own() {
-                let shared = alike.entry(finding).or_insert_with(|| Shared::new(finding));
+                let shared = grouped.entry(finding).or_insert_with(|| SharedFinding::new(finding));
                 shared.nodes.push(node.clone());
-                shared.note(*since);
+                shared.add_time(*since);
             }
         }
-        view.findings.extend(alike.into_values());
+        view.findings.extend(grouped.into_values());
         view.findings.sort_by(|one, other| one.nodes.cmp(&other.nodes));
         view
     }
 }
 
-impl Shared {
+impl SharedFinding {
     fn new(finding: &Finding) -> Self {
         Self { nodes: Vec::new(), finding: finding.clone(), since: None }
     }
 
-    fn note(&mut self, since: Option<Timestamp>) {
+    fn add_time(&mut self, since: Option<Timestamp>) {
         self.since = self.since.into_iter().chain(since).min();
     }
 }
 
-/// Those with the most findings come first. A node that has said nothing is in none.
+/// Groups the nodes with equal findings, the most findings first. An incomplete result without findings is left
+/// out.
 fn groups(audit: &Audit) -> Vec<NodeGroup> {
     let mut groups = BTreeMap::<_, NodeGroup>::new();
-    for (node, answer) in
-        audit.answers.iter().filter(|(_, it)| it.gap.is_none() || !it.findings.is_empty())
+    for (node, result) in
+        audit.results.iter().filter(|(_, it)| it.gap.is_none() || !it.findings.is_empty())
     {
-        let findings = Vec::from_iter(answer.findings.iter().map(|(finding, _)| finding));
+        let findings = Vec::from_iter(result.findings.iter().map(|(finding, _)| finding));
         let group =
-            groups.entry((findings, &answer.skipped)).or_insert_with_key(|(findings, skipped)| {
+            groups.entry((findings, &result.skipped)).or_insert_with_key(|(findings, skipped)| {
                 NodeGroup {
                     nodes: Vec::new(),
-                    findings: findings.iter().map(|it| Shared::new(it)).collect(),
+                    findings: findings.iter().map(|it| SharedFinding::new(it)).collect(),
                     skipped: (*skipped).clone(),
                 }
             });
         group.nodes.push(node.clone());
-        group
-            .findings
-            .iter_mut()
-            .zip(&answer.findings)
-            .for_each(|(shared, (_, since))| shared.note(*since));
+        for (shared, (_, since)) in group.findings.iter_mut().zip(&result.findings) {
+            shared.add_time(*since);
+        }
     }
     let mut groups = Vec::from_iter(groups.into_values());
     groups.sort_by(|one, other| {

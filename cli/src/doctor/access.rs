@@ -20,7 +20,7 @@ enum Scope {
     In(&'static str),
 }
 
-/// Verbs; `RESOURCE[/SUBRESOURCE][.GROUP][ NAME]`; and where.
+/// A required permission: the verbs, the target as `RESOURCE[/SUBRESOURCE][.GROUP][ NAME]`, and the namespace.
 type Need = (&'static str, &'static str, Scope);
 
 const CONTROLLER: [Need; 14] = [

@@ -1,4 +1,4 @@
-//! All that `doctor` has found. `--output json` prints it as it is.
+//! All the findings of `doctor`. `--output json` prints this type.
 
 use serde::Serialize;
 

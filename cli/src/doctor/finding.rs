@@ -1,11 +1,11 @@
-//! One thing that `doctor` has to say.
+//! One finding of `doctor`.
 
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Level {
     Problem,
-    /// It could not be checked.
+    /// The check could not be made.
     Unknown,
     Note,
     Ok,
@@ -14,7 +14,7 @@ pub enum Level {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     pub level: Level,
-    /// A fixed word.
+    /// The name of the check, which scripts may rely on.
     pub check: &'static str,
     pub message: String,
 }

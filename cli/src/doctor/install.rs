@@ -1,4 +1,4 @@
-//! The operator itself: its versions, and whether its pods are admitted.
+//! Checks the operator itself: its versions, and whether its pods are admitted.
 
 use std::{collections::BTreeSet, fmt::Debug, ops::RangeInclusive};
 
@@ -20,13 +20,13 @@ use super::{
     finding::{Finding, Level},
 };
 use crate::{
-    agent::{COMPONENT, OURS},
     cluster::{Cluster, Error},
     page::some_of,
+    pods::{COMPONENT, OURS},
     snapshot::Snapshot,
 };
 
-/// Of Kubernetes 1.
+/// The minor versions of Kubernetes 1 that are tested.
 const TESTED_MINORS: RangeInclusive<u32> = 30..=34;
 const OWN_VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -61,13 +61,13 @@ pub async fn check(cluster: &Cluster, snapshot: &Snapshot) -> Result<Vec<Finding
         Some(warning) => Level::Problem.of("Operator", warning),
         None => Level::Ok.of("Operator", "a controller is Ready"),
     });
-    findings.push(skew(&controller, snapshot));
+    findings.push(version_skew(&controller, snapshot));
     findings.extend(admission(cluster, [&agent, &controller]).await?);
     findings.push(access::check(cluster, &controller, &agent).await?);
     Ok(findings)
 }
 
-/// A pod as that component's workload would make it.
+/// Builds a pod from the template of the component's Deployment or DaemonSet.
 async fn template<K>(
     cluster: &Cluster,
     component: &str,
@@ -101,7 +101,7 @@ fn kubernetes(version: &str) -> Finding {
     level.of("Kubernetes", format!("{version}{words}"))
 }
 
-fn skew(controller: &Pod, snapshot: &Snapshot) -> Finding {
+fn version_skew(controller: &Pod, snapshot: &Snapshot) -> Finding {
     let labels = controller.metadata.labels.as_ref();
     let chart =
         labels.and_then(|it| it.get("app.kubernetes.io/version")).map_or("unknown", |it| it);
@@ -118,7 +118,7 @@ fn skew(controller: &Pod, snapshot: &Snapshot) -> Finding {
     Level::Problem.of("Versions", message)
 }
 
-/// A dry run meets all that a real pod would, the API server's own defaults among it.
+/// Creates each pod as a dry run, which passes the same admission checks and defaults as a real pod.
 async fn admission(cluster: &Cluster, pods: [&Pod; 2]) -> Result<Vec<Finding>, Error> {
     let (namespace, mut refusals) = (&cluster.namespace, Vec::new());
     let api = Api::<Pod>::namespaced(cluster.client.clone(), namespace);
@@ -126,7 +126,8 @@ async fn admission(cluster: &Cluster, pods: [&Pod; 2]) -> Result<Vec<Finding>, E
         let dry_run = PostParams { dry_run: true, ..PostParams::default() };
         match cluster.send("try a pod", api.create(&dry_run, pod)).await {
             Err(Error::Refused { status, .. }) => refusals.push(status.message),
-            other => drop(other?),
+            Err(error) => return Err(error),
+            Ok(_) => {}
         }
     }
     let Some(refusal) = refusals.first() else {
@@ -139,17 +140,11 @@ async fn admission(cluster: &Cluster, pods: [&Pod; 2]) -> Result<Vec<Finding>, E
         (Level::Unknown, "Admission", "ask someone who may create pods there".to_owned())
     } else if refusal.contains("PodSecurity") {
         let label = "pod-security.kubernetes.io/enforce=privileged";
-        (
-            Level::Problem,
-            "PodSecurity",
-            format!("run: kubectl label --overwrite namespace {namespace} {label}"),
-        )
+        let fix = format!("run: kubectl label --overwrite namespace {namespace} {label}");
+        (Level::Problem, "PodSecurity", fix)
     } else if refusal.contains("quota") {
-        (
-            Level::Problem,
-            "Quota",
-            format!("set quota.enabled=true, and see: kubectl -n {namespace} describe quota"),
-        )
+        let fix = format!("set quota.enabled=true, and see: kubectl -n {namespace} describe quota");
+        (Level::Problem, "Quota", fix)
     } else {
         (Level::Problem, "Admission", format!("exempt {namespace} from that policy"))
     };
@@ -179,7 +174,7 @@ mod tests {
             let mut node = Node::default();
             node.status.agent = Some(Agent { version: version.into(), ..Agent::default() });
             snapshot.nodes.insert(version.into(), node);
-            let finding = skew(&controller, &snapshot);
+            let finding = version_skew(&controller, &snapshot);
             assert!(finding.level == level && finding.message.contains(version), "{finding:?}");
         }
     }

@@ -6,14 +6,14 @@ use serde::Serialize;
 use super::finding::{Finding, Level};
 use crate::{node::Node, snapshot::Snapshot};
 
-/// With these, the agent does nothing at all.
+/// The reasons that mean that the agent does nothing at all.
 const STOPPED: [Reason; 4] =
     [Reason::AgentTooOld, Reason::StateDamaged, Reason::StateTooNew, Reason::StateLocked];
 
 #[derive(Serialize)]
 pub struct NodeReport {
     pub name: String,
-    /// Its release.
+    /// The agent's version.
     pub agent: Option<String>,
     pub platform: Option<Platform>,
     pub findings: Vec<Finding>,
@@ -34,7 +34,7 @@ pub fn check(snapshot: &Snapshot) -> Vec<NodeReport> {
 fn of_agent(snapshot: &Snapshot, name: &str, node: &Node) -> Option<Finding> {
     let mut conditions = node.status.conditions.iter().filter(|it| it.type_ == READY);
     let stopped = conditions.find(|it| STOPPED.iter().any(|reason| reason.as_str() == it.reason));
-    Some(match (snapshot.pods.silence(name, node), stopped, &node.status.agent) {
+    Some(match (snapshot.pods.outage(name, node), stopped, &node.status.agent) {
         _ if node.labels.get("kubernetes.io/os").is_some_and(|os| os != "linux") => {
             Level::Note.of("Agent", "no config applies: the agent runs only on Linux")
         }

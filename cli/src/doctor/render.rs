@@ -31,14 +31,12 @@ pub fn page(diagnosis: &Diagnosis) -> Page {
         page.line([mark(finding.level, &some_of(&nodes)), ": ".into(), (&finding.message).into()]);
     }
     page.gap();
-    page.text(
-        Tone::Strong,
-        if diagnosis.healthy {
-            "All is well."
-        } else {
-            "Not all is well; see each ✗ and ? above."
-        },
-    );
+    let summary = if diagnosis.healthy {
+        "All is well."
+    } else {
+        "Not all is well; see each ✗ and ? above."
+    };
+    page.text(Tone::Strong, summary);
     page
 }
 

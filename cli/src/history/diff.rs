@@ -17,11 +17,11 @@ use crate::{
 pub struct Diff {
     config: String,
     revision: PastRevision,
-    /// Nothing for the oldest that is kept, which is shown whole.
+    /// The previous revision. It is `None` for the oldest revision, which is then shown in full.
     before: Option<PastRevision>,
-    /// Unified.
+    /// The difference as a unified diff.
     diff: String,
-    /// Their values may differ too.
+    /// Whether either revision uses Secrets, whose values may differ without showing in `diff`.
     uses_secrets: bool,
 }
 
@@ -94,7 +94,7 @@ impl Content {
         Self::of(fields).map_err(|error| Error::Other(format!("can't show {name}: {error}")))
     }
 
-    /// Untyped, so that a newer operator's revision is shown too.
+    /// Turns the revision into YAML, without the fields that a user did not write.
     fn of(mut fields: Map<String, Value>) -> Result<Self, serde_yaml::Error> {
         fields.remove("format");
         let has_secrets = fields.remove("secrets").is_some();

@@ -14,9 +14,9 @@ use crate::{
 #[derive(Serialize)]
 pub struct Changes {
     node: String,
-    /// Oldest first.
+    /// The changes, oldest first.
     changes: Vec<HostChange>,
-    /// False where some of the time asked for is only in the host's journal.
+    /// False if some changes of the requested period may be only in the host's journal.
     complete: bool,
 }
 
@@ -55,11 +55,10 @@ impl Changes {
                 format!("{}{}", if change.repair { "repair: " } else { "" }, change.action).into(),
             ]
         }));
-        match self.changes.is_empty() {
-            true => {
-                page.text(Tone::Plain, &format!("no such change is on record for {}", self.node))
-            }
-            false => page.table(rows),
+        if self.changes.is_empty() {
+            page.text(Tone::Plain, &format!("no such change is on record for {}", self.node));
+        } else {
+            page.table(rows);
         }
         if !self.complete {
             page.text(Tone::Faint, "Earlier changes are on the host: journalctl -t hostconfig");

@@ -16,7 +16,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Revisions {
     config: String,
-    /// Oldest first.
+    /// The revisions, oldest first.
     revisions: Vec<PastRevision>,
     current_revision: Option<String>,
     update_revision: Option<String>,
@@ -80,7 +80,7 @@ impl Revisions {
     }
 }
 
-/// The position of that revision in the history.
+/// The index in the history of the revision with this number.
 pub fn numbered(config: &str, status: &HostConfigStatus, number: u64) -> Result<usize, Error> {
     status.history.iter().position(|past| past.number == number).ok_or_else(|| {
         Error::Other(format!(

@@ -1,4 +1,4 @@
-//! What `run` and `reboot` are asked.
+//! The arguments of `run` and `reboot`.
 
 use std::collections::BTreeSet;
 
@@ -47,7 +47,7 @@ pub struct Nodes {
     pub max_unavailable: Option<IntOrString>,
 }
 
-/// An unset shell variable must not come to mean every node.
+/// Refuses an empty selector, so that an unset shell variable does not select every node.
 fn selector(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
         Err("is empty; for every node, give --all")
@@ -60,14 +60,13 @@ fn budget(text: &str) -> Result<IntOrString, &'static str> {
     let budget =
         text.parse().map_or_else(|_| IntOrString::String(text.to_owned()), IntOrString::Int);
     let rollout = Rollout { max_unavailable: Some(budget.clone()), ..Rollout::default() };
-    rollout
-        .budget(1)
-        .and(Some(budget))
-        .ok_or("must be a number from 1, or a percentage from 1% to 100%")
+    let valid = rollout.budget(1).and(Some(budget));
+    valid.ok_or("must be a number from 1, or a percentage from 1% to 100%")
 }
 
 impl Nodes {
-    /// As they are now, so that a label which changes meanwhile adds none. Nothing stands for all.
+    /// The names of the nodes that match now, so that a later change of labels adds none. `None` means all
+    /// nodes.
     pub async fn names(
         &self,
         cluster: &Cluster,

@@ -1,4 +1,4 @@
-//! The temporary HostConfig.
+//! Builds the temporary HostConfig for `run` or `reboot`.
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::cluster::Error;
 
-/// Under the API server's limit on an object's annotations.
+/// The most bytes of node names. This is below the API server's limit on an object's annotations.
 const MAX_NAME_BYTES: usize = 240 << 10;
 
 pub enum Work<'a> {
@@ -42,12 +42,9 @@ pub fn make(
         Work::Run { command, timeout } => ("run", script(command), Some(*timeout), None),
         Work::Reboot => ("reboot", "true".to_owned(), None, Some(Disruption::Reboot)),
     };
-    // Agents order their records of these by the time in the name.
-    let name = format!(
-        "{verb}-{}-{:06x}",
-        now.strftime("%Y%m%d-%H%M%S"),
-        RandomState::new().hash_one(now) >> 40
-    );
+    // Agents sort their records of one-offs by the time in this name.
+    let (time, random) = (now.strftime("%Y%m%d-%H%M%S"), RandomState::new().hash_one(now) >> 40);
+    let name = format!("{verb}-{time}-{random:06x}");
     let progress_deadline =
         timeout.map(|it| Duration(it.0.saturating_add(Rollout::DEFAULT_PROGRESS_DEADLINE.0)));
     let spec = HostConfigSpec {
@@ -76,7 +73,7 @@ pub fn make(
     Ok(object)
 }
 
-/// A script may not hold a CRLF, so the shell is to make each carriage return.
+/// Quotes the command as a shell script. A script may not hold a CRLF, so `printf` makes each carriage return.
 fn script(command: &[String]) -> String {
     let quoted = |word: &String| {
         format!("'{}'", word.replace('\'', r"'\''").replace('\r', r#"'"$(printf '\r')"'"#))

@@ -1,4 +1,4 @@
-//! `run` and `reboot`. Each makes a temporary HostConfig, so it needs the rights for one, and keeps the budgets.
+//! `run` and `reboot`. Each creates a temporary HostConfig, so the usual permissions and budgets apply.
 
 mod arguments;
 mod config;
@@ -20,13 +20,21 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(250);
+/// The reasons for which a rollout goes on without a node.
+const SKIPPED: [FleetReason; 5] = [
+    FleetReason::AgentTooOld,
+    FleetReason::HostStateUnreadable,
+    FleetReason::NodePaused,
+    FleetReason::NodeUnreachable,
+    FleetReason::WaitingForAgent,
+];
 
 pub async fn run(cluster: &Cluster, asked: &Run, format: Format) -> Result<ExitCode, Error> {
     let work = Work::Run { command: &asked.command, timeout: asked.timeout };
     let (name, mark, caller) = start(cluster, &asked.nodes, work).await?;
     tokio::select! {
         () = interruption() => say("interrupted; commands that are still running are ended"),
-        last = follow(cluster, &name) => drop(last?),
+        last = follow(cluster, &name) => { last?; }
     }
     let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, &caller, false);
     format.print(&results, Results::page);
@@ -54,13 +62,13 @@ pub async fn reboot(cluster: &Cluster, asked: &Reboot, format: Format) -> Result
     Ok(results.exit_code())
 }
 
-/// The nodes seal their output to the key that this gives, which never leaves this process.
+/// Creates the config. The nodes encrypt their output to the returned key, which never leaves this process.
 async fn start(
     cluster: &Cluster,
     nodes: &Nodes,
     work: Work<'_>,
 ) -> Result<(String, OneOff, Key), Error> {
-    // Whoever can't read the results finds out before anything is done.
+    // Read the cluster first, so that a user who may not read the results fails before anything runs.
     let snapshot = Snapshot::of(cluster, None).await?;
     let mut mark = OneOff { nodes: nodes.names(cluster, &snapshot).await?, ..OneOff::default() };
     let caller = Key::generate();
@@ -74,7 +82,7 @@ async fn start(
     Ok((made.name_any(), mark, caller))
 }
 
-/// The config as it ends, unless it has been deleted.
+/// Prints the progress until the work ends. Returns the final config, or `None` if it has been deleted.
 async fn follow(cluster: &Cluster, name: &str) -> Result<Option<Config>, Error> {
     let mut said = String::new();
     loop {
@@ -86,32 +94,23 @@ async fn follow(cluster: &Cluster, name: &str) -> Result<Option<Config>, Error> 
                     return Ok(Some(config));
                 }
                 config
-                    .verdict()
+                    .main_condition()
                     .map_or("waiting for the controller".to_owned(), |it| it.message.clone())
             }
-            Err(error) if error.is_passing() => format!("{error}; trying again"),
+            Err(error) if error.is_transient() => format!("{error}; trying again"),
             Err(error) => return Err(error),
         };
-        if words != std::mem::replace(&mut said, words.clone()) {
+        if words != said {
             say(&words);
+            said = words;
         }
         tokio::time::sleep(POLL).await;
     }
 }
 
 fn has_ended(config: &Config) -> bool {
-    use FleetReason::{
-        AgentTooOld, HostStateUnreadable, NodePaused, NodeUnreachable, WaitingForAgent,
-    };
     let status = &config.status;
-    let is_skipped = |reason: &str| {
-        matches!(
-            FleetReason::named(reason),
-            Some(
-                AgentTooOld | HostStateUnreadable | NodePaused | NodeUnreachable | WaitingForAgent
-            )
-        )
-    };
+    let is_skipped = |reason: &str| SKIPPED.iter().any(|it| it.as_str() == reason);
     let is_stuck = is_halted(config) || status.waits.iter().all(|wait| is_skipped(&wait.reason));
     let is_idle = status.nodes.as_ref().is_some_and(|counts| counts.progressing == 0);
     status.current_revision.is_some() || (is_idle && is_stuck && !config.spec.suspend)

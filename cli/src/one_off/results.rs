@@ -1,4 +1,4 @@
-//! How it went on each node. `--output json` prints it as it is.
+//! The result of `run` or `reboot` on each node. `--output json` prints these types.
 
 use std::{collections::BTreeMap, process::ExitCode};
 
@@ -48,21 +48,17 @@ impl Results {
         caller: &Key,
         reboots: bool,
     ) -> Self {
-        let mut alike = BTreeMap::<Outcome, Vec<String>>::new();
+        let mut grouped = BTreeMap::<Outcome, Vec<String>>::new();
         for node in snapshot.nodes.values().filter(|node| mark.selects(&node.name, node.created)) {
-            alike
-                .entry(Outcome::of(snapshot, config, node, caller, reboots))
-                .or_default()
-                .push(node.name.clone());
+            let outcome = Outcome::of(snapshot, config, node, caller, reboots);
+            grouped.entry(outcome).or_default().push(node.name.clone());
         }
         for gone in mark.nodes.iter().flatten().filter(|name| !snapshot.nodes.contains_key(*name)) {
-            alike
-                .entry(Outcome::failed("the Node has been deleted"))
-                .or_default()
-                .push(gone.clone());
+            let outcome = Outcome::failed("the Node has been deleted");
+            grouped.entry(outcome).or_default().push(gone.clone());
         }
         let mut groups =
-            Vec::from_iter(alike.into_iter().map(|(outcome, nodes)| Group { nodes, outcome }));
+            Vec::from_iter(grouped.into_iter().map(|(outcome, nodes)| Group { nodes, outcome }));
         // Failures come last, where they stay on the screen.
         groups.sort_by(|one, other| {
             (!one.outcome.succeeded, &one.nodes).cmp(&(!other.outcome.succeeded, &other.nodes))

@@ -1,4 +1,4 @@
-//! The temporary objects that stand for one config and its changed sources.
+//! The temporary copies of one config and its changed sources.
 
 use std::{
     collections::BTreeMap,
@@ -25,21 +25,21 @@ use serde_json::{Value, json};
 use crate::cluster::{Cluster, Error};
 
 type Values = BTreeMap<String, Vec<u8>>;
-/// By kind and name, with only the keys that are used.
+/// The values of each source by its kind and name, with only the keys that the config uses.
 pub type Sources = BTreeMap<(SourceKind, String), Values>;
 
-/// It may hold secrets, so it is not `Debug`.
-pub struct Copy {
+/// A temporary copy of a config. This type is not `Debug`, because it may hold secrets.
+pub struct TempCopy {
     pub name: String,
-    /// The name in the files.
+    /// The config's name in the files.
     pub of: String,
-    /// As written in the files.
+    /// The spec as it is written in the files.
     pub spec: HostConfigSpec,
     pub sources: Sources,
     mark: PlanCopy,
 }
 
-/// The config's sources that the files have, and the cluster lacks or has otherwise.
+/// The config's sources that are in the files, and are missing or different in the cluster.
 pub async fn changed_sources(
     cluster: &Cluster,
     manifests: &Manifests,
@@ -61,7 +61,7 @@ pub async fn changed_sources(
         };
         let action = format!("get {kind:?} {name}");
         let live = match cluster.send(&action, api(cluster, kind).get_opt(&name)).await {
-            // One who may write Secrets but not read them can still plan.
+            // A user who may write Secrets but not read them can still plan.
             Err(error) if error.has_code(403) => None,
             live => live?,
         };
@@ -97,7 +97,7 @@ fn api(cluster: &Cluster, kind: SourceKind) -> Api<DynamicObject> {
     Api::namespaced_with(cluster.client.clone(), &cluster.namespace, &resource(kind))
 }
 
-impl Copy {
+impl TempCopy {
     pub fn new(config: &HostConfig, mark: PlanCopy, sources: Sources) -> Self {
         let stem = mark.of[..mark.of.floor_char_boundary(100)].trim_end_matches(['.', '-']);
         let name = format!("{stem}-plan-{:08x}", RandomState::new().hash_one(stem) as u32);
@@ -110,21 +110,21 @@ impl Copy {
         numbered.map(|(number, source)| (source, format!("{}-{number}", self.name)))
     }
 
-    /// Puts the user's names back into the controller's and the agents' words.
+    /// Replaces the names of the copies in a message with the names that the user wrote.
     pub fn reword(&self, words: &str) -> String {
         let named = self.renames().rev();
         let words = named.fold(words.to_owned(), |words, (it, copy)| words.replace(&copy, &it.1));
         words.replace(&self.name, &self.of)
     }
 
-    /// It starts suspended, since its sources can be made only once it is there to own them.
+    /// The copy starts suspended, because its sources need it as their owner and so are created after it.
     pub fn config(&self) -> DynamicObject {
         let mut spec = json!(HostConfigSpec {
             mode: Mode::Audit,
             suspend: true,
             ready_label: None,
             depends_on: Vec::new(),
-            // Before the change is made they say nothing about it, and may take minutes to fail.
+            // Health checks say nothing about a change that is not made, and may take minutes to fail.
             health_checks: Vec::new(),
             ..self.spec.clone()
         });
@@ -156,7 +156,7 @@ impl Copy {
         cluster.patch(&cluster.configs(), &self.name, resume).await.map(drop)
     }
 
-    /// Kubernetes would collect the sources, but not at once.
+    /// Deletes the sources too, because Kubernetes would collect them only later.
     pub async fn delete(&self, cluster: &Cluster) -> Result<(), Error> {
         let sources = self.renames().map(|((kind, _), copy)| (api(cluster, *kind), copy));
         for (api, name) in [(cluster.configs(), self.name.clone())].into_iter().chain(sources) {

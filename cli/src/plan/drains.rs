@@ -8,9 +8,9 @@ use kube::{Api, api::ListParams};
 
 use super::outcome::{ConfigPlan, Outcome};
 use crate::{
-    agent::Pods,
     cluster::{Cluster, Error},
     page::some_of,
+    pods::Pods,
 };
 
 struct Blocker {
@@ -40,7 +40,7 @@ fn drained_nodes(config: &ConfigPlan) -> BTreeSet<&String> {
     drained.flat_map(|group| &group.nodes).collect()
 }
 
-/// By the flags that the controller runs with.
+/// Finds the pods that would block a drain, using the flags that the controller runs with.
 async fn blockers(cluster: &Cluster, operator: &Pods) -> Result<Vec<Blocker>, Error> {
     let controller = operator.controllers.iter().find(|pod| pod.fault.is_none());
     let flags = controller.map_or(&[][..], |pod| &pod.arguments);
@@ -67,7 +67,7 @@ async fn blockers(cluster: &Cluster, operator: &Pods) -> Result<Vec<Blocker>, Er
     Ok(all.into_iter().flatten().filter(|it| !skipped.contains(&it.pod)).collect())
 }
 
-/// One for each cause.
+/// Makes one warning for each cause.
 fn warnings<'a>(blockers: impl Iterator<Item = &'a Blocker>) -> Vec<String> {
     let mut causes = BTreeMap::<&str, (BTreeSet<&str>, Vec<&str>)>::new();
     for Blocker { node, pod, why } in blockers {

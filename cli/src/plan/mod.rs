@@ -15,7 +15,7 @@ use kube::ResourceExt;
 use tokio::time::{Instant, sleep};
 
 pub use self::render::changes as render_changes;
-use self::{copy::Copy, outcome::Outcome};
+use self::{copy::TempCopy, outcome::Outcome};
 use crate::{
     cluster::{Cluster, Error},
     connect::{self, Flags},
@@ -26,7 +26,7 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(200);
-/// How much longer than the wait a copy may live: time to make it, and for the last look.
+/// How much longer than `--timeout` a copy may live. This covers creating it and the last poll.
 const SLACK: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
@@ -41,12 +41,13 @@ pub struct Arguments {
     #[arg(long)]
     validate: bool,
     /// How long to wait for the nodes to answer
-    #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = patience)]
+    #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = nonzero_duration)]
     timeout: Duration,
 }
 
-fn patience(text: &str) -> Result<Duration, String> {
-    Some(connect::duration(text)?).filter(|it| !it.is_zero()).ok_or("must be at least 1s".into())
+fn nonzero_duration(text: &str) -> Result<Duration, String> {
+    let timeout = connect::duration(text)?;
+    if timeout.is_zero() { Err("must be at least 1s".into()) } else { Ok(timeout) }
 }
 
 pub async fn run(flags: &Flags, asked: &Arguments, format: Format) -> Result<ExitCode, Error> {
@@ -54,24 +55,22 @@ pub async fn run(flags: &Flags, asked: &Arguments, format: Format) -> Result<Exi
     findings.page().eprint();
     let Some(manifests) = manifests else { return Ok(ExitCode::FAILURE) };
     let cluster = &flags.connect()?;
-    // A missing API or a wrong namespace is found before anything is made.
+    // Find a missing API or a wrong namespace before anything is created.
     Snapshot::of_configs(cluster).await?;
-    let pods = crate::agent::pods(cluster).await?;
-    if let Some(warning) = pods.warning().filter(|_| !pods.forbidden) {
+    let pods = crate::pods::list(cluster).await?;
+    if !pods.forbidden
+        && let Some(warning) = pods.warning()
+    {
         return Err(Error::Other(warning));
     }
 
     let mut copies = Vec::new();
     for config in &manifests.configs {
         let lifetime = hostconfig_crds::values::Duration(asked.timeout + SLACK);
-        let mark = PlanCopy {
-            of: config.name_any(),
-            diff: asked.diff,
-            validate: asked.validate,
-            lifetime,
-        };
+        let (diff, validate) = (asked.diff, asked.validate);
+        let mark = PlanCopy { of: config.name_any(), diff, validate, lifetime };
         let changed = copy::changed_sources(cluster, &manifests, config).await?;
-        copies.push(Copy::new(config, mark, changed));
+        copies.push(TempCopy::new(config, mark, changed));
     }
     let outcome = tokio::select! {
         biased;
@@ -91,8 +90,12 @@ pub async fn run(flags: &Flags, asked: &Arguments, format: Format) -> Result<Exi
     Ok(outcome.exit_code().into())
 }
 
-async fn audit(cluster: &Cluster, copies: &[Copy], patience: Duration) -> Result<Outcome, Error> {
-    let deadline = Instant::now() + patience;
+async fn audit(
+    cluster: &Cluster,
+    copies: &[TempCopy],
+    timeout: Duration,
+) -> Result<Outcome, Error> {
+    let deadline = Instant::now() + timeout;
     for copy in copies {
         copy.create(cluster).await?;
     }
@@ -105,8 +108,8 @@ async fn audit(cluster: &Cluster, copies: &[Copy], patience: Duration) -> Result
         let last = started >= deadline;
         match Snapshot::of(cluster, None).await.and_then(|it| Outcome::of(&it, copies)) {
             Ok(outcome) if last || !outcome.is_awaited() => return Ok(outcome),
-            Err(error) if last || !error.is_passing() => return Err(error),
-            // A large fleet is asked less often.
+            Err(error) if last || !error.is_transient() => return Err(error),
+            // A large fleet takes longer to list, and so is polled less often.
             _ => sleep(POLL.max(started.elapsed() * 2).min(deadline - started)).await,
         }
     }

@@ -1,24 +1,28 @@
-//! What the nodes have answered, with like nodes grouped. `--output json` prints it as it is.
+//! The nodes' plans, with equal plans grouped. `--output json` prints these types.
 
 use std::collections::BTreeMap;
 
 use hostconfig_crds::{
-    conditions::{self, DRIFTED, READY, STALLED},
+    conditions::{READY, STALLED},
     config_status::FleetReason,
     host_config::{Assertion, Mode},
     host_state::{Phase, PlannedChange},
+    node_state::AgentReport,
     resources::RemovalPolicy,
     revision::Revision,
 };
 use serde::Serialize;
 
-use super::copy::Copy;
+use super::copy::TempCopy;
 use crate::{
     cluster::Error,
     node::Node,
     selectors,
     snapshot::{Config, Snapshot},
 };
+
+/// The action that is shown for each resource of a node that is no longer selected.
+pub const REVERT: &str = "revert";
 
 #[derive(Serialize)]
 pub struct Outcome {
@@ -28,7 +32,7 @@ pub struct Outcome {
 #[derive(Serialize)]
 pub struct ConfigPlan {
     pub name: String,
-    /// The cluster has no config of this name.
+    /// Whether the cluster has no config of this name yet.
     pub new: bool,
     /// Why the config would stall before it reached a node.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,21 +47,21 @@ pub struct ConfigPlan {
 pub struct Group {
     pub nodes: Vec<String>,
     #[serde(flatten)]
-    pub answer: Answer,
+    pub answer: NodePlan,
 }
 
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Answer {
+pub struct NodePlan {
     pub result: Effect,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     pub changes: Vec<PlannedChange>,
-    /// By their `when`.
+    /// The resources that are skipped because of their `when`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
-    /// The node left entries out of its status, which may have been these.
+    /// Whether the node left entries out of its status, so that `changes` may be incomplete.
     pub truncated: bool,
-    /// It may yet answer.
+    /// Whether the node may still answer.
     #[serde(skip)]
     awaited: bool,
 }
@@ -76,8 +80,8 @@ pub enum Effect {
 }
 
 impl Outcome {
-    pub fn of(snapshot: &Snapshot, copies: &[Copy]) -> Result<Self, Error> {
-        let plan = |copy: &Copy| match snapshot.configs.get(&copy.name) {
+    pub fn of(snapshot: &Snapshot, copies: &[TempCopy]) -> Result<Self, Error> {
+        let plan = |copy: &TempCopy| match snapshot.configs.get(&copy.name) {
             Some(config) => Ok(ConfigPlan::of(snapshot, copies, copy, config)),
             None => Err(Error::Other(format!(
                 "{} was deleted, or expired, before the nodes answered; try a longer --timeout",
@@ -87,7 +91,7 @@ impl Outcome {
         Ok(Self { configs: copies.iter().map(plan).collect::<Result<_, _>>()? })
     }
 
-    fn any(&self, wanted: impl Fn(&Answer) -> bool) -> bool {
+    fn any(&self, wanted: impl Fn(&NodePlan) -> bool) -> bool {
         self.configs.iter().flat_map(|config| &config.groups).any(|group| wanted(&group.answer))
     }
 
@@ -110,15 +114,18 @@ impl Outcome {
 }
 
 impl ConfigPlan {
-    fn of(snapshot: &Snapshot, copies: &[Copy], copy: &Copy, config: &Config) -> Self {
+    fn of(snapshot: &Snapshot, copies: &[TempCopy], copy: &TempCopy, config: &Config) -> Self {
         let live = snapshot.configs.get(&copy.of);
         let halted = FleetReason::RolloutHalted.as_str();
-        let stall = config.verdict().filter(|it| it.type_ == STALLED && it.reason != halted);
-        let mut groups = BTreeMap::<Answer, Vec<String>>::new();
-        for (name, node) in snapshot.nodes.iter().filter(|_| stall.is_none()) {
+        let stall = config.main_condition().filter(|it| it.type_ == STALLED && it.reason != halted);
+        let mut groups = BTreeMap::<NodePlan, Vec<String>>::new();
+        for (name, node) in &snapshot.nodes {
             let answer = match live {
-                _ if copy.spec.selects(&node.labels) => answer(snapshot, copy, config, name, node),
-                Some(live) if live.selects(node) => departure(copy, live, node),
+                _ if stall.is_some() => break,
+                _ if copy.spec.selects(&node.labels) => {
+                    node_plan(snapshot, copy, config, name, node)
+                }
+                Some(live) if live.selects(node) => unselected_plan(copy, live, node),
                 _ => continue,
             };
             groups.entry(answer).or_default().push(name.clone());
@@ -135,15 +142,22 @@ impl ConfigPlan {
     }
 }
 
-fn answer(snapshot: &Snapshot, copy: &Copy, config: &Config, name: &str, node: &Node) -> Answer {
+fn node_plan(
+    snapshot: &Snapshot,
+    copy: &TempCopy,
+    config: &Config,
+    name: &str,
+    node: &Node,
+) -> NodePlan {
     let assigned = node.assignment(&copy.name).is_some_and(|it| config.is_met_by(it));
-    let report = node.report(&copy.name).filter(|_| assigned && config.verdict().is_some());
+    let is_current = assigned && config.main_condition().is_some();
+    let report = if is_current { node.report(&copy.name) } else { None };
     let words = report.and_then(|it| it.condition(READY)).map(|it| copy.reword(&it.message));
-    let silent = |message: String, awaited: bool| Answer {
+    let no_answer = |message: String, awaited: bool| NodePlan {
         result: Effect::NoAnswer,
         message: Some(message),
         awaited,
-        ..Answer::default()
+        ..NodePlan::default()
     };
     match report {
         Some(report) if report.phase == Phase::Ready => {
@@ -152,8 +166,8 @@ fn answer(snapshot: &Snapshot, copy: &Copy, config: &Config, name: &str, node: &
                 found: change.found.as_deref().map(|found| copy.reword(found)),
                 ..change.timeless()
             };
-            let drifted = conditions::is_true(&report.conditions, DRIFTED);
-            Answer {
+            let drifted = report.has_drifted();
+            NodePlan {
                 result: match drifted {
                     _ if report.plan.iter().any(|change| change.action == PlannedChange::FAIL) => {
                         Effect::Fails
@@ -175,25 +189,25 @@ fn answer(snapshot: &Snapshot, copy: &Copy, config: &Config, name: &str, node: &
             }
         }
         Some(report) if report.phase == Phase::Failed => {
-            Answer { result: Effect::Fails, message: words, ..Answer::default() }
+            NodePlan { result: Effect::Fails, message: words, ..NodePlan::default() }
         }
         _ if node.is_paused(&copy.name) || report.is_some_and(|it| it.phase == Phase::Paused) => {
-            silent("the node is paused".to_owned(), false)
+            no_answer("the node is paused".to_owned(), false)
         }
-        _ if let Some(silence) = snapshot.pods.silence(name, node) => {
-            silent(silence.message, false)
+        _ if let Some(outage) = snapshot.pods.outage(name, node) => {
+            no_answer(outage.message, false)
         }
         _ => {
             let note = config.status.waits.iter().find(|note| note.node == name);
             let why = words.or(note.map(|note| copy.reword(&note.message)));
             let why = why.map(|why| format!(" ({why})")).unwrap_or_default();
-            silent(format!("out of time{why}; try a longer --timeout"), true)
+            no_answer(format!("out of time{why}; try a longer --timeout"), true)
         }
     }
 }
 
-/// The node is not asked, so this is what the two specs say.
-fn departure(copy: &Copy, live: &Config, node: &Node) -> Answer {
+/// The plan for a node that is no longer selected. It comes from the two specs, because the node is not asked.
+fn unselected_plan(copy: &TempCopy, live: &Config, node: &Node) -> NodePlan {
     let enforced = copy.spec.mode == Mode::Enforce
         && node.assignment(&copy.of).is_some_and(|it| it.mode == Mode::Enforce);
     let revision = Revision::of(&live.spec);
@@ -203,7 +217,7 @@ fn departure(copy: &Copy, live: &Config, node: &Node) -> Answer {
     });
     let changes = Vec::from_iter(reverted.map(|resource| PlannedChange {
         resource: resource.id.to_string(),
-        action: "revert".to_owned(),
+        action: REVERT.to_owned(),
         disruption: resource.disruption,
         ..PlannedChange::default()
     }));
@@ -212,11 +226,16 @@ fn departure(copy: &Copy, live: &Config, node: &Node) -> Answer {
     } else {
         "these are reverted where the config changed them; the host was not asked"
     };
-    Answer { result: Effect::Leaves, message: Some(message.into()), changes, ..Answer::default() }
+    NodePlan {
+        result: Effect::Leaves,
+        message: Some(message.into()),
+        changes,
+        ..NodePlan::default()
+    }
 }
 
-/// Where applying the files would do more, or less, than the nodes have said.
-fn notes(snapshot: &Snapshot, copies: &[Copy], copy: &Copy) -> Vec<String> {
+/// Notes on how applying the files would do more, or less, than the nodes' plans show.
+fn notes(snapshot: &Snapshot, copies: &[TempCopy], copy: &TempCopy) -> Vec<String> {
     let mut notes = Vec::new();
     let is_given = |name: &String| copies.iter().any(|copy| copy.of == *name);
     if copy.spec.mode == Mode::Audit {

@@ -5,10 +5,15 @@ use std::collections::BTreeSet;
 use hostconfig_crds::{host_config::Assertion, host_state::PlannedChange, resources::Disruption};
 use hostconfig_text::count;
 
-use super::outcome::{Answer, Effect, Group, Outcome};
+use super::outcome::{Effect, Group, NodePlan, Outcome, REVERT};
 use crate::page::{Page, Tone, some_of};
 
 const OUTPUT_LINES: usize = 5;
+// The fixed values of `PlannedChange::action` that are marked as an addition or a removal.
+const CREATE: &str = "create";
+const INSTALL: &str = "install";
+const REMOVE: &str = "remove";
+const REVERT_REMOVE: &str = "revert: remove";
 
 pub fn page(outcome: &Outcome) -> Page {
     let mut page = Page::default();
@@ -20,7 +25,7 @@ pub fn page(outcome: &Outcome) -> Page {
             if let Some(problem) = &config.problem {
                 page.line([Tone::Bad.of("✗ would stall  "), problem.into()]);
             }
-            config.groups.iter().for_each(|alike| group(page, alike));
+            config.groups.iter().for_each(|grouped| group(page, grouped));
             config.warnings.iter().for_each(|warning| page.warning(warning));
         });
     }
@@ -40,7 +45,7 @@ fn group(page: &mut Page, Group { nodes, answer }: &Group) {
     };
     page.line([tone.of(mark), Tone::Strong.of(some_of(nodes)), "  ".into(), tone.of(words)]);
     page.nest("  ", |page| {
-        answer.message.iter().for_each(|message| page.text(Tone::Plain, message));
+        page.text(Tone::Plain, answer.message.as_deref().unwrap_or_default());
         changes(page, &answer.changes);
         if !answer.skipped.is_empty() {
             page.text(Tone::Faint, &format!("skipped by `when`: {}", answer.skipped.join(", ")));
@@ -56,12 +61,11 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
     for change in changes {
         let PlannedChange { resource, action, disruption, diff, found, wanted, output, .. } =
             change;
-        let (tone, mark) = match action.split([' ', ',', ':']).next() {
-            Some("create" | "install") => (Tone::Good, "+ "),
-            Some("remove" | "revert") => (Tone::Bad, "- "),
-            _ if action == Assertion::FAILS => (Tone::Bad, "! "),
-            Some(PlannedChange::FAIL) => (Tone::Bad, "! "),
-            Some(PlannedChange::UNKNOWN) => (Tone::Busy, "? "),
+        let (tone, mark) = match action.as_str() {
+            CREATE | INSTALL => (Tone::Good, "+ "),
+            REMOVE | REVERT | REVERT_REMOVE => (Tone::Bad, "- "),
+            PlannedChange::FAIL | Assertion::FAILS => (Tone::Bad, "! "),
+            PlannedChange::UNKNOWN => (Tone::Busy, "? "),
             _ => (Tone::Busy, "~ "),
         };
         let cost = match disruption {
@@ -70,10 +74,9 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
             None => "",
         };
         let words = change.words();
-        // These say nothing that the action doesn't.
-        let is_plain =
-            ["create", "remove", "install", PlannedChange::FAIL].contains(&action.as_str());
-        let values = found.as_ref().zip(wanted.as_ref()).filter(|_| !is_plain);
+        // For these actions, the found and wanted values add nothing.
+        let is_plain = [CREATE, REMOVE, INSTALL, PlannedChange::FAIL].contains(&action.as_str());
+        let values = if is_plain { None } else { found.as_ref().zip(wanted.as_ref()) };
         let to = if action == Assertion::FAILS { "; wanted" } else { " →" };
         let values = values.map(|(found, wanted)| format!("   {found}{to} {wanted}"));
         let width = width.min(60);
@@ -84,7 +87,7 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
             Tone::Faint.of(values.unwrap_or_default()),
         ]);
         page.output(output.as_deref(), OUTPUT_LINES);
-        // Not `lines`, which would hide a carriage return that is the whole change.
+        // `str::lines` would hide a carriage return, which may be the only change.
         for line in diff.iter().flat_map(|diff| diff.split_terminator('\n')) {
             let tone = match line.chars().next() {
                 Some('+') => Tone::Good,
@@ -97,19 +100,15 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
 }
 
 fn totals(outcome: &Outcome) -> String {
-    let nodes = |wanted: &dyn Fn(&Answer) -> bool| {
+    let nodes = |wanted: &dyn Fn(&NodePlan) -> bool| {
         let groups = outcome.configs.iter().flat_map(|config| &config.groups);
         let groups = groups.filter(|group| wanted(&group.answer));
         BTreeSet::from_iter(groups.flat_map(|group| &group.nodes)).len()
     };
     let needing = |least| nodes(&|it| it.changes.iter().any(|it| it.disruption >= Some(least)));
-    let changing = nodes(&|it| {
-        it.result == Effect::Changes
-            || it
-                .changes
-                .iter()
-                .any(|it| ![PlannedChange::FAIL, Assertion::FAILS].contains(&it.action.as_str()))
-    });
+    let findings = [PlannedChange::FAIL, Assertion::FAILS];
+    let is_change = |change: &PlannedChange| !findings.contains(&change.action.as_str());
+    let changing = nodes(&|it| it.result == Effect::Changes || it.changes.iter().any(is_change));
     let stalling = outcome.configs.iter().filter(|config| config.problem.is_some()).count();
     let rest = [
         (needing(Disruption::Drain), "to drain"),
@@ -122,9 +121,6 @@ fn totals(outcome: &Outcome) -> String {
         (stalling, "of the configs would stall"),
     ];
     let rest = rest.iter().filter(|it| it.0 > 0).map(|(number, what)| format!(", {number} {what}"));
-    format!(
-        "{changing} of {} to change{}.",
-        count(nodes(&|_| true), "node"),
-        String::from_iter(rest)
-    )
+    let (total, rest) = (count(nodes(&|_| true), "node"), String::from_iter(rest));
+    format!("{changing} of {total} to change{rest}.")
 }

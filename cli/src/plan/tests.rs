@@ -4,7 +4,7 @@ use hostconfig_crds::{
 use serde_json::{Value, from_value, json};
 
 use super::{
-    copy::{Copy, Sources},
+    copy::{Sources, TempCopy},
     outcome::Outcome,
     render,
 };
@@ -14,17 +14,17 @@ use crate::{
     snapshot::Snapshot,
 };
 
-fn copy(spec: Value, sources: Sources) -> Copy {
+fn copy(spec: Value, sources: Sources) -> TempCopy {
     let mark = PlanCopy {
         of: "web".into(),
         diff: false,
         validate: false,
         lifetime: Duration::from_secs(1),
     };
-    Copy::new(&HostConfig::new("web", from_value(spec).unwrap()), mark, sources)
+    TempCopy::new(&HostConfig::new("web", from_value(spec).unwrap()), mark, sources)
 }
 
-fn asked(nodes: usize, copy: &Copy) -> Snapshot {
+fn asked(nodes: usize, copy: &TempCopy) -> Snapshot {
     let mut snapshot = fleet(nodes);
     let status = json!({"conditions": [condition("Reconciling", "Progressing", "")]});
     snapshot.add_config(&copy.name, copy.config().data["spec"].take(), status);

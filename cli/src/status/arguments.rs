@@ -1,4 +1,4 @@
-//! What `status` is asked.
+//! The arguments of `status`.
 
 use std::time::Duration;
 

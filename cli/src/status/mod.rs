@@ -1,12 +1,12 @@
 //! `status`: the fleet, one config or one node.
 
 mod arguments;
-mod looks;
 mod node_page;
+mod node_status;
 mod outcome;
 mod render;
 mod sources;
-mod standing;
+mod style;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -17,7 +17,7 @@ mod watch;
 use std::process::ExitCode;
 
 pub use self::arguments::Arguments;
-use self::view::look;
+use self::view::fetch;
 use crate::{
     cluster::{Cluster, Error},
     page::Format,
@@ -27,6 +27,6 @@ pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result
     if asked.watch {
         return watch::run(cluster, asked, format).await;
     }
-    format.print(&look(cluster, asked).await?, render::page);
+    format.print(&fetch(cluster, asked).await?, render::page);
     Ok(ExitCode::SUCCESS)
 }

@@ -1,4 +1,4 @@
-//! What `status --node` adds: the node above the table, and its past below.
+//! The extra output of `status --node`: facts about the node, its repairs, and what configs have left on it.
 
 use jiff::Timestamp;
 

@@ -3,41 +3,46 @@
 use hostconfig_crds::config_status::FleetReason as Reason;
 
 use super::{
-    standing::State,
-    view::{ConfigView, Verdict, View},
+    node_status::State,
+    view::{ConfigState, ConfigView, View},
 };
 
-pub fn of(view: &View) -> Verdict {
+pub fn of(view: &View) -> ConfigState {
     let of_config = if view.node.is_some() { on_one_node } else { on_all_nodes };
-    let any = |wanted: &Verdict| view.configs.iter().any(|config| of_config(config) == *wanted);
-    [Verdict::Stalled, Verdict::Reconciling].into_iter().find(any).unwrap_or(Verdict::Ready)
+    let any = |wanted: &ConfigState| view.configs.iter().any(|config| of_config(config) == *wanted);
+    [ConfigState::Stalled, ConfigState::Reconciling]
+        .into_iter()
+        .find(any)
+        .unwrap_or(ConfigState::Ready)
 }
 
-/// The nodes can be ahead of the config's status, as after a retry, a change to a Node's labels or an agent's crash.
-fn on_all_nodes(config: &ConfigView) -> Verdict {
+/// Checks the nodes too, because the config's status can lag after a retry, a new label or an agent's crash.
+fn on_all_nodes(config: &ConfigView) -> ConfigState {
     let nodes = || config.nodes.iter();
     let has_work_left = nodes().any(|it| it.is_reachable && it.state != State::Ready);
     let is_retried = nodes().any(|it| it.awaits_retry)
         && nodes().all(|it| it.state != State::Failed || it.awaits_retry);
     match config.rollout {
-        Verdict::Ready if has_work_left => Verdict::Reconciling,
-        Verdict::Stalled if is_retried && !lacks_revision(config) => Verdict::Reconciling,
+        ConfigState::Ready if has_work_left => ConfigState::Reconciling,
+        ConfigState::Stalled if is_retried && !lacks_revision(config) => ConfigState::Reconciling,
         other => other,
     }
 }
 
-fn on_one_node(config: &ConfigView) -> Verdict {
+fn on_one_node(config: &ConfigView) -> ConfigState {
     // The node may be Ready at the last good revision, but the latest has not been made.
     if lacks_revision(config) {
         return config.rollout;
     }
-    let Some(node) = config.nodes.first() else { return Verdict::Ready };
+    let Some(node) = config.nodes.first() else { return ConfigState::Ready };
     match node.state {
-        State::Ready => Verdict::Ready,
-        State::Failed if node.awaits_retry => Verdict::Reconciling,
-        State::Failed if node.is_current => Verdict::Stalled,
-        State::Failed | State::Pending if config.rollout == Verdict::Stalled => Verdict::Stalled,
-        _ => Verdict::Reconciling,
+        State::Ready => ConfigState::Ready,
+        State::Failed if node.awaits_retry => ConfigState::Reconciling,
+        State::Failed if node.is_current => ConfigState::Stalled,
+        State::Failed | State::Pending if config.rollout == ConfigState::Stalled => {
+            ConfigState::Stalled
+        }
+        _ => ConfigState::Reconciling,
     }
 }
 

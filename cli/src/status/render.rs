@@ -1,24 +1,30 @@
-//! A view as text: a table, then each cause with what to do about it.
+//! Renders `status` as text: a table, then each problem with what to do about it.
 
 use std::collections::BTreeMap;
 
-use hostconfig_crds::{host_config::Mode, host_state::ResourceReport, one_off, reason::Reason};
+use hostconfig_crds::{
+    config_status::{FleetReason, NodeNote},
+    host_config::Mode,
+    host_state::ResourceReport,
+    one_off,
+    reason::Reason,
+};
 use hostconfig_text::count;
 use jiff::Timestamp;
 
 use super::{
     node_page::{history, node_facts},
-    standing::{Standing, State},
+    node_status::{NodeStatus, State},
     table::table,
     tree,
-    view::{ConfigView, Verdict, View},
+    view::{ConfigState, ConfigView, View},
 };
 use crate::{
     page::{Page, Tone, relative, some_of},
     plan,
 };
 
-/// How much of each config the whole fleet's page shows.
+/// How much of each config is shown when no config or node is named.
 const BRIEF: Detail = Detail { groups: 3, resources: 10, output_lines: 5 };
 const FULL: Detail = Detail { groups: usize::MAX, resources: usize::MAX, output_lines: usize::MAX };
 
@@ -39,13 +45,13 @@ pub fn page(view: &View) -> Page {
     }
     table(&mut page, view);
     for config in &view.configs {
-        let noteworthy = |it: &Standing| {
+        let noteworthy = |it: &NodeStatus| {
             it.state != State::Ready
                 || it.drifted
                 || !it.resources.is_empty()
                 || !it.plan.is_empty()
         };
-        let unready = config.state != Verdict::Ready && view.node.is_none();
+        let unready = config.state != ConfigState::Ready && view.node.is_none();
         if view.focused
             || unready
             || config.next_step.is_some()
@@ -55,7 +61,9 @@ pub fn page(view: &View) -> Page {
             details(&mut page, view, config);
         }
     }
-    view.node.iter().for_each(|node| history(&mut page, node, view.now));
+    if let Some(node) = &view.node {
+        history(&mut page, node, view.now);
+    }
     page
 }
 
@@ -66,15 +74,17 @@ fn details(page: &mut Page, view: &View, config: &ConfigView) {
     page.line([Tone::Strong.of(&config.name), tags.into(), ": ".into(), summary(config).into()]);
     page.nest("  ", |page| {
         next_step(page, config.next_step);
-        if let Some(update) = config.update_revision.as_ref().filter(|_| view.focused) {
+        if view.focused
+            && let Some(update) = &config.update_revision
+        {
             let old = config.current_revision.as_ref().filter(|current| *current != update);
             let old = old.map(|old| format!(", replacing {old}")).unwrap_or_default();
             page.text(Tone::Faint, &format!("revision {update}{old}"));
         }
-        let mut groups = BTreeMap::<_, Vec<&Standing>>::new();
-        config.nodes.iter().for_each(|it| groups.entry(it.likeness()).or_default().push(it));
-        for alike in groups.values().take(detail.groups) {
-            group(page, alike, detail, view.now);
+        let mut groups = BTreeMap::<_, Vec<&NodeStatus>>::new();
+        config.nodes.iter().for_each(|it| groups.entry(it.group_key()).or_default().push(it));
+        for grouped in groups.values().take(detail.groups) {
+            group(page, grouped, detail, view.now);
         }
         let more: usize = groups.values().skip(detail.groups).map(Vec::len).sum();
         if more > 0 {
@@ -84,27 +94,33 @@ fn details(page: &mut Page, view: &View, config: &ConfigView) {
     });
 }
 
-/// The controller's message, less the node that it cites where that node follows in full.
+/// The controller's message without its citation of a node, if that node is shown in full below.
 fn summary(config: &ConfigView) -> &str {
-    let cites =
-        |rest: &str| config.nodes.iter().any(|it| rest.starts_with(&format!("{}: ", it.node)));
-    match config.message.split_once("; ") {
-        _ if cites(&config.message) => &config.reason,
-        Some((progress, rest)) if cites(rest) => progress,
-        _ => &config.message,
+    let is_shown = |note: &&NodeNote| config.nodes.iter().any(|it| it.node == note.node);
+    let note = match config.first_note.as_ref().filter(is_shown) {
+        Some(note) if config.reason != FleetReason::Undone.as_str() => note,
+        _ => return &config.message,
+    };
+    for citation in [note.citation(false), note.citation(true)] {
+        if config.message == citation {
+            return &config.reason;
+        } else if let Some(rest) = config.message.strip_suffix(&format!("; {citation}")) {
+            return rest;
+        }
     }
+    &config.message
 }
 
-fn group(page: &mut Page, alike: &[&Standing], detail: Detail, now: Timestamp) {
-    let first = alike[0];
-    let (tone, mark) = first.look();
+fn group(page: &mut Page, grouped: &[&NodeStatus], detail: Detail, now: Timestamp) {
+    let first = grouped[0];
+    let (tone, mark) = first.style();
     let reason = if first.has_only_drifted() { Reason::DriftFound.as_str() } else { &first.reason };
-    let names = some_of(&Vec::from_iter(alike.iter().map(|it| &it.node)));
+    let names = some_of(&Vec::from_iter(grouped.iter().map(|it| &it.node)));
     page.line([tone.of(mark), Tone::Strong.of(names), "  ".into(), tone.of(reason)]);
     page.nest("  ", |page| {
-        let repeats = |it: &ResourceReport| first.message.starts_with(&it.resource);
-        let bare = matches!(first.state, State::Ready) || first.resources.iter().any(repeats);
-        if !bare {
+        // If the node's reason is that of its first unready resource, the resource's own message says the same.
+        let at_fault = first.resources.iter().find(|it| !it.ready);
+        if first.state != State::Ready && at_fault.is_none_or(|it| it.reason != first.reason) {
             page.text(Tone::Plain, &first.message);
         }
         resources(page, &first.resources, detail, now);
@@ -115,16 +131,15 @@ fn group(page: &mut Page, alike: &[&Standing], detail: Detail, now: Timestamp) {
             more(page, first.plan.len() - shown.len());
         }
         if first.omitted > 0 && !(first.resources.is_empty() && first.plan.is_empty()) {
-            page.text(
-                Tone::Faint,
-                &format!("{} left {} entries out of its status", first.node, first.omitted),
-            );
+            let message =
+                format!("{} left {} entries out of its status", first.node, first.omitted);
+            page.text(Tone::Faint, &message);
         }
         next_step(page, first.next_step.as_deref());
     });
 }
 
-/// Each cause, with what it blocks beneath it.
+/// Lists each resource that is not Ready, with the resources that it blocks beneath it.
 fn resources(page: &mut Page, all: &[ResourceReport], detail: Detail, now: Timestamp) {
     let position = |name: &String| all.iter().position(|it| it.resource == *name);
     let parents: Vec<_> = all.iter().map(|it| it.blocked_by.as_ref().and_then(position)).collect();
@@ -156,5 +171,7 @@ fn more(page: &mut Page, hidden: usize) {
 }
 
 fn next_step(page: &mut Page, step: Option<&str>) {
-    step.into_iter().for_each(|step| page.line([Tone::Strong.of("Next: "), step.into()]));
+    if let Some(step) = step {
+        page.line([Tone::Strong.of("Next: "), step.into()]);
+    }
 }

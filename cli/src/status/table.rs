@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::{
-    standing::State,
+    node_status::State,
     tree,
     view::{ConfigView, View},
 };
@@ -13,16 +13,16 @@ fn state_name(state: impl Debug, has_only_drifted: bool) -> String {
     if has_only_drifted { "Drifted".to_owned() } else { format!("{state:?}") }
 }
 
-/// Each config is drawn under its first dependency.
+/// Adds the table of configs, with each config under its first dependency.
 pub fn table(page: &mut Page, view: &View) {
-    let related = view.related.iter().filter(|_| view.node.is_none());
+    let related = if view.node.is_none() { &view.related[..] } else { &[] };
     let configs: Vec<&ConfigView> = view.configs.iter().chain(related).collect();
     if configs.is_empty() {
-        let on_node = view.node.is_some();
-        return page.text(
-            Tone::Plain,
-            if on_node { "No config selects it." } else { "No HostConfigs found." },
-        );
+        let message = match view.node {
+            Some(_) => "No config selects it.",
+            None => "No HostConfigs found.",
+        };
+        return page.text(Tone::Plain, message);
     }
     let position = |name: &String| configs.iter().position(|config| config.name == *name);
     let parents: Vec<_> =
@@ -36,13 +36,13 @@ pub fn table(page: &mut Page, view: &View) {
         let config = configs[at];
         let cells: [Span; 3] = match (&view.node, config.nodes.first()) {
             (Some(_), Some(here)) => [
-                here.look().0.of(state_name(here.state, here.has_only_drifted())),
+                here.style().0.of(state_name(here.state, here.has_only_drifted())),
                 here.revision.as_deref().unwrap_or("<none>").into(),
                 (&here.reason).into(),
             ],
             (Some(_), None) => [Tone::Faint.of("Unselected"), "<none>".into(), "".into()],
             (None, _) => [
-                config.look().0.of(state_name(config.state, config.has_only_drifted())),
+                config.style().0.of(state_name(config.state, config.has_only_drifted())),
                 node_count(config).into(),
                 (&config.reason).into(),
             ],

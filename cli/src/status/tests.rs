@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{
     Arguments, outcome, render,
-    view::{Verdict, View},
+    view::{ConfigState, View},
 };
 use crate::{
-    agent::Pod,
     fixture::{condition, fleet},
+    pods::Pod,
     released,
     snapshot::Snapshot,
 };
@@ -44,6 +44,7 @@ fn halted() -> Snapshot {
     let status = json!({
         "conditions": [condition("Stalled", "RolloutHalted", "1 node failed; n1: script:a: exit 3")],
         "nodes": {"selected": 3},
+        "failures": [{"node": "n1", "reason": "ScriptFailed", "message": "script:a: exit 3"}],
         "waits": [held("n2"), held("n3")],
     });
     snapshot.add_config("web", json!({"allNodes": true, "dependsOn": [{"name": "base"}]}), status);
@@ -110,8 +111,8 @@ fn a_rollback_is_still_named_while_the_agents_pod_is_not_ready() {
 /// The controller has this note about `n1`.
 fn noted(note: Value, counts: Value) -> Snapshot {
     let mut snapshot = converged(2);
-    let verdict = condition("Reconciling", note["reason"].as_str().unwrap(), "not all ready");
-    let status = json!({"conditions": [verdict], "nodes": counts, "waits": [note]});
+    let state = condition("Reconciling", note["reason"].as_str().unwrap(), "not all ready");
+    let status = json!({"conditions": [state], "nodes": counts, "waits": [note]});
     snapshot.add_config("base", json!({"allNodes": true}), status);
     snapshot
 }
@@ -120,7 +121,7 @@ fn noted(note: Value, counts: Value) -> Snapshot {
 fn the_controller_tells_of_a_dead_agent_where_the_pods_cannot_be_seen() {
     let note = json!({"node": "n1", "reason": "AgentDown", "message": "its agent is down"});
     let mut snapshot = noted(note, json!({"selected": 2, "ready": 1, "unknown": 1}));
-    snapshot.pods = crate::agent::Pods { forbidden: true, ..Default::default() };
+    snapshot.pods = crate::pods::Pods { forbidden: true, ..Default::default() };
     let text = shown(&snapshot);
     assert!(text.contains("1/2, 1 unknown") && text.contains("? n1  AgentDown"), "{text}");
     let config = &json!(view(&snapshot, None, None))["configs"][0];
@@ -153,7 +154,7 @@ fn a_planned_reboot_is_no_dead_agent_and_no_node_to_repair() {
     let node = snapshot.nodes.get_mut("n1").unwrap();
     node.status.configs[0].conditions[0].reason = "Rebooting".into();
     let drain = json!({"assignments": ["1"], "granted": true, "startedAt": snapshot.now});
-    node.orders.drain = serde_json::from_value(drain).unwrap();
+    node.spec.drain = serde_json::from_value(drain).unwrap();
     for ready in [true, false] {
         snapshot.nodes.get_mut("n1").unwrap().ready = ready;
         let text = shown(&snapshot);
@@ -164,7 +165,7 @@ fn a_planned_reboot_is_no_dead_agent_and_no_node_to_repair() {
 #[test]
 fn pods_that_cannot_be_seen_are_not_taken_for_dead() {
     let mut snapshot = converged(1);
-    snapshot.pods = crate::agent::Pods { forbidden: true, ..Default::default() };
+    snapshot.pods = crate::pods::Pods { forbidden: true, ..Default::default() };
     let text = shown(&snapshot);
     assert!(text.contains("may not list pods") && !text.contains("AgentDown"), "{text}");
 }
@@ -173,22 +174,22 @@ fn pods_that_cannot_be_seen_are_not_taken_for_dead() {
 fn nothing_is_ready_on_the_word_of_an_earlier_spec() {
     let mut snapshot = converged(1);
     snapshot.configs.get_mut("base").unwrap().generation += 1;
-    assert_eq!(outcome::of(&view(&snapshot, None, None)), Verdict::Reconciling);
-    assert_eq!(outcome::of(&view(&snapshot, None, Some("n1"))), Verdict::Reconciling);
+    assert_eq!(outcome::of(&view(&snapshot, None, None)), ConfigState::Reconciling);
+    assert_eq!(outcome::of(&view(&snapshot, None, Some("n1"))), ConfigState::Reconciling);
 
     let mut snapshot = converged(1);
-    snapshot.nodes.get_mut("n1").unwrap().orders.assignments[0].id = "2".into();
-    assert_eq!(outcome::of(&view(&snapshot, None, Some("n1"))), Verdict::Reconciling);
+    snapshot.nodes.get_mut("n1").unwrap().spec.assignments[0].id = "2".into();
+    assert_eq!(outcome::of(&view(&snapshot, None, Some("n1"))), ConfigState::Reconciling);
 }
 
 #[test]
 fn a_watch_ends_by_what_was_asked_for() {
-    assert_eq!(outcome::of(&view(&halted(), None, None)), Verdict::Stalled);
-    assert_eq!(outcome::of(&view(&halted(), Some("base"), None)), Verdict::Ready);
+    assert_eq!(outcome::of(&view(&halted(), None, None)), ConfigState::Stalled);
+    assert_eq!(outcome::of(&view(&halted(), Some("base"), None)), ConfigState::Ready);
 }
 
 /// How a watch of the config ends: on every node, and on `n1` alone.
-fn outcomes(snapshot: &Snapshot, config: &str) -> [Verdict; 2] {
+fn outcomes(snapshot: &Snapshot, config: &str) -> [ConfigState; 2] {
     [None, Some("n1")].map(|node| outcome::of(&view(snapshot, Some(config), node)))
 }
 
@@ -212,9 +213,9 @@ fn set_undo(snapshot: &mut Snapshot, to: Option<&str>) {
 #[test]
 fn a_watch_follows_an_undo_to_its_end() {
     for (reason, report, expected) in [
-        ("Progressing", Value::Null, Verdict::Reconciling),
-        ("Converged", ready(), Verdict::Ready),
-        ("RolloutHalted", json!({"phase": "Failed"}), Verdict::Stalled),
+        ("Progressing", Value::Null, ConfigState::Reconciling),
+        ("Converged", ready(), ConfigState::Ready),
+        ("RolloutHalted", json!({"phase": "Failed"}), ConfigState::Stalled),
     ] {
         assert_eq!(outcomes(&undone(reason, report), "base"), [expected; 2], "{reason}");
     }
@@ -233,12 +234,12 @@ fn a_watch_does_not_end_on_the_status_from_before_a_change() {
             it.nodes.get_mut("n1").unwrap().status.configs[0].phase = Phase::Retrying
         }),
         // The node has just been given the label that the config selects.
-        (converged(1), |it| it.nodes.get_mut("n1").unwrap().orders.assignments.clear()),
+        (converged(1), |it| it.nodes.get_mut("n1").unwrap().spec.assignments.clear()),
     ];
     for (number, (mut snapshot, change)) in changes.into_iter().enumerate() {
-        assert_eq!(outcomes(&snapshot, "base"), [Verdict::Ready; 2], "{number}");
+        assert_eq!(outcomes(&snapshot, "base"), [ConfigState::Ready; 2], "{number}");
         change(&mut snapshot);
-        assert_eq!(outcomes(&snapshot, "base"), [Verdict::Reconciling; 2], "{number}");
+        assert_eq!(outcomes(&snapshot, "base"), [ConfigState::Reconciling; 2], "{number}");
     }
 }
 
@@ -246,7 +247,7 @@ fn a_watch_does_not_end_on_the_status_from_before_a_change() {
 fn a_watch_skips_a_node_that_the_rollout_has_skipped() {
     let mut snapshot = converged(2);
     snapshot.nodes.get_mut("n2").unwrap().ready = false;
-    assert_eq!(outcomes(&snapshot, "base"), [Verdict::Ready; 2]);
+    assert_eq!(outcomes(&snapshot, "base"), [ConfigState::Ready; 2]);
 }
 
 #[test]
@@ -255,20 +256,28 @@ fn a_watch_of_one_node_waits_for_a_fix_and_for_a_missing_source() {
     let status = |reason| json!({"conditions": [condition("Reconciling", reason, "")]});
     snapshot.add_config("web", json!({"allNodes": true}), status("Progressing"));
     snapshot.configs.get_mut("web").unwrap().status.update_revision = Some("r3".into());
-    assert_eq!(outcomes(&snapshot, "web"), [Verdict::Reconciling; 2]);
+    assert_eq!(outcomes(&snapshot, "web"), [ConfigState::Reconciling; 2]);
     snapshot.add_config("base", json!({"allNodes": true}), status("MissingSource"));
-    assert_eq!(outcomes(&snapshot, "base"), [Verdict::Reconciling; 2]);
+    assert_eq!(outcomes(&snapshot, "base"), [ConfigState::Reconciling; 2]);
 }
 
 #[test]
 fn a_watch_waits_for_the_result_of_a_retry() {
     let (mut snapshot, request) = (halted(), Some(Timestamp::UNIX_EPOCH.to_string()));
     snapshot.configs.get_mut("web").unwrap().retry = request.clone();
-    assert_eq!(outcomes(&snapshot, "web"), [Verdict::Reconciling; 2], "the node has not been told");
-    snapshot.nodes.get_mut("n1").unwrap().orders.assignments[1].retry = request;
-    assert_eq!(outcomes(&snapshot, "web"), [Verdict::Stalled; 2], "the node has failed again");
+    assert_eq!(
+        outcomes(&snapshot, "web"),
+        [ConfigState::Reconciling; 2],
+        "the node has not been told"
+    );
+    snapshot.nodes.get_mut("n1").unwrap().spec.assignments[1].retry = request;
+    assert_eq!(outcomes(&snapshot, "web"), [ConfigState::Stalled; 2], "the node has failed again");
     snapshot.now = Timestamp::from_second(5).unwrap();
-    assert_eq!(outcomes(&snapshot, "web"), [Verdict::Reconciling; 2], "an attempt is under way");
+    assert_eq!(
+        outcomes(&snapshot, "web"),
+        [ConfigState::Reconciling; 2],
+        "an attempt is under way"
+    );
 }
 
 #[test]

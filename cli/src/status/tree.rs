@@ -3,7 +3,7 @@
 /// Deeper branches are drawn at this depth, so that a long chain stays on the screen.
 const DEEPEST: usize = 8;
 
-/// Every index once, with the lines to draw before it. A cycle is cut at its first member.
+/// Returns each index once, with the branch lines to draw before it. A cycle is cut at its first member.
 pub fn rows(parents: &[Option<usize>]) -> Vec<(String, usize)> {
     let all = || 0..parents.len();
     let mut rows = Vec::new();
@@ -12,7 +12,7 @@ pub fn rows(parents: &[Option<usize>]) -> Vec<(String, usize)> {
         if std::mem::replace(&mut placed[root], true) {
             continue;
         }
-        // For each level above an item, and its own: whether a sibling follows.
+        // Each stack entry has a flag for every level down to its own: whether a sibling follows on that level.
         let mut stack = vec![(root, Vec::new())];
         while let Some((at, levels)) = stack.pop() {
             rows.push((branches(&levels), at));

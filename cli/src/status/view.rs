@@ -1,10 +1,10 @@
-//! What `status` has to say, as data. `--output json` prints it as it is.
+//! The data that `status` shows. `--output json` prints these types.
 
 use std::collections::BTreeSet;
 
 use hostconfig_crds::{
     conditions::{READY, STALLED},
-    config_status::{FleetReason as Reason, NodeCounts},
+    config_status::{FleetReason as Reason, NodeCounts, NodeNote},
     host_config::Mode,
     host_state::{Drain, Repair, Retained},
     undo,
@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 use serde::Serialize;
 
-use super::{arguments::Arguments, sources, standing::Standing};
+use super::{arguments::Arguments, node_status::NodeStatus, sources};
 use crate::{
     cluster::{Cluster, Error},
     selectors,
@@ -24,15 +24,15 @@ use crate::{
 pub struct View {
     #[serde(skip)]
     pub now: Timestamp,
-    /// One config was asked for.
+    /// Whether the user named one config.
     #[serde(skip)]
     pub focused: bool,
-    /// The user may not read a source, so the status may be from before a change to that source.
+    /// Whether the user may not read some source, so that a change to that source can't be detected.
     #[serde(skip)]
     pub has_hidden_sources: bool,
     pub warnings: Vec<String>,
     pub configs: Vec<ConfigView>,
-    /// What the one config depends on, and what depends on it. They list no nodes.
+    /// The dependencies and dependents of the named config, without their nodes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<ConfigView>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,7 +40,7 @@ pub struct View {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Verdict {
+pub enum ConfigState {
     Ready,
     Reconciling,
     Stalled,
@@ -50,12 +50,15 @@ pub enum Verdict {
 #[serde(rename_all = "camelCase")]
 pub struct ConfigView {
     pub name: String,
-    pub state: Verdict,
-    /// How far the rollout has come. It differs from `state` during an undo, which is always Stalled.
+    pub state: ConfigState,
+    /// The state of the rollout. It differs from `state` during an undo, when `state` is always Stalled.
     #[serde(skip)]
-    pub rollout: Verdict,
+    pub rollout: ConfigState,
     pub reason: String,
     pub message: String,
+    /// The note about the most urgent node, which the controller appends to `message`.
+    #[serde(skip)]
+    pub first_note: Option<NodeNote>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_step: Option<&'static str>,
     pub mode: Mode,
@@ -64,7 +67,7 @@ pub struct ConfigView {
     pub update_revision: Option<String>,
     pub depends_on: Vec<String>,
     pub counts: NodeCounts,
-    pub nodes: Vec<Standing>,
+    pub nodes: Vec<NodeStatus>,
 }
 
 #[derive(Serialize)]
@@ -94,15 +97,17 @@ impl View {
             related: Vec::new(),
             node: asked.node.as_ref().and_then(|name| NodeView::of(snapshot, name)),
         };
-        let family = asked.config.as_ref().map(|name| family(snapshot, name));
+        let related = asked.config.as_ref().map(|name| related_configs(snapshot, name));
         for (name, config) in snapshot.live_configs() {
             let mut shown = ConfigView::of(name, config);
             if asked.config.as_ref().is_some_and(|asked| asked != name) {
-                view.related.extend(family.as_ref().filter(|it| it.contains(name)).map(|_| shown));
+                if related.as_ref().is_some_and(|it| it.contains(name)) {
+                    view.related.push(shown);
+                }
                 continue;
             }
             let nodes = snapshot.nodes.keys();
-            shown.nodes = nodes.filter_map(|node| Standing::of(snapshot, name, node)).collect();
+            shown.nodes = nodes.filter_map(|node| NodeStatus::of(snapshot, name, node)).collect();
             let has_all_nodes = asked.node.is_none() && !snapshot.nodes.is_empty();
             if has_all_nodes && !config.deleting && config.one_off.is_none() && !config.unreadable {
                 view.warnings.extend(
@@ -127,8 +132,8 @@ impl View {
     }
 }
 
-/// The config, all that it needs, and all that needs it.
-fn family<'a>(snapshot: &'a Snapshot, name: &'a String) -> BTreeSet<&'a String> {
+/// The config with all its direct and indirect dependencies and dependents.
+fn related_configs<'a>(snapshot: &'a Snapshot, name: &'a String) -> BTreeSet<&'a String> {
     let needs = snapshot.configs.iter().flat_map(|(name, config)| {
         config.spec.depends_on.iter().map(move |dependency| (name, &dependency.name))
     });
@@ -148,22 +153,19 @@ fn family<'a>(snapshot: &'a Snapshot, name: &'a String) -> BTreeSet<&'a String> 
 
 impl ConfigView {
     fn of(name: &str, config: &Config) -> Self {
-        let (state, reason, message) = match config.verdict() {
+        let (state, reason, message) = match config.main_condition() {
             Some(found) => {
                 let state = match found.type_.as_str() {
-                    READY => Verdict::Ready,
-                    STALLED => Verdict::Stalled,
-                    _ => Verdict::Reconciling,
+                    READY => ConfigState::Ready,
+                    STALLED => ConfigState::Stalled,
+                    _ => ConfigState::Reconciling,
                 };
                 (state, found.reason.as_str(), found.message.clone())
             }
             None => {
                 let change = config.unseen_change().unwrap_or_default();
-                (
-                    Verdict::Reconciling,
-                    "Pending",
-                    format!("the controller has not seen {change} yet"),
-                )
+                let message = format!("the controller has not seen {change} yet");
+                (ConfigState::Reconciling, "Pending", message)
             }
         };
         let next_step = match Reason::named(reason) {
@@ -187,6 +189,7 @@ impl ConfigView {
             rollout: progress_of_undo(config).unwrap_or(state),
             reason: reason.to_owned(),
             message,
+            first_note: config.status.failures.first().or(config.status.waits.first()).cloned(),
             next_step,
             mode: config.spec.mode,
             deleting: config.deleting,
@@ -199,13 +202,13 @@ impl ConfigView {
     }
 }
 
-fn progress_of_undo(config: &Config) -> Option<Verdict> {
-    config.verdict()?;
+fn progress_of_undo(config: &Config) -> Option<ConfigState> {
+    config.main_condition()?;
     let undone = config.status.conditions.iter().find(|it| it.type_ == undo::CONDITION)?;
     Some(match Reason::named(&undone.reason) {
-        _ if undone.status == "True" => Verdict::Ready,
-        Some(Reason::RolloutHalted | Reason::Conflict) => Verdict::Stalled,
-        _ => Verdict::Reconciling,
+        _ if undone.status == "True" => ConfigState::Ready,
+        Some(Reason::RolloutHalted | Reason::Conflict) => ConfigState::Stalled,
+        _ => ConfigState::Reconciling,
     })
 }
 
@@ -218,9 +221,9 @@ impl NodeView {
             cordoned: node.cordoned,
             agent_version: node.status.agent.as_ref().map(|agent| agent.version.clone()),
             agent_pod: pod.map(|pod| pod.name.clone()),
-            agent_fault: snapshot.pods.silence(name, node).map(|silence| silence.message),
-            paused: node.orders.paused.clone(),
-            drain: node.orders.drain.clone(),
+            agent_fault: snapshot.pods.outage(name, node).map(|outage| outage.message),
+            paused: node.spec.paused.clone(),
+            drain: node.spec.drain.clone(),
             repairs: node.status.repairs.clone(),
             retained: node.status.retained.clone(),
             omitted: node.status.omitted,
@@ -228,10 +231,12 @@ impl NodeView {
     }
 }
 
-/// Asks the cluster.
-pub async fn look(cluster: &Cluster, asked: &Arguments) -> Result<View, Error> {
+/// Reads the cluster and builds the view.
+pub async fn fetch(cluster: &Cluster, asked: &Arguments) -> Result<View, Error> {
     let mut snapshot = Snapshot::of(cluster, asked.node.as_deref()).await?;
-    if let Some(name) = asked.node.as_ref().filter(|_| snapshot.nodes.is_empty()) {
+    if snapshot.nodes.is_empty()
+        && let Some(name) = &asked.node
+    {
         let known = cluster.names("Nodes", cluster.all::<core::Node>()).await?;
         return Err(Error::no_such("Node", name, known));
     }

@@ -6,9 +6,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     arguments::Arguments,
+    node_status::{NodeStatus, State},
     outcome, render,
-    standing::State,
-    view::{Verdict, View, look},
+    view::{ConfigState, View, fetch},
 };
 use crate::{
     cluster::{Cluster, Error},
@@ -17,34 +17,34 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(500);
-/// After this long without progress, the nodes and pods are looked at for the cause.
+/// After this long without progress, the watch reads the nodes and pods to find the cause.
 const QUIET: Duration = Duration::from_secs(5);
 /// How long the controller gets to see a change to a source that the user may not read.
 const SOURCE_GRACE: Duration = Duration::from_secs(2);
 
 enum Ending {
-    /// With the view that the verdict came from.
-    Settled(Verdict, Box<View>),
+    /// Holds the final state, and the view that it came from.
+    Settled(ConfigState, Box<View>),
     Deleted,
 }
 
 pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result<ExitCode, Error> {
-    let first = look(cluster, asked).await?;
+    let first = fetch(cluster, asked).await?;
     let limit = if asked.timeout.is_zero() { Duration::MAX } else { asked.timeout };
-    let (verdict, view) =
+    let (state, view) =
         match timeout(limit, follow(cluster, asked, first, format)).await.ok().transpose()? {
             Some(Ending::Deleted) => return Ok(ExitCode::SUCCESS),
-            Some(Ending::Settled(verdict, view)) => (verdict, *view),
-            None => (Verdict::Reconciling, look(cluster, asked).await?),
+            Some(Ending::Settled(state, view)) => (state, *view),
+            None => (ConfigState::Reconciling, fetch(cluster, asked).await?),
         };
     if format == Format::Text {
         crate::page::write(std::io::stdout(), "\n");
     }
     format.print(&view, render::page);
-    match verdict {
-        Verdict::Ready => Ok(ExitCode::SUCCESS),
-        Verdict::Stalled => Err(Error::Other("the rollout has stalled".into())),
-        Verdict::Reconciling => Err(Error::Other(format!("not Ready after {limit:?}"))),
+    match state {
+        ConfigState::Ready => Ok(ExitCode::SUCCESS),
+        ConfigState::Stalled => Err(Error::Other("the rollout has stalled".into())),
+        ConfigState::Reconciling => Err(Error::Other(format!("not Ready after {limit:?}"))),
     }
 }
 
@@ -56,36 +56,36 @@ async fn follow(
 ) -> Result<Ending, Error> {
     let started = Instant::now();
     let mut log = Log { format, said: BTreeMap::new(), last: started };
-    let (mut whole, mut previous, mut pause) = (true, Verdict::Reconciling, POLL);
+    let (mut has_nodes, mut previous, mut pause) = (true, ConfigState::Reconciling, POLL);
     loop {
-        log.progress(&view, whole);
-        let verdict = outcome::of(&view);
-        let is_final = match verdict {
+        log.progress(&view, has_nodes);
+        let state = outcome::of(&view);
+        let is_final = match state {
             _ if view.has_hidden_sources && started.elapsed() < SOURCE_GRACE => false,
-            Verdict::Ready => true,
-            // The cause may just have been removed, as when the other config of a conflict was deleted.
-            Verdict::Stalled => previous == Verdict::Stalled,
-            Verdict::Reconciling => false,
+            ConfigState::Ready => true,
+            // A stall must be seen twice, because its cause may just have been removed.
+            ConfigState::Stalled => previous == ConfigState::Stalled,
+            ConfigState::Reconciling => false,
         };
         if is_final {
-            return Ok(Ending::Settled(verdict, Box::new(view)));
+            return Ok(Ending::Settled(state, Box::new(view)));
         }
-        previous = verdict;
+        previous = state;
         let deleting = view.configs.iter().all(|config| config.deleting);
-        (view, whole) = loop {
+        (view, has_nodes) = loop {
             sleep(pause).await;
             let (began, quiet) = (Instant::now(), log.last.elapsed());
-            let wants_whole = asked.node.is_some() || (quiet >= QUIET && quiet < QUIET + POLL * 2);
-            let seen = poll(cluster, asked, wants_whole).await;
+            let wants_nodes = asked.node.is_some() || (quiet >= QUIET && quiet < QUIET + POLL * 2);
+            let seen = poll(cluster, asked, wants_nodes).await;
             // A large fleet takes long to list, and is listed less often.
             pause = if seen.is_ok() { POLL.max(began.elapsed()) } else { POLL };
             match seen {
                 Err(Error::NoSuch { kind: "HostConfig", name, .. }) if deleting => {
-                    log.say(&name, Verdict::Ready.look(), "deleted");
+                    log.say(&name, ConfigState::Ready.style(), "deleted");
                     return Ok(Ending::Deleted);
                 }
-                Err(error) if error.is_passing() => {
-                    log.say("retrying", Verdict::Reconciling.look(), &error.to_string());
+                Err(error) if error.is_transient() => {
+                    log.say("retrying", ConfigState::Reconciling.style(), &error.to_string());
                 }
                 seen => break seen?,
             }
@@ -93,47 +93,50 @@ async fn follow(
     }
 }
 
-/// Returns a view, and whether it has the nodes. The configs alone are cheap to list, but never end a watch.
+/// Returns a view, and whether it includes the nodes. Listing only the configs is cheap, but a watch ends only
+/// on a view with the nodes.
 async fn poll(
     cluster: &Cluster,
     asked: &Arguments,
-    wants_whole: bool,
+    wants_nodes: bool,
 ) -> Result<(View, bool), Error> {
-    if !wants_whole {
+    if !wants_nodes {
         let view = View::of(&Snapshot::of_configs(cluster).await?, asked)?;
-        if outcome::of(&view) == Verdict::Reconciling {
+        if outcome::of(&view) == ConfigState::Reconciling {
             return Ok((view, false));
         }
     }
-    Ok((look(cluster, asked).await?, true))
+    Ok((fetch(cluster, asked).await?, true))
 }
 
 struct Log {
     format: Format,
-    /// The last words about each subject.
+    /// The last message that was printed about each subject.
     said: BTreeMap<String, String>,
     last: Instant,
 }
 
 impl Log {
-    fn progress(&mut self, view: &View, whole: bool) {
-        for warning in view.warnings.iter().filter(|_| whole).take(1) {
-            self.say("warning", Verdict::Reconciling.look(), warning);
+    fn progress(&mut self, view: &View, has_nodes: bool) {
+        if has_nodes && let Some(warning) = view.warnings.first() {
+            self.say("warning", ConfigState::Reconciling.style(), warning);
         }
         for config in &view.configs {
-            match config.nodes.first().filter(|_| view.node.is_some()) {
-                Some(here) => self.say(&config.name, here.look(), &here.message),
-                None if config.rollout != config.state => {
-                    self.say(&config.name, config.rollout.look(), &config.message)
+            match config.nodes.first() {
+                Some(here) if view.node.is_some() => {
+                    self.say(&config.name, here.style(), &here.message)
                 }
-                None => self.say(&config.name, config.look(), &config.message),
+                _ if config.rollout != config.state => {
+                    self.say(&config.name, config.rollout.style(), &config.message)
+                }
+                _ => self.say(&config.name, config.style(), &config.message),
             }
             for node in config.nodes.iter().filter(|it| it.awaits_retry).take(3) {
-                self.say(&node.node, Verdict::Reconciling.look(), "is trying again");
+                self.say(&node.node, ConfigState::Reconciling.style(), "is trying again");
             }
-            let silent = config.nodes.iter().filter(|it| it.state == State::Unknown);
-            for node in silent.filter(|_| view.node.is_none()).take(3) {
-                self.say(&node.node, node.state.look(), &node.message);
+            let is_unknown = |it: &&NodeStatus| view.node.is_none() && it.state == State::Unknown;
+            for node in config.nodes.iter().filter(is_unknown).take(3) {
+                self.say(&node.node, node.state.style(), &node.message);
             }
         }
     }

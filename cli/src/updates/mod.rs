@@ -39,10 +39,8 @@ pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result
             && asked.config.as_ref().is_none_or(|it| it == name)
     });
     if snapshot.configs.is_empty() {
-        let subject = asked
-            .config
-            .as_ref()
-            .map_or("no config has".to_owned(), |name| format!("{name} has no"));
+        let named = asked.config.as_ref().map(|name| format!("{name} has no"));
+        let subject = named.unwrap_or("no config has".to_owned());
         return Err(Error::Other(format!(
             "{subject} spec.updates, so nothing is known; add it, with mode: Audit for a report alone"
         )));
@@ -52,7 +50,7 @@ pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result
         cluster.list("Nodes", Api::all(cluster.client.clone()), ListParams::default(), read);
     snapshot.nodes = nodes.await?.into_iter().collect();
 
-    // Like answers are merged as they arrive: a fleet's lists come to millions of lines.
+    // Equal reports are merged as they arrive, because a fleet's lists can have millions of lines.
     let tally = RefCell::new(Tally::new(&snapshot, &asked.packages));
     let add = |state| tally.borrow_mut().add(&state);
     cluster.list("HostStates", cluster.all::<HostState>(), ListParams::default(), add).await?;

@@ -1,4 +1,4 @@
-//! `updates` for people.
+//! Renders `updates` as text.
 
 use hostconfig_crds::updates::{Scope, Update};
 use hostconfig_text::count;
@@ -6,7 +6,7 @@ use hostconfig_text::count;
 use super::view::{ConfigView, Group, View};
 use crate::page::{Page, Span, Tone, header, relative, some_of};
 
-/// Of one group's packages, unless they were asked for by name.
+/// The most packages that are shown for one group, unless the user named the packages.
 const ROWS: usize = 20;
 
 pub fn page(view: &View) -> Page {
@@ -63,15 +63,13 @@ fn group(page: &mut Page, Group { nodes, answer }: &Group, view: &View) {
     let names = if is_lacking { nodes.join(", ") } else { some_of(nodes) };
     page.line([mark, format!("{names} ({}): {summary}", answer.platform).into()]);
     page.nest("  ", |page| {
-        answer
-            .reboot
-            .iter()
-            .for_each(|why| page.text(Tone::Busy, &format!("needs a reboot: {why}")));
-        answer
-            .problem
-            .iter()
-            .for_each(|why| page.text(Tone::Busy, &format!("there may be more: {why}")));
-        // Those that are passed over come first, since no round will clear them.
+        if let Some(why) = &answer.reboot {
+            page.text(Tone::Busy, &format!("needs a reboot: {why}"));
+        }
+        if let Some(why) = &answer.problem {
+            page.text(Tone::Busy, &format!("there may be more: {why}"));
+        }
+        // Updates that are passed over come first, because no round will install them.
         let mut shown = Vec::from_iter(&answer.packages);
         shown.sort_by_key(|it| it.passed_over.is_none());
         let more = shown.split_off(if is_lacking { shown.len() } else { shown.len().min(ROWS) });

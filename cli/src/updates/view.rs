@@ -1,4 +1,4 @@
-//! What `updates` has to say, as data. `--output json` prints it as it is.
+//! The data that `updates` shows. `--output json` prints these types.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,7 @@ use crate::snapshot::{Config, Snapshot};
 pub struct View {
     #[serde(skip)]
     pub now: Timestamp,
-    /// Those that were asked about.
+    /// The packages that the user named.
     #[serde(skip)]
     pub packages: Vec<String>,
     pub configs: Vec<ConfigView>,
@@ -39,16 +39,16 @@ pub struct ConfigView {
 pub struct Group {
     pub nodes: Vec<String>,
     #[serde(flatten)]
-    pub answer: Answer,
+    pub answer: NodeUpdates,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Answer {
+pub struct NodeUpdates {
     pub platform: String,
     pub packages: Vec<Update>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reboot: Option<String>,
-    /// Why the list may be short.
+    /// Why the list may be incomplete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
 }
@@ -56,8 +56,8 @@ pub struct Answer {
 pub struct Tally<'a> {
     snapshot: &'a Snapshot,
     packages: &'a [String],
-    /// By config: the nodes that gave each answer.
-    answers: BTreeMap<String, BTreeMap<Answer, Vec<String>>>,
+    /// For each config, the nodes that reported each list of updates.
+    answers: BTreeMap<String, BTreeMap<NodeUpdates, Vec<String>>>,
 }
 
 impl<'a> Tally<'a> {
@@ -81,11 +81,9 @@ impl<'a> Tally<'a> {
             let is_old = scan_id(&name, config).is_some_and(|latest| latest != id);
             let problem =
                 problem.or(is_old.then(|| "it has yet to answer the last scan".to_owned()));
-            let answers = self.answers.entry(name).or_default();
-            answers
-                .entry(Answer { platform, packages, reboot, problem })
-                .or_default()
-                .push(node.name.clone());
+            let updates = NodeUpdates { platform, packages, reboot, problem };
+            let nodes = self.answers.entry(name).or_default().entry(updates).or_default();
+            nodes.push(node.name.clone());
         }
     }
 
@@ -93,11 +91,8 @@ impl<'a> Tally<'a> {
         let view = |(name, config): (&String, &Config)| {
             let answers = self.answers.remove(name).unwrap_or_default();
             let answered = BTreeSet::from_iter(answers.values().flatten());
-            let silent = self
-                .snapshot
-                .nodes
-                .values()
-                .filter(|it| config.selects(it) && !answered.contains(&it.name));
+            let selected = self.snapshot.nodes.values().filter(|it| config.selects(it));
+            let silent = selected.filter(|it| !answered.contains(&it.name));
             let unknown = silent.map(|node| node.name.clone()).collect();
             let mut groups =
                 Vec::from_iter(answers.into_iter().map(|(answer, nodes)| Group { nodes, answer }));
@@ -123,10 +118,8 @@ fn scan_id(name: &str, config: &Config) -> Option<String> {
     Some(Scan::new(name, config.spec.updates.as_ref()?, round.0).id)
 }
 
-/// Of any architecture.
+/// Whether the update is for the named package, in any architecture.
 fn is_named(update: &Update, name: &str) -> bool {
-    update
-        .name
-        .strip_prefix(name)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with(':') || rest == ".i686")
+    let rest = update.name.strip_prefix(name);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(':') || rest == ".i686")
 }

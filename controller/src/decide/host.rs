@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use hostconfig_crds::{
-    host_state::{Admission, Assignment, HostStateSpec, pauses},
+    host_state::{Admission, Assignment, HostStateSpec, Phase, pauses},
     node_state::NodeState,
     revision::FORMAT,
 };
@@ -29,17 +29,15 @@ pub struct Host<'a> {
 }
 
 /// Whether the node's agent is running.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Presence {
     /// The agent is running, or the Node is down, in which case the state of its pod is ignored.
-    #[default]
     Here,
     /// The agent has been missing since this time, which is too recent to report.
     Away(Timestamp),
     Gone,
 }
 
-/// What keeps a node's drain from starting.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DrainWait<'a> {
     /// The limit on concurrent drains is reached. Holds the name of a node that is drained.
@@ -85,17 +83,8 @@ impl<'a> Host<'a> {
         let before = unconfirmed.or(state.map(|state| &state.spec));
         let spec = before.map(Cow::Borrowed).unwrap_or_default();
         let settled = live.is_some() && unconfirmed.is_none();
-        Self {
-            name,
-            node,
-            state,
-            before,
-            spec,
-            settled,
-            drain_wait: None,
-            presence: Presence::Here,
-            weight: 1,
-        }
+        let (drain_wait, presence) = (None, Presence::Here);
+        Self { name, node, state, before, spec, settled, drain_wait, presence, weight: 1 }
     }
 
     pub fn spec(&self) -> &HostStateSpec {
@@ -134,6 +123,11 @@ impl<'a> Host<'a> {
 
     pub fn is_paused(&self, config: &str) -> bool {
         pauses(&self.spec.paused, config)
+    }
+
+    /// Whether the agent reports the config as paused, as it does for a pause that is set on the host.
+    pub fn reports_pause(&self, config: &str) -> bool {
+        self.last_report(config).is_some_and(|report| report.phase == Phase::Paused)
     }
 
     pub fn assignment(&self, config: &str) -> Option<&Assignment> {

@@ -1,4 +1,4 @@
-//! The writes that a pass calls for.
+//! The writes that a pass asks for.
 
 use hostconfig_crds::{
     config_status::HostConfigStatus, host_state::HostStateSpec, updates::PackageSets,
@@ -47,8 +47,7 @@ pub struct ConfigWrite {
     pub name: String,
     pub finalizer: Option<bool>,
     pub status: Option<HostConfigStatus>,
-    /// Whether to remove the annotation of an undo that has ended, so that the undo can't start again if the
-    /// spec is changed back.
+    /// Whether to remove the annotation of an ended undo, so that changing the spec back can't restart it.
     pub ends_undo: bool,
     /// New package sets. The writer stores them in a revision, and then names that revision in `status`.
     pub freeze: Option<PackageSets>,

@@ -34,7 +34,7 @@ pub fn decide_for<'a>(
         let status = status::config_status(&pass, rollout, &round, &hosts);
         let write = ConfigWrite {
             name: rollout.target.name.to_owned(),
-            finalizer: rollout::finalizer(&pass, rollout.target, &rollout.members, &hosts),
+            finalizer: rollout.finalizer(&pass, &hosts),
             status: (status != rollout.target.config.status).then_some(status),
             ends_undo: rollout.target.config.undo.is_some() && rollout.target.undone_to.is_none(),
             freeze: round.freeze,

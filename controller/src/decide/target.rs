@@ -8,9 +8,10 @@ use hostconfig_crds::{
     host_config::{HostConfigSpec, Mode, Rollout},
     host_state::Assignment,
     updates::Scan,
+    values,
 };
 
-use super::{clock::Clock, host::Host, windows};
+use super::{clock::Clock, host::Host, windows, zone::Zone};
 use crate::fleet::{Config, Fleet, Node, Pending, Problem, Resolution, Resources, StoredRevision};
 
 pub type Targets<'a> = BTreeMap<&'a str, Target<'a>>;
@@ -41,7 +42,7 @@ pub struct Revision<'a> {
 }
 
 pub fn all(fleet: &Fleet) -> Targets<'_> {
-    let mut cycles = cycles(fleet);
+    let mut cycles = dependency_cycles(fleet);
     let usable = |name: Option<&str>| {
         let (name, stored) = fleet.revisions.items().get_key_value(name?)?;
         (!stored.unusable).then_some(Revision { name, stored })
@@ -107,8 +108,7 @@ fn scan(name: &str, config: &Config) -> Option<Scan> {
     Some(Scan::new(name, config.spec.updates.as_ref()?, round.0))
 }
 
-/// The configs that are part of a `dependsOn` cycle.
-fn cycles(fleet: &Fleet) -> BTreeMap<&str, Problem> {
+fn dependency_cycles(fleet: &Fleet) -> BTreeMap<&str, Problem> {
     let names: Vec<&str> = fleet.configs.items().keys().map(String::as_str).collect();
     let mut graph = Graph::new(names.len());
     for (index, config) in fleet.configs.items().values().enumerate() {
@@ -116,12 +116,10 @@ fn cycles(fleet: &Fleet) -> BTreeMap<&str, Problem> {
         needed.flatten().for_each(|needed| graph.add(index, needed));
     }
     let problem = |index: usize| {
-        let cycle: Vec<&str> =
-            graph.cycle_through(index)?.into_iter().map(|at| names[at]).collect();
-        let message = format!(
-            "spec.dependsOn: dependency cycle: {}; remove one of these references",
-            cycle.join(" -> ")
-        );
+        let cycle = Vec::from_iter(graph.cycle_through(index)?.into_iter().map(|at| names[at]));
+        let cycle = cycle.join(" -> ");
+        let message =
+            format!("spec.dependsOn: dependency cycle: {cycle}; remove one of these references");
         Some((names[index], Problem { reason: FleetReason::DependencyCycle, message }))
     };
     (0..names.len()).filter_map(problem).collect()
@@ -141,7 +139,7 @@ impl Target<'_> {
     }
 
     /// `confirmWithin`, if a failed revision is to be rolled back.
-    pub fn rolls_back_after(&self) -> Option<hostconfig_crds::values::Duration> {
+    pub fn rolls_back_after(&self) -> Option<values::Duration> {
         if self.enforces() { self.spec.rollout.rolls_back_after() } else { None }
     }
 
@@ -160,6 +158,12 @@ impl Target<'_> {
         } else {
             host.assignment(self.name).is_some()
         }
+    }
+
+    /// The node's zone, or `None` if the config has no `topologyKey`.
+    pub fn zone<'n>(&self, node: &'n Node) -> Option<Zone<'n>> {
+        let label = node.labels.get(self.spec.rollout.topology_key.as_ref()?);
+        Some(label.map_or(Zone::Unlabelled, |name| Zone::Named(name)))
     }
 
     pub fn is_canary(&self, host: &Host<'_>) -> bool {
@@ -214,7 +218,7 @@ impl Target<'_> {
         }
     }
 
-    pub fn deadline(&self) -> hostconfig_crds::values::Duration {
+    pub fn deadline(&self) -> values::Duration {
         self.spec.rollout.progress_deadline.unwrap_or(Rollout::DEFAULT_PROGRESS_DEADLINE)
     }
 }

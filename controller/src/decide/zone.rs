@@ -1,22 +1,11 @@
-//! A value of `rollout.topologyKey`.
+//! A zone is the group of nodes that have the same value for the label in `rollout.topologyKey`.
 
 use std::fmt;
-
-use hostconfig_crds::host_config::Rollout;
-
-use crate::fleet::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Zone<'a> {
     Named(&'a str),
     Unlabelled,
-}
-
-impl<'a> Zone<'a> {
-    pub fn of(rollout: &Rollout, node: &'a Node) -> Option<Self> {
-        let value = node.labels.get(rollout.topology_key.as_ref()?);
-        Some(value.map_or(Self::Unlabelled, |name| Self::Named(name)))
-    }
 }
 
 impl fmt::Display for Zone<'_> {

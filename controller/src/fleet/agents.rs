@@ -66,7 +66,7 @@ impl Agents {
         self.absences.iter().flat_map(BTreeMap::values).any(|absence| absence.back.is_some())
     }
 
-    /// Brings the absences up to date with the pods.
+    /// Updates the absences and the stranded pods from the current pods.
     pub fn review(&mut self, nodes: &Store<Node>, configs: &Store<Config>, now: Timestamp) {
         let is_stranded = |pod: &AgentPod| {
             let is_back = |node: &Node| node.ready && node.ready_changed > pod.meta.created;
@@ -107,8 +107,7 @@ impl Agents {
     }
 }
 
-/// Whether a config's status shows that an earlier leader found the agent gone. If the pod is missing, this is
-/// the only record of the absence.
+/// Whether a config's status shows that an earlier leader found the node's agent gone.
 fn was_reported(configs: &Store<Config>, name: &str, node: &Node) -> bool {
     configs.items().values().any(|config| {
         let status = &config.status;

@@ -25,14 +25,11 @@ impl Author {
         let entries = meta.managed_fields.iter().flatten().filter(owns_content);
         let latest = entries.max_by_key(|entry| time(entry));
         let shown = |words: &String| text::head(&text::printable(words), 256);
+        let change_cause = meta.annotations.as_ref().and_then(|all| all.get(CHANGE_CAUSE));
         Self {
             time: latest.and_then(time).unwrap_or_default(),
             manager: latest.and_then(|entry| entry.manager.as_ref()).map(shown),
-            change_cause: meta
-                .annotations
-                .as_ref()
-                .and_then(|all| all.get(CHANGE_CAUSE))
-                .map(shown),
+            change_cause: change_cause.map(shown),
         }
     }
 }

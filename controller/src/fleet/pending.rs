@@ -49,8 +49,7 @@ impl From<UpdateReport> for Pending {
     }
 }
 
-/// One node's report reaches the package managers of other nodes, so it must not hold an option, path or
-/// pattern.
+/// Refuses options, paths and patterns, because one node's report reaches other nodes' package managers.
 fn is_exact((name, version): &(String, String)) -> bool {
     validate::package_name(name).and(validate::package_version(version)).is_ok()
         && !version.ends_with('*')

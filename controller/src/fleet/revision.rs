@@ -13,7 +13,7 @@ use super::{meta::Meta, store::Cached};
 /// This annotation on a ControllerRevision holds its config's name, which may be too long for a label.
 pub const CONFIG_ANNOTATION: &str = "hostconfig.dev/config";
 
-/// Resources by id, each with its own removal policy.
+/// The ids of a revision's resources, each with the resource's own removal policy if it has one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Resources(pub BTreeMap<String, Option<RemovalPolicy>>);
 
@@ -54,6 +54,8 @@ impl StoredRevision {
         let resources = Resources::of(&revision);
         let foreign = |secrets: &Sealed| secrets.controller_key.recipient != controller;
         let sourced = revision.vars.into_iter().filter_map(|var| Some((var.name, var.value_from?)));
+        let is_from_node =
+            |it: &VarSource| it.config_map_key_ref.is_none() && it.secret_key_ref.is_none();
         Self {
             meta,
             format: revision.format,
@@ -62,11 +64,7 @@ impl StoredRevision {
                 && revision.updates.as_ref().is_some_and(|it| it.sets.is_empty()),
             sets: revision.updates.map(|it| it.sets).unwrap_or_default(),
             resources,
-            node_vars: sourced
-                .filter(|(_, from)| {
-                    from.config_map_key_ref.is_none() && from.secret_key_ref.is_none()
-                })
-                .collect(),
+            node_vars: sourced.filter(|(_, from)| is_from_node(from)).collect(),
             unusable: revision.secrets.as_ref().is_some_and(foreign),
             secrets: revision.secrets.filter(|secrets| !foreign(secrets)),
         }

@@ -55,8 +55,7 @@ pub struct Report {
     pub enforcing: Option<String>,
     /// When the Ready condition changed, by the node's clock.
     pub transition: Timestamp,
-    /// When the config last became done, held up or busy. The time is from the controller's clock if the
-    /// controller saw the change.
+    /// When the config last became done, held up or busy: by our clock if we saw that change happen.
     pub since: Timestamp,
     /// When an earlier report with this id was first seen done. Finishing work in a drain resets this.
     pub done_before: Option<Timestamp>,

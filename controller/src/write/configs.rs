@@ -129,13 +129,11 @@ impl Writer {
             ];
             let written =
                 send(api.patch_status(name, &patching(), &patch::json_patch(operations))).await;
-            written
-                .map(Config::from)
-                .inspect(|new| self.events.report_rollout(name, old, &new.status))
+            let report = |new: &Config| self.events.report_rollout(name, old, &new.status);
+            written.map(Config::from).inspect(report)
         };
         match written {
-            // Removing the last finalizer deletes the config, although the response may still show the
-            // finalizer.
+            // Removing the last finalizer deletes the config, even if the response shows the finalizer.
             Ok(_) if old.deleting && write.finalizer.is_some() && old.finalizers.len() == 1 => {
                 Ok(None)
             }
@@ -153,13 +151,8 @@ impl Writer {
 fn urgent_fields(status: &HostConfigStatus) -> impl PartialEq {
     let conditions: Vec<_> = status.conditions.iter().map(|it| (&it.type_, &it.status)).collect();
     let round = status.updates.as_ref().map(|it| (&it.scanned_at, it.collecting, &it.frozen_in));
-    (
-        status.observed_generation,
-        &status.current_revision,
-        &status.update_revision,
-        conditions,
-        round,
-    )
+    let revisions = (&status.current_revision, &status.update_revision);
+    (status.observed_generation, revisions, conditions, round)
 }
 
 pub async fn set_finalizer(

@@ -141,19 +141,13 @@ impl Events {
         new: &HostStateSpec,
     ) {
         let granted = |spec: &HostStateSpec| spec.drain.as_ref().map(|drain| drain.granted);
-        let configs = || {
-            let ids = new.drain.iter().flat_map(|drain| &drain.assignments);
-            let listed = new.entries().filter(|(id, _)| ids.clone().any(|listed| listed == *id));
-            listed.map(|(_, config)| config.as_str()).collect::<Vec<_>>().join(", ")
-        };
-        let (kind, reason, message) = match (old.and_then(granted), granted(new), &new.failed_drain)
-        {
-            (None, Some(false), _) => {
-                (NORMAL, "DrainStarted", format!("Draining for {}", configs()))
-            }
-            (Some(false), Some(true), _) => {
-                (NORMAL, "Drained", format!("Drained for {}", configs()))
-            }
+        let ids = new.drain.as_ref().map_or(&[][..], |drain| &drain.assignments);
+        let listed = new.entries().filter(|(id, _)| ids.contains(id));
+        let configs = Vec::from_iter(listed.map(|(_, config)| config.as_str())).join(", ");
+        let transition = (old.and_then(granted), granted(new), &new.failed_drain);
+        let (kind, reason, message) = match transition {
+            (None, Some(false), _) => (NORMAL, "DrainStarted", format!("Draining for {configs}")),
+            (Some(false), Some(true), _) => (NORMAL, "Drained", format!("Drained for {configs}")),
             (Some(false), None, Some(failed)) => (WARNING, "DrainTimedOut", failed.message.clone()),
             _ => return,
         };
@@ -188,11 +182,9 @@ impl Events {
         let name = object.name.as_deref().unwrap_or_default();
         let prefix = name[..name.floor_char_boundary(180)].trim_end_matches(['.', '-']);
         let suffix = identity.unwrap_or_else(|| format!("{:x}", now.as_nanosecond()));
+        let name = Some(format!("{prefix}.{suffix}"));
         let _ = self.sender.try_send(Event {
-            metadata: ObjectMeta {
-                name: Some(format!("{prefix}.{suffix}")),
-                ..ObjectMeta::default()
-            },
+            metadata: ObjectMeta { name, ..ObjectMeta::default() },
             involved_object: object,
             type_: Some(kind.to_owned()),
             reason: Some(reason.to_owned()),

@@ -1,4 +1,4 @@
-//! One round of evictions on each node that is being drained, by the rules of `kubectl drain`.
+//! Evicts pods: from each node that is being drained, by the rules of `kubectl drain`, and failed agent pods.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -10,10 +10,11 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, EvictParams, ListParams, Preconditions},
 };
+use tracing::warn;
 
 use super::{pace::Job, params::CONCURRENCY, writer::Writer};
 use crate::{
-    fleet::{Eviction, Fleet},
+    fleet::{Agents, Eviction, Fleet},
     options::EvictionPolicy,
     request::{Failure, send},
 };
@@ -48,10 +49,28 @@ impl Writer {
             let (name, began) = (node.clone(), drain_start(fleet, node));
             self.eviction_rounds.start(node, began, async move {
                 let outcome = evictor.round(&name, began).await;
-                outcome.unwrap_or_else(|error| {
-                    Eviction::Blocked(format!("can't list its pods: {error}"))
-                })
+                outcome.unwrap_or_else(|it| Eviction::Blocked(format!("can't list its pods: {it}")))
             });
+        }
+    }
+
+    /// Removes the failed agent pods that a reboot has left, so that the DaemonSet replaces them at once.
+    /// The API server deletes a failed pod that is evicted, whatever a PodDisruptionBudget says.
+    pub(super) async fn remove_stranded_agents(&mut self, agents: &mut Agents) {
+        let api = Api::<Pod>::default_namespaced(self.client.clone());
+        let due = agents.stranded.iter().filter(|(name, _)| self.pace.is_due(Job::AgentPod, name));
+        let answers: Vec<_> = stream::iter(due)
+            .map(async |(name, uid)| (name.clone(), evict(&api, name, Some(uid.clone())).await))
+            .buffer_unordered(CONCURRENCY)
+            .collect()
+            .await;
+        for (name, failure) in answers {
+            if let Some(error) = failure {
+                warn!(pod = name, %error, "can't remove the agent's failed pod");
+                self.pace.failed(Job::AgentPod, &name);
+            } else {
+                agents.stranded.remove(&name);
+            }
         }
     }
 
@@ -71,7 +90,7 @@ fn drain_start(fleet: &Fleet, node: &str) -> Option<Timestamp> {
 }
 
 /// Evicts a pod. Returns the failure, unless the pod is gone or a newer pod has taken its name.
-pub(super) async fn evict(api: &Api<Pod>, name: &str, uid: Option<String>) -> Option<Failure> {
+async fn evict(api: &Api<Pod>, name: &str, uid: Option<String>) -> Option<Failure> {
     let preconditions = Preconditions { uid, resource_version: None };
     let delete_options = Some(DeleteParams::default().preconditions(preconditions));
     let params = EvictParams { delete_options, ..EvictParams::default() };
@@ -124,11 +143,8 @@ impl Evictor {
             }
         }
         let running = leaving.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-        let refusals: Vec<_> = stream::iter(running)
-            .map(|pod| self.evict_pod(pod))
-            .buffered(CONCURRENCY)
-            .collect()
-            .await;
+        let evictions = stream::iter(running).map(|pod| self.evict_pod(pod));
+        let refusals: Vec<_> = evictions.buffered(CONCURRENCY).collect().await;
         Ok(match (refusals.into_iter().flatten().next(), leaving.first()) {
             (Some(refusal), _) => Eviction::Blocked(refusal),
             (None, Some(pod)) => Eviction::Terminating(format!("waits for {} to end", name(pod))),

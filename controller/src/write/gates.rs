@@ -42,10 +42,10 @@ impl Writer {
             if self.gate_readings.is_running(name) || !self.pace.is_due(Job::Gates, name) {
                 continue;
             }
-            let reader = GateReader { client: self.client.clone() };
+            let client = self.client.clone();
             let (spec, generation) = (config.spec.clone(), config.generation);
             self.gate_readings.start(name, (config.meta.uid.clone(), generation), async move {
-                GateReading { generation, closed: reader.first_closed(&spec.rollout.gates).await }
+                GateReading { generation, closed: first_closed(&client, &spec.rollout.gates).await }
             });
         }
     }
@@ -57,75 +57,64 @@ impl Writer {
     }
 }
 
-struct GateReader {
-    client: Client,
+/// Names the first gate that is closed, and says why.
+async fn first_closed(client: &Client, gates: &[Gate]) -> Option<String> {
+    let closed = join_all(gates.iter().map(async |gate| {
+        let why = check(client, gate).await.err()?;
+        Some(text::head(&text::printable(&format!("gate {} is closed: {why}", gate.name)), 768))
+    }));
+    closed.await.into_iter().flatten().next()
 }
 
-impl GateReader {
-    /// Names the first gate that is closed, and says why.
-    async fn first_closed(&self, gates: &[Gate]) -> Option<String> {
-        let closed = join_all(gates.iter().map(async |gate| {
-            let why = self.check(gate).await.err()?;
-            Some(text::head(&text::printable(&format!("gate {} is closed: {why}", gate.name)), 768))
-        }));
-        closed.await.into_iter().flatten().next()
-    }
-
-    /// Returns `Ok` if the gate is open, or an error that says why it is closed.
-    async fn check(&self, gate: &Gate) -> Result<(), String> {
-        let expression =
-            Expression::compile(&gate.expr).map_err(|why| format!("its expr {why}"))?;
-        let (api, kind) = (self.api(gate).await?, &gate.kind);
-        let (mut params, mut matched) = (matching(gate)?, false);
-        loop {
-            let page =
-                send(api.list(&params)).await.map_err(|failure| list_error(gate, &failure))?;
-            for object in &page.items {
-                // Yield, because an expression can be slow and the main loop runs on this thread too.
-                yield_now().await;
-                let name = || {
-                    object
-                        .namespace()
-                        .map_or(object.name_any(), |it| format!("{it}/{}", object.name_any()))
-                };
-                match expression.holds(&json!(object)) {
-                    Ok(true) => matched = true,
-                    Ok(false) => {
-                        return Err(format!("{} is false of {kind} {}", gate.expr.trim(), name()));
-                    }
-                    Err(why) => return Err(format!("its expr fails on {kind} {}: {why}", name())),
+/// Returns `Ok` if the gate is open, or an error that says why it is closed.
+async fn check(client: &Client, gate: &Gate) -> Result<(), String> {
+    let expression = Expression::compile(&gate.expr).map_err(|why| format!("its expr {why}"))?;
+    let (api, kind) = (api(client, gate).await?, &gate.kind);
+    let (mut params, mut matched) = (matching(gate)?, false);
+    loop {
+        let page = send(api.list(&params)).await.map_err(|failure| list_error(gate, &failure))?;
+        for object in &page.items {
+            // Yield, because an expression can be slow and the main loop runs on this thread too.
+            yield_now().await;
+            let name = || match object.namespace() {
+                Some(namespace) => format!("{namespace}/{}", object.name_any()),
+                None => object.name_any(),
+            };
+            match expression.holds(&json!(object)) {
+                Ok(true) => matched = true,
+                Ok(false) => {
+                    return Err(format!("{} is false of {kind} {}", gate.expr.trim(), name()));
                 }
-            }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                let advice = "create one, or correct the gate's namespace, objectName or selector";
-                return matched.then_some(()).ok_or_else(|| format!("no {kind} matches; {advice}"));
+                Err(why) => return Err(format!("its expr fails on {kind} {}: {why}", name())),
             }
         }
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            let advice = "create one, or correct the gate's namespace, objectName or selector";
+            return matched.then_some(()).ok_or_else(|| format!("no {kind} matches; {advice}"));
+        }
     }
+}
 
-    async fn api(&self, gate: &Gate) -> Result<Api<DynamicObject>, String> {
-        let (group, version) = gate.group_and_version();
-        let wanted = GroupVersionKind::gvk(group, version, &gate.kind);
-        let (resource, abilities) =
-            send(pinned_kind(&self.client, &wanted)).await.map_err(|failure| {
-                format!(
-                    "can't find {} in {} ({failure}); correct its apiVersion and kind",
-                    gate.kind, gate.api_version
-                )
-            })?;
-        // Validation refuses such a gate, but drains read gates even under an invalid spec, and the controller
-        // has the right to list the Secrets in its own namespace.
-        if resource.group.is_empty() && resource.plural == "secrets" {
-            return Err("Secrets are never read".to_owned());
-        }
-        Ok(match &gate.namespace {
-            Some(namespace) if abilities.scope == Scope::Namespaced => {
-                Api::namespaced_with(self.client.clone(), namespace, &resource)
-            }
-            _ => Api::all_with(self.client.clone(), &resource),
-        })
+async fn api(client: &Client, gate: &Gate) -> Result<Api<DynamicObject>, String> {
+    let (group, version) = gate.group_and_version();
+    let wanted = GroupVersionKind::gvk(group, version, &gate.kind);
+    let found = send(pinned_kind(client, &wanted)).await;
+    let (resource, abilities) = found.map_err(|failure| {
+        let Gate { kind, api_version, .. } = gate;
+        format!("can't find {kind} in {api_version} ({failure}); correct its apiVersion and kind")
+    })?;
+    // Validation refuses such a gate, but drains read gates even under an invalid spec, and the controller
+    // has the right to list the Secrets in its own namespace.
+    if resource.group.is_empty() && resource.plural == "secrets" {
+        return Err("Secrets are never read".to_owned());
     }
+    Ok(match &gate.namespace {
+        Some(namespace) if abilities.scope == Scope::Namespaced => {
+            Api::namespaced_with(client.clone(), namespace, &resource)
+        }
+        _ => Api::all_with(client.clone(), &resource),
+    })
 }
 
 fn matching(gate: &Gate) -> Result<ListParams, String> {
@@ -133,10 +122,8 @@ fn matching(gate: &Gate) -> Result<ListParams, String> {
     params.field_selector = gate.object_name.as_ref().map(|name| format!("metadata.name={name}"));
     let Some(selector) = &gate.selector else { return Ok(params) };
     let standard = serde_json::from_value::<LabelSelector>(json!(selector)).ok();
-    let selector = standard
-        .and_then(|it| Selector::try_from(it).ok())
-        .ok_or("its selector is invalid; correct it")?;
-    Ok(params.labels_from(&selector))
+    let selector = standard.and_then(|it| Selector::try_from(it).ok());
+    Ok(params.labels_from(&selector.ok_or("its selector is invalid; correct it")?))
 }
 
 fn list_error(gate: &Gate, failure: &Failure) -> String {

@@ -31,8 +31,7 @@ fn writes_per_pass(planned: usize) -> usize {
     (planned / 8).clamp(128, 512)
 }
 
-/// The result of one node's writes. In `state` and `node`, `None` means that nothing is known, and `Some(None)`
-/// that the object does not exist.
+/// The result of one node's writes. For an object, `None` means unknown and `Some(None)` means deleted.
 #[derive(Default)]
 struct WriteResult {
     state: Option<Option<State>>,
@@ -177,9 +176,8 @@ impl Writer {
             })
         };
         let mut spec = spec.clone();
-        for entry in
-            spec.assignments.iter_mut().filter(|it| it.sealed_key.is_some() && !is_stored(it))
-        {
+        let with_key = spec.assignments.iter_mut().filter(|it| it.sealed_key.is_some());
+        for entry in with_key.filter(|it| !is_stored(it)) {
             let secrets = fleet.revisions.get(&entry.revision).and_then(|it| it.secrets.as_ref());
             match secrets.zip(agent).map(|(it, agent)| it.key_for(&agent.public_key, &self.key)) {
                 Some(Ok(key)) => entry.sealed_key = Some(key),

@@ -1,6 +1,5 @@
 //! Carries out a plan, and puts the API server's responses into the snapshot before the watches deliver them.
 
-mod agent_pods;
 mod configs;
 mod events;
 mod evict;

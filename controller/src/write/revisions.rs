@@ -71,9 +71,8 @@ impl Writer {
         }
         match self.store_revision(config, sets, fleet, sources).await {
             Ok((name, stored)) => {
-                fleet
-                    .revisions
-                    .update(Change::Answered(name.clone(), Some(stored)), Timestamp::now());
+                let change = Change::Answered(name.clone(), Some(stored));
+                fleet.revisions.update(change, Timestamp::now());
                 self.pace.succeeded(Job::Store, config);
                 Some(name)
             }

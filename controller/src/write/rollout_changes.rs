@@ -44,10 +44,8 @@ impl RolloutChanges {
                 *done.entry((&change.resource, &change.action)).or_insert(true) &= is_new(change);
             }
             for ((resource, action), _) in done.into_iter().filter(|(_, is_new)| *is_new) {
-                let counts = self
-                    .counts
-                    .entry((assignment.config.clone(), assignment.revision.clone()))
-                    .or_default();
+                let revision = (assignment.config.clone(), assignment.revision.clone());
+                let counts = self.counts.entry(revision).or_default();
                 let change = (resource.clone(), action.clone());
                 if counts.len() < MAX_CHANGES || counts.contains_key(&change) {
                     *counts.entry(change).or_default() += 1;
@@ -60,7 +58,7 @@ impl RolloutChanges {
         self.latest.remove(node);
     }
 
-    /// `is_wanted` is given a config and a revision.
+    /// Keeps the counts for which `is_wanted(config, revision)` is true.
     pub fn keep_only(&mut self, is_wanted: impl Fn(&str, &str) -> bool) {
         self.counts.retain(|(config, revision), _| is_wanted(config, revision));
     }
@@ -81,10 +79,8 @@ impl RolloutChanges {
             }
         }
         let lists = [("Restarted", restarted), ("Reloaded", reloaded), ("Changed", changed)];
-        let sentences = lists
-            .iter()
-            .filter(|(_, all)| !all.is_empty())
-            .map(|(verb, all)| format!("{verb} {}.", first_of(all, MAX_NAMED)));
+        let lists = lists.iter().filter(|(_, all)| !all.is_empty());
+        let sentences = lists.map(|(verb, all)| format!("{verb} {}.", first_of(all, MAX_NAMED)));
         let summary = Vec::from_iter(sentences).join(" ");
         if summary.is_empty() { "No node reported a change.".to_owned() } else { summary }
     }

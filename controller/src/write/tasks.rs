@@ -10,8 +10,7 @@ use std::{
 use futures::FutureExt;
 use tokio::task::{JoinHandle, spawn_local};
 
-/// Holds at most one task for each name. `B` is a task's basis: the inputs that must stay the same for its
-/// result to be valid.
+/// Holds one task for each name. `B` is a task's basis: the inputs that must not change while it runs.
 pub struct Tasks<B, T> {
     running: BTreeMap<String, Task<B, T>>,
 }

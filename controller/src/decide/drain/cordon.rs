@@ -3,10 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
-    decide::host::Host,
-    fleet::{DRAIN_ANNOTATION, NodePatch},
-};
+use crate::decide::host::Host;
+use crate::fleet::{DRAIN_ANNOTATION, NodePatch};
 
 const CORDON: &str = "cordon";
 const KEEP_NODE: [&str; 2] =
@@ -29,8 +27,8 @@ pub fn mark_node(host: &Host<'_>, patch: &mut NodePatch) {
             patch.annotations.insert(DRAIN_ANNOTATION.to_owned(), Some(record));
         }
     } else if node.is_marked_for_drain() && host.agent().is_some() {
-        // The marks stay until the agent has reported: the HostState, and its drain, may have been deleted
-        // while the node was rebooting.
+        // Wait for the agent's report, because the HostState and its drain may have been deleted during a
+        // reboot.
         for mark in node.list(DRAIN_ANNOTATION) {
             if mark == CORDON && node.cordoned {
                 patch.cordon = Some(false);

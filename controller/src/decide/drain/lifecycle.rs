@@ -8,10 +8,8 @@ use hostconfig_crds::{
     host_state::{Drain, FailedDrain, Phase},
 };
 
-use crate::{
-    decide::{clock::after, host::Host, pass::Pass},
-    fleet::Eviction,
-};
+use crate::decide::{clock::after, host::Host, pass::Pass};
+use crate::fleet::Eviction;
 
 #[derive(Clone, Debug)]
 pub struct DrainLimits {
@@ -94,8 +92,7 @@ pub fn advance_granted(
     set_drain(host, (!over).then_some(drain));
 }
 
-/// Whether a config that was assigned before the drain has become unready during it, for example after a
-/// reboot.
+/// Whether a config that was assigned before the drain has become unready during the drain.
 fn has_broken_another_config(host: &Host<'_>, drain: &Drain) -> bool {
     let start = drain.started_at.0;
     host.spec().assignments.iter().any(|assignment| {

@@ -1,15 +1,13 @@
 //! Applies a config's zone order, budget and gates to the drains that the config requests.
 
-use crate::{
-    decide::{
-        host::{DrainWait, Host},
-        pass::{Gates, Pass},
-        rollout::Rollout,
-        target::Target,
-        zone::Zone,
-    },
-    fleet::Node,
+use crate::decide::{
+    host::{DrainWait, Host},
+    pass::{Gates, Pass},
+    rollout::Rollout,
+    target::Target,
+    zone::Zone,
 };
+use crate::fleet::Node;
 
 pub struct DrainPace<'a> {
     target: &'a Target<'a>,
@@ -24,17 +22,12 @@ impl<'a> DrainPace<'a> {
         let target = rollout.target;
         let working = rollout.members.iter().filter(|it| it.is_disturbed() && !it.has_failed());
         let taken = || rollout.count(|it| it.holds_slot || hosts[it.host].spec().drain.is_some());
-        Self {
-            target,
-            at_work: working
-                .filter_map(|it| Zone::of(&target.spec.rollout, hosts[it.host].node))
-                .collect(),
-            spare: if target.spec.updates.is_some() {
-                rollout.budget.saturating_sub(taken())
-            } else {
-                usize::MAX
-            },
-        }
+        let at_work = working.filter_map(|it| target.zone(hosts[it.host].node)).collect();
+        let spare = match target.spec.updates {
+            Some(_) => rollout.budget.saturating_sub(taken()),
+            None => usize::MAX,
+        };
+        Self { target, at_work, spare }
     }
 
     /// Counts the node's drain as started, or returns what it must wait for. `out` lists the drained nodes.
@@ -45,10 +38,10 @@ impl<'a> DrainPace<'a> {
         holds_slot: bool,
         out: &[&'a Node],
     ) -> Result<(), DrainWait<'a>> {
-        let own = Zone::of(&self.target.spec.rollout, node);
-        let drained = out.iter().filter_map(|node| Zone::of(&self.target.spec.rollout, node));
-        if let Some(other) = drained.chain(self.at_work.iter().copied()).find(|it| Some(*it) != own)
-        {
+        let own = self.target.zone(node);
+        let drained = out.iter().filter_map(|node| self.target.zone(node));
+        let mut disrupted = drained.chain(self.at_work.iter().copied());
+        if let Some(other) = disrupted.find(|it| Some(*it) != own) {
             return Err(DrainWait::Zone(other));
         } else if !holds_slot && self.spare == 0 {
             return Err(DrainWait::Budget);

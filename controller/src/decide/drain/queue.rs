@@ -1,9 +1,6 @@
 //! Which nodes are drained next: one queue for all configs.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use hostconfig_crds::host_state::{Admission, Drain, Phase};
 
@@ -11,15 +8,12 @@ use super::{
     lifecycle::{DrainLimits, DrainRequest, advance_evicting, advance_granted},
     pacing::DrainPace,
 };
-use crate::{
-    decide::{
-        host::{DrainWait, Host, Presence},
-        pass::Pass,
-        rollout::{NextStep, Progress, Rollout, Wait},
-        zone::Zone,
-    },
-    fleet::Node,
+use crate::decide::{
+    host::{DrainWait, Host, Presence},
+    pass::Pass,
+    rollout::{NextStep, Progress, Rollout, Wait},
 };
+use crate::fleet::Node;
 
 /// Advances the drains that are under way, and starts new ones. Returns the nodes to evict pods from.
 pub fn advance<'a>(
@@ -34,11 +28,10 @@ pub fn advance<'a>(
     let serving = hosts.iter().filter(is_out_of_service).filter(|it| !it.node.is_starting());
     let (mut out, mut out_nodes): (Vec<&str>, Vec<&Node>) =
         serving.map(|it| (it.name, it.node)).unzip();
-    let asking =
-        BTreeSet::from_iter(requests.values().flatten().filter_map(|request| request.rollout));
-    let mut paces = BTreeMap::from_iter(
-        asking.into_iter().map(|at| (at, DrainPace::new(&rollouts[at], hosts))),
-    );
+    let mut paces = BTreeMap::new();
+    for at in requests.values().flatten().filter_map(|request| request.rollout) {
+        paces.entry(at).or_insert_with(|| DrainPace::new(&rollouts[at], hosts));
+    }
     let control_plane = || hosts.iter().filter(|host| host.node.is_control_plane());
     let (mut control_plane_out, control_plane_down) = if requests.is_empty() {
         (None, None)
@@ -69,10 +62,9 @@ pub fn advance<'a>(
 
     // Nodes whose last drain timed out go last.
     queue.sort_by_cached_key(|(at, requests): &(usize, Vec<DrainRequest>)| {
-        let zone = requests
-            .iter()
-            .find_map(|it| Zone::of(&rollouts[it.rollout?].target.spec.rollout, hosts[*at].node));
-        (hosts[*at].spec().failed_drain.as_ref().map(|it| it.retry_at.0), zone)
+        let host = &hosts[*at];
+        let zone = requests.iter().find_map(|it| rollouts[it.rollout?].target.zone(host.node));
+        (host.spec().failed_drain.as_ref().map(|it| it.retry_at.0), zone)
     });
     for (index, mut requests) in queue {
         let host = &mut hosts[index];
@@ -121,9 +113,8 @@ fn pacing_wait<'a>(
     }
     let mut wait = None;
     for request in requests {
-        wait = Some(
-            paces.get_mut(&request.rollout?)?.admit(pass, node, request.holds_slot, out).err()?,
-        );
+        let pace = paces.get_mut(&request.rollout?)?;
+        wait = Some(pace.admit(pass, node, request.holds_slot, out).err()?);
     }
     wait
 }
@@ -165,12 +156,9 @@ fn requests(
             }
             let allowed = || target.is_in_window(&pass.clock);
             let in_window = host.node.is_starting() || *open.get_or_insert_with(allowed);
-            requests.entry(member.host).or_default().push(DrainRequest {
-                id,
-                in_window,
-                rollout: Some(at),
-                holds_slot: member.holds_slot,
-            });
+            let (rollout, holds_slot) = (Some(at), member.holds_slot);
+            let request = DrainRequest { id, in_window, rollout, holds_slot };
+            requests.entry(member.host).or_default().push(request);
         }
     }
     for (index, host) in hosts.iter().enumerate() {
@@ -178,12 +166,8 @@ fn requests(
             !pass.targets.contains_key(config) && host.removal_outlives_config(config)
         });
         for id in orphans.filter_map(|config| asks(host, config)) {
-            requests.entry(index).or_default().push(DrainRequest {
-                id,
-                in_window: true,
-                rollout: None,
-                holds_slot: false,
-            });
+            let request = DrainRequest { id, in_window: true, rollout: None, holds_slot: false };
+            requests.entry(index).or_default().push(request);
         }
     }
     requests

@@ -10,10 +10,8 @@ use super::{
     equivalence::EquivalenceKey,
     shared_inputs::SharedInputs,
 };
-use crate::{
-    decide::{drain::DrainLimits, pass::Pass, plan::Plan, stages, status::MAX_NAMED},
-    fleet::Fleet,
-};
+use crate::decide::{drain::DrainLimits, pass::Pass, plan::Plan, stages, status::MAX_NAMED};
+use crate::fleet::Fleet;
 
 /// The size of a cohort's first sample, and the factor by which a sample grows if it was too small.
 const FIRST_SAMPLE: usize = MAX_NAMED + 3;
@@ -37,13 +35,12 @@ impl Decider {
         self.plan(fleet, limits, now)
     }
 
-    /// How many times the last pass looked at a node.
+    /// How many times the last pass evaluated a node.
     pub fn nodes_visited(&self) -> usize {
         self.nodes_visited
     }
 
-    /// How many nodes hold a drain.
-    pub fn draining(&self, fleet: &Fleet) -> usize {
+    pub fn draining_nodes(&self, fleet: &Fleet) -> usize {
         let states = self.cohorts.singles().iter().filter_map(|name| fleet.states.get(name));
         states.filter(|state| state.spec.drain.is_some()).count()
     }

@@ -3,18 +3,16 @@
 
 use hostconfig_crds::config_status::FleetReason;
 
-use crate::{
-    decide::{
-        host::Host,
-        pass::Pass,
-        patching::NodeUpdates,
-        rollout::{self, Member, NextStep, Progress, Rollout},
-        stages,
-        status::{self, Drift},
-        target::Target,
-    },
-    fleet::Node,
+use crate::decide::{
+    host::Host,
+    pass::Pass,
+    patching::NodeUpdates,
+    rollout::{self, Member, NextStep, Progress, Rollout},
+    stages,
+    status::{self, Drift, Subject},
+    target::Target,
 };
+use crate::fleet::Node;
 
 /// For each config: whether it is being deleted and its selector matches the node, and the node's part in it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -92,7 +90,12 @@ impl MemberKey {
             wants_slot: matches!(member.next_step, NextStep::Take(_)),
             is_current: member.is_current(),
             is_skipped: member.is_skipped(),
-            reason: status::node_reason(pass, &Rollout::new(target), member, host),
+            reason: status::node_reason(Subject {
+                pass,
+                rollout: &Rollout::new(target),
+                member,
+                host,
+            }),
             is_canary,
             zone: zone.and_then(|key| host.node.labels.get(key)).cloned(),
             has_relapsed: member.holds_slot && rollout::has_relapsed_at_proven(target, host),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use crate::fleet::{Config, Deletion, Fleet, Meta, Resolution};
 
-#[derive(Default)]
 pub struct SharedInputs {
     /// Each config without its counts, and the version of the config that was last compared.
     configs: BTreeMap<String, (Meta, Config)>,
@@ -15,11 +14,10 @@ pub struct SharedInputs {
 
 impl SharedInputs {
     pub fn of(fleet: &Fleet) -> Self {
+        let summarize = |config: &Config| (config.meta.clone(), without_counts(config));
         let (configs, revisions) = (fleet.configs.items().iter(), fleet.revisions.items().iter());
         Self {
-            configs: configs
-                .map(|(name, it)| (name.clone(), (it.meta.clone(), without_counts(it))))
-                .collect(),
+            configs: configs.map(|(name, it)| (name.clone(), summarize(it))).collect(),
             resolutions: fleet.resolutions.clone(),
             revisions: revisions.map(|(name, it)| (name.clone(), it.meta.clone())).collect(),
             deletion: fleet.deletion,

@@ -6,13 +6,10 @@ use hostconfig_crds::{
     node_state::AgentReport, reason::Reason, reference::Kind, updates::PackageSets,
 };
 
-use crate::{
-    decide::{host::Host, target::Target},
-    fleet::Fleet,
-};
+use crate::decide::{host::Host, target::Target};
+use crate::fleet::Fleet;
 
-/// Above this many entries, the sets of platforms that no node runs are dropped. A revision is limited to 1
-/// MiB.
+/// Above this many entries, the sets of unused platforms are dropped, because a revision is limited to 1 MiB.
 const MAX_ENTRIES: usize = 10_000;
 
 /// The new sets, or `None` if the latest revision has them already. This reads every node, not only a sample.
@@ -29,9 +26,8 @@ pub fn sets(fleet: &Fleet, target: &Target<'_>) -> Option<PackageSets> {
         result.releases.iter().for_each(|release| *of_platform.entry(release).or_default() += 1);
     }
 
-    // Start from the last sets that were rolled out, because a new node needs the updates that the other nodes
-    // already have. Start from empty sets if a version has left the repositories, since that version would fail
-    // every new node.
+    // Start from the last sets that were rolled out, because a new node needs the updates that the others have.
+    // But start from empty sets if a version has left the repositories, or every new node would fail.
     let finished = if version_is_gone { None } else { target.proven };
     let mut sets = finished.map(|it| (*it.stored.sets).clone()).unwrap_or_default();
     for (platform, counted) in &votes {

@@ -7,7 +7,6 @@ use hostconfig_crds::{
     conditions::api_time,
     config_status::UpdatesStatus,
     host_config::time_zone,
-    host_state::Phase,
     updates::{PackageSets, Schedule, Updates},
 };
 use jiff::Timestamp;
@@ -136,8 +135,7 @@ fn is_rolling(rollout: &Rollout<'_>) -> bool {
 }
 
 fn is_awaited(target: &Target<'_>, host: &Host<'_>) -> bool {
-    let is_paused = host.is_paused(target.name)
-        || host.last_report(target.name).is_some_and(|it| it.phase == Phase::Paused);
+    let is_paused = host.is_paused(target.name) || host.reports_pause(target.name);
     let can_answer =
         host.node.ready && host.presence != Presence::Gone && host.can_scan() && !is_paused;
     can_answer && target.scan_result(host).is_none()

@@ -10,10 +10,8 @@ use super::{
     soak::Soak,
     state::{Rollout, admit, mark_urgent},
 };
-use crate::{
-    decide::{host::Host, pass::Pass, target::Revision},
-    fleet::Node,
-};
+use crate::decide::{host::Host, pass::Pass, target::Revision};
+use crate::fleet::Node;
 
 /// Evaluates each node for each config, then admits nodes. `nodes` come in name order, each with its weight.
 pub fn advance<'a, 'n: 'a>(

@@ -12,11 +12,9 @@ use jiff::Timestamp;
 
 use crate::decide::{clock::after, host::Host, target::Target};
 
-/// A failure this soon after a change is attributed to it. Kubernetes takes up to 50 s to notice a dead
-/// kubelet.
+/// A failure this soon after a change counts as its result. Kubernetes needs 50 s to notice a dead kubelet.
 const SUSPECT_WINDOW: Duration = Duration::from_secs(90);
-/// How long to wait for the agent of a Node that is not Ready. The agent may still run if only kubelet is
-/// broken.
+/// How long to wait for the agent of a Node that is not Ready. The agent may outlive a broken kubelet.
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
 
 /// The time from which a Node that is not Ready counts as failed by this config, or `None` if it does not.
@@ -69,8 +67,7 @@ pub fn was_sent_fix(target: &Target<'_>, host: &Host<'_>) -> bool {
     })
 }
 
-/// Whether the Node went down, or its agent found kubelet or the runtime broken, just after the config's
-/// change.
+/// Whether the Node went down, or kubelet or the runtime broke, just after the config's change.
 pub fn is_suspect(target: &Target<'_>, host: &Host<'_>) -> bool {
     let enforced = host.assignment(target.name).is_some_and(|it| it.mode == Mode::Enforce);
     let unhealthy = host.report(target.name).is_some_and(|report| {
@@ -96,8 +93,7 @@ pub fn has_relapsed_at_proven(target: &Target<'_>, host: &Host<'_>) -> bool {
 /// Whether the node had already finished its entry before the state that it reports now.
 pub fn has_relapsed(target: &Target<'_>, host: &Host<'_>) -> bool {
     host.entry(target.name).zip(host.report(target.name)).is_some_and(|(entry, report)| {
-        // The Ready condition is first set when the entry arrives, so a much later transition is a loss of
-        // Ready.
+        // The Ready condition starts when the entry arrives, so a much later transition is a loss of Ready.
         let fell = target.is_proven_on(host)
             && report.transition > after(entry.assigned_at, SUSPECT_WINDOW);
         report.first_done().is_some() || fell

@@ -16,8 +16,7 @@ use crate::decide::{clock::after, host::Host, pass::Pass, target::Target};
 
 /// A canary is checked ten times during its soak, with an interval between these bounds.
 const SOAK_CHECKS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
-/// A Node without a HostState counts as new up to this age. An older Node has lost its HostState, and may be at
-/// any point of a rollout.
+/// A Node without a HostState counts as new up to this age. An older Node is taken to have lost its HostState.
 const NEW_NODE_AGE: Duration = Duration::from_secs(300);
 
 /// Copies the Node's pauses into the spec, updates `joining`, and drops the entries of deleted configs.
@@ -56,8 +55,8 @@ pub fn sync_with_node(pass: &Pass<'_>, host: &mut Host<'_>) {
     // A node that is down can't report again to a restored HostState. Mark its finished assignments as
     // `Unreachable`, so that they don't look unfinished and take a slot.
     if restored && !node.ready {
-        let ready: Vec<bool> =
-            host.spec().assignments.iter().map(|it| host.is_ready(&it.config)).collect();
+        let ready = host.spec().assignments.iter().map(|it| host.is_ready(&it.config));
+        let ready = Vec::from_iter(ready);
         for (assignment, _) in host.edit().assignments.iter_mut().zip(ready).filter(|it| it.1) {
             assignment.admission = Admission::Unreachable;
         }
@@ -78,12 +77,8 @@ pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_
             (old.suspend, old.interval, old.removal_policy, old.confirm_within, old.soaking);
         let (_, mut interval, mut policy, mut confirm_within, mut soaking) = current;
         if target.problem.is_none() {
-            let soak = match target.soak() {
-                Some(span) if target.is_canary(host) && target.is_met_by(old, host.node) => {
-                    Some(span)
-                }
-                _ => None,
-            };
+            let is_soaking = target.is_canary(host) && target.is_met_by(old, host.node);
+            let soak = if is_soaking { target.soak() } else { None };
             (interval, policy) = (check_interval(spec, soak), spec.removal_policy);
             if !host.agent_is_outdated() {
                 (confirm_within, soaking) = (target.rolls_back_after(), soak.is_some());
@@ -179,6 +174,8 @@ pub fn set_entry(
         Change::Assign(revision) => {
             let values = revision.values(node).into_iter();
             let copy = target.config.plan_copy.as_ref();
+            let preview =
+                copy.map(|it| Preview { of: it.of.clone(), diff: it.diff, validate: it.validate });
             let assignment = Assignment {
                 config,
                 id,
@@ -188,11 +185,7 @@ pub fn set_entry(
                 assigned_at,
                 admission,
                 handover,
-                preview: copy.map(|copy| Preview {
-                    of: copy.of.clone(),
-                    diff: copy.diff,
-                    validate: copy.validate,
-                }),
+                preview,
                 ..Assignment::default()
             };
             let at = spec.assignments.partition_point(|other| other.config < assignment.config);

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{
-    host_config::Mode,
-    host_state::{Admission, Phase},
-};
+use hostconfig_crds::{host_config::Mode, host_state::Admission};
 
 use super::{
     attribution, dependencies, entries,
@@ -14,14 +11,12 @@ use super::{
     progress::{self, Progress},
     removal,
 };
-use crate::{
-    decide::{
-        host::{Host, Presence},
-        pass::Pass,
-        target::{Revision, Target},
-    },
-    fleet::Node,
+use crate::decide::{
+    host::{Host, Presence},
+    pass::Pass,
+    target::{Revision, Target},
 };
+use crate::fleet::Node;
 
 /// How long the rollout waits for an agent's first report before it skips the node.
 const AGENT_START: Duration = Duration::from_secs(60);
@@ -44,9 +39,9 @@ pub fn evaluate<'a>(
     host: &mut Host<'a>,
 ) -> Option<Member<'a>> {
     let selected = target.selects(host);
-    let agent_is_gone = host.presence == Presence::Gone;
-    let mut member =
-        Member { host: index, weight: host.weight, selected, agent_is_gone, ..Member::default() };
+
+    let mut member = Member { host: index, weight: host.weight, selected, ..Member::default() };
+    member.agent_is_gone = host.presence == Presence::Gone;
     if host.is_unreadable() {
         return selected
             .then_some(Member { next_step: NextStep::Wait(Wait::Unreadable), ..member });
@@ -72,21 +67,21 @@ pub fn evaluate<'a>(
         // A node that has failed is not skipped until it has been sent the revert, which may bring it back.
         let needs_revert = assignment.is_some() && progress.is_failure();
         let progress = if dead && !needs_revert { Progress::Skipped } else { progress };
-        let never_answered = agent_is_gone
+        let never_answered = member.agent_is_gone
             && entry.admission == Admission::Unreachable
             && host.report(target.name).is_none()
             && pass.clock.has_passed(entry.assigned_at, attribution::TIME_TO_ANSWER);
         let progress = if never_answered { Progress::Skipped } else { progress };
-        let unfinished =
-            if agent_is_gone && matches!(progress, Progress::Done | Progress::AwaitingMinReady) {
-                // The node keeps its slot, because the revision that is rolling out may have killed the agent.
-                assignment.is_some_and(|it| selected && target.is_met_by(it, host.node))
-                    && !target.is_proven_on(host)
-            } else {
-                progress.is_unfinished()
-            };
-        // All hosts may need a reboot at once and then wait for a window, so each takes a slot only when its
-        // drain starts.
+        let unfinished = if member.agent_is_gone
+            && matches!(progress, Progress::Done | Progress::AwaitingMinReady)
+        {
+            // The node keeps its slot, because the revision that is rolling out may have killed the agent.
+            assignment.is_some_and(|it| selected && target.is_met_by(it, host.node))
+                && !target.is_proven_on(host)
+        } else {
+            progress.is_unfinished()
+        };
+        // All hosts may be waiting for a reboot at once, so each takes a slot only when its drain starts.
         let is_in_line = progress == Progress::NeedsDrain
             && target.spec.updates.is_some()
             && target.is_proven_on(host)
@@ -123,17 +118,12 @@ fn enter_audit<'a>(pass: &Pass<'a>, target: &Target<'a>, host: &mut Host<'a>, se
     if host.assignment(target.name).is_none_or(|assignment| assignment.mode == Mode::Audit) {
         return;
     }
-    let latest = target.update.filter(|update| {
-        selected
-            && target.problem.is_none()
-            && !is_too_old(target, host, *update)
-            && !target.spec.suspend
-    });
-    match latest {
-        Some(update) => {
-            entries::set_entry(pass, target, host, Change::Assign(update), Admission::Slot)
+    let may_update = selected && target.problem.is_none() && !target.spec.suspend;
+    match target.update {
+        Some(update) if may_update && !is_too_old(target, host, update) => {
+            entries::set_entry(pass, target, host, Change::Assign(update), Admission::Slot);
         }
-        None => entries::switch_to_audit(pass, target, host),
+        _ => entries::switch_to_audit(pass, target, host),
     }
 }
 
@@ -144,16 +134,15 @@ fn next_step<'a>(
     member: &Member<'a>,
     change: Change<'a>,
 ) -> NextStep<'a> {
-    let reports_pause = host.last_report(target.name).is_some_and(|it| it.phase == Phase::Paused);
     let agent_is_late = || {
         host.agent().is_none()
             && host.state.is_some_and(|it| pass.clock.has_passed(it.meta.created, AGENT_START))
     };
-    // A failed node is not skipped when it is down: the failure may be the cause, and its agent may still be
-    // able to apply the fix.
+    // A failed node is not skipped when it is down, because its agent may still be able to apply the fix.
     let wait = if !host.node.ready && !member.has_failed() {
         Some(Wait::Unreachable)
-    } else if target.spec.suspend || host.is_paused(target.name) || reports_pause {
+    } else if target.spec.suspend || host.is_paused(target.name) || host.reports_pause(target.name)
+    {
         Some(Wait::Paused)
     } else if agent_is_late() {
         Some(Wait::NoAgent)
@@ -169,8 +158,11 @@ fn next_step<'a>(
         (!resolution.sources.is_empty() && !pass.clock.has_passed(resolution.since, SOURCES_SETTLE))
             || removal::must_wait(pass, target, host, change)
     };
-    wait.or_else(|| preparing().then_some(Wait::Preparing))
-        .map_or(NextStep::Take(change), NextStep::Wait)
+    match wait {
+        Some(wait) => NextStep::Wait(wait),
+        None if preparing() => NextStep::Wait(Wait::Preparing),
+        None => NextStep::Take(change),
+    }
 }
 
 /// What prevents the node from getting this revision, even if a slot is free.

@@ -16,9 +16,8 @@ pub fn expired_configs(
     hosts: &[Host<'_>],
 ) -> Vec<String> {
     let copies = pass.fleet.configs.items().iter().filter(|(_, config)| {
-        let has_expired =
-            |copy: &PlanCopy| pass.clock.has_passed(config.meta.created, copy.lifetime.0);
-        !config.deleting && config.plan_copy.as_ref().is_some_and(has_expired)
+        let is_old = |copy: &PlanCopy| pass.clock.has_passed(config.meta.created, copy.lifetime.0);
+        !config.deleting && config.plan_copy.as_ref().is_some_and(is_old)
     });
     let one_offs =
         rollouts.iter().filter(|it| is_expired_one_off(pass, it, hosts)).map(|it| it.target.name);

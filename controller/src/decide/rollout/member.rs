@@ -37,7 +37,7 @@ pub enum Change<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wait<'a> {
-    /// The config has a problem.
+    /// The config has a problem, such as an invalid spec.
     Stalled,
     /// The revision is not stored yet, or objects that were applied with the config may still arrive.
     Preparing,

@@ -25,7 +25,7 @@ pub use self::{
     member::{Member, NextStep, Wait},
     progress::Progress,
     pruning::unused_revisions,
-    removal::{finalizer, has_to_revert},
+    removal::has_to_revert,
     soak::Soak,
     state::Rollout,
 };

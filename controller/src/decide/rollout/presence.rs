@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use crate::{
-    decide::{
-        clock::after,
-        host::{Host, Presence},
-        pass::Pass,
-    },
-    fleet::STABLE_AFTER,
+use crate::decide::{
+    clock::after,
+    host::{Host, Presence},
+    pass::Pass,
 };
+use crate::fleet::STABLE_AFTER;
 
 /// How long an agent may be missing before it counts as gone. This is enough to replace a pod.
 const GRACE: Duration = Duration::from_secs(60);

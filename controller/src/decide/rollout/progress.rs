@@ -47,9 +47,9 @@ impl Progress {
 
 pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock) -> Progress {
     let node = host.node;
-    let last = host.last_report(target.name);
+
     let told_to_pause = target.spec.suspend || host.is_paused(target.name);
-    if told_to_pause || last.is_some_and(|report| report.phase == Phase::Paused) {
+    if told_to_pause || host.reports_pause(target.name) {
         return if !node.ready {
             Progress::Skipped
         } else if told_to_pause || host.has_answered() {
@@ -60,7 +60,7 @@ pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock)
         };
     }
 
-    let report = last.filter(|report| report.id == entry.id);
+    let report = host.report(target.name);
     let granted = host.is_granted(entry.id);
     let done_at = report.filter(|it| it.is_done()).map(|it| it.since.max(entry.assigned_at));
     match (report, done_at) {

@@ -2,10 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::{
-    decide::{host::Host, pass::Pass},
-    fleet::State,
-};
+use crate::decide::{host::Host, pass::Pass};
+use crate::fleet::State;
 
 pub fn unused_revisions(pass: &Pass<'_>, hosts: &[Host<'_>]) -> Vec<String> {
     let fleet = pass.fleet;
@@ -17,8 +15,7 @@ pub fn unused_revisions(pass: &Pass<'_>, hosts: &[Host<'_>]) -> Vec<String> {
         it.current_revision.iter().chain(&it.update_revision).chain(kept).chain(frozen)
     });
     let states = || fleet.states.items().values().chain(fleet.lost.values());
-    // Search the pass's own hosts first. A node with an old revision is nearly always among them, and the loop
-    // then ends early.
+    // Search the pass's own hosts first, because a node with an old revision is nearly always among them.
     let likeliest_first = hosts.iter().filter_map(|host| host.state).chain(states());
     let unconfirmed = fleet.unconfirmed_states.values().flat_map(|spec| &spec.assignments);
     let used = (pass.targets.values().filter_map(|target| target.update_revision))

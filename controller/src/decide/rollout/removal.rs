@@ -8,14 +8,11 @@ use hostconfig_crds::{
     resources::RemovalPolicy::{self, Revert},
 };
 
-use super::member::{Change, Member};
-use crate::{
-    decide::{host::Host, pass::Pass, target::Target},
-    fleet::{Deletion, FINALIZER, Resources},
-};
+use super::member::Change;
+use crate::decide::{host::Host, pass::Pass, target::Target};
+use crate::fleet::{Deletion, Resources};
 
-/// Renaming a config, or moving a resource between configs, changes two objects. A revert waits this long for
-/// the second change.
+/// Moving a resource to another config changes two objects, so a revert waits this long for the second.
 const HANDOVER_GRACE: Duration = Duration::from_secs(5);
 
 /// Whether the entry on an unselected node should be dropped without a revert.
@@ -40,7 +37,7 @@ pub fn is_retained(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> boo
     }
 }
 
-fn may_revert(target: &Target<'_>) -> bool {
+pub fn may_revert(target: &Target<'_>) -> bool {
     target.spec.removal_policy == Revert || target.resources().any_reverts()
 }
 
@@ -124,25 +121,4 @@ fn dropped<'a>(
 
 fn keeps(change: Change<'_>, id: &str) -> bool {
     matches!(change, Change::Assign(revision) if revision.stored.resources.0.contains_key(id))
-}
-
-/// Whether to add or remove the finalizer, or `None` to leave it. A config has the finalizer only if its
-/// deletion would revert something.
-pub fn finalizer(
-    pass: &Pass<'_>,
-    target: &Target<'_>,
-    members: &[Member<'_>],
-    hosts: &[Host<'_>],
-) -> Option<bool> {
-    let has = target.config.finalizers.iter().any(|finalizer| finalizer == FINALIZER);
-    let needs = if target.config.deleting {
-        has && !members.is_empty()
-    } else if target.config.unreadable.is_some() {
-        has
-    } else {
-        (target.enforces() && may_revert(target))
-            || (has
-                && members.iter().any(|member| has_to_revert(pass, target, &hosts[member.host])))
-    };
-    (needs != has).then_some(needs)
 }

@@ -14,7 +14,6 @@ use crate::decide::{
     host::Host,
     pass::{Gates, Pass},
     target::Target,
-    zone::Zone,
 };
 
 /// Admits the waiting nodes that the rollout's limits allow. `finished` nodes have completed the change.
@@ -34,12 +33,12 @@ pub fn hand_out<'a>(
     };
     let canaries_left = canaries(|it| !it.is_done() && !it.is_skipped());
     let mut canary_at_work = canaries(is_started);
-    let mut zones = ZoneOrder::new(pass, target, &rollout.members, hosts);
+    let mut zones = ZoneOrder::new(pass, rollout, hosts);
     let canary_waits_for_zone = rollout.members.iter().any(|member| {
         let host = &hosts[member.host];
         is_canary(target, member, host)
             && !member.is_current()
-            && zones.ahead_of(target, member, host).is_some()
+            && zones.ahead_of(member, host).is_some()
     });
     let mut held = rollout.count(|member| member.holds_slot);
     let mut started = rollout.count(is_started);
@@ -101,7 +100,7 @@ pub fn hand_out<'a>(
                 None
             } else if behind_canary && !(stuck && starves_canary && started == 0) {
                 Some(for_canary)
-            } else if let Some(zone) = zones.ahead_of(target, member, host) {
+            } else if let Some(zone) = zones.ahead_of(member, host) {
                 Some(Wait::Zone(zone))
             } else if !has_room || started >= ramp_limit(failed) {
                 Some(Wait::Budget)
@@ -123,7 +122,7 @@ pub fn hand_out<'a>(
         held += usize::from(!member.holds_slot);
         (started, trying) = (started + 1, trying + 1);
         canary_at_work |= canary;
-        zones.disrupt(target, host);
+        zones.disrupt(host);
         let admission = admission(member, host);
         admit(pass, target, member, host, change, admission);
     }
@@ -154,7 +153,7 @@ fn queue(rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Vec<usize> {
             drained,
             member.progress.is_none(),
         ]);
-        (priority, Zone::of(&target.spec.rollout, host.node))
+        (priority, target.zone(host.node))
     });
     queue
 }

@@ -1,4 +1,4 @@
-//! `canarySoak`: how long the canaries have yet to stay Ready.
+//! Works out how long the canaries must still stay Ready for `canarySoak`.
 
 use jiff::Timestamp;
 
@@ -33,8 +33,7 @@ impl Soak {
         for member in members.iter().filter(|it| it.selected && target.is_canary(&hosts[it.host])) {
             let host = &hosts[member.host];
             let report = if member.is_current() { host.report(target.name) } else { None };
-            // A canary that goes down during the soak stops the soak. Skipping it would let a bad revision
-            // pass.
+            // A canary that goes down during the soak is not skipped, or a bad revision would pass.
             let went_down = member.progress == Some(Progress::Skipped)
                 && report.is_some_and(|it| it.first_done().is_some())
                 && !host.is_paused(target.name);

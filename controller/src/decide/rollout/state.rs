@@ -6,9 +6,11 @@ use super::{
     entries,
     member::{Change, Member, NextStep, Wait},
     progress::Progress,
+    removal::{has_to_revert, may_revert},
     soak::Soak,
 };
 use crate::decide::{host::Host, pass::Pass, target::Target};
+use crate::fleet::FINALIZER;
 
 pub struct Rollout<'a> {
     pub target: &'a Target<'a>,
@@ -28,10 +30,24 @@ impl<'a> Rollout<'a> {
         self.members.iter().filter(|member| wanted(member)).map(|it| it.weight as usize).sum()
     }
 
+    /// Whether to add or remove the finalizer, or `None` to leave it. Only a config that would revert has one.
+    pub fn finalizer(&self, pass: &Pass<'_>, hosts: &[Host<'_>]) -> Option<bool> {
+        let target = self.target;
+        let has = target.config.finalizers.iter().any(|finalizer| finalizer == FINALIZER);
+        let reverts = |member: &Member<'_>| has_to_revert(pass, target, &hosts[member.host]);
+        let needs = if target.config.deleting {
+            has && !self.members.is_empty()
+        } else if target.config.unreadable.is_some() {
+            has
+        } else {
+            (target.enforces() && may_revert(target)) || (has && self.members.iter().any(reverts))
+        };
+        (needs != has).then_some(needs)
+    }
+
     pub fn is_finished(&self) -> bool {
-        let is_finished =
-            |member: &Member<'_>| !member.selected || member.is_done() || member.is_skipped();
-        !self.soak.holds_back() && self.members.iter().all(is_finished)
+        let is_pending = |it: &Member<'_>| it.selected && !it.is_done() && !it.is_skipped();
+        !self.soak.holds_back() && !self.members.iter().any(is_pending)
     }
 }
 

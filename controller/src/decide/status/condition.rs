@@ -95,12 +95,12 @@ fn of_nodes(
         format!("{} left to revert", nodes(counts.removing))
     } else {
         let done = if target.enforces() { "ready" } else { "audited" };
-        let drifted = if counts.drifted > 0 {
-            format!(", {} drifted", counts.drifted)
+        let progress = format!("{} of {} {done}", counts.ready, nodes(counts.selected));
+        if counts.drifted > 0 {
+            format!("{progress}, {} drifted", counts.drifted)
         } else {
-            String::new()
-        };
-        format!("{} of {} {done}{drifted}", counts.ready, nodes(counts.selected))
+            progress
+        }
     };
     let skipped = counts.ready + counts.unreachable == counts.selected + counts.removing;
     let excused = skipped && (counts.ready > 0 || counts.selected == 0) && !target.config.deleting;
@@ -149,10 +149,9 @@ pub fn of_undo(target: &Target<'_>, of_rollout: &MainCondition) -> Option<MainCo
 }
 
 pub fn audit_hint(config: &str, counts: &NodeCounts) -> String {
-    if counts.drifted > 0 {
-        format!("; see: kubectl hostconfig audit {config}")
-    } else {
-        String::new()
+    match counts.drifted {
+        0 => String::new(),
+        _ => format!("; see: kubectl hostconfig audit {config}"),
     }
 }
 

@@ -8,8 +8,8 @@ use hostconfig_crds::{
 
 use super::{
     condition::{self, MainCondition, audit_hint, nodes},
-    history,
-    notes::{self, Note},
+    history, notes,
+    reasons::Subject,
     tally::{self, NamedNodes},
 };
 use crate::decide::{
@@ -28,21 +28,19 @@ pub fn config_status(
     let target = rollout.target;
     let previous = &target.config.status;
     let tally = tally::count(pass, rollout, hosts);
-    let describe = |named: &NamedNodes| -> Vec<Note> {
-        let members = named.iter().map(|&(reason, at)| (reason, &rollout.members[at]));
-        members.map(|(why, it)| notes::note(pass, rollout, it, &hosts[it.host], why)).collect()
+    let note = |&(reason, at): &(Reason, usize)| {
+        let member = &rollout.members[at];
+        notes::note(Subject { pass, rollout, member, host: &hosts[member.host] }, reason)
     };
+    let describe = |named: &NamedNodes| Vec::from_iter(named.iter().map(note));
     let (failures, waits) = (describe(&tally.failures), describe(&tally.waits));
     let (counts, first) = (tally.counts, failures.first().or(waits.first()));
     let of_rollout = condition::of_rollout(pass, rollout, round, &counts, first);
     let of_undo = condition::of_undo(target, &of_rollout);
     let MainCondition { kind: state, reason, message } =
         of_undo.as_ref().unwrap_or(&of_rollout).clone();
-    let maker = Conditions {
-        previous: &previous.conditions,
-        generation: target.config.generation,
-        now: pass.clock.now,
-    };
+    let (generation, now) = (target.config.generation, pass.clock.now);
+    let maker = Conditions { previous: &previous.conditions, generation, now };
     let mut conditions = Vec::from([READY, RECONCILING, STALLED].map(|kind| {
         let text = if kind == READY || kind == state { message.as_str() } else { "" };
         maker.make(kind, kind == state, reason.as_str(), text)
@@ -51,12 +49,8 @@ pub fn config_status(
         !target.enforces() || (!target.spec.assertions.is_empty() && tally.audited >= counts.ready);
     if counts.drifted > 0 || (is_audited && state == READY) {
         let reason = if counts.drifted > 0 { Reason::DriftFound } else { Reason::InSync };
-        let text = format!(
-            "{} of {} drifted{}",
-            counts.drifted,
-            nodes(counts.selected),
-            audit_hint(target.name, &counts)
-        );
+        let (selected, hint) = (nodes(counts.selected), audit_hint(target.name, &counts));
+        let text = format!("{} of {selected} drifted{hint}", counts.drifted);
         conditions.push(maker.make(DRIFTED, counts.drifted > 0, reason.as_str(), text));
     }
     if of_undo.is_some() {
@@ -67,17 +61,15 @@ pub fn config_status(
     // A revision is not proven by an audit, or by a rollout that reached no node.
     let finished = target.enforces() && counts.ready > 0 && rollout.is_finished();
     let update_revision = target.update_revision.map(str::to_owned);
-    // A rollout can finish before Kubernetes notices that it took a node down. The revision then stops being
-    // current.
+    // A finished revision stops being current if Kubernetes later notices that it took a node down.
     let mut failed = rollout.members.iter().filter(|member| member.has_failed());
     let took_node_down = failed.any(|member| is_lost_at_proven(target, &hosts[member.host]));
     let soaked = if rollout.soak == Soak::Passed { update_revision.clone() } else { None };
     let proven = if took_node_down { None } else { previous.current_revision.clone() };
     let current_revision = if finished { update_revision.clone() } else { proven };
-    let (current, now) = (current_revision.as_ref(), pass.clock.now);
-    let history = history::updated(pass.fleet, target.config, target.resolution, current, now);
+    let history = history::updated(pass, target, current_revision.as_ref());
     HostConfigStatus {
-        observed_generation: target.config.generation,
+        observed_generation: generation,
         observed_sources: target.resolution.sources.clone(),
         conditions,
         current_revision,

@@ -5,32 +5,29 @@ use hostconfig_crds::{
 };
 use jiff::Timestamp;
 
-use crate::fleet::{Config, Fleet, Resolution};
+use crate::decide::{pass::Pass, target::Target};
 
 /// The history with the latest revision added and the oldest dropped. `current` is the new `currentRevision`.
 pub fn updated(
-    fleet: &Fleet,
-    config: &Config,
-    resolution: &Resolution,
+    pass: &Pass<'_>,
+    target: &Target<'_>,
     current: Option<&String>,
-    now: Timestamp,
 ) -> Vec<PastRevision> {
-    let mut history = with_latest(fleet, config, resolution, now);
+    let Target { config, resolution, .. } = target;
+    let mut history = with_latest(pass, target);
     mark_proven(&mut history, config.status.current_revision.as_ref(), current);
 
     let limit = config.spec.revision_history_limit.unwrap_or(HostConfigSpec::DEFAULT_HISTORY_LIMIT);
-    let is_limit_trusted = resolution.revision.is_ok();
-    let excess = history.len().saturating_sub(limit.max(1) as usize);
+    // The limit of a spec that makes no revision can't be trusted.
+    let limit = if resolution.revision.is_ok() { limit.max(1) as usize } else { usize::MAX };
+    let excess = history.len().saturating_sub(limit);
     let last_proven = history.iter().rposition(|entry| !entry.unproven);
     // Dropping the target of an undo would end the undo.
-    let target = config.undo.as_ref().map(|undo| &undo.to);
-    let kept = history.into_iter().enumerate().filter(|(at, entry)| {
-        !is_limit_trusted
-            || *at >= excess
-            || Some(*at) == last_proven
-            || Some(&entry.revision) == target
-    });
-    kept.map(|(_, entry)| entry).collect()
+    let undone_to = config.undo.as_ref().map(|undo| &undo.to);
+    let is_kept = |(at, entry): &(usize, PastRevision)| {
+        *at >= excess || Some(*at) == last_proven || Some(&entry.revision) == undone_to
+    };
+    history.into_iter().enumerate().filter(is_kept).map(|(_, entry)| entry).collect()
 }
 
 /// Marks the current revision as proven, and each later revision as unproven: it is unfinished or was undone.
@@ -47,14 +44,10 @@ fn mark_proven(history: &mut [PastRevision], before: Option<&String>, current: O
     }
 }
 
-fn with_latest(
-    fleet: &Fleet,
-    config: &Config,
-    resolution: &Resolution,
-    now: Timestamp,
-) -> Vec<PastRevision> {
+fn with_latest(pass: &Pass<'_>, target: &Target<'_>) -> Vec<PastRevision> {
+    let Target { config, resolution, .. } = target;
     let mut history = config.status.history.clone();
-    let usable = |name: &str| fleet.revisions.get(name).filter(|stored| !stored.unusable);
+    let usable = |name: &str| pass.fleet.revisions.get(name).filter(|stored| !stored.unusable);
     let Ok(latest) = &resolution.revision else { return history };
     if config.plan_copy.is_some() || config.deleting || usable(latest).is_none() {
         return history;
@@ -70,7 +63,7 @@ fn with_latest(
     }
     let source = resolution.source_author.as_ref().filter(|it| it.time > config.author.time);
     let author = source.unwrap_or(&config.author);
-    append(&mut history, latest, now);
+    append(&mut history, latest, pass.clock.now);
     let is_frozen =
         config.status.updates.as_ref().is_some_and(|it| it.frozen_in.as_ref() == Some(latest));
     if is_frozen && let Some(entry) = history.last_mut() {

@@ -11,6 +11,6 @@ mod tally;
 pub use self::{
     config::config_status,
     node_marks::mark_node,
-    reasons::node_reason,
+    reasons::{Subject, node_reason},
     tally::{Drift, MAX_NAMED},
 };

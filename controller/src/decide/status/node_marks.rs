@@ -7,10 +7,8 @@ use hostconfig_crds::{
     host_config::Mode, host_state::Phase, node_state::AgentReport, reason::Reason, reference::Kind,
 };
 
-use crate::{
-    decide::{host::Host, pass::Pass, target::Target},
-    fleet::{LABELS_ANNOTATION, NodePatch, Report},
-};
+use crate::decide::{host::Host, pass::Pass, target::Target};
+use crate::fleet::{LABELS_ANNOTATION, NodePatch, Report};
 
 /// The reasons for waiting that usually end without a user's action.
 const TRANSIENT_WAITS: [Reason; 4] = [

@@ -10,17 +10,15 @@ use hostconfig_crds::{
     values,
 };
 
-use crate::{
-    decide::{
-        host::{DrainWait, Host},
-        pass::Pass,
-        rollout::{Member, NextStep, Rollout, Soak, Unmet, Wait, is_suspect, was_sent_fix},
-        zone::Zone,
-    },
-    fleet::{Cause, Eviction},
+use super::reasons::Subject;
+use crate::decide::{
+    host::{DrainWait, Host},
+    pass::Pass,
+    rollout::{NextStep, Soak, Unmet, Wait, is_suspect, was_sent_fix},
+    zone::Zone,
 };
+use crate::fleet::{Cause, Eviction};
 
-/// The most configs that one note names.
 const MAX_SUSPECTS: usize = 3;
 
 pub struct Note {
@@ -31,13 +29,8 @@ pub struct Note {
     pub names_resource: bool,
 }
 
-pub fn note(
-    pass: &Pass<'_>,
-    rollout: &Rollout<'_>,
-    member: &Member<'_>,
-    host: &Host<'_>,
-    reason: Reason,
-) -> Note {
+pub fn note(subject: Subject<'_>, reason: Reason) -> Note {
+    let Subject { pass, rollout, member, host } = subject;
     let report = host.report(rollout.target.name);
     let cause = report.and_then(|report| report.cause.as_deref());
     let unhealthy = report.is_some_and(|report| report.has_reason(AgentReason::NodeUnhealthy));
@@ -67,10 +60,10 @@ pub fn note(
         note.message = format!("not done within progressDeadline ({deadline}); {last}");
         note.resource = cause.and_then(|cause| cause.resource.clone());
     } else {
-        note.message = message(pass, rollout, member, host, reason);
+        note.message = message(subject, reason);
     }
     if unhealthy || !host.node.ready {
-        add_suspects(pass, rollout, member, host, &mut note);
+        add_suspects(subject, &mut note);
     } else if member.agent_is_gone && reason == Reason::NodeFailing {
         add_sentence(&mut note, &format!("Since then {}", agent_down(pass, host)));
     }
@@ -78,13 +71,7 @@ pub fn note(
 }
 
 /// For a node that is down or unhealthy, names the changes that came just before.
-fn add_suspects(
-    pass: &Pass<'_>,
-    rollout: &Rollout<'_>,
-    member: &Member<'_>,
-    host: &Host<'_>,
-    note: &mut NodeNote,
-) {
+fn add_suspects(Subject { pass, rollout, member, host }: Subject<'_>, note: &mut NodeNote) {
     let name = rollout.target.name;
     if !member.has_failed() && member.holds_slot && was_sent_fix(rollout.target, host) {
         return;
@@ -125,13 +112,7 @@ fn agent_down(pass: &Pass<'_>, host: &Host<'_>) -> String {
     format!("its agent is down, so nothing is applied or repaired: {why}")
 }
 
-fn message(
-    pass: &Pass<'_>,
-    rollout: &Rollout<'_>,
-    member: &Member<'_>,
-    host: &Host<'_>,
-    reason: Reason,
-) -> String {
+fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason) -> String {
     let (name, spec) = (host.name, rollout.target.spec);
     let report = host.report(rollout.target.name);
     let lacks_drain = host.view().lacks_drain(rollout.target.name);
@@ -228,9 +209,9 @@ fn message(
             "is held back until the nodes that have failed are mended or paused"
         }
         (Reason::WaitingForBudget, _) => {
+            let budget = rollout.budget;
             return format!(
-                "waits for its turn, as at most {} may change at once (rollout.maxUnavailable)",
-                rollout.budget
+                "waits for its turn, as at most {budget} may change at once (rollout.maxUnavailable)"
             );
         }
         (_, NextStep::Wait(Wait::AgentAway)) => "waits for its agent's pod to be Ready",

@@ -2,22 +2,25 @@
 
 use hostconfig_crds::{config_status::FleetReason as Reason, host_state::Phase};
 
-use crate::{
-    decide::{
-        host::{DrainWait, Host},
-        pass::Pass,
-        rollout::{Member, NextStep, Progress, Rollout, Wait},
-    },
-    fleet::Eviction,
+use crate::decide::{
+    host::{DrainWait, Host},
+    pass::Pass,
+    rollout::{Member, NextStep, Progress, Rollout, Wait},
 };
+use crate::fleet::Eviction;
+
+/// One node in one rollout, with everything that is needed to explain its state.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub pass: &'a Pass<'a>,
+    pub rollout: &'a Rollout<'a>,
+    pub member: &'a Member<'a>,
+    pub host: &'a Host<'a>,
+}
 
 /// Returns `None` if the node is done.
-pub fn node_reason(
-    pass: &Pass<'_>,
-    rollout: &Rollout<'_>,
-    member: &Member<'_>,
-    host: &Host<'_>,
-) -> Option<Reason> {
+pub fn node_reason(subject: Subject<'_>) -> Option<Reason> {
+    let Subject { pass, rollout, member, host } = subject;
     if member.is_done() {
         return None;
     }
@@ -37,7 +40,7 @@ pub fn node_reason(
         }
         _ if pass.fleet.refused_hosts.contains_key(host.name) => Reason::WriteRefused,
         (Some(Progress::Paused), _) => Reason::NodePaused,
-        (Some(Progress::NeedsDrain), _) if at_work => drain_reason(pass, rollout, member, host),
+        (Some(Progress::NeedsDrain), _) if at_work => drain_reason(subject),
         (Some(Progress::Drained), _) => Reason::WaitingForUncordon,
         (Some(Progress::AwaitingMinReady), _) if at_work => Reason::WaitingForMinReady,
         (Some(Progress::Working), _) if retrying() => Reason::NodeFailing,
@@ -61,12 +64,7 @@ pub fn node_reason(
     })
 }
 
-fn drain_reason(
-    pass: &Pass<'_>,
-    rollout: &Rollout<'_>,
-    member: &Member<'_>,
-    host: &Host<'_>,
-) -> Reason {
+fn drain_reason(Subject { pass, rollout, member, host }: Subject<'_>) -> Reason {
     let target = rollout.target;
     let id = host.entry(target.name).map(|entry| entry.id);
     let mut draining = host.spec().drain.iter().flat_map(|drain| &drain.assignments);

@@ -2,7 +2,7 @@
 
 use hostconfig_crds::config_status::{FleetReason as Reason, NodeCounts};
 
-use super::reasons::node_reason;
+use super::reasons::{Subject, node_reason};
 use crate::decide::{
     host::Host,
     pass::Pass,
@@ -57,7 +57,7 @@ pub fn count(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tall
         let drift = Drift::of(target, member, host);
         counts.drifted += if_so(drift.has_drifted);
         audited += if_so(drift.is_audited);
-        let Some(reason) = node_reason(pass, rollout, member, host) else {
+        let Some(reason) = node_reason(Subject { pass, rollout, member, host }) else {
             counts.ready += nodes;
             continue;
         };

@@ -1,4 +1,4 @@
-//! The operator's pods. An idle agent writes nothing, so only its pod can tell that it is dead.
+//! The operator's pods. An idle agent writes nothing, so only its pod shows that the agent is dead.
 
 use std::collections::BTreeMap;
 
@@ -22,20 +22,20 @@ const TIME_TO_START: SignedDuration = SignedDuration::from_secs(60);
 pub struct Pods {
     pub listed_at: Timestamp,
     pub namespace: String,
-    /// Not being able to see them says nothing about them.
+    /// Whether the user may not list the pods, in which case nothing is known about them.
     pub forbidden: bool,
     pub controllers: Vec<Pod>,
-    /// By node.
+    /// The agents' pods, by node name.
     pub agents: BTreeMap<String, Pod>,
 }
 
 #[derive(Default)]
 pub struct Pod {
     pub name: String,
-    /// Why it is not Ready.
+    /// Why the pod is not Ready, or `None` if it is Ready.
     pub fault: Option<String>,
-    /// Since when it has not been Ready, if its container is running or about to start.
-    /// Each restart of kubelet leaves every pod so until its next probe.
+    /// The time since which the pod has been unready, if its container is running or about to start. A restart
+    /// of kubelet makes every pod unready until its next probe.
     pub starting_since: Option<Timestamp>,
     pub arguments: Vec<String>,
 }
@@ -44,35 +44,28 @@ impl From<&core::Pod> for Pod {
     fn from(pod: &core::Pod) -> Self {
         let container = pod.spec.as_ref().and_then(|spec| spec.containers.first());
         let arguments = container.and_then(|it| it.args.clone()).unwrap_or_default();
-        Self {
-            name: pod.name_any(),
-            fault: fault(pod),
-            starting_since: starting_since(pod),
-            arguments,
-        }
+        let (name, fault) = (pod.name_any(), fault(pod));
+        Self { name, fault, starting_since: starting_since(pod), arguments }
     }
 }
 
 impl Pod {
-    /// Of two pods on one node, the one with the higher rank speaks for the agent.
+    /// If a node has two agent pods, the pod with the higher rank is used.
     fn rank(&self) -> (bool, Option<Timestamp>) {
         (self.fault.is_none(), self.starting_since)
     }
 }
 
-/// Why nothing that a node reports can be trusted to be current.
-pub struct Silence {
+/// A reason why a node's reports may be out of date, and what the user can do about it.
+pub struct Outage {
     pub reason: &'static str,
     pub message: String,
     pub next: String,
 }
 
-pub async fn pods(cluster: &Cluster) -> Result<Pods, Error> {
-    let mut pods = Pods {
-        listed_at: Timestamp::now(),
-        namespace: cluster.namespace.clone(),
-        ..Pods::default()
-    };
+pub async fn list(cluster: &Cluster) -> Result<Pods, Error> {
+    let (listed_at, namespace) = (Timestamp::now(), cluster.namespace.clone());
+    let mut pods = Pods { listed_at, namespace, ..Pods::default() };
     let api = Api::namespaced(cluster.client.clone(), &cluster.namespace);
     let read = |pod: core::Pod| {
         let summary = Pod::from(&pod);
@@ -130,7 +123,7 @@ fn starting_since(pod: &core::Pod) -> Option<Timestamp> {
     let state = status.container_statuses.iter().flatten().next()?.state.as_ref()?;
     let is_starting = match (&state.waiting, &state.terminated) {
         (Some(waiting), _) => waiting.reason.as_deref() == Some("ContainerCreating"),
-        // The runtime says `Unknown` of a container that a reboot has ended.
+        // The runtime gives the reason `Unknown` for a container that a reboot has ended.
         (_, Some(ended)) => matches!(ended.reason.as_deref(), Some("Unknown" | "Completed")),
         (None, None) => state.running.is_some(),
     };
@@ -142,7 +135,7 @@ fn starting_since(pod: &core::Pod) -> Option<Timestamp> {
 }
 
 impl Pods {
-    /// Whether the pod is not Ready, and has had time to start. That time begins again when its node comes back.
+    /// Whether the pod is not Ready and has had time to start. That time restarts when its node comes back.
     fn is_down(&self, pod: &Pod, node: Option<&Node>) -> bool {
         let node_is_back = node.map(|node| node.ready_changed).unwrap_or_default();
         let is_recent = |since: Timestamp| {
@@ -172,7 +165,7 @@ impl Pods {
         }
     }
 
-    pub fn silence(&self, name: &str, node: &Node) -> Option<Silence> {
+    pub fn outage(&self, name: &str, node: &Node) -> Option<Outage> {
         let kubectl = format!("kubectl -n {}", self.namespace);
         let (reason, message, next) = match self.agents.get(name) {
             _ if node.unreadable => (
@@ -180,7 +173,7 @@ impl Pods {
                 "its HostState has fields that this plugin does not know".to_owned(),
                 "upgrade the plugin to the operator's version".to_owned(),
             ),
-            pod if node.is_rebooting() && (!node.ready || pod.is_none_or(|it| it.fault.is_some())) => (
+            pod if node.view().is_rebooting() && (!node.ready || pod.is_none_or(|it| it.fault.is_some())) => (
                 if node.ready { "Rebooting" } else { "NodeUnreachable" },
                 "the node is in a planned reboot".to_owned(),
                 "wait; if it does not come back, look at its console".to_owned(),
@@ -204,7 +197,7 @@ impl Pods {
             ),
             _ => return None,
         };
-        Some(Silence { reason, message, next })
+        Some(Outage { reason, message, next })
     }
 }
 

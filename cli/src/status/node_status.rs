@@ -1,9 +1,8 @@
-//! Where one node stands with one config. The agent, the controller and the pod each know a part.
+//! The status of one config on one node, from the agent's report, the controller's note and the agent's pod.
 
 use hostconfig_crds::{
-    conditions::{DRIFTED, READY, is_true},
+    conditions::READY,
     config_status::{FleetReason as Reason, NodeNote},
-    host_config::Mode,
     host_state::{Admission, ConfigReport, EVERY_CONFIG, Phase, PlannedChange, ResourceReport},
     reason::Reason as AgentReason,
 };
@@ -18,7 +17,7 @@ use crate::{
 /// An attempt that is due this soon after a request to retry counts as the answer to that request.
 const TIME_TO_RETRY: SignedDuration = SignedDuration::from_secs(60);
 
-/// The most pressing comes first.
+/// The variants are ordered from the most urgent to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum State {
     Failed,
@@ -33,67 +32,69 @@ pub enum State {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct NodeStatus {
     pub node: String,
     pub state: State,
-    /// It has findings, whatever its state.
+    /// Whether the node has findings, which is independent of `state`.
     pub drifted: bool,
     pub reason: String,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_step: Option<String>,
-    /// The one in force.
+    /// The revision that is in force on the node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     pub resources: Vec<ResourceReport>,
     pub plan: Vec<PlannedChange>,
-    /// Entries that the node left out of its lists, over all configs.
+    /// How many list entries the agent left out of its status.
     pub omitted: u32,
-    /// The node has been given the revision that is rolling out.
+    /// Whether the node has been given the revision that is rolling out.
     #[serde(skip)]
     pub is_current: bool,
-    /// The Node is Ready, and its HostState can be read.
+    /// Whether the Node is Ready and its HostState can be read.
     #[serde(skip)]
     pub is_reachable: bool,
-    /// The node has failed, and the result of a requested retry is still to come.
+    /// Whether the node has failed and the result of a requested retry is still to come.
     #[serde(skip)]
     pub awaits_retry: bool,
 }
 
-impl Standing {
-    /// None where the config has no business on the node.
+impl NodeStatus {
+    /// Returns `None` if the config neither selects the node nor is still on it.
     pub fn of(snapshot: &Snapshot, name: &str, node_name: &str) -> Option<Self> {
         let (config, node) = (snapshot.configs.get(name)?, snapshot.nodes.get(node_name)?);
         if !config.selects(node) && node.entry_id(name).is_none() {
             return None;
         }
         let report = node.report(name);
-        let notes = config.status.failures.iter().chain(&config.status.waits);
-        let note = notes.into_iter().find(|it| it.node == node_name && config.verdict().is_some());
-        let (mut state, mut reason, mut message) = judge(name, config, node, note);
+        let mut notes = config.status.failures.iter().chain(&config.status.waits);
+        let note = notes.find(|it| it.node == node_name && config.main_condition().is_some());
+        let (mut state, mut reason, mut message) = describe(name, config, node, note);
         let mut next_step = next_step(name, node_name, config, node, (state, &reason));
-        let silence = snapshot.pods.silence(node_name, node);
-        let can_answer = silence.is_none();
-        if let Some(silence) = silence {
-            // The controller knows more about a node that went down, or whose reboot has lasted.
-            let outlasted = node.is_rebooting() && reason == Reason::AgentDown.as_str();
-            // The pod is not Ready for a moment after the restart of kubelet that a rollback makes.
+        let outage = snapshot.pods.outage(node_name, node);
+        let can_answer = outage.is_none();
+        if let Some(outage) = outage {
+            // Keep the controller's note if the node went down or its reboot takes too long: the note says
+            // more.
+            let outlasted = node.view().is_rebooting() && reason == Reason::AgentDown.as_str();
+            // Keep a rollback's message. A rollback may restart kubelet, which makes the pod unready for a
+            // moment.
             let is_rolled_back = node.ready && reason == AgentReason::RolledBack.as_str();
             if is_rolled_back {
-                message = format!("{}. Now {}", message.trim_end_matches('.'), silence.message);
+                message = format!("{}. Now {}", message.trim_end_matches('.'), outage.message);
             } else if (node.ready && !outlasted) || note.is_none() {
-                (reason, message) = (silence.reason.to_owned(), silence.message);
+                (reason, message) = (outage.reason.to_owned(), outage.message);
             }
-            next_step =
-                if is_rolled_back { next_step } else { Some(silence.next).filter(|_| !outlasted) };
+            if !is_rolled_back {
+                next_step = (!outlasted).then_some(outage.next);
+            }
             state = if state == State::Failed { state } else { State::Unknown };
         }
         if !node.unreadable {
-            next_step = cure(name, node, note).or(next_step);
+            next_step = recovery_step(name, node, note).or(next_step);
         }
-        let lacks_updates = config.spec.mode == Mode::Audit
-            && node.pending_updates.get(name).is_some_and(|it| *it > 0);
-        let drifted = lacks_updates || report.is_some_and(|it| is_true(&it.conditions, DRIFTED));
+        let pending = node.pending_updates.get(name).copied().unwrap_or_default();
+        let drifted = node.view().has_drifted(name, config.spec.mode, pending);
         if drifted && state == State::Ready {
             next_step = Some(format!("kubectl hostconfig audit {name}"));
         }
@@ -119,20 +120,12 @@ impl Standing {
         })
     }
 
-    /// What makes two nodes alike, whatever their attempts and output.
-    pub fn likeness(&self) -> impl Ord + '_ {
+    /// Nodes with equal keys are shown as one group, even if their attempts and output differ.
+    pub fn group_key(&self) -> impl Ord + '_ {
         let resources = self.resources.iter().map(|it| (&it.resource, &it.reason, &it.message));
-        (
-            self.state,
-            !self.drifted,
-            &self.reason,
-            &self.message,
-            &self.next_step,
-            Vec::from_iter(resources),
-            Vec::from_iter(
-                self.plan.iter().map(|it| PlannedChange { output: None, ..it.timeless() }),
-            ),
-        )
+        let plan = self.plan.iter().map(|it| PlannedChange { output: None, ..it.timeless() });
+        let texts = (&self.reason, &self.message, &self.next_step);
+        (self.state, !self.drifted, texts, Vec::from_iter(resources), Vec::from_iter(plan))
     }
 }
 
@@ -141,10 +134,11 @@ fn is_current(name: &str, config: &Config, node: &Node) -> bool {
         Some(assignment) => config.selects(node) && config.is_met_by(assignment),
         None => !config.selects(node),
     };
-    config.verdict().is_some() && (has_latest || config.unreadable)
+    config.main_condition().is_some() && (has_latest || config.unreadable)
 }
 
-/// An agent goes on reporting a failure while it tries again, with the time at which that attempt was due.
+/// Whether a requested retry has not reached the agent, or is running. During a retry the agent still reports
+/// the failure, with the time at which the attempt was due.
 fn awaits_retry(name: &str, config: &Config, node: &Node, now: Timestamp) -> bool {
     let (Some(request), Some(report)) = (&config.retry, node.report(name)) else { return false };
     if report.phase != Phase::Failed || config.unreadable {
@@ -159,7 +153,7 @@ fn awaits_retry(name: &str, config: &Config, node: &Node, now: Timestamp) -> boo
     !is_delivered || is_under_way
 }
 
-fn judge(
+fn describe(
     name: &str,
     config: &Config,
     node: &Node,
@@ -176,14 +170,15 @@ fn judge(
         _ if current => State::Progressing,
         _ => State::Pending,
     };
-    // Other notes repeat the agent, and may lag behind it.
+    // Use only notes with one of the controller's reasons. Other notes quote the agent, and may be out of date.
     let ours = |note: &&NodeNote| Reason::named(&note.reason).is_some();
     let lags = |note: &&NodeNote| {
-        let passing = [Reason::Progressing, Reason::Removing, Reason::Conflict].map(Reason::as_str);
-        current && report.is_some() && passing.contains(&note.reason.as_str())
+        let transient =
+            [Reason::Progressing, Reason::Removing, Reason::Conflict].map(Reason::as_str);
+        current && report.is_some() && transient.contains(&note.reason.as_str())
     };
     let agent = report.and_then(|report| report.condition(READY));
-    let said = |state, reason: &str, message: &str| (state, reason.to_owned(), message.to_owned());
+    let with = |state, reason: &str, message: &str| (state, reason.to_owned(), message.to_owned());
     match (note.filter(ours).filter(|note| !lags(note)), agent, state) {
         (Some(note), ..) => {
             let state = match state {
@@ -193,33 +188,29 @@ fn judge(
                 State::Ready => State::Progressing,
                 other => other,
             };
-            said(state, &note.reason, &note.message)
+            with(state, &note.reason, &note.message)
         }
-        (_, _, State::Pending) => said(state, "Pending", "has not been given the latest spec"),
+        (_, _, State::Pending) => with(state, "Pending", "has not been given the latest spec"),
         (_, _, State::Paused) if config.spec.suspend => {
-            said(state, Reason::Suspended.as_str(), "is left alone while spec.suspend is set")
+            with(state, Reason::Suspended.as_str(), "is left alone while spec.suspend is set")
         }
-        (_, _, State::Paused) => said(state, Reason::NodePaused.as_str(), "is paused"),
-        (_, Some(agent), _) => said(state, &agent.reason, &agent.message),
-        _ => said(state, Reason::Progressing.as_str(), "waits for its agent to answer"),
+        (_, _, State::Paused) => with(state, Reason::NodePaused.as_str(), "is paused"),
+        (_, Some(agent), _) => with(state, &agent.reason, &agent.message),
+        _ => with(state, Reason::Progressing.as_str(), "waits for its agent to answer"),
     }
 }
 
-/// The step for a node that a change has broken, or is about to mend.
-fn cure(name: &str, node: &Node, note: Option<&NodeNote>) -> Option<String> {
+/// The next step for a node that a change has broken, or that has been sent a fix while it is down.
+fn recovery_step(name: &str, node: &Node, note: Option<&NodeNote>) -> Option<String> {
     let note = note?;
-    let suspects = note.suspects.iter().filter_map(|config| node.assignment(config));
-    let changes = suspects.map(|it| format!("config {} (revision {})", it.config, it.revision));
-    let changes = Vec::from_iter(changes).join(" and ");
+    let changes = node.view().describe_changes(&note.suspects);
     if !changes.is_empty() {
         return Some(format!(
             "correct the change that came just before, to {changes}; the fix is sent to this node even while it is not Ready"
         ));
     }
     let sent = node.assignment(name).is_some_and(|it| it.admission == Admission::Unreachable);
-    let lacks_drain =
-        node.report(name).is_some_and(|it| it.needs.is_some() && !node.orders.is_granted(&it.id));
-    let step = if lacks_drain {
+    let step = if node.view().lacks_drain(name) {
         "take `disruption` off the change, or repair the node"
     } else {
         "wait for it to apply the change"
@@ -255,7 +246,7 @@ fn next_step(
         }
         (_, State::Paused) if config.spec.suspend => format!("kubectl hostconfig resume {name}"),
         (_, State::Paused) if node.is_paused(name) => {
-            let listed = node.orders.paused.iter().all(|paused| paused != EVERY_CONFIG);
+            let listed = node.spec.paused.iter().all(|paused| paused != EVERY_CONFIG);
             let config = if listed { format!(" {name}") } else { String::new() };
             format!("kubectl hostconfig resume{config} --node {node_name}")
         }

@@ -1,13 +1,13 @@
 //! The colour and the mark of each state.
 
 use super::{
-    standing::{Standing, State},
-    view::{ConfigView, Verdict},
+    node_status::{NodeStatus, State},
+    view::{ConfigState, ConfigView},
 };
 use crate::page::Tone;
 
-impl Verdict {
-    pub fn look(self) -> (Tone, &'static str) {
+impl ConfigState {
+    pub fn style(self) -> (Tone, &'static str) {
         match self {
             Self::Ready => (Tone::Good, "✔ "),
             Self::Reconciling => (Tone::Busy, "◎ "),
@@ -17,7 +17,7 @@ impl Verdict {
 }
 
 impl State {
-    pub fn look(self) -> (Tone, &'static str) {
+    pub fn style(self) -> (Tone, &'static str) {
         match self {
             Self::Ready => (Tone::Good, "✔ "),
             Self::Failed | Self::Retrying => (Tone::Bad, "✗ "),
@@ -28,24 +28,24 @@ impl State {
     }
 }
 
-const DRIFTED_LOOK: (Tone, &str) = (Tone::Busy, "! ");
+const DRIFTED_STYLE: (Tone, &str) = (Tone::Busy, "! ");
 
 impl ConfigView {
     pub fn has_only_drifted(&self) -> bool {
-        self.state == Verdict::Ready && self.counts.drifted > 0
+        self.state == ConfigState::Ready && self.counts.drifted > 0
     }
 
-    pub fn look(&self) -> (Tone, &'static str) {
-        if self.has_only_drifted() { DRIFTED_LOOK } else { self.state.look() }
+    pub fn style(&self) -> (Tone, &'static str) {
+        if self.has_only_drifted() { DRIFTED_STYLE } else { self.state.style() }
     }
 }
 
-impl Standing {
+impl NodeStatus {
     pub fn has_only_drifted(&self) -> bool {
         self.state == State::Ready && self.drifted
     }
 
-    pub fn look(&self) -> (Tone, &'static str) {
-        if self.has_only_drifted() { DRIFTED_LOOK } else { self.state.look() }
+    pub fn style(&self) -> (Tone, &'static str) {
+        if self.has_only_drifted() { DRIFTED_STYLE } else { self.state.style() }
     }
 }

@@ -10,14 +10,14 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::{
-    answer,
     cluster::{self, Cluster, Error},
     done::{Done, report},
     page::Format,
     snapshot::{Config, Snapshot},
+    wait,
 };
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Scope {
@@ -48,7 +48,7 @@ pub async fn pause(
     format: Format,
 ) -> Result<ExitCode, Error> {
     if let Some(node) = node {
-        // A pause may outlive its config, and must still be lifted.
+        // Check the names only when pausing, so that the pause of a deleted config can still be lifted.
         if pausing && !configs.is_empty() {
             with_configs(cluster, configs).await?;
         }
@@ -64,18 +64,19 @@ pub async fn pause(
         }
         let patch = json!({"spec": {"suspend": pausing.then_some(true)}});
         cluster.patch(&cluster.configs(), name, patch).await?;
-        match answer::wait(cluster, name, PATIENCE, |it| it.verdict_on_spec().is_some()).await {
+        match wait::for_config(cluster, name, TIMEOUT, |it| it.condition_for_spec().is_some()).await
+        {
             Ok(after) => Ok(pause_result(&after, pausing, true)),
-            // The user may patch configs but not get them, or a deletion has ended with the pause.
+            // The read fails if the user may only patch configs, or if resuming has let a deletion finish.
             Err(_) => Ok(if pausing { "paused" } else { "resumed" }),
         }
     })
     .await
 }
 
-/// Nodes learn of a pause only through the controller, and can have pauses of their own.
+/// The message for a pause or resume. Nodes learn of a pause only through the controller.
 fn pause_result(config: &Config, pausing: bool, is_changed: bool) -> &'static str {
-    let is_seen = config.verdict_on_spec().is_some();
+    let is_seen = config.condition_for_spec().is_some();
     let has_paused_nodes = config.status.nodes.as_ref().is_some_and(|counts| counts.paused > 0);
     match (pausing, is_changed) {
         (true, _) if !is_seen => {
@@ -92,7 +93,7 @@ fn pause_result(config: &Config, pausing: bool, is_changed: bool) -> &'static st
     }
 }
 
-/// Checks every name before anything is changed.
+/// Reads the configs, and fails if any of the names does not exist.
 async fn with_configs(cluster: &Cluster, names: &[String]) -> Result<Snapshot, Error> {
     let snapshot = Snapshot::of_configs(cluster).await?;
     match names.iter().find(|name| !snapshot.configs.contains_key(*name)) {
@@ -101,7 +102,7 @@ async fn with_configs(cluster: &Cluster, names: &[String]) -> Result<Snapshot, E
     }
 }
 
-/// Reports what was done, even if an error ends it early.
+/// Runs `act` on each config, and reports what was done even if an error stops the loop.
 async fn each_config(
     names: &[String],
     format: Format,
@@ -142,10 +143,10 @@ async fn pause_node(
             Err(error) if error.has_code(409) && conflicts < 5 => conflicts += 1,
             Err(error) => return Err(error),
             Ok(_) => {
-                // The user may not be allowed to read the HostState, which says nothing about the pause.
+                // Ignore an error here: the pause is set even if the user may not read the HostState.
                 if pausing
                     && matches!(
-                        answer::has_pauses(cluster, name, PATIENCE, &listed(&new)).await,
+                        wait::for_pauses(cluster, name, TIMEOUT, &listed(&new)).await,
                         Ok(false)
                     )
                 {
@@ -171,7 +172,7 @@ fn listed(annotation: &str) -> BTreeSet<&str> {
     annotation.split(',').map(str::trim).filter(|name| !name.is_empty()).collect()
 }
 
-/// The annotation's next value, where empty means none.
+/// The new value of the pause annotation. An empty string means that the annotation is removed.
 fn edited(old: &str, configs: &[String], pausing: bool) -> Result<String, String> {
     let mut paused = listed(old);
     match (pausing, configs.is_empty(), paused.contains(EVERY_CONFIG)) {

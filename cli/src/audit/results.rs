@@ -1,4 +1,4 @@
-//! What each node has said of a config's rules. A rule passes only on a node's current word.
+//! Each node's results for a config's rules. A rule passes only if the node's current report says so.
 
 use std::collections::BTreeMap;
 
@@ -25,16 +25,16 @@ pub struct Audit {
     pub mode: Mode,
     pub warning: Option<String>,
     pub rules: Vec<Rule>,
-    /// By node.
-    pub answers: BTreeMap<String, Answer>,
+    /// The result of each selected node, by node name.
+    pub results: BTreeMap<String, NodeResult>,
 }
 
 #[derive(Default)]
-pub struct Answer {
-    /// Each with since when.
+pub struct NodeResult {
+    /// Each finding, and the time since which the node has reported it.
     pub findings: Vec<(Finding, Option<Timestamp>)>,
     pub skipped: Vec<String>,
-    /// Why there is no telling about the other rules.
+    /// Why the result is incomplete, so that the rules without a finding are unknown.
     pub gap: Option<String>,
     is_awaited: bool,
 }
@@ -42,7 +42,7 @@ pub struct Answer {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     pub rule: String,
-    /// As it is on the node, which a template may make differ from the rule.
+    /// The resource's name on the node. It differs from the rule if the rule has a template.
     pub resource: String,
     pub found: String,
     pub wanted: String,
@@ -80,58 +80,60 @@ impl Audit {
     fn of(snapshot: &Snapshot, name: &str, config: &Config) -> Self {
         let mut rules = rules::of(&config.spec);
         let selected = snapshot.nodes.iter().filter(|(_, node)| config.selects(node));
-        let answer = |(node_name, node): (&String, &Node)| {
-            let answer = match current_report(snapshot, (name, config), (node_name, node)) {
-                Ok(report) => Answer::of(report, node, config, &rules),
+        let result = |(node_name, node): (&String, &Node)| {
+            let result = match current_report(snapshot, (name, config), (node_name, node)) {
+                Ok(report) => NodeResult::of(report, node, config, &rules),
                 Err((gap, is_awaited)) => {
-                    Answer { gap: Some(gap), is_awaited, ..Answer::default() }
+                    NodeResult { gap: Some(gap), is_awaited, ..NodeResult::default() }
                 }
             };
-            (node_name.clone(), answer)
+            (node_name.clone(), result)
         };
-        let answers: BTreeMap<_, _> = selected.map(answer).collect();
-        for (finding, _) in answers.values().flat_map(|answer| &answer.findings) {
+        let results: BTreeMap<_, _> = selected.map(result).collect();
+        for (finding, _) in results.values().flat_map(|result| &result.findings) {
             if rules.iter().all(|rule| rule.name != finding.rule) {
                 rules.push(Rule { name: finding.rule.clone(), wanted: finding.wanted.clone() });
             }
         }
-        let warning = selectors::unmatched(&config.spec, snapshot).filter(|_| answers.is_empty());
-        Self { config: name.to_owned(), mode: config.spec.mode, warning, rules, answers }
+        let warning =
+            if results.is_empty() { selectors::unmatched(&config.spec, snapshot) } else { None };
+        Self { config: name.to_owned(), mode: config.spec.mode, warning, rules, results }
     }
 
     pub fn is_awaited(&self) -> bool {
-        self.answers.values().any(|answer| answer.is_awaited)
+        self.results.values().any(|result| result.is_awaited)
     }
 
     pub fn exit_code(&self) -> u8 {
-        let code =
-            |it: &Answer| if it.gap.is_some() { 3 } else { 2 * u8::from(!it.findings.is_empty()) };
-        self.answers.values().map(code).max().unwrap_or_default()
+        let code = |it: &NodeResult| {
+            if it.gap.is_some() { 3 } else { 2 * u8::from(!it.findings.is_empty()) }
+        };
+        self.results.values().map(code).max().unwrap_or_default()
     }
 }
 
-/// Or why there is none, and whether waiting may bring it.
+/// The node's report on the latest spec. The error says why there is none, and whether waiting may bring one.
 fn current_report<'a>(
     snapshot: &Snapshot,
     (name, config): (&str, &Config),
     (node_name, node): (&str, &'a Node),
 ) -> Result<&'a ConfigReport, (String, bool)> {
-    let Some(verdict) = config.verdict() else {
+    let Some(condition) = config.main_condition() else {
         return Err(("the controller has not seen this spec yet".to_owned(), true));
     };
     let is_audit = config.spec.mode == Mode::Audit;
-    let is_stalled = verdict.type_ == STALLED
-        && FleetReason::named(&verdict.reason)
+    let is_stalled = condition.type_ == STALLED
+        && FleetReason::named(&condition.reason)
             .is_some_and(|it| ![FleetReason::RolloutHalted, FleetReason::Conflict].contains(&it));
     let is_current = node.assignment(name).is_some_and(|it| config.is_met_by(it));
-    let report = node.report(name).filter(|_| is_current);
+    let report = if is_current { node.report(name) } else { None };
     let words =
         report.and_then(|it| it.condition(READY)).map(|it| it.message.clone()).unwrap_or_default();
     match report {
-        _ if let Some(silence) = snapshot.pods.silence(node_name, node) => {
-            Err((silence.message, false))
+        _ if let Some(outage) = snapshot.pods.outage(node_name, node) => {
+            Err((outage.message, false))
         }
-        _ if is_stalled => Err((format!("the config is Stalled: {}", verdict.message), false)),
+        _ if is_stalled => Err((format!("the config is Stalled: {}", condition.message), false)),
         _ if config.spec.suspend => Err((
             format!("the config is suspended; go on with: kubectl hostconfig resume {name}"),
             false,
@@ -153,28 +155,23 @@ fn current_report<'a>(
     }
 }
 
-impl Answer {
+impl NodeResult {
     fn of(report: &ConfigReport, node: &Node, config: &Config, rules: &[Rule]) -> Self {
         let is_audit = config.spec.mode == Mode::Audit;
         let changes = || report.plan.iter().filter(|it| is_audit || it.action == Assertion::FAILS);
-        // An older agent gives no values, and nor does a restart that is all there is to do.
+        // A change without values only follows from another change, so it is no finding. If no change has
+        // values, as with a pending restart or an older agent, every change counts.
         let has_values = changes().any(|it| it.found.is_some());
         let differing = changes().filter(|it| it.found.is_some() || !has_values);
         let mut findings = Vec::from_iter(
             differing.map(|it| (Finding::of(it, rules), it.since.as_ref().map(|it| it.0))),
         );
         let pending = node.pending_updates.get(&report.name);
-        if let Some(pending @ 1..) = pending.copied().filter(|_| is_audit) {
-            let found = Some(format!(
-                "{} pending; see: kubectl hostconfig updates {}",
-                count(pending, "update"),
-                report.name
-            ));
-            let change = PlannedChange {
-                resource: rules::UPDATES.to_owned(),
-                found,
-                ..PlannedChange::default()
-            };
+        if is_audit && let Some(pending @ 1..) = pending.copied() {
+            let (pending, name) = (count(pending, "update"), &report.name);
+            let found = Some(format!("{pending} pending; see: kubectl hostconfig updates {name}"));
+            let resource = rules::UPDATES.to_owned();
+            let change = PlannedChange { resource, found, ..PlannedChange::default() };
             findings.push((Finding::of(&change, rules), None));
         }
         let checks = &config.spec.health_checks;
@@ -205,13 +202,8 @@ impl Answer {
 impl Finding {
     fn of(change: &PlannedChange, rules: &[Rule]) -> Self {
         let rule = change.rule.as_ref().unwrap_or(&change.resource);
-        let declared = || {
-            rules
-                .iter()
-                .find(|it| it.name == *rule)
-                .map_or("as declared", |it| &it.wanted)
-                .to_owned()
-        };
+        let own_rule = rules.iter().find(|it| it.name == *rule);
+        let declared = || own_rule.map_or("as declared", |it| &it.wanted).to_owned();
         let due =
             || change.detail.clone().unwrap_or_else(|| format!("something to {}", change.action));
         Self {
