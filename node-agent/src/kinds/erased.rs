@@ -157,13 +157,10 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
             checkpoints,
         };
         let tag = self.tag;
+        let tagged = move |(id, original): (_, R::Original)| (id, Raw::tagged(tag, &original));
         let erased = move |it: Prepared<R::Staged, R::Original>| Prepared {
             staged: Staged(Box::new(it.staged)),
-            originals: it
-                .originals
-                .into_iter()
-                .map(|(id, it)| (id, Raw::tagged(tag, &it)))
-                .collect(),
+            originals: it.originals.into_iter().map(tagged).collect(),
             restores: it.restores,
             changes_it: it.changes_it,
         };

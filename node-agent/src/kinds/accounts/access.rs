@@ -114,12 +114,15 @@ impl User {
             }
             let file = read(cx, fields, name)?;
             let mut wanted = wanted.clone();
-            let found = if self.exclusive_keys { Some(file.keys.keys()) } else { None };
-            for key in unwanted.iter().chain(found.into_iter().flatten()) {
+            let mut to_remove = Vec::from_iter(&unwanted);
+            if self.exclusive_keys {
+                to_remove.extend(file.keys.keys());
+            }
+            for key in to_remove {
                 wanted.entry(key.clone()).or_default();
             }
             wanted.retain(|key, lines| file.lines(key) != *lines);
-            let needs_chmod = file.is_writable_by_others && name == MAIN_FILE && !self.undoing;
+            let needs_chmod = file.is_insecure && name == MAIN_FILE && !self.undoing;
             if !wanted.is_empty() || needs_chmod {
                 note_difference(&file, &wanted, draft);
                 draft.add("update keys", file.write(&self.name, &wanted, false));
@@ -203,7 +206,7 @@ fn note_difference(file: &KeyFile, changed: &Keys, draft: &mut Draft) {
     let faults = all_true([
         (&format!("{missing} of its SSH keys missing or changed"), missing > 0),
         (&format!("{extra} more in {}", file.name), extra > 0),
-        ("a ~/.ssh that others can write", file.is_writable_by_others),
+        ("a ~/.ssh that others can write", file.is_insecure),
     ]);
     draft.difference.add(faults, "the declared SSH keys");
 }

@@ -69,7 +69,7 @@ pub struct KeyFile {
     pub name: &'static str,
     pub keys: Keys,
     /// Others can write the file or its directory, so sshd would ignore the file.
-    pub is_writable_by_others: bool,
+    pub is_insecure: bool,
     home: PathBuf,
     /// Root owns the directory, so the user can't write there.
     needs_root: bool,
@@ -110,13 +110,8 @@ impl KeyFile {
             return refuse(home, "is another user's");
         }
         let needs_root = of_home.is_some_and(|it| is_only_roots(it.uid) && it.mode & 0o022 == 0);
-        let mut found = Self {
-            name,
-            keys: Keys::new(),
-            is_writable_by_others: false,
-            home: home.to_owned(),
-            needs_root,
-        };
+        let mut found =
+            Self { name, keys: Keys::new(), is_insecure: false, home: home.to_owned(), needs_root };
         for path in [&directory, &file] {
             let Some(entry) = cx.host.find(path).doing("read", path)? else { return Ok(found) };
             match &entry.entry {
@@ -132,7 +127,7 @@ impl KeyFile {
                 Entry::File if *path == file => {}
                 _ => return refuse(path, "is of the wrong type"),
             }
-            found.is_writable_by_others |= entry.mode & 0o022 != 0;
+            found.is_insecure |= entry.mode & 0o022 != 0;
         }
         let content = cx.host.content(&file, MAX_BYTES).doing("read", &file)?;
         Ok(Self { keys: by_key(String::from_utf8_lossy(&content).lines()), ..found })

@@ -76,13 +76,16 @@ impl Login<'_> {
     /// sshd opens the file as the user. `entries` has the file first, and then each directory above it.
     async fn check_readable(&self, cx: &Cx<'_>, entries: &[(&Path, Found)]) -> LoginCheck {
         let (uid, gid) = (number(self.found, Field::Uid), number(self.found, Field::Group));
+        if uid == Some(0) {
+            return Ok(());
+        }
         let is_closed = |(at, (_, found)): &(usize, &(&Path, Found))| {
             let is_in_group = Some(found.gid) == gid;
             let shift = if Some(found.uid) == uid { 6 } else { u32::from(is_in_group) * 3 };
             (found.mode >> shift) & if *at == 0 { 0o4 } else { 0o1 } == 0
         };
         let closed = entries.iter().enumerate().rfind(is_closed);
-        let (false, Some((_, (path, _)))) = (uid == Some(0), closed) else { return Ok(()) };
+        let Some((_, (path, _))) = closed else { return Ok(()) };
         // An ACL or another group may still let the user in.
         let file = entries[0].0.to_string_lossy();
         let user = cx.host.user(&self.user.name).await;

@@ -207,9 +207,9 @@ pub enum AfterJob {
 #[derive(Clone, Copy, PartialEq)]
 pub enum UndoOrder {
     First,
-    /// In the reverse of the config's order.
+    /// The step is undone in the reverse of the config's order.
     Backwards,
-    /// In reverse order too, but never batched with the steps before it.
+    /// Like `Backwards`, but never batched with the steps before it.
     BackwardsAlone,
     Last,
 }

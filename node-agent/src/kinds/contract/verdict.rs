@@ -101,23 +101,20 @@ impl<A> Verdict<A> {
         match self {
             Self::Converged(remark) => Verdict::Converged(remark),
             Self::Waiting(wait) => Verdict::Waiting(wait),
-            Self::Change(Change {
-                summary,
-                difference,
-                fires,
-                routine,
-                is_quiet,
-                caveat,
-                action,
-            }) => Verdict::Change(Change {
-                summary,
-                difference,
-                fires,
-                routine,
-                is_quiet,
-                caveat,
-                action: convert(action),
-            }),
+            Self::Change(change) => {
+                let Change { summary, difference, fires, routine, is_quiet, caveat, action } =
+                    change;
+                let action = convert(action);
+                Verdict::Change(Change {
+                    summary,
+                    difference,
+                    fires,
+                    routine,
+                    is_quiet,
+                    caveat,
+                    action,
+                })
+            }
         }
     }
 }

@@ -37,21 +37,15 @@ pub fn read(cx: &mut Cx<'_>, live: &str, kernelopts: &str) -> Result<Vec<Entry>,
             Vec::from_iter(host.list(directory).filter(|it| it.to_str().is_some_and(is_usual)));
         paths.sort();
         for path in paths {
-            let mut entry = Entry {
-                text: read_text(cx, &path)?.unwrap_or_default(),
-                path,
-                options: String::new(),
-            };
-            entry.options = entry
-                .values("options")
-                .collect::<Vec<_>>()
-                .join(" ")
-                .replace("$kernelopts", kernelopts);
+            let text = read_text(cx, &path)?.unwrap_or_default();
+            let mut entry = Entry { text, path, options: String::new() };
+            let options = Vec::from_iter(entry.values("options")).join(" ");
+            entry.options = options.replace("$kernelopts", kernelopts);
             let is_another_system =
                 root(live).zip(root(&entry.options)).is_some_and(|(ours, its)| ours != its);
-            all.extend(
-                (entry.values("linux").next().is_some() && !is_another_system).then_some(entry),
-            );
+            if entry.values("linux").next().is_some() && !is_another_system {
+                all.push(entry);
+            }
         }
     }
     all.sort_by_cached_key(|entry| {

@@ -110,18 +110,10 @@ impl Procedural for KernelArguments {
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
-        let (mut live, memo) = (
-            cx.host.text(LIVE.as_ref()).doing("read", LIVE)?,
-            cx.records().memos.get::<Memo>(cx.id),
-        );
-        let kept = cx
-            .records()
-            .kept_of_kind(Kind::KernelArgument)
-            .into_iter()
-            .filter(|it| it.0 != self.name)
-            .map(|it| it.1)
-            .collect::<Vec<_>>();
-        let goal = Goal::new(self.declared.clone().unwrap_or_default(), &memo.footprint, &kept);
+        let mut live = cx.host.text(LIVE.as_ref()).doing("read", LIVE)?;
+        let memo: Memo = cx.records().memos.get(cx.id);
+        let others = self.declared_by_others(cx);
+        let goal = Goal::new(self.declared.clone().unwrap_or_default(), &memo.footprint, &others);
         let loader = match Loader::find(cx, &live) {
             // The arguments can be right without a supported boot loader, as when a hypervisor passes them.
             Err(problem) if problem.reason == Reason::Unsupported && goal.holds(&live) => {
@@ -139,14 +131,12 @@ impl Procedural for KernelArguments {
             }
         }
         let seen = Seen { live, loader, memo, goal };
-        let (is_rolling_back, is_unconfirmed) = {
-            let trials = &cx.records().trials;
-            (trials.is_rolling_back(cx.config), trials.is_unconfirmed(cx.config))
-        };
+        let is_rolling_back = cx.records().trials.is_rolling_back(cx.config);
+        let is_unconfirmed = cx.records().trials.is_unconfirmed(cx.config);
         match seen.goal.holds(&seen.live) {
             _ if self.undoing => self.plan_default(cx, seen, true).await,
             true => self.plan_default(cx, seen, !is_unconfirmed).await,
-            // The rollback's own reboot is still to come.
+            // A rollback will reboot the node itself, so no trial is started.
             false if is_rolling_back => Ok(Verdict::Converged(None)),
             false => self.plan_trial_boot(cx, seen).await,
         }
@@ -162,6 +152,12 @@ impl Procedural for KernelArguments {
 }
 
 impl KernelArguments {
+    fn declared_by_others(&self, cx: &Cx<'_>) -> Vec<Changes> {
+        let records = cx.records();
+        let all = records.kept_of_kind(Kind::KernelArgument).into_iter();
+        all.filter(|it| it.0 != self.name).map(|it| it.1).collect()
+    }
+
     /// Plans one boot with the new arguments. Fails if such a boot has been tried already.
     async fn plan_trial_boot(&self, cx: &mut Cx<'_>, seen: Seen) -> Assessed<Original> {
         let retry = cx.records().journal.of(cx.config).retry.clone();
@@ -188,19 +184,17 @@ impl KernelArguments {
         let memos = Some((Raw::of(&tried), Raw::of(&tried)));
         let procedure =
             Procedure { proof: seen.loader.proof()?, memos, ..Procedure::new(steps, original) };
-        Ok(Verdict::Change(Change {
-            routine,
-            ..Change::new("boot once with them", difference, true, procedure)
-        }))
+        let change = Change::new("boot once with them", difference, true, procedure);
+        Ok(Verdict::Change(Change { routine, ..change }))
     }
 
-    /// Makes the arguments the default if `may_make_default` is set, and removes this resource from
+    /// Makes the arguments the default if `may_persist` is set, and removes this resource from
     /// the trial.
     async fn plan_default(
         &self,
         cx: &mut Cx<'_>,
         seen: Seen,
-        may_make_default: bool,
+        may_persist: bool,
     ) -> Assessed<Original> {
         let Seen { live, loader, memo, goal } = &seen;
         let (texts, then) = loader.as_default(cx, &self.name, self.declared.as_ref(), goal)?;
@@ -215,13 +209,13 @@ impl KernelArguments {
         let is_pending = memo.trial.as_ref().is_some_and(|it| it.boot_id == cx.host.boot_id());
         let (mut before, mut after) = (memo.clone(), Memo { trial: None, ..memo.clone() });
         let default = lines.last().map_or("", String::as_str);
-        if may_make_default && !is_default {
+        if may_persist && !is_default {
             let footprint = memo.footprint.after(&goal.declared, default);
             (before.footprint, before.is_unfinished) =
                 (memo.footprint.clone().union(&footprint), true);
             after = Memo { settled: self.declared.clone(), footprint, ..Memo::default() };
             steps.extend(then.map(Step::from));
-        } else if (may_make_default && memo.trial.is_some()) || is_pending {
+        } else if (may_persist && memo.trial.is_some()) || is_pending {
             steps.clear();
         } else {
             return Ok(Verdict::Converged(None));
@@ -230,23 +224,13 @@ impl KernelArguments {
         let is_on_trial =
             memo.trial.as_ref().is_some_and(|it| it.goal.holds(live) && !it.goal.holds(default));
         let is_quiet = !self.undoing || (goal.holds(live) && !is_on_trial);
-        let summary =
-            if may_make_default && !is_default { "make the default" } else { "end the trial" };
+        let summary = if may_persist && !is_default { "make the default" } else { "end the trial" };
         let memos = Some((Raw::of(&before), Raw::of(&after)));
-        let procedure = Procedure {
-            memos,
-            ..Procedure::new(steps, Original { settled: memo.settled.clone() })
-        };
-        Ok(Verdict::Change(Change {
-            routine: memo.trial.is_some(),
-            is_quiet,
-            ..Change::new(
-                summary,
-                Difference::of("not the boot loader's default", "the default"),
-                !is_quiet,
-                procedure,
-            )
-        }))
+        let original = Original { settled: memo.settled.clone() };
+        let procedure = Procedure { memos, ..Procedure::new(steps, original) };
+        let difference = Difference::of("not the boot loader's default", "the default");
+        let change = Change::new(summary, difference, !is_quiet, procedure);
+        Ok(Verdict::Change(Change { routine: memo.trial.is_some(), is_quiet, ..change }))
     }
 
     /// Returns the steps that update the trial entry, which all resources share. The entry has the
@@ -271,10 +255,8 @@ impl KernelArguments {
             );
         }
         let change = |line: &str| {
-            with_reboot_on_failure(
-                goals.values().fold(line.to_owned(), |line, it| it.apply(&line)),
-                &goals,
-            )
+            let line = goals.values().fold(line.to_owned(), |line, it| it.apply(&line));
+            with_reboot_on_failure(line, &goals)
         };
         let (mut steps, _) = rewrite(cx, seen.loader.trial(is_due.then_some(&change))).await?;
         if seen.loader.is_armed(cx.host) != is_due {
@@ -303,9 +285,6 @@ fn with_reboot_on_failure(line: String, goals: &BTreeMap<String, Goal>) -> Strin
         let is_declared = goals.values().any(|goal| goal.declared.touches(it));
         !(is_declared || (has_timeout && it.starts_with("panic=")))
     };
-    Changes {
-        present: REBOOT_ON_FAILURE.into_iter().filter(is_needed).map(str::to_owned).collect(),
-        absent: Vec::new(),
-    }
-    .apply(&line)
+    let present = REBOOT_ON_FAILURE.into_iter().filter(is_needed).map(str::to_owned).collect();
+    Changes { present, absent: Vec::new() }.apply(&line)
 }

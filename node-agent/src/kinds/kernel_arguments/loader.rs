@@ -70,29 +70,23 @@ impl Loader {
             .is_some_and(|it| it.starts_with("systemd-boot"))
         {
             let default = efi_variable(cx.host, "LoaderEntryDefault");
-            return Ok(Self::SystemdBoot(with_default(
-                entries::read(cx, live, "")?,
-                default.as_deref(),
-            )?));
+            let all = with_default(entries::read(cx, live, "")?, default.as_deref())?;
+            return Ok(Self::SystemdBoot(all));
         }
         let grub = Grub::find(cx)?
             .ok_or_else(|| unsupported("this host has no menu of GRUB's or systemd-boot's"))?;
         let saved = grub.variable("saved_entry");
         if grub.config.lines().any(|line| line.trim() == "blscfg") {
-            let all = with_default(
-                entries::read(cx, live, grub.variable("kernelopts").unwrap_or_default())?,
-                saved,
-            )?;
+            let kernelopts = grub.variable("kernelopts").unwrap_or_default();
+            let all = with_default(entries::read(cx, live, kernelopts)?, saved)?;
             return Ok(Self::GrubEntries(grub, all));
         } else if !cx.host.is_file(UPDATE_GRUB.as_ref()) {
             return Err(unsupported("this host's GRUB has neither update-grub nor boot entries"));
         }
         let entry = default_entry(&grub.config, saved)
-            .filter(|it| it.iter().any(|it| kernel_line(it).is_some()));
-        Ok(Self::GrubMenu(
-            grub,
-            entry.ok_or_else(|| unsupported("GRUB's default entry doesn't start Linux itself"))?,
-        ))
+            .filter(|it| it.iter().any(|it| kernel_line(it).is_some()))
+            .ok_or_else(|| unsupported("GRUB's default entry doesn't start Linux itself"))?;
+        Ok(Self::GrubMenu(grub, entry))
     }
 
     /// The files under /etc that [`Self::as_default`] may write.
@@ -151,10 +145,8 @@ impl Loader {
             kernel_line.map(|it| (KERNEL_LINE.to_owned(), text(goal.apply(it.trim()) + "\n"))),
         );
         let entry = |it: &Entry| {
-            (
-                it.path.to_string_lossy().into_owned(),
-                text(it.with_options(&goal.apply(&it.options))),
-            )
+            let content = it.with_options(&goal.apply(&it.options));
+            (it.path.to_string_lossy().into_owned(), text(content))
         };
         texts.extend(all.iter().map(entry));
         Ok((texts, None))

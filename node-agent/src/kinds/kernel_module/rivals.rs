@@ -67,11 +67,9 @@ fn wins(line: &str, module: &str, options: Option<&str>, is_later: bool) -> bool
         && match (verb, options) {
             ("install", None) => !is_later && !does_nothing(rest),
             ("options", Some(ours)) if is_later => {
-                rest.iter().map(|it| split_option(it)).any(|theirs| {
-                    ours.split_whitespace()
-                        .map(split_option)
-                        .any(|it| it.0 == theirs.0 && it.1 != theirs.1)
-                })
+                let ours = Vec::from_iter(ours.split_whitespace().map(split_option));
+                let mut theirs = rest.iter().map(|it| split_option(it));
+                theirs.any(|(key, value)| ours.iter().any(|it| it.0 == key && it.1 != value))
             }
             _ => false,
         }

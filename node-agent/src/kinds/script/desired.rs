@@ -165,12 +165,7 @@ impl Script {
 
     /// Whether the config's `record` is from a run of exactly this script. A record with no user and
     /// working directory is compared by its digest alone.
-    pub(super) fn matches_record(
-        &self,
-        records: &Records,
-        config: &str,
-        record: &ScriptRecord,
-    ) -> bool {
+    pub(super) fn owns_run(&self, records: &Records, config: &str, record: &ScriptRecord) -> bool {
         let place = self.place(self.run_digest(records));
         let noted = self.noted_place(records, config);
         // A one-off never runs twice, even where an upgrade of the agent changes its digest.
@@ -234,7 +229,7 @@ impl Script {
         of(config).or_else(|| {
             let mut others = records.journal.configs.keys().filter_map(|other| of(other));
             others.find(|(other, record)| {
-                self.matches_record(records, other, record)
+                self.owns_run(records, other, record)
                     && record.outcome != Outcome::Failed
                     && !self.undoing
             })

@@ -60,9 +60,8 @@ impl Script {
     fn read_records(&self, cx: &Cx<'_>) -> Seen {
         let records = &cx.records();
         let record = self.last_run(records, cx.config);
-        let current = record
-            .filter(|(config, it)| self.matches_record(records, config, it))
-            .map(|(_, it)| it);
+        let current =
+            record.filter(|(config, it)| self.owns_run(records, config, it)).map(|(_, it)| it);
         Seen {
             running: record.is_some_and(|(_, it)| matches!(it.outcome, Outcome::Running { .. })),
             outcome: current.map(|record| record.outcome.clone()),

@@ -18,8 +18,7 @@ impl Script {
     /// has `rerunOnChange: false`, or if no Secrets have been noted yet.
     pub(super) fn accept_secrets(&self, records: &mut Records, config: &str) {
         let last_run = self.last_run(records, config);
-        let is_current =
-            last_run.is_some_and(|(of, record)| self.matches_record(records, of, record));
+        let is_current = last_run.is_some_and(|(of, record)| self.owns_run(records, of, record));
         // A script with no `check` that has never run has left nothing on the host.
         let has_effect = last_run.is_some() || self.check.is_some();
         let is_first = self.noted_secrets(records, config).is_none();

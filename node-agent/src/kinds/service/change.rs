@@ -48,12 +48,8 @@ impl Action {
         for (at, operation) in self.operations.iter().enumerate() {
             // An earlier operation has reloaded systemd, which may have revealed new dependencies.
             if at > 0 && *operation == Operation::Stop {
-                guard::expect_node_unharmed(
-                    cx.host,
-                    &cx.host.unit(&self.unit.id).await?,
-                    *operation,
-                )
-                .await?;
+                guard::protect_node(cx.host, &cx.host.unit(&self.unit.id).await?, *operation)
+                    .await?;
             }
             perform(cx.host, *operation, &unit_name(&id.key), &self).await?;
             if matches!(operation, Operation::Enable | Operation::Relink)

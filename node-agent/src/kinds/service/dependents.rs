@@ -85,7 +85,7 @@ pub async fn stopped_by_start(host: &dyn Host, unit: &Unit) -> Result<Vec<Affect
     let (mut stopped, mut seen) = (Vec::new(), HashSet::new());
     for Affected { unit, chain, .. } in &started {
         for name in unit.conflicts.iter().chain(&unit.conflicted_by) {
-            // A unit conflicts with these by default, and they are inactive on a running host.
+            // A unit conflicts with these targets by default, and they are inactive on a running host.
             if ["shutdown.target", "umount.target"].contains(&name.as_str()) || !seen.insert(name) {
                 continue;
             }

@@ -44,17 +44,17 @@ pub async fn check(cx: &Cx<'_>, action: &Action, purpose: Purpose) -> Result<(),
         unit.required_by.retain(|by| !host.is_link(link(by).as_ref()));
     }
     for operation in &action.operations {
-        expect_node_unharmed(host, &unit, *operation).await?;
+        protect_node(host, &unit, *operation).await?;
     }
     if purpose == Purpose::Revert && action.operations.contains(&Operation::Stop) {
         let dependents = stopped_with(host, &unit).await?;
-        expect_no_foreign_dependents(&unit, &dependents, &cx.records())?;
+        protect_others(&unit, &dependents, &cx.records())?;
     }
     Ok(())
 }
 
 /// Fails if the operation would stop a unit that the node needs, or keep it from starting at boot.
-pub async fn expect_node_unharmed(
+pub async fn protect_node(
     host: &dyn Host,
     unit: &Unit,
     operation: Operation,
@@ -120,7 +120,7 @@ pub async fn expect_node_unharmed(
 }
 
 /// Fails if a Revert that stops `unit` would also stop a running unit that someone else has started.
-pub fn expect_no_foreign_dependents(
+pub fn protect_others(
     unit: &Unit,
     dependents: &[Affected],
     records: &Records,

@@ -58,10 +58,8 @@ impl Service {
         }
         let result = expect_none_ignored(&finished.output, &files)
             .and_then(|()| expect_no_cycle(&finished.output, &unit.id));
-        cx.in_progress
-            .get::<VerifyCache>()
-            .0
-            .insert(unit.id.clone(), (digest.clone(), result.clone()));
+        let cached = (digest.clone(), result.clone());
+        cx.in_progress.get::<VerifyCache>().0.insert(unit.id.clone(), cached);
         result.map(|()| digest)
     }
 }

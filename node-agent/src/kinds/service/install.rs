@@ -20,7 +20,7 @@ pub const DEPENDENCIES: [(&str, &str); 3] =
 pub struct Install {
     /// The units that should start this unit.
     pub starters: BTreeSet<String>,
-    /// The links for those units, and for the aliases.
+    /// The links that enabling creates, for the starting units and for the aliases.
     pub links: BTreeSet<PathBuf>,
     /// The links that the unit file asks for, but a drop-in has cleared.
     pub dropped: BTreeSet<PathBuf>,

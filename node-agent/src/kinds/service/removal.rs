@@ -6,7 +6,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::{
     dependents::{Affected, requiring, stopped_with},
-    guard::expect_no_foreign_dependents,
+    guard::protect_others,
 };
 use crate::{
     host::{
@@ -40,11 +40,7 @@ pub async fn check_file(cx: &Cx<'_>, file: &File, change: &FileChange) -> Result
     let dependents = requiring(host, &unit).await?;
     let refused = format!("{} is not {}", path.display(), if masks { "masked" } else { "removed" });
     expect_not_vital(host, &unit, &dependents, &refused).await?;
-    if file.undoing.is_some() {
-        expect_no_foreign_dependents(&unit, &dependents, &cx.records())
-    } else {
-        Ok(())
-    }
+    if file.undoing.is_some() { protect_others(&unit, &dependents, &cx.records()) } else { Ok(()) }
 }
 
 /// Checks the removal of a package, which stops its units and takes its programs away.

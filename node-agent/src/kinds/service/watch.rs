@@ -74,11 +74,8 @@ impl JobWatch {
             );
         }
         if unit.has_job() || is_in_transition(unit) {
-            let stuck = format!(
-                "is still {} after {} minutes",
-                unit.active_state,
-                JOB_TIMEOUT.as_secs() / 60
-            );
+            let minutes = JOB_TIMEOUT.as_secs() / 60;
+            let stuck = format!("is still {} after {minutes} minutes", unit.active_state);
             return if elapsed > JOB_TIMEOUT { Progress::Failed(stuck) } else { Progress::Pending };
         }
         let ran = Duration::from_micros(details.exec_main_exit_timestamp_monotonic) > self.since.0;

@@ -16,7 +16,7 @@ pub const DIRECTORY: &str = "/etc/ssh";
 pub const DROP_INS: &str = "/etc/ssh/sshd_config.d";
 /// sshd reads the first of these that exists. The second is openSUSE's.
 pub const MAIN_FILES: [&str; 2] = ["/etc/ssh/sshd_config", "/usr/etc/ssh/sshd_config"];
-/// sshd has the same limit.
+/// sshd limits nested `Include` lines to the same depth.
 const MAX_INCLUDE_DEPTH: usize = 16;
 /// Files that include each other would otherwise be read a vast number of times.
 const MAX_FILES: usize = 1000;

@@ -103,13 +103,13 @@ async fn check_read_file(
     let (mut seen, mut checked) = (HashSet::new(), HashSet::new());
     for ours in &config.lines {
         let Directive { keyword, .. } = &ours.directive;
-        let is_declared = *ours.file == *file
-            && !CUMULATIVE.contains(&keyword.as_str())
-            && declared.iter().any(|directive| directive.is_same(&ours.directive));
+        if *ours.file != *file || CUMULATIVE.contains(&keyword.as_str()) {
+            continue;
+        }
         // A further copy of the same line, such as in a `Match` section, belongs to someone else.
         let copies = declared.iter().filter(|it| it.is_same(&ours.directive)).count();
         let nth_copy = (0..copies).find(|nth| !seen.contains(&(&ours.directive.text, *nth)));
-        let (true, Some(nth_copy)) = (is_declared, nth_copy) else { continue };
+        let Some(nth_copy) = nth_copy else { continue };
         seen.insert((&ours.directive.text, nth_copy));
         if !checked.insert((keyword, &ours.criteria)) {
             continue;
@@ -179,11 +179,8 @@ fn winner<'a>(config: &'a Config, ours: &'a Located) -> &'a Located {
     let applies = |line: &&Located| {
         !line.criteria.is_empty() && (line.is_for_all() || line.criteria == ours.criteria)
     };
-    rivals
-        .clone()
-        .find(applies)
-        .or_else(|| rivals.find(|it| it.criteria.is_empty()))
-        .unwrap_or(ours)
+    let in_section = rivals.clone().find(applies);
+    in_section.or_else(|| rivals.find(|it| it.criteria.is_empty())).unwrap_or(ours)
 }
 
 fn overridden(config: &Config, ours: &Located, winner: &Located) -> Problem {

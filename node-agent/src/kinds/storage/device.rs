@@ -103,9 +103,6 @@ pub async fn contents(host: &dyn Host, device: &Path) -> Result<Vec<String>, Pro
 /// Returns the command that formats the device. The command first checks again that the device is blank.
 pub fn format(device: &Path, file_system: &str) -> Run {
     let subject = format!("formatting {}", device.display());
-    Run::script(
-        &subject,
-        &format!("{SIGNATURES}{FORMAT}"),
-        &[&device.to_string_lossy(), file_system],
-    )
+    let script = format!("{SIGNATURES}{FORMAT}");
+    Run::script(&subject, &script, &[&device.to_string_lossy(), file_system])
 }

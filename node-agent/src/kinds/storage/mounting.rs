@@ -119,10 +119,8 @@ impl Goal<'_> {
         live.add_unmounts(point, unmounts);
         let script =
             format!("{}{}{MOUNT}", mount_point_script(cx.host, wanted), scope_prefix(wanted));
-        live.add(
-            "mount",
-            as_mount_command(Run::script("mount", &script, &arguments(wanted, self.path))),
-        );
+        let run = Run::script("mount", &script, &arguments(wanted, self.path));
+        live.add("mount", as_mount_command(run));
         live.steps
             .push(recognition::remember(cx, &Row { path: self.path.into(), ..wanted.clone() }));
         Ok(live)
@@ -208,26 +206,15 @@ impl Goal<'_> {
             let had = |flag: &str| live.mounted.as_ref().is_some_and(|it| it.has(flag));
             let is_ours = !self.listed.is_empty();
             let flags = FLAGS.iter().filter(|(flag, _)| has(&top.flags, flag));
+            let is_cleared = |flag: &str| flag == "ro" || (is_ours && had(flag));
             let flags =
-                flags.map(
-                    |&(flag, opposite)| {
-                        if flag == "ro" || (is_ours && had(flag)) { opposite } else { flag }
-                    },
-                );
+                flags.map(|&(flag, opposite)| if is_cleared(flag) { opposite } else { flag });
             let start = if wanted.is_bind() || is_served { "remount,bind" } else { "remount" };
             let options =
                 Vec::from_iter([start].into_iter().chain(flags).chain(options::own(wanted)))
                     .join(",");
-            let run = Run::program(&[
-                "mount",
-                "-o",
-                &options,
-                "--source",
-                &top.source,
-                "--target",
-                self.path,
-            ]);
-            live.add("remount", as_mount_command(run));
+            let words = ["mount", "-o", &options, "--source", &top.source, "--target", self.path];
+            live.add("remount", as_mount_command(Run::program(&words)));
         }
         Ok(())
     }
@@ -364,9 +351,6 @@ fn trial_mount(row: &Row, point: &str, unmounts: usize) -> Run {
     let inner = format!("{}{MOUNT} -n\n{unmount}", unmount.repeat(unmounts));
     let script =
         format!("unshare --mount --propagation private sh -ec {} sh \"$@\"", quote(&inner));
-    as_mount_command(Run::script(
-        "the old mount stays, because a trial of the new one",
-        &script,
-        &arguments(row, point),
-    ))
+    let subject = "the old mount stays, because a trial of the new one";
+    as_mount_command(Run::script(subject, &script, &arguments(row, point)))
 }

@@ -188,10 +188,8 @@ impl Procedural for Swap {
         persist.extend((!units.is_empty()).then_some(Step::QueueDaemonReload));
         persist.extend(fstab.steps(cx).await?);
         if !persist.is_empty() {
-            difference.turn(
-                if self.is_on { "on at boot" } else { "kept off at boot" },
-                self.undoing.is_none(),
-            );
+            let state = if self.is_on { "on at boot" } else { "kept off at boot" };
+            difference.turn(state, self.undoing.is_none());
         }
         if self.is_on && (!on.is_empty() || fstab.is_changed()) {
             kubelet::expect_tolerant(cx.host)?;
@@ -335,12 +333,9 @@ impl Swap {
             units.extend([UNIT, WANTED_BY]);
             units.extend((!is_masked).then_some((TARGET, "")));
         }
+        let to_turn_off = active.iter().filter(|it| must_turn_off(it));
         Ok(State {
-            is_on: active
-                .iter()
-                .filter(|it| must_turn_off(it))
-                .map(|it| (it.clone(), false))
-                .collect(),
+            is_on: to_turn_off.map(|it| (it.clone(), false)).collect(),
             files: original.files.into_iter().filter(|(_, size)| size.is_none()).collect(),
             units: units.into_iter().map(|(path, it)| (path.to_owned(), text(it))).collect(),
             ..State::default()

@@ -129,12 +129,8 @@ impl Resource for Sysctl {
         let ([_, ours], mut read) = (self.paths(), Vec::new());
         let others = boot::assignment(cx.host, &self.name, &ours, &mut read);
         // A directory's watch misses a change to the target of a link in it.
-        cx.watches.extend(
-            read.iter()
-                .filter(|it| cx.host.is_link(it))
-                .filter_map(|it| cx.host.resolve(it))
-                .map(Watch::Path),
-        );
+        let links = read.iter().filter(|it| cx.host.is_link(it));
+        cx.watches.extend(links.filter_map(|it| cx.host.resolve(it)).map(Watch::Path));
         cx.watches.extend(boot::DIRECTORIES.map(|it| Watch::Directory(it.into())));
         let agrees =
             |it: &boot::Assignment| kernel_values::holds(&self.name, &it.value, &self.value);
@@ -198,25 +194,13 @@ impl Resource for Sysctl {
                 format!("{}, at boot too", self.value),
             ),
         };
-        Ok(Verdict::Change(Change {
-            difference,
-            is_quiet: false,
-            summary: if differs { "set" } else { "persist" }.to_owned(),
-            fires,
-            routine: blind.is_some(),
-            caveat: blind.as_ref().map(|_| write_only().to_string()),
-            action: Action {
-                live: differs.then(|| (path, self.value.clone())),
-                coupled: self.coupled.clone(),
-                boot_files,
-                original: Original {
-                    value: was,
-                    ours: self.value.clone(),
-                    coupled: BTreeMap::new(),
-                },
-                blind,
-            },
-        }))
+        let (routine, caveat) = (blind.is_some(), blind.as_ref().map(|_| write_only().to_string()));
+        let original = Original { value: was, ours: self.value.clone(), coupled: BTreeMap::new() };
+        let live = differs.then(|| (path, self.value.clone()));
+        let action = Action { live, coupled: self.coupled.clone(), boot_files, original, blind };
+        let change =
+            Change::new(if differs { "set" } else { "persist" }, difference, fires, action);
+        Ok(Verdict::Change(Change { routine, caveat, ..change }))
     }
 
     fn file_changes(action: &Action) -> Vec<&FileChange> {

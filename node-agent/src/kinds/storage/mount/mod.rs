@@ -94,15 +94,12 @@ impl Describe for Mount {
                 let path = peer.path().unwrap_or(peer.key().as_ref());
                 let is_inside = path.starts_with(&self.path)
                     && !(kind == Kind::Mount && peer.key() == self.path);
-                match is_inside {
-                    true if self.wanted.is_none() && matches!(kind, Kind::Mount | Kind::Swap) => {
-                        edges.push(Edge::After(at))
-                    }
-                    true => edges.push(Edge::Before(at)),
-                    false if source.is_some_and(|it| it.starts_with(path)) => {
-                        edges.push(Edge::After(at))
-                    }
-                    false => {}
+                let must_go_first =
+                    self.wanted.is_none() && matches!(kind, Kind::Mount | Kind::Swap);
+                if is_inside {
+                    edges.push(if must_go_first { Edge::After(at) } else { Edge::Before(at) });
+                } else if source.is_some_and(|it| it.starts_with(path)) {
+                    edges.push(Edge::After(at));
                 }
             }
         }
