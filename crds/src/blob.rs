@@ -1,11 +1,9 @@
-//! The value of a key in a ConfigMap or Secret.
-
 use std::sync::Arc;
 
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 
-/// Bytes that stay readable where they are text.
+/// The value of a key in a ConfigMap or Secret. UTF-8 is stored as text, and other bytes in base64.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Blob {

@@ -1,5 +1,3 @@
-//! Building status conditions.
-
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
@@ -7,10 +5,10 @@ pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const DRIFTED: &str = "Drifted";
-/// After a rollback: the revision before holds on the node, and passes its health checks.
+/// True after a rollback if the previous revision is applied on the node and passes its health checks.
 pub const HEALTHY: &str = "Healthy";
 
-/// Makes the conditions of one status, keeping each transition time while its status holds.
+/// Builds the conditions of one status. A condition keeps its transition time until its status changes.
 pub struct Conditions<'a> {
     pub previous: &'a [Condition],
     pub generation: i64,
@@ -43,7 +41,7 @@ pub fn is_true(conditions: &[Condition], kind: &str) -> bool {
     conditions.iter().any(|condition| condition.type_ == kind && condition.status == "True")
 }
 
-/// The API keeps whole seconds. Anything finer would look like a change when it is read back.
+/// Rounds down to whole seconds, as the API does. A finer time would look changed when it is read back.
 pub fn api_time(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::fleet_reason::FleetReason;
 use crate::is_default;
 
-/// How far the config has come on its nodes.
+/// The progress of the config on its nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("default" = {"observedGeneration": -1}))]
@@ -18,7 +18,8 @@ pub struct HostConfigStatus {
     /// The versions of the ConfigMaps and Secrets that this status describes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observed_sources: Vec<ObservedSource>,
-    /// `Ready`, `Reconciling`, `Stalled` and `Drifted`. During an undo, `Undone` is true once the nodes have the earlier revision.
+    /// The conditions `Ready`, `Reconciling`, `Stalled` and `Drifted`. During an undo, `Undone` is true once
+    /// the nodes have the earlier revision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -28,7 +29,8 @@ pub struct HostConfigStatus {
     /// The revision being rolled out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub update_revision: Option<String>,
-    /// Ready and selected nodes, such as `2/3`. Where none is selected any more, those left, such as `3 to revert`.
+    /// The numbers of Ready and selected nodes, such as `2/3`. If no node is selected any more, the number that
+    /// still have the config, such as `3 to revert`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     /// How many nodes are in each state.
@@ -40,13 +42,14 @@ pub struct HostConfigStatus {
     /// The first few other nodes that are not Ready, and what each waits for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<NodeNote>,
-    /// The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first. The last proven revision and the target of an undo are always kept.
+    /// The last `revisionHistoryLimit` revisions, oldest first. The last revision that is not `unproven` and
+    /// the target of an undo are always kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastRevision>,
-    /// The last revision that got through `rollout.canarySoak`.
+    /// The last revision that passed `rollout.canarySoak`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soaked_revision: Option<String>,
-    /// Set where the config has `updates`.
+    /// The state of patching, if the config has `updates`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub updates: Option<UpdatesStatus>,
 }
@@ -66,52 +69,52 @@ pub struct ObservedSource {
     pub resource_version: Option<String>,
 }
 
-/// The rounds of patching, and what the nodes still lack.
+/// The rounds of patching, and the updates that are pending on the nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct UpdatesStatus {
-    /// When the nodes were last asked to refresh their index.
+    /// When the nodes were last asked to refresh their package index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scanned_at: Option<Time>,
-    /// A round waits for their answers.
+    /// True while a round waits for the nodes to report their pending updates.
     #[serde(skip_serializing_if = "is_default")]
     pub collecting: bool,
-    /// When the next round is due. A time that has passed waits for a rollout, a pause or an undo to end.
+    /// When the next round is due. An overdue round waits for a rollout, a pause or an undo to end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_round: Option<Time>,
-    /// The schedule and zone that `nextRound` is by.
+    /// The schedule and time zone from which `nextRound` was calculated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<String>,
-    /// The last request of `kubectl hostconfig patch` that has had its round.
+    /// The last request from `kubectl hostconfig patch` that has started a round.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<String>,
-    /// The ControllerRevision that holds the sets which were frozen last.
+    /// The ControllerRevision that holds the latest frozen sets of package versions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frozen_in: Option<String>,
-    /// Pending updates, summed over the nodes. Those that are passed over don't count.
+    /// Pending updates, summed over the nodes. Updates that patching skips are not counted.
     pub pending: u32,
-    /// Nodes that have any.
+    /// Nodes that have pending updates.
     pub nodes_pending: u32,
     /// Nodes whose host needs a reboot.
     pub nodes_to_reboot: u32,
-    /// Nodes that have not answered the last scan, or whose list may be short.
+    /// Nodes that have not answered the last scan, or whose list of updates may be incomplete.
     pub nodes_unknown: u32,
 }
 
-/// A revision that is kept.
+/// A revision in the config's history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PastRevision {
-    /// Counts the config's revisions, from 1. One that comes back gets a new number.
+    /// The revision's number, from 1. A revision that is used again gets a new number.
     pub number: u64,
     /// A ControllerRevision in the operator's namespace.
     pub revision: String,
-    /// When it became the latest.
+    /// When the revision became the latest.
     pub time: Time,
-    /// The field manager that had last changed the spec or a source.
+    /// The field manager that made the last change to the spec or to a source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manager: Option<String>,
-    /// That object's `kubernetes.io/change-cause` annotation.
+    /// The `kubernetes.io/change-cause` annotation of the object that changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change_cause: Option<String>,
     /// True if the revision has not finished rolling out, was undone, or took a node down. A plain `undo` skips it.
@@ -119,7 +122,8 @@ pub struct PastRevision {
     pub unproven: bool,
 }
 
-/// A node is in one of `ready`, `progressing`, `pending`, `failed`, `conflicted`, `paused`, `unreachable` and `unknown`.
+/// Counts of nodes. Each selected node is in exactly one of `ready`, `progressing`, `pending`, `failed`,
+/// `conflicted`, `paused`, `unreachable` and `unknown`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct NodeCounts {
@@ -135,23 +139,22 @@ pub struct NodeCounts {
     pub pending: u32,
     /// Nodes that failed three times in a row, passed `progressDeadline`, or went down just after a change.
     pub failed: u32,
-    /// Nodes where another config keeps a resource that this config wants otherwise.
+    /// Nodes where another config owns a resource that this config declares differently.
     pub conflicted: u32,
     /// Nodes that are paused or suspended.
     pub paused: u32,
     /// Nodes that are skipped because they are down.
     pub unreachable: u32,
-    /// Nodes whose agent has been gone for 60 s. Left out where there is none.
+    /// Nodes whose agent has been gone for 60 s. Left out if it is 0.
     #[serde(skip_serializing_if = "is_default")]
     pub unknown: u32,
     /// Nodes where Audit found something to change, or an assertion fails.
     pub drifted: u32,
-    /// Nodes that the config has yet to come off.
+    /// Nodes from which the config has not been removed yet.
     pub removing: u32,
 }
 
 impl NodeCounts {
-    /// For [`HostConfigStatus::summary`].
     pub fn summary(&self) -> String {
         match (self.selected, self.removing) {
             (0, left @ 1..) => format!("{left} to revert"),
@@ -169,7 +172,7 @@ pub struct NodeNote {
     /// The first resource at fault, such as `service:haproxy`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
-    /// A fixed word: the agent's, or else the controller's.
+    /// A fixed word for the cause, from the agent or the controller.
     pub reason: String,
     /// What is wrong, and what to do.
     pub message: String,

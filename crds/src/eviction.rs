@@ -1,4 +1,4 @@
-//! What a drain does with each pod. The controller acts on it, and `plan` foretells it.
+//! Decides what a drain does with each pod. The controller acts on the verdict, and `plan` shows it.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Toleration};
@@ -31,7 +31,7 @@ pub fn is_finished(pod: &Pod) -> bool {
     matches!(phase, Some("Succeeded" | "Failed"))
 }
 
-/// `began` is when the drain did, if it has.
+/// `began` is the time at which the drain began, or `None` if it has not begun.
 pub fn verdict(
     pod: &Pod,
     policy: &Policy,
@@ -40,7 +40,7 @@ pub fn verdict(
 ) -> Verdict {
     let owner = pod.owner_references().iter().find(|owner| owner.controller == Some(true));
     let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
-    // The controller rides out its own node's drain: there may be no other node to go to.
+    // The controller stays during its own node's drain, because there may be no other node for it.
     let is_controller = pod.metadata.namespace.as_deref() == Some(own_namespace)
         && CONTROLLER_LABELS
             .iter()
@@ -73,7 +73,7 @@ pub fn verdict(
     }
 }
 
-/// Evicting such a pod only brings the next one.
+/// Returns true if the pod can start on a cordoned node, where its replacement would start too.
 fn ignores_cordon(pod: &Pod) -> bool {
     let tolerates = |it: &Toleration| {
         let is_for_cordon = match it.key.as_deref().unwrap_or_default() {
@@ -82,7 +82,7 @@ fn ignores_cordon(pod: &Pod) -> bool {
         };
         is_for_cordon && matches!(it.effect.as_deref(), None | Some("" | "NoSchedule"))
     };
-    // The scheduler's binding leaves no such trace.
+    // A managed `nodeName` field means that the pod's creator set the node, and not the scheduler.
     let mut fields = pod.managed_fields().iter().filter_map(|it| it.fields_v1.as_ref());
     fields.any(|it| it.0.pointer("/f:spec/f:nodeName").is_some())
         || pod.spec.iter().flat_map(|spec| spec.tolerations.iter().flatten()).any(tolerates)
@@ -103,7 +103,7 @@ mod tests {
         })
     }
 
-    fn judge(pod: Value, policy: &Policy) -> Verdict {
+    fn verdict_for(pod: Value, policy: &Policy) -> Verdict {
         verdict(
             &serde_json::from_value(pod).unwrap(),
             policy,
@@ -115,13 +115,13 @@ mod tests {
     #[test]
     fn daemon_set_and_mirror_pods_stay_and_finished_ones_never_block() {
         let strict = &Policy::default();
-        assert_eq!(judge(pod(Some("ReplicaSet"), false), strict), Verdict::Evict);
-        assert_eq!(judge(pod(Some("DaemonSet"), true), strict), Verdict::Stays);
+        assert_eq!(verdict_for(pod(Some("ReplicaSet"), false), strict), Verdict::Evict);
+        assert_eq!(verdict_for(pod(Some("DaemonSet"), true), strict), Verdict::Stays);
         let (mut mirror, mut finished) = (pod(None, true), pod(None, true));
         mirror["metadata"]["annotations"] = json!({MIRROR_ANNOTATION: "a"});
         finished["status"] = json!({"phase": "Succeeded"});
         assert_eq!(
-            (judge(mirror, strict), judge(finished, strict)),
+            (verdict_for(mirror, strict), verdict_for(finished, strict)),
             (Verdict::Stays, Verdict::Evict)
         );
     }
@@ -133,8 +133,8 @@ mod tests {
         for (pod, allows, forbids) in
             [(pod(Some("Job"), true), &data, &bare), (pod(None, false), &bare, &data)]
         {
-            assert_eq!(judge(pod.clone(), allows), Verdict::Evict);
-            assert!(matches!(judge(pod, forbids), Verdict::Blocks(_)));
+            assert_eq!(verdict_for(pod.clone(), allows), Verdict::Evict);
+            assert!(matches!(verdict_for(pod, forbids), Verdict::Blocks(_)));
         }
     }
 
@@ -142,9 +142,9 @@ mod tests {
     fn the_controller_stays_but_not_a_pod_that_only_has_its_labels() {
         let mut pod = pod(Some("ReplicaSet"), false);
         pod["metadata"]["labels"] = Value::from_iter(CONTROLLER_LABELS);
-        assert_eq!(judge(pod.clone(), &Policy::default()), Verdict::Evict);
+        assert_eq!(verdict_for(pod.clone(), &Policy::default()), Verdict::Evict);
         pod["metadata"]["namespace"] = json!("hostconfig");
-        assert_eq!(judge(pod, &Policy::default()), Verdict::Stays);
+        assert_eq!(verdict_for(pod, &Policy::default()), Verdict::Stays);
     }
 
     #[test]
@@ -160,7 +160,7 @@ mod tests {
             let mut pod = pod(Some("ReplicaSet"), false);
             pod["metadata"]["creationTimestamp"] = json!(made);
             pod["spec"]["tolerations"] = json!([toleration]);
-            assert_eq!(judge(pod, &Policy::default()), expected, "{made} {toleration}");
+            assert_eq!(verdict_for(pod, &Policy::default()), expected, "{made} {toleration}");
         }
     }
 }

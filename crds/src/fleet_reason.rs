@@ -1,25 +1,23 @@
-//! Why a config, or one of its nodes, is as it is.
-
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-/// The fixed words that the controller reports. `docs/reasons-fleet.md` explains each.
+/// The reasons that the controller reports for a config or a node. `docs/reasons-fleet.md` explains each.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray,
 )]
 pub enum FleetReason {
-    // Ready, and Drifted.
+    // Reasons for the conditions Ready and Drifted.
     Converged,
     Audited,
     NoNodesSelected,
     InSync,
     DriftFound,
-    // Stalled.
+    // Reasons for the condition Stalled.
     InvalidSpec,
     MissingSource,
     DependencyCycle,
     RolloutHalted,
     Conflict,
-    // Reconciling. Where nodes differ, the earliest of these speaks for the config.
+    // Reasons for the condition Reconciling. If nodes differ, the config shows the one of lowest rank.
     Suspended,
     WriteRefused,
     ProgressDeadlineExceeded,
@@ -44,9 +42,9 @@ pub enum FleetReason {
     WaitingForBudget,
     NodePaused,
     NodeUnreachable,
-    // Stalled again: the order is public.
+    // Another reason for Stalled.
     Undone,
-    // Reconciling again.
+    // More reasons for Reconciling. `rank` sorts most of them in among the reasons above.
     CollectingUpdates,
     WaitingForGate,
     WaitingForZone,
@@ -55,7 +53,7 @@ pub enum FleetReason {
 }
 
 impl FleetReason {
-    /// The earliest speaks for a config. Those that were added at the end rank with their like.
+    /// Returns a sort key. The order is that of the variants, except that some follow a related reason.
     pub fn rank(self) -> (Self, bool) {
         match self {
             Self::WaitingForPods => (Self::DrainBlocked, true),

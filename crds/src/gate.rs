@@ -7,9 +7,9 @@ use hostconfig_text as text;
 use serde_json::Value as Json;
 
 pub const MAX_BYTES: usize = 1024;
-/// The parser's own limit is too deep for a thread's stack.
+/// Limits nesting. The parser's default limit would overflow a thread's stack.
 const MAX_DEPTH: u16 = 12;
-/// For one object. It keeps nested loops from holding up the controller.
+/// Limits the loop iterations for one object, so that nested loops can't block the controller.
 const MAX_ITERATIONS: u64 = 100_000;
 
 pub struct Expression {
@@ -60,7 +60,7 @@ impl Expression {
     }
 }
 
-/// Through serde a count would be unsigned, and CEL refuses to subtract 1 from that.
+/// Converts JSON to CEL. serde would make a count unsigned, and CEL would then refuse `count - 1`.
 fn value(json: &Json) -> Value {
     match json {
         Json::Null => Value::Null,
@@ -84,7 +84,7 @@ mod tests {
 
     use super::*;
 
-    fn judge(source: &str) -> Result<bool, String> {
+    fn check_sample(source: &str) -> Result<bool, String> {
         let conditions = json!([{"type": "Ready", "status": "True"}]);
         let object = json!({"spec": {"replicas": 3}, "status": {"ready": 2, "conditions": conditions}, "many": vec![0; 100]});
         Expression::compile(source).unwrap().holds(&object)
@@ -92,19 +92,24 @@ mod tests {
 
     #[test]
     fn an_expression_is_true_false_or_an_error_that_says_why() {
-        assert_eq!(judge("object.status.ready >= object.spec.replicas - 1"), Ok(true));
+        assert_eq!(check_sample("object.status.ready >= object.spec.replicas - 1"), Ok(true));
         assert_eq!(
-            judge("object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')"),
+            check_sample(
+                "object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')"
+            ),
             Ok(true)
         );
         assert_eq!(
-            judge("has(object.status.ceph) && object.status.ceph.matches('^OK')"),
+            check_sample("has(object.status.ceph) && object.status.ceph.matches('^OK')"),
             Ok(false)
         );
-        assert!(judge("object.status.ceph == 'OK'").unwrap_err().contains("ceph"));
-        assert!(judge("object.status.ready").unwrap_err().contains("neither true nor false"));
+        assert!(check_sample("object.status.ceph == 'OK'").unwrap_err().contains("ceph"));
         assert!(
-            judge("object.many.all(a, object.many.all(b, object.many.all(c, a == c)))").is_err()
+            check_sample("object.status.ready").unwrap_err().contains("neither true nor false")
+        );
+        assert!(
+            check_sample("object.many.all(a, object.many.all(b, object.many.all(c, a == c)))")
+                .is_err()
         );
     }
 
@@ -118,7 +123,7 @@ mod tests {
             );
         }
         assert_eq!(
-            judge(
+            check_sample(
                 "object.status.conditions.all(a, (a.type != 'x' || [1, (2)].exists(b, (b + 1) > size(a.type))) && true)"
             ),
             Ok(true)

@@ -21,14 +21,14 @@ impl Graph {
         }
     }
 
-    /// Adds an edge unless it would contradict those already there.
+    /// Adds an edge unless it would create a cycle.
     pub fn suggest(&mut self, node: usize, needed: usize) {
         if self.path(needed, node).is_none() {
             self.add(node, needed);
         }
     }
 
-    /// A shortest cycle through `node`, which is both its first and its last element.
+    /// Returns a shortest cycle through `node`, with `node` as its first and last element.
     pub fn cycle_through(&self, node: usize) -> Option<Vec<usize>> {
         let back = self.needs[node]
             .iter()
@@ -37,7 +37,7 @@ impl Graph {
         Some([vec![node], back].concat())
     }
 
-    /// Every node after all that it needs, and otherwise by index; or one whole cycle.
+    /// Sorts each node after the nodes that it needs, and breaks ties by index. The error is a cycle.
     pub fn order(&self) -> Result<Vec<usize>, Vec<usize>> {
         let mut missing: Vec<usize> = self.needs.iter().map(Vec::len).collect();
         let mut needed_by = vec![Vec::new(); self.needs.len()];

@@ -12,7 +12,7 @@ pub fn serialize<T: Serialize, S: Serializer>(list: &[T], to: S) -> Result<S::Ok
     to.serialize_str(&lines.map_err(S::Error::custom)?.join("\n"))
 }
 
-/// No schema guards the lines, so one that can't be read is left out, lest it hide the whole object.
+/// Skips a line that can't be parsed. No schema checks the lines, and an error would hide the whole object.
 pub fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Vec<T>, D::Error> {

@@ -38,7 +38,7 @@ macro_rules! with_kinds {
             Swap(Swap) in swap "swap" by path "path";
             /// Arguments on the kernel's command line.
             KernelArgument(KernelArguments) in kernel_arguments "kernelArguments" by name "name";
-            /// Scripts, for what the other kinds can't say.
+            /// Scripts, for changes that no other kind can make.
             Script(Script) in scripts "scripts" by name "name";
             /// systemd units.
             Service(Service) in services "services" by name "name";
@@ -68,7 +68,7 @@ macro_rules! kind {
         }
 
         impl Kind {
-            /// Those that a spec has a list of.
+            /// The kinds that have a list in a spec.
             pub const ALL: &'static [Self] = &[$(Self::$kind),*];
 
             /// The field of the spec that lists resources of this kind, as users write it.
@@ -94,7 +94,7 @@ macro_rules! kind {
 with_kinds!(kind);
 
 impl Kind {
-    /// Those that a node may have records of.
+    /// The kinds that a node may have records of.
     pub const RECORDED: &'static [Self] = Self::VARIANTS;
 
     pub fn listed_as(self) -> Self {

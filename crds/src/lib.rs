@@ -3,7 +3,7 @@
 //! This crate serves the hostconfig programs. The stable interface is the Kubernetes API that it
 //! defines, not its Rust items.
 
-// kube's `printcolumn(..)` attributes look alike to clippy.
+// clippy takes kube's repeated `printcolumn(..)` attributes for duplicates.
 #![allow(clippy::duplicated_attributes)]
 
 mod blob;
@@ -37,9 +37,9 @@ pub mod values;
 
 /// The API group, which also prefixes every label, annotation and taint.
 pub const GROUP: &str = "hostconfig.dev";
-/// On a Node: `*`, or comma-separated config names.
+/// The annotation on a Node that pauses configs. The value is `*`, or config names separated by commas.
 pub const PAUSED_ANNOTATION: &str = "hostconfig.dev/paused";
-/// On a HostConfig: any new value retries now.
+/// The annotation on a HostConfig that retries failed resources whenever its value changes.
 pub const RETRY_ANNOTATION: &str = "hostconfig.dev/retry";
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

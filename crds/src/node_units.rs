@@ -1,6 +1,4 @@
-//! The systemd units that make a host a Kubernetes node.
-
-/// Kubelet and the container runtimes, without `.service`.
+/// The systemd units of kubelet and the container runtimes, without `.service`.
 pub const NODE_UNITS: [&str; 14] = [
     "kubelet",
     "k3s",

@@ -1,5 +1,4 @@
-//! The marks on the temporary config behind `kubectl hostconfig run` and `reboot`, and how its
-//! command and output are kept from the nodes that it is not for.
+//! Marks the temporary config of `kubectl hostconfig run` and `reboot`, and encrypts its command and output.
 
 use std::collections::BTreeSet;
 
@@ -14,27 +13,27 @@ use crate::{
     seal::{self, Key, Secrets},
 };
 
-/// Of an annotation, and of the label that the config selects.
+/// The key of the annotation, and of the label in the config's selector.
 const KEY: &str = "hostconfig.dev/one-off";
-/// How much of the end of its output a node reports.
+/// How many bytes from the end of the command's output a node reports.
 pub const OUTPUT_BYTES: usize = 8 << 10;
-/// A revision has its commands among its secrets, under this name. No real Secret can have it.
+/// The name under which the commands are stored among a revision's secrets. No real Secret can have it.
 const SOURCE: &str = "(one-off)";
-/// The entry of a script's `env` that has the caller's public key. The command never sees it.
+/// The name of the `env` entry that holds the caller's public key. The command never sees this entry.
 const CALLER: &str = "HOSTCONFIG_CALLER_KEY";
-/// Begins an output that only the caller can read.
+/// The prefix of an output that is encrypted for the caller.
 const SEALED: &str = "sealed to the caller: ";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OneOff {
-    /// Nothing stands for every node.
+    /// The names of the target nodes, or `None` for every node.
     pub nodes: Option<BTreeSet<String>>,
     #[serde(skip)]
     pub created: Timestamp,
 }
 
 impl OneOff {
-    /// No Node has this label, so a controller that doesn't know these marks runs nothing anywhere.
+    /// Returns a selector that matches no Node, so that a config without its annotation runs nowhere.
     pub fn selector() -> Selector {
         Selector {
             match_labels: [(KEY.to_owned(), "true".to_owned())].into(),
@@ -46,9 +45,13 @@ impl OneOff {
         spec.node_selector.as_ref().is_some_and(|it| it.match_labels.contains_key(KEY))
     }
 
-    /// The controller deletes it when it is through, so only a config with both marks is one.
+    /// Returns `None` unless the config has both the annotation and the selector. Both are required because the
+    /// controller deletes a one-off config when it has finished.
     pub fn read(metadata: &ObjectMeta, spec: &HostConfigSpec) -> Option<Self> {
-        let text = metadata.annotations.as_ref()?.get(KEY).filter(|_| Self::is_marked(spec))?;
+        if !Self::is_marked(spec) {
+            return None;
+        }
+        let text = metadata.annotations.as_ref()?.get(KEY)?;
         let created = metadata.creation_timestamp.as_ref()?.0;
         Some(Self { created, ..serde_json::from_str(text).ok()? })
     }
@@ -58,28 +61,27 @@ impl OneOff {
         metadata.annotations.get_or_insert_default().insert(KEY.to_owned(), text);
     }
 
-    /// A Node that has joined since was not meant.
+    /// Returns true for a target node. A Node that joined after the command was given is never a target.
     pub fn selects(&self, node: &str, joined: Timestamp) -> bool {
         joined <= self.created && self.nodes.as_ref().is_none_or(|nodes| nodes.contains(node))
     }
 }
 
-/// The `env` entry that has a script's output sealed to `caller`.
+/// Returns the `env` entry that makes the agent encrypt a script's output for `caller`.
 pub fn caller_entry(caller: &Key) -> EnvVar {
     EnvVar { name: CALLER.to_owned(), value: Some(caller.public()), value_from: None }
 }
 
-/// Whether the entry of a script's `env` is one that [`caller_entry`] has made.
 pub fn is_caller_entry(var: &EnvVar) -> bool {
     var.name == CALLER
 }
 
-/// The public key that the output of these scripts is sealed to.
+/// Returns the public key that the output of these scripts is encrypted to.
 pub fn caller_key(scripts: &[Script]) -> Option<String> {
     scripts.iter().flat_map(|it| &it.env).find(|it| is_caller_entry(it))?.value.clone()
 }
 
-/// Moves the commands among the secrets, which only the assigned nodes can open.
+/// Moves the commands into the secrets, which only the assigned nodes can decrypt.
 pub(crate) fn hide_commands(scripts: &mut [Script], secrets: &mut Secrets) {
     for (index, script) in scripts.iter_mut().enumerate() {
         if let Some(command) = script.run.take() {
@@ -91,7 +93,7 @@ pub(crate) fn hide_commands(scripts: &mut [Script], secrets: &mut Secrets) {
     }
 }
 
-/// Whether a key among a revision's secrets is that of a command, and not of a real Secret.
+/// Returns true if a key in a revision's secrets holds a command, and not a value of a real Secret.
 pub fn is_command(source_key: &str) -> bool {
     source_key.starts_with(SOURCE)
 }
@@ -104,7 +106,7 @@ pub fn is_sealed(output: &str) -> bool {
     output.starts_with(SEALED)
 }
 
-/// An output that is not sealed is given as it is.
+/// Decrypts an output. An output that is not encrypted is returned unchanged.
 pub fn open(caller: &Key, output: &str) -> Result<String, seal::Error> {
     let Some(sealed) = output.strip_prefix(SEALED) else { return Ok(output.to_owned()) };
     String::from_utf8(caller.decrypt(sealed)?).map_err(|_| seal::Error::Decrypt)

@@ -1,4 +1,4 @@
-//! The marks on a temporary Audit copy of a config, which `kubectl hostconfig plan` makes.
+//! The label and annotations of the temporary Audit copy of a config that `kubectl hostconfig plan` makes.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
@@ -15,16 +15,16 @@ const EXPIRY: &str = "hostconfig.dev/plan-expires-after";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PlanCopy {
-    /// The config that it would replace.
+    /// The name of the config that the copy would replace.
     pub of: String,
     pub diff: bool,
     pub validate: bool,
-    /// Counted from its creation, so that the clock of the user's machine plays no part.
+    /// How long the copy lives after its creation. Unlike a deadline, this doesn't depend on the user's clock.
     pub lifetime: Duration,
 }
 
 impl PlanCopy {
-    /// The controller deletes a copy, so only an Audit config with every mark is one.
+    /// Returns `None` unless the config is in Audit and has every mark, because the controller deletes copies.
     pub fn read(metadata: &ObjectMeta, spec: &HostConfigSpec) -> Option<Self> {
         let (labels, annotations) = (metadata.labels.as_ref()?, metadata.annotations.as_ref()?);
         let copy = Self {

@@ -1,4 +1,4 @@
-//! The fixed words that an agent reports. `docs/troubleshooting.md` says what to do about each.
+//! The reasons that an agent reports. `docs/troubleshooting.md` says what to do about each.
 
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
@@ -88,7 +88,7 @@ pub enum Reason {
     Interrupted,
     BackgroundRunning,
     BackgroundExited,
-    // Of several kinds again: the order is public.
+    // Several kinds of resource.
     FileBusy,
     RefreshFailed,
     WriteOnly,
@@ -112,7 +112,7 @@ pub enum Reason {
     // Patching, and one-off work.
     PassedOver,
     Ran,
-    // The program that owns a setting does not agree.
+    // The program that owns a setting does not have the declared value.
     NotInEffect,
     LoginRefused,
     RerunUndecided,

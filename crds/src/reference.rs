@@ -1,4 +1,4 @@
-//! How one resource names another.
+//! The ids of resources, and references between resources.
 
 use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr};
 

@@ -1,4 +1,4 @@
-//! A revision: all of a config that decides what a host looks like, with its sources resolved.
+//! A revision holds every part of a config that changes a host, with the values of its sources.
 
 use std::collections::BTreeMap;
 
@@ -18,9 +18,9 @@ use crate::{
     updates::Frozen,
 };
 
-/// The highest format that this build reads. A revision states the lowest that can express it.
+/// The highest format that this build reads. Each revision states the lowest format that can express it.
 pub const FORMAT: u32 = 2;
-/// Leaves room under etcd's limit on one object.
+/// The size limit of a revision, which is safely below etcd's limit for one object.
 pub const MAX_BYTES: usize = 1 << 20;
 
 macro_rules! revision {
@@ -45,10 +45,10 @@ macro_rules! revision {
             pub assertions: Vec<Assertion>,
             #[serde(skip_serializing_if = "Option::is_none")]
             pub updates: Option<Frozen>,
-            /// Its scripts are never run again, and report their output however they end.
+            /// True for a one-off command, whose scripts never run twice and always report their output.
             #[serde(skip_serializing_if = "crate::is_default")]
             pub one_off: bool,
-            /// ConfigMap values by `name/key`.
+            /// The values of ConfigMaps, by `name/key`.
             #[serde(skip_serializing_if = "BTreeMap::is_empty")]
             pub config_maps: BTreeMap<String, Blob>,
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,7 +56,7 @@ macro_rules! revision {
         }
 
         impl Revision {
-            /// The spec in canonical form, with no source resolved yet.
+            /// Returns the spec in canonical form, with no source resolved yet.
             pub fn of(spec: &HostConfigSpec) -> Self {
                 let mut revision = Self {
                     format: 1,
@@ -71,7 +71,7 @@ macro_rules! revision {
                 };
                 $(revision.$list.iter_mut().for_each(Rules::drop_defaults);)*
                 let has_secret_var = spec.vars.iter().flat_map(|it| &it.value_from).any(|it| it.secret_key_ref.is_some());
-                revision.scripts.iter_mut().for_each(|it| it.drop_idle_rerun(has_secret_var));
+                revision.scripts.iter_mut().for_each(|it| it.drop_ineffective_rerun(has_secret_var));
                 for check in &mut revision.health_checks {
                     check.timeout.take_if(|timeout| *timeout == HealthCheck::DEFAULT_TIMEOUT);
                 }
@@ -97,7 +97,7 @@ pub enum SourceKind {
 }
 
 impl SourceKind {
-    /// The field that names one of its keys, or all of it.
+    /// Returns the name of the field that refers to one key, or to the whole object if `is_whole`.
     pub fn field(self, is_whole: bool) -> &'static str {
         match (self, is_whole) {
             (Self::ConfigMap, false) => "configMapKeyRef",
@@ -108,19 +108,19 @@ impl SourceKind {
     }
 }
 
-/// One use of a ConfigMap or Secret.
+/// A reference from a config to a ConfigMap or Secret.
 pub struct SourceUse<'a> {
     pub field: String,
     pub kind: SourceKind,
     pub key: &'a KeyRef,
-    /// Every key is used.
+    /// True if every key of the object is used.
     pub is_whole: bool,
-    /// A var with a default does without it.
+    /// True if the source may be missing, because its var has a default.
     pub optional: bool,
 }
 
 impl Revision {
-    /// Every resource, in the order that applies where no edge decides.
+    /// Returns every resource, in the order that applies unless a dependency changes it.
     pub fn resources(&self) -> Vec<Common<'_>> {
         self.entries().map(|(index, entry)| entry.common(index)).collect()
     }
@@ -149,12 +149,12 @@ impl Revision {
         if needs_format_2 { 2 } else { 1 }
     }
 
-    /// Each with its position in its own list.
+    /// Returns every resource with its position in the list of its kind.
     fn entries(&self) -> impl Iterator<Item = (usize, &dyn Entry)> {
         Kind::ALL.iter().flat_map(|&kind| self.list(kind).into_iter().enumerate())
     }
 
-    /// Each with its place in the manifest, such as `spec.files[2].contentFrom`.
+    /// Returns each field that names a source, with its path, such as `spec.files[2].contentFrom`.
     pub fn sourced_fields(&self) -> impl Iterator<Item = (String, SourcedField<'_>)> {
         self.entries().flat_map(|(index, entry)| {
             let place = move |field: &str| format!("{}.{field}", entry.common(index).field());
@@ -162,42 +162,27 @@ impl Revision {
         })
     }
 
-    pub fn sources<'a>(&'a self) -> Vec<SourceUse<'a>> {
+    pub fn sources(&self) -> Vec<SourceUse<'_>> {
+        let of_vars = self.vars.iter().enumerate().filter_map(|(index, var)| {
+            let from = var.value_from.as_ref()?;
+            let keys = [from.config_map_key_ref.as_ref(), from.secret_key_ref.as_ref()];
+            Some((format!("spec.vars[{index}].valueFrom"), keys, false, from.default.is_some()))
+        });
+        let of_resources = self
+            .sourced_fields()
+            .map(|(field, it)| (field, [it.config_map, it.secret], it.is_whole, false));
         let mut uses = Vec::new();
-        let mut add = |field: String,
-                       config_map: Option<&'a KeyRef>,
-                       secret: Option<&'a KeyRef>,
-                       optional: bool,
-                       is_whole: bool| {
-            for (kind, key) in [(SourceKind::ConfigMap, config_map), (SourceKind::Secret, secret)] {
-                uses.extend(key.map(|key| SourceUse {
-                    field: format!("{field}.{}", kind.field(is_whole)),
-                    is_whole,
-                    kind,
-                    key,
-                    optional,
-                }));
+        for (field, keys, is_whole, optional) in of_vars.chain(of_resources) {
+            for (kind, key) in [SourceKind::ConfigMap, SourceKind::Secret].into_iter().zip(keys) {
+                let Some(key) = key else { continue };
+                let field = format!("{field}.{}", kind.field(is_whole));
+                uses.push(SourceUse { field, kind, key, is_whole, optional });
             }
-        };
-        for (index, var) in self.vars.iter().enumerate() {
-            if let Some(from) = &var.value_from {
-                let field = format!("spec.vars[{index}].valueFrom");
-                add(
-                    field,
-                    from.config_map_key_ref.as_ref(),
-                    from.secret_key_ref.as_ref(),
-                    from.default.is_some(),
-                    false,
-                );
-            }
-        }
-        for (field, source) in self.sourced_fields() {
-            add(field, source.config_map, source.secret, false, source.is_whole);
         }
         uses
     }
 
-    /// [`Self::resolve_listing`] for a revision that uses no source whole.
+    /// Calls [`Self::resolve_listing`] for a revision that uses no whole ConfigMap or Secret.
     pub fn resolve(
         self,
         lookup: impl Fn(SourceKind, &KeyRef) -> Result<Vec<u8>, String>,
@@ -205,7 +190,8 @@ impl Revision {
         self.resolve_listing(lookup, |_, _| Err("its keys can't be listed here".to_owned()))
     }
 
-    /// Looks up every source. `lookup` gives a value and `keys` an object's keys, or says what is missing.
+    /// Looks up every source. `lookup` returns one value, and `keys` returns the keys of one object. The error
+    /// of each says what is missing.
     pub fn resolve_listing(
         mut self,
         lookup: impl Fn(SourceKind, &KeyRef) -> Result<Vec<u8>, String>,
@@ -226,8 +212,10 @@ impl Revision {
                 Ok(())
             };
             let used = if is_whole { keys(kind, name) } else { Ok(vec![key.clone()]) };
-            let fault = used.and_then(|used| used.into_iter().try_for_each(take)).err();
-            missing.extend(fault.filter(|_| !optional).map(|message| Issue::new(field, message)));
+            let result = used.and_then(|used| used.into_iter().try_for_each(take));
+            if !optional && let Err(message) = result {
+                missing.push(Issue::new(field, message));
+            }
         }
         self.config_maps = config_maps;
         if self.one_off {
@@ -237,7 +225,7 @@ impl Revision {
     }
 }
 
-/// A revision whose secrets are still in the clear. It is neither `Debug` nor `Serialize`.
+/// A revision whose secrets are not encrypted yet. To prevent leaks, it has no `Debug` or `Serialize`.
 #[derive(Clone)]
 pub struct Resolved {
     pub revision: Revision,
@@ -245,7 +233,7 @@ pub struct Resolved {
 }
 
 impl Resolved {
-    /// The ControllerRevision's name. Secrets enter it only through a digest keyed by `controller`.
+    /// Returns the ControllerRevision's name. Secrets affect it only through a digest keyed by `controller`.
     pub fn name(&self, config: &str, controller: &Key) -> String {
         let mut digest = Sha256::new_with_prefix(config);
         digest.update(canonical(&self.revision));
@@ -256,8 +244,8 @@ impl Resolved {
         format!("{prefix}-{}", hex::encode(&digest.finalize()[..6]))
     }
 
-    /// The form that leaves out every `rerunOnChange: false`, if there is any. A cluster may have a
-    /// revision in that form, whose name must not change while its config and sources don't.
+    /// Returns this revision without `rerunOnChange: false`, or `None` if no script has that. A cluster may
+    /// have stored the revision in that form, and an unchanged config must keep its revision name.
     pub fn without_declined_reruns(&self) -> Option<Self> {
         self.revision.scripts.iter().find(|it| it.rerun_on_change == Some(false))?;
         let mut other = self.clone();
@@ -268,7 +256,7 @@ impl Resolved {
         Some(other)
     }
 
-    /// About how large the stored revision is, secrets included.
+    /// Estimates the size of the stored revision, including its secrets.
     pub(crate) fn stored_bytes(&self) -> usize {
         json(&self.revision).len() + json(&self.secrets).len() * 4 / 3
     }
@@ -281,7 +269,7 @@ impl Resolved {
     }
 }
 
-/// JSON with sorted keys, so that reordering a struct's fields renames nothing.
+/// Serializes with sorted keys, so that reordering a struct's fields renames no revision.
 fn canonical(value: &impl Serialize) -> Vec<u8> {
     let mut value = serde_json::to_value(value).expect("a revision has only string keys");
     value.sort_all_objects();

@@ -21,11 +21,14 @@ fn finish(mut crd: Value) -> Value {
     crd
 }
 
-/// Nulls are pruned rather than stored, so that `has()` in CEL means what it says. Unsigned formats
-/// mean nothing to the API server, which warns of them.
+/// Removes `nullable`, so that the API server prunes nulls and `has()` in CEL is false for them. Replaces the
+/// unsigned formats, which the API server warns about. Joins the lines of each description.
 fn tidy(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("nullable");
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
     if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
         schema.remove("additionalProperties");
     }
@@ -43,6 +46,8 @@ fn tidy(schema: &mut Value) {
         properties.values_mut().for_each(tidy);
     }
     for child in ["items", "additionalProperties"] {
-        schema.get_mut(child).into_iter().for_each(tidy);
+        if let Some(child) = schema.get_mut(child) {
+            tidy(child);
+        }
     }
 }

@@ -14,7 +14,7 @@ use crate::{blob::Blob, host_state::SealedKey};
 /// The Secret that holds the controller's own key. No config may use it.
 pub const CONTROLLER_SECRET: &str = "hostconfig-controller-key";
 
-/// No variant carries a cause, so that none can leak what was being read.
+/// No variant includes its cause, because the cause could quote a secret.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("not an age key")]
@@ -38,12 +38,12 @@ impl Key {
         self.0.to_public().to_string()
     }
 
-    /// The private key as text, for storing it.
+    /// Returns the private key as text, for storing it.
     pub fn expose(&self) -> String {
         self.0.to_string().expose_secret().to_owned()
     }
 
-    /// A digest that only this key's holder can compute, so that it gives no way to guess `data`.
+    /// Returns a digest that only this key's holder can compute, so that nobody can use it to guess `data`.
     pub fn fingerprint(&self, data: &[u8]) -> String {
         let mut mac = Hmac::<sha2::Sha256>::new_from_slice(self.expose().as_bytes())
             .expect("HMAC takes any key");
@@ -51,7 +51,7 @@ impl Key {
         hex::encode(mac.finalize().into_bytes())
     }
 
-    /// Opens what [`encrypt`] has made for this key.
+    /// Decrypts the result of [`encrypt`].
     pub fn decrypt(&self, text: &str) -> Result<Vec<u8>, Error> {
         let ciphertext = BASE64_STANDARD.decode(text).map_err(|_| Error::Decrypt)?;
         age::decrypt(&self.0, &ciphertext).map_err(|_| Error::Decrypt)
@@ -78,26 +78,26 @@ impl FromStr for Key {
     }
 }
 
-/// Encrypts `plain` to a public key, and gives the result in base64.
+/// Encrypts `plain` to a public key, and returns the result in base64.
 pub fn encrypt(recipient: &str, plain: &[u8]) -> Result<String, Error> {
     let parsed: pq::Recipient = recipient.parse().map_err(|_| Error::ParseKey)?;
     Ok(BASE64_STANDARD.encode(age::encrypt(&parsed, plain).map_err(|_| Error::Encrypt)?))
 }
 
-/// A short name for a public key, which is itself about 2 KB.
+/// Returns a short name for a public key, which is about 2 KB long.
 pub fn recipient_id(public_key: &str) -> String {
     hex::encode(&sha2::Sha256::digest(public_key)[..8])
 }
 
-/// Secret values by `name/key`.
+/// The values of Secrets, by `name/key`.
 pub type Secrets = BTreeMap<String, Blob>;
 
-/// A revision's secrets.
+/// A revision's encrypted secrets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Sealed {
     ciphertext: ByteString,
-    /// Lets the controller seal the revision to nodes that come later.
+    /// The revision's key, sealed to the controller, which seals it again for each assigned node.
     pub controller_key: SealedKey,
 }
 

@@ -12,27 +12,27 @@ use crate::node_units::NODE_UNITS;
 pub enum Class {
     /// A directory that stays root's, stays open to every user, and is never hidden or unmounted.
     Essential,
-    /// The same, but the directory may be closed to other users.
+    /// Like `Essential`, but the directory may be closed to other users.
     Private,
     /// A directory that stays root's and open to every user, and that may be a mount of its own.
     Shared,
     /// A directory that may have any owner and mode, and may be a mount of its own.
     Data,
-    /// The same, but the node's own data is in it, so it is never unmounted.
+    /// Like `Data`, but the directory holds the node's own data, so it is never unmounted.
     NodeData,
     /// A file that stays root's and is never emptied. A program stays executable.
     File,
-    /// The same, and every user has to be able to read it.
+    /// Like `File`, and every user must be able to read the file.
     PublicFile,
     /// A directory below which nothing is purged.
     Unpurged,
-    /// The same, and no file below it is removed or emptied.
+    /// Like `Unpurged`, and no file below the directory is removed or emptied.
     Credentials,
     /// A file or directory that only its own program may write.
     Sealed,
 }
 
-/// Each list is separated by white space.
+/// The paths of each class, separated by whitespace.
 const TABLE: [(Class, &str); 10] = [
     (
         Class::Essential,
@@ -98,11 +98,11 @@ const TABLE: [(Class, &str); 10] = [
     ),
 ];
 
-/// Each directory right inside one of these belongs to the system, or to many programs.
+/// Directories whose direct subdirectories belong to the system, or to many programs.
 const SHARED_PARENTS: [&str; 5] = ["/", "/usr", "/usr/local", "/var", "/home"];
 const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 
-/// One place where a path of the table is.
+/// A location on the host of a path from the table.
 pub struct SystemPath {
     /// The path as the table spells it, for messages.
     pub name: &'static str,
@@ -113,14 +113,14 @@ pub struct SystemPath {
 pub struct SystemPaths(pub Vec<SystemPath>);
 
 impl Class {
-    /// Whether the class covers all that is below the path too.
+    /// Returns true if the class also protects everything below the path.
     pub fn is_recursive(self) -> bool {
         matches!(self, Self::Unpurged | Self::Credentials | Self::Sealed)
     }
 }
 
 impl SystemPaths {
-    /// `locate` gives each place that a path stands for: where it leads, and the links on the way.
+    /// Builds the table for a host. `locate` returns the real location of a path, and each link on the way.
     pub fn located(mut locate: impl FnMut(&Path) -> Vec<PathBuf>) -> Self {
         let mut all = Vec::new();
         for (class, names) in TABLE {
@@ -132,12 +132,12 @@ impl SystemPaths {
         Self(all)
     }
 
-    /// The table for a host that has no links.
+    /// Builds the table as if the host had no links.
     pub fn as_spelled() -> Self {
         Self::located(|path| vec![path.to_owned()])
     }
 
-    /// The system paths that are at `path`, and the recursive ones that are above it.
+    /// Returns the system paths that equal `path`, and the recursive system paths above it.
     pub fn covering<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a SystemPath> {
         // Comparing the bytes first is far quicker than comparing the components.
         let bytes = path.as_os_str().as_encoded_bytes();
@@ -151,19 +151,19 @@ impl SystemPaths {
         })
     }
 
-    /// The system paths that are at or below `directory`.
+    /// Returns the system paths that are at or below `directory`.
     pub fn within<'a>(&'a self, directory: &'a Path) -> impl Iterator<Item = &'a SystemPath> {
         self.0.iter().filter(move |it| it.place.starts_with(directory))
     }
 
-    /// Whether nothing may be mounted or unmounted at `point`, whatever is there on the host.
+    /// Returns true if mounting and unmounting at `point` are refused on every host.
     pub fn forbids_mounts_at(&self, point: &Path) -> bool {
         let is_fixed =
             |it: &SystemPath| matches!(it.class, Class::Essential | Class::Private | Class::Sealed);
         self.covering(point).any(is_fixed)
     }
 
-    /// The system path that a purge of `directory` would harm.
+    /// Returns a system path that a purge of `directory` would harm.
     pub fn harmed_by_purge(&self, directory: &Path) -> Option<String> {
         if let Some(harmed) = self.covering(directory).chain(self.within(directory)).next() {
             return Some(harmed.name.to_owned());

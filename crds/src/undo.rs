@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
 pub const ANNOTATION: &str = "hostconfig.dev/undo";
-/// The condition of a config that is undone. It is true once the nodes have the earlier revision.
+/// The condition of a config during an undo, which is true once the nodes have the earlier revision.
 pub const CONDITION: &str = "Undone";
 
 /// An undo lasts until the spec and its sources make a revision other than `from`.
@@ -12,12 +12,12 @@ pub const CONDITION: &str = "Undone";
 pub struct Undo {
     /// The revision to roll out.
     pub to: String,
-    /// The revision that the spec and its sources make.
+    /// The revision that the spec and its sources made when the undo was requested.
     pub from: String,
 }
 
 impl Undo {
-    /// An annotation that can't be parsed gives an undo that names no revision, which the controller removes.
+    /// A malformed annotation results in an undo that names no revision, which the controller removes.
     pub fn read(metadata: &ObjectMeta) -> Option<Self> {
         let text = metadata.annotations.as_ref()?.get(ANNOTATION)?;
         Some(serde_json::from_str(text).unwrap_or_default())

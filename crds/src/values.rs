@@ -1,4 +1,4 @@
-//! Scalars that are strict strings in YAML, so that `0644` and `22:00` are refused, not misread.
+//! Values that must be strings in YAML, so that a bare `0644` is refused and not read as a number.
 
 use std::{borrow::Cow, fmt, str::FromStr};
 
@@ -78,8 +78,10 @@ impl FromStr for Duration {
             };
             Some(u64::from(digits(&part[..part.len() - 1], 1..=6, 10)?) * unit)
         };
-        let total: Option<u64> = text.split_inclusive(['h', 'm', 's']).map(seconds).sum();
-        total.filter(|_| !text.is_empty()).map(Self::from_secs).ok_or_else(|| Self::refusal(text))
+        match text.split_inclusive(['h', 'm', 's']).map(seconds).sum() {
+            Some(total) if !text.is_empty() => Ok(Self::from_secs(total)),
+            _ => Err(Self::refusal(text)),
+        }
     }
 }
 
@@ -89,7 +91,7 @@ impl fmt::Display for Duration {
         if total == 0 {
             return f.write_str("0s");
         }
-        // Hours are capped at what one part may hold, so that every duration reads back.
+        // A part has at most six digits, so more hours are written as several parts that parse again.
         let mut hours = total / 3600;
         while hours > 0 {
             write!(f, "{}h", hours.min(999_999))?;
@@ -153,10 +155,10 @@ impl fmt::Display for TimeOfDay {
     }
 }
 
-/// Unlike `from_str_radix`, takes no sign.
+/// Parses a number with a limited count of digits. Unlike `from_str_radix`, this accepts no sign.
 fn digits(text: &str, length: std::ops::RangeInclusive<usize>, radix: u32) -> Option<u32> {
     let plain = length.contains(&text.len()) && text.chars().all(|c| c.is_digit(radix));
-    u32::from_str_radix(text, radix).ok().filter(|_| plain)
+    if plain { u32::from_str_radix(text, radix).ok() } else { None }
 }
 
 #[cfg(test)]

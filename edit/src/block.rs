@@ -1,11 +1,11 @@
-//! Marked blocks. Every other byte of the file stays as it is.
+//! Edits a block between marker lines. Every other byte of the file is kept.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    bytes::{Kept, Lines, bare, insert, join, line_end, replace, split},
+    bytes::{Lines, RawBytes, bare, insert, join, line_end, replace, split},
     error::Error,
     ssh::Ssh,
 };
@@ -20,8 +20,8 @@ pub struct Block {
 #[serde(deny_unknown_fields)]
 pub struct BlockUndo {
     pub(super) ours: Block,
-    was: Option<Kept>,
-    /// The line end that the file's last line lacked.
+    was: Option<RawBytes>,
+    /// The line end that was added to the file's last line, or empty if none was added.
     added_end: String,
 }
 
@@ -88,7 +88,7 @@ impl Block {
             _ => false,
         };
         let holds = !moves && found.clone().is_some_and(|range| self.is_in(&lines[range]));
-        let was = found.clone().map(|range| Kept(lines.drain(range).flatten().collect()));
+        let was = found.clone().map(|range| RawBytes(lines.drain(range).flatten().collect()));
         let global = ssh.filter(|ssh| ssh.is_for_all(&wanted));
         let at = match (found, global) {
             (Some(range), _) if !moves => range.start,
@@ -112,7 +112,7 @@ impl BlockUndo {
             Some(range) if self.ours.is_in(&lines[range.clone()]) => {
                 replace(&mut lines, range, self.was.as_ref(), &self.added_end)
             }
-            Some(range) if Some(Kept(lines[range.clone()].concat())) != self.was => {
+            Some(range) if Some(RawBytes(lines[range.clone()].concat())) != self.was => {
                 return Err(Error::ChangedSince);
             }
             _ => {}

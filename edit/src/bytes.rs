@@ -6,30 +6,30 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Error;
 
-/// Each line takes memory of its own, however short it is.
+/// Limits memory, because each line is a separate allocation.
 const MAX_LINES: usize = 250_000;
 
-/// Each with its line end.
+/// The lines of a file, each with its line end.
 pub type Lines = Vec<Vec<u8>>;
 
-/// Bytes of the file, stored as a string. A byte that isn't UTF-8 becomes two of the characters that
-/// Unicode sets aside for a program's own use, one for each half.
+/// Bytes from a file, which are serialized as a string without loss. A byte that is not UTF-8 becomes two
+/// Unicode noncharacters, one for each half of the byte.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
-pub struct Kept(pub Vec<u8>);
+pub struct RawBytes(pub Vec<u8>);
 
-const HALVES: [char; 16] = [
+const NIBBLES: [char; 16] = [
     '\u{fdd0}', '\u{fdd1}', '\u{fdd2}', '\u{fdd3}', '\u{fdd4}', '\u{fdd5}', '\u{fdd6}', '\u{fdd7}',
     '\u{fdd8}', '\u{fdd9}', '\u{fdda}', '\u{fddb}', '\u{fddc}', '\u{fddd}', '\u{fdde}', '\u{fddf}',
 ];
 
-impl From<Kept> for String {
-    fn from(Kept(bytes): Kept) -> Self {
-        let halves = |byte: u8| [HALVES[usize::from(byte >> 4)], HALVES[usize::from(byte & 15)]];
+impl From<RawBytes> for String {
+    fn from(RawBytes(bytes): RawBytes) -> Self {
+        let halves = |byte: u8| [NIBBLES[usize::from(byte >> 4)], NIBBLES[usize::from(byte & 15)]];
         let mut text = Self::new();
         for chunk in bytes.utf8_chunks() {
             for c in chunk.valid().chars() {
-                match HALVES.contains(&c) {
+                match NIBBLES.contains(&c) {
                     true => text.extend(c.to_string().bytes().flat_map(halves)),
                     false => text.push(c),
                 }
@@ -40,9 +40,9 @@ impl From<Kept> for String {
     }
 }
 
-impl From<String> for Kept {
+impl From<String> for RawBytes {
     fn from(text: String) -> Self {
-        let half = |c: char| (0u8..).zip(HALVES).find_map(|(half, of)| (of == c).then_some(half));
+        let half = |c: char| (0u8..).zip(NIBBLES).find_map(|(half, of)| (of == c).then_some(half));
         let (mut bytes, mut chars) = (Vec::new(), text.chars().peekable());
         while let Some(c) = chars.next() {
             match half(c).and_then(|high| Some(high << 4 | half(*chars.peek()?)?)) {
@@ -54,7 +54,7 @@ impl From<String> for Kept {
     }
 }
 
-/// Splits off the byte order mark of a file that is within the limit of lines.
+/// Checks that the file can be edited, and returns its byte order mark and the rest.
 pub fn editable(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     if bytes.len() > MAX_LINES && bytes.iter().filter(|it| **it == b'\n').count() > MAX_LINES {
         return Err(Error::Refused(format!("is over the limit of {MAX_LINES} lines")));
@@ -62,7 +62,8 @@ pub fn editable(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     split_bom(bytes)
 }
 
-/// A UTF-8 byte order mark, and the rest. In a wider encoding, a line of ours would corrupt the file.
+/// Returns the UTF-8 byte order mark and the rest. UTF-16 and UTF-32 are refused, because adding UTF-8 text
+/// would corrupt such a file.
 fn split_bom(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     let wide = match bytes {
         [0xef, 0xbb, 0xbf, ..] => return Ok(bytes.split_at(3)),
@@ -79,7 +80,7 @@ fn split_bom(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     Err(Error::Refused(format!("is {wide} text, which can't be edited; save it as UTF-8")))
 }
 
-/// That of the file's first line.
+/// Returns the line end that the first line uses.
 pub fn line_end(text: &[u8]) -> &'static str {
     let first = text.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
     if first.ends_with(b"\r\n") { "\r\n" } else { "\n" }
@@ -93,7 +94,7 @@ pub fn bare(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line))
 }
 
-/// A line that was once the last may need an end now.
+/// Joins the lines, and adds `end` to each line that lacks a line end and is not the last.
 pub fn join(mut lines: Lines, end: &str) -> Vec<u8> {
     lines
         .iter_mut()
@@ -104,7 +105,7 @@ pub fn join(mut lines: Lines, end: &str) -> Vec<u8> {
     lines.concat()
 }
 
-/// Gives the line end that had to be added first, if any.
+/// Inserts lines at `at`. Returns the line end that had to be added to the line above, if any.
 pub fn insert(lines: &mut Lines, at: usize, new: Lines, end: &str) -> String {
     let unended = lines[..at].last_mut().filter(|last| !last.ends_with(b"\n"));
     let added = unended.map(|last| last.extend(end.bytes())).map_or("", |()| end);
@@ -112,7 +113,7 @@ pub fn insert(lines: &mut Lines, at: usize, new: Lines, end: &str) -> String {
     added.to_owned()
 }
 
-pub fn replace(lines: &mut Lines, range: Range<usize>, was: Option<&Kept>, added_end: &str) {
+pub fn replace(lines: &mut Lines, range: Range<usize>, was: Option<&RawBytes>, added_end: &str) {
     let was_appended = was.is_none() && range.end == lines.len();
     lines.splice(range, was.map(|was| was.0.clone()));
     let last = lines.last_mut().filter(|last| was_appended && last.ends_with(added_end.as_bytes()));
@@ -125,22 +126,24 @@ fn is_unended(text: &[u8]) -> bool {
     text.last().is_some_and(|last| *last != b'\n')
 }
 
-pub fn ended(text: &[u8]) -> Vec<u8> {
+pub fn with_final_line_end(text: &[u8]) -> Vec<u8> {
     [text, if is_unended(text) { line_end(text).as_bytes() } else { b"" }].concat()
 }
 
-/// A file with no end to its last line stays so.
+/// Removes the last line end of `new` if `old` had none.
 pub fn ended_like(mut new: Vec<u8>, old: &[u8]) -> Vec<u8> {
-    if let Some(rest) = new.strip_suffix(line_end(old).as_bytes()).filter(|_| is_unended(old)) {
+    if is_unended(old)
+        && let Some(rest) = new.strip_suffix(line_end(old).as_bytes())
+    {
         new.truncate(rest.len());
     }
     new
 }
 
-/// New bytes for a range of a text.
+/// A range of a text, and the bytes that replace it.
 pub type Splice = (Range<usize>, Vec<u8>);
 
-/// The ranges must not overlap. Insertions at one place keep their order.
+/// Applies the splices, whose ranges must not overlap. Insertions at the same offset keep their order.
 pub fn spliced(text: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
     splices.sort_by_key(|(range, _)| (range.start, range.end));
     let (mut new, mut at) = (Vec::with_capacity(text.len()), 0);
@@ -153,7 +156,7 @@ pub fn spliced(text: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
     new
 }
 
-/// Gives the offset after the line that holds the byte at `from`.
+/// Returns the offset after the line that holds the byte at `from`.
 pub fn end_of_line(text: &[u8], from: usize) -> usize {
     text[from..].iter().position(|it| *it == b'\n').map_or(text.len(), |at| from + at + 1)
 }
@@ -166,17 +169,17 @@ pub fn indent(line: &[u8]) -> usize {
     line.len() - line.trim_ascii_start().len()
 }
 
-/// Gives every line of a text with LF line ends the line end `end`.
+/// Replaces each LF with `end`.
 pub fn with_line_ends(text: &[u8], end: &str) -> Vec<u8> {
     Vec::from_iter(text.split(|it| *it == b'\n')).join(end.as_bytes())
 }
 
-pub fn without_cr(text: &[u8]) -> Kept {
-    Kept(text.iter().copied().filter(|it| *it != b'\r').collect())
+pub fn without_cr(text: &[u8]) -> RawBytes {
+    RawBytes(text.iter().copied().filter(|it| *it != b'\r').collect())
 }
 
-/// An error in the line that holds the byte at `at`.
-pub fn fault(text: &[u8], at: usize, message: &str) -> Error {
+/// Returns a syntax error for the line that holds the byte at `at`.
+pub fn syntax_error(text: &[u8], at: usize, message: &str) -> Error {
     let line = text[..at].split(|it| *it == b'\n').count();
     Error::Syntax { line, column: 1, message: message.to_owned() }
 }

@@ -1,4 +1,4 @@
-//! Which of a file's edits can't both hold, without trying each pair.
+//! Finds the edits of a file that contradict each other, without comparing every pair.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use super::{block::Block, line::Line, matching, merge::Key, part::Part};
 
-/// The pairs `(i, j)`, with `i < j` and sorted, where a part of one [`Part::contradicts`] a part of
-/// the other.
+/// Returns the sorted pairs `(i, j)`, with `i < j`, where a part of edit `i` contradicts a part of edit `j`.
 pub fn contradictions(edits: &[&[Part]]) -> Vec<(usize, usize)> {
     if edits.len() < 2 {
         return Vec::new();
@@ -31,7 +30,7 @@ pub fn contradictions(edits: &[&[Part]]) -> Vec<(usize, usize)> {
     let mut pairs = Pairs::default();
     among_keys(&keys, &mut pairs);
     among_blocks(&blocks, &mut pairs);
-    of_lines(&lines, &blocks, &mut pairs);
+    between_lines_and_blocks(&lines, &blocks, &mut pairs);
     let all =
         edits.iter().enumerate().flat_map(|(edit, it)| it.iter().map(move |part| (edit, part)));
     pairs.among(&items, &Vec::from_iter(all));
@@ -52,8 +51,9 @@ impl Pairs {
 
     fn among(&mut self, these: &[(usize, &Part)], those: &[(usize, &Part)]) {
         for (edit, part) in these {
-            let rivals = those.iter().filter(|(other, it)| other != edit && part.contradicts(it));
-            self.between(&[*edit], &Vec::from_iter(rivals.map(|(other, _)| *other)));
+            let conflicting =
+                those.iter().filter(|(other, it)| other != edit && part.contradicts(it));
+            self.between(&[*edit], &Vec::from_iter(conflicting.map(|(other, _)| *other)));
         }
     }
 
@@ -64,7 +64,7 @@ impl Pairs {
     }
 }
 
-/// The edits that have each thing.
+/// Groups the indices of edits by the value that each is paired with.
 fn owners<K: Hash + Eq>(things: impl Iterator<Item = (usize, K)>) -> HashMap<K, Vec<usize>> {
     let mut owners: HashMap<K, Vec<usize>> = HashMap::new();
     for (edit, thing) in things {
@@ -79,7 +79,7 @@ fn owners<K: Hash + Eq>(things: impl Iterator<Item = (usize, K)>) -> HashMap<K, 
 fn among_keys(keys: &[(usize, &Key)], pairs: &mut Pairs) {
     pairs.between_groups(&owners(keys.iter().map(|(edit, key)| (*edit, key.format))));
 
-    // Keys that ask for the same are compared as one, or many that agree would be quadratic.
+    // Compare keys with the same path and value only once, to avoid quadratic time when many agree.
     type ByValue<'a> = HashMap<&'a Value, (&'a Key, Vec<usize>)>;
     let mut by_path: HashMap<&[String], ByValue<'_>> = HashMap::new();
     for (edit, key) in keys {
@@ -104,8 +104,12 @@ fn among_blocks(blocks: &[(usize, &Block)], pairs: &mut Pairs) {
     }
 }
 
-/// A line edit contradicts whatever wants a line that it would change.
-fn of_lines(lines: &[(usize, &Line)], blocks: &[(usize, &Block)], pairs: &mut Pairs) {
+/// A line edit contradicts every edit that wants a line which the line edit would replace or remove.
+fn between_lines_and_blocks(
+    lines: &[(usize, &Line)],
+    blocks: &[(usize, &Block)],
+    pairs: &mut Pairs,
+) {
     let alone = lines.iter().filter_map(|(edit, line)| Some((*edit, line.wanted()?.clone())));
     let in_blocks = blocks.iter().flat_map(|(edit, block)| block.lines().map(|line| (*edit, line)));
     let wanted = owners(alone.chain(in_blocks));

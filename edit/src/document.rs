@@ -1,5 +1,5 @@
-//! A structured file under change. Each format edits the text in place, and every result is parsed
-//! again and compared with what was meant, so a fault in an editor can't reach a host.
+//! A structured file that is being changed. Each format edits the text in place. Every result is parsed again
+//! and compared with the intended value, so that a bug in an editor can't reach a host.
 
 use serde_json::{Map, Value};
 
@@ -8,15 +8,15 @@ use super::{
     error::Error,
     format::MergeFormat,
     parse::{parse, syntax},
-    syntax::{ITEM, Put, Spelling, dotted, get},
+    syntax::{ITEM, Put, RawValues, dotted, get},
 };
 
 #[derive(Clone, Copy)]
 pub enum Change<'a> {
-    /// A value, and its raw form.
+    /// Sets a value, which is given both parsed and as raw text.
     Set(&'a Value, &'a str),
     Remove,
-    /// Puts a raw value, or nothing, in place of a key of ours. The key then has whatever the file gives it.
+    /// Replaces our key with a raw value, or removes it. The key may then get a value that YAML inherits.
     Release(Option<&'a str>),
 }
 
@@ -62,18 +62,18 @@ impl Document {
         &self.root
     }
 
-    pub fn spelling(&self) -> Result<Box<dyn Spelling + '_>, Error> {
+    pub fn spelling(&self) -> Result<Box<dyn RawValues + '_>, Error> {
         syntax(self.format).spelling(&self.text)
     }
 
-    /// Makes all the changes with one pass over the text. No path may lead through another.
-    /// After an error the document is of no further use.
+    /// Makes all the changes in one pass over the text. No path may be a prefix of another. After an error, the
+    /// document must not be used.
     pub fn change(&mut self, changes: &[(&[String], Change<'_>)]) -> Result<(), Error> {
         if changes.is_empty() {
             return Ok(());
         }
         match self.change_at_once(changes) {
-            // Halving finds the change that is at fault, and parts those that touch the same lines.
+            // Retry in halves, to find the failing change and to separate changes to the same lines.
             Err(_) if changes.len() > 1 => {
                 self.root = Value::Null;
                 self.root = parse(self.format, &self.text)?;
@@ -83,13 +83,13 @@ impl Document {
         }
     }
 
-    /// An error names the first change.
+    /// An error names the first change, even if another change caused it.
     fn change_at_once(&mut self, changes: &[(&[String], Change<'_>)]) -> Result<(), Error> {
         for (path, change) in changes {
             let value =
                 if let Change::Set(value, _) = change { Some((*value).clone()) } else { None };
             put(&mut self.root, path, value)
-                .map_err(|error| self.hindrance(path, change.raw()).unwrap_or(error))?;
+                .map_err(|error| self.explain_failure(path, change.raw()).unwrap_or(error))?;
         }
         let puts = Vec::from_iter(changes.iter().map(|(path, change)| (*path, change.raw())));
         let (text, root) = self.written(&puts)?;
@@ -115,7 +115,7 @@ impl Document {
         syntax(self.format).item(&self.text, path, index)
     }
 
-    /// Replaces an item of the list at `path`, adds one where there is no index, or removes one.
+    /// Replaces an item of the list at `path`. With no `index` this appends, and with no `item` it removes.
     pub fn put_item(
         &mut self,
         path: &[String],
@@ -133,7 +133,7 @@ impl Document {
         self.accept(text, &root, path, Some(""))
     }
 
-    /// The table that the file would give the key if it were released.
+    /// Returns the value that the key would get through YAML's aliases or `<<` if it were released.
     pub fn underlying(&self, path: &[String], raw: Option<&str>) -> Option<Value> {
         if !self.may_inherit() && !raw.is_some_and(|raw| raw.contains('*')) {
             return None;
@@ -152,8 +152,8 @@ impl Document {
         let (text, (path, raw)) = (syntax(self.format).put(&self.text, puts)?, puts[0]);
         match parse(self.format, &text) {
             Ok(root) => Ok((text, root)),
-            Err(error) => Err(self.hindrance(path, raw).unwrap_or_else(|| {
-                // A position would be one in a text that nobody has seen.
+            Err(error) => Err(self.explain_failure(path, raw).unwrap_or_else(|| {
+                // Leave out the position, which refers to a text that the user never sees.
                 let cause = match error {
                     Error::Syntax { message, .. } => message,
                     other => other.to_string(),
@@ -179,14 +179,14 @@ impl Document {
             true => "another value would change too",
             false => "it wouldn't read back as the value asked for",
         };
-        Err(self.hindrance(path, raw).unwrap_or_else(|| {
+        Err(self.explain_failure(path, raw).unwrap_or_else(|| {
             let path = dotted(path);
             Error::Refused(format!("{path} can't be changed as the file is written: {outcome}"))
         }))
     }
 
-    fn hindrance(&self, path: &[String], raw: Option<&str>) -> Option<Error> {
-        syntax(self.format).hindrance(&self.text, path, raw.is_none()).map(Error::Refused)
+    fn explain_failure(&self, path: &[String], raw: Option<&str>) -> Option<Error> {
+        syntax(self.format).explain_failure(&self.text, path, raw.is_none()).map(Error::Refused)
     }
 }
 

@@ -1,6 +1,4 @@
-//! Why an edit can't be made or taken back.
-
-/// No message quotes the file, which may hold secrets.
+/// Why an edit can't be applied or reverted. No message quotes the file, which may hold secrets.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("line {line}, column {column}: {message}")]

@@ -1,4 +1,4 @@
-//! The formats that can be merged. The type is part of the API, so a doc comment on it would be too.
+//! The formats that can be merged. The type has no doc comment, because that would appear in the CRD.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

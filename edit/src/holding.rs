@@ -1,4 +1,4 @@
-//! Which of a file's edits have nothing to do, for one reading of the file.
+//! Finds the edits of a file that are already applied, and parses the file only once for all of them.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,10 +15,10 @@ use super::{
     ssh::Ssh,
 };
 
-/// For each edit, whether [`apply_to`](crate::apply_to) succeeds and leaves the content as it is.
+/// Returns true for each edit that [`apply_to`](crate::apply_to) would accept without changing the content.
 ///
-/// True is certain, and false is not: it is also the answer for every edit of an OpenSSH config, for
-/// items and settings, for a line that is spaced differently or also commented out, and for an edit whose parts undo each other.
+/// False only means that the caller must apply the edit to find out. That is the result for OpenSSH files, list
+/// items, settings, a line that is spaced differently or also commented out, and parts that undo each other.
 pub fn holding(edits: &[&[Part]], path: &Path, content: &[u8]) -> Vec<bool> {
     let (Ok((_, text)), None) = (editable(content), Ssh::of(path)) else {
         return vec![false; edits.len()];

@@ -1,5 +1,5 @@
-//! Merging into the items of a list. An item is lifted out as a document of its own, with the one key
-//! [`ITEM`], merged like any other, and put back.
+//! Merges into the items of a list. An item is extracted as a document with the single key [`ITEM`], merged
+//! like any other document, and put back.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,11 +13,11 @@ use super::{
     syntax::{ITEM, dotted, get},
 };
 
-/// One value inside one item, or just the item's being there.
+/// A list item that must exist, and optionally one value to set inside it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Item {
-    place: Place,
-    /// The least that makes the item.
+    place: Location,
+    /// The smallest document that creates the item, which holds only what identifies it.
     seed: String,
     inner: Option<Box<Merged>>,
 }
@@ -29,26 +29,26 @@ pub enum Merged {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Place {
+struct Location {
     format: MergeFormat,
     list: Vec<String>,
-    name: Name,
+    name: Identity,
 }
 
-/// What tells an item from the others.
+/// What identifies an item in its list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Name {
+enum Identity {
     Field(String, Value),
-    /// `--v`, of `--v=2`.
+    /// The name of a flag, such as `--v` for `--v=2`.
     Flag(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ItemUndo {
-    place: Place,
+    place: Location,
     inner: Option<Box<InnerUndo>>,
-    /// If we added the item, what it is once all of ours has left it.
+    /// If the edit added the item, its seed value. Revert removes an item that has only this value left.
     made_as: Option<Value>,
     made_list: Option<merge::Undo>,
 }
@@ -59,7 +59,7 @@ enum InnerUndo {
     Item(ItemUndo),
 }
 
-/// The keys of `text`, with each list that can be merged taken apart.
+/// Splits `text` into keys, and splits each list whose items can be identified into those items.
 pub(super) fn merged(
     format: MergeFormat,
     text: &str,
@@ -67,20 +67,20 @@ pub(super) fn merged(
 ) -> Result<Vec<Merged>, Error> {
     let mut all = Vec::new();
     for key in merge::keys(format, text)? {
-        let Some(names) = Name::of_each(&key.value, fields) else {
+        let Some(names) = Identity::of_items(&key.value, fields) else {
             all.push(Merged::Key(key));
             continue;
         };
         for (index, name) in names.iter().enumerate() {
-            let place = Place { format, list: key.path.clone(), name: name.clone() };
+            let place = Location { format, list: key.path.clone(), name: name.clone() };
             if names[..index].contains(name) {
                 return Err(Error::Refused(format!("has {} twice; keep one", place.label())));
             }
             let item = syntax(format).item(&text.replace("\r\n", "\n"), &key.path, index)?;
             let mut inside = merged(format, &item, fields)?;
             let seed = match name {
-                Name::Flag(_) => item,
-                Name::Field(field, _) => {
+                Identity::Flag(_) => item,
+                Identity::Field(field, _) => {
                     let is_name = |it: &mut Merged| matches!(it, Merged::Key(key) if key.path == [ITEM, field]);
                     let mut seed = Vec::new();
                     for naming in inside.extract_if(.., is_name) {
@@ -99,8 +99,8 @@ pub(super) fn merged(
     Ok(all)
 }
 
-impl Name {
-    fn of_each(list: &Value, fields: &[String]) -> Option<Vec<Self>> {
+impl Identity {
+    fn of_items(list: &Value, fields: &[String]) -> Option<Vec<Self>> {
         let items = list.as_array().filter(|it| !it.is_empty() && !fields.is_empty())?;
         let by = |field: &String| {
             let is_scalar = |it: &&Value| it.is_string() || it.is_number();
@@ -113,7 +113,7 @@ impl Name {
         fields.iter().find_map(by).or_else(flags)
     }
 
-    fn is_of(&self, item: &Value) -> bool {
+    fn identifies(&self, item: &Value) -> bool {
         match self {
             Self::Field(field, value) => item.get(field) == Some(value),
             Self::Flag(name) => flag(item) == Some(name),
@@ -125,11 +125,11 @@ fn flag(item: &Value) -> Option<&str> {
     item.as_str().filter(|it| it.starts_with('-'))?.split('=').next()
 }
 
-impl Place {
+impl Location {
     fn label(&self) -> String {
         let name = match &self.name {
-            Name::Field(field, value) => format!("{field}={value}"),
-            Name::Flag(name) => name.clone(),
+            Identity::Field(field, value) => format!("{field}={value}"),
+            Identity::Flag(name) => name.clone(),
         };
         format!("{}[{name}]", dotted(&self.list))
     }
@@ -144,17 +144,17 @@ impl Place {
 
     fn find(&self, file: &Document) -> Result<Option<usize>, Error> {
         let items = self.items(file)?.unwrap_or_default();
-        let mut found = (0..items.len()).filter(|at| self.name.is_of(&items[*at]));
+        let mut found = (0..items.len()).filter(|at| self.name.identifies(&items[*at]));
         match (found.next(), found.next()) {
             (_, Some(_)) => Err(Error::Refused(format!("has {} twice; keep one", self.label()))),
             (only, None) => Ok(only),
         }
     }
 
-    /// A new flag goes last, where it would be an argument if the list has `--`.
+    /// Refuses to append a flag to a list that has `--`, where the flag would be read as an argument.
     fn expect_room_for_flag(&self, file: &Document) -> Result<(), Error> {
         let items = self.items(file)?.unwrap_or_default();
-        if matches!(self.name, Name::Flag(_)) && items.iter().any(|it| it == "--") {
+        if matches!(self.name, Identity::Flag(_)) && items.iter().any(|it| it == "--") {
             return Err(Error::Refused(format!(
                 "{} would come after `--`, which ends the flags; declare the whole list",
                 self.label()
@@ -163,10 +163,10 @@ impl Place {
         Ok(())
     }
 
-    /// `--flag=new` in place of `--flag` would leave the old value behind it as an argument.
+    /// Refuses to replace `--flag` if its value is the next item, which would be left behind as an argument.
     fn expect_whole_flag(&self, file: &Document, index: usize) -> Result<(), Error> {
         let items = self.items(file)?.unwrap_or_default();
-        let is_bare = matches!(&self.name, Name::Flag(name) if items[index] == **name);
+        let is_bare = matches!(&self.name, Identity::Flag(name) if items[index] == **name);
         if is_bare && items.get(index + 1).is_some_and(|next| flag(next).is_none()) {
             let label = self.label();
             return Err(Error::Refused(format!(
@@ -237,10 +237,10 @@ impl Item {
         self.place.format
     }
 
-    /// Tells from the file's meaning alone that there is nothing to do. False is not certain.
+    /// Returns true if the parsed file already has the item. False may also mean that the text must be checked.
     pub(super) fn holds(&self, root: &Value) -> bool {
         let items = get(root, &self.place.list).and_then(Value::as_array).into_iter().flatten();
-        let [item] = Vec::from_iter(items.filter(|it| self.place.name.is_of(it)))[..] else {
+        let [item] = Vec::from_iter(items.filter(|it| self.place.name.identifies(it)))[..] else {
             return false;
         };
         match self.inner.as_deref() {
@@ -250,7 +250,7 @@ impl Item {
         }
     }
 
-    /// `original` is the file before any part of the same edit, which decides what items are ours.
+    /// `original` is the file before this edit. Items that are not in it count as added by the edit.
     pub(super) fn apply(
         &self,
         text: &mut Vec<u8>,
@@ -263,9 +263,9 @@ impl Item {
         }
         let (mut file, before) =
             (Document::open(format, &changed)?, Document::open(format, original)?);
-        let lifted =
+        let extracted =
             |file: &Document| place.find(file)?.map(|at| file.item(&place.list, at)).transpose();
-        let (index, found, first) = (place.find(&file)?, lifted(&file)?, lifted(&before)?);
+        let (index, found, first) = (place.find(&file)?, extracted(&file)?, extracted(&before)?);
         let mut item = found.unwrap_or_else(|| self.seed.clone()).into_bytes();
         let item_before = first.as_ref().unwrap_or(&self.seed).as_bytes();
         let inner = self.inner.as_ref().map(|it| it.apply(&mut item, item_before)).transpose()?;
@@ -279,14 +279,15 @@ impl Item {
             None => empty_list.apply_alone(&mut original.to_owned(), original)?,
             Some(_) => None,
         };
-        let made_as = first.is_none().then(|| meaning(format, self.seed.as_bytes())).transpose()?;
+        let made_as =
+            first.is_none().then(|| item_value(format, self.seed.as_bytes())).transpose()?;
         *text = file.finish();
         let inner = inner.flatten().map(Box::new);
         Ok(Some(ItemUndo { place: place.clone(), inner, made_as, made_list }))
     }
 }
 
-fn meaning(format: MergeFormat, item: &[u8]) -> Result<Value, Error> {
+fn item_value(format: MergeFormat, item: &[u8]) -> Result<Value, Error> {
     Ok(Document::open(format, item)?.get(&[ITEM.to_owned()]).cloned().unwrap_or_default())
 }
 
@@ -301,15 +302,15 @@ impl ItemUndo {
             Some(InnerUndo::Item(undo)) => undo.revert(&found)?,
             None => found.clone(),
         };
-        let stays = Some(meaning(format, &item)?) != self.made_as;
+        let stays = Some(item_value(format, &item)?) != self.made_as;
         if stays && item == found {
             return Ok(text.to_owned());
         }
         file.put_item(&place.list, Some(index), stays.then_some(&item))?;
         let is_empty = place.items(&file)?.is_some_and(<[Value]>::is_empty);
-        match self.made_list.as_ref().filter(|_| is_empty) {
-            Some(list) => list.revert(&file.finish()),
-            None => Ok(file.finish()),
+        match &self.made_list {
+            Some(list) if is_empty => list.revert(&file.finish()),
+            _ => Ok(file.finish()),
         }
     }
 

@@ -1,4 +1,4 @@
-//! JSON, with its key order and layout kept.
+//! Edits JSON, and keeps its key order and layout.
 
 use std::ops::Range;
 
@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::{
     error::Error,
     syntax::{
-        Content, ITEM, MAX_DEPTH, MAX_VALUES, Put, Spelling, Syntax, dotted, get, lost, too_deep,
-        too_many_values,
+        Content, ITEM, MAX_DEPTH, MAX_VALUES, Put, RawValues, Syntax, dotted, get, not_in_text,
+        too_deep, too_many_values,
     },
 };
 
@@ -34,19 +34,21 @@ impl Syntax for Json {
         Ok(Box::new((tree(text)?, self.parse(text)?)))
     }
 
-    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn Spelling + 'a>, Error> {
+    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn RawValues + 'a>, Error> {
         Ok(Box::new(self.parse(text)?))
     }
 
     fn put(&self, text: &str, puts: &[Put<'_>]) -> Result<String, Error> {
         let root = tree(text)?;
         for (path, raw) in puts {
-            let (key, parents) = path.split_last().ok_or_else(|| lost(path))?;
+            let (key, parents) = path.split_last().ok_or_else(|| not_in_text(path))?;
             let table = table(&root, parents);
             match (table.get(key), raw.map(|raw| self.parse(raw)).transpose()?) {
                 (Some(property), Some(value)) => property.set_value(input(value)),
                 (Some(property), None) => property.remove(),
-                (None, Some(value)) => drop(table.append(key, input(value))),
+                (None, Some(value)) => {
+                    table.append(key, input(value));
+                }
                 (None, None) => {}
             }
         }
@@ -65,31 +67,33 @@ impl Syntax for Json {
         item: Option<&str>,
     ) -> Result<String, Error> {
         let root = tree(text)?;
-        let (key, parents) = path.split_last().ok_or_else(|| lost(path))?;
-        let list = table(&root, parents).array_value(key).ok_or_else(|| lost(path))?;
+        let (key, parents) = path.split_last().ok_or_else(|| not_in_text(path))?;
+        let list = table(&root, parents).array_value(key).ok_or_else(|| not_in_text(path))?;
         match (index, item) {
             (Some(index), Some(item)) => {
                 let (mut text, new) = (text.to_owned(), span(item, &[ITEM.to_owned()], None)?);
                 text.replace_range(span(&text, path, Some(index))?, &item[new]);
                 return Ok(text);
             }
-            (None, Some(item)) => drop(list.append(input(self.parse(item)?[ITEM].take()))),
+            (None, Some(item)) => {
+                list.append(input(self.parse(item)?[ITEM].take()));
+            }
             (index, None) => {
                 let found = index.and_then(|index| list.elements().into_iter().nth(index));
-                found.ok_or_else(|| lost(path))?.remove();
+                found.ok_or_else(|| not_in_text(path))?.remove();
             }
         }
         Ok(root.to_string())
     }
 
-    fn hindrance(&self, text: &str, path: &[String], _removes: bool) -> Option<String> {
+    fn explain_failure(&self, text: &str, path: &[String], _removes: bool) -> Option<String> {
         written_twice(&tree(text).ok()?, path)
     }
 }
 
 impl Content for (CstRootNode, Value) {
     fn keys(&self, path: &[String]) -> Result<Vec<String>, Error> {
-        // The keys would be those of the first table, and the values those of the last.
+        // With a duplicate table, the keys would come from the first copy and the values from the last.
         match written_twice(&self.0, path) {
             Some(message) => Err(Error::Refused(message)),
             None => Ok(names(&table(&self.0, path))),
@@ -101,19 +105,21 @@ impl Content for (CstRootNode, Value) {
     }
 }
 
-impl Spelling for Value {
+impl RawValues for Value {
     fn raw(&self, path: &[String]) -> Result<String, Error> {
-        Ok(get(self, path).ok_or_else(|| lost(path))?.to_string())
+        Ok(get(self, path).ok_or_else(|| not_in_text(path))?.to_string())
     }
 }
 
-/// Counts the punctuation outside strings, since one mark comes before each key and value.
+/// Estimates size and depth before parsing, by counting the punctuation outside strings.
 fn check_limits(text: &str) -> Result<(), Error> {
     let (mut bytes, mut in_string, mut values, mut depth) = (text.bytes(), false, 0, 0_usize);
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,
-            b'\\' => drop(bytes.next()),
+            b'\\' => {
+                bytes.next();
+            }
             _ if in_string => {}
             b',' | b':' => values += 1,
             b'[' | b'{' => (values, depth) = (values + 1, depth + 1),
@@ -129,7 +135,7 @@ fn check_limits(text: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// Where the value at `path` is written, or that item of it.
+/// Returns the byte range of the value at `path`, or of its item at `index`.
 fn span(text: &str, path: &[String], index: Option<usize>) -> Result<Range<usize>, Error> {
     let parsed = parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
     let find = || {
@@ -138,7 +144,7 @@ fn span(text: &str, path: &[String], index: Option<usize>) -> Result<Range<usize
         let value = index.map_or(Some(value), |index| value.as_array()?.elements.get(index))?;
         Some(value.start()..value.end())
     };
-    find().ok_or_else(|| lost(path))
+    find().ok_or_else(|| not_in_text(path))
 }
 
 fn names(table: &CstObject) -> Vec<String> {

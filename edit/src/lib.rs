@@ -1,5 +1,5 @@
-//! Editing part of someone else's file. An edit is made of parts (a key, a list's item, a setting,
-//! a block or a line), each owned and undone on its own.
+//! Edits part of a file that another program owns. An edit consists of parts: keys, list items, settings,
+//! blocks or lines. Each part is owned and undone separately.
 
 mod block;
 mod bytes;

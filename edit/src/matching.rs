@@ -1,4 +1,4 @@
-//! Many line edits against many lines, without trying each pair.
+//! Matches many line edits against many lines, without trying every pair.
 
 use std::{borrow::Cow, collections::HashMap};
 
@@ -6,17 +6,15 @@ use regex::RegexSetBuilder;
 
 use super::{line::Line, words::canonical};
 
-/// Each pattern is compiled alone to check it. For this many, a set would cost more than it saves.
+/// Up to this many patterns are matched one by one, because a `RegexSet` would be slower.
 const FEW_PATTERNS: usize = 8;
-/// Every state of a set's automaton holds all of its unanchored patterns, so building that of one
-/// large set is quadratic, and costs far more than a few more passes over the lines.
+/// The time to build a `RegexSet` is quadratic in its patterns, so several small sets beat one large set.
 const MAX_SET_PATTERNS: usize = 64;
-/// For one set, and for its cache. Only one set exists at a time.
+/// The memory limit for one `RegexSet`, and also for its cache. Only one set exists at a time.
 const MAX_SET_BYTES: usize = 8 << 20;
 
-/// Calls `found` with the indices of each edit and each line that it would replace or remove, maybe
-/// twice. The lines are distinct, and have no ends. Gives whether each edit's pattern is valid; an
-/// invalid one changes nothing.
+/// Calls `found(edit, line)` for each line that an edit would replace or remove, possibly twice. The lines must
+/// be distinct and have no line ends. Returns, for each edit, whether its pattern is valid.
 pub fn changes(edits: &[&Line], lines: &[&[u8]], mut found: impl FnMut(usize, usize)) -> Vec<bool> {
     let mut matched = |edit: usize, line: usize| {
         if !edits[edit].wants(lines[line]) {
@@ -49,7 +47,7 @@ pub fn changes(edits: &[&Line], lines: &[&[u8]], mut found: impl FnMut(usize, us
     valid
 }
 
-/// Reports each pattern with each text that it matches, and gives the invalid patterns.
+/// Calls `found` for each pattern and each text that it matches. Returns the invalid patterns.
 fn scan<'a>(
     patterns: &[&'a str],
     texts: &[Cow<'_, str>],
@@ -57,7 +55,7 @@ fn scan<'a>(
 ) -> Vec<&'a str> {
     let (mut invalid, mut deferred) = (Vec::new(), Vec::new());
     for pattern in patterns.iter().copied() {
-        // A set has no limit for each member, so it would let one through that `apply_to` refuses.
+        // Compile each pattern alone, because a set would accept a pattern that is too large for `apply_to`.
         match Line::regex(pattern) {
             Err(_) => invalid.push(pattern),
             Ok(_) if patterns.len() > FEW_PATTERNS => deferred.push(pattern),
@@ -71,19 +69,21 @@ fn scan<'a>(
     invalid
 }
 
-/// The patterns are valid.
+/// Matches the patterns as one set, which is split if it is too large. The patterns must be valid.
 fn scan_together(patterns: &[&str], texts: &[Cow<'_, str>], found: &mut impl FnMut(&str, usize)) {
     let mut builder = RegexSetBuilder::new(patterns);
     let Ok(set) = builder.size_limit(MAX_SET_BYTES).dfa_size_limit(MAX_SET_BYTES).build() else {
         for half in patterns.chunks(patterns.len().div_ceil(2)) {
             match half.len() > FEW_PATTERNS {
                 true => scan_together(half, texts, found),
-                false => drop(scan(half, texts, found)),
+                false => {
+                    scan(half, texts, found);
+                }
             }
         }
         return;
     };
-    // `matches` allocates, and takes a step for each pattern, even where none matches.
+    // Filter with `is_match` first, because `matches` is slow even when no pattern matches.
     for (at, text) in texts.iter().enumerate().filter(|(_, text)| set.is_match(text)) {
         set.matches(text).iter().for_each(|pattern| found(patterns[pattern], at));
     }

@@ -1,4 +1,4 @@
-//! Reading a text in any of the formats.
+//! Parses TOML, YAML or JSON, and checks that the result can be merged.
 
 use serde_json::Value;
 

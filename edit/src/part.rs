@@ -1,4 +1,4 @@
-//! The parts of an edit: making them, applying them and taking them back.
+//! Splits an edit into parts, applies them, and reverts them.
 
 use std::path::Path;
 
@@ -26,7 +26,7 @@ pub enum Part {
     Setting(Setting),
 }
 
-/// How to take one part back.
+/// The record that is needed to revert one part.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Undo {
     Key(merge::Undo),
@@ -36,13 +36,13 @@ pub enum Undo {
     Setting(setting::SettingUndo),
 }
 
-/// One part for each value in `content` that is not itself a table with entries.
+/// Returns one part for each value in `content` that is not a table with entries.
 pub fn merge_parts(format: MergeFormat, content: &str) -> Result<Vec<Part>, Error> {
     merge_parts_by(format, content, &[])
 }
 
-/// The same, but with `list_keys` a list of tables merges by the first of those that all its items
-/// have, and a list of flags by their names.
+/// Like [`merge_parts`], but also splits lists if there are `list_keys`. Tables in a list are identified by the
+/// first of those keys that they all have, and flags by their names.
 pub fn merge_parts_by(
     format: MergeFormat,
     content: &str,
@@ -64,14 +64,13 @@ pub fn merge_parts_by(
     Ok(parts)
 }
 
-/// [`apply_to`] for a text that is no file in particular.
+/// Calls [`apply_to`] on a text that has no path.
 pub fn apply(parts: &[Part], text: &str) -> Result<(String, Vec<Option<Undo>>), Error> {
     let (edited, undos) = apply_to(parts, Path::new(""), text.as_bytes())?;
     Ok((utf8(edited)?, undos))
 }
 
-/// The new content, and for each part that changed anything, how to take it back. The path only
-/// tells what kind of file it is.
+/// Returns the new content, and an undo for each part that changed it. `path` only identifies OpenSSH's files.
 pub fn apply_to(
     parts: &[Part],
     path: &Path,
@@ -104,12 +103,12 @@ pub fn apply_to(
         };
         run.iter().zip(made).for_each(|((at, _), undo)| undos[*at] = undo);
     }
-    // A file that we take over the limit could not be reverted.
+    // Refuse a result that is over the size limit, because it could not be reverted.
     editable(&text)?;
     Ok(([bom, &text].concat(), undos))
 }
 
-/// To apply an item takes several passes over the file, even where nothing changes.
+/// Drops the list items that are already correct, because applying an item takes several passes over the file.
 fn without_items_that_hold<'a>(parts: &'a [Part], text: &[u8]) -> Vec<(usize, &'a Part)> {
     let mut file = None;
     let is_due = |(_, part): &(usize, &Part)| {
@@ -120,7 +119,7 @@ fn without_items_that_hold<'a>(parts: &'a [Part], text: &[u8]) -> Vec<(usize, &'
     parts.iter().enumerate().filter(is_due).collect()
 }
 
-/// Takes back each part that can be. Gives the new content, and why the last of the others stays.
+/// Reverts every part that can be reverted. Returns the new content, and the last error if a part was kept.
 pub fn revert_all(undos: &[&Undo], path: &Path, content: &[u8]) -> (Vec<u8>, Option<Error>) {
     let (mut content, mut refusal, mut rest) = (content.to_owned(), None, undos);
     while !rest.is_empty() {
@@ -131,11 +130,13 @@ pub fn revert_all(undos: &[&Undo], path: &Path, content: &[u8]) -> (Vec<u8>, Opt
         let run;
         (run, rest) = rest.split_at(keys.len().max(1));
         let together = |content: &[u8]| {
-            let (bom, text) = editable(content).ok().filter(|_| keys.len() > 1)?;
+            let (bom, text) = editable(content).ok()?;
             let (reverted, is_changed) = merge::undo::revert(&keys, text).ok()?;
             Some(([bom, &reverted].concat(), is_changed))
         };
-        if let Some((reverted, is_changed)) = together(&content) {
+        if keys.len() > 1
+            && let Some((reverted, is_changed)) = together(&content)
+        {
             (content, refusal) = (reverted, is_changed.then_some(Error::ChangedSince).or(refusal));
             continue;
         }
@@ -158,7 +159,7 @@ impl Part {
         if let Self::Setting(setting) = self { Some(setting) } else { None }
     }
 
-    /// Tells whether the part removes a key, also one inside a list's item.
+    /// Returns true if the part removes a key, including a key inside a list item.
     pub fn removes_key(&self) -> bool {
         match self {
             Self::Key(key) => key.value.is_null(),
@@ -167,7 +168,7 @@ impl Part {
         }
     }
 
-    /// Tells whether the file's reader finds `text` in the value that a merge sets. This is not for INI.
+    /// Returns true if the parsed value that this merge sets contains `text`. Don't use this for INI.
     pub fn has_in_value(&self, text: &str) -> bool {
         match self {
             Self::Key(key) => merge::has_text(&key.value, text),
@@ -177,20 +178,20 @@ impl Part {
         }
     }
 
-    /// Gives a line edit that also replaces the line that `earlier` left, unless this one does.
+    /// Extends a line edit to also replace the line that `earlier` wrote. Returns `None` if that is not needed.
     pub fn replacing(&self, earlier: &Undo) -> Option<Self> {
         let (Self::Line(line), Undo::Line(earlier)) = (self, earlier) else { return None };
         line.replacing(earlier.ours.as_ref()?).map(Self::Line)
     }
 
-    /// Tells whether `earlier` only added a line, and this part asks for another.
+    /// Returns true if `earlier` only added a line, and this part wants a different line.
     pub fn supersedes(&self, earlier: &Undo) -> bool {
         let (Self::Line(line), Undo::Line(earlier)) = (self, earlier) else { return false };
         let is_wanted = earlier.ours.as_ref().is_some_and(|ours| line.wants(ours.as_bytes()));
         line.present && earlier.only_added() && !is_wanted
     }
 
-    /// Tells it from the other parts of the same file.
+    /// Returns the name that identifies this part among the parts of its file.
     pub fn label(&self) -> String {
         match self {
             Self::Key(key) => format!("key {}", key.dotted()),
@@ -204,7 +205,6 @@ impl Part {
         }
     }
 
-    /// Whether the two can't both hold in one file.
     pub fn contradicts(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Key(one), Self::Key(other)) => one.contradicts(other),
@@ -226,12 +226,12 @@ impl Part {
 }
 
 impl Undo {
-    /// [`Self::revert_in`] for a text that is no file in particular.
+    /// Calls [`Self::revert_in`] on a text that has no path.
     pub fn revert(&self, text: &str) -> Result<String, Error> {
         utf8(self.revert_in(Path::new(""), text.as_bytes())?)
     }
 
-    /// Content that is as it was already stays so.
+    /// Returns the reverted content. Content that is already reverted is returned unchanged.
     pub fn revert_in(&self, path: &Path, content: &[u8]) -> Result<Vec<u8>, Error> {
         let (bom, text) = editable(content)?;
         let reverted = match self {
@@ -244,7 +244,7 @@ impl Undo {
         Ok([bom, &reverted].concat())
     }
 
-    /// Gives the text that a line or block edit wrote.
+    /// Returns the text that a line or block edit wrote.
     pub fn written(&self) -> Option<&str> {
         match self {
             Self::Line(undo) => undo.ours.as_deref(),
@@ -253,7 +253,7 @@ impl Undo {
         }
     }
 
-    /// After a further change to the same part: what was there first, and what is there now.
+    /// Combines two undos of one part. The result has the first original value, and the later written value.
     pub fn and(self, later: Self) -> Self {
         match (self, later) {
             (Self::Key(first), Self::Key(later)) => Self::Key(first.and(later)),

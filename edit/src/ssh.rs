@@ -1,11 +1,11 @@
-//! OpenSSH's config files, where a line's place decides whether it holds: a section lasts until the
-//! next, and the first value of a keyword wins.
+//! Rules for OpenSSH's config files, where a line's position decides whether it takes effect. A section lasts
+//! until the next section, and the first value of a keyword wins.
 
 use std::{collections::HashMap, ops::Range, path::Path, slice};
 
 use super::{bytes::bare, error::Error, words::canonical};
 
-/// Each line with one of these adds to the earlier ones.
+/// Keywords that may be repeated, where each line adds to the earlier lines.
 const CUMULATIVE: &str = "acceptenv allowgroups allowusers certificatefile denygroups denyusers \
     dynamicforward hostcertificate hostkey identityfile include listenaddress localforward \
     persourcepenalties port remoteforward sendenv subsystem";
@@ -16,14 +16,14 @@ pub enum Ssh {
     Client,
 }
 
-/// A keyword and its arguments, in lower case; nothing for a comment or a blank line.
+/// Returns the keyword and its arguments in lowercase. A comment or blank line has no words.
 fn words(line: &[u8]) -> Vec<String> {
     let line = String::from_utf8_lossy(line).to_lowercase();
     let words = line.split([' ', '\t', '\r', '\n', '=', '"']).filter(|word| !word.is_empty());
     words.take_while(|word| !word.starts_with('#')).map(str::to_owned).collect()
 }
 
-fn refusal(at: usize, message: &str) -> Error {
+fn error_at(at: usize, message: &str) -> Error {
     Error::Syntax { line: at + 1, column: 1, message: message.to_owned() }
 }
 
@@ -47,19 +47,19 @@ impl Ssh {
         lines.iter().position(|line| self.opens_section(line))
     }
 
-    /// Whether a setting comes before any section does.
+    /// Returns true if a setting comes before the first section.
     fn starts_with_setting(self, lines: &[Vec<u8>]) -> bool {
         let first = lines.iter().find(|line| !words(line).is_empty());
         first.is_some_and(|line| !self.opens_section(line))
     }
 
-    /// Whether lines of ours are meant for all connections. Indented ones are meant for a section.
+    /// Returns true if our lines are meant for all connections. Indented lines are meant for a section.
     pub fn is_for_all(self, ours: &[Vec<u8>]) -> bool {
         let first = ours.iter().find(|line| !words(line).is_empty());
         first.is_some_and(|line| !line[0].is_ascii_whitespace() && !self.opens_section(line))
     }
 
-    /// For each line, whether it stands where it applies to all connections.
+    /// Returns, for each line, whether its position makes it apply to all connections.
     pub fn globals(self, lines: &[Vec<u8>]) -> Vec<bool> {
         let mut global = true;
         let step = |line: &Vec<u8>| {
@@ -72,8 +72,8 @@ impl Ssh {
         lines.iter().map(step).collect()
     }
 
-    /// The first line that gives one of our keywords another value, for all connections.
-    fn rival(self, lines: &[Vec<u8>], ours: &[Vec<u8>]) -> Option<usize> {
+    /// Finds the first line that sets one of our keywords to another value for all connections.
+    fn first_override(self, lines: &[Vec<u8>], ours: &[Vec<u8>]) -> Option<usize> {
         let ours = ours[..self.first_section(ours).unwrap_or(ours.len())].iter().rev();
         let mut open: HashMap<String, Vec<String>> = ours
             .map(|line| words(line))
@@ -82,33 +82,33 @@ impl Ssh {
             .collect();
         lines.iter().zip(self.globals(lines)).position(|(line, global)| {
             let theirs = words(line);
-            let ours = theirs.first().filter(|_| global).and_then(|keyword| open.remove(keyword));
-            ours.is_some_and(|ours| ours != theirs)
+            global && theirs.first().and_then(|it| open.remove(it)).is_some_and(|it| it != theirs)
         })
     }
 
-    /// Refuses lines of ours that would have no effect after the lines `above`.
+    /// Refuses our lines if one of the lines `above` would override them.
     pub fn check_first(self, above: &[Vec<u8>], ours: &[Vec<u8>]) -> Result<(), Error> {
         let message = "this sets the same keyword as the edit, and OpenSSH keeps the first value; \
             remove this line, or cover it with a line edit's `match`";
-        self.rival(above, ours).map_or(Ok(()), |at| Err(refusal(at, message)))
+        self.first_override(above, ours).map_or(Ok(()), |at| Err(error_at(at, message)))
     }
 
-    /// Where new lines for all connections take effect.
+    /// Returns the position at which new lines take effect for all connections.
     pub fn place(self, lines: &[Vec<u8>], ours: &[Vec<u8>]) -> Result<usize, Error> {
         let has_section = self.first_section(ours).is_some();
         let end = self.first_section(lines).unwrap_or(lines.len());
-        let at = self.rival(&lines[..end], ours).filter(|_| !has_section).unwrap_or(end);
+        let at =
+            if has_section { end } else { self.first_override(&lines[..end], ours).unwrap_or(end) };
         let at = enclosing_block(lines, at).unwrap_or(at);
         if has_section && self.starts_with_setting(&lines[at..]) {
             let message = "the edit's section would take in this block's settings; \
                 give the section an edit of its own";
-            return Err(refusal(at, message));
+            return Err(error_at(at, message));
         }
         Ok(at)
     }
 
-    /// The same for one line, unless it holds already.
+    /// Returns the position for one new line, or `None` if the line is already in effect.
     pub fn place_if_missing(
         self,
         lines: &[Vec<u8>],
@@ -123,7 +123,7 @@ impl Ssh {
         }
     }
 
-    /// Whether the block at `range` can't become `ours` where it stands.
+    /// Returns true if the block at `range` must move for the new lines `ours` to have the intended effect.
     pub fn must_move(
         self,
         lines: &[Vec<u8>],
@@ -132,12 +132,12 @@ impl Ssh {
     ) -> Result<bool, Error> {
         let below = &lines[range.end..];
         if self.is_for_all(ours) && !self.globals(lines)[range.start] {
-            // The last section catches whatever is appended. Any other was someone's choice.
+            // A block in the last section was probably just appended. In any other section, someone put it.
             let message = "the block is inside a section, so it doesn't hold for all connections; \
                 move it above the first section, or indent its text to keep it here";
             return self
                 .first_section(below)
-                .map_or(Ok(true), |_| Err(refusal(range.start, message)));
+                .map_or(Ok(true), |_| Err(error_at(range.start, message)));
         }
         let gains_section =
             self.first_section(ours).is_some() && self.first_section(&lines[range]).is_none();
@@ -145,7 +145,7 @@ impl Ssh {
     }
 }
 
-/// The start of the marked block, ours or another tool's, whose next rewrite would lose a line at `at`.
+/// Finds the start of a marked block around `at`. The block's owner would overwrite a line added inside.
 fn enclosing_block(lines: &[Vec<u8>], at: usize) -> Option<usize> {
     let is_marker = |line: &&Vec<u8>| line.starts_with(b"# BEGIN ") || line.starts_with(b"# END ");
     let begin = lines[..at].iter().rposition(|line| is_marker(&line))?;

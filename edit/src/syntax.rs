@@ -1,33 +1,33 @@
-//! What a merge needs of a format.
+//! The traits that TOML, YAML and JSON implement for merging.
 
 use serde_json::Value;
 
 use super::error::Error;
 
-/// A replaced value goes into the ledger, which can't be read back beyond 128 levels.
+/// A replaced value is stored in the agent's JSON records, which can't be parsed beyond 128 levels.
 pub const MAX_DEPTH: usize = 64;
 
-/// A parser needs up to two kilobytes for each, so this bounds the memory that an edit takes.
+/// Limits memory, because a parser needs up to 2 KB for each value.
 pub const MAX_VALUES: usize = 100_000;
 
-/// A path, and the raw value to put there. With no value, the key is removed.
+/// A path, and the raw value to put there. `None` removes the key.
 pub type Put<'a> = (&'a [String], Option<&'a str>);
 
-/// The one key of a document that holds a list's item.
+/// The only key of a document that holds a list item.
 pub const ITEM: &str = "value";
 
-/// Texts have LF line ends here. A `raw` value is a value's text, in a form of the format's choosing.
-/// Every method but `parse` takes only a text that parses.
+/// A format that can be merged. All texts have LF line ends, and every method except `parse` needs a text that
+/// parses. A raw value is the text of one value, in a form that the format chooses.
 pub trait Syntax {
-    /// The meaning. An empty text is an empty table.
+    /// Parses the text. An empty text is an empty table.
     fn parse(&self, text: &str) -> Result<Value, Error>;
     fn content<'a>(&self, text: &'a str) -> Result<Box<dyn Content + 'a>, Error>;
-    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn Spelling + 'a>, Error>;
-    /// Makes the tables on the way too. No path may lead through another.
+    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn RawValues + 'a>, Error>;
+    /// Sets or removes keys, and creates missing tables. No path may be a prefix of another.
     fn put(&self, text: &str, puts: &[Put<'_>]) -> Result<String, Error>;
-    /// An item of the list at `path`, as a document with the one key [`ITEM`].
+    /// Returns an item of the list at `path`, as a document with the single key [`ITEM`].
     fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error>;
-    /// Puts such a document's item in place of that at `index`, or with no index at the end.
+    /// Replaces the list item at `index`. With no `index` this appends, and with no `item` it removes.
     fn put_item(
         &self,
         text: &str,
@@ -35,34 +35,34 @@ pub trait Syntax {
         index: Option<usize>,
         item: Option<&str>,
     ) -> Result<String, Error>;
-    /// Why a change at `path` went wrong, if the format knows.
-    fn hindrance(&self, _text: &str, _path: &[String], _removes: bool) -> Option<String> {
+    /// Explains why a change at `path` failed, if the format can tell.
+    fn explain_failure(&self, _text: &str, _path: &[String], _removes: bool) -> Option<String> {
         None
     }
 }
 
-/// How a file's values are written.
-pub trait Spelling {
-    /// To put back in the same text.
+/// Access to the raw text of the values in a host's file.
+pub trait RawValues {
+    /// Returns the raw value at `path`, in a form that can be restored to the same file.
     fn raw(&self, path: &[String]) -> Result<String, Error>;
     fn borrowed(&self, _path: &[String]) -> Option<Borrowed> {
         None
     }
 }
 
-/// An edit's own text.
+/// Access to the content of an edit.
 pub trait Content {
-    /// The keys of the table at `path`, as they are ordered in the text.
+    /// Returns the keys of the table at `path`, in the order of the text.
     fn keys(&self, path: &[String]) -> Result<Vec<String>, Error>;
-    /// To put in another text.
+    /// Returns the raw value at `path`, in a form that can be put in another file.
     fn raw(&self, path: &[String]) -> Result<String, Error>;
 }
 
-/// The first key of a path, by index, whose value is written somewhere else.
+/// The index of the first key in a path whose value is written elsewhere in a YAML file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Borrowed {
     Inherited(usize),
-    /// Never the last key, whose value is simply replaced.
+    /// An alias. This is never the path's last key, because an alias there is simply replaced.
     Alias(usize),
 }
 
@@ -80,8 +80,8 @@ pub fn dotted(path: &[String]) -> String {
         .join(".")
 }
 
-/// For a path that the parsed meaning has, and the text's own structure doesn't.
-pub fn lost(path: &[String]) -> Error {
+/// Returns the error for a path that is in the parsed value, but can't be located in the text.
+pub fn not_in_text(path: &[String]) -> Error {
     Error::Refused(format!("{} can't be found in the text", dotted(path)))
 }
 

@@ -1,4 +1,4 @@
-//! TOML, with its comments and layout kept.
+//! Edits TOML, and keeps its comments and layout.
 
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
@@ -7,12 +7,12 @@ use toml_parser::{Source, lexer::TokenKind};
 use super::{
     error::Error,
     syntax::{
-        Content, ITEM, MAX_DEPTH, MAX_VALUES, Put, Spelling, Syntax, lost, too_deep,
+        Content, ITEM, MAX_DEPTH, MAX_VALUES, Put, RawValues, Syntax, not_in_text, too_deep,
         too_many_values,
     },
 };
 
-/// A raw value is a document with this one key, since a table has no text without a name.
+/// A raw value is a document with only this key, because TOML can't write a table without a name.
 const RAW_KEY: &str = "value";
 
 pub struct Toml;
@@ -20,14 +20,14 @@ pub struct Toml;
 impl Syntax for Toml {
     fn parse(&self, text: &str) -> Result<Value, Error> {
         check_limits(text)?;
-        Ok(meaning(document(text)?.as_item()))
+        Ok(to_json(document(text)?.as_item()))
     }
 
     fn content<'a>(&self, text: &'a str) -> Result<Box<dyn Content + 'a>, Error> {
         Ok(Box::new(document(text)?))
     }
 
-    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn Spelling + 'a>, Error> {
+    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn RawValues + 'a>, Error> {
         Ok(Box::new(document(text)?))
     }
 
@@ -47,7 +47,7 @@ impl Syntax for Toml {
                 Item::Value(value)
             }),
         };
-        holder.insert(ITEM, item.ok_or_else(|| lost(path))?);
+        holder.insert(ITEM, item.ok_or_else(|| not_in_text(path))?);
         Ok(holder.to_string())
     }
 
@@ -61,13 +61,13 @@ impl Syntax for Toml {
         let mut file = document(text)?;
         let list = path.iter().try_fold(file.as_item_mut(), |item, key| item.get_mut(key));
         let item = item.map(document).transpose()?.and_then(|mut holder| holder.remove(ITEM));
-        list.and_then(|list| put_item(list, index, item)).ok_or_else(|| lost(path))?;
+        list.and_then(|list| put_item(list, index, item)).ok_or_else(|| not_in_text(path))?;
         Ok(file.to_string())
     }
 }
 
 fn put(file: &mut DocumentMut, path: &[String], raw: Option<&str>) -> Result<(), Error> {
-    let (key, parents) = path.split_last().ok_or_else(|| lost(path))?;
+    let (key, parents) = path.split_last().ok_or_else(|| not_in_text(path))?;
     let mut here = file.as_item_mut();
     for parent in parents {
         let mut implicit = Table::new();
@@ -78,18 +78,22 @@ fn put(file: &mut DocumentMut, path: &[String], raw: Option<&str>) -> Result<(),
         } else {
             Item::Table(implicit)
         };
-        here = here.as_table_like_mut().ok_or_else(|| lost(path))?.entry(parent).or_insert(new);
+        here =
+            here.as_table_like_mut().ok_or_else(|| not_in_text(path))?.entry(parent).or_insert(new);
     }
     let inline = here.is_value();
-    let table = here.as_table_like_mut().ok_or_else(|| lost(path))?;
+    let table = here.as_table_like_mut().ok_or_else(|| not_in_text(path))?;
     let mut orphan = None;
     match raw {
-        Some(raw) => {
-            set(table, key, document(raw)?.remove(RAW_KEY).ok_or_else(|| lost(path))?, inline)
-        }
+        Some(raw) => set(
+            table,
+            key,
+            document(raw)?.remove(RAW_KEY).ok_or_else(|| not_in_text(path))?,
+            inline,
+        ),
         None => orphan = remove(table, key),
     }
-    // A table that has no header of its own would vanish with its last key.
+    // Give an empty table a header, because it would vanish without one.
     match here {
         Item::Table(table) if table.is_empty() => {
             table.set_implicit(false);
@@ -106,7 +110,7 @@ fn put(file: &mut DocumentMut, path: &[String], raw: Option<&str>) -> Result<(),
     Ok(())
 }
 
-/// The comment lines above the key pass to the next key. Gives them back if there is none.
+/// Removes a key, and moves the comment above it to the next key. Returns the comment if no key follows.
 fn remove(table: &mut dyn TableLike, key: &str) -> Option<String> {
     let prefix = |decor: &toml_edit::Decor| Some(decor.prefix()?.as_str()?.to_owned());
     let header = table.get(key).and_then(Item::as_table).map(Table::decor);
@@ -128,11 +132,13 @@ fn remove(table: &mut dyn TableLike, key: &str) -> Option<String> {
 
 fn put_item(list: &mut Item, index: Option<usize>, item: Option<Item>) -> Option<()> {
     match (&mut *list, index, item) {
-        // With its last table it would be gone, not empty.
+        // An array of tables can't be empty, so write `[]` instead.
         (Item::ArrayOfTables(tables), _, None) if tables.len() == 1 => {
             *list = toml_edit::value(toml_edit::Array::new());
         }
-        (Item::ArrayOfTables(tables), _, None) => drop(tables.remove(index?)),
+        (Item::ArrayOfTables(tables), _, None) => {
+            tables.remove(index?);
+        }
         (Item::ArrayOfTables(tables), index, Some(mut item)) => {
             forget_positions(&mut item);
             let mut table = item.into_table().ok()?;
@@ -147,12 +153,16 @@ fn put_item(list: &mut Item, index: Option<usize>, item: Option<Item>) -> Option
                 }
             }
         }
-        (list, index, None) => drop(list.as_array_mut()?.remove(index?)),
+        (list, index, None) => {
+            list.as_array_mut()?.remove(index?);
+        }
         (list, index, Some(item)) => {
             let (list, mut value) = (list.as_array_mut()?, item.into_value().ok()?);
             value.decor_mut().clear();
             match index {
-                Some(index) => drop(list.replace(index, value)),
+                Some(index) => {
+                    list.replace(index, value);
+                }
                 None => list.push(value),
             }
         }
@@ -162,26 +172,29 @@ fn put_item(list: &mut Item, index: Option<usize>, item: Option<Item>) -> Option
 
 impl Content for DocumentMut {
     fn keys(&self, path: &[String]) -> Result<Vec<String>, Error> {
-        let table = find(self, path)?.as_table_like().ok_or_else(|| lost(path))?;
+        let table = find(self, path)?.as_table_like().ok_or_else(|| not_in_text(path))?;
         Ok(table.iter().map(|(key, _)| key.to_owned()).collect())
     }
 
     fn raw(&self, path: &[String]) -> Result<String, Error> {
         let mut item = find(self, path)?.clone();
-        item.as_value_mut().into_iter().for_each(|value| value.decor_mut().clear());
+        if let Some(value) = item.as_value_mut() {
+            value.decor_mut().clear();
+        }
         let mut holder = DocumentMut::new();
         holder.insert(RAW_KEY, item);
         Ok(holder.to_string())
     }
 }
 
-impl Spelling for DocumentMut {
+impl RawValues for DocumentMut {
     fn raw(&self, path: &[String]) -> Result<String, Error> {
         Content::raw(self, path)
     }
 }
 
-/// The parser limits brackets and dotted keys each on their own, and the two multiply.
+/// Checks size and depth before parsing. The parser limits brackets and dotted keys separately, and the two
+/// limits multiply.
 fn check_limits(text: &str) -> Result<(), Error> {
     let (mut open, mut depth, mut values) = (Vec::new(), 0, 0);
     for (count, token) in Source::new(text).lex().enumerate() {
@@ -191,7 +204,9 @@ fn check_limits(text: &str) -> Result<(), Error> {
                 depth += 1;
                 open.push(depth);
             }
-            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => drop(open.pop()),
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                open.pop();
+            }
             TokenKind::Comma | TokenKind::Newline => depth = open.last().copied().unwrap_or(0),
             _ => {}
         }
@@ -203,7 +218,7 @@ fn check_limits(text: &str) -> Result<(), Error> {
             TokenKind::Comma | TokenKind::LeftCurlyBracket => 1,
             _ => 0,
         };
-        // Text that is not TOML at all has no such marks, and still takes memory for each token.
+        // Count the tokens too. Text that is not TOML has no values, but each token still takes memory.
         if values > MAX_VALUES || count > 10 * MAX_VALUES {
             return Err(too_many_values());
         }
@@ -217,20 +232,22 @@ fn set(table: &mut dyn TableLike, key: &str, mut item: Item, inline: bool) {
         item.make_value();
     }
     match (table.get_mut(key), item) {
-        // The comment after the old value stays.
+        // Keep the comment that follows the old value.
         (Some(Item::Value(old)), Item::Value(mut new)) => {
             *new.decor_mut() = old.decor().clone();
             *old = new;
         }
         (_, mut item) => {
-            item.as_value_mut().into_iter().for_each(|value| value.decor_mut().clear());
+            if let Some(value) = item.as_value_mut() {
+                value.decor_mut().clear();
+            }
             table.remove(key);
             table.insert(key, item);
         }
     }
 }
 
-/// A table's place in another document would put it in a wrong one here.
+/// Clears the positions that tables had in another document, which would misplace them in this one.
 fn forget_positions(item: &mut Item) {
     let tables: Vec<&mut Table> = match item {
         Item::Table(table) => vec![table],
@@ -256,33 +273,35 @@ fn document(text: &str) -> Result<DocumentMut, Error> {
 }
 
 fn find<'a>(document: &'a DocumentMut, path: &[String]) -> Result<&'a Item, Error> {
-    path.iter().try_fold(document.as_item(), |item, key| item.get(key)).ok_or_else(|| lost(path))
+    path.iter()
+        .try_fold(document.as_item(), |item, key| item.get(key))
+        .ok_or_else(|| not_in_text(path))
 }
 
-fn meaning(item: &Item) -> Value {
+fn to_json(item: &Item) -> Value {
     match item {
         Item::None => Value::Null,
-        Item::Value(value) => value_meaning(value),
-        Item::Table(table) => table_meaning(table),
-        Item::ArrayOfTables(tables) => tables.iter().map(|table| table_meaning(table)).collect(),
+        Item::Value(value) => value_to_json(value),
+        Item::Table(table) => table_to_json(table),
+        Item::ArrayOfTables(tables) => tables.iter().map(|table| table_to_json(table)).collect(),
     }
 }
 
-fn table_meaning(table: &dyn TableLike) -> Value {
-    Value::Object(table.iter().map(|(key, item)| (key.to_owned(), meaning(item))).collect())
+fn table_to_json(table: &dyn TableLike) -> Value {
+    Value::Object(table.iter().map(|(key, item)| (key.to_owned(), to_json(item))).collect())
 }
 
-fn value_meaning(value: &toml_edit::Value) -> Value {
+fn value_to_json(value: &toml_edit::Value) -> Value {
     use toml_edit::Value::*;
     match value {
         String(text) => json!(text.value()),
         Integer(number) => json!(number.value()),
         Float(number) if number.value().is_finite() => json!(number.value()),
         Boolean(flag) => json!(flag.value()),
-        // JSON has neither, and a pair with a null can't be mistaken for anything in TOML.
+        // JSON has no infinity or date. A pair with a null can't collide with any real TOML value.
         Float(number) => json!([null, number.value().to_string()]),
         Datetime(time) => json!([null, time.value().to_string()]),
-        Array(values) => values.iter().map(value_meaning).collect(),
-        InlineTable(table) => table_meaning(table),
+        Array(values) => values.iter().map(value_to_json).collect(),
+        InlineTable(table) => table_to_json(table),
     }
 }

@@ -1,4 +1,4 @@
-//! Tells lines that say the same thing, and the parts of a file in which a line may come again.
+//! Recognizes equivalent lines, comments, and the boundaries of sections.
 
 use std::borrow::Cow;
 
@@ -6,15 +6,15 @@ fn is_blank(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t')
 }
 
-/// Gives the line with one space between its words. The indent stays, and so does the spacing
-/// after a quote or a backslash and in the value of `key=value` or `key: value`.
+/// Returns the line with one space between its words. The indent is kept. So is the spacing after a quote or a
+/// backslash, and in the value of `key=value` or `key: value`.
 pub fn canonical(line: &[u8]) -> Cow<'_, [u8]> {
     let indent = line.iter().take_while(|it| is_blank(it)).count();
     let (mut words, mut rest) = (line[..indent].to_vec(), &line[indent..]);
     let (mut count, mut is_value) = (0, false);
     while !rest.is_empty() {
         let word = rest.split(is_blank).next().unwrap_or_default();
-        // The second word counts for `key = value` and for `export KEY=value`.
+        // Look at the second word too, for `key = value` and `export KEY=value`.
         let assigns = count < 2 && (word.contains(&b'=') || word.ends_with(b":"));
         let ends_key = matches!(word, [.., b':'] | [b'=']);
         if is_value || (assigns && !ends_key) || word.iter().any(|it| b"\"'\\".contains(it)) {
@@ -36,8 +36,8 @@ pub fn is_comment(line: &[u8]) -> bool {
     matches!(line.trim_ascii_start(), [b'#' | b';', ..] | [b'/', b'/', ..])
 }
 
-/// Tells whether the line opens or closes a section in one of the usual formats.
-pub fn bounds_section(line: &[u8]) -> bool {
+/// Returns true if the line opens or closes a section in a common config format.
+pub fn is_section_boundary(line: &[u8]) -> bool {
     let is_bound = matches!(
         line.trim_ascii(),
         [b'[' | b'<' | b'}', ..] | [.., b'{' | b':'] | [b'-', b' ', ..]

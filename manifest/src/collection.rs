@@ -1,4 +1,4 @@
-//! The objects that have been read, and what can be checked only across them.
+//! The objects that have been read, and the checks that need more than one object.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use super::{
     warnings,
 };
 
-/// Where an object was written.
+/// The file and lines in which a config was written.
 pub(super) struct Origin {
     pub(super) file: String,
     pub(super) outline: Node,
@@ -36,14 +36,14 @@ pub(super) struct Source {
     pub(super) values: BTreeMap<String, Vec<u8>>,
 }
 
-/// What a set of files holds. It is not `Debug`, since it has Secrets.
+/// The contents of a set of files. This has no `Debug`, because it holds Secrets.
 #[derive(Default)]
 pub struct Manifests {
-    /// Valid, and in the order written.
+    /// The valid configs, in the order of the files.
     pub configs: Vec<HostConfig>,
     pub warnings: Vec<Diagnostic>,
     pub(super) origins: BTreeMap<String, Origin>,
-    /// Namespaces are ignored, so a name may be there more than once.
+    /// The sources by kind and name. Namespaces are ignored, so one name may have several sources.
     pub(super) sources: BTreeMap<(SourceKind, String), Vec<Source>>,
 }
 
@@ -52,12 +52,12 @@ fn name_of(config: &HostConfig) -> &str {
 }
 
 impl Manifests {
-    /// The config's revision, with the ConfigMaps and Secrets of the same files as its sources.
+    /// Returns the config's revision, with the ConfigMaps and Secrets of the same files as its sources.
     pub fn resolve(&self, config: &HostConfig) -> Result<Resolved, Vec<Diagnostic>> {
         self.resolve_with(config, |_, _| true)
     }
 
-    /// The faults in those of the config's sources that the files have. A cluster may have the rest.
+    /// Checks the config's sources that are in the files. The other sources may exist in a cluster.
     pub fn check_given_sources(&self, config: &HostConfig) -> Vec<Diagnostic> {
         let is_given = |kind: SourceKind, name: &str| self.given(kind, name).is_some();
         self.resolve_with(config, is_given).err().unwrap_or_default()
@@ -80,12 +80,12 @@ impl Manifests {
         found.map(|(severity, issue)| self.locate(config, severity, issue)).collect()
     }
 
-    /// The values of a ConfigMap or Secret in the files.
+    /// Returns the values of a ConfigMap or Secret that is in the files.
     pub fn given(&self, kind: SourceKind, name: &str) -> Option<&BTreeMap<String, Vec<u8>>> {
         Some(&self.sources.get(&(kind, name.to_owned()))?.first()?.values)
     }
 
-    /// Leaves out the sources that are not `is_needed`.
+    /// Resolves and validates a revision, without the sources for which `is_needed` is false.
     fn resolve_with(
         &self,
         config: &HostConfig,
@@ -96,7 +96,7 @@ impl Manifests {
         };
         let revision = Revision::of(&config.spec);
         let sources = revision.sources();
-        // Apart from the lookup, where a var's default would hide it.
+        // Check for duplicates before the lookup, where a var's default would hide the error.
         let ambiguous: Vec<Issue> = sources
             .iter()
             .filter_map(|source| {
@@ -124,7 +124,7 @@ impl Manifests {
         let is_kept = |kind, key: &str| is_needed(kind, key.split('/').next().unwrap_or(key));
         resolved.revision.config_maps.retain(|key, _| is_kept(SourceKind::ConfigMap, key));
         resolved.secrets.retain(|key, _| is_kept(SourceKind::Secret, key));
-        // Without sources, `read` has checked all that there is.
+        // `read` has already validated everything in a config that has no sources.
         let issues = if has_sources { validate::resolved(&resolved) } else { Vec::new() };
         if issues.is_empty() { Ok(resolved) } else { Err(locate(issues)) }
     }

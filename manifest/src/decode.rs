@@ -1,4 +1,5 @@
-//! From a tree to a type, by the API server's rules: no unknown field, no conversion, nulls pruned.
+//! Decodes a tree into a type, as the API server does. Unknown fields are errors, values are never converted,
+//! and nulls are dropped.
 
 use std::{cell::RefCell, fmt, slice};
 
@@ -18,7 +19,7 @@ pub struct Findings {
     pub warnings: Vec<Note>,
 }
 
-/// The value, unless a fault was found.
+/// Returns `None` if there is an error, which is added to `findings`.
 pub fn decode<T: DeserializeOwned>(node: &Node, findings: &mut Findings) -> Option<T> {
     let found = RefCell::default();
     let decoded =
@@ -53,7 +54,7 @@ impl fmt::Display for Path<'_> {
     }
 }
 
-/// Its line is 0 until the innermost decoder gives it a place.
+/// A decoding error, whose line is 0 until the decoder of the innermost node sets it.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.message)]
 struct Error(Box<Note>);
@@ -96,7 +97,7 @@ impl Decoder<'_> {
         self.findings.borrow_mut().warnings.push(self.note(message));
     }
 
-    fn warn_of_traps(&self) {
+    fn warn_of_dropped_text(&self) {
         if self.node.lost_tag {
             self.warn("YAML takes the leading ! (and any word joined to it) for a tag, and drops it; put the whole value in quotes");
         }
@@ -110,7 +111,7 @@ impl Decoder<'_> {
     }
 
     fn run<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
-        self.warn_of_traps();
+        self.warn_of_dropped_text();
         seed.deserialize(self).map_err(|error| self.place(error))
     }
 
@@ -261,7 +262,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
 
 struct Entries<'a> {
     map: Decoder<'a>,
-    /// `None` where any key will do.
+    /// The known fields, or `None` if any key is allowed.
     fields: Option<&'static [&'static str]>,
     rest: slice::Iter<'a, (String, Node)>,
     current: Option<&'a (String, Node)>,
@@ -277,25 +278,23 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
         for entry @ (key, node) in self.rest.by_ref() {
             let field = Decoder { node, path: &Path::Key(self.map.path, key), ..self.map };
             if let Some(fields) = self.fields.filter(|fields| !fields.contains(&key.as_str())) {
-                let hint = Some(suggest(key, fields)).filter(|hint| !hint.is_empty());
-                let hint =
-                    hint.unwrap_or_else(|| format!(" The fields here are {}.", fields.join(", ")));
-                field
-                    .findings
-                    .borrow_mut()
-                    .errors
-                    .push(field.note(format!("unknown field.{hint}")));
+                let mut hint = suggest(key, fields);
+                if hint.is_empty() {
+                    hint = format!(" The fields here are {}.", fields.join(", "));
+                }
+                let error = field.note(format!("unknown field.{hint}"));
+                field.findings.borrow_mut().errors.push(error);
             } else if !node.is_null() {
                 self.current = Some(entry);
                 let key = seed.deserialize(StrDeserializer::new(key));
                 return key.map(Some).map_err(|error| field.place(error));
             } else if matches!(self.map.path, Path::Key(Path::Root, "data" | "stringData")) {
-                // A missing space after the colon makes the value part of the key, and it may be secret.
+                // Don't quote the key. If the space after the colon is missing, the key includes the secret.
                 let entry = Decoder { node, ..self.map };
                 entry.warn("a key has no value, so it counts as left out; write `key: value`, with a space after the colon");
             } else if key != "creationTimestamp" {
                 // kubectl itself writes a null creationTimestamp.
-                field.warn_of_traps();
+                field.warn_of_dropped_text();
                 field.warn("has no value, so it counts as left out, and server-side apply refuses it; give it one (\"\" is empty text), or remove it");
             }
         }

@@ -1,5 +1,3 @@
-//! Errors and warnings, with their places in a file.
-
 use std::fmt;
 
 use hostconfig_text as text;

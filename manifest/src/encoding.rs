@@ -1,4 +1,4 @@
-//! From a file's bytes to text.
+//! Reads a file, and decodes its bytes into text.
 
 use std::{
     borrow::Cow,
@@ -22,7 +22,7 @@ pub fn load(path: &Path) -> Result<Vec<u8>, Note> {
     Ok(bytes)
 }
 
-/// Without a byte order mark. Like kubectl, it ends the last line.
+/// Decodes UTF-8, or UTF-16 with a byte order mark. Like kubectl, this adds a missing final line end.
 pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Note> {
     let (mut text, encoding, malformed) = UTF_8.decode(bytes);
     if malformed && encoding == UTF_8 {
@@ -32,7 +32,7 @@ pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Note> {
     if malformed {
         return Err(Note::new(0, "", "is broken UTF-16; save the file as UTF-8"));
     }
-    // Converting a marked file to UTF-16 gives it a second mark.
+    // A file that had a byte order mark gets a second mark when it is converted to UTF-16.
     if text.starts_with('\u{feff}') {
         text.to_mut().remove(0);
     }

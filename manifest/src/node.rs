@@ -1,4 +1,4 @@
-//! A document as a tree that remembers its lines.
+//! A YAML document as a tree in which each node has its line number.
 
 use std::{collections::HashMap, mem};
 
@@ -8,10 +8,10 @@ use super::diagnostic::Note;
 
 #[derive(Clone, Default)]
 pub struct Node {
-    /// For the value of a map entry, the line of its key.
+    /// The node's line. For the value of a map entry, this is the line of the key.
     pub line: usize,
     pub value: Value,
-    /// It began with a `!` that YAML took for a tag, and dropped.
+    /// True if the value began with a `!`, which YAML reads as a tag and drops.
     pub lost_tag: bool,
     /// The line of an earlier entry with the same key, which this one replaces.
     pub replaces: Option<usize>,
@@ -30,7 +30,7 @@ pub enum Value {
 }
 
 impl Value {
-    /// What it is, for a message. Never the value itself, which may be a secret.
+    /// Names the type for a message. The value itself is never shown, because it may be secret.
     pub fn description(&self) -> &'static str {
         match self {
             Self::Null => "nothing",
@@ -63,7 +63,7 @@ impl Node {
         if let Value::Text(text) = &self.value { Some(text) } else { None }
     }
 
-    /// The line of a field such as `spec.files[2].mode`, or else of its nearest parent.
+    /// Returns the line of a field such as `spec.files[2].mode`, or of its nearest parent that exists.
     pub fn line_of(&self, field: &str) -> usize {
         let mut node = self;
         for step in field.split(['.', '[']) {
@@ -79,7 +79,8 @@ impl Node {
         node.line
     }
 
-    /// Whether it has markup, a `when`, a `validate`, or a reference to a source. Every slip takes one.
+    /// Returns true if the tree has a template, a `when`, a `validate`, or a reference to a source. Every
+    /// finding of `Manifests::lint` needs one of these, so other configs can skip it.
     pub fn needs_lint(&self) -> bool {
         match &self.value {
             Value::Text(text) => has_markup(text),
@@ -91,7 +92,7 @@ impl Node {
         }
     }
 
-    /// Frees the text, and keeps what `line_of` needs.
+    /// Frees the values, and keeps only what `line_of` needs.
     pub fn reduce_to_outline(&mut self) {
         match &mut self.value {
             Value::List(items) => items.iter_mut().for_each(Self::reduce_to_outline),
@@ -101,13 +102,13 @@ impl Node {
     }
 }
 
-/// A map in the making. As in kubectl, what comes later wins, even a merge over a written key.
+/// A map that is being built. As in kubectl, the later entry wins, even if it comes from a `<<` merge.
 #[derive(Default)]
 pub struct Entries {
     pub list: Vec<(String, Node)>,
-    /// Whether each entry was merged in, so that replacing it is what the author means.
+    /// For each entry, true if it came from a `<<` merge. Replacing such an entry causes no warning.
     merged: Vec<bool>,
-    /// Filled only once a search of `list` would be slow.
+    /// The position of each key, which is filled only when `list` is too long to search.
     index: HashMap<String, usize>,
 }
 

@@ -1,4 +1,4 @@
-//! The kinds of object that a manifest may hold.
+//! Decodes and validates the HostConfigs, ConfigMaps, Secrets and lists in a manifest.
 
 use std::collections::BTreeMap;
 
@@ -177,7 +177,7 @@ impl Manifests {
     }
 }
 
-/// The values of a ConfigMap or Secret. Plain ones win, as `stringData` does.
+/// Returns the values of a ConfigMap or Secret. A plain value overrides an encoded one with the same key.
 fn values(
     object: &Node,
     (field, encoded): (&str, Texts),
@@ -201,16 +201,16 @@ fn values(
 
 fn metadata_issues(metadata: &ObjectMeta) -> Vec<Issue> {
     let name = metadata.name.as_deref().ok_or_else(|| "is missing; name the config".to_owned());
-    let mut verdicts = vec![("metadata.name", name.and_then(validate::object_name))];
+    let mut results = vec![("metadata.name", name.and_then(validate::object_name))];
     for (key, value) in metadata.labels.iter().flatten() {
-        verdicts.push(("metadata.labels", label_key(key).and(label_value(value))));
+        results.push(("metadata.labels", label_key(key).and(label_value(value))));
     }
     for key in metadata.annotations.iter().flat_map(BTreeMap::keys) {
-        verdicts.push(("metadata.annotations", label_key(&key.to_ascii_lowercase())));
+        results.push(("metadata.annotations", label_key(&key.to_ascii_lowercase())));
     }
-    verdicts
+    results
         .into_iter()
-        .filter_map(|(field, verdict)| Some(Issue::new(field, verdict.err()?)))
+        .filter_map(|(field, result)| Some(Issue::new(field, result.err()?)))
         .collect()
 }
 

@@ -1,4 +1,4 @@
-//! From YAML or JSON text to trees, with aliases and merge keys expanded within limits.
+//! Parses YAML or JSON into trees, and expands aliases and merge keys within size limits.
 
 use std::{borrow::Cow, collections::HashMap, mem};
 
@@ -13,22 +13,22 @@ use super::{
 };
 
 const MAX_DEPTH: usize = 64;
-/// These two are for one file, and count every copy that an anchor or alias makes.
+/// This limit and the next are for one file, and count every copy that an anchor or alias makes.
 const MAX_VALUES: usize = 500_000;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 
-/// Hands over each document that is not empty, so that they need not all be in memory.
+/// Calls `take` with each document that is not empty, so that only one is in memory at a time.
 pub fn documents(text: &str, take: &mut impl FnMut(Node)) -> Result<(), Note> {
     let json = json_values(text);
     if json.is_none() {
         encoding::check_characters(text)?;
     }
     let is_json = json.is_some();
-    let (mut spent, mut lines_before) = (Spent::default(), 0);
+    let (mut usage, mut lines_before) = (Usage::default(), 0);
     for source in json.unwrap_or_else(|| vec![text]) {
         let events = Parser::new_from_str(source);
         let anchors = HashMap::new();
-        Builder { source, is_json, lines_before, events, anchors, spent: &mut spent }
+        Builder { source, is_json, lines_before, events, anchors, usage: &mut usage }
             .stream(take)?;
         if is_json {
             lines_before += encoding::line_at(source.as_bytes(), source.len()) - 1;
@@ -37,7 +37,7 @@ pub fn documents(text: &str, take: &mut impl FnMut(Node)) -> Result<(), Note> {
     Ok(())
 }
 
-/// Splits JSON, where objects may follow one another with nothing between. Each is YAML too.
+/// Splits concatenated JSON objects, each of which is also YAML. Returns `None` if the text is not JSON.
 fn json_values(text: &str) -> Option<Vec<&str>> {
     if !text.trim_start().starts_with('{') {
         return None;
@@ -52,12 +52,12 @@ fn json_values(text: &str) -> Option<Vec<&str>> {
 }
 
 #[derive(Default)]
-struct Spent {
+struct Usage {
     values: usize,
     text_bytes: usize,
 }
 
-impl Spent {
+impl Usage {
     fn add(&mut self, text_bytes: usize, depth: usize, line: usize) -> Result<(), Note> {
         self.values += 1;
         self.text_bytes += text_bytes;
@@ -95,19 +95,18 @@ struct Builder<'a, 'b> {
     lines_before: usize,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
-    spent: &'b mut Spent,
+    usage: &'b mut Usage,
 }
 
-/// An event and its place.
-type Step<'a> = (Event<'a>, Span);
+type SpannedEvent<'a> = (Event<'a>, Span);
 
 #[derive(Clone, Copy)]
-struct Within {
+struct Nesting {
     depth: usize,
     brackets: bool,
 }
 
-impl Within {
+impl Nesting {
     fn enter(self, style: StructureStyle) -> Self {
         Self { depth: self.depth + 1, brackets: style == StructureStyle::Flow }
     }
@@ -118,10 +117,10 @@ impl<'a> Builder<'a, '_> {
         self.lines_before + span.start.line()
     }
 
-    fn next(&mut self) -> Result<Step<'a>, Note> {
+    fn next(&mut self) -> Result<SpannedEvent<'a>, Note> {
         loop {
-            let step = self.events.next_event().ok_or_else(|| Note::new(0, "", "ends early"))?;
-            let (event, span) = step.map_err(|error| {
+            let next = self.events.next_event().ok_or_else(|| Note::new(0, "", "ends early"))?;
+            let (event, span) = next.map_err(|error| {
                 let (line, info) = (self.lines_before + error.marker().line(), error.info());
                 if info.contains("recursion limit") {
                     return Note::new(
@@ -151,9 +150,9 @@ impl<'a> Builder<'a, '_> {
         let mut first = true;
         while let (Event::DocumentStart(marked, _), start) = self.next()? {
             self.anchors.clear();
-            let step = self.next()?;
-            let document = self.node(step, Within { depth: 0, brackets: false })?;
-            // kubectl splits on `---` lines. It refuses more on such a line, and drops what follows `...`.
+            let next = self.next()?;
+            let document = self.node(next, Nesting { depth: 0, brackets: false })?;
+            // kubectl splits on `---` lines. It refuses content on such a line, and drops what follows `...`.
             let separate = if marked { document.line > self.line(&start) } else { first };
             first = false;
             if document.is_null() {
@@ -168,30 +167,30 @@ impl<'a> Builder<'a, '_> {
         Ok(())
     }
 
-    fn node(&mut self, (event, span): Step<'a>, within: Within) -> Result<Node, Note> {
+    fn node(&mut self, (event, span): SpannedEvent<'a>, nesting: Nesting) -> Result<Node, Note> {
         let (line, anchor) = (self.line(&span), event.anchor_id());
         let lost_tag = event
             .tag()
-            .is_some_and(|tag| !tag.is_yaml_core_schema() && standard(tag) != Some("binary"));
-        self.spent.add(event.scalar().map_or(0, |(text, _)| text.len()), within.depth, line)?;
+            .is_some_and(|tag| !tag.is_yaml_core_schema() && standard_tag(tag) != Some("binary"));
+        self.usage.add(event.scalar().map_or(0, |(text, _)| text.len()), nesting.depth, line)?;
         let value = match event {
             Event::Scalar(text, style, _, tag) => self
-                .check_spelling(&text, style, &span, within)
+                .check_spelling(&text, style, &span, nesting)
                 .and_then(|()| resolve(text, style, tag.as_deref()))
                 .map_err(|message| Note::new(line, "", message))?,
-            Event::SequenceStart(style, ..) => self.list(within.enter(style))?,
-            Event::MappingStart(style, ..) => self.map(within.enter(style))?,
+            Event::SequenceStart(style, ..) => self.list(nesting.enter(style))?,
+            Event::MappingStart(style, ..) => self.map(nesting.enter(style))?,
             other => {
                 let message = "an alias needs a finished anchor earlier in the same document";
                 let original = other.alias_id().and_then(|id| self.anchors.get(&id));
                 let original = original.ok_or_else(|| Note::new(line, "", message))?;
-                self.spent.add_copy(original, within.depth, line)?;
+                self.usage.add_copy(original, nesting.depth, line)?;
                 return Ok(Node { line, ..original.clone() });
             }
         };
         let node = Node { lost_tag, ..Node::new(line, value) };
         if let Some(anchor) = anchor {
-            self.spent.add_copy(&node, within.depth, line)?;
+            self.usage.add_copy(&node, nesting.depth, line)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
@@ -203,10 +202,10 @@ impl<'a> Builder<'a, '_> {
         text: &str,
         style: ScalarStyle,
         span: &Span,
-        within: Within,
+        nesting: Nesting,
     ) -> Result<(), String> {
         match style {
-            ScalarStyle::Plain if within.brackets && text.contains('?') => {
+            ScalarStyle::Plain if nesting.brackets && text.contains('?') => {
                 Err("kubectl refuses a bare ? inside brackets; put the text in quotes".into())
             }
             ScalarStyle::DoubleQuoted if !self.is_json && text.contains('/') => {
@@ -220,27 +219,27 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn list(&mut self, within: Within) -> Result<Value, Note> {
+    fn list(&mut self, nesting: Nesting) -> Result<Value, Note> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
                 (Event::SequenceEnd, _) => return Ok(Value::List(items)),
-                step => items.push(self.node(step, within)?),
+                next => items.push(self.node(next, nesting)?),
             }
         }
     }
 
-    fn map(&mut self, within: Within) -> Result<Value, Note> {
+    fn map(&mut self, nesting: Nesting) -> Result<Value, Note> {
         let mut entries = Entries::default();
         loop {
-            let step = self.next()?;
-            if matches!(step.0, Event::MappingEnd) {
+            let next = self.next()?;
+            if matches!(next.0, Event::MappingEnd) {
                 return Ok(Value::Map(entries.list));
             }
-            let merges = step.0.scalar() == Some(("<<", ScalarStyle::Plain));
-            let key = self.node(step, within)?;
-            let step = self.next()?;
-            let value = Node { line: key.line, ..self.node(step, within)? };
+            let merges = next.0.scalar() == Some(("<<", ScalarStyle::Plain));
+            let key = self.node(next, nesting)?;
+            let next = self.next()?;
+            let value = Node { line: key.line, ..self.node(next, nesting)? };
             if merges {
                 entries.merge(value)?;
             } else {
@@ -250,14 +249,14 @@ impl<'a> Builder<'a, '_> {
     }
 }
 
-/// The `str` of `!!str`.
-fn standard(tag: &Tag) -> Option<&str> {
+/// Returns the name of a standard tag, such as `str` for `!!str`.
+fn standard_tag(tag: &Tag) -> Option<&str> {
     (tag.handle() == "tag:yaml.org,2002:").then(|| tag.suffix()).or(tag.core_suffix())
 }
 
 fn resolve(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
     match tag {
-        Some(tag) => scalar::tagged(standard(tag).unwrap_or_default(), text),
+        Some(tag) => scalar::tagged(standard_tag(tag).unwrap_or_default(), text),
         None if style == ScalarStyle::Plain => Ok(scalar::plain(text)),
         None => Ok(Value::Text(text.into_owned())),
     }

@@ -1,4 +1,4 @@
-//! What kubectl makes of a scalar: YAML 1.1, except that times and dates stay text.
+//! Reads scalars as kubectl does: by YAML 1.1, except that times and dates stay text.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use serde::{
 
 use super::node::Value;
 
-/// A scalar with no quotes and no tag.
+/// Reads a scalar that has no quotes and no tag.
 pub fn plain(text: Cow<'_, str>) -> Value {
     match &*text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
@@ -25,7 +25,7 @@ pub fn plain(text: Cow<'_, str>) -> Value {
     }
 }
 
-/// A scalar with a standard tag, such as `!!str`.
+/// Reads a scalar that has a standard tag, such as `!!str`.
 pub fn tagged(tag: &str, text: Cow<'_, str>) -> Result<Value, String> {
     let value = match tag {
         "binary" => {
@@ -45,7 +45,7 @@ pub fn tagged(tag: &str, text: Cow<'_, str>) -> Result<Value, String> {
     }
 }
 
-/// Like the API server, it passes over line breaks.
+/// Decodes base64 and ignores line breaks, as the API server does.
 pub fn base64(text: &str) -> Option<Vec<u8>> {
     let joined = text.replace(['\r', '\n'], "");
     ByteString::deserialize(StrDeserializer::<Error>::new(&joined)).ok().map(|bytes| bytes.0)
@@ -75,7 +75,7 @@ fn number(text: &str) -> Option<Value> {
         return Some(exact.map_or(Value::Float(magnitude as f64), Value::Integer));
     }
     let float = joined.parse::<f64>().ok().filter(|float| float.is_finite())?;
-    // On its way through JSON, 1.0 becomes 1.
+    // kubectl converts to JSON, where 1.0 becomes 1.
     let whole = float.fract() == 0.0 && float.abs() < 1e18;
     Some(if whole { Value::Integer(float as i64) } else { Value::Float(float) })
 }

@@ -133,7 +133,7 @@ fn each_mistake_is_named_once_with_its_fix() {
 }
 
 #[test]
-fn what_only_looks_like_a_slip_is_passed_over() {
+fn what_only_looks_like_a_mistake_is_accepted() {
     let fed = "check: a, runFrom: {secretKeyRef: {name: db, key: k}}";
     for spec in [
         "packages: [{name: \"{{ vars.x | default('a') }}\"}]",

@@ -1,5 +1,5 @@
-//! `/healthz`, `/readyz` and `/metrics`, for both programs. They share the program's one thread, so a
-//! stuck loop fails them.
+//! Serves `/healthz`, `/readyz` and `/metrics` for the controller and the agent. The server runs on the
+//! program's only thread, so the probes fail if the main loop is stuck.
 
 use std::{convert::Infallible, fmt, future, time::Duration};
 
@@ -16,7 +16,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-/// For a whole connection, so that a slow client holds nothing for long.
+/// The time limit for a whole connection, so that a slow client can't hold it open.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MAX_HEAD_BYTES: usize = 8192;
 
@@ -26,7 +26,7 @@ struct Health {
     ready: bool,
 }
 
-/// Serves a program that is live as long as it answers.
+/// Serves the endpoints for a program that counts as live whenever it answers.
 pub async fn serve(
     listener: TcpListener,
     is_ready: impl Fn() -> bool,
@@ -46,7 +46,7 @@ pub async fn serve_with_liveness(
     accept(listener, TIME_LIMIT, health, metrics).await
 }
 
-/// A connection carries one request, so `health` is asked once for each.
+/// Serves one request on each connection, and calls `health` once for each.
 async fn accept(
     listener: TcpListener,
     time_limit: Duration,
@@ -57,19 +57,19 @@ async fn accept(
     server.keep_alive(false).half_close(true).max_buf_size(MAX_HEAD_BYTES);
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            // Most likely out of descriptors, which a retry at once would spin on.
+            // The likely cause is running out of file descriptors, so wait before the next try.
             sleep(Duration::from_millis(100)).await;
             continue;
         };
         let (health, metrics) = (health(), metrics.clone());
         let service = service_fn(move |request| {
-            future::ready(Ok::<_, Infallible>(answer(request.uri().path(), health, &metrics)))
+            future::ready(Ok::<_, Infallible>(respond(request.uri().path(), health, &metrics)))
         });
         tokio::spawn(timeout(time_limit, server.serve_connection(TokioIo::new(stream), service)));
     }
 }
 
-fn answer(
+fn respond(
     path: &str,
     health: Health,
     metrics: impl Fn() -> Result<String, fmt::Error>,

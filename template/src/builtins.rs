@@ -1,4 +1,4 @@
-//! Filters and tests that replace Jinja's own, which don't read what a text spells.
+//! Replacements for Jinja's filters and tests, which understand flags, numbers and versions in text.
 
 use std::net::IpAddr;
 
@@ -83,7 +83,8 @@ fn sort(state: &State, all: Value, options: Kwargs) -> Result<Value, Error> {
     Ok(Value::from(all))
 }
 
-/// The items in order, if all are numbers or versions and at least one is text.
+/// Sorts items that are all numbers or versions, with at least one given as text. Returns `None` for other
+/// items, or for options other than `reverse`. Jinja's own filter handles those.
 fn sorted(all: &Value, options: &Kwargs) -> Result<Option<Vec<Value>>, Error> {
     let is_ordered = |it: &Value| {
         let is_version = |text: &str| text::is_version(text) && text.parse::<IpAddr>().is_err();
@@ -100,7 +101,7 @@ fn sorted(all: &Value, options: &Kwargs) -> Result<Option<Vec<Value>>, Error> {
     } else {
         items.sort_by(|one, other| text::order_of_versions(&one.to_string(), &other.to_string()));
     }
-    // This fails where two neighbours could be ordered in two ways.
+    // Fail if two neighbours have one order as numbers and another as versions.
     items.windows(2).try_for_each(|pair| compare::order(&pair[0], &pair[1]).map(drop))?;
     Ok(Some(items))
 }
@@ -118,7 +119,7 @@ fn is_divisible(value: &Value, divisor: &Value) -> Result<bool, Error> {
     Ok(tests::is_divisibleby(&number(value)?, &divisor))
 }
 
-/// As in Ansible: `x is version("1.9", ">=")`.
+/// Compares versions with Ansible's syntax: `x is version("1.9", ">=")`.
 fn is_version(value: &Value, other: &Value, operator: Option<&str>) -> Result<bool, Error> {
     let version = |it: &Value| {
         compare::require_defined(it)?;

@@ -1,4 +1,4 @@
-//! The filters, tests, functions and methods that a template calls, and that don't exist.
+//! Finds calls of filters, tests, functions and methods that don't exist.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -18,7 +18,7 @@ struct Finder<'a> {
     source: &'a str,
     /// The names that the template doesn't define.
     outside: &'a HashSet<String>,
-    /// A macro can be stored in a map, and called as its method.
+    /// True if the template defines a macro, which could be stored in a map and called as a method.
     has_macros: bool,
     calls: BTreeSet<UnknownCall>,
 }
@@ -33,7 +33,7 @@ pub fn unknown(
     let mut finder = Finder { source, outside, has_macros, calls: BTreeSet::new() };
     tags.iter().for_each(|tag| finder.visit(&tag.nodes));
     let mut state = environment.empty_state();
-    // A template may ask `"name" is filter` before it uses one.
+    // A template may test `"name" is filter` before it uses the filter, so report none in that case.
     let asks = |test: &str| finder.calls.contains(&UnknownCall::Test(test.to_owned()));
     let (asks_for_filters, asks_for_tests) = (asks("filter"), asks("test"));
     let is_unknown = |call: &UnknownCall| match call {
@@ -78,7 +78,7 @@ impl Finder<'_> {
         }
     }
 
-    /// The filter or test that `map`, `select` and their like are given by name.
+    /// Returns the filter or test whose name is passed as a string to a filter such as `map` or `select`.
     fn named_in(&self, filter: &str, arguments: &[Node<'_>]) -> Option<UnknownCall> {
         let (position, call): (usize, fn(String) -> UnknownCall) = match filter {
             "map" => (0, UnknownCall::Filter),

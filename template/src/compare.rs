@@ -1,4 +1,4 @@
-//! Comparing values by what they spell. A comparison that can be read in two ways is an error.
+//! Compares text by the flag, number or version that it holds. An ambiguous comparison is an error.
 
 use std::cmp::Ordering;
 
@@ -9,7 +9,7 @@ use minijinja::{
 
 use crate::{error::invalid, text};
 
-/// A fact that names a release of the system or its kernel, while it is being compared.
+/// Wraps the version of the OS or the kernel during a comparison, so that it is compared as a version.
 #[derive(Debug)]
 pub struct Release(pub Value);
 
@@ -51,7 +51,7 @@ pub fn satisfies(order: Ordering, operator: &str) -> Result<bool, Error> {
     })
 }
 
-/// The number that the value is, or that it spells.
+/// Returns the value as a number, if it is a number or text that holds one.
 pub fn number(value: &Value) -> Option<Value> {
     if value.is_number() { Some(value.clone()) } else { text::number(value.as_str()?) }
 }
@@ -81,7 +81,7 @@ fn contains(state: &State, all: &Value, item: &Value) -> Result<bool, Error> {
         if all.kind() == ValueKind::Map && minijinja::tests::is_in(state, plain(item), all)? {
             return Ok(true);
         }
-        // Text is looked up in a map as it is, unless it is a release or a number.
+        // Text must equal a key of the map exactly, unless it is a release or a number.
         let is_exact = all.kind() == ValueKind::Map && item.as_str().is_some();
         if is_exact && number(item).is_none() {
             return Ok(false);
@@ -112,7 +112,7 @@ fn contains(state: &State, all: &Value, item: &Value) -> Result<bool, Error> {
     Ok(is_found)
 }
 
-/// A release is compared on as many parts as the other side has, so 9.4 equals "9".
+/// Compares a release on only as many parts as the other side has, so that 9.4 equals "9".
 fn order_of_release(left: &Value, right: &Value) -> Option<Ordering> {
     let (is_left, is_right) = (release(left).is_some(), release(right).is_some());
     if !is_left && !is_right {
@@ -158,7 +158,7 @@ pub fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
     }
 }
 
-/// At least one side is text.
+/// Orders two scalars, of which at least one is text.
 fn order_of_scalars(left: &Value, right: &Value) -> Result<Ordering, &'static str> {
     let (one, other) = (left.to_string(), right.to_string());
     let as_versions = text::order_of_versions(&one, &other);

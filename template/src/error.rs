@@ -1,5 +1,3 @@
-//! A fault in a template.
-
 use minijinja::ErrorKind;
 
 use crate::limits::{FUEL, MAX_OUTPUT_BYTES};
@@ -7,17 +5,18 @@ use crate::limits::{FUEL, MAX_OUTPUT_BYTES};
 #[derive(Debug, PartialEq)]
 pub struct Error {
     pub line: usize,
-    /// The kind of fault, which never quotes a value.
+    /// The kind of error, which never quotes a value.
     pub kind: String,
-    /// More about it, which may.
+    /// Details, which may quote a value and so may hold a secret.
     pub detail: Option<String>,
 }
 
 impl Error {
     pub fn describe(&self, with_detail: bool) -> String {
-        let detail =
-            self.detail.as_ref().filter(|_| with_detail).map(|detail| format!(": {detail}"));
-        format!("line {}: {}{}", self.line, self.kind, detail.unwrap_or_default())
+        match &self.detail {
+            Some(detail) if with_detail => format!("line {}: {}: {detail}", self.line, self.kind),
+            _ => format!("line {}: {}", self.line, self.kind),
+        }
     }
 
     pub(crate) fn new(error: &minijinja::Error, source: &str) -> Self {
@@ -46,7 +45,7 @@ impl Error {
     }
 }
 
-/// For our own filters and operators. The message may quote a value.
+/// Returns an error for our own filters and operators. The message may quote a value.
 pub(crate) fn invalid(message: impl Into<String>) -> minijinja::Error {
     minijinja::Error::new(ErrorKind::InvalidOperation, message.into())
 }

@@ -32,7 +32,7 @@ use self::{
     rewrite::Rewritten,
 };
 
-/// Whether rendering could change `text` at all.
+/// Returns false if rendering would certainly leave `text` unchanged.
 pub fn has_markup(text: &str) -> bool {
     text.match_indices('{')
         .any(|(at, _)| matches!(text.as_bytes().get(at + 1), Some(b'{' | b'%' | b'#')))
@@ -42,7 +42,7 @@ pub fn has_markup(text: &str) -> bool {
 #[derive(Debug, Default, PartialEq)]
 pub struct VarUse {
     pub named: BTreeSet<String>,
-    /// It takes `vars` as a whole, so it may read any.
+    /// True if the template uses `vars` as a whole, and so may read any var.
     pub any: bool,
 }
 
@@ -55,7 +55,9 @@ impl VarUse {
         for name in undeclared.into_iter().chain(spelled) {
             let mut parts = name.split('.');
             match (parts.next(), parts.next()) {
-                (Some("vars"), Some(var)) => drop(found.named.insert(var.to_owned())),
+                (Some("vars"), Some(var)) => {
+                    found.named.insert(var.to_owned());
+                }
                 (Some("vars"), None) => found.any = true,
                 _ => {}
             }
@@ -89,32 +91,40 @@ impl Default for Templates {
 }
 
 impl Templates {
-    /// Checks the syntax, and says which vars are read.
+    /// Checks the syntax, and returns the vars that the template reads.
     pub fn inspect(&self, source: &str) -> Result<VarUse, Error> {
         if !has_markup(source) {
             return Ok(VarUse::default());
         }
-        let inert = shape::check(source, false, self.0.syntax())?;
-        let template =
-            self.0.template_from_str(&inert).map_err(|error| Error::new(&error, source))?;
-        Ok(VarUse::of(template.undeclared_variables(true), source))
+        Ok(VarUse::of(self.undeclared(source, false, true)?, source))
     }
 
     pub fn inspect_expression(&self, source: &str) -> Result<VarUse, Error> {
-        let expression = self
-            .0
-            .compile_expression_owned(shape::check(source, true, self.0.syntax())?)
-            .map_err(|error| Error::new(&error, source))?;
-        Ok(VarUse::of(expression.undeclared_variables(true), source))
+        Ok(VarUse::of(self.undeclared(source, true, true)?, source))
     }
 
-    /// Each use of a name from outside. Nothing where the syntax is wrong.
+    /// Checks the limits and the syntax, and returns the names that the source doesn't define.
+    fn undeclared(
+        &self,
+        source: &str,
+        is_expression: bool,
+        nested: bool,
+    ) -> Result<HashSet<String>, Error> {
+        let copy = shape::check(source, is_expression, self.0.syntax())?;
+        let names = match is_expression {
+            true => self.0.compile_expression_owned(copy).map(|it| it.undeclared_variables(nested)),
+            false => self.0.template_from_str(&copy).map(|it| it.undeclared_variables(nested)),
+        };
+        names.map_err(|error| Error::new(&error, source))
+    }
+
+    /// Returns each use of a name that the template doesn't define. The list is empty after a syntax error.
     pub fn reads(&self, source: &str, is_expression: bool) -> Vec<Read> {
         let Some(outside) = self.outside_names(source, is_expression) else { return Vec::new() };
         reads::find(source, is_expression, self.0.syntax(), &outside)
     }
 
-    /// Each call that fails when it is reached. Nothing where the syntax is wrong.
+    /// Returns each call of something that doesn't exist. The list is empty after a syntax error.
     pub fn unknown_calls(&self, source: &str, is_expression: bool) -> Vec<UnknownCall> {
         let Some(outside) = self.outside_names(source, is_expression) else { return Vec::new() };
         let tags = syntax::tags(source, is_expression, self.0.syntax());
@@ -122,29 +132,19 @@ impl Templates {
     }
 
     fn outside_names(&self, source: &str, is_expression: bool) -> Option<HashSet<String>> {
-        let inert = shape::check(source, is_expression, self.0.syntax()).ok()?;
-        let outside = match is_expression {
-            true => self.0.compile_expression_owned(inert).map(|it| it.undeclared_variables(false)),
-            false => self.0.template_from_str(&inert).map(|it| it.undeclared_variables(false)),
-        };
-        let mut outside = outside.ok()?;
+        let mut outside = self.undeclared(source, is_expression, false).ok()?;
         outside.retain(|name| self.0.globals().all(|(global, _)| global != name));
         Some(outside)
     }
 
-    /// Gives `run` the rewritten source, and words each error by the source as its author wrote it.
+    /// Calls `run` with the rewritten source. An error quotes the original source, and not the rewritten one.
     fn run<T>(
         &self,
         source: &str,
         is_expression: bool,
         run: impl FnOnce(&str) -> Result<T, minijinja::Error>,
     ) -> Result<T, Error> {
-        let inert = shape::check(source, is_expression, self.0.syntax())?;
-        let compiled = match is_expression {
-            true => self.0.compile_expression_owned(inert).map(drop),
-            false => self.0.template_from_str(&inert).map(drop),
-        };
-        compiled.map_err(|error| Error::new(&error, source))?;
+        self.undeclared(source, is_expression, false)?;
         let tags = syntax::tags(source, is_expression, self.0.syntax());
         let rewritten = Rewritten::of(source, &tags, is_expression);
         drop(tags);
@@ -162,10 +162,14 @@ impl Templates {
             let template = self.0.template_from_str(text)?;
             template.render_captured_to(Value::from(Serde(context)), &mut output).map(drop)
         })?;
-        Ok(String::from_utf8_lossy(&output.0).into_owned())
+        String::from_utf8(output.0).map_err(|it| Error {
+            line: 1,
+            kind: it.to_string(),
+            detail: None,
+        })
     }
 
-    /// Evaluates a `when`. Only a boolean will do, since any text but the empty one counts as true.
+    /// Evaluates a `when`. The result must be a boolean, because Jinja treats any non-empty text as true.
     pub fn holds(&self, source: &str, context: &impl Serialize) -> Result<bool, Error> {
         let value = self.run(source, true, |text| {
             self.0.compile_expression_owned(text.to_owned())?.eval(Value::from(Serde(context)))

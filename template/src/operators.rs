@@ -28,7 +28,7 @@ pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_function(RELEASE, |fact: Value| Value::from_object(Release(fact)));
 }
 
-/// Takes operands with an operator between each two, as in `1 < x <= 9`.
+/// Evaluates a chain such as `1 < x <= 9`. The arguments alternate between operands and operators.
 fn chain(state: &State, all: Rest<Value>) -> Result<bool, Error> {
     for link in all.windows(3).step_by(2) {
         if !compare::holds(state, &link[0], link[1].as_str().unwrap_or_default(), &link[2])? {
@@ -43,7 +43,7 @@ fn condition(value: Value) -> Result<Value, Error> {
     if is_false { Ok(Value::from(false)) } else { alternative(value) }
 }
 
-/// The author may be asking whether the text is on, or whether it is set.
+/// Refuses text such as "no" or "0" as a condition. The author may mean "is it on" or "is it set".
 fn alternative(value: Value) -> Result<Value, Error> {
     if value.as_str().and_then(text::flag) == Some(false) {
         return Err(invalid(format!(
@@ -59,12 +59,12 @@ fn lone_literal(value: Value) -> Result<Value, Error> {
     )))
 }
 
-fn spells_number(value: &Value) -> bool {
+fn is_numeric_text(value: &Value) -> bool {
     value.as_str().and_then(text::number).is_some()
 }
 
 fn factor(value: Value) -> Result<Value, Error> {
-    if spells_number(&value) {
+    if is_numeric_text(&value) {
         return Err(invalid(format!(
             "{value:?} is text, which * would repeat; write `x | int` to multiply it"
         )));
@@ -74,7 +74,7 @@ fn factor(value: Value) -> Result<Value, Error> {
 
 fn add(state: &State, terms: Rest<Value>) -> Result<Value, Error> {
     terms.iter().try_for_each(compare::require_defined)?;
-    if terms.iter().all(spells_number) {
+    if terms.iter().all(is_numeric_text) {
         return Err(invalid(
             "these numbers are text, which + would join; write `x | int` to add them, or ~ to join them",
         ));

@@ -1,4 +1,4 @@
-//! Where a template uses names from outside, told from its tokens. Nothing is run.
+//! Finds the names that a template reads from its context. Only tokens are examined, and nothing is run.
 
 use std::collections::HashSet;
 
@@ -11,20 +11,20 @@ use crate::shape::opens_block;
 
 #[derive(Debug, PartialEq)]
 pub struct Read {
-    /// With its first attribute, such as `vars.zone`.
+    /// The name with its first attribute, such as `vars.zone`.
     pub name: String,
     pub need: Need,
-    /// By `==`, `!=` or `in`.
+    /// The literals that the name is compared with by `==`, `!=` or `in`.
     pub compared_with: Vec<Literal>,
 }
 
-/// When the template fails if the name has no value.
+/// Whether the template fails if the name is undefined.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Need {
     Always,
-    /// It depends on the branch that is taken.
+    /// The result depends on which branch is taken.
     Perhaps,
-    /// The template asks whether it has one, or gives a default.
+    /// The template tests whether the name is defined, or supplies a default.
     Never,
 }
 
@@ -84,7 +84,7 @@ fn read_at(
             [Pipe, Ident("default" | "d")] | [Ident("is" | "not"), Ident("defined" | "undefined")]
         )
     };
-    // A value that is only passed on, or that a branch may pass over, need not be looked at.
+    // An undefined value may cause no error if it is only passed on, or if a branch skips it.
     let may_go_unused = before
         .iter()
         .any(|it| matches!(it, Ident("and" | "or") | ParenOpen | BracketOpen | BraceOpen))

@@ -1,6 +1,6 @@
-//! Vars and facts are text, and Jinja's operators treat text as letters: "12" is less than "9", and
-//! "false" is true. The engine has no hook for its operators, so the source is rewritten to call the
-//! functions in [`crate::operators`]. No line break is added or removed.
+//! Rewrites a template to call the functions in [`crate::operators`], because the engine has no hook for its
+//! operators. Vars and facts are text, and to Jinja "12" is less than "9" and "false" is true. No line break is
+//! added or removed, so errors keep their line numbers.
 
 use std::ops::Range;
 
@@ -12,9 +12,9 @@ use crate::{
 pub struct Rewritten<'a> {
     source: &'a str,
     pub text: String,
-    /// How much of the source is in `text`.
+    /// How many bytes of the source have been copied to `text`.
     copied: usize,
-    /// For each edit, its bytes in `text` and in the source.
+    /// For each replacement, its range in `text` and its range in the source.
     edits: Vec<(Range<usize>, Range<usize>)>,
 }
 
@@ -25,7 +25,9 @@ impl<'a> Rewritten<'a> {
             match *keyword {
                 "if" | "elif" => {
                     let mut parts = nodes.split(|it| it.role == Role::Separator);
-                    parts.next().into_iter().for_each(|it| this.condition(it));
+                    if let Some(it) = parts.next() {
+                        this.condition(it);
+                    }
                 }
                 "for" => this.loop_head(nodes),
                 _ => this.list(nodes, is_condition),
@@ -35,7 +37,7 @@ impl<'a> Rewritten<'a> {
         this
     }
 
-    /// The bytes of the source that these bytes of the text came from.
+    /// Maps a range of the rewritten text back to the source.
     pub fn in_source(&self, range: Range<usize>) -> Range<usize> {
         let offset = |at: usize| {
             let before = self.edits.partition_point(|(new, _)| new.start < at);
@@ -45,7 +47,7 @@ impl<'a> Rewritten<'a> {
         offset(range.start)..offset(range.end)
     }
 
-    /// Edits must be made from left to right.
+    /// Replacements must be made from left to right.
     fn replace(&mut self, old: Range<usize>, new: &str) {
         self.text += &self.source[self.copied..old.start];
         self.copied = old.end;
@@ -80,7 +82,7 @@ impl<'a> Rewritten<'a> {
         self.call(CONDITION, nodes, |this| this.list(nodes, true));
     }
 
-    /// `is_condition` says that only the truth of the result is used.
+    /// Rewrites a list of expressions. `is_condition` is true if the result is used only as true or false.
     fn list(&mut self, nodes: &[Node<'_>], is_condition: bool) {
         for branch in nodes.split(|it| matches!(it.role, Role::Separator | Role::Else)) {
             let mut parts = branch.split(|it| it.role == Role::If);
@@ -95,12 +97,12 @@ impl<'a> Rewritten<'a> {
         while let Some(part) = parts.next() {
             let is_text = matches!(part, [Node { role: Role::Text, span, .. }] if span.len() > 2);
             match parts.peek() {
-                // As in `x == "a" or "b"`, and in `x == ("a" or "b")`.
+                // Catch the mistakes `x == "a" or "b"` and `x == ("a" or "b")`.
                 next if is_text && ((is_condition && compares) || next.is_some()) => {
                     self.call(LONE_LITERAL, part, |_| {});
                 }
                 Some(_) if is_condition => self.condition(part),
-                // Before a literal, `or` gives a default, and "false" is a value like any other.
+                // Before a literal, `or` supplies a default, so the text "false" is an ordinary value there.
                 Some(next) if !is_literal(next) => {
                     self.call(ALTERNATIVE, part, |this| this.conjunction(part, false));
                 }
@@ -136,7 +138,9 @@ impl<'a> Rewritten<'a> {
                         (operand, negation) = (rest, Some(word));
                     }
                     this.compared(operand, has_release);
-                    negation.into_iter().for_each(|it| this.replace(it.span.clone(), ""));
+                    if let Some(it) = negation {
+                        this.replace(it.span.clone(), "");
+                    }
                     if let Some(Node { role: Role::Comparison(name), span, .. }) = operator {
                         this.replace(span.clone(), &format!(", '{name}', "));
                     }
@@ -148,7 +152,7 @@ impl<'a> Rewritten<'a> {
     fn compared(&mut self, nodes: &[Node<'_>], has_release: bool) {
         match nodes {
             _ if is_release(nodes) => self.call(RELEASE, nodes, |_| {}),
-            // As a number, 9.10 would be 9.1.
+            // Quote the literal, because as a number 9.10 would be 9.1.
             [only] if has_release && only.role == Role::Float => {
                 self.replace(only.span.clone(), &format!("'{}'", &self.source[only.span.clone()]));
             }
@@ -165,7 +169,7 @@ impl<'a> Rewritten<'a> {
         }
     }
 
-    /// A literal shows what `+` is meant to do, and `-` takes only numbers.
+    /// Rewrites `+` unless its meaning is clear, which it is beside a literal or in a sum that also has `-`.
     fn sum(&mut self, nodes: &[Node<'_>]) {
         let terms = with_operators(nodes, |role| role == Role::Arithmetic("+"));
         if terms.len() == 1
@@ -177,7 +181,9 @@ impl<'a> Rewritten<'a> {
         self.call(ADD, nodes, |this| {
             for (term, plus) in terms {
                 this.product(term);
-                plus.into_iter().for_each(|it| this.replace(it.span.clone(), ","));
+                if let Some(it) = plus {
+                    this.replace(it.span.clone(), ",");
+                }
             }
         });
     }
@@ -200,7 +206,7 @@ impl<'a> Rewritten<'a> {
     }
 }
 
-/// Each operand, with the operator that follows it.
+/// Returns each operand with the operator that follows it.
 fn with_operators<'n, 'a>(
     nodes: &'n [Node<'a>],
     is_operator: impl Fn(Role<'a>) -> bool,
@@ -222,7 +228,7 @@ fn is_release(nodes: &[Node<'_>]) -> bool {
     )
 }
 
-/// Whether the last word of a loop's head is the keyword, and no variable of that name.
+/// Returns true if the last word of a loop's head is the keyword `recursive`, and not a variable.
 fn is_recursive(before: &[Node<'_>], last: &Node<'_>) -> bool {
     use Role::*;
     let ends_operand = |it: &Node<'_>| {

@@ -1,5 +1,5 @@
-//! Measures a template by its tokens. The parser and the compiler recurse once for each link of a
-//! chain, with no limit of their own, and a stack overflow ends the process.
+//! Limits a template's depth before it is parsed. The parser and the compiler recurse once for each operator in
+//! a chain, without a limit, and a stack overflow would end the process.
 
 use minijinja::{
     machinery::{Token, tokenize},
@@ -8,23 +8,23 @@ use minijinja::{
 
 use crate::error::Error;
 
-/// Operators that each take the result of the one before, with the `elif`s that lead to them.
+/// The longest allowed chain of operators, including the `elif`s that lead to it.
 const MAX_CHAIN: usize = 500;
-/// Brackets and blocks together.
+/// The deepest allowed nesting of brackets and blocks together.
 const MAX_DEPTH: usize = 32;
 
-/// One pair of brackets, or a whole tag. Its height is at least that of its syntax tree.
+/// A pair of brackets or a whole tag. Its `height` is an upper bound for the height of its syntax tree.
 #[derive(Default)]
 struct Group {
-    /// Of the items before the last comma.
+    /// The greatest height among the items before the last comma.
     finished: usize,
-    /// `and`, `or` and `if` in this item, which bind less tightly than the rest.
-    joints: usize,
-    /// Of the item's operands before the last `and` or `or`.
+    /// The count of `and`, `or` and `if` in the current item. These bind less tightly than other operators.
+    connectives: usize,
+    /// The greatest height among the current item's operands before the last `and` or `or`.
     operands: usize,
-    /// In this operand.
+    /// The count of operators in the current operand.
     operators: usize,
-    /// Of the groups in this operand.
+    /// The greatest height among the groups inside the current operand.
     inner: usize,
 }
 
@@ -34,18 +34,18 @@ impl Group {
     }
 
     fn height(&self) -> usize {
-        self.finished.max(self.joints + self.operand_height())
+        self.finished.max(self.connectives + self.operand_height())
     }
 }
 
 #[derive(Default)]
 struct Shape {
-    /// For each open block, its `elif`s so far.
+    /// For each open block, the count of its `elif`s so far.
     blocks: Vec<usize>,
     outer: Vec<Group>,
     group: Group,
     at_keyword: bool,
-    /// In a `set` that has had no `=`, which opens a block.
+    /// True inside a `set` tag until its `=`. A `set` without `=` opens a block.
     sets_block: bool,
     after_operand: bool,
 }
@@ -55,8 +55,14 @@ impl Shape {
         match word {
             _ if opens_block(word) => self.blocks.push(0),
             "set" => self.sets_block = true,
-            "elif" => self.blocks.last_mut().into_iter().for_each(|elifs| *elifs += 1),
-            _ if word.starts_with("end") => drop(self.blocks.pop()),
+            "elif" => {
+                if let Some(elifs) = self.blocks.last_mut() {
+                    *elifs += 1;
+                }
+            }
+            _ if word.starts_with("end") => {
+                self.blocks.pop();
+            }
             _ => {}
         }
     }
@@ -68,12 +74,12 @@ impl Shape {
         let group = &mut self.group;
         match token {
             Ident(word) if at_keyword => self.keyword(word),
-            // Anywhere else, these are names.
+            // `and` and `or` are operators only after an operand. Anywhere else, they are names.
             Ident("and" | "or") if after_operand => {
                 (group.operands, group.operators, group.inner) = (group.operand_height(), 0, 0);
-                group.joints += 1;
+                group.connectives += 1;
             }
-            Ident("and" | "or" | "if") => group.joints += 1,
+            Ident("and" | "or" | "if") => group.connectives += 1,
             Ident("not" | "in" | "is") => group.operators += 1,
             Ident("else") | Colon | TemplateData(_) | VariableStart | BlockStart => {}
             Ident(_) | Str(_) | String(_) | Int(_) | Int128(_) | Float(_) => {
@@ -91,14 +97,16 @@ impl Shape {
                 (group.inner, self.after_operand) = (group.inner.max(height), true);
             }
             VariableEnd | BlockEnd => {
-                self.blocks.extend(std::mem::take(&mut self.sets_block).then_some(0));
+                if std::mem::take(&mut self.sets_block) {
+                    self.blocks.push(0);
+                }
                 *group = Group::default();
             }
             _ => group.operators += 1,
         }
     }
 
-    fn excess(&self) -> Option<String> {
+    fn exceeded_limit(&self) -> Option<String> {
         if self.blocks.len() + self.outer.len() > MAX_DEPTH {
             return Some(format!(
                 "brackets and blocks are nested deeper than the limit of {MAX_DEPTH} levels; flatten them"
@@ -116,11 +124,11 @@ pub fn opens_block(keyword: &str) -> bool {
     ["if", "for", "with", "filter", "autoescape", "block", "macro", "call"].contains(&keyword)
 }
 
-/// Refuses what is over a limit. Gives a twin with the same syntax and names that is safe to compile
-/// anywhere: the compiler works out constants, and `'x' * 99999999` is one.
+/// Refuses a template that is over a limit. Returns a copy that is safe to compile, with `/` in place of `*`,
+/// `%`, `+` and `~`. The compiler evaluates constants, and `'x' * 99999999` would exhaust memory.
 pub fn check(source: &str, is_expression: bool, syntax: &SyntaxConfig) -> Result<String, Error> {
-    let (mut shape, mut inert) = (Shape::default(), source.to_owned());
-    // The parser stops at the same fault, and reports it.
+    let (mut shape, mut safe_copy) = (Shape::default(), source.to_owned());
+    // Stop at a token error. The parser reports the same error later.
     for (token, span) in tokenize(source, is_expression, syntax.clone()).map_while(Result::ok) {
         let at = span.start_offset as usize;
         let refuse = |kind: String| {
@@ -132,12 +140,12 @@ pub fn check(source: &str, is_expression: bool, syntax: &SyntaxConfig) -> Result
         }
         let grows = matches!(token, Token::Mul | Token::Mod | Token::Plus | Token::Tilde);
         if grows && shape.after_operand && source.get(at..at + 1).is_some() {
-            inert.replace_range(at..at + 1, "/");
+            safe_copy.replace_range(at..at + 1, "/");
         }
         shape.take(&token);
-        if let Some(kind) = shape.excess() {
+        if let Some(kind) = shape.exceeded_limit() {
             return refuse(kind);
         }
     }
-    Ok(inert)
+    Ok(safe_copy)
 }

@@ -8,16 +8,16 @@ use minijinja::{
 };
 
 pub struct Tag<'a> {
-    /// The statement's first word. It is empty for an expression.
+    /// The statement's first word, or empty for an expression.
     pub keyword: &'a str,
     pub nodes: Vec<Node<'a>>,
 }
 
 pub struct Node<'a> {
     pub role: Role<'a>,
-    /// Its bytes in the source.
+    /// The node's bytes in the source.
     pub span: Range<usize>,
-    /// What is between its brackets.
+    /// The nodes between the brackets, if this node is a pair of brackets.
     pub inner: Vec<Node<'a>>,
 }
 
@@ -45,14 +45,14 @@ pub enum Role<'a> {
     Other,
 }
 
-/// What the tokens so far allow next.
+/// The parser's state, which decides the role of the next token.
 #[derive(Clone, Copy, PartialEq)]
 enum Position {
     Operand,
     Attribute,
     Filter,
     Test,
-    /// A test may take one argument without parentheses.
+    /// After the name of a test, which may take one argument without parentheses.
     AfterTest,
     AfterOperand,
     /// Between the two words of `not in`.

@@ -1,4 +1,4 @@
-//! What a text spells: a flag, a number, a quantity or a version.
+//! Parses text as a flag, a number, a quantity or a version.
 
 use std::cmp::Ordering;
 
@@ -14,7 +14,7 @@ pub fn flag(text: &str) -> Option<bool> {
     }
 }
 
-/// Takes only plain decimals, such as `-12` and `0.5`.
+/// Parses only plain decimals, such as `-12` and `0.5`.
 pub fn number(text: &str) -> Option<Value> {
     let text = text.trim();
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
@@ -24,14 +24,14 @@ pub fn number(text: &str) -> Option<Value> {
     text.parse::<i128>().map(Value::from).or_else(|_| text.parse::<f64>().map(Value::from)).ok()
 }
 
-/// The number and the unit of a text such as `512Mi`.
+/// Splits a text such as `512Mi` into its number and its unit.
 pub fn quantity(text: &str) -> Option<(Value, &str)> {
     let text = text.trim();
     let digits = text.trim_end_matches(|it: char| it.is_ascii_alphabetic() || it == '%');
     Some((number(digits)?, &text[digits.len()..])).filter(|(_, unit)| !unit.is_empty())
 }
 
-/// Whether it starts as `12`, `9.4` and `v1.30.2` do.
+/// Returns true if the text starts like a version, such as `12`, `9.4` or `v1.30.2`.
 pub fn is_version(text: &str) -> bool {
     let text = without_v(text);
     let rest = text.trim_start_matches(|it: char| it.is_ascii_digit());
@@ -44,7 +44,7 @@ fn without_v(text: &str) -> &str {
     rest.filter(|it| it.starts_with(|first: char| first.is_ascii_digit())).unwrap_or(text)
 }
 
-/// A run of digits or letters. The variants are in their order.
+/// A run of digits or letters in a version. The variants are declared in their sort order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part<'a> {
     PreRelease(&'a str),
@@ -69,7 +69,7 @@ pub fn parts(text: &str) -> Vec<Part<'_>> {
     }
 }
 
-/// A missing part counts as 0.
+/// Compares two versions part by part. A missing part counts as 0.
 pub fn order_of_parts(left: &[Part<'_>], right: &[Part<'_>]) -> Ordering {
     let zero = Part::Number(0);
     (0..left.len().max(right.len()))

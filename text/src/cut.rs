@@ -1,6 +1,6 @@
-//! Cuts a text to a length, between its characters.
+//! Shortens a text without splitting a character.
 
-/// At most `limit` bytes from the start, and a mark if there was more.
+/// Returns at most the first `limit` bytes, followed by `...` if the text is longer.
 pub fn head(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         text.to_owned()
@@ -9,7 +9,7 @@ pub fn head(text: &str, limit: usize) -> String {
     }
 }
 
-/// At most `limit` bytes from the end.
+/// Returns at most the last `limit` bytes.
 pub fn tail(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }

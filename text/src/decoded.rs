@@ -1,20 +1,20 @@
-//! The ways to read a text in which a secret may be encoded. Decoding the text finds every variant
-//! of an encoding, at any offset, which encoding the secret would not.
+//! Decodes a text in each way that could hide a secret: base64, hex, URL encoding and escapes. Decoding the
+//! text finds a secret at any offset and in any variant, which searching for the encoded secret would not.
 
 use std::ops::Range;
 
-/// Decoded bytes. Unlike a library's decoder, it knows where in the text each byte came from.
+/// Decoded bytes, each with the range of the text that it came from, so that the range can be masked.
 #[derive(Default)]
 pub struct Decoded {
     pub bytes: Vec<u8>,
     sources: Vec<Range<usize>>,
 }
 
-/// Given the rest of a text, gives the length of the escape that begins it, and what that stands for.
+/// Decodes the escape at the start of its input, and returns the escape's length and its decoded bytes.
 type Escape = fn(&[u8]) -> Option<(usize, Vec<u8>)>;
 
 impl Decoded {
-    /// Visits the text as it is, and then each decoding of it.
+    /// Calls `visit` with the unchanged text, and then with each decoding of it.
     pub fn each(text: &str, mut visit: impl FnMut(&Self)) {
         let sources = (0..text.len()).map(|at| at..at + 1).collect();
         let plain = Self { bytes: text.as_bytes().to_vec(), sources };
@@ -34,7 +34,7 @@ impl Decoded {
         }
     }
 
-    /// The part of the text that a range of the bytes, which is not empty, came from.
+    /// Maps a non-empty range of the decoded bytes back to the text.
     pub fn source(&self, range: Range<usize>) -> Range<usize> {
         self.sources[range.start].start..self.sources[range.end - 1].end
     }
@@ -58,7 +58,7 @@ impl Decoded {
         decoded
     }
 
-    /// Reads all digits as one stream of bits, and passes over whatever lies between them.
+    /// Decodes all digits after the first `skipped` as one stream of bits, and ignores other characters.
     fn digits(&self, width: u32, digit: fn(u8) -> Option<u32>, skipped: usize) -> Self {
         let digits = self.bytes.iter().zip(&self.sources);
         let digits = digits.filter_map(|(byte, source)| Some((digit(*byte)?, source)));
@@ -82,7 +82,7 @@ fn hex_digit(byte: u8) -> Option<u32> {
     char::from(byte).to_digit(16)
 }
 
-/// Takes both the standard alphabet and the one for URLs.
+/// Accepts both the standard alphabet and the alphabet for URLs.
 fn base64_digit(byte: u8) -> Option<u32> {
     Some(u32::from(match byte {
         b'A'..=b'Z' => byte - b'A',
@@ -102,12 +102,12 @@ fn percent(rest: &[u8]) -> Option<(usize, Vec<u8>)> {
     Some((3, vec![hex_number(rest.strip_prefix(b"%")?.get(..2)?)? as u8]))
 }
 
-/// URL encoding as in a query, where `+` is a space.
+/// Decodes the URL encoding of a query string, where `+` is a space.
 fn form(rest: &[u8]) -> Option<(usize, Vec<u8>)> {
     if rest.starts_with(b"+") { Some((1, vec![b' '])) } else { percent(rest) }
 }
 
-/// The escapes of JSON, C and the shell.
+/// Decodes the escapes of JSON, C and the shell.
 fn backslash(rest: &[u8]) -> Option<(usize, Vec<u8>)> {
     Some(match rest.strip_prefix(b"\\")? {
         [b'n', ..] => (2, vec![b'\n']),
@@ -122,7 +122,7 @@ fn backslash(rest: &[u8]) -> Option<(usize, Vec<u8>)> {
     })
 }
 
-/// A program may have wrapped its output.
+/// Drops line breaks, because a program may have wrapped its output in the middle of a secret.
 fn line_break(rest: &[u8]) -> Option<(usize, Vec<u8>)> {
     matches!(rest, [b'\n' | b'\r', ..]).then(|| (1, Vec::new()))
 }

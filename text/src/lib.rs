@@ -1,4 +1,4 @@
-//! Putting other people's text into messages.
+//! Helpers for putting untrusted text into messages.
 
 mod cut;
 mod decoded;
@@ -9,7 +9,7 @@ pub use self::{
     redact::{CUT, Redactor},
 };
 
-/// Makes control characters visible, so that text can't drive a terminal. Keeps newlines and tabs.
+/// Escapes control characters other than newlines and tabs, so that the text can't control a terminal.
 pub fn printable(text: &str) -> String {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.to_owned();
@@ -26,25 +26,25 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// The first few, and how many more there are.
+/// Joins the first `shown` items, and says how many more there are.
 pub fn first_of(all: &[impl AsRef<str>], shown: usize) -> String {
     let named = Vec::from_iter(all.iter().take(shown).map(AsRef::as_ref)).join(", ");
     if all.len() > shown { format!("{named} and {} more", all.len() - shown) } else { named }
 }
 
-/// `1 node`, or `2 nodes`.
+/// Formats a count with its noun, as in `1 node` or `2 nodes`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 const MAX_SUGGESTED_BYTES: usize = 255;
 
-/// ` Did you mean a or b?` for the candidates nearest to `wanted`, or nothing if none is near.
+/// Returns ` Did you mean a or b?` with the candidates nearest to `wanted`, or an empty string if none is near.
 pub fn did_you_mean<S: AsRef<str>>(
     wanted: &str,
     candidates: impl IntoIterator<Item = S>,
 ) -> String {
-    // The time that a distance takes grows with the square of the length.
+    // Computing an edit distance takes quadratic time, so skip long names.
     if wanted.len() > MAX_SUGGESTED_BYTES {
         return String::new();
     }

@@ -1,4 +1,4 @@
-//! Masking secrets in text that is about to leave a host.
+//! Masks secrets in text that is about to leave a host.
 
 use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
 
@@ -6,34 +6,34 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use crate::{cut::tail, decoded::Decoded};
 
-/// Begins a text whose start was dropped before a [`Redactor`] could see it.
+/// The marker that starts a text whose beginning was dropped before a [`Redactor`] saw it.
 pub const CUT: &str = "[the start is cut off]\n";
 
 const MASK: &str = "[secret]";
-/// A shorter secret would match ordinary text everywhere.
+/// Secrets shorter than this are not masked, because they would match ordinary text everywhere.
 const MIN_BYTES: usize = 4;
-/// The same limit for the value in a line such as `password=VALUE`.
+/// The shortest value that is masked on its own, from a secret's line such as `password=VALUE`.
 const MIN_VALUE_BYTES: usize = 6;
-/// A part of a longer secret is masked from this length on.
+/// The shortest fragment of a long secret that is masked.
 const MIN_FRAGMENT_BYTES: usize = 32;
-/// The automaton holds only samples of this length, so that large secrets take little memory.
+/// The search automaton holds only samples of this length, so that large secrets need little memory.
 const SAMPLE_BYTES: usize = MIN_FRAGMENT_BYTES / 2;
-/// Samples lie further apart where there would be more than this many between the pieces' ends.
+/// Samples are spread further apart if there would be more than about this many.
 const MAX_SAMPLES: usize = 4096;
-/// A cut may leave an end of a secret that is too short to recognise, in any encoding.
+/// How many bytes are dropped beside a cut, which may have left a fragment too short to recognize.
 const DROPPED_AT_CUT: usize = 4 * MIN_FRAGMENT_BYTES;
 
 /// Masks every byte that belongs to any secret, whether the secret appears as it is or encoded.
 #[derive(Default)]
 pub struct Redactor {
     secrets: Vec<Vec<u8>>,
-    /// Built at its first use, which a converged host never comes to.
+    /// The search index. Building it is put off until the first use, which a converged host never reaches.
     index: OnceLock<Option<Index>>,
 }
 
 struct Index {
     pieces: Vec<Vec<u8>>,
-    /// For each pattern of `finder`: the piece that it is from, and its offset there.
+    /// For each pattern of `finder`, the index of its piece and its offset in that piece.
     samples: Vec<(usize, usize)>,
     finder: AhoCorasick,
 }
@@ -44,7 +44,7 @@ impl Redactor {
         Self { secrets: distinct.into_iter().map(<[u8]>::to_vec).collect(), index: OnceLock::new() }
     }
 
-    /// Masks the first `limit` bytes, and drops the rest.
+    /// Returns the first `limit` bytes at most, with secrets masked.
     pub fn redact_start(&self, text: &str, limit: usize) -> String {
         if text.len() <= limit {
             return self.redact(text);
@@ -54,7 +54,7 @@ impl Redactor {
         format!("{}...", &shown[..end])
     }
 
-    /// Masks the last `limit` bytes, and drops the rest.
+    /// Returns the last `limit` bytes at most, with secrets masked.
     pub fn redact_end(&self, text: &str, limit: usize) -> String {
         let mark = if text.len() > limit { CUT } else { "" };
         self.redact(&format!("{mark}{}", tail(text, limit)))
@@ -72,7 +72,7 @@ impl Redactor {
             // The secrets can't be searched for, so no text is safe to show.
             return MASK.to_owned();
         };
-        // A range has its replacement with it.
+        // Collect the ranges to hide, each with its replacement.
         let mut hidden = Vec::new();
         Decoded::each(text, |decoded| {
             hidden.extend(index.find(&decoded.bytes).map(|found| (decoded.source(found), MASK)));
@@ -95,7 +95,7 @@ impl Redactor {
     }
 }
 
-/// A program may print the host's own settings when it fails, as dnf does with a repository's.
+/// Masks `password=` lines. A failing program may print the host's settings, as dnf does for a repository.
 fn without_password_lines(text: String) -> String {
     if !text.contains("password") {
         return text;
@@ -140,7 +140,7 @@ impl Index {
         Some(Self { pieces, samples, finder })
     }
 
-    /// Finds each whole piece, and each long fragment of one. The ranges may overlap.
+    /// Finds each whole piece of a secret, and each long fragment of a piece. The ranges may overlap.
     fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
         let mut previous = (usize::MAX, 0);
         self.finder.find_overlapping_iter(text).filter_map(move |found| {
@@ -167,7 +167,7 @@ fn common<'a>(one: impl Iterator<Item = &'a u8>, other: impl Iterator<Item = &'a
     one.zip(other).take_while(|(one, other)| one == other).count()
 }
 
-/// What a program may print of a secret: all of it, a line, or a value in a line.
+/// Returns the pieces of a secret that a program may print: the whole secret, each line, and each value.
 fn pieces_of(secret: &[u8]) -> Vec<Vec<u8>> {
     let lines = secret.split(|byte| matches!(byte, b'\n' | b'\r'));
     let values = lines.clone().flat_map(values_of).filter(|it| it.len() >= MIN_VALUE_BYTES);
@@ -175,7 +175,7 @@ fn pieces_of(secret: &[u8]) -> Vec<Vec<u8>> {
     all.filter(|piece| piece.len() >= MIN_BYTES).map(<[u8]>::to_vec).collect()
 }
 
-/// The value that a line sets, each string value of JSON on the line, and the password of a URL.
+/// Returns the value that a line sets, each JSON string value on the line, and the password of a URL.
 fn values_of(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     let parts = line.split(|byte| *byte == b'"');
     let pairs = parts.clone().zip(parts.skip(1));
@@ -183,7 +183,7 @@ fn values_of(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     value_of(line).into_iter().chain(strings).chain(url_password(line))
 }
 
-/// The text after the first `=` or `:`, without quotes around it.
+/// Returns the text after the first `=` or `:`, without the quotes around it.
 fn value_of(line: &[u8]) -> Option<&[u8]> {
     let value = &line[line.iter().position(|byte| matches!(byte, b'=' | b':'))? + 1..];
     let is_content = |byte: &u8| !b" \t\"',;".contains(byte);

@@ -51,27 +51,27 @@ spec:
             description: What the selected nodes should have, and how changes reach them.
             properties:
               allNodes:
-                description: Selects every node, control plane included.
+                description: If true, every node is selected, including the control plane.
                 type: boolean
               assertions:
-                description: Rules that change nothing. One that fails is reported as drift, and blocks nothing.
+                description: Rules that are only checked. A rule that fails is reported as drift, and blocks nothing.
                 items:
                   description: A rule that a command checks. `kubectl hostconfig audit` lists the nodes that fail it.
                   properties:
                     description:
-                      description: What the rule wants, in words.
+                      description: A description of the rule, for reports.
                       maxLength: 1000
                       type: string
                     name:
-                      description: Names the rule in reports.
+                      description: The name of the rule in reports.
                       maxLength: 255
                       minLength: 1
                       type: string
                     run:
-                      description: The command, which changes nothing. The rule holds if it exits 0 within 60 s. Its last lines of output say what was found.
+                      description: A command that must not change the host. The rule holds if the command exits 0 within 60 s. The last lines of its output are reported.
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the rule.
+                      description: A template expression, such as `os.family == "debian"`. If it is false, the rule is skipped.
                       type: string
                   required:
                   - name
@@ -85,13 +85,13 @@ spec:
               caCertificates:
                 description: Certificate authorities for the host to trust.
                 items:
-                  description: One or more certificates in the host's trust store.
+                  description: Certificates in the host's trust store.
                   properties:
                     content:
-                      description: Certificates in PEM. A private key is refused.
+                      description: The certificates, in PEM format. A private key is refused.
                       type: string
                     contentFrom:
-                      description: Takes them from a ConfigMap or Secret.
+                      description: The ConfigMap or Secret to take the certificates from.
                       maxProperties: 1
                       minProperties: 1
                       properties:
@@ -99,7 +99,7 @@ spec:
                           description: A key in a ConfigMap's `data` or `binaryData`.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -113,10 +113,10 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key in a Secret. Its value is sealed to the nodes that need it.
+                          description: A key in a Secret. The value is encrypted for the nodes that need it.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -131,13 +131,13 @@ spec:
                           type: object
                       type: object
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     name:
-                      description: Names the file, NAME.crt. Rendered as a template.
+                      description: The name of the file, without `.crt`. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
@@ -151,7 +151,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -209,7 +209,7 @@ spec:
                       - Absent
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -225,12 +225,12 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               dependsOn:
-                description: Configs that must be Ready on a node before this one gets a new revision there. Repair never waits for them.
+                description: Configs that must be Ready on a node before the node gets a new revision of this config. Repairs of drift never wait for them.
                 items:
                   description: Another HostConfig.
                   properties:
                     name:
-                      description: Its name.
+                      description: The name of the HostConfig.
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -245,16 +245,16 @@ spec:
               fileEdits:
                 description: Changes to parts of files that something else owns.
                 items:
-                  description: A change to part of a file that something else owns. All the rest of the file is kept.
+                  description: A change to part of a file that something else owns. The rest of the file is kept.
                   properties:
                     block:
-                      description: Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end, or in an OpenSSH file above the first section.
+                      description: Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end of the file, or above the first section of an OpenSSH file.
                       type: string
                     create:
-                      description: Makes the file if it is missing. Otherwise that is `NotFound`, as a mistyped path should be.
+                      description: If true, a missing file is created. By default, a missing file fails with `NotFound`.
                       type: boolean
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
@@ -263,17 +263,17 @@ spec:
                       description: A line to set or remove.
                       properties:
                         after:
-                          description: A regular expression. A new line goes below the last line that matches, and there must be one.
+                          description: A regular expression. A new line goes below the last line that matches. Some line must match.
                           maxLength: 4095
                           minLength: 1
                           type: string
                         before:
-                          description: A regular expression. A new line goes above the first line that matches, and there must be one.
+                          description: A regular expression. A new line goes above the first line that matches. Some line must match.
                           maxLength: 4095
                           minLength: 1
                           type: string
                         match:
-                          description: A regular expression, sought anywhere in each line. A line that has the same words as `value` always matches.
+                          description: A regular expression that may match anywhere in a line. A line with the words of `value` always matches.
                           maxLength: 4095
                           minLength: 1
                           type: string
@@ -298,7 +298,7 @@ spec:
                       description: Keys to set in a TOML, YAML, JSON, INI or Env file.
                       properties:
                         content:
-                          description: A document, as text. Tables merge key by key, any other value replaces the file's, and null removes a key.
+                          description: The document to merge, as text. Tables are merged key by key, any other value replaces the file's value, and null removes a key.
                           type: string
                         format:
                           description: '`TOML`, `YAML`, `JSON`, `INI` or `Env`: the format of both the file and `content`.'
@@ -310,7 +310,7 @@ spec:
                           - Env
                           type: string
                         listKeys:
-                          description: Fields such as `name`. A list of tables then merges by the first that all its items have, and a list of `--flag=value` by flag.
+                          description: Fields that identify the items of a list, such as `name`. A list of tables is merged by the first of these that all its items have. A list of `--flag=value` is merged by flag.
                           items:
                             type: string
                           maxItems: 20
@@ -323,12 +323,12 @@ spec:
                       - message: listKeys is for TOML, YAML and JSON
                         rule: '!has(self.listKeys) || size(self.listKeys) == 0 || !(self.format in [''INI'', ''Env''])'
                     name:
-                      description: Identifies the edit, and names its block in the file. Rendered as a template.
+                      description: The name of the edit, which also marks its block in the file. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
                     path:
-                      description: The absolute path of a file of at most 4 MiB, which for a TOML, YAML or JSON `merge` must be UTF-8. Rendered as a template.
+                      description: The absolute path of a file of at most 4 MiB. For a TOML, YAML or JSON `merge`, the file must be UTF-8. Rendered as a template.
                       maxLength: 4095
                       minLength: 2
                       pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
@@ -343,7 +343,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -395,13 +395,13 @@ spec:
                       maxItems: 1000
                       type: array
                     template:
-                      description: Renders `merge.content`, `block` and this resource's commands as Jinja templates.
+                      description: If true, `merge.content`, `block` and this resource's commands are rendered as Jinja templates.
                       type: boolean
                     validate:
-                      description: A command that must accept the edited file before it is installed. `$1` is a copy of it, which must be left as it is.
+                      description: A command that must accept the edited file before it is installed. `$1` is the path of a copy of the file, which the command must not change.
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -423,10 +423,10 @@ spec:
                   description: A file, directory or symbolic link.
                   properties:
                     content:
-                      description: The exact content; `""` is an empty file. With no content source only the metadata is managed, and the file is never created.
+                      description: The exact content, where `""` is an empty file. Without `content` and `contentFrom`, only the metadata is managed, and the file is never created.
                       type: string
                     contentFrom:
-                      description: Takes the content from elsewhere. For a `Directory`, that is a whole ConfigMap, Secret or archive.
+                      description: The source of the content. For a `Directory`, this is a whole ConfigMap, Secret or archive.
                       properties:
                         archiveMember:
                           description: The one regular file to take from the archive at the URL. Rendered as a template.
@@ -437,7 +437,7 @@ spec:
                           description: A key in the `data` or `binaryData` of a ConfigMap in the operator's namespace.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -451,7 +451,7 @@ spec:
                           - name
                           type: object
                         configMapRef:
-                          description: 'For a `Directory`: a ConfigMap in the operator''s namespace, with a file for each key.'
+                          description: For a `Directory`, a ConfigMap in the operator's namespace. Each key becomes a file.
                           properties:
                             name:
                               description: The object's name.
@@ -462,10 +462,10 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key in a Secret in the operator's namespace. Its value is sealed to the nodes that need it.
+                          description: A key in a Secret in the operator's namespace. The value is encrypted for the nodes that need it.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -479,7 +479,7 @@ spec:
                           - name
                           type: object
                         secretRef:
-                          description: 'For a `Directory`: a Secret in the operator''s namespace, with a file of mode 0600 for each key.'
+                          description: For a `Directory`, a Secret in the operator's namespace. Each key becomes a file with mode 0600.
                           properties:
                             name:
                               description: The object's name.
@@ -495,13 +495,13 @@ spec:
                           minLength: 1
                           type: string
                         stripComponents:
-                          description: 'For a `Directory`: how many leading parts to drop from each name in the archive at the URL.'
+                          description: For a `Directory`, how many leading components to remove from each path in the archive.
                           format: int64
                           maximum: 4294967295
                           minimum: 0.0
                           type: integer
                         url:
-                          description: An http or https URL, which each node fetches while its file is not right. Rendered as a template.
+                          description: An http or https URL. A node downloads it only if its file differs. Rendered as a template.
                           maxLength: 4095
                           minLength: 1
                           type: string
@@ -514,7 +514,7 @@ spec:
                       - message: stripComponents needs url
                         rule: has(self.url) || !has(self.stripComponents)
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
@@ -525,7 +525,7 @@ spec:
                       minLength: 1
                       type: string
                     ifExists:
-                      description: Applies only where something is at the path. Nothing is created.
+                      description: If true, the resource applies only if the path exists, and nothing is created.
                       type: boolean
                     linkTarget:
                       description: What a `Symlink` points to. Rendered as a template.
@@ -533,14 +533,14 @@ spec:
                       minLength: 1
                       type: string
                     maxMode:
-                      description: That mode or a stricter one, in place of `mode`. Enforcing it only clears bits.
+                      description: The most permissive mode that is allowed, as an alternative to `mode`. Bits are only cleared.
                       maxLength: 16
                       type: string
                       x-kubernetes-validations:
                       - message: must be an octal mode such as "0644"
                         rule: self.matches('^[0-7]{3,4}$')
                     mode:
-                      description: Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it. An existing one keeps its mode, unless a Secret comes to feed it and anyone could read it.
+                      description: Octal permissions in quotes, such as `"0640"`. By default, a new file gets 0644, or 0600 if it uses a Secret. An existing file keeps its mode, unless it is world-readable and starts to use a Secret.
                       maxLength: 16
                       type: string
                       x-kubernetes-validations:
@@ -552,13 +552,13 @@ spec:
                       minLength: 1
                       type: string
                     path:
-                      description: The absolute path, without `.`, `..`, `//` or a trailing slash. Missing parents are made as root, 0755. Rendered as a template.
+                      description: The absolute path, without `.`, `..`, `//` or a trailing slash. Missing parent directories are created with owner root and mode 0755. Rendered as a template.
                       maxLength: 4095
                       minLength: 2
                       pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
                       type: string
                     purge:
-                      description: 'For a `Directory` with `contentFrom`: also removes what we didn''t put there, unless a config writes it, a package owns it or it is mounted.'
+                      description: If true, a `Directory` with `contentFrom` loses every entry that is not from that source. An entry is kept if a config writes it, a package owns it, or it is a mount point.
                       type: boolean
                     rebootIf:
                       description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
@@ -570,7 +570,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -628,7 +628,7 @@ spec:
                       - Absent
                       type: string
                     template:
-                      description: Renders the content and this resource's commands as Jinja templates.
+                      description: If true, the content and this resource's commands are rendered as Jinja templates.
                       type: boolean
                     type:
                       description: '`File` (default), `Directory` or `Symlink`.'
@@ -638,10 +638,10 @@ spec:
                       - Symlink
                       type: string
                     validate:
-                      description: A command that must accept new content before it is installed. `$1` is a copy of it, which must be left as it is.
+                      description: A command that must accept new content before it is installed. `$1` is the path of a copy of the content, which the command must not change.
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - path
@@ -676,13 +676,13 @@ spec:
                   description: A local group, managed with the host's own tools.
                   properties:
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     gid:
-                      description: One that another group has is refused.
+                      description: The numeric group ID. An ID that another group has is refused.
                       format: int64
                       maximum: 4294967295
                       minimum: 0.0
@@ -702,7 +702,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -760,10 +760,10 @@ spec:
                       - Absent
                       type: string
                     system:
-                      description: Gives a new group an ID from the system's range.
+                      description: If true, a new group gets an ID from the system range.
                       type: boolean
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -779,20 +779,20 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               healthChecks:
-                description: Commands run last, and after any reboot. They gate Ready, the uncordon and the rollout.
+                description: Commands that run after all resources, and after any reboot. They must pass before the node is Ready, before it is uncordoned, and before the rollout continues.
                 items:
                   description: A command that tells whether the node works.
                   properties:
                     name:
-                      description: Names the check in status.
+                      description: The name of the check in status.
                       maxLength: 255
                       minLength: 1
                       type: string
                     run:
-                      description: The command, which changes nothing. Exit 0 means healthy.
+                      description: A command that must not change the host. Exit code 0 means healthy.
                       type: string
                     timeout:
-                      description: How long it is retried before it counts as failing. Default `2m`.
+                      description: How long the command is retried before the check fails. Default `2m`.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -808,7 +808,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               interval:
-                description: How often everything is rechecked, behind the watches that catch drift as it happens. Default `10m`.
+                description: How often every resource is checked again. Watches catch most drift sooner. Default `10m`.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -817,27 +817,27 @@ spec:
               kernelArguments:
                 description: Arguments on the kernel's command line.
                 items:
-                  description: Arguments on the kernel's command line. A change drains and reboots the node, and is tried for one boot first.
+                  description: Arguments on the kernel's command line. A change drains and reboots the node, and is tried for one boot before it becomes permanent.
                   properties:
                     absent:
-                      description: Each `key`, or `key=value`. Each is rendered as a template.
+                      description: Arguments to remove, as `key` or `key=value`. Each is rendered as a template.
                       items:
                         type: string
                       maxItems: 100
                       type: array
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     name:
-                      description: Identifies this set of arguments. Rendered as a template.
+                      description: The name of this set of arguments. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
                     present:
-                      description: In this order, in place of any others with the same keys. Each is rendered as a template.
+                      description: Arguments to add, in this order. They replace other arguments with the same keys. Each is rendered as a template.
                       items:
                         type: string
                       maxItems: 100
@@ -852,7 +852,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -904,7 +904,7 @@ spec:
                       maxItems: 1000
                       type: array
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -925,7 +925,7 @@ spec:
                   description: A kernel module, loaded or blocked now and at every boot.
                   properties:
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
@@ -936,7 +936,7 @@ spec:
                       minLength: 1
                       type: string
                     options:
-                      description: Parameters, as in `max_part=8 max_loop=16`. A module that nothing uses is reloaded to take them, if need be.
+                      description: The module's parameters, such as `max_part=8 max_loop=16`. If necessary, a module that is not in use is reloaded to apply them.
                       maxLength: 4095
                       minLength: 1
                       type: string
@@ -950,7 +950,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -1002,13 +1002,13 @@ spec:
                       maxItems: 1000
                       type: array
                     state:
-                      description: '`Loaded` (default), or `Blocked`: unloaded, and kept from loading.'
+                      description: '`Loaded` (default) or `Blocked`. A blocked module is unloaded, and can''t be loaded again.'
                       enum:
                       - Loaded
                       - Blocked
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -1024,7 +1024,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               maintenanceWindows:
-                description: 'When a drain may start. Work under way finishes. Default: at any time.'
+                description: 'The times at which a drain may start. Work that has started finishes. Default: at any time.'
                 items:
                   description: A weekly span of time.
                   properties:
@@ -1050,21 +1050,21 @@ spec:
                       maxItems: 7
                       type: array
                     end:
-                      description: When it closes, in quotes. At or before `start`, that is on the next day.
+                      description: The time at which the window closes, in quotes. A time at or before `start` means the next day.
                       maxLength: 16
                       type: string
                       x-kubernetes-validations:
                       - message: must be a 24-hour time such as "22:00"
                         rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
                     start:
-                      description: When it opens, in quotes, such as `"22:00"`.
+                      description: The time at which the window opens, in quotes, such as `"22:00"`.
                       maxLength: 16
                       type: string
                       x-kubernetes-validations:
                       - message: must be a 24-hour time such as "22:00"
                         rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
                     timeZone:
-                      description: An IANA zone such as `Europe/Berlin`. Default `UTC`.
+                      description: An IANA time zone, such as `Europe/Berlin`. Default `UTC`.
                       maxLength: 64
                       type: string
                   required:
@@ -1075,7 +1075,7 @@ spec:
                 type: array
               mode:
                 default: Enforce
-                description: '`Enforce` (default) changes hosts. `Audit` only reports what would change, though it runs `check` and health checks.'
+                description: '`Enforce` (default) changes hosts. `Audit` only reports what would change, but still runs `check` commands and health checks.'
                 enum:
                 - Enforce
                 - Audit
@@ -1083,28 +1083,28 @@ spec:
               mounts:
                 description: File systems, mounted now and at every boot.
                 items:
-                  description: A file system, mounted now and through /etc/fstab. A boot goes on without it.
+                  description: A file system, mounted now and listed in /etc/fstab. The host still boots if the mount fails.
                   properties:
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     format:
-                      description: Makes the file system, but only on a device with no signature or partition table of any kind.
+                      description: If true, the file system is created, but only on a device with no signature or partition table.
                       type: boolean
                     options:
-                      description: Such as `noatime`. Each is rendered as a template.
+                      description: Mount options, such as `noatime`. Each is rendered as a template.
                       items:
                         type: string
                       maxItems: 100
                       type: array
                     overExisting:
-                      description: Allows hiding what the directory holds.
+                      description: If true, the mount may hide files that are already in the directory.
                       type: boolean
                     path:
-                      description: The mount point, which is made if it is missing. Rendered as a template.
+                      description: The mount point, which is created if it is missing. Rendered as a template.
                       maxLength: 4095
                       minLength: 2
                       pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
@@ -1119,7 +1119,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -1171,23 +1171,23 @@ spec:
                       maxItems: 1000
                       type: array
                     source:
-                      description: 'As in fstab: a device, `UUID=...`, `LABEL=...`, `host:/export`, a directory to bind, or `tmpfs`. Rendered as a template.'
+                      description: 'What to mount, as in fstab: a device, `UUID=...`, `LABEL=...`, `host:/export`, a directory to bind, or `tmpfs`. Rendered as a template.'
                       maxLength: 4095
                       minLength: 1
                       type: string
                     state:
-                      description: '`Mounted` (default), or `Absent`: unmounted, never by force, and out of /etc/fstab.'
+                      description: '`Mounted` (default), or `Absent` to unmount without force and remove the entry from /etc/fstab.'
                       enum:
                       - Mounted
                       - Absent
                       type: string
                     type:
-                      description: Such as `ext4`, `xfs`, `nfs`, `tmpfs`, or `none` for a bind mount. Rendered as a template.
+                      description: The type, such as `ext4`, `xfs`, `nfs`, `tmpfs`, or `none` to bind. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - path
@@ -1203,10 +1203,10 @@ spec:
                 - path
                 x-kubernetes-list-type: map
               nodeSelector:
-                description: The nodes to configure. It must not be empty; for every node set `allNodes` instead.
+                description: The nodes to configure. The selector must not be empty. To select every node, set `allNodes`.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node must all meet.
+                    description: Requirements on labels. A node must meet all of them.
                     items:
                       description: A condition on one label.
                       properties:
@@ -1250,13 +1250,13 @@ spec:
                   description: A package, managed with the host's apt or dnf.
                   properties:
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     hold:
-                      description: Whether the package manager keeps the package from upgrades (apt hold, dnf versionlock).
+                      description: Whether upgrades of the package are blocked, with apt hold or dnf versionlock.
                       type: boolean
                     name:
                       description: The exact package name. Rendered as a template.
@@ -1273,7 +1273,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -1325,7 +1325,7 @@ spec:
                       maxItems: 1000
                       type: array
                     source:
-                      description: A .deb or .rpm of this package, to install in place of a repository's. Its dependencies come from those.
+                      description: A .deb or .rpm file to install the package from. Its dependencies come from the repositories.
                       properties:
                         sha256:
                           description: The SHA-256 of what the URL serves, in hex. Rendered as a template.
@@ -1348,12 +1348,12 @@ spec:
                       - Absent
                       type: string
                     version:
-                      description: An exact version, or a prefix ending in `*`, in quotes. The epoch may be left out. Rendered as a template.
+                      description: An exact version, or a prefix that ends in `*`, in quotes. The epoch is optional. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -1371,12 +1371,12 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               readyLabel:
-                description: A label key, set to "true" on each Node while this config is Ready there.
+                description: The key of a label that is set to "true" on each Node while this config is Ready there.
                 maxLength: 317
                 minLength: 1
                 type: string
               removalPolicy:
-                description: 'What becomes of a resource that a node is not asked for any more: `Retain` (default) leaves it, `Revert` undoes it.'
+                description: What happens to a resource that is removed from the config, or whose config leaves the node. `Retain` (default) leaves it on the host, and `Revert` undoes it.
                 enum:
                 - Retain
                 - Revert
@@ -1387,22 +1387,22 @@ spec:
                   description: A repository for apt or dnf. Signatures are always checked.
                   properties:
                     components:
-                      description: For apt, such as `main`. Each is rendered as a template.
+                      description: Components for apt, such as `main`. Each is rendered as a template.
                       items:
                         type: string
                       maxItems: 20
                       type: array
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     key:
-                      description: The armoured public key that signs it. With none, one that the host trusts already must.
+                      description: The repository's signing key, in ASCII armour. Without a key, the host must trust the signer.
                       type: string
                     keyFrom:
-                      description: Takes the key, armoured or binary, from a ConfigMap or Secret.
+                      description: The ConfigMap or Secret to take the signing key from, armoured or binary.
                       maxProperties: 1
                       minProperties: 1
                       properties:
@@ -1410,7 +1410,7 @@ spec:
                           description: A key in a ConfigMap's `data` or `binaryData`.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -1424,10 +1424,10 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key in a Secret. Its value is sealed to the nodes that need it.
+                          description: A key in a Secret. The value is encrypted for the nodes that need it.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -1442,12 +1442,12 @@ spec:
                           type: object
                       type: object
                     name:
-                      description: Names the file, NAME.sources or NAME.repo, and is dnf's id. Rendered as a template.
+                      description: The NAME of the file NAME.sources or NAME.repo, and the id for dnf. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
                     priority:
-                      description: apt's pin for the URL's host, where the highest wins; or dnf's priority, where the lowest does.
+                      description: For apt, the pin priority of the URL's host, where the highest wins. For dnf, the repository's priority, where the lowest wins.
                       format: int32
                       maximum: 32767.0
                       minimum: -32768.0
@@ -1462,7 +1462,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -1520,18 +1520,18 @@ spec:
                       - Absent
                       type: string
                     suites:
-                      description: For apt, such as `bookworm`. Left out, the repository is flat. Each is rendered as a template.
+                      description: Suites for apt, such as `bookworm`. Without any, the repository is flat. Each is rendered as a template.
                       items:
                         type: string
                       maxItems: 20
                       type: array
                     url:
-                      description: An http, https or file URL. `$(ARCH)`, `$basearch` and the like are the package manager's to fill in. Rendered as a template.
+                      description: An http, https or file URL. The package manager fills in its own variables, such as `$(ARCH)` and `$basearch`. Rendered as a template.
                       maxLength: 4095
                       minLength: 1
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -1549,7 +1549,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               revisionHistoryLimit:
-                description: How many revisions to keep for `kubectl hostconfig history` and `undo`, the latest included. Default 10, and at most 100.
+                description: How many revisions to keep for `kubectl hostconfig history` and `undo`, including the latest. Default 10, and at most 100.
                 format: int64
                 maximum: 4294967295
                 minimum: 0.0
@@ -1558,10 +1558,10 @@ spec:
                 description: How fast a change spreads, and when it stops.
                 properties:
                   canary:
-                    description: These nodes finish before any other starts.
+                    description: The canary nodes, which finish before any other node starts.
                     properties:
                       matchExpressions:
-                        description: Requirements that a node must all meet.
+                        description: Requirements on labels. A node must meet all of them.
                         items:
                           description: A condition on one label.
                           properties:
@@ -1607,7 +1607,7 @@ spec:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
                   confirmWithin:
-                    description: 'With `RollBack`: how long after its last change or boot a node may take to be Ready and reach the API server. Default `5m`. Keep it well above the 10 s between kubelet''s heartbeats.'
+                    description: With `RollBack`, how long a node has after its last change or boot to be Ready and to reach the API server. Default `5m`. Keep this well above the 10 s between kubelet's heartbeats.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1616,33 +1616,33 @@ spec:
                   gates:
                     description: Conditions on other objects, which must all hold before another node is admitted or drained.
                     items:
-                      description: A condition that must be true of each object that it matches. With no match, or on an error, it is closed.
+                      description: A condition that every matching object must meet. The gate is closed on an error, or if no object matches.
                       properties:
                         apiVersion:
-                          description: Of the objects, such as `ceph.rook.io/v1`. The chart's `gates.rules` must let the controller read them.
+                          description: The objects' API version, such as `ceph.rook.io/v1`. The chart's `gates.rules` must allow reading them.
                           type: string
                         expr:
-                          description: CEL over `object`, such as `object.status.ceph.health == "HEALTH_OK"`. At most 1,024 bytes.
+                          description: A CEL expression of at most 1,024 bytes, such as `object.status.ceph.health == "HEALTH_OK"`.
                           type: string
                         kind:
-                          description: Of the objects, such as `CephCluster`. It can't be `Secret`.
+                          description: The kind of the objects, such as `CephCluster`. `Secret` is not allowed.
                           type: string
                         name:
-                          description: Names the gate in status.
+                          description: The name of the gate in status.
                           maxLength: 255
                           minLength: 1
                           type: string
                         namespace:
-                          description: 'Where the objects are. Default: in any namespace.'
+                          description: 'The namespace of the objects. Default: all namespaces.'
                           type: string
                         objectName:
-                          description: Matches the object of this name.
+                          description: The name of the one object to check.
                           type: string
                         selector:
-                          description: Matches the objects with these labels. With neither this nor `objectName`, all match.
+                          description: The labels of the objects to check. Without this and `objectName`, every object is checked.
                           properties:
                             matchExpressions:
-                              description: Requirements that a node must all meet.
+                              description: Requirements on labels. A node must meet all of them.
                               items:
                                 description: A condition on one label.
                                 properties:
@@ -1701,50 +1701,50 @@ spec:
                     minimum: 0.0
                     type: integer
                   maxUnavailable:
-                    description: 'How many nodes may be changing at once: a number, or a percentage of those selected. Default `10%`, and at least 1.'
+                    description: 'How many nodes may change at once: a number, or a percentage of the selected nodes. Default `10%`, and at least 1.'
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a number from 1, or a percentage from 1% to 100%
                       rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
                   minReady:
-                    description: How long a node must stay Ready before it frees its slot. Default `0s`.
+                    description: How long a node must stay Ready before the next node may take its place. Default `0s`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
                   onFailure:
-                    description: 'What a node does when a new revision fails on it: `Halt` (default) leaves it so, `RollBack` returns to the revision before. Either way the node counts as failed.'
+                    description: What a node does when a new revision fails on it. `Halt` (default) leaves the node as it is, and `RollBack` returns to the previous revision. In both cases the node counts as failed.
                     enum:
                     - Halt
                     - RollBack
                     type: string
                   progressDeadline:
-                    description: How long a node may take before it counts as failed, waits for windows excluded. Default `30m`.
+                    description: How long a node may take before it counts as failed. Time spent waiting for a maintenance window is not counted. Default `30m`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
                   topologyKey:
-                    description: A Node label, such as `topology.kubernetes.io/zone`. Each value is finished before the next begins, in name order, with unlabelled nodes last.
+                    description: The key of a Node label, such as `topology.kubernetes.io/zone`. The nodes with one value finish before the next value starts. Values go in name order, and nodes without the label go last.
                     maxLength: 317
                     minLength: 1
                     type: string
                 type: object
               scripts:
-                description: Scripts, for what the other kinds can't say.
+                description: Scripts, for changes that no other kind can make.
                 items:
-                  description: A script. With none of `check`, `runOn` and `everyBoot` it runs once per node, and again when its text, `env`, `user` or `workingDir` changes.
+                  description: A script. Without `check`, `runOn` and `everyBoot`, the script runs once on each node, and again when its text, `env`, `user` or `workingDir` changes.
                   properties:
                     background:
-                      description: Counts the script as done once it has started. At most one instance runs, and its exit is reported.
+                      description: If true, the script counts as done once it has started. At most one instance runs at a time, and its exit is reported.
                       type: boolean
                     check:
-                      description: A command that changes nothing. The script runs when it exits non-zero, and it must pass afterwards.
+                      description: A command that must not change the host. The script runs if this command exits non-zero, and the command must pass afterwards.
                       type: string
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
@@ -1755,7 +1755,7 @@ spec:
                         description: An environment variable.
                         properties:
                           name:
-                            description: Letters, digits and `_`, not starting with a digit.
+                            description: 'The name of the variable: letters, digits and `_`, not starting with a digit.'
                             maxLength: 255
                             pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                             type: string
@@ -1763,7 +1763,7 @@ spec:
                             description: The value. Rendered as a template.
                             type: string
                           valueFrom:
-                            description: Takes the value from elsewhere.
+                            description: The ConfigMap or Secret to take the value from.
                             maxProperties: 1
                             minProperties: 1
                             properties:
@@ -1771,7 +1771,7 @@ spec:
                                 description: A key in a ConfigMap's `data` or `binaryData`.
                                 properties:
                                   key:
-                                    description: The key in it.
+                                    description: The key in the object.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -1785,10 +1785,10 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key in a Secret. Its value is sealed to the nodes that need it.
+                                description: A key in a Secret. The value is encrypted for the nodes that need it.
                                 properties:
                                   key:
-                                    description: The key in it.
+                                    description: The key in the object.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -1814,10 +1814,10 @@ spec:
                       - name
                       x-kubernetes-list-type: map
                     everyBoot:
-                      description: Runs the script once per boot.
+                      description: If true, the script runs once after each boot.
                       type: boolean
                     name:
-                      description: Identifies the script, and its record of having run, within this config. Rendered as a template.
+                      description: The name under which this config records the script's runs. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
@@ -1831,7 +1831,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -1883,7 +1883,7 @@ spec:
                       maxItems: 1000
                       type: array
                     rerunOnChange:
-                      description: '`true` also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes. `false` does not. Left out, a changed Secret that the script has not run with makes it fail with `RerunUndecided`.'
+                      description: Whether the script runs again when its text, `env`, `user` or `workingDir` changes, even though `check` passes. A new Secret value is such a change. If this field is left out and a Secret has changed since the last run, the script fails with `RerunUndecided`.
                       type: boolean
                     revert:
                       description: 'A command that undoes the script, run under `removalPolicy: Revert`.'
@@ -1892,7 +1892,7 @@ spec:
                       description: The script's text. Without a shebang it runs under `sh -e`.
                       type: string
                     runFrom:
-                      description: Takes the script's text from elsewhere.
+                      description: The ConfigMap or Secret to take the script's text from.
                       maxProperties: 1
                       minProperties: 1
                       properties:
@@ -1900,7 +1900,7 @@ spec:
                           description: A key in a ConfigMap's `data` or `binaryData`.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -1914,10 +1914,10 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key in a Secret. Its value is sealed to the nodes that need it.
+                          description: A key in a Secret. The value is encrypted for the nodes that need it.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -1932,7 +1932,7 @@ spec:
                           type: object
                       type: object
                     runOn:
-                      description: Runs the script after any of these has changed.
+                      description: Resources whose change makes the script run.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -1984,10 +1984,10 @@ spec:
                       maxItems: 1000
                       type: array
                     template:
-                      description: Renders this resource's commands as Jinja templates.
+                      description: If true, this resource's commands are rendered as Jinja templates.
                       type: boolean
                     timeout:
-                      description: Ends the script and all its children after this long. Default `10m`; none for a background script.
+                      description: How long the script may run before it is ended, with all its children. Default `10m`, or no limit for a background script.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -1999,7 +1999,7 @@ spec:
                       minLength: 1
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                     workingDir:
                       description: The absolute directory to run in. Default `/`.
@@ -2025,7 +2025,7 @@ spec:
                   description: A systemd unit.
                   properties:
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
@@ -2033,10 +2033,10 @@ spec:
                     dropIns:
                       description: Drop-ins, written to /etc/systemd/system/UNIT.d. A change restarts the unit if it is active.
                       items:
-                        description: A file that adds to a unit's.
+                        description: A drop-in file, which adds settings to a unit.
                         properties:
                           content:
-                            description: Its text.
+                            description: The text of the file.
                             type: string
                           name:
                             description: The file's name, such as `10-limits`; `.conf` may be left out.
@@ -2067,7 +2067,7 @@ spec:
                       description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
                       type: string
                     reloadOn:
-                      description: Reloads the unit after any of these has changed. A unit that can't reload is restarted.
+                      description: Resources whose change reloads the unit. A unit that can't reload is restarted.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -2125,7 +2125,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -2177,7 +2177,7 @@ spec:
                       maxItems: 1000
                       type: array
                     restartOn:
-                      description: Restarts the unit, once, after any of these has changed.
+                      description: Resources whose change restarts the unit. Several changes cause one restart.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -2229,19 +2229,19 @@ spec:
                       maxItems: 1000
                       type: array
                     state:
-                      description: '`Running` or `Stopped`. Left out, triggers restart the unit only if it is active, and a missing unit is skipped.'
+                      description: '`Running` or `Stopped`. If this is left out, triggers restart the unit only if it is active, and a missing unit is skipped.'
                       enum:
                       - Running
                       - Stopped
                       type: string
                     template:
-                      description: Renders `unit`, the drop-ins and `rebootIf` as Jinja templates.
+                      description: If true, `unit`, the drop-ins and `rebootIf` are rendered as Jinja templates.
                       type: boolean
                     unit:
                       description: The unit file, written to /etc/systemd/system. A change restarts the unit if it is active.
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -2259,21 +2259,21 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               suspend:
-                description: Stops rolling out and repairing. Nothing is reverted.
+                description: If true, rollouts and repairs stop. Nothing is reverted.
                 type: boolean
               swap:
                 description: Swap files and devices.
                 items:
-                  description: A swap file or device, on or off now and at every boot.
+                  description: A swap file or device, which is turned on or off now and at every boot.
                   properties:
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     path:
-                      description: A file, a device that has a swap signature, or with `Absent` a `*` for all that no config asks for. Rendered as a template.
+                      description: A file, or a device that has a swap signature. With `Absent`, `*` means all swap that no config declares. Rendered as a template.
                       maxLength: 4095
                       minLength: 1
                       type: string
@@ -2287,7 +2287,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -2339,7 +2339,7 @@ spec:
                       maxItems: 1000
                       type: array
                     size:
-                      description: Of a file, such as `2Gi`. Without it, the file must exist. Rendered as a template.
+                      description: The size of a swap file, such as `2Gi`. Without a size, the file must exist. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
@@ -2350,7 +2350,7 @@ spec:
                       - Absent
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - path
@@ -2373,13 +2373,13 @@ spec:
                   description: A kernel parameter, set now and at every boot.
                   properties:
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     name:
-                      description: Such as `net.ipv4.ip_forward`. Rendered as a template.
+                      description: The name of the parameter, such as `net.ipv4.ip_forward`. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
@@ -2393,7 +2393,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -2449,7 +2449,7 @@ spec:
                       maxLength: 4095
                       type: string
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -2464,81 +2464,79 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               updates:
-                description: 'Patches the nodes: each round freezes what is pending into one set of versions, which rolls out as any change does.'
+                description: Package updates for the nodes. Each round of patching freezes the pending updates into one set of versions, which rolls out like any other change.
                 properties:
                   disruption:
-                    description: '`Drain` (default) a node before its packages are upgraded, or `None`. A reboot always takes a drain.'
+                    description: '`Drain` (default) drains a node before its packages are upgraded, and `None` doesn''t. A node is always drained before a reboot.'
                     enum:
                     - Drain
                     - None
                     type: string
                   exclude:
-                    description: Packages to pass over, by name. `*` and `?` are wildcards.
+                    description: The names of packages to skip. `*` and `?` are wildcards.
                     items:
                       type: string
                     maxItems: 100
                     type: array
                   include:
-                    description: Packages to take though they are held, pinned, or part of Kubernetes or the runtime. `exclude` wins over it.
+                    description: Packages to update even if they are held, pinned, or part of Kubernetes or the container runtime. `exclude` takes precedence.
                     items:
                       type: string
                     maxItems: 100
                     type: array
                   reboot:
-                    description: '`IfNeeded` (default) reboots a node whenever its host asks for that, whoever made the update. `Never` only reports it.'
+                    description: '`IfNeeded` (default) reboots a node whenever the host needs a reboot, even after an update by another tool. `Never` only reports the need.'
                     enum:
                     - IfNeeded
                     - Never
                     type: string
                   schedule:
-                    description: 'When a round starts, as five cron fields such as `"0 2 * * SAT"`. Default: only on `kubectl hostconfig patch`.'
+                    description: When a round of patching starts, as five cron fields such as `"0 2 * * SAT"`. By default, only `kubectl hostconfig patch` starts a round.
                     maxLength: 255
                     type: string
                   scope:
-                    description: '`Security` (default) takes security updates and what they need. `All` takes every update.'
+                    description: '`Security` (default) installs security updates and their dependencies. `All` installs every update.'
                     enum:
                     - Security
                     - All
                     type: string
                   timeZone:
-                    description: The IANA zone of `schedule`, such as `Europe/Berlin`. Default `UTC`.
+                    description: The IANA time zone of `schedule`, such as `Europe/Berlin`. Default `UTC`.
                     maxLength: 64
                     type: string
                 type: object
               users:
                 description: Local users, and their SSH keys.
                 items:
-                  description: A local user, managed with the host's own tools. What is left out is left alone.
+                  description: A local user, managed with the host's own tools. A field that is left out is not changed.
                   properties:
                     disruption:
-                      description: '`Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.'
+                      description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
                       - Drain
                       - Reboot
                       type: string
                     exclusiveKeys:
-                      description: Removes every other key from that file and from `authorized_keys2`. An empty source is refused.
+                      description: If true, all other keys are removed from `authorized_keys` and `authorized_keys2`. A source with no key is then refused.
                       type: boolean
                     group:
-                      description: The primary group, by name. A new user gets one of its own name. Rendered as a template.
+                      description: The primary group's name. A new user's default is a group of the same name. Rendered as a template.
                       maxLength: 255
                       minLength: 1
                       type: string
                     groups:
-                      description: |-
-                        Supplementary groups, by name. The user leaves a group that this list has added and then drops.
-                        Each is rendered as a template.
+                      description: The names of supplementary groups. If this list added the user to a group and later drops the group, the user leaves it. Each name is rendered as a template.
                       items:
                         type: string
                       maxItems: 100
                       type: array
                     home:
-                      description: The home, which is made if it is missing, and never moved. Rendered as a template.
+                      description: The home directory, which is created if it is missing, and never moved. Rendered as a template.
                       maxLength: 4095
                       minLength: 2
                       type: string
                     locked:
-                      description: Whether the account is shut to every login, also by key.
+                      description: Whether every login is refused, including logins with an SSH key.
                       type: boolean
                     name:
                       description: The login name. Rendered as a template.
@@ -2555,7 +2553,7 @@ spec:
                       - Revert
                       type: string
                     requires:
-                      description: Resources that must succeed first. One that `when` skips counts as satisfied.
+                      description: Resources that must succeed first. A resource that `when` skips counts as succeeded.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -2612,15 +2610,13 @@ spec:
                       minLength: 2
                       type: string
                     sshKeys:
-                      description: |-
-                        Lines for `~/.ssh/authorized_keys`. A key that leaves this list leaves the file, also when the
-                        user is dropped from the config.
+                      description: Lines for `~/.ssh/authorized_keys`. A key is removed from the file when it is removed from this list, or when the user is removed from the config.
                       items:
                         type: string
                       maxItems: 200
                       type: array
                     sshKeysFrom:
-                      description: More such lines, from a ConfigMap or Secret.
+                      description: A ConfigMap or Secret with more lines for `authorized_keys`.
                       maxProperties: 1
                       minProperties: 1
                       properties:
@@ -2628,7 +2624,7 @@ spec:
                           description: A key in a ConfigMap's `data` or `binaryData`.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -2642,10 +2638,10 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key in a Secret. Its value is sealed to the nodes that need it.
+                          description: A key in a Secret. The value is encrypted for the nodes that need it.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -2660,22 +2656,22 @@ spec:
                           type: object
                       type: object
                     state:
-                      description: '`Present` (default) or `Absent`. Removal keeps the home. A user with a process is locked until it ends.'
+                      description: '`Present` (default) or `Absent`. Removing a user keeps the home directory. A user who has a running process is locked until the process ends.'
                       enum:
                       - Present
                       - Absent
                       type: string
                     system:
-                      description: Makes a new user a system account, with no login shell, and no home unless it has `home` or keys.
+                      description: If true, a new user is a system account. Such an account has no login shell, and has a home directory only if `home` or keys are set.
                       type: boolean
                     uid:
-                      description: One that another user has is refused.
+                      description: The numeric user ID. An ID that another user has is refused.
                       format: int64
                       maximum: 4294967295
                       minimum: 0.0
                       type: integer
                     when:
-                      description: A template expression, such as `os.family == "debian"`. False skips the resource.
+                      description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
                   required:
                   - name
@@ -2691,20 +2687,20 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               vars:
-                description: Values for templates, seen as `vars.NAME`. Each may use those before it.
+                description: Values that templates read as `vars.NAME`. A var may use the vars above it.
                 items:
                   description: A template value.
                   properties:
                     cases:
-                      description: Alternatives; the first whose `when` holds wins. If none does, the var is undefined.
+                      description: Alternative values. The first case whose `when` is true wins. If none is, the var is undefined.
                       items:
-                        description: One alternative for a var.
+                        description: An alternative value for a var.
                         properties:
                           value:
                             description: The value. Rendered as a template.
                             type: string
                           when:
-                            description: A template expression. Left out, the case always matches.
+                            description: A template expression. If it is left out, the case always matches.
                             type: string
                         required:
                         - value
@@ -2713,7 +2709,7 @@ spec:
                       minItems: 1
                       type: array
                     name:
-                      description: Letters, digits and `_`, not starting with a digit.
+                      description: 'The name of the var: letters, digits and `_`, not starting with a digit.'
                       maxLength: 255
                       pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                       type: string
@@ -2721,13 +2717,13 @@ spec:
                       description: The value. Rendered as a template.
                       type: string
                     valueFrom:
-                      description: Takes the value from a ConfigMap, a Secret or the Node.
+                      description: The ConfigMap, Secret or field of the Node to take the value from.
                       properties:
                         configMapKeyRef:
                           description: A key of a ConfigMap in the operator's namespace.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -2741,7 +2737,7 @@ spec:
                           - name
                           type: object
                         default:
-                          description: The value where the source is missing.
+                          description: The value to use if the source is missing.
                           type: string
                         nodeAddress:
                           description: The Node's first address of this type, such as `InternalIP`.
@@ -2759,10 +2755,10 @@ spec:
                           description: The key of a label on the Node.
                           type: string
                         secretKeyRef:
-                          description: A key of a Secret in the operator's namespace. Whatever uses the var counts as Secret-fed.
+                          description: A key of a Secret in the operator's namespace. Everything that uses the var is treated as secret.
                           properties:
                             key:
-                              description: The key in it.
+                              description: The key in the object.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -2797,10 +2793,10 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: How far the config has come on its nodes.
+            description: The progress of the config on its nodes.
             properties:
               conditions:
-                description: '`Ready`, `Reconciling`, `Stalled` and `Drifted`. During an undo, `Undone` is true once the nodes have the earlier revision.'
+                description: The conditions `Ready`, `Reconciling`, `Stalled` and `Drifted`. During an undo, `Undone` is true once the nodes have the earlier revision.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -2853,7 +2849,7 @@ spec:
                       type: string
                     reason:
                       default: ''
-                      description: 'A fixed word: the agent''s, or else the controller''s.'
+                      description: A fixed word for the cause, from the agent or the controller.
                       type: string
                     resource:
                       description: The first resource at fault, such as `service:haproxy`.
@@ -2866,18 +2862,18 @@ spec:
                   type: object
                 type: array
               history:
-                description: The last `revisionHistoryLimit` revisions that the spec and its sources have made, oldest first. The last proven revision and the target of an undo are always kept.
+                description: The last `revisionHistoryLimit` revisions, oldest first. The last revision that is not `unproven` and the target of an undo are always kept.
                 items:
-                  description: A revision that is kept.
+                  description: A revision in the config's history.
                   properties:
                     changeCause:
-                      description: That object's `kubernetes.io/change-cause` annotation.
+                      description: The `kubernetes.io/change-cause` annotation of the object that changed.
                       type: string
                     manager:
-                      description: The field manager that had last changed the spec or a source.
+                      description: The field manager that made the last change to the spec or to a source.
                       type: string
                     number:
-                      description: Counts the config's revisions, from 1. One that comes back gets a new number.
+                      description: The revision's number, from 1. A revision that is used again gets a new number.
                       format: int64
                       minimum: 0.0
                       type: integer
@@ -2885,7 +2881,7 @@ spec:
                       description: A ControllerRevision in the operator's namespace.
                       type: string
                     time:
-                      description: When it became the latest.
+                      description: When the revision became the latest.
                       format: date-time
                       type: string
                     unproven:
@@ -2902,7 +2898,7 @@ spec:
                 properties:
                   conflicted:
                     default: 0
-                    description: Nodes where another config keeps a resource that this config wants otherwise.
+                    description: Nodes where another config owns a resource that this config declares differently.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -2951,7 +2947,7 @@ spec:
                     type: integer
                   removing:
                     default: 0
-                    description: Nodes that the config has yet to come off.
+                    description: Nodes from which the config has not been removed yet.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -2964,7 +2960,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   unknown:
-                    description: Nodes whose agent has been gone for 60 s. Left out where there is none.
+                    description: Nodes whose agent has been gone for 60 s. Left out if it is 0.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -3012,30 +3008,30 @@ spec:
                   type: object
                 type: array
               soakedRevision:
-                description: The last revision that got through `rollout.canarySoak`.
+                description: The last revision that passed `rollout.canarySoak`.
                 type: string
               summary:
-                description: Ready and selected nodes, such as `2/3`. Where none is selected any more, those left, such as `3 to revert`.
+                description: The numbers of Ready and selected nodes, such as `2/3`. If no node is selected any more, the number that still have the config, such as `3 to revert`.
                 type: string
               updateRevision:
                 description: The revision being rolled out.
                 type: string
               updates:
-                description: Set where the config has `updates`.
+                description: The state of patching, if the config has `updates`.
                 properties:
                   collecting:
-                    description: A round waits for their answers.
+                    description: True while a round waits for the nodes to report their pending updates.
                     type: boolean
                   frozenIn:
-                    description: The ControllerRevision that holds the sets which were frozen last.
+                    description: The ControllerRevision that holds the latest frozen sets of package versions.
                     type: string
                   nextRound:
-                    description: When the next round is due. A time that has passed waits for a rollout, a pause or an undo to end.
+                    description: When the next round is due. An overdue round waits for a rollout, a pause or an undo to end.
                     format: date-time
                     type: string
                   nodesPending:
                     default: 0
-                    description: Nodes that have any.
+                    description: Nodes that have pending updates.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
@@ -3049,27 +3045,27 @@ spec:
                     type: integer
                   nodesUnknown:
                     default: 0
-                    description: Nodes that have not answered the last scan, or whose list may be short.
+                    description: Nodes that have not answered the last scan, or whose list of updates may be incomplete.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
                     type: integer
                   pending:
                     default: 0
-                    description: Pending updates, summed over the nodes. Those that are passed over don't count.
+                    description: Pending updates, summed over the nodes. Updates that patching skips are not counted.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
                     type: integer
                   request:
-                    description: The last request of `kubectl hostconfig patch` that has had its round.
+                    description: The last request from `kubectl hostconfig patch` that has started a round.
                     type: string
                   scannedAt:
-                    description: When the nodes were last asked to refresh their index.
+                    description: When the nodes were last asked to refresh their package index.
                     format: date-time
                     type: string
                   schedule:
-                    description: The schedule and zone that `nextRound` is by.
+                    description: The schedule and time zone from which `nextRound` was calculated.
                     type: string
                 type: object
               waits:
@@ -3087,7 +3083,7 @@ spec:
                       type: string
                     reason:
                       default: ''
-                      description: 'A fixed word: the agent''s, or else the controller''s.'
+                      description: A fixed word for the cause, from the agent or the controller.
                       type: string
                     resource:
                       description: The first resource at fault, such as `service:haproxy`.

@@ -44,19 +44,19 @@ spec:
             description: What the controller asks of the node. Not for users to edit.
             properties:
               assignments:
-                description: One per config, sorted by config. A config that is in neither list is retained, never reverted.
+                description: The configs to apply, sorted by name. A config that is not here or in `removals` is never reverted.
                 items:
-                  description: 'One revision of one config on this node: the unit of rollout.'
+                  description: The assignment of one revision of a config to this node.
                   properties:
                     admission:
-                      description: 'How it was admitted: `Slot` (default), `Joined` as a new node, or while `Unreachable`.'
+                      description: 'How the node was admitted: in a `Slot` of the budget (default), as a new node that `Joined`, or while it was `Unreachable`.'
                       enum:
                       - Slot
                       - Joined
                       - Unreachable
                       type: string
                     assignedAt:
-                      description: When the node was admitted.
+                      description: When the node was admitted to the rollout.
                       format: date-time
                       type: string
                     config:
@@ -70,12 +70,12 @@ spec:
                       - message: must be a duration such as "90s" or "1h30m"
                         rule: self.matches('^([0-9]{1,6}[hms])+$')
                     handover:
-                      description: Resources that this revision drops and another config is about to claim. They are not reverted.
+                      description: Resources that this revision drops and that another config takes over. They are not reverted.
                       items:
                         type: string
                       type: array
                     id:
-                      description: Changes with `revision`, `mode` and `nodeValues`, and with nothing else. The agent echoes it.
+                      description: An id that changes only with `revision`, `mode` and `nodeValues`. The agent repeats it in its report.
                       type: string
                     interval:
                       description: The config's `interval`.
@@ -93,19 +93,19 @@ spec:
                     nodeValues:
                       additionalProperties:
                         type: string
-                      description: The values of the vars that come from the Node, by var name. Those that it lacks are left out.
+                      description: The values of the vars that come from the Node, by var name. Missing values are left out.
                       type: object
                     preview:
                       description: Set on the temporary Audit copy that `kubectl hostconfig plan` makes.
                       properties:
                         diff:
-                          description: Include content diffs.
+                          description: If true, the plan includes diffs of file content.
                           type: boolean
                         of:
-                          description: That config's name.
+                          description: The name of the config that would be replaced.
                           type: string
                         validate:
-                          description: Run each `validate` on a copy of the new content.
+                          description: If true, each `validate` command runs on a copy of the new content.
                           type: boolean
                       required:
                       - of
@@ -129,17 +129,17 @@ spec:
                       description: The key to the revision's secrets, which only this node can open.
                       properties:
                         ciphertext:
-                          description: The age file.
+                          description: The encrypted key, in age's format.
                           type: string
                         recipient:
-                          description: A digest of the public key that it is sealed to.
+                          description: A digest of the public key that the revision's key is encrypted to.
                           type: string
                       required:
                       - ciphertext
                       - recipient
                       type: object
                     soaking:
-                      description: The node is a canary and `rollout.canarySoak` is not over, so it keeps what it needs to roll back.
+                      description: True for a canary during `rollout.canarySoak`. The node keeps what it needs to roll back.
                       type: boolean
                     suspend:
                       description: The config's `suspend`.
@@ -152,10 +152,10 @@ spec:
                 maxItems: 1000
                 type: array
               drain:
-                description: The node's drain, while one is under way or granted.
+                description: The node's drain, while it is in progress or granted.
                 properties:
                   assignments:
-                    description: The ids of the assignments and removals that may use it.
+                    description: The ids of the assignments and removals that may use the drain.
                     items:
                       type: string
                     type: array
@@ -163,7 +163,7 @@ spec:
                     description: True once the pods are gone, so that disruptive work may start.
                     type: boolean
                   grantedAt:
-                    description: When an id was last granted.
+                    description: When the drain was last granted to an assignment or removal.
                     format: date-time
                     type: string
                   startedAt:
@@ -178,10 +178,10 @@ spec:
                 description: The last drain, if it timed out and is still needed.
                 properties:
                   message:
-                    description: What was in its way.
+                    description: What blocked the drain.
                     type: string
                   retryAt:
-                    description: When it may be tried again.
+                    description: When the drain may be tried again.
                     format: date-time
                     type: string
                 required:
@@ -189,7 +189,7 @@ spec:
                 - retryAt
                 type: object
               joining:
-                description: The configs that selected the Node when it joined and have yet to reach it. They skip the budget.
+                description: The configs that selected the Node when it joined, and that it has not received yet. They don't wait for the rollout's budget.
                 items:
                   type: string
                 type: array
@@ -201,32 +201,32 @@ spec:
               removals:
                 description: Configs to take off the node.
                 items:
-                  description: An order to take a config off the node. The node's own ledger says what that involves.
+                  description: A request to remove a config from the node. The node's own records decide what has to be undone.
                   properties:
                     admission:
-                      description: 'How it was admitted: `Slot` (default), `Joined` as a new node, or while `Unreachable`.'
+                      description: 'How the node was admitted: in a `Slot` of the budget (default), as a new node that `Joined`, or while it was `Unreachable`.'
                       enum:
                       - Slot
                       - Joined
                       - Unreachable
                       type: string
                     assignedAt:
-                      description: When the node was admitted.
+                      description: When the node was admitted to the rollout.
                       format: date-time
                       type: string
                     config:
                       description: The HostConfig's name.
                       type: string
                     handover:
-                      description: Resources that another config is about to claim. They are not reverted.
+                      description: Resources that another config takes over. They are not reverted.
                       items:
                         type: string
                       type: array
                     id:
-                      description: The agent echoes it.
+                      description: An id that the agent repeats in its report.
                       type: string
                     removalPolicy:
-                      description: For the resources that have no policy of their own.
+                      description: The policy for resources that have no `removalPolicy` of their own.
                       enum:
                       - Retain
                       - Revert
@@ -243,9 +243,9 @@ spec:
                   type: object
                 type: array
               scans:
-                description: One for each config that selects the node and has `updates`, sorted by config.
+                description: A scan for updates for each config that selects the node and has `updates`, sorted by config.
                 items:
-                  description: An order to refresh the package index once, and from then on to report what is pending.
+                  description: A request to refresh the package index once, and from then on to report the pending updates.
                   properties:
                     config:
                       description: The HostConfig's name.
@@ -256,7 +256,7 @@ spec:
                         type: string
                       type: array
                     id:
-                      description: Changes with each round, and with the fields below. The agent echoes it.
+                      description: An id that changes with each round, and with the other fields. The agent repeats it in its report.
                       type: string
                     include:
                       description: The config's `updates.include`.
@@ -276,28 +276,28 @@ spec:
                 type: array
             type: object
           status:
-            description: What the node's agent last reported. It stands while the agent is gone; the HostConfig's status tells.
+            description: What the node's agent last reported. This is not updated while the agent is down, which the HostConfig's status shows.
             properties:
               agent:
-                description: The agent that wrote this.
+                description: The agent that wrote this status.
                 properties:
                   format:
                     default: 0
-                    description: The highest format of revisions and assignments that it understands.
+                    description: The highest format of revisions and assignments that the agent understands.
                     format: int64
                     maximum: 4294967295
                     minimum: 0.0
                     type: integer
                   publicKey:
-                    description: The age recipient that secrets are sealed to. The private half never leaves the host.
+                    description: The age public key that secrets are encrypted to. The private key never leaves the host.
                     type: string
                   version:
                     default: ''
-                    description: Its release.
+                    description: The agent's version.
                     type: string
                 type: object
               conditions:
-                description: '`Ready`: every config is.'
+                description: The condition `Ready`, which is true if every config is Ready.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -330,12 +330,12 @@ spec:
                   type: object
                 type: array
               configs:
-                description: One per assignment and removal.
+                description: A report for each assignment and removal.
                 items:
-                  description: One config on one node.
+                  description: The state of one config on one node.
                   properties:
                     conditions:
-                      description: '`Ready`; in Audit or with assertions `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.'
+                      description: The condition `Ready`, with `Drifted` in Audit or with assertions, and `Healthy` after a rollback. `lastTransitionTime` is reset for each new `id`.
                       items:
                         description: Condition contains details for one aspect of the current state of this API Resource.
                         properties:
@@ -368,21 +368,21 @@ spec:
                         type: object
                       type: array
                     drainWaitsFor:
-                      description: The work on the host that this would wait behind. The node is not drained until that is over.
+                      description: Other work on the host that must finish first. The node is not drained until then.
                       type: string
                     enforcing:
-                      description: An older revision that stays in force meanwhile, as while the node waits for a drain, or after a rollback.
+                      description: The older revision that is still enforced, for example before a drain or after a rollback.
                       type: string
                     id:
                       default: ''
-                      description: The id of the assignment or removal that this answers.
+                      description: The id of the assignment or removal that this report is about.
                       type: string
                     name:
                       default: ''
                       description: The HostConfig's name.
                       type: string
                     needs:
-                      description: Set while there is work that needs the node drained, whether or not it is yet.
+                      description: The drain or reboot that the remaining work needs. This stays set after the node has been drained.
                       enum:
                       - Drain
                       - Reboot
@@ -391,19 +391,19 @@ spec:
                       description: How many entries were left out of each of these lists, to keep the status small.
                       properties:
                         plan:
-                          description: From `plan`.
+                          description: Entries left out of `plan`.
                           format: int64
                           maximum: 4294967295
                           minimum: 0.0
                           type: integer
                         resources:
-                          description: From `resources`.
+                          description: Entries left out of `resources`.
                           format: int64
                           maximum: 4294967295
                           minimum: 0.0
                           type: integer
                         skipped:
-                          description: From `skipped`.
+                          description: Entries left out of `skipped`.
                           format: int64
                           maximum: 4294967295
                           minimum: 0.0
@@ -423,55 +423,55 @@ spec:
                       - Removed
                       type: string
                     plan:
-                      description: What Enforce would do, in order. Filled in Audit, and while the node waits for a drain. Last come the assertions that fail.
+                      description: What Enforce would do, in order, followed by the assertions that fail. Changes are listed in Audit, and while the node waits for a drain.
                       items:
-                        description: Something that Enforce would do or run into.
+                        description: A change that Enforce would make, or a failure that it would meet.
                         properties:
                           action:
                             default: ''
-                            description: Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet; `does not hold` for an assertion.
+                            description: The action, such as `install`, `update content` or `restart`. This is `fail` if the change would fail, `unknown` if it can't be predicted yet, and `does not hold` for a failed assertion.
                             type: string
                           detail:
-                            description: Why it would fail, or what it is unknown until.
+                            description: Why the change would fail, what an unknown change depends on, or a caveat.
                             type: string
                           diff:
-                            description: A unified diff, on request, and only of a world-readable file that no Secret feeds.
+                            description: A unified diff, if one was requested. Only a world-readable file that uses no Secret has one.
                             type: string
                           disruption:
-                            description: The drain or reboot that it needs.
+                            description: The drain or reboot that the change needs.
                             enum:
                             - Drain
                             - Reboot
                             type: string
                           found:
-                            description: What the host has. Left out where it is right, and only another change makes this one due.
+                            description: What the host has now. Left out if the resource is correct, and changes only because another does.
                             type: string
                           output:
-                            description: The end of the output of the command that found it. Withheld where a Secret feeds the resource.
+                            description: The end of the output of the command that found the difference. Left out if the resource uses a Secret.
                             type: string
                           resource:
                             default: ''
-                            description: Such as `service:haproxy`.
+                            description: The resource, such as `service:haproxy`.
                             type: string
                           rule:
-                            description: The entry of the spec that asks for it, where that is written otherwise.
+                            description: The entry as written in the spec, if that differs from `resource`.
                             type: string
                           since:
-                            description: Since when the node has reported it, without a break.
+                            description: The time since which the node has reported this change without a break.
                             format: date-time
                             type: string
                           wanted:
-                            description: What it should have in place of that.
+                            description: What the host should have instead.
                             type: string
                         type: object
                       type: array
                     resources:
-                      description: The resources that are not Ready, causes before what they block, then those with a remark.
+                      description: The resources that are not Ready, with causes before the resources that they block. Ready resources that have a remark come last.
                       items:
                         description: A resource or health check that is not Ready, or that has a remark.
                         properties:
                           attempts:
-                            description: Failures in a row.
+                            description: The number of failures in a row.
                             format: int64
                             maximum: 4294967295
                             minimum: 0.0
@@ -488,62 +488,60 @@ spec:
                             description: What is wrong, and what to do.
                             type: string
                           nextRetry:
-                            description: When it is tried again at the latest.
+                            description: The latest time at which the resource is tried again.
                             format: date-time
                             type: string
                           output:
-                            description: The end of the failed command's output. Withheld where a Secret feeds the resource.
+                            description: The end of the failed command's output. Left out if the resource uses a Secret.
                             type: string
                           ready:
-                            description: True where this is only a remark.
+                            description: True if the resource is Ready, and this entry is only a remark.
                             type: boolean
                           reason:
                             default: ''
-                            description: A fixed word, listed in the troubleshooting guide.
+                            description: A fixed word for the cause. The troubleshooting guide lists them all.
                             type: string
                           resource:
                             default: ''
-                            description: Such as `file:/etc/motd` or `healthCheck:http`.
+                            description: The resource, such as `file:/etc/motd` or `healthCheck:http`.
                             type: string
                         type: object
                       type: array
                     revision:
-                      description: That assignment's revision.
+                      description: The revision of the assignment.
                       type: string
                     skipped:
-                      description: What `when` skips on this node, as written. In Enforce, only assertions are listed.
+                      description: The entries that `when` skips on this node, as written. In Enforce, only assertions are listed.
                       items:
                         type: string
                       type: array
                   type: object
                 type: array
               history:
-                description: |-
-                  The latest changes and repairs, oldest first, each a line of JSON. `kubectl hostconfig history --node`
-                  reads them. The host's journal has them all.
+                description: The latest changes and repairs, oldest first, with a line of JSON for each. `kubectl hostconfig history --node` shows them. The host's journal has the full history.
                 type: string
               moreConfigs:
-                description: 'The rest of `configs`, on a node with too many for the size limit: a JSON list, in gzip and base64.'
+                description: The reports that don't fit in `configs` within the size limit, as a JSON list in gzip and base64.
                 type: string
               observedGeneration:
                 default: 0
-                description: The generation of the spec that this status answers.
+                description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
               omitted:
-                description: How many list entries were left out to keep the status small, of all lists together.
+                description: How many entries were left out of all lists together, to keep the status small.
                 format: int64
                 maximum: 4294967295
                 minimum: 0.0
                 type: integer
               omittedRetained:
-                description: How many of those are from `retained`.
+                description: How many entries were left out of `retained`.
                 format: int64
                 maximum: 4294967295
                 minimum: 0.0
                 type: integer
               platform:
-                description: The host, as that agent found it when it started.
+                description: Facts about the host, which the agent collected when it started.
                 properties:
                   arch:
                     default: ''
@@ -551,11 +549,11 @@ spec:
                     type: string
                   container:
                     default: false
-                    description: Whether the node is a container, which shares its kernel.
+                    description: Whether the node is a container, and so shares a kernel with its host.
                     type: boolean
                   etcLasts:
                     default: false
-                    description: Whether /etc outlasts a boot.
+                    description: Whether changes in /etc survive a reboot.
                     type: boolean
                   etcWritable:
                     default: false
@@ -566,40 +564,40 @@ spec:
                     description: The id and version from os-release, such as `ubuntu 24.04`.
                     type: string
                   packageManager:
-                    description: '`apt`, `dnf` or `dnf5`, if it has one of them.'
+                    description: 'The package manager, if the host has one: `apt`, `dnf` or `dnf5`.'
                     type: string
                   security:
-                    description: '`AppArmor`, `SELinux` or `SELinux (permissive)`, if one is on.'
+                    description: 'The security module, if one is enabled: `AppArmor`, `SELinux` or `SELinux (permissive)`.'
                     type: string
                   stateLasts:
                     default: false
-                    description: Whether the agent's state directory outlasts a boot.
+                    description: Whether the agent's state directory survives a reboot.
                     type: boolean
                   systemd:
-                    description: 'How systemd is reached, if it runs: `DBus` or `PrivateSocket`.'
+                    description: 'How the agent reaches systemd, if systemd runs: `DBus` or `PrivateSocket`.'
                     type: string
                 type: object
               repairs:
                 description: The latest repairs of drift, oldest first.
                 items:
-                  description: Drift that was put right.
+                  description: A repair of drift.
                   properties:
                     action:
                       description: What was done.
                       type: string
                     config:
-                      description: The config that asked for the resource.
+                      description: The config that declares the resource.
                       type: string
                     resource:
-                      description: Such as `file:/etc/motd`.
+                      description: The resource, such as `file:/etc/motd`.
                       type: string
                     sequence:
-                      description: Counts the node's repairs, from 1.
+                      description: The number of the repair on this node, from 1.
                       format: int64
                       minimum: 0.0
                       type: integer
                     time:
-                      description: When.
+                      description: When the change was made.
                       format: date-time
                       type: string
                   required:
@@ -611,31 +609,31 @@ spec:
                   type: object
                 type: array
               retained:
-                description: What configs have left on the host and nothing manages now.
+                description: Resources that configs have left on the host, and that no config manages now.
                 items:
-                  description: Something left on the host.
+                  description: A resource that was left on the host.
                   properties:
                     config:
                       default: ''
-                      description: The config that last claimed it.
+                      description: The config that last managed the resource.
                       type: string
                     message:
-                      description: Why Revert left it, where that is the cause.
+                      description: Why Revert left the resource on the host, if Revert was tried.
                       type: string
                     resource:
                       default: ''
-                      description: Such as `package:haproxy`.
+                      description: The resource, such as `package:haproxy`.
                       type: string
                   type: object
                 type: array
               summary:
                 default: ''
-                description: Ready and assigned configs, such as `2/3`.
+                description: The numbers of Ready and assigned configs, such as `2/3`.
                 type: string
               updates:
-                description: One for each scan that the node has answered. `kubectl hostconfig updates` reads them.
+                description: A report for each finished scan for updates. `kubectl hostconfig updates` shows them.
                 items:
-                  description: What a node lacks now, by the index of its last scan.
+                  description: The updates that are pending on a node, according to the package index of its last scan.
                   properties:
                     config:
                       default: ''
@@ -643,17 +641,17 @@ spec:
                       type: string
                     id:
                       default: ''
-                      description: The id of the scan that this answers.
+                      description: The id of the scan that this report is about.
                       type: string
                     packages:
-                      description: 'A line for each package: its name, its version or `-`, the new version, and why it is passed over, if it is.'
+                      description: A line for each package, with its name, its installed version or `-`, the new version, and any reason why patching skips it.
                       type: string
                     platform:
                       default: ''
                       description: The OS release and architecture, such as `debian 12 amd64`.
                       type: string
                     problem:
-                      description: Why the list may be short, as where a repository can't be reached.
+                      description: Why the list may be incomplete, for example because a repository can't be reached.
                       type: string
                     reboot:
                       description: Why the host needs a reboot, if it does.

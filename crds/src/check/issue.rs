@@ -1,11 +1,9 @@
-//! The result of a rule that does not hold.
-
 use std::fmt;
 
-/// What is wrong with one field.
+/// A validation error in one field.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Issue {
-    /// Such as `spec.files[0].path`.
+    /// The field's path, such as `spec.files[0].path`.
     pub field: String,
     pub message: String,
 }

@@ -1,4 +1,4 @@
-//! What rules are written with. The rules themselves are beside each kind, and in `validate`.
+//! Helpers for validation. The rules themselves are beside each resource kind, and in `validate`.
 
 mod issue;
 pub mod names;
@@ -13,15 +13,15 @@ use hostconfig_template::{Templates, has_markup};
 pub use self::issue::Issue;
 use crate::values::Duration;
 
-/// Says what is wrong with a text, if anything. See [`names`].
-pub type Form = fn(&str) -> Result<(), String>;
+/// A check of one value, which returns a message if the value is invalid. See [`names`].
+pub type ValueCheck = fn(&str) -> Result<(), String>;
 
-/// A field that is rendered, and has markup.
+/// A field that holds a template or an expression.
 pub struct TemplateField {
     pub field: String,
     pub source: String,
     pub is_expression: bool,
-    /// No message may quote it.
+    /// True if the text comes from a Secret, so that no message may quote it.
     pub is_secret: bool,
 }
 
@@ -30,8 +30,8 @@ pub struct TemplateField {
 pub struct Checker {
     pub issues: Vec<Issue>,
     templates: Templates,
-    pub seen: Vec<TemplateField>,
-    /// The vars so far that a Secret feeds.
+    pub template_fields: Vec<TemplateField>,
+    /// The names of the vars that use a Secret, among the vars that have been checked so far.
     pub secret_vars: BTreeSet<String>,
 }
 
@@ -46,10 +46,14 @@ impl Checker {
         }
     }
 
-    pub fn accept(&mut self, field: impl fmt::Display, verdict: Result<(), String>) {
-        if let Err(message) = verdict {
+    pub fn record(&mut self, field: impl fmt::Display, result: Result<(), String>) {
+        if let Err(message) = result {
             self.refuse(field, message);
         }
+    }
+
+    pub fn optional(&mut self, field: impl fmt::Display, value: &Option<String>, form: ValueCheck) {
+        self.record(field, value.as_deref().map_or(Ok(()), form));
     }
 
     pub fn at_most(&mut self, field: impl fmt::Display, length: usize, limit: usize) {
@@ -69,7 +73,7 @@ impl Checker {
         );
     }
 
-    /// A list whose `key` field identifies its items.
+    /// Checks the length of a list, and that the `key` field of each item is set and unique.
     pub fn keyed<'a>(
         &mut self,
         list: &str,
@@ -90,7 +94,7 @@ impl Checker {
         }
     }
 
-    /// Checks a template's syntax, and says whether a Secret feeds it.
+    /// Checks a template's syntax, and returns true if the template uses a Secret.
     pub fn template(&mut self, field: impl fmt::Display, source: &str) -> bool {
         self.inspect(field, source, false, true)
     }
@@ -100,13 +104,15 @@ impl Checker {
             Some(when) if when.trim_start().starts_with("{{") => {
                 self.refuse(field, "is an expression; leave out the {{ }}")
             }
-            Some(when) => drop(self.inspect(field, when, true, true)),
+            Some(when) => {
+                self.inspect(field, when, true, true);
+            }
             None => {}
         }
     }
 
-    /// A field that is always rendered, and that shows in status.
-    pub fn rendered(&mut self, field: impl fmt::Display, value: Option<&str>, form: Form) {
+    /// Checks a field that is always rendered. The result is shown in status, so it must not use a Secret.
+    pub fn rendered(&mut self, field: impl fmt::Display, value: Option<&str>, form: ValueCheck) {
         match value {
             Some(value) if has_markup(value) => {
                 let secret = self.template(&field, value);
@@ -116,12 +122,12 @@ impl Checker {
                     "uses a Secret, but shows in status; keep Secrets to content, commands and env",
                 );
             }
-            Some(value) => self.accept(field, form(value)),
+            Some(value) => self.record(field, form(value)),
             None => {}
         }
     }
 
-    pub fn each_rendered(&mut self, list: &str, values: &[String], limit: usize, form: Form) {
+    pub fn each_rendered(&mut self, list: &str, values: &[String], limit: usize, form: ValueCheck) {
         self.at_most(list, values.len(), limit);
         for (index, value) in values.iter().enumerate() {
             self.rendered(format_args!("{list}[{index}]"), Some(value), form);
@@ -130,13 +136,13 @@ impl Checker {
 
     pub fn command(&mut self, field: impl fmt::Display, text: Option<&str>, template: bool) {
         let Some(text) = text else { return };
-        self.accept(&field, names::command(text));
+        self.record(&field, names::command(text));
         if template {
             self.template(field, text);
         }
     }
 
-    /// Checks the syntax of a template that a message must not quote, unless `quotable`.
+    /// Checks the syntax of a template. An error quotes the template only if `quotable` is true.
     pub fn sourced_template(&mut self, field: impl fmt::Display, source: &str, quotable: bool) {
         self.inspect(field, source, false, quotable);
     }
@@ -156,7 +162,7 @@ impl Checker {
         match inspected {
             Ok(used) => {
                 let (field, source) = (field.to_string(), source.to_owned());
-                self.seen.push(TemplateField {
+                self.template_fields.push(TemplateField {
                     field,
                     source,
                     is_expression,

@@ -1,10 +1,8 @@
-//! Certificates in PEM.
-
 use pem::{EncodeConfig, LineEnding};
 
 use super::decode;
 
-/// Each certificate on its own, as tools expect it: with LF, and a line end after it.
+/// Returns each distinct certificate as a PEM block with LF line ends, which is what the host's tools expect.
 pub fn parse(bytes: &[u8]) -> Result<Vec<String>, String> {
     let text = decode(bytes)
         .map_err(|error| format!("{error}, or convert DER with `openssl x509 -inform der`"))?;

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The host doesn't find its root without these, or its boot loader sets them whatever we say.
+/// Keys that are never changed. The host needs them to find its root, or the boot loader always sets them.
 const PROTECTED: [&str; 4] = ["root", "ro", "initrd", "BOOT_IMAGE"];
-/// Each use of these adds to the others.
+/// Keys that may be repeated, where each use adds to the others.
 const REPEATABLE: [&str; 16] = [
     "acpi_osi",
     "console",
@@ -23,7 +23,7 @@ const REPEATABLE: [&str; 16] = [
     "systemd.wants",
     "video",
 ];
-/// Each use of these means something only beside its neighbours.
+/// Keys whose meaning depends on the arguments next to them, so they are replaced together.
 const PAIRED: [&str; 2] = ["hugepages", "hugepagesz"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub struct Changes {
     pub absent: Vec<String>,
 }
 
-/// Every boot loader passes these characters on as they are.
+/// Checks that an argument is not protected, and has only characters that no boot loader interprets.
 pub fn argument(text: &str) -> Result<(), String> {
     let is_plain = text.len() <= 1024
         && text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
@@ -51,7 +51,7 @@ pub fn argument(text: &str) -> Result<(), String> {
     }
 }
 
-/// A space inside quotes parts nothing.
+/// Splits a command line at whitespace that is outside double quotes.
 pub fn split(line: &str) -> Vec<&str> {
     let mut in_quotes = false;
     let words = line.split(|c: char| {
@@ -65,16 +65,16 @@ fn key(argument: &str) -> &str {
     argument.split('=').next().unwrap_or(argument).trim_start_matches('"')
 }
 
-/// To the kernel, `-` and `_` are the same in a key.
-fn normal(argument: &str) -> String {
+/// Removes quotes, and replaces `-` with `_` in the key, because the kernel treats them as the same.
+fn normalized(argument: &str) -> String {
     let argument = argument.replace('"', "");
     let (key, value) = argument.split_at(argument.find('=').unwrap_or(argument.len()));
     key.replace('-', "_") + value
 }
 
-/// Whether `argument` is what `pattern`, a key or a key with its value, stands for.
+/// Returns true if `argument` matches `pattern`, which is either `key` or `key=value`.
 pub fn matches(pattern: &str, argument: &str) -> bool {
-    normal(pattern) == normal(if pattern.contains('=') { argument } else { key(argument) })
+    normalized(pattern) == normalized(if pattern.contains('=') { argument } else { key(argument) })
 }
 
 impl Changes {
@@ -86,7 +86,7 @@ impl Changes {
             .map_or(Ok(()), |it| Err(format!("{it} is both present and absent; keep one")))
     }
 
-    /// The patterns of all that goes before `present` is added.
+    /// Returns the patterns of the arguments that are removed before `present` is added.
     pub fn displaced(&self) -> Vec<&str> {
         let replaced = self.present.iter().flat_map(|argument| match key(argument) {
             key if REPEATABLE.contains(&key) => vec![argument.as_str()],
@@ -107,11 +107,11 @@ impl Changes {
         let kernels = split(line).into_iter().take_while(|it| *it != "--");
         kernels
             .filter(|it| self.touches(it))
-            .map(normal)
-            .eq(self.present.iter().map(|it| normal(it)))
+            .map(normalized)
+            .eq(self.present.iter().map(|it| normalized(it)))
     }
 
-    /// What follows `--` is for init, and stays last.
+    /// Returns the changed command line. The arguments after `--` are for init, and stay last.
     pub fn apply(&self, line: &str) -> String {
         if self.holds(line) {
             return line.to_owned();
@@ -123,9 +123,9 @@ impl Changes {
         Vec::from_iter(kept.chain(added).chain(inits.iter().copied())).join(" ")
     }
 
-    /// Whether applying both leaves both holding, whichever comes first.
+    /// Returns true if both sets of changes hold after they are applied in either order.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        let outlasts = |one: &Self, later: &Self| one.holds(&later.apply(&one.present.join(" ")));
-        outlasts(self, other) && outlasts(other, self)
+        let survives = |one: &Self, later: &Self| one.holds(&later.apply(&one.present.join(" ")));
+        survives(self, other) && survives(other, self)
     }
 }

@@ -1,5 +1,5 @@
-//! Other programs' formats, read the same way by `lint` and on the node. No message quotes a key or a
-//! certificate, which may come from a Secret.
+//! Parsers for other programs' formats, shared by `lint` and the agent. No error quotes a key or a certificate,
+//! which may come from a Secret.
 
 pub mod certificates;
 pub mod command_line;

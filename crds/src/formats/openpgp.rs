@@ -13,7 +13,7 @@ const NO_KEY: &str =
     "is not a whole OpenPGP public key; give what `gpg --export` writes, with or without --armor";
 const SECRET: &str = "has a private key; give only the public one, from `gpg --export`";
 
-/// Keys in either form as one armoured block, which apt and dnf both read.
+/// Converts binary or armoured public keys into one armoured block, which both apt and dnf can read.
 pub fn armoured(bytes: &[u8]) -> Result<String, String> {
     let packets = match decode(bytes) {
         Ok(text) if text.contains("PRIVATE KEY") => return Err(SECRET.into()),
@@ -43,7 +43,7 @@ fn dearmour(text: &str) -> Option<Vec<u8>> {
     Some(text.split(BEGIN).skip(1).map(block).collect::<Option<Vec<_>>>()?.concat())
 }
 
-/// Nothing unless it is whole packets to its end.
+/// Returns the tag of each packet, or `None` if the bytes are not a sequence of complete packets.
 fn tags(mut rest: &[u8]) -> Option<Vec<u8>> {
     let number = |bytes: &[u8]| bytes.iter().fold(0, |sum, it| sum << 8 | usize::from(*it));
     let mut tags = Vec::new();

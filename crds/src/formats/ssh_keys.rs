@@ -6,16 +6,16 @@ use super::decode;
 
 pub const NO_KEY: &str = "has no key, so `exclusiveKeys` would remove every key of the user. Add a key. If the user is to have none, keep `exclusiveKeys` and drop this field";
 
-/// The options that sshd knows. It ignores a line that has any other.
+/// The options that sshd knows. sshd ignores a line that has any other option.
 const OPTIONS: &str = "agent-forwarding cert-authority command environment expiry-time from permitlisten permitopen port-forwarding principals pty restrict touch-required tunnel user-rc verify-required x11-forwarding";
 
-/// What sshd looks at in one line.
+/// The parts of one line that decide whether sshd accepts the key.
 pub struct Details<'a> {
-    /// Such as `ssh-ed25519`.
+    /// The key's type, such as `ssh-ed25519`.
     pub kind: &'a str,
     pub data: &'a str,
     pub rsa_bits: Option<u32>,
-    /// The key signs certificates, and doesn't log in itself.
+    /// True if the key signs certificates, and is not used to log in.
     pub is_authority: bool,
     pub unknown_option: Option<&'a str>,
 }
@@ -41,7 +41,7 @@ impl<'a> Details<'a> {
     }
 }
 
-/// Its lines, without comments and blank ones.
+/// Returns the lines that hold keys. Any other line must be blank or a comment.
 pub fn parse(bytes: &[u8]) -> Result<Vec<String>, String> {
     let text = decode(bytes)?;
     if text.contains("PRIVATE KEY") {
@@ -63,12 +63,12 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<String>, String> {
     lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(checked).collect()
 }
 
-/// The key itself, in base64, whatever options and comment it has.
+/// Returns the line's key in base64, without its options and comment.
 pub fn data(line: &str) -> Option<&str> {
     fields(line.trim()).map(|(_, data)| data)
 }
 
-/// Gives the parts that are not empty. A separator within double quotes doesn't count.
+/// Splits at separators that are outside double quotes, and skips empty parts.
 fn split(text: &str, is_separator: fn(char) -> bool) -> impl Iterator<Item = &str> {
     let (mut in_quotes, mut is_escaped) = (false, false);
     let parts = text.split(move |c: char| {

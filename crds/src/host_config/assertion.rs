@@ -1,5 +1,3 @@
-//! Rules that are only checked.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -7,25 +5,25 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Assertion {
-    /// Names the rule in reports.
+    /// The name of the rule in reports.
     #[schemars(length(min = 1, max = 255))]
     pub name: String,
-    /// The command, which changes nothing. The rule holds if it exits 0 within 60 s. Its last lines of output say what was found.
+    /// A command that must not change the host. The rule holds if the command exits 0 within 60 s. The last
+    /// lines of its output are reported.
     pub run: String,
-    /// What the rule wants, in words.
+    /// A description of the rule, for reports.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1000))]
     pub description: Option<String>,
-    /// A template expression, such as `os.family == "debian"`. False skips the rule.
+    /// A template expression, such as `os.family == "debian"`. If it is false, the rule is skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when: Option<String>,
 }
 
 impl Assertion {
-    /// Its action in a plan.
+    /// The action that a plan shows for a failed assertion.
     pub const FAILS: &str = "does not hold";
 
-    /// As a report names it.
     pub fn id(&self) -> String {
         format!("assertion:{}", self.name)
     }

@@ -1,5 +1,3 @@
-//! `spec.healthChecks`.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,12 +7,12 @@ use crate::values::Duration;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HealthCheck {
-    /// Names the check in status.
+    /// The name of the check in status.
     #[schemars(length(min = 1, max = 255))]
     pub name: String,
-    /// The command, which changes nothing. Exit 0 means healthy.
+    /// A command that must not change the host. Exit code 0 means healthy.
     pub run: String,
-    /// How long it is retried before it counts as failing. Default `2m`.
+    /// How long the command is retried before the check fails. Default `2m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
 }
@@ -22,7 +20,6 @@ pub struct HealthCheck {
 impl HealthCheck {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
-    /// As a report names it.
     pub fn id(&self) -> String {
         format!("healthCheck:{}", self.name)
     }

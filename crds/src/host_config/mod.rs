@@ -77,29 +77,32 @@ macro_rules! host_config_spec {
             "message": "set exactly one of nodeSelector and allNodes: true",
         }]))]
         pub struct HostConfigSpec {
-            /// The nodes to configure. It must not be empty; for every node set `allNodes` instead.
+            /// The nodes to configure. The selector must not be empty. To select every node, set `allNodes`.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub node_selector: Option<Selector>,
-            /// Selects every node, control plane included.
+            /// If true, every node is selected, including the control plane.
             #[serde(default, skip_serializing_if = "is_default")]
             pub all_nodes: bool,
-            /// Configs that must be Ready on a node before this one gets a new revision there. Repair never waits for them.
+            /// Configs that must be Ready on a node before the node gets a new revision of this config. Repairs
+            /// of drift never wait for them.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
             pub depends_on: Vec<Dependency>,
-            /// `Enforce` (default) changes hosts. `Audit` only reports what would change, though it runs `check` and health checks.
+            /// `Enforce` (default) changes hosts. `Audit` only reports what would change, but still runs
+            /// `check` commands and health checks.
             #[serde(default)]
             pub mode: Mode,
-            /// Stops rolling out and repairing. Nothing is reverted.
+            /// If true, rollouts and repairs stop. Nothing is reverted.
             #[serde(default, skip_serializing_if = "is_default")]
             pub suspend: bool,
-            /// How often everything is rechecked, behind the watches that catch drift as it happens. Default `10m`.
+            /// How often every resource is checked again. Watches catch most drift sooner. Default `10m`.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub interval: Option<Duration>,
-            /// What becomes of a resource that a node is not asked for any more: `Retain` (default) leaves it, `Revert` undoes it.
+            /// What happens to a resource that is removed from the config, or whose config leaves the node.
+            /// `Retain` (default) leaves it on the host, and `Revert` undoes it.
             #[serde(default, skip_serializing_if = "is_default")]
             pub removal_policy: RemovalPolicy,
-            /// Values for templates, seen as `vars.NAME`. Each may use those before it.
+            /// Values that templates read as `vars.NAME`. A var may use the vars above it.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 200), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
             pub vars: Vec<Var>,
@@ -109,29 +112,32 @@ macro_rules! host_config_spec {
                 #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = [$key_json]))]
                 pub $list: Vec<resources::$type>,
             )*
-            /// Patches the nodes: each round freezes what is pending into one set of versions, which rolls out as any change does.
+            /// Package updates for the nodes. Each round of patching freezes the pending updates into one set
+            /// of versions, which rolls out like any other change.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub updates: Option<Updates>,
-            /// Commands run last, and after any reboot. They gate Ready, the uncordon and the rollout.
+            /// Commands that run after all resources, and after any reboot. They must pass before the node is
+            /// Ready, before it is uncordoned, and before the rollout continues.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
             pub health_checks: Vec<HealthCheck>,
-            /// Rules that change nothing. One that fails is reported as drift, and blocks nothing.
+            /// Rules that are only checked. A rule that fails is reported as drift, and blocks nothing.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
             pub assertions: Vec<Assertion>,
             /// How fast a change spreads, and when it stops.
             #[serde(default, skip_serializing_if = "is_default")]
             pub rollout: Rollout,
-            /// How many revisions to keep for `kubectl hostconfig history` and `undo`, the latest included. Default 10, and at most 100.
+            /// How many revisions to keep for `kubectl hostconfig history` and `undo`, including the latest.
+            /// Default 10, and at most 100.
             #[serde(skip_serializing_if = "Option::is_none")]
             #[schemars(range(min = 0, max = 100))]
             pub revision_history_limit: Option<u32>,
-            /// When a drain may start. Work under way finishes. Default: at any time.
+            /// The times at which a drain may start. Work that has started finishes. Default: at any time.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 50))]
             pub maintenance_windows: Vec<MaintenanceWindow>,
-            /// A label key, set to "true" on each Node while this config is Ready there.
+            /// The key of a label that is set to "true" on each Node while this config is Ready there.
             #[serde(skip_serializing_if = "Option::is_none")]
             #[schemars(length(min = 1, max = 317))]
             pub ready_label: Option<String>,
@@ -161,7 +167,7 @@ pub enum Mode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dependency {
-    /// Its name.
+    /// The name of the HostConfig.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
 }

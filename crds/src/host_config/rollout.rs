@@ -11,7 +11,8 @@ use crate::{is_default, values::Duration};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rollout {
-    /// How many nodes may be changing at once: a number, or a percentage of those selected. Default `10%`, and at least 1.
+    /// How many nodes may change at once: a number, or a percentage of the selected nodes. Default `10%`, and
+    /// at least 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = [{
         "rule": "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",
@@ -21,19 +22,21 @@ pub struct Rollout {
     /// How many nodes may fail before the rollout halts. Default 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_failures: u32,
-    /// How long a node must stay Ready before it frees its slot. Default `0s`.
+    /// How long a node must stay Ready before the next node may take its place. Default `0s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_ready: Option<Duration>,
-    /// How long a node may take before it counts as failed, waits for windows excluded. Default `30m`.
+    /// How long a node may take before it counts as failed. Time spent waiting for a maintenance window is not
+    /// counted. Default `30m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress_deadline: Option<Duration>,
-    /// These nodes finish before any other starts.
+    /// The canary nodes, which finish before any other node starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canary: Option<Selector>,
     /// How long the canaries must stay Ready before any other node starts. Default `0s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canary_soak: Option<Duration>,
-    /// A Node label, such as `topology.kubernetes.io/zone`. Each value is finished before the next begins, in name order, with unlabelled nodes last.
+    /// The key of a Node label, such as `topology.kubernetes.io/zone`. The nodes with one value finish before
+    /// the next value starts. Values go in name order, and nodes without the label go last.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 317))]
     pub topology_key: Option<String>,
@@ -41,10 +44,12 @@ pub struct Rollout {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub gates: Vec<Gate>,
-    /// What a node does when a new revision fails on it: `Halt` (default) leaves it so, `RollBack` returns to the revision before. Either way the node counts as failed.
+    /// What a node does when a new revision fails on it. `Halt` (default) leaves the node as it is, and
+    /// `RollBack` returns to the previous revision. In both cases the node counts as failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_failure: OnFailure,
-    /// With `RollBack`: how long after its last change or boot a node may take to be Ready and reach the API server. Default `5m`. Keep it well above the 10 s between kubelet's heartbeats.
+    /// With `RollBack`, how long a node has after its last change or boot to be Ready and to reach the API
+    /// server. Default `5m`. Keep this well above the 10 s between kubelet's heartbeats.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_within: Option<Duration>,
 }
@@ -60,13 +65,13 @@ impl Rollout {
     pub const DEFAULT_PROGRESS_DEADLINE: Duration = Duration::from_secs(1800);
     pub const DEFAULT_CONFIRM_WITHIN: Duration = Duration::from_secs(300);
 
-    /// `confirmWithin`, if a failed revision is to be rolled back.
+    /// Returns `confirmWithin`, or `None` if a failed revision is not rolled back.
     pub fn rolls_back_after(&self) -> Option<Duration> {
         let within = self.confirm_within.unwrap_or(Self::DEFAULT_CONFIRM_WITHIN);
         (self.on_failure == OnFailure::RollBack).then_some(within)
     }
 
-    /// `maxUnavailable` in nodes, or `None` if it is malformed.
+    /// Returns `maxUnavailable` as a number of nodes, or `None` if it is malformed.
     pub fn budget(&self, selected: usize) -> Option<usize> {
         let percent = match &self.max_unavailable {
             Some(IntOrString::Int(count)) => {
@@ -81,7 +86,7 @@ impl Rollout {
     }
 }
 
-/// A condition that must be true of each object that it matches. With no match, or on an error, it is closed.
+/// A condition that every matching object must meet. The gate is closed on an error, or if no object matches.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -89,23 +94,23 @@ impl Rollout {
     "message": "set at most one of objectName and selector",
 }]))]
 pub struct Gate {
-    /// Names the gate in status.
+    /// The name of the gate in status.
     #[schemars(length(min = 1, max = 255))]
     pub name: String,
-    /// Of the objects, such as `ceph.rook.io/v1`. The chart's `gates.rules` must let the controller read them.
+    /// The objects' API version, such as `ceph.rook.io/v1`. The chart's `gates.rules` must allow reading them.
     pub api_version: String,
-    /// Of the objects, such as `CephCluster`. It can't be `Secret`.
+    /// The kind of the objects, such as `CephCluster`. `Secret` is not allowed.
     pub kind: String,
-    /// Where the objects are. Default: in any namespace.
+    /// The namespace of the objects. Default: all namespaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// Matches the object of this name.
+    /// The name of the one object to check.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object_name: Option<String>,
-    /// Matches the objects with these labels. With neither this nor `objectName`, all match.
+    /// The labels of the objects to check. Without this and `objectName`, every object is checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
-    /// CEL over `object`, such as `object.status.ceph.health == "HEALTH_OK"`. At most 1,024 bytes.
+    /// A CEL expression of at most 1,024 bytes, such as `object.status.ceph.health == "HEALTH_OK"`.
     pub expr: String,
 }
 

@@ -1,5 +1,3 @@
-//! Label selectors.
-
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -16,7 +14,7 @@ pub struct Selector {
     /// Labels that a node must have, with these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub match_labels: BTreeMap<String, String>,
-    /// Requirements that a node must all meet.
+    /// Requirements on labels. A node must meet all of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub match_expressions: Vec<Requirement>,
@@ -27,7 +25,7 @@ impl Selector {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
 
-    /// An empty selector matches nothing: a typo must never come to mean every node.
+    /// An empty selector matches no node, so that a typo never selects every node.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         !self.is_empty()
             && self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))

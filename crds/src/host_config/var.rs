@@ -1,5 +1,3 @@
-//! `spec.vars`: values for templates.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,16 +11,16 @@ use crate::resources::KeyRef;
     "message": "set exactly one of value, valueFrom and cases",
 }]))]
 pub struct Var {
-    /// Letters, digits and `_`, not starting with a digit.
+    /// The name of the var: letters, digits and `_`, not starting with a digit.
     #[schemars(length(max = 255), regex(pattern = "^[A-Za-z_][A-Za-z0-9_]*$"))]
     pub name: String,
     /// The value. Rendered as a template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// Takes the value from a ConfigMap, a Secret or the Node.
+    /// The ConfigMap, Secret or field of the Node to take the value from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value_from: Option<VarSource>,
-    /// Alternatives; the first whose `when` holds wins. If none does, the var is undefined.
+    /// Alternative values. The first case whose `when` is true wins. If none is, the var is undefined.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 100))]
     pub cases: Vec<Case>,
@@ -39,7 +37,7 @@ pub struct VarSource {
     /// A key of a ConfigMap in the operator's namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_map_key_ref: Option<KeyRef>,
-    /// A key of a Secret in the operator's namespace. Whatever uses the var counts as Secret-fed.
+    /// A key of a Secret in the operator's namespace. Everything that uses the var is treated as secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<KeyRef>,
     /// The key of a label on the Node.
@@ -51,7 +49,7 @@ pub struct VarSource {
     /// The Node's first address of this type, such as `InternalIP`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_address: Option<AddressType>,
-    /// The value where the source is missing.
+    /// The value to use if the source is missing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<String>,
 }
@@ -67,11 +65,11 @@ pub enum AddressType {
     Hostname,
 }
 
-/// One alternative for a var.
+/// An alternative value for a var.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
-    /// A template expression. Left out, the case always matches.
+    /// A template expression. If it is left out, the case always matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when: Option<String>,
     /// The value. Rendered as a template.

@@ -1,5 +1,3 @@
-//! `spec.maintenanceWindows`, and time zones.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,11 +11,11 @@ pub struct MaintenanceWindow {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 7))]
     pub days: Vec<Day>,
-    /// When it opens, in quotes, such as `"22:00"`.
+    /// The time at which the window opens, in quotes, such as `"22:00"`.
     pub start: TimeOfDay,
-    /// When it closes, in quotes. At or before `start`, that is on the next day.
+    /// The time at which the window closes, in quotes. A time at or before `start` means the next day.
     pub end: TimeOfDay,
-    /// An IANA zone such as `Europe/Berlin`. Default `UTC`.
+    /// An IANA time zone, such as `Europe/Berlin`. Default `UTC`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,
@@ -29,7 +27,7 @@ impl MaintenanceWindow {
     }
 }
 
-/// UTC, unless it is named.
+/// Returns UTC if there is no name, and `None` if the name is unknown.
 pub fn time_zone(name: Option<&str>) -> Option<jiff::tz::TimeZone> {
     let zone = name.map_or(Ok(jiff::tz::TimeZone::UTC), jiff::tz::TimeZone::get);
     zone.ok().filter(|zone| !zone.is_unknown())

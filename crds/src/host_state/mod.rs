@@ -1,4 +1,4 @@
-//! `HostState`: the controller writes a node's orders in `spec`, and its agent answers in `status`.
+//! `HostState`: the controller writes a node's assignments in `spec`, and the agent reports in `status`.
 
 mod packed;
 mod spec;

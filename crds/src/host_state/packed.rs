@@ -1,5 +1,5 @@
-//! Reports that don't fit in a status as objects. They are stored as compressed JSON, and reading a
-//! status puts them back in `configs`, so no reader can overlook them.
+//! Config reports that don't fit in a status are stored as compressed JSON. Deserializing a status puts them
+//! back in `configs`, so that no reader can overlook them.
 
 use std::io::{Read, Write};
 
@@ -9,10 +9,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::status::{ConfigReport, HostStateStatus};
 
-/// A node writes its own status, so it must not decide how much memory a reader takes.
+/// Limits the memory that a reader needs, whatever a node writes in its own status.
 const MAX_UNPACKED_BYTES: usize = 2 << 20;
 
-/// Nothing if they are over the limit.
+/// Compresses the reports, or returns `None` if they are over the size limit.
 pub fn pack(reports: &[ConfigReport]) -> Option<String> {
     let json = serde_json::to_vec(reports).ok().filter(|it| it.len() <= MAX_UNPACKED_BYTES)?;
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
@@ -33,7 +33,7 @@ impl Serialize for HostStateStatus {
 }
 
 impl<'de> Deserialize<'de> for HostStateStatus {
-    /// Where the text is damaged, its configs count as not yet answered.
+    /// If `moreConfigs` is damaged, its configs count as not reported yet.
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let mut status = Self::deserialize(from)?;
         let more = status.more_configs.take().and_then(|text| unpack(&text));

@@ -1,5 +1,3 @@
-//! What the controller asks of a node.
-
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -48,26 +46,27 @@ use crate::{
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HostStateSpec {
-    /// One per config, sorted by config. A config that is in neither list is retained, never reverted.
+    /// The configs to apply, sorted by name. A config that is not here or in `removals` is never reverted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000))]
     pub assignments: Vec<Assignment>,
     /// Configs to take off the node.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removals: Vec<Removal>,
-    /// The node's drain, while one is under way or granted.
+    /// The node's drain, while it is in progress or granted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
     /// The Node's `hostconfig.dev/paused` annotation: `*`, or config names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paused: Vec<String>,
-    /// The configs that selected the Node when it joined and have yet to reach it. They skip the budget.
+    /// The configs that selected the Node when it joined, and that it has not received yet. They don't wait for
+    /// the rollout's budget.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub joining: Vec<String>,
     /// The last drain, if it timed out and is still needed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_drain: Option<FailedDrain>,
-    /// One for each config that selects the node and has `updates`, sorted by config.
+    /// A scan for updates for each config that selects the node and has `updates`, sorted by config.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scans: Vec<Scan>,
 }
@@ -81,13 +80,13 @@ impl HostStateSpec {
         self.removals.iter().find(|removal| removal.config == config)
     }
 
-    /// The id and config of each assignment, then of each removal.
+    /// Returns the id and config of each assignment, and then of each removal.
     pub fn entries(&self) -> impl Iterator<Item = (&String, &String)> {
         let assigned = self.assignments.iter().map(|it| (&it.id, &it.config));
         assigned.chain(self.removals.iter().map(|it| (&it.id, &it.config)))
     }
 
-    /// The ids of the entries that the node has been drained for.
+    /// Returns the ids of the assignments and removals that the node has been drained for.
     pub fn granted(&self) -> &[String] {
         self.drain.as_ref().filter(|drain| drain.granted).map_or(&[], |drain| &drain.assignments)
     }
@@ -97,33 +96,34 @@ impl HostStateSpec {
     }
 }
 
-/// In a list of paused configs, this stands for all of them.
+/// The entry in a list of paused configs that pauses all configs.
 pub const EVERY_CONFIG: &str = "*";
 
 pub fn pauses(paused: &[String], config: &str) -> bool {
     paused.iter().any(|name| name == EVERY_CONFIG || name == config)
 }
 
-/// One revision of one config on this node: the unit of rollout.
+/// The assignment of one revision of a config to this node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Assignment {
     /// The HostConfig's name.
     pub config: String,
-    /// Changes with `revision`, `mode` and `nodeValues`, and with nothing else. The agent echoes it.
+    /// An id that changes only with `revision`, `mode` and `nodeValues`. The agent repeats it in its report.
     pub id: String,
     /// A ControllerRevision in the operator's namespace.
     pub revision: String,
     /// `Enforce` or `Audit`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mode: Mode,
-    /// The values of the vars that come from the Node, by var name. Those that it lacks are left out.
+    /// The values of the vars that come from the Node, by var name. Missing values are left out.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub node_values: BTreeMap<String, String>,
-    /// When the node was admitted.
+    /// When the node was admitted to the rollout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assigned_at: Option<Time>,
-    /// How it was admitted: `Slot` (default), `Joined` as a new node, or while `Unreachable`.
+    /// How the node was admitted: in a `Slot` of the budget (default), as a new node that `Joined`, or while it
+    /// was `Unreachable`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub admission: Admission,
     /// The key to the revision's secrets, which only this node can open.
@@ -132,7 +132,7 @@ pub struct Assignment {
     /// The UID of the ControllerRevision that `sealedKey` opens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sealed_for: Option<String>,
-    /// Resources that this revision drops and another config is about to claim. They are not reverted.
+    /// Resources that this revision drops and that another config takes over. They are not reverted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub handover: Vec<String>,
     /// The config's `interval`.
@@ -153,7 +153,7 @@ pub struct Assignment {
     /// The config's `rollout.confirmWithin`. Set only where its `rollout.onFailure` is `RollBack`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_within: Option<Duration>,
-    /// The node is a canary and `rollout.canarySoak` is not over, so it keeps what it needs to roll back.
+    /// True for a canary during `rollout.canarySoak`. The node keeps what it needs to roll back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub soaking: bool,
 }
@@ -166,16 +166,16 @@ pub enum Admission {
     Unreachable,
 }
 
-/// Asks for a plan of what would happen if this revision replaced another config's.
+/// A request for a plan of what would happen if this revision replaced another config's revision.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Preview {
-    /// That config's name.
+    /// The name of the config that would be replaced.
     pub of: String,
-    /// Include content diffs.
+    /// If true, the plan includes diffs of file content.
     #[serde(default, skip_serializing_if = "is_default")]
     pub diff: bool,
-    /// Run each `validate` on a copy of the new content.
+    /// If true, each `validate` command runs on a copy of the new content.
     #[serde(default, skip_serializing_if = "is_default")]
     pub validate: bool,
 }
@@ -184,31 +184,32 @@ pub struct Preview {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SealedKey {
-    /// A digest of the public key that it is sealed to.
+    /// A digest of the public key that the revision's key is encrypted to.
     pub recipient: String,
-    /// The age file.
+    /// The encrypted key, in age's format.
     #[schemars(with = "String")]
     pub ciphertext: k8s_openapi::ByteString,
 }
 
-/// An order to take a config off the node. The node's own ledger says what that involves.
+/// A request to remove a config from the node. The node's own records decide what has to be undone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Removal {
     /// The HostConfig's name.
     pub config: String,
-    /// The agent echoes it.
+    /// An id that the agent repeats in its report.
     pub id: String,
-    /// When the node was admitted.
+    /// When the node was admitted to the rollout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assigned_at: Option<Time>,
-    /// How it was admitted: `Slot` (default), `Joined` as a new node, or while `Unreachable`.
+    /// How the node was admitted: in a `Slot` of the budget (default), as a new node that `Joined`, or while it
+    /// was `Unreachable`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub admission: Admission,
-    /// For the resources that have no policy of their own.
+    /// The policy for resources that have no `removalPolicy` of their own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub removal_policy: RemovalPolicy,
-    /// Resources that another config is about to claim. They are not reverted.
+    /// Resources that another config takes over. They are not reverted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub handover: Vec<String>,
     /// The config's `suspend`.
@@ -223,14 +224,14 @@ pub struct Removal {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Drain {
-    /// The ids of the assignments and removals that may use it.
+    /// The ids of the assignments and removals that may use the drain.
     pub assignments: Vec<String>,
     /// True once the pods are gone, so that disruptive work may start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub granted: bool,
     /// When the drain began.
     pub started_at: Time,
-    /// When an id was last granted.
+    /// When the drain was last granted to an assignment or removal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub granted_at: Option<Time>,
 }
@@ -239,8 +240,8 @@ pub struct Drain {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct FailedDrain {
-    /// What was in its way.
+    /// What blocked the drain.
     pub message: String,
-    /// When it may be tried again.
+    /// When the drain may be tried again.
     pub retry_at: Time,
 }

@@ -1,59 +1,59 @@
-//! What a node's agent answers.
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{is_default, resources::Disruption, updates::UpdateReport};
 
-/// What the node's agent last reported. It stands while the agent is gone; the HostConfig's status tells.
+/// What the node's agent last reported. This is not updated while the agent is down, which the HostConfig's
+/// status shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", rename_all = "camelCase", default)]
 #[schemars(rename = "HostStateStatus")]
 pub struct HostStateStatus {
-    /// The generation of the spec that this status answers.
+    /// The generation of the spec that this status describes.
     pub observed_generation: i64,
-    /// `Ready`: every config is.
+    /// The condition `Ready`, which is true if every config is Ready.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
-    /// Ready and assigned configs, such as `2/3`.
+    /// The numbers of Ready and assigned configs, such as `2/3`.
     pub summary: String,
-    /// The agent that wrote this.
+    /// The agent that wrote this status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<Agent>,
-    /// The host, as that agent found it when it started.
+    /// Facts about the host, which the agent collected when it started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<Platform>,
-    /// One per assignment and removal.
+    /// A report for each assignment and removal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub configs: Vec<ConfigReport>,
-    /// The rest of `configs`, on a node with too many for the size limit: a JSON list, in gzip and base64.
+    /// The reports that don't fit in `configs` within the size limit, as a JSON list in gzip and base64.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more_configs: Option<String>,
-    /// One for each scan that the node has answered. `kubectl hostconfig updates` reads them.
+    /// A report for each finished scan for updates. `kubectl hostconfig updates` shows them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub updates: Vec<UpdateReport>,
     /// The latest repairs of drift, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<Repair>,
-    /// The latest changes and repairs, oldest first, each a line of JSON. `kubectl hostconfig history --node`
-    /// reads them. The host's journal has them all.
+    /// The latest changes and repairs, oldest first, with a line of JSON for each.
+    /// `kubectl hostconfig history --node` shows them. The host's journal has the full history.
     #[serde(skip_serializing_if = "Vec::is_empty", with = "crate::json_lines")]
     #[schemars(with = "String")]
     pub history: Vec<HostChange>,
-    /// What configs have left on the host and nothing manages now.
+    /// Resources that configs have left on the host, and that no config manages now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub retained: Vec<Retained>,
-    /// How many list entries were left out to keep the status small, of all lists together.
+    /// How many entries were left out of all lists together, to keep the status small.
     #[serde(skip_serializing_if = "is_default")]
     pub omitted: u32,
-    /// How many of those are from `retained`.
+    /// How many entries were left out of `retained`.
     #[serde(skip_serializing_if = "is_default")]
     pub omitted_retained: u32,
 }
 
 impl HostStateStatus {
-    /// What the lists of one config may lack. Entries that no list accounts for may be from any.
+    /// Returns how many entries each list of a config may be missing. Omitted entries that are not counted for
+    /// any list are counted for every list.
     pub fn omitted_from(&self, report: &ConfigReport) -> Omitted {
         let of_configs = self.configs.iter().map(|it| it.omitted.total());
         let counted = of_configs.fold(self.omitted_retained, u32::saturating_add);
@@ -71,13 +71,13 @@ impl HostStateStatus {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Omitted {
-    /// From `resources`.
+    /// Entries left out of `resources`.
     #[serde(skip_serializing_if = "is_default")]
     pub resources: u32,
-    /// From `plan`.
+    /// Entries left out of `plan`.
     #[serde(skip_serializing_if = "is_default")]
     pub plan: u32,
-    /// From `skipped`.
+    /// Entries left out of `skipped`.
     #[serde(skip_serializing_if = "is_default")]
     pub skipped: u32,
 }
@@ -92,16 +92,16 @@ impl Omitted {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Agent {
-    /// Its release.
+    /// The agent's version.
     pub version: String,
-    /// The highest format of revisions and assignments that it understands.
+    /// The highest format of revisions and assignments that the agent understands.
     pub format: u32,
-    /// The age recipient that secrets are sealed to. The private half never leaves the host.
+    /// The age public key that secrets are encrypted to. The private key never leaves the host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub public_key: Option<String>,
 }
 
-/// What decides which resources can work on a host. `kubectl hostconfig doctor` explains it.
+/// Facts that decide which resources can work on a host. `kubectl hostconfig doctor` explains them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Platform {
@@ -109,57 +109,60 @@ pub struct Platform {
     pub os: String,
     /// `amd64` or `arm64`.
     pub arch: String,
-    /// `apt`, `dnf` or `dnf5`, if it has one of them.
+    /// The package manager, if the host has one: `apt`, `dnf` or `dnf5`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub package_manager: Option<String>,
-    /// How systemd is reached, if it runs: `DBus` or `PrivateSocket`.
+    /// How the agent reaches systemd, if systemd runs: `DBus` or `PrivateSocket`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub systemd: Option<String>,
-    /// `AppArmor`, `SELinux` or `SELinux (permissive)`, if one is on.
+    /// The security module, if one is enabled: `AppArmor`, `SELinux` or `SELinux (permissive)`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub security: Option<String>,
-    /// Whether /etc outlasts a boot.
+    /// Whether changes in /etc survive a reboot.
     pub etc_lasts: bool,
     /// Whether /etc can be written.
     pub etc_writable: bool,
-    /// Whether the agent's state directory outlasts a boot.
+    /// Whether the agent's state directory survives a reboot.
     pub state_lasts: bool,
-    /// Whether the node is a container, which shares its kernel.
+    /// Whether the node is a container, and so shares a kernel with its host.
     pub container: bool,
 }
 
-/// One config on one node.
+/// The state of one config on one node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ConfigReport {
     /// The HostConfig's name.
     pub name: String,
-    /// The id of the assignment or removal that this answers.
+    /// The id of the assignment or removal that this report is about.
     pub id: String,
-    /// That assignment's revision.
+    /// The revision of the assignment.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub revision: String,
-    /// An older revision that stays in force meanwhile, as while the node waits for a drain, or after a rollback.
+    /// The older revision that is still enforced, for example before a drain or after a rollback.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enforcing: Option<String>,
     /// `Applying`, `Waiting`, `Retrying`, `Failed`, `Conflict`, `Paused`, `Ready` or `Removed`.
     pub phase: Phase,
-    /// `Ready`; in Audit or with assertions `Drifted`; after a rollback `Healthy`. `lastTransitionTime` starts again with each `id`.
+    /// The condition `Ready`, with `Drifted` in Audit or with assertions, and `Healthy` after a rollback.
+    /// `lastTransitionTime` is reset for each new `id`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
-    /// Set while there is work that needs the node drained, whether or not it is yet.
+    /// The drain or reboot that the remaining work needs. This stays set after the node has been drained.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub needs: Option<Disruption>,
-    /// The work on the host that this would wait behind. The node is not drained until that is over.
+    /// Other work on the host that must finish first. The node is not drained until then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_waits_for: Option<String>,
-    /// The resources that are not Ready, causes before what they block, then those with a remark.
+    /// The resources that are not Ready, with causes before the resources that they block. Ready resources that
+    /// have a remark come last.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceReport>,
-    /// What Enforce would do, in order. Filled in Audit, and while the node waits for a drain. Last come the assertions that fail.
+    /// What Enforce would do, in order, followed by the assertions that fail. Changes are listed in Audit, and
+    /// while the node waits for a drain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub plan: Vec<PlannedChange>,
-    /// What `when` skips on this node, as written. In Enforce, only assertions are listed.
+    /// The entries that `when` skips on this node, as written. In Enforce, only assertions are listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
     /// How many entries were left out of each of these lists, to keep the status small.
@@ -173,7 +176,7 @@ impl ConfigReport {
     }
 }
 
-// `Retrying` turns into `Failed` at the third failure in a row, or at once where no retry can help.
+// `Retrying` becomes `Failed` after three failures in a row, or at once if no retry can help.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
     #[default]
@@ -191,64 +194,65 @@ pub enum Phase {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ResourceReport {
-    /// Such as `file:/etc/motd` or `healthCheck:http`.
+    /// The resource, such as `file:/etc/motd` or `healthCheck:http`.
     pub resource: String,
-    /// True where this is only a remark.
+    /// True if the resource is Ready, and this entry is only a remark.
     #[serde(skip_serializing_if = "is_default")]
     pub ready: bool,
-    /// A fixed word, listed in the troubleshooting guide.
+    /// A fixed word for the cause. The troubleshooting guide lists them all.
     pub reason: String,
     /// What is wrong, and what to do.
     pub message: String,
     /// The resource that this one waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked_by: Option<String>,
-    /// Failures in a row.
+    /// The number of failures in a row.
     #[serde(skip_serializing_if = "is_default")]
     pub attempts: u32,
-    /// When it is tried again at the latest.
+    /// The latest time at which the resource is tried again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_retry: Option<Time>,
     /// The exit code of a command that `kubectl hostconfig run` has started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    /// The end of the failed command's output. Withheld where a Secret feeds the resource.
+    /// The end of the failed command's output. Left out if the resource uses a Secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
 }
 
-/// Something that Enforce would do or run into.
+/// A change that Enforce would make, or a failure that it would meet.
 #[derive(
     Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "camelCase", default)]
 pub struct PlannedChange {
-    /// Such as `service:haproxy`.
+    /// The resource, such as `service:haproxy`.
     pub resource: String,
-    /// Such as `install`, `update content` or `restart`; `fail` where it would fail; `unknown` where nothing can be said yet; `does not hold` for an assertion.
+    /// The action, such as `install`, `update content` or `restart`. This is `fail` if the change would fail,
+    /// `unknown` if it can't be predicted yet, and `does not hold` for a failed assertion.
     pub action: String,
-    /// Why it would fail, or what it is unknown until.
+    /// Why the change would fail, what an unknown change depends on, or a caveat.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
-    /// The drain or reboot that it needs.
+    /// The drain or reboot that the change needs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disruption: Option<Disruption>,
-    /// A unified diff, on request, and only of a world-readable file that no Secret feeds.
+    /// A unified diff, if one was requested. Only a world-readable file that uses no Secret has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
-    /// The entry of the spec that asks for it, where that is written otherwise.
+    /// The entry as written in the spec, if that differs from `resource`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
-    /// What the host has. Left out where it is right, and only another change makes this one due.
+    /// What the host has now. Left out if the resource is correct, and changes only because another does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found: Option<String>,
-    /// What it should have in place of that.
+    /// What the host should have instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wanted: Option<String>,
-    /// The end of the output of the command that found it. Withheld where a Secret feeds the resource.
+    /// The end of the output of the command that found the difference. Left out if the resource uses a Secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
-    /// Since when the node has reported it, without a break.
+    /// The time since which the node has reported this change without a break.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
 }
@@ -268,23 +272,23 @@ impl PlannedChange {
         }
     }
 
-    /// Without what differs from node to node for the same cause.
+    /// Returns a copy without `since`, so that the same change compares equal across nodes.
     pub fn timeless(&self) -> Self {
         Self { since: None, ..self.clone() }
     }
 }
 
-/// Drift that was put right.
+/// A repair of drift.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Repair {
-    /// Counts the node's repairs, from 1.
+    /// The number of the repair on this node, from 1.
     pub sequence: u64,
-    /// When.
+    /// When the change was made.
     pub time: Time,
-    /// The config that asked for the resource.
+    /// The config that declares the resource.
     pub config: String,
-    /// Such as `file:/etc/motd`.
+    /// The resource, such as `file:/etc/motd`.
     pub resource: String,
     /// What was done.
     pub action: String,
@@ -294,37 +298,37 @@ pub struct Repair {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HostChange {
-    /// Counts the node's changes, from 1.
+    /// The number of the change on this node, from 1.
     pub sequence: u64,
-    /// When.
+    /// When the change was made.
     pub time: Time,
-    /// The config that asked for it.
+    /// The config that caused the change.
     pub config: String,
     /// The revision that was being applied or rolled back. Left out for a removal.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub revision: String,
-    /// Such as `file:/etc/motd`. Left out where it is about the whole revision.
+    /// The resource, such as `file:/etc/motd`, or empty if the entry is about the whole revision.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub resource: String,
     /// What was done.
     pub action: String,
-    /// True where it put drift right.
+    /// True if the change repaired drift.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repair: bool,
-    /// True where it was a step of a rollback.
+    /// True if the change was a step of a rollback.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollback: bool,
 }
 
-/// Something left on the host.
+/// A resource that was left on the host.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Retained {
-    /// The config that last claimed it.
+    /// The config that last managed the resource.
     pub config: String,
-    /// Such as `package:haproxy`.
+    /// The resource, such as `package:haproxy`.
     pub resource: String,
-    /// Why Revert left it, where that is the cause.
+    /// Why Revert left the resource on the host, if Revert was tried.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }

@@ -1,5 +1,3 @@
-//! Users and groups.
-
 use super::{
     common::Presence,
     declare::{Rules, resource},
@@ -12,7 +10,7 @@ use crate::{
 };
 
 resource! {
-    /// A local user, managed with the host's own tools. What is left out is left alone.
+    /// A local user, managed with the host's own tools. A field that is left out is not changed.
     User, triggers [], rules [{
         "rule": "self.name != 'root' || !(has(self.state) && self.state == 'Absent')",
         "message": "root is never removed",
@@ -20,19 +18,20 @@ resource! {
         /// The login name. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
-        /// `Present` (default) or `Absent`. Removal keeps the home. A user with a process is locked until it ends.
+        /// `Present` (default) or `Absent`. Removing a user keeps the home directory. A user who has a running
+        /// process is locked until the process ends.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
-        /// One that another user has is refused.
+        /// The numeric user ID. An ID that another user has is refused.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(range(min = 0, max = 4294967294u32))]
         pub uid: Option<u32>,
-        /// The primary group, by name. A new user gets one of its own name. Rendered as a template.
+        /// The primary group's name. A new user's default is a group of the same name. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
         pub group: Option<String>,
-        /// Supplementary groups, by name. The user leaves a group that this list has added and then drops.
-        /// Each is rendered as a template.
+        /// The names of supplementary groups. If this list added the user to a group and later drops the group,
+        /// the user leaves it. Each name is rendered as a template.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 100))]
         pub groups: Vec<String>,
@@ -40,25 +39,27 @@ resource! {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 2, max = 4095))]
         pub shell: Option<String>,
-        /// The home, which is made if it is missing, and never moved. Rendered as a template.
+        /// The home directory, which is created if it is missing, and never moved. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 2, max = 4095))]
         pub home: Option<String>,
-        /// Makes a new user a system account, with no login shell, and no home unless it has `home` or keys.
+        /// If true, a new user is a system account. Such an account has no login shell, and has a home
+        /// directory only if `home` or keys are set.
         #[serde(default, skip_serializing_if = "is_default")]
         pub system: bool,
-        /// Whether the account is shut to every login, also by key.
+        /// Whether every login is refused, including logins with an SSH key.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub locked: Option<bool>,
-        /// Lines for `~/.ssh/authorized_keys`. A key that leaves this list leaves the file, also when the
-        /// user is dropped from the config.
+        /// Lines for `~/.ssh/authorized_keys`. A key is removed from the file when it is removed from this
+        /// list, or when the user is removed from the config.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 200))]
         pub ssh_keys: Vec<String>,
-        /// More such lines, from a ConfigMap or Secret.
+        /// A ConfigMap or Secret with more lines for `authorized_keys`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub ssh_keys_from: Option<Source>,
-        /// Removes every other key from that file and from `authorized_keys2`. An empty source is refused.
+        /// If true, all other keys are removed from `authorized_keys` and `authorized_keys2`. A source with no
+        /// key is then refused.
         #[serde(default, skip_serializing_if = "is_default")]
         pub exclusive_keys: bool,
     }
@@ -76,11 +77,11 @@ resource! {
         /// `Present` (default) or `Absent`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
-        /// One that another group has is refused.
+        /// The numeric group ID. An ID that another group has is refused.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(range(min = 0, max = 4294967294u32))]
         pub gid: Option<u32>,
-        /// Gives a new group an ID from the system's range.
+        /// If true, a new group gets an ID from the system range.
         #[serde(default, skip_serializing_if = "is_default")]
         pub system: bool,
     }
@@ -103,7 +104,8 @@ fn check_account(
 }
 
 impl User {
-    /// With `exclusiveKeys`, a source that holds no key is more likely an accident than a wish.
+    /// Returns true if an empty set of keys must be refused. With `exclusiveKeys`, a source that holds no key
+    /// is probably an accident, and would lock the user out.
     pub fn needs_a_key(&self) -> bool {
         self.exclusive_keys
             && self.state == Presence::Present
@@ -120,12 +122,14 @@ impl Rules for User {
         checker.rendered(format_args!("{field}.home"), self.home.as_deref(), names::account_path);
         checker.at_most(format_args!("{field}.sshKeys"), self.ssh_keys.len(), 200);
         for (index, key) in self.ssh_keys.iter().enumerate() {
-            checker.accept(
+            checker.record(
                 format_args!("{field}.sshKeys[{index}]"),
                 ssh_keys::parse(key.as_bytes()).map(drop),
             );
         }
-        self.ssh_keys_from.iter().for_each(|it| it.check(&format!("{field}.sshKeysFrom"), checker));
+        if let Some(it) = &self.ssh_keys_from {
+            it.check(&format!("{field}.sshKeysFrom"), checker);
+        }
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
@@ -137,16 +141,12 @@ impl Rules for User {
         } else {
             |bytes: &[u8]| ssh_keys::parse(bytes).map(drop)
         };
-        self.ssh_keys_from.iter().map(|it| it.holding("sshKeysFrom", form)).collect()
+        self.ssh_keys_from.iter().map(|it| it.as_bytes_field("sshKeysFrom", form)).collect()
     }
 }
 
 impl Rules for Group {
     fn check(&self, field: &str, checker: &mut Checker) {
         check_account(field, &self.name, self.state, ("gid", self.gid), checker);
-    }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
     }
 }

@@ -1,5 +1,3 @@
-//! The host's trust store.
-
 use super::{
     common::Presence,
     declare::{Rules, resource},
@@ -12,21 +10,21 @@ use crate::{
 };
 
 resource! {
-    /// One or more certificates in the host's trust store.
+    /// Certificates in the host's trust store.
     CaCertificate, triggers [], rules [{
         "rule": "(has(self.state) && self.state == 'Absent') ? !has(self.content) && !has(self.contentFrom) : has(self.content) != has(self.contentFrom)",
         "message": "a Present certificate needs content or contentFrom, not both, and an Absent one takes neither",
     }] {
-        /// Names the file, NAME.crt. Rendered as a template.
+        /// The name of the file, without `.crt`. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
         /// `Present` (default) or `Absent`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
-        /// Certificates in PEM. A private key is refused.
+        /// The certificates, in PEM format. A private key is refused.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content: Option<String>,
-        /// Takes them from a ConfigMap or Secret.
+        /// The ConfigMap or Secret to take the certificates from.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content_from: Option<Source>,
     }
@@ -42,16 +40,18 @@ impl Rules for CaCertificate {
             "a Present certificate needs content or contentFrom, not both, and an Absent one takes neither",
         );
         if let Some(content) = &self.content {
-            checker.accept(
+            checker.record(
                 format_args!("{field}.content"),
                 certificates::parse(content.as_bytes()).map(drop),
             );
         }
-        self.content_from.iter().for_each(|it| it.check(&format!("{field}.contentFrom"), checker));
+        if let Some(it) = &self.content_from {
+            it.check(&format!("{field}.contentFrom"), checker);
+        }
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let form = |bytes: &[u8]| certificates::parse(bytes).map(drop);
-        self.content_from.iter().map(|it| it.holding("contentFrom", form)).collect()
+        self.content_from.iter().map(|it| it.as_bytes_field("contentFrom", form)).collect()
     }
 }

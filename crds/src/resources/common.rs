@@ -1,21 +1,19 @@
-//! What the kinds have in common.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::reference::{Reference, ResourceId};
 
-/// A clean absolute path, or a template that is checked once rendered.
+/// Matches a normalized absolute path, or a template, which is checked after it is rendered.
 pub(super) const PATH_PATTERN: &str =
     r"^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$";
 
 /// The fields that every resource takes, borrowed from whichever kind it is.
 pub struct Common<'a> {
     pub id: ResourceId,
-    /// The position in its own list.
+    /// The position of the resource in the list of its kind.
     pub index: usize,
     pub requires: &'a [Reference],
-    /// Each trigger field of the kind, by name.
+    /// The name and references of each trigger field, such as `restartOn`.
     pub triggers: Vec<(&'static str, &'a [Reference])>,
     pub when: Option<&'a str>,
     pub disruption: Option<Disruption>,
@@ -24,12 +22,12 @@ pub struct Common<'a> {
 }
 
 impl Common<'_> {
-    /// The resource's place in the manifest, such as `spec.files[2]`.
+    /// Returns the resource's path in the manifest, such as `spec.files[2]`.
     pub fn field(&self) -> String {
         format!("spec.{}[{}]", self.id.kind.list_field(), self.index)
     }
 
-    /// Every reference, with the field that holds it.
+    /// Returns every reference, with the name of its field and its position there.
     pub fn edges(&self) -> impl Iterator<Item = (&'static str, usize, &ResourceId)> {
         std::iter::once(("requires", self.requires)).chain(self.triggers.iter().copied()).flat_map(
             |(field, list)| list.iter().enumerate().map(move |(index, to)| (field, index, &to.0)),

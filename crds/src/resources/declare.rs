@@ -1,4 +1,4 @@
-//! What makes a resource kind: a [`resource!`], its [`Rules`], and a row in the table of kinds.
+//! The parts of a resource kind: a [`resource!`], its [`Rules`], and a row in the table of kinds.
 
 use super::{
     common::{Common, Disruption},
@@ -6,25 +6,27 @@ use super::{
 };
 use crate::{check::Checker, reference::ResourceId};
 
-/// What only the kind itself knows.
+/// The validation and defaults of one resource kind.
 pub(crate) trait Rules {
-    /// Checks the kind's own fields. `field` is the resource's place, such as `spec.files[2]`. It
-    /// repeats the schema's rules, for input that never meets an API server.
+    /// Checks the kind's own fields. `field` is the resource's path, such as `spec.files[2]`. The checks repeat
+    /// the schema's rules, because a file that is applied directly never meets an API server.
     fn check(&self, field: &str, checker: &mut Checker);
 
-    /// The fields that name a ConfigMap or Secret. Only these are put in the revision.
-    fn sources(&self) -> Vec<SourcedField<'_>>;
+    /// Returns the fields that name a ConfigMap or Secret. Only these sources are put in the revision.
+    fn sources(&self) -> Vec<SourcedField<'_>> {
+        Vec::new()
+    }
 
-    /// What any change of it takes, whatever the user has written.
+    /// Returns the disruption that every change of this kind needs, even if the user declares none.
     fn implied_disruption(&self) -> Option<Disruption> {
         None
     }
 
-    /// Unsets each optional field that spells out its default, so that doing so renames no revision.
+    /// Unsets each optional field that has its default value, so that writing a default renames no revision.
     fn drop_defaults(&mut self) {}
 }
 
-/// An entry in one of the spec's lists. The table of kinds implements it.
+/// An entry in one of the spec's lists. The table of kinds implements this trait.
 #[diagnostic::on_unimplemented(message = "`{Self}` has no row in the table in `kinds.rs`")]
 pub(crate) trait Entry: Rules {
     fn key(&self) -> &String;
@@ -32,8 +34,8 @@ pub(crate) trait Entry: Rules {
     fn common(&self, index: usize) -> Common<'_>;
 }
 
-/// Declares a resource kind with the common fields. serde can't flatten and refuse unknown fields
-/// at once, hence a macro.
+/// Declares a resource kind with the common fields. This is a macro because serde can't combine `flatten` with
+/// `deny_unknown_fields`.
 macro_rules! resource {
     (
         $(#[$meta:meta])*
@@ -52,14 +54,15 @@ macro_rules! resource {
         ]))]
         pub struct $name {
             $($fields)*
-            /// Resources that must succeed first. One that `when` skips counts as satisfied.
+            /// Resources that must succeed first. A resource that `when` skips counts as succeeded.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 1000))]
             pub requires: Vec<$crate::reference::Reference>,
-            /// A template expression, such as `os.family == "debian"`. False skips the resource.
+            /// A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub when: Option<String>,
-            /// `Drain` the node first, or drain and `Reboot` it, whenever this resource has to change, restart or run.
+            /// `Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots
+            /// the node afterwards.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub disruption: Option<$crate::resources::common::Disruption>,
             /// With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.

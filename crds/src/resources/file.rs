@@ -1,5 +1,3 @@
-//! Whole files, directories and symbolic links.
-
 use std::sync::Arc;
 
 use hostconfig_template::has_markup;
@@ -44,7 +42,8 @@ resource! {
         "rule": "!has(self.contentFrom) || !has(self.contentFrom.url) || !has(self.template) || !self.template",
         "message": "a download can't be a template",
     }] {
-        /// The absolute path, without `.`, `..`, `//` or a trailing slash. Missing parents are made as root, 0755. Rendered as a template.
+        /// The absolute path, without `.`, `..`, `//` or a trailing slash. Missing parent directories are
+        /// created with owner root and mode 0755. Rendered as a template.
         #[schemars(length(min = 2, max = 4095), regex(pattern = PATH_PATTERN))]
         pub path: String,
         /// `Present` (default) or `Absent`. A directory is removed only if it is empty.
@@ -53,26 +52,28 @@ resource! {
         /// `File` (default), `Directory` or `Symlink`.
         #[serde(default, rename = "type", skip_serializing_if = "is_default")]
         pub file_type: FileType,
-        /// The exact content; `""` is an empty file. With no content source only the metadata is managed, and the file is never created.
+        /// The exact content, where `""` is an empty file. Without `content` and `contentFrom`, only the
+        /// metadata is managed, and the file is never created.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content: Option<Arc<str>>,
-        /// Takes the content from elsewhere. For a `Directory`, that is a whole ConfigMap, Secret or archive.
+        /// The source of the content. For a `Directory`, this is a whole ConfigMap, Secret or archive.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content_from: Option<ContentSource>,
-        /// Renders the content and this resource's commands as Jinja templates.
+        /// If true, the content and this resource's commands are rendered as Jinja templates.
         #[serde(default, skip_serializing_if = "is_default")]
         pub template: bool,
         /// What a `Symlink` points to. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 4095))]
         pub link_target: Option<String>,
-        /// Octal permissions in quotes, such as `"0640"`. A new file is 0644, or 0600 when a Secret feeds it. An existing one keeps its mode, unless a Secret comes to feed it and anyone could read it.
+        /// Octal permissions in quotes, such as `"0640"`. By default, a new file gets 0644, or 0600 if it uses
+        /// a Secret. An existing file keeps its mode, unless it is world-readable and starts to use a Secret.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub mode: Option<FileMode>,
-        /// That mode or a stricter one, in place of `mode`. Enforcing it only clears bits.
+        /// The most permissive mode that is allowed, as an alternative to `mode`. Bits are only cleared.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub max_mode: Option<FileMode>,
-        /// Applies only where something is at the path. Nothing is created.
+        /// If true, the resource applies only if the path exists, and nothing is created.
         #[serde(default, skip_serializing_if = "is_default")]
         pub if_exists: bool,
         /// A user name, or a numeric ID in quotes, resolved on the host. Rendered as a template.
@@ -83,10 +84,12 @@ resource! {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
         pub group: Option<String>,
-        /// A command that must accept new content before it is installed. `$1` is a copy of it, which must be left as it is.
+        /// A command that must accept new content before it is installed. `$1` is the path of a copy of the
+        /// content, which the command must not change.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub validate: Option<String>,
-        /// For a `Directory` with `contentFrom`: also removes what we didn't put there, unless a config writes it, a package owns it or it is mounted.
+        /// If true, a `Directory` with `contentFrom` loses every entry that is not from that source. An entry
+        /// is kept if a config writes it, a package owns it, or it is a mount point.
         #[serde(default, skip_serializing_if = "is_default")]
         pub purge: bool,
     }
@@ -97,7 +100,7 @@ impl File {
         self.file_type == FileType::Directory && self.content_from.is_some()
     }
 
-    /// The check that the path has to pass once it is rendered.
+    /// Returns the check that the rendered path must pass.
     pub fn path_form(&self) -> fn(&str) -> Result<(), String> {
         match self.state == Presence::Absent || self.if_exists {
             true => names::literal_path,
@@ -112,17 +115,17 @@ impl File {
             "purge is for a Directory with contentFrom",
         );
         if self.purge && !has_markup(&self.path) {
-            checker.accept(format_args!("{field}.path"), names::purged_path(&self.path));
+            checker.record(format_args!("{field}.path"), names::purged_path(&self.path));
         }
         let Some(from) = &self.content_from else { return };
-        let is_of_one = from.config_map_key_ref.is_some()
+        let has_file_source = from.config_map_key_ref.is_some()
             || from.secret_key_ref.is_some()
             || from.archive_member.is_some();
-        let is_of_many = from.config_map_ref.is_some()
+        let has_tree_source = from.config_map_ref.is_some()
             || from.secret_ref.is_some()
             || from.strip_components.is_some();
         checker.require(
-            if self.is_tree() { !is_of_one } else { !is_of_many },
+            if self.is_tree() { !has_file_source } else { !has_tree_source },
             field,
             "configMapRef, secretRef and stripComponents are for a Directory, which takes no single key or member",
         );
@@ -133,7 +136,7 @@ impl Rules for File {
     fn check(&self, field: &str, checker: &mut Checker) {
         checker.rendered(format_args!("{field}.path"), Some(&self.path), self.path_form());
         if has_markup(&self.path) && !self.path.starts_with('{') {
-            checker.accept(format_args!("{field}.path"), names::path(&self.path));
+            checker.record(format_args!("{field}.path"), names::path(&self.path));
         }
         checker.rendered(
             format_args!("{field}.linkTarget"),
@@ -151,7 +154,9 @@ impl Rules for File {
                 "a download can't be a template",
             );
         }
-        if let Some(content) = self.content.as_ref().filter(|_| self.template) {
+        if self.template
+            && let Some(content) = &self.content
+        {
             checker.template(format_args!("{field}.content"), content);
         }
 

@@ -1,5 +1,3 @@
-//! Changes to part of a file.
-
 use hostconfig_edit::{self as edit, Block, Line, MergeFormat};
 use hostconfig_template::has_markup;
 use schemars::JsonSchema;
@@ -8,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::{
     common::{PATH_PATTERN, Presence},
     declare::{Rules, resource},
-    sources::SourcedField,
 };
 use crate::{
     check::{Checker, exactly_one, names},
@@ -16,33 +13,36 @@ use crate::{
 };
 
 resource! {
-    /// A change to part of a file that something else owns. All the rest of the file is kept.
+    /// A change to part of a file that something else owns. The rest of the file is kept.
     FileEdit, triggers [], rules [{
         "rule": "[has(self.merge), has(self.block), has(self.line)].exists_one(set, set)",
         "message": "set exactly one of merge, block and line",
     }] {
-        /// Identifies the edit, and names its block in the file. Rendered as a template.
+        /// The name of the edit, which also marks its block in the file. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
-        /// The absolute path of a file of at most 4 MiB, which for a TOML, YAML or JSON `merge` must be UTF-8. Rendered as a template.
+        /// The absolute path of a file of at most 4 MiB. For a TOML, YAML or JSON `merge`, the file must be
+        /// UTF-8. Rendered as a template.
         #[schemars(length(min = 2, max = 4095), regex(pattern = PATH_PATTERN))]
         pub path: String,
         /// Keys to set in a TOML, YAML, JSON, INI or Env file.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub merge: Option<Merge>,
-        /// Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the end, or in an OpenSSH file above the first section.
+        /// Text to keep between `# BEGIN hostconfig NAME` and `# END hostconfig NAME`. A new block goes at the
+        /// end of the file, or above the first section of an OpenSSH file.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub block: Option<String>,
         /// A line to set or remove.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub line: Option<LineEdit>,
-        /// Renders `merge.content`, `block` and this resource's commands as Jinja templates.
+        /// If true, `merge.content`, `block` and this resource's commands are rendered as Jinja templates.
         #[serde(default, skip_serializing_if = "is_default")]
         pub template: bool,
-        /// A command that must accept the edited file before it is installed. `$1` is a copy of it, which must be left as it is.
+        /// A command that must accept the edited file before it is installed. `$1` is the path of a copy of the
+        /// file, which the command must not change.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub validate: Option<String>,
-        /// Makes the file if it is missing. Otherwise that is `NotFound`, as a mistyped path should be.
+        /// If true, a missing file is created. By default, a missing file fails with `NotFound`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub create: bool,
     }
@@ -65,7 +65,7 @@ impl Rules for FileEdit {
             );
             checker.at_most(format_args!("{field}.merge.listKeys"), merge.list_keys.len(), 20);
             for (index, key) in merge.list_keys.iter().enumerate() {
-                checker.accept(format_args!("{field}.merge.listKeys[{index}]"), names::label(key));
+                checker.record(format_args!("{field}.merge.listKeys[{index}]"), names::label(key));
             }
             check_text(
                 checker,
@@ -125,13 +125,9 @@ impl Rules for FileEdit {
             }
         }
     }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
-    }
 }
 
-/// A template's result can be checked only on the node.
+/// Checks a template only for its syntax, because its result is known only on the node.
 fn check_text(
     checker: &mut Checker,
     field: &str,
@@ -142,7 +138,7 @@ fn check_text(
     if template && has_markup(text) {
         checker.template(field, text);
     } else {
-        checker.accept(field, check(text).map_err(|error| error.to_string()));
+        checker.record(field, check(text).map_err(|error| error.to_string()));
     }
 }
 
@@ -156,16 +152,18 @@ fn check_text(
 pub struct Merge {
     /// `TOML`, `YAML`, `JSON`, `INI` or `Env`: the format of both the file and `content`.
     pub format: MergeFormat,
-    /// A document, as text. Tables merge key by key, any other value replaces the file's, and null removes a key.
+    /// The document to merge, as text. Tables are merged key by key, any other value replaces the file's value,
+    /// and null removes a key.
     pub content: String,
-    /// Fields such as `name`. A list of tables then merges by the first that all its items have, and a list of `--flag=value` by flag.
+    /// Fields that identify the items of a list, such as `name`. A list of tables is merged by the first of
+    /// these that all its items have. A list of `--flag=value` is merged by flag.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub list_keys: Vec<String>,
 }
 
 impl Merge {
-    /// `content` is its own, rendered.
+    /// Splits the merge into parts. `content` is `self.content` after rendering.
     pub fn parts(&self, content: &str) -> Result<Vec<edit::Part>, edit::Error> {
         edit::merge_parts_by(self.format, content, &self.list_keys)
     }
@@ -175,7 +173,9 @@ impl Merge {
     }
 }
 
-/// The lines that match become one `value`, which is appended if none does; or they are all removed. In an OpenSSH file a new line goes above the first section.
+/// A line to set or remove. With `Present`, the matching lines become one `value`. If no line matches, `value`
+/// is appended, or in an OpenSSH file put above the first section. With `Absent`, the matching lines are
+/// removed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -186,7 +186,7 @@ impl Merge {
     "message": "a Present line takes before or after, not both, and an Absent one neither",
 }]))]
 pub struct LineEdit {
-    /// A regular expression, sought anywhere in each line. A line that has the same words as `value` always matches.
+    /// A regular expression that may match anywhere in a line. A line with the words of `value` always matches.
     #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub pattern: Option<String>,
@@ -194,11 +194,11 @@ pub struct LineEdit {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub value: Option<String>,
-    /// A regular expression. A new line goes above the first line that matches, and there must be one.
+    /// A regular expression. A new line goes above the first line that matches. Some line must match.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub before: Option<String>,
-    /// A regular expression. A new line goes below the last line that matches, and there must be one.
+    /// A regular expression. A new line goes below the last line that matches. Some line must match.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub after: Option<String>,

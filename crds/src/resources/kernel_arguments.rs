@@ -1,11 +1,8 @@
-//! The kernel's command line.
-
 use hostconfig_template::has_markup;
 
 use super::{
     common::Disruption,
     declare::{Rules, resource},
-    sources::SourcedField,
 };
 use crate::{
     check::{Checker, names},
@@ -13,19 +10,21 @@ use crate::{
 };
 
 resource! {
-    /// Arguments on the kernel's command line. A change drains and reboots the node, and is tried for one boot first.
+    /// Arguments on the kernel's command line. A change drains and reboots the node, and is tried for one boot
+    /// before it becomes permanent.
     KernelArguments, triggers [], rules [{
         "rule": "!has(self.rebootIf)",
         "message": "kernel arguments take no rebootIf: the node reboots if /proc/cmdline differs",
     }] {
-        /// Identifies this set of arguments. Rendered as a template.
+        /// The name of this set of arguments. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
-        /// In this order, in place of any others with the same keys. Each is rendered as a template.
+        /// Arguments to add, in this order. They replace other arguments with the same keys. Each is rendered
+        /// as a template.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 100))]
         pub present: Vec<String>,
-        /// Each `key`, or `key=value`. Each is rendered as a template.
+        /// Arguments to remove, as `key` or `key=value`. Each is rendered as a template.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 100))]
         pub absent: Vec<String>,
@@ -48,7 +47,7 @@ impl Rules for KernelArguments {
             command_line::argument,
         );
         let plain = |all: &[String]| all.iter().filter(|it| !has_markup(it)).cloned().collect();
-        checker.accept(
+        checker.record(
             field,
             Changes { present: plain(&self.present), absent: plain(&self.absent) }.check(),
         );
@@ -61,9 +60,5 @@ impl Rules for KernelArguments {
 
     fn implied_disruption(&self) -> Option<Disruption> {
         Some(Disruption::Reboot)
-    }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
     }
 }

@@ -1,12 +1,7 @@
-//! Kernel modules.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    declare::{Rules, resource},
-    sources::SourcedField,
-};
+use super::declare::{Rules, resource};
 use crate::{
     check::{Checker, names},
     is_default,
@@ -21,10 +16,11 @@ resource! {
         /// The module's own name, not an alias. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
-        /// `Loaded` (default), or `Blocked`: unloaded, and kept from loading.
+        /// `Loaded` (default) or `Blocked`. A blocked module is unloaded, and can't be loaded again.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: ModuleState,
-        /// Parameters, as in `max_part=8 max_loop=16`. A module that nothing uses is reloaded to take them, if need be.
+        /// The module's parameters, such as `max_part=8 max_loop=16`. If necessary, a module that is not in use
+        /// is reloaded to apply them.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 4095))]
         pub options: Option<String>,
@@ -34,19 +30,12 @@ resource! {
 impl Rules for KernelModule {
     fn check(&self, field: &str, checker: &mut Checker) {
         checker.rendered(format_args!("{field}.name"), Some(&self.name), names::module_name);
-        checker.accept(
-            format_args!("{field}.options"),
-            self.options.as_deref().map_or(Ok(()), names::link_target),
-        );
+        checker.optional(format_args!("{field}.options"), &self.options, names::link_target);
         checker.require(
             self.options.is_none() || self.state == ModuleState::Loaded,
             field,
             "a Blocked module takes no options",
         );
-    }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
     }
 }
 

@@ -1,5 +1,3 @@
-//! Mounts.
-
 use hostconfig_template::has_markup;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::{
     common::PATH_PATTERN,
     declare::{Rules, resource},
-    sources::SourcedField,
 };
 use crate::{
     check::{Checker, names},
@@ -15,33 +12,34 @@ use crate::{
 };
 
 resource! {
-    /// A file system, mounted now and through /etc/fstab. A boot goes on without it.
+    /// A file system, mounted now and listed in /etc/fstab. The host still boots if the mount fails.
     Mount, triggers [], rules [{
         "rule": "(has(self.source) && has(self.type)) || (has(self.state) && self.state == 'Absent')",
         "message": "a Mounted mount needs source and type",
     }] {
-        /// The mount point, which is made if it is missing. Rendered as a template.
+        /// The mount point, which is created if it is missing. Rendered as a template.
         #[schemars(length(min = 2, max = 4095), regex(pattern = PATH_PATTERN))]
         pub path: String,
-        /// `Mounted` (default), or `Absent`: unmounted, never by force, and out of /etc/fstab.
+        /// `Mounted` (default), or `Absent` to unmount without force and remove the entry from /etc/fstab.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: MountState,
-        /// As in fstab: a device, `UUID=...`, `LABEL=...`, `host:/export`, a directory to bind, or `tmpfs`. Rendered as a template.
+        /// What to mount, as in fstab: a device, `UUID=...`, `LABEL=...`, `host:/export`, a directory to bind,
+        /// or `tmpfs`. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 4095))]
         pub source: Option<String>,
-        /// Such as `ext4`, `xfs`, `nfs`, `tmpfs`, or `none` for a bind mount. Rendered as a template.
+        /// The type, such as `ext4`, `xfs`, `nfs`, `tmpfs`, or `none` to bind. Rendered as a template.
         #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
         pub file_system: Option<String>,
-        /// Such as `noatime`. Each is rendered as a template.
+        /// Mount options, such as `noatime`. Each is rendered as a template.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 100))]
         pub options: Vec<String>,
-        /// Makes the file system, but only on a device with no signature or partition table of any kind.
+        /// If true, the file system is created, but only on a device with no signature or partition table.
         #[serde(default, skip_serializing_if = "is_default")]
         pub format: bool,
-        /// Allows hiding what the directory holds.
+        /// If true, the mount may hide files that are already in the directory.
         #[serde(default, skip_serializing_if = "is_default")]
         pub over_existing: bool,
     }
@@ -75,10 +73,6 @@ impl Rules for Mount {
             field,
             "format needs a source that a blank device has, such as /dev/disk/by-id/...",
         );
-    }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
     }
 }
 

@@ -1,12 +1,9 @@
-//! Packages.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     common::Presence,
     declare::{Rules, resource},
-    sources::SourcedField,
 };
 use crate::{
     check::{Checker, names},
@@ -28,20 +25,21 @@ resource! {
         /// `Present` (default) or `Absent`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
-        /// An exact version, or a prefix ending in `*`, in quotes. The epoch may be left out. Rendered as a template.
+        /// An exact version, or a prefix that ends in `*`, in quotes. The epoch is optional. Rendered as a
+        /// template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
         pub version: Option<String>,
-        /// Whether the package manager keeps the package from upgrades (apt hold, dnf versionlock).
+        /// Whether upgrades of the package are blocked, with apt hold or dnf versionlock.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub hold: Option<bool>,
-        /// A .deb or .rpm of this package, to install in place of a repository's. Its dependencies come from those.
+        /// A .deb or .rpm file to install the package from. Its dependencies come from the repositories.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub source: Option<PackageSource>,
     }
 }
 
-/// A package's file.
+/// A package file to download.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PackageSource {
@@ -76,9 +74,5 @@ impl Rules for Package {
             field,
             "an Absent package takes no version or hold",
         );
-    }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
     }
 }

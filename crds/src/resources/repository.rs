@@ -1,5 +1,3 @@
-//! Package repositories.
-
 use super::{
     common::Presence,
     declare::{Rules, resource},
@@ -20,31 +18,34 @@ resource! {
         "rule": "!(has(self.key) && has(self.keyFrom))",
         "message": "set key or keyFrom, not both",
     }] {
-        /// Names the file, NAME.sources or NAME.repo, and is dnf's id. Rendered as a template.
+        /// The NAME of the file NAME.sources or NAME.repo, and the id for dnf. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
         /// `Present` (default) or `Absent`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
-        /// An http, https or file URL. `$(ARCH)`, `$basearch` and the like are the package manager's to fill in. Rendered as a template.
+        /// An http, https or file URL. The package manager fills in its own variables, such as `$(ARCH)` and
+        /// `$basearch`. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 4095))]
         pub url: Option<String>,
-        /// For apt, such as `bookworm`. Left out, the repository is flat. Each is rendered as a template.
+        /// Suites for apt, such as `bookworm`. Without any, the repository is flat. Each is rendered as a
+        /// template.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 20))]
         pub suites: Vec<String>,
-        /// For apt, such as `main`. Each is rendered as a template.
+        /// Components for apt, such as `main`. Each is rendered as a template.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 20))]
         pub components: Vec<String>,
-        /// The armoured public key that signs it. With none, one that the host trusts already must.
+        /// The repository's signing key, in ASCII armour. Without a key, the host must trust the signer.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub key: Option<String>,
-        /// Takes the key, armoured or binary, from a ConfigMap or Secret.
+        /// The ConfigMap or Secret to take the signing key from, armoured or binary.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub key_from: Option<Source>,
-        /// apt's pin for the URL's host, where the highest wins; or dnf's priority, where the lowest does.
+        /// For apt, the pin priority of the URL's host, where the highest wins. For dnf, the repository's
+        /// priority, where the lowest wins.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(range(min = -32768, max = 32767))]
         pub priority: Option<i32>,
@@ -82,9 +83,11 @@ impl Rules for Repository {
         );
         if let Some(key) = &self.key {
             checker
-                .accept(format_args!("{field}.key"), openpgp::armoured(key.as_bytes()).map(drop));
+                .record(format_args!("{field}.key"), openpgp::armoured(key.as_bytes()).map(drop));
         }
-        self.key_from.iter().for_each(|it| it.check(&format!("{field}.keyFrom"), checker));
+        if let Some(it) = &self.key_from {
+            it.check(&format!("{field}.keyFrom"), checker);
+        }
         checker.require(
             self.priority.is_none_or(|it| it != 0 && i16::try_from(it).is_ok()),
             format_args!("{field}.priority"),
@@ -94,6 +97,6 @@ impl Rules for Repository {
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let form = |bytes: &[u8]| openpgp::armoured(bytes).map(drop);
-        self.key_from.iter().map(|it| it.holding("keyFrom", form)).collect()
+        self.key_from.iter().map(|it| it.as_bytes_field("keyFrom", form)).collect()
     }
 }

@@ -1,5 +1,3 @@
-//! Scripts.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,43 +13,49 @@ use crate::{
 };
 
 resource! {
-    /// A script. With none of `check`, `runOn` and `everyBoot` it runs once per node, and again when its text, `env`, `user` or `workingDir` changes.
+    /// A script. Without `check`, `runOn` and `everyBoot`, the script runs once on each node, and again when
+    /// its text, `env`, `user` or `workingDir` changes.
     Script, triggers ["runOn" => run_on], rules [{
         "rule": "has(self.run) != has(self.runFrom)",
         "message": "set exactly one of run and runFrom",
     }] {
-        /// Identifies the script, and its record of having run, within this config. Rendered as a template.
+        /// The name under which this config records the script's runs. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
         /// The script's text. Without a shebang it runs under `sh -e`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub run: Option<String>,
-        /// Takes the script's text from elsewhere.
+        /// The ConfigMap or Secret to take the script's text from.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub run_from: Option<Source>,
-        /// Renders this resource's commands as Jinja templates.
+        /// If true, this resource's commands are rendered as Jinja templates.
         #[serde(default, skip_serializing_if = "is_default")]
         pub template: bool,
-        /// A command that changes nothing. The script runs when it exits non-zero, and it must pass afterwards.
+        /// A command that must not change the host. The script runs if this command exits non-zero, and the
+        /// command must pass afterwards.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub check: Option<String>,
-        /// `true` also runs the script when its text, `env`, `user` or `workingDir` has changed, as by a new Secret, even if `check` passes. `false` does not. Left out, a changed Secret that the script has not run with makes it fail with `RerunUndecided`.
+        /// Whether the script runs again when its text, `env`, `user` or `workingDir` changes, even though
+        /// `check` passes. A new Secret value is such a change. If this field is left out and a Secret has
+        /// changed since the last run, the script fails with `RerunUndecided`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub rerun_on_change: Option<bool>,
-        /// Runs the script after any of these has changed.
+        /// Resources whose change makes the script run.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 1000))]
         pub run_on: Vec<Reference>,
-        /// Runs the script once per boot.
+        /// If true, the script runs once after each boot.
         #[serde(default, skip_serializing_if = "is_default")]
         pub every_boot: bool,
         /// A command that undoes the script, run under `removalPolicy: Revert`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub revert: Option<String>,
-        /// Counts the script as done once it has started. At most one instance runs, and its exit is reported.
+        /// If true, the script counts as done once it has started. At most one instance runs at a time, and its
+        /// exit is reported.
         #[serde(default, skip_serializing_if = "is_default")]
         pub background: bool,
-        /// Ends the script and all its children after this long. Default `10m`; none for a background script.
+        /// How long the script may run before it is ended, with all its children. Default `10m`, or no limit
+        /// for a background script.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub timeout: Option<Duration>,
         /// Environment variables for `run`, `check` and `revert`.
@@ -84,22 +88,19 @@ impl Rules for Script {
             from.check(&format!("{field}.runFrom"), checker);
         }
         checker.positive(format_args!("{field}.timeout"), self.timeout);
-        checker.accept(
-            format_args!("{field}.user"),
-            self.user.as_deref().map_or(Ok(()), names::account),
-        );
+        checker.optional(format_args!("{field}.user"), &self.user, names::account);
         if let Some(directory) = &self.working_dir {
             checker.require(
                 directory.starts_with('/'),
                 format_args!("{field}.workingDir"),
                 "must be an absolute path",
             );
-            checker.accept(format_args!("{field}.workingDir"), names::single_line(directory));
+            checker.record(format_args!("{field}.workingDir"), names::single_line(directory));
         }
         checker.keyed(&format!("{field}.env"), "name", self.env.iter().map(|var| &var.name), 100);
         for (index, var) in self.env.iter().enumerate() {
             let field = format!("{field}.env[{index}]");
-            checker.accept(format_args!("{field}.name"), names::identifier(&var.name));
+            checker.record(format_args!("{field}.name"), names::identifier(&var.name));
             checker.require(
                 var.value.is_some() != var.value_from.is_some(),
                 &field,
@@ -109,7 +110,7 @@ impl Rules for Script {
                 from.check(&format!("{field}.valueFrom"), checker);
             }
             if let Some(value) = &var.value {
-                checker.accept(format_args!("{field}.value"), names::no_nul(value));
+                checker.record(format_args!("{field}.value"), names::no_nul(value));
                 checker.template(format_args!("{field}.value"), value);
             }
         }
@@ -118,9 +119,9 @@ impl Rules for Script {
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let command = TextRules { form: names::command, template: self.template };
         let value = TextRules { form: names::no_nul, template: false };
-        let run = self.run_from.iter().map(|from| from.at("runFrom".into(), command));
+        let run = self.run_from.iter().map(|from| from.as_text_field("runFrom".into(), command));
         let env = self.env.iter().enumerate().filter_map(|(index, var)| {
-            Some(var.value_from.as_ref()?.at(format!("env[{index}].valueFrom"), value))
+            Some(var.value_from.as_ref()?.as_text_field(format!("env[{index}].valueFrom"), value))
         });
         run.chain(env).collect()
     }
@@ -133,9 +134,9 @@ impl Rules for Script {
 impl Script {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
-    /// Leaves `rerunOnChange: false` out of a revision unless it can make a difference, which takes
-    /// a Secret that the script may come not to have run with.
-    pub(crate) fn drop_idle_rerun(&mut self, has_secret_var: bool) {
+    /// Unsets `rerunOnChange: false` where it has no effect, so that it renames no revision. The setting
+    /// matters only for a script that may use a Secret, and that has `check`, `runOn` or `everyBoot`.
+    pub(crate) fn drop_ineffective_rerun(&mut self, has_secret_var: bool) {
         let is_template = |text: &String| has_secret_var && hostconfig_template::has_markup(text);
         let mut sources = self.env.iter().flat_map(|var| &var.value_from).chain(&self.run_from);
         let may_be_fed = sources.any(|from| from.secret_key_ref.is_some())
@@ -155,13 +156,13 @@ impl Script {
     {"rule": "has(self.value) != has(self.valueFrom)", "message": "set exactly one of value and valueFrom"},
 ]))]
 pub struct EnvVar {
-    /// Letters, digits and `_`, not starting with a digit.
+    /// The name of the variable: letters, digits and `_`, not starting with a digit.
     #[schemars(length(max = 255), regex(pattern = "^[A-Za-z_][A-Za-z0-9_]*$"))]
     pub name: String,
     /// The value. Rendered as a template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// Takes the value from elsewhere.
+    /// The ConfigMap or Secret to take the value from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value_from: Option<Source>,
 }

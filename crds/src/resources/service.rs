@@ -1,12 +1,7 @@
-//! systemd units.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    declare::{Rules, resource},
-    sources::SourcedField,
-};
+use super::declare::{Rules, resource};
 use crate::{
     check::{Checker, names},
     is_default,
@@ -25,7 +20,8 @@ resource! {
         /// The unit's name; `.service` may be left out. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
-        /// `Running` or `Stopped`. Left out, triggers restart the unit only if it is active, and a missing unit is skipped.
+        /// `Running` or `Stopped`. If this is left out, triggers restart the unit only if it is active, and a
+        /// missing unit is skipped.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub state: Option<ServiceState>,
         /// Whether the unit starts at boot.
@@ -41,28 +37,28 @@ resource! {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
         pub drop_ins: Vec<DropIn>,
-        /// Renders `unit`, the drop-ins and `rebootIf` as Jinja templates.
+        /// If true, `unit`, the drop-ins and `rebootIf` are rendered as Jinja templates.
         #[serde(default, skip_serializing_if = "is_default")]
         pub template: bool,
-        /// Restarts the unit, once, after any of these has changed.
+        /// Resources whose change restarts the unit. Several changes cause one restart.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 1000))]
         pub restart_on: Vec<Reference>,
-        /// Reloads the unit after any of these has changed. A unit that can't reload is restarted.
+        /// Resources whose change reloads the unit. A unit that can't reload is restarted.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 1000))]
         pub reload_on: Vec<Reference>,
     }
 }
 
-/// A file that adds to a unit's.
+/// A drop-in file, which adds settings to a unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DropIn {
     /// The file's name, such as `10-limits`; `.conf` may be left out.
     #[schemars(length(min = 1, max = 200))]
     pub name: String,
-    /// Its text.
+    /// The text of the file.
     pub content: String,
 }
 
@@ -77,7 +73,7 @@ impl Service {
         if self.template && hostconfig_template::has_markup(text) {
             checker.template(field, text);
         } else {
-            checker.accept(field, names::unit_text(text));
+            checker.record(field, names::unit_text(text));
         }
     }
 }
@@ -97,7 +93,7 @@ impl Rules for Service {
         let files = Vec::from_iter(self.drop_ins.iter().map(DropIn::file_name));
         checker.keyed(&format!("{field}.dropIns"), "name", files.iter(), 100);
         for (index, DropIn { name, content }) in self.drop_ins.iter().enumerate() {
-            checker.accept(format_args!("{field}.dropIns[{index}].name"), names::file_name(name));
+            checker.record(format_args!("{field}.dropIns[{index}].name"), names::file_name(name));
             self.check_text(format!("{field}.dropIns[{index}].content"), content, checker);
         }
         let wanted = self.state == Some(ServiceState::Running) || self.enabled == Some(true);
@@ -106,10 +102,6 @@ impl Rules for Service {
             field,
             "a masked unit can't be Running or enabled",
         );
-    }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
     }
 }
 

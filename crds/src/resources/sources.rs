@@ -1,11 +1,9 @@
-//! Where content comes from.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Checker, Form, exactly_one, names};
+use crate::check::{Checker, ValueCheck, exactly_one, names};
 
-/// A key of a ConfigMap or Secret in the operator's namespace. Exactly one field.
+/// A key of a ConfigMap or Secret in the operator's namespace. Set exactly one field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
@@ -13,7 +11,7 @@ pub struct Source {
     /// A key in a ConfigMap's `data` or `binaryData`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_map_key_ref: Option<KeyRef>,
-    /// A key in a Secret. Its value is sealed to the nodes that need it.
+    /// A key in a Secret. The value is encrypted for the nodes that need it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<KeyRef>,
 }
@@ -28,52 +26,42 @@ impl Source {
         );
     }
 
-    /// As the value of `field`, which takes text.
-    pub(super) fn at(&self, field: String, rules: TextRules) -> SourcedField<'_> {
-        SourcedField {
-            field,
-            config_map: self.config_map_key_ref.as_ref(),
-            secret: self.secret_key_ref.as_ref(),
-            text: Some(rules),
-            bytes: None,
-            is_whole: false,
-        }
+    /// Describes this source as the value of `field`, which takes text.
+    pub(super) fn as_text_field(&self, field: String, rules: TextRules) -> SourcedField<'_> {
+        SourcedField { text: Some(rules), ..self.as_field(field) }
     }
 
-    /// As the value of `field`, which takes bytes of a certain form.
-    pub(super) fn holding(&self, field: &str, form: BytesForm) -> SourcedField<'_> {
+    /// Describes this source as the value of `field`, whose bytes must pass the check `form`.
+    pub(super) fn as_bytes_field(&self, field: &str, form: BytesCheck) -> SourcedField<'_> {
+        SourcedField { bytes: Some(form), ..self.as_field(field.to_owned()) }
+    }
+
+    fn as_field(&self, field: String) -> SourcedField<'_> {
         let (config_map, secret) = (self.config_map_key_ref.as_ref(), self.secret_key_ref.as_ref());
-        SourcedField {
-            field: field.to_owned(),
-            config_map,
-            secret,
-            is_whole: false,
-            text: None,
-            bytes: Some(form),
-        }
+        SourcedField { field, config_map, secret, is_whole: false, text: None, bytes: None }
     }
 }
 
-/// One key of one object.
+/// A key of a ConfigMap or Secret.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KeyRef {
     /// The object's name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-    /// The key in it.
+    /// The key in the object.
     #[schemars(length(min = 1, max = 253))]
     pub key: String,
 }
 
 impl KeyRef {
-    /// Its key among a revision's ConfigMap values, or its secrets.
+    /// Returns the key under which a revision stores the value.
     pub fn source_key(&self) -> String {
         format!("{}/{}", self.name, self.key)
     }
 }
 
-/// A whole ConfigMap or Secret. Its key is empty.
+/// A whole ConfigMap or Secret, held as a reference with an empty key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "ObjectName", into = "ObjectName")]
 #[schemars(with = "ObjectName")]
@@ -116,10 +104,10 @@ pub struct ContentSource {
     /// A key in the `data` or `binaryData` of a ConfigMap in the operator's namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_map_key_ref: Option<KeyRef>,
-    /// A key in a Secret in the operator's namespace. Its value is sealed to the nodes that need it.
+    /// A key in a Secret in the operator's namespace. The value is encrypted for the nodes that need it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<KeyRef>,
-    /// An http or https URL, which each node fetches while its file is not right. Rendered as a template.
+    /// An http or https URL. A node downloads it only if its file differs. Rendered as a template.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub url: Option<String>,
@@ -131,20 +119,20 @@ pub struct ContentSource {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub archive_member: Option<String>,
-    /// For a `Directory`: a ConfigMap in the operator's namespace, with a file for each key.
+    /// For a `Directory`, a ConfigMap in the operator's namespace. Each key becomes a file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_map_ref: Option<ObjectRef>,
-    /// For a `Directory`: a Secret in the operator's namespace, with a file of mode 0600 for each key.
+    /// For a `Directory`, a Secret in the operator's namespace. Each key becomes a file with mode 0600.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<ObjectRef>,
-    /// For a `Directory`: how many leading parts to drop from each name in the archive at the URL.
+    /// For a `Directory`, how many leading components to remove from each path in the archive.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 100))]
     pub strip_components: Option<u32>,
 }
 
 impl ContentSource {
-    /// Nothing for a URL.
+    /// Returns the ConfigMap or Secret, or `None` if the content comes from a URL.
     pub fn in_cluster(&self) -> Option<Source> {
         let source = Source {
             config_map_key_ref: self.config_map().cloned(),
@@ -193,22 +181,22 @@ impl ContentSource {
 
 /// A field of a resource that takes its value from a ConfigMap or Secret.
 pub struct SourcedField<'a> {
-    /// Within the resource, such as `env[0].valueFrom`.
+    /// The field's path within the resource, such as `env[0].valueFrom`.
     pub field: String,
     pub config_map: Option<&'a KeyRef>,
     pub secret: Option<&'a KeyRef>,
     pub is_whole: bool,
-    /// `None` where any bytes will do.
+    /// The rules for a value that must be text, or `None` if the value need not be text.
     pub text: Option<TextRules>,
-    pub bytes: Option<BytesForm>,
+    pub bytes: Option<BytesCheck>,
 }
 
-/// Its message never quotes the value.
-pub type BytesForm = fn(&[u8]) -> Result<(), String>;
+/// A check of a value's bytes. The error never quotes the value, which may be secret.
+pub type BytesCheck = fn(&[u8]) -> Result<(), String>;
 
-/// What a sourced value must be, besides UTF-8.
+/// The rules for a value from a ConfigMap or Secret that must be UTF-8 text.
 #[derive(Clone, Copy)]
 pub struct TextRules {
-    pub form: Form,
+    pub form: ValueCheck,
     pub template: bool,
 }

@@ -1,9 +1,6 @@
-//! Swap.
-
 use super::{
     common::Presence,
     declare::{Rules, resource},
-    sources::SourcedField,
 };
 use crate::{
     check::{Checker, names},
@@ -11,7 +8,7 @@ use crate::{
 };
 
 resource! {
-    /// A swap file or device, on or off now and at every boot.
+    /// A swap file or device, which is turned on or off now and at every boot.
     Swap, triggers [], rules [{
         "rule": "self.path != '*' || (has(self.state) && self.state == 'Absent')",
         "message": "path * needs state: Absent",
@@ -19,13 +16,14 @@ resource! {
         "rule": "!has(self.size) || !(has(self.state) && self.state == 'Absent')",
         "message": "Absent swap takes no size",
     }] {
-        /// A file, a device that has a swap signature, or with `Absent` a `*` for all that no config asks for. Rendered as a template.
+        /// A file, or a device that has a swap signature. With `Absent`, `*` means all swap that no config
+        /// declares. Rendered as a template.
         #[schemars(length(min = 1, max = 4095))]
         pub path: String,
         /// `Present` (default) or `Absent`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
-        /// Of a file, such as `2Gi`. Without it, the file must exist. Rendered as a template.
+        /// The size of a swap file, such as `2Gi`. Without a size, the file must exist. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
         pub size: Option<String>,
@@ -41,9 +39,5 @@ impl Rules for Swap {
         let is_absent = self.state == Presence::Absent;
         checker.require(self.path != "*" || is_absent, field, "path * needs state: Absent");
         checker.require(self.size.is_none() || !is_absent, field, "Absent swap takes no size");
-    }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
     }
 }

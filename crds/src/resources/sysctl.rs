@@ -1,15 +1,10 @@
-//! Kernel parameters.
-
-use super::{
-    declare::{Rules, resource},
-    sources::SourcedField,
-};
+use super::declare::{Rules, resource};
 use crate::check::{Checker, names};
 
 resource! {
     /// A kernel parameter, set now and at every boot.
     Sysctl, triggers [], rules [] {
-        /// Such as `net.ipv4.ip_forward`. Rendered as a template.
+        /// The name of the parameter, such as `net.ipv4.ip_forward`. Rendered as a template.
         #[schemars(length(min = 1, max = 255))]
         pub name: String,
         /// The value, in quotes. Spacing between several values doesn't matter. Rendered as a template.
@@ -22,9 +17,5 @@ impl Rules for Sysctl {
     fn check(&self, field: &str, checker: &mut Checker) {
         checker.rendered(format_args!("{field}.name"), Some(&self.name), names::sysctl_name);
         checker.rendered(format_args!("{field}.value"), Some(&self.value), names::one_line);
-    }
-
-    fn sources(&self) -> Vec<SourcedField<'_>> {
-        Vec::new()
     }
 }

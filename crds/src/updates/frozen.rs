@@ -1,5 +1,3 @@
-//! What a revision holds of `spec.updates`.
-
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
@@ -7,12 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::spec::{RebootPolicy, UpdateDisruption, Updates};
 use crate::is_default;
 
-/// Versions by package.
+/// A version for each package name.
 pub type PackageSet = BTreeMap<String, String>;
-/// By OS release and architecture, such as `debian 12 amd64`.
+/// A package set for each OS release and architecture, such as `debian 12 amd64`.
 pub type PackageSets = BTreeMap<String, PackageSet>;
 
-/// The scope and the schedule only decide what gets into a set, so changing them rolls nothing.
+/// The part of `spec.updates` in a revision. Scope and schedule are left out, so changing them starts no
+/// rollout.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Frozen {

@@ -12,6 +12,6 @@ pub use self::{
     spec::{RebootPolicy, Scope, UpdateDisruption, Updates},
 };
 
-/// On a HostConfig: its UID, then any text. A new value asks for a round. A config that is restored
-/// from a backup has another UID, and so is not patched by surprise.
+/// The annotation on a HostConfig that asks for a round of patching whenever its value changes. The value
+/// starts with the config's UID, so that restoring a config from a backup starts no round.
 pub const REQUEST_ANNOTATION: &str = "hostconfig.dev/patch";

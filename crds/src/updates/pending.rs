@@ -1,4 +1,4 @@
-//! Asking a node what updates it lacks, and its answer.
+//! The request to scan a node for updates, and the node's report.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -9,13 +9,13 @@ use strum::{EnumString, IntoStaticStr};
 use super::spec::{Scope, Updates};
 use crate::is_default;
 
-/// An order to refresh the package index once, and from then on to report what is pending.
+/// A request to refresh the package index once, and from then on to report the pending updates.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scan {
     /// The HostConfig's name.
     pub config: String,
-    /// Changes with each round, and with the fields below. The agent echoes it.
+    /// An id that changes with each round, and with the other fields. The agent repeats it in its report.
     pub id: String,
     /// The config's `updates.scope`.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -37,30 +37,31 @@ impl Scan {
     }
 }
 
-/// What a node lacks now, by the index of its last scan.
+/// The updates that are pending on a node, according to the package index of its last scan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UpdateReport {
     /// The HostConfig's name.
     pub config: String,
-    /// The id of the scan that this answers.
+    /// The id of the scan that this report is about.
     pub id: String,
     /// The OS release and architecture, such as `debian 12 amd64`.
     pub platform: String,
-    /// A line for each package: its name, its version or `-`, the new version, and why it is passed over, if it is.
+    /// A line for each package, with its name, its installed version or `-`, the new version, and any reason
+    /// why patching skips it.
     #[serde(skip_serializing_if = "Vec::is_empty", with = "lines")]
     #[schemars(with = "String")]
     pub packages: Vec<Update>,
     /// Why the host needs a reboot, if it does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reboot: Option<String>,
-    /// Why the list may be short, as where a repository can't be reached.
+    /// Why the list may be incomplete, for example because a repository can't be reached.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
 }
 
 impl UpdateReport {
-    /// Those that a round would take.
+    /// Returns the updates that a round of patching would install.
     pub fn pending(&self) -> impl Iterator<Item = &Update> {
         self.packages.iter().filter(|update| update.passed_over.is_none())
     }
@@ -70,7 +71,7 @@ impl UpdateReport {
 #[serde(rename_all = "camelCase")]
 pub struct Update {
     pub name: String,
-    /// Nothing for a new package, which another update needs.
+    /// The installed version, or `None` for a new package that another update needs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installed: Option<String>,
     pub available: String,
@@ -86,11 +87,11 @@ pub enum PassedOver {
     Held,
     Pinned,
     Kubernetes,
-    /// It would remove a package or upgrade one that is passed over, or can't be installed at all.
+    /// The update would remove a package or upgrade a skipped one, or can't be installed at all.
     Blocked,
 }
 
-/// One text, for the reason that [`crate::json_lines`] gives, and half as long as JSON.
+/// Stores the updates as one string, to keep writes fast, like [`crate::json_lines`] but at half the size.
 mod lines {
     use serde::{Deserialize, Deserializer, Serializer};
 
@@ -113,7 +114,7 @@ mod lines {
                 name: words.next()?.to_owned(),
                 installed: Some(words.next()?).filter(|it| *it != NOT_INSTALLED).map(Into::into),
                 available: words.next()?.to_owned(),
-                // A later release may have more reasons.
+                // An unknown reason must still keep the update from being installed.
                 passed_over: words.next().map(|why| why.parse().unwrap_or(PassedOver::Blocked)),
             })
         };

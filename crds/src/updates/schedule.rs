@@ -1,4 +1,4 @@
-//! When a round is due.
+//! The cron schedule of rounds of patching.
 
 use croner::{
     Cron,
@@ -25,8 +25,8 @@ impl Schedule {
         if comes { Ok(schedule) } else { Err(refuse("no date has that day")) }
     }
 
-    /// Each time on the zone's wall clock comes once: one that is repeated in autumn comes the first
-    /// time round, and one that is skipped in spring comes as much later.
+    /// Returns the next scheduled time. A time that daylight saving repeats is used only the first time. A time
+    /// that daylight saving skips is moved later by the length of the gap.
     pub fn next_after(&self, time: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         let next = |wall: &DateTime| self.0.find_next_occurrence(wall, false).ok();
         let walls = std::iter::successors(

@@ -1,37 +1,39 @@
-//! `spec.updates`. Doc comments here are the `kubectl explain` manual.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::is_default;
 
-/// Which package updates the nodes take, and when.
+/// Which package updates the nodes install, and when.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Updates {
-    /// `Security` (default) takes security updates and what they need. `All` takes every update.
+    /// `Security` (default) installs security updates and their dependencies. `All` installs every update.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scope: Scope,
-    /// Packages to pass over, by name. `*` and `?` are wildcards.
+    /// The names of packages to skip. `*` and `?` are wildcards.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub exclude: Vec<String>,
-    /// Packages to take though they are held, pinned, or part of Kubernetes or the runtime. `exclude` wins over it.
+    /// Packages to update even if they are held, pinned, or part of Kubernetes or the container runtime.
+    /// `exclude` takes precedence.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub include: Vec<String>,
-    /// When a round starts, as five cron fields such as `"0 2 * * SAT"`. Default: only on `kubectl hostconfig patch`.
+    /// When a round of patching starts, as five cron fields such as `"0 2 * * SAT"`. By default, only
+    /// `kubectl hostconfig patch` starts a round.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     pub schedule: Option<String>,
-    /// The IANA zone of `schedule`, such as `Europe/Berlin`. Default `UTC`.
+    /// The IANA time zone of `schedule`, such as `Europe/Berlin`. Default `UTC`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,
-    /// `Drain` (default) a node before its packages are upgraded, or `None`. A reboot always takes a drain.
+    /// `Drain` (default) drains a node before its packages are upgraded, and `None` doesn't. A node is always
+    /// drained before a reboot.
     #[serde(default, skip_serializing_if = "is_default")]
     pub disruption: UpdateDisruption,
-    /// `IfNeeded` (default) reboots a node whenever its host asks for that, whoever made the update. `Never` only reports it.
+    /// `IfNeeded` (default) reboots a node whenever the host needs a reboot, even after an update by another
+    /// tool. `Never` only reports the need.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reboot: RebootPolicy,
 }

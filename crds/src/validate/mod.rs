@@ -1,5 +1,5 @@
-//! Everything that makes a config invalid. It repeats the schema's rules, for input that never meets
-//! an API server, and adds what a schema can't see: references, cycles, templates and size.
+//! Validates a config. The checks repeat the schema's rules, for files that never meet an API server. They also
+//! cover what a schema can't check: references, cycles, templates and size.
 
 mod pacing;
 mod resources;
@@ -28,7 +28,7 @@ use crate::{
     seal::CONTROLLER_SECRET,
 };
 
-/// Checks a spec on its own.
+/// Checks a spec without its ConfigMaps and Secrets.
 pub fn spec(spec: &HostConfigSpec) -> Vec<Issue> {
     let revision = Revision::of(spec);
     let mut checker = Checker::default();
@@ -38,7 +38,7 @@ pub fn spec(spec: &HostConfigSpec) -> Vec<Issue> {
     checker.issues
 }
 
-/// Checks what shows only once ConfigMaps and Secrets are in: their text, and the total size.
+/// Checks the text of a revision's ConfigMaps and Secrets, and the total size.
 pub fn resolved(resolved: &Resolved) -> Vec<Issue> {
     let mut checker = Checker::default();
     checker.vars(&resolved.revision.vars);
@@ -47,12 +47,12 @@ pub fn resolved(resolved: &Resolved) -> Vec<Issue> {
     checker.issues
 }
 
-/// Every field that is rendered, in the order of the spec.
+/// Returns every field that holds a template or an expression.
 pub fn templates(resolved: &Resolved) -> Vec<TemplateField> {
     let mut checker = Checker::default();
     checker.revision(&resolved.revision);
     checker.sourced_text(resolved);
-    checker.seen
+    checker.template_fields
 }
 
 impl Checker {
@@ -67,8 +67,8 @@ impl Checker {
             100,
         );
         for (index, check) in revision.health_checks.iter().enumerate() {
-            self.accept(format_args!("spec.healthChecks[{index}].name"), names::label(&check.name));
-            self.accept(format_args!("spec.healthChecks[{index}].run"), command(&check.run));
+            self.record(format_args!("spec.healthChecks[{index}].name"), names::label(&check.name));
+            self.record(format_args!("spec.healthChecks[{index}].run"), command(&check.run));
             self.positive(format_args!("spec.healthChecks[{index}].timeout"), check.timeout);
         }
         self.assertions(&revision.assertions);
@@ -85,8 +85,8 @@ impl Checker {
         self.keyed("spec.assertions", "name", assertions.iter().map(|it| &it.name), 1000);
         for (index, assertion) in assertions.iter().enumerate() {
             let field = format!("spec.assertions[{index}]");
-            self.accept(format_args!("{field}.name"), names::label(&assertion.name));
-            self.accept(format_args!("{field}.run"), command(&assertion.run));
+            self.record(format_args!("{field}.name"), names::label(&assertion.name));
+            self.record(format_args!("{field}.run"), command(&assertion.run));
             self.condition(format_args!("{field}.when"), assertion.when.as_deref());
             self.require(
                 assertion.description.as_ref().is_none_or(|it| it.chars().count() <= 1000),

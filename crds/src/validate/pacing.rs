@@ -1,4 +1,4 @@
-//! The rules for when changes go out: a rollout's soak, zones and gates, and `updates`.
+//! Checks the fields that decide when changes go out: a rollout's soak, zones and gates, and `updates`.
 
 use crate::{
     check::{Checker, names},
@@ -14,10 +14,7 @@ impl Checker {
             "spec.rollout.canarySoak",
             "needs canaries; select them with spec.rollout.canary",
         );
-        self.accept(
-            "spec.rollout.topologyKey",
-            rollout.topology_key.as_deref().map_or(Ok(()), names::label_key),
-        );
+        self.optional("spec.rollout.topologyKey", &rollout.topology_key, names::label_key);
         self.keyed("spec.rollout.gates", "name", rollout.gates.iter().map(|gate| &gate.name), 20);
         for (index, gate) in rollout.gates.iter().enumerate() {
             self.gate(&format!("spec.rollout.gates[{index}]"), gate);
@@ -25,7 +22,7 @@ impl Checker {
     }
 
     fn gate(&mut self, field: &str, gate: &Gate) {
-        self.accept(format_args!("{field}.name"), names::label(&gate.name));
+        self.record(format_args!("{field}.name"), names::label(&gate.name));
         let (group, version) = gate.group_and_version();
         let is_valid = (version == gate.api_version || names::object_name(group).is_ok())
             && names::object_name(version).is_ok();
@@ -34,27 +31,21 @@ impl Checker {
             format_args!("{field}.apiVersion"),
             "must be such as v1 or ceph.rook.io/v1",
         );
-        self.accept(format_args!("{field}.kind"), names::identifier(&gate.kind));
+        self.record(format_args!("{field}.kind"), names::identifier(&gate.kind));
         self.require(
             !(group.is_empty() && gate.kind.eq_ignore_ascii_case("Secret")),
             format_args!("{field}.kind"),
             "is Secret, whose values a gate would give away; use another object",
         );
-        self.accept(
-            format_args!("{field}.namespace"),
-            gate.namespace.as_deref().map_or(Ok(()), names::object_name),
-        );
-        self.accept(
-            format_args!("{field}.objectName"),
-            gate.object_name.as_deref().map_or(Ok(()), names::object_name),
-        );
+        self.optional(format_args!("{field}.namespace"), &gate.namespace, names::object_name);
+        self.optional(format_args!("{field}.objectName"), &gate.object_name, names::object_name);
         self.selector(&format!("{field}.selector"), gate.selector.as_ref());
         self.require(
             gate.object_name.is_none() || gate.selector.is_none(),
             field,
             "set at most one of objectName and selector",
         );
-        self.accept(format_args!("{field}.expr"), Expression::compile(&gate.expr).map(drop));
+        self.record(format_args!("{field}.expr"), Expression::compile(&gate.expr).map(drop));
     }
 
     pub(super) fn updates(&mut self, updates: &Updates) {
@@ -72,7 +63,7 @@ impl Checker {
                 "spec.updates.schedule",
                 "is longer than 255 bytes",
             );
-            self.accept("spec.updates.schedule", Schedule::parse(schedule).map(drop));
+            self.record("spec.updates.schedule", Schedule::parse(schedule).map(drop));
         }
         self.require(
             time_zone(updates.time_zone.as_deref()).is_some(),

@@ -1,4 +1,4 @@
-//! Runs each kind's own rules, and those that all kinds share.
+//! Runs each kind's own checks, and the checks that all kinds share.
 
 use crate::{
     check::Checker,
@@ -36,7 +36,7 @@ impl Checker {
         }
     }
 
-    /// Text that comes from ConfigMaps and Secrets. A message never quotes a Secret.
+    /// Checks the values that come from ConfigMaps and Secrets. An error never quotes a Secret.
     pub(super) fn sourced_text(&mut self, resolved: &Resolved) {
         for (field, source) in resolved.revision.sourced_fields() {
             let blob = match (source.config_map, source.secret) {
@@ -44,12 +44,12 @@ impl Checker {
                 (_, key) => key.and_then(|key| resolved.secrets.get(&key.source_key())),
             };
             if let Some((form, blob)) = source.bytes.zip(blob) {
-                self.accept(&field, form(blob.bytes()));
+                self.record(&field, form(blob.bytes()));
             }
             let Some(rules) = source.text else { continue };
             match blob.map(|blob| str::from_utf8(blob.bytes())) {
                 Some(Ok(text)) => {
-                    self.accept(&field, (rules.form)(text));
+                    self.record(&field, (rules.form)(text));
                     if rules.template {
                         self.sourced_template(field, text, source.secret.is_none());
                     }

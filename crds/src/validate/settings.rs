@@ -1,4 +1,4 @@
-//! The parts of a spec that stay outside the revision.
+//! Checks the parts of a spec that are not in the revision.
 
 use crate::{
     check::{Checker, names},
@@ -17,7 +17,7 @@ impl Checker {
             100,
         );
         for (index, dependency) in spec.depends_on.iter().enumerate() {
-            self.accept(
+            self.record(
                 format_args!("spec.dependsOn[{index}].name"),
                 names::object_name(&dependency.name),
             );
@@ -30,7 +30,9 @@ impl Checker {
         self.selector("spec.rollout.canary", spec.rollout.canary.as_ref());
         self.positive("spec.rollout.confirmWithin", spec.rollout.confirm_within);
         self.pacing(&spec.rollout);
-        spec.updates.iter().for_each(|updates| self.updates(updates));
+        if let Some(updates) = &spec.updates {
+            self.updates(updates);
+        }
         self.require(
             spec.revision_history_limit.is_none_or(|it| it <= HostConfigSpec::MAX_HISTORY_LIMIT),
             "spec.revisionHistoryLimit",
@@ -52,7 +54,7 @@ impl Checker {
             );
         }
         if let Some(key) = &spec.ready_label {
-            self.accept("spec.readyLabel", names::label_key(key));
+            self.record("spec.readyLabel", names::label_key(key));
             let domain = key.split_once('/').map_or("", |(domain, _)| domain);
             let reserved = ["kubernetes.io", "k8s.io"]
                 .iter()
@@ -82,7 +84,7 @@ impl Checker {
             "is empty: give it a label with a value, or an expression",
         );
         for (key, value) in &selector.match_labels {
-            self.accept(
+            self.record(
                 format_args!("{field}.matchLabels"),
                 names::label_key(key).and(names::label_value(value)),
             );
@@ -94,8 +96,8 @@ impl Checker {
         );
         for (index, requirement) in selector.match_expressions.iter().enumerate() {
             let field = format!("{field}.matchExpressions[{index}]");
-            self.accept(format_args!("{field}.key"), names::label_key(&requirement.key));
-            self.accept(
+            self.record(format_args!("{field}.key"), names::label_key(&requirement.key));
+            self.record(
                 format_args!("{field}.values"),
                 requirement.values.iter().try_for_each(|v| names::label_value(v)),
             );

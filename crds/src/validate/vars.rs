@@ -1,5 +1,3 @@
-//! The rules of vars.
-
 use crate::{
     check::{Checker, exactly_one, names},
     host_config::Var,
@@ -10,7 +8,7 @@ impl Checker {
         self.keyed("spec.vars", "name", vars.iter().map(|var| &var.name), 200);
         for (index, var) in vars.iter().enumerate() {
             let field = format!("spec.vars[{index}]");
-            self.accept(format_args!("{field}.name"), names::identifier(&var.name));
+            self.record(format_args!("{field}.name"), names::identifier(&var.name));
             let ways = [var.value.is_some(), var.value_from.is_some(), !var.cases.is_empty()];
             self.require(
                 exactly_one(&ways),
@@ -43,7 +41,7 @@ impl Checker {
                 let message = "set exactly one of configMapKeyRef, secretKeyRef, nodeLabel, nodeAnnotation and nodeAddress";
                 self.require(exactly_one(&sources), format_args!("{field}.valueFrom"), message);
                 let keys = from.node_label.iter().chain(&from.node_annotation);
-                self.accept(
+                self.record(
                     format_args!("{field}.valueFrom"),
                     keys.into_iter().try_for_each(|key| names::label_key(key)),
                 );

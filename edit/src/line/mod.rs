@@ -1,4 +1,4 @@
-//! Single lines. Every other byte of the file stays as it is.
+//! Edits single lines. Every other byte of the file is kept.
 
 mod pattern;
 mod undo;
@@ -8,18 +8,19 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::undo::LineUndo;
-use self::undo::Place;
+use self::undo::SavedLine;
 use super::{
     bytes::{Lines, bare, insert, line_end, split},
     error::Error,
     ssh::Ssh,
-    words::{bounds_section, canonical, is_comment},
+    words::{canonical, is_comment, is_section_boundary},
 };
 
-/// Each changed line is kept for a Revert, in records that are held in memory.
+/// Limits memory, because every changed line is recorded for Revert.
 const MAX_MATCHES: usize = 50_000;
 
-/// The lines that match `pattern` or say the same as `value` become one `value`, or go.
+/// Selects the lines that match `pattern` or have the same words as `value`. If `present` is true they become
+/// one `value`, and if not they are removed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Line {
     pub pattern: Option<String>,
@@ -29,12 +30,12 @@ pub struct Line {
     pub anchor: Option<Anchor>,
 }
 
-/// Where a new line goes, by a pattern.
+/// The position of a new line, given by a pattern.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Anchor {
-    /// The first line that matches.
+    /// Above the first line that matches.
     Before(String),
-    /// The last.
+    /// Below the last line that matches.
     After(String),
 }
 
@@ -59,7 +60,7 @@ impl Line {
         let regex = self.pattern.as_deref().map(Self::regex).transpose()?;
         let value = self.value.as_ref().map(|value| canonical(value.as_bytes()));
         Ok(move |line: &[u8]| {
-            value.as_ref().is_some_and(|value| is_like(value, line))
+            value.as_ref().is_some_and(|value| has_same_words(value, line))
                 || regex
                     .as_ref()
                     .is_some_and(|regex| regex.is_match(&String::from_utf8_lossy(line)))
@@ -67,14 +68,14 @@ impl Line {
     }
 
     pub(super) fn wanted(&self) -> Option<&String> {
-        self.value.as_ref().filter(|_| self.present)
+        if self.present { self.value.as_ref() } else { None }
     }
 
     pub(super) fn wants(&self, line: &[u8]) -> bool {
-        self.wanted().is_some_and(|wanted| is_like(&canonical(wanted.as_bytes()), line))
+        self.wanted().is_some_and(|wanted| has_same_words(&canonical(wanted.as_bytes()), line))
     }
 
-    /// Gives the same edit with a pattern that also matches `earlier`, unless it does so already.
+    /// Returns this edit with a pattern that also matches `earlier`, or `None` if that is not needed.
     pub(super) fn replacing(&self, earlier: &str) -> Option<Self> {
         if !self.present || self.matcher().ok()?(earlier.as_bytes()) {
             return None;
@@ -84,8 +85,8 @@ impl Line {
         Self::regex(&pattern).ok().map(|_| Self { pattern: Some(pattern), ..self.clone() })
     }
 
-    /// Of the lines that match, gives those that the edit is about. A commented-out line counts
-    /// only as the place for a setting that the file doesn't have yet.
+    /// Returns the matching lines that the edit may change. A commented-out line is included only as the
+    /// position for a setting that the file doesn't have yet.
     fn targets(&self, lines: &Lines, mut matching: Vec<usize>, ssh: Option<Ssh>) -> Vec<usize> {
         let Some(wanted) = self.wanted().filter(|it| !is_comment(it.as_bytes())) else {
             return matching;
@@ -99,8 +100,9 @@ impl Line {
         matching
     }
 
-    /// Gives the targets that stay, or become the value: one in each section, since to remove a
-    /// setting from a section would change what the file means. Copies that are right all stay.
+    /// Returns the targets that are kept or become the value. Each section keeps one, because removing a
+    /// setting from a section would change the file's meaning. If all copies in a section are correct, all are
+    /// kept.
     fn survivors(&self, lines: &Lines, targets: &[usize], ssh: Option<Ssh>) -> HashSet<usize> {
         let is_right = |at: &usize| self.wants(bare(&lines[*at]));
         if !self.present {
@@ -108,7 +110,7 @@ impl Line {
         }
         let (mut sections, mut section, mut from) = (HashMap::<_, Vec<_>>::new(), 0, 0);
         let is_bound =
-            |line: &Vec<u8>| ssh.map_or(bounds_section(line), |it| it.opens_section(line));
+            |line: &Vec<u8>| ssh.map_or(is_section_boundary(line), |it| it.opens_section(line));
         for &at in targets {
             section += usize::from(lines[from..at].iter().any(is_bound));
             sections.entry(section).or_default().push(at);
@@ -117,7 +119,7 @@ impl Line {
         let survivors = sections.into_values().flat_map(|mut all| {
             if !all.iter().all(is_right) {
                 // In OpenSSH's files the first value wins, so the line must not move down.
-                let right = all.iter().copied().find(is_right).filter(|_| ssh.is_none());
+                let right = if ssh.is_none() { all.iter().copied().find(is_right) } else { None };
                 all = vec![right.unwrap_or(all[0])];
             }
             all
@@ -157,7 +159,7 @@ impl Line {
                 lines.push(line.clone());
                 continue;
             }
-            let place = Place::at(&old, index, line);
+            let place = SavedLine::at(&old, index, line);
             match wanted {
                 None => was.push(place),
                 Some(_) if !survivors.contains(&index) => removed.push(place),
@@ -185,7 +187,7 @@ impl Line {
                 None => targets.is_empty().then_some(lines.len()),
             };
             let missing_at = match (missing_at, &self.anchor) {
-                // In a section of an OpenSSH file, a line is not meant for all connections.
+                // A line that is anchored inside a section of an OpenSSH file is meant only for that section.
                 (Some(latest), Some(anchor)) => {
                     Some(anchor.place(&lines)?).filter(|at| *at <= latest || targets.is_empty())
                 }
@@ -194,8 +196,8 @@ impl Line {
             if let Some(at) = missing_at {
                 added_end = insert(&mut lines, at, new, end);
                 match was.is_empty() && removed.is_empty() {
-                    true => added = Some(Place::at(&lines, at, &[])),
-                    false => was.insert(0, Place::default()),
+                    true => added = Some(SavedLine::at(&lines, at, &[])),
+                    false => was.insert(0, SavedLine::default()),
                 }
             }
         }
@@ -211,8 +213,8 @@ fn is_continued(line: &[u8]) -> bool {
     !is_comment(line) && bare(line).iter().rev().take_while(|it| **it == b'\\').count() % 2 == 1
 }
 
-/// `value` must be canonical. The first test spares most lines the work of the second.
-fn is_like(value: &[u8], line: &[u8]) -> bool {
+/// Returns true if `line` has the same words as `value`, which must be canonical already.
+fn has_same_words(value: &[u8], line: &[u8]) -> bool {
     let first = value.split(|it| *it == b' ').next().unwrap_or_default();
     line.starts_with(first) && *canonical(line) == *value
 }

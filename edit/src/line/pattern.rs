@@ -1,17 +1,17 @@
-//! What a line edit's pattern and value may be.
+//! Validates the pattern and value of a line edit.
 
 use regex::{Regex, RegexBuilder};
 
 use super::Line;
 use crate::error::Error;
 
-/// As in the schema.
+/// The same limit as in the CRD's schema.
 const MAX_PATTERN_CHARS: usize = 4095;
 const MAX_PATTERN_DEPTH: u32 = 64;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 
-/// These lines have no character in common, so a pattern that matches them all singles out nothing.
-const UNLIKE_LINES: [&str; 4] = ["q", "#7", "Z=Z Z", "\t~"];
+/// Sample lines with no character in common. A pattern that matches them all probably matches every line.
+const SAMPLE_LINES: [&str; 4] = ["q", "#7", "Z=Z Z", "\t~"];
 
 impl Line {
     pub fn regex(pattern: &str) -> Result<Regex, Error> {
@@ -41,14 +41,14 @@ impl Line {
     /// Refuses a `match` that would replace or remove the whole file.
     pub fn check_match(pattern: &str) -> Result<(), Error> {
         let regex = Self::regex(pattern)?;
-        if UNLIKE_LINES.iter().all(|line| regex.is_match(line)) {
+        if SAMPLE_LINES.iter().all(|line| regex.is_match(line)) {
             let message = "matches every line; look for a stray `|`, `*` or `?`, and write `\\|` for the character";
             return Err(Error::Refused(message.into()));
         }
         Ok(())
     }
 
-    /// Refuses a value that expects to be filled in with what the pattern has matched.
+    /// Refuses a value with a backreference, which would be written literally.
     pub fn check_value(pattern: &str, value: &str) -> Result<(), Error> {
         let Ok(regex) = Self::regex(pattern) else { return Ok(()) };
         let after = |mark: char| value.split(mark).skip(1);

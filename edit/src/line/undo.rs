@@ -1,9 +1,7 @@
-//! Takes a line edit back.
-
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    bytes::{Kept, Lines, bare, join, line_end, replace, split},
+    bytes::{Lines, RawBytes, bare, join, line_end, replace, split},
     ssh::Ssh,
     words::is_comment,
 };
@@ -12,35 +10,36 @@ use crate::{
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct LineUndo {
     pub(crate) ours: Option<String>,
-    /// An empty first place stands for a line that we added above the others.
-    pub(super) was: Vec<Place>,
+    /// The old lines that we changed. An empty first entry means that we also added a line above them.
+    pub(super) was: Vec<SavedLine>,
     pub(super) added_end: String,
-    /// Where we added our line, if it replaced none.
+    /// The position at which we added our line, if it replaced no other line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) added: Option<Place>,
-    /// The further lines that matched, and that we removed to leave one.
+    pub(super) added: Option<SavedLine>,
+    /// The duplicate matches that we removed to leave one line.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) removed: Vec<Place>,
+    pub(super) removed: Vec<SavedLine>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Place {
+pub(super) struct SavedLine {
     index: usize,
-    /// The line before it, to find the place again if others have moved it.
-    after: Option<Kept>,
-    /// With its line end.
-    line: Kept,
+    /// The line above, which locates this position again after others have inserted or removed lines.
+    after: Option<RawBytes>,
+    /// The line itself, with its line end.
+    line: RawBytes,
 }
 
 impl LineUndo {
-    /// Lines that someone has changed or added since are theirs, and stay.
+    /// Returns the reverted text. Lines that someone else has changed or added since the edit are kept.
     pub(crate) fn revert(&self, text: &[u8], ssh: Option<Ssh>) -> Vec<u8> {
         let mut lines = split(text);
         if let Some(at) = ssh.and_then(|ssh| self.added_above_sections(&lines, ssh)) {
             lines.remove(at);
         }
-        let was: Vec<&Place> = self.was.iter().filter(|place| !place.line.0.is_empty()).collect();
+        let was: Vec<&SavedLine> =
+            self.was.iter().filter(|place| !place.line.0.is_empty()).collect();
         let mut all = Vec::from_iter(was.iter().copied().chain(&self.removed));
         all.sort_by_key(|place| place.index);
         let mut rest = lines.iter();
@@ -49,30 +48,30 @@ impl LineUndo {
         let (ours, found) = (self.ours.as_ref().map(String::as_bytes), self.found(&lines));
         let were_there = all.iter().filter(|place| Some(bare(&place.line.0)) == ours).count();
         if ours.is_none() && !is_back {
-            put_back(&was, &mut lines);
+            restore_lines(&was, &mut lines);
         } else if all.is_empty() {
-            let added = self.added.clone().unwrap_or(Place::at(&lines, lines.len(), &[]));
+            let added = self.added.clone().unwrap_or(SavedLine::at(&lines, lines.len(), &[]));
             if let Some(at) = found.into_iter().min_by_key(|at| added.distance(&lines, *at)) {
                 replace(&mut lines, at..at + 1, None, &self.added_end);
             }
         } else if !is_back || found.len() > were_there {
-            // A comment may always have had a copy, so that is no sign that the line is back.
+            // A copy of a comment may have existed all along, so it doesn't prove that the line is back.
             let is_back =
                 is_back && were_there == 0 && !all.iter().any(|it| is_comment(&it.line.0));
             let pairs = pair(&was, found, &lines);
             let is_ours = !pairs.is_empty() || was.is_empty();
             for (at, place) in pairs.into_iter().rev() {
-                // Where someone has put the old line back, ours only has to go.
+                // If someone has already restored the old line, only remove ours.
                 replace(&mut lines, at..at + 1, (!is_back).then_some(&place.line), "");
             }
             if is_ours && !is_back {
-                put_back(&Vec::from_iter(&self.removed), &mut lines);
+                restore_lines(&Vec::from_iter(&self.removed), &mut lines);
             }
         }
         join(lines, line_end(text))
     }
 
-    /// Tells whether the edit did nothing but add its line.
+    /// Returns true if the edit added its line and changed no other.
     pub(crate) fn only_added(&self) -> bool {
         self.ours.is_some() && self.was.is_empty() && self.removed.is_empty()
     }
@@ -82,17 +81,17 @@ impl LineUndo {
         (0..lines.len()).filter(|at| Some(bare(&lines[*at])) == ours).collect()
     }
 
-    /// Our line for all connections, where all that we replaced was in sections. To put one of those
-    /// in its place would turn an exception into the rule.
+    /// Finds the global line that we added to an OpenSSH file in which we replaced only lines inside sections.
+    /// That line must be removed. Restoring a section's line in its place would apply it to all connections.
     fn added_above_sections(&self, lines: &Lines, ssh: Ssh) -> Option<usize> {
         let (found, global) = (self.found(lines), ssh.globals(lines));
         let at = *found.first().filter(|at| global[**at])?;
         let Some(first) = self.was.first() else {
-            // An early release appended its line to the last section, and kept no place for it.
+            // A record from an early release has no position, and its line was appended to the last section.
             let has_both = found.get(1).is_some_and(|second| !global[*second]);
             return (self.added.is_none() && has_both).then_some(at);
         };
-        // A repair adds the line without a record.
+        // A repair of drift adds the global line without recording it.
         let by_repair = found.len() > self.was.len()
             && !global[found[1]]
             && first.distance(lines, found[1]) <= first.distance(lines, at);
@@ -106,10 +105,15 @@ impl LineUndo {
 }
 
 /// Pairs the copies of our line with the lines that they replaced, in the order of the file.
-fn pair<'a>(was: &[&'a Place], mut found: Vec<usize>, lines: &Lines) -> Vec<(usize, &'a Place)> {
+fn pair<'a>(
+    was: &[&'a SavedLine],
+    mut found: Vec<usize>,
+    lines: &Lines,
+) -> Vec<(usize, &'a SavedLine)> {
     let mut was = was.to_vec();
-    // The copies or places that are furthest from a partner are left out.
-    let gap = |places: &[&Place], at: usize| places.iter().map(|it| it.distance(lines, at)).min();
+    // If the counts differ, drop the copies or old lines that are furthest from any partner.
+    let gap =
+        |places: &[&SavedLine], at: usize| places.iter().map(|it| it.distance(lines, at)).min();
     if found.len() > was.len() {
         found.sort_by_cached_key(|at| gap(&was, *at));
         found.truncate(was.len());
@@ -122,30 +126,30 @@ fn pair<'a>(was: &[&'a Place], mut found: Vec<usize>, lines: &Lines) -> Vec<(usi
     found.into_iter().zip(was).collect()
 }
 
-/// Each line goes after the copy of its old neighbour that is nearest to its old place.
-fn put_back(places: &[&Place], lines: &mut Lines) {
+/// Restores each line below the line that used to be above it, choosing the copy nearest to its old position.
+fn restore_lines(places: &[&SavedLine], lines: &mut Lines) {
     let mut shift = 0;
     for place in places {
         let guess = place.index.saturating_add_signed(shift).min(lines.len());
         let around = |gap: usize| [guess.saturating_sub(gap), (guess + gap).min(lines.len())];
-        let follows_neighbour = |at: &usize| place.after_is(lines, *at);
+        let follows_neighbour = |at: &usize| place.is_same_line_above(lines, *at);
         let at = (0..=lines.len()).flat_map(around).find(follows_neighbour).unwrap_or(guess);
         shift = at as isize - place.index as isize;
         lines.insert(at, place.line.0.clone());
     }
 }
 
-impl Place {
+impl SavedLine {
     pub(super) fn at(lines: &Lines, index: usize, line: &[u8]) -> Self {
-        let after = lines[..index].last().map(|line| Kept(bare(line).to_vec()));
-        Self { index, after, line: Kept(line.to_vec()) }
+        let after = lines[..index].last().map(|line| RawBytes(bare(line).to_vec()));
+        Self { index, after, line: RawBytes(line.to_vec()) }
     }
 
-    fn after_is(&self, lines: &Lines, at: usize) -> bool {
+    fn is_same_line_above(&self, lines: &Lines, at: usize) -> bool {
         self.after.as_ref().map(|it| &it.0[..]) == lines[..at].last().map(|line| bare(line))
     }
 
     fn distance(&self, lines: &Lines, at: usize) -> (bool, usize) {
-        (!self.after_is(lines, at), at.abs_diff(self.index))
+        (!self.is_same_line_above(lines, at), at.abs_diff(self.index))
     }
 }

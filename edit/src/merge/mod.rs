@@ -1,4 +1,4 @@
-//! Merging keys into a structured file, and taking them back.
+//! Merges keys into a structured file.
 
 pub mod undo;
 mod value;
@@ -18,11 +18,11 @@ use super::{
     error::Error,
     format::MergeFormat,
     parse::{parse, syntax},
-    syntax::{Borrowed, Spelling, dotted, get},
+    syntax::{Borrowed, RawValues, dotted, get},
     yaml,
 };
 
-/// Each key is a claim of its own, under its whole path.
+/// Limits the agent's records, which hold each key separately, with its whole path.
 pub(super) const MAX_KEYS: usize = 2000;
 const MAX_PATH_BYTES: usize = 1 << 20;
 
@@ -30,7 +30,7 @@ const MAX_PATH_BYTES: usize = 1 << 20;
 pub struct Key {
     pub(super) format: MergeFormat,
     pub(super) path: Vec<String>,
-    /// Null removes the key, and an empty table only asks that there be a table.
+    /// The wanted value. Null removes the key, and an empty table only requires that a table exists.
     pub(super) value: Value,
     raw: String,
 }
@@ -68,7 +68,7 @@ pub(super) fn keys(format: MergeFormat, content: &str) -> Result<Vec<Key>, Error
     if keys.is_empty() { Err(Error::Refused("has no key to merge".into())) } else { Ok(keys) }
 }
 
-/// How many keys a value sets, and the length of their paths together.
+/// Returns how many keys a value sets, and the total length of their paths.
 fn leaves(value: &Value) -> (usize, usize) {
     let Some(table) = value.as_object().filter(|table| !table.is_empty()) else { return (1, 0) };
     table.iter().fold((0, 0), |(count, bytes), (key, value)| {
@@ -77,7 +77,7 @@ fn leaves(value: &Value) -> (usize, usize) {
     })
 }
 
-/// The keys are of one format. `original` is the file before any part of the same edit.
+/// The keys must have one format. `original` is the file before any part of this edit was applied.
 pub(super) fn apply(
     keys: &[&Key],
     text: &mut Vec<u8>,
@@ -90,7 +90,7 @@ pub(super) fn apply(
         return Ok(vec![None; keys.len()]);
     }
     let earlier = (text != original).then(|| Document::open(format, original)).transpose()?;
-    // The earlier text matters only for its nulls and aliases. TOML has neither, and is large in memory.
+    // The earlier text is needed only for its nulls and aliases. TOML has neither, so save the memory.
     let earlier_spelling = match &earlier {
         Some(earlier) if format != MergeFormat::Toml => Some(earlier.spelling()?),
         _ => None,
@@ -120,11 +120,11 @@ pub(super) fn apply(
     Ok(undos)
 }
 
-/// Gives each key that the file doesn't have as it is declared.
+/// Returns, for each key, `Some` if the file must change, and `None` if the file has it already.
 fn due<'a>(keys: &[&'a Key], file: &Document) -> Result<Vec<Option<&'a Key>>, Error> {
     let needs_spelling = keys.iter().any(|key| depends_on_quotes(key.format, &key.value));
     let spelling = needs_spelling.then(|| file.spelling()).transpose()?;
-    // A file in JSON's syntax has no bare words.
+    // In JSON syntax all strings are quoted, so quotes make no difference.
     let is_json = needs_spelling && yaml::is_json(file.text());
     let is_quoted_alike = |key: &Key| {
         let found = || spelling.as_ref()?.raw(&key.path).ok();
@@ -135,8 +135,8 @@ fn due<'a>(keys: &[&'a Key], file: &Document) -> Result<Vec<Option<&'a Key>>, Er
     Ok(keys.iter().map(|key| (!holds(key)).then_some(*key)).collect())
 }
 
-/// A file's meaning, and how it is written.
-type Read<'a> = (&'a Document, &'a dyn Spelling);
+/// A parsed file, and access to the raw text of its values.
+type ParsedFile<'a> = (&'a Document, &'a dyn RawValues);
 
 impl Key {
     pub(super) fn empty_list(format: MergeFormat, path: &[String]) -> Self {
@@ -163,7 +163,7 @@ impl Key {
         self.format != other.format || self.excludes(other)
     }
 
-    /// Whether the two values can't both hold, whatever the format.
+    /// Returns true if the two values can't both be set. The formats are not compared.
     pub(super) fn excludes(&self, other: &Self) -> bool {
         let (outer, inner) =
             if self.path.len() <= other.path.len() { (self, other) } else { (other, self) };
@@ -176,7 +176,7 @@ impl Key {
         inner.path.starts_with(&outer.path) && !compatible
     }
 
-    /// Tells from the file's meaning alone that there is nothing to do. False is not certain.
+    /// Returns true if the parsed file already has the value. False may mean that the text must be checked.
     pub(super) fn holds(&self, root: &Value) -> bool {
         match get(root, &self.path) {
             _ if depends_on_quotes(self.format, &self.value) => false,
@@ -187,11 +187,11 @@ impl Key {
         }
     }
 
-    /// `original` is the file before any key of the same edit, which decides what tables are ours.
+    /// Records how to revert this key. Tables that `original` lacks count as created by this edit.
     fn undo(
         &self,
-        (file, spelling): Read<'_>,
-        (original, first_spelling): Read<'_>,
+        (file, spelling): ParsedFile<'_>,
+        (original, first_spelling): ParsedFile<'_>,
     ) -> Result<Undo, Error> {
         let path = &self.path[..];
         let was = match file.get(path) {

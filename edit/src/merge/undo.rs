@@ -1,5 +1,3 @@
-//! Takes merged keys back.
-
 use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
@@ -21,9 +19,9 @@ pub struct Undo {
     pub(super) path: Vec<String>,
     pub(super) was: Option<Was>,
     pub(super) ours: Value,
-    /// How many of the tables around it were there before.
+    /// How many of the tables on the key's path existed before the edit.
     pub(super) existing_depth: usize,
-    /// What stood in place of the first that was not: a null, or an alias.
+    /// The raw null or alias that the first created table replaced, if any.
     pub(super) displaced_null: Option<String>,
 }
 
@@ -34,7 +32,7 @@ pub(super) struct Was {
     pub raw: String,
 }
 
-/// Gives how many of the first undos can be reverted together, as no path leads through another.
+/// Returns how many of the first undos can be reverted together, because no path is a prefix of another.
 pub fn independent<'a>(undos: impl Iterator<Item = &'a Undo>) -> usize {
     let (mut paths, mut tables, mut format) = (HashSet::new(), HashSet::new(), None);
     let is_independent = |undo: &&'a Undo| {
@@ -48,7 +46,7 @@ pub fn independent<'a>(undos: impl Iterator<Item = &'a Undo>) -> usize {
     undos.take_while(is_independent).count()
 }
 
-/// The undos must be [`independent`]. Also tells whether a key stays because someone has changed it.
+/// Reverts undos that are [`independent`]. The flag is true if a key was kept because someone has changed it.
 pub fn revert(undos: &[&Undo], text: &[u8]) -> Result<(Vec<u8>, bool), Error> {
     let Some(first) = undos.first() else { return Ok((text.to_owned(), false)) };
     let mut file = Document::open(first.format, text)?;
@@ -64,7 +62,8 @@ pub fn revert(undos: &[&Undo], text: &[u8]) -> Result<(Vec<u8>, bool), Error> {
         if is_back || (is_borrowed && was.is_none()) {
             continue;
         }
-        match found.filter(|_| !is_borrowed).unwrap_or(&Value::Null) == &undo.ours {
+        let written = if is_borrowed { None } else { found };
+        match written.unwrap_or(&Value::Null) == &undo.ours {
             true => due.push((*undo, was)),
             false => is_changed = true,
         }
@@ -82,7 +81,8 @@ pub fn revert(undos: &[&Undo], text: &[u8]) -> Result<(Vec<u8>, bool), Error> {
     Ok((file.finish(), is_changed))
 }
 
-/// A table that we made goes once it is empty, and our copy of a borrowed one once it is the same.
+/// Removes each table that we created and that is now empty. Also removes our copy of an inherited or aliased
+/// table, once the copy equals the original again.
 fn remove_our_tables(undos: &[&Undo], file: &mut Document) -> Result<(), Error> {
     let undos = Vec::from_iter(undos.iter().filter(|it| it.existing_depth + 1 < it.path.len()));
     let mut copies = HashMap::new();
@@ -123,7 +123,7 @@ impl Undo {
 
     fn earlier_value(&self) -> Option<Value> {
         let Was { value, raw } = self.was.as_ref()?;
-        // A stored table may have its `<<` unresolved.
+        // The recorded value of a table may still have an unresolved `<<`.
         let inherits = self.format == MergeFormat::Yaml && raw.contains("<<:");
         Some(if inherits { yaml::inherit(value.clone()) } else { value.clone() })
     }

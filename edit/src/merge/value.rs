@@ -12,7 +12,7 @@ pub fn is_empty_table(value: &Value) -> bool {
     value.as_object().is_some_and(Map::is_empty)
 }
 
-/// Tells whether the value has `text` in it, or is just what `text` spells in JSON.
+/// Returns true if a string in the value contains `text`, or if `text` parses as JSON to the value itself.
 pub fn has_text(value: &Value, text: &str) -> bool {
     serde_json::from_str::<Value>(text).is_ok_and(|it| it == *value)
         || match value {

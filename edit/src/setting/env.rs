@@ -1,52 +1,56 @@
-//! Variables in an Env file. A variable is set only if the shell has it at the end of the file.
+//! Edits an Env file. A variable counts as set only if a shell would have its value at the end of the file.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    place::{Place, Setting, SettingUndo, Values},
+    place::{SectionAndKey, Setting, SettingUndo, Values},
     shell::{
         Assignment, Reach, Script,
         value::{in_quotes, is_same, unquoted, used_names},
     },
 };
 use crate::{
-    bytes::{Kept, Splice, fault, line_end, spliced, with_line_ends, without_cr},
+    bytes::{RawBytes, Splice, line_end, spliced, syntax_error, with_line_ends, without_cr},
     error::Error,
     format::MergeFormat,
 };
 
-/// Reads an edit's content.
+/// Parses the content of an edit.
 pub fn settings(text: &[u8]) -> Result<Vec<Setting>, Error> {
     let (script, mut seen) = (Script::parse(text)?, HashSet::new());
     if let Some(at) = script.code_at {
         let advice = "this is not an assignment; write NAME=value, with the value in quotes";
-        return Err(fault(text, at, advice));
+        return Err(syntax_error(text, at, advice));
     }
     let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let setting = |it: &Assignment<'_>| {
         let (key, value) = (string(it.name), &text[it.value.clone()]);
         if !seen.insert(key.clone()) {
-            return Err(fault(text, it.value.start, "this is set twice; keep one"));
+            return Err(syntax_error(text, it.value.start, "this is set twice; keep one"));
         } else if it.is_loose && in_quotes(value).is_none() {
-            return Err(fault(text, it.value.start, "this value has spaces; put it in quotes"));
+            return Err(syntax_error(
+                text,
+                it.value.start,
+                "this value has spaces; put it in quotes",
+            ));
         }
         let export = if it.is_exported { "export " } else { "" };
         let line = match it.own_lines.clone() {
             Some(lines) => string(text[lines].trim_ascii_end()),
             None => format!("{export}{key}={}", string(value)),
         };
-        let place = Place { format: MergeFormat::Env, section: None, key };
-        Ok(Setting { place, lines: vec![line], values: vec![Some(Kept(value.into()))] })
+        let place = SectionAndKey { format: MergeFormat::Env, section: None, key };
+        Ok(Setting { place, lines: vec![line], values: vec![Some(RawBytes(value.into()))] })
     };
     script.assignments.iter().map(setting).collect()
 }
 
-/// Gives as much of a value as the shell takes literally.
+/// Returns the value without its quotes, escapes and expansion characters.
 pub fn as_read(values: &Values) -> Vec<u8> {
     unquoted(&Wanted::of(values).written)
 }
 
-/// A value of ours, as the edit has it and as it goes into a file.
+/// A wanted value, as the edit declares it and as it is written to the file, which may add quotes.
 struct Wanted<'a> {
     declared: &'a [u8],
     written: Vec<u8>,
@@ -94,12 +98,12 @@ impl<'a> File<'a> {
         positions.map(|at| &self.script.assignments[*at]).collect()
     }
 
-    fn value(&self, assignment: &Assignment<'_>) -> Kept {
+    fn value(&self, assignment: &Assignment<'_>) -> RawBytes {
         without_cr(&self.text[assignment.value.clone()])
     }
 
-    /// Gives the assignments of which one decides the variable's last value. Gives nothing where
-    /// the setting needs a further line, because the shell could end up with none of them.
+    /// Returns the assignments that may decide the variable's final value. Returns `None` if none is sure to,
+    /// so that a new line must be added.
     fn deciding(&self, setting: &Setting, wanted: &Wanted<'_>) -> Option<Vec<&Assignment<'a>>> {
         let (name, script) = (setting.place.key.as_bytes(), &self.script);
         let mut all = self.assignments(name);
@@ -121,7 +125,8 @@ impl<'a> File<'a> {
         deciding.is_some_and(|all| all.iter().all(|it| wanted.is(&self.value(it).0)))
     }
 
-    /// A new line goes under its commented-out default only where its place can't matter.
+    /// Returns the offset for a new assignment. That is the end of the file, or below a commented-out default
+    /// if the position can't affect any value.
     fn place_for_new(&self, name: &[u8], wanted: &Wanted<'_>) -> usize {
         let Script { code_at, uses, commented, changed_at, .. } = &self.script;
         let is_free = code_at.is_none()
@@ -129,7 +134,10 @@ impl<'a> File<'a> {
             && !changed_at.contains_key(name)
             && !uses.iter().any(|it| it.name == name)
             && used_names(wanted.declared).is_empty();
-        commented.get(name).copied().filter(|_| is_free).unwrap_or(self.text.len())
+        match commented.get(name) {
+            Some(at) if is_free => *at,
+            _ => self.text.len(),
+        }
     }
 
     fn change(&self, setting: &Setting, splices: &mut Vec<Splice>) -> Result<SettingUndo, Error> {
@@ -153,7 +161,7 @@ impl<'a> File<'a> {
                 let message = format!(
                     "this line could keep the shell from setting {key} at the end of the file; set it with a `line` edit and `before`"
                 );
-                return Err(fault(self.text, at, &message));
+                return Err(syntax_error(self.text, at, &message));
             }
             let assignment = |value: &[u8]| format!("{key}={}", String::from_utf8_lossy(value));
             let (declared, written) = (assignment(wanted.declared), assignment(&wanted.written));
@@ -171,7 +179,7 @@ impl<'a> File<'a> {
         })
     }
 
-    /// Refuses to replace a value that the file goes on to use for something that is not declared.
+    /// Refuses to replace a value that the file later uses for something that the edit doesn't declare.
     fn expect_no_side_effect(&self, all: &[&Setting], splices: &[Splice]) -> Result<(), Error> {
         let declared: HashSet<&[u8]> = all.iter().map(|it| it.place.key.as_bytes()).collect();
         let replaced: HashSet<usize> = splices.iter().map(|(range, _)| range.start).collect();
@@ -188,7 +196,7 @@ impl<'a> File<'a> {
                 let message = format!(
                     "this line uses {name}, so more than {name} would change; if that is meant, declare this line's variable too, or use a `line` edit"
                 );
-                return Err(fault(self.text, used.at, &message));
+                return Err(syntax_error(self.text, used.at, &message));
             }
         }
         Ok(())
@@ -199,11 +207,8 @@ impl<'a> File<'a> {
 pub fn apply(all: &[&Setting], text: &[u8]) -> Result<(Vec<u8>, Vec<Option<SettingUndo>>), Error> {
     let (file, mut splices, mut undos) = (File::parse(text)?, Vec::new(), Vec::new());
     for setting in all {
-        undos.push(if file.holds(setting) {
-            None
-        } else {
-            Some(file.change(setting, &mut splices)?)
-        });
+        let holds = file.holds(setting);
+        undos.push(if holds { None } else { Some(file.change(setting, &mut splices)?) });
     }
     if splices.is_empty() {
         return Ok((text.to_owned(), undos));
@@ -222,7 +227,7 @@ pub fn apply(all: &[&Setting], text: &[u8]) -> Result<(Vec<u8>, Vec<Option<Setti
     Ok((new, undos))
 }
 
-/// Puts back only values, since others may have changed the rest of their lines.
+/// Restores only the values, because others may have changed the rest of their lines.
 pub fn revert(undo: &SettingUndo, text: &[u8]) -> Result<Vec<u8>, Error> {
     let (file, ours) = (File::parse(text)?, Wanted::of(&undo.ours));
     let mut found = file.assignments(undo.place.key.as_bytes());
@@ -237,7 +242,7 @@ pub fn revert(undo: &SettingUndo, text: &[u8]) -> Result<Vec<u8>, Error> {
         splices.push((lines, Vec::new()));
     }
     let was = undo.was_values.iter().flatten().skip(count.saturating_sub(found.len()));
-    for (assignment, Kept(value)) in found.iter().zip(was) {
+    for (assignment, RawBytes(value)) in found.iter().zip(was) {
         splices.push((assignment.value.clone(), with_line_ends(value, line_end(text))));
     }
     Ok(spliced(text, splices))

@@ -1,27 +1,27 @@
-//! Settings in an INI file. A change is made only where systemd and configparser read it alike.
+//! Edits an INI file. A change is made only if systemd and Python's configparser would read it the same way.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    place::{Place, Setting, SettingUndo, value_of},
+    place::{SectionAndKey, Setting, SettingUndo, value_of},
     rows::{Kind, Row, scan},
 };
 use crate::{
-    bytes::{Kept, Splice, fault, line_end, spliced, with_line_ends},
+    bytes::{RawBytes, Splice, line_end, spliced, syntax_error, with_line_ends},
     error::Error,
     format::MergeFormat,
 };
 
 type Section<'a> = Option<&'a [u8]>;
 
-/// Reads an edit's content.
+/// Parses the content of an edit.
 pub fn settings(text: &[u8]) -> Result<Vec<Setting>, Error> {
     let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let (mut all, mut positions, mut sections) = (Vec::new(), HashMap::new(), HashSet::new());
     for row in scan(text)? {
-        let refuse = |why: &str| Err(fault(text, row.whole.start, why));
-        match (&row.kind, row.doubt) {
-            (_, Some(doubt)) => return refuse(doubt),
+        let refuse = |why: &str| Err(syntax_error(text, row.whole.start, why));
+        match (&row.kind, row.ambiguity) {
+            (_, Some(ambiguity)) => return refuse(ambiguity),
             (Kind::Header, _) if !sections.insert(row.section) => {
                 return refuse(
                     "this section comes twice; join the two, or use `block` to add sections of one name",
@@ -32,7 +32,7 @@ pub fn settings(text: &[u8]) -> Result<Vec<Setting>, Error> {
                 let at = *positions.entry((row.section, *key)).or_insert(all.len());
                 if at == all.len() {
                     let (section, key) = (row.section.map(string), string(key));
-                    let place = Place { format: MergeFormat::Ini, section, key };
+                    let place = SectionAndKey { format: MergeFormat::Ini, section, key };
                     all.push(Setting { place, lines: Vec::new(), values: Vec::new() });
                 }
                 all[at].lines.push(string(text[row.whole.clone()].trim_ascii_end()));
@@ -44,13 +44,13 @@ pub fn settings(text: &[u8]) -> Result<Vec<Setting>, Error> {
     Ok(all)
 }
 
-/// The key of a line as configparser has it.
+/// Returns a line's key as configparser reads it: in lowercase, up to the first `=` or `:`.
 fn folded(line: &[u8]) -> Vec<u8> {
     let key = line.split(|it| matches!(it, b'=' | b':')).next().unwrap_or_default();
     key.trim_ascii().to_ascii_lowercase()
 }
 
-/// A file, with the positions of its rows by what they are.
+/// A parsed file, with indexes into its rows.
 #[derive(Default)]
 struct File<'a> {
     text: &'a [u8],
@@ -70,7 +70,7 @@ impl<'a> File<'a> {
                 Kind::Header => file.headers.entry(row.section).or_default().push(at),
                 Kind::Setting { .. } => {
                     let lines = text[row.whole.clone()].split(|it| *it == b'\n');
-                    for line in lines.take(if row.doubt.is_some() { usize::MAX } else { 1 }) {
+                    for line in lines.take(if row.ambiguity.is_some() { usize::MAX } else { 1 }) {
                         file.by_folded_key.entry((row.section, folded(line))).or_default().push(at);
                     }
                 }
@@ -85,29 +85,29 @@ impl<'a> File<'a> {
         Ok(file)
     }
 
-    fn fault(&self, row: usize, message: &str) -> Error {
-        fault(self.text, self.rows[row].whole.start, message)
+    fn syntax_error(&self, row: usize, message: &str) -> Error {
+        syntax_error(self.text, self.rows[row].whole.start, message)
     }
 
-    fn headers(&self, place: &'a Place) -> &[usize] {
+    fn headers(&self, place: &'a SectionAndKey) -> &[usize] {
         self.headers.get(&place.section()).map_or(&[], Vec::as_slice)
     }
 
-    /// Gives the rows that have the key, unless programs differ on which those are.
-    fn find(&self, place: &'a Place) -> Result<Vec<usize>, Error> {
+    /// Returns the rows that set the key, or an error if programs disagree about which rows those are.
+    fn find(&self, place: &'a SectionAndKey) -> Result<Vec<usize>, Error> {
         let (ours, mut found) = (place.key.as_bytes(), Vec::new());
         let alike = self.by_folded_key.get(&(place.section(), folded(ours)));
         for &at in self.headers(place).iter().chain(alike.into_iter().flatten()) {
-            match (&self.rows[at].kind, self.rows[at].doubt) {
-                (_, Some(doubt)) => return Err(self.fault(at, doubt)),
+            match (&self.rows[at].kind, self.rows[at].ambiguity) {
+                (_, Some(ambiguity)) => return Err(self.syntax_error(at, ambiguity)),
                 (Kind::Setting { key, .. }, _) if *key == ours => found.push(at),
-                // A program that has colons in its keys is not configparser.
+                // If our key has a colon, the file's reader is not configparser, and this is a different key.
                 (Kind::Setting { .. }, _) if !ours.contains(&b':') => {
                     let message = format!(
                         "some programs take this key for {}, and others don't; spell the two alike",
                         place.key
                     );
-                    return Err(self.fault(at, &message));
+                    return Err(self.syntax_error(at, &message));
                 }
                 _ => {}
             }
@@ -115,7 +115,7 @@ impl<'a> File<'a> {
         Ok(found)
     }
 
-    /// systemd ignores `key: value`, so such a row doesn't stand for a declared `key=value`.
+    /// Returns true if the row is `key: value` and the edit has `key=value`. systemd would ignore that row.
     fn lacks_equals(&self, at: usize, setting: &Setting) -> bool {
         let has_colon = |line: &[u8]| {
             let rest = line.trim_ascii_start().get(setting.place.key.len()..).unwrap_or_default();
@@ -132,16 +132,16 @@ impl<'a> File<'a> {
             && !found.iter().any(|at| self.lacks_equals(*at, setting)))
     }
 
-    /// A new key goes under its commented-out default, or else after its section's last setting.
-    /// Gives the position of the row that will follow it, or nothing if the section is missing.
-    fn place_for_new(&self, place: &'a Place) -> Result<Option<usize>, Error> {
+    /// Returns the row at which to insert a new key, or `None` if its section is missing. The key goes below
+    /// its commented-out default if there is one, and after the section's last setting if not.
+    fn place_for_new(&self, place: &'a SectionAndKey) -> Result<Option<usize>, Error> {
         let default = self.commented.get(&(place.section(), place.key.as_bytes()));
         match (default.or(self.last.get(&place.section())), &place.section) {
             (Some(above), _) => Ok(Some(above + 1)),
             (None, Some(name)) => {
                 let mut others = self.headers.iter().filter_map(|(it, at)| Some(((*it)?, at[0])));
                 match others.find(|(other, _)| other.eq_ignore_ascii_case(name.as_bytes())) {
-                    Some((_, at)) => Err(self.fault(
+                    Some((_, at)) => Err(self.syntax_error(
                         at,
                         &format!(
                             "this section differs from [{name}] only in case; spell the two alike"
@@ -158,7 +158,7 @@ impl<'a> File<'a> {
         }
     }
 
-    /// Gives the indent of the settings around a new one, so that none continues another.
+    /// Returns the indent of the settings around row `at`. A deeper indent would continue the previous value.
     fn margin(&self, at: usize) -> Option<&'a [u8]> {
         let is_content = |row: &&Row<'_>| matches!(row.kind, Kind::Header | Kind::Setting { .. });
         let (above, below) = self.rows.split_at(at);
@@ -175,16 +175,16 @@ impl<'a> File<'a> {
         with_line_ends(&Vec::from_iter(lines.iter().flat_map(line)), line_end(self.text))
     }
 
-    /// Gives the row at `at` the setting's value number `nth`, or removes it if there is none.
+    /// Replaces the row at `at` with the setting's `nth` value, or removes the row if there is no such value.
     fn replacement(&self, at: usize, setting: &Setting, nth: usize) -> Result<Splice, Error> {
         let Row { kind, whole, margin, .. } = &self.rows[at];
         let mut lines = self.text[whole.clone()].split(|it| *it == b'\n');
         if lines.any(|line| matches!(line.trim_ascii(), [b'#' | b';', ..])) {
             let message = "this value has a comment between its lines, which would be lost; move the comment above it";
-            return Err(self.fault(at, message));
+            return Err(self.syntax_error(at, message));
         }
         Ok(match (kind, setting.values.get(nth)) {
-            (Kind::Setting { value: Some(was), .. }, Some(Some(Kept(value))))
+            (Kind::Setting { value: Some(was), .. }, Some(Some(RawBytes(value))))
                 if !self.lacks_equals(at, setting) =>
             {
                 (was.clone(), with_line_ends(value, line_end(self.text)))
@@ -205,7 +205,7 @@ impl<'a> File<'a> {
                 "this section comes more than once, so {} has no one place; join the sections, or use `block` to add another",
                 setting.label()
             );
-            return Err(self.fault(*second, &message));
+            return Err(self.syntax_error(*second, &message));
         }
         for (nth, at) in found.iter().enumerate() {
             splices.push(self.replacement(*at, setting, nth)?);
@@ -220,7 +220,7 @@ impl<'a> File<'a> {
         }
         let starts = [0].into_iter().chain(found.iter().map(|at| at + 1));
         let kept = |(at, from): (&usize, usize)| {
-            (at - from, Kept(self.text[self.rows[*at].whole.clone()].into()))
+            (at - from, RawBytes(self.text[self.rows[*at].whole.clone()].into()))
         };
         Ok(SettingUndo {
             place: place.clone(),
@@ -232,14 +232,14 @@ impl<'a> File<'a> {
         })
     }
 
-    /// Gives the text of each row that is a comment or a setting that is not declared.
+    /// Returns the comments and the undeclared settings, which an edit must leave unchanged.
     fn others(&self, all: &[&Setting]) -> Vec<(Section<'a>, &'a [u8], bool)> {
         let ours: HashSet<_> =
             all.iter().map(|it| (it.place.section(), it.place.key.as_bytes())).collect();
         let other = |row: &Row<'a>| match row.kind {
             Kind::Setting { key, .. } if ours.contains(&(row.section, key)) => None,
             Kind::Header | Kind::Blank => None,
-            _ => Some((row.section, &self.text[row.whole.clone()], row.doubt.is_some())),
+            _ => Some((row.section, &self.text[row.whole.clone()], row.ambiguity.is_some())),
         };
         self.rows.iter().filter_map(other).collect()
     }
@@ -249,11 +249,8 @@ impl<'a> File<'a> {
 pub fn apply(all: &[&Setting], text: &[u8]) -> Result<(Vec<u8>, Vec<Option<SettingUndo>>), Error> {
     let (file, mut splices, mut undos) = (File::parse(text)?, Vec::new(), Vec::new());
     for setting in all {
-        undos.push(if file.holds(setting)? {
-            None
-        } else {
-            Some(file.change(setting, &mut splices)?)
-        });
+        let holds = file.holds(setting)?;
+        undos.push(if holds { None } else { Some(file.change(setting, &mut splices)?) });
     }
     if undos.iter().all(Option::is_none) {
         return Ok((text.to_owned(), undos));
@@ -261,7 +258,7 @@ pub fn apply(all: &[&Setting], text: &[u8]) -> Result<(Vec<u8>, Vec<Option<Setti
     let (mut new, mut section) = (spliced(text, splices), None);
     for (setting, undo) in all.iter().zip(&undos) {
         let is_new = undo.as_ref().is_some_and(|undo| undo.made_section);
-        let Some(name) = setting.place.section.as_ref().filter(|_| is_new) else { continue };
+        let (true, Some(name)) = (is_new, &setting.place.section) else { continue };
         if section.replace(name) != Some(name) {
             let gap = if new.is_empty() { "" } else { "\n" };
             new.extend(file.written(&[format!("{gap}[{name}]")], None));

@@ -1,4 +1,4 @@
-//! Settings in INI and Env files. Only a value is ever replaced, and every other byte stays.
+//! Edits settings in INI and Env files. Only values are replaced, and every other byte is kept.
 
 mod env;
 mod ini;
@@ -9,7 +9,7 @@ mod undo;
 
 pub use self::place::{Setting, SettingUndo};
 use super::{
-    bytes::{ended, ended_like},
+    bytes::{ended_like, with_final_line_end},
     error::Error,
     format::MergeFormat,
     merge::MAX_KEYS,
@@ -26,14 +26,14 @@ pub(super) fn settings(format: MergeFormat, content: &str) -> Result<Vec<Setting
     }
 }
 
-/// The settings are of one format, and in the order of their content.
+/// The settings must have one format, and be in the order of the edit's content.
 pub(super) fn apply(
     all: &[&Setting],
     text: &mut Vec<u8>,
 ) -> Result<Vec<Option<SettingUndo>>, Error> {
     let is_env = all.first().is_some_and(|it| it.format() == MergeFormat::Env);
     let apply = if is_env { env::apply } else { ini::apply };
-    let (new, undos) = apply(all, &ended(text))?;
+    let (new, undos) = apply(all, &with_final_line_end(text))?;
     if undos.iter().any(Option::is_some) {
         *text = ended_like(new, text);
     }

@@ -1,5 +1,3 @@
-//! From a YAML text to its tree.
-
 use std::{cell::Cell, collections::HashMap, iter::Peekable, rc::Rc};
 
 use granit_parser::{Event, ScalarStyle, Span, StructureStyle, Tag};
@@ -7,12 +5,12 @@ use granit_parser::{Event, ScalarStyle, Span, StructureStyle, Tag};
 use super::{
     events::{events, leniently},
     flow,
-    meaning::key_text,
     tree::{Kind, Node, Pair},
+    values::key_text,
 };
 use crate::{error::Error, syntax::ITEM};
 
-/// The text must be within the limits.
+/// Parses a YAML text into a tree. The text must have passed `limits::check`.
 pub fn tree(text: &str) -> Result<Rc<Node>, Error> {
     leniently(text, |text| {
         let mut builder =
@@ -21,7 +19,7 @@ pub fn tree(text: &str) -> Result<Rc<Node>, Error> {
     })
 }
 
-/// Makes a document of a raw value.
+/// Wraps a raw value in a document, under the key [`ITEM`].
 pub fn holder(raw: &str) -> String {
     format!("{ITEM}:{raw}\n")
 }
@@ -47,7 +45,7 @@ struct Builder<'a, Events: Iterator> {
 }
 
 impl<'a, Events: Iterator<Item = Result<(Event<'a>, Span), Error>>> Builder<'a, Events> {
-    /// Nothing at the end of a collection, which it leaves for the caller.
+    /// Reads the next node. Returns `None` at the end of a collection, and leaves that event for the caller.
     fn node(&mut self) -> Result<Option<Rc<Node>>, Error> {
         let is_start =
             |event: &Event<'_>| matches!(event, Event::StreamStart | Event::DocumentStart(..));
@@ -57,7 +55,7 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, Span), Error>>> Builder<'a, 
             Some((Event::Anchor(_, name), _)) => Some(name.into()),
             _ => None,
         };
-        let (id, tag) = (event.anchor_id(), event.tag().map(spelling));
+        let (id, tag) = (event.anchor_id(), event.tag().map(tag_text));
         let start = span.start.byte_offset().unwrap_or_default();
         let mut end = span.end;
         let mut items = Vec::new();
@@ -83,7 +81,9 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, Span), Error>>> Builder<'a, 
             }
             alias => {
                 let target = alias.alias_id().and_then(|id| self.anchors.get(&id)).cloned();
-                target.iter().for_each(|target| target.repeated.set(true));
+                if let Some(target) = &target {
+                    target.repeated.set(true);
+                }
                 Kind::Alias(span.slice(self.text).unwrap_or_default().into(), target)
             }
         };
@@ -101,7 +101,7 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, Span), Error>>> Builder<'a, 
     }
 }
 
-fn spelling(tag: &Tag) -> Box<str> {
+fn tag_text(tag: &Tag) -> Box<str> {
     match (tag.handle(), tag.suffix()) {
         ("", "!") => "!".to_owned(),
         ("!", suffix) => format!("!{suffix}"),

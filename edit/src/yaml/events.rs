@@ -1,4 +1,4 @@
-//! A YAML text as a stream, with places and with no alias expanded.
+//! Parses YAML into events with positions, and leaves aliases unexpanded.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -6,10 +6,10 @@ use granit_parser::{ErrorKind, Event, Marker, Parser, Span};
 
 use crate::{error::Error, syntax::too_deep};
 
-const MAX_MENDS: usize = 50;
+const MAX_RETRIES: usize = 50;
 
 pub fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), Error>> {
-    // A value that is read on its own may have aliases to the rest of its file.
+    // Allow unresolved aliases, because a value that is parsed alone may refer to the rest of its file.
     let options = granit_parser::options! {
         emit_comments: false,
         emit_anchor_events: true,
@@ -20,29 +20,29 @@ pub fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), Erro
     Parser::new_from_str_with_options(text, options).map(|step| {
         step.map_err(|error| match error.kind() {
             ErrorKind::RecursionLimitExceeded => too_deep(),
-            _ => fault(error.marker(), error.info()),
+            _ => syntax_error(error.marker(), error.info()),
         })
     })
 }
 
-pub fn fault(at: &Marker, message: impl ToString) -> Error {
+pub fn syntax_error(at: &Marker, message: impl ToString) -> Error {
     Error::Syntax { line: at.line(), column: at.col() + 1, message: message.to_string() }
 }
 
-/// Most programs accept two things that the standard and this parser don't: tabs that indent a line
-/// inside brackets, and a comment with no space before it. `read` gets spaces for those, byte for byte.
+/// Calls `read`, and retries after replacing two errors with spaces: tabs that indent a line inside brackets,
+/// and a comment with no space before it. Most programs accept both. Byte offsets don't change.
 pub fn leniently<T>(text: &str, read: impl Fn(&str) -> Result<T, Error>) -> Result<T, Error> {
     let mut text = Cow::Borrowed(text);
-    for _ in 0..MAX_MENDS {
+    for _ in 0..MAX_RETRIES {
         let result = read(&text);
         let Err(Error::Syntax { line, column, .. }) = result else { return result };
-        let Some(mended) = mend(&text, line, column) else { return result };
-        text = mended.into();
+        let Some(fixed) = blank_out_error(&text, line, column) else { return result };
+        text = fixed.into();
     }
     read(&text)
 }
 
-fn mend(text: &str, line: usize, column: usize) -> Option<String> {
+fn blank_out_error(text: &str, line: usize, column: usize) -> Option<String> {
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let blanked = |line: &str, range: Range<usize>| {
         [&line[..range.start], &" ".repeat(range.len()), &line[range.end..]].concat()

@@ -1,5 +1,5 @@
-//! Writing part of a document on one line. A bare scalar stays bare: to many readers `0644` and `no`
-//! mean something else in quotes.
+//! Writes part of a document on one line, in flow style. An unquoted scalar stays unquoted, because quotes
+//! change what `0644` and `no` mean to many programs.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::tree::{Kind, Node};
 use crate::syntax::Put;
 
-/// In its own place a node keeps its anchors and aliases. A copy has the values that they stand for.
+/// Writes a node. If `in_place` is true, anchors and aliases are kept. If not, aliases are expanded.
 pub fn write(node: &Node, in_place: bool) -> String {
     let node = if in_place { node } else { node.target() };
     let text = match &node.kind {
@@ -30,7 +30,7 @@ pub fn write(node: &Node, in_place: bool) -> String {
     properties(node, in_place) + &text
 }
 
-/// Gives each first key of the paths, in order, with the changes below it.
+/// Groups the changes by the first key of their paths, in order, and removes that key from each path.
 pub fn by_first_key<'a>(changes: &[Put<'a>]) -> Vec<(&'a String, Vec<Put<'a>>)> {
     let (mut groups, mut positions) = (Vec::new(), HashMap::new());
     for (path, value) in changes {
@@ -44,7 +44,7 @@ pub fn by_first_key<'a>(changes: &[Put<'a>]) -> Vec<(&'a String, Vec<Put<'a>>)> 
     groups
 }
 
-/// The table with these changes.
+/// Writes the table with the changes applied.
 pub fn with(table: &Node, changes: &[Put<'_>], in_place: bool) -> String {
     let in_place = in_place && !matches!(table.kind, Kind::Alias(..));
     let (table, groups) = (table.target(), by_first_key(changes));
@@ -54,13 +54,13 @@ pub fn with(table: &Node, changes: &[Put<'_>], in_place: bool) -> String {
         _ => Some(with(old, below, in_place)),
     };
     let kept = table.pairs().iter().filter_map(|pair| {
-        let value = match by_name.get(&pair.name).filter(|_| !pair.merges()) {
-            Some(below) => inner(&pair.value, below, in_place)?,
-            None => write(&pair.value, in_place),
+        let value = match by_name.get(&pair.name) {
+            Some(below) if !pair.merges() => inner(&pair.value, below, in_place)?,
+            _ => write(&pair.value, in_place),
         };
         Some(entry(&pair.key, &value, in_place))
     });
-    // `<<` is shallow, so a table of our own has to hold all that the inherited one did.
+    // `<<` doesn't merge nested tables, so a new table must copy everything from the inherited table.
     let added = groups.iter().filter(|(name, _)| table.own(name).is_none());
     let added = added.filter_map(|(name, below)| {
         let value = inner(table.inherited(name).unwrap_or(&Node::default()), below, false)?;
@@ -77,18 +77,18 @@ pub fn quoted_key(key: &str) -> String {
     if plain && !is_word { key.to_owned() } else { Value::from(key).to_string() }
 }
 
-/// What doesn't is a string to every reader.
+/// Returns true if the text needs no quotes in flow style. Quoting any other text doesn't change its type.
 fn fits_bare(text: &str) -> bool {
     !text.contains([',', '[', ']', '{', '}', '?', '\n']) && !text.starts_with(':')
 }
 
 fn properties(node: &Node, in_place: bool) -> String {
-    let anchor = node.anchor.as_ref().filter(|_| in_place).map(|name| format!("&{name} "));
+    let anchor = if in_place { node.anchor.as_ref().map(|name| format!("&{name} ")) } else { None };
     anchor.into_iter().chain(node.tag.as_ref().map(|tag| format!("{tag} "))).collect()
 }
 
 fn entry(key: &Node, value: &str, in_place: bool) -> String {
-    // A colon could be part of an alias's name.
+    // Without a space, the colon would be read as part of the alias's name.
     let gap = if in_place && matches!(key.kind, Kind::Alias(..)) { " " } else { "" };
     format!("{}{gap}: {value}", write(key, in_place))
 }

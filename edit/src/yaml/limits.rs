@@ -1,16 +1,16 @@
-//! Measures a YAML text without expanding it, so that what is loaded after that is bounded.
+//! Measures a YAML text without expanding its aliases, so that loading it afterwards needs bounded memory.
 
 use std::collections::HashMap;
 
 use granit_parser::{Event, ScalarStyle};
 
-use super::events::{events, fault};
+use super::events::{events, syntax_error};
 use crate::{
     error::Error,
     syntax::{MAX_DEPTH, MAX_VALUES, too_deep},
 };
 
-/// This limit and that of values count every copy that an alias makes.
+/// This limit and `MAX_VALUES` count every copy that an alias makes.
 const MAX_TEXT_BYTES: usize = 16 << 20;
 const MAX_KEY_DEPTH: usize = 3;
 
@@ -19,30 +19,30 @@ struct Size {
     values: usize,
     bytes: usize,
     depth: usize,
-    /// How deeply collections that are keys lie inside one another. Each level is quoted again.
+    /// The nesting depth of collections that are used as keys. Each level doubles the escapes in the key.
     key_depth: usize,
 }
 
-/// A collection that has yet to end.
+/// A collection whose end has not been read yet.
 #[derive(Default)]
 struct Open {
     anchor: Option<usize>,
-    /// The total before it.
+    /// The total size at the start of the collection.
     before: Size,
-    /// The greatest depths among its children.
+    /// The greatest `depth` and `key_depth` among the collection's children.
     depths: (usize, usize),
-    /// In a mapping, whether a key comes next.
+    /// Whether a key comes next, or `None` in a sequence.
     at_key: Option<bool>,
 }
 
-/// Also says whether there is a bare `<<`. One in quotes is a key like any other.
+/// Checks the limits, and returns true if the text has an unquoted `<<`. A quoted `<<` is an ordinary key.
 pub fn check(text: &str) -> Result<bool, Error> {
     let (mut total, mut documents, mut merges) = (Size::default(), 0, false);
     let mut open: Vec<Open> = Vec::new();
     let mut anchors: HashMap<usize, Size> = HashMap::new();
     for step in events(text) {
         let (event, span) = step?;
-        let refuse = |message: String| Err(fault(&span.start, message));
+        let refuse = |message: String| Err(syntax_error(&span.start, message));
         let before = total;
         total.bytes += event.tag().map_or(0, |tag| tag.handle().len() + tag.suffix().len());
         let (anchor, before, (depth, key_depth)) = match &event {

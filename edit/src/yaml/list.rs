@@ -1,26 +1,26 @@
-//! The items of a list. In block style an item keeps its lines, and a list in brackets is written anew.
+//! Edits the items of a list. In block style the other items keep their lines. A list in brackets is rewritten.
 
 use std::ops::Range;
 
 use super::{
     build, flow,
-    source::{Source, indent_of, is_filler},
+    source::{Source, indent_of, is_blank_or_comment},
     tree::{Kind, Node},
 };
 use crate::{
     error::Error,
-    syntax::{ITEM, lost},
+    syntax::{ITEM, not_in_text},
 };
 
 pub enum Changed {
     Text(String),
-    /// As a raw value.
+    /// The new list, as a raw value that the caller must put in the file.
     List(String),
 }
 
 pub fn item(source: &Source<'_>, path: &[String], index: usize) -> Option<String> {
     let node = items(source, path)?.get(index)?.to_owned();
-    let Some((_, spans)) = in_block(source, path).filter(|_| !node.has_alias()) else {
+    let (false, Some((_, spans))) = (node.has_alias(), in_block(source, path)) else {
         return Some(format!("{ITEM}: {}\n", flow::write(node, false)));
     };
     let lines = source.lines[spans[index].clone()].join("\n");
@@ -33,8 +33,8 @@ pub fn with(
     index: Option<usize>,
     item: Option<&str>,
 ) -> Result<Changed, Error> {
-    let old = items(source, path).ok_or_else(|| lost(path))?;
-    let block = in_block(source, path).filter(|_| item.is_some() || old.len() > 1);
+    let old = items(source, path).ok_or_else(|| not_in_text(path))?;
+    let block = if item.is_some() || old.len() > 1 { in_block(source, path) } else { None };
     let Some((column, spans)) = block else {
         let holder = item.map(build::tree).transpose()?;
         let new = holder.and_then(|holder| Some(flow::write(holder.own(ITEM)?, false)));
@@ -54,23 +54,25 @@ fn items<'a>(source: &'a Source<'_>, path: &[String]) -> Option<Vec<&'a Node>> {
     Some(items.iter().map(|item| &**item).collect())
 }
 
-/// The column of the dashes, and each item's lines.
+/// Returns the column of the dashes and the lines of each item, or `None` if the list is not in block style.
 fn in_block(source: &Source<'_>, path: &[String]) -> Option<(usize, Vec<Range<usize>>)> {
     let entries = source.follow(path).entries;
     let entry = entries.get(path.len() - 1).filter(|entry| source.is_simple(entry))?;
     let (Kind::List(items), whole) = (&entry.value.kind, source.lines_of(entry)) else {
         return None;
     };
-    let written = Vec::from_iter(whole.clone().skip(1).filter(|at| !is_filler(source.lines[*at])));
+    let written =
+        Vec::from_iter(whole.clone().skip(1).filter(|at| !is_blank_or_comment(source.lines[*at])));
     let column = indent_of(source.lines[*written.first()?]);
     let is_dash = |at: &usize| {
         let line = source.lines[*at];
         indent_of(line) == column && line.split_whitespace().next() == Some("-")
     };
     let starts = Vec::from_iter(written.iter().copied().filter(is_dash));
-    // A comment above an item is not part of the item before.
-    let is_own =
-        |at: &usize| !is_filler(source.lines[*at]) || indent_of(source.lines[*at]) > column;
+    // A comment above an item doesn't belong to the previous item.
+    let is_own = |at: &usize| {
+        !is_blank_or_comment(source.lines[*at]) || indent_of(source.lines[*at]) > column
+    };
     let span = |(start, next): (&usize, &usize)| Some(*start..(*start..*next).rfind(is_own)? + 1);
     let spans = starts.iter().zip(starts.iter().skip(1).chain([&whole.end])).map(span);
     spans.collect::<Option<Vec<_>>>().filter(|it| it.len() == items.len()).map(|it| (column, it))
@@ -80,15 +82,17 @@ fn dashed(item: &str, column: usize) -> Vec<String> {
     let (head, rest) = item.split_once('\n').unwrap_or((item, ""));
     let (head, margin) = (&head[ITEM.len() + 1..], " ".repeat(column));
     let mut lines = Vec::from_iter(rest.lines().map(str::to_owned));
-    let first = lines.iter().position(|line| !is_filler(line));
+    let first = lines.iter().position(|line| !is_blank_or_comment(line));
     let indent = first.map_or(0, |first| indent_of(&lines[first]));
     let is_elsewhere = indent < column + 2 || indent > column + 4;
     for line in lines.iter_mut().filter(|line| is_elsewhere && !line.is_empty()) {
         *line = format!("{margin}  {}", &line[indent_of(line).min(indent)..]);
     }
-    match first.filter(|_| is_filler(head)) {
-        Some(first) => lines[first].replace_range(column..=column, "-"),
-        None => lines.insert(0, format!("{margin}-{head}")),
+    match first {
+        Some(first) if is_blank_or_comment(head) => {
+            lines[first].replace_range(column..=column, "-")
+        }
+        _ => lines.insert(0, format!("{margin}-{head}")),
     }
     lines
 }

@@ -1,19 +1,19 @@
-//! YAML, edited by its lines. Writing a whole document out again would lose its comments, and change
-//! what scalars such as `0644` and `"no"` mean to the programs that read it.
+//! Edits YAML line by line. Serializing the whole document again would lose its comments, and change what
+//! scalars such as `0644` and `"no"` mean to the programs that read it.
 
 mod build;
 mod events;
 mod flow;
 mod limits;
 mod list;
-mod meaning;
 mod source;
 mod splice;
 mod tree;
+mod values;
 
 use serde_json::Value;
 
-pub(super) use self::meaning::inherit;
+pub(super) use self::values::inherit;
 use self::{
     build::holder,
     source::Source,
@@ -22,21 +22,21 @@ use self::{
 use super::{
     error::Error,
     json::Json,
-    syntax::{Borrowed, Content, ITEM, Put, Spelling, Syntax, dotted, lost},
+    syntax::{Borrowed, Content, ITEM, Put, RawValues, Syntax, dotted, not_in_text},
 };
 
 pub struct Yaml;
 
 impl Syntax for Yaml {
     fn parse(&self, text: &str) -> Result<Value, Error> {
-        meaning::parse(text)
+        values::parse(text)
     }
 
     fn content<'a>(&self, text: &'a str) -> Result<Box<dyn Content + 'a>, Error> {
-        Ok(Box::new((Source::new(text)?, meaning::load(text)?)))
+        Ok(Box::new((Source::new(text)?, values::load(text)?)))
     }
 
-    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn Spelling + 'a>, Error> {
+    fn spelling<'a>(&self, text: &'a str) -> Result<Box<dyn RawValues + 'a>, Error> {
         Ok(Box::new(Source::new(text)?))
     }
 
@@ -49,7 +49,7 @@ impl Syntax for Yaml {
     }
 
     fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error> {
-        list::item(&Source::new(text)?, path, index).ok_or_else(|| lost(path))
+        list::item(&Source::new(text)?, path, index).ok_or_else(|| not_in_text(path))
     }
 
     fn put_item(
@@ -65,7 +65,7 @@ impl Syntax for Yaml {
         }
     }
 
-    fn hindrance(&self, text: &str, path: &[String], removes: bool) -> Option<String> {
+    fn explain_failure(&self, text: &str, path: &[String], removes: bool) -> Option<String> {
         let source = Source::new(text).ok()?;
         let (name, parents) = path.split_last()?;
         let mut node = &*source.root;
@@ -95,12 +95,12 @@ impl Syntax for Yaml {
     }
 }
 
-impl Spelling for Source<'_> {
+impl RawValues for Source<'_> {
     fn raw(&self, path: &[String]) -> Result<String, Error> {
         if let Some(entry) = self.follow(path).entries.get(path.len() - 1) {
             return Ok(self.raw_of(entry));
         }
-        let node = self.root.find(path).ok_or_else(|| lost(path))?;
+        let node = self.root.find(path).ok_or_else(|| not_in_text(path))?;
         Ok(format!(" {}", flow::write(node, borrowed(&self.root, path).is_none())))
     }
 
@@ -111,7 +111,7 @@ impl Spelling for Source<'_> {
 
 impl Content for (Source<'_>, serde_yaml::Value) {
     fn keys(&self, path: &[String]) -> Result<Vec<String>, Error> {
-        Ok(self.0.root.find(path).ok_or_else(|| lost(path))?.names())
+        Ok(self.0.root.find(path).ok_or_else(|| not_in_text(path))?.names())
     }
 
     fn raw(&self, path: &[String]) -> Result<String, Error> {
@@ -120,41 +120,42 @@ impl Content for (Source<'_>, serde_yaml::Value) {
         let is_plain_block = entries.len() == path.len()
             && entries.iter().all(|entry| source.is_simple(entry))
             && entries.iter().rev().skip(1).all(|entry| source.is_bare(entry));
-        match (entries.last().filter(|_| is_plain_block), meaning::find(loaded, path)) {
+        let block_entry = if is_plain_block { entries.last() } else { None };
+        match (block_entry, values::find(loaded, path)) {
             (Some(entry), _) if !entry.value.has_alias() => Ok(source.raw_of(entry)),
             (None, Some(value)) if !value.as_str().is_some_and(depends_on_quotes) => {
-                Ok(format!(" {}", meaning::one_line(value)))
+                Ok(format!(" {}", values::one_line(value)))
             }
-            // The file has none of the content's anchors.
+            // Expand aliases, because the host's file doesn't have the anchors of the edit's content.
             _ => {
-                let node = source.root.find(path).ok_or_else(|| lost(path))?;
+                let node = source.root.find(path).ok_or_else(|| not_in_text(path))?;
                 Ok(format!(" {}", flow::write(node, false)))
             }
         }
     }
 }
 
-/// Tells whether a key or a list's item has nothing written for its value.
+/// Returns true if any key or list item in the text has no value written.
 pub fn has_empty_value(text: &str) -> bool {
     let is_empty = |node: &Node| match &node.kind {
         Kind::Empty => node.tag.is_none(),
-        // The parser gives this for an empty value too.
+        // The parser reports an empty value as `~` too.
         Kind::Plain(value) => value == "~" && text.get(node.bytes.clone()) != Some("~"),
         _ => false,
     };
     build::tree(text).is_ok_and(|root| root.has(is_empty))
 }
 
-/// Gives the new raw value with the comment that follows the key or the value in the old one.
+/// Returns the raw value `new`, with the comment from the first line of `old` if there is room for it.
 pub fn with_comment_of(old: &str, new: &str) -> String {
     let first_line = |raw: &'_ str| raw.split('\n').next().unwrap_or_default().len();
     let comment = |raw: &str| {
         let line = &raw[..first_line(raw)];
-        let meaning = |line: &str| meaning::load(&holder(line)).ok();
-        let whole = meaning(line)?;
+        let parsed = |line: &str| values::load(&holder(line)).ok();
+        let whole = parsed(line)?;
         let mut marks = line.match_indices('#').map(|(at, _)| line[..at].trim_end().len()).take(20);
         let start = marks.find(|at| {
-            line[*at..].starts_with([' ', '\t']) && meaning(&line[..*at]).as_ref() == Some(&whole)
+            line[*at..].starts_with([' ', '\t']) && parsed(&line[..*at]).as_ref() == Some(&whole)
         })?;
         Some(line[start..].to_owned())
     };
@@ -168,8 +169,8 @@ pub fn with_comment_of(old: &str, new: &str) -> String {
     }
 }
 
-/// Tells whether a word is text only in quotes. Kubernetes and Python read YAML 1.1, in which a bare
-/// `yes` is true and a bare `0644` is a number.
+/// Returns true if the word is a string only when it is quoted. Kubernetes and Python read YAML 1.1, in which a
+/// bare `yes` is true and a bare `0644` is a number.
 pub fn depends_on_quotes(text: &str) -> bool {
     let digits = text.trim_start_matches(['+', '-']);
     let is_number = digits.starts_with(|it: char| it.is_ascii_digit())
@@ -177,7 +178,7 @@ pub fn depends_on_quotes(text: &str) -> bool {
     is_number || ["y", "n", "yes", "no", "on", "off"].iter().any(|it| it.eq_ignore_ascii_case(text))
 }
 
-/// Tells whether two raw values of one text are read differently, because only one is in quotes.
+/// Returns true if only one of the two raw values is quoted or tagged.
 pub fn differ_in_quotes(one: &str, other: &str) -> bool {
     let is_bare = |raw: &str| {
         let holder = build::tree(&holder(raw)).ok()?;

@@ -1,4 +1,4 @@
-//! The lines that each key of a block mapping takes.
+//! Finds the lines that each key of a block mapping occupies.
 
 use std::{ops::Range, rc::Rc};
 
@@ -15,22 +15,22 @@ pub struct Source<'a> {
     starts: Vec<usize>,
 }
 
-/// One `key: value` of a block mapping.
+/// A `key: value` pair of a block mapping.
 pub struct Entry<'a> {
     pub value: &'a Node,
     pub indent: usize,
-    /// From the key's line to the next key's.
+    /// The lines from this key to the next key.
     reach: Range<usize>,
     /// The line and column after the colon, or after a `? key` that has none.
     head_end: (usize, usize),
     has_colon: bool,
 }
 
-/// How far a path leads through block mappings.
+/// The part of a path that leads through block mappings.
 pub struct Trail<'a> {
     pub entries: Vec<Entry<'a>>,
-    /// Where the next key would be in a block mapping, that mapping and its last entry.
-    pub lacking: Option<(&'a Node, Entry<'a>)>,
+    /// If a block mapping lacks the next key of the path, that mapping and its last entry.
+    pub missing_in: Option<(&'a Node, Entry<'a>)>,
 }
 
 impl<'a> Source<'a> {
@@ -40,14 +40,14 @@ impl<'a> Source<'a> {
         Ok(Self { text, root: build::tree(text)?, lines, starts })
     }
 
-    /// From 0.
+    /// Returns the index of the line that holds `byte`.
     pub fn line_at(&self, byte: usize) -> usize {
         let line = self.starts.partition_point(|start| *start <= byte) - 1;
         line.min(self.lines.len().saturating_sub(1))
     }
 
     pub fn follow(&self, path: &[String]) -> Trail<'_> {
-        let mut trail = Trail { entries: Vec::new(), lacking: None };
+        let mut trail = Trail { entries: Vec::new(), missing_in: None };
         for name in path {
             let parent = trail.entries.last();
             let table = parent.map_or(&*self.root, |parent| parent.value);
@@ -60,7 +60,7 @@ impl<'a> Source<'a> {
             match pairs.iter().position(|pair| pair.name == *name && !pair.merges()) {
                 Some(at) => trail.entries.push(self.entry(table, at, end)),
                 None => {
-                    trail.lacking = Some((table, self.entry(table, pairs.len() - 1, end)));
+                    trail.missing_in = Some((table, self.entry(table, pairs.len() - 1, end)));
                     break;
                 }
             }
@@ -68,10 +68,10 @@ impl<'a> Source<'a> {
         trail
     }
 
-    /// A `?` may stand above its key.
+    /// Returns the first line of a pair, which may be a `?` on a line above the key.
     fn first_line(&self, pair: &Pair) -> usize {
         let line = self.line_at(pair.key.bytes.start);
-        let above = self.lines[..line].iter().rposition(|line| !is_filler(line));
+        let above = self.lines[..line].iter().rposition(|line| !is_blank_or_comment(line));
         let is_mark = |above: &str| {
             indent_of(above) < indent_of(self.lines[line])
                 && above.split_whitespace().next() == Some("?")
@@ -99,7 +99,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// From the key's line to the value's last.
+    /// Returns the lines from the entry's key to the end of its value.
     pub fn lines_of(&self, entry: &Entry<'_>) -> Range<usize> {
         let mut end = entry.head_end.0 + 1;
         let mut in_scalar = opens_block_scalar(self.lines[end - 1]);
@@ -107,12 +107,12 @@ impl<'a> Source<'a> {
             let line = self.lines[at];
             // Inside a block scalar, a line that looks like a comment is text.
             let is_text = in_scalar && indent_of(line) > entry.indent && !line.trim().is_empty();
-            if is_text || !(is_filler(line) || line.starts_with("...")) {
+            if is_text || !(is_blank_or_comment(line) || line.starts_with("...")) {
                 end = at + 1;
                 in_scalar |= opens_block_scalar(line);
             }
         }
-        // With `|+`, so are the blank lines at its end.
+        // With `|+`, the blank lines at the end of a block scalar are part of the value.
         if let Kind::Quoted(text) = &entry.value.last().kind
             && in_scalar
         {
@@ -123,7 +123,7 @@ impl<'a> Source<'a> {
         entry.reach.start..end
     }
 
-    /// Gives the comment lines in a block mapping that are part of none of its values.
+    /// Returns the comment lines in a block mapping that are outside all of its values.
     pub fn comments_between_keys(&self, table: &Entry<'_>) -> impl Iterator<Item = &str> {
         let lines_of = |at: usize| self.lines_of(&self.entry(table.value, at, table.reach.end));
         let values = Vec::from_iter((0..table.value.pairs().len()).map(lines_of));
@@ -136,26 +136,26 @@ impl<'a> Source<'a> {
         &self.lines[entry.head_end.0][entry.head_end.1..]
     }
 
-    /// Whether it is `key:`, and not `? key`.
+    /// Returns true if the entry is written as `key:`, and not as `? key`.
     pub fn is_simple(&self, entry: &Entry<'_>) -> bool {
         entry.has_colon && entry.head_end.0 == entry.reach.start
     }
 
-    /// Whether its value starts on a later line, with no anchor or tag.
+    /// Returns true if the entry's value starts on a later line, and has no anchor or tag.
     pub fn is_bare(&self, entry: &Entry<'_>) -> bool {
-        is_filler(self.after_head(entry))
+        is_blank_or_comment(self.after_head(entry))
             && entry.value.anchor.is_none()
             && entry.value.tag.is_none()
     }
 
-    /// What follows the colon, with further lines as if the key were not indented.
+    /// Returns the text after the colon, with the key's indent removed from the later lines.
     pub fn raw_of(&self, entry: &Entry<'_>) -> String {
         let rest = self.lines[entry.head_end.0 + 1..self.lines_of(entry).end].iter();
         let rest = rest.map(|line| &line[indent_of(line).min(entry.indent)..]);
         Vec::from_iter([self.after_head(entry)].into_iter().chain(rest)).join("\n")
     }
 
-    /// The lines to replace, and those that give the entry this raw value.
+    /// Returns the range of lines to replace, and the new lines that give the entry this raw value.
     pub fn set(&self, entry: &Entry<'_>, raw: &str) -> (Range<usize>, Vec<String>) {
         let ((line, column), end) = (entry.head_end, self.lines_of(entry).end);
         match entry.has_colon {
@@ -182,7 +182,7 @@ fn opens_block_scalar(line: &str) -> bool {
     })
 }
 
-pub fn is_filler(text: &str) -> bool {
+pub fn is_blank_or_comment(text: &str) -> bool {
     text.trim().is_empty() || text.trim_start().starts_with('#')
 }
 

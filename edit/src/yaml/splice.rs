@@ -1,4 +1,4 @@
-//! Works out which lines of a YAML text to replace for some changes, and with what.
+//! Turns changes of keys into replacements of lines in a YAML text.
 
 use std::{cmp::Reverse, collections::HashMap, ops::Range};
 
@@ -10,19 +10,19 @@ use super::{
 };
 use crate::{
     error::Error,
-    syntax::{ITEM, Put, lost},
+    syntax::{ITEM, Put, not_in_text},
 };
 
 /// The lines to replace, and the new lines.
 type Splice = (Range<usize>, Vec<String>);
 
 pub fn put(source: &Source<'_>, puts: &[Put<'_>]) -> Result<String, Error> {
-    // The changes in one flow mapping, or under one new key, rewrite the same lines.
+    // Group the changes in one flow mapping, or under one new key, because they rewrite the same lines.
     let mut groups: Vec<(Trail<'_>, Vec<Put<'_>>)> = Vec::new();
     let (mut positions, mut removals) = (HashMap::new(), HashMap::<_, usize>::new());
     for &(path, raw) in puts {
         let trail = source.follow(path);
-        let shared = &path[..trail.entries.len() + usize::from(trail.lacking.is_some())];
+        let shared = &path[..trail.entries.len() + usize::from(trail.missing_in.is_some())];
         if raw.is_none() && trail.entries.len() == path.len() {
             *removals.entry(&path[..path.len() - 1]).or_default() += 1;
         }
@@ -36,7 +36,7 @@ pub fn put(source: &Source<'_>, puts: &[Put<'_>]) -> Result<String, Error> {
     for (trail, puts) in &groups {
         let (depth, (path, raw)) = (trail.entries.len(), puts[0]);
         let splice = match &trail.entries[..] {
-            // A key with nothing under it would be a null.
+            // Write `{}` when a table loses all its keys, because a key with no value would be null.
             [.., parent, _]
                 if raw.is_none()
                     && depth == path.len()
@@ -58,7 +58,7 @@ pub fn put(source: &Source<'_>, puts: &[Put<'_>]) -> Result<String, Error> {
     splices.dedup_by(|(one, _), (other, _)| !one.0.is_empty() && one == other);
     let (mut lines, mut at) = (Vec::<&str>::new(), 0);
     for ((range, new), _) in &splices {
-        lines.extend(source.lines.get(at..range.start).ok_or_else(|| lost(puts[0].0))?);
+        lines.extend(source.lines.get(at..range.start).ok_or_else(|| not_in_text(puts[0].0))?);
         lines.extend(new.iter().map(String::as_str));
         at = range.end;
     }
@@ -66,16 +66,16 @@ pub fn put(source: &Source<'_>, puts: &[Put<'_>]) -> Result<String, Error> {
     Ok(lines.into_iter().flat_map(|line| [line, "\n"]).collect())
 }
 
-/// The paths start where the trail ends.
+/// Returns the lines to replace for one group of changes, whose paths are relative to the trail's end.
 fn splice(source: &Source<'_>, trail: &Trail<'_>, puts: &[Put<'_>]) -> Result<Splice, Error> {
-    if let Some((table, last)) = &trail.lacking {
+    if let Some((table, last)) = &trail.missing_in {
         let (path, _) = puts[0];
-        let new = match table.inherited(&path[0]).filter(|_| path.len() > 1) {
-            Some(base) => {
+        let new = match table.inherited(&path[0]) {
+            Some(base) if path.len() > 1 => {
                 let below = Vec::from_iter(puts.iter().map(|(path, raw)| (&path[1..], *raw)));
                 nested(&[(&path[..1], Some(&rewritten(base, &below, false)?))], last.indent)
             }
-            None => nested(puts, last.indent),
+            _ => nested(puts, last.indent),
         };
         let end = source.lines_of(last).end;
         return Ok((end..end, new));
@@ -103,7 +103,7 @@ fn splice(source: &Source<'_>, trail: &Trail<'_>, puts: &[Put<'_>]) -> Result<Sp
     })
 }
 
-/// Gives the table with the changes, as a raw value in flow style.
+/// Returns the changed table as a raw value in flow style.
 fn rewritten(table: &Node, puts: &[Put<'_>], in_place: bool) -> Result<String, Error> {
     let in_flow = |raw: &str| {
         let holder = build::tree(&holder(raw))?;
@@ -112,7 +112,7 @@ fn rewritten(table: &Node, puts: &[Put<'_>], in_place: bool) -> Result<String, E
     with_converted(puts, in_flow, |puts| format!(" {}", flow::with(table, puts, in_place)))
 }
 
-/// Calls `work` with the same changes, but with each raw value in another form.
+/// Calls `work` with the same changes, after passing each raw value through `convert`.
 pub fn with_converted<T>(
     puts: &[Put<'_>],
     convert: impl Fn(&str) -> Result<String, Error>,
@@ -124,7 +124,7 @@ pub fn with_converted<T>(
     Ok(work(&Vec::from_iter(puts)))
 }
 
-/// Gives the lines of new keys, with the tables around them.
+/// Returns the lines for new keys, including their parent tables.
 fn nested(puts: &[Put<'_>], indent: usize) -> Vec<String> {
     let puts = Vec::from_iter(puts.iter().copied().filter(|(_, raw)| raw.is_some()));
     let lines = |(name, below): (&String, Vec<Put<'_>>)| {

@@ -5,11 +5,11 @@ use std::{cell::Cell, ops::Range, rc::Rc};
 #[derive(Default)]
 pub struct Node {
     pub kind: Kind,
-    /// Of a collection, only the end is exact.
+    /// The node's bytes in the text. For a collection, only the end is exact.
     pub bytes: Range<usize>,
     pub anchor: Option<Box<str>>,
     pub tag: Option<Box<str>>,
-    /// An alias refers to it.
+    /// True if an alias refers to this node.
     pub repeated: Cell<bool>,
 }
 
@@ -28,7 +28,7 @@ pub enum Kind {
 }
 
 pub struct Pair {
-    /// The key, as a path has it.
+    /// The key as it appears in a path.
     pub name: String,
     pub key: Rc<Node>,
     pub value: Rc<Node>,
@@ -41,12 +41,12 @@ impl Pair {
 }
 
 impl Node {
-    /// Itself, or what it is an alias of.
+    /// Returns the node that this alias refers to, or this node if it is not an alias.
     pub fn target(&self) -> &Self {
         if let Kind::Alias(_, Some(target)) = &self.kind { target } else { self }
     }
 
-    /// Those that are written here.
+    /// Returns the pairs that are written in this table, without inherited pairs.
     pub fn pairs(&self) -> &[Pair] {
         if let Kind::Table { pairs, .. } = &self.kind { pairs } else { &[] }
     }
@@ -56,7 +56,7 @@ impl Node {
         Some(&pair.value)
     }
 
-    /// The tables that `<<` brings in, the winning one first.
+    /// Returns the tables that `<<` merges in, in order of precedence.
     pub fn bases(&self) -> Vec<&Self> {
         let merged = self.target().pairs().iter().find(|pair| pair.merges());
         match merged.map(|pair| pair.value.target()) {
@@ -79,14 +79,14 @@ impl Node {
         path.iter().try_fold(self, |node, name| node.get(name))
     }
 
-    /// Its own keys, then those that it inherits. One may come twice.
+    /// Returns the table's own keys, and then the inherited keys. A key may appear twice.
     pub fn names(&self) -> Vec<String> {
         let own = self.target().pairs().iter().filter(|pair| !pair.merges());
         let inherited = self.bases().into_iter().flat_map(Self::names);
         own.map(|pair| pair.name.clone()).chain(inherited).collect()
     }
 
-    /// Whether it, or anything written inside it, passes the test.
+    /// Returns true if this node or any node inside it passes the test.
     pub fn has(&self, test: impl Fn(&Self) -> bool + Copy) -> bool {
         test(self)
             || matches!(&self.kind, Kind::List(items) if items.iter().any(|item| item.has(test)))
@@ -97,7 +97,7 @@ impl Node {
         self.has(|it| matches!(it.kind, Kind::Alias(..)))
     }
 
-    /// The scalar or alias that is written last in it.
+    /// Returns the last scalar or alias that is written inside this node.
     pub fn last(&self) -> &Self {
         let inner = match &self.kind {
             Kind::List(items) => items.last(),

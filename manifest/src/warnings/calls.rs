@@ -1,4 +1,4 @@
-//! Filters, tests, functions and methods that a template calls, and that don't exist.
+//! Messages for calls of filters, tests, functions and methods that don't exist.
 
 use hostconfig_template::UnknownCall;
 

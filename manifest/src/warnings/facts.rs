@@ -14,7 +14,7 @@ pub const FACTS: [&str; 9] = [
     "host.memoryBytes",
 ];
 const NUMBERS: [&str; 2] = ["host.cpus", "host.memoryBytes"];
-/// Other tools' names for a value, in lowercase, and ours.
+/// Each row has a fact, the lowercase names that other tools use for a value, and the name that we use.
 const OTHER_NAMES: [(&str, &[&str], &str); 5] = [
     ("os.family", &["ubuntu", "raspbian"], "debian"),
     (
@@ -27,10 +27,10 @@ const OTHER_NAMES: [(&str, &[&str], &str); 5] = [
     ("host.arch", &["aarch64"], "arm64"),
 ];
 const LOWERCASE: [&str; 4] = ["os.id", "os.family", "os.codename", "host.arch"];
-/// The id that breaks os-release's rule of lowercase.
+/// The one known id that breaks os-release's rule that ids are lowercase.
 const MIXED_CASE_ID: &str = "openEuler";
 
-/// Says so if the read is compared with a value that it can't have.
+/// Returns a message if a fact is compared with a value that it can never have.
 pub fn never_equal(read: &Read) -> Option<String> {
     let name = read.name.as_str();
     read.compared_with.iter().find_map(|literal| match literal {
@@ -39,7 +39,7 @@ pub fn never_equal(read: &Read) -> Option<String> {
             .is_err()
             .then(|| format!("{name} is a number, so it is never {text:?}; write a plain number")),
         Literal::Text(text) => {
-            Some(format!("{name} is never {text:?}; write {:?}", meant(name, text)?))
+            Some(format!("{name} is never {text:?}; write {:?}", intended_value(name, text)?))
         }
         Literal::Bare(value) => LOWERCASE
             .contains(&name)
@@ -47,7 +47,7 @@ pub fn never_equal(read: &Read) -> Option<String> {
     })
 }
 
-fn meant(name: &str, text: &str) -> Option<String> {
+fn intended_value(name: &str, text: &str) -> Option<String> {
     let lower = text.to_lowercase();
     let other =
         OTHER_NAMES.iter().find(|(fact, others, _)| *fact == name && others.contains(&&*lower));

@@ -1,4 +1,4 @@
-//! Names in a template that no node has a value for.
+//! Finds names in a template that no node has a value for.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::diagnostic::Severity;
 
 const ROOTS: [&str; 4] = ["vars", "node", "os", "host"];
 
-/// Each with whether the config must fail for it on every node.
+/// An unknown name is an error if it makes the config fail on every node, and a warning if it may not.
 pub fn unknown(
     revision: &Revision,
     field: &TemplateField,
@@ -57,7 +57,7 @@ pub fn unknown(
     names.into_iter().filter(|name| !is_known(name)).filter_map(check).collect()
 }
 
-/// `spec.files[2]`, of `spec.files[2].content`.
+/// Returns the list entry that holds a field, such as `spec.files[2]` for `spec.files[2].content`.
 pub fn entry_of(field: &str) -> &str {
     field.split_inclusive(']').next().unwrap_or(field)
 }

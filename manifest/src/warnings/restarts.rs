@@ -1,4 +1,4 @@
-//! The units that a node can't be reached without, and the configs that restart them.
+//! Finds configs that restart the units which a node needs to stay reachable.
 
 use std::sync::LazyLock;
 
@@ -21,7 +21,7 @@ const NETWORK_UNITS: [&str; 9] = [
     "ufw",
 ];
 
-/// A command that restarts such a unit, or that sets the network up anew.
+/// Matches a command that restarts kubelet, a runtime or a network unit, or reconfigures the network.
 static RISKY_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     let units = Vec::from_iter(risky_units().map(regex::escape)).join("|");
     let verb = "(?:try-)?(?:reload-or-)?restart";
@@ -35,7 +35,7 @@ fn risky_units() -> impl Iterator<Item = &'static str> {
     NODE_UNITS.into_iter().chain(NETWORK_UNITS)
 }
 
-/// Each place where a config can cut a node off, with nothing to bring it back.
+/// Returns each field that can cut a node off, unless the config is in Audit or rolls back on failure.
 pub fn unguarded_restarts(spec: &HostConfigSpec) -> Vec<Issue> {
     if spec.mode == Mode::Audit || spec.rollout.rolls_back_after().is_some() {
         return Vec::new();

@@ -1,4 +1,4 @@
-//! Scripts whose `check` would hide that a Secret or ConfigMap of theirs has changed.
+//! Finds scripts whose `check` would hide a change to a Secret or ConfigMap that they use.
 
 use std::collections::BTreeMap;
 
@@ -17,11 +17,11 @@ pub fn find(
     fields: &[TemplateField],
     templates: &Templates,
 ) -> Vec<Issue> {
-    // By var or resource: the first source that feeds it.
-    let mut fed = BTreeMap::new();
+    // Map each var and resource to the first source that it uses, directly or through a var.
+    let mut first_sources = BTreeMap::new();
     for source in revision.sources() {
         let name = format!("{:?} {}", source.kind, source.key.name);
-        fed.entry(entry_of(&source.field).to_owned()).or_insert(name);
+        first_sources.entry(entry_of(&source.field).to_owned()).or_insert(name);
     }
     let is_input = |it: &&TemplateField| {
         ![".when", ".check", ".revert"].iter().any(|end| it.field.ends_with(end))
@@ -33,22 +33,23 @@ pub fn find(
             .iter()
             .enumerate()
             .filter(|(_, var)| used.any || used.named.contains(&var.name));
-        if let Some(source) = vars.find_map(|(at, _)| fed.get(&format!("spec.vars[{at}]")).cloned())
+        if let Some(source) =
+            vars.find_map(|(at, _)| first_sources.get(&format!("spec.vars[{at}]")).cloned())
         {
-            fed.entry(entry_of(&field.field).to_owned()).or_insert(source);
+            first_sources.entry(entry_of(&field.field).to_owned()).or_insert(source);
         }
     }
     let scripts = spec.scripts.iter().enumerate();
-    let unsettled = scripts.filter(|(_, it)| {
+    let undecided = scripts.filter(|(_, it)| {
         spec.mode == Mode::Enforce && it.check.is_some() && it.rerun_on_change.is_none()
     });
     let warn = |(at, _)| {
-        let source = fed.get(&format!("spec.scripts[{at}]"))?;
+        let source = first_sources.get(&format!("spec.scripts[{at}]"))?;
         let message = format!(
             "while this passes, a change to {source} doesn't run the script, and the old value stays in force; \
              set `rerunOnChange: true`, or `false` if the check would notice"
         );
         Some(Issue::new(format!("spec.scripts[{at}].check"), message))
     };
-    unsettled.filter_map(warn).collect()
+    undecided.filter_map(warn).collect()
 }

@@ -1,4 +1,4 @@
-//! Our variables in text that is not rendered, and so reaches the host as it is written.
+//! Finds template variables in text that is not rendered, and so reaches the host unchanged.
 
 use std::{collections::HashSet, sync::LazyLock};
 
@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::facts::FACTS;
 
-/// References use the key as written, and the others are no text for a host.
-const PASSED_OVER: [&str; 6] =
+/// Fields that are not searched. A reference repeats a key as written, and the rest never reach a host.
+const SKIPPED_FIELDS: [&str; 6] =
     ["requires", "restartOn", "reloadOn", "runOn", "description", "configMaps"];
 /// The fields that `template: true` renders.
 const RENDERABLE: [&str; 10] = [
@@ -40,7 +40,7 @@ static OUR_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn find(revision: &Revision, rendered: &[TemplateField]) -> Vec<Issue> {
     let rendered: HashSet<&str> = rendered.iter().map(|it| it.field.as_str()).collect();
     let mut issues = Vec::new();
-    let mut look = |field: &str, text: &str| {
+    let mut check = |field: &str, text: &str| {
         if has_markup(text)
             && !rendered.contains(field)
             && let Some(found) = OUR_VARIABLE.captures(text)
@@ -48,7 +48,7 @@ pub fn find(revision: &Revision, rendered: &[TemplateField]) -> Vec<Issue> {
             issues.push(Issue::new(field, advice(field, &found[1])));
         }
     };
-    each_text(&json!(revision), "spec", &mut look);
+    each_text(&json!(revision), "spec", &mut check);
     for (field, source) in
         revision.sourced_fields().filter(|(_, it)| it.text.is_none_or(|it| !it.template))
     {
@@ -56,7 +56,7 @@ pub fn find(revision: &Revision, rendered: &[TemplateField]) -> Vec<Issue> {
         let is_used = |name: &str| name == key || (source.is_whole && name.starts_with(&key));
         for (_, blob) in revision.config_maps.iter().filter(|(name, _)| is_used(name)) {
             if let Blob::Text(text) = blob {
-                look(&field, text);
+                check(&field, text);
             }
         }
     }
@@ -74,17 +74,18 @@ fn advice(field: &str, variable: &str) -> String {
     format!("uses {variable}, but reaches the host as it is written, braces and all; {fix}")
 }
 
-fn each_text(value: &Value, field: &str, look: &mut impl FnMut(&str, &str)) {
+fn each_text(value: &Value, field: &str, check: &mut impl FnMut(&str, &str)) {
     match value {
-        Value::String(text) => look(field, text),
+        Value::String(text) => check(field, text),
         Value::Array(items) => items
             .iter()
             .enumerate()
-            .for_each(|(at, it)| each_text(it, &format!("{field}[{at}]"), look)),
+            .for_each(|(at, it)| each_text(it, &format!("{field}[{at}]"), check)),
         Value::Object(entries) => {
-            for (key, it) in entries.iter().filter(|(key, _)| !PASSED_OVER.contains(&key.as_str()))
+            for (key, it) in
+                entries.iter().filter(|(key, _)| !SKIPPED_FIELDS.contains(&key.as_str()))
             {
-                each_text(it, &format!("{field}.{key}"), look);
+                each_text(it, &format!("{field}.{key}"), check);
             }
         }
         _ => {}

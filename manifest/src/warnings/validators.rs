@@ -1,4 +1,4 @@
-//! A `validate` that never reads `$1`. It judges the old file, and so passes any new content.
+//! Finds a `validate` that never reads `$1`. Such a command checks the old file, and accepts any new content.
 
 use hostconfig_crds::{revision::Revision, validate::Issue};
 use hostconfig_template::has_markup;
@@ -54,7 +54,7 @@ fn mentions_argument(text: &str) -> bool {
     loops_over_arguments || text.split('$').skip(1).any(expands)
 }
 
-/// The command without its comments, its escaped characters and its text in single quotes.
+/// Returns the command without its comments, escaped characters and text in single quotes.
 fn expanded_parts(command: &str) -> String {
     let (mut kept, mut letters, mut in_quotes) = (String::new(), command.chars(), false);
     while let Some(letter) = letters.next() {

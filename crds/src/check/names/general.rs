@@ -1,4 +1,4 @@
-//! Paths, names and texts.
+//! Checks of paths, names and texts.
 
 pub fn path(path: &str) -> Result<(), String> {
     let Some(relative) = path.strip_prefix('/') else {
@@ -15,13 +15,14 @@ pub fn path(path: &str) -> Result<(), String> {
     single_line(path)
 }
 
-/// The path of one file. A `*` in it would be taken literally, which nobody means.
+/// Checks the path of one file. A `*` is refused, because the author probably expects a wildcard.
 pub fn file_path(text: &str) -> Result<(), String> {
     path(text)?;
     if text.contains('*') { Err(no_patterns(text)) } else { Ok(()) }
 }
 
-/// The path of a rule that holds where the file is missing, so that any pattern would always hold.
+/// Checks a path that may be missing on the host. Every kind of wildcard is refused, because it would match no
+/// file, and the rule would then always hold.
 pub fn literal_path(text: &str) -> Result<(), String> {
     file_path(text)?;
     let inside = |open: char, close: char| Some(text.split_once(open)?.1.split_once(close)?.0);
@@ -104,7 +105,7 @@ pub fn sha256(digest: &str) -> Result<(), String> {
     }
 }
 
-/// Tabs are fine. The message doesn't quote the text, which may be a secret.
+/// Refuses control characters other than tabs. The error doesn't quote the text, which may be secret.
 pub fn one_line(text: &str) -> Result<(), String> {
     let valid = !text.contains(|c: char| c.is_control() && c != '\t');
     if valid { Ok(()) } else { Err("must be one line, with no line break at its end".into()) }
@@ -119,7 +120,7 @@ pub fn account(name: &str) -> Result<(), String> {
     label(name)
 }
 
-/// Of an account that we may make.
+/// Checks the name of a user or group that the agent may create.
 pub fn account_name(name: &str) -> Result<(), String> {
     let valid = name.len() <= 32
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
@@ -142,7 +143,7 @@ pub fn account_path(text: &str) -> Result<(), String> {
     }
 }
 
-/// A part of the name of a file that we make.
+/// Checks a name that becomes part of the name of a file that the agent creates.
 pub fn file_name(name: &str) -> Result<(), String> {
     let expected = "a name of up to 200 letters, digits and - _ ., starting with a letter or digit";
     if name.len() > 200 { Err(format!("is not {expected}")) } else { word(name, "-_.", expected) }
@@ -168,7 +169,7 @@ pub fn repository_word(text: &str) -> Result<(), String> {
     }
 }
 
-/// systemd ignores a setting that is in no section.
+/// Checks that a unit file starts with a section, because systemd ignores settings outside sections.
 pub fn unit_text(text: &str) -> Result<(), String> {
     let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     match lines.find(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
@@ -179,7 +180,7 @@ pub fn unit_text(text: &str) -> Result<(), String> {
     }
 }
 
-/// Text for a shell or another interpreter.
+/// Checks text that is run by a shell or another interpreter.
 pub fn command(text: &str) -> Result<(), String> {
     if text.contains("\r\n") {
         Err("has CRLF (Windows) line ends, which a shell takes as part of each command; save it with LF".into())
@@ -192,7 +193,6 @@ pub fn command(text: &str) -> Result<(), String> {
     }
 }
 
-/// A free-form name.
 pub fn label(name: &str) -> Result<(), String> {
     if (1..=255).contains(&name.len()) {
         single_line(name)
@@ -258,7 +258,7 @@ pub fn object_name(name: &str) -> Result<(), String> {
     }
 }
 
-/// Starts with a letter or digit, so that no program can take it for an option.
+/// Checks a name, which must start with a letter or digit so that no program takes it for an option.
 pub(super) fn word(text: &str, punctuation: &str, expected: &str) -> Result<(), String> {
     let valid = text.len() <= 255
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())

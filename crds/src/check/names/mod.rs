@@ -1,4 +1,4 @@
-//! The forms of single values. Templated ones are checked again on the node, once rendered.
+//! Checks of single values. A template is checked on the node, after it is rendered.
 
 mod general;
 mod storage;

@@ -1,4 +1,4 @@
-//! Mounts, swap, and directories that may be purged.
+//! Checks of mounts, swap, and directories to purge.
 
 use super::general::{link_target, path, word};
 use crate::system_paths::SystemPaths;
@@ -41,7 +41,7 @@ pub fn mount_type(name: &str) -> Result<(), String> {
     word(name, "-_.", "a type of file system, such as ext4")
 }
 
-/// Or several, with commas.
+/// Checks one mount option, or several that are separated by commas.
 pub fn mount_option(text: &str) -> Result<(), String> {
     let is_refused =
         |it: &&str| ["noauto", "remount", "move", "x-systemd.automount", ""].contains(it);
@@ -59,7 +59,7 @@ pub fn swap_path(text: &str) -> Result<(), String> {
     if text == "*" { Ok(()) } else { path(text) }
 }
 
-/// In bytes.
+/// Parses a size such as `2Gi` into bytes.
 pub fn swap_size(text: &str) -> Result<u64, String> {
     let (number, unit) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));

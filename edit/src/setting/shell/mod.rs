@@ -13,20 +13,20 @@ use self::{
     value::{leading_name, used_names},
 };
 use crate::{
-    bytes::{end_of_line, fault},
+    bytes::{end_of_line, syntax_error},
     error::Error,
 };
 
-/// This bounds the memory that a file takes.
+/// Limits the memory that parsing a file needs.
 const MAX_WORDS: usize = 200_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
-    /// The shell runs it whenever it reads the file.
+    /// The assignment runs whenever the shell reads the file.
     Always,
-    /// It is under a condition, in a loop, function or subshell, or after a `return`.
+    /// The assignment is under a condition, in a loop, function or subshell, or after a `return`.
     Maybe,
-    /// It holds only for the command that follows it, as in `A=1 command`.
+    /// The assignment applies only to the command that follows it, as in `A=1 command`.
     Command,
 }
 
@@ -34,7 +34,7 @@ pub struct Assignment<'a> {
     pub name: &'a [u8],
     pub value: Range<usize>,
     pub reach: Reach,
-    /// The value is several bare words, as only systemd reads them.
+    /// True if the value is several unquoted words, which only systemd reads as one value.
     pub is_loose: bool,
     pub is_exported: bool,
     /// The lines of the assignment, if nothing but a comment shares them.
@@ -45,7 +45,7 @@ pub struct Use<'a> {
     pub name: &'a [u8],
     pub at: usize,
     pub in_function: bool,
-    /// The variable that gets the result.
+    /// The variable whose value contains this use.
     pub assigned_to: Option<&'a [u8]>,
 }
 
@@ -53,17 +53,17 @@ pub struct Use<'a> {
 pub struct Script<'a> {
     pub assignments: Vec<Assignment<'a>>,
     pub uses: Vec<Use<'a>>,
-    /// The last place where something other than an assignment may change each variable.
+    /// For each variable, the last offset at which something other than an assignment may change it.
     pub changed_at: HashMap<&'a [u8], usize>,
-    /// The last command that may change any variable, such as `.` or `eval`.
+    /// The offset of the last command that may change any variable, such as `.` or `eval`.
     pub any_changed_at: Option<usize>,
     pub exported: HashSet<&'a [u8]>,
     pub read_only: HashMap<&'a [u8], usize>,
-    /// The first command after which the shell may not read on.
+    /// The offset of the first command that may stop the shell from reading the rest of the file.
     pub returns_at: Option<usize>,
-    /// The first piece of code that is no assignment.
+    /// The offset of the first code that is not an assignment.
     pub code_at: Option<usize>,
-    /// The end of the last line that has each variable's assignment commented out.
+    /// For each variable, the end of the last line that has a commented-out assignment to it.
     pub commented: HashMap<&'a [u8], usize>,
 }
 
@@ -81,15 +81,15 @@ enum Frame {
 struct Parser<'a> {
     text: &'a [u8],
     script: Script<'a>,
-    /// Each compound command that is open, and where it starts.
+    /// The open compound commands, each with its starting offset.
     frames: Vec<(Frame, usize)>,
-    /// The words of the present command.
+    /// The words of the current command.
     words: Vec<Range<usize>>,
-    /// The present command follows `&&`, `||` or `|`.
+    /// True if the current command follows `&&`, `||` or `|`.
     is_chained: bool,
-    /// A function's name has been read, and its body comes next.
+    /// True if a function's name has been read, and its body comes next.
     awaits_body: bool,
-    /// Where the present line starts, while it has nothing but one command.
+    /// The start of the current line, as long as the line has only one command.
     line_start: Option<usize>,
 }
 
@@ -106,7 +106,9 @@ impl<'a> Script<'a> {
         }
         parser.end_command(false, Some(text.len()));
         match parser.frames.last() {
-            Some((_, at)) => Err(fault(text, *at, "the shell code that starts here never ends")),
+            Some((_, at)) => {
+                Err(syntax_error(text, *at, "the shell code that starts here never ends"))
+            }
             None => Ok(parser.script),
         }
     }
@@ -199,7 +201,7 @@ impl<'a> Parser<'a> {
         self.note_code(at);
     }
 
-    /// Gives the variable that the word assigns to.
+    /// Returns the name of the variable that the word assigns to.
     fn target(&self, word: &Range<usize>) -> Option<&'a [u8]> {
         let word = &self.text[word.clone()];
         let name = leading_name(word);
@@ -207,11 +209,11 @@ impl<'a> Parser<'a> {
     }
 
     fn in_function(&self) -> bool {
-        // The cap keeps a file that is all nesting from taking quadratic time.
+        // Look at only 64 frames, so that a deeply nested file doesn't take quadratic time.
         self.frames.iter().take(64).any(|(frame, _)| *frame == Frame::Function)
     }
 
-    /// `line_end` is set where the command ends with its line.
+    /// Records the current command. `line_end` is `Some` if the command is the last on its line.
     fn end_command(&mut self, in_subshell: bool, line_end: Option<usize>) {
         let (words, text) = (std::mem::take(&mut self.words), self.text);
         let (Some(first), Some(last)) = (words.first(), words.last()) else { return };
@@ -229,13 +231,13 @@ impl<'a> Parser<'a> {
             reach,
             is_loose: false,
             is_exported: command == Some(b"export"),
-            own_lines: lines.clone().filter(|_| is_alone),
+            own_lines: if is_alone { lines.clone() } else { None },
         };
         match (self.target(first), command) {
             (Some(name), Some(command)) => {
                 let mut loose = assign(name, &(first.start..last.end), true);
                 loose.is_loose = true;
-                // No command starts with a dash, so only systemd can be the reader of such a line.
+                // No command starts with a dash, so a line like `A=-x -y` must be meant for systemd.
                 let is_flags = leading == 1 && command.starts_with(b"-");
                 if !is_flags {
                     loose.reach = Reach::Command;
@@ -250,15 +252,21 @@ impl<'a> Parser<'a> {
                 for word in arguments {
                     let (name, target) = (leading_name(&text[word.clone()]), self.target(word));
                     match command {
-                        Some(b"export") if is_certain => drop(self.script.exported.insert(name)),
-                        Some(b"readonly") => drop(self.script.read_only.insert(name, word.start)),
+                        Some(b"export") if is_certain => {
+                            self.script.exported.insert(name);
+                        }
+                        Some(b"readonly") => {
+                            self.script.read_only.insert(name, word.start);
+                        }
                         _ => {}
                     }
                     match target {
                         Some(name) => {
                             self.script.assignments.push(assign(name, word, arguments.len() == 1));
                         }
-                        None => drop(self.script.code_at.get_or_insert(word.start)),
+                        None => {
+                            self.script.code_at.get_or_insert(word.start);
+                        }
                     }
                     self.note_uses(std::slice::from_ref(word), target);
                 }
@@ -271,21 +279,27 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Notes what a command, which is the first of the words, can do to variables.
+    /// Records how the command in `words` may change variables, or stop the shell from reading on.
     fn note_effects(&mut self, words: &[Range<usize>], is_certain: bool) {
         let (text, at, in_function) = (self.text, words[0].start, self.in_function());
         let script = &mut self.script;
         match &text[words[0].clone()] {
             b"." | b"source" | b"eval" => script.any_changed_at = Some(at),
-            b"return" if !in_function => drop(script.returns_at.get_or_insert(at)),
-            b"exit" if is_certain => drop(script.returns_at.get_or_insert(at)),
+            b"return" if !in_function => {
+                script.returns_at.get_or_insert(at);
+            }
+            b"exit" if is_certain => {
+                script.returns_at.get_or_insert(at);
+            }
             b"unset" | b"read" | b"for" | b"select" | b"getopts" | b"let" => {
                 for word in &words[1..] {
                     script.changed_at.insert(leading_name(&text[word.clone()]), at);
                 }
             }
             // This covers `A+=1` and `A[0]=1` in bash, and `A = 1` in systemd.
-            word => drop(script.changed_at.insert(leading_name(word), at)),
+            word => {
+                script.changed_at.insert(leading_name(word), at);
+            }
         }
     }
 

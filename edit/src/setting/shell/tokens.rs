@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    bytes::{bare, end_of_line, fault, start_of_line},
+    bytes::{bare, end_of_line, start_of_line, syntax_error},
     error::Error,
 };
 
@@ -97,7 +97,7 @@ impl<'a> Tokens<'a> {
         for delimiter in std::mem::take(&mut self.delimiters) {
             loop {
                 if self.at == self.text.len() {
-                    return Err(fault(self.text, line_end, "this here-document never ends"));
+                    return Err(syntax_error(self.text, line_end, "this here-document never ends"));
                 }
                 let line = &self.text[self.at..end_of_line(self.text, self.at)];
                 self.at += line.len();
@@ -116,7 +116,9 @@ impl<'a> Tokens<'a> {
         let mut open: Vec<u8> = Vec::new();
         while at < text.len() {
             match (open.last().copied(), &text[at..]) {
-                (Some(closer), [byte, ..]) if closer == *byte => drop(open.pop()),
+                (Some(closer), [byte, ..]) if closer == *byte => {
+                    open.pop();
+                }
                 (Some(b'\''), _) => {}
                 (_, [b'\\', b'\r', b'\n', ..]) => at += 2,
                 (_, [b'\\', ..]) => at += 1,
@@ -132,7 +134,7 @@ impl<'a> Tokens<'a> {
                 (Some(b')'), [b'#', ..]) if text[at - 1].is_ascii_whitespace() => {
                     at = end_of_line(text, at) - 1;
                 }
-                // An array, in bash.
+                // This starts an array in bash.
                 (None, [b'(', ..]) if text[self.at..at].ends_with(b"=") => open.push(b')'),
                 (None, [b'\r', b'\n', ..]) => break,
                 (None, [byte, ..]) if b" \t\n;&|<>()".contains(byte) => break,
@@ -144,6 +146,6 @@ impl<'a> Tokens<'a> {
             return Ok(at);
         }
         let line = start_of_line(text, self.at);
-        Err(fault(text, line, "a quote or bracket in this value is never closed"))
+        Err(syntax_error(text, line, "a quote or bracket in this value is never closed"))
     }
 }

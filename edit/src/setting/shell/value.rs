@@ -1,13 +1,13 @@
-//! What the shell makes of the text of one value.
+//! Reads the text of one value as the shell does.
 
-/// Gives the variable name that the text starts with, which may be empty.
+/// Returns the variable name that the text starts with, which may be empty.
 pub fn leading_name(text: &[u8]) -> &[u8] {
     let is_letter = |it: &&u8| it.is_ascii_alphanumeric() || **it == b'_';
     let length = text.iter().take_while(is_letter).count();
     if text.first().is_some_and(u8::is_ascii_digit) { &[] } else { &text[..length] }
 }
 
-/// Gives the names of the variables that the text expands.
+/// Returns the names of the variables that the text expands.
 pub fn used_names(text: &[u8]) -> Vec<&[u8]> {
     let mut names = Vec::new();
     let (mut quote, mut is_arithmetic, mut at) = (None, false, 0);
@@ -36,7 +36,7 @@ pub fn used_names(text: &[u8]) -> Vec<&[u8]> {
     names
 }
 
-/// Gives the string that the text stands for, unless that takes expansion or more than one word.
+/// Returns the text without its quotes, or `None` if it needs expansion or has more than one word.
 fn literal(text: &[u8]) -> Option<&[u8]> {
     let (inner, special): (_, &[u8]) = match text {
         [b'"', inner @ .., b'"'] => (inner, b"\"`$\\"),
@@ -46,7 +46,7 @@ fn literal(text: &[u8]) -> Option<&[u8]> {
     (!inner.iter().any(|it| special.contains(it))).then_some(inner)
 }
 
-/// Takes the quotes and escapes out of the text, and each character that starts an expansion.
+/// Removes the quotes, the escapes, and each character that starts an expansion.
 pub fn unquoted(text: &[u8]) -> Vec<u8> {
     let (mut plain, mut quote, mut bytes) = (Vec::new(), None, text.iter().copied().peekable());
     while let Some(byte) = bytes.next() {
@@ -69,8 +69,8 @@ pub fn is_same(one: &[u8], other: &[u8]) -> bool {
     one == other || literal(one).is_some_and(|one| literal(other) == Some(one))
 }
 
-/// systemd reads several bare words as one value, and the shell runs the second word as a command.
-/// Gives a spelling in which both read what systemd does, if there is one.
+/// Quotes several words so that the shell reads them as systemd does, or returns `None` if that is not
+/// possible. Without quotes, systemd reads one value, but the shell runs the second word as a command.
 pub fn in_quotes(words: &[u8]) -> Option<Vec<u8>> {
     let words = words.trim_ascii();
     if words.iter().any(|it| b"'`$\\".contains(it)) || words.starts_with(b"\"") {

@@ -1,4 +1,4 @@
-//! What a YAML text means.
+//! Converts YAML to JSON values, for comparing them.
 
 use serde_json::{Map, Value};
 use serde_yaml::Value as YamlValue;
@@ -6,7 +6,7 @@ use serde_yaml::Value as YamlValue;
 use super::{events::leniently, flow, limits};
 use crate::error::Error;
 
-/// With `<<` resolved. An empty text is an empty table.
+/// Parses the text, and resolves `<<`. An empty text is an empty table.
 pub fn parse(text: &str) -> Result<Value, Error> {
     let merges = leniently(text, limits::check)?;
     Ok(match load(text)? {
@@ -15,12 +15,12 @@ pub fn parse(text: &str) -> Result<Value, Error> {
             let message = "has a tag at its top level, which a merge can't look into";
             return Err(Error::Refused(message.into()));
         }
-        value if merges => inherit(meaning(&value)),
-        value => meaning(&value),
+        value if merges => inherit(to_json(&value)),
+        value => to_json(&value),
     })
 }
 
-/// The text must be within the limits.
+/// The text must have passed `limits::check`.
 pub fn load(text: &str) -> Result<YamlValue, Error> {
     serde_yaml::from_str(text).map_err(|error| {
         let message = error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
@@ -31,7 +31,7 @@ pub fn load(text: &str) -> Result<YamlValue, Error> {
     })
 }
 
-/// Resolves `<<`. A list is only ever compared whole, so it stays as written.
+/// Resolves `<<` in tables. Lists are left as written, because they are only compared whole.
 pub fn inherit(value: Value) -> Value {
     let Value::Object(table) = value else { return value };
     let mut table: Map<_, _> =
@@ -62,24 +62,24 @@ pub fn find<'a>(root: &'a YamlValue, path: &[String]) -> Option<&'a YamlValue> {
 }
 
 pub fn key_text(key: &YamlValue) -> String {
-    key.as_str().map_or_else(|| meaning(key).to_string(), str::to_owned)
+    key.as_str().map_or_else(|| to_json(key).to_string(), str::to_owned)
 }
 
-pub fn meaning(value: &YamlValue) -> Value {
+pub fn to_json(value: &YamlValue) -> Value {
     match value {
         YamlValue::Mapping(table) => Value::Object(
-            table.iter().map(|(key, value)| (key_text(key), meaning(value))).collect(),
+            table.iter().map(|(key, value)| (key_text(key), to_json(value))).collect(),
         ),
-        YamlValue::Sequence(values) => values.iter().map(meaning).collect(),
+        YamlValue::Sequence(values) => values.iter().map(to_json).collect(),
         YamlValue::Tagged(tagged) => {
-            Value::Array(vec![tagged.tag.to_string().into(), meaning(&tagged.value)])
+            Value::Array(vec![tagged.tag.to_string().into(), to_json(&tagged.value)])
         }
         YamlValue::Number(number) if !number.is_finite() => number.to_string().into(),
         scalar => serde_json::to_value(scalar).unwrap_or_default(),
     }
 }
 
-/// On one line, keys in their order, strings in quotes.
+/// Writes the value on one line, with its keys in order and its strings in quotes.
 pub fn one_line(value: &YamlValue) -> String {
     match value {
         YamlValue::Mapping(table) => flow::braces(table.iter().map(|(key, value)| {
@@ -89,6 +89,6 @@ pub fn one_line(value: &YamlValue) -> String {
             format!("[{}]", values.iter().map(one_line).collect::<Vec<_>>().join(", "))
         }
         YamlValue::Tagged(tagged) => format!("{} {}", tagged.tag, one_line(&tagged.value)),
-        scalar => meaning(scalar).to_string(),
+        scalar => to_json(scalar).to_string(),
     }
 }
