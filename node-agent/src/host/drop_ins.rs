@@ -7,7 +7,7 @@ use std::{
 
 use super::{Host, files::Entry};
 
-/// Gives the `.conf` files in the order in which they are read. A file hides any file of the same
+/// Returns the `.conf` files in the order in which they are read. A file hides any file of the same
 /// name in a later directory.
 pub fn in_order(host: &dyn Host, directories: &[impl AsRef<Path>]) -> Vec<PathBuf> {
     let mut files = BTreeMap::new();

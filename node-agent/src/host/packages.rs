@@ -62,7 +62,7 @@ pub struct Installed {
     pub versions: Vec<String>,
 }
 
-/// One entry of the package manager's list of version locks.
+/// An entry of the package manager's list of version locks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lock {
     /// The text by which the package manager deletes this entry.

@@ -1,4 +1,4 @@
-//! One inotify instance over the directories that lead to watched paths. An event only means "look again".
+//! A single inotify instance over the directories that lead to watched paths. An event only means "look again".
 
 use std::{
     collections::{BTreeMap, HashMap},

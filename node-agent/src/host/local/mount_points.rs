@@ -35,7 +35,7 @@ fn open(point: &Path) -> io::Result<(OwnedFd, IFlags)> {
     Ok((directory, flags))
 }
 
-/// Gives a view of the directory in which nothing is mounted below it. No mount table lists the view.
+/// Returns a view of the directory in which nothing is mounted below it. No mount table lists the view.
 #[expect(unsafe_code, reason = "libc has no wrapper for open_tree")]
 fn without_mounts(directory: &OwnedFd) -> io::Result<OwnedFd> {
     let flags = OPEN_TREE_CLONE | libc::O_CLOEXEC | libc::AT_EMPTY_PATH;

@@ -78,7 +78,7 @@ impl Scratch {
         self.home.join(name)
     }
 
-    /// One `syncfs` beats many `fsync`s, but also flushes other programs' data, so only large batches use it.
+    /// Only large batches use `syncfs`. It is faster than many `fsync`s, but flushes the data of others too.
     pub fn is_bulk(&self) -> bool {
         self.expected > 32 || self.count > 96
     }

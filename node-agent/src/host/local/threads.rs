@@ -10,7 +10,7 @@ use futures::channel::oneshot;
 
 type Job = (Box<dyn FnOnce() + Send>, oneshot::Sender<()>);
 
-/// One thread does all long calculations in turn, so that their memory never adds up.
+/// A single thread does all long calculations in turn, so that their memory never adds up.
 static BACKGROUND: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
     let (sender, jobs) = mpsc::channel::<Job>();
     // If the thread can't start, the channel closes and each caller does its own work.

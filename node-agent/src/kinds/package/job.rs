@@ -1,4 +1,4 @@
-//! One job of the package manager's, and its record.
+//! A job of the package manager's, and its record.
 
 use std::{
     cell::OnceCell,

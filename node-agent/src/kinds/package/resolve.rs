@@ -96,7 +96,7 @@ pub async fn accept(
     {
         return (waiting, simulation);
     }
-    // One step can make another possible, so repeat until no more steps are accepted.
+    // A step can make another possible, so repeat until no more steps are accepted.
     let (mut accepted, mut simulation) = (Vec::new(), Simulation::default());
     loop {
         let before = accepted.len();

@@ -23,7 +23,7 @@ use crate::{
     model::{journal::Purpose, problem::Problem, records::Records},
 };
 
-/// One package's part in a job that it may share with others.
+/// A package's part in a job that it may share with others.
 pub struct Staged {
     name: String,
     shared: Rc<StagedJob>,

@@ -39,7 +39,7 @@ struct Stanza<'a> {
     provides: &'a str,
 }
 
-/// Gives the name and architecture of each package that apt has installed automatically.
+/// Returns the name and architecture of each package that apt has installed automatically.
 fn automatic(marks: &str) -> BTreeSet<(&str, &str)> {
     let marked = marks.split("\n\n").filter_map(|paragraph| {
         let field = |name: &str| paragraph.lines().find_map(|line| line.strip_prefix(name));

@@ -34,7 +34,7 @@ pub fn pin_file(name: &str) -> String {
     format!("/etc/apt/preferences.d/hostconfig-{name}.pref")
 }
 
-/// One index that apt fetches.
+/// An index that apt fetches.
 struct Target<'a> {
     file: &'a str,
     site: &'a str,

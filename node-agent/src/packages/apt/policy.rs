@@ -2,7 +2,7 @@
 
 use hostconfig_crds::updates::PackageSet;
 
-/// One version of a package. A table lists the newest first.
+/// A version of a package. A table lists the newest first.
 pub struct Row<'a> {
     pub version: &'a str,
     pub priority: i32,

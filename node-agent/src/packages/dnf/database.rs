@@ -56,7 +56,7 @@ pub async fn read(runner: &dyn Runner, dialect: Dialect) -> Result<Database, Pro
     Ok(database)
 }
 
-/// Gives the packages that autoremove may take, with their architectures. A dnf that can't start
+/// Returns the packages that autoremove may take, with their architectures. A dnf that can't start
 /// removes nothing, so its failure is no error here.
 async fn automatic(runner: &dyn Runner) -> Result<BTreeSet<String>, Problem> {
     let format = r"'@ %{name}.%{arch} %{reason}\n'";

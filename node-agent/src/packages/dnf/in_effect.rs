@@ -86,7 +86,7 @@ fn defining_file<'a>(output: &'a str, id: &str) -> Option<&'a str> {
     Some(own.find(|(key, _)| matches!(*key, "Repo-filename" | "Config file"))?.1)
 }
 
-/// Gives a file that changes one of our settings, and the setting.
+/// Returns a file that changes one of our settings, and the setting.
 fn overriding<'a>(
     overrides: &'a Files,
     sources: &Files,

@@ -1,4 +1,4 @@
-//! One repository's section in a file of dnf's, which may define others too.
+//! A repository's section in a file of dnf's, which may define others too.
 
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ pub fn all(text: &str) -> Vec<(&str, Range<usize>)> {
     all
 }
 
-/// Gives the text of the sections of this name, which is empty if there are none.
+/// Returns the text of the sections of this name, which is empty if there are none.
 pub fn get(text: &str, id: &str) -> String {
     all(text).into_iter().filter(|(name, _)| *name == id).map(|(_, span)| &text[span]).collect()
 }
@@ -40,7 +40,7 @@ pub fn values<'a>(section: &'a str, key: &'a str) -> impl DoubleEndedIterator<It
     pairs.filter(move |(name, _)| name.trim() == key).map(|(_, value)| value.trim())
 }
 
-/// Gives the settings of a section that say which of its packages dnf may use. A config can't declare
+/// Returns the settings of a section that say which of its packages dnf may use. A config can't declare
 /// these, and without them an upgrade would install what the host has kept out.
 pub fn filters(section: &str) -> String {
     const KEYS: [&str; 4] = ["exclude", "excludepkgs", "includepkgs", "module_hotfixes"];

@@ -1,4 +1,4 @@
-//! One entry of an archive, whatever the format.
+//! An entry of an archive, whatever the format.
 
 use std::io::{self, Read};
 

@@ -49,7 +49,7 @@ enum Last<T> {
     Other,
 }
 
-/// Gives the content of the regular file `member` to `take`. If the archive has that name several
+/// Passes the content of the regular file `member` to `take`. If the archive has that name several
 /// times, `take` is called for each, and the last counts.
 pub fn with_member<T>(
     archive: &File,

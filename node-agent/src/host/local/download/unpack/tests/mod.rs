@@ -12,7 +12,7 @@ use fastrand::Rng;
 
 use self::reader::{Outcome, compare, sh};
 
-/// Gives how many were unpacked, and the refusals.
+/// Returns how many were unpacked, and the refusals.
 fn try_archives(count: u64, make: impl Fn(&mut Rng, &Path) -> String) -> (usize, Vec<String>) {
     let factor = std::env::var("ARCHIVES").map_or(1, |it| it.parse().unwrap());
     let (mut unpacked, mut refusals) = (0, Vec::new());

@@ -116,7 +116,7 @@ pub fn archive(random: &mut Rng, folder: &Path) -> String {
     case
 }
 
-/// Gives the records that make `data` the pieces of a sparse file, whose map may be wrong.
+/// Returns the records that make `data` the pieces of a sparse file, whose map may be wrong.
 fn sparse(random: &mut Rng, data: &mut Vec<u8>) -> String {
     let first = data.len().min(random.choice([512, 512, 100]).unwrap());
     let pieces = [1024, first, 4096, data.len() - first];
