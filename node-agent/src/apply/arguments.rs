@@ -1,4 +1,4 @@
-//! What `apply` is given.
+//! The command line of `apply`.
 
 use std::path::PathBuf;
 

@@ -22,7 +22,7 @@ use crate::{
     plan::Changed,
 };
 
-/// While watching.
+/// The number of changes that a report lists with `--watch`.
 const CHANGES_KEPT: usize = 1000;
 
 type Error = Box<dyn std::error::Error>;
@@ -59,18 +59,19 @@ async fn converge(arguments: &Arguments) -> Result<ExitCode, Error> {
             _ => continue,
         };
         if let Some(problem) = &report.problem {
-            // Its time would differ from each look to the next.
+            // The last report of the same problem is reused, because a new one would differ in its time and
+            // be printed again.
             let same =
                 shown.as_ref().map(|(last, _)| last).filter(|last| last.problem == report.problem);
             report = same.cloned().unwrap_or_else(|| stopped(names.iter(), problem));
         }
         let is_news =
             shown.as_ref().is_none_or(|(last, listed)| (last, listed) != (&report, &changes));
-        // When watching, the log already tells a person of every step.
+        // Text is printed only once the work is done, because the log already shows every step.
         if is_news && (arguments.output == Format::Json || !is_working) {
             print(arguments, &report, &changes)?;
             if !arguments.watch {
-                // The process ends here, which frees it far sooner.
+                // The process is about to exit, which frees the engine's memory much faster than dropping it.
                 std::mem::forget(engine);
                 return Ok(exit_code(&report, arguments.audit));
             }

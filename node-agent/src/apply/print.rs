@@ -1,4 +1,4 @@
-//! The result, as text or JSON.
+//! Prints the result of `apply` as text or JSON.
 
 use std::{
     collections::VecDeque,
@@ -22,7 +22,7 @@ struct Output<'a> {
     changes: &'a VecDeque<Changed>,
     repairs: &'a [Repair],
     retained: &'a [Retained],
-    /// What stops every config.
+    /// A problem that stops every config.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Stop>,
 }
@@ -77,12 +77,11 @@ pub fn print(
                 left.message.iter().map(|why| format!("{}: not reverted: {why}", left.resource)),
             );
         }
-        let headline = config.condition(READY).filter(|_| {
-            config.resources.iter().all(|resource| resource.ready) && config.plan.is_empty()
-        });
-        let headline = headline
-            .map(|ready| format!(", {}: {}", ready.reason, ready.message))
-            .unwrap_or_default();
+        let has_no_details = config.resources.iter().all(|it| it.ready) && config.plan.is_empty();
+        let headline = match config.condition(READY) {
+            Some(ready) if has_no_details => format!(", {}: {}", ready.reason, ready.message),
+            _ => String::new(),
+        };
         let phase = if is_true(&config.conditions, DRIFTED) && is_true(&config.conditions, READY) {
             "Drifted".to_owned()
         } else {

@@ -1,4 +1,4 @@
-//! From the files to an engine that has its orders.
+//! Reads the manifests, and starts an engine with an assignment for each config.
 
 use std::{path::Path, thread};
 
@@ -22,9 +22,11 @@ use crate::{
     store::{Machine, Store},
 };
 
-/// `names` gets those of the configs, as soon as they are known.
+/// Adds the configs' names to `names` as soon as they are known, so that the caller has them after a failure
+/// too.
 pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEngine, Problem> {
-    // Bad input must not make a state directory, but one that is there can be read meanwhile.
+    // Bad input must not create a state directory. An existing directory can be opened while the files are
+    // read.
     let is_early =
         Path::new(STATE_DIRECTORY).is_dir() && arguments.files.iter().all(|it| it.is_file());
     let (store, manifests) =
@@ -54,8 +56,8 @@ pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<Loc
         spec.assignments.push(assign(&mut local.engine, config, resolved, &key, arguments)?);
     }
     local.engine.receive(ToEngine::Spec { generation: 1, spec });
-    // Freeing takes a while, and the second core has nothing to do.
-    drop(thread::Builder::new().spawn(|| drop(manifests)));
+    // Freeing the manifests takes a while, so another thread does it.
+    let _ = thread::Builder::new().spawn(|| drop(manifests));
     Ok(local)
 }
 
@@ -93,7 +95,7 @@ fn open_store(arguments: &Arguments) -> Result<Store, Problem> {
     })
 }
 
-/// Does the controller's part, with the node's key in place of the controller's.
+/// Makes the config's revision and assignment, as the controller would, but with the node's key.
 fn assign(
     engine: &mut Engine,
     config: &HostConfig,

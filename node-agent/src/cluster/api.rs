@@ -1,4 +1,4 @@
-//! Calling the API server.
+//! Helpers for requests to the API server.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ pub async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T
         .map_err(|error| error.to_string())
 }
 
-/// Spread out, so that a fleet doesn't come back to a restarted API server all at once.
+/// The delay is random, so that a fleet doesn't come back to a restarted API server all at once.
 pub fn backoff(failures: u32) -> Duration {
     let ceiling = Duration::from_secs(1 << failures.min(5)).min(Duration::from_secs(20));
     ceiling.mul_f64(0.25 + 0.75 * fastrand::f64())

@@ -1,4 +1,5 @@
-//! Since when each finding has stood. The status is its only record, so it outlasts the agent.
+//! Tracks since when each finding of an audit has been there. The times are kept only in the status, from
+//! which a restarted agent reads them.
 
 use std::collections::HashMap;
 
@@ -10,20 +11,22 @@ use hostconfig_crds::{
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-/// By config and resource.
+/// The time at which each finding was first seen, by config and resource.
 #[derive(Default)]
-pub struct Findings(HashMap<String, HashMap<String, Time>>);
+pub struct FindingDates(HashMap<String, HashMap<String, Time>>);
 
-impl Findings {
-    /// `published` is what the status has now.
+impl FindingDates {
+    /// Sets `since` on each of the report's findings. `published` holds the reports that the status has now.
     pub fn date(&mut self, report: &mut ConfigReport, published: &[ConfigReport], now: Timestamp) {
         let old = published.iter().find(|old| old.name == report.name);
-        old.into_iter().for_each(|old| carry_assertions(report, old));
+        if let Some(old) = old {
+            carry_assertions(report, old);
+        }
         let known = self.0.entry(report.name.clone()).or_insert_with(|| {
             let plan = old.into_iter().flat_map(|old| &old.plan);
             plan.filter_map(|it| Some((it.resource.clone(), it.since.clone()?))).collect()
         });
-        // While a new revision is being looked at, a finding that is not listed has not gone.
+        // Until the audit of a new revision has finished, a finding that is not listed may still be there.
         let mut dated =
             if report.condition(DRIFTED).is_some() { HashMap::new() } else { known.clone() };
         for change in report.plan.iter_mut().filter(|it| it.found.is_some()) {
@@ -38,11 +41,13 @@ impl Findings {
     }
 }
 
-/// A restarted agent is Ready before it has run them again, and the last results stand until then.
+/// Keeps the last results of the assertions while a restarted agent is Ready, but has not run them again.
 fn carry_assertions(report: &mut ConfigReport, old: &ConfigReport) {
     let is_awaited =
         old.id == report.id && report.phase == Phase::Ready && report.condition(DRIFTED).is_none();
-    if let Some(drifted) = old.condition(DRIFTED).filter(|_| is_awaited) {
+    if let Some(drifted) = old.condition(DRIFTED)
+        && is_awaited
+    {
         report.conditions.push(drifted.clone());
         report.plan.extend(old.plan.iter().filter(|it| it.action == Assertion::FAILS).cloned());
     }

@@ -1,4 +1,4 @@
-//! What `/metrics` says, from the engine's reports. No series names a resource.
+//! Builds the text of `/metrics` from the engine's reports. No series names a resource.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,8 @@ use crate::model::protocol::Report;
 type Labels = Vec<(&'static str, String)>;
 type Gauges = Family<Labels, Gauge>;
 
-/// A report lists only the latest repairs. Those of a burst that it omits count under this name.
+/// A report lists only the latest repairs. In a burst, the omitted repairs are counted under this config
+/// name.
 const UNKNOWN_CONFIG: &str = "";
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ impl Metrics {
             *self.repairs.entry(repair.config.clone()).or_default() += 1;
             self.counted = repair.sequence;
         }
-        // A counter starts at 0, or Prometheus would miss its first step.
+        // Each config's counter starts at 0, or Prometheus would miss its first increase.
         let names = report.configs.iter().map(|config| config.name.as_str());
         let count = |name: &str| (name.to_owned(), self.repairs.get(name).copied().unwrap_or(0));
         self.repairs = names.chain([UNKNOWN_CONFIG]).map(count).collect();

@@ -2,11 +2,11 @@
 //! engine and the engine's reports back.
 
 mod api;
-mod courier;
+mod delay;
+mod delivery;
+mod engine_process;
 mod findings;
-mod link;
 mod metrics;
-mod news;
 mod node_spec;
 mod publish;
 mod questions;
@@ -51,7 +51,7 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     if let Some(address) = settings.probe_address {
         serve_probes(TcpListener::bind(address).await?);
         if let Some(ip) = settings.scrape_ip {
-            // Monitoring is no reason to leave a host unmanaged.
+            // A failure to serve metrics is no reason to leave the host unmanaged.
             match TcpListener::bind((ip, address.port())).await {
                 Ok(listener) => serve_probes(listener),
                 Err(error) => {
@@ -63,9 +63,10 @@ async fn serve(settings: Settings) -> Result<(), Error> {
 
     tracing::info!(node = settings.node_name, version = env!("CARGO_PKG_VERSION"), "starting");
     let (node, namespace) = (&settings.node_name, &settings.namespace);
-    // Shutting down changes nothing: the engine sees its socket close, and jobs go on without it.
+    // Shutting down changes nothing on the host. The engine exits when its socket closes, and jobs go on
+    // without it.
     tokio::select! {
-        result = link::run(&settings, outbox, report_sender, &questions, recorder) => result,
+        result = engine_process::run(&settings, outbox, report_sender, &questions, recorder) => result,
         () = relay((client, &config), node, namespace, to_engine, reports, &questions) => Err(Error::EngineEnded),
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),

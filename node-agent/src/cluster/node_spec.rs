@@ -1,4 +1,4 @@
-//! Watching this node's HostState.
+//! Watches this node's HostState, and passes each new spec to the engine.
 
 use std::{ops::Range, pin::pin, time::Duration};
 
@@ -16,20 +16,20 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{api::backoff, courier::Courier};
+use super::{api::backoff, delivery::Delivery};
 use crate::model::protocol::ToEngine;
 
 /// How long to wait for the API server at start-up, before going by a stored spec that may be old.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
 
-/// A watch that has died in silence is noticed only when it should have ended. Each agent picks its
-/// own length, so that a fleet doesn't renew in step.
+/// The range of a watch's timeout. A watch that has died silently is noticed only at its timeout. Each agent
+/// picks a random value, so that a fleet doesn't renew its watches all at once.
 const WATCH_SECONDS: Range<u32> = 60..120;
 
 /// A HostState that stays readable when a newer controller has written its spec.
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = HostState)]
-struct Unchecked {
+struct RawState {
     metadata: ObjectMeta,
     #[serde(default)]
     spec: serde_json::Value,
@@ -37,19 +37,18 @@ struct Unchecked {
     status: serde_json::Value,
 }
 
-/// The HostState as last seen.
 #[derive(Clone, PartialEq)]
-pub struct Seen {
+pub struct WatchedState {
     pub uid: Option<String>,
     pub version: Option<String>,
     pub generation: i64,
-    /// Or why this agent can't read it.
+    /// The spec, or the reason why this agent can't read it.
     pub spec: Result<HostStateSpec, String>,
     pub status: HostStateStatus,
 }
 
-impl From<Unchecked> for Seen {
-    fn from(state: Unchecked) -> Self {
+impl From<RawState> for WatchedState {
+    fn from(state: RawState) -> Self {
         Self {
             uid: state.metadata.uid,
             version: state.metadata.resource_version,
@@ -62,19 +61,20 @@ impl From<Unchecked> for Seen {
     }
 }
 
-/// Ends only when the engine does.
+/// Runs until the engine ends.
 pub async fn follow(
     states: &Api<HostState>,
     revisions: &Api<ControllerRevision>,
     node: &str,
     engine: &mpsc::Sender<ToEngine>,
-    seen: watch::Sender<Option<Seen>>,
+    seen: watch::Sender<Option<WatchedState>>,
 ) {
     let mut events = pin!(watch_state(states, node));
-    let mut courier = Courier::new(revisions, engine);
+    let mut delivery = Delivery::new(revisions, engine);
     let (mut watch_failures, mut fetch_failures) = (0, 0);
     let mut passed_on = None;
-    // When to deliver again without an event: at first the stored spec, later a revision that failed.
+    // The time at which to act without an event. At first that is to fall back to the stored spec, and later
+    // to fetch a missing revision again.
     let mut due = Some(Instant::now() + FIRST_CONTACT);
     loop {
         let event = tokio::select! {
@@ -88,7 +88,8 @@ pub async fn follow(
                     tracing::warn!(%error, "can't watch the HostState; enforcing what is known meanwhile");
                 }
                 watch_failures += 1;
-                // A server that says our place in the watch has expired is up, and waits for a list.
+                // A server that says that our resource version has expired is up, so the next list needs no
+                // long wait.
                 let expired = matches!(&error, watcher::Error::WatchError(it) if it.code == 410);
                 let wake = Instant::now() + backoff(if expired { 0 } else { watch_failures + 1 });
                 sleep_until(due.map_or(wake, |due| due.clamp(Instant::now().min(wake), wake)))
@@ -97,7 +98,7 @@ pub async fn follow(
             }
             Some(Ok(state)) => {
                 watch_failures = 0;
-                seen.send_replace(state.map(Seen::from));
+                seen.send_replace(state.map(WatchedState::from));
             }
             None if passed_on.is_none() => {
                 due = None;
@@ -111,8 +112,8 @@ pub async fn follow(
         if version != passed_on || is_retry {
             passed_on = version;
             let delivered = match state {
-                Some(Seen { generation, spec: Ok(spec), .. }) => {
-                    courier.deliver(generation, spec).await
+                Some(WatchedState { generation, spec: Ok(spec), .. }) => {
+                    delivery.deliver(generation, spec).await
                 }
                 Some(_) => engine.send(ToEngine::Offline).await.map(|()| true),
                 None => engine.send(ToEngine::Freeze).await.map(|()| true),
@@ -124,19 +125,25 @@ pub async fn follow(
     }
 }
 
-/// Each version of the node's HostState, or its absence.
+/// Yields each version of the node's HostState, or `None` while there is no such object.
 fn watch_state(
     states: &Api<HostState>,
     node: &str,
-) -> impl Stream<Item = watcher::Result<Option<Unchecked>>> {
+) -> impl Stream<Item = watcher::Result<Option<RawState>>> {
     let config = watcher::Config::default()
         .fields(&format!("metadata.name={node}"))
         .timeout(fastrand::u32(WATCH_SECONDS));
     let mut listed = None;
     watcher::watcher(Api::all(states.clone().into_client()), config).filter_map(move |event| {
         std::future::ready(match event {
-            Ok(Event::Init) => listed.take().and(None),
-            Ok(Event::InitApply(state)) => listed.replace(state).and(None),
+            Ok(Event::Init) => {
+                listed = None;
+                None
+            }
+            Ok(Event::InitApply(state)) => {
+                listed = Some(state);
+                None
+            }
             Ok(Event::InitDone) => Some(Ok(listed.take())),
             Ok(Event::Apply(state)) => Some(Ok(Some(state))),
             Ok(Event::Delete(_)) => Some(Ok(None)),

@@ -1,4 +1,4 @@
-//! Writing the status, and only when it has changed.
+//! Writes the HostState's status when it has changed.
 
 use hostconfig_crds::host_state::{HostState, HostStateStatus};
 use jiff::Timestamp;
@@ -14,58 +14,60 @@ use tokio::{
 
 use super::{
     api::{REQUEST_TIMEOUT, backoff, request},
-    news::hold,
-    node_spec::Seen,
-    status::Composer,
+    delay::hold,
+    node_spec::WatchedState,
+    status::StatusBuilder,
     status_size,
 };
 use crate::model::protocol::Report;
 
-/// What we last wrote, which stands in for the watch until that has caught up.
-struct Written {
+/// The status that we last wrote. It is used in place of the watched status until the watch has caught up.
+struct LastWrite {
     uid: Option<String>,
-    /// The version that the watch showed at the time.
+    /// The resource version that the watch showed at the time of the write.
     over: Option<String>,
     status: HostStateStatus,
     at: Instant,
 }
 
-impl Written {
-    /// Never while the watch has shown nothing new: writing again would only add to the load that delays it.
-    fn expiry(&self, state: &Seen) -> Option<Instant> {
+impl LastWrite {
+    /// The time from which the watch is trusted again. This is `None` while the watch has shown nothing new,
+    /// because another write would only add to the load that delays it.
+    fn expiry(&self, state: &WatchedState) -> Option<Instant> {
         (state.version != self.over).then(|| self.at + REQUEST_TIMEOUT)
     }
 
-    fn is_spent(&self, state: &Seen, now: Instant) -> bool {
+    fn is_outdated(&self, state: &WatchedState, now: Instant) -> bool {
         self.uid != state.uid
             || self.status == state.status
             || self.expiry(state).is_some_and(|expiry| expiry <= now)
     }
 }
 
-/// Ends only when the engine does.
+/// Runs until the engine ends.
 pub async fn run(
     states: &Api<HostState>,
     node: &str,
     mut reports: watch::Receiver<Option<Report>>,
-    mut seen: watch::Receiver<Option<Seen>>,
+    mut seen: watch::Receiver<Option<WatchedState>>,
 ) {
-    let mut composer = Composer::default();
-    let mut written: Option<Written> = None;
-    // A write that timed out may have landed. With the same times, the next try then changes nothing.
+    let mut builder = StatusBuilder::default();
+    let mut written: Option<LastWrite> = None;
+    // A write that timed out may have succeeded. The next try uses the same timestamps, so that it changes
+    // nothing then.
     let mut unconfirmed: Option<(Report, Timestamp)> = None;
     let (mut held_since, mut has_written, mut failures) = (None, false, 0);
     loop {
         let mut wake = None;
         let inputs = seen.borrow_and_update().clone().zip(reports.borrow_and_update().clone());
         if let Some((mut state, report)) = inputs {
-            written.take_if(|written| written.is_spent(&state, Instant::now()));
+            written.take_if(|written| written.is_outdated(&state, Instant::now()));
             if let Some(written) = &written {
                 (wake, state.status) = (written.expiry(&state), written.status.clone());
             }
             let tried = unconfirmed.take().filter(|(tried, _)| *tried == report);
             let now = tried.map_or_else(Timestamp::now, |(_, time)| time);
-            match composer.compose(&state, &report, now).filter(|status| *status != state.status) {
+            match builder.build(&state, &report, now).filter(|status| *status != state.status) {
                 None => held_since = None,
                 Some(status) => {
                     let release = *held_since.get_or_insert_with(Instant::now)
@@ -81,7 +83,7 @@ pub async fn run(
                         continue;
                     } else {
                         (held_since, has_written, failures) = (None, true, 0);
-                        written = Some(Written {
+                        written = Some(LastWrite {
                             uid: state.uid,
                             over: state.version,
                             status,
@@ -103,11 +105,11 @@ pub async fn run(
     }
 }
 
-/// Replaces the status whole, unless the HostState has been made anew meanwhile.
+/// Replaces the whole status, unless the HostState has been deleted and created again meanwhile.
 async fn write(
     states: &Api<HostState>,
     node: &str,
-    state: &Seen,
+    state: &WatchedState,
     status: &HostStateStatus,
 ) -> Result<(), String> {
     let operations = json!([
@@ -138,8 +140,8 @@ mod tests {
     fn a_write_is_doubted_only_once_the_watch_has_shown_something_else() {
         let ours = HostStateStatus { observed_generation: 1, ..HostStateStatus::default() };
         let (at, over) = (Instant::now(), Some("1".to_owned()));
-        let written = Written { uid: None, over, status: ours.clone(), at };
-        let seen = |version: &str, status: HostStateStatus| Seen {
+        let written = LastWrite { uid: None, over, status: ours.clone(), at };
+        let seen = |version: &str, status: HostStateStatus| WatchedState {
             uid: None,
             version: Some(version.to_owned()),
             generation: 1,
@@ -148,9 +150,9 @@ mod tests {
         };
         let (lagging, other) = (seen("1", Default::default()), seen("2", Default::default()));
         let later = at + REQUEST_TIMEOUT * 100;
-        assert!(!written.is_spent(&lagging, later) && written.expiry(&lagging).is_none());
-        assert!(!written.is_spent(&other, at) && written.is_spent(&other, later));
-        assert!(written.is_spent(&seen("2", ours), at));
-        assert!(written.is_spent(&Seen { uid: Some("new".to_owned()), ..lagging }, at));
+        assert!(!written.is_outdated(&lagging, later) && written.expiry(&lagging).is_none());
+        assert!(!written.is_outdated(&other, at) && written.is_outdated(&other, later));
+        assert!(written.is_outdated(&seen("2", ours), at));
+        assert!(written.is_outdated(&WatchedState { uid: Some("new".to_owned()), ..lagging }, at));
     }
 }

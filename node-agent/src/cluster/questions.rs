@@ -1,4 +1,4 @@
-//! Reading live what the engine is about to rely on: a watch can lag by minutes.
+//! Answers the engine's questions with direct reads from the API server, because a watch can lag by minutes.
 
 use std::time::Duration;
 
@@ -17,10 +17,10 @@ use crate::{
 };
 
 const KUBELET_LEASES: &str = "kube-node-lease";
-/// Fixed in kubelet.
+/// Kubelet renews its Lease this many times in each Lease duration. That can't be configured.
 const RENEWALS_PER_LEASE: u32 = 4;
 
-/// Those that wait for an answer. Asking twice is asking once.
+/// The questions that wait for an answer. A question that is asked twice meanwhile gets one answer.
 #[derive(Default)]
 pub struct Questions {
     grant: Notify,
@@ -37,7 +37,7 @@ impl Questions {
         }
     }
 
-    /// Ends only when the engine does.
+    /// Runs until the engine ends.
     pub async fn answer(
         &self,
         client: Client,
@@ -48,7 +48,7 @@ impl Questions {
         tokio::select! {
             () = self.read_grants(Api::all(client.clone()), node, engine) => {}
             () = self.read_leases(Api::namespaced(client, KUBELET_LEASES), node, engine) => {}
-            () = self.make_contacts(config, node, engine) => {}
+            () = self.read_over_new_connections(config, node, engine) => {}
         }
     }
 
@@ -74,8 +74,9 @@ impl Questions {
         }
     }
 
-    /// Each over a client of its own: a connection that is open can outlast what cuts off every new one.
-    async fn make_contacts(
+    /// Each read uses a new client, because an open connection can survive a change that blocks every new
+    /// one.
+    async fn read_over_new_connections(
         &self,
         config: &kube::Config,
         node: &str,

@@ -1,4 +1,4 @@
-//! Carrying the node's spec to the engine, and its reports back.
+//! Carries the node's spec to the engine, and the engine's reports back.
 
 use hostconfig_crds::host_state::HostState;
 use kube::{Api, Client};
@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, watch};
 use super::{api::connect, node_spec, publish, questions::Questions};
 use crate::model::protocol::{Report, ToEngine};
 
-/// Ends only when the engine does.
+/// Runs until the engine ends.
 pub async fn relay(
     (client, config): (Client, &kube::Config),
     node: &str,

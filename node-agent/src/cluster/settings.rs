@@ -1,4 +1,4 @@
-//! What the first process is started with, and why it can end.
+//! The settings and the errors of the pod's first process.
 
 use std::net::{IpAddr, SocketAddr};
 

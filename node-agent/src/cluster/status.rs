@@ -1,4 +1,4 @@
-//! From the engine's report to the HostState's status.
+//! Builds the HostState's status from the engine's report.
 
 use hostconfig_crds::{
     conditions::{Conditions, READY, is_true},
@@ -10,7 +10,7 @@ use hostconfig_crds::{
 use hostconfig_text as text;
 use jiff::Timestamp;
 
-use super::{findings::Findings, node_spec::Seen, status_size};
+use super::{findings::FindingDates, node_spec::WatchedState, status_size};
 use crate::model::{
     problem::Problem,
     protocol::{Report, stopped_by},
@@ -19,25 +19,23 @@ use crate::model::{
 const REPAIRS_KEPT: usize = 10;
 
 #[derive(Default)]
-pub struct Composer {
-    /// The repairs of earlier agents, which the engine's own numbers continue.
+pub struct StatusBuilder {
+    /// The repairs that earlier agents have reported. This engine's repairs are numbered after them.
     inherited: Option<Vec<Repair>>,
-    findings: Findings,
+    findings: FindingDates,
 }
 
-impl Composer {
-    /// Nothing, while the engine has yet to answer this generation.
-    pub fn compose(
+impl StatusBuilder {
+    /// Returns `None` until the engine has reported on the spec's current generation.
+    pub fn build(
         &mut self,
-        state: &Seen,
+        state: &WatchedState,
         report: &Report,
         now: Timestamp,
     ) -> Option<HostStateStatus> {
         let too_old = state.spec.as_ref().err().map(|error| {
-            Problem::new(
-                Reason::AgentTooOld,
-                format!("this agent can't read its orders ({error}). Upgrade the agent."),
-            )
+            let cause = format!("this agent can't read its orders ({error})");
+            Problem::new(Reason::AgentTooOld, cause).advise("Upgrade the agent.")
         });
         if too_old.is_none() && !report.is_hung && report.generation != Some(state.generation) {
             return None;
@@ -51,9 +49,10 @@ impl Composer {
                 .configs
                 .iter()
                 .find(|old| old.id == config.id && old.name == config.name);
-            // A restarted agent that is slow over its first look has no news yet.
-            if let Some(old) =
-                old.filter(|_| problem.is_none() && report.unexamined.contains(&config.name))
+            // A config keeps its old report while a restarted agent is still making its first check.
+            if let Some(old) = old
+                && problem.is_none()
+                && report.unexamined.contains(&config.name)
             {
                 *config = old.clone();
             }
@@ -100,14 +99,18 @@ impl Composer {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
                 format: revision::FORMAT,
                 public_key: report.public_key.clone().or_else(|| {
-                    state.status.agent.as_ref().filter(|_| report.is_hung)?.public_key.clone()
+                    if report.is_hung {
+                        state.status.agent.as_ref()?.public_key.clone()
+                    } else {
+                        None
+                    }
                 }),
             }),
             platform: report.platform.clone().or_else(|| state.status.platform.clone()),
             configs,
             updates: Vec::new(),
             repairs: self.repairs(state, report),
-            // An engine that can't open its records has none to give.
+            // An engine that can't open its records has no history, so the published one stays.
             history: if report.history.is_empty() {
                 state.status.history.clone()
             } else {
@@ -119,7 +122,7 @@ impl Composer {
         Some(HostStateStatus { updates: updates(state, report), ..status_size::shrunk(status) })
     }
 
-    fn repairs(&mut self, state: &Seen, report: &Report) -> Vec<Repair> {
+    fn repairs(&mut self, state: &WatchedState, report: &Report) -> Vec<Repair> {
         let inherited = self.inherited.get_or_insert_with(|| state.status.repairs.clone());
         let offset = inherited.last().map_or(0, |last| last.sequence);
         let own = report
@@ -131,16 +134,16 @@ impl Composer {
     }
 }
 
-/// They have a limit of their own, since a list that is cut would freeze a set with parts missing.
-/// A restarted agent's last answer stands until it has a new one.
-fn updates(state: &Seen, report: &Report) -> Vec<UpdateReport> {
+/// Returns the latest result of each scan, which is the published one until a restarted agent has a new one.
+/// These lists are never cut to fit the status, because a set would then be frozen with packages missing.
+fn updates(state: &WatchedState, report: &Report) -> Vec<UpdateReport> {
     let latest = |scan: &Scan| {
         report.updates.iter().chain(&state.status.updates).find(|it| it.config == scan.config)
     };
     state.spec.iter().flat_map(|spec| &spec.scans).filter_map(latest).cloned().collect()
 }
 
-fn all_failed(state: &Seen, problem: &Problem, now: Timestamp) -> Vec<ConfigReport> {
+fn all_failed(state: &WatchedState, problem: &Problem, now: Timestamp) -> Vec<ConfigReport> {
     let Ok(spec) = &state.spec else { return Vec::new() };
     let assignments = spec
         .assignments
@@ -149,7 +152,7 @@ fn all_failed(state: &Seen, problem: &Problem, now: Timestamp) -> Vec<ConfigRepo
     let entries =
         assignments.chain(spec.removals.iter().map(|removal| (&removal.config, &removal.id, "")));
     let report = |(name, id, revision): (&String, &String, &str)| ConfigReport {
-        // A node that was being worked on must not be let back into service on no evidence.
+        // The config keeps its need for a drain, so that a half-changed node does not go back into service.
         needs: state.status.configs.iter().find(|old| old.name == *name).and_then(|old| old.needs),
         ..stopped_by(problem, (name, id, revision), state.generation, now)
     };
@@ -162,8 +165,14 @@ mod tests {
 
     use super::*;
 
-    fn state(status: HostStateStatus) -> Seen {
-        Seen { uid: None, version: None, generation: 2, spec: Ok(Default::default()), status }
+    fn state(status: HostStateStatus) -> WatchedState {
+        WatchedState {
+            uid: None,
+            version: None,
+            generation: 2,
+            spec: Ok(Default::default()),
+            status,
+        }
     }
 
     fn report(config: ConfigReport, second: i64) -> Report {
@@ -181,24 +190,28 @@ mod tests {
     }
 
     #[test]
-    fn a_report_on_older_orders_is_not_published() {
+    fn a_report_on_an_older_spec_is_not_published() {
         let stale = Report { generation: Some(1), ..Report::default() };
         assert_eq!(
-            Composer::default().compose(&state(Default::default()), &stale, Timestamp::UNIX_EPOCH),
+            StatusBuilder::default().build(
+                &state(Default::default()),
+                &stale,
+                Timestamp::UNIX_EPOCH
+            ),
             None
         );
     }
 
     #[test]
     fn a_restarted_agent_that_finds_the_same_writes_nothing() {
-        let first = Composer::default()
-            .compose(
+        let first = StatusBuilder::default()
+            .build(
                 &state(Default::default()),
                 &report(Default::default(), 1),
                 Timestamp::UNIX_EPOCH,
             )
             .unwrap();
-        let again = Composer::default().compose(
+        let again = StatusBuilder::default().build(
             &state(first.clone()),
             &report(Default::default(), 99),
             Timestamp::MAX,
@@ -211,8 +224,8 @@ mod tests {
         let resources =
             vec![ResourceReport { output: Some("x".repeat(1000)), ..Default::default() }; 1000];
         let report = report(ConfigReport { resources, ..Default::default() }, 1);
-        let status = Composer::default()
-            .compose(&state(Default::default()), &report, Timestamp::UNIX_EPOCH)
+        let status = StatusBuilder::default()
+            .build(&state(Default::default()), &report, Timestamp::UNIX_EPOCH)
             .unwrap();
         assert!(serde_json::to_vec(&status).unwrap().len() <= 64 << 10);
         assert!(!status.configs[0].resources.is_empty());

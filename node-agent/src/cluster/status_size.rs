@@ -1,4 +1,4 @@
-//! Keeping a status within its limit. Every config keeps its report, since the controller waits for it.
+//! Keeps a status within its size limit. Every config keeps its report, since the controller waits for it.
 
 use hostconfig_crds::host_state::{ConfigReport, HostStateStatus, pack};
 use hostconfig_text as text;
@@ -6,9 +6,9 @@ use serde::Serialize;
 
 const MAX_BYTES: usize = 64 << 10;
 const SHORT_OUTPUT_BYTES: usize = 200;
-/// How many entries of each list to keep, while every report stays a plain object.
+/// The list lengths to try, in order, while every report stays a plain object.
 const PLAIN_LENGTHS: [usize; 7] = [512, 256, 128, 64, 32, 16, 8];
-/// The same once reports are packed, with the bytes to keep of each condition's message.
+/// The list lengths to try once reports are packed, each with the bytes to keep of a condition's message.
 const PACKED_LENGTHS: [(usize, usize); 7] =
     [(128, 1024), (32, 1024), (8, 1024), (2, 1024), (1, 256), (0, 128), (0, 0)];
 
@@ -16,14 +16,14 @@ fn size(value: &impl Serialize) -> usize {
     serde_json::to_vec(value).map_or(usize::MAX, |json| json.len())
 }
 
-/// Leaves out as little as it can, so that [`as_stored`] fits. The status has no `updates` yet.
+/// Leaves out as little as possible for [`as_stored`] to fit. The status must have no `updates` yet.
 pub fn shrunk(mut status: HostStateStatus) -> HostStateStatus {
     count_omitted(&mut status);
     if size(&status) <= MAX_BYTES {
         return status;
     }
-    // What was left on the host and what was done to it matter less than what is wrong now.
-    cut_past(&mut status, PLAIN_LENGTHS[0]);
+    // The retained entries and the history are cut first, because they matter less than what is wrong now.
+    cut_retained_and_history(&mut status, PLAIN_LENGTHS[0]);
     if size(&status) > MAX_BYTES {
         let outputs = status.configs.iter_mut().flat_map(|it| &mut it.plan);
         for output in outputs.flat_map(|it| &mut it.output) {
@@ -33,11 +33,11 @@ pub fn shrunk(mut status: HostStateStatus) -> HostStateStatus {
     }
     let mut plain = status.clone();
     for length in PLAIN_LENGTHS {
-        cut_past(&mut plain, length);
+        cut_retained_and_history(&mut plain, length);
         if size(&plain) > MAX_BYTES {
-            let mut without_past = plain.clone();
-            cut_past(&mut without_past, PLAIN_LENGTHS[PLAIN_LENGTHS.len() - 1]);
-            if size(&without_past) <= MAX_BYTES {
+            let mut shortest = plain.clone();
+            cut_retained_and_history(&mut shortest, PLAIN_LENGTHS[PLAIN_LENGTHS.len() - 1]);
+            if size(&shortest) <= MAX_BYTES {
                 continue;
             }
             cut_reports(&mut plain, length);
@@ -47,7 +47,7 @@ pub fn shrunk(mut status: HostStateStatus) -> HostStateStatus {
         }
     }
     for (length, message_bytes) in PACKED_LENGTHS {
-        cut_past(&mut status, length);
+        cut_retained_and_history(&mut status, length);
         cut_reports(&mut status, length);
         let conditions = status.configs.iter_mut().flat_map(|it| &mut it.conditions);
         conditions.for_each(|it| it.message = text::head(&it.message, message_bytes));
@@ -58,9 +58,9 @@ pub fn shrunk(mut status: HostStateStatus) -> HostStateStatus {
     status
 }
 
-/// As many reports as fit stay plain objects, and the rest are packed.
+/// Returns the status to write. As many reports as fit stay plain objects, and the rest are packed.
 pub fn as_stored(status: &HostStateStatus) -> HostStateStatus {
-    // They have a limit of their own.
+    // The `updates` have a limit of their own.
     let measured = HostStateStatus { updates: Vec::new(), ..status.clone() };
     if size(&measured) <= MAX_BYTES {
         return status.clone();
@@ -82,13 +82,13 @@ fn packed_from(status: &HostStateStatus, first: usize) -> Option<HostStateStatus
     Some(status)
 }
 
-fn cut_past(status: &mut HostStateStatus, length: usize) {
+fn cut_retained_and_history(status: &mut HostStateStatus, length: usize) {
     status.omitted_retained += cut(&mut status.retained, length / 4);
     status.history.drain(..status.history.len().saturating_sub(length / 4));
     count_omitted(status);
 }
 
-/// Causes come first in each list, so they stay.
+/// Cuts the end of each list, because the entries that explain a failure come first.
 fn cut_reports(status: &mut HostStateStatus, length: usize) {
     for config in &mut status.configs {
         config.omitted.resources += cut(&mut config.resources, length);
@@ -114,7 +114,7 @@ mod tests {
 
     use super::*;
 
-    /// `findings` is the length of each of its lists.
+    /// Makes a config's report in which each list has `findings` entries.
     fn report(random: &mut fastrand::Rng, findings: usize) -> Value {
         let mut word = |length| String::from_iter((0..length).map(|_| random.digit(16)));
         let (name, message) = (word(24), format!("{} is not as declared", word(40)));
@@ -131,7 +131,7 @@ mod tests {
         })
     }
 
-    /// Gives what a reader makes of the stored status.
+    /// Stores a status, checks that it reads back the same, and returns it.
     fn stored(findings: &[usize], retained: usize) -> HostStateStatus {
         let random = &mut fastrand::Rng::with_seed(1);
         let configs = Vec::from_iter(findings.iter().map(|count| report(random, *count)));

@@ -1,4 +1,5 @@
-//! Noticing that the engine has hung, as in a read from a dead mount. Its last report must not stand then.
+//! Notices that the engine has hung, as in a read from a dead mount, so that its last report does not stay in
+//! status.
 
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use hostconfig_crds::reason::Reason;
 use crate::model::{problem::Problem, protocol::Report};
 
 pub const PING_EVERY: Duration = Duration::from_secs(5);
-/// Counted, not timed, so that a pause of the whole machine is no hang.
+/// Missed pings are counted instead of timed, so that a pause of the whole machine does not look like a hang.
 const PINGS_MISSED: u32 = 4;
 
 #[derive(Default)]
@@ -17,22 +18,24 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// Gives a report in place of the engine's, at the moment when that counts as hung.
+    /// Counts a ping. At the ping that makes the engine count as hung, returns a report that says so.
     pub fn pinged(&mut self) -> Option<Report> {
         self.unanswered = self.unanswered.saturating_add(1);
         (self.unanswered == PINGS_MISSED + 1).then(|| {
-            let message = format!(
-                "the agent's engine has not answered for {} s, so nothing is checked or repaired on this host. Look there \
-                 for a dead mount or a stalled disk. If it stays so, the liveness probe restarts the agent.",
+            let cause = format!(
+                "the agent's engine has not answered for {} s, so nothing is checked or repaired on this host",
                 (PING_EVERY * PINGS_MISSED).as_secs()
             );
-            tracing::error!(reason = Reason::HostError.as_str(), "{message}");
-            let problem = Some(Problem::new(Reason::HostError, message));
-            Report { problem, is_hung: true, ..self.last.clone().unwrap_or_default() }
+            let problem = Problem::new(Reason::HostError, cause).advise(
+                "Look there for a dead mount or a stalled disk. If it stays so, the liveness probe restarts the agent.",
+            );
+            tracing::error!(reason = problem.reason.as_str(), "{problem}");
+            Report { problem: Some(problem), is_hung: true, ..self.last.clone().unwrap_or_default() }
         })
     }
 
-    /// Gives the report that stands now, if that is news.
+    /// Records a report or a pong from the engine. Returns the report to publish if there is a new one, or a
+    /// hang has ended.
     pub fn heard(&mut self, report: Option<Report>) -> Option<Report> {
         let was_hung = std::mem::take(&mut self.unanswered) > PINGS_MISSED;
         let is_news = was_hung || report.is_some();

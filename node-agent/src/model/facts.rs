@@ -11,7 +11,7 @@ pub struct Facts {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Os {
     pub id: String,
-    /// `debian`, `rhel`, or else the id.
+    /// The family is `debian` or `rhel`. For any other OS it equals `id`.
     pub family: String,
     pub version: String,
     pub codename: String,
@@ -20,7 +20,7 @@ pub struct Os {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Machine {
-    /// As Kubernetes names it: `amd64`, `arm64`.
+    /// The architecture as Kubernetes names it, such as `amd64` or `arm64`.
     pub arch: String,
     pub kernel: String,
     pub cpus: usize,
@@ -28,7 +28,7 @@ pub struct Machine {
 }
 
 impl Facts {
-    /// Hosts that are alike in this share a set of updates.
+    /// Names the OS release and the architecture. Hosts with the same platform share a set of updates.
     pub fn platform(&self) -> String {
         let release = if self.os.version.is_empty() { &self.os.codename } else { &self.os.version };
         format!("{} {release} {}", self.os.id, self.host.arch)

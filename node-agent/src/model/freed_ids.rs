@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct FreedIds {
-    /// Each list has the latest ID last.
+    /// The latest ID comes last, here and in `gids`.
     pub uids: Vec<FreedId>,
     pub gids: Vec<FreedId>,
     /// The first and last ID of each subordinate range, by file (`subuid` or `subgid`) and user.

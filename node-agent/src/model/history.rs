@@ -1,22 +1,22 @@
-//! The latest changes to the host. They are stored, so that status has the guard's too.
+//! The latest changes to the host. They are stored, so that status also shows those that the guard has made.
 
 use std::collections::VecDeque;
 
 use hostconfig_crds::host_state::HostChange;
 use serde::{Deserialize, Serialize};
 
-/// Every watcher of the HostStates pays for each.
+/// The list is short, because everything that watches the HostStates receives it.
 const KEPT: usize = 100;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
-    /// Oldest first.
+    /// The oldest change comes first.
     pub changes: VecDeque<HostChange>,
 }
 
 impl History {
-    /// Gives it its number.
+    /// Adds a change, and returns it with its sequence number.
     pub fn add(&mut self, change: HostChange) -> HostChange {
         let sequence = self.changes.back().map_or(1, |last| last.sequence + 1);
         self.changes.drain(..self.changes.len().saturating_sub(KEPT - 1));

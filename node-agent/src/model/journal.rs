@@ -1,5 +1,5 @@
-//! Work that is pending or under way, and what has already run. Keyed by config name, so that
-//! restoring a cluster from a backup reruns nothing.
+//! Work that is pending or under way, and the scripts that have run. The records are keyed by config name, so
+//! that restoring a cluster from a backup reruns nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,10 +22,11 @@ pub struct Journal {
     /// We have changed sshd's config, and the running sshd has not read it yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub sshd_reload_pending: bool,
-    /// Oneshot units that we have run in this boot. systemd forgets them.
+    /// The oneshot units that we have run in this boot. systemd does not remember them.
     pub finished_oneshots: BTreeSet<String>,
     pub packages: PackageJournal,
-    /// The SHA-256 of each archive member fetched so far, so that none is fetched again to compare it.
+    /// The SHA-256 of each archive member that has been fetched, so that a file can be checked without a
+    /// download.
     pub members: BTreeMap<String, String>,
 }
 
@@ -35,12 +36,12 @@ pub struct ConfigJournal {
     /// Restarts, reloads and runs that a change has made due.
     pub triggers: BTreeMap<ResourceId, PendingTrigger>,
     pub scripts: BTreeMap<String, ScriptRecord>,
-    /// Set from the first disruptive change until the config is Ready.
+    /// The disruption under way, from the first disruptive change until the config is Ready.
     pub disrupting: Option<Disruption>,
-    /// The resources that want a reboot, and whether that is certain yet.
+    /// The resources that need a reboot, each with whether that need is certain yet.
     pub reboot_for: BTreeMap<ResourceId, bool>,
     pub reboot: RebootStage,
-    /// The last `hostconfig.dev/retry` acted on.
+    /// The last value of the `hostconfig.dev/retry` annotation that the agent has acted on.
     pub retry: Option<String>,
 }
 
@@ -49,11 +50,11 @@ pub enum RebootStage {
     #[default]
     Unused,
     Requested,
-    /// The one reboot of this assignment has happened.
+    /// The assignment has had its one reboot.
     Spent,
 }
 
-/// Ordered so that the greater absorbs the lesser.
+/// The variants are ordered so that a greater trigger makes a lesser one unnecessary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Trigger {
     Reload,
@@ -65,22 +66,22 @@ pub enum Trigger {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PendingTrigger {
     pub trigger: Trigger,
-    /// Set just before it is run: the unit's invocation, or the script's job. After a crash this tells
-    /// whether it did run.
+    /// The unit's invocation ID or the script's job, recorded just before the trigger runs. After a crash,
+    /// this tells whether the trigger did run.
     pub running_from: Option<String>,
-    /// Running it has been tried, so if the unit is down, that may be our doing.
+    /// We have tried to run the trigger, so we may be the reason if the unit is down.
     pub attempted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ScriptRecord {
-    /// Of the text and `env`.
+    /// A digest of the script's text and `env`.
     pub digest: String,
     pub boot_id: String,
     pub background: bool,
     pub outcome: Outcome,
-    /// No run of the script has ended well so far.
+    /// The script has not run successfully yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_succeeded: bool,
 }
@@ -91,11 +92,11 @@ pub enum Outcome {
         job: String,
     },
     Succeeded,
-    /// A background script, which counts as done, was ended from outside.
+    /// A background script was stopped from outside. It counts as done.
     Stopped,
-    /// To be run again.
+    /// The script has failed, and will run again.
     Failed,
-    /// Not safe to run again unasked.
+    /// The script must not run again until the user asks for a retry.
     Stuck(Problem),
 }
 
@@ -104,9 +105,9 @@ pub enum Outcome {
 pub struct PackageJournal {
     pub running: Option<PackageJob>,
     pub refresh_pending: bool,
-    /// What our transactions have touched and may have left half done.
+    /// The packages that our transactions have touched, and may have left half configured.
     pub touched: BTreeSet<String>,
-    /// Names that are no package's own.
+    /// The declared names that are only provided by other packages.
     pub virtual_names: BTreeSet<String>,
 }
 
@@ -115,7 +116,7 @@ pub struct PackageJournal {
 pub struct PackageJob {
     pub job: String,
     pub purpose: Purpose,
-    /// The declared packages that wait for it.
+    /// The declared packages that wait for the job.
     pub members: BTreeSet<String>,
 }
 
@@ -126,7 +127,7 @@ pub enum Purpose {
     Transact,
 }
 
-/// So that merely looking a config up is no reason to write.
+/// Leaves out empty journals, so that looking a config up causes no write.
 fn without_empty<S: Serializer>(
     configs: &BTreeMap<String, ConfigJournal>,
     serializer: S,
@@ -141,7 +142,7 @@ impl PendingTrigger {
 }
 
 impl ConfigJournal {
-    /// A retry by hand allows one more reboot, and one more run of a script that is stuck.
+    /// A retry by the user allows one more reboot, and one more run of each stuck script.
     pub fn take_retry(&mut self, retry: Option<String>) {
         self.retry = retry;
         if self.reboot == RebootStage::Spent {
@@ -176,7 +177,7 @@ impl Journal {
         };
     }
 
-    /// Each running script: its config, name, record and job.
+    /// Lists the config, name, record and job of each running script.
     pub fn running_scripts(
         &self,
     ) -> impl Iterator<Item = (&String, &String, &ScriptRecord, &String)> {
@@ -188,14 +189,14 @@ impl Journal {
         })
     }
 
-    /// Each job that was started and is not known to have ended, and whether that was in this boot.
+    /// Lists the jobs that are not known to have ended, each with whether it was started in this boot.
     pub fn jobs(&self) -> impl Iterator<Item = (&String, bool)> {
         let packages = self.packages.running.iter().map(|running| (&running.job, true));
         let scripts = self.running_scripts();
         packages.chain(scripts.map(|(_, _, record, job)| (job, record.boot_id == self.boot_id)))
     }
 
-    /// The job that all other changes wait for: a foreground script or a package transaction.
+    /// Describes the job that all other changes wait for: a foreground script or a package transaction.
     pub fn writer(&self) -> Option<String> {
         let script = self.running_scripts().find(|(_, _, record, _)| !record.background);
         let script = script.map(|(config, name, ..)| format!("script:{name} of config {config}"));
@@ -208,7 +209,8 @@ impl Journal {
         script.or_else(|| self.packages.running.as_ref().map(transaction))
     }
 
-    /// A boot starts every unit afresh, which settles all that only a restart or reboot would.
+    /// Records a new boot. A boot starts every unit afresh, so no restart, reload or reboot is pending after
+    /// it.
     pub fn booted(&mut self, boot_id: &str) {
         self.boot_id = boot_id.to_owned();
         self.daemon_reload_pending = false;

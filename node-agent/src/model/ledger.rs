@@ -1,4 +1,5 @@
-//! Who claims each resource, and how it was before us. It is all that Revert needs.
+//! Which configs claim each resource, and how the resource was before our first change. Revert needs nothing
+//! else.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -11,36 +12,37 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{journal::Trigger, raw::Raw};
 
-/// Beyond this, the oldest unclaimed entries are forgotten.
+/// The number of unclaimed entries to keep. The oldest are forgotten first.
 const MAX_RETAINED: usize = 2000;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Ledger {
     pub entries: BTreeMap<ResourceId, Entry>,
-    /// By config, in the order to take them.
+    /// The remaining steps of each config's Revert, in order.
     pub undo: BTreeMap<String, Vec<UndoStep>>,
-    /// Orders claims and releases. It moves only when there is one.
+    /// A counter that gives claims and releases their order. It advances only when one is made.
     clock: u64,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Entry {
-    #[serde(deserialize_with = "exact")]
+    #[serde(deserialize_with = "without_spare_capacity")]
     pub claims: Vec<Claim>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub original: Option<Raw>,
-    /// Set while there is no claim.
+    /// How the last claim ended. This is `None` while a config claims the resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub released: Option<Released>,
-    /// For a file: a digest of the real directory that the original was taken in.
+    /// For a file, a digest of the real directory in which the original was recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<String>,
-    /// The place that the path led to before, and the original there.
+    /// The directory that the path led to before a link or a mount changed, and the original there.
     #[serde(skip_serializing_if = "Option::is_none")]
     former_place: Option<Box<(String, Raw)>>,
-    /// The resource was retained, and has not been reached again. Someone may have changed it meanwhile.
+    /// The resource was retained, and has not been checked since a config claimed it again. Someone may have
+    /// changed it meanwhile.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub was_unmanaged: bool,
 }
@@ -54,7 +56,8 @@ impl Entry {
         (self.original, self.former_place) = (None, None);
     }
 
-    /// Tells whether the entry had another place. A change in the new place is then no repair.
+    /// Records the directory that the path now leads to, and returns whether the entry had another before. A
+    /// change in the new directory then does not count as a repair.
     pub fn move_to(&mut self, place: &str) -> bool {
         let Some(old) = self.place.replace(place.to_owned()) else { return false };
         let left = self.original.take().map(|original| Box::new((old, original)));
@@ -69,11 +72,11 @@ impl Entry {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Claim {
     pub config: String,
-    /// When it was made. The older claim wins a conflict.
+    /// The ledger's clock when the claim was made. The older claim wins a conflict.
     pub since: u64,
-    /// Its place in the config's order.
+    /// The resource's position in the config's order.
     pub position: usize,
-    /// The key before rendering, where that differs.
+    /// The resource's id before its templates were rendered, if that differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written: Option<ResourceId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,10 +87,10 @@ pub struct Claim {
     pub reboot_if: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notifies: Vec<(ResourceId, Trigger)>,
-    /// The resource itself, where a Revert needs that in place of an original, as for a script.
+    /// What the kind needs to know of the declaration later, such as a script's `revert` command.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept: Option<Raw>,
-    /// A digest of the desired state when it was last reached. A change after that is a repair.
+    /// A digest of the desired state that the host last had. A change towards the same state is a repair.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reached: Option<String>,
 }
@@ -102,12 +105,12 @@ impl Claim {
 #[serde(deny_unknown_fields)]
 pub struct Released {
     pub config: String,
-    /// The next config to claim it takes over the original too.
+    /// The next config to claim the resource takes over the original too.
     pub transferable: bool,
-    /// Why Revert gave up on it.
+    /// Why Revert had to leave the resource as it is.
     pub message: Option<String>,
     release: u64,
-    /// The claim, where its config was only left out of one `apply`, and takes it up again with the next.
+    /// The claim of a config that one `apply` left out. The claim counts again when the config comes back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     suspended: Option<Box<Claim>>,
 }
@@ -116,7 +119,7 @@ pub struct Released {
 #[serde(deny_unknown_fields)]
 pub struct UndoStep {
     pub id: ResourceId,
-    /// Otherwise it only answers the triggers of the steps before it.
+    /// If this is false, the step only runs the triggers that the earlier steps have fired.
     pub restores: bool,
     pub claim: Claim,
 }
@@ -144,8 +147,8 @@ impl Census {
     }
 }
 
-/// A vector grows to four at once, and nearly every entry has one claim.
-fn exact<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Claim>, D::Error> {
+/// Saves memory: a vector grows to four items at once, and nearly every entry has one claim.
+fn without_spare_capacity<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Claim>, D::Error> {
     Box::<[Claim]>::deserialize(from).map(Vec::from)
 }
 
@@ -170,25 +173,27 @@ impl Ledger {
         !self.claims_of(id).is_empty()
     }
 
-    /// Whether `config` has let go of it for another to take, and none has taken or undone it.
+    /// Whether `config` has released the resource for another config to take, and it has been neither taken
+    /// nor reverted.
     pub fn awaits_heir(&self, config: &str, id: &ResourceId) -> bool {
         let released = self.entries.get(id).and_then(|entry| entry.released.as_ref());
         released.is_some_and(|released| released.transferable && released.config == config)
             && !self.undo.values().flatten().any(|step| step.id == *id)
     }
 
-    /// Makes one entry of two that are the same thing on the host, under the name `into`.
-    /// `and` combines the earlier original with the later.
+    /// Merges two entries that are the same thing on the host into the entry `into`. `and` combines the
+    /// earlier original with the later.
     pub fn merge(&mut self, from: &ResourceId, into: &ResourceId, and: impl Fn(Raw, Raw) -> Raw) {
         let Some(gone) = self.entries.remove(from) else { return };
         let Some(entry) = self.entries.get_mut(into) else {
-            return drop(self.entries.insert(into.clone(), gone));
+            self.entries.insert(into.clone(), gone);
+            return;
         };
-        let is_anothers = |released: &Released| {
+        let is_retained_by_another = |released: &Released| {
             !released.transferable
                 && !entry.claims.iter().any(|claim| claim.config == released.config)
         };
-        if gone.released.as_ref().is_some_and(is_anothers) {
+        if gone.released.as_ref().is_some_and(is_retained_by_another) {
             return;
         }
         let since = |claims: &[Claim]| claims.iter().map(|claim| claim.since).min();
@@ -210,7 +215,7 @@ impl Ledger {
         self.entries.get(id).map_or(&[], |entry| &entry.claims)
     }
 
-    /// Every config with a claim or unfinished undo.
+    /// The configs that have a claim or an unfinished Revert.
     pub fn configs(&self) -> HashSet<&String> {
         self.entries
             .values()
@@ -220,8 +225,8 @@ impl Ledger {
             .collect()
     }
 
-    /// Makes these the config's only claims. What it lets go of keeps its original for the next
-    /// claimant if it is `transferable`, and otherwise only for this same config.
+    /// Makes these the config's only claims. A resource that the config releases keeps its original for any
+    /// next claimant if it is `transferable`, and for this config alone if not.
     pub fn set_claims(
         &mut self,
         config: &str,
@@ -231,14 +236,11 @@ impl Ledger {
         let kept: HashSet<&ResourceId> = claims.iter().map(|(id, _)| id).collect();
         let mut moved = false;
         for (id, entry) in self.entries.iter_mut() {
-            let Some(at) = entry
-                .claims
-                .iter()
-                .position(|claim| claim.config == config)
-                .filter(|_| !kept.contains(id))
-            else {
+            let own = entry.claims.iter().position(|claim| claim.config == config);
+            let Some(at) = own else { continue };
+            if kept.contains(id) {
                 continue;
-            };
+            }
             let claim = entry.claims.remove(at);
             if entry.claims.is_empty() {
                 let transferable = transferable(id, &claim);
@@ -276,7 +278,9 @@ impl Ledger {
 
     pub fn note_managed(&mut self, ids: &[ResourceId]) {
         for id in ids {
-            self.entries.get_mut(id).into_iter().for_each(|entry| entry.was_unmanaged = false);
+            if let Some(entry) = self.entries.get_mut(id) {
+                entry.was_unmanaged = false;
+            }
         }
     }
 
@@ -300,12 +304,11 @@ impl Ledger {
         }
     }
 
-    /// Gives the config whose claim of the resource is suspended.
     pub fn suspended_by(&self, id: &ResourceId) -> Option<&str> {
         Some(&self.entries.get(id)?.released.as_ref()?.suspended.as_ref()?.config)
     }
 
-    /// Makes the entry what it `was`, but for what other configs have in it now.
+    /// Restores the entry to what it `was`, but keeps the claims that other configs have now.
     pub fn put_back(&mut self, config: &str, id: &ResourceId, was: Option<Entry>) {
         let (mut entry, mut now) =
             (was.unwrap_or_default(), self.entries.remove(id).unwrap_or_default());
@@ -328,19 +331,20 @@ impl Ledger {
         }
     }
 
-    /// Ends a step of a Revert. With a `message`, the resource had to be left as it is.
+    /// Ends a step of a Revert. A `message` says why the resource had to be left as it is.
     pub fn undone(&mut self, config: &str, id: &ResourceId, message: Option<String>) {
-        self.undo
-            .get_mut(config)
-            .into_iter()
-            .for_each(|steps| steps.retain(|step| step.id != *id || !step.restores));
-        // Another config may have let go of it too, and still need its original.
+        if let Some(steps) = self.undo.get_mut(config) {
+            steps.retain(|step| step.id != *id || !step.restores);
+        }
+        // Another config may have released the resource too, and still need its original.
         let is_awaited = self.undo.values().flatten().any(|step| step.id == *id && step.restores);
         match (self.entries.get_mut(id).and_then(|entry| entry.released.as_mut()), message) {
             (Some(released), message @ Some(_)) => {
                 (released.message, released.transferable) = (message, false)
             }
-            (Some(_), None) if !is_awaited => drop(self.entries.remove(id)),
+            (Some(_), None) if !is_awaited => {
+                self.entries.remove(id);
+            }
             _ => {}
         }
     }
@@ -356,7 +360,7 @@ impl Ledger {
             .collect()
     }
 
-    /// Oldest first, without what is being undone.
+    /// Lists the released resources that are not being reverted, oldest first.
     fn unclaimed(&self) -> Vec<(&ResourceId, &Released)> {
         let undoing: HashSet<&ResourceId> =
             self.undo.values().flatten().map(|step| &step.id).collect();
@@ -372,6 +376,8 @@ impl Ledger {
         let excess = unclaimed.len().saturating_sub(MAX_RETAINED);
         let forgotten: Vec<ResourceId> =
             unclaimed.into_iter().take(excess).map(|(id, _)| id.clone()).collect();
-        forgotten.iter().for_each(|id| drop(self.entries.remove(id)));
+        for id in forgotten {
+            self.entries.remove(&id);
+        }
     }
 }

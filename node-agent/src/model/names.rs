@@ -7,7 +7,7 @@ use hostconfig_crds::reference::Kind;
 
 pub type Inode = (u64, u64);
 
-/// What a kind's keys are.
+/// The sort of name that a kind's keys are.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Naming {
     /// A path, or text that starts with one.
@@ -21,15 +21,15 @@ pub enum Naming {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Identity<'a> {
     kind: Kind,
-    /// For a path: the deepest of its parents that exists, which `name` starts from.
+    /// For a path, the deepest of its parents that exists. `name` is relative to that directory.
     directory: Option<Inode>,
     name: &'a str,
 }
 
-/// What the host has to look up, for some keys to be told apart.
+/// The names that the host has to look up before the identities of some keys are known.
 #[derive(Default)]
 pub struct NameQuery {
-    /// Each ends in a slash.
+    /// The directories' paths, each with a slash at its end.
     pub directories: BTreeSet<String>,
     pub units: BTreeSet<String>,
 }
@@ -39,7 +39,7 @@ pub struct NameQuery {
 pub struct Names {
     /// A package name means the same with and without one of these architectures at its end.
     pub native_architectures: Vec<String>,
-    /// Each directory that was asked for, or else the deepest of its parents that exists.
+    /// The inode of each directory that was asked for, or else of the deepest of its parents that exists.
     pub directories: HashMap<String, Inode>,
     /// The real name of each unit.
     pub units: HashMap<String, String>,
@@ -79,7 +79,7 @@ impl Names {
     }
 }
 
-/// The starts of `path` that end in a slash, longest first.
+/// Lists the prefixes of `path` that end in a slash, longest first.
 pub fn parents(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(at, _)| &path[..=at])
 }

@@ -1,4 +1,4 @@
-//! What is known beside the ledger and the journal.
+//! Further records that go with the ledger and the journal.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -15,38 +15,38 @@ use super::{
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Notes {
-    /// By claim, so that what is deleted comes back as it was.
+    /// The attributes of each claimed file, so that a deleted file comes back as it was.
     pub attributes: BTreeMap<ResourceId, Attributes>,
-    /// By config and script.
+    /// Where and as whom each script last ran, by config and script.
     pub script_places: BTreeMap<String, BTreeMap<String, ScriptPlace>>,
-    /// By config and script: how one with `rerunOnChange` that has never run was when it came.
+    /// For a script with `rerunOnChange` that has never run: how it was first declared, by config and script.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub script_baselines: BTreeMap<String, BTreeMap<String, ScriptPlace>>,
-    /// By config and script: the digest of the Secrets that the host is taken to have from the script.
+    /// A digest of the Secrets that each script is taken to have applied to the host, by config and script.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub script_secrets: BTreeMap<String, BTreeMap<String, String>>,
-    /// By config and name: the last write of a sysctl that can't be read back.
+    /// The last write of each sysctl that can't be read back, by config and name.
     pub blind_writes: BTreeMap<String, BTreeMap<String, BlindWrite>>,
     /// When we removed each package, in seconds since 1970.
     pub package_removals: BTreeMap<String, i64>,
-    /// Some may be of claims that are gone.
+    /// The pinned packages. Some pins may belong to claims that are gone; see [`Self::pins_in_force`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub pins: Pins,
-    /// By config: the scan that the package index was last refreshed for.
+    /// For each config, the scan that the package index was last refreshed for.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub refreshed_for: BTreeMap<String, String>,
-    /// By resource and path: the digests of the last versions of each file that a procedure wrote whole.
+    /// The digests of the last versions of each file that a procedure wrote whole, by resource and path.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub own_files: BTreeMap<ResourceId, BTreeMap<PathBuf, Vec<String>>>,
-    /// These are never forgotten, since files may keep their owner for ever.
+    /// Freed IDs are never forgotten, because files may keep them as their owner for ever.
     #[serde(skip_serializing_if = "FreedIds::is_empty")]
     pub freed_ids: FreedIds,
 }
 
-/// By package and config: the version that is declared, or nothing for a package from a file.
+/// The declared version, by package and config. It is `None` for a package that comes from a file.
 pub type Pins = BTreeMap<String, BTreeMap<String, Option<String>>>;
 
-/// Those of a file that are neither declared nor the default.
+/// The attributes of a file that are neither declared nor the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Attributes {
@@ -56,7 +56,7 @@ pub struct Attributes {
     pub gid: Option<u32>,
 }
 
-/// As whom, and where, a script ran.
+/// The user and the working directory of a script's run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ScriptPlace {
@@ -75,12 +75,12 @@ pub struct BlindWrite {
     pub boot_id: String,
 }
 
-/// By the config that let go: the Revert that it left undone, because another config has resources
-/// of the same names. What that one turns out not to want is undone when it arrives.
+/// The Revert steps that each config has put off, because another config declares resources of the same
+/// names. When that config arrives, the resources that it does not claim are reverted.
 pub type Handovers = BTreeMap<String, Vec<UndoStep>>;
 
-/// By claim: its original as it stood before each change that is not known to have been made. After
-/// a crash, the host may hold what any of them left.
+/// For each claim, its original as it stood before each change that may not have been made. After a crash,
+/// the host may be in the state that any of them describes.
 pub type Superseded = BTreeMap<ResourceId, Vec<Raw>>;
 
 impl Notes {

@@ -1,4 +1,4 @@
-//! Where things are on a host, and what its units are called.
+//! The paths that the agent uses on a host, and the names of units.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ pub const DOWNLOADS: &str = "downloads";
 pub const ORIGINALS: &str = "originals";
 pub const OUTPUT: &str = "output";
 
-/// Where unit files and drop-ins live, SysV scripts included.
+/// The directories of unit files, drop-ins and SysV scripts.
 pub const UNIT_DIRECTORIES: [&str; 6] = [
     "/etc/systemd/system",
     "/run/systemd/system",
@@ -27,26 +27,26 @@ pub const UNIT_DIRECTORIES: [&str; 6] = [
 const OTHER_UNIT_TYPES: [&str; 10] =
     ["socket", "timer", "target", "mount", "automount", "swap", "path", "slice", "scope", "device"];
 
-/// Where the output is kept that a resource's status withholds.
+/// The file that keeps a resource's output when status must not show it.
 pub fn withheld_output(config: &str, resource: &str) -> String {
     let digest = hex::encode(&Sha256::digest(format!("{config} {resource}"))[..4]);
     format!("{STATE_DIRECTORY}/{OUTPUT}/{}-{digest}", plain_name(&format!("{config}-{resource}")))
 }
 
-/// Fit for a part of a file's or a unit's name. Two texts may give the same.
+/// Makes text safe to use in the name of a file or a unit. Two texts may give the same result.
 pub fn plain_name(text: &str) -> String {
     let words =
         text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
     Vec::from_iter(words).join("-").chars().take(120).collect()
 }
 
-/// Declared paths are clean, so comparing bytes rules most of them out, and far sooner.
+/// Declared paths are normalised, so the quick comparison of bytes can rule most of them out first.
 pub fn is_within(path: &Path, places: &[&str]) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
     places.iter().any(|place| bytes.starts_with(place.as_bytes()) && path.starts_with(place))
 }
 
-/// `.service` may be left out of a name.
+/// Adds `.service` to a name that has no unit type.
 pub fn unit_name(name: &str) -> String {
     if has_other_type(name) || name.ends_with(".service") {
         name.to_owned()
@@ -55,12 +55,12 @@ pub fn unit_name(name: &str) -> String {
     }
 }
 
-/// Without `.service`, where that leaves no doubt.
+/// Removes `.service`, unless the rest would look like a unit of another type.
 pub fn short_name(unit: &str) -> &str {
     unit.strip_suffix(".service").filter(|stem| !has_other_type(stem)).unwrap_or(unit)
 }
 
-/// `getty@.service` for `getty@tty1.service`.
+/// Returns the template of an instance, such as `getty@.service` for `getty@tty1.service`.
 pub fn template_of(unit: &str) -> Option<String> {
     Some(format!("{}@.{}", unit.split_once('@')?.0, unit.rsplit_once('.')?.1))
 }

@@ -1,4 +1,4 @@
-//! Why something is not as asked, in words for the user.
+//! A failure or a wait, in words for the user.
 
 use std::{
     fmt::{self, Display},
@@ -24,14 +24,14 @@ pub struct Problem {
     pub reason: Reason,
     /// What is wrong. An audit shows only this part, as what it has found.
     pub cause: String,
-    /// What the user can do about it, in whole sentences.
+    /// What the user can do about the problem, in whole sentences.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub advice: String,
     pub output: Option<String>,
     /// The exit code of a command that `kubectl hostconfig run` has started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    /// Only an edit or a retry by hand can help.
+    /// Trying again is useless until the user edits the config or asks for a retry.
     pub permanent: bool,
 }
 
@@ -66,7 +66,7 @@ impl Problem {
         Self { permanent: true, ..self }
     }
 
-    /// `doing` completes "can't ...".
+    /// Describes a failed system call. `doing` completes the phrase "can't ...".
     pub fn io(doing: impl Display, error: impl Into<io::Error>) -> Self {
         let error = error.into();
         let (reason, advice) = match Errno::from_io_error(&error) {

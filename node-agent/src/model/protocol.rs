@@ -1,4 +1,4 @@
-//! What the engine and its driver say to each other. Between processes each is one line of JSON.
+//! The messages between the engine and the code that drives it. Between processes, each is one line of JSON.
 
 use hostconfig_crds::{
     conditions::{Conditions, READY},
@@ -10,12 +10,13 @@ use serde_json::value::RawValue;
 
 use super::{problem::Problem, time::Moment};
 
-/// The engine gets these of the pod's environment variables, and no others.
+/// The engine inherits only those of the pod's environment variables that have this prefix.
 pub const DOWNLOAD_SETTINGS: &str = "HOSTCONFIG_DOWNLOAD_";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToEngine {
-    /// Sent before the spec that names it. It stays unparsed, so that a newer format can be reported.
+    /// A revision, sent before the spec that names it. The data stays unparsed, so that the engine can report
+    /// a newer format.
     Revision {
         name: String,
         data: Box<RawValue>,
@@ -24,27 +25,27 @@ pub enum ToEngine {
         generation: i64,
         spec: HostStateSpec,
     },
-    /// The API server can't be reached: go by the stored spec.
+    /// The API server can't be reached, so the engine is to use the stored spec.
     Offline,
-    /// The HostState is gone: change nothing.
+    /// The HostState is gone, so the engine is to change nothing.
     Freeze,
     Grant(Grant),
     /// When kubelet last renewed its Lease, or why that can't be read.
     KubeletRenewed(Result<jiff::Timestamp, String>),
     Contact(Contact),
-    /// Answered by the loop itself, to show that it turns.
+    /// The engine's loop answers with `Pong`, to show that it is not hung.
     Ping,
 }
 
-/// The drain grant, read live.
+/// The ids of the assignments that the node is drained for, as just read from the API server.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Grant {
     pub ids: Vec<String>,
-    /// An answer can lie unread for long.
+    /// The time of the read. The message may wait a long time before the engine sees it.
     pub read_at: Moment,
 }
 
-/// A new connection to the API server, and kubelet's Lease as it was read over that.
+/// The result of reading kubelet's Lease over a new connection to the API server.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Contact {
     pub opened_at: Moment,
@@ -54,7 +55,7 @@ pub struct Contact {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct KubeletLease {
     pub renewed: jiff::Timestamp,
-    /// How often kubelet renews it.
+    /// How often kubelet renews the Lease.
     pub period: std::time::Duration,
 }
 
@@ -74,28 +75,29 @@ pub enum FromEngine {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
-    /// The generation of the spec that this answers, unless that came from the store.
+    /// The generation of the spec that the report answers, or `None` if the spec came from the store.
     pub generation: Option<i64>,
     pub public_key: Option<String>,
     pub platform: Option<Platform>,
-    /// What keeps the whole engine from working.
+    /// A problem that stops every config on the node.
     pub problem: Option<Problem>,
-    /// The engine has stopped answering, so this is said for it, of whatever generation.
+    /// The engine has stopped answering, and the watchdog has made this report. It holds for any generation.
     pub is_hung: bool,
     pub configs: Vec<ConfigReport>,
-    /// The configs that are still getting this process's first look, with nothing found so far.
+    /// The configs whose first check since the engine started is still under way, and has found nothing so
+    /// far.
     pub unexamined: Vec<String>,
-    /// Without the scans that this process has yet to answer.
+    /// The results of the scans that have finished since the engine started.
     pub updates: Vec<UpdateReport>,
-    /// Newer `updates` are on their way.
+    /// A scan is under way, so newer `updates` will follow.
     pub is_scanning: bool,
-    /// The latest of this process, numbered from 1.
+    /// The latest repairs since the engine started, numbered from 1.
     pub repairs: Vec<Repair>,
     pub history: Vec<HostChange>,
     pub retained: Vec<Retained>,
 }
 
-/// The report of a config, given its name, id and revision, while [`Report::problem`] lasts.
+/// Makes the report of a config that [`Report::problem`] has stopped.
 pub fn stopped_by(
     problem: &Problem,
     (name, id, revision): (&str, &str, &str),

@@ -1,4 +1,4 @@
-//! JSON that only its own kind parses, so that the records need not know any kind.
+//! JSON that only the kind which wrote it can parse, so that the records need not know the kinds' types.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ impl Raw {
         serde_json::from_str(self.0.get()).ok()
     }
 
-    /// `{"File": value}`, as the ledger keeps an original.
+    /// Wraps the value as `{"File": value}`, which is how the ledger keeps an original.
     pub fn tagged(tag: &str, value: &impl Serialize) -> Self {
         Self::of(&BTreeMap::from([(tag, value)]))
     }

@@ -20,7 +20,8 @@ use super::{
     trial::Trials,
 };
 
-/// Should its assignment be lost and come back, a one-off that is remembered is not run again.
+/// The number of finished one-offs to remember, so that none runs again if its assignment is lost and comes
+/// back.
 const ONE_OFFS_KEPT: usize = 32;
 
 pub struct Records {
@@ -34,62 +35,62 @@ pub struct Records {
     pub trials: Tracked<Trials>,
     pub history: Tracked<History>,
     salted: Sha256,
-    /// Tells a reload of systemd whether another unit file was written while it ran.
+    /// A counter that shows whether another unit file was written while systemd was reloading.
     unit_file_writes: u64,
 }
 
-/// What lets the agent go on with the API server down.
+/// The assignments, which let the agent go on while the API server is down.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Assignments {
-    /// The latest, without the drain: a grant is never trusted from disk.
+    /// The latest spec. Its drain is left out, because a stored grant may be out of date.
     pub node_spec: HostStateSpec,
-    /// What is being enforced, which is older while a config waits for a drain.
+    /// The assignment that each config is enforcing. It is older than the spec's while the config waits for a
+    /// drain.
     pub in_force: BTreeMap<String, Assignment>,
 }
 
 impl Records {
     pub fn new(key: &Key) -> Self {
-        let (ledger, journal, assignments, notes, handovers, superseded) = Default::default();
-        let salted = Sha256::new_with_prefix(key.fingerprint(b"digest"));
         Self {
-            ledger,
-            journal,
-            assignments,
-            notes,
-            handovers,
-            superseded,
+            ledger: Tracked::default(),
+            journal: Tracked::default(),
+            assignments: Tracked::default(),
+            notes: Tracked::default(),
+            handovers: Tracked::default(),
+            superseded: Tracked::default(),
             memos: Tracked::default(),
             trials: Tracked::default(),
             history: Tracked::default(),
-            salted,
+            salted: Sha256::new_with_prefix(key.fingerprint(b"digest")),
             unit_file_writes: 0,
         }
     }
 
-    /// Salted with the node's key, so that a stored digest gives no way to guess a secret.
+    /// The digest is salted with the node's key, so that nobody can guess a secret from it.
     pub fn digest(&self, value: &impl Serialize) -> String {
         self.digest_with(value, &[])
     }
 
-    /// For bulk, which is slow to write as JSON.
+    /// Like [`Self::digest`], with `bytes` hashed directly, because large content is slow to encode as JSON.
     pub fn digest_with(&self, value: &impl Serialize, bytes: &[u8]) -> String {
         let json = serde_json::to_vec(value).expect("stored values have only string keys");
         hex::encode(&self.salted.clone().chain_update(json).chain_update(bytes).finalize()[..12])
     }
 
-    /// How the resource was before our first change, as its kind's type.
+    /// Returns how the resource was before our first change. `T` must be the kind's type of original, which
+    /// is checked for every entry when the store is opened.
     pub fn original<T: DeserializeOwned>(&self, id: &ResourceId) -> Option<T> {
         self.ledger.original(id)?.parse_tagged()
     }
 
-    /// What each config but this one keeps in its claim.
+    /// Parses the [`Claim::kept`] of each claim on the resource but that of `config`.
     pub fn kept_by_others<T: DeserializeOwned>(&self, id: &ResourceId, config: &str) -> Vec<T> {
         let others = self.ledger.claims_of(id).iter().filter(|it| it.config != config);
         others.filter_map(|it| it.kept.as_ref()?.parse()).collect()
     }
 
-    /// What every claim of one kind keeps, by key.
+    /// Parses the [`Claim::kept`] of every claim of one kind, and returns each with its resource's key.
     pub fn kept_of_kind<T: DeserializeOwned>(&self, kind: Kind) -> Vec<(&str, T)> {
         let entries = self.ledger.entries.iter().filter(|(id, _)| id.kind == kind);
         let claims = entries.flat_map(|(id, it)| it.claims.iter().map(move |claim| (id, claim)));
@@ -119,7 +120,7 @@ impl Records {
         }
     }
 
-    /// Of those that are over, only the latest runs are kept, without their output.
+    /// Forgets all but the latest finished one-offs, and drops the output of those that stay.
     pub fn forget_one_offs(&mut self) {
         let places = self
             .notes
@@ -133,7 +134,7 @@ impl Records {
         let over = places.filter(|(config, (_, place))| place.one_off && is_over(config));
         let mut over =
             Vec::from_iter(over.map(|(config, (name, _))| (config.clone(), name.clone())));
-        // The plugin names them by a verb, and then the time.
+        // This sorts by age, because the plugin names a one-off with a verb and then the time.
         over.sort_by_cached_key(|(config, _)| config.split_once('-').map(|it| it.1.to_owned()));
         for (age, (config, name)) in over.into_iter().rev().enumerate() {
             let record = self.journal.edit().of_mut(&config).scripts.get_mut(&name);
@@ -154,7 +155,7 @@ impl Records {
         self.journal.edit().daemon_reload_pending = true;
     }
 
-    /// If a reload is due, a mark to give to [`Self::daemon_reloaded`].
+    /// If systemd has to reload, returns a mark to pass to [`Self::daemon_reloaded`] afterwards.
     pub fn pending_daemon_reload(&self) -> Option<u64> {
         self.journal.daemon_reload_pending.then_some(self.unit_file_writes)
     }
@@ -166,19 +167,19 @@ impl Records {
     }
 }
 
-/// These spare the usual case, in which nothing has changed, a search of the whole ledger.
+/// These methods use the census, so that they need not search the whole ledger when nothing has changed.
 impl Tracked<Ledger, Census> {
     pub fn census(&self) -> &Census {
         self.summary(Census::of)
     }
 
-    /// Whether the config claims any but these.
+    /// Whether the config claims a resource that is not in `ids`.
     pub fn claims_beyond(&self, config: &str, ids: &HashSet<ResourceId>) -> bool {
         ids.iter().filter(|id| self.claim(config, id).is_some()).count()
             < self.census().claims(config)
     }
 
-    /// Whether the config has just these claims already, and nothing to undo.
+    /// Whether the config already has exactly these claims, and nothing to revert.
     pub fn has_only(&self, config: &str, claims: &[(ResourceId, Claim)]) -> bool {
         let is_held = |(id, new): &(ResourceId, Claim)| {
             self.claim(config, id).is_some_and(|old| *old == old.renewed(new.clone()))

@@ -1,4 +1,4 @@
-//! Rendering single fields, and keeping track of which a Secret feeds.
+//! Renders single fields, and tracks which of them a Secret feeds.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -20,7 +20,7 @@ use sha2::{Digest, Sha256};
 
 use super::facts::{Facts, Machine, Os};
 
-/// Of all templates of one config together.
+/// The limit on the output of all templates of one config together.
 const MAX_TOTAL_BYTES: usize = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct Input {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Failure {
-    /// There is a template, and this renderer may not run any.
+    /// The revision has a template, and this renderer may not run templates.
     NeedsTemplates,
     Invalid(String),
 }
@@ -56,15 +56,16 @@ struct Scope<'a> {
 pub struct Renderer<'a> {
     input: &'a Input,
     templates: Option<Templates>,
-    /// Told of each field before its template runs, in case that is the end of this process.
+    /// A function that is called with each field's name before its template runs, in case the template ends
+    /// the process.
     on_field: fn(&str),
     scope: Scope<'a>,
     secret_vars: BTreeSet<String>,
-    /// For each of those vars, the keys in [`Input::secrets`] that feed it.
+    /// For each of `secret_vars`, the keys in [`Input::secrets`] that feed it.
     keys_by_var: BTreeMap<String, BTreeSet<String>>,
-    /// Lines that templates have made of Secrets, and in which no Secret appears as it is.
+    /// The lines that templates have computed from Secrets, and that contain no Secret literally.
     derived_secrets: BTreeSet<String>,
-    /// Why each declared var that has no value here has none.
+    /// For each declared var that has no value on this node, the reason.
     undefined: BTreeMap<&'a str, String>,
     place: String,
     secret_fed: bool,
@@ -117,12 +118,12 @@ impl<'a> Renderer<'a> {
             .filter_map(|name| Some(self.scope.vars.get(name.as_str())?.as_str()))
     }
 
-    /// What Secrets have fed of the current resource so far.
+    /// The lines of the current resource that Secrets have fed so far.
     pub fn secret_lines(&self) -> &[SecretLines] {
         &self.secret_lines
     }
 
-    /// Changes with the values of the Secrets that have fed the current resource so far, if any has.
+    /// A digest of the Secrets that have fed the current resource so far, or `None` if no Secret has.
     pub fn secrets_digest(&self) -> Option<String> {
         let values = self.secret_keys.iter().filter_map(|key| self.input.secrets.get(key));
         let each = BTreeSet::from_iter(values.map(|it| Sha256::digest(it.bytes()).to_vec()));
@@ -145,9 +146,9 @@ impl<'a> Renderer<'a> {
         for (index, var) in self.input.revision.vars.iter().enumerate() {
             self.enter(format!("spec.vars[{index}]"));
             match self.var(var)? {
-                Ok(value) => drop(self.scope.vars.insert(&var.name, value)),
-                Err(why) => drop(self.undefined.insert(&var.name, why)),
-            }
+                Ok(value) => self.scope.vars.insert(&var.name, value),
+                Err(why) => self.undefined.insert(&var.name, why),
+            };
             if self.secret_fed {
                 self.secret_vars.insert(var.name.clone());
                 self.keys_by_var.insert(var.name.clone(), self.secret_keys.clone());
@@ -156,7 +157,7 @@ impl<'a> Renderer<'a> {
         Ok(())
     }
 
-    /// The value, or why there is none.
+    /// The inner result is the var's value, or the reason why it has none on this node.
     fn var(&mut self, var: &Var) -> Result<Result<String, String>, Failure> {
         if let Some(value) = &var.value {
             return self.template("value", value).map(Ok);
@@ -194,7 +195,7 @@ impl<'a> Renderer<'a> {
         templates.holds(when, &self.scope).map_err(|error| self.broken(field, &error, &used))
     }
 
-    /// A field that is always rendered, and that must then have a certain form.
+    /// Renders a field that is always a template, and checks the result with `form`. No Secret may feed it.
     pub fn field(&mut self, field: &str, text: &str, form: Form) -> Result<String, Failure> {
         let fed_before = std::mem::take(&mut self.secret_fed);
         let value = self.template(field, text)?;
@@ -225,7 +226,7 @@ impl<'a> Renderer<'a> {
         texts.iter().enumerate().map(one).collect()
     }
 
-    /// Every value of a ConfigMap or Secret, by key.
+    /// Returns every value of a ConfigMap or Secret, by key.
     pub fn contents(
         &mut self,
         from: &Source,
@@ -254,7 +255,7 @@ impl<'a> Renderer<'a> {
         Ok(all)
     }
 
-    /// Content in another program's format. The error of `parse` must not quote it.
+    /// Parses content that is in another program's format. The error of `parse` must not quote the content.
     pub fn parsed<T>(
         &mut self,
         field: &str,
@@ -324,7 +325,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn source(&mut self, config_map: Option<&KeyRef>, secret: Option<&KeyRef>) -> Option<&'a Blob> {
-        // The command of a one-off only travels with the secrets.
+        // The command of a one-off is sealed with the secrets, but is not treated as one.
         if let Some(key) = secret.filter(|key| !one_off::is_command(&key.source_key())) {
             self.secret_fed = true;
             self.secret_keys.insert(key.source_key());
@@ -376,7 +377,8 @@ impl<'a> Renderer<'a> {
         Ok(self.templates(field)?.render(source, &scope).unwrap_or_default())
     }
 
-    /// A Secret feeds those lines that come out differently when the secret vars have other values.
+    /// Notes the lines that a Secret feeds. Those are the lines that change when the secret vars have other
+    /// values.
     fn note_secret_template(
         &mut self,
         field: &str,
@@ -420,7 +422,8 @@ impl<'a> Renderer<'a> {
         self.invalid(field, &message)
     }
 
-    /// For a cause that may quote the field's text.
+    /// Like [`Self::invalid`], for a cause that may quote the field's text. The cause is withheld if a Secret
+    /// feeds the resource.
     pub fn refuse(&self, field: &str, cause: &dyn std::fmt::Display) -> Failure {
         let withheld = "is malformed; the details are withheld, as a Secret feeds it";
         self.invalid(field, &if self.secret_fed { withheld.to_owned() } else { cause.to_string() })

@@ -1,4 +1,4 @@
-//! Time as a value, so that whoever decides by it can be handed any.
+//! Time as a value, so that code which decides by the time can be tested with any time.
 
 use std::{ops::Add, time::Duration};
 

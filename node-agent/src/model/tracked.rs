@@ -6,7 +6,7 @@ use std::{cell::OnceCell, ops::Deref};
 pub struct Tracked<T, Summary = ()> {
     value: T,
     pub edited: bool,
-    /// Worked out at its first use after an edit.
+    /// Data derived from the value. It is computed at its first use after an edit.
     summary: OnceCell<Summary>,
 }
 

@@ -1,4 +1,4 @@
-//! Making one config's files, edits and kernel arguments agree, so that none undoes another.
+//! Makes one config's files, edits and kernel arguments agree, so that none undoes another.
 
 use std::collections::BTreeMap;
 

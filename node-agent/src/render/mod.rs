@@ -1,4 +1,4 @@
-//! From a revision to this node's resources: sources filled in, templates rendered, `when` decided.
+//! Turns a revision into this node's resources: fills in sources, renders templates, and evaluates `when`.
 
 mod fold;
 mod resources;

@@ -1,4 +1,4 @@
-//! Rendering each resource of a revision, and tying their references together.
+//! Renders each resource of a revision, and resolves the references between them.
 
 use std::collections::{HashMap, HashSet};
 
@@ -74,7 +74,7 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
     })
 }
 
-/// References name the written key. One to a skipped resource is satisfied.
+/// Makes each reference name the rendered key of its target. A reference to a skipped resource is dropped.
 fn follow_references(resources: &mut [RenderedResource]) {
     if resources.iter().all(|resource| resource.needs.is_empty()) {
         return;
@@ -90,7 +90,7 @@ fn follow_references(resources: &mut [RenderedResource]) {
     }
 }
 
-/// They come last, after any repository that they are to use.
+/// Makes the resources for `spec.updates`. They apply last, so that the config's repositories are in place.
 fn updates(
     revision: &Revision,
     renderer: &mut Renderer<'_>,
@@ -109,7 +109,7 @@ fn updates(
     Ok(all)
 }
 
-/// They go ahead of the services, so that systemd reloads once for all.
+/// Inserts the services' unit files before the first service, so that systemd reloads once for all of them.
 fn add_unit_files(resources: &mut Vec<RenderedResource>, files: Vec<(usize, File)>) {
     let mut added = Vec::new();
     for (service, file) in files {
@@ -128,7 +128,7 @@ fn add_unit_files(resources: &mut Vec<RenderedResource>, files: Vec<(usize, File
     resources.splice(first_service..first_service, added);
 }
 
-/// Tells each service which of its files the config gives the content of.
+/// Tells each service which of its unit files have their content declared in the config.
 fn note_unit_files(resources: &mut [RenderedResource]) {
     let unit_file = |it: &RenderedResource| match &it.desired {
         Desired::File(File { path, shape: Shape::File(Some(_)), .. })

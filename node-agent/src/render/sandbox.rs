@@ -1,5 +1,5 @@
-//! Templates run in a child process with limits. Fuel bounds their steps, but a few steps can double
-//! a string until memory runs out, and that must cost one config, not the agent.
+//! Runs templates in a child process with limits. The template engine limits the number of steps, but a few
+//! steps can double a string until memory runs out. That must fail one config, and not the agent.
 
 use std::{
     io::{self, Write},
@@ -23,10 +23,10 @@ use crate::{
 
 const MAX_MEMORY_BYTES: u64 = 96 << 20;
 const MAX_CPU_SECONDS: u64 = 10;
-/// Enough that one slow template holds up no other, and few, as each counts against the pod's memory.
+/// With two children, one slow template blocks no other. More would count against the pod's memory.
 static CHILDREN: Semaphore = Semaphore::const_new(2);
 
-/// A config without templates is rendered here and now.
+/// A revision without templates is rendered in this process.
 pub async fn render(input: &Input) -> Result<Rendered, Problem> {
     let result = match resources::render(&input.revision, Renderer::new(input, None, |_| {})) {
         Err(Failure::NeedsTemplates) => {
@@ -53,7 +53,7 @@ async fn in_child(input: &Input) -> io::Result<Result<Rendered, Failure>> {
         .stderr(Stdio::piped())
         .kill_on_drop(true)
         .spawn()?;
-    // The child reads all of this before it writes anything.
+    // Writing first can't deadlock, because the child reads all its input before it writes anything.
     let sent = match child.stdin.take() {
         Some(mut stdin) => stdin.write_all(&serde_json::to_vec(input)?).await,
         None => Ok(()),
@@ -65,10 +65,10 @@ async fn in_child(input: &Input) -> io::Result<Result<Rendered, Failure>> {
     }
     let trail = String::from_utf8_lossy(&output.stderr);
     let field = trail.lines().rfind(|line| line.starts_with("spec."));
-    // Any other end, as by the kernel's OOM killer, is no fault of the template's.
+    // If the child ended in another way, such as by the kernel's OOM killer, the template is not at fault.
     let at_limit =
         matches!(output.status.signal(), Some(libc::SIGABRT | libc::SIGSEGV | libc::SIGXCPU));
-    let Some(field) = field.filter(|_| at_limit) else {
+    let (Some(field), true) = (field, at_limit) else {
         return Err(io::Error::other(format!("it ended with {}", output.status)));
     };
     let limits = format!("{} MiB of memory or {MAX_CPU_SECONDS} s", MAX_MEMORY_BYTES >> 20);
@@ -77,12 +77,13 @@ async fn in_child(input: &Input) -> io::Result<Result<Rendered, Failure>> {
     ))))
 }
 
-/// The child's side.
+/// The main function of the child process.
 pub fn serve() -> io::Result<()> {
     for (resource, limit) in
         [(Resource::Data, MAX_MEMORY_BYTES), (Resource::Cpu, MAX_CPU_SECONDS), (Resource::Core, 0)]
     {
-        // Only the lower limit says which it was: at the upper, the end comes as SIGKILL.
+        // The soft limit is the lower one, because its signal names the limit. The hard limit only sends
+        // SIGKILL.
         setrlimit(
             resource,
             Rlimit { current: Some(limit), maximum: Some(limit + u64::from(limit > 0)) },

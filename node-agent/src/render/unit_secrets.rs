@@ -1,5 +1,5 @@
-//! Keeping Secrets out of systemd's directives. systemd shows those to every local user, whatever the
-//! mode of the unit file.
+//! Keeps Secrets out of systemd's directives, which systemd shows to every local user whatever the mode of
+//! the unit file.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,8 @@ use crate::{
     model::renderer::{Failure, Renderer, SecretLines},
 };
 
-/// What a file's name ends in, or the name of a directory of drop-ins before its `.d`.
+/// The unit types. A unit file's name ends in one, and so does the name of a directory of drop-ins before its
+/// `.d`.
 const SUFFIXES: [&str; 11] = [
     "service",
     "socket",
@@ -22,13 +23,13 @@ const SUFFIXES: [&str; 11] = [
     "scope",
     "container",
 ];
-/// These hold `DefaultEnvironment=`, among others.
+/// The service manager's own files, which can hold `DefaultEnvironment=`.
 const MANAGER_FILES: [&str; 2] = ["system.conf", "user.conf"];
 const REFUSAL: &str = "a Secret feeds a systemd directive, such as Environment= or ExecStart=, and \
     every local user can read those with `systemctl show`. Put the Secret in a file of its own, and \
     name that file in EnvironmentFile= or LoadCredential=";
 
-/// Checks the resource that the renderer has just rendered.
+/// Fails if a Secret feeds a systemd directive in the resource that the renderer has just rendered.
 pub fn refuse(resource: &RenderedResource, renderer: &Renderer<'_>) -> Result<(), Failure> {
     for SecretLines { field, lines } in renderer.secret_lines() {
         let is_unit_text = match &resource.desired {
@@ -43,7 +44,7 @@ pub fn refuse(resource: &RenderedResource, renderer: &Renderer<'_>) -> Result<()
     Ok(())
 }
 
-/// A tree has a file for each key of its source.
+/// Returns the file that a field is written to. A tree has one file for each key of its source.
 fn file_of(path: &Path, field: &str) -> PathBuf {
     let key = field.strip_prefix("contentFrom[").and_then(|it| it.strip_suffix(']'));
     key.map_or_else(|| path.to_owned(), |key| path.join(key))

@@ -1,4 +1,4 @@
-//! What an edit is, and what it makes of a file.
+//! The desired state of an edit, and its comparison with the file.
 
 use std::path::Path;
 
@@ -28,22 +28,22 @@ pub struct Edit {
     pub validate: Option<String>,
     pub create: bool,
     pub secret_fed: bool,
-    /// Set where this takes parts back, with the key of each one's claim. After a crash, a key may
-    /// have several: any of them may be what the file holds.
+    /// For an edit that reverts parts, each part's claim key and original. After a crash a key may have
+    /// several originals, because the file may match any of them.
     pub undoing: Vec<(String, Original)>,
-    /// It does so for a rollback, so the ledger may know nothing of them.
+    /// The parts are reverted for a rollback, so the ledger may have no entries for them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rolls_back: bool,
 }
 
-/// Of one part.
+/// How one part of the file was before our first change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Original {
     pub path: String,
     pub undo: Undo,
     pub created_file: bool,
-    /// Records of early releases don't say.
+    /// Whether a Secret fed the part. This is `None` in the records of early releases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_fed: Option<bool>,
 }
@@ -58,15 +58,15 @@ pub struct Edited {
     pub file: File,
     pub observed: Observed,
     pub before: Option<Vec<u8>>,
-    /// For each part.
+    /// How to revert each part, or `None` for a part that changes nothing.
     pub undos: Vec<Option<Undo>>,
     pub difference: Difference,
 }
 
 impl Edit {
-    /// What the ledger knows each part by: the file and the place in it, whatever the edit is called.
+    /// A part is claimed by its file and its place in that file, whatever the edit is called.
     pub(super) fn claim_of(&self, part: &Part) -> ResourceId {
-        // A line with no pattern is known by its text, and that may be a secret.
+        // The label of a line with no pattern is its text, which may be a secret.
         let hidden = self.secret_fed && matches!(part, Part::Line(Line { pattern: None, .. }));
         let label = if hidden { format!("line of {}", self.name) } else { part.label() };
         claim(&format!("{} {label}", self.path))
@@ -83,7 +83,7 @@ impl Edit {
         Vec::from_iter(texts).join("\n")
     }
 
-    /// The file as it should be, unless it is so already.
+    /// Returns the edited file, or `None` if the edit would change nothing.
     pub(super) async fn compare(&self, cx: &Cx<'_>) -> Result<Option<Edited>, Problem> {
         let before = self.read(cx.host)?;
         let text = before.as_deref().unwrap_or_default();
@@ -102,7 +102,7 @@ impl Edit {
             && matches!(after.trim_ascii(), b"" | b"{}");
         let difference = self.difference(cx, &after, &undos);
         let shape = match before {
-            // With no content, this only reports that it is missing, and suggests near names.
+            // A file with no content is never created, and observing it finds similar names to suggest.
             None if !self.create => Shape::File(None),
             _ if is_ours_and_empty => Shape::Absent,
             _ => Shape::File(Some(Content::Inline(after.into()))),
@@ -156,26 +156,19 @@ impl Edit {
 
     fn too_large(&self, verb: &str) -> Problem {
         let size = format!("{verb} larger than {} MiB", MAX_BYTES >> 20);
-        Problem::new(
-            Reason::ParseError,
-            format!("{} {size}, and is left untouched. Use a script for it.", self.path),
-        )
+        let cause = format!("{} {size}, and is left untouched", self.path);
+        Problem::new(Reason::ParseError, cause).advise("Use a script for it.")
     }
 
     fn refusal(&self, error: &edit::Error) -> Problem {
         match error {
             edit::Error::ChangedSince => Problem::new(Reason::Conflict, error.to_string()),
-            _ => Problem::new(
-                Reason::ParseError,
-                format!(
-                    "{}: {error}. It is left untouched; correct it on the host, or the edit.",
-                    self.path
-                ),
-            ),
+            _ => Problem::new(Reason::ParseError, format!("{}: {error}", self.path))
+                .advise("It is left untouched; correct it on the host, or the edit."),
         }
     }
 
-    /// The claims of two parts that can't both hold.
+    /// Finds a part of each edit that contradict each other, and returns their claims.
     pub(super) fn contradiction(&self, other: &Self) -> Option<(ResourceId, ResourceId)> {
         let pairs =
             self.parts.iter().flat_map(|ours| other.parts.iter().map(move |theirs| (ours, theirs)));
@@ -196,7 +189,8 @@ impl Edit {
         }
     }
 
-    /// Makes the edit part of content that the same config declares, or the two would undo each other.
+    /// Applies the edit to the content that the same config declares for the file. Without this, the two
+    /// would undo each other.
     pub fn fold_into(&self, file: &mut File) -> Result<(), String> {
         let Shape::File(Some(Content::Inline(blob))) = &mut file.shape else {
             return Err("the same config declares that path as a download, or as no regular file; drop one of the two".to_owned());

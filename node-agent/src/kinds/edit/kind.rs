@@ -87,7 +87,8 @@ impl Describe for Edit {
         AfterJob::TrustWatches
     }
 
-    /// A line is claimed under its text, so a changed value is a new claim.
+    /// A line with no pattern is claimed under its text, so a changed value is a new claim that replaces the
+    /// old one.
     fn supersedes(&self, claim: &ResourceId, records: &Records) -> bool {
         let ([part @ Part::Line(_)], Kind::FileEdit) = (&self.parts[..], claim.kind) else {
             return false;
@@ -97,7 +98,7 @@ impl Describe for Edit {
             .is_some_and(|it| it.path == self.path && part.supersedes(&it.undo))
     }
 
-    /// So that the file is never left half way between two parts.
+    /// Reverts the parts of one file in one write, so that the file is never left half reverted.
     fn absorb(&mut self, next: &dyn Describe) -> bool {
         let Some(next) = next.get::<Self>().filter(|next| next.path == self.path) else {
             return false;
@@ -154,8 +155,8 @@ impl Resource for Edit {
         let found = cx.host.find(path).doing("read", path)?;
         cx.attributes = found.as_ref().and_then(file::attributes_of).unwrap_or(cx.attributes);
         let seen = self.compare(cx).await;
-        // What the file holds while its own program writes it is no ground for a change, a failure,
-        // or the end of an undo.
+        // While another program is writing the file, its content is no reason to change it, to fail, or to
+        // end an undo.
         let holds = matches!(seen, Ok(None)) && self.undoing.is_empty();
         if holds && sshd::may_be_config(path) {
             sshd::expect_in_effect(cx, path, &self.written_lines()).await?;
@@ -179,7 +180,7 @@ impl Resource for Edit {
         else {
             return Ok(Verdict::Converged(None));
         };
-        // It may replace only the content that it was made from.
+        // The new text may replace only the content that it was made from.
         let made_from = before.as_deref().or(change.before.as_ref().map(|_| &[][..]));
         change.replaces = made_from.map(|bytes| hex::encode(Sha256::digest(bytes)));
         let original = |(part, undo): (&Part, Option<Undo>)| {
@@ -200,8 +201,8 @@ impl Resource for Edit {
         host: &dyn Host,
         validates: bool,
     ) -> Vec<Option<Problem>> {
-        file::rehearse(changes.iter().map(|(_, action)| &action.change).filter(|_| validates), host)
-            .await
+        let changes = changes.iter().map(|(_, action)| &action.change);
+        if validates { file::rehearse(changes, host).await } else { Vec::new() }
     }
 
     async fn stage(
@@ -212,7 +213,7 @@ impl Resource for Edit {
         each(
             tasks,
             async |Task { action: Action { change, originals }, id, checkpoints, .. }| {
-                let back = originals.first().filter(|_| checkpoints).map(|(_, first)| Self {
+                let undo = |(_, first): &(ResourceId, Original)| Self {
                     name: id.key.clone(),
                     path: first.path.clone(),
                     undoing: originals
@@ -221,7 +222,8 @@ impl Resource for Edit {
                         .collect(),
                     rolls_back: true,
                     ..Self::default()
-                });
+                };
+                let back = if checkpoints { originals.first().map(undo) } else { None };
                 Ok(Prepared {
                     staged: StagedFile::new(change, cx, staging).await?,
                     originals,

@@ -1,4 +1,4 @@
-//! Edits of files that we don't own. The new text is written as any file is.
+//! Edits of files that we don't own. The `file` kind writes the new text.
 
 mod desired;
 mod kind;

@@ -8,17 +8,18 @@ use sha2::{Digest, Sha256};
 use super::desired::{Edit, Original, claim};
 use crate::{host::Host, kinds::contract::Cx};
 
-/// Below this product of bytes and parts, the work takes less time than a wait for another thread.
+/// If the file's size times the number of parts is below this, the work is quicker than a switch to another
+/// thread.
 const SMALL_WORK: usize = 16 << 10;
 
-/// For each file, by the name of its undo, the digest of the text that the undo last made.
+/// The digest of the text that each undo last made, by file and by the undo's name.
 ///
 /// The engine looks again after a change. Without this, an undo would then take someone else's
 /// copy of our line for ours, and remove that too.
 #[derive(Default)]
 struct Reverted(HashMap<String, HashMap<String, Vec<u8>>>);
 
-/// Gives nothing if the work has panicked.
+/// Does large work on another thread. Returns `None` if the work has panicked there.
 pub async fn calculate<T: Send + 'static>(
     host: &dyn Host,
     size: usize,
@@ -28,7 +29,10 @@ pub async fn calculate<T: Send + 'static>(
         return Some(work());
     }
     let (sender, result) = mpsc::channel();
-    host.compute(Box::new(move || drop(sender.send(work())))).await;
+    host.compute(Box::new(move || {
+        let _ = sender.send(work());
+    }))
+    .await;
     result.try_recv().ok()
 }
 
@@ -39,7 +43,7 @@ fn stopped() -> edit::Error {
 }
 
 impl Edit {
-    /// Gives the text with the parts applied, and how to take back each part that changed it.
+    /// Returns the text with the parts applied, and how to revert each part that changed it.
     pub(super) async fn applied(
         &self,
         cx: &Cx<'_>,
@@ -53,7 +57,7 @@ impl Edit {
         calculate(cx.host, size, work).await.ok_or_else(stopped)?
     }
 
-    /// Our line of an earlier revision gives way to the new one, even if `match` misses it.
+    /// Makes a line replace the line that an earlier revision wrote, even if `match` does not find that.
     fn with_earlier_line(&self, cx: &Cx<'_>, part: &Part) -> Part {
         let widened = || {
             let Part::Line(_) = part else { return None };
@@ -66,10 +70,11 @@ impl Edit {
         widened().unwrap_or_else(|| part.clone())
     }
 
-    /// Parts that someone has changed, or claimed since, stay. That is said once nothing else is left to do.
+    /// Returns the text with the parts reverted. A part that someone has changed or claimed since stays. A
+    /// changed part is reported as an error once all other parts are reverted.
     pub(super) async fn reverted(&self, cx: &Cx<'_>, text: &[u8]) -> Result<Vec<u8>, edit::Error> {
         let is_free = |(key, _): &&(String, Original)| {
-            // With no entry, it has passed to another name of the file.
+            // A part with no ledger entry has passed to another name of the file, unless this is a rollback.
             let records = cx.records();
             records.ledger.entries.get(&claim(key)).map_or(self.rolls_back, |entry| {
                 entry.claims.iter().all(|claim| claim.config == cx.config)
@@ -101,10 +106,10 @@ impl Edit {
 }
 
 impl Original {
-    /// Tells whether a line or block that is no longer as we wrote it may still hold its secret.
-    /// Its record must then stay, as that keeps the file closed.
+    /// Whether a line or block that is no longer as we wrote it may still hold its secret. The part's record
+    /// must then stay, because it keeps Revert from making the file readable.
     fn may_have_left_secret(&self, text: &[u8]) -> bool {
-        let Some(written) = self.undo.written().filter(|_| self.secret_fed == Some(true)) else {
+        let (Some(written), Some(true)) = (self.undo.written(), self.secret_fed) else {
             return false;
         };
         let text = String::from_utf8_lossy(text);

@@ -1,4 +1,4 @@
-//! The mode, owner and group that an entry is to have, as far as they are not declared.
+//! Decides an entry's mode, owner and group, including those that are not declared.
 
 use std::collections::BTreeSet;
 
@@ -26,14 +26,15 @@ impl File {
         if let Some(reverted) = self.reverted(observed) {
             return reverted;
         }
-        let was = self.kept(observed).map_or_else(
+        let was = self.found_of_same_type(observed).map_or_else(
             || self.for_new(observed),
             |found| Wanted { mode: found.mode, uid: found.uid, gid: found.gid },
         );
         let (uid, gid) = (observed.uid.unwrap_or(was.uid), observed.gid.unwrap_or(was.gid));
         let mut mode = was.mode;
         if let Shape::File(content) = &self.shape {
-            // As chown does, or someone's program would run with another's rights.
+            // A new owner or group clears the set-ID bits, as chown does. If it did not, one user's program
+            // would run with another's rights.
             let stays_roots_own = content.is_some() && (was.uid, was.gid, uid) == (0, 0, 0);
             if (uid, gid) != (was.uid, was.gid) && !stays_roots_own {
                 mode &= !SET_ID;
@@ -47,8 +48,8 @@ impl File {
 
     /// Revert takes back only the values that we set, and keeps any that someone has set since.
     fn reverted(&self, observed: &Observed) -> Option<Wanted> {
-        let original = self.undoing.as_ref().filter(|_| !self.rolls_back)?;
-        let (set, found) = (original.set.as_ref()?, self.kept(observed)?);
+        let (Some(original), false) = (&self.undoing, self.rolls_back) else { return None };
+        let (set, found) = (original.set.as_ref()?, self.found_of_same_type(observed)?);
         let back =
             |ours: &BTreeSet<u32>, now: u32, was: u32| if ours.contains(&now) { was } else { now };
         let uid = back(&set.uids, found.uid, original.uid);
@@ -64,7 +65,8 @@ impl File {
         Some(Wanted { mode, uid, gid })
     }
 
-    /// What it had before it was deleted, or else what it would get if it were made by hand.
+    /// A new entry gets the attributes that it had before it was deleted, or else those that it would get if
+    /// made by hand.
     fn for_new(&self, observed: &Observed) -> Wanted {
         let had = self.remembered(observed);
         let mode = match self.shape {
@@ -89,7 +91,8 @@ impl File {
         if applies { observed.remembered } else { Attributes::default() }
     }
 
-    /// What to remember. What this declares, another config that shares the file may not.
+    /// Returns the attributes to restore if the entry is deleted. A declared attribute keeps its remembered
+    /// value, because another config that shares the file may not declare it.
     pub(super) fn to_remember(&self, observed: &Observed) -> Attributes {
         if matches!(self.shape, Shape::Absent | Shape::Symlink(_)) {
             return Attributes::default();
@@ -107,13 +110,13 @@ impl File {
     }
 }
 
-/// Those of a file that is another program's, should it have to be made again.
+/// The attributes to remember for an edited file, in case it has to be created again.
 pub fn attributes_of(found: &Found) -> Option<Attributes> {
     let Found { entry: Entry::File, mode, uid, gid, .. } = *found else { return None };
     Some(unusual(Wanted { mode, uid, gid }, false))
 }
 
-/// Most files are root's and 0644, and need no record.
+/// Leaves out the usual values. Most files belong to root and have mode 0644, and so need no record.
 fn unusual(Wanted { mode, uid, gid }: Wanted, directory: bool) -> Attributes {
     let unless = |value: u32, usual: u32| (value != usual).then_some(value);
     let mode = unless(mode, if directory { 0o755 } else { 0o644 });

@@ -34,7 +34,7 @@ use crate::{
 
 pub struct StagedFile {
     change: FileChange,
-    /// The new entry, where there is one.
+    /// The path of the staged entry, if the change makes a new one.
     staged: PathBuf,
     missing_parents: usize,
     defines_unit: bool,
@@ -65,7 +65,7 @@ impl StagedFile {
         Ok(Self::at(staged, change, parent))
     }
 
-    /// For a change that is staged already.
+    /// Wraps a change whose new entry is already staged at `staged`.
     pub fn at(staged: PathBuf, change: FileChange, parent: &Parent) -> Self {
         let changes = |places: &[&str]| {
             change.work != Work::Metadata && parent.puts_within(&change.path, places)
@@ -75,7 +75,7 @@ impl StagedFile {
         Self { change, staged, missing_parents: parent.missing, defines_unit, defines_repository }
     }
 
-    /// How the whole file is now, with a copy of its content if that is about to be lost.
+    /// Records how the file is now, and copies its content unless an earlier change has done so.
     pub(super) async fn original(
         &self,
         id: &ResourceId,
@@ -87,7 +87,8 @@ impl StagedFile {
         self.capture(is_kept, MAX_SAVED_BYTES, cx, staging).await
     }
 
-    /// The same, whatever has been copied before and however large it is, and what puts that back.
+    /// Records how the file is now, with a copy of its content whatever its size. Also returns the restore
+    /// for a rollback.
     pub async fn checkpoint(
         &self,
         cx: &CxMut<'_>,
@@ -99,7 +100,7 @@ impl StagedFile {
         Ok((now, Restore::put_back(ResourceId::new(Kind::File, path), &file)))
     }
 
-    /// A checkpoint keeps content of any size, but only until its revision is confirmed.
+    /// Makes a checkpoint's record fit for the ledger, which keeps no content over [`MAX_SAVED_BYTES`].
     pub(super) fn within_limit(&self, now: Original) -> Original {
         let is_large = self.change.before.as_ref().is_some_and(|it| it.size > MAX_SAVED_BYTES);
         if is_large && now.saved_content().is_some() {
@@ -109,7 +110,8 @@ impl StagedFile {
         }
     }
 
-    /// Content is copied unless `is_kept`, or over `limit`.
+    /// Records how the entry is now. A file's content is copied unless `is_kept`, or its size is over
+    /// `limit`.
     async fn capture(
         &self,
         is_kept: bool,
@@ -166,21 +168,24 @@ impl StagedFile {
         staging: &mut dyn Staging,
     ) -> Result<Outcome, Problem> {
         let placed = staging.place(&self.change, &self.staged).await;
-        // Again, for a reload that began in between has not seen the file.
+        // The reloads are recorded again, because one that began since the first record has not seen the new
+        // file.
         self.record(&mut cx.records.borrow_mut());
         match placed {
             Err(NotPlaced { problem, untouched: true }) => return Ok(Outcome::Untouched(problem)),
             Err(NotPlaced { problem, .. }) => return Err(problem),
             Ok(()) => forget_download(&self.change, cx),
         }
-        // A rename is sure to have worked. A write in place, or a mode, is the file system's to ignore.
+        // A rename that succeeds has worked. A file system may ignore a write in place or a new mode, so
+        // those are checked again.
         let is_unsure = self.change.work == Work::Metadata || is_kernel_file(&self.change.path);
         let awaits_sshd = sshd::note_written(cx.in_progress, &self.change.path);
         let may_be_overridden = awaits_sshd || systemd_files::is_daemon_file(&self.change.path);
         Ok(if is_unsure || may_be_overridden { Outcome::Started } else { Outcome::Done })
     }
 
-    /// Commits a file that is only part of another kind's change, which has begun already.
+    /// Commits a file as one step of another kind's change. That change has begun, so every failure is an
+    /// error.
     pub async fn commit_part(
         self,
         cx: &CxMut<'_>,
@@ -194,7 +199,7 @@ impl StagedFile {
     }
 }
 
-/// Where its content has been downloaded to, and the SHA-256 that this must have.
+/// Returns the path of the change's downloaded content, and the SHA-256 that it must have.
 fn fetched(change: &FileChange, cx: &CxMut<'_>) -> Option<(PathBuf, String)> {
     let Work::Write(content @ Content::Remote(remote)) = &change.work else { return None };
     let downloads = cx.in_progress.get::<Downloads>();
@@ -208,7 +213,7 @@ fn forget_download(change: &FileChange, cx: &CxMut<'_>) {
     }
 }
 
-/// For a kind whose undo removes its files: what brings back those of them that are there now.
+/// Returns the restores for those of `paths` that exist. This is for a kind whose undo removes its files.
 pub async fn checkpoint_existing(
     paths: &[PathBuf],
     cx: &CxMut<'_>,
@@ -223,7 +228,8 @@ pub async fn checkpoint_existing(
     Ok(restores)
 }
 
-/// What each one's `validate` holds against it.
+/// Runs each change's `validate` command without staging the change, and returns the problem that it finds,
+/// if any.
 pub async fn rehearse(
     changes: impl Iterator<Item = &FileChange>,
     host: &dyn Host,

@@ -1,4 +1,4 @@
-//! What a file is to be.
+//! The desired state of a file, a directory or a link.
 
 use std::path::Path;
 
@@ -28,9 +28,9 @@ pub struct File {
     pub validate: Option<String>,
     /// A Secret feeds the content.
     pub private: bool,
-    /// Set where this puts an original back.
+    /// The original that this desired state puts back, if it is an undo.
     pub undoing: Option<Box<Original>>,
-    /// It does so for a rollback, whoever has written the file since.
+    /// The undo is part of a rollback, so it applies even if someone else has written the file since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rolls_back: bool,
     #[serde(default, skip_serializing_if = "Limits::are_unset")]
@@ -41,7 +41,7 @@ pub struct File {
 pub enum Shape {
     #[default]
     Absent,
-    /// With no content, only the metadata is managed.
+    /// If the content is `None`, only the mode, owner and group are managed.
     File(Option<Content>),
     Directory,
     Symlink(String),
@@ -83,14 +83,15 @@ impl Remote {
 }
 
 impl File {
-    /// A file that is wholly another resource's own, or with no content, its absence.
+    /// A file that another resource writes whole, with a header that says so. With `None`, the file is to be
+    /// absent.
     pub fn generated(path: &Path, content: Option<String>) -> Self {
         let text =
             |content: String| Blob::Text(format!("# Managed by hostconfig.\n{content}").into());
         Self::holding(&path.to_string_lossy(), content.map(text))
     }
 
-    /// With just this content, or with none, its absence.
+    /// A file with exactly this content. With `None`, the file is to be absent.
     pub fn holding(path: &str, content: Option<Blob>) -> Self {
         let shape = content.map_or(Shape::Absent, |it| Shape::File(Some(Content::Inline(it))));
         Self { path: path.to_owned(), shape, ..Self::default() }
@@ -124,7 +125,7 @@ impl File {
         })
     }
 
-    /// Of a file that undoes another: whether that one replaced content of which there is no copy.
+    /// Whether this is an undo of a file whose earlier content was too large to keep.
     pub fn has_lost_original(&self) -> bool {
         self.undoing.as_ref().is_some_and(|original| original.was == Was::TooLarge)
     }
@@ -138,7 +139,7 @@ impl File {
         };
         Self {
             path: path.to_owned(),
-            mode: Some(original.mode).filter(|_| !matches!(shape, Shape::Symlink(_))),
+            mode: (!matches!(shape, Shape::Symlink(_))).then_some(original.mode),
             owner: Some(original.uid.to_string()),
             group: Some(original.gid.to_string()),
             shape,

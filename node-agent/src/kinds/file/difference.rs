@@ -21,7 +21,7 @@ const MAX_QUOTED_FILE_BYTES: u64 = 1 << 20;
 
 impl File {
     pub(super) fn difference(&self, observed: &Observed, work: &Work) -> Difference {
-        let Some(found) = self.kept(observed) else {
+        let Some(found) = self.found_of_same_type(observed) else {
             return Difference::of(
                 entry(observed.found.as_ref().map(|it| &it.entry)),
                 self.shape.name(),
@@ -57,12 +57,14 @@ impl File {
         difference
     }
 
-    /// Adds what only [`Self::difference`] needs.
-    pub(super) fn look_closer(&self, host: &dyn Host, observed: &mut Observed) {
+    /// Adds the details that only [`Self::difference`] needs.
+    pub(super) fn add_details(&self, host: &dyn Host, observed: &mut Observed) {
         let (path, Some(found)) = (Path::new(&self.path), &observed.found) else { return };
         let name = |table: &str, id: u32, wanted: Option<u32>| {
-            let text =
-                wanted.filter(|it| *it != id).and_then(|_| host.lossy_text(table.as_ref()).ok())?;
+            if wanted? == id {
+                return None;
+            }
+            let text = host.lossy_text(table.as_ref()).ok()?;
             let line = text.lines().find(|line| line.split(':').nth(2) == Some(&id.to_string()))?;
             line.split(':').next().map(str::to_owned)
         };
@@ -95,7 +97,7 @@ fn entry(entry: Option<&Entry>) -> String {
     }
 }
 
-/// The file's text, if anyone on the host may read it. One that is missing is empty.
+/// Returns the file's text if every user of the host may read it. A missing file counts as empty.
 pub fn public_content(host: &dyn Host, path: &Path) -> Option<String> {
     let Some(found) = host.find(path).ok()? else { return Some(String::new()) };
     let is_open = |directory: &Path| host.stat(directory).is_some_and(|it| it.mode & 0o001 != 0);
@@ -108,7 +110,7 @@ pub fn line_diff<'a>(before: &'a str, after: &'a str) -> TextDiff<'a, 'a, str> {
     TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after)
 }
 
-/// The lines that go, and those that come.
+/// Describes a change by the lines that it removes and the lines that it adds.
 pub fn changed_lines(before: &str, after: &str) -> Difference {
     let diff = line_diff(before, after);
     let lines = |tag: ChangeTag| {

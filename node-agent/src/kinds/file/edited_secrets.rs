@@ -1,4 +1,4 @@
-//! Keeps Revert from opening a file in which an edit has left a secret.
+//! Keeps Revert from making a file readable by more users while an edit has left a secret in it.
 
 use std::path::Path;
 
@@ -16,12 +16,12 @@ use crate::{kinds::contract::Cx, model::problem::Problem};
 #[serde(rename_all = "camelCase")]
 struct EditRecord {
     path: String,
-    /// Records of early releases don't say, so any of those may hold a secret.
+    /// This is `None` in the records of early releases, so any of those edits may hold a secret.
     secret_fed: Option<bool>,
 }
 
 impl File {
-    pub(super) fn expect_no_secret_is_opened(
+    pub(super) fn expect_no_secret_is_exposed(
         &self,
         cx: &Cx<'_>,
         observed: &Observed,
@@ -44,8 +44,10 @@ impl File {
             .filter_map(|(_, entry)| entry.original.as_ref()?.parse_tagged::<EditRecord>());
         if edits.any(|it| it.secret_fed != Some(false) && cx.host.resolve(it.path.as_ref()) == file)
         {
-            let message = "an edit that stays in the file may hold a secret, so its mode and owner stay too. Remove the secret, and then open the file by hand";
-            return Err(Problem::new(Reason::Conflict, message));
+            let cause =
+                "an edit that stays in the file may hold a secret, so its mode and owner stay too";
+            let advice = "Remove the secret, and then open the file by hand";
+            return Err(Problem::new(Reason::Conflict, cause).advise(advice));
         }
         Ok(())
     }

@@ -10,9 +10,9 @@ use hostconfig_crds::{
 
 use super::{
     attributes::Wanted,
+    bulk_check,
     change::{StagedFile, rehearse},
     desired::{File, Shape},
-    glance,
     observe::Observed,
     original::{Original, Was},
     parent::Parent,
@@ -82,10 +82,10 @@ impl Describe for File {
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
         let parent = Path::new(&self.path).parent().and_then(|it| peers.file_at_or_above(it));
-        // A directory can go only after what is in it.
+        // A directory can be removed only after the entries in it.
         let goes = |at: usize| peers.get::<Self>(at).is_some_and(|it| it.shape == Shape::Absent);
         let parent = parent.map(|at| if goes(at) { Edge::Before(at) } else { Edge::After(at) });
-        // A link doesn't come to lead to a declared file or tree before that is there.
+        // A link to a declared file or tree is made after its target.
         let target = match (&self.shape, Path::new(&self.path).parent()) {
             (Shape::Symlink(target), Some(directory)) => {
                 peers.file_at_or_above(&directory.join(target)).filter(|at| !goes(*at))
@@ -96,7 +96,7 @@ impl Describe for File {
         accounts.chain(parent).chain(target.map(Edge::After)).collect()
     }
 
-    /// A validator may read earlier files.
+    /// A file with a validator is not batched, because the validator may read the files that come before it.
     fn batches(&self) -> bool {
         self.validate.is_none()
     }
@@ -160,11 +160,11 @@ impl Resource for File {
     async fn observe(&self, cx: &mut Cx<'_>) -> Result<Observed, Problem> {
         let mut observed = self.look(cx).await?;
         cx.attributes = self.to_remember(&observed);
-        self.expect_no_secret_is_opened(cx, &observed)?;
+        self.expect_no_secret_is_exposed(cx, &observed)?;
         self.expect_in_effect(cx, &observed).await?;
         self.expect_no_package_has_adopted(cx, &observed).await?;
         if cx.may_quote {
-            self.look_closer(cx.host, &mut observed);
+            self.add_details(cx.host, &mut observed);
         }
         Ok(observed)
     }
@@ -182,7 +182,8 @@ impl Resource for File {
         host: &dyn Host,
         validates: bool,
     ) -> Vec<Option<Problem>> {
-        rehearse(changes.iter().map(|(_, change)| *change).filter(|_| validates), host).await
+        let changes = changes.iter().map(|(_, change)| *change);
+        if validates { rehearse(changes, host).await } else { Vec::new() }
     }
 
     async fn stage(
@@ -190,7 +191,7 @@ impl Resource for File {
         cx: &CxMut<'_>,
         staging: &mut dyn Staging,
     ) -> Vec<Result<Prepared<StagedFile, Original>, Problem>> {
-        // Whatever fails here fails again for the file that it is about.
+        // An error is ignored here, because it occurs again when the file that it concerns is staged.
         let _ = staging.prepare_batch(&Vec::from_iter(tasks.iter().map(|task| &task.action))).await;
         let mut last: Option<Parent> = None;
         each(tasks, async |Task { action, id, keeps_original, checkpoints, .. }| {
@@ -243,7 +244,7 @@ impl Resource for File {
     }
 
     async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
-        glance::holding(all, cxs).await
+        bulk_check::holding(all, cxs).await
     }
 
     fn public_text(change: &FileChange) -> Option<(&Path, &str)> {
@@ -252,10 +253,11 @@ impl Resource for File {
 }
 
 impl File {
-    /// Asks only once nothing is left to change, so that a failure never holds up a repair.
+    /// Checks that sshd or systemd uses the file's settings. The check runs only once the file is as
+    /// declared, so that its failure never blocks a repair.
     async fn expect_in_effect(&self, cx: &mut Cx<'_>, observed: &Observed) -> Result<(), Problem> {
         let path = Path::new(&self.path);
-        let Some(found) = observed.found.as_ref().filter(|_| observed.same_content) else {
+        let (Some(found), true) = (&observed.found, observed.same_content) else {
             return Ok(());
         };
         let Wanted { mode, uid, gid } = self.wanted(observed);
@@ -272,7 +274,8 @@ impl File {
         sshd::expect_file_in_effect(cx, path).await
     }
 
-    /// A package that is installed after we made a file may take that file for its own config.
+    /// Keeps Revert from removing a file that we created, and that a package installed later has taken as its
+    /// config.
     async fn expect_no_package_has_adopted(
         &self,
         cx: &Cx<'_>,
@@ -295,7 +298,7 @@ impl File {
             && original().is_some_and(|it| it.was == Was::Absent)
     }
 
-    /// The change that a generated file needs, if any.
+    /// Returns the change that the file needs, if any. This is for kinds that write files of their own.
     pub async fn needed_change(&self, cx: &Cx<'_>) -> Result<Option<FileChange>, Problem> {
         let Verdict::Change(change) = self.compare(self.look(cx).await?)? else { return Ok(None) };
         Ok(Some(change.action))

@@ -19,7 +19,7 @@ impl Limits {
         Self { max_mode: spec.max_mode.map(|mode| mode.0), if_exists: spec.if_exists }
     }
 
-    /// Stored digests are of JSON without them.
+    /// Unset limits are not serialized, because that would change the stored digests of desired states.
     pub fn are_unset(&self) -> bool {
         *self == Self::default()
     }
@@ -32,7 +32,7 @@ impl Limits {
         mode.is_some_and(|mode| self.narrow(mode) != mode)
     }
 
-    pub fn excuse(self, host: &dyn Host, path: impl AsRef<Path>) -> bool {
+    pub fn skips_missing(self, host: &dyn Host, path: impl AsRef<Path>) -> bool {
         self.if_exists && host.find(path.as_ref()).is_ok_and(|found| found.is_none())
     }
 }

@@ -1,11 +1,11 @@
 //! Files, directories and symbolic links. Other kinds write their files through this one.
 
 mod attributes;
+mod bulk_check;
 mod change;
 mod desired;
 mod difference;
 mod edited_secrets;
-mod glance;
 mod kind;
 mod limits;
 mod observe;

@@ -1,4 +1,4 @@
-//! Looking at a file.
+//! Reads the state of a file from the host.
 
 use std::{io, path::Path};
 
@@ -29,33 +29,33 @@ pub type Accounts = (Option<u32>, Option<u32>);
 pub struct Observed {
     pub found: Option<Found>,
     pub same_content: bool,
-    /// The declared owner and group, resolved.
+    /// The IDs of the declared owner and group.
     pub uid: Option<u32>,
     pub gid: Option<u32>,
-    /// Similar names beside a missing file.
+    /// A suggestion of similar names, if the file is missing.
     pub hint: String,
-    /// For an undo: the file is not as we left it.
+    /// For an undo, whether the file is no longer as we left it.
     pub changed_since: bool,
-    /// For an undo: the SHA-256 of the content that this was told from.
+    /// For an undo, the SHA-256 of the file's content.
     pub sha256: Option<String>,
-    /// What it had when it was last seen.
+    /// The attributes that the file had when it was last seen.
     pub remembered: Attributes,
-    /// The group of a set-group-ID directory that it would be made in.
+    /// The group that a new entry would inherit from its set-group-ID directory.
     pub inherited_gid: Option<u32>,
-    /// It is about to hold a Secret, or has only just been declared to.
+    /// The file is about to hold a Secret, or has only just been declared to hold one.
     pub gains_secret: bool,
     /// The file has another name, and a user other than its owner can make names in its directory.
     pub may_be_planted: bool,
-    /// Their names, where they are not as declared.
+    /// The names of the present owner and group, where they are not as declared.
     pub found_owner: Option<String>,
     pub found_group: Option<String>,
-    /// Of a kernel setting that may be quoted.
+    /// The present value, if the file is a kernel setting that may be quoted.
     pub kernel_value: Option<String>,
 }
 
 impl File {
-    /// Only an entry of the same type has metadata worth keeping.
-    pub(super) fn kept<'a>(&self, observed: &'a Observed) -> Option<&'a Found> {
+    /// Returns the entry on the host if it has the desired type. Only then are its attributes kept.
+    pub(super) fn found_of_same_type<'a>(&self, observed: &'a Observed) -> Option<&'a Found> {
         observed.found.as_ref().filter(|found| {
             matches!(
                 (&self.shape, &found.entry),
@@ -67,21 +67,25 @@ impl File {
     }
 
     pub async fn look(&self, cx: &Cx<'_>) -> Result<Observed, Problem> {
-        if self.limits.excuse(cx.host, &self.path) {
+        if self.limits.skips_missing(cx.host, &self.path) {
             return Ok(Observed::default());
         }
-        // First, since these can take long, and the file may change meanwhile.
+        // The accounts are looked up first, because that can take long and the file may change meanwhile.
         let (uid, gid) = self.accounts(cx.host).await?;
         Ok(Observed { uid, gid, ..observe(self, cx).await? })
     }
 
-    /// The declared owner and group, resolved.
+    /// Looks up the IDs of the declared owner and group.
     pub(super) async fn accounts(&self, host: &dyn Host) -> Result<Accounts, Problem> {
         let (mut uid, mut gid, is_wanted) = (None, None, self.shape != Shape::Absent);
-        if let Some(name) = self.owner.as_ref().filter(|_| is_wanted) {
+        if let Some(name) = &self.owner
+            && is_wanted
+        {
             uid = Some(host.uid(name).await?);
         }
-        if let Some(name) = self.group.as_ref().filter(|_| is_wanted) {
+        if let Some(name) = &self.group
+            && is_wanted
+        {
             gid = Some(host.gid(name).await?);
         }
         Ok((uid, gid))
@@ -96,11 +100,9 @@ async fn observe(file: &File, cx: &Cx<'_>) -> Result<Observed, Problem> {
         (Shape::File(Some(_)), Some(found))
             if is_kernel_file(path) && kernel_values::is_write_only(found) =>
         {
-            let message = format!(
-                "{} is write-only, so it can't be read back. Use `sysctls`, or a script with `everyBoot`.",
-                file.path
-            );
-            return Err(Problem::new(Reason::WriteOnly, message).permanent());
+            let cause = format!("{} is write-only, so it can't be read back", file.path);
+            let advice = "Use `sysctls`, or a script with `everyBoot`.";
+            return Err(Problem::new(Reason::WriteOnly, cause).advise(advice).permanent());
         }
         (Shape::File(Some(content)), Some(found @ Found { entry: Entry::File, .. })) => {
             observed.same_content =
@@ -124,7 +126,7 @@ async fn observe(file: &File, cx: &Cx<'_>) -> Result<Observed, Problem> {
         let mut parents = path.ancestors().skip(1).filter_map(|parent| host.stat(parent));
         parents.find(|it| matches!(it.entry, Entry::Directory { .. }))
     };
-    match (file.kept(&observed), &file.shape) {
+    match (file.found_of_same_type(&observed), &file.shape) {
         (_, Shape::Absent) => {}
         (None, _) => {
             observed.inherited_gid = parent().filter(|it| it.mode & 0o2000 != 0).map(|it| it.gid);
@@ -136,7 +138,7 @@ async fn observe(file: &File, cx: &Cx<'_>) -> Result<Observed, Problem> {
         _ => {}
     }
     observed.remembered = cx.attributes;
-    // An edited file is not ours, and others may depend on reading it.
+    // An edit never closes a file, because the file is not ours and others may need to read it.
     observed.gains_secret =
         file.private && cx.id.kind == Kind::File && (cx.is_new || !observed.same_content);
     Ok(observed)
@@ -163,7 +165,7 @@ async fn has_content(
     }
 }
 
-/// What [`Host::sha256`] gives once `content` is at `path`.
+/// Returns what [`Host::sha256`] will give once `content` is at `path`.
 pub fn content_sha256(content: &Content, path: &Path, records: &Records) -> String {
     match content {
         Content::Inline(blob) if is_kernel_file(path) => {
@@ -175,7 +177,7 @@ pub fn content_sha256(content: &Content, path: &Path, records: &Records) -> Stri
     }
 }
 
-/// Suggests for the first part of the path that is missing.
+/// Suggests names that are similar to the first missing component of the path.
 pub fn near_names(host: &dyn Host, path: &Path) -> String {
     let missing = path.ancestors().take_while(|ancestor| host.stat(ancestor).is_none()).last();
     let Some((missing, parent)) = missing.and_then(|it| Some((it, it.parent()?))) else {

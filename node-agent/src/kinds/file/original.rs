@@ -23,9 +23,11 @@ pub struct Original {
     pub(super) uid: u32,
     pub(super) gid: u32,
     pub(super) made_parents: usize,
-    /// Digests of our last two versions: each is noted before it is written, and the write may fail.
+    /// The digests of our last two versions. Two are needed, because each is recorded before a write that may
+    /// fail.
     pub(super) ours: Vec<String>,
-    /// Missing where we have not only changed the entry in place, so that all its attributes are ours.
+    /// The attributes that we have set. This is `None` if we have created or replaced the entry, so that all
+    /// its attributes are ours.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) set: Option<SetAttributes>,
     /// The extended attributes of an entry that we have removed, or replaced with another type.
@@ -72,7 +74,7 @@ impl SetAttributes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Was {
     Absent,
-    /// With the SHA-256 of its saved content, once we have touched that.
+    /// A regular file, with the SHA-256 of its saved content once we have changed that content.
     File(Option<String>),
     TooLarge,
     Directory,
@@ -118,8 +120,9 @@ impl Original {
         self.ours.contains(&records.digest(&now))
     }
 
-    /// With no copy of the content, there is no telling what its present owner has put in it.
-    pub(super) fn permit_taking_back(&self, owner: u32) -> Result<(), Problem> {
+    /// Refuses to make a file set-ID again if another user has owned it, and there is no copy of its content.
+    /// That user may have changed the program.
+    pub(super) fn permit_restoring_set_id(&self, owner: u32) -> Result<(), Problem> {
         if self.was != Was::File(None) || self.mode & SET_ID == 0 || [0, self.uid].contains(&owner)
         {
             return Ok(());

@@ -7,7 +7,7 @@ use crate::{host::Host, model::places::is_within};
 pub struct Parent {
     path: PathBuf,
     without_links: PathBuf,
-    /// How many directories have to be made for it.
+    /// The number of directories that have to be created for the file.
     pub(super) missing: usize,
 }
 
@@ -25,7 +25,7 @@ impl Parent {
         file.parent() == Some(&self.path)
     }
 
-    /// By either spelling.
+    /// Whether the file is within one of `places`, either by its declared path or with links resolved.
     pub(super) fn puts_within(&self, file: &Path, places: &[&str]) -> bool {
         let real = self.without_links.join(file.file_name().unwrap_or_default());
         is_within(file, places) || is_within(&real, places)

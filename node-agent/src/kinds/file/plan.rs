@@ -1,4 +1,4 @@
-//! From what is there and what is wanted, to what to do.
+//! Compares a file with its desired state, and decides on the change.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ use crate::{
     model::problem::Problem,
 };
 
-/// The text that it leaves, if anyone on the host may read that.
+/// Returns the file's text after the change, if its mode lets every user read it.
 pub fn public_text(change: &FileChange) -> Option<(&Path, &str)> {
     let text = match &change.work {
         Work::Write(Content::Inline(blob)) if change.mode & 0o004 != 0 => {
@@ -33,7 +33,8 @@ impl File {
             return Ok(Verdict::Converged(None));
         }
         let work = self.work(&observed)?;
-        let (kept, Wanted { mode, uid, gid }) = (self.kept(&observed), self.wanted(&observed));
+        let (kept, Wanted { mode, uid, gid }) =
+            (self.found_of_same_type(&observed), self.wanted(&observed));
 
         let summary = match (kept, &work) {
             (_, Work::Remove { .. }) => "remove".to_owned(),
@@ -56,18 +57,19 @@ impl File {
         let fires = work != Work::Metadata;
         match (&self.undoing, kept) {
             (Some(original), _) if fires => original.permit_undo(observed.changed_since)?,
-            (Some(original), Some(found)) => original.permit_taking_back(found.uid)?,
+            (Some(original), Some(found)) => original.permit_restoring_set_id(found.uid)?,
             _ => {}
         }
         if !fires && observed.may_be_planted {
-            let message = format!(
-                "{} is a hard link that a user may have planted, so its mode and owner are left alone. Replace it with a copy, or declare its other name.",
+            let cause = format!(
+                "{} is a hard link that a user may have planted, so its mode and owner are left alone",
                 self.path
             );
-            return Err(Problem::new(Reason::WrongType, message));
+            let advice = "Replace it with a copy, or declare its other name.";
+            return Err(Problem::new(Reason::WrongType, cause).advise(advice));
         }
         let difference = self.difference(&observed, &work);
-        let comes_back = self.undoing.as_ref().filter(|_| kept.is_none());
+        let comes_back = if kept.is_none() { self.undoing.as_ref() } else { None };
         let action = FileChange {
             xattrs: comes_back.map(|it| it.xattrs.clone()).unwrap_or_default(),
             path: self.path.clone().into(),
@@ -77,7 +79,7 @@ impl File {
             gid,
             validate: self.validate.clone(),
             before: observed.found,
-            replaces: observed.sha256.filter(|_| fires),
+            replaces: if fires { observed.sha256 } else { None },
         };
         Ok(Verdict::Change(Change::new(summary, difference, fires, action)))
     }

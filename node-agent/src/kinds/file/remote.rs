@@ -1,4 +1,4 @@
-//! Content from a URL. It is fetched only while the file is not right.
+//! Content from a URL, which is fetched only while the file differs from it.
 
 use std::{
     collections::HashMap,
@@ -15,7 +15,7 @@ use crate::{
     model::{problem::Problem, records::Records},
 };
 
-/// By [`download_key`].
+/// The downloads that are under way or not yet used, by [`download_key`].
 #[derive(Default)]
 pub struct Downloads(pub HashMap<(PathBuf, String), Box<dyn Transfer>>);
 
@@ -23,7 +23,8 @@ pub fn download_key(path: &Path, remote: &Remote) -> (PathBuf, String) {
     (path.to_owned(), remote.key())
 }
 
-/// The SHA-256 of the file that it gives. For an archive's member that is known once it has been fetched.
+/// The SHA-256 of the remote content. For a member of an archive, this is `None` until the archive has been
+/// fetched.
 pub fn expected_sha256<'a>(remote: &'a Remote, records: &'a Records) -> Option<&'a String> {
     if remote.member.is_some() {
         records.journal.members.get(&remote.key())
@@ -48,10 +49,10 @@ impl File {
     }
 
     pub(super) async fn follow_download(&self, cx: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
-        let Some(remote) = self.remote().filter(|_| !self.limits.excuse(cx.host, &self.path))
-        else {
+        let Some(remote) = self.remote() else { return Ok(None) };
+        if self.limits.skips_missing(cx.host, &self.path) {
             return Ok(None);
-        };
+        }
         let (path, downloads) = (Path::new(&self.path), || cx.in_progress.get::<Downloads>());
         let key = download_key(path, remote);
         let is_right = async || {
@@ -67,10 +68,11 @@ impl File {
         let Some(result) = ended else {
             return Ok(Some(remote.under_way()));
         };
-        if let Some(sha256) = result.as_ref().ok().filter(|_| remote.member.is_some()) {
+        if let (Ok(sha256), Some(_)) = (&result, &remote.member) {
             cx.records.borrow_mut().journal.edit().members.insert(remote.key(), sha256.clone());
         }
-        // One that is still needed is kept, so that a failing `validate` doesn't fetch it again and again.
+        // A download that is still needed is kept, so that a failing `validate` does not cause a new one at
+        // each try.
         if result.is_err() || is_right().await {
             downloads().0.remove(&key);
         }

@@ -1,4 +1,4 @@
-//! An archive is fetched only while it is unknown, or a file of it is not right.
+//! Fetches a tree's archive, but only while its listing is unknown or one of its files has to be written.
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
@@ -11,13 +11,13 @@ use crate::{
     model::{problem::Problem, raw::Raw, records::Records},
 };
 
-/// The one before is for a rollback, which may have no network.
+/// The previous archive's listing is kept for a rollback, which may have no network.
 const LISTINGS_KEPT: usize = 2;
 
-/// A tree's memo: what its latest archives hold, by [`Tree::archive_key`].
+/// A tree's memo, which holds the listings of its latest archives by [`Tree::archive_key`].
 type Listings = Vec<(String, Raw)>;
 
-/// By path and [`Tree::archive_key`].
+/// The archives that are being unpacked or not yet used, by the tree's path and [`Tree::archive_key`].
 #[derive(Default)]
 struct Unpacked(HashMap<(String, String), Box<dyn Transfer<Arc<Listing>>>>);
 
@@ -46,11 +46,11 @@ impl Tree {
         let all: Listings = records.memos.get(&self.claim());
         let listing: Listing =
             all.into_iter().find(|(key, _)| *key == self.archive_key())?.1.parse()?;
-        // An earlier release misread sparse files, so its listing of such an archive is void.
+        // A listing that an earlier release stored may have misread sparse files, and is not used then.
         listing.unexpanded_sparse_file().is_none().then_some(listing)
     }
 
-    /// Where each file's content is, under its SHA-256.
+    /// Returns the folder with the archive's unpacked files, each named by its SHA-256.
     pub(super) fn unpacked(&self, in_progress: &InProgress) -> Option<PathBuf> {
         Some(in_progress.get::<Unpacked>().0.get(&self.transfer_key())?.path().to_owned())
     }

@@ -1,4 +1,4 @@
-//! What a tree is to be, and how its entries were before.
+//! The desired state of a tree, and the record of how its entries were before.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -19,7 +19,7 @@ use crate::{
 pub struct Tree {
     pub path: String,
     pub source: Source,
-    /// Of the directory itself.
+    /// The mode of the tree's own directory.
     pub mode: Option<u32>,
     pub owner: Option<String>,
     pub group: Option<String>,
@@ -38,7 +38,7 @@ pub enum Source {
         remote: Remote,
         strip: usize,
     },
-    /// A rollback puts entries back whoever has written them since.
+    /// Puts the recorded entries back. A rollback does so even if someone else has written them since.
     Undo {
         history: History,
         rolls_back: bool,
@@ -46,20 +46,20 @@ pub enum Source {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Node {
+pub struct EntryState {
     pub shape: Shape,
     pub mode: u32,
     pub uid: u32,
     pub gid: u32,
 }
 
-/// Of the entries that we have changed, by name. The directory's own name is empty.
+/// The record of the entries that we have changed, by name. The tree's own directory has the empty name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct History {
-    pub entries: BTreeMap<String, Past>,
+    pub entries: BTreeMap<String, EntryHistory>,
     pub made_parents: usize,
-    /// Those of an earlier record that are as they were again.
+    /// The entries of an earlier record that are back in their original state.
     pub settled: Vec<String>,
     /// The size of all the kept originals together.
     #[serde(default)]
@@ -67,12 +67,13 @@ pub struct History {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Past {
-    pub was: Option<Node>,
+pub struct EntryHistory {
+    pub was: Option<EntryState>,
     /// The file was past the limit on kept originals, so its content is gone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_lost: bool,
-    /// Our last two versions: each is noted before it is written, and the write may fail.
+    /// Our last two versions of the entry. Two are needed, because each is recorded before a write that may
+    /// fail.
     pub ours: Vec<Option<Shape>>,
     /// The extended attributes of an entry that we have removed.
     #[serde(default, skip_serializing_if = "Xattrs::is_empty")]
@@ -81,10 +82,12 @@ pub struct Past {
 
 impl History {
     pub fn and(mut self, later: Self) -> Self {
-        later.settled.iter().for_each(|name| drop(self.entries.remove(name)));
+        for name in &later.settled {
+            self.entries.remove(name);
+        }
         self.kept_bytes += later.kept_bytes;
-        for (name, Past { was, is_lost, ours, xattrs }) in later.entries {
-            let first = Past { was, is_lost, ours: Vec::new(), xattrs: Xattrs::new() };
+        for (name, EntryHistory { was, is_lost, ours, xattrs }) in later.entries {
+            let first = EntryHistory { was, is_lost, ours: Vec::new(), xattrs: Xattrs::new() };
             let past = self.entries.entry(name).or_insert(first);
             if past.xattrs.is_empty() {
                 past.xattrs = xattrs;
@@ -97,15 +100,15 @@ impl History {
     }
 
     pub fn saved_contents(&self) -> Vec<String> {
-        let content = |past: &Past| match &past.was.as_ref()?.shape {
+        let content = |past: &EntryHistory| match &past.was.as_ref()?.shape {
             Shape::File(sha256) if !past.is_lost => Some(sha256.clone()),
             _ => None,
         };
         self.entries.values().filter_map(content).collect()
     }
 
-    /// Whether we have left the entry like this.
-    pub fn is_ours(&self, name: &str, now: Option<&Node>) -> bool {
+    /// Whether the entry is as one of our last two changes left it.
+    pub fn is_ours(&self, name: &str, now: Option<&EntryState>) -> bool {
         self.entries.get(name).is_some_and(|it| it.ours.contains(&now.map(|it| it.shape.clone())))
     }
 }
@@ -155,15 +158,14 @@ impl Tree {
     }
 
     pub(super) fn restoring(path: &str, history: History, rolls_back: bool) -> Self {
-        let (mode, owner, group, purge) = Default::default();
         Self {
             limits: Limits::default(),
             path: path.to_owned(),
             source: Source::Undo { history, rolls_back },
-            mode,
-            owner,
-            group,
-            purge,
+            mode: None,
+            owner: None,
+            group: None,
+            purge: false,
         }
     }
 
@@ -175,7 +177,7 @@ impl Tree {
         }
     }
 
-    /// The name of a path that is inside it.
+    /// Returns the entry name for a path inside the tree.
     pub(super) fn name_of<'a>(&self, path: &'a str) -> Option<&'a str> {
         path.strip_prefix(&self.path)?.strip_prefix('/')
     }

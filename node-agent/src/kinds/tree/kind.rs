@@ -7,7 +7,7 @@ use hostconfig_text::{first_of, printable};
 
 use super::{
     archive,
-    desired::{History, Past, Source, Tree},
+    desired::{EntryHistory, History, Source, Tree},
     plan::Plan,
 };
 use crate::{
@@ -150,18 +150,17 @@ impl Resource for Tree {
                 )
             }));
         };
+        let left = if matches!(self.source, Source::Undo { .. }) { plan.why_left() } else { None };
         if plan.changes.is_empty() {
-            let left = plan.why_left().filter(|_| matches!(self.source, Source::Undo { .. }));
             return left.map_or(Ok(Verdict::Converged(None)), Err);
         }
         let fires = plan.changes.iter().any(|it| it.work != Work::Metadata);
-        let left = plan.why_left().filter(|_| matches!(self.source, Source::Undo { .. }));
         let change =
             Change::new(plan.summary(), plan.difference(), fires, (self.clone(), Some(plan)));
         Ok(Verdict::Change(Change { caveat: left.map(|it| it.to_string()), ..change }))
     }
 
-    /// Removing an entry that we made takes nothing from the system.
+    /// Leaves out the removal of entries that we created, since that takes nothing from the system.
     fn file_changes((_, plan): &Self::Action) -> Vec<&FileChange> {
         let Some(plan) = plan else { return Vec::new() };
         plan.changes.iter().filter(|it| !plan.taken_back.contains(&it.path)).collect()
@@ -194,7 +193,7 @@ impl Resource for Tree {
                     *sha256 = staging.keep_original(&path).await?;
                 }
             }
-            let is_purged = |(name, past): &(&String, &Past)| {
+            let is_purged = |(name, past): &(&String, &EntryHistory)| {
                 tree.purge && untouched.contains(*name) && past.ours == [None]
             };
             let purged = Vec::from_iter(history.entries.iter().filter(is_purged).map(|it| it.0));

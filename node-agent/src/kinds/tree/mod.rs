@@ -3,7 +3,7 @@
 mod archive;
 mod desired;
 mod kind;
+mod observe;
 mod plan;
-mod survey;
 
 pub use self::desired::Tree;

@@ -1,4 +1,4 @@
-//! From a tree's entries and what they are to be, to the changes between.
+//! Compares a tree's entries with their desired states, and decides on the changes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,8 +10,8 @@ use hostconfig_crds::reason::Reason;
 use hostconfig_text::first_of;
 
 use super::{
-    desired::{History, Node, Past, Source, Tree, listing_of},
-    survey::{Present, Survey},
+    desired::{EntryHistory, EntryState, History, Source, Tree, listing_of},
+    observe::{FoundEntry, Observed},
 };
 use crate::{
     host::{
@@ -29,27 +29,27 @@ use crate::{
 
 const NAMES_SHOWN: usize = 3;
 
-/// By name: what is to be there, or nothing. A name that is not in it is left alone.
-type Goals = BTreeMap<String, Option<Node>>;
+/// The desired state of each entry by name, or `None` for one to remove. Other entries are left alone.
+type Goals = BTreeMap<String, Option<EntryState>>;
 
 #[derive(Default)]
 pub struct Plan {
-    /// What goes, innermost first; then what comes, outermost first.
+    /// The removals come first, innermost first. The new and changed entries follow, outermost first.
     pub changes: Vec<FileChange>,
-    /// Of this change alone.
+    /// The record of the entries that these changes touch.
     pub history: History,
-    /// The names in it whose originals are not known from before.
+    /// The entries in `history` that no earlier change has touched, so their originals are not recorded yet.
     pub untouched: BTreeSet<String>,
-    /// What an undo has to leave.
+    /// The paths that an undo has to leave, because someone has changed them.
     pub left: Vec<String>,
     /// The files that an undo can't put back, since their content was not kept.
     pub lost: Vec<String>,
-    /// The entries that go, and that we had made.
+    /// The entries that we created and now remove.
     pub taken_back: BTreeSet<PathBuf>,
 }
 
-impl Past {
-    fn is_before_and_after(&self) -> (bool, bool) {
+impl EntryHistory {
+    fn exists_before_and_after(&self) -> (bool, bool) {
         (self.was.is_some(), self.ours.iter().any(Option::is_some))
     }
 }
@@ -61,7 +61,11 @@ impl Plan {
 
     pub fn summary(&self) -> String {
         let count = |wanted: (bool, bool)| {
-            self.history.entries.values().filter(|it| it.is_before_and_after() == wanted).count()
+            self.history
+                .entries
+                .values()
+                .filter(|it| it.exists_before_and_after() == wanted)
+                .count()
         };
         let counts = [
             ("create", count((false, true))),
@@ -83,7 +87,7 @@ impl Plan {
                         .history
                         .entries
                         .iter()
-                        .filter(|(_, it)| it.is_before_and_after() == how);
+                        .filter(|(_, it)| it.exists_before_and_after() == how);
                     let names = Vec::from_iter(
                         entries.map(|(name, _)| if name.is_empty() { "." } else { name }),
                     );
@@ -110,9 +114,9 @@ impl Plan {
 }
 
 impl Tree {
-    /// Nothing while its archive has never been fetched.
+    /// Returns `None` if the tree's archive has never been fetched.
     pub(super) async fn compare(&self, cx: &mut Cx<'_>) -> Result<Option<Plan>, Problem> {
-        if self.limits.excuse(cx.host, &self.path) {
+        if self.limits.skips_missing(cx.host, &self.path) {
             return Ok(Some(Plan::default()));
         }
         if self.purge {
@@ -144,71 +148,76 @@ impl Tree {
         let names = wanted.keys().cloned().chain(
             past.entries.keys().filter(|it| !wanted.contains_key(*it)).flat_map(with_parents),
         );
-        let mut survey = self.survey(cx, names.collect()).await?;
+        let mut observed = self.observe_entries(cx, names.collect()).await?;
         if self.purge {
-            self.spare_packaged(cx, &mut survey, |name| !wanted.contains_key(name)).await?;
+            self.spare_packaged(cx, &mut observed, |name| !wanted.contains_key(name)).await?;
         }
         if !matches!(self.source, Source::Undo { rolls_back: true, .. }) {
-            self.spare_adopted(cx, &mut survey, &past, |name| !wanted.contains_key(name)).await?;
+            self.spare_adopted(cx, &mut observed, &past, |name| !wanted.contains_key(name)).await?;
         }
 
         let (mut goals, mut plan) = (Goals::new(), Plan::default());
         for (name, (shape, mode)) in wanted {
-            if let Some(node) = self.goal(&name, (shape, mode), (uid, gid), &survey, &past)? {
-                goals.insert(name, Some(node));
+            if let Some(state) = self.goal(&name, (shape, mode), (uid, gid), &observed, &past)? {
+                goals.insert(name, Some(state));
             }
         }
-        self.drop_the_rest(&survey, &past, &mut goals, &mut plan);
-        self.keep_what_is_not_empty(cx.host, &survey, &mut goals, &mut plan)?;
-        self.changes(cx.host, &survey, &past, &goals, &mut plan);
+        self.plan_extra_entries(&observed, &past, &mut goals, &mut plan);
+        self.keep_what_is_not_empty(cx.host, &observed, &mut goals, &mut plan)?;
+        self.changes(cx.host, &observed, &past, &goals, &mut plan);
         if self.purge && plan.changes.iter().any(|it| matches!(it.work, Work::Remove { .. })) {
             cx.in_progress.get::<Declarations>().expect_complete()?;
         }
         Ok(Some(plan))
     }
 
-    /// Of an entry that the source has.
+    /// Decides the desired state of an entry that the source has.
     fn goal(
         &self,
         name: &str,
         (shape, mode): (Shape, u32),
         (uid, gid): (Option<u32>, Option<u32>),
-        survey: &Survey,
+        observed: &Observed,
         past: &History,
-    ) -> Result<Option<Node>, Problem> {
-        let refuse = |reason: Reason, why: &str| {
-            Err(Problem::new(reason, format!("{} {why}", self.path_of(name).display())))
+    ) -> Result<Option<EntryState>, Problem> {
+        let refuse = |reason: Reason, why: &str, advice: &str| {
+            let cause = format!("{} {why}", self.path_of(name).display());
+            Err(Problem::new(reason, cause).advise(advice))
         };
-        let (now, is_directory) = (survey.node(name), shape == Shape::Directory);
-        let may_replace = past.is_ours(name, now) || self.purges(survey, name);
+        let (now, is_directory) = (observed.state(name), shape == Shape::Directory);
+        let may_replace = past.is_ours(name, now) || self.purges(observed, name);
         match now.map(|it| &it.shape) {
-            _ if survey.spared.contains(name) && !is_directory => {
+            _ if observed.spared.contains(name) && !is_directory => {
                 return refuse(
                     Reason::Conflict,
-                    "comes with the tree, and is declared or mounted on its own too. Drop one of the two.",
+                    "comes with the tree, and is declared or mounted on its own too",
+                    "Drop one of the two.",
                 );
             }
-            None if survey.present.contains_key(name) => {
+            None if observed.present.contains_key(name) => {
                 return refuse(
                     Reason::WrongType,
-                    "is a device, socket or pipe, and is left alone. Check the path.",
+                    "is a device, socket or pipe, and is left alone",
+                    "Check the path.",
                 );
             }
             Some(Shape::Link(target)) if !may_replace && !matches!(shape, Shape::Link(_)) => {
                 return refuse(
                     Reason::WrongType,
                     &format!(
-                        "is a symbolic link to {target}, and is neither followed nor replaced. Remove it, or check the path."
+                        "is a symbolic link to {target}, and is neither followed nor replaced"
                     ),
+                    "Remove it, or check the path.",
                 );
             }
             Some(Shape::File(_)) if !may_replace && is_directory => {
                 return refuse(
                     Reason::WrongType,
-                    "is a file, not a directory. Remove it, or check the path.",
+                    "is a file, not a directory",
+                    "Remove it, or check the path.",
                 );
             }
-            Some(Shape::Directory) if survey.spared.contains(name) => return Ok(now.cloned()),
+            Some(Shape::Directory) if observed.spared.contains(name) => return Ok(now.cloned()),
             _ => {}
         }
         let kept = now.filter(|it| discriminant(&it.shape) == discriminant(&shape));
@@ -218,9 +227,10 @@ impl Tree {
             .get(name)
             .is_none_or(|it| it.was.as_ref().is_some_and(|it| it.shape == shape));
         let mode = match (&shape, kept) {
-            (Shape::Directory, _) if let Some(mode) = self.mode.filter(|_| name.is_empty()) => mode,
+            (Shape::Directory, _) if let ("", Some(mode)) = (name, self.mode) => mode,
             (Shape::Directory, Some(kept)) if is_foreign => kept.mode,
-            // A ConfigMap or Secret has no modes, so a file keeps its own, unless that would show a Secret to all.
+            // A ConfigMap or Secret has no modes, so a file keeps its own mode, unless that would let every
+            // user read a Secret.
             (Shape::File(_), Some(kept))
                 if let Source::Files { is_private, .. } = self.source
                     && past.entries.get(name).is_none_or(|it| it.was.is_some()) =>
@@ -232,29 +242,38 @@ impl Tree {
         };
         let mode = if name.is_empty() { self.limits.narrow(mode) } else { mode };
         let (uid, gid) = (uid.or(kept.map(|it| it.uid)), gid.or(kept.map(|it| it.gid)));
-        Ok(Some(Node { shape, mode, uid: uid.unwrap_or(0), gid: gid.unwrap_or(0) }))
+        Ok(Some(EntryState { shape, mode, uid: uid.unwrap_or(0), gid: gid.unwrap_or(0) }))
     }
 
-    /// What we have put there and the source lacks goes back to how it was. With `purge`, all else goes.
-    fn drop_the_rest(&self, survey: &Survey, past: &History, goals: &mut Goals, plan: &mut Plan) {
-        let is_free = |name: &&String| !survey.spared.contains(*name);
-        for name in
-            survey.present.keys().filter(|it| survey.node(it).is_some() && self.purges(survey, it))
+    /// Sets the goals of the entries that the source lacks. Those that we changed go back to how they were,
+    /// and `purge` removes all others.
+    fn plan_extra_entries(
+        &self,
+        observed: &Observed,
+        past: &History,
+        goals: &mut Goals,
+        plan: &mut Plan,
+    ) {
+        let is_free = |name: &&String| !observed.spared.contains(*name);
+        for name in observed
+            .present
+            .keys()
+            .filter(|it| observed.state(it).is_some() && self.purges(observed, it))
         {
             goals.entry(name.clone()).or_insert(None);
         }
         let is_forced = matches!(self.source, Source::Undo { rolls_back: true, .. });
-        for (name, Past { was, is_lost, .. }) in
+        for (name, EntryHistory { was, is_lost, .. }) in
             past.entries.iter().filter(|(name, _)| is_free(name))
         {
-            let now = survey.node(name);
+            let now = observed.state(name);
             let has_place = name.is_empty()
-                || goals.get(parent(name)).map_or(survey.is_directory(parent(name)), |it| {
+                || goals.get(parent(name)).map_or(observed.is_directory(parent(name)), |it| {
                     it.as_ref().is_some_and(|it| it.shape == Shape::Directory)
                 });
             let is_same_shape = now.map(|it| &it.shape) == was.as_ref().map(|it| &it.shape);
             if goals.contains_key(name)
-                || (was.is_some() && (self.purges(survey, name) || !has_place))
+                || (was.is_some() && (self.purges(observed, name) || !has_place))
             {
                 continue;
             } else if now == was.as_ref() {
@@ -263,7 +282,7 @@ impl Tree {
                 plan.lost.push(self.path_of(name).to_string_lossy().into_owned());
             } else if is_forced
                 || is_same_shape
-                || (past.is_ours(name, now) && !survey.adopted.contains(name))
+                || (past.is_ours(name, now) && !observed.adopted.contains(name))
             {
                 goals.insert(name.clone(), was.clone());
             } else {
@@ -275,14 +294,15 @@ impl Tree {
     fn keep_what_is_not_empty(
         &self,
         host: &dyn Host,
-        survey: &Survey,
+        observed: &Observed,
         goals: &mut Goals,
         plan: &mut Plan,
     ) -> Result<(), Problem> {
-        let is_directory =
-            |goal: &Option<Node>| goal.as_ref().is_some_and(|it| it.shape == Shape::Directory);
+        let is_directory = |goal: &Option<EntryState>| {
+            goal.as_ref().is_some_and(|it| it.shape == Shape::Directory)
+        };
         let going =
-            goals.iter().filter(|(name, goal)| survey.is_directory(name) && !is_directory(goal));
+            goals.iter().filter(|(name, goal)| observed.is_directory(name) && !is_directory(goal));
         for name in Vec::from_iter(going.map(|(name, _)| name.clone())).into_iter().rev() {
             let path = self.path_of(&name);
             let goes = |inner: PathBuf| {
@@ -291,11 +311,12 @@ impl Tree {
             if host.list(&path).all(goes) {
                 continue;
             } else if goals.remove(&name).flatten().is_some() {
-                let message = format!(
-                    "{} is a directory with entries that we didn't put there. Empty it, or set `purge: true`.",
+                let cause = format!(
+                    "{} is a directory with entries that we didn't put there",
                     path.display()
                 );
-                return Err(Problem::new(Reason::DirectoryNotEmpty, message));
+                let advice = "Empty it, or set `purge: true`.";
+                return Err(Problem::new(Reason::DirectoryNotEmpty, cause).advise(advice));
             }
             plan.left.push(path.to_string_lossy().into_owned());
         }
@@ -305,26 +326,29 @@ impl Tree {
     fn changes(
         &self,
         host: &dyn Host,
-        survey: &Survey,
+        observed: &Observed,
         past: &History,
         goals: &Goals,
         plan: &mut Plan,
     ) {
-        let mut arrivals = Vec::new();
-        for (name, goal) in goals.iter().filter(|(name, goal)| survey.node(name) != goal.as_ref()) {
-            let (path, mut present) = (self.path_of(name), survey.present.get(name));
+        let mut additions = Vec::new();
+        for (name, goal) in
+            goals.iter().filter(|(name, goal)| observed.state(name) != goal.as_ref())
+        {
+            let (path, mut present) = (self.path_of(name), observed.present.get(name));
             let is_directory = goal.as_ref().map(|it| it.shape == Shape::Directory);
-            if let Some(Present { found, .. }) =
-                present.take_if(|_| is_directory != Some(survey.is_directory(name)))
+            if let Some(FoundEntry { found, .. }) =
+                present.take_if(|_| is_directory != Some(observed.is_directory(name)))
             {
                 let work =
                     Work::Remove { parents: if name.is_empty() { past.made_parents } else { 0 } };
                 plan.changes.push(FileChange { work, ..FileChange::removal(&path, found.clone()) });
             }
-            if let Some(Node { shape, mode, uid, gid }) = goal.clone() {
-                // Through another name, a change of owner could reach any file.
-                let is_same = |it: &Present| {
-                    it.node.as_ref().is_some_and(|it| it.shape == shape)
+            if let Some(EntryState { shape, mode, uid, gid }) = goal.clone() {
+                // A file with several hard links is written anew, because a change of its owner could reach
+                // any file on the host.
+                let is_same = |it: &FoundEntry| {
+                    it.state.as_ref().is_some_and(|it| it.shape == shape)
                         && (shape == Shape::Directory || it.found.names == 1)
                 };
                 let work = match &shape {
@@ -335,7 +359,7 @@ impl Tree {
                 };
                 let before = present.map(|it| it.found.clone());
                 let xattrs = past.entries.get(name).filter(|it| it.was == *goal);
-                arrivals.push(FileChange {
+                additions.push(FileChange {
                     path,
                     work,
                     mode,
@@ -347,20 +371,24 @@ impl Tree {
                     xattrs: xattrs.map(|it| it.xattrs.clone()).unwrap_or_default(),
                 });
             }
-            let was = survey.node(name).cloned();
+            let was = observed.state(name).cloned();
             let is_removed = was.as_ref().is_some_and(|was| {
                 goal.as_ref().is_none_or(|it| discriminant(&it.shape) != discriminant(&was.shape))
             });
             let xattrs = if is_removed { host.xattrs(&self.path_of(name)) } else { Xattrs::new() };
             let ours = vec![goal.as_ref().map(|it| it.shape.clone())];
-            plan.history.entries.insert(name.clone(), Past { was, is_lost: false, ours, xattrs });
+            plan.history
+                .entries
+                .insert(name.clone(), EntryHistory { was, is_lost: false, ours, xattrs });
             if goal.is_none() && past.entries.get(name).is_some_and(|it| it.was.is_none()) {
                 plan.taken_back.insert(self.path_of(name));
             }
-            plan.untouched.extend((!past.entries.contains_key(name)).then(|| name.clone()));
+            if !past.entries.contains_key(name) {
+                plan.untouched.insert(name.clone());
+            }
         }
         plan.changes.reverse();
-        plan.changes.extend(arrivals);
+        plan.changes.extend(additions);
         let parents = std::path::Path::new(&self.path).ancestors().skip(1);
         plan.history.made_parents = parents.take_while(|it| host.stat(it).is_none()).count();
     }

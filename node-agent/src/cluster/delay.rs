@@ -1,4 +1,4 @@
-//! Whether a status is worth a write, and whether that can wait.
+//! Decides how long a new status may wait before it is written, so that several changes share one write.
 
 use std::time::Duration;
 
@@ -6,14 +6,14 @@ use hostconfig_crds::host_state::{ConfigReport, HostStateStatus, Phase};
 
 /// Work that ends within this time is reported once, not twice.
 const HOLD_PROGRESS: Duration = Duration::from_millis(400);
-/// A restarted agent looks at everything again. That alone must not turn a Ready node into one that isn't.
+/// A restarted agent checks everything again. That alone must not make a Ready node unready.
 const HOLD_AT_START: Duration = Duration::from_secs(10);
-/// For the result of a scan, where there is no other news.
+/// How long to wait for the result of a scan when nothing else has changed.
 const HOLD_SCAN: Duration = Duration::from_secs(120);
-/// For the list of what is still pending, so that it comes with the Ready of an upgrade.
+/// How long a Ready status waits for a scan, so that an upgrade is reported together with the updates that
+/// remain.
 const HOLD_READY: Duration = Duration::from_secs(5);
 
-/// How long to wait for more before writing.
 pub fn hold(
     new: &HostStateStatus,
     old: &HostStateStatus,
@@ -22,26 +22,27 @@ pub fn hold(
 ) -> Duration {
     let has_restarted = !has_written && new.observed_generation == old.observed_generation;
     let for_progress = if has_restarted { HOLD_AT_START } else { HOLD_PROGRESS };
-    let for_progress = is_mere_progress(new, old).then_some(for_progress);
-    for_progress.max(hold_for_scan(new, old).filter(|_| is_scanning)).unwrap_or_default()
+    let for_progress = is_only_progress(new, old).then_some(for_progress);
+    let for_scan = if is_scanning { hold_for_scan(new, old) } else { None };
+    for_progress.max(for_scan).unwrap_or_default()
 }
 
-/// Whether some config is merely under way, and no other has anything new to say.
-fn is_mere_progress(new: &HostStateStatus, old: &HostStateStatus) -> bool {
+/// Whether a config is `Applying`, and no other config has changed its phase.
+fn is_only_progress(new: &HostStateStatus, old: &HostStateStatus) -> bool {
     let (applying, others): (Vec<_>, Vec<_>) =
         new.configs.iter().partition(|config| config.phase == Phase::Applying);
-    let gist = |it: &ConfigReport| (it.id.clone(), it.phase, it.drain_waits_for.is_some());
+    let essentials = |it: &ConfigReport| (it.id.clone(), it.phase, it.drain_waits_for.is_some());
     !applying.is_empty()
-        && others.iter().all(|new| old.configs.iter().any(|old| gist(old) == gist(new)))
+        && others.iter().all(|new| old.configs.iter().any(|old| essentials(old) == essentials(new)))
 }
 
 fn hold_for_scan(new: &HostStateStatus, old: &HostStateStatus) -> Option<Duration> {
-    let gist =
+    let essentials =
         |it: &ConfigReport| (it.id.clone(), it.phase, it.needs, it.drain_waits_for.is_some());
     let mut changed = new
         .configs
         .iter()
-        .filter(|config| !old.configs.iter().any(|it| gist(it) == gist(config)))
+        .filter(|config| !old.configs.iter().any(|it| essentials(it) == essentials(config)))
         .peekable();
     if changed.peek().is_none()
         && new.configs.len() == old.configs.len()

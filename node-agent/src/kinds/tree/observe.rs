@@ -1,10 +1,10 @@
-//! Looking at a tree's entries. No link is followed on the way to any.
+//! Reads a tree's entries from the host, without following any link.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hostconfig_crds::reason::Reason;
 
-use super::desired::{History, Node, Tree};
+use super::desired::{EntryState, History, Tree};
 use crate::{
     host::{
         archives::{MAX_ENTRIES, Shape, parent},
@@ -18,19 +18,19 @@ use crate::{
     model::problem::{Doing, Problem},
 };
 
-pub struct Present {
+pub struct FoundEntry {
     pub found: Found,
-    /// Nothing for a device, socket or pipe.
-    pub node: Option<Node>,
+    /// `None` for a device, socket or pipe.
+    pub state: Option<EntryState>,
 }
 
 #[derive(Default)]
-pub struct Survey {
-    pub present: BTreeMap<String, Present>,
-    /// The names that other resources have, and where something is mounted.
+pub struct Observed {
+    pub present: BTreeMap<String, FoundEntry>,
+    /// The entries that other resources declare, and the mount points.
     pub spared: BTreeSet<String>,
-    /// The source may replace these, but no purge removes them: a package's files, and the links
-    /// through which other resources reach their paths.
+    /// A package's files, and the links through which other resources reach their paths. The source may
+    /// replace these, but no purge removes them.
     unpurged: BTreeSet<String>,
     /// The sources of bind mounts. No purge removes or enters these.
     mount_sources: BTreeSet<String>,
@@ -38,46 +38,47 @@ pub struct Survey {
     pub adopted: BTreeSet<String>,
 }
 
-impl Survey {
-    /// Whether the entry is spared, or lies inside one that is.
-    fn is_anothers(&self, name: &str) -> bool {
+impl Observed {
+    /// Whether the entry is spared or the source of a bind mount, or lies inside such an entry.
+    fn is_off_limits(&self, name: &str) -> bool {
         let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
         parents.chain([name]).any(|it| self.spared.contains(it) || self.mount_sources.contains(it))
     }
 
-    pub fn node(&self, name: &str) -> Option<&Node> {
-        self.present.get(name)?.node.as_ref()
+    pub fn state(&self, name: &str) -> Option<&EntryState> {
+        self.present.get(name)?.state.as_ref()
     }
 
     pub fn is_directory(&self, name: &str) -> bool {
-        self.node(name).is_some_and(|it| it.shape == Shape::Directory)
+        self.state(name).is_some_and(|it| it.shape == Shape::Directory)
     }
 }
 
 impl Tree {
-    pub(super) fn purges(&self, survey: &Survey, name: &str) -> bool {
+    pub(super) fn purges(&self, observed: &Observed, name: &str) -> bool {
         self.purge
             && !name.is_empty()
-            && !survey.is_anothers(name)
-            && !survey.unpurged.contains(name)
+            && !observed.is_off_limits(name)
+            && !observed.unpurged.contains(name)
     }
 
     /// Finds out which of the entries that the source lacks belong to a package.
     pub(super) async fn spare_packaged(
         &self,
         cx: &Cx<'_>,
-        survey: &mut Survey,
+        observed: &mut Observed,
         is_extra: impl Fn(&str) -> bool,
     ) -> Result<(), Problem> {
         // A directory stays as long as anything is in it, and may be listed by no package.
-        let is_leaf =
-            |it: &Present| it.node.is_some() && it.found.entry != Entry::Directory { empty: false };
-        let extra = survey
+        let is_leaf = |it: &FoundEntry| {
+            it.state.is_some() && it.found.entry != Entry::Directory { empty: false }
+        };
+        let extra = observed
             .present
             .iter()
-            .filter(|(name, it)| is_leaf(it) && is_extra(name) && self.purges(survey, name));
+            .filter(|(name, it)| is_leaf(it) && is_extra(name) && self.purges(observed, name));
         let names = extra.map(|(name, _)| name.clone()).collect();
-        survey.unpurged.extend(packaged(cx, self.path.as_ref(), names).await?);
+        observed.unpurged.extend(packaged(cx, self.path.as_ref(), names).await?);
         Ok(())
     }
 
@@ -85,28 +86,29 @@ impl Tree {
     pub(super) async fn spare_adopted(
         &self,
         cx: &Cx<'_>,
-        survey: &mut Survey,
+        observed: &mut Observed,
         past: &History,
         is_extra: impl Fn(&str) -> bool,
     ) -> Result<(), Problem> {
         let made = past.entries.iter().filter(|(_, it)| it.was.is_none()).map(|(name, _)| name);
-        let going =
-            made.filter(|it| is_extra(it) && survey.node(it).is_some() && !survey.is_directory(it));
-        survey.adopted = packaged(cx, self.path.as_ref(), going.cloned().collect()).await?;
+        let going = made.filter(|it| {
+            is_extra(it) && observed.state(it).is_some() && !observed.is_directory(it)
+        });
+        observed.adopted = packaged(cx, self.path.as_ref(), going.cloned().collect()).await?;
         Ok(())
     }
 
-    /// Of these names, and with `purge` of all others.
-    pub(super) async fn survey(
+    /// Reads the entries with these names. With `purge`, it reads all other entries too.
+    pub(super) async fn observe_entries(
         &self,
         cx: &mut Cx<'_>,
         mut names: BTreeSet<String>,
-    ) -> Result<Survey, Problem> {
-        let (host, mut survey) = (cx.host, self.empty_survey(cx)?);
+    ) -> Result<Observed, Problem> {
+        let (host, mut observed) = (cx.host, self.find_spared(cx)?);
         // Each name comes after its parent's.
         while let Some(name) = names.pop_first() {
             let path = self.path_of(&name);
-            let is_reached = name.is_empty() || survey.is_directory(parent(&name));
+            let is_reached = name.is_empty() || observed.is_directory(parent(&name));
             let found = if is_reached { host.find(&path).doing("read", &path)? } else { None };
             let Some(found) = found else { continue };
             let shape = match &found.entry {
@@ -118,45 +120,49 @@ impl Tree {
             if shape == Some(Shape::Directory) {
                 cx.watches.push(Watch::Directory(path.clone()));
                 // A btrfs subvolume is a file system of its own that no mount table lists.
-                let root = survey.present.get("").map(|it| it.found.inode.0);
+                let root = observed.present.get("").map(|it| it.found.inode.0);
                 if self.purge && root.is_some_and(|device| device != found.inode.0) {
-                    survey.spared.insert(name.clone());
+                    observed.spared.insert(name.clone());
                 }
-                let is_purged = self.purge && !survey.is_anothers(&name);
+                let is_purged = self.purge && !observed.is_off_limits(&name);
                 for inner in is_purged.then(|| host.list(&path)).into_iter().flatten() {
                     let inner =
                         inner.to_str().and_then(|it| self.name_of(it)).ok_or_else(|| {
                             self.refusal(&name, "has an entry whose name is not UTF-8")
                         })?;
-                    names.extend((!survey.spared.contains(inner)).then(|| inner.to_owned()));
+                    names.extend((!observed.spared.contains(inner)).then(|| inner.to_owned()));
                 }
             }
-            let node =
-                shape.map(|shape| Node { shape, mode: found.mode, uid: found.uid, gid: found.gid });
-            survey.present.insert(name, Present { found, node });
-            if survey.present.len() > 2 * MAX_ENTRIES + 1 {
+            let state = shape.map(|shape| EntryState {
+                shape,
+                mode: found.mode,
+                uid: found.uid,
+                gid: found.gid,
+            });
+            observed.present.insert(name, FoundEntry { found, state });
+            if observed.present.len() > 2 * MAX_ENTRIES + 1 {
                 return Err(self.refusal(
                     "",
                     &format!("has more than the limit of {} entries", 2 * MAX_ENTRIES),
                 ));
             }
         }
-        Ok(survey)
+        Ok(observed)
     }
 
     fn refusal(&self, name: &str, why: &str) -> Problem {
-        let message = format!(
-            "{} {why}, so nothing is purged. Check the path, or clear it by hand.",
-            self.path_of(name).display()
-        );
-        Problem::new(Reason::DirectoryNotEmpty, message)
+        let cause = format!("{} {why}, so nothing is purged", self.path_of(name).display());
+        Problem::new(Reason::DirectoryNotEmpty, cause)
+            .advise("Check the path, or clear it by hand.")
     }
 
-    /// A survey that knows only what must be spared.
-    fn empty_survey(&self, cx: &Cx<'_>) -> Result<Survey, Problem> {
+    /// Finds the entries that the tree must leave alone.
+    fn find_spared(&self, cx: &Cx<'_>) -> Result<Observed, Problem> {
         let needed = cx.in_progress.get::<Declarations>().needed_below(cx.host, self)?;
         let (mut names, mut mount_sources) = (needed.written, needed.mount_sources);
-        if let Some(root) = cx.host.resolve(self.path.as_ref()).filter(|_| self.purge) {
+        if self.purge
+            && let Some(root) = cx.host.resolve(self.path.as_ref())
+        {
             let mounts = mount_table::read(cx.host)?;
             let real_root = unbound(&mounts, &root);
             for mount in &mounts {
@@ -164,12 +170,12 @@ impl Tree {
                 let inside = source.strip_prefix(&real_root).ok().and_then(|it| it.to_str());
                 mount_sources.extend(inside.filter(|it| !it.is_empty()).map(str::to_owned));
                 let name = mount.point.strip_prefix(&root).ok().and_then(|it| it.to_str());
-                // The tree is a file system of its own then, and fsck needs this directory.
+                // If the tree itself is a mount point, fsck needs its `lost+found`.
                 names.extend(
                     name.map(|it| if it.is_empty() { "lost+found" } else { it }.to_owned()),
                 );
             }
         }
-        Ok(Survey { spared: names, unpurged: needed.links, mount_sources, ..Survey::default() })
+        Ok(Observed { spared: names, unpurged: needed.links, mount_sources, ..Observed::default() })
     }
 }

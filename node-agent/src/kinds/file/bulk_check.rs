@@ -1,4 +1,4 @@
-//! Reading a row of files in one go, for the usual case: each has its inline content already.
+//! Checks many files at once for the usual case, in which each already has its inline content.
 
 use std::path::Path;
 
@@ -37,7 +37,7 @@ pub async fn holding(all: &[&File], cxs: &mut [Cx<'_>]) -> Vec<bool> {
     holding
 }
 
-/// Nothing for a file of which more has to be known.
+/// Returns `None` for a file that needs more checks than a comparison of its content and attributes.
 fn plain_content(file: &File) -> Option<(&Path, &[u8])> {
     let (path, Shape::File(Some(Content::Inline(blob)))) = (Path::new(&file.path), &file.shape)
     else {

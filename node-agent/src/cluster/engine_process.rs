@@ -1,4 +1,4 @@
-//! Starting the engine, and the socket to it.
+//! Starts the engine's process, and exchanges messages with it over a socket.
 
 use std::{
     cell::RefCell,
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::model::protocol::{DOWNLOAD_SETTINGS, FromEngine, Report, ToEngine};
 
-/// Ends only when the engine does.
+/// Runs until the engine ends.
 pub async fn run(
     settings: &Settings,
     mut outbox: mpsc::Receiver<ToEngine>,
@@ -49,7 +49,7 @@ pub async fn run(
             reports.send_replace(Some(report));
         }
     };
-    // Apart from the sending, which a hung engine holds up once the socket is full.
+    // The watchdog runs apart from the sending, which blocks once a hung engine has let the socket fill up.
     let watch = async {
         loop {
             tokio::time::sleep(PING_EVERY).await;

@@ -1,4 +1,4 @@
-//! Handing the engine a spec, and before it the revisions that it names.
+//! Sends the engine a spec, after the revisions that the spec names.
 
 use std::collections::HashSet;
 
@@ -12,19 +12,20 @@ use tokio::sync::mpsc;
 use super::api::request;
 use crate::model::protocol::ToEngine;
 
-pub struct Courier<'a> {
+pub struct Delivery<'a> {
     revisions: &'a Api<ControllerRevision>,
     engine: &'a mpsc::Sender<ToEngine>,
-    /// Names, each with its `sealedFor`: a revision that is deleted and made anew has another key.
+    /// The revisions that the engine has, by name and `sealedFor`. A revision that is deleted and created
+    /// again has another key.
     delivered: HashSet<(String, Option<String>)>,
 }
 
-impl<'a> Courier<'a> {
+impl<'a> Delivery<'a> {
     pub fn new(revisions: &'a Api<ControllerRevision>, engine: &'a mpsc::Sender<ToEngine>) -> Self {
         Self { revisions, engine, delivered: HashSet::new() }
     }
 
-    /// Says whether every revision could be fetched.
+    /// Returns whether every revision could be fetched.
     pub async fn deliver(
         &mut self,
         generation: i64,
@@ -51,7 +52,7 @@ impl<'a> Courier<'a> {
         Ok(self.delivered.len() == wanted.len())
     }
 
-    /// It is left as text: a tree of values would take several times the memory.
+    /// The data stays unparsed, because parsed JSON would take several times the memory.
     async fn fetch(&self, name: &str) -> Result<Box<RawValue>, String> {
         #[derive(Deserialize)]
         struct Stored {
