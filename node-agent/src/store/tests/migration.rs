@@ -1,14 +1,19 @@
 //! The state directories that releases have left on lab nodes. Their keys open nothing else.
 
 use std::{
+    collections::BTreeSet,
     fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
-use hostconfig_crds::{reason::Reason, reference::Kind, revision::Revision};
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+    revision::Revision,
+};
 use hostconfig_template::Templates;
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 use tempfile::TempDir;
 
 use super::{machine, open, snapshot, stored};
@@ -111,6 +116,12 @@ fn every_record_of_each_release_survives() {
                     assert_eq!(json!(store.load_revision(revision)), stored(&fixture, name));
                 }
                 ["ext", "trials"] => {
+                    // The set of changed ids is sorted by kind, and some ids have changed their kind.
+                    for trial in old["configs"].as_object_mut().unwrap().values_mut() {
+                        let changed = &mut trial["checkpoint"]["changed"];
+                        let sorted: BTreeSet<ResourceId> = from_value(changed.take()).unwrap();
+                        *changed = json!(sorted);
+                    }
                     released::assert_only_adds(&old["configs"], &new["trials"]["configs"]);
                     assert_eq!(old["nodeName"], new["trials"]["nodeName"]);
                 }
