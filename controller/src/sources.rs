@@ -50,7 +50,7 @@ impl Cached for Source {
     }
 }
 
-/// What a resolution was made from.
+/// The inputs of a config's last resolution, which show whether the config must be resolved again.
 struct Inputs {
     spec: (String, i64, bool),
     frozen_in: Option<String>,

@@ -47,7 +47,7 @@ pub enum Update {
 
 pub type Updates = UnboundedReceiver<Update>;
 
-/// `key_id` is the id of the controller's public key.
+/// Starts the watches. `key_id` is the id of the controller's public key.
 pub fn start(client: &Client, key_id: String, options: &Options, events: Events) -> Updates {
     let startup_taint = options.startup_taint.as_deref().map(Arc::<str>::from);
     let (updates, receiver) = unbounded_channel();

@@ -46,13 +46,12 @@ pub struct StoredRevision {
 }
 
 impl StoredRevision {
-    /// `controller` is the id of the controller's public key.
-    pub fn summarize(stored: ControllerRevision, controller: &str) -> Self {
+    pub fn summarize(stored: ControllerRevision, our_key_id: &str) -> Self {
         let meta = Meta::of(&stored.metadata);
         let data = stored.data.and_then(|data| serde_json::from_value::<Revision>(data.0).ok());
         let Some(revision) = data else { return Self { meta, unusable: true, ..Self::default() } };
         let resources = Resources::of(&revision);
-        let foreign = |secrets: &Sealed| secrets.controller_key.recipient != controller;
+        let foreign = |secrets: &Sealed| secrets.controller_key.recipient != our_key_id;
         let sourced = revision.vars.into_iter().filter_map(|var| Some((var.name, var.value_from?)));
         let is_from_node =
             |it: &VarSource| it.config_map_key_ref.is_none() && it.secret_key_ref.is_none();

@@ -158,8 +158,7 @@ impl Report {
         self.done_before.or(self.is_done().then_some(self.since))
     }
 
-    /// Whether the resource at fault is of this kind.
-    pub(crate) fn is_about(&self, kind: Kind) -> bool {
+    pub(crate) fn is_caused_by(&self, kind: Kind) -> bool {
         let resource = self.cause.as_ref().and_then(|cause| cause.resource.as_ref());
         resource.is_some_and(|it| it.parse().is_ok_and(|id: ResourceId| id.kind == kind))
     }

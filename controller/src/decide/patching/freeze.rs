@@ -19,8 +19,9 @@ pub fn sets(fleet: &Fleet, target: &Target<'_>) -> Option<PackageSets> {
     let mut version_is_gone = false;
     for host in hosts.filter(|host| target.selects(host)) {
         let report = host.last_report(target.name);
-        version_is_gone |= report
-            .is_some_and(|it| it.has_reason(Reason::VersionNotFound) && it.is_about(Kind::Updates));
+        version_is_gone |= report.is_some_and(|it| {
+            it.has_reason(Reason::VersionNotFound) && it.is_caused_by(Kind::Updates)
+        });
         let Some(result) = target.scan_result(&host) else { continue };
         let of_platform = votes.entry(&result.platform).or_default();
         result.releases.iter().for_each(|release| *of_platform.entry(release).or_default() += 1);

@@ -32,7 +32,7 @@ pub struct Round {
     pub awaited: Option<u32>,
 }
 
-/// What one node adds to a round.
+/// One node's contribution to the counts of a round of patching.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeUpdates {
     pending: u32,

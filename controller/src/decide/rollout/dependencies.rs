@@ -1,4 +1,4 @@
-//! `dependsOn`: what a node still waits for.
+//! Finds the configs in `dependsOn` that a node still waits for.
 
 use hostconfig_crds::{node_state::AgentReport, reason::Reason};
 

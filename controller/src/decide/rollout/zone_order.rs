@@ -1,4 +1,4 @@
-//! `topologyKey`: one zone at a time, in name order.
+//! With a `topologyKey`, a rollout goes through the zones one at a time, in name order.
 
 use std::collections::BTreeMap;
 

@@ -78,7 +78,7 @@ fn loses_label(pass: &Pass<'_>, target: &Target<'_>, report: &Report) -> bool {
         Phase::Waiting if report.enforcing.is_some() && !at_fault => false,
         Phase::Waiting
             if report.has_reason(Reason::WaitingForDrain)
-                && (report.is_about(Kind::Updates) || report.is_about(Kind::Reboot)) =>
+                && (report.is_caused_by(Kind::Updates) || report.is_caused_by(Kind::Reboot)) =>
         {
             false
         }

@@ -1,4 +1,4 @@
-//! Why a node is not Ready, as one reason.
+//! Chooses the one reason that best explains why a node is not Ready.
 
 use hostconfig_crds::{config_status::FleetReason as Reason, host_state::Phase};
 
