@@ -61,10 +61,21 @@ fn taking_over_from_a_release_renames_no_revision_and_writes_nothing() {
         let key: Key = String::from_utf8(key).unwrap().parse().unwrap();
         let all = |kind| released::objects(&release, kind);
         let mut fleet = Fleet { deletion: Deletion::ByUser, ..Fleet::default() };
+        let ours = |(_, it): &(String, Value)| it["data"]["spec"].is_null();
+        for (name, object) in all("ControllerRevision").into_iter().filter(ours) {
+            let stored =
+                StoredRevision::summarize(read(object), &seal::recipient_id(&key.public()));
+            assert!(!stored.unusable, "{name}");
+            fleet.revisions.update(Change::Seen(name, stored), now);
+        }
         for (name, object) in all("HostConfig") {
             let config = Config::from(read::<DynamicObject>(object));
             assert!(config.unreadable.is_none() && validate::spec(&config.spec).is_empty());
-            let revision = Revision::of(&config.spec);
+            let mut revision = Revision::of(&config.spec);
+            let frozen_in = config.status.updates.as_ref().and_then(|it| it.frozen_in.as_ref());
+            if let (Some(updates), Some(frozen_in)) = (&mut revision.updates, frozen_in) {
+                updates.sets = fleet.revisions.get(frozen_in).unwrap().sets.clone();
+            }
             let resources = Resources::of(&revision);
             let resolved =
                 revision.resolve(|kind, it| Ok(source(&release, kind, &it.name, &it.key)));
@@ -73,13 +84,6 @@ fn taking_over_from_a_release_renames_no_revision_and_writes_nothing() {
             let resolution = Resolution { resources, ..resolution(revision, config.meta.created) };
             fleet.resolutions.insert(name.clone(), resolution);
             fleet.configs.update(Change::Seen(name, config), now);
-        }
-        let ours = |(_, it): &(String, Value)| it["data"]["spec"].is_null();
-        for (name, object) in all("ControllerRevision").into_iter().filter(ours) {
-            let stored =
-                StoredRevision::summarize(read(object), &seal::recipient_id(&key.public()));
-            assert!(!stored.unusable, "{name}");
-            fleet.revisions.update(Change::Seen(name, stored), now);
         }
         for (name, object) in all("Node") {
             fleet.update_nodes(Change::Seen(name, Node::summarize(read(object), now)), now);
