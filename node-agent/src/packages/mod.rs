@@ -9,6 +9,8 @@ use std::{rc::Rc, sync::LazyLock};
 
 use hostconfig_crds::reason::Reason;
 
+#[cfg(test)]
+pub use self::apt::AptRepositories;
 use self::backend::Backend;
 use crate::{
     host::{command::Runner, packages::PackageSupport},

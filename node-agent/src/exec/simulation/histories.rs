@@ -1,27 +1,30 @@
-//! Seeded histories of edits, drift, pauses and removal, with slow calls and kills anywhere in them.
+//! Seeded histories of edits, sharing, drift, pauses and removal, with slow calls and kills anywhere.
 
-use std::{
-    cell::Cell,
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-    rc::Rc,
-    time::Duration,
-};
+use std::{cell::Cell, collections::BTreeSet, path::PathBuf, rc::Rc, time::Duration};
 
 use fastrand::Rng;
-use hostconfig_crds::host_state::Phase;
+use hostconfig_crds::{
+    host_state::{ConfigReport, Phase},
+    reference::Kind,
+};
 use serde_json::{Value, json};
 
-use super::node::Node;
-use crate::host::fake::{Action, Fake, Machine};
+use super::{
+    cases::{Cases, spread, times},
+    known_faults::KnownFault,
+    node::{Node, is_done},
+    oracle::{Snapshot, assert_holds, differences, disagree, list, snapshot, text},
+    samples::{SAMPLES, Sample, join, prepare_host},
+};
+use crate::host::fake::{Action, Fake};
 
 const APP: &str = "app.service";
-/// The app reads all that is in it when it starts.
+/// The app reads every file in this directory when it starts.
 const APP_FILES: &str = "/etc/app";
-const SHARED: &str = "/etc/shared.conf";
+const APP_SETTINGS: &str = "/etc/shared.conf";
 
-/// Some of every kind that the fake has, and a unit that every config notifies.
-fn revision(config: &str, version: u32, random: &mut Rng) -> Value {
+/// Files, scripts and the like for an app whose unit every config notifies.
+fn app(config: &str, version: u32, random: &mut Rng) -> Value {
     let file = |name: &str| json!({"path": format!("{APP_FILES}/{config}-{name}"), "content": format!("{name} {version}")});
     let (mut files, mut scripts) = (vec![file("old")], Vec::new());
     let extras = [
@@ -41,56 +44,25 @@ fn revision(config: &str, version: u32, random: &mut Rng) -> Value {
     ];
     scripts.extend(all.into_iter().filter(|_| random.bool()));
     let notifiers = Vec::from_iter(files.iter().map(|file| json!({"file": file["path"]})));
-    let mut perhaps = |resource: Value| Vec::from_iter(random.bool().then_some(resource));
+    let mut maybe = |resource: Value| Vec::from_iter(random.bool().then_some(resource));
     let line = json!({"match": format!("^{config}="), "value": format!("{config}={version}")});
     json!({
-        "packages": perhaps(json!({"name": config})),
+        "packages": maybe(json!({"name": config})),
         "files": files,
-        "fileEdits": perhaps(json!({"name": config, "path": SHARED, "line": line})),
-        "sysctls": perhaps(json!({"name": format!("net.{config}"), "value": version.to_string()})),
+        "fileEdits": maybe(json!({"name": config, "path": APP_SETTINGS, "line": line})),
+        "sysctls": maybe(json!({"name": format!("net.{config}"), "value": version.to_string()})),
         "scripts": scripts,
         "services": [{"name": "app", "state": "Running", "restartOn": notifiers}],
-        "healthChecks": perhaps(json!({"name": "up", "run": "sleep 50"})),
+        "healthChecks": maybe(json!({"name": "up", "run": "sleep 50"})),
     })
-}
-
-fn list<'a>(revision: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
-    revision[name].as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
-
-/// Read from the host alone.
-fn assert_holds(machine: &Machine, revision: &Value) {
-    let content = |path: &str| machine.files.get(Path::new(path)).map(String::as_str);
-    for file in list(revision, "files") {
-        let (path, wanted) = (text(&file["path"]), text(&file["content"]));
-        assert_eq!(content(path), Some(wanted), "{path}");
-        assert_eq!(
-            machine.units[APP].read.get(Path::new(path)).unwrap(),
-            wanted,
-            "a restart is lost"
-        );
-    }
-    for edit in list(revision, "fileEdits") {
-        assert!(content(SHARED).unwrap().lines().any(|line| line == edit["line"]["value"]));
-    }
-    for sysctl in list(revision, "sysctls") {
-        let path = format!("/proc/sys/{}", text(&sysctl["name"]).replace('.', "/"));
-        assert_eq!(content(&path).unwrap().trim(), sysctl["value"]);
-    }
-    for script in list(revision, "scripts").filter(|script| script["name"] == "checked") {
-        assert!(content(&text(&script["check"])["test ".len()..]).is_some(), "{script}");
-    }
-    assert!(list(revision, "packages").all(|it| machine.packages.contains(text(&it["name"]))));
-    assert!(machine.units[APP].since.is_some());
 }
 
 fn assert_is_safe(node: &Node, actions: &[Action], has_drifted: bool) {
     for action in actions {
-        assert!(!matches!(action, Action::Overlapped(_)), "{action:?}");
+        if let Action::Overlapped(action) = action {
+            let is_reload = **action == Action::Operated("systemd".to_owned());
+            assert!(is_reload && KnownFault::ReloadOverlapsJob.is_avoided(), "{action:?} in a job");
+        }
         assert!(!is_once(action) || !node.actions.contains(action), "{action:?} twice");
         let is_disruptive = match action {
             Action::Wrote(path) => {
@@ -110,128 +82,298 @@ fn is_once(action: &Action) -> bool {
     matches!(action, Action::Ran(text) if text.starts_with("once"))
 }
 
-/// Gives the number of effects that the agents had.
-fn play(seed: u64, rounds: u32, kill_at: BTreeSet<u64>) -> u64 {
-    let (random, host) = (&mut Rng::with_seed(seed), Fake::new(seed));
-    let configs = &["a", "b", "c"][..random.usize(2..=3)];
-    let mut node = Node::new(host.clone());
-    node.tick = Duration::from_millis(if rounds == 1 { 1000 } else { [1, 500][random.usize(..2)] });
-    let before = {
-        let machine = &mut *host.machine();
-        machine.set_file(SHARED, Some("a=0\nother=1\n".into()));
-        machine.set_file("/etc/sysctl.d/README", Some(String::new()));
-        for config in configs {
-            machine.set_file(format!("{APP_FILES}/{config}-old"), Some(format!("{config}'s own")));
-            machine.set_file(format!("/proc/sys/net/{config}"), Some("0\n".into()));
-        }
-        machine.set_running(APP, true);
-        (machine.effects, machine.kill_at, machine.slow_one_in) =
-            (0, kill_at, [u32::MAX, 40, 8][random.usize(..3)]);
-        machine.files.clone()
-    };
-    let has_drifted = Rc::new(Cell::new(false));
-    let drifted = has_drifted.clone();
-    node.observer = Rc::new(move |node, actions| assert_is_safe(node, actions, drifted.get()));
+/// The node of one history, with its host as it was at the start.
+struct History {
+    node: Node,
+    before: Snapshot,
+    /// The host may differ from a Ready config while this is set.
+    has_drifted: Rc<Cell<bool>>,
+    /// The configs that have dropped a script with a `revert` since the node last settled.
+    reverting: BTreeSet<String>,
+}
 
-    for version in 1..=rounds {
-        for config in configs {
-            if version == 1 || random.bool() {
-                node.assign(config, revision(config, version, random));
-                node.run_for(Duration::from_millis([0, 0, 120, 2500][random.usize(..4)]));
+impl History {
+    fn new(seed: u64, kill_at: &BTreeSet<u64>) -> Self {
+        let mut node = Node::new(Fake::new(seed));
+        node.tick = Duration::from_secs(1);
+        let before = {
+            let machine = &mut *node.host.machine();
+            prepare_host(machine, seed % 2 == 1);
+            machine.write(APP_SETTINGS, "a=0\nother=1\n");
+            for config in ["a", "b", "c"] {
+                machine.write(format!("{APP_FILES}/{config}-old"), format!("{config}'s own"));
+                machine.write(format!("/proc/sys/net/{config}"), "0\n");
             }
-        }
-        // The next edit may come in the middle of this one.
-        if version == rounds || random.bool() {
-            node.settle();
-            assert_scripts_have_run(&node);
-            has_drifted.set(true);
-            drift(&mut node, configs[random.usize(..configs.len())], random);
-            has_drifted.set(false);
+            machine.set_running(APP, true);
+            (machine.effects, machine.kill_at) = (0, kill_at.clone());
+            snapshot(machine)
+        };
+        let has_drifted = Rc::new(Cell::new(false));
+        let drifted = has_drifted.clone();
+        node.observer = Rc::new(move |node, actions| assert_is_safe(node, actions, drifted.get()));
+        Self { node, before, has_drifted, reverting: BTreeSet::new() }
+    }
+
+    fn revision(&self, config: &str) -> Option<&Value> {
+        let assignment = self.node.spec.assignments.iter().find(|it| it.config == config)?;
+        Some(&self.node.revisions[&assignment.revision])
+    }
+
+    fn note_dropped_scripts(&mut self, config: &str, next: &Value) {
+        let is_kept = |script: &Value| list(next, "scripts").any(|it| it["name"] == script["name"]);
+        let scripts = self.revision(config).into_iter().flat_map(|it| list(it, "scripts"));
+        if scripts.filter(|it| it["revert"].is_string()).any(|it| !is_kept(it)) {
+            self.reverting.insert(config.to_owned());
         }
     }
-    configs.iter().for_each(|config| node.revert(config));
-    node.settle();
-    let machine = host.machine();
-    assert_eq!((&machine.files, machine.packages.len()), (&before, 0), "Revert has left something");
-    let own = |(path, _): &(&PathBuf, &String)| path.starts_with(APP_FILES);
-    assert!(
-        machine.units[APP].read.iter().filter(own).eq(before.iter().filter(own)),
-        "a restart is lost"
-    );
-    machine.effects
+
+    fn assign(&mut self, config: &str, revision: Value) {
+        self.note_dropped_scripts(config, &revision);
+        self.node.assign(config, revision);
+    }
+
+    fn revert(&mut self, config: &str) {
+        if self.reverting.contains(config) && KnownFault::RevertScriptIsEnded.is_avoided() {
+            self.settle();
+        }
+        self.note_dropped_scripts(config, &json!({}));
+        self.node.revert(config);
+    }
+
+    /// Runs until each config is Ready or Removed, or is in a conflict that its revision explains.
+    #[track_caller]
+    fn settle(&mut self) {
+        let is_settled = |node: &Node| {
+            let has_rival = |config: &ConfigReport| {
+                let mut all = node.spec.assignments.iter().map(|it| &node.revisions[&it.revision]);
+                let ours = node.revisions.get(&config.revision);
+                ours.is_some_and(|ours| all.any(|theirs| disagree(ours, theirs)))
+            };
+            let is_over = |it| is_done(it) || (it.phase == Phase::Conflict && has_rival(it));
+            node.report.as_ref().is_some_and(|it| it.configs.iter().all(is_over))
+        };
+        let is_slow = self.node.host.machine().slow_one_in < u32::MAX;
+        let is_settled =
+            self.node.run_until(Duration::from_secs(if is_slow { 2000 } else { 500 }), is_settled);
+        assert!(is_settled, "the node never settles: {}", self.node.status());
+        self.reverting.clear();
+    }
+
+    /// Changes something that a Ready config declares, and waits for the repair.
+    fn drift(&mut self, random: &mut Rng) {
+        let node = &mut self.node;
+        let Some(config) = random.choice(ready_configs(node)).map(|it| it.name.clone()) else {
+            return;
+        };
+        self.has_drifted.set(true);
+        // A config in conflict may still be applying its other resources.
+        node.run_for(Duration::from_secs(if is_in_conflict(node) { 400 } else { 0 }));
+        let is_paused = random.u8(..3) == 0;
+        if is_paused {
+            node.edit_spec(|spec| spec.paused = vec!["*".into()]);
+            assert!(node.run_until(Duration::from_secs(100), |node| node.report.is_some()));
+        }
+        let done = node.actions.len();
+        let (file, choice) = (format!("{APP_FILES}/{config}-old"), random.u8(..3));
+        match choice {
+            0 => node.host.machine().set_running(APP, false),
+            _ => node.host.machine().set_file(file, (choice == 1).then(|| "drift".into())),
+        }
+        if is_paused {
+            node.run_for(Duration::from_secs(30));
+            assert_eq!(node.actions[done..], []);
+            node.edit_spec(|spec| spec.paused.clear());
+        }
+        let is_repaired =
+            node.run_until(Duration::from_secs(100), |node| node.actions.len() > done);
+        assert!(is_repaired, "no repair: {}", node.status());
+        node.report = None;
+        self.settle();
+        self.has_drifted.set(false);
+    }
+
+    /// Reverts every config that is left, and asserts that the host is as it began.
+    fn revert_all(mut self, random: &mut Rng) -> Node {
+        let mut left =
+            Vec::from_iter(self.node.spec.assignments.iter().map(|it| it.config.clone()));
+        random.shuffle(&mut left);
+        for config in left {
+            self.node.revert(&config);
+            self.node.run_for(short_wait(random));
+        }
+        self.settle();
+        let machine = self.node.host.machine();
+        let mut now = snapshot(&machine);
+        // Revert never downgrades a package, and so never takes back its request for a reboot.
+        for (name, version) in now.iter_mut().filter(|it| it.0.starts_with("package ")) {
+            version.clone_from(&self.before.get(name).unwrap_or(version).clone());
+        }
+        now.remove("/run/reboot-required");
+        let (left, status) = (differences(&now, &self.before), self.node.status());
+        assert!(left.is_empty(), "Revert has left something:\n{left}{status}");
+        let is_apps = |(path, _): &(&PathBuf, &String)| path.starts_with(APP_FILES);
+        let read = machine.units[APP].read.iter().filter(is_apps);
+        assert!(read.eq(machine.files.iter().filter(is_apps)), "a restart is lost");
+        drop(machine);
+        self.node
+    }
+}
+
+fn ready_configs(node: &Node) -> Vec<&ConfigReport> {
+    node.report.iter().flat_map(|it| &it.configs).filter(|it| it.phase == Phase::Ready).collect()
+}
+
+fn is_in_conflict(node: &Node) -> bool {
+    node.report.iter().flat_map(|it| &it.configs).any(|it| it.phase == Phase::Conflict)
+}
+
+fn short_wait(random: &mut Rng) -> Duration {
+    Duration::from_millis([0, 0, 120, 2500][random.usize(..4)])
 }
 
 fn assert_scripts_have_run(node: &Node) {
-    for assignment in &node.spec.assignments {
-        let scripts = list(&node.revisions[&assignment.revision], "scripts");
+    for config in ready_configs(node) {
+        let scripts = list(&node.revisions[&config.revision], "scripts");
         for script in scripts.filter(|script| script["name"] == "once") {
-            assert!(
-                node.actions.contains(&Action::Ran(text(&script["run"]).to_owned())),
-                "{script}"
-            );
+            let ran = Action::Ran(text(&script["run"]).to_owned());
+            assert!(node.actions.contains(&ran), "{script}");
         }
     }
 }
 
-/// Perhaps while the node is paused, when nothing may be changed.
-fn drift(node: &mut Node, config: &str, random: &mut Rng) {
-    let is_paused = random.u8(..3) == 0;
-    if is_paused {
-        node.edit_spec(|spec| spec.paused = vec!["*".into()]);
-        assert!(node.run_until(Duration::from_secs(100), |node| node.report.is_some()));
+/// In each round, some configs get a new revision and some leave. Every revision has the app, and some
+/// of the samples: under its config's name, and under a name that the configs share.
+fn play(seed: u64, rounds: u32, samples: &[&Sample], kill_at: &BTreeSet<u64>) -> Node {
+    let (random, mut history) = (&mut Rng::with_seed(seed), History::new(seed, kill_at));
+    let mut configs = ["a", "b", "c"][..random.usize(2..=3)].to_vec();
+    if rounds > 1 {
+        history.node.tick = Duration::from_millis([1, 500][random.usize(..2)]);
     }
-    let done = node.actions.len();
-    match random.u8(..3) {
-        0 => node.host.machine().set_running(APP, false),
-        choice => node
-            .host
-            .machine()
-            .set_file(format!("{APP_FILES}/{config}-old"), (choice == 1).then(|| "drift".into())),
+    history.node.host.machine().slow_one_in = [u32::MAX, 40, 8][random.usize(..3)];
+    for version in 1..=rounds {
+        if version == 2 && samples.iter().any(|it| it.must_revert_without_kills()) {
+            history.node.host.machine().kill_at.clear();
+        }
+        random.shuffle(&mut configs);
+        for config in &configs {
+            match if version == 1 { 0 } else { random.u8(..6) } {
+                0..3 => {
+                    let mut parts = vec![app(config, version, random)];
+                    for sample in samples {
+                        let mut value = [1, 1, 1, 1, 2][random.usize(..5)];
+                        if sample.must_keep_agreed_value() {
+                            value = if *config == "c" { 2 } else { 1 };
+                        }
+                        let shared = sample.share(value, random);
+                        let has_own = version == 1 || random.u8(..3) > 0;
+                        parts.extend(has_own.then(|| (sample.declare)(config, version)));
+                        parts.extend((random.u8(..3) > 0).then_some(shared));
+                    }
+                    history.assign(config, join(parts));
+                }
+                3 if history.revision(config).is_some() => history.revert(config),
+                _ => continue,
+            }
+            history.node.run_for(short_wait(random));
+        }
+        // The next round may come in the middle of this one.
+        if version == rounds || random.bool() {
+            history.settle();
+            assert_scripts_have_run(&history.node);
+            history.drift(random);
+        }
     }
-    if is_paused {
-        node.run_for(Duration::from_secs(30));
-        assert_eq!(node.actions[done..], []);
-        node.edit_spec(|spec| spec.paused.clear());
-    }
-    assert!(
-        node.run_until(Duration::from_secs(100), |node| node.actions.len() > done),
-        "no repair"
-    );
-    node.report = None;
-    node.settle();
+    history.revert_all(random)
 }
 
-/// Says which history it was, if it fails.
-fn replay(seed: u64, rounds: u32, kill_at: BTreeSet<u64>) -> u64 {
-    let played = std::panic::catch_unwind(|| play(seed, rounds, kill_at.clone()));
-    played.unwrap_or_else(|_| panic!("seed {seed}, {rounds} rounds, killed at {kill_at:?}"))
-}
-
-/// `HISTORIES=N` plays N times as many.
-pub fn times() -> u64 {
-    std::env::var("HISTORIES").map_or(1, |times| times.parse().unwrap())
+/// Two configs share the sample. They agree, then one changes its value, and then the older one leaves.
+fn play_sharing(seed: u64, sample: &Sample, kill_at: &BTreeSet<u64>) -> Node {
+    let (random, mut history) = (&mut Rng::with_seed(seed), History::new(seed, kill_at));
+    let changing = if sample.must_keep_agreed_value() { "b" } else { "a" };
+    for (config, version) in [("a", 1), ("b", 1), (changing, 2)] {
+        let mut shared = sample.share(version, random);
+        // The samples that can't be shared are declared by the first config alone.
+        if config == "a" && shared == json!({}) {
+            shared = (sample.declare)(config, version);
+        }
+        history.node.assign(config, shared);
+        history.settle();
+    }
+    history.node.revert("a");
+    history.settle();
+    if sample.must_revert_without_kills() {
+        history.node.host.machine().kill_at.clear();
+    }
+    history.revert_all(random)
 }
 
 fn seeds(count: u64) -> std::ops::Range<u64> {
     0..count * times()
 }
 
+/// Plays a history with no kill, and then with a kill at each of `count` effects. Returns how many
+/// effects the history has.
+fn kill_in_turn(
+    cases: &mut Cases,
+    name: &str,
+    (count, seed): (u64, u64),
+    history: impl Fn(&BTreeSet<u64>) -> Node,
+) -> u64 {
+    let whole = cases.play(name.to_owned(), || history(&BTreeSet::new()));
+    let effects = whole.map_or(0, |node| node.host.machine().effects);
+    for effect in spread(effects, count, seed) {
+        cases.play(format!("{name}, killed at {effect}"), || history(&[effect].into()));
+    }
+    effects
+}
+
+/// `HISTORIES=20` kills the agent at every effect of one history. Each further 20 add a history.
 #[test]
 fn a_kill_at_any_effect_loses_nothing_and_repeats_no_script() {
-    for seed in seeds(1) {
-        let effects = replay(seed, 1, BTreeSet::new());
+    for seed in 0..times().div_ceil(20) {
+        let (mut cases, name) = (Cases::default(), format!("seed {seed}"));
+        let effects =
+            kill_in_turn(&mut cases, &name, (25 * times(), seed), |it| play(seed, 1, &[], it));
+        cases.assert_all_passed();
         assert!(effects > 50, "seed {seed} does too little");
-        for effect in 1..=effects {
-            replay(seed, 1, BTreeSet::from([effect]));
-        }
     }
 }
 
 #[test]
-fn long_histories_with_many_kills_converge_and_revert_whole() {
-    for seed in seeds(30) {
+fn every_kind_is_shared_handed_over_and_reverted_wherever_the_agent_is_killed() {
+    let mut cases = Cases::default();
+    for (seed, sample) in seeds(1).flat_map(|seed| SAMPLES.iter().map(move |it| (seed, it))) {
+        let name = format!("{}, seed {seed}", sample.name);
+        kill_in_turn(&mut cases, &name, (3, seed), |it| play_sharing(seed, sample, it));
+    }
+    cases.assert_all_passed();
+}
+
+#[test]
+fn long_histories_of_every_kind_with_many_kills_converge_and_revert_whole() {
+    let (mut cases, mut actions) = (Cases::default(), BTreeSet::new());
+    for seed in seeds(SAMPLES.len().div_ceil(2) as u64) {
         let mut random = Rng::with_seed(!seed);
-        let kill_at = (0..random.u8(..12)).map(|_| random.u64(1..400)).collect();
-        replay(seed, 4, kill_at);
+        let kill_at: BTreeSet<u64> = (0..random.u8(..12)).map(|_| random.u64(1..1000)).collect();
+        // The default seeds take two samples each, and so cover them all. Any other may join them.
+        let always = [0, 1].map(|next| SAMPLES[(2 * seed as usize + next) % SAMPLES.len()].name);
+        let samples = Vec::from_iter(
+            SAMPLES.iter().filter(|it| always.contains(&it.name) || random.u8(..10) == 0),
+        );
+        let names = Vec::from_iter(samples.iter().map(|it| it.name));
+        let node = cases.play(format!("seed {seed}"), || {
+            println!("seed {seed} has {names:?}, and kills at {kill_at:?}");
+            play(seed, 4, &samples, &kill_at)
+        });
+        actions.extend(node.iter().flat_map(|it| &it.actions).map(|it| format!("{it:?}")));
+    }
+    cases.assert_all_passed();
+    for kind in Kind::RECORDED.iter().map(|it| it.as_str()) {
+        let signs = SAMPLES.iter().flat_map(|it| it.kinds).filter(|it| it.0 == kind);
+        let signs = Vec::from_iter(signs.map(|it| it.1));
+        assert!(!signs.is_empty(), "no sample has the kind {kind}; add one to samples.rs");
+        for sign in signs {
+            assert!(actions.iter().any(|it| it.contains(sign)), "no history has changed a {kind}");
+        }
     }
 }

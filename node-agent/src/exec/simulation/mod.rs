@@ -1,8 +1,12 @@
 //! The real planner, executor, kinds and store, over a fake host and disk.
 
+mod cases;
 mod disk;
 mod histories;
+mod known_faults;
 mod node;
+mod oracle;
 mod rollback_kills;
 mod rollbacks;
+mod samples;
 mod scenarios;

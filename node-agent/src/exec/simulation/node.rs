@@ -1,4 +1,4 @@
-//! One node: its agent, which is started again whenever it is killed, its guard, and the cluster's part.
+//! A node with its agent and its guard, and a stand-in for the cluster. A killed agent starts again.
 
 use std::{
     collections::BTreeMap,
@@ -40,39 +40,43 @@ use crate::{
 };
 
 static KEY: LazyLock<Key> = LazyLock::new(Key::generate);
+/// `TRACE=1` prints each action and report.
+static IS_TRACED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("TRACE").is_some());
 
-/// While it exists, the node can't reach the API server.
+/// While this file exists, the node can't reach the API server.
 pub const CUT: &str = "/srv/cut";
-/// Started with `bad` in it, kubelet renews no Lease and starts no agent.
+/// If this file says `bad` when kubelet starts, kubelet renews no Lease and starts no agent.
 pub const KUBELET_FILE: &str = "/etc/kubelet";
 const LEASE_PERIOD: Duration = Duration::from_secs(10);
 const GUARD_POLL: Duration = Duration::from_secs(1);
 
-/// Called at each new report, and with each new action.
+/// A test's check, which is called after each new report and with each new action.
 pub type Observer = Rc<dyn Fn(&Node, &[Action])>;
 
 pub struct Node {
     pub host: Fake,
     pub spec: HostStateSpec,
     pub revisions: BTreeMap<String, Value>,
-    /// The latest that answers the spec.
+    /// The latest report about the present spec.
     pub report: Option<Report>,
     pub actions: Vec<Action>,
     pub observer: Observer,
     pub answers_questions: bool,
-    /// For the assignments to come.
+    /// Later assignments get this `confirmWithin`, which turns rollback on.
     pub confirm_within: Option<Duration>,
-    /// Each kill is a power cut.
+    /// Whether each kill is also a power cut.
     pub loses_power: bool,
     pub grants_drains: bool,
     is_guarding: bool,
-    /// Timers fire on multiples of this. A coarse one spares the many polls of a unit that settles.
+    /// Timers fire on multiples of this. A long tick saves the many polls of a unit that is starting.
     pub tick: Duration,
     observed: Option<Report>,
     disk: MemoryDisk,
     generation: i64,
     is_delivered: bool,
     engine: Option<Engine>,
+    /// The store that was loaded for a guard that is not due yet. Loading it at each poll is slow.
+    idle_store: Option<Store>,
 }
 
 impl Node {
@@ -104,6 +108,7 @@ impl Node {
             generation,
             is_delivered,
             engine,
+            idle_store: None,
         }
     }
 
@@ -114,6 +119,7 @@ impl Node {
         let (config, removal_policy) = (config.to_owned(), RemovalPolicy::Revert);
         self.edit_spec(|spec| {
             spec.assignments.retain(|it| it.config != config);
+            spec.removals.retain(|it| it.config != config);
             spec.assignments.push(Assignment {
                 config,
                 id: name.clone(),
@@ -127,14 +133,10 @@ impl Node {
 
     pub fn revert(&mut self, config: &str) {
         let (config, removal_policy) = (config.to_owned(), RemovalPolicy::Revert);
+        let id = format!("{config}-gone-{}", self.generation);
         self.edit_spec(|spec| {
             spec.assignments.retain(|it| it.config != config);
-            spec.removals.push(Removal {
-                id: format!("{config}-gone"),
-                config,
-                removal_policy,
-                ..Default::default()
-            });
+            spec.removals.push(Removal { id, config, removal_policy, ..Default::default() });
         });
     }
 
@@ -147,11 +149,25 @@ impl Node {
         self.report.as_ref()?.configs.iter().find(|config| config.name == name)
     }
 
+    /// The latest report in a few lines, for the message of a test that fails.
+    pub fn status(&self) -> String {
+        let mut lines = String::new();
+        for config in self.report.iter().flat_map(|it| &it.configs) {
+            let reasons = Vec::from_iter(config.conditions.iter().map(|it| &it.reason));
+            lines += &format!("\n{} is {:?}: {reasons:?}", config.id, config.phase);
+            for it in &config.resources {
+                lines += &format!("\n  {} is {}: {}", it.resource, it.reason, it.message);
+            }
+        }
+        let retained = self.report.iter().flat_map(|it| &it.retained);
+        lines + &String::from_iter(retained.map(|it| format!("\n{it:?}")))
+    }
+
     pub fn run_for(&mut self, time: Duration) {
         self.run_until(time, |_| false);
     }
 
-    /// Runs until the agent is killed, and says whether it had that many effects left in it.
+    /// Kills the agent after this many more effects. Returns false if it made fewer than that.
     pub fn kill_after(&mut self, effects: u64) -> bool {
         let last = self.host.machine().effects + effects;
         self.host.machine().kill_at.insert(last);
@@ -160,19 +176,15 @@ impl Node {
         was_killed
     }
 
-    /// Until every config is Ready or Removed.
+    /// Runs until every config is Ready or Removed.
     #[track_caller]
     pub fn settle(&mut self) {
         let is_settled =
             |node: &Self| node.report.as_ref().is_some_and(|it| it.configs.iter().all(is_done));
-        assert!(
-            self.run_until(Duration::from_secs(500), is_settled),
-            "{:?}",
-            self.report.as_ref().map(|it| &it.configs)
-        );
+        assert!(self.run_until(Duration::from_secs(500), is_settled), "{}", self.status());
     }
 
-    /// Says whether it came about within that time.
+    /// Returns whether the condition was reached within `time`.
     pub fn run_until(&mut self, time: Duration, is_reached: impl Fn(&Self) -> bool) -> bool {
         let end = self.host.machine().now + time;
         for _ in 0..100_000 {
@@ -189,6 +201,10 @@ impl Node {
                 });
             let actions = std::mem::take(&mut self.host.machine().actions);
             if !actions.is_empty() || self.report != self.observed {
+                if *IS_TRACED {
+                    let Machine { now: Moment(now), effects, .. } = *self.host.machine();
+                    eprintln!("{now:?}, effect {effects}: {actions:?}{}", self.status());
+                }
                 (self.observer)(self, &actions);
                 self.observed.clone_from(&self.report);
             }
@@ -208,14 +224,16 @@ impl Node {
         Store::empty(Box::new(self.disk.clone()), KEY.clone()).load().unwrap()
     }
 
-    /// The agent, if kubelet can start it, or else the guard, if its time has come.
+    /// Starts the agent. If kubelet is broken, starts the guard instead, once the guard is due.
     fn start(&mut self) -> Option<Engine> {
-        let (store, now) = (self.store(), self.host.now().moment);
+        let store = self.idle_store.take().unwrap_or_else(|| self.store());
+        let now = self.host.now().moment;
         self.is_guarding = is_kubelet_broken(&self.host.machine());
         let guard_start = self.host.machine().guard.filter(|_| self.is_guarding);
         let is_due =
             |start| guard::is_due(&store.records.borrow().trials, self.host.boot_id(), start, now);
         if self.is_guarding && !guard_start.is_some_and(is_due) {
+            self.idle_store = Some(store);
             return None;
         }
         let settings =
@@ -243,7 +261,7 @@ impl Node {
         if self.is_cut_off() { Err("no route".to_owned()) } else { Ok(lease) }
     }
 
-    /// Does one thing, unless it is `end` before there is any.
+    /// Handles one event, output or timer. Returns false if nothing more happens before `end`.
     fn turn(&mut self, end: Moment) -> bool {
         if self.engine.is_none() {
             self.engine = self.start();
@@ -296,7 +314,7 @@ impl Node {
                 send(ToEngine::KubeletRenewed(lease.map(|it| it.renewed)))
             }
             Output::Report { report, .. } if report.generation == Some(self.generation) => {
-                // As the controller does, it holds a drain until the config has succeeded.
+                // Like the controller, keep a drain until the config has succeeded.
                 let needy = report.configs.iter().filter(|it| {
                     it.needs.is_some()
                         || (self.spec.is_granted(&it.id)
@@ -304,11 +322,11 @@ impl Node {
                             && !is_true(&it.conditions, HEALTHY))
                 });
                 let assignments: Vec<String> = needy.map(|config| config.id.clone()).collect();
-                let is_news = self.grants_drains
+                let must_update_drain = self.grants_drains
                     && report.unexamined.is_empty()
                     && assignments != self.spec.granted();
                 self.report = Some(*report);
-                if is_news {
+                if must_update_drain {
                     let started_at = api_time(self.host.now().wall);
                     let drain = Drain { assignments, granted: true, started_at, granted_at: None };
                     self.edit_spec(|spec| spec.drain = Some(drain));
@@ -324,7 +342,7 @@ impl Node {
     }
 }
 
-fn is_done(config: &ConfigReport) -> bool {
+pub fn is_done(config: &ConfigReport) -> bool {
     matches!(config.phase, Phase::Ready | Phase::Removed)
 }
 
@@ -338,6 +356,9 @@ fn as_change(event: Event) -> HostChange {
     match event {
         Event::Path(path) => HostChange::Path(path),
         Event::Unit(name) => HostChange::Unit(name),
+        Event::Mount(point) => HostChange::Tree(point),
+        Event::Swaps => HostChange::Swaps,
+        Event::Accounts => HostChange::Accounts,
         Event::Packages => HostChange::Packages,
         Event::Job => HostChange::Ours,
     }

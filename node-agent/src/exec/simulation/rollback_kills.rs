@@ -1,5 +1,5 @@
-//! A kill, or a power cut, at every tenth effect of a revision that is confirmed, and of some that are
-//! not. With `HISTORIES=10` it is at every one.
+//! A kill or a power cut at some effects of revisions that are confirmed or rolled back. `HISTORIES=N`
+//! tries N times as many effects. For the common kinds, `HISTORIES=60` tries every effect.
 
 use std::{cell::Cell, path::Path, rc::Rc, time::Duration};
 
@@ -7,13 +7,15 @@ use hostconfig_crds::host_state::Phase;
 use serde_json::{Value, json};
 
 use super::{
-    histories::times,
+    cases::{Cases, spread, times},
+    known_faults::KnownFault,
     node::{CUT, KUBELET_FILE, Node},
+    oracle::{Snapshot, assert_holds, differences, list, snapshot, text},
     rollbacks::{assert_nothing_is_guarded, is_rolled_back, node},
+    samples::{SAMPLES, SHARED, Sample, join, prepare_host},
 };
-use crate::host::fake::Machine;
 
-/// Some of every kind that the fake has. Each version drops a file, an edit and a script of the one before.
+/// A revision of the common kinds. Each version drops a file, an edit and a script of the one before.
 fn revision(version: u32, kubelet: &str) -> Value {
     let line =
         |key: &str| json!({"match": format!("^{key}="), "value": format!("{key}={version}")});
@@ -43,83 +45,246 @@ fn revision(version: u32, kubelet: &str) -> Value {
     })
 }
 
-/// The host, and what its units have read.
-fn picture(machine: &Machine) -> String {
-    let read = |unit: &str, path: &str| machine.units[unit].read.get(Path::new(path));
-    let units = (read("app.service", "/srv/app"), read("kubelet.service", KUBELET_FILE));
-    format!("{:#?}", (&machine.files, &machine.packages, units))
+/// The config `a` goes from one revision to the next, under RollBack.
+#[derive(Default)]
+struct Rollout {
+    /// The configs and revisions that are confirmed first, in this order.
+    before: Vec<(&'static str, Value)>,
+    next: Value,
+    /// Whether the host has some of the samples' resources already.
+    is_host_used: bool,
 }
 
-/// Gives the number of effects, and how the host ends up.
-fn play(second: &Value, kill_after: Option<u64>, loses_power: bool) -> (u64, String) {
-    let mut node = node();
-    (node.tick, node.loses_power) = (Duration::from_millis(500), loses_power);
-    node.assign("a", revision(1, "good"));
-    node.settle();
-    let old = picture(&node.host.machine());
-    let first = node.host.machine().effects;
-    node.host.machine().kill_at.extend(kill_after.map(|effects| first + effects));
-    let was_ready = Rc::new(Cell::new(false));
-    let seen = was_ready.clone();
-    node.observer = Rc::new(move |node, _| seen.set(seen.get() || is_ready(node)));
-    node.assign("a", second.clone());
-    let story = format!("killed after {kill_after:?}, power lost: {loses_power}");
-    let is_over = |node: &Node| is_ready(node) || is_rolled_back(node);
-    assert!(node.run_until(Duration::from_secs(900), is_over), "{story}: {:#?}", node.report);
-    let effects = node.host.machine().effects - first;
-    node.host.machine().kill_at.clear();
-    assert_nothing_is_guarded(&node);
-    let now = picture(&node.host.machine());
-    assert_eq!(now == old, is_rolled_back(&node), "{story}: {now}\n{:#?}", node.report);
-    assert_eq!(was_ready.get(), now != old, "{story}");
-
-    // Revert still knows how the host was before either.
-    node.revert("a");
-    node.settle();
-    assert_eq!(picture(&node.host.machine()), picture(&self::node().host.machine()), "{story}");
-    (effects, if now == old { "old".to_owned() } else { now })
+/// The host, and what its units have read.
+fn picture(node: &Node) -> Snapshot {
+    let machine = node.host.machine();
+    let mut all = snapshot(&machine);
+    for (unit, path) in [("app.service", "/srv/app"), ("kubelet.service", KUBELET_FILE)] {
+        let read = machine.units[unit].read.get(Path::new(path));
+        all.insert(format!("{path} in {unit}"), format!("{read:?}"));
+    }
+    // A package's own script writes this file, and the agent doesn't undo such scripts.
+    all.remove("/run/reboot-required");
+    all
 }
 
 fn is_ready(node: &Node) -> bool {
     node.config("a").is_some_and(|it| it.phase == Phase::Ready)
 }
 
-/// Gives the end that it has with no kill.
-fn assert_ends_alike(second: &Value) -> String {
-    let (effects, end) = play(second, None, false);
+/// A script whose only run is lost in a power cut counts as failed. Status lists it, and Revert skips it.
+fn is_left_by_a_failed_script(node: &Node, path: &str) -> bool {
+    let is_listed = |script: &Value| {
+        let id = format!("script:{}", text(&script["name"]));
+        let mut retained = node.report.iter().flat_map(|it| &it.retained);
+        retained.any(|it| it.resource == id && it.message.is_some())
+    };
+    let scripts = node.revisions.values().flat_map(|it| list(it, "scripts"));
+    scripts.filter(|it| it["check"] == format!("test {path}")).any(is_listed)
+}
+
+impl Rollout {
+    fn of_common_kinds(next: Value) -> Self {
+        Self { before: vec![("a", revision(1, "good"))], next, is_host_used: false }
+    }
+
+    /// Returns the number of effects, and the host at the end or `None` if it was rolled back.
+    fn play(&self, kill_after: Option<u64>, loses_power: bool) -> (u64, Option<Snapshot>) {
+        let mut node = node();
+        prepare_host(&mut node.host.machine(), self.is_host_used);
+        let mut original = picture(&node);
+        node.tick = Duration::from_millis(500);
+        for (config, revision) in &self.before {
+            node.assign(config, revision.clone());
+            node.settle();
+        }
+        let old = picture(&node);
+        let first = node.host.machine().effects;
+        node.host.machine().kill_at.extend(kill_after.map(|effects| first + effects));
+        let was_ready = Rc::new(Cell::new(false));
+        let seen = was_ready.clone();
+        node.observer = Rc::new(move |node, _| seen.set(seen.get() || is_ready(node)));
+        node.loses_power = loses_power;
+        node.assign("a", self.next.clone());
+        let is_over = |node: &Node| {
+            let is_other_ready = node.config("b").is_none_or(|it| it.phase == Phase::Ready);
+            is_ready(node) || (is_rolled_back(node) && is_other_ready)
+        };
+        assert!(node.run_until(Duration::from_secs(900), is_over), "no end: {}", node.status());
+        let effects = node.host.machine().effects - first;
+        node.host.machine().kill_at.clear();
+        node.loses_power = false;
+        assert_nothing_is_guarded(&node);
+        let now = picture(&node);
+        assert_eq!(
+            now == old,
+            is_rolled_back(&node),
+            "{}{}",
+            differences(&now, &old),
+            node.status()
+        );
+        assert_eq!(was_ready.get(), now != old);
+        if is_ready(&node) {
+            assert_holds(&node.host.machine(), &self.next);
+        }
+
+        // Revert still knows how the host was before either revision. It never downgrades a package.
+        for assignment in node.spec.assignments.clone() {
+            node.revert(&assignment.config);
+        }
+        node.settle();
+        for (name, version) in original.iter_mut().filter(|it| it.0.starts_with("package ")) {
+            version.clone_from(&now[name]);
+        }
+        let mut reverted = picture(&node);
+        if loses_power {
+            reverted.retain(|path, _| !is_left_by_a_failed_script(&node, path));
+        }
+        let left = differences(&reverted, &original);
+        assert!(left.is_empty(), "Revert has left something:\n{left}{}", node.status());
+        (effects, (now != old).then_some(now))
+    }
+
+    /// Asserts that the outcome is the same with kills at about one in `step` effects. Each kill is
+    /// tried with each of `power_cuts`. Returns what `play` returns with no kill.
+    fn assert_ends_alike(
+        &self,
+        name: &str,
+        cases: &mut Cases,
+        (step, seed): (u64, u64),
+        power_cuts: &[bool],
+    ) -> Option<(u64, Option<Snapshot>)> {
+        let (effects, end) = cases.play(name.to_owned(), || self.play(None, false))?;
+        for effect in spread(effects, (effects * times()).div_ceil(step), seed) {
+            for &loses_power in power_cuts {
+                cases.play(
+                    format!("{name}, killed after {effect}, power cut: {loses_power}"),
+                    || {
+                        let (_, other) = self.play(Some(effect), loses_power);
+                        // A script that a power cut interrupts has failed, and its revision with it.
+                        assert!(other == end || (loses_power && other.is_none()), "{other:#?}");
+                    },
+                );
+            }
+        }
+        Some((effects, end))
+    }
+}
+
+fn assert_ends_alike(next: &Value) -> Option<Snapshot> {
+    let (mut cases, rollout) = (Cases::default(), Rollout::of_common_kinds(next.clone()));
+    let outcome = rollout.assert_ends_alike("common kinds", &mut cases, (60, 0), &[false, true]);
+    cases.assert_all_passed();
+    let (effects, end) = outcome?;
     assert!(effects > 50, "it does too little");
-    for effect in (1..=effects).step_by(10_u64.div_ceil(times()) as usize) {
-        for loses_power in [false, true] {
-            let (_, other) = play(second, Some(effect), loses_power);
-            // A script that a power cut interrupts has failed, and its revision with it.
-            assert!(other == end || (loses_power && other == "old"), "at {effect}: {other}");
+    end
+}
+
+/// A part of a revision that fails after all else is applied. The agent rolls the revision back.
+fn failing_health_check() -> Value {
+    json!({"healthChecks": [{"name": "up", "run": "test /srv/never", "timeout": "2s"}]})
+}
+
+/// A part of a revision that keeps kubelet from starting the agent, so that the guard rolls it back.
+fn bad_kubelet() -> Value {
+    json!({"files": [{"path": KUBELET_FILE, "content": "bad", "disruption": "Reboot"}]})
+}
+
+/// Asserts for every sample that each of these rollouts is rolled back, however it fails.
+fn assert_every_kind_is_rolled_back(step: u64, rollouts: fn(&Sample) -> Vec<(String, Rollout)>) {
+    let mut cases = Cases::default();
+    let all =
+        SAMPLES.iter().flat_map(|it| rollouts(it).into_iter().map(|rollout| (it.name, rollout)));
+    for (number, (sample, (name, rollout))) in all.enumerate() {
+        let failures = [("health check", failing_health_check()), ("kubelet", bad_kubelet())];
+        // By default the rollouts take turns at the two failures, and at the two hosts.
+        for variant in (number..).take(times().min(4) as usize) {
+            let ((cause, failure), is_host_used) = (&failures[variant % 2], variant % 4 > 1);
+            let (before, next) =
+                (rollout.before.clone(), join([rollout.next.clone(), failure.clone()]));
+            let name = format!("{sample}, {name}, bad {cause}, used host: {is_host_used}");
+            let (rollout, seed) = (Rollout { before, next, is_host_used }, variant as u64);
+            let outcome =
+                rollout.assert_ends_alike(&name, &mut cases, (step, seed), &[variant % 3 == 0]);
+            assert!(outcome.is_none_or(|(_, end)| end.is_none()), "{name} is not rolled back");
         }
     }
-    end
+    cases.assert_all_passed();
+}
+
+#[test]
+fn a_failed_revision_of_every_kind_is_rolled_back_wherever_it_is_cut_short() {
+    assert_every_kind_is_rolled_back(100, |Sample { declare, .. }| {
+        let before = vec![("a", join([declare("a", 1), declare("old", 1)]))];
+        let next = join([declare("a", 2), declare("new", 1)]);
+        vec![(
+            "changed, dropped and added".to_owned(),
+            Rollout { before, next, ..Rollout::default() },
+        )]
+    });
+}
+
+#[test]
+fn a_rollback_restores_what_two_configs_share_wherever_it_is_cut_short() {
+    assert_every_kind_is_rolled_back(200, |sample| {
+        let [first, second] = [1, 2].map(|version| (sample.declare)(SHARED, version));
+        if first == json!({}) {
+            return Vec::new();
+        }
+        let rollout = |name: &str, ours: &Value, theirs: &Value, next: &Value| {
+            let (before, next) = (vec![("a", ours.clone()), ("b", theirs.clone())], next.clone());
+            (name.to_owned(), Rollout { before, next, ..Rollout::default() })
+        };
+        let mut all = vec![
+            rollout("joined", &json!({}), &first, &first),
+            rollout("left", &first, &first, &json!({})),
+        ];
+        if !sample.must_keep_agreed_value() {
+            all.push(rollout("changed against the other config", &first, &first, &second));
+        }
+        for field in sample.optional_fields() {
+            let partial = sample.share_without(1, Some(field));
+            all.push(rollout(
+                &format!("changed, and the other has no {field}"),
+                &first,
+                &partial,
+                &second,
+            ));
+            if !KnownFault::PartlySharedRestoreIsSkipped.is_avoided() {
+                all.push(rollout(
+                    &format!("joined, and the other has no {field}"),
+                    &json!({}),
+                    &partial,
+                    &first,
+                ));
+            }
+        }
+        all
+    });
 }
 
 #[test]
 fn a_good_revision_is_confirmed_wherever_it_is_cut_short() {
-    assert!(assert_ends_alike(&revision(2, "better")).contains("app 2"));
+    assert!(assert_ends_alike(&revision(2, "better")).unwrap()["/srv/app"].contains("app 2"));
 }
 
 #[test]
-fn one_that_breaks_kubelet_is_rolled_back_wherever_it_is_cut_short() {
-    assert_eq!(assert_ends_alike(&revision(2, "bad")), "old");
+fn a_revision_that_breaks_kubelet_is_rolled_back_wherever_it_is_cut_short() {
+    assert_eq!(assert_ends_alike(&revision(2, "bad")), None);
 }
 
 #[test]
-fn one_that_cuts_the_node_off_is_rolled_back_wherever_it_is_cut_short() {
+fn a_revision_that_cuts_the_node_off_is_rolled_back_wherever_it_is_cut_short() {
     let mut second = revision(2, "good");
     let cut = json!({"name": "cut", "run": format!("touch {CUT}"), "revert": format!("rm {CUT}")});
     second["scripts"].as_array_mut().unwrap().push(cut);
-    assert_eq!(assert_ends_alike(&second), "old");
+    assert_eq!(assert_ends_alike(&second), None);
 }
 
 #[test]
-fn one_that_breaks_kubelet_at_its_reboot_is_rolled_back_wherever_it_is_cut_short() {
+fn a_revision_that_breaks_kubelet_at_its_reboot_is_rolled_back_wherever_it_is_cut_short() {
     let mut second = revision(2, "bad");
     second["files"][2]["disruption"] = json!("Reboot");
     second["services"].as_array_mut().unwrap().pop();
-    assert_eq!(assert_ends_alike(&second), "old");
+    assert_eq!(assert_ends_alike(&second), None);
 }

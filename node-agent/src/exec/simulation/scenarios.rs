@@ -1,4 +1,4 @@
-//! What depends on the exact order of slow work, which only a fake clock can fix.
+//! Tests that depend on the exact order of slow work, which only a fake clock can set.
 
 use std::{path::Path, time::Duration};
 
@@ -55,7 +55,7 @@ fn frequent_scripts_do_not_keep_slow_checks_and_validators_from_ever_ending() {
     for round in 0..60 {
         node.assign("often", json!({"scripts": [{"name": "say", "run": format!("say {round}")}]}));
         node.run_for(10 * SECOND);
-        // At first it is the slow work that gives way.
+        // For the first minutes, the slow work gives way to the script.
         assert!(round > 25 || node.actions.last() == Some(&Action::Ran(format!("say {round}"))));
     }
     for (name, _) in slow {
@@ -66,7 +66,7 @@ fn frequent_scripts_do_not_keep_slow_checks_and_validators_from_ever_ending() {
     assert_eq!(node.actions.last(), Some(&Action::Ran("say 59".into())));
 }
 
-/// One of each resource whose Revert leaves a value that isn't ours.
+/// A revision with each kind of resource whose Revert leaves alone a value that someone else has set.
 fn keyed(value: u32) -> Value {
     let merge = json!({"format": "JSON", "content": format!("{{\"key\": {value}}}")});
     let line = json!({"match": "^key=", "value": format!("key={value}")});
@@ -80,7 +80,7 @@ fn keyed(value: u32) -> Value {
     })
 }
 
-/// `apply` is given 1, 2 and so on, for as long as it says that this cut its changes short.
+/// Calls `apply` with 1, 2 and so on, until it returns false because no change was cut short.
 fn assert_revert_is_whole_after(apply: impl Fn(&mut Node, u64) -> bool) {
     for at in 1.. {
         let mut node = node();
@@ -182,7 +182,7 @@ fn a_converged_node_asks_nothing_of_its_host_until_the_interval() {
     node.run_for(400 * SECOND);
     assert_eq!(node.host.machine().calls, calls);
 
-    // No event tells of this.
+    // This removal sends the agent no event.
     node.host.machine().files.remove(Path::new("/srv/a"));
     assert!(node.run_until(200 * SECOND, |node| node.content("/srv/a").is_some()));
 }

@@ -1,5 +1,4 @@
-//! [`Host`] and [`HostMut`] for the fake. It has regular files, in directories that always exist,
-//! and units that start at once.
+//! [`Host`] and [`HostMut`] for the fake. Its units start at once.
 
 use std::{
     io,
@@ -12,7 +11,8 @@ use hostconfig_crds::{host_state::HostChange, reason::Reason};
 use sha2::{Digest, Sha256};
 
 use super::{
-    machine::{Action, Event, Fake, Job, Killed, duration_of},
+    files::bytes,
+    machine::{Action, Event, Fake, Job, Killed, Machine, REBOOT_REQUIRED, duration_of},
     staging::FakeStaging,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
         Host, HostMut, Later, LaterResult, RuntimeCondition, Staging, Transfer,
         archives::Listing,
         command::{Command, Exit, Finished, Progress, User},
-        files::{Entry, FileChange, Found, Remote},
+        files::{FileChange, Found, Remote},
         packages::PackageManager,
         units::{Operation, ServiceDetails, Unit},
     },
@@ -32,7 +32,19 @@ use crate::{
     },
 };
 
-const BOOT_IDS: &str = "abcdefghijklmnopqrstuvwxyz";
+/// The ID of each boot is one byte longer than that of the boot before.
+const BOOT_IDS: &[u8] = &[b'b'; 1000];
+
+impl Fake {
+    async fn find_account<T>(
+        &self,
+        name: &str,
+        find: impl Fn(&Machine) -> Option<T>,
+    ) -> Result<T, Problem> {
+        let found = find(&self.slowly().await.machine());
+        found.ok_or_else(|| Problem::new(Reason::UnknownUser, format!("the host has no {name}")))
+    }
+}
 
 impl Host for Fake {
     fn now(&self) -> Now {
@@ -42,7 +54,7 @@ impl Host for Fake {
     }
 
     fn boot_id(&self) -> &str {
-        &BOOT_IDS[..=self.machine().boots as usize]
+        str::from_utf8(&BOOT_IDS[..=self.machine().boots as usize]).unwrap()
     }
 
     fn facts(&self) -> Facts {
@@ -79,45 +91,38 @@ impl Host for Fake {
     }
 
     fn stat(&self, path: &Path) -> Option<Found> {
-        let files = &self.machine().files;
-        let (entry, size) = match files.get(path) {
-            Some(content) => (Entry::File, content.len() as u64),
-            None if files.keys().any(|it| it.starts_with(path)) => {
-                (Entry::Directory { empty: false }, 0)
-            }
-            None => return None,
-        };
-        Some(Found { entry, size, mode: 0o644, uid: 0, gid: 0, inode: (0, 0), names: 1 })
+        self.machine().find(path)
     }
 
     fn read(&self, path: &Path, _: u64) -> io::Result<Vec<u8>> {
-        if path == Path::new("/proc/self/mountinfo") {
-            return Ok(b"1 0 8:1 / / rw - ext4 /dev/sda1 rw".into());
-        }
-        Ok(self.machine().files.get(path).ok_or(io::ErrorKind::NotFound)?.clone().into())
+        Ok(bytes(self.machine().files.get(path).ok_or(io::ErrorKind::NotFound)?))
     }
 
-    fn list(&self, _: &Path) -> Box<dyn Iterator<Item = PathBuf>> {
-        Box::new(std::iter::empty())
+    fn list(&self, directory: &Path) -> Box<dyn Iterator<Item = PathBuf>> {
+        Box::new(Vec::from_iter(self.machine().entries(directory).cloned()).into_iter())
     }
 
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        self.stat(path).map(|_| path.to_owned())
+        let machine = self.machine();
+        (machine.directories.contains(path) || machine.files.contains_key(path))
+            .then(|| path.to_owned())
     }
 
-    fn user<'a>(&'a self, _: &'a str) -> LaterResult<'a, User> {
-        unreachable!("no script here has a user")
+    fn is_mount_point_locked(&self, path: &Path) -> Option<bool> {
+        let machine = self.machine();
+        machine.directories.contains(path).then(|| machine.immutable.contains(path))
     }
 
-    fn uid<'a>(&'a self, _: &'a str) -> LaterResult<'a, u32> {
-        Box::pin(async {
-            self.slowly().await;
-            Ok(0)
-        })
+    fn user<'a>(&'a self, name: &'a str) -> LaterResult<'a, User> {
+        Box::pin(self.find_account(name, move |machine| machine.find_user(name)))
+    }
+
+    fn uid<'a>(&'a self, name: &'a str) -> LaterResult<'a, u32> {
+        Box::pin(self.find_account(name, move |machine| machine.id("passwd", name)))
     }
 
     fn gid<'a>(&'a self, name: &'a str) -> LaterResult<'a, u32> {
-        self.uid(name)
+        Box::pin(self.find_account(name, move |machine| machine.id("group", name)))
     }
 
     fn forget_accounts(&self, _: bool) {}
@@ -166,11 +171,11 @@ impl Host for Fake {
 
     fn run<'a>(&'a self, command: Command<'a>) -> LaterResult<'a, Finished> {
         Box::pin(async move {
-            // It answers for how things were when it began.
-            let code = self.machine().execute(command.text);
+            // The result reflects the host as it was when the command began.
+            let (code, output) = self.run_command(&command);
             self.sleep(duration_of(command.text)).await;
             self.slowly().await;
-            Ok(Finished { exit: Exit::Code(code), output: String::new() })
+            Ok(Finished { exit: Exit::Code(code), output })
         })
     }
 
@@ -210,6 +215,17 @@ impl HostMut for Fake {
         unreachable!("there are no links here")
     }
 
+    fn lock_mount_point(&self, path: &Path, is_locked: bool) -> io::Result<()> {
+        let mut machine = self.effect();
+        machine.record(Action::Wrote(path.to_owned()));
+        if is_locked && machine.directories.contains(path) {
+            machine.immutable.insert(path.to_owned());
+        } else {
+            machine.immutable.remove(path);
+        }
+        Ok(())
+    }
+
     fn operate<'a>(&'a self, operation: Operation, unit: &'a str) -> LaterResult<'a, ()> {
         Box::pin(async move {
             let mut machine = self.slowly().await.effect();
@@ -232,6 +248,9 @@ impl HostMut for Fake {
     fn reboot(&self) -> LaterResult<'_, ()> {
         let mut machine = self.effect();
         machine.record(Action::Rebooted);
+        if machine.find(REBOOT_REQUIRED.as_ref()).is_some() {
+            machine.record(Action::Wrote(REBOOT_REQUIRED.into()));
+        }
         machine.boot();
         resume_unwind(Box::new(Killed))
     }
@@ -252,7 +271,7 @@ impl HostMut for Fake {
     fn stop_job<'a>(&'a self, job: &'a str) -> Later<'a, ()> {
         Box::pin(async move {
             let mut machine = self.slowly().await.effect();
-            machine.jobs.remove(job);
+            machine.jobs.retain(|name, it| name != job || matches!(it, Job::Exited(_)));
             machine.events.push(Event::Job);
         })
     }

@@ -1,4 +1,4 @@
-//! What the fake host is made of. It outlives each agent.
+//! The state of the fake host, which outlives each agent.
 
 use std::{
     cell::{RefCell, RefMut},
@@ -11,39 +11,54 @@ use std::{
     time::Duration,
 };
 
-use crate::model::time::Moment;
+use crate::{host::repositories::Repositories, model::time::Moment};
+
+/// The file with which a package asks for a reboot. A boot removes it.
+pub const REBOOT_REQUIRED: &str = "/run/reboot-required";
 
 pub type Files = BTreeMap<PathBuf, String>;
+/// A mode, a uid and a gid.
+pub type Attributes = (u32, u32, u32);
 
 #[derive(Clone)]
 pub struct Fake(Rc<RefCell<Machine>>);
 
-/// What unwinds the agent when it is killed.
+/// The panic payload that unwinds the agent when it is killed.
 pub struct Killed;
 
+#[derive(Default)]
 pub struct Machine {
     pub now: Moment,
     pub boots: u32,
     pub files: Files,
-    pub packages: BTreeSet<String>,
+    pub directories: BTreeSet<PathBuf>,
+    /// An entry that is not listed here is root's, with mode 0644 or 0755.
+    pub(super) attributes: BTreeMap<PathBuf, Attributes>,
+    /// The mount points that have the immutable attribute.
+    pub immutable: BTreeSet<PathBuf>,
+    /// The version of each installed package.
+    pub packages: BTreeMap<String, String>,
+    /// The format of repositories. A test supplies apt's, which this layer may not import.
+    pub repositories: Option<&'static dyn Repositories>,
     pub units: BTreeMap<String, FakeUnit>,
     pub jobs: BTreeMap<String, Job>,
     /// The state directory's originals, by SHA-256.
     pub originals: BTreeMap<String, String>,
-    /// Since when the guard has been running, while it is armed.
+    /// The time at which the guard started, or `None` if it is not armed.
     pub guard: Option<Moment>,
-    /// For a checkpoint.
+    /// The room that the disk has for a checkpoint.
     pub free_bytes: u64,
-    /// For the test to pass on, as inotify and systemd would.
+    /// The events that the test has yet to give the agent, as inotify and systemd would.
     pub events: Vec<Event>,
-    /// For the test to judge.
+    /// The actions that the test has yet to check.
     pub actions: Vec<Action>,
-    /// By any agent so far: all calls, and those that can leave a trace.
+    /// The number of effects and slow calls that all agents have made so far.
     pub calls: u64,
+    /// The number of calls so far that could change the host or the state directory.
     pub effects: u64,
-    /// Before which effects to kill it. At any other call, that would come to the same.
+    /// The effects before which the agent is killed. A kill between two effects would be no different.
     pub kill_at: BTreeSet<u64>,
-    /// One in this many calls that can be slow, is.
+    /// A call that can be slow is slow with a chance of one in this number.
     pub slow_one_in: u32,
     pub random: fastrand::Rng,
     timers: BTreeSet<Moment>,
@@ -51,10 +66,10 @@ pub struct Machine {
 
 #[derive(Clone, Default)]
 pub struct FakeUnit {
-    /// Nothing while it is stopped.
+    /// The time of the unit's last start, or `None` while it is stopped.
     pub since: Option<Moment>,
     pub starts: u8,
-    /// The files as they were at its last start.
+    /// The host's files as they were at the unit's last start.
     pub read: Files,
 }
 
@@ -67,52 +82,51 @@ pub enum Job {
 pub enum Event {
     Path(PathBuf),
     Unit(String),
+    Mount(PathBuf),
+    Swaps,
+    Accounts,
     Packages,
     Job,
 }
 
+/// A change that an agent has made to the host.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Wrote(PathBuf),
     Operated(String),
+    /// The text of a job, or the name of a program.
     Ran(String),
     Rebooted,
-    /// One of those, while a job was running.
+    /// An action that was taken while a job was running.
     Overlapped(Box<Action>),
 }
 
 impl Fake {
     pub fn new(seed: u64) -> Self {
-        let (boots, files, packages, units, jobs, originals) = Default::default();
-        let (events, actions, calls, effects, kill_at, timers) = Default::default();
-        let (now, random) = (Moment(Duration::from_secs(1000)), fastrand::Rng::with_seed(seed));
-        let slow_one_in = u32::MAX;
-        Self(Rc::new(RefCell::new(Machine {
-            now,
-            boots,
-            files,
-            packages,
-            units,
-            jobs,
-            originals,
-            guard: None,
+        let mut machine = Machine {
+            now: Moment(Duration::from_secs(1000)),
             free_bytes: u64::MAX,
-            events,
-            actions,
-            calls,
-            effects,
-            kill_at,
-            slow_one_in,
-            random,
-            timers,
-        })))
+            slow_one_in: u32::MAX,
+            random: fastrand::Rng::with_seed(seed),
+            ..Machine::default()
+        };
+        machine.make_directory("/run");
+        machine.make_directory("/srv");
+        machine.install_accounts();
+        machine.install_apt();
+        machine.install_grub();
+        machine.install_kernel();
+        machine.install_storage();
+        machine.install_trust_store();
+        machine.events.clear();
+        Self(Rc::new(RefCell::new(machine)))
     }
 
     pub fn machine(&self) -> RefMut<'_, Machine> {
         self.0.borrow_mut()
     }
 
-    /// For a call that can leave a trace, on the host or the disk.
+    /// Counts a call that can change the host or the state directory, and may kill the agent first.
     pub fn effect(&self) -> RefMut<'_, Machine> {
         let mut machine = self.machine();
         (machine.calls, machine.effects) = (machine.calls + 1, machine.effects + 1);
@@ -122,7 +136,7 @@ impl Fake {
         machine
     }
 
-    /// For a call that can take long.
+    /// Counts a call that can take long, and sometimes delays it.
     pub async fn slowly(&self) -> &Self {
         self.machine().calls += 1;
         let delay = self.machine().delay();
@@ -147,7 +161,7 @@ impl Machine {
         })
     }
 
-    /// When something will next happen by itself.
+    /// The next time at which a job ends or a timer fires.
     pub fn next_moment(&self) -> Option<Moment> {
         let ends = self
             .jobs
@@ -163,7 +177,7 @@ impl Machine {
             if let Job::Running(text, end) = &self.jobs[&name]
                 && *end <= now
             {
-                let code = self.execute(&text.clone());
+                let code = self.run_script(&text.clone());
                 self.jobs.insert(name, Job::Exited(code));
                 self.events.push(Event::Job);
             }
@@ -175,18 +189,11 @@ impl Machine {
         self.actions.push(if overlaps { Action::Overlapped(Box::new(action)) } else { action });
     }
 
-    pub fn set_file(&mut self, path: impl Into<PathBuf>, content: Option<String>) {
-        let path = path.into();
-        self.files.remove(&path);
-        self.files.extend(content.map(|content| (path.clone(), content)));
-        self.events.push(Event::Path(path));
-    }
-
     pub fn set_running(&mut self, name: &str, running: bool) {
         let unit = self.units.entry(name.to_owned()).or_default();
         unit.since = running.then_some(self.now);
         if running {
-            (unit.starts, unit.read) = (unit.starts + 1, self.files.clone());
+            (unit.starts, unit.read) = (unit.starts.wrapping_add(1), self.files.clone());
         }
         self.events.push(Event::Unit(name.to_owned()));
     }
@@ -195,19 +202,25 @@ impl Machine {
         self.boots += 1;
         self.jobs.clear();
         self.guard = self.guard.map(|_| self.now);
-        Vec::from_iter(self.units.keys().cloned()).iter().for_each(|it| self.set_running(it, true));
+        self.set_file(REBOOT_REQUIRED, None);
+        self.boot_grub();
+        self.boot_kernel();
+        self.boot_storage();
+        for unit in Vec::from_iter(self.units.keys().cloned()) {
+            self.set_running(&unit, true);
+        }
     }
 
-    /// Gives the exit status. A command is lines of a verb and a word.
-    pub fn execute(&mut self, text: &str) -> i32 {
+    /// Runs a test's script, in which each line is a verb and a word. Returns the exit code.
+    pub(super) fn run_script(&mut self, text: &str) -> i32 {
         for (verb, word) in text.lines().filter_map(|line| line.split_once(' ')) {
             match verb {
                 "touch" => self.set_file(word, Some(String::new())),
                 "rm" => self.set_file(word, None),
                 "test" if !self.files.contains_key(&PathBuf::from(word)) => return 1,
-                "install" | "remove" => {
+                "install" => self.install_package(word),
+                "remove" => {
                     self.packages.remove(word);
-                    self.packages.extend((verb == "install").then(|| word.to_owned()));
                     self.events.push(Event::Packages);
                 }
                 _ => {}
@@ -217,7 +230,7 @@ impl Machine {
     }
 }
 
-/// What its `sleep MILLISECONDS` lines come to.
+/// The sum of a script's `sleep MILLISECONDS` lines.
 pub fn duration_of(text: &str) -> Duration {
     Duration::from_millis(
         text.lines().filter_map(|it| it.strip_prefix("sleep ")?.parse::<u64>().ok()).sum(),

@@ -1,8 +1,15 @@
 //! A host in memory, with a clock that a test moves, and an agent that can be killed at any effect.
 
+mod accounts;
+mod files;
+mod grub;
 mod host;
+mod kernel;
 mod machine;
 mod packages;
+mod programs;
 mod staging;
+mod storage;
+mod trust_store;
 
 pub use self::machine::{Action, Event, Fake, Killed, Machine};

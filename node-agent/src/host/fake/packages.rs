@@ -1,10 +1,10 @@
-//! A package manager that has every name, and no dependencies.
+//! An apt that has every name in the versions 1 to 9, and no dependencies.
 
 use std::{path::PathBuf, rc::Rc};
 
 use hostconfig_crds::updates::PackageSet;
 
-use super::machine::Fake;
+use super::machine::{Event, Fake, Machine, REBOOT_REQUIRED};
 use crate::host::{
     LaterResult,
     packages::{
@@ -23,6 +23,30 @@ const PROFILE: Profile = Profile {
     without_architecture: |name| name,
 };
 
+const SOURCES: &str = "/etc/apt/sources.list.d";
+
+impl Machine {
+    pub(super) fn install_apt(&mut self) {
+        self.make_directory(SOURCES);
+        self.packages.insert("kernel".to_owned(), "1".to_owned());
+    }
+
+    /// Takes `NAME` or `NAME=VERSION`. A change to the package `kernel` asks for a reboot.
+    pub fn install_package(&mut self, word: &str) {
+        let (name, version) = word.split_once('=').unwrap_or((word, "1"));
+        self.packages.insert(name.to_owned(), version.to_owned());
+        self.events.push(Event::Packages);
+        if name == "kernel" {
+            self.write(REBOOT_REQUIRED, "");
+        }
+    }
+
+    /// The output of `apt-get indextargets`, as far as it tells which files apt reads.
+    pub(super) fn apt_index_targets(&self) -> String {
+        self.entries(SOURCES.as_ref()).map(|file| format!("@|{}:1|||\n", file.display())).collect()
+    }
+}
+
 impl PackageManager for Fake {
     fn name(&self) -> &'static str {
         "fake"
@@ -33,7 +57,7 @@ impl PackageManager for Fake {
     }
 
     fn repositories(&self) -> &'static dyn Repositories {
-        unreachable!("no history has a repository")
+        self.machine().repositories.expect("the test has given the host no repository format")
     }
 
     fn is_older(&self, one: &str, other: &str) -> bool {
@@ -46,9 +70,10 @@ impl PackageManager for Fake {
 
     fn database(&self) -> LaterResult<'_, Rc<Database>> {
         Box::pin(async {
-            let names = self.slowly().await.machine().packages.clone().into_iter();
-            let installed =
-                names.map(|it| (it.clone(), Installed { listed_as: it, versions: Vec::new() }));
+            let packages = self.slowly().await.machine().packages.clone().into_iter();
+            let installed = packages.map(|(name, version)| {
+                (name.clone(), Installed { listed_as: name, versions: vec![version] })
+            });
             Ok(Rc::new(Database { installed: installed.collect(), ..Database::default() }))
         })
     }
@@ -63,10 +88,8 @@ impl PackageManager for Fake {
 
     fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>> {
         Box::pin(async {
-            Ok(vec![
-                Available::Real { versions: Vec::new(), barred: Barred::default() };
-                names.len()
-            ])
+            let versions = (1..=9).map(|it| it.to_string()).collect();
+            Ok(vec![Available::Real { versions, barred: Barred::default() }; names.len()])
         })
     }
 
@@ -74,15 +97,26 @@ impl PackageManager for Fake {
         unreachable!("no package is missing here")
     }
 
-    fn simulate<'a>(&'a self, _: &'a [PackageStep]) -> LaterResult<'a, Simulation> {
+    fn simulate<'a>(&'a self, steps: &'a [PackageStep]) -> LaterResult<'a, Simulation> {
         Box::pin(async {
             self.slowly().await;
-            Ok(Simulation::default())
+            let mut simulation = Simulation::default();
+            for PackageStep { name, version, install, remove, .. } in steps.iter().cloned() {
+                if remove {
+                    simulation.removes.insert(name);
+                } else if install {
+                    simulation.installs.insert(name.clone());
+                    simulation.versions.insert(name, version.unwrap_or("1".to_owned()));
+                }
+            }
+            Ok(simulation)
         })
     }
 
     fn upgrades(&self, _: bool) -> LaterResult<'_, PackageSet> {
-        Box::pin(async { Ok(PackageSet::new()) })
+        Box::pin(async {
+            Ok(self.machine().packages.keys().map(|it| (it.clone(), "9".to_owned())).collect())
+        })
     }
 
     fn download_script(&self, _: &[PackageStep]) -> String {
@@ -102,8 +136,10 @@ impl PackageManager for Fake {
     }
 
     fn transaction_script(&self, steps: &[PackageStep], _: &Database) -> String {
-        let line = |step: &PackageStep| {
-            format!("{} {}\n", if step.remove { "remove" } else { "install" }, step.name)
+        let line = |step: &PackageStep| match &step.version {
+            _ if step.remove => format!("remove {}\n", step.name),
+            Some(version) => format!("install {}={version}\n", step.name),
+            None => format!("install {}\n", step.name),
         };
         steps.iter().map(line).chain(["sleep 250".to_owned()]).collect()
     }

@@ -17,7 +17,7 @@ use crate::{
 
 pub struct FakeStaging {
     host: Fake,
-    /// Lost unless they are flushed.
+    /// The copies of originals, which are lost unless they are flushed.
     copies: Vec<String>,
 }
 
@@ -28,7 +28,7 @@ impl FakeStaging {
 }
 
 impl Staging for FakeStaging {
-    /// The "path" that it gives is the new content itself.
+    /// The path that this returns is the new content itself.
     fn stage_file<'a>(
         &'a mut self,
         change: &'a FileChange,
@@ -84,15 +84,31 @@ impl Staging for FakeStaging {
                 self.host.slowly().await;
             }
             let mut machine = self.host.effect();
-            let now = machine.files.get(&change.path);
+            let (path, now) = (&change.path, machine.files.get(&change.path));
             let is_replaced =
                 change.replaces.is_some() && change.replaces != now.map(|it| sha256(it));
-            if is_replaced || now.is_some() != change.before.is_some() {
+            let is_same_entry = match (&change.before, machine.find(path)) {
+                (Some(before), Some(now)) => before.is_same_entry(&now),
+                (before, now) => before.is_none() && now.is_none(),
+            };
+            if is_replaced || !is_same_entry {
                 return Err(NotPlaced { problem: files::busy(&change.path), untouched: true });
             }
             machine.record(Action::Wrote(change.path.clone()));
-            let is_write = matches!(change.work, Work::Write(_));
-            machine.set_file(&change.path, is_write.then(|| staged.to_string_lossy().into_owned()));
+            match change.work {
+                Work::Write(_) => machine.write(path, staged.to_string_lossy()),
+                Work::MakeDirectory => machine.make_directory(path),
+                Work::Metadata => {}
+                Work::Link(_) => unreachable!("there are no links here"),
+                Work::Remove { parents } => {
+                    machine.set_file(path, None);
+                    for directory in path.ancestors().take(1 + parents) {
+                        machine.remove_directory(directory);
+                    }
+                    return Ok(());
+                }
+            }
+            machine.set_attributes(path, (change.mode, change.uid, change.gid));
             Ok(())
         })
     }

@@ -14,7 +14,8 @@ use std::{
 
 use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
-use self::{policy::Table, repositories::AptRepositories};
+use self::policy::Table;
+pub use self::repositories::AptRepositories;
 use super::{
     backend::Backend,
     tools::{DatabaseCache, list_files, mark_script, posix_lock_holder, query, quoted},
