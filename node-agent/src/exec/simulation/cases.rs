@@ -32,6 +32,11 @@ impl Cases {
     }
 }
 
+/// Whether `CASE` has chosen one case.
+pub fn is_replay() -> bool {
+    env::var("CASE").is_ok()
+}
+
 /// `HISTORIES=N` plays N times as many cases.
 pub fn times() -> u64 {
     env::var("HISTORIES").map_or(1, |times| times.parse().unwrap())
@@ -40,6 +45,6 @@ pub fn times() -> u64 {
 /// Up to `count` evenly spaced numbers from 1 to `effects`. The seed decides where they start. With
 /// `CASE` set, this returns every number, so that a test can be asked for a kill at any effect.
 pub fn spread(effects: u64, count: u64, seed: u64) -> impl Iterator<Item = u64> {
-    let step = if env::var("CASE").is_ok() { 1 } else { effects.div_ceil(count).max(1) };
+    let step = if is_replay() { 1 } else { effects.div_ceil(count).max(1) };
     (fastrand::Rng::with_seed(seed).u64(1..=step)..=effects).step_by(step as usize)
 }

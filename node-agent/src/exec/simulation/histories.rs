@@ -10,7 +10,7 @@ use hostconfig_crds::{
 use serde_json::{Value, json};
 
 use super::{
-    cases::{Cases, spread, times},
+    cases::{Cases, is_replay, spread, times},
     known_faults::KnownFault,
     node::{Node, is_done},
     oracle::{Snapshot, assert_holds, differences, disagree, list, snapshot, text},
@@ -22,6 +22,8 @@ const APP: &str = "app.service";
 /// The app reads every file in this directory when it starts.
 const APP_FILES: &str = "/etc/app";
 const APP_SETTINGS: &str = "/etc/shared.conf";
+/// The long histories below this seed apply two samples each, and so cover them all.
+const COVERING_SEEDS: u64 = SAMPLES.len().div_ceil(2) as u64;
 
 /// Files, scripts and the like for an app whose unit every config notifies.
 fn app(config: &str, version: u32, random: &mut Rng) -> Value {
@@ -143,18 +145,20 @@ impl History {
     /// Runs until each config is Ready or Removed, or is in a conflict that its revision explains.
     #[track_caller]
     fn settle(&mut self) {
-        let is_settled = |node: &Node| {
+        let is_over = |node: &Node| {
             let has_rival = |config: &ConfigReport| {
                 let mut all = node.spec.assignments.iter().map(|it| &node.revisions[&it.revision]);
                 let ours = node.revisions.get(&config.revision);
                 ours.is_some_and(|ours| all.any(|theirs| disagree(ours, theirs)))
             };
-            let is_over = |it| is_done(it) || (it.phase == Phase::Conflict && has_rival(it));
-            node.report.as_ref().is_some_and(|it| it.configs.iter().all(is_over))
+            let is_at_rest = |it| is_done(it) || (it.phase == Phase::Conflict && has_rival(it));
+            node.report.as_ref().is_some_and(|it| it.configs.iter().all(is_at_rest))
         };
-        let is_slow = self.node.host.machine().slow_one_in < u32::MAX;
-        let is_settled =
-            self.node.run_until(Duration::from_secs(if is_slow { 2000 } else { 500 }), is_settled);
+        let mut is_settled = self.node.run_until(Duration::from_secs(500), is_over);
+        // A config in conflict can keep the node drained, and the others wait ten minutes for it.
+        if is_in_conflict(&self.node) || self.node.host.machine().slow_one_in < u32::MAX {
+            is_settled = is_settled || self.node.run_until(Duration::from_secs(1500), is_over);
+        }
         assert!(is_settled, "the node never settles: {}", self.node.status());
         self.reverting.clear();
     }
@@ -277,7 +281,7 @@ fn play(seed: u64, rounds: u32, samples: &[&Sample], kill_at: &BTreeSet<u64>) ->
             history.node.run_for(short_wait(random));
         }
         // The next round may come in the middle of this one.
-        if version == rounds || random.bool() {
+        if version == rounds || (version == 1 && seed < COVERING_SEEDS) || random.bool() {
             history.settle();
             assert_scripts_have_run(&history.node);
             history.drift(random);
@@ -344,7 +348,7 @@ fn every_kind_is_shared_handed_over_and_reverted_wherever_the_agent_is_killed() 
     let mut cases = Cases::default();
     for (seed, sample) in seeds(1).flat_map(|seed| SAMPLES.iter().map(move |it| (seed, it))) {
         let name = format!("{}, seed {seed}", sample.name);
-        kill_in_turn(&mut cases, &name, (3, seed), |it| play_sharing(seed, sample, it));
+        kill_in_turn(&mut cases, &name, (6, seed), |it| play_sharing(seed, sample, it));
     }
     cases.assert_all_passed();
 }
@@ -352,10 +356,9 @@ fn every_kind_is_shared_handed_over_and_reverted_wherever_the_agent_is_killed() 
 #[test]
 fn long_histories_of_every_kind_with_many_kills_converge_and_revert_whole() {
     let (mut cases, mut actions) = (Cases::default(), BTreeSet::new());
-    for seed in seeds(SAMPLES.len().div_ceil(2) as u64) {
+    for seed in seeds(COVERING_SEEDS) {
         let mut random = Rng::with_seed(!seed);
         let kill_at: BTreeSet<u64> = (0..random.u8(..12)).map(|_| random.u64(1..1000)).collect();
-        // The default seeds take two samples each, and so cover them all. Any other may join them.
         let always = [0, 1].map(|next| SAMPLES[(2 * seed as usize + next) % SAMPLES.len()].name);
         let samples = Vec::from_iter(
             SAMPLES.iter().filter(|it| always.contains(&it.name) || random.u8(..10) == 0),
@@ -368,6 +371,9 @@ fn long_histories_of_every_kind_with_many_kills_converge_and_revert_whole() {
         actions.extend(node.iter().flat_map(|it| &it.actions).map(|it| format!("{it:?}")));
     }
     cases.assert_all_passed();
+    if is_replay() {
+        return;
+    }
     for kind in Kind::RECORDED.iter().map(|it| it.as_str()) {
         let signs = SAMPLES.iter().flat_map(|it| it.kinds).filter(|it| it.0 == kind);
         let signs = Vec::from_iter(signs.map(|it| it.1));

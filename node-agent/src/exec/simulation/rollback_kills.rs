@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::{
     cases::{Cases, spread, times},
-    known_faults::KnownFault,
     node::{CUT, KUBELET_FILE, Node},
     oracle::{Snapshot, assert_holds, differences, list, snapshot, text},
     rollbacks::{assert_nothing_is_guarded, is_rolled_back, node},
@@ -250,14 +249,13 @@ fn a_rollback_restores_what_two_configs_share_wherever_it_is_cut_short() {
                 &partial,
                 &second,
             ));
-            if !KnownFault::PartlySharedRestoreIsSkipped.is_avoided() {
-                all.push(rollout(
-                    &format!("joined, and the other has no {field}"),
-                    &json!({}),
-                    &partial,
-                    &first,
-                ));
-            }
+
+            all.push(rollout(
+                &format!("joined, and the other has no {field}"),
+                &json!({}),
+                &partial,
+                &first,
+            ));
         }
         all
     });
