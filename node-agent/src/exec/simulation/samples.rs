@@ -152,7 +152,7 @@ pub const SAMPLES: &[Sample] = &[
     },
     Sample {
         name: "setting",
-        kinds: &[("setting", "/etc/edited.ini")],
+        kinds: &[("fileEdit", "/etc/edited.ini")],
         optional: &[],
         declare: |owner, version| {
             let merge = json!({"format": "INI", "content": format!("[main]\n{owner}={version}")});
