@@ -18,7 +18,7 @@ use crate::{
     exec::{self, Engine, Inbox, LocalEngine},
     host::local::{facts, threads::together},
     model::{places::STATE_DIRECTORY, problem::Problem, protocol::ToEngine},
-    plan::Settings,
+    plan,
     store::{Machine, Store},
 };
 
@@ -44,13 +44,12 @@ pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<Loc
             config.spec.depends_on.iter().map(|dependency| dependency.name.clone()).collect(),
         )
     };
-    let settings = Settings {
+    let mode = plan::Mode::Standalone {
         watch: arguments.watch,
+        read_only: !store.is_writable(),
         depends_on: manifests.configs.iter().map(dependencies).collect(),
-        ..Settings::default()
     };
-    let mut local =
-        LocalEngine::start(facts::host_name(), settings, store, Inbox::default()).await?;
+    let mut local = LocalEngine::start(facts::host_name(), mode, store, Inbox::default()).await?;
     let mut spec = HostStateSpec::default();
     for (config, resolved) in manifests.configs.iter().zip(resolved) {
         spec.assignments.push(assign(&mut local.engine, config, resolved, &key, arguments)?);

@@ -9,13 +9,13 @@ use crate::model::protocol::Report;
 const NO_KEY: &str = "The output is withheld, as the caller gave no key to seal it to. \
     Upgrade the kubectl plugin.";
 
-/// By the name of each one-off config.
+/// The caller of each one-off config, by the config's name.
 #[derive(Default)]
 pub struct Callers(HashMap<String, Caller>);
 
 struct Caller {
     public_key: Option<String>,
-    /// By output. Sealing it again would give other bytes, and so a new status.
+    /// The sealed form of each output. Sealing it again would give different bytes, and so cause a status write.
     sealed: HashMap<String, String>,
 }
 

@@ -1,4 +1,4 @@
-//! Looking at a row of resources.
+//! Comparing resources of one kind with the host.
 
 use std::path::Path;
 
@@ -30,7 +30,9 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
     for (at, (item, mut cx)) in check.items.iter().zip(cxs).enumerate() {
         let (verdict, was_observed) = match holding.get(at) {
             Some(true) => (Some(Ok(Verdict::Converged(None))), true),
-            _ => look(work, &check, item, &mut cx, &mut permits, &mut places).await,
+            _ => {
+                follow_up_and_observe(work, &check, item, &mut cx, &mut permits, &mut places).await
+            }
         };
         let (attributes, watches) = (cx.attributes, cx.watches);
         let mut checked = CheckedItem {
@@ -52,10 +54,10 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
                 stops = true;
             }
             Some(Ok(Verdict::Change(change))) => {
-                let text = kinds::of(check.kind)
-                    .public_text(&change.action)
-                    .filter(|_| check.wants_diffs && item.may_quote);
-                checked.diff = text.and_then(|(path, after)| diff(work, path, after));
+                if check.wants_diffs && item.may_quote {
+                    let text = kinds::of(check.kind).public_text(&change.action);
+                    checked.diff = text.and_then(|(path, after)| diff(work, path, after));
+                }
                 (has_change, stops) = (true, check.stops_at_change);
             }
             _ => {}
@@ -73,8 +75,8 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
     Checked { items, package_lock_holder: package_lock_holder.flatten() }
 }
 
-/// With whether the verdict is from observing it.
-async fn look<'a>(
+/// Follows up the work under way, and then observes the resource. The flag is true if it was observed.
+async fn follow_up_and_observe<'a>(
     work: &CxMut<'_>,
     check: &Check,
     item: &CheckItem,
@@ -91,7 +93,7 @@ async fn look<'a>(
     if !item.observes {
         return (None, false);
     }
-    // The follow-up may have ended it.
+    // The follow-up may have cleared the trigger.
     cx.trigger = trigger(work, item, cx);
     (Some(assess(work, check, item, cx, permits, places).await), true)
 }
@@ -109,7 +111,7 @@ async fn assess<'a>(
         places.permit_revert(work, resource)?;
     }
     let mut verdict = kind.assess(&*resource.desired, cx).await?;
-    // Revert and rollback only put back what was there.
+    // An undo step only puts back what was there, so the rules about paths are not applied to it.
     if !item.is_declared {
         return Ok(verdict);
     }
@@ -133,7 +135,7 @@ fn trigger(work: &CxMut<'_>, item: &CheckItem, cx: &Cx<'_>) -> Option<PendingTri
     }
 }
 
-/// Anyone who may read a HostState sees it, so it shows only what anyone on the host could read.
+/// Everyone who may read a HostState sees the diff, so there is one only for a file that all users can read.
 fn diff(work: &CxMut<'_>, path: &Path, after: &str) -> Option<String> {
     let before = file::public_content(work.host, path)?;
     Some(file::line_diff(&before, after).unified_diff().to_string()).filter(|diff| !diff.is_empty())

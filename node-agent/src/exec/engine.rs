@@ -1,5 +1,5 @@
-//! The planner, joined to a host and a store. It neither sleeps nor listens, so that a test can drive
-//! it just as the agent does.
+//! The planner, joined to a host and a store. The engine neither sleeps nor listens by itself, so that a test
+//! can drive it just as the agent does.
 
 use std::{
     collections::VecDeque,
@@ -19,23 +19,23 @@ use crate::{
         protocol::{Question, Report, ToEngine},
         time::Moment,
     },
-    plan::{self, Changed, Effect, Input, Log, Settings, State, Ticket},
+    plan::{Changed, Effect, Input, Log, Mode, Planner, Ticket},
 };
 
 pub struct Engine {
-    state: State,
+    planner: Planner,
     pub(super) world: Rc<World>,
-    /// Oldest first.
+    /// The slow work that is running, oldest first.
     tasks: Vec<(Option<Ticket>, Later<'static, Option<Input>>)>,
-    /// When to give it [`Input::Timer`].
+    /// When the driver is to feed the engine [`Input::Timer`].
     pub wake: Option<Moment>,
-    /// To be taken before the next [`Self::poll`].
+    /// The driver must take these before it calls [`Self::poll`] again.
     pub outputs: VecDeque<Output>,
 }
 
 /// What the engine asks of whoever drives it.
 pub enum Output {
-    /// `is_working` says that waiting alone would get further.
+    /// `is_working` is true while the engine would get further if it were only given time.
     Report {
         report: Box<Report>,
         is_working: bool,
@@ -43,20 +43,18 @@ pub enum Output {
     Changed(Changed),
     Ask(Question),
     Pong,
-    /// These and nothing else.
+    /// Replace all watches with these.
     Watch(Vec<Watch>),
-    /// Names may lead elsewhere now, with no event having said so.
+    /// Set the watches up again, since a path may lead elsewhere now without any event having said so.
     RenewWatches,
-    /// The guard is to end, once the records are synced.
+    /// The guard's process is to end. The result is that of its last sync.
     StandDown(Result<(), Problem>),
 }
 
 impl Engine {
-    pub fn new(settings: Settings, facts: Facts, world: World) -> Self {
-        let settings = Settings { read_only: !world.store.is_writable(), ..settings };
-        let state = State::new(settings, facts, world.host.now());
+    pub fn new(mode: Mode, facts: Facts, world: World) -> Self {
         Self {
-            state,
+            planner: Planner::new(mode, facts, world.host.now()),
             world: Rc::new(world),
             tasks: Vec::new(),
             wake: None,
@@ -72,7 +70,8 @@ impl Engine {
         let input = match message {
             ToEngine::Ping => return self.outputs.push_back(Output::Pong),
             ToEngine::Revision { name, data } => {
-                return drop(self.world.revisions.borrow_mut().received.insert(name, data));
+                self.world.revisions.borrow_mut().received.insert(name, data);
+                return;
             }
             ToEngine::Spec { generation, spec } => {
                 self.world.revisions.borrow_mut().keep_only(&spec);
@@ -92,27 +91,29 @@ impl Engine {
     pub fn feed(&mut self, input: Input) {
         let mut inputs = VecDeque::from([input]);
         while let Some(input) = inputs.pop_front() {
-            let now = self.world.host.now();
-            self.state.use_redactor(self.world.secrets.borrow_mut().redactor());
+            let World { host, store, secrets, .. } = &*self.world;
+            let redactor = secrets.borrow_mut().redactor();
             let effects =
-                plan::step(&mut self.state, &mut self.world.store.records.borrow_mut(), input, now);
+                self.planner.step(input, &mut store.records.borrow_mut(), &redactor, host.now());
             inputs.extend(effects.into_iter().filter_map(|effect| self.execute(effect)));
         }
     }
 
-    /// Ready once one piece of slow work has ended. The planner hears of that before any other goes on.
+    /// Returns `Ready` when one piece of slow work has ended. The planner gets its result before any other work goes on.
     pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
         for at in 0..self.tasks.len() {
             if let Poll::Ready(input) = self.tasks[at].1.as_mut().poll(context) {
                 drop(self.tasks.remove(at));
-                input.into_iter().for_each(|input| self.feed(input));
+                if let Some(input) = input {
+                    self.feed(input);
+                }
                 return Poll::Ready(());
             }
         }
         Poll::Pending
     }
 
-    /// Gives the answer, where there is one at once.
+    /// Returns the input that answers the effect, if the answer is there at once.
     fn execute(&mut self, effect: Effect) -> Option<Input> {
         let world = self.world.clone();
         match effect {
@@ -178,6 +179,7 @@ impl Engine {
                     .and_then(|()| world.host.keep_output(path.as_ref(), &output));
                 kept.unwrap_or_else(|problem| tracing::warn!("the output is lost: {problem}"));
             }
+            Effect::ReleaseReserve => world.host.release_reserve(),
             Effect::StandDown => self.outputs.push_back(Output::StandDown(world.sync(true))),
             Effect::WakeAt(time) => self.wake = time,
         }

@@ -1,5 +1,5 @@
-//! The guard's process. It only watches while an agent has the store, or may yet come back. Then it is
-//! the engine, with nothing to do but roll back.
+//! The guard's process. While an agent holds the state directory, or may still come back in time, the guard
+//! only watches. After that it runs the engine, with nothing to do but roll back.
 
 use std::{thread::sleep, time::Duration};
 
@@ -19,30 +19,32 @@ use crate::{
         time::Moment,
         trial::{Stage, Trials},
     },
-    plan::{Input, Settings},
+    plan::{Input, Mode},
     store::{self, Store},
 };
 
 const POLL: Duration = Duration::from_secs(1);
-/// A working agent has acted on a deadline, or put it off, well within this time.
+/// A working agent acts on a deadline, or extends it, well within this time.
 const AGENT_PATIENCE: Duration = Duration::from_secs(60);
 
-/// systemd starts it again for as long as it is armed.
+/// systemd restarts this process for as long as the guard is armed.
 pub fn run() -> Result<(), Problem> {
     let start = clock::moment();
     wait_for_turn(start)?;
     block_on(roll_back(start))?
 }
 
-/// Whether a trial has run out of time.
-pub fn is_overdue(trials: &Trials, boot_id: &str, start: Moment, now: Moment) -> bool {
-    trials.guarded().any(|trial| trial.deadline(boot_id, start) <= now)
+/// Whether any trial has run out of time. `start` is when the guard started.
+fn is_overdue(trials: &Trials, boot_id: &str, start: Moment, now: Moment) -> bool {
+    trials
+        .guarded()
+        .any(|trial| trial.deadline.end(trial.confirm_within().0, boot_id, start) <= now)
 }
 
-/// Whether to take over, where there is no agent. With nothing to guard, that is to clear itself away.
+/// Whether the guard should take over if no agent is running. With no trial left, it takes over to remove itself.
 pub fn is_due(trials: &Trials, boot_id: &str, start: Moment, now: Moment) -> bool {
     trials.guarded().next().is_none()
-        || trials.guarded().any(|trial| trial.stage == Stage::RollingBack)
+        || trials.guarded().any(|trial| trial.stage() == Stage::RollingBack)
         || is_overdue(trials, boot_id, start, now)
 }
 
@@ -57,7 +59,7 @@ fn wait_for_turn(start: Moment) -> Result<(), Problem> {
         }
         let idle = holder.filter(|_| is_overdue(&trials, &boot_id, start, now));
         idle_holder = idle.map(|id| idle_holder.filter(|it| it.0 == id).unwrap_or((id, now)));
-        // It has hung, or is of a release that can't roll back. An agent can be ended at any moment.
+        // An agent that ignores a deadline has hung. Killing it is safe, as every change is recorded before it is made.
         if let Some((id, _)) = idle_holder.take_if(|(_, since)| now.since(*since) > AGENT_PATIENCE)
         {
             tracing::warn!(
@@ -75,9 +77,8 @@ fn wait_for_turn(start: Moment) -> Result<(), Problem> {
 async fn roll_back(start: Moment) -> Result<(), Problem> {
     let store = understood(Store::open_local()?)?;
     let node_name = store.records.borrow().trials.node_name.clone();
-    let settings =
-        Settings { in_cluster: true, watch: true, guard_start: Some(start), ..Settings::default() };
-    let mut local = LocalEngine::start(node_name, settings, store, Inbox::default()).await?;
+    let mode = Mode::Guard { started: start };
+    let mut local = LocalEngine::start(node_name, mode, store, Inbox::default()).await?;
     local.engine.feed(Input::Offline);
     loop {
         match local.next().await {

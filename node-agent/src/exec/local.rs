@@ -18,16 +18,16 @@ use crate::{
     clock,
     host::local::{Local, heap, jobs},
     model::problem::{Doing, Problem},
-    plan::{Input, Settings},
+    plan::{Input, Mode},
     store::Store,
 };
 
-/// How many events to take before work gets its turn.
+/// How many events are taken before slow work gets its turn.
 const EVENTS_AT_ONCE: usize = 256;
-/// After this long with nothing to do, freed memory is unlikely to be needed again soon.
+/// After being idle for this long, the engine gives its freed memory back to the system.
 const REST: Duration = Duration::from_millis(500);
 
-/// Bounded, so that a flood of events waits at its source.
+/// The engine's queue of events. It is bounded, so that a flood of events waits at its source.
 pub struct Inbox {
     pub sender: Sender<Event>,
     pub receiver: Receiver<Event>,
@@ -38,7 +38,7 @@ pub struct LocalEngine {
     inbox: Inbox,
     watching: Option<Watching>,
     retained: RetainedFilter,
-    /// Loading a revision takes far more memory than keeping it.
+    /// A revision has been loaded since memory was last given back. Loading takes far more memory than keeping it.
     has_loaded: bool,
 }
 
@@ -57,7 +57,7 @@ impl Default for Inbox {
 impl LocalEngine {
     pub async fn start(
         node_name: String,
-        settings: Settings,
+        mode: Mode,
         store: Store,
         inbox: Inbox,
     ) -> Result<Self, Problem> {
@@ -67,11 +67,15 @@ impl LocalEngine {
             let is_wanted =
                 |job: &str| world.store.records.borrow().journal.jobs().any(|(it, _)| it == job);
             let sweep = jobs::sweep(&host.systemd, is_wanted);
-            if settings.watch { drop(spawn_local(sweep)) } else { sweep.await }
+            if mode.watches() {
+                spawn_local(sweep);
+            } else {
+                sweep.await;
+            }
         }
         let start = || Watching::start(host.clone(), world.store.identity_file(), &inbox.sender);
-        let watching = settings.watch.then(start).transpose()?;
-        let engine = Engine::new(settings, host.first_facts.clone(), world);
+        let watching = mode.watches().then(start).transpose()?;
+        let engine = Engine::new(mode, host.first_facts.clone(), world);
         Ok(Self {
             retained: RetainedFilter::new(engine.world.clone(), watching.is_some()),
             engine,
@@ -81,7 +85,7 @@ impl LocalEngine {
         })
     }
 
-    /// Runs until the engine has something to say.
+    /// Runs the engine until it has an output for its driver.
     pub async fn next(&mut self) -> Output {
         loop {
             match (self.engine.outputs.pop_front(), &mut self.watching) {
@@ -101,7 +105,7 @@ impl LocalEngine {
     }
 
     async fn turn(&mut self) {
-        // Work that never waits must still let timers and sockets be looked at.
+        // Yield to tokio now and then, or work that never waits would keep timers and sockets from being polled.
         coop::consume_budget().await;
         let left = self.engine.wake.map_or(Duration::MAX, |wake| wake.since(clock::moment()));
         let rest = async {

@@ -3,39 +3,41 @@
 use hostconfig_text::printable;
 use tracing::{error, info, warn};
 
-use crate::plan::{Changed, Log};
+use crate::{
+    model::problem::Problem,
+    plan::{Changed, Log},
+};
 
 pub fn write(entry: &Log) {
+    let text = |problem: &Problem| printable(&problem.to_string());
     match entry {
-        Log::Changed { is_news: false, .. } => {}
+        Log::Changed { is_retry: true, .. } => {}
         Log::Changed { change: Changed { config, resource, action }, repair, .. } => {
             info!(config, resource, repair, "{action}")
         }
         Log::Ready { config, resource } => info!(config, %resource, "ready"),
-        Log::Resource { config, resource, reason, message, is_failure } => {
-            let (reason, message) = (reason.as_str(), printable(message));
-            if *is_failure {
-                warn!(config, %resource, reason, "{message}");
-            } else {
-                info!(config, %resource, reason, "{message}");
-            }
+        Log::Resource { config, resource, problem, is_failure: true } => {
+            warn!(config, %resource, reason = problem.reason.as_str(), "{}", text(problem))
         }
-        Log::LeftAsItIs { config, resource, why } => {
-            warn!(config, %resource, "left as it is: {}", printable(why))
+        Log::Resource { config, resource, problem, .. } => {
+            info!(config, %resource, reason = problem.reason.as_str(), "{}", text(problem))
         }
-        Log::Unhealthy { config, check, reason, message } => {
-            warn!(config, resource = check, reason = reason.as_str(), "{message}")
+        Log::NotReverted { config, resource, problem } => {
+            warn!(config, %resource, "left as it is: {}", text(problem))
         }
-        Log::Obstacle { config, reason, message } => {
-            warn!(config, reason = reason.as_str(), "{}", printable(message))
+        Log::Unhealthy { config, check, problem } => {
+            warn!(config, resource = check, reason = problem.reason.as_str(), "{}", text(problem))
+        }
+        Log::NotLoaded { config, problem } => {
+            warn!(config, reason = problem.reason.as_str(), "{}", text(problem))
         }
         Log::EndingScript { config, script } => {
             warn!(config, resource = %format_args!("script:{script}"), "ending it, as its config is taken off the node")
         }
-        Log::Stopped { reason, message } => error!(reason = reason.as_str(), "{message}"),
+        Log::Stopped(problem) => error!(reason = problem.reason.as_str(), "{problem}"),
         Log::RollingBack { config, why } => warn!(config, "rolling back: {}", printable(why)),
-        Log::Guard { reason, message } => {
-            warn!(reason = reason.as_str(), "the guard: {}", printable(message))
+        Log::GuardFailed(problem) => {
+            warn!(reason = problem.reason.as_str(), "the guard: {}", text(problem))
         }
         Log::Rebooting => info!("rebooting the host"),
     }

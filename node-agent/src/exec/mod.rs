@@ -1,5 +1,5 @@
-//! Carrying out what the planner asks for. Slow work runs as futures on the engine's one thread, so
-//! it holds up nothing else, and needs no locks.
+//! Carrying out what the planner asks for. Slow work runs as futures on the engine's single thread.
+//! That way it holds up no other work, and needs no locks.
 
 mod callers;
 mod check;

@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-/// Finds the places of one row of resources, and reads each thing once.
+/// Finds the place of each resource of one check. A place is the real directory that a path leads to.
 #[derive(Default)]
 pub struct Places {
     mounts: Option<Vec<Mounted>>,
@@ -30,8 +30,7 @@ pub struct Places {
 }
 
 impl Places {
-    /// Makes the ledger's records of the resource those of its present place. Tells whether they
-    /// were of another place.
+    /// Moves the resource's ledger entries to its present place. Returns true if they were of another place.
     pub fn follow(
         &mut self,
         work: &CxMut<'_>,
@@ -87,8 +86,8 @@ impl Places {
     }
 }
 
-/// Forgets each original that someone's work has outdated while the resource was retained. Tells
-/// whether any was in question.
+/// Forgets the original of a file that someone has changed while no config managed it.
+/// Returns true if the resource was unmanaged at all, and must be assessed again.
 pub async fn forget_outdated(
     work: &CxMut<'_>,
     resource: &RenderedResource,
@@ -104,7 +103,7 @@ pub async fn forget_outdated(
         let (kind, claim) = (kinds::of(id.kind), Default::default());
         let undo = kind.undo(&UndoStep { id: id.clone(), restores: true, claim }, &cx.records());
         let Some(undo) = undo else { continue };
-        // A Revert would leave what someone has changed.
+        // Ask what a Revert would do. If it would leave the file alone, someone has changed that file.
         let is_changed = match kinds::of(undo.kind()).assess(&*undo, cx).await {
             Ok(Verdict::Change(change)) => change.caveat.is_some(),
             Ok(_) => true,

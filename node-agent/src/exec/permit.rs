@@ -11,7 +11,7 @@ use crate::{
     plan::Check,
 };
 
-/// For one row of resources. Each thing is read once, when a change first needs it.
+/// Applies the rules during one check. What a rule needs from the host is read once, when it is first needed.
 pub struct Permits<'a> {
     check: &'a Check,
     guard: Option<Guard<'a>>,
@@ -24,7 +24,7 @@ impl<'a> Permits<'a> {
         Self { check, guard: None, missing_mounts: None, rivals: None }
     }
 
-    /// Refuses a change of a declared resource, or gives what the change has to wait for.
+    /// Refuses a change of a declared resource, or returns what the change has to wait for.
     pub fn ask(
         &mut self,
         resource: &RenderedResource,
@@ -46,7 +46,7 @@ impl<'a> Permits<'a> {
                 once(&mut self.guard, || Guard::read(host))?.permit_change(change)?;
             }
         }
-        // A desired state that has held here has shown that it can hold beside the others.
+        // Only a new desired state is checked for rivals. One that has held before evidently has none.
         if cx.is_new && (check.enforcing || check.wants_diffs) {
             let counts = |it: &Declared| match check.enforcing {
                 true => it.is_in_force,

@@ -1,5 +1,5 @@
-//! What is gone from the host leaves the `retained` list. Its record stays in the ledger, since it
-//! may come back, as with a disk that is mounted late.
+//! Taking resources that are gone from the host out of the status's `retained` list. Their records stay in the
+//! ledger, since they may come back, for example on a disk that is mounted late.
 
 use std::{collections::HashMap, path::Path, rc::Rc, time::Duration};
 
@@ -27,7 +27,7 @@ const INTERVAL: Duration = Duration::from_secs(20);
 const ANCHORS: [&str; 2] = ["/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"];
 const MOUNT_TABLES: [&str; 3] = ["/etc/fstab", "/proc/self/mounts", "/proc/swaps"];
 
-/// By resource: whether it is gone.
+/// Whether each resource is gone from the host, by its id.
 type Findings = HashMap<String, bool>;
 
 pub struct RetainedFilter {
@@ -52,7 +52,9 @@ impl RetainedFilter {
             self.listed.clone_from(retained);
             let mut known = std::mem::take(&mut self.findings);
             self.findings.extend(retained.iter().filter_map(|it| known.remove_entry(&it.resource)));
-            self.lookup.take().into_iter().for_each(|it| it.abort());
+            if let Some(lookup) = self.lookup.take() {
+                lookup.abort();
+            }
             self.due = Instant::now();
             if self.findings.len() < retained.len() {
                 let _ = timeout(self.patience, self.look_up()).await;
@@ -61,7 +63,7 @@ impl RetainedFilter {
         retained.retain(|it| self.findings.get(&it.resource) != Some(&true));
     }
 
-    /// Ends when the next report would list something else. Cancelling it loses nothing.
+    /// Returns when the next report would have a different list. The future can be cancelled safely.
     pub async fn changed(&mut self) {
         if self.listed.is_empty() {
             return std::future::pending().await;
@@ -74,7 +76,7 @@ impl RetainedFilter {
         }
     }
 
-    /// Says whether the findings have changed.
+    /// Returns true if the findings have changed.
     async fn look_up(&mut self) -> bool {
         if self.lookup.is_none() {
             let (world, listed, known) =
@@ -101,7 +103,7 @@ async fn find(world: &World, listed: Vec<Retained>, known: &Findings) -> Finding
     findings
 }
 
-/// Whether a Revert may have failed to bring it back. Its absence is then what the entry reports.
+/// Whether a Revert may have failed to bring the resource back. Its entry must then stay, to report the loss.
 fn may_be_lost(world: &World, id: &ResourceId) -> bool {
     let step = UndoStep { id: id.clone(), restores: true, claim: Default::default() };
     match id.kind {
@@ -113,7 +115,7 @@ fn may_be_lost(world: &World, id: &ResourceId) -> bool {
     }
 }
 
-/// False where it can't be told. A slow source is asked only until there is a `known` answer.
+/// Returns false if that can't be told. If the resource is `known` to be gone, slow lookups are skipped.
 async fn is_gone(host: &dyn Host, id: &ResourceId, known: Option<bool>) -> bool {
     let key = id.key.as_str();
     let is_missing = |path: &Path| host.find(path).is_ok_and(|found| found.is_none());

@@ -14,9 +14,9 @@ use crate::{model::problem::Problem, store::Store};
 
 #[derive(Default)]
 pub struct Revisions {
-    /// Those that are not in the store.
+    /// The revisions that have come from the cluster, and are not in the store yet.
     pub received: HashMap<String, Box<RawValue>>,
-    /// Those that came from local files.
+    /// The revisions that `apply` has made from local files.
     pub given: HashMap<String, Rc<Revision>>,
 }
 
@@ -25,8 +25,8 @@ impl Revisions {
         self.received.retain(|name, _| is_assigned(spec, name));
     }
 
-    /// One that can't be stored, as on a full disk, stays in memory. So does one that has come ahead
-    /// of the spec that names it.
+    /// Stores the received revisions that the spec assigns. A revision stays in memory if it can't be stored,
+    /// as on a full disk, or if it has come ahead of its spec.
     pub fn store_assigned(&mut self, store: &Store) {
         let spec = &store.records.borrow().assignments.node_spec;
         self.received.retain(|name, data| {
@@ -56,8 +56,9 @@ impl Revisions {
         let too_old = |what: String| {
             Problem::new(
                 Reason::AgentTooOld,
-                format!("this agent can't read the revision {name} ({what}). Upgrade the agent."),
+                format!("this agent can't read the revision {name} ({what})"),
             )
+            .advise("Upgrade the agent.")
             .permanent()
         };
         let revision: Revision =

@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{model::records::Records, store::Store};
 
-/// For each config. The version in force and the one before it are always among them.
+/// How many versions of each config's secrets are kept. That always covers those in force and those before them.
 const VERSIONS_KEPT: usize = 4;
 
 #[derive(Default)]
 pub struct KnownSecrets {
-    /// By config, oldest first.
+    /// The versions of each config's secrets, oldest first.
     versions: BTreeMap<String, Vec<Version>>,
     /// The configs of the latest spec.
     assigned: BTreeSet<String>,
@@ -94,7 +94,7 @@ impl KnownSecrets {
         }
     }
 
-    /// A full disk must hold up no repair, so a write that fails is left for the next sync.
+    /// A full disk must not block a repair, so a write that fails is left for the next sync.
     pub fn save(&mut self, store: &Store) {
         if self.is_edited && store.is_writable() {
             self.is_edited = store.save_secrets(&self.versions).is_err();

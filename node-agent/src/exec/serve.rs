@@ -1,4 +1,4 @@
-//! The engine as the pod's second process. It talks to the first over a socket, and ends with it.
+//! The engine as the pod's second process. It talks to the first process over a socket, and ends when that does.
 
 use std::{
     convert::Infallible,
@@ -25,7 +25,7 @@ use crate::{
         problem::{Doing, Problem},
         protocol::{FromEngine, Report, ToEngine},
     },
-    plan::{Input, Settings},
+    plan::{Input, Mode},
     store::Store,
 };
 
@@ -44,8 +44,7 @@ pub fn serve(node_name: String) -> Result<Infallible, Problem> {
 async fn run(node_name: String, mut link: Link, mut inbox: Inbox) -> Result<Infallible, Problem> {
     let (store, held_back) = open_store(&mut link, &mut inbox).await?;
     let public_key = Some(store.key.public());
-    let settings = Settings { in_cluster: true, watch: true, ..Settings::default() };
-    let mut local = LocalEngine::start(node_name, settings, store, inbox).await?;
+    let mut local = LocalEngine::start(node_name, Mode::Agent, store, inbox).await?;
     // The first report makes the pod Ready, whether or not the API server answers.
     local.engine.feed(Input::Timer);
     held_back.into_iter().for_each(|message| local.engine.receive(message));
@@ -62,7 +61,7 @@ async fn run(node_name: String, mut link: Link, mut inbox: Inbox) -> Result<Infa
     }
 }
 
-/// Says why the store can't be opened for as long as that lasts, and keeps the latest spec meanwhile.
+/// Retries until the store opens, and reports the problem meanwhile. Also returns the messages that have come in.
 async fn open_store(link: &mut Link, inbox: &mut Inbox) -> Result<(Store, Vec<ToEngine>), Problem> {
     let (mut held_back, mut generation) = (Vec::new(), None);
     loop {
@@ -94,7 +93,7 @@ async fn open_store(link: &mut Link, inbox: &mut Inbox) -> Result<(Store, Vec<To
     }
 }
 
-/// Every change is recorded before it is made, so ending at any moment is safe.
+/// Exits the process when the socket closes. That is safe at any moment, as every change is recorded before it is made.
 fn listen(socket: UnixStream, sender: Sender<Event>) {
     std::thread::spawn(move || {
         for line in BufReader::new(socket).lines().map_while(Result::ok) {

@@ -48,17 +48,17 @@ pub struct Watching {
     host: Rc<Local>,
     drift: Drift,
     /// The last reading of file events failed, and that has been logged.
-    is_deaf: bool,
-    /// What is always watched, and what its change means.
+    has_failed: bool,
+    /// The paths that are always watched, each with the event that its change stands for.
     fixed: Vec<(PathBuf, HostChange)>,
-    /// By object path.
+    /// The name of each watched unit, by its D-Bus object path.
     units: HashMap<String, String>,
     /// When each watched unit last changed state.
     unit_changes: HashMap<String, u64>,
 }
 
 impl Watching {
-    /// `state_file` is there for as long as the state directory is whole.
+    /// `state_file` is watched in order to notice that the state directory is moved or emptied.
     pub fn start(
         host: Rc<Local>,
         state_file: PathBuf,
@@ -81,7 +81,7 @@ impl Watching {
         let mut watching = Self {
             host,
             drift,
-            is_deaf: false,
+            has_failed: false,
             fixed,
             units: HashMap::new(),
             unit_changes: HashMap::new(),
@@ -91,7 +91,7 @@ impl Watching {
     }
 
     pub fn watch(&mut self, watches: &[Watch]) {
-        // A path is watched through its directory, so any name stands for all.
+        // inotify watches a path through its directory, so one special name can stand for all entries.
         let inside = |it: &Watch| {
             if let Watch::Directory(path) = it { Some(path.join(EVERY_ENTRY)) } else { None }
         };
@@ -102,7 +102,7 @@ impl Watching {
         for watch in watches {
             match watch {
                 Watch::Path(path) => paths.push(path),
-                Watch::Unit(name) => drop(self.units.insert(unit_path(name), name.clone())),
+                Watch::Unit(name) => self.units.extend([(unit_path(name), name.clone())]),
                 Watch::Packages | Watch::Swaps | Watch::Directory(_) => {}
             }
         }
@@ -116,11 +116,11 @@ impl Watching {
     pub async fn file_changes(&mut self) -> Vec<HostChange> {
         match self.drift.changes().await {
             Ok(changes) => {
-                self.is_deaf = false;
+                self.has_failed = false;
                 self.of_files(changes)
             }
             Err(error) => {
-                if !std::mem::replace(&mut self.is_deaf, true) {
+                if !std::mem::replace(&mut self.has_failed, true) {
                     tracing::error!(%error, "can't read file events; drift waits for the interval");
                 }
                 std::future::pending().await
@@ -159,8 +159,8 @@ impl Watching {
         }
         let paths = self.host.systemd.paths_of(path.clone());
         let names: Vec<&String> = paths.iter().filter_map(|path| self.units.get(path)).collect();
-        let is_news = !names.is_empty()
+        let is_new = !names.is_empty()
             && changed_at.is_none_or(|at| self.unit_changes.insert(path, at) != Some(at));
-        names.into_iter().filter(|_| is_news).cloned().map(HostChange::Unit).collect()
+        names.into_iter().filter(|_| is_new).cloned().map(HostChange::Unit).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Each kind of slow work. Dropping one of these futures ends it.
+//! The slow work that the planner asks for. Dropping one of these futures cancels its work.
 
 use hostconfig_crds::{
     host_config::HealthCheck, host_state::Assignment, one_off, reason::Reason, reference::Kind,
@@ -27,15 +27,19 @@ use crate::{
 pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
     let host = &*world.host;
     match work {
-        Work::Survey { jobs, ask_shutdown } => Done::Surveyed {
+        Work::PollJobs { jobs, ask_shutdown } => Done::JobsPolled {
             any_job_ended: collect_jobs(world, jobs).await,
             is_stopping: if ask_shutdown { host.is_stopping().await } else { None },
         },
-        Work::LearnCritical(known) => Done::LearnedCritical(critical::learn(host, known).await),
+        Work::FindCriticalUnits(known) => {
+            Done::FoundCriticalUnits(critical::learn(host, known).await)
+        }
         Work::Render(assignment, facts) => Done::Rendered(render(world, &assignment, facts).await),
         Work::Check(request) => Done::Checked(check(&world.cx(), request).await),
         Work::Stage(kind, tasks) => Done::Staged(stage(world, ticket, kind, tasks).await),
-        Work::Commit(kind, changes) => Done::Committed(commit(world, ticket, kind, changes).await),
+        Work::Commit { kind, changes, may_go_unrecorded } => {
+            Done::Committed(commit(world, ticket, kind, changes, may_go_unrecorded).await)
+        }
         Work::Assert { assertion, config } => {
             let label = &label(assertion.id(), &config);
             let finished = host.run(Command { label, ..Command::new(&assertion.run) }).await;
@@ -67,8 +71,8 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
         }
         Work::Arm(arming) => Done::Armed(arm(world, arming).await),
         Work::Disarm => Done::Disarmed(disarm(world).await),
-        Work::Scan(scan, refreshes) => {
-            Done::Scanned(kinds::scan(&world.cx(), &scan, refreshes).await)
+        Work::Scan { scan, refreshes_index } => {
+            Done::Scanned(kinds::scan(&world.cx(), &scan, refreshes_index).await)
         }
         Work::Diagnose => Done::Diagnosed(critical::diagnose(host).await),
         Work::DaemonReload => Done::DaemonReloaded(world.cx().reload_daemon_if_pending().await),
@@ -95,15 +99,16 @@ async fn arm(world: &World, Arming { paths, answering }: Arming) -> Result<Vec<R
     Ok(baselines)
 }
 
-/// Until the end of a trial is on disk, a kill would bring the trial back.
+/// The guard stays until the end of the trial is on disk, because a crash before that would bring the trial back.
 async fn disarm(world: &World) -> Result<(), Problem> {
+    world.host.release_reserve();
     if world.store.records.borrow().trials.edited {
         world.sync(false)?;
     }
     world.host.disarm_guard().await
 }
 
-/// Says whether any had ended, whoever started it.
+/// Passes the result of each job that has ended to the kinds. Returns true if any job has ended.
 async fn collect_jobs(world: &World, jobs: Vec<(String, bool)>) -> bool {
     let mut any = false;
     for (job, is_of_this_boot) in jobs {
@@ -146,7 +151,7 @@ async fn render(
     let learn = |values: &[Blob]| {
         world.secrets.borrow_mut().learn(assignment, values, &world.store.records.borrow())
     };
-    // The message of a rendering that fails needs masking too.
+    // The secrets are learnt before rendering, because its error message must be masked too.
     learn(&values);
     let (node_name, node_values) = (world.node_name.clone(), assignment.node_values.clone());
     let input = Input { revision, secrets, node_name, node_values, facts };
@@ -167,7 +172,7 @@ async fn stage(
     }
     let mut staging = world.host.staging(tasks.len());
     let results = kinds::of(kind).stage(tasks, &world.cx(), &mut *staging).await;
-    // Before any record can refer to what is staged.
+    // What is staged must be on disk before any record can refer to it.
     let flushed = staging.flush();
     world.stagings.borrow_mut().insert(ticket, staging);
     results.into_iter().map(|result| result.and_then(|it| flushed.clone().map(|()| it))).collect()
@@ -178,11 +183,16 @@ async fn commit(
     ticket: Ticket,
     kind: Kind,
     changes: Vec<Staged>,
+    may_go_unrecorded: bool,
 ) -> Vec<Result<Outcome, Problem>> {
     let mut staging =
         world.stagings.borrow_mut().remove(&ticket).expect("a commit follows its staging");
     staging.mark_recorded();
-    let (synced, cx, mut outcomes) = (world.sync(false), world.cx(), Vec::new());
+    let synced = match world.sync(false) {
+        Err(problem) if may_go_unrecorded && problem.reason == Reason::DiskFull => Ok(()),
+        other => other,
+    };
+    let (cx, mut outcomes) = (world.cx(), Vec::new());
     for change in changes {
         outcomes.push(match &synced {
             Ok(()) => kinds::of(kind).commit(change, &cx, &mut *staging).await,

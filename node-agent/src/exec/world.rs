@@ -1,4 +1,4 @@
-//! All that work is done on.
+//! The host, the store and the other things that all slow work shares.
 
 use std::{
     cell::RefCell,
@@ -35,9 +35,9 @@ pub struct World {
     pub revisions: RefCell<Revisions>,
     pub secrets: RefCell<KnownSecrets>,
     pub callers: RefCell<Callers>,
-    /// Of the batches that are staged, and wait for their commit.
+    /// The staged files of each batch that is waiting for its commit.
     pub stagings: RefCell<HashMap<Ticket, Box<dyn Staging>>>,
-    /// Their files are the only proof of their results until those are on disk.
+    /// The jobs that have ended since the last sync. Their files are kept until their results are recorded.
     pub ended_jobs: RefCell<Vec<String>>,
 }
 
@@ -83,7 +83,7 @@ impl World {
         Ok(())
     }
 
-    /// No Revert is due for what a config has retained, so its large copies would stay for ever.
+    /// A retained resource is never reverted, so large copies of its originals would take up space for ever.
     fn forget_large_retained_originals(&self) {
         let mut records = self.store.records.borrow_mut();
         let ledger = &records.ledger;
@@ -103,7 +103,7 @@ impl World {
         }
     }
 
-    /// A file that names no config, or can't be read, pauses them all.
+    /// Returns the configs that the pause file names. A file that names none, or can't be read, pauses all configs.
     pub fn paused_by_file(&self) -> Vec<String> {
         let path = Path::new(PAUSE_FILE);
         if self.host.find(path).is_ok_and(|found| found.is_none()) {
@@ -117,13 +117,13 @@ impl World {
     }
 }
 
-/// Only the kinds can tell whether the store's originals are whole.
+/// Fails if a kind can't parse one of its originals. The store can't check that, since it knows no kinds.
 pub fn understood(store: Store) -> Result<Store, Problem> {
     let is_whole = saved_contents(&store.records.borrow()).is_some();
     if is_whole { Ok(store) } else { Err(store.ledger_not_understood()) }
 }
 
-/// The files that the originals and checkpoints need kept. Nothing if a kind can't read one of its own.
+/// Returns the digests of the saved files that originals and checkpoints need, or `None` if a kind can't parse a record.
 pub fn saved_contents(records: &Records) -> Option<HashSet<String>> {
     let checkpoints = || records.trials.configs.values().map(|trial| &trial.checkpoint);
     let earlier =

@@ -148,9 +148,12 @@ pub trait HostMut: Host {
     /// Deletes the job's files, which are the only record of how it ended.
     fn forget_job(&self, job: &str);
 
-    /// Starts the rollback guard, now and at each boot. Fails unless `checkpoint_bytes` of disk then stay
-    /// free.
+    /// Starts the rollback guard, now and at each boot. Reserves disk space for a rollback, and fails
+    /// unless `checkpoint_bytes` then stay free.
     fn arm_guard(&self, checkpoint_bytes: u64) -> LaterResult<'_, ()>;
+
+    /// Frees the disk space that [`Self::arm_guard`] has reserved.
+    fn release_reserve(&self);
 
     /// Removes the rollback guard completely. If there is no guard, systemd is not called.
     fn disarm_guard(&self) -> LaterResult<'_, ()>;

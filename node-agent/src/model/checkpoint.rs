@@ -14,11 +14,11 @@ use super::{
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Checkpoint {
-    /// The ledger's entry, if there was one, for all that the config had or has come to claim.
+    /// The ledger's earlier entry, or `None`, for each resource that the config claimed or has come to claim.
     pub entries: BTreeMap<ResourceId, Option<Entry>>,
-    /// What the config had yet to revert.
+    /// The steps of a Revert that the config had not finished when the trial began.
     pub undo: Vec<UndoStep>,
-    /// In the order of the changes.
+    /// The restores, in the order in which the changes were made.
     pub restores: Vec<Restore>,
     /// The resources that have been changed, and their claims.
     pub changed: BTreeSet<ResourceId>,
@@ -36,13 +36,13 @@ pub struct Restore {
     pub is_done: bool,
 }
 
-/// Each value is a desired state of the restore's kind.
+/// Each `Raw` is a desired state of the restore's kind.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum How {
     PutBack(Raw),
-    /// Once all is back, this answers the triggers that were fired on the way.
+    /// After everything is put back, this resource is restarted, reloaded or run if it has been triggered.
     Answer(Raw),
-    /// With the reason.
+    /// The change can't be taken back, for the reason given.
     Impossible(String),
 }
 

@@ -81,7 +81,7 @@ pub struct ScriptRecord {
     pub boot_id: String,
     pub background: bool,
     pub outcome: Outcome,
-    /// The script has not run successfully yet.
+    /// Every run of the script so far has failed or timed out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_succeeded: bool,
 }
@@ -197,7 +197,7 @@ impl Journal {
     }
 
     /// Describes the job that all other changes wait for: a foreground script or a package transaction.
-    pub fn writer(&self) -> Option<String> {
+    pub fn exclusive_job(&self) -> Option<String> {
         let script = self.running_scripts().find(|(_, _, record, _)| !record.background);
         let script = script.map(|(config, name, ..)| format!("script:{name} of config {config}"));
         let transaction = |job: &PackageJob| {

@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod critical;
+pub mod deadline;
 pub mod facts;
 pub mod freed_ids;
 pub mod history;

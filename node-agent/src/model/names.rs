@@ -35,7 +35,7 @@ pub struct NameQuery {
 }
 
 /// The answer to a [`NameQuery`].
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Names {
     /// A package name means the same with and without one of these architectures at its end.
     pub native_architectures: Vec<String>,

@@ -55,6 +55,11 @@ impl Problem {
         Self { advice: format!("{} {advice}", self.advice).trim().to_owned(), ..self }
     }
 
+    /// The cause as a phrase, for use inside another sentence.
+    pub fn finding(&self) -> String {
+        self.cause.trim_end_matches('.').to_owned()
+    }
+
     pub fn with_output(self, output: &str) -> Self {
         Self {
             output: Some(output.trim_end().to_owned()).filter(|output| !output.is_empty()),

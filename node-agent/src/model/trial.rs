@@ -1,66 +1,53 @@
-//! A revision that is rolled back unless it is confirmed, from when it is put in force to its end.
+//! A trial is a revision that is rolled back unless it is confirmed. This file is its state machine.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use hostconfig_crds::{
     host_config::Rollout,
     host_state::{Assignment, ResourceReport},
+    resources::Disruption,
     values,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{checkpoint::Checkpoint, time::Moment};
+use super::{checkpoint::Checkpoint, deadline::Deadline, time::Moment};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Trials {
-    /// By config, for the stored spec. The first release would refuse the field there.
-    pub confirm_within: BTreeMap<String, values::Duration>,
-    /// The same for the configs that are soaking.
-    pub soaking: BTreeSet<String>,
-    /// For the guard, whose templates must come to what the agent's do.
+    /// The guard needs the node's name to render templates as the agent does.
     pub node_name: String,
     pub configs: BTreeMap<String, Trial>,
 }
 
+/// The private fields change only through the methods, each of which is a transition.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Trial {
-    /// One that replaces it before it is confirmed takes its place, and keeps the checkpoint.
+    /// The revision on trial. A newer one that comes before the confirmation takes its place.
     pub assignment: Assignment,
-    /// What was in force before. It has no revision if this is the config's first.
+    /// What was in force before the trial. This has no revision if the config is new on the node.
     pub previous: Assignment,
-    pub stage: Stage,
     pub checkpoint: Checkpoint,
-    /// The boot that `waiting_since` is of.
-    pub boot_id: String,
-    /// The last change or boot, or when there was last work to wait for.
-    pub waiting_since: Moment,
-    /// As last heard from the API server.
+    #[serde(flatten)]
+    pub deadline: Deadline,
+    /// The node was drained for the config when the API server last answered.
     pub is_drained: bool,
-    /// One of its changes needed the node drained.
-    pub has_disrupted: bool,
-    pub reboot: RebootBack,
-    pub cause: Option<ResourceReport>,
-    /// By resource.
+    /// The resources that the rollback could not put back, by their ids.
     pub not_undone: BTreeMap<String, NotUndone>,
+    stage: Stage,
+    /// At least one change has needed the node drained.
+    has_disrupted: bool,
+    reboot: RebootBack,
+    cause: Option<ResourceReport>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NotUndone {
     pub why: String,
-    /// Fit for status.
+    /// The output of the step that failed, with secrets masked.
     pub output: Option<String>,
-}
-
-impl NotUndone {
-    pub fn because(why: impl Into<String>) -> Self {
-        Self { why: why.into(), output: None }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,16 +55,34 @@ pub enum Stage {
     #[default]
     Unchanged,
     Changed,
-    /// Confirmed, on a canary whose soak is not over. The guard has gone.
+    /// The revision is confirmed, but the node is a canary and keeps the checkpoint through its soak.
     Soaking,
     RollingBack,
-    /// It stays so for as long as the revision is assigned, and is not retried.
+    /// The trial stays in this stage while the failed revision is assigned, so that it is not tried again.
     RolledBack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Event {
+    ChangeStarted,
+    /// Every change that was started has turned out not to have touched the host.
+    ChangesCancelled,
+    Confirmed,
+    Failed,
+    Restored,
+    /// The spec assigns another revision.
+    Replaced,
+    Retried,
+    /// The spec does not ask for a soak, or not any more.
+    SoakOver,
+    RollbackTurnedOff,
+    Audited,
+    Removed,
 }
 
 /// Whether a rollback needs a reboot of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum RebootBack {
+enum RebootBack {
     #[default]
     Unneeded,
     /// A change has been made that takes effect at the next boot.
@@ -87,56 +92,200 @@ pub enum RebootBack {
     Done,
 }
 
+impl NotUndone {
+    pub fn because(why: impl Into<String>) -> Self {
+        Self { why: why.into(), output: None }
+    }
+}
+
+impl Stage {
+    /// The stage that follows an event, or `None` if the event ends the trial.
+    pub fn after(self, event: Event) -> Option<Self> {
+        use Event::*;
+        use Stage::*;
+        match (self, event) {
+            (Unchanged, ChangeStarted) => Some(Changed),
+            (Changed, ChangesCancelled) => Some(Unchanged),
+            (Changed, Confirmed) => Some(Soaking),
+            (Unchanged | Changed | Soaking, Failed) => Some(RollingBack),
+            (RollingBack, Restored) => Some(RolledBack),
+            (Unchanged, Confirmed | RollbackTurnedOff | Audited | Removed)
+            // Audit asks that nothing more be changed. A removed config is rolled back first.
+            | (Changed, RollbackTurnedOff | Audited)
+            | (Soaking, Replaced | SoakOver | RollbackTurnedOff | Audited | Removed)
+            | (RolledBack, Replaced | Retried | Audited | Removed) => None,
+            _ => Some(self),
+        }
+    }
+}
+
 impl Trials {
+    pub fn get(&self, config: &str) -> Option<&Trial> {
+        self.configs.get(config)
+    }
+
+    pub fn get_mut(&mut self, config: &str) -> Option<&mut Trial> {
+        self.configs.get_mut(config)
+    }
+
     pub fn stage(&self, config: &str) -> Option<Stage> {
-        self.configs.get(config).map(|trial| trial.stage)
+        self.get(config).map(Trial::stage)
     }
 
     pub fn is_unconfirmed(&self, config: &str) -> bool {
         matches!(self.stage(config), Some(Stage::Unchanged | Stage::Changed))
     }
 
+    pub fn rolling_back(&self, config: &str) -> Option<&Trial> {
+        self.get(config).filter(|trial| trial.stage == Stage::RollingBack)
+    }
+
     pub fn is_rolling_back(&self, config: &str) -> bool {
-        self.stage(config) == Some(Stage::RollingBack)
+        self.rolling_back(config).is_some()
     }
 
     pub fn any_has_checkpoint(&self) -> bool {
         self.guarded().next().is_some()
-            || self.configs.values().any(|it| it.stage == Stage::Soaking)
+            || self.configs.values().any(|trial| trial.stage == Stage::Soaking)
     }
 
-    /// Those that the guard is there for.
+    /// The trials that need the guard on the host.
     pub fn guarded(&self) -> impl Iterator<Item = &Trial> {
         self.configs.values().filter(|it| matches!(it.stage, Stage::Changed | Stage::RollingBack))
+    }
+
+    /// Moves the config's trial to its next stage, or ends it.
+    pub fn handle(&mut self, config: &str, event: Event) {
+        let Some(trial) = self.configs.get_mut(config) else { return };
+        if !trial.advance(event) {
+            self.configs.remove(config);
+        }
     }
 }
 
 impl Trial {
-    pub fn confirm_within(&self) -> values::Duration {
-        self.assignment.confirm_within.unwrap_or(Rollout::DEFAULT_CONFIRM_WITHIN)
+    pub fn new(assignment: Assignment, previous: Assignment, deadline: Deadline) -> Self {
+        Self { assignment, previous, deadline, ..Self::default() }
     }
 
-    /// `booted` stands in for the start of a boot that the record knows nothing of.
-    pub fn deadline(&self, boot_id: &str, booted: Moment) -> Moment {
-        (if self.boot_id == boot_id { self.waiting_since } else { booted })
-            + self.confirm_within().0
+    /// Returns false if the event ends the trial.
+    fn advance(&mut self, event: Event) -> bool {
+        let Some(next) = self.stage.after(event) else { return false };
+        match (std::mem::replace(&mut self.stage, next), next) {
+            (Stage::Changed, Stage::Unchanged) => self.reboot = RebootBack::Unneeded,
+            (Stage::RollingBack, Stage::RolledBack) => self.checkpoint = Checkpoint::default(),
+            _ => {}
+        }
+        true
     }
 
-    /// While the deadline is put off, how often that is recorded for the guard to see.
-    pub fn heartbeat(&self) -> Duration {
-        self.confirm_within().0 / 4
+    pub fn start_change(&mut self, disruption: Option<Disruption>, now: Moment) {
+        self.advance(Event::ChangeStarted);
+        self.deadline.restart(now);
+        self.has_disrupted |= disruption.is_some();
+        if disruption == Some(Disruption::Reboot) && self.reboot == RebootBack::Unneeded {
+            self.reboot = RebootBack::IfBooted;
+        }
     }
 
-    pub fn awaits_reboot(&self) -> bool {
-        matches!(self.reboot, RebootBack::Needed | RebootBack::Requested)
+    pub fn fail(&mut self, cause: ResourceReport) {
+        self.advance(Event::Failed);
+        self.cause = Some(cause);
     }
 
-    pub fn booted(&mut self, boot_id: &str, at: Moment) {
-        (self.boot_id, self.waiting_since) = (boot_id.to_owned(), at);
+    pub fn request_reboot(&mut self) {
+        self.reboot = RebootBack::Requested;
+    }
+
+    /// Notes that the host has booted again. The time for the confirmation starts over at `booted`.
+    pub fn rebooted(&mut self, boot_id: &str, booted: Moment) {
+        self.deadline = Deadline::new(boot_id, booted);
         self.reboot = match self.reboot {
             RebootBack::IfBooted => RebootBack::Needed,
             RebootBack::Requested => RebootBack::Done,
             other => other,
         };
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    pub fn cause(&self) -> Option<&ResourceReport> {
+        self.cause.as_ref()
+    }
+
+    pub fn has_disrupted(&self) -> bool {
+        self.has_disrupted
+    }
+
+    /// Whether the host runs with a change that only another boot takes back.
+    pub fn awaits_reboot(&self) -> bool {
+        matches!(self.reboot, RebootBack::Needed | RebootBack::Requested)
+    }
+
+    pub fn has_requested_reboot(&self) -> bool {
+        self.reboot == RebootBack::Requested
+    }
+
+    pub fn confirm_within(&self) -> values::Duration {
+        self.assignment.confirm_within.unwrap_or(Rollout::DEFAULT_CONFIRM_WITHIN)
+    }
+
+    /// While the deadline is being extended, it is stored this often, so that the guard sees that.
+    pub fn heartbeat(&self) -> Duration {
+        self.confirm_within().0 / 4
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Event::*, Stage::*, *};
+
+    #[test]
+    fn every_event_in_every_stage() {
+        let stages = [Unchanged, Changed, Soaking, RollingBack, RolledBack];
+        let [u, c, s, r, b] = stages.map(Some);
+        let end = None;
+        #[rustfmt::skip]
+        let table = [
+            (ChangeStarted,     [c,   c,   s,   r, b]),
+            (ChangesCancelled,  [u,   u,   s,   r, b]),
+            (Confirmed,         [end, s,   s,   r, b]),
+            (Failed,            [r,   r,   r,   r, b]),
+            (Restored,          [u,   c,   s,   b, b]),
+            (Replaced,          [u,   c,   end, r, end]),
+            (Retried,           [u,   c,   s,   r, end]),
+            (SoakOver,          [u,   c,   end, r, b]),
+            (RollbackTurnedOff, [end, end, end, r, b]),
+            (Audited,           [end, end, end, r, end]),
+            (Removed,           [end, c,   end, r, end]),
+        ];
+        for (event, expected) in table {
+            assert_eq!(stages.map(|stage| stage.after(event)), expected, "{event:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_change_that_the_host_has_booted_with_needs_a_reboot_back() {
+        type Action = fn(&mut Trial);
+        let change: Action = |it| it.start_change(Some(Disruption::Reboot), Moment::default());
+        let drain: Action = |it| it.start_change(Some(Disruption::Drain), Moment::default());
+        let cancel: Action = |it| assert!(it.advance(ChangesCancelled));
+        let boot: Action = |it| it.rebooted("next", Moment::default());
+        let request: Action = Trial::request_reboot;
+        let table: [(&[Action], bool); 6] = [
+            (&[change], false),
+            (&[drain, boot], false),
+            (&[change, cancel, boot], false),
+            (&[change, boot], true),
+            (&[change, boot, request], true),
+            (&[change, boot, request, boot, boot], false),
+        ];
+        for (row, (actions, expected)) in table.into_iter().enumerate() {
+            let mut trial = Trial::default();
+            actions.iter().for_each(|action| action(&mut trial));
+            assert_eq!(trial.awaits_reboot(), expected, "row {row}");
+        }
     }
 }

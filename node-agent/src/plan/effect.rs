@@ -1,11 +1,10 @@
-//! What the planner asks for. Each is answered by the input of the like name, if by any.
+//! What the planner asks the executor to do.
 
 use std::{path::PathBuf, rc::Rc};
 
 use hostconfig_crds::{
     host_config::{Assertion, HealthCheck},
     host_state::{Assignment, HostChange},
-    reason::Reason,
     reference::{Kind, ResourceId},
     updates::Scan,
 };
@@ -20,6 +19,7 @@ use crate::{
         journal::PendingTrigger,
         names::NameQuery,
         notes::Attributes,
+        problem::Problem,
         protocol::{Question, Report},
         time::Moment,
     },
@@ -30,17 +30,17 @@ use crate::{
 pub struct Ticket(pub u64);
 
 pub enum Effect {
-    /// Work that may take long, and runs beside all else.
+    /// Start work that may take long. All other work goes on beside it.
     Start(Ticket, Work),
-    /// Ends such work, and removes what it has staged. Never given for a commit.
+    /// End running work, and remove what it has staged. A commit is never cancelled.
     Cancel(Ticket),
-    /// The pause file, and what names stand for. With `recheck`, also all that is cached.
+    /// Read the pause file, and resolve names. With `recheck`, read the facts and drop all caches too.
     ReadNode {
         names: NameQuery,
         recheck: bool,
     },
     ReadPackageLock,
-    /// Watch these and nothing else, and end the downloads that nothing in force needs.
+    /// Replace the watches, and end the downloads that no resource in force needs.
     Track {
         watches: Vec<Watch>,
         declarations: Declarations,
@@ -51,36 +51,46 @@ pub enum Effect {
     Sync {
         collect_garbage: bool,
     },
-    /// `is_working` says that waiting alone would get further.
+    /// `is_working` is true while the engine would get further if it were only given time.
     Report {
         report: Box<Report>,
         is_working: bool,
     },
     Log(Log),
+    /// Write a change to the host's journal.
     Journal(HostChange),
-    /// What status withholds.
+    /// Save output on the host, because the status withholds it.
     KeepOutput {
         path: String,
         output: String,
     },
-    /// The guard has nothing more to do for now: sync, and let go of the store.
+    /// Free the disk space that was reserved for a rollback when the guard was armed.
+    ReleaseReserve,
+    /// Sync the records and end the guard's engine, which has nothing more to do.
     StandDown,
-    /// In place of any earlier time.
+    /// Set the timer, replacing any earlier time.
     WakeAt(Option<Moment>),
 }
 
 pub enum Work {
-    /// Collect those of the jobs that have ended. One that is not of this boot has.
-    Survey {
+    /// Collect the results of the jobs that have ended. Each job comes with whether it was started
+    /// in this boot, since a job of an earlier boot has certainly ended.
+    PollJobs {
         jobs: Vec<(String, bool)>,
         ask_shutdown: bool,
     },
-    LearnCritical(CriticalUnits),
+    /// Add to these the node's own units and runtimes that are working now.
+    FindCriticalUnits(CriticalUnits),
     Render(Box<Assignment>, Facts),
     Check(Check),
     Stage(Kind, Vec<Task<Action>>),
     /// Sync the records, then make the changes that were staged under the same ticket.
-    Commit(Kind, Vec<Staged>),
+    /// With `may_go_unrecorded`, the changes are made even if the disk is too full for the sync.
+    Commit {
+        kind: Kind,
+        changes: Vec<Staged>,
+        may_go_unrecorded: bool,
+    },
     Health(Probe),
     Assert {
         assertion: Assertion,
@@ -89,12 +99,15 @@ pub enum Work {
     DaemonReload,
     /// Sync the records, then reboot.
     Reboot,
-    /// Sync the records, then put the guard on the host.
+    /// Sync the records, then install the guard on the host.
     Arm(Arming),
-    /// Sync the records, then take it off.
+    /// Sync the records, then remove the guard from the host.
     Disarm,
-    /// List the pending updates, perhaps after a refresh of the index.
-    Scan(Scan, bool),
+    /// List the pending updates.
+    Scan {
+        scan: Scan,
+        refreshes_index: bool,
+    },
     /// Find out which of the node's own units are down, and why.
     Diagnose,
 }
@@ -102,22 +115,23 @@ pub enum Work {
 pub struct Arming {
     /// The files that the checkpoint must have room for.
     pub paths: Vec<PathBuf>,
-    /// The resources to take a baseline of.
+    /// The resources that answer triggers. Their present state is added to the checkpoint.
     pub answering: Vec<Rc<RenderedResource>>,
 }
 
-/// Looks at resources of one kind and one config, in order.
+/// A request to compare some resources with the host, in order. All are of one kind and one config.
 pub struct Check {
     pub kind: Kind,
-    /// Whose records count.
+    /// The config whose records apply. For a preview, this is the config that it stands in for.
     pub config: String,
     pub revision_digest: String,
-    /// Otherwise it is for a plan, and follows no work up.
+    /// False for a dry run, which doesn't follow up work under way.
     pub enforcing: bool,
-    /// What comes after a change may be out of date once that is made.
+    /// Stop at the first change, because making it may change the result for later resources.
     pub stops_at_change: bool,
-    /// These two are for a plan.
+    /// The dry run is to include diffs of files.
     pub wants_diffs: bool,
+    /// The dry run is to run validators.
     pub validates: bool,
     pub items: Vec<CheckItem>,
 }
@@ -128,18 +142,20 @@ pub struct CheckItem {
     /// The resource comes from a revision, and is no step of a Revert or a rollback.
     pub is_declared: bool,
     pub is_revert: bool,
+    /// This desired state has not been reached on this host before.
     pub is_new: bool,
     pub attributes: Attributes,
-    /// Otherwise it is only followed up.
+    /// If false, only the resource's work under way is followed up.
     pub observes: bool,
-    /// If it is converged, ask its `rebootIf`, and stop there.
+    /// If the resource is converged, run its `rebootIf`, and check no further resource.
     pub asks_reboot: bool,
     /// See [`Cx::may_quote`](crate::kinds::Cx).
     pub may_quote: bool,
 }
 
+/// Where a check learns whether a resource has a pending restart, reload or run.
 pub enum Triggers {
-    /// As the journal has them once the resource has been followed up.
+    /// The check reads the journal, after it has followed up the resource's work under way.
     Recorded,
     Assumed(Option<PendingTrigger>),
 }
@@ -157,56 +173,17 @@ pub enum Probe {
 }
 
 pub enum Log {
-    /// `is_news` is false for another try after a failure.
-    Changed {
-        change: Changed,
-        repair: bool,
-        is_news: bool,
-    },
-    Ready {
-        config: String,
-        resource: ResourceId,
-    },
-    Resource {
-        config: String,
-        resource: ResourceId,
-        reason: Reason,
-        message: String,
-        is_failure: bool,
-    },
-    LeftAsItIs {
-        config: String,
-        resource: ResourceId,
-        why: String,
-    },
-    Unhealthy {
-        config: String,
-        check: String,
-        reason: Reason,
-        message: String,
-    },
-    Obstacle {
-        config: String,
-        reason: Reason,
-        message: String,
-    },
-    EndingScript {
-        config: String,
-        script: String,
-    },
-    Stopped {
-        reason: Reason,
-        message: String,
-    },
+    Changed { change: Changed, repair: bool, is_retry: bool },
+    Ready { config: String, resource: ResourceId },
+    Resource { config: String, resource: ResourceId, problem: Problem, is_failure: bool },
+    NotReverted { config: String, resource: ResourceId, problem: Problem },
+    Unhealthy { config: String, check: String, problem: Problem },
+    NotLoaded { config: String, problem: Problem },
+    EndingScript { config: String, script: String },
+    Stopped(Problem),
     Rebooting,
-    RollingBack {
-        config: String,
-        why: String,
-    },
-    Guard {
-        reason: Reason,
-        message: String,
-    },
+    RollingBack { config: String, why: String },
+    GuardFailed(Problem),
 }
 
 #[derive(Clone, PartialEq, Serialize)]

@@ -25,27 +25,28 @@ pub enum Input {
         generation: i64,
         spec: HostStateSpec,
     },
-    /// The API server can't be reached: go by the stored spec.
+    /// The API server can't be reached, so the stored spec applies.
     Offline,
-    /// The HostState is gone: change nothing.
+    /// The HostState is gone, so nothing may be changed.
     Freeze,
     Grant(Grant),
     KubeletRenewed(Result<Timestamp, String>),
     Contact(Contact),
     HostChanged(Vec<HostChange>),
     Timer,
+    /// The answer to [`Effect::ReadNode`](super::effect::Effect).
     Node {
         paused: Vec<String>,
         names: Names,
         facts: Option<Facts>,
     },
-    /// Who holds it.
+    /// The program that holds the package manager's lock, if any does.
     PackageLock(Option<String>),
     Synced(Result<(), Problem>),
     Done(Ticket, Done),
 }
 
-/// Each means only "look again".
+/// An event on the host. An event only causes a check, and is never taken as proof of drift.
 #[derive(Clone)]
 pub enum HostChange {
     Path(PathBuf),
@@ -57,32 +58,32 @@ pub enum HostChange {
     Swaps,
     Accounts,
     PauseFile,
-    /// One of our jobs, or the state directory.
+    /// One of our own jobs, or the state directory, has changed.
     Ours,
 }
 
 /// The answer to a [`Work`](super::effect::Work).
 pub enum Done {
-    /// `is_stopping` is nothing where systemd wasn't asked, or didn't answer.
-    Surveyed {
+    /// `is_stopping` is `None` if systemd wasn't asked about a shutdown, or didn't answer.
+    JobsPolled {
         any_job_ended: bool,
         is_stopping: Option<bool>,
     },
-    LearnedCritical(CriticalUnits),
+    FoundCriticalUnits(CriticalUnits),
     Rendered(Result<RenderedRevision, Problem>),
     Checked(Checked),
-    /// For each task, in order.
+    /// The result of each task, in order.
     Staged(Vec<Result<Prepared<Staged, Raw>, Problem>>),
     Committed(Vec<Result<Outcome, Problem>>),
     Health(Result<(), Unhealthy>),
     Asserted(Result<(), Problem>),
     DaemonReloaded(Result<(), Problem>),
     Rebooted(Result<(), Problem>),
-    /// With the baselines.
+    /// The guard is armed. The restores hold the present state of the resources that answer triggers.
     Armed(Result<Vec<Restore>, Problem>),
     Disarmed(Result<(), Problem>),
     Scanned(Scanned),
-    /// Each unit, with its last output.
+    /// The name and the last output of each unit that is down.
     Diagnosed(Vec<(String, String)>),
 }
 
@@ -93,21 +94,21 @@ pub struct RenderedRevision {
 }
 
 pub struct Checked {
-    /// For as many of the items as were looked at.
+    /// The results, in order. There are fewer results than items if the check stopped early.
     pub items: Vec<CheckedItem>,
-    /// Read only if there is something to change.
+    /// The lock is only read if there is something to change.
     pub package_lock_holder: Option<String>,
 }
 
 pub struct CheckedItem {
-    /// Nothing where it was only followed up, and no work is under way.
+    /// This is `None` if the resource was not observed, and has no work under way.
     pub verdict: Option<Result<Verdict<Action>, Problem>>,
-    /// Otherwise the verdict is the follow-up's.
+    /// If false, any verdict comes from following up the resource's work under way.
     pub was_observed: bool,
     pub attributes: Attributes,
     pub watches: Vec<Watch>,
     pub needs_reboot: Option<bool>,
     pub diff: Option<String>,
-    /// What a rehearsal of its change has run into.
+    /// In a dry run, the problem that staging the change would run into.
     pub objection: Option<Problem>,
 }

@@ -35,7 +35,7 @@ use crate::{
         protocol::{Contact, Grant, KubeletLease, Question, Report, ToEngine},
         time::Moment,
     },
-    plan::{HostChange, Input, Settings},
+    plan::{HostChange, Input, Mode},
     store::Store,
 };
 
@@ -236,10 +236,9 @@ impl Node {
             self.idle_store = Some(store);
             return None;
         }
-        let settings =
-            Settings { in_cluster: true, watch: true, guard_start, ..Settings::default() };
+        let mode = guard_start.map_or(Mode::Agent, |started| Mode::Guard { started });
         let world = World::new("node".into(), Rc::new(self.host.clone()), store);
-        let mut engine = Engine::new(settings, self.host.facts(), world);
+        let mut engine = Engine::new(mode, self.host.facts(), world);
         if self.is_guarding || self.is_cut_off() {
             engine.feed(Input::Offline);
         }

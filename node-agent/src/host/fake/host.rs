@@ -291,6 +291,8 @@ impl HostMut for Fake {
         })
     }
 
+    fn release_reserve(&self) {}
+
     fn disarm_guard(&self) -> LaterResult<'_, ()> {
         Box::pin(async {
             if self.machine().guard.is_some() {

@@ -1,16 +1,22 @@
-//! The guard's traces on the host: a copy of this program, a unit, and the link that starts it at boot.
+//! Installing the guard on the host: a copy of this program, a unit, the link that starts the unit at boot,
+//! and a file that reserves disk space for a rollback.
 
 use std::{
     fs::{self, File, Permissions},
     io,
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
     rc::Rc,
     time::Duration,
 };
 
 use hostconfig_crds::reason::Reason;
-use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::{
+    fs::{FallocateFlags, StatVfsMountFlags, fallocate, statvfs},
+    io::Errno,
+};
+use sha2::{Digest, Sha256};
+use tokio::task::spawn_blocking;
 
 use super::{atomic, awaited, jobs, systemd::Systemd};
 use crate::{
@@ -23,8 +29,10 @@ use crate::{
 
 const THIS_PROGRAM: &str = "/proc/self/exe";
 const PROGRAM: &str = "hostconfig-guard";
-/// The second is for hosts that mount /var noexec.
+/// Where the copy of the program goes. The second place is for hosts that mount /var with `noexec`.
 const HOMES: [&str; 2] = [STATE_DIRECTORY, "/etc"];
+const RESERVE: &str = "reserve";
+/// The room that the records are given, both for the trial and again for its rollback.
 const RECORDS_BYTES: u64 = 1 << 20;
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -36,8 +44,8 @@ fn boot_link() -> PathBuf {
     Path::new(UNIT_DIRECTORIES[0]).join("multi-user.target.wants").join(GUARD_UNIT)
 }
 
-/// It starts through a shell, as SELinux lets systemd itself run nothing from /var/lib. Exit 127 is
-/// for a program that has been removed.
+/// The unit starts the program through a shell, because SELinux doesn't let systemd run anything from /var/lib.
+/// The shell exits with 127 if the program has been removed, and the unit is then not restarted.
 fn unit_text(program: &Path) -> String {
     format!(
         "# Managed by hostconfig. It goes once the change is confirmed or rolled back.
@@ -67,13 +75,16 @@ pub async fn arm(systemd: &Rc<Systemd>, checkpoint_bytes: u64) -> Result<(), Pro
     let is_at_home = !state.f_flag.contains(StatVfsMountFlags::NOEXEC);
     let program = Path::new(HOMES[usize::from(!is_at_home)]).join(PROGRAM);
     let size = fs::metadata(THIS_PROGRAM).doing("read", THIS_PROGRAM)?.len();
-    // Another size is another release's, which may not know all that this one records.
-    let is_copied = fs::metadata(&program).is_ok_and(|found| found.len() == size);
-    let needed = checkpoint_bytes + RECORDS_BYTES + if is_at_home && !is_copied { size } else { 0 };
+    let copy = program.clone();
+    let is_copied = spawn_blocking(move || is_this_program(&copy)).await.unwrap_or(false);
+    let (bytes, reserved) = (checkpoint_bytes + RECORDS_BYTES, fs::metadata(reserve_file()));
+    let to_reserve = bytes.saturating_sub(reserved.map_or(0, |file| file.len()));
+    let needed = bytes + to_reserve + if is_at_home && !is_copied { size } else { 0 };
     expect_room(needed, state.f_bfree.saturating_mul(state.f_frsize))?;
+    reserve(bytes).doing("write", reserve_file())?;
     if !is_copied {
         let to = program.clone();
-        let copied = tokio::task::spawn_blocking(move || copy_this_program(&to)).await;
+        let copied = spawn_blocking(move || copy_this_program(&to)).await;
         copied.doing("write", &program)?.doing("write", &program)?;
         expect_to_run(systemd, &program).await?;
     }
@@ -86,11 +97,12 @@ pub async fn arm(systemd: &Rc<Systemd>, checkpoint_bytes: u64) -> Result<(), Pro
 
 fn expect_room(needed: u64, free: u64) -> Result<(), Problem> {
     let message = format!(
-        "there is no room for a checkpoint, so the change is not made: {STATE_DIRECTORY} needs {} MiB, and has {} MiB. Free some space.",
+        "there is no room for a checkpoint, so the change is not made: {STATE_DIRECTORY} needs {} MiB, and has {} MiB",
         needed.div_ceil(1 << 20),
         free >> 20
     );
-    if needed <= free { Ok(()) } else { Err(Problem::new(Reason::DiskFull, message)) }
+    let problem = Problem::new(Reason::DiskFull, message).advise("Free some space.");
+    if needed <= free { Ok(()) } else { Err(problem) }
 }
 
 /// Lists the guard's programs on this host. There is none unless the guard is armed.
@@ -100,8 +112,31 @@ pub fn installed_programs() -> Vec<PathBuf> {
 
 /// Replaces another release's program with this one. A running guard is not restarted.
 pub fn replace_program(program: &Path) -> io::Result<()> {
-    let is_current = fs::metadata(program)?.len() == fs::metadata(THIS_PROGRAM)?.len();
-    if is_current { Ok(()) } else { copy_this_program(program) }
+    if is_this_program(program) { Ok(()) } else { copy_this_program(program) }
+}
+
+/// Another build may not understand all that this one records, and may well have the same size.
+fn is_this_program(program: &Path) -> bool {
+    let digest = |path: &Path| fs::read(path).map(Sha256::digest).ok();
+    digest(program).is_some_and(|found| Some(found) == digest(THIS_PROGRAM.as_ref()))
+}
+
+/// A bad revision may fill the disk. The rollback then needs this room for its records and the files that it restores.
+fn reserve(bytes: u64) -> io::Result<()> {
+    let file = File::options().append(true).create(true).mode(0o600).open(reserve_file())?;
+    match fallocate(&file, FallocateFlags::empty(), 0, bytes) {
+        // Some file systems can't reserve space. A rollback there still stops the units without any.
+        Err(Errno::OPNOTSUPP) => Ok(()),
+        other => Ok(other?),
+    }
+}
+
+pub fn release_reserve() {
+    let _ = fs::remove_file(reserve_file());
+}
+
+fn reserve_file() -> PathBuf {
+    Path::new(STATE_DIRECTORY).join(RESERVE)
 }
 
 fn copy_this_program(to: &Path) -> io::Result<()> {
@@ -135,7 +170,7 @@ fn install_unit(program: &Path) -> io::Result<()> {
     atomic::sync_directory(wants)
 }
 
-/// Whatever a kill leaves of this, the guard or the next agent finds.
+/// If this is interrupted, the guard or the next agent removes what is left.
 pub async fn disarm(systemd: &Systemd) -> Result<(), Problem> {
     let whole =
         [boot_link(), unit_file()].into_iter().chain(HOMES.map(|it| Path::new(it).join(PROGRAM)));
@@ -153,7 +188,7 @@ pub async fn disarm(systemd: &Systemd) -> Result<(), Problem> {
         fs::remove_file(&path).doing("remove", &path)?;
         atomic::sync_directory(path.parent().unwrap_or(&path)).doing("sync", &path)?;
     }
-    // systemd has read the link, at a boot or a reload, and would go on listing the unit.
+    // If systemd has read the boot link, it would keep listing the unit until a reload.
     if !unit.wanted_by.is_empty() {
         systemd.ask("Reload", &()).await?;
     }

@@ -275,6 +275,10 @@ impl HostMut for Local {
         guard::arm(&self.systemd, checkpoint_bytes).boxed_local()
     }
 
+    fn release_reserve(&self) {
+        guard::release_reserve();
+    }
+
     fn disarm_guard(&self) -> LaterResult<'_, ()> {
         guard::disarm(&self.systemd).boxed_local()
     }

@@ -79,6 +79,18 @@ impl Describe for User {
         ])
     }
 
+    fn yield_to(&mut self, other: &dyn Describe) -> bool {
+        let Some(other) = other.get::<Self>() else { return false };
+        let (before, ours, theirs) = (self.wanted.clone(), &mut self.wanted, &other.wanted);
+        ours.fields.retain(|field, value| theirs.fields.get(field).is_none_or(|it| it == value));
+        ours.is_member.retain(|group, is| theirs.is_member.get(group).is_none_or(|it| it == is));
+        ours.keys.retain(|key, lines| theirs.keys.get(key).is_none_or(|it| it == lines));
+        if other.locked.is_some() {
+            ours.fields.retain(|field, _| !matches!(field, Field::Expiry | Field::PasswordLock));
+        }
+        *ours != before
+    }
+
     fn writes(&self, host: &dyn Host) -> Vec<Written> {
         let mut all = Vec::from(["/etc/passwd", "/etc/shadow", "/etc/group"].map(Written::part));
         let has_keys = self.exclusive_keys || !self.wanted.keys.is_empty();

@@ -119,6 +119,12 @@ pub trait Describe: Any {
 
     // These are called only on a desired state that undoes an earlier change.
 
+    /// Makes a rollback's step leave alone the fields that `other` declares. Returns true if that is known to
+    /// leave a change in place. If the two still clash afterwards, the whole step is skipped.
+    fn yield_to(&mut self, _other: &dyn Describe) -> bool {
+        false
+    }
+
     fn undo_order(&self, _: &Records) -> UndoOrder {
         UndoOrder::Backwards
     }

@@ -136,3 +136,8 @@ pub fn all_true<const N: usize>(words: [(&str, bool); N]) -> String {
 pub fn both_set_differently<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
     one.is_some() && other.is_some() && one != other
 }
+
+/// Unsets our field if the other resource sets it to another value. Returns true if it did.
+pub fn give_way<T: PartialEq>(ours: &mut Option<T>, theirs: &Option<T>) -> bool {
+    ours.take_if(|ours| theirs.as_ref().is_some_and(|theirs| theirs != ours)).is_some()
+}

@@ -52,12 +52,20 @@ impl Describe for Edit {
     }
 
     fn clash(&self, other: &dyn Describe) -> Option<Clash> {
-        if let Some(file) = other.get() {
-            return Clash::on([("content", self.is_undone_by(file))]);
+        if let Some(file) = other.get::<file::File>() {
+            // A rollback puts the whole file back, and the edit is then made again.
+            return Clash::on([("content", !file.rolls_back && self.is_undone_by(file))]);
         }
         let (ours, theirs) = self.contradiction(other.get()?)?;
         let field = ours.key.strip_prefix(&self.path)?.trim_start().to_owned();
         Some(Clash { field, claims: Some((ours, theirs)) })
+    }
+
+    fn yield_to(&mut self, other: &dyn Describe) -> bool {
+        let Some(theirs) = other.parts() else { return false };
+        let count = self.undoing.len();
+        self.undoing.retain(|(key, _)| theirs.iter().all(|claim| claim.key != *key));
+        self.undoing.len() < count
     }
 
     fn watches(&self) -> Vec<Watch> {

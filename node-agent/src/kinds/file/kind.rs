@@ -52,6 +52,8 @@ impl Describe for File {
             (Shape::File(one), Shape::File(other)) => ("content", both_set_differently(one, other)),
             (Shape::Symlink(one), Shape::Symlink(other)) => ("linkTarget", one != other),
             (Shape::Absent, _) if other.limits.if_exists => ("state", false),
+            // A config that declares only a file's mode or owner never creates it, and so doesn't keep it from a rollback.
+            (Shape::Absent, Shape::File(None)) if self.rolls_back => ("state", false),
             (_, Shape::Absent) if self.limits.if_exists => ("state", false),
             (Shape::Absent, _) | (_, Shape::Absent) => ("state", self.shape != other.shape),
             (one, other) => ("type", one != other),
@@ -63,6 +65,20 @@ impl Describe for File {
             ("owner", both_set_differently(&self.owner, &other.owner)),
             ("group", both_set_differently(&self.group, &other.group)),
         ])
+    }
+
+    fn yield_to(&mut self, other: &dyn Describe) -> bool {
+        let Some(other) = other.get::<Self>() else { return false };
+        let keeps_content = match (&mut self.shape, &other.shape) {
+            (Shape::File(content), Shape::File(Some(_))) => content.take().is_some(),
+            _ => false,
+        };
+        let own_mode = self.mode;
+        self.mode = other.mode.or(own_mode).filter(|mode| !other.limits.forbid(Some(*mode)));
+        // The step has numbers where the other config may have names, so a difference here proves nothing.
+        self.owner = other.owner.clone().or(self.owner.take());
+        self.group = other.group.clone().or(self.group.take());
+        keeps_content || (self.mode != own_mode && self.shape != Shape::Absent)
     }
 
     fn watches(&self) -> Vec<Watch> {

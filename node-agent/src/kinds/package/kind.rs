@@ -15,7 +15,7 @@ use crate::{
     host::{Host, Staging, command::Finished, files::Remote, packages::PackageStep},
     kinds::contract::{
         Clash, Cx, CxMut, Describe, Edge, InProgress, Outcome, Peers, Prepared, Resource, Task,
-        Traits, Verdict, Watch, Written, both_set_differently, original_of,
+        Traits, Verdict, Watch, Written, both_set_differently, give_way, original_of,
     },
     model::{
         ledger::UndoStep,
@@ -38,6 +38,17 @@ impl Describe for Package {
             ("version", both_set_differently(&self.version, &other.version)),
             ("hold", both_set_differently(&self.hold, &other.hold)),
         ])
+    }
+
+    fn yield_to(&mut self, other: &dyn Describe) -> bool {
+        let Some(other) = other.get::<Self>().filter(|it| it.state == self.state) else {
+            return false;
+        };
+        let keeps_version = give_way(&mut self.version, &other.version);
+        if keeps_version {
+            self.source = None;
+        }
+        give_way(&mut self.hold, &other.hold) || keeps_version
     }
 
     fn watches(&self) -> Vec<Watch> {

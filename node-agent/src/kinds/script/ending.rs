@@ -38,7 +38,9 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     if answers_trigger && matches!(outcome, Outcome::Succeeded | Outcome::Stopped) {
         journal.triggers.remove(&id);
     }
-    record.never_succeeded &= !matches!(outcome, Outcome::Succeeded | Outcome::Stopped);
+    // An interrupted run may have done its work, so its `revert` must run as after a success.
+    record.never_succeeded &=
+        finished.is_none_or(|it| !matches!(it.exit, Exit::Code(0) | Exit::Interrupted));
     record.outcome = outcome;
     cx.in_progress.get::<Failures>().0.extend(failure.map(|problem| ((config, name), problem)));
 }

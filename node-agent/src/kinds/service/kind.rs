@@ -17,7 +17,7 @@ use crate::{
     host::{Host, Staging, units::Operation},
     kinds::contract::{
         Clash, Cx, CxMut, Describe, Edge, Outcome, Peers, Prepared, Resource, Task, Traits,
-        UndoOrder, Verdict, Watch, Written, both_set_differently, original_of,
+        UndoOrder, Verdict, Watch, Written, both_set_differently, give_way, original_of,
     },
     model::{
         checkpoint::Restore,
@@ -51,6 +51,12 @@ impl Describe for Service {
                     || masks_wanted(other, self),
             ),
         ])
+    }
+
+    fn yield_to(&mut self, other: &dyn Describe) -> bool {
+        other.get::<Self>().is_some_and(|it| {
+            give_way(&mut self.enabled, &it.enabled) | give_way(&mut self.masked, &it.masked)
+        })
     }
 
     fn watches(&self) -> Vec<Watch> {

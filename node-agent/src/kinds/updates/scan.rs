@@ -13,13 +13,14 @@ const MAX_PACKAGES: usize = 3000;
 
 pub struct Scanned {
     pub report: UpdateReport,
+    /// Why the list is incomplete. The planner masks secrets in this, and then adds it to the report.
+    pub failure: Option<Problem>,
     /// The result of the refresh, or `None` if no refresh was asked for.
-    pub refreshed: Option<Result<(), String>>,
+    pub refreshed: Option<Result<(), Problem>>,
 }
 
 pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
-    let refreshed =
-        if refreshes { Some(refresh(cx.host).await.map_err(|it| failure(&it))) } else { None };
+    let refreshed = if refreshes { Some(refresh(cx.host).await) } else { None };
     let mut report = UpdateReport {
         config: scan.config.clone(),
         id: scan.id.clone(),
@@ -28,14 +29,13 @@ pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
     };
     let listed = list(cx, scan, &mut report.packages).await;
     let reboot = reboot_cause::of(cx.host).await.map(|cause| report.reboot = cause);
-    report.problem = listed.and(reboot).err().as_ref().map(failure);
     if report.packages.len() > MAX_PACKAGES {
         report.packages.truncate(MAX_PACKAGES);
         report.problem = Some(format!(
             "only the first {MAX_PACKAGES} updates are listed; a later round takes the rest"
         ));
     }
-    Scanned { report, refreshed }
+    Scanned { report, failure: listed.and(reboot).err(), refreshed }
 }
 
 /// Even after an error, `all` holds the updates that could be found.
@@ -63,10 +63,4 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     unsolved.map_or(Ok(()), |(name, why)| {
         Err(Problem { cause: format!("{name} can't be upgraded: {}", why.cause), ..why })
     })
-}
-
-/// Returns the message on one line, and then the output. The planner masks secrets in both, and cuts them.
-fn failure(problem: &Problem) -> String {
-    let output = problem.output.as_deref().unwrap_or_default();
-    format!("{}\n{output}", problem.to_string().replace('\n', " "))
 }

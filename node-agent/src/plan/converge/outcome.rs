@@ -1,0 +1,132 @@
+//! Noting how a resource has turned out: converged, waiting or failed.
+
+use std::time::Duration;
+
+use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason};
+
+use super::pass::Pass;
+use crate::{
+    model::problem::Problem,
+    plan::{
+        configs::{At, Failure, Status, is_own_work, record_history},
+        effect::{Changed, Log},
+        findings::keep_if_withheld,
+        undo::{self, checkpoint},
+    },
+};
+
+const REPAIRS_KEPT: usize = 10;
+const BUSY_FILE_PATIENCE: Duration = Duration::from_secs(30);
+
+pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
+    let has_changed = pass.configs[at].in_flight.is_some();
+    if has_changed && !pass.configs[at].is_repair() {
+        checkpoint::note_change(pass.cx, &mut pass.configs[at.config]);
+    }
+    // Only the check after a package transaction shows that it has made the change.
+    if pass.configs[at].traits().transacts {
+        report_change(pass, at);
+    }
+    let (cx, config) = (&mut *pass.cx, &mut pass.configs[at.config]);
+    let resource = &mut config.resources_mut()[at.position];
+    let remark = remark.or_else(|| resource.repairs.is_contested(cx.now).then(contested));
+    resource.succeed(cx, at.config, remark);
+    if has_changed {
+        let is_file = resource.desired().path().is_some();
+        if let Some(walk) = config.walk_mut() {
+            walk.has_changed_file |= is_file;
+        }
+        // The resources that need this one may work now, or their checks may give another answer.
+        let later = config.resources_mut()[at.position + 1..].iter_mut();
+        later.filter(|it| it.needs.contains(&at.position)).for_each(|it| it.retry_now(cx.now));
+    }
+    let resource = &config.resources()[at.position];
+    if resource.role.is_undo() {
+        undo::finish(cx, config, at.position, None);
+    } else if resource.is_declared() && !resource.has_been_reached(cx.records, at.config) {
+        let ledger = cx.records.ledger.edit();
+        if let Some(claim) = ledger.claim_mut(at.config, &resource.claims[0]) {
+            claim.reached = Some(resource.digest.clone());
+        }
+        ledger.note_managed(&resource.claims);
+        checkpoint::adopt_shared_changes(cx, config, at.position);
+    }
+}
+
+pub fn waiting(pass: &mut Pass, at: At, wait: Problem) {
+    let resource = &mut pass.configs[at];
+    if !is_own_work(&wait) {
+        resource.log(pass.cx, at.config, &wait, false);
+    }
+    (resource.status, resource.poll_at) = (Status::Waiting(wait), pass.cx.next_poll());
+    // The next walk sets the timer for the poll.
+    pass.configs[at.config].wants_walk = true;
+}
+
+pub fn failed(pass: &mut Pass, at: At, problem: Problem) {
+    if let Some(output) = &problem.output {
+        keep_if_withheld(pass.cx, pass.configs, at.config, &pass.configs[at], output);
+    }
+    let (resource, now) = (&mut pass.configs[at], pass.cx.now.moment);
+    if problem.reason != Reason::FileBusy {
+        resource.busy_since = None;
+    } else if now.since(*resource.busy_since.get_or_insert(now)) < BUSY_FILE_PATIENCE {
+        resource.in_flight = None;
+        return waiting(pass, at, problem);
+    }
+    let mut failure =
+        Failure::after(pass.cx, resource.failure.take().map(|it| *it), problem.clone());
+    failure.tried = resource.in_flight.take().map(|change| change.summary).or(failure.tried);
+    (resource.failure, resource.locked_out_since) = (Some(Box::new(failure)), None);
+    if !resource.role.is_of_revert() {
+        resource.log(pass.cx, at.config, &problem, true);
+    }
+    if !undo::give_up_if_hopeless(pass.cx, pass.configs, at) {
+        pass.configs[at].log(pass.cx, at.config, &problem, true);
+        still_failed(pass, at);
+    }
+}
+
+pub fn still_failed(pass: &mut Pass, at: At) {
+    let resource = &mut pass.configs[at];
+    (resource.status, resource.interrupted_since) = (Status::Failed, None);
+    if let Some(failure) = &resource.failure {
+        pass.cx.wake_at(failure.retry_at);
+    }
+}
+
+/// Adds the resource's change in flight to the log, the history and the list of repairs.
+pub fn report_change(pass: &mut Pass, at: At) {
+    let (cx, resource) = (&mut *pass.cx, &mut pass.configs[at]);
+    let Some(in_flight) = &resource.in_flight else { return };
+    let (prefix, repair) = match resource.is_declared() {
+        _ if cx.records.trials.is_rolling_back(at.config) => ("roll back: ", false),
+        true => ("", in_flight.repair),
+        false => ("revert: ", in_flight.repair),
+    };
+    let action = format!("{prefix}{}", in_flight.summary);
+    let change =
+        Changed { config: at.config.to_owned(), resource: resource.id().to_string(), action };
+    // All retries of one failure count as one change.
+    let is_retry = resource.failure.is_some();
+    if repair && !is_retry {
+        resource.repairs.repaired(cx.now);
+        let Changed { config, resource, action } = change.clone();
+        let sequence = pass.repairs.back().map_or(1, |last| last.sequence + 1);
+        let time = api_time(cx.now.wall);
+        pass.repairs.push_back(Repair { sequence, time, config, resource, action });
+        pass.repairs.drain(..pass.repairs.len().saturating_sub(REPAIRS_KEPT));
+    }
+    if !is_retry {
+        record_history(cx, &pass.configs[at.config], &change.resource, &change.action, repair);
+    }
+    cx.log(Log::Changed { change, repair, is_retry });
+}
+
+pub fn contested() -> Problem {
+    Problem::new(
+        Reason::Contested,
+        "something keeps changing it back, so its repairs are slowing down",
+    )
+    .advise("Find the other tool, and let only one manage it.")
+}

@@ -1,0 +1,74 @@
+//! What a config reports of its dry run, its assertions, and the entries that `when` has skipped.
+
+use hostconfig_crds::{host_config::Assertion, host_state::PlannedChange};
+use hostconfig_text::{first_of, head, printable};
+
+use crate::{
+    model::problem::Problem,
+    plan::{
+        configs::{Config, ResourceSet, Revision, VALUE_BYTES},
+        context::Context,
+        findings::shown_output,
+    },
+};
+
+pub fn plan(cx: &Context, config: &Config) -> Vec<PlannedChange> {
+    let finding = |resource: String, action: &str, wanted: &str, problem: &Problem| PlannedChange {
+        resource,
+        action: action.to_owned(),
+        found: Some(problem.finding()),
+        wanted: Some(head(&printable(wanted.trim()), VALUE_BYTES)),
+        output: problem.output.as_ref().map(|it| shown_output(cx.redactor, it)),
+        ..PlannedChange::default()
+    };
+    let mut plan = config.candidate().and_then(|it| it.plan.clone()).unwrap_or_default();
+    // In Audit, a failing health check is a finding like any other.
+    if let Some((name, failure)) = config.candidate().and_then(|it| it.set.health.failure()) {
+        let problem = &failure.problem;
+        let detail = Some(format!("{}: {problem}", problem.reason.as_str()));
+        plan.push(PlannedChange {
+            detail,
+            ..finding(name.clone(), PlannedChange::FAIL, "a check that passes", problem)
+        });
+    }
+    for (assertion, problem) in failed_assertions(config).unwrap_or_default() {
+        let wanted = assertion.description.as_deref().unwrap_or("exit 0");
+        plan.push(finding(printable(&assertion.id()), Assertion::FAILS, wanted, problem));
+    }
+    plan
+}
+
+/// Returns whether an assertion of an enforced config fails, and the message for its `Drifted` condition.
+pub fn of_assertions(config: &Config) -> Option<(bool, String)> {
+    let failed = if config.is_audit() { None } else { failed_assertions(config) };
+    let names = Vec::from_iter(failed?.iter().map(|(assertion, _)| assertion.id()));
+    Some(match names.is_empty() {
+        true => (false, "every assertion holds".to_owned()),
+        false => (true, format!("{}: {}", first_of(&names, 3), Assertion::FAILS)),
+    })
+}
+
+/// An audit lists every entry that `when` skips. An enforced config lists only its skipped assertions.
+pub fn skipped(config: &Config) -> Vec<String> {
+    let Some(rendered) = asserted(config).map(|it| &it.0.source.rendered) else {
+        return Vec::new();
+    };
+    let resources = if config.is_audit() { &rendered.skipped[..] } else { &[] };
+    resources.iter().map(ToString::to_string).chain(rendered.skipped_assertions.clone()).collect()
+}
+
+fn asserted(config: &Config) -> Option<(&Revision, &ResourceSet)> {
+    match config.is_audit() {
+        true => config.candidate().map(|it| (&it.revision, &it.set)),
+        false => config.revision.as_ref().zip(config.in_force.as_ref()),
+    }
+}
+
+/// Returns `None` if the config is paused, has no assertions, or has not run them yet.
+fn failed_assertions(config: &Config) -> Option<Vec<(&Assertion, &Problem)>> {
+    let (revision, set) = asserted(config)?;
+    let rendered = &revision.source.rendered;
+    let has_any = !rendered.assertions.is_empty() || !rendered.skipped_assertions.is_empty();
+    (has_any && !config.paused && set.assertions.have_run())
+        .then(|| set.assertions.failures().collect())
+}
