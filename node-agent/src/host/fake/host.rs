@@ -271,7 +271,7 @@ impl HostMut for Fake {
     fn stop_job<'a>(&'a self, job: &'a str) -> Later<'a, ()> {
         Box::pin(async move {
             let mut machine = self.slowly().await.effect();
-            machine.jobs.retain(|name, it| name != job || matches!(it, Job::Exited(_)));
+            machine.jobs.retain(|name, it| name != job || !matches!(it, Job::Running(..)));
             machine.events.push(Event::Job);
         })
     }
