@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::model::time::{Moment, Now};
+use crate::model::{Moment, Now};
 
 pub fn moment() -> Moment {
     Moment(Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default())

@@ -16,7 +16,7 @@ use self::{arguments::Format, print::print, start::start};
 use crate::{
     exec,
     model::{
-        problem::Problem,
+        Problem,
         protocol::{Report, stopped_by},
     },
     plan::Changed,

@@ -17,7 +17,7 @@ use super::arguments::Arguments;
 use crate::{
     exec::{self, Engine, Inbox, LocalEngine},
     host::local::{facts, threads::together},
-    model::{places::STATE_DIRECTORY, problem::Problem, protocol::ToEngine},
+    model::{Problem, places::STATE_DIRECTORY, protocol::ToEngine},
     plan,
     store::{Machine, Store},
 };

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 
 use super::{findings::FindingDates, node_spec::WatchedState, status_size};
 use crate::model::{
-    problem::Problem,
+    Problem,
     protocol::{Report, stopped_by},
 };
 

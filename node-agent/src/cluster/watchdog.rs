@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hostconfig_crds::reason::Reason;
 
-use crate::model::{problem::Problem, protocol::Report};
+use crate::model::{Problem, protocol::Report};
 
 pub const PING_EVERY: Duration = Duration::from_secs(5);
 /// Missed pings are counted instead of timed, so that a pause of the whole machine does not look like a hang.

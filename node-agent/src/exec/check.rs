@@ -9,7 +9,7 @@ use super::{
 use crate::{
     host::command::{Command, label},
     kinds::{self, Action, Cx, CxMut, Describe, Verdict, file},
-    model::{journal::PendingTrigger, problem::Problem},
+    model::{Problem, journal::PendingTrigger},
     plan::{Check, CheckItem, Checked, CheckedItem, Triggers},
 };
 

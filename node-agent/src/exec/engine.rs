@@ -14,10 +14,8 @@ use crate::{
     host::Later,
     kinds::{self, Describe, Watch},
     model::{
-        facts::Facts,
-        problem::Problem,
+        Facts, Moment, Problem,
         protocol::{Question, Report, ToEngine},
-        time::Moment,
     },
     plan::{Changed, Effect, Input, Log, Mode, Planner, Ticket},
 };

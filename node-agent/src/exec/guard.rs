@@ -13,12 +13,7 @@ use super::{
 use crate::{
     clock,
     host::local::facts,
-    model::{
-        places::STATE_DIRECTORY,
-        problem::{Doing, Problem},
-        time::Moment,
-        trial::{Stage, Trials},
-    },
+    model::{Doing, Moment, Problem, Stage, Trials, places::STATE_DIRECTORY},
     plan::{Input, Mode},
     store::{self, Store},
 };

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     clock,
     host::local::{Local, heap, jobs},
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
     plan::{Input, Mode},
     store::Store,
 };

@@ -4,7 +4,7 @@ use hostconfig_text::printable;
 use tracing::{error, info, warn};
 
 use crate::{
-    model::problem::Problem,
+    model::Problem,
     plan::{Changed, Log},
 };
 

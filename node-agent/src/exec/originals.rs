@@ -16,10 +16,7 @@ use hostconfig_crds::{
 use crate::{
     host::mount_table::{self, Mounted},
     kinds::{self, Cx, CxMut, RenderedResource, Verdict, paths},
-    model::{
-        ledger::{Entry, UndoStep},
-        problem::Problem,
-    },
+    model::{Entry, Problem, UndoStep},
 };
 
 /// Finds the place of each resource of one check. A place is the real directory that a path leads to.

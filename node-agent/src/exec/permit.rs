@@ -7,7 +7,7 @@ use crate::{
         file::File,
         paths::{Declarations, Declared, Guard, MissingMounts, Rivals},
     },
-    model::problem::Problem,
+    model::Problem,
     plan::Check,
 };
 

@@ -18,7 +18,7 @@ use crate::{
     host::Host,
     kinds::{self, file::File},
     model::{
-        ledger::UndoStep,
+        UndoStep,
         places::{UNIT_DIRECTORIES, unit_name},
     },
 };

@@ -10,7 +10,7 @@ use hostconfig_crds::{
 };
 use serde_json::value::RawValue;
 
-use crate::{model::problem::Problem, store::Store};
+use crate::{model::Problem, store::Store};
 
 #[derive(Default)]
 pub struct Revisions {

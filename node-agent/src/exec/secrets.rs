@@ -13,7 +13,7 @@ use hostconfig_crds::{
 use hostconfig_text::Redactor;
 use serde::{Deserialize, Serialize};
 
-use crate::{model::records::Records, store::Store};
+use crate::{model::Records, store::Store};
 
 /// How many versions of each config's secrets are kept. That always covers those in force and those before them.
 const VERSIONS_KEPT: usize = 4;

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     host::local::{namespaces, platform},
     model::{
-        problem::{Doing, Problem},
+        Doing, Problem,
         protocol::{FromEngine, Report, ToEngine},
     },
     plan::{Input, Mode},

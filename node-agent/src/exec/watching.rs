@@ -21,11 +21,7 @@ use crate::{
         },
     },
     kinds::Watch,
-    model::{
-        places::PAUSE_FILE,
-        problem::{Doing, Problem},
-        protocol::ToEngine,
-    },
+    model::{Doing, Problem, places::PAUSE_FILE, protocol::ToEngine},
     plan::HostChange,
 };
 

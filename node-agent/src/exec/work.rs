@@ -12,14 +12,7 @@ use crate::{
         critical,
     },
     kinds::{self, Action, Outcome, Prepared, Rendered, Staged, Task},
-    model::{
-        checkpoint::{How, Restore},
-        critical::Unhealthy,
-        facts::Facts,
-        problem::Problem,
-        raw::Raw,
-        renderer::Input,
-    },
+    model::{Facts, How, Input, Problem, Raw, Restore, Unhealthy},
     plan::{Arming, Done, Probe, RenderedRevision, Ticket, Work},
     render::sandbox,
 };

@@ -14,11 +14,8 @@ use crate::{
     host::{HostMut, Staging},
     kinds::{self, CxMut, InProgress},
     model::{
-        checkpoint::How,
-        ledger::Entry,
+        Entry, How, Problem, Records,
         places::{ORIGINALS, PAUSE_FILE, STATE_DIRECTORY},
-        problem::Problem,
-        records::Records,
     },
     plan::Ticket,
     store::Store,

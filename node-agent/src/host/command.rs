@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use futures::future::LocalBoxFuture;
 use hostconfig_crds::reason::Reason;
 
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 pub type Later<'a, T> = LocalBoxFuture<'a, T>;
 pub type LaterResult<'a, T> = Later<'a, Result<T, Problem>>;

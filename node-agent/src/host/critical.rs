@@ -6,11 +6,7 @@ use hostconfig_crds::{node_units::NODE_UNITS, reason::Reason};
 use jiff::Timestamp;
 
 use super::{command::Command, interface::Host, units::SETTLE};
-use crate::model::{
-    critical::{CriticalUnits, Unhealthy},
-    problem::Problem,
-    time::Moment,
-};
+use crate::model::{CriticalUnits, Moment, Problem, Unhealthy};
 
 const CRI_SOCKETS: [&str; 6] = [
     "/run/containerd/containerd.sock",

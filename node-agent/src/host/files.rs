@@ -8,7 +8,7 @@ use std::{
 use hostconfig_crds::{reason::Reason, revision::Blob};
 use serde::{Deserialize, Serialize};
 
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {

@@ -15,12 +15,7 @@ use super::{
     packages::PackageManager,
     units::{Operation, ServiceDetails, Unit},
 };
-use crate::model::{
-    facts::Facts,
-    names::{NameQuery, Names},
-    problem::Problem,
-    time::Now,
-};
+use crate::model::{Facts, NameQuery, Names, Now, Problem};
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 

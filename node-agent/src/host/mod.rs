@@ -15,5 +15,7 @@ pub mod packages;
 pub mod repositories;
 pub mod units;
 
-pub use self::command::{Later, LaterResult};
-pub use self::interface::{Host, HostMut, RuntimeCondition, Staging, Transfer};
+pub use self::{
+    command::{Later, LaterResult},
+    interface::{Host, HostMut, RuntimeCondition, Staging, Transfer},
+};

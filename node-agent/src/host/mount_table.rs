@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Host;
-use crate::model::problem::{Doing, Problem};
+use crate::model::{Doing, Problem};
 
 pub const PATH: &str = "/proc/self/mountinfo";
 /// The backslash comes first, so that the backslashes in the other codes are not escaped again.

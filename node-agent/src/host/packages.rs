@@ -12,7 +12,7 @@ use super::{
     command::{LaterResult, Runner},
     repositories::Repositories,
 };
-use crate::model::{facts::Facts, problem::Problem};
+use crate::model::{Facts, Problem};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Database {

@@ -6,7 +6,7 @@ use hostconfig_crds::revision::Blob;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Finished, LaterResult};
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 /// The first line of each definition that we write.
 pub const MARKER: &str = "# Managed by hostconfig.";

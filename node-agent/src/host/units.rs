@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zbus::{DeserializeDict, OwnedObjectPath, Type};
 
-use crate::model::time::Moment;
+use crate::model::Moment;
 
 /// A unit counts as up only once it has stayed up for this long.
 pub const SETTLE: Duration = Duration::from_secs(2);

@@ -14,13 +14,7 @@ use super::{
 };
 use crate::{
     host::{Host, Later, LaterResult, Staging, command::Finished, files::FileChange},
-    model::{
-        ledger::{Claim, UndoStep},
-        problem::Problem,
-        raw::Raw,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Claim, Failure, Problem, Raw, Records, Renderer, UndoStep},
 };
 
 /// A [`Resource::Action`].

@@ -13,7 +13,7 @@ use super::{
     edit::Edit,
     erased::{AnyKind, Row},
 };
-use crate::model::records::Records;
+use crate::model::Records;
 
 macro_rules! kinds {
     ($($kind:ident: $resource:ty => $list:ident,)*) => {

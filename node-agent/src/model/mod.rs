@@ -1,22 +1,27 @@
 //! The values that the rest of the agent passes around. Nothing here touches the host.
 
-pub mod checkpoint;
-pub mod critical;
-pub mod deadline;
-pub mod facts;
-pub mod freed_ids;
-pub mod history;
+mod checkpoint;
+mod critical;
+mod deadline;
+mod facts;
+mod freed_ids;
+mod history;
 pub mod journal;
-pub mod ledger;
-pub mod memos;
-pub mod names;
-pub mod notes;
+mod ledger;
+mod memos;
+mod names;
+mod notes;
 pub mod places;
-pub mod problem;
+mod problem;
 pub mod protocol;
-pub mod raw;
-pub mod records;
-pub mod renderer;
-pub mod time;
-pub mod tracked;
-pub mod trial;
+mod raw;
+mod records;
+mod renderer;
+mod time;
+mod tracked;
+mod trial;
+
+pub use self::{
+    checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, ledger::*, names::*, notes::*,
+    problem::*, raw::*, records::*, renderer::*, time::*, tracked::*, trial::*,
+};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::{
     host::{command::Runner, packages::PackageManager},
-    model::facts::Os,
+    model::Os,
 };
 
 type Manager = Box<dyn PackageManager>;

@@ -14,7 +14,7 @@ pub use self::apt::AptRepositories;
 use self::backend::Backend;
 use crate::{
     host::{command::Runner, packages::PackageSupport},
-    model::{facts::Facts, problem::Problem},
+    model::{Facts, Problem},
 };
 
 const BACKENDS: &[Backend] = &[apt::BACKEND, dnf::BACKEND];

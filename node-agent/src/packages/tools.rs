@@ -17,7 +17,7 @@ use crate::{
         command::{Command, Finished, Runner, quote},
         packages::{Database, PackageStep},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 type Stamp = Vec<Option<(u64, u64, i64, i64)>>;

@@ -11,10 +11,7 @@ use super::{
     effect::{Effect, Log, Ticket, Work},
     mode::Mode,
 };
-use crate::model::{
-    records::Records,
-    time::{Moment, Now},
-};
+use crate::model::{Moment, Now, Records};
 
 /// How long one config's work may hold up the other configs.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -14,14 +14,9 @@ use serde::Serialize;
 use crate::{
     kinds::{Action, RenderedResource, Staged, Task, Watch, paths::Declarations},
     model::{
-        critical::CriticalUnits,
-        facts::Facts,
+        Attributes, CriticalUnits, Facts, Moment, NameQuery, Problem,
         journal::PendingTrigger,
-        names::NameQuery,
-        notes::Attributes,
-        problem::Problem,
         protocol::{Question, Report},
-        time::Moment,
     },
 };
 

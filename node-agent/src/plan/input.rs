@@ -9,14 +9,8 @@ use super::effect::Ticket;
 use crate::{
     kinds::{Action, Outcome, Prepared, Rendered, Scanned, Staged, Verdict, Watch},
     model::{
-        checkpoint::Restore,
-        critical::{CriticalUnits, Unhealthy},
-        facts::Facts,
-        names::Names,
-        notes::Attributes,
-        problem::Problem,
+        Attributes, CriticalUnits, Facts, Names, Problem, Raw, Restore, Unhealthy,
         protocol::{Contact, Grant},
-        raw::Raw,
     },
 };
 

@@ -39,7 +39,7 @@ pub use self::{
 };
 use crate::{
     kinds::Scanned,
-    model::{facts::Facts, protocol::Report, records::Records, time::Now},
+    model::{Facts, Now, Records, protocol::Report},
 };
 
 pub struct Planner {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::time::Moment;
+use crate::model::Moment;
 
 pub enum Mode {
     /// The engine runs in the DaemonSet's pod, and follows the node's HostState.

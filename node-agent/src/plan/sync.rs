@@ -8,7 +8,7 @@ use super::{
     context::Context,
     effect::{Effect, Log},
 };
-use crate::model::{problem::Problem, time::Moment};
+use crate::model::{Moment, Problem};
 
 /// Work that ends within this time is synced and reported once, at its end.
 const BRIEF: Duration = Duration::from_millis(100);

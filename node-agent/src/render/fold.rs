@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     kinds::{self, Desired, RenderedResource, file::Shape},
-    model::renderer::Failure,
+    model::Failure,
 };
 
 /// Refuses edits that contradict each other, and folds each into any content declared for its file.

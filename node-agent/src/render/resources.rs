@@ -16,9 +16,9 @@ use crate::{
         file::{File, Shape},
     },
     model::{
+        Failure, Renderer,
         journal::Trigger,
         places::{UNIT_DIRECTORIES, is_within},
-        renderer::{Failure, Renderer},
     },
 };
 

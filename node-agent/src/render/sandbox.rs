@@ -15,10 +15,7 @@ use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
 use super::resources;
 use crate::{
     kinds::Rendered,
-    model::{
-        problem::{Doing, Problem},
-        renderer::{Failure, Input, Renderer},
-    },
+    model::{Doing, Failure, Input, Problem, Renderer},
 };
 
 const MAX_MEMORY_BYTES: u64 = 96 << 20;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     kinds::{Desired, RenderedResource},
-    model::renderer::{Failure, Renderer, SecretLines},
+    model::{Failure, Renderer, SecretLines},
 };
 
 /// The unit types. A unit file's name ends in one, and so does the name of a directory of drop-ins before its

@@ -18,8 +18,8 @@ use super::{disk::Disk, layout::REVISIONS};
 use crate::{
     host::local::atomic::{self, make_private},
     model::{
+        Doing, Problem,
         places::{DOWNLOADS, GUARD_UNIT, ORIGINALS, STAGING, STATE_DIRECTORY},
-        problem::{Doing, Problem},
     },
 };
 

@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 pub trait Disk {
     fn path(&self, name: &str) -> PathBuf;

@@ -6,7 +6,7 @@ use super::{
     disk::Disk,
     envelope::{self, Envelope, FORMAT},
 };
-use crate::model::{problem::Problem, tracked::Tracked};
+use crate::model::{Problem, Tracked};
 
 pub struct Document {
     name: &'static str,

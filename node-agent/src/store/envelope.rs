@@ -8,7 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use sha2::{Digest, Sha256};
 
 use super::disk::Disk;
-use crate::model::problem::{Doing, Problem};
+use crate::model::{Doing, Problem};
 
 pub const FORMAT: u32 = 2;
 

@@ -15,7 +15,7 @@ use super::{
         SUPERSEDED, TRIALS,
     },
 };
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 /// Format 1 took the records of these kinds out of each document, and kept them in `ext/KIND/`.
 const SEPARATE_KINDS: [&str; 11] = [

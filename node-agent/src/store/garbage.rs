@@ -6,7 +6,7 @@ use super::{
     layout::REVISIONS,
     saving::{Store, revision_file},
 };
-use crate::model::{ledger::UndoStep, places::ORIGINALS, problem::Problem, records::Records};
+use crate::model::{Problem, Records, UndoStep, places::ORIGINALS};
 
 impl Store {
     /// Syncs, then deletes the originals and revisions that nothing on disk refers to.

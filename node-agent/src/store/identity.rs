@@ -16,8 +16,8 @@ use super::{
 use crate::{
     host::local::{atomic, platform},
     model::{
+        Doing, Problem,
         places::{ORIGINALS, OUTPUT},
-        problem::{Doing, Problem},
     },
 };
 

@@ -30,8 +30,8 @@ use super::{
 use crate::{
     host::local::{atomic, guard},
     model::{
+        Doing, Problem,
         places::{ORIGINALS, OUTPUT},
-        problem::{Doing, Problem},
     },
 };
 

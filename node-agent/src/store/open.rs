@@ -15,10 +15,8 @@ use super::{
 use crate::{
     host::local::guard,
     model::{
+        Problem, Tracked, Trials,
         places::{DOWNLOADS, STAGING},
-        problem::Problem,
-        tracked::Tracked,
-        trial::Trials,
     },
 };
 

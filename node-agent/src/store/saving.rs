@@ -6,7 +6,7 @@ use hostconfig_crds::seal::Key;
 use serde_json::value::RawValue;
 
 use super::{disk::Disk, document::Document, envelope, layout};
-use crate::model::{problem::Problem, records::Records};
+use crate::model::{Problem, Records};
 
 pub struct Store {
     pub key: Key,

@@ -4,7 +4,7 @@ use hostconfig_crds::seal;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{envelope, layout::SECRETS, saving::Store};
-use crate::model::problem::{Doing, Problem};
+use crate::model::{Doing, Problem};
 
 impl Store {
     /// The current secrets arrive again with their revisions, so a damaged file counts as missing.

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, io, path::PathBuf, rc::Rc};
 
-use crate::{host::fake::Fake, model::problem::Problem, store::Disk};
+use crate::{host::fake::Fake, model::Problem, store::Disk};
 
 #[derive(Clone)]
 pub struct MemoryDisk {

@@ -32,8 +32,8 @@ use crate::{
         fake::{Action, Event, Fake, Killed, Machine},
     },
     model::{
+        Moment,
         protocol::{Contact, Grant, KubeletLease, Question, Report, ToEngine},
-        time::Moment,
     },
     plan::{HostChange, Input, Mode},
     store::Store,

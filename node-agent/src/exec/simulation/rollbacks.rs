@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::node::{CUT, KUBELET_FILE, Node};
 use crate::{
     host::fake::{Action, Event, Fake},
-    model::time::Moment,
+    model::Moment,
 };
 
 const SECOND: Duration = Duration::from_secs(1);

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::known_faults::KnownFault;
-use crate::{host::fake::Machine, model::facts::Facts, packages::AptRepositories};
+use crate::{host::fake::Machine, model::Facts, packages::AptRepositories};
 
 /// The owner in the names of the resources that several configs declare.
 pub const SHARED: &str = "shared";

@@ -24,12 +24,7 @@ use crate::{
         packages::PackageManager,
         units::{Operation, ServiceDetails, Unit},
     },
-    model::{
-        facts::Facts,
-        names::{NameQuery, Names},
-        problem::Problem,
-        time::Now,
-    },
+    model::{Facts, NameQuery, Names, Now, Problem},
 };
 
 /// The ID of each boot is one byte longer than that of the boot before.

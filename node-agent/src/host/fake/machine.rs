@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{host::repositories::Repositories, model::time::Moment};
+use crate::{host::repositories::Repositories, model::Moment};
 
 /// The file with which a package asks for a reboot. A boot removes it.
 pub const REBOOT_REQUIRED: &str = "/run/reboot-required";

@@ -12,7 +12,7 @@ use crate::{
         command::Command,
         files::{self, Content, FileChange, NotPlaced, Work},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub struct FakeStaging {

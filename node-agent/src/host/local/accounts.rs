@@ -8,7 +8,7 @@ use hostconfig_crds::reason::Reason;
 use super::{awaited, systemd::Systemd};
 use crate::{
     host::command::{Command, User},
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub struct Accounts {

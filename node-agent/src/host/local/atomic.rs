@@ -16,7 +16,7 @@ use rustix::{
 use super::paths;
 use crate::{
     host::files::Xattrs,
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 const ACL: &str = "system.posix_acl_access";

@@ -13,7 +13,7 @@ use crate::{
         LaterResult,
         command::{Command, Exit, Finished, Progress, Runner, SHORT_TIMEOUT},
     },
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 /// A command that is being waited for. Dropping this value stops the command.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::model::facts::{Facts, Machine, Os};
+use crate::model::{Facts, Machine, Os};
 
 pub fn read() -> Facts {
     let release = fs::read_to_string("/etc/os-release")

@@ -22,8 +22,8 @@ use super::{atomic, awaited, jobs, systemd::Systemd};
 use crate::{
     host::command::Command,
     model::{
+        Doing, Problem,
         places::{GUARD_UNIT, STATE_DIRECTORY, UNIT_DIRECTORIES},
-        problem::{Doing, Problem},
     },
 };
 

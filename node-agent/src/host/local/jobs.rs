@@ -19,10 +19,7 @@ use zbus::Variant;
 use super::systemd::Systemd;
 use crate::{
     host::command::{Command, Exit, Finished, Progress},
-    model::{
-        places::plain_name,
-        problem::{Doing, Problem},
-    },
+    model::{Doing, Problem, places::plain_name},
 };
 
 const DIRECTORY: &str = "/run/hostconfig/jobs";

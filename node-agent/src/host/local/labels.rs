@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     host::command::Command,
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 const ATTRIBUTE: &str = "security.selinux";

@@ -5,7 +5,7 @@ use hostconfig_crds::reason::Reason;
 use zbus::{Connection, Variant};
 
 use super::systemd::{Systemd, has_owner, is_bus};
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 const NAME: &str = "org.freedesktop.login1";
 const PATH: &str = "/org/freedesktop/login1";

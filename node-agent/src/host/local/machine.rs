@@ -33,11 +33,8 @@ use crate::{
         units::{Operation, ServiceDetails, Unit},
     },
     model::{
-        facts::Facts,
-        names::{NameQuery, Names},
+        Doing, Facts, NameQuery, Names, Now, Problem,
         places::{ORIGINALS, STAGING, STATE_DIRECTORY},
-        problem::{Doing, Problem},
-        time::Now,
     },
 };
 

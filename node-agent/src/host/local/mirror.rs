@@ -25,7 +25,7 @@ use crate::{
         command::{Command, Exit, Finished},
         files::FileChange,
     },
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 /// The limit on the entries that are mirrored in one directory.

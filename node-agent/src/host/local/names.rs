@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
 use crate::model::{
-    names::{NameQuery, Names, parents},
+    NameQuery, Names, parents,
     places::{UNIT_DIRECTORIES, is_within, short_name, unit_name},
 };
 
@@ -37,7 +37,7 @@ mod tests {
     use hostconfig_crds::reference::Kind;
 
     use super::*;
-    use crate::model::names::Naming;
+    use crate::model::Naming;
 
     fn identity(naming: Naming, key: &str) -> String {
         let mut query = NameQuery::default();

@@ -7,7 +7,7 @@ use std::{
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use crate::model::problem::{Doing, Problem};
+use crate::model::{Doing, Problem};
 
 /// Enters the namespaces of the host's init. The kernel allows that only while this process has one thread.
 pub fn enter() -> Result<(), Problem> {

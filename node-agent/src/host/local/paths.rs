@@ -14,7 +14,7 @@ use rustix::{
     io::Errno,
 };
 
-use crate::model::problem::UntrustedLink;
+use crate::model::UntrustedLink;
 
 const MAX_LINKS: usize = 40;
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);

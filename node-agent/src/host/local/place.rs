@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     host::files::{Entry, FileChange, Work, busy, is_kernel_file},
-    model::problem::Problem,
+    model::Problem,
 };
 
 #[derive(Debug, thiserror::Error)]

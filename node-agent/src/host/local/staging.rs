@@ -31,10 +31,7 @@ use crate::{
         command::Command,
         files::{self, Content, FileChange, NotPlaced, Work},
     },
-    model::{
-        places::STATE_DIRECTORY,
-        problem::{Doing, Problem},
-    },
+    model::{Doing, Problem, places::STATE_DIRECTORY},
 };
 
 /// More directories than this are synced on two threads, so that the disk has two requests at a time.

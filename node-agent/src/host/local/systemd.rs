@@ -10,7 +10,7 @@ use zbus::{Connection, DynamicType, Type, Variant, connection::Builder};
 use super::private_socket;
 use crate::{
     host::units::{Operation, ServiceDetails, Unit},
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub const BUS_NAME: &str = "org.freedesktop.systemd1";

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, fs, path::Path};
 
 use super::atomic;
-use crate::model::problem::{Doing, Problem};
+use crate::model::{Doing, Problem};
 
 const FILES_KEPT: usize = 100;
 const MAX_BYTES: usize = 4 << 10;

@@ -16,7 +16,7 @@ use crate::{
         file::{File, Shape},
         procedure::{Run, Step},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 impl User {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     host::Host,
     kinds::{contract::Cx, procedure::Run},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// A member of one of these groups can become root, or read what only root should.

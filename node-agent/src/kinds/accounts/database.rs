@@ -5,7 +5,7 @@ use hostconfig_crds::reason::Reason;
 use crate::{
     host::Host,
     kinds::{contract::Cx, procedure::read},
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub struct Database {

@@ -9,7 +9,7 @@ use crate::{
         contract::Difference,
         procedure::{RecordEdit, Step},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub struct Draft {

@@ -13,7 +13,7 @@ use crate::{
         contract::{Clash, Cx, Describe, Edge, Peers, Written, both_set_differently},
         procedure::{Assessed, Procedural},
     },
-    model::renderer::{Failure, Renderer},
+    model::{Failure, Renderer},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -21,7 +21,7 @@ use crate::{
         contract::{Cx, Difference, Verdict},
         procedure::{Assessed, Procedure, RecordEdit, Run, Step},
     },
-    model::{problem::Problem, raw::Raw, records::Records},
+    model::{Problem, Raw, Records},
 };
 
 #[derive(Default, Serialize, Deserialize)]

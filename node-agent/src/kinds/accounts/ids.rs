@@ -13,10 +13,7 @@ use super::{
 use crate::{
     host::Host,
     kinds::{contract::Cx, procedure::RecordEdit},
-    model::{
-        freed_ids::{FreedId, FreedIds},
-        problem::Problem,
-    },
+    model::{FreedId, FreedIds, Problem},
 };
 
 pub struct Allocator<'a> {

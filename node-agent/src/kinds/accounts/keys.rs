@@ -14,7 +14,7 @@ use crate::{
         contract::{Cx, Watch},
         procedure::Run,
     },
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 pub const MAIN_FILE: &str = "authorized_keys";

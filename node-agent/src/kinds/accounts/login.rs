@@ -18,7 +18,7 @@ use crate::{
         contract::{Cx, Watch},
         sshd::{self, Settings},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const NOLOGIN: &str = "/etc/nologin";

@@ -9,7 +9,7 @@ use super::{
     account::{Account, Field, Fields, NO_PASSWORD, has_password, number, unlocked_hash, value},
     ageing::Ageing,
 };
-use crate::model::{raw::Raw, records::Records};
+use crate::model::{Raw, Records};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

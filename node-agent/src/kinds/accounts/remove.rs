@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     kinds::{contract::Cx, procedure::Run},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// userdel also deletes the group of the user's name, and only login.defs can tell it not to. So it

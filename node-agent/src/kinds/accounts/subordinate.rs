@@ -6,7 +6,7 @@ use super::{
     account::{Field, Fields, value},
     database::Database,
 };
-use crate::{kinds::procedure::Run, model::problem::Problem};
+use crate::{kinds::procedure::Run, model::Problem};
 
 /// The IDs that a user's rootless containers run with.
 #[derive(Clone, Copy)]

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     host::command::{Exit, quote},
     kinds::{contract::Cx, procedure::Run},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// usermod and userdel exit with this code while the user has a process.

@@ -23,12 +23,7 @@ use crate::{
         procedure::{Assessed, Procedural, earliest},
         service::Service,
     },
-    model::{
-        ledger::{Claim, UndoStep},
-        raw::Raw,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Claim, Failure, Raw, Records, Renderer, UndoStep},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

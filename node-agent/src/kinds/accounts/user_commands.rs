@@ -17,7 +17,7 @@ use crate::{
         contract::{Cx, Difference, Verdict},
         procedure::{Assessed, Procedure},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 impl User {

@@ -19,11 +19,7 @@ use super::{
 };
 use crate::{
     host::Host,
-    model::{
-        problem::Problem,
-        raw::Raw,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Problem, Raw, Renderer},
 };
 
 pub const PACKAGE: &str = "ca-certificates";

@@ -10,7 +10,7 @@ use crate::{
         contract::{Cx, Watch},
         procedure::read,
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const MAX_DEPTH: usize = 4;

@@ -11,7 +11,7 @@ use hostconfig_crds::reference::ResourceId;
 use super::describe::Watch;
 use crate::{
     host::{Host, HostMut, units::Unit},
-    model::{journal::PendingTrigger, notes::Attributes, problem::Problem, records::Records},
+    model::{Attributes, Problem, Records, journal::PendingTrigger},
 };
 
 /// The context for observing one resource. It can change neither the host nor the records.

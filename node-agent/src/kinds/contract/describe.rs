@@ -15,11 +15,8 @@ use super::verdict::Clash;
 use crate::{
     host::Host,
     model::{
-        ledger::Claim,
+        Claim, Problem, Raw, Records,
         places::{UNIT_DIRECTORIES, is_within},
-        problem::Problem,
-        raw::Raw,
-        records::Records,
     },
     packages::SOURCE_PATHS,
 };

@@ -12,15 +12,7 @@ use super::{
 };
 use crate::{
     host::{Host, Staging, command::Finished, files::FileChange},
-    model::{
-        checkpoint::Restore,
-        ledger::{Claim, UndoStep},
-        names::Naming,
-        problem::Problem,
-        raw::Raw,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Claim, Failure, Naming, Problem, Raw, Records, Renderer, Restore, UndoStep},
 };
 
 /// The desired state of one resource. Checkpoints store it, so a new field needs a serde default.

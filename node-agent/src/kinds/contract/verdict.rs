@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use hostconfig_crds::reference::ResourceId;
 
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 pub enum Verdict<A> {
     /// The host is as declared. The problem, if any, is only a remark for the status.

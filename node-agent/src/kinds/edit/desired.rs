@@ -15,7 +15,7 @@ use crate::{
         contract::{Cx, Difference},
         file::{self, File, Observed, Shape},
     },
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 const MAX_BYTES: u64 = 4 << 20;

@@ -31,14 +31,7 @@ use crate::{
         file::{self, Shape, StagedFile},
         sshd, systemd_files,
     },
-    model::{
-        checkpoint::Restore,
-        ledger::UndoStep,
-        names::Naming,
-        problem::{Doing, Problem},
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Doing, Failure, Naming, Problem, Records, Renderer, Restore, UndoStep},
 };
 
 pub struct Action {

@@ -8,7 +8,7 @@ use hostconfig_crds::{
 };
 use hostconfig_edit::{self as edit, Anchor, Block, Line, Part};
 
-use crate::model::renderer::{Failure, Renderer};
+use crate::model::{Failure, Renderer};
 
 pub fn parts(
     spec: &spec::FileEdit,

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     host::files::{Entry, Found},
-    model::notes::Attributes,
+    model::Attributes,
 };
 
 const SET_GROUP_ID: u32 = 0o2000;

@@ -23,12 +23,7 @@ use crate::{
         contract::{CxMut, Outcome},
         sshd, systemd_files,
     },
-    model::{
-        checkpoint::Restore,
-        places::UNIT_DIRECTORIES,
-        problem::{Doing, Problem},
-        records::Records,
-    },
+    model::{Doing, Problem, Records, Restore, places::UNIT_DIRECTORIES},
     packages::SOURCE_PATHS,
 };
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     host::files::{Content, Remote},
-    model::renderer::{Failure, Renderer},
+    model::{Failure, Renderer},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

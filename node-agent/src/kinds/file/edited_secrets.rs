@@ -9,7 +9,7 @@ use super::{
     desired::{File, Shape},
     observe::Observed,
 };
-use crate::{kinds::contract::Cx, model::problem::Problem};
+use crate::{kinds::contract::Cx, model::Problem};
 
 /// The fields of an edit's record that matter here.
 #[derive(Deserialize)]

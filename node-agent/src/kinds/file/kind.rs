@@ -32,13 +32,7 @@ use crate::{
         paths::is_packaged,
         sshd, systemd_files,
     },
-    model::{
-        ledger::UndoStep,
-        names::Naming,
-        problem::Problem,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Naming, Problem, Records, Renderer, UndoStep},
 };
 
 impl Describe for File {

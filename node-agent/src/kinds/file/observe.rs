@@ -16,11 +16,7 @@ use crate::{
         kernel_values::{self, kernel_value},
     },
     kinds::contract::Cx,
-    model::{
-        notes::Attributes,
-        problem::{Doing, Problem},
-        records::Records,
-    },
+    model::{Attributes, Doing, Problem, Records},
 };
 
 pub type Accounts = (Option<u32>, Option<u32>);

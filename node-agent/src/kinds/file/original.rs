@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     host::files::{Entry, FileChange, Found, Work, Xattrs},
-    model::{problem::Problem, records::Records},
+    model::{Problem, Records},
 };
 
 pub const SET_ID: u32 = 0o6000;

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     host::files::{Content, Entry, FileChange, Work},
     kinds::contract::{Change, Verdict, all_true},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// Returns the file's text after the change, if its mode lets every user read it.

@@ -12,7 +12,7 @@ use crate::{
         files::{Content, Remote},
     },
     kinds::contract::{CxMut, InProgress},
-    model::{problem::Problem, records::Records},
+    model::{Problem, Records},
 };
 
 /// The downloads that are under way or not yet used, by [`download_key`].

@@ -10,7 +10,7 @@ use crate::{
         contract::{Cx, Watch},
         procedure::read_text,
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const DIRECTORIES: [&str; 3] =

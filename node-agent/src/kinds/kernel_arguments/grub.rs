@@ -10,7 +10,7 @@ use crate::{
         contract::Cx,
         procedure::{Run, read_text, text},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const BEGIN: &str = "# BEGIN hostconfig trial\n";

@@ -4,7 +4,7 @@
 use hostconfig_crds::{formats::command_line::Changes, reason::Reason};
 
 use super::grub_menu::kernel_line;
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 const PANIC: &str = "panic=-1";
 /// A function in grub.cfg. It makes GRUB boot this entry again unless the boot succeeds.

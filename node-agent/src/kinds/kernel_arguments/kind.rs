@@ -21,11 +21,7 @@ use crate::{
         contract::{Change, Clash, Cx, Describe, Difference, Traits, Verdict, Written},
         procedure::{Assessed, Procedural, Procedure, Step, rewrite},
     },
-    model::{
-        problem::{Doing, Problem},
-        raw::Raw,
-        renderer::{Failure, Renderer},
-    },
+    model::{Doing, Failure, Problem, Raw, Renderer},
 };
 
 const LIVE: &str = "/proc/cmdline";

@@ -20,7 +20,7 @@ use crate::{
         contract::{Cx, Written},
         procedure::{Run, read_text, text},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// The leading dash sorts this entry below all others, so that it is never the default.

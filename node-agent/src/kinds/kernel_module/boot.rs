@@ -8,7 +8,7 @@ use super::rivals::{self, does_nothing, split_option};
 use crate::{
     host::{command::Command, drop_ins},
     kinds::contract::Cx,
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// This command loads nothing. It applies the blacklist because systemd-modules-load does so too.

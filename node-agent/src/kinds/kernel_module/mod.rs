@@ -23,13 +23,7 @@ use super::{
 };
 use crate::{
     host::{Host, Staging, command::Command, files::FileChange},
-    model::{
-        checkpoint::Restore,
-        ledger::UndoStep,
-        problem::{Doing, Problem},
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Doing, Failure, Problem, Records, Renderer, Restore, UndoStep},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use hostconfig_crds::reason::Reason;
 
 use crate::{
     host::{Host, drop_ins},
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub const DIRECTORIES: [&str; 5] = [

@@ -9,9 +9,8 @@ use crate::{
     host::{command::Finished, packages::PackageManager},
     kinds::contract::{Cx, CxMut, InProgress, Verdict},
     model::{
+        Problem, Records,
         journal::{PackageJob, Purpose},
-        problem::Problem,
-        records::Records,
     },
 };
 

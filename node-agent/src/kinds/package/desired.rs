@@ -9,7 +9,7 @@ use crate::{
         packages::{Available, Database, Mark, PackageStep, version_matches},
     },
     kinds::contract::{Change, Cx, Difference, Verdict, all_true},
-    model::{critical::is_critical_package, problem::Problem},
+    model::{Problem, is_critical_package},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -25,10 +25,8 @@ use crate::{
     },
     kinds::contract::CxMut,
     model::{
-        checkpoint::{How, Restore},
+        How, Problem, Records, Restore,
         journal::{PackageJob, Purpose},
-        problem::Problem,
-        records::Records,
     },
 };
 

@@ -17,13 +17,7 @@ use crate::{
         Clash, Cx, CxMut, Describe, Edge, InProgress, Outcome, Peers, Prepared, Resource, Task,
         Traits, Verdict, Watch, Written, both_set_differently, give_way, original_of,
     },
-    model::{
-        ledger::UndoStep,
-        names::Naming,
-        problem::Problem,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Naming, Problem, Records, Renderer, UndoStep},
 };
 
 impl Describe for Package {

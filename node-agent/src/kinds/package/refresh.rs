@@ -7,7 +7,7 @@ use hostconfig_crds::{reason::Reason, reference::Kind};
 
 use crate::{
     host::{Host, command::Finished, packages::PackageManager, repositories::Repositories},
-    model::{ledger::Ledger, places::is_within, problem::Problem},
+    model::{Ledger, Problem, places::is_within},
     packages::SOURCE_PATHS,
 };
 

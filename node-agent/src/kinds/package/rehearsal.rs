@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     host::{Host, packages::PackageStep},
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub async fn objections(

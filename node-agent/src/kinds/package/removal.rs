@@ -3,7 +3,7 @@
 use hostconfig_crds::reason::Reason;
 
 use super::desired::Package;
-use crate::{host::Host, kinds::service, model::problem::Problem};
+use crate::{host::Host, kinds::service, model::Problem};
 
 impl Package {
     pub(super) async fn check_removal(&self, host: &dyn Host) -> Result<(), Problem> {

@@ -6,7 +6,7 @@ use crate::{
     host::packages::{
         Available, Database, PackageManager, PackageStep, Simulation, version_matches,
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// Turns each name and pin into exactly what the index has, so that no tool takes it for a pattern.

@@ -12,7 +12,7 @@ use super::desired::Package;
 use crate::{
     host::{Host, Transfer, command::Command, files::Remote, packages::version_matches},
     kinds::contract::{CxMut, InProgress, Verdict},
-    model::{problem::Problem, raw::Raw, records::Records},
+    model::{Problem, Raw, Records},
 };
 
 /// A package's memo keeps its current file, and the previous one for a rollback.

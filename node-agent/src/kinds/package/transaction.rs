@@ -20,7 +20,7 @@ use crate::{
         packages::{Database, PackageStep},
     },
     kinds::contract::{CxMut, Outcome, Prepared, Task},
-    model::{journal::Purpose, problem::Problem, records::Records},
+    model::{Problem, Records, journal::Purpose},
 };
 
 /// A package's part in a job that it may share with others.

@@ -15,7 +15,7 @@ use super::real::{resolve, resolve_entry, unbound};
 use crate::{
     host::{Host, mount_table},
     kinds::contract::{Describe, Extent, Written},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// What the rules about paths need to know of a resource.

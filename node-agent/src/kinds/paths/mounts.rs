@@ -11,7 +11,7 @@ use super::{
 use crate::{
     host::{Host, mount_table},
     kinds::contract::{Extent, Written},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// The declared mounts that are not mounted, each with its resolved mount point.

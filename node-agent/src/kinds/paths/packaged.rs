@@ -11,7 +11,7 @@ use super::real::{resolve, resolve_entry};
 use crate::{
     host::command::{Command, quote},
     kinds::contract::Cx,
-    model::problem::Problem,
+    model::Problem,
 };
 
 const MAX_LISTING_BYTES: usize = 32 << 20;

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     host::Host,
     kinds::contract::{Extent, Written},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// The paths that other kinds write, grouped by file name.

@@ -14,7 +14,7 @@ use crate::{
         files::{Content, Entry, FileChange, Found, Work},
         mount_table::{self, Mounted},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const STICKY: u32 = 0o1000;

@@ -25,14 +25,7 @@ use crate::{
         command::{Exit, label},
         files::FileChange,
     },
-    model::{
-        checkpoint::Restore,
-        ledger::{Claim, UndoStep},
-        problem::Problem,
-        raw::Raw,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Claim, Failure, Problem, Raw, Records, Renderer, Restore, UndoStep},
 };
 
 /// A [`Procedure::proof`] exits with this code to choose the alternative steps.

@@ -8,7 +8,7 @@ use hostconfig_crds::{reason::Reason, reference::ResourceId};
 use crate::{
     host::files::{FileChange, Work},
     kinds::{contract::Cx, file::content_sha256},
-    model::{problem::Problem, records::Records},
+    model::{Problem, Records},
 };
 
 /// A version is recorded before it is written, and the write may fail, so the previous version counts too.

@@ -14,7 +14,7 @@ use crate::{
         contract::{CxMut, Outcome},
         file::StagedFile,
     },
-    model::{problem::Problem, records::Records},
+    model::{Problem, Records},
 };
 
 /// Making a large file system, or emptying swap, takes minutes.

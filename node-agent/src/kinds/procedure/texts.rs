@@ -13,7 +13,7 @@ use crate::{
         contract::{Cx, Watch},
         file::File,
     },
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 const MAX_BYTES: u64 = 4 << 20;

@@ -28,11 +28,7 @@ use crate::{
         packages::PackageManager,
         repositories::{Layout, Repositories, Source},
     },
-    model::{
-        problem::Problem,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Problem, Records, Renderer},
 };
 
 const PROOF_TIMEOUT: Duration = Duration::from_secs(600);

@@ -14,7 +14,7 @@ use crate::{
         contract::{Cx, Watch},
         procedure::read_text,
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// These lines give a script the directory `$work`. It is not in /tmp, because that may be in memory.

@@ -8,7 +8,7 @@ use crate::{
         contract::Cx,
         procedure::{Texts, read},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// Turns the files for a host that has no other repository into the files for this host.

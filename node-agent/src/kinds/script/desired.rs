@@ -8,12 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     host::{Host, command::Command},
     model::{
-        checkpoint::{How, Restore},
+        Failure, How, Problem, Records, Renderer, Restore, ScriptPlace,
         journal::{Outcome, ScriptRecord},
-        notes::ScriptPlace,
-        problem::Problem,
-        records::Records,
-        renderer::{Failure, Renderer},
     },
 };
 

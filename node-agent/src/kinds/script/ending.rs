@@ -10,7 +10,7 @@ use hostconfig_crds::{
 use crate::{
     host::command::{Exit, Finished},
     kinds::contract::CxMut,
-    model::{journal::Outcome, problem::Problem},
+    model::{Problem, journal::Outcome},
 };
 
 /// The failure of each script, by config and name, until the script's `follow_up` reports it.

@@ -21,12 +21,8 @@ use crate::{
         Verdict, Written, each,
     },
     model::{
+        Claim, Failure, Problem, Raw, Records, Renderer, UndoStep,
         journal::{Outcome, ScriptRecord},
-        ledger::{Claim, UndoStep},
-        problem::Problem,
-        raw::Raw,
-        records::Records,
-        renderer::{Failure, Renderer},
     },
 };
 

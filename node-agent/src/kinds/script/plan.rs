@@ -9,8 +9,8 @@ use crate::{
     host::command::{Command, Finished, SHORT_TIMEOUT, label},
     kinds::contract::{Change, Cx, Difference, Verdict},
     model::{
+        Problem,
         journal::{Outcome, PendingTrigger},
-        problem::Problem,
     },
 };
 

@@ -3,7 +3,7 @@
 use hostconfig_crds::reason::Reason;
 
 use super::desired::Script;
-use crate::model::{problem::Problem, records::Records};
+use crate::model::{Problem, Records};
 
 impl Script {
     /// Whether the script's Secrets differ from those that were last noted for it.

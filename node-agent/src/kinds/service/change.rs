@@ -20,10 +20,9 @@ use crate::{
     },
     kinds::contract::CxMut,
     model::{
+        Problem, Records,
         journal::Trigger,
         places::{short_name, unit_name},
-        problem::Problem,
-        records::Records,
     },
 };
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     host::{Host, units::Unit},
-    model::{critical::is_critical_unit, problem::Problem},
+    model::{Problem, is_critical_unit},
 };
 
 /// Nearly every unit requires these targets, and the units that they pull in were started at boot.

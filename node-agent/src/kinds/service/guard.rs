@@ -23,9 +23,8 @@ use crate::{
     },
     kinds::contract::Cx,
     model::{
+        Problem, Records,
         places::{UNIT_DIRECTORIES, short_name},
-        problem::Problem,
-        records::Records,
     },
 };
 

@@ -12,7 +12,7 @@ use crate::{
         units::Unit,
     },
     kinds::{contract::Cx, systemd_files::settings},
-    model::problem::Problem,
+    model::Problem,
 };
 
 const PROGRAM: &str = "/usr/bin/systemd-analyze";

@@ -21,8 +21,8 @@ use crate::{
         systemd_files::{overridden, override_problem, read_settings},
     },
     model::{
+        Problem,
         places::{UNIT_DIRECTORIES, short_name},
-        problem::Problem,
     },
 };
 

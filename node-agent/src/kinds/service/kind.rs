@@ -19,15 +19,7 @@ use crate::{
         Clash, Cx, CxMut, Describe, Edge, Outcome, Peers, Prepared, Resource, Task, Traits,
         UndoOrder, Verdict, Watch, Written, both_set_differently, give_way, original_of,
     },
-    model::{
-        checkpoint::Restore,
-        ledger::UndoStep,
-        names::Naming,
-        places::short_name,
-        problem::Problem,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Naming, Problem, Records, Renderer, Restore, UndoStep, places::short_name},
 };
 
 impl Describe for Service {

@@ -4,7 +4,7 @@
 use crate::{
     host::{Host, units::Unit},
     kinds::systemd_files::read_settings,
-    model::problem::Problem,
+    model::Problem,
 };
 
 const MAX_TABLE_BYTES: u64 = 4 << 20;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     kinds::contract::{Cx, CxMut},
-    model::{problem::Problem, raw::Raw},
+    model::{Problem, Raw},
 };
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]

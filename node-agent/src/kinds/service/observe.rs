@@ -14,7 +14,7 @@ use super::{
 use crate::{
     host::{Host, files::Entry, units::Unit},
     kinds::contract::Cx,
-    model::{journal::PendingTrigger, places::UNIT_DIRECTORIES, problem::Problem},
+    model::{Problem, journal::PendingTrigger, places::UNIT_DIRECTORIES},
 };
 
 #[derive(Debug, Default)]

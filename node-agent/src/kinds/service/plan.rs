@@ -12,9 +12,7 @@ use super::{
 use crate::{
     host::units::{Operation, Unit},
     kinds::contract::{Change, Difference, Verdict},
-    model::{
-        critical::is_critical_unit, journal::Trigger, places::UNIT_DIRECTORIES, problem::Problem,
-    },
+    model::{Problem, is_critical_unit, journal::Trigger, places::UNIT_DIRECTORIES},
 };
 
 impl Service {

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     host::{Host, HostMut, command::Command, files::Entry, units::Unit},
     kinds::contract::Cx,
-    model::{places::UNIT_DIRECTORIES, problem::Problem},
+    model::{Problem, places::UNIT_DIRECTORIES},
 };
 
 type Paths = BTreeSet<PathBuf>;

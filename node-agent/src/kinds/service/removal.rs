@@ -16,9 +16,9 @@ use crate::{
     },
     kinds::{contract::Cx, file::File},
     model::{
-        critical::users_of_program,
+        Problem,
         places::{UNIT_DIRECTORIES, unit_name},
-        problem::Problem,
+        users_of_program,
     },
 };
 

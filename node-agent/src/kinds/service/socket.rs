@@ -8,7 +8,7 @@ use crate::{
         Host, HostMut,
         units::{Operation, Unit},
     },
-    model::{critical::is_critical_unit, problem::Problem},
+    model::{Problem, is_critical_unit},
 };
 
 /// The running units that must restart so that a socket can start.

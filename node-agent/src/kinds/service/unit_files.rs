@@ -5,10 +5,7 @@ use hostconfig_crds::{resources as spec, revision::Blob, validate};
 use super::desired::Service;
 use crate::{
     kinds::file::File,
-    model::{
-        places::UNIT_DIRECTORIES,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Renderer, places::UNIT_DIRECTORIES},
 };
 
 impl Service {

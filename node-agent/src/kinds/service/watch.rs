@@ -12,7 +12,7 @@ use crate::{
         units::{Operation, SETTLE, ServiceDetails, Unit},
     },
     kinds::contract::{Cx, CxMut},
-    model::{journal::PendingTrigger, problem::Problem, time::Moment},
+    model::{Moment, Problem, journal::PendingTrigger},
 };
 
 /// The longest wait for a job, since a unit may have no start or stop timeout of its own.

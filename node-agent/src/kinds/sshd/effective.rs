@@ -12,7 +12,7 @@ use crate::{
         command::{Command, Finished, quote},
     },
     kinds::contract::{Cx, Watch},
-    model::problem::Problem,
+    model::Problem,
 };
 
 const PROGRAMS: [&str; 4] =

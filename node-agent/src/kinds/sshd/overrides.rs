@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     kinds::contract::{Cx, InProgress},
-    model::problem::Problem,
+    model::Problem,
 };
 
 const MAX_FILE_BYTES: u64 = 4 << 20;

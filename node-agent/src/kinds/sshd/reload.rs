@@ -12,7 +12,7 @@ use super::{
 use crate::{
     host::{Host, command::Command},
     kinds::contract::{Cx, CxMut},
-    model::problem::Problem,
+    model::Problem,
 };
 
 const UNITS: [&str; 2] = ["ssh.service", "sshd.service"];

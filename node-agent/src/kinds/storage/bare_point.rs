@@ -7,7 +7,7 @@ use super::{boot_order, fstab::Row};
 use crate::{
     host::{Host, mount_table::Mounted},
     kinds::{paths, procedure::Step},
-    model::problem::Doing,
+    model::Doing,
 };
 
 /// These trees are created at each boot, and the kernel or systemd mounts on them.

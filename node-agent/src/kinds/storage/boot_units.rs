@@ -17,7 +17,7 @@ use super::{
 use crate::{
     host::{Host, command::Command, drop_ins},
     kinds::contract::{Cx, Watch},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// A unit in these directories overrides the one that is generated from fstab.

@@ -10,7 +10,7 @@ use crate::{
         contract::{Cx, Watch},
         procedure::Run,
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const TAGS: [&str; 4] = ["UUID", "LABEL", "PARTUUID", "PARTLABEL"];

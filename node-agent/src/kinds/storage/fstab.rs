@@ -13,7 +13,7 @@ use crate::{
         contract::Cx,
         procedure::{Step, read, rewrite},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub const PATH: &str = "/etc/fstab";

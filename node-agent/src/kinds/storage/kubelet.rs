@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use hostconfig_crds::reason::Reason;
 
-use crate::{host::Host, model::problem::Problem};
+use crate::{host::Host, model::Problem};
 
 pub fn expect_tolerant(host: &dyn Host) -> Result<(), Problem> {
     let is_kubelet =

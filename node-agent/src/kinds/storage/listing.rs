@@ -10,7 +10,7 @@ use super::{
     options,
     recognition::{point_of, same_type},
 };
-use crate::{host::mount_table::Mounted, kinds::contract::Cx, model::problem::Problem};
+use crate::{host::mount_table::Mounted, kinds::contract::Cx, model::Problem};
 
 pub struct Listing {
     pub fstab: Fstab,

@@ -17,7 +17,7 @@ use crate::{
         contract::Cx,
         procedure::{Run, Step},
     },
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 /// mount keeps trying an NFS server that is down for two minutes.

@@ -11,7 +11,7 @@ use crate::{
         mount_table::{self, Mounted},
     },
     kinds::{contract::Cx, paths, procedure::Step},
-    model::{problem::Problem, raw::Raw},
+    model::{Problem, Raw},
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]

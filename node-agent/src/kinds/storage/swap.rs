@@ -23,11 +23,7 @@ use crate::{
         file::{File, Shape},
         procedure::{Assessed, Procedural, Procedure, Run, Step, Texts, earliest, rewrite, text},
     },
-    model::{
-        problem::Problem,
-        raw::Raw,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Problem, Raw, Renderer},
 };
 
 const ALL: &str = "*";

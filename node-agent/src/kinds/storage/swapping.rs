@@ -11,7 +11,7 @@ use crate::{
         mount_table::{escape, unescape},
     },
     kinds::procedure::Run,
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 /// The swap signature is at the end of the first page, for any of these page sizes.

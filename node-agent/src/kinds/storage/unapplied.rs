@@ -13,7 +13,7 @@ use super::{
 use crate::{
     host::mount_table::Mounted,
     kinds::contract::Cx,
-    model::{problem::Problem, raw::Raw},
+    model::{Problem, Raw},
 };
 
 /// Returns a memo with the options of `older`, the row that the mount was made from. Returns `None`

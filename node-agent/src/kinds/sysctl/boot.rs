@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use super::spelling::{dotted, normal_value};
 use crate::{
     host::{Host, drop_ins},
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// /run is left out, because a boot empties it.

@@ -19,14 +19,7 @@ use super::{
 };
 use crate::{
     host::{Host, Staging, files::FileChange, kernel_values},
-    model::{
-        checkpoint::{How, Restore},
-        ledger::UndoStep,
-        notes::BlindWrite,
-        problem::{Doing, Problem},
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{BlindWrite, Doing, Failure, How, Problem, Records, Renderer, Restore, UndoStep},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     host::drop_ins,
     kinds::contract::{Cx, Watch},
-    model::problem::Problem,
+    model::Problem,
 };
 
 const DIRECTORIES: [&str; 4] =

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Display};
 use hostconfig_crds::reason::Reason;
 
 use super::syntax::{Setting, words};
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 /// A key with one of these prefixes adds to a list, and only an empty value clears that list.
 const LISTS: [&str; 41] = [

@@ -8,7 +8,7 @@ use super::desired::{Source, Tree};
 use crate::{
     host::{Transfer, archives::Listing},
     kinds::contract::{Cx, CxMut, InProgress},
-    model::{problem::Problem, raw::Raw, records::Records},
+    model::{Problem, Raw, Records},
 };
 
 /// The previous archive's listing is kept for a rollback, which may have no network.

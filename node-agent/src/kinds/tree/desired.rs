@@ -12,7 +12,7 @@ use crate::{
         files::{Remote, Xattrs},
     },
     kinds::file::Limits,
-    model::renderer::{Failure, Renderer},
+    model::{Failure, Renderer},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

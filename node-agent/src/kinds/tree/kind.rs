@@ -25,14 +25,7 @@ use crate::{
         file::{self, File, MAX_SAVED_BYTES, Parent, StagedFile},
         sshd,
     },
-    model::{
-        checkpoint::Restore,
-        ledger::UndoStep,
-        names::Naming,
-        problem::Problem,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Naming, Problem, Records, Renderer, Restore, UndoStep},
 };
 
 const PURGED_NAMES_LOGGED: usize = 100;

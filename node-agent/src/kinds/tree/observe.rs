@@ -15,7 +15,7 @@ use crate::{
         contract::{Cx, Watch},
         paths::{Declarations, packaged, unbound},
     },
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 pub struct FoundEntry {

@@ -24,7 +24,7 @@ use crate::{
         file::MAX_SAVED_BYTES,
         paths::{Declarations, Guard},
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const NAMES_SHOWN: usize = 3;

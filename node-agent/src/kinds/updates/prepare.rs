@@ -12,7 +12,7 @@ use crate::{
         packages::{Available, version_matches},
     },
     kinds::package::{OUTPUT_BYTES, not_refreshed, refresh_failed},
-    model::problem::Problem,
+    model::Problem,
 };
 
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(10 * 60);

@@ -13,13 +13,7 @@ use crate::{
         Change, Clash, Cx, CxMut, Describe, Difference, Outcome, Prepared, Resource, Task, Traits,
         Verdict, Watch, Written, each,
     },
-    model::{
-        ledger::UndoStep,
-        problem::Problem,
-        raw::Raw,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Problem, Raw, Records, Renderer, UndoStep},
 };
 
 /// A reboot has helped once its cause has stayed away this long. A cause that returns sooner comes with each

@@ -1,6 +1,6 @@
 //! Asking a host whether it needs a reboot.
 
-use crate::{host::Host, model::problem::Problem};
+use crate::{host::Host, model::Problem};
 
 pub const REBOOT_FILE: &str = "/run/reboot-required";
 

@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 
 use crate::{
     host::packages::{Database, version_matches},
-    model::{notes::Pins, records::Records},
+    model::{Pins, Records},
 };
 
 /// These packages are upgraded with the cluster, and not by patching.

@@ -6,7 +6,7 @@ use hostconfig_crds::{
 };
 
 use super::{prepare::refresh, reboot_cause, rules::Rules, solve::Solver};
-use crate::{kinds::contract::CxMut, model::problem::Problem};
+use crate::{kinds::contract::CxMut, model::Problem};
 
 /// This limit keeps a HostState far below etcd's size limit.
 const MAX_PACKAGES: usize = 3000;

@@ -8,7 +8,7 @@ use super::rules::Rules;
 use crate::{
     host::packages::{PackageManager, PackageStep, Simulation},
     kinds::package::check_simulation,
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub struct Solver<'a> {

@@ -20,13 +20,7 @@ use crate::{
         },
         package::{self, JobPlan, StagedJob},
     },
-    model::{
-        ledger::UndoStep,
-        problem::Problem,
-        raw::Raw,
-        records::Records,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Problem, Raw, Records, Renderer, UndoStep},
 };
 
 const MAX_NAMES_SHOWN: usize = 10;

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     host::packages::{Database, Installed},
-    model::problem::{Doing, Problem},
+    model::{Doing, Problem},
 };
 
 pub const STATUS: &str = "/var/lib/dpkg/status";

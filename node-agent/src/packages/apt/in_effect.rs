@@ -4,7 +4,7 @@ use hostconfig_crds::reason::Reason;
 
 use crate::{
     host::repositories::{Files, Settings, Source},
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub const SOURCES: [&str; 2] = ["/etc/apt/sources.list", "/etc/apt/sources.list.d"];

@@ -13,7 +13,7 @@ use crate::{
             Files, Layout, MARKER, Repositories, Settings, Source, Wanted, blob, lossy_text,
         },
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// The proof refreshes the repository alone, into an index of its own. Then apt must accept it beside the

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     host::{command::Runner, packages::Database},
-    model::problem::Problem,
+    model::Problem,
     packages::tools::query,
 };
 

@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 use super::sections;
 use crate::{
     host::repositories::{Files, Settings},
-    model::problem::Problem,
+    model::Problem,
 };
 
 pub const MAIN_FILE: &str = "/etc/dnf/dnf.conf";

@@ -14,7 +14,7 @@ use crate::{
         command::Runner,
         packages::{Database, Lock, PackageStep},
     },
-    model::problem::Problem,
+    model::Problem,
     packages::tools::{query, quoted},
 };
 

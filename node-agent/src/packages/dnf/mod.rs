@@ -35,7 +35,7 @@ use crate::{
         },
         repositories::Repositories,
     },
-    model::{facts::Os, problem::Problem},
+    model::{Os, Problem},
 };
 
 pub const BACKEND: Backend = Backend {

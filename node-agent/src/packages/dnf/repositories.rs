@@ -17,7 +17,7 @@ use crate::{
             Files, Layout, MARKER, Repositories, Settings, Source, Wanted, blob, lossy_text,
         },
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 /// The proof checks whether the key has signed the smallest package. If not, the key must have signed the

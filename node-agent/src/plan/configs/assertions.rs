@@ -3,7 +3,7 @@
 use hostconfig_crds::host_config::Assertion;
 
 use crate::{
-    model::problem::Problem,
+    model::Problem,
     plan::{
         context::{Context, WorkHandle},
         effect::{Ticket, Work},

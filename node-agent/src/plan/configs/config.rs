@@ -16,14 +16,7 @@ use super::{
     retry::{self, Failure},
 };
 use crate::{
-    model::{
-        facts::Facts,
-        ledger::UndoStep,
-        problem::Problem,
-        records::Records,
-        time::{Moment, Now},
-        trial::Stage,
-    },
+    model::{Facts, Moment, Now, Problem, Records, Stage, UndoStep},
     plan::{context::WorkHandle, input::RenderedRevision},
 };
 

@@ -8,7 +8,7 @@ use hostconfig_crds::{host_state::PlannedChange, reason::Reason, reference::Reso
 use super::resource::ResourceState;
 use crate::{
     kinds::{Action, Change, Difference, Verdict},
-    model::{journal::Trigger, problem::Problem},
+    model::{Problem, journal::Trigger},
     plan::context::WorkHandle,
 };
 

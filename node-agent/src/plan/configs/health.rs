@@ -6,7 +6,7 @@ use hostconfig_crds::{host_config::HealthCheck, values};
 
 use super::retry::Failure;
 use crate::{
-    model::{critical::Unhealthy, problem::Problem, protocol::Question, time::Moment},
+    model::{Moment, Problem, Unhealthy, protocol::Question},
     plan::{
         context::{Context, WorkHandle},
         effect::{Effect, Log, Probe, Ticket, Work},

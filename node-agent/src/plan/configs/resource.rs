@@ -11,13 +11,7 @@ use hostconfig_crds::{
 use super::retry::{Failure, RepairBackoff};
 use crate::{
     kinds::{self, Desired, RenderedResource, Traits, Watch},
-    model::{
-        checkpoint::How,
-        journal::Trigger,
-        problem::Problem,
-        records::Records,
-        time::{Moment, Now},
-    },
+    model::{How, Moment, Now, Problem, Records, journal::Trigger},
     plan::{context::Context, effect::Log},
 };
 

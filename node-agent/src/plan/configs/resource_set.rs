@@ -7,7 +7,7 @@ use hostconfig_crds::reference::Kind;
 use super::{assertions::Assertions, health::Health, resource::ResourceState};
 use crate::{
     kinds::{Action, Change, Rendered, Watch},
-    model::time::Moment,
+    model::Moment,
     plan::context::{Context, WorkHandle},
 };
 

@@ -6,10 +6,7 @@ use hostconfig_crds::{host_config::HostConfigSpec, host_state::Assignment};
 use jiff::Timestamp;
 
 use crate::{
-    model::{
-        problem::Problem,
-        time::{Moment, Now},
-    },
+    model::{Moment, Now, Problem},
     plan::{context::Context, mode::Mode},
 };
 

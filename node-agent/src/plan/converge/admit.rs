@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     kinds::{Action, Change, Difference},
-    model::{journal::RebootStage, problem::Problem},
+    model::{Problem, journal::RebootStage},
     plan::configs::{At, InFlight, Status},
 };
 

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     kinds::{self, Prepared, Staged, Task},
-    model::{problem::Problem, raw::Raw},
+    model::{Problem, Raw},
     plan::{
         configs::{Awaited, Configs, Name, ResourceKey, ResourceState, Turn},
         effect::{Ticket, Work},

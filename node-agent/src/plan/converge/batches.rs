@@ -6,7 +6,7 @@ use hostconfig_crds::reference::{Kind, ResourceId};
 
 use crate::{
     kinds::{self, Prepared, Staged, Traits},
-    model::{raw::Raw, time::Moment},
+    model::{Moment, Raw},
     plan::{
         configs::{Config, Configs, ResourceKey},
         context::WorkHandle,

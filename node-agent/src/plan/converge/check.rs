@@ -5,7 +5,7 @@ use hostconfig_crds::reason::Reason;
 use super::{admit::admit, due, outcome, pass::Pass};
 use crate::{
     kinds::Verdict,
-    model::{problem::Problem, records::Records},
+    model::{Problem, Records},
     plan::{
         configs::{At, Awaited, Origin, PendingCheck, Phase, ResourceState, Role, Status, Turn},
         effect::{Check, CheckItem, Ticket, Triggers, Work},

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     kinds::{self, Prepared},
-    model::{journal::Trigger, raw::Raw, records::Records},
+    model::{Raw, Records, journal::Trigger},
     plan::{
         configs::{Config, Origin, ResourceState, Role},
         effect::{Effect, Ticket, Work},

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     kinds::Outcome,
-    model::{problem::Problem, records::Records, time::Now},
+    model::{Now, Problem, Records},
     plan::{
         configs::{At, Config, Status},
         effect::Ticket,

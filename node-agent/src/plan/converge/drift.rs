@@ -6,7 +6,7 @@ use hostconfig_crds::reason::Reason;
 
 use crate::{
     kinds::{AfterJob, REBOOT_FILE, Watch},
-    model::time::Moment,
+    model::Moment,
     plan::{
         configs::{Config, Configs, Layout, ResourceKey, ResourceState, Status, next_recheck},
         context::Context,

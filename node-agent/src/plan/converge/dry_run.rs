@@ -8,7 +8,7 @@ use hostconfig_text::{head, printable};
 use super::check;
 use crate::{
     kinds::Verdict,
-    model::{journal::PendingTrigger, names::Names, records::Records},
+    model::{Names, Records, journal::PendingTrigger},
     plan::{
         configs::{Candidate, Config, Configs, DryRun, Name, VALUE_BYTES},
         context::Context,

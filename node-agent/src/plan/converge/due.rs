@@ -6,7 +6,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::pass::Pass;
 use crate::{
-    model::{problem::Problem, time::Moment},
+    model::{Moment, Problem},
     plan::{
         configs::{At, Config, ResourceState, Status},
         node::Lock,

@@ -34,7 +34,7 @@ use super::{
 };
 use crate::{
     kinds::{Outcome, Prepared, Staged},
-    model::{problem::Problem, raw::Raw},
+    model::{Problem, Raw},
 };
 
 #[derive(Default)]

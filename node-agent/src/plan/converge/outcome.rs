@@ -6,7 +6,7 @@ use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason};
 
 use super::pass::Pass;
 use crate::{
-    model::problem::Problem,
+    model::Problem,
     plan::{
         configs::{At, Failure, Status, is_own_work, record_history},
         effect::{Changed, Log},

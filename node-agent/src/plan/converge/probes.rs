@@ -1,7 +1,7 @@
 //! Deciding when a config's health checks and assertions run.
 
 use crate::{
-    model::{critical::Unhealthy, problem::Problem},
+    model::{Problem, Unhealthy},
     plan::{
         configs::{Config, Configs, ResourceState},
         context::Context,

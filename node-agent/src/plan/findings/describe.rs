@@ -13,7 +13,7 @@ use super::{
     withhold::withholding_note,
 };
 use crate::{
-    model::problem::Problem,
+    model::Problem,
     plan::{
         configs::{Config, Configs, Failure, ResourceSet, ResourceState, Status, is_own_work},
         context::Context,

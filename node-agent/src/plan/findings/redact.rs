@@ -7,7 +7,7 @@ use hostconfig_text::{Redactor, head, printable, tail};
 
 use crate::{
     kinds::{Change, Difference, Outcome, Verdict},
-    model::{critical::Unhealthy, problem::Problem},
+    model::{Problem, Unhealthy},
     plan::input::{CheckedItem, Done},
 };
 

@@ -6,7 +6,7 @@ use hostconfig_crds::{host_state::Assignment, reason::Reason, reference::Resourc
 
 use super::{assemble::assemble, deleted_script};
 use crate::{
-    model::{journal::RebootStage, problem::Problem},
+    model::{Problem, journal::RebootStage},
     plan::{
         configs::{Config, Configs, Next, ResourceSet, ResourceState, Revision, same_content},
         context::Context,

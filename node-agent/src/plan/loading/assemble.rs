@@ -6,7 +6,7 @@ use hostconfig_crds::{graph::Graph, host_state::Assignment, reason::Reason};
 
 use crate::{
     kinds::{Edge, Peers, RenderedResource},
-    model::{names::Names, problem::Problem, records::Records},
+    model::{Names, Problem, Records},
     plan::{
         configs::{ResourceSet, ResourceState, Revision, Role},
         context::Context,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hostconfig_crds::reference::{Kind, ResourceId};
 
 use crate::{
-    model::time::Moment,
+    model::Moment,
     plan::{
         configs::Configs,
         context::Context,

@@ -9,7 +9,7 @@ mod spec;
 
 pub use self::{activate::activate_all, render::rendered};
 use super::{configs::Configs, context::Context, node::Node};
-use crate::model::time::Moment;
+use crate::model::Moment;
 
 #[derive(Default)]
 pub struct Loader {

@@ -6,7 +6,7 @@ use hostconfig_crds::host_state::Assignment;
 
 use super::{activate, assemble::assemble};
 use crate::{
-    model::{facts::Facts, problem::Problem, trial::Stage},
+    model::{Facts, Problem, Stage},
     plan::{
         configs::{Config, Configs, Failure, Next, Rendering, same_content},
         context::Context,

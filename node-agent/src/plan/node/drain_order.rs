@@ -10,7 +10,7 @@ use super::{
     spec::Spec,
 };
 use crate::{
-    model::{problem::Problem, records::Records, time::Moment},
+    model::{Moment, Problem, Records},
     plan::{
         configs::{Config, Configs, Next, ResourceState, Status},
         context::Context,

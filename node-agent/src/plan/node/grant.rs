@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::spec::Spec;
 use crate::{
     model::{
+        Moment,
         protocol::{self, Question},
-        time::Moment,
     },
     plan::{configs::Config, context::Context, effect::Effect},
 };

@@ -2,11 +2,7 @@
 
 use crate::{
     kinds,
-    model::{
-        facts::Facts,
-        names::{NameQuery, Names},
-        records::Records,
-    },
+    model::{Facts, NameQuery, Names, Records},
     plan::{configs::Configs, context::Context, effect::Effect},
 };
 

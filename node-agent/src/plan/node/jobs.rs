@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    model::records::Records,
+    model::Records,
     plan::{
         context::{Context, WorkHandle},
         effect::Work,

@@ -22,7 +22,7 @@ use super::{
     configs::{Config, Configs},
     context::Context,
 };
-use crate::model::{facts::Facts, time::Moment};
+use crate::model::{Facts, Moment};
 
 #[derive(Default)]
 pub struct Node {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    model::time::Moment,
+    model::Moment,
     plan::{context::Context, effect::Effect},
 };
 

@@ -10,7 +10,7 @@ use super::{
     spec::Spec,
 };
 use crate::{
-    model::{journal::RebootStage, problem::Problem, time::Moment},
+    model::{Moment, Problem, journal::RebootStage},
     plan::{
         configs::{Config, Configs},
         context::{Context, WorkHandle},

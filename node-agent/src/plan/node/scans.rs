@@ -7,7 +7,7 @@ use hostconfig_crds::updates::{Scan, UpdateReport};
 
 use super::package_lock::{Lock, PackageLock};
 use crate::{
-    model::{notes::Pins, time::Moment},
+    model::{Moment, Pins},
     plan::{
         context::{Context, WorkHandle},
         effect::Work,

@@ -2,7 +2,7 @@
 
 use hostconfig_crds::host_state::HostStateSpec;
 
-use crate::{model::records::Records, plan::configs::Config};
+use crate::{model::Records, plan::configs::Config};
 
 #[derive(Default)]
 pub struct Spec {

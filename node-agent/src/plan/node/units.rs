@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    model::{critical::CriticalUnits, time::Moment},
+    model::{CriticalUnits, Moment},
     plan::{
         context::{Context, WorkHandle},
         effect::{Probe, Work},

@@ -7,11 +7,7 @@ use hostconfig_crds::reference::{Kind, ResourceId};
 
 use crate::{
     kinds,
-    model::{
-        ledger::{Entry, UndoStep},
-        names::{Identity, Names, Naming},
-        records::Records,
-    },
+    model::{Entry, Identity, Names, Naming, Records, UndoStep},
 };
 
 pub fn identity<'a>(names: &'a Names, id: &'a ResourceId) -> Identity<'a> {

@@ -7,7 +7,7 @@ use hostconfig_crds::{reference::ResourceId, resources::RemovalPolicy};
 use super::{aliases, handover};
 use crate::{
     kinds,
-    model::{ledger::Claim, names::Names, records::Records},
+    model::{Claim, Names, Records},
     plan::configs::{ResourceSet, ResourceState, Revision},
 };
 

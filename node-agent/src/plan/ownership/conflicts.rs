@@ -7,11 +7,7 @@ use hostconfig_crds::{reason::Reason, reference::ResourceId};
 use super::aliases::identity;
 use crate::{
     kinds::{self, Clash},
-    model::{
-        names::{Identity, Names},
-        problem::Problem,
-        records::Records,
-    },
+    model::{Identity, Names, Problem, Records},
     plan::{
         configs::{At, Candidate, Configs, Conflict, Name, ResourceState, SetId},
         context::Context,

@@ -2,7 +2,7 @@
 
 use crate::{
     kinds::paths::{Declarations, Declared},
-    model::records::Records,
+    model::Records,
     plan::configs::Configs,
 };
 

@@ -7,10 +7,7 @@ use hostconfig_crds::{host_state::Assignment, reference::ResourceId, resources::
 
 use crate::{
     kinds::{self, Rendered},
-    model::{
-        ledger::{Claim, UndoStep},
-        records::Records,
-    },
+    model::{Claim, Records, UndoStep},
     plan::configs::Revision,
 };
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::{
     model::{
+        Moment, Now,
         protocol::{self, Question},
-        time::{Moment, Now},
     },
     plan::{context::Context, effect::Effect},
 };

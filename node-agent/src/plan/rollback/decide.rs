@@ -1,6 +1,6 @@
 //! What to do about a trial, given its stage and what has been observed.
 
-use crate::model::trial::Stage;
+use crate::model::Stage;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Observed {

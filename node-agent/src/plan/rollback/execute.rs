@@ -9,10 +9,8 @@ use super::observe::NODE;
 use crate::{
     kinds::UndoOrder,
     model::{
-        checkpoint::How,
+        Event, How, NotUndone, Records, Stage,
         journal::{PendingTrigger, RebootStage},
-        records::Records,
-        trial::{Event, NotUndone, Stage},
     },
     plan::{
         configs::{

@@ -3,12 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    model::{
-        checkpoint::Restore,
-        problem::Problem,
-        time::Moment,
-        trial::{Stage, Trials},
-    },
+    model::{Moment, Problem, Restore, Stage, Trials},
     plan::{
         configs::{Config, Configs, Name, ResourceSet, SetId},
         context::{Context, WorkHandle},

@@ -30,7 +30,7 @@ use super::{
     findings::unit_output,
     node::Node,
 };
-use crate::model::trial::{Event, Stage};
+use crate::model::{Event, Stage};
 
 #[derive(Default)]
 pub struct Rollbacks {

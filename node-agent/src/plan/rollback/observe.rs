@@ -9,10 +9,7 @@ use super::{
     decide::{Observed, WaitsFor},
 };
 use crate::{
-    model::{
-        time::Moment,
-        trial::{Stage, Trial},
-    },
+    model::{Moment, Stage, Trial},
     plan::{
         configs::{Config, Configs, ResourceState, Status},
         context::Context,

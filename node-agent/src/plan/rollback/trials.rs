@@ -5,11 +5,7 @@ use std::collections::BTreeMap;
 use hostconfig_crds::{host_config, host_state::Assignment};
 
 use crate::{
-    model::{
-        deadline::Deadline,
-        records::Records,
-        trial::{Event, Trial},
-    },
+    model::{Deadline, Event, Records, Trial},
     plan::{
         configs::{Config, ResourceSet, Revision, same_content},
         context::Context,

@@ -7,7 +7,7 @@ use hostconfig_crds::{
 
 use super::view::View;
 use crate::{
-    model::problem::Problem,
+    model::Problem,
     plan::{
         configs::{Config, Next},
         findings::{Finding, phase_of},

@@ -4,7 +4,7 @@ use hostconfig_crds::{host_config::Assertion, host_state::PlannedChange};
 use hostconfig_text::{first_of, head, printable};
 
 use crate::{
-    model::problem::Problem,
+    model::Problem,
     plan::{
         configs::{Config, ResourceSet, Revision, VALUE_BYTES},
         context::Context,

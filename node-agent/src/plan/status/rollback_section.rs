@@ -8,7 +8,7 @@ use hostconfig_text::{head, printable};
 
 use super::{headline::Headline, view::View};
 use crate::{
-    model::trial::{NotUndone, Stage},
+    model::{NotUndone, Stage},
     plan::{configs::Config, rollback},
 };
 

@@ -7,11 +7,8 @@ use super::from_checkpoint::desired_of;
 use crate::{
     kinds::{self, Desired},
     model::{
-        checkpoint::{Checkpoint, How, Restore},
+        Checkpoint, Event, How, Ledger, Records, Restore, Stage, UndoStep,
         journal::{Outcome, Trigger},
-        ledger::{Ledger, UndoStep},
-        records::Records,
-        trial::{Event, Stage},
     },
     plan::{
         configs::{Config, ResourceSet, ResourceState},

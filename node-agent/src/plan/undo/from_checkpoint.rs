@@ -6,11 +6,7 @@ use hostconfig_crds::resources::Disruption;
 use super::steps::{self, Step};
 use crate::{
     kinds::{self, Desired, RenderedResource},
-    model::{
-        checkpoint::{How, Restore},
-        records::Records,
-        trial::Trial,
-    },
+    model::{How, Records, Restore, Trial},
     plan::configs::{Origin, ResourceState, Role},
 };
 

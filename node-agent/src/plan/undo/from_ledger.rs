@@ -11,10 +11,7 @@ use hostconfig_crds::{
 use super::steps::{self, Step};
 use crate::{
     kinds::{self, Desired, Rendered, RenderedResource},
-    model::{
-        ledger::{Claim, UndoStep},
-        records::Records,
-    },
+    model::{Claim, Records, UndoStep},
     plan::{
         configs::{Origin, ResourceState, Role},
         ownership::handover,

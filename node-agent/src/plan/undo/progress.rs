@@ -7,7 +7,7 @@ use hostconfig_crds::reason::Reason;
 use super::{checkpoint, from_ledger};
 use crate::{
     kinds::RenderedResource,
-    model::{names::Names, problem::Problem, trial::NotUndone},
+    model::{Names, NotUndone, Problem},
     plan::{
         configs::{At, Config, Configs, Origin, Role, Status},
         context::Context,

@@ -6,7 +6,7 @@ use hostconfig_crds::reference::ResourceId;
 
 use crate::{
     kinds::{RenderedResource, UndoOrder},
-    model::{checkpoint::How, journal::Trigger, places::is_within, records::Records},
+    model::{How, Records, journal::Trigger, places::is_within},
     packages::SOURCE_PATHS,
     plan::configs::{Origin, ResourceState, Role},
 };

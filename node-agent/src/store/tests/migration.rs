@@ -20,10 +20,7 @@ use super::{machine, open, snapshot, stored};
 use crate::{
     exec::{saved_contents, understood},
     kinds::script::Script,
-    model::{
-        facts::Facts,
-        renderer::{Input, Renderer},
-    },
+    model::{Facts, Input, Renderer},
     render::render_in_process,
     store::{
         Machine, Store,

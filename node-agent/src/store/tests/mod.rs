@@ -10,7 +10,7 @@ use hostconfig_crds::reason::Reason;
 use serde_json::Value;
 
 use super::{Machine, Store, directory::Directory, envelope, migrate::files_within};
-use crate::model::{journal::Trigger, problem::Problem, raw::Raw};
+use crate::model::{Problem, Raw, journal::Trigger};
 
 fn open(directory: &Path, machine: &Machine) -> Result<Store, Problem> {
     Store::open(Directory::locked(directory)?, machine, &[])

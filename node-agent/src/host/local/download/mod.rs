@@ -24,8 +24,8 @@ use super::atomic;
 use crate::{
     host::{Transfer, archives::Listing, files::Remote},
     model::{
+        Doing, Problem,
         places::{DOWNLOADS, STATE_DIRECTORY},
-        problem::{Doing, Problem},
     },
 };
 

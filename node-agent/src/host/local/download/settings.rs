@@ -2,7 +2,7 @@
 
 use hostconfig_crds::{reason::Reason, values::Duration};
 
-use crate::model::{problem::Problem, protocol::DOWNLOAD_SETTINGS};
+use crate::model::{Problem, protocol::DOWNLOAD_SETTINGS};
 
 /// The settings come only from the environment, because a command line would expose a proxy's password.
 #[derive(Clone)]

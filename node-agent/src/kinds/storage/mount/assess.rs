@@ -20,7 +20,7 @@ use crate::{
             unapplied,
         },
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const LOCK: &str = "lock the mount point";

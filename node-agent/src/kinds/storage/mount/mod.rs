@@ -19,10 +19,7 @@ use crate::{
         contract::{Clash, Cx, Describe, Edge, Peers, Traits, Watch, Written},
         procedure::{Assessed, Procedural},
     },
-    model::{
-        names::Naming,
-        renderer::{Failure, Renderer},
-    },
+    model::{Failure, Naming, Renderer},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -23,7 +23,7 @@ use crate::{
         archives::{Listing, MAX_ENTRIES, Shape, inner_name},
         local::atomic,
     },
-    model::problem::Problem,
+    model::Problem,
 };
 
 const NAMES_SHOWN: usize = 8;
