@@ -10,9 +10,10 @@ use hostconfig_crds::{
     conditions::{DRIFTED, READY, is_true},
     reason::Reason,
 };
+use jiff::Timestamp;
 
-pub use self::arguments::Arguments;
-use self::{arguments::Format, print::print, start::start};
+pub use self::arguments::{Arguments, Format};
+use self::{print::print, start::start};
 use crate::{
     exec,
     model::{
@@ -37,7 +38,7 @@ async fn converge(arguments: &Arguments) -> Result<ExitCode, Error> {
         Ok(engine) => engine,
         Err(problem) => {
             if arguments.output == Format::Json {
-                print(arguments, &stopped(names.iter(), &problem), &VecDeque::new())?;
+                print(arguments, &stopped(&names, &problem), &VecDeque::new())?;
             }
             return Err(match problem.reason {
                 Reason::InvalidSpec | Reason::Unsupported => problem.into(),
@@ -63,7 +64,7 @@ async fn converge(arguments: &Arguments) -> Result<ExitCode, Error> {
             // be printed again.
             let same =
                 shown.as_ref().map(|(last, _)| last).filter(|last| last.problem == report.problem);
-            report = same.cloned().unwrap_or_else(|| stopped(names.iter(), problem));
+            report = same.cloned().unwrap_or_else(|| stopped(&names, problem));
         }
         let is_news =
             shown.as_ref().is_none_or(|(last, listed)| (last, listed) != (&report, &changes));
@@ -80,11 +81,10 @@ async fn converge(arguments: &Arguments) -> Result<ExitCode, Error> {
     }
 }
 
-fn stopped<'a>(names: impl Iterator<Item = &'a String>, problem: &Problem) -> Report {
+fn stopped(names: &[String], problem: &Problem) -> Report {
     let problem = problem.clone().permanent();
-    let configs = names
-        .map(|name| stopped_by(&problem, (name, name, name), 1, jiff::Timestamp::now()))
-        .collect();
+    let report = |name: &String| stopped_by(&problem, (name, name, name), 1, Timestamp::now());
+    let configs = names.iter().map(report).collect();
     Report { configs, problem: Some(problem), ..Report::default() }
 }
 

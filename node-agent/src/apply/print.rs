@@ -40,19 +40,9 @@ pub fn print(
 ) -> io::Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
     if arguments.output == Format::Json {
-        serde_json::to_writer(
-            &mut out,
-            &Output {
-                configs: &report.configs,
-                changes,
-                repairs: &report.repairs,
-                retained: &report.retained,
-                error: report
-                    .problem
-                    .as_ref()
-                    .map(|it| Stop { reason: it.reason, message: it.to_string() }),
-            },
-        )?;
+        let Report { configs, repairs, retained, problem, .. } = report;
+        let error = problem.as_ref().map(|it| Stop { reason: it.reason, message: it.to_string() });
+        serde_json::to_writer(&mut out, &Output { configs, changes, repairs, retained, error })?;
         writeln!(out)?;
         return out.flush();
     }
@@ -73,9 +63,8 @@ pub fn print(
             lines.extend(quoted(resource.output.as_ref()));
         }
         for left in report.retained.iter().filter(|left| left.config == config.name) {
-            lines.extend(
-                left.message.iter().map(|why| format!("{}: not reverted: {why}", left.resource)),
-            );
+            let line = |why| format!("{}: not reverted: {why}", left.resource);
+            lines.extend(left.message.as_ref().map(line));
         }
         let has_no_details = config.resources.iter().all(|it| it.ready) && config.plan.is_empty();
         let headline = match config.condition(READY) {

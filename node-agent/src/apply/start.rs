@@ -32,10 +32,8 @@ pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<Loc
     let store = open_store(arguments)?;
     let key = store.key.clone();
     let dependencies = |config: &HostConfig| {
-        (
-            config.name_any(),
-            config.spec.depends_on.iter().map(|dependency| dependency.name.clone()).collect(),
-        )
+        let names = config.spec.depends_on.iter().map(|it| it.name.clone());
+        (config.name_any(), names.collect())
     };
     let mode = plan::Mode::Standalone {
         watch: arguments.watch,
@@ -99,14 +97,11 @@ fn assign(
         resolved.seal(key).map_err(|error| Problem::new(Reason::HostError, error.to_string()))?;
     let sealed_key = revision.secrets.as_ref().map(|sealed| sealed.controller_key.clone());
     engine.give_revision(name.clone(), Revision { updates: None, ..revision });
+    let preview = Preview { of: name.clone(), diff: false, validate: true };
     Ok(Assignment {
         config: name.clone(),
         id: name.clone(),
-        preview: arguments.validate.then(|| Preview {
-            of: name.clone(),
-            diff: false,
-            validate: true,
-        }),
+        preview: arguments.validate.then_some(preview),
         revision: name,
         mode: if arguments.audit { Mode::Audit } else { config.spec.mode },
         sealed_key,

@@ -39,17 +39,14 @@ fn is_only_progress(new: &HostStateStatus, old: &HostStateStatus) -> bool {
 fn hold_for_scan(new: &HostStateStatus, old: &HostStateStatus) -> Option<Duration> {
     let essentials =
         |it: &ConfigReport| (it.id.clone(), it.phase, it.needs, it.drain_waits_for.is_some());
-    let mut changed = new
-        .configs
-        .iter()
-        .filter(|config| !old.configs.iter().any(|it| essentials(it) == essentials(config)))
-        .peekable();
-    if changed.peek().is_none()
+    let is_known =
+        |new: &ConfigReport| old.configs.iter().any(|it| essentials(it) == essentials(new));
+    if new.configs.iter().all(is_known)
         && new.configs.len() == old.configs.len()
         && new.agent == old.agent
         && new.repairs == old.repairs
     {
         return Some(HOLD_SCAN);
     }
-    changed.all(|config| config.phase == Phase::Ready).then_some(HOLD_READY)
+    new.configs.iter().all(|it| is_known(it) || it.phase == Phase::Ready).then_some(HOLD_READY)
 }

@@ -31,11 +31,8 @@ impl<'a> Delivery<'a> {
         generation: i64,
         spec: HostStateSpec,
     ) -> Result<bool, mpsc::error::SendError<ToEngine>> {
-        let wanted: HashSet<_> = spec
-            .assignments
-            .iter()
-            .map(|it| (it.revision.clone(), it.sealed_for.clone()))
-            .collect();
+        let named = spec.assignments.iter().map(|it| (it.revision.clone(), it.sealed_for.clone()));
+        let wanted: HashSet<_> = named.collect();
         self.delivered.retain(|revision| wanted.contains(revision));
         for (name, sealed_for) in &wanted - &self.delivered {
             match self.fetch(&name).await {
@@ -59,9 +56,9 @@ impl<'a> Delivery<'a> {
             data: Option<Box<RawValue>>,
         }
         let get = Request::new(self.revisions.resource_url()).get(name, &GetParams::default());
+        let get = get.map_err(|error| error.to_string())?;
         let client = self.revisions.clone().into_client();
-        let stored: Stored =
-            request(client.request(get.map_err(|error| error.to_string())?)).await?;
+        let stored: Stored = request(client.request(get)).await?;
         Ok(stored.data.ok_or("it has no data")?)
     }
 }

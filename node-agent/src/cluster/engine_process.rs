@@ -2,6 +2,7 @@
 
 use std::{
     cell::RefCell,
+    ffi::OsStr,
     os::{fd::OwnedFd, unix::net::UnixStream},
 };
 
@@ -13,30 +14,29 @@ use tokio::{
 use super::{
     metrics::Metrics,
     questions::Questions,
-    settings::{Error, Settings},
+    settings::Error,
     watchdog::{PING_EVERY, Watchdog},
 };
 use crate::model::protocol::{DOWNLOAD_SETTINGS, FromEngine, Report, ToEngine};
 
 /// Runs until the engine ends.
 pub async fn run(
-    settings: &Settings,
+    node: &str,
+    json_logs: bool,
     mut outbox: mpsc::Receiver<ToEngine>,
     reports: watch::Sender<Option<Report>>,
     questions: &Questions,
     metrics: watch::Sender<Metrics>,
 ) -> Result<(), Error> {
     let (ours, theirs) = UnixStream::pair()?;
-    let log_format = if settings.json_logs { "json" } else { "text" };
+    let log_format = if json_logs { "json" } else { "text" };
     // The pod's environment means nothing on the host.
+    let is_inherited = |name: &OsStr| name.to_string_lossy().starts_with(DOWNLOAD_SETTINGS);
     let mut engine = tokio::process::Command::new("/proc/self/exe")
         .arg0("hostconfig-agent")
-        .args(["--log-format", log_format, "engine", "--", &settings.node_name])
+        .args(["--log-format", log_format, "engine", "--", node])
         .env_clear()
-        .envs(
-            std::env::vars_os()
-                .filter(|(name, _)| name.to_string_lossy().starts_with(DOWNLOAD_SETTINGS)),
-        )
+        .envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)))
         .stdin(OwnedFd::from(theirs))
         .spawn()?;
     ours.set_nonblocking(true)?;

@@ -60,29 +60,27 @@ impl Metrics {
         }
         registry.register("repairs", "Drift that was put right", repairs);
 
-        let gauges = [
-            ("config_state", "1 for the config's phase and reason on the node"),
-            ("unready_resources", "Resources and health checks that are not Ready"),
-            ("contested_resources", "Resources that something keeps changing back"),
-        ]
-        .map(|(name, help)| {
+        let mut register = |name: &str, help: &str| {
             let gauges = Gauges::default();
             registry.register(name, help, gauges.clone());
             gauges
-        });
+        };
+        let gauges = [
+            register("config_state", "1 for the config's phase and reason on the node"),
+            register("unready_resources", "Resources and health checks that are not Ready"),
+            register("contested_resources", "Resources that something keeps changing back"),
+        ];
         for config in self.latest.iter().flat_map(|report| &report.configs) {
             describe(config, &gauges);
         }
-        let [pending, reboot] = [Gauges::default(), Gauges::default()];
+        let pending = register("pending_updates", "Package updates that the node lacks");
+        let reboot = register("reboot_required", "1 while the host asks for a reboot");
         for updates in self.latest.iter().flat_map(|report| &report.updates) {
             let labels = vec![("config", updates.config.clone())];
-            pending
-                .get_or_create(&labels)
-                .set(updates.pending().count().try_into().unwrap_or(i64::MAX));
+            let count = updates.pending().count().try_into().unwrap_or(i64::MAX);
+            pending.get_or_create(&labels).set(count);
             reboot.get_or_create(&labels).set(updates.reboot.is_some().into());
         }
-        registry.register("pending_updates", "Package updates that the node lacks", pending);
-        registry.register("reboot_required", "1 while the host asks for a reboot", reboot);
 
         let mut text = String::new();
         encode(&mut text, &registry).map(|()| text)

@@ -25,11 +25,12 @@ use tokio::{
 use self::{api::connect, questions::Questions, relay::relay, settings::Error};
 pub use self::{relay::relay_without_host, settings::Settings};
 
-pub fn run(settings: Settings) -> Result<(), Error> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(settings))
+pub fn run(settings: Settings, json_logs: bool) -> Result<(), Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(serve(settings, json_logs))
 }
 
-async fn serve(settings: Settings) -> Result<(), Error> {
+async fn serve(settings: Settings, json_logs: bool) -> Result<(), Error> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let config = kube::Config::infer().await.map_err(kube::Error::InferConfig)?;
@@ -66,7 +67,7 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     // Shutting down changes nothing on the host. The engine exits when its socket closes, and jobs go on
     // without it.
     tokio::select! {
-        result = engine_process::run(&settings, outbox, report_sender, &questions, recorder) => result,
+        result = engine_process::run(node, json_logs, outbox, report_sender, &questions, recorder) => result,
         () = relay((client, &config), node, namespace, to_engine, reports, &questions) => Err(Error::EngineEnded),
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),

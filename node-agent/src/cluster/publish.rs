@@ -83,12 +83,8 @@ pub async fn run(
                         continue;
                     } else {
                         (held_since, has_written, failures) = (None, true, 0);
-                        written = Some(LastWrite {
-                            uid: state.uid,
-                            over: state.version,
-                            status,
-                            at: Instant::now(),
-                        });
+                        let (uid, over) = (state.uid, state.version);
+                        written = Some(LastWrite { uid, over, status, at: Instant::now() });
                         continue;
                     }
                 }
@@ -118,18 +114,11 @@ async fn write(
     ]);
     let patch =
         Patch::<()>::Json(serde_json::from_value(operations).map_err(|error| error.to_string())?);
-    let request_for = kube::core::Request::new(states.resource_url()).patch_subresource(
-        "status",
-        node,
-        &PatchParams::default(),
-        &patch,
-    );
+    let resource = kube::core::Request::new(states.resource_url());
+    let call = resource.patch_subresource("status", node, &PatchParams::default(), &patch);
+    let call = call.map_err(|error| error.to_string())?;
     // The reply is not parsed: its spec may be newer than this agent.
-    request(
-        states.clone().into_client().request_text(request_for.map_err(|error| error.to_string())?),
-    )
-    .await
-    .map(drop)
+    request(states.clone().into_client().request_text(call)).await.map(drop)
 }
 
 #[cfg(test)]

@@ -16,6 +16,8 @@ use crate::{
     model::protocol::{Contact, Grant, KubeletLease, Question, ToEngine},
 };
 
+type Engine = mpsc::Sender<ToEngine>;
+
 const KUBELET_LEASES: &str = "kube-node-lease";
 /// Kubelet renews its Lease this many times in each Lease duration. That can't be configured.
 const RENEWALS_PER_LEASE: u32 = 4;
@@ -38,26 +40,15 @@ impl Questions {
     }
 
     /// Runs until the engine ends.
-    pub async fn answer(
-        &self,
-        client: Client,
-        config: &kube::Config,
-        node: &str,
-        engine: &mpsc::Sender<ToEngine>,
-    ) {
+    pub async fn answer(&self, client: Client, config: &kube::Config, node: &str, engine: &Engine) {
         tokio::select! {
             () = self.read_grants(Api::all(client.clone()), node, engine) => {}
-            () = self.read_leases(Api::namespaced(client, KUBELET_LEASES), node, engine) => {}
-            () = self.read_over_new_connections(config, node, engine) => {}
+            () = self.read_leases(client, node, engine) => {}
+            () = self.read_contacts(config, node, engine) => {}
         }
     }
 
-    async fn read_grants(
-        &self,
-        states: Api<HostState>,
-        node: &str,
-        engine: &mpsc::Sender<ToEngine>,
-    ) {
+    async fn read_grants(&self, states: Api<HostState>, node: &str, engine: &Engine) {
         loop {
             self.grant.notified().await;
             let read_at = clock::moment();
@@ -76,41 +67,35 @@ impl Questions {
 
     /// Each read uses a new client, because an open connection can survive a change that blocks every new
     /// one.
-    async fn read_over_new_connections(
-        &self,
-        config: &kube::Config,
-        node: &str,
-        engine: &mpsc::Sender<ToEngine>,
-    ) {
+    async fn read_contacts(&self, config: &kube::Config, node: &str, engine: &Engine) {
         loop {
             self.contact.notified().await;
             let opened_at = clock::moment();
-            let get = async {
-                Api::<Lease>::namespaced(connect(config.clone())?, KUBELET_LEASES).get(node).await
-            };
-            let lease = request(get).await.map(|lease| {
-                let spec = lease.spec.unwrap_or_default();
-                let lasts = spec.lease_duration_seconds.unwrap_or_default().unsigned_abs();
-                KubeletLease {
-                    renewed: spec.renew_time.map(|it| it.0).unwrap_or_default(),
-                    period: Duration::from_secs(lasts.into()) / RENEWALS_PER_LEASE,
-                }
-            });
-            let Ok(()) = engine.send(ToEngine::Contact(Contact { opened_at, lease })).await else {
+            let lease = request(async { read_lease(connect(config.clone())?, node).await }).await;
+            let contact = Contact { opened_at, lease };
+            let Ok(()) = engine.send(ToEngine::Contact(contact)).await else {
                 return;
             };
         }
     }
 
-    async fn read_leases(&self, leases: Api<Lease>, node: &str, engine: &mpsc::Sender<ToEngine>) {
+    async fn read_leases(&self, client: Client, node: &str, engine: &Engine) {
         loop {
             self.lease.notified().await;
-            let lease = request(leases.get(node)).await;
-            let renewed = lease
-                .map(|it| it.spec.and_then(|it| it.renew_time).map(|it| it.0).unwrap_or_default());
+            let renewed = request(read_lease(client.clone(), node)).await.map(|it| it.renewed);
             let pause = backoff(if renewed.is_ok() { 0 } else { 3 });
             let Ok(()) = engine.send(ToEngine::KubeletRenewed(renewed)).await else { return };
             sleep(pause).await;
         }
     }
+}
+
+async fn read_lease(client: Client, node: &str) -> kube::Result<KubeletLease> {
+    let lease = Api::<Lease>::namespaced(client, KUBELET_LEASES).get(node).await?;
+    let spec = lease.spec.unwrap_or_default();
+    let lasts = spec.lease_duration_seconds.unwrap_or_default().unsigned_abs();
+    Ok(KubeletLease {
+        renewed: spec.renew_time.map(|it| it.0).unwrap_or_default(),
+        period: Duration::from_secs(lasts.into()) / RENEWALS_PER_LEASE,
+    })
 }

@@ -2,12 +2,20 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+#[derive(clap::Args)]
 pub struct Settings {
+    /// The Node that this pod runs on
+    #[arg(long, env = "NODE_NAME")]
     pub node_name: String,
+    /// The operator's namespace
+    #[arg(long, env = "POD_NAMESPACE")]
     pub namespace: String,
+    /// Where to serve /healthz, /readyz and /metrics; nowhere if left out
+    #[arg(long)]
     pub probe_address: Option<SocketAddr>,
+    /// Another address of this node to serve them on, at the same port
+    #[arg(long, requires = "probe_address")]
     pub scrape_ip: Option<IpAddr>,
-    pub json_logs: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -43,12 +43,10 @@ impl StatusBuilder {
         let problem = too_old.as_ref().or(report.problem.as_ref());
         let mut configs = problem
             .map_or_else(|| report.configs.clone(), |problem| all_failed(state, problem, now));
+        let published = &state.status;
         for config in &mut configs {
-            let old = state
-                .status
-                .configs
-                .iter()
-                .find(|old| old.id == config.id && old.name == config.name);
+            let old =
+                published.configs.iter().find(|it| it.id == config.id && it.name == config.name);
             // A config keeps its old report while a restarted agent is still making its first check.
             if let Some(old) = old
                 && problem.is_none()
@@ -56,66 +54,47 @@ impl StatusBuilder {
             {
                 *config = old.clone();
             }
-            self.findings.date(config, &state.status.configs, now);
+            self.findings.date(config, &published.configs, now);
             for condition in &mut config.conditions {
                 let make = Conditions {
                     previous: old.map_or(&[], |old| &old.conditions),
                     generation: state.generation,
                     now: condition.last_transition_time.0,
                 };
-                *condition = make.make(
-                    &condition.type_,
-                    condition.status == "True",
-                    &condition.reason,
-                    text::head(&condition.message, 1024),
-                );
+                let (holds, message) =
+                    (condition.status == "True", text::head(&condition.message, 1024));
+                *condition = make.make(&condition.type_, holds, &condition.reason, message);
             }
         }
 
         self.findings.keep_only(&configs);
         let unready = configs.iter().filter(|config| !is_true(&config.conditions, READY));
-        let worst = unready
-            .clone()
-            .min_by_key(|config| config.phase != Phase::Failed)
-            .and_then(|config| Some((&config.name, config.condition(READY)?)));
-        let make =
-            Conditions { previous: &state.status.conditions, generation: state.generation, now };
-        let ready = match (problem, worst) {
-            (Some(problem), _) => {
-                make.make(READY, false, problem.reason.as_str(), problem.to_string())
-            }
-            (None, Some((name, cause))) => {
-                make.make(READY, false, &cause.reason, format!("{name}: {}", cause.message))
-            }
-            (None, None) => {
-                make.make(READY, true, Reason::Converged.as_str(), "every config is Ready")
-            }
+        let worst = unready.clone().min_by_key(|config| config.phase != Phase::Failed);
+        let worst = worst.and_then(|config| Some((&config.name, config.condition(READY)?)));
+        let (is_ready, reason, message) = match (problem, worst) {
+            (Some(problem), _) => (false, problem.reason.as_str(), problem.to_string()),
+            (None, Some((name, it))) => (false, &*it.reason, format!("{name}: {}", it.message)),
+            (None, None) => (true, Reason::Converged.as_str(), "every config is Ready".to_owned()),
         };
+        let make =
+            Conditions { previous: &published.conditions, generation: state.generation, now };
+        let hung_agent = if report.is_hung { published.agent.as_ref() } else { None };
+        // An engine that can't open its records has no history, so the published one stays.
+        let history = if report.history.is_empty() { &published.history } else { &report.history };
         let status = HostStateStatus {
             observed_generation: state.generation,
-            conditions: vec![ready],
+            conditions: vec![make.make(READY, is_ready, reason, message)],
             summary: format!("{}/{}", configs.len() - unready.count(), configs.len()),
             agent: Some(Agent {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
                 format: revision::FORMAT,
-                public_key: report.public_key.clone().or_else(|| {
-                    if report.is_hung {
-                        state.status.agent.as_ref()?.public_key.clone()
-                    } else {
-                        None
-                    }
-                }),
+                public_key: report.public_key.clone().or_else(|| hung_agent?.public_key.clone()),
             }),
-            platform: report.platform.clone().or_else(|| state.status.platform.clone()),
+            platform: report.platform.clone().or_else(|| published.platform.clone()),
             configs,
             updates: Vec::new(),
             repairs: self.repairs(state, report),
-            // An engine that can't open its records has no history, so the published one stays.
-            history: if report.history.is_empty() {
-                state.status.history.clone()
-            } else {
-                report.history.clone()
-            },
+            history: history.clone(),
             retained: report.retained.clone(),
             ..HostStateStatus::default()
         };
@@ -125,10 +104,8 @@ impl StatusBuilder {
     fn repairs(&mut self, state: &WatchedState, report: &Report) -> Vec<Repair> {
         let inherited = self.inherited.get_or_insert_with(|| state.status.repairs.clone());
         let offset = inherited.last().map_or(0, |last| last.sequence);
-        let own = report
-            .repairs
-            .iter()
-            .map(|repair| Repair { sequence: repair.sequence + offset, ..repair.clone() });
+        let renumbered = |it: &Repair| Repair { sequence: it.sequence + offset, ..it.clone() };
+        let own = report.repairs.iter().map(renumbered);
         let mut repairs: Vec<Repair> = inherited.iter().cloned().chain(own).collect();
         repairs.split_off(repairs.len().saturating_sub(REPAIRS_KEPT))
     }
@@ -145,12 +122,8 @@ fn updates(state: &WatchedState, report: &Report) -> Vec<UpdateReport> {
 
 fn all_failed(state: &WatchedState, problem: &Problem, now: Timestamp) -> Vec<ConfigReport> {
     let Ok(spec) = &state.spec else { return Vec::new() };
-    let assignments = spec
-        .assignments
-        .iter()
-        .map(|assignment| (&assignment.config, &assignment.id, assignment.revision.as_str()));
-    let entries =
-        assignments.chain(spec.removals.iter().map(|removal| (&removal.config, &removal.id, "")));
+    let assignments = spec.assignments.iter().map(|it| (&it.config, &it.id, it.revision.as_str()));
+    let entries = assignments.chain(spec.removals.iter().map(|it| (&it.config, &it.id, "")));
     let report = |(name, id, revision): (&String, &String, &str)| ConfigReport {
         // The config keeps its need for a drain, so that a half-changed node does not go back into service.
         needs: state.status.configs.iter().find(|old| old.name == *name).and_then(|old| old.needs),

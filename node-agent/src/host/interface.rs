@@ -207,9 +207,14 @@ pub trait Transfer<T = String> {
     fn poll(&mut self) -> Option<Result<T, Problem>>;
 }
 
+/// The tags are the numbers of the fields in the CRI's message.
+#[derive(prost::Message)]
 pub struct RuntimeCondition {
     /// The condition's type, such as `RuntimeReady`.
+    #[prost(string, tag = "1")]
     pub kind: String,
+    #[prost(bool, tag = "2")]
     pub holds: bool,
+    #[prost(string, tag = "4")]
     pub message: String,
 }

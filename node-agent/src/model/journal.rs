@@ -165,16 +165,10 @@ impl Journal {
     }
 
     pub fn queue(&mut self, config: &str, target: &ResourceId, trigger: Trigger) {
-        let pending = self
-            .of_mut(config)
-            .triggers
-            .entry(target.clone())
-            .or_insert(PendingTrigger::new(trigger));
-        *pending = PendingTrigger {
-            trigger: pending.trigger.max(trigger),
-            running_from: None,
-            attempted: pending.attempted,
-        };
+        let entry = self.of_mut(config).triggers.entry(target.clone());
+        let pending = entry.or_insert(PendingTrigger::new(trigger));
+        pending.trigger = pending.trigger.max(trigger);
+        pending.running_from = None;
     }
 
     /// Lists the config, name, record and job of each running script.
@@ -198,15 +192,11 @@ impl Journal {
 
     /// Describes the job that all other changes wait for: a foreground script or a package transaction.
     pub fn exclusive_job(&self) -> Option<String> {
-        let script = self.running_scripts().find(|(_, _, record, _)| !record.background);
-        let script = script.map(|(config, name, ..)| format!("script:{name} of config {config}"));
-        let transaction = |job: &PackageJob| {
-            format!(
-                "the package manager's work on {}",
-                hostconfig_text::first_of(&Vec::from_iter(&job.members), 3)
-            )
-        };
-        script.or_else(|| self.packages.running.as_ref().map(transaction))
+        if let Some((config, name, ..)) = self.running_scripts().find(|it| !it.2.background) {
+            return Some(format!("script:{name} of config {config}"));
+        }
+        let members = Vec::from_iter(&self.packages.running.as_ref()?.members);
+        Some(format!("the package manager's work on {}", hostconfig_text::first_of(&members, 3)))
     }
 
     /// Records a new boot. A boot starts every unit afresh, so no restart, reload or reboot is pending after

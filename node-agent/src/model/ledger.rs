@@ -217,12 +217,8 @@ impl Ledger {
 
     /// The configs that have a claim or an unfinished Revert.
     pub fn configs(&self) -> HashSet<&String> {
-        self.entries
-            .values()
-            .flat_map(|entry| &entry.claims)
-            .map(|claim| &claim.config)
-            .chain(self.undo.keys())
-            .collect()
+        let claims = self.entries.values().flat_map(|entry| &entry.claims);
+        claims.map(|claim| &claim.config).chain(self.undo.keys()).collect()
     }
 
     /// Makes these the config's only claims. A resource that the config releases keeps its original for any
@@ -236,11 +232,8 @@ impl Ledger {
         let kept: HashSet<&ResourceId> = claims.iter().map(|(id, _)| id).collect();
         let mut moved = false;
         for (id, entry) in self.entries.iter_mut() {
-            let own = entry.claims.iter().position(|claim| claim.config == config);
+            let own = entry.claims.iter().position(|it| it.config == config && !kept.contains(id));
             let Some(at) = own else { continue };
-            if kept.contains(id) {
-                continue;
-            }
             let claim = entry.claims.remove(at);
             if entry.claims.is_empty() {
                 let transferable = transferable(id, &claim);
@@ -350,14 +343,12 @@ impl Ledger {
     }
 
     pub fn retained(&self) -> Vec<Retained> {
-        let unclaimed = self.unclaimed().into_iter().rev();
-        unclaimed
-            .map(|(id, released)| Retained {
-                config: released.config.clone(),
-                resource: id.to_string(),
-                message: released.message.clone(),
-            })
-            .collect()
+        let retained = |(id, released): (&ResourceId, &Released)| Retained {
+            config: released.config.clone(),
+            resource: id.to_string(),
+            message: released.message.clone(),
+        };
+        self.unclaimed().into_iter().rev().map(retained).collect()
     }
 
     /// Lists the released resources that are not being reverted, oldest first.
@@ -372,11 +363,8 @@ impl Ledger {
     }
 
     fn forget_oldest(&mut self) {
-        let unclaimed = self.unclaimed();
-        let excess = unclaimed.len().saturating_sub(MAX_RETAINED);
-        let forgotten: Vec<ResourceId> =
-            unclaimed.into_iter().take(excess).map(|(id, _)| id.clone()).collect();
-        for id in forgotten {
+        let oldest = self.unclaimed().into_iter().rev().skip(MAX_RETAINED);
+        for id in Vec::from_iter(oldest.map(|(id, _)| id.clone())) {
             self.entries.remove(&id);
         }
     }

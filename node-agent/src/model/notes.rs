@@ -86,11 +86,8 @@ pub type Superseded = BTreeMap<ResourceId, Vec<Raw>>;
 impl Notes {
     pub fn pins_in_force(&self, ledger: &Ledger) -> Pins {
         let mut pins = self.pins.clone();
-        pins.retain(|name, by_config| {
-            by_config.retain(|config, _| {
-                ledger.claim(config, &ResourceId::new(Kind::Package, name)).is_some()
-            });
-            !by_config.is_empty()
+        retain_nested(&mut pins, |name, config| {
+            ledger.claim(config, &ResourceId::new(Kind::Package, name)).is_some()
         });
         pins
     }
@@ -103,19 +100,22 @@ impl Notes {
         self.pins = self.pins_in_force(ledger);
         let claimants = ledger.configs();
         self.blind_writes.retain(|config, _| claimants.contains(config));
-        self.script_baselines.retain(|config, baselines| {
-            baselines.retain(|name, _| !journal.of(config).scripts.contains_key(name));
-            !baselines.is_empty()
-        });
-        self.script_secrets.retain(|config, digests| {
-            digests.retain(|name, _| {
-                claimants.contains(config) || journal.of(config).scripts.contains_key(name)
-            });
-            !digests.is_empty()
-        });
-        self.script_places.retain(|config, places| {
-            places.retain(|name, _| journal.of(config).scripts.contains_key(name));
-            !places.is_empty()
+        let has_run = |config: &str, name: &str| journal.of(config).scripts.contains_key(name);
+        retain_nested(&mut self.script_baselines, |config, name| !has_run(config, name));
+        retain_nested(&mut self.script_places, |config, name| has_run(config, name));
+        retain_nested(&mut self.script_secrets, |config, name| {
+            claimants.contains(config) || has_run(config, name)
         });
     }
+}
+
+/// Keeps the values whose outer and inner keys `keep` accepts, and drops the inner tables that are then empty.
+fn retain_nested<T>(
+    tables: &mut BTreeMap<String, BTreeMap<String, T>>,
+    keep: impl Fn(&String, &String) -> bool,
+) {
+    tables.retain(|outer, table| {
+        table.retain(|inner, _| keep(outer, inner));
+        !table.is_empty()
+    });
 }

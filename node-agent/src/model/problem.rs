@@ -61,10 +61,8 @@ impl Problem {
     }
 
     pub fn with_output(self, output: &str) -> Self {
-        Self {
-            output: Some(output.trim_end().to_owned()).filter(|output| !output.is_empty()),
-            ..self
-        }
+        let output = output.trim_end();
+        Self { output: (!output.is_empty()).then(|| output.to_owned()), ..self }
     }
 
     pub fn permanent(self) -> Self {

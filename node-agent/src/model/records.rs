@@ -92,7 +92,7 @@ impl Records {
 
     /// Parses the [`Claim::kept`] of every claim of one kind, and returns each with its resource's key.
     pub fn kept_of_kind<T: DeserializeOwned>(&self, kind: Kind) -> Vec<(&str, T)> {
-        let entries = self.ledger.entries.iter().filter(|(id, _)| id.kind == kind);
+        let entries = self.ledger.of_kind(kind);
         let claims = entries.flat_map(|(id, it)| it.claims.iter().map(move |claim| (id, claim)));
         claims.filter_map(|(id, it)| Some((id.key.as_str(), it.kept.as_ref()?.parse()?))).collect()
     }
@@ -122,11 +122,8 @@ impl Records {
 
     /// Forgets all but the latest finished one-offs, and drops the output of those that stay.
     pub fn forget_one_offs(&mut self) {
-        let places = self
-            .notes
-            .script_places
-            .iter()
-            .flat_map(|(config, all)| all.iter().map(move |it| (config, it)));
+        let by_config = self.notes.script_places.iter();
+        let places = by_config.flat_map(|(config, all)| all.iter().map(move |it| (config, it)));
         let is_over = |config: &String| {
             !self.assignments.in_force.contains_key(config)
                 && !self.journal.running_scripts().any(|it| it.0 == config)

@@ -165,20 +165,14 @@ impl<'a> Renderer<'a> {
         if let Some(from) = &var.value_from {
             let blob = self.source(from.config_map_key_ref.as_ref(), from.secret_key_ref.as_ref());
             let sourced = blob.map(|blob| self.utf8("valueFrom", blob)).transpose()?;
-            let value = sourced
-                .or(self.input.node_values.get(&var.name).map(String::as_str))
-                .or(from.default.as_deref());
-            let lacking = from
-                .node_label
-                .as_ref()
-                .map(|key| format!("label {key}"))
-                .or(from.node_annotation.as_ref().map(|key| format!("annotation {key}")));
-            return Ok(value.map(str::to_owned).ok_or_else(|| {
-                format!(
-                    "the node has no {}; add it, or a `default`",
-                    lacking.as_deref().unwrap_or("such address")
-                )
-            }));
+            let of_node = self.input.node_values.get(&var.name).map(String::as_str);
+            let value = sourced.or(of_node).or(from.default.as_deref()).map(str::to_owned);
+            let lacking = match (&from.node_label, &from.node_annotation) {
+                (Some(key), _) => format!("label {key}"),
+                (None, Some(key)) => format!("annotation {key}"),
+                (None, None) => "such address".to_owned(),
+            };
+            return Ok(value.ok_or(format!("the node has no {lacking}; add it, or a `default`")));
         }
         for (index, case) in var.cases.iter().enumerate() {
             if self.holds(&format!("cases[{index}].when"), case.when.as_deref())? {
@@ -286,9 +280,8 @@ impl<'a> Renderer<'a> {
         from: Option<&Source>,
         template: bool,
     ) -> Result<String, Failure> {
-        let blob = self
-            .content(field, inline.map(Arc::from), from, template)?
-            .ok_or_else(|| self.invalid(field, "is missing"))?;
+        let blob = self.content(field, inline.map(Arc::from), from, template)?;
+        let blob = blob.ok_or_else(|| self.invalid(field, "is missing"))?;
         self.utf8(field, &blob).map(str::to_owned)
     }
 
@@ -299,25 +292,21 @@ impl<'a> Renderer<'a> {
         from: Option<&Source>,
         template: bool,
     ) -> Result<Option<Blob>, Failure> {
-        let (field, blob) = match (inline, from) {
+        let (field, mut blob) = match (inline, from) {
             (Some(text), _) => (field.to_owned(), Blob::Text(text)),
             (None, Some(from)) => {
                 let field = format!("{field}From");
                 let blob =
                     self.source(from.config_map_key_ref.as_ref(), from.secret_key_ref.as_ref());
-                (
-                    field.clone(),
-                    blob.ok_or_else(|| self.invalid(&field, "its source is not in the revision"))?
-                        .clone(),
-                )
+                let missing = || self.invalid(&field, "its source is not in the revision");
+                let blob = blob.ok_or_else(missing)?.clone();
+                (field, blob)
             }
             (None, None) => return Ok(None),
         };
-        let blob = if template {
-            Blob::Text(self.template(&field, self.utf8(&field, &blob)?)?.into())
-        } else {
-            blob
-        };
+        if template {
+            blob = Blob::Text(self.template(&field, self.utf8(&field, &blob)?)?.into());
+        }
         if from.is_some_and(|it| it.secret_key_ref.is_some()) {
             self.note_secret_content(&field, &blob);
         }
@@ -340,19 +329,13 @@ impl<'a> Renderer<'a> {
         }
         let used = self.templates(field)?.inspect(text).unwrap_or_default();
         self.secret_fed |= used.touches(&self.secret_vars);
-        let rendered = self
-            .templates(field)?
-            .render(text, &self.scope)
-            .map_err(|error| self.broken(field, &error, &used))?;
+        let rendered = self.templates(field)?.render(text, &self.scope);
+        let rendered = rendered.map_err(|error| self.broken(field, &error, &used))?;
         self.total_bytes += rendered.len();
         if self.total_bytes > MAX_TOTAL_BYTES {
-            return Err(self.invalid(
-                field,
-                &format!(
-                    "the config's templates come to more than {} MiB; split it",
-                    MAX_TOTAL_BYTES >> 20
-                ),
-            ));
+            let limit = MAX_TOTAL_BYTES >> 20;
+            let message = format!("the config's templates come to more than {limit} MiB; split it");
+            return Err(self.invalid(field, &message));
         }
         if used.touches(&self.secret_vars) {
             let read = self.keys_by_var.iter().filter(|it| used.any || used.named.contains(it.0));

@@ -41,16 +41,14 @@ fn expect_agreement(all: Vec<&Desired>) -> Result<(), Failure> {
 
 fn fold(resources: &mut [RenderedResource], edit: usize, file: usize) -> Result<(), Failure> {
     let Ok([edit, file]) = resources.get_disjoint_mut([edit, file]) else { return Ok(()) };
-    match (&edit.desired, &mut file.desired) {
-        (Desired::FileEdit(parts), Desired::File(content))
-            if content.shape != Shape::File(None) =>
-        {
-            parts
-                .fold_into(content)
-                .map_err(|why| Failure::Invalid(format!("{}: {why}", edit.id)))?
-        }
-        _ => return Ok(()),
+    let (Desired::FileEdit(parts), Desired::File(content)) = (&edit.desired, &mut file.desired)
+    else {
+        return Ok(());
+    };
+    if content.shape == Shape::File(None) {
+        return Ok(());
     }
+    parts.fold_into(content).map_err(|why| Failure::Invalid(format!("{}: {why}", edit.id)))?;
     file.secret_fed |= edit.secret_fed;
     file.disruption = file.disruption.max(edit.disruption);
     // The file now makes the change, so it must fire the edit's triggers.

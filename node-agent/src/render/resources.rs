@@ -27,19 +27,18 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
     let (mut resources, mut skipped, mut unit_files) = (Vec::new(), Vec::new(), Vec::new());
     for common in revision.resources() {
         renderer.enter(common.field());
-        match renderer.holds("when", common.when)? {
-            true => {
-                let index = common.index;
-                let resource = resource(revision, common, &mut renderer)?;
-                if let Desired::Service(service) = &resource.desired {
-                    let files = service.files(&revision.services[index], &mut renderer)?;
-                    unit_files.extend(files.into_iter().map(|file| (resources.len(), file)));
-                }
-                unit_secrets::refuse(&resource, &renderer)?;
-                resources.push(resource);
-            }
-            false => skipped.push(common.id),
+        if !renderer.holds("when", common.when)? {
+            skipped.push(common.id);
+            continue;
         }
+        let index = common.index;
+        let resource = resource(revision, common, &mut renderer)?;
+        if let Desired::Service(service) = &resource.desired {
+            let files = service.files(&revision.services[index], &mut renderer)?;
+            unit_files.extend(files.into_iter().map(|file| (resources.len(), file)));
+        }
+        unit_secrets::refuse(&resource, &renderer)?;
+        resources.push(resource);
     }
 
     follow_references(&mut resources);
@@ -79,11 +78,10 @@ fn follow_references(resources: &mut [RenderedResource]) {
     let rendered_ids: HashMap<ResourceId, ResourceId> =
         resources.iter().map(|resource| (resource.written.clone(), resource.id.clone())).collect();
     for resource in resources {
-        resource.needs = resource
-            .needs
-            .iter()
-            .filter_map(|(written, trigger)| Some((rendered_ids.get(written)?.clone(), *trigger)))
-            .collect();
+        let needs = resource.needs.iter();
+        let kept =
+            needs.filter_map(|(id, trigger)| Some((rendered_ids.get(id)?.clone(), *trigger)));
+        resource.needs = kept.collect();
     }
 }
 
@@ -114,12 +112,8 @@ fn add_unit_files(resources: &mut Vec<RenderedResource>, files: Vec<(usize, File
             (&mut resources[service], file.private, Desired::File(file));
         service.needs.push((desired.id(), Some(Trigger::Restart)));
         let (written, policy) = (service.written.clone(), service.policy);
-        added.push(RenderedResource {
-            written,
-            policy,
-            secret_fed,
-            ..RenderedResource::undoing(desired.id(), desired)
-        });
+        let plain = RenderedResource::undoing(desired.id(), desired);
+        added.push(RenderedResource { written, policy, secret_fed, ..plain });
     }
     let first_service = resources.partition_point(|it| it.id.kind < Kind::Service);
     resources.splice(first_service..first_service, added);

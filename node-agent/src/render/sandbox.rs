@@ -41,8 +41,7 @@ pub async fn render(input: &Input) -> Result<Rendered, Problem> {
 
 async fn in_child(input: &Input) -> io::Result<Result<Rendered, Failure>> {
     let _turn = CHILDREN.acquire().await;
-    let mut command = Command::new("/proc/self/exe");
-    let mut child = command
+    let mut child = Command::new("/proc/self/exe")
         .arg("render")
         .env_clear()
         .stdin(Stdio::piped())
@@ -69,9 +68,8 @@ async fn in_child(input: &Input) -> io::Result<Result<Rendered, Failure>> {
         return Err(io::Error::other(format!("it ended with {}", output.status)));
     };
     let limits = format!("{} MiB of memory or {MAX_CPU_SECONDS} s", MAX_MEMORY_BYTES >> 20);
-    Ok(Err(Failure::Invalid(format!(
-        "{field}: the template takes more than {limits}; simplify it"
-    ))))
+    let message = format!("{field}: the template takes more than {limits}; simplify it");
+    Ok(Err(Failure::Invalid(message)))
 }
 
 /// The main function of the child process.
@@ -81,17 +79,13 @@ pub fn serve() -> io::Result<()> {
     {
         // The soft limit is the lower one, because its signal names the limit. The hard limit only sends
         // SIGKILL.
-        setrlimit(
-            resource,
-            Rlimit { current: Some(limit), maximum: Some(limit + u64::from(limit > 0)) },
-        )?;
+        let maximum = Some(limit + u64::from(limit > 0));
+        setrlimit(resource, Rlimit { current: Some(limit), maximum })?;
     }
     // A crash dump would hold the secrets.
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
     let input: Input = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
-    let result = resources::render(
-        &input.revision,
-        Renderer::new(&input, Some(Templates::default()), |field| eprintln!("{field}")),
-    );
+    let renderer = Renderer::new(&input, Some(Templates::default()), |field| eprintln!("{field}"));
+    let result = resources::render(&input.revision, renderer);
     io::stdout().write_all(&serde_json::to_vec(&result)?)
 }

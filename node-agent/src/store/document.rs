@@ -1,45 +1,40 @@
-//! One part of the records, and the file that holds it.
+//! Reads and writes the files that hold the parts of the records.
+
+use std::collections::HashMap;
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     disk::Disk,
     envelope::{self, Envelope, FORMAT},
+    layout::{ASSIGNMENTS, DOCUMENTS, HISTORY, JOURNAL, LEDGER},
 };
 use crate::model::{Problem, Tracked};
 
-pub struct Document {
-    name: &'static str,
-    is_required: bool,
-    /// The checksum of the file on disk, or `None` while there is no file.
-    sha256: Option<String>,
-}
+/// The file of any other document is not created until there is something to put in it.
+const REQUIRED: [&str; 3] = [LEDGER, JOURNAL, ASSIGNMENTS];
 
-impl Document {
-    pub fn required(name: &'static str) -> Self {
-        Self { name, is_required: true, sha256: None }
-    }
+/// The checksum of each file that has been read or written, by name.
+#[derive(Default)]
+pub struct Documents(HashMap<&'static str, String>);
 
-    /// The file of an optional document is not created until there is something to put in it.
-    pub fn optional(name: &'static str) -> Self {
-        Self { name, is_required: false, sha256: None }
-    }
-
-    /// The file's name, once the file has been read or written.
-    pub fn existing_file(&self) -> Option<&str> {
-        self.sha256.is_some().then_some(self.name)
+impl Documents {
+    /// The files that have been read or written, and that the agent can't do without.
+    pub fn needed_files(&self) -> impl Iterator<Item = &'static str> {
+        DOCUMENTS.into_iter().filter(|name| *name != HISTORY && self.0.contains_key(name))
     }
 
     pub fn load<T: Default + DeserializeOwned, Summary>(
         &mut self,
         disk: &dyn Disk,
+        name: &'static str,
     ) -> Result<Tracked<T, Summary>, Problem> {
-        match envelope::read_format(disk, self.name, FORMAT)? {
+        match envelope::read_format(disk, name, FORMAT)? {
             Some(Envelope { sha256, data, .. }) => {
-                self.sha256 = Some(sha256);
+                self.0.insert(name, sha256);
                 Ok(Tracked::saved(data))
             }
-            None if self.is_required => Err(envelope::missing(&disk.path(self.name))),
+            None if REQUIRED.contains(&name) => Err(envelope::missing(&disk.path(name))),
             None => Ok(Tracked::saved(T::default())),
         }
     }
@@ -48,20 +43,21 @@ impl Document {
     pub fn save<T: Default + Serialize, Summary>(
         &mut self,
         disk: &dyn Disk,
+        name: &'static str,
         value: &mut Tracked<T, Summary>,
     ) -> Result<(), Problem> {
         if !value.edited {
             return Ok(());
         }
-        let new = Envelope::of(&**value, self.name)?;
-        let is_current = match &self.sha256 {
+        let new = Envelope::of(&**value, name)?;
+        let is_current = match self.0.get(name) {
             Some(saved) => *saved == new.sha256,
-            None if self.is_required => false,
-            None => Envelope::of(&T::default(), self.name)?.sha256 == new.sha256,
+            None if REQUIRED.contains(&name) => false,
+            None => Envelope::of(&T::default(), name)?.sha256 == new.sha256,
         };
         if !is_current {
-            disk.replace(self.name, &new.to_bytes(self.name)?)?;
-            self.sha256 = Some(new.sha256);
+            disk.replace(name, &new.to_bytes(name)?)?;
+            self.0.insert(name, new.sha256);
         }
         value.edited = false;
         Ok(())

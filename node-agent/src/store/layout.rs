@@ -15,7 +15,7 @@ pub const REVISIONS: &str = "revisions";
 
 /// Every document but the identity.
 pub const DOCUMENTS: [&str; 10] =
-    [JOURNAL, LEDGER, ASSIGNMENTS, TRIALS, MEMOS, HANDOVERS, SUPERSEDED, NOTES, HISTORY, SECRETS];
+    [LEDGER, JOURNAL, ASSIGNMENTS, TRIALS, MEMOS, HANDOVERS, SUPERSEDED, NOTES, HISTORY, SECRETS];
 
 /// The folder in which format 1 kept most documents, and the records of most kinds.
 pub const EXT: &str = "ext";

@@ -7,7 +7,7 @@ use hostconfig_crds::seal::Key;
 use super::{
     directory::{Directory, remove_all},
     disk::Disk,
-    document::Document,
+    document::Documents,
     identity::{self, Identity, Machine},
     layout, migrate,
     saving::Store,
@@ -62,7 +62,7 @@ impl Store {
     /// Reads only the trials, which is cheap enough for the guard to do every second.
     pub fn peek_trials(directory: &Path) -> Result<Tracked<Trials>, Problem> {
         let directory = migrate::as_migrated(Directory::for_reading(directory))?;
-        Document::optional(layout::TRIALS).load(&directory)
+        Documents::default().load(&directory, layout::TRIALS)
     }
 
     /// Also returns whether the directory has this machine's identity. Without that, the store is empty.

@@ -5,7 +5,7 @@ use std::{cell::RefCell, path::PathBuf};
 use hostconfig_crds::seal::Key;
 use serde_json::value::RawValue;
 
-use super::{disk::Disk, document::Document, envelope, layout};
+use super::{disk::Disk, document::Documents, envelope, layout};
 use crate::model::{Problem, Records};
 
 pub struct Store {
@@ -16,51 +16,34 @@ pub struct Store {
     documents: RefCell<Documents>,
 }
 
-struct Documents {
-    trials: Document,
-    memos: Document,
-    handovers: Document,
-    superseded: Document,
-    ledger: Document,
-    journal: Document,
-    notes: Document,
-    assignments: Document,
-    history: Document,
-}
-
 impl Store {
     /// Makes a store with no records. Its first sync writes the required documents.
     pub fn empty(disk: Box<dyn Disk>, key: Key) -> Self {
-        let documents = Documents {
-            trials: Document::optional(layout::TRIALS),
-            memos: Document::optional(layout::MEMOS),
-            handovers: Document::optional(layout::HANDOVERS),
-            superseded: Document::optional(layout::SUPERSEDED),
-            ledger: Document::required(layout::LEDGER),
-            journal: Document::required(layout::JOURNAL),
-            notes: Document::optional(layout::NOTES),
-            assignments: Document::required(layout::ASSIGNMENTS),
-            history: Document::optional(layout::HISTORY),
-        };
         let mut records = Records::new(&key);
         (records.ledger.edited, records.journal.edited, records.assignments.edited) =
             (true, true, true);
-        Self { key, records: records.into(), disk, is_writable: true, documents: documents.into() }
+        Self {
+            key,
+            records: records.into(),
+            disk,
+            is_writable: true,
+            documents: RefCell::default(),
+        }
     }
 
     pub fn load(mut self) -> Result<Self, Problem> {
         let (disk, documents, records) =
             (&*self.disk, self.documents.get_mut(), self.records.get_mut());
-        records.ledger = documents.ledger.load(disk)?;
-        records.journal = documents.journal.load(disk)?;
-        records.assignments = documents.assignments.load(disk)?;
-        records.notes = documents.notes.load(disk)?;
-        records.handovers = documents.handovers.load(disk)?;
-        records.superseded = documents.superseded.load(disk)?;
-        records.memos = documents.memos.load(disk)?;
-        records.trials = documents.trials.load(disk)?;
+        records.ledger = documents.load(disk, layout::LEDGER)?;
+        records.journal = documents.load(disk, layout::JOURNAL)?;
+        records.assignments = documents.load(disk, layout::ASSIGNMENTS)?;
+        records.notes = documents.load(disk, layout::NOTES)?;
+        records.handovers = documents.load(disk, layout::HANDOVERS)?;
+        records.superseded = documents.load(disk, layout::SUPERSEDED)?;
+        records.memos = documents.load(disk, layout::MEMOS)?;
+        records.trials = documents.load(disk, layout::TRIALS)?;
         // No decision depends on the history, so damage to it need not stop the agent.
-        records.history = documents.history.load(disk).unwrap_or_default();
+        records.history = documents.load(disk, layout::HISTORY).unwrap_or_default();
         Ok(self)
     }
 
@@ -75,20 +58,9 @@ impl Store {
     /// Fails while someone has moved a document away. If the agent went on writing, putting that
     /// document back would replace newer records.
     fn expect_whole(&self) -> Result<(), Problem> {
-        let Documents {
-            trials,
-            memos,
-            handovers,
-            superseded,
-            ledger,
-            journal,
-            notes,
-            assignments,
-            history: _,
-        } = &*self.documents.borrow();
-        let documents = [ledger, journal, assignments, trials, memos, handovers, superseded, notes];
-        let files = documents.into_iter().filter_map(Document::existing_file);
-        self.disk.expect_in_place(&Vec::from_iter([layout::IDENTITY].into_iter().chain(files)))
+        let mut files = vec![layout::IDENTITY];
+        files.extend(self.documents.borrow().needed_files());
+        self.disk.expect_in_place(&files)
     }
 
     /// A file to watch in order to notice that the directory is moved or emptied.
@@ -117,16 +89,16 @@ impl Store {
     pub(super) fn save(&self) -> Result<(), Problem> {
         let (mut documents, mut records) = (self.documents.borrow_mut(), self.records.borrow_mut());
         let disk = &*self.disk;
-        documents.trials.save(disk, &mut records.trials)?;
-        documents.memos.save(disk, &mut records.memos)?;
-        documents.handovers.save(disk, &mut records.handovers)?;
-        documents.superseded.save(disk, &mut records.superseded)?;
-        documents.ledger.save(disk, &mut records.ledger)?;
-        documents.journal.save(disk, &mut records.journal)?;
-        documents.notes.save(disk, &mut records.notes)?;
-        documents.assignments.save(disk, &mut records.assignments)?;
+        documents.save(disk, layout::TRIALS, &mut records.trials)?;
+        documents.save(disk, layout::MEMOS, &mut records.memos)?;
+        documents.save(disk, layout::HANDOVERS, &mut records.handovers)?;
+        documents.save(disk, layout::SUPERSEDED, &mut records.superseded)?;
+        documents.save(disk, layout::LEDGER, &mut records.ledger)?;
+        documents.save(disk, layout::JOURNAL, &mut records.journal)?;
+        documents.save(disk, layout::NOTES, &mut records.notes)?;
+        documents.save(disk, layout::ASSIGNMENTS, &mut records.assignments)?;
         // A full disk must not block a repair that needs no other record. The next sync tries again.
-        let _ = documents.history.save(disk, &mut records.history);
+        let _ = documents.save(disk, layout::HISTORY, &mut records.history);
         Ok(())
     }
 

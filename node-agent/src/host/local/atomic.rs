@@ -67,7 +67,7 @@ pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>)
 
 /// Copies extended attributes, which include ACLs and the SELinux label.
 pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
-    remove_acl(to);
+    set_acl(None, to)?;
     for (name, value) in attributes_of(from)? {
         rustix::fs::fsetxattr(to, &name[..], &value, XattrFlags::empty())?;
     }
@@ -110,17 +110,14 @@ pub fn default_acl(directory: &Path) -> Option<Vec<u8>> {
     read_sized(|buffer| rustix::fs::getxattr(directory, "system.posix_acl_default", buffer)).ok()
 }
 
+/// With `None`, this removes the ACL that a staged file may have inherited from the staging directory.
 pub fn set_acl(acl: Option<&[u8]>, to: &File) -> io::Result<()> {
     let Some(acl) = acl else {
-        remove_acl(to);
+        // The call usually fails, because the file has no ACL.
+        let _ = rustix::fs::fremovexattr(to, ACL);
         return Ok(());
     };
     Ok(rustix::fs::fsetxattr(to, ACL, acl, XattrFlags::empty())?)
-}
-
-/// Removes the ACL that a staged file may have inherited from the staging directory. Usually it has none.
-fn remove_acl(file: &File) {
-    let _ = rustix::fs::fremovexattr(file, ACL);
 }
 
 fn read_sized(read: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {

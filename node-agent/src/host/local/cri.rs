@@ -22,27 +22,16 @@ struct StatusResponse {
 #[derive(Message)]
 struct RuntimeStatus {
     #[prost(message, repeated, tag = "1")]
-    conditions: Vec<Condition>,
-}
-
-#[derive(Message)]
-struct Condition {
-    #[prost(string, tag = "1")]
-    kind: String,
-    #[prost(bool, tag = "2")]
-    holds: bool,
-    #[prost(string, tag = "4")]
-    message: String,
+    conditions: Vec<RuntimeCondition>,
 }
 
 pub async fn status(socket: &str) -> Result<Vec<RuntimeCondition>, String> {
     let answer = tokio::time::timeout(TIMEOUT, call(socket)).await;
     let answer = answer.map_err(|_| format!("no answer in {} s", TIMEOUT.as_secs()))?;
-    let plain = |Condition { kind, holds, message }| RuntimeCondition { kind, holds, message };
-    Ok(answer.map_err(|error| error.to_string())?.into_iter().map(plain).collect())
+    answer.map_err(|error| error.to_string())
 }
 
-async fn call(socket: &str) -> Result<Vec<Condition>, Error> {
+async fn call(socket: &str) -> Result<Vec<RuntimeCondition>, Error> {
     let (client, connection) = h2::client::handshake(UnixStream::connect(socket).await?).await?;
     // Dropping the task set closes the connection, even if the runtime never answers.
     let mut tasks = tokio::task::JoinSet::new();

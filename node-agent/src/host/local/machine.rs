@@ -34,7 +34,7 @@ use crate::{
     },
     model::{
         Doing, Facts, NameQuery, Names, Now, Problem,
-        places::{ORIGINALS, STAGING, STATE_DIRECTORY},
+        places::{STAGING, STATE_DIRECTORY},
     },
 };
 
@@ -194,9 +194,9 @@ impl Host for Local {
 
 impl HostMut for Local {
     fn staging(&self, size: usize) -> Box<dyn Staging> {
-        let state = Path::new(STATE_DIRECTORY);
-        let scratch = Scratch::new(state.join(STAGING), self.folders.clone(), size);
-        Box::new(LocalStaging::new(self.systemd.clone(), scratch, state.join(ORIGINALS)))
+        let home = Path::new(STATE_DIRECTORY).join(STAGING);
+        let scratch = Scratch::new(home, self.folders.clone(), size);
+        Box::new(LocalStaging::new(self.systemd.clone(), scratch))
     }
 
     fn download(&self, remote: &Remote, suffix: &str) -> Box<dyn Transfer> {
@@ -243,12 +243,10 @@ impl HostMut for Local {
                 return Err(Problem::new(Reason::RebootFailed, message)
                     .advise("Mount a disk there, or drop `disruption: Reboot`."));
             }
-            match Logind::if_running().await {
-                Some(logind) => logind.reboot().await,
-                None => {
-                    self.systemd.ask("StartUnit", &("reboot.target", "replace-irreversibly")).await
-                }
+            if let Some(logind) = Logind::if_running().await {
+                return logind.reboot().await;
             }
+            self.systemd.ask("StartUnit", &("reboot.target", "replace-irreversibly")).await
         })
     }
 

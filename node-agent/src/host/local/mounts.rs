@@ -40,8 +40,8 @@ pub fn listen(deliver: impl Fn(Change) + Send + 'static) -> io::Result<()> {
                 deliver(Change::Swaps);
             }
             if let Ok(now) = read(&mut table) {
-                let points = now.symmetric_difference(&known).filter_map(|it| point(it));
-                deliver(Change::Mounts(points.collect()));
+                let points = now.symmetric_difference(&known).filter_map(|it| it.split(' ').nth(4));
+                deliver(Change::Mounts(points.map(|it| unescape(it).into()).collect()));
                 known = now;
             }
             std::thread::sleep(PAUSE);
@@ -56,8 +56,4 @@ fn read(table: &mut File) -> io::Result<BTreeSet<String>> {
     table.rewind().and_then(|()| table.read_to_end(&mut bytes))?;
     let start = |line: &str| line.split(' ').take(6).collect::<Vec<_>>().join(" ");
     Ok(String::from_utf8_lossy(&bytes).lines().map(start).collect())
-}
-
-fn point(mount: &str) -> Option<PathBuf> {
-    Some(unescape(mount.split(' ').nth(4)?).into())
 }

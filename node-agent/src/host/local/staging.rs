@@ -8,7 +8,6 @@ use std::{
     rc::Rc,
 };
 
-use futures::FutureExt;
 use hostconfig_crds::reason::Reason;
 
 use super::{
@@ -30,7 +29,10 @@ use crate::{
         command::Command,
         files::{self, Content, FileChange, NotPlaced, Work},
     },
-    model::{Doing, Problem, places::STATE_DIRECTORY},
+    model::{
+        Doing, Problem,
+        places::{ORIGINALS, STATE_DIRECTORY},
+    },
 };
 
 type Download = Option<(PathBuf, String)>;
@@ -38,7 +40,6 @@ type Download = Option<(PathBuf, String)>;
 pub struct LocalStaging {
     systemd: Rc<Systemd>,
     scratch: Scratch,
-    originals: PathBuf,
     labels: Labels,
     bound: BoundFiles,
     /// The copies of originals, each with the SHA-256 that becomes its name once it is synced.
@@ -52,20 +53,9 @@ pub struct LocalStaging {
 }
 
 impl LocalStaging {
-    pub fn new(systemd: Rc<Systemd>, scratch: Scratch, originals: PathBuf) -> Self {
+    pub fn new(systemd: Rc<Systemd>, scratch: Scratch) -> Self {
         let (labels, bound, copies, ahead, jobs, is_recorded, touched) = Default::default();
-        Self {
-            systemd,
-            scratch,
-            originals,
-            labels,
-            bound,
-            copies,
-            ahead,
-            jobs,
-            is_recorded,
-            touched,
-        }
+        Self { systemd, scratch, labels, bound, copies, ahead, jobs, is_recorded, touched }
     }
 
     async fn stage(&mut self, change: &FileChange, download: Download) -> Result<PathBuf, Problem> {
@@ -133,7 +123,7 @@ impl LocalStaging {
             Content::Inline(blob) => file.write_all(blob.bytes()).doing("write", &change.path)?,
             Content::Saved(sha256) => {
                 let advice = "Put it back from a backup, or set `removalPolicy: Retain` to leave the file as it is.";
-                let source = self.originals.join(sha256);
+                let source = Path::new(STATE_DIRECTORY).join(ORIGINALS).join(sha256);
                 change.copy(&source, sha256, &mut file, ("the kept original", advice)).await?;
             }
             Content::Remote(_) => {
@@ -183,7 +173,7 @@ impl Staging for LocalStaging {
         change: &'a FileChange,
         download: Download,
     ) -> LaterResult<'a, PathBuf> {
-        self.stage(change, download).boxed_local()
+        Box::pin(self.stage(change, download))
     }
 
     fn keep_original<'a>(&'a mut self, path: &'a Path) -> LaterResult<'a, String> {
@@ -212,12 +202,12 @@ impl Staging for LocalStaging {
         if self.copies.is_empty() {
             return Ok(());
         }
-        atomic::make_private(&self.originals)?;
+        let originals = Path::new(STATE_DIRECTORY).join(ORIGINALS);
+        atomic::make_private(&originals)?;
         for (copy, sha256) in self.copies.drain(..) {
-            fs::rename(copy, self.originals.join(sha256))
-                .doing("keep an original in", &self.originals)?;
+            fs::rename(copy, originals.join(sha256)).doing("keep an original in", &originals)?;
         }
-        atomic::sync_directory(&self.originals).doing("sync", &self.originals)
+        atomic::sync_directory(&originals).doing("sync", &originals)
     }
 
     fn mark_recorded(&mut self) {

@@ -234,21 +234,15 @@ impl Systemd {
             return Ok(open);
         }
         if !Self::is_running() {
-            let message =
-                "this host doesn't run systemd, which services, scripts and packages need";
-            return Err(
-                Problem::new(Reason::Unsupported, message).advise("Skip them here with `when`.")
-            );
+            let cause = "this host doesn't run systemd, which services, scripts and packages need";
+            let advice = "Skip them here with `when`.";
+            return Err(Problem::new(Reason::Unsupported, cause).advise(advice));
         }
-        Ok(self.keep(Self::connect().await.map_err(|error| refused(method, &error))?))
-    }
-
-    /// Stores `new`, unless another call has connected meanwhile. That connection stays, because it may hold
-    /// units.
-    fn keep(&self, new: Connection) -> Connection {
+        let new = Self::connect().await.map_err(|error| refused(method, &error))?;
+        // If another call has connected meanwhile, that connection stays, because it may hold units.
         let mut connection = self.connection.borrow_mut();
         connection.take_if(|connection| connection.is_closed());
-        connection.get_or_insert(new).clone()
+        Ok(connection.get_or_insert(new).clone())
     }
 }
 

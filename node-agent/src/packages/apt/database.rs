@@ -32,46 +32,28 @@ pub fn read() -> Result<Database, Problem> {
     Ok(parse(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(&marks)))
 }
 
-#[derive(Default)]
-struct Stanza<'a> {
-    status: &'a str,
-    version: &'a str,
-    provides: &'a str,
+/// Returns the first line of a field, which is empty if the paragraph has no such field.
+fn field<'a>(paragraph: &'a str, name: &str) -> &'a str {
+    let mut lines = paragraph.lines();
+    lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default()
 }
 
-/// Returns the name and architecture of each package that apt has installed automatically.
-fn automatic(marks: &str) -> BTreeSet<(&str, &str)> {
-    let marked = marks.split("\n\n").filter_map(|paragraph| {
-        let field = |name: &str| paragraph.lines().find_map(|line| line.strip_prefix(name));
-        let package = (field("Package: ")?, field("Architecture: ").unwrap_or_default());
-        (field("Auto-Installed: ")? != "0").then_some(package)
-    });
-    marked.collect()
+/// Returns the name and architecture of the package that a paragraph describes.
+fn package(paragraph: &str) -> (&str, &str) {
+    (field(paragraph, "Package"), field(paragraph, "Architecture"))
 }
 
 fn parse(text: &str, marks: &str) -> Database {
-    let automatic = automatic(marks);
+    let marked = marks.split("\n\n").filter(|it| !matches!(field(it, "Auto-Installed"), "" | "0"));
+    let automatic = BTreeSet::from_iter(marked.map(package));
+    // A later paragraph replaces an earlier one of the same package.
     let mut latest = BTreeMap::new();
-    for paragraph in text.split("\n\n") {
-        let (mut name, mut architecture, mut stanza) = ("", "", Stanza::default());
-        let fields = paragraph.lines().filter(|line| !line.starts_with(' '));
-        for (field, value) in fields.filter_map(|line| line.split_once(": ")) {
-            match field {
-                "Package" => name = value,
-                "Architecture" => architecture = value,
-                "Status" => stanza.status = value,
-                "Version" => stanza.version = value,
-                "Provides" => stanza.provides = value,
-                _ => {}
-            }
-        }
-        latest.insert((name, architecture), stanza);
-    }
+    latest.extend(text.split("\n\n").map(|stanza| (package(stanza), stanza)));
 
     let native = latest.keys().find(|(name, _)| *name == "dpkg").map_or("", |it| it.1);
     let mut database = Database::default();
     for ((name, architecture), stanza) in &latest {
-        let [want, flag, state] = stanza.status.split(' ').collect::<Vec<_>>()[..] else {
+        let [want, flag, state] = Vec::from_iter(field(stanza, "Status").split(' '))[..] else {
             continue;
         };
         let qualified = format!("{name}:{architecture}");
@@ -89,12 +71,11 @@ fn parse(text: &str, marks: &str) -> Database {
                 if [filed_under, ""].iter().any(|it| automatic.contains(&(*name, *it))) {
                     database.automatic.extend(names.clone());
                 }
-                let versions = vec![stanza.version.to_owned()];
+                let versions = vec![field(stanza, "Version").to_owned()];
                 let installed = Installed { listed_as: shown.clone(), versions };
                 database.installed.extend(names.map(|name| (name, installed.clone())));
-                let provided =
-                    stanza.provides.split(',').filter_map(|entry| entry.split_whitespace().next());
-                for name in provided {
+                let provided = field(stanza, "Provides").split(',');
+                for name in provided.filter_map(|entry| entry.split_whitespace().next()) {
                     database.provided.entry(name.to_owned()).or_default().insert(shown.clone());
                 }
             }

@@ -186,12 +186,9 @@ impl PackageManager for Apt {
             let guard = if steps.iter().any(|step| step.remove) { "" } else { "--no-remove" };
             // apt marks each package that it is given as manual, so an upgrade must restore the automatic
             // marks.
-            let moved = steps.iter().filter(|step| {
-                step.install
-                    && step.version.is_some()
-                    && database.installed.contains_key(&step.name)
-            });
-            let moved = quoted(moved.map(|step| &step.name));
+            let pinned = steps.iter().filter(|step| step.install && step.version.is_some());
+            let pinned = pinned.map(|step| &step.name);
+            let moved = quoted(pinned.filter(|name| database.installed.contains_key(*name)));
             if !moved.is_empty() {
                 script += &format!("automatic=$(apt-mark showauto -- {moved})\n");
             }
@@ -221,17 +218,13 @@ async fn look_up(runner: &dyn Runner, names: &[&str]) -> Result<Vec<Available>, 
     let output = ask_cache(runner, &script, names).await?;
     let (shown, policies) = output.split_once(POLICY_FOLLOWS).unwrap_or_default();
     let tables = policy::parse(policies);
-    Ok(names
-        .iter()
-        .map(|name| parse_showpkg(shown, name, &priority_by_version(&tables, name)))
-        .collect())
+    let available = |name: &&str| parse_showpkg(shown, name, &priority_by_version(&tables, name));
+    Ok(names.iter().map(available).collect())
 }
 
 async fn ask_cache(runner: &dyn Runner, script: &str, names: &[&str]) -> Result<String, Problem> {
-    let finished = query(runner, script, names).await?;
-    Ok(finished
-        .or_problem(Reason::PackageFailed, "apt-cache", "Check the host's apt sources.")?
-        .output)
+    let (finished, advice) = (query(runner, script, names).await?, "Check the host's apt sources.");
+    Ok(finished.or_problem(Reason::PackageFailed, "apt-cache", advice)?.output)
 }
 
 /// Returns the apt-get command. apt installs a dependency only at its candidate version, so each preference

@@ -161,9 +161,8 @@ impl PackageManager for Dnf {
     fn lock_holder(&self) -> Option<String> {
         let pid_file_holder = |path: &str| {
             let pid: i32 = fs::read_to_string(path).ok()?.lines().next()?.trim().parse().ok()?;
-            Path::new(&format!("/proc/{pid}"))
-                .exists()
-                .then(|| format!("{} holds {path}", describe_process(pid)))
+            let is_alive = Path::new(&format!("/proc/{pid}")).exists();
+            is_alive.then(|| format!("{} holds {path}", describe_process(pid)))
         };
         let pid_files = [
             "/var/lib/dnf/rpmdb_lock.pid",
@@ -175,10 +174,8 @@ impl PackageManager for Dnf {
             "/usr/lib/sysimage/rpm/.rpm.lock",
             "/run/dnf/rpmtransaction.lock",
         ];
-        rpm_locks
-            .into_iter()
-            .find_map(posix_lock_holder)
-            .or_else(|| pid_files.into_iter().find_map(pid_file_holder))
+        let rpm_holder = rpm_locks.into_iter().find_map(posix_lock_holder);
+        rpm_holder.or_else(|| pid_files.into_iter().find_map(pid_file_holder))
     }
 
     fn look_up<'a>(&'a self, names: &'a [&str]) -> LaterResult<'a, Vec<Available>> {
@@ -202,10 +199,8 @@ impl PackageManager for Dnf {
             };
             // dnf 4's shell exits 0 even after an error. A removal always prints a table, so a missing table is a
             // failure.
-            table_of(
-                query(&*self.runner, &command, &[]).await?,
-                steps.iter().any(|step| step.remove),
-            )
+            let removes = steps.iter().any(|step| step.remove);
+            table_of(query(&*self.runner, &command, &[]).await?, removes)
         })
     }
 

@@ -98,13 +98,11 @@ impl Repositories for DnfRepositories {
             let content = format!("{MARKER}\n{section}\n{signer}{checks}");
             vec![(keyring.clone(), key.as_ref().and_then(blob)), (file.clone(), blob(content))]
         };
+        let args = vec![name.to_owned(), section.clone(), key.clone().unwrap_or_default()];
         Layout {
             files: checking("gpgcheck=1\n"),
             alternative: key.as_ref().map(|_| checking("repo_gpgcheck=1\ngpgcheck=0\n")),
-            proof: Some((
-                PROOF,
-                vec![name.to_owned(), section.clone(), key.clone().unwrap_or_default()],
-            )),
+            proof: Some((PROOF, args)),
         }
     }
 

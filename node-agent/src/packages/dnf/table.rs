@@ -3,6 +3,7 @@
 use crate::host::packages::Simulation;
 
 pub const SUMMARY: &str = "Transaction Summary";
+const INSTALLS: [&str; 3] = ["Installing", "Upgrading", "Downgrading"];
 
 /// A package's line is indented by one space. After a long name, the rest follows on lines indented further.
 pub fn parse(output: &str) -> Simulation {
@@ -17,11 +18,7 @@ pub fn parse(output: &str) -> Simulation {
             simulation.removes.extend(replaced.filter(|name| !simulation.installs.contains(name)));
         } else if !line.starts_with("  ") && heading.starts_with("Removing") {
             simulation.removes.extend(words.next());
-        } else if !line.starts_with("  ")
-            && ["Installing", "Upgrading", "Downgrading"]
-                .iter()
-                .any(|verb| heading.starts_with(verb))
-        {
+        } else if !line.starts_with("  ") && INSTALLS.iter().any(|it| heading.starts_with(it)) {
             let rest = lines.clone().take_while(|line| line.starts_with("  "));
             let mut words = words.chain(rest.flat_map(str::split_whitespace).map(str::to_owned));
             let Some(name) = words.next() else { continue };
@@ -39,10 +36,8 @@ pub fn parse(output: &str) -> Simulation {
 /// Splits `glibc.i686` into `glibc` and `.i686`. A name such as `python3.11` has no architecture.
 pub fn split_architecture(name: &str) -> (&str, &str) {
     let known = [".noarch", ".x86_64", ".i686", ".aarch64", ".ppc64le", ".s390x", ".riscv64"];
-    known
-        .into_iter()
-        .find_map(|suffix| Some((name.strip_suffix(suffix)?, suffix)))
-        .unwrap_or((name, ""))
+    let split = |suffix| Some((name.strip_suffix(suffix)?, suffix));
+    known.into_iter().find_map(split).unwrap_or((name, ""))
 }
 
 #[cfg(test)]
