@@ -8,7 +8,8 @@ use hostconfig_crds::revision::Revision;
 
 use super::{
     contract::{
-        Cx, CxMut, Describe, InProgress, Outcome, Prepared, Resource, Task, Traits, Verdict,
+        Cx, CxBatch, CxMut, Describe, InProgress, Outcome, Prepared, Resource, Task, Traits,
+        Verdict,
     },
     service,
 };
@@ -24,7 +25,7 @@ pub struct Staged(Box<dyn Any>);
 
 const SAME_KIND: &str = "a kind is given only its own values";
 
-/// Each method forwards to the [`Resource`] method of the same name. `assess` calls `observe` and `plan`.
+/// Each method forwards to the [`Resource`] method of the same name.
 pub trait AnyKind<D> {
     fn traits(&self) -> Traits;
     /// Renders the entry at `index` in the kind's list.
@@ -125,7 +126,7 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
     ) -> LaterResult<'a, Verdict<Action>> {
         let it = it.get::<R>().expect(SAME_KIND);
         Box::pin(async move {
-            let verdict = it.plan(it.observe(cx).await?)?;
+            let verdict = it.assess(cx).await?;
             if let (Some(file), Verdict::Change(change)) =
                 ((it as &dyn Any).downcast_ref(), &verdict)
             {
@@ -158,8 +159,11 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
             restores: it.restores,
             changes_it: it.changes_it,
         };
-        let staged = R::stage(tasks.into_iter().map(typed).collect(), cx, staging);
-        Box::pin(async move { staged.await.into_iter().map(|it| it.map(erased)).collect() })
+        Box::pin(async move {
+            let tasks = tasks.into_iter().map(typed).collect();
+            let staged = R::stage(tasks, &mut CxBatch { work: cx, staging }).await;
+            staged.into_iter().map(|it| it.map(erased)).collect()
+        })
     }
 
     fn baseline<'a>(&self, it: &'a dyn Describe, host: &'a dyn Host) -> Later<'a, Option<Raw>> {
@@ -194,7 +198,8 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
         cx: &'a CxMut<'_>,
         staging: &'a mut dyn Staging,
     ) -> LaterResult<'a, Outcome> {
-        R::commit(*staged.0.downcast().expect(SAME_KIND), cx, staging).boxed_local()
+        let staged = *staged.0.downcast().expect(SAME_KIND);
+        Box::pin(async move { R::commit(staged, &mut CxBatch { work: cx, staging }).await })
     }
 
     fn merge(&self, first: Raw, later: Raw) -> Raw {

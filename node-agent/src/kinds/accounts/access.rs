@@ -1,9 +1,9 @@
 //! Gives a user keys and groups, and takes them away.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use super::{
-    account::{Account, Field, Fields, number, value},
+    account::{Account, Field, Fields, value},
     database::not_local,
     draft::Draft,
     keys::{KeyFile, Keys, MAIN_FILE, SECOND_FILE},
@@ -112,7 +112,7 @@ impl User {
             if wanted.is_empty() && unwanted.is_empty() && !self.exclusive_keys {
                 continue;
             }
-            let file = read(cx, fields, name)?;
+            let file = KeyFile::read(cx, fields, name)?;
             let mut wanted = wanted.clone();
             let mut to_remove = Vec::from_iter(&unwanted);
             if self.exclusive_keys {
@@ -149,7 +149,7 @@ impl User {
             return Ok(());
         }
         for name in [MAIN_FILE, SECOND_FILE] {
-            let file = read(cx, found, name)?;
+            let file = KeyFile::read(cx, found, name)?;
             let present = keys.iter().filter(|key| file.keys.contains_key(*key));
             let wanted = Keys::from_iter(present.map(|key| (key.clone(), Vec::new())));
             if !wanted.is_empty() {
@@ -189,10 +189,6 @@ impl User {
         }
         Ok(())
     }
-}
-
-fn read(cx: &mut Cx<'_>, fields: &Fields, name: &'static str) -> Result<KeyFile, Problem> {
-    KeyFile::read(cx, Path::new(value(fields, Field::Home)), name, number(fields, Field::Uid))
 }
 
 /// Records the present lines of the keys that are about to change, and describes the difference.

@@ -64,11 +64,10 @@ impl Group {
             }
             // An undo doesn't bring back a group that someone else has removed.
             let is_needed = wanted.exists && (!self.undoing || wanted.members.is_some());
-            return if is_needed {
-                self.create(cx, &database)
-            } else {
-                Ok(Verdict::Converged(None))
-            };
+            if is_needed {
+                return self.create(cx, &database);
+            }
+            return Ok(Verdict::Converged(None));
         };
         let new_gid = wanted.gid.filter(|gid| Some(*gid) != found.id());
         if wanted.exists && new_gid.is_none() {

@@ -8,6 +8,7 @@ use std::{
 
 use hostconfig_crds::{formats::ssh_keys, reason::Reason};
 
+use super::account::{Field, Fields, number, value};
 use crate::{
     host::{command::quote, files::Entry},
     kinds::{
@@ -89,13 +90,10 @@ pub fn by_key<'a>(lines: impl Iterator<Item = &'a str>) -> Keys {
 }
 
 impl KeyFile {
-    /// `uid` is the user's ID, or `None` if useradd has not chosen it yet.
-    pub fn read(
-        cx: &mut Cx<'_>,
-        home: &Path,
-        name: &'static str,
-        uid: Option<u32>,
-    ) -> Result<Self, Problem> {
+    /// Reads the file of this name for the account that `fields` describes.
+    pub fn read(cx: &mut Cx<'_>, fields: &Fields, name: &'static str) -> Result<Self, Problem> {
+        // The uid is `None` if useradd has not chosen it yet.
+        let (home, uid) = (Path::new(value(fields, Field::Home)), number(fields, Field::Uid));
         let (directory, file) = (home.join(".ssh"), home.join(".ssh").join(name));
         cx.watches.extend([&directory, &file].map(|it| Watch::Path(it.clone())));
         let refuse = |path: &Path, why: &str| {

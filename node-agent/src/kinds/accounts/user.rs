@@ -155,18 +155,12 @@ impl Procedural for User {
         if spec.state == Presence::Absent {
             return Ok(Self { name, ..Self::default() });
         }
-        let fields = [
-            (Field::Uid, spec.uid.map(|it| it.to_string())),
-            (
-                Field::Group,
-                renderer.optional("group", spec.group.as_deref(), validate::account_name)?,
-            ),
-            (
-                Field::Shell,
-                renderer.optional("shell", spec.shell.as_deref(), validate::account_path)?,
-            ),
-            (Field::Home, renderer.optional("home", spec.home.as_deref(), validate::account_path)?),
-        ];
+        let group = renderer.optional("group", spec.group.as_deref(), validate::account_name)?;
+        let shell = renderer.optional("shell", spec.shell.as_deref(), validate::account_path)?;
+        let home = renderer.optional("home", spec.home.as_deref(), validate::account_path)?;
+        let uid = spec.uid.map(|it| it.to_string());
+        let fields =
+            [(Field::Uid, uid), (Field::Group, group), (Field::Shell, shell), (Field::Home, home)];
         let groups = renderer.each("groups", &spec.groups, validate::account_name)?;
         let inline =
             renderer.parsed("sshKeys", Some(&spec.ssh_keys.join("\n")), None, ssh_keys::parse)?;

@@ -92,20 +92,19 @@ impl User {
             draft.defer(Err(problem));
             Fields::new()
         });
-        let Some(home) = changed.get(&Field::Home) else {
+        let new_home = changed.get(&Field::Home);
+        if new_home.is_some() {
+            // Keys left in the old home would work again if the user moved back there.
+            let keys = draft.memo.added.union(&self.unwanted(cx, &draft.memo)).keys;
+            let _ = self.remove_keys(cx, found, &keys, draft);
+        } else {
             let keys = self.change_keys(cx, found, draft).await;
             draft.defer(keys);
-            self.change_fields(found, &changed, draft);
-            let joined = self.join_groups(cx, draft).await;
-            draft.defer(joined);
-            return;
-        };
-        // Keys left in the old home would work again if the user moved back there.
-        let keys = draft.memo.added.union(&self.unwanted(cx, &draft.memo)).keys;
-        let _ = self.remove_keys(cx, found, &keys, draft);
+        }
         self.change_fields(found, &changed, draft);
         let joined = self.join_groups(cx, draft).await;
         draft.defer(joined);
+        let Some(home) = new_home else { return };
         let mut moved = found.clone();
         moved.insert(Field::Home, home.clone());
         moved.extend(changed.get(&Field::Group).map(|gid| (Field::Group, gid.clone())));

@@ -73,13 +73,9 @@ impl Procedural for CaCertificate {
 
     fn render(spec: &spec::CaCertificate, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let (inline, from) = (spec.content.as_deref(), spec.content_from.as_ref());
-        Ok(Self {
-            name: renderer.field("name", &spec.name, validate::file_name)?,
-            certificates: renderer
-                .parsed("content", inline, from, certificates::parse)?
-                .unwrap_or_default(),
-            undoing: None,
-        })
+        let name = renderer.field("name", &spec.name, validate::file_name)?;
+        let parsed = renderer.parsed("content", inline, from, certificates::parse)?;
+        Ok(Self { name, certificates: parsed.unwrap_or_default(), undoing: None })
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Texts> {
@@ -123,11 +119,8 @@ impl Procedural for CaCertificate {
         }
         let memo = |is_unfinished| Raw::of(&Memo { is_unfinished, removed: removed.clone() });
         let memos = Some((memo(true), memo(false)));
-        Ok(Procedure { memos, ..Procedure::new(steps, before) }.verdict(
-            summary,
-            Difference::of(found, wanted),
-            true,
-        ))
+        let procedure = Procedure { memos, ..Procedure::new(steps, before) };
+        Ok(procedure.verdict(summary, Difference::of(found, wanted), true))
     }
 
     fn merge(first: Texts, later: Texts) -> Texts {
@@ -143,11 +136,8 @@ impl Memo {
     fn of(cx: &Cx<'_>) -> Self {
         let memos = &cx.records().memos;
         // A memo in the old format is only the `is_unfinished` flag.
-        let flag: Option<bool> = memos.get_if_type(cx.id);
-        flag.map_or_else(
-            || memos.get(cx.id),
-            |is_unfinished| Self { is_unfinished, ..Self::default() },
-        )
+        let Some(is_unfinished) = memos.get_if_type::<bool>(cx.id) else { return memos.get(cx.id) };
+        Self { is_unfinished, ..Self::default() }
     }
 }
 

@@ -4,13 +4,14 @@ use std::{
     any::{Any, TypeId},
     cell::{Ref, RefCell, RefMut},
     collections::HashMap,
+    ops::Deref,
 };
 
 use hostconfig_crds::reference::ResourceId;
 
 use super::describe::Watch;
 use crate::{
-    host::{Host, HostMut, units::Unit},
+    host::{Host, HostMut, Staging, units::Unit},
     model::{Attributes, Problem, Records, journal::PendingTrigger},
 };
 
@@ -45,6 +46,12 @@ pub struct CxMut<'a> {
     pub host: &'a dyn HostMut,
     pub records: &'a RefCell<Records>,
     pub in_progress: &'a InProgress,
+}
+
+/// The context for staging and committing one batch of changes.
+pub struct CxBatch<'a> {
+    pub work: &'a CxMut<'a>,
+    pub staging: &'a mut dyn Staging,
 }
 
 /// In-memory state of the kinds, such as caches and work under way. It holds one value of each type.
@@ -93,7 +100,28 @@ impl<'a> CxMut<'a> {
     }
 }
 
+impl<'a> Deref for CxBatch<'a> {
+    type Target = CxMut<'a>;
+
+    fn deref(&self) -> &CxMut<'a> {
+        self.work
+    }
+}
+
+/// Results of commands by key, each with the digest of the inputs that the command ran for.
+type Results<T> = HashMap<String, (String, T)>;
+
 impl InProgress {
+    /// Returns the result that was cached under `key`, unless its inputs have changed since.
+    pub fn cached<T: Any + Clone>(&self, key: &str, inputs: &str) -> Option<T> {
+        let all = self.get::<Results<T>>();
+        all.get(key).filter(|(then, _)| then == inputs).map(|(_, result)| result.clone())
+    }
+
+    pub fn cache<T: Any>(&self, key: &str, inputs: &str, result: T) {
+        self.get::<Results<T>>().insert(key.to_owned(), (inputs.to_owned(), result));
+    }
+
     pub fn get<T: Any + Default>(&self) -> RefMut<'_, T> {
         RefMut::map(self.0.borrow_mut(), |all| {
             let value = all.entry(TypeId::of::<T>()).or_insert_with(|| Box::<T>::default());

@@ -37,7 +37,7 @@ pub trait Describe: Any {
 
     /// The things to watch for drift. Observing the resource may add more to [`Cx::watches`](super::Cx).
     fn watches(&self) -> Vec<Watch> {
-        Vec::new()
+        Vec::from_iter(self.path().map(|path| Watch::Path(path.to_owned())))
     }
 
     fn after_job(&self) -> AfterJob {

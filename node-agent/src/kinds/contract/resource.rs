@@ -2,16 +2,23 @@
 
 use std::path::Path;
 
-use hostconfig_crds::reference::{Kind, ResourceId};
+use hostconfig_crds::{
+    reason::Reason,
+    reference::{Kind, ResourceId},
+};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    context::{Cx, CxMut, InProgress},
+    context::{Cx, CxBatch, CxMut, InProgress},
     describe::Describe,
     verdict::{Outcome, Verdict},
 };
 use crate::{
-    host::{Host, Staging, command::Finished, files::FileChange},
+    host::{
+        Host,
+        command::Finished,
+        files::{Content, FileChange, Work},
+    },
     model::{Claim, Failure, Naming, Problem, Raw, Records, Renderer, Restore, UndoStep},
 };
 
@@ -21,8 +28,6 @@ use crate::{
 pub trait Resource: Describe + Serialize + DeserializeOwned {
     /// The kind's type in the API.
     type Spec: 'static;
-    /// Everything that [`Self::plan`] needs to know about the host.
-    type Seen;
     type Action: 'static;
     type Staged: 'static;
     /// The state before our first change. The ledger stores it, so its JSON may never change.
@@ -32,25 +37,15 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
 
     fn render(spec: &Self::Spec, renderer: &mut Renderer<'_>) -> Result<Self, Failure>;
 
-    /// Reads the host. This may be slow, but must change nothing.
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem>;
-
-    fn plan(&self, seen: Self::Seen) -> Result<Verdict<Self::Action>, Problem>;
+    /// Reads the host, and compares it with the desired state. This may be slow, but must change nothing.
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Self::Action>, Problem>;
 
     /// Prepares each change without any visible effect on the host, and returns the results in order.
     /// A staged change may never be committed. There are several tasks only if [`Describe::batches`].
-    async fn stage(
-        tasks: Vec<Task<Self::Action>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Self::Staged, Self::Original>, Problem>>;
+    async fn stage(tasks: Vec<Task<Self::Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>>;
 
     /// Makes the change. The records are on disk by now.
-    async fn commit(
-        staged: Self::Staged,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem>;
+    async fn commit(staged: Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem>;
 
     /// Combines the originals of two changes. The first wins, and the later adds only what the first lacks.
     fn merge(first: Self::Original, later: Self::Original) -> Self::Original;
@@ -80,9 +75,8 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
     /// Edits the records that must be on disk before the commit, apart from originals and triggers.
     fn record(_: &Self::Staged, _: &mut Records) {}
 
-    /// Checks on work under way, before `observe`. Returns what to wait for while the work lasts, and
-    /// an error if it has failed. An audit skips this.
-    async fn follow_up(&self, _: &mut Cx<'_>, _: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
+    /// Checks on work under way, before `assess`. An audit skips this.
+    async fn follow_up(&self, _: &mut Cx<'_>, _: &CxMut<'_>) -> FollowUp {
         Ok(None)
     }
 
@@ -110,11 +104,19 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
     /// Returns the problem that staging would find with each change, without changing anything. Slow checks
     /// run only if `validates` is set. A problem with the reason `Skipped` says why a check was impossible.
     async fn rehearse(
-        _: &[(&Self, &Self::Action)],
-        _: &dyn Host,
-        _validates: bool,
+        changes: &[(&Self, &Self::Action)],
+        host: &dyn Host,
+        validates: bool,
     ) -> Vec<Option<Problem>> {
-        Vec::new()
+        let mut objections = Vec::new();
+        for (_, action) in changes {
+            // Only files and edits have a `validate` command, and they change one file each.
+            objections.push(match Self::file_changes(action).first() {
+                Some(change) if validates => objection(change, host).await,
+                _ => None,
+            });
+        }
+        objections
     }
 
     /// The path and the new text of the changed file, if everyone may read that text. A diff shows it.
@@ -125,11 +127,17 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
     // For speed.
 
     /// A fast check of many resources at once. Each resource marked `true` is converged, and skips
-    /// `follow_up` and `observe`.
+    /// `follow_up` and `assess`.
     async fn holding(_: &[&Self], _: &mut [Cx<'_>]) -> Vec<bool> {
         Vec::new()
     }
 }
+
+/// What to wait for while work under way lasts, or an error if that work has failed.
+pub type FollowUp = Result<Option<Problem>, Problem>;
+
+pub type StageResult<R> =
+    Result<Prepared<<R as Resource>::Staged, <R as Resource>::Original>, Problem>;
 
 /// The properties that all resources of a kind share.
 #[derive(Clone, Copy)]
@@ -198,6 +206,17 @@ pub struct Prepared<S, O> {
 impl<S, O> Prepared<S, O> {
     pub fn new(staged: S, original: Option<(ResourceId, O)>, restores: Vec<Restore>) -> Self {
         Self { staged, originals: original.into_iter().collect(), restores, changes_it: true }
+    }
+}
+
+/// Runs the change's `validate` command without staging the change, and returns the problem that it finds.
+async fn objection(change: &FileChange, host: &dyn Host) -> Option<Problem> {
+    let (Work::Write(content), Some(command)) = (&change.work, &change.validate) else {
+        return None;
+    };
+    match content {
+        Content::Inline(blob) => host.validate(change, blob.bytes(), command).await.err(),
+        _ => Some(Problem::new(Reason::Skipped, "not validated, as a plan downloads nothing")),
     }
 }
 

@@ -170,12 +170,10 @@ impl Edit {
 
     /// Finds a part of each edit that contradict each other, and returns their claims.
     pub(super) fn contradiction(&self, other: &Self) -> Option<(ResourceId, ResourceId)> {
-        let pairs =
-            self.parts.iter().flat_map(|ours| other.parts.iter().map(move |theirs| (ours, theirs)));
-        pairs
-            .into_iter()
-            .find(|(ours, theirs)| ours.contradicts(theirs))
-            .map(|(ours, theirs)| (self.claim_of(ours), other.claim_of(theirs)))
+        self.parts.iter().find_map(|ours| {
+            let theirs = other.parts.iter().find(|theirs| ours.contradicts(theirs))?;
+            Some((self.claim_of(ours), other.claim_of(theirs)))
+        })
     }
 
     /// Whether a file with this desired state would undo the edit.

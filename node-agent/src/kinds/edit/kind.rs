@@ -20,13 +20,14 @@ use super::{
 };
 use crate::{
     host::{
-        Host, Staging,
+        Host,
         files::{self, FileChange},
     },
     kinds::{
         contract::{
-            AfterJob, Change, Clash, Cx, CxMut, Describe, Edge, Outcome, Peers, Prepared, Resource,
-            Task, Traits, Verdict, Watch, Written, each, possible_originals,
+            AfterJob, Change, Clash, Cx, CxBatch, CxMut, Describe, Edge, FollowUp, Outcome, Peers,
+            Prepared, Resource, StageResult, Task, Traits, Verdict, Written, each,
+            possible_originals,
         },
         file::{self, Shape, StagedFile},
         sshd, systemd_files,
@@ -59,10 +60,6 @@ impl Describe for Edit {
         let count = self.undoing.len();
         self.undoing.retain(|(key, _)| theirs.iter().all(|claim| claim.key != *key));
         self.undoing.len() < count
-    }
-
-    fn watches(&self) -> Vec<Watch> {
-        vec![Watch::Path(self.path.clone().into())]
     }
 
     fn writes(&self, _: &dyn Host) -> Vec<Written> {
@@ -111,7 +108,6 @@ impl Describe for Edit {
 
 impl Resource for Edit {
     type Spec = spec::FileEdit;
-    type Seen = Option<Edited>;
     type Action = Action;
     type Staged = StagedFile;
     type Original = Original;
@@ -131,10 +127,9 @@ impl Resource for Edit {
             path: renderer.field("path", &spec.path, validate::literal_path)?,
             validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,
             create: spec.create,
-            undoing: Vec::new(),
-            rolls_back: false,
             name,
             parts,
+            ..Self::default()
         })
     }
 
@@ -142,16 +137,12 @@ impl Resource for Edit {
         spec.template
     }
 
-    async fn follow_up(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         sshd::reload_if_pending(cx, work, self.path.as_ref()).await;
         Ok(sshd::wait_after_write(cx, self.path.as_ref()).await)
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Option<Edited>, Problem> {
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
         let path = Path::new(&self.path);
         let found = cx.host.find(path).doing("read", path)?;
         cx.attributes = found.as_ref().and_then(file::attributes_of).unwrap_or(cx.attributes);
@@ -165,11 +156,10 @@ impl Resource for Edit {
         if holds && systemd_files::is_daemon_file(path) {
             systemd_files::expect_in_effect(cx, path, &self.written_lines())?;
         }
-        if !holds && cx.host.is_being_written(path) { Err(files::busy(path)) } else { seen }
-    }
-
-    fn plan(&self, seen: Option<Edited>) -> Result<Verdict<Action>, Problem> {
-        let Some(Edited { file, observed, before, undos, difference }) = seen else {
+        if !holds && cx.host.is_being_written(path) {
+            return Err(files::busy(path));
+        }
+        let Some(Edited { file, observed, before, undos, difference }) = seen? else {
             return Ok(Verdict::Converged(None));
         };
         if file.shape == Shape::File(None) && observed.found.is_none() {
@@ -197,42 +187,21 @@ impl Resource for Edit {
         vec![&action.change]
     }
 
-    async fn rehearse(
-        changes: &[(&Self, &Action)],
-        host: &dyn Host,
-        validates: bool,
-    ) -> Vec<Option<Problem>> {
-        let changes = changes.iter().map(|(_, action)| &action.change);
-        if validates { file::rehearse(changes, host).await } else { Vec::new() }
-    }
-
-    async fn stage(
-        tasks: Vec<Task<Action>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<StagedFile, Original>, Problem>> {
-        each(
-            tasks,
-            async |Task { action: Action { change, originals }, id, checkpoints, .. }| {
-                let undo = |(_, first): &(ResourceId, Original)| Self {
-                    name: id.key.clone(),
-                    path: first.path.clone(),
-                    undoing: originals
-                        .iter()
-                        .map(|(id, it)| (id.key.clone(), it.clone()))
-                        .collect(),
-                    rolls_back: true,
-                    ..Self::default()
-                };
-                let back = if checkpoints { originals.first().map(undo) } else { None };
-                Ok(Prepared {
-                    staged: StagedFile::new(change, cx, staging).await?,
-                    originals,
-                    restores: Vec::from_iter(back.map(|back| Restore::put_back(id, &back))),
-                    changes_it: true,
-                })
-            },
-        )
+    async fn stage(tasks: Vec<Task<Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
+        each(tasks, async |Task { action, id, checkpoints, .. }| {
+            let Action { change, originals } = action;
+            let undo = |(_, first): &(ResourceId, Original)| Self {
+                name: id.key.clone(),
+                path: first.path.clone(),
+                undoing: originals.iter().map(|(id, it)| (id.key.clone(), it.clone())).collect(),
+                rolls_back: true,
+                ..Self::default()
+            };
+            let back = if checkpoints { originals.first().map(undo) } else { None };
+            let restores = Vec::from_iter(back.map(|back| Restore::put_back(id, &back)));
+            let staged = StagedFile::new(change, cx).await?;
+            Ok(Prepared { staged, originals, restores, changes_it: true })
+        })
         .await
     }
 
@@ -240,12 +209,8 @@ impl Resource for Edit {
         staged.record(records);
     }
 
-    async fn commit(
-        staged: StagedFile,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        staged.commit(cx, staging).await
+    async fn commit(staged: StagedFile, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        staged.commit(cx).await
     }
 
     fn merge(first: Original, later: Original) -> Original {
@@ -265,12 +230,8 @@ impl Resource for Edit {
     /// Reads each file once, however many edits it has.
     async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
         let mut by_path: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        let is_plain = |it: &Self| {
-            let path = Path::new(&it.path);
-            it.undoing.is_empty()
-                && !sshd::may_be_config(path)
-                && !systemd_files::is_daemon_file(path)
-        };
+        let is_plain =
+            |it: &Self| it.undoing.is_empty() && !file::is_checked_for_effect(it.path.as_ref());
         for (at, edit) in all.iter().enumerate().filter(|(_, edit)| is_plain(edit)) {
             by_path.entry(&edit.path).or_default().push(at);
         }

@@ -37,13 +37,17 @@ pub async fn holding(all: &[&File], cxs: &mut [Cx<'_>]) -> Vec<bool> {
     holding
 }
 
+/// Whether sshd or systemd may read the file, so that its settings are checked for being in effect.
+pub fn is_checked_for_effect(path: &Path) -> bool {
+    sshd::may_be_config(path) || systemd_files::is_daemon_file(path)
+}
+
 /// Returns `None` for a file that needs more checks than a comparison of its content and attributes.
 fn plain_content(file: &File) -> Option<(&Path, &[u8])> {
     let (path, Shape::File(Some(Content::Inline(blob)))) = (Path::new(&file.path), &file.shape)
     else {
         return None;
     };
-    let is_special =
-        is_kernel_file(path) || sshd::may_be_config(path) || systemd_files::is_daemon_file(path);
+    let is_special = is_kernel_file(path) || is_checked_for_effect(path);
     (!file.private && file.undoing.is_none() && !is_special).then(|| (path, blob.bytes()))
 }

@@ -15,12 +15,9 @@ use super::{
     remote::{Downloads, download_key},
 };
 use crate::{
-    host::{
-        Host, Staging,
-        files::{Content, Entry, FileChange, NotPlaced, Work, Xattrs, is_kernel_file},
-    },
+    host::files::{Content, Entry, FileChange, NotPlaced, Work, Xattrs, is_kernel_file},
     kinds::{
-        contract::{CxMut, Outcome},
+        contract::{CxBatch, CxMut, Outcome},
         sshd, systemd_files,
     },
     model::{Doing, Problem, Records, Restore, places::UNIT_DIRECTORIES},
@@ -37,27 +34,21 @@ pub struct StagedFile {
 }
 
 impl StagedFile {
-    pub async fn new(
-        change: FileChange,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Self, Problem> {
-        Self::within(&Parent::of(&change.path, cx.host), change, cx, staging).await
+    pub async fn new(change: FileChange, cx: &mut CxBatch<'_>) -> Result<Self, Problem> {
+        Self::within(&Parent::of(&change.path, cx.host), change, cx).await
     }
 
     pub(super) async fn within(
         parent: &Parent,
         change: FileChange,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
+        cx: &mut CxBatch<'_>,
     ) -> Result<Self, Problem> {
-        let staged =
-            staging.stage_file(&change, fetched(&change, cx)).await.inspect_err(|problem| {
-                if problem.reason == Reason::StateDamaged {
-                    forget_download(&change, cx);
-                }
-            })?;
-        Ok(Self::at(staged, change, parent))
+        let download = fetched(&change, cx);
+        let staged = cx.staging.stage_file(&change, download).await;
+        if staged.as_ref().is_err_and(|problem| problem.reason == Reason::StateDamaged) {
+            forget_download(&change, cx);
+        }
+        Ok(Self::at(staged?, change, parent))
     }
 
     /// Wraps a change whose new entry is already staged at `staged`.
@@ -74,22 +65,17 @@ impl StagedFile {
     pub(super) async fn original(
         &self,
         id: &ResourceId,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
+        cx: &mut CxBatch<'_>,
     ) -> Result<Original, Problem> {
         let known: Option<Original> = cx.records.borrow().original(id);
         let is_kept = known.is_some_and(|known| known.was != Was::File(None));
-        self.capture(is_kept, MAX_SAVED_BYTES, cx, staging).await
+        self.capture(is_kept, MAX_SAVED_BYTES, cx).await
     }
 
     /// Records how the file is now, with a copy of its content whatever its size. Also returns the restore
     /// for a rollback.
-    pub async fn checkpoint(
-        &self,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<(Original, Restore), Problem> {
-        let now = self.capture(false, u64::MAX, cx, staging).await?;
+    pub async fn checkpoint(&self, cx: &mut CxBatch<'_>) -> Result<(Original, Restore), Problem> {
+        let now = self.capture(false, u64::MAX, cx).await?;
         let path = self.change.path.to_string_lossy();
         let file = File { rolls_back: true, ..File::restoring(now.clone(), &path) };
         Ok((now, Restore::put_back(ResourceId::new(Kind::File, path), &file)))
@@ -111,8 +97,7 @@ impl StagedFile {
         &self,
         is_kept: bool,
         limit: u64,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
+        cx: &mut CxBatch<'_>,
     ) -> Result<Original, Problem> {
         let change = &self.change;
         let was = match change.before.as_ref().map(|found| (&found.entry, found.size)) {
@@ -121,7 +106,9 @@ impl StagedFile {
             Some((Entry::Symlink(target), _)) => Was::Symlink(target.clone()),
             Some((Entry::File, _)) if change.work == Work::Metadata || is_kept => Was::File(None),
             Some((Entry::File, size)) if size > limit => Was::TooLarge,
-            Some((Entry::File, _)) => Was::File(Some(staging.keep_original(&change.path).await?)),
+            Some((Entry::File, _)) => {
+                Was::File(Some(cx.staging.keep_original(&change.path).await?))
+            }
         };
         let (mode, uid, gid) =
             change.before.as_ref().map_or((0, 0, 0), |found| (found.mode, found.uid, found.gid));
@@ -157,12 +144,8 @@ impl StagedFile {
         }
     }
 
-    pub async fn commit(
-        self,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        let placed = staging.place(&self.change, &self.staged).await;
+    pub async fn commit(self, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        let placed = cx.staging.place(&self.change, &self.staged).await;
         // The reloads are recorded again, because one that began since the first record has not seen the new
         // file.
         self.record(&mut cx.records.borrow_mut());
@@ -179,18 +162,18 @@ impl StagedFile {
         Ok(if is_unsure || may_be_overridden { Outcome::Started } else { Outcome::Done })
     }
 
-    /// Commits a file as one step of another kind's change. That change has begun, so every failure is an
-    /// error.
-    pub async fn commit_part(
-        self,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<(), Problem> {
-        if let Outcome::Untouched(problem) = self.commit(cx, staging).await? {
-            Err(problem)
-        } else {
-            Ok(())
+    /// Commits the files in order. After the first file the change has begun, so every failure is an error.
+    pub async fn commit_all(files: Vec<Self>, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        let mut outcome = Outcome::Done;
+        for (number, file) in files.into_iter().enumerate() {
+            match file.commit(cx).await? {
+                Outcome::Untouched(problem) if number > 0 => return Err(problem),
+                untouched @ Outcome::Untouched(_) => return Ok(untouched),
+                Outcome::Started => outcome = Outcome::Started,
+                _ => {}
+            }
         }
+        Ok(outcome)
     }
 }
 
@@ -211,35 +194,13 @@ fn forget_download(change: &FileChange, cx: &CxMut<'_>) {
 /// Returns the restores for those of `paths` that exist. This is for a kind whose undo removes its files.
 pub async fn checkpoint_existing(
     paths: &[PathBuf],
-    cx: &CxMut<'_>,
-    staging: &mut dyn Staging,
+    cx: &mut CxBatch<'_>,
 ) -> Result<Vec<Restore>, Problem> {
     let mut restores = Vec::new();
     for path in paths {
         let Some(before) = cx.host.find(path).doing("read", path)? else { continue };
         let change = FileChange::removal(path, before);
-        restores.push(StagedFile::new(change, cx, staging).await?.checkpoint(cx, staging).await?.1);
+        restores.push(StagedFile::new(change, cx).await?.checkpoint(cx).await?.1);
     }
     Ok(restores)
-}
-
-/// Runs each change's `validate` command without staging the change, and returns the problem that it finds,
-/// if any.
-pub async fn rehearse(
-    changes: impl Iterator<Item = &FileChange>,
-    host: &dyn Host,
-) -> Vec<Option<Problem>> {
-    let mut objections = Vec::new();
-    for change in changes {
-        objections.push(match (&change.work, &change.validate) {
-            (Work::Write(Content::Inline(blob)), Some(command)) => {
-                host.validate(change, blob.bytes(), command).await.err()
-            }
-            (Work::Write(_), Some(_)) => {
-                Some(Problem::new(Reason::Skipped, "not validated, as a plan downloads nothing"))
-            }
-            _ => None,
-        });
-    }
-    objections
 }

@@ -2,11 +2,7 @@
 
 use std::path::Path;
 
-use hostconfig_crds::{
-    resources::{self as spec, FileType, Presence},
-    revision::Blob,
-    validate,
-};
+use hostconfig_crds::{resources as spec, revision::Blob, validate};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -48,7 +44,10 @@ pub enum Shape {
 }
 
 impl Content {
-    fn render(spec: &spec::File, renderer: &mut Renderer<'_>) -> Result<Option<Self>, Failure> {
+    pub(super) fn render(
+        spec: &spec::File,
+        renderer: &mut Renderer<'_>,
+    ) -> Result<Option<Self>, Failure> {
         let from = spec.content_from.as_ref();
         let Some((from, url)) = from.and_then(|from| Some((from, from.url.as_ref()?))) else {
             let source = from.and_then(spec::ContentSource::in_cluster);
@@ -95,34 +94,6 @@ impl File {
     pub fn holding(path: &str, content: Option<Blob>) -> Self {
         let shape = content.map_or(Shape::Absent, |it| Shape::File(Some(Content::Inline(it))));
         Self { path: path.to_owned(), shape, ..Self::default() }
-    }
-
-    pub(super) fn declared(
-        spec: &spec::File,
-        renderer: &mut Renderer<'_>,
-    ) -> Result<Self, Failure> {
-        let shape = match (spec.state, spec.file_type, &spec.link_target) {
-            (Presence::Absent, ..) => Shape::Absent,
-            (_, FileType::Directory, _) => Shape::Directory,
-            (_, FileType::Symlink, target) => Shape::Symlink(renderer.field(
-                "linkTarget",
-                target.as_deref().unwrap_or_default(),
-                validate::link_target,
-            )?),
-            (_, FileType::File, _) => Shape::File(Content::render(spec, renderer)?),
-        };
-        Ok(Self {
-            private: renderer.is_secret_fed(),
-            path: renderer.field("path", &spec.path, spec.path_form())?,
-            shape,
-            mode: spec.mode.map(|mode| mode.0),
-            owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
-            group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
-            validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,
-            undoing: None,
-            rolls_back: false,
-            limits: Limits::of(spec),
-        })
     }
 
     /// Whether this is an undo of a file whose earlier content was too large to keep.

@@ -22,10 +22,8 @@ const MAX_QUOTED_FILE_BYTES: u64 = 1 << 20;
 impl File {
     pub(super) fn difference(&self, observed: &Observed, work: &Work) -> Difference {
         let Some(found) = self.found_of_same_type(observed) else {
-            return Difference::of(
-                entry(observed.found.as_ref().map(|it| &it.entry)),
-                self.shape.name(),
-            );
+            let found = entry(observed.found.as_ref().map(|it| &it.entry));
+            return Difference::of(found, self.shape.name());
         };
         let (Wanted { mode, uid, gid }, mut difference) =
             (self.wanted(observed), Difference::default());

@@ -5,14 +5,16 @@ use std::path::Path;
 use hostconfig_crds::{
     reason::Reason,
     reference::{Kind, ResourceId},
-    resources as spec,
+    resources::{self as spec, FileType, Presence},
+    validate,
 };
 
 use super::{
     attributes::Wanted,
     bulk_check,
-    change::{StagedFile, rehearse},
+    change::StagedFile,
     desired::{File, Shape},
+    limits::Limits,
     observe::Observed,
     original::{Original, Was},
     parent::Parent,
@@ -20,14 +22,14 @@ use super::{
 };
 use crate::{
     host::{
-        Host, Staging,
+        Host,
         files::{Content, FileChange, Work},
     },
     kinds::{
         contract::{
-            AfterJob, Clash, Cx, CxMut, Describe, Edge, InProgress, Outcome, Peers, Prepared,
-            Resource, Task, Traits, UndoOrder, Verdict, Watch, Written, both_set_differently, each,
-            original_of,
+            AfterJob, Clash, Cx, CxBatch, CxMut, Describe, Edge, FollowUp, InProgress, Outcome,
+            Peers, Prepared, Resource, StageResult, Task, Traits, UndoOrder, Verdict, Written,
+            both_set_differently, each, original_of,
         },
         paths::is_packaged,
         sshd, systemd_files,
@@ -73,10 +75,6 @@ impl Describe for File {
         self.owner = other.owner.clone().or(self.owner.take());
         self.group = other.group.clone().or(self.group.take());
         keeps_content || (self.mode != own_mode && self.shape != Shape::Absent)
-    }
-
-    fn watches(&self) -> Vec<Watch> {
-        vec![Watch::Path(self.path.clone().into())]
     }
 
     fn writes(&self, _: &dyn Host) -> Vec<Written> {
@@ -140,7 +138,6 @@ impl Describe for File {
 
 impl Resource for File {
     type Spec = spec::File;
-    type Seen = Observed;
     type Action = FileChange;
     type Staged = StagedFile;
     type Original = Original;
@@ -148,18 +145,33 @@ impl Resource for File {
     const TRAITS: Traits = Traits { naming: Naming::Path, ..Traits::USUAL };
 
     fn render(spec: &spec::File, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
-        Self::declared(spec, renderer)
+        let shape = match (spec.state, spec.file_type, &spec.link_target) {
+            (Presence::Absent, ..) => Shape::Absent,
+            (_, FileType::Directory, _) => Shape::Directory,
+            (_, FileType::Symlink, target) => {
+                let target = target.as_deref().unwrap_or_default();
+                Shape::Symlink(renderer.field("linkTarget", target, validate::link_target)?)
+            }
+            (_, FileType::File, _) => Shape::File(Content::render(spec, renderer)?),
+        };
+        Ok(Self {
+            private: renderer.is_secret_fed(),
+            path: renderer.field("path", &spec.path, spec.path_form())?,
+            shape,
+            mode: spec.mode.map(|mode| mode.0),
+            owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
+            group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
+            validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,
+            limits: Limits::of(spec),
+            ..Self::default()
+        })
     }
 
     fn is_template(spec: &spec::File) -> bool {
         spec.template
     }
 
-    async fn follow_up(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         sshd::reload_if_pending(cx, work, self.path.as_ref()).await;
         if let Some(wait) = sshd::wait_after_write(cx, self.path.as_ref()).await {
             return Ok(Some(wait));
@@ -167,7 +179,7 @@ impl Resource for File {
         self.follow_download(work).await
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Observed, Problem> {
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<FileChange>, Problem> {
         let mut observed = self.look(cx).await?;
         cx.attributes = self.to_remember(&observed);
         self.expect_no_secret_is_exposed(cx, &observed)?;
@@ -176,10 +188,6 @@ impl Resource for File {
         if cx.may_quote {
             self.add_details(cx.host, &mut observed);
         }
-        Ok(observed)
-    }
-
-    fn plan(&self, observed: Observed) -> Result<Verdict<FileChange>, Problem> {
         self.compare(observed)
     }
 
@@ -187,40 +195,25 @@ impl Resource for File {
         vec![change]
     }
 
-    async fn rehearse(
-        changes: &[(&Self, &FileChange)],
-        host: &dyn Host,
-        validates: bool,
-    ) -> Vec<Option<Problem>> {
-        let changes = changes.iter().map(|(_, change)| *change);
-        if validates { rehearse(changes, host).await } else { Vec::new() }
-    }
-
-    async fn stage(
-        tasks: Vec<Task<FileChange>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<StagedFile, Original>, Problem>> {
+    async fn stage(tasks: Vec<Task<FileChange>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
         // An error is ignored here, because it occurs again when the file that it concerns is staged.
-        let _ = staging.prepare_batch(&Vec::from_iter(tasks.iter().map(|task| &task.action))).await;
+        let _ =
+            cx.staging.prepare_batch(&Vec::from_iter(tasks.iter().map(|task| &task.action))).await;
         let mut last: Option<Parent> = None;
         each(tasks, async |Task { action, id, keeps_original, checkpoints, .. }| {
             last.take_if(|it| !it.is_of(&action.path));
             let parent = last.get_or_insert_with(|| Parent::of(&action.path, cx.host));
-            let staged = StagedFile::within(parent, action, cx, staging).await?;
+            let staged = StagedFile::within(parent, action, cx).await?;
             let (original, restore) = match (checkpoints, keeps_original) {
                 (true, _) => {
-                    let (now, restore) = staged.checkpoint(cx, staging).await?;
+                    let (now, restore) = staged.checkpoint(cx).await?;
                     (Some(staged.within_limit(now)), Some(restore))
                 }
-                (false, true) => (Some(staged.original(&id, cx, staging).await?), None),
+                (false, true) => (Some(staged.original(&id, cx).await?), None),
                 (false, false) => (None, None),
             };
-            Ok(Prepared::new(
-                staged,
-                original.map(|original| (id, original)),
-                Vec::from_iter(restore),
-            ))
+            let original = original.map(|original| (id, original));
+            Ok(Prepared::new(staged, original, Vec::from_iter(restore)))
         })
         .await
     }
@@ -229,16 +222,22 @@ impl Resource for File {
         staged.record(records);
     }
 
-    async fn commit(
-        staged: StagedFile,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        staged.commit(cx, staging).await
+    async fn commit(staged: StagedFile, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        staged.commit(cx).await
     }
 
-    fn merge(first: Original, later: Original) -> Original {
-        first.and(later)
+    fn merge(mut first: Original, later: Original) -> Original {
+        if first.was == Was::File(None) {
+            first.was = later.was;
+        }
+        if first.set.is_some() {
+            first.xattrs = later.xattrs;
+        }
+        first.set = first.set.zip(later.set).map(|(set, later)| set.and(later));
+        first.ours.extend(later.ours);
+        first.ours.dedup();
+        first.ours.drain(..first.ours.len().saturating_sub(2));
+        first
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
@@ -272,7 +271,7 @@ impl File {
         };
         let Wanted { mode, uid, gid } = self.wanted(observed);
         if self.undoing.is_some()
-            || !(sshd::may_be_config(path) || systemd_files::is_daemon_file(path))
+            || !bulk_check::is_checked_for_effect(path)
             || (mode, uid, gid) != (found.mode, found.uid, found.gid)
         {
             return Ok(());
@@ -300,12 +299,9 @@ impl File {
 
     /// Whether the change only removes a file that we made, or points our own link elsewhere.
     pub fn is_our_creation(records: &Records, change: &FileChange) -> bool {
-        let original = || {
-            records
-                .original::<Original>(&ResourceId::new(Kind::File, change.path.to_string_lossy()))
-        };
+        let id = || ResourceId::new(Kind::File, change.path.to_string_lossy());
         matches!(change.work, Work::Remove { .. } | Work::Link(_))
-            && original().is_some_and(|it| it.was == Was::Absent)
+            && records.original::<Original>(&id()).is_some_and(|it| it.was == Was::Absent)
     }
 
     /// Returns the change that the file needs, if any. This is for kinds that write files of their own.

@@ -16,12 +16,13 @@ mod remote;
 
 pub use self::{
     attributes::attributes_of,
-    change::{StagedFile, checkpoint_existing, rehearse},
+    bulk_check::is_checked_for_effect,
+    change::{StagedFile, checkpoint_existing},
     desired::{File, Shape},
     difference::{changed_lines, line_diff, public_content},
     limits::Limits,
-    observe::{Observed, content_sha256, near_names},
+    observe::{Observed, account_ids, content_sha256, near_names},
     original::MAX_SAVED_BYTES,
     parent::Parent,
-    plan::public_text,
+    plan::{public_text, wrong_type},
 };

@@ -73,19 +73,20 @@ impl File {
 
     /// Looks up the IDs of the declared owner and group.
     pub(super) async fn accounts(&self, host: &dyn Host) -> Result<Accounts, Problem> {
-        let (mut uid, mut gid, is_wanted) = (None, None, self.shape != Shape::Absent);
-        if let Some(name) = &self.owner
-            && is_wanted
-        {
-            uid = Some(host.uid(name).await?);
+        if self.shape == Shape::Absent {
+            return Ok((None, None));
         }
-        if let Some(name) = &self.group
-            && is_wanted
-        {
-            gid = Some(host.gid(name).await?);
-        }
-        Ok((uid, gid))
+        account_ids(host, [&self.owner, &self.group]).await
     }
+}
+
+pub async fn account_ids(
+    host: &dyn Host,
+    [owner, group]: [&Option<String>; 2],
+) -> Result<Accounts, Problem> {
+    let uid = if let Some(name) = owner { Some(host.uid(name).await?) } else { None };
+    let gid = if let Some(name) = group { Some(host.gid(name).await?) } else { None };
+    Ok((uid, gid))
 }
 
 async fn observe(file: &File, cx: &Cx<'_>) -> Result<Observed, Problem> {
@@ -111,12 +112,9 @@ async fn observe(file: &File, cx: &Cx<'_>) -> Result<Observed, Problem> {
         if observed.found.as_ref().is_some_and(|found| found.entry == Entry::File) {
             observed.sha256 = Some(host.sha256(path).await.doing("read", path)?);
         }
-        observed.changed_since = !file.rolls_back
-            && !original.is_ours(
-                &cx.records(),
-                observed.found.as_ref(),
-                observed.sha256.as_deref(),
-            );
+        let (found, sha256) = (observed.found.as_ref(), observed.sha256.as_deref());
+        observed.changed_since =
+            !file.rolls_back && !original.is_ours(&cx.records(), found, sha256);
     }
     let parent = || {
         let mut parents = path.ancestors().skip(1).filter_map(|parent| host.stat(parent));

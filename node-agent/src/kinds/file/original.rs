@@ -62,7 +62,7 @@ impl SetAttributes {
         })
     }
 
-    fn and(self, later: Self) -> Self {
+    pub(super) fn and(self, later: Self) -> Self {
         Self {
             modes: &self.modes | &later.modes,
             uids: &self.uids | &later.uids,
@@ -82,20 +82,6 @@ pub enum Was {
 }
 
 impl Original {
-    pub fn and(mut self, later: Self) -> Self {
-        if self.was == Was::File(None) {
-            self.was = later.was;
-        }
-        if self.set.is_some() {
-            self.xattrs = later.xattrs;
-        }
-        self.set = self.set.zip(later.set).map(|(first, later)| first.and(later));
-        self.ours.extend(later.ours);
-        self.ours.dedup();
-        self.ours.drain(..self.ours.len().saturating_sub(2));
-        self
-    }
-
     pub fn saved_content(&self) -> Option<&str> {
         if let Was::File(sha256) = &self.was { sha256.as_deref() } else { None }
     }
@@ -132,16 +118,12 @@ impl Original {
     }
 
     pub(super) fn permit_undo(&self, changed_since: bool) -> Result<(), Problem> {
-        match (&self.was, changed_since) {
-            (Was::TooLarge, _) => Err(Problem::new(
-                Reason::NotFound,
-                format!("the original was over {} MiB, and was not kept", MAX_SAVED_BYTES >> 20),
-            )),
-            (_, true) => Err(Problem::new(
-                Reason::Conflict,
-                "someone has changed it since it was last written",
-            )),
-            (_, false) => Ok(()),
+        if self.was == Was::TooLarge {
+            let cause =
+                format!("the original was over {} MiB, and was not kept", MAX_SAVED_BYTES >> 20);
+            return Err(Problem::new(Reason::NotFound, cause));
         }
+        let cause = "someone has changed it since it was last written";
+        if changed_since { Err(Problem::new(Reason::Conflict, cause)) } else { Ok(()) }
     }
 }

@@ -27,6 +27,19 @@ pub fn public_text(change: &FileChange) -> Option<(&Path, &str)> {
     Some((&change.path, text?))
 }
 
+/// The problem for an entry that is in the way of one of another type.
+pub fn wrong_type(path: &Path, found: &Entry, advice: &str) -> Problem {
+    let what = match found {
+        Entry::Special => "a device, socket or pipe, and is left alone",
+        Entry::Symlink(target) => {
+            &format!("a symbolic link to {target}, and is neither followed nor replaced")
+        }
+        Entry::File => "a file, not a directory",
+        Entry::Directory { .. } => "a directory",
+    };
+    Problem::new(Reason::WrongType, format!("{} is {what}", path.display())).advise(advice)
+}
+
 impl File {
     pub fn compare(&self, observed: Observed) -> Result<Verdict<FileChange>, Problem> {
         if self.limits.if_exists && observed.found.is_none() {
@@ -88,7 +101,7 @@ impl File {
         let refuse = |reason: Reason, cause: &str, advice: &str| {
             Err(Problem::new(reason, format!("{} {cause}", self.path)).advise(advice))
         };
-        let undoing = self.undoing.is_some();
+        let (path, undoing) = (Path::new(&self.path), self.undoing.is_some());
         match (&self.shape, observed.found.as_ref().map(|found| &found.entry)) {
             (Shape::Absent, None)
             | (Shape::Directory, Some(Entry::Directory { .. }))
@@ -100,41 +113,26 @@ impl File {
                 Ok(Work::Metadata)
             }
 
-            (_, Some(Entry::Special)) => refuse(
-                Reason::WrongType,
-                "is a device, socket or pipe, and is left alone",
-                "Check the path.",
-            ),
+            (_, Some(found @ Entry::Special)) => Err(wrong_type(path, found, "Check the path.")),
             (_, Some(Entry::Directory { empty: false })) => refuse(
                 Reason::DirectoryNotEmpty,
                 "is a directory that is not empty",
                 "Nothing is deleted recursively; check the path, or empty it.",
             ),
-            (Shape::File(_) | Shape::Directory, Some(Entry::Symlink(target))) if !undoing => {
-                refuse(
-                    Reason::WrongType,
-                    &format!(
-                        "is a symbolic link to {target}, and is neither followed nor replaced"
-                    ),
-                    "Declare the target's path instead.",
-                )
+            (Shape::File(_) | Shape::Directory, Some(found @ Entry::Symlink(_))) if !undoing => {
+                Err(wrong_type(path, found, "Declare the target's path instead."))
             }
-            (Shape::Directory, Some(Entry::File)) if !undoing => refuse(
-                Reason::WrongType,
-                "is a file, not a directory",
-                "Check the path, or remove the file.",
-            ),
+            (Shape::Directory, Some(found @ Entry::File)) if !undoing => {
+                Err(wrong_type(path, found, "Check the path, or remove the file."))
+            }
             (Shape::File(None), Some(_)) => {
                 refuse(Reason::WrongType, "is not a regular file", "Set `type`, or check the path.")
             }
-            (Shape::File(None), None) => refuse(
-                Reason::NotFound,
-                "doesn't exist, and a file with no content is never created",
-                &format!(
-                    "Correct the path, give it content, or set `ifExists: true`.{}",
-                    observed.hint
-                ),
-            ),
+            (Shape::File(None), None) => {
+                let cause = "doesn't exist, and a file with no content is never created";
+                let advice = "Correct the path, give it content, or set `ifExists: true`.";
+                refuse(Reason::NotFound, cause, &format!("{advice}{}", observed.hint))
+            }
 
             (Shape::Absent, Some(_)) => Ok(Work::Remove {
                 parents: self.undoing.as_ref().map_or(0, |original| original.made_parents),

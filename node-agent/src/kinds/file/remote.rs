@@ -11,8 +11,8 @@ use crate::{
         Transfer,
         files::{Content, Remote},
     },
-    kinds::contract::{CxMut, InProgress},
-    model::{Problem, Records},
+    kinds::contract::{CxMut, FollowUp, InProgress},
+    model::Records,
 };
 
 /// The downloads that are under way or not yet used, by [`download_key`].
@@ -41,14 +41,11 @@ pub fn keep_downloads_for(files: &[&File], in_progress: &InProgress) {
 
 impl File {
     fn remote(&self) -> Option<&Remote> {
-        if let Shape::File(Some(Content::Remote(remote))) = &self.shape {
-            Some(remote)
-        } else {
-            None
-        }
+        let Shape::File(Some(Content::Remote(remote))) = &self.shape else { return None };
+        Some(remote)
     }
 
-    pub(super) async fn follow_download(&self, cx: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
+    pub(super) async fn follow_download(&self, cx: &CxMut<'_>) -> FollowUp {
         let Some(remote) = self.remote() else { return Ok(None) };
         if self.limits.skips_missing(cx.host, &self.path) {
             return Ok(None);

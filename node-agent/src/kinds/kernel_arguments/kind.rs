@@ -18,7 +18,7 @@ use super::{
 use crate::{
     host::Host,
     kinds::{
-        contract::{Change, Clash, Cx, Describe, Difference, Traits, Verdict, Written},
+        contract::{Change, Clash, Cx, Describe, Difference, Traits, Verdict, Watch, Written},
         procedure::{Assessed, Procedural, Procedure, Step, rewrite},
     },
     model::{Doing, Failure, Problem, Raw, Renderer},
@@ -75,6 +75,11 @@ impl Describe for KernelArguments {
     /// Every resource of this kind has the same path, so that all of them are compared for conflicts.
     fn path(&self) -> Option<&Path> {
         Some(LIVE.as_ref())
+    }
+
+    /// The live command line changes only with a boot, so it is not watched.
+    fn watches(&self) -> Vec<Watch> {
+        Vec::new()
     }
 
     fn kept(&self) -> Option<Raw> {

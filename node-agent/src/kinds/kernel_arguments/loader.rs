@@ -56,13 +56,8 @@ impl Loader {
         };
         let with_default = |mut all: Vec<Entry>, default: Option<&str>| {
             all.sort_by_key(|it| Some(it.id()) == default.map(|id| id.trim_end_matches(".conf")));
-            if all.is_empty() {
-                Err(unsupported(
-                    "this host has no boot entry with options of its own, as with unified kernel images",
-                ))
-            } else {
-                Ok(all)
-            }
+            let why = "this host has no boot entry with options of its own, as with unified kernel images";
+            if all.is_empty() { Err(unsupported(why)) } else { Ok(all) }
         };
         if live.contains(" ostree=") {
             return Err(unsupported("ostree writes this host's boot entries"));
@@ -223,10 +218,7 @@ impl Loader {
     }
 
     fn grub(&self) -> Option<&Grub> {
-        if let Self::GrubMenu(grub, _) | Self::GrubEntries(grub, _) = self {
-            Some(grub)
-        } else {
-            None
-        }
+        let (Self::GrubMenu(grub, _) | Self::GrubEntries(grub, _)) = self else { return None };
+        Some(grub)
     }
 }

@@ -1,7 +1,5 @@
 //! Asks modprobe and modinfo about a module, and caches their output until modprobe's config changes.
 
-use std::collections::HashMap;
-
 use hostconfig_crds::reason::Reason;
 
 use super::rivals::{self, does_nothing, split_option};
@@ -16,10 +14,6 @@ const DRY_RUN: &str = "modprobe --show-depends --use-blacklist -- \"$1\"";
 const PARAMETERS: &str = "modinfo --parameters -- \"$1\"";
 /// The kernel accepts these options for every module.
 const GENERAL_OPTIONS: [&str; 2] = ["async_probe", "dyndbg"];
-
-/// The output for each command and module, with the digest of modprobe's config at that time.
-#[derive(Default)]
-struct Cache(HashMap<(&'static str, String), (String, Option<String>)>);
 
 /// Returns the reason why the next boot would not load the module with these options, despite our files.
 pub async fn obstacle(
@@ -66,26 +60,19 @@ pub async fn expect_known(cx: &Cx<'_>, module: &str, hidden: &[&str]) -> Result<
 }
 
 /// Returns the command's output, or `None` if it fails, as when the running kernel's modules were removed.
-async fn cached_output(
-    cx: &Cx<'_>,
-    script: &'static str,
-    module: &str,
-) -> Result<Option<String>, Problem> {
+async fn cached_output(cx: &Cx<'_>, script: &str, module: &str) -> Result<Option<String>, Problem> {
     let files = drop_ins::in_order(cx.host, &rivals::DIRECTORIES);
     let texts =
         Vec::from_iter(files.iter().map(|it| (it, cx.host.lossy_text(it).unwrap_or_default())));
-    let key = (script, module.to_owned());
-    let inputs = cx.records().digest(&texts);
-    if let Some((then, output)) = cx.in_progress.get::<Cache>().0.get(&key)
-        && *then == inputs
-    {
-        return Ok(output.clone());
+    let (key, inputs) = (format!("{script} {module}"), cx.records().digest(&texts));
+    if let Some(output) = cx.in_progress.cached::<Option<String>>(&key, &inputs) {
+        return Ok(output);
     }
     let command =
         Command { args: &[module], keep: 64 << 10, label: "modprobe", ..Command::new(script) };
     let finished = cx.host.run(command).await?;
     let output = finished.succeeded().then_some(finished.output);
-    cx.in_progress.get::<Cache>().0.insert(key, (inputs, output.clone()));
+    cx.in_progress.cache(&key, &inputs, output.clone());
     Ok(output)
 }
 

@@ -16,13 +16,13 @@ use serde::{Deserialize, Serialize};
 use self::live::{Parameter, Presence};
 use super::{
     contract::{
-        Change, Clash, Cx, CxMut, Describe, Difference, Outcome, Prepared, Resource, Task, Verdict,
-        Watch, Written, all_true, each, original_of,
+        Change, Clash, Cx, CxBatch, Describe, Difference, Outcome, Prepared, Resource, StageResult,
+        Task, Verdict, Watch, Written, all_true, each, original_of,
     },
     file::{self, File, StagedFile},
 };
 use crate::{
-    host::{Host, Staging, command::Command, files::FileChange},
+    host::{Host, command::Command, files::FileChange},
     model::{Doing, Failure, Problem, Records, Renderer, Restore, UndoStep},
 };
 
@@ -43,16 +43,6 @@ pub struct Original {
     /// The earlier value of each option that we set. It is empty if the kernel doesn't show the value.
     #[serde(default)]
     options: BTreeMap<String, String>,
-}
-
-pub struct Seen {
-    presence: Presence,
-    parameters: Vec<Parameter>,
-    files: Vec<FileChange>,
-    /// A module that is in use may stay loaded as it is, without that being a failure.
-    may_stay: bool,
-    /// The reason why a boot would not load the module as declared, even with our files in place.
-    obstacle: Option<Problem>,
 }
 
 pub struct Action {
@@ -93,7 +83,6 @@ impl Describe for KernelModule {
 
 impl Resource for KernelModule {
     type Spec = spec::KernelModule;
-    type Seen = Seen;
     type Action = Action;
     type Staged = (Vec<StagedFile>, LiveChange);
     type Original = Original;
@@ -103,50 +92,31 @@ impl Resource for KernelModule {
         Ok(Self { name, state: spec.state, options: spec.options.clone(), undoing: false })
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
         self.expect_no_rival(cx.host)?;
-        let mut files = Vec::new();
+        let (name, mut files) = (&self.name, Vec::new());
         for (path, content) in self.paths().iter().zip(self.file_contents()) {
             files.extend(File::generated(path, content).needed_change(cx).await?);
         }
         cx.watches.push(Watch::Directory("/etc/modprobe.d".into()));
-        let presence = live::presence(cx.host, &self.name);
+        let presence = live::presence(cx.host, name);
+        let options = self.options.as_deref().unwrap_or_default();
+        let read = |option: &str| Parameter::read(cx.host, name, option);
         let is_loadable = matches!(presence, Presence::Loaded(_) | Presence::Available);
+        // The reason why a boot would not load the module as declared, even with our files in place.
         let mut obstacle = None;
         if is_loadable && self.state == ModuleState::Loaded && !self.undoing {
-            rivals::expect_not_blocked(cx.host, &self.name, &self.paths()[1])?;
-            let options = self.options.as_deref().unwrap_or_default();
+            rivals::expect_not_blocked(cx.host, name, &self.paths()[1])?;
             if presence != Presence::Available {
-                let is_hidden = |it: &&str| Parameter::read(cx.host, &self.name, it).is_hidden();
-                let hidden = Vec::from_iter(options.split_whitespace().filter(is_hidden));
-                boot::expect_known(cx, &self.name, &hidden).await?;
+                let hidden = options.split_whitespace().filter(|it| read(it).is_hidden());
+                boot::expect_known(cx, name, &Vec::from_iter(hidden)).await?;
             }
             if files.is_empty() {
-                obstacle = boot::obstacle(cx, &self.name, options).await?;
+                obstacle = boot::obstacle(cx, name, options).await?;
             }
         }
-        let options = self.options.iter().flat_map(|options| options.split_whitespace());
-        let trials = &cx.records().trials;
-        let may_stay = match trials.configs.get(cx.config) {
-            Some(trial) if trials.is_rolling_back(cx.config) => {
-                trial.awaits_reboot() && trial.is_drained
-            }
-            _ => self.undoing || cx.awaits_reboot(),
-        };
-        Ok(Seen {
-            presence,
-            obstacle,
-            parameters: options
-                .map(|option| Parameter::read(cx.host, &self.name, option))
-                .collect(),
-            files,
-            may_stay,
-        })
-    }
 
-    fn plan(&self, seen: Seen) -> Result<Verdict<Action>, Problem> {
-        let (name, Seen { presence, parameters: declared, files, may_stay, obstacle }) =
-            (&self.name, seen);
+        let declared = Vec::from_iter(options.split_whitespace().map(read));
         let wanted = self.state == ModuleState::Loaded;
         let (settable, fixed): (Vec<_>, Vec<_>) =
             declared.iter().filter(|it| it.differs()).partition(|it| it.is_writable);
@@ -166,10 +136,8 @@ impl Resource for KernelModule {
                 return Err(problem(Reason::ModuleBuiltIn, cause).advise(advice));
             }
             Presence::BuiltIn if !fixed.is_empty() || !settable.is_empty() => {
-                return Err(problem(
-                    Reason::ModuleBuiltIn,
-                    "is built into this kernel, so its options belong on the kernel's command line.",
-                ));
+                let cause = "is built into this kernel, so its options belong on the kernel's command line.";
+                return Err(problem(Reason::ModuleBuiltIn, cause));
             }
             _ => {}
         }
@@ -218,57 +186,46 @@ impl Resource for KernelModule {
             let action = Action { files, live, original: Original { loaded, options } };
             return Ok(Verdict::Change(Change::new(summary, difference, fires, action)));
         }
-        if !may_stay && let Some(user) = user {
+        if !self.may_stay(cx)
+            && let Some(user) = user
+        {
             let cause = format!("is in use by {user}, so it isn't unloaded");
             let advice = "The change holds from the next boot; free it, or reboot the node.";
             return Err(problem(Reason::ModuleInUse, &cause).advise(advice));
         }
-        Ok(Verdict::Converged((presence == Presence::BuiltIn).then(|| {
+        let remark = || {
             problem(
                 Reason::ModuleBuiltIn,
                 "is built into this kernel, so there is nothing to load.",
             )
-        })))
+        };
+        Ok(Verdict::Converged((presence == Presence::BuiltIn).then(remark)))
     }
 
     fn file_changes(action: &Action) -> Vec<&FileChange> {
         action.files.iter().collect()
     }
 
-    async fn stage(
-        tasks: Vec<Task<Action>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Self::Staged, Original>, Problem>> {
+    async fn stage(tasks: Vec<Task<Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
         each(tasks, async |Task { action, id, checkpoints, .. }| {
             let mut restores = Vec::new();
             if checkpoints {
                 let back = Self::restoring(&id.key, &action.original);
-                restores = file::checkpoint_existing(&back.paths(), cx, staging).await?;
+                restores = file::checkpoint_existing(&back.paths(), cx).await?;
                 restores.push(Restore::put_back(id.clone(), &back));
             }
             let mut files = Vec::new();
             for change in action.files {
-                files.push(StagedFile::new(change, cx, staging).await?);
+                files.push(StagedFile::new(change, cx).await?);
             }
             Ok(Prepared::new((files, action.live), Some((id, action.original)), restores))
         })
         .await
     }
 
-    async fn commit(
-        (files, live): Self::Staged,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        let mut files = files.into_iter();
-        if let Some(first) = files.next()
-            && let untouched @ Outcome::Untouched(_) = first.commit(cx, staging).await?
-        {
+    async fn commit((files, live): Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        if let untouched @ Outcome::Untouched(_) = StagedFile::commit_all(files, cx).await? {
             return Ok(untouched);
-        }
-        for file in files {
-            file.commit_part(cx, staging).await?;
         }
         // rmmod is used because `modprobe -r` would also remove other unused modules.
         for (wanted, program) in [(live.unload, "rmmod"), (live.load, "modprobe")] {
@@ -302,19 +259,24 @@ impl KernelModule {
         Self { name: name.to_owned(), state, options, undoing: true }
     }
 
+    /// Whether a module that is in use may stay loaded as it is, without that being a failure.
+    fn may_stay(&self, cx: &Cx<'_>) -> bool {
+        let trials = &cx.records().trials;
+        match trials.configs.get(cx.config) {
+            Some(trial) if trials.is_rolling_back(cx.config) => {
+                trial.awaits_reboot() && trial.is_drained
+            }
+            _ => self.undoing || cx.awaits_reboot(),
+        }
+    }
+
     fn expect_no_rival(&self, host: &dyn Host) -> Result<(), Problem> {
         let ([_, ours], [_, content]) = (self.paths(), self.file_contents());
         let options =
             if self.state == ModuleState::Loaded { self.options.as_deref() } else { None };
         let rival = content.and_then(|_| rivals::find(host, &self.name, &ours, options));
-        let Some((path, line)) = rival else { return Ok(()) };
-        let cause = format!(
-            "{} says `{line}`, which wins over {} by name order",
-            path.display(),
-            ours.display()
-        );
-        let advice = "Remove that line, as with a fileEdit that this module requires.";
-        Err(Problem::new(Reason::Overridden, cause).advise(advice))
+        let Some(rival) = rival else { return Ok(()) };
+        Err(rivals::problem(rival, &format!("which wins over {} by name order", ours.display())))
     }
 
     /// Returns the file that loads the module at boot, and the file that configures or blocks it.

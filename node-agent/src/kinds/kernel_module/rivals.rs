@@ -18,13 +18,11 @@ pub const DIRECTORIES: [&str; 5] = [
     "/lib/modprobe.d",
 ];
 
-/// Returns a line that wins over our file, with its path. `options` is `None` if the module is to be blocked.
-pub fn find(
-    host: &dyn Host,
-    module: &str,
-    ours: &Path,
-    options: Option<&str>,
-) -> Option<(PathBuf, String)> {
+/// A file's path, and a line of that file.
+type Located = (PathBuf, String);
+
+/// Returns a line that wins over our file. `options` is `None` if the module is to be blocked.
+pub fn find(host: &dyn Host, module: &str, ours: &Path, options: Option<&str>) -> Option<Located> {
     first_line(host, |path, line| {
         path != ours && wins(line, module, options, path.file_name() > ours.file_name())
     })
@@ -32,26 +30,25 @@ pub fn find(
 
 /// Fails if someone else's `install` line makes modprobe do nothing, perhaps even without an error.
 pub fn expect_not_blocked(host: &dyn Host, module: &str, ours: &Path) -> Result<(), Problem> {
-    let blocks = |(path, line): &(PathBuf, String)| {
+    let blocks = |(path, line): &Located| {
         path != ours && does_nothing(&Vec::from_iter(line.split_whitespace().skip(2)))
     };
-    let Some((path, line)) = line_for(host, "install", module).filter(blocks) else {
-        return Ok(());
-    };
-    let cause = format!("{} says `{line}`, so modprobe does not load {module}", path.display());
-    let advice = "Remove that line, as with a fileEdit that this module requires.";
-    Err(Problem::new(Reason::Overridden, cause).advise(advice))
+    let Some(rival) = line_for(host, "install", module).filter(blocks) else { return Ok(()) };
+    Err(problem(rival, &format!("so modprobe does not load {module}")))
 }
 
-/// Returns the first line that starts with this command and module, with its path.
-pub fn line_for(host: &dyn Host, verb: &str, module: &str) -> Option<(PathBuf, String)> {
+pub fn problem((path, line): Located, effect: &str) -> Problem {
+    let cause = format!("{} says `{line}`, {effect}", path.display());
+    let advice = "Remove that line, as with a fileEdit that this module requires.";
+    Problem::new(Reason::Overridden, cause).advise(advice)
+}
+
+/// Returns the first line that starts with this command and module.
+pub fn line_for(host: &dyn Host, verb: &str, module: &str) -> Option<Located> {
     first_line(host, |_, line| line.replace('-', "_").split_whitespace().take(2).eq([verb, module]))
 }
 
-fn first_line(
-    host: &dyn Host,
-    is_meant: impl Fn(&Path, &str) -> bool,
-) -> Option<(PathBuf, String)> {
+fn first_line(host: &dyn Host, is_meant: impl Fn(&Path, &str) -> bool) -> Option<Located> {
     drop_ins::in_order(host, &DIRECTORIES).into_iter().find_map(|path| {
         let text = host.lossy_text(&path).ok()?.replace("\\\n", "");
         let line = text.lines().find(|line| is_meant(&path, line))?.trim().to_owned();

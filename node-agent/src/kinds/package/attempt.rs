@@ -7,7 +7,7 @@ use hostconfig_crds::{reason::Reason, resources::Presence};
 use super::{desired::Package, refresh};
 use crate::{
     host::{command::Finished, packages::PackageManager},
-    kinds::contract::{Cx, CxMut, InProgress, Verdict},
+    kinds::contract::{Cx, CxMut, FollowUp, InProgress, Verdict},
     model::{
         Problem, Records,
         journal::{PackageJob, Purpose},
@@ -32,11 +32,7 @@ pub struct Attempt {
 }
 
 impl Package {
-    pub(super) async fn follow_attempt(
-        &self,
-        cx: &Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    pub(super) async fn follow_attempt(&self, cx: &Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         if let Some(wait) = under_way(&self.name, &cx.records()) {
             return Ok(Some(wait));
         }

@@ -73,13 +73,13 @@ impl Package {
         database: &Database,
         is_refreshed: bool,
     ) -> Result<bool, Problem> {
+        let needs_real_package =
+            self.version.is_some() || self.hold == Some(true) || self.source.is_some();
         if self.state == Presence::Absent
             || database.installed.contains_key(&self.name)
             || !database.provided.contains_key(&self.name)
+            || needs_real_package
         {
-            return Ok(false);
-        }
-        if self.version.is_some() || self.hold == Some(true) || self.source.is_some() {
             return Ok(false);
         }
         if cx.records().journal.packages.virtual_names.contains(&self.name) {
@@ -176,10 +176,8 @@ impl Package {
         }
         let mark = self.mark(database, install);
         let new_mark = if install { None } else { mark.as_ref().map(|it| it.is_automatic) };
-        let installing = self
-            .version
-            .as_ref()
-            .map_or("install".to_owned(), |version| format!("install {version}"));
+        let version = self.version.as_ref();
+        let installing = version.map_or("install".to_owned(), |it| format!("install {it}"));
         let summary = all_true([
             (&installing, install),
             ("remove", remove),
@@ -196,12 +194,9 @@ impl Package {
             let found = installed.map_or("not installed".to_owned(), |it| {
                 format!("version {}", it.versions.join(" and "))
             });
-            let wanted =
-                self.version.as_ref().map_or("installed".to_owned(), |it| format!("version {it}"));
-            difference.add(
-                database.broken.get(name).unwrap_or(&found),
-                if remove { "not installed" } else { &wanted },
-            );
+            let wanted = version.map_or("installed".to_owned(), |it| format!("version {it}"));
+            let wanted = if remove { "not installed" } else { &wanted };
+            difference.add(database.broken.get(name).unwrap_or(&found), wanted);
         }
         if hold == Some(!held) {
             difference.turn("held", !held);

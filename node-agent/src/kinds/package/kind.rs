@@ -12,10 +12,11 @@ use super::{
     transaction::{self, Staged},
 };
 use crate::{
-    host::{Host, Staging, command::Finished, files::Remote, packages::PackageStep},
+    host::{Host, command::Finished, files::Remote, packages::PackageStep},
     kinds::contract::{
-        Clash, Cx, CxMut, Describe, Edge, InProgress, Outcome, Peers, Prepared, Resource, Task,
-        Traits, Verdict, Watch, Written, both_set_differently, give_way, original_of,
+        Clash, Cx, CxBatch, CxMut, Describe, Edge, FollowUp, InProgress, Outcome, Peers, Resource,
+        StageResult, Task, Traits, Verdict, Watch, Written, both_set_differently, give_way,
+        original_of,
     },
     model::{Failure, Naming, Problem, Records, Renderer, UndoStep},
 };
@@ -70,7 +71,6 @@ impl Describe for Package {
 
 impl Resource for Package {
     type Spec = spec::Package;
-    type Seen = Verdict<PackageStep>;
     type Action = PackageStep;
     type Staged = Staged;
     type Original = Original;
@@ -89,11 +89,7 @@ impl Resource for Package {
         Ok(Self { name, state: spec.state, version, hold: spec.hold, source, undoing: None })
     }
 
-    async fn follow_up(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         let pinned = self.pinned(&cx.records());
         match pinned.follow_attempt(cx, work).await? {
             None => self.follow_download(work).await,
@@ -101,7 +97,7 @@ impl Resource for Package {
         }
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Verdict<PackageStep>, Problem> {
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<PackageStep>, Problem> {
         let database = cx.host.packages()?.database().await?;
         if self.is_provided(cx, &database, false).await? {
             return Ok(self.compare_providers(&database));
@@ -115,10 +111,6 @@ impl Resource for Package {
         Ok(verdict)
     }
 
-    fn plan(&self, verdict: Verdict<PackageStep>) -> Result<Verdict<PackageStep>, Problem> {
-        Ok(verdict)
-    }
-
     async fn rehearse(
         changes: &[(&Self, &PackageStep)],
         host: &dyn Host,
@@ -128,24 +120,19 @@ impl Resource for Package {
         rehearsal::objections(changes, host, validates).await.unwrap_or_default()
     }
 
-    async fn stage(
-        tasks: Vec<Task<PackageStep>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Staged, Original>, Problem>> {
-        transaction::stage(tasks, cx, staging).await
+    async fn stage(tasks: Vec<Task<PackageStep>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
+        transaction::stage(tasks, cx).await
     }
 
     fn record(staged: &Staged, records: &mut Records) {
-        staged.record(records);
+        staged.shared.record(records);
     }
 
-    async fn commit(
-        staged: Staged,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        staged.commit(cx, staging).await
+    async fn commit(staged: Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        let started = staged.shared.start(cx.staging).await;
+        started
+            .map(|()| Outcome::Submitted)
+            .map_err(|it| transaction::give_up(&staged.name, it, cx))
     }
 
     fn merge(first: Original, later: Original) -> Original {
@@ -167,10 +154,9 @@ impl Resource for Package {
         Some(Self {
             name: provider.unwrap_or_else(|| step.id.key.clone()),
             state: if installed { Presence::Present } else { Presence::Absent },
-            version: None,
-            source: None,
             hold: held.map(|held| held && installed),
             undoing: Some(bookkeeping),
+            ..Self::default()
         })
     }
 

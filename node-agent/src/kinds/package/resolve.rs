@@ -60,11 +60,11 @@ fn resolve_one(step: &PackageStep, available: Option<Available>) -> Result<Packa
             }
         },
         (Some(Available::Excluded(problem)), _) => Err(problem),
-        _ => Err(Problem::new(
-            Reason::PackageNotFound,
-            format!("the host's repositories have no package {name}"),
-        )
-        .advise("Correct the name, or add its repository.")),
+        _ => {
+            let cause = format!("the host's repositories have no package {name}");
+            let advice = "Correct the name, or add its repository.";
+            Err(Problem::new(Reason::PackageNotFound, cause).advise(advice))
+        }
     }
 }
 
@@ -149,9 +149,8 @@ pub fn check_simulation(
         return simulated;
     };
     let message = format!("the hold on {name} is in the way");
-    Err(Problem::new(Reason::PackageHeld, message)
-        .advise(format!(
-            "Lift it on the host, or declare {name} with the version and `hold` that you want."
-        ))
-        .with_output(output))
+    let advice = format!(
+        "Lift it on the host, or declare {name} with the version and `hold` that you want."
+    );
+    Err(Problem::new(Reason::PackageHeld, message).advise(advice).with_output(output))
 }

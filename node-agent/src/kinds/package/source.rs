@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::desired::Package;
 use crate::{
     host::{Host, Transfer, command::Command, files::Remote, packages::version_matches},
-    kinds::contract::{CxMut, InProgress, Verdict},
+    kinds::contract::{CxMut, FollowUp, InProgress, Verdict},
     model::{Problem, Raw, Records},
 };
 
@@ -61,7 +61,7 @@ impl Package {
     }
 
     /// The file is fetched only while the package needs to be installed.
-    pub(super) async fn follow_download(&self, cx: &CxMut<'_>) -> Result<Option<Problem>, Problem> {
+    pub(super) async fn follow_download(&self, cx: &CxMut<'_>) -> FollowUp {
         let Some(source) = &self.source else { return Ok(None) };
         let (manager, downloads) = (cx.host.packages()?, || cx.in_progress.get::<Downloads>());
         let database = manager.database().await?;

@@ -8,32 +8,30 @@ use hostconfig_text::first_of;
 
 use super::{
     attempt::{Attempt, Attempts},
-    desired::{Bookkeeping, Original},
+    desired::{Bookkeeping, Original, Package},
     job::{JobPlan, StagedJob, restore},
     resolve::{accept, is_missing, resolve, suggest},
     source,
 };
 use crate::{
     host::{
-        Staging,
         command::label,
         packages::{Database, PackageStep},
     },
-    kinds::contract::{CxMut, Outcome, Prepared, Task},
+    kinds::contract::{CxBatch, CxMut, Prepared, StageResult, Task},
     model::{Problem, Records, journal::Purpose},
 };
 
 /// A package's part in a job that it may share with others.
 pub struct Staged {
-    name: String,
-    shared: Rc<StagedJob>,
+    pub name: String,
+    pub shared: Rc<StagedJob>,
 }
 
 pub async fn stage(
     mut tasks: Vec<Task<PackageStep>>,
-    cx: &CxMut<'_>,
-    staging: &mut dyn Staging,
-) -> Vec<Result<Prepared<Staged, Original>, Problem>> {
+    cx: &mut CxBatch<'_>,
+) -> Vec<StageResult<Package>> {
     for step in tasks.iter_mut().map(|task| &mut task.action).filter(|step| step.install) {
         step.file = source::downloaded(&step.name, cx.in_progress);
     }
@@ -41,7 +39,7 @@ pub async fn stage(
     let steps: Vec<&PackageStep> = tasks.iter().map(|task| &task.action).collect();
     let shared = next_job(&steps, &mut refusals, cx).await;
     let labels = Vec::from_iter(tasks.iter().map(|task| label(&task.id, &task.config)));
-    let shared = shared.and_then(|it| it.stage(&first_of(&labels, 3), staging)).map(Rc::new);
+    let shared = shared.and_then(|it| it.stage(&first_of(&labels, 3), cx.staging)).map(Rc::new);
     let prepare = |(at, (task, refusal)): (usize, (Task<PackageStep>, Option<Problem>))| {
         let name = task.action.name;
         let shared =
@@ -57,23 +55,8 @@ pub async fn stage(
     tasks.into_iter().zip(refusals).enumerate().map(prepare).collect()
 }
 
-impl Staged {
-    pub fn record(&self, records: &mut Records) {
-        self.shared.record(records);
-    }
-
-    pub async fn commit(
-        self,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        let started = self.shared.start(staging).await;
-        started.map(|()| Outcome::Submitted).map_err(|problem| give_up(&self.name, problem, cx))
-    }
-}
-
 /// Forgets the package's attempt, so that the next one starts afresh.
-fn give_up(name: &str, problem: Problem, cx: &CxMut<'_>) -> Problem {
+pub fn give_up(name: &str, problem: Problem, cx: &CxMut<'_>) -> Problem {
     let attempt = cx.in_progress.get::<Attempts>().0.remove(name);
     // An unreachable repository looks like a missing package. Only the refresh's output shows the difference.
     match attempt.and_then(|it| it.unread) {

@@ -88,11 +88,8 @@ async fn look_up(cx: &Cx<'_>, paths: Vec<PathBuf>) -> Result<(), Problem> {
         cx.host.run(Command { keep: MAX_LISTING_BYTES, ..Command::new(&script) }).await?;
     let advice =
         "Nothing is removed, since a package's files must be spared. Check the package database.";
-    let listing = finished.or_problem(
-        Reason::PackageDatabaseBroken,
-        "listing the packages' files",
-        advice,
-    )?;
+    let subject = "listing the packages' files";
+    let listing = finished.or_problem(Reason::PackageDatabaseBroken, subject, advice)?;
 
     let mut parents = HashMap::new();
     let real = |line: &str| {

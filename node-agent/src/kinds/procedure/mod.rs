@@ -16,12 +16,11 @@ pub use self::{
     texts::{Texts, earliest, read, read_text, rewrite, text},
 };
 use super::contract::{
-    Change, Cx, CxMut, Describe, Difference, Extent, Outcome, Prepared, Resource, Task, Traits,
-    Verdict, each, original_of,
+    Change, Cx, CxBatch, Describe, Difference, Extent, Outcome, Prepared, Resource, StageResult,
+    Task, Traits, Verdict, each, original_of,
 };
 use crate::{
     host::{
-        Staging,
         command::{Exit, label},
         files::FileChange,
     },
@@ -89,15 +88,8 @@ pub struct Staged {
 
 impl<O> Procedure<O> {
     pub fn new(steps: Vec<Step>, original: O) -> Self {
-        Self {
-            steps,
-            original,
-            proof: None,
-            alternative: None,
-            memos: None,
-            own_files: Vec::new(),
-            notes: Vec::new(),
-        }
+        let (proof, alternative, memos, own_files, notes) = Default::default();
+        Self { steps, original, proof, alternative, memos, own_files, notes }
     }
 
     pub fn verdict(
@@ -115,7 +107,6 @@ impl<O> Procedure<O> {
 
 impl<P: Procedural> Resource for P {
     type Spec = P::Spec;
-    type Seen = Verdict<Self::Action>;
     type Action = Procedure<P::Original>;
     type Staged = Staged;
     type Original = P::Original;
@@ -126,8 +117,8 @@ impl<P: Procedural> Resource for P {
         <P as Procedural>::render(spec, renderer)
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Assessed<P::Original> {
-        let mut verdict = self.assess(cx).await?;
+    async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<P::Original> {
+        let mut verdict = <P as Procedural>::assess(self, cx).await?;
         if let Verdict::Change(Change { action, .. }) = &mut verdict {
             if cx.is_revert {
                 own_files::permit_revert(cx, &Self::file_changes(action))?;
@@ -138,20 +129,12 @@ impl<P: Procedural> Resource for P {
         Ok(verdict)
     }
 
-    fn plan(&self, verdict: Self::Seen) -> Assessed<P::Original> {
-        Ok(verdict)
-    }
-
     fn file_changes(procedure: &Self::Action) -> Vec<&FileChange> {
         let steps = procedure.steps.iter().chain(procedure.alternative.iter().flatten());
         steps.filter_map(Step::file_change).collect()
     }
 
-    async fn stage(
-        tasks: Vec<Task<Self::Action>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Staged, P::Original>, Problem>> {
+    async fn stage(tasks: Vec<Task<Self::Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
         each(tasks, async |Task { action, config, id, checkpoints, .. }| {
             let label = label(&id, &config);
             let Procedure { mut steps, original, proof, alternative, memos, own_files, notes } =
@@ -168,7 +151,7 @@ impl<P: Procedural> Resource for P {
             let mut staged =
                 Staged { id: id.clone(), label, steps: Vec::new(), versions, memos, notes };
             for step in steps {
-                staged.steps.push(step.stage(cx, staging).await?);
+                staged.steps.push(step.stage(cx).await?);
             }
             let back = checkpoints.then(|| P::restoring(&id.key, original.clone()));
             let restores = Vec::from_iter(back.map(|back| Restore::put_back(id.clone(), &back)));
@@ -186,13 +169,10 @@ impl<P: Procedural> Resource for P {
         }
     }
 
-    async fn commit(
-        Staged { id, label, steps, memos, .. }: Staged,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
+    async fn commit(staged: Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        let Staged { id, label, steps, memos, .. } = staged;
         for (number, step) in steps.into_iter().enumerate() {
-            match step.commit(&label, cx, staging).await? {
+            match step.commit(&label, cx).await? {
                 Outcome::Untouched(problem) if number > 0 => return Err(problem),
                 untouched @ Outcome::Untouched(_) => return Ok(untouched),
                 _ => {}

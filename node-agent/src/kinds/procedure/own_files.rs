@@ -56,9 +56,6 @@ pub fn permit_revert(cx: &Cx<'_>, changes: &[&FileChange]) -> Result<(), Problem
         ours.zip(found).is_some_and(|(ours, found)| !ours.contains(&found))
     };
     let Some(change) = changes.iter().find(is_foreign) else { return Ok(()) };
-    let path = change.path.display();
-    Err(Problem::new(
-        Reason::Conflict,
-        format!("someone has changed {path} since it was last written"),
-    ))
+    let cause = format!("someone has changed {} since it was last written", change.path.display());
+    Err(Problem::new(Reason::Conflict, cause))
 }

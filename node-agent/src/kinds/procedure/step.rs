@@ -6,12 +6,12 @@ use hostconfig_crds::reason::Reason;
 
 use crate::{
     host::{
-        Host, Staging,
+        Host,
         command::{Command, Exit, Finished, SHORT_TIMEOUT},
         files::FileChange,
     },
     kinds::{
-        contract::{CxMut, Outcome},
+        contract::{CxBatch, CxMut, Outcome},
         file::StagedFile,
     },
     model::{Problem, Records},
@@ -22,20 +22,15 @@ const TIMEOUT: Duration = Duration::from_secs(1800);
 /// A new agent stops the previous agent's commands. Ignoring SIGTERM gives them a few seconds to finish.
 const PREAMBLE: &str = "trap '' TERM\nexport LC_ALL=C\n";
 
-pub enum Step {
-    File(FileChange),
+pub enum Step<F = FileChange> {
+    File(F),
     Run(Run),
     Call(Call),
     /// Makes systemd reload later, after a change to a file that its generators read.
     QueueDaemonReload,
 }
 
-pub enum StagedStep {
-    File(StagedFile),
-    Run(Run),
-    Call(Call),
-    QueueDaemonReload,
-}
+pub type StagedStep = Step<StagedFile>;
 
 /// A quick change that the agent makes itself, without a command.
 type Call = Box<dyn FnOnce(&CxMut<'_>) -> Result<(), Problem>>;
@@ -133,13 +128,9 @@ impl Step {
         if let Self::File(change) = self { Some(change) } else { None }
     }
 
-    pub async fn stage(
-        self,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<StagedStep, Problem> {
+    pub async fn stage(self, cx: &mut CxBatch<'_>) -> Result<StagedStep, Problem> {
         Ok(match self {
-            Self::File(change) => StagedStep::File(StagedFile::new(change, cx, staging).await?),
+            Self::File(change) => StagedStep::File(StagedFile::new(change, cx).await?),
             Self::Run(run) => StagedStep::Run(run),
             Self::Call(call) => StagedStep::Call(call),
             Self::QueueDaemonReload => StagedStep::QueueDaemonReload,
@@ -156,14 +147,9 @@ impl StagedStep {
         }
     }
 
-    pub async fn commit(
-        self,
-        label: &str,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
+    pub async fn commit(self, label: &str, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
         match self {
-            Self::File(file) => file.commit(cx, staging).await,
+            Self::File(file) => file.commit(cx).await,
             Self::Call(call) => call(cx).map(|()| Outcome::Done),
             Self::QueueDaemonReload => {
                 cx.records.borrow_mut().queue_daemon_reload();

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::settings::WORK_DIRECTORY;
 use super::{
     ca_certificate,
-    contract::{Clash, Cx, Describe, Difference, Edge, Peers, UndoOrder, Verdict, Watch, Written},
+    contract::{Clash, Cx, Describe, Difference, Edge, Peers, UndoOrder, Verdict, Written},
     procedure::{Assessed, Procedural, Procedure, Run, Texts, earliest, rewrite},
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
         command::Finished,
         files::shown_url,
         packages::PackageManager,
-        repositories::{Layout, Repositories, Source},
+        repositories::{Layout, Source},
     },
     model::{Failure, Problem, Records, Renderer},
 };
@@ -42,20 +42,6 @@ pub struct Repository {
     /// The URL and suites of an Absent repository, if it declares them. No other file may define that source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     unwanted: Option<Source>,
-}
-
-impl Repository {
-    async fn expect_in_effect(
-        &self,
-        cx: &mut Cx<'_>,
-        repositories: &dyn Repositories,
-    ) -> Assessed<Texts> {
-        if self.undoing.is_none() {
-            let (source, unwanted) = (self.source.as_ref(), self.unwanted.as_ref());
-            repositories.expect_in_effect(cx, &self.name, source, unwanted).await?;
-        }
-        Ok(Verdict::Converged(None))
-    }
 }
 
 /// The command that tries a repository before any of its files is put in place.
@@ -97,10 +83,6 @@ impl Describe for Repository {
             ("key", ours.key != theirs.key),
             ("priority", ours.priority != theirs.priority),
         ])
-    }
-
-    fn watches(&self) -> Vec<Watch> {
-        Vec::new()
     }
 
     fn writes(&self, host: &dyn Host) -> Vec<Written> {
@@ -179,23 +161,23 @@ impl Procedural for Repository {
             }
         };
         let (steps, mut before) = rewrite(cx, layout.files).await?;
-        if steps.is_empty() {
-            return self.expect_in_effect(cx, repositories).await;
-        }
         let mut alternative = None;
-        if let Some(files) = layout.alternative {
+        if !steps.is_empty()
+            && let Some(files) = layout.alternative
+        {
             let files = shared_files::fit(cx, repositories, name, files)?;
             let (other_steps, other_before) = rewrite(cx, files).await?;
-            if other_steps.is_empty() {
-                return self.expect_in_effect(cx, repositories).await;
-            }
             before.extend(other_before);
             alternative = Some(other_steps);
         }
-        let proof = layout
-            .proof
-            .zip(source)
-            .map(|(script, source)| proof(cx, manager, name, source, script));
+        if steps.is_empty() || alternative.as_ref().is_some_and(Vec::is_empty) {
+            if self.undoing.is_none() {
+                repositories.expect_in_effect(cx, name, source, self.unwanted.as_ref()).await?;
+            }
+            return Ok(Verdict::Converged(None));
+        }
+        let script = layout.proof.zip(source);
+        let proof = script.map(|(script, source)| proof(cx, manager, name, source, script));
         let removes = source.is_none() && self.undoing.iter().flatten().all(|(_, it)| it.is_none());
         let (summary, found) = match before.get(&repositories.definition(name)) {
             Some(None) => ("add", "not defined".to_owned()),

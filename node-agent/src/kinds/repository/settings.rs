@@ -1,6 +1,6 @@
 //! Reading the package manager's settings, and caching its answers about them until a file changes.
 
-use std::{collections::HashMap, path::PathBuf, rc::Rc};
+use std::{path::PathBuf, rc::Rc};
 
 use hostconfig_crds::reason::Reason;
 
@@ -23,10 +23,6 @@ trap 'rm -rf "$work"' EXIT
 trap 'exit 143' TERM
 chmod 755 "$work"
 "#;
-
-/// For each script, the digest of the files that it last ran for, and its result.
-#[derive(Default)]
-struct QueryCache(HashMap<&'static str, (String, Rc<Finished>)>);
 
 impl Settings for Cx<'_> {
     fn read_all(&mut self, places: &[&str]) -> Files {
@@ -77,8 +73,7 @@ impl Settings for Cx<'_> {
 
 async fn query(cx: &Cx<'_>, script: &'static str, inputs: &Files) -> Result<Rc<Finished>, Problem> {
     let digest = cx.records().digest(inputs);
-    let known = cx.in_progress.get::<QueryCache>().0.get(script).cloned();
-    if let Some((_, answer)) = known.filter(|(then, _)| *then == digest) {
+    if let Some(answer) = cx.in_progress.cached::<Rc<Finished>>(script, &digest) {
         return Ok(answer);
     }
     let text = format!("export LC_ALL=C\n{WORK_DIRECTORY}{script}");
@@ -90,7 +85,7 @@ async fn query(cx: &Cx<'_>, script: &'static str, inputs: &Files) -> Result<Rc<F
     }
     // A failure is not cached, because its cause may be temporary, such as a full disk.
     if finished.succeeded() {
-        cx.in_progress.get::<QueryCache>().0.insert(script, (digest, finished.clone()));
+        cx.in_progress.cache(script, &digest, finished.clone());
     }
     Ok(finished)
 }

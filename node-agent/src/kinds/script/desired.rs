@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{one_off, reference::ResourceId, resources as spec, validate};
+use hostconfig_crds::{one_off, reference::ResourceId, resources as spec};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     host::{Host, command::Command},
     model::{
-        Failure, How, Problem, Records, Renderer, Restore, ScriptPlace,
+        How, Problem, Records, Restore, ScriptPlace,
         journal::{Outcome, ScriptRecord},
     },
 };
@@ -47,50 +47,6 @@ pub struct Script {
 }
 
 impl Script {
-    pub(super) fn declared(
-        spec: &spec::Script,
-        renderer: &mut Renderer<'_>,
-    ) -> Result<Self, Failure> {
-        let mut env = Vec::new();
-        for (index, var) in spec.env.iter().enumerate() {
-            if renderer.is_one_off() && one_off::is_caller_entry(var) {
-                continue;
-            }
-            let value = renderer.text(
-                &format!("env[{index}].value"),
-                var.value.as_deref(),
-                var.value_from.as_ref(),
-                var.value.is_some(),
-            )?;
-            env.push((var.name.clone(), value));
-        }
-        let default_timeout = (!spec.background).then_some(spec::Script::DEFAULT_TIMEOUT);
-        let name = renderer.field("name", &spec.name, validate::label)?;
-        let text =
-            renderer.text("run", spec.run.as_deref(), spec.run_from.as_ref(), spec.template)?;
-        // Taken before `check` and `revert` are rendered, since a Secret in those leaves nothing on the host.
-        let secrets_digest = renderer.secrets_digest();
-        Ok(Self {
-            name,
-            text,
-            check: renderer.command("check", spec.check.as_deref(), spec.template)?,
-            triggered: !spec.run_on.is_empty(),
-            every_boot: spec.every_boot,
-            revert: renderer.command("revert", spec.revert.as_deref(), spec.template)?,
-            background: spec.background,
-            timeout_seconds: spec.timeout.or(default_timeout).map(|timeout| timeout.0.as_secs()),
-            env,
-            user: spec.user.clone(),
-            working_dir: spec.working_dir.clone(),
-            secret_fed: renderer.is_secret_fed(),
-            undoing: false,
-            one_off: renderer.is_one_off(),
-            reruns_on_change: spec.rerun_on_change == Some(true),
-            ignores_changes: spec.rerun_on_change == Some(false),
-            secrets_digest,
-        })
-    }
-
     /// Returns the script's `revert` as a script that runs once.
     pub(super) fn as_revert(&self) -> Option<Self> {
         let timeout_seconds =

@@ -1,37 +1,30 @@
 //! Scripts as a kind of resource.
 
 use hostconfig_crds::{
+    one_off,
     reason::Reason,
     reference::{Kind, ResourceId},
-    resources as spec,
+    resources as spec, validate,
 };
 
 use super::{
     desired::Script,
     ending::{self, Failures},
-    plan::Seen,
 };
 use crate::{
     host::{
-        Host, Staging,
+        Host,
         command::{Command, Finished, label},
     },
     kinds::contract::{
-        self, AfterJob, Clash, Cx, CxMut, Describe, Edge, Peers, Prepared, Resource, Task, Traits,
-        Verdict, Written, each,
+        self, AfterJob, Clash, Cx, CxBatch, CxMut, Describe, Edge, FollowUp, Peers, Prepared,
+        Resource, StageResult, Task, Traits, Verdict, Written, each,
     },
     model::{
         Claim, Failure, Problem, Raw, Records, Renderer, UndoStep,
         journal::{Outcome, ScriptRecord},
     },
 };
-
-pub struct Staged {
-    script: Script,
-    config: String,
-    id: ResourceId,
-    job: String,
-}
 
 impl Describe for Script {
     fn key(&self) -> &str {
@@ -125,9 +118,9 @@ impl Script {
 
 impl Resource for Script {
     type Spec = spec::Script;
-    type Seen = Seen;
     type Action = Self;
-    type Staged = Staged;
+    /// The task, and the name of its job.
+    type Staged = (Task<Self>, String);
     /// A script has no original. Its claim stores the script itself.
     type Original = ();
 
@@ -135,18 +128,51 @@ impl Resource for Script {
         Traits { per_config: true, starts_job: true, answers_triggers: true, ..Traits::USUAL };
 
     fn render(spec: &spec::Script, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
-        Self::declared(spec, renderer)
+        let mut env = Vec::new();
+        for (index, var) in spec.env.iter().enumerate() {
+            if renderer.is_one_off() && one_off::is_caller_entry(var) {
+                continue;
+            }
+            let value = renderer.text(
+                &format!("env[{index}].value"),
+                var.value.as_deref(),
+                var.value_from.as_ref(),
+                var.value.is_some(),
+            )?;
+            env.push((var.name.clone(), value));
+        }
+        let default_timeout = (!spec.background).then_some(spec::Script::DEFAULT_TIMEOUT);
+        let name = renderer.field("name", &spec.name, validate::label)?;
+        let text =
+            renderer.text("run", spec.run.as_deref(), spec.run_from.as_ref(), spec.template)?;
+        // Taken before `check` and `revert` are rendered, since a Secret in those leaves nothing on the host.
+        let secrets_digest = renderer.secrets_digest();
+        Ok(Self {
+            name,
+            text,
+            check: renderer.command("check", spec.check.as_deref(), spec.template)?,
+            triggered: !spec.run_on.is_empty(),
+            every_boot: spec.every_boot,
+            revert: renderer.command("revert", spec.revert.as_deref(), spec.template)?,
+            background: spec.background,
+            timeout_seconds: spec.timeout.or(default_timeout).map(|timeout| timeout.0.as_secs()),
+            env,
+            user: spec.user.clone(),
+            working_dir: spec.working_dir.clone(),
+            secret_fed: renderer.is_secret_fed(),
+            undoing: false,
+            one_off: renderer.is_one_off(),
+            reruns_on_change: spec.rerun_on_change == Some(true),
+            ignores_changes: spec.rerun_on_change == Some(false),
+            secrets_digest,
+        })
     }
 
     fn is_template(spec: &spec::Script) -> bool {
         spec.template
     }
 
-    async fn follow_up(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         let (config, wait) =
             (cx.config, |message: &str| Ok(Some(Problem::new(Reason::Applying, message))));
         let key = (config.to_owned(), self.name.clone());
@@ -172,7 +198,7 @@ impl Resource for Script {
         Ok(None)
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Self>, Problem> {
         // A script that has never succeeded may have failed on someone's data, which its `revert`
         // would delete.
         let has_only_failed =
@@ -182,30 +208,25 @@ impl Resource for Script {
             let message = "every run of it has failed, so its `revert` is not run";
             return Err(Problem::new(Reason::Conflict, message));
         }
-        self.read_state(cx).await
+        self.decide(&self.read_state(cx).await?)
     }
 
-    fn plan(&self, seen: Seen) -> Result<Verdict<Self>, Problem> {
-        self.decide(&seen)
-    }
-
-    async fn stage(
-        tasks: Vec<Task<Self>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Staged, ()>, Problem>> {
-        each(tasks, async |Task { action: script, config, id, checkpoints, .. }| {
+    async fn stage(tasks: Vec<Task<Self>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
+        let (cx, staging) = (cx.work, &mut *cx.staging);
+        each(tasks, async |task| {
+            let Task { action: script, config, id, checkpoints, .. } = &task;
             cx.reload_daemon_if_pending().await?;
-            let label = &label(&id, &config);
+            let label = &label(id, config);
             let command = Command { label, ..script.command(&script.text, cx.host).await? };
             let job = staging.stage_job(&format!("script-{config}-{}", script.name), &command)?;
             let restore = checkpoints.then(|| script.restore(id.clone())).flatten();
-            Ok(Prepared::new(Staged { script, config, id, job }, None, Vec::from_iter(restore)))
+            Ok(Prepared::new((task, job), None, Vec::from_iter(restore)))
         })
         .await
     }
 
-    fn record(Staged { script, config, id, job }: &Staged, records: &mut Records) {
+    fn record((task, job): &Self::Staged, records: &mut Records) {
+        let Task { action: script, config, id, .. } = task;
         let earlier = records.journal.of(config).scripts.get(&script.name);
         let record = ScriptRecord {
             never_succeeded: earlier.is_none_or(|it| it.never_succeeded),
@@ -228,11 +249,10 @@ impl Resource for Script {
 
     /// If starting the job fails, the next poll finds out whether it ran.
     async fn commit(
-        staged: Staged,
-        _: &CxMut<'_>,
-        staging: &mut dyn Staging,
+        (_, job): Self::Staged,
+        cx: &mut CxBatch<'_>,
     ) -> Result<contract::Outcome, Problem> {
-        staging.start_job(&staged.job).await.map(|()| contract::Outcome::Started)
+        cx.staging.start_job(&job).await.map(|()| contract::Outcome::Started)
     }
 
     fn merge((): (), (): ()) {}

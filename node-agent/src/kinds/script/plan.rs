@@ -48,10 +48,8 @@ impl Script {
             let limit = self.timeout_seconds.map_or(SHORT_TIMEOUT, Duration::from_secs);
             let timeout = Some(limit.min(SHORT_TIMEOUT));
             let label = &format!("the check of {}", label(cx.id, cx.config));
-            let finished = cx
-                .host
-                .run(Command { timeout, label, ..self.command(check, cx.host).await? })
-                .await?;
+            let command = Command { timeout, label, ..self.command(check, cx.host).await? };
+            let finished = cx.host.run(command).await?;
             seen.failed_check = (!finished.answer("check")?).then_some(finished);
         }
         Ok(seen)
@@ -98,10 +96,8 @@ impl Script {
         let (found, wanted) = match &seen.failed_check {
             Some(check) => {
                 let output = Some(check.output.trim_end().to_owned()).filter(|it| !it.is_empty());
-                return Difference {
-                    output,
-                    ..Difference::of(format!("its check {}", check.exit), "a check that passes")
-                };
+                let found = format!("its check {}", check.exit);
+                return Difference { output, ..Difference::of(found, "a check that passes") };
             }
             None if (seen.has_changed || seen.has_new_secret)
                 && (self.reruns_on_change || self.runs_once()) =>
@@ -125,9 +121,8 @@ impl Script {
                 return Ok(Verdict::Waiting(running(cause).advise("End it on the host, or wait.")));
             }
             self.expect_decided(seen)?;
-            return Ok(Verdict::Converged(Some(running(
-                "the script is running in the background",
-            ))));
+            let remark = running("the script is running in the background");
+            return Ok(Verdict::Converged(Some(remark)));
         }
         let reruns_safely =
             self.check.is_some() || (self.every_boot && (!self.background || !seen.this_boot));
@@ -146,10 +141,8 @@ impl Script {
             || self.is_outdated(seen)
             || (self.runs_once() && !seen.succeeded())
         {
-            return Ok(Verdict::Change(Change {
-                routine,
-                ..Change::new("run", self.difference(seen), true, self.clone())
-            }));
+            let change = Change::new("run", self.difference(seen), true, self.clone());
+            return Ok(Verdict::Change(Change { routine, ..change }));
         }
         self.expect_decided(seen)?;
         let ending = match seen.outcome {

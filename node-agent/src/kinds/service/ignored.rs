@@ -1,8 +1,6 @@
 //! Finds the lines that systemd ignores in a unit's declared files, and the ordering cycles that the
 //! files cause. systemd only logs these mistakes.
 
-use std::collections::HashMap;
-
 use hostconfig_crds::reason::Reason;
 
 use super::{desired::Service, memo::Memo};
@@ -16,10 +14,6 @@ use crate::{
 };
 
 const PROGRAM: &str = "/usr/bin/systemd-analyze";
-
-/// The last result for each unit, with the digest of the files that were verified.
-#[derive(Default)]
-struct VerifyCache(HashMap<String, (String, Result<(), Problem>)>);
 
 impl Service {
     /// Fails unless systemd accepts every line of the declared files. Returns a digest of those files.
@@ -39,8 +33,7 @@ impl Service {
         if Memo::of(cx).verified == digest {
             return Ok(digest);
         }
-        let known = cx.in_progress.get::<VerifyCache>().0.get(&unit.id).cloned();
-        if let Some((_, result)) = known.filter(|(then, _)| *then == digest) {
+        if let Some(result) = cx.in_progress.cached::<Result<(), Problem>>(&unit.id, &digest) {
             return result.map(|()| digest);
         }
         let script = format!("LC_ALL=C SYSTEMD_LOG_LEVEL=info {PROGRAM} verify --man=no -- \"$@\"");
@@ -58,8 +51,7 @@ impl Service {
         }
         let result = expect_none_ignored(&finished.output, &files)
             .and_then(|()| expect_no_cycle(&finished.output, &unit.id));
-        let cached = (digest.clone(), result.clone());
-        cx.in_progress.get::<VerifyCache>().0.insert(unit.id.clone(), cached);
+        cx.in_progress.cache(&unit.id, &digest, result.clone());
         result.map(|()| digest)
     }
 }

@@ -14,10 +14,11 @@ use super::{
     socket::SocketServices,
 };
 use crate::{
-    host::{Host, Staging, units::Operation},
+    host::{Host, units::Operation},
     kinds::contract::{
-        Clash, Cx, CxMut, Describe, Edge, Outcome, Peers, Prepared, Resource, Task, Traits,
-        UndoOrder, Verdict, Watch, Written, both_set_differently, give_way, original_of,
+        Clash, Cx, CxBatch, CxMut, Describe, Edge, FollowUp, Outcome, Peers, Prepared, Resource,
+        StageResult, Task, Traits, UndoOrder, Verdict, Watch, Written, both_set_differently,
+        give_way, original_of,
     },
     model::{Failure, Naming, Problem, Records, Renderer, Restore, UndoStep, places::short_name},
 };
@@ -88,7 +89,6 @@ impl Describe for Service {
 
 impl Resource for Service {
     type Spec = spec::Service;
-    type Seen = Verdict<Action>;
     type Action = Action;
     type Staged = (ResourceId, Action);
     type Original = Original;
@@ -98,24 +98,15 @@ impl Resource for Service {
     fn render(spec: &spec::Service, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::unit_name)?;
         let name = short_name(&name).to_owned();
-        Ok(Self {
-            name,
-            state: spec.state,
-            enabled: spec.enabled,
-            masked: spec.masked,
-            ..Self::default()
-        })
+        let spec::Service { state, enabled, masked, .. } = *spec;
+        Ok(Self { name, state, enabled, masked, ..Self::default() })
     }
 
     fn is_template(spec: &spec::Service) -> bool {
         spec.template
     }
 
-    async fn follow_up(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         let wait = self.follow_job(cx, work).await?;
         if wait.is_none() {
             self.update_memo(cx, work).await?;
@@ -123,10 +114,10 @@ impl Resource for Service {
         Ok(wait)
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
-        let seen = self.read_state(cx).await?;
-        let (unit, is_declared) = (seen.unit.clone(), self.purpose == Purpose::Declared);
-        let mut verdict = self.decide(seen)?;
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
+        let (unit, is_declared) = (self.current_unit(cx).await?, self.purpose == Purpose::Declared);
+        let observed = self.read_state(cx, &unit).await?;
+        let mut verdict = self.decide(&unit, observed)?;
         match &mut verdict {
             Verdict::Change(change) => {
                 let action = &mut change.action;
@@ -149,10 +140,6 @@ impl Resource for Service {
         Ok(verdict)
     }
 
-    fn plan(&self, verdict: Verdict<Action>) -> Result<Verdict<Action>, Problem> {
-        Ok(verdict)
-    }
-
     /// Notes whether the unit runs, since a package or a file can stop it before the service is checked.
     async fn baseline(&self, host: &dyn Host) -> Option<Self> {
         let is_active = host.unit(&self.unit()).await.is_ok_and(|unit| unit.is_active());
@@ -160,11 +147,7 @@ impl Resource for Service {
         Some(Self { name: self.name.clone(), state, purpose: Purpose::RollBack, ..Self::default() })
     }
 
-    async fn stage(
-        tasks: Vec<Task<Action>>,
-        _: &CxMut<'_>,
-        _: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Self::Staged, Original>, Problem>> {
+    async fn stage(tasks: Vec<Task<Action>>, _: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
         let prepare = |Task { mut action, id, .. }: Task<Action>| {
             let restores = action.original.as_ref().map(|it| restores(&id, it)).unwrap_or_default();
             let original = action.original.take().map(|original| (id.clone(), original));
@@ -177,11 +160,7 @@ impl Resource for Service {
         action.record(id, records);
     }
 
-    async fn commit(
-        (id, action): Self::Staged,
-        cx: &CxMut<'_>,
-        _: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
+    async fn commit((id, action): Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
         action.commit(id, cx).await.map(|()| Outcome::Started)
     }
 

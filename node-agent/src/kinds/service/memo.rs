@@ -45,7 +45,7 @@ impl Service {
         if is_enabled {
             links.extend(Install::of(cx.host, &unit).links);
         }
-        // A failure is ignored here. `observe` reports it once the unit is otherwise converged.
+        // A failure is ignored here. `assess` reports it once the unit is otherwise converged.
         let memo = Memo { links, verified: self.verify(cx, &unit).await.unwrap_or_default() };
         if memo != known {
             work.records.borrow_mut().memos.edit().set(cx.id, Raw::of(&memo));

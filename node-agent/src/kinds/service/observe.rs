@@ -17,7 +17,7 @@ use crate::{
     model::{Problem, journal::PendingTrigger, places::UNIT_DIRECTORIES},
 };
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Observed {
     pub startup: Startup,
     /// systemd doesn't know the unit, though there is a file for it.
@@ -32,18 +32,13 @@ pub struct Observed {
     pub finished_oneshot: bool,
     /// An active socket that would start the unit again.
     pub socket: Option<String>,
+    pub trigger: Option<PendingTrigger>,
 }
 
 /// The units for which we have reloaded systemd, but which it still calls stale. They get no second
 /// reload, because a drop-in with a future timestamp keeps its unit stale for ever.
 #[derive(Default)]
 pub struct Reloaded(pub HashSet<String>);
-
-pub struct Seen {
-    pub unit: Unit,
-    pub observed: Observed,
-    pub trigger: Option<PendingTrigger>,
-}
 
 impl Service {
     /// Takes the unit that `follow_up` has just read, or else asks systemd.
@@ -54,9 +49,8 @@ impl Service {
         }
     }
 
-    pub(super) async fn read_state(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
-        let (host, unit) = (cx.host, self.current_unit(cx).await?);
-        let mut observed = Observed::default();
+    pub(super) async fn read_state(&self, cx: &Cx<'_>, unit: &Unit) -> Result<Observed, Problem> {
+        let (host, mut observed) = (cx.host, Observed::default());
         if unit.load_state == "not-found" {
             // systemd needs a reload to find a SysV script, or a unit that it has failed to find before.
             let names = [self.unit(), self.name.clone()];
@@ -71,12 +65,12 @@ impl Service {
                 );
             }
         } else if self.enabled.is_some() || self.masked.is_some() {
-            observed.startup = startup(host, &unit).await;
+            observed.startup = startup(host, unit).await;
             // A linked unit keeps its own link when disabled, so systemd calls it enabled although
             // nothing starts it.
             let is_unlinked =
-                || links::enabling(host, &self.unit(), &unit).is_some_and(|links| links.is_empty());
-            let may_mislead = || self.enabled == Some(false) || has_install_target(host, &unit);
+                || links::enabling(host, &self.unit(), unit).is_some_and(|links| links.is_empty());
+            let may_mislead = || self.enabled == Some(false) || has_install_target(host, unit);
             if observed.startup == Startup::Enabled && is_unlinked() && may_mislead() {
                 observed.startup = Startup::Disabled;
             }
@@ -87,11 +81,11 @@ impl Service {
             observed.is_stale = !cx.in_progress.get::<Reloaded>().0.contains(&unit.id);
         }
         if self.state == Some(ServiceState::Running) || !self.defined_by.is_empty() {
-            observed.closed_address = closed_address(host, &unit).await?;
+            observed.closed_address = closed_address(host, unit).await?;
         }
-        observed.relinking = self.relinking(cx, &unit, &observed.startup).await;
+        observed.relinking = self.relinking(cx, unit, &observed.startup).await;
         if self.state == Some(ServiceState::Running) && unit.active_state == "inactive" {
-            let details = host.details(&unit).await?;
+            let details = host.details(unit).await?;
             let journal = &cx.records().journal;
             let has_run = details.exec_main_exit_timestamp_monotonic > 0
                 || journal.finished_oneshots.contains(&unit.id);
@@ -107,7 +101,7 @@ impl Service {
                 }
             }
         }
-        Ok(Seen { unit, observed, trigger: cx.trigger.clone() })
+        Ok(Observed { trigger: cx.trigger.clone(), ..observed })
     }
 }
 
@@ -118,11 +112,8 @@ async fn startup(host: &dyn Host, unit: &Unit) -> Startup {
         let links = (2..=5).flat_map(|level| host.list(format!("/etc/rc{level}.d").as_ref()));
         let mut names =
             links.map(|link| link.file_name().unwrap_or_default().to_string_lossy().into_owned());
-        return if names.any(|name| name.starts_with('S') && name.get(3..) == Some(script)) {
-            Startup::Enabled
-        } else {
-            Startup::Disabled
-        };
+        let is_enabled = names.any(|name| name.starts_with('S') && name.get(3..) == Some(script));
+        return if is_enabled { Startup::Enabled } else { Startup::Disabled };
     }
     if is_still_enabled(host, unit) {
         return Startup::Enabled;
@@ -145,11 +136,8 @@ fn is_still_enabled(host: &dyn Host, unit: &Unit) -> bool {
     let (id, [persistent, runtime, ..]) = (&unit.id, UNIT_DIRECTORIES.map(Path::new));
     let is_linked = |by: &String| host.is_file(&persistent.join(format!("{by}.wants/{id}")));
     let is_overridden = |directory: &Path| {
-        let path = directory.join(id);
-        host.find(&path)
-            .ok()
-            .flatten()
-            .is_some_and(|found| found.entry != Entry::File || found.size == 0)
+        let found = host.find(&directory.join(id)).ok().flatten();
+        found.is_some_and(|found| found.entry != Entry::File || found.size == 0)
     };
     unit.unit_file_state == "enabled"
         && unit.wanted_by.iter().any(is_linked)

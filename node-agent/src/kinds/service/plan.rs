@@ -7,7 +7,7 @@ use hostconfig_crds::{reason::Reason, resources::ServiceState};
 use super::{
     action::Action,
     desired::{Links, Original, Service, Startup},
-    observe::Seen,
+    observe::Observed,
 };
 use crate::{
     host::units::{Operation, Unit},
@@ -18,9 +18,10 @@ use crate::{
 impl Service {
     pub(super) fn decide(
         &self,
-        Seen { unit, observed, trigger }: Seen,
+        unit: &Unit,
+        observed: Observed,
     ) -> Result<Verdict<Action>, Problem> {
-        let name = &unit.id;
+        let (name, trigger) = (&unit.id, observed.trigger);
         let (running, stopped) =
             (self.state == Some(ServiceState::Running), self.state == Some(ServiceState::Stopped));
         let masked = unit.load_state == "masked"
@@ -109,7 +110,7 @@ impl Service {
             operations.push(Operation::Mask);
         }
 
-        if let Some((operation, setting)) = operations.iter().find_map(|it| refusal(&unit, *it))
+        if let Some((operation, setting)) = operations.iter().find_map(|it| refusal(unit, *it))
  // For a unit that the node needs, `guard` refuses the stop with a better reason.
  && !(operation == Operation::Stop && is_critical_unit(name))
         {
@@ -127,33 +128,25 @@ impl Service {
             original.links.insert(Path::new(UNIT_DIRECTORIES[0]).join(name), None);
         }
         let original = (original != Original::default()).then_some(original);
-        let mut difference = difference(&operations, &unit, &relinking.wanted);
+        let mut difference = difference(&operations, unit, &relinking.wanted);
         if !stopped
             && trigger.is_none()
             && let Some(address) = observed.closed_address
         {
             difference.turn(format_args!("listening on {address}"), true);
         }
-        Ok(Verdict::Change(Change {
-            is_quiet: operations
-                .iter()
-                .all(|it| matches!(it, Operation::Relink | Operation::DaemonReload)),
-            difference,
-            summary: Vec::from_iter(operations.iter().map(|it| it.as_str())).join(", "),
-            fires: operations.iter().any(|operation| operation.is_job()),
-            // Removing a link of an enabled unit follows a change of its `[Install]` section, so it
-            // is not drift.
-            routine: trigger.is_some()
-                || (self.enabled == Some(true) && relinking.wanted.values().any(Option::is_none)),
-            caveat: None,
-            action: Action {
-                original,
-                operations,
-                unit,
-                links: relinking.wanted,
-                served: Default::default(),
-            },
-        }))
+        let summary = Vec::from_iter(operations.iter().map(|it| it.as_str())).join(", ");
+        let fires = operations.iter().any(|operation| operation.is_job());
+        let is_quiet =
+            operations.iter().all(|it| matches!(it, Operation::Relink | Operation::DaemonReload));
+        let (unit, links) = (unit.clone(), relinking.wanted);
+        // Removing a link of an enabled unit follows a change of its `[Install]` section, so it
+        // is not drift.
+        let routine = trigger.is_some()
+            || (self.enabled == Some(true) && links.values().any(Option::is_none));
+        let action = Action { original, operations, unit, links, served: Default::default() };
+        let change = Change::new(summary, difference, fires, action);
+        Ok(Verdict::Change(Change { routine, is_quiet, ..change }))
     }
 }
 

@@ -34,13 +34,14 @@ pub struct Relinking {
 
 impl Service {
     pub(super) async fn relinking(&self, cx: &Cx<'_>, unit: &Unit, startup: &Startup) -> Relinking {
-        let (host, mut relinking) = (cx.host, Relinking::default());
+        let host = cx.host;
+        let Relinking { mut wanted, mut before, mut replaces_disable } = Relinking::default();
         let has_file = unit.load_state == "loaded" && unit.source_path.is_empty();
         let [persistent, runtime, ..] = UNIT_DIRECTORIES;
         match (self.enabled, startup) {
             _ if !has_file => {}
             (Some(true), Startup::Enabled | Startup::Disabled) => {
-                relinking.wanted = differences(cx, unit, &Install::of(host, unit));
+                wanted = differences(cx, unit, &Install::of(host, unit));
             }
             (Some(false), Startup::Enabled) => {
                 let install = Install::of(host, unit);
@@ -48,55 +49,43 @@ impl Service {
                 if links::enabling(host, &self.unit(), unit).is_none() {
                     foreign.extend(foreign_aliases(cx, unit, &install));
                 }
-                relinking.replaces_disable =
-                    self.purpose != Purpose::Declared && !foreign.is_empty();
-                if relinking.replaces_disable {
-                    let ours = memo_links(cx).into_iter().chain(install.links);
+                replaces_disable = self.purpose != Purpose::Declared && !foreign.is_empty();
+                if replaces_disable {
+                    let ours = Memo::of(cx).links.into_iter().chain(install.links);
                     let ours = ours.filter(|link| is_link_to(host, link, unit));
-                    relinking.wanted.extend(ours.map(|link| (link, None)));
+                    wanted.extend(ours.map(|link| (link, None)));
                 } else {
-                    relinking
-                        .before
-                        .extend(foreign.iter().map(|it| (it.clone(), target(host, it))));
+                    before.extend(foreign.iter().map(|it| (it.clone(), target(host, it))));
                 }
             }
             _ => {}
         }
         if has_file && self.enabled == Some(false) && self.purpose == Purpose::Declared {
-            relinking
-                .wanted
-                .extend(starting_links(host, runtime, &unit.id).into_iter().map(|it| (it, None)));
+            wanted.extend(starting_links(host, runtime, &unit.id).into_iter().map(|it| (it, None)));
         }
-        relinking.wanted.extend(self.links.clone());
+        wanted.extend(self.links.clone());
 
         // Enabling may be about to create an unwanted link, and disabling may be about to remove a
         // wanted one.
         let will_enable = self.enabled == Some(true) && *startup == Startup::Disabled;
-        let will_disable = self.enabled == Some(false)
-            && *startup == Startup::Enabled
-            && !relinking.replaces_disable;
-        relinking
-            .wanted
-            .retain(|link, wanted| will_enable || will_disable || is_due(host, link, wanted));
+        let will_disable =
+            self.enabled == Some(false) && *startup == Startup::Enabled && !replaces_disable;
+        wanted.retain(|link, target| will_enable || will_disable || is_due(host, link, target));
         if has_file && (will_enable || will_disable) {
             // An undo also affects the `Also=` units, so note their links that this change leaves as
             // they are.
             for also_unit in also_units(host, unit).await {
                 let links = Install::of(host, &also_unit).links.into_iter();
                 let untouched = links.filter(|link| host.is_link(link) == will_enable);
-                relinking.before.extend(untouched.map(|link| (link.clone(), target(host, &link))));
+                before.extend(untouched.map(|link| (link.clone(), target(host, &link))));
             }
         }
         if !will_enable {
-            let lasting = relinking.wanted.keys().filter(|link| link.starts_with(persistent));
-            relinking.before.extend(lasting.map(|link| (link.clone(), target(host, link))));
+            let lasting = wanted.keys().filter(|link| link.starts_with(persistent));
+            before.extend(lasting.map(|link| (link.clone(), target(host, link))));
         }
-        relinking
+        Relinking { wanted, before, replaces_disable }
     }
-}
-
-fn memo_links(cx: &Cx<'_>) -> Paths {
-    Memo::of(cx).links
 }
 
 /// Returns the links that an enabled unit lacks, and those that its `[Install]` section no longer names.
@@ -111,7 +100,7 @@ fn differences(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Links {
     links.extend(missing.map(|link| (link.clone(), Some(unit.fragment_path.clone()))));
     // Where the section names no unit any more, the old links are all that keeps this one enabled.
     if !install.starters.is_empty() {
-        let earlier = memo_links(cx).into_iter().chain(install.dropped.iter().cloned());
+        let earlier = Memo::of(cx).links.into_iter().chain(install.dropped.iter().cloned());
         let stale = earlier.filter(|it| !install.links.contains(it) && is_link_to(host, it, unit));
         links.extend(stale.map(|link| (link, None)));
     }
@@ -121,7 +110,7 @@ fn differences(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Links {
 /// Returns the links that start the unit, but that its `[Install]` section has never named.
 pub fn foreign(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Paths {
     let (known, mut links) =
-        (memo_links(cx), starting_links(cx.host, UNIT_DIRECTORIES[0], &unit.id));
+        (Memo::of(cx).links, starting_links(cx.host, UNIT_DIRECTORIES[0], &unit.id));
     links.retain(|it| {
         !known.contains(it) && !install.links.contains(it) && !install.dropped.contains(it)
     });
@@ -131,7 +120,8 @@ pub fn foreign(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Paths {
 /// Returns the aliases that someone else has given the unit. Disabling the unit would remove them.
 fn foreign_aliases(cx: &Cx<'_>, unit: &Unit, install: &Install) -> Paths {
     let others = unit.names.iter().filter(|name| **name != unit.id);
-    let (known, links) = (memo_links(cx), others.map(|it| Path::new(UNIT_DIRECTORIES[0]).join(it)));
+    let (known, links) =
+        (Memo::of(cx).links, others.map(|it| Path::new(UNIT_DIRECTORIES[0]).join(it)));
     let is_named = |it: &PathBuf| known.contains(it) || install.links.contains(it);
     links.filter(|it| cx.host.is_link(it) && !is_named(it)).collect()
 }
@@ -146,16 +136,10 @@ pub async fn apply(host: &dyn HostMut, links: &Links) -> Result<bool, Problem> {
             host.remove_link(link)?;
             continue;
         };
-        let (script, link) = (
-            r#"mkdir -p -m 755 -- "${2%/*}"; ln -sT -- "$1" "$2"; sync -- "${2%/*}""#,
-            link.to_string_lossy(),
-        );
+        let script = r#"mkdir -p -m 755 -- "${2%/*}"; ln -sT -- "$1" "$2"; sync -- "${2%/*}""#;
+        let (subject, link) = (format!("linking {}", link.display()), link.to_string_lossy());
         let finished = host.run(Command { args: &[target, &link], ..Command::new(script) }).await?;
-        finished.or_problem(
-            Reason::CommandFailed,
-            &format!("linking {link}"),
-            "Its output says why.",
-        )?;
+        finished.or_problem(Reason::CommandFailed, &subject, "Its output says why.")?;
     }
     Ok(!due.is_empty())
 }

@@ -17,11 +17,8 @@ impl Service {
         let path = format!("{}/{}", UNIT_DIRECTORIES[0], self.unit());
         let unit = spec.unit.iter().map(|text| ("unit".to_owned(), path.clone(), text));
         let drop_ins = spec.drop_ins.iter().enumerate().map(|(index, it)| {
-            (
-                format!("dropIns[{index}].content"),
-                format!("{path}.d/{}", it.file_name()),
-                &it.content,
-            )
+            let field = format!("dropIns[{index}].content");
+            (field, format!("{path}.d/{}", it.file_name()), &it.content)
         });
         let file = |(field, file, text): (String, String, &String)| {
             let text = renderer.text(&field, Some(text), None, spec.template)?;

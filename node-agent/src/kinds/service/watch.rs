@@ -7,11 +7,10 @@ use hostconfig_crds::{reason::Reason, resources::ServiceState};
 use super::desired::Service;
 use crate::{
     host::{
-        Host,
         critical::last_lines,
         units::{Operation, SETTLE, ServiceDetails, Unit},
     },
-    kinds::contract::{Cx, CxMut},
+    kinds::contract::{Cx, CxMut, FollowUp},
     model::{Moment, Problem, journal::PendingTrigger},
 };
 
@@ -64,14 +63,13 @@ impl JobWatch {
     fn progress(&mut self, unit: &Unit, details: &ServiceDetails, now: Moment) -> Progress {
         let invocation = unit.invocation();
         let elapsed = now.since(self.since);
+        let failed = |how: &str| Progress::Failed(how.to_owned());
         if self.job != Operation::Stop
             && invocation != self.before
             && !invocation.is_empty()
             && *self.started.get_or_insert(invocation.clone()) != invocation
         {
-            return Progress::Failed(
-                "exited soon after it started, and systemd is restarting it".to_owned(),
-            );
+            return failed("exited soon after it started, and systemd is restarting it");
         }
         if unit.has_job() || is_in_transition(unit) {
             let minutes = JOB_TIMEOUT.as_secs() / 60;
@@ -84,25 +82,19 @@ impl JobWatch {
         } else {
             has_just_started(unit, now)
         };
+        let has_failed_reload = details.reload_result.as_ref().is_some_and(|it| it != "success");
         match self.job {
             Operation::Stop if unit.is_down() => Progress::Succeeded,
-            Operation::Stop => {
-                Progress::Failed("was started again as soon as it stopped".to_owned())
-            }
+            Operation::Stop => failed("was started again as soon as it stopped"),
             _ if details.is_oneshot() && ran && details.result == "success" => Progress::Succeeded,
             _ if !unit.is_active() && self.foreign && self.started.is_none() => Progress::NotAStart,
-            _ if !unit.is_active() && !ran && !unit.condition_result => Progress::Failed(
-                "did not start: a condition or dependency of the unit is not met".to_owned(),
-            ),
-            _ if !unit.is_active() => Progress::Failed(format!(
-                "did not stay up ({}, result {})",
-                unit.sub_state, details.result
-            )),
-            Operation::Reload
-                if details.reload_result.as_ref().is_some_and(|result| result != "success") =>
-            {
-                Progress::Failed("failed to reload".to_owned())
+            _ if !unit.is_active() && !ran && !unit.condition_result => {
+                failed("did not start: a condition or dependency of the unit is not met")
             }
+            _ if !unit.is_active() => {
+                failed(&format!("did not stay up ({}, result {})", unit.sub_state, details.result))
+            }
+            Operation::Reload if has_failed_reload => failed("failed to reload"),
             _ if settling => Progress::Pending,
             _ => Progress::Succeeded,
         }
@@ -111,11 +103,7 @@ impl JobWatch {
 
 impl Service {
     /// Returns a reason to wait while the unit is settling, and an error if its job has failed.
-    pub(super) async fn follow_job(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    pub(super) async fn follow_job(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         work.reload_daemon_if_pending().await?;
         let (host, config, id) = (work.host, cx.config, cx.id);
         let watches = || work.in_progress.get::<JobWatches>();
@@ -172,10 +160,10 @@ impl Service {
             journal.finished_oneshots.extend(details.is_oneshot().then(|| unit.id.clone()));
         }
         host.release_unit(&unit.id).await;
-        match ended {
-            Ok(()) => Ok(None),
-            Err(how) => Err(failed(host, &unit.id, &how).await),
-        }
+        let (name, Err(how)) = (&unit.id, ended) else { return Ok(None) };
+        let problem = Problem::new(Reason::UnitFailed, format!("{name} {how}"));
+        let advice = format!("See `journalctl -u {name}` on the node.");
+        Err(problem.advise(advice).with_output(&last_lines(host, name).await))
     }
 
     /// Whether to drop the trigger. A trigger never starts a unit that should be down, or that
@@ -198,11 +186,4 @@ fn has_just_started(unit: &Unit, now: Moment) -> bool {
 /// A unit that waits for its restart delay is not in transition: it has crashed.
 fn is_in_transition(unit: &Unit) -> bool {
     unit.active_state != "active" && !unit.is_down() && !unit.sub_state.starts_with("auto-restart")
-}
-
-async fn failed(host: &dyn Host, unit: &str, how: &str) -> Problem {
-    let journal = last_lines(host, unit).await;
-    Problem::new(Reason::UnitFailed, format!("{unit} {how}"))
-        .advise(format!("See `journalctl -u {unit}` on the node."))
-        .with_output(&journal)
 }

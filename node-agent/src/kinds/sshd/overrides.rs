@@ -83,92 +83,84 @@ pub async fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Resul
     cx.watches.extend(config.watches.iter().cloned());
     let declared = Vec::from_iter(text.lines().filter_map(Directive::parse));
     let settings = query_sshd(cx, &config, Query::Global).await?;
+    let check = Check { cx, config: &config, settings: settings.as_deref() };
     if is_read {
-        check_read_file(cx, &config, settings.as_deref(), &file, &declared).await?;
-        expect_reloaded(cx)
-    } else if let Some(settings) = settings {
-        check_unread_file(cx, &config, &settings, path, &declared).await
-    } else {
+        check.read_file(&file, &declared).await?;
+        return expect_reloaded(cx);
+    }
+    check.unread_file(path, &declared).await
+}
+
+struct Check<'a> {
+    cx: &'a Cx<'a>,
+    config: &'a Config,
+    /// `None` if the host has no sshd, or sshd has no host key yet.
+    settings: Option<&'a Settings>,
+}
+
+impl Check<'_> {
+    async fn read_file(&self, file: &Path, declared: &[Directive]) -> Result<(), Problem> {
+        let (mut seen, mut checked) = (HashSet::new(), HashSet::new());
+        for ours in &self.config.lines {
+            let Directive { keyword, .. } = &ours.directive;
+            if *ours.file != *file || CUMULATIVE.contains(&keyword.as_str()) {
+                continue;
+            }
+            // A further copy of the same line, such as in a `Match` section, belongs to someone else.
+            let copies = declared.iter().filter(|it| it.is_same(&ours.directive)).count();
+            let nth_copy = (0..copies).find(|nth| !seen.contains(&(&ours.directive.text, *nth)));
+            let Some(nth_copy) = nth_copy else { continue };
+            seen.insert((&ours.directive.text, nth_copy));
+            if !checked.insert((keyword, &ours.criteria)) {
+                continue;
+            }
+            let winner = winner(self.config, ours);
+            let is_in_effect =
+                if ours.is_for_all() { self.agrees(&ours.directive).await } else { None };
+            // If sshd can't say, decide by the order of the lines.
+            if !is_in_effect.unwrap_or_else(|| winner.directive.is_same(&ours.directive)) {
+                return Err(overridden(self.config, ours, winner));
+            }
+        }
         Ok(())
     }
-}
 
-async fn check_read_file(
-    cx: &Cx<'_>,
-    config: &Config,
-    settings: Option<&Settings>,
-    file: &Path,
-    declared: &[Directive],
-) -> Result<(), Problem> {
-    let (mut seen, mut checked) = (HashSet::new(), HashSet::new());
-    for ours in &config.lines {
-        let Directive { keyword, .. } = &ours.directive;
-        if *ours.file != *file || CUMULATIVE.contains(&keyword.as_str()) {
-            continue;
+    async fn unread_file(&self, path: &Path, declared: &[Directive]) -> Result<(), Problem> {
+        if self.settings.is_none() {
+            return Ok(());
         }
-        // A further copy of the same line, such as in a `Match` section, belongs to someone else.
-        let copies = declared.iter().filter(|it| it.is_same(&ours.directive)).count();
-        let nth_copy = (0..copies).find(|nth| !seen.contains(&(&ours.directive.text, *nth)));
-        let Some(nth_copy) = nth_copy else { continue };
-        seen.insert((&ours.directive.text, nth_copy));
-        if !checked.insert((keyword, &ours.criteria)) {
-            continue;
-        }
-        let winner = winner(config, ours);
-        let is_in_effect = match settings {
-            Some(settings) if ours.is_for_all() => {
-                agrees(cx, config, settings, &ours.directive).await
+        for ours in declared {
+            // A global line in an unread file may match sshd's value by chance, but a `Match` section
+            // never applies.
+            if ours.keyword == "match" || self.agrees(ours).await == Some(false) {
+                let cause = format!(
+                    "sshd doesn't read {}, so its {} has no effect",
+                    path.display(),
+                    ours.name
+                );
+                let advice = format!(
+                    "Give the file a name that an `Include` line of {DIRECTORY}/sshd_config matches, or add such a line at the top."
+                );
+                return Err(Problem::new(Reason::NotInEffect, cause).advise(advice));
             }
-            _ => None,
-        };
-        // If sshd can't say, decide by the order of the lines.
-        if !is_in_effect.unwrap_or_else(|| winner.directive.is_same(&ours.directive)) {
-            return Err(overridden(config, ours, winner));
         }
+        Ok(())
     }
-    Ok(())
-}
 
-async fn check_unread_file(
-    cx: &Cx<'_>,
-    config: &Config,
-    settings: &Settings,
-    path: &Path,
-    declared: &[Directive],
-) -> Result<(), Problem> {
-    for ours in declared {
-        // A global line in an unread file may match sshd's value by chance, but a `Match` section
-        // never applies.
-        if ours.keyword == "match" || agrees(cx, config, settings, ours).await == Some(false) {
-            let cause =
-                format!("sshd doesn't read {}, so its {} has no effect", path.display(), ours.name);
-            let advice = format!(
-                "Give the file a name that an `Include` line of {DIRECTORY}/sshd_config matches, or add such a line at the top."
-            );
-            return Err(Problem::new(Reason::NotInEffect, cause).advise(advice));
+    /// Whether sshd has the value that this line asks for. Returns `None` if sshd can't say.
+    async fn agrees(&self, ours: &Directive) -> Option<bool> {
+        let found = self.settings?.values(&ours.keyword);
+        if *found == [ours.arguments.join(" ")] {
+            return Some(true);
         }
+        // sshd prints `2m` as `120`, and `+name` as a whole list. So compare with what it would print if
+        // our line came first.
+        let globals = self.config.lines.iter().filter(|line| line.criteria.is_empty());
+        let lines = [ours].into_iter().chain(globals.map(|line| &line.directive));
+        let text = String::from_iter(lines.map(|line| format!("{}\n", line.text)));
+        let supposed = query_sshd(self.cx, self.config, Query::OfText(&text)).await.ok()??;
+        Some(supposed.values(&ours.keyword).iter().all(|value| found.contains(value)))
     }
-    Ok(())
-}
-
-/// Whether sshd has the value that this line asks for. Returns `None` if sshd can't say.
-async fn agrees(
-    cx: &Cx<'_>,
-    config: &Config,
-    settings: &Settings,
-    ours: &Directive,
-) -> Option<bool> {
-    let found = settings.values(&ours.keyword);
-    if *found == [ours.arguments.join(" ")] {
-        return Some(true);
-    }
-    // sshd prints `2m` as `120`, and `+name` as a whole list. So compare with what it would print if
-    // our line came first.
-    let globals = config.lines.iter().filter(|line| line.criteria.is_empty());
-    let lines = [ours].into_iter().chain(globals.map(|line| &line.directive));
-    let text = String::from_iter(lines.map(|line| format!("{}\n", line.text)));
-    let supposed = query_sshd(cx, config, Query::OfText(&text)).await.ok()??;
-    Some(supposed.values(&ours.keyword).iter().all(|value| found.contains(value)))
 }
 
 /// Returns the line that sshd obeys in the connections that our line applies to.

@@ -3,33 +3,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{device, fstab::Row, recognition::point_of};
+use super::{
+    device,
+    fstab::{Row, has},
+    recognition::point_of,
+};
 use crate::host::{Host, mount_table::Mounted};
 
 /// The network file systems. systemd mounts them after the network is up, also with a `fuse.` prefix.
 /// `9p` and `beegfs` are not in systemd's own list.
-const NETWORK_TYPES: [&str; 20] = [
-    "9p",
-    "afs",
-    "beegfs",
-    "ceph",
-    "cifs",
-    "davfs",
-    "gfs",
-    "gfs2",
-    "glusterfs",
-    "lustre",
-    "ncp",
-    "ncpfs",
-    "nfs",
-    "nfs4",
-    "ocfs2",
-    "orangefs",
-    "pvfs2",
-    "smb3",
-    "smbfs",
-    "sshfs",
-];
+const NETWORK_TYPES: &str = "9p,afs,beegfs,ceph,cifs,davfs,gfs,gfs2,glusterfs,lustre,ncp,ncpfs,nfs,\
+    nfs4,ocfs2,orangefs,pvfs2,smb3,smbfs,sshfs";
 /// These types need the network too, but systemd doesn't know that.
 const UNKNOWN_NETWORK_TYPES: [&str; 1] = ["efs"];
 const NETWORK_DEVICES: [&str; 2] = ["/dev/nbd", "/dev/rbd"];
@@ -45,7 +29,7 @@ enum Stage {
 }
 
 pub fn is_remote_type(file_system: &str) -> bool {
-    NETWORK_TYPES.contains(&file_system) || file_system.starts_with("fuse")
+    has(NETWORK_TYPES, file_system) || file_system.starts_with("fuse")
 }
 
 /// Whether the line looks like one that [`for_boot`] has made.

@@ -50,10 +50,6 @@ trap 'rm -rf "$units"' EXIT
 SYSTEMD_LOG_TARGET=null "$1" "$units" "$units" "$units" || ls "$units"/*.mount >/dev/null
 for link in "$units"/*.wants/* "$units"/*.requires/*; do printf '%s\n' "${link##*/}"; done"#;
 
-/// The generator's last output, with the digest of its inputs.
-#[derive(Default)]
-struct Cache(Option<(String, Option<Rc<str>>)>);
-
 /// Fails unless the next boot mounts this row of fstab.
 pub async fn expect_mounted(cx: &mut Cx<'_>, row: &Row) -> Result<(), Problem> {
     let name = unit_name(row.path.as_ref(), "mount");
@@ -183,16 +179,14 @@ async fn expect_generated(
 async fn generated(cx: &Cx<'_>, generator: &Path) -> Result<Option<Rc<str>>, Problem> {
     let text = cx.host.lossy_text(fstab::PATH.as_ref()).unwrap_or_default();
     let inputs = cx.records().digest(&(text, generator));
-    if let Some((then, answer)) = &cx.in_progress.get::<Cache>().0
-        && *then == inputs
-    {
-        return Ok(answer.clone());
-    }
     let (args, label) = (&[&*generator.to_string_lossy()], "systemd-fstab-generator");
+    if let Some(answer) = cx.in_progress.cached::<Option<Rc<str>>>(label, &inputs) {
+        return Ok(answer);
+    }
     let finished =
         cx.host.run(Command { args, label, keep: 1 << 20, ..Command::new(GENERATE) }).await?;
-    let answer = finished.succeeded().then(|| finished.output.into());
-    cx.in_progress.get::<Cache>().0 = Some((inputs, answer.clone()));
+    let answer: Option<Rc<str>> = finished.succeeded().then(|| finished.output.into());
+    cx.in_progress.cache(label, &inputs, answer.clone());
     Ok(answer)
 }
 

@@ -57,6 +57,8 @@ pub struct LivePlan {
     pub kept: Option<Mounted>,
     /// A check that the wanted mount works, which runs before the present mount is removed.
     pub proof: Option<Run>,
+    /// The command that removes the directories that we made. It runs after all other steps.
+    pub rmdir: Option<Run>,
 }
 
 impl Goal<'_> {

@@ -19,7 +19,9 @@ use super::{
 use crate::{
     host::Host,
     kinds::{
-        contract::{Clash, Cx, Describe, Difference, Watch, Written, both_set_differently},
+        contract::{
+            Clash, Cx, Describe, Difference, Watch, Written, all_true, both_set_differently,
+        },
         file::{File, Shape},
         procedure::{Assessed, Procedural, Procedure, Run, Step, Texts, earliest, rewrite, text},
     },
@@ -52,7 +54,7 @@ const WANTED_BY: (&str, &str) = (
     "# Managed by hostconfig.\n[Unit]\nWants=hostconfig-swap-off.service\n",
 );
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Swap {
     path: String,
     is_on: bool,
@@ -132,8 +134,7 @@ impl Procedural for Swap {
             None if self.is_on => self.turning_on(cx, &mut fstab).await?,
             None => self.turning_off(cx, &mut fstab, &active).await?,
         };
-        let (mut was, mut words, mut difference) =
-            (State::default(), Vec::new(), Difference::default());
+        let (mut was, mut difference) = (State::default(), Difference::default());
         let (mut off, mut files, mut on): (Vec<Step>, Vec<Step>, Vec<Step>) = Default::default();
         // Working swap stays on until a check has shown that the new file fits on the disk.
         let mut proof = None;
@@ -190,14 +191,12 @@ impl Procedural for Swap {
         if self.is_on && (!on.is_empty() || fstab.is_changed()) {
             kubelet::expect_tolerant(cx.host)?;
         }
-        for (word, steps) in [
-            ("turn off", &off),
-            ("write the file", &files),
-            ("turn on", &on),
-            ("persist", &persist),
-        ] {
-            words.extend((!steps.is_empty()).then_some(word));
-        }
+        let summary = all_true([
+            ("turn off", !off.is_empty()),
+            ("write the file", !files.is_empty()),
+            ("turn on", !on.is_empty()),
+            ("persist", !persist.is_empty()),
+        ]);
         // Reload systemd before swapoff. Until then, it turns the swap on again whenever we start a command.
         let steps = match on.is_empty() && !off.is_empty() {
             true => {
@@ -212,7 +211,7 @@ impl Procedural for Swap {
         let is_labelled = !was.files.is_empty();
         let original = State { units, fstab: fstab.undos, is_labelled, ..was };
         let procedure = Procedure { proof, ..Procedure::new(steps, original) };
-        Ok(procedure.verdict(words.join(", "), difference, fires))
+        Ok(procedure.verdict(summary, difference, fires))
     }
 
     fn merge(first: State, later: State) -> State {
@@ -228,13 +227,7 @@ impl Procedural for Swap {
     }
 
     fn restoring(path: &str, original: State) -> Self {
-        Self {
-            path: path.to_owned(),
-            is_on: false,
-            size: None,
-            spared: Vec::new(),
-            undoing: Some(original),
-        }
+        Self { path: path.to_owned(), undoing: Some(original), ..Self::default() }
     }
 }
 
@@ -278,10 +271,8 @@ impl Swap {
         let path = real_path(cx, &self.path).await?;
         let is_device = device::is_named_by(&path) && !cx.host.is_file(path.as_ref());
         if is_device && self.size.is_some() {
-            return Err(Problem::new(
-                Reason::WrongType,
-                format!("{} is under /dev, so it takes no `size`.", self.path),
-            ));
+            let cause = format!("{} is under /dev, so it takes no `size`.", self.path);
+            return Err(Problem::new(Reason::WrongType, cause));
         } else if swapping::existing(cx.host, path.as_ref())?.is_none() && self.size.is_none() {
             let cause = format!("the host has no {}", self.path);
             let advice = "Correct the path, or for a file, give it a `size`.";

@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 use self::spelling::{dotted, live_path, normal_value};
 use super::{
     contract::{
-        Change, Clash, Cx, CxMut, Describe, Difference, Edge, Outcome, Peers, Prepared, Resource,
-        Task, Traits, Verdict, Watch, Written, each, possible_originals,
+        Change, Clash, Cx, CxBatch, Describe, Difference, Edge, Outcome, Peers, Prepared, Resource,
+        StageResult, Task, Traits, Verdict, Watch, Written, each, possible_originals,
     },
     file::{self, File, StagedFile},
 };
 use crate::{
-    host::{Host, Staging, files::FileChange, kernel_values},
+    host::{Host, files::FileChange, kernel_values},
     model::{BlindWrite, Doing, Failure, How, Problem, Records, Renderer, Restore, UndoStep},
 };
 
@@ -44,13 +44,6 @@ pub struct Original {
     coupled: BTreeMap<String, String>,
 }
 
-pub struct Seen {
-    live: Live,
-    boot_files: Vec<FileChange>,
-    /// The reason why a boot would not set the value, even with our files in place.
-    obstacle: Option<Problem>,
-}
-
 enum Live {
     Value(String),
     /// The value can't be read back, so it is written once for each revision and boot.
@@ -67,15 +60,6 @@ pub struct Action {
     original: Original,
     /// The write to a write-only key, which is recorded once it has been made.
     blind: Option<BlindWrite>,
-}
-
-pub struct Staged {
-    live: Option<(PathBuf, String)>,
-    coupled: BTreeMap<String, String>,
-    /// An error here is reported only after the live value has been set.
-    boot_files: Vec<Result<StagedFile, Problem>>,
-    /// The config, the key, and the record of a write to a write-only key.
-    blind: Option<(String, String, BlindWrite)>,
 }
 
 impl Describe for Sysctl {
@@ -104,9 +88,9 @@ impl Describe for Sysctl {
 
 impl Resource for Sysctl {
     type Spec = spec::Sysctl;
-    type Seen = Seen;
     type Action = Action;
-    type Staged = Staged;
+    /// The error of staging a boot file is reported only after the live value has been set.
+    type Staged = (Task<Action>, Vec<Result<StagedFile, Problem>>);
     type Original = Original;
 
     const TRAITS: Traits = Traits { forgets_earlier_values: true, ..Traits::USUAL };
@@ -117,43 +101,9 @@ impl Resource for Sysctl {
         Ok(Self::declared(dotted(&name), normal_value(&value)))
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
         let live = self.read_live(cx)?;
-        let ([_, ours], mut read) = (self.paths(), Vec::new());
-        let others = boot::assignment(cx.host, &self.name, &ours, &mut read);
-        // A directory's watch misses a change to the target of a link in it.
-        let links = read.iter().filter(|it| cx.host.is_link(it));
-        cx.watches.extend(links.filter_map(|it| cx.host.resolve(it)).map(Watch::Path));
-        cx.watches.extend(boot::DIRECTORIES.map(|it| Watch::Directory(it.into())));
-        let agrees =
-            |it: &boot::Assignment| kernel_values::holds(&self.name, &it.value, &self.value);
-        let is_set_by_others = others.as_ref().is_some_and(agrees) && cx.host.stat(&ours).is_none();
-        let is_declared = self.undoing.is_none();
-        let line =
-            (is_declared && !is_set_by_others).then(|| format!("{} = {}\n", self.name, self.value));
-        let mut boot_files = Vec::from_iter(File::generated(&ours, line).needed_change(cx).await?);
-        if let Some((module, list)) = boot::module_of(&self.name).zip(self.own_files().get(1)) {
-            let is_needed = is_declared && boot::is_loaded_late(cx.host, module, list);
-            let line = is_needed.then(|| format!("{module}\n"));
-            cx.watches.push(Watch::Path(list.clone()));
-            boot_files.extend(File::generated(list, line).needed_change(cx).await?);
-        }
-        if let Some(last) = self.last_file() {
-            let forwarding = Self::file_in("/etc/sysctl.d", coupled::IP_FORWARD);
-            let is_needed =
-                is_declared && (!is_set_by_others || cx.host.stat(&forwarding).is_some());
-            // systemd-sysctl sets a repeated value at its first position, unless `-key` has cancelled
-            // that line.
-            let lines = is_needed.then(|| format!("-{0}\n{0} = {1}\n", self.name, self.value));
-            boot_files.extend(File::generated(&last, lines).needed_change(cx).await?);
-        }
-        let rival = others.filter(|it| !agrees(it));
-        let obstacle =
-            if is_declared { boot::obstacle(cx.host, &self.name, rival.as_ref()) } else { None };
-        Ok(Seen { live, boot_files, obstacle })
-    }
-
-    fn plan(&self, Seen { live, boot_files, obstacle }: Seen) -> Result<Verdict<Action>, Problem> {
+        let (boot_files, obstacle) = self.compare_boot(cx).await?;
         let (was, differs, fires, blind, remark) = match live {
             Live::Value(now) => {
                 // An undo leaves alone a value that someone else has set since.
@@ -174,18 +124,16 @@ impl Resource for Sysctl {
             return obstacle.map_or(Ok(Verdict::Converged(remark)), Err);
         }
         let [path, _] = self.paths();
-        let difference = match differs {
-            true => Difference::of(
-                if was.is_empty() { "no value that can be read" } else { &was },
-                &self.value,
-            ),
-            false if self.undoing.is_some() => {
-                Difference::of("set at boot by our file", "no such file")
-            }
-            false => Difference::of(
+        let difference = if differs {
+            let found = if was.is_empty() { "no value that can be read" } else { &was };
+            Difference::of(found, &self.value)
+        } else if self.undoing.is_some() {
+            Difference::of("set at boot by our file", "no such file")
+        } else {
+            Difference::of(
                 format!("{was}, but not at boot"),
                 format!("{}, at boot too", self.value),
-            ),
+            )
         };
         let (routine, caveat) = (blind.is_some(), blind.as_ref().map(|_| write_only().to_string()));
         let original = Original { value: was, ours: self.value.clone(), coupled: BTreeMap::new() };
@@ -200,45 +148,34 @@ impl Resource for Sysctl {
         action.boot_files.iter().collect()
     }
 
-    async fn stage(
-        tasks: Vec<Task<Action>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Staged, Original>, Problem>> {
-        each(tasks, async |Task { mut action, config, id, checkpoints, .. }| {
+    async fn stage(tasks: Vec<Task<Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
+        each(tasks, async |mut task| {
+            let Task { action, id, checkpoints, .. } = &mut task;
             action.original.coupled = coupled::at_risk(cx.host, &id.key, &action.original.value);
             let mut restores = Vec::new();
-            if checkpoints {
+            if *checkpoints {
                 let Original { value, ours, coupled } = action.original.clone();
                 let back = Self { name: id.key.clone(), value, undoing: Some(vec![ours]), coupled };
-                restores = file::checkpoint_existing(&back.own_files(), cx, staging).await?;
+                restores = file::checkpoint_existing(&back.own_files(), cx).await?;
                 restores.push(Restore::put_back(id.clone(), &back));
                 let why = "it is write-only, so what it was is unknown";
                 let lost = || Restore::new(id.clone(), How::Impossible(why.to_owned()));
                 restores.extend(action.blind.is_some().then(lost));
             }
-            let blind = action.blind.map(|write| (config, id.key.clone(), write));
-            let mut staged = Staged {
-                live: action.live,
-                coupled: action.coupled,
-                boot_files: Vec::new(),
-                blind,
-            };
-            for change in action.boot_files {
-                staged.boot_files.push(StagedFile::new(change, cx, staging).await);
+            let mut boot_files = Vec::new();
+            for change in std::mem::take(&mut action.boot_files) {
+                boot_files.push(StagedFile::new(change, cx).await);
             }
-            Ok(Prepared::new(staged, Some((id, action.original)), restores))
+            let original = Some((id.clone(), action.original.clone()));
+            Ok(Prepared::new((task, boot_files), original, restores))
         })
         .await
     }
 
     /// Sets the live value first, so that a value that the kernel refuses is never left for the next boot.
-    async fn commit(
-        staged: Staged,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        if let Some((path, value)) = &staged.live {
+    async fn commit(staged: Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        let (Task { action, config, id, .. }, boot_files) = staged;
+        if let Some((path, value)) = &action.live {
             let before = cx.host.lossy_text(path).ok();
             if let Err(error) = cx.host.write_setting(path, &format!("{value}\n")) {
                 let problem = match error.kind() {
@@ -249,13 +186,10 @@ impl Resource for Sysctl {
                     _ => Problem::io(format_args!("write {}", path.display()), error),
                 };
                 // If the value has several numbers, the kernel may have accepted the first ones.
-                return if cx.host.lossy_text(path).ok() == before {
-                    Ok(Outcome::Untouched(problem))
-                } else {
-                    Err(problem)
-                };
+                let is_untouched = cx.host.lossy_text(path).ok() == before;
+                return if is_untouched { Ok(Outcome::Untouched(problem)) } else { Err(problem) };
             }
-            for (name, value) in &staged.coupled {
+            for (name, value) in &action.coupled {
                 let path = live_path(name);
                 match cx.host.write_setting(&path, &format!("{value}\n")) {
                     // The interface no longer exists.
@@ -264,12 +198,14 @@ impl Resource for Sysctl {
                 }
             }
         }
-        if let Some((config, name, write)) = staged.blind {
+        if let Some(write) = action.blind {
             let mut records = cx.records.borrow_mut();
-            records.notes.edit().blind_writes.entry(config).or_default().insert(name, write);
+            records.notes.edit().blind_writes.entry(config).or_default().insert(id.key, write);
         }
-        for boot_file in staged.boot_files {
-            boot_file?.commit_part(cx, staging).await?;
+        for boot_file in boot_files {
+            if let Outcome::Untouched(problem) = boot_file?.commit(cx).await? {
+                return Err(problem);
+            }
         }
         Ok(Outcome::Started)
     }
@@ -312,6 +248,45 @@ impl Sysctl {
 
     fn file_in(directory: &str, name: &str) -> PathBuf {
         format!("{directory}/{}{}.conf", boot::OUR_PREFIX, name.replace('/', "%")).into()
+    }
+
+    /// Returns the changes to our boot files, and the reason why a boot would not set the value even with them.
+    async fn compare_boot(
+        &self,
+        cx: &mut Cx<'_>,
+    ) -> Result<(Vec<FileChange>, Option<Problem>), Problem> {
+        let ([_, ours], mut read) = (self.paths(), Vec::new());
+        let others = boot::assignment(cx.host, &self.name, &ours, &mut read);
+        // A directory's watch misses a change to the target of a link in it.
+        let links = read.iter().filter(|it| cx.host.is_link(it));
+        cx.watches.extend(links.filter_map(|it| cx.host.resolve(it)).map(Watch::Path));
+        cx.watches.extend(boot::DIRECTORIES.map(|it| Watch::Directory(it.into())));
+        let agrees =
+            |it: &boot::Assignment| kernel_values::holds(&self.name, &it.value, &self.value);
+        let is_set_by_others = others.as_ref().is_some_and(agrees) && cx.host.stat(&ours).is_none();
+        let is_declared = self.undoing.is_none();
+        let line =
+            (is_declared && !is_set_by_others).then(|| format!("{} = {}\n", self.name, self.value));
+        let mut boot_files = Vec::from_iter(File::generated(&ours, line).needed_change(cx).await?);
+        if let Some((module, list)) = boot::module_of(&self.name).zip(self.own_files().get(1)) {
+            let is_needed = is_declared && boot::is_loaded_late(cx.host, module, list);
+            let line = is_needed.then(|| format!("{module}\n"));
+            cx.watches.push(Watch::Path(list.clone()));
+            boot_files.extend(File::generated(list, line).needed_change(cx).await?);
+        }
+        if let Some(last) = self.last_file() {
+            let forwarding = Self::file_in("/etc/sysctl.d", coupled::IP_FORWARD);
+            let is_needed =
+                is_declared && (!is_set_by_others || cx.host.stat(&forwarding).is_some());
+            // systemd-sysctl sets a repeated value at its first position, unless `-key` has cancelled
+            // that line.
+            let lines = is_needed.then(|| format!("-{0}\n{0} = {1}\n", self.name, self.value));
+            boot_files.extend(File::generated(&last, lines).needed_change(cx).await?);
+        }
+        let rival = others.filter(|it| !agrees(it));
+        let obstacle =
+            if is_declared { boot::obstacle(cx.host, &self.name, rival.as_ref()) } else { None };
+        Ok((boot_files, obstacle))
     }
 
     fn read_live(&self, cx: &Cx<'_>) -> Result<Live, Problem> {

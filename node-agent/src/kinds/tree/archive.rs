@@ -7,8 +7,8 @@ use hostconfig_crds::reference::{Kind, ResourceId};
 use super::desired::{Source, Tree};
 use crate::{
     host::{Transfer, archives::Listing},
-    kinds::contract::{Cx, CxMut, InProgress},
-    model::{Problem, Raw, Records},
+    kinds::contract::{Cx, CxMut, FollowUp, InProgress},
+    model::{Raw, Records},
 };
 
 /// The previous archive's listing is kept for a rollback, which may have no network.
@@ -22,10 +22,8 @@ type Listings = Vec<(String, Raw)>;
 struct Unpacked(HashMap<(String, String), Box<dyn Transfer<Arc<Listing>>>>);
 
 pub fn keep_unpacked_for(trees: &[&Tree], in_progress: &InProgress) {
-    in_progress
-        .get::<Unpacked>()
-        .0
-        .retain(|key, _| trees.iter().any(|it| it.transfer_key() == *key));
+    let mut unpacked = in_progress.get::<Unpacked>();
+    unpacked.0.retain(|key, _| trees.iter().any(|it| it.transfer_key() == *key));
 }
 
 impl Tree {
@@ -59,11 +57,7 @@ impl Tree {
         in_progress.get::<Unpacked>().0.remove(&self.transfer_key());
     }
 
-    pub(super) async fn follow_download(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    pub(super) async fn follow_download(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         let Source::Archive { remote, strip } = &self.source else { return Ok(None) };
         let transfers = || work.in_progress.get::<Unpacked>();
         let polled = transfers().0.get_mut(&self.transfer_key()).map(|it| it.poll());

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use hostconfig_crds::{resources as spec, revision::Blob, validate};
+use hostconfig_crds::revision::Blob;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -12,7 +12,6 @@ use crate::{
         files::{Remote, Xattrs},
     },
     kinds::file::Limits,
-    model::{Failure, Renderer},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,24 +80,6 @@ pub struct EntryHistory {
 }
 
 impl History {
-    pub fn and(mut self, later: Self) -> Self {
-        for name in &later.settled {
-            self.entries.remove(name);
-        }
-        self.kept_bytes += later.kept_bytes;
-        for (name, EntryHistory { was, is_lost, ours, xattrs }) in later.entries {
-            let first = EntryHistory { was, is_lost, ours: Vec::new(), xattrs: Xattrs::new() };
-            let past = self.entries.entry(name).or_insert(first);
-            if past.xattrs.is_empty() {
-                past.xattrs = xattrs;
-            }
-            past.ours.extend(ours);
-            past.ours.dedup();
-            past.ours.drain(..past.ours.len().saturating_sub(2));
-        }
-        self
-    }
-
     pub fn saved_contents(&self) -> Vec<String> {
         let content = |past: &EntryHistory| match &past.was.as_ref()?.shape {
             Shape::File(sha256) if !past.is_lost => Some(sha256.clone()),
@@ -114,59 +95,14 @@ impl History {
 }
 
 impl Tree {
-    pub(super) fn declared(
-        spec: &spec::File,
-        renderer: &mut Renderer<'_>,
-    ) -> Result<Self, Failure> {
-        let from = spec.content_from.clone().unwrap_or_default();
-        let source = match from.in_cluster() {
-            Some(object) => {
-                let contents = renderer.contents(&object, spec.template)?;
-                if let Some(key) = contents
-                    .keys()
-                    .find(|it| it.contains('/') || validate::path(&format!("/{it}")).is_err())
-                {
-                    return Err(renderer.invalid(
-                        "contentFrom",
-                        &format!("the key {key:?} is not a file's name; rename it"),
-                    ));
-                }
-                Source::Files { contents, is_private: renderer.is_secret_fed() }
-            }
-            None => {
-                let (url, sha256) = (from.url.unwrap_or_default(), from.sha256.unwrap_or_default());
-                let strip = from.strip_components.unwrap_or_default() as usize;
-                Source::Archive {
-                    remote: Remote::render("contentFrom", &url, &sha256, renderer)?,
-                    strip,
-                }
-            }
-        };
-        let path = renderer.field("path", &spec.path, spec.path_form())?;
-        if spec.purge {
-            validate::purged_path(&path).map_err(|why| renderer.invalid("path", &why))?;
-        }
-        Ok(Self {
-            path,
-            source,
-            mode: spec.mode.map(|mode| mode.0),
-            owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
-            group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
-            purge: spec.purge,
-            limits: Limits::of(spec),
-        })
+    pub(super) fn restoring(path: &str, history: History, rolls_back: bool) -> Self {
+        let (path, source) = (path.to_owned(), Source::Undo { history, rolls_back });
+        let (mode, owner, group, purge, limits) = Default::default();
+        Self { path, source, mode, owner, group, purge, limits }
     }
 
-    pub(super) fn restoring(path: &str, history: History, rolls_back: bool) -> Self {
-        Self {
-            limits: Limits::default(),
-            path: path.to_owned(),
-            source: Source::Undo { history, rolls_back },
-            mode: None,
-            owner: None,
-            group: None,
-            purge: false,
-        }
+    pub(super) fn rolls_back(&self) -> bool {
+        matches!(self.source, Source::Undo { rolls_back: true, .. })
     }
 
     pub(super) fn path_of(&self, name: &str) -> PathBuf {
@@ -184,11 +120,7 @@ impl Tree {
 }
 
 pub fn listing_of(contents: &BTreeMap<String, Blob>, is_private: bool) -> Listing {
-    let entry = |blob: &Blob| {
-        (
-            Shape::File(hex::encode(Sha256::digest(blob.bytes()))),
-            if is_private { 0o600 } else { 0o644 },
-        )
-    };
+    let mode = if is_private { 0o600 } else { 0o644 };
+    let entry = |blob: &Blob| (Shape::File(hex::encode(Sha256::digest(blob.bytes()))), mode);
     Listing(contents.iter().map(|(name, blob)| (name.clone(), entry(blob))).collect())
 }

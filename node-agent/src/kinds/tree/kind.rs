@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hostconfig_crds::{reference::Kind, resources as spec};
+use hostconfig_crds::{reference::Kind, resources as spec, validate};
 use hostconfig_text::{first_of, printable};
 
 use super::{
@@ -12,17 +12,17 @@ use super::{
 };
 use crate::{
     host::{
-        Host, Staging,
+        Host,
         archives::Shape,
-        files::{self, Content, FileChange, Work},
+        files::{self, Content, FileChange, Remote, Work, Xattrs},
     },
     kinds::{
         contract::{
-            AfterJob, Change, Clash, Cx, CxMut, Describe, Difference, Edge, InProgress, Outcome,
-            Peers, Prepared, Resource, Task, Traits, Verdict, Watch, Written, both_set_differently,
-            each, original_of,
+            AfterJob, Change, Clash, Cx, CxBatch, CxMut, Describe, Difference, Edge, FollowUp,
+            InProgress, Outcome, Peers, Prepared, Resource, StageResult, Task, Traits, Verdict,
+            Written, both_set_differently, each, original_of,
         },
-        file::{self, File, MAX_SAVED_BYTES, Parent, StagedFile},
+        file::{self, File, Limits, MAX_SAVED_BYTES, Parent, StagedFile},
         sshd,
     },
     model::{Failure, Naming, Problem, Records, Renderer, Restore, UndoStep},
@@ -63,10 +63,6 @@ impl Describe for Tree {
         ])
     }
 
-    fn watches(&self) -> Vec<Watch> {
-        vec![Watch::Path(self.path.clone().into())]
-    }
-
     fn writes(&self, _: &dyn Host) -> Vec<Written> {
         vec![Written::entry(&self.path)]
     }
@@ -77,10 +73,8 @@ impl Describe for Tree {
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
         let parent = Path::new(&self.path).parent().and_then(|it| peers.file_at_or_above(it));
-        peers
-            .accounts(self.owner.as_deref(), self.group.as_deref())
-            .chain(parent.map(Edge::After))
-            .collect()
+        let accounts = peers.accounts(self.owner.as_deref(), self.group.as_deref());
+        accounts.chain(parent.map(Edge::After)).collect()
     }
 
     fn after_job(&self) -> AfterJob {
@@ -88,17 +82,13 @@ impl Describe for Tree {
     }
 
     fn needed_contents(&self) -> Vec<String> {
-        if let Source::Undo { history, .. } = &self.source {
-            history.saved_contents()
-        } else {
-            Vec::new()
-        }
+        let Source::Undo { history, .. } = &self.source else { return Vec::new() };
+        history.saved_contents()
     }
 }
 
 impl Resource for Tree {
     type Spec = spec::File;
-    type Seen = Option<Plan>;
     type Action = (Self, Option<Plan>);
     type Staged = (Self, Vec<StagedFile>);
     type Original = History;
@@ -107,41 +97,57 @@ impl Resource for Tree {
         Traits { naming: Naming::Path, conflicts_as: Some(Kind::File), ..Traits::USUAL };
 
     fn render(spec: &spec::File, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
-        Self::declared(spec, renderer)
+        let from = spec.content_from.clone().unwrap_or_default();
+        let source = match from.in_cluster() {
+            Some(object) => {
+                let contents = renderer.contents(&object, spec.template)?;
+                let is_no_name =
+                    |it: &&String| it.contains('/') || validate::path(&format!("/{it}")).is_err();
+                if let Some(key) = contents.keys().find(is_no_name) {
+                    let message = format!("the key {key:?} is not a file's name; rename it");
+                    return Err(renderer.invalid("contentFrom", &message));
+                }
+                Source::Files { contents, is_private: renderer.is_secret_fed() }
+            }
+            None => {
+                let (url, sha256) = (from.url.unwrap_or_default(), from.sha256.unwrap_or_default());
+                let strip = from.strip_components.unwrap_or_default() as usize;
+                let remote = Remote::render("contentFrom", &url, &sha256, renderer)?;
+                Source::Archive { remote, strip }
+            }
+        };
+        let path = renderer.field("path", &spec.path, spec.path_form())?;
+        if spec.purge {
+            validate::purged_path(&path).map_err(|why| renderer.invalid("path", &why))?;
+        }
+        Ok(Self {
+            path,
+            source,
+            mode: spec.mode.map(|mode| mode.0),
+            owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
+            group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
+            purge: spec.purge,
+            limits: Limits::of(spec),
+        })
     }
 
     fn is_template(spec: &spec::File) -> bool {
         spec.template
     }
 
-    async fn follow_up(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         sshd::reload_if_pending(cx, work, self.path.as_ref()).await;
         self.follow_download(cx, work).await
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Option<Plan>, Problem> {
-        self.compare(cx).await
-    }
-
-    fn plan(&self, seen: Option<Plan>) -> Result<Verdict<Self::Action>, Problem> {
-        let Some(plan) = seen else {
-            let caveat = Some(
-                "unless it is all there already, which shows once the archive has been fetched"
-                    .to_owned(),
-            );
-            return Ok(Verdict::Change(Change {
-                caveat,
-                ..Change::new(
-                    "unpack",
-                    Difference::of("an archive that has never been fetched", "its entries"),
-                    true,
-                    (self.clone(), None),
-                )
-            }));
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Self::Action>, Problem> {
+        let Some(plan) = self.compare(cx).await? else {
+            let caveat =
+                "unless it is all there already, which shows once the archive has been fetched";
+            let difference =
+                Difference::of("an archive that has never been fetched", "its entries");
+            let change = Change::new("unpack", difference, true, (self.clone(), None));
+            return Ok(Verdict::Change(Change { caveat: Some(caveat.to_owned()), ..change }));
         };
         let left = if matches!(self.source, Source::Undo { .. }) { plan.why_left() } else { None };
         if plan.changes.is_empty() {
@@ -159,11 +165,8 @@ impl Resource for Tree {
         plan.changes.iter().filter(|it| !plan.taken_back.contains(&it.path)).collect()
     }
 
-    async fn stage(
-        tasks: Vec<Task<Self::Action>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Self::Staged, History>, Problem>> {
+    async fn stage(tasks: Vec<Task<Self::Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
+        let (cx, staging) = (cx.work, &mut *cx.staging);
         each(tasks, async |Task { action: (tree, plan), keeps_original, checkpoints, .. }| {
             let Plan { changes, mut history, untouched, .. } =
                 plan.ok_or_else(|| files::busy(tree.path.as_ref()))?;
@@ -209,12 +212,8 @@ impl Resource for Tree {
                 files.push(StagedFile::at(staged, change, &parent));
             }
             let claim = tree.claim();
-            let back = checkpoints.then(|| {
-                Restore::put_back(
-                    claim.clone(),
-                    &Self::restoring(&tree.path, history.clone(), true),
-                )
-            });
+            let back = checkpoints.then(|| Self::restoring(&tree.path, history.clone(), true));
+            let back = back.map(|back| Restore::put_back(claim.clone(), &back));
             for name in lost {
                 history.entries.entry(name).and_modify(|past| past.is_lost = true);
             }
@@ -228,26 +227,30 @@ impl Resource for Tree {
         files.iter().for_each(|file| file.record(records));
     }
 
-    async fn commit(
-        (tree, files): Self::Staged,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        let mut outcome = Outcome::Done;
-        for (number, file) in files.into_iter().enumerate() {
-            match file.commit(cx, staging).await? {
-                Outcome::Untouched(problem) if number > 0 => return Err(problem),
-                untouched @ Outcome::Untouched(_) => return Ok(untouched),
-                Outcome::Started => outcome = Outcome::Started,
-                _ => {}
-            }
+    async fn commit((tree, files): Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        let outcome = StagedFile::commit_all(files, cx).await?;
+        if !matches!(outcome, Outcome::Untouched(_)) {
+            tree.forget_unpacked(cx.in_progress);
         }
-        tree.forget_unpacked(cx.in_progress);
         Ok(outcome)
     }
 
-    fn merge(first: History, later: History) -> History {
-        first.and(later)
+    fn merge(mut first: History, later: History) -> History {
+        for name in &later.settled {
+            first.entries.remove(name);
+        }
+        first.kept_bytes += later.kept_bytes;
+        for (name, EntryHistory { was, is_lost, ours, xattrs }) in later.entries {
+            let new = EntryHistory { was, is_lost, ours: Vec::new(), xattrs: Xattrs::new() };
+            let past = first.entries.entry(name).or_insert(new);
+            if past.xattrs.is_empty() {
+                past.xattrs = xattrs;
+            }
+            past.ours.extend(ours);
+            past.ours.dedup();
+            past.ours.drain(..past.ours.len().saturating_sub(2));
+        }
+        first
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {

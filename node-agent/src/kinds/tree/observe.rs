@@ -27,6 +27,8 @@ pub struct FoundEntry {
 #[derive(Default)]
 pub struct Observed {
     pub present: BTreeMap<String, FoundEntry>,
+    /// The record of the entries that we have changed.
+    pub past: History,
     /// The entries that other resources declare, and the mount points.
     pub spared: BTreeSet<String>,
     /// A package's files, and the links through which other resources reach their paths. The source may
@@ -73,28 +75,20 @@ impl Tree {
         let is_leaf = |it: &FoundEntry| {
             it.state.is_some() && it.found.entry != Entry::Directory { empty: false }
         };
-        let extra = observed
-            .present
-            .iter()
-            .filter(|(name, it)| is_leaf(it) && is_extra(name) && self.purges(observed, name));
-        let names = extra.map(|(name, _)| name.clone()).collect();
-        observed.unpurged.extend(packaged(cx, self.path.as_ref(), names).await?);
-        Ok(())
-    }
-
-    /// Finds out which of the files that we made, and that the source lacks, belong to a package now.
-    pub(super) async fn spare_adopted(
-        &self,
-        cx: &Cx<'_>,
-        observed: &mut Observed,
-        past: &History,
-        is_extra: impl Fn(&str) -> bool,
-    ) -> Result<(), Problem> {
-        let made = past.entries.iter().filter(|(_, it)| it.was.is_none()).map(|(name, _)| name);
-        let going = made.filter(|it| {
-            is_extra(it) && observed.state(it).is_some() && !observed.is_directory(it)
-        });
-        observed.adopted = packaged(cx, self.path.as_ref(), going.cloned().collect()).await?;
+        if self.purge {
+            let extra = observed.present.iter().filter(|(name, it)| is_leaf(it) && is_extra(name));
+            let names = extra.map(|(name, _)| name).filter(|name| self.purges(observed, name));
+            let owned = packaged(cx, self.path.as_ref(), names.cloned().collect()).await?;
+            observed.unpurged.extend(owned);
+        }
+        // A package may also have come to own a file that we made. Only a rollback removes that file.
+        if !self.rolls_back() {
+            let made = observed.past.entries.iter().filter(|(_, it)| it.was.is_none());
+            let going = made.map(|(name, _)| name).filter(|it| {
+                is_extra(it) && observed.state(it).is_some() && !observed.is_directory(it)
+            });
+            observed.adopted = packaged(cx, self.path.as_ref(), going.cloned().collect()).await?;
+        }
         Ok(())
     }
 
@@ -133,18 +127,12 @@ impl Tree {
                     names.extend((!observed.spared.contains(inner)).then(|| inner.to_owned()));
                 }
             }
-            let state = shape.map(|shape| EntryState {
-                shape,
-                mode: found.mode,
-                uid: found.uid,
-                gid: found.gid,
-            });
+            let Found { mode, uid, gid, .. } = found;
+            let state = shape.map(|shape| EntryState { shape, mode, uid, gid });
             observed.present.insert(name, FoundEntry { found, state });
             if observed.present.len() > 2 * MAX_ENTRIES + 1 {
-                return Err(self.refusal(
-                    "",
-                    &format!("has more than the limit of {} entries", 2 * MAX_ENTRIES),
-                ));
+                let why = format!("has more than the limit of {} entries", 2 * MAX_ENTRIES);
+                return Err(self.refusal("", &why));
             }
         }
         Ok(observed)

@@ -21,7 +21,7 @@ use crate::{
     },
     kinds::{
         contract::{Cx, Difference},
-        file::MAX_SAVED_BYTES,
+        file::{MAX_SAVED_BYTES, account_ids, wrong_type},
         paths::{Declarations, Guard},
     },
     model::Problem,
@@ -48,56 +48,33 @@ pub struct Plan {
     pub taken_back: BTreeSet<PathBuf>,
 }
 
-impl EntryHistory {
-    fn exists_before_and_after(&self) -> (bool, bool) {
-        (self.was.is_some(), self.ours.iter().any(Option::is_some))
-    }
-}
-
 impl Plan {
     pub fn needs_archive(&self) -> bool {
         self.changes.iter().any(|it| matches!(it.work, Work::Write(Content::Remote(_))))
     }
 
+    /// Returns the names of the entries to create, those to update, and those to remove.
+    fn changed_names(&self) -> [Vec<&str>; 3] {
+        [(false, true), (true, true), (true, false)].map(|before_and_after| {
+            let exists =
+                |it: &EntryHistory| (it.was.is_some(), it.ours.iter().any(Option::is_some));
+            let entries = self.history.entries.iter().filter(|it| exists(it.1) == before_and_after);
+            entries.map(|(name, _)| if name.is_empty() { "." } else { name }).collect()
+        })
+    }
+
     pub fn summary(&self) -> String {
-        let count = |wanted: (bool, bool)| {
-            self.history
-                .entries
-                .values()
-                .filter(|it| it.exists_before_and_after() == wanted)
-                .count()
-        };
-        let counts = [
-            ("create", count((false, true))),
-            ("update", count((true, true))),
-            ("remove", count((true, false))),
-        ];
-        let words = counts
-            .into_iter()
-            .filter(|(_, count)| *count > 0)
-            .map(|(word, count)| format!("{word} {count}"));
-        Vec::from_iter(words).join(", ")
+        let groups = ["create", "update", "remove"].into_iter().zip(self.changed_names());
+        let groups = groups.filter(|(_, names)| !names.is_empty());
+        Vec::from_iter(groups.map(|(word, names)| format!("{word} {}", names.len()))).join(", ")
     }
 
     pub fn difference(&self) -> Difference {
+        let groups = ["missing", "different", "extra"].into_iter().zip(self.changed_names());
+        let groups = groups.filter(|(_, names)| !names.is_empty());
         let found =
-            [("missing", (false, true)), ("different", (true, true)), ("extra", (true, false))]
-                .map(|(word, how)| {
-                    let entries = self
-                        .history
-                        .entries
-                        .iter()
-                        .filter(|(_, it)| it.exists_before_and_after() == how);
-                    let names = Vec::from_iter(
-                        entries.map(|(name, _)| if name.is_empty() { "." } else { name }),
-                    );
-                    (!names.is_empty())
-                        .then(|| format!("{word}: {}", first_of(&names, NAMES_SHOWN)))
-                });
-        Difference::of(
-            Vec::from_iter(found.into_iter().flatten()).join("; "),
-            "the entries of its source",
-        )
+            groups.map(|(word, names)| format!("{word}: {}", first_of(&names, NAMES_SHOWN)));
+        Difference::of(Vec::from_iter(found).join("; "), "the entries of its source")
     }
 
     pub fn why_left(&self) -> Option<Problem> {
@@ -134,13 +111,7 @@ impl Tree {
         if !matches!(self.source, Source::Undo { .. }) {
             wanted.insert(String::new(), (Shape::Directory, 0o755));
         }
-        let (mut uid, mut gid) = (None, None);
-        if let Some(name) = &self.owner {
-            uid = Some(cx.host.uid(name).await?);
-        }
-        if let Some(name) = &self.group {
-            gid = Some(cx.host.gid(name).await?);
-        }
+        let (uid, gid) = account_ids(cx.host, [&self.owner, &self.group]).await?;
         let with_parents = |name: &'_ String| {
             let parents = name.match_indices('/').map(|(at, _)| name[..at].to_owned());
             Vec::from_iter(parents.chain([String::new(), name.clone()]))
@@ -149,22 +120,18 @@ impl Tree {
             past.entries.keys().filter(|it| !wanted.contains_key(*it)).flat_map(with_parents),
         );
         let mut observed = self.observe_entries(cx, names.collect()).await?;
-        if self.purge {
-            self.spare_packaged(cx, &mut observed, |name| !wanted.contains_key(name)).await?;
-        }
-        if !matches!(self.source, Source::Undo { rolls_back: true, .. }) {
-            self.spare_adopted(cx, &mut observed, &past, |name| !wanted.contains_key(name)).await?;
-        }
+        observed.past = past;
+        self.spare_packaged(cx, &mut observed, |name| !wanted.contains_key(name)).await?;
 
         let (mut goals, mut plan) = (Goals::new(), Plan::default());
         for (name, (shape, mode)) in wanted {
-            if let Some(state) = self.goal(&name, (shape, mode), (uid, gid), &observed, &past)? {
+            if let Some(state) = self.goal(&name, (shape, mode), (uid, gid), &observed)? {
                 goals.insert(name, Some(state));
             }
         }
-        self.plan_extra_entries(&observed, &past, &mut goals, &mut plan);
+        self.plan_extra_entries(&observed, &mut goals, &mut plan);
         self.keep_what_is_not_empty(cx.host, &observed, &mut goals, &mut plan)?;
-        self.changes(cx.host, &observed, &past, &goals, &mut plan);
+        self.changes(cx.host, &observed, &goals, &mut plan);
         if self.purge && plan.changes.iter().any(|it| matches!(it.work, Work::Remove { .. })) {
             cx.in_progress.get::<Declarations>().expect_complete()?;
         }
@@ -178,54 +145,34 @@ impl Tree {
         (shape, mode): (Shape, u32),
         (uid, gid): (Option<u32>, Option<u32>),
         observed: &Observed,
-        past: &History,
     ) -> Result<Option<EntryState>, Problem> {
-        let refuse = |reason: Reason, why: &str, advice: &str| {
-            let cause = format!("{} {why}", self.path_of(name).display());
-            Err(Problem::new(reason, cause).advise(advice))
-        };
+        let (path, past) = (self.path_of(name), &observed.past);
+        let refuse =
+            |advice: &str| Err(wrong_type(&path, &observed.present[name].found.entry, advice));
         let (now, is_directory) = (observed.state(name), shape == Shape::Directory);
         let may_replace = past.is_ours(name, now) || self.purges(observed, name);
         match now.map(|it| &it.shape) {
             _ if observed.spared.contains(name) && !is_directory => {
-                return refuse(
-                    Reason::Conflict,
-                    "comes with the tree, and is declared or mounted on its own too",
-                    "Drop one of the two.",
+                let cause = format!(
+                    "{} comes with the tree, and is declared or mounted on its own too",
+                    path.display()
                 );
+                return Err(Problem::new(Reason::Conflict, cause).advise("Drop one of the two."));
             }
-            None if observed.present.contains_key(name) => {
-                return refuse(
-                    Reason::WrongType,
-                    "is a device, socket or pipe, and is left alone",
-                    "Check the path.",
-                );
-            }
-            Some(Shape::Link(target)) if !may_replace && !matches!(shape, Shape::Link(_)) => {
-                return refuse(
-                    Reason::WrongType,
-                    &format!(
-                        "is a symbolic link to {target}, and is neither followed nor replaced"
-                    ),
-                    "Remove it, or check the path.",
-                );
+            None if observed.present.contains_key(name) => return refuse("Check the path."),
+            Some(Shape::Link(_)) if !may_replace && !matches!(shape, Shape::Link(_)) => {
+                return refuse("Remove it, or check the path.");
             }
             Some(Shape::File(_)) if !may_replace && is_directory => {
-                return refuse(
-                    Reason::WrongType,
-                    "is a file, not a directory",
-                    "Remove it, or check the path.",
-                );
+                return refuse("Remove it, or check the path.");
             }
             Some(Shape::Directory) if observed.spared.contains(name) => return Ok(now.cloned()),
             _ => {}
         }
         let kept = now.filter(|it| discriminant(&it.shape) == discriminant(&shape));
         // A directory that was there before us, such as /usr/local/bin, keeps its mode.
-        let is_foreign = past
-            .entries
-            .get(name)
-            .is_none_or(|it| it.was.as_ref().is_some_and(|it| it.shape == shape));
+        let was = past.entries.get(name).map(|it| it.was.as_ref());
+        let is_foreign = was.is_none_or(|was| was.is_some_and(|it| it.shape == shape));
         let mode = match (&shape, kept) {
             (Shape::Directory, _) if let ("", Some(mode)) = (name, self.mode) => mode,
             (Shape::Directory, Some(kept)) if is_foreign => kept.mode,
@@ -233,7 +180,7 @@ impl Tree {
             // user read a Secret.
             (Shape::File(_), Some(kept))
                 if let Source::Files { is_private, .. } = self.source
-                    && past.entries.get(name).is_none_or(|it| it.was.is_some()) =>
+                    && was.is_none_or(|was| was.is_some()) =>
             {
                 kept.mode & if is_private && kept.mode & 0o006 != 0 { 0o700 } else { 0o777 }
             }
@@ -247,25 +194,15 @@ impl Tree {
 
     /// Sets the goals of the entries that the source lacks. Those that we changed go back to how they were,
     /// and `purge` removes all others.
-    fn plan_extra_entries(
-        &self,
-        observed: &Observed,
-        past: &History,
-        goals: &mut Goals,
-        plan: &mut Plan,
-    ) {
-        let is_free = |name: &&String| !observed.spared.contains(*name);
-        for name in observed
-            .present
-            .keys()
-            .filter(|it| observed.state(it).is_some() && self.purges(observed, it))
-        {
+    fn plan_extra_entries(&self, observed: &Observed, goals: &mut Goals, plan: &mut Plan) {
+        let past = &observed.past;
+        let is_purged = |it: &&String| observed.state(it).is_some() && self.purges(observed, it);
+        for name in observed.present.keys().filter(is_purged) {
             goals.entry(name.clone()).or_insert(None);
         }
-        let is_forced = matches!(self.source, Source::Undo { rolls_back: true, .. });
-        for (name, EntryHistory { was, is_lost, .. }) in
-            past.entries.iter().filter(|(name, _)| is_free(name))
-        {
+
+        let free = past.entries.iter().filter(|(name, _)| !observed.spared.contains(*name));
+        for (name, EntryHistory { was, is_lost, .. }) in free {
             let now = observed.state(name);
             let has_place = name.is_empty()
                 || goals.get(parent(name)).map_or(observed.is_directory(parent(name)), |it| {
@@ -280,7 +217,7 @@ impl Tree {
                 plan.history.settled.push(name.clone());
             } else if *is_lost && !is_same_shape {
                 plan.lost.push(self.path_of(name).to_string_lossy().into_owned());
-            } else if is_forced
+            } else if self.rolls_back()
                 || is_same_shape
                 || (past.is_ours(name, now) && !observed.adopted.contains(name))
             {
@@ -323,15 +260,8 @@ impl Tree {
         Ok(())
     }
 
-    fn changes(
-        &self,
-        host: &dyn Host,
-        observed: &Observed,
-        past: &History,
-        goals: &Goals,
-        plan: &mut Plan,
-    ) {
-        let mut additions = Vec::new();
+    fn changes(&self, host: &dyn Host, observed: &Observed, goals: &Goals, plan: &mut Plan) {
+        let (past, mut additions) = (&observed.past, Vec::new());
         for (name, goal) in
             goals.iter().filter(|(name, goal)| observed.state(name) != goal.as_ref())
         {
@@ -377,9 +307,8 @@ impl Tree {
             });
             let xattrs = if is_removed { host.xattrs(&self.path_of(name)) } else { Xattrs::new() };
             let ours = vec![goal.as_ref().map(|it| it.shape.clone())];
-            plan.history
-                .entries
-                .insert(name.clone(), EntryHistory { was, is_lost: false, ours, xattrs });
+            let entry = EntryHistory { was, is_lost: false, ours, xattrs };
+            plan.history.entries.insert(name.clone(), entry);
             if goal.is_none() && past.entries.get(name).is_some_and(|it| it.was.is_none()) {
                 plan.taken_back.insert(self.path_of(name));
             }

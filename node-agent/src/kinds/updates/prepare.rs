@@ -28,85 +28,84 @@ pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
     Err(refresh_failed(manager, &what, &finished))
 }
 
-/// The index is refreshed only after a failure, because a newer index may have lost a version of the set.
-pub async fn prepare(
-    host: &dyn Host,
-    solver: &Solver<'_>,
-    due: &PackageSet,
-) -> Result<Solution, Problem> {
-    match resolve_and_download(host, solver, due).await {
-        Err(problem)
-            if matches!(problem.reason, Reason::VersionNotFound | Reason::DownloadFailed) =>
-        {
-            let refreshed = refresh(host).await;
-            resolve_and_download(host, solver, due)
-                .await
-                .map_err(|problem| refreshed.err().unwrap_or(problem))
-        }
-        other => other,
-    }
-}
-
-async fn resolve_and_download(
-    host: &dyn Host,
-    solver: &Solver<'_>,
-    due: &PackageSet,
-) -> Result<Solution, Problem> {
-    let (wanted, held_back) = split_by_availability(solver, due).await?;
-    let mut solution = solver.solve(&wanted).await?;
-    // The scan found this update installable, so the fault is on this node. It must not count as patched.
-    if let Some((name, why)) =
-        solution.blocked.iter().find(|(_, why)| why.reason == Reason::PackageFailed)
-    {
-        let cause = format!("{name} can't be upgraded; the output says why");
-        let advice = "Mend that on the host, or add it to spec.updates.exclude.".to_owned();
-        return Err(Problem { cause, advice, ..why.clone() });
-    }
-    let why = || {
-        Problem::new(Reason::PassedOver, "the settings of the host's package manager keep it back")
-    };
-    solution.blocked.extend(held_back.into_iter().map(|name| (name, why())));
-    if !solution.steps.is_empty() {
-        let script = solver.manager.download_script(&solution.steps);
-        let finished =
-            host.run(Command { timeout: Some(DOWNLOAD_TIMEOUT), ..Command::new(&script) }).await?;
-        let subject = "the download of the updates";
-        let result = finished.or_problem(Reason::DownloadFailed, subject, "Its output says why.");
-        result.map_err(|problem| solver.manager.profile().without_progress(problem))?;
-    }
-    Ok(solution)
-}
-
-/// Returns the updates to install, and the names of those that the package manager's settings keep back.
-async fn split_by_availability(
-    solver: &Solver<'_>,
-    due: &PackageSet,
-) -> Result<(PackageSet, Vec<String>), Problem> {
-    let (manager, database) = (solver.manager, solver.rules.database);
-    let offered = manager.look_up(&Vec::from_iter(due.keys().map(String::as_str))).await?;
-    let newest = manager.upgrades(false).await?;
-    let (mut wanted, mut held_back, mut gone) = (PackageSet::new(), Vec::new(), Vec::new());
-    for ((name, version), offered) in due.iter().zip(offered) {
-        let has = |versions: &[String]| versions.iter().any(|it| version_matches(version, it));
-        let is_allowed = database.broken.contains_key(name)
-            || newest.get(name).is_some_and(|it| !manager.is_older(it, version));
-        match offered {
-            Available::Real { versions, barred }
-                if has(&versions) && !has(&barred.versions) && is_allowed =>
+impl Solver<'_> {
+    /// The index is refreshed only after a failure, because a newer index may have lost a version of the set.
+    pub async fn prepare(&self, due: &PackageSet) -> Result<Solution, Problem> {
+        match self.resolve_and_download(due).await {
+            Err(problem)
+                if matches!(problem.reason, Reason::VersionNotFound | Reason::DownloadFailed) =>
             {
-                wanted.insert(name.clone(), version.clone());
+                let refreshed = refresh(self.host).await;
+                let retried = self.resolve_and_download(due).await;
+                retried.map_err(|problem| refreshed.err().unwrap_or(problem))
             }
-            Available::Real { versions, .. } if has(&versions) => held_back.push(name.clone()),
-            Available::Excluded(_) => held_back.push(name.clone()),
-            _ => gone.push(format!("{name} {version}")),
+            other => other,
         }
     }
-    let more = match gone.len() {
-        0 => return Ok((wanted, held_back)),
-        1 => String::new(),
-        count => format!(" and {} more of the set", count - 1),
-    };
-    let message = format!("the host's repositories no longer have {}{more}", gone[0]);
-    Err(Problem::new(Reason::VersionNotFound, message)
-        .advise("Freeze a new set with `kubectl hostconfig patch`."))
+
+    async fn resolve_and_download(&self, due: &PackageSet) -> Result<Solution, Problem> {
+        let (wanted, held_back) = self.split_by_availability(due).await?;
+        let mut solution = self.solve(&wanted).await?;
+        // The scan found this update installable, so the fault is on this node. It must not count as patched.
+        if let Some((name, why)) =
+            solution.blocked.iter().find(|(_, why)| why.reason == Reason::PackageFailed)
+        {
+            let cause = format!("{name} can't be upgraded; the output says why");
+            let advice = "Mend that on the host, or add it to spec.updates.exclude.".to_owned();
+            return Err(Problem { cause, advice, ..why.clone() });
+        }
+        let why = || {
+            Problem::new(
+                Reason::PassedOver,
+                "the settings of the host's package manager keep it back",
+            )
+        };
+        solution.blocked.extend(held_back.into_iter().map(|name| (name, why())));
+        if !solution.steps.is_empty() {
+            let script = self.manager.download_script(&solution.steps);
+            let finished = self
+                .host
+                .run(Command { timeout: Some(DOWNLOAD_TIMEOUT), ..Command::new(&script) })
+                .await?;
+            let subject = "the download of the updates";
+            let result =
+                finished.or_problem(Reason::DownloadFailed, subject, "Its output says why.");
+            result.map_err(|problem| self.manager.profile().without_progress(problem))?;
+        }
+        Ok(solution)
+    }
+
+    /// Returns the updates to install, and the names of those that the package manager's settings keep back.
+    async fn split_by_availability(
+        &self,
+        due: &PackageSet,
+    ) -> Result<(PackageSet, Vec<String>), Problem> {
+        let (manager, database) = (self.manager, self.rules.database);
+        let offered = manager.look_up(&Vec::from_iter(due.keys().map(String::as_str))).await?;
+        let newest = manager.upgrades(false).await?;
+        let (mut wanted, mut held_back, mut gone) = (PackageSet::new(), Vec::new(), Vec::new());
+        for ((name, version), offered) in due.iter().zip(offered) {
+            let has = |versions: &[String]| versions.iter().any(|it| version_matches(version, it));
+            let is_allowed = database.broken.contains_key(name)
+                || newest.get(name).is_some_and(|it| !manager.is_older(it, version));
+            match offered {
+                Available::Real { versions, barred }
+                    if has(&versions) && !has(&barred.versions) && is_allowed =>
+                {
+                    wanted.insert(name.clone(), version.clone());
+                }
+                Available::Real { versions, .. } if has(&versions) => held_back.push(name.clone()),
+                Available::Excluded(_) => held_back.push(name.clone()),
+                _ => gone.push(format!("{name} {version}")),
+            }
+        }
+        let more = match gone.len() {
+            0 => return Ok((wanted, held_back)),
+            1 => String::new(),
+            count => format!(" and {} more of the set", count - 1),
+        };
+        let message = format!("the host's repositories no longer have {}{more}", gone[0]);
+        Err(Problem::new(Reason::VersionNotFound, message)
+            .advise("Freeze a new set with `kubectl hostconfig patch`."))
+    }
 }

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::reboot_cause::{self, REBOOT_FILE};
 use crate::{
-    host::{Host, Staging},
+    host::Host,
     kinds::contract::{
-        Change, Clash, Cx, CxMut, Describe, Difference, Outcome, Prepared, Resource, Task, Traits,
-        Verdict, Watch, Written, each,
+        Change, Clash, Cx, CxBatch, CxMut, Describe, Difference, FollowUp, Outcome, Prepared,
+        Resource, StageResult, Task, Traits, Verdict, Watch, Written,
     },
     model::{Failure, Problem, Raw, Records, Renderer, UndoStep},
 };
@@ -54,10 +54,8 @@ impl Describe for Reboot {
 
 impl Resource for Reboot {
     type Spec = Frozen;
-    /// The reboot to ask for, and whether the last reboot for the same cause did not help.
-    type Seen = Option<(RebootRequest, bool)>;
     type Action = RebootRequest;
-    type Staged = (ResourceId, String, RebootRequest);
+    type Staged = Task<RebootRequest>;
     type Original = ();
 
     const TRAITS: Traits =
@@ -68,11 +66,7 @@ impl Resource for Reboot {
     }
 
     /// Forgets the last reboot once its cause has stayed away.
-    async fn follow_up(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         let Some(last) = before_this_boot(cx) else { return Ok(None) };
         let is_gone = reboot_cause::of(cx.host).await?.as_ref() != Some(&last.cause);
         let now = cx.host.now().wall;
@@ -89,57 +83,36 @@ impl Resource for Reboot {
         Ok(None)
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Self::Seen, Problem> {
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<RebootRequest>, Problem> {
         let retry = cx.records().journal.of(cx.config).retry.clone();
         // A rollback asks for its own reboot.
-        let is_coming = cx.records().journal.of(cx.config).reboot_for.contains_key(cx.id)
-            || cx.records().trials.is_rolling_back(cx.config);
+        let is_coming = cx.awaits_reboot() || cx.records().trials.is_rolling_back(cx.config);
         let Some(cause) = (if is_coming { None } else { reboot_cause::of(cx.host).await? }) else {
-            return Ok(None);
+            return Ok(Verdict::Converged(None));
         };
         let (attempt, boot_id) = ((cx.revision.to_owned(), retry), cx.host.boot_id().to_owned());
-        let did_not_help = before_this_boot(cx)
-            .is_some_and(|last| (&last.cause, &last.attempt) == (&cause, &attempt));
-        Ok(Some((RebootRequest { cause, attempt, boot_id, gone_since: None }, did_not_help)))
-    }
-
-    fn plan(&self, seen: Self::Seen) -> Result<Verdict<RebootRequest>, Problem> {
-        match seen {
-            None => Ok(Verdict::Converged(None)),
-            Some((RebootRequest { cause, .. }, true)) => {
-                let message =
-                    format!("the node has just rebooted because {cause}, and that is so again");
-                Err(Problem::new(Reason::RebootLimit, message).advise("See the boot loader's default, or what asks at each boot; then set the config's hostconfig.dev/retry annotation to allow one more.").permanent())
-            }
-            Some((request, false)) => {
-                let summary = format!("reboot, as {}", request.cause);
-                let difference = Difference::of(&request.cause, "no reboot pending");
-                let change = Change::new(summary, difference, false, request);
-                Ok(Verdict::Change(Change { routine: true, ..change }))
-            }
+        if before_this_boot(cx).is_some_and(|last| last.cause == cause && last.attempt == attempt) {
+            let message =
+                format!("the node has just rebooted because {cause}, and that is so again");
+            let advice = "See the boot loader's default, or what asks at each boot; then set the config's hostconfig.dev/retry annotation to allow one more.";
+            return Err(Problem::new(Reason::RebootLimit, message).advise(advice).permanent());
         }
+        let (summary, difference) =
+            (format!("reboot, as {cause}"), Difference::of(&cause, "no reboot pending"));
+        let request = RebootRequest { cause, attempt, boot_id, gone_since: None };
+        let change = Change::new(summary, difference, false, request);
+        Ok(Verdict::Change(Change { routine: true, ..change }))
     }
 
-    async fn stage(
-        tasks: Vec<Task<RebootRequest>>,
-        _: &CxMut<'_>,
-        _: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Self::Staged, ()>, Problem>> {
-        each(tasks, async |task| {
-            Ok(Prepared::new((task.id, task.config, task.action), None, Vec::new()))
-        })
-        .await
+    async fn stage(tasks: Vec<Task<RebootRequest>>, _: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
+        tasks.into_iter().map(|task| Ok(Prepared::new(task, None, Vec::new()))).collect()
     }
 
-    fn record((id, config, request): &Self::Staged, records: &mut Records) {
-        remember(records, id, config, Some(request.clone()));
+    fn record(task: &Self::Staged, records: &mut Records) {
+        remember(records, &task.id, &task.config, Some(task.action.clone()));
     }
 
-    async fn commit(
-        _: Self::Staged,
-        _: &CxMut<'_>,
-        _: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
+    async fn commit(_: Self::Staged, _: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
         Ok(Outcome::Done)
     }
 

@@ -48,7 +48,8 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     let allowed = newer.iter().filter(|(name, version)| rules.passed_over(name, version).is_none());
     let wanted: PackageSet =
         allowed.map(|(name, version)| (name.clone(), version.clone())).collect();
-    let solution = Solver { manager, rules: &rules, frozen: None }.solve(&wanted).await?;
+    let solution =
+        Solver { host: cx.host, manager, rules: &rules, frozen: None }.solve(&wanted).await?;
 
     let mut versions = newer;
     versions.extend(solution.simulation.versions);

@@ -6,12 +6,16 @@ use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
 use super::rules::Rules;
 use crate::{
-    host::packages::{PackageManager, PackageStep, Simulation},
+    host::{
+        Host,
+        packages::{PackageManager, PackageStep, Simulation},
+    },
     kinds::package::check_simulation,
     model::Problem,
 };
 
 pub struct Solver<'a> {
+    pub host: &'a dyn Host,
     pub manager: &'a dyn PackageManager,
     pub rules: &'a Rules<'a>,
     /// The only versions that dependencies may have. This is `None` in a scan, which allows any version.

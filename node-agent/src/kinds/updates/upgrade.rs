@@ -4,19 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostconfig_crds::{
     reason::Reason,
-    reference::ResourceId,
     updates::{Frozen, PackageSet},
 };
 use hostconfig_text::first_of;
 use serde::{Deserialize, Serialize};
 
-use super::{prepare::prepare, rules::Rules, solve::Solver};
+use super::{rules::Rules, solve::Solver};
 use crate::{
-    host::{Host, Staging, command::label},
+    host::{Host, command::label},
     kinds::{
         contract::{
-            Change, Clash, Cx, CxMut, Describe, Difference, Outcome, Prepared, Resource, Task,
-            Traits, Verdict, Watch, Written, each,
+            Change, Clash, Cx, CxBatch, CxMut, Describe, Difference, FollowUp, Outcome, Prepared,
+            Resource, StageResult, Task, Traits, Verdict, Watch, Written, each,
         },
         package::{self, JobPlan, StagedJob},
     },
@@ -55,13 +54,6 @@ pub struct Seen {
     is_downloaded: bool,
 }
 
-pub struct Staged {
-    id: ResourceId,
-    config: String,
-    memo: Memo,
-    job: Option<StagedJob>,
-}
-
 impl Describe for Upgrade {
     fn key(&self) -> &str {
         "packages"
@@ -83,9 +75,8 @@ impl Describe for Upgrade {
 
 impl Resource for Upgrade {
     type Spec = Frozen;
-    type Seen = Seen;
     type Action = Seen;
-    type Staged = Staged;
+    type Staged = (Task<Seen>, Option<StagedJob>);
     /// An upgrade has no original, because Revert never downgrades.
     type Original = ();
 
@@ -101,11 +92,7 @@ impl Resource for Upgrade {
         Ok(Self { set, exclude: frozen.exclude.clone(), include: frozen.include.clone() })
     }
 
-    async fn follow_up(
-        &self,
-        cx: &mut Cx<'_>,
-        work: &CxMut<'_>,
-    ) -> Result<Option<Problem>, Problem> {
+    async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
         let member = member(cx.config);
         if let Some(wait) = package::under_way(&member, &cx.records()) {
             return Ok(Some(wait));
@@ -117,7 +104,65 @@ impl Resource for Upgrade {
         }
     }
 
-    async fn observe(&self, cx: &mut Cx<'_>) -> Result<Seen, Problem> {
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Seen>, Problem> {
+        let seen = self.observe(cx).await?;
+        if seen.due.is_empty() {
+            let names = first_of(&seen.passed_over, MAX_NAMES_SHOWN);
+            let remark = || Problem::new(Reason::PassedOver, format!("passed over: {names}"));
+            return Ok(Verdict::Converged((!seen.passed_over.is_empty()).then(remark)));
+        }
+        let (verb, is_quiet) =
+            if seen.is_downloaded { ("upgrade", false) } else { ("download", true) };
+        let versions =
+            Vec::from_iter(seen.due.iter().map(|(name, version)| format!("{name} {version}")));
+        let versions = first_of(&versions, MAX_NAMES_SHOWN);
+        let difference = Difference::of("older versions", &versions);
+        let change = Change::new(format!("{verb} {versions}"), difference, false, seen);
+        Ok(Verdict::Change(Change { routine: is_quiet, is_quiet, ..change }))
+    }
+
+    async fn stage(tasks: Vec<Task<Seen>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
+        let (cx, staging) = (cx.work, &mut *cx.staging);
+        each(tasks, async |mut task| {
+            let job = next_job(&mut task.action, &member(&task.config), cx).await?;
+            let restores = match &job {
+                Some(plan) if task.checkpoints => plan.restores.clone(),
+                _ => Vec::new(),
+            };
+            let label = label(&task.id, &task.config);
+            let job = job.map(|it| it.stage(&label, staging)).transpose()?;
+            let changes_it = job.is_some() && task.action.is_downloaded;
+            Ok(Prepared { changes_it, ..Prepared::new((task, job), None, restores) })
+        })
+        .await
+    }
+
+    fn record((Task { id, config, action, .. }, job): &Self::Staged, records: &mut Records) {
+        let mut all: Memos = records.memos.get(id);
+        all.retain(|other, _| records.ledger.claim(other, id).is_some());
+        all.insert(config.clone(), action.memo.clone());
+        records.memos.edit().set(id, Raw::of(&all));
+        if let Some(job) = job {
+            job.record(records);
+        }
+    }
+
+    async fn commit((_, job): Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+        if let Some(job) = job {
+            job.start(cx.staging).await?;
+        }
+        Ok(Outcome::Submitted)
+    }
+
+    fn merge((): (), (): ()) {}
+
+    fn undo(_: &UndoStep, _: &Records) -> Option<Self> {
+        None
+    }
+}
+
+impl Upgrade {
+    async fn observe(&self, cx: &Cx<'_>) -> Result<Seen, Problem> {
         let manager = cx.host.packages()?;
         let database = manager.database().await?;
         let bare = manager.profile().without_architecture;
@@ -148,70 +193,6 @@ impl Resource for Upgrade {
         let is_downloaded = is_half_done || due.keys().all(|name| memo.downloaded.contains(name));
         Ok(Seen { upgrade: self.clone(), due, passed_over, memo, is_downloaded })
     }
-
-    fn plan(&self, seen: Seen) -> Result<Verdict<Seen>, Problem> {
-        if seen.due.is_empty() {
-            let names = first_of(&seen.passed_over, MAX_NAMES_SHOWN);
-            let remark = || Problem::new(Reason::PassedOver, format!("passed over: {names}"));
-            return Ok(Verdict::Converged((!seen.passed_over.is_empty()).then(remark)));
-        }
-        let (verb, is_quiet) =
-            if seen.is_downloaded { ("upgrade", false) } else { ("download", true) };
-        let versions =
-            Vec::from_iter(seen.due.iter().map(|(name, version)| format!("{name} {version}")));
-        let versions = first_of(&versions, MAX_NAMES_SHOWN);
-        let difference = Difference::of("older versions", &versions);
-        let change = Change::new(format!("{verb} {versions}"), difference, false, seen);
-        Ok(Verdict::Change(Change { routine: is_quiet, is_quiet, ..change }))
-    }
-
-    async fn stage(
-        tasks: Vec<Task<Seen>>,
-        cx: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Vec<Result<Prepared<Staged, ()>, Problem>> {
-        each(tasks, async |Task { action: mut seen, config, id, checkpoints, .. }| {
-            let job = next_job(&mut seen, &member(&config), cx).await?;
-            let restores = match &job {
-                Some(plan) if checkpoints => plan.restores.clone(),
-                _ => Vec::new(),
-            };
-            let job = job.map(|it| it.stage(&label(&id, &config), staging)).transpose()?;
-            let changes_it = job.is_some() && seen.is_downloaded;
-            Ok(Prepared {
-                changes_it,
-                ..Prepared::new(Staged { id, config, memo: seen.memo, job }, None, restores)
-            })
-        })
-        .await
-    }
-
-    fn record(Staged { id, config, memo, job }: &Staged, records: &mut Records) {
-        let mut all: Memos = records.memos.get(id);
-        all.retain(|other, _| records.ledger.claim(other, id).is_some());
-        all.insert(config.clone(), memo.clone());
-        records.memos.edit().set(id, Raw::of(&all));
-        if let Some(job) = job {
-            job.record(records);
-        }
-    }
-
-    async fn commit(
-        staged: Staged,
-        _: &CxMut<'_>,
-        staging: &mut dyn Staging,
-    ) -> Result<Outcome, Problem> {
-        if let Some(job) = &staged.job {
-            job.start(staging).await?;
-        }
-        Ok(Outcome::Submitted)
-    }
-
-    fn merge((): (), (): ()) {}
-
-    fn undo(_: &UndoStep, _: &Records) -> Option<Self> {
-        None
-    }
 }
 
 /// Returns the job to start, if any, and notes in the memo what is downloaded and what is blocked.
@@ -227,11 +208,11 @@ async fn next_job(
     }
     let bare = manager.profile().without_architecture;
     let rules = Rules::new(exclude, include, &database, &cx.records.borrow(), bare);
-    let solution =
-        prepare(cx.host, &Solver { manager, rules: &rules, frozen: Some(set) }, &seen.due).await?;
+    let solution = Solver { host: cx.host, manager, rules: &rules, frozen: Some(set) }
+        .prepare(&seen.due)
+        .await?;
     seen.memo.downloaded = seen.due.keys().cloned().collect();
     // The advice is dropped, because it is written for a package that a config declares.
-
     seen.memo.blocked.extend(solution.blocked.into_iter().map(|(name, why)| (name, why.cause)));
     if !seen.is_downloaded || solution.steps.is_empty() {
         return Ok(None);

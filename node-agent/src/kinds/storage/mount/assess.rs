@@ -121,7 +121,7 @@ impl Mount {
     ) -> Assessed<Original> {
         let is_theirs =
             seen.listing.revert(&original.fstab, original.listed.as_deref(), &original.ours)?;
-        let live = if is_theirs {
+        let mut live = if is_theirs {
             LivePlan::default()
         } else {
             self.goal(&seen, Unmounts::Made(original.ours.clone())).plan(cx, &seen.table).await?
@@ -136,15 +136,14 @@ impl Mount {
             && !is_theirs
             && lock.or(seen.bare.is_locked) != Some(true)
             && (!live.steps.is_empty() || (live.mounted.is_none() && is_empty()));
-        let (mut procedure, mut words, difference, fires) = seen.procedure(cx, live, lock).await?;
+
         if removes_point {
             let made = Path::new(&seen.path).ancestors().take(original.made_directories);
             let made = Vec::from_iter(made.filter_map(Path::to_str));
             let script = "for directory; do rmdir -- \"$directory\" || break; done";
-            procedure.steps.push(Run::script("rmdir", script, &made).into());
-            words.push("remove the mount point");
+            live.rmdir = Some(Run::script("rmdir", script, &made));
         }
-        Ok(procedure.verdict(words.join(", "), difference, fires))
+        seen.change(cx, live, lock).await
     }
 
     fn goal<'a>(&self, seen: &'a Seen, unmounts: Unmounts) -> Goal<'a> {
@@ -174,23 +173,13 @@ impl Seen {
         self.table.iter().all(|it| it.point != *self.path)
     }
 
+    /// `lock` is the immutable attribute to give the directory underneath, if that must change.
     async fn change(
         &self,
         cx: &mut Cx<'_>,
         live: LivePlan,
         lock: Option<bool>,
     ) -> Assessed<Original> {
-        let (procedure, words, difference, fires) = self.procedure(cx, live, lock).await?;
-        Ok(procedure.verdict(words.join(", "), difference, fires))
-    }
-
-    /// Returns the procedure, the words of its summary, the difference, and whether it fires triggers.
-    async fn procedure(
-        &self,
-        cx: &mut Cx<'_>,
-        live: LivePlan,
-        lock: Option<bool>,
-    ) -> Result<(Procedure<Original>, Vec<&'static str>, Difference, bool), Problem> {
         let (fstab, wanted) = (&self.listing.fstab, self.wanted.as_ref());
         let (fires, persist) = (!live.steps.is_empty(), fstab.steps(cx).await?);
         let original = self.original(&live);
@@ -216,8 +205,12 @@ impl Seen {
                 difference.turn(LOCKED, is_locked);
             }
         }
+        if let Some(rmdir) = live.rmdir {
+            steps.push(rmdir.into());
+            words.push("remove the mount point");
+        }
         let procedure = Procedure { proof: live.proof, ..Procedure::new(steps, original) };
-        Ok((procedure, words, difference, fires))
+        Ok(procedure.verdict(words.join(", "), difference, fires))
     }
 
     fn original(&self, live: &LivePlan) -> Original {

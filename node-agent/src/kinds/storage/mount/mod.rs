@@ -22,7 +22,7 @@ use crate::{
     model::{Failure, Naming, Renderer},
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mount {
     path: String,
     /// `None` if the state is `Absent`.
@@ -125,13 +125,8 @@ impl Procedural for Mount {
             }),
             _ => None,
         };
-        Ok(Self {
-            path,
-            wanted,
-            format: spec.format,
-            over_existing: spec.over_existing,
-            undoing: None,
-        })
+        let spec::Mount { format, over_existing, .. } = *spec;
+        Ok(Self { path, wanted, format, over_existing, undoing: None })
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
@@ -146,12 +141,6 @@ impl Procedural for Mount {
     }
 
     fn restoring(path: &str, original: Original) -> Self {
-        Self {
-            path: path.to_owned(),
-            wanted: None,
-            format: false,
-            over_existing: false,
-            undoing: Some(original),
-        }
+        Self { path: path.to_owned(), undoing: Some(original), ..Self::default() }
     }
 }
