@@ -88,7 +88,7 @@ Exits 0 only if it exited 0 on every node.")]
     #[command(after_help = "Examples:
   kubectl hostconfig reboot --node worker-3
   kubectl hostconfig reboot -l pool=gpu")]
-    Reboot(one_off::Reboot),
+    Reboot(one_off::Nodes),
     /// Try what has failed again now
     Retry {
         /// The configs to retry

@@ -2,8 +2,9 @@
 
 use std::{fmt::Debug, time::Duration};
 
-use hostconfig_crds::{GROUP, host_config::HostConfig, validate};
+use hostconfig_crds::{GROUP, host_config::HostConfig, revision::SourceKind, validate};
 use hostconfig_text as text;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams},
@@ -27,12 +28,16 @@ pub enum Error {
     #[error("the cluster has no {GROUP} API; install the hostconfig chart, or check --context")]
     NotInstalled,
     #[error("there is no {kind} {name:?}.{hint}")]
-    NoSuch { kind: &'static str, name: String, hint: String },
+    NoSuch { kind: String, name: String, hint: String },
     #[error("{0}")]
     Other(String),
 }
 
 impl Error {
+    pub fn other(message: impl Into<String>) -> Self {
+        Self::Other(message.into())
+    }
+
     pub fn has_code(&self, code: u16) -> bool {
         matches!(self, Self::Refused { status, .. } if status.code == code)
     }
@@ -45,14 +50,16 @@ impl Error {
         }
     }
 
-    pub fn no_such(
-        kind: &'static str,
-        name: &str,
-        known: impl IntoIterator<Item: AsRef<str>>,
-    ) -> Self {
-        Self::NoSuch { kind, name: name.to_owned(), hint: text::did_you_mean(name, known) }
+    pub fn no_such(kind: &str, name: &str, known: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let hint = text::did_you_mean(name, known);
+        Self::NoSuch { kind: kind.to_owned(), name: name.to_owned(), hint }
     }
 }
+
+/// A kind of object that is known at compile time.
+pub trait Kind: Resource<DynamicType = ()> {}
+
+impl<K: Resource<DynamicType = ()>> Kind for K {}
 
 pub struct Cluster {
     pub client: Client,
@@ -64,12 +71,16 @@ pub struct Cluster {
 
 impl Cluster {
     /// The API is untyped, so that one unreadable object does not fail a whole list.
-    pub fn all<K: Resource<DynamicType = ()>>(&self) -> Api<DynamicObject> {
+    pub fn all<K: Kind>(&self) -> Api<DynamicObject> {
         Api::all_with(self.client.clone(), &ApiResource::erase::<K>(&()))
     }
 
     pub fn configs(&self) -> Api<DynamicObject> {
         self.all::<HostConfig>()
+    }
+
+    pub fn sources(&self, kind: SourceKind, namespace: &str) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), namespace, &source_resource(kind))
     }
 
     pub async fn send<T>(
@@ -119,21 +130,23 @@ impl Cluster {
         }
     }
 
-    pub async fn names(&self, what: &str, api: Api<DynamicObject>) -> Result<Vec<String>, Error> {
-        self.list(what, api, ListParams::default(), |object| object.name_any()).await
+    pub async fn names<K: Kind>(&self) -> Result<Vec<String>, Error> {
+        let what = format!("{}s", K::kind(&()));
+        self.list(&what, self.all::<K>(), ListParams::default(), |object| object.name_any()).await
     }
 
     /// Gets one object by name. If it does not exist, the error suggests similar names.
-    pub async fn get(
-        &self,
-        kind: &'static str,
-        api: Api<DynamicObject>,
-        name: &str,
-    ) -> Result<DynamicObject, Error> {
-        match self.send(&format!("get {name}"), api.get_opt(name)).await? {
+    pub async fn get<K: Kind>(&self, name: &str) -> Result<DynamicObject, Error> {
+        match self.send(&format!("get {name}"), self.all::<K>().get_opt(name)).await? {
             Some(object) => Ok(object),
-            None => Err(Error::no_such(kind, name, self.names(&format!("{kind}s"), api).await?)),
+            None => Err(self.no_such::<K>(name).await),
         }
+    }
+
+    /// The error for a missing object, or the error from listing the names to suggest.
+    pub async fn no_such<K: Kind>(&self, name: &str) -> Error {
+        let known = self.names::<K>().await;
+        known.map_or_else(|error| error, |known| Error::no_such(&K::kind(&()), name, known))
     }
 
     pub async fn create(
@@ -155,15 +168,29 @@ impl Cluster {
         }
     }
 
-    pub async fn patch(
-        &self,
-        api: &Api<DynamicObject>,
-        name: &str,
-        merge: Value,
-    ) -> Result<DynamicObject, Error> {
+    pub async fn patch<K: Kind>(&self, name: &str, merge: Value) -> Result<(), Error> {
         let params =
             PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
-        self.send(&format!("change {name}"), api.patch(name, &params, &Patch::Merge(merge))).await
+        let (api, merge) = (self.all::<K>(), Patch::Merge(merge));
+        self.send(&format!("change {name}"), api.patch(name, &params, &merge)).await.map(drop)
+    }
+}
+
+pub fn source_resource(kind: SourceKind) -> ApiResource {
+    match kind {
+        SourceKind::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
+        SourceKind::Secret => ApiResource::erase::<Secret>(&()),
+    }
+}
+
+/// Repeats `attempt` a few times, for as long as someone else changes the object that it has read.
+pub async fn retry_conflicts<T>(attempt: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    let mut conflicts = 0;
+    loop {
+        match attempt().await {
+            Err(error) if error.has_code(409) && conflicts < 5 => conflicts += 1,
+            outcome => return outcome,
+        }
     }
 }
 

@@ -92,7 +92,7 @@ async fn look_up(words: &[String], wanted: Wanted) -> Option<Vec<String>> {
     let matches = Arguments::command().try_get_matches_from(line).ok()?;
     let cluster = Flags::from_arg_matches(&matches).ok()?.connect().ok()?;
     if wanted == Wanted::Nodes {
-        return cluster.names("Nodes", cluster.all::<Node>()).await.ok();
+        return cluster.names::<Node>().await.ok();
     }
     let snapshot = Snapshot::of_configs(&cluster).await.ok()?;
     Some(snapshot.live_configs().map(|(name, _)| name.clone()).collect())

@@ -80,20 +80,14 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 impl Flags {
     pub fn connect(&self) -> Result<Cluster, Error> {
         if self.verbose {
-            tracing_subscriber::fmt()
-                .with_writer(std::io::stderr)
-                .with_max_level(tracing::Level::DEBUG)
-                .init();
+            let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
+            log.with_max_level(tracing::Level::DEBUG).init();
         }
         let config = self.config().map_err(Error::Kubeconfig)?;
         let server = format!("{}{}", config.cluster_url, proxy::mention(&config));
-        Ok(Cluster {
-            client: Client::try_from(config)
-                .map_err(|error| Error::Kubeconfig(error.to_string()))?,
-            server,
-            namespace: self.namespace.clone(),
-            request_timeout: self.request_timeout,
-        })
+        let client = Client::try_from(config).map_err(|it| Error::Kubeconfig(it.to_string()))?;
+        let (namespace, request_timeout) = (self.namespace.clone(), self.request_timeout);
+        Ok(Cluster { client, server, namespace, request_timeout })
     }
 
     fn config(&self) -> Result<Config, String> {

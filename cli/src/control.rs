@@ -3,14 +3,16 @@
 use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
 use clap::Args;
-use hostconfig_crds::{PAUSED_ANNOTATION, RETRY_ANNOTATION, host_state::EVERY_CONFIG};
+use hostconfig_crds::{
+    PAUSED_ANNOTATION, RETRY_ANNOTATION, host_config::HostConfig, host_state::EVERY_CONFIG,
+};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use serde_json::json;
 
 use crate::{
-    cluster::{self, Cluster, Error},
+    cluster::{self, Cluster, Error, retry_conflicts},
     done::{Done, report},
     page::Format,
     snapshot::{Config, Snapshot},
@@ -34,7 +36,7 @@ pub async fn retry(cluster: &Cluster, names: &[String], format: Format) -> Resul
     let snapshot = with_configs(cluster, names).await?;
     let patch = json!({"metadata": {"annotations": {RETRY_ANNOTATION: Timestamp::now()}}});
     each_config(names, format, async |name| {
-        cluster.patch(&cluster.configs(), name, patch.clone()).await?;
+        cluster.patch::<HostConfig>(name, patch.clone()).await?;
         let suspended = snapshot.configs[name].spec.suspend;
         Ok(if suspended { "is paused, and retries once it is resumed" } else { "retry requested" })
     })
@@ -52,9 +54,8 @@ pub async fn pause(
         if pausing && !configs.is_empty() {
             with_configs(cluster, configs).await?;
         }
-        let result = pause_node(cluster, node, configs, pausing).await?;
-        report(vec![Done::to_node(node, result)], format);
-        return Ok(ExitCode::SUCCESS);
+        let result = retry_conflicts(async || pause_node(cluster, node, configs, pausing).await);
+        return Ok(report(vec![Done::to_node(node, result.await?)], format));
     }
     let snapshot = with_configs(cluster, configs).await?;
     each_config(configs, format, async |name| {
@@ -63,9 +64,9 @@ pub async fn pause(
             return Ok(pause_result(config, pausing, false));
         }
         let patch = json!({"spec": {"suspend": pausing.then_some(true)}});
-        cluster.patch(&cluster.configs(), name, patch).await?;
-        match wait::for_config(cluster, name, TIMEOUT, |it| it.condition_for_spec().is_some()).await
-        {
+        cluster.patch::<HostConfig>(name, patch).await?;
+        let is_seen = |config: &Config| config.condition_for_spec().is_some();
+        match wait::for_config(cluster, name, TIMEOUT, is_seen).await {
             Ok(after) => Ok(pause_result(&after, pausing, true)),
             // The read fails if the user may only patch configs, or if resuming has let a deletion finish.
             Err(_) => Ok(if pausing { "paused" } else { "resumed" }),
@@ -111,14 +112,13 @@ async fn each_config(
     let mut done = Vec::new();
     let all = async {
         for name in names {
-            let result = act(name).await?.to_owned();
-            done.push(Done::to_config(name, result));
+            done.push(Done::to_config(name, act(name).await?.to_owned()));
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     };
     let outcome = all.await;
-    report(done, format);
-    outcome
+    let code = report(done, format);
+    outcome.map(|()| code)
 }
 
 async fn pause_node(
@@ -127,45 +127,30 @@ async fn pause_node(
     configs: &[String],
     pausing: bool,
 ) -> Result<String, Error> {
-    let api = cluster.all::<Node>();
-    let mut conflicts = 0;
-    loop {
-        let Some(node) = cluster.send("get the Node", api.get_opt(name)).await? else {
-            return Err(Error::no_such("Node", name, cluster.names("Nodes", api).await?));
-        };
-        let old = node.annotations().get(PAUSED_ANNOTATION).map_or("", String::as_str);
-        let new = edited(old, configs, pausing).map_err(Error::Other)?;
-        let patch = json!({"metadata": {
-            "resourceVersion": node.resource_version(),
-            "annotations": {PAUSED_ANNOTATION: Some(&new).filter(|new| !new.is_empty())},
-        }});
-        match cluster.patch(&api, name, patch).await {
-            Err(error) if error.has_code(409) && conflicts < 5 => conflicts += 1,
-            Err(error) => return Err(error),
-            Ok(_) => {
-                // Ignore an error here: the pause is set even if the user may not read the HostState.
-                if pausing
-                    && matches!(
-                        wait::for_pauses(cluster, name, TIMEOUT, &listed(&new)).await,
-                        Ok(false)
-                    )
-                {
-                    return Ok(
-                        "is paused once the controller sees this; until then it goes on".into()
-                    );
-                }
-                return Ok(match (old, new.as_str()) {
-                    ("", "") => {
-                        "has no pause to lift; if it is paused all the same, remove /etc/hostconfig/paused on the host".into()
-                    }
-                    (_, "") => "resumed".into(),
-                    (_, EVERY_CONFIG) => "paused".into(),
-                    (_, names) if pausing => format!("paused for {names}"),
-                    (_, names) => format!("is still paused for {names}"),
-                });
-            }
-        }
+    let Some(node) = cluster.send("get the Node", cluster.all::<Node>().get_opt(name)).await?
+    else {
+        return Err(cluster.no_such::<Node>(name).await);
+    };
+    let old = node.annotations().get(PAUSED_ANNOTATION).map_or("", String::as_str);
+    let new = edited(old, configs, pausing).map_err(Error::Other)?;
+    let patch = json!({"metadata": {
+        "resourceVersion": node.resource_version(),
+        "annotations": {PAUSED_ANNOTATION: Some(&new).filter(|new| !new.is_empty())},
+    }});
+    cluster.patch::<Node>(name, patch).await?;
+    // Ignore an error here: the pause is set even if the user may not read the HostState.
+    if pausing && let Ok(false) = wait::for_pauses(cluster, name, TIMEOUT, &listed(&new)).await {
+        return Ok("is paused once the controller sees this; until then it goes on".into());
     }
+    Ok(match (old, new.as_str()) {
+        ("", "") => {
+            "has no pause to lift; if it is paused all the same, remove /etc/hostconfig/paused on the host".into()
+        }
+        (_, "") => "resumed".into(),
+        (_, EVERY_CONFIG) => "paused".into(),
+        (_, names) if pausing => format!("paused for {names}"),
+        (_, names) => format!("is still paused for {names}"),
+    })
 }
 
 fn listed(annotation: &str) -> BTreeSet<&str> {

@@ -1,5 +1,7 @@
 //! Reports what a command has done to each object, in the style of kubectl.
 
+use std::process::ExitCode;
+
 use serde::Serialize;
 
 use crate::page::{Format, Page, Tone};
@@ -20,10 +22,12 @@ impl Done {
     }
 }
 
-pub fn report(done: Vec<Done>, format: Format) {
+/// Prints what was done, and returns the exit code for success.
+pub fn report(done: Vec<Done>, format: Format) -> ExitCode {
     format.print(&done, |done| {
         let mut page = Page::default();
         done.iter().for_each(|it| page.text(Tone::Plain, &format!("{} {}", it.object, it.result)));
         page
     });
+    ExitCode::SUCCESS
 }

@@ -20,7 +20,7 @@ pub fn fleet(nodes: usize) -> Snapshot {
     let pod = |name: &str| Pod { name: format!("pod-{name}"), ..Pod::default() };
     let node = |name: String| {
         let labels = [("name".to_owned(), name.clone())].into();
-        (name, Node { ready: true, labels, ..Node::default() })
+        (name.clone(), Node { name, ready: true, labels, ..Node::default() })
     };
     let pods = Pods {
         listed_at: Timestamp::UNIX_EPOCH,

@@ -56,22 +56,17 @@ pub fn run(arguments: &Arguments, format: Format) -> ExitCode {
 pub fn read(paths: &[PathBuf]) -> (Option<Manifests>, Findings) {
     let paths: Vec<PathBuf> = paths.iter().flat_map(|path| expand(path)).collect();
     let mut findings = Findings::default();
-    match manifest::read(&paths) {
-        Ok(manifests) => {
-            findings.warnings.clone_from(&manifests.warnings);
-            for config in &manifests.configs {
-                findings.configs.push(config.name_any());
-                findings.add(manifests.check_given_sources(config));
-                findings.add(manifests.unguarded_restarts(config));
-                findings.add(manifests.lint(config));
-            }
-            (findings.errors.is_empty().then_some(manifests), findings)
-        }
-        Err(diagnostics) => {
-            findings.add(diagnostics);
-            (None, findings)
-        }
+    let Ok(manifests) = manifest::read(&paths).map_err(|errors| findings.add(errors)) else {
+        return (None, findings);
+    };
+    findings.warnings.clone_from(&manifests.warnings);
+    for config in &manifests.configs {
+        findings.configs.push(config.name_any());
+        findings.add(manifests.check_given_sources(config));
+        findings.add(manifests.unguarded_restarts(config));
+        findings.add(manifests.lint(config));
     }
+    (findings.errors.is_empty().then_some(manifests), findings)
 }
 
 /// A directory stands for the manifests directly in it, as with kubectl.

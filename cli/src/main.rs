@@ -62,34 +62,25 @@ async fn main() -> ExitCode {
 }
 
 async fn run(Arguments { command, output, connection }: Arguments) -> Result<ExitCode, Error> {
+    if output == Format::Csv && !matches!(command, Command::Audit(_)) {
+        return Err(Error::other("only `audit` has a CSV; use --output text or json"));
+    }
+    let cluster = || connection.connect();
     match command {
-        Command::Audit(arguments) => audit::run(&connection.connect()?, &arguments, output).await,
-        _ if output == Format::Csv => {
-            Err(Error::Other("only `audit` has a CSV; use --output text or json".into()))
-        }
-        Command::Status(arguments) => status::run(&connection.connect()?, &arguments, output).await,
-        Command::Plan(arguments) => plan::run(&connection, &arguments, output).await,
-        Command::Lint(arguments) => Ok(lint::run(&arguments, output)),
-        Command::Doctor => doctor::run(&connection.connect()?, output).await,
-        Command::History(arguments) => {
-            history::run(&connection.connect()?, &arguments, output).await
-        }
-        Command::Undo(arguments) => undo::run(&connection.connect()?, &arguments, output).await,
-        Command::Updates(arguments) => {
-            updates::run(&connection.connect()?, &arguments, output).await
-        }
-        Command::Patch { config } => patch::run(&connection.connect()?, &config, output).await,
-        Command::Run(arguments) => one_off::run(&connection.connect()?, &arguments, output).await,
-        Command::Reboot(arguments) => {
-            one_off::reboot(&connection.connect()?, &arguments, output).await
-        }
-        Command::Retry { configs } => {
-            control::retry(&connection.connect()?, &configs, output).await
-        }
-        Command::Pause(scope) => control::pause(&connection.connect()?, &scope, true, output).await,
-        Command::Resume(scope) => {
-            control::pause(&connection.connect()?, &scope, false, output).await
-        }
+        Command::Audit(asked) => audit::run(&cluster()?, &asked, output).await,
+        Command::Status(asked) => status::run(&cluster()?, &asked, output).await,
+        Command::Plan(asked) => plan::run(&connection, &asked, output).await,
+        Command::Lint(asked) => Ok(lint::run(&asked, output)),
+        Command::Doctor => doctor::run(&cluster()?, output).await,
+        Command::History(asked) => history::run(&cluster()?, &asked, output).await,
+        Command::Undo(asked) => undo::run(&cluster()?, &asked, output).await,
+        Command::Updates(asked) => updates::run(&cluster()?, &asked, output).await,
+        Command::Patch { config } => patch::run(&cluster()?, &config, output).await,
+        Command::Run(asked) => one_off::run(&cluster()?, &asked, output).await,
+        Command::Reboot(asked) => one_off::reboot(&cluster()?, &asked, output).await,
+        Command::Retry { configs } => control::retry(&cluster()?, &configs, output).await,
+        Command::Pause(scope) => control::pause(&cluster()?, &scope, true, output).await,
+        Command::Resume(scope) => control::pause(&cluster()?, &scope, false, output).await,
         Command::Completion { shell } => Ok(complete::script(shell)),
     }
 }

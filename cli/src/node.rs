@@ -64,14 +64,6 @@ impl Node {
         self.view().report(config)
     }
 
-    /// The request to retry that the config's assignment or removal carries.
-    pub fn retry(&self, config: &str) -> Option<&String> {
-        match self.assignment(config) {
-            Some(assignment) => assignment.retry.as_ref(),
-            None => self.spec.removal(config)?.retry.as_ref(),
-        }
-    }
-
     pub fn is_paused(&self, config: &str) -> bool {
         pauses(&self.spec.paused, config)
     }

@@ -87,6 +87,18 @@ impl Page {
         self.line([Tone::Busy.of("warning: "), words.into()]);
     }
 
+    /// Adds a line with a mark, its subject in bold, and a few words about the subject.
+    pub fn heading(&mut self, mark: Span, subject: impl AsRef<str>, words: Span) {
+        self.line([mark, Tone::Strong.of(subject), "  ".into(), words]);
+    }
+
+    /// Adds a faint line that names the entries which `when` has skipped, if there are any.
+    pub fn skipped(&mut self, entries: &[String]) {
+        if !entries.is_empty() {
+            self.text(Tone::Faint, &format!("skipped by `when`: {}", entries.join(", ")));
+        }
+    }
+
     /// Adds the last `limit` lines of a command's output.
     pub fn output(&mut self, output: Option<&str>, limit: usize) {
         let lines: Vec<&str> = output.into_iter().flat_map(|it| it.trim_end().lines()).collect();
@@ -126,11 +138,9 @@ impl Page {
     pub fn render(&self, colour: bool) -> String {
         let mut all = String::new();
         for line in &self.lines {
-            let paint = |span: &Span| match span.tone.style() {
-                style if colour && !span.text.is_empty() => {
-                    format!("{style}{}{style:#}", span.text)
-                }
-                _ => span.text.clone(),
+            let paint = |Span { tone, text }: &Span| match tone.style() {
+                style if colour && !text.is_empty() => format!("{style}{text}{style:#}"),
+                _ => text.clone(),
             };
             all += line.iter().map(paint).collect::<String>().trim_end_matches(' ');
             all.push('\n');
@@ -145,6 +155,11 @@ impl Page {
     pub fn eprint(&self) {
         write(io::stderr(), &self.render(AutoStream::choice(&io::stderr()) != ColorChoice::Never));
     }
+}
+
+/// Says on standard error what a command is waiting for.
+pub fn progress(words: &str) {
+    Page { lines: vec![vec![Tone::Faint.of(format!("◎ {words}"))]] }.eprint();
 }
 
 /// Writes the text, and exits if that fails. A closed pipe, as with `head`, is not an error.

@@ -2,7 +2,11 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use hostconfig_crds::{config_status::FleetReason, host_config::Mode, updates::REQUEST_ANNOTATION};
+use hostconfig_crds::{
+    config_status::FleetReason,
+    host_config::{HostConfig, Mode},
+    updates::REQUEST_ANNOTATION,
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
@@ -18,7 +22,7 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCode, Error> {
-    let object = cluster.get("HostConfig", cluster.configs(), name).await?;
+    let object = cluster.get::<HostConfig>(name).await?;
     let request = format!("{} {}", object.uid().unwrap_or_default(), Timestamp::now());
     let config = Config::from(object);
     if config.spec.updates.is_none() && !config.unreadable {
@@ -27,7 +31,7 @@ pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCo
         )));
     }
     let merge = json!({"metadata": {"annotations": {REQUEST_ANNOTATION: request}}});
-    cluster.patch(&cluster.configs(), name, merge).await?;
+    cluster.patch::<HostConfig>(name, merge).await?;
     let has_begun = |config: &Config| {
         config.status.updates.as_ref().is_some_and(|it| it.request.as_ref() == Some(&request))
     };
@@ -39,8 +43,7 @@ pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCo
         }
         (false, _) => format!("starts a round once {}", obstacle(&config)),
     };
-    report(vec![Done::to_config(name, result)], format);
-    Ok(ExitCode::SUCCESS)
+    Ok(report(vec![Done::to_config(name, result)], format))
 }
 
 fn obstacle(config: &Config) -> String {

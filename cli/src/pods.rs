@@ -165,9 +165,9 @@ impl Pods {
         }
     }
 
-    pub fn outage(&self, name: &str, node: &Node) -> Option<Outage> {
+    pub fn outage(&self, node: &Node) -> Option<Outage> {
         let kubectl = format!("kubectl -n {}", self.namespace);
-        let (reason, message, next) = match self.agents.get(name) {
+        let (reason, message, next) = match self.agents.get(&node.name) {
             _ if node.unreadable => (
                 "HostStateUnreadable",
                 "its HostState has fields that this plugin does not know".to_owned(),

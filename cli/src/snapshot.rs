@@ -67,28 +67,24 @@ impl Snapshot {
         };
         // Read the configs first, so that a config's status is never newer than the nodes that it describes.
         let snapshot = Self::of_configs(cluster).await?;
-        let read_node = |node: core::Node| (node.name_any(), Node::from(node));
         let read_state = |mut state: DynamicObject| {
             // Keep only the number of updates. The lists are large, and only the `updates` command shows them.
             let updates =
                 state.data.get_mut("status").and_then(|it| it.as_object_mut()?.remove("updates"));
             let updates =
                 Vec::<UpdateReport>::deserialize(updates.unwrap_or_default()).unwrap_or_default();
-            let due = |it: UpdateReport| {
-                (it.config, it.packages.iter().filter(|it| it.passed_over.is_none()).count())
-            };
+            let due = |it: UpdateReport| (it.config.clone(), it.pending().count());
             let (spec, status) = (&state.data["spec"], &state.data["status"]);
             let status = Option::<HostStateStatus>::deserialize(status);
             let (spec, pending) =
                 (HostStateSpec::deserialize(spec), updates.into_iter().map(due).collect());
             (state.name_any(), state.metadata.generation.unwrap_or_default(), spec, status, pending)
         };
-        let (nodes, states, pods) = tokio::try_join!(
-            cluster.list("Nodes", Api::all(cluster.client.clone()), params(), read_node),
+        let (mut nodes, states, pods) = tokio::try_join!(
+            list_nodes(cluster, params()),
             cluster.list("HostStates", cluster.all::<HostState>(), params(), read_state),
             pods::list(cluster),
         )?;
-        let mut nodes: BTreeMap<String, Node> = nodes.into_iter().collect();
         for (name, generation, spec, status, pending_updates) in states {
             let Some(node) = nodes.get_mut(&name) else { continue };
             node.unreadable = spec.is_err() || status.is_err();
@@ -100,10 +96,24 @@ impl Snapshot {
         Ok(Self { nodes, pods, ..snapshot })
     }
 
+    pub fn no_such_config(&self, name: &str) -> Error {
+        Error::no_such("HostConfig", name, self.live_configs().map(|it| it.0))
+    }
+
     /// The configs without the temporary copies that `plan` makes.
     pub fn live_configs(&self) -> impl Iterator<Item = (&String, &Config)> {
         self.configs.iter().filter(|(_, config)| !config.is_plan)
     }
+}
+
+/// Reads the Nodes without their HostStates.
+pub async fn list_nodes(
+    cluster: &Cluster,
+    params: ListParams,
+) -> Result<BTreeMap<String, Node>, Error> {
+    let read = |node: core::Node| (node.name_any(), Node::from(node));
+    let nodes = cluster.list("Nodes", Api::all(cluster.client.clone()), params, read).await?;
+    Ok(nodes.into_iter().collect())
 }
 
 impl From<DynamicObject> for Config {

@@ -5,10 +5,9 @@ use std::{process::ExitCode, time::Duration};
 use clap::Args;
 use hostconfig_crds::{
     config_status::{FleetReason, PastRevision},
-    host_config::Mode,
+    host_config::{HostConfig, Mode},
     undo::{self, Undo},
 };
-use kube::api::DynamicObject;
 use serde_json::json;
 
 use crate::{
@@ -35,52 +34,44 @@ pub struct Arguments {
     cancel: bool,
 }
 
-pub async fn run(
-    cluster: &Cluster,
-    arguments: &Arguments,
-    format: Format,
-) -> Result<ExitCode, Error> {
-    let name = &arguments.config;
-    if !arguments.cancel {
-        wait::for_config(cluster, name, TIMEOUT, |it| it.deleting || has_latest_in_history(it))
-            .await?;
+pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result<ExitCode, Error> {
+    let name = &asked.config;
+    if !asked.cancel {
+        let is_ready = |it: &Config| it.deleting || has_latest_in_history(it);
+        wait::for_config(cluster, name, TIMEOUT, is_ready).await?;
     }
-    let mut conflicts = 0;
-    let result = loop {
-        let object = cluster.get("HostConfig", cluster.configs(), name).await?;
-        // Retry on a conflict, because the controller's status writes change the resource version too.
-        match act(cluster, arguments, object).await {
-            Err(error) if error.has_code(409) && conflicts < 5 => conflicts += 1,
-            other => break other?,
-        }
-    };
-    report(vec![Done::to_config(name, result)], format);
-    Ok(ExitCode::SUCCESS)
+    // Retry on a conflict, because the controller's status writes change the resource version too.
+    let result = cluster::retry_conflicts(async || act(cluster, asked).await).await?;
+    Ok(report(vec![Done::to_config(name, result)], format))
 }
 
-async fn act(
-    cluster: &Cluster,
-    arguments: &Arguments,
-    object: DynamicObject,
-) -> Result<String, Error> {
-    let (name, config) = (&arguments.config, Config::from(object.clone()));
-    let is_seen = |config: &Config| config.main_condition().is_some();
-    if arguments.cancel {
+async fn act(cluster: &Cluster, asked: &Arguments) -> Result<String, Error> {
+    let name = &asked.config;
+    let object = cluster.get::<HostConfig>(name).await?;
+    let (version, config) = (object.metadata.resource_version.clone(), Config::from(object));
+    // Sets or removes the annotation, and returns the config once the controller has seen that.
+    let annotate = async |undo: Option<&Undo>| {
+        let merge = json!({"metadata": {
+            "resourceVersion": version,
+            "annotations": {undo::ANNOTATION: undo.map(|undo| json!(undo).to_string())},
+        }});
+        cluster.patch::<HostConfig>(name, merge).await?;
+        wait::for_config(cluster, name, TIMEOUT, |it| it.main_condition().is_some()).await
+    };
+    if asked.cancel {
         if config.undo.is_none() {
             return Ok("is not undone".to_owned());
         }
-        annotate(cluster, name, &object, None).await?;
-        let after = wait::for_config(cluster, name, TIMEOUT, is_seen).await?;
+        let after = annotate(None).await?;
         return Ok(result(&after, "follows its spec again", "follows its spec again"));
     }
-    let (to, latest) = choose(name, &config, arguments.to_revision)?;
+    let (to, latest) = choose(name, &config, asked.to_revision)?;
     let undo = Undo { to: to.revision.clone(), from: latest.revision.clone() };
     let target = format!("revision {} ({})", to.number, to.revision);
     if config.undo.as_ref() == Some(&undo) {
         return Ok(format!("is already undone to {target}; for another, give --to-revision"));
     }
-    annotate(cluster, name, &object, Some(&undo)).await?;
-    let after = wait::for_config(cluster, name, TIMEOUT, is_seen).await?;
+    let after = annotate(Some(&undo)).await?;
     if after.undo != Some(undo) {
         return Err(Error::Other(format!(
             "{name} was not undone: its spec or a source has just changed, or that revision is gone. See: kubectl hostconfig history {name}"
@@ -115,16 +106,15 @@ fn choose<'a>(
     number: Option<u64>,
 ) -> Result<(&'a PastRevision, &'a PastRevision), Error> {
     let refuse = |why: &str| Err(Error::Other(format!("can't undo {name}: {why}")));
-    let condition = match config.condition_for_spec() {
-        _ if config.deleting => return refuse("it is being deleted"),
-        None => {
-            return refuse("the controller has not seen its latest spec; try again in a moment");
-        }
-        Some(condition) if config.is_invalid() => {
-            return refuse(&format!("its spec must be fixed first: {}", condition.message));
-        }
-        Some(condition) => condition,
+    if config.deleting {
+        return refuse("it is being deleted");
+    }
+    let Some(condition) = config.condition_for_spec() else {
+        return refuse("the controller has not seen its latest spec; try again in a moment");
     };
+    if config.is_invalid() {
+        return refuse(&format!("its spec must be fixed first: {}", condition.message));
+    }
     let history = &config.status.history[..];
     let Some((latest, earlier @ [.., previous])) = history.split_last() else {
         return refuse("it has no earlier revision");
@@ -146,35 +136,14 @@ fn choose<'a>(
         }
         // No revision finishes rolling out in Audit.
         _ if config.spec.mode == Mode::Audit => previous,
-        _ => match earlier.iter().rfind(|past| !past.unproven) {
-            Some(proven) => proven,
-            None => {
-                return refuse(&format!(
-                    "no earlier revision has finished rolling out; {by_number}"
-                ));
-            }
-        },
+        _ if let Some(proven) = earlier.iter().rfind(|past| !past.unproven) => proven,
+        _ => return refuse(&format!("no earlier revision has finished rolling out; {by_number}")),
     };
     if to == latest {
-        return refuse(&format!(
-            "revision {} is what its spec says; to end an undo, give --cancel",
-            to.number
-        ));
+        let why = format!("revision {} is what its spec says", to.number);
+        return refuse(&format!("{why}; to end an undo, give --cancel"));
     }
     Ok((to, latest))
-}
-
-async fn annotate(
-    cluster: &Cluster,
-    name: &str,
-    seen: &DynamicObject,
-    undo: Option<&Undo>,
-) -> Result<(), Error> {
-    let merge = json!({"metadata": {
-        "resourceVersion": seen.metadata.resource_version,
-        "annotations": {undo::ANNOTATION: undo.map(|undo| json!(undo).to_string())},
-    }});
-    cluster.patch(&cluster.configs(), name, merge).await.map(drop)
 }
 
 #[cfg(test)]

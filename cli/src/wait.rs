@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use hostconfig_crds::host_state::HostState;
-use kube::{Api, api::DynamicObject};
+use hostconfig_crds::{host_config::HostConfig, host_state::HostState};
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -20,7 +19,8 @@ pub async fn for_config(
     timeout: Duration,
     is_answered: impl Fn(&Config) -> bool,
 ) -> Result<Config, Error> {
-    poll(cluster, "HostConfig", cluster.configs(), name, timeout, Config::from, is_answered).await
+    let read = async || cluster.get::<HostConfig>(name).await.map(Config::from);
+    poll(timeout, read, is_answered).await
 }
 
 /// Returns whether the node's HostState lists exactly these pauses before `timeout` has passed.
@@ -30,25 +30,22 @@ pub async fn for_pauses(
     timeout: Duration,
     pauses: &BTreeSet<&str>,
 ) -> Result<bool, Error> {
-    let read = |state: DynamicObject| {
+    let read = async || {
+        let state = cluster.get::<HostState>(node).await?;
         let listed = state.data["spec"]["paused"].as_array().into_iter().flatten();
-        BTreeSet::from_iter(listed.filter_map(|name| name.as_str())) == *pauses
+        Ok(BTreeSet::from_iter(listed.filter_map(|name| name.as_str())) == *pauses)
     };
-    poll(cluster, "HostState", cluster.all::<HostState>(), node, timeout, read, |it| *it).await
+    poll(timeout, read, |it| *it).await
 }
 
 async fn poll<T>(
-    cluster: &Cluster,
-    kind: &'static str,
-    api: Api<DynamicObject>,
-    name: &str,
     timeout: Duration,
-    read: impl Fn(DynamicObject) -> T,
+    read: impl AsyncFn() -> Result<T, Error>,
     is_answered: impl Fn(&T) -> bool,
 ) -> Result<T, Error> {
     let started = Instant::now();
     loop {
-        let found = read(cluster.get(kind, api.clone(), name).await?);
+        let found = read().await?;
         if is_answered(&found) || started.elapsed() >= timeout {
             return Ok(found);
         }

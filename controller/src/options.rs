@@ -75,11 +75,8 @@ enum LogFormat {
 }
 
 fn selector(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() {
-        Err("an empty selector would match every pod")
-    } else {
-        Ok(text.into())
-    }
+    let is_given = !text.trim().is_empty();
+    is_given.then(|| text.into()).ok_or("an empty selector would match every pod")
 }
 
 impl Options {

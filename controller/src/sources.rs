@@ -61,24 +61,18 @@ struct Inputs {
 
 pub struct Sources {
     namespace: String,
-    config_maps: Store<Source>,
-    secrets: Store<Source>,
+    stores: BTreeMap<SourceKind, Store<Source>>,
     inputs: BTreeMap<String, Inputs>,
 }
 
 impl Sources {
     pub fn new(namespace: &str) -> Self {
-        let (config_maps, secrets) = Default::default();
-        Self { namespace: namespace.to_owned(), config_maps, secrets, inputs: BTreeMap::new() }
+        Self { namespace: namespace.to_owned(), stores: BTreeMap::new(), inputs: BTreeMap::new() }
     }
 
     /// Records a change to a source. Returns whether a config may be affected.
     pub fn update(&mut self, kind: SourceKind, change: Change<Source>, now: Timestamp) -> bool {
-        let store = match kind {
-            SourceKind::ConfigMap => &mut self.config_maps,
-            SourceKind::Secret => &mut self.secrets,
-        };
-        store.update(change, now);
+        self.stores.entry(kind).or_default().update(change, now);
         self.inputs.values().any(|inputs| !self.are_current(inputs))
     }
 
@@ -195,10 +189,7 @@ impl Sources {
     }
 
     fn find(&self, kind: SourceKind, name: &str) -> Option<&Source> {
-        match kind {
-            SourceKind::ConfigMap => self.config_maps.get(name),
-            SourceKind::Secret => self.secrets.get(name),
-        }
+        self.stores.get(&kind)?.get(name)
     }
 
     fn required(&self, kind: SourceKind, name: &str) -> Result<&Source, String> {

@@ -33,6 +33,10 @@ pub struct HostConfigStatus {
     /// still have the config, such as `3 to revert`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// A short form of the true condition's message, without the note that it quotes from `failures` or `waits`.
+    /// Left out if the message has no short form.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headline: Option<String>,
     /// How many nodes are in each state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodeCounts>,

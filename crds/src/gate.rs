@@ -24,14 +24,12 @@ impl Expression {
         }
         let mut env = Env::stdlib();
         env.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
-        let program =
-            env.parser().max_recursion_depth(MAX_DEPTH).parse(source).map_err(|found| {
-                let first = found
-                    .errors
-                    .first()
-                    .map(|it| format!(" at {}:{}: {}", it.pos.0, it.pos.1, it.msg));
-                format!("is not CEL{}; correct it", text::head(&first.unwrap_or_default(), 200))
-            })?;
+        let parsed = env.parser().max_recursion_depth(MAX_DEPTH).parse(source);
+        let program = parsed.map_err(|found| {
+            let first = found.errors.first();
+            let first = first.map(|it| format!(" at {}:{}: {}", it.pos.0, it.pos.1, it.msg));
+            format!("is not CEL{}; correct it", text::head(&first.unwrap_or_default(), 200))
+        })?;
         let expression = Self { env: env.into(), program };
         let example = "as in object.status.phase == \"Ready\"";
         match expression.evaluate(&Json::Object(Default::default())) {
@@ -70,10 +68,10 @@ fn value(json: &Json) -> Value {
             .map_or_else(|| Value::Float(number.as_f64().unwrap_or_default()), Value::Int),
         Json::String(words) => words.as_str().into(),
         Json::Array(items) => Vec::from_iter(items.iter().map(value)).into(),
-        Json::Object(fields) => HashMap::<String, Value>::from_iter(
-            fields.iter().map(|(key, it)| (key.clone(), value(it))),
-        )
-        .into(),
+        Json::Object(fields) => {
+            let fields = fields.iter().map(|(key, it)| (key.clone(), value(it)));
+            HashMap::<String, Value>::from_iter(fields).into()
+        }
     }
 }
 

@@ -4,10 +4,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::{
     conditions::{DRIFTED, READY, RECONCILING, STALLED, is_true},
-    config_status::{HostConfigStatus, NodeNote},
-    host_config::Mode,
+    config_status::HostConfigStatus,
+    host_config::{HostConfigSpec, Mode},
     host_state::{ConfigReport, HostStateSpec},
     reason::Reason,
+    updates::Scan,
 };
 
 /// An agent's report on one config. The plugin has the whole report, and the controller keeps a summary.
@@ -92,16 +93,10 @@ impl HostConfigStatus {
         let is_main = |it: &Condition| [READY, RECONCILING, STALLED].contains(&it.type_.as_str());
         self.conditions.iter().find(|it| it.status == "True" && is_main(it))
     }
-}
 
-impl NodeNote {
-    /// The note on one line. A config's condition ends with this line for the node that holds the rollout up.
-    pub fn citation(&self, with_resource: bool) -> String {
-        match &self.resource {
-            Some(resource) if with_resource => {
-                format!("{}: {resource}: {}", self.node, self.message)
-            }
-            _ => format!("{}: {}", self.node, self.message),
-        }
+    /// The scan for updates that this status requests from the config's nodes.
+    pub fn scan(&self, config: &str, spec: &HostConfigSpec) -> Option<Scan> {
+        let round = self.updates.as_ref()?.scanned_at.as_ref()?;
+        Some(Scan::new(config, spec.updates.as_ref()?, round.0))
     }
 }

@@ -427,7 +427,7 @@ spec:
                         properties:
                           action:
                             default: ''
-                            description: The action, such as `install`, `update content` or `restart`. This is `fail` if the change would fail, `unknown` if it can't be predicted yet, and `does not hold` for a failed assertion.
+                            description: The action, such as `install 1.2`, `update content` or `restart`. An action starts with a fixed verb, which ends at the first space, comma or colon. The action is `fail` if the change would fail, `unknown` if it can't be predicted yet, and `does not hold` for a failed assertion.
                             type: string
                           detail:
                             description: Why the change would fail, what an unknown change depends on, or a caveat.

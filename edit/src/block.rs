@@ -32,10 +32,8 @@ impl Block {
 
     pub(super) fn lines(&self) -> impl Iterator<Item = String> {
         let [begin, end] = self.markers();
-        [begin]
-            .into_iter()
-            .chain(self.content.lines().map(|line| line.trim_end_matches('\r').to_owned()))
-            .chain([end])
+        let content = self.content.lines().map(|line| line.trim_end_matches('\r').to_owned());
+        [begin].into_iter().chain(content).chain([end])
     }
 
     pub fn check(&self) -> Result<(), Error> {
@@ -50,22 +48,17 @@ impl Block {
     }
 
     fn find(&self, lines: &[Vec<u8>]) -> Result<Option<Range<usize>>, Error> {
-        let at = |marker: &String| {
-            (0..lines.len())
-                .filter(|at| String::from_utf8_lossy(&lines[*at]).trim_end() == marker.trim_end())
-                .collect::<Vec<_>>()
-        };
-        let [begins, ends] = self.markers().map(|marker| at(&marker));
+        let [begins, ends] = self.markers().map(|marker| {
+            let is_marker =
+                |at: &usize| String::from_utf8_lossy(&lines[*at]).trim_end() == marker.trim_end();
+            Vec::from_iter((0..lines.len()).filter(is_marker))
+        });
         match (&begins[..], &ends[..]) {
             ([], []) => Ok(None),
             ([begin], [end]) if begin < end => Ok(Some(*begin..end + 1)),
             _ => {
                 let line = begins.iter().chain(&ends).max().map_or(1, |at| at + 1);
-                Err(Error::Syntax {
-                    line,
-                    column: 1,
-                    message: "the block's BEGIN and END markers don't pair up".into(),
-                })
+                Err(Error::at(line, 1, "the block's BEGIN and END markers don't pair up"))
             }
         }
     }

@@ -54,17 +54,12 @@ impl From<String> for RawBytes {
     }
 }
 
-/// Checks that the file can be edited, and returns its byte order mark and the rest.
+/// Checks that the file can be edited, and returns its UTF-8 byte order mark and the rest. UTF-16 and UTF-32
+/// are refused, because adding UTF-8 text would corrupt such a file.
 pub fn editable(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     if bytes.len() > MAX_LINES && bytes.iter().filter(|it| **it == b'\n').count() > MAX_LINES {
         return Err(Error::Refused(format!("is over the limit of {MAX_LINES} lines")));
     }
-    split_bom(bytes)
-}
-
-/// Returns the UTF-8 byte order mark and the rest. UTF-16 and UTF-32 are refused, because adding UTF-8 text
-/// would corrupt such a file.
-fn split_bom(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     let wide = match bytes {
         [0xef, 0xbb, 0xbf, ..] => return Ok(bytes.split_at(3)),
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "UTF-32",
@@ -96,12 +91,8 @@ pub fn bare(line: &[u8]) -> &[u8] {
 
 /// Joins the lines, and adds `end` to each line that lacks a line end and is not the last.
 pub fn join(mut lines: Lines, end: &str) -> Vec<u8> {
-    lines
-        .iter_mut()
-        .rev()
-        .skip(1)
-        .filter(|line| !line.ends_with(b"\n"))
-        .for_each(|line| line.extend(end.bytes()));
+    let unended = lines.iter_mut().rev().skip(1).filter(|line| !line.ends_with(b"\n"));
+    unended.for_each(|line| line.extend(end.bytes()));
     lines.concat()
 }
 
@@ -165,6 +156,11 @@ pub fn start_of_line(text: &[u8], at: usize) -> usize {
     text[..at].iter().rposition(|it| *it == b'\n').map_or(0, |at| at + 1)
 }
 
+/// Returns true if the line ends with a backslash that is not escaped.
+pub fn ends_in_backslash(line: &[u8]) -> bool {
+    line.iter().rev().take_while(|it| **it == b'\\').count() % 2 == 1
+}
+
 pub fn indent(line: &[u8]) -> usize {
     line.len() - line.trim_ascii_start().len()
 }
@@ -180,6 +176,5 @@ pub fn without_cr(text: &[u8]) -> RawBytes {
 
 /// Returns a syntax error for the line that holds the byte at `at`.
 pub fn syntax_error(text: &[u8], at: usize, message: &str) -> Error {
-    let line = text[..at].split(|it| *it == b'\n').count();
-    Error::Syntax { line, column: 1, message: message.to_owned() }
+    Error::at(text[..at].split(|it| *it == b'\n').count(), 1, message)
 }

@@ -42,8 +42,7 @@ impl Document {
         let text = str::from_utf8(bytes).map_err(|error| {
             let lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
             let (line, column) = lines.fold((0, 1), |(line, _), last| (line + 1, last.len() + 1));
-            let message = "this byte is not UTF-8, which a merge needs".to_owned();
-            Error::Syntax { line, column, message }
+            Error::at(line, column, "this byte is not UTF-8, which a merge needs")
         })?;
         let line_end = line_end(bytes);
         let text = text.replace(line_end, "\n");
@@ -128,7 +127,7 @@ impl Document {
         items.splice(range, item.as_ref().map(|item| item.root[ITEM].clone()));
         put(&mut self.root, path, Some(Value::Array(items)))?;
         let item = item.as_ref().map(|item| item.text.as_str());
-        let text = syntax(self.format).put_item(&self.text, path, index, item)?;
+        let text = syntax(self.format).put_item(&self.text, (path, index, item))?;
         let root = parse(self.format, &text).unwrap_or_default();
         self.accept(text, &root, path, Some(""))
     }

@@ -8,3 +8,9 @@ pub enum Error {
     #[error("someone has changed it since it was last written")]
     ChangedSince,
 }
+
+impl Error {
+    pub(crate) fn at(line: usize, column: usize, message: impl Into<String>) -> Self {
+        Self::Syntax { line, column, message: message.into() }
+    }
+}

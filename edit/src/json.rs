@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::{
     error::Error,
     syntax::{
-        Content, ITEM, MAX_DEPTH, MAX_VALUES, Put, RawValues, Syntax, dotted, get, not_in_text,
-        too_deep, too_many_values,
+        Content, ITEM, ItemPut, MAX_DEPTH, MAX_VALUES, Put, RawValues, Syntax, dotted, get,
+        not_in_text, too_deep, too_many_values,
     },
 };
 
@@ -59,13 +59,7 @@ impl Syntax for Json {
         Ok(format!("{{\"{ITEM}\": {}}}", &text[span(text, path, Some(index))?]))
     }
 
-    fn put_item(
-        &self,
-        text: &str,
-        path: &[String],
-        index: Option<usize>,
-        item: Option<&str>,
-    ) -> Result<String, Error> {
+    fn put_item(&self, text: &str, (path, index, item): ItemPut<'_>) -> Result<String, Error> {
         let root = tree(text)?;
         let (key, parents) = path.split_last().ok_or_else(|| not_in_text(path))?;
         let list = table(&root, parents).array_value(key).ok_or_else(|| not_in_text(path))?;
@@ -163,11 +157,8 @@ fn written_twice(root: &CstRootNode, path: &[String]) -> Option<String> {
 }
 
 fn tree(text: &str) -> Result<CstRootNode, Error> {
-    CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| Error::Syntax {
-        line: error.line_display(),
-        column: error.column_display(),
-        message: error.kind().to_string(),
-    })
+    CstRootNode::parse(text, &ParseOptions::default())
+        .map_err(|it| Error::at(it.line_display(), it.column_display(), it.kind().to_string()))
 }
 
 fn table(root: &CstRootNode, path: &[String]) -> CstObject {

@@ -24,7 +24,7 @@ fn words(line: &[u8]) -> Vec<String> {
 }
 
 fn error_at(at: usize, message: &str) -> Error {
-    Error::Syntax { line: at + 1, column: 1, message: message.to_owned() }
+    Error::at(at + 1, 1, message)
 }
 
 impl Ssh {

@@ -13,6 +13,10 @@ pub const MAX_VALUES: usize = 100_000;
 /// A path, and the raw value to put there. `None` removes the key.
 pub type Put<'a> = (&'a [String], Option<&'a str>);
 
+/// The path of a list, the index of the item to replace, and the new item. With no index the item is appended,
+/// and with no new item the old one is removed.
+pub type ItemPut<'a> = (&'a [String], Option<usize>, Option<&'a str>);
+
 /// The only key of a document that holds a list item.
 pub const ITEM: &str = "value";
 
@@ -27,14 +31,7 @@ pub trait Syntax {
     fn put(&self, text: &str, puts: &[Put<'_>]) -> Result<String, Error>;
     /// Returns an item of the list at `path`, as a document with the single key [`ITEM`].
     fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error>;
-    /// Replaces the list item at `index`. With no `index` this appends, and with no `item` it removes.
-    fn put_item(
-        &self,
-        text: &str,
-        path: &[String],
-        index: Option<usize>,
-        item: Option<&str>,
-    ) -> Result<String, Error>;
+    fn put_item(&self, text: &str, put: ItemPut<'_>) -> Result<String, Error>;
     /// Explains why a change at `path` failed, if the format can tell.
     fn explain_failure(&self, _text: &str, _path: &[String], _removes: bool) -> Option<String> {
         None
@@ -74,10 +71,8 @@ pub fn dotted(path: &[String]) -> String {
     let plain = |key: &String| {
         !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
     };
-    path.iter()
-        .map(|key| if plain(key) { key.clone() } else { format!("{key:?}") })
-        .collect::<Vec<_>>()
-        .join(".")
+    let keys = path.iter().map(|key| if plain(key) { key.clone() } else { format!("{key:?}") });
+    Vec::from_iter(keys).join(".")
 }
 
 /// Returns the error for a path that is in the parsed value, but can't be located in the text.

@@ -7,8 +7,8 @@ use toml_parser::{Source, lexer::TokenKind};
 use super::{
     error::Error,
     syntax::{
-        Content, ITEM, MAX_DEPTH, MAX_VALUES, Put, RawValues, Syntax, not_in_text, too_deep,
-        too_many_values,
+        Content, ITEM, ItemPut, MAX_DEPTH, MAX_VALUES, Put, RawValues, Syntax, not_in_text,
+        too_deep, too_many_values,
     },
 };
 
@@ -38,26 +38,15 @@ impl Syntax for Toml {
     }
 
     fn item(&self, text: &str, path: &[String], index: usize) -> Result<String, Error> {
-        let (file, mut holder) = (document(text)?, DocumentMut::new());
+        let file = document(text)?;
         let item = match find(&file, path)? {
             Item::ArrayOfTables(tables) => tables.get(index).cloned().map(Item::Table),
-            list => list.as_array().and_then(|list| list.get(index)).map(|value| {
-                let mut value = value.clone();
-                value.decor_mut().clear();
-                Item::Value(value)
-            }),
+            list => list.as_array().and_then(|list| list.get(index)).cloned().map(Item::Value),
         };
-        holder.insert(ITEM, item.ok_or_else(|| not_in_text(path))?);
-        Ok(holder.to_string())
+        Ok(alone(ITEM, item.ok_or_else(|| not_in_text(path))?))
     }
 
-    fn put_item(
-        &self,
-        text: &str,
-        path: &[String],
-        index: Option<usize>,
-        item: Option<&str>,
-    ) -> Result<String, Error> {
+    fn put_item(&self, text: &str, (path, index, item): ItemPut<'_>) -> Result<String, Error> {
         let mut file = document(text)?;
         let list = path.iter().try_fold(file.as_item_mut(), |item, key| item.get_mut(key));
         let item = item.map(document).transpose()?.and_then(|mut holder| holder.remove(ITEM));
@@ -83,14 +72,10 @@ fn put(file: &mut DocumentMut, path: &[String], raw: Option<&str>) -> Result<(),
     }
     let inline = here.is_value();
     let table = here.as_table_like_mut().ok_or_else(|| not_in_text(path))?;
+    let item = |raw| document(raw)?.remove(RAW_KEY).ok_or_else(|| not_in_text(path));
     let mut orphan = None;
     match raw {
-        Some(raw) => set(
-            table,
-            key,
-            document(raw)?.remove(RAW_KEY).ok_or_else(|| not_in_text(path))?,
-            inline,
-        ),
+        Some(raw) => set(table, key, item(raw)?, inline),
         None => orphan = remove(table, key),
     }
     // Give an empty table a header, because it would vanish without one.
@@ -177,14 +162,23 @@ impl Content for DocumentMut {
     }
 
     fn raw(&self, path: &[String]) -> Result<String, Error> {
-        let mut item = find(self, path)?.clone();
-        if let Some(value) = item.as_value_mut() {
-            value.decor_mut().clear();
-        }
-        let mut holder = DocumentMut::new();
-        holder.insert(RAW_KEY, item);
-        Ok(holder.to_string())
+        Ok(alone(RAW_KEY, find(self, path)?.clone()))
     }
+}
+
+/// Returns a document that has only this key and item.
+fn alone(key: &str, item: Item) -> String {
+    let mut holder = DocumentMut::new();
+    holder.insert(key, undecorated(item));
+    holder.to_string()
+}
+
+/// Removes the spaces and comments around a value.
+fn undecorated(mut item: Item) -> Item {
+    if let Some(value) = item.as_value_mut() {
+        value.decor_mut().clear();
+    }
+    item
 }
 
 impl RawValues for DocumentMut {
@@ -237,12 +231,9 @@ fn set(table: &mut dyn TableLike, key: &str, mut item: Item, inline: bool) {
             *new.decor_mut() = old.decor().clone();
             *old = new;
         }
-        (_, mut item) => {
-            if let Some(value) = item.as_value_mut() {
-                value.decor_mut().clear();
-            }
+        (_, item) => {
             table.remove(key);
-            table.insert(key, item);
+            table.insert(key, undecorated(item));
         }
     }
 }
@@ -264,11 +255,7 @@ fn document(text: &str) -> Result<DocumentMut, Error> {
     text.parse().map_err(|error: toml_edit::TomlError| {
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or(text);
         let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        Error::Syntax {
-            line: before.matches('\n').count() + 1,
-            column,
-            message: error.message().replace('\n', "; "),
-        }
+        Error::at(before.matches('\n').count() + 1, column, error.message().replace('\n', "; "))
     })
 }
 

@@ -59,8 +59,11 @@ impl Manifests {
 
     /// Checks the config's sources that are in the files. The other sources may exist in a cluster.
     pub fn check_given_sources(&self, config: &HostConfig) -> Vec<Diagnostic> {
-        let is_given = |kind: SourceKind, name: &str| self.given(kind, name).is_some();
-        self.resolve_with(config, is_given).err().unwrap_or_default()
+        self.resolve_given(config).err().unwrap_or_default()
+    }
+
+    fn resolve_given(&self, config: &HostConfig) -> Result<Resolved, Vec<Diagnostic>> {
+        self.resolve_with(config, |kind, name| self.given(kind, name).is_some())
     }
 
     /// Warns of restarts that can cut a node off. The fix is a rollback, so this is only for a cluster.
@@ -74,8 +77,7 @@ impl Manifests {
         if self.origins.get(name_of(config)).is_some_and(|origin| !origin.needs_lint) {
             return Vec::new();
         }
-        let is_given = |kind: SourceKind, name: &str| self.given(kind, name).is_some();
-        let Ok(resolved) = self.resolve_with(config, is_given) else { return Vec::new() };
+        let Ok(resolved) = self.resolve_given(config) else { return Vec::new() };
         let found = warnings::find(&config.spec, &resolved).into_iter();
         found.map(|(severity, issue)| self.locate(config, severity, issue)).collect()
     }
@@ -97,18 +99,13 @@ impl Manifests {
         let revision = Revision::of(&config.spec);
         let sources = revision.sources();
         // Check for duplicates before the lookup, where a var's default would hide the error.
-        let ambiguous: Vec<Issue> = sources
-            .iter()
-            .filter_map(|source| {
-                let (kind, name) = (source.kind, &source.key.name);
-                let [first, second, ..] = &self.sources.get(&(kind, name.clone()))?[..] else {
-                    return None;
-                };
-                let (first, second) = (&first.place, &second.place);
-                let message = format!("{kind:?} {name:?} is at {first} and at {second}; keep one");
-                Some(Issue::new(&source.field, message))
-            })
-            .collect();
+        let ambiguous = Vec::from_iter(sources.iter().filter_map(|source| {
+            let (kind, name) = (source.kind, &source.key.name);
+            let [first, second] = self.sources.get(&(kind, name.clone()))?.first_chunk()?;
+            let (first, second) = (&first.place, &second.place);
+            let message = format!("{kind:?} {name:?} is at {first} and at {second}; keep one");
+            Some(Issue::new(&source.field, message))
+        }));
         if !ambiguous.is_empty() {
             return Err(locate(ambiguous));
         }

@@ -1,7 +1,7 @@
 //! Decodes a tree into a type, as the API server does. Unknown fields are errors, values are never converted,
 //! and nulls are dropped.
 
-use std::{cell::RefCell, fmt, slice};
+use std::{cell::RefCell, fmt, iter::Enumerate, slice};
 
 use hostconfig_text as text;
 use serde::de::{
@@ -25,16 +25,11 @@ pub fn decode<T: DeserializeOwned>(node: &Node, findings: &mut Findings) -> Opti
     let decoded =
         Decoder { node, path: &Path::Root, findings: &found }.run(std::marker::PhantomData);
     let Findings { mut errors, warnings } = found.into_inner();
-    let value = match decoded {
-        Ok(value) => errors.is_empty().then_some(value),
-        Err(Error(note)) => {
-            errors.push(*note);
-            None
-        }
-    };
+    let value = decoded.map_err(|Error(note)| errors.push(*note)).ok();
+    let is_valid = errors.is_empty();
     findings.errors.extend(errors);
     findings.warnings.extend(warnings);
-    value
+    if is_valid { value } else { None }
 }
 
 enum Path<'a> {
@@ -193,7 +188,7 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.node.value {
             Value::List(items) => {
-                visitor.visit_seq(Items { list: self, rest: items.iter(), at: 0 })
+                visitor.visit_seq(Items { list: self, rest: items.iter().enumerate() })
             }
             _ => Err(self.mismatch("a list", "start each item with \"- \"")),
         }
@@ -236,8 +231,7 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
 
 struct Items<'a> {
     list: Decoder<'a>,
-    rest: slice::Iter<'a, Node>,
-    at: usize,
+    rest: Enumerate<slice::Iter<'a, Node>>,
 }
 
 impl<'de> de::SeqAccess<'de> for Items<'_> {
@@ -247,12 +241,8 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
-        let Some(node) = self.rest.next() else {
-            return Ok(None);
-        };
-        let path = &Path::Index(self.list.path, self.at);
-        self.at += 1;
-        Decoder { node, path, ..self.list }.run(seed).map(Some)
+        let Some((at, node)) = self.rest.next() else { return Ok(None) };
+        Decoder { node, path: &Path::Index(self.list.path, at), ..self.list }.run(seed).map(Some)
     }
 
     fn size_hint(&self) -> Option<usize> {

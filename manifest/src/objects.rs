@@ -140,10 +140,8 @@ impl Manifests {
     }
 
     fn config_map(&mut self, file: &str, object: &Node, findings: &mut Findings) {
-        let Some(ConfigMapObject { metadata, data, binary_data, .. }) = decode(object, findings)
-        else {
-            return;
-        };
+        let Some(map) = decode(object, findings) else { return };
+        let ConfigMapObject { metadata, data, binary_data, .. } = map;
         let twice = binary_data.keys().filter(|key| data.contains_key(*key));
         let twice =
             twice.map(|key| Issue::new(format!("binaryData.{key}"), "is also in data; remove one"));
@@ -153,10 +151,8 @@ impl Manifests {
     }
 
     fn secret(&mut self, file: &str, object: &Node, findings: &mut Findings) {
-        let Some(SecretObject { metadata, data, string_data, .. }) = decode(object, findings)
-        else {
-            return;
-        };
+        let Some(secret) = decode(object, findings) else { return };
+        let SecretObject { metadata, data, string_data, .. } = secret;
         let values = values(object, ("data", data), string_data, findings);
         self.source(SourceKind::Secret, file, object, metadata, values);
     }
@@ -208,10 +204,8 @@ fn metadata_issues(metadata: &ObjectMeta) -> Vec<Issue> {
     for key in metadata.annotations.iter().flat_map(BTreeMap::keys) {
         results.push(("metadata.annotations", label_key(&key.to_ascii_lowercase())));
     }
-    results
-        .into_iter()
-        .filter_map(|(field, result)| Some(Issue::new(field, result.err()?)))
-        .collect()
+    let issue = |(field, result): (_, Result<(), String>)| Some(Issue::new(field, result.err()?));
+    results.into_iter().filter_map(issue).collect()
 }
 
 fn report(object: &Node, issues: Vec<Issue>, findings: &mut Findings) {

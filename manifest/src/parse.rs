@@ -51,6 +51,10 @@ fn json_values(text: &str) -> Option<Vec<&str>> {
     Some(values)
 }
 
+fn too_deep(line: usize) -> Note {
+    Note::new(line, "", format!("is nested deeper than the limit of {MAX_DEPTH} levels"))
+}
+
 #[derive(Default)]
 struct Usage {
     values: usize,
@@ -61,16 +65,15 @@ impl Usage {
     fn add(&mut self, text_bytes: usize, depth: usize, line: usize) -> Result<(), Note> {
         self.values += 1;
         self.text_bytes += text_bytes;
-        let message = if depth > MAX_DEPTH {
-            format!("is nested deeper than the limit of {MAX_DEPTH} levels")
-        } else if self.values > MAX_VALUES || self.text_bytes > MAX_TEXT_BYTES {
-            format!(
-                "with its aliases expanded, the file is over the limit of {MAX_VALUES} values or {} MiB; split it, or use fewer aliases",
-                MAX_TEXT_BYTES >> 20
-            )
-        } else {
+        if depth > MAX_DEPTH {
+            return Err(too_deep(line));
+        } else if self.values <= MAX_VALUES && self.text_bytes <= MAX_TEXT_BYTES {
             return Ok(());
-        };
+        }
+        let message = format!(
+            "with its aliases expanded, the file is over the limit of {MAX_VALUES} values or {} MiB; split it, or use fewer aliases",
+            MAX_TEXT_BYTES >> 20
+        );
         Err(Note::new(line, "", message))
     }
 
@@ -123,24 +126,14 @@ impl<'a> Builder<'a, '_> {
             let (event, span) = next.map_err(|error| {
                 let (line, info) = (self.lines_before + error.marker().line(), error.info());
                 if info.contains("recursion limit") {
-                    return Note::new(
-                        line,
-                        "",
-                        format!("is nested deeper than the limit of {MAX_DEPTH} levels"),
-                    );
+                    return too_deep(line);
                 }
                 let advice =
                     "check the indentation, and put text with special characters in quotes";
                 Note::new(line, "", format!("is not valid YAML: {info}; {advice}"))
             })?;
-            let structural = matches!(
-                event,
-                Event::DocumentStart(..)
-                    | Event::SequenceEnd
-                    | Event::MappingEnd
-                    | Event::StreamEnd
-            );
-            if structural || event.is_node() {
+            let ends = matches!(event, Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd);
+            if ends || matches!(event, Event::DocumentStart(..)) || event.is_node() {
                 return Ok((event, span));
             }
         }
@@ -204,16 +197,16 @@ impl<'a> Builder<'a, '_> {
         span: &Span,
         nesting: Nesting,
     ) -> Result<(), String> {
+        let escapes_slash = || {
+            let written = span.slice(self.source).unwrap_or_default();
+            written.contains("\\/") && written.replace("\\\\", "").contains("\\/")
+        };
         match style {
             ScalarStyle::Plain if nesting.brackets && text.contains('?') => {
                 Err("kubectl refuses a bare ? inside brackets; put the text in quotes".into())
             }
-            ScalarStyle::DoubleQuoted if !self.is_json && text.contains('/') => {
-                let written = span.slice(self.source).unwrap_or_default();
-                if written.contains("\\/") && written.replace("\\\\", "").contains("\\/") {
-                    return Err("kubectl refuses the escape \\/; write / or \\\\/".into());
-                }
-                Ok(())
+            ScalarStyle::DoubleQuoted if !self.is_json && text.contains('/') && escapes_slash() => {
+                Err("kubectl refuses the escape \\/; write / or \\\\/".into())
             }
             _ => Ok(()),
         }

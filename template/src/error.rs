@@ -19,8 +19,8 @@ impl Error {
         }
     }
 
-    pub(crate) fn new(error: &minijinja::Error, source: &str) -> Self {
-        Self::at(error, error.range().and_then(|range| source.get(range)))
+    pub(crate) fn plain(line: usize, kind: String) -> Self {
+        Self { line, kind, detail: None }
     }
 
     /// `expression` is the part of the source that has failed.
@@ -33,12 +33,9 @@ impl Error {
             ErrorKind::WriteFailure => {
                 format!("the result is larger than {} MiB", MAX_OUTPUT_BYTES >> 20)
             }
-            ErrorKind::UndefinedError => match expression {
-                Some(expression) => {
-                    format!("undefined value in `{}`", hostconfig_text::head(expression, 80))
-                }
-                None => error.kind().to_string(),
-            },
+            ErrorKind::UndefinedError if let Some(expression) = expression => {
+                format!("undefined value in `{}`", hostconfig_text::head(expression, 80))
+            }
             other => other.to_string(),
         };
         Self { line, kind, detail: error.detail().map(str::to_owned) }

@@ -115,7 +115,7 @@ impl Templates {
             true => self.0.compile_expression_owned(copy).map(|it| it.undeclared_variables(nested)),
             false => self.0.template_from_str(&copy).map(|it| it.undeclared_variables(nested)),
         };
-        names.map_err(|error| Error::new(&error, source))
+        names.map_err(|error| Error::at(&error, error.range().and_then(|it| source.get(it))))
     }
 
     /// Returns each use of a name that the template doesn't define. The list is empty after a syntax error.
@@ -162,11 +162,7 @@ impl Templates {
             let template = self.0.template_from_str(text)?;
             template.render_captured_to(Value::from(Serde(context)), &mut output).map(drop)
         })?;
-        String::from_utf8(output.0).map_err(|it| Error {
-            line: 1,
-            kind: it.to_string(),
-            detail: None,
-        })
+        String::from_utf8(output.0).map_err(|it| Error::plain(1, it.to_string()))
     }
 
     /// Evaluates a `when`. The result must be a boolean, because Jinja treats any non-empty text as true.
@@ -181,7 +177,7 @@ impl Templates {
             "the result is {}, not true or false; write `vars.x | bool`, or compare it",
             value.kind()
         );
-        Err(Error { line: 1, kind, detail: None })
+        Err(Error::plain(1, kind))
     }
 }
 

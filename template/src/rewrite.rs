@@ -24,10 +24,8 @@ impl<'a> Rewritten<'a> {
         for Tag { keyword, nodes } in tags {
             match *keyword {
                 "if" | "elif" => {
-                    let mut parts = nodes.split(|it| it.role == Role::Separator);
-                    if let Some(it) = parts.next() {
-                        this.condition(it);
-                    }
+                    let first = nodes.split(|it| it.role == Role::Separator).next();
+                    this.condition(first.unwrap_or_default());
                 }
                 "for" => this.loop_head(nodes),
                 _ => this.list(nodes, is_condition),

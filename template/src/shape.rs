@@ -55,11 +55,7 @@ impl Shape {
         match word {
             _ if opens_block(word) => self.blocks.push(0),
             "set" => self.sets_block = true,
-            "elif" => {
-                if let Some(elifs) = self.blocks.last_mut() {
-                    *elifs += 1;
-                }
-            }
+            "elif" if let Some(elifs) = self.blocks.last_mut() => *elifs += 1,
             _ if word.starts_with("end") => {
                 self.blocks.pop();
             }
@@ -133,7 +129,7 @@ pub fn check(source: &str, is_expression: bool, syntax: &SyntaxConfig) -> Result
         let at = span.start_offset as usize;
         let refuse = |kind: String| {
             let line = 1 + source.bytes().take(at).filter(|byte| *byte == b'\n').count();
-            Err(Error { line, kind, detail: None })
+            Err(Error::plain(line, kind))
         };
         if is_expression && matches!(token, Token::VariableEnd) {
             return refuse("an expression takes no }}; leave it out".to_owned());

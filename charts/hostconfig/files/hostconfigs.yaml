@@ -2861,6 +2861,9 @@ spec:
                       type: array
                   type: object
                 type: array
+              headline:
+                description: A short form of the true condition's message, without the note that it quotes from `failures` or `waits`. Left out if the message has no short form.
+                type: string
               history:
                 description: The last `revisionHistoryLimit` revisions, oldest first. The last revision that is not `unproven` and the target of an undo are always kept.
                 items:

@@ -28,12 +28,7 @@ pub fn page(view: &View) -> Page {
                 }
             }
             for gap in &config.incomplete {
-                page.line([
-                    Tone::Bad.of("? "),
-                    Tone::Strong.of(some_of(&gap.nodes)),
-                    "  ".into(),
-                    (&gap.message).into(),
-                ]);
+                page.heading(Tone::Bad.of("? "), some_of(&gap.nodes), (&gap.message).into());
             }
         });
     }
@@ -68,12 +63,7 @@ fn rule(page: &mut Page, rule: &RuleView, now: Timestamp) {
     ];
     let counts =
         counts.iter().filter(|it| it.1 > 0).map(|(word, number)| format!("{word} on {number}"));
-    page.line([
-        mark,
-        Tone::Strong.of(&rule.rule),
-        "  ".into(),
-        Tone::Faint.of(Vec::from_iter(counts).join(", ")),
-    ]);
+    page.heading(mark, &rule.rule, Tone::Faint.of(Vec::from_iter(counts).join(", ")));
     page.nest("  ", |page| {
         for shared in rule.findings.iter().take(GROUPS) {
             let resource = Some(&shared.finding.resource).filter(|it| **it != rule.rule);
@@ -87,26 +77,15 @@ fn rule(page: &mut Page, rule: &RuleView, now: Timestamp) {
 
 fn group(page: &mut Page, NodeGroup { nodes, findings, skipped }: &NodeGroup, now: Timestamp) {
     let (tone, mark) = if findings.is_empty() { (Tone::Good, "✔ ") } else { (Tone::Bad, "✗ ") };
-    page.line([
-        tone.of(mark),
-        Tone::Strong.of(some_of(nodes)),
-        "  ".into(),
-        tone.of(count(findings.len(), "finding")),
-    ]);
+    page.heading(tone.of(mark), some_of(nodes), tone.of(count(findings.len(), "finding")));
     page.nest("  ", |page| {
         findings.iter().for_each(|shared| finding(page, &shared.finding.resource, shared, now));
-        if !skipped.is_empty() {
-            page.text(Tone::Faint, &format!("skipped by `when`: {}", skipped.join(", ")));
-        }
+        page.skipped(skipped);
     });
 }
 
-fn finding(
-    page: &mut Page,
-    subject: &str,
-    SharedFinding { finding, since, .. }: &SharedFinding,
-    now: Timestamp,
-) {
+fn finding(page: &mut Page, subject: &str, shared: &SharedFinding, now: Timestamp) {
+    let SharedFinding { finding, since, .. } = shared;
     let since = since.map(|time| format!("  (since {})", relative(time.min(now), now)));
     let values = format!("{subject}: found {}; wanted {}", finding.found, finding.wanted);
     page.line([values.into(), Tone::Faint.of(since.unwrap_or_default())]);

@@ -55,41 +55,33 @@ impl Audit {
         let asked =
             || snapshot.live_configs().filter(|(name, _)| only.is_none_or(|it| it == *name));
         if let Some((name, _)) = asked().find(|(_, config)| config.unreadable) {
-            return Err(Error::Other(format!(
-                "can't read the spec of {name}; upgrade the plugin to the operator's version"
-            )));
+            let advice = "upgrade the plugin to the operator's version";
+            return Err(Error::Other(format!("can't read the spec of {name}; {advice}")));
         }
         let audited =
             asked().filter(|(_, config)| rules::has_any(&config.spec) && !config.deleting);
         let audits = Vec::from_iter(audited.map(|(name, config)| Self::of(snapshot, name, config)));
+        let cause = match only {
+            _ if !audits.is_empty() => return Ok(audits),
+            Some(name) if asked().next().is_none() => return Err(snapshot.no_such_config(name)),
+            Some(name) => format!("{name} has neither `mode: Audit` nor assertions"),
+            None => "no config has `mode: Audit` or assertions".to_owned(),
+        };
         let advice = "so there is nothing to audit; `status` shows whether what is enforced holds";
-        match only {
-            _ if !audits.is_empty() => Ok(audits),
-            Some(name) if asked().next().is_none() => {
-                Err(Error::no_such("HostConfig", name, snapshot.live_configs().map(|it| it.0)))
-            }
-            Some(name) => Err(Error::Other(format!(
-                "{name} has neither `mode: Audit` nor assertions, {advice}"
-            ))),
-            None => {
-                Err(Error::Other(format!("no config has `mode: Audit` or assertions, {advice}")))
-            }
-        }
+        Err(Error::Other(format!("{cause}, {advice}")))
     }
 
     fn of(snapshot: &Snapshot, name: &str, config: &Config) -> Self {
         let mut rules = rules::of(&config.spec);
         let selected = snapshot.nodes.iter().filter(|(_, node)| config.selects(node));
-        let result = |(node_name, node): (&String, &Node)| {
-            let result = match current_report(snapshot, (name, config), (node_name, node)) {
-                Ok(report) => NodeResult::of(report, node, config, &rules),
-                Err((gap, is_awaited)) => {
-                    NodeResult { gap: Some(gap), is_awaited, ..NodeResult::default() }
-                }
-            };
-            (node_name.clone(), result)
+        let result = |node| match current_report(snapshot, name, config, node) {
+            Ok(report) => NodeResult::of(report, node, config, &rules),
+            Err((gap, is_awaited)) => {
+                NodeResult { gap: Some(gap), is_awaited, ..NodeResult::default() }
+            }
         };
-        let results: BTreeMap<_, _> = selected.map(result).collect();
+        let results =
+            BTreeMap::from_iter(selected.map(|(name, node)| (name.clone(), result(node))));
         for (finding, _) in results.values().flat_map(|result| &result.findings) {
             if rules.iter().all(|rule| rule.name != finding.rule) {
                 rules.push(Rule { name: finding.rule.clone(), wanted: finding.wanted.clone() });
@@ -98,6 +90,11 @@ impl Audit {
         let warning =
             if results.is_empty() { selectors::unmatched(&config.spec, snapshot) } else { None };
         Self { config: name.to_owned(), mode: config.spec.mode, warning, rules, results }
+    }
+
+    /// Each node whose result is incomplete, with the cause.
+    pub fn gaps(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.results.iter().filter_map(|(node, it)| Some((node, it.gap.as_ref()?)))
     }
 
     pub fn is_awaited(&self) -> bool {
@@ -115,8 +112,9 @@ impl Audit {
 /// The node's report on the latest spec. The error says why there is none, and whether waiting may bring one.
 fn current_report<'a>(
     snapshot: &Snapshot,
-    (name, config): (&str, &Config),
-    (node_name, node): (&str, &'a Node),
+    name: &str,
+    config: &Config,
+    node: &'a Node,
 ) -> Result<&'a ConfigReport, (String, bool)> {
     let Some(condition) = config.main_condition() else {
         return Err(("the controller has not seen this spec yet".to_owned(), true));
@@ -129,30 +127,25 @@ fn current_report<'a>(
     let report = if is_current { node.report(name) } else { None };
     let words =
         report.and_then(|it| it.condition(READY)).map(|it| it.message.clone()).unwrap_or_default();
-    match report {
-        _ if let Some(outage) = snapshot.pods.outage(node_name, node) => {
-            Err((outage.message, false))
-        }
-        _ if is_stalled => Err((format!("the config is Stalled: {}", condition.message), false)),
-        _ if config.spec.suspend => Err((
-            format!("the config is suspended; go on with: kubectl hostconfig resume {name}"),
-            false,
-        )),
-        _ if node.is_paused(name) => Err(("the node is paused".to_owned(), false)),
-        None if !is_current => Err(("it has not been given the latest spec".to_owned(), is_audit)),
-        None => Err(("its agent has not answered yet".to_owned(), true)),
+    let resume = format!("the config is suspended; go on with: kubectl hostconfig resume {name}");
+    Err(match report {
+        _ if let Some(outage) = snapshot.pods.outage(node) => (outage.message, false),
+        _ if is_stalled => (format!("the config is Stalled: {}", condition.message), false),
+        _ if config.spec.suspend => (resume, false),
+        _ if node.is_paused(name) => ("the node is paused".to_owned(), false),
+        None if !is_current => ("it has not been given the latest spec".to_owned(), is_audit),
+        None => ("its agent has not answered yet".to_owned(), true),
         Some(report) if report.enforcing.is_some() => {
-            Err((format!("an earlier revision is in force: {words}"), false))
+            (format!("an earlier revision is in force: {words}"), false)
         }
-        Some(report) if report.condition(DRIFTED).is_some() => Ok(report),
-        Some(report) if report.phase == Phase::Ready => {
-            Err(("its assertions are still running".to_owned(), true))
-        }
-        Some(report) => Err((
-            words,
-            report.phase != Phase::Paused && !(is_audit && report.phase == Phase::Failed),
-        )),
-    }
+        Some(report) if report.condition(DRIFTED).is_some() => return Ok(report),
+        Some(report) => match report.phase {
+            Phase::Ready => ("its assertions are still running".to_owned(), true),
+            Phase::Paused => (words, false),
+            Phase::Failed => (words, !is_audit),
+            _ => (words, true),
+        },
+    })
 }
 
 impl NodeResult {
@@ -179,15 +172,11 @@ impl NodeResult {
             checks.iter().position(|check| changes().any(|it| it.resource == check.id()));
         let awaits_scan = is_audit && config.spec.updates.is_some() && pending.is_none();
         let omitted = node.status.omitted_from(report);
+        let is_full = (omitted.plan > 0 && is_true(&report.conditions, DRIFTED))
+            || (omitted.skipped > 0 && (report.omitted.skipped > 0 || !report.skipped.is_empty()));
         let gap = match unhealthy {
-            _ if (omitted.plan > 0 && is_true(&report.conditions, DRIFTED))
-                || (omitted.skipped > 0
-                    && (report.omitted.skipped > 0 || !report.skipped.is_empty())) =>
-            {
-                Some(
-                    "its status is full, so there may be more findings; mend these first"
-                        .to_owned(),
-                )
+            _ if is_full => {
+                Some("its status is full, so there may be more findings; mend these first".into())
             }
             Some(at) if at + 1 < checks.len() => Some(format!(
                 "the health checks after {} were not run; as assertions, all would be",

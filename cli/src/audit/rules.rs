@@ -59,15 +59,13 @@ pub fn of(spec: &HostConfigSpec) -> Vec<Rule> {
 
 fn short_fields(entry: &Value, key: &str) -> String {
     let fields = entry.as_object().into_iter().flatten();
-    let words = fields
-        .filter(|(name, _)| *name != key && !METHOD_FIELDS.contains(&name.as_str()))
-        .filter_map(|(name, value)| match value {
-            Value::String(text) if text.len() <= SHORT && !text.contains('\n') => {
-                Some(format!("{name} {text}"))
-            }
-            Value::Bool(_) | Value::Number(_) => Some(format!("{name} {value}")),
-            _ => None,
-        });
+    let fields = fields.filter(|(name, _)| *name != key && !METHOD_FIELDS.contains(&name.as_str()));
+    let is_short = |text: &str| text.len() <= SHORT && !text.contains('\n');
+    let words = fields.filter_map(|(name, value)| match value {
+        Value::String(text) if is_short(text) => Some(format!("{name} {text}")),
+        Value::Bool(_) | Value::Number(_) => Some(format!("{name} {value}")),
+        _ => None,
+    });
     let text = Vec::from_iter(words).join(", ");
     if text.is_empty() { "as declared".to_owned() } else { text }
 }

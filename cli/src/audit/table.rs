@@ -18,7 +18,7 @@ pub fn csv(audits: &[Audit], by: By) -> String {
         writer.write_record(row.map(escape_cell)).expect("the rows are alike, and go to memory")
     };
     write(COLUMNS);
-    for Audit { config, rules, results, .. } in audits {
+    for audit @ Audit { config, rules, results, .. } in audits {
         let mut findings = Vec::from_iter(
             results.iter().flat_map(|(node, it)| it.findings.iter().map(move |it| (node, it))),
         );
@@ -33,7 +33,7 @@ pub fn csv(audits: &[Audit], by: By) -> String {
             let output = output.as_deref().unwrap_or_default();
             write([config, rule, node, "fail", resource, found, wanted, &since, output]);
         }
-        for (node, gap) in results.iter().filter_map(|(node, it)| Some((node, it.gap.as_ref()?))) {
+        for (node, gap) in audit.gaps() {
             write([config, "", node, "unknown", "", gap, "", "", ""]);
         }
     }

@@ -51,7 +51,7 @@ pub enum Listing {
 }
 
 /// One rule, and the number of nodes with each result for it.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct RuleView {
     pub rule: String,
     pub failing: usize,
@@ -96,9 +96,7 @@ impl ConfigView {
     fn of(audit: &Audit, by: By) -> Self {
         let rules = Vec::from_iter(audit.rules.iter().map(|rule| RuleView::of(&rule.name, audit)));
         let mut gaps = BTreeMap::<&String, Vec<String>>::new();
-        for (node, gap) in
-            audit.results.iter().filter_map(|(node, it)| Some((node, it.gap.as_ref()?)))
-        {
+        for (node, gap) in audit.gaps() {
             gaps.entry(gap).or_default().push(node.clone());
         }
         let gap = |(message, nodes): (&String, _)| Gap { nodes, message: message.clone() };
@@ -112,10 +110,9 @@ impl ConfigView {
                 nodes: audit.results.len(),
                 failing_nodes: audit.results.values().filter(|it| !it.findings.is_empty()).count(),
             },
-            listing: if by == By::Rule {
-                Listing::Rules(rules)
-            } else {
-                Listing::Groups(groups(audit))
+            listing: match by {
+                By::Rule => Listing::Rules(rules),
+                By::Node => Listing::Groups(groups(audit)),
             },
             incomplete: gaps.into_iter().map(gap).collect(),
         }
@@ -124,16 +121,13 @@ impl ConfigView {
 
 impl RuleView {
     fn of(rule: &str, audit: &Audit) -> Self {
-        let (failing, passing, skipped, unknown, findings) = Default::default();
-        let mut view = Self { rule: rule.to_owned(), failing, passing, skipped, unknown, findings };
+        let mut view = Self { rule: rule.to_owned(), ..Self::default() };
         let mut grouped = BTreeMap::<&Finding, SharedFinding>::new();
         for (node, result) in &audit.results {
             let own = || result.findings.iter().filter(|(it, _)| it.rule == rule);
             *match result {
                 _ if own().next().is_some() => &mut view.failing,
-                NodeResult { skipped, .. } if skipped.iter().any(|it| it == rule) => {
-                    &mut view.skipped
-                }
+                _ if result.skipped.iter().any(|it| it == rule) => &mut view.skipped,
                 NodeResult { gap: Some(_), .. } => &mut view.unknown,
                 _ => &mut view.passing,
             } += 1;
@@ -163,18 +157,14 @@ impl SharedFinding {
 /// out.
 fn groups(audit: &Audit) -> Vec<NodeGroup> {
     let mut groups = BTreeMap::<_, NodeGroup>::new();
-    for (node, result) in
-        audit.results.iter().filter(|(_, it)| it.gap.is_none() || !it.findings.is_empty())
-    {
+    let listed = audit.results.iter().filter(|(_, it)| it.gap.is_none() || !it.findings.is_empty());
+    for (node, result) in listed {
         let findings = Vec::from_iter(result.findings.iter().map(|(finding, _)| finding));
-        let group =
-            groups.entry((findings, &result.skipped)).or_insert_with_key(|(findings, skipped)| {
-                NodeGroup {
-                    nodes: Vec::new(),
-                    findings: findings.iter().map(|it| SharedFinding::new(it)).collect(),
-                    skipped: (*skipped).clone(),
-                }
-            });
+        let group = groups.entry((findings, &result.skipped)).or_insert_with(|| NodeGroup {
+            nodes: Vec::new(),
+            findings: result.findings.iter().map(|(it, _)| SharedFinding::new(it)).collect(),
+            skipped: result.skipped.clone(),
+        });
         group.nodes.push(node.clone());
         for (shared, (_, since)) in group.findings.iter_mut().zip(&result.findings) {
             shared.add_time(*since);

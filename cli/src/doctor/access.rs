@@ -1,11 +1,9 @@
 //! Whether the operator's service accounts may do what they must.
 
 use futures::future::try_join_all;
-use k8s_openapi::api::{
-    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
-    core::v1::Pod,
-};
+use k8s_openapi::api::{authorization::v1::SubjectAccessReview, core::v1::Pod};
 use kube::{Api, api::PostParams};
+use serde_json::{from_value, json};
 
 use super::finding::{Finding, Level};
 use crate::{
@@ -50,8 +48,8 @@ pub async fn check(cluster: &Cluster, controller: &Pod, agent: &Pod) -> Result<F
     let mut questions = Vec::new();
     for (pod, needs) in [(controller, &CONTROLLER[..]), (agent, &AGENT[..])] {
         let account = pod.spec.as_ref().and_then(|it| it.service_account_name.as_deref());
-        for &(verbs, what, scope) in needs {
-            let ask = |verb| refusal(cluster, account.unwrap_or("default"), verb, what, scope);
+        for need @ (verbs, ..) in needs {
+            let ask = |verb| refusal(cluster, account.unwrap_or("default"), verb, need);
             questions.extend(verbs.split(' ').map(ask));
         }
     }
@@ -61,59 +59,40 @@ pub async fn check(cluster: &Cluster, controller: &Pod, agent: &Pod) -> Result<F
         }
         answers => Vec::from_iter(answers?.into_iter().flatten()),
     };
-    Ok(if refusals.is_empty() {
-        Level::Ok.of("RBAC", "the controller and the agents have the rights that they need")
-    } else {
-        Level::Problem.of(
-            "RBAC",
-            format!("{}; apply the chart's roles and bindings again", some_of(&refusals)),
-        )
-    })
+    if refusals.is_empty() {
+        return Ok(
+            Level::Ok.of("RBAC", "the controller and the agents have the rights that they need")
+        );
+    }
+    let message = format!("{}; apply the chart's roles and bindings again", some_of(&refusals));
+    Ok(Level::Problem.of("RBAC", message))
 }
 
 async fn refusal(
     cluster: &Cluster,
     account: &str,
     verb: &str,
-    what: &str,
-    scope: Scope,
+    &(_, what, scope): &Need,
 ) -> Result<Option<String>, Error> {
-    let split = |text: &str, at: char| {
-        let (first, rest) = text.split_once(at).unwrap_or((text, ""));
-        (first.to_owned(), Some(rest.to_owned()))
-    };
-    let (kind, name) = split(what, ' ');
-    let (path, group) = split(&kind, '.');
-    let (resource, subresource) = split(&path, '/');
-    let ours = &cluster.namespace;
+    let (kind, name) = what.split_once(' ').unwrap_or((what, ""));
+    let (path, group) = kind.split_once('.').unwrap_or((kind, ""));
+    let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
+    let ours = cluster.namespace.as_str();
     let namespace = match scope {
         Scope::Cluster => None,
-        Scope::Ours => Some(ours.clone()),
-        Scope::In(other) => Some(other.to_owned()),
+        Scope::Ours => Some(ours),
+        Scope::In(other) => Some(other),
     };
-    let (verb_asked, resource) = (Some(verb.to_owned()), Some(resource));
-    let attributes = ResourceAttributes {
-        verb: verb_asked,
-        group,
-        resource,
-        subresource,
-        name,
-        namespace,
-        ..Default::default()
-    };
-    let groups = [
-        "system:authenticated",
-        "system:serviceaccounts",
-        &format!("system:serviceaccounts:{ours}"),
-    ];
-    let spec = SubjectAccessReviewSpec {
-        user: Some(format!("system:serviceaccount:{ours}:{account}")),
-        groups: Some(groups.map(str::to_owned).into()),
-        resource_attributes: Some(attributes),
-        ..Default::default()
-    };
-    let (api, review) =
-        (Api::all(cluster.client.clone()), SubjectAccessReview { spec, ..Default::default() });
+    let review = json!({"metadata": {}, "spec": {
+        "user": format!("system:serviceaccount:{ours}:{account}"),
+        "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{ours}")],
+        "resourceAttributes": {
+            "verb": verb, "group": group, "resource": resource, "subresource": subresource,
+            "name": name, "namespace": namespace,
+        },
+    }});
+    let review: SubjectAccessReview = from_value(review).expect("the review is well formed");
+    let api = Api::all(cluster.client.clone());
     let answer = cluster.send("review access", api.create(&PostParams::default(), &review)).await?;
     let is_allowed = answer.status.is_some_and(|status| status.allowed);
     Ok((!is_allowed).then(|| format!("{account} may not {verb} {what}")))

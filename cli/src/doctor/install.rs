@@ -10,7 +10,7 @@ use k8s_openapi::{
     },
 };
 use kube::{
-    Api, Resource,
+    Api,
     api::{ListParams, PostParams},
 };
 use serde::de::DeserializeOwned;
@@ -20,7 +20,7 @@ use super::{
     finding::{Finding, Level},
 };
 use crate::{
-    cluster::{Cluster, Error},
+    cluster::{Cluster, Error, Kind},
     page::some_of,
     pods::{COMPONENT, OURS},
     snapshot::Snapshot,
@@ -32,7 +32,7 @@ const OWN_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub async fn check(cluster: &Cluster, snapshot: &Snapshot) -> Result<Vec<Finding>, Error> {
     let server = cluster.send("read the version", cluster.client.apiserver_version()).await?;
-    let mut findings = vec![kubernetes(&server.git_version)];
+    let version = kubernetes(&server.git_version);
     let pods = tokio::try_join!(
         template(cluster, "controller", |it: Deployment| Some(it.spec?.template)),
         template(cluster, "agent", |it: DaemonSet| Some(it.spec?.template)),
@@ -44,41 +44,33 @@ pub async fn check(cluster: &Cluster, snapshot: &Snapshot) -> Result<Vec<Finding
                 "{} lacks the controller's Deployment or the agents' DaemonSet; install the chart, or give --namespace",
                 cluster.namespace
             );
-            findings.push(Level::Problem.of("Operator", message));
-            return Ok(findings);
+            return Ok(vec![version, Level::Problem.of("Operator", message)]);
         }
         Err(error) if error.has_code(403) => {
-            findings.push(Level::Unknown.of("Operator", error.to_string()));
-            return Ok(findings);
+            return Ok(vec![version, Level::Unknown.of("Operator", error.to_string())]);
         }
         Err(error) => return Err(error),
     };
-    findings.push(match snapshot.pods.warning() {
+    let operator = match snapshot.pods.warning() {
         Some(warning) if snapshot.pods.forbidden => Level::Unknown.of("Operator", warning),
         Some(_) if snapshot.pods.controllers.is_empty() => {
             Level::Problem.of("Operator", "the controller has no pod, so nothing rolls out")
         }
         Some(warning) => Level::Problem.of("Operator", warning),
         None => Level::Ok.of("Operator", "a controller is Ready"),
-    });
-    findings.push(version_skew(&controller, snapshot));
+    };
+    let mut findings = vec![version, operator, version_skew(&controller, snapshot)];
     findings.extend(admission(cluster, [&agent, &controller]).await?);
     findings.push(access::check(cluster, &controller, &agent).await?);
     Ok(findings)
 }
 
 /// Builds a pod from the template of the component's Deployment or DaemonSet.
-async fn template<K>(
+async fn template<K: Kind<Scope = NamespaceResourceScope> + Clone + DeserializeOwned + Debug>(
     cluster: &Cluster,
     component: &str,
     of: fn(K) -> Option<PodTemplateSpec>,
-) -> Result<Option<Pod>, Error>
-where
-    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
-        + Clone
-        + DeserializeOwned
-        + Debug,
-{
+) -> Result<Option<Pod>, Error> {
     let api = Api::<K>::namespaced(cluster.client.clone(), &cluster.namespace);
     let ours = ListParams::default().labels(&format!("{OURS},{COMPONENT}={component}"));
     let found = cluster.list(&K::plural(&()), api, ours, of).await?.into_iter().flatten().next();

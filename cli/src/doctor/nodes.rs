@@ -24,17 +24,17 @@ pub fn check(snapshot: &Snapshot) -> Vec<NodeReport> {
         name: name.clone(),
         agent: node.status.agent.as_ref().map(|agent| agent.version.clone()),
         platform: node.status.platform.clone(),
-        findings: (of_agent(snapshot, name, node).into_iter())
+        findings: (of_agent(snapshot, node).into_iter())
             .chain(node.status.platform.iter().flat_map(limits))
             .collect(),
     };
     snapshot.nodes.iter().map(report).collect()
 }
 
-fn of_agent(snapshot: &Snapshot, name: &str, node: &Node) -> Option<Finding> {
+fn of_agent(snapshot: &Snapshot, node: &Node) -> Option<Finding> {
     let mut conditions = node.status.conditions.iter().filter(|it| it.type_ == READY);
     let stopped = conditions.find(|it| STOPPED.iter().any(|reason| reason.as_str() == it.reason));
-    Some(match (snapshot.pods.outage(name, node), stopped, &node.status.agent) {
+    Some(match (snapshot.pods.outage(node), stopped, &node.status.agent) {
         _ if node.labels.get("kubernetes.io/os").is_some_and(|os| os != "linux") => {
             Level::Note.of("Agent", "no config applies: the agent runs only on Linux")
         }
@@ -50,52 +50,35 @@ fn of_agent(snapshot: &Snapshot, name: &str, node: &Node) -> Option<Finding> {
 }
 
 fn limits(platform: &Platform) -> Vec<Finding> {
-    let security = platform.security.as_deref();
-    let all = [
-        (
-            platform.systemd.is_none(),
-            Level::Problem,
-            "Systemd",
-            "services, scripts, packages and reboots won't work: no systemd answers. Skip them with `when`",
-        ),
-        (
-            platform.package_manager.is_none(),
-            Level::Problem,
-            "Packages",
-            "packages won't work: the OS uses neither apt nor dnf. Skip them with `when`",
-        ),
-        (
-            !platform.etc_writable,
-            Level::Problem,
-            "Etc",
-            "sysctls, kernel modules, enabling services and files in /etc won't work: /etc is read-only",
-        ),
-        (
-            platform.etc_writable && !platform.etc_lasts,
-            Level::Problem,
-            "Etc",
-            "a change in /etc that needs a reboot won't work: /etc is in memory. Others are made again after each boot; give scripts that write there a `check`",
-        ),
-        (
-            !platform.state_lasts,
-            Level::Problem,
-            "State",
-            "reboots are refused, and any boot loses originals and script records: /var/lib/hostconfig is in memory. Mount a disk there",
-        ),
-        (
-            platform.container,
-            Level::Note,
-            "Container",
-            "the node is a container: kernel modules, and sysctls outside net.*, fail or change the machine that runs it",
-        ),
-        (
-            security == Some("SELinux"),
-            Level::Note,
-            "Security",
-            "new files get the policy's label for their path; a path that the policy doesn't know needs `semanage fcontext` first",
-        ),
-    ];
-    all.into_iter().filter(|it| it.0).map(|(_, level, check, why)| level.of(check, why)).collect()
+    let mut found = Vec::new();
+    if platform.systemd.is_none() {
+        let why = "services, scripts, packages and reboots won't work: no systemd answers. Skip them with `when`";
+        found.push(Level::Problem.of("Systemd", why));
+    }
+    if platform.package_manager.is_none() {
+        let why = "packages won't work: the OS uses neither apt nor dnf. Skip them with `when`";
+        found.push(Level::Problem.of("Packages", why));
+    }
+    if !platform.etc_writable {
+        let why = "sysctls, kernel modules, enabling services and files in /etc won't work: /etc is read-only";
+        found.push(Level::Problem.of("Etc", why));
+    } else if !platform.etc_lasts {
+        let why = "a change in /etc that needs a reboot won't work: /etc is in memory. Others are made again after each boot; give scripts that write there a `check`";
+        found.push(Level::Problem.of("Etc", why));
+    }
+    if !platform.state_lasts {
+        let why = "reboots are refused, and any boot loses originals and script records: /var/lib/hostconfig is in memory. Mount a disk there";
+        found.push(Level::Problem.of("State", why));
+    }
+    if platform.container {
+        let why = "the node is a container: kernel modules, and sysctls outside net.*, fail or change the machine that runs it";
+        found.push(Level::Note.of("Container", why));
+    }
+    if platform.security.as_deref() == Some("SELinux") {
+        let why = "new files get the policy's label for their path; a path that the policy doesn't know needs `semanage fcontext` first";
+        found.push(Level::Note.of("Security", why));
+    }
+    found
 }
 
 #[cfg(test)]

@@ -31,12 +31,8 @@ pub fn page(diagnosis: &Diagnosis) -> Page {
         page.line([mark(finding.level, &some_of(&nodes)), ": ".into(), (&finding.message).into()]);
     }
     page.gap();
-    let summary = if diagnosis.healthy {
-        "All is well."
-    } else {
-        "Not all is well; see each ✗ and ? above."
-    };
-    page.text(Tone::Strong, summary);
+    let advice = "Not all is well; see each ✗ and ? above.";
+    page.text(Tone::Strong, if diagnosis.healthy { "All is well." } else { advice });
     page
 }
 

@@ -68,14 +68,10 @@ impl Diff {
             };
             page.line([tone.of(line)]);
         }
-        match (self.uses_secrets, self.diff.is_empty()) {
-            (true, true) => {
-                page.text(Tone::Faint, "Only a Secret's value differs, which is not shown.")
-            }
-            (true, false) => {
-                page.text(Tone::Faint, "Secrets' values are not shown, and may differ too.")
-            }
-            (false, _) => {}
+        if self.uses_secrets && self.diff.is_empty() {
+            page.text(Tone::Faint, "Only a Secret's value differs, which is not shown.");
+        } else if self.uses_secrets {
+            page.text(Tone::Faint, "Secrets' values are not shown, and may differ too.");
         }
         page
     }

@@ -7,8 +7,10 @@ mod revisions;
 use std::{process::ExitCode, time::Duration};
 
 use clap::Args;
+use hostconfig_crds::host_config::HostConfig;
 
 pub use self::revisions::numbered;
+use self::{diff::Diff, node::Changes, revisions::Revisions};
 use crate::{
     cluster::{self, Cluster, Error},
     connect,
@@ -32,24 +34,16 @@ pub struct Arguments {
     since: Option<Duration>,
 }
 
-pub async fn run(
-    cluster: &Cluster,
-    Arguments { config, revision, node, since }: &Arguments,
-    format: Format,
-) -> Result<ExitCode, Error> {
-    if let Some(node) = node {
-        let changes = node::Changes::read(cluster, node, config.as_deref(), *since).await?;
-        format.print(&changes, node::Changes::page);
-    } else if let Some(name) = config {
-        let config = Config::from(cluster.get("HostConfig", cluster.configs(), name).await?);
-        match revision {
-            Some(number) => {
-                let diff = diff::Diff::read(cluster, name, &config.status, *number).await?;
-                format.print(&diff, diff::Diff::page);
-            }
-            None => {
-                format.print(&revisions::Revisions::of(name, &config), revisions::Revisions::page)
-            }
+pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result<ExitCode, Error> {
+    if let Some(node) = &asked.node {
+        let changes = Changes::read(cluster, node, asked.config.as_deref(), asked.since).await?;
+        format.print(&changes, Changes::page);
+    } else if let Some(name) = &asked.config {
+        let config = Config::from(cluster.get::<HostConfig>(name).await?);
+        if let Some(number) = asked.revision {
+            format.print(&Diff::read(cluster, name, &config.status, number).await?, Diff::page);
+        } else {
+            format.print(&Revisions::of(name, &config), Revisions::page);
         }
     }
     Ok(ExitCode::SUCCESS)

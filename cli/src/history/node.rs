@@ -27,11 +27,11 @@ impl Changes {
         config: Option<&str>,
         since: Option<Duration>,
     ) -> Result<Self, Error> {
-        let state = cluster.get("HostState", cluster.all::<HostState>(), node).await?;
-        let status =
-            Option::<HostStateStatus>::deserialize(&state.data["status"]).map_err(|_| {
-                Error::Other(format!("can't read the HostState {node}; upgrade the plugin"))
-            })?;
+        let state = cluster.get::<HostState>(node).await?;
+        let unreadable =
+            |_| Error::Other(format!("can't read the HostState {node}; upgrade the plugin"));
+        let status: Option<HostStateStatus> =
+            Option::deserialize(&state.data["status"]).map_err(unreadable)?;
         let start = since.and_then(|since| Timestamp::now().checked_sub(since).ok());
         Ok(Self::of(node, status.unwrap_or_default().history, config, start.unwrap_or_default()))
     }

@@ -29,13 +29,11 @@ pub struct Revisions {
 
 impl Revisions {
     pub fn of(name: &str, config: &Config) -> Self {
-        let HostConfigStatus { history, current_revision, update_revision, .. } =
-            config.status.clone();
         Self {
             config: name.to_owned(),
-            revisions: history,
-            current_revision,
-            update_revision,
+            revisions: config.status.history.clone(),
+            current_revision: config.status.current_revision.clone(),
+            update_revision: config.status.update_revision.clone(),
             undone: config.undo.as_ref().map(|undo| undo.from.clone()),
             mode: config.spec.mode,
         }

@@ -25,12 +25,6 @@ pub struct Run {
 }
 
 #[derive(Args)]
-pub struct Reboot {
-    #[command(flatten)]
-    pub(super) nodes: Nodes,
-}
-
-#[derive(Args)]
 #[command(group = clap::ArgGroup::new("which").required(true).args(["selector", "node", "all"]))]
 pub struct Nodes {
     /// The nodes with these labels, as kubectl takes them
@@ -49,11 +43,8 @@ pub struct Nodes {
 
 /// Refuses an empty selector, so that an unset shell variable does not select every node.
 fn selector(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() {
-        Err("is empty; for every node, give --all")
-    } else {
-        Ok(text.to_owned())
-    }
+    let is_given = !text.trim().is_empty();
+    is_given.then(|| text.to_owned()).ok_or("is empty; for every node, give --all")
 }
 
 fn budget(text: &str) -> Result<IntOrString, &'static str> {

@@ -63,9 +63,7 @@ pub fn make(
     if let Some(issue) = validate::spec(&spec).first() {
         return Err(Error::Other(format!("the command can't be sent: {issue}")));
     } else if json!(mark).to_string().len() > MAX_NAME_BYTES {
-        return Err(Error::Other(
-            "that is too many nodes to name; select fewer, or give --all".to_owned(),
-        ));
+        return Err(Error::other("that is too many nodes to name; select fewer, or give --all"));
     }
     let mut object = DynamicObject::new(&name, &ApiResource::erase::<HostConfig>(&()))
         .data(json!({"spec": spec}));

@@ -10,12 +10,12 @@ use hostconfig_crds::{config_status::FleetReason, one_off::OneOff, seal::Key};
 use hostconfig_text::count;
 use kube::ResourceExt;
 
-pub use self::arguments::{Reboot, Run};
-use self::{arguments::Nodes, config::Work, results::Results};
+pub use self::arguments::{Nodes, Run};
+use self::{config::Work, results::Results};
 use crate::{
     cluster::{Cluster, Error},
     interruption::interruption,
-    page::{Format, Page, Tone},
+    page::{Format, progress},
     snapshot::{Config, Snapshot},
 };
 
@@ -33,7 +33,7 @@ pub async fn run(cluster: &Cluster, asked: &Run, format: Format) -> Result<ExitC
     let work = Work::Run { command: &asked.command, timeout: asked.timeout };
     let (name, mark, caller) = start(cluster, &asked.nodes, work).await?;
     tokio::select! {
-        () = interruption() => say("interrupted; commands that are still running are ended"),
+        () = interruption() => progress("interrupted; commands that are still running are ended"),
         last = follow(cluster, &name) => { last?; }
     }
     let results = Results::of(&Snapshot::of(cluster, None).await?, &name, &mark, &caller, false);
@@ -42,8 +42,8 @@ pub async fn run(cluster: &Cluster, asked: &Run, format: Format) -> Result<ExitC
     Ok(results.exit_code())
 }
 
-pub async fn reboot(cluster: &Cluster, asked: &Reboot, format: Format) -> Result<ExitCode, Error> {
-    let (name, mark, caller) = start(cluster, &asked.nodes, Work::Reboot).await?;
+pub async fn reboot(cluster: &Cluster, nodes: &Nodes, format: Format) -> Result<ExitCode, Error> {
+    let (name, mark, caller) = start(cluster, nodes, Work::Reboot).await?;
     let steps = format!(
         "see: kubectl hostconfig status {name}; to give up, and uncordon: kubectl delete hostconfig {name}"
     );
@@ -73,12 +73,11 @@ async fn start(
     let mut mark = OneOff { nodes: nodes.names(cluster, &snapshot).await?, ..OneOff::default() };
     let caller = Key::generate();
     let object = config::make(&work, &mark, &caller, nodes.max_unavailable.clone(), snapshot.now)?;
-    let made = cluster
-        .create("create a HostConfig, which this takes", &cluster.configs(), &object)
-        .await?;
+    let action = "create a HostConfig, which this takes";
+    let made = cluster.create(action, &cluster.configs(), &object).await?;
     mark.created = made.creation_timestamp().map(|time| time.0).unwrap_or_default();
     let total = mark.nodes.as_ref().map_or(snapshot.nodes.len(), |names| names.len());
-    say(&format!("hostconfig/{}: {} {}", made.name_any(), work.verb(), count(total, "node")));
+    progress(&format!("hostconfig/{}: {} {}", made.name_any(), work.verb(), count(total, "node")));
     Ok((made.name_any(), mark, caller))
 }
 
@@ -93,15 +92,14 @@ async fn follow(cluster: &Cluster, name: &str) -> Result<Option<Config>, Error> 
                 if has_ended(&config) {
                     return Ok(Some(config));
                 }
-                config
-                    .main_condition()
-                    .map_or("waiting for the controller".to_owned(), |it| it.message.clone())
+                let message = config.main_condition().map(|it| it.message.as_str());
+                message.unwrap_or("waiting for the controller").to_owned()
             }
             Err(error) if error.is_transient() => format!("{error}; trying again"),
             Err(error) => return Err(error),
         };
         if words != said {
-            say(&words);
+            progress(&words);
             said = words;
         }
         tokio::time::sleep(POLL).await;
@@ -118,10 +116,4 @@ fn has_ended(config: &Config) -> bool {
 
 fn is_halted(config: &Config) -> bool {
     config.status.nodes.as_ref().is_some_and(|counts| counts.failed > 0)
-}
-
-fn say(words: &str) {
-    let mut page = Page::default();
-    page.line([Tone::Faint.of(format!("◎ {words}"))]);
-    page.eprint();
 }

@@ -57,12 +57,10 @@ impl Results {
             let outcome = Outcome::failed("the Node has been deleted");
             grouped.entry(outcome).or_default().push(gone.clone());
         }
-        let mut groups =
-            Vec::from_iter(grouped.into_iter().map(|(outcome, nodes)| Group { nodes, outcome }));
+        let groups = grouped.into_iter().map(|(outcome, nodes)| Group { nodes, outcome });
+        let mut groups = Vec::from_iter(groups);
         // Failures come last, where they stay on the screen.
-        groups.sort_by(|one, other| {
-            (!one.outcome.succeeded, &one.nodes).cmp(&(!other.outcome.succeeded, &other.nodes))
-        });
+        groups.sort_by_cached_key(|it| (!it.outcome.succeeded, it.nodes.clone()));
         Self { groups }
     }
 
@@ -79,9 +77,8 @@ impl Results {
                 (Tone::Bad.of("✗ "), nodes.join(", "))
             };
             page.line([mark, Tone::Strong.of(names), format!(": {}", outcome.message).into()]);
-            page.nest("  ", |page| {
-                page.text(Tone::Plain, outcome.output.as_deref().unwrap_or_default())
-            });
+            let output = outcome.output.as_deref().unwrap_or_default();
+            page.nest("  ", |page| page.text(Tone::Plain, output));
         }
         page
     }
@@ -105,25 +102,19 @@ impl Outcome {
                 let message = note.map_or(ran.message.clone(), |note| {
                     format!("{}; since then: {note}", ran.message)
                 });
-                let open = |output: &String| {
+                let output = ran.output.as_ref().map(|output| {
                     one_off::open(caller, output)
-                        .unwrap_or_else(|why| format!("[the output can't be opened: {why}]"))
-                };
-                Self {
-                    succeeded: exit_code == Some(0) && is_ready,
-                    exit_code,
-                    message,
-                    output: ran.output.as_ref().map(open),
-                }
+                    .unwrap_or_else(|why| format!("[the output can't be opened: {why}]"))
+                });
+                Self { succeeded: exit_code == Some(0) && is_ready, exit_code, message, output }
             }
             _ if node.entry_id(config).is_some() => {
                 Self::failed(&format!("not finished: {}", note.unwrap_or("it has the work, and has reported no result; see: kubectl hostconfig status")))
             }
             _ if status.is_none() => Self::failed("no result, as the config has been deleted"),
             _ if status.and_then(|it| it.nodes.as_ref()).is_some_and(|it| it.selected == 0) => {
-                Self::failed(
-                    "not started: the controller is too old for this; upgrade the operator",
-                )
+                let cause = "the controller is too old for this; upgrade the operator";
+                Self::failed(&format!("not started: {cause}"))
             }
             _ => Self::failed(&format!(
                 "not started: {}",

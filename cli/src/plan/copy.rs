@@ -11,10 +11,7 @@ use hostconfig_crds::{
     revision::{Revision, SourceKind},
 };
 use hostconfig_manifest::Manifests;
-use k8s_openapi::{
-    ByteString,
-    api::core::v1::{ConfigMap, Secret},
-};
+use k8s_openapi::ByteString;
 use kube::{
     Api, Resource,
     api::{ApiResource, DynamicObject},
@@ -22,7 +19,7 @@ use kube::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Error};
+use crate::cluster::{Cluster, Error, source_resource};
 
 type Values = BTreeMap<String, Vec<u8>>;
 /// The values of each source by its kind and name, with only the keys that the config uses.
@@ -47,9 +44,8 @@ pub async fn changed_sources(
 ) -> Result<Sources, Error> {
     let mut used = BTreeMap::<_, Vec<Option<String>>>::new();
     for source in Revision::of(&config.spec).sources() {
-        used.entry((source.kind, source.key.name.clone()))
-            .or_default()
-            .push((!source.is_whole).then(|| source.key.key.clone()));
+        let key = (!source.is_whole).then(|| source.key.key.clone());
+        used.entry((source.kind, source.key.name.clone())).or_default().push(key);
     }
     let mut changed = Sources::new();
     for ((kind, name), keys) in used {
@@ -86,15 +82,8 @@ fn encoded_field(kind: SourceKind) -> &'static str {
     if kind == SourceKind::Secret { "data" } else { "binaryData" }
 }
 
-fn resource(kind: SourceKind) -> ApiResource {
-    match kind {
-        SourceKind::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
-        SourceKind::Secret => ApiResource::erase::<Secret>(&()),
-    }
-}
-
 fn api(cluster: &Cluster, kind: SourceKind) -> Api<DynamicObject> {
-    Api::namespaced_with(cluster.client.clone(), &cluster.namespace, &resource(kind))
+    cluster.sources(kind, &cluster.namespace)
 }
 
 impl TempCopy {
@@ -145,7 +134,7 @@ impl TempCopy {
         let owner = config.owner_ref(&ApiResource::erase::<HostConfig>(&()));
         for (source @ (kind, name), copy) in self.renames() {
             let values = self.sources[source].iter().map(|(key, it)| (key, ByteString(it.clone())));
-            let mut object = DynamicObject::new(&copy, &resource(*kind))
+            let mut object = DynamicObject::new(&copy, &source_resource(*kind))
                 .data(json!({encoded_field(*kind): BTreeMap::from_iter(values)}));
             object.metadata.labels.clone_from(&config.metadata.labels);
             object.metadata.owner_references = Some(owner.iter().cloned().collect());
@@ -153,7 +142,7 @@ impl TempCopy {
             cluster.create(&action, &api(cluster, *kind), &object).await?;
         }
         let resume = json!({"spec": {"suspend": null}});
-        cluster.patch(&cluster.configs(), &self.name, resume).await.map(drop)
+        cluster.patch::<HostConfig>(&self.name, resume).await
     }
 
     /// Deletes the sources too, because Kubernetes would collect them only later.

@@ -21,7 +21,7 @@ use crate::{
     connect::{self, Flags},
     interruption::interruption,
     lint,
-    page::{Format, Page, Tone, some_of},
+    page::{Format, Page, progress, some_of},
     snapshot::Snapshot,
 };
 
@@ -100,9 +100,7 @@ async fn audit(
         copy.create(cluster).await?;
     }
     let names = some_of(&Vec::from_iter(copies.iter().map(|copy| &copy.of)));
-    let mut page = Page::default();
-    page.text(Tone::Faint, &format!("◎ asking the nodes about {names}"));
-    page.eprint();
+    progress(&format!("asking the nodes about {names}"));
     loop {
         let started = Instant::now();
         let last = started >= deadline;

@@ -21,9 +21,6 @@ use crate::{
     snapshot::{Config, Snapshot},
 };
 
-/// The action that is shown for each resource of a node that is no longer selected.
-pub const REVERT: &str = "revert";
-
 #[derive(Serialize)]
 pub struct Outcome {
     pub configs: Vec<ConfigPlan>,
@@ -122,9 +119,7 @@ impl ConfigPlan {
         for (name, node) in &snapshot.nodes {
             let answer = match live {
                 _ if stall.is_some() => break,
-                _ if copy.spec.selects(&node.labels) => {
-                    node_plan(snapshot, copy, config, name, node)
-                }
+                _ if copy.spec.selects(&node.labels) => node_plan(snapshot, copy, config, node),
                 Some(live) if live.selects(node) => unselected_plan(copy, live, node),
                 _ => continue,
             };
@@ -142,13 +137,7 @@ impl ConfigPlan {
     }
 }
 
-fn node_plan(
-    snapshot: &Snapshot,
-    copy: &TempCopy,
-    config: &Config,
-    name: &str,
-    node: &Node,
-) -> NodePlan {
+fn node_plan(snapshot: &Snapshot, copy: &TempCopy, config: &Config, node: &Node) -> NodePlan {
     let assigned = node.assignment(&copy.name).is_some_and(|it| config.is_met_by(it));
     let is_current = assigned && config.main_condition().is_some();
     let report = if is_current { node.report(&copy.name) } else { None };
@@ -167,16 +156,12 @@ fn node_plan(
                 ..change.timeless()
             };
             let drifted = report.has_drifted();
+            let actions = || report.plan.iter().map(|change| &change.action);
+            let only_assertions = actions().all(|it| it == Assertion::FAILS);
             NodePlan {
                 result: match drifted {
-                    _ if report.plan.iter().any(|change| change.action == PlannedChange::FAIL) => {
-                        Effect::Fails
-                    }
-                    true if report.plan.iter().all(|change| change.action == Assertion::FAILS)
-                        && !report.plan.is_empty() =>
-                    {
-                        Effect::Drifts
-                    }
+                    _ if actions().any(|it| it == PlannedChange::FAIL) => Effect::Fails,
+                    true if only_assertions && !report.plan.is_empty() => Effect::Drifts,
                     true => Effect::Changes,
                     false => Effect::Unchanged,
                 },
@@ -194,11 +179,9 @@ fn node_plan(
         _ if node.is_paused(&copy.name) || report.is_some_and(|it| it.phase == Phase::Paused) => {
             no_answer("the node is paused".to_owned(), false)
         }
-        _ if let Some(outage) = snapshot.pods.outage(name, node) => {
-            no_answer(outage.message, false)
-        }
+        _ if let Some(outage) = snapshot.pods.outage(node) => no_answer(outage.message, false),
         _ => {
-            let note = config.status.waits.iter().find(|note| note.node == name);
+            let note = config.status.waits.iter().find(|note| note.node == node.name);
             let why = words.or(note.map(|note| copy.reword(&note.message)));
             let why = why.map(|why| format!(" ({why})")).unwrap_or_default();
             no_answer(format!("out of time{why}; try a longer --timeout"), true)
@@ -217,21 +200,16 @@ fn unselected_plan(copy: &TempCopy, live: &Config, node: &Node) -> NodePlan {
     });
     let changes = Vec::from_iter(reverted.map(|resource| PlannedChange {
         resource: resource.id.to_string(),
-        action: REVERT.to_owned(),
+        action: PlannedChange::REVERT.to_owned(),
         disruption: resource.disruption,
         ..PlannedChange::default()
     }));
-    let message = if changes.is_empty() {
-        "all that the config put there stays, unmanaged"
+    let message = Some(if changes.is_empty() {
+        "all that the config put there stays, unmanaged".into()
     } else {
-        "these are reverted where the config changed them; the host was not asked"
-    };
-    NodePlan {
-        result: Effect::Leaves,
-        message: Some(message.into()),
-        changes,
-        ..NodePlan::default()
-    }
+        "these are reverted where the config changed them; the host was not asked".into()
+    });
+    NodePlan { result: Effect::Leaves, message, changes, ..NodePlan::default() }
 }
 
 /// Notes on how applying the files would do more, or less, than the nodes' plans show.
@@ -239,10 +217,9 @@ fn notes(snapshot: &Snapshot, copies: &[TempCopy], copy: &TempCopy) -> Vec<Strin
     let mut notes = Vec::new();
     let is_given = |name: &String| copies.iter().any(|copy| copy.of == *name);
     if copy.spec.mode == Mode::Audit {
-        notes.push(
-            "its mode is Audit, so applying it changes no host; this is what Enforce would do"
-                .into(),
-        );
+        let note =
+            "its mode is Audit, so applying it changes no host; this is what Enforce would do";
+        notes.push(note.into());
     }
     if copy.spec.suspend || snapshot.configs.get(&copy.of).is_some_and(|live| live.spec.suspend) {
         notes.push("it is suspended, so this waits until it is resumed".into());

@@ -5,15 +5,13 @@ use std::collections::BTreeSet;
 use hostconfig_crds::{host_config::Assertion, host_state::PlannedChange, resources::Disruption};
 use hostconfig_text::count;
 
-use super::outcome::{Effect, Group, NodePlan, Outcome, REVERT};
+use super::outcome::{Effect, Group, NodePlan, Outcome};
 use crate::page::{Page, Tone, some_of};
 
 const OUTPUT_LINES: usize = 5;
-// The fixed values of `PlannedChange::action` that are marked as an addition or a removal.
-const CREATE: &str = "create";
-const INSTALL: &str = "install";
-const REMOVE: &str = "remove";
-const REVERT_REMOVE: &str = "revert: remove";
+/// For these actions, the found and wanted values add nothing.
+const PLAIN_ACTIONS: [&str; 4] =
+    [PlannedChange::CREATE, PlannedChange::REMOVE, PlannedChange::INSTALL, PlannedChange::FAIL];
 
 pub fn page(outcome: &Outcome) -> Page {
     let mut page = Page::default();
@@ -43,13 +41,11 @@ fn group(page: &mut Page, Group { nodes, answer }: &Group) {
         Effect::Unchanged => (Tone::Good, "✔ ", "no change"),
         Effect::NoAnswer => (Tone::Bad, "? ", "no answer"),
     };
-    page.line([tone.of(mark), Tone::Strong.of(some_of(nodes)), "  ".into(), tone.of(words)]);
+    page.heading(tone.of(mark), some_of(nodes), tone.of(words));
     page.nest("  ", |page| {
         page.text(Tone::Plain, answer.message.as_deref().unwrap_or_default());
         changes(page, &answer.changes);
-        if !answer.skipped.is_empty() {
-            page.text(Tone::Faint, &format!("skipped by `when`: {}", answer.skipped.join(", ")));
-        }
+        page.skipped(&answer.skipped);
         if answer.truncated {
             page.warning("the node's status is full, so there may be more than this; plan fewer configs or resources at once");
         }
@@ -61,10 +57,11 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
     for change in changes {
         let PlannedChange { resource, action, disruption, diff, found, wanted, output, .. } =
             change;
-        let (tone, mark) = match action.as_str() {
-            CREATE | INSTALL => (Tone::Good, "+ "),
-            REMOVE | REVERT | REVERT_REMOVE => (Tone::Bad, "- "),
-            PlannedChange::FAIL | Assertion::FAILS => (Tone::Bad, "! "),
+        let (tone, mark) = match change.verb() {
+            _ if action == Assertion::FAILS => (Tone::Bad, "! "),
+            PlannedChange::CREATE | PlannedChange::INSTALL => (Tone::Good, "+ "),
+            PlannedChange::REMOVE | PlannedChange::REVERT => (Tone::Bad, "- "),
+            PlannedChange::FAIL => (Tone::Bad, "! "),
             PlannedChange::UNKNOWN => (Tone::Busy, "? "),
             _ => (Tone::Busy, "~ "),
         };
@@ -74,8 +71,7 @@ pub fn changes(page: &mut Page, changes: &[PlannedChange]) {
             None => "",
         };
         let words = change.words();
-        // For these actions, the found and wanted values add nothing.
-        let is_plain = [CREATE, REMOVE, INSTALL, PlannedChange::FAIL].contains(&action.as_str());
+        let is_plain = PLAIN_ACTIONS.contains(&action.as_str());
         let values = if is_plain { None } else { found.as_ref().zip(wanted.as_ref()) };
         let to = if action == Assertion::FAILS { "; wanted" } else { " →" };
         let values = values.map(|(found, wanted)| format!("   {found}{to} {wanted}"));

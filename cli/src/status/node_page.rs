@@ -40,9 +40,7 @@ pub fn history(page: &mut Page, node: &NodeView, now: Timestamp) {
     }
     if node.omitted > 0 {
         page.gap();
-        page.warning(&format!(
-            "the node left {} entries out to keep its status small",
-            node.omitted
-        ));
+        let omitted = node.omitted;
+        page.warning(&format!("the node left {omitted} entries out to keep its status small"));
     }
 }

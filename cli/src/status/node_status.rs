@@ -61,17 +61,16 @@ pub struct NodeStatus {
 
 impl NodeStatus {
     /// Returns `None` if the config neither selects the node nor is still on it.
-    pub fn of(snapshot: &Snapshot, name: &str, node_name: &str) -> Option<Self> {
-        let (config, node) = (snapshot.configs.get(name)?, snapshot.nodes.get(node_name)?);
+    pub fn of(snapshot: &Snapshot, name: &str, config: &Config, node: &Node) -> Option<Self> {
         if !config.selects(node) && node.entry_id(name).is_none() {
             return None;
         }
         let report = node.report(name);
         let mut notes = config.status.failures.iter().chain(&config.status.waits);
-        let note = notes.find(|it| it.node == node_name && config.main_condition().is_some());
+        let note = notes.find(|it| it.node == node.name && config.main_condition().is_some());
         let (mut state, mut reason, mut message) = describe(name, config, node, note);
-        let mut next_step = next_step(name, node_name, config, node, (state, &reason));
-        let outage = snapshot.pods.outage(node_name, node);
+        let mut next_step = next_step(name, config, node, state, &reason);
+        let outage = snapshot.pods.outage(node);
         let can_answer = outage.is_none();
         if let Some(outage) = outage {
             // Keep the controller's note if the node went down or its reboot takes too long: the note says
@@ -100,7 +99,7 @@ impl NodeStatus {
         }
         let in_force = |it: &ConfigReport| it.enforcing.clone().unwrap_or(it.revision.clone());
         Some(Self {
-            node: node_name.to_owned(),
+            node: node.name.clone(),
             state,
             drifted,
             reason,
@@ -144,8 +143,10 @@ fn awaits_retry(name: &str, config: &Config, node: &Node, now: Timestamp) -> boo
     if report.phase != Phase::Failed || config.unreadable {
         return false;
     }
+    let of_removal = || node.spec.removal(name)?.retry.as_ref();
+    let carried = node.assignment(name).map_or_else(of_removal, |it| it.retry.as_ref());
     let is_delivered =
-        node.retry(name) == Some(request) && node.status.observed_generation >= node.generation;
+        carried == Some(request) && node.status.observed_generation >= node.generation;
     let mut attempts = report.resources.iter().filter_map(|it| it.next_retry.as_ref());
     let is_under_way = request.parse().is_ok_and(|asked: Timestamp| {
         attempts.any(|due| due.0 <= now && due.0.duration_since(asked) < TIME_TO_RETRY)
@@ -171,22 +172,21 @@ fn describe(
         _ => State::Pending,
     };
     // Use only notes with one of the controller's reasons. Other notes quote the agent, and may be out of date.
-    let ours = |note: &&NodeNote| Reason::named(&note.reason).is_some();
-    let lags = |note: &&NodeNote| {
-        let transient =
-            [Reason::Progressing, Reason::Removing, Reason::Conflict].map(Reason::as_str);
-        current && report.is_some() && transient.contains(&note.reason.as_str())
+    let is_useful = |note: &&NodeNote| match Reason::named(&note.reason) {
+        Some(Reason::Progressing | Reason::Removing | Reason::Conflict) => {
+            !current || report.is_none()
+        }
+        reason => reason.is_some(),
     };
     let agent = report.and_then(|report| report.condition(READY));
     let with = |state, reason: &str, message: &str| (state, reason.to_owned(), message.to_owned());
-    match (note.filter(ours).filter(|note| !lags(note)), agent, state) {
+    match (note.filter(is_useful), agent, state) {
         (Some(note), ..) => {
-            let state = match state {
-                _ if note.reason == Reason::ProgressDeadlineExceeded.as_str() => State::Failed,
-                _ if note.reason == Reason::NodeLost.as_str() => State::Failed,
-                _ if note.reason == Reason::AgentDown.as_str() => State::Unknown,
-                State::Ready => State::Progressing,
-                other => other,
+            let state = match Reason::named(&note.reason) {
+                Some(Reason::ProgressDeadlineExceeded | Reason::NodeLost) => State::Failed,
+                Some(Reason::AgentDown) => State::Unknown,
+                _ if state == State::Ready => State::Progressing,
+                _ => state,
             };
             with(state, &note.reason, &note.message)
         }
@@ -220,11 +220,12 @@ fn recovery_step(name: &str, node: &Node, note: Option<&NodeNote>) -> Option<Str
 
 fn next_step(
     name: &str,
-    node_name: &str,
     config: &Config,
     node: &Node,
-    (state, reason): (State, &str),
+    state: State,
+    reason: &str,
 ) -> Option<String> {
+    let node_name = &node.name;
     let retry = format!("kubectl hostconfig retry {name}");
     let mut resources = node.report(name).into_iter().flat_map(|report| &report.resources);
     Some(match (Reason::named(reason), state) {
@@ -235,11 +236,9 @@ fn next_step(
             "let that pod be evicted, or delete it; the drain then goes on".into()
         }
         (Some(Reason::DrainTimedOut), _) => format!("clear what held the drain, then: {retry}"),
-        (Some(Reason::ProgressDeadlineExceeded), _) => {
-            format!(
-                "correct the config or repair the node, or go on without it: kubectl hostconfig pause {name} --node {node_name}"
-            )
-        }
+        (Some(Reason::ProgressDeadlineExceeded), _) => format!(
+            "correct the config or repair the node, or go on without it: kubectl hostconfig pause {name} --node {node_name}"
+        ),
         _ if reason == AgentReason::RollingBack.as_str() => "wait for the rollback to end".into(),
         _ if reason == AgentReason::RolledBack.as_str() => {
             format!("fix the config; or to try this revision again: {retry}")

@@ -9,11 +9,7 @@ use super::{
 
 pub fn of(view: &View) -> ConfigState {
     let of_config = if view.node.is_some() { on_one_node } else { on_all_nodes };
-    let any = |wanted: &ConfigState| view.configs.iter().any(|config| of_config(config) == *wanted);
-    [ConfigState::Stalled, ConfigState::Reconciling]
-        .into_iter()
-        .find(any)
-        .unwrap_or(ConfigState::Ready)
+    view.configs.iter().map(of_config).max().unwrap_or(ConfigState::Ready)
 }
 
 /// Checks the nodes too, because the config's status can lag after a retry, a new label or an agent's crash.

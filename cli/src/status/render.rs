@@ -2,13 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hostconfig_crds::{
-    config_status::{FleetReason, NodeNote},
-    host_config::Mode,
-    host_state::ResourceReport,
-    one_off,
-    reason::Reason,
-};
+use hostconfig_crds::{host_config::Mode, host_state::ResourceReport, one_off, reason::Reason};
 use hostconfig_text::count;
 use jiff::Timestamp;
 
@@ -45,18 +39,11 @@ pub fn page(view: &View) -> Page {
     }
     table(&mut page, view);
     for config in &view.configs {
-        let noteworthy = |it: &NodeStatus| {
-            it.state != State::Ready
-                || it.drifted
-                || !it.resources.is_empty()
-                || !it.plan.is_empty()
-        };
+        let has_lists = |it: &NodeStatus| !it.resources.is_empty() || !it.plan.is_empty();
+        let noteworthy = |it: &NodeStatus| it.state != State::Ready || it.drifted || has_lists(it);
         let unready = config.state != ConfigState::Ready && view.node.is_none();
-        if view.focused
-            || unready
-            || config.next_step.is_some()
-            || config.nodes.iter().any(noteworthy)
-        {
+        let has_news = config.next_step.is_some() || config.nodes.iter().any(noteworthy);
+        if view.focused || unready || has_news {
             page.gap();
             details(&mut page, view, config);
         }
@@ -71,7 +58,8 @@ fn details(page: &mut Page, view: &View, config: &ConfigView) {
     let detail = if view.focused || view.node.is_some() { FULL } else { BRIEF };
     let tags = [(config.mode == Mode::Audit, " (Audit)"), (config.deleting, " (being deleted)")];
     let tags = String::from_iter(tags.iter().filter(|tag| tag.0).map(|tag| tag.1));
-    page.line([Tone::Strong.of(&config.name), tags.into(), ": ".into(), summary(config).into()]);
+    let summary = config.headline.as_ref().unwrap_or(&config.message);
+    page.line([Tone::Strong.of(&config.name), tags.into(), ": ".into(), summary.into()]);
     page.nest("  ", |page| {
         next_step(page, config.next_step);
         if view.focused
@@ -94,29 +82,12 @@ fn details(page: &mut Page, view: &View, config: &ConfigView) {
     });
 }
 
-/// The controller's message without its citation of a node, if that node is shown in full below.
-fn summary(config: &ConfigView) -> &str {
-    let is_shown = |note: &&NodeNote| config.nodes.iter().any(|it| it.node == note.node);
-    let note = match config.first_note.as_ref().filter(is_shown) {
-        Some(note) if config.reason != FleetReason::Undone.as_str() => note,
-        _ => return &config.message,
-    };
-    for citation in [note.citation(false), note.citation(true)] {
-        if config.message == citation {
-            return &config.reason;
-        } else if let Some(rest) = config.message.strip_suffix(&format!("; {citation}")) {
-            return rest;
-        }
-    }
-    &config.message
-}
-
 fn group(page: &mut Page, grouped: &[&NodeStatus], detail: Detail, now: Timestamp) {
     let first = grouped[0];
     let (tone, mark) = first.style();
     let reason = if first.has_only_drifted() { Reason::DriftFound.as_str() } else { &first.reason };
     let names = some_of(&Vec::from_iter(grouped.iter().map(|it| &it.node)));
-    page.line([tone.of(mark), Tone::Strong.of(names), "  ".into(), tone.of(reason)]);
+    page.heading(tone.of(mark), names, tone.of(reason));
     page.nest("  ", |page| {
         // If the node's reason is that of its first unready resource, the resource's own message says the same.
         let at_fault = first.resources.iter().find(|it| !it.ready);
@@ -153,10 +124,8 @@ fn resources(page: &mut Page, all: &[ResourceReport], detail: Detail, now: Times
         let retry = report.next_retry.as_ref();
         let retry = retry.map(|time| format!(", next retry {}", relative(time.0.max(now), now)));
         let facts = String::from_iter([attempts, retry].into_iter().flatten());
-        page.line([
-            (&report.resource).into(),
-            Tone::Faint.of(format!(" ({}{facts})", report.reason)),
-        ]);
+        let facts = Tone::Faint.of(format!(" ({}{facts})", report.reason));
+        page.line([(&report.resource).into(), facts]);
         page.nest("  ", |page| page.text(Tone::Plain, &report.message));
         let output = report.output.as_deref().filter(|it| !one_off::is_sealed(it));
         page.output(output, detail.output_lines);

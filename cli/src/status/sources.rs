@@ -1,12 +1,7 @@
 //! Whether a config's status describes its ConfigMaps and Secrets as they are at this moment.
 
 use futures::{StreamExt, stream};
-use hostconfig_crds::config_status::ObservedSource;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{
-    Api,
-    api::{ApiResource, DynamicObject},
-};
+use hostconfig_crds::{config_status::ObservedSource, revision::SourceKind};
 
 use super::arguments::Arguments;
 use crate::{
@@ -28,14 +23,11 @@ pub async fn mark_changes(
     let configs = snapshot.live_configs().filter(|(name, _)| is_asked_for(name));
     let sources = configs
         .flat_map(|(name, config)| config.status.observed_sources.iter().map(move |it| (name, it)));
-    let answers: Vec<_> = stream::iter(sources)
-        .map(async |(config, source)| {
-            let title = format!("{} {}/{}", source.kind, source.namespace, source.name);
-            (config.clone(), title, has_changed(cluster, source).await)
-        })
-        .buffered(CONCURRENCY)
-        .collect()
-        .await;
+    let checks = stream::iter(sources).map(async |(config, source)| {
+        let title = format!("{} {}/{}", source.kind, source.namespace, source.name);
+        (config.clone(), title, has_changed(cluster, source).await)
+    });
+    let answers: Vec<_> = checks.buffered(CONCURRENCY).collect().await;
     let mut hidden = None;
     for (config, title, answer) in answers {
         match (answer, snapshot.configs.get_mut(&config)) {
@@ -52,17 +44,16 @@ pub async fn mark_changes(
 
 /// Asks for the object's metadata only.
 async fn has_changed(cluster: &Cluster, source: &ObservedSource) -> Result<bool, Error> {
-    let resource = match source.kind.as_str() {
-        "ConfigMap" => ApiResource::erase::<ConfigMap>(&()),
-        "Secret" if !source.name.starts_with(HELM_RELEASE) => ApiResource::erase::<Secret>(&()),
+    let kind = match source.kind.as_str() {
+        "ConfigMap" => SourceKind::ConfigMap,
+        "Secret" if !source.name.starts_with(HELM_RELEASE) => SourceKind::Secret,
         _ => return Ok(false),
     };
     // An invalid spec can name a source that no object can be called.
     if cluster::object_name(&source.name).is_err() {
         return Ok(false);
     }
-    let api =
-        Api::<DynamicObject>::namespaced_with(cluster.client.clone(), &source.namespace, &resource);
+    let api = cluster.sources(kind, &source.namespace);
     let live =
         cluster.send(&format!("get {}", source.name), api.get_metadata_opt(&source.name)).await?;
     Ok(live.and_then(|it| it.metadata.resource_version) != source.resource_version)

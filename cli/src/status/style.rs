@@ -16,18 +16,6 @@ impl ConfigState {
     }
 }
 
-impl State {
-    pub fn style(self) -> (Tone, &'static str) {
-        match self {
-            Self::Ready => (Tone::Good, "✔ "),
-            Self::Failed | Self::Retrying => (Tone::Bad, "✗ "),
-            Self::Unknown => (Tone::Bad, "? "),
-            Self::Progressing | Self::Paused => (Tone::Busy, "◎ "),
-            Self::Pending => (Tone::Faint, "· "),
-        }
-    }
-}
-
 const DRIFTED_STYLE: (Tone, &str) = (Tone::Busy, "! ");
 
 impl ConfigView {
@@ -46,6 +34,13 @@ impl NodeStatus {
     }
 
     pub fn style(&self) -> (Tone, &'static str) {
-        if self.has_only_drifted() { DRIFTED_STYLE } else { self.state.style() }
+        match self.state {
+            _ if self.has_only_drifted() => DRIFTED_STYLE,
+            State::Ready => (Tone::Good, "✔ "),
+            State::Failed | State::Retrying => (Tone::Bad, "✗ "),
+            State::Unknown => (Tone::Bad, "? "),
+            State::Progressing | State::Paused => (Tone::Busy, "◎ "),
+            State::Pending => (Tone::Faint, "· "),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hostconfig_crds::{
     conditions::{READY, STALLED},
-    config_status::{FleetReason as Reason, NodeCounts, NodeNote},
+    config_status::{FleetReason as Reason, NodeCounts},
     host_config::Mode,
     host_state::{Drain, Repair, Retained},
     undo,
@@ -20,7 +20,7 @@ use crate::{
     snapshot::{Config, Snapshot},
 };
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct View {
     #[serde(skip)]
     pub now: Timestamp,
@@ -39,7 +39,8 @@ pub struct View {
     pub node: Option<NodeView>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// The variants are ordered from the best state to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum ConfigState {
     Ready,
     Reconciling,
@@ -56,9 +57,9 @@ pub struct ConfigView {
     pub rollout: ConfigState,
     pub reason: String,
     pub message: String,
-    /// The note about the most urgent node, which the controller appends to `message`.
+    /// The short form of `message`. It is set only if the node that `message` quotes is among `nodes`.
     #[serde(skip)]
-    pub first_note: Option<NodeNote>,
+    pub headline: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_step: Option<&'static str>,
     pub mode: Mode,
@@ -91,11 +92,9 @@ impl View {
         let mut view = Self {
             now: snapshot.now,
             focused: asked.config.is_some(),
-            has_hidden_sources: false,
             warnings: snapshot.pods.warning().into_iter().collect(),
-            configs: Vec::new(),
-            related: Vec::new(),
             node: asked.node.as_ref().and_then(|name| NodeView::of(snapshot, name)),
+            ..Self::default()
         };
         let related = asked.config.as_ref().map(|name| related_configs(snapshot, name));
         for (name, config) in snapshot.live_configs() {
@@ -106,13 +105,19 @@ impl View {
                 }
                 continue;
             }
-            let nodes = snapshot.nodes.keys();
-            shown.nodes = nodes.filter_map(|node| NodeStatus::of(snapshot, name, node)).collect();
+            let nodes = snapshot.nodes.values();
+            shown.nodes =
+                nodes.filter_map(|it| NodeStatus::of(snapshot, name, config, it)).collect();
+            let quoted = config.status.failures.first().or(config.status.waits.first());
+            let is_shown =
+                quoted.is_some_and(|note| shown.nodes.iter().any(|it| it.node == note.node));
+            if is_shown && config.main_condition().is_some() {
+                shown.headline.clone_from(&config.status.headline);
+            }
             let has_all_nodes = asked.node.is_none() && !snapshot.nodes.is_empty();
             if has_all_nodes && !config.deleting && config.one_off.is_none() && !config.unreadable {
-                view.warnings.extend(
-                    selectors::unmatched(&config.spec, snapshot).map(|it| format!("{name}: {it}")),
-                );
+                let warning = selectors::unmatched(&config.spec, snapshot);
+                view.warnings.extend(warning.map(|it| format!("{name}: {it}")));
             }
             if config.unreadable {
                 view.warnings.push(format!(
@@ -124,9 +129,7 @@ impl View {
             }
         }
         match &asked.config {
-            Some(name) if view.configs.is_empty() => {
-                Err(Error::no_such("HostConfig", name, snapshot.live_configs().map(|it| it.0)))
-            }
+            Some(name) if view.configs.is_empty() => Err(snapshot.no_such_config(name)),
             _ => Ok(view),
         }
     }
@@ -189,7 +192,7 @@ impl ConfigView {
             rollout: progress_of_undo(config).unwrap_or(state),
             reason: reason.to_owned(),
             message,
-            first_note: config.status.failures.first().or(config.status.waits.first()).cloned(),
+            headline: None,
             next_step,
             mode: config.spec.mode,
             deleting: config.deleting,
@@ -221,7 +224,7 @@ impl NodeView {
             cordoned: node.cordoned,
             agent_version: node.status.agent.as_ref().map(|agent| agent.version.clone()),
             agent_pod: pod.map(|pod| pod.name.clone()),
-            agent_fault: snapshot.pods.outage(name, node).map(|outage| outage.message),
+            agent_fault: snapshot.pods.outage(node).map(|outage| outage.message),
             paused: node.spec.paused.clone(),
             drain: node.spec.drain.clone(),
             repairs: node.status.repairs.clone(),
@@ -237,14 +240,12 @@ pub async fn fetch(cluster: &Cluster, asked: &Arguments) -> Result<View, Error> 
     if snapshot.nodes.is_empty()
         && let Some(name) = &asked.node
     {
-        let known = cluster.names("Nodes", cluster.all::<core::Node>()).await?;
-        return Err(Error::no_such("Node", name, known));
+        return Err(cluster.no_such::<core::Node>(name).await);
     }
-    let hidden = if asked.watch {
-        sources::mark_changes(cluster, &mut snapshot, asked).await?
-    } else {
-        None
-    };
+    let mut hidden = None;
+    if asked.watch {
+        hidden = sources::mark_changes(cluster, &mut snapshot, asked).await?;
+    }
     let mut view = View::of(&snapshot, asked)?;
     view.has_hidden_sources = hidden.is_some();
     view.warnings.extend(hidden.map(|source| {

@@ -22,19 +22,13 @@ const QUIET: Duration = Duration::from_secs(5);
 /// How long the controller gets to see a change to a source that the user may not read.
 const SOURCE_GRACE: Duration = Duration::from_secs(2);
 
-enum Ending {
-    /// Holds the final state, and the view that it came from.
-    Settled(ConfigState, Box<View>),
-    Deleted,
-}
-
 pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result<ExitCode, Error> {
     let first = fetch(cluster, asked).await?;
     let limit = if asked.timeout.is_zero() { Duration::MAX } else { asked.timeout };
     let (state, view) =
         match timeout(limit, follow(cluster, asked, first, format)).await.ok().transpose()? {
-            Some(Ending::Deleted) => return Ok(ExitCode::SUCCESS),
-            Some(Ending::Settled(state, view)) => (state, *view),
+            Some(None) => return Ok(ExitCode::SUCCESS),
+            Some(Some(settled)) => settled,
             None => (ConfigState::Reconciling, fetch(cluster, asked).await?),
         };
     if format == Format::Text {
@@ -48,12 +42,13 @@ pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result
     }
 }
 
+/// Returns the final state and the view that it came from, or `None` if the config has been deleted.
 async fn follow(
     cluster: &Cluster,
     asked: &Arguments,
     mut view: View,
     format: Format,
-) -> Result<Ending, Error> {
+) -> Result<Option<(ConfigState, View)>, Error> {
     let started = Instant::now();
     let mut log = Log { format, said: BTreeMap::new(), last: started };
     let (mut has_nodes, mut previous, mut pause) = (true, ConfigState::Reconciling, POLL);
@@ -68,7 +63,7 @@ async fn follow(
             ConfigState::Reconciling => false,
         };
         if is_final {
-            return Ok(Ending::Settled(state, Box::new(view)));
+            return Ok(Some((state, view)));
         }
         previous = state;
         let deleting = view.configs.iter().all(|config| config.deleting);
@@ -80,9 +75,9 @@ async fn follow(
             // A large fleet takes long to list, and is listed less often.
             pause = if seen.is_ok() { POLL.max(began.elapsed()) } else { POLL };
             match seen {
-                Err(Error::NoSuch { kind: "HostConfig", name, .. }) if deleting => {
+                Err(Error::NoSuch { kind, name, .. }) if kind == "HostConfig" && deleting => {
                     log.say(&name, ConfigState::Ready.style(), "deleted");
-                    return Ok(Ending::Deleted);
+                    return Ok(None);
                 }
                 Err(error) if error.is_transient() => {
                     log.say("retrying", ConfigState::Reconciling.style(), &error.to_string());
@@ -122,21 +117,18 @@ impl Log {
             self.say("warning", ConfigState::Reconciling.style(), warning);
         }
         for config in &view.configs {
-            match config.nodes.first() {
-                Some(here) if view.node.is_some() => {
-                    self.say(&config.name, here.style(), &here.message)
-                }
-                _ if config.rollout != config.state => {
-                    self.say(&config.name, config.rollout.style(), &config.message)
-                }
-                _ => self.say(&config.name, config.style(), &config.message),
-            }
+            let (style, message) = match config.nodes.first() {
+                Some(here) if view.node.is_some() => (here.style(), &here.message),
+                _ if config.rollout != config.state => (config.rollout.style(), &config.message),
+                _ => (config.style(), &config.message),
+            };
+            self.say(&config.name, style, message);
             for node in config.nodes.iter().filter(|it| it.awaits_retry).take(3) {
                 self.say(&node.node, ConfigState::Reconciling.style(), "is trying again");
             }
             let is_unknown = |it: &&NodeStatus| view.node.is_none() && it.state == State::Unknown;
             for node in config.nodes.iter().filter(is_unknown).take(3) {
-                self.say(&node.node, node.state.style(), &node.message);
+                self.say(&node.node, node.style(), &node.message);
             }
         }
     }

@@ -7,15 +7,13 @@ use std::{cell::RefCell, process::ExitCode};
 
 use clap::Args;
 use hostconfig_crds::host_state::HostState;
-use k8s_openapi::api::core::v1 as core;
-use kube::{Api, ResourceExt, api::ListParams};
+use kube::api::ListParams;
 
 use self::view::Tally;
 use crate::{
     cluster::{self, Cluster, Error},
-    node::Node,
     page::Format,
-    snapshot::Snapshot,
+    snapshot::{Snapshot, list_nodes},
 };
 
 #[derive(Args)]
@@ -45,10 +43,7 @@ pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result
             "{subject} spec.updates, so nothing is known; add it, with mode: Audit for a report alone"
         )));
     }
-    let read = |node: core::Node| (node.name_any(), Node::from(node));
-    let nodes =
-        cluster.list("Nodes", Api::all(cluster.client.clone()), ListParams::default(), read);
-    snapshot.nodes = nodes.await?.into_iter().collect();
+    snapshot.nodes = list_nodes(cluster, ListParams::default()).await?;
 
     // Equal reports are merged as they arrive, because a fleet's lists can have millions of lines.
     let tally = RefCell::new(Tally::new(&snapshot, &asked.packages));

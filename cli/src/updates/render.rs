@@ -13,18 +13,14 @@ pub fn page(view: &View) -> Page {
     let mut page = Page::default();
     for config in &view.configs {
         page.gap();
-        page.line([
-            Tone::Strong.of(&config.name),
-            Tone::Faint.of(format!("  {}", rounds(config, view))),
-        ]);
+        let (name, rounds) = (&config.name, rounds(config, view));
+        page.line([Tone::Strong.of(name), Tone::Faint.of(format!("  {rounds}"))]);
         page.nest("  ", |page| {
             config.groups.iter().for_each(|it| group(page, it, view));
             if !config.unknown.is_empty() {
-                let words = format!(
-                    "{}: no answer yet; see: kubectl hostconfig status {}",
-                    some_of(&config.unknown),
-                    config.name
-                );
+                let nodes = some_of(&config.unknown);
+                let words =
+                    format!("{nodes}: no answer yet; see: kubectl hostconfig status {name}");
                 page.line([Tone::Busy.of("? "), words.into()]);
             }
         });

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostconfig_crds::{
     host_config::Mode,
-    updates::{Scan, Scope, Update, UpdateReport},
+    updates::{Scope, Update, UpdateReport},
 };
 use jiff::Timestamp;
 use kube::{ResourceExt, api::DynamicObject};
@@ -67,9 +67,8 @@ impl<'a> Tally<'a> {
 
     pub fn add(&mut self, state: &DynamicObject) {
         let Some(node) = self.snapshot.nodes.get(&state.name_any()) else { return };
-        for report in
-            Vec::<UpdateReport>::deserialize(&state.data["status"]["updates"]).unwrap_or_default()
-        {
+        let reports = Vec::<UpdateReport>::deserialize(&state.data["status"]["updates"]);
+        for report in reports.unwrap_or_default() {
             let UpdateReport { config: name, id, platform, mut packages, reboot, problem } = report;
             let Some(config) = self.snapshot.configs.get(&name).filter(|it| it.selects(node))
             else {
@@ -78,7 +77,7 @@ impl<'a> Tally<'a> {
             packages.retain(|update| {
                 self.packages.is_empty() || self.packages.iter().any(|it| is_named(update, it))
             });
-            let is_old = scan_id(&name, config).is_some_and(|latest| latest != id);
+            let is_old = config.status.scan(&name, &config.spec).is_some_and(|it| it.id != id);
             let problem =
                 problem.or(is_old.then(|| "it has yet to answer the last scan".to_owned()));
             let updates = NodeUpdates { platform, packages, reboot, problem };
@@ -111,11 +110,6 @@ impl<'a> Tally<'a> {
         let configs = self.snapshot.configs.iter().map(view).collect();
         View { now: self.snapshot.now, packages: self.packages.to_vec(), configs }
     }
-}
-
-fn scan_id(name: &str, config: &Config) -> Option<String> {
-    let round = config.status.updates.as_ref()?.scanned_at.as_ref()?;
-    Some(Scan::new(name, config.spec.updates.as_ref()?, round.0).id)
 }
 
 /// Whether the update is for the named package, in any architecture.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use hostconfig_crds::{
     host_state::{Admission, Assignment, HostStateSpec, Phase, pauses},
     node_state::NodeState,
-    revision::FORMAT,
+    revision::ROLLBACK_FORMAT,
 };
 use jiff::Timestamp;
 
@@ -195,7 +195,7 @@ impl<'a> Host<'a> {
     /// Whether the agent has yet to be upgraded. Such an agent rejects a HostState that has a field which it
     /// does not know, so it must not be sent rollback settings, scans or a request to validate.
     pub fn agent_is_outdated(&self) -> bool {
-        self.agent().is_some_and(|agent| agent.format < FORMAT)
+        self.agent().is_some_and(|agent| agent.format < ROLLBACK_FORMAT)
     }
 
     pub fn can_scan(&self) -> bool {
@@ -207,7 +207,8 @@ impl<'a> Host<'a> {
         self.state?.pending.iter().find(|pending| pending.config == config)
     }
 
-    pub fn is_granted(&self, id: &str) -> bool {
-        self.spec.is_granted(id)
+    /// Whether the node has been drained for the config's entry.
+    pub fn is_drained_for(&self, config: &str) -> bool {
+        self.entry(config).is_some_and(|entry| self.spec.is_granted(entry.id))
     }
 }

@@ -52,3 +52,9 @@ pub struct ConfigWrite {
     /// New package sets. The writer stores them in a revision, and then names that revision in `status`.
     pub freeze: Option<PackageSets>,
 }
+
+impl ConfigWrite {
+    pub fn changes_metadata(&self) -> bool {
+        self.finalizer.is_some() || self.ends_undo
+    }
+}

@@ -39,7 +39,7 @@ pub fn decide_for<'a>(
             ends_undo: rollout.target.config.undo.is_some() && rollout.target.undone_to.is_none(),
             freeze: round.freeze,
         };
-        (write.finalizer.is_some() || write.status.is_some() || write.ends_undo).then_some(write)
+        (write.changes_metadata() || write.status.is_some()).then_some(write)
     });
     let configs = Vec::from_iter(configs);
     // A revision for new package sets counts as used only from the next pass, so this pass must not prune.

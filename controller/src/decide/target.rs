@@ -76,7 +76,7 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
             update: usable(update_revision),
             proven: usable(proven.map(String::as_str)),
             undone_to,
-            scan: scan(name, config),
+            scan: config.status.scan(name, &config.spec),
         };
         Some((name.as_str(), target))
     });
@@ -101,11 +101,6 @@ fn proven_during_undo<'a>(config: &'a Config, past: &'a PastRevision) -> Option<
     let undone = config.undo.as_ref().map(|undo| &undo.from);
     let mut candidates = [past].into_iter().chain(config.status.history.iter().rev());
     candidates.find(|it| !it.unproven && Some(&it.revision) != undone).map(|it| &it.revision)
-}
-
-fn scan(name: &str, config: &Config) -> Option<Scan> {
-    let round = config.status.updates.as_ref()?.scanned_at.as_ref()?;
-    Some(Scan::new(name, config.spec.updates.as_ref()?, round.0))
 }
 
 fn dependency_cycles(fleet: &Fleet) -> BTreeMap<&str, Problem> {

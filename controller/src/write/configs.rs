@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
 use hostconfig_crds::{config_status::HostConfigStatus, host_config::HostConfig, undo};
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -10,12 +9,12 @@ use kube::{
     Api, CustomResourceExt,
     api::{DeleteParams, DynamicObject, Patch, Preconditions},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::warn;
 
 use super::{
     pace::Job,
-    params::{CONCURRENCY, patching},
+    params::{concurrently, patching},
     patch,
     writer::Writer,
 };
@@ -76,17 +75,13 @@ impl Writer {
         });
         writes.retain(|write| {
             let old = fleet.configs.get(&write.name).map(|config| &config.status);
-            let urgent = write.finalizer.is_some()
-                || write.ends_undo
+            let urgent = write.changes_metadata()
                 || old.map(urgent_fields) != write.status.as_ref().map(urgent_fields);
             self.pace.is_due(Job::Config, &write.name)
                 && (urgent || self.pace.is_due(Job::Counts, &write.name))
         });
-        let answers: Vec<_> = stream::iter(&writes)
-            .map(async |write| (&write.name, self.write_config(write, fleet).await))
-            .buffer_unordered(CONCURRENCY)
-            .collect()
-            .await;
+        let requests = writes.iter().map(async |it| (&it.name, self.write_config(it, fleet).await));
+        let answers = concurrently(requests).await;
 
         let between_counts = Duration::from_millis(500 + fleet.nodes.items().len() as u64);
         for (name, answer) in answers {
@@ -117,11 +112,7 @@ impl Writer {
         let written = if let Some(present) = write.finalizer {
             set_finalizer(&api, name, old, present).await
         } else if write.ends_undo {
-            let version = old.meta.version.to_string();
-            let metadata =
-                json!({"resourceVersion": version, "annotations": {undo::ANNOTATION: null}});
-            let merge = Patch::Merge(json!({"metadata": metadata}));
-            send(api.patch(name, &patching(), &merge)).await.map(Config::from)
+            patch_metadata(&api, name, old, json!({"annotations": {undo::ANNOTATION: null}})).await
         } else {
             let operations = vec![
                 json!({"op": "test", "path": "/metadata/uid", "value": old.meta.uid}),
@@ -163,7 +154,17 @@ pub async fn set_finalizer(
 ) -> Result<Config, Failure> {
     let others = config.finalizers.iter().map(String::as_str).filter(|other| *other != FINALIZER);
     let finalizers: Vec<&str> = others.chain(present.then_some(FINALIZER)).collect();
-    let version = config.meta.version.to_string();
-    let merge = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
-    send(api.patch(name, &patching(), &Patch::Merge(merge))).await.map(Config::from)
+    patch_metadata(api, name, config, json!({"finalizers": finalizers})).await
+}
+
+/// Merges `metadata` into the config, unless the config has changed since the snapshot.
+async fn patch_metadata(
+    api: &Api<DynamicObject>,
+    name: &str,
+    config: &Config,
+    mut metadata: Value,
+) -> Result<Config, Failure> {
+    metadata["resourceVersion"] = config.meta.version.to_string().into();
+    let merge = Patch::Merge(json!({"metadata": metadata}));
+    send(api.patch(name, &patching(), &merge)).await.map(Config::from)
 }

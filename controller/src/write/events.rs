@@ -51,16 +51,16 @@ impl Events {
         let api = Api::<Event>::namespaced(client, "default");
         tokio::spawn(async move {
             while let Some(event) = receiver.recv().await {
-                let error = match send(api.create(&post(), &event)).await {
-                    Err(repeated) if repeated.has_code(409) => continue,
-                    outcome => outcome.err().map(|error| error.to_string()),
-                };
-                let object = event.involved_object.name.as_deref();
-                let (reason, message) =
-                    (event.reason.as_deref(), event.message.unwrap_or_default());
-                match error {
-                    None => info!(object, reason, "{}", message.replace('\n', " ")),
-                    Some(error) => warn!(object, reason, error, "can't record an Event"),
+                let outcome = send(api.create(&post(), &event)).await;
+                let (object, reason) =
+                    (event.involved_object.name.as_deref(), event.reason.as_deref());
+                let message = event.message.unwrap_or_default().replace('\n', " ");
+                match outcome {
+                    Ok(_) => info!(object, reason, "{message}"),
+                    Err(repeated) if repeated.has_code(409) => {}
+                    Err(it) => {
+                        warn!(object, reason, error = it.to_string(), "can't record an Event")
+                    }
                 }
             }
         });
@@ -121,11 +121,8 @@ impl Events {
             let changes = self.rollout_changes().finish(name, revision);
             emit(NORMAL, "RolloutFinished", format!("Rolled out revision {revision}. {changes}"));
         }
-        let stall = |status: &HostConfigStatus| {
-            let found =
-                status.conditions.iter().find(|it| it.type_ == STALLED && it.status == "True");
-            found.cloned()
-        };
+        let stall =
+            |it: &HostConfigStatus| it.main_condition().filter(|it| it.type_ == STALLED).cloned();
         if let Some(stall_now) = stall(new)
             && stall(old).is_none_or(|before| before.reason != stall_now.reason)
         {

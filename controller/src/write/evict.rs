@@ -12,7 +12,11 @@ use kube::{
 };
 use tracing::warn;
 
-use super::{pace::Job, params::CONCURRENCY, writer::Writer};
+use super::{
+    pace::Job,
+    params::{CONCURRENCY, concurrently},
+    writer::Writer,
+};
 use crate::{
     fleet::{Agents, Eviction, Fleet},
     options::EvictionPolicy,
@@ -59,12 +63,9 @@ impl Writer {
     pub(super) async fn remove_stranded_agents(&mut self, agents: &mut Agents) {
         let api = Api::<Pod>::default_namespaced(self.client.clone());
         let due = agents.stranded.iter().filter(|(name, _)| self.pace.is_due(Job::AgentPod, name));
-        let answers: Vec<_> = stream::iter(due)
-            .map(async |(name, uid)| (name.clone(), evict(&api, name, Some(uid.clone())).await))
-            .buffer_unordered(CONCURRENCY)
-            .collect()
-            .await;
-        for (name, failure) in answers {
+        let requests =
+            due.map(async |(name, uid)| (name.clone(), evict(&api, name, Some(uid.clone())).await));
+        for (name, failure) in concurrently(requests).await {
             if let Some(error) = failure {
                 warn!(pod = name, %error, "can't remove the agent's failed pod");
                 self.pace.failed(Job::AgentPod, &name);
@@ -127,10 +128,9 @@ impl Evictor {
         if let Some(pod) =
             awaited.into_iter().find(|pod| !is_finished(pod) && verdict(pod) != Verdict::Stays)
         {
-            return Ok(Eviction::Awaiting(format!(
-                "is cordoned, and waits for {} to finish (drain.waitForPods)",
-                name(pod)
-            )));
+            let pod = name(pod);
+            let why = format!("is cordoned, and waits for {pod} to finish (drain.waitForPods)");
+            return Ok(Eviction::Awaiting(why));
         }
         for pod in others.into_iter().filter(|pod| !skipped.contains(&pod.metadata.uid)) {
             match verdict(pod) {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use futures::{StreamExt, stream};
 use hostconfig_crds::host_state::{Assignment, HostState, HostStateSpec};
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::OwnerReference};
@@ -15,7 +14,7 @@ use tracing::warn;
 
 use super::{
     pace::Job,
-    params::{CONCURRENCY, patching, post},
+    params::{concurrently, patching, post},
     patch,
     writer::Writer,
 };
@@ -48,11 +47,8 @@ impl Writer {
         let limit = writes_per_pass(writes.len());
         let due = writes.into_iter().filter(|write| self.pace.is_due(Job::Host, &write.name));
         let due: Vec<HostWrite> = due.take(limit).collect();
-        let results: Vec<(String, WriteResult)> = stream::iter(due)
-            .map(async |write| (write.name.clone(), self.write_host(write, fleet).await))
-            .buffer_unordered(CONCURRENCY)
-            .collect()
-            .await;
+        let write = async |it: HostWrite| (it.name.clone(), self.write_host(it, fleet).await);
+        let results = concurrently(due.into_iter().map(write)).await;
 
         let now = Timestamp::now();
         for (name, result) in results {
@@ -64,12 +60,9 @@ impl Writer {
                 fleet.unconfirmed_nodes.remove(&name);
                 fleet.update_nodes(Change::Answered(name.clone(), node), now);
             }
-            fleet
-                .unconfirmed_states
-                .extend(result.unconfirmed_state.map(|spec| (name.clone(), *spec)));
-            fleet
-                .unconfirmed_nodes
-                .extend(result.unconfirmed_node.map(|patch| (name.clone(), patch)));
+            let (state, node) = (result.unconfirmed_state, result.unconfirmed_node);
+            fleet.unconfirmed_states.extend(state.map(|spec| (name.clone(), *spec)));
+            fleet.unconfirmed_nodes.extend(node.map(|patch| (name.clone(), patch)));
             if let Some(error) = result.error {
                 self.pace.failed(Job::Host, &name);
                 if fleet.refused_hosts.get(&name) != Some(&error) {

@@ -40,7 +40,7 @@ impl Writer {
         for config in configs {
             if self.store_if_due(config, &sources.sets(config), fleet, sources).await.is_some() {
                 // Skip the status write: it is already out of date, and would delay the first node.
-                writes.retain(|it| it.name != *config || it.finalizer.is_some() || it.ends_undo);
+                writes.retain(|it| it.name != *config || it.changes_metadata());
             }
         }
         for write in writes.iter_mut() {
@@ -52,8 +52,7 @@ impl Writer {
             }
         }
         writes.retain(|it| {
-            it.finalizer.is_some()
-                || it.ends_undo
+            it.changes_metadata()
                 || it.status.as_ref() != fleet.configs.get(&it.name).map(|old| &old.status)
         });
     }

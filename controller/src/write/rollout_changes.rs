@@ -2,25 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use hostconfig_crds::{
-    host_state::{HostChange, HostState},
-    reference::{Kind, ResourceId},
-};
+use hostconfig_crds::host_state::{HostChange, HostState};
 use hostconfig_text::first_of;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 const MAX_CHANGES: usize = 500;
 const MAX_NAMED: usize = 8;
-const RESTART: &str = "restart";
-const RELOAD: &str = "reload";
+
+/// A resource, its action, and the verb of that action if the resource is a service.
+type Action = (String, String, Option<String>);
 
 #[derive(Default)]
 pub struct RolloutChanges {
     /// The sequence and time of the last change seen on each node.
     latest: HashMap<String, (u64, Timestamp)>,
     /// For each config and revision, the number of nodes on which each resource had each action.
-    counts: HashMap<(String, String), BTreeMap<(String, String), u32>>,
+    counts: HashMap<(String, String), BTreeMap<Action, u32>>,
 }
 
 impl RolloutChanges {
@@ -41,12 +39,13 @@ impl RolloutChanges {
             // An action is counted only if all its occurrences are new, so that a node counts once.
             let mut done = BTreeMap::new();
             for change in own {
-                *done.entry((&change.resource, &change.action)).or_insert(true) &= is_new(change);
+                let action = (&change.resource, &change.action, change.service_verb());
+                *done.entry(action).or_insert(true) &= is_new(change);
             }
-            for ((resource, action), _) in done.into_iter().filter(|(_, is_new)| *is_new) {
+            for ((resource, action, verb), _) in done.into_iter().filter(|(_, is_new)| *is_new) {
                 let revision = (assignment.config.clone(), assignment.revision.clone());
                 let counts = self.counts.entry(revision).or_default();
-                let change = (resource.clone(), action.clone());
+                let change = (resource.clone(), action.clone(), verb.map(str::to_owned));
                 if counts.len() < MAX_CHANGES || counts.contains_key(&change) {
                     *counts.entry(change).or_default() += 1;
                 }
@@ -68,13 +67,11 @@ impl RolloutChanges {
         let counts =
             self.counts.remove(&(config.to_owned(), revision.to_owned())).unwrap_or_default();
         let (mut restarted, mut reloaded, mut changed) = (Vec::new(), Vec::new(), Vec::new());
-        for ((resource, action), count) in counts {
+        for ((resource, action, verb), count) in counts {
             let nodes = format!("on {}", hostconfig_text::count(count as usize, "node"));
-            let is_service = resource.parse().is_ok_and(|id: ResourceId| id.kind == Kind::Service);
-            // A service's action is a list of systemd operations, such as `enable, restart`.
-            match action.rsplit(' ').next() {
-                Some(RESTART) if is_service => restarted.push(format!("{resource} {nodes}")),
-                Some(RELOAD) if is_service => reloaded.push(format!("{resource} {nodes}")),
+            match verb.as_deref() {
+                Some(HostChange::RESTART) => restarted.push(format!("{resource} {nodes}")),
+                Some(HostChange::RELOAD) => reloaded.push(format!("{resource} {nodes}")),
                 _ => changed.push(format!("{resource} ({action}) {nodes}")),
             }
         }

@@ -14,6 +14,11 @@ impl Issue {
     }
 }
 
+/// Returns `message` as the error unless `holds` is true.
+pub fn ensure(holds: bool, message: impl fmt::Display) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(message.to_string()) }
+}
+
 impl fmt::Display for Issue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.field, self.message)

@@ -5,12 +5,13 @@ pub mod names;
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fmt,
+    fmt::Display,
+    mem,
 };
 
 use hostconfig_template::{Templates, has_markup};
 
-pub use self::issue::Issue;
+pub use self::issue::{Issue, ensure};
 use crate::values::Duration;
 
 /// A check of one value, which returns a message if the value is invalid. See [`names`].
@@ -25,10 +26,12 @@ pub struct TemplateField {
     pub is_secret: bool,
 }
 
-/// Collects the issues of one config.
+/// Collects the issues of one config. Each `field` is relative to the object that is being checked.
 #[derive(Default)]
 pub struct Checker {
     pub issues: Vec<Issue>,
+    /// The path of the object that is being checked, such as `spec.files[2]`. It is empty at the top level.
+    path: String,
     templates: Templates,
     pub template_fields: Vec<TemplateField>,
     /// The names of the vars that use a Secret, among the vars that have been checked so far.
@@ -36,41 +39,62 @@ pub struct Checker {
 }
 
 impl Checker {
-    pub fn refuse(&mut self, field: impl fmt::Display, message: impl Into<String>) {
-        self.issues.push(Issue::new(field.to_string(), message));
+    fn path_of(&self, field: impl Display) -> String {
+        format!("{}.{field}", self.path).trim_matches('.').to_owned()
     }
 
-    pub fn require(&mut self, holds: bool, field: impl fmt::Display, message: &str) {
-        if !holds {
-            self.refuse(field, message);
+    /// Runs `check` on the object in `field`.
+    pub fn within(&mut self, field: impl Display, check: impl FnOnce(&mut Self)) {
+        let inner = self.path_of(field);
+        let outer = mem::replace(&mut self.path, inner);
+        check(self);
+        self.path = outer;
+    }
+
+    /// Runs `check` on each object in a list.
+    pub fn each<T>(&mut self, list: &str, items: &[T], mut check: impl FnMut(&mut Self, &T)) {
+        for (index, item) in items.iter().enumerate() {
+            self.within(format_args!("{list}[{index}]"), |checker| check(checker, item));
         }
     }
 
-    pub fn record(&mut self, field: impl fmt::Display, result: Result<(), String>) {
+    pub fn refuse(&mut self, field: impl Display, message: impl Into<String>) {
+        self.issues.push(Issue::new(self.path_of(field), message));
+    }
+
+    pub fn require(&mut self, holds: bool, field: impl Display, message: &str) {
+        self.record(field, ensure(holds, message));
+    }
+
+    /// Checks a rule about the object as a whole.
+    pub fn rule(&mut self, holds: bool, message: &str) {
+        self.require(holds, "", message);
+    }
+
+    /// Checks that exactly one of the object's `fields` is set.
+    pub fn exactly_one(&mut self, set: &[bool], fields: &str) {
+        let count = set.iter().filter(|set| **set).count();
+        self.record("", ensure(count == 1, format_args!("set exactly one of {fields}")));
+    }
+
+    pub fn record(&mut self, field: impl Display, result: Result<(), String>) {
         if let Err(message) = result {
             self.refuse(field, message);
         }
     }
 
-    pub fn optional(&mut self, field: impl fmt::Display, value: &Option<String>, form: ValueCheck) {
+    pub fn optional(&mut self, field: impl Display, value: &Option<String>, form: ValueCheck) {
         self.record(field, value.as_deref().map_or(Ok(()), form));
     }
 
-    pub fn at_most(&mut self, field: impl fmt::Display, length: usize, limit: usize) {
-        if length > limit {
-            self.refuse(
-                field,
-                format!("has {length} items, and the limit is {limit}; split the config"),
-            );
-        }
+    pub fn at_most(&mut self, field: impl Display, length: usize, limit: usize) {
+        let message =
+            format_args!("has {length} items, and the limit is {limit}; split the config");
+        self.record(field, ensure(length <= limit, message));
     }
 
-    pub fn positive(&mut self, field: impl fmt::Display, duration: Option<Duration>) {
-        self.require(
-            duration.is_none_or(|duration| !duration.0.is_zero()),
-            field,
-            "must be at least 1s",
-        );
+    pub fn positive(&mut self, field: impl Display, duration: Option<Duration>) {
+        self.require(duration.is_none_or(|it| !it.0.is_zero()), field, "must be at least 1s");
     }
 
     /// Checks the length of a list, and that the `key` field of each item is set and unique.
@@ -84,22 +108,21 @@ impl Checker {
         self.at_most(list, keys.len(), limit);
         let mut seen = HashMap::new();
         for (index, value) in keys.enumerate() {
-            self.require(!value.is_empty(), format_args!("{list}[{index}].{key}"), "is empty");
+            let field = format_args!("{list}[{index}].{key}");
+            self.require(!value.is_empty(), field, "is empty");
             if let Some(first) = seen.insert(value, index) {
-                self.refuse(
-                    format!("{list}[{index}].{key}"),
-                    format!("{value:?} duplicates {list}[{first}]; merge the two"),
-                );
+                let list = self.path_of(list);
+                self.refuse(field, format!("{value:?} duplicates {list}[{first}]; merge the two"));
             }
         }
     }
 
     /// Checks a template's syntax, and returns true if the template uses a Secret.
-    pub fn template(&mut self, field: impl fmt::Display, source: &str) -> bool {
+    pub fn template(&mut self, field: impl Display, source: &str) -> bool {
         self.inspect(field, source, false, true)
     }
 
-    pub fn condition(&mut self, field: impl fmt::Display, when: Option<&str>) {
+    pub fn condition(&mut self, field: impl Display, when: Option<&str>) {
         match when {
             Some(when) if when.trim_start().starts_with("{{") => {
                 self.refuse(field, "is an expression; leave out the {{ }}")
@@ -112,15 +135,13 @@ impl Checker {
     }
 
     /// Checks a field that is always rendered. The result is shown in status, so it must not use a Secret.
-    pub fn rendered(&mut self, field: impl fmt::Display, value: Option<&str>, form: ValueCheck) {
+    pub fn rendered(&mut self, field: impl Display, value: Option<&str>, form: ValueCheck) {
         match value {
             Some(value) if has_markup(value) => {
                 let secret = self.template(&field, value);
-                self.require(
-                    !secret,
-                    field,
-                    "uses a Secret, but shows in status; keep Secrets to content, commands and env",
-                );
+                let message =
+                    "uses a Secret, but shows in status; keep Secrets to content, commands and env";
+                self.require(!secret, field, message);
             }
             Some(value) => self.record(field, form(value)),
             None => {}
@@ -129,12 +150,31 @@ impl Checker {
 
     pub fn each_rendered(&mut self, list: &str, values: &[String], limit: usize, form: ValueCheck) {
         self.at_most(list, values.len(), limit);
-        for (index, value) in values.iter().enumerate() {
-            self.rendered(format_args!("{list}[{index}]"), Some(value), form);
+        self.each(list, values, |checker, value| checker.rendered("", Some(value), form));
+    }
+
+    pub fn each_value(&mut self, list: &str, values: &[String], limit: usize, form: ValueCheck) {
+        self.at_most(list, values.len(), limit);
+        self.each(list, values, |checker, value| checker.record("", form(value)));
+    }
+
+    /// Checks a text that may be a template. Only a template's syntax is checked, because its result is known
+    /// only on the node.
+    pub fn text<E: ToString>(
+        &mut self,
+        field: &str,
+        text: &str,
+        template: bool,
+        check: impl Fn(&str) -> Result<(), E>,
+    ) {
+        if template && has_markup(text) {
+            self.template(field, text);
+        } else {
+            self.record(field, check(text).map_err(|error| error.to_string()));
         }
     }
 
-    pub fn command(&mut self, field: impl fmt::Display, text: Option<&str>, template: bool) {
+    pub fn command(&mut self, field: impl Display, text: Option<&str>, template: bool) {
         let Some(text) = text else { return };
         self.record(&field, names::command(text));
         if template {
@@ -143,13 +183,13 @@ impl Checker {
     }
 
     /// Checks the syntax of a template. An error quotes the template only if `quotable` is true.
-    pub fn sourced_template(&mut self, field: impl fmt::Display, source: &str, quotable: bool) {
+    pub fn sourced_template(&mut self, field: impl Display, source: &str, quotable: bool) {
         self.inspect(field, source, false, quotable);
     }
 
     fn inspect(
         &mut self,
-        field: impl fmt::Display,
+        field: impl Display,
         source: &str,
         is_expression: bool,
         quotable: bool,
@@ -161,12 +201,13 @@ impl Checker {
         };
         match inspected {
             Ok(used) => {
-                let (field, source) = (field.to_string(), source.to_owned());
+                let (field, source, is_secret) =
+                    (self.path_of(field), source.to_owned(), !quotable);
                 self.template_fields.push(TemplateField {
                     field,
                     source,
                     is_expression,
-                    is_secret: !quotable,
+                    is_secret,
                 });
                 used.touches(&self.secret_vars)
             }
@@ -176,8 +217,4 @@ impl Checker {
             }
         }
     }
-}
-
-pub fn exactly_one(set: &[bool]) -> bool {
-    set.iter().filter(|set| **set).count() == 1
 }

@@ -2,7 +2,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{is_default, resources::Disruption, updates::UpdateReport};
+use crate::{
+    is_default,
+    reference::{Kind, ResourceId},
+    resources::Disruption,
+    updates::UpdateReport,
+};
 
 /// What the node's agent last reported. This is not updated while the agent is down, which the HostConfig's
 /// status shows.
@@ -228,8 +233,9 @@ pub struct ResourceReport {
 pub struct PlannedChange {
     /// The resource, such as `service:haproxy`.
     pub resource: String,
-    /// The action, such as `install`, `update content` or `restart`. This is `fail` if the change would fail,
-    /// `unknown` if it can't be predicted yet, and `does not hold` for a failed assertion.
+    /// The action, such as `install 1.2`, `update content` or `restart`. An action starts with a fixed verb,
+    /// which ends at the first space, comma or colon. The action is `fail` if the change would fail, `unknown`
+    /// if it can't be predicted yet, and `does not hold` for a failed assertion.
     pub action: String,
     /// Why the change would fail, what an unknown change depends on, or a caveat.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -258,10 +264,19 @@ pub struct PlannedChange {
 }
 
 impl PlannedChange {
+    pub const CREATE: &str = "create";
+    pub const INSTALL: &str = "install";
+    pub const REMOVE: &str = "remove";
+    pub const REVERT: &str = "revert";
     /// The action of a change that would fail.
     pub const FAIL: &str = "fail";
     /// The action of a change that can't be predicted until another resource has been applied.
     pub const UNKNOWN: &str = "unknown";
+
+    /// Returns the fixed verb that the action starts with, such as `create` for `create 3, update 1`.
+    pub fn verb(&self) -> &str {
+        self.action.split([' ', ',', ':']).next().unwrap_or_default()
+    }
 
     /// Joins the action and its detail. The detail of an unknown change is a whole phrase already.
     pub fn words(&self) -> String {
@@ -310,7 +325,8 @@ pub struct HostChange {
     /// The resource, such as `file:/etc/motd`, or empty if the entry is about the whole revision.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub resource: String,
-    /// What was done.
+    /// What was done. For a service, the action ends with a list of fixed verbs for systemd's operations, in
+    /// the order in which they ran, such as `enable, restart`.
     pub action: String,
     /// True if the change repaired drift.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -318,6 +334,17 @@ pub struct HostChange {
     /// True if the change was a step of a rollback.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollback: bool,
+}
+
+impl HostChange {
+    pub const RESTART: &str = "restart";
+    pub const RELOAD: &str = "reload";
+
+    /// Returns the verb of the last operation on a service, or `None` if the resource is not a service.
+    pub fn service_verb(&self) -> Option<&str> {
+        let is_service = self.resource.parse().is_ok_and(|id: ResourceId| id.kind == Kind::Service);
+        if is_service { self.action.rsplit(' ').next() } else { None }
+    }
 }
 
 /// A resource that was left on the host.

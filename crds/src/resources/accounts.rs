@@ -87,20 +87,9 @@ resource! {
     }
 }
 
-fn check_account(
-    field: &str,
-    name: &str,
-    state: Presence,
-    (key, id): (&str, Option<u32>),
-    checker: &mut Checker,
-) {
-    checker.rendered(format_args!("{field}.name"), Some(name), names::account_name);
-    checker.require(name != "root" || state == Presence::Present, field, "root is never removed");
-    checker.require(
-        id != Some(u32::MAX),
-        format_args!("{field}.{key}"),
-        "must be below 4294967295",
-    );
+fn check_account(name: &str, state: Presence, checker: &mut Checker) {
+    checker.rendered("name", Some(name), names::account_name);
+    checker.rule(name != "root" || state == Presence::Present, "root is never removed");
 }
 
 impl User {
@@ -114,22 +103,16 @@ impl User {
 }
 
 impl Rules for User {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        check_account(field, &self.name, self.state, ("uid", self.uid), checker);
-        checker.rendered(format_args!("{field}.group"), self.group.as_deref(), names::account_name);
-        checker.each_rendered(&format!("{field}.groups"), &self.groups, 100, names::account_name);
-        checker.rendered(format_args!("{field}.shell"), self.shell.as_deref(), names::account_path);
-        checker.rendered(format_args!("{field}.home"), self.home.as_deref(), names::account_path);
-        checker.at_most(format_args!("{field}.sshKeys"), self.ssh_keys.len(), 200);
-        for (index, key) in self.ssh_keys.iter().enumerate() {
-            checker.record(
-                format_args!("{field}.sshKeys[{index}]"),
-                ssh_keys::parse(key.as_bytes()).map(drop),
-            );
-        }
-        if let Some(it) = &self.ssh_keys_from {
-            it.check(&format!("{field}.sshKeysFrom"), checker);
-        }
+    fn check(&self, checker: &mut Checker) {
+        check_account(&self.name, self.state, checker);
+        checker.require(self.uid != Some(u32::MAX), "uid", "must be below 4294967295");
+        checker.rendered("group", self.group.as_deref(), names::account_name);
+        checker.each_rendered("groups", &self.groups, 100, names::account_name);
+        checker.rendered("shell", self.shell.as_deref(), names::account_path);
+        checker.rendered("home", self.home.as_deref(), names::account_path);
+        let is_key = |key: &str| ssh_keys::parse(key.as_bytes()).map(drop);
+        checker.each_value("sshKeys", &self.ssh_keys, 200, is_key);
+        checker.source("sshKeysFrom", &self.ssh_keys_from);
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
@@ -146,7 +129,8 @@ impl Rules for User {
 }
 
 impl Rules for Group {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        check_account(field, &self.name, self.state, ("gid", self.gid), checker);
+    fn check(&self, checker: &mut Checker) {
+        check_account(&self.name, self.state, checker);
+        checker.require(self.gid != Some(u32::MAX), "gid", "must be below 4294967295");
     }
 }

@@ -31,23 +31,17 @@ resource! {
 }
 
 impl Rules for CaCertificate {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::file_name);
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::file_name);
         let given = usize::from(self.content.is_some()) + usize::from(self.content_from.is_some());
-        checker.require(
+        checker.rule(
             given == usize::from(self.state == Presence::Present),
-            field,
             "a Present certificate needs content or contentFrom, not both, and an Absent one takes neither",
         );
         if let Some(content) = &self.content {
-            checker.record(
-                format_args!("{field}.content"),
-                certificates::parse(content.as_bytes()).map(drop),
-            );
+            checker.record("content", certificates::parse(content.as_bytes()).map(drop));
         }
-        if let Some(it) = &self.content_from {
-            it.check(&format!("{field}.contentFrom"), checker);
-        }
+        checker.source("contentFrom", &self.content_from);
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

@@ -8,9 +8,9 @@ use crate::{check::Checker, reference::ResourceId};
 
 /// The validation and defaults of one resource kind.
 pub(crate) trait Rules {
-    /// Checks the kind's own fields. `field` is the resource's path, such as `spec.files[2]`. The checks repeat
-    /// the schema's rules, because a file that is applied directly never meets an API server.
-    fn check(&self, field: &str, checker: &mut Checker);
+    /// Checks the kind's own fields. The checks repeat the schema's rules, because a file that is applied
+    /// directly never meets an API server.
+    fn check(&self, checker: &mut Checker);
 
     /// Returns the fields that name a ConfigMap or Secret. Only these sources are put in the revision.
     fn sources(&self) -> Vec<SourcedField<'_>> {

@@ -108,14 +108,10 @@ impl File {
         }
     }
 
-    fn check_tree(&self, field: &str, checker: &mut Checker) {
-        checker.require(
-            !self.purge || self.is_tree(),
-            field,
-            "purge is for a Directory with contentFrom",
-        );
+    fn check_tree(&self, checker: &mut Checker) {
+        checker.rule(!self.purge || self.is_tree(), "purge is for a Directory with contentFrom");
         if self.purge && !has_markup(&self.path) {
-            checker.record(format_args!("{field}.path"), names::purged_path(&self.path));
+            checker.record("path", names::purged_path(&self.path));
         }
         let Some(from) = &self.content_from else { return };
         let has_file_source = from.config_map_key_ref.is_some()
@@ -124,69 +120,50 @@ impl File {
         let has_tree_source = from.config_map_ref.is_some()
             || from.secret_ref.is_some()
             || from.strip_components.is_some();
-        checker.require(
+        checker.rule(
             if self.is_tree() { !has_file_source } else { !has_tree_source },
-            field,
             "configMapRef, secretRef and stripComponents are for a Directory, which takes no single key or member",
         );
     }
 }
 
 impl Rules for File {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.path"), Some(&self.path), self.path_form());
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("path", Some(&self.path), self.path_form());
         if has_markup(&self.path) && !self.path.starts_with('{') {
-            checker.record(format_args!("{field}.path"), names::path(&self.path));
+            checker.record("path", names::path(&self.path));
         }
-        checker.rendered(
-            format_args!("{field}.linkTarget"),
-            self.link_target.as_deref(),
-            names::link_target,
-        );
-        checker.rendered(format_args!("{field}.owner"), self.owner.as_deref(), names::account);
-        checker.rendered(format_args!("{field}.group"), self.group.as_deref(), names::account);
-        checker.command(format_args!("{field}.validate"), self.validate.as_deref(), self.template);
+        checker.rendered("linkTarget", self.link_target.as_deref(), names::link_target);
+        checker.rendered("owner", self.owner.as_deref(), names::account);
+        checker.rendered("group", self.group.as_deref(), names::account);
+        checker.command("validate", self.validate.as_deref(), self.template);
         if let Some(from) = &self.content_from {
-            from.check(&format!("{field}.contentFrom"), checker);
-            checker.require(
-                from.url.is_none() || !self.template,
-                field,
-                "a download can't be a template",
-            );
+            checker.within("contentFrom", |checker| from.check(checker));
+            checker.rule(from.url.is_none() || !self.template, "a download can't be a template");
         }
         if self.template
             && let Some(content) = &self.content
         {
-            checker.template(format_args!("{field}.content"), content);
+            checker.template("content", content);
         }
 
         let present =
             |file_type: FileType| self.state == Presence::Present && self.file_type == file_type;
-        self.check_tree(field, checker);
+        self.check_tree(checker);
         let is_one_file = self.content.is_some() || self.validate.is_some();
         let filled = is_one_file || self.content_from.is_some();
-        checker.require(
-            self.content.is_none() || self.content_from.is_none(),
-            field,
-            "set content or contentFrom, not both",
-        );
-        checker.require(
+        let has_both = self.content.is_some() && self.content_from.is_some();
+        checker.rule(!has_both, "set content or contentFrom, not both");
+        checker.rule(
             !filled || present(FileType::File) || (present(FileType::Directory) && !is_one_file),
-            field,
             "content, contentFrom and validate are for a Present File, and contentFrom also for a Directory",
         );
         let message = "a Present Symlink needs linkTarget, and nothing else takes it";
-        checker.require(self.link_target.is_some() == present(FileType::Symlink), field, message);
-        checker.require(
-            self.mode.is_none() || self.file_type != FileType::Symlink,
-            field,
-            "a Symlink has no mode",
-        );
-        checker.require(
-            self.max_mode.is_none() || (self.mode.is_none() && self.file_type != FileType::Symlink),
-            field,
-            "set mode or maxMode, not both, and neither on a Symlink",
-        );
+        checker.rule(self.link_target.is_some() == present(FileType::Symlink), message);
+        let is_link = self.file_type == FileType::Symlink;
+        checker.rule(self.mode.is_none() || !is_link, "a Symlink has no mode");
+        let message = "set mode or maxMode, not both, and neither on a Symlink";
+        checker.rule(self.max_mode.is_none() || (self.mode.is_none() && !is_link), message);
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

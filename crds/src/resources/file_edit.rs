@@ -1,5 +1,4 @@
 use hostconfig_edit::{self as edit, Block, Line, MergeFormat};
-use hostconfig_template::has_markup;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +7,7 @@ use super::{
     declare::{Rules, resource},
 };
 use crate::{
-    check::{Checker, exactly_one, names},
+    check::{Checker, names},
     is_default,
 };
 
@@ -49,96 +48,54 @@ resource! {
 }
 
 impl Rules for FileEdit {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::label);
-        checker.rendered(format_args!("{field}.path"), Some(&self.path), names::literal_path);
-        checker.command(format_args!("{field}.validate"), self.validate.as_deref(), self.template);
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::label);
+        checker.rendered("path", Some(&self.path), names::literal_path);
+        checker.command("validate", self.validate.as_deref(), self.template);
         let ways = [self.merge.is_some(), self.block.is_some(), self.line.is_some()];
-        checker.require(exactly_one(&ways), field, "set exactly one of merge, block and line");
+        checker.exactly_one(&ways, "merge, block and line");
 
         if let Some(merge) = &self.merge {
+            let has_stray_keys = !merge.list_keys.is_empty() && merge.is_by_lines();
+            checker.require(!has_stray_keys, "merge", "listKeys is for TOML, YAML and JSON");
+            checker.each_value("merge.listKeys", &merge.list_keys, 20, names::label);
             let parses = |content: &str| merge.parts(content).map(drop);
-            checker.require(
-                merge.list_keys.is_empty() || !merge.is_by_lines(),
-                format_args!("{field}.merge"),
-                "listKeys is for TOML, YAML and JSON",
-            );
-            checker.at_most(format_args!("{field}.merge.listKeys"), merge.list_keys.len(), 20);
-            for (index, key) in merge.list_keys.iter().enumerate() {
-                checker.record(format_args!("{field}.merge.listKeys[{index}]"), names::label(key));
-            }
-            check_text(
-                checker,
-                &format!("{field}.merge.content"),
-                &merge.content,
-                self.template,
-                parses,
-            );
+            checker.text("merge.content", &merge.content, self.template, parses);
         }
         if let Some(block) = &self.block {
-            let fits = |content: &str| {
+            checker.text("block", block, self.template, |content| {
                 Block { name: self.name.clone(), content: content.to_owned() }.check()
-            };
-            check_text(checker, &format!("{field}.block"), block, self.template, fits);
+            });
         }
         if let Some(line) = &self.line {
-            let complete =
-                line.value.is_some() || (line.pattern.is_some() && line.state == Presence::Absent);
-            checker.require(
-                complete,
-                format_args!("{field}.line"),
-                "a Present line needs value, and an Absent one match or value",
-            );
-            let anchors = usize::from(line.before.is_some()) + usize::from(line.after.is_some());
-            checker.require(
-                anchors <= usize::from(line.state == Presence::Present),
-                format_args!("{field}.line"),
-                "a Present line takes before or after, not both, and an Absent one neither",
-            );
-            let patterns =
-                [("match", &line.pattern), ("before", &line.before), ("after", &line.after)];
-            for (name, pattern) in
-                patterns.iter().filter_map(|(name, it)| Some((name, it.as_ref()?)))
-            {
-                let field = format!("{field}.line.{name}");
-                checker.require(
-                    !pattern.is_empty(),
-                    &field,
-                    "is empty, and would match every line",
-                );
-                check_text(checker, &field, pattern, false, |pattern| match *name {
-                    "match" if !pattern.is_empty() => Line::check_match(pattern),
-                    _ => Line::regex(pattern).map(drop),
-                });
-            }
-            if let Some(value) = &line.value {
-                checker.require(
-                    !value.is_empty(),
-                    format_args!("{field}.line.value"),
-                    "is empty; to remove lines, set state: Absent",
-                );
-                let is_line = |value: &str| {
-                    names::one_line(value).map_err(edit::Error::Refused)?;
-                    line.pattern.as_ref().map_or(Ok(()), |it| Line::check_value(it, value))
-                };
-                check_text(checker, &format!("{field}.line.value"), value, true, is_line);
-            }
+            checker.within("line", |checker| line.check(checker));
         }
     }
 }
 
-/// Checks a template only for its syntax, because its result is known only on the node.
-fn check_text(
-    checker: &mut Checker,
-    field: &str,
-    text: &str,
-    template: bool,
-    check: impl Fn(&str) -> Result<(), edit::Error>,
-) {
-    if template && has_markup(text) {
-        checker.template(field, text);
-    } else {
-        checker.record(field, check(text).map_err(|error| error.to_string()));
+impl LineEdit {
+    fn check(&self, checker: &mut Checker) {
+        let is_absent = self.state == Presence::Absent;
+        let complete = self.value.is_some() || (self.pattern.is_some() && is_absent);
+        checker.rule(complete, "a Present line needs value, and an Absent one match or value");
+        let anchors = usize::from(self.before.is_some()) + usize::from(self.after.is_some());
+        let message = "a Present line takes before or after, not both, and an Absent one neither";
+        checker.rule(anchors <= usize::from(!is_absent), message);
+        let patterns = [("match", &self.pattern), ("before", &self.before), ("after", &self.after)];
+        for (field, pattern) in patterns {
+            let Some(pattern) = pattern else { continue };
+            checker.require(!pattern.is_empty(), field, "is empty, and would match every line");
+            checker.text(field, pattern, false, |pattern| match field {
+                "match" if !pattern.is_empty() => Line::check_match(pattern),
+                _ => Line::regex(pattern).map(drop),
+            });
+        }
+        let Some(value) = &self.value else { return };
+        checker.require(!value.is_empty(), "value", "is empty; to remove lines, set state: Absent");
+        checker.text("value", value, true, |value| {
+            names::one_line(value).map_err(edit::Error::Refused)?;
+            self.pattern.as_ref().map_or(Ok(()), |it| Line::check_value(it, value))
+        });
     }
 }
 

@@ -32,30 +32,16 @@ resource! {
 }
 
 impl Rules for KernelArguments {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::file_name);
-        checker.each_rendered(
-            &format!("{field}.present"),
-            &self.present,
-            100,
-            command_line::argument,
-        );
-        checker.each_rendered(
-            &format!("{field}.absent"),
-            &self.absent,
-            100,
-            command_line::argument,
-        );
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::file_name);
+        checker.each_rendered("present", &self.present, 100, command_line::argument);
+        checker.each_rendered("absent", &self.absent, 100, command_line::argument);
         let plain = |all: &[String]| all.iter().filter(|it| !has_markup(it)).cloned().collect();
-        checker.record(
-            field,
-            Changes { present: plain(&self.present), absent: plain(&self.absent) }.check(),
-        );
-        checker.require(
-            self.reboot_if.is_none(),
-            field,
-            "kernel arguments take no rebootIf: the node reboots if /proc/cmdline differs",
-        );
+        let changes = Changes { present: plain(&self.present), absent: plain(&self.absent) };
+        checker.record("", changes.check());
+        let message =
+            "kernel arguments take no rebootIf: the node reboots if /proc/cmdline differs";
+        checker.rule(self.reboot_if.is_none(), message);
     }
 
     fn implied_disruption(&self) -> Option<Disruption> {

@@ -28,14 +28,11 @@ resource! {
 }
 
 impl Rules for KernelModule {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::module_name);
-        checker.optional(format_args!("{field}.options"), &self.options, names::link_target);
-        checker.require(
-            self.options.is_none() || self.state == ModuleState::Loaded,
-            field,
-            "a Blocked module takes no options",
-        );
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::module_name);
+        checker.optional("options", &self.options, names::link_target);
+        let is_loaded = self.state == ModuleState::Loaded;
+        checker.rule(self.options.is_none() || is_loaded, "a Blocked module takes no options");
     }
 }
 

@@ -46,33 +46,19 @@ resource! {
 }
 
 impl Rules for Mount {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.path"), Some(&self.path), names::mount_path);
-        checker.rendered(
-            format_args!("{field}.source"),
-            self.source.as_deref(),
-            names::mount_source,
-        );
-        checker.rendered(
-            format_args!("{field}.type"),
-            self.file_system.as_deref(),
-            names::mount_type,
-        );
-        checker.each_rendered(&format!("{field}.options"), &self.options, 100, names::mount_option);
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("path", Some(&self.path), names::mount_path);
+        checker.rendered("source", self.source.as_deref(), names::mount_source);
+        checker.rendered("type", self.file_system.as_deref(), names::mount_type);
+        checker.each_rendered("options", &self.options, 100, names::mount_option);
         let is_complete = self.source.is_some() && self.file_system.is_some();
-        checker.require(
-            is_complete || self.state == MountState::Absent,
-            field,
-            "a Mounted mount needs source and type",
-        );
+        let is_absent = self.state == MountState::Absent;
+        checker.rule(is_complete || is_absent, "a Mounted mount needs source and type");
         let is_device = |source: &String| {
             source.starts_with("/dev/") || source.starts_with("PART") || has_markup(source)
         };
-        checker.require(
-            !self.format || self.source.as_ref().is_none_or(is_device),
-            field,
-            "format needs a source that a blank device has, such as /dev/disk/by-id/...",
-        );
+        let message = "format needs a source that a blank device has, such as /dev/disk/by-id/...";
+        checker.rule(!self.format || self.source.as_ref().is_none_or(is_device), message);
     }
 }
 

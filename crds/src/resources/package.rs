@@ -52,27 +52,16 @@ pub struct PackageSource {
 }
 
 impl Rules for Package {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::package_name);
-        checker.rendered(
-            format_args!("{field}.version"),
-            self.version.as_deref(),
-            names::package_version,
-        );
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::package_name);
+        checker.rendered("version", self.version.as_deref(), names::package_version);
+        let is_present = self.state == Presence::Present;
         if let Some(PackageSource { url, sha256 }) = &self.source {
-            checker.rendered(format_args!("{field}.source.url"), Some(url), names::url);
-            checker.rendered(format_args!("{field}.source.sha256"), Some(sha256), names::sha256);
-            checker.require(
-                self.state == Presence::Present,
-                field,
-                "an Absent package takes no source",
-            );
+            checker.rendered("source.url", Some(url), names::url);
+            checker.rendered("source.sha256", Some(sha256), names::sha256);
+            checker.rule(is_present, "an Absent package takes no source");
         }
         let pinned = self.version.is_some() || self.hold == Some(true);
-        checker.require(
-            self.state == Presence::Present || !pinned,
-            field,
-            "an Absent package takes no version or hold",
-        );
+        checker.rule(is_present || !pinned, "an Absent package takes no version or hold");
     }
 }

@@ -53,46 +53,25 @@ resource! {
 }
 
 impl Rules for Repository {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::file_name);
-        checker.rendered(format_args!("{field}.url"), self.url.as_deref(), names::repository_url);
-        checker.require(
-            self.url.is_some() || self.state == Presence::Absent,
-            field,
-            "a Present repository needs url",
-        );
-        checker.each_rendered(&format!("{field}.suites"), &self.suites, 20, names::repository_word);
-        checker.each_rendered(
-            &format!("{field}.components"),
-            &self.components,
-            20,
-            names::repository_word,
-        );
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::file_name);
+        checker.rendered("url", self.url.as_deref(), names::repository_url);
+        let is_absent = self.state == Presence::Absent;
+        checker.rule(self.url.is_some() || is_absent, "a Present repository needs url");
+        checker.each_rendered("suites", &self.suites, 20, names::repository_word);
+        checker.each_rendered("components", &self.components, 20, names::repository_word);
         let fits = |suite: &String| {
             suite.ends_with('}') || suite.ends_with('/') == self.components.is_empty()
         };
-        checker.require(
+        checker.rule(
             self.suites.iter().all(fits) && (self.components.is_empty() || !self.suites.is_empty()),
-            field,
             "suites and components go together, except that a suite that ends in / takes no components",
         );
-        checker.require(
-            self.key.is_none() || self.key_from.is_none(),
-            field,
-            "set key or keyFrom, not both",
-        );
-        if let Some(key) = &self.key {
-            checker
-                .record(format_args!("{field}.key"), openpgp::armoured(key.as_bytes()).map(drop));
-        }
-        if let Some(it) = &self.key_from {
-            it.check(&format!("{field}.keyFrom"), checker);
-        }
-        checker.require(
-            self.priority.is_none_or(|it| it != 0 && i16::try_from(it).is_ok()),
-            format_args!("{field}.priority"),
-            "must be from -32768 to 32767, and not 0",
-        );
+        checker.rule(self.key.is_none() || self.key_from.is_none(), "set key or keyFrom, not both");
+        checker.optional("key", &self.key, |key| openpgp::armoured(key.as_bytes()).map(drop));
+        checker.source("keyFrom", &self.key_from);
+        let is_valid = self.priority.is_none_or(|it| it != 0 && i16::try_from(it).is_ok());
+        checker.require(is_valid, "priority", "must be from -32768 to 32767, and not 0");
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

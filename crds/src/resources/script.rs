@@ -74,46 +74,29 @@ resource! {
 }
 
 impl Rules for Script {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::label);
-        checker.require(
-            self.run.is_some() != self.run_from.is_some(),
-            field,
-            "set exactly one of run and runFrom",
-        );
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::label);
+        checker.exactly_one(&[self.run.is_some(), self.run_from.is_some()], "run and runFrom");
         for (name, text) in [("run", &self.run), ("check", &self.check), ("revert", &self.revert)] {
-            checker.command(format_args!("{field}.{name}"), text.as_deref(), self.template);
+            checker.command(name, text.as_deref(), self.template);
         }
-        if let Some(from) = &self.run_from {
-            from.check(&format!("{field}.runFrom"), checker);
-        }
-        checker.positive(format_args!("{field}.timeout"), self.timeout);
-        checker.optional(format_args!("{field}.user"), &self.user, names::account);
+        checker.source("runFrom", &self.run_from);
+        checker.positive("timeout", self.timeout);
+        checker.optional("user", &self.user, names::account);
         if let Some(directory) = &self.working_dir {
-            checker.require(
-                directory.starts_with('/'),
-                format_args!("{field}.workingDir"),
-                "must be an absolute path",
-            );
-            checker.record(format_args!("{field}.workingDir"), names::single_line(directory));
+            checker.require(directory.starts_with('/'), "workingDir", "must be an absolute path");
+            checker.record("workingDir", names::single_line(directory));
         }
-        checker.keyed(&format!("{field}.env"), "name", self.env.iter().map(|var| &var.name), 100);
-        for (index, var) in self.env.iter().enumerate() {
-            let field = format!("{field}.env[{index}]");
-            checker.record(format_args!("{field}.name"), names::identifier(&var.name));
-            checker.require(
-                var.value.is_some() != var.value_from.is_some(),
-                &field,
-                "set exactly one of value and valueFrom",
-            );
-            if let Some(from) = &var.value_from {
-                from.check(&format!("{field}.valueFrom"), checker);
+        checker.keyed("env", "name", self.env.iter().map(|var| &var.name), 100);
+        checker.each("env", &self.env, |checker, EnvVar { name, value, value_from }| {
+            checker.record("name", names::identifier(name));
+            checker.exactly_one(&[value.is_some(), value_from.is_some()], "value and valueFrom");
+            checker.source("valueFrom", value_from);
+            if let Some(value) = value {
+                checker.record("value", names::no_nul(value));
+                checker.template("value", value);
             }
-            if let Some(value) = &var.value {
-                checker.record(format_args!("{field}.value"), names::no_nul(value));
-                checker.template(format_args!("{field}.value"), value);
-            }
-        }
+        });
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

@@ -68,40 +68,24 @@ impl DropIn {
     }
 }
 
-impl Service {
-    fn check_text(&self, field: String, text: &str, checker: &mut Checker) {
-        if self.template && hostconfig_template::has_markup(text) {
-            checker.template(field, text);
-        } else {
-            checker.record(field, names::unit_text(text));
-        }
-    }
-}
-
 impl Rules for Service {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::unit_name);
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::unit_name);
         if let Some(unit) = &self.unit {
-            self.check_text(format!("{field}.unit"), unit, checker);
-            checker.require(
-                !unit.trim().is_empty(),
-                format_args!("{field}.unit"),
-                "is empty, which masks the unit; for that, set masked",
-            );
-            checker.require(self.masked != Some(true), field, "a masked unit takes no unit text");
+            checker.text("unit", unit, self.template, names::unit_text);
+            let message = "is empty, which masks the unit; for that, set masked";
+            checker.require(!unit.trim().is_empty(), "unit", message);
+            checker.rule(self.masked != Some(true), "a masked unit takes no unit text");
         }
         let files = Vec::from_iter(self.drop_ins.iter().map(DropIn::file_name));
-        checker.keyed(&format!("{field}.dropIns"), "name", files.iter(), 100);
-        for (index, DropIn { name, content }) in self.drop_ins.iter().enumerate() {
-            checker.record(format_args!("{field}.dropIns[{index}].name"), names::file_name(name));
-            self.check_text(format!("{field}.dropIns[{index}].content"), content, checker);
-        }
+        checker.keyed("dropIns", "name", files.iter(), 100);
+        checker.each("dropIns", &self.drop_ins, |checker, DropIn { name, content }| {
+            checker.record("name", names::file_name(name));
+            checker.text("content", content, self.template, names::unit_text);
+        });
         let wanted = self.state == Some(ServiceState::Running) || self.enabled == Some(true);
-        checker.require(
-            self.masked != Some(true) || !wanted,
-            field,
-            "a masked unit can't be Running or enabled",
-        );
+        let is_masked = self.masked == Some(true);
+        checker.rule(!is_masked || !wanted, "a masked unit can't be Running or enabled");
     }
 }
 

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Checker, ValueCheck, exactly_one, names};
+use crate::check::{Checker, ValueCheck, names};
 
 /// A key of a ConfigMap or Secret in the operator's namespace. Set exactly one field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,16 +16,15 @@ pub struct Source {
     pub secret_key_ref: Option<KeyRef>,
 }
 
-impl Source {
-    pub(super) fn check(&self, field: &str, checker: &mut Checker) {
-        let set = [self.config_map_key_ref.is_some(), self.secret_key_ref.is_some()];
-        checker.require(
-            exactly_one(&set),
-            field,
-            "set exactly one of configMapKeyRef and secretKeyRef",
-        );
+impl Checker {
+    pub(super) fn source(&mut self, field: &str, source: &Option<Source>) {
+        let Some(source) = source else { return };
+        let set = [source.config_map_key_ref.is_some(), source.secret_key_ref.is_some()];
+        self.within(field, |it| it.exactly_one(&set, "configMapKeyRef and secretKeyRef"));
     }
+}
 
+impl Source {
     /// Describes this source as the value of `field`, which takes text.
     pub(super) fn as_text_field(&self, field: String, rules: TextRules) -> SourcedField<'_> {
         SourcedField { text: Some(rules), ..self.as_field(field) }
@@ -149,7 +148,7 @@ impl ContentSource {
         self.secret_key_ref.as_ref().or(self.secret_ref.as_ref().map(|it| &it.0))
     }
 
-    pub(super) fn check(&self, field: &str, checker: &mut Checker) {
+    pub(super) fn check(&self, checker: &mut Checker) {
         let set = [
             self.config_map_key_ref.is_some(),
             self.secret_key_ref.is_some(),
@@ -157,25 +156,19 @@ impl ContentSource {
             self.config_map_ref.is_some(),
             self.secret_ref.is_some(),
         ];
-        checker.require(
-            exactly_one(&set),
-            field,
-            "set exactly one of configMapKeyRef, secretKeyRef and url, or for a Directory configMapRef or secretRef",
-        );
+        let fields =
+            "configMapKeyRef, secretKeyRef and url, or for a Directory configMapRef or secretRef";
+        checker.exactly_one(&set, fields);
         if let Some(count) = self.strip_components {
-            checker.require(self.url.is_some(), field, "stripComponents needs url");
-            checker.require(count <= 100, format_args!("{field}.stripComponents"), "is over 100");
+            checker.rule(self.url.is_some(), "stripComponents needs url");
+            checker.require(count <= 100, "stripComponents", "is over 100");
         }
         let complete = self.url.is_some() == self.sha256.is_some()
             && (self.url.is_some() || self.archive_member.is_none());
-        checker.require(complete, field, "url needs sha256, and sha256 and archiveMember need url");
-        checker.rendered(format_args!("{field}.url"), self.url.as_deref(), names::url);
-        checker.rendered(format_args!("{field}.sha256"), self.sha256.as_deref(), names::sha256);
-        checker.rendered(
-            format_args!("{field}.archiveMember"),
-            self.archive_member.as_deref(),
-            names::link_target,
-        );
+        checker.rule(complete, "url needs sha256, and sha256 and archiveMember need url");
+        checker.rendered("url", self.url.as_deref(), names::url);
+        checker.rendered("sha256", self.sha256.as_deref(), names::sha256);
+        checker.rendered("archiveMember", self.archive_member.as_deref(), names::link_target);
     }
 }
 

@@ -31,13 +31,11 @@ resource! {
 }
 
 impl Rules for Swap {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.path"), Some(&self.path), names::swap_path);
-        checker.rendered(format_args!("{field}.size"), self.size.as_deref(), |it| {
-            names::swap_size(it).map(drop)
-        });
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("path", Some(&self.path), names::swap_path);
+        checker.rendered("size", self.size.as_deref(), |it| names::swap_size(it).map(drop));
         let is_absent = self.state == Presence::Absent;
-        checker.require(self.path != "*" || is_absent, field, "path * needs state: Absent");
-        checker.require(self.size.is_none() || !is_absent, field, "Absent swap takes no size");
+        checker.rule(self.path != "*" || is_absent, "path * needs state: Absent");
+        checker.rule(self.size.is_none() || !is_absent, "Absent swap takes no size");
     }
 }

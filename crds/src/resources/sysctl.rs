@@ -14,8 +14,8 @@ resource! {
 }
 
 impl Rules for Sysctl {
-    fn check(&self, field: &str, checker: &mut Checker) {
-        checker.rendered(format_args!("{field}.name"), Some(&self.name), names::sysctl_name);
-        checker.rendered(format_args!("{field}.value"), Some(&self.value), names::one_line);
+    fn check(&self, checker: &mut Checker) {
+        checker.rendered("name", Some(&self.name), names::sysctl_name);
+        checker.rendered("value", Some(&self.value), names::one_line);
     }
 }

@@ -32,7 +32,7 @@ use crate::{
 pub fn spec(spec: &HostConfigSpec) -> Vec<Issue> {
     let revision = Revision::of(spec);
     let mut checker = Checker::default();
-    checker.settings(spec);
+    checker.within("spec", |checker| checker.settings(spec));
     checker.revision(&revision);
     checker.size(&Resolved { revision, secrets: Default::default() });
     checker.issues
@@ -60,17 +60,13 @@ impl Checker {
         self.vars(&revision.vars);
         self.resources(revision);
         self.references(revision);
-        self.keyed(
-            "spec.healthChecks",
-            "name",
-            revision.health_checks.iter().map(|check| &check.name),
-            100,
-        );
-        for (index, check) in revision.health_checks.iter().enumerate() {
-            self.record(format_args!("spec.healthChecks[{index}].name"), names::label(&check.name));
-            self.record(format_args!("spec.healthChecks[{index}].run"), command(&check.run));
-            self.positive(format_args!("spec.healthChecks[{index}].timeout"), check.timeout);
-        }
+        let checks = &revision.health_checks;
+        self.keyed("spec.healthChecks", "name", checks.iter().map(|it| &it.name), 100);
+        self.each("spec.healthChecks", checks, |checker, check| {
+            checker.record("name", names::label(&check.name));
+            checker.record("run", command(&check.run));
+            checker.positive("timeout", check.timeout);
+        });
         self.assertions(&revision.assertions);
         for source in revision.sources() {
             let fits = |part: &str| (1..=253).contains(&part.len());
@@ -83,17 +79,14 @@ impl Checker {
 
     fn assertions(&mut self, assertions: &[Assertion]) {
         self.keyed("spec.assertions", "name", assertions.iter().map(|it| &it.name), 1000);
-        for (index, assertion) in assertions.iter().enumerate() {
-            let field = format!("spec.assertions[{index}]");
-            self.record(format_args!("{field}.name"), names::label(&assertion.name));
-            self.record(format_args!("{field}.run"), command(&assertion.run));
-            self.condition(format_args!("{field}.when"), assertion.when.as_deref());
-            self.require(
-                assertion.description.as_ref().is_none_or(|it| it.chars().count() <= 1000),
-                format_args!("{field}.description"),
-                "is over the limit of 1,000 characters; shorten it",
-            );
-        }
+        self.each("spec.assertions", assertions, |checker, assertion| {
+            checker.record("name", names::label(&assertion.name));
+            checker.record("run", command(&assertion.run));
+            checker.condition("when", assertion.when.as_deref());
+            let fits = assertion.description.as_ref().is_none_or(|it| it.chars().count() <= 1000);
+            let message = "is over the limit of 1,000 characters; shorten it";
+            checker.require(fits, "description", message);
+        });
     }
 
     fn references(&mut self, revision: &Revision) {

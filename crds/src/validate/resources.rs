@@ -3,7 +3,7 @@
 use crate::{
     check::Checker,
     kinds::Kind,
-    resources::Disruption,
+    resources::{Common, Disruption},
     revision::{Resolved, Revision},
 };
 
@@ -14,25 +14,21 @@ impl Checker {
         for &kind in Kind::ALL {
             let (list, entries) = (format!("spec.{}", kind.list_field()), revision.list(kind));
             self.keyed(&list, kind.key_field(), entries.iter().map(|entry| entry.key()), MAX_ITEMS);
-            for (index, entry) in entries.iter().enumerate() {
-                entry.check(&format!("{list}[{index}]"), self);
-            }
+            self.each(&list, &entries, |checker, entry| entry.check(checker));
         }
         for resource in revision.resources() {
-            let field = resource.field();
-            self.condition(format_args!("{field}.when"), resource.when);
-            self.command(format_args!("{field}.rebootIf"), resource.reboot_if, false);
-            let reboots = resource.disruption == Some(Disruption::Reboot);
-            self.require(
-                resource.reboot_if.is_none() || reboots,
-                &field,
-                "rebootIf needs disruption: Reboot",
-            );
-            for (list, references) in
-                [("requires", resource.requires)].iter().chain(&resource.triggers)
-            {
-                self.at_most(format_args!("{field}.{list}"), references.len(), MAX_ITEMS);
-            }
+            self.within(resource.field(), |checker| checker.common_fields(&resource));
+        }
+    }
+
+    fn common_fields(&mut self, resource: &Common<'_>) {
+        self.condition("when", resource.when);
+        self.command("rebootIf", resource.reboot_if, false);
+        let reboots = resource.disruption == Some(Disruption::Reboot);
+        self.rule(resource.reboot_if.is_none() || reboots, "rebootIf needs disruption: Reboot");
+        for (list, references) in [("requires", resource.requires)].iter().chain(&resource.triggers)
+        {
+            self.at_most(list, references.len(), MAX_ITEMS);
         }
     }
 

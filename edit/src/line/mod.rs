@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use self::undo::LineUndo;
 use self::undo::SavedLine;
 use super::{
-    bytes::{Lines, bare, insert, line_end, split},
+    bytes::{Lines, bare, ends_in_backslash, insert, line_end, split},
     error::Error,
     ssh::Ssh,
     words::{canonical, is_comment, is_section_boundary},
@@ -210,7 +210,7 @@ impl Line {
 }
 
 fn is_continued(line: &[u8]) -> bool {
-    !is_comment(line) && bare(line).iter().rev().take_while(|it| **it == b'\\').count() % 2 == 1
+    !is_comment(line) && ends_in_backslash(bare(line))
 }
 
 /// Returns true if `line` has the same words as `value`, which must be canonical already.

@@ -110,10 +110,8 @@ pub(super) fn apply(
         _ => key.raw.clone(),
     }));
     let changes = changed().zip(&raws).map(|((key, _), raw)| {
-        (
-            &key.path[..],
-            if key.value.is_null() { Change::Remove } else { Change::Set(&key.value, raw) },
-        )
+        let is_removal = key.value.is_null();
+        (&key.path[..], if is_removal { Change::Remove } else { Change::Set(&key.value, raw) })
     });
     file.change(&Vec::from_iter(changes))?;
     *text = file.finish();

@@ -25,14 +25,11 @@ pub fn settings(text: &[u8]) -> Result<Vec<Setting>, Error> {
     let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let setting = |it: &Assignment<'_>| {
         let (key, value) = (string(it.name), &text[it.value.clone()]);
+        let refuse = |why: &str| Err(syntax_error(text, it.value.start, why));
         if !seen.insert(key.clone()) {
-            return Err(syntax_error(text, it.value.start, "this is set twice; keep one"));
+            return refuse("this is set twice; keep one");
         } else if it.is_loose && in_quotes(value).is_none() {
-            return Err(syntax_error(
-                text,
-                it.value.start,
-                "this value has spaces; put it in quotes",
-            ));
+            return refuse("this value has spaces; put it in quotes");
         }
         let export = if it.is_exported { "export " } else { "" };
         let line = match it.own_lines.clone() {

@@ -140,15 +140,11 @@ impl<'a> File<'a> {
             (Some(above), _) => Ok(Some(above + 1)),
             (None, Some(name)) => {
                 let mut others = self.headers.iter().filter_map(|(it, at)| Some(((*it)?, at[0])));
-                match others.find(|(other, _)| other.eq_ignore_ascii_case(name.as_bytes())) {
-                    Some((_, at)) => Err(self.syntax_error(
-                        at,
-                        &format!(
-                            "this section differs from [{name}] only in case; spell the two alike"
-                        ),
-                    )),
-                    None => Ok(None),
-                }
+                let alike = others.find(|(other, _)| other.eq_ignore_ascii_case(name.as_bytes()));
+                let Some((_, at)) = alike else { return Ok(None) };
+                let message =
+                    format!("this section differs from [{name}] only in case; spell the two alike");
+                Err(self.syntax_error(at, &message))
             }
             (None, None) if self.headers.is_empty() => Ok(Some(0)),
             (None, None) => Err(Error::Refused(format!(

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::{
-    bytes::{bare, end_of_line, indent, syntax_error},
+    bytes::{bare, end_of_line, ends_in_backslash, indent, start_of_line, syntax_error},
     error::Error,
 };
 
@@ -62,10 +62,8 @@ pub fn scan(text: &[u8]) -> Result<Vec<Row<'_>>, Error> {
                     let from = start + at + 1 + indent(&line[at + 1..]);
                     // A blank line after a backslash ends the value, and is part of it.
                     let value = bare(&text[from..end]);
-                    let ends_blank = value
-                        .rsplit(|it| *it == b'\n')
-                        .next()
-                        .is_some_and(|it| it.trim_ascii().is_empty());
+                    let last = &value[start_of_line(value, value.len())..];
+                    let ends_blank = last.trim_ascii().is_empty();
                     let value =
                         from..from + if ends_blank { value } else { value.trim_ascii_end() }.len();
                     Kind::Setting { key: line[..at].trim_ascii(), value: Some(value) }
@@ -108,10 +106,9 @@ fn delimiter(line: &[u8]) -> Option<usize> {
 
 /// Returns the end of the setting that starts at `start`, and a message if programs disagree about it.
 fn continuation(text: &[u8], start: usize) -> Result<(usize, Option<&'static str>), Error> {
-    let is_open = |line: &[u8]| line.iter().rev().take_while(|it| **it == b'\\').count() % 2 == 1;
     let mut end = end_of_line(text, start);
     let first = bare(&text[start..end]);
-    let (mut continues, mut ambiguity, mut at) = (is_open(first), None, end);
+    let (mut continues, mut ambiguity, mut at) = (ends_in_backslash(first), None, end);
     while at < text.len() {
         let (from, next) = (at, bare(&text[at..end_of_line(text, at)]));
         at = end_of_line(text, at);
@@ -130,7 +127,7 @@ fn continuation(text: &[u8], start: usize) -> Result<(usize, Option<&'static str
             line if is_deeper && !is_like_setting(line) => {}
             _ => break,
         }
-        (continues, end) = (is_open(next), at);
+        (continues, end) = (ends_in_backslash(next), at);
     }
     Ok((end, ambiguity))
 }

@@ -18,10 +18,8 @@ pub fn write(node: &Node, in_place: bool) -> String {
         Kind::Plain(text) | Kind::Quoted(text) => Value::from(text.as_str()).to_string(),
         Kind::Alias(written, _) => written.to_string(),
         Kind::List(items) => {
-            format!(
-                "[{}]",
-                Vec::from_iter(items.iter().map(|item| write(item, in_place))).join(", ")
-            )
+            let items = Vec::from_iter(items.iter().map(|item| write(item, in_place)));
+            format!("[{}]", items.join(", "))
         }
         Kind::Table { pairs, .. } => braces(
             pairs.iter().map(|pair| entry(&pair.key, &write(&pair.value, in_place), in_place)),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     error::Error,
-    syntax::{ITEM, not_in_text},
+    syntax::{ITEM, ItemPut, not_in_text},
 };
 
 pub enum Changed {
@@ -27,12 +27,7 @@ pub fn item(source: &Source<'_>, path: &[String], index: usize) -> Option<String
     Some(format!("{ITEM}:\n{}\n", lines.replacen('-', " ", 1)))
 }
 
-pub fn with(
-    source: &Source<'_>,
-    path: &[String],
-    index: Option<usize>,
-    item: Option<&str>,
-) -> Result<Changed, Error> {
+pub fn with(source: &Source<'_>, (path, index, item): ItemPut<'_>) -> Result<Changed, Error> {
     let old = items(source, path).ok_or_else(|| not_in_text(path))?;
     let block = if item.is_some() || old.len() > 1 { in_block(source, path) } else { None };
     let Some((column, spans)) = block else {

@@ -22,7 +22,7 @@ use self::{
 use super::{
     error::Error,
     json::Json,
-    syntax::{Borrowed, Content, ITEM, Put, RawValues, Syntax, dotted, not_in_text},
+    syntax::{Borrowed, Content, ITEM, ItemPut, Put, RawValues, Syntax, dotted, not_in_text},
 };
 
 pub struct Yaml;
@@ -52,14 +52,8 @@ impl Syntax for Yaml {
         list::item(&Source::new(text)?, path, index).ok_or_else(|| not_in_text(path))
     }
 
-    fn put_item(
-        &self,
-        text: &str,
-        path: &[String],
-        index: Option<usize>,
-        item: Option<&str>,
-    ) -> Result<String, Error> {
-        match list::with(&Source::new(text)?, path, index, item)? {
+    fn put_item(&self, text: &str, put @ (path, ..): ItemPut<'_>) -> Result<String, Error> {
+        match list::with(&Source::new(text)?, put)? {
             list::Changed::Text(text) => Ok(text),
             list::Changed::List(raw) => self.put(text, &[(path, Some(&raw))]),
         }

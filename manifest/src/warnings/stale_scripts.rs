@@ -28,14 +28,10 @@ pub fn find(
     };
     for field in fields.iter().filter(is_input) {
         let used = templates.inspect(&field.source).unwrap_or_default();
-        let mut vars = spec
-            .vars
-            .iter()
-            .enumerate()
-            .filter(|(_, var)| used.any || used.named.contains(&var.name));
-        if let Some(source) =
-            vars.find_map(|(at, _)| first_sources.get(&format!("spec.vars[{at}]")).cloned())
-        {
+        let mut vars =
+            (0..spec.vars.len()).filter(|at| used.any || used.named.contains(&spec.vars[*at].name));
+        let source = vars.find_map(|at| first_sources.get(&format!("spec.vars[{at}]")).cloned());
+        if let Some(source) = source {
             first_sources.entry(entry_of(&field.field).to_owned()).or_insert(source);
         }
     }

@@ -47,10 +47,8 @@ pub fn advance_evicting(
     if drain.assignments.is_empty() {
         set_drain(host, None);
     } else if eviction == Some(&Eviction::Done) {
-        set_drain(
-            host,
-            Some(Drain { granted: true, granted_at: Some(pass.clock.stamp()), ..drain }),
-        );
+        (drain.granted, drain.granted_at) = (true, Some(pass.clock.stamp()));
+        set_drain(host, Some(drain));
     } else if !is_waiting && pass.clock.has_passed(began, limits.timeout) {
         let message = match eviction {
             Some(Eviction::Blocked(why) | Eviction::Terminating(why)) => why.clone(),

@@ -82,6 +82,7 @@ impl MemberKey {
             return None;
         }
         let zone = target.spec.rollout.topology_key.as_ref();
+        let empty = Rollout::new(target);
         let has_finalizer = !target.config.finalizers.is_empty();
         Some(Self {
             selected: member.selected,
@@ -90,12 +91,7 @@ impl MemberKey {
             wants_slot: matches!(member.next_step, NextStep::Take(_)),
             is_current: member.is_current(),
             is_skipped: member.is_skipped(),
-            reason: status::node_reason(Subject {
-                pass,
-                rollout: &Rollout::new(target),
-                member,
-                host,
-            }),
+            reason: status::node_reason(Subject { pass, rollout: &empty, member, host }),
             is_canary,
             zone: zone.and_then(|key| host.node.labels.get(key)).cloned(),
             has_relapsed: member.holds_slot && rollout::has_relapsed_at_proven(target, host),

@@ -44,7 +44,7 @@ fn without_counts(config: &Config) -> Config {
     let status = &mut config.status;
     config.meta.version = 0;
     (status.conditions, status.summary, status.nodes) = Default::default();
-    (status.failures, status.waits) = Default::default();
+    (status.headline, status.failures, status.waits) = Default::default();
     if let Some(it) = &mut status.updates {
         (it.pending, it.nodes_pending, it.nodes_to_reboot, it.nodes_unknown) = Default::default();
     }

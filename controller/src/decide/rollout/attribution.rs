@@ -26,7 +26,7 @@ pub fn lost_since(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
     let (entry, report) = (host.entry(target.name)?, host.report(target.name)?);
     entry.assignment.filter(|assignment| assignment.mode == Mode::Enforce)?;
     let in_slot = entry.admission == Admission::Slot;
-    if was_sent_fix(target, host) || host.is_granted(entry.id) {
+    if was_sent_fix(target, host) || host.is_drained_for(target.name) {
         // The node was expected to be down, but must come back soon after the work is done.
         return report.is_done().then(|| after(report.since, SUSPECT_WINDOW));
     }

@@ -161,7 +161,7 @@ pub fn set_entry(
     let id = next_id(pass, target, host);
     let (config, assigned_at) = (target.name.to_owned(), Some(pass.clock.stamp()));
     // The node stays out of service until what replaces the granted entry has succeeded.
-    if host.entry(target.name).is_some_and(|old| host.is_granted(old.id))
+    if host.is_drained_for(target.name)
         && let Some(drain) = &mut host.edit().drain
     {
         drain.assignments.push(id.clone());

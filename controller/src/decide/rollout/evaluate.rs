@@ -62,7 +62,7 @@ pub fn evaluate<'a>(
         let budgeted = entry.admission != Admission::Joined || progress.is_failure();
         let audit = assignment.is_some_and(|assignment| assignment.mode == Mode::Audit);
         // A deletion waits for a node that is down only while our own work may be the cause.
-        let ours = assignment.is_none() || host.is_granted(entry.id);
+        let ours = assignment.is_none() || host.is_drained_for(target.name);
         let dead = target.config.deleting && !host.node.ready && (!ours || progress.is_failure());
         // A node that has failed is not skipped until it has been sent the revert, which may bring it back.
         let needs_revert = assignment.is_some() && progress.is_failure();

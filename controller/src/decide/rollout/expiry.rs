@@ -34,8 +34,8 @@ fn is_expired_one_off(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]
     for member in &rollout.members {
         let host = &hosts[member.host];
         let is_stopped = rollout.halted && (member.has_failed() || !member.holds_slot);
-        let is_drained = host.entry(target.name).is_some_and(|entry| host.is_granted(entry.id));
-        if is_drained || !(member.is_done() || member.is_skipped() || is_stopped) {
+        let has_ended = member.is_done() || member.is_skipped() || is_stopped;
+        if host.is_drained_for(target.name) || !has_ended {
             return false;
         }
         latest = host.report(target.name).map_or(latest, |report| report.since.max(latest));

@@ -61,7 +61,7 @@ pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock)
     }
 
     let report = host.report(target.name);
-    let granted = host.is_granted(entry.id);
+    let granted = host.spec().is_granted(entry.id);
     let done_at = report.filter(|it| it.is_done()).map(|it| it.since.max(entry.assigned_at));
     match (report, done_at) {
         (Some(report), _) if report.phase == Phase::Failed => return Progress::Failed,

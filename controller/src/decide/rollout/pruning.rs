@@ -1,13 +1,13 @@
 //! The revisions that nothing uses.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use crate::decide::{host::Host, pass::Pass};
 use crate::fleet::State;
 
 pub fn unused_revisions(pass: &Pass<'_>, hosts: &[Host<'_>]) -> Vec<String> {
     let fleet = pass.fleet;
-    let mut unused: HashSet<&str> = fleet.revisions.items().keys().map(String::as_str).collect();
+    let mut unused: BTreeSet<&str> = fleet.revisions.items().keys().map(String::as_str).collect();
     let statuses = fleet.configs.items().values().map(|config| &config.status);
     let in_status = statuses.flat_map(|it| {
         let kept = it.history.iter().map(|past| &past.revision);
@@ -32,9 +32,7 @@ pub fn unused_revisions(pass: &Pass<'_>, hosts: &[Host<'_>]) -> Vec<String> {
     if unused.is_empty() || states().any(|state| state.unreadable) {
         return Vec::new();
     }
-    let mut names: Vec<String> = unused.into_iter().map(str::to_owned).collect();
-    names.sort();
-    names
+    unused.into_iter().map(str::to_owned).collect()
 }
 
 fn revisions_in(state: &State) -> impl Iterator<Item = &str> {

@@ -24,17 +24,14 @@ pub fn is_retained(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> boo
     if target.problem.is_some() && !target.config.deleting {
         return false;
     }
-    match entry.assignment {
-        Some(assignment) => !reverts(pass, target, assignment),
-        None => {
-            let mut removals = host.spec().removals.iter();
-            let by_policy =
-                removals.any(|it| it.config == target.name && it.removal_policy == Revert);
-            // Keep a removal that an earlier config of the same name left for a dead node.
-            let inherited = entry.assigned_at < target.config.meta.created;
-            !inherited && (!target.enforces() || (by_policy && !may_revert(target)))
-        }
+    if let Some(assignment) = entry.assignment {
+        return !reverts(pass, target, assignment);
     }
+    let mut removals = host.spec().removals.iter();
+    let by_policy = removals.any(|it| it.config == target.name && it.removal_policy == Revert);
+    // Keep a removal that an earlier config of the same name left for a dead node.
+    let inherited = entry.assigned_at < target.config.meta.created;
+    !inherited && (!target.enforces() || (by_policy && !may_revert(target)))
 }
 
 pub fn may_revert(target: &Target<'_>) -> bool {

@@ -63,8 +63,7 @@ pub fn mark_urgent(rollouts: &mut [Rollout<'_>], index: usize, host: &Host<'_>) 
         let member = rollout.members.last().filter(|member| member.host == index);
         let stuck =
             member.is_some_and(|it| it.has_failed() || it.progress == Some(Progress::Conflict));
-        let granted = host.entry(name).is_some_and(|entry| host.is_granted(entry.id));
-        if stuck && granted {
+        if stuck && host.is_drained_for(name) {
             needed.push(name);
         }
     }

@@ -24,14 +24,25 @@ pub struct MainCondition {
     pub kind: &'static str,
     pub reason: Reason,
     pub message: String,
+    /// The short form of a message that ends with a note about a node.
+    pub headline: Option<String>,
+}
+
+fn new(kind: &'static str, reason: Reason, message: impl Into<String>) -> MainCondition {
+    MainCondition { kind, reason, message: message.into(), headline: None }
 }
 
 fn reconciling(reason: Reason, message: impl Into<String>) -> MainCondition {
-    MainCondition { kind: RECONCILING, reason, message: message.into() }
+    new(RECONCILING, reason, message)
 }
 
-fn stalled(reason: Reason, message: String) -> MainCondition {
-    MainCondition { kind: STALLED, reason, message }
+fn citing(kind: &'static str, reason: Reason, headline: String, cause: &str) -> MainCondition {
+    MainCondition {
+        kind,
+        reason,
+        message: format!("{headline}; {cause}"),
+        headline: Some(headline),
+    }
 }
 
 /// Describes the rollout of the latest revision, or of the target of an undo. `first` is the most urgent note.
@@ -77,8 +88,7 @@ fn of_nodes(
     {
         let early = problem.reason == Reason::MissingSource
             && !pass.clock.has_passed(target.resolution.since, SOURCE_GRACE);
-        let kind = if early { RECONCILING } else { STALLED };
-        return MainCondition { kind, reason: problem.reason, message: problem.message.clone() };
+        return new(if early { RECONCILING } else { STALLED }, problem.reason, &problem.message);
     }
     if target.spec.suspend {
         let message = "nothing is rolled out, repaired or reverted until spec.suspend is unset";
@@ -95,39 +105,36 @@ fn of_nodes(
         format!("{} left to revert", nodes(counts.removing))
     } else {
         let done = if target.enforces() { "ready" } else { "audited" };
-        let progress = format!("{} of {} {done}", counts.ready, nodes(counts.selected));
-        if counts.drifted > 0 {
-            format!("{progress}, {} drifted", counts.drifted)
-        } else {
-            progress
-        }
+        let drifted = (counts.drifted > 0).then(|| format!(", {} drifted", counts.drifted));
+        format!("{} of {} {done}", counts.ready, nodes(counts.selected))
+            + &drifted.unwrap_or_default()
     };
     let skipped = counts.ready + counts.unreachable == counts.selected + counts.removing;
     let excused = skipped && (counts.ready > 0 || counts.selected == 0) && !target.config.deleting;
-    match first.map(|note| (note.reason, note.public.citation(!note.names_resource))) {
+    match first.map(|note| (note.reason, &note.citation)) {
         Some((_, cause)) if rollout.halted => {
             let (failed, allowed) = (nodes(counts.failed), target.spec.rollout.max_failures);
-            let message = format!("{failed} failed (maxFailures is {allowed}); {cause}");
-            stalled(Reason::RolloutHalted, message)
+            let headline = format!("{failed} failed (maxFailures is {allowed})");
+            citing(STALLED, Reason::RolloutHalted, headline, cause)
         }
         Some((Reason::Conflict, cause)) if is_in_conflict(rollout) => {
-            stalled(Reason::Conflict, cause)
+            let headline = Some(Reason::Conflict.as_str().to_owned());
+            MainCondition { headline, ..new(STALLED, Reason::Conflict, cause) }
         }
         Some((Reason::Conflict, cause)) => {
             reconciling(Reason::Progressing, format!("{progress}; before this change, {cause}"))
         }
-        Some((reason, cause)) if !excused => reconciling(reason, format!("{progress}; {cause}")),
+        Some((reason, cause)) if !excused => citing(RECONCILING, reason, progress, cause),
         _ if target.config.deleting => reconciling(Reason::Removing, progress),
         _ if counts.selected == 0 => {
             let message = "the config selects no node; compare its nodeSelector with: kubectl get nodes --show-labels";
-            MainCondition { kind: READY, reason: Reason::NoNodesSelected, message: message.into() }
+            new(READY, Reason::NoNodesSelected, message)
         }
         _ => {
             let reason = if target.enforces() { Reason::Converged } else { Reason::Audited };
             let note = format!("; skipped {} that can't be reached", nodes(counts.unreachable));
             let progress = if counts.unreachable > 0 { progress + &note } else { progress };
-            let message = progress + &audit_hint(target.name, counts);
-            MainCondition { kind: READY, reason, message }
+            new(READY, reason, progress + &audit_hint(target.name, counts))
         }
     }
 }
@@ -145,7 +152,7 @@ pub fn of_undo(target: &Target<'_>, of_rollout: &MainCondition) -> Option<MainCo
     }
     let (number, progress) = (target.undone_to?.number, &of_rollout.message);
     let message = format!("undone to revision {number} until there is a new revision; {progress}");
-    Some(stalled(Reason::Undone, message))
+    Some(new(STALLED, Reason::Undone, message))
 }
 
 pub fn audit_hint(config: &str, counts: &NodeCounts) -> String {

@@ -37,7 +37,7 @@ pub fn config_status(
     let (counts, first) = (tally.counts, failures.first().or(waits.first()));
     let of_rollout = condition::of_rollout(pass, rollout, round, &counts, first);
     let of_undo = condition::of_undo(target, &of_rollout);
-    let MainCondition { kind: state, reason, message } =
+    let MainCondition { kind: state, reason, message, headline } =
         of_undo.as_ref().unwrap_or(&of_rollout).clone();
     let (generation, now) = (target.config.generation, pass.clock.now);
     let maker = Conditions { previous: &previous.conditions, generation, now };
@@ -54,7 +54,7 @@ pub fn config_status(
         conditions.push(maker.make(DRIFTED, counts.drifted > 0, reason.as_str(), text));
     }
     if of_undo.is_some() {
-        let MainCondition { kind, reason, message } = of_rollout;
+        let MainCondition { kind, reason, message, .. } = of_rollout;
         conditions.push(maker.make(undo::CONDITION, kind == READY, reason.as_str(), message));
     }
 
@@ -75,6 +75,7 @@ pub fn config_status(
         current_revision,
         update_revision,
         summary: Some(counts.summary()),
+        headline,
         nodes: Some(counts),
         failures: failures.into_iter().map(|note| note.public).collect(),
         waits: waits.into_iter().map(|note| note.public).collect(),

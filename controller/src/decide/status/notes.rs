@@ -25,8 +25,8 @@ pub struct Note {
     /// The controller's reason. The reason in `public` may be the agent's.
     pub reason: Reason,
     pub public: NodeNote,
-    /// Whether the message in `public` already names the resource at fault.
-    pub names_resource: bool,
+    /// The note on one line, with which a config's condition ends if this node holds the rollout up.
+    pub citation: String,
 }
 
 pub fn note(subject: Subject<'_>, reason: Reason) -> Note {
@@ -67,7 +67,13 @@ pub fn note(subject: Subject<'_>, reason: Reason) -> Note {
     } else if member.agent_is_gone && reason == Reason::NodeFailing {
         add_sentence(&mut note, &format!("Since then {}", agent_down(pass, host)));
     }
-    Note { reason, public: note, names_resource: quoted.is_some_and(|it| it.names_resource) }
+    let citation = match &note.resource {
+        Some(resource) if !quoted.is_some_and(|it| it.names_resource) => {
+            format!("{}: {resource}: {}", note.node, note.message)
+        }
+        _ => format!("{}: {}", note.node, note.message),
+    };
+    Note { reason, public: note, citation }
 }
 
 /// For a node that is down or unhealthy, names the changes that came just before.

@@ -1,5 +1,7 @@
 //! Checks of paths, names and texts.
 
+use crate::check::issue::ensure;
+
 pub fn path(path: &str) -> Result<(), String> {
     let Some(relative) = path.strip_prefix('/') else {
         return Err(format!("{path:?} is relative; write an absolute path"));
@@ -9,9 +11,8 @@ pub fn path(path: &str) -> Result<(), String> {
             "{path:?} has a `.`, `..` or empty part; write it plainly, with no trailing slash"
         ));
     }
-    if path.len() > 4095 || relative.split('/').any(|part| part.len() > 255) {
-        return Err("is too long: the limits are 4095 bytes, and 255 for each part".into());
-    }
+    let fits = path.len() <= 4095 && relative.split('/').all(|part| part.len() <= 255);
+    ensure(fits, "is too long: the limits are 4095 bytes, and 255 for each part")?;
     single_line(path)
 }
 
@@ -39,19 +40,14 @@ fn no_patterns(text: &str) -> String {
 }
 
 pub fn link_target(target: &str) -> Result<(), String> {
-    if (1..=4095).contains(&target.len()) {
-        single_line(target)
-    } else {
-        Err("must be 1 to 4095 bytes long".into())
-    }
+    ensure((1..=4095).contains(&target.len()), "must be 1 to 4095 bytes long")?;
+    single_line(target)
 }
 
 pub fn package_name(name: &str) -> Result<(), String> {
-    word(
-        name,
-        "+-._:",
-        "a package name: use letters, digits and + - . _, starting with a letter or digit",
-    )
+    let expected =
+        "a package name: use letters, digits and + - . _, starting with a letter or digit";
+    word(name, "+-._:", expected)
 }
 
 pub fn package_version(version: &str) -> Result<(), String> {
@@ -61,14 +57,11 @@ pub fn package_version(version: &str) -> Result<(), String> {
 
 pub fn unit_name(name: &str) -> Result<(), String> {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    if name.ends_with('@') || stem.ends_with('@') {
-        return Err(format!("{name:?} is a template; name an instance, as in getty@tty1"));
-    }
-    word(
-        name,
-        "-._:@\\",
-        "a unit name: use letters, digits and - . _ : @ \\, starting with a letter or digit",
-    )
+    let is_template = name.ends_with('@') || stem.ends_with('@');
+    ensure(!is_template, format!("{name:?} is a template; name an instance, as in getty@tty1"))?;
+    let expected =
+        "a unit name: use letters, digits and - . _ : @ \\, starting with a letter or digit";
+    word(name, "-._:@\\", expected)
 }
 
 pub fn module_name(name: &str) -> Result<(), String> {
@@ -81,7 +74,7 @@ pub fn sysctl_name(name: &str) -> Result<(), String> {
     let whole = name.len() <= 200
         && name.contains(['.', '/'])
         && !name.split(['.', '/']).any(str::is_empty);
-    if whole { Ok(()) } else { Err(format!("{name:?} is not {expected}")) }
+    ensure(whole, format!("{name:?} is not {expected}"))
 }
 
 pub fn url(url: &str) -> Result<(), String> {
@@ -89,26 +82,20 @@ pub fn url(url: &str) -> Result<(), String> {
     let valid = rest.is_some_and(|rest| {
         rest.starts_with(|c| c != '/') && rest.chars().all(|c| c.is_ascii_graphic())
     });
-    if valid {
-        Ok(())
-    } else {
-        Err("must be an http:// or https:// URL, with spaces and non-ASCII characters percent-encoded".into())
-    }
+    let message =
+        "must be an http:// or https:// URL, with spaces and non-ASCII characters percent-encoded";
+    ensure(valid, message)
 }
 
 pub fn sha256(digest: &str) -> Result<(), String> {
     let valid = digest.len() == 64 && digest.chars().all(|c| c.is_ascii_hexdigit());
-    if valid {
-        Ok(())
-    } else {
-        Err(format!("{digest:?} is not 64 hex digits, as sha256sum prints them"))
-    }
+    ensure(valid, format!("{digest:?} is not 64 hex digits, as sha256sum prints them"))
 }
 
 /// Refuses control characters other than tabs. The error doesn't quote the text, which may be secret.
 pub fn one_line(text: &str) -> Result<(), String> {
     let valid = !text.contains(|c: char| c.is_control() && c != '\t');
-    if valid { Ok(()) } else { Err("must be one line, with no line break at its end".into()) }
+    ensure(valid, "must be one line, with no line break at its end")
 }
 
 pub fn account(name: &str) -> Result<(), String> {
@@ -125,22 +112,15 @@ pub fn account_name(name: &str) -> Result<(), String> {
     let valid = name.len() <= 32
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    if valid {
-        Ok(())
-    } else {
-        Err(format!(
-            "{name:?} is not an account's name: use up to 32 letters, digits and - _ ., starting with a letter or _"
-        ))
-    }
+    let message = format!(
+        "{name:?} is not an account's name: use up to 32 letters, digits and - _ ., starting with a letter or _"
+    );
+    ensure(valid, message)
 }
 
 pub fn account_path(text: &str) -> Result<(), String> {
     path(text)?;
-    if text.contains(':') {
-        Err("has a colon, which /etc/passwd can't hold".into())
-    } else {
-        Ok(())
-    }
+    ensure(!text.contains(':'), "has a colon, which /etc/passwd can't hold")
 }
 
 /// Checks a name that becomes part of the name of a file that the agent creates.
@@ -162,11 +142,7 @@ pub fn repository_url(text: &str) -> Result<(), String> {
 pub fn repository_word(text: &str) -> Result<(), String> {
     let valid =
         (1..=255).contains(&text.len()) && text.chars().all(|c| c.is_ascii_graphic() && c != ',');
-    if valid {
-        Ok(())
-    } else {
-        Err(format!("{text:?} is not one word; give each its own list item"))
-    }
+    ensure(valid, format!("{text:?} is not one word; give each its own list item"))
 }
 
 /// Checks that a unit file starts with a section, because systemd ignores settings outside sections.
@@ -194,34 +170,24 @@ pub fn command(text: &str) -> Result<(), String> {
 }
 
 pub fn label(name: &str) -> Result<(), String> {
-    if (1..=255).contains(&name.len()) {
-        single_line(name)
-    } else {
-        Err("must be 1 to 255 bytes long".into())
-    }
+    ensure((1..=255).contains(&name.len()), "must be 1 to 255 bytes long")?;
+    single_line(name)
 }
 
 pub fn single_line(text: &str) -> Result<(), String> {
-    if text.contains(char::is_control) {
-        Err(format!("{text:?} has a control character; remove it"))
-    } else {
-        Ok(())
-    }
+    let valid = !text.contains(char::is_control);
+    ensure(valid, format_args!("{text:?} has a control character; remove it"))
 }
 
 pub fn no_nul(text: &str) -> Result<(), String> {
-    if text.contains('\0') { Err("has a NUL byte; remove it".into()) } else { Ok(()) }
+    ensure(!text.contains('\0'), "has a NUL byte; remove it")
 }
 
 pub fn identifier(name: &str) -> Result<(), String> {
     let valid = name.len() <= 255
         && name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if valid {
-        Ok(())
-    } else {
-        Err(format!("{name:?} must be letters, digits and _, not starting with a digit"))
-    }
+    ensure(valid, format!("{name:?} must be letters, digits and _, not starting with a digit"))
 }
 
 pub fn label_key(key: &str) -> Result<(), String> {
@@ -230,18 +196,16 @@ pub fn label_key(key: &str) -> Result<(), String> {
     let valid = prefix.is_none_or(|prefix| object_name(prefix).is_ok())
         && !name.is_empty()
         && label_value(name).is_ok();
-    if valid { Ok(()) } else { Err(format!("{key:?} is not a label key such as example.com/role")) }
+    ensure(valid, format!("{key:?} is not a label key such as example.com/role"))
 }
 
 pub fn label_value(value: &str) -> Result<(), String> {
     let valid = value.len() <= 63
         && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && value.trim_matches(['-', '_', '.']) == value;
-    if valid {
-        Ok(())
-    } else {
-        Err(format!("{value:?} is not a label value: up to 63 letters, digits and inner - _ ."))
-    }
+    let message =
+        format!("{value:?} is not a label value: up to 63 letters, digits and inner - _ .");
+    ensure(valid, message)
 }
 
 pub fn object_name(name: &str) -> Result<(), String> {
@@ -251,11 +215,9 @@ pub fn object_name(name: &str) -> Result<(), String> {
             && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
     };
     let valid = name.len() <= 253 && name.split('.').all(part);
-    if valid {
-        Ok(())
-    } else {
-        Err(format!("{name:?} is not an object name: use lowercase letters, digits and inner - ."))
-    }
+    let message =
+        format!("{name:?} is not an object name: use lowercase letters, digits and inner - .");
+    ensure(valid, message)
 }
 
 /// Checks a name, which must start with a letter or digit so that no program takes it for an option.
@@ -263,5 +225,5 @@ pub(super) fn word(text: &str, punctuation: &str, expected: &str) -> Result<(), 
     let valid = text.len() <= 255
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c));
-    if valid { Ok(()) } else { Err(format!("{text:?} is not {expected}")) }
+    ensure(valid, format!("{text:?} is not {expected}"))
 }

@@ -1,7 +1,7 @@
 //! Checks of mounts, swap, and directories to purge.
 
 use super::general::{link_target, path, word};
-use crate::system_paths::SystemPaths;
+use crate::{check::issue::ensure, system_paths::SystemPaths};
 
 const SMALLEST_SWAP: u64 = 1 << 20;
 
@@ -17,27 +17,20 @@ pub fn mount_path(text: &str) -> Result<(), String> {
 
 pub fn purged_path(text: &str) -> Result<(), String> {
     path(text)?;
-    if SystemPaths::as_spelled().harmed_by_purge(text.as_ref()).is_some() {
-        return Err(format!(
-            "{text} is the system's, and is never purged; use a directory of its own"
-        ));
-    }
-    Ok(())
+    let harmed = SystemPaths::as_spelled().harmed_by_purge(text.as_ref());
+    let message =
+        format!("{text} is the system's, and is never purged; use a directory of its own");
+    ensure(harmed.is_none(), message)
 }
 
 pub fn mount_source(source: &str) -> Result<(), String> {
-    if source.starts_with(['-', '#']) {
-        return Err(format!(
-            "{source:?} is not a source such as /dev/sdb1, UUID=... or host:/export"
-        ));
-    }
+    let message = format!("{source:?} is not a source such as /dev/sdb1, UUID=... or host:/export");
+    ensure(!source.starts_with(['-', '#']), message)?;
     link_target(source)
 }
 
 pub fn mount_type(name: &str) -> Result<(), String> {
-    if name == "swap" {
-        return Err("is swap; declare that in `swap`".into());
-    }
+    ensure(name != "swap", "is swap; declare that in `swap`")?;
     word(name, "-_.", "a type of file system, such as ext4")
 }
 
