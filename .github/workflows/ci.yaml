@@ -20,8 +20,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          # The upgrade test builds an earlier release.
-          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - name: Install Rust
         run: |

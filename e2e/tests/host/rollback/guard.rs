@@ -3,7 +3,7 @@
 use hostconfig_e2e::{GUARD_TRACES, Host, consistently, eventually_eq};
 use serde_json::{Value, json};
 
-use super::node::{GUARD, Node, reason};
+use super::node::{GUARD, Node, failing, not_undone, reason};
 use crate::fixtures::{Fixtures, GATE, QUIET};
 
 /// Stays at the gate, after its file is written.
@@ -83,4 +83,36 @@ fn with_no_room_for_a_checkpoint_nothing_is_changed() {
         (1 << 30).to_string()
     );
     assert_eq!(host.sh(GUARD_TRACES), "");
+}
+
+#[test]
+fn a_revision_that_fills_the_disk_is_rolled_back() {
+    let host = Host::debian();
+    host.sh(
+        "mkdir /var/lib/hostconfig; mount -t tmpfs -o size=200M,mode=700 none /var/lib/hostconfig
+        mkdir /var/lib/hostconfig/data; mount --bind /var/lib/hostconfig/data /srv
+        seq 50000 >/srv/file",
+    );
+    let old = host.read("/srv/file");
+    let unit = "[Service]\nStandardError=null\nExecStart=/bin/sh -c 'while :; do cat /dev/zero >>/srv/log; sleep 0.01; done'";
+    let report = Node::new(&host, "5m").assign(&failing(json!({
+        "format": 2,
+        "files": [{"path": "/srv/file", "content": "bad"}],
+        "services": [{"name": "filler", "state": "Running", "unit": unit}],
+    })));
+    assert_eq!((reason(&report), not_undone(&report)), ("RolledBack", vec![]), "{report}");
+    assert!(host.read("/srv/file") == old && !host.is_active("filler"));
+    assert_eq!(host.sh("find /srv/log -size +100M"), "/srv/log");
+    assert_eq!(host.sh(GUARD_TRACES), "");
+}
+
+#[test]
+fn another_program_of_the_same_size_is_replaced() {
+    let host = Host::debian();
+    let copy = "/var/lib/hostconfig/hostconfig-guard";
+    let agent = host.sh("command -v hostconfig-agent");
+    host.sh(&format!("mkdir -m 700 /var/lib/hostconfig; truncate --reference={agent} {copy}"));
+    Node::new(&host, "5m").start(&gated("new"));
+    host.wait_at_gate();
+    host.sh(&format!("cmp {agent} {copy}"));
 }

@@ -32,9 +32,8 @@ pub fn start_all_due(pass: &mut Pass) {
         };
         // A job has the host to itself. Other commits may overlap, or a slow answer from systemd
         // would hold up every file.
-        if batch.traits().starts_job
-            && (pass.batches.is_committing() || starvation::delays(pass, batch))
-        {
+        let is_busy = pass.batches.is_committing() || pass.node.daemon_reload.is_running();
+        if batch.traits().starts_job && (is_busy || starvation::delays(pass, batch)) {
             continue;
         }
         if pass.has_exclusive_job() {

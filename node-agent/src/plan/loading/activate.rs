@@ -147,7 +147,12 @@ pub fn put_in_force(
     if !journal.triggers.is_empty() || !journal.reboot_for.is_empty() {
         let present: HashSet<_> = set.resources.iter().map(ResourceState::id).collect();
         journal.triggers.retain(|target, _| present.contains(target));
-        journal.reboot_for.retain(|id, is_certain| *is_certain || present.contains(id));
+        // A step of a Revert is gone from the same revision if a crash came just after the step ended.
+        // Its `rebootIf` can't be asked any more, so the reboot is kept.
+        journal.reboot_for.retain(|id, is_certain| {
+            *is_certain |= !is_new && !present.contains(id);
+            *is_certain || present.contains(id)
+        });
     }
     if is_new && journal.reboot == RebootStage::Spent {
         journal.reboot = RebootStage::Unused;

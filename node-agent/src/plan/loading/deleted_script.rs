@@ -46,10 +46,14 @@ pub fn find(cx: &Context, configs: &Configs, node: &Node) -> Option<DeletedScrip
     let records = &*cx.records;
     let (name, script, _, job) = records.journal.running_scripts().find(|it| !it.2.background)?;
     let id = ResourceId::new(Kind::Script, script);
+    let is_reverting =
+        || records.ledger.undo.get(name).is_some_and(|steps| steps.iter().any(|it| it.id == id));
     let is_deleted = match configs.get(name) {
         None => !node.pauses(name),
         Some(config) if config.paused => false,
         Some(config) if config.is_withdrawn => records.trials.is_unconfirmed(name),
+        // The removal needs a `revert` that is already running, so that script is left to finish.
+        Some(_) if is_reverting() => false,
         // Once the removal itself is in force, any running script is a step of its Revert.
         Some(config) => {
             config.is_removal()

@@ -71,6 +71,14 @@ impl Conflicts {
                 config.wants_walk |= conflict.is_some() || resource.conflict.is_some();
                 resource.dirty |= resource.yields();
                 resource.conflict = conflict.map(Box::new);
+                // The winner may change the resource. Changing it back later is then a change of ours, and no repair.
+                if resource.yields()
+                    && resource.has_been_reached(cx.records, &config.name)
+                    && let Some(claim) =
+                        cx.records.ledger.edit().claim_mut(&config.name, &resource.claims[0])
+                {
+                    claim.reached = None;
+                }
                 resource.aliases = aliases.remove(&(set.id, position)).unwrap_or_default();
             }
             set.outdate(ResourceState::yields);
