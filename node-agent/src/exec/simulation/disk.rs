@@ -20,7 +20,7 @@ impl Disk for MemoryDisk {
     }
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Problem> {
-        self.host.effect();
+        self.host.effect().expect_room()?;
         self.files.borrow_mut().insert(name.to_owned(), bytes.to_vec());
         Ok(())
     }

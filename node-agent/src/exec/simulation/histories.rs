@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 
 use super::{
     cases::{Cases, is_replay, spread, times},
-    known_faults::KnownFault,
     node::{Node, is_done},
     oracle::{Snapshot, assert_holds, differences, disagree, list, snapshot, text},
     samples::{SAMPLES, Sample, join, prepare_host},
@@ -61,10 +60,7 @@ fn app(config: &str, version: u32, random: &mut Rng) -> Value {
 
 fn assert_is_safe(node: &Node, actions: &[Action], has_drifted: bool) {
     for action in actions {
-        if let Action::Overlapped(action) = action {
-            let is_reload = **action == Action::Operated("systemd".to_owned());
-            assert!(is_reload && KnownFault::ReloadOverlapsJob.is_avoided(), "{action:?} in a job");
-        }
+        assert!(!matches!(action, Action::Overlapped(_)), "{action:?}");
         assert!(!is_once(action) || !node.actions.contains(action), "{action:?} twice");
         let is_disruptive = match action {
             Action::Wrote(path) => {
@@ -90,8 +86,6 @@ struct History {
     before: Snapshot,
     /// The host may differ from a Ready config while this is set.
     has_drifted: Rc<Cell<bool>>,
-    /// The configs that have dropped a script with a `revert` since the node last settled.
-    reverting: BTreeSet<String>,
 }
 
 impl History {
@@ -113,33 +107,12 @@ impl History {
         let has_drifted = Rc::new(Cell::new(false));
         let drifted = has_drifted.clone();
         node.observer = Rc::new(move |node, actions| assert_is_safe(node, actions, drifted.get()));
-        Self { node, before, has_drifted, reverting: BTreeSet::new() }
+        Self { node, before, has_drifted }
     }
 
     fn revision(&self, config: &str) -> Option<&Value> {
         let assignment = self.node.spec.assignments.iter().find(|it| it.config == config)?;
         Some(&self.node.revisions[&assignment.revision])
-    }
-
-    fn note_dropped_scripts(&mut self, config: &str, next: &Value) {
-        let is_kept = |script: &Value| list(next, "scripts").any(|it| it["name"] == script["name"]);
-        let scripts = self.revision(config).into_iter().flat_map(|it| list(it, "scripts"));
-        if scripts.filter(|it| it["revert"].is_string()).any(|it| !is_kept(it)) {
-            self.reverting.insert(config.to_owned());
-        }
-    }
-
-    fn assign(&mut self, config: &str, revision: Value) {
-        self.note_dropped_scripts(config, &revision);
-        self.node.assign(config, revision);
-    }
-
-    fn revert(&mut self, config: &str) {
-        if self.reverting.contains(config) && KnownFault::RevertScriptIsEnded.is_avoided() {
-            self.settle();
-        }
-        self.note_dropped_scripts(config, &json!({}));
-        self.node.revert(config);
     }
 
     /// Runs until each config is Ready or Removed, or is in a conflict that its revision explains.
@@ -160,7 +133,6 @@ impl History {
             is_settled = is_settled || self.node.run_until(Duration::from_secs(1500), is_over);
         }
         assert!(is_settled, "the node never settles: {}", self.node.status());
-        self.reverting.clear();
     }
 
     /// Changes something that a Ready config declares, and waits for the repair.
@@ -255,27 +227,21 @@ fn play(seed: u64, rounds: u32, samples: &[&Sample], kill_at: &BTreeSet<u64>) ->
     }
     history.node.host.machine().slow_one_in = [u32::MAX, 40, 8][random.usize(..3)];
     for version in 1..=rounds {
-        if version == 2 && samples.iter().any(|it| it.must_revert_without_kills()) {
-            history.node.host.machine().kill_at.clear();
-        }
         random.shuffle(&mut configs);
         for config in &configs {
             match if version == 1 { 0 } else { random.u8(..6) } {
                 0..3 => {
                     let mut parts = vec![app(config, version, random)];
                     for sample in samples {
-                        let mut value = [1, 1, 1, 1, 2][random.usize(..5)];
-                        if sample.must_keep_agreed_value() {
-                            value = if *config == "c" { 2 } else { 1 };
-                        }
+                        let value = [1, 1, 1, 1, 2][random.usize(..5)];
                         let shared = sample.share(value, random);
                         let has_own = version == 1 || random.u8(..3) > 0;
                         parts.extend(has_own.then(|| (sample.declare)(config, version)));
                         parts.extend((random.u8(..3) > 0).then_some(shared));
                     }
-                    history.assign(config, join(parts));
+                    history.node.assign(config, join(parts));
                 }
-                3 if history.revision(config).is_some() => history.revert(config),
+                3 if history.revision(config).is_some() => history.node.revert(config),
                 _ => continue,
             }
             history.node.run_for(short_wait(random));
@@ -293,8 +259,7 @@ fn play(seed: u64, rounds: u32, samples: &[&Sample], kill_at: &BTreeSet<u64>) ->
 /// Two configs share the sample. They agree, then one changes its value, and then the older one leaves.
 fn play_sharing(seed: u64, sample: &Sample, kill_at: &BTreeSet<u64>) -> Node {
     let (random, mut history) = (&mut Rng::with_seed(seed), History::new(seed, kill_at));
-    let changing = if sample.must_keep_agreed_value() { "b" } else { "a" };
-    for (config, version) in [("a", 1), ("b", 1), (changing, 2)] {
+    for (config, version) in [("a", 1), ("b", 1), ("a", 2)] {
         let mut shared = sample.share(version, random);
         // The samples that can't be shared are declared by the first config alone.
         if config == "a" && shared == json!({}) {
@@ -305,9 +270,6 @@ fn play_sharing(seed: u64, sample: &Sample, kill_at: &BTreeSet<u64>) -> Node {
     }
     history.node.revert("a");
     history.settle();
-    if sample.must_revert_without_kills() {
-        history.node.host.machine().kill_at.clear();
-    }
     history.revert_all(random)
 }
 

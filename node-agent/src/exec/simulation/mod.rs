@@ -3,7 +3,6 @@
 mod cases;
 mod disk;
 mod histories;
-mod known_faults;
 mod node;
 mod oracle;
 mod rollback_kills;

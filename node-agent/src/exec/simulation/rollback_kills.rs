@@ -13,6 +13,7 @@ use super::{
     rollbacks::{assert_nothing_is_guarded, is_rolled_back, node},
     samples::{SAMPLES, SHARED, Sample, join, prepare_host},
 };
+use crate::host::fake::FILLER;
 
 /// A revision of the common kinds. Each version drops a file, an edit and a script of the one before.
 fn revision(version: u32, kubelet: &str) -> Value {
@@ -91,6 +92,7 @@ impl Rollout {
     fn play(&self, kill_after: Option<u64>, loses_power: bool) -> (u64, Option<Snapshot>) {
         let mut node = node();
         prepare_host(&mut node.host.machine(), self.is_host_used);
+        node.host.machine().set_running(FILLER, false);
         let mut original = picture(&node);
         node.tick = Duration::from_millis(500);
         for (config, revision) in &self.before {
@@ -237,11 +239,9 @@ fn a_rollback_restores_what_two_configs_share_wherever_it_is_cut_short() {
         let mut all = vec![
             rollout("joined", &json!({}), &first, &first),
             rollout("left", &first, &first, &json!({})),
+            rollout("changed against the other config", &first, &first, &second),
         ];
-        if !sample.must_keep_agreed_value() {
-            all.push(rollout("changed against the other config", &first, &first, &second));
-        }
-        for field in sample.optional_fields() {
+        for field in sample.optional {
             let partial = sample.share_without(1, Some(field));
             all.push(rollout(
                 &format!("changed, and the other has no {field}"),
@@ -259,6 +259,21 @@ fn a_rollback_restores_what_two_configs_share_wherever_it_is_cut_short() {
         }
         all
     });
+}
+
+#[test]
+fn a_revision_of_every_kind_that_fills_the_disk_is_rolled_back_wherever_it_is_cut_short() {
+    let mut cases = Cases::default();
+    let filler = json!({"services": [{"name": FILLER, "state": "Running"}]});
+    for (seed, Sample { name, declare, .. }) in (0..).zip(SAMPLES.iter()) {
+        let before = vec![("a", join([declare("a", 1), declare("old", 1)]))];
+        let next =
+            join([declare("a", 2), declare("new", 1), filler.clone(), failing_health_check()]);
+        let rollout = Rollout { before, next, ..Rollout::default() };
+        let outcome = rollout.assert_ends_alike(name, &mut cases, (100, seed), &[false]);
+        assert!(outcome.is_none_or(|(_, end)| end.is_none()), "{name} is not rolled back");
+    }
+    cases.assert_all_passed();
 }
 
 #[test]

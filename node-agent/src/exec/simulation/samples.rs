@@ -3,7 +3,6 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::known_faults::KnownFault;
 use crate::{host::fake::Machine, model::Facts, packages::AptRepositories};
 
 /// The owner in the names of the resources that several configs declare.
@@ -35,7 +34,7 @@ pub struct Sample {
     /// Each kind that the sample is made of, with a phrase from an action that only that kind takes.
     pub kinds: &'static [(&'static str, &'static str)],
     /// The fields that a config may leave to another config.
-    optional: &'static [&'static str],
+    pub optional: &'static [&'static str],
     /// Returns a part of a revision. The owner is in the resource's name, and the version in its value.
     pub declare: fn(owner: &str, version: u32) -> Value,
 }
@@ -222,25 +221,9 @@ pub const SAMPLES: &[Sample] = &[
 ];
 
 impl Sample {
-    /// Whether a config must not change the shared value after another config has agreed to it.
-    pub fn must_keep_agreed_value(&self) -> bool {
-        ["line", "block", "merge", "setting", "sysctl"].contains(&self.name)
-            && KnownFault::RepairIsNotRecorded.is_avoided()
-    }
-
-    /// Whether the agent must not be killed while it reverts this sample.
-    pub fn must_revert_without_kills(&self) -> bool {
-        self.name == "arguments" && KnownFault::RebootOfRevertIsLost.is_avoided()
-    }
-
-    pub fn optional_fields(&self) -> &[&str] {
-        let is_avoided = self.name == "tree" && KnownFault::TreeModeIsReset.is_avoided();
-        if is_avoided { &[] } else { self.optional }
-    }
-
     /// Declares the shared resource, with all its fields or without one of the optional ones.
     pub fn share(&self, version: u32, random: &mut Rng) -> Value {
-        let optional = self.optional_fields();
+        let optional = self.optional;
         self.share_without(version, optional.get(random.usize(..=optional.len())).copied())
     }
 

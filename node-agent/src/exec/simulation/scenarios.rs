@@ -216,3 +216,29 @@ fn a_health_check_runs_out_of_time_though_the_interval_is_shorter() {
         node.config("web").is_some_and(|it| it.resources.iter().any(failed))
     }));
 }
+
+#[test]
+fn a_revert_ends_with_its_reboot_wherever_the_agent_is_killed() {
+    for effects in 1..50 {
+        let mut node = Node::new(Fake::new(0));
+        node.assign("a", json!({"kernelArguments": [{"name": "a", "present": ["ours"]}]}));
+        node.settle();
+        node.revert("a");
+        node.kill_after(effects);
+        node.settle();
+        assert!(!node.content("/proc/cmdline").unwrap().contains("ours"), "killed after {effects}");
+    }
+}
+
+#[test]
+fn a_config_can_leave_while_the_revert_of_a_dropped_script_runs() {
+    let mut node = Node::new(Fake::new(0));
+    let script = json!({"name": "s", "run": "touch /srv/s", "revert": "sleep 5000\nrm /srv/s"});
+    node.assign("a", json!({"scripts": [script]}));
+    node.settle();
+    node.assign("a", json!({}));
+    node.run_for(Duration::from_secs(1));
+    node.revert("a");
+    node.settle();
+    assert_eq!(node.content("/srv/s"), None);
+}

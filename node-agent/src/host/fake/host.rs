@@ -281,12 +281,22 @@ impl HostMut for Fake {
             if checkpoint_bytes > machine.free_bytes {
                 return Err(Problem::new(Reason::DiskFull, "no room"));
             }
+            if !machine.has_reserve {
+                machine.expect_room()?;
+            }
             machine.guard.get_or_insert(machine.now);
+            machine.has_reserve = true;
             Ok(())
         })
     }
 
-    fn release_reserve(&self) {}
+    fn release_reserve(&self) {
+        let machine = &mut *self.effect();
+        // A running filler takes the space at once.
+        if std::mem::take(&mut machine.has_reserve) && !machine.is_filler_running() {
+            machine.is_disk_full = false;
+        }
+    }
 
     fn disarm_guard(&self) -> LaterResult<'_, ()> {
         Box::pin(async {

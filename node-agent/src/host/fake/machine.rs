@@ -11,7 +11,15 @@ use std::{
     time::Duration,
 };
 
-use crate::{host::repositories::Repositories, model::Moment};
+use hostconfig_crds::reason::Reason;
+
+use crate::{
+    host::repositories::Repositories,
+    model::{Moment, Problem},
+};
+
+/// This unit fills the disk as soon as it is started. Its log stays after it is stopped.
+pub const FILLER: &str = "filler.service";
 
 /// The file with which a package asks for a reboot. A boot removes it.
 pub const REBOOT_REQUIRED: &str = "/run/reboot-required";
@@ -48,6 +56,9 @@ pub struct Machine {
     pub guard: Option<Moment>,
     /// The room that the disk has for a checkpoint.
     pub free_bytes: u64,
+    /// While this is set, no file's content and no record can be written.
+    pub is_disk_full: bool,
+    pub has_reserve: bool,
     /// The events that the test has yet to give the agent, as inotify and systemd would.
     pub events: Vec<Event>,
     /// The actions that the test has yet to check.
@@ -189,7 +200,16 @@ impl Machine {
         self.actions.push(if overlaps { Action::Overlapped(Box::new(action)) } else { action });
     }
 
+    pub fn expect_room(&self) -> Result<(), Problem> {
+        if self.is_disk_full { Err(Problem::new(Reason::DiskFull, "no room")) } else { Ok(()) }
+    }
+
+    pub(super) fn is_filler_running(&self) -> bool {
+        self.units.get(FILLER).is_some_and(|unit| unit.since.is_some())
+    }
+
     pub fn set_running(&mut self, name: &str, running: bool) {
+        self.is_disk_full |= running && name == FILLER;
         let unit = self.units.entry(name.to_owned()).or_default();
         unit.since = running.then_some(self.now);
         if running {

@@ -12,4 +12,4 @@ mod staging;
 mod storage;
 mod trust_store;
 
-pub use self::machine::{Action, Event, Fake, Killed, Machine};
+pub use self::machine::{Action, Event, FILLER, Fake, Killed, Machine};

@@ -39,6 +39,9 @@ impl Staging for FakeStaging {
                 self.host.sleep(duration_of(command)).await;
                 self.host.slowly().await;
             }
+            if matches!(change.work, Work::Write(_)) {
+                self.host.machine().expect_room()?;
+            }
             let content = match &change.work {
                 Work::Write(Content::Inline(blob)) => String::from_utf8(blob.bytes().into()).ok(),
                 Work::Write(Content::Saved(sha256)) => {
@@ -54,6 +57,7 @@ impl Staging for FakeStaging {
 
     fn keep_original<'a>(&'a mut self, path: &'a Path) -> LaterResult<'a, String> {
         Box::pin(async move {
+            self.host.machine().expect_room()?;
             let sha256 = sha256(self.copies.push_mut(self.host.machine().files[path].clone()));
             self.host.slowly().await;
             Ok(sha256)

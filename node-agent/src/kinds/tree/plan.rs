@@ -170,12 +170,13 @@ impl Tree {
             _ => {}
         }
         let kept = now.filter(|it| discriminant(&it.shape) == discriminant(&shape));
-        // A directory that was there before us, such as /usr/local/bin, keeps its mode.
+        // A directory that was there before us, such as /usr/local/bin, keeps its mode. So does the
+        // tree's own directory if no mode is declared, since another config may declare one.
         let was = past.entries.get(name).map(|it| it.was.as_ref());
         let is_foreign = was.is_none_or(|was| was.is_some_and(|it| it.shape == shape));
         let mode = match (&shape, kept) {
             (Shape::Directory, _) if let ("", Some(mode)) = (name, self.mode) => mode,
-            (Shape::Directory, Some(kept)) if is_foreign => kept.mode,
+            (Shape::Directory, Some(kept)) if is_foreign || name.is_empty() => kept.mode,
             // A ConfigMap or Secret has no modes, so a file keeps its own mode, unless that would let every
             // user read a Secret.
             (Shape::File(_), Some(kept))
