@@ -1,5 +1,7 @@
 //! Reads the manifests, and starts an engine with an assignment for each config.
 
+use std::{path::Path, thread};
+
 use hostconfig_crds::{
     RETRY_ANNOTATION,
     host_config::{HostConfig, Mode},
@@ -14,7 +16,7 @@ use kube::ResourceExt;
 use super::arguments::Arguments;
 use crate::{
     exec::{self, Engine, Inbox, LocalEngine},
-    host::local::facts,
+    host::local::{facts, threads::together},
     model::{Problem, places::STATE_DIRECTORY, protocol::ToEngine},
     plan,
     store::{Machine, Store},
@@ -23,13 +25,18 @@ use crate::{
 /// Adds the configs' names to `names` as soon as they are known, so that the caller has them after a failure
 /// too.
 pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<LocalEngine, Problem> {
-    // The store is opened last, because bad input must not create a state directory.
-    let manifests = manifest::read(&arguments.files).map_err(invalid)?;
+    // Bad input must not create a state directory. An existing directory can be opened while the files are
+    // read.
+    let is_early =
+        Path::new(STATE_DIRECTORY).is_dir() && arguments.files.iter().all(|it| it.is_file());
+    let (store, manifests) =
+        together(|| is_early.then(|| open_store(arguments)), || manifest::read(&arguments.files));
+    let manifests = manifests.map_err(invalid)?;
     warn(&manifests, arguments);
     names.extend(manifests.configs.iter().map(ResourceExt::name_any));
     let resolved = manifests.configs.iter().map(|config| manifests.resolve(config));
     let resolved: Vec<Resolved> = resolved.collect::<Result<_, _>>().map_err(invalid)?;
-    let store = open_store(arguments)?;
+    let store = store.unwrap_or_else(|| open_store(arguments))?;
     let key = store.key.clone();
     let dependencies = |config: &HostConfig| {
         let names = config.spec.depends_on.iter().map(|it| it.name.clone());
@@ -46,6 +53,8 @@ pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<Loc
         spec.assignments.push(assign(&mut local.engine, config, resolved, &key, arguments)?);
     }
     local.engine.receive(ToEngine::Spec { generation: 1, spec });
+    // Freeing the manifests takes a while, so another thread does it.
+    let _ = thread::Builder::new().spawn(|| drop(manifests));
     Ok(local)
 }
 

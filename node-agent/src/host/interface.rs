@@ -30,15 +30,7 @@ pub trait Host {
     fn find(&self, path: &Path) -> io::Result<Option<Found>>;
     /// Like [`Self::find`] for many paths. A result is `None` unless it is a regular file with exactly that
     /// content.
-    fn find_holding(&self, all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
-        let holding = |&(path, content): &(&Path, &[u8])| {
-            // The type is checked before the entry is opened, because opening a device can start it.
-            let found = self.find(path).ok()??;
-            let may_hold = found.entry == Entry::File && found.size == content.len() as u64;
-            (may_hold && self.content(path, found.size).ok()? == content).then_some(found)
-        };
-        all.iter().map(holding).collect()
-    }
+    fn find_holding(&self, all: &[(&Path, &[u8])]) -> Vec<Option<Found>>;
     /// Reads the start of the file that [`Self::find`] finds. A kernel setting reads as the value that would
     /// set it.
     fn content(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>>;

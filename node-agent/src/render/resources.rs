@@ -75,6 +75,9 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
 
 /// Makes each reference name the rendered key of its target. A reference to a skipped resource is dropped.
 fn follow_references(resources: &mut [RenderedResource]) {
+    if resources.iter().all(|resource| resource.needs.is_empty()) {
+        return;
+    }
     let rendered_ids: HashMap<ResourceId, ResourceId> =
         resources.iter().map(|resource| (resource.written.clone(), resource.id.clone())).collect();
     for resource in resources {

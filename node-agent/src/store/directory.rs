@@ -87,7 +87,7 @@ impl Disk for Directory {
     }
 
     fn make_folders(&self) -> Result<(), Problem> {
-        FOLDERS.iter().try_for_each(|name| make_private(&self.path(name)))
+        atomic::make_all_private(FOLDERS.map(|name| self.path(name)).iter().map(PathBuf::as_path))
     }
 
     fn expect_in_place(&self, files: &[&str]) -> Result<(), Problem> {

@@ -1,6 +1,7 @@
 //! Writing files durably, and with their attributes.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, DirBuilder, File},
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
@@ -22,10 +23,18 @@ const ACL: &str = "system.posix_acl_access";
 
 /// Makes a directory that only root may enter, with its parents, unless it is there.
 pub fn make_private(directory: &Path) -> Result<(), Problem> {
-    let missing = Vec::from_iter(directory.ancestors().take_while(|it| !it.is_dir()));
-    DirBuilder::new().recursive(true).mode(0o700).create(directory).doing("create", directory)?;
-    let mut parents = missing.into_iter().rev().filter_map(Path::parent);
-    parents.try_for_each(|parent| sync_directory(parent).doing("sync", parent))
+    make_all_private([directory])
+}
+
+pub fn make_all_private<'a>(all: impl IntoIterator<Item = &'a Path>) -> Result<(), Problem> {
+    let mut made_in = BTreeSet::new();
+    for directory in all.into_iter().filter(|it| !it.is_dir()) {
+        made_in
+            .extend(directory.ancestors().take_while(|it| !it.is_dir()).filter_map(Path::parent));
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(directory);
+        created.doing("create", directory)?;
+    }
+    made_in.into_iter().try_for_each(|parent| sync_directory(parent).doing("sync", parent))
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {

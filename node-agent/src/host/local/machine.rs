@@ -16,7 +16,7 @@ use super::{
     jobs::Job,
     journald::Journald,
     logind::Logind,
-    mirror, mount_points, names, place, platform, read,
+    mirror, mount_points, names, paths, place, platform, read, rows,
     scratch::{Scratch, SharedFolders},
     staging::LocalStaging,
     systemd::Systemd,
@@ -86,6 +86,10 @@ impl Host for Local {
         read::find(path)
     }
 
+    fn find_holding(&self, all: &[(&Path, &[u8])]) -> Vec<Option<Found>> {
+        rows::find_holding(all)
+    }
+
     fn content(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         read::start_of(read::reader(path)?, limit)
     }
@@ -115,7 +119,7 @@ impl Host for Local {
     }
 
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        path.canonicalize().ok()
+        paths::without_links(path).ok()
     }
 
     fn xattrs(&self, path: &Path) -> Xattrs {

@@ -29,6 +29,7 @@ mod place;
 pub mod platform;
 mod private_socket;
 mod read;
+mod rows;
 pub mod runner;
 mod scratch;
 pub mod signals;

@@ -2,11 +2,11 @@
 //! directory is then held open, so that no local user can redirect what is done in it.
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::File,
     io,
     os::{fd::OwnedFd, unix::ffi::OsStringExt},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use rustix::{
@@ -47,20 +47,30 @@ impl Location {
 
 /// Opens the entry itself, without following a link or blocking on a pipe. A new file gets the mode 0600.
 pub fn open(path: &Path, access: OFlags) -> io::Result<File> {
+    let (flags, mode) = flags_for(access);
+    // Most paths have no link in them, and take one call.
+    match fs::openat2(CWD, path, flags, mode, ResolveFlags::NO_SYMLINKS) {
+        Err(error) if error != Errno::NOENT => {
+            let Location { directory, name } = Location::of(path)?;
+            open_in(&directory, &name, access)
+        }
+        opened => Ok(opened?.into()),
+    }
+}
+
+/// Like [`open`], for a name in an open directory.
+pub fn open_in(directory: &OwnedFd, name: &OsStr, access: OFlags) -> io::Result<File> {
+    let (flags, mode) = flags_for(access);
+    Ok(fs::openat(directory, name, flags, mode)?.into())
+}
+
+fn flags_for(access: OFlags) -> (OFlags, Mode) {
     let flags = if access.contains(OFlags::PATH) {
         HANDLE
     } else {
         access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY
     };
-    let mode = Mode::from_raw_mode(if access.contains(OFlags::CREATE) { 0o600 } else { 0 });
-    // Most paths have no link in them, and take one call.
-    match fs::openat2(CWD, path, flags, mode, ResolveFlags::NO_SYMLINKS) {
-        Err(error) if error != Errno::NOENT => {
-            let Location { directory, name } = Location::of(path)?;
-            Ok(fs::openat(&directory, &name, flags, mode)?.into())
-        }
-        opened => Ok(opened?.into()),
-    }
+    (flags, Mode::from_raw_mode(if access.contains(OFlags::CREATE) { 0o600 } else { 0 }))
 }
 
 /// Opens a directory, for use as the start of other paths.
@@ -96,6 +106,17 @@ pub fn directory(path: &Path) -> io::Result<OwnedFd> {
         left.extend(steps(OsString::from_vec(target).as_ref()));
     }
     Ok(current)
+}
+
+/// Like [`Path::canonicalize`], but a plain path that has no link in it takes only one system call.
+pub fn without_links(path: &Path) -> io::Result<PathBuf> {
+    let is_plain = path.has_root() && !path.components().any(|it| it == Component::ParentDir);
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    match fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Ok(_) if is_plain => Ok(path.components().collect()),
+        Err(Errno::NOENT) => Err(Errno::NOENT.into()),
+        _ => path.canonicalize(),
+    }
 }
 
 pub fn existing_parent(path: &Path) -> &Path {

@@ -22,6 +22,7 @@ use super::{
     read,
     scratch::Scratch,
     systemd::Systemd,
+    threads,
 };
 use crate::{
     host::{
@@ -34,6 +35,9 @@ use crate::{
         places::{ORIGINALS, STATE_DIRECTORY},
     },
 };
+
+/// More directories than this are synced on two threads, so that the disk has two requests at a time.
+const FEW_DIRECTORIES: usize = 4;
 
 type Download = Option<(PathBuf, String)>;
 
@@ -247,16 +251,25 @@ impl Staging for LocalStaging {
 
 impl Drop for LocalStaging {
     fn drop(&mut self) {
-        for directory in self.touched.iter().filter(|directory| directory.exists()) {
-            // An error is only logged, because the changes are already made and their triggers are pending.
-            if let Err(error) = atomic::sync_directory(directory) {
-                tracing::warn!(%error, "can't sync {}", directory.display());
-            }
-        }
+        let touched = Vec::from_iter(self.touched.iter().filter(|directory| directory.exists()));
+        match touched.len() > FEW_DIRECTORIES {
+            true => threads::in_halves(&touched, sync_directories),
+            false => sync_directories(&touched),
+        };
         if !self.is_recorded {
             self.jobs.iter().for_each(Job::remove);
         }
     }
+}
+
+/// Errors are only logged, because the changes are already made and their triggers are pending.
+fn sync_directories(all: &[&PathBuf]) -> Vec<()> {
+    let sync = |directory: &&PathBuf| {
+        if let Err(error) = atomic::sync_directory(directory) {
+            tracing::warn!(%error, "can't sync {}", directory.display());
+        }
+    };
+    all.iter().map(sync).collect()
 }
 
 impl FileChange {

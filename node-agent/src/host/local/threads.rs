@@ -32,18 +32,23 @@ pub async fn in_background(work: Box<dyn FnOnce() + Send>) {
     }
 }
 
-/// Works on the first half here, and on the rest in a second thread. If no thread can start, both run here.
+/// Runs `own` here and `other` on a second thread. If no thread can start, both run here.
+pub fn together<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, &other);
+        let own = own();
+        match helper {
+            Ok(helper) => (own, helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause))),
+            Err(_) => (own, other()),
+        }
+    })
+}
+
 pub fn in_halves<T: Sync, R: Send>(all: &[T], work: impl Fn(&[T]) -> Vec<R> + Sync) -> Vec<R> {
     let (first, rest) = all.split_at(all.len() / 2);
-    thread::scope(|scope| {
-        let helper = thread::Builder::new().spawn_scoped(scope, || work(rest));
-        let mut results = work(first);
-        results.extend(match helper {
-            Ok(helper) => helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)),
-            Err(_) => work(rest),
-        });
-        results
-    })
+    let (mut results, more) = together(|| work(first), || work(rest));
+    results.extend(more);
+    results
 }
 
 #[cfg(test)]
