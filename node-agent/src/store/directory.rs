@@ -30,10 +30,19 @@ const FOLDERS: [&str; 4] = [DOWNLOADS, ORIGINALS, REVISIONS, STAGING];
 pub struct Directory {
     path: PathBuf,
     /// `None` if the directory is only read.
-    lock: Option<File>,
-    _host_lock: Option<File>,
+    lock: Option<Lock>,
+    _host_lock: Option<Lock>,
     /// Contents by file name, which are read in place of the files on disk.
     overlay: BTreeMap<&'static str, Vec<u8>>,
+}
+
+struct Lock(File);
+
+/// Closing the file is not enough. A child process that has not called exec yet would keep the lock.
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }
 
 impl Directory {
@@ -93,7 +102,7 @@ impl Disk for Directory {
     fn expect_in_place(&self, files: &[&str]) -> Result<(), Problem> {
         let Some(lock) = &self.lock else { return Ok(()) };
         let inode = |found: io::Result<fs::Metadata>| found.ok().map(|it| (it.dev(), it.ino()));
-        let what = if inode(fs::metadata(&self.path)) != inode(lock.metadata()) {
+        let what = if inode(fs::metadata(&self.path)) != inode(lock.0.metadata()) {
             "moved, replaced or deleted".to_owned()
         } else if let Some(missing) = files.iter().find(|name| !self.path(name).exists()) {
             format!("stripped of {missing}")
@@ -134,9 +143,9 @@ pub fn lock_holder() -> Option<Pid> {
     })
 }
 
-fn lock(file: File, directory: &Path) -> Result<File, Problem> {
+fn lock(file: File, directory: &Path) -> Result<Lock, Problem> {
     if file.try_lock().is_ok() {
-        return Ok(file);
+        return Ok(Lock(file));
     }
     let cause = format!(
         "another hostconfig-agent is managing this host (it has locked {})",

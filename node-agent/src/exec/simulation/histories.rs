@@ -60,7 +60,10 @@ fn app(config: &str, version: u32, random: &mut Rng) -> Value {
 
 fn assert_is_safe(node: &Node, actions: &[Action], has_drifted: bool) {
     for action in actions {
-        assert!(!matches!(action, Action::Overlapped(_)), "{action:?}");
+        // systemd orders its own reloads, so a reload may overlap a job. No other action may.
+        if let Action::Overlapped(action) = action {
+            assert_eq!(**action, Action::Operated("systemd".to_owned()), "it ran during a job");
+        }
         assert!(!is_once(action) || !node.actions.contains(action), "{action:?} twice");
         let is_disruptive = match action {
             Action::Wrote(path) => {

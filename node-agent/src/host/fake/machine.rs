@@ -227,7 +227,7 @@ impl Machine {
         self.boot_kernel();
         self.boot_storage();
         for unit in Vec::from_iter(self.units.keys().cloned()) {
-            self.set_running(&unit, true);
+            self.set_running(&unit, unit != FILLER);
         }
     }
 

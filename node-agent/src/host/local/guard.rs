@@ -76,7 +76,9 @@ pub async fn arm(systemd: &Rc<Systemd>, checkpoint_bytes: u64) -> Result<(), Pro
     let program = Path::new(HOMES[usize::from(!is_at_home)]).join(PROGRAM);
     let size = fs::metadata(THIS_PROGRAM).doing("read", THIS_PROGRAM)?.len();
     let copy = program.clone();
-    let is_copied = spawn_blocking(move || is_this_program(&copy)).await.unwrap_or(false);
+    let is_copied = spawn_blocking(move || is_this_program(&copy))
+        .await
+        .is_ok_and(|same| same.unwrap_or(false));
     let (bytes, reserved) = (checkpoint_bytes + RECORDS_BYTES, fs::metadata(reserve_file()));
     let to_reserve = bytes.saturating_sub(reserved.map_or(0, |file| file.len()));
     let needed = bytes + to_reserve + if is_at_home && !is_copied { size } else { 0 };
@@ -112,13 +114,12 @@ pub fn installed_programs() -> Vec<PathBuf> {
 
 /// Replaces another release's program with this one. A running guard is not restarted.
 pub fn replace_program(program: &Path) -> io::Result<()> {
-    if is_this_program(program) { Ok(()) } else { copy_this_program(program) }
+    if is_this_program(program)? { Ok(()) } else { copy_this_program(program) }
 }
 
 /// Another build may not understand all that this one records, and may well have the same size.
-fn is_this_program(program: &Path) -> bool {
-    let digest = |path: &Path| fs::read(path).map(Sha256::digest).ok();
-    digest(program).is_some_and(|found| Some(found) == digest(THIS_PROGRAM.as_ref()))
+fn is_this_program(program: &Path) -> io::Result<bool> {
+    Ok(Sha256::digest(fs::read(program)?) == Sha256::digest(fs::read(THIS_PROGRAM)?))
 }
 
 /// A bad revision may fill the disk. The rollback then needs this room for its records and the files that it restores.

@@ -32,8 +32,9 @@ pub fn start_all_due(pass: &mut Pass) {
         };
         // A job has the host to itself. Other commits may overlap, or a slow answer from systemd
         // would hold up every file.
-        let is_busy = pass.batches.is_committing() || pass.node.daemon_reload.is_running();
-        if batch.traits().starts_job && (is_busy || starvation::delays(pass, batch)) {
+        if batch.traits().starts_job
+            && (pass.batches.is_committing() || starvation::delays(pass, batch))
+        {
             continue;
         }
         if pass.has_exclusive_job() {

@@ -27,10 +27,6 @@ impl DaemonReload {
             && !has_exclusive_job
     }
 
-    pub fn is_running(&self) -> bool {
-        self.running.is_some()
-    }
-
     /// The reload waits briefly for walks under way, which may write more unit files.
     pub(super) fn advance(&mut self, cx: &mut Context, has_exclusive_job: bool, is_walking: bool) {
         if !self.is_due(cx, has_exclusive_job) {

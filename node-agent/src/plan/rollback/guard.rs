@@ -21,7 +21,8 @@ pub struct Guard {
     running: Option<WorkHandle>,
     /// The set of resources that the running work arms the guard for.
     arming_for: Option<(Name, SetId)>,
-    retry_at: Moment,
+    rearm_at: Moment,
+    disarm_at: Moment,
 }
 
 fn unguarded<'a>(trials: &Trials, config: &'a Config) -> Option<&'a ResourceSet> {
@@ -35,7 +36,7 @@ impl Guard {
         if self.running.is_some() {
             return false;
         }
-        let may_retry = !cx.is_before(self.retry_at);
+        let (may_rearm, may_disarm) = (!cx.is_before(self.rearm_at), !cx.is_before(self.disarm_at));
         let trials = &cx.records.trials;
         let unguarded =
             configs.iter().filter_map(|config| Some((config, unguarded(trials, config)?)));
@@ -50,10 +51,10 @@ impl Guard {
         };
         let is_wanted = trials.guarded().next().is_some() || configs.iter().any(is_armed_for);
         if let Some((config, set)) =
-            about_to_change.or(if may_retry { changed.next() } else { None })
+            about_to_change.or(if may_rearm { changed.next() } else { None })
         {
             self.arm(cx, &config.name, set);
-        } else if !is_wanted && !self.is_gone && may_retry {
+        } else if !is_wanted && !self.is_gone && may_disarm {
             self.running = Some(cx.start(Work::Disarm));
         }
         self.running.is_none()
@@ -83,13 +84,14 @@ impl Guard {
         let baselines = match result {
             Ok(baselines) => baselines,
             Err(problem) => {
-                self.failed(cx, problem.clone());
+                self.rearm_at = cx.now.moment + RETRY_DELAY;
+                cx.log(Log::GuardFailed(problem.clone()));
                 return Some((name, problem));
             }
         };
         let (set, trial) =
             (configs[&*name].in_force.as_mut()?, cx.records.trials.edit().get_mut(&name)?);
-        (set.is_guarded, self.retry_at) = (true, cx.now.moment);
+        (set.is_guarded, self.rearm_at) = (true, cx.now.moment);
         for baseline in &baselines {
             if let Some(resource) = set.resources.iter().find(|it| *it.id() == baseline.id) {
                 checkpoint::add(&mut trial.checkpoint, baseline, &resource.notifies);
@@ -99,15 +101,10 @@ impl Guard {
     }
 
     pub fn disarmed(&mut self, cx: &mut Context, result: Result<(), Problem>) {
-        self.running = None;
-        match result {
-            Ok(()) => self.is_gone = true,
-            Err(problem) => self.failed(cx, problem),
+        (self.running, self.is_gone) = (None, result.is_ok());
+        if let Err(problem) = result {
+            self.disarm_at = cx.now.moment + RETRY_DELAY;
+            cx.log(Log::GuardFailed(problem));
         }
-    }
-
-    fn failed(&mut self, cx: &mut Context, problem: Problem) {
-        self.retry_at = cx.now.moment + RETRY_DELAY;
-        cx.log(Log::GuardFailed(problem));
     }
 }
