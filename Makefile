@@ -6,14 +6,18 @@ HOST_TEST_THREADS ?= 4
 # Host tests that `make test` leaves out: those that emulate for minutes, and those on Debian testing.
 VM_HOST_TESTS := kernel:: in_a_virtual_machine a_power_cut_during
 NEWER_HOST_TESTS := dnf5 platforms::ubuntu
-# Those that it leaves to test-long, as each takes over a minute or repeats a scenario.
-LONG_HOST_TESTS := an_agent_that_has_hung contract::rhel_alike
-LONG_CLUSTER_TESTS := rollouts::chaos churn:: plugin::install every_command_that_builds a_rotated_secret \
-	$(addprefix patching::,a_tick_that reboots_that) one_off::reboot_shows full_status::three_hundred \
-	$(addprefix rollback::bad_changes::,a_containerd_config a_script_that_cuts a_package_upgrade a_kubelet_that_fails) \
-	agents::nodes_whose pacing::a_rollout_waits a_packaged_chart node_edits::the_kubelet lab::the_next_test \
-	$(addprefix rollouts::,runtime::an_edit_that_breaks runtime::a_node_that_goes nodes::a_node_that_dies) \
-	a_standby_takes_over a_hundred_background hangs:: metrics::prometheus a_bad_update_stops
+# The tests that it leaves to test-long. Each is slow, repeats a scenario, or needs an earlier release.
+LONG_HOST_TESTS := an_agent_that_has_hung crash::killed_at_any_point upgrade:: edits::large examples::postgresql \
+	$(addprefix contract::,rhel_alike rhel::package_file rhel::kernel_argument)
+LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: agents:: hangs:: node_edits:: lab::the_next_test metrics::prometheus \
+	every_command_that_builds a_rotated_secret a_packaged_chart a_standby_takes_over a_hundred_background \
+	revert::renaming platforms::a_drain_ends pitfalls::a_mode_on pitfalls::units_are_found \
+	$(addprefix patching::,a_tick_that reboots_that a_bad_update_stops) \
+	$(addprefix plugin::,install full_status:: one_off::reboot_shows audit::a_failing_assertion lint::every_way \
+	  status::a_watch_waits plan::whole_sources plan::the_copies) \
+	$(addprefix rollback::,good_changes $(addprefix bad_changes::,a_containerd_config a_package_upgrade a_kubelet_that_fails)) \
+	$(addprefix rollouts::,chaos runtime:: pacing::a_rollout_waits drain::a_disruptive_script nodes::a_node_that_dies \
+	  nodes::deleting_a_node reboot::a_node_that_is reboot::a_check_that reboot::a_reboot_waits)
 # The commit that the upgrade test starts from.
 RELEASE ?= 98cca96
 # buildah, podman or docker.
@@ -112,7 +116,7 @@ test: ## Run what CI runs, and take the lab down; PROFILE=release tests optimise
 	$(LAB) install & installing=$$!; $(MAKE) binaries plugin; wait $$installing
 	$(E2E) cluster --test packaging --no-run
 	trap '$(LAB) down' EXIT; $(LAB) down; status=0; \
-	nice $(MAKE) --keep-going test-packaging lint test-unit earlier-release test-host \
+	nice $(MAKE) --keep-going test-packaging lint test-unit test-host \
 	  TEST='$(addprefix --skip=,$(VM_HOST_TESTS) $(NEWER_HOST_TESTS) $(LONG_HOST_TESTS))' & others=$$!; \
 	$(MAKE) test-cluster TEST='$(addprefix --skip=,$(LONG_CLUSTER_TESTS))' || status=$$?; \
 	wait $$others; exit $$status
@@ -139,7 +143,8 @@ test-host: install binaries ## The tests on standalone hosts; TEST=NAME picks so
 test-cluster: install image ## The tests on the cluster, which stays up; TEST=NAME picks some
 	$(E2E) cluster -- --test-threads=1 $(TEST)
 
-test-long: ## The slow tests on hosts and the cluster that `make test` leaves out
+test-long: earlier-release ## The slow and repeated tests that `make test` leaves out, and the upgrade tests
+	HISTORIES=5 $(MAKE) test-unit
 	$(MAKE) test-host TEST='$(LONG_HOST_TESTS)'
 	$(MAKE) test-cluster TEST='$(LONG_CLUSTER_TESTS)'
 

@@ -43,7 +43,7 @@ fn halted() -> Snapshot {
         |node| json!({"node": node, "reason": "WaitingForBudget", "message": "is held back"});
     let status = json!({
         "conditions": [condition("Stalled", "RolloutHalted", "1 node failed; n1: script:a: exit 3")],
-    "headline": "1 node failed",
+        "headline": "1 node failed",
         "nodes": {"selected": 3},
         "failures": [{"node": "n1", "reason": "ScriptFailed", "message": "script:a: exit 3"}],
         "waits": [held("n2"), held("n3")],

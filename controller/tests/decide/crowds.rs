@@ -14,7 +14,7 @@ use crate::{
     objects::{CONTROL_PLANE, ZONE, seconds},
 };
 
-const HISTORIES: u64 = 300;
+const HISTORIES: u64 = 60;
 const STEPS: usize = 80;
 const CONFIGS: [&str; 2] = ["a", "b"];
 
@@ -228,8 +228,8 @@ fn spec(name: &str, rng: &mut Rng) -> Value {
 
 #[test]
 fn the_incremental_pass_makes_the_plan_of_the_full_one() {
-    let mut partial = 0;
-    for seed in 0..HISTORIES {
+    let (mut partial, histories) = (0, HISTORIES * crate::fixture::times());
+    for seed in 0..histories {
         println!("seed {seed}");
         let mut history = History::new(seed);
         for _ in 0..STEPS {
@@ -237,7 +237,7 @@ fn the_incremental_pass_makes_the_plan_of_the_full_one() {
             partial += usize::from(history.fixture.decider.nodes_visited() < history.nodes().len());
         }
     }
-    assert!(partial > HISTORIES as usize * STEPS / 5, "only {partial} passes left a node out");
+    assert!(partial > histories as usize * STEPS / 5, "only {partial} passes left a node out");
 }
 
 #[test]

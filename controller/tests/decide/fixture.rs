@@ -342,3 +342,8 @@ fn describe(old: &HostStateSpec, new: &HostStateSpec) -> Vec<String> {
     }
     words
 }
+
+/// `HISTORIES=N` plays N times as many seeded histories.
+pub fn times() -> u64 {
+    std::env::var("HISTORIES").map_or(1, |times| times.parse().unwrap())
+}

@@ -41,6 +41,7 @@ fn status_counts_every_node_and_names_the_cause() {
         "summary": "0/3",
         "nodes": {"selected": 3, "updated": 1, "ready": 0, "progressing": 0, "pending": 1, "failed": 1,
             "conflicted": 0, "paused": 0, "unreachable": 1, "drifted": 0, "removing": 0},
+        "headline": "1 node failed (maxFailures is 0)",
         "failures": [{"node": "n1", "resource": "service:app", "reason": "UnitFailed", "message": "it exited"}],
         "waits": [
             {"node": "n2", "reason": "WaitingForBudget", "message": "is held back until the nodes that have failed are mended or paused"},

@@ -15,7 +15,7 @@ use fastrand::Rng;
 use self::{leader::Leader, world::World};
 use crate::objects::seconds;
 
-const HISTORIES: u64 = 10_000;
+const HISTORIES: u64 = 2_000;
 const CHAOTIC_STEPS: usize = 24;
 const HEALING_STEPS: usize = 200;
 
@@ -76,7 +76,7 @@ fn history(seed: u64, without: Option<Guard>) -> Result<(), String> {
 fn no_budget_is_exceeded_nothing_leaks_and_a_healthy_fleet_finishes() {
     let seeds = match env::var("SEED") {
         Ok(seed) => seed.parse().map(|seed| seed..seed + 1).unwrap(),
-        Err(_) => 0..HISTORIES,
+        Err(_) => 0..HISTORIES * crate::fixture::times(),
     };
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let broken: Vec<(u64, String)> = thread::scope(|scope| {
@@ -111,7 +111,7 @@ fn the_histories_catch_each_guard_that_is_taken_away() {
         (Guard::ReadGatesAfresh, "a closed gate"),
     ] {
         let harms = |seed| history(seed, Some(guard)).is_err_and(|error| error.contains(harm));
-        let seed = (0..HISTORIES).find(|seed| harms(*seed) && history(*seed, None).is_ok());
+        let seed = (0..5 * HISTORIES).find(|seed| harms(*seed) && history(*seed, None).is_ok());
         assert!(seed.is_some(), "nothing went wrong without {guard:?}");
     }
 }

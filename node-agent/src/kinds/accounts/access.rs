@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{
-    account::{Account, Field, Fields, value},
+    account::{Account, Field, Fields, Keys, value},
     database::not_local,
     draft::Draft,
-    keys::{KeyFile, Keys, MAIN_FILE, SECOND_FILE},
+    keys::{KeyFile, MAIN_FILE, SECOND_FILE},
     memo::{Access, Memo},
     user::User,
 };

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::keys::Keys;
-
 /// The expiry day that locks an account. Some programs take day 0 to mean "never".
 pub const LOCKED_EXPIRY: &str = "1";
 /// A hash that no password matches. With the usual `!`, an sshd without PAM would refuse keys too.
 pub const NO_PASSWORD: &str = "*";
 
+/// The lines of a key file, with their options and comments, grouped by the key data.
+pub type Keys = BTreeMap<String, Vec<String>>;
 pub type Fields = BTreeMap<Field, String>;
 
 /// The parts of an account's state that matter to a change, either as found or as wanted.

@@ -1,14 +1,11 @@
 //! A user's `authorized_keys`. The user's own process writes the file, so no link in the home can lead
 //! anywhere that the user couldn't write already. Root writes only inside a directory of root's.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use hostconfig_crds::{formats::ssh_keys, reason::Reason};
 
-use super::account::{Field, Fields, number, value};
+use super::account::{Field, Fields, Keys, number, value};
 use crate::{
     host::{command::quote, files::Entry},
     kinds::{
@@ -62,9 +59,6 @@ if [ -s $new ] || [ -n "$stays" ]; then mv -fT $new $file; else rm -f $file; fi
 sync .
 [ ! -e /sys/fs/selinux/enforce ] || restorecon -R . || true
 "#;
-
-/// The lines of a key file, with their options and comments, grouped by the key data.
-pub type Keys = BTreeMap<String, Vec<String>>;
 
 pub struct KeyFile {
     pub name: &'static str,

@@ -6,7 +6,7 @@ use hostconfig_crds::{formats::ssh_keys, reason::Reason};
 use wildmatch::WildMatch;
 
 use super::{
-    account::{Account, Field, Fields, has_password, value},
+    account::{Account, Field, Fields, Keys, has_password, value},
     ageing::{Ageing, past_expiry, today},
     database::Database,
     keys::{self, MAIN_FILE, MAX_BYTES, SECOND_FILE},
@@ -295,7 +295,7 @@ impl Login<'_> {
     }
 }
 
-fn read_keys(cx: &mut Cx<'_>, path: &Path) -> Option<keys::Keys> {
+fn read_keys(cx: &mut Cx<'_>, path: &Path) -> Option<Keys> {
     cx.watches.push(Watch::Path(path.to_owned()));
     let content = cx.host.read(path, MAX_BYTES).ok()?;
     Some(keys::by_key(String::from_utf8_lossy(&content).lines()))

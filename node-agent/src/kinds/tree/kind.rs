@@ -35,11 +35,24 @@ impl Describe for Tree {
         &self.path
     }
 
+    fn yield_to(&mut self, other: &dyn Describe) -> bool {
+        let (Source::Undo { history, .. }, Some(other)) = (&mut self.source, other.get::<Self>())
+        else {
+            return false;
+        };
+        // The other config declares all of the content. Only the mode of the directory can go back.
+        let count = history.entries.len();
+        history
+            .entries
+            .retain(|name, it| name.is_empty() && it.was.is_some() && other.mode.is_none());
+        history.entries.len() < count
+    }
+
     fn clash(&self, other: &dyn Describe) -> Option<Clash> {
         let (differs, mode, limits, owner, group) = match (other.get::<Self>(), other.get::<File>())
         {
             (Some(it), _) => (
-                ("contentFrom", it.source != self.source),
+                ("contentFrom", it.source != self.source && !self.restores_only_its_directory()),
                 it.mode,
                 it.limits,
                 &it.owner,
@@ -263,5 +276,11 @@ impl Resource for Tree {
 
     fn keep_only(in_force: &[&Self], in_progress: &InProgress) {
         archive::keep_unpacked_for(in_force, in_progress);
+    }
+}
+
+impl Tree {
+    fn restores_only_its_directory(&self) -> bool {
+        matches!(&self.source, Source::Undo { history, .. } if history.entries.keys().eq([""]))
     }
 }

@@ -178,14 +178,24 @@ fn goes_against(restore: &Restore, resource: &ResourceState) -> bool {
 /// Gives the config back the claims and the revision that it had before the trial. A kill can leave that
 /// half recorded, so it is repeated whenever a rollback is loaded.
 pub fn restore_records(records: &mut Records, config: &str) {
-    let Records { ledger, trials, assignments, journal, .. } = records;
+    let Records { ledger, trials, assignments, journal, superseded, .. } = records;
     let Some(trial) = trials.get(config) else { return };
     assignments.edit().in_force.insert(config.to_owned(), trial.previous.clone());
     if trial.stage() != Stage::RollingBack {
         return;
     }
     let (ledger, checkpoint) = (ledger.edit(), &trial.checkpoint);
-    checkpoint.entries.iter().for_each(|(id, entry)| ledger.put_back(config, id, entry.clone()));
+    for (id, entry) in &checkpoint.entries {
+        ledger.put_back(config, id, entry.clone());
+        // A shared resource keeps its newer original, which doesn't know the value that is being put back.
+        if let Some(earlier) = entry.as_ref().and_then(|entry| entry.original.as_ref())
+            && kinds::of(id.kind).traits().forgets_earlier_values
+            && ledger.original(id) != Some(earlier)
+        {
+            let known = superseded.edit().entry(id.clone()).or_default();
+            known.extend((!known.contains(earlier)).then(|| earlier.clone()));
+        }
+    }
     ledger.set_undo(config, checkpoint.undo.clone());
     // A stuck script normally waits for a retry by hand. The rollback may need it, and can't wait.
     for (name, record) in &mut journal.edit().of_mut(config).scripts {
