@@ -136,6 +136,14 @@ fn the_agents_json_only_adds_to_what_each_release_printed() {
             let gone = ["package:unwanted", "file:/srv/absent"];
             let retained = then["retained"].as_array_mut().unwrap();
             retained.retain(|it| !gone.iter().any(|name| it["resource"] == *name));
+            // A YAML merge has come to keep the comment after a value that it replaces.
+            let plan = then
+                .pointer_mut("/configs/0/plan")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten();
+            plan.filter(|it| it["wanted"] == "a: 2")
+                .for_each(|it| it["wanted"] = "a: 2 # kept".into());
             released::assert_says_the_same(&then, &now);
         }
     }
