@@ -33,7 +33,7 @@ fn part_of(file: &Path) -> Option<String> {
 }
 
 fn survey() -> hostconfig_checks::Survey {
-    hostconfig_checks::survey(&plan().with_file_name("lib.rs")).unwrap()
+    hostconfig_checks::survey(&plan().with_file_name("lib.rs")).expect("the source should parse")
 }
 
 /// No row allows `mod`, where the whole state is defined.

@@ -345,5 +345,5 @@ fn describe(old: &HostStateSpec, new: &HostStateSpec) -> Vec<String> {
 
 /// `HISTORIES=N` plays N times as many seeded histories.
 pub fn times() -> u64 {
-    std::env::var("HISTORIES").map_or(1, |times| times.parse().unwrap())
+    std::env::var("HISTORIES").map_or(1, |times| times.parse().expect("HISTORIES is a number"))
 }

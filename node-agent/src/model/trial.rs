@@ -124,6 +124,10 @@ impl Trials {
         self.configs.get(config)
     }
 
+    pub fn has_begun_rollback(&self, config: &str) -> bool {
+        matches!(self.stage(config), Some(Stage::RollingBack | Stage::RolledBack))
+    }
+
     pub fn get_mut(&mut self, config: &str) -> Option<&mut Trial> {
         self.configs.get_mut(config)
     }

@@ -106,11 +106,8 @@ impl Planner {
         if is_synced {
             state.report(&mut cx);
         } else {
-            state.syncing.request(
-                &mut cx,
-                state.node.is_reading(),
-                !state.converge.batches().is_empty(),
-            );
+            let has_staged_changes = !state.converge.batches().is_empty();
+            state.syncing.request(&mut cx, state.node.is_reading(), has_staged_changes);
         }
         cx.finish()
     }
@@ -137,11 +134,8 @@ impl State {
             Input::KubeletRenewed(renewed) => node.units.lease_read(renewed),
             Input::Contact(contact) => self.rollbacks.contact.answered(contact),
             Input::HostChanged(changes) => {
-                return changes
-                    .iter()
-                    .filter(|it| self.watchers.take(cx, configs, node, it))
-                    .count()
-                    > 0;
+                let taken = changes.iter().filter(|it| self.watchers.take(cx, configs, node, it));
+                return taken.count() > 0;
             }
             Input::Timer => {
                 cx.timer_fired();

@@ -6,7 +6,7 @@ use hostconfig_crds::host_state::Assignment;
 
 use super::{activate, assemble::assemble};
 use crate::{
-    model::{Facts, Problem, Stage},
+    model::{Facts, Problem},
     plan::{
         configs::{Config, Configs, Failure, Next, Rendering, same_content},
         context::Context,
@@ -68,8 +68,7 @@ fn render_next(
 fn reuse_if_loaded(cx: &mut Context, config: &mut Config, facts: &Facts) -> bool {
     let assignment = config.assignment.clone();
     // The assignment is either the one that has failed, or a newer one that waits for the rollback to end.
-    if matches!(cx.records.trials.stage(&config.name), Some(Stage::RollingBack | Stage::RolledBack))
-    {
+    if cx.records.trials.has_begun_rollback(&config.name) {
         config.next = None;
         return true;
     }

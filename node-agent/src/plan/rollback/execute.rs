@@ -9,7 +9,7 @@ use super::observe::NODE;
 use crate::{
     kinds::UndoOrder,
     model::{
-        Event, How, NotUndone, Records, Stage,
+        Event, How, NotUndone, Records,
         journal::{PendingTrigger, RebootStage},
     },
     plan::{
@@ -55,10 +55,7 @@ fn reload(cx: &mut Context, config: &mut Config) {
 /// Loads the steps that put the config's checkpoint back. Returns true while any are left, and no
 /// revision may be loaded.
 pub fn load_steps(cx: &mut Context, config: &mut Config) -> bool {
-    if !matches!(
-        cx.records.trials.stage(&config.name),
-        Some(Stage::RollingBack | Stage::RolledBack)
-    ) {
+    if !cx.records.trials.has_begun_rollback(&config.name) {
         return false;
     }
     if config.in_force.is_none() && config.rendering.is_none() {
