@@ -1,4 +1,4 @@
-//! Sealing the output of `kubectl hostconfig run` to its caller, since every node can read a status.
+//! Seals the output of `kubectl hostconfig run` to its caller, since every node can read a status.
 
 use std::collections::HashMap;
 

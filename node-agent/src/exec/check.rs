@@ -1,4 +1,4 @@
-//! Comparing resources of one kind with the host.
+//! Compares resources of one kind with the host.
 
 use std::path::Path;
 

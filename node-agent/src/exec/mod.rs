@@ -1,4 +1,4 @@
-//! Carrying out what the planner asks for. Slow work runs as futures on the engine's single thread.
+//! Carries out what the planner asks for. Slow work runs as futures on the engine's single thread.
 //! That way it holds up no other work, and needs no locks.
 
 mod callers;

@@ -1,4 +1,4 @@
-//! Taking resources that are gone from the host out of the status's `retained` list. Their records stay in the
+//! Takes resources that are gone from the host out of the status's `retained` list. Their records stay in the
 //! ledger, since they may come back, for example on a disk that is mounted late.
 
 use std::{collections::HashMap, path::Path, rc::Rc, time::Duration};

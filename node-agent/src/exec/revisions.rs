@@ -1,4 +1,4 @@
-//! Finding a revision, and opening its secrets.
+//! Finds a revision, and opens its secrets.
 
 use std::{collections::HashMap, rc::Rc};
 

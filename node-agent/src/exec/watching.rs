@@ -1,4 +1,4 @@
-//! Listening to this machine: inotify, its mounts and systemd.
+//! Listens to this machine: inotify, its mounts and systemd.
 
 use std::{
     collections::HashMap,

@@ -1,4 +1,4 @@
-//! Finding out what makes this host a node, and whether all of that still works.
+//! Finds out what makes this host a node, and whether all of that still works.
 
 use std::{collections::BTreeSet, path::Path};
 

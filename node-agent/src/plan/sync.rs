@@ -1,4 +1,4 @@
-//! Syncing the records to disk at the end of a step. Status is reported only after a sync has been tried.
+//! Syncs the records to disk at the end of a step. Status is reported only after a sync has been tried.
 
 use std::time::Duration;
 

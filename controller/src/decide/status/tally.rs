@@ -1,4 +1,4 @@
-//! Counting a config's nodes, and picking the few that its status names.
+//! Counts a config's nodes, and picks the few that its status names.
 
 use hostconfig_crds::config_status::{FleetReason as Reason, NodeCounts};
 

@@ -1,4 +1,4 @@
-//! Writing files durably, and with their attributes.
+//! Writes files durably, and with their attributes.
 
 use std::{
     collections::BTreeSet,

@@ -1,4 +1,4 @@
-//! Running a short command as a job, and waiting for it.
+//! Runs a short command as a job, and waits for it.
 
 use std::{process::Stdio, rc::Rc, time::Duration};
 

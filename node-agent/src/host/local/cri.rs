@@ -1,4 +1,4 @@
-//! Asking a container runtime for its status as kubelet does, with the CRI's `Status` call over gRPC.
+//! Asks a container runtime for its status as kubelet does, with the CRI's `Status` call over gRPC.
 
 use std::time::Duration;
 

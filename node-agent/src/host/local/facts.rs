@@ -1,4 +1,4 @@
-//! Reading the host's facts.
+//! Reads the host's facts.
 
 use std::fs;
 

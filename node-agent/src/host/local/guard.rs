@@ -1,4 +1,4 @@
-//! Installing the guard on the host: a copy of this program, a unit, the link that starts the unit at boot,
+//! Installs the guard on the host: a copy of this program, a unit, the link that starts the unit at boot,
 //! and a file that reserves disk space for a rollback.
 
 use std::{

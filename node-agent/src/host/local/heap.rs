@@ -1,4 +1,4 @@
-//! Giving freed memory back to the kernel.
+//! Gives freed memory back to the kernel.
 
 /// By itself, glibc gives back only the free memory at the top of the heap.
 #[expect(unsafe_code, reason = "nothing wraps it")]

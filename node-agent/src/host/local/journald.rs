@@ -1,4 +1,4 @@
-//! Writing to the host's journal. The usual crates wait for journald without a limit, which would hang the
+//! Writes to the host's journal. The usual crates wait for journald without a limit, which would hang the
 //! engine.
 
 use std::{

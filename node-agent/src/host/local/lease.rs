@@ -1,4 +1,4 @@
-//! Finding out whether another program is writing a file. The kernel grants a read lease only while
+//! Finds out whether another program is writing a file. The kernel grants a read lease only while
 //! nobody has the file open for writing, and holds back whoever then opens it until the lease ends.
 
 use std::{fs::File, io, os::fd::AsRawFd};

@@ -1,4 +1,4 @@
-//! Rebooting through logind, which first waits for its inhibitors. Kubelet holds one, to shut its
+//! Reboots through logind, which first waits for its inhibitors. Kubelet holds one, to shut its
 //! pods down.
 
 use hostconfig_crds::reason::Reason;

@@ -1,4 +1,4 @@
-//! Running a file's `validate` command. The command gets a copy of the new file, in a mirror of the real
+//! Runs a file's `validate` command. The command gets a copy of the new file, in a mirror of the real
 //! directories that is made of links. So it finds relative includes, and no other program sees the copy.
 
 use std::{

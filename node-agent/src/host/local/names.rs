@@ -1,4 +1,4 @@
-//! Looking up what the names of files and units stand for.
+//! Looks up what the names of files and units stand for.
 
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 

@@ -1,4 +1,4 @@
-//! Leaving the pod for the host.
+//! Leaves the pod for the host.
 
 use std::{
     fs::File,

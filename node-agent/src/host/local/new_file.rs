@@ -1,4 +1,4 @@
-//! Making the file that is to take a path's place.
+//! Makes the file that is to take a path's place.
 
 use std::{
     convert::identity,

@@ -1,4 +1,4 @@
-//! Reaching a path as root. Only root's own symbolic links are followed on the way, and the
+//! Reaches a path as root. Only root's own symbolic links are followed on the way, and the
 //! directory is then held open, so that no local user can redirect what is done in it.
 
 use std::{

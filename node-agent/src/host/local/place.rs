@@ -1,4 +1,4 @@
-//! Putting one staged change in place, unless another program has changed the path in the meantime.
+//! Puts one staged change in place, unless another program has changed the path in the meantime.
 
 use std::{
     collections::BTreeSet,
@@ -81,8 +81,8 @@ impl FileChange {
         self.while_unwritten(|_| Ok(())).await
     }
 
-    /// If the change `replaces` known content, `work` runs only if that is unchanged, and writers are held
-    /// back.
+    /// Runs `work`. If the change was computed from the file's content, this first checks that the content is
+    /// still the same, and a lease makes other writers wait until `work` ends.
     async fn while_unwritten(
         &self,
         work: impl FnOnce(Option<&Lease<'_>>) -> io::Result<()>,

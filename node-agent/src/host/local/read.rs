@@ -1,4 +1,4 @@
-//! Reading what is at a path.
+//! Reads what is at a path.
 
 use std::{
     cell::RefCell,

@@ -1,4 +1,4 @@
-//! Comparing many files with their content, in as few calls as that takes.
+//! Compares many files with their content, in as few calls as that takes.
 
 use std::{ffi::OsStr, io::Read, os::fd::OwnedFd, path::Path};
 

@@ -1,4 +1,4 @@
-//! Making one batch's files and jobs ready, and then putting them to use.
+//! Makes one batch's files and jobs ready, and then puts them to use.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},

@@ -53,7 +53,7 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
     /// Returns the desired state that carries out a step of a Revert, or `None` if there is nothing to do.
     fn undo(step: &UndoStep, records: &Records) -> Option<Self>;
 
-    // For kinds that write files or take templates.
+    // The next methods are for kinds that write files or take templates.
 
     /// The file changes in the action, which are checked against the rules in `paths`.
     fn file_changes(_: &Self::Action) -> Vec<&FileChange> {
@@ -70,7 +70,7 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
         false
     }
 
-    // For work that goes on after the commit.
+    // The next methods are for work that goes on after the commit.
 
     /// Edits the records that must be on disk before the commit, apart from originals and triggers.
     fn record(_: &Self::Staged, _: &mut Records) {}
@@ -86,7 +86,7 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
     /// Cancels any work under way that the resources in force no longer need.
     fn keep_only(_in_force: &[&Self], _: &InProgress) {}
 
-    // For Revert and rollback.
+    // The next methods serve Revert and rollback.
 
     /// Whether two configs' claims on one name would be undone in the same way.
     fn is_undone_alike(_: &Claim, _: &Claim) -> bool {
@@ -99,7 +99,7 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
         None
     }
 
-    // For dry runs.
+    // The next methods serve dry runs.
 
     /// Returns the problem that staging would find with each change, without changing anything. Slow checks
     /// run only if `validates` is set. A problem with the reason `Skipped` says why a check was impossible.
@@ -124,7 +124,7 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
         None
     }
 
-    // For speed.
+    // The next methods only make checks faster.
 
     /// A fast check of many resources at once. Each resource marked `true` is converged, and skips
     /// `follow_up` and `assess`.

@@ -1,4 +1,4 @@
-//! Reading the package manager's settings, and caching its answers about them until a file changes.
+//! Reads the package manager's settings, and caches its answers about them until a file changes.
 
 use std::{path::PathBuf, rc::Rc};
 

@@ -1,4 +1,4 @@
-//! Asking a host whether it needs a reboot.
+//! Asks a host whether it needs a reboot.
 
 use crate::{host::Host, model::Problem};
 

@@ -1,4 +1,4 @@
-//! Finding the updates that a host lacks. A scan changes nothing but the package index.
+//! Finds the updates that a host lacks. A scan changes nothing but the package index.
 
 use hostconfig_crds::{
     reason::Reason,

@@ -1,4 +1,4 @@
-//! Reading dpkg's database, without starting dpkg.
+//! Reads dpkg's database, without starting dpkg.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -1,4 +1,4 @@
-//! Reading what is installed from rpm, and why it is installed from dnf.
+//! Reads what is installed from rpm, and why it is installed from dnf.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! Running a config's assertions, one after another. Only the result of an audit waits for them.
+//! Runs a config's assertions, one after another. Only the result of an audit waits for them.
 
 use hostconfig_crds::host_config::Assertion;
 

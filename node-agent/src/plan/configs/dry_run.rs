@@ -1,4 +1,4 @@
-//! Building the plan of a dry run. Nothing is really changed, so the result for a resource may depend on
+//! Builds the plan of a dry run. Nothing is really changed, so the result for a resource may depend on
 //! the planned changes before it.
 
 use std::collections::HashMap;

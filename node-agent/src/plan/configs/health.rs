@@ -1,4 +1,4 @@
-//! Running a config's health checks, one after another. The last check is of the node's own units.
+//! Runs a config's health checks, one after another. The last check is of the node's own units.
 
 use std::time::Duration;
 

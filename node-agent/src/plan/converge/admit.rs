@@ -1,4 +1,4 @@
-//! Deciding whether a change that a check has called for may go ahead.
+//! Decides whether a change that a check has called for may go ahead.
 
 use hostconfig_crds::{reason::Reason, resources::Disruption};
 

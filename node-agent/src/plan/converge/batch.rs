@@ -1,4 +1,4 @@
-//! Staging changes. The host sees nothing of a staged change, so a batch can be dropped until its commit.
+//! Stages changes. The host sees nothing of a staged change, so a batch can be dropped until its commit.
 
 use std::collections::HashSet;
 

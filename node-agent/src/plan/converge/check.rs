@@ -1,4 +1,4 @@
-//! Having resources compared with the host, and taking the results.
+//! Has resources compared with the host, and takes the results.
 
 use hostconfig_crds::reason::Reason;
 

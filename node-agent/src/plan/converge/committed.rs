@@ -1,4 +1,4 @@
-//! Taking the result of a commit. What was recorded ahead of a change is kept only if the change happened.
+//! Takes the result of a commit. What was recorded ahead of a change is kept only if the change happened.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,4 @@
-//! Finding the resources that may have drifted. An event only marks a resource to be checked again.
+//! Finds the resources that may have drifted. An event only marks a resource to be checked again.
 
 use std::{collections::HashMap, time::Duration};
 

@@ -1,4 +1,4 @@
-//! Deciding whether a resource is to be checked now.
+//! Decides whether a resource is to be checked now.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Making the host match the resources in force. Each config walks its resources in order. A resource is
+//! Makes the host match the resources in force. Each config walks its resources in order. A resource is
 //! checked, its change is staged out of sight, and the change is recorded and then committed.
 
 mod admit;

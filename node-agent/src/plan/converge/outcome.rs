@@ -1,4 +1,4 @@
-//! Noting how a resource has turned out: converged, waiting or failed.
+//! Notes how a resource has turned out: converged, waiting or failed.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Deciding when a config's health checks and assertions run.
+//! Decides when a config's health checks and assertions run.
 
 use crate::{
     model::{Problem, Unhealthy},

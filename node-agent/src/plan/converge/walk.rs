@@ -1,4 +1,4 @@
-//! Walking each config's resources in order, and deciding whose turn it is.
+//! Walks each config's resources in order, and decides whose turn it is.
 
 use super::{batch, check, due, pass::Pass, probes};
 use crate::{

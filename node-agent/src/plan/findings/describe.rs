@@ -1,4 +1,4 @@
-//! Describing each resource that is not Ready, or that has a remark.
+//! Describes each resource that is not Ready, or that has a remark.
 
 use hostconfig_crds::{
     conditions::api_time,

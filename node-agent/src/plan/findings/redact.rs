@@ -1,4 +1,4 @@
-//! Masking secrets in text from the host, before the text is cut and goes to a status or a log.
+//! Masks secrets in text from the host, before the text is cut and goes to a status or a log.
 //!
 //! Messages are masked as they enter the planner. A command's output is only masked when it is shown,
 //! because output that is withheld is kept on the host as it was.

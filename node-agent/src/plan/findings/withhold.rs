@@ -1,4 +1,4 @@
-//! Withholding the output of whatever a Secret feeds. Such output could hold the secret in a form
+//! Withholds the output of whatever a Secret feeds. Such output could hold the secret in a form
 //! that masking would not find.
 
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Putting a candidate in force, in place of the revision before it.
+//! Puts a candidate in force, in place of the revision before it.
 
 use std::collections::HashSet;
 

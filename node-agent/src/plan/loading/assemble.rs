@@ -1,4 +1,4 @@
-//! Joining a rendered revision with the steps that revert what it drops, and putting all of it in order.
+//! Joins a rendered revision with the steps that revert what it drops, and puts all of it in order.
 
 use std::{collections::HashSet, rc::Rc};
 

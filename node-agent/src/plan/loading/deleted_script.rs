@@ -1,4 +1,4 @@
-//! Stopping the foreground script of a config that is taken off the node, since that script holds up every
+//! Stops the foreground script of a config that is taken off the node, since that script holds up every
 //! other config. A package transaction is never stopped, because that would do harm.
 
 use std::time::Duration;

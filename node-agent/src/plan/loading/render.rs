@@ -1,4 +1,4 @@
-//! Having a config's assignment rendered into a candidate. Nothing on the host is changed yet.
+//! Has a config's assignment rendered into a candidate. Nothing on the host is changed yet.
 
 use std::rc::Rc;
 

@@ -1,4 +1,4 @@
-//! Following the node's spec: which configs there are, which are paused, and which are to retry.
+//! Follows the node's spec: which configs there are, which are paused, and which are to retry.
 
 use std::collections::{BTreeMap, BTreeSet};
 

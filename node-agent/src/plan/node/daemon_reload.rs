@@ -1,4 +1,4 @@
-//! Reloading systemd after unit files have changed, if no service or script has needed a reload yet.
+//! Reloads systemd after unit files have changed, if no service or script has needed a reload yet.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Ordering drains and jobs, so that a drained node never sits empty behind other work. A drain waits
+//! Orders drains and jobs, so that a drained node never sits empty behind other work. A drain waits
 //! for the jobs that are under way. Once the drain is asked for, other configs' new jobs wait for it.
 
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Polling the jobs that run as systemd units. The same poll asks whether the host is shutting down.
+//! Polls the jobs that run as systemd units. The same poll asks whether the host is shutting down.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Rebooting the host, and standing still while it goes down.
+//! Reboots the host, and stands still while it goes down.
 
 use std::time::Duration;
 

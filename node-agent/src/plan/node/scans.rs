@@ -1,4 +1,4 @@
-//! Answering the spec's scans for updates. Each scan refreshes the package index once, and lists the
+//! Answers the spec's scans for updates. Each scan refreshes the package index once, and lists the
 //! updates again whenever packages have changed.
 
 use std::time::Duration;

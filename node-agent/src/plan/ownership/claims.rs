@@ -1,4 +1,4 @@
-//! Moving a config's claims in the ledger.
+//! Moves a config's claims in the ledger.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,4 @@
-//! Finding the resources on which configs disagree. The config with the oldest claim wins.
+//! Finds the resources on which configs disagree. The config with the oldest claim wins.
 
 use std::collections::HashMap;
 

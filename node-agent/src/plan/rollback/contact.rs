@@ -1,4 +1,4 @@
-//! Finding out whether the node is still part of the cluster after a change. A new connection to the
+//! Finds out whether the node is still part of the cluster after a change. A new connection to the
 //! API server must work, and kubelet must renew its Lease.
 
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Carrying a rollback out. The checkpoint is put back, the previous revision is applied, and the host
+//! Carries a rollback out. The checkpoint is put back, the previous revision is applied, and the host
 //! reboots if it has to.
 
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Arming and disarming the guard. It is on the host from just before a trial's first change until no trial needs it.
+//! Arms and disarms the guard. It is on the host from just before a trial's first change until no trial needs it.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Confirming or rolling back each revision on trial. [`Stage`] is the stored state machine. In each step,
+//! Confirms or rolls back each revision on trial. [`Stage`] is the stored state machine. In each step,
 //! a trial is observed, a pure function decides what to do, and the decision is carried out.
 
 mod contact;

@@ -1,4 +1,4 @@
-//! Observing a config on trial, and putting the cause of its rollback into words.
+//! Observes a config on trial, and puts the cause of its rollback into words.
 
 use std::time::Duration;
 

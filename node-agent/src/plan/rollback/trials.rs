@@ -1,4 +1,4 @@
-//! Opening trials, and telling them what has happened to the spec and the node.
+//! Opens trials, and tells them what has happened to the spec and the node.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Taking the checkpoint of a trial. The ledger is saved when a revision is put in force, and each
+//! Takes the checkpoint of a trial. The ledger is saved when a revision is put in force, and each
 //! resource is saved just before its change.
 
 use hostconfig_crds::reference::{Kind, ResourceId};

@@ -1,4 +1,4 @@
-//! Going back. A Revert takes its steps from the ledger, and a rollback takes them from a checkpoint.
+//! Undoes changes. A Revert takes its steps from the ledger, and a rollback takes them from a checkpoint.
 //! From there both are the same: one ordered list of steps, which are walked as ordinary resources.
 //! `kubectl hostconfig undo` assigns an earlier revision, and so reverts through the ledger.
 

@@ -1,4 +1,4 @@
-//! Putting undo steps in order, and making resources of them.
+//! Puts undo steps in order, and makes resources of them.
 
 use std::{collections::HashSet, rc::Rc};
 

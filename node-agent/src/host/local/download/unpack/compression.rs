@@ -1,4 +1,4 @@
-//! Decompressing a tar archive: gzip, xz, zstd or bzip2, each in one stream or in several.
+//! Decompresses a tar archive: gzip, xz, zstd or bzip2, each in one stream or in several.
 
 use std::{
     fs::File,

@@ -1,4 +1,4 @@
-//! Extracting one member of an archive, or all. No name from the archive is used as a path here.
+//! Extracts one member of an archive, or all. No name from the archive is used as a path here.
 
 mod compression;
 mod header;

@@ -1,4 +1,4 @@
-//! Going through a tar archive as GNU tar does. The library's own reader takes a PAX sparse file
+//! Goes through a tar archive as GNU tar does. The library's own reader takes a PAX sparse file
 //! for a plain one, and passes over a PAX record that it can't parse.
 
 use std::io::{self, Read};

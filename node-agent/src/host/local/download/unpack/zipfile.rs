@@ -1,4 +1,4 @@
-//! Going through a zip archive as `unzip -o` does.
+//! Goes through a zip archive as `unzip -o` does.
 
 use std::{
     collections::HashMap,

@@ -1,4 +1,4 @@
-//! Unpacking one archive both ways, and comparing.
+//! Unpacks one archive both ways, and compares the results.
 
 use std::{
     fs::{self, File, Permissions},
