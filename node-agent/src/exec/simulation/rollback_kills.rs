@@ -301,3 +301,31 @@ fn a_revision_that_breaks_kubelet_at_its_reboot_is_rolled_back_wherever_it_is_cu
     second["services"].as_array_mut().unwrap().pop();
     assert_eq!(assert_ends_alike(&second), None);
 }
+
+/// Asserts that Revert leaves nothing after a rollback of the sample, with a power cut at every effect.
+fn assert_no_cut_leaves_anything(name: &str, rollout: fn(&Sample) -> Rollout) {
+    let (mut cases, sample) =
+        (Cases::default(), SAMPLES.iter().find(|it| it.name == name).unwrap());
+    let mut rollout = rollout(sample);
+    rollout.next = join([rollout.next, failing_health_check()]);
+    rollout.assert_ends_alike(name, &mut cases, (1, 0), &[true]);
+    cases.assert_all_passed();
+}
+
+#[test]
+fn a_group_that_a_rollback_has_put_back_still_goes_with_its_user() {
+    assert_no_cut_leaves_anything("user", |Sample { declare, .. }| Rollout {
+        before: vec![("a", declare("old", 1))],
+        next: json!({}),
+        ..Rollout::default()
+    });
+}
+
+#[test]
+fn an_entry_that_a_rollback_has_put_back_in_a_shared_tree_is_still_reverted() {
+    assert_no_cut_leaves_anything("tree", |Sample { declare, .. }| Rollout {
+        before: vec![("a", declare(SHARED, 1)), ("b", declare(SHARED, 1))],
+        next: declare(SHARED, 2),
+        ..Rollout::default()
+    });
+}

@@ -92,7 +92,11 @@ impl User {
         words.extend(settings.iter().flat_map(|setting| ["-K", setting]));
         words.extend(options(&fields).chain([name]));
         draft.add("create", Run::script("useradd", "exec \"$@\"", &words));
-        self.note_created(needs_group || lost_gid.is_some(), draft);
+        // An earlier attempt may have added the lost group, and been cut short before useradd.
+        let is_unfinished =
+            |made: &Created| made.is_restored && made.has_group && made.uid.is_none();
+        let added_group = draft.memo.made.as_ref().is_some_and(is_unfinished);
+        self.note_created(needs_group || lost_gid.is_some() || added_group, draft);
         self.change_other_files(&Fields::new(), &fields, draft);
         fields.insert(Field::Home, home);
         Ok(fields)

@@ -130,6 +130,10 @@ impl Tree {
             }
         }
         self.plan_extra_entries(&observed, &mut goals, &mut plan);
+        // A rollback may bring a settled entry back, and Revert then needs its record.
+        if cx.records().trials.any_has_checkpoint() {
+            plan.history.settled.clear();
+        }
         self.keep_what_is_not_empty(cx.host, &observed, &mut goals, &mut plan)?;
         self.changes(cx.host, &observed, &goals, &mut plan);
         if self.purge && plan.changes.iter().any(|it| matches!(it.work, Work::Remove { .. })) {
