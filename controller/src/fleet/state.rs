@@ -149,6 +149,11 @@ impl Report {
         }
     }
 
+    pub fn is_rolled_back(&self) -> bool {
+        let reasons = [Reason::RollingBack, Reason::RolledBack].map(Reason::as_str);
+        self.cause.as_ref().is_some_and(|cause| reasons.contains(&&*cause.reason))
+    }
+
     pub fn is_done(&self) -> bool {
         matches!(self.phase, Phase::Ready | Phase::Removed) && !self.needs_drain
     }

@@ -116,3 +116,16 @@ fn only_a_revision_that_drops_something_waits_for_an_heir() {
     assert_eq!(it.pass(), ["n1: assign v4"]);
     assert_eq!(it.spec("n1").assignments[0].handover, ["file:/b"], "v3 was never adopted");
 }
+
+#[test]
+fn nothing_is_handed_to_a_revision_that_the_node_has_rolled_back() {
+    let mut it = Fixture::converged(1, reverting(&["/a"]));
+    it.apply("bad", "bad1", reverting(&["/a"]));
+    assert_eq!(it.pass(), ["n1: assign bad1"]);
+    it.report_reason("n1", Failed, "RolledBack");
+    it.delete("web");
+    it.pass();
+    it.wait(5);
+    assert_eq!(it.pass(), ["n1: revert web"]);
+    assert_eq!(it.spec("n1").removals[0].handover, [""; 0]);
+}

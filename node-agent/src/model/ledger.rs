@@ -115,6 +115,12 @@ pub struct Released {
     suspended: Option<Box<Claim>>,
 }
 
+impl Released {
+    fn new(config: String, transferable: bool, release: u64) -> Self {
+        Self { config, transferable, message: None, release, suspended: None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UndoStep {
@@ -237,13 +243,7 @@ impl Ledger {
             let claim = entry.claims.remove(at);
             if entry.claims.is_empty() {
                 let transferable = transferable(id, &claim);
-                entry.released = Some(Released {
-                    config: claim.config,
-                    transferable,
-                    message: None,
-                    release: self.clock,
-                    suspended: None,
-                });
+                entry.released = Some(Released::new(claim.config, transferable, self.clock));
                 moved = true;
             }
         }
@@ -305,11 +305,16 @@ impl Ledger {
     pub fn put_back(&mut self, config: &str, id: &ResourceId, was: Option<Entry>) {
         let (mut entry, mut now) =
             (was.unwrap_or_default(), self.entries.remove(id).unwrap_or_default());
-        entry.claims.retain(|claim| claim.config == config);
+        let was_shared = entry.claims.extract_if(.., |claim| claim.config != config).count() > 0;
         now.claims.retain(|claim| claim.config != config);
         if !now.claims.is_empty() {
             (entry.original, entry.released) = (now.original.or(entry.original), None);
             entry.claims.extend(now.claims);
+        } else if was_shared && entry.claims.is_empty() && now.original.is_some() {
+            // The other configs have left the resource to this one. Its next revision takes the original over.
+            let message = Some("it was left to this config, which was then rolled back".to_owned());
+            let released = Released { message, ..Released::new(config.into(), true, self.clock) };
+            (entry.original, entry.released) = (now.original, now.released.or(Some(released)));
         }
         if !entry.claims.is_empty() || entry.released.is_some() {
             self.entries.insert(id.clone(), entry);

@@ -91,8 +91,13 @@ pub fn handover(
     if ids.is_empty() || !target.enforces() {
         return Vec::new();
     }
+    // A revision that the node has rolled back takes nothing over.
+    let has_failed = |other: &Target<'_>| {
+        other.is_in_force_on(host) && host.report(other.name).is_some_and(|it| it.is_rolled_back())
+    };
     let heirs: Vec<&Resources> = (pass.targets.values())
         .filter(|other| other.name != target.name && other.enforces() && other.selects(host))
+        .filter(|other| !has_failed(other))
         .map(Target::resources)
         .collect();
     ids.into_iter().filter(|id| heirs.iter().any(|it| it.0.contains_key(*id))).cloned().collect()

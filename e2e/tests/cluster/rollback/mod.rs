@@ -2,4 +2,5 @@
 
 mod bad_changes;
 mod good_changes;
+mod secrets;
 mod undo;

@@ -485,3 +485,61 @@ fn an_event_at_any_moment_of_a_rollback_finds_no_stale_resource() {
     wait_rolled_back(&mut node);
     assert!(has_written("1")(&node));
 }
+
+#[test]
+fn a_service_that_two_failed_configs_have_started_is_stopped_again() {
+    let started = json!({"services": [{"name": "app", "state": "Running"}]});
+    for delay in [0, 2] {
+        let mut node = node();
+        node.host.machine().set_running("app.service", false);
+        node.assign("a", with(started.clone(), failing_after("20s")));
+        node.run_for(delay * SECOND);
+        node.assign("b", with(started.clone(), failing_after("30s")));
+        let are_back = |node: &Node| has_rolled_back(node, "a") && has_rolled_back(node, "b");
+        assert!(node.run_until(10 * WITHIN, are_back), "{}", node.status());
+        assert_eq!(node.host.machine().units["app.service"].since, None, "{delay}");
+    }
+}
+
+#[test]
+fn a_revision_is_not_confirmed_on_contact_from_before_a_repair() {
+    let mut node = node();
+    node.confirm_within = None;
+    node.assign(
+        "0-first",
+        json!({"scripts": [{"name": "boot", "everyBoot": true, "run": "sleep 25000"}]}),
+    );
+    node.settle();
+    node.confirm_within = Some(WITHIN);
+    let cut = json!({"name": "cut", "check": format!("test {CUT}"), "run": format!("touch {CUT}"), "revert": format!("rm {CUT}")});
+    node.assign("a", json!({"scripts": [cut]}));
+    node.run_for(2 * SECOND);
+    assert!(node.content(CUT).is_some());
+    // The boot ends the cut, and its repair then waits for the other config's script.
+    node.end_agent();
+    node.host.machine().boot();
+    node.host.machine().set_file(CUT, None);
+    node.run_for(5 * WITHIN);
+    assert!(node.content(CUT).is_none() && has_rolled_back(&node, "a"), "{}", node.status());
+}
+
+#[test]
+fn a_resource_that_is_left_to_a_config_that_then_fails_keeps_its_original() {
+    let shared = json!({"files": [{"path": "/srv/other", "content": "ours"}]});
+    let mut node = node();
+    node.assign("old", shared.clone());
+    node.settle();
+    node.assign("a", with(shared.clone(), failing_after("20s")));
+    node.run_for(2 * SECOND);
+    node.revert("old");
+    wait_rolled_back(&mut node);
+    assert_eq!(node.content("/srv/other").unwrap(), "ours");
+    let retained = &node.report.as_ref().unwrap().retained;
+    assert!(retained[0].resource == "file:/srv/other" && retained[0].message.is_some());
+
+    node.assign("a", shared);
+    node.settle();
+    node.revert("a");
+    node.settle();
+    assert_eq!(node.content("/srv/other").unwrap(), "key=0\n");
+}

@@ -1,4 +1,4 @@
-//! Keeps Revert from making a file readable by more users while an edit has left a secret in it.
+//! Keeps an undo from making a file readable by more users while an edit has left a secret in it.
 
 use std::path::Path;
 
@@ -26,8 +26,8 @@ impl File {
         cx: &Cx<'_>,
         observed: &Observed,
     ) -> Result<(), Problem> {
-        let (Some(was), Some(found), Shape::File(None), false) =
-            (&self.undoing, &observed.found, &self.shape, self.rolls_back)
+        let (Some(was), Some(found), Shape::File(None)) =
+            (&self.undoing, &observed.found, &self.shape)
         else {
             return Ok(());
         };
@@ -38,9 +38,9 @@ impl File {
             return Ok(());
         }
         let (records, file) = (cx.records(), cx.host.resolve(Path::new(&self.path)));
-        let mut edits = records
-            .ledger
-            .of_kind(Kind::FileEdit)
+        // A rollback puts the config's own edits back as they were together with the mode.
+        let mut edits = (records.ledger.of_kind(Kind::FileEdit))
+            .filter(|(_, it)| !self.rolls_back || it.claims.iter().any(|it| it.config != cx.config))
             .filter_map(|(_, entry)| entry.original.as_ref()?.parse_tagged::<EditRecord>());
         if edits.any(|it| it.secret_fed != Some(false) && cx.host.resolve(it.path.as_ref()) == file)
         {

@@ -70,7 +70,11 @@ impl Describe for File {
             _ => false,
         };
         let own_mode = self.mode;
-        self.mode = other.mode.or(own_mode).filter(|mode| !other.limits.forbid(Some(*mode)));
+        // The other config's secret stays in the file, so the file must not be opened to every user again.
+        let close =
+            |mode: u32| if other.private && mode & 0o006 != 0 { mode & !0o077 } else { mode };
+        self.mode =
+            other.mode.or(own_mode.map(close)).filter(|mode| !other.limits.forbid(Some(*mode)));
         // The step has numbers where the other config may have names, so a difference here proves nothing.
         self.owner = other.owner.clone().or(self.owner.take());
         self.group = other.group.clone().or(self.group.take());

@@ -49,6 +49,7 @@ pub struct Config {
     pub has_postponed: bool,
     /// When this process last changed the host for the config's unconfirmed revision.
     pub last_change_at: Moment,
+    pub last_repair_at: Moment,
 }
 
 /// A revision that has been rendered for this node.
@@ -143,6 +144,7 @@ impl Config {
             wants_walk: true,
             has_postponed: false,
             last_change_at: Moment::default(),
+            last_repair_at: Moment::default(),
         }
     }
 

@@ -95,9 +95,7 @@ fn conclude(pass: &mut Pass, at: At, outcome: Result<Outcome, Problem>) {
         pass.node.host.invalidate();
     }
     if has_changed(&outcome) {
-        if !resource.is_repair() {
-            checkpoint::note_change(pass.cx, &mut pass.configs[at.config]);
-        }
+        checkpoint::note_change(pass.cx, &mut pass.configs[at.config], at.position);
         if let Some(set) = &mut pass.configs[at.config].in_force {
             set.health.invalidate();
             set.assertions.invalidate();

@@ -20,8 +20,8 @@ const BUSY_FILE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
     let has_changed = pass.configs[at].in_flight.is_some();
-    if has_changed && !pass.configs[at].is_repair() {
-        checkpoint::note_change(pass.cx, &mut pass.configs[at.config]);
+    if has_changed {
+        checkpoint::note_change(pass.cx, &mut pass.configs[at.config], at.position);
     }
     // Only the check after a package transaction shows that it has made the change.
     if pass.configs[at].traits().transacts {

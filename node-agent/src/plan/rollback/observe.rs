@@ -66,9 +66,9 @@ impl Subject<'_> {
             && !self.config.needs_reboot(self.cx.records)
     }
 
-    /// A restart of the agent counts as a change, since the host may have rebooted with it.
+    /// A repair can cut the node off too. A restart of the agent counts, since the host may have rebooted with it.
     pub fn changed_at(&self) -> Moment {
-        self.config.last_change_at.max(self.node.agent_start)
+        self.config.last_change_at.max(self.config.last_repair_at).max(self.node.agent_start)
     }
 
     pub fn deadline(&self) -> Moment {

@@ -110,9 +110,11 @@ pub fn cancel(records: &mut Records, Added { config, changed, restores }: Added)
     }
 }
 
-/// Notes that a change of the config's own has been made or has ended. The deadline starts again.
-pub fn note_change(cx: &mut Context, config: &mut Config) {
-    if cx.records.trials.is_unconfirmed(&config.name)
+/// Notes that a change to the resource has been made or has ended. The deadline starts again, except after a repair.
+pub fn note_change(cx: &mut Context, config: &mut Config, position: usize) {
+    if config.resources()[position].is_repair() {
+        config.last_repair_at = cx.now.moment;
+    } else if cx.records.trials.is_unconfirmed(&config.name)
         && let Some(trial) = cx.records.trials.edit().get_mut(&config.name)
     {
         config.last_change_at = cx.now.moment;
@@ -136,10 +138,12 @@ pub fn adopt_shared_changes(cx: &mut Context, config: &mut Config, position: usi
             continue;
         }
         for restore in restores.iter().filter(|it| goes_against(it, resource)) {
-            // The units that the restore triggers may be declared only in the other config.
-            let is_triggered = |it: &&Restore| restore.notifies.iter().any(|(id, _)| *id == it.id);
+            // Only the other trial knows how the units were before the change, or that the change triggers them.
+            let ids = || restore.notifies.iter().map(|(id, _)| id).chain([&restore.id]);
             let answers = restores.iter().filter(|it| matches!(it.how, How::Answer(_)));
-            adopted.extend(answers.filter(is_triggered).chain([restore]).cloned());
+            adopted.extend(
+                answers.filter(|it| ids().any(|id| *id == it.id)).chain([restore]).cloned(),
+            );
         }
     }
     if adopted.is_empty() {
@@ -157,7 +161,7 @@ pub fn adopt_shared_changes(cx: &mut Context, config: &mut Config, position: usi
             add(checkpoint, restore, &resource.notifies);
         }
     }
-    note_change(cx, config);
+    note_change(cx, config, position);
 }
 
 /// Whether the restore would undo something that the resource declares.

@@ -1,0 +1,37 @@
+//! A rollback never opens a file in which another config keeps a secret.
+
+use hostconfig_e2e::{Cluster, eventually_eq};
+use serde_json::json;
+
+use crate::config::Config;
+
+#[test]
+fn a_file_stays_closed_while_another_config_has_a_secret_in_it() {
+    let cluster = Cluster::get();
+    let [node, ..] = cluster.nodes();
+    let [bad, other] = ["closes", "secret"].map(|prefix| Config::on(&cluster, prefix, &node));
+    let [whole, edited] = ["whole", "edited"].map(|name| other.path(name));
+    node.sh(&format!("mkdir /srv/{other}; echo public | tee {whole} {edited}"));
+    let modes = || [&whole, &edited].map(|path| node.stat(path, "%a"));
+    assert_eq!(modes(), ["644"; 2]);
+
+    bad.roll_out(json!({
+        "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node.name()}},
+        "removalPolicy": "Revert",
+        "rollout": {"onFailure": "RollBack"},
+        "files": [{"path": whole, "mode": "0600"}, {"path": edited, "mode": "0600"}],
+        "healthChecks": [{"name": "never", "run": "false", "timeout": "4m"}],
+    }));
+    eventually_eq("both files are closed", ["600"; 2].map(str::to_owned), modes);
+    other.source("Secret", json!({"stringData": {"token": "hunter2"}}));
+    other.converge(
+        "
+        files: [{path: /srv/@/whole, contentFrom: {secretKeyRef: {name: @, key: token}}}]
+        fileEdits: [{name: token, path: /srv/@/edited, block: {contentFrom: {secretKeyRef: {name: @, key: token}}}}]",
+    );
+
+    // A config that is deleted before it is confirmed is rolled back first.
+    bad.delete();
+    assert!(node.read(&whole).contains("hunter2") && node.read(&edited).contains("hunter2"));
+    assert_eq!(modes(), ["600"; 2]);
+}
