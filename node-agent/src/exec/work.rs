@@ -136,11 +136,8 @@ async fn render(
             .borrow_mut()
             .expect(&assignment.config, one_off::caller_key(&revision.scripts));
     }
-    let mut values: Vec<Blob> = secrets
-        .iter()
-        .filter(|(key, _)| !one_off::is_command(key))
-        .map(|(_, value)| value.clone())
-        .collect();
+    let masked = secrets.iter().filter(|(key, _)| !one_off::is_command(key));
+    let mut values = Vec::from_iter(masked.map(|(_, value)| value.clone()));
     let learn = |values: &[Blob]| {
         world.secrets.borrow_mut().learn(assignment, values, &world.store.records.borrow())
     };

@@ -51,11 +51,8 @@ impl DryRun {
     ) -> Option<PlannedChange> {
         let (position, resource) = (self.position(), &all[self.position()]);
         let id = resource.id();
-        let before = resource
-            .needs
-            .iter()
-            .filter_map(|needed| self.upstream[*needed])
-            .max_by_key(|(_, opaque)| *opaque);
+        let upstream = resource.needs.iter().filter_map(|needed| self.upstream[*needed]);
+        let before = upstream.max_by_key(|(_, opaque)| *opaque);
         let any = before.map(|(cause, _)| cause);
         // A script's `check` may read anything that the script requires.
         let doubt = before

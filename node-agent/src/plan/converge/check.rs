@@ -122,12 +122,10 @@ pub fn finished(pass: &mut Pass, ticket: Ticket, Checked { items, package_lock_h
     for (&position, mut item) in answered.iter().zip(items) {
         let (at, watches) = (At { config: &config, position }, std::mem::take(&mut item.watches));
         // A new watch misses what happened before it was set up, so the resource is checked once more.
+        let set = pass.configs[at.config].in_force.as_mut();
         let has_new_watches = item.was_observed
             && pass.cx.mode.watches()
-            && pass.configs[at.config]
-                .in_force
-                .as_mut()
-                .is_some_and(|set| set.set_found_watches(position, watches));
+            && set.is_some_and(|set| set.set_found_watches(position, watches));
         let is_outdated = check.outdated.contains(&position);
         // An outdated observation is dropped. The result of a follow-up is kept, as it reports a failure only once.
         if is_outdated && item.was_observed {

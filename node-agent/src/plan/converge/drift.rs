@@ -52,21 +52,14 @@ impl Watchers {
         for config in configs.iter() {
             for set in config.in_force.iter().chain(config.candidate().map(|it| &it.set)) {
                 for (position, resource) in set.resources.iter().enumerate() {
-                    for watch in resource
-                        .desired()
-                        .watches()
-                        .into_iter()
-                        .chain(resource.found_watches.clone())
-                    {
+                    let key = ResourceKey { config: config.name.clone(), set: set.id, position };
+                    let declared = resource.desired().watches().into_iter();
+                    for watch in declared.chain(resource.found_watches.clone()) {
                         let keys = self.by_watch.entry(watch).or_insert_with_key(|new| {
                             watches.push(new.clone());
                             Vec::with_capacity(1)
                         });
-                        keys.push(ResourceKey {
-                            config: config.name.clone(),
-                            set: set.id,
-                            position,
-                        });
+                        keys.push(key.clone());
                     }
                 }
             }

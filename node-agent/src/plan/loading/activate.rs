@@ -167,10 +167,7 @@ pub fn put_in_force(
 
 pub fn record_in_force(cx: &mut Context, assignment: &Assignment) {
     if cx.mode.in_cluster() {
-        cx.records
-            .assignments
-            .edit()
-            .in_force
-            .insert(assignment.config.clone(), assignment.clone());
+        let in_force = &mut cx.records.assignments.edit().in_force;
+        in_force.insert(assignment.config.clone(), assignment.clone());
     }
 }

@@ -74,17 +74,11 @@ fn needs(view: &View, config: &Config, plan: &[PlannedChange]) -> Option<Disrupt
     if config.paused {
         return in_use;
     }
-    let changing = config
-        .resources()
-        .iter()
-        .filter(|it| it.waits_for(Reason::WaitingForDrain) || it.in_flight.is_some());
+    let all = config.resources().iter();
+    let changing = all.filter(|it| it.waits_for(Reason::WaitingForDrain) || it.in_flight.is_some());
     let for_reboot = config.needs_reboot(records).then_some(Disruption::Reboot);
     let for_rollback = view.rollbacks.needs_drain(&config.name).then_some(Disruption::Drain);
     let planned = plan.iter().map(|change| change.disruption);
-    changing
-        .map(|it| it.disrupts())
-        .chain(planned)
-        .chain([in_use, for_reboot, for_rollback])
-        .max()
-        .flatten()
+    let of_changes = changing.map(|it| it.disrupts()).chain(planned);
+    of_changes.chain([in_use, for_reboot, for_rollback]).max().flatten()
 }
