@@ -25,8 +25,8 @@ pub fn restoring(records: &Records, trial: &Trial) -> Vec<ResourceState> {
 pub fn add_to_previous(trial: &Trial, resources: &mut Vec<ResourceState>) {
     // The previous revision needs no new drain for what the failed revision has already disrupted.
     for resource in resources.iter_mut() {
-        let mut ids = resource.claims.iter().chain([resource.id()]);
-        let is_changed = ids.any(|id| trial.checkpoint.changed.contains(id));
+        let has = |id| trial.checkpoint.changed.contains(id);
+        let is_changed = has(resource.id()) || resource.claims.iter().any(has);
         if is_changed || (trial.is_drained && resource.disruption == Some(Disruption::Drain)) {
             resource.disruption = None;
         }
