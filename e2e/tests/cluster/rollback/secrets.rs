@@ -28,7 +28,7 @@ fn a_file_stays_closed_while_another_config_has_a_secret_in_it() {
         "
         vars: [{name: token, valueFrom: {secretKeyRef: {name: @, key: token}}}]
         files: [{path: /srv/@/whole, contentFrom: {secretKeyRef: {name: @, key: token}}}]
-        fileEdits: [{name: token, path: /srv/@/edited, template: true, block: {content: '{{ vars.token }}'}}]",
+        fileEdits: [{name: token, path: /srv/@/edited, template: true, block: '{{ vars.token }}'}]",
     );
 
     // A config that is deleted before it is confirmed is rolled back first.
