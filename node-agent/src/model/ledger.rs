@@ -110,7 +110,7 @@ pub struct Released {
     /// Why Revert had to leave the resource as it is.
     pub message: Option<String>,
     release: u64,
-    /// The claim of a config that one `apply` left out. The claim counts again when the config comes back.
+    /// The claim of a config that one `apply` left out, or, if `transferable`, of a revision that was rolled back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     suspended: Option<Box<Claim>>,
 }
@@ -298,7 +298,14 @@ impl Ledger {
     }
 
     pub fn suspended_by(&self, id: &ResourceId) -> Option<&str> {
-        Some(&self.entries.get(id)?.released.as_ref()?.suspended.as_ref()?.config)
+        let released = self.entries.get(id)?.released.as_ref().filter(|it| !it.transferable)?;
+        Some(&released.suspended.as_ref()?.config)
+    }
+
+    /// Returns the claim that the config's rolled-back revision had, if other configs left the resource to it.
+    pub fn left_to(&self, config: &str, id: &ResourceId) -> Option<&Claim> {
+        let released = self.entries.get(id)?.released.as_ref().filter(|it| it.transferable)?;
+        released.suspended.as_deref().filter(|claim| claim.config == config)
     }
 
     /// Restores the entry to what it `was`, but keeps the claims that other configs have now.
@@ -306,15 +313,16 @@ impl Ledger {
         let (mut entry, mut now) =
             (was.unwrap_or_default(), self.entries.remove(id).unwrap_or_default());
         let was_shared = entry.claims.extract_if(.., |claim| claim.config != config).count() > 0;
-        now.claims.retain(|claim| claim.config != config);
+        let suspended = now.claims.extract_if(.., |it| it.config == config).last().map(Box::new);
         if !now.claims.is_empty() {
             (entry.original, entry.released) = (now.original.or(entry.original), None);
             entry.claims.extend(now.claims);
-        } else if was_shared && entry.claims.is_empty() && now.original.is_some() {
-            // The other configs have left the resource to this one. Its next revision takes the original over.
+        } else if was_shared && entry.claims.is_empty() {
+            // The other configs have left the resource to this one. Its next revision takes it over or drops it.
             let message = Some("it was left to this config, which was then rolled back".to_owned());
-            let released = Released { message, ..Released::new(config.into(), true, self.clock) };
-            (entry.original, entry.released) = (now.original, now.released.or(Some(released)));
+            let released = Released::new(config.into(), true, self.clock);
+            let left = suspended.is_some().then_some(Released { message, suspended, ..released });
+            (entry.original, entry.released) = (now.original, now.released.or(left));
         }
         if !entry.claims.is_empty() || entry.released.is_some() {
             self.entries.insert(id.clone(), entry);

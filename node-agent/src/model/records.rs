@@ -170,6 +170,11 @@ impl Tracked<Ledger, Census> {
         self.summary(Census::of)
     }
 
+    /// Lists what other configs have left to a revision of this config that was then rolled back.
+    pub fn all_left_to(&self, config: &str) -> impl Iterator<Item = (&ResourceId, &Claim)> {
+        self.census().unclaimed.iter().filter_map(|id| Some((id, self.left_to(config, id)?)))
+    }
+
     /// Whether the config claims a resource that is not in `ids`.
     pub fn claims_beyond(&self, config: &str, ids: &HashSet<ResourceId>) -> bool {
         ids.iter().filter(|id| self.claim(config, id).is_some()).count()

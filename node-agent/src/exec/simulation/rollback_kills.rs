@@ -329,3 +329,36 @@ fn an_entry_that_a_rollback_has_put_back_in_a_shared_tree_is_still_reverted() {
         ..Rollout::default()
     });
 }
+
+#[test]
+fn what_a_failed_rename_leaves_is_reverted_once_the_new_config_drops_it() {
+    let mut cases = Cases::default();
+    for (sample, end) in
+        SAMPLES.iter().flat_map(|it| ["deleted", "dropped", "failed again"].map(|end| (it, end)))
+    {
+        cases.play(format!("{}, {end}", sample.name), || {
+            let (mut node, declared) = (node(), (sample.declare)("old", 1));
+            prepare_host(&mut node.host.machine(), false);
+            node.tick = Duration::from_millis(500);
+            let original = picture(&node);
+            node.assign("old", declared.clone());
+            node.settle();
+            let fails = json!({"healthChecks": [{"name": "up", "run": "test /srv/never", "timeout": "20s"}]});
+            for attempt in 0..if end == "failed again" { 2 } else { 1 } {
+                node.assign("a", join([declared.clone(), fails.clone()]));
+                node.run_for(Duration::from_secs(5));
+                if attempt == 0 {
+                    node.revert("old");
+                }
+                assert!(node.run_until(Duration::from_secs(900), is_rolled_back), "{}", node.status());
+            }
+            if end == "dropped" { node.assign("a", json!({})) } else { node.revert("a") }
+            node.settle();
+            let mut now = picture(&node);
+            // Revert never downgrades a package.
+            now.extend(original.clone().into_iter().filter(|it| it.0.starts_with("package ")));
+            assert!(now == original, "{}{}", differences(&now, &original), node.status());
+        });
+    }
+    cases.assert_all_passed();
+}

@@ -38,8 +38,10 @@ impl File {
             return Ok(());
         }
         let (records, file) = (cx.records(), cx.host.resolve(Path::new(&self.path)));
-        // A rollback puts the config's own edits back as they were together with the mode.
-        let mut edits = (records.ledger.of_kind(Kind::FileEdit))
+        // A checkpoint may bring a secret back. A rollback puts its own edits back together with the mode.
+        let saved = records.trials.configs.values().flat_map(|trial| &trial.checkpoint.entries);
+        let saved = saved.filter_map(|(id, entry)| Some((id, entry.as_ref()?)));
+        let mut edits = (records.ledger.of_kind(Kind::FileEdit).chain(saved))
             .filter(|(_, it)| !self.rolls_back || it.claims.iter().any(|it| it.config != cx.config))
             .filter_map(|(_, entry)| entry.original.as_ref()?.parse_tagged::<EditRecord>());
         if edits.any(|it| it.secret_fed != Some(false) && cx.host.resolve(it.path.as_ref()) == file)

@@ -72,7 +72,11 @@ fn reuse_if_loaded(cx: &mut Context, config: &mut Config, facts: &Facts) -> bool
         config.next = None;
         return true;
     }
-    if let Some(revision) = config.revision.as_mut().filter(|it| it.answers(&assignment)) {
+    // What was left to a failed revision is dropped even by an assignment with the previous content.
+    let has_nothing_left = cx.records.ledger.all_left_to(&config.name).next().is_none();
+    let reusable =
+        config.revision.as_mut().filter(|it| has_nothing_left || it.assignment.id == assignment.id);
+    if let Some(revision) = reusable.filter(|it| it.answers(&assignment)) {
         activate::record_in_force(cx, &assignment);
         (revision.assignment, config.next) = (assignment, None);
         return true;

@@ -51,7 +51,9 @@ pub fn take(records: &mut Records, names: &Names, revision: &Revision, set: &Res
 /// are kept for [`resume`].
 pub fn release(records: &mut Records, names: &Names, config: &str, may_resume: bool) {
     aliases::pass_on(records, names, config, &HashSet::new());
+    let left = Vec::from_iter(records.ledger.all_left_to(config).map(|(id, _)| id.clone()));
     let ledger = records.ledger.edit();
+    left.iter().for_each(|id| ledger.resume(id));
     ledger.set_undo(config, Vec::new());
     if may_resume {
         ledger.suspend(config);

@@ -44,6 +44,10 @@ pub fn revert(
     if ledger.claims_beyond(config, kept) {
         claims.extend(ledger.entries.keys().filter_map(|id| Some((id, ledger.claim(config, id)?))));
     }
+    // The revision that a rollback has gone back to leaves these to the next assignment.
+    if records.assignments.in_force.get(config).is_some_and(|it| it.id != assignment.id) {
+        claims.extend(ledger.all_left_to(config));
+    }
     claims.retain(|id, _| !kept.contains(*id));
     let mut claimed_by_others = HashSet::new();
     if !assignment.handover.is_empty() {
