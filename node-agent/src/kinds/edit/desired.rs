@@ -193,11 +193,8 @@ impl Edit {
         let Shape::File(Some(Content::Inline(blob))) = &mut file.shape else {
             return Err("the same config declares that path as a download, or as no regular file; drop one of the two".to_owned());
         };
-        *blob = self
-            .apply(blob.bytes())
-            .map_err(|error| format!("the content declared for {}: {error}", self.path))?
-            .0
-            .into();
+        let explain = |error| format!("the content declared for {}: {error}", self.path);
+        *blob = self.apply(blob.bytes()).map_err(explain)?.0.into();
         file.private |= self.secret_fed;
         file.validate = file.validate.take().or(self.validate.clone());
         Ok(())

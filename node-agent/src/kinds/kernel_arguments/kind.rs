@@ -57,11 +57,8 @@ impl Describe for KernelArguments {
 
     fn clash(&self, other: &dyn Describe) -> Option<Clash> {
         let other: &Self = other.get()?;
-        let contradict = self
-            .declared
-            .as_ref()
-            .zip(other.declared.as_ref())
-            .is_some_and(|(a, b)| !a.agrees_with(b));
+        let both = self.declared.as_ref().zip(other.declared.as_ref());
+        let contradict = both.is_some_and(|(a, b)| !a.agrees_with(b));
         Clash::on([(
             "arguments",
             contradict || (self.name == other.name && self.declared != other.declared),

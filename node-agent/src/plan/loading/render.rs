@@ -108,9 +108,8 @@ pub fn is_awaited(cx: &mut Context, configs: &Configs) -> bool {
 }
 
 pub fn take_results(cx: &mut Context, configs: &mut Configs, node: &Node) {
-    for name in
-        configs.names_where(|it| it.rendering.as_ref().is_some_and(|it| it.result.is_some()))
-    {
+    let has_result = |it: &Config| it.rendering.as_ref().is_some_and(|it| it.result.is_some());
+    for name in configs.names_where(has_result) {
         let config = &mut configs[&*name];
         let Some(Rendering { assignment, resumes, result: Some(result), .. }) =
             config.rendering.take()
@@ -118,10 +117,8 @@ pub fn take_results(cx: &mut Context, configs: &mut Configs, node: &Node) {
             continue;
         };
         config.wants_walk = true;
-        match (
-            result.and_then(|source| assemble(cx, node.host.names(), assignment, source)),
-            resumes,
-        ) {
+        let loaded = result.and_then(|source| assemble(cx, node.host.names(), assignment, source));
+        match (loaded, resumes) {
             (Ok(loaded), true) => activate::put_in_force(cx, configs, node, &name, loaded),
             (Err(problem), true) => {
                 (config.revision, config.resume_problem) = (None, Some(problem));

@@ -62,11 +62,8 @@ pub fn record(
     let ids = resource.claims.iter().chain([resource.id()]).cloned();
     let changed = ids.filter(|id| checkpoint.changed.insert(id.clone())).collect();
     let added = restores.into_iter().filter(|it| add(checkpoint, it, &resource.notifies));
-    Some(Added {
-        config: config.to_owned(),
-        changed,
-        restores: added.map(|it| (it.id, it.how)).collect(),
-    })
+    let restores = added.map(|it| (it.id, it.how)).collect();
+    Some(Added { config: config.to_owned(), changed, restores })
 }
 
 /// Returns false if the checkpoint has the restore already. Only its triggers are added then.
@@ -101,9 +98,7 @@ pub fn cancel(records: &mut Records, Added { config, changed, restores }: Added)
     let Some(checkpoint) = trials.get_mut(&config).map(|trial| &mut trial.checkpoint) else {
         return;
     };
-    checkpoint
-        .restores
-        .retain(|it| !restores.iter().any(|(id, how)| (id, how) == (&it.id, &it.how)));
+    checkpoint.restores.retain(|it| !restores.contains(&(it.id.clone(), it.how.clone())));
     checkpoint.changed.retain(|id| !changed.contains(id));
     if checkpoint.changed.is_empty() {
         trials.handle(&config, Event::ChangesCancelled);
