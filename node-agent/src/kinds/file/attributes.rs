@@ -39,8 +39,8 @@ impl File {
             if (uid, gid) != (was.uid, was.gid) && !stays_roots_own {
                 mode &= !SET_ID;
             }
-            if observed.gains_secret && mode & 0o006 != 0 {
-                mode &= !0o077;
+            if observed.gains_secret {
+                mode = closed_for_secret(mode);
             }
         }
         Wanted { mode: self.mode.unwrap_or(self.limits.narrow(mode)), uid, gid }
@@ -108,6 +108,11 @@ impl File {
         kept.directory = now.directory && kept != Attributes::default();
         kept
     }
+}
+
+/// A file that holds a secret is closed to all but its owner, if every user could read or write it.
+pub fn closed_for_secret(mode: u32) -> u32 {
+    if mode & 0o006 != 0 { mode & !0o077 } else { mode }
 }
 
 /// The attributes to remember for an edited file, in case it has to be created again.

@@ -10,7 +10,7 @@ use hostconfig_crds::{
 };
 
 use super::{
-    attributes::Wanted,
+    attributes::{Wanted, closed_for_secret},
     bulk_check,
     change::StagedFile,
     desired::{File, Shape},
@@ -71,8 +71,7 @@ impl Describe for File {
         };
         let own_mode = self.mode;
         // The other config's secret stays in the file, so the file must not be opened to every user again.
-        let close =
-            |mode: u32| if other.private && mode & 0o006 != 0 { mode & !0o077 } else { mode };
+        let close = |mode| if other.private { closed_for_secret(mode) } else { mode };
         self.mode =
             other.mode.or(own_mode.map(close)).filter(|mode| !other.limits.forbid(Some(*mode)));
         // The step has numbers where the other config may have names, so a difference here proves nothing.

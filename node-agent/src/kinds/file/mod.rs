@@ -15,7 +15,7 @@ mod plan;
 mod remote;
 
 pub use self::{
-    attributes::attributes_of,
+    attributes::{attributes_of, closed_for_secret},
     bulk_check::is_checked_for_effect,
     change::{StagedFile, checkpoint_existing},
     desired::{File, Shape},

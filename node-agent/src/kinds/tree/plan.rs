@@ -21,7 +21,7 @@ use crate::{
     },
     kinds::{
         contract::{Cx, Difference},
-        file::{MAX_SAVED_BYTES, account_ids, wrong_type},
+        file::{MAX_SAVED_BYTES, account_ids, closed_for_secret, wrong_type},
         paths::{Declarations, Guard},
     },
     model::Problem,
@@ -187,7 +187,7 @@ impl Tree {
                 if let Source::Files { is_private, .. } = self.source
                     && was.is_none_or(|was| was.is_some()) =>
             {
-                kept.mode & if is_private && kept.mode & 0o006 != 0 { 0o700 } else { 0o777 }
+                0o777 & if is_private { closed_for_secret(kept.mode) } else { kept.mode }
             }
             (Shape::Link(_), _) => 0o777,
             _ => mode,
