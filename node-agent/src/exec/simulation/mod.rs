@@ -6,6 +6,7 @@ mod histories;
 mod node;
 mod oracle;
 mod rollback_kills;
+mod rollback_sharing;
 mod rollbacks;
 mod samples;
 mod scenarios;
