@@ -82,7 +82,7 @@ impl LineUndo {
     }
 
     /// Finds the global line that we added to an OpenSSH file in which we replaced only lines inside sections.
-    /// That line must be removed. Restoring a section's line in its place would apply it to all connections.
+    /// The added line must be removed. Restoring a section's line in its place would apply it to all connections.
     fn added_above_sections(&self, lines: &Lines, ssh: Ssh) -> Option<usize> {
         let (found, global) = (self.found(lines), ssh.globals(lines));
         let at = *found.first().filter(|at| global[**at])?;

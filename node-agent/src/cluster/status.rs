@@ -112,7 +112,7 @@ impl StatusBuilder {
 }
 
 /// Returns the latest result of each scan, which is the published one until a restarted agent has a new one.
-/// These lists are never cut to fit the status, because a set would then be frozen with packages missing.
+/// The lists of updates are never cut to fit the status, because a set would then be frozen with packages missing.
 fn updates(state: &WatchedState, report: &Report) -> Vec<UpdateReport> {
     let latest = |scan: &Scan| {
         report.updates.iter().chain(&state.status.updates).find(|it| it.config == scan.config)

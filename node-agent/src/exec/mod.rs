@@ -1,5 +1,5 @@
-//! Carries out what the planner asks for. Slow work runs as futures on the engine's single thread.
-//! That way it holds up no other work, and needs no locks.
+//! Carries out what the planner asks for. Slow work runs as futures on the engine's single thread,
+//! so that it holds up no other work and needs no locks.
 
 mod callers;
 mod check;

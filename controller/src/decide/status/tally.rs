@@ -75,7 +75,7 @@ pub fn count(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Tall
             | Reason::NodeLost
             | Reason::ProgressDeadlineExceeded
             | Reason::Conflict => &mut failures,
-            // These nodes are not listed, because the config's condition already explains its problem.
+            // A node that waits for a stalled rollout is not listed, because the config's condition already explains its problem.
             Reason::WaitingForBudget
                 if matches!(member.next_step, NextStep::Wait(Wait::Stalled)) =>
             {
