@@ -150,9 +150,16 @@ pub struct Assignment {
     /// Set on the temporary Audit copy that `kubectl hostconfig plan` makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preview: Option<Preview>,
-    /// The config's `rollout.confirmWithin`. Set only where its `rollout.onFailure` is `RollBack`.
+    /// The config's `rollout.confirmWithin`. Without it, nothing is rolled back, as under `onFailure: Halt`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_within: Option<Duration>,
+    /// True under `onFailure: Auto`. The node rolls back a change that does harm, and retries any other failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub harm_only: bool,
+    /// True if no node had finished this change when this node was admitted. The node watches for longer
+    /// what the change starts or restarts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub goes_first: bool,
     /// True for a canary during `rollout.canarySoak`. The node keeps what it needs to roll back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub soaking: bool,
