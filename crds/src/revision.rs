@@ -20,8 +20,6 @@ use crate::{
 
 /// The highest format that this build reads. Each revision states the lowest format that can express it.
 pub const FORMAT: u32 = 3;
-/// The format that brought rollback settings, scans and requests to validate into a HostState's spec.
-pub const ROLLBACK_FORMAT: u32 = 2;
 /// The format that brought `harmOnly`, `goesFirst` and the policy `RevertDropped` into a HostState's spec.
 pub const SAFE_DEFAULTS_FORMAT: u32 = 3;
 /// The size limit of a revision, which is safely below etcd's limit for one object.

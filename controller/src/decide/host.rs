@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use hostconfig_crds::{
     host_state::{Admission, Assignment, HostStateSpec, Phase, pauses},
     node_state::NodeState,
-    revision::ROLLBACK_FORMAT,
+    resources::RemovalPolicy,
+    revision::SAFE_DEFAULTS_FORMAT,
 };
 use jiff::Timestamp;
 
@@ -192,10 +193,19 @@ impl<'a> Host<'a> {
             || self.is_marked(fleet)
     }
 
-    /// Whether the agent has yet to be upgraded. Such an agent rejects a HostState that has a field which it
-    /// does not know, so it must not be sent rollback settings, scans or a request to validate.
+    /// Whether the agent has yet to be upgraded. Such an agent rejects a HostState that has a field or value
+    /// which it does not know, so it is sent no rollback settings, `RevertDropped`, scan or request to validate.
     pub fn agent_is_outdated(&self) -> bool {
-        self.agent().is_some_and(|agent| agent.format < ROLLBACK_FORMAT)
+        self.agent().is_some_and(|agent| agent.format < SAFE_DEFAULTS_FORMAT)
+    }
+
+    /// The policy to write into this node's entries. An outdated agent knows only `Retain` and `Revert`.
+    pub fn readable_policy(&self, policy: RemovalPolicy) -> RemovalPolicy {
+        if self.agent_is_outdated() && policy != RemovalPolicy::Revert {
+            RemovalPolicy::Retain
+        } else {
+            policy
+        }
     }
 
     pub fn can_scan(&self) -> bool {

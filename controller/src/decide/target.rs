@@ -133,9 +133,11 @@ impl Target<'_> {
         }
     }
 
-    /// `confirmWithin`, if a failed revision is to be rolled back.
+    /// `confirmWithin`, if a revision may be rolled back. An audit changes nothing, and the command of a one-off
+    /// can't be taken back, so neither is ever on trial.
     pub fn rolls_back_after(&self) -> Option<values::Duration> {
-        if self.enforces() { self.spec.rollout.rolls_back_after() } else { None }
+        let is_on_trial = self.enforces() && self.config.one_off.is_none();
+        if is_on_trial { self.spec.rollout.rolls_back_after() } else { None }
     }
 
     pub fn enforces(&self) -> bool {

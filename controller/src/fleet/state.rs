@@ -120,9 +120,6 @@ impl Report {
         let latest = transition.and_then(|time| time.checked_add(Duration::from_secs(1)).ok());
         let shown = |words: &str, limit| text::head(&text::printable(words), limit);
         let at_fault = report.resources.iter().find(|resource| !resource.ready);
-        // The agent quotes the resource when the resource's reason is the config's reason, or caused a rollback.
-        let is_rollback =
-            report.has_reason(Reason::RollingBack) || report.has_reason(Reason::RolledBack);
         Self {
             config: report.name.clone(),
             id: report.id.clone(),
@@ -142,7 +139,8 @@ impl Report {
                     resource: at_fault.map(|resource| shown(&resource.resource, 256)),
                     reason: shown(&ready.reason, 64),
                     message: shown(&ready.message, 768),
-                    names_resource: is_rollback
+                    // The agent quotes a resource that caused a rollback, or whose reason is the config's.
+                    names_resource: is_rollback(&ready.reason)
                         || at_fault.is_some_and(|it| it.reason == ready.reason),
                 })
             }),
@@ -150,8 +148,12 @@ impl Report {
     }
 
     pub fn is_rolled_back(&self) -> bool {
-        let reasons = [Reason::RollingBack, Reason::RolledBack].map(Reason::as_str);
-        self.cause.as_ref().is_some_and(|cause| reasons.contains(&&*cause.reason))
+        self.cause.as_ref().is_some_and(|cause| is_rollback(&cause.reason))
+    }
+
+    /// Whether the agent has begun the entry again after a rollback, as it does after an outage of the API server.
+    fn starts_over(&self, previous: &Self) -> bool {
+        previous.is_rolled_back() && !self.is_rolled_back()
     }
 
     pub fn is_done(&self) -> bool {
@@ -172,9 +174,14 @@ impl Report {
         let held_up = |report: &Self| matches!(report.phase, Phase::Paused | Phase::Conflict);
         self.id == previous.id
             && self.is_done() == previous.is_done()
+            && !self.starts_over(previous)
             && held_up(self) == held_up(previous)
             && (!self.is_done() || self.transition == previous.transition)
     }
+}
+
+fn is_rollback(reason: &str) -> bool {
+    [Reason::RollingBack, Reason::RolledBack].map(Reason::as_str).contains(&reason)
 }
 
 impl AgentReport for Report {
@@ -210,7 +217,8 @@ impl Cached for State {
             report.since = earlier.map_or(now, |earlier| earlier.since);
             if let Some(earlier) = previous.reports.iter().find(|earlier| earlier.id == report.id) {
                 let was_drained = earlier.needs_drain && report.is_done();
-                report.done_before = if was_drained { None } else { earlier.first_done() };
+                let is_new_work = was_drained || report.starts_over(earlier);
+                report.done_before = if is_new_work { None } else { earlier.first_done() };
                 report.has_needed_drain = earlier.has_needed_drain || earlier.needs_drain;
             }
         }

@@ -169,7 +169,9 @@ impl History {
                 }),
                 3 => self.set_pod(&node, on),
                 4 => fixture.state(&node, |state| {
-                    state.agent.iter_mut().for_each(|agent| agent.format = u32::from(on) * 2);
+                    state.agent.iter_mut().for_each(|agent| {
+                        agent.format = u32::from(on) * hostconfig_crds::revision::FORMAT
+                    });
                 }),
                 5 => {
                     fixture.fleet.refused_hosts.remove(&node);

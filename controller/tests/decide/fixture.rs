@@ -13,7 +13,7 @@ use hostconfig_crds::{
     config_status::{FleetReason, HostConfigStatus},
     host_config::{HostConfigSpec, Mode},
     host_state::{HostStateSpec, Phase},
-    revision::{FORMAT, Revision},
+    revision::{FORMAT, Revision, SAFE_DEFAULTS_FORMAT},
     updates::PackageSets,
 };
 use jiff::Timestamp;
@@ -152,6 +152,11 @@ impl Fixture {
 
     pub fn upgrade_agent(&mut self, node: &str) {
         self.state(node, |state| state.agent.iter_mut().for_each(|agent| agent.format = FORMAT));
+    }
+
+    pub fn downgrade_agent(&mut self, node: &str) {
+        let format = SAFE_DEFAULTS_FORMAT - 1;
+        self.state(node, |state| state.agent.iter_mut().for_each(|agent| agent.format = format));
     }
 
     pub fn spec(&self, node: &str) -> &HostStateSpec {

@@ -17,4 +17,5 @@ mod rollback;
 mod rollout;
 mod simulation;
 mod status;
+mod trials;
 mod upgrade;

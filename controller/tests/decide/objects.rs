@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use hostconfig_controller::fleet::{
     AgentInfo, Config, FINALIZER, Fleet, GateReading, Node, NodePatch, Resolution, STARTUP_TAINT,
 };
-use hostconfig_crds::host_state::HostStateSpec;
+use hostconfig_crds::{host_state::HostStateSpec, revision::FORMAT};
 use jiff::Timestamp;
 
 /// A Monday, at midnight.
@@ -19,7 +19,7 @@ pub fn seconds(count: u64) -> Duration {
 }
 
 pub fn agent() -> Option<AgentInfo> {
-    Some(AgentInfo { format: 1, ..AgentInfo::default() })
+    Some(AgentInfo { format: FORMAT, ..AgentInfo::default() })
 }
 
 pub fn resolution(revision: String, since: Timestamp) -> Resolution {

@@ -11,7 +11,6 @@ const DEBIAN: &str = "debian 12 amd64";
 impl Fixture {
     fn patching(count: usize, spec: Value) -> Self {
         let mut fixture = Self::new(count);
-        (1..=count).for_each(|number| fixture.upgrade_agent(&format!("n{number}")));
         fixture.apply("web", "v1", spec);
         fixture.converge();
         fixture
@@ -102,7 +101,7 @@ fn sets_add_up_so_that_a_new_node_gets_all_of_the_last_that_finished() {
     assert_eq!(fixture.round("curl 1 2"), ["n1: assign set-2"]);
     assert_eq!(fixture.sets("set-2"), json!({DEBIAN: {"curl": "2", "ssl": "2"}}));
     fixture.join("n3", false);
-    assert_eq!(fixture.pass(), ["n3: create, assign set-1"]);
+    assert_eq!(fixture.pass(), ["n3: create, assign set-1", "n3: settings"]);
 }
 
 #[test]
@@ -153,7 +152,7 @@ fn an_audit_reports_and_freezes_nothing_and_a_pause_puts_a_round_off() {
 #[test]
 fn an_older_agent_is_sent_no_scan_and_a_config_without_updates_takes_its_scans_back() {
     let mut fixture = Fixture::new(2);
-    fixture.upgrade_agent("n1");
+    fixture.downgrade_agent("n2");
     fixture.apply("web", "v1", json!({"updates": {}}));
     fixture.converge();
     assert_eq!(["n1", "n2"].map(|node| fixture.spec(node).scans.len()), [1, 0]);

@@ -9,6 +9,7 @@ use crate::{
 #[test]
 fn a_plan_copy_previews_its_config_and_expires_on_time() {
     let mut it = Fixture::converged(1, json!({}));
+    it.downgrade_agent("n1");
     it.apply("copy", "v2", json!({"mode": "Audit"}));
     let mark = PlanCopy {
         of: "web".into(),

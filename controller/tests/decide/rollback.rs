@@ -61,6 +61,7 @@ fn undone_condition(fixture: &Fixture) -> Option<String> {
 #[test]
 fn an_agent_that_cannot_roll_back_is_not_told_to_and_gets_no_new_revision() {
     let mut fixture = Fixture::converged(1, json!({"readyLabel": "web"}));
+    fixture.downgrade_agent("n1");
     fixture.apply("web", "v2", guarded());
     assert_eq!(fixture.pass(), NOTHING);
     assert_eq!(fixture.reason("web"), "Reconciling AgentTooOld");
@@ -76,7 +77,6 @@ fn an_agent_that_cannot_roll_back_is_not_told_to_and_gets_no_new_revision() {
 #[test]
 fn a_node_that_is_rolled_back_halts_the_rollout_and_is_uncordoned_once_it_is_healthy() {
     let mut fixture = Fixture::converged(2, json!({"readyLabel": "web"}));
-    ["n1", "n2"].into_iter().for_each(|node| fixture.upgrade_agent(node));
     fixture.apply("web", "v2", guarded());
     fixture.pass();
     fixture.ask_for_drain("n1");

@@ -43,6 +43,9 @@ fn an_assignment_carries_the_settings_and_only_the_node_values_in_use() {
         node_values: [("p".into(), "a".into())].into(),
         assigned_at: Some(api_time(it.now)),
         interval: "90s".parse().ok(),
+        confirm_within: "5m".parse().ok(),
+        harm_only: true,
+        goes_first: true,
         ..Assignment::default()
     }];
     let state = Some(StateWrite::Put(HostStateSpec { assignments, ..Default::default() }.into()));
@@ -271,7 +274,9 @@ fn an_agent_that_is_too_old_is_passed_over_and_named() {
     it.state("n1", |state| state.agent.iter_mut().for_each(|agent| agent.format = 0));
     it.apply("web", "v2", json!({}));
     assert_eq!(it.pass(), ["n2: assign v2"]);
-    assert_eq!(it.status("web").waits[1].reason, "AgentTooOld");
+    it.report("n2", Ready);
+    it.pass();
+    assert_eq!(it.status("web").waits[0].reason, "AgentTooOld");
 }
 
 #[test]

@@ -44,12 +44,13 @@ pub struct Rollout {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub gates: Vec<Gate>,
-    /// What a node does when a new revision fails on it. `Halt` (default) leaves the node as it is, and
-    /// `RollBack` returns to the previous revision. In both cases the node counts as failed.
+    /// What a node does when a new revision fails on it. `Auto` (default) rolls back a change that breaks
+    /// something which worked before, and retries any other failure. `RollBack` rolls back every failure, and
+    /// `Halt` rolls back nothing. In each case the node counts as failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_failure: OnFailure,
-    /// With `RollBack`, how long a node has after its last change or boot to be Ready and to reach the API
-    /// server. Default `5m`. Keep this well above the 10 s between kubelet's heartbeats.
+    /// How long a node has to be healthy again after a reboot, before the change is rolled back. With
+    /// `RollBack`, this is also how long the config has to be Ready after its last change. Default `5m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_within: Option<Duration>,
 }
@@ -57,6 +58,7 @@ pub struct Rollout {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum OnFailure {
     #[default]
+    Auto,
     Halt,
     RollBack,
 }
@@ -65,10 +67,10 @@ impl Rollout {
     pub const DEFAULT_PROGRESS_DEADLINE: Duration = Duration::from_secs(1800);
     pub const DEFAULT_CONFIRM_WITHIN: Duration = Duration::from_secs(300);
 
-    /// Returns `confirmWithin`, or `None` if a failed revision is not rolled back.
+    /// Returns `confirmWithin`, or `None` if nothing is ever rolled back.
     pub fn rolls_back_after(&self) -> Option<Duration> {
         let within = self.confirm_within.unwrap_or(Self::DEFAULT_CONFIRM_WITHIN);
-        (self.on_failure == OnFailure::RollBack).then_some(within)
+        (self.on_failure != OnFailure::Halt).then_some(within)
     }
 
     /// Returns `maxUnavailable` as a number of nodes, or `None` if it is malformed.

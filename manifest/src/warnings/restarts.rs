@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use hostconfig_crds::{
-    host_config::{HostConfigSpec, Mode},
+    host_config::{HostConfigSpec, Mode, OnFailure},
     node_units::NODE_UNITS,
     validate::Issue,
 };
@@ -37,7 +37,7 @@ fn risky_units() -> impl Iterator<Item = &'static str> {
 
 /// Returns each field that can cut a node off, unless the config is in Audit or rolls back on failure.
 pub fn unguarded_restarts(spec: &HostConfigSpec) -> Vec<Issue> {
-    if spec.mode == Mode::Audit || spec.rollout.rolls_back_after().is_some() {
+    if spec.mode == Mode::Audit || spec.rollout.on_failure == OnFailure::RollBack {
         return Vec::new();
     }
     let services = spec.services.iter().enumerate().filter_map(|(at, service)| {

@@ -4,7 +4,7 @@ use std::{path::Path, thread};
 
 use hostconfig_crds::{
     RETRY_ANNOTATION,
-    host_config::{HostConfig, Mode},
+    host_config::{HostConfig, Mode, OnFailure},
     host_state::{Assignment, HostStateSpec, Preview},
     reason::Reason,
     revision::{Resolved, Revision},
@@ -70,7 +70,7 @@ fn warn(manifests: &Manifests, arguments: &Arguments) {
     }
     for config in &manifests.configs {
         let name = config.name_any();
-        if config.spec.rollout.rolls_back_after().is_some() && !arguments.audit {
+        if config.spec.rollout.on_failure == OnFailure::RollBack && !arguments.audit {
             eprintln!(
                 "warning: {name}: spec.rollout.onFailure: nothing is rolled back without a cluster"
             );

@@ -136,7 +136,8 @@ fn is_rolling(rollout: &Rollout<'_>) -> bool {
 
 fn is_awaited(target: &Target<'_>, host: &Host<'_>) -> bool {
     let is_paused = host.is_paused(target.name) || host.reports_pause(target.name);
+    // An outdated agent is awaited too, because it gets the scan as soon as it has been upgraded.
     let can_answer =
-        host.node.ready && host.presence != Presence::Gone && host.can_scan() && !is_paused;
+        host.node.ready && host.presence != Presence::Gone && host.agent().is_some() && !is_paused;
     can_answer && target.scan_result(host).is_none()
 }

@@ -68,6 +68,7 @@ fn admit_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host
 fn admit_new_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host<'a>]) {
     let target = rollout.target;
     let Some(revision) = revision_for_new_nodes(rollout, hosts) else { return };
+    let is_untried = target.proven.is_none() && rollout.is_untried();
     for member in rollout.members.iter_mut().filter(|it| it.selected && it.progress.is_none()) {
         let host = &mut hosts[member.host];
         let listed = host.spec().joining.iter().any(|config| config == target.name);
@@ -78,7 +79,12 @@ fn admit_new_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [
         match obstacle(pass, target, host, revision, true) {
             Some(wait) if host.node.ready => member.next_step = NextStep::Wait(wait),
             Some(_) => {}
-            None => admit(pass, target, member, host, Change::Assign(revision), Admission::Joined),
+            None => {
+                admit(pass, target, member, host, Change::Assign(revision), Admission::Joined);
+                if is_untried {
+                    entries::mark_first(target, host);
+                }
+            }
         }
     }
 }

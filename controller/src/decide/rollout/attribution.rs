@@ -16,6 +16,8 @@ use crate::decide::{clock::after, host::Host, target::Target};
 const SUSPECT_WINDOW: Duration = Duration::from_secs(90);
 /// How long to wait for the agent of a Node that is not Ready. The agent may outlive a broken kubelet.
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
+/// How long a running agent may take to report on a new entry.
+const TIME_TO_ARRIVE: Duration = Duration::from_secs(2);
 
 /// The time from which a Node that is not Ready counts as failed by this config, or `None` if it does not.
 pub fn lost_since(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
@@ -78,11 +80,19 @@ pub fn is_suspect(target: &Target<'_>, host: &Host<'_>) -> bool {
     (enforced && unhealthy) || lost_since(target, host).is_some()
 }
 
-/// Whether the node went down because of a revision that had already been marked as proven.
-pub fn is_lost_at_proven(target: &Target<'_>, host: &Host<'_>) -> bool {
-    host.assignment(target.name).is_some_and(|it| it.admission == Admission::Slot)
-        && target.is_proven_on(host)
-        && lost_since(target, host).is_some()
+/// Whether a revision was marked as proven too early: a node that helped to prove it has since gone down because
+/// of it, or has rolled it back. A node that gets the revision later and fails on it says nothing of the others.
+pub fn has_refuted_proven(target: &Target<'_>, host: &Host<'_>) -> bool {
+    let Some(assignment) = host.assignment(target.name) else { return false };
+    let in_slot = assignment.admission == Admission::Slot;
+    let is_rolled_back_late = host.report(target.name).is_some_and(|report| {
+        // A new leader has not seen the node Ready, but the Ready condition then changed after the entry arrived.
+        let arrived = assignment.assigned_at.as_ref().map(|time| after(time.0, TIME_TO_ARRIVE));
+        let was_ready = report.first_done().is_some() || Some(report.transition) > arrived;
+        report.is_rolled_back() && (assignment.goes_first || (in_slot && was_ready))
+    });
+    target.is_proven_on(host)
+        && (is_rolled_back_late || (in_slot && lost_since(target, host).is_some()))
 }
 
 /// Whether the node has relapsed on the proven revision. Such a failure says nothing about a newer revision.

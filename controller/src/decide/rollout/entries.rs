@@ -6,16 +6,13 @@ use std::{
 };
 
 use hostconfig_crds::{
-    host_config::{HostConfigSpec, Mode},
+    host_config::Mode,
     host_state::{Admission, Assignment, Preview, Removal, SealedKey},
-    values,
 };
 
-use super::{member::Change, removal};
+use super::{member::Change, removal, settings::Settings};
 use crate::decide::{clock::after, host::Host, pass::Pass, target::Target};
 
-/// A canary is checked ten times during its soak, with an interval between these bounds.
-const SOAK_CHECKS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
 /// A Node without a HostState counts as new up to this age. An older Node is taken to have lost its HostState.
 const NEW_NODE_AGE: Duration = Duration::from_secs(300);
 
@@ -73,23 +70,11 @@ pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_
     if let Some(at) = host.spec().assignments.iter().position(|it| it.config == target.name) {
         let old = &host.spec().assignments[at];
         retried = old.retry != *retry;
-        let current =
-            (old.suspend, old.interval, old.removal_policy, old.confirm_within, old.soaking);
-        let (_, mut interval, mut policy, mut confirm_within, mut soaking) = current;
-        if target.problem.is_none() {
-            let is_soaking = target.is_canary(host) && target.is_met_by(old, host.node);
-            let soak = if is_soaking { target.soak() } else { None };
-            (interval, policy) = (check_interval(spec, soak), spec.removal_policy);
-            if !host.agent_is_outdated() {
-                (confirm_within, soaking) = (target.rolls_back_after(), soak.is_some());
-            }
-        }
-        let settings = (spec.suspend, interval, policy, confirm_within, soaking);
+        let settings = Settings::wanted(target, host, old);
         let seal = missing_key(pass, target, host, old);
-        if retried || seal.is_some() || settings != current {
+        if retried || seal.is_some() || settings != Settings::of(old) {
             let new = &mut host.edit().assignments[at];
-            (new.suspend, new.interval, new.removal_policy, new.confirm_within, new.soaking) =
-                settings;
+            settings.write(new);
             new.retry.clone_from(retry);
             if let Some((key, revision)) = seal {
                 (new.sealed_key, new.sealed_for) = (Some(key), Some(revision));
@@ -98,7 +83,7 @@ pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_
     } else if let Some(at) = host.spec().removals.iter().position(|it| it.config == target.name) {
         let old = &host.spec().removals[at];
         retried = old.retry != *retry;
-        let settings = (spec.suspend, spec.removal_policy);
+        let settings = (spec.suspend, host.readable_policy(spec.removal_policy));
         if retried || settings != (old.suspend, old.removal_policy) {
             let new = &mut host.edit().removals[at];
             (new.suspend, new.removal_policy) = settings;
@@ -108,13 +93,6 @@ pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_
     if retried && host.spec().failed_drain.is_some() {
         host.edit().failed_drain = None;
     }
-}
-
-fn check_interval(spec: &HostConfigSpec, soak: Option<Duration>) -> Option<values::Duration> {
-    let Some(soak) = soak else { return spec.interval };
-    let usual = spec.interval.unwrap_or(HostConfigSpec::DEFAULT_INTERVAL).0;
-    let often = (soak / 10).clamp(SOAK_CHECKS.0, SOAK_CHECKS.1).min(usual);
-    Some(values::Duration::from_secs(often.as_secs()))
 }
 
 /// Adds, replaces or removes the config's scan for updates. This needs no slot.
@@ -167,7 +145,7 @@ pub fn set_entry(
         drain.assignments.push(id.clone());
     }
     drop_entry(host, target.name);
-    let node = host.node;
+    let (node, policy) = (host.node, host.readable_policy(target.spec.removal_policy));
     let spec = host.edit();
     spec.joining.retain(|joining| joining != target.name);
     match change {
@@ -186,6 +164,7 @@ pub fn set_entry(
                 admission,
                 handover,
                 preview,
+                removal_policy: policy,
                 ..Assignment::default()
             };
             let at = spec.assignments.partition_point(|other| other.config < assignment.config);
@@ -199,6 +178,13 @@ pub fn set_entry(
         }
     }
     refresh_settings(pass, target, host);
+}
+
+/// Tells a node that has just been admitted that no other node has finished the change.
+pub fn mark_first(target: &Target<'_>, host: &mut Host<'_>) {
+    if let Some(it) = host.edit().assignments.iter_mut().find(|it| it.config == target.name) {
+        it.goes_first = it.confirm_within.is_some();
+    }
 }
 
 pub fn switch_to_audit(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_>) {

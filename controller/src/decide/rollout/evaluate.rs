@@ -173,15 +173,21 @@ pub fn obstacle<'a>(
     revision: Revision<'a>,
     joining: bool,
 ) -> Option<Wait<'a>> {
-    if is_too_old(target, host, revision) {
+    // A node that needs a slot is checked when its turn comes, so that an upgrade skips no canary or zone.
+    if (joining || !target.enforces()) && is_too_old(target, host, revision) {
         return Some(Wait::AgentTooOld);
     }
     dependencies::unmet(pass, target, host, joining).map(|(name, why)| Wait::Dependency(name, why))
 }
 
-fn is_too_old(target: &Target<'_>, host: &Host<'_>, revision: Revision<'_>) -> bool {
+pub fn is_too_old(target: &Target<'_>, host: &Host<'_>, revision: Revision<'_>) -> bool {
     let validates = target.config.plan_copy.as_ref().is_some_and(|copy| copy.validate);
-    let has_new_settings = validates || target.rolls_back_after().is_some();
+    // An audit reverts nothing, and a one-off has only one revision, so neither needs its removal policy.
+    let policy = target.spec.removal_policy;
+    let needs_policy = target.enforces() && target.config.one_off.is_none();
+    let has_new_settings = validates
+        || target.rolls_back_after().is_some()
+        || (needs_policy && host.readable_policy(policy) != policy);
     host.agent().is_some_and(|agent| agent.format < revision.stored.format)
         || (has_new_settings && host.agent_is_outdated())
 }

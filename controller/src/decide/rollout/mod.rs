@@ -11,6 +11,7 @@ mod presence;
 mod progress;
 mod pruning;
 mod removal;
+mod settings;
 mod slots;
 mod soak;
 mod state;
@@ -18,7 +19,7 @@ mod zone_order;
 
 pub use self::{
     admission::advance,
-    attribution::{has_relapsed_at_proven, is_lost_at_proven, is_suspect, was_sent_fix},
+    attribution::{has_refuted_proven, has_relapsed_at_proven, is_suspect, was_sent_fix},
     dependencies::Unmet,
     evaluate::{evaluate, load_host},
     expiry::expired_configs,

@@ -6,7 +6,9 @@ use hostconfig_crds::host_state::Admission;
 
 use super::{
     attribution::{self, has_relapsed_at_proven},
-    member::{Member, NextStep, Wait},
+    entries,
+    evaluate::is_too_old,
+    member::{Change, Member, NextStep, Wait},
     state::{Rollout, admit},
     zone_order::ZoneOrder,
 };
@@ -40,6 +42,7 @@ pub fn hand_out<'a>(
             && !member.is_current()
             && zones.ahead_of(member, host).is_some()
     });
+    let is_untried = rollout.is_untried();
     let mut held = rollout.count(|member| member.holds_slot);
     let mut started = rollout.count(is_started);
     let failed = rollout.count(|it| is_started(it) && it.has_failed());
@@ -74,6 +77,8 @@ pub fn hand_out<'a>(
         let starves_canary = canaries_left
             && !canary_at_work
             && (held >= budget || (canary_waits_for_zone && member.has_failed()));
+        let too_old = matches!(change, Change::Assign(it) if is_too_old(target, host, it));
+        let too_old = too_old.then_some(Wait::AgentTooOld);
         let wait = if member.has_failed() {
             // A failed node needs no free slot, or a fix could never reach it. But the fix may be worse than
             // the failure, so only a limited number of nodes try it at once.
@@ -104,6 +109,8 @@ pub fn hand_out<'a>(
                 Some(Wait::Zone(zone))
             } else if !has_room || started >= ramp_limit(failed) {
                 Some(Wait::Budget)
+            } else if too_old.is_some() {
+                too_old
             } else if host.spec().drain.is_some() {
                 // Skip the gates for a drained node, because its drain may be what closed them.
                 None
@@ -115,7 +122,7 @@ pub fn hand_out<'a>(
                 }
             }
         };
-        if let Some(wait) = wait {
+        if let Some(wait) = wait.or(too_old) {
             member.next_step = NextStep::Wait(wait);
             continue;
         }
@@ -125,6 +132,9 @@ pub fn hand_out<'a>(
         zones.disrupt(host);
         let admission = admission(member, host);
         admit(pass, target, member, host, change, admission);
+        if is_untried {
+            entries::mark_first(target, host);
+        }
     }
 }
 

@@ -45,6 +45,11 @@ impl<'a> Rollout<'a> {
         (needs != has).then_some(needs)
     }
 
+    /// Whether no node has finished the change that is rolling out.
+    pub fn is_untried(&self) -> bool {
+        !self.members.iter().any(|member| member.selected && member.is_done())
+    }
+
     pub fn is_finished(&self) -> bool {
         let is_pending = |it: &Member<'_>| it.selected && !it.is_done() && !it.is_skipped();
         !self.soak.holds_back() && !self.members.iter().any(is_pending)

@@ -16,7 +16,7 @@ use crate::decide::{
     host::Host,
     pass::Pass,
     patching::Round,
-    rollout::{Rollout, Soak, is_lost_at_proven},
+    rollout::{Rollout, Soak, has_refuted_proven},
 };
 
 pub fn config_status(
@@ -61,11 +61,15 @@ pub fn config_status(
     // A revision is not proven by an audit, or by a rollout that reached no node.
     let finished = target.enforces() && counts.ready > 0 && rollout.is_finished();
     let update_revision = target.update_revision.map(str::to_owned);
-    // A finished revision stops being current if Kubernetes later notices that it took a node down.
+    // A finished revision stops being current if it later turns out to have harmed a node.
     let mut failed = rollout.members.iter().filter(|member| member.has_failed());
-    let took_node_down = failed.any(|member| is_lost_at_proven(target, &hosts[member.host]));
+    let is_refuted = failed.any(|member| has_refuted_proven(target, &hosts[member.host]));
     let soaked = if rollout.soak == Soak::Passed { update_revision.clone() } else { None };
-    let proven = if took_node_down { None } else { previous.current_revision.clone() };
+    let proven = if is_refuted {
+        history::proven_before_current(previous)
+    } else {
+        previous.current_revision.clone()
+    };
     let current_revision = if finished { update_revision.clone() } else { proven };
     let history = history::updated(pass, target, current_revision.as_ref());
     HostConfigStatus {

@@ -1,7 +1,9 @@
 //! The list of revisions that a config keeps for `undo`.
 
 use hostconfig_crds::{
-    conditions::api_time, config_status::PastRevision, host_config::HostConfigSpec,
+    conditions::api_time,
+    config_status::{HostConfigStatus, PastRevision},
+    host_config::HostConfigSpec,
 };
 use jiff::Timestamp;
 
@@ -30,9 +32,16 @@ pub fn updated(
     history.into_iter().enumerate().filter(is_kept).map(|(_, entry)| entry).collect()
 }
 
+/// The last revision that was proven before the current revision.
+pub fn proven_before_current(status: &HostConfigStatus) -> Option<String> {
+    let is_earlier = |it: &&PastRevision| Some(&it.revision) != status.current_revision.as_ref();
+    let earlier = status.history.iter().take_while(is_earlier);
+    earlier.filter(|it| !it.unproven).last().map(|it| it.revision.clone())
+}
+
 /// Marks the current revision as proven, and each later revision as unproven: it is unfinished or was undone.
 fn mark_proven(history: &mut [PastRevision], before: Option<&String>, current: Option<&String>) {
-    // A revision stops being current without a successor only when it has taken a node down.
+    // A revision stops being current without a successor only when it has harmed a node.
     let refuted = if current.is_none() { before } else { None };
     let mut is_later = false;
     for entry in history {
