@@ -104,8 +104,8 @@ const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 
 /// A location on the host of a path from the table.
 pub struct SystemPath {
-    /// The path as the table spells it, for messages.
-    pub name: &'static str,
+    /// The path before its links were followed, for messages.
+    pub name: String,
     pub class: Class,
     pub place: PathBuf,
 }
@@ -120,13 +120,19 @@ impl Class {
 }
 
 impl SystemPaths {
-    /// Builds the table for a host. `locate` returns the real location of a path, and each link on the way.
-    pub fn located(mut locate: impl FnMut(&Path) -> Vec<PathBuf>) -> Self {
+    /// Builds the table for a host, with the paths that were `found` on it. `locate` returns the real location of
+    /// a path, and each link on the way.
+    pub fn located(
+        found: Vec<(Class, PathBuf)>,
+        mut locate: impl FnMut(&Path) -> Vec<PathBuf>,
+    ) -> Self {
+        let listed = TABLE.iter().flat_map(|(class, names)| {
+            names.split_whitespace().map(|name| (*class, PathBuf::from(name)))
+        });
         let mut all = Vec::new();
-        for (class, names) in TABLE {
-            for name in names.split_whitespace() {
-                let places = locate(name.as_ref()).into_iter();
-                all.extend(places.map(|place| SystemPath { name, class, place }));
+        for (class, path) in listed.chain(found) {
+            for place in locate(&path) {
+                all.push(SystemPath { name: path.display().to_string(), class, place });
             }
         }
         Self(all)
@@ -134,7 +140,7 @@ impl SystemPaths {
 
     /// Builds the table as if the host had no links.
     pub fn as_spelled() -> Self {
-        Self::located(|path| vec![path.to_owned()])
+        Self::located(Vec::new(), |path| vec![path.to_owned()])
     }
 
     /// Returns the system paths that equal `path`, and the recursive system paths above it.
@@ -166,7 +172,7 @@ impl SystemPaths {
     /// Returns a system path that a purge of `directory` would harm.
     pub fn harmed_by_purge(&self, directory: &Path) -> Option<String> {
         if let Some(harmed) = self.covering(directory).chain(self.within(directory)).next() {
-            return Some(harmed.name.to_owned());
+            return Some(harmed.name.clone());
         }
         let (parent, name) = (directory.parent()?, directory.file_name()?.to_str()?);
         let unit = name.strip_suffix(".service.d");
@@ -174,10 +180,11 @@ impl SystemPaths {
             || name.ends_with(".requires")
             || unit.is_some_and(|unit| NODE_UNITS.contains(&unit));
         let is_shared = |it: &&SystemPath| {
-            SHARED_PARENTS.contains(&it.name) || (it.name == UNIT_DIRECTORY && starts_units)
+            SHARED_PARENTS.contains(&it.name.as_str())
+                || (it.name == UNIT_DIRECTORY && starts_units)
         };
         let parent = self.covering(parent).find(is_shared)?;
-        Some(Path::new(parent.name).join(name).to_string_lossy().into_owned())
+        Some(Path::new(&parent.name).join(name).to_string_lossy().into_owned())
     }
 }
 
@@ -217,10 +224,11 @@ mod tests {
 
     #[test]
     fn a_system_path_is_protected_where_it_really_is() {
-        let paths = SystemPaths::located(|path| match path.strip_prefix("/var/lib/etcd") {
-            Ok(rest) => vec![Path::new("/srv/disk/etcd").join(rest)],
-            Err(_) => vec![path.to_owned()],
-        });
+        let paths =
+            SystemPaths::located(Vec::new(), |path| match path.strip_prefix("/var/lib/etcd") {
+                Ok(rest) => vec![Path::new("/srv/disk/etcd").join(rest)],
+                Err(_) => vec![path.to_owned()],
+            });
         for directory in ["/srv/disk", "/srv/disk/etcd", "/srv/disk/etcd/member"] {
             assert_eq!(harmed(&paths, directory).as_deref(), Some("/var/lib/etcd"), "{directory}");
         }

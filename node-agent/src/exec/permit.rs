@@ -35,7 +35,7 @@ impl<'a> Permits<'a> {
         let declarations = cx.in_progress.get::<Declarations>();
         for written in resource.desired.writes(host) {
             if let Extent::Mount { is_wanted } = written.extent {
-                once(&mut self.guard, || Guard::read(host))?
+                once(&mut self.guard, || Guard::read(host, &cx.records().critical))?
                     .permit_mount(&written.path, is_wanted)?;
             }
         }
@@ -43,7 +43,8 @@ impl<'a> Permits<'a> {
         let is_rewrite = |it: &FileChange| !cx.is_new && matches!(it.work, Work::Write(_));
         for change in kinds::of(check.kind).file_changes(action) {
             if !is_rewrite(change) && !File::is_our_creation(&cx.records(), change) {
-                once(&mut self.guard, || Guard::read(host))?.permit_change(change)?;
+                once(&mut self.guard, || Guard::read(host, &cx.records().critical))?
+                    .permit_change(change)?;
             }
         }
         // Only a new desired state is checked for rivals. One that has held before evidently has none.

@@ -24,8 +24,8 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
             any_job_ended: collect_jobs(world, jobs).await,
             is_stopping: if ask_shutdown { host.is_stopping().await } else { None },
         },
-        Work::FindCriticalUnits(known) => {
-            Done::FoundCriticalUnits(critical::learn(host, known).await)
+        Work::FindCriticalUnits { known, is_node } => {
+            Done::FoundCriticalUnits(Box::new(critical::learn(host, *known, is_node).await))
         }
         Work::Render(assignment, facts) => Done::Rendered(render(world, &assignment, facts).await),
         Work::Check(request) => Done::Checked(check(&world.cx(), request).await),
@@ -67,7 +67,10 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
         Work::Scan { scan, refreshes_index } => {
             Done::Scanned(kinds::scan(&world.cx(), &scan, refreshes_index).await)
         }
-        Work::Diagnose => Done::Diagnosed(critical::diagnose(host).await),
+        Work::Diagnose => {
+            let known = world.store.records.borrow().critical.clone();
+            Done::Diagnosed(critical::diagnose(host, &known).await)
+        }
         Work::DaemonReload => Done::DaemonReloaded(world.cx().reload_daemon_if_pending().await),
         Work::Reboot => Done::Rebooted(
             async {

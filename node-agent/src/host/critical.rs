@@ -5,8 +5,13 @@ use std::{collections::BTreeSet, path::Path};
 use hostconfig_crds::{node_units::NODE_UNITS, reason::Reason};
 use jiff::Timestamp;
 
-use super::{command::Command, interface::Host, units::SETTLE};
-use crate::model::{CriticalUnits, Moment, Problem, Unhealthy};
+use super::{
+    command::Command,
+    discovery,
+    interface::Host,
+    units::{SETTLE, Unit},
+};
+use crate::model::{CriticalUnits, Moment, Problem, Unhealthy, places::unit_name};
 
 const CRI_SOCKETS: [&str; 6] = [
     "/run/containerd/containerd.sock",
@@ -19,27 +24,46 @@ const CRI_SOCKETS: [&str; 6] = [
 /// kubelet reports the Node as NotReady unless both of these conditions hold.
 const CRI_CONDITIONS: [&str; 2] = ["RuntimeReady", "NetworkReady"];
 
-/// Adds the node's units and runtime conditions that work now, before a change can break them.
-pub async fn learn(host: &dyn Host, mut known: CriticalUnits) -> CriticalUnits {
-    let unasked = if known.units.is_empty() { &NODE_UNITS[..] } else { &[] };
-    let names: Vec<String> = unasked.iter().map(|name| format!("{name}.service")).collect();
-    let units = futures::future::join_all(names.iter().map(|name| host.unit(name))).await;
-    let up =
-        names.iter().zip(units).filter(|(_, unit)| unit.as_ref().is_ok_and(|it| !it.is_down()));
-    known.units.extend(up.map(|(name, _)| name.clone()));
+/// Finds the node's units, and the runtime conditions that work now, before a change can break them.
+/// `is_node` is false outside a cluster, where nothing is checked and a host need not have a kubelet.
+pub async fn learn(host: &dyn Host, mut known: CriticalUnits, is_node: bool) -> CriticalUnits {
+    let socket = discovery::update(host, &mut known).await;
+    let mut sockets = Vec::from_iter(socket.map(|it| it.to_string_lossy().into_owned()));
+    if !sockets.is_empty() {
+        known.runtimes.retain(|socket, _| sockets.contains(socket));
+    }
+    if known.kubelet.is_some() {
+        known.units = known.daemons().map(|it| it.unit.clone()).collect();
+    } else if is_node {
+        // No unit runs kubelet, so the usual names and sockets are all there is to go by.
+        known.units = usual_units(host, &known.units).await;
+        let usual = CRI_SOCKETS.into_iter().filter(|it| host.stat(Path::new(it)).is_some());
+        sockets.extend(usual.map(str::to_owned));
+    }
 
-    for socket in CRI_SOCKETS {
+    for socket in sockets {
         let is_known =
-            known.runtimes.get(socket).is_some_and(|it| it.len() == CRI_CONDITIONS.len());
-        if is_known || host.stat(Path::new(socket)).is_none() {
+            known.runtimes.get(&socket).is_some_and(|it| it.len() == CRI_CONDITIONS.len());
+        if is_known || !is_node {
             continue;
         }
-        let reported = host.runtime_status(socket).await.into_iter().flatten();
+        let reported = host.runtime_status(&socket).await.into_iter().flatten();
         for condition in reported.filter(|it| it.holds && CRI_CONDITIONS.contains(&&*it.kind)) {
-            known.runtimes.entry(socket).or_default().insert(condition.kind);
+            known.runtimes.entry(socket.clone()).or_default().insert(condition.kind);
         }
     }
     known
+}
+
+/// Returns the `known` units that still exist, or else those with the usual names that are up.
+async fn usual_units(host: &dyn Host, known: &BTreeSet<String>) -> BTreeSet<String> {
+    let names = if known.is_empty() { NODE_UNITS.map(unit_name).into() } else { known.clone() };
+    let units = futures::future::join_all(names.iter().map(|name| host.unit(name))).await;
+    let counts = |unit: &Result<Unit, Problem>| match unit {
+        Ok(unit) => !unit.is_down() || (!known.is_empty() && unit.load_state != "not-found"),
+        Err(_) => !known.is_empty(),
+    };
+    names.iter().zip(units).filter(|(_, unit)| counts(unit)).map(|it| it.0.clone()).collect()
 }
 
 /// Checks that all that is `known` still works. kubelet and the runtime worked at `agent_start`, because they
@@ -104,9 +128,9 @@ async fn runtime_fault(
 }
 
 /// Returns each of the node's units that should be up and is not, with its last lines in the journal.
-pub async fn diagnose(host: &dyn Host) -> Vec<(String, String)> {
+pub async fn diagnose(host: &dyn Host, known: &CriticalUnits) -> Vec<(String, String)> {
     let mut down = Vec::new();
-    for name in NODE_UNITS.map(|name| format!("{name}.service")) {
+    for name in known.units.iter().cloned() {
         let Ok(unit) = host.unit(&name).await else { continue };
         let is_up = unit.is_active() && unit.active_for(host.now().moment) >= SETTLE;
         if !is_up && (unit.active_state != "inactive" || unit.unit_file_state == "enabled") {

@@ -80,6 +80,8 @@ pub trait Host {
         content: &'a [u8],
         command: &'a str,
     ) -> LaterResult<'a, ()>;
+    /// Returns the ID of the process that listens on a Unix socket.
+    fn socket_listener<'a>(&'a self, socket: &'a Path) -> Later<'a, Option<u32>>;
     /// Asks the container runtime at `socket` for the conditions that it reports to kubelet.
     fn runtime_status<'a>(
         &'a self,

@@ -3,6 +3,7 @@
 pub mod archives;
 pub mod command;
 pub mod critical;
+pub mod discovery;
 pub mod drop_ins;
 #[cfg(test)]
 pub mod fake;

@@ -87,11 +87,17 @@ pub struct ServiceDetails {
     pub exec_main_exit_timestamp_monotonic: u64,
     #[zbus(rename = "MainPID")]
     pub main_pid: Option<u32>,
+    pub exec_start: Option<Vec<ExecCommand>>,
+    /// The path of each `EnvironmentFile=`, and whether the file may be missing.
+    pub environment_files: Option<Vec<(String, bool)>>,
     /// Whether a socket starts a service for each connection.
     pub accept: Option<bool>,
     /// The type and address of each thing that a socket listens on.
     pub listen: Option<Vec<(String, String)>>,
 }
+
+/// A program and its arguments, followed by the details of its last run.
+pub type ExecCommand = (String, Vec<String>, bool, u64, u64, u64, u64, u32, i32, i32);
 
 impl ServiceDetails {
     /// Whether the service becomes inactive again once it has done its work.

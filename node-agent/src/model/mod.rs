@@ -11,6 +11,7 @@ mod ledger;
 mod memos;
 mod names;
 mod notes;
+mod path_pattern;
 pub mod places;
 mod problem;
 pub mod protocol;
@@ -23,5 +24,5 @@ mod trial;
 
 pub use self::{
     checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, ledger::*, names::*, notes::*,
-    problem::*, raw::*, records::*, renderer::*, time::*, tracked::*, trial::*,
+    path_pattern::*, problem::*, raw::*, records::*, renderer::*, time::*, tracked::*, trial::*,
 };

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
 use super::{
+    critical::CriticalUnits,
     history::History,
     journal::{Journal, Outcome},
     ledger::{Census, Claim, Ledger},
@@ -34,6 +35,7 @@ pub struct Records {
     pub superseded: Tracked<Superseded>,
     pub trials: Tracked<Trials>,
     pub history: Tracked<History>,
+    pub critical: Tracked<CriticalUnits>,
     salted: Sha256,
     /// A counter that shows whether another unit file was written while systemd was reloading.
     unit_file_writes: u64,
@@ -62,6 +64,7 @@ impl Records {
             memos: Tracked::default(),
             trials: Tracked::default(),
             history: Tracked::default(),
+            critical: Tracked::default(),
             salted: Sha256::new_with_prefix(key.fingerprint(b"digest")),
             unit_file_writes: 0,
         }

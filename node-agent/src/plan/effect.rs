@@ -75,7 +75,10 @@ pub enum Work {
         ask_shutdown: bool,
     },
     /// Add to these the node's own units and runtimes that are working now.
-    FindCriticalUnits(CriticalUnits),
+    FindCriticalUnits {
+        known: Box<CriticalUnits>,
+        is_node: bool,
+    },
     Render(Box<Assignment>, Facts),
     Check(Check),
     Stage(Kind, Vec<Task<Action>>),
@@ -161,7 +164,7 @@ pub enum Probe {
         config: String,
     },
     Node {
-        critical: CriticalUnits,
+        critical: Box<CriticalUnits>,
         agent_start: Moment,
         kubelet_renewed: Result<Timestamp, String>,
     },

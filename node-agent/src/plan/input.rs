@@ -63,7 +63,7 @@ pub enum Done {
         any_job_ended: bool,
         is_stopping: Option<bool>,
     },
-    FoundCriticalUnits(CriticalUnits),
+    FoundCriticalUnits(Box<CriticalUnits>),
     Rendered(Result<RenderedRevision, Problem>),
     Checked(Checked),
     /// The result of each task, in order.

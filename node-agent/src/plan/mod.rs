@@ -178,7 +178,7 @@ impl State {
                 }
             }
             Done::FoundCriticalUnits(critical) => {
-                node.units.found(critical);
+                node.units.found(cx, *critical);
                 configs.walk_all();
             }
             Done::Rendered(result) => {
@@ -257,6 +257,10 @@ impl State {
     /// Puts candidates in force, and runs the audits. Returns true if any candidate was put in force.
     fn start_candidates(&mut self, cx: &mut Context) -> bool {
         let Self { configs, node, converge, rollbacks, .. } = self;
+        // A check must know which files kubelet and the runtime read.
+        if node.units.is_searching() {
+            return false;
+        }
         // A single run finishes its walks first, so that its audits see the changes whatever the timing.
         if !cx.mode.watches() && configs.is_walking() {
             return false;

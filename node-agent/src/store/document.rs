@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{
     disk::Disk,
     envelope::{self, Envelope, FORMAT},
-    layout::{ASSIGNMENTS, DOCUMENTS, HISTORY, JOURNAL, LEDGER},
+    layout::{ASSIGNMENTS, DOCUMENTS, HISTORY, JOURNAL, LEDGER, NODE},
 };
 use crate::model::{Problem, Tracked};
 
@@ -21,7 +21,9 @@ pub struct Documents(HashMap<&'static str, String>);
 impl Documents {
     /// The files that have been read or written, and that the agent can't do without.
     pub fn needed_files(&self) -> impl Iterator<Item = &'static str> {
-        DOCUMENTS.into_iter().filter(|name| *name != HISTORY && self.0.contains_key(name))
+        DOCUMENTS
+            .into_iter()
+            .filter(|name| ![HISTORY, NODE].contains(name) && self.0.contains_key(name))
     }
 
     pub fn load<T: Default + DeserializeOwned, Summary>(

@@ -10,12 +10,24 @@ pub const HANDOVERS: &str = "handovers.json";
 pub const SUPERSEDED: &str = "superseded.json";
 pub const NOTES: &str = "notes.json";
 pub const HISTORY: &str = "history.json";
+pub const NODE: &str = "node.json";
 pub const SECRETS: &str = "secrets.json";
 pub const REVISIONS: &str = "revisions";
 
 /// Every document but the identity.
-pub const DOCUMENTS: [&str; 10] =
-    [LEDGER, JOURNAL, ASSIGNMENTS, TRIALS, MEMOS, HANDOVERS, SUPERSEDED, NOTES, HISTORY, SECRETS];
+pub const DOCUMENTS: [&str; 11] = [
+    LEDGER,
+    JOURNAL,
+    ASSIGNMENTS,
+    TRIALS,
+    MEMOS,
+    HANDOVERS,
+    SUPERSEDED,
+    NOTES,
+    HISTORY,
+    NODE,
+    SECRETS,
+];
 
 /// The folder in which format 1 kept most documents, and the records of most kinds.
 pub const EXT: &str = "ext";

@@ -44,6 +44,8 @@ impl Store {
         records.trials = documents.load(disk, layout::TRIALS)?;
         // No decision depends on the history, so damage to it need not stop the agent.
         records.history = documents.load(disk, layout::HISTORY).unwrap_or_default();
+        // The node's units can be found again.
+        records.critical = documents.load(disk, layout::NODE).unwrap_or_default();
         Ok(self)
     }
 
@@ -89,6 +91,8 @@ impl Store {
     pub(super) fn save(&self) -> Result<(), Problem> {
         let (mut documents, mut records) = (self.documents.borrow_mut(), self.records.borrow_mut());
         let disk = &*self.disk;
+        // A full disk must not block a repair for the sake of this record. The next sync tries again.
+        let _ = documents.save(disk, layout::NODE, &mut records.critical);
         documents.save(disk, layout::TRIALS, &mut records.trials)?;
         documents.save(disk, layout::MEMOS, &mut records.memos)?;
         documents.save(disk, layout::HANDOVERS, &mut records.handovers)?;

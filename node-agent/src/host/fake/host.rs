@@ -141,8 +141,10 @@ impl Host for Fake {
         })
     }
 
-    fn details<'a>(&'a self, _: &'a Unit) -> LaterResult<'a, ServiceDetails> {
-        Box::pin(async { Ok(ServiceDetails::default()) })
+    fn details<'a>(&'a self, unit: &'a Unit) -> LaterResult<'a, ServiceDetails> {
+        let main_pid =
+            self.machine().units.get(&unit.id).and_then(|it| Some(it.processes.first()?.id));
+        Box::pin(async move { Ok(ServiceDetails { main_pid, ..ServiceDetails::default() }) })
     }
 
     fn unit_file_state<'a>(&'a self, _: &'a Unit) -> LaterResult<'a, String> {
@@ -178,11 +180,23 @@ impl Host for Fake {
         unreachable!("no plan here validates")
     }
 
+    fn socket_listener<'a>(&'a self, socket: &'a Path) -> Later<'a, Option<u32>> {
+        Box::pin(async { self.machine().listener(socket) })
+    }
+
     fn runtime_status<'a>(
         &'a self,
-        _: &'a str,
+        socket: &'a str,
     ) -> Later<'a, Result<Vec<RuntimeCondition>, String>> {
-        unreachable!("there is no runtime's socket here")
+        Box::pin(async move {
+            self.slowly().await.machine().listener(socket.as_ref()).ok_or("connection refused")?;
+            let holding = |kind: &str| RuntimeCondition {
+                kind: kind.to_owned(),
+                holds: true,
+                message: String::new(),
+            };
+            Ok(vec![holding("RuntimeReady"), holding("NetworkReady")])
+        })
     }
 }
 

@@ -13,6 +13,7 @@ use std::{
 
 use hostconfig_crds::reason::Reason;
 
+use super::processes::FakeProcess;
 use crate::{
     host::repositories::Repositories,
     model::{Moment, Problem},
@@ -82,6 +83,7 @@ pub struct FakeUnit {
     pub starts: u8,
     /// The host's files as they were at the unit's last start.
     pub read: Files,
+    pub processes: Vec<FakeProcess>,
 }
 
 pub enum Job {
@@ -215,6 +217,7 @@ impl Machine {
         if running {
             (unit.starts, unit.read) = (unit.starts.wrapping_add(1), self.files.clone());
         }
+        self.show_processes(name, running);
         self.events.push(Event::Unit(name.to_owned()));
     }
 

@@ -7,9 +7,13 @@ mod host;
 mod kernel;
 mod machine;
 mod packages;
+mod processes;
 mod programs;
 mod staging;
 mod storage;
 mod trust_store;
 
-pub use self::machine::{Action, Event, FILLER, Fake, Killed, Machine};
+pub use self::{
+    machine::{Action, Event, FILLER, Fake, Killed, Machine},
+    processes::{FakeProcess, KUBELET_CONFIG},
+};

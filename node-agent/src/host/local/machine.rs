@@ -188,6 +188,13 @@ impl Host for Local {
         mirror::validate_for_plan(&self.systemd, change, content, command).boxed_local()
     }
 
+    fn socket_listener<'a>(&'a self, socket: &'a Path) -> Later<'a, Option<u32>> {
+        Box::pin(async move {
+            let stream = tokio::net::UnixStream::connect(socket).await.ok()?;
+            stream.peer_cred().ok()?.pid()?.try_into().ok()
+        })
+    }
+
     fn runtime_status<'a>(
         &'a self,
         socket: &'a str,

@@ -12,7 +12,7 @@ use hostconfig_crds::reference::ResourceId;
 use super::describe::Watch;
 use crate::{
     host::{Host, HostMut, Staging, units::Unit},
-    model::{Attributes, Problem, Records, journal::PendingTrigger},
+    model::{Attributes, CriticalUnits, Problem, Records, journal::PendingTrigger},
 };
 
 /// The context for observing one resource. It can change neither the host nor the records.
@@ -61,6 +61,11 @@ pub struct InProgress(RefCell<HashMap<TypeId, Box<dyn Any>>>);
 impl Cx<'_> {
     pub fn records(&self) -> Ref<'_, Records> {
         self.records.borrow()
+    }
+
+    /// Returns a copy of what is known of kubelet and the runtime, which may be held across an `await`.
+    pub fn critical(&self) -> CriticalUnits {
+        self.records().critical.clone()
     }
 
     /// Whether the resource has asked for a reboot that has not happened yet.

@@ -46,8 +46,11 @@ impl Package {
             records.journal.edit().packages.virtual_names.insert(self.name.clone());
         }
         // The exit status proves neither success nor failure, so the database decides.
-        let verdict =
-            if provided { Ok(self.compare_providers(&database)) } else { self.compare(&database) };
+        let verdict = if provided {
+            Ok(self.compare_providers(&database))
+        } else {
+            self.compare(&database, &cx.records().critical)
+        };
         let unconverged = matches!(verdict, Ok(Verdict::Change(_)));
         let attempts = &mut work.in_progress.get::<Attempts>().0;
         let Some(mut attempt) = attempts.remove(&self.name) else { return Ok(None) };

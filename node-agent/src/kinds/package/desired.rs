@@ -9,7 +9,7 @@ use crate::{
         packages::{Available, Database, Mark, PackageStep, version_matches},
     },
     kinds::contract::{Change, Cx, Difference, Verdict, all_true},
-    model::{Problem, is_critical_package},
+    model::{CriticalUnits, Problem},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -133,7 +133,11 @@ impl Package {
             }
     }
 
-    pub(super) fn compare(&self, database: &Database) -> Result<Verdict<PackageStep>, Problem> {
+    pub(super) fn compare(
+        &self,
+        database: &Database,
+        critical: &CriticalUnits,
+    ) -> Result<Verdict<PackageStep>, Problem> {
         let name = &self.name;
         let installed = database.installed.get(name);
         if installed.is_none() && self.undoing.as_ref().is_some_and(|it| it.was_kept) {
@@ -149,7 +153,7 @@ impl Package {
             && !installed.is_some_and(|installed| right_version(&installed.versions));
         let remove = self.state == Presence::Absent
             && (installed.is_some() || database.broken.contains_key(name));
-        if remove && is_critical_package(database.listed_name(name)) {
+        if remove && critical.needs_package(database.listed_name(name)) {
             let cause =
                 format!("{name} is not removed: the agent needs it, and could not undo that.");
             return Err(Problem::new(Reason::Protected, cause));

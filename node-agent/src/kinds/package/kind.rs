@@ -102,11 +102,11 @@ impl Resource for Package {
         if self.is_provided(cx, &database, false).await? {
             return Ok(self.compare_providers(&database));
         }
-        let verdict = self.pinned(&cx.records()).compare(&database)?;
+        let verdict = self.pinned(&cx.records()).compare(&database, &cx.records().critical)?;
         if matches!(&verdict, Verdict::Change(change) if change.action.remove)
             && database.installed.contains_key(&self.name)
         {
-            self.check_removal(cx.host).await?;
+            self.check_removal(cx.host, &cx.critical()).await?;
         }
         Ok(verdict)
     }

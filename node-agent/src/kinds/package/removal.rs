@@ -3,10 +3,18 @@
 use hostconfig_crds::reason::Reason;
 
 use super::desired::Package;
-use crate::{host::Host, kinds::service, model::Problem};
+use crate::{
+    host::Host,
+    kinds::service,
+    model::{CriticalUnits, Problem},
+};
 
 impl Package {
-    pub(super) async fn check_removal(&self, host: &dyn Host) -> Result<(), Problem> {
+    pub(super) async fn check_removal(
+        &self,
+        host: &dyn Host,
+        critical: &CriticalUnits,
+    ) -> Result<(), Problem> {
         let (name, kernel) = (&self.name, host.facts().host.kernel);
         let files = host.packages()?.files(name).await?;
         // A rollback removes the kernel that it is about to boot away from.
@@ -17,6 +25,6 @@ impl Package {
             return Err(Problem::new(Reason::Protected, message)
                 .advise("Boot another kernel first, or drop the entry."));
         }
-        service::check_package(host, name, &files).await
+        service::check_package(host, critical, name, &files).await
     }
 }

@@ -66,7 +66,8 @@ impl Package {
         let (manager, downloads) = (cx.host.packages()?, || cx.in_progress.get::<Downloads>());
         let database = manager.database().await?;
         let is_needed = || {
-            let verdict = self.pinned(&cx.records.borrow()).compare(&database);
+            let verdict =
+                self.pinned(&cx.records.borrow()).compare(&database, &cx.records.borrow().critical);
             matches!(verdict, Ok(Verdict::Change(change)) if change.action.install)
         };
         let mut result = Ok(());

@@ -14,7 +14,7 @@ use crate::{
         files::{Content, Entry, FileChange, Found, Work},
         mount_table::{self, Mounted},
     },
-    model::Problem,
+    model::{CriticalUnits, Problem, places::UNIT_DIRECTORIES},
 };
 
 const STICKY: u32 = 0o1000;
@@ -27,9 +27,9 @@ pub struct Guard<'a> {
 }
 
 impl<'a> Guard<'a> {
-    pub fn read(host: &'a dyn Host) -> Result<Self, Problem> {
+    pub fn read(host: &'a dyn Host, critical: &CriticalUnits) -> Result<Self, Problem> {
         let mounts = mount_table::read(host)?;
-        let system = SystemPaths::located(|path| {
+        let system = SystemPaths::located(paths_of_node(critical), |path| {
             let resolved = resolve(host, path);
             let places = resolved.links.into_iter().chain([resolved.path]);
             places.flat_map(|place| names(&mounts, place)).collect()
@@ -63,7 +63,7 @@ impl<'a> Guard<'a> {
             return Ok(());
         };
         let verb = if is_wanted { "mounting over" } else { "unmounting" };
-        Err(refusal(verb, point, harmed.name, "Check the path, or edit /etc/fstab instead."))
+        Err(refusal(verb, point, &harmed.name, "Check the path, or edit /etc/fstab instead."))
     }
 
     pub fn permit_change(&self, change: &FileChange) -> Result<(), Problem> {
@@ -71,7 +71,7 @@ impl<'a> Guard<'a> {
             for system in self.system.covering(&name) {
                 if let Some(verb) = self.harm(change, system.class, system.place == name) {
                     let advice = "Check the path, and that no var in it is empty.";
-                    return Err(refusal(verb, &change.path, system.name, advice));
+                    return Err(refusal(verb, &change.path, &system.name, advice));
                 }
             }
         }
@@ -111,6 +111,17 @@ impl<'a> Guard<'a> {
             Work::Write(_) | Work::Metadata => harm_of_metadata(change, before, class),
         }
     }
+}
+
+/// The paths that this node's kubelet and runtime need, wherever they are installed.
+fn paths_of_node(critical: &CriticalUnits) -> Vec<(Class, PathBuf)> {
+    let mut paths = Vec::from_iter(critical.static_pod_path.clone().map(|it| (Class::Data, it)));
+    for daemon in critical.daemons() {
+        let files = daemon.programs.iter().chain(&daemon.needed_files);
+        paths.extend(files.map(|it| (Class::File, it.clone())));
+        paths.push((Class::Data, format!("{}/{}.d", UNIT_DIRECTORIES[0], daemon.unit).into()));
+    }
+    paths
 }
 
 fn harm_of_metadata(change: &FileChange, before: &Found, class: Class) -> Option<&'static str> {

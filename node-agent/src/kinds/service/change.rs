@@ -47,8 +47,14 @@ impl Action {
         for (at, operation) in self.operations.iter().enumerate() {
             // An earlier operation has reloaded systemd, which may have revealed new dependencies.
             if at > 0 && *operation == Operation::Stop {
-                guard::protect_node(cx.host, &cx.host.unit(&self.unit.id).await?, *operation)
-                    .await?;
+                let critical = cx.records.borrow().critical.clone();
+                guard::protect_node(
+                    cx.host,
+                    &critical,
+                    &cx.host.unit(&self.unit.id).await?,
+                    *operation,
+                )
+                .await?;
             }
             perform(cx.host, *operation, &unit_name(&id.key), &self).await?;
             if matches!(operation, Operation::Enable | Operation::Relink)

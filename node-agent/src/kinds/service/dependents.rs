@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     host::{Host, units::Unit},
-    model::{Problem, is_critical_unit},
+    model::{CriticalUnits, Problem},
 };
 
 /// Nearly every unit requires these targets, and the units that they pull in were started at boot.
@@ -14,14 +14,11 @@ pub struct Affected {
     pub unit: Unit,
     /// The names that lead from the changed unit to this one, such as `a.service → b.service`.
     pub chain: String,
-    is_essential: bool,
+    runs_node: bool,
 }
 
-/// Whether the node needs the unit, going by its names or by the program that it runs.
-pub async fn is_essential(host: &dyn Host, unit: &Unit) -> bool {
-    if unit.names.iter().chain([&unit.id]).any(|name| is_critical_unit(name)) {
-        return true;
-    }
+/// Whether the unit runs a part of the node that the last search may have missed, such as a kubelet that has just started.
+async fn runs_node(host: &dyn Host, unit: &Unit) -> bool {
     // cri-dockerd runs the pods in Docker, and its unit does not say so.
     if unit.id == "docker.service" {
         return host.unit("cri-docker.service").await.is_ok_and(|it| !it.is_down());
@@ -35,17 +32,22 @@ pub async fn is_essential(host: &dyn Host, unit: &Unit) -> bool {
 
 impl Affected {
     pub async fn new(host: &dyn Host, unit: Unit, chain: String) -> Self {
-        Self { is_essential: is_essential(host, &unit).await, unit, chain }
+        Self { runs_node: runs_node(host, &unit).await, unit, chain }
+    }
+
+    pub fn is_essential(&self, critical: &CriticalUnits) -> bool {
+        let mut names = self.unit.names.iter().chain([&self.unit.id]);
+        self.runs_node || names.any(|name| critical.needs_unit(name))
     }
 
     /// Whether the node needs this unit, and has it running or would start it at boot.
-    pub fn is_vital(&self) -> bool {
-        self.is_essential && (self.is_up() || self.unit.unit_file_state == "enabled")
+    pub fn is_vital(&self, critical: &CriticalUnits) -> bool {
+        self.is_essential(critical) && (self.is_up() || self.unit.unit_file_state == "enabled")
     }
 
     /// Wraps the unit that a search starts from. Whether that unit is essential is not checked.
     fn first(unit: &Unit) -> Self {
-        Self { unit: unit.clone(), chain: unit.id.clone(), is_essential: false }
+        Self { unit: unit.clone(), chain: unit.id.clone(), runs_node: false }
     }
 
     pub fn is_up(&self) -> bool {

@@ -10,8 +10,8 @@ use hostconfig_crds::{
 use super::{
     action::Action,
     dependents::{
-        Affected, is_essential, pulled_in, requiring, started_only_by, stopped_by_restart,
-        stopped_by_start, stopped_with,
+        Affected, pulled_in, requiring, started_only_by, stopped_by_restart, stopped_by_start,
+        stopped_with,
     },
     desired::{Original, Purpose},
     install::{Install, also_units, pulls_in},
@@ -23,7 +23,7 @@ use crate::{
     },
     kinds::contract::Cx,
     model::{
-        Problem, Records,
+        CriticalUnits, Problem, Records,
         places::{UNIT_DIRECTORIES, short_name},
     },
 };
@@ -43,7 +43,7 @@ pub async fn check(cx: &Cx<'_>, action: &Action, purpose: Purpose) -> Result<(),
         unit.required_by.retain(|by| !host.is_link(link(by).as_ref()));
     }
     for operation in &action.operations {
-        protect_node(host, &unit, *operation).await?;
+        protect_node(host, &cx.critical(), &unit, *operation).await?;
     }
     if purpose == Purpose::Revert && action.operations.contains(&Operation::Stop) {
         let dependents = stopped_with(host, &unit).await?;
@@ -55,12 +55,13 @@ pub async fn check(cx: &Cx<'_>, action: &Action, purpose: Purpose) -> Result<(),
 /// Fails if the operation would stop a unit that the node needs, or keep it from starting at boot.
 pub async fn protect_node(
     host: &dyn Host,
+    critical: &CriticalUnits,
     unit: &Unit,
     operation: Operation,
 ) -> Result<(), Problem> {
     use Harm::{NotStartedAtBoot, Stopped};
     let refuse = |all: Vec<Affected>, harm: Harm| {
-        let harmed = |it: &&Affected| it.is_vital() && (harm != Stopped || it.is_up());
+        let harmed = |it: &&Affected| it.is_vital(critical) && (harm != Stopped || it.is_up());
         let Some(Affected { unit: vital, chain, .. }) = all.iter().find(harmed) else {
             return Ok(());
         };
@@ -76,7 +77,7 @@ pub async fn protect_node(
         Err(Problem::new(Reason::Protected, cause).advise(advice))
     };
     let takes_down = matches!(operation, Operation::Stop | Operation::Mask | Operation::Disable);
-    if takes_down && is_essential(host, unit).await {
+    if takes_down && Affected::new(host, unit.clone(), String::new()).await.is_essential(critical) {
         let cause = format!(
             "{} is not stopped, disabled or masked: the agent needs it, and could not undo that",
             unit.id

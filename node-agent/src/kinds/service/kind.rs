@@ -122,7 +122,9 @@ impl Resource for Service {
             Verdict::Change(change) => {
                 let action = &mut change.action;
                 guard::check(cx, action, self.purpose).await?;
-                action.served = SocketServices::find(cx.host, &action.unit, action.job()).await?;
+                action.served =
+                    SocketServices::find(cx.host, &cx.critical(), &action.unit, action.job())
+                        .await?;
                 // Check first, so that a working link is not replaced by one that doesn't work.
                 let relinks = action.operations.contains(&Operation::Relink);
                 if is_declared && relinks && self.enabled == Some(true) {

@@ -33,6 +33,8 @@ pub struct Observed {
     /// An active socket that would start the unit again.
     pub socket: Option<String>,
     pub trigger: Option<PendingTrigger>,
+    /// The node needs the unit.
+    pub is_critical: bool,
 }
 
 /// The units for which we have reloaded systemd, but which it still calls stale. They get no second
@@ -101,6 +103,7 @@ impl Service {
                 }
             }
         }
+        observed.is_critical = cx.records().critical.needs_unit(&unit.id);
         Ok(Observed { trigger: cx.trigger.clone(), ..observed })
     }
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     host::units::{Operation, Unit},
     kinds::contract::{Change, Difference, Verdict},
-    model::{Problem, is_critical_unit, journal::Trigger, places::UNIT_DIRECTORIES},
+    model::{Problem, journal::Trigger, places::UNIT_DIRECTORIES},
 };
 
 impl Service {
@@ -112,7 +112,7 @@ impl Service {
 
         if let Some((operation, setting)) = operations.iter().find_map(|it| refusal(unit, *it))
  // For a unit that the node needs, `guard` refuses the stop with a better reason.
- && !(operation == Operation::Stop && is_critical_unit(name))
+ && !(operation == Operation::Stop && observed.is_critical)
         {
             let cause = format!("sets {setting}, so systemd won't {} it", operation.as_str());
             let advice = "Take it out of `services`, and do that in a script, in the unit's own way: for auditd, `service auditd restart`.";

@@ -16,9 +16,8 @@ use crate::{
     },
     kinds::{contract::Cx, file::File},
     model::{
-        Problem,
+        CriticalUnits, Problem,
         places::{UNIT_DIRECTORIES, unit_name},
-        users_of_program,
     },
 };
 
@@ -39,13 +38,14 @@ pub async fn check_file(cx: &Cx<'_>, file: &File, change: &FileChange) -> Result
     }
     let dependents = requiring(host, &unit).await?;
     let refused = format!("{} is not {}", path.display(), if masks { "masked" } else { "removed" });
-    expect_not_vital(host, &unit, &dependents, &refused).await?;
+    expect_not_vital(host, &cx.critical(), &unit, &dependents, &refused).await?;
     if file.undoing.is_some() { protect_others(&unit, &dependents, &cx.records()) } else { Ok(()) }
 }
 
 /// Checks the removal of a package, which stops its units and takes its programs away.
 pub async fn check_package(
     host: &dyn Host,
+    critical: &CriticalUnits,
     package: &str,
     files: &[PathBuf],
 ) -> Result<(), Problem> {
@@ -56,14 +56,19 @@ pub async fn check_package(
             && let Ok(unit) = host.unit(name).await
             && unit.id == name
         {
-            expect_not_vital(host, &unit, &stopped_with(host, &unit).await?, &refused).await?;
+            expect_not_vital(host, critical, &unit, &stopped_with(host, &unit).await?, &refused)
+                .await?;
         }
-        for name in users_of_program(path) {
-            if host.unit(name).await.is_ok_and(|unit| !unit.is_down()) {
-                let cause = format!(
-                    "{refused}, because the node's {name} is running and needs {}",
-                    path.display()
-                );
+        let mut users = critical.users_of_program(path);
+        let is_it = |program: &PathBuf| {
+            program.file_name() == path.file_name() && host.resolve(program) == host.resolve(path)
+        };
+        let running_it = critical.daemons().filter(|it| it.programs.iter().any(is_it));
+        users.extend(running_it.map(|it| it.unit.as_str()));
+        for name in users {
+            if critical.is_daemon(name) || host.unit(name).await.is_ok_and(|unit| !unit.is_down()) {
+                let cause =
+                    format!("{refused}, because the node's {name} needs {}", path.display());
                 return Err(Problem::new(Reason::Protected, cause).advise("Drop the entry."));
             }
         }
@@ -73,16 +78,18 @@ pub async fn check_package(
 
 async fn expect_not_vital(
     host: &dyn Host,
+    critical: &CriticalUnits,
     unit: &Unit,
     dependents: &[Affected],
     refused: &str,
 ) -> Result<(), Problem> {
     let itself = Affected::new(host, unit.clone(), unit.id.clone()).await;
-    if itself.is_vital() {
+    if itself.is_vital(critical) {
         let cause = format!("{refused}, because the node needs {}", unit.id);
         return Err(Problem::new(Reason::Protected, cause).advise("Drop the entry."));
     }
-    let Some(Affected { unit: vital, chain, .. }) = dependents.iter().find(|it| it.is_vital())
+    let Some(Affected { unit: vital, chain, .. }) =
+        dependents.iter().find(|it| it.is_vital(critical))
     else {
         return Ok(());
     };

@@ -8,7 +8,7 @@ use crate::{
         Host, HostMut,
         units::{Operation, Unit},
     },
-    model::{Problem, is_critical_unit},
+    model::{CriticalUnits, Problem},
 };
 
 /// The running units that must restart so that a socket can start.
@@ -23,6 +23,7 @@ pub struct SocketServices {
 impl SocketServices {
     pub async fn find(
         host: &dyn Host,
+        critical: &CriticalUnits,
         socket: &Unit,
         job: Option<Operation>,
     ) -> Result<Self, Problem> {
@@ -51,7 +52,7 @@ impl SocketServices {
         }
         // If the agent died between the stop and the start, a critical unit would stay down.
         let is_barred = |it: &&Unit| {
-            is_critical_unit(&it.id) || it.refuse_manual_stop || it.refuse_manual_start
+            critical.needs_unit(&it.id) || it.refuse_manual_stop || it.refuse_manual_start
         };
         if let Some(barred) = served.loose.iter().find(is_barred) {
             let (name, service) = (&socket.id, socket.triggers.join(", "));

@@ -97,7 +97,7 @@ impl Tree {
             return Ok(Some(Plan::default()));
         }
         if self.purge {
-            Guard::read(cx.host)?.permit_purge(self.path.as_ref())?;
+            Guard::read(cx.host, &cx.records().critical)?.permit_purge(self.path.as_ref())?;
         }
         let recorded = || cx.records().original::<History>(&self.claim()).unwrap_or_default();
         let (listing, past) = match &self.source {

@@ -111,6 +111,7 @@ fn next_move(pass: &mut Pass, name: &str, has_job: bool) -> Option<(Turn, Move)>
 fn may_begin(pass: &Pass, config: &str, next: Move) -> bool {
     let Some(set) = &pass.configs[config].in_force else { return false };
     match next {
+        Move::Check if pass.node.units.is_unknown() => false,
         Move::Check => set
             .walk
             .as_ref()

@@ -26,8 +26,8 @@ pub fn follow(cx: &mut Context, configs: &mut Configs, node: &mut Node) {
         // Scans are not stored, because nobody could read their answers while the API server is away.
         node.scans.replace(std::mem::take(&mut spec.scans));
         cx.records.assignments.edit().node_spec = HostStateSpec { drain: None, ..spec };
-        node.units.start_search(cx);
     }
+    node.units.start_search(cx);
     move_claims(cx, node, &wanted);
 
     let mut all = Vec::new();

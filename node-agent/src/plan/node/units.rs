@@ -15,6 +15,7 @@ use crate::{
 pub struct Units {
     critical: CriticalUnits,
     search: Option<WorkHandle>,
+    has_searched: bool,
     /// When kubelet last renewed its Lease, or why that can't be read. This is `None` until it is asked for.
     kubelet_renewed: Option<Result<Timestamp, String>>,
 }
@@ -22,7 +23,9 @@ pub struct Units {
 impl Units {
     pub fn start_search(&mut self, cx: &mut Context) {
         if self.search.is_none() {
-            self.search = Some(cx.start(Work::FindCriticalUnits(self.critical.clone())));
+            self.critical.clone_from(&cx.records.critical);
+            let (known, is_node) = (Box::new(self.critical.clone()), cx.mode.in_cluster());
+            self.search = Some(cx.start(Work::FindCriticalUnits { known, is_node }));
         }
     }
 
@@ -30,7 +33,20 @@ impl Units {
         self.search.is_some()
     }
 
-    pub fn found(&mut self, critical: CriticalUnits) {
+    /// Whether the node has never been searched, as after an upgrade, so that nothing is known of it yet.
+    pub fn is_unknown(&self) -> bool {
+        self.is_searching() && !self.has_searched && self.critical().units.is_empty()
+    }
+
+    pub fn critical(&self) -> &CriticalUnits {
+        &self.critical
+    }
+
+    pub fn found(&mut self, cx: &mut Context, critical: CriticalUnits) {
+        if *cx.records.critical != critical {
+            cx.records.critical.edit().clone_from(&critical);
+        }
+        self.has_searched = true;
         (self.critical, self.search) = (critical, None);
     }
 
@@ -40,6 +56,6 @@ impl Units {
 
     pub fn probe(&self, agent_start: Moment) -> Probe {
         let kubelet_renewed = self.kubelet_renewed.clone().unwrap_or(Ok(Timestamp::UNIX_EPOCH));
-        Probe::Node { critical: self.critical.clone(), agent_start, kubelet_renewed }
+        Probe::Node { critical: Box::new(self.critical.clone()), agent_start, kubelet_renewed }
     }
 }
