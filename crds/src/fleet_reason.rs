@@ -15,6 +15,7 @@ pub enum FleetReason {
     InvalidSpec,
     MissingSource,
     DependencyCycle,
+    SelectsNoNodes,
     RolloutHalted,
     Conflict,
     // Reasons for the condition Reconciling. If nodes differ, the config shows the one of lowest rank.

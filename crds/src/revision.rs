@@ -127,7 +127,7 @@ impl Revision {
         self.entries().map(|(index, entry)| entry.common(index)).collect()
     }
 
-    /// Returns 1 if the revision uses only the kinds and fields of format 1, and 2 if it uses more.
+    /// Returns the lowest format that has all the kinds, fields and values that the revision uses.
     /// The result is hashed into revision names, so it must never change for an existing config.
     fn lowest_format(&self) -> u32 {
         use Kind::{KernelModule, Package, Script, Service, Sysctl};
@@ -148,7 +148,14 @@ impl Revision {
             || self.scripts.iter().any(|it| it.rerun_on_change.is_some())
             || self.services.iter().any(|it| it.unit.is_some() || !it.drop_ins.is_empty())
             || self.services.iter().any(|it| it.template);
-        if needs_format_2 { 2 } else { 1 }
+        let policy = Some(resources::RemovalPolicy::RevertDropped);
+        if self.resources().iter().any(|it| it.removal_policy == policy) {
+            SAFE_DEFAULTS_FORMAT
+        } else if needs_format_2 {
+            2
+        } else {
+            1
+        }
     }
 
     /// Returns every resource with its position in the list of its kind.

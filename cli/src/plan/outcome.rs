@@ -115,10 +115,19 @@ impl ConfigPlan {
         let live = snapshot.configs.get(&copy.of);
         let halted = FleetReason::RolloutHalted.as_str();
         let stall = config.main_condition().filter(|it| it.type_ == STALLED && it.reason != halted);
+        let nodes = || snapshot.nodes.values();
+        let loses_all_nodes = !nodes().any(|it| copy.spec.selects(&it.labels))
+            && nodes().any(|it| it.assignment(&copy.of).is_some());
+        let no_nodes = loses_all_nodes.then(|| {
+            let reason = FleetReason::SelectsNoNodes.as_str();
+            format!("{reason}: spec.nodeSelector matches no node, so the nodes would keep what they have")
+        });
+        let problem =
+            stall.map(|it| format!("{}: {}", it.reason, copy.reword(&it.message))).or(no_nodes);
         let mut groups = BTreeMap::<NodePlan, Vec<String>>::new();
         for (name, node) in &snapshot.nodes {
             let answer = match live {
-                _ if stall.is_some() => break,
+                _ if problem.is_some() => break,
                 _ if copy.spec.selects(&node.labels) => node_plan(snapshot, copy, config, node),
                 Some(live) if live.selects(node) => unselected_plan(copy, live, node),
                 _ => continue,
@@ -129,7 +138,7 @@ impl ConfigPlan {
         Self {
             name: copy.of.clone(),
             new: live.is_none(),
-            problem: stall.map(|it| format!("{}: {}", it.reason, copy.reword(&it.message))),
+            problem,
             notes: notes(snapshot, copies, copy),
             warnings: Vec::from_iter(selectors::unmatched(&copy.spec, snapshot)),
             groups: groups.into_iter().map(|(answer, nodes)| Group { nodes, answer }).collect(),
@@ -195,7 +204,7 @@ fn unselected_plan(copy: &TempCopy, live: &Config, node: &Node) -> NodePlan {
         && node.assignment(&copy.of).is_some_and(|it| it.mode == Mode::Enforce);
     let revision = Revision::of(&live.spec);
     let reverted = revision.resources().into_iter().rev().filter(|resource| {
-        let policy = resource.removal_policy.unwrap_or(copy.spec.removal_policy);
+        let policy = resource.removal_policy.unwrap_or(copy.spec.removal_policy());
         enforced && policy == RemovalPolicy::Revert
     });
     let changes = Vec::from_iter(reverted.map(|resource| PlannedChange {

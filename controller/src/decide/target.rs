@@ -33,6 +33,8 @@ pub struct Target<'a> {
     pub undone_to: Option<&'a PastRevision>,
     /// The scan for updates that the config's stored status requests from its nodes.
     pub scan: Option<Scan>,
+    /// See [`has_lost_all_nodes`].
+    has_lost_nodes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +60,8 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
             (None, latest) => latest.as_ref(),
         };
         let problem = wanted.err().cloned().or(cycles.remove(name.as_str()));
+        let has_lost_nodes = has_lost_all_nodes(fleet, name);
+        let problem = problem.or_else(|| has_lost_nodes.then(selects_no_nodes));
         let proven = match undone_to {
             Some(past) => proven_during_undo(config, past),
             None => config.status.current_revision.as_ref(),
@@ -77,10 +81,30 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
             proven: usable(proven.map(String::as_str)),
             undone_to,
             scan: config.status.scan(name, &config.spec),
+            has_lost_nodes,
         };
         Some((name.as_str(), target))
     });
     targets.collect()
+}
+
+/// Whether the config is on some nodes, and its selector matches none. That is usually a typo.
+pub fn has_lost_all_nodes(fleet: &Fleet, name: &str) -> bool {
+    let Some(config) = fleet.configs.get(name) else { return false };
+    let is_on = |node: &String| {
+        fleet.states.get(node).is_some_and(|state| state.spec.assignment(name).is_some())
+    };
+    let nodes = fleet.nodes.items();
+    !config.deleting
+        && config.one_off.is_none()
+        && config.plan_copy.is_none()
+        && !nodes.values().any(|node| config.spec.selects(&node.labels))
+        && nodes.keys().any(is_on)
+}
+
+fn selects_no_nodes() -> Problem {
+    let message = "spec.nodeSelector matches no node, so the nodes keep what they have; compare it with `kubectl get nodes --show-labels`, or delete the config";
+    Problem { reason: FleetReason::SelectsNoNodes, message: message.to_owned() }
 }
 
 /// The history entry that the config is undone to. The undo ends when the spec and sources make a new revision.
@@ -144,13 +168,14 @@ impl Target<'_> {
         self.spec.mode == Mode::Enforce
     }
 
-    /// Whether the config should be on the node. While the selector is invalid, no node is added or removed.
+    /// Whether the config should be on the node. While the selector is invalid or matches no node, no node is
+    /// added or removed.
     pub fn selects(&self, host: &Host<'_>) -> bool {
         if self.config.deleting {
             false
         } else if let Some(one_off) = &self.config.one_off {
             one_off.selects(host.name, host.node.meta.created)
-        } else if self.resolution.valid_selector {
+        } else if self.resolution.valid_selector && !self.has_lost_nodes {
             self.spec.selects(&host.node.labels)
         } else {
             host.assignment(self.name).is_some()

@@ -98,10 +98,10 @@ macro_rules! host_config_spec {
             /// How often every resource is checked again. Watches catch most drift sooner. Default `10m`.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub interval: Option<Duration>,
-            /// What happens to a resource that is removed from the config, or whose config leaves the node.
-            /// `Retain` (default) leaves it on the host, and `Revert` undoes it.
-            #[serde(default, skip_serializing_if = "is_default")]
-            pub removal_policy: RemovalPolicy,
+            /// `RevertDropped` (default) undoes what is dropped from the config, and changes nothing when the config
+            /// is deleted or leaves a node. `Revert` undoes in both cases, and `Retain` in neither.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub removal_policy: Option<RemovalPolicy>,
             /// Values that templates read as `vars.NAME`. A var may use the vars above it.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 200), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -153,6 +153,10 @@ impl HostConfigSpec {
 
     pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.node_selector.as_ref().map_or(self.all_nodes, |selector| selector.matches(labels))
+    }
+
+    pub fn removal_policy(&self) -> RemovalPolicy {
+        self.removal_policy.unwrap_or(RemovalPolicy::RevertDropped)
     }
 }
 

@@ -141,9 +141,12 @@ pub struct Assignment {
     /// The config's `suspend`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
-    /// The config's `removalPolicy`, which applies to the resources that this revision drops.
+    /// The config's `removalPolicy`, which applies to the resources that this revision drops. Default `Retain`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub removal_policy: RemovalPolicy,
+    /// True if `kubectl hostconfig undo` has chosen the revision. What it drops is reverted under every policy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: bool,
     /// The config's `hostconfig.dev/retry` annotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,

@@ -52,7 +52,9 @@ pub enum Disruption {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum RemovalPolicy {
+    // A HostState or a ledger that names no policy means this. For a HostConfig, see its `removal_policy()`.
     #[default]
     Retain,
+    RevertDropped,
     Revert,
 }

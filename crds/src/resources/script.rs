@@ -47,7 +47,7 @@ resource! {
         /// If true, the script runs once after each boot.
         #[serde(default, skip_serializing_if = "is_default")]
         pub every_boot: bool,
-        /// A command that undoes the script, run under `removalPolicy: Revert`.
+        /// A command that undoes the script, run when the script is reverted.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub revert: Option<String>,
         /// If true, the script counts as done once it has started. At most one instance runs at a time, and its

@@ -116,7 +116,7 @@ fn assign(
         sealed_key,
         interval: config.spec.interval,
         suspend: config.spec.suspend,
-        removal_policy: config.spec.removal_policy,
+        removal_policy: config.spec.removal_policy(),
         retry: config.annotations().get(RETRY_ANNOTATION).cloned(),
         ..Assignment::default()
     })

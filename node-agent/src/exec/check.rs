@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{
+    dropped_fields::FieldRevert,
     originals::{self, Places},
     permit::Permits,
 };
@@ -29,7 +30,9 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
     let (mut permits, mut places) = (Permits::new(&check), Places::default());
     for (at, (item, mut cx)) in check.items.iter().zip(cxs).enumerate() {
         let (verdict, was_observed) = match holding.get(at) {
-            Some(true) => (Some(Ok(Verdict::Converged(None))), true),
+            Some(true) if item.dropped_fields.is_empty() => {
+                (Some(Ok(Verdict::Converged(None))), true)
+            }
             _ => {
                 follow_up_and_observe(work, &check, item, &mut cx, &mut permits, &mut places).await
             }
@@ -84,7 +87,9 @@ async fn follow_up_and_observe<'a>(
     permits: &mut Permits<'a>,
     places: &mut Places,
 ) -> (Option<Result<Verdict<Action>, Problem>>, bool) {
-    let (kind, desired) = (kinds::of(check.kind), &*item.resource.desired);
+    let mut revert = FieldRevert::of(item, cx).await;
+    let reverting = revert.as_ref().and_then(|it| it.desired.as_ref());
+    let (kind, desired) = (kinds::of(check.kind), &**reverting.unwrap_or(&item.resource.desired));
     if check.enforcing
         && let Some(stop) = kind.follow_up(desired, cx, work).await.transpose()
     {
@@ -95,7 +100,36 @@ async fn follow_up_and_observe<'a>(
     }
     // The follow-up may have cleared the trigger.
     cx.trigger = trigger(work, item, cx);
-    (Some(assess(work, check, item, cx, permits, places).await), true)
+    if let Some(revert) = &mut revert
+        && let Some(verdict) = assess_dropped(work, item, revert, cx, permits, places).await
+    {
+        return (Some(verdict), true);
+    }
+    let verdict = assess(work, check, item, cx, permits, places).await;
+    if let (Some(revert), true, Ok(Verdict::Converged(_))) = (revert, check.enforcing, &verdict) {
+        revert.finish(work);
+    }
+    (Some(verdict), true)
+}
+
+/// Returns `None` if the dropped fields need no change, or can't be reverted.
+async fn assess_dropped<'a>(
+    work: &CxMut<'_>,
+    item: &CheckItem,
+    revert: &mut FieldRevert,
+    cx: &mut Cx<'a>,
+    permits: &mut Permits<'a>,
+    places: &mut Places,
+) -> Option<Result<Verdict<Action>, Problem>> {
+    // The earlier values belong to the place that the path led to when we changed it.
+    places.permit_revert(work, &item.resource).ok()?;
+    let verdict = revert.assess(cx).await?;
+    let Ok(Verdict::Change(change)) = &verdict else { return Some(verdict) };
+    match permits.ask(&item.resource, &change.action, cx) {
+        Ok(None) => Some(verdict),
+        Ok(Some(wait)) => Some(Ok(Verdict::Waiting(wait))),
+        Err(problem) => Some(Err(problem)),
+    }
 }
 
 async fn assess<'a>(

@@ -3,6 +3,7 @@
 
 mod callers;
 mod check;
+mod dropped_fields;
 mod engine;
 pub mod guard;
 mod local;

@@ -8,8 +8,8 @@ use hostconfig_crds::revision::Revision;
 
 use super::{
     contract::{
-        Cx, CxBatch, CxMut, Describe, InProgress, Outcome, Prepared, Resource, Task, Traits,
-        Verdict,
+        Cx, CxBatch, CxMut, Describe, DroppedFields, InProgress, Outcome, Prepared, Resource, Task,
+        Traits, Verdict,
     },
     service,
 };
@@ -68,6 +68,17 @@ pub trait AnyKind<D> {
     ) -> LaterResult<'a, Outcome>;
     fn merge(&self, first: Raw, later: Raw) -> Raw;
     fn undo(&self, _: &UndoStep, _: &Records) -> Option<D>;
+    fn why_not_undone(&self, _: &UndoStep, _: &Records) -> Option<&'static str>;
+    fn with_dropped<'a>(
+        &self,
+        _: &'a dyn Describe,
+        original: &'a Raw,
+        _: &'a mut DroppedFields,
+        _: &'a Cx<'_>,
+    ) -> Later<'a, Option<D>>
+    where
+        D: 'a;
+    fn forget_field(&self, original: Raw, field: &str) -> Raw;
     fn is_undone_alike(&self, _: &Claim, _: &Claim) -> bool;
     /// Returns `None` if the original is not of this kind.
     fn saved_contents(&self, original: &Raw) -> Option<Vec<String>>;
@@ -209,6 +220,32 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
 
     fn undo(&self, step: &UndoStep, records: &Records) -> Option<D> {
         R::undo(step, records).map(self.wrap)
+    }
+
+    fn why_not_undone(&self, step: &UndoStep, records: &Records) -> Option<&'static str> {
+        R::why_not_undone(step, records)
+    }
+
+    fn with_dropped<'a>(
+        &self,
+        it: &'a dyn Describe,
+        original: &'a Raw,
+        fields: &'a mut DroppedFields,
+        cx: &'a Cx<'_>,
+    ) -> Later<'a, Option<D>>
+    where
+        D: 'a,
+    {
+        let (it, wrap) = (it.get::<R>().expect(SAME_KIND), self.wrap);
+        Box::pin(
+            async move { it.with_dropped(original.parse_tagged()?, fields, cx).await.map(wrap) },
+        )
+    }
+
+    fn forget_field(&self, original: Raw, field: &str) -> Raw {
+        let Some(mut parsed) = original.parse_tagged() else { return original };
+        R::forget_field(&mut parsed, field);
+        Raw::tagged(self.tag, &parsed)
     }
 
     fn is_undone_alike(&self, one: &Claim, other: &Claim) -> bool {

@@ -25,8 +25,8 @@ mod updates;
 
 pub use self::{
     contract::{
-        AfterJob, Change, Clash, Cx, CxMut, Describe, Difference, Edge, Extent, InProgress,
-        Outcome, Peers, Prepared, Task, Traits, UndoOrder, Verdict, Watch,
+        AfterJob, Change, Clash, Cx, CxMut, Describe, Difference, DroppedFields, Edge, Extent,
+        InProgress, Outcome, Peers, Prepared, Task, Traits, UndoOrder, Verdict, Watch,
     },
     erased::{Action, Staged},
     rendered::{Rendered, RenderedResource},

@@ -1,7 +1,7 @@
 //! Which configs claim each resource, and how the resource was before our first change. Revert needs nothing
 //! else.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use hostconfig_crds::{
     host_state::Retained,
@@ -21,6 +21,9 @@ pub struct Ledger {
     pub entries: BTreeMap<ResourceId, Entry>,
     /// The remaining steps of each config's Revert, in order.
     pub undo: BTreeMap<String, Vec<UndoStep>>,
+    /// For each config that has not been Ready since it claimed something new, the clock when it first did.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unfinished: BTreeMap<String, u64>,
     /// A counter that gives claims and releases their order. It advances only when one is made.
     clock: u64,
 }
@@ -45,6 +48,12 @@ pub struct Entry {
     /// changed it meanwhile.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub was_unmanaged: bool,
+    /// The fields that no config declares any more, and that the next check of the resource reverts.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub dropped_fields: BTreeSet<String>,
+    /// The dropped fields that could not be reverted, each with the cause.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_fields: BTreeMap<String, String>,
 }
 
 impl Entry {
@@ -93,11 +102,25 @@ pub struct Claim {
     /// A digest of the desired state that the host last had. A change towards the same state is a repair.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reached: Option<String>,
+    /// The optional fields that the config declares, each with the ledger's clock when it began to.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub fields: BTreeMap<String, u64>,
+    /// An earlier config had left the resource on the host, so the claim's revision has not added it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_adopted: bool,
 }
 
 impl Claim {
-    pub(super) fn renewed(&self, new: Self) -> Self {
-        Self { reached: self.reached.clone(), since: self.since, ..new }
+    pub(super) fn renewed(&self, mut new: Self) -> Self {
+        for (field, since) in &mut new.fields {
+            *since = self.fields.get(field).copied().unwrap_or(*since);
+        }
+        Self {
+            reached: self.reached.clone(),
+            since: self.since,
+            is_adopted: self.is_adopted,
+            ..new
+        }
     }
 }
 
@@ -244,26 +267,41 @@ impl Ledger {
             if entry.claims.is_empty() {
                 let transferable = transferable(id, &claim);
                 entry.released = Some(Released::new(claim.config, transferable, self.clock));
+                (entry.dropped_fields, entry.left_fields) = Default::default();
                 moved = true;
             }
         }
-        for (id, claim) in claims {
+        let mut has_added = false;
+        for (id, mut claim) in claims {
             let entry = self.entries.entry(id).or_default();
+            let is_adopted = entry.released.as_ref().is_some_and(|it| match it.config == config {
+                true => !it.transferable,
+                false => it.transferable,
+            });
+            claim.fields.values_mut().for_each(|since| *since = self.clock);
+            entry.dropped_fields.retain(|field| !claim.fields.contains_key(field));
+            entry.left_fields.retain(|field, _| !claim.fields.contains_key(field));
             match entry.released.take().filter(|released| !released.transferable) {
                 Some(released) if released.config != config => entry.forget_originals(),
                 Some(_) => entry.was_unmanaged = entry.original.is_some(),
                 None => {}
             }
             match entry.claims.iter_mut().find(|old| old.config == config) {
-                Some(old) => *old = old.renewed(claim),
+                Some(old) => {
+                    has_added |= claim.fields.keys().any(|field| !old.fields.contains_key(field));
+                    *old = old.renewed(claim);
+                }
                 None => {
                     entry.claims.reserve_exact(1);
-                    entry.claims.push(Claim { since: self.clock, ..claim });
-                    moved = true;
+                    entry.claims.push(Claim { since: self.clock, is_adopted, ..claim });
+                    has_added = true;
                 }
             }
         }
-        if moved {
+        if has_added {
+            self.unfinished.entry(config.to_owned()).or_insert(self.clock);
+        }
+        if moved || has_added {
             self.clock += 1;
             self.forget_oldest();
         }
@@ -355,13 +393,29 @@ impl Ledger {
         }
     }
 
+    /// Lists something that a Revert has left behind and that no config has claimed, such as a user's home.
+    pub fn note_left(&mut self, config: &str, id: ResourceId, message: String) {
+        let released = Released::new(config.to_owned(), false, self.clock);
+        let released = Some(Released { message: Some(message), ..released });
+        self.entries.entry(id).or_insert(Entry { released, ..Entry::default() });
+    }
+
     pub fn retained(&self) -> Vec<Retained> {
         let retained = |(id, released): (&ResourceId, &Released)| Retained {
             config: released.config.clone(),
             resource: id.to_string(),
             message: released.message.clone(),
         };
-        self.unclaimed().into_iter().rev().map(retained).collect()
+        let with_fields = self.entries.iter().filter(|(_, entry)| !entry.left_fields.is_empty());
+        let with_fields = with_fields.filter_map(|(id, entry)| {
+            let causes = entry.left_fields.iter().map(|(field, why)| format!("{field}: {why}"));
+            Some(Retained {
+                config: entry.claims.first()?.config.clone(),
+                resource: id.to_string(),
+                message: Some(Vec::from_iter(causes).join("; ")),
+            })
+        });
+        with_fields.chain(self.unclaimed().into_iter().rev().map(retained)).collect()
     }
 
     /// Lists the released resources that are not being reverted, oldest first.

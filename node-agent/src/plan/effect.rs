@@ -149,6 +149,8 @@ pub struct CheckItem {
     pub asks_reboot: bool,
     /// See [`Cx::may_quote`](crate::kinds::Cx).
     pub may_quote: bool,
+    /// The fields that the resource no longer declares, and that are to be reverted.
+    pub dropped_fields: Vec<String>,
 }
 
 /// Where a check learns whether a resource has a pending restart, reload or run.

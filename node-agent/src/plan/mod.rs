@@ -36,6 +36,7 @@ pub use self::{
     effect::{Arming, Changed, Check, CheckItem, Effect, Log, Probe, Ticket, Triggers, Work},
     input::{Checked, CheckedItem, Done, HostChange, Input, RenderedRevision},
     mode::Mode,
+    undo::would_harm_or_never_work,
 };
 use crate::{
     kinds::Scanned,
@@ -251,6 +252,7 @@ impl State {
         rollbacks.advance(cx, configs, node, converge.batches());
         node.advance(cx, configs, converge.batches().activity());
         probes::start_assertions(cx, configs, node);
+        ownership::removal::note_finished(cx.records, configs);
         self.update_indexes(cx);
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::decide::target::has_lost_all_nodes;
 use crate::fleet::{Config, Deletion, Fleet, Meta, Resolution};
 
 pub struct SharedInputs {
@@ -10,6 +11,7 @@ pub struct SharedInputs {
     resolutions: BTreeMap<String, Resolution>,
     revisions: BTreeMap<String, Meta>,
     deletion: Deletion,
+    without_nodes: Vec<String>,
 }
 
 impl SharedInputs {
@@ -21,6 +23,7 @@ impl SharedInputs {
             resolutions: fleet.resolutions.clone(),
             revisions: revisions.map(|(name, it)| (name.clone(), it.meta.clone())).collect(),
             deletion: fleet.deletion,
+            without_nodes: without_nodes(fleet),
         }
     }
 
@@ -31,11 +34,16 @@ impl SharedInputs {
                 || *known == without_counts(config)
         };
         self.deletion == fleet.deletion
+            && self.without_nodes == without_nodes(fleet)
             && self.resolutions == fleet.resolutions
             && self.revisions.iter().eq(revisions)
             && self.configs.keys().eq(fleet.configs.items().keys())
             && self.configs.values_mut().zip(fleet.configs.items().values()).all(is_same)
     }
+}
+
+fn without_nodes(fleet: &Fleet) -> Vec<String> {
+    fleet.configs.items().keys().filter(|name| has_lost_all_nodes(fleet, name)).cloned().collect()
 }
 
 /// Clears the parts of the status that only summarise the nodes, because most writes change nothing else.

@@ -83,7 +83,7 @@ pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_
     } else if let Some(at) = host.spec().removals.iter().position(|it| it.config == target.name) {
         let old = &host.spec().removals[at];
         retried = old.retry != *retry;
-        let settings = (spec.suspend, host.readable_policy(spec.removal_policy));
+        let settings = (spec.suspend, host.readable_policy(spec.removal_policy()));
         if retried || settings != (old.suspend, old.removal_policy) {
             let new = &mut host.edit().removals[at];
             (new.suspend, new.removal_policy) = settings;
@@ -145,7 +145,8 @@ pub fn set_entry(
         drain.assignments.push(id.clone());
     }
     drop_entry(host, target.name);
-    let (node, policy) = (host.node, host.readable_policy(target.spec.removal_policy));
+    let (node, policy) = (host.node, host.readable_policy(target.spec.removal_policy()));
+    let undoes = target.undone_to.is_some() && !host.agent_is_outdated();
     let spec = host.edit();
     spec.joining.retain(|joining| joining != target.name);
     match change {
@@ -165,6 +166,7 @@ pub fn set_entry(
                 handover,
                 preview,
                 removal_policy: policy,
+                undoes,
                 ..Assignment::default()
             };
             let at = spec.assignments.partition_point(|other| other.config < assignment.config);

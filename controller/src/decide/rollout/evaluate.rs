@@ -183,7 +183,7 @@ pub fn obstacle<'a>(
 pub fn is_too_old(target: &Target<'_>, host: &Host<'_>, revision: Revision<'_>) -> bool {
     let validates = target.config.plan_copy.as_ref().is_some_and(|copy| copy.validate);
     // An audit reverts nothing, and a one-off has only one revision, so neither needs its removal policy.
-    let policy = target.spec.removal_policy;
+    let policy = target.spec.removal_policy();
     let needs_policy = target.enforces() && target.config.one_off.is_none();
     let has_new_settings = validates
         || target.rolls_back_after().is_some()

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use hostconfig_crds::{
     host_config::Mode,
     host_state::Assignment,
-    resources::RemovalPolicy::{self, Revert},
+    resources::RemovalPolicy::{self, Retain, Revert},
 };
 
 use super::member::Change;
@@ -35,14 +35,14 @@ pub fn is_retained(pass: &Pass<'_>, target: &Target<'_>, host: &Host<'_>) -> boo
 }
 
 pub fn may_revert(target: &Target<'_>) -> bool {
-    target.spec.removal_policy == Revert || target.resources().any_reverts()
+    target.spec.removal_policy() == Revert || target.resources().any_reverts()
 }
 
 fn reverts(pass: &Pass<'_>, target: &Target<'_>, assignment: &Assignment) -> bool {
     let stored = || pass.fleet.revisions.get(&assignment.revision);
     target.enforces()
         && assignment.mode == Mode::Enforce
-        && (target.spec.removal_policy == Revert || stored().is_some_and(|it| it.any_reverts))
+        && (target.spec.removal_policy() == Revert || stored().is_some_and(|it| it.any_reverts))
 }
 
 /// Whether the node is reverting the config, or would have to if the config were deleted.
@@ -65,11 +65,15 @@ pub fn must_wait(
         since = since.max(host.node.relabelled);
     }
     let Some(old) = host.assignment(target.name) else { return false };
-    let reverted = |own: Option<RemovalPolicy>| own.unwrap_or(target.spec.removal_policy) == Revert;
-    reverts(pass, target, old)
-        && !pass.clock.has_passed(since, HANDOVER_GRACE)
-        && (matches!(change, Change::Remove)
-            || dropped(pass, target, host, change).any(|(_, own)| reverted(own)))
+    let reverted =
+        |own: Option<RemovalPolicy>| own.unwrap_or(target.spec.removal_policy()) != Retain;
+    let may_revert = match change {
+        Change::Remove => reverts(pass, target, old),
+        Change::Assign(_) => {
+            target.enforces() && dropped(pass, target, host, change).any(|(_, own)| reverted(own))
+        }
+    };
+    may_revert && !pass.clock.has_passed(since, HANDOVER_GRACE)
 }
 
 /// The dropped resources that another config wants on this node.

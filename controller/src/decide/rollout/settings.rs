@@ -52,7 +52,7 @@ impl Settings {
         let soak = if is_soaking { target.soak() } else { None };
         if target.problem.is_none() {
             settings.interval = check_interval(spec, soak);
-            settings.removal_policy = host.readable_policy(spec.removal_policy);
+            settings.removal_policy = host.readable_policy(spec.removal_policy());
         }
         if host.agent_is_outdated() {
             return settings;

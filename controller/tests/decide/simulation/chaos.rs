@@ -67,7 +67,7 @@ impl World {
         let spec = HostConfigSpec {
             node_selector: Some(selector("pool")),
             depends_on: depends.then(|| Dependency { name: "a".into() }).into_iter().collect(),
-            removal_policy: if rng.bool() { RemovalPolicy::Revert } else { RemovalPolicy::Retain },
+            removal_policy: if rng.bool() { Some(RemovalPolicy::Revert) } else { None },
             rollout: Rollout {
                 max_unavailable: Some(IntOrString::Int(rng.i32(1..=2))),
                 max_failures: rng.u32(..2),

@@ -45,7 +45,7 @@ impl Oracle {
         self.has_zoneless_config |= spec.rollout.topology_key.is_none();
         let budget = spec.rollout.budget(0).unwrap_or_default();
         self.configs
-            .insert(name.to_owned(), (budget, spec.removal_policy == RemovalPolicy::Revert));
+            .insert(name.to_owned(), (budget, spec.removal_policy() == RemovalPolicy::Revert));
     }
 
     pub fn note_reports(&mut self, reports: &[Report]) {

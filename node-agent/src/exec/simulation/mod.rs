@@ -2,6 +2,7 @@
 
 mod cases;
 mod disk;
+mod going_back;
 mod histories;
 mod node;
 mod oracle;
@@ -10,3 +11,4 @@ mod rollback_sharing;
 mod rollbacks;
 mod samples;
 mod scenarios;
+mod taking_back;

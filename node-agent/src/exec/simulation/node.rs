@@ -67,6 +67,8 @@ pub struct Node {
     /// Whether each kill is also a power cut.
     pub loses_power: bool,
     pub grants_drains: bool,
+    /// The policy of later assignments.
+    pub removal_policy: RemovalPolicy,
     is_guarding: bool,
     /// Timers fire on multiples of this. A long tick saves the many polls of a unit that is starting.
     pub tick: Duration,
@@ -101,6 +103,7 @@ impl Node {
             confirm_within: None,
             loses_power: false,
             grants_drains: true,
+            removal_policy: RemovalPolicy::Revert,
             is_guarding: false,
             tick: Duration::from_millis(1),
             observed: None,
@@ -116,7 +119,7 @@ impl Node {
         let name = format!("{config}-{}", self.revisions.len());
         self.revisions.insert(name.clone(), revision);
         let confirm_within = self.confirm_within.map(values::Duration);
-        let (config, removal_policy) = (config.to_owned(), RemovalPolicy::Revert);
+        let (config, removal_policy) = (config.to_owned(), self.removal_policy);
         self.edit_spec(|spec| {
             spec.assignments.retain(|it| it.config != config);
             spec.removals.retain(|it| it.config != config);

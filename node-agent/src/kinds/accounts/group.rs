@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     host::Host,
     kinds::{
-        contract::{Clash, Cx, Describe, Edge, Peers, Written, both_set_differently},
+        contract::{
+            Clash, Cx, Describe, DroppedFields, Edge, Peers, Written, both_set_differently,
+            declared,
+        },
         procedure::{Assessed, Procedural},
     },
     model::{Failure, Renderer},
@@ -49,6 +52,10 @@ impl Describe for Group {
         ])
     }
 
+    fn fields(&self) -> Vec<String> {
+        declared([("gid", self.wanted.gid.is_some())])
+    }
+
     fn writes(&self, _: &dyn Host) -> Vec<Written> {
         ["/etc/group", "/etc/gshadow"].map(Written::part).into()
     }
@@ -83,10 +90,16 @@ impl Procedural for Group {
 
     fn merge(first: State, later: State) -> State {
         State {
+            gid: first.gid.or(later.gid),
             members: first.members.or(later.members),
             shadow: first.shadow.or(later.shadow),
             ..first
         }
+    }
+
+    fn with_dropped(&self, original: State, _: &mut DroppedFields) -> Option<Self> {
+        let gid = original.gid.filter(|_| self.wanted.exists)?;
+        Some(Self { wanted: State { gid: Some(gid), ..self.wanted.clone() }, ..self.clone() })
     }
 
     fn restoring(name: &str, wanted: State) -> Self {

@@ -68,7 +68,12 @@ impl User {
             Some(is_locked) => lock_fields(found, is_locked, today(cx.host)),
             None if self.undoing => self.restorable(found, draft),
             // If a failed removal has locked the account, unlock it, since the user is wanted again.
-            None => differing(draft.memo.before_lock.clone().unwrap_or_default(), found),
+            // The wanted fields have the earlier lock while a dropped `locked` is being reverted.
+            None => {
+                let mut earlier = draft.memo.before_lock.clone().unwrap_or_default();
+                earlier.extend(self.wanted.fields.clone());
+                differing(earlier, found)
+            }
         };
         let new = Fields::from_iter(new.into_iter().filter(|(field, _)| LOCKS.contains(field)));
         if new.is_empty() {

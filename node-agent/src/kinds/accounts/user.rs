@@ -18,7 +18,8 @@ use crate::{
     host::Host,
     kinds::{
         contract::{
-            Clash, Cx, Describe, Edge, Peers, Traits, Written, both_set_differently, original_of,
+            Clash, Cx, Describe, DroppedFields, Edge, Peers, Traits, Written, both_set_differently,
+            declared, original_of,
         },
         procedure::{Assessed, Procedural, earliest},
         service::Service,
@@ -133,6 +134,36 @@ impl Describe for User {
             memo.before_lock = None;
         }
         memo.save(records, &id);
+        // The home is in use again, so it is no longer listed as retained.
+        if self.wanted.exists
+            && let Some(home) = self.former_home(records)
+            && records
+                .ledger
+                .entries
+                .get(&home)
+                .is_some_and(|it| it.claims.is_empty() && it.original.is_none())
+        {
+            records.ledger.edit().entries.remove(&home);
+        }
+    }
+
+    fn fields(&self) -> Vec<String> {
+        let plain = self.wanted.fields.keys().map(|field| <&str>::from(field).to_owned());
+        let others =
+            declared([("locked", self.locked.is_some()), ("exclusiveKeys", self.exclusive_keys)]);
+        plain.chain(others).collect()
+    }
+
+    /// Has the status list the home of a user that a Revert has removed.
+    fn undone(&self, records: &mut Records, config: &str, _: &str) {
+        let is_removed = Memo::of(records, &ResourceId::new(Kind::User, &self.name)).is_removed;
+        if is_removed
+            && self.leaving.is_some()
+            && let Some(home) = self.former_home(records)
+        {
+            let why = format!("the user {} is removed, and a home is never deleted", self.name);
+            records.ledger.edit().note_left(config, home, why);
+        }
     }
 
     fn kept(&self) -> Option<Raw> {
@@ -219,12 +250,41 @@ impl Procedural for User {
         Some(Self { leaving, ..Self::restoring(&step.id.key, wanted) })
     }
 
+    fn with_dropped(&self, original: Account, dropped: &mut DroppedFields) -> Option<Self> {
+        if !self.wanted.exists {
+            return None;
+        }
+        let is_taken = |(key, lines): (&String, &Vec<String>)| {
+            !lines.is_empty() && !self.wanted.keys.contains_key(key)
+        };
+        if original.keys.iter().chain(&original.keys2).any(is_taken) {
+            dropped.leave("exclusiveKeys", "the keys that it has removed are not given back");
+        }
+        let earlier =
+            original.fields.into_iter().filter(|(field, _)| dropped.has(declared_as(*field)));
+        let mut user = self.clone();
+        user.wanted.fields.extend(earlier);
+        Some(user)
+    }
+
+    fn forget_field(original: &mut Account, field: &str) {
+        // A user that we have removed needs all its fields to come back.
+        if !original.fields.contains_key(&Field::PasswordHash) {
+            original.fields.retain(|it, _| declared_as(*it) != field);
+        }
+    }
+
     fn is_undone_alike(one: &Claim, other: &Claim) -> bool {
         one.kept == other.kept
     }
 }
 
 impl User {
+    fn former_home(&self, records: &Records) -> Option<ResourceId> {
+        let freed = records.notes.freed_ids.uids.iter().rfind(|it| it.name == self.name)?;
+        Some(ResourceId::new(Kind::File, freed.home.as_ref()?))
+    }
+
     fn untouched() -> Account {
         Account { exists: true, ..Account::default() }
     }
@@ -250,4 +310,9 @@ impl User {
         }
         Some(original)
     }
+}
+
+/// The field of the spec that sets this field of the account.
+fn declared_as(field: Field) -> &'static str {
+    if matches!(field, Field::Expiry | Field::PasswordLock) { "locked" } else { field.into() }
 }

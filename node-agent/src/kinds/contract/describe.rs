@@ -95,6 +95,11 @@ pub trait Describe: Any {
         None
     }
 
+    /// The optional fields that the resource declares. See [`Resource::with_dropped`](super::Resource).
+    fn fields(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether the resource replaces a claim from its earlier revision. That claim is then undone
     /// under every removal policy.
     fn supersedes(&self, _claim: &ResourceId, _: &Records) -> bool {

@@ -2,7 +2,8 @@
 
 mod context;
 mod describe;
+mod dropped;
 mod resource;
 mod verdict;
 
-pub use self::{context::*, describe::*, resource::*, verdict::*};
+pub use self::{context::*, describe::*, dropped::*, resource::*, verdict::*};

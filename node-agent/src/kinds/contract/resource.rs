@@ -11,6 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{
     context::{Cx, CxBatch, CxMut, InProgress},
     describe::Describe,
+    dropped::DroppedFields,
     verdict::{Outcome, Verdict},
 };
 use crate::{
@@ -87,6 +88,25 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
     fn keep_only(_in_force: &[&Self], _: &InProgress) {}
 
     // The next methods serve Revert and rollback.
+
+    /// Returns this resource as if it declared the earlier values of the [fields](Describe::fields) that it has
+    /// dropped. A field that can't safely go back is noted in `DroppedFields` instead.
+    async fn with_dropped(
+        &self,
+        _: Self::Original,
+        _: &mut DroppedFields,
+        _: &Cx<'_>,
+    ) -> Option<Self> {
+        None
+    }
+
+    /// Takes a field that has been reverted out of the original.
+    fn forget_field(_: &mut Self::Original, _field: &str) {}
+
+    /// Says what stays on the host, for a step for which `undo` has nothing to do.
+    fn why_not_undone(_: &UndoStep, _: &Records) -> Option<&'static str> {
+        None
+    }
 
     /// Whether two configs' claims on one name would be undone in the same way.
     fn is_undone_alike(_: &Claim, _: &Claim) -> bool {

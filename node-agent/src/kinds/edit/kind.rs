@@ -18,6 +18,7 @@ use super::{
     render,
     text::calculate,
 };
+use crate::model::Raw;
 use crate::{
     host::{
         Host,
@@ -79,6 +80,11 @@ impl Describe for Edit {
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
         Vec::from_iter(peers.file_at_or_above(self.path.as_ref()).map(Edge::After))
+    }
+
+    fn kept(&self) -> Option<Raw> {
+        let holder = || file::SecretHolder { path: self.path.clone(), ..Default::default() };
+        self.secret_fed.then(|| Raw::of(&holder()))
     }
 
     fn after_job(&self) -> AfterJob {

@@ -67,7 +67,7 @@ impl File {
 
     /// A new entry gets the attributes that it had before it was deleted, or else those that it would get if
     /// made by hand.
-    fn for_new(&self, observed: &Observed) -> Wanted {
+    pub(super) fn for_new(&self, observed: &Observed) -> Wanted {
         let had = self.remembered(observed);
         let mode = match self.shape {
             Shape::Directory if observed.inherited_gid.is_some() => 0o755 | SET_GROUP_ID,

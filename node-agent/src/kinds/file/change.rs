@@ -14,6 +14,7 @@ use super::{
     parent::Parent,
     remote::{Downloads, download_key},
 };
+use crate::model::Attributes;
 use crate::{
     host::files::{Content, Entry, FileChange, NotPlaced, Work, Xattrs, is_kernel_file},
     kinds::{
@@ -116,7 +117,14 @@ impl StagedFile {
         let set = SetAttributes::by(change);
         let is_removed = change.before.is_some() && set.is_none();
         let xattrs = if is_removed { cx.host.xattrs(&change.path) } else { Xattrs::new() };
-        Ok(Original { was, mode, uid, gid, made_parents: self.missing_parents, ours, set, xattrs })
+        let earlier = set.as_ref().map_or_else(Default::default, |set| Attributes {
+            directory: false,
+            mode: set.modes.first().map(|_| mode),
+            uid: set.uids.first().map(|_| uid),
+            gid: set.gids.first().map(|_| gid),
+        });
+        let made_parents = self.missing_parents;
+        Ok(Original { was, mode, uid, gid, made_parents, ours, set, xattrs, earlier })
     }
 
     fn ours(&self, cx: &CxMut<'_>) -> Option<Was> {

@@ -34,9 +34,16 @@ impl File {
         let gains_readers = was.mode & !found.mode & 0o044 != 0
             || ![0, found.uid].contains(&was.uid)
             || (was.gid != found.gid && was.mode & 0o040 != 0);
-        if !gains_readers {
-            return Ok(());
+        if gains_readers && self.has_edited_secret(cx) {
+            let cause =
+                "an edit that stays in the file may hold a secret, so its mode and owner stay too";
+            let advice = "Remove the secret, and then open the file by hand";
+            return Err(Problem::new(Reason::Conflict, cause).advise(advice));
         }
+        Ok(())
+    }
+
+    pub(super) fn has_edited_secret(&self, cx: &Cx<'_>) -> bool {
         let (records, file) = (cx.records(), cx.host.resolve(Path::new(&self.path)));
         // A checkpoint may bring a secret back. A rollback puts its own edits back together with the mode.
         let saved = records.trials.configs.values().flat_map(|trial| &trial.checkpoint.entries);
@@ -44,13 +51,6 @@ impl File {
         let mut edits = (records.ledger.of_kind(Kind::FileEdit).chain(saved))
             .filter(|(_, it)| !self.rolls_back || it.claims.iter().any(|it| it.config != cx.config))
             .filter_map(|(_, entry)| entry.original.as_ref()?.parse_tagged::<EditRecord>());
-        if edits.any(|it| it.secret_fed != Some(false) && cx.host.resolve(it.path.as_ref()) == file)
-        {
-            let cause =
-                "an edit that stays in the file may hold a secret, so its mode and owner stay too";
-            let advice = "Remove the secret, and then open the file by hand";
-            return Err(Problem::new(Reason::Conflict, cause).advise(advice));
-        }
-        Ok(())
+        edits.any(|it| it.secret_fed != Some(false) && cx.host.resolve(it.path.as_ref()) == file)
     }
 }

@@ -27,14 +27,14 @@ use crate::{
     },
     kinds::{
         contract::{
-            AfterJob, Clash, Cx, CxBatch, CxMut, Describe, Edge, FollowUp, InProgress, Outcome,
-            Peers, Prepared, Resource, StageResult, Task, Traits, UndoOrder, Verdict, Written,
-            both_set_differently, each, original_of,
+            AfterJob, Clash, Cx, CxBatch, CxMut, Describe, DroppedFields, Edge, FollowUp,
+            InProgress, Outcome, Peers, Prepared, Resource, StageResult, Task, Traits, UndoOrder,
+            Verdict, Written, both_set_differently, each, original_of,
         },
         paths::is_packaged,
         sshd, systemd_files,
     },
-    model::{Failure, Naming, Problem, Records, Renderer, UndoStep},
+    model::{Failure, Naming, Problem, Raw, Records, Renderer, UndoStep},
 };
 
 impl Describe for File {
@@ -116,6 +116,14 @@ impl Describe for File {
         AfterJob::TrustWatches
     }
 
+    fn fields(&self) -> Vec<String> {
+        self.declared_fields()
+    }
+
+    fn kept(&self) -> Option<Raw> {
+        self.as_secret_holder().as_ref().map(Raw::of)
+    }
+
     fn makes_alias(&self) -> bool {
         matches!(self.shape, Shape::Symlink(_))
     }
@@ -183,7 +191,12 @@ impl Resource for File {
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<FileChange>, Problem> {
+        if let Some(closed) = self.with_attributes_of_secret(cx) {
+            return closed.compare(closed.look(cx).await?);
+        }
         let mut observed = self.look(cx).await?;
+        self.take_from_other_owners(cx, &mut observed);
+        self.expect_no_secret_is_opened(cx, &observed)?;
         cx.attributes = self.to_remember(&observed);
         self.expect_no_secret_is_exposed(cx, &observed)?;
         self.expect_in_effect(cx, &observed).await?;
@@ -237,6 +250,7 @@ impl Resource for File {
             first.xattrs = later.xattrs;
         }
         first.set = first.set.zip(later.set).map(|(set, later)| set.and(later));
+        first.earlier = first.earlier.or(later.earlier);
         first.ours.extend(later.ours);
         first.ours.dedup();
         first.ours.drain(..first.ours.len().saturating_sub(2));
@@ -245,6 +259,22 @@ impl Resource for File {
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
         Some(Self::restoring(original_of(step, records)?, &step.id.key))
+    }
+
+    async fn with_dropped(
+        &self,
+        original: Original,
+        dropped: &mut DroppedFields,
+        cx: &Cx<'_>,
+    ) -> Option<Self> {
+        if self.shape == Shape::Absent {
+            return None;
+        }
+        self.with_earlier_values(&original, dropped, cx).await
+    }
+
+    fn forget_field(original: &mut Original, field: &str) {
+        original.forget(field);
     }
 
     fn saved_contents(original: &Original) -> Vec<String> {

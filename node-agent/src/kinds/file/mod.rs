@@ -5,6 +5,7 @@ mod bulk_check;
 mod change;
 mod desired;
 mod difference;
+mod dropped;
 mod edited_secrets;
 mod kind;
 mod limits;
@@ -13,6 +14,7 @@ mod original;
 mod parent;
 mod plan;
 mod remote;
+mod shared_secrets;
 
 pub use self::{
     attributes::{attributes_of, closed_for_secret},
@@ -25,4 +27,5 @@ pub use self::{
     original::MAX_SAVED_BYTES,
     parent::Parent,
     plan::{public_text, wrong_type},
+    shared_secrets::SecretHolder,
 };

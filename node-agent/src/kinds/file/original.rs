@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     host::files::{Entry, FileChange, Found, Work, Xattrs},
-    model::{Problem, Records},
+    model::{Attributes, Problem, Records},
 };
 
 pub const SET_ID: u32 = 0o6000;
@@ -33,6 +33,9 @@ pub struct Original {
     /// The extended attributes of an entry that we have removed, or replaced with another type.
     #[serde(default, skip_serializing_if = "Xattrs::is_empty")]
     pub(super) xattrs: Xattrs,
+    /// Each attribute as it was before we first changed it in place. A field that is dropped goes back to this.
+    #[serde(default, skip_serializing_if = "Attributes::is_empty")]
+    pub(super) earlier: Attributes,
 }
 
 /// Each value that we have given to the mode, the owner and the group of an entry.

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use self::live::{Parameter, Presence};
 use super::{
     contract::{
-        Change, Clash, Cx, CxBatch, Describe, Difference, Outcome, Prepared, Resource, StageResult,
-        Task, Verdict, Watch, Written, all_true, each, original_of,
+        Change, Clash, Cx, CxBatch, Describe, Difference, DroppedFields, Outcome, Prepared,
+        Resource, StageResult, Task, Verdict, Watch, Written, all_true, each, original_of,
     },
     file::{self, File, StagedFile},
 };
@@ -34,6 +34,9 @@ pub struct KernelModule {
     options: Option<String>,
     /// An undo removes our files, and its `state` only says whether the module was loaded.
     undoing: bool,
+    /// The earlier values of dropped options, which are set in the running kernel and written to no file.
+    #[serde(skip)]
+    restored_options: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +75,11 @@ impl Describe for KernelModule {
         ])
     }
 
+    fn fields(&self) -> Vec<String> {
+        let options = self.options.iter().flat_map(|it| it.split_whitespace());
+        options.map(|it| it.split_once('=').map_or(it, |(key, _)| key).replace('-', "_")).collect()
+    }
+
     fn watches(&self) -> Vec<Watch> {
         self.paths().map(Watch::Path).into()
     }
@@ -89,7 +97,13 @@ impl Resource for KernelModule {
 
     fn render(spec: &spec::KernelModule, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::module_name)?.replace('-', "_");
-        Ok(Self { name, state: spec.state, options: spec.options.clone(), undoing: false })
+        Ok(Self {
+            name,
+            state: spec.state,
+            options: spec.options.clone(),
+            undoing: false,
+            restored_options: Vec::new(),
+        })
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
@@ -116,7 +130,8 @@ impl Resource for KernelModule {
             }
         }
 
-        let declared = Vec::from_iter(options.split_whitespace().map(read));
+        let restored = self.restored_options.iter().map(String::as_str);
+        let declared = Vec::from_iter(options.split_whitespace().chain(restored).map(read));
         let wanted = self.state == ModuleState::Loaded;
         let (settable, fixed): (Vec<_>, Vec<_>) =
             declared.iter().filter(|it| it.differs()).partition(|it| it.is_writable);
@@ -242,6 +257,33 @@ impl Resource for KernelModule {
         Ok(Outcome::Started)
     }
 
+    async fn with_dropped(
+        &self,
+        original: Original,
+        dropped: &mut DroppedFields,
+        cx: &Cx<'_>,
+    ) -> Option<Self> {
+        if self.state != ModuleState::Loaded {
+            return None;
+        }
+        let mut module = self.clone();
+        for key in &dropped.names() {
+            let Some(value) = original.options.get(key) else { continue };
+            let option = format!("{key}={value}");
+            let parameter = Parameter::read(cx.host, &self.name, &option);
+            if !value.is_empty() && (parameter.is_writable || !parameter.differs()) {
+                module.restored_options.push(option);
+            } else {
+                dropped.leave(key, "the option keeps its value until the module is next loaded");
+            }
+        }
+        Some(module)
+    }
+
+    fn forget_field(original: &mut Original, field: &str) {
+        original.options.remove(field);
+    }
+
     fn merge(first: Original, later: Original) -> Original {
         Original { options: later.options.into_iter().chain(first.options).collect(), ..first }
     }
@@ -256,7 +298,7 @@ impl KernelModule {
         let state = if *loaded { ModuleState::Loaded } else { ModuleState::Blocked };
         let options =
             loaded.then(|| options.iter().map(|(key, value)| format!("{key}={value} ")).collect());
-        Self { name: name.to_owned(), state, options, undoing: true }
+        Self { name: name.to_owned(), state, options, undoing: true, restored_options: Vec::new() }
     }
 
     /// Whether a module that is in use may stay loaded as it is, without that being a failure.

@@ -52,7 +52,7 @@ impl Bookkeeping {
     }
 }
 
-/// How a package was before our first change. The version is not kept, because Revert never downgrades.
+/// How a package was before our first change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Original {
@@ -63,6 +63,18 @@ pub struct Original {
     pub provider: Option<String>,
     #[serde(default, skip_serializing_if = "Bookkeeping::is_plain")]
     pub bookkeeping: Bookkeeping,
+    /// The version that we first replaced. Revert never changes a version, and only reports this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced_version: Option<String>,
+}
+
+impl Original {
+    /// Says that the package has stayed at another version than it had, if that is so.
+    pub(super) fn version_left(&self, name: &str, database: &Database) -> Option<String> {
+        let (was, now) = (self.replaced_version.as_ref()?, &database.installed.get(name)?.versions);
+        let now = (!now.contains(was)).then(|| now.join(" and "))?;
+        Some(format!("it stays at version {now}; to go back, declare `version: {was}`"))
+    }
 }
 
 impl Package {

@@ -1,6 +1,7 @@
 //! Packages as a kind of resource.
 
 use hostconfig_crds::{
+    reason::Reason,
     resources::{self as spec, Presence},
     validate,
 };
@@ -14,9 +15,9 @@ use super::{
 use crate::{
     host::{Host, command::Finished, files::Remote, packages::PackageStep},
     kinds::contract::{
-        Clash, Cx, CxBatch, CxMut, Describe, Edge, FollowUp, InProgress, Outcome, Peers, Resource,
-        StageResult, Task, Traits, Verdict, Watch, Written, both_set_differently, give_way,
-        original_of,
+        Clash, Cx, CxBatch, CxMut, Describe, DroppedFields, Edge, FollowUp, InProgress, Outcome,
+        Peers, Resource, StageResult, Task, Traits, Verdict, Watch, Written, both_set_differently,
+        declared, give_way, original_of,
     },
     model::{Failure, Naming, Problem, Records, Renderer, UndoStep},
 };
@@ -44,6 +45,13 @@ impl Describe for Package {
             self.source = None;
         }
         give_way(&mut self.hold, &other.hold) || keeps_version
+    }
+
+    fn fields(&self) -> Vec<String> {
+        declared([
+            ("version", self.version.is_some() || self.source.is_some()),
+            ("hold", self.hold.is_some()),
+        ])
     }
 
     fn watches(&self) -> Vec<Watch> {
@@ -146,11 +154,12 @@ impl Resource for Package {
                 later.bookkeeping.locks
             },
         };
-        Original { held: first.held.or(later.held), bookkeeping, ..first }
+        let replaced_version = first.replaced_version.or(later.replaced_version);
+        Original { held: first.held.or(later.held), bookkeeping, replaced_version, ..first }
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
-        let Original { installed, held, provider, bookkeeping } = original_of(step, records)?;
+        let Original { installed, held, provider, bookkeeping, .. } = original_of(step, records)?;
         Some(Self {
             name: provider.unwrap_or_else(|| step.id.key.clone()),
             state: if installed { Presence::Present } else { Presence::Absent },
@@ -158,6 +167,31 @@ impl Resource for Package {
             undoing: Some(bookkeeping),
             ..Self::default()
         })
+    }
+
+    async fn with_dropped(
+        &self,
+        original: Original,
+        dropped: &mut DroppedFields,
+        cx: &Cx<'_>,
+    ) -> Option<Self> {
+        if dropped.has("version")
+            && let Ok(manager) = cx.host.packages()
+            && let Ok(database) = manager.database().await
+            && let Some(why) = original.version_left(&self.name, &database)
+        {
+            dropped.leave("version", &why);
+        }
+        let held =
+            original.held.filter(|_| dropped.has("hold") && self.state == Presence::Present)?;
+        Some(Self { hold: Some(held), ..self.clone() })
+    }
+
+    fn forget_field(original: &mut Original, field: &str) {
+        match field {
+            "hold" => original.held = None,
+            _ => original.replaced_version = None,
+        }
     }
 
     fn keep_only(in_force: &[&Self], in_progress: &InProgress) {

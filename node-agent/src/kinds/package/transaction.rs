@@ -170,6 +170,11 @@ fn original(declared: &str, step: &PackageStep, database: &Database) -> Original
         installed: database.installed.contains_key(name),
         held,
         provider: (name != declared).then(|| name.to_owned()),
+        replaced_version: database
+            .installed
+            .get(name)
+            .filter(|_| step.install)
+            .and_then(|it| it.versions.last().cloned()),
         bookkeeping,
     }
 }

@@ -15,6 +15,7 @@ pub use self::{
     step::{Run, Step},
     texts::{Texts, earliest, read, read_text, rewrite, text},
 };
+use super::contract::DroppedFields;
 use super::contract::{
     Change, Cx, CxBatch, Describe, Difference, Extent, Outcome, Prepared, Resource, StageResult,
     Task, Traits, Verdict, each, original_of,
@@ -50,6 +51,12 @@ pub trait Procedural: Describe + Serialize + DeserializeOwned {
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
         Some(Self::restoring(&step.id.key, original_of(step, records)?))
     }
+
+    fn with_dropped(&self, _: Self::Original, _: &mut DroppedFields) -> Option<Self> {
+        None
+    }
+
+    fn forget_field(_: &mut Self::Original, _field: &str) {}
 
     fn is_undone_alike(_: &Claim, _: &Claim) -> bool {
         true
@@ -190,6 +197,19 @@ impl<P: Procedural> Resource for P {
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
         <P as Procedural>::undo(step, records)
+    }
+
+    async fn with_dropped(
+        &self,
+        original: P::Original,
+        dropped: &mut DroppedFields,
+        _: &Cx<'_>,
+    ) -> Option<Self> {
+        <P as Procedural>::with_dropped(self, original, dropped)
+    }
+
+    fn forget_field(original: &mut P::Original, field: &str) {
+        <P as Procedural>::forget_field(original, field);
     }
 
     fn is_undone_alike(one: &Claim, other: &Claim) -> bool {

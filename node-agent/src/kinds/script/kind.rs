@@ -266,6 +266,11 @@ impl Resource for Script {
         if has_run { script.as_revert() } else { None }
     }
 
+    fn why_not_undone(step: &UndoStep, records: &Records) -> Option<&'static str> {
+        let has_run = records.journal.of(&step.claim.config).scripts.contains_key(&step.id.key);
+        has_run.then_some("it has run, and has no `revert`")
+    }
+
     fn is_undone_alike(one: &Claim, other: &Claim) -> bool {
         let script = |claim: &Claim| -> Self {
             claim.kept.as_ref().and_then(Raw::parse).unwrap_or_default()

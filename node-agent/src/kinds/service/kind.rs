@@ -16,9 +16,9 @@ use super::{
 use crate::{
     host::{Host, units::Operation},
     kinds::contract::{
-        Clash, Cx, CxBatch, CxMut, Describe, Edge, FollowUp, Outcome, Peers, Prepared, Resource,
-        StageResult, Task, Traits, UndoOrder, Verdict, Watch, Written, both_set_differently,
-        give_way, original_of,
+        Clash, Cx, CxBatch, CxMut, Describe, DroppedFields, Edge, FollowUp, Outcome, Peers,
+        Prepared, Resource, StageResult, Task, Traits, UndoOrder, Verdict, Watch, Written,
+        both_set_differently, declared, give_way, original_of,
     },
     model::{Failure, Naming, Problem, Records, Renderer, Restore, UndoStep, places::short_name},
 };
@@ -50,6 +50,14 @@ impl Describe for Service {
         other.get::<Self>().is_some_and(|it| {
             give_way(&mut self.enabled, &it.enabled) | give_way(&mut self.masked, &it.masked)
         })
+    }
+
+    fn fields(&self) -> Vec<String> {
+        declared([
+            ("state", self.state.is_some()),
+            ("enabled", self.enabled.is_some()),
+            ("masked", self.masked.is_some()),
+        ])
     }
 
     fn watches(&self) -> Vec<Watch> {
@@ -164,6 +172,38 @@ impl Resource for Service {
 
     async fn commit((id, action): Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
         action.commit(id, cx).await.map(|()| Outcome::Started)
+    }
+
+    async fn with_dropped(
+        &self,
+        original: Original,
+        dropped: &mut DroppedFields,
+        _: &Cx<'_>,
+    ) -> Option<Self> {
+        // A Revert spares the links and the running units of others.
+        let mut service = Self { purpose: Purpose::Revert, ..self.clone() };
+        if dropped.has("state") {
+            service.state = original.state;
+        }
+        if dropped.has("enabled") {
+            service.enabled = original.enabled;
+        }
+        if dropped.has("masked") {
+            service.masked = original.masked;
+        }
+        if self.enabled.is_none() && (dropped.has("enabled") || dropped.has("masked")) {
+            service.links = original.links;
+        }
+        let is_same = Self { purpose: self.purpose, ..service.clone() } == *self;
+        (!is_same).then_some(service)
+    }
+
+    fn forget_field(original: &mut Original, field: &str) {
+        match field {
+            "state" => original.state = None,
+            "enabled" => (original.enabled, original.links) = Default::default(),
+            _ => original.masked = None,
+        }
     }
 
     fn merge(first: Original, later: Original) -> Original {

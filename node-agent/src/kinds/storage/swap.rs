@@ -20,7 +20,8 @@ use crate::{
     host::Host,
     kinds::{
         contract::{
-            Clash, Cx, Describe, Difference, Watch, Written, all_true, both_set_differently,
+            Clash, Cx, Describe, Difference, DroppedFields, Watch, Written, all_true,
+            both_set_differently, declared,
         },
         file::{File, Shape},
         procedure::{Assessed, Procedural, Procedure, Run, Step, Texts, earliest, rewrite, text},
@@ -89,6 +90,10 @@ impl Describe for Swap {
             ("state", self.is_on != other.is_on),
             ("size", both_set_differently(&self.size, &other.size)),
         ])
+    }
+
+    fn fields(&self) -> Vec<String> {
+        declared([("size", self.size.is_some())])
     }
 
     fn watches(&self) -> Vec<Watch> {
@@ -224,6 +229,12 @@ impl Procedural for Swap {
             fstab: fstab::join_undos(first.fstab, later.fstab),
             is_labelled,
         }
+    }
+
+    /// A file that we have created had no earlier size, and keeps the size that it has.
+    fn with_dropped(&self, original: State, _: &mut DroppedFields) -> Option<Self> {
+        let size = original.files.into_values().next().flatten().filter(|_| self.is_on)?;
+        Some(Self { size: Some(size), ..self.clone() })
     }
 
     fn restoring(path: &str, original: State) -> Self {

@@ -1,13 +1,13 @@
 //! Trees as a kind of resource.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use hostconfig_crds::{reference::Kind, resources as spec, validate};
 use hostconfig_text::{first_of, printable};
 
 use super::{
     archive,
-    desired::{EntryHistory, History, Source, Tree},
+    desired::{EntryHistory, EntryState, History, Source, Tree},
     plan::Plan,
 };
 use crate::{
@@ -18,9 +18,9 @@ use crate::{
     },
     kinds::{
         contract::{
-            AfterJob, Change, Clash, Cx, CxBatch, CxMut, Describe, Difference, Edge, FollowUp,
-            InProgress, Outcome, Peers, Prepared, Resource, StageResult, Task, Traits, Verdict,
-            Written, both_set_differently, each, original_of,
+            AfterJob, Change, Clash, Cx, CxBatch, CxMut, Describe, Difference, DroppedFields, Edge,
+            FollowUp, InProgress, Outcome, Peers, Prepared, Resource, StageResult, Task, Traits,
+            Verdict, Written, both_set_differently, declared, each, original_of,
         },
         file::{self, File, Limits, MAX_SAVED_BYTES, Parent, StagedFile},
         sshd,
@@ -88,6 +88,15 @@ impl Describe for Tree {
         let parent = Path::new(&self.path).parent().and_then(|it| peers.file_at_or_above(it));
         let accounts = peers.accounts(self.owner.as_deref(), self.group.as_deref());
         accounts.chain(parent.map(Edge::After)).collect()
+    }
+
+    fn fields(&self) -> Vec<String> {
+        declared([
+            ("mode", self.mode.is_some()),
+            ("maxMode", self.limits.max_mode.is_some()),
+            ("owner", self.owner.is_some()),
+            ("group", self.group.is_some()),
+        ])
     }
 
     fn after_job(&self) -> AfterJob {
@@ -268,6 +277,32 @@ impl Resource for Tree {
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
         Some(Self::restoring(&step.id.key, original_of::<History>(step, records)?, false))
+    }
+
+    async fn with_dropped(
+        &self,
+        original: History,
+        dropped: &mut DroppedFields,
+        _: &Cx<'_>,
+    ) -> Option<Self> {
+        let mut tree = self.clone();
+        if self.mode.is_none() && (dropped.has("mode") || dropped.has("maxMode")) {
+            let top = original.entries.get("");
+            tree.mode = top.map(|it| it.was.as_ref().map_or(0o755, |was| was.mode));
+        }
+        // An entry that we have created would be root's.
+        let mut earlier = |field: &str, id: fn(&EntryState) -> u32| {
+            let all = original.entries.values().map(|it| it.was.as_ref().map_or(0, id));
+            let all = BTreeSet::from_iter(all);
+            if all.len() > 1 {
+                dropped.leave(field, "its entries had different ones before");
+            }
+            let only = all.first().filter(|_| all.len() == 1 && dropped.has(field));
+            only.map(u32::to_string)
+        };
+        tree.owner = tree.owner.or(earlier("owner", |it| it.uid));
+        tree.group = tree.group.or(earlier("group", |it| it.gid));
+        Some(tree)
     }
 
     fn saved_contents(original: &History) -> Vec<String> {

@@ -156,6 +156,10 @@ impl Resource for Upgrade {
 
     fn merge((): (), (): ()) {}
 
+    fn why_not_undone(_: &UndoStep, _: &Records) -> Option<&'static str> {
+        Some("updates that are installed stay")
+    }
+
     fn undo(_: &UndoStep, _: &Records) -> Option<Self> {
         None
     }

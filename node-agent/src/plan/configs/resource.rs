@@ -169,6 +169,11 @@ impl ResourceState {
         claim.is_some_and(|claim| claim.reached.as_ref() == Some(&self.digest))
     }
 
+    pub fn has_dropped_fields(&self, records: &Records) -> bool {
+        let entry = records.ledger.entries.get(&self.claims[0]);
+        self.is_declared() && entry.is_some_and(|it| !it.dropped_fields.is_empty())
+    }
+
     pub fn is_ready(&self) -> bool {
         matches!(self.status, Status::Ready(_) | Status::Finished) && !self.yields()
     }

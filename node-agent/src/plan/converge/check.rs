@@ -31,6 +31,10 @@ pub fn item(
         observes: true,
         asks_reboot: false,
         may_quote: false,
+        dropped_fields: match records.ledger.entries.get(&resource.claims[0]) {
+            Some(entry) if resource.is_declared() => entry.dropped_fields.iter().cloned().collect(),
+            _ => Vec::new(),
+        },
     }
 }
 

@@ -90,7 +90,9 @@ fn take_back(records: &mut Records, record: Recorded, fired: &HashSet<(String, R
 
 fn conclude(pass: &mut Pass, at: At, outcome: Result<Outcome, Problem>) {
     let resource = &pass.configs[at];
-    let is_plain = resource.disruption.is_none() && resource.is_declared();
+    let is_plain = resource.disruption.is_none()
+        && resource.is_declared()
+        && !resource.has_dropped_fields(pass.cx.records);
     if resource.desired().makes_alias() {
         pass.node.host.invalidate();
     }

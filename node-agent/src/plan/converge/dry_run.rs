@@ -6,6 +6,7 @@ use hostconfig_crds::{host_state::PlannedChange, reason::Reason};
 use hostconfig_text::{head, printable};
 
 use super::check;
+use crate::plan::ownership::removal::RemovalRule;
 use crate::{
     kinds::Verdict,
     model::{Names, Records, journal::PendingTrigger},
@@ -55,11 +56,19 @@ fn next_check(records: &Records, configs: &Configs, candidate: &Candidate) -> Op
     let secret =
         configs.iter().flat_map(Config::resources).chain(all).filter(|it| it.rendered.secret_fed);
     let secret_paths: HashSet<&Path> = secret.filter_map(|it| it.desired().path()).collect();
+    let rule = RemovalRule::new(&records.ledger, config, &candidate.revision.assignment);
     let items = resources.zip(first..).map(|(resource, position)| {
         // A trigger that an earlier revision has left pending would be answered too.
         let pending = || records.journal.of(config).triggers.get(resource.id()).cloned();
         let planned = dry_run.triggered.get(resource.id()).copied().map(PendingTrigger::new);
+        let dropped =
+            rule.dropped_fields(&records.ledger, &resource.claims[0], Some(&resource.rendered));
         CheckItem {
+            dropped_fields: if resource.is_declared() {
+                Vec::from_iter(dropped)
+            } else {
+                Vec::new()
+            },
             observes: !dry_run.conflicts.contains_key(&position),
             may_quote: resource.desired().path().is_some_and(|it| !secret_paths.contains(it)),
             ..check::item(resource, records, config, Triggers::Assumed(planned.or_else(pending)))

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason};
 
 use super::pass::Pass;
+use crate::model::NotUndone;
 use crate::{
     model::Problem,
     plan::{
@@ -29,6 +30,10 @@ pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
     }
     let (cx, config) = (&mut *pass.cx, &mut pass.configs[at.config]);
     let resource = &mut config.resources_mut()[at.position];
+    // The remark of a Revert's step may say what the step has had to leave.
+    let left =
+        remark.as_ref().filter(|it| resource.role.is_of_revert() && it.reason == Reason::Conflict);
+    let left = left.map(|it| NotUndone::because(it.to_string()));
     let remark = remark.or_else(|| resource.repairs.is_contested(cx.now).then(contested));
     resource.succeed(cx, at.config, remark);
     if has_changed {
@@ -42,7 +47,7 @@ pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
     }
     let resource = &config.resources()[at.position];
     if resource.role.is_undo() {
-        undo::finish(cx, config, at.position, None);
+        undo::finish(cx, config, at.position, left);
     } else if resource.is_declared() && !resource.has_been_reached(cx.records, at.config) {
         let ledger = cx.records.ledger.edit();
         if let Some(claim) = ledger.claim_mut(at.config, &resource.claims[0]) {

@@ -140,6 +140,10 @@ pub fn put_in_force(
     if claims::take(cx.records, node.host.names(), &revision, &set) {
         // Another candidate that drops the same resource may now be the last to claim it.
         configs.iter_mut().filter_map(Config::candidate_mut).for_each(|it| it.is_outdated = true);
+        // A config that shares a resource reverts the fields that this config has dropped from it.
+        for resource in configs.iter_mut().flat_map(Config::resources_mut) {
+            resource.dirty |= resource.has_dropped_fields(cx.records);
+        }
     }
     let previous = cx.records.assignments.in_force.get(name);
     let is_new = previous.is_none_or(|old| !same_content(old, &revision.assignment));

@@ -1,13 +1,13 @@
 //! Moves a config's claims in the ledger.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use hostconfig_crds::{reference::ResourceId, resources::RemovalPolicy};
+use hostconfig_crds::reference::ResourceId;
 
-use super::{aliases, handover};
+use super::{aliases, handover, removal::RemovalRule};
 use crate::{
     kinds,
-    model::{Claim, Names, Records},
+    model::{Claim, Names, Records, UndoStep},
     plan::configs::{ResourceSet, ResourceState, Revision},
 };
 
@@ -27,15 +27,26 @@ pub fn take(records: &mut Records, names: &Names, revision: &Revision, set: &Res
     }
 
     let steps = revision.undo.iter().cloned();
-    let (needed, needless): (Vec<_>, Vec<_>) =
+    let (needed, needless): (Vec<_>, Vec<UndoStep>) =
         steps.partition(|step| kinds::of(step.id.kind).undo(step, records).is_some());
+    let why_left = |step: &UndoStep| kinds::of(step.id.kind).why_not_undone(step, records);
+    let needless = needless.iter().filter(|it| it.restores);
+    let needless = Vec::from_iter(needless.map(|it| (&it.id, why_left(it))));
+    let rule = RemovalRule::new(&records.ledger, config, assignment);
+    let dropped_fields = dropped_fields(records, &rule, config, set);
     let ledger = records.ledger.edit();
     ledger.set_undo(config, needed);
     ledger.set_claims(config, claims, |id, claim| {
-        claim.policy.unwrap_or(assignment.removal_policy) == RemovalPolicy::Revert
-            || handover::is_handed_over(assignment, id, claim)
+        rule.reverts(claim) || handover::is_handed_over(assignment, id, claim)
     });
-    needless.iter().filter(|it| it.restores).for_each(|it| ledger.undone(config, &it.id, None));
+    for (id, why) in needless {
+        ledger.undone(config, id, why.map(str::to_owned));
+    }
+    for (id, fields) in dropped_fields {
+        if let Some(entry) = ledger.entries.get_mut(&id).filter(|it| !it.claims.is_empty()) {
+            entry.dropped_fields = fields;
+        }
+    }
     // An heir revokes a handed-over user's access only once. After that the user is simply retained.
     let inherited = revision.undo.iter().filter(|step| step.claim.config != *config);
     for step in inherited.filter(|step| kinds::of(step.id.kind).traits().grants_access) {
@@ -47,6 +58,22 @@ pub fn take(records: &mut Records, names: &Names, revision: &Revision, set: &Res
     true
 }
 
+/// Returns the fields to revert of each resource that the config claims now, and that we have changed.
+fn dropped_fields(
+    records: &Records,
+    rule: &RemovalRule,
+    config: &str,
+    set: &ResourceSet,
+) -> Vec<(ResourceId, BTreeSet<String>)> {
+    let declared = set.resources.iter().filter(|it| it.is_declared());
+    let next: HashMap<_, _> = declared.map(|it| (&it.claims[0], &*it.rendered)).collect();
+    let ledger = &records.ledger;
+    let changed =
+        |id: &&ResourceId| ledger.claim(config, id).is_some() && ledger.original(id).is_some();
+    let of = |id: &ResourceId| (id.clone(), rule.dropped_fields(ledger, id, next.get(id).copied()));
+    ledger.entries.keys().filter(changed).map(of).filter(|it| !it.1.is_empty()).collect()
+}
+
 /// Releases all of a config's claims, and changes nothing on the host. With `may_resume`, the claims
 /// are kept for [`resume`].
 pub fn release(records: &mut Records, names: &Names, config: &str, may_resume: bool) {
@@ -55,6 +82,7 @@ pub fn release(records: &mut Records, names: &Names, config: &str, may_resume: b
     let ledger = records.ledger.edit();
     left.iter().for_each(|id| ledger.resume(id));
     ledger.set_undo(config, Vec::new());
+    ledger.unfinished.remove(config);
     if may_resume {
         ledger.suspend(config);
     } else {
@@ -82,6 +110,7 @@ fn claim(config: &str, position: usize, resource: &ResourceState, id: &ResourceI
         reboot_if: rendered.reboot_if.clone(),
         notifies: resource.notifies.clone(),
         kept: rendered.desired.kept(),
+        fields: rendered.desired.fields().into_iter().map(|field| (field, 0)).collect(),
         ..Claim::default()
     }
 }

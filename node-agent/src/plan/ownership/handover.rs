@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use hostconfig_crds::{host_state::Assignment, reference::ResourceId, resources::RemovalPolicy};
 
+use super::removal::RemovalRule;
 use crate::{
     kinds::{self, Rendered},
     model::{Claim, Records, UndoStep},
@@ -27,10 +28,13 @@ pub fn keep(records: &mut Records, revision: &Revision, kept: &HashSet<ResourceI
     if assignment.handover.is_empty() {
         return;
     }
+    let rule = RemovalRule::new(&records.ledger, &assignment.config, assignment);
     let dropped = records.ledger.entries.keys().filter(|id| !kept.contains(*id));
     let step = |id: &ResourceId| {
         let claim = records.ledger.claim(&assignment.config, id)?;
-        let policy = claim.policy.unwrap_or(assignment.removal_policy);
+        // The heir has a policy of its own, so the step stores what this config has decided.
+        let policy =
+            if rule.reverts(claim) { RemovalPolicy::Revert } else { RemovalPolicy::Retain };
         let revokes = kinds::of(id.kind).traits().grants_access && !assignment.revision.is_empty();
         let restores = (policy == RemovalPolicy::Revert || revokes)
             && is_handed_over(assignment, id, claim)

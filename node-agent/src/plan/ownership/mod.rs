@@ -5,6 +5,7 @@ pub mod claims;
 mod conflicts;
 mod declarations;
 pub mod handover;
+pub mod removal;
 
 pub use self::{
     conflicts::{Conflicts, preview_conflicts, sharers},

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashSet};
 use hostconfig_crds::{
     host_state::Assignment,
     reference::{Kind, ResourceId},
-    resources::RemovalPolicy,
 };
 
 use super::steps::{self, Step};
@@ -14,7 +13,7 @@ use crate::{
     model::{Claim, Records, UndoStep},
     plan::{
         configs::{Origin, ResourceState, Role},
-        ownership::handover,
+        ownership::{handover, removal::RemovalRule},
     },
 };
 
@@ -85,9 +84,8 @@ impl Dropped<'_> {
         });
         let is_renamed =
             || claim.kept.is_some() && resources().any(|it| it.desired.continues(claim));
-        let policy = claim.policy.unwrap_or(self.assignment.removal_policy);
-        is_dropped_part
-            || (policy == RemovalPolicy::Revert && !is_renamed() && !self.awaits_heir(id, claim))
+        let rule = RemovalRule::new(&self.records.ledger, &self.assignment.config, self.assignment);
+        is_dropped_part || (rule.reverts(claim) && !is_renamed() && !self.awaits_heir(id, claim))
     }
 
     fn restoring(&self) -> Vec<UndoStep> {

@@ -10,4 +10,5 @@ mod steps;
 
 pub use self::progress::{
     finish, finish_revert, give_up_if_hopeless, not_undone, skip_if_unwanted,
+    would_harm_or_never_work,
 };

@@ -158,7 +158,7 @@ pub fn not_undone(cx: &Context, configs: &Configs, at: At) -> Option<NotUndone> 
     })
 }
 
-fn would_harm_or_never_work(problem: &Problem) -> bool {
+pub fn would_harm_or_never_work(problem: &Problem) -> bool {
     use Reason::*;
     matches!(
         problem.reason,
