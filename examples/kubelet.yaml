@@ -8,7 +8,6 @@ spec:
   allNodes: true
   rollout:
     onFailure: RollBack
-  removalPolicy: Revert
   fileEdits:
     - name: parallel-pulls
       path: /var/lib/kubelet/config.yaml

@@ -21,7 +21,7 @@ fn exists(it: &Fixture) -> bool {
 }
 
 #[test]
-fn under_retain_there_is_no_finalizer_and_assignments_are_just_dropped() {
+fn by_default_there_is_no_finalizer_and_assignments_are_just_dropped() {
     let mut it = Fixture::converged(2, json!({}));
     it.label("n1", "pool", "b");
     assert_eq!(it.pass(), ["n1: drop web"]);
@@ -45,7 +45,7 @@ fn under_revert_a_deletion_goes_through_the_budget() {
 #[test]
 fn one_reverting_resource_is_enough_for_a_removal() {
     let mut it =
-        Fixture::converged(1, json!({"files": [{"path": "/a", "removalPolicy": "Revert"}]}));
+        Fixture::converged(2, json!({"files": [{"path": "/a", "removalPolicy": "Revert"}]}));
     it.label("n1", "pool", "b");
     it.wait(4);
     assert_eq!(it.pass(), NOTHING);
@@ -128,4 +128,26 @@ fn nothing_is_handed_to_a_revision_that_the_node_has_rolled_back() {
     it.wait(5);
     assert_eq!(it.pass(), ["n1: revert web"]);
     assert_eq!(it.spec("n1").removals[0].handover, [""; 0]);
+}
+
+#[test]
+fn by_default_a_revision_that_drops_something_waits_for_an_heir() {
+    let mut it = Fixture::converged(1, json!({"files": [{"path": "/a"}, {"path": "/b"}]}));
+    it.apply("web", "v2", json!({"files": [{"path": "/a"}]}));
+    it.wait(4);
+    assert_eq!(it.pass(), NOTHING);
+    it.wait(1);
+    assert_eq!(it.pass().len(), 1);
+}
+
+#[test]
+fn a_selector_that_matches_no_node_stalls_and_reverts_nothing() {
+    let mut it = Fixture::settled(2, reverting(&["/a"]));
+    let mut typo = reverting(&["/a"]);
+    typo["nodeSelector"] = json!({"matchLabels": {"pool": "typo"}});
+    it.apply("web", "v1", typo);
+    it.wait(10);
+    assert_eq!((it.pass(), it.reason("web")), (vec![], "Stalled SelectsNoNodes".into()));
+    it.apply("web", "v1", reverting(&["/a"]));
+    assert_eq!((it.pass(), it.reason("web")), (vec![], "Ready Converged".into()));
 }

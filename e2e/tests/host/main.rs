@@ -17,6 +17,7 @@ mod examples;
 mod file_limits;
 mod files;
 mod fixtures;
+mod going_back;
 mod job_records;
 mod kernel;
 mod kernel_arguments;

@@ -7,6 +7,7 @@ mod facts;
 mod freed_ids;
 mod history;
 pub mod journal;
+mod layouts;
 mod ledger;
 mod memos;
 mod names;
@@ -23,6 +24,7 @@ mod tracked;
 mod trial;
 
 pub use self::{
-    checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, ledger::*, names::*, notes::*,
-    path_pattern::*, problem::*, raw::*, records::*, renderer::*, time::*, tracked::*, trial::*,
+    checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, layouts::*, ledger::*,
+    names::*, notes::*, path_pattern::*, problem::*, raw::*, records::*, renderer::*, time::*,
+    tracked::*, trial::*,
 };

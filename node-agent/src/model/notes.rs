@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     freed_ids::FreedIds,
     journal::Journal,
+    layouts::Layout,
     ledger::{Ledger, UndoStep},
     raw::Raw,
 };
@@ -41,6 +42,9 @@ pub struct Notes {
     /// Freed IDs are never forgotten, because files may keep them as their owner for ever.
     #[serde(skip_serializing_if = "FreedIds::is_empty")]
     pub freed_ids: FreedIds,
+    /// The earlier orders of the lines of edited files, by path.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub layouts: BTreeMap<String, Layout>,
 }
 
 /// The declared version, by package and config. It is `None` for a package that comes from a file.
@@ -113,6 +117,8 @@ impl Notes {
         self.own_files.retain(|id, _| ledger.entries.contains_key(id));
         self.package_removals
             .retain(|name, _| ledger.entries.contains_key(&ResourceId::new(Kind::Package, name)));
+        self.layouts
+            .retain(|path, _| ledger.of_kind(Kind::FileEdit).any(|it| it.0.key.starts_with(path)));
         self.pins = self.pins_in_force(ledger);
         let claimants = ledger.configs();
         self.blind_writes.retain(|config, _| claimants.contains(config));

@@ -26,6 +26,11 @@ static CHILDREN: Semaphore = Semaphore::const_new(2);
 /// A revision without templates is rendered in this process.
 pub async fn render(input: &Input) -> Result<Rendered, Problem> {
     let result = match resources::render(&input.revision, Renderer::new(input, None, |_| {})) {
+        // The executable of the unit tests can't serve as the child.
+        Err(Failure::NeedsTemplates) if cfg!(test) => resources::render(
+            &input.revision,
+            Renderer::new(input, Some(Templates::default()), |_| {}),
+        ),
         Err(Failure::NeedsTemplates) => {
             in_child(input).await.doing("run", "the template renderer")?
         }

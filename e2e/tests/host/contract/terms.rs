@@ -41,6 +41,7 @@ pub fn check(host: &Host, case: &Case, used: &Used) {
     run.drift_is_repaired(&applied);
     run.ask_owner();
     run.is_shared_and_reverted(&applied);
+    run.goes_back_by_default(&applied);
     run.a_kill_loses_nothing(&applied);
     run.works_through_a_link_and_a_mount();
     run.respects_what_exists_already();
@@ -148,6 +149,17 @@ impl Run<'_> {
         assert_eq!(self.picture(), applied, "from two configs at once");
         self.converge(&both(nothing, nothing));
         assert_eq!(self.picture(), self.before, "after both have let go at once");
+    }
+
+    fn goes_back_by_default(&self, applied: &str) {
+        // Each step of these cases would take a reboot, and the seeded histories cover them.
+        if self.case.reboots {
+            return;
+        }
+        for (lists, expected) in [(&self.case.first, applied), (&json!({}), &self.before)] {
+            self.converge(&self.with_sources(&[from_json("a", lists)]));
+            assert_eq!(self.picture(), expected, "under the default policy");
+        }
     }
 
     fn a_kill_loses_nothing(&self, applied: &str) {

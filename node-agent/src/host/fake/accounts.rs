@@ -111,6 +111,7 @@ impl Machine {
     /// `program` is usermod or chage.
     pub(super) fn modify_user(&mut self, program: &str, name: &str, options: &[&str]) -> bool {
         let Some(shadow) = self.account("shadow", name) else { return false };
+        let old_uid = self.find_user(name).map(|it| it.uid);
         let unlocked = shadow[1].trim_start_matches('!');
         for (at, word) in options.iter().enumerate() {
             let value = options.get(at + 1).copied().filter(|it| *it != "-1").unwrap_or_default();
@@ -127,6 +128,11 @@ impl Machine {
                 _ => continue,
             };
             self.set_field(table, name, field, &value);
+        }
+        // With a new uid, usermod changes the owner of the user's files in the home.
+        if let Some(User { uid, home, .. }) = self.find_user(name) {
+            let inside = self.attributes.iter_mut().filter(|it| it.0.starts_with(&home));
+            inside.filter(|it| Some(it.1.1) == old_uid).for_each(|it| it.1.1 = uid);
         }
         true
     }

@@ -9,6 +9,7 @@ use hostconfig_crds::{
 use hostconfig_edit::{self as edit, Line, Part, Undo};
 use serde::{Deserialize, Serialize};
 
+use crate::model::{Layout, Records};
 use crate::{
     host::{Host, files::Content},
     kinds::{
@@ -61,6 +62,7 @@ pub struct Edited {
     /// How to revert each part, or `None` for a part that changes nothing.
     pub undos: Vec<Option<Undo>>,
     pub difference: Difference,
+    pub layout: Option<Layout>,
 }
 
 impl Edit {
@@ -98,6 +100,7 @@ impl Edit {
         if after.len() as u64 > MAX_BYTES {
             return Err(self.too_large("would become"));
         }
+        let (after, layout) = self.in_earlier_order(&cx.records(), text, after);
         let is_ours_and_empty = self.undoing.iter().any(|(_, original)| original.created_file)
             && matches!(after.trim_ascii(), b"" | b"{}");
         let difference = self.difference(cx, &after, &undos);
@@ -114,7 +117,28 @@ impl Edit {
             private: self.secret_fed,
             ..File::default()
         };
-        Ok(Some(Edited { observed: file.look(cx).await?, file, before, undos, difference }))
+        Ok(Some(Edited { observed: file.look(cx).await?, file, before, undos, difference, layout }))
+    }
+
+    /// Puts lines that a Revert has taken out back where they were. Also returns the file's next record.
+    fn in_earlier_order(
+        &self,
+        records: &Records,
+        before: &[u8],
+        mut after: Vec<u8>,
+    ) -> (Vec<u8>, Option<Layout>) {
+        let mut layout = Layout::of(records, &self.path, before);
+        let has_anchor = |part: &Part| matches!(part, Part::Line(Line { anchor: Some(_), .. }));
+        if !self.undoing.is_empty() {
+            layout.remember(records, before);
+        } else if !self.parts.iter().any(has_anchor)
+            && let Some(earlier) = layout.earlier_form(records, &after)
+            && self.apply(&earlier).is_ok_and(|(edited, _)| edited == earlier)
+        {
+            after = earlier;
+        }
+        let layout = layout.after_writing(records, [before, &after]);
+        (after, layout)
     }
 
     fn difference(&self, cx: &Cx<'_>, after: &[u8], undos: &[Option<Undo>]) -> Difference {

@@ -18,7 +18,7 @@ use super::{
     render,
     text::calculate,
 };
-use crate::model::Raw;
+use crate::model::{Layout, Raw};
 use crate::{
     host::{
         Host,
@@ -39,6 +39,7 @@ use crate::{
 pub struct Action {
     change: FileChange,
     originals: Vec<(ResourceId, Original)>,
+    layout: Option<(String, Layout)>,
 }
 
 impl Describe for Edit {
@@ -115,7 +116,7 @@ impl Describe for Edit {
 impl Resource for Edit {
     type Spec = spec::FileEdit;
     type Action = Action;
-    type Staged = StagedFile;
+    type Staged = (StagedFile, Option<(String, Layout)>);
     type Original = Original;
 
     const TRAITS: Traits = Traits {
@@ -165,7 +166,7 @@ impl Resource for Edit {
         if !holds && cx.host.is_being_written(path) {
             return Err(files::busy(path));
         }
-        let Some(Edited { file, observed, before, undos, difference }) = seen? else {
+        let Some(Edited { file, observed, before, undos, difference, layout }) = seen? else {
             return Ok(Verdict::Converged(None));
         };
         if file.shape == Shape::File(None) && observed.found.is_none() {
@@ -186,7 +187,8 @@ impl Resource for Edit {
             Some((self.claim_of(part), Original { path, undo: undo?, created_file, secret_fed }))
         };
         let originals = self.parts.iter().zip(undos).filter_map(original).collect();
-        Ok(Verdict::Change(Change::new("edit", difference, fires, Action { change, originals })))
+        let action = Action { change, originals, layout: layout.map(|it| (self.path.clone(), it)) };
+        Ok(Verdict::Change(Change::new("edit", difference, fires, action)))
     }
 
     fn file_changes(action: &Action) -> Vec<&FileChange> {
@@ -195,7 +197,7 @@ impl Resource for Edit {
 
     async fn stage(tasks: Vec<Task<Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
         each(tasks, async |Task { action, id, checkpoints, .. }| {
-            let Action { change, originals } = action;
+            let Action { change, originals, layout } = action;
             let undo = |(_, first): &(ResourceId, Original)| Self {
                 name: id.key.clone(),
                 path: first.path.clone(),
@@ -205,17 +207,20 @@ impl Resource for Edit {
             };
             let back = if checkpoints { originals.first().map(undo) } else { None };
             let restores = Vec::from_iter(back.map(|back| Restore::put_back(id, &back)));
-            let staged = StagedFile::new(change, cx).await?;
+            let staged = (StagedFile::new(change, cx).await?, layout);
             Ok(Prepared { staged, originals, restores, changes_it: true })
         })
         .await
     }
 
-    fn record(staged: &StagedFile, records: &mut Records) {
+    fn record((staged, layout): &Self::Staged, records: &mut Records) {
         staged.record(records);
+        if let Some((path, layout)) = layout {
+            records.notes.edit().layouts.insert(path.clone(), layout.clone());
+        }
     }
 
-    async fn commit(staged: StagedFile, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+    async fn commit((staged, _): Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
         staged.commit(cx).await
     }
 

@@ -116,6 +116,11 @@ impl Resource for Package {
         {
             self.check_removal(cx.host, &cx.critical()).await?;
         }
+        if cx.is_revert && matches!(verdict, Verdict::Converged(None)) {
+            let original = cx.records().original::<Original>(cx.id);
+            let left = original.and_then(|it| it.version_left(&self.name, &database));
+            return Ok(Verdict::Converged(left.map(|why| Problem::new(Reason::Conflict, why))));
+        }
         Ok(verdict)
     }
 
