@@ -10,6 +10,7 @@ use crate::{
 fn a_plan_copy_previews_its_config_and_expires_on_time() {
     let mut it = Fixture::converged(1, json!({}));
     it.downgrade_agent("n1");
+    assert_eq!(it.pass(), ["n1: settings"]);
     it.apply("copy", "v2", json!({"mode": "Audit"}));
     let mark = PlanCopy {
         of: "web".into(),

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use hostconfig_controller::fleet::Deletion;
 use hostconfig_crds::host_state::Phase::*;
 use serde_json::{Value, json};
@@ -143,9 +145,8 @@ fn by_default_a_revision_that_drops_something_waits_for_an_heir() {
 #[test]
 fn a_selector_that_matches_no_node_stalls_and_reverts_nothing() {
     let mut it = Fixture::settled(2, reverting(&["/a"]));
-    let mut typo = reverting(&["/a"]);
-    typo["nodeSelector"] = json!({"matchLabels": {"pool": "typo"}});
-    it.apply("web", "v1", typo);
+    let typo = serde_json::from_value(json!({"matchLabels": {"pool": "typo"}})).unwrap();
+    it.config("web", |config| Arc::make_mut(&mut config.spec).node_selector = Some(typo));
     it.wait(10);
     assert_eq!((it.pass(), it.reason("web")), (vec![], "Stalled SelectsNoNodes".into()));
     it.apply("web", "v1", reverting(&["/a"]));

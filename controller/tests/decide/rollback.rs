@@ -62,6 +62,7 @@ fn undone_condition(fixture: &Fixture) -> Option<String> {
 fn an_agent_that_cannot_roll_back_is_not_told_to_and_gets_no_new_revision() {
     let mut fixture = Fixture::converged(1, json!({"readyLabel": "web"}));
     fixture.downgrade_agent("n1");
+    assert_eq!(fixture.pass(), ["n1: settings"]);
     fixture.apply("web", "v2", guarded());
     assert_eq!(fixture.pass(), NOTHING);
     assert_eq!(fixture.reason("web"), "Reconciling AgentTooOld");

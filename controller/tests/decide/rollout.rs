@@ -6,6 +6,7 @@ use hostconfig_crds::{
     conditions::api_time,
     config_status::FleetReason,
     host_state::{Assignment, HostStateSpec, Phase::*},
+    resources::RemovalPolicy,
     revision::{Resolved, Revision},
     seal::Key,
 };
@@ -44,6 +45,7 @@ fn an_assignment_carries_the_settings_and_only_the_node_values_in_use() {
         assigned_at: Some(api_time(it.now)),
         interval: "90s".parse().ok(),
         confirm_within: "5m".parse().ok(),
+        removal_policy: RemovalPolicy::RevertDropped,
         harm_only: true,
         goes_first: true,
         ..Assignment::default()
@@ -272,6 +274,7 @@ fn a_stalled_config_changes_no_host_but_new_nodes_get_its_last_good_revision() {
 fn an_agent_that_is_too_old_is_passed_over_and_named() {
     let mut it = Fixture::converged(2, json!({}));
     it.state("n1", |state| state.agent.iter_mut().for_each(|agent| agent.format = 0));
+    assert_eq!(it.pass(), ["n1: settings"]);
     it.apply("web", "v2", json!({}));
     assert_eq!(it.pass(), ["n2: assign v2"]);
     it.report("n2", Ready);

@@ -162,6 +162,7 @@ fn an_upgrade_does_not_let_a_node_pass_a_canary_whose_agent_is_outdated() {
     let mut it = Fixture::converged(2, spec.clone());
     it.label("n2", "canary", "yes");
     it.downgrade_agent("n2");
+    assert_eq!(it.pass(), ["n2: settings"]);
     it.apply("web", "v2", spec);
     assert_eq!(it.pass(), NOTHING);
     assert_eq!(it.reason("web"), "Reconciling AgentTooOld");

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::records::Records;
+/// The node's salted digest, since a line may hold a secret.
+type Digest<'a> = &'a dyn Fn(&[u8]) -> String;
 
 const MAX_LINES: usize = 2000;
 const ORDERS_KEPT: usize = 4;
@@ -26,36 +27,32 @@ struct Order {
 }
 
 /// Returns each line's short digest, its text without a last comma, and whether it has that comma.
-fn lines<'a>(records: &Records, text: &'a [u8]) -> Option<Vec<(String, &'a [u8], bool)>> {
+fn lines<'a>(digest_of: Digest, text: &'a [u8]) -> Option<Vec<(String, &'a [u8], bool)>> {
     let all = Vec::from_iter(text.split(|byte| *byte == b'\n'));
     let describe = |line: &'a [u8]| {
         let bare = line.strip_suffix(b",").unwrap_or(line);
-        (records.digest_with(&(), bare)[..8].to_owned(), bare, bare.len() < line.len())
+        (digest_of(bare)[..8].to_owned(), bare, bare.len() < line.len())
     };
     (all.len() <= MAX_LINES).then(|| all.into_iter().map(describe).collect())
 }
 
 impl Layout {
     /// Returns what is known of the file, unless someone else has changed it since.
-    pub fn of(records: &Records, path: &str, text: &[u8]) -> Self {
-        let known = records.notes.layouts.get(path);
-        known
-            .filter(|it| it.ours.contains(&records.digest_with(&(), text)))
-            .cloned()
-            .unwrap_or_default()
+    pub fn if_current(known: Option<&Self>, digest_of: Digest, text: &[u8]) -> Self {
+        known.filter(|it| it.ours.contains(&digest_of(text))).cloned().unwrap_or_default()
     }
 
-    pub fn remember(&mut self, records: &Records, text: &[u8]) {
-        let Some(lines) = lines(records, text) else { return };
+    pub fn remember(&mut self, digest_of: Digest, text: &[u8]) {
+        let Some(lines) = lines(digest_of, text) else { return };
         let lines = lines.into_iter().map(|(digest, _, has_comma)| (digest, has_comma)).collect();
-        self.orders.insert(0, Order { digest: records.digest_with(&(), text), lines });
+        self.orders.insert(0, Order { digest: digest_of(text), lines });
         self.orders.truncate(ORDERS_KEPT);
     }
 
     /// Returns an earlier content of the file that has just these lines, in whatever order.
-    pub fn earlier_form(&self, records: &Records, text: &[u8]) -> Option<Vec<u8>> {
+    pub fn earlier_form(&self, digest_of: Digest, text: &[u8]) -> Option<Vec<u8>> {
         self.orders.first()?;
-        let lines = lines(records, text)?;
+        let lines = lines(digest_of, text)?;
         let mut ours = Vec::from_iter(lines.iter().map(|it| &it.0));
         ours.sort_unstable();
         let by_digest: HashMap<_, _> = lines.iter().map(|it| (&it.0, it.1)).collect();
@@ -69,13 +66,12 @@ impl Layout {
                 [by_digest[digest], if *has_comma { b"," } else { b"" }].concat()
             };
             let earlier = Vec::from_iter(order.lines.iter().map(line)).join(&b'\n');
-            (records.digest_with(&(), &earlier) == order.digest).then_some(earlier)
+            (digest_of(&earlier) == order.digest).then_some(earlier)
         })
     }
 
     /// Returns the record to store for a write, or `None` if there is nothing to remember.
-    pub fn after_writing(self, records: &Records, texts: [&[u8]; 2]) -> Option<Self> {
-        (!self.orders.is_empty())
-            .then(|| Self { ours: texts.map(|it| records.digest_with(&(), it)), ..self })
+    pub fn after_writing(self, digest_of: Digest, texts: [&[u8]; 2]) -> Option<Self> {
+        (!self.orders.is_empty()).then(|| Self { ours: texts.map(|it| digest_of(it)), ..self })
     }
 }

@@ -178,8 +178,13 @@ impl World {
             }
         }
         let has_a = self.configs.items.get("a").is_some_and(|config| !config.deleting);
+        let labels = Vec::from_iter(self.nodes.items.values().map(|node| node.labels.clone()));
         for name in ["a", "b"] {
             self.edit_spec(name, |spec| {
+                // A config that has lost all its nodes is Stalled until its selector is corrected.
+                if !labels.iter().any(|it| spec.selects(it)) {
+                    (spec.node_selector, spec.all_nodes) = (None, true);
+                }
                 spec.suspend = false;
                 spec.depends_on.retain(|_| has_a);
                 spec.packages[0].name = spec.packages[0].name.replace("bad", "fixed");

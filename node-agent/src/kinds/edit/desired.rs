@@ -127,17 +127,18 @@ impl Edit {
         before: &[u8],
         mut after: Vec<u8>,
     ) -> (Vec<u8>, Option<Layout>) {
-        let mut layout = Layout::of(records, &self.path, before);
+        let digest = |text: &[u8]| records.digest_with(&(), text);
+        let mut layout = Layout::if_current(records.notes.layouts.get(&self.path), &digest, before);
         let has_anchor = |part: &Part| matches!(part, Part::Line(Line { anchor: Some(_), .. }));
         if !self.undoing.is_empty() {
-            layout.remember(records, before);
+            layout.remember(&digest, before);
         } else if !self.parts.iter().any(has_anchor)
-            && let Some(earlier) = layout.earlier_form(records, &after)
+            && let Some(earlier) = layout.earlier_form(&digest, &after)
             && self.apply(&earlier).is_ok_and(|(edited, _)| edited == earlier)
         {
             after = earlier;
         }
-        let layout = layout.after_writing(records, [before, &after]);
+        let layout = layout.after_writing(&digest, [before, &after]);
         (after, layout)
     }
 
