@@ -17,6 +17,7 @@ LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: agents:: hangs:: node_edits
 	  status::a_watch_waits plan::whole_sources plan::the_copies) \
 	$(addprefix rollback::,good_changes $(addprefix bad_changes::,a_containerd_config a_package_upgrade a_kubelet_that_fails)) \
 	$(addprefix rollouts::,chaos runtime:: pacing::a_rollout_waits drain::a_disruptive_script nodes::a_node_that_dies \
+	  drain::a_node_whose_drain \
 	  nodes::deleting_a_node reboot::a_node_that_is reboot::a_check_that reboot::a_reboot_waits)
 # The commit that the upgrade test starts from.
 RELEASE ?= 98cca96

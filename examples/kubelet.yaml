@@ -6,8 +6,6 @@ metadata:
   name: kubelet
 spec:
   allNodes: true
-  rollout:
-    onFailure: RollBack
   fileEdits:
     - name: parallel-pulls
       path: /var/lib/kubelet/config.yaml

@@ -9,8 +9,6 @@ metadata:
 spec:
   nodeSelector:
     matchLabels: {example.com/gpu: nvidia}
-  rollout:
-    onFailure: RollBack
   repositories:
     - name: nvidia-container-toolkit
       url: https://nvidia.github.io/libnvidia-container/stable/{{ 'deb/$(ARCH)' if os.family == 'debian' else 'rpm/$basearch' }}

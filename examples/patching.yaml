@@ -16,4 +16,3 @@ spec:
       matchLabels: {canary: "true"}
     canarySoak: 24h
     topologyKey: topology.kubernetes.io/zone
-    onFailure: RollBack

@@ -7,8 +7,6 @@ metadata:
   name: registry-mirror
 spec:
   allNodes: true
-  rollout:
-    onFailure: RollBack
   packages:
     - name: ca-certificates
   caCertificates:

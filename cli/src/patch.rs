@@ -47,12 +47,15 @@ pub async fn run(cluster: &Cluster, name: &str, format: Format) -> Result<ExitCo
 }
 
 fn obstacle(config: &Config) -> String {
-    use FleetReason::{DependencyCycle, InvalidSpec, MissingSource, Suspended, Undone};
+    use FleetReason::{
+        DependencyCycle, InvalidSpec, MissingSource, Suspended, Undone, WaitingForWindow,
+    };
     let Some(condition) = config.main_condition() else {
         return "the controller sees this".to_owned();
     };
     match FleetReason::named(&condition.reason) {
         Some(Suspended) => "it is resumed".to_owned(),
+        Some(WaitingForWindow) => format!("a window is open: {}", condition.message),
         Some(Undone) => "its undo has ended".to_owned(),
         Some(InvalidSpec | MissingSource | DependencyCycle) => {
             format!("this is mended: {}", condition.message)

@@ -121,7 +121,7 @@ pub struct PastRevision {
     /// The `kubernetes.io/change-cause` annotation of the object that changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change_cause: Option<String>,
-    /// True if the revision has not finished rolling out, was undone, or took a node down. A plain `undo` skips it.
+    /// True if the revision has not finished rolling out, was undone, or harmed a node. A plain `undo` skips it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unproven: bool,
 }
@@ -180,7 +180,8 @@ pub struct NodeNote {
     pub reason: String,
     /// What is wrong, and what to do.
     pub message: String,
-    /// The configs that changed the node just before it went down or turned unhealthy.
+    /// The configs that changed the node just before it went down or turned unhealthy, or just before one of
+    /// this config's services or health checks failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub suspects: Vec<String>,
 }

@@ -51,6 +51,7 @@ pub enum FleetReason {
     WaitingForZone,
     WaitingForPods,
     CanarySoaking,
+    WaitingForControlPlane,
 }
 
 impl FleetReason {
@@ -59,6 +60,7 @@ impl FleetReason {
         match self {
             Self::WaitingForPods => (Self::DrainBlocked, true),
             Self::WaitingForGate => (Self::WaitingForMinReady, true),
+            Self::WaitingForControlPlane => (Self::DrainQueued, true),
             Self::CanarySoaking => (Self::WaitingForCanary, true),
             Self::WaitingForZone => (Self::WaitingForBudget, true),
             other => (other, false),

@@ -58,10 +58,17 @@ impl<'r, R: AgentReport> NodeState<'_, 'r, R> {
 
     /// Names the revision that each of the configs has on this node, for a message.
     pub fn describe_changes(&self, configs: &[String]) -> String {
-        let assignments = configs.iter().filter_map(|config| self.spec.assignment(config));
-        let changes =
-            assignments.map(|it| format!("config {} (revision {})", it.config, it.revision));
-        Vec::from_iter(changes).join(" and ")
+        let describe = |config: &String| {
+            let now = self.spec.assignment(config).map(|it| &it.revision);
+            let change = match (self.spec.suspected(config).map(|it| &it.revision), now) {
+                (Some(old), Some(new)) => format!("revision {new}, which replaced {old}"),
+                (Some(old), None) => format!("revision {old}, which is being reverted"),
+                (None, Some(new)) => format!("revision {new}"),
+                (None, None) => self.spec.removal(config).map(|_| "its revert".to_owned())?,
+            };
+            Some(format!("config {config} ({change})"))
+        };
+        Vec::from_iter(configs.iter().filter_map(describe)).join(" and ")
     }
 }
 

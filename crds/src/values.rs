@@ -155,6 +155,34 @@ impl fmt::Display for TimeOfDay {
     }
 }
 
+/// A calendar day, written `YYYY-MM-DD`. Some YAML tools add `T00:00:00Z` to a bare date, so that is accepted too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Date(pub jiff::civil::Date);
+
+strict_string!(
+    Date,
+    "a date such as \"2027-12-20\"",
+    "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])(T00:00:00Z)?$",
+    32
+);
+
+impl FromStr for Date {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let day = text.strip_suffix("T00:00:00Z").unwrap_or(text);
+        let date = day.parse::<jiff::civil::Date>().ok();
+        let plain = date.filter(|date| date.year() >= 0 && date.to_string() == day);
+        plain.map(Self).ok_or_else(|| Self::refusal(text))
+    }
+}
+
+impl fmt::Display for Date {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// Parses a number with a limited count of digits. Unlike `from_str_radix`, this accepts no sign.
 fn digits(text: &str, length: std::ops::RangeInclusive<usize>, radix: u32) -> Option<u32> {
     let plain = length.contains(&text.len()) && text.chars().all(|c| c.is_digit(radix));
@@ -186,6 +214,16 @@ mod tests {
         }
         for text in ["24:00", "9:00", "22:60", "2200", "+1:00"] {
             assert!(text.parse::<TimeOfDay>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_date_is_a_real_day_with_no_time() {
+        for text in ["2028-02-29", "2028-02-29T00:00:00Z"] {
+            assert_eq!(text.parse::<Date>().unwrap().to_string(), "2028-02-29");
+        }
+        for text in ["2027-02-29", "2027-1-3", "20271220", "12-20", "2027-12-20T18:00:00Z"] {
+            assert!(text.parse::<Date>().is_err(), "{text}");
         }
     }
 

@@ -57,6 +57,8 @@ fn bad_settings() {
         rollout: {maxUnavailable: 101%} => spec.rollout.maxUnavailable: must be a number from 1
         rollout: {canary: {}} => spec.rollout.canary: is empty
         maintenanceWindows: [{start: "01:00", end: "02:00", timeZone: Mars}] => spec.maintenanceWindows[0].timeZone: is not an IANA
+        freezes: [{from: 2027-12-20, until: 2027-01-03}] => spec.freezes[0].until: is before `from`
+        freezes: [{from: 2027-12-20, until: 2027-12-20, timeZone: Mars}] => spec.freezes[0].timeZone: is not an IANA
         healthChecks: [{name: a, run: " "}] => spec.healthChecks[0].run: is empty
         "#,
     );

@@ -205,9 +205,12 @@ fn recovery_step(name: &str, node: &Node, note: Option<&NodeNote>) -> Option<Str
     let note = note?;
     let changes = node.view().describe_changes(&note.suspects);
     if !changes.is_empty() {
-        return Some(format!(
-            "correct the change that came just before, to {changes}; the fix is sent to this node even while it is not Ready"
-        ));
+        let remark = match (node.ready, node.spec.is_held_for(name)) {
+            (false, _) => "; the fix is sent to this node even while it is not Ready",
+            (true, true) => "; the node stays cordoned until this config is Ready there",
+            (true, false) => "",
+        };
+        return Some(format!("correct the change that came just before, to {changes}{remark}"));
     }
     let sent = node.assignment(name).is_some_and(|it| it.admission == Admission::Unreachable);
     let step = if node.view().lacks_drain(name) {

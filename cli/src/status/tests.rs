@@ -149,6 +149,21 @@ fn a_node_that_a_change_took_down_is_told_to_correct_that_change() {
 }
 
 #[test]
+fn a_service_that_another_config_has_killed_points_to_that_change_after_it_is_replaced_too() {
+    let note = json!({"node": "n1", "reason": "UnitFailed", "suspects": ["update"]});
+    let mut snapshot = noted(note, json!({}));
+    snapshot.add_config("update", json!({"allNodes": true}), json!({}));
+    snapshot.assign("update", "n1", ready());
+    let node = snapshot.nodes.get_mut("n1").unwrap();
+    node.status.configs[0].phase = Phase::Failed;
+    node.spec.assignments[1].suspected = serde_json::from_value(json!({"revision": "r1"})).unwrap();
+    let text = render::page(&view(&snapshot, Some("base"), None)).render(false);
+    let change = "config update (revision r2, which replaced r1)\n";
+    let next = format!("Next: correct the change that came just before, to {change}");
+    assert!(text.contains(&next), "{text}");
+}
+
+#[test]
 fn a_planned_reboot_is_no_dead_agent_and_no_node_to_repair() {
     let mut snapshot = converged(1);
     snapshot.pods.agents.get_mut("n1").unwrap().fault = Some("not Ready".into());

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use hostconfig_crds::{
+    host_config::Mode,
     host_state::{Admission, Assignment, HostStateSpec, Phase, pauses},
     node_state::NodeState,
     resources::RemovalPolicy,
@@ -10,7 +11,7 @@ use hostconfig_crds::{
 };
 use jiff::Timestamp;
 
-use super::zone::Zone;
+use super::{peer::Peer, zone::Zone};
 use crate::fleet::{AgentInfo, DRAIN_ANNOTATION, Fleet, Node, Pending, Report, State};
 
 pub struct Host<'a> {
@@ -43,7 +44,7 @@ pub enum Presence {
 pub enum DrainWait<'a> {
     /// The limit on concurrent drains is reached. Holds the name of a node that is drained.
     Limit(&'a str),
-    ControlPlane(&'a str),
+    ControlPlane(Peer<'a>),
     /// This other zone must finish first.
     Zone(Zone<'a>),
     Budget,
@@ -57,6 +58,7 @@ pub struct Entry<'h> {
     pub id: &'h str,
     pub assigned_at: Timestamp,
     pub admission: Admission,
+    pub skips_window: bool,
     /// `None` if the entry is a removal.
     pub assignment: Option<&'h Assignment>,
 }
@@ -64,15 +66,15 @@ pub struct Entry<'h> {
 impl<'h> Entry<'h> {
     fn find(spec: &'h HostStateSpec, config: &str) -> Option<Self> {
         let assignment = spec.assignment(config);
-        let (id, assigned_at, admission) = match assignment {
-            Some(found) => (&found.id, &found.assigned_at, found.admission),
+        let (id, assigned_at, admission, skips_window) = match assignment {
+            Some(found) => (&found.id, &found.assigned_at, found.admission, found.skips_window),
             None => {
                 let found = spec.removal(config)?;
-                (&found.id, &found.assigned_at, found.admission)
+                (&found.id, &found.assigned_at, found.admission, found.skips_window)
             }
         };
         let assigned_at = assigned_at.as_ref().map(|time| time.0).unwrap_or_default();
-        Some(Self { id, assigned_at, admission, assignment })
+        Some(Self { id, assigned_at, admission, skips_window, assignment })
     }
 }
 
@@ -161,6 +163,22 @@ impl<'a> Host<'a> {
 
     pub fn is_ready(&self, config: &str) -> bool {
         self.assignment(config).is_some() && self.report(config).is_some_and(Report::is_done)
+    }
+
+    /// Whether the config lets a drained node return to service. After a switch to Audit, the audit must be clean.
+    pub fn is_fit_for_service(&self, config: &str) -> bool {
+        let is_audit = self.assignment(config).is_some_and(|it| it.mode == Mode::Audit);
+        self.report(config).is_some_and(|report| {
+            let is_done = report.is_done() && !(is_audit && report.drifted);
+            is_done || report.is_restored || report.awaits_patching()
+        })
+    }
+
+    /// Whether the config keeps the node drained, because the config was Ready before the drain and is not now.
+    pub fn is_held_by(&self, config: &str) -> bool {
+        self.spec.is_held_for(config)
+            && self.entry(config).is_some()
+            && !self.is_fit_for_service(config)
     }
 
     /// The earlier specs that the agent may still see, until the edited spec has been written.

@@ -9,6 +9,7 @@ mod host;
 mod incremental;
 mod pass;
 mod patching;
+mod peer;
 mod plan;
 mod rollout;
 mod stages;

@@ -230,7 +230,16 @@ impl Target<'_> {
 
     /// Whether a drain may start now. An unreadable spec may have maintenance windows, so it allows no drain.
     pub fn is_in_window(&self, clock: &Clock) -> bool {
-        self.config.unreadable.is_none() && windows::allow(&self.spec.maintenance_windows, clock)
+        self.config.unreadable.is_none() && windows::allow(self.spec, clock)
+    }
+
+    /// Whether the windows or a freeze hold back a new revision, a revert and a round of patching now.
+    pub fn waits_for_window(&self, clock: &Clock) -> bool {
+        self.enforces() && self.undone_to.is_none() && !windows::allow(self.spec, clock)
+    }
+
+    pub fn has_windows(&self) -> bool {
+        !self.spec.maintenance_windows.is_empty() || !self.spec.freezes.is_empty()
     }
 
     pub fn min_ready(&self) -> Duration {

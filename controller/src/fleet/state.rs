@@ -61,6 +61,8 @@ pub struct Report {
     pub done_before: Option<Timestamp>,
     /// Whether an earlier report with this id asked for a drain.
     pub has_needed_drain: bool,
+    /// When we first saw the failure that the report still shows.
+    pub failed_at: Option<Timestamp>,
     pub cause: Option<Box<Cause>>,
 }
 
@@ -134,6 +136,7 @@ impl Report {
             since: latest.map_or(now, |latest| latest.min(now)),
             done_before: None,
             has_needed_drain: false,
+            failed_at: None,
             cause: ready.filter(|ready| ready.status != "True").map(|ready| {
                 Box::new(Cause {
                     resource: at_fault.map(|resource| shown(&resource.resource, 256)),
@@ -158,6 +161,27 @@ impl Report {
 
     pub fn is_done(&self) -> bool {
         matches!(self.phase, Phase::Ready | Phase::Removed) && !self.needs_drain
+    }
+
+    pub(crate) fn is_failing(&self) -> bool {
+        matches!(self.phase, Phase::Retrying | Phase::Failed)
+    }
+
+    /// Whether something that should run on the node does not. A resource that can't be applied is no harm.
+    pub(crate) fn shows_harm(&self) -> bool {
+        let resource = self.cause.as_ref().and_then(|cause| cause.resource.as_ref());
+        let is_harm = self.is_rolled_back()
+            || self.has_reason(Reason::NodeUnhealthy)
+            || self.is_caused_by(Kind::Service)
+            || resource.is_some_and(|it| it.starts_with("healthCheck:"));
+        self.is_failing() && !self.is_restored && is_harm
+    }
+
+    /// Whether the config is in order, except that updates or the host's own reboot wait for a drain.
+    pub(crate) fn awaits_patching(&self) -> bool {
+        self.phase == Phase::Waiting
+            && self.has_reason(Reason::WaitingForDrain)
+            && (self.is_caused_by(Kind::Updates) || self.is_caused_by(Kind::Reboot))
     }
 
     /// When the work for this id first ended, even if the config has failed since.
@@ -215,7 +239,10 @@ impl Cached for State {
         for report in &mut self.reports {
             let earlier = previous.reports.iter().find(|earlier| report.continues(earlier));
             report.since = earlier.map_or(now, |earlier| earlier.since);
-            if let Some(earlier) = previous.reports.iter().find(|earlier| earlier.id == report.id) {
+            let same_id = previous.reports.iter().find(|earlier| earlier.id == report.id);
+            let failed_at = same_id.and_then(|earlier| earlier.failed_at).unwrap_or(now);
+            report.failed_at = report.is_failing().then_some(failed_at);
+            if let Some(earlier) = same_id {
                 let was_drained = earlier.needs_drain && report.is_done();
                 let is_new_work = was_drained || report.starts_over(earlier);
                 report.done_before = if is_new_work { None } else { earlier.first_done() };

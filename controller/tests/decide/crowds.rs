@@ -218,6 +218,7 @@ fn spec(name: &str, rng: &mut Rng) -> Value {
         ("removalPolicy", json!("Revert"), 8),
         ("readyLabel", json!(format!("{name}-ready")), 3),
         ("updates", json!({}), 4),
+        ("maintenanceWindows", json!([{"start": "00:03", "end": "00:08"}]), 3),
         ("assertions", json!([{"name": "rule", "run": "true"}]), 4),
         ("dependsOn", json!([{"name": "a"}]), if name == "b" { 6 } else { 0 }),
     ] {

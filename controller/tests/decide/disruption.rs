@@ -9,7 +9,8 @@ use crate::{
 
 /// Drift on `n1` and `n2` needs a drain.
 fn both_asking(spec: Value) -> Fixture {
-    let mut it = Fixture::converged(2, spec);
+    let mut it = Fixture::converged(2, json!({}));
+    it.apply("web", "v1", spec);
     it.ask_for_drain("n1");
     it.ask_for_drain("n2");
     it

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hostconfig_controller::{
     decide::{Decider, DrainLimits, HostWrite, Plan, StateWrite, decide},
     fleet::{
-        Cause, Change, Config, Deletion, Eviction, Fleet, Meta, Node, Problem, Report, Resolution,
+        Change, Config, Deletion, Eviction, Fleet, Meta, Node, Problem, Report, Resolution,
         Resources, STARTUP_TAINT, State, StoredRevision,
     },
 };
@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use serde_json::{Value, json};
 
-use crate::objects::{self, LONG_AGO, START, entries, seconds};
+use crate::objects::{self, LONG_AGO, START, cause, entries, seconds};
 
 pub const NOTHING: [&str; 0] = [];
 
@@ -177,11 +177,21 @@ impl Fixture {
         });
     }
 
+    /// The agent answers every entry: those of `configs` with their phase and reason, and the others with Ready.
+    pub fn report_some(&mut self, node: &str, configs: &[(&str, Phase, &str)]) {
+        self.report_with(node, |report| {
+            let listed = configs.iter().find(|it| it.0 == report.config);
+            report.phase = listed.map_or(Phase::Ready, |it| it.1);
+            report.needs_drain = report.phase == Phase::Waiting;
+            report.cause = listed.map(|it| cause(it.2));
+        });
+    }
+
     /// Forgets what only a leader's memory holds.
     pub fn restart_controller(&mut self) {
         let mut states = self.fleet.states.items().clone();
         for report in states.values_mut().flat_map(|state| &mut state.reports) {
-            (report.done_before, report.has_needed_drain) = (None, false);
+            (report.done_before, report.failed_at, report.has_needed_drain) = (None, None, false);
         }
         self.fleet.states = Default::default();
         self.fleet.update_states(Change::Listed(self.now, states), self.now);
@@ -195,13 +205,19 @@ impl Fixture {
         let answer = |(config, id, _): (&String, &String, Option<&String>)| {
             let mut report = Report { config: config.clone(), id: id.clone(), ..Report::default() };
             fill(&mut report);
-            let (resource, reason) = (Some("service:app".to_owned()), "UnitFailed".to_owned());
-            let cause =
-                Cause { resource, reason, message: "it exited".to_owned(), names_resource: false };
-            Report { cause: (!report.is_done()).then(|| cause.into()), ..report }
+            let cause = report.cause.take().unwrap_or_else(|| cause("UnitFailed"));
+            Report { cause: (!report.is_done()).then_some(cause), ..report }
         };
+        let now = self.now;
         self.state(node, |state| {
-            state.reports = entries(&state.spec).map(answer).collect();
+            let mut reports = Vec::from_iter(entries(&state.spec).map(answer));
+            // The Ready condition keeps the time at which it was lost, which is all that a new leader can go by.
+            for report in reports.iter_mut().filter(|report| !report.is_done()) {
+                if let Some(earlier) = state.reports.iter().find(|it| it.id == report.id) {
+                    report.transition = if earlier.is_done() { now } else { earlier.transition };
+                }
+            }
+            state.reports = reports;
             state.observed_generation = state.generation;
         });
     }

@@ -2,9 +2,11 @@
 
 mod agents;
 mod blame;
+mod control_plane;
 mod crowds;
 mod disruption;
 mod fixture;
+mod held;
 mod marks;
 mod objects;
 mod one_offs;
@@ -17,5 +19,7 @@ mod rollback;
 mod rollout;
 mod simulation;
 mod status;
+mod suspects;
 mod trials;
 mod upgrade;
+mod windows;

@@ -88,9 +88,10 @@ fn the_ready_label_goes_on_bad_news_and_only_ready_brings_it_back() {
 fn the_ready_label_stays_while_the_last_revision_holds_and_the_next_waits_for_a_window() {
     let windows = json!([{"start": "22:00", "end": "23:00"}]);
     let spec = json!({"readyLabel": "ok", "maintenanceWindows": windows});
-    let mut it = Fixture::settled(1, spec.clone());
-    it.apply("web", "v2", spec);
+    let mut it = Fixture::settled(1, json!({"readyLabel": "ok"}));
+    it.apply("web", "v2", json!({"readyLabel": "ok"}));
     it.pass();
+    it.apply("web", "v2", spec);
     it.ask_for_drain("n1");
     it.state("n1", |it| (it.reports[0].enforcing, it.reports[0].cause) = (Some("v1".into()), None));
     it.wait(7200);

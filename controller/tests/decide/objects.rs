@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use hostconfig_controller::fleet::{
-    AgentInfo, Config, FINALIZER, Fleet, GateReading, Node, NodePatch, Resolution, STARTUP_TAINT,
+    AgentInfo, Cause, Config, FINALIZER, Fleet, GateReading, Node, NodePatch, Resolution,
+    STARTUP_TAINT,
 };
 use hostconfig_crds::{host_state::HostStateSpec, revision::FORMAT};
 use jiff::Timestamp;
@@ -20,6 +21,13 @@ pub fn seconds(count: u64) -> Duration {
 
 pub fn agent() -> Option<AgentInfo> {
     Some(AgentInfo { format: FORMAT, ..AgentInfo::default() })
+}
+
+/// The resource at fault is a service, unless the reason is about a package.
+pub fn cause(reason: &str) -> Box<Cause> {
+    let resource = if reason.contains("Package") { "package:app" } else { "service:app" };
+    let (resource, message) = (Some(resource.to_owned()), "it exited".to_owned());
+    Box::new(Cause { resource, reason: reason.to_owned(), message, names_resource: false })
 }
 
 pub fn resolution(revision: String, since: Timestamp) -> Resolution {

@@ -221,5 +221,28 @@ fn reboots_that_hosts_ask_for_keep_the_budget_and_never_put_a_node_ahead_of_the_
         json!({"updates": {}, "rollout": rollout, "maintenanceWindows": closed}),
     );
     assert_eq!(fixture.pass(), ["n1: end drain, uncordon", "n2: end drain, uncordon"]);
+    fixture.limits.concurrent = 0;
+    fixture.wait(12 * 3600);
     assert_eq!(fixture.round("ssl 1 2"), ["n5: assign set-1"]);
+}
+
+#[test]
+fn a_round_waits_for_a_window_unless_it_is_the_fix_for_a_halted_rollout() {
+    let windows = json!([{"start": "12:00", "end": "13:00"}]);
+    let mut fixture = Fixture::patching(2, json!({"updates": {}}));
+    fixture.apply("web", "v1", json!({"updates": {}, "maintenanceWindows": windows}));
+    fixture.request();
+    assert_eq!(
+        fixture.verdict("web"),
+        "Reconciling WaitingForWindow: a round of patching waits until 2026-01-05T12:00:00Z, \
+         when the next of spec.maintenanceWindows opens"
+    );
+    fixture.wait(12 * 3600);
+    fixture.pass();
+    assert!(fixture.is_collecting());
+    ["n1", "n2"].into_iter().for_each(|node| fixture.answer(node, DEBIAN, "ssl 1 2"));
+    assert_eq!(fixture.pass(), ["n1: assign set-1"]);
+    fixture.report("n1", Phase::Failed);
+    fixture.wait(3600);
+    assert_eq!(fixture.round("ssl 1 3"), ["n1: assign set-2"]);
 }

@@ -129,8 +129,6 @@ fn a_rollback_after_the_rollout_has_finished_makes_the_previous_revision_current
         it.converge();
         assert_eq!(current(&it), Some("v2"));
         it.report_reason(node, Phase::Failed, "RolledBack");
-        let now = it.now;
-        it.state(node, |state| state.reports[0].transition = now);
         if has_new_leader {
             it.restart_controller();
         }

@@ -19,7 +19,7 @@ pub use self::{
     rollout::{Gate, OnFailure, Rollout},
     selector::{Operator, Requirement, Selector},
     var::{AddressType, Case, Var, VarSource},
-    window::{Day, MaintenanceWindow, time_zone},
+    window::{Day, Freeze, MaintenanceWindow, time_zone},
 };
 use crate::{
     config_status::HostConfigStatus,
@@ -133,10 +133,16 @@ macro_rules! host_config_spec {
             #[serde(skip_serializing_if = "Option::is_none")]
             #[schemars(range(min = 0, max = 100))]
             pub revision_history_limit: Option<u32>,
-            /// The times at which a drain may start. Work that has started finishes. Default: at any time.
+            /// The times at which a node may get a new revision or a revert, and at which a drain or a round of
+            /// patching may start. Work that has started finishes. New nodes, repairs that need no drain,
+            /// rollbacks, `undo` and the fix for a failed node don't wait. Default: at any time.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 50))]
             pub maintenance_windows: Vec<MaintenanceWindow>,
+            /// Spans of days on which every window is closed. A freeze also works without `maintenanceWindows`.
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            #[schemars(length(max = 50))]
+            pub freezes: Vec<Freeze>,
             /// The key of a label that is set to "true" on each Node while this config is Ready there.
             #[serde(skip_serializing_if = "Option::is_none")]
             #[schemars(length(min = 1, max = 317))]

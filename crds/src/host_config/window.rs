@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::values::TimeOfDay;
+use crate::values::{Date, TimeOfDay};
 
 /// A weekly span of time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +24,27 @@ pub struct MaintenanceWindow {
 impl MaintenanceWindow {
     pub fn zone(&self) -> Option<jiff::tz::TimeZone> {
         time_zone(self.time_zone.as_deref())
+    }
+}
+
+/// A span of whole days on which no window is open.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Freeze {
+    /// The first frozen day, such as `2027-12-20`.
+    pub from: Date,
+    /// The last frozen day, such as `2028-01-03`. Changes resume when this day has ended.
+    pub until: Date,
+    /// An IANA time zone, such as `Europe/Berlin`. Default: that of the first maintenance window, or else `UTC`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
+}
+
+impl Freeze {
+    pub fn zone(&self, windows: &[MaintenanceWindow]) -> Option<jiff::tz::TimeZone> {
+        let of_windows = || windows.first()?.time_zone.as_deref();
+        time_zone(self.time_zone.as_deref().or_else(of_windows))
     }
 }
 

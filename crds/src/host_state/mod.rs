@@ -8,7 +8,7 @@ pub use self::{
     packed::pack,
     spec::{
         Admission, Assignment, Drain, EVERY_CONFIG, FailedDrain, HostState, HostStateSpec, Preview,
-        Removal, SealedKey, pauses,
+        Removal, SealedKey, Suspected, pauses,
     },
     status::{
         Agent, ConfigReport, HostChange, HostStateStatus, Omitted, Phase, PlannedChange, Platform,

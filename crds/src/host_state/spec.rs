@@ -91,6 +91,20 @@ impl HostStateSpec {
         self.drain.as_ref().filter(|drain| drain.granted).map_or(&[], |drain| &drain.assignments)
     }
 
+    /// Whether the node has been drained, and may not return to service unless this config is Ready.
+    pub fn is_held_for(&self, config: &str) -> bool {
+        let granted = self.drain.iter().filter(|drain| drain.granted);
+        granted.flat_map(|drain| drain.ready_before.iter().flatten()).any(|name| name == config)
+    }
+
+    /// The revision of the config that was replaced while it was suspected of harming the node.
+    pub fn suspected(&self, config: &str) -> Option<&Suspected> {
+        match self.assignment(config) {
+            Some(assignment) => assignment.suspected.as_ref(),
+            None => self.removal(config)?.suspected.as_ref(),
+        }
+    }
+
     pub fn is_granted(&self, id: &str) -> bool {
         self.granted().iter().any(|granted| granted == id)
     }
@@ -166,6 +180,24 @@ pub struct Assignment {
     /// True for a canary during `rollout.canarySoak`. The node keeps what it needs to roll back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub soaking: bool,
+    /// True for a fix, an undo or a new node, if the config has windows or freezes. The first drain doesn't wait
+    /// for a window.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skips_window: bool,
+    /// The revision that this entry replaced while that revision was suspected of harming the node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspected: Option<Suspected>,
+}
+
+/// A change that may have harmed the node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Suspected {
+    /// The revision that made the change.
+    pub revision: String,
+    /// True if the harm showed while the change was being made or checked, and not only soon after it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub caught: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -228,6 +260,13 @@ pub struct Removal {
     /// The config's `hostconfig.dev/retry` annotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,
+    /// True for a fix, an undo or a new node, if the config has windows or freezes. The first drain doesn't wait
+    /// for a window.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skips_window: bool,
+    /// The revision that this entry replaced while that revision was suspected of harming the node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspected: Option<Suspected>,
 }
 
 /// A drain of the node, shared by every config that needs one.
@@ -244,6 +283,9 @@ pub struct Drain {
     /// When the drain was last granted to an assignment or removal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub granted_at: Option<Time>,
+    /// The configs that were Ready before the drain was granted. The drain lasts until each is Ready again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_before: Option<Vec<String>>,
 }
 
 /// A drain that ran out of time.

@@ -33,6 +33,12 @@ impl Checker {
             checker.at_most("days", window.days.len(), 7);
             checker.time_zone(window.time_zone.as_deref());
         });
+        self.at_most("freezes", spec.freezes.len(), 50);
+        self.each("freezes", &spec.freezes, |checker, freeze| {
+            let message = "is before `from`; give the last frozen day, which may be the same day";
+            checker.require(freeze.from <= freeze.until, "until", message);
+            checker.time_zone(freeze.time_zone.as_deref());
+        });
         let Some(key) = &spec.ready_label else { return };
         self.record("readyLabel", names::label_key(key));
         let domain = format!(".{}", key.split_once('/').map_or("", |(domain, _)| domain));

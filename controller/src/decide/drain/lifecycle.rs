@@ -1,6 +1,9 @@
 //! The steps of one drain, from evicting the pods to releasing the node.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use hostconfig_crds::{
     conditions::api_time,
@@ -48,6 +51,7 @@ pub fn advance_evicting(
         set_drain(host, None);
     } else if eviction == Some(&Eviction::Done) {
         (drain.granted, drain.granted_at) = (true, Some(pass.clock.stamp()));
+        drain.ready_before = ready_configs(host, drain.ready_before.take());
         set_drain(host, Some(drain));
     } else if !is_waiting && pass.clock.has_passed(began, limits.timeout) {
         let message = match eviction {
@@ -64,7 +68,16 @@ pub fn advance_evicting(
     false
 }
 
-/// A granted drain lasts until all of its work has succeeded or been rolled back, and the node is back.
+/// Adds the configs that are Ready now to `earlier`. An outdated agent could not read the list, so it gets none.
+pub fn ready_configs(host: &Host<'_>, earlier: Option<Vec<String>>) -> Option<Vec<String>> {
+    let enforced = host.spec().assignments.iter().filter(|it| it.mode == Mode::Enforce);
+    let ready = enforced.map(|it| &it.config).filter(|config| host.is_fit_for_service(config));
+    let all = BTreeSet::from_iter(ready.cloned().chain(earlier.into_iter().flatten()));
+    (!host.agent_is_outdated()).then(|| all.into_iter().collect())
+}
+
+/// A granted drain lasts until all of its work has succeeded or been rolled back, the node is back, and each config
+/// that was Ready before is Ready again or has left the node.
 pub fn advance_granted(
     pass: &Pass<'_>,
     host: &mut Host<'_>,
@@ -85,12 +98,16 @@ pub fn advance_granted(
     };
     // The agent may still be rebooting for a dropped entry until it has seen the current spec.
     let back = host.has_answered() && (host.node.ready || host.node.is_starting());
-    let unharmed = drain.assignments.is_empty() || !has_broken_another_config(host, &drain);
+    let unharmed = match &drain.ready_before {
+        Some(configs) => !configs.iter().any(|config| host.is_held_by(config)),
+        None => drain.assignments.is_empty() || !has_broken_another_config(host, &drain),
+    };
     let over = back && unharmed && drain.assignments.iter().all(succeeded);
     set_drain(host, (!over).then_some(drain));
 }
 
-/// Whether a config that was assigned before the drain has become unready during the drain.
+/// Whether a config that was assigned before the drain has become unready during the drain. This is all that can be
+/// known of a drain that has no `readyBefore`.
 fn has_broken_another_config(host: &Host<'_>, drain: &Drain) -> bool {
     let start = drain.started_at.0;
     host.spec().assignments.iter().any(|assignment| {

@@ -5,13 +5,14 @@ use std::{collections::BTreeMap, time::Duration};
 use hostconfig_crds::host_state::{Admission, Drain, Phase};
 
 use super::{
-    lifecycle::{DrainLimits, DrainRequest, advance_evicting, advance_granted},
+    lifecycle::{DrainLimits, DrainRequest, advance_evicting, advance_granted, ready_configs},
     pacing::DrainPace,
 };
 use crate::decide::{
     host::{DrainWait, Host, Presence},
     pass::Pass,
-    rollout::{NextStep, Progress, Rollout, Wait},
+    peer::PeerState,
+    rollout::{ControlPlane, NextStep, Progress, Rollout, Wait, may_drain_at_any_time},
 };
 use crate::fleet::Node;
 
@@ -32,13 +33,7 @@ pub fn advance<'a>(
     for at in requests.values().flatten().filter_map(|request| request.rollout) {
         paces.entry(at).or_insert_with(|| DrainPace::new(&rollouts[at], hosts));
     }
-    let control_plane = || hosts.iter().filter(|host| host.node.is_control_plane());
-    let (mut control_plane_out, control_plane_down) = if requests.is_empty() {
-        (None, None)
-    } else {
-        let down = control_plane().find(|host| !host.node.ready && !host.node.is_starting());
-        (control_plane().find(is_out_of_service).map(|host| host.name), down.map(|host| host.name))
-    };
+    let mut control_plane = ControlPlane::of(pass, rollouts, hosts);
 
     let mut evict = Vec::new();
     let mut queue = Vec::new();
@@ -76,10 +71,7 @@ pub fn advance<'a>(
         if requests.is_empty() || !may_retry || host.is_marked(pass.fleet) {
             continue;
         }
-        let peer = control_plane_out.or(if node.is_starting() { None } else { control_plane_down });
-        if node.is_control_plane()
-            && let Some(peer) = peer
-        {
+        if let Some(peer) = control_plane.ahead_of_drain(host) {
             host.drain_wait = Some(DrainWait::ControlPlane(peer));
         } else if out.len() >= limits.concurrent && !node.is_starting() {
             host.drain_wait = out.first().copied().map(DrainWait::Limit);
@@ -91,9 +83,16 @@ pub fn advance<'a>(
                 out_nodes.push(node);
                 out.push(host.name);
             }
-            control_plane_out = control_plane_out.or(node.is_control_plane().then_some(host.name));
-            let (spec, started_at) = (host.edit(), pass.clock.stamp());
-            spec.drain = Some(Drain { assignments, granted: false, started_at, granted_at: None });
+            control_plane.note(host, PeerState::Evicting);
+            let (started_at, ready_before) = (pass.clock.stamp(), ready_configs(host, None));
+            let spec = host.edit();
+            spec.drain = Some(Drain {
+                assignments,
+                granted: false,
+                started_at,
+                granted_at: None,
+                ready_before,
+            });
             spec.failed_drain = None;
         }
     }
@@ -145,7 +144,8 @@ fn requests(
             let is_in_doubt = match member.next_step {
                 NextStep::Stay => rollout.halted && !member.has_failed(),
                 NextStep::Wait(wait) => {
-                    wait.is_for_turn() || matches!(wait, Wait::Preparing | Wait::Halted)
+                    wait.is_for_turn()
+                        || matches!(wait, Wait::Preparing | Wait::Halted | Wait::Window)
                 }
                 NextStep::Take(_) => true,
             };
@@ -155,7 +155,10 @@ fn requests(
                 continue;
             }
             let allowed = || target.is_in_window(&pass.clock);
-            let in_window = host.node.is_starting() || *open.get_or_insert_with(allowed);
+            let is_exempt = host.node.is_starting()
+                || host.is_held_by(target.name)
+                || may_drain_at_any_time(host, target.name);
+            let in_window = is_exempt || *open.get_or_insert_with(allowed);
             let (rollout, holds_slot) = (Some(at), member.holds_slot);
             let request = DrainRequest { id, in_window, rollout, holds_slot };
             requests.entry(member.host).or_default().push(request);

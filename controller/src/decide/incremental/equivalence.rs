@@ -38,7 +38,8 @@ struct MemberKey {
 }
 
 impl EquivalenceKey {
-    /// Returns `None` for a node that every pass must see: one with a failure, a drain or a pending write.
+    /// Returns `None` for a node that every pass must see: a control-plane node, or a node with a failure, a
+    /// drain or a pending write.
     pub fn of<'a>(pass: &Pass<'a>, name: &'a str, node: &'a Node) -> Option<Self> {
         let mut host = rollout::load_host(pass, name, node);
         if !is_ordinary(pass, &host) {
@@ -62,6 +63,7 @@ fn is_ordinary(pass: &Pass<'_>, host: &Host<'_>) -> bool {
     host.is_settled()
         && host.agent().is_some()
         && node.ready
+        && !node.is_control_plane()
         && !node.is_starting()
         && spec.joining.is_empty()
         && spec.failed_drain.is_none()

@@ -30,6 +30,8 @@ pub struct Round {
     pub freeze: Option<PackageSets>,
     /// How many nodes have yet to answer the scan. The config is not Ready while this is set.
     pub awaited: Option<u32>,
+    /// Whether a round is due, and waits for a maintenance window or the end of a freeze.
+    pub waits_for_window: bool,
 }
 
 /// One node's contribution to the counts of a round of patching.
@@ -81,7 +83,13 @@ pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Ro
         target.config.patch_request.is_some() && target.config.patch_request != status.request;
     let may_proceed = !target.spec.suspend && target.undone_to.is_none() && target.update.is_some();
 
-    let mut round = Round::default();
+    let wants_round =
+        !status.collecting && (is_due || is_requested) && may_proceed && !is_rolling(rollout);
+    // A round starts inside a window, so that its versions are fresh. A request may be the fix for a halted rollout.
+    let is_fix = is_requested && rollout.halted;
+    let waits_for_window = wants_round && !is_fix && target.waits_for_window(clock);
+
+    let mut round = Round { waits_for_window, ..Round::default() };
     if status.collecting {
         let asked = status.scanned_at.as_ref().map(|time| time.0).unwrap_or_default();
         let awaited = total(|it| it.is_awaited.into());
@@ -92,7 +100,7 @@ pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Ro
             round.freeze = freeze::sets(pass.fleet, target);
         }
         round.awaited = (status.collecting || round.freeze.is_some()).then_some(awaited);
-    } else if (is_due || is_requested) && may_proceed && !is_rolling(rollout) {
+    } else if wants_round && !waits_for_window {
         start_scan(&mut status, clock.now);
         (status.collecting, round.awaited) = (true, Some(total(|_| 1)));
         status.request.clone_from(&target.config.patch_request);

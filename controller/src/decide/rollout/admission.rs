@@ -3,6 +3,7 @@
 use hostconfig_crds::host_state::Admission;
 
 use super::{
+    control_plane::ControlPlane,
     entries,
     evaluate::{evaluate, load_host, obstacle},
     member::{Change, Member, NextStep, Wait},
@@ -29,11 +30,19 @@ pub fn advance<'a, 'n: 'a>(
         mark_urgent(&mut rollouts, index, &host);
         hosts.push(host);
     }
-    rollouts.iter_mut().for_each(|rollout| admit_nodes(pass, rollout, &mut hosts));
+    let mut control_plane = ControlPlane::of(pass, &rollouts, &hosts);
+    for rollout in &mut rollouts {
+        admit_nodes(pass, rollout, &mut hosts, &mut control_plane);
+    }
     (rollouts, hosts)
 }
 
-fn admit_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host<'a>]) {
+fn admit_nodes<'a>(
+    pass: &Pass<'a>,
+    rollout: &mut Rollout<'a>,
+    hosts: &mut [Host<'a>],
+    control_plane: &mut ControlPlane<'a>,
+) {
     let target = rollout.target;
     let selected = if target.config.deleting {
         let matching = hosts.iter().filter(|host| target.spec.selects(&host.node.labels));
@@ -61,7 +70,9 @@ fn admit_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host
     // A node that has finished its removal is no longer a member, so count those nodes from the selector.
     let removed = selected.saturating_sub(rollout.count(|_| true));
     let finished = rollout.count(Member::is_done) + removed;
-    slots::hand_out(pass, rollout, hosts, finished);
+    // The nodes that were admitted above needed no slot, but they are changing now.
+    control_plane.note_rollout(rollout, hosts);
+    slots::hand_out(pass, rollout, hosts, control_plane, finished);
     leave_removals_for_dead_nodes(pass, rollout, hosts);
 }
 
@@ -81,6 +92,7 @@ fn admit_new_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [
             Some(_) => {}
             None => {
                 admit(pass, target, member, host, Change::Assign(revision), Admission::Joined);
+                entries::skip_window(target, host);
                 if is_untried {
                     entries::mark_first(target, host);
                 }

@@ -10,10 +10,15 @@ use hostconfig_crds::{
 };
 use jiff::Timestamp;
 
-use crate::decide::{clock::after, host::Host, target::Target};
+use crate::decide::{
+    clock::after,
+    host::{Entry, Host},
+    target::Target,
+};
+use crate::fleet::Report;
 
 /// A failure this soon after a change counts as its result. Kubernetes needs 50 s to notice a dead kubelet.
-const SUSPECT_WINDOW: Duration = Duration::from_secs(90);
+pub const SUSPECT_WINDOW: Duration = Duration::from_secs(90);
 /// How long to wait for the agent of a Node that is not Ready. The agent may outlive a broken kubelet.
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
 /// How long a running agent may take to report on a new entry.
@@ -83,16 +88,29 @@ pub fn is_suspect(target: &Target<'_>, host: &Host<'_>) -> bool {
 /// Whether a revision was marked as proven too early: a node that helped to prove it has since gone down because
 /// of it, or has rolled it back. A node that gets the revision later and fails on it says nothing of the others.
 pub fn has_refuted_proven(target: &Target<'_>, host: &Host<'_>) -> bool {
-    let Some(assignment) = host.assignment(target.name) else { return false };
-    let in_slot = assignment.admission == Admission::Slot;
+    let Some(entry) = host.entry(target.name) else { return false };
+    let in_slot = entry.admission == Admission::Slot;
+    let went_first = entry.assignment.is_some_and(|it| it.goes_first);
     let is_rolled_back_late = host.report(target.name).is_some_and(|report| {
-        // A new leader has not seen the node Ready, but the Ready condition then changed after the entry arrived.
-        let arrived = assignment.assigned_at.as_ref().map(|time| after(time.0, TIME_TO_ARRIVE));
-        let was_ready = report.first_done().is_some() || Some(report.transition) > arrived;
-        report.is_rolled_back() && (assignment.goes_first || (in_slot && was_ready))
+        report.is_rolled_back() && (went_first || (in_slot && was_ready(entry, report)))
     });
     target.is_proven_on(host)
         && (is_rolled_back_late || (in_slot && lost_since(target, host).is_some()))
+}
+
+/// Whether the entry has been Ready. A new leader has not seen that, but the Ready condition has then changed
+/// after the entry arrived.
+pub fn was_ready(entry: Entry<'_>, report: &Report) -> bool {
+    report.first_done().is_some() || report.transition > after(entry.assigned_at, TIME_TO_ARRIVE)
+}
+
+/// Whether the node is still on its first attempt at an entry whose drain needs no window. A later repair waits.
+pub fn may_drain_at_any_time(host: &Host<'_>, config: &str) -> bool {
+    host.entry(config).zip(host.report(config)).is_some_and(|(entry, report)| {
+        let is_first_attempt = report.first_done().is_none()
+            && report.transition <= after(entry.assigned_at, SUSPECT_WINDOW);
+        report.is_rolled_back() || (entry.skips_window && is_first_attempt)
+    })
 }
 
 /// Whether the node has relapsed on the proven revision. Such a failure says nothing about a newer revision.

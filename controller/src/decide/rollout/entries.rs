@@ -10,7 +10,7 @@ use hostconfig_crds::{
     host_state::{Admission, Assignment, Preview, Removal, SealedKey},
 };
 
-use super::{member::Change, removal, settings::Settings};
+use super::{member::Change, removal, settings::Settings, suspects};
 use crate::decide::{clock::after, host::Host, pass::Pass, target::Target};
 
 /// A Node without a HostState counts as new up to this age. An older Node is taken to have lost its HostState.
@@ -137,6 +137,8 @@ pub fn set_entry(
 ) {
     let handover = removal::handover(pass, target, host, change);
     let id = next_id(pass, target, host);
+    let is_protected = target.enforces() && !host.agent_is_outdated();
+    let suspected = if is_protected { suspects::suspicion(pass, host, target.name) } else { None };
     let (config, assigned_at) = (target.name.to_owned(), Some(pass.clock.stamp()));
     // The node stays out of service until what replaces the granted entry has succeeded.
     if host.is_drained_for(target.name)
@@ -165,6 +167,7 @@ pub fn set_entry(
                 admission,
                 handover,
                 preview,
+                suspected,
                 removal_policy: policy,
                 undoes,
                 ..Assignment::default()
@@ -173,8 +176,15 @@ pub fn set_entry(
             spec.assignments.insert(at, assignment);
         }
         Change::Remove => {
-            let removal =
-                Removal { config, id, assigned_at, admission, handover, ..Removal::default() };
+            let removal = Removal {
+                config,
+                id,
+                assigned_at,
+                admission,
+                handover,
+                suspected,
+                ..Removal::default()
+            };
             let at = spec.removals.partition_point(|other| other.config < removal.config);
             spec.removals.insert(at, removal);
         }
@@ -187,6 +197,17 @@ pub fn mark_first(target: &Target<'_>, host: &mut Host<'_>) {
     if let Some(it) = host.edit().assignments.iter_mut().find(|it| it.config == target.name) {
         it.goes_first = it.confirm_within.is_some();
     }
+}
+
+/// Lets the drain of a node that has just been admitted start outside the config's windows.
+pub fn skip_window(target: &Target<'_>, host: &mut Host<'_>) {
+    if !target.has_windows() || host.agent_is_outdated() {
+        return;
+    }
+    let spec = host.edit();
+    let assigned = spec.assignments.iter_mut().map(|it| (&it.config, &mut it.skips_window));
+    let removed = spec.removals.iter_mut().map(|it| (&it.config, &mut it.skips_window));
+    assigned.chain(removed).filter(|it| it.0 == target.name).for_each(|it| *it.1 = true);
 }
 
 pub fn switch_to_audit(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_>) {

@@ -1,7 +1,7 @@
 //! One node's part in one config's rollout: its progress, its slot and its next step.
 
 use super::{dependencies::Unmet, progress::Progress};
-use crate::decide::{target::Revision, zone::Zone};
+use crate::decide::{peer::Peer, target::Revision, zone::Zone};
 
 #[derive(Default)]
 pub struct Member<'a> {
@@ -55,6 +55,10 @@ pub enum Wait<'a> {
     Zone(Zone<'a>),
     /// Holds a message that names the closed gate and the cause.
     Gate(&'a str),
+    /// No maintenance window is open, or a freeze is in force.
+    Window,
+    /// This other control-plane node must be in order first.
+    ControlPlane(Peer<'a>),
     Budget,
     Halted,
 }
@@ -62,7 +66,8 @@ pub enum Wait<'a> {
 impl Wait<'_> {
     /// Whether the node only waits for its turn.
     pub fn is_for_turn(self) -> bool {
-        matches!(self, Self::Canary | Self::Soak | Self::Zone(_) | Self::Gate(_) | Self::Budget)
+        use Wait::{Budget, Canary, ControlPlane, Gate, Soak, Zone};
+        matches!(self, Canary | Soak | Zone(_) | Gate(_) | ControlPlane(_) | Budget)
     }
 }
 

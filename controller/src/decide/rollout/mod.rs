@@ -2,9 +2,11 @@
 
 mod admission;
 mod attribution;
+mod control_plane;
 mod dependencies;
 mod entries;
 mod evaluate;
+mod exceptions;
 mod expiry;
 mod member;
 mod presence;
@@ -15,11 +17,15 @@ mod settings;
 mod slots;
 mod soak;
 mod state;
+mod suspects;
 mod zone_order;
 
 pub use self::{
     admission::advance,
-    attribution::{has_refuted_proven, has_relapsed_at_proven, is_suspect, was_sent_fix},
+    attribution::{
+        has_refuted_proven, has_relapsed_at_proven, may_drain_at_any_time, was_sent_fix,
+    },
+    control_plane::ControlPlane,
     dependencies::Unmet,
     evaluate::{evaluate, load_host},
     expiry::expired_configs,
@@ -29,4 +35,5 @@ pub use self::{
     removal::has_to_revert,
     soak::Soak,
     state::Rollout,
+    suspects::suspects,
 };

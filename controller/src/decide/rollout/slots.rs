@@ -6,8 +6,10 @@ use hostconfig_crds::host_state::Admission;
 
 use super::{
     attribution::{self, has_relapsed_at_proven},
+    control_plane::ControlPlane,
     entries,
     evaluate::is_too_old,
+    exceptions,
     member::{Change, Member, NextStep, Wait},
     state::{Rollout, admit},
     zone_order::ZoneOrder,
@@ -15,6 +17,7 @@ use super::{
 use crate::decide::{
     host::Host,
     pass::{Gates, Pass},
+    peer::PeerState,
     target::Target,
 };
 
@@ -23,6 +26,7 @@ pub fn hand_out<'a>(
     pass: &Pass<'a>,
     rollout: &mut Rollout<'a>,
     hosts: &mut [Host<'a>],
+    control_plane: &mut ControlPlane<'a>,
     finished: usize,
 ) {
     let (target, budget) = (rollout.target, rollout.budget);
@@ -43,6 +47,8 @@ pub fn hand_out<'a>(
             && zones.ahead_of(member, host).is_some()
     });
     let is_untried = rollout.is_untried();
+    let is_closed = target.waits_for_window(&pass.clock);
+    let deadlocked = exceptions::deadlocked(rollout, hosts, control_plane, &zones);
     let mut held = rollout.count(|member| member.holds_slot);
     let mut started = rollout.count(is_started);
     let failed = rollout.count(|it| is_started(it) && it.has_failed());
@@ -70,15 +76,28 @@ pub fn hand_out<'a>(
         let host = &mut hosts[member.host];
         let NextStep::Take(change) = member.next_step else { continue };
         let canary = is_canary(target, member, host);
-        let behind_canary =
-            (canaries_left || rollout.soak.holds_back()) && member.selected && !canary;
+        let is_fix = target.has_windows() && exceptions::is_fix(pass, target, member, host);
+        // A fix does not wait behind a canary or a zone that is itself waiting for a window.
+        let jumps_line = is_closed && is_fix;
+        let canary_is_ahead =
+            if canaries_left { canary_at_work || !jumps_line } else { rollout.soak.holds_back() };
+        let behind_canary = canary_is_ahead && member.selected && !canary;
+        let zone_ahead =
+            if jumps_line { zones.disrupted_beside(host) } else { zones.ahead_of(member, host) };
+        let is_deadlocked = deadlocked.contains(&at);
         let for_canary = if canaries_left { Wait::Canary } else { Wait::Soak };
         // A node that can't finish its old entry must not sit on the slot, or the zone, that a canary needs.
         let starves_canary = canaries_left
             && !canary_at_work
             && (held >= budget || (canary_waits_for_zone && member.has_failed()));
-        let too_old = matches!(change, Change::Assign(it) if is_too_old(target, host, it));
-        let too_old = too_old.then_some(Wait::AgentTooOld);
+        // These hold a node back even when its turn has come.
+        let last_hurdle = if is_closed && !is_fix && !exceptions::is_blank(member) {
+            Some(Wait::Window)
+        } else if matches!(change, Change::Assign(it) if is_too_old(target, host, it)) {
+            Some(Wait::AgentTooOld)
+        } else {
+            control_plane.ahead_of_change(target, host).map(Wait::ControlPlane)
+        };
         let wait = if member.has_failed() {
             // A failed node needs no free slot, or a fix could never reach it. But the fix may be worse than
             // the failure, so only a limited number of nodes try it at once.
@@ -88,6 +107,8 @@ pub fn hand_out<'a>(
                 None
             } else if !by_change && failed_trying > target.spec.rollout.max_failures as usize {
                 Some(Wait::Halted)
+            } else if is_deadlocked {
+                None
             } else if behind_canary && (canary_at_work || !(by_change || starves_canary)) {
                 Some(for_canary)
             } else {
@@ -101,16 +122,16 @@ pub fn hand_out<'a>(
             let has_room = stuck || held + usize::from(!member.holds_slot) <= budget;
             if rollout.halted {
                 Some(Wait::Halted)
-            } else if member.urgent {
+            } else if member.urgent || is_deadlocked {
                 None
             } else if behind_canary && !(stuck && starves_canary && started == 0) {
                 Some(for_canary)
-            } else if let Some(zone) = zones.ahead_of(member, host) {
+            } else if let Some(zone) = zone_ahead {
                 Some(Wait::Zone(zone))
             } else if !has_room || started >= ramp_limit(failed) {
                 Some(Wait::Budget)
-            } else if too_old.is_some() {
-                too_old
+            } else if last_hurdle.is_some() {
+                last_hurdle
             } else if host.spec().drain.is_some() {
                 // Skip the gates for a drained node, because its drain may be what closed them.
                 None
@@ -122,7 +143,7 @@ pub fn hand_out<'a>(
                 }
             }
         };
-        if let Some(wait) = wait.or(too_old) {
+        if let Some(wait) = wait.or(last_hurdle) {
             member.next_step = NextStep::Wait(wait);
             continue;
         }
@@ -132,6 +153,10 @@ pub fn hand_out<'a>(
         zones.disrupt(host);
         let admission = admission(member, host);
         admit(pass, target, member, host, change, admission);
+        control_plane.note(host, PeerState::Changing(target.name));
+        if is_fix || target.undone_to.is_some() {
+            entries::skip_window(target, host);
+        }
         if is_untried {
             entries::mark_first(target, host);
         }

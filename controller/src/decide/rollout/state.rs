@@ -68,7 +68,8 @@ pub fn mark_urgent(rollouts: &mut [Rollout<'_>], index: usize, host: &Host<'_>) 
         let member = rollout.members.last().filter(|member| member.host == index);
         let stuck =
             member.is_some_and(|it| it.has_failed() || it.progress == Some(Progress::Conflict));
-        if stuck && host.is_drained_for(name) {
+        let is_holding = host.is_held_by(name) && (stuck || host.view().lacks_drain(name));
+        if is_holding || (stuck && host.is_drained_for(name)) {
             needed.push(name);
         }
     }

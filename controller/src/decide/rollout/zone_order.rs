@@ -48,6 +48,12 @@ impl<'a> ZoneOrder<'a> {
         self.disrupted.extend(new);
     }
 
+    /// Another zone in which a node is changing or drained.
+    pub fn disrupted_beside(&self, host: &Host<'a>) -> Option<Zone<'a>> {
+        let own = self.target.zone(host.node)?;
+        self.disrupted.iter().copied().find(|zone| *zone != own)
+    }
+
     /// The zone that must be finished before this node may begin.
     pub fn ahead_of(&self, member: &Member<'_>, host: &Host<'a>) -> Option<Zone<'a>> {
         if member.has_failed() {

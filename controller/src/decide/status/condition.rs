@@ -13,6 +13,7 @@ use crate::decide::{
     patching::Round,
     rollout::{Progress, Rollout},
     target::Target,
+    windows,
 };
 
 /// A source that is applied along with its config may arrive just after it.
@@ -68,6 +69,10 @@ pub fn of_rollout(
         Some(count) if shows_round => {
             let message = format!("waiting for {} to report the pending updates", nodes(count));
             reconciling(Reason::CollectingUpdates, message)
+        }
+        _ if condition.kind == READY && round.waits_for_window => {
+            let until = windows::describe_wait(target.spec, pass.clock.now);
+            reconciling(Reason::WaitingForWindow, format!("a round of patching waits {until}"))
         }
         _ if condition.kind == READY && rollout.soak.holds_back() => {
             reconciling(Reason::CanarySoaking, notes::soaking(rollout.soak))

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use hostconfig_crds::{
-    host_config::Mode, host_state::Phase, node_state::AgentReport, reason::Reason, reference::Kind,
+    host_config::Mode, host_state::Phase, node_state::AgentReport, reason::Reason,
 };
 
 use crate::decide::{host::Host, pass::Pass, target::Target};
@@ -76,12 +76,7 @@ fn loses_label(pass: &Pass<'_>, target: &Target<'_>, report: &Report) -> bool {
         Phase::Applying => overdue(),
         // The previous revision stays in force while the next one waits, for example for a maintenance window.
         Phase::Waiting if report.enforcing.is_some() && !at_fault => false,
-        Phase::Waiting
-            if report.has_reason(Reason::WaitingForDrain)
-                && (report.is_caused_by(Kind::Updates) || report.is_caused_by(Kind::Reboot)) =>
-        {
-            false
-        }
+        Phase::Waiting if report.awaits_patching() => false,
         Phase::Waiting => {
             !TRANSIENT_WAITS.into_iter().any(|reason| report.has_reason(reason)) || overdue()
         }

@@ -1,7 +1,5 @@
 //! The messages about the few nodes that a config's status names.
 
-use std::cmp::Reverse;
-
 use hostconfig_crds::{
     conditions::api_time,
     config_status::{FleetReason as Reason, NodeNote},
@@ -14,7 +12,8 @@ use super::reasons::Subject;
 use crate::decide::{
     host::{DrainWait, Host},
     pass::Pass,
-    rollout::{NextStep, Soak, Unmet, Wait, is_suspect, was_sent_fix},
+    rollout::{NextStep, Soak, Unmet, Wait, suspects, was_sent_fix},
+    windows,
     zone::Zone,
 };
 use crate::fleet::{Cause, Eviction};
@@ -62,10 +61,20 @@ pub fn note(subject: Subject<'_>, reason: Reason) -> Note {
     } else {
         note.message = message(subject, reason);
     }
-    if unhealthy || !host.node.ready {
-        add_suspects(subject, &mut note);
-    } else if member.agent_is_gone && reason == Reason::NodeFailing {
+    add_suspects(subject, &mut note);
+    if reason == Reason::NodeFailing && member.agent_is_gone && !unhealthy {
         add_sentence(&mut note, &format!("Since then {}", agent_down(pass, host)));
+    }
+    if member.has_failed() && host.is_held_by(rollout.target.name) {
+        add_sentence(
+            &mut note,
+            "The node stays cordoned until this config is Ready there, or is taken off the node",
+        );
+    }
+    if let (true, NextStep::Wait(Wait::ControlPlane(peer))) =
+        (member.has_failed(), member.next_step)
+    {
+        add_sentence(&mut note, &format!("The next change waits {}", peer.describe_wait()));
     }
     let citation = match &note.resource {
         Some(resource) if !quoted.is_some_and(|it| it.names_resource) => {
@@ -76,26 +85,14 @@ pub fn note(subject: Subject<'_>, reason: Reason) -> Note {
     Note { reason, public: note, citation }
 }
 
-/// For a node that is down or unhealthy, names the changes that came just before.
+/// For a node that is down or unhealthy, or a service that has failed, names the changes that came just before.
 fn add_suspects(Subject { pass, rollout, member, host }: Subject<'_>, note: &mut NodeNote) {
-    let name = rollout.target.name;
     if !member.has_failed() && member.holds_slot && was_sent_fix(rollout.target, host) {
         return;
     }
-    let is_listed = |config: &str| {
-        // If a change cuts the node off at once, the agent never reports on that change.
-        let unanswered = config == name
-            && member.holds_slot
-            && host.report(name).is_none()
-            && host.spec().drain.is_none();
-        unanswered || pass.targets.get(config).is_some_and(|it| is_suspect(it, host))
-    };
-    let mut suspects: Vec<_> =
-        host.spec().assignments.iter().filter(|it| is_listed(&it.config)).collect();
-    suspects.sort_by_key(|it| (it.config != name, Reverse(it.assigned_at.as_ref().map(|at| at.0))));
-    suspects.truncate(MAX_SUSPECTS);
-    note.suspects = suspects.iter().map(|it| it.config.clone()).collect();
-    if !suspects.is_empty() {
+    let likeliest = suspects(pass, host, rollout.target.name).into_iter().take(MAX_SUSPECTS);
+    note.suspects = likeliest.map(str::to_owned).collect();
+    if !note.suspects.is_empty() {
         let changes = host.view().describe_changes(&note.suspects);
         let advice = "correct that change; if it is not the cause, repair or pause the node";
         add_sentence(note, &format!("This came just after the change to {changes}: {advice}"));
@@ -177,13 +174,17 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
             Some(DrainWait::Limit(other)) => {
                 return format!("waits to be drained until {other} is back (drain.maxConcurrent)");
             }
-            Some(DrainWait::ControlPlane(other)) => {
-                return format!("waits to be drained until control-plane node {other} is back");
+            Some(DrainWait::ControlPlane(peer)) => {
+                return format!("waits to be drained {}", peer.describe_wait());
             }
             _ => "waits to be drained",
         },
         (Reason::WaitingForWindow, _) => {
-            "needs a drain, and waits for the next of spec.maintenanceWindows to open"
+            let what = if lacks_drain { "needs a drain, and waits" } else { "waits" };
+            return format!("{what} {}", windows::describe_wait(spec, pass.clock.now));
+        }
+        (Reason::WaitingForControlPlane, NextStep::Wait(Wait::ControlPlane(peer))) => {
+            return format!("waits {}", peer.describe_wait());
         }
         (Reason::WaitingForUncordon, _) => return still_cordoned(host, rollout.target.name),
         (Reason::WaitingForMinReady, _) => {
@@ -205,7 +206,7 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
             "its HostState can't be read; upgrade the controller, or delete the HostState"
         }
         (Reason::AgentTooOld, _) => {
-            "its agent is too old for a field of this config; finish upgrading the DaemonSet"
+            "its agent is too old for this config's fields or defaults; finish upgrading the DaemonSet"
         }
         (Reason::WaitingForAgent, _) => "no agent has reported; check the agent's pod on the node",
         (Reason::WaitingForCanary, _) => {
@@ -230,8 +231,11 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
 
 fn still_cordoned(host: &Host<'_>, config: &str) -> String {
     let entries = host.spec().entries().map(|(_, other)| other).filter(|other| *other != config);
-    let is_open =
-        |other: &&String| host.report(other).is_none_or(|it| !it.is_done() && !it.is_restored);
+    let has_list = host.spec().drain.as_ref().is_some_and(|drain| drain.ready_before.is_some());
+    let is_open = |other: &&String| {
+        let counts = !has_list || host.spec().is_held_for(other) || host.is_drained_for(other);
+        counts && !host.is_fit_for_service(other)
+    };
     match &Vec::from_iter(entries.filter(is_open))[..] {
         [] => "has the change, and is about to be uncordoned".to_owned(),
         others => format!(

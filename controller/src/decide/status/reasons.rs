@@ -5,7 +5,7 @@ use hostconfig_crds::{config_status::FleetReason as Reason, host_state::Phase};
 use crate::decide::{
     host::{DrainWait, Host},
     pass::Pass,
-    rollout::{Member, NextStep, Progress, Rollout, Wait},
+    rollout::{Member, NextStep, Progress, Rollout, Wait, may_drain_at_any_time},
 };
 use crate::fleet::Eviction;
 
@@ -55,6 +55,8 @@ pub fn node_reason(subject: Subject<'_>) -> Option<Reason> {
             Wait::Soak => Reason::CanarySoaking,
             Wait::Zone(_) => Reason::WaitingForZone,
             Wait::Gate(_) => Reason::WaitingForGate,
+            Wait::Window => Reason::WaitingForWindow,
+            Wait::ControlPlane(_) => Reason::WaitingForControlPlane,
             Wait::Budget | Wait::Halted | Wait::Stalled => Reason::WaitingForBudget,
             Wait::Preparing | Wait::AgentAway if member.selected => Reason::Progressing,
             Wait::Preparing | Wait::AgentAway => Reason::Removing,
@@ -82,6 +84,8 @@ fn drain_reason(Subject { pass, rollout, member, host }: Subject<'_>) -> Reason 
         || matches!(host.drain_wait, Some(DrainWait::Zone(_)))
     {
         Reason::WaitingForZone
+    } else if matches!(member.next_step, NextStep::Wait(Wait::ControlPlane(_))) {
+        Reason::WaitingForControlPlane
     } else if rollout.halted
         || matches!(member.next_step, NextStep::Wait(wait) if wait.is_for_turn())
         || host.drain_wait == Some(DrainWait::Budget)
@@ -89,7 +93,7 @@ fn drain_reason(Subject { pass, rollout, member, host }: Subject<'_>) -> Reason 
         Reason::WaitingForBudget
     } else if host.spec().failed_drain.is_some() {
         Reason::DrainTimedOut
-    } else if target.is_in_window(&pass.clock) {
+    } else if may_drain_at_any_time(host, target.name) || target.is_in_window(&pass.clock) {
         Reason::DrainQueued
     } else {
         Reason::WaitingForWindow

@@ -1,4 +1,5 @@
-//! Stand-in agents. A revision's name says whether it fails and whether it needs a reboot.
+//! Stand-in agents. A revision's name says whether it fails and whether it needs a reboot. If the name ends in 0,
+//! a failure kills a service, and the agent rolls a bad revision back unless it is told to halt.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +7,7 @@ use hostconfig_controller::fleet::{Report, State};
 use hostconfig_crds::{host_config::Mode, host_state::Phase};
 
 use super::world::World;
-use crate::objects::{agent, entries};
+use crate::objects::{agent, cause, entries};
 
 #[derive(Default)]
 pub struct Machine {
@@ -39,11 +40,22 @@ impl Machine {
             } else {
                 self.work(config, id, revision, granted)
             };
+            let is_bad = phase == Phase::Failed && revision.is_some_and(|it| it.contains("bad"));
+            let is_harm = phase == Phase::Failed && revision.is_some_and(|it| it.ends_with('0'));
+            let is_restored =
+                is_bad && is_harm && assignment.is_some_and(|it| it.confirm_within.is_some());
+            let reason = match (is_restored, is_harm) {
+                (true, _) => "RolledBack",
+                (false, true) => "UnitFailed",
+                (false, false) => "PackageNotFound",
+            };
             Report {
                 config: config.clone(),
                 id: id.clone(),
                 phase,
-                needs_drain,
+                needs_drain: needs_drain && !is_restored,
+                is_restored,
+                cause: (phase == Phase::Failed).then(|| cause(reason)),
                 ..Report::default()
             }
         };

@@ -9,15 +9,15 @@ use hostconfig_controller::{
 };
 use hostconfig_crds::{
     PAUSED_ANNOTATION,
-    host_config::{Dependency, Gate, HostConfigSpec, Mode, Rollout, Selector},
+    host_config::{Dependency, Freeze, Gate, HostConfigSpec, Mode, OnFailure, Rollout, Selector},
     resources::{Package, RemovalPolicy},
-    values::Duration,
+    values::{Date, Duration},
 };
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::util::intstr::IntOrString};
 
 use super::{Guard, world::World};
-use crate::objects::{CONTROL_PLANE, LONG_AGO, ZONE, seconds};
+use crate::objects::{CONTROL_PLANE, LONG_AGO, START, ZONE, seconds};
 
 /// A config's one package stands for its revision.
 pub fn revision_of(config: &Config) -> &String {
@@ -77,6 +77,7 @@ impl World {
                 canary_soak: (has_canary && rng.bool()).then_some(Duration::from_secs(15)),
                 topology_key: (rng.u8(..3) == 0).then(|| ZONE.to_owned()),
                 gates: Vec::from_iter((rng.u8(..4) == 0).then(Gate::default)),
+                on_failure: if rng.u8(..4) == 0 { OnFailure::Halt } else { OnFailure::default() },
                 ..Rollout::default()
             },
             updates: (rng.u8(..4) == 0).then(Default::default),
@@ -148,6 +149,11 @@ impl World {
             16 if rng.bool() => self.set_outage(true),
             17 => self.set_outage(false),
             18..=22 => self.is_gate_closed ^= true,
+            23 => self.edit_spec(config, |spec| {
+                let day = Date(START.to_zoned(TimeZone::UTC).date());
+                let freeze = Freeze { from: day, until: day, time_zone: None };
+                spec.freezes = Vec::from_iter(spec.freezes.is_empty().then_some(freeze));
+            }),
             _ => {}
         }
     }
@@ -186,6 +192,7 @@ impl World {
                     (spec.node_selector, spec.all_nodes) = (None, true);
                 }
                 spec.suspend = false;
+                spec.freezes.clear();
                 spec.depends_on.retain(|_| has_a);
                 spec.packages[0].name = spec.packages[0].name.replace("bad", "fixed");
             });

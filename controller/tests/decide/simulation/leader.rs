@@ -97,6 +97,7 @@ impl Leader {
         );
         let idle = plan == Plan::default();
         world.check_gates(fleet, &plan);
+        world.check_control_plane_is_healthy(fleet, &plan);
         if world.without != Some(Guard::ReadGatesAfresh) || !plan.gates.is_empty() {
             read_gates(fleet, &plan.gates, &world.is_gate_closed.then(String::new));
         }

@@ -3,6 +3,7 @@
 
 mod agent;
 mod chaos;
+mod control_plane;
 mod leader;
 mod oracle;
 mod pacing;
@@ -105,7 +106,9 @@ fn the_histories_catch_each_guard_that_is_taken_away() {
         (Guard::TestGeneration, "is exceeded"),
         (Guard::TestNodeVersion, "an admin's cordon"),
         (Guard::LimitDrains, "the drain limit"),
-        (Guard::KnowControlPlane, "control-plane nodes"),
+        (Guard::KnowControlPlane, "control-plane nodes are out"),
+        (Guard::KnowControlPlane, "control-plane nodes are changing"),
+        (Guard::KnowControlPlane, "control-plane node is unhealthy"),
         (Guard::KnowZones, "two zones are changing"),
         (Guard::KnowZones, "two zones are drained"),
         (Guard::ReadGatesAfresh, "a closed gate"),

@@ -18,11 +18,13 @@ pub struct Oracle {
     /// Each config's budget, and whether it reverts.
     configs: BTreeMap<String, (usize, bool)>,
     /// Every id that has landed.
-    known: BTreeSet<String>,
+    pub known: BTreeSet<String>,
     /// The ids that took a slot, and that no agent has finished.
-    unfinished: BTreeSet<String>,
+    pub unfinished: BTreeSet<String>,
     /// The ids that an agent has reported as failed, or that were given to a node that was down.
-    failed: BTreeSet<String>,
+    pub failed: BTreeSet<String>,
+    /// The ids for which an agent has waited for a drain.
+    pub have_waited: BTreeSet<String>,
     /// The ids that were given to a drained node, which waits for no other.
     urgent: BTreeSet<String>,
     /// A paused node holds no slot.
@@ -52,6 +54,8 @@ impl Oracle {
         for report in reports.iter().filter(|report| report.is_done()) {
             self.unfinished.remove(&report.id);
         }
+        let waiting = reports.iter().filter(|report| report.phase == Phase::Waiting);
+        self.have_waited.extend(waiting.map(|report| report.id.clone()));
         let failed = reports.iter().filter(|report| report.phase == Phase::Failed);
         self.failed.extend(failed.map(|report| report.id.clone()));
     }
@@ -69,6 +73,7 @@ impl Oracle {
 
 impl World {
     pub fn check_orders(&mut self, name: &str, before: &HostStateSpec) {
+        self.check_control_plane_is_at_rest(name);
         let spec = self.states.items[name].spec.clone();
         for (config, id, revision) in entries(&spec) {
             if !self.oracle.known.insert(id.clone()) {

@@ -19,7 +19,7 @@ fn a_broken_service_costs_one_node_and_the_old_spec_heals_it() {
     let spec = |program: &str| {
         json!({
             "readyLabel": label,
-            "rollout": {"maxUnavailable": "100%"},
+            "rollout": {"maxUnavailable": "100%", "onFailure": "Halt"},
             "files": [
                 {"path": config.file, "content": program},
                 {
@@ -61,7 +61,9 @@ fn a_failing_health_check_costs_only_the_canary_and_the_fix_soaks_there_first() 
     let (config, canary) = (Config::everywhere(&cluster, "canary"), cluster.node(3));
     let spec = |content: &str| {
         json!({
-            "rollout": {"maxUnavailable": 3, "canary": only(&canary), "minReady": "3s"},
+            "rollout": {
+                "maxUnavailable": 3, "canary": only(&canary), "minReady": "3s", "onFailure": "Halt",
+            },
             "files": [{"path": config.file, "content": content}],
             "healthChecks": [
                 {"name": "sound", "run": format!("grep good {}", config.file), "timeout": "1s"},
@@ -102,7 +104,7 @@ fn a_node_whose_kubelet_breaks_is_not_done_and_takes_the_fix_while_down() {
     // The script succeeds, so only the agent's own look at kubelet can tell.
     let spec = |content: &str| {
         json!({
-            "rollout": {"maxUnavailable": 3},
+            "rollout": {"maxUnavailable": 3, "onFailure": "Halt"},
             "files": [{"path": config.file, "content": content}],
             "scripts": [{
                 "name": "restart",

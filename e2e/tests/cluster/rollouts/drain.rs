@@ -2,7 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use hostconfig_e2e::{Cluster, eventually_eq};
+use hostconfig_e2e::{Cluster, consistently, eventually_eq};
 use serde_json::{Value, json};
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     },
     timeline::Timeline,
 };
-use crate::config::{Config, assert_mentions};
+use crate::config::{Config, QUIET, assert_mentions};
 
 /// Two hours around the time that is so many hours from now.
 fn window(hours_ahead: u64) -> Value {
@@ -43,7 +43,7 @@ fn only_nodes_that_must_change_are_drained_and_reboot_if_can_spare_the_reboot() 
 }
 
 #[test]
-fn a_closed_window_holds_disruptive_work_while_other_repairs_go_on() {
+fn a_closed_window_holds_revisions_and_drains_while_other_repairs_go_on() {
     let cluster = Cluster::get();
     let (config, node) = (Config::everywhere(&cluster, "window"), cluster.node(1));
     let plain = format!("{}.plain", config.file);
@@ -65,6 +65,11 @@ fn a_closed_window_holds_disruptive_work_while_other_repairs_go_on() {
     node.write(&config.file, "old");
     let timeline = Timeline::record(&cluster);
     config.roll_out(spec("old", &closed));
+    assert_mentions(config.wait_ready_reason("WaitingForWindow"), &["waits until 2"]);
+    assert!(!node.exists(&plain));
+    config.roll_out(spec("old", &open));
+    config.wait_ready();
+    config.roll_out(spec("old", &closed));
     config.wait_ready();
     let old_revision = config.status()["currentRevision"].take();
 
@@ -81,7 +86,7 @@ fn a_closed_window_holds_disruptive_work_while_other_repairs_go_on() {
     config.roll_out(spec("new", &closed));
     config.wait_ready_reason("WaitingForWindow");
     let state = cluster.object("hoststate", node.name());
-    assert_eq!(report(&state, &config)["enforcing"], old_revision);
+    assert_eq!(report(&state, &config)["revision"], old_revision);
     plain_is_repaired();
     cluster.delete_agent_pod(&node);
     plain_is_repaired();
@@ -100,6 +105,7 @@ fn a_node_that_fails_under_a_drain_stays_cordoned_until_the_fix() {
     let (config, node) = (Config::everywhere(&cluster, "fails"), cluster.node(1));
     let spec = |content: &str| {
         json!({
+            "rollout": {"onFailure": "Halt"},
             "files": [{"path": config.file, "content": content, "disruption": "Drain"}],
             "healthChecks": [
                 {"name": "sound", "run": format!("grep good {}", config.file), "timeout": "1s"},
@@ -117,6 +123,41 @@ fn a_node_that_fails_under_a_drain_stays_cordoned_until_the_fix() {
     assert_eq!(config.contents(), ["good"; 3]);
     assert_eq!(timeline.cordons(), ["node-1", "node-2", "node-3"]);
     wait_drain_marks(&cluster, &cluster.node(3), &[]);
+}
+
+#[test]
+fn a_node_whose_drain_has_killed_another_configs_service_is_held_until_that_runs_again() {
+    let cluster = Cluster::get();
+    let node = cluster.node(3);
+    let (app, update) = (Config::everywhere(&cluster, "app"), Config::everywhere(&cluster, "kill"));
+    let broken = &update.file;
+    let unit = format!("[Service]\nExecStart=/bin/sh -c 'test ! -e {broken} && exec sleep inf'\n");
+    let spec = |content: &str| {
+        json!({
+            "nodeSelector": only(&node),
+            "removalPolicy": "Revert",
+            "rollout": {"onFailure": "Halt"},
+            "files": [{"path": app.file, "content": content}],
+            "services": [{"name": app.name, "state": "Running", "unit": unit}],
+        })
+    };
+    app.roll_out(spec("one"));
+    app.wait_ready();
+    let run = format!("touch {broken}; systemctl restart {app}; sleep 3");
+    update.roll_out(json!({
+        "nodeSelector": only(&node),
+        "rollout": {"onFailure": "Halt"},
+        "scripts": [{"name": "kill", "disruption": "Drain", "run": run}],
+    }));
+    app.wait_ready_reason("RolloutHalted");
+    assert_eq!(app.status()["failures"][0]["suspects"], json!([update.name]));
+
+    app.roll_out(spec("two"));
+    node.wait_content(&app.file, "two");
+    consistently(QUIET, "the node is held", || is_cordoned(&cluster.object("node", node.name())));
+    node.sh(&format!("rm {broken}"));
+    app.roll_out(spec("three"));
+    wait_drain_marks(&cluster, &node, &[]);
 }
 
 #[test]

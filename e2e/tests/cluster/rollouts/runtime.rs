@@ -1,4 +1,4 @@
-//! Changes that take the node itself down.
+//! Changes that take the node itself down, and that are not rolled back.
 
 use hostconfig_e2e::{Cluster, eventually_eq};
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ fn an_edit_that_breaks_the_runtimes_cri_stops_at_one_node_and_deleting_it_heals_
     let kept = Kept::new(&cluster, CONTAINERD, "containerd");
     config.roll_out(json!({
         "removalPolicy": "Revert",
-        "rollout": {"maxUnavailable": 1},
+        "rollout": {"maxUnavailable": 1, "onFailure": "Halt"},
         "fileEdits": [{
             "name": "runsc",
             "path": CONTAINERD,
@@ -65,6 +65,7 @@ fn a_bad_kubelet_setting_is_named_as_the_cause_and_correcting_it_heals_the_node(
         json!({
             "nodeSelector": only(&node),
             "removalPolicy": "Revert",
+            "rollout": {"onFailure": "Halt"},
             "fileEdits": [{"name": "pods", "path": KUBELET, "merge": merge}],
             "services": [{"name": "kubelet", "restartOn": [{"fileEdit": "pods"}]}],
         })
@@ -93,8 +94,9 @@ fn a_node_that_goes_down_after_its_config_was_ready_is_failed_and_takes_the_reve
     let merge = json!({"format": "YAML", "content": "maxPods: lots"});
     config.roll_out(json!({
         "removalPolicy": "Revert",
-        "rollout": {"maxUnavailable": 3},
+        "rollout": {"maxUnavailable": 3, "onFailure": "Halt"},
         "fileEdits": [{"name": "pods", "path": KUBELET, "merge": merge}],
+        "services": [{"name": "kubelet", "restartOn": []}],
     }));
     config.wait_ready_on(3);
     assert!(config.status()["currentRevision"].is_string());

@@ -330,7 +330,13 @@ impl Node {
                 self.report = Some(*report);
                 if must_update_drain {
                     let started_at = api_time(self.host.now().wall);
-                    let drain = Drain { assignments, granted: true, started_at, granted_at: None };
+                    let drain = Drain {
+                        assignments,
+                        granted: true,
+                        started_at,
+                        granted_at: None,
+                        ready_before: None,
+                    };
                     self.edit_spec(|spec| spec.drain = Some(drain));
                 }
             }
