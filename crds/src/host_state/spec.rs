@@ -65,7 +65,7 @@ pub struct HostStateSpec {
     pub joining: Vec<String>,
     /// The last drain, if it timed out and is still needed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub failed_drain: Option<FailedDrain>,
+    pub failed_drain: Option<Box<FailedDrain>>,
     /// A scan for updates for each config that selects the node and has `updates`, sorted by config.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scans: Vec<Scan>,

@@ -59,7 +59,7 @@ pub fn advance_evicting(
             _ => "its pods could not be evicted in time".to_owned(),
         };
         let retry_at = api_time(after(pass.clock.now, limits.retry_after));
-        host.edit().failed_drain = Some(FailedDrain { message, retry_at });
+        host.edit().failed_drain = Some(Box::new(FailedDrain { message, retry_at }));
         set_drain(host, None);
     } else {
         set_drain(host, Some(drain));
