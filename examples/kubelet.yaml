@@ -1,5 +1,5 @@
 # Let the kubelet pull five images at once. The path is kubeadm's; `kubeadm upgrade` rewrites that
-# file, and the keys are then merged in again.
+# file, and the keys are then merged in again. The agent restarts kubelet after each change.
 apiVersion: hostconfig.dev/v1alpha1
 kind: HostConfig
 metadata:
@@ -14,10 +14,3 @@ spec:
         content: |
           serializeImagePulls: false
           maxParallelImagePulls: 5
-  services:
-    - name: kubelet
-      restartOn:
-        - fileEdit: parallel-pulls
-  healthChecks:
-    - name: kubelet
-      run: curl --fail --silent --show-error http://127.0.0.1:10248/healthz

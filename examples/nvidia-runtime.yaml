@@ -17,6 +17,7 @@ spec:
   packages:
     - name: nvidia-container-toolkit
   fileEdits:
+    # The agent restarts containerd after this edit.
     # For a file with `version = 3`, change the 2 below, and the plugin to io.containerd.cri.v1.runtime.
     - name: nvidia-runtime
       path: /etc/containerd/config.toml
@@ -33,11 +34,3 @@ spec:
       validate: grep -q '^version *= *2' "$1" && containerd --config "$1" config dump >/dev/null
       requires:
         - package: nvidia-container-toolkit
-  services:
-    - name: containerd
-      restartOn:
-        - fileEdit: nvidia-runtime
-  healthChecks:
-    # containerd stays up when its CRI plugin refuses the settings.
-    - name: cri
-      run: ctr plugins ls | grep -E 'grpc.v1 +cri .* ok'

@@ -31,12 +31,8 @@ spec:
           config_path = "/etc/containerd/certs.d"
       validate: grep -q '^version *= *2' "$1" && containerd --config "$1" config dump >/dev/null
   services:
+    # The edit above restarts containerd by itself, but a new CA does not.
     # Running containers outlive the restart.
     - name: containerd
       restartOn:
         - caCertificate: private-ca
-        - fileEdit: registry-hosts
-  healthChecks:
-    # containerd stays up when its CRI plugin refuses the settings.
-    - name: cri
-      run: ctr plugins ls | grep -E 'grpc.v1 +cri .* ok'

@@ -63,7 +63,6 @@ pub fn read(paths: &[PathBuf]) -> (Option<Manifests>, Findings) {
     for config in &manifests.configs {
         findings.configs.push(config.name_any());
         findings.add(manifests.check_given_sources(config));
-        findings.add(manifests.unguarded_restarts(config));
         findings.add(manifests.lint(config));
     }
     (findings.errors.is_empty().then_some(manifests), findings)

@@ -146,16 +146,10 @@ fn colour_is_for_a_terminal_that_wants_it() {
 }
 
 #[test]
-fn lint_warns_of_a_restart_of_kubelet_that_nothing_would_roll_back() {
+fn lint_accepts_a_restart_of_kubelet_with_default_settings() {
     let manifest = format!(
         "{HEAD}  files: [{{path: /a, content: a}}]\n  services:\n    - {{name: kubelet, restartOn: [{{file: /a}}]}}\n"
     );
-    let (code, printed) = run(&manifest, &["lint", "a.yaml"]);
-    assert!(
-        printed.starts_with("a.yaml:8: warning: spec.services[0]: restarts kubelet"),
-        "{printed}"
-    );
-    assert_eq!(code, 0);
-    let guarded = manifest + "  rollout: {onFailure: RollBack}\n";
-    assert_eq!(run(&guarded, &["lint", "--strict", "a.yaml"]).0, 0);
+    let (code, printed) = run(&manifest, &["lint", "--strict", "a.yaml"]);
+    assert_eq!(code, 0, "{printed}");
 }

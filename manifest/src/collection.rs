@@ -66,12 +66,6 @@ impl Manifests {
         self.resolve_with(config, |kind, name| self.given(kind, name).is_some())
     }
 
-    /// Warns of restarts that can cut a node off. The fix is a rollback, so this is only for a cluster.
-    pub fn unguarded_restarts(&self, config: &HostConfig) -> Vec<Diagnostic> {
-        let issues = warnings::unguarded_restarts(&config.spec).into_iter();
-        issues.map(|issue| self.locate(config, Severity::Warning, issue)).collect()
-    }
-
     /// Finds likely mistakes in a valid config. The errors come before the warnings.
     pub fn lint(&self, config: &HostConfig) -> Vec<Diagnostic> {
         if self.origins.get(name_of(config)).is_some_and(|origin| !origin.needs_lint) {

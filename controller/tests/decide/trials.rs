@@ -165,3 +165,13 @@ fn an_upgrade_does_not_let_a_node_pass_a_canary_whose_agent_is_outdated() {
     assert_eq!(it.pass(), NOTHING);
     assert_eq!(it.reason("web"), "Reconciling AgentTooOld");
 }
+
+#[test]
+fn an_empty_restart_on_reaches_the_node_without_a_new_revision() {
+    let mut it = Fixture::converged(1, json!({"services": [{"name": "kubelet"}]}));
+    let id = it.spec("n1").assignments[0].id.clone();
+    it.apply("web", "v1", json!({"services": [{"name": "kubelet", "restartOn": []}]}));
+    it.pass();
+    let assignment = &it.spec("n1").assignments[0];
+    assert_eq!((&assignment.id, &assignment.unrestarted), (&id, &vec!["kubelet".to_owned()]));
+}

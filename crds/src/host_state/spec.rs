@@ -161,6 +161,9 @@ pub struct Assignment {
     /// True if `kubectl hostconfig undo` has chosen the revision. What it drops is reverted under every policy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undoes: bool,
+    /// The config's services that have `restartOn: []`. A change to a file that one of them reads doesn't restart it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unrestarted: Vec<String>,
     /// The config's `hostconfig.dev/retry` annotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,

@@ -4,7 +4,10 @@ use super::{
     common::{Common, Disruption},
     sources::SourcedField,
 };
-use crate::{check::Checker, reference::ResourceId};
+use crate::{
+    check::Checker,
+    reference::{Reference, ResourceId},
+};
 
 /// The validation and defaults of one resource kind.
 pub(crate) trait Rules {
@@ -32,6 +35,23 @@ pub(crate) trait Entry: Rules {
     fn key(&self) -> &String;
     fn id(&self) -> ResourceId;
     fn common(&self, index: usize) -> Common<'_>;
+}
+
+/// The type of a trigger field. The list is optional where an empty list has a meaning of its own.
+pub(crate) trait References {
+    fn list(&self) -> &[Reference];
+}
+
+impl References for Vec<Reference> {
+    fn list(&self) -> &[Reference] {
+        self
+    }
+}
+
+impl References for Option<Vec<Reference>> {
+    fn list(&self) -> &[Reference] {
+        self.as_deref().unwrap_or_default()
+    }
 }
 
 /// Declares a resource kind with the common fields. This is a macro because serde can't combine `flatten` with
@@ -79,7 +99,7 @@ macro_rules! resource {
                     id: $crate::resources::declare::Entry::id(self),
                     index,
                     requires: &self.requires,
-                    triggers: vec![$(($label, &self.$trigger)),*],
+                    triggers: vec![$(($label, $crate::resources::declare::References::list(&self.$trigger))),*],
                     when: self.when.as_deref(),
                     disruption: self.disruption.max($crate::resources::declare::Rules::implied_disruption(self)),
                     reboot_if: self.reboot_if.as_deref(),

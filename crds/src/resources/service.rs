@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::declare::{Rules, resource};
+use super::declare::{Entry, Rules, resource};
 use crate::{
     check::{Checker, names},
     is_default,
@@ -40,10 +40,11 @@ resource! {
         /// If true, `unit`, the drop-ins and `rebootIf` are rendered as Jinja templates.
         #[serde(default, skip_serializing_if = "is_default")]
         pub template: bool,
-        /// Resources whose change restarts the unit. Several changes cause one restart.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        /// Resources whose change restarts the unit. Several changes cause one restart. kubelet and the
+        /// container runtime also restart when a file that they read at start changes, unless this is an empty list.
+        #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(max = 1000))]
-        pub restart_on: Vec<Reference>,
+        pub restart_on: Option<Vec<Reference>>,
         /// Resources whose change reloads the unit. A unit that can't reload is restarted.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 1000))]
@@ -68,7 +69,20 @@ impl DropIn {
     }
 }
 
+impl Service {
+    /// Returns the keys of the services that have `restartOn: []`.
+    pub fn unrestarted(all: &[Self]) -> Vec<String> {
+        let declining = all.iter().filter(|it| it.restart_on.as_ref().is_some_and(Vec::is_empty));
+        declining.map(|it| it.id().key).collect()
+    }
+}
+
 impl Rules for Service {
+    /// An empty `restartOn` reaches the node in its assignment.
+    fn drop_defaults(&mut self) {
+        self.restart_on.take_if(|references| references.is_empty());
+    }
+
     fn check(&self, checker: &mut Checker) {
         checker.rendered("name", Some(&self.name), names::unit_name);
         if let Some(unit) = &self.unit {

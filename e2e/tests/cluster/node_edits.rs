@@ -28,8 +28,7 @@ fn two_configs_merge_into_containerds_file_and_reverting_one_removes_only_its_ke
         format!(
             "
             removalPolicy: Revert
-            fileEdits: [{{name: cri, path: {CONTAINERD}, merge: {{format: TOML, content: {content:?}}}}}]
-            services: [{{name: containerd, restartOn: [{{fileEdit: cri}}]}}]"
+            fileEdits: [{{name: cri, path: {CONTAINERD}, merge: {{format: TOML, content: {content:?}}}}}]"
         )
     };
     // The CRI plugin logs its settings as it starts, so this is what the running daemon has.

@@ -149,6 +149,8 @@ fn nvidia_runtime_comes_from_a_signed_repository_on_apt_and_dnf() {
             rhel.try_exec(&["gpg", "--armor", "--detach-sign"], &host.read_bytes(&index));
         host.write(&format!("{index}{suffix}"), signature.expect_success() + "\n");
 
+        // The agent finds the runtime through kubelet.
+        host.sh("cp /bin/sleep /opt/kubelet; systemd-run --unit node -p Type=exec /opt/kubelet infinity");
         host.converge(&manifest);
         assert_eq!(host.version("nvidia-container-toolkit"), "1.0-1");
         let started =

@@ -2,6 +2,7 @@
 
 mod dependencies;
 mod in_effect;
+mod node;
 
 use hostconfig_e2e::{Host, consistently};
 

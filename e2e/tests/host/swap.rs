@@ -65,3 +65,27 @@ fn all_other_swap_stays_off_over_a_boot_and_no_data_becomes_swap_in_a_virtual_ma
     host.sh("test ! -e /var/ours; test -e /unlisted; test $(wc -l </proc/swaps) = 1");
     host.sh(NONE_IS_LISTED);
 }
+
+#[test]
+fn kubelet_starts_without_swap_once_its_file_has_lost_the_setting_in_a_virtual_machine() {
+    let host = Host::vm();
+    let kubelet = "#!/bin/sh\ngrep -q false /opt/k.json || ! grep ours /proc/swaps || exit 1\nsleep infinity\n";
+    host.write("/opt/kubelet", kubelet);
+    host.write(
+        "/etc/systemd/system/node.service",
+        "[Service]\nExecStart=/opt/kubelet --config=/opt/k.json\n[Install]\nWantedBy=multi-user.target\n",
+    );
+    host.sh("echo {} >/opt/k.json; chmod +x /opt/kubelet; systemctl enable --now node");
+    let entry = "swap: [{path: /ours, size: 1Mi}]";
+    host.fail(&config(entry)).assert_reason("swap:/ours", "KubeletRefusesSwap", &["/opt/k.json"]);
+    let merge = r#"{format: JSON, content: '{"failSwapOn": false}'}"#;
+    let manifest =
+        config(&format!("{entry}\nfileEdits: [{{name: a, path: /opt/k.json, merge: {merge}}}]"));
+    host.converge(&manifest);
+    host.sh("grep ours /proc/swaps; echo {} >/opt/k.json; sync");
+
+    host.reboot();
+    host.sh("systemctl is-system-running --wait || true; systemctl is-active node; test $(wc -l </proc/swaps) = 1");
+    host.converge(&manifest);
+    host.sh("grep ours /proc/swaps; systemctl is-active node");
+}

@@ -4,7 +4,6 @@
 mod calls;
 mod facts;
 mod names;
-mod restarts;
 mod stale_scripts;
 mod unrendered;
 mod validators;
@@ -16,7 +15,7 @@ use hostconfig_crds::{
 };
 use hostconfig_template::Templates;
 
-pub use self::{facts::FACTS, restarts::unguarded_restarts};
+pub use self::facts::FACTS;
 use crate::diagnostic::Severity::{self, Error, Warning};
 
 /// Returns the errors, which can never work as written, and then the warnings. `resolved` may lack

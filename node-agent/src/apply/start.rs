@@ -7,6 +7,7 @@ use hostconfig_crds::{
     host_config::{HostConfig, Mode, OnFailure},
     host_state::{Assignment, HostStateSpec, Preview},
     reason::Reason,
+    resources::Service,
     revision::{Resolved, Revision},
     seal::Key,
 };
@@ -117,6 +118,7 @@ fn assign(
         interval: config.spec.interval,
         suspend: config.spec.suspend,
         removal_policy: config.spec.removal_policy(),
+        unrestarted: Service::unrestarted(&config.spec.services),
         retry: config.annotations().get(RETRY_ANNOTATION).cloned(),
         ..Assignment::default()
     })

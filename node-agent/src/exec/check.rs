@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     host::command::{Command, label},
-    kinds::{self, Action, Cx, CxMut, Describe, Verdict, file},
+    kinds::{self, Action, Cx, CxMut, Describe, Verdict, file, paths::StartFiles},
     model::{Problem, journal::PendingTrigger},
     plan::{Check, CheckItem, Checked, CheckedItem, Triggers},
 };
@@ -70,12 +70,26 @@ pub async fn check(work: &CxMut<'_>, check: Check) -> Checked {
             break;
         }
     }
+    note_readers(work, &check, &mut items);
     if has_change && !check.enforcing {
         rehearse(work, &check, &mut items).await;
     }
     let package_lock_holder =
         (has_change && check.enforcing).then(|| work.host.package_lock_holder());
     Checked { items, package_lock_holder: package_lock_holder.flatten() }
+}
+
+/// Notes on each change whether kubelet or the runtime reads one of its files at start.
+fn note_readers(work: &CxMut<'_>, check: &Check, items: &mut [CheckedItem]) {
+    let (critical, mut located) = (&work.records.borrow().critical, None);
+    for item in items {
+        let Some(Ok(Verdict::Change(change))) = &mut item.verdict else { continue };
+        let files = kinds::of(check.kind).all_file_changes(&change.action);
+        if !files.is_empty() && critical.kubelet.is_some() {
+            let located = located.get_or_insert_with(|| StartFiles::locate(work.host, critical));
+            change.readers = located.readers(work.host, &files);
+        }
+    }
 }
 
 /// Follows up the work under way, and then observes the resource. The flag is true if it was observed.

@@ -92,6 +92,7 @@ pub trait AnyKind<D> {
     fn keep_only(&self, in_force: &[&dyn Describe], _: &InProgress);
     fn holding<'a>(&self, _: &[&'a dyn Describe], _: &'a mut [Cx<'_>]) -> Later<'a, Vec<bool>>;
     fn file_changes<'a>(&self, _: &'a Action) -> Vec<&'a FileChange>;
+    fn all_file_changes<'a>(&self, _: &'a Action) -> Vec<&'a FileChange>;
     fn public_text<'a>(&self, _: &'a Action) -> Option<(&'a Path, &'a str)>;
 }
 
@@ -276,6 +277,10 @@ impl<R: Resource, D> AnyKind<D> for Row<R, D> {
 
     fn file_changes<'a>(&self, action: &'a Action) -> Vec<&'a FileChange> {
         R::file_changes(action.0.downcast_ref().expect(SAME_KIND))
+    }
+
+    fn all_file_changes<'a>(&self, action: &'a Action) -> Vec<&'a FileChange> {
+        R::all_file_changes(action.0.downcast_ref().expect(SAME_KIND))
     }
 
     fn public_text<'a>(&self, action: &'a Action) -> Option<(&'a Path, &'a str)> {

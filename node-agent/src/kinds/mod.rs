@@ -30,6 +30,7 @@ pub use self::{
     },
     erased::{Action, Staged},
     rendered::{Rendered, RenderedResource},
+    service::Service,
     table::{Desired, clashes, implementing, of},
     updates::{REBOOT_FILE, Scanned, scan},
 };

@@ -96,6 +96,9 @@ pub struct Claim {
     pub reboot_if: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notifies: Vec<(ResourceId, Trigger)>,
+    /// The units that the config declares with `restartOn: []`, which a Revert doesn't restart either.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unrestarted: Vec<String>,
     /// What the kind needs to know of the declaration later, such as a script's `revert` command.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept: Option<Raw>,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hostconfig_crds::{
     host_config::{HostConfigSpec, OnFailure},
     host_state::{Admission, Assignment},
-    resources::RemovalPolicy,
+    resources::{RemovalPolicy, Service},
     values,
 };
 
@@ -22,6 +22,7 @@ pub struct Settings {
     confirm_within: Option<values::Duration>,
     harm_only: bool,
     soaking: bool,
+    unrestarted: Vec<String>,
 }
 
 impl Settings {
@@ -35,7 +36,8 @@ impl Settings {
             soaking,
             ..
         } = assignment;
-        Self { suspend, interval, removal_policy, confirm_within, harm_only, soaking }
+        let unrestarted = assignment.unrestarted.clone();
+        Self { suspend, interval, removal_policy, confirm_within, harm_only, soaking, unrestarted }
     }
 
     /// The settings that the assignment should have. A spec with a problem changes only `suspend`.
@@ -57,6 +59,10 @@ impl Settings {
         if host.agent_is_outdated() {
             return settings;
         }
+        // The list describes the spec's services, so a node keeps its own list until it gets the spec's revision.
+        if target.is_met_by(assignment, host.node) {
+            settings.unrestarted = Service::unrestarted(&spec.services);
+        }
         settings.soaking = soak.is_some();
         // A trial can't begin once the revision is in force. Leaving such an assignment alone means that an
         // upgrade of the operator writes no rollback settings to a converged fleet.
@@ -77,6 +83,7 @@ impl Settings {
         assignment.harm_only = self.harm_only;
         assignment.goes_first &= self.confirm_within.is_some();
         assignment.soaking = self.soaking;
+        assignment.unrestarted = self.unrestarted;
     }
 }
 

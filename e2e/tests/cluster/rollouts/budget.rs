@@ -106,6 +106,7 @@ fn a_node_whose_kubelet_breaks_is_not_done_and_takes_the_fix_while_down() {
         json!({
             "rollout": {"maxUnavailable": 3, "onFailure": "Halt"},
             "files": [{"path": config.file, "content": content}],
+            "services": [{"name": "kubelet", "restartOn": []}],
             "scripts": [{
                 "name": "restart",
                 "run": "systemctl restart kubelet",

@@ -37,7 +37,6 @@ fn an_edit_that_breaks_the_runtimes_cri_stops_at_one_node_and_deleting_it_heals_
             "merge": {"format": "TOML", "content": ONLY_RUNSC},
             "validate": "containerd --config \"$1\" config dump >/dev/null",
         }],
-        "services": [{"name": "containerd", "restartOn": [{"fileEdit": "runsc"}]}],
     }));
     config.wait_ready_reason("RolloutHalted");
     // Any node may go first: one whose kubelet has just restarted is passed over.
@@ -67,7 +66,6 @@ fn a_bad_kubelet_setting_is_named_as_the_cause_and_correcting_it_heals_the_node(
             "removalPolicy": "Revert",
             "rollout": {"onFailure": "Halt"},
             "fileEdits": [{"name": "pods", "path": KUBELET, "merge": merge}],
-            "services": [{"name": "kubelet", "restartOn": [{"fileEdit": "pods"}]}],
         })
     };
     config.roll_out(spec("lots"));
@@ -107,6 +105,7 @@ fn a_node_that_goes_down_after_its_config_was_ready_is_failed_and_takes_the_reve
     assert_eq!(status["currentRevision"], Value::Null);
     assert_told_to_correct(&config);
 
+    // systemd keeps restarting kubelet, which then reads the reverted file.
     config.delete();
     eventually_eq("the edit is reverted", [false; 3], || kept.changed());
     cluster.wait_node_ready(&node, "True");

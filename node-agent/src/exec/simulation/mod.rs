@@ -1,6 +1,7 @@
 //! The real planner, executor, kinds and store, over a fake host and disk.
 
 mod cases;
+mod daemon_restarts;
 mod disk;
 mod going_back;
 mod histories;

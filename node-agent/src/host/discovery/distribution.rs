@@ -82,6 +82,7 @@ impl Distribution {
         let socket = if has_docker { K3S_DOCKER_SOCKET } else { K3S_RUNTIME_SOCKET };
         let socket = flags.get(&["container-runtime-endpoint"]).unwrap_or(socket);
         let mut built_in = vec![
+            "--fail-swap-on=false".to_owned(),
             format!("--container-runtime-endpoint={socket}"),
             format!("--pod-manifest-path={}", data.join("agent/pod-manifests").display()),
             format!("--config-dir={}", data.join("agent/etc/kubelet.conf.d").display()),

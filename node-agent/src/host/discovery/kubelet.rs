@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     files::{document, expand},
     flags::{Flags, absolute},
-    process,
+    process::{self, Process},
 };
 use crate::{host::Host, model::PathPattern};
 
@@ -46,11 +46,27 @@ pub fn is_kubelet(host: &dyn Host, id: u32) -> bool {
     }
 }
 
+/// Root's kubelet processes, by their IDs.
+pub fn processes(host: &dyn Host) -> Vec<Process> {
+    let mut ids = Vec::from_iter(process::ids(host).filter(|id| is_kubelet(host, *id)));
+    ids.sort();
+    ids.into_iter().filter_map(|id| Process::read(host, id)).collect()
+}
+
+/// kubelet's config file and its drop-ins, in the order in which kubelet reads them.
+pub fn config_files(host: &dyn Host, flags: &Flags) -> Vec<PathBuf> {
+    let drop_ins = drop_ins(flags).map(|it| expand(host, &it)).unwrap_or_default();
+    flags.path(&["config"]).into_iter().chain(drop_ins).collect()
+}
+
+fn drop_ins(flags: &Flags) -> Option<PathPattern> {
+    flags.path(&["config-dir"]).map(|it| PathPattern(it.join("**/*.conf")))
+}
+
 impl Settings {
     pub fn read(host: &dyn Host, flags: &Flags) -> Self {
         let main = flags.path(&["config"]);
-        let drop_ins = flags.path(&["config-dir"]).map(|it| PathPattern(it.join("**/*.conf")));
-        let files = main.iter().cloned().chain(drop_ins.iter().flat_map(|it| expand(host, it)));
+        let files = config_files(host, flags).into_iter();
         let documents = Vec::from_iter(files.map(|file| document(host, &file)));
         // A flag overrules the files, and a later file overrules an earlier one.
         let key = |name: &str| documents.iter().flatten().rev().find_map(|it| it.get(name));
@@ -78,7 +94,7 @@ impl Settings {
             port: port.filter(|it| *it != 0).unwrap_or(DEFAULT_PORT),
             runtime_socket: Path::new("/").join(socket),
             needed_files: main.into_iter().chain(flags.path(&["kubeconfig"])).collect(),
-            start_files: start_files.into_iter().map(PathPattern).chain(drop_ins).collect(),
+            start_files: start_files.into_iter().map(PathPattern).chain(drop_ins(flags)).collect(),
             is_whole: documents.iter().all(Option::is_some),
         }
     }

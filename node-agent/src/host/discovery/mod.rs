@@ -7,13 +7,18 @@ mod flags;
 mod kubelet;
 mod process;
 mod runtime;
+mod swap;
 #[cfg(test)]
 mod tests;
 mod unit;
 
 use std::path::PathBuf;
 
-use self::{distribution::Distribution, kubelet::Settings, process::Process, unit::Running};
+use self::{distribution::Distribution, kubelet::Settings, unit::Running};
+pub use self::{
+    files::expand,
+    swap::{SwapSetting, swap_setting},
+};
 use super::Host;
 use crate::model::{CriticalUnits, Daemon};
 
@@ -58,11 +63,8 @@ async fn find_kubelet(host: &dyn Host, known: &CriticalUnits) -> Option<Running>
     {
         return Some(running);
     }
-    let candidates = process::ids(host).filter(|id| kubelet::is_kubelet(host, *id));
-    let mut candidates = Vec::from_iter(candidates.filter_map(|id| Process::read(host, id)));
-    candidates.sort_by_key(|it| it.id);
     let mut all = Vec::new();
-    for process in candidates {
+    for process in kubelet::processes(host) {
         all.extend(Running::of(host, process, known).await);
     }
     all.into_iter().min_by_key(|it| !known.is_daemon(&it.unit.id))

@@ -15,5 +15,5 @@ mod trust_store;
 
 pub use self::{
     machine::{Action, Event, FILLER, Fake, Killed, Machine},
-    processes::{FakeProcess, KUBELET_CONFIG},
+    processes::{FakeProcess, KUBELET_CONFIG, RUNTIME_CONFIG},
 };

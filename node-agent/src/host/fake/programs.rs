@@ -28,6 +28,9 @@ impl Fake {
         if let Some(output) = self.machine().answer_query(command) {
             return (0, output);
         }
+        if command.text.starts_with("journalctl") {
+            return (0, String::new());
+        }
         let is_program =
             ["exec \"$@\"", "\"$1\" -- \"$2\""].iter().any(|it| command.text.ends_with(it));
         let (name, program): (&str, Program) =

@@ -150,7 +150,7 @@ fn copy_this_program(to: &Path) -> io::Result<()> {
 async fn expect_to_run(systemd: &Rc<Systemd>, program: &Path) -> Result<(), Problem> {
     let path = program.to_string_lossy();
     let command = Command { args: &[&path], ..Command::new("\"$1\" --version") };
-    let advice = "Without it nothing could be rolled back, so the change is not made. Let the host run it, or drop `onFailure: RollBack`.";
+    let advice = "Without it nothing could be rolled back, so the change is not made. Let the host run it, or set `rollout.onFailure: Halt`.";
     let ran = awaited::run(systemd, command).await.and_then(|finished| {
         finished.or_problem(Reason::HostError, &format!("the guard, {path},"), advice)
     });

@@ -56,6 +56,11 @@ pub trait Resource: Describe + Serialize + DeserializeOwned {
 
     // The next methods are for kinds that write files or take templates.
 
+    /// Every file change in the action, including any that the rules in `paths` don't apply to.
+    fn all_file_changes(action: &Self::Action) -> Vec<&FileChange> {
+        Self::file_changes(action)
+    }
+
     /// The file changes in the action, which are checked against the rules in `paths`.
     fn file_changes(_: &Self::Action) -> Vec<&FileChange> {
         Vec::new()

@@ -25,6 +25,8 @@ pub struct Change<A> {
     pub is_quiet: bool,
     /// The reason why the change is due although no difference was seen.
     pub caveat: Option<String>,
+    /// The units of kubelet and the runtime that read a changed file at start. The executor fills this in.
+    pub readers: Vec<String>,
     pub action: A,
 }
 
@@ -91,6 +93,7 @@ impl<A> Change<A> {
             routine: false,
             is_quiet: false,
             caveat: None,
+            readers: Vec::new(),
             action,
         }
     }
@@ -102,8 +105,16 @@ impl<A> Verdict<A> {
             Self::Converged(remark) => Verdict::Converged(remark),
             Self::Waiting(wait) => Verdict::Waiting(wait),
             Self::Change(change) => {
-                let Change { summary, difference, fires, routine, is_quiet, caveat, action } =
-                    change;
+                let Change {
+                    summary,
+                    difference,
+                    fires,
+                    routine,
+                    is_quiet,
+                    caveat,
+                    readers,
+                    action,
+                } = change;
                 let action = convert(action);
                 Verdict::Change(Change {
                     summary,
@@ -112,6 +123,7 @@ impl<A> Verdict<A> {
                     routine,
                     is_quiet,
                     caveat,
+                    readers,
                     action,
                 })
             }

@@ -7,6 +7,7 @@ mod mounts;
 mod packaged;
 mod real;
 mod rivals;
+mod start_files;
 mod system;
 
 pub use self::{
@@ -15,5 +16,6 @@ pub use self::{
     packaged::{is_packaged, packaged},
     real::{place, resolve, unbound},
     rivals::Rivals,
+    start_files::StartFiles,
     system::Guard,
 };

@@ -70,6 +70,12 @@ pub struct Original {
 }
 
 impl Service {
+    /// The state in which a rollback leaves a unit that was running before the change.
+    pub fn running_again(name: &str) -> Self {
+        let (name, state) = (name.to_owned(), Some(ServiceState::Running));
+        Self { name, state, purpose: Purpose::RollBack, ..Self::default() }
+    }
+
     /// Adds a declared file to `defined_by` if systemd reads it for this unit. Returns whether it does.
     pub fn note_file(&mut self, path: &Path) -> bool {
         let is_read = self.is_defined_by(path) && !path.starts_with("/etc/init.d");

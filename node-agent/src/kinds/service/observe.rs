@@ -10,6 +10,7 @@ use super::{
     links,
     listening::closed_address,
     relink::Relinking,
+    watch::is_failed_daemon,
 };
 use crate::{
     host::{Host, files::Entry, units::Unit},
@@ -35,6 +36,7 @@ pub struct Observed {
     pub trigger: Option<PendingTrigger>,
     /// The node needs the unit.
     pub is_critical: bool,
+    pub is_failed_daemon: bool,
 }
 
 /// The units for which we have reloaded systemd, but which it still calls stale. They get no second
@@ -104,6 +106,7 @@ impl Service {
             }
         }
         observed.is_critical = cx.records().critical.needs_unit(&unit.id);
+        observed.is_failed_daemon = is_failed_daemon(cx, unit);
         Ok(Observed { trigger: cx.trigger.clone(), ..observed })
     }
 }

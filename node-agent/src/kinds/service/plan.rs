@@ -95,6 +95,7 @@ impl Service {
             (_, Some(pending))
                 if up
                     || observed.finished_oneshot
+                    || observed.is_failed_daemon
                     || (pending.attempted && !running && !masked) =>
             {
                 operations.push(Operation::Restart)

@@ -116,7 +116,10 @@ impl Service {
         let unit = host.unit(&self.unit()).await?;
         if !is_watched() {
             let (pending, now) = (pending(), host.now().moment);
-            if pending.as_ref().is_some_and(|pending| self.should_drop_trigger(pending, &unit)) {
+            let is_void = |it: &PendingTrigger| {
+                !is_failed_daemon(cx, &unit) && self.should_drop_trigger(it, &unit)
+            };
+            if pending.as_ref().is_some_and(is_void) {
                 work.records.borrow_mut().journal.edit().of_mut(config).triggers.remove(id);
             }
             let is_moving = is_to_run
@@ -177,6 +180,13 @@ impl Service {
             }
         }
     }
+}
+
+/// A trigger starts kubelet or the runtime after a failure, because the change may be the fix.
+pub(super) fn is_failed_daemon(cx: &Cx<'_>, unit: &Unit) -> bool {
+    unit.active_state == "failed"
+        && unit.load_state == "loaded"
+        && cx.records().critical.is_daemon(&unit.id)
 }
 
 fn has_just_started(unit: &Unit, now: Moment) -> bool {

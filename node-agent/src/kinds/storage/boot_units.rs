@@ -247,7 +247,7 @@ fn started_by(file: &Path, name: &str, action: &str, other_fix: &str) -> Problem
 }
 
 /// Returns the name of the path's unit, as `systemd-escape --path` does.
-fn unit_name(path: &Path, suffix: &str) -> String {
+pub fn unit_name(path: &Path, suffix: &str) -> String {
     let path: PathBuf = path.components().collect();
     let escape = |(at, byte): (usize, u8)| match byte {
         b'/' => "-".to_owned(),

@@ -17,10 +17,13 @@ use super::{
     kubelet, swapping,
 };
 use crate::{
-    host::Host,
+    host::{
+        Host,
+        discovery::{SwapSetting, swap_setting},
+    },
     kinds::{
         contract::{
-            Clash, Cx, Describe, Difference, DroppedFields, Watch, Written, all_true,
+            Clash, Cx, Describe, Difference, DroppedFields, Verdict, Watch, Written, all_true,
             both_set_differently, declared,
         },
         file::{File, Shape},
@@ -131,7 +134,7 @@ impl Procedural for Swap {
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<State> {
         let (mut fstab, active) = (Fstab::read(cx)?, swapping::active(cx.host));
-        let goal = match &self.undoing {
+        let mut goal = match &self.undoing {
             Some(original) => {
                 fstab.revert(&original.fstab)?;
                 original.clone().without_replaced_files(cx.host)
@@ -139,6 +142,9 @@ impl Procedural for Swap {
             None if self.is_on => self.turning_on(cx, &mut fstab).await?,
             None => self.turning_off(cx, &mut fstab, &active).await?,
         };
+        let critical = cx.critical();
+        let setting = if self.is_on { swap_setting(cx.host, &critical).await } else { None };
+        let remark = self.guard_kubelet(cx, setting.as_ref(), &mut goal);
         let (mut was, mut difference) = (State::default(), Difference::default());
         let (mut off, mut files, mut on): (Vec<Step>, Vec<Step>, Vec<Step>) = Default::default();
         // Working swap stays on until a check has shown that the new file fits on the disk.
@@ -194,7 +200,7 @@ impl Procedural for Swap {
             difference.turn(state, self.undoing.is_none());
         }
         if self.is_on && (!on.is_empty() || fstab.is_changed()) {
-            kubelet::expect_tolerant(cx.host)?;
+            kubelet::expect_tolerant(setting.as_ref(), &critical)?;
         }
         let summary = all_true([
             ("turn off", !off.is_empty()),
@@ -212,6 +218,7 @@ impl Procedural for Swap {
         let steps = Vec::from_iter(steps.into_iter().flatten());
         if steps.is_empty() && self.undoing.is_none() {
             self.expect_same_at_boot(cx, &fstab).await?;
+            return Ok(Verdict::Converged(remark));
         }
         let is_labelled = !was.files.is_empty();
         let original = State { units, fstab: fstab.undos, is_labelled, ..was };
@@ -264,6 +271,30 @@ impl Swap {
         if self.path == ALL {
             self.spared = declared_paths.iter().filter(|path| *path != ALL).cloned().collect();
         }
+    }
+
+    /// Adds kubelet's drop-in to the goal, or its removal. Returns a remark if the drop-in is missing and can't
+    /// be added now, because only a change of the entry may change the host.
+    fn guard_kubelet(
+        &self,
+        cx: &Cx<'_>,
+        setting: Option<&SwapSetting>,
+        goal: &mut State,
+    ) -> Option<Problem> {
+        let path = kubelet::drop_in_path(&cx.records().critical, &self.path)?;
+        let original: State = cx.records().original(cx.id).unwrap_or_default();
+        let is_ours = original.units.contains_key(&path);
+        if !self.is_on {
+            goal.units.extend((is_ours && self.undoing.is_none()).then_some((path, None)));
+            return None;
+        }
+        let file = setting.filter(|it| it.is_tolerated)?.file.clone()?;
+        if !cx.is_new && !is_ours && !cx.host.is_file(path.as_ref()) {
+            return Some(kubelet::unguarded(file));
+        }
+        let area = goal.is_on.keys().next()?;
+        goal.units.insert(path, text(kubelet::drop_in(&file, area)));
+        None
     }
 
     async fn expect_same_at_boot(&self, cx: &mut Cx<'_>, fstab: &Fstab) -> Result<(), Problem> {

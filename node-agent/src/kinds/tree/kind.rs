@@ -182,6 +182,10 @@ impl Resource for Tree {
     }
 
     /// Leaves out the removal of entries that we created, since that takes nothing from the system.
+    fn all_file_changes((_, plan): &Self::Action) -> Vec<&FileChange> {
+        plan.iter().flat_map(|plan| &plan.changes).collect()
+    }
+
     fn file_changes((_, plan): &Self::Action) -> Vec<&FileChange> {
         let Some(plan) = plan else { return Vec::new() };
         plan.changes.iter().filter(|it| !plan.taken_back.contains(&it.path)).collect()

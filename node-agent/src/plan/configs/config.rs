@@ -6,7 +6,7 @@ use hostconfig_crds::{
     host_config::Mode,
     host_state::{Assignment, PlannedChange},
     reason::Reason,
-    reference::ResourceId,
+    reference::{Kind, ResourceId},
 };
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
     retry::{self, Failure},
 };
 use crate::{
-    model::{Facts, Moment, Now, Problem, Records, Stage, UndoStep},
+    model::{Facts, Moment, Now, Problem, Records, Stage, UndoStep, places::unit_name},
     plan::{context::WorkHandle, input::RenderedRevision},
 };
 
@@ -111,13 +111,23 @@ impl Revision {
         self.assignment.preview.as_ref().map_or(&self.assignment.config, |preview| &preview.of)
     }
 
+    /// The units that the revision declares with `restartOn: []`.
+    pub fn unrestarted_units(&self) -> Vec<String> {
+        let services =
+            self.source.rendered.resources.iter().filter(|it| it.id.kind == Kind::Service);
+        let declining = services.filter(|it| self.assignment.unrestarted.contains(&it.written.key));
+        declining.map(|it| unit_name(&it.id.key)).collect()
+    }
+
     /// Whether loading `assignment` would give the same resources and undo steps.
     pub fn answers(&self, assignment: &Assignment) -> bool {
         let loaded = &self.assignment;
         let same_undo = self.undo.is_empty()
             || (loaded.removal_policy, &loaded.handover)
                 == (assignment.removal_policy, &assignment.handover);
-        same_content(loaded, assignment) && same_undo
+        same_content(loaded, assignment)
+            && loaded.unrestarted == assignment.unrestarted
+            && same_undo
     }
 }
 

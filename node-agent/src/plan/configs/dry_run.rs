@@ -88,7 +88,7 @@ impl DryRun {
         let is_quiet = matches!(&verdict, Ok(Verdict::Change(change)) if change.is_quiet);
         let fails = verdict.is_err() && unknown_until.is_none();
         change.disruption = if fails || is_quiet { None } else { resource.rendered.disruption };
-        let prefix = if resource.is_declared() { "" } else { "revert: " };
+        let prefix = if resource.role.is_of_revert() { "revert: " } else { "" };
         let effect;
         (change.action, change.detail, effect) = match (verdict, unknown_until) {
             (_, Some(cause)) => {

@@ -24,6 +24,8 @@ pub enum Role {
     AnswerTriggers(Origin),
     /// The resource takes away the access that a dropped user had, and restores nothing.
     RevokeAccess,
+    /// The resource restarts kubelet or the runtime, which the config doesn't declare.
+    RestartDaemon,
 }
 
 /// The record that an undo step is made from: the ledger for a Revert, or a checkpoint for a rollback.

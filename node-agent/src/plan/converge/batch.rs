@@ -35,7 +35,7 @@ pub fn start(pass: &mut Pass, configs: &[&Name], turn: Turn) {
         for (position, change) in set.walk.iter_mut().flat_map(|walk| walk.changes.drain(..)) {
             let resource = &set.resources[position];
             let key = ResourceKey { config: config.clone(), set: set.id, position };
-            members.push(Member { key, fires: change.fires });
+            members.push(Member { key, fires: change.fires, readers: change.readers });
             tasks.push(Task {
                 action: change.action,
                 checkpoints: checkpoint::is_needed(pass.cx.records, config, resource),

@@ -31,6 +31,8 @@ pub struct Member {
     pub key: ResourceKey,
     /// The change sets off the triggers that watch its resource.
     pub fires: bool,
+    /// The units of kubelet and the runtime that read a changed file at start.
+    pub readers: Vec<String>,
 }
 
 pub enum Progress {

@@ -9,11 +9,14 @@ use super::{
     batch,
     batches::{Batch, Progress, QueuedTrigger, Recorded},
     pass::Pass,
-    starvation,
+    restarts, starvation,
 };
 use crate::{
     kinds::{self, Prepared},
-    model::{Raw, Records, journal::Trigger},
+    model::{
+        Raw, Records,
+        journal::{Journal, Trigger},
+    },
     plan::{
         configs::{Config, Origin, ResourceState, Role},
         effect::{Effect, Ticket, Work},
@@ -70,13 +73,29 @@ fn start(pass: &mut Pass, ticket: Ticket) {
             if member.fires {
                 record.triggers = queue_triggers(pass.cx.records, config, resource);
             }
+            let restarts =
+                restarts::due(pass.cx.records, config.revision.as_ref(), resource, &member.readers);
+            for target in &restarts {
+                record.triggers.push(queue(
+                    pass.cx.records.journal.edit(),
+                    at.config,
+                    target,
+                    Trigger::Restart,
+                ));
+            }
             record_disruption(pass.cx.records, at.config, resource);
             if batch::keeps_original(resource) {
                 record.earlier_originals = record_originals(pass.cx.records, resource, originals);
             }
-            record.checkpointed = checkpoint::record(pass.cx, at.config, resource, restores);
+            record.checkpointed =
+                checkpoint::record(pass.cx, at.config, resource, restores, &restarts);
             let targets = record.triggers.iter().map(|trigger| &trigger.target);
             touched.extend(resource.aliases.iter().chain([resource.id()]).chain(targets).cloned());
+            if let Some(set) = &mut pass.configs[at.config].in_force
+                && !restarts.is_empty()
+            {
+                restarts::answer_owed(pass.cx.records, at.config, &mut set.resources);
+            }
         }
         kinds::of(kind).record(&change, pass.cx.records);
         staged.push(change);
@@ -125,15 +144,23 @@ fn queue_triggers(
     let others = shared.chain(resource.aliases.iter().flat_map(|id| records.ledger.claims_of(id)));
     let others =
         others.flat_map(|claim| claim.notifies.iter().map(|it| (claim.config.as_str(), it)));
-    let mut queued = Vec::new();
     let all: Vec<(&str, &(ResourceId, Trigger))> =
         own.map(|it| (&*config.name, it)).chain(others).collect();
-    for (config, (target, trigger)) in all {
-        let is_new = !records.journal.of(config).triggers.contains_key(target);
-        records.journal.edit().queue(config, target, *trigger);
-        queued.push(QueuedTrigger { config: config.to_owned(), target: target.clone(), is_new });
-    }
-    queued
+    let journal = &mut records.journal;
+    all.into_iter()
+        .map(|(config, (target, trigger))| queue(journal.edit(), config, target, *trigger))
+        .collect()
+}
+
+fn queue(
+    journal: &mut Journal,
+    config: &str,
+    target: &ResourceId,
+    trigger: Trigger,
+) -> QueuedTrigger {
+    let is_new = !journal.of(config).triggers.contains_key(target);
+    journal.queue(config, target, trigger);
+    QueuedTrigger { config: config.to_owned(), target: target.clone(), is_new }
 }
 
 fn record_disruption(records: &mut Records, config: &str, resource: &ResourceState) {

@@ -5,11 +5,14 @@ use std::{collections::HashSet, path::Path};
 use hostconfig_crds::{host_state::PlannedChange, reason::Reason};
 use hostconfig_text::{head, printable};
 
-use super::check;
+use super::{check, restarts};
 use crate::plan::ownership::removal::RemovalRule;
 use crate::{
     kinds::Verdict,
-    model::{Names, Records, journal::PendingTrigger},
+    model::{
+        Names, Records,
+        journal::{PendingTrigger, Trigger},
+    },
     plan::{
         configs::{Candidate, Config, Configs, DryRun, Name, VALUE_BYTES},
         context::Context,
@@ -97,7 +100,8 @@ pub(super) fn awaiting(configs: &mut Configs, ticket: Ticket) -> Option<Name> {
 
 pub(super) fn checked(cx: &mut Context, configs: &mut Configs, config: &str, checked: Checked) {
     for item in checked.items {
-        let Some(Candidate { dry_run: Some(dry_run), set, .. }) = configs[config].candidate_mut()
+        let Some(Candidate { dry_run: Some(dry_run), set, revision, .. }) =
+            configs[config].candidate_mut()
         else {
             return;
         };
@@ -109,6 +113,16 @@ pub(super) fn checked(cx: &mut Context, configs: &mut Configs, config: &str, che
             && remark.reason == Reason::WriteOnly
         {
             dry_run.remarks.push((set.resources[position].id().clone(), remark.clone()));
+        }
+        if let Ok(Verdict::Change(change)) = &verdict {
+            let due = restarts::due(
+                cx.records,
+                Some(revision),
+                &set.resources[position],
+                &change.readers,
+            );
+            restarts::answer(cx.records, &mut set.resources, |id| due.contains(id));
+            dry_run.triggered.extend(due.into_iter().map(|id| (id, Trigger::Restart)));
         }
         if let Some(change) = dry_run.predict(&set.resources, verdict, item.objection) {
             add_to_plan(cx, configs, config, position, PlannedChange { diff: item.diff, ..change });

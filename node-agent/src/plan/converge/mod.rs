@@ -13,6 +13,7 @@ mod due;
 mod outcome;
 mod pass;
 pub mod probes;
+pub mod restarts;
 mod starvation;
 mod walk;
 

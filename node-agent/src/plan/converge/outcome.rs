@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason};
+use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason, reference::Kind};
 
 use super::pass::Pass;
 use crate::model::NotUndone;
 use crate::{
-    model::Problem,
+    model::{Problem, places::unit_name},
     plan::{
-        configs::{At, Failure, Status, is_own_work, record_history},
+        configs::{At, Failure, Role, Status, is_own_work, record_history},
         effect::{Changed, Log},
         findings::keep_if_withheld,
         undo::{self, checkpoint},
@@ -36,6 +36,16 @@ pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
     let left = left.map(|it| NotUndone::because(it.to_string()));
     let remark = remark.or_else(|| resource.repairs.is_contested(cx.now).then(contested));
     resource.succeed(cx, at.config, remark);
+    if resource.role == Role::RestartDaemon {
+        resource.status = Status::Finished;
+    }
+    // A daemon that has restarted may read other files now.
+    if has_changed
+        && resource.kind() == Kind::Service
+        && cx.records.critical.is_daemon(&unit_name(&resource.id().key))
+    {
+        pass.node.units.start_search(cx);
+    }
     if has_changed {
         let is_file = resource.desired().path().is_some();
         if let Some(walk) = config.walk_mut() {
@@ -107,6 +117,7 @@ pub fn report_change(pass: &mut Pass, at: At) {
     let (prefix, repair) = match resource.is_declared() {
         _ if cx.records.trials.is_rolling_back(at.config) => ("roll back: ", false),
         true => ("", in_flight.repair),
+        false if resource.role == Role::RestartDaemon => ("", false),
         false => ("revert: ", in_flight.repair),
     };
     let action = format!("{prefix}{}", in_flight.summary);

@@ -10,7 +10,7 @@ use crate::{
     plan::{
         configs::{Config, Configs, Next, ResourceSet, ResourceState, Revision, same_content},
         context::Context,
-        converge::dry_run,
+        converge::{dry_run, restarts},
         mode::Mode,
         node::Node,
         ownership::{claims, handover},
@@ -134,7 +134,7 @@ pub fn put_in_force(
     configs: &mut Configs,
     node: &Node,
     name: &str,
-    (revision, set): (Revision, ResourceSet),
+    (revision, mut set): (Revision, ResourceSet),
 ) {
     rollback::open(cx, &configs[name], &revision, &set);
     if claims::take(cx.records, node.host.names(), &revision, &set) {
@@ -147,6 +147,10 @@ pub fn put_in_force(
     }
     let previous = cx.records.assignments.in_force.get(name);
     let is_new = previous.is_none_or(|old| !same_content(old, &revision.assignment));
+    // Deleting a config ends what the config owes, as it does for a declared service.
+    if !is_new || !revision.assignment.revision.is_empty() {
+        restarts::answer_owed(cx.records, name, &mut set.resources);
+    }
     let journal = cx.records.journal.edit().of_mut(name);
     if !journal.triggers.is_empty() || !journal.reboot_for.is_empty() {
         let present: HashSet<_> = set.resources.iter().map(ResourceState::id).collect();

@@ -19,8 +19,14 @@ pub fn take(records: &mut Records, names: &Names, revision: &Revision, set: &Res
     aliases::pass_on(records, names, config, &kept);
     handover::keep(records, revision, &kept);
     declared().for_each(|(_, it)| it.desired().activated(records, config));
+    let unrestarted = &revision.unrestarted_units();
     let claims = Vec::from_iter(declared().flat_map(|(position, it)| {
-        it.claims.iter().map(move |id| (id.clone(), claim(config, position, it, id)))
+        it.claims.iter().map(move |id| {
+            (
+                id.clone(),
+                Claim { unrestarted: unrestarted.clone(), ..claim(config, position, it, id) },
+            )
+        })
     }));
     if revision.undo.is_empty() && records.ledger.has_only(config, &claims) {
         return false;

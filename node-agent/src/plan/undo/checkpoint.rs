@@ -5,7 +5,7 @@ use hostconfig_crds::reference::{Kind, ResourceId};
 
 use super::from_checkpoint::desired_of;
 use crate::{
-    kinds::{self, Desired},
+    kinds::{self, Desired, Service},
     model::{
         Checkpoint, Event, How, Ledger, Records, Restore, Stage, UndoStep,
         journal::{Outcome, Trigger},
@@ -52,6 +52,7 @@ pub fn record(
     config: &str,
     resource: &ResourceState,
     restores: Vec<Restore>,
+    restarts: &[ResourceId],
 ) -> Option<Added> {
     if !cx.records.trials.is_unconfirmed(config) || resource.is_repair() {
         return None;
@@ -61,7 +62,13 @@ pub fn record(
     let checkpoint = &mut trial.checkpoint;
     let ids = resource.claims.iter().chain([resource.id()]).cloned();
     let changed = ids.filter(|id| checkpoint.changed.insert(id.clone())).collect();
-    let added = restores.into_iter().filter(|it| add(checkpoint, it, &resource.notifies));
+    // A rollback restarts kubelet or the runtime again, and starts one that the change has brought down.
+    let mut notifies = resource.notifies.clone();
+    for id in restarts {
+        add(checkpoint, &Restore::answer(id.clone(), &Service::running_again(&id.key)), &[]);
+        notifies.push((id.clone(), Trigger::Restart));
+    }
+    let added = restores.into_iter().filter(|it| add(checkpoint, it, &notifies));
     let restores = added.map(|it| (it.id, it.how)).collect();
     Some(Added { config: config.to_owned(), changed, restores })
 }
