@@ -85,7 +85,10 @@ fn the_kubelet_example_shows_in_configz() {
     let again = node.try_apply(&["--audit"], &manifest);
     assert_eq!(again.code, Some(0), "{again}");
 
-    cluster.kubectl(&["delete", "hc", "kubelet", "--timeout=90s"]);
-    assert_eq!(node.read(KUBELET), original.content);
+    let (without_edit, _) = manifest.split_once("  fileEdits:").expect("the edit comes last");
+    cluster.apply(without_edit);
     eventually_eq("configz is as before", before, pulls);
+    assert_eq!(node.read(KUBELET), original.content);
+    cluster.wait_ready("kubelet");
+    cluster.kubectl(&["delete", "hc", "kubelet", "--timeout=90s"]);
 }
