@@ -153,7 +153,7 @@ fn a_node_whose_drain_has_killed_another_configs_service_is_held_until_that_runs
     assert_eq!(app.status()["failures"][0]["suspects"], json!([update.name]));
 
     app.roll_out(spec("two"));
-    node.wait_content(&app.file, "two");
+    eventually_eq("the edit has arrived", "two", || node.read(&app.file));
     consistently(QUIET, "the node is held", || is_cordoned(&cluster.object("node", node.name())));
     node.sh(&format!("rm {broken}"));
     app.roll_out(spec("three"));
