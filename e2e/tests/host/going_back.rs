@@ -69,5 +69,12 @@ fn a_config_never_opens_the_secret_of_another() {
     ["owner: nobody, mode: '0644'", "mode: '0644'", "owner: nobody", "group: nogroup"]
         .into_iter()
         .for_each(refuse);
-    host.converge(&(secret + &other("mode: '0400', owner: root")));
+    host.converge(&(secret.clone() + &other("mode: '0400', owner: root")));
+
+    // The secret stays closed after its config has gone, for as long as it is in the file.
+    let opening = other("mode: '0644'");
+    assert!(host.run(&[], &opening, 1).to_string().contains("has left a secret in it"));
+    assert_eq!(host.stat("/srv/key", "%a"), "400");
+    host.write("/srv/key", "public");
+    host.converge(&opening);
 }

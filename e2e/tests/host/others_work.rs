@@ -102,7 +102,7 @@ fn a_config_that_one_apply_left_out_still_reverts_and_revokes() {
     host.converge(&from_json("test", &json!({"users": [user], "files": [file]})));
     host.converge(&named("other", "files: [{path: /srv/other, content: ''}]"));
     host.sh("test -f /srv/file; id -nG ann | grep -w sudo");
-    host.converge(&config("files: [{path: /srv/stays, content: ''}]"));
+    host.converge(&config("removalPolicy: Retain\nfiles: [{path: /srv/stays, content: ''}]"));
     assert_eq!(host.sh("id -nG ann"), "ann");
     assert!(!host.exists("/srv/file"));
 }
@@ -118,7 +118,7 @@ fn what_someone_wrote_while_a_file_was_retained_is_its_original() {
         })
     };
     host.converge(&reverted(spec("1")).replace("Revert", "Retain"));
-    host.converge(&from_json("test", &json!({})));
+    host.converge(&config("removalPolicy: Retain"));
     host.sh("cd /srv; echo A=theirs | tee env file tree/a");
     host.converge(&reverted(spec("2")));
     host.converge(&reverted(json!({})));

@@ -125,9 +125,9 @@ fn reverting_a_drop_in_restarts_the_unit_that_stays() {
 }
 
 #[test]
-fn retain_is_the_default_and_each_resource_may_differ() {
+fn what_is_dropped_is_reverted_by_default_and_each_resource_may_differ() {
     let host = Host::debian();
-    host.converge(&config("files: [{path: /srv/kept, content: a}, {path: /srv/undone, content: a, removalPolicy: Revert}]"));
+    host.converge(&config("files: [{path: /srv/kept, content: a, removalPolicy: Retain}, {path: /srv/undone, content: a}]"));
     let report = host.converge(&config(""));
     assert_eq!(
         report.assert_changes(&["file:/srv/undone revert: remove"]).retained(),

@@ -24,7 +24,7 @@ fn what_is_gone_from_the_host_leaves_the_list() {
         services: [{name: app, state: Stopped}]",
     ));
     host.write("/srv/changed", "theirs");
-    let report = host.converge(&config(""));
+    let report = host.converge(&config("removalPolicy: Retain"));
     assert_eq!(report.retained().len(), 9, "{report}");
 
     host.sh("dpkg --purge app; userdel ann; groupdel team; umount /srv/mounted; sed -i /mounted/d /etc/fstab

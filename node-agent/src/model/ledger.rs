@@ -14,6 +14,10 @@ use super::{journal::Trigger, raw::Raw};
 
 /// The number of unclaimed entries to keep. The oldest are forgotten first.
 const MAX_RETAINED: usize = 2000;
+/// Among the [`Claim::fields`] of a file whose content is declared.
+pub const CONTENT_FIELD: &str = "content";
+/// Among the [`Claim::fields`] of a file that a Secret feeds.
+pub const SECRET_FIELD: &str = "secret";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -54,6 +58,9 @@ pub struct Entry {
     /// The dropped fields that could not be reverted, each with the cause.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub left_fields: BTreeMap<String, String>,
+    /// A config has left its secret in the file, and another config still declares the file's attributes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_left_secret: bool,
 }
 
 impl Entry {
@@ -267,6 +274,8 @@ impl Ledger {
             let own = entry.claims.iter().position(|it| it.config == config && !kept.contains(id));
             let Some(at) = own else { continue };
             let claim = entry.claims.remove(at);
+            entry.has_left_secret = !entry.claims.is_empty()
+                && (entry.has_left_secret || claim.fields.contains_key(SECRET_FIELD));
             if entry.claims.is_empty() {
                 let transferable = transferable(id, &claim);
                 entry.released = Some(Released::new(claim.config, transferable, self.clock));
@@ -281,6 +290,7 @@ impl Ledger {
                 true => !it.transferable,
                 false => it.transferable,
             });
+            entry.has_left_secret &= !claim.fields.contains_key(CONTENT_FIELD);
             claim.fields.values_mut().for_each(|since| *since = self.clock);
             entry.dropped_fields.retain(|field| !claim.fields.contains_key(field));
             entry.left_fields.retain(|field, _| !claim.fields.contains_key(field));

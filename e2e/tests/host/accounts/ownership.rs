@@ -82,7 +82,14 @@ fn revert_leaves_what_someone_else_has_recreated_or_changed() {
     retained.sort_unstable();
     assert_eq!(
         retained,
-        ["group:joined", "group:remade", "group:renumbered", "user:again", "user:gone"]
+        [
+            "file:/home/used",
+            "group:joined",
+            "group:remade",
+            "group:renumbered",
+            "user:again",
+            "user:gone"
+        ]
     );
     // A password doesn't make our account someone else's, and our key goes from one that stays.
     assert!(!host.try_sh("id used").success() && !host.exists("/home/again/.ssh/authorized_keys"));

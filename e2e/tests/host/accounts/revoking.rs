@@ -62,7 +62,7 @@ fn a_dropped_user_loses_our_keys_and_groups_under_every_policy() {
     }
 
     // The account stays, and is listed.
-    let report = host.converge(&from_json("other", &json!({})));
+    let report = host.converge(&from_json("other", &json!({"removalPolicy": "Retain"})));
     assert_eq!((state().as_str(), report.retained()), ("own; ann disk", vec!["user:ann"]));
 }
 

@@ -10,21 +10,21 @@ use super::{
 use crate::{
     host::files::Content,
     kinds::contract::{Cx, DroppedFields, declared},
-    model::Attributes,
+    model::{Attributes, CONTENT_FIELD, SECRET_FIELD},
 };
 
 /// The fields that decide the mode. A Secret does, because it closes the file.
-const OF_MODE: [&str; 3] = ["mode", "maxMode", "secret"];
+const OF_MODE: [&str; 3] = ["mode", "maxMode", SECRET_FIELD];
 
 impl File {
     pub(super) fn declared_fields(&self) -> Vec<String> {
         // A file that is removed loses its attributes, so they come back when it is declared again.
         let is_absent = self.shape == Shape::Absent;
         declared([
-            ("content", self.shape != Shape::File(None)),
+            (CONTENT_FIELD, self.shape != Shape::File(None)),
             ("mode", self.mode.is_some() || is_absent),
             ("maxMode", self.limits.max_mode.is_some()),
-            ("secret", self.private),
+            (SECRET_FIELD, self.private),
             ("owner", self.owner.is_some() || is_absent),
             ("group", self.group.is_some() || is_absent),
         ])
@@ -37,10 +37,10 @@ impl File {
         cx: &Cx<'_>,
     ) -> Option<Self> {
         let (mut file, observed) = (self.clone(), self.look(cx).await.ok()?);
-        if dropped.has("content") {
+        if dropped.has(CONTENT_FIELD) {
             match self.earlier_content(original, cx).await {
                 Ok(content) => file.shape = Shape::File(content),
-                Err(why) => dropped.leave("content", why),
+                Err(why) => dropped.leave(CONTENT_FIELD, why),
             }
         }
         let earlier = original.earlier_attributes(&self.shape, self.for_new(&observed));
@@ -127,7 +127,7 @@ impl Original {
     }
 
     pub(super) fn forget(&mut self, field: &str) {
-        if field == "content" && self.saved_content().is_some() {
+        if field == CONTENT_FIELD && self.saved_content().is_some() {
             (self.was, self.ours) = (Was::File(None), Vec::new());
         }
         match field {

@@ -196,7 +196,7 @@ impl Resource for File {
         }
         let mut observed = self.look(cx).await?;
         self.take_from_other_owners(cx, &mut observed);
-        self.expect_no_secret_is_opened(cx, &observed)?;
+        self.expect_no_secret_is_opened(cx, &observed).await?;
         cx.attributes = self.to_remember(&observed);
         self.expect_no_secret_is_exposed(cx, &observed)?;
         self.expect_in_effect(cx, &observed).await?;
