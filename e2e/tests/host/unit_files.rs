@@ -38,8 +38,8 @@ fn a_change_restarts_only_an_active_unit_once_and_a_dropped_drop_in_goes() {
     );
     assert_eq!(["theirs", "idle", "app@one"].map(|it| host.starts(it)), [3, 0, 2]);
 
-    // The service itself is left under the default policy, and so are its files.
-    host.unchanged(&services(json!([])));
+    // The service itself is left under Retain, and so are its files.
+    host.unchanged(&config("removalPolicy: Retain"));
     assert!(host.exists("/etc/systemd/system/theirs.service.d/20-b.conf"));
 }
 
