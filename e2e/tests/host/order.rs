@@ -142,6 +142,6 @@ fn a_needed_reboot_is_reported_and_left_to_the_user() {
     host.reboot();
     host.unchanged(&manifest);
     host.converge(&config(
-        "files: [{path: /srv/other, content: a, disruption: Reboot, rebootIf: 'false'}]",
+        "removalPolicy: Retain\nfiles: [{path: /srv/other, content: a, disruption: Reboot, rebootIf: 'false'}]",
     ));
 }

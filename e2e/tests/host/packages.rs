@@ -218,7 +218,9 @@ fn a_name_is_never_a_pattern_or_an_option(host: &Host) {
     for name in missing {
         report.assert_reason(&format!("package:{name}"), "PackageNotFound", &[]);
     }
-    host.unchanged(&packages("{name: k.pt, state: Absent}, {name: kept-1.0, state: Absent}"));
+    host.unchanged(&packages(
+        "{name: k.pt, state: Absent}, {name: kept-1.0, state: Absent}, {name: c++}",
+    ));
     assert_eq!(["abc", "kept", "c++"].map(|name| host.version(name)), ["", "1.0-1", "1.0-1"]);
 
     let refusal = host.try_apply(&[], &packages("{name: --help}")).expect_failure();

@@ -15,6 +15,8 @@ fn services(list: &str) -> String {
 #[test]
 fn a_unit_is_started_stopped_enabled_and_masked() {
     let host = Host::debian();
+    // Each step builds on the fields that the step before it has set.
+    let services = |list: &str| services(list) + "  removalPolicy: Retain\n";
     host.write("/usr/lib/systemd/system/app.service", unit_text(""));
     for (fields, action, state) in [
         ("state: Running, enabled: true", "enable, start", "active enabled"),
