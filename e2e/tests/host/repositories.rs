@@ -60,7 +60,11 @@ fn nothing_is_installed_until_a_new_repository_has_been_read(host: &Host) {
 }
 
 fn vendor(repository: Value, package: &str) -> String {
-    from_json("test", &json!({"repositories": [repository], "packages": [{"name": package}]}))
+    let packages = json!([{"name": package}]);
+    from_json(
+        "test",
+        &json!({"removalPolicy": "Retain", "repositories": [repository], "packages": packages}),
+    )
 }
 
 fn a_signed_repository_is_installed_from_and_a_wrong_key_breaks_nothing(host: &Host) {
@@ -107,7 +111,7 @@ fn a_signed_repository_is_installed_from_and_a_wrong_key_breaks_nothing(host: &H
     host.refuse(&leaking, &["spec.repositories[0].key: has a private key"]);
 
     host.converge(&config(
-        "repositories: [{name: packages, state: Absent}, {name: index, state: Absent}]",
+        "removalPolicy: Retain\nrepositories: [{name: packages, state: Absent}, {name: index, state: Absent}]",
     ));
     assert_eq!(settings(), at_first);
 }

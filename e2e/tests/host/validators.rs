@@ -23,7 +23,7 @@ fn a_validator_finds_relative_includes_and_nobody_else_finds_its_copy() {
         ),
     ] {
         let others = host.sh("cat /srv/app/conf.d/*");
-        host.converge(&config(&format!("{entry}, validate: {check}}}]")));
+        host.converge(&config(&format!("removalPolicy: Retain\n{entry}, validate: {check}}}]")));
         assert_eq!([host.sh("xargs </run/seen"), host.sh("cat /run/others")], [seen, &others]);
     }
     assert_eq!(
