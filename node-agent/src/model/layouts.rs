@@ -72,6 +72,6 @@ impl Layout {
 
     /// Returns the record to store for a write, or `None` if there is nothing to remember.
     pub fn after_writing(self, digest_of: Digest, texts: [&[u8]; 2]) -> Option<Self> {
-        (!self.orders.is_empty()).then(|| Self { ours: texts.map(|it| digest_of(it)), ..self })
+        (!self.orders.is_empty()).then(|| Self { ours: texts.map(digest_of), ..self })
     }
 }
