@@ -10,7 +10,7 @@ use hostconfig_crds::{
 };
 use jiff::Timestamp;
 
-use super::world::World;
+use super::{Guard, world::World};
 use crate::objects::{entries, seconds};
 
 /// The shortest `progressDeadline` in the histories. Work that takes longer counts as failed.
@@ -28,7 +28,8 @@ fn in_slots(spec: &HostStateSpec) -> impl Iterator<Item = (&String, &String, Tim
 
 impl World {
     fn is_control_plane(&self, name: &str) -> bool {
-        self.nodes.items.get(name).is_some_and(|node| node.is_control_plane())
+        self.without != Some(Guard::KnowControlPlaneInDrains)
+            && self.nodes.items.get(name).is_some_and(|node| node.is_control_plane())
     }
 
     /// Checks a write that has landed against what the other nodes are really doing.

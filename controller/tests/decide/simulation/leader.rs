@@ -56,7 +56,7 @@ impl Leader {
 
     fn see_nodes(&mut self, mut change: Change<Node>, world: &World) {
         let hidden = match world.without {
-            Some(Guard::KnowControlPlane) => Some(CONTROL_PLANE),
+            Some(Guard::KnowControlPlane | Guard::KnowControlPlaneInDrains) => Some(CONTROL_PLANE),
             Some(Guard::KnowZones) => Some(ZONE),
             _ => None,
         };

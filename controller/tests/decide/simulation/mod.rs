@@ -29,6 +29,8 @@ enum Guard {
     TestNodeVersion,
     LimitDrains,
     KnowControlPlane,
+    /// The same, but only drains are checked, because a change that overlaps would end the history first.
+    KnowControlPlaneInDrains,
     KnowZones,
     ReadGatesAfresh,
 }
@@ -100,21 +102,24 @@ fn no_budget_is_exceeded_nothing_leaks_and_a_healthy_fleet_finishes() {
 
 #[test]
 fn the_histories_catch_each_guard_that_is_taken_away() {
-    for (guard, harm) in [
-        (Guard::OverlayOwnWrites, "maxUnavailable"),
-        (Guard::CountTimedOutWrites, "maxUnavailable"),
-        (Guard::TestGeneration, "is exceeded"),
-        (Guard::TestNodeVersion, "an admin's cordon"),
-        (Guard::LimitDrains, "the drain limit"),
-        (Guard::KnowControlPlane, "control-plane nodes are out"),
-        (Guard::KnowControlPlane, "control-plane nodes are changing"),
-        (Guard::KnowControlPlane, "control-plane node is unhealthy"),
-        (Guard::KnowZones, "two zones are changing"),
-        (Guard::KnowZones, "two zones are drained"),
-        (Guard::ReadGatesAfresh, "a closed gate"),
+    // Each row's seed showed the harm when it was written down. That seed is tried first, to save a long search.
+    for (guard, harm, likely) in [
+        (Guard::OverlayOwnWrites, "maxUnavailable", 295),
+        (Guard::CountTimedOutWrites, "maxUnavailable", 33),
+        (Guard::TestGeneration, "is exceeded", 4321),
+        (Guard::TestNodeVersion, "an admin's cordon", 267),
+        (Guard::LimitDrains, "the drain limit", 143),
+        (Guard::KnowControlPlaneInDrains, "control-plane nodes are out", 420),
+        (Guard::KnowControlPlane, "control-plane nodes are changing", 27),
+        (Guard::KnowControlPlane, "control-plane node is unhealthy", 7),
+        (Guard::KnowZones, "two zones are changing", 4),
+        (Guard::KnowZones, "two zones are drained", 777),
+        (Guard::ReadGatesAfresh, "a closed gate", 12),
     ] {
         let harms = |seed| history(seed, Some(guard)).is_err_and(|error| error.contains(harm));
-        let seed = (0..5 * HISTORIES).find(|seed| harms(*seed) && history(*seed, None).is_ok());
+        let mut seeds = [likely].into_iter().chain(0..5 * HISTORIES);
+        let seed = seeds.find(|seed| harms(*seed) && history(*seed, None).is_ok());
+        println!("without {guard:?}, seed {seed:?} shows: {harm}");
         assert!(seed.is_some(), "nothing went wrong without {guard:?}");
     }
 }
