@@ -100,6 +100,7 @@ pub enum Reason {
     RollingBack,
     RolledBack,
     NotUndone,
+    StaticPodFailed,
     // Trees, mounts, swap, accounts and the boot.
     ArchiveRefused,
     WrongPackage,

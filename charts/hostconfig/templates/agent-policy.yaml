@@ -10,11 +10,19 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [hostconfig.dev], apiVersions: ["*"], operations: [UPDATE], resources: [hoststates/status]}
+      - {apiGroups: [""], apiVersions: ["*"], operations: [CONNECT], resources: [pods/proxy]}
   matchConditions:
     - name: is-an-agent
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
   validations:
-    - expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) == [object.metadata.name]
+    - expression: >-
+        request.operation != 'CONNECT' ||
+        request.userInfo.?extra[?'authentication.kubernetes.io/pod-name'].orValue([]) == [request.name.split(':')[0]]
+      message: an agent may probe only the ports of its own pod
+      reason: Forbidden
+    - expression: >-
+        request.operation == 'CONNECT' ||
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) == [request.name]
       message: an agent may write only the status of its own node's HostState
       reason: Forbidden
 ---

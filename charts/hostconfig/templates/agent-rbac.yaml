@@ -32,6 +32,8 @@ metadata:
   labels: {{- $labels }}
 rules:
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  # The agent has the API server connect to kubelet's port. The admission policy narrows this to the agent's own pod.
+  - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

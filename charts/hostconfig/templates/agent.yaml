@@ -66,6 +66,9 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
             {{- end }}
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}

@@ -2,6 +2,7 @@
 //! engine and the engine's reports back.
 
 mod api;
+mod contact;
 mod delay;
 mod delivery;
 mod engine_process;
@@ -37,7 +38,8 @@ async fn serve(settings: Settings, json_logs: bool) -> Result<(), Error> {
     let client = connect(config.clone())?;
     let (to_engine, outbox) = mpsc::channel(4);
     let (report_sender, reports) = watch::channel(None);
-    let questions = Questions::default();
+    let own_pod = |name| contact::OwnPod { namespace: settings.namespace.clone(), name };
+    let questions = Questions::new(settings.pod_name.clone().map(own_pod));
     let (recorder, metrics) = watch::channel(metrics::Metrics::default());
     // Readiness doesn't depend on the API server: the agent works without it.
     let serve_probes = |listener: TcpListener| {

@@ -1,26 +1,24 @@
 //! Answers the engine's questions with direct reads from the API server, because a watch can lag by minutes.
 
-use std::time::Duration;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use hostconfig_crds::host_state::HostState;
-use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, Client};
 use tokio::{
     sync::{Notify, mpsc},
     time::sleep,
 };
 
-use super::api::{backoff, connect, request};
+use super::{
+    api::{backoff, request},
+    contact::{self, OwnPod, read_lease},
+};
 use crate::{
     clock,
-    model::protocol::{Contact, Grant, KubeletLease, Question, ToEngine},
+    model::protocol::{Grant, Question, ToEngine},
 };
 
 type Engine = mpsc::Sender<ToEngine>;
-
-const KUBELET_LEASES: &str = "kube-node-lease";
-/// Kubelet renews its Lease this many times in each Lease duration. That can't be configured.
-const RENEWALS_PER_LEASE: u32 = 4;
 
 /// The questions that wait for an answer. A question that is asked twice meanwhile gets one answer.
 #[derive(Default)]
@@ -28,14 +26,25 @@ pub struct Questions {
     grant: Notify,
     lease: Notify,
     contact: Notify,
+    /// The port that the next contact is to probe, or 0.
+    port: AtomicU16,
+    pod: Option<OwnPod>,
 }
 
 impl Questions {
+    pub fn new(pod: Option<OwnPod>) -> Self {
+        Self { pod, ..Self::default() }
+    }
+
     pub fn ask(&self, question: Question) {
         match question {
             Question::Grant => self.grant.notify_one(),
             Question::KubeletLease => self.lease.notify_one(),
             Question::Contact => self.contact.notify_one(),
+            Question::ContactAndPort(port) => {
+                self.port.store(port, Ordering::Relaxed);
+                self.contact.notify_one();
+            }
         }
     }
 
@@ -65,17 +74,12 @@ impl Questions {
         }
     }
 
-    /// Each read uses a new client, because an open connection can survive a change that blocks every new
-    /// one.
     async fn read_contacts(&self, config: &kube::Config, node: &str, engine: &Engine) {
         loop {
             self.contact.notified().await;
-            let opened_at = clock::moment();
-            let lease = request(async { read_lease(connect(config.clone())?, node).await }).await;
-            let contact = Contact { opened_at, lease };
-            let Ok(()) = engine.send(ToEngine::Contact(contact)).await else {
-                return;
-            };
+            let port = Some(self.port.swap(0, Ordering::Relaxed)).filter(|it| *it != 0);
+            let contact = contact::make(config, node, self.pod.as_ref(), port).await;
+            let Ok(()) = engine.send(ToEngine::Contact(contact)).await else { return };
         }
     }
 
@@ -88,14 +92,4 @@ impl Questions {
             sleep(pause).await;
         }
     }
-}
-
-async fn read_lease(client: Client, node: &str) -> kube::Result<KubeletLease> {
-    let lease = Api::<Lease>::namespaced(client, KUBELET_LEASES).get(node).await?;
-    let spec = lease.spec.unwrap_or_default();
-    let lasts = spec.lease_duration_seconds.unwrap_or_default().unsigned_abs();
-    Ok(KubeletLease {
-        renewed: spec.renew_time.map(|it| it.0).unwrap_or_default(),
-        period: Duration::from_secs(lasts.into()) / RENEWALS_PER_LEASE,
-    })
 }

@@ -10,6 +10,9 @@ pub struct Settings {
     /// The operator's namespace
     #[arg(long, env = "POD_NAMESPACE")]
     pub namespace: String,
+    /// The name of this pod; without it, kubelet's port is not probed after a change
+    #[arg(long, env = "POD_NAME")]
+    pub pod_name: Option<String>,
     /// Where to serve /healthz, /readyz and /metrics; nowhere if left out
     #[arg(long)]
     pub probe_address: Option<SocketAddr>,

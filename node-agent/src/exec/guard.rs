@@ -1,7 +1,7 @@
 //! The guard's process. While an agent holds the state directory, or may still come back in time, the guard
 //! only watches. After that it runs the engine, with nothing to do but roll back.
 
-use std::{thread::sleep, time::Duration};
+use std::{process::Command, thread::sleep, time::Duration};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     clock,
     host::local::facts,
-    model::{Doing, Moment, Problem, Stage, Trials, places::STATE_DIRECTORY},
+    model::{Component, Doing, Moment, Problem, Stage, Trial, Trials, places::STATE_DIRECTORY},
     plan::{Input, Mode},
     store::{self, Store},
 };
@@ -37,10 +37,28 @@ fn is_overdue(trials: &Trials, boot_id: &str, start: Moment, now: Moment) -> boo
 }
 
 /// Whether the guard should take over if no agent is running. With no trial left, it takes over to remove itself.
-pub fn is_due(trials: &Trials, boot_id: &str, start: Moment, now: Moment) -> bool {
+/// No agent can come back while a unit of the node `is_down`, so the guard doesn't wait as long then.
+pub fn is_due(
+    trials: &Trials,
+    boot_id: &str,
+    (start, now): (Moment, Moment),
+    is_down: impl Fn(&str) -> bool,
+) -> bool {
+    let is_stranded = |trial: &Trial| {
+        let mut worked = trial.baseline.iter().flat_map(|it| it.working.keys());
+        trial.deadline.is_of_boot(boot_id)
+            && trial.deadline.end(trial.cut_off_limit().0, boot_id, start) <= now
+            && worked.any(|it| matches!(it, Component::NodeUnit(unit) if is_down(unit)))
+    };
     trials.guarded().next().is_none()
+        || trials.guarded().any(is_stranded)
         || trials.guarded().any(|trial| trial.stage() == Stage::RollingBack)
         || is_overdue(trials, boot_id, start, now)
+}
+
+fn is_down(unit: &str) -> bool {
+    let asked = Command::new("systemctl").args(["is-active", "--quiet", "--", unit]).status();
+    asked.is_ok_and(|status| !status.success())
 }
 
 fn wait_for_turn(start: Moment) -> Result<(), Problem> {
@@ -49,7 +67,7 @@ fn wait_for_turn(start: Moment) -> Result<(), Problem> {
     loop {
         let (trials, now) = (Store::peek_trials(STATE_DIRECTORY.as_ref())?, clock::moment());
         let holder = store::lock_holder();
-        if holder.is_none() && is_due(&trials, &boot_id, start, now) {
+        if holder.is_none() && is_due(&trials, &boot_id, (start, now), is_down) {
             return Ok(());
         }
         let idle = holder.filter(|_| is_overdue(&trials, &boot_id, start, now));

@@ -1,7 +1,8 @@
 //! The slow work that the planner asks for. Dropping one of these futures cancels its work.
 
+use futures::future::{OptionFuture, join};
 use hostconfig_crds::{
-    host_config::HealthCheck, host_state::Assignment, one_off, reason::Reason, reference::Kind,
+    host_state::Assignment, one_off, reason::Reason, reference::Kind,
     revision::Blob,
 };
 
@@ -9,7 +10,7 @@ use super::{check::check, revisions::unseal, world::World};
 use crate::{
     host::{
         command::{Command, Exit, Finished, Progress, label},
-        critical,
+        components, critical,
     },
     kinds::{self, Action, Outcome, Prepared, Rendered, Staged, Task},
     model::{Facts, How, Input, Problem, Raw, Restore, Unhealthy},
@@ -44,25 +45,13 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
             )
         }
         Work::Health(Probe::Command { check, config }) => {
-            let (timeout, label) = (
-                check.timeout.unwrap_or(HealthCheck::DEFAULT_TIMEOUT),
-                &label(check.id(), &config),
-            );
-            let advice = &format!(
-                "It has not passed in {timeout}. Mend what it probes, or raise its `timeout`."
-            );
-            let finished = host
-                .run(Command { timeout: Some(timeout.0), label, ..Command::new(&check.run) })
-                .await;
-            let passed = finished.and_then(|it| {
-                it.or_problem(Reason::HealthCheckFailed, "the health check", advice)
-            });
-            Done::Health(passed.map(drop).map_err(Unhealthy::Broken))
+            let passed = components::run_health_check(host, &config, &check).await;
+            Done::Health(passed.map_err(Unhealthy::Broken))
         }
         Work::Health(Probe::Node { critical, agent_start, kubelet_renewed }) => {
             Done::Health(critical::check(host, &critical, agent_start, &kubelet_renewed).await)
         }
-        Work::Arm(arming) => Done::Armed(arm(world, arming).await),
+        Work::Arm(arming) => arm(world, arming).await,
         Work::Disarm => Done::Disarmed(disarm(world).await),
         Work::Scan { scan, refreshes_index } => {
             Done::Scanned(kinds::scan(&world.cx(), &scan, refreshes_index).await)
@@ -71,6 +60,20 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
             let known = world.store.records.borrow().critical.clone();
             Done::Diagnosed(critical::diagnose(host, &known).await)
         }
+        Work::ReadJournal(unit) => {
+            let output = critical::last_lines(host, &unit).await;
+            Done::Diagnosed(vec![(unit, output)])
+        }
+        Work::ReadComponents { components, saves_firewall } => {
+            let reading = components::read(host, &world.node_name, *components);
+            let saving = OptionFuture::from(saves_firewall.then(|| save_firewall(world)));
+            Done::ComponentsRead(join(reading, saving).await.0)
+        }
+        Work::SaveFirewall => {
+            save_firewall(world).await;
+            Done::FirewallSaved
+        }
+        Work::RestoreFirewall => Done::FirewallRestored(host.restore_firewall().await),
         Work::DaemonReload => Done::DaemonReloaded(world.cx().reload_daemon_if_pending().await),
         Work::Reboot => Done::Rebooted(
             async {
@@ -82,17 +85,27 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
     }
 }
 
-async fn arm(world: &World, Arming { paths, answering }: Arming) -> Result<Vec<Restore>, Problem> {
+/// A change goes ahead without a copy of the rules, since the rest of it can still be rolled back.
+async fn save_firewall(world: &World) {
+    if let Err(problem) = world.host.save_firewall().await {
+        tracing::warn!("a rollback could not restore the firewall: {problem}");
+    }
+}
+
+async fn arm(world: &World, Arming { paths, answering }: Arming) -> Done {
     let host = &*world.host;
     world.store.records.borrow_mut().trials.edit().node_name.clone_from(&world.node_name);
-    world.sync(false)?;
-    host.arm_guard(paths.iter().filter_map(|path| host.stat(path)).map(|it| it.size).sum()).await?;
+    let bytes = paths.iter().filter_map(|path| host.stat(path)).map(|it| it.size).sum();
+    let armed = match world.sync(false) {
+        Ok(()) => host.arm_guard(bytes).await,
+        failed => failed,
+    };
     let mut baselines = Vec::new();
     for resource in answering {
         let baseline = kinds::of(resource.id.kind).baseline(&*resource.desired, host).await;
         baselines.extend(baseline.map(|it| Restore::new(resource.id.clone(), How::Answer(it))));
     }
-    Ok(baselines)
+    Done::Armed(armed, baselines)
 }
 
 /// The guard stays until the end of the trial is on disk, because a crash before that would bring the trial back.

@@ -9,9 +9,9 @@ use super::{
     command::Command,
     discovery,
     interface::Host,
-    units::{SETTLE, Unit},
+    units::Unit,
 };
-use crate::model::{CriticalUnits, Moment, Problem, Unhealthy, places::unit_name};
+use crate::model::{CriticalUnits, Moment, Problem, SETTLE, Unhealthy, places::unit_name};
 
 const CRI_SOCKETS: [&str; 6] = [
     "/run/containerd/containerd.sock",

@@ -88,6 +88,14 @@ pub trait Host {
         socket: &'a str,
     ) -> Later<'a, Result<Vec<RuntimeCondition>, String>>;
 
+    /// Asks the container runtime for the pod of this name that is running, if there is one.
+    fn running_pod<'a>(
+        &'a self,
+        socket: &'a str,
+        namespace: &'a str,
+        name: &'a str,
+    ) -> Later<'a, Result<Option<RunningPod>, String>>;
+
     /// Runs a long calculation on another thread than the engine's, if the host has one.
     fn compute(&self, work: Box<dyn FnOnce() + Send>) -> Later<'_, ()> {
         Box::pin(async { work() })
@@ -155,6 +163,12 @@ pub trait HostMut: Host {
     /// Removes the rollback guard completely. If there is no guard, systemd is not called.
     fn disarm_guard(&self) -> LaterResult<'_, ()>;
 
+    /// Saves the rules of the kernel's packet filter, until the next boot.
+    fn save_firewall(&self) -> LaterResult<'_, ()>;
+
+    /// Puts back the tables of the packet filter that differ from the saved ones, and returns their names.
+    fn restore_firewall(&self) -> LaterResult<'_, Vec<String>>;
+
     fn log(&self, line: &str) {
         tracing::info!("{line}");
     }
@@ -211,4 +225,19 @@ pub struct RuntimeCondition {
     pub holds: bool,
     #[prost(string, tag = "4")]
     pub message: String,
+}
+
+pub struct RunningPod {
+    pub uid: String,
+    /// The containers that have been started, including those that have exited since.
+    pub containers: Vec<Container>,
+}
+
+pub struct Container {
+    pub id: String,
+    pub name: String,
+    /// How many containers of this name the pod has had before.
+    pub attempt: u32,
+    pub has_exited: bool,
+    pub created: jiff::Timestamp,
 }

@@ -2,6 +2,7 @@
 
 pub mod archives;
 pub mod command;
+pub mod components;
 pub mod critical;
 pub mod discovery;
 pub mod drop_ins;
@@ -14,9 +15,10 @@ pub mod local;
 pub mod mount_table;
 pub mod packages;
 pub mod repositories;
+mod static_pods;
 pub mod units;
 
 pub use self::{
     command::{Later, LaterResult},
-    interface::{Host, HostMut, RuntimeCondition, Staging, Transfer},
+    interface::{Container, Host, HostMut, RunningPod, RuntimeCondition, Staging, Transfer},
 };

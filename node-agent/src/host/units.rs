@@ -6,8 +6,6 @@ use zbus::{DeserializeDict, OwnedObjectPath, Type};
 
 use crate::model::Moment;
 
-/// A unit counts as up only once it has stayed up for this long.
-pub const SETTLE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]
@@ -61,6 +59,11 @@ impl Unit {
         matches!(self.active_state.as_str(), "inactive" | "failed")
     }
 
+    /// Whether the unit has failed, or waits for systemd to start it again.
+    pub fn has_crashed(&self) -> bool {
+        self.active_state == "failed" || self.sub_state.starts_with("auto-restart")
+    }
+
     pub fn has_job(&self) -> bool {
         self.job.0 != 0
     }
@@ -83,6 +86,7 @@ pub struct ServiceDetails {
     pub kind: String,
     pub remain_after_exit: bool,
     pub result: String,
+    pub n_restarts: Option<u32>,
     pub reload_result: Option<String>,
     pub exec_main_exit_timestamp_monotonic: u64,
     #[zbus(rename = "MainPID")]
@@ -100,6 +104,11 @@ pub struct ServiceDetails {
 pub type ExecCommand = (String, Vec<String>, bool, u64, u64, u64, u64, u32, i32, i32);
 
 impl ServiceDetails {
+    /// Whether systemd has restarted the service by itself since anyone last started it.
+    pub fn follows_crash(&self) -> bool {
+        self.n_restarts.is_some_and(|count| count > 0)
+    }
+
     /// Whether the service becomes inactive again once it has done its work.
     pub fn is_oneshot(&self) -> bool {
         self.kind == "oneshot" && !self.remain_after_exit

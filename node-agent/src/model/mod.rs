@@ -1,5 +1,6 @@
 //! The values that the rest of the agent passes around. Nothing here touches the host.
 
+mod baseline;
 mod checkpoint;
 mod critical;
 mod deadline;
@@ -19,11 +20,13 @@ pub mod protocol;
 mod raw;
 mod records;
 mod renderer;
+mod second_chance;
 mod time;
 mod tracked;
 mod trial;
 
 pub use self::{
+    baseline::*, second_chance::*,
     checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, layouts::*, ledger::*,
     names::*, notes::*, path_pattern::*, problem::*, raw::*, records::*, renderer::*, time::*,
     tracked::*, trial::*,

@@ -50,6 +50,8 @@ pub struct Grant {
 pub struct Contact {
     pub opened_at: Moment,
     pub lease: Result<KubeletLease, String>,
+    /// Whether the API server could connect to kubelet's port, if that was asked.
+    pub port: Option<Result<(), String>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,11 +61,18 @@ pub struct KubeletLease {
     pub period: std::time::Duration,
 }
 
+impl KubeletLease {
+    pub fn is_fresh(&self, now: jiff::Timestamp) -> bool {
+        now.duration_since(self.renewed).unsigned_abs() <= 2 * self.period
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Question {
     Grant,
     KubeletLease,
     Contact,
+    ContactAndPort(u16),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

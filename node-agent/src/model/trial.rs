@@ -10,7 +10,7 @@ use hostconfig_crds::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{checkpoint::Checkpoint, deadline::Deadline, time::Moment};
+use super::{baseline::Baseline, second_chance::SecondChance, checkpoint::Checkpoint, deadline::Deadline, time::Moment};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -18,7 +18,13 @@ pub struct Trials {
     /// The guard needs the node's name to render templates as the agent does.
     pub node_name: String,
     pub configs: BTreeMap<String, Trial>,
+    /// For each config, the id of the assignment that was last tried again by itself, and how often it was.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    tried_again: BTreeMap<String, (String, u32)>,
 }
+
+/// How long a change may leave the node cut off, unless the host has rebooted since.
+const CUT_OFF_LIMIT: values::Duration = values::Duration::from_secs(60);
 
 /// The private fields change only through the methods, each of which is a transition.
 #[derive(Default, Serialize, Deserialize)]
@@ -35,6 +41,20 @@ pub struct Trial {
     pub is_drained: bool,
     /// The resources that the rollback could not put back, by their ids.
     pub not_undone: BTreeMap<String, NotUndone>,
+    /// What worked before the first change. After a rollback, this stays until all of it works again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+    /// The names of the previous revision's health checks, if they were passing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed_checks: Vec<String>,
+    /// The rollback has yet to put the firewall's rules back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restores_firewall: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub second_chance: Option<SecondChance>,
+    /// The host has booted since the changes began.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_booted: bool,
     stage: Stage,
     /// At least one change has needed the node drained.
     has_disrupted: bool,
@@ -55,7 +75,10 @@ pub enum Stage {
     #[default]
     Unchanged,
     Changed,
-    /// The revision is confirmed, but the node is a canary and keeps the checkpoint through its soak.
+    /// The revision can't be applied in full, and its changes so far have done no harm. The guard is off
+    /// until the next try.
+    Stuck,
+    /// The revision is confirmed, but the checkpoint is kept for harm that shows late, as in a canary's soak.
     Soaking,
     RollingBack,
     /// The trial stays in this stage while the failed revision is assigned, so that it is not tried again.
@@ -67,6 +90,8 @@ pub enum Event {
     ChangeStarted,
     /// Every change that was started has turned out not to have touched the host.
     ChangesCancelled,
+    /// The changes so far have done no harm, but the rest can't be made now.
+    FoundHarmless,
     Confirmed,
     Failed,
     Restored,
@@ -104,14 +129,16 @@ impl Stage {
         use Event::*;
         use Stage::*;
         match (self, event) {
-            (Unchanged, ChangeStarted) => Some(Changed),
+            (Unchanged | Stuck, ChangeStarted) => Some(Changed),
+            (Changed, FoundHarmless) => Some(Stuck),
             (Changed, ChangesCancelled) => Some(Unchanged),
-            (Changed, Confirmed) => Some(Soaking),
-            (Unchanged | Changed | Soaking, Failed) => Some(RollingBack),
+            (Changed | Stuck, Confirmed) => Some(Soaking),
+            (Unchanged | Changed | Stuck | Soaking, Failed) => Some(RollingBack),
             (RollingBack, Restored) => Some(RolledBack),
             (Unchanged, Confirmed | RollbackTurnedOff | Audited | Removed)
             // Audit asks that nothing more be changed. A removed config is rolled back first.
             | (Changed, RollbackTurnedOff | Audited)
+            | (Stuck, Replaced | RollbackTurnedOff | Audited | Removed)
             | (Soaking, Replaced | SoakOver | RollbackTurnedOff | Audited | Removed)
             | (RolledBack, Replaced | Retried | Audited | Removed) => None,
             _ => Some(self),
@@ -137,6 +164,11 @@ impl Trials {
     }
 
     pub fn is_unconfirmed(&self, config: &str) -> bool {
+        self.awaits_verdict(config) || self.stage(config) == Some(Stage::Stuck)
+    }
+
+    /// Whether the config is on trial, and its changes have yet to be found harmless.
+    pub fn awaits_verdict(&self, config: &str) -> bool {
         matches!(self.stage(config), Some(Stage::Unchanged | Stage::Changed))
     }
 
@@ -150,7 +182,7 @@ impl Trials {
 
     pub fn any_has_checkpoint(&self) -> bool {
         self.guarded().next().is_some()
-            || self.configs.values().any(|trial| trial.stage == Stage::Soaking)
+            || self.configs.values().any(|it| matches!(it.stage, Stage::Stuck | Stage::Soaking))
     }
 
     /// The trials that need the guard on the host.
@@ -158,11 +190,26 @@ impl Trials {
         self.configs.values().filter(|it| matches!(it.stage, Stage::Changed | Stage::RollingBack))
     }
 
+    pub fn times_tried_again(&self, config: &str) -> u32 {
+        let both = self.tried_again.get(config).zip(self.get(config));
+        both.filter(|((id, _), trial)| *id == trial.assignment.id).map_or(0, |((_, count), _)| *count)
+    }
+
+    pub fn try_again(&mut self, config: &str) {
+        let count = self.times_tried_again(config) + 1;
+        let id = self.get(config).map(|trial| trial.assignment.id.clone()).unwrap_or_default();
+        self.tried_again.insert(config.to_owned(), (id, count));
+        self.handle(config, Event::Retried);
+    }
+
     /// Moves the config's trial to its next stage, or ends it.
     pub fn handle(&mut self, config: &str, event: Event) {
         let Some(trial) = self.configs.get_mut(config) else { return };
         if !trial.advance(event) {
             self.configs.remove(config);
+            if event != Event::Retried {
+                self.tried_again.remove(config);
+            }
         }
     }
 }
@@ -177,6 +224,7 @@ impl Trial {
         let Some(next) = self.stage.after(event) else { return false };
         match (std::mem::replace(&mut self.stage, next), next) {
             (Stage::Changed, Stage::Unchanged) => self.reboot = RebootBack::Unneeded,
+            (Stage::Changed, Stage::Stuck) => self.has_booted = false,
             (Stage::RollingBack, Stage::RolledBack) => self.checkpoint = Checkpoint::default(),
             _ => {}
         }
@@ -204,6 +252,7 @@ impl Trial {
     /// Notes that the host has booted again. The time for the confirmation starts over at `booted`.
     pub fn rebooted(&mut self, boot_id: &str, booted: Moment) {
         self.deadline = Deadline::new(boot_id, booted);
+        self.has_booted |= matches!(self.stage, Stage::Changed | Stage::RollingBack);
         self.reboot = match self.reboot {
             RebootBack::IfBooted => RebootBack::Needed,
             RebootBack::Requested => RebootBack::Done,
@@ -217,6 +266,16 @@ impl Trial {
 
     pub fn cause(&self) -> Option<&ResourceReport> {
         self.cause.as_ref()
+    }
+
+    pub fn has_booted(&self) -> bool {
+        self.has_booted
+    }
+
+    /// How long the node may be cut off after its last change. After a reboot, only `confirmWithin` applies.
+    pub fn cut_off_limit(&self) -> values::Duration {
+        let within = self.confirm_within();
+        if self.has_booted || within.0 < CUT_OFF_LIMIT.0 { within } else { CUT_OFF_LIMIT }
     }
 
     pub fn has_disrupted(&self) -> bool {
@@ -248,22 +307,23 @@ mod tests {
 
     #[test]
     fn every_event_in_every_stage() {
-        let stages = [Unchanged, Changed, Soaking, RollingBack, RolledBack];
-        let [u, c, s, r, b] = stages.map(Some);
+        let stages = [Unchanged, Changed, Stuck, Soaking, RollingBack, RolledBack];
+        let [u, c, k, s, r, b] = stages.map(Some);
         let end = None;
         #[rustfmt::skip]
         let table = [
-            (ChangeStarted,     [c,   c,   s,   r, b]),
-            (ChangesCancelled,  [u,   u,   s,   r, b]),
-            (Confirmed,         [end, s,   s,   r, b]),
-            (Failed,            [r,   r,   r,   r, b]),
-            (Restored,          [u,   c,   s,   b, b]),
-            (Replaced,          [u,   c,   end, r, end]),
-            (Retried,           [u,   c,   s,   r, end]),
-            (SoakOver,          [u,   c,   end, r, b]),
-            (RollbackTurnedOff, [end, end, end, r, b]),
-            (Audited,           [end, end, end, r, end]),
-            (Removed,           [end, c,   end, r, end]),
+            (ChangeStarted,     [c,   c,   c,   s,   r, b]),
+            (ChangesCancelled,  [u,   u,   k,   s,   r, b]),
+            (FoundHarmless,     [u,   k,   k,   s,   r, b]),
+            (Confirmed,         [end, s,   s,   s,   r, b]),
+            (Failed,            [r,   r,   r,   r,   r, b]),
+            (Restored,          [u,   c,   k,   s,   b, b]),
+            (Replaced,          [u,   c,   end, end, r, end]),
+            (Retried,           [u,   c,   k,   s,   r, end]),
+            (SoakOver,          [u,   c,   k,   end, r, b]),
+            (RollbackTurnedOff, [end, end, end, end, r, b]),
+            (Audited,           [end, end, end, end, r, end]),
+            (Removed,           [end, c,   end, end, r, end]),
         ];
         for (event, expected) in table {
             assert_eq!(stages.map(|stage| stage.after(event)), expected, "{event:?}");

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::{
     kinds::{Action, RenderedResource, Staged, Task, Watch, paths::Declarations},
     model::{
-        Attributes, CriticalUnits, Facts, Moment, NameQuery, Problem,
+        Attributes, Components, CriticalUnits, Facts, Moment, NameQuery, Problem,
         journal::PendingTrigger,
         protocol::{Question, Report},
     },
@@ -108,6 +108,15 @@ pub enum Work {
     },
     /// Find out which of the node's own units are down, and why.
     Diagnose,
+    /// Read the last lines of a unit's journal.
+    ReadJournal(String),
+    /// Read how the components are doing, and perhaps save the firewall's rules meanwhile.
+    ReadComponents {
+        components: Box<Components>,
+        saves_firewall: bool,
+    },
+    SaveFirewall,
+    RestoreFirewall,
 }
 
 pub struct Arming {

@@ -9,7 +9,7 @@ use super::effect::Ticket;
 use crate::{
     kinds::{Action, Outcome, Prepared, Rendered, Scanned, Staged, Verdict, Watch},
     model::{
-        Attributes, CriticalUnits, Facts, Names, Problem, Raw, Restore, Unhealthy,
+        Attributes, CriticalUnits, Facts, Names, Problem, Raw, Reading, Restore, Unhealthy,
         protocol::{Contact, Grant},
     },
 };
@@ -73,8 +73,12 @@ pub enum Done {
     Asserted(Result<(), Problem>),
     DaemonReloaded(Result<(), Problem>),
     Rebooted(Result<(), Problem>),
-    /// The guard is armed. The restores hold the present state of the resources that answer triggers.
-    Armed(Result<Vec<Restore>, Problem>),
+    /// Whether the guard is armed, and the present state of the resources that answer triggers.
+    Armed(Result<(), Problem>, Vec<Restore>),
+    ComponentsRead(Reading),
+    FirewallSaved,
+    /// The tables that have been put back.
+    FirewallRestored(Result<Vec<String>, Problem>),
     Disarmed(Result<(), Problem>),
     Scanned(Scanned),
     /// The name and the last output of each unit that is down.

@@ -171,7 +171,7 @@ impl State {
         findings::mask_answer(cx.redactor, &mut done);
         match done {
             Done::JobsPolled { any_job_ended, is_stopping } => {
-                let was_exclusive = node.jobs.polled(cx.records);
+                let was_exclusive = node.jobs.polled(cx.records, cx.now.moment);
                 node.reboot.shutdown_polled(cx, is_stopping);
                 if any_job_ended {
                     node.host.invalidate();
@@ -207,8 +207,11 @@ impl State {
                 let refreshed = refreshed.map(|result| result.map_err(describe));
                 node.scans.finished(cx, report, refreshed);
             }
-            Done::Armed(result) => {
-                if let Some((config, problem)) = rollbacks.guard.armed(cx, configs, result) {
+            Done::ComponentsRead(reading) => rollbacks.components_read(cx, configs, ticket, reading),
+            Done::FirewallSaved => {}
+            Done::FirewallRestored(tables) => rollbacks.firewall_restored(cx, configs, ticket, &tables),
+            Done::Armed(result, units) => {
+                if let Some((config, problem)) = rollbacks.guard.armed(cx, configs, result, units) {
                     converge.pass(cx, configs, node).fail_gathered(&config, &problem);
                 }
             }
@@ -249,7 +252,10 @@ impl State {
         }
         let Self { configs, node, converge, rollbacks, .. } = self;
         rollbacks.review(cx, configs, node, converge.batches());
-        rollbacks.advance(cx, configs, node, converge.batches());
+        if let Some((config, problem)) = rollbacks.advance(cx, configs, node, converge.batches()) {
+            converge.pass(cx, configs, node).fail_gathered(&config, &problem);
+            cx.wake_in(std::time::Duration::ZERO);
+        }
         node.advance(cx, configs, converge.batches().activity());
         probes::start_assertions(cx, configs, node);
         ownership::removal::note_finished(cx.records, configs);

@@ -28,7 +28,7 @@ sub contact {
     my $renewed = strftime('%FT%T', gmtime $seconds) . sprintf '.%09dZ', $nanoseconds;
     my $lease = qq({"Ok":{"renewed":"$renewed","period":{"secs":1,"nanos":0}}});
     $lease = '{"Err":"no route"}' if -e '/srv/cut';
-    sprintf qq({"Contact":{"opened_at":{"secs":%d,"nanos":%d},"lease":%s}}\n), clock(1), $lease;
+    sprintf qq({"Contact":{"opened_at":{"secs":%d,"nanos":%d},"lease":%s,"port":{"Ok":null}}}\n), clock(1), $lease;
 }
 
 open my $file, '<', $messages or die "$messages: $!";
@@ -37,7 +37,7 @@ print {$ours} @messages;
 my ($id) = $messages[-1] =~ /"id":("[^"]*")/;
 my $status = 137;
 while (my $line = <$ours>) {
-    print {$ours} contact() if $line =~ /^\{"Question":"Contact"/;
+    print {$ours} contact() if $line =~ /^\{"Question":\{?"Contact/;
     printf {$ours} qq({"Grant":{"ids":[$id],"read_at":{"secs":%d,"nanos":%d}}}\n), clock(1) if $line =~ /^\{"Question":"Grant"/;
     next unless $line =~ /^\{"Report":\{"generation":1,/;
     my $has_ended = $line =~ /"reason":"(Converged|RolledBack|DiskFull|Removed)"/ && $line !~ /"Applying"|"HealthChecking"/;

@@ -29,7 +29,7 @@ use crate::{
     },
     host::{
         Host,
-        fake::{Action, Event, Fake, Killed, Machine},
+        fake::{Action, Event, FIREWALL, Fake, Killed, Machine},
     },
     model::{
         Moment,
@@ -45,6 +45,8 @@ static IS_TRACED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("TRACE").is
 
 /// While this file exists, the node can't reach the API server.
 pub const CUT: &str = "/srv/cut";
+/// While this file exists, the API server can't reach kubelet's port.
+pub const PORT_BLOCKED: &str = "/srv/port-blocked";
 /// If this file says `bad` when kubelet starts, kubelet renews no Lease and starts no agent.
 pub const KUBELET_FILE: &str = "/etc/kubelet";
 const LEASE_PERIOD: Duration = Duration::from_secs(10);
@@ -64,6 +66,9 @@ pub struct Node {
     pub answers_questions: bool,
     /// Later assignments get this `confirmWithin`, which turns rollback on.
     pub confirm_within: Option<Duration>,
+    /// Later assignments get these two fields.
+    pub harm_only: bool,
+    pub goes_first: bool,
     /// Whether each kill is also a power cut.
     pub loses_power: bool,
     pub grants_drains: bool,
@@ -101,6 +106,8 @@ impl Node {
             observer,
             answers_questions: true,
             confirm_within: None,
+            harm_only: false,
+            goes_first: false,
             loses_power: false,
             grants_drains: true,
             removal_policy: RemovalPolicy::Revert,
@@ -120,6 +127,7 @@ impl Node {
         self.revisions.insert(name.clone(), revision);
         let confirm_within = self.confirm_within.map(values::Duration);
         let (config, removal_policy) = (config.to_owned(), self.removal_policy);
+        let (harm_only, goes_first) = (self.harm_only, self.goes_first);
         self.edit_spec(|spec| {
             spec.assignments.retain(|it| it.config != config);
             spec.removals.retain(|it| it.config != config);
@@ -129,6 +137,8 @@ impl Node {
                 revision: name,
                 removal_policy,
                 confirm_within,
+                harm_only,
+                goes_first,
                 ..Default::default()
             });
         });
@@ -233,8 +243,10 @@ impl Node {
         let now = self.host.now().moment;
         self.is_guarding = is_kubelet_broken(&self.host.machine());
         let guard_start = self.host.machine().guard.filter(|_| self.is_guarding);
-        let is_due =
-            |start| guard::is_due(&store.records.borrow().trials, self.host.boot_id(), start, now);
+        let is_down = |unit: &str| self.host.machine().units.get(unit).is_none_or(|it| it.since.is_none());
+        let is_due = |start| {
+            guard::is_due(&store.records.borrow().trials, self.host.boot_id(), (start, now), is_down)
+        };
         if self.is_guarding && !guard_start.is_some_and(is_due) {
             self.idle_store = Some(store);
             return None;
@@ -249,7 +261,7 @@ impl Node {
     }
 
     fn is_cut_off(&self) -> bool {
-        self.host.machine().files.contains_key(Path::new(CUT))
+        [CUT, FIREWALL].iter().any(|it| self.host.machine().files.contains_key(Path::new(it)))
     }
 
     fn lease(&self) -> Result<KubeletLease, String> {
@@ -311,7 +323,12 @@ impl Node {
                 self.host.machine().move_to(opened_at + GUARD_POLL);
             }
             Output::Ask(_) if self.is_guarding => {}
-            Output::Ask(Question::Contact) => send(ToEngine::Contact(Contact { opened_at, lease })),
+            Output::Ask(Question::Contact) => send(ToEngine::Contact(Contact { opened_at, lease, port: None })),
+            Output::Ask(Question::ContactAndPort(_)) => {
+                let is_blocked = self.host.machine().files.contains_key(Path::new(PORT_BLOCKED));
+                let port = Some(if is_blocked { Err("no answer".to_owned()) } else { Ok(()) });
+                send(ToEngine::Contact(Contact { opened_at, lease, port }))
+            }
             Output::Ask(Question::KubeletLease) => {
                 send(ToEngine::KubeletRenewed(lease.map(|it| it.renewed)))
             }

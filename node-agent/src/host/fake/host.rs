@@ -12,12 +12,12 @@ use sha2::{Digest, Sha256};
 
 use super::{
     files::bytes,
-    machine::{Action, Event, Fake, Job, Killed, Machine, REBOOT_REQUIRED, duration_of},
+    machine::{Action, Event, FIREWALL, Fake, Job, Killed, Machine, REBOOT_REQUIRED, duration_of},
     staging::FakeStaging,
 };
 use crate::{
     host::{
-        Host, HostMut, Later, LaterResult, RuntimeCondition, Staging, Transfer,
+        Host, HostMut, Later, LaterResult, RunningPod, RuntimeCondition, Staging, Transfer,
         archives::Listing,
         command::{Command, Exit, Finished, Progress, User},
         files::{FileChange, Found, Remote},
@@ -180,6 +180,15 @@ impl Host for Fake {
         unreachable!("no plan here validates")
     }
 
+    fn running_pod<'a>(
+        &'a self,
+        _: &'a str,
+        _: &'a str,
+        _: &'a str,
+    ) -> Later<'a, Result<Option<RunningPod>, String>> {
+        unreachable!("there are no static pods here")
+    }
+
     fn socket_listener<'a>(&'a self, socket: &'a Path) -> Later<'a, Option<u32>> {
         Box::pin(async { self.machine().listener(socket) })
     }
@@ -319,6 +328,22 @@ impl HostMut for Fake {
             }
             Ok(())
         })
+    }
+
+    fn save_firewall(&self) -> LaterResult<'_, ()> {
+        let mut machine = self.machine();
+        machine.saved_firewall = machine.files.get(Path::new(FIREWALL)).cloned();
+        Box::pin(async { Ok(()) })
+    }
+
+    fn restore_firewall(&self) -> LaterResult<'_, Vec<String>> {
+        let mut machine = self.machine();
+        let saved = machine.saved_firewall.clone();
+        let differs = machine.files.get(Path::new(FIREWALL)) != saved.as_ref();
+        if differs {
+            machine.set_file(FIREWALL, saved);
+        }
+        Box::pin(async move { Ok(Vec::from_iter(differs.then(|| "iptables filter".to_owned()))) })
     }
 
     fn log_change(&self, _: &HostChange) {}

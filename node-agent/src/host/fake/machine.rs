@@ -25,6 +25,9 @@ pub const FILLER: &str = "filler.service";
 /// The file with which a package asks for a reboot. A boot removes it.
 pub const REBOOT_REQUIRED: &str = "/run/reboot-required";
 
+/// This file stands for the rules of the packet filter.
+pub const FIREWALL: &str = "/run/firewall";
+
 pub type Files = BTreeMap<PathBuf, String>;
 /// A mode, a uid and a gid.
 pub type Attributes = (u32, u32, u32);
@@ -60,6 +63,7 @@ pub struct Machine {
     /// While this is set, no file's content and no record can be written.
     pub is_disk_full: bool,
     pub has_reserve: bool,
+    pub(super) saved_firewall: Option<String>,
     /// The events that the test has yet to give the agent, as inotify and systemd would.
     pub events: Vec<Event>,
     /// The actions that the test has yet to check.

@@ -14,6 +14,6 @@ mod storage;
 mod trust_store;
 
 pub use self::{
-    machine::{Action, Event, FILLER, Fake, Killed, Machine},
+    machine::{Action, Event, FILLER, FIREWALL, Fake, Killed, Machine},
     processes::{FakeProcess, KUBELET_CONFIG, RUNTIME_CONFIG},
 };

@@ -1,15 +1,19 @@
-//! Asks a container runtime for its status as kubelet does, with the CRI's `Status` call over gRPC.
+//! Asks a container runtime what kubelet asks it, through the CRI over gRPC. The tags are the CRI's field numbers.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
-use prost::{Message, bytes::Bytes};
+use jiff::Timestamp;
+use prost::Message;
 use tokio::net::UnixStream;
 
-use crate::host::RuntimeCondition;
+use crate::host::{Container, RunningPod, RuntimeCondition};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// A gRPC message starts with one byte of flags and four of length. Our request is an empty message.
-const FRAME_HEADER: [u8; 5] = [0; 5];
+/// A gRPC message starts with one byte of flags and four of length.
+const HEADER_BYTES: usize = 5;
+const SANDBOX_READY: i32 = 0;
+const CONTAINER_CREATED: i32 = 0;
+const CONTAINER_RUNNING: i32 = 1;
 
 type Error = Box<dyn std::error::Error>;
 
@@ -25,33 +29,146 @@ struct RuntimeStatus {
     conditions: Vec<RuntimeCondition>,
 }
 
+#[derive(Message)]
+struct ListSandboxes {
+    #[prost(message, required, tag = "1")]
+    filter: SandboxFilter,
+}
+
+#[derive(Message)]
+struct SandboxFilter {
+    #[prost(map = "string, string", tag = "3")]
+    labels: HashMap<String, String>,
+}
+
+#[derive(Message)]
+struct Sandboxes {
+    #[prost(message, repeated, tag = "1")]
+    items: Vec<Sandbox>,
+}
+
+#[derive(Message)]
+struct Sandbox {
+    #[prost(string, tag = "1")]
+    id: String,
+    #[prost(message, required, tag = "2")]
+    metadata: SandboxMetadata,
+    #[prost(int32, tag = "3")]
+    state: i32,
+    #[prost(int64, tag = "4")]
+    created_at: i64,
+}
+
+#[derive(Message)]
+struct SandboxMetadata {
+    #[prost(string, tag = "2")]
+    uid: String,
+}
+
+#[derive(Message)]
+struct ListContainers {
+    #[prost(message, required, tag = "1")]
+    filter: ContainerFilter,
+}
+
+#[derive(Message)]
+struct ContainerFilter {
+    #[prost(string, tag = "3")]
+    sandbox_id: String,
+}
+
+#[derive(Message)]
+struct Containers {
+    #[prost(message, repeated, tag = "1")]
+    items: Vec<ListedContainer>,
+}
+
+#[derive(Message)]
+struct ListedContainer {
+    #[prost(string, tag = "1")]
+    id: String,
+    #[prost(message, required, tag = "3")]
+    metadata: ContainerMetadata,
+    #[prost(int32, tag = "6")]
+    state: i32,
+    #[prost(int64, tag = "7")]
+    created_at: i64,
+}
+
+#[derive(Message)]
+struct ContainerMetadata {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(uint32, tag = "2")]
+    attempt: u32,
+}
+
 pub async fn status(socket: &str) -> Result<Vec<RuntimeCondition>, String> {
-    let answer = tokio::time::timeout(TIMEOUT, call(socket)).await;
+    let response: StatusResponse = call(socket, "Status", ()).await?;
+    Ok(response.status.map(|it| it.conditions).unwrap_or_default())
+}
+
+pub async fn running_pod(
+    socket: &str,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<RunningPod>, String> {
+    let labels = [("namespace", namespace), ("name", name)]
+        .map(|(key, value)| (format!("io.kubernetes.pod.{key}"), value.to_owned()));
+    let filter = SandboxFilter { labels: labels.into() };
+    let sandboxes: Sandboxes = call(socket, "ListPodSandbox", ListSandboxes { filter }).await?;
+    let ready = sandboxes.items.into_iter().filter(|it| it.state == SANDBOX_READY);
+    let Some(sandbox) = ready.max_by_key(|it| it.created_at) else { return Ok(None) };
+    let filter = ContainerFilter { sandbox_id: sandbox.id };
+    let containers: Containers = call(socket, "ListContainers", ListContainers { filter }).await?;
+    let started = containers.items.into_iter().filter(|it| it.state != CONTAINER_CREATED);
+    let containers = started.map(|it| Container {
+        id: it.id,
+        name: it.metadata.name,
+        attempt: it.metadata.attempt,
+        has_exited: it.state != CONTAINER_RUNNING,
+        created: Timestamp::from_nanosecond(it.created_at.into()).unwrap_or_default(),
+    });
+    Ok(Some(RunningPod { uid: sandbox.metadata.uid, containers: containers.collect() }))
+}
+
+async fn call<T: Message + Default>(
+    socket: &str,
+    method: &str,
+    request: impl Message,
+) -> Result<T, String> {
+    let answer = tokio::time::timeout(TIMEOUT, exchange(socket, method, request)).await;
     let answer = answer.map_err(|_| format!("no answer in {} s", TIMEOUT.as_secs()))?;
     answer.map_err(|error| error.to_string())
 }
 
-async fn call(socket: &str) -> Result<Vec<RuntimeCondition>, Error> {
+async fn exchange<T: Message + Default>(
+    socket: &str,
+    method: &str,
+    request: impl Message,
+) -> Result<T, Error> {
     let (client, connection) = h2::client::handshake(UnixStream::connect(socket).await?).await?;
     // Dropping the task set closes the connection, even if the runtime never answers.
     let mut tasks = tokio::task::JoinSet::new();
     tasks.spawn(connection);
-    let request = http::Request::post("http://localhost/runtime.v1.RuntimeService/Status")
+    let head = http::Request::post(format!("http://localhost/runtime.v1.RuntimeService/{method}"))
         .header("content-type", "application/grpc")
         .header("te", "trailers")
         .body(())?;
-    let (response, mut sender) = client.ready().await?.send_request(request, false)?;
+    let length = u32::try_from(request.encoded_len())?.to_be_bytes();
+    let frame = [&[0][..], &length, &request.encode_to_vec()].concat();
+    let (response, mut sender) = client.ready().await?.send_request(head, false)?;
     // A server that refuses the call may have closed the stream already. Its response says why.
-    let _ = sender.send_data(Bytes::from_static(&FRAME_HEADER), true);
-
+    let _ = sender.send_data(frame.into(), true);
     let (head, mut body) = response.await?.into_parts();
     let mut bytes = Vec::new();
-    while let Some(chunk) = body.data().await {
-        bytes.extend(chunk?);
+    while let Some(chunk) = body.data().await.transpose()? {
+        body.flow_control().release_capacity(chunk.len())?;
+        bytes.extend(chunk);
     }
-    let Some(message) = bytes.get(FRAME_HEADER.len()..) else {
+    let Some(message) = bytes.get(HEADER_BYTES..) else {
         let refusal = head.headers.get("grpc-message").and_then(|text| text.to_str().ok());
         return Err(refusal.unwrap_or("its answer is empty").into());
     };
-    Ok(StatusResponse::decode(message)?.status.map(|it| it.conditions).unwrap_or_default())
+    Ok(T::decode(message)?)
 }

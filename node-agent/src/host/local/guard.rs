@@ -4,10 +4,11 @@
 use std::{
     fs::{self, File, Permissions},
     io,
-    os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
     rc::Rc,
-    time::Duration,
+    sync::{Mutex, PoisonError},
+    time::{Duration, SystemTime},
 };
 
 use hostconfig_crds::reason::Reason;
@@ -15,7 +16,6 @@ use rustix::{
     fs::{FallocateFlags, StatVfsMountFlags, fallocate, statvfs},
     io::Errno,
 };
-use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use super::{atomic, awaited, jobs, systemd::Systemd};
@@ -31,10 +31,18 @@ const THIS_PROGRAM: &str = "/proc/self/exe";
 const PROGRAM: &str = "hostconfig-guard";
 /// Where the copy of the program goes. The second place is for hosts that mount /var with `noexec`.
 const HOMES: [&str; 2] = [STATE_DIRECTORY, "/etc"];
+/// Between trials the copy in the state directory is kept under this name, so that arming the guard is quick.
+const SPARE: &str = "spare-program";
 const RESERVE: &str = "reserve";
 /// The room that the records are given, both for the trial and again for its rollback.
 const RECORDS_BYTES: u64 = 1 << 20;
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A file's inode, size and time of modification.
+type Identity = (u64, u64, SystemTime);
+
+/// The file that this process has found to be a copy of its own program.
+static VERIFIED: Mutex<Option<Identity>> = Mutex::new(None);
 
 fn unit_file() -> PathBuf {
     Path::new(UNIT_DIRECTORIES[0]).join(GUARD_UNIT)
@@ -75,6 +83,10 @@ pub async fn arm(systemd: &Rc<Systemd>, checkpoint_bytes: u64) -> Result<(), Pro
     let is_at_home = !state.f_flag.contains(StatVfsMountFlags::NOEXEC);
     let program = Path::new(HOMES[usize::from(!is_at_home)]).join(PROGRAM);
     let size = fs::metadata(THIS_PROGRAM).doing("read", THIS_PROGRAM)?.len();
+    if is_at_home && !program.exists() {
+        // There is no spare before the first trial. The next sync of the records makes the new name durable.
+        let _ = fs::rename(spare_file(), &program);
+    }
     let copy = program.clone();
     let is_copied = spawn_blocking(move || is_this_program(&copy))
         .await
@@ -90,6 +102,7 @@ pub async fn arm(systemd: &Rc<Systemd>, checkpoint_bytes: u64) -> Result<(), Pro
         copied.doing("write", &program)?.doing("write", &program)?;
         expect_to_run(systemd, &program).await?;
     }
+    *VERIFIED.lock().unwrap_or_else(PoisonError::into_inner) = identity(&program).ok();
     install_unit(&program).doing("write", unit_file())?;
     if systemd.unit(GUARD_UNIT).await?.load_state != "loaded" {
         systemd.ask("Reload", &()).await?;
@@ -99,7 +112,7 @@ pub async fn arm(systemd: &Rc<Systemd>, checkpoint_bytes: u64) -> Result<(), Pro
 
 fn expect_room(needed: u64, free: u64) -> Result<(), Problem> {
     let message = format!(
-        "there is no room for a checkpoint, so the change is not made: {STATE_DIRECTORY} needs {} MiB, and has {} MiB",
+        "there is no room for a checkpoint: {STATE_DIRECTORY} needs {} MiB, and has {} MiB",
         needed.div_ceil(1 << 20),
         free >> 20
     );
@@ -119,7 +132,17 @@ pub fn replace_program(program: &Path) -> io::Result<()> {
 
 /// Another build may not understand all that this one records, and may well have the same size.
 fn is_this_program(program: &Path) -> io::Result<bool> {
-    Ok(Sha256::digest(fs::read(program)?) == Sha256::digest(fs::read(THIS_PROGRAM)?))
+    let verified = *VERIFIED.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(verified == Some(identity(program)?) || fs::read(program)? == fs::read(THIS_PROGRAM)?)
+}
+
+fn identity(path: &Path) -> io::Result<Identity> {
+    let found = fs::metadata(path)?;
+    Ok((found.ino(), found.len(), found.modified()?))
+}
+
+fn spare_file() -> PathBuf {
+    Path::new(STATE_DIRECTORY).join(SPARE)
 }
 
 /// A bad revision may fill the disk. The rollback then needs this room for its records and the files that it restores.
@@ -186,7 +209,9 @@ pub async fn disarm(systemd: &Systemd) -> Result<(), Problem> {
         stop(systemd).await?;
     }
     for path in traces {
-        fs::remove_file(&path).doing("remove", &path)?;
+        let is_spare = path == Path::new(STATE_DIRECTORY).join(PROGRAM);
+        let removed = if is_spare { fs::rename(&path, spare_file()) } else { fs::remove_file(&path) };
+        removed.doing("remove", &path)?;
         atomic::sync_directory(path.parent().unwrap_or(&path)).doing("sync", &path)?;
     }
     // If systemd has read the boot link, it would keep listing the unit until a reload.

@@ -12,7 +12,7 @@ use hostconfig_crds::{host_state::HostChange, reason::Reason};
 
 use super::{
     accounts::Accounts,
-    atomic, awaited, cri, download, facts, guard,
+    atomic, awaited, cri, firewall, download, facts, guard,
     jobs::Job,
     journald::Journald,
     logind::Logind,
@@ -25,7 +25,7 @@ use super::{
 use crate::{
     clock,
     host::{
-        Host, HostMut, Later, LaterResult, RuntimeCondition, Staging, Transfer,
+        Host, HostMut, Later, LaterResult, RunningPod, RuntimeCondition, Staging, Transfer,
         archives::Listing,
         command::{Command, Finished, Progress, User},
         files::{FileChange, Found, Remote, Xattrs},
@@ -201,6 +201,15 @@ impl Host for Local {
     ) -> Later<'a, Result<Vec<RuntimeCondition>, String>> {
         cri::status(socket).boxed_local()
     }
+
+    fn running_pod<'a>(
+        &'a self,
+        socket: &'a str,
+        namespace: &'a str,
+        name: &'a str,
+    ) -> Later<'a, Result<Option<RunningPod>, String>> {
+        cri::running_pod(socket, namespace, name).boxed_local()
+    }
 }
 
 impl HostMut for Local {
@@ -283,6 +292,14 @@ impl HostMut for Local {
 
     fn disarm_guard(&self) -> LaterResult<'_, ()> {
         guard::disarm(&self.systemd).boxed_local()
+    }
+
+    fn save_firewall(&self) -> LaterResult<'_, ()> {
+        firewall::save(&self.systemd).boxed_local()
+    }
+
+    fn restore_firewall(&self) -> LaterResult<'_, Vec<String>> {
+        firewall::restore(&self.systemd).boxed_local()
     }
 
     fn log_change(&self, change: &HostChange) {

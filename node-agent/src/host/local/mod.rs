@@ -9,6 +9,7 @@ mod download;
 pub mod drift;
 pub mod facts;
 pub mod file_watches;
+mod firewall;
 pub mod guard;
 pub mod heap;
 pub mod jobs;

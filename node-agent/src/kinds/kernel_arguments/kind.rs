@@ -130,7 +130,7 @@ impl Procedural for KernelArguments {
         }
         let seen = Seen { live, loader, memo, goal };
         let is_rolling_back = cx.records().trials.is_rolling_back(cx.config);
-        let is_unconfirmed = cx.records().trials.is_unconfirmed(cx.config);
+        let is_unconfirmed = cx.records().trials.awaits_verdict(cx.config);
         match seen.goal.holds(&seen.live) {
             _ if self.undoing => self.plan_default(cx, seen, true).await,
             true => self.plan_default(cx, seen, !is_unconfirmed).await,

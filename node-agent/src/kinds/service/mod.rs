@@ -2,6 +2,7 @@
 
 mod action;
 mod change;
+mod crashes;
 mod dependents;
 mod desired;
 mod guard;

@@ -1,17 +1,17 @@
 //! Follows a start, stop or reload to its end. A unit counts as up only once it has stayed up for a while.
 
-use std::{collections::HashMap, time::Duration};
+use std::{cell::RefMut, collections::HashMap, time::Duration};
 
 use hostconfig_crds::{reason::Reason, resources::ServiceState};
 
-use super::desired::Service;
+use super::{crashes::AllCrashes, desired::Service};
 use crate::{
     host::{
         critical::last_lines,
-        units::{Operation, SETTLE, ServiceDetails, Unit},
+        units::{Operation, ServiceDetails, Unit},
     },
     kinds::contract::{Cx, CxMut, FollowUp},
-    model::{Moment, Problem, journal::PendingTrigger},
+    model::{Moment, Problem, SETTLE, journal::PendingTrigger},
 };
 
 /// The longest wait for a job, since a unit may have no start or stop timeout of its own.
@@ -48,8 +48,8 @@ impl JobWatch {
 
     /// Follows a job that this process didn't queue. `running_from` is the invocation ID at the time
     /// when an earlier agent queued the job, or `None` for someone else's job.
-    fn under_way(unit: &Unit, running_from: Option<String>, now: Moment) -> Self {
-        let is_new = has_just_started(unit, now)
+    fn under_way(unit: &Unit, running_from: Option<String>, now: Moment, settle: Duration) -> Self {
+        let is_new = has_just_started(unit, now, settle)
             || (unit.active_state == "activating" && is_in_transition(unit));
         Self {
             job: Operation::Start,
@@ -60,7 +60,7 @@ impl JobWatch {
         }
     }
 
-    fn progress(&mut self, unit: &Unit, details: &ServiceDetails, now: Moment) -> Progress {
+    fn progress(&mut self, unit: &Unit, details: &ServiceDetails, now: Moment, settle: Duration) -> Progress {
         let invocation = unit.invocation();
         let elapsed = now.since(self.since);
         let failed = |how: &str| Progress::Failed(how.to_owned());
@@ -80,7 +80,7 @@ impl JobWatch {
         let settling = if self.job == Operation::Reload {
             elapsed < SETTLE
         } else {
-            has_just_started(unit, now)
+            has_just_started(unit, now, settle)
         };
         let has_failed_reload = details.reload_result.as_ref().is_some_and(|it| it != "success");
         match self.job {
@@ -114,6 +114,15 @@ impl Service {
             return Ok(None);
         }
         let unit = host.unit(&self.unit()).await?;
+        let crashes = || {
+            RefMut::map(work.in_progress.get::<AllCrashes>(), |it| it.0.entry(id.key.clone()).or_default())
+        };
+        if crashes().has_run_ended(&unit) {
+            let has_crashed = unit.has_crashed() || host.details(&unit).await?.follows_crash();
+            let is_ours = is_watched();
+            crashes().run_ended(has_crashed && !is_ours, host.now().moment);
+        }
+        let settle = crashes().settling_time(host.now().moment);
         if !is_watched() {
             let (pending, now) = (pending(), host.now().moment);
             let is_void = |it: &PendingTrigger| {
@@ -124,21 +133,24 @@ impl Service {
             }
             let is_moving = is_to_run
                 && pending.is_none()
-                && (has_just_started(&unit, now) || is_in_transition(&unit) || unit.has_job());
+                && (has_just_started(&unit, now, settle) || is_in_transition(&unit) || unit.has_job());
             let running_from = pending.and_then(|pending| pending.running_from);
             let has_run = running_from.as_ref().is_some_and(|before| {
                 unit.has_job() || (unit.is_active() && *before != unit.invocation())
             });
             if !has_run && !is_moving {
+                if unit.is_active() {
+                    crashes().has_settled(&unit);
+                }
                 cx.unit = Some(unit);
                 return Ok(None);
             }
-            watches().0.insert(id.key.clone(), JobWatch::under_way(&unit, running_from, now));
+            watches().0.insert(id.key.clone(), JobWatch::under_way(&unit, running_from, now, settle));
         }
 
         let details = host.details(&unit).await?;
         let progress =
-            watches().0.get_mut(&id.key).map(|it| it.progress(&unit, &details, host.now().moment));
+            watches().0.get_mut(&id.key).map(|it| it.progress(&unit, &details, host.now().moment, settle));
         let ended = match progress {
             Some(Progress::Succeeded) => Ok(()),
             Some(Progress::Failed(how)) => Err(how),
@@ -148,12 +160,15 @@ impl Service {
                 let message = format!(
                     "waiting for {} to settle: it must finish starting or stopping, and then stay so for {} s",
                     unit.id,
-                    SETTLE.as_secs()
+                    settle.as_secs()
                 );
                 return Ok(Some(Problem::new(Reason::Settling, message)));
             }
         };
         watches().0.remove(&id.key);
+        if ended.is_ok() && unit.is_active() {
+            crashes().has_settled(&unit);
+        }
         if ended.is_ok() {
             let mut records = work.records.borrow_mut();
             let journal = records.journal.edit();
@@ -189,11 +204,11 @@ pub(super) fn is_failed_daemon(cx: &Cx<'_>, unit: &Unit) -> bool {
         && cx.records().critical.is_daemon(&unit.id)
 }
 
-fn has_just_started(unit: &Unit, now: Moment) -> bool {
-    unit.sub_state == "running" && unit.id.ends_with(".service") && unit.active_for(now) < SETTLE
+fn has_just_started(unit: &Unit, now: Moment, settle: Duration) -> bool {
+    unit.sub_state == "running" && unit.id.ends_with(".service") && unit.active_for(now) < settle
 }
 
 /// A unit that waits for its restart delay is not in transition: it has crashed.
 fn is_in_transition(unit: &Unit) -> bool {
-    unit.active_state != "active" && !unit.is_down() && !unit.sub_state.starts_with("auto-restart")
+    unit.active_state != "active" && !unit.is_down() && !unit.has_crashed()
 }

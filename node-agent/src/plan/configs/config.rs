@@ -49,6 +49,8 @@ pub struct Config {
     pub has_postponed: bool,
     /// When this process last changed the host for the config's unconfirmed revision.
     pub last_change_at: Moment,
+    /// Like `last_change_at`, but a retry counts only once it has succeeded.
+    pub last_progress_at: Moment,
     pub last_repair_at: Moment,
 }
 
@@ -154,6 +156,7 @@ impl Config {
             wants_walk: true,
             has_postponed: false,
             last_change_at: Moment::default(),
+            last_progress_at: Moment::default(),
             last_repair_at: Moment::default(),
         }
     }

@@ -46,6 +46,10 @@ impl Health {
         Self { checks, ..Self::default() }
     }
 
+    pub fn checks(&self) -> &[HealthCheck] {
+        &self.checks
+    }
+
     pub fn has_passed(&self) -> bool {
         self.has_passed
     }

@@ -21,9 +21,6 @@ const BUSY_FILE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
     let has_changed = pass.configs[at].in_flight.is_some();
-    if has_changed {
-        checkpoint::note_change(pass.cx, &mut pass.configs[at.config], at.position);
-    }
     // Only the check after a package transaction shows that it has made the change.
     if pass.configs[at].traits().transacts {
         report_change(pass, at);
@@ -35,6 +32,12 @@ pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
         remark.as_ref().filter(|it| resource.role.is_of_revert() && it.reason == Reason::Conflict);
     let left = left.map(|it| NotUndone::because(it.to_string()));
     let remark = remark.or_else(|| resource.repairs.is_contested(cx.now).then(contested));
+    // A retry that has succeeded counts as progress.
+    resource.failure = None;
+    if has_changed {
+        checkpoint::note_change(cx, config, at.position);
+    }
+    let resource = &mut config.resources_mut()[at.position];
     resource.succeed(cx, at.config, remark);
     if resource.role == Role::RestartDaemon {
         resource.status = Status::Finished;

@@ -138,7 +138,7 @@ impl Finder<'_> {
     }
 
     /// If a Secret feeds the resource `of`, the problem's output is withheld.
-    fn describe(
+    pub fn describe(
         &self,
         name: String,
         phase: Phase,

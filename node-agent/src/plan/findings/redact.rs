@@ -7,7 +7,7 @@ use hostconfig_text::{Redactor, head, printable, tail};
 
 use crate::{
     kinds::{Change, Difference, Outcome, Verdict},
-    model::{Problem, Unhealthy},
+    model::{Problem, State, Unhealthy},
     plan::input::{CheckedItem, Done},
 };
 
@@ -21,8 +21,15 @@ pub fn mask_answer(redactor: &Redactor, done: &mut Done) {
     let (mut problems, mut texts) = (Vec::new(), Vec::new());
     match done {
         Done::Rendered(result) => problems.extend(result.as_mut().err()),
-        Done::Armed(result) => problems.extend(result.as_mut().err()),
+        Done::FirewallRestored(result) => problems.extend(result.as_mut().err()),
+        Done::ComponentsRead(reading) => {
+            problems.extend(reading.values_mut().filter_map(|it| match &mut it.state {
+                State::Stopped(problem) | State::Failed(problem) => Some(problem),
+                _ => None,
+            }))
+        }
         Done::Asserted(result)
+        | Done::Armed(result, _)
         | Done::DaemonReloaded(result)
         | Done::Rebooted(result)
         | Done::Disarmed(result) => problems.extend(result.as_mut().err()),
@@ -44,6 +51,7 @@ pub fn mask_answer(redactor: &Redactor, done: &mut Done) {
         Done::JobsPolled { .. }
         | Done::FoundCriticalUnits(_)
         | Done::Diagnosed(_)
+        | Done::FirewallSaved
         | Done::Health(Ok(())) => {}
     }
     for Problem { cause, advice, .. } in problems {

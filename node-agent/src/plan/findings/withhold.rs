@@ -29,6 +29,15 @@ pub fn unit_output(cx: &Context, configs: &Configs, unit: &str, output: &str) ->
     shown_output(cx.redactor, output)
 }
 
+/// Returns what may be shown of the log of a static pod.
+pub fn pod_output(cx: &Context, configs: &Configs, manifest: &Path, output: &str) -> String {
+    let mut all = configs.iter().flat_map(Config::loaded_resources);
+    if all.any(|it| it.desired().path() == Some(manifest) && (it.rendered.secret_fed || names_fed_file(configs, it))) {
+        return format!("{WITHHELD}.");
+    }
+    shown_output(cx.redactor, output)
+}
+
 /// Saves the output on the host, if the status withholds it.
 pub fn keep_if_withheld(
     cx: &mut Context,
@@ -68,19 +77,20 @@ fn is_fed(configs: &Configs, resource: &ResourceState) -> bool {
 /// Whether a Secret feeds one of the unit's own files, a file that those name, or a resource that
 /// restarts or reloads the unit.
 fn is_unit_fed(configs: &Configs, name: &str) -> bool {
-    let (unit, fed) = (unit_name(name), Vec::from_iter(fed_paths(configs)));
+    let unit = unit_name(name);
     let id = ResourceId::new(Kind::Service, short_name(&unit));
-    let names_fed_file = |resource: &ResourceState| {
-        let text = serde_json::to_string(&resource.rendered.desired).unwrap_or_default();
-        fed.iter().filter_map(|path| path.to_str()).any(|path| text.contains(path))
-    };
     configs.iter().flat_map(Config::loaded_resources).any(|it| {
         let is_own_file = it.desired().path().is_some_and(|path| is_file_of(&unit, path));
         match it.rendered.secret_fed {
             true => is_own_file || it.notifies.iter().any(|(target, _)| *target == id),
-            false => is_own_file && names_fed_file(it),
+            false => is_own_file && names_fed_file(configs, it),
         }
     })
+}
+
+fn names_fed_file(configs: &Configs, resource: &ResourceState) -> bool {
+    let text = serde_json::to_string(&resource.rendered.desired).unwrap_or_default();
+    fed_paths(configs).filter_map(Path::to_str).any(|path| text.contains(path))
 }
 
 fn is_file_of(unit: &str, path: &Path) -> bool {

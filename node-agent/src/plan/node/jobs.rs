@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    model::Records,
+    model::{Moment, Records},
     plan::{
         context::{Context, WorkHandle},
         effect::Work,
@@ -18,6 +18,7 @@ pub struct Jobs {
     poll: Option<WorkHandle>,
     /// The exclusive job when the poll began. The poll may record the job's end before the planner hears of it.
     exclusive_at_poll: Option<String>,
+    exclusive_ended_at: Moment,
 }
 
 impl Jobs {
@@ -54,9 +55,18 @@ impl Jobs {
     }
 
     /// Returns true if the poll has found that the exclusive job is over.
-    pub fn polled(&mut self, records: &Records) -> bool {
+    pub fn polled(&mut self, records: &Records, now: Moment) -> bool {
         self.poll = None;
-        self.exclusive_at_poll.take().is_some() && records.journal.exclusive_job().is_none()
+        let has_ended =
+            self.exclusive_at_poll.take().is_some() && records.journal.exclusive_job().is_none();
+        if has_ended {
+            self.exclusive_ended_at = now;
+        }
+        has_ended
+    }
+
+    pub fn exclusive_ended_at(&self) -> Moment {
+        self.exclusive_ended_at
     }
 
     /// systemd signals the end of a job. The timer is for a signal that gets lost.

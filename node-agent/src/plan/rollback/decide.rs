@@ -11,8 +11,16 @@ pub struct Observed {
     pub has_failed: bool,
     /// Every resource is Ready, every health check has passed, and no reboot is due.
     pub is_ready: bool,
-    /// The API server has answered a new connection, and kubelet has renewed its Lease, since the last change.
+    /// The node has been found to be part of the cluster since the last change.
     pub is_reachable: bool,
+    /// The node is reachable, and all that worked before the change has been seen to work for long enough.
+    pub is_unharmed: bool,
+    /// The node has not been reachable for as long as a change may cut it off.
+    pub is_cut_off: bool,
+    /// The guard is armed, only harm is rolled back, and the revision gets no further for now.
+    pub is_stuck: bool,
+    /// Only harm is rolled back, so a revision that is merely slow has no deadline.
+    pub harm_only: bool,
     pub waits_for: Option<WaitsFor>,
     pub is_overdue: bool,
     /// A rollback in the soak needs a drain, and the node is not drained yet.
@@ -32,6 +40,8 @@ pub enum Decision {
     Wait,
     ExtendDeadline,
     Confirm,
+    /// Take the guard off until the revision's next change.
+    Rest,
     RollBackFailed,
     RollBackOverdue,
 }
@@ -42,17 +52,21 @@ pub fn decide(stage: Stage, it: Observed) -> Decision {
     let has_good_reason = match it.waits_for {
         Some(WaitsFor::OwnWork) => true,
         Some(WaitsFor::Others) => it.is_reachable,
-        None => false,
+        None => it.harm_only && it.is_unharmed,
     };
     match stage {
         Stage::RolledBack => Decision::Wait,
         // The guard kills an agent that lets the deadline pass, even in the middle of a rollback.
         Stage::RollingBack => Decision::ExtendDeadline,
         _ if it.has_failed && may_roll_back && !it.lacks_drain => Decision::RollBackFailed,
-        Stage::Unchanged if it.is_ready => Decision::Confirm,
-        Stage::Unchanged | Stage::Soaking => Decision::Wait,
-        Stage::Changed if it.is_ready && it.is_reachable => Decision::Confirm,
-        Stage::Changed if !may_roll_back || has_good_reason => Decision::ExtendDeadline,
+        Stage::Unchanged | Stage::Stuck if it.is_ready => Decision::Confirm,
+        Stage::Unchanged | Stage::Stuck if it.is_stuck => Decision::Rest,
+        Stage::Unchanged | Stage::Stuck | Stage::Soaking => Decision::Wait,
+        Stage::Changed if it.is_ready && it.is_unharmed => Decision::Confirm,
+        Stage::Changed if !may_roll_back => Decision::ExtendDeadline,
+        Stage::Changed if it.is_stuck && it.is_unharmed => Decision::Rest,
+        Stage::Changed if it.is_cut_off => Decision::RollBackOverdue,
+        Stage::Changed if has_good_reason => Decision::ExtendDeadline,
         Stage::Changed if it.is_overdue => Decision::RollBackOverdue,
         Stage::Changed => Decision::Wait,
     }
@@ -71,6 +85,10 @@ mod tests {
                 "failed" => it.has_failed = true,
                 "ready" => it.is_ready = true,
                 "reachable" => it.is_reachable = true,
+                "unharmed" => (it.is_reachable, it.is_unharmed) = (true, true),
+                "cut-off" => it.is_cut_off = true,
+                "stuck" => (it.harm_only, it.is_stuck) = (true, true),
+                "auto" => it.harm_only = true,
                 "own-work" => it.waits_for = Some(WaitsFor::OwnWork),
                 "others" => it.waits_for = Some(WaitsFor::Others),
                 "overdue" => it.is_overdue = true,
@@ -89,8 +107,16 @@ mod tests {
             ("",                            [Wait,           Wait,            Wait]),
             ("ready",                       [Confirm,        Wait,            Wait]),
             ("reachable",                   [Wait,           Wait,            Wait]),
-            ("ready reachable",             [Confirm,        Confirm,         Wait]),
-            ("ready reachable overdue",     [Confirm,        Confirm,         Wait]),
+            ("ready reachable",             [Confirm,        Wait,            Wait]),
+            ("ready unharmed",              [Confirm,        Confirm,         Wait]),
+            ("ready unharmed overdue",      [Confirm,        Confirm,         Wait]),
+            ("unharmed overdue",            [Wait,           RollBackOverdue, Wait]),
+            ("unharmed overdue auto",       [Wait,           ExtendDeadline,  Wait]),
+            ("stuck",                       [Rest,           Wait,            Wait]),
+            ("stuck unharmed",              [Rest,           Rest,            Wait]),
+            ("stuck overdue",               [Rest,           RollBackOverdue, Wait]),
+            ("cut-off own-work",            [Wait,           RollBackOverdue, Wait]),
+            ("cut-off changing",            [Wait,           ExtendDeadline,  Wait]),
             ("ready overdue",               [Confirm,        RollBackOverdue, Wait]),
             ("reachable overdue",           [Wait,           RollBackOverdue, Wait]),
             ("failed",                      [RollBackFailed, RollBackFailed,  RollBackFailed]),
@@ -112,6 +138,7 @@ mod tests {
                 expected,
                 "{facts}"
             );
+            assert_eq!(decide(Stage::Stuck), expected[0], "{facts}");
             assert_eq!([Stage::RollingBack, Stage::RolledBack].map(decide), [ExtendDeadline, Wait]);
         }
     }

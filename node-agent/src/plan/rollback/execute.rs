@@ -3,32 +3,48 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::host_state::ResourceReport;
+use hostconfig_crds::{host_state::ResourceReport, reference::{Kind, ResourceId}};
 
-use super::observe::NODE;
+use super::{blame::Cause, harm::Record, observe::NODE};
 use crate::{
-    kinds::UndoOrder,
+    kinds::{Service, UndoOrder},
     model::{
-        Event, How, NotUndone, Records,
-        journal::{PendingTrigger, RebootStage},
+        Component, Event, How, Instance, NotUndone, Problem, Records, Restore, SecondChance,
+        journal::{Outcome, PendingTrigger, RebootStage},
     },
     plan::{
         configs::{
             At, Config, Configs, Origin, ResourceSet, ResourceState, Role, Status, record_history,
         },
-        context::Context,
-        effect::Log,
+        context::{Context, WorkHandle},
+        effect::{Log, Work},
         node::Node,
         undo::{self, checkpoint, from_checkpoint},
     },
 };
 
-pub fn begin(cx: &mut Context, config: &mut Config, cause: ResourceReport) {
+/// `record` says which units the change has left down. They are started again, whichever config declares them.
+pub fn begin(cx: &mut Context, config: &mut Config, cause: Cause, record: &Record) {
+    let Cause { report: cause, is_network, may_be_outage, .. } = cause;
     let Records { trials, journal, .. } = &mut *cx.records;
+    let chance = SecondChance::after(trials.times_tried_again(&config.name)).filter(|_| may_be_outage);
     let trial = trials.edit().get_mut(&config.name);
     let Some(trial) = trial.filter(|trial| trial.cause().is_none()) else { return };
     let why = format!("{}: {}", cause.resource, cause.message);
     trial.fail(ResourceReport { attempts: 0, next_retry: None, blocked_by: None, ..cause });
+    trial.second_chance = chance.map(|it| if cx.mode.is_guard() { SecondChance::AFTER_GUARD } else { it });
+    if let Some(baseline) = &mut trial.baseline {
+        // What the change itself has started need not work after the rollback.
+        baseline.working.retain(|it, before| it.unit().is_none() || *before != Instance::default());
+        trial.restores_firewall = is_network && baseline.may_affect_network;
+        // The guard has no record, so it makes sure of the node's own units.
+        let of_node = baseline.working.keys().filter(|it| cx.mode.is_guard() && matches!(it, Component::NodeUnit(_)));
+        let down = record.unready().filter(|it| baseline.working.contains_key(it));
+        for id in down.chain(of_node).filter_map(Component::service_id) {
+            let restore = Restore::answer(id.clone(), &Service::running_again(&id.key));
+            checkpoint::add(&mut trial.checkpoint, &restore, &[]);
+        }
+    }
     for restore in &trial.checkpoint.restores {
         let why = match &restore.how {
             How::Impossible(why) => why,
@@ -96,6 +112,7 @@ pub fn advance(
     node: &mut Node,
     name: &str,
     may_reboot: bool,
+    firewall_restore: &mut Option<WorkHandle>,
 ) -> bool {
     let config = &mut configs[name];
     if config.paused || !config.in_force.as_ref().is_some_and(ResourceSet::is_between_walks) {
@@ -109,6 +126,11 @@ pub fn advance(
     }
     let Some(trial) = cx.records.trials.get(name) else { return false };
     if !config.resources().iter().all(|resource| is_settled(cx, resource)) {
+        return false;
+    }
+    // The firewall comes after the scripts' `revert`, which may fail if its rules are gone already.
+    if trial.restores_firewall {
+        firewall_restore.get_or_insert_with(|| cx.start(Work::RestoreFirewall));
         return false;
     }
     let reboot_obstacle = match node.reboot.problem() {
@@ -128,6 +150,30 @@ pub fn advance(
     };
     end(cx, configs, name, reboot_obstacle);
     true
+}
+
+/// `tables` are those of the firewall that differed from before the trial.
+pub fn firewall_restored(cx: &mut Context, config: &Config, tables: &Result<Vec<String>, Problem>) {
+    let Records { trials, journal, .. } = &mut *cx.records;
+    let Some(trial) = trials.edit().get_mut(&config.name) else { return };
+    trial.restores_firewall = false;
+    let tables = match tables {
+        Ok(tables) if tables.is_empty() => return,
+        Ok(tables) => tables.join(", "),
+        Err(problem) => {
+            trial.not_undone.insert("firewall".to_owned(), NotUndone::because(problem.to_string()));
+            return;
+        }
+    };
+    // A script with no `revert` may have made those rules, so its run must not count when the revision comes again.
+    for (name, record) in &mut journal.edit().of_mut(&config.name).scripts {
+        if trial.not_undone.contains_key(&ResourceId::new(Kind::Script, name).to_string())
+            && record.outcome == Outcome::Succeeded
+        {
+            record.outcome = Outcome::Failed;
+        }
+    }
+    record_history(cx, config, "", &format!("roll back: restore the firewall ({tables})"), false);
 }
 
 /// Whether the resource has had all its tries. A rollback can end even if the previous revision is not Ready.
@@ -155,6 +201,7 @@ fn end(cx: &mut Context, configs: &mut Configs, config: &str, reboot_obstacle: O
     let trials = cx.records.trials.edit();
     if let Some(trial) = trials.get_mut(config) {
         trial.not_undone.extend(not_undone);
+        trial.second_chance.iter_mut().for_each(|it| it.rolled_back_at = Some(cx.now.moment));
     }
     trials.handle(config, Event::Restored);
     reload(cx, &mut configs[config]);

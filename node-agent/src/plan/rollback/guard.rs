@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use super::{baseline::Taking, contact::Contact};
 use crate::{
-    model::{Moment, Problem, Restore, Stage, Trials},
+    model::{Moment, Problem, Reading, Restore, Stage, Trials},
     plan::{
-        configs::{Config, Configs, Name, ResourceSet, SetId},
+        configs::{Config, Configs, Name, ResourceSet, SetId, record_history},
         context::{Context, WorkHandle},
-        effect::{Arming, Log, Work},
+        effect::{Arming, Log, Ticket, Work},
+        node::Node,
         undo::checkpoint,
     },
 };
@@ -21,6 +23,7 @@ pub struct Guard {
     running: Option<WorkHandle>,
     /// The set of resources that the running work arms the guard for.
     arming_for: Option<(Name, SetId)>,
+    taking: Option<Taking>,
     rearm_at: Moment,
     disarm_at: Moment,
 }
@@ -32,16 +35,26 @@ fn unguarded<'a>(trials: &Trials, config: &'a Config) -> Option<&'a ResourceSet>
 
 impl Guard {
     /// Arms or disarms the guard if that is due. Returns true if no such work is under way.
-    pub fn advance(&mut self, cx: &mut Context, configs: &Configs) -> bool {
+    /// The error names a config whose changes must not be tried now.
+    pub fn advance(
+        &mut self,
+        cx: &mut Context,
+        configs: &Configs,
+        node: &Node,
+        contact: &mut Contact,
+    ) -> Result<bool, Box<(Name, Problem)>> {
         if self.running.is_some() {
-            return false;
+            return Ok(false);
         }
         let (may_rearm, may_disarm) = (!cx.is_before(self.rearm_at), !cx.is_before(self.disarm_at));
         let trials = &cx.records.trials;
         let unguarded =
             configs.iter().filter_map(|config| Some((config, unguarded(trials, config)?)));
-        let about_to_change =
-            unguarded.clone().find(|(_, set)| set.gathered().any(|it| !it.is_repair()));
+        let about_to_change = unguarded.clone().filter(|(config, set)| {
+            !config.is_withdrawn && set.gathered().any(|it| !it.is_repair())
+        });
+        let is_begun = |set: &ResourceSet| self.taking.as_ref().is_some_and(|it| it.set == set.id);
+        let about_to_change = about_to_change.min_by_key(|(_, set)| !is_begun(set));
         // After a restart the guard is armed again, which also gives it the program of the new agent.
         let mut changed =
             unguarded.filter(|(it, _)| trials.stage(&it.name) == Some(Stage::Changed));
@@ -53,11 +66,29 @@ impl Guard {
         if let Some((config, set)) =
             about_to_change.or(if may_rearm { changed.next() } else { None })
         {
+            let has_baseline = trials.get(&config.name).is_some_and(|it| it.baseline.is_some());
+            if about_to_change.is_some() || !has_baseline {
+                self.taking.take_if(|it| it.set != set.id);
+                let taking = self.taking.get_or_insert_with(|| Taking::new(cx, &config.name, set));
+                if let Err(problem) = taking.advance(cx, configs, node, contact) {
+                    self.taking = None;
+                    return Err(Box::new((config.name.clone(), problem)));
+                } else if !taking.is_done {
+                    return Ok(false);
+                }
+            }
             self.arm(cx, &config.name, set);
         } else if !is_wanted && !self.is_gone && may_disarm {
             self.running = Some(cx.start(Work::Disarm));
         }
-        self.running.is_none()
+        self.taking = None;
+        Ok(self.running.is_none())
+    }
+
+    pub fn components_read(&mut self, cx: &mut Context, configs: &Configs, ticket: Ticket, reading: Reading) {
+        if let Some(taking) = self.taking.as_mut().filter(|it| it.awaits(ticket)) {
+            taking.finish(cx, configs, reading);
+        }
     }
 
     fn arm(&mut self, cx: &mut Context, config: &Name, set: &ResourceSet) {
@@ -76,19 +107,22 @@ impl Guard {
         &mut self,
         cx: &mut Context,
         configs: &mut Configs,
-        result: Result<Vec<Restore>, Problem>,
+        result: Result<(), Problem>,
+        baselines: Vec<Restore>,
     ) -> Option<(Name, Problem)> {
         self.running = None;
         let (name, id) = self.arming_for.take()?;
         unguarded(&cx.records.trials, configs.get(&name)?).filter(|set| set.id == id)?;
-        let baselines = match result {
-            Ok(baselines) => baselines,
-            Err(problem) => {
+        if let Err(problem) = result {
+            cx.log(Log::GuardFailed(problem.clone()));
+            // By default a change goes ahead without the guard, since it may be the fix for a full disk.
+            // The agent itself can still roll it back.
+            if !configs[&*name].assignment.harm_only {
                 self.rearm_at = cx.now.moment + RETRY_DELAY;
-                cx.log(Log::GuardFailed(problem.clone()));
                 return Some((name, problem));
             }
-        };
+            record_history(cx, &configs[&*name], "", &format!("going on without the guard: {}", problem.cause), false);
+        }
         let (set, trial) =
             (configs[&*name].in_force.as_mut()?, cx.records.trials.edit().get_mut(&name)?);
         (set.is_guarded, self.rearm_at) = (true, cx.now.moment);

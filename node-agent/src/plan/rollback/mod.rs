@@ -1,54 +1,52 @@
 //! Confirms or rolls back each revision on trial. [`Stage`] is the stored state machine. In each step,
 //! a trial is observed, a pure function decides what to do, and the decision is carried out.
 
+mod aftermath;
+mod baseline;
+mod blame;
+mod cause;
 mod contact;
 mod decide;
 mod execute;
 mod guard;
+mod harm;
 mod observe;
+mod progress;
 mod trials;
+mod watch;
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
 use hostconfig_crds::host_state::ResourceReport;
 
 use self::{
     contact::Contact,
-    decide::{Decision, WaitsFor, decide},
+    decide::Decision,
     guard::Guard,
     observe::{NODE, Subject},
+    progress::{Progress, Shared},
 };
 pub use self::{
     execute::{load_steps, steps_without_previous},
     trials::{follow_spec, is_about, open},
 };
 use super::{
-    configs::{Config, Configs, Name, Status, record_history},
+    configs::{Config, Configs, Name},
     context::{Context, WorkHandle},
     converge::Batches,
     effect::{Effect, Ticket, Work},
     findings::unit_output,
     node::Node,
 };
-use crate::model::{Event, Stage};
+use crate::model::{Moment, Problem, Reading, Stage};
 
 #[derive(Default)]
 pub struct Rollbacks {
     pub contact: Contact,
     pub guard: Guard,
     progress: HashMap<Name, Progress>,
-}
-
-/// What this process knows of a config's trial, beyond the records.
-#[derive(Default)]
-struct Progress {
-    /// The last decision was to extend the deadline.
-    is_extended: bool,
-    /// The reading of the node's units that comes before a rollback, and the cause of that rollback.
-    diagnosis: Option<(WorkHandle, ResourceReport)>,
-    needs_drain: bool,
-    has_released_reserve: bool,
-    is_ending: bool,
+    rolled_back_at: Moment,
+    firewall_save: Option<WorkHandle>,
 }
 
 impl Rollbacks {
@@ -67,6 +65,11 @@ impl Rollbacks {
         self.progress.get(config).is_some_and(|it| it.is_ending)
     }
 
+    /// Returns what worked before the config's change, and doesn't work at the moment.
+    pub fn trouble(&self, config: &str) -> Option<&ResourceReport> {
+        self.progress.get(config)?.trouble.as_ref()
+    }
+
     /// Confirms, fails or extends each trial.
     pub fn review(
         &mut self,
@@ -83,61 +86,41 @@ impl Rollbacks {
             |it: &Config| !matches!(trials.stage(&it.name), None | Some(Stage::RolledBack));
         for name in configs.names_where(is_open) {
             trials::follow_node(cx, node, &name);
-            self.review_one(cx, configs, node, batches, &name);
+            let may_affect_network = cx.records.trials.get(&name).is_some_and(|trial| {
+                trial.stage() == Stage::Changed
+                    && trial.baseline.as_ref().is_some_and(|it| it.may_affect_network)
+            });
+            let shared = Shared { batches, contact: &mut self.contact, rolled_back_at: self.rolled_back_at };
+            let progress = self.progress.entry(name.clone()).or_default();
+            match progress.review(cx, configs, node, shared, &name) {
+                Decision::RollBackFailed | Decision::RollBackOverdue => {
+                    let changed_at = configs[&*name].last_progress_at;
+                    aftermath::clear_others(cx, |other| {
+                        self.progress.get(other).is_some_and(|it| it.rolled_back_at > changed_at)
+                    });
+                }
+                // The rollback of a trial that is still open must not take this one's rules away.
+                Decision::Confirm | Decision::Rest
+                    if may_affect_network && cx.records.trials.guarded().next().is_some() =>
+                {
+                    self.firewall_save = Some(cx.start(Work::SaveFirewall));
+                }
+                _ => {}
+            }
         }
     }
 
-    fn review_one(
+    /// Passes a reading to the trial that has asked for it.
+    pub fn components_read(
         &mut self,
         cx: &mut Context,
-        configs: &mut Configs,
-        node: &mut Node,
-        batches: &Batches,
-        name: &Name,
+        configs: &Configs,
+        ticket: Ticket,
+        reading: Reading,
     ) {
-        let progress = self.progress.entry(name.clone()).or_default();
-        let (config, Some(trial)) = (&configs[&**name], cx.records.trials.get(name)) else {
-            return;
-        };
-        let subject = Subject { cx, configs, config, trial, node, batches, contact: &self.contact };
-        let (stage, failure) = (trial.stage(), subject.failure());
-        let mut observed = subject.observe(failure.is_some());
-        let (changed_at, deadline, may_confirm) =
-            (subject.changed_at(), subject.deadline(), subject.may_confirm());
-        let overdue_cause = (deadline <= cx.now.moment).then(|| subject.why_overdue());
-        observed.is_overdue = overdue_cause.is_some() && !progress.is_extended;
-        if progress.diagnosis.is_some() {
-            (observed.is_changing, observed.is_ready) = (true, false);
-        }
-        // In its soak the node is serving again, so a change that took a drain takes another one to undo.
-        progress.needs_drain =
-            stage == Stage::Soaking && failure.is_some() && trial.has_disrupted();
-        observed.lacks_drain = progress.needs_drain && !node.is_drained_for(cx, config);
-
-        let decision = decide(stage, observed);
-        let needs_contact =
-            (may_confirm && config.is_applied()) || observed.waits_for == Some(WaitsFor::Others);
-        if stage == Stage::Changed && needs_contact && !observed.is_reachable && !config.paused {
-            self.contact.ask_if_due(cx, changed_at);
-        }
-        progress.extend_deadline(cx, name, decision == Decision::ExtendDeadline);
-        let cause = match decision {
-            Decision::Confirm => return progress.confirm(cx, &mut configs[&**name], stage),
-            Decision::RollBackFailed => failure,
-            Decision::RollBackOverdue => overdue_cause,
-            Decision::Wait if stage == Stage::Changed => {
-                cx.is_before(deadline);
-                None
-            }
-            Decision::Wait | Decision::ExtendDeadline => None,
-        };
-        match cause {
-            // The rollback restarts the node's units, so their state and output are read first.
-            Some(cause) if cause.resource == NODE && stage != Stage::Soaking => {
-                progress.diagnosis = Some((cx.start(Work::Diagnose), cause));
-            }
-            Some(cause) => execute::begin(cx, &mut configs[&**name], cause),
-            None => {}
+        match self.progress.iter_mut().find(|(_, it)| it.watch.awaits(ticket)) {
+            Some((name, progress)) => progress.watch.finish(cx, name, reading),
+            None => self.guard.components_read(cx, configs, ticket, reading),
         }
     }
 
@@ -150,28 +133,49 @@ impl Rollbacks {
         down: &[(String, String)],
     ) {
         let found = self.progress.iter_mut().find_map(|(name, progress)| {
-            Some((name, progress.diagnosis.take_if(|(work, _)| work.ticket() == ticket)?.1))
+            let (_, cause) = progress.diagnosis.take_if(|(work, _)| work.ticket() == ticket)?;
+            Some((name, cause, &progress.watch.record))
         });
-        let Some((name, mut cause)) = found else { return };
-        for (unit, _) in down {
-            cause.message =
-                format!("{}. {unit} was not staying up.", cause.message.trim_end_matches('.'));
+        let Some((name, mut cause, record)) = found else { return };
+        let report = &mut cause.report;
+        for (unit, _) in down.iter().filter(|_| report.resource == NODE) {
+            report.message =
+                format!("{}. {unit} was not staying up.", report.message.trim_end_matches('.'));
+            cause.may_be_outage = false;
         }
         // The runtime is listed last. If it is down too, it is the reason why kubelet fails.
-        cause.output = down.last().map(|(unit, output)| unit_output(cx, configs, unit, output));
+        report.output = down.last().map(|(unit, output)| unit_output(cx, configs, unit, output));
         if let Some(config) = configs.get_mut(name) {
-            execute::begin(cx, config, cause);
+            execute::begin(cx, config, cause, record);
         }
     }
 
-    /// Moves each rollback on, and then arms or disarms the guard.
+    /// `tables` are those of the firewall that have been put back.
+    pub fn firewall_restored(
+        &mut self,
+        cx: &mut Context,
+        configs: &Configs,
+        ticket: Ticket,
+        tables: &Result<Vec<String>, Problem>,
+    ) {
+        for (name, progress) in &mut self.progress {
+            if progress.firewall_restore.take_if(|work| work.ticket() == ticket).is_some()
+                && let Some(config) = configs.get(name)
+            {
+                execute::firewall_restored(cx, config, tables);
+            }
+        }
+    }
+
+    /// Moves each rollback on, and then arms or disarms the guard. If a config's changes must not be
+    /// tried now, this returns that config and the problem.
     pub fn advance(
         &mut self,
         cx: &mut Context,
         configs: &mut Configs,
         node: &mut Node,
         batches: &Batches,
-    ) {
+    ) -> Option<(Name, Problem)> {
         let may_reboot = !node.jobs.has_exclusive(cx.records) && !batches.is_committing();
         for name in configs.names_where(|it| cx.records.trials.is_rolling_back(&it.name)) {
             let progress = self.progress.entry(name.clone()).or_default();
@@ -181,57 +185,46 @@ impl Rollbacks {
                 progress.has_released_reserve = true;
                 cx.emit(Effect::ReleaseReserve);
             }
-            if execute::advance(cx, configs, node, &name, may_reboot) {
-                *progress = Progress { is_ending: true, ..Progress::default() };
-                // Other trials are armed again, which reserves disk space for them again.
-                configs
-                    .iter_mut()
-                    .flat_map(|it| &mut it.in_force)
-                    .for_each(|set| set.is_guarded = false);
+            if execute::advance(cx, configs, node, &name, may_reboot, &mut progress.firewall_restore) {
+                (*progress, self.rolled_back_at) = (Progress::after_rollback(cx.now.moment), cx.now.moment);
+                for config in configs.iter_mut() {
+                    // Other trials are armed again, which reserves disk space for them again.
+                    config.in_force.iter_mut().for_each(|set| set.is_guarded = false);
+                    config.retry_now(cx.now, |it| it.failure.is_some());
+                }
             }
         }
-        if !cx.mode.in_cluster() || !self.guard.advance(cx, configs) {
-            return;
+        if !cx.mode.in_cluster() {
+            return None;
+        }
+        self.follow_rollbacks(cx, configs, node, batches);
+        match self.guard.advance(cx, configs, node, &mut self.contact) {
+            Ok(true) => {}
+            other => return other.err().map(|it| *it),
         }
         self.progress.values_mut().for_each(|progress| progress.is_ending = false);
         let has_work = |it: &Config| !it.paused || it.needs_load || self.is_diagnosing(&it.name);
         if cx.mode.is_guard() && !configs.iter().any(has_work) {
             cx.emit(Effect::StandDown);
         }
-    }
-}
-
-impl Progress {
-    /// Restarts the deadline at each heartbeat while it is being extended, and once more when that ends.
-    fn extend_deadline(&mut self, cx: &mut Context, config: &str, is_extended: bool) {
-        let was_extended = std::mem::replace(&mut self.is_extended, is_extended);
-        let Some(trial) = cx.records.trials.get(config) else { return };
-        let heartbeat =
-            trial.deadline.end(trial.heartbeat(), &cx.records.journal.boot_id, cx.now.moment);
-        let restarts = if is_extended { !cx.is_before(heartbeat) } else { was_extended };
-        if restarts && let Some(trial) = cx.records.trials.edit().get_mut(config) {
-            trial.deadline.restart(cx.now.moment);
-            cx.wake_in(Duration::ZERO);
-        }
+        None
     }
 
-    fn confirm(&mut self, cx: &mut Context, config: &mut Config, stage: Stage) {
-        if stage == Stage::Changed {
-            record_history(cx, config, "", "confirmed", false);
+    /// Follows each trial that has been rolled back, until the node has recovered.
+    fn follow_rollbacks(&mut self, cx: &mut Context, configs: &mut Configs, node: &Node, batches: &Batches) {
+        let is_over = |it: &Config| {
+            cx.records.trials.stage(&it.name) == Some(Stage::RolledBack) && !it.paused && it.in_force.is_some()
+        };
+        for name in configs.names_where(is_over) {
+            let progress = self.progress.entry(name.clone()).or_default();
+            progress.watch.restart_at(node.agent_start);
+            aftermath::advance(cx, configs, node, (&mut progress.watch, &mut self.contact), &name);
+            let Some(trial) = cx.records.trials.get(&name) else {
+                self.progress.remove(&name);
+                continue;
+            };
+            let (config, contact, watch) = (&configs[&*name], &self.contact, &progress.watch);
+            progress.trouble = Subject { cx, configs, config, trial, node, batches, contact, watch }.trouble();
         }
-        let trials = cx.records.trials.edit();
-        trials.handle(&config.name, Event::Confirmed);
-        if !config.assignment.soaking {
-            trials.handle(&config.name, Event::SoakOver);
-        }
-        self.is_ending = true;
-        for resource in config.resources_mut() {
-            if resource.is_declared() && resource.traits().awaits_confirmation {
-                (resource.status, resource.dirty) = (Status::Pending, true);
-            }
-        }
-        config.wants_walk = true;
-        cx.request_garbage_collection();
-        cx.wake_in(Duration::ZERO);
     }
 }

@@ -1,15 +1,16 @@
-//! Observes a config on trial, and puts the cause of its rollback into words.
+//! Observes a config on trial.
 
 use std::time::Duration;
 
-use hostconfig_crds::{host_state::ResourceReport, reason::Reason};
+use hostconfig_crds::{reason::Reason, reference::Kind};
 
 use super::{
-    contact::Contact,
+    contact::{Contact, Proof},
     decide::{Observed, WaitsFor},
+    watch::Watch,
 };
 use crate::{
-    model::{Moment, Stage, Trial},
+    model::{Component, Moment, Stage, Trial, WATCH},
     plan::{
         configs::{Config, Configs, ResourceState, Status},
         context::Context,
@@ -25,6 +26,9 @@ pub const NODE: &str = "node";
 /// However late an agent starts, it gets this long to check everything and confirm the revision.
 const GRACE_AFTER_START: Duration = Duration::from_secs(30);
 
+/// On the first node, a service gets this long to react to a change that has restarted nothing.
+const REACTION_TIME: Duration = Duration::from_millis(200);
+
 /// A config on trial, with all that bears on it.
 pub struct Subject<'a> {
     pub cx: &'a Context<'a>,
@@ -34,11 +38,12 @@ pub struct Subject<'a> {
     pub node: &'a Node,
     pub batches: &'a Batches,
     pub contact: &'a Contact,
+    pub watch: &'a Watch,
 }
 
 impl Subject<'_> {
-    /// `is_overdue` and `lacks_drain` are left false, since working them out sets timers or asks questions.
-    pub fn observe(&self, has_failed: bool) -> Observed {
+    /// Leaves false the facts that depend on a cause or a time, which the caller has.
+    pub fn observe(&self) -> Observed {
         let (config, records) = (self.config, &*self.cx.records);
         let is_healthy = config.in_force.as_ref().is_some_and(|set| set.health.has_passed());
         let (is_paused, is_changing) = match self.trial.stage() {
@@ -49,34 +54,80 @@ impl Subject<'_> {
             // The guard pauses every config until it rolls that config back, so `config.paused` can't be used here.
             _ => (config.assignment.suspend || self.node.pauses(&config.name), self.is_changing()),
         };
+        let may_confirm = !config.paused && !config.is_withdrawn && !config.needs_reboot(records);
+        let [is_reachable, is_proven] =
+            self.proofs().map(|proof| self.contact.check(proof, self.cx.now).is_ok());
+        let is_sound = self.watch.is_sound_since(self.counts_from()) && self.trial.baseline.is_some();
+        let harm_only = self.trial.assignment.harm_only;
         Observed {
             is_paused,
             is_changing,
-            has_failed,
-            is_ready: self.may_confirm() && is_healthy && config.is_applied(),
-            is_reachable: self.contact.proves_reachable(self.changed_at(), self.cx.now).is_ok(),
+            is_ready: may_confirm && is_healthy && config.is_applied(),
+            is_reachable,
+            is_unharmed: is_proven && is_sound,
+            is_stuck: harm_only && !config.paused && self.is_stuck(),
+            harm_only,
             waits_for: self.waits_for(),
             ..Observed::default()
         }
     }
 
-    pub fn may_confirm(&self) -> bool {
-        !self.config.paused
-            && !self.config.is_withdrawn
-            && !self.config.needs_reboot(self.cx.records)
+    fn is_stuck(&self) -> bool {
+        let Some(set) = &self.config.in_force else { return false };
+        let awaits_checks = set.is_applied() && set.health.failure().is_none();
+        let is_idle = !set.is_working() && !awaits_checks && !self.config.needs_reboot(self.cx.records);
+        self.config.is_withdrawn || (set.is_guarded && is_idle)
     }
 
     /// A repair can cut the node off too. A restart of the agent counts, since the host may have rebooted with it.
-    pub fn changed_at(&self) -> Moment {
+    fn changed_at(&self) -> Moment {
         self.config.last_change_at.max(self.config.last_repair_at).max(self.node.agent_start)
     }
 
+    /// Like [`Self::changed_at`], but without repairs and failed retries, which may never end.
+    fn progressed_at(&self) -> Moment {
+        self.config.last_progress_at.max(self.node.agent_start)
+    }
+
+    /// The time from which a node that works shows that the changes are harmless.
+    pub fn counts_from(&self) -> Moment {
+        let (trial, mut known) = (self.trial, self.trial.baseline.iter().flat_map(|it| it.working.keys()));
+        let has_started_something = trial.has_disrupted()
+            || trial.checkpoint.changed.iter().any(|id| id.kind == Kind::Service)
+            || self.watch.record.restarted().next().is_some();
+        let delay = match trial.assignment.goes_first {
+            true if has_started_something => WATCH,
+            true if known.any(|it| matches!(it, Component::Service(_))) => REACTION_TIME,
+            _ => Duration::ZERO,
+        };
+        self.changed_at().max(self.progressed_at() + delay)
+    }
+
+    /// Returns what shows that the node is not cut off at present, and what a confirmation needs.
+    pub fn proofs(&self) -> [Proof; 2] {
+        let (assignment, baseline) = (&self.trial.assignment, self.trial.baseline.as_ref());
+        let has_restarted_node = self.watch.record.restarted().any(|it| matches!(it, Component::NodeUnit(_)));
+        let needs_lease = !assignment.harm_only
+            || (baseline.is_some_and(|it| it.has_lease) && (assignment.goes_first || has_restarted_node));
+        let renewed_after = needs_lease.then(|| self.progressed_at());
+        let port = baseline.and_then(|it| it.open_port);
+        [self.changed_at(), self.counts_from()].map(|connected_after| Proof { connected_after, renewed_after, port })
+    }
+
+    /// When a node that has lacked proof since `unproven_since` counts as cut off.
+    pub fn cut_off_at(&self, unproven_since: Moment, rolled_back_at: Moment) -> Option<Moment> {
+        let end = unproven_since.max(self.progressed_at()) + self.trial.cut_off_limit().0;
+        // Another trial's rollback may be about to bring the node back.
+        (!self.cx.mode.is_guard()).then_some(end.max(rolled_back_at + WATCH))
+    }
+
     pub fn deadline(&self) -> Moment {
-        let (within, started) = (self.trial.confirm_within().0, self.node.agent_start);
-        let end = self.trial.deadline.end(within, &self.cx.records.journal.boot_id, started);
+        let (boot_id, started) = (&self.cx.records.journal.boot_id, self.node.agent_start);
+        let (within, deadline) = (self.trial.confirm_within().0, &self.trial.deadline);
         match self.cx.mode {
-            Mode::Guard { .. } => end,
-            _ => end.max(started + within.min(GRACE_AFTER_START)),
+            // The guard only starts this early if kubelet or the runtime is down.
+            Mode::Guard { .. } => deadline.end(self.trial.cut_off_limit().0, boot_id, started),
+            _ => deadline.end(within, boot_id, started).max(started + within.min(GRACE_AFTER_START)),
         }
     }
 
@@ -116,64 +167,12 @@ impl Subject<'_> {
             return Some(WaitsFor::OwnWork);
         }
         let awaits_reboot = has_job && config.needs_reboot(records);
-        (awaits_reboot || changing.any(is_held_up)).then_some(WaitsFor::Others)
+        // No other config's health check runs during a job.
+        let awaits_job = awaits_reboot || (has_job && !self.watch.is_sound_since(self.counts_from()));
+        (awaits_job || changing.any(is_held_up)).then_some(WaitsFor::Others)
     }
 
-    fn finder(&self) -> Finder<'_> {
+    pub fn finder(&self) -> Finder<'_> {
         Finder { cx: self.cx, configs: self.configs, config: self.config, queue_head: None }
     }
-
-    /// Returns why the revision counts as failed, if it does.
-    pub fn failure(&self) -> Option<ResourceReport> {
-        if self.config.is_withdrawn {
-            let message = "the config was taken off the node before this revision was confirmed";
-            return Some(of_node(Reason::Unconfirmed, message.to_owned()));
-        }
-        let (reason, cause) = match (self.finder().first_failure(), self.node.reboot.problem()) {
-            (Some(finding), _) => (finding.reason, finding.report),
-            (None, Some(problem)) if self.config.needs_reboot(self.cx.records) => {
-                (problem.reason, of_node(problem.reason, problem.to_string()))
-            }
-            _ => return None,
-        };
-        // If nothing has been changed yet, the revision may as well keep trying until there is room.
-        (reason != Reason::DiskFull || self.trial.stage() != Stage::Unchanged).then_some(cause)
-    }
-
-    /// Returns why the revision has not been confirmed by its deadline.
-    pub fn why_overdue(&self) -> ResourceReport {
-        let late =
-            |why: &str| format!("not confirmed within {}: {why}", self.trial.confirm_within());
-        let because = |why: &str| of_node(Reason::Unconfirmed, late(why));
-        if self.cx.mode.is_guard() {
-            return because(
-                "no agent was running to confirm it, so the guard on the host rolled it back",
-            );
-        }
-        // The node's health check can't pass without the API server, so a failed connection is the better cause.
-        let is_cut_off = self.contact.has_failed_after(self.changed_at());
-        match self.finder().first_unready().filter(|it| it.report.resource != NODE || !is_cut_off) {
-            Some(mut found) => {
-                if matches!(
-                    found.reason,
-                    Reason::Applying | Reason::Settling | Reason::HealthChecking
-                ) {
-                    found.report.reason = Reason::Unconfirmed.as_str().to_owned();
-                }
-                ResourceReport { message: late(&found.report.message), ..found.report }
-            }
-            None if self.config.needs_reboot(self.cx.records) => {
-                because("the node has yet to reboot")
-            }
-            None => {
-                let missing = self.contact.proves_reachable(self.changed_at(), self.cx.now).err();
-                because(missing.as_deref().unwrap_or("its health checks have not passed"))
-            }
-        }
-    }
-}
-
-fn of_node(reason: Reason, message: String) -> ResourceReport {
-    let (resource, reason) = (NODE.to_owned(), reason.as_str().to_owned());
-    ResourceReport { resource, reason, message, ..ResourceReport::default() }
 }

@@ -31,6 +31,8 @@ pub fn open(cx: &mut Context, config: &Config, revision: &Revision, set: &Resour
             .unwrap_or(Assignment { config: name.clone(), ..Assignment::default() });
         let deadline = Deadline::new(&journal.boot_id, cx.now.moment);
         let mut trial = Trial::new(assignment.clone(), previous, deadline);
+        let passed = config.in_force.iter().map(|it| &it.health).filter(|it| it.has_passed());
+        trial.passed_checks = passed.flat_map(|it| it.checks()).map(|it| it.name.clone()).collect();
         trial.checkpoint.undo = ledger.undo.get(name).cloned().unwrap_or_default();
         trials.edit().configs.insert(name.clone(), trial);
     }
@@ -69,7 +71,10 @@ pub fn follow_spec(
             Some(latest) if same_content(&trial.assignment, latest) => {
                 trial.assignment = latest.clone()
             }
-            Some(latest) => trial.assignment.confirm_within = latest.confirm_within,
+            Some(latest) => {
+                trial.assignment.confirm_within = latest.confirm_within;
+                trial.assignment.harm_only = latest.harm_only;
+            }
             None => {
                 let suspend = entry.is_some_and(|it| it.suspend);
                 wanted.insert(name.clone(), Assignment { suspend, ..trial.assignment.clone() });

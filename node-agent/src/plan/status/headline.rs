@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-const CONFIRMING: &str = "the change is made, and is confirmed once kubelet renews its Lease and the API server answers a new connection";
+const CONFIRMING: &str = "the change is made, and the node is making sure that all that worked before still works";
 const SUSPENDED: &str = "the config is suspended; set `suspend: false` to go on";
 const PAUSED: &str = "the node is paused; remove its hostconfig.dev/paused annotation, or the host's \
     /etc/hostconfig/paused, to go on";
@@ -71,7 +71,13 @@ pub fn headline(
         (None, None)
             if !config.is_converged(view.cx.records) || view.rollbacks.is_ending(&config.name) =>
         {
-            say(Phase::Applying, Reason::Confirming, CONFIRMING)
+            match view.rollbacks.trouble(&config.name) {
+                Some(it) => {
+                    let text = format!("{}. The change is rolled back if that lasts.", it.message.trim_end_matches('.'));
+                    (Phase::Applying, Reason::Confirming, lead(&it.resource, &text, 0))
+                }
+                None => say(Phase::Applying, Reason::Confirming, CONFIRMING),
+            }
         }
         (None, None) if config.is_removal() => {
             say(Phase::Removed, Reason::Removed, "the config is off the node")

@@ -16,7 +16,7 @@ pub struct RollbackSection {
     pub headline: Headline,
     /// The cause of the rollback, and then each resource that could not be put back.
     pub resources: Vec<ResourceReport>,
-    /// Whether the previous revision is Ready. This is `None` until the rollback has ended.
+    /// Whether the previous revision is Ready, and all works that worked before. This is `None` until the rollback has ended.
     pub is_healthy: Option<bool>,
 }
 
@@ -53,6 +53,6 @@ pub fn of(view: &View, config: &Config) -> Option<RollbackSection> {
     Some(RollbackSection {
         headline: (Phase::Failed, reason, message),
         resources: [cause.clone()].into_iter().chain(not_undone).collect(),
-        is_healthy: is_over.then(|| config.is_converged(view.cx.records)),
+        is_healthy: is_over.then(|| config.is_converged(view.cx.records) && trial.baseline.is_none()),
     })
 }

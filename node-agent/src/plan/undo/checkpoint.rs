@@ -120,6 +120,9 @@ pub fn note_change(cx: &mut Context, config: &mut Config, position: usize) {
         && let Some(trial) = cx.records.trials.edit().get_mut(&config.name)
     {
         config.last_change_at = cx.now.moment;
+        if config.resources()[position].failure.is_none() {
+            config.last_progress_at = cx.now.moment;
+        }
         trial.deadline.restart(cx.now.moment);
     }
 }
@@ -136,7 +139,7 @@ pub fn adopt_shared_changes(cx: &mut Context, config: &mut Config, position: usi
         let Checkpoint { restores, changed, .. } = &other.checkpoint;
         let is_shared =
             resource.claims.iter().chain(&resource.aliases).any(|id| changed.contains(id));
-        if **name == *config.name || other.stage() == Stage::Soaking || !is_shared {
+        if **name == *config.name || matches!(other.stage(), Stage::Stuck | Stage::Soaking) || !is_shared {
             continue;
         }
         for restore in restores.iter().filter(|it| goes_against(it, resource)) {
