@@ -15,7 +15,8 @@ LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: agents:: hangs:: node_edits
 	$(addprefix patching::,a_tick_that reboots_that a_bad_update_stops) \
 	$(addprefix plugin::,install full_status:: one_off::reboot_shows audit::a_failing_assertion lint::every_way \
 	  status::a_watch_waits plan::whole_sources plan::the_copies) \
-	$(addprefix rollback::,good_changes $(addprefix bad_changes::,a_containerd_config a_package_upgrade a_kubelet_that_fails)) \
+	$(addprefix rollback::,good_changes $(addprefix bad_changes::,a_containerd_config a_package_upgrade a_kubelet_ a_script_that_cuts) \
+	  $(addprefix defaults::,a_broken_containerd a_firewall a_static_pod a_service_that a_missing_package a_good_change)) \
 	$(addprefix rollouts::,chaos runtime:: pacing::a_rollout_waits drain::a_disruptive_script nodes::a_node_that_dies \
 	  drain::a_node_whose_drain \
 	  nodes::deleting_a_node reboot::a_node_that_is reboot::a_check_that reboot::a_reboot_waits)

@@ -36,8 +36,7 @@ pub async fn run() {
     idle(&cluster, &client).await;
 }
 
-async fn idle(cluster: &Cluster, client: &Client) {
-    let node = cluster.node(1);
+pub fn set_up_standard_host(cluster: &Cluster, node: &Host) {
     node.sh(SET_UP);
     let manifest = tools::hostconfig(Workload::STANDARD);
     let apply = ["apply", "--server-side", "--filename=-"];
@@ -45,6 +44,11 @@ async fn idle(cluster: &Cluster, client: &Client) {
     cluster.kubectl(&["wait", "--for=condition=Ready", "--all", "--timeout=5m", "hc"]);
     let (path, content) = Workload::STANDARD.contents().last().unwrap();
     assert_eq!(node.read(&path), content);
+}
+
+async fn idle(cluster: &Cluster, client: &Client) {
+    let node = cluster.node(1);
+    set_up_standard_host(cluster, &node);
     sleep(Duration::from_secs(10)).await;
 
     let stat = |fields: &str| {
@@ -70,6 +74,7 @@ async fn edit(cluster: &Cluster, client: &Client) {
     for edit in 1..=EDITS {
         let spec = json!({
             "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node.name()}},
+            "rollout": {"onFailure": "Halt"},
             "files": [{"path": "/srv/edited", "content": edit.to_string()}],
         });
         let start = Instant::now();
@@ -89,7 +94,7 @@ async fn edit(cluster: &Cluster, client: &Client) {
             row(&format!("After {edit} edits"), &footprint(cluster));
         }
     }
-    let work = "Edit a file until its config is Ready";
+    let work = "Edit a file until its config is Ready, with Halt";
     compare(work, &times, "a patch until its watch event", &round_trips, Target::AsLong(7.0));
 }
 

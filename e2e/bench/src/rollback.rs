@@ -1,41 +1,57 @@
-//! What `onFailure: RollBack` adds to an edit.
+//! What the trial of a harmless edit costs, on an empty node and on the standard host.
 
 use std::time::{Duration, Instant};
 
 use hostconfig_e2e::{Cluster, Host};
-use k8s_openapi::api::coordination::v1::Lease;
-use kube::{Api, Client};
+use kube::Client;
 use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{
     api,
-    table::{Target, compare},
+    measure::median,
+    node::set_up_standard_host,
+    table::{Target, compare, row, verdict},
 };
 
-const EDITS: u32 = 50;
+const EDITS: usize = 30;
+const LIMIT: Duration = Duration::from_millis(500);
+/// Lets the work that follows a write end.
+const BETWEEN: Duration = Duration::from_millis(300);
 
 pub async fn run() {
     let (cluster, client) = (Cluster::get(), Client::try_default().await.unwrap());
     let node = cluster.node(1);
-    let lease = Api::<Lease>::namespaced(client.clone(), "kube-node-lease").get(node.name()).await;
-    let lasts = lease.unwrap().spec.unwrap().lease_duration_seconds.unwrap();
-    let period = Duration::from_secs(lasts.unsigned_abs().into()) / 4;
-    let plain = edits(&client, &node, "Halt", Duration::ZERO).await;
-    let guarded = edits(&client, &node, "RollBack", period).await;
-    let slowest = *guarded.iter().max().unwrap();
-    let work = "Edit a file until its config is Ready, with RollBack";
-    compare(work, &guarded, "with Halt", &plain, Target::None);
-    compare("The slowest of those", &[slowest], "kubelet's Lease period", &[period], Target::None);
+    compare_policies(&client, &node, "an empty node").await;
+    set_up_standard_host(&cluster, &node);
+    compare_policies(&client, &node, "the standard host").await;
+
+    let before = api::writes(&client).await;
+    sleep(Duration::from_secs(60)).await;
+    row("Idle for a minute after that", &format!("{} writes", api::writes(&client).await - before));
 }
 
-/// Each ends just after a renewal of the Lease, so the pauses spread the next over the period.
-async fn edits(client: &Client, node: &Host, on_failure: &str, period: Duration) -> Vec<Duration> {
+async fn compare_policies(client: &Client, node: &Host, place: &str) {
+    let (plain, _) = edits(client, node, "Halt").await;
+    let (guarded, writes) = edits(client, node, "Auto").await;
+    let work = format!("Edit a file until its config is Ready, on {place}");
+    compare(&work, &guarded, "with Halt", &plain, Target::None);
+    let (typical, slowest) = (median(guarded.iter().copied()), guarded.iter().max().unwrap());
+    let figures = format!(
+        "{}; the slowest {slowest:.2?}; {writes:.2} writes to its HostState, {}",
+        verdict("0.5 s", typical <= LIMIT),
+        verdict("3", writes <= 3.0)
+    );
+    row("The same edits", &figures);
+}
+
+/// Returns the time of each edit, and the mean number of writes to the node's HostState.
+async fn edits(client: &Client, node: &Host, on_failure: &str) -> (Vec<Duration>, f64) {
     let name = on_failure.to_lowercase();
     let (path, mut versions, mut times) =
         (format!("/srv/{name}"), api::versions(client, &name), Vec::new());
+    let before = api::writes_to(client, &["hoststates"]).await;
     for edit in 0..EDITS {
-        sleep(period * edit / EDITS).await;
         let spec = json!({
             "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node.name()}},
             "rollout": {"onFailure": on_failure},
@@ -45,10 +61,10 @@ async fn edits(client: &Client, node: &Host, on_failure: &str, period: Duration)
         let generation = api::apply(client, &name, spec).await;
         api::until(&mut versions, |config| api::is_ready(config, generation, 1)).await;
         times.push(start.elapsed());
+        sleep(BETWEEN).await;
     }
     assert_eq!(node.read(&path), (EDITS - 1).to_string());
-    let confirmed = node
-        .sh(&format!("journalctl -q HOSTCONFIG_CONFIG={name} HOSTCONFIG_ACTION=confirmed | wc -l"));
-    assert_eq!(confirmed, (if period.is_zero() { 0 } else { EDITS }).to_string());
-    times
+    let has_had_guard = node.exists("/var/lib/hostconfig/spare-program");
+    assert!(has_had_guard || on_failure == "Halt", "the edits were not guarded");
+    (times, (api::writes_to(client, &["hoststates"]).await - before) as f64 / EDITS as f64)
 }

@@ -29,7 +29,12 @@ pub struct OwnPod {
 }
 
 /// Uses a new client, because an open connection can survive a change that blocks every new one.
-pub async fn make(config: &kube::Config, node: &str, pod: Option<&OwnPod>, port: Option<u16>) -> Contact {
+pub async fn make(
+    config: &kube::Config,
+    node: &str,
+    pod: Option<&OwnPod>,
+    port: Option<u16>,
+) -> Contact {
     let opened_at = clock::moment();
     let read = async {
         let client = connect(config.clone())?;
@@ -50,8 +55,12 @@ pub async fn make(config: &kube::Config, node: &str, pod: Option<&OwnPod>, port:
     }
 }
 
-async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, String> {
-    let answer = timeout(limit, call).await.map_err(|_| format!("no answer in {} s", limit.as_secs()))?;
+async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = kube::Result<T>>,
+) -> Result<T, String> {
+    let answer =
+        timeout(limit, call).await.map_err(|_| format!("no answer in {} s", limit.as_secs()))?;
     answer.map_err(|error| error.to_string())
 }
 
@@ -60,7 +69,8 @@ async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>)
 /// hangs up, and the API server can't keep the connection for the next probe.
 async fn probe_port(client: Client, pod: Option<&OwnPod>, port: u16) -> Result<(), String> {
     let OwnPod { namespace, name } = pod.ok_or("the agent doesn't know its pod's name")?;
-    let request = http::Request::get(format!("/api/v1/namespaces/{namespace}/pods/{name}:{port}/proxy/"));
+    let request =
+        http::Request::get(format!("/api/v1/namespaces/{namespace}/pods/{name}:{port}/proxy/"));
     let request = request.body(Vec::new().into()).map_err(|error| error.to_string())?;
     let response = within(PORT_TIMEOUT, client.send(request)).await?;
     // Kubelet's answer is no Status object, which tells it from a 400 of the API server's own.

@@ -2,8 +2,7 @@
 
 use futures::future::{OptionFuture, join};
 use hostconfig_crds::{
-    host_state::Assignment, one_off, reason::Reason, reference::Kind,
-    revision::Blob,
+    host_state::Assignment, one_off, reason::Reason, reference::Kind, revision::Blob,
 };
 
 use super::{check::check, revisions::unseal, world::World};

@@ -63,7 +63,11 @@ async fn unit(host: &dyn Host, name: &str) -> Result<Observation, Problem> {
     };
     let is_young = unit.is_active() && age < WATCH;
     let follows_crash = is_young && host.details(&unit).await?.follows_crash();
-    Ok(Observation { state, instance: Instance { id: unit.invocation(), pod: None }, follows_crash })
+    Ok(Observation {
+        state,
+        instance: Instance { id: unit.invocation(), pod: None },
+        follows_crash,
+    })
 }
 
 async fn runtimes(host: &dyn Host, node: &CriticalUnits) -> Reading {

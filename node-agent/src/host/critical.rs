@@ -5,12 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use hostconfig_crds::{node_units::NODE_UNITS, reason::Reason};
 use jiff::Timestamp;
 
-use super::{
-    command::Command,
-    discovery,
-    interface::Host,
-    units::Unit,
-};
+use super::{command::Command, discovery, interface::Host, units::Unit};
 use crate::model::{CriticalUnits, Moment, Problem, SETTLE, Unhealthy, places::unit_name};
 
 const CRI_SOCKETS: [&str; 6] = [

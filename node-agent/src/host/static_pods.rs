@@ -39,7 +39,8 @@ pub async fn read(host: &dyn Host, path: &Path, socket: &str, node_name: &str) -
     });
     let manifests = Vec::from_iter(manifests);
     let mut files_by_pod = HashMap::<_, Vec<&PathBuf>>::new();
-    for (file, manifest) in manifests.iter().filter_map(|(file, it)| Some((file, it.as_ref().ok()?)))
+    for (file, manifest) in
+        manifests.iter().filter_map(|(file, it)| Some((file, it.as_ref().ok()?)))
     {
         files_by_pod.entry((&manifest.namespace, &manifest.name)).or_default().push(file);
     }
@@ -50,7 +51,9 @@ pub async fn read(host: &dyn Host, path: &Path, socket: &str, node_name: &str) -
                 let mut rivals = files_by_pod[&(&manifest.namespace, &manifest.name)].iter();
                 observe(host, socket, manifest, rivals.find(|it| **it != file).copied()).await
             }
-            Err(error) => Observation::of(Err(problem(format!("it is no pod's manifest: {error}")))),
+            Err(error) => {
+                Observation::of(Err(problem(format!("it is no pod's manifest: {error}"))))
+            }
         };
         reading.insert(Component::StaticPod(file.clone()), seen);
     }
@@ -118,7 +121,9 @@ async fn observe(
             format!("kubelet doesn't run the static pod {namespace}/{name}"),
             "Kubelet's journal says why it refuses the manifest.",
         ),
-        Err(error) => fault(format!("the runtime can't list the pod {namespace}/{name}: {error}"), ""),
+        Err(error) => {
+            fault(format!("the runtime can't list the pod {namespace}/{name}: {error}"), "")
+        }
     }
 }
 
@@ -129,7 +134,8 @@ fn compare(
     log: impl Fn(&str, u32) -> String,
 ) -> Observation {
     let Manifest { namespace, name, spec, digest } = manifest;
-    let latest = |name: &str| pod.containers.iter().filter(|it| it.name == name).max_by_key(|it| it.attempt);
+    let latest =
+        |name: &str| pod.containers.iter().filter(|it| it.name == name).max_by_key(|it| it.attempt);
     let main = Vec::from_iter(spec.containers.iter().map(|it| latest(&it.name)));
     let is_complete = main.iter().all(Option::is_some);
     // An init container is meant to exit, but kubelet runs it again only after a failure.

@@ -6,7 +6,6 @@ use zbus::{DeserializeDict, OwnedObjectPath, Type};
 
 use crate::model::Moment;
 
-
 #[derive(Clone, Debug, Default, DeserializeDict, Type)]
 #[zbus(signature = "a{sv}", rename_all = "PascalCase")]
 pub struct Unit {

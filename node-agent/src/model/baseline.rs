@@ -120,7 +120,9 @@ impl fmt::Display for Component {
             Self::NodeUnit(unit) | Self::Service(unit) => f.write_str(unit),
             Self::Runtime { socket, .. } => write!(f, "the container runtime at {socket}"),
             Self::StaticPod(path) => write!(f, "the static pod of {}", path.display()),
-            Self::HealthCheck { config, name } => write!(f, "the health check {name} of the config {config}"),
+            Self::HealthCheck { config, name } => {
+                write!(f, "the health check {name} of the config {config}")
+            }
         }
     }
 }

@@ -26,8 +26,7 @@ mod tracked;
 mod trial;
 
 pub use self::{
-    baseline::*, second_chance::*,
-    checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, layouts::*, ledger::*,
-    names::*, notes::*, path_pattern::*, problem::*, raw::*, records::*, renderer::*, time::*,
-    tracked::*, trial::*,
+    baseline::*, checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, layouts::*,
+    ledger::*, names::*, notes::*, path_pattern::*, problem::*, raw::*, records::*, renderer::*,
+    second_chance::*, time::*, tracked::*, trial::*,
 };

@@ -10,7 +10,10 @@ use hostconfig_crds::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{baseline::Baseline, second_chance::SecondChance, checkpoint::Checkpoint, deadline::Deadline, time::Moment};
+use super::{
+    baseline::Baseline, checkpoint::Checkpoint, deadline::Deadline, second_chance::SecondChance,
+    time::Moment,
+};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -192,7 +195,8 @@ impl Trials {
 
     pub fn times_tried_again(&self, config: &str) -> u32 {
         let both = self.tried_again.get(config).zip(self.get(config));
-        both.filter(|((id, _), trial)| *id == trial.assignment.id).map_or(0, |((_, count), _)| *count)
+        both.filter(|((id, _), trial)| *id == trial.assignment.id)
+            .map_or(0, |((_, count), _)| *count)
     }
 
     pub fn try_again(&mut self, config: &str) {

@@ -207,9 +207,13 @@ impl State {
                 let refreshed = refreshed.map(|result| result.map_err(describe));
                 node.scans.finished(cx, report, refreshed);
             }
-            Done::ComponentsRead(reading) => rollbacks.components_read(cx, configs, ticket, reading),
+            Done::ComponentsRead(reading) => {
+                rollbacks.components_read(cx, configs, ticket, reading)
+            }
             Done::FirewallSaved => {}
-            Done::FirewallRestored(tables) => rollbacks.firewall_restored(cx, configs, ticket, &tables),
+            Done::FirewallRestored(tables) => {
+                rollbacks.firewall_restored(cx, configs, ticket, &tables)
+            }
             Done::Armed(result, units) => {
                 if let Some((config, problem)) = rollbacks.guard.armed(cx, configs, result, units) {
                     converge.pass(cx, configs, node).fail_gathered(&config, &problem);

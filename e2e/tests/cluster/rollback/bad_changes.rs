@@ -27,9 +27,9 @@ impl<'a> Trial<'a> {
         let node = not_the_leaders(cluster);
         let good = good(&config.name);
         let mut trial = Self { cluster, config, node, good, good_revision: String::new() };
-        // Without RollBack, which spares the wait for each node's Lease.
+        // Halt spares the wait for each node's Lease.
         let mut spec = trial.spec("good", &trial.good);
-        spec["rollout"] = json!({"maxUnavailable": 3});
+        spec["rollout"] = json!({"maxUnavailable": 3, "onFailure": "Halt"});
         trial.config.roll_out(spec);
         trial.config.wait_ready_on(3);
         trial.good_revision = text(&trial.config.status()["currentRevision"]);
@@ -135,7 +135,7 @@ fn a_script_that_cuts_the_node_off_from_the_api_server_or_only_its_new_connectio
         let cause = trial.comes_back_from(&json!({"scripts": [script]}));
         assert_mentions(
             &cause["message"],
-            &["not confirmed within 15s", "If the API server was down"],
+            &["not confirmed within 15s", "a new connection to the API server"],
         );
         assert_eq!(trial.node.sh("iptables --list-rules OUTPUT"), rules);
         trial.config.roll_out(trial.spec("good", &trial.good));

@@ -33,8 +33,6 @@ impl<'a> Assorted<'a> {
         let setting = format!("[Main]\nOurs={number}");
         let drop_in = json!({"name": "n", "content": format!("[Service]\nEnvironment=N={number}")});
         config.roll_out(json!({
-            "removalPolicy": "Revert",
-            "rollout": {"maxUnavailable": 2},
             "groups": [{"name": format!("{name}-{}", number % 2)}],
             "users": [{"name": name, "groups": [format!("{name}-{}", number % 2)]}],
             "sysctls": [{"name": SYSCTL, "value": (100 + number).to_string()}],

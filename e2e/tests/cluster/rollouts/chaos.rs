@@ -26,7 +26,6 @@ const LINES: usize = 2000;
 /// A config that logs when each of its changes begins and ends, and what its service reads.
 struct Logged<'a> {
     config: Config<'a>,
-    /// It is then held to one node by the limit on drains, not by its budget.
     drains: bool,
     generation: usize,
 }
@@ -46,8 +45,6 @@ impl Logged<'_> {
         }
         let content = format!("{generation}\n").repeat(LINES);
         self.config.roll_out(json!({
-            "removalPolicy": "Revert",
-            "rollout": {"maxUnavailable": if self.drains { 3 } else { 1 }},
             "scripts": [begin],
             "files": [
                 {"path": file, "content": content, "requires": [{"script": "begin"}]},
@@ -112,7 +109,9 @@ impl Logged<'_> {
 
     fn assert_gone(&self, cluster: &Cluster) {
         let name = &self.config.name;
-        cluster.kubectl(&["delete", "hostconfig", name, "--timeout=3m"]);
+        self.config.roll_out(json!({}));
+        self.config.wait_ready();
+        self.config.delete();
         for node in cluster.nodes() {
             assert!(!node.exists(&self.file()), "{name} is still on {}", node.name());
             assert_eq!(node.unit_property(name, "ActiveState"), "inactive");
@@ -177,6 +176,7 @@ fn faults_during_rollouts_lose_nothing_repeat_nothing_and_break_no_budget() {
         configs.iter().for_each(|config| config.assert_sound(&cluster.nodes()));
         patched.assert_round_ends();
         assorted.assert_it_converges(&cluster);
+        cluster.nodes().iter().for_each(|node| cluster.wait_node_ready(node, "True"));
         assert_nothing_left(&cluster);
         let (faults, rollbacks) = (tally.values().sum::<usize>(), guarded.rollbacks());
         println!("sound after {faults} faults and {rollbacks} rollbacks: {tally:?}");

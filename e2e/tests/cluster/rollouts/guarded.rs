@@ -1,48 +1,73 @@
-//! The chaos run's config with `RollBack`, whose bad revisions keep its service from starting.
+//! The chaos run's config with bad commits. It has the default settings, and its service has been running before each.
 
 use hostconfig_e2e::{Cluster, Host, eventually_within};
 use serde_json::json;
 
 use super::faults::RECOVERY;
-use crate::config::{Config, find};
+use crate::{
+    config::{Config, find},
+    node_files::KUBELET,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Harm {
+    Service,
+    Kubelet,
+    Firewall,
+}
+
+/// The bad commits take turns at these.
+const HARMS: [Harm; 3] = [Harm::Service, Harm::Kubelet, Harm::Firewall];
 
 pub struct Guarded<'a> {
     config: Config<'a>,
-    /// The third has no room for the guard.
-    nodes: [Host; 2],
+    /// The third has no room for the guard, so only its agent can roll back.
+    nodes: [Host; 3],
     generation: usize,
+    bad_commits: usize,
     is_good: bool,
 }
 
 impl<'a> Guarded<'a> {
     pub fn start(cluster: &'a Cluster) -> Self {
-        let (config, nodes) =
-            (Config::everywhere(cluster, "guarded"), [1, 2].map(|it| cluster.node(it)));
-        let mut guarded = Self { config, nodes, generation: 0, is_good: true };
+        let (config, nodes) = (Config::everywhere(cluster, "guarded"), cluster.nodes());
+        let mut guarded = Self { config, nodes, generation: 0, bad_commits: 0, is_good: true };
         guarded.edit(true);
-        guarded.config.wait_ready_on(2);
+        guarded.config.wait_ready_on(3);
         guarded
     }
 
     pub fn edit(&mut self, is_good: bool) {
         (self.generation, self.is_good) = (self.generation + 1, is_good);
         let (name, [one, two]) = (&self.config.name, ["one", "two"].map(|it| self.config.path(it)));
-        let content = format!("{} {}\n", if is_good { "good" } else { "bad" }, self.generation);
+        self.bad_commits += usize::from(!is_good);
+        let harm = (!is_good).then(|| HARMS[self.bad_commits % HARMS.len()]);
+        let word = if harm == Some(Harm::Service) { "bad" } else { "good" };
+        let content = format!("{word} {}\n", self.generation);
         let unit = format!(
             "[Install]\nWantedBy=multi-user.target\n[Service]\nExecStart=/bin/sleep infinity\n\
              ExecStartPre=/bin/sh -c 'grep good {two} >/run/{name}'\n"
         );
-        let names = self.nodes.each_ref().map(Host::name);
-        self.config.roll_out(json!({
-            "nodeSelector": {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": names}]},
-            "rollout": {"onFailure": "RollBack", "confirmWithin": "20s", "maxUnavailable": 2},
+        let mut spec = json!({
             "files": [
                 {"path": one, "content": content},
                 {"path": two, "content": content, "validate": "true"},
                 {"path": format!("/etc/systemd/system/{name}.service"), "content": unit},
             ],
             "services": [{"name": name, "state": "Running", "enabled": true, "restartOn": [{"file": two}]}],
-        }));
+        });
+        match harm {
+            Some(Harm::Kubelet) => {
+                let merge = json!({"format": "YAML", "content": "maxPods: lots"});
+                spec["fileEdits"] = json!([{"name": "typo", "path": KUBELET, "merge": merge}]);
+            }
+            Some(Harm::Firewall) => {
+                let run = format!("iptables --policy INPUT DROP # {}", self.generation);
+                spec["scripts"] = json!([{"name": "firewall", "run": run}]);
+            }
+            _ => {}
+        }
+        self.config.roll_out(spec);
     }
 
     /// What both files hold and the service has read, if that is one good revision.
@@ -73,8 +98,13 @@ impl<'a> Guarded<'a> {
             },
         );
         self.edit(true);
+        eventually_within(RECOVERY, "every node has the good revision", || {
+            let expected = Ok(format!("good {}", self.generation));
+            self.nodes.iter().all(|node| self.held_by(node) == expected)
+        });
         self.config.wait_ready();
         for node in &self.nodes {
+            node.sh(&format!("systemctl is-active kubelet; iptables --list-rules | grep -x -- '-P INPUT ACCEPT'; ! grep lots {KUBELET}"));
             assert_eq!(self.held_by(node), Ok(format!("good {}", self.generation)));
         }
     }

@@ -19,7 +19,7 @@ impl<'a> Patched<'a> {
     pub fn start(cluster: &'a Cluster) -> Self {
         let config = Config::everywhere(cluster, "patched");
         cluster.nodes().iter().for_each(|node| install(node, &[&config.name]));
-        config.roll_out(json!({"updates": {}, "rollout": {"maxUnavailable": 2}}));
+        config.roll_out(json!({"updates": {}}));
         config.wait_ready();
         Self { cluster, config, version: 1 }
     }

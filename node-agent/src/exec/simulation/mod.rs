@@ -4,6 +4,7 @@ mod cases;
 mod daemon_restarts;
 mod disk;
 mod going_back;
+mod harm;
 mod histories;
 mod node;
 mod oracle;

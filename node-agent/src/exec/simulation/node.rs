@@ -243,9 +243,15 @@ impl Node {
         let now = self.host.now().moment;
         self.is_guarding = is_kubelet_broken(&self.host.machine());
         let guard_start = self.host.machine().guard.filter(|_| self.is_guarding);
-        let is_down = |unit: &str| self.host.machine().units.get(unit).is_none_or(|it| it.since.is_none());
+        let is_down =
+            |unit: &str| self.host.machine().units.get(unit).is_none_or(|it| it.since.is_none());
         let is_due = |start| {
-            guard::is_due(&store.records.borrow().trials, self.host.boot_id(), (start, now), is_down)
+            guard::is_due(
+                &store.records.borrow().trials,
+                self.host.boot_id(),
+                (start, now),
+                is_down,
+            )
         };
         if self.is_guarding && !guard_start.is_some_and(is_due) {
             self.idle_store = Some(store);
@@ -323,7 +329,9 @@ impl Node {
                 self.host.machine().move_to(opened_at + GUARD_POLL);
             }
             Output::Ask(_) if self.is_guarding => {}
-            Output::Ask(Question::Contact) => send(ToEngine::Contact(Contact { opened_at, lease, port: None })),
+            Output::Ask(Question::Contact) => {
+                send(ToEngine::Contact(Contact { opened_at, lease, port: None }))
+            }
             Output::Ask(Question::ContactAndPort(_)) => {
                 let is_blocked = self.host.machine().files.contains_key(Path::new(PORT_BLOCKED));
                 let port = Some(if is_blocked { Err("no answer".to_owned()) } else { Ok(()) });

@@ -219,16 +219,17 @@ fn an_agent_that_keeps_crashing_does_not_put_the_rollback_off() {
 }
 
 #[test]
-fn an_outage_rolls_a_good_change_back_at_the_deadline_and_the_cause_says_so() {
+fn an_outage_rolls_a_good_change_back_at_the_deadline_and_it_is_then_tried_again() {
     let mut node = on_first_revision();
     node.assign("a", file("2"));
     assert!(node.run_until(SECOND, has_written("2")));
     node.host.machine().set_file(CUT, Some(String::new()));
     assert!(!node.run_until(WITHIN - SECOND, has_written("1")));
     assert!(node.run_until(2 * SECOND, has_written("1")));
+    node.run_for(SECOND);
     node.host.machine().set_file(CUT, None);
-    let cause = &wait_rolled_back(&mut node).resources[0];
-    assert!(cause.message.contains("no route. If the API server was down"), "{cause:?}");
+    node.settle();
+    assert!(has_written("2")(&node));
 }
 
 #[test]

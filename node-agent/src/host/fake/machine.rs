@@ -214,8 +214,11 @@ impl Machine {
         self.units.get(FILLER).is_some_and(|unit| unit.since.is_some())
     }
 
+    /// A unit doesn't start while the file `/srv/breaks-UNIT` exists.
     pub fn set_running(&mut self, name: &str, running: bool) {
         self.is_disk_full |= running && name == FILLER;
+        let running =
+            running && !self.files.contains_key(&PathBuf::from(format!("/srv/breaks-{name}")));
         let unit = self.units.entry(name.to_owned()).or_default();
         unit.since = running.then_some(self.now);
         if running {
@@ -245,6 +248,7 @@ impl Machine {
                 "touch" => self.set_file(word, Some(String::new())),
                 "rm" => self.set_file(word, None),
                 "test" if !self.files.contains_key(&PathBuf::from(word)) => return 1,
+                "stop" => self.set_running(word, false),
                 "install" => self.install_package(word),
                 "remove" => {
                     self.packages.remove(word);

@@ -57,7 +57,9 @@ impl Machine {
             Some(self.modprobe_dry_run(command.args[0]))
         } else if has("apt-cache") {
             Some(self.apt_index_targets())
-        } else if ["apt-get", "journalctl", "-probe", "grep -aF"].into_iter().any(has) || checks_swap_room {
+        } else if ["apt-get", "journalctl", "-probe", "grep -aF"].into_iter().any(has)
+            || checks_swap_room
+        {
             Some(String::new())
         } else {
             None

@@ -22,7 +22,11 @@ pub async fn restore(systemd: &Rc<Systemd>) -> Result<Vec<String>, Problem> {
 
 async fn run(systemd: &Rc<Systemd>, verb: &str) -> Result<String, Problem> {
     let label = &format!("{verb} the firewall's rules");
-    let command = Command { args: &[verb, SAVED], label, ..Command::new(include_str!("firewall.sh")) };
+    let command =
+        Command { args: &[verb, SAVED], label, ..Command::new(include_str!("firewall.sh")) };
     let subject = format!("the command to {label}");
-    Ok(awaited::run(systemd, command).await?.or_problem(Reason::CommandFailed, &subject, "")?.output)
+    Ok(awaited::run(systemd, command)
+        .await?
+        .or_problem(Reason::CommandFailed, &subject, "")?
+        .output)
 }

@@ -210,7 +210,8 @@ pub async fn disarm(systemd: &Systemd) -> Result<(), Problem> {
     }
     for path in traces {
         let is_spare = path == Path::new(STATE_DIRECTORY).join(PROGRAM);
-        let removed = if is_spare { fs::rename(&path, spare_file()) } else { fs::remove_file(&path) };
+        let removed =
+            if is_spare { fs::rename(&path, spare_file()) } else { fs::remove_file(&path) };
         removed.doing("remove", &path)?;
         atomic::sync_directory(path.parent().unwrap_or(&path)).doing("sync", &path)?;
     }

@@ -12,7 +12,7 @@ use hostconfig_crds::{host_state::HostChange, reason::Reason};
 
 use super::{
     accounts::Accounts,
-    atomic, awaited, cri, firewall, download, facts, guard,
+    atomic, awaited, cri, download, facts, firewall, guard,
     jobs::Job,
     journald::Journald,
     logind::Logind,

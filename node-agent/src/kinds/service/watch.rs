@@ -60,7 +60,13 @@ impl JobWatch {
         }
     }
 
-    fn progress(&mut self, unit: &Unit, details: &ServiceDetails, now: Moment, settle: Duration) -> Progress {
+    fn progress(
+        &mut self,
+        unit: &Unit,
+        details: &ServiceDetails,
+        now: Moment,
+        settle: Duration,
+    ) -> Progress {
         let invocation = unit.invocation();
         let elapsed = now.since(self.since);
         let failed = |how: &str| Progress::Failed(how.to_owned());
@@ -115,7 +121,9 @@ impl Service {
         }
         let unit = host.unit(&self.unit()).await?;
         let crashes = || {
-            RefMut::map(work.in_progress.get::<AllCrashes>(), |it| it.0.entry(id.key.clone()).or_default())
+            RefMut::map(work.in_progress.get::<AllCrashes>(), |it| {
+                it.0.entry(id.key.clone()).or_default()
+            })
         };
         if crashes().has_run_ended(&unit) {
             let has_crashed = unit.has_crashed() || host.details(&unit).await?.follows_crash();
@@ -133,7 +141,9 @@ impl Service {
             }
             let is_moving = is_to_run
                 && pending.is_none()
-                && (has_just_started(&unit, now, settle) || is_in_transition(&unit) || unit.has_job());
+                && (has_just_started(&unit, now, settle)
+                    || is_in_transition(&unit)
+                    || unit.has_job());
             let running_from = pending.and_then(|pending| pending.running_from);
             let has_run = running_from.as_ref().is_some_and(|before| {
                 unit.has_job() || (unit.is_active() && *before != unit.invocation())
@@ -145,12 +155,16 @@ impl Service {
                 cx.unit = Some(unit);
                 return Ok(None);
             }
-            watches().0.insert(id.key.clone(), JobWatch::under_way(&unit, running_from, now, settle));
+            watches()
+                .0
+                .insert(id.key.clone(), JobWatch::under_way(&unit, running_from, now, settle));
         }
 
         let details = host.details(&unit).await?;
-        let progress =
-            watches().0.get_mut(&id.key).map(|it| it.progress(&unit, &details, host.now().moment, settle));
+        let progress = watches()
+            .0
+            .get_mut(&id.key)
+            .map(|it| it.progress(&unit, &details, host.now().moment, settle));
         let ended = match progress {
             Some(Progress::Succeeded) => Ok(()),
             Some(Progress::Failed(how)) => Err(how),

@@ -119,7 +119,8 @@ fn may_begin(pass: &Pass, config: &str, next: Move) -> bool {
         // A new change waits until it is known which of the node's units work, and until a trial's guard is armed.
         Move::Stage => {
             // A config that has been taken off the node stays only until its changes have been judged.
-            let must_wait = pass.cx.records.trials.is_unconfirmed(config) && (!set.is_guarded || pass.configs[config].is_withdrawn);
+            let must_wait = pass.cx.records.trials.is_unconfirmed(config)
+                && (!set.is_guarded || pass.configs[config].is_withdrawn);
             set.gathered().all(ResourceState::is_repair)
                 || !(pass.node.units.is_searching() || must_wait)
         }

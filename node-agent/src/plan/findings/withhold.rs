@@ -32,7 +32,10 @@ pub fn unit_output(cx: &Context, configs: &Configs, unit: &str, output: &str) ->
 /// Returns what may be shown of the log of a static pod.
 pub fn pod_output(cx: &Context, configs: &Configs, manifest: &Path, output: &str) -> String {
     let mut all = configs.iter().flat_map(Config::loaded_resources);
-    if all.any(|it| it.desired().path() == Some(manifest) && (it.rendered.secret_fed || names_fed_file(configs, it))) {
+    if all.any(|it| {
+        it.desired().path() == Some(manifest)
+            && (it.rendered.secret_fed || names_fed_file(configs, it))
+    }) {
         return format!("{WITHHELD}.");
     }
     shown_output(cx.redactor, output)

@@ -10,7 +10,8 @@ use super::contact::Contact;
 use crate::{
     kinds::Service,
     model::{
-        Baseline, Component, Components, Moment, Problem, Reading, Records, Stage, places::is_within,
+        Baseline, Component, Components, Moment, Problem, Reading, Records, Stage,
+        places::is_within,
     },
     plan::{
         configs::{Config, Configs, Name, ResourceSet, ResourceState, SetId},
@@ -115,7 +116,8 @@ impl Taking {
                 let cause = format!("it is tried again once the API server answers: {error}");
                 return Err(Problem::new(Reason::Unconfirmed, cause));
             }
-            self.baseline.has_lease = answer.lease.as_ref().is_ok_and(|it| it.is_fresh(cx.now.wall));
+            self.baseline.has_lease =
+                answer.lease.as_ref().is_ok_and(|it| it.is_fresh(cx.now.wall));
             self.baseline.open_port = port.filter(|_| answer.port == Some(Ok(())));
         }
         let shorten = |check: &HealthCheck| {
@@ -125,9 +127,13 @@ impl Taking {
         let components = Components {
             node: critical.clone(),
             services: services(configs).map(|(.., it)| it.unit()).collect(),
-            health_checks: health_checks(configs).map(|(of, it)| (of.to_string(), shorten(it))).collect(),
+            health_checks: health_checks(configs)
+                .map(|(of, it)| (of.to_string(), shorten(it)))
+                .collect(),
         };
-        self.reading = Some(cx.start(Work::ReadComponents { components: Box::new(components), saves_firewall }));
+        self.reading = Some(
+            cx.start(Work::ReadComponents { components: Box::new(components), saves_firewall }),
+        );
         Ok(())
     }
 

@@ -49,7 +49,8 @@ impl Subject<'_> {
         let mut troubles = self.watch.record.troubles();
         let of_component = troubles.find_map(|trouble| {
             let own_failure = self.own_failure(trouble.component);
-            let has_lasted = self.cx.now.moment.since(trouble.since) >= self.patience(trouble.component);
+            let has_lasted =
+                self.cx.now.moment.since(trouble.since) >= self.patience(trouble.component);
             let is_harm = own_failure.is_some()
                 || trouble.is_crash_loop
                 || (has_lasted && !self.trial.has_booted());
@@ -64,15 +65,18 @@ impl Subject<'_> {
         if self.config.assignment.soaking {
             let reasons = [Reason::UnitFailed, Reason::HealthCheckFailed, Reason::NodeUnhealthy];
             let mut findings = self.finder().all().into_iter();
-            let found = findings.find(|it| it.phase == Phase::Failed && reasons.contains(&it.reason));
+            let found =
+                findings.find(|it| it.phase == Phase::Failed && reasons.contains(&it.reason));
             return found.map(|it| it.report.into());
         }
         self.unready_services().find_map(|(config, resource)| {
             let id = resource.id().to_string();
             let mut findings = Finder { config, ..self.finder() }.all().into_iter();
-            let found = findings.find(|it| it.report.resource == id && it.phase == Phase::Failed)?;
+            let found =
+                findings.find(|it| it.report.resource == id && it.phase == Phase::Failed)?;
             let message = format!("{}{}", self.blamed(&config.name), found.report.message);
-            (found.reason == Reason::UnitFailed).then(|| ResourceReport { message, ..found.report }.into())
+            (found.reason == Reason::UnitFailed)
+                .then(|| ResourceReport { message, ..found.report }.into())
         })
     }
 
@@ -81,18 +85,21 @@ impl Subject<'_> {
         let worked = |unit| {
             self.trial.baseline.as_ref().is_some_and(|it| it.requires(&Component::Service(unit)))
         };
-        let all = services(self.configs).filter(move |(_, it, unit)| !it.is_ready() && worked(unit.unit()));
+        let all = services(self.configs)
+            .filter(move |(_, it, unit)| !it.is_ready() && worked(unit.unit()));
         all.map(|(config, resource, _)| (config, resource))
     }
 
     fn patience(&self, component: &Component) -> Duration {
         match component {
             Component::StaticPod(_) => POD_PATIENCE,
-            Component::HealthCheck { config, name } => health_checks(self.configs)
-                .find(|(of, check)| ***of == **config && check.name == *name)
-                .and_then(|(_, check)| check.timeout)
-                .unwrap_or(HealthCheck::DEFAULT_TIMEOUT)
-                .0,
+            Component::HealthCheck { config, name } => {
+                health_checks(self.configs)
+                    .find(|(of, check)| ***of == **config && check.name == *name)
+                    .and_then(|(_, check)| check.timeout)
+                    .unwrap_or(HealthCheck::DEFAULT_TIMEOUT)
+                    .0
+            }
             _ => UNIT_PATIENCE,
         }
     }
@@ -107,9 +114,14 @@ impl Subject<'_> {
 
     fn failed_own_check(&self) -> Option<ResourceReport> {
         let health = &self.config.in_force.as_ref()?.health;
-        let check = health.checks().iter().find(|it| health.failure().is_some_and(|(id, _)| *id == it.id()))?;
-        let component =
-            Component::HealthCheck { config: self.config.name.to_string(), name: check.name.clone() };
+        let check = health
+            .checks()
+            .iter()
+            .find(|it| health.failure().is_some_and(|(id, _)| *id == it.id()))?;
+        let component = Component::HealthCheck {
+            config: self.config.name.to_string(),
+            name: check.name.clone(),
+        };
         let has_passed = self.trial.passed_checks.contains(&check.name)
             || self.trial.baseline.as_ref().is_some_and(|it| it.requires(&component));
         let mut reports = self.finder().all().into_iter().map(|it| it.report);
@@ -157,8 +169,10 @@ impl Subject<'_> {
         let own = suspicion(self.config, self.trial, component);
         self.configs.iter().filter(|it| it.name != self.config.name).any(|other| {
             let Some(trial) = self.cx.records.trials.get(&other.name) else { return false };
-            let is_watching =
-                trial.baseline.as_ref().is_some_and(|it| component.is_none_or(|one| it.requires(one)));
+            let is_watching = trial
+                .baseline
+                .as_ref()
+                .is_some_and(|it| component.is_none_or(|one| it.requires(one)));
             !other.paused
                 && match trial.stage() {
                     Stage::RollingBack => true,
@@ -170,7 +184,11 @@ impl Subject<'_> {
 }
 
 /// A trial that has changed the component itself is the first suspect. Next come the changes that reach far, the latest first.
-fn suspicion(config: &Config, trial: &Trial, component: Option<&Component>) -> impl PartialOrd + use<> {
+fn suspicion(
+    config: &Config,
+    trial: &Trial,
+    component: Option<&Component>,
+) -> impl PartialOrd + use<> {
     let changed = &trial.checkpoint.changed;
     let has_touched = component.is_some_and(|component| match component {
         Component::StaticPod(path) => config

@@ -16,7 +16,9 @@ impl Subject<'_> {
         let harm_only = self.trial.assignment.harm_only;
         let own = if harm_only { None } else { self.any_failure() };
         own.map(Cause::from).or_else(|| match self.trial.stage() {
-            Stage::Changed if !is_at_work && !self.node.jobs.has_exclusive(self.cx.records) => self.harm(),
+            Stage::Changed if !is_at_work && !self.node.jobs.has_exclusive(self.cx.records) => {
+                self.harm()
+            }
             Stage::Soaking if harm_only => self.late_harm(),
             _ => None,
         })
@@ -54,10 +56,16 @@ impl Subject<'_> {
             return Cause { is_network: true, may_be_outage: true, ..because(why) };
         }
         let missing = self.contact.check(self.proofs()[0], self.cx.now).err();
-        if let Some(trouble) = self.watch.record.troubles().find(|it| !it.component.is_health_check()) {
+        if let Some(trouble) =
+            self.watch.record.troubles().find(|it| !it.component.is_health_check())
+        {
             let report = self.describe(&trouble);
             let report = ResourceReport { message: late(&report.message), ..report };
-            return Cause { component: Some(trouble.component.clone()), is_network: missing.is_some(), ..report.into() };
+            return Cause {
+                component: Some(trouble.component.clone()),
+                is_network: missing.is_some(),
+                ..report.into()
+            };
         }
         // The node's health check can't pass without the API server, so a failed connection is the better cause.
         let unready = self.finder().first_unready().filter(|it| match missing {
@@ -67,7 +75,10 @@ impl Subject<'_> {
         });
         match (unready, missing) {
             (Some(mut found), _) => {
-                if matches!(found.reason, Reason::Applying | Reason::Settling | Reason::HealthChecking) {
+                if matches!(
+                    found.reason,
+                    Reason::Applying | Reason::Settling | Reason::HealthChecking
+                ) {
                     found.report.reason = Reason::Unconfirmed.as_str().to_owned();
                 }
                 ResourceReport { message: late(&found.report.message), ..found.report }.into()
@@ -78,7 +89,10 @@ impl Subject<'_> {
             }
             _ if self.config.needs_reboot(self.cx.records) => because("the node has yet to reboot"),
             _ => match self.watch.record.unready().next() {
-                Some(it) => Cause { component: Some(it.clone()), ..because(&format!("{it} has not come up")) },
+                Some(it) => Cause {
+                    component: Some(it.clone()),
+                    ..because(&format!("{it} has not come up"))
+                },
                 None => because("its health checks have not passed"),
             },
         }

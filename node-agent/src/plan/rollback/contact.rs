@@ -60,7 +60,8 @@ impl Contact {
 
     /// Returns the answer to a question that was asked at `time` or later, about the port if there is one.
     pub fn after(&self, time: Moment, port: Option<u16>) -> Option<&protocol::Contact> {
-        let is_whole = |it: &protocol::Contact| port.is_none() || it.port.is_some() || it.lease.is_err();
+        let is_whole =
+            |it: &protocol::Contact| port.is_none() || it.port.is_some() || it.lease.is_err();
         self.latest.as_ref().filter(|contact| contact.opened_at >= time && is_whole(contact))
     }
 
@@ -71,7 +72,8 @@ impl Contact {
         let lease = lease.map_err(|error| Missing::Connection(format!("failed: {error}")))?;
         // Kubelet stamps the Lease with this host's clock. A time in the future is from before that clock was set back.
         let age = Duration::try_from(now.wall.duration_since(lease.renewed));
-        if proof.renewed_after.is_some_and(|time| !age.is_ok_and(|it| it < now.moment.since(time))) {
+        if proof.renewed_after.is_some_and(|time| !age.is_ok_and(|it| it < now.moment.since(time)))
+        {
             return Err(Missing::Lease);
         }
         match &answer.port {

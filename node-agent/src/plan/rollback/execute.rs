@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{host_state::ResourceReport, reference::{Kind, ResourceId}};
+use hostconfig_crds::{
+    host_state::ResourceReport,
+    reference::{Kind, ResourceId},
+};
 
 use super::{blame::Cause, harm::Record, observe::NODE};
 use crate::{
@@ -27,18 +30,23 @@ use crate::{
 pub fn begin(cx: &mut Context, config: &mut Config, cause: Cause, record: &Record) {
     let Cause { report: cause, is_network, may_be_outage, .. } = cause;
     let Records { trials, journal, .. } = &mut *cx.records;
-    let chance = SecondChance::after(trials.times_tried_again(&config.name)).filter(|_| may_be_outage);
+    let chance =
+        SecondChance::after(trials.times_tried_again(&config.name)).filter(|_| may_be_outage);
     let trial = trials.edit().get_mut(&config.name);
     let Some(trial) = trial.filter(|trial| trial.cause().is_none()) else { return };
     let why = format!("{}: {}", cause.resource, cause.message);
     trial.fail(ResourceReport { attempts: 0, next_retry: None, blocked_by: None, ..cause });
-    trial.second_chance = chance.map(|it| if cx.mode.is_guard() { SecondChance::AFTER_GUARD } else { it });
+    trial.second_chance =
+        chance.map(|it| if cx.mode.is_guard() { SecondChance::AFTER_GUARD } else { it });
     if let Some(baseline) = &mut trial.baseline {
         // What the change itself has started need not work after the rollback.
         baseline.working.retain(|it, before| it.unit().is_none() || *before != Instance::default());
         trial.restores_firewall = is_network && baseline.may_affect_network;
         // The guard has no record, so it makes sure of the node's own units.
-        let of_node = baseline.working.keys().filter(|it| cx.mode.is_guard() && matches!(it, Component::NodeUnit(_)));
+        let of_node = baseline
+            .working
+            .keys()
+            .filter(|it| cx.mode.is_guard() && matches!(it, Component::NodeUnit(_)));
         let down = record.unready().filter(|it| baseline.working.contains_key(it));
         for id in down.chain(of_node).filter_map(Component::service_id) {
             let restore = Restore::answer(id.clone(), &Service::running_again(&id.key));

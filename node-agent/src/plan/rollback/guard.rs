@@ -85,7 +85,13 @@ impl Guard {
         Ok(self.running.is_none())
     }
 
-    pub fn components_read(&mut self, cx: &mut Context, configs: &Configs, ticket: Ticket, reading: Reading) {
+    pub fn components_read(
+        &mut self,
+        cx: &mut Context,
+        configs: &Configs,
+        ticket: Ticket,
+        reading: Reading,
+    ) {
         if let Some(taking) = self.taking.as_mut().filter(|it| it.awaits(ticket)) {
             taking.finish(cx, configs, reading);
         }
@@ -121,7 +127,13 @@ impl Guard {
                 self.rearm_at = cx.now.moment + RETRY_DELAY;
                 return Some((name, problem));
             }
-            record_history(cx, &configs[&*name], "", &format!("going on without the guard: {}", problem.cause), false);
+            record_history(
+                cx,
+                &configs[&*name],
+                "",
+                &format!("going on without the guard: {}", problem.cause),
+                false,
+            );
         }
         let (set, trial) =
             (configs[&*name].in_force.as_mut()?, cx.records.trials.edit().get_mut(&name)?);

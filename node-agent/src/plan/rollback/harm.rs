@@ -87,8 +87,7 @@ impl History {
         let earlier = std::mem::replace(&mut self.running, running);
         // The stop of the very instance that ran before the change is a restart, and no crash.
         let is_new = |id: &str| before.is_none_or(|it| it.id != id);
-        self.crashes +=
-            u32::from(earlier != self.running && earlier.is_some_and(|id| is_new(&id)));
+        self.crashes += u32::from(earlier != self.running && earlier.is_some_and(|id| is_new(&id)));
         self.has_restarted |= is_outdated || is_new(&seen.instance.id);
         let needed = match self.crashes {
             _ if !is_new(&seen.instance.id) => Duration::ZERO,
@@ -150,7 +149,11 @@ mod tests {
     }
 
     fn at(seconds: u64, is_first_node: bool) -> Timing {
-        Timing { now: Moment(Duration::from_secs(seconds)), changed_at: Moment::default(), is_first_node }
+        Timing {
+            now: Moment(Duration::from_secs(seconds)),
+            changed_at: Moment::default(),
+            is_first_node,
+        }
     }
 
     #[test]

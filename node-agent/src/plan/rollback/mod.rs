@@ -90,7 +90,8 @@ impl Rollbacks {
                 trial.stage() == Stage::Changed
                     && trial.baseline.as_ref().is_some_and(|it| it.may_affect_network)
             });
-            let shared = Shared { batches, contact: &mut self.contact, rolled_back_at: self.rolled_back_at };
+            let shared =
+                Shared { batches, contact: &mut self.contact, rolled_back_at: self.rolled_back_at };
             let progress = self.progress.entry(name.clone()).or_default();
             match progress.review(cx, configs, node, shared, &name) {
                 Decision::RollBackFailed | Decision::RollBackOverdue => {
@@ -185,8 +186,16 @@ impl Rollbacks {
                 progress.has_released_reserve = true;
                 cx.emit(Effect::ReleaseReserve);
             }
-            if execute::advance(cx, configs, node, &name, may_reboot, &mut progress.firewall_restore) {
-                (*progress, self.rolled_back_at) = (Progress::after_rollback(cx.now.moment), cx.now.moment);
+            if execute::advance(
+                cx,
+                configs,
+                node,
+                &name,
+                may_reboot,
+                &mut progress.firewall_restore,
+            ) {
+                (*progress, self.rolled_back_at) =
+                    (Progress::after_rollback(cx.now.moment), cx.now.moment);
                 for config in configs.iter_mut() {
                     // Other trials are armed again, which reserves disk space for them again.
                     config.in_force.iter_mut().for_each(|set| set.is_guarded = false);
@@ -211,9 +220,17 @@ impl Rollbacks {
     }
 
     /// Follows each trial that has been rolled back, until the node has recovered.
-    fn follow_rollbacks(&mut self, cx: &mut Context, configs: &mut Configs, node: &Node, batches: &Batches) {
+    fn follow_rollbacks(
+        &mut self,
+        cx: &mut Context,
+        configs: &mut Configs,
+        node: &Node,
+        batches: &Batches,
+    ) {
         let is_over = |it: &Config| {
-            cx.records.trials.stage(&it.name) == Some(Stage::RolledBack) && !it.paused && it.in_force.is_some()
+            cx.records.trials.stage(&it.name) == Some(Stage::RolledBack)
+                && !it.paused
+                && it.in_force.is_some()
         };
         for name in configs.names_where(is_over) {
             let progress = self.progress.entry(name.clone()).or_default();
@@ -224,7 +241,8 @@ impl Rollbacks {
                 continue;
             };
             let (config, contact, watch) = (&configs[&*name], &self.contact, &progress.watch);
-            progress.trouble = Subject { cx, configs, config, trial, node, batches, contact, watch }.trouble();
+            progress.trouble =
+                Subject { cx, configs, config, trial, node, batches, contact, watch }.trouble();
         }
     }
 }

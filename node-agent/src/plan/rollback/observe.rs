@@ -57,7 +57,8 @@ impl Subject<'_> {
         let may_confirm = !config.paused && !config.is_withdrawn && !config.needs_reboot(records);
         let [is_reachable, is_proven] =
             self.proofs().map(|proof| self.contact.check(proof, self.cx.now).is_ok());
-        let is_sound = self.watch.is_sound_since(self.counts_from()) && self.trial.baseline.is_some();
+        let is_sound =
+            self.watch.is_sound_since(self.counts_from()) && self.trial.baseline.is_some();
         let harm_only = self.trial.assignment.harm_only;
         Observed {
             is_paused,
@@ -75,7 +76,8 @@ impl Subject<'_> {
     fn is_stuck(&self) -> bool {
         let Some(set) = &self.config.in_force else { return false };
         let awaits_checks = set.is_applied() && set.health.failure().is_none();
-        let is_idle = !set.is_working() && !awaits_checks && !self.config.needs_reboot(self.cx.records);
+        let is_idle =
+            !set.is_working() && !awaits_checks && !self.config.needs_reboot(self.cx.records);
         self.config.is_withdrawn || (set.is_guarded && is_idle)
     }
 
@@ -91,7 +93,8 @@ impl Subject<'_> {
 
     /// The time from which a node that works shows that the changes are harmless.
     pub fn counts_from(&self) -> Moment {
-        let (trial, mut known) = (self.trial, self.trial.baseline.iter().flat_map(|it| it.working.keys()));
+        let (trial, mut known) =
+            (self.trial, self.trial.baseline.iter().flat_map(|it| it.working.keys()));
         let has_started_something = trial.has_disrupted()
             || trial.checkpoint.changed.iter().any(|id| id.kind == Kind::Service)
             || self.watch.record.restarted().next().is_some();
@@ -106,12 +109,18 @@ impl Subject<'_> {
     /// Returns what shows that the node is not cut off at present, and what a confirmation needs.
     pub fn proofs(&self) -> [Proof; 2] {
         let (assignment, baseline) = (&self.trial.assignment, self.trial.baseline.as_ref());
-        let has_restarted_node = self.watch.record.restarted().any(|it| matches!(it, Component::NodeUnit(_)));
+        let has_restarted_node =
+            self.watch.record.restarted().any(|it| matches!(it, Component::NodeUnit(_)));
         let needs_lease = !assignment.harm_only
-            || (baseline.is_some_and(|it| it.has_lease) && (assignment.goes_first || has_restarted_node));
+            || (baseline.is_some_and(|it| it.has_lease)
+                && (assignment.goes_first || has_restarted_node));
         let renewed_after = needs_lease.then(|| self.progressed_at());
         let port = baseline.and_then(|it| it.open_port);
-        [self.changed_at(), self.counts_from()].map(|connected_after| Proof { connected_after, renewed_after, port })
+        [self.changed_at(), self.counts_from()].map(|connected_after| Proof {
+            connected_after,
+            renewed_after,
+            port,
+        })
     }
 
     /// When a node that has lacked proof since `unproven_since` counts as cut off.
@@ -127,7 +136,9 @@ impl Subject<'_> {
         match self.cx.mode {
             // The guard only starts this early if kubelet or the runtime is down.
             Mode::Guard { .. } => deadline.end(self.trial.cut_off_limit().0, boot_id, started),
-            _ => deadline.end(within, boot_id, started).max(started + within.min(GRACE_AFTER_START)),
+            _ => {
+                deadline.end(within, boot_id, started).max(started + within.min(GRACE_AFTER_START))
+            }
         }
     }
 
@@ -168,7 +179,8 @@ impl Subject<'_> {
         }
         let awaits_reboot = has_job && config.needs_reboot(records);
         // No other config's health check runs during a job.
-        let awaits_job = awaits_reboot || (has_job && !self.watch.is_sound_since(self.counts_from()));
+        let awaits_job =
+            awaits_reboot || (has_job && !self.watch.is_sound_since(self.counts_from()));
         (awaits_job || changing.any(is_held_up)).then_some(WaitsFor::Others)
     }
 

@@ -85,10 +85,13 @@ impl Progress {
         let mut observed = subject.observe();
         let waits_for_itself = observed.is_changing || observed.is_paused;
         self.unproven_since = match stage {
-            Stage::Changed if !observed.is_reachable && !waits_for_itself => self.unproven_since.or(Some(now)),
+            Stage::Changed if !observed.is_reachable && !waits_for_itself => {
+                self.unproven_since.or(Some(now))
+            }
             _ => None,
         };
-        let cut_off_at = self.unproven_since.and_then(|it| subject.cut_off_at(it, shared.rolled_back_at));
+        let cut_off_at =
+            self.unproven_since.and_then(|it| subject.cut_off_at(it, shared.rolled_back_at));
         let deadline = subject.deadline();
         observed.is_cut_off = cut_off_at.is_some_and(|time| time <= now);
         observed.is_overdue = deadline <= now && !self.is_extended;
@@ -184,15 +187,22 @@ impl Progress {
         // No Lease has been waited for, so a service may be about to fail. The checkpoint stays a little longer.
         let is_watched = is_default
             && stage == Stage::Changed
-            && baseline.is_some_and(|it| it.working.keys().any(|it| matches!(it, Component::Service(_))));
-        trials.handle(&config.name, if is_confirmed { Event::Confirmed } else { Event::FoundHarmless });
+            && baseline
+                .is_some_and(|it| it.working.keys().any(|it| matches!(it, Component::Service(_))));
+        trials.handle(
+            &config.name,
+            if is_confirmed { Event::Confirmed } else { Event::FoundHarmless },
+        );
         if config.is_withdrawn || !(config.assignment.soaking || is_watched) {
             trials.handle(&config.name, Event::SoakOver);
         }
         *self = Self { is_ending: true, confirmed_at: cx.now.moment, ..Self::default() };
         config.in_force.iter_mut().for_each(|set| set.is_guarded = false);
         for resource in config.resources_mut() {
-            if resource.is_declared() && resource.traits().awaits_confirmation && stage == Stage::Changed {
+            if resource.is_declared()
+                && resource.traits().awaits_confirmation
+                && stage == Stage::Changed
+            {
                 (resource.status, resource.dirty) = (Status::Pending, true);
             }
         }

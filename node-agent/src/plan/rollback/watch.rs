@@ -83,7 +83,10 @@ impl Watch {
         if !with_checks {
             components.health_checks.clear();
         }
-        let work = cx.start(Work::ReadComponents { components: Box::new(components), saves_firewall: false });
+        let work = cx.start(Work::ReadComponents {
+            components: Box::new(components),
+            saves_firewall: false,
+        });
         self.running = Some((work, with_checks));
     }
 
@@ -106,7 +109,10 @@ impl Watch {
         let started = Vec::from_iter(started.map(|(it, _)| (it.clone(), Instance::default())));
         if !started.is_empty() {
             let trial = cx.records.trials.edit().get_mut(config);
-            trial.into_iter().flat_map(|it| &mut it.baseline).for_each(|it| it.working.extend(started.clone()));
+            trial
+                .into_iter()
+                .flat_map(|it| &mut it.baseline)
+                .for_each(|it| it.working.extend(started.clone()));
         }
         if let Some(baseline) = cx.records.trials.get(config).and_then(|it| it.baseline.as_ref()) {
             let timing = Timing { now, changed_at: self.since, is_first_node };

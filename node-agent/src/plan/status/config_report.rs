@@ -40,8 +40,18 @@ pub fn make(view: &View, config: &Config, last: Option<&ConfigReport>) -> Config
             true => make(HEALTHY, true, Reason::Converged, "what was in force before is Ready"),
             false if !config.is_converged(cx.records) => make(HEALTHY, false, own.1, &own.2),
             false => match view.rollbacks.trouble(&config.name) {
-                Some(it) => make(HEALTHY, false, Reason::NodeUnhealthy, &format!("{}: {}", it.resource, it.message)),
-                None => make(HEALTHY, false, Reason::HealthChecking, "waiting until all that worked before works again"),
+                Some(it) => make(
+                    HEALTHY,
+                    false,
+                    Reason::NodeUnhealthy,
+                    &format!("{}: {}", it.resource, it.message),
+                ),
+                None => make(
+                    HEALTHY,
+                    false,
+                    Reason::HealthChecking,
+                    "waiting until all that worked before works again",
+                ),
             },
         }
     }));

@@ -14,7 +14,8 @@ use crate::{
     },
 };
 
-const CONFIRMING: &str = "the change is made, and the node is making sure that all that worked before still works";
+const CONFIRMING: &str =
+    "the change is made, and the node is making sure that all that worked before still works";
 const SUSPENDED: &str = "the config is suspended; set `suspend: false` to go on";
 const PAUSED: &str = "the node is paused; remove its hostconfig.dev/paused annotation, or the host's \
     /etc/hostconfig/paused, to go on";
@@ -73,7 +74,10 @@ pub fn headline(
         {
             match view.rollbacks.trouble(&config.name) {
                 Some(it) => {
-                    let text = format!("{}. The change is rolled back if that lasts.", it.message.trim_end_matches('.'));
+                    let text = format!(
+                        "{}. The change is rolled back if that lasts.",
+                        it.message.trim_end_matches('.')
+                    );
                     (Phase::Applying, Reason::Confirming, lead(&it.resource, &text, 0))
                 }
                 None => say(Phase::Applying, Reason::Confirming, CONFIRMING),

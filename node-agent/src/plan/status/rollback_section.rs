@@ -53,6 +53,7 @@ pub fn of(view: &View, config: &Config) -> Option<RollbackSection> {
     Some(RollbackSection {
         headline: (Phase::Failed, reason, message),
         resources: [cause.clone()].into_iter().chain(not_undone).collect(),
-        is_healthy: is_over.then(|| config.is_converged(view.cx.records) && trial.baseline.is_none()),
+        is_healthy: is_over
+            .then(|| config.is_converged(view.cx.records) && trial.baseline.is_none()),
     })
 }

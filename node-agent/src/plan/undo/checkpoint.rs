@@ -139,7 +139,10 @@ pub fn adopt_shared_changes(cx: &mut Context, config: &mut Config, position: usi
         let Checkpoint { restores, changed, .. } = &other.checkpoint;
         let is_shared =
             resource.claims.iter().chain(&resource.aliases).any(|id| changed.contains(id));
-        if **name == *config.name || matches!(other.stage(), Stage::Stuck | Stage::Soaking) || !is_shared {
+        if **name == *config.name
+            || matches!(other.stage(), Stage::Stuck | Stage::Soaking)
+            || !is_shared
+        {
             continue;
         }
         for restore in restores.iter().filter(|it| goes_against(it, resource)) {
