@@ -67,7 +67,9 @@ impl<'a> Assorted<'a> {
     }
 
     pub fn assert_it_reverts(&self, cluster: &Cluster) {
-        cluster.kubectl(&["delete", "hostconfig", &self.config.name, "--timeout=3m"]);
+        self.config.roll_out(json!({}));
+        self.config.wait_ready();
+        self.config.delete();
         assert_eq!(cluster.nodes().map(|node| picture(&self.config, &node)), self.before);
     }
 }

@@ -199,5 +199,5 @@ fn suspicion(
         _ => component.service_id().is_some_and(|id| changed.contains(&id)),
     });
     let reaches_far = trial.baseline.as_ref().is_some_and(|it| it.may_affect_network);
-    (has_touched, reaches_far, config.last_progress_at)
+    (has_touched, reaches_far, config.last_progress_at, config.name.clone())
 }
