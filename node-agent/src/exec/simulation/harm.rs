@@ -95,8 +95,10 @@ fn a_harmless_edit_waits_for_no_lease_and_the_first_node_watches_what_is_restart
 
 #[test]
 fn each_kind_of_harm_is_rolled_back_in_time_and_named() {
-    let unreverted =
-        with(file("2"), json!({"scripts": [{"name": "s", "run": format!("sleep 10\ntouch {FIREWALL}")}]}));
+    let unreverted = with(
+        file("2"),
+        json!({"scripts": [{"name": "s", "run": format!("sleep 10\ntouch {FIREWALL}")}]}),
+    );
     for (revision, seconds, words) in [
         (killing_app(), 25, "service:app: it belongs to the config b"),
         (script("rm /srv/backend", "touch /srv/backend"), 20, "healthCheck:backend: it belongs"),
@@ -122,7 +124,10 @@ fn each_kind_of_harm_is_rolled_back_in_time_and_named() {
 #[test]
 fn a_script_whose_firewall_rules_were_taken_away_runs_again_on_retry() {
     let mut node = node();
-    node.assign("a", json!({"scripts": [{"name": "s", "run": format!("sleep 10\ntouch {FIREWALL}")}]}));
+    node.assign(
+        "a",
+        json!({"scripts": [{"name": "s", "run": format!("sleep 10\ntouch {FIREWALL}")}]}),
+    );
     wait_rolled_back(&mut node);
     node.edit_spec(|spec| spec.assignments.iter_mut().for_each(|it| it.retry = Some("now".into())));
     assert!(node.run_until(SECOND, |node| node.content(FIREWALL).is_some()));

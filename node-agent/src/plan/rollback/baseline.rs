@@ -1,6 +1,6 @@
 //! Notes what works on the node, just before a trial's first change.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use hostconfig_crds::{
     host_config::HealthCheck, reason::Reason, reference::Kind, resources::ServiceState, values,
@@ -72,12 +72,16 @@ pub fn health_checks(configs: &Configs) -> impl Iterator<Item = (&Name, &HealthC
 
 fn may_affect_network(records: &Records, config: &str, set: &ResourceSet) -> bool {
     use Kind::{CaCertificate, File, FileEdit, Group, Repository, Tree, User};
+    let is_read_by_node = |path: &Path| {
+        let mut start_files = records.critical.daemons().flat_map(|it| &it.start_files);
+        is_within(path, &NETWORK_PATHS) || start_files.any(|it| it.matches(path))
+    };
     set.resources.iter().filter(|it| !it.has_been_reached(records, config)).any(|it| {
         let mut claims = it.claims.iter().flat_map(|id| records.ledger.claims_of(id));
         !matches!(it.kind(), CaCertificate | File | FileEdit | Group | Repository | Tree | User)
             || !it.notifies.is_empty()
             || claims.any(|claim| !claim.notifies.is_empty())
-            || it.desired().path().is_some_and(|path| is_within(path, &NETWORK_PATHS))
+            || it.desired().path().is_some_and(is_read_by_node)
     })
 }
 
