@@ -200,6 +200,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -392,6 +393,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -619,6 +621,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -722,6 +725,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - path
                 x-kubernetes-list-type: map
+              freezes:
+                description: Spans of days on which every window is closed. A freeze also works without `maintenanceWindows`.
+                items:
+                  description: A span of whole days on which no window is open.
+                  properties:
+                    from:
+                      description: The first frozen day, such as `2027-12-20`.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date such as "2027-12-20"
+                        rule: self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])(T00:00:00Z)?$')
+                    timeZone:
+                      description: 'An IANA time zone, such as `Europe/Berlin`. Default: that of the first maintenance window, or else `UTC`.'
+                      maxLength: 64
+                      type: string
+                    until:
+                      description: The last frozen day, such as `2028-01-03`. Changes resume when this day has ended.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date such as "2027-12-20"
+                        rule: self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])(T00:00:00Z)?$')
+                  required:
+                  - from
+                  - until
+                  type: object
+                maxItems: 50
+                type: array
               groups:
                 description: Local groups.
                 items:
@@ -751,6 +783,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -901,6 +934,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -999,6 +1033,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1076,7 +1111,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               maintenanceWindows:
-                description: 'The times at which a drain may start. Work that has started finishes. Default: at any time.'
+                description: 'The times at which a node may get a new revision or a revert, and at which a drain or a round of patching may start. Work that has started finishes. New nodes, repairs that need no drain, rollbacks, `undo` and the fix for a failed node don''t wait. Default: at any time.'
                 items:
                   description: A weekly span of time.
                   properties:
@@ -1168,6 +1203,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1322,6 +1358,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1428,9 +1465,10 @@ spec:
                 minLength: 1
                 type: string
               removalPolicy:
-                description: What happens to a resource that is removed from the config, or whose config leaves the node. `Retain` (default) leaves it on the host, and `Revert` undoes it.
+                description: '`RevertDropped` (default) undoes what is dropped from the config, and changes nothing when the config is deleted or leaves a node. `Revert` undoes in both cases, and `Retain` in neither.'
                 enum:
                 - Retain
+                - RevertDropped
                 - Revert
                 type: string
               repositories:
@@ -1511,6 +1549,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1659,7 +1698,7 @@ spec:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
                   confirmWithin:
-                    description: With `RollBack`, how long a node has after its last change or boot to be Ready and to reach the API server. Default `5m`. Keep this well above the 10 s between kubelet's heartbeats.
+                    description: How long a node has to be healthy again after a reboot, before the change is rolled back. With `RollBack`, this is also how long the config has to be Ready after its last change. Default `5m`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1766,8 +1805,9 @@ spec:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
                   onFailure:
-                    description: What a node does when a new revision fails on it. `Halt` (default) leaves the node as it is, and `RollBack` returns to the previous revision. In both cases the node counts as failed.
+                    description: What a node does when a new revision fails on it. `Auto` (default) rolls back a change that breaks something which worked before, and retries any other failure. `RollBack` rolls back every failure, and `Halt` rolls back nothing. In each case the node counts as failed.
                     enum:
+                    - Auto
                     - Halt
                     - RollBack
                     type: string
@@ -1880,6 +1920,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1938,7 +1979,7 @@ spec:
                       description: Whether the script runs again when its text, `env`, `user` or `workingDir` changes, even though `check` passes. A new Secret value is such a change. If this field is left out and a Secret has changed since the last run, the script fails with `RerunUndecided`.
                       type: boolean
                     revert:
-                      description: 'A command that undoes the script, run under `removalPolicy: Revert`.'
+                      description: A command that undoes the script, run when the script is reverted.
                       type: string
                     run:
                       description: The script's text. Without a shebang it runs under `sh -e`.
@@ -2174,6 +2215,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -2229,7 +2271,7 @@ spec:
                       maxItems: 1000
                       type: array
                     restartOn:
-                      description: Resources whose change restarts the unit. Several changes cause one restart.
+                      description: Resources whose change restarts the unit. Several changes cause one restart. kubelet and the container runtime also restart when a file that they read at start changes, unless this is an empty list.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -2336,6 +2378,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -2442,6 +2485,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -2602,6 +2646,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -2907,7 +2952,7 @@ spec:
                       description: The first resource at fault, such as `service:haproxy`.
                       type: string
                     suspects:
-                      description: The configs that changed the node just before it went down or turned unhealthy.
+                      description: The configs that changed the node just before it went down or turned unhealthy, or just before one of this config's services or health checks failed.
                       items:
                         type: string
                       type: array
@@ -2940,7 +2985,7 @@ spec:
                       format: date-time
                       type: string
                     unproven:
-                      description: True if the revision has not finished rolling out, was undone, or took a node down. A plain `undo` skips it.
+                      description: True if the revision has not finished rolling out, was undone, or harmed a node. A plain `undo` skips it.
                       type: boolean
                   required:
                   - number
@@ -3144,7 +3189,7 @@ spec:
                       description: The first resource at fault, such as `service:haproxy`.
                       type: string
                     suspects:
-                      description: The configs that changed the node just before it went down or turned unhealthy.
+                      description: The configs that changed the node just before it went down or turned unhealthy, or just before one of this config's services or health checks failed.
                       items:
                         type: string
                       type: array
@@ -3226,17 +3271,23 @@ spec:
                       description: The HostConfig's name.
                       type: string
                     confirmWithin:
-                      description: The config's `rollout.confirmWithin`. Set only where its `rollout.onFailure` is `RollBack`.
+                      description: 'The config''s `rollout.confirmWithin`. Without it, nothing is rolled back, as under `onFailure: Halt`.'
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
                       - message: must be a duration such as "90s" or "1h30m"
                         rule: self.matches('^([0-9]{1,6}[hms])+$')
+                    goesFirst:
+                      description: True if no node had finished this change when this node was admitted. The node watches for longer what the change starts or restarts.
+                      type: boolean
                     handover:
                       description: Resources that this revision drops and that another config takes over. They are not reverted.
                       items:
                         type: string
                       type: array
+                    harmOnly:
+                      description: 'True under `onFailure: Auto`. The node rolls back a change that does harm, and retries any other failure.'
+                      type: boolean
                     id:
                       description: An id that changes only with `revision`, `mode` and `nodeValues`. The agent repeats it in its report.
                       type: string
@@ -3274,9 +3325,10 @@ spec:
                       - of
                       type: object
                     removalPolicy:
-                      description: The config's `removalPolicy`, which applies to the resources that this revision drops.
+                      description: The config's `removalPolicy`, which applies to the resources that this revision drops. Default `Retain`.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     retry:
@@ -3301,12 +3353,35 @@ spec:
                       - ciphertext
                       - recipient
                       type: object
+                    skipsWindow:
+                      description: True for a fix, an undo or a new node, if the config has windows or freezes. The first drain doesn't wait for a window.
+                      type: boolean
                     soaking:
                       description: True for a canary during `rollout.canarySoak`. The node keeps what it needs to roll back.
                       type: boolean
+                    suspected:
+                      description: The revision that this entry replaced while that revision was suspected of harming the node.
+                      properties:
+                        caught:
+                          description: True if the harm showed while the change was being made or checked, and not only soon after it.
+                          type: boolean
+                        revision:
+                          description: The revision that made the change.
+                          type: string
+                      required:
+                      - revision
+                      type: object
                     suspend:
                       description: The config's `suspend`.
                       type: boolean
+                    undoes:
+                      description: True if `kubectl hostconfig undo` has chosen the revision. What it drops is reverted under every policy.
+                      type: boolean
+                    unrestarted:
+                      description: 'The config''s services that have `restartOn: []`. A change to a file that one of them reads doesn''t restart it.'
+                      items:
+                        type: string
+                      type: array
                   required:
                   - config
                   - id
@@ -3329,6 +3404,11 @@ spec:
                     description: When the drain was last granted to an assignment or removal.
                     format: date-time
                     type: string
+                  readyBefore:
+                    description: The configs that were Ready before the drain was granted. The drain lasts until each is Ready again.
+                    items:
+                      type: string
+                    type: array
                   startedAt:
                     description: When the drain began.
                     format: date-time
@@ -3392,11 +3472,27 @@ spec:
                       description: The policy for resources that have no `removalPolicy` of their own.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     retry:
                       description: The config's `hostconfig.dev/retry` annotation.
                       type: string
+                    skipsWindow:
+                      description: True for a fix, an undo or a new node, if the config has windows or freezes. The first drain doesn't wait for a window.
+                      type: boolean
+                    suspected:
+                      description: The revision that this entry replaced while that revision was suspected of harming the node.
+                      properties:
+                        caught:
+                          description: True if the harm showed while the change was being made or checked, and not only soon after it.
+                          type: boolean
+                        revision:
+                          description: The revision that made the change.
+                          type: string
+                      required:
+                      - revision
+                      type: object
                     suspend:
                       description: The config's `suspend`.
                       type: boolean
@@ -3913,6 +4009,8 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  # The agent has the API server connect to kubelet's port. The admission policy narrows this to the agent's own pod.
+  - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
 ---
 # Source: hostconfig/templates/agent-rbac.yaml
 # Kubelet's Lease shows that it has reached the API server since a restart.
@@ -4045,6 +4143,9 @@ spec:
             - --log-format=text
             - --probe-address=127.0.0.1:9732
           env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
@@ -4202,11 +4303,19 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [hostconfig.dev], apiVersions: ["*"], operations: [UPDATE], resources: [hoststates/status]}
+      - {apiGroups: [""], apiVersions: ["*"], operations: [CONNECT], resources: [pods/proxy]}
   matchConditions:
     - name: is-an-agent
       expression: request.userInfo.username == 'system:serviceaccount:hostconfig:hostconfig-agent'
   validations:
-    - expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) == [object.metadata.name]
+    - expression: >-
+        request.operation != 'CONNECT' ||
+        request.userInfo.?extra[?'authentication.kubernetes.io/pod-name'].orValue([]) == [request.name.split(':')[0]]
+      message: an agent may probe only the ports of its own pod
+      reason: Forbidden
+    - expression: >-
+        request.operation == 'CONNECT' ||
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) == [request.name]
       message: an agent may write only the status of its own node's HostState
       reason: Forbidden
 ---

@@ -146,6 +146,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -338,6 +339,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -565,6 +567,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -668,6 +671,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - path
                 x-kubernetes-list-type: map
+              freezes:
+                description: Spans of days on which every window is closed. A freeze also works without `maintenanceWindows`.
+                items:
+                  description: A span of whole days on which no window is open.
+                  properties:
+                    from:
+                      description: The first frozen day, such as `2027-12-20`.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date such as "2027-12-20"
+                        rule: self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])(T00:00:00Z)?$')
+                    timeZone:
+                      description: 'An IANA time zone, such as `Europe/Berlin`. Default: that of the first maintenance window, or else `UTC`.'
+                      maxLength: 64
+                      type: string
+                    until:
+                      description: The last frozen day, such as `2028-01-03`. Changes resume when this day has ended.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date such as "2027-12-20"
+                        rule: self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])(T00:00:00Z)?$')
+                  required:
+                  - from
+                  - until
+                  type: object
+                maxItems: 50
+                type: array
               groups:
                 description: Local groups.
                 items:
@@ -697,6 +729,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -847,6 +880,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -945,6 +979,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1022,7 +1057,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               maintenanceWindows:
-                description: 'The times at which a drain may start. Work that has started finishes. Default: at any time.'
+                description: 'The times at which a node may get a new revision or a revert, and at which a drain or a round of patching may start. Work that has started finishes. New nodes, repairs that need no drain, rollbacks, `undo` and the fix for a failed node don''t wait. Default: at any time.'
                 items:
                   description: A weekly span of time.
                   properties:
@@ -1114,6 +1149,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1268,6 +1304,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1374,9 +1411,10 @@ spec:
                 minLength: 1
                 type: string
               removalPolicy:
-                description: What happens to a resource that is removed from the config, or whose config leaves the node. `Retain` (default) leaves it on the host, and `Revert` undoes it.
+                description: '`RevertDropped` (default) undoes what is dropped from the config, and changes nothing when the config is deleted or leaves a node. `Revert` undoes in both cases, and `Retain` in neither.'
                 enum:
                 - Retain
+                - RevertDropped
                 - Revert
                 type: string
               repositories:
@@ -1457,6 +1495,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1605,7 +1644,7 @@ spec:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
                   confirmWithin:
-                    description: With `RollBack`, how long a node has after its last change or boot to be Ready and to reach the API server. Default `5m`. Keep this well above the 10 s between kubelet's heartbeats.
+                    description: How long a node has to be healthy again after a reboot, before the change is rolled back. With `RollBack`, this is also how long the config has to be Ready after its last change. Default `5m`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1712,8 +1751,9 @@ spec:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
                   onFailure:
-                    description: What a node does when a new revision fails on it. `Halt` (default) leaves the node as it is, and `RollBack` returns to the previous revision. In both cases the node counts as failed.
+                    description: What a node does when a new revision fails on it. `Auto` (default) rolls back a change that breaks something which worked before, and retries any other failure. `RollBack` rolls back every failure, and `Halt` rolls back nothing. In each case the node counts as failed.
                     enum:
+                    - Auto
                     - Halt
                     - RollBack
                     type: string
@@ -1826,6 +1866,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -1884,7 +1925,7 @@ spec:
                       description: Whether the script runs again when its text, `env`, `user` or `workingDir` changes, even though `check` passes. A new Secret value is such a change. If this field is left out and a Secret has changed since the last run, the script fails with `RerunUndecided`.
                       type: boolean
                     revert:
-                      description: 'A command that undoes the script, run under `removalPolicy: Revert`.'
+                      description: A command that undoes the script, run when the script is reverted.
                       type: string
                     run:
                       description: The script's text. Without a shebang it runs under `sh -e`.
@@ -2120,6 +2161,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -2175,7 +2217,7 @@ spec:
                       maxItems: 1000
                       type: array
                     restartOn:
-                      description: Resources whose change restarts the unit. Several changes cause one restart.
+                      description: Resources whose change restarts the unit. Several changes cause one restart. kubelet and the container runtime also restart when a file that they read at start changes, unless this is an empty list.
                       items:
                         description: Another resource of this config. Exactly one key.
                         maxProperties: 1
@@ -2282,6 +2324,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -2388,6 +2431,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -2548,6 +2592,7 @@ spec:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     requires:
@@ -2853,7 +2898,7 @@ spec:
                       description: The first resource at fault, such as `service:haproxy`.
                       type: string
                     suspects:
-                      description: The configs that changed the node just before it went down or turned unhealthy.
+                      description: The configs that changed the node just before it went down or turned unhealthy, or just before one of this config's services or health checks failed.
                       items:
                         type: string
                       type: array
@@ -2886,7 +2931,7 @@ spec:
                       format: date-time
                       type: string
                     unproven:
-                      description: True if the revision has not finished rolling out, was undone, or took a node down. A plain `undo` skips it.
+                      description: True if the revision has not finished rolling out, was undone, or harmed a node. A plain `undo` skips it.
                       type: boolean
                   required:
                   - number
@@ -3090,7 +3135,7 @@ spec:
                       description: The first resource at fault, such as `service:haproxy`.
                       type: string
                     suspects:
-                      description: The configs that changed the node just before it went down or turned unhealthy.
+                      description: The configs that changed the node just before it went down or turned unhealthy, or just before one of this config's services or health checks failed.
                       items:
                         type: string
                       type: array

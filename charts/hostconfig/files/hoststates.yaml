@@ -63,17 +63,23 @@ spec:
                       description: The HostConfig's name.
                       type: string
                     confirmWithin:
-                      description: The config's `rollout.confirmWithin`. Set only where its `rollout.onFailure` is `RollBack`.
+                      description: 'The config''s `rollout.confirmWithin`. Without it, nothing is rolled back, as under `onFailure: Halt`.'
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
                       - message: must be a duration such as "90s" or "1h30m"
                         rule: self.matches('^([0-9]{1,6}[hms])+$')
+                    goesFirst:
+                      description: True if no node had finished this change when this node was admitted. The node watches for longer what the change starts or restarts.
+                      type: boolean
                     handover:
                       description: Resources that this revision drops and that another config takes over. They are not reverted.
                       items:
                         type: string
                       type: array
+                    harmOnly:
+                      description: 'True under `onFailure: Auto`. The node rolls back a change that does harm, and retries any other failure.'
+                      type: boolean
                     id:
                       description: An id that changes only with `revision`, `mode` and `nodeValues`. The agent repeats it in its report.
                       type: string
@@ -111,9 +117,10 @@ spec:
                       - of
                       type: object
                     removalPolicy:
-                      description: The config's `removalPolicy`, which applies to the resources that this revision drops.
+                      description: The config's `removalPolicy`, which applies to the resources that this revision drops. Default `Retain`.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     retry:
@@ -138,12 +145,35 @@ spec:
                       - ciphertext
                       - recipient
                       type: object
+                    skipsWindow:
+                      description: True for a fix, an undo or a new node, if the config has windows or freezes. The first drain doesn't wait for a window.
+                      type: boolean
                     soaking:
                       description: True for a canary during `rollout.canarySoak`. The node keeps what it needs to roll back.
                       type: boolean
+                    suspected:
+                      description: The revision that this entry replaced while that revision was suspected of harming the node.
+                      properties:
+                        caught:
+                          description: True if the harm showed while the change was being made or checked, and not only soon after it.
+                          type: boolean
+                        revision:
+                          description: The revision that made the change.
+                          type: string
+                      required:
+                      - revision
+                      type: object
                     suspend:
                       description: The config's `suspend`.
                       type: boolean
+                    undoes:
+                      description: True if `kubectl hostconfig undo` has chosen the revision. What it drops is reverted under every policy.
+                      type: boolean
+                    unrestarted:
+                      description: 'The config''s services that have `restartOn: []`. A change to a file that one of them reads doesn''t restart it.'
+                      items:
+                        type: string
+                      type: array
                   required:
                   - config
                   - id
@@ -166,6 +196,11 @@ spec:
                     description: When the drain was last granted to an assignment or removal.
                     format: date-time
                     type: string
+                  readyBefore:
+                    description: The configs that were Ready before the drain was granted. The drain lasts until each is Ready again.
+                    items:
+                      type: string
+                    type: array
                   startedAt:
                     description: When the drain began.
                     format: date-time
@@ -229,11 +264,27 @@ spec:
                       description: The policy for resources that have no `removalPolicy` of their own.
                       enum:
                       - Retain
+                      - RevertDropped
                       - Revert
                       type: string
                     retry:
                       description: The config's `hostconfig.dev/retry` annotation.
                       type: string
+                    skipsWindow:
+                      description: True for a fix, an undo or a new node, if the config has windows or freezes. The first drain doesn't wait for a window.
+                      type: boolean
+                    suspected:
+                      description: The revision that this entry replaced while that revision was suspected of harming the node.
+                      properties:
+                        caught:
+                          description: True if the harm showed while the change was being made or checked, and not only soon after it.
+                          type: boolean
+                        revision:
+                          description: The revision that made the change.
+                          type: string
+                      required:
+                      - revision
+                      type: object
                     suspend:
                       description: The config's `suspend`.
                       type: boolean
