@@ -44,7 +44,7 @@ fn node() -> Node {
 
 /// The script takes a moment, since the fake's clock would else give a question the same time as the change after it.
 fn script(run: &str, revert: &str) -> Value {
-    let run = format!("sleep 10\n{run}");
+    let [run, revert] = [run, revert].map(|text| format!("sleep 10\n{text}"));
     with(file("2"), json!({"scripts": [{"name": "change", "run": run, "revert": revert}]}))
 }
 

@@ -69,7 +69,9 @@ fn try_again(cx: &mut Context, configs: &mut Configs, name: &str) {
 pub fn clear_others(cx: &mut Context, ended_since: impl Fn(&str) -> bool) {
     let (now, trials) = (cx.now.moment, &cx.records.trials);
     let in_vain = trials.configs.iter().filter(|(name, trial)| {
-        trial.stage() == Stage::RolledBack && trial.baseline.is_some() && ended_since(name)
+        let is_troubled =
+            trial.baseline.is_some() || trial.second_chance.is_some_and(|it| it.was_away);
+        trial.stage() == Stage::RolledBack && is_troubled && ended_since(name)
     });
     for name in Vec::from_iter(in_vain.map(|(name, _)| name.clone())) {
         let trials = cx.records.trials.edit();
