@@ -78,3 +78,25 @@ fn a_config_never_opens_the_secret_of_another() {
     host.write("/srv/key", "public");
     host.converge(&opening);
 }
+
+#[test]
+fn what_a_dropped_package_leaves_behind_is_listed() {
+    let host = Host::debian();
+    host.package(&["library", "1.0-1"]);
+    host.package(&[
+        "tool",
+        "1.0-1",
+        "--depends",
+        "library",
+        "--conffile",
+        "/etc/tool.conf=default",
+    ]);
+    host.converge(&config("packages: [{name: tool}]"));
+    let report = host.converge(&config("packages: []"));
+    assert_eq!(report.retained(), ["package:tool"]);
+    let listed = report.to_string();
+    assert!(
+        listed.contains("configuration files stay") && listed.contains("stay: library"),
+        "{listed}"
+    );
+}

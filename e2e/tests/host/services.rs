@@ -315,3 +315,15 @@ fn disabling_keeps_the_link_that_a_unit_is_known_by() {
     host.reboot();
     assert!(names.iter().all(|name| host.is_active(name)));
 }
+
+#[test]
+fn a_unit_that_keeps_crashing_has_failed_and_is_not_contested() {
+    let host = Host::debian();
+    let unit =
+        "[Service]\nExecStart=/bin/sh -c 'sleep 3; echo no backend; exit 1'\nRestart=always\n";
+    host.write("/etc/systemd/system/app.service", unit);
+    let watch = host.watch(&services("{name: app, state: Running}"));
+    let report = watch.until("it has failed", |it| it.config("test")["phase"] == "Failed");
+    report.assert_reason("service:app", "UnitFailed", &["no backend"]);
+    assert!(watch.reports().iter().all(|it| !it.has("service:app", "Contested")));
+}

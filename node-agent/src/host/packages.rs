@@ -20,6 +20,8 @@ pub struct Database {
     pub installed: HashMap<String, Installed>,
     /// Packages that an interrupted or failed transaction left half done, with their state.
     pub broken: BTreeMap<String, String>,
+    /// The packages that have been removed, and whose configuration files are still there.
+    pub leftover_configs: BTreeSet<String>,
     pub held: BTreeSet<String>,
     /// The version locks that cover each held name. A manager whose holds are plain flags has none.
     pub locks: BTreeMap<String, Vec<Lock>>,

@@ -1,6 +1,9 @@
 //! What a package is to be, and what that takes.
 
+use std::collections::BTreeSet;
+
 use hostconfig_crds::{reason::Reason, resources::Presence};
+use hostconfig_text::first_of;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -66,9 +69,27 @@ pub struct Original {
     /// The version that we first replaced. Revert never changes a version, and only reports this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaced_version: Option<String>,
+    /// The other packages that were first installed in the same transaction, as dependencies. Revert leaves them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub dependencies: BTreeSet<String>,
 }
 
 impl Original {
+    /// Says what a finished Revert has left on the host, if it has left anything.
+    pub(super) fn left_by_revert(&self, name: &str, database: &Database) -> Option<String> {
+        let stay = self.dependencies.iter().filter(|it| database.installed.contains_key(*it));
+        let stay = Vec::from_iter(stay.cloned());
+        let has_configs = !self.installed && database.leftover_configs.contains(name);
+        let left = [
+            self.version_left(name, database),
+            has_configs.then(|| "its configuration files stay".to_owned()),
+            (!stay.is_empty()).then(|| {
+                format!("the dependencies that came with it stay: {}", first_of(&stay, 10))
+            }),
+        ];
+        left.into_iter().flatten().reduce(|all, more| format!("{all}; {more}"))
+    }
+
     /// Says that the package has stayed at another version than it had, if that is so.
     pub(super) fn version_left(&self, name: &str, database: &Database) -> Option<String> {
         let (was, now) = (self.replaced_version.as_ref()?, &database.installed.get(name)?.versions);

@@ -118,7 +118,7 @@ impl Resource for Package {
         }
         if cx.is_revert && matches!(verdict, Verdict::Converged(None)) {
             let original = cx.records().original::<Original>(cx.id);
-            let left = original.and_then(|it| it.version_left(&self.name, &database));
+            let left = original.and_then(|it| it.left_by_revert(&self.name, &database));
             return Ok(Verdict::Converged(left.map(|why| Problem::new(Reason::Conflict, why))));
         }
         Ok(verdict)
@@ -160,7 +160,9 @@ impl Resource for Package {
             },
         };
         let replaced_version = first.replaced_version.or(later.replaced_version);
-        Original { held: first.held.or(later.held), bookkeeping, replaced_version, ..first }
+        let (held, dependencies) =
+            (first.held.or(later.held), &first.dependencies | &later.dependencies);
+        Original { held, bookkeeping, replaced_version, dependencies, ..first }
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {

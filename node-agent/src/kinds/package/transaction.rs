@@ -124,9 +124,12 @@ async fn next_job(
     let declared: BTreeSet<&str> = dated.iter().map(subject).collect();
     let is_declared = |name: &&str| declared.iter().any(|it| database.listed_name(it) == *name);
     let brought = simulation.installs.iter().map(String::as_str).filter(|it| !is_declared(it));
+    let new = brought.clone().filter(|it| !database.installed.contains_key(*it));
+    let dependencies = BTreeSet::from_iter(new.map(str::to_owned));
     let changed = declared.iter().copied().chain(brought);
     let restores = changed.map(|it| restore(it, &database, &records)).collect();
-    let original = |(at, it): &(usize, _)| (*at, original(&steps[*at].name, it, &database));
+    let original =
+        |(at, it): &(usize, _)| (*at, original(&steps[*at].name, it, &database, &dependencies));
     Ok(JobPlan {
         purpose: Purpose::Transact,
         restores,
@@ -157,7 +160,12 @@ fn subject(step: &PackageStep) -> &str {
     }
 }
 
-fn original(declared: &str, step: &PackageStep, database: &Database) -> Original {
+fn original(
+    declared: &str,
+    step: &PackageStep,
+    database: &Database,
+    dependencies: &BTreeSet<String>,
+) -> Original {
     let (name, mut held) = (subject(step), (step.hold != step.release).then_some(step.release));
     let mut bookkeeping = Bookkeeping::of(name, database);
     bookkeeping.was_kept = database.installed.contains_key(name) && !step.remove;
@@ -176,5 +184,6 @@ fn original(declared: &str, step: &PackageStep, database: &Database) -> Original
             .filter(|_| step.install)
             .and_then(|it| it.versions.last().cloned()),
         bookkeeping,
+        dependencies: if step.install { dependencies.clone() } else { BTreeSet::new() },
     }
 }

@@ -64,7 +64,8 @@ fn parse(text: &str, marks: &str) -> Database {
             database.held.extend(names.clone());
         }
         match (flag, state) {
-            (_, "not-installed" | "config-files") => {}
+            (_, "not-installed") => {}
+            (_, "config-files") => database.leftover_configs.extend(names),
             ("ok", "installed" | "triggers-pending" | "triggers-awaited") => {
                 // apt files a package for all architectures under the native one.
                 let filed_under = if *architecture == "all" { native } else { architecture };
