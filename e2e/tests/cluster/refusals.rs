@@ -78,6 +78,13 @@ fn an_agent_may_write_its_own_status_and_nothing_else() {
     assert_mentions(refusal, &["only the status of its own node"]);
     let refusal = agent.patch("node-1", &json!({"spec": {"paused": ["*"]}})).expect_failure();
     assert_mentions(refusal, &["Forbidden"]);
+    let probe = |number| {
+        let pod = cluster.agent_pod(&cluster.node(number));
+        let path = format!("/api/v1/namespaces/hostconfig/pods/{pod}:10250/proxy/");
+        agent.kubectl(&["get", "--raw", &path]).expect_failure()
+    };
+    assert_mentions(probe(1), &["BadRequest"]);
+    assert_mentions(probe(2), &["only the ports of its own pod"]);
     for kind in ["secrets", "configmaps", "hostconfigs", "nodes"] {
         assert_mentions(
             agent.kubectl(&["get", kind, IN_NAMESPACE]).expect_failure(),
