@@ -60,11 +60,9 @@ impl Watch {
         config: &str,
         counts_from: Moment,
     ) {
-        let Some(trial) = cx.records.trials.get(config).filter(|_| self.running.is_none()) else {
+        if self.running.is_some() {
             return;
-        };
-        let mut components = components(configs, node, config, trial);
-        self.has_checks = !components.health_checks.is_empty();
+        }
         let (now, has_job) = (cx.now.moment, node.jobs.has_exclusive(cx.records));
         let is_checked = self.checked_at.is_some_and(|began| began >= counts_from);
         // The checks go last, since they are costly, and can't pass before all else has started.
@@ -79,7 +77,12 @@ impl Watch {
                 return;
             }
         }
+        let Some(trial) = cx.records.trials.get(config) else { return };
+        let mut components = components(configs, node, config, trial);
+        self.has_checks = !components.health_checks.is_empty();
         let with_checks = may_check && !(is_checked && self.record.is_sound());
+        // With no check left to run, the results of the earlier ones are dropped.
+        let with_checks = with_checks || !self.has_checks;
         if !with_checks {
             components.health_checks.clear();
         }
@@ -98,7 +101,7 @@ impl Watch {
         let Some((work, has_checks)) = self.running.take() else { return };
         let (began, now) = (work.started_at(), cx.now.moment);
         self.read = Some((began, now));
-        self.checked_at = has_checks.then_some(began).or(self.checked_at);
+        self.checked_at = (has_checks && self.has_checks).then_some(began).or(self.checked_at);
         let Some(trial) = cx.records.trials.get(config) else { return };
         let is_first_node = trial.assignment.goes_first && trial.cause().is_none();
         // A service that the change has started works from now on, so it must not stop working.
