@@ -18,6 +18,7 @@ mod file_limits;
 mod files;
 mod fixtures;
 mod going_back;
+mod going_back_units;
 mod job_records;
 mod kernel;
 mod kernel_arguments;

@@ -61,11 +61,23 @@ pub struct Entry {
     /// A config has left its secret in the file, and another config still declares the file's attributes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_left_secret: bool,
+    /// The configs that one `apply` left out while another config claimed the resource, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    displaced: Vec<Displaced>,
+}
+
+/// A suspended claim, and the original that was recorded for it.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Displaced {
+    released: Released,
+    original: Raw,
 }
 
 impl Entry {
     pub fn originals(&self) -> impl Iterator<Item = &Raw> {
-        self.original.iter().chain(self.former_place.as_ref().map(|it| &it.1))
+        let displaced = self.displaced.iter().map(|it| &it.original);
+        self.original.iter().chain(self.former_place.as_ref().map(|it| &it.1)).chain(displaced)
     }
 
     pub fn forget_originals(&mut self) {
@@ -76,6 +88,7 @@ impl Entry {
     /// change in the new directory then does not count as a repair.
     pub fn move_to(&mut self, place: &str) -> bool {
         let Some(old) = self.place.replace(place.to_owned()) else { return false };
+        self.displaced.clear();
         let left = self.original.take().map(|original| Box::new((old, original)));
         self.original = self.former_place.take_if(|it| it.0 == place).map(|it| it.1);
         self.former_place = left.or(self.former_place.take());
@@ -295,7 +308,14 @@ impl Ledger {
             entry.dropped_fields.retain(|field| !claim.fields.contains_key(field));
             entry.left_fields.retain(|field, _| !claim.fields.contains_key(field));
             match entry.released.take().filter(|released| !released.transferable) {
-                Some(released) if released.config != config => entry.forget_originals(),
+                Some(released) if released.config != config => {
+                    if released.suspended.is_some()
+                        && let Some(original) = entry.original.take()
+                    {
+                        entry.displaced.push(Displaced { released, original });
+                    }
+                    entry.forget_originals();
+                }
                 Some(_) => entry.was_unmanaged = entry.original.is_some(),
                 None => {}
             }
@@ -345,6 +365,32 @@ impl Ledger {
         let Some(entry) = self.entries.get_mut(id) else { return };
         if let Some(claim) = entry.released.take().and_then(|it| it.suspended) {
             entry.claims.push(*claim);
+        }
+    }
+
+    /// Returns the resources that another config has claimed while one of these configs was left out.
+    pub fn displaced(&self, is_back: impl Fn(&str) -> bool) -> Vec<ResourceId> {
+        let has = |entry: &Entry| entry.displaced.iter().any(|it| is_back(&it.released.config));
+        self.entries.iter().filter(|it| has(it.1)).map(|it| it.0.clone()).collect()
+    }
+
+    /// Passes the originals of the displaced configs that are back to the next claimant, so that the last
+    /// config to drop the resource reverts all of it. `and` combines the earlier original with the later.
+    pub fn rejoin(
+        &mut self,
+        id: &ResourceId,
+        is_back: impl Fn(&str) -> bool,
+        and: impl Fn(Raw, Raw) -> Raw,
+    ) {
+        let Some(entry) = self.entries.get_mut(id) else { return };
+        while let Some(at) = entry.displaced.iter().position(|it| is_back(&it.released.config)) {
+            let first = entry.displaced.remove(at).original;
+            match entry.displaced.get_mut(at) {
+                Some(next) => next.original = and(first, next.original.clone()),
+                None => {
+                    entry.original = [first].into_iter().chain(entry.original.take()).reduce(&and)
+                }
+            }
         }
     }
 
@@ -400,7 +446,14 @@ impl Ledger {
                 (released.message, released.transferable) = (message, false)
             }
             (Some(_), None) if !is_awaited => {
-                self.entries.remove(id);
+                // The resource is again as the config before has left it.
+                if let Some(Entry { mut displaced, place, .. }) = self.entries.remove(id)
+                    && let Some(Displaced { released, original }) = displaced.pop()
+                {
+                    let (released, original) = (Some(released), Some(original));
+                    let entry = Entry { released, original, place, displaced, ..Entry::default() };
+                    self.entries.insert(id.clone(), entry);
+                }
             }
             _ => {}
         }

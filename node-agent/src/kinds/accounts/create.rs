@@ -3,7 +3,7 @@
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    account::{Field, Fields, LOCKED_EXPIRY, NO_PASSWORD, options, unlocked_hash},
+    account::{Account, Field, Fields, LOCKED_EXPIRY, NO_PASSWORD, options, unlocked_hash},
     database::local_ids,
     draft::Draft,
     ids::Allocator,
@@ -43,10 +43,18 @@ fn expect_no_privilege(host: &dyn Host, group: &str) -> Result<(), Problem> {
 
 impl User {
     /// Plans the commands that create the account. Returns the account's fields, as far as they are known.
-    pub(super) async fn create(&self, cx: &Cx<'_>, draft: &mut Draft) -> Result<Fields, Problem> {
+    /// If the account is [revived](Self::revived), `declared` is the user as the config declares it.
+    pub(super) async fn create(
+        &self,
+        cx: &Cx<'_>,
+        declared: Option<&Self>,
+        draft: &mut Draft,
+    ) -> Result<Fields, Problem> {
         let (name, mut fields) = (self.name.as_str(), self.wanted.fields.clone());
-        let has_home =
-            !self.system || fields.contains_key(&Field::Home) || !self.wanted.keys.is_empty();
+        let is_revived = declared.is_some();
+        let has_home = (!self.system && !is_revived)
+            || declared.unwrap_or(self).wanted.fields.contains_key(&Field::Home)
+            || !self.wanted.keys.is_empty();
         let home = fields.get(&Field::Home).cloned().unwrap_or_else(|| format!("/home/{name}"));
         let groups = &draft.database.groups;
         let is_missing =
@@ -76,11 +84,17 @@ impl User {
             fields.insert(Field::PasswordHash, format!("{mark}{}", unlocked_hash(&fields)));
         }
         let mut password = NO_PASSWORD.to_owned();
-        if self.locked == Some(true) {
+        if self.locked == Some(true) && !is_revived {
             fields.insert(Field::Expiry, LOCKED_EXPIRY.to_owned());
             password.insert(0, '!');
         }
-        self.check_fields(cx, &fields, draft).await?;
+        let mut checked = fields.clone();
+        checked.retain(|field, gid| match field {
+            Field::Group => lost_gid.as_ref() != Some(gid) || !(is_revived || self.undoing),
+            Field::Shell => declared.is_none_or(|it| it.wanted.fields.contains_key(field)),
+            _ => true,
+        });
+        self.check_fields(cx, &checked, draft).await?;
 
         if let Some(gid) = &lost_gid {
             draft.add("create", Run::program(&["groupadd", "--gid", gid, name]));
@@ -96,17 +110,24 @@ impl User {
         let is_unfinished =
             |made: &Created| made.is_restored && made.has_group && made.uid.is_none();
         let added_group = draft.memo.made.as_ref().is_some_and(is_unfinished);
-        self.note_created(needs_group || lost_gid.is_some() || added_group, draft);
+        let was_theirs = cx.records().original::<Account>(cx.id).is_some_and(|it| it.exists);
+        let made = Created {
+            has_group: needs_group || lost_gid.is_some() || added_group,
+            is_restored: self.undoing || (is_revived && was_theirs),
+            ..Created::default()
+        };
+        self.note_created(made, is_revived, draft);
         self.change_other_files(&Fields::new(), &fields, draft);
         fields.insert(Field::Home, home);
         Ok(fields)
     }
 
-    fn note_created(&self, has_group: bool, draft: &mut Draft) {
-        let made = Created { has_group, is_restored: self.undoing, ..Created::default() };
+    fn note_created(&self, made: Created, is_revived: bool, draft: &mut Draft) {
         draft.note_before(move |memo| {
             (memo.made, memo.is_removed, memo.before_lock) = (Some(made.clone()), false, None);
             memo.written.clear();
+            memo.is_reviving = is_revived;
+            memo.removed.take_if(|_| !is_revived);
         });
         let name = self.name.clone();
         draft.note_after(move |host, memo| {

@@ -33,6 +33,12 @@ struct Memo {
     is_marked: bool,
     /// The agent has removed the group, so any group of this name is someone else's.
     is_removed: bool,
+    /// The group as it was when the agent removed it. Declaring the group again brings it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    removed: Option<State>,
+    /// The agent has begun to bring the removed group back, and has not finished.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_reviving: bool,
 }
 
 fn note_before(id: &ResourceId, edit: impl Fn(&mut Memo) + 'static) -> RecordEdit {
@@ -54,7 +60,37 @@ fn edit_memo(records: &mut Records, id: &ResourceId, edit: impl Fn(&mut Memo)) {
     records.memos.edit().set(id, Raw::of(&memo));
 }
 
+/// Takes what is back out of the original, so that a Revert never undoes what others change from now on.
+fn finish_revival(id: &ResourceId) -> Step {
+    let id = id.clone();
+    Step::call(move |cx| {
+        let records = &mut *cx.records.borrow_mut();
+        if let Some(original) = records.original::<State>(&id)
+            && let Some(entry) = records.ledger.edit().entries.get_mut(&id)
+        {
+            let original = State { members: None, shadow: None, ..original };
+            entry.original = Some(Raw::tagged("Group", &original));
+        }
+        edit_memo(records, &id, |memo| (memo.removed, memo.is_reviving) = (None, false));
+        Ok(())
+    })
+}
+
 impl Group {
+    /// Returns this group as if it also declared all that it had when a config removed it.
+    fn revived(&self, cx: &Cx<'_>) -> Option<Self> {
+        if self.undoing || !self.wanted.exists {
+            return None;
+        }
+        // Without an original, the removal was the work of a config that has gone since.
+        cx.records().ledger.original(cx.id)?;
+        let removed = cx.records().memos.get::<Memo>(cx.id).removed?;
+        Some(Self {
+            wanted: State { gid: self.wanted.gid.or(removed.gid), ..removed },
+            ..self.clone()
+        })
+    }
+
     pub(super) async fn plan_commands(&self, cx: &mut Cx<'_>) -> Assessed<State> {
         let (database, name, wanted) = (Database::read(cx)?, self.name.as_str(), &self.wanted);
         let Some(found) = database.groups.named(name) else {
@@ -65,10 +101,19 @@ impl Group {
             // An undo doesn't bring back a group that someone else has removed.
             let is_needed = wanted.exists && (!self.undoing || wanted.members.is_some());
             if is_needed {
-                return self.create(cx, &database);
+                let revived = self.revived(cx);
+                return revived.as_ref().unwrap_or(self).create(cx, &database, revived.is_some());
             }
             return Ok(Verdict::Converged(None));
         };
+        let is_reviving = cx.records().memos.get::<Memo>(cx.id).is_reviving;
+        if is_reviving && let Some(revived) = self.revived(cx) {
+            let members = revived.wanted.members.as_deref().unwrap_or_default();
+            let steps = vec![revived.restore_members(members).into(), finish_revival(cx.id)];
+            let difference = Difference::of("a group that is half restored", "the whole group");
+            let was = State { exists: true, ..State::default() };
+            return Ok(Procedure::new(steps, was).verdict("restore", difference, true));
+        }
         let new_gid = wanted.gid.filter(|gid| Some(*gid) != found.id());
         if wanted.exists && new_gid.is_none() {
             return Ok(Verdict::Converged(None));
@@ -96,6 +141,13 @@ impl Group {
             let shadow = database.group_shadows.named(name);
             was.members = Some(found.field(3).to_owned());
             was.shadow = shadow.map(|it| (it.field(1).to_owned(), it.field(2).to_owned()));
+            let (removed, is_revert) = (was.clone(), cx.is_revert);
+            notes.push(note_before(cx.id, move |memo| {
+                // A group that is half restored, or that someone else has added since, is not the one to keep.
+                if !std::mem::take(&mut memo.is_reviving) && !memo.is_removed {
+                    memo.removed = (!is_revert).then(|| removed.clone());
+                }
+            }));
             let note = note_after(cx.id, |_, memo| memo.is_removed = true);
             let steps = vec![Run::program(&["groupdel", name]).into(), note];
             ("remove", Difference::of("a group", "no such group"), steps)
@@ -103,7 +155,7 @@ impl Group {
         Ok(Procedure { notes, ..Procedure::new(steps, was) }.verdict(summary, difference, true))
     }
 
-    fn create(&self, cx: &Cx<'_>, database: &Database) -> Assessed<State> {
+    fn create(&self, cx: &Cx<'_>, database: &Database, is_reviving: bool) -> Assessed<State> {
         let (name, allocator) = (self.name.as_str(), Allocator::new(cx, database, self.system));
         let options = match self.wanted.gid.or(allocator.former_gid(name)) {
             Some(gid) => {
@@ -114,15 +166,17 @@ impl Group {
                 allocator.settings_for_group()?.iter().map(|it| format!("--key={it}")).collect()
             }
         };
-        let is_marked = !self.undoing;
+        let is_marked = !self.undoing && !is_reviving;
         let mut words = vec!["groupadd"];
         words.extend(options.iter().map(String::as_str).chain(self.system.then_some("--system")));
         if is_marked {
             words.extend(["--password", NO_PASSWORD]);
         }
         words.push(name);
-        let notes =
-            vec![note_before(cx.id, move |memo| *memo = Memo { is_marked, ..Memo::default() })];
+        let notes = vec![note_before(cx.id, move |memo| {
+            let removed = memo.removed.take().filter(|_| is_reviving);
+            *memo = Memo { is_marked, removed, is_reviving, ..Memo::default() };
+        })];
         let group = self.name.clone();
         let mut steps = vec![
             Run::program(&words).into(),
@@ -131,9 +185,13 @@ impl Group {
         steps.extend(
             self.wanted.members.as_ref().map(|members| self.restore_members(members).into()),
         );
+        steps.extend(is_reviving.then(|| finish_revival(cx.id)));
         let difference = Difference::of("no such group", "a group");
-        Ok(Procedure { notes, ..Procedure::new(steps, State::default()) }
-            .verdict("create", difference, true))
+        Ok(Procedure { notes, ..Procedure::new(steps, State::default()) }.verdict(
+            if is_reviving { "restore" } else { "create" },
+            difference,
+            true,
+        ))
     }
 
     /// Restores a removed group's password, and those of its members and administrators who still exist.

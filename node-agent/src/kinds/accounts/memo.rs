@@ -32,6 +32,12 @@ pub struct Memo {
     pub is_removed: bool,
     /// The expiry and the password lock from before the agent locked the account to remove it.
     pub before_lock: Option<Fields>,
+    /// The account as it was when the agent removed it. Declaring the user again brings it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removed: Option<Account>,
+    /// The agent has begun to bring the removed account back, and has not finished.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_reviving: bool,
 }
 
 /// An account that the agent has created.

@@ -14,6 +14,7 @@ mod login;
 mod login_paths;
 mod memo;
 mod remove;
+mod revive;
 mod subordinate;
 mod update;
 mod user;

@@ -68,6 +68,7 @@ impl User {
         draft.was.is_member = joined.map(|it| (it.name().to_owned(), true)).collect();
         draft.was.fields = found.clone();
         draft.was.fields.remove(&Field::PasswordLock);
+        self.remember_removed(cx, found, draft);
         Ok(())
     }
 

@@ -36,28 +36,36 @@ impl User {
         let mut draft = Draft::new(cx.id, database, memo, found.is_some());
         let is_to_restore = self.undoing && self.wanted.fields.contains_key(&Field::PasswordHash);
         let mut summary = None;
+        let revived = self.revived(cx, found.is_some(), &draft);
+        let user = revived.as_ref().unwrap_or(self);
         match (&found, self.wanted.exists) {
             (None, false) => {}
             // Someone else has removed the user, so there is nothing left to undo.
             (None, true) if self.undoing && !is_to_restore => {}
             (None, true) => {
-                let fields = self.create(cx, &mut draft).await?;
-                self.join_groups(cx, &mut draft).await?;
+                let fields = user.create(cx, revived.is_some().then_some(self), &mut draft).await?;
+                user.join_groups(cx, &mut draft).await?;
                 let keys = self.change_keys(cx, &fields, &mut draft).await;
                 draft.defer(keys);
-                summary = Some(("create", Difference::of("no such user", "a user")));
+                summary = Some((
+                    if revived.is_some() { "restore" } else { "create" },
+                    Difference::of("no such user", "a user"),
+                ));
             }
             (Some(found), _) if self.is_someone_elses(found, is_to_restore, &draft.memo) => {
                 self.leave_groups(cx, &mut draft);
                 self.remove_keys(cx, found, &self.unwanted(cx, &draft.memo).keys, &mut draft)?;
                 draft.defer(Err(recreated(name)));
             }
-            (Some(found), true) => self.change(cx, found, is_local, &mut draft).await,
+            (Some(found), true) => user.change(cx, found, is_local, &mut draft).await,
             (Some(_), false) if !is_local => return Err(not_local(name)),
             (Some(found), false) => {
                 self.remove(cx, found, &mut draft)?;
                 summary = Some(("remove", Difference::of("a user", "no such user")));
             }
+        }
+        if let Some(revived) = &revived {
+            revived.finish_revival(cx, &mut draft);
         }
         if draft.steps.is_empty() {
             draft.problem.map_or(Ok(()), Err)?;

@@ -8,10 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     host::{
+        Host,
         files::Remote,
         packages::{Available, Database, Mark, PackageStep, version_matches},
     },
-    kinds::contract::{Change, Cx, Difference, Verdict, all_true},
+    kinds::{
+        contract::{Change, Cx, Difference, Verdict, all_true},
+        service,
+    },
     model::{CriticalUnits, Problem},
 };
 
@@ -76,7 +80,12 @@ pub struct Original {
 
 impl Original {
     /// Says what a finished Revert has left on the host, if it has left anything.
-    pub(super) fn left_by_revert(&self, name: &str, database: &Database) -> Option<String> {
+    pub(super) fn left_by_revert(
+        &self,
+        name: &str,
+        database: &Database,
+        running: &[String],
+    ) -> Option<String> {
         let stay = self.dependencies.iter().filter(|it| database.installed.contains_key(*it));
         let stay = Vec::from_iter(stay.cloned());
         let has_configs = !self.installed && database.leftover_configs.contains(name);
@@ -86,8 +95,24 @@ impl Original {
             (!stay.is_empty()).then(|| {
                 format!("the dependencies that came with it stay: {}", first_of(&stay, 10))
             }),
+            (!running.is_empty()).then(|| {
+                let units = first_of(running, 10);
+                format!("their units are still running: {units}; to stop one, declare it `Stopped`")
+            }),
         ];
         left.into_iter().flatten().reduce(|all, more| format!("{all}; {more}"))
+    }
+
+    /// Returns the running units of the dependencies that came with the package.
+    pub(super) async fn units_left(&self, host: &dyn Host, database: &Database) -> Vec<String> {
+        let (Ok(manager), mut running) = (host.packages(), BTreeSet::new()) else {
+            return Vec::new();
+        };
+        for name in self.dependencies.iter().filter(|it| database.installed.contains_key(*it)) {
+            let files = manager.files(name).await.unwrap_or_default();
+            running.extend(service::running_units(host, &files).await);
+        }
+        Vec::from_iter(running)
     }
 
     /// Says that the package has stayed at another version than it had, if that is so.

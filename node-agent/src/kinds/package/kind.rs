@@ -118,7 +118,9 @@ impl Resource for Package {
         }
         if cx.is_revert && matches!(verdict, Verdict::Converged(None)) {
             let original = cx.records().original::<Original>(cx.id);
-            let left = original.and_then(|it| it.left_by_revert(&self.name, &database));
+            let Some(original) = original else { return Ok(verdict) };
+            let running = original.units_left(cx.host, &database).await;
+            let left = original.left_by_revert(&self.name, &database, &running);
             return Ok(Verdict::Converged(left.map(|why| Problem::new(Reason::Conflict, why))));
         }
         Ok(verdict)

@@ -2,9 +2,11 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use hostconfig_crds::reason::Reason;
+
 use crate::{
-    host::units::Unit,
-    model::{Moment, SETTLE, WATCH},
+    host::{Host, units::Unit},
+    model::{Moment, Problem, SETTLE, WATCH},
 };
 
 /// A run that lasts this long was no part of a crash loop.
@@ -33,6 +35,13 @@ impl Crashes {
         self.last.filter(|(at, _)| now.since(*at) < FORGOTTEN_AFTER).map(|(_, needed)| needed)
     }
 
+    /// Notes a crash that only systemd's own records show, such as one from before this process started.
+    pub fn found_crash(&mut self, now: Moment) {
+        if self.settled.is_none() && self.recent(now).is_none() {
+            self.last = Some((now, WATCH));
+        }
+    }
+
     pub fn has_settled(&mut self, unit: &Unit) {
         let started = Moment(Duration::from_micros(unit.active_enter_timestamp_monotonic));
         self.settled = Some((unit.invocation(), started));
@@ -55,6 +64,25 @@ impl Crashes {
             self.last = Some((now, needed));
         }
     }
+}
+
+/// Whether systemd has restarted the unit after a crash, and the new run is too young to count.
+pub async fn has_just_crashed(host: &dyn Host, unit: &Unit) -> Result<bool, Problem> {
+    let is_young = unit.sub_state == "running"
+        && unit.id.ends_with(".service")
+        && unit.active_for(host.now().moment) < WATCH;
+    Ok(is_young && host.details(unit).await?.follows_crash())
+}
+
+/// An audit doesn't wait for a unit to settle, so it fails a unit that has just crashed.
+pub async fn expect_no_recent_crash(host: &dyn Host, unit: &Unit) -> Result<(), Problem> {
+    if !has_just_crashed(host, unit).await? {
+        return Ok(());
+    }
+    let (name, seconds) = (&unit.id, WATCH.as_secs());
+    let cause = format!("{name} has exited, and systemd restarted it less than {seconds} s ago");
+    let advice = format!("See `journalctl -u {name}` on the node.");
+    Err(Problem::new(Reason::UnitFailed, cause).advise(advice))
 }
 
 #[cfg(test)]

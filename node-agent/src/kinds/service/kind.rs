@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::{
     action::Action,
+    crashes,
     desired::{Original, Purpose, Service},
     guard,
     socket::SocketServices,
@@ -141,6 +142,9 @@ impl Resource for Service {
             }
             Verdict::Converged(_) if is_declared => {
                 self.watch_files(cx);
+                if cx.is_plan && self.state == Some(ServiceState::Running) {
+                    crashes::expect_no_recent_crash(cx.host, &unit).await?;
+                }
                 self.check_files(cx.host, &unit)?;
                 self.verify(cx, &unit).await?;
                 self.check_boot(cx, &unit).await?;

@@ -23,5 +23,5 @@ mod watch;
 
 pub use self::{
     desired::Service,
-    removal::{check_file, check_package},
+    removal::{check_file, check_package, running_units},
 };

@@ -58,8 +58,13 @@ impl Service {
         if unit.load_state == "not-found" {
             // systemd needs a reload to find a SysV script, or a unit that it has failed to find before.
             let names = [self.unit(), self.name.clone()];
+            // systemd ignores a script that is not executable, such as that of a removed Debian package.
+            let is_unit = |path: &Path| {
+                let is_executable = || host.stat(path).is_some_and(|it| it.mode & 0o100 != 0);
+                host.is_file(path) && (!path.starts_with("/etc/init.d") || is_executable())
+            };
             observed.on_disk = UNIT_DIRECTORIES.iter().any(|directory| {
-                names.iter().any(|name| host.is_file(&Path::new(directory).join(name)))
+                names.iter().any(|name| is_unit(&Path::new(directory).join(name)))
             });
             if self.state == Some(ServiceState::Running) {
                 let known = host.unit_names().await?;

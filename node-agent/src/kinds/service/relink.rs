@@ -21,6 +21,9 @@ use crate::{
     model::{Problem, places::UNIT_DIRECTORIES},
 };
 
+/// Debian's packages note here each link that they have made.
+const PACKAGE_LINKS: &str = "/var/lib/systemd/deb-systemd-helper-enabled";
+
 type Paths = BTreeSet<PathBuf>;
 
 #[derive(Debug, Default)]
@@ -62,6 +65,10 @@ impl Service {
         }
         if has_file && self.enabled == Some(false) && self.purpose == Purpose::Declared {
             wanted.extend(starting_links(host, runtime, &unit.id).into_iter().map(|it| (it, None)));
+        }
+        if cx.is_revert && unit.load_state == "not-found" {
+            let links = starting_links(host, persistent, &unit.id).into_iter();
+            wanted.extend(links.filter(|it| is_left_by_package(host, it)).map(|it| (it, None)));
         }
         wanted.extend(self.links.clone());
 
@@ -133,7 +140,21 @@ pub async fn apply(host: &dyn HostMut, links: &Links) -> Result<bool, Problem> {
     due.sort_by_key(|(_, wanted)| wanted.is_none());
     for (link, wanted) in &due {
         let Some(target) = wanted else {
-            host.remove_link(link)?;
+            // If the package's note of the link stayed, its next installation would leave the unit disabled.
+            if is_left_by_package(host, link) {
+                let script =
+                    r#"DPKG_MAINTSCRIPT_PACKAGE=hostconfig deb-systemd-helper purge "${1##*/}""#;
+                let command = Command { args: &[&link.to_string_lossy()], ..Command::new(script) };
+                let finished = host.run(command).await?;
+                finished.or_problem(
+                    Reason::CommandFailed,
+                    "deb-systemd-helper",
+                    "Its output says why.",
+                )?;
+            }
+            if host.is_link(link) {
+                host.remove_link(link)?;
+            }
             continue;
         };
         let script = r#"mkdir -p -m 755 -- "${2%/*}"; ln -sT -- "$1" "$2"; sync -- "${2%/*}""#;
@@ -159,6 +180,15 @@ fn is_link_to(host: &dyn Host, link: &Path, unit: &Unit) -> bool {
         name == Some(unit.id.as_ref()) || name == Path::new(&unit.fragment_path).file_name()
     };
     target(host, link).is_some_and(leads_to_unit)
+}
+
+/// Whether a Debian package has made the link, and the unit file that it led to is gone.
+fn is_left_by_package(host: &dyn Host, link: &Path) -> bool {
+    let is_noted = |inside: &Path| exists(host, &Path::new(PACKAGE_LINKS).join(inside));
+    let has_unit = |name| UNIT_DIRECTORIES.iter().any(|it| host.is_file(&Path::new(it).join(name)));
+    host.stat(link).is_none()
+        && link.strip_prefix(UNIT_DIRECTORIES[0]).is_ok_and(is_noted)
+        && !link.file_name().is_some_and(has_unit)
 }
 
 fn is_due(host: &dyn Host, link: &Path, wanted: &Option<String>) -> bool {

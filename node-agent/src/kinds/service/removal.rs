@@ -76,6 +76,16 @@ pub async fn check_package(
     Ok(())
 }
 
+/// Returns the running units among a package's files.
+pub async fn running_units(host: &dyn Host, files: &[PathBuf]) -> Vec<String> {
+    let mut running = Vec::new();
+    for name in files.iter().filter_map(|path| unit_of(host, path)) {
+        let unit = host.unit(name).await.ok();
+        running.extend(unit.filter(Unit::is_active).map(|it| it.id));
+    }
+    running
+}
+
 async fn expect_not_vital(
     host: &dyn Host,
     critical: &CriticalUnits,

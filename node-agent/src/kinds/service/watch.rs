@@ -4,7 +4,10 @@ use std::{cell::RefMut, collections::HashMap, time::Duration};
 
 use hostconfig_crds::{reason::Reason, resources::ServiceState};
 
-use super::{crashes::AllCrashes, desired::Service};
+use super::{
+    crashes::{AllCrashes, has_just_crashed},
+    desired::Service,
+};
 use crate::{
     host::{
         critical::last_lines,
@@ -129,6 +132,13 @@ impl Service {
             let has_crashed = unit.has_crashed() || host.details(&unit).await?.follows_crash();
             let is_ours = is_watched();
             crashes().run_ended(has_crashed && !is_ours, host.now().moment);
+        }
+        // A trigger brings a change that may be the fix, so earlier crashes don't count against it.
+        if !is_watched()
+            && pending().is_none()
+            && (unit.sub_state.starts_with("auto-restart") || has_just_crashed(host, &unit).await?)
+        {
+            crashes().found_crash(host.now().moment);
         }
         let settle = crashes().settling_time(host.now().moment);
         if !is_watched() {

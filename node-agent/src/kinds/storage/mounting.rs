@@ -77,7 +77,7 @@ impl Goal<'_> {
             if let Some(wanted) = first_mounted(cx, wanted, self.listed, top).await? {
                 live.add_unmounts(point, unmounts);
                 if unmounts == 0 {
-                    self.remount(wanted, top, &mut live)?;
+                    self.remount(cx.host, wanted, top, &mut live)?;
                     live.kept = Some(top.clone());
                 }
                 return Ok(live);
@@ -173,7 +173,13 @@ impl Goal<'_> {
         Ok(first_mounted(cx, &rows, self.listed, top).await?.is_some())
     }
 
-    fn remount(&self, wanted: &Row, top: &Mounted, live: &mut LivePlan) -> Result<(), Problem> {
+    fn remount(
+        &self,
+        host: &dyn Host,
+        wanted: &Row,
+        top: &Mounted,
+        live: &mut LivePlan,
+    ) -> Result<(), Problem> {
         if has(&top.flags, "rw")
             && has(&top.options, "ro")
             && !wanted.is_bind()
@@ -212,9 +218,15 @@ impl Goal<'_> {
             let flags =
                 flags.map(|&(flag, opposite)| if is_cleared(flag) { opposite } else { flag });
             let start = if wanted.is_bind() || is_served { "remount,bind" } else { "remount" };
-            let options =
-                Vec::from_iter([start].into_iter().chain(flags).chain(options::own(wanted)))
-                    .join(",");
+            let older = live.mounted.as_ref().filter(|it| self.listed.contains(it));
+            let dropped = older.map(|it| options::dropped(it, wanted, top)).unwrap_or_default();
+            let reset = |it: &&str| options::reset(&top.file_system, it, memory(host));
+            let resets = Vec::from_iter(dropped.iter().filter_map(reset));
+            // A remount that names no access-time flag keeps the present one.
+            let is_strict = is_ours && had("strictatime") && !wanted.has("strictatime");
+            let options = [start].into_iter().chain(is_strict.then_some("relatime")).chain(flags);
+            let options = options.chain(resets.iter().map(String::as_str));
+            let options = Vec::from_iter(options.chain(options::own(wanted))).join(",");
             let words = ["mount", "-o", &options, "--source", &top.source, "--target", self.path];
             live.add("remount", as_mount_command(Run::program(&words)));
         }
@@ -300,6 +312,13 @@ impl LivePlan {
             self.add("unmount", unmount(point));
         }
     }
+}
+
+/// Returns the host's memory in KiB.
+fn memory(host: &dyn Host) -> Option<u64> {
+    let text = host.lossy_text("/proc/meminfo".as_ref()).ok()?;
+    let total = text.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
+    total.split_whitespace().next()?.parse().ok()
 }
 
 fn as_mount_command(run: Run) -> Run {

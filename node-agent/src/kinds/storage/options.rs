@@ -30,6 +30,8 @@ struct Dialect {
     values: &'static str,
     /// The values that apply when their keys are not shown.
     defaults: &'static str,
+    /// Other options that a mount may show although nobody has asked for them.
+    usual: &'static str,
     /// The options that a remount can change.
     remountable: &'static str,
     /// The options that only control the mount command, or that the server may change.
@@ -43,6 +45,7 @@ fn dialect(file_system: &str) -> Dialect {
         "tmpfs" => Dialect {
             values: "size,nr_inodes,mode,uid,gid",
             defaults: "mode=1777,uid=0,gid=0",
+            usual: "inode64",
             remountable: "size,nr_inodes",
             ..Dialect::default()
         },
@@ -50,6 +53,7 @@ fn dialect(file_system: &str) -> Dialect {
             flags: "usrquota,grpquota,prjquota,uqnoenforce,gqnoenforce,pqnoenforce,noquota,discard,\
                 nouuid,wsync,noalign,swalloc,largeio,filestreams,grpid,inode32,inode64",
             values: "logbufs,logbsize,allocsize",
+            usual: "inode64,logbufs=8,logbsize=32k,noquota",
             remountable: "inode32,inode64",
             ignored: "attr2,noikeep,sunit,swidth",
             synonyms: &[
@@ -66,16 +70,23 @@ fn dialect(file_system: &str) -> Dialect {
             flags: "hard,soft,softerr,noac,nocto,noresvport",
             values: "vers,proto,timeo,retrans,nconnect",
             defaults: "nconnect=1",
+            usual: "hard,vers=4.2,proto=tcp,timeo=600,retrans=2,sec=sys,rsize=1048576,wsize=1048576,\
+                local_lock=none",
             ignored: "bg,fg,retry,intr,nointr,sloppy",
             synonyms: &[("nfsvers", "vers"), ("tcp", "proto=tcp"), ("udp", "proto=udp")],
             ..Dialect::default()
         },
         "ext3" | "ext4" => Dialect {
             values: "data,commit,errors",
+            usual: "data=ordered",
             remountable: "commit,errors",
             ..Dialect::default()
         },
-        "btrfs" => Dialect { values: "subvol,subvolid", ..Dialect::default() },
+        "btrfs" => Dialect {
+            values: "subvol,subvolid",
+            usual: "ssd,space_cache=v2,discard=async,subvol=/,subvolid=5",
+            ..Dialect::default()
+        },
         _ => Dialect::default(),
     }
 }
@@ -119,6 +130,44 @@ pub fn with_effect<'a>(row: &'a Row, mounted: &Mounted, wanted: Effect) -> Vec<&
     last.filter(|it| effect(it, row.is_bind(), mounted) == wanted).collect()
 }
 
+/// Returns the file system's own options that the mount has and that the row doesn't name, as the kernel
+/// shows them. Those that any new mount may have are left out.
+pub fn undeclared<'a>(row: &Row, mounted: &'a Mounted) -> Vec<&'a str> {
+    let dialect = dialect(&mounted.file_system);
+    let is_undeclared = |it: &&str| {
+        !has("ro,rw,seclabel", it)
+            && !has(dialect.usual, it)
+            && !has(dialect.ignored, key(it))
+            && !own(row).iter().any(|option| dialect.shown_key(option) == key(it))
+    };
+    mounted.options.split_terminator(',').filter(|it| !row.is_bind() && is_undeclared(it)).collect()
+}
+
+/// Returns the options that the mount still has from the row `older`, and that `wanted` has dropped.
+pub fn dropped<'a>(older: &Row, wanted: &Row, mounted: &'a Mounted) -> Vec<&'a str> {
+    let not_from_older = undeclared(older, mounted);
+    let mut all = undeclared(wanted, mounted);
+    all.retain(|it| !older.is_bind() && !not_from_older.contains(it));
+    all
+}
+
+/// Returns the option with which a remount takes a dropped option back, if there is one. A remount keeps
+/// most options that it isn't given. `memory` is the host's memory in KiB.
+pub fn reset(file_system: &str, dropped: &str, memory: Option<u64>) -> Option<String> {
+    // A tmpfs may use half of the memory by default, and has an inode for each of those pages.
+    let pages = memory.map(|it| it / 4 / 2);
+    let option = match (file_system, key(dropped)) {
+        ("tmpfs", "size") => return Some(format!("size={}k", pages? * 4)),
+        ("tmpfs", "nr_inodes") => return Some(format!("nr_inodes={}", pages?)),
+        ("tmpfs", "huge") => "huge=never",
+        ("ext3" | "ext4", "commit") => "commit=0",
+        ("ext3" | "ext4" | "btrfs", "discard") => "nodiscard",
+        ("xfs", "inode32") => "inode64",
+        _ => return None,
+    };
+    Some(option.to_owned())
+}
+
 pub fn key(option: &str) -> &str {
     option.split('=').next().unwrap_or(option)
 }
@@ -158,6 +207,15 @@ pub fn is_served(file_system: &str) -> bool {
 }
 
 impl Dialect {
+    /// Returns the key under which the kernel shows the option.
+    fn shown_key<'a>(&self, option: &'a str) -> &'a str {
+        let synonym = self.synonyms.iter().find(|(other, _)| *other == key(option));
+        match synonym.map_or(key(option), |(_, shown)| key(shown)) {
+            "nr_blocks" => "size",
+            other => other,
+        }
+    }
+
     fn holds(&self, option: &str, shown: &str) -> Option<bool> {
         if has(self.ignored, key(option)) || has(shown, option) {
             return Some(true);

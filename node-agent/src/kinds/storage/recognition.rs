@@ -23,6 +23,9 @@ pub struct Memo {
     /// A boot ID, and the digests of the options that the mount was made with, if fstab got newer
     /// options during that boot.
     pub older_options: Option<(String, Vec<String>)>,
+    /// A boot ID, and the digests of the options that the mount had when fstab lost them during that boot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropped_options: Option<(String, Vec<String>)>,
 }
 
 /// The source and the file system type of a mount.

@@ -1,4 +1,4 @@
-//! Finds options that fstab has but the live mount lacks. Some file systems take no new options until
+//! Finds options in which the live mount differs from fstab. Some file systems take no new options until
 //! they are mounted again, and still report a remount as a success.
 
 use std::path::Path;
@@ -16,17 +16,51 @@ use crate::{
     model::{Problem, Raw},
 };
 
-/// Returns a memo with the options of `older`, the row that the mount was made from. Returns `None`
-/// if the memo has older options already, or if a remount applies the new ones.
-pub fn memo_with_options(cx: &Cx<'_>, older: &Row, mounted: &Mounted) -> Option<Raw> {
-    if !options::ignores_remount(&mounted.file_system) || older_options(cx).is_some() {
-        return None;
-    }
-    let mut memo: Memo = cx.records().memos.get(cx.id);
+/// Returns a memo with what later checks need to know of `older`, the row that the mount was made from.
+/// Returns `None` if the memo has all of that already.
+pub fn memo_with_options(cx: &Cx<'_>, older: &Row, wanted: &Row, mounted: &Mounted) -> Option<Raw> {
+    let known: Memo = cx.records().memos.get(cx.id);
+    let (mut memo, boot_id) = (known.clone(), cx.host.boot_id().to_owned());
     // Only digests are stored, because an option may hold a password.
-    let digests = options::own(older).iter().map(|it| cx.records().digest(it)).collect();
-    memo.older_options = Some((cx.host.boot_id().to_owned(), digests));
-    Some(Raw::of(&memo))
+    let digests = |all: Vec<&str>| Vec::from_iter(all.iter().map(|it| cx.records().digest(it)));
+    if options::ignores_remount(&mounted.file_system) && older_options(cx).is_none() {
+        memo.older_options = Some((boot_id.clone(), digests(options::own(older))));
+    }
+    let mut dropped = options::dropped(older, wanted, mounted);
+    dropped.extend(lingering(cx, wanted, mounted));
+    if !dropped.is_empty() {
+        memo.dropped_options = Some((boot_id, digests(dropped)));
+    }
+    Some(Raw::of(&memo)).filter(|it| *it != Raw::of(&known))
+}
+
+/// Returns the options that fstab has lost, but that the mount still has.
+fn lingering<'a>(cx: &Cx<'_>, wanted: &Row, mounted: &'a Mounted) -> Vec<&'a str> {
+    let dropped = cx.records().memos.get::<Memo>(cx.id).dropped_options;
+    let Some((_, digests)) = dropped.filter(|it| it.0 == cx.host.boot_id()) else {
+        return Vec::new();
+    };
+    let mut all = options::undeclared(wanted, mounted);
+    all.retain(|it| digests.contains(&cx.records().digest(it)));
+    all
+}
+
+/// Fails if the mount still has options that were dropped from its row.
+pub fn expect_none_dropped(cx: &Cx<'_>, wanted: &Row, mounted: &Mounted) -> Result<(), Problem> {
+    let keys = Vec::from_iter(lingering(cx, wanted, mounted).into_iter().map(options::key));
+    if keys.is_empty() || cx.awaits_reboot() || cx.records().trials.is_rolling_back(cx.config) {
+        return Ok(());
+    }
+    let cause = format!(
+        "{} keeps these dropped `options` while it is mounted: {}",
+        mounted.file_system,
+        keys.join(", ")
+    );
+    let advice = format!(
+        "They are out of fstab. Unmount {} and mount it again, or reboot the node.",
+        wanted.path
+    );
+    Err(Problem::new(Reason::NotInEffect, cause).advise(advice))
 }
 
 pub fn expect_none(cx: &Cx<'_>, wanted: &Row, mounted: &Mounted) -> Result<(), Problem> {

@@ -99,6 +99,10 @@ pub fn release(records: &mut Records, names: &Names, config: &str, may_resume: b
 /// Gives their claims back to the configs that an earlier `apply` left out, and that are now enforced again.
 pub fn resume(records: &mut Records, is_enforced: impl Fn(&str) -> bool) {
     let ledger = &mut records.ledger;
+    for id in ledger.displaced(&is_enforced) {
+        let and = |first, later| kinds::of(id.kind).merge(first, later);
+        ledger.edit().rejoin(&id, &is_enforced, and);
+    }
     let is_back = |id: &&ResourceId| ledger.suspended_by(id).is_some_and(&is_enforced);
     for id in Vec::from_iter(ledger.census().unclaimed.iter().filter(is_back).cloned()) {
         ledger.edit().resume(&id);

@@ -93,6 +93,7 @@ impl Mount {
             if cx.is_plan { !(is_our_line && is_edited) } else { lock.is_none() && !is_edited };
         if complies && is_done {
             unapplied::expect_none(cx, wanted, &kept)?;
+            unapplied::expect_none_dropped(cx, wanted, &kept)?;
             unapplied::expect_read_only_throughout(cx, wanted, &seen.table)?;
             if !listed.is_empty() {
                 boot_units::expect_mounted(cx, wanted).await?;
@@ -100,7 +101,7 @@ impl Mount {
             return Ok(Verdict::Converged(None));
         }
         let older = live.mounted.clone().filter(|it| listed.contains(it));
-        let memo = older.and_then(|it| unapplied::memo_with_options(cx, &it, &kept));
+        let memo = older.and_then(|it| unapplied::memo_with_options(cx, &it, wanted, &kept));
         // A missing lock or new boot options can come from an upgrade of the agent, so they are not drift.
         let is_routine = complies && (is_our_line || !is_edited);
         let mut verdict = seen.change(cx, live, lock).await?;
@@ -143,7 +144,23 @@ impl Mount {
             let script = "for directory; do rmdir -- \"$directory\" || break; done";
             live.rmdir = Some(Run::script("rmdir", script, &made));
         }
-        seen.change(cx, live, lock).await
+        let kept = live.kept.take();
+        let Some((wanted, kept)) = seen.wanted.as_ref().zip(kept.as_ref()) else {
+            return seen.change(cx, live, lock).await;
+        };
+        let older = live.mounted.clone().filter(|it| seen.listing.rows.contains(it));
+        let memo = older.and_then(|it| unapplied::memo_with_options(cx, &it, wanted, kept));
+        let mut verdict = seen.change(cx, live, lock).await?;
+        match &mut verdict {
+            Verdict::Change(change) => change.action.memos = memo.map(|it| (it.clone(), it)),
+            // A conflict has the status list the mount as retained.
+            Verdict::Converged(remark) => {
+                let left = unapplied::expect_none_dropped(cx, wanted, kept).err();
+                *remark = left.map(|it| Problem { reason: Reason::Conflict, ..it });
+            }
+            Verdict::Waiting(_) => {}
+        }
+        Ok(verdict)
     }
 
     fn goal<'a>(&self, seen: &'a Seen, unmounts: Unmounts) -> Goal<'a> {
