@@ -66,7 +66,7 @@ impl Service {
         if has_file && self.enabled == Some(false) && self.purpose == Purpose::Declared {
             wanted.extend(starting_links(host, runtime, &unit.id).into_iter().map(|it| (it, None)));
         }
-        if cx.is_revert && unit.load_state == "not-found" {
+        if self.purpose == Purpose::Revert && unit.load_state == "not-found" {
             let links = starting_links(host, persistent, &unit.id).into_iter();
             wanted.extend(links.filter(|it| is_left_by_package(host, it)).map(|it| (it, None)));
         }
