@@ -71,11 +71,13 @@ fn a_config_never_opens_the_secret_of_another() {
         .for_each(refuse);
     host.converge(&(secret.clone() + &other("mode: '0400', owner: root")));
 
-    // The secret stays closed after its config has gone, for as long as it is in the file.
+    // The secret stays closed after its config has gone, until someone opens the file by hand.
     let opening = other("mode: '0644'");
     assert!(host.run(&[], &opening, 1).to_string().contains("has left a secret in it"));
     assert_eq!(host.stat("/srv/key", "%a"), "400");
-    host.write("/srv/key", "public");
+    host.sh("echo more >>/srv/key");
+    host.run(&[], &opening, 1).assert_reason("file:/srv/key", "Conflict", &["by hand"]);
+    host.sh("echo public >/srv/key; chmod 644 /srv/key");
     host.converge(&opening);
 }
 
@@ -99,4 +101,124 @@ fn what_a_dropped_package_leaves_behind_is_listed() {
         listed.contains("configuration files stay") && listed.contains("stay: library"),
         "{listed}"
     );
+}
+
+/// A config in which `vars.p` is a Secret's value.
+fn with_secret(name: &str, spec: &str) -> String {
+    let vars = "vars: [{name: p, valueFrom: {secretKeyRef: {name: s, key: p}}}]";
+    named(name, &format!("{vars}\n{spec}"))
+        + &source("Secret", "s", "stringData", json!({"p": "hunter2"}))
+}
+
+const SECRET_EDIT: &str =
+    r#"fileEdits: [{name: e, path: /srv/d/f, template: true, block: "P={{ vars.p }}\nQ=1"}]"#;
+
+#[test]
+fn the_old_mode_never_opens_a_secret_that_stays() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/d; echo o >/srv/d/f; echo o >/srv/key");
+    let files = |key: &str, edited: &str| {
+        format!("files: [{{path: /srv/key, {key}}}, {{path: /srv/d/f, mode: '{edited}'}}]")
+    };
+    let first = named("app", &files("mode: '0644'", "0644"));
+    let closed = files("mode: '0600', template: true, content: '{{ vars.p }}'", "0600");
+    let second = with_secret("app", &format!("{closed}\n{SECRET_EDIT}"));
+    for manifest in [&first, &second, &first] {
+        host.converge(manifest);
+    }
+    assert_eq!(
+        host.sh("stat -c %a /srv/key /srv/d/f; cat /srv/key /srv/d/f").trim(),
+        "644\n644\no\no"
+    );
+
+    host.converge(&second);
+    host.sh("echo hand >>/srv/key; sed -i s/Q=1/Q=2/ /srv/d/f");
+    for _ in 0..2 {
+        let report = host.run(&[], &first, 1);
+        for path in ["/srv/key", "/srv/d/f"] {
+            report.assert_reason(&format!("file:{path}"), "Conflict", &["secret", "by hand"]);
+            assert_eq!(host.stat(path, "%a"), "600");
+        }
+    }
+}
+
+#[test]
+fn no_config_opens_the_secret_that_the_edit_of_a_deleted_config_has_left() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/d; echo o >/srv/d/f; chmod 600 /srv/d/f");
+    host.converge(&with_secret("app", SECRET_EDIT));
+    let other = named("other", "files: [{path: /srv/d/f, mode: '0644'}]");
+    host.run(&[], &other, 1).assert_reason("file:/srv/d/f", "Conflict", &["left a secret"]);
+    assert_eq!(host.stat("/srv/d/f", "%a"), "600");
+}
+
+#[test]
+fn a_closed_original_never_comes_back_open() {
+    let host = Host::debian();
+    host.sh("cd /srv; for f in a b; do echo private >$f; chmod 600 $f; done");
+    host.converge(&config(
+        "files: [{path: /srv/a, mode: '0644', content: x}, {path: /srv/b, content: x}]",
+    ));
+    host.sh("chmod 644 /srv/b");
+    let report = host.converge(&config("files: [{path: /srv/a, mode: '0644'}]"));
+    assert_eq!(report.retained(), ["file:/srv/a", "file:/srv/b"]);
+    assert_eq!(host.sh("cat /srv/a /srv/b").trim(), "xx");
+    host.converge(&config("files: []"));
+    assert_eq!(host.sh("stat -c %a /srv/a; cat /srv/a").trim(), "600\nprivate");
+}
+
+#[test]
+fn a_directory_stays_closed_while_a_secret_stays_in_it() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/d; echo o >/srv/d/f");
+    let closed = "files: [{path: /srv/d, type: Directory, mode: '0700'}]";
+    let second = with_secret("app", &format!("{closed}\n{SECRET_EDIT}"));
+    host.converge(&second);
+    host.converge(&named("app", "files: []"));
+    assert_eq!(host.stat("/srv/d", "%a"), "755");
+
+    host.converge(&second);
+    host.sh("sed -i s/Q=1/Q=2/ /srv/d/f");
+    for files in ["files: [{path: /srv/d, type: Directory}]", "files: []"] {
+        assert!(host.converge(&named("app", files)).retained().contains(&"file:/srv/d"));
+        assert_eq!(host.stat("/srv/d", "%a"), "700");
+    }
+    let open = named("app", &closed.replace("0700", "0755"));
+    host.run(&[], &open, 1).assert_reason("file:/srv/d", "Conflict", &["/srv/d/f"]);
+}
+
+#[test]
+fn our_own_entry_gives_way_to_another_type() {
+    let host = Host::debian();
+    host.sh("echo theirs >/srv/old; chmod 640 /srv/old");
+    let both =
+        |it: &str| config(&format!("files: [{{path: /srv/new, {it}}}, {{path: /srv/old, {it}}}]"));
+    let file = (both("content: a"), "-rw-r--r--\n-rw-r-----");
+    let link = (both("type: Symlink, linkTarget: /etc/hostname"), "lrwxrwxrwx\nlrwxrwxrwx");
+    let directory = (both("type: Directory"), "drwxr-xr-x\ndrwxr-xr-x");
+    for (manifest, modes) in [&file, &link, &file, &directory, &link, &directory, &file] {
+        host.converge(manifest);
+        assert_eq!(host.sh("stat -c %A /srv/new /srv/old").trim(), *modes);
+    }
+    host.sh("echo hand >>/srv/new");
+    host.run(&[], &directory.0, 1).assert_reason("file:/srv/new", "WrongType", &[]);
+    host.converge(&config("files: []"));
+    assert_eq!(host.sh("stat -c %a /srv/old; cat /srv/old").trim(), "640\ntheirs");
+}
+
+#[test]
+fn a_changed_entry_that_a_tree_drops_is_listed() {
+    let host = Host::debian();
+    let tree = |data| {
+        config("files: [{path: /srv/t, type: Directory, contentFrom: {configMapRef: {name: r}}}]")
+            + &source("ConfigMap", "r", "data", data)
+    };
+    host.converge(&tree(json!({"a": "x", "c": "z"})));
+    host.sh("echo hand >>/srv/t/c");
+    let smaller = tree(json!({"a": "y"}));
+    let report = host.converge(&smaller);
+    assert_eq!(report.retained(), ["tree:/srv/t"]);
+    assert!(report.to_string().contains("/srv/t/c"), "{report}");
+    host.sh("rm /srv/t/c");
+    assert!(host.converge(&smaller).retained().is_empty());
 }

@@ -5,7 +5,7 @@ use hostconfig_crds::reference::ResourceId;
 
 use crate::{
     kinds::{self, Action, Cx, CxMut, Desired, DroppedFields, Verdict},
-    model::Problem,
+    model::{CONTENT_FIELD, Problem},
     plan::{CheckItem, would_harm_or_never_work},
 };
 
@@ -61,7 +61,10 @@ impl FieldRevert {
                 entry.left_fields.insert(field, why);
             } else {
                 let forget = |original| kinds::of(self.claim.kind).forget_field(original, &field);
-                entry.original = entry.original.take().map(forget);
+                let rest = entry.original.clone().map(forget);
+                // The original loses its content only if that content is back in the file.
+                entry.has_left_secret &= field != CONTENT_FIELD || rest == entry.original;
+                entry.original = rest;
             }
         }
     }

@@ -58,7 +58,7 @@ pub struct Entry {
     /// The dropped fields that could not be reverted, each with the cause.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub left_fields: BTreeMap<String, String>,
-    /// A config has left its secret in the file, and another config still declares the file's attributes.
+    /// A config has stopped declaring its secret, and the file's content has not been replaced since.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_left_secret: bool,
     /// The configs that one `apply` left out while another config claimed the resource, oldest first.
@@ -287,8 +287,7 @@ impl Ledger {
             let own = entry.claims.iter().position(|it| it.config == config && !kept.contains(id));
             let Some(at) = own else { continue };
             let claim = entry.claims.remove(at);
-            entry.has_left_secret = !entry.claims.is_empty()
-                && (entry.has_left_secret || claim.fields.contains_key(SECRET_FIELD));
+            entry.has_left_secret |= claim.fields.contains_key(SECRET_FIELD);
             if entry.claims.is_empty() {
                 let transferable = transferable(id, &claim);
                 entry.released = Some(Released::new(claim.config, transferable, self.clock));
@@ -303,7 +302,6 @@ impl Ledger {
                 true => !it.transferable,
                 false => it.transferable,
             });
-            entry.has_left_secret &= !claim.fields.contains_key(CONTENT_FIELD);
             claim.fields.values_mut().for_each(|since| *since = self.clock);
             entry.dropped_fields.retain(|field| !claim.fields.contains_key(field));
             entry.left_fields.retain(|field, _| !claim.fields.contains_key(field));
@@ -321,6 +319,8 @@ impl Ledger {
             }
             match entry.claims.iter_mut().find(|old| old.config == config) {
                 Some(old) => {
+                    entry.has_left_secret |= old.fields.contains_key(SECRET_FIELD)
+                        && !claim.fields.contains_key(SECRET_FIELD);
                     has_added |= claim.fields.keys().any(|field| !old.fields.contains_key(field));
                     *old = old.renewed(claim);
                 }

@@ -124,7 +124,18 @@ impl StagedFile {
             gid: set.gids.first().map(|_| gid),
         });
         let made_parents = self.missing_parents;
-        Ok(Original { was, mode, uid, gid, made_parents, ours, set, xattrs, earlier })
+        Ok(Original {
+            was,
+            mode,
+            uid,
+            gid,
+            made_parents,
+            ours,
+            set,
+            xattrs,
+            earlier,
+            saved_with: None,
+        })
     }
 
     fn ours(&self, cx: &CxMut<'_>) -> Option<Was> {

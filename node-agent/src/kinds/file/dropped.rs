@@ -6,6 +6,7 @@ use super::{
     attributes::{Wanted, closed_for_secret},
     desired::{File, Shape},
     original::{Original, SET_ID, Was},
+    private::{CLOSED_ORIGINAL, Secrets},
 };
 use crate::{
     host::files::Content,
@@ -43,6 +44,10 @@ impl File {
                 Err(why) => dropped.leave(CONTENT_FIELD, why),
             }
         }
+        // An entry that replaces one of another type has no earlier attributes yet.
+        if observed.replaces_ours && file.shape == self.shape {
+            return Some(file);
+        }
         let earlier = original.earlier_attributes(&self.shape, self.for_new(&observed));
         let has_mode = self.mode.is_none() && !matches!(self.shape, Shape::Symlink(_));
         if has_mode && OF_MODE.iter().any(|field| dropped.has(field)) {
@@ -54,6 +59,18 @@ impl File {
         }
         if dropped.has("group") {
             file.group = earlier.gid.map(|gid| gid.to_string());
+        }
+
+        if file.shape != self.shape && file.exposes(original, &file.look(cx).await.ok()?) {
+            dropped.leave(CONTENT_FIELD, CLOSED_ORIGINAL);
+            file.shape = self.shape.clone();
+        }
+        if self.shape == Shape::Directory
+            && let Some(path) =
+                file.opened_secret(cx, &file.look(cx).await.ok()?, Secrets::All).await
+        {
+            dropped.leave_all(&format!("{} may hold a secret", path.display()));
+            return None;
         }
 
         let Some(found) = &observed.found else { return Some(file) };
@@ -74,7 +91,8 @@ impl File {
                 && earlier.gid.is_some_and(|it| ![0, found.gid].contains(&it)));
         if gains_readers
             && file.shape == Shape::File(None)
-            && (!original.ours.is_empty() || self.has_edited_secret(cx))
+            && (!original.ours.is_empty()
+                || file.opened_secret(cx, &file.look(cx).await.ok()?, Secrets::All).await.is_some())
         {
             dropped.leave_all("what a config has left in the file may be a secret");
             return None;
@@ -128,7 +146,7 @@ impl Original {
 
     pub(super) fn forget(&mut self, field: &str) {
         if field == CONTENT_FIELD && self.saved_content().is_some() {
-            (self.was, self.ours) = (Was::File(None), Vec::new());
+            (self.was, self.ours, self.saved_with) = (Was::File(None), Vec::new(), None);
         }
         match field {
             "mode" => self.earlier.mode = None,

@@ -196,9 +196,9 @@ impl Resource for File {
         }
         let mut observed = self.look(cx).await?;
         self.take_from_other_owners(cx, &mut observed);
-        self.expect_no_secret_is_opened(cx, &observed).await?;
+        self.expect_no_secret_is_opened(cx, &observed)?;
+        self.expect_nothing_private_is_opened(cx, &observed).await?;
         cx.attributes = self.to_remember(&observed);
-        self.expect_no_secret_is_exposed(cx, &observed)?;
         self.expect_in_effect(cx, &observed).await?;
         self.expect_no_package_has_adopted(cx, &observed).await?;
         if cx.may_quote {
@@ -243,7 +243,12 @@ impl Resource for File {
     }
 
     fn merge(mut first: Original, later: Original) -> Original {
+        // The attributes of an entry say nothing of one that replaces it.
+        if later.set.is_none() && later.was != Was::Absent {
+            first.earlier = Default::default();
+        }
         if first.was == Was::File(None) {
+            first.saved_with = later.saved_content().map(|_| (later.mode, later.uid, later.gid));
             first.was = later.was;
         }
         if first.set.is_some() {

@@ -6,18 +6,18 @@ mod change;
 mod desired;
 mod difference;
 mod dropped;
-mod edited_secrets;
 mod kind;
 mod limits;
 mod observe;
 mod original;
 mod parent;
 mod plan;
+mod private;
 mod remote;
 mod shared_secrets;
 
 pub use self::{
-    attributes::{attributes_of, closed_for_secret},
+    attributes::{Wanted, attributes_of, closed_for_secret},
     bulk_check::is_checked_for_effect,
     change::{StagedFile, checkpoint_existing},
     desired::{File, Shape},
@@ -27,5 +27,6 @@ pub use self::{
     original::MAX_SAVED_BYTES,
     parent::Parent,
     plan::{public_text, wrong_type},
+    private::{Secrets, opened_secret},
     shared_secrets::SecretHolder,
 };

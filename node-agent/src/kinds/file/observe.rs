@@ -7,12 +7,13 @@ use sha2::{Digest, Sha256};
 
 use super::{
     desired::{File, Shape},
+    original::{Original, Was},
     remote::expected_sha256,
 };
 use crate::{
     host::{
         Host,
-        files::{Content, Entry, Found, is_kernel_file},
+        files::{Content, Entry, Found, Xattrs, is_kernel_file},
         kernel_values::{self, kernel_value},
     },
     kinds::contract::Cx,
@@ -32,7 +33,11 @@ pub struct Observed {
     pub hint: String,
     /// For an undo, whether the file is no longer as we left it.
     pub changed_since: bool,
-    /// For an undo, the SHA-256 of the file's content.
+    /// The entry has another type than the desired one, and is as we made it.
+    pub replaces_ours: bool,
+    /// The extended attributes of the original, if an entry of its type comes back.
+    pub xattrs: Xattrs,
+    /// For an undo or a change of type, the SHA-256 of the file's content.
     pub sha256: Option<String>,
     /// The attributes that the file had when it was last seen.
     pub remembered: Attributes,
@@ -132,10 +137,47 @@ async fn observe(file: &File, cx: &Cx<'_>) -> Result<Observed, Problem> {
         _ => {}
     }
     observed.remembered = cx.attributes;
+    if file.undoing.is_none() && cx.id.kind == Kind::File {
+        observe_other_type(file, cx, &mut observed).await?;
+    }
     // An edit never closes a file, because the file is not ours and others may need to read it.
     observed.gains_secret =
         file.private && cx.id.kind == Kind::File && (cx.is_new || !observed.same_content);
     Ok(observed)
+}
+
+/// Finds out whether an entry of another type is our own work. If that entry has replaced an original of the
+/// desired type, the new entry gets the original's attributes.
+async fn observe_other_type(
+    file: &File,
+    cx: &Cx<'_>,
+    observed: &mut Observed,
+) -> Result<(), Problem> {
+    let (Some(found), None, Shape::File(_) | Shape::Directory | Shape::Symlink(_)) =
+        (&observed.found, file.found_of_same_type(observed), &file.shape)
+    else {
+        return Ok(());
+    };
+    let Some(original) = cx.records().original::<Original>(cx.id) else { return Ok(()) };
+    let path = Path::new(&file.path);
+    if found.entry == Entry::File && !original.ours.is_empty() {
+        observed.sha256 = Some(cx.host.sha256(path).await.doing("read", path)?);
+    }
+    observed.replaces_ours =
+        original.is_ours(&cx.records(), Some(found), observed.sha256.as_deref());
+    let directory = match (&original.was, &file.shape) {
+        (Was::File(_) | Was::TooLarge, Shape::File(_)) => false,
+        (Was::Directory, Shape::Directory) => true,
+        _ => return Ok(()),
+    };
+    if observed.replaces_ours {
+        // A set-ID bit belongs to the original program, and not to the content that is declared now.
+        let mode = if directory { original.mode } else { original.mode & 0o777 };
+        let (uid, gid) = (Some(original.uid), Some(original.gid));
+        observed.remembered = Attributes { directory, mode: Some(mode), uid, gid };
+        observed.xattrs = original.xattrs;
+    }
+    Ok(())
 }
 
 async fn has_content(

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use hostconfig_crds::reason::Reason;
 use serde::{Deserialize, Serialize};
 
+use super::attributes::Wanted;
 use crate::{
     host::files::{Entry, FileChange, Found, Work, Xattrs},
     model::{Attributes, Problem, Records},
@@ -36,6 +37,9 @@ pub struct Original {
     /// Each attribute as it was before we first changed it in place. A field that is dropped goes back to this.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub(super) earlier: Attributes,
+    /// The mode, owner and group that the saved content had, if a later change than our first has saved it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) saved_with: Option<(u32, u32, u32)>,
 }
 
 /// Each value that we have given to the mode, the owner and the group of an entry.
@@ -87,6 +91,11 @@ pub enum Was {
 impl Original {
     pub fn saved_content(&self) -> Option<&str> {
         if let Was::File(sha256) = &self.was { sha256.as_deref() } else { None }
+    }
+
+    pub(super) fn attributes_of_content(&self) -> Wanted {
+        let (mode, uid, gid) = self.saved_with.unwrap_or((self.mode, self.uid, self.gid));
+        Wanted { mode, uid, gid }
     }
 
     pub(super) fn made_directory(&self, records: &Records) -> bool {

@@ -84,7 +84,7 @@ impl File {
         let difference = self.difference(&observed, &work);
         let comes_back = if kept.is_none() { self.undoing.as_ref() } else { None };
         let action = FileChange {
-            xattrs: comes_back.map(|it| it.xattrs.clone()).unwrap_or_default(),
+            xattrs: comes_back.map(|it| it.xattrs.clone()).unwrap_or(observed.xattrs),
             path: self.path.clone().into(),
             work,
             mode,
@@ -101,7 +101,8 @@ impl File {
         let refuse = |reason: Reason, cause: &str, advice: &str| {
             Err(Problem::new(reason, format!("{} {cause}", self.path)).advise(advice))
         };
-        let (path, undoing) = (Path::new(&self.path), self.undoing.is_some());
+        let path = Path::new(&self.path);
+        let may_replace = self.undoing.is_some() || observed.replaces_ours;
         match (&self.shape, observed.found.as_ref().map(|found| &found.entry)) {
             (Shape::Absent, None)
             | (Shape::Directory, Some(Entry::Directory { .. }))
@@ -119,10 +120,12 @@ impl File {
                 "is a directory that is not empty",
                 "Nothing is deleted recursively; check the path, or empty it.",
             ),
-            (Shape::File(_) | Shape::Directory, Some(found @ Entry::Symlink(_))) if !undoing => {
+            (Shape::File(_) | Shape::Directory, Some(found @ Entry::Symlink(_)))
+                if !may_replace =>
+            {
                 Err(wrong_type(path, found, "Declare the target's path instead."))
             }
-            (Shape::Directory, Some(found @ Entry::File)) if !undoing => {
+            (Shape::Directory, Some(found @ Entry::File)) if !may_replace => {
                 Err(wrong_type(path, found, "Check the path, or remove the file."))
             }
             (Shape::File(None), Some(_)) => {

@@ -7,9 +7,8 @@ use super::{
     attributes::Wanted,
     desired::{File, Shape},
     observe::Observed,
-    original::Original,
 };
-use crate::{host::files::Found, kinds::contract::Cx, model::Problem};
+use crate::{kinds::contract::Cx, model::Problem};
 
 /// What the claim of a file or an edit stores if a Secret feeds it. The attributes are those that it declares.
 #[derive(Default, Serialize, Deserialize)]
@@ -33,7 +32,7 @@ impl File {
 
     /// Refuses a mode, owner or group that lets others at another config's secret, unless that config
     /// declares the same.
-    pub(super) async fn expect_no_secret_is_opened(
+    pub(super) fn expect_no_secret_is_opened(
         &self,
         cx: &Cx<'_>,
         observed: &Observed,
@@ -56,16 +55,6 @@ impl File {
             ];
             fields.into_iter().find(|(_, opens)| *opens).map(|(field, _)| field)
         };
-        if is_change
-            && let Some(field) = opens(&SecretHolder::default(), false)
-            && self.has_left_secret(cx, found).await
-        {
-            let cause = format!(
-                "another config has left a secret in it, and this {field} lets others at that secret"
-            );
-            let advice = format!("Drop `{field}` here, or take the secret out of the file.");
-            return Err(Problem::new(Reason::Conflict, cause).advise(&advice));
-        }
         let records = cx.records();
         let mut claims =
             Vec::from_iter(records.ledger.claims_of(cx.id).iter().map(|it| (true, it)));
@@ -92,17 +81,6 @@ impl File {
             }
         }
         Ok(())
-    }
-
-    async fn has_left_secret(&self, cx: &Cx<'_>, found: &Found) -> bool {
-        if !cx.records().ledger.entries.get(cx.id).is_some_and(|it| it.has_left_secret) {
-            return false;
-        }
-        let Ok(now) = cx.host.sha256(self.path.as_ref()).await else { return true };
-        let records = cx.records();
-        records.original::<Original>(cx.id).is_some_and(|it| {
-            it.saved_content() != Some(&now) && it.is_ours(&records, Some(found), Some(&now))
-        })
     }
 
     /// Gives the file back to root before a secret goes in, if another config has chosen its owner or group.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use hostconfig_crds::{reference::Kind, resources as spec, validate};
+use hostconfig_crds::{reason::Reason, reference::Kind, resources as spec, validate};
 use hostconfig_text::{first_of, printable};
 
 use super::{
@@ -112,7 +112,8 @@ impl Describe for Tree {
 impl Resource for Tree {
     type Spec = spec::File;
     type Action = (Self, Option<Plan>);
-    type Staged = (Self, Vec<StagedFile>);
+    /// The flag is set if the change leaves entries that should have gone back.
+    type Staged = (Self, Vec<StagedFile>, bool);
     type Original = History;
 
     const TRAITS: Traits =
@@ -171,10 +172,18 @@ impl Resource for Tree {
             let change = Change::new("unpack", difference, true, (self.clone(), None));
             return Ok(Verdict::Change(Change { caveat: Some(caveat.to_owned()), ..change }));
         };
-        let left = if matches!(self.source, Source::Undo { .. }) { plan.why_left() } else { None };
+        let is_undo = matches!(self.source, Source::Undo { .. });
+        let mut left = plan.why_left();
         if plan.changes.is_empty() {
-            return left.map_or(Ok(Verdict::Converged(None)), Err);
+            // A declared tree is converged in spite of what it has had to leave. The remark lists that.
+            return match left {
+                Some(left) if is_undo => Err(left),
+                left => Ok(Verdict::Converged(
+                    left.map(|it| Problem::new(Reason::Conflict, it.to_string())),
+                )),
+            };
         }
+        left.take_if(|_| !is_undo);
         let fires = plan.changes.iter().any(|it| it.work != Work::Metadata);
         let change =
             Change::new(plan.summary(), plan.difference(), fires, (self.clone(), Some(plan)));
@@ -194,6 +203,7 @@ impl Resource for Tree {
     async fn stage(tasks: Vec<Task<Self::Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
         let (cx, staging) = (cx.work, &mut *cx.staging);
         each(tasks, async |Task { action: (tree, plan), keeps_original, checkpoints, .. }| {
+            let leaves_some = plan.as_ref().is_some_and(|it| it.why_left().is_some());
             let Plan { changes, mut history, untouched, .. } =
                 plan.ok_or_else(|| files::busy(tree.path.as_ref()))?;
             let recorded = cx.records.borrow().original::<History>(&tree.claim());
@@ -244,21 +254,29 @@ impl Resource for Tree {
                 history.entries.entry(name).and_modify(|past| past.is_lost = true);
             }
             let original = History { kept_bytes, ..history };
-            Ok(Prepared::new((tree, files), Some((claim, original)), Vec::from_iter(back)))
+            Ok(Prepared::new(
+                (tree, files, leaves_some),
+                Some((claim, original)),
+                Vec::from_iter(back),
+            ))
         })
         .await
     }
 
-    fn record((_, files): &Self::Staged, records: &mut Records) {
+    fn record((_, files, _): &Self::Staged, records: &mut Records) {
         files.iter().for_each(|file| file.record(records));
     }
 
-    async fn commit((tree, files): Self::Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
+    async fn commit(
+        (tree, files, leaves_some): Self::Staged,
+        cx: &mut CxBatch<'_>,
+    ) -> Result<Outcome, Problem> {
         let outcome = StagedFile::commit_all(files, cx).await?;
         if !matches!(outcome, Outcome::Untouched(_)) {
             tree.forget_unpacked(cx.in_progress);
         }
-        Ok(outcome)
+        // Another check follows, which reports the entries that are left.
+        Ok(if leaves_some && matches!(outcome, Outcome::Done) { Outcome::Started } else { outcome })
     }
 
     fn merge(mut first: History, later: History) -> History {
@@ -287,7 +305,7 @@ impl Resource for Tree {
         &self,
         original: History,
         dropped: &mut DroppedFields,
-        _: &Cx<'_>,
+        cx: &Cx<'_>,
     ) -> Option<Self> {
         let mut tree = self.clone();
         if self.mode.is_none() && (dropped.has("mode") || dropped.has("maxMode")) {
@@ -306,6 +324,19 @@ impl Resource for Tree {
         };
         tree.owner = tree.owner.or(earlier("owner", |it| it.uid));
         tree.group = tree.group.or(earlier("group", |it| it.gid));
+        let Some(found) = cx.host.stat(self.path.as_ref()) else { return Some(tree) };
+        let (uid, gid) = file::account_ids(cx.host, [&tree.owner, &tree.group]).await.ok()?;
+        let wanted = file::Wanted {
+            mode: tree.mode.unwrap_or(found.mode),
+            uid: uid.unwrap_or(found.uid),
+            gid: gid.unwrap_or(found.gid),
+        };
+        let opened =
+            file::opened_secret(cx, self.path.as_ref(), &found, wanted, file::Secrets::All);
+        if let Some(path) = opened.await {
+            dropped.leave_all(&format!("{} may hold a secret", path.display()));
+            return None;
+        }
         Some(tree)
     }
 

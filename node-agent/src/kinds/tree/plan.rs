@@ -21,7 +21,10 @@ use crate::{
     },
     kinds::{
         contract::{Cx, Difference},
-        file::{MAX_SAVED_BYTES, account_ids, closed_for_secret, wrong_type},
+        file::{
+            MAX_SAVED_BYTES, Secrets, Wanted, account_ids, closed_for_secret, opened_secret,
+            wrong_type,
+        },
         paths::{Declarations, Guard},
     },
     model::Problem,
@@ -44,6 +47,8 @@ pub struct Plan {
     pub left: Vec<String>,
     /// The files that an undo can't put back, since their content was not kept.
     pub lost: Vec<String>,
+    /// The directories that stay closed, because a secret stays in them.
+    pub closed: Vec<String>,
     /// The entries that we created and now remove.
     pub taken_back: BTreeSet<PathBuf>,
 }
@@ -83,6 +88,11 @@ impl Plan {
             let message =
                 format!("{names} can't be put back, as a tree keeps only {limit} MiB of originals");
             return Some(Problem::new(Reason::NotFound, message));
+        }
+        if !self.closed.is_empty() {
+            let names = first_of(&self.closed, NAMES_SHOWN);
+            let message = format!("a secret stays in {names}, which therefore stays closed");
+            return Some(Problem::new(Reason::Conflict, message));
         }
         let names = first_of(&self.left, NAMES_SHOWN);
         let message = format!("someone has changed or added to {names} since it was last written");
@@ -133,6 +143,17 @@ impl Tree {
         // A rollback may bring a settled entry back, and Revert then needs its record.
         if cx.records().trials.any_has_checkpoint() {
             plan.history.settled.clear();
+        }
+        self.keep_secrets_closed(cx, &observed, &mut goals, &mut plan).await;
+        // A declared attribute that can't be had is a failure, and not something to list as retained.
+        if !matches!(self.source, Source::Undo { .. })
+            && let Some(path) = plan.closed.first()
+        {
+            let cause = format!(
+                "a config has left a secret in {path}, so the mode, owner and group stay as they are"
+            );
+            let advice = format!("Take the secret out, and then open {path} by hand.");
+            return Err(Problem::new(Reason::Conflict, cause).advise(advice));
         }
         self.keep_what_is_not_empty(cx.host, &observed, &mut goals, &mut plan)?;
         self.changes(cx.host, &observed, &goals, &mut plan);
@@ -229,6 +250,33 @@ impl Tree {
                 goals.insert(name.clone(), was.clone());
             } else {
                 plan.left.push(self.path_of(name).to_string_lossy().into_owned());
+            }
+        }
+    }
+
+    /// Leaves a directory's attributes as they are if the new ones would let more users at a secret.
+    async fn keep_secrets_closed(
+        &self,
+        cx: &Cx<'_>,
+        observed: &Observed,
+        goals: &mut Goals,
+        plan: &mut Plan,
+    ) {
+        let secrets = match self.source {
+            Source::Undo { rolls_back: true, .. } => Secrets::OfOthers,
+            Source::Undo { .. } => Secrets::All,
+            _ => Secrets::Left,
+        };
+        for (name, goal) in goals.iter_mut().filter(|(name, _)| observed.is_directory(name)) {
+            let (Some(EntryState { shape: Shape::Directory, mode, uid, gid }), Some(present)) =
+                (goal.clone(), observed.present.get(name))
+            else {
+                continue;
+            };
+            let (path, wanted) = (self.path_of(name), Wanted { mode, uid, gid });
+            if opened_secret(cx, &path, &present.found, wanted, secrets).await.is_some() {
+                *goal = observed.state(name).cloned();
+                plan.closed.push(path.to_string_lossy().into_owned());
             }
         }
     }

@@ -5,9 +5,8 @@ use std::time::Duration;
 use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason, reference::Kind};
 
 use super::pass::Pass;
-use crate::model::NotUndone;
 use crate::{
-    model::{Problem, places::unit_name},
+    model::{CONTENT_FIELD, NotUndone, Problem, places::unit_name},
     plan::{
         configs::{At, Failure, Role, Status, is_own_work, record_history},
         effect::{Changed, Log},
@@ -16,10 +15,13 @@ use crate::{
     },
 };
 
+/// The name under which the entries that a tree has had to leave are listed.
+const ENTRIES: &str = "entries";
 const REPAIRS_KEPT: usize = 10;
 const BUSY_FILE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
+    let remark = note_what_stays(pass, at, remark);
     let has_changed = pass.configs[at].in_flight.is_some();
     // Only the check after a package transaction shows that it has made the change.
     if pass.configs[at].traits().transacts {
@@ -69,6 +71,29 @@ pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
         ledger.note_managed(&resource.claims);
         checkpoint::adopt_shared_changes(cx, config, at.position);
     }
+}
+
+/// Records what stays in a declared file or tree that has converged. Returns the remark, unless the status
+/// lists that under `retained`.
+fn note_what_stays(pass: &mut Pass, at: At, mut remark: Option<Problem>) -> Option<Problem> {
+    let (resource, ledger) = (&pass.configs[at], &mut pass.cx.records.ledger);
+    if !resource.is_declared() || !matches!(resource.kind(), Kind::File | Kind::Tree) {
+        return remark;
+    }
+    let id = &resource.claims[0];
+    let Some(entry) = ledger.entries.get(id) else { return remark };
+    let left = remark.take_if(|it| resource.kind() == Kind::Tree && it.reason == Reason::Conflict);
+    let left = left.map(|it| it.to_string());
+    let has_left_secret = entry.has_left_secret
+        && !ledger.claim(at.config, id).is_some_and(|it| it.fields.contains_key(CONTENT_FIELD));
+    if (has_left_secret, left.as_ref()) != (entry.has_left_secret, entry.left_fields.get(ENTRIES))
+        && let Some(entry) = ledger.edit().entries.get_mut(id)
+    {
+        entry.has_left_secret = has_left_secret;
+        entry.left_fields.remove(ENTRIES);
+        entry.left_fields.extend(left.map(|why| (ENTRIES.to_owned(), why)));
+    }
+    remark
 }
 
 pub fn waiting(pass: &mut Pass, at: At, wait: Problem) {
