@@ -9,14 +9,14 @@ NEWER_HOST_TESTS := dnf5 platforms::ubuntu
 # The tests that it leaves to test-long. Each is slow, repeats a scenario, or needs an earlier release.
 LONG_HOST_TESTS := an_agent_that_has_hung crash::killed_at_any_point upgrade:: edits::large examples::postgresql \
 	$(addprefix contract::,rhel_alike rhel::package_file rhel::kernel_argument)
-LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: agents:: hangs:: node_edits:: lab::the_next_test metrics::prometheus \
+LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: handover:: lifecycle::rolling sharing::three_configs agents:: hangs:: node_edits:: lab::the_next_test metrics::prometheus \
 	every_command_that_builds a_rotated_secret a_packaged_chart a_standby_takes_over a_hundred_background \
 	revert::renaming platforms::a_drain_ends pitfalls::a_mode_on pitfalls::units_are_found \
 	$(addprefix patching::,a_tick_that reboots_that a_bad_update_stops) \
 	$(addprefix plugin::,install full_status:: one_off::reboot_shows audit::a_failing_assertion lint::every_way \
 	  status::a_watch_waits plan::whole_sources plan::the_copies) \
 	$(addprefix rollback::,good_changes $(addprefix bad_changes::,a_containerd_config a_package_upgrade a_kubelet_ a_script_that_cuts) \
-	  $(addprefix defaults::,a_broken_containerd a_firewall a_static_pod a_service_that a_missing_package a_good_change)) \
+	  $(addprefix defaults::,a_broken_containerd a_file_that a_firewall a_static_pod a_service_that a_missing_package a_good_change)) \
 	$(addprefix rollouts::,chaos runtime:: pacing::a_rollout_waits drain::a_disruptive_script nodes::a_node_that_dies \
 	  drain::a_node_whose_drain \
 	  nodes::deleting_a_node reboot::a_node_that_is reboot::a_check_that reboot::a_reboot_waits)

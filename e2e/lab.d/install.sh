@@ -14,7 +14,7 @@ REPOSITORY_PACKAGES=(haproxy needrestart)
 RHEL_PACKAGES=(dnf dnf-plugins-core rpm createrepo-c file)
 # For the examples and tests. A host sees them after `lab-extras`.
 EXTRA_PACKAGES=(bzip2 ca-certificates chrony cryptsetup dmsetup fdisk gpg gpg-agent grub2-common kmod
-  nfs-common open-iscsi openssh-server postgresql sudo systemd-boot systemd-zram-generator xz-utils zip zstd)
+  nfs-common nftables open-iscsi openssh-server postgresql sudo systemd-boot systemd-zram-generator xz-utils zip zstd)
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_missing() {

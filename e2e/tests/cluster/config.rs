@@ -34,12 +34,13 @@ impl<'a> Config<'a> {
         Self { selection, ..Self::everywhere(cluster, prefix) }
     }
 
-    /// `spec` starts with a line break, and is indented. All nodes may change at once.
+    /// `spec` starts with a line break, and is indented. All nodes may change at once, and `Halt` spares the
+    /// watch on the first node.
     pub fn manifest(&self, spec: &str) -> String {
         let indent = &spec[..spec.len() - spec.trim_start().len()];
         format!(
             "---\napiVersion: hostconfig.dev/v1alpha1\nkind: HostConfig\nmetadata: {{name: {self}}}\n\
-             spec:{indent}{}{indent}rollout: {{maxUnavailable: 100%}}{}\n",
+             spec:{indent}{}{indent}rollout: {{maxUnavailable: 100%, onFailure: Halt}}{}\n",
             self.selection,
             spec.replace('@', &self.name),
         )

@@ -44,6 +44,9 @@ impl Logged<'_> {
             begin["disruption"] = json!("Drain");
         }
         let content = format!("{generation}\n").repeat(LINES);
+        // The check also runs before the change, and after the changes of other configs.
+        let has_read = format!("tail -n 1 /var/log/{name}.read | grep -q ' {generation}$'");
+        let end = format!("if {has_read}; then {}; fi", log("end"));
         self.config.roll_out(json!({
             "scripts": [begin],
             "files": [
@@ -53,7 +56,7 @@ impl Logged<'_> {
             "services": [
                 {"name": name, "state": "Running", "enabled": true, "restartOn": [{"file": file}]},
             ],
-            "healthChecks": [{"name": "end", "run": log("end")}],
+            "healthChecks": [{"name": "end", "run": end}],
         }));
     }
 

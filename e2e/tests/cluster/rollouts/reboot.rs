@@ -97,7 +97,7 @@ fn three_nodes_reboot_in_turn_under_the_controller_while_a_workload_stays_availa
         let expected = ["in service", "cordoned", "drained", "rebooted", "healthy", "uncordoned"];
         assert_eq!(stages, expected, "{name}");
         assert_eq!(
-            node.sh(&format!("sort -u {checked}")),
+            node.sh(&format!("tail -n 1 {checked}")),
             node.boot_id(),
             "checked after the boot"
         );
