@@ -7,6 +7,7 @@ mod flags;
 mod kubelet;
 mod process;
 mod runtime;
+mod search;
 mod swap;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,7 @@ mod unit;
 
 use std::path::PathBuf;
 
-use self::{distribution::Distribution, kubelet::Settings, unit::Running};
+use self::{distribution::Distribution, kubelet::Settings, search::find_kubelet};
 pub use self::{
     files::expand,
     swap::{SwapSetting, swap_setting},
@@ -53,21 +54,6 @@ pub async fn update(host: &dyn Host, known: &mut CriticalUnits) -> Option<PathBu
     }
     known.runtime = Some(daemon);
     Some(settings.runtime_socket)
-}
-
-async fn find_kubelet(host: &dyn Host, known: &CriticalUnits) -> Option<Running> {
-    // kubelet is usually the main process of the unit that it had last time, which saves reading all of /proc.
-    if let Some(Daemon { unit, .. }) = &known.kubelet
-        && let Some(running) = Running::main_of(host, unit).await
-        && kubelet::is_kubelet(host, running.process.id)
-    {
-        return Some(running);
-    }
-    let mut all = Vec::new();
-    for process in kubelet::processes(host) {
-        all.extend(Running::of(host, process, known).await);
-    }
-    all.into_iter().min_by_key(|it| !known.is_daemon(&it.unit.id))
 }
 
 async fn forget_if_uninstalled(host: &dyn Host, known: &mut CriticalUnits) {

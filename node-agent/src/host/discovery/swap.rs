@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::{
     distribution::Distribution,
     files::{document, expand},
-    find_kubelet,
     kubelet::{self, config_files},
+    search::find_kubelet,
 };
 use crate::{host::Host, model::CriticalUnits};
 

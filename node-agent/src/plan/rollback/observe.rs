@@ -10,7 +10,7 @@ use super::{
     watch::Watch,
 };
 use crate::{
-    model::{Component, Moment, Stage, Trial, WATCH},
+    model::{Component, Moment, SETTLE, Stage, Trial, WATCH},
     plan::{
         configs::{Config, Configs, ResourceState, Status},
         context::Context,
@@ -127,7 +127,9 @@ impl Subject<'_> {
     pub fn cut_off_at(&self, unproven_since: Moment, rolled_back_at: Moment) -> Option<Moment> {
         let end = unproven_since.max(self.progressed_at()) + self.trial.cut_off_limit().0;
         // Another trial's rollback may be about to bring the node back.
-        (!self.cx.mode.is_guard()).then_some(end.max(rolled_back_at + WATCH))
+        let has_asked_since = self.contact.after(rolled_back_at + SETTLE, None).is_some();
+        let end = if has_asked_since { end } else { end.max(rolled_back_at + WATCH) };
+        (!self.cx.mode.is_guard()).then_some(end)
     }
 
     pub fn deadline(&self) -> Moment {
