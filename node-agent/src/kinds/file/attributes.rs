@@ -6,6 +6,7 @@ use super::{
     desired::{File, Shape},
     observe::Observed,
     original::SET_ID,
+    wanted::Wanted,
 };
 use crate::{
     host::files::{Entry, Found},
@@ -13,13 +14,6 @@ use crate::{
 };
 
 const SET_GROUP_ID: u32 = 0o2000;
-
-#[derive(Clone, Copy)]
-pub struct Wanted {
-    pub mode: u32,
-    pub uid: u32,
-    pub gid: u32,
-}
 
 impl File {
     pub(super) fn wanted(&self, observed: &Observed) -> Wanted {

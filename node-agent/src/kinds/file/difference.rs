@@ -5,9 +5,9 @@ use std::{path::Path, time::Duration};
 use similar::{ChangeTag, TextDiff};
 
 use super::{
-    attributes::Wanted,
     desired::{File, Shape},
     observe::Observed,
+    wanted::Wanted,
 };
 use crate::{
     host::{

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::{
-    attributes::{Wanted, closed_for_secret},
+    attributes::closed_for_secret,
     desired::{File, Shape},
     original::{Original, SET_ID, Was},
     private::{CLOSED_ORIGINAL, Secrets},
+    wanted::Wanted,
 };
 use crate::{
     host::files::Content,

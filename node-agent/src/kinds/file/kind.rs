@@ -10,7 +10,7 @@ use hostconfig_crds::{
 };
 
 use super::{
-    attributes::{Wanted, closed_for_secret},
+    attributes::closed_for_secret,
     bulk_check,
     change::StagedFile,
     desired::{File, Shape},
@@ -19,6 +19,7 @@ use super::{
     original::{Original, Was},
     parent::Parent,
     plan, remote,
+    wanted::Wanted,
 };
 use crate::{
     host::{

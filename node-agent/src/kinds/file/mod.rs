@@ -15,9 +15,10 @@ mod plan;
 mod private;
 mod remote;
 mod shared_secrets;
+mod wanted;
 
 pub use self::{
-    attributes::{Wanted, attributes_of, closed_for_secret},
+    attributes::{attributes_of, closed_for_secret},
     bulk_check::is_checked_for_effect,
     change::{StagedFile, checkpoint_existing},
     desired::{File, Shape},
@@ -29,4 +30,5 @@ pub use self::{
     plan::{public_text, wrong_type},
     private::{Secrets, opened_secret},
     shared_secrets::SecretHolder,
+    wanted::Wanted,
 };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hostconfig_crds::reason::Reason;
 use serde::{Deserialize, Serialize};
 
-use super::attributes::Wanted;
+use super::wanted::Wanted;
 use crate::{
     host::files::{Entry, FileChange, Found, Work, Xattrs},
     model::{Attributes, Problem, Records},

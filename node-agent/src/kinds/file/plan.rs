@@ -5,9 +5,9 @@ use std::path::Path;
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    attributes::Wanted,
     desired::{File, Shape},
     observe::Observed,
+    wanted::Wanted,
 };
 use crate::{
     host::files::{Content, Entry, FileChange, Work},

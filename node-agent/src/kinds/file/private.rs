@@ -10,10 +10,10 @@ use hostconfig_crds::{
 use serde::Deserialize;
 
 use super::{
-    attributes::Wanted,
     desired::{File, Shape},
     observe::Observed,
     original::Original,
+    wanted::Wanted,
 };
 use crate::{
     host::files::{Entry, Found},

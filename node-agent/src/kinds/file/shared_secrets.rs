@@ -4,9 +4,9 @@ use hostconfig_crds::{reason::Reason, reference::Kind};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    attributes::Wanted,
     desired::{File, Shape},
     observe::Observed,
+    wanted::Wanted,
 };
 use crate::{kinds::contract::Cx, model::Problem};
 

@@ -1,0 +1,8 @@
+//! The mode, owner and group that an entry is to have, with none left open.
+
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+}
