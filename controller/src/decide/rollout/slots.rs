@@ -90,7 +90,7 @@ pub fn hand_out<'a>(
         let starves_canary = canaries_left
             && !canary_at_work
             && (held >= budget || (canary_waits_for_zone && member.has_failed()));
-        // These hold a node back even when its turn has come.
+        // The following waits hold a node back even when its turn has come.
         let last_hurdle = if is_closed && !is_fix && !exceptions::is_blank(member) {
             Some(Wait::Window)
         } else if matches!(change, Change::Assign(it) if is_too_old(target, host, it)) {

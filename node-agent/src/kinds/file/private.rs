@@ -36,7 +36,7 @@ struct EditRecord {
 /// Which secrets keep an entry closed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Secrets {
-    /// Those that no config declares any more. Even a declared attribute may not open these.
+    /// The secrets that no config declares any more. Even a declared attribute may not open them.
     Left,
     /// Declared secrets count too, as they do for a revert.
     All,
