@@ -99,6 +99,11 @@ spec:
                         type: string
                       description: The values of the vars that come from the Node, by var name. Missing values are left out.
                       type: object
+                    outdatedChecks:
+                      description: The other configs whose next revision has yet to reach this node. Their health checks may describe what this revision changes on purpose, so a failure of those checks is no harm.
+                      items:
+                        type: string
+                      type: array
                     preview:
                       description: Set on the temporary Audit copy that `kubectl hostconfig plan` makes.
                       properties:

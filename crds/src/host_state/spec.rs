@@ -164,6 +164,10 @@ pub struct Assignment {
     /// The config's services that have `restartOn: []`. A change to a file that one of them reads doesn't restart it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unrestarted: Vec<String>,
+    /// The other configs whose next revision has yet to reach this node. Their health checks may describe what this
+    /// revision changes on purpose, so a failure of those checks is no harm.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outdated_checks: Vec<String>,
     /// The config's `hostconfig.dev/retry` annotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,

@@ -77,7 +77,8 @@ async fn probe_port(client: Client, pod: Option<&OwnPod>, port: u16) -> Result<(
     let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|it| it == "application/json");
     match response.status() {
         StatusCode::BAD_REQUEST if !is_json => Ok(()),
-        status => Err(format!("the API server answers {status}")),
+        StatusCode::SERVICE_UNAVAILABLE => Err("the connection fails".to_owned()),
+        status => Err(format!("the answer is {status}, which is not kubelet's")),
     }
 }
 

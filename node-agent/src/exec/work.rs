@@ -63,16 +63,16 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
             let output = critical::last_lines(host, &unit).await;
             Done::Diagnosed(vec![(unit, output)])
         }
-        Work::ReadComponents { components, saves_firewall } => {
+        Work::ReadComponents { components, saves_network } => {
             let reading = components::read(host, &world.node_name, *components);
-            let saving = OptionFuture::from(saves_firewall.then(|| save_firewall(world)));
+            let saving = OptionFuture::from(saves_network.then(|| save_network(world)));
             Done::ComponentsRead(join(reading, saving).await.0)
         }
-        Work::SaveFirewall => {
-            save_firewall(world).await;
-            Done::FirewallSaved
+        Work::SaveNetwork => {
+            save_network(world).await;
+            Done::NetworkSaved
         }
-        Work::RestoreFirewall => Done::FirewallRestored(host.restore_firewall().await),
+        Work::RestoreNetwork => Done::NetworkRestored(host.restore_network().await),
         Work::DaemonReload => Done::DaemonReloaded(world.cx().reload_daemon_if_pending().await),
         Work::Reboot => Done::Rebooted(
             async {
@@ -84,10 +84,10 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
     }
 }
 
-/// A change goes ahead without a copy of the rules, since the rest of it can still be rolled back.
-async fn save_firewall(world: &World) {
-    if let Err(problem) = world.host.save_firewall().await {
-        tracing::warn!("a rollback could not restore the firewall: {problem}");
+/// A change goes ahead without a copy of the network's state, since the rest of it can still be rolled back.
+async fn save_network(world: &World) {
+    if let Err(problem) = world.host.save_network().await {
+        tracing::warn!("a rollback could not restore the network: {problem}");
     }
 }
 

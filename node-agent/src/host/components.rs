@@ -13,13 +13,25 @@ use crate::model::{
 };
 
 pub async fn read(host: &dyn Host, node_name: &str, wanted: Components) -> Reading {
-    let Components { node, services, health_checks } = wanted;
+    let Components { node, services, health_checks, starts_pod } = wanted;
     // The checks go first, because they may be slow, and the rest would be out of date by their end.
     let checks = health_checks.iter().map(async |(config, check)| {
         let component = Component::HealthCheck { config: config.clone(), name: check.name.clone() };
         (component, Observation::of(run_health_check(host, config, check).await))
     });
     let mut reading = Reading::from_iter(join_all(checks).await);
+    if let Some(socket) = node.runtimes.keys().next().filter(|_| starts_pod) {
+        let problem = |error| {
+            Problem::new(
+                Reason::NodeUnhealthy,
+                format!("the container runtime can't start a pod: {error}"),
+            )
+        };
+        reading.insert(
+            Component::NewPod,
+            Observation::of(host.try_new_pod(socket).await.map_err(problem)),
+        );
+    }
     let of_node = node.units.iter().map(|name| (Component::NodeUnit(name.clone()), name));
     let declared = services.difference(&node.units).map(|it| (Component::Service(it.clone()), it));
     let units = of_node.chain(declared).map(async |(component, name)| {

@@ -96,6 +96,9 @@ pub trait Host {
         name: &'a str,
     ) -> Later<'a, Result<Option<RunningPod>, String>>;
 
+    /// Has the container runtime start an empty pod on the host's network, and remove that pod again.
+    fn try_new_pod<'a>(&'a self, socket: &'a str) -> Later<'a, Result<(), String>>;
+
     /// Runs a long calculation on another thread than the engine's, if the host has one.
     fn compute(&self, work: Box<dyn FnOnce() + Send>) -> Later<'_, ()> {
         Box::pin(async { work() })
@@ -163,11 +166,11 @@ pub trait HostMut: Host {
     /// Removes the rollback guard completely. If there is no guard, systemd is not called.
     fn disarm_guard(&self) -> LaterResult<'_, ()>;
 
-    /// Saves the rules of the kernel's packet filter, until the next boot.
-    fn save_firewall(&self) -> LaterResult<'_, ()>;
+    /// Saves the kernel's firewall rules, routes, addresses and network settings, until the next boot.
+    fn save_network(&self) -> LaterResult<'_, ()>;
 
-    /// Puts back the tables of the packet filter that differ from the saved ones, and returns their names.
-    fn restore_firewall(&self) -> LaterResult<'_, Vec<String>>;
+    /// Puts back the parts of the network's state that differ from the saved ones, and returns their names.
+    fn restore_network(&self) -> LaterResult<'_, Vec<String>>;
 
     fn log(&self, line: &str) {
         tracing::info!("{line}");

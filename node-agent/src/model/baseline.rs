@@ -29,6 +29,8 @@ pub enum Component {
         socket: String,
         condition: String,
     },
+    /// The runtime's ability to start a pod. A runtime with a wrong sandbox image or runc is Ready all the same.
+    NewPod,
     /// The path of the pod's manifest.
     StaticPod(PathBuf),
     /// A unit that a config declares.
@@ -45,6 +47,7 @@ pub struct Components {
     pub services: BTreeSet<String>,
     /// Each check comes with the name of its config.
     pub health_checks: Vec<(String, HealthCheck)>,
+    pub starts_pod: bool,
 }
 
 pub type Reading = BTreeMap<Component, Observation>;
@@ -109,8 +112,9 @@ impl Component {
         self.unit().map(|unit| ResourceId::new(Kind::Service, short_name(unit)))
     }
 
-    pub fn is_health_check(&self) -> bool {
-        matches!(self, Self::HealthCheck { .. })
+    /// Whether reading the component runs something, and so is costly.
+    pub fn is_check(&self) -> bool {
+        matches!(self, Self::HealthCheck { .. } | Self::NewPod)
     }
 }
 
@@ -119,6 +123,7 @@ impl fmt::Display for Component {
         match self {
             Self::NodeUnit(unit) | Self::Service(unit) => f.write_str(unit),
             Self::Runtime { socket, .. } => write!(f, "the container runtime at {socket}"),
+            Self::NewPod => f.write_str("a new pod"),
             Self::StaticPod(path) => write!(f, "the static pod of {}", path.display()),
             Self::HealthCheck { config, name } => {
                 write!(f, "the health check {name} of the config {config}")

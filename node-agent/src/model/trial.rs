@@ -50,9 +50,9 @@ pub struct Trial {
     /// The names of the previous revision's health checks, if they were passing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub passed_checks: Vec<String>,
-    /// The rollback has yet to put the firewall's rules back.
+    /// The rollback has yet to put the network's state back.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub restores_firewall: bool,
+    pub restores_network: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub second_chance: Option<SecondChance>,
     /// The host has booted since the changes began.

@@ -110,13 +110,13 @@ pub enum Work {
     Diagnose,
     /// Read the last lines of a unit's journal.
     ReadJournal(String),
-    /// Read how the components are doing, and perhaps save the firewall's rules meanwhile.
+    /// Read how the components are doing, and perhaps save the network's state meanwhile.
     ReadComponents {
         components: Box<Components>,
-        saves_firewall: bool,
+        saves_network: bool,
     },
-    SaveFirewall,
-    RestoreFirewall,
+    SaveNetwork,
+    RestoreNetwork,
 }
 
 pub struct Arming {

@@ -76,9 +76,9 @@ pub enum Done {
     /// Whether the guard is armed, and the present state of the resources that answer triggers.
     Armed(Result<(), Problem>, Vec<Restore>),
     ComponentsRead(Reading),
-    FirewallSaved,
-    /// The tables that have been put back.
-    FirewallRestored(Result<Vec<String>, Problem>),
+    NetworkSaved,
+    /// The parts of the network's state that have been put back.
+    NetworkRestored(Result<Vec<String>, Problem>),
     Disarmed(Result<(), Problem>),
     Scanned(Scanned),
     /// The name and the last output of each unit that is down.

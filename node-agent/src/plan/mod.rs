@@ -210,9 +210,9 @@ impl State {
             Done::ComponentsRead(reading) => {
                 rollbacks.components_read(cx, configs, ticket, reading)
             }
-            Done::FirewallSaved => {}
-            Done::FirewallRestored(tables) => {
-                rollbacks.firewall_restored(cx, configs, ticket, &tables)
+            Done::NetworkSaved => {}
+            Done::NetworkRestored(tables) => {
+                rollbacks.network_restored(cx, configs, ticket, &tables)
             }
             Done::Armed(result, units) => {
                 if let Some((config, problem)) = rollbacks.guard.armed(cx, configs, result, units) {

@@ -70,7 +70,7 @@ pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_
     if let Some(at) = host.spec().assignments.iter().position(|it| it.config == target.name) {
         let old = &host.spec().assignments[at];
         retried = old.retry != *retry;
-        let settings = Settings::wanted(target, host, old);
+        let settings = Settings::wanted(pass, target, host, old);
         let seal = missing_key(pass, target, host, old);
         if retried || seal.is_some() || settings != Settings::of(old) {
             let new = &mut host.edit().assignments[at];

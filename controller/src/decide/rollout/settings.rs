@@ -9,7 +9,7 @@ use hostconfig_crds::{
     values,
 };
 
-use crate::decide::{host::Host, target::Target};
+use crate::decide::{host::Host, pass::Pass, target::Target};
 
 /// A canary is checked ten times during its soak, with an interval between these bounds.
 const SOAK_CHECKS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
@@ -23,6 +23,7 @@ pub struct Settings {
     harm_only: bool,
     soaking: bool,
     unrestarted: Vec<String>,
+    outdated_checks: Vec<String>,
 }
 
 impl Settings {
@@ -37,11 +38,25 @@ impl Settings {
             ..
         } = assignment;
         let unrestarted = assignment.unrestarted.clone();
-        Self { suspend, interval, removal_policy, confirm_within, harm_only, soaking, unrestarted }
+        Self {
+            suspend,
+            interval,
+            removal_policy,
+            confirm_within,
+            harm_only,
+            soaking,
+            unrestarted,
+            outdated_checks: assignment.outdated_checks.clone(),
+        }
     }
 
     /// The settings that the assignment should have. A spec with a problem changes only `suspend`.
-    pub fn wanted(target: &Target<'_>, host: &Host<'_>, assignment: &Assignment) -> Self {
+    pub fn wanted(
+        pass: &Pass<'_>,
+        target: &Target<'_>,
+        host: &Host<'_>,
+        assignment: &Assignment,
+    ) -> Self {
         let spec = target.spec;
         let mut settings = Self { suspend: spec.suspend, ..Self::of(assignment) };
         // A new node may get its first assignment while the spec has a problem, and must be protected too.
@@ -72,6 +87,21 @@ impl Settings {
             settings.confirm_within = target.rolls_back_after();
             settings.harm_only = is_auto && settings.confirm_within.is_some();
         }
+        // The list only grows, so the arrival of those revisions costs no further write.
+        if settings.confirm_within.is_some() && !host.is_ready(target.name) {
+            let is_behind = |other: &Target<'_>| {
+                let has_checks =
+                    !other.spec.health_checks.is_empty() || !other.spec.depends_on.is_empty();
+                has_checks
+                    && other.name != target.name
+                    && other.problem.is_none()
+                    && host.assignment(other.name).is_some_and(|it| !other.is_met_by(it, host.node))
+            };
+            let behind = pass.targets.values().filter(|it| is_behind(it));
+            settings.outdated_checks.extend(behind.map(|it| it.name.to_owned()));
+            settings.outdated_checks.sort();
+            settings.outdated_checks.dedup();
+        }
         settings
     }
 
@@ -84,6 +114,7 @@ impl Settings {
         assignment.goes_first &= self.confirm_within.is_some();
         assignment.soaking = self.soaking;
         assignment.unrestarted = self.unrestarted;
+        assignment.outdated_checks = self.outdated_checks;
     }
 }
 

@@ -85,6 +85,11 @@ fn a_broken_containerd_config() {
     assert_mentions(&cause["message"], &["containerd.service"]);
     assert_eq!(kept.changed(), [false; 3]);
     node.sh("ctr plugins ls | grep -E 'grpc.v1 +cri .* ok'");
+
+    let typo = r#"plugins."io.containerd.grpc.v1.cri".sandbox_image = "lab.invalid/typo:1""#;
+    let (_, cause) = comes_back_from(&cluster, &config, &merge(CONTAINERD, "TOML", typo));
+    assert_mentions(&cause["message"], &["can't start a pod", "typo"]);
+    assert_eq!(kept.changed(), [false; 3]);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use super::{
         wait_rolled_back, with,
     },
 };
-use crate::host::fake::{FIREWALL, Fake};
+use crate::host::fake::{FIREWALL, Fake, RUNTIME_CONFIG};
 
 /// While this file exists, `app.service` doesn't start.
 const BREAKS_APP: &str = "/srv/breaks-app.service";
@@ -99,11 +99,15 @@ fn each_kind_of_harm_is_rolled_back_in_time_and_named() {
         file("2"),
         json!({"scripts": [{"name": "s", "run": format!("sleep 10\ntouch {FIREWALL}")}]}),
     );
+    let mut sandbox_typo = file("2");
+    sandbox_typo["files"] =
+        json!([sandbox_typo["files"][0], {"path": RUNTIME_CONFIG, "content": "# no-such-image"}]);
     for (revision, seconds, words) in [
         (killing_app(), 25, "service:app: it belongs to the config b"),
         (script("rm /srv/backend", "touch /srv/backend"), 20, "healthCheck:backend: it belongs"),
         (script("stop kubelet.service", "true"), 25, "kubelet.service"),
         (script("stop containerd.service", "true"), 25, "containerd.service"),
+        (sandbox_typo, 40, "can't start a pod"),
         (toggling(CUT), 62, "a new connection to the API server failed"),
         (toggling(PORT_BLOCKED), 62, "kubelet's port"),
         (unreverted, 62, "a new connection to the API server failed"),
@@ -250,7 +254,7 @@ fn of_two_changes_that_come_together_only_the_guilty_one_stays_rolled_back() {
         beside.clone(),
         json!({"scripts": [{"name": "z", "run": "sleep 100", "revert": "true"}]}),
     );
-    for guilty in [killing_app(), toggling(CUT)] {
+    for guilty in [killing_app(), toggling(CUT), toggling(PORT_BLOCKED)] {
         for innocent in [&beside, &later] {
             let mut node = node();
             node.goes_first = true;
@@ -284,4 +288,13 @@ fn with_no_room_for_the_guard_a_change_is_still_made_and_rolled_back() {
     node.assign("a", killing_app());
     assert!(node.run_until(SECOND, has_written("2")));
     wait_rolled_back(&mut node);
+}
+
+#[test]
+fn the_check_of_a_config_whose_next_revision_is_on_its_way_is_not_watched() {
+    let mut node = node();
+    never_rolls_back(&mut node, "a");
+    node.assign("a", script("rm /srv/backend", "true"));
+    node.edit_spec(|spec| spec.assignments[1].outdated_checks = vec!["b".into()]);
+    assert!(node.run_until(5 * SECOND, is_ready("a")), "{}", node.status());
 }

@@ -180,6 +180,16 @@ impl Host for Fake {
         unreachable!("no plan here validates")
     }
 
+    fn try_new_pod<'a>(&'a self, _: &'a str) -> Later<'a, Result<(), String>> {
+        let machine = self.machine();
+        let mut read =
+            machine.units.get("containerd.service").into_iter().flat_map(|it| it.read.values());
+        let has_typo = read.any(|content| content.contains("no-such-image"));
+        Box::pin(
+            async move { if has_typo { Err("failed to pull image".to_owned()) } else { Ok(()) } },
+        )
+    }
+
     fn running_pod<'a>(
         &'a self,
         _: &'a str,
@@ -330,13 +340,13 @@ impl HostMut for Fake {
         })
     }
 
-    fn save_firewall(&self) -> LaterResult<'_, ()> {
+    fn save_network(&self) -> LaterResult<'_, ()> {
         let mut machine = self.machine();
         machine.saved_firewall = machine.files.get(Path::new(FIREWALL)).cloned();
         Box::pin(async { Ok(()) })
     }
 
-    fn restore_firewall(&self) -> LaterResult<'_, Vec<String>> {
+    fn restore_network(&self) -> LaterResult<'_, Vec<String>> {
         let mut machine = self.machine();
         let saved = machine.saved_firewall.clone();
         let differs = machine.files.get(Path::new(FIREWALL)) != saved.as_ref();

@@ -11,6 +11,9 @@ use crate::host::{Container, RunningPod, RuntimeCondition};
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// A gRPC message starts with one byte of flags and four of length.
 const HEADER_BYTES: usize = 5;
+/// A new pod may have to pull its sandbox image.
+const POD_TIMEOUT: Duration = Duration::from_secs(30);
+const NAMESPACE_OF_NODE: i32 = 2;
 const SANDBOX_READY: i32 = 0;
 const CONTAINER_CREATED: i32 = 0;
 const CONTAINER_RUNNING: i32 = 1;
@@ -61,8 +64,53 @@ struct Sandbox {
 
 #[derive(Message)]
 struct SandboxMetadata {
+    #[prost(string, tag = "1")]
+    name: String,
     #[prost(string, tag = "2")]
     uid: String,
+    #[prost(string, tag = "3")]
+    namespace: String,
+}
+
+#[derive(Message)]
+struct RunSandbox {
+    #[prost(message, required, tag = "1")]
+    config: SandboxConfig,
+}
+
+#[derive(Message)]
+struct SandboxConfig {
+    #[prost(message, required, tag = "1")]
+    metadata: SandboxMetadata,
+    #[prost(message, required, tag = "8")]
+    linux: LinuxConfig,
+}
+
+#[derive(Message)]
+struct LinuxConfig {
+    #[prost(string, tag = "1")]
+    cgroup_parent: String,
+    #[prost(message, required, tag = "2")]
+    security: SecurityContext,
+}
+
+#[derive(Message)]
+struct SecurityContext {
+    #[prost(message, required, tag = "1")]
+    namespaces: Namespaces,
+}
+
+#[derive(Message)]
+struct Namespaces {
+    #[prost(int32, tag = "1")]
+    network: i32,
+}
+
+/// The answer to a request to run a sandbox, and the request to remove one.
+#[derive(Message)]
+struct SandboxId {
+    #[prost(string, tag = "1")]
+    id: String,
 }
 
 #[derive(Message)]
@@ -132,13 +180,31 @@ pub async fn running_pod(
     Ok(Some(RunningPod { uid: sandbox.metadata.uid, containers: containers.collect() }))
 }
 
+/// If this is cancelled half way, kubelet removes the sandbox, as it does every pod that it doesn't know.
+pub async fn try_new_pod(socket: &str) -> Result<(), String> {
+    let (name, uid) = ("hostconfig-probe".to_owned(), format!("{:032x}", fastrand::u128(..)));
+    let metadata = SandboxMetadata { name, uid, namespace: "hostconfig".to_owned() };
+    let security = SecurityContext { namespaces: Namespaces { network: NAMESPACE_OF_NODE } };
+    // A slice suits both the systemd and the cgroupfs driver.
+    let linux = LinuxConfig { cgroup_parent: "/system.slice".to_owned(), security };
+    let request = RunSandbox { config: SandboxConfig { metadata, linux } };
+    let SandboxId { id } = call(socket, "RunPodSandbox", request).await?;
+    for method in ["StopPodSandbox", "RemovePodSandbox"] {
+        // Kubelet may have removed the sandbox already.
+        let _: Result<(), _> = call(socket, method, SandboxId { id: id.clone() }).await;
+    }
+    Ok(())
+}
+
 async fn call<T: Message + Default>(
     socket: &str,
     method: &str,
     request: impl Message,
 ) -> Result<T, String> {
-    let answer = tokio::time::timeout(TIMEOUT, exchange(socket, method, request)).await;
-    let answer = answer.map_err(|_| format!("no answer in {} s", TIMEOUT.as_secs()))?;
+    let limit =
+        if method.starts_with("List") || method == "Status" { TIMEOUT } else { POD_TIMEOUT };
+    let answer = tokio::time::timeout(limit, exchange(socket, method, request)).await;
+    let answer = answer.map_err(|_| format!("no answer in {} s", limit.as_secs()))?;
     answer.map_err(|error| error.to_string())
 }
 

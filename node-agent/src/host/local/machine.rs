@@ -12,11 +12,11 @@ use hostconfig_crds::{host_state::HostChange, reason::Reason};
 
 use super::{
     accounts::Accounts,
-    atomic, awaited, cri, download, facts, firewall, guard,
+    atomic, awaited, cri, download, facts, guard,
     jobs::Job,
     journald::Journald,
     logind::Logind,
-    mirror, mount_points, names, paths, place, platform, read, rows,
+    mirror, mount_points, names, network, paths, place, platform, read, rows,
     scratch::{Scratch, SharedFolders},
     staging::LocalStaging,
     systemd::Systemd,
@@ -202,6 +202,10 @@ impl Host for Local {
         cri::status(socket).boxed_local()
     }
 
+    fn try_new_pod<'a>(&'a self, socket: &'a str) -> Later<'a, Result<(), String>> {
+        cri::try_new_pod(socket).boxed_local()
+    }
+
     fn running_pod<'a>(
         &'a self,
         socket: &'a str,
@@ -294,12 +298,12 @@ impl HostMut for Local {
         guard::disarm(&self.systemd).boxed_local()
     }
 
-    fn save_firewall(&self) -> LaterResult<'_, ()> {
-        firewall::save(&self.systemd).boxed_local()
+    fn save_network(&self) -> LaterResult<'_, ()> {
+        network::save(&self.systemd).boxed_local()
     }
 
-    fn restore_firewall(&self) -> LaterResult<'_, Vec<String>> {
-        firewall::restore(&self.systemd).boxed_local()
+    fn restore_network(&self) -> LaterResult<'_, Vec<String>> {
+        network::restore(&self.systemd).boxed_local()
     }
 
     fn log_change(&self, change: &HostChange) {

@@ -21,7 +21,7 @@ pub fn mask_answer(redactor: &Redactor, done: &mut Done) {
     let (mut problems, mut texts) = (Vec::new(), Vec::new());
     match done {
         Done::Rendered(result) => problems.extend(result.as_mut().err()),
-        Done::FirewallRestored(result) => problems.extend(result.as_mut().err()),
+        Done::NetworkRestored(result) => problems.extend(result.as_mut().err()),
         Done::ComponentsRead(reading) => {
             problems.extend(reading.values_mut().filter_map(|it| match &mut it.state {
                 State::Stopped(problem) | State::Failed(problem) => Some(problem),
@@ -51,7 +51,7 @@ pub fn mask_answer(redactor: &Redactor, done: &mut Done) {
         Done::JobsPolled { .. }
         | Done::FoundCriticalUnits(_)
         | Done::Diagnosed(_)
-        | Done::FirewallSaved
+        | Done::NetworkSaved
         | Done::Health(Ok(())) => {}
     }
     for Problem { cause, advice, .. } in problems {

@@ -3,6 +3,8 @@
 
 use std::time::Duration;
 
+use hostconfig_crds::reason::Reason;
+
 use super::{contact::Contact, watch::Watch};
 use crate::{
     model::{Moment, SecondChance, Stage},
@@ -66,11 +68,13 @@ fn try_again(cx: &mut Context, configs: &mut Configs, name: &str) {
 
 /// Call this when a rollback begins. It clears the trials that were rolled back for the same harm, in vain.
 /// `ended_since` tells whether a config's rollback has ended since this trial's last change.
-pub fn clear_others(cx: &mut Context, ended_since: impl Fn(&str) -> bool) {
+/// `is_cut_off` says that the node is still out of touch with the cluster.
+pub fn clear_others(cx: &mut Context, is_cut_off: bool, ended_since: impl Fn(&str) -> bool) {
     let (now, trials) = (cx.now.moment, &cx.records.trials);
     let in_vain = trials.configs.iter().filter(|(name, trial)| {
-        let is_troubled =
-            trial.baseline.is_some() || trial.second_chance.is_some_and(|it| it.was_away);
+        let is_troubled = trial.baseline.is_some()
+            || (is_cut_off
+                && trial.cause().is_some_and(|it| it.reason == Reason::Unconfirmed.as_str()));
         trial.stage() == Stage::RolledBack && is_troubled && ended_since(name)
     });
     for name in Vec::from_iter(in_vain.map(|(name, _)| name.clone())) {

@@ -3,7 +3,11 @@
 use std::{path::Path, time::Duration};
 
 use hostconfig_crds::{
-    host_config::HealthCheck, reason::Reason, reference::Kind, resources::ServiceState, values,
+    host_config::HealthCheck,
+    reason::Reason,
+    reference::{Kind, ResourceId},
+    resources::ServiceState,
+    values,
 };
 
 use super::contact::Contact;
@@ -11,7 +15,7 @@ use crate::{
     kinds::Service,
     model::{
         Baseline, Component, Components, Moment, Problem, Reading, Records, Stage,
-        places::is_within,
+        places::{is_within, unit_name},
     },
     plan::{
         configs::{Config, Configs, Name, ResourceSet, ResourceState, SetId},
@@ -85,6 +89,19 @@ fn may_affect_network(records: &Records, config: &str, set: &ResourceSet) -> boo
     })
 }
 
+fn may_affect_runtime(records: &Records, config: &str, set: &ResourceSet) -> bool {
+    let Some(runtime) = &records.critical.runtime else { return false };
+    let is_runtime =
+        |id: &ResourceId| id.kind == Kind::Service && runtime.names.contains(&unit_name(&id.key));
+    set.resources.iter().filter(|it| !it.has_been_reached(records, config)).any(|it| {
+        let is_read = |path: &Path| {
+            runtime.start_files.iter().any(|it| it.matches(path))
+                || !records.critical.users_of_program(path).is_empty()
+        };
+        it.desired().path().is_some_and(is_read) || it.notifies.iter().any(|(id, _)| is_runtime(id))
+    })
+}
+
 impl Taking {
     pub fn new(cx: &Context, config: &Name, set: &ResourceSet) -> Self {
         let may_affect_network = may_affect_network(cx.records, config, set);
@@ -105,7 +122,7 @@ impl Taking {
             return Ok(());
         }
         let (critical, trials) = (node.units.critical(), &cx.records.trials);
-        let saves_firewall = self.baseline.may_affect_network && trials.guarded().next().is_none();
+        let saves_network = self.baseline.may_affect_network && trials.guarded().next().is_none();
         let has_changed = trials.stage(&self.config) == Some(Stage::Changed);
         let mut gathered = configs[&*self.config].in_force.iter().flat_map(ResourceSet::gathered);
         let is_retry = gathered.any(|it| it.failure.is_some());
@@ -130,13 +147,17 @@ impl Taking {
         };
         let components = Components {
             node: critical.clone(),
+            starts_pod: configs[&*self.config]
+                .in_force
+                .as_ref()
+                .is_some_and(|set| may_affect_runtime(cx.records, &self.config, set)),
             services: services(configs).map(|(.., it)| it.unit()).collect(),
             health_checks: health_checks(configs)
                 .map(|(of, it)| (of.to_string(), shorten(it)))
                 .collect(),
         };
         self.reading = Some(
-            cx.start(Work::ReadComponents { components: Box::new(components), saves_firewall }),
+            cx.start(Work::ReadComponents { components: Box::new(components), saves_network }),
         );
         Ok(())
     }

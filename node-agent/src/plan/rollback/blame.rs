@@ -92,7 +92,7 @@ impl Subject<'_> {
 
     fn patience(&self, component: &Component) -> Duration {
         match component {
-            Component::StaticPod(_) => POD_PATIENCE,
+            Component::StaticPod(_) | Component::NewPod => POD_PATIENCE,
             Component::HealthCheck { config, name } => {
                 health_checks(self.configs)
                     .find(|(of, check)| ***of == **config && check.name == *name)
@@ -138,7 +138,7 @@ impl Subject<'_> {
 
     pub fn describe(&self, trouble: &Trouble) -> ResourceReport {
         let (resource, reason, owner) = match trouble.component {
-            Component::NodeUnit(_) | Component::Runtime { .. } => {
+            Component::NodeUnit(_) | Component::Runtime { .. } | Component::NewPod => {
                 (NODE.to_owned(), Reason::NodeUnhealthy, None)
             }
             Component::StaticPod(path) => {
@@ -183,13 +183,19 @@ impl Subject<'_> {
     }
 }
 
-/// A trial that has changed the component itself is the first suspect. Next come the changes that reach far, the latest first.
+/// A trial that has changed the component itself is the first suspect. Next come a restart of kubelet or the runtime,
+/// and the changes that reach far, the latest first.
 fn suspicion(
     config: &Config,
     trial: &Trial,
     component: Option<&Component>,
 ) -> impl PartialOrd + use<> {
     let changed = &trial.checkpoint.changed;
+    let mut worked = trial.baseline.iter().flat_map(|it| it.working.keys());
+    let has_restarted_node = worked.any(|it| {
+        matches!(it, Component::NodeUnit(_))
+            && it.service_id().is_some_and(|id| changed.contains(&id))
+    });
     let has_touched = component.is_some_and(|component| match component {
         Component::StaticPod(path) => config
             .resources()
@@ -199,5 +205,5 @@ fn suspicion(
         _ => component.service_id().is_some_and(|id| changed.contains(&id)),
     });
     let reaches_far = trial.baseline.as_ref().is_some_and(|it| it.may_affect_network);
-    (has_touched, reaches_far, config.last_progress_at, config.name.clone())
+    (has_touched, has_restarted_node, reaches_far, config.last_progress_at, config.name.clone())
 }

@@ -56,9 +56,7 @@ impl Subject<'_> {
             return Cause { is_network: true, may_be_outage: true, ..because(why) };
         }
         let missing = self.contact.check(self.proofs()[0], self.cx.now).err();
-        if let Some(trouble) =
-            self.watch.record.troubles().find(|it| !it.component.is_health_check())
-        {
+        if let Some(trouble) = self.watch.record.troubles().find(|it| !it.component.is_check()) {
             let report = self.describe(&trouble);
             let report = ResourceReport { message: late(&report.message), ..report };
             return Cause {

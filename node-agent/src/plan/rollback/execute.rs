@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hostconfig_crds::{
     host_state::ResourceReport,
+    reason::Reason,
     reference::{Kind, ResourceId},
 };
 
@@ -35,13 +36,14 @@ pub fn begin(cx: &mut Context, config: &mut Config, cause: Cause, record: &Recor
     let trial = trials.edit().get_mut(&config.name);
     let Some(trial) = trial.filter(|trial| trial.cause().is_none()) else { return };
     let why = format!("{}: {}", cause.resource, cause.message);
+    let may_be_network = is_network || cause.reason == Reason::HealthCheckFailed.as_str();
     trial.fail(ResourceReport { attempts: 0, next_retry: None, blocked_by: None, ..cause });
     trial.second_chance =
         chance.map(|it| if cx.mode.is_guard() { SecondChance::AFTER_GUARD } else { it });
     if let Some(baseline) = &mut trial.baseline {
         // What the change itself has started need not work after the rollback.
         baseline.working.retain(|it, before| it.unit().is_none() || *before != Instance::default());
-        trial.restores_firewall = is_network && baseline.may_affect_network;
+        trial.restores_network = may_be_network && baseline.may_affect_network;
         // The guard has no record, so it makes sure of the node's own units.
         let of_node = baseline
             .working
@@ -120,7 +122,7 @@ pub fn advance(
     node: &mut Node,
     name: &str,
     may_reboot: bool,
-    firewall_restore: &mut Option<WorkHandle>,
+    network_restore: &mut Option<WorkHandle>,
 ) -> bool {
     let config = &mut configs[name];
     if config.paused || !config.in_force.as_ref().is_some_and(ResourceSet::is_between_walks) {
@@ -136,9 +138,9 @@ pub fn advance(
     if !config.resources().iter().all(|resource| is_settled(cx, resource)) {
         return false;
     }
-    // The firewall comes after the scripts' `revert`, which may fail if its rules are gone already.
-    if trial.restores_firewall {
-        firewall_restore.get_or_insert_with(|| cx.start(Work::RestoreFirewall));
+    // The network comes after the scripts' `revert`, which may fail if its rules are gone already.
+    if trial.restores_network {
+        network_restore.get_or_insert_with(|| cx.start(Work::RestoreNetwork));
         return false;
     }
     let reboot_obstacle = match node.reboot.problem() {
@@ -160,20 +162,20 @@ pub fn advance(
     true
 }
 
-/// `tables` are those of the firewall that differed from before the trial.
-pub fn firewall_restored(cx: &mut Context, config: &Config, tables: &Result<Vec<String>, Problem>) {
+/// `tables` are the parts of the network's state that differed from before the trial.
+pub fn network_restored(cx: &mut Context, config: &Config, tables: &Result<Vec<String>, Problem>) {
     let Records { trials, journal, .. } = &mut *cx.records;
     let Some(trial) = trials.edit().get_mut(&config.name) else { return };
-    trial.restores_firewall = false;
+    trial.restores_network = false;
     let tables = match tables {
         Ok(tables) if tables.is_empty() => return,
         Ok(tables) => tables.join(", "),
         Err(problem) => {
-            trial.not_undone.insert("firewall".to_owned(), NotUndone::because(problem.to_string()));
+            trial.not_undone.insert("network".to_owned(), NotUndone::because(problem.to_string()));
             return;
         }
     };
-    // A script with no `revert` may have made those rules, so its run must not count when the revision comes again.
+    // A script with no `revert` may have made that difference, so its run must not count when the revision comes again.
     for (name, record) in &mut journal.edit().of_mut(&config.name).scripts {
         if trial.not_undone.contains_key(&ResourceId::new(Kind::Script, name).to_string())
             && record.outcome == Outcome::Succeeded
@@ -181,7 +183,7 @@ pub fn firewall_restored(cx: &mut Context, config: &Config, tables: &Result<Vec<
             record.outcome = Outcome::Failed;
         }
     }
-    record_history(cx, config, "", &format!("roll back: restore the firewall ({tables})"), false);
+    record_history(cx, config, "", &format!("roll back: restore the network ({tables})"), false);
 }
 
 /// Whether the resource has had all its tries. A rollback can end even if the previous revision is not Ready.

@@ -46,7 +46,7 @@ pub struct Trouble<'a> {
 impl Record {
     /// Takes a reading. Without `has_checks`, the health checks keep their last results.
     pub fn add(&mut self, baseline: &Baseline, reading: Reading, has_checks: bool, at: Timing) {
-        self.0.retain(|it, _| reading.contains_key(it) || (it.is_health_check() && !has_checks));
+        self.0.retain(|it, _| reading.contains_key(it) || (it.is_check() && !has_checks));
         for (component, seen) in reading.into_iter().filter(|(it, _)| baseline.requires(it)) {
             let before = baseline.working.get(&component);
             self.0.entry(component).or_default().add(before, seen, at);
@@ -55,7 +55,7 @@ impl Record {
 
     /// Whether all but the health checks work.
     pub fn is_running(&self) -> bool {
-        self.0.iter().all(|(component, it)| it.is_good || component.is_health_check())
+        self.0.iter().all(|(component, it)| it.is_good || component.is_check())
     }
 
     pub fn is_sound(&self) -> bool {

@@ -46,7 +46,7 @@ pub struct Rollbacks {
     pub guard: Guard,
     progress: HashMap<Name, Progress>,
     rolled_back_at: Moment,
-    firewall_save: Option<WorkHandle>,
+    network_save: Option<WorkHandle>,
 }
 
 impl Rollbacks {
@@ -96,7 +96,8 @@ impl Rollbacks {
             match progress.review(cx, configs, node, shared, &name) {
                 Decision::RollBackFailed | Decision::RollBackOverdue => {
                     let changed_at = configs[&*name].last_progress_at;
-                    aftermath::clear_others(cx, |other| {
+                    let is_cut_off = progress.unproven_since.is_some();
+                    aftermath::clear_others(cx, is_cut_off, |other| {
                         self.progress.get(other).is_some_and(|it| it.rolled_back_at > changed_at)
                     });
                 }
@@ -104,7 +105,7 @@ impl Rollbacks {
                 Decision::Confirm | Decision::Rest
                     if may_affect_network && cx.records.trials.guarded().next().is_some() =>
                 {
-                    self.firewall_save = Some(cx.start(Work::SaveFirewall));
+                    self.network_save = Some(cx.start(Work::SaveNetwork));
                 }
                 _ => {}
             }
@@ -151,8 +152,8 @@ impl Rollbacks {
         }
     }
 
-    /// `tables` are those of the firewall that have been put back.
-    pub fn firewall_restored(
+    /// `tables` are the parts of the network's state that have been put back.
+    pub fn network_restored(
         &mut self,
         cx: &mut Context,
         configs: &Configs,
@@ -160,10 +161,10 @@ impl Rollbacks {
         tables: &Result<Vec<String>, Problem>,
     ) {
         for (name, progress) in &mut self.progress {
-            if progress.firewall_restore.take_if(|work| work.ticket() == ticket).is_some()
+            if progress.network_restore.take_if(|work| work.ticket() == ticket).is_some()
                 && let Some(config) = configs.get(name)
             {
-                execute::firewall_restored(cx, config, tables);
+                execute::network_restored(cx, config, tables);
             }
         }
     }
@@ -186,14 +187,8 @@ impl Rollbacks {
                 progress.has_released_reserve = true;
                 cx.emit(Effect::ReleaseReserve);
             }
-            if execute::advance(
-                cx,
-                configs,
-                node,
-                &name,
-                may_reboot,
-                &mut progress.firewall_restore,
-            ) {
+            if execute::advance(cx, configs, node, &name, may_reboot, &mut progress.network_restore)
+            {
                 (*progress, self.rolled_back_at) =
                     (Progress::after_rollback(cx.now.moment), cx.now.moment);
                 for config in configs.iter_mut() {

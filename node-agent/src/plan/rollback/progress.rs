@@ -35,7 +35,7 @@ pub struct Progress {
     /// The last decision was to extend the deadline.
     is_extended: bool,
     /// Since when the node has lacked proof that it is part of the cluster.
-    unproven_since: Option<Moment>,
+    pub unproven_since: Option<Moment>,
     confirmed_at: Moment,
     /// The reading of the journal that comes before a rollback, and the cause of that rollback.
     pub diagnosis: Option<(WorkHandle, Cause)>,
@@ -43,7 +43,7 @@ pub struct Progress {
     pub trouble: Option<ResourceReport>,
     pub needs_drain: bool,
     pub has_released_reserve: bool,
-    pub firewall_restore: Option<WorkHandle>,
+    pub network_restore: Option<WorkHandle>,
     pub is_ending: bool,
     pub rolled_back_at: Moment,
 }

@@ -79,17 +79,15 @@ impl Watch {
         }
         let Some(trial) = cx.records.trials.get(config) else { return };
         let mut components = components(configs, node, config, trial);
-        self.has_checks = !components.health_checks.is_empty();
+        self.has_checks = !components.health_checks.is_empty() || components.starts_pod;
         let with_checks = may_check && !(is_checked && self.record.is_sound());
         // With no check left to run, the results of the earlier ones are dropped.
         let with_checks = with_checks || !self.has_checks;
         if !with_checks {
-            components.health_checks.clear();
+            (components.health_checks, components.starts_pod) = Default::default();
         }
-        let work = cx.start(Work::ReadComponents {
-            components: Box::new(components),
-            saves_firewall: false,
-        });
+        let work = cx
+            .start(Work::ReadComponents { components: Box::new(components), saves_network: false });
         self.running = Some((work, with_checks));
     }
 
@@ -137,10 +135,12 @@ fn components(configs: &Configs, node: &Node, config: &str, trial: &Trial) -> Co
     // Once a config is applied, it runs its own checks.
     let checks = health_checks(configs).filter(|(of, check)| {
         (***of != *config || !configs[config].is_applied())
+            && !configs[config].assignment.outdated_checks.iter().any(|name| **name == ***of)
             && worked(Component::HealthCheck { config: of.to_string(), name: check.name.clone() })
     });
     Components {
         node: node.units.critical().clone(),
+        starts_pod: worked(Component::NewPod),
         services: services.map(|(.., it)| it.unit()).collect(),
         health_checks: checks.map(|(of, check)| (of.to_string(), check.clone())).collect(),
     }
