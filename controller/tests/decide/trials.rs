@@ -175,3 +175,17 @@ fn an_empty_restart_on_reaches_the_node_without_a_new_revision() {
     let assignment = &it.spec("n1").assignments[0];
     assert_eq!((&assignment.id, &assignment.unrestarted), (&id, &vec!["kubelet".to_owned()]));
 }
+
+#[test]
+fn a_change_is_not_judged_by_the_old_checks_of_a_config_that_waits_for_it() {
+    let dependent =
+        json!({"dependsOn": [{"name": "web"}], "healthChecks": [{"name": "up", "run": "true"}]});
+    let mut it = Fixture::converged(1, json!({}));
+    it.apply("probe", "p1", dependent.clone());
+    it.converge();
+    it.apply("web", "v2", json!({}));
+    it.apply("probe", "p2", dependent);
+    it.pass();
+    let outdated = |config| it.spec("n1").assignment(config).unwrap().outdated_checks.clone();
+    assert_eq!((outdated("web"), outdated("probe")), (vec!["probe".to_owned()], vec![]));
+}

@@ -13,7 +13,7 @@ use crate::{
     },
     kinds::{self, Action, Outcome, Prepared, Rendered, Staged, Task},
     model::{Facts, How, Input, Problem, Raw, Restore, Unhealthy},
-    plan::{Arming, Done, Probe, RenderedRevision, Ticket, Work},
+    plan::{Arming, Done, Probe, RenderedRevision, SaveNetwork, Ticket, Work},
     render::sandbox,
 };
 
@@ -65,11 +65,11 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
         }
         Work::ReadComponents { components, saves_network } => {
             let reading = components::read(host, &world.node_name, *components);
-            let saving = OptionFuture::from(saves_network.then(|| save_network(world)));
+            let saving = OptionFuture::from(saves_network.map(|when| save_network(world, when)));
             Done::ComponentsRead(join(reading, saving).await.0)
         }
         Work::SaveNetwork => {
-            save_network(world).await;
+            save_network(world, SaveNetwork::Always).await;
             Done::NetworkSaved
         }
         Work::RestoreNetwork => Done::NetworkRestored(host.restore_network().await),
@@ -85,8 +85,8 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
 }
 
 /// A change goes ahead without a copy of the network's state, since the rest of it can still be rolled back.
-async fn save_network(world: &World) {
-    if let Err(problem) = world.host.save_network().await {
+async fn save_network(world: &World, when: SaveNetwork) {
+    if let Err(problem) = world.host.save_network(when == SaveNetwork::Always).await {
         tracing::warn!("a rollback could not restore the network: {problem}");
     }
 }

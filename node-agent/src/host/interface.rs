@@ -167,7 +167,8 @@ pub trait HostMut: Host {
     fn disarm_guard(&self) -> LaterResult<'_, ()>;
 
     /// Saves the kernel's firewall rules, routes, addresses and network settings, until the next boot.
-    fn save_network(&self) -> LaterResult<'_, ()>;
+    /// An earlier copy stays, unless this one `replaces` it.
+    fn save_network(&self, replaces: bool) -> LaterResult<'_, ()>;
 
     /// Puts back the parts of the network's state that differ from the saved ones, and returns their names.
     fn restore_network(&self) -> LaterResult<'_, Vec<String>>;

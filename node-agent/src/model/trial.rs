@@ -50,9 +50,9 @@ pub struct Trial {
     /// The names of the previous revision's health checks, if they were passing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub passed_checks: Vec<String>,
-    /// The rollback has yet to put the network's state back.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub restores_network: bool,
+    /// Set while the rollback has yet to see to the network's state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restores_network: Option<NetworkRestore>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub second_chance: Option<SecondChance>,
     /// The host has booted since the changes began.
@@ -106,6 +106,14 @@ pub enum Event {
     RollbackTurnedOff,
     Audited,
     Removed,
+}
+
+/// When a rollback puts the network's state back. That also undoes what others have done to it, so it needs a reason.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum NetworkRestore {
+    Certainly,
+    /// The change has failed for another cause, but it may have cut the node off too.
+    IfCutOff,
 }
 
 /// Whether a rollback needs a reboot of its own.
@@ -186,6 +194,11 @@ impl Trials {
     pub fn any_has_checkpoint(&self) -> bool {
         self.guarded().next().is_some()
             || self.configs.values().any(|it| matches!(it.stage, Stage::Stuck | Stage::Soaking))
+    }
+
+    /// Whether the network may be in a state that is not known to be good.
+    pub fn any_may_affect_network(&self) -> bool {
+        self.guarded().flat_map(|it| &it.baseline).any(|it| it.may_affect_network)
     }
 
     /// The trials that need the guard on the host.

@@ -113,10 +113,16 @@ pub enum Work {
     /// Read how the components are doing, and perhaps save the network's state meanwhile.
     ReadComponents {
         components: Box<Components>,
-        saves_network: bool,
+        saves_network: Option<SaveNetwork>,
     },
     SaveNetwork,
     RestoreNetwork,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum SaveNetwork {
+    Always,
+    IfMissing,
 }
 
 pub struct Arming {

@@ -33,7 +33,9 @@ use self::{
     sync::Syncing,
 };
 pub use self::{
-    effect::{Arming, Changed, Check, CheckItem, Effect, Log, Probe, Ticket, Triggers, Work},
+    effect::{
+        Arming, Changed, Check, CheckItem, Effect, Log, Probe, SaveNetwork, Ticket, Triggers, Work,
+    },
     input::{Checked, CheckedItem, Done, HostChange, Input, RenderedRevision},
     mode::Mode,
     undo::would_harm_or_never_work,

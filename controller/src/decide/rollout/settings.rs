@@ -90,9 +90,7 @@ impl Settings {
         // The list only grows, so the arrival of those revisions costs no further write.
         if settings.confirm_within.is_some() && !host.is_ready(target.name) {
             let is_behind = |other: &Target<'_>| {
-                let has_checks =
-                    !other.spec.health_checks.is_empty() || !other.spec.depends_on.is_empty();
-                has_checks
+                !other.spec.health_checks.is_empty()
                     && other.name != target.name
                     && other.problem.is_none()
                     && host.assignment(other.name).is_some_and(|it| !other.is_met_by(it, host.node))

@@ -298,3 +298,26 @@ fn the_check_of_a_config_whose_next_revision_is_on_its_way_is_not_watched() {
     node.edit_spec(|spec| spec.assignments[1].outdated_checks = vec!["b".into()]);
     assert!(node.run_until(5 * SECOND, is_ready("a")), "{}", node.status());
 }
+
+#[test]
+fn a_change_that_breaks_its_service_and_the_firewall_loses_both_even_beside_a_trial_from_before_a_boot()
+ {
+    let mut node = node();
+    node.goes_first = true;
+    node.assign("c", json!({"services": [{"name": "other", "state": "Running"}]}));
+    node.run_for(SECOND);
+    node.end_agent();
+    node.host.machine().boot();
+    node.run_for(SECOND);
+    let run = format!("sleep 10\ntouch {FIREWALL}\ntouch {BREAKS_APP}");
+    node.assign(
+        "a",
+        json!({
+            "scripts": [{"name": "s", "run": run, "revert": format!("rm {BREAKS_APP}")}],
+            "services": [{"name": "app", "restartOn": [{"script": "s"}]}],
+        }),
+    );
+    assert!(node.run_until(SECOND, |node| node.content(FIREWALL).is_some()));
+    assert!(node.run_until(30 * SECOND, is_rolled_back), "{}", node.status());
+    assert_eq!(node.content(FIREWALL), None);
+}

@@ -340,15 +340,19 @@ impl HostMut for Fake {
         })
     }
 
-    fn save_network(&self) -> LaterResult<'_, ()> {
+    fn save_network(&self, replaces: bool) -> LaterResult<'_, ()> {
         let mut machine = self.machine();
-        machine.saved_firewall = machine.files.get(Path::new(FIREWALL)).cloned();
+        if replaces || machine.saved_firewall.is_none() {
+            machine.saved_firewall = Some(machine.files.get(Path::new(FIREWALL)).cloned());
+        }
         Box::pin(async { Ok(()) })
     }
 
     fn restore_network(&self) -> LaterResult<'_, Vec<String>> {
         let mut machine = self.machine();
-        let saved = machine.saved_firewall.clone();
+        let Some(saved) = machine.saved_firewall.clone() else {
+            return Box::pin(async { Ok(Vec::new()) });
+        };
         let differs = machine.files.get(Path::new(FIREWALL)) != saved.as_ref();
         if differs {
             machine.set_file(FIREWALL, saved);

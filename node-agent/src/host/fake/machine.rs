@@ -63,7 +63,8 @@ pub struct Machine {
     /// While this is set, no file's content and no record can be written.
     pub is_disk_full: bool,
     pub has_reserve: bool,
-    pub(super) saved_firewall: Option<String>,
+    /// The saved content of [`FIREWALL`], which a boot takes away.
+    pub(super) saved_firewall: Option<Option<String>>,
     /// The events that the test has yet to give the agent, as inotify and systemd would.
     pub events: Vec<Event>,
     /// The actions that the test has yet to check.
@@ -231,6 +232,7 @@ impl Machine {
     pub fn boot(&mut self) {
         self.boots += 1;
         self.jobs.clear();
+        self.saved_firewall = None;
         self.guard = self.guard.map(|_| self.now);
         self.set_file(REBOOT_REQUIRED, None);
         self.boot_grub();

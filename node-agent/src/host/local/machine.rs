@@ -298,8 +298,8 @@ impl HostMut for Local {
         guard::disarm(&self.systemd).boxed_local()
     }
 
-    fn save_network(&self) -> LaterResult<'_, ()> {
-        network::save(&self.systemd).boxed_local()
+    fn save_network(&self, replaces: bool) -> LaterResult<'_, ()> {
+        network::save(&self.systemd, replaces).boxed_local()
     }
 
     fn restore_network(&self) -> LaterResult<'_, Vec<String>> {

@@ -1,7 +1,7 @@
 //! Saves and restores the kernel's network state. Putting a file back doesn't take away the rules or routes that
 //! were made from it, and a script may have no `revert`, so a node that is cut off needs this to come back.
 
-use std::rc::Rc;
+use std::{path::Path, rc::Rc};
 
 use hostconfig_crds::reason::Reason;
 
@@ -11,7 +11,10 @@ use crate::{host::command::Command, model::Problem};
 /// That state ends with the boot, and so does this copy of it.
 const SAVED: &str = "/run/hostconfig-network";
 
-pub async fn save(systemd: &Rc<Systemd>) -> Result<(), Problem> {
+pub async fn save(systemd: &Rc<Systemd>, replaces: bool) -> Result<(), Problem> {
+    if !replaces && Path::new(SAVED).exists() {
+        return Ok(());
+    }
     run(systemd, "save").await.map(drop)
 }
 

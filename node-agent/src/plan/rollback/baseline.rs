@@ -20,7 +20,7 @@ use crate::{
     plan::{
         configs::{Config, Configs, Name, ResourceSet, ResourceState, SetId},
         context::{Context, WorkHandle},
-        effect::{Ticket, Work},
+        effect::{SaveNetwork, Ticket, Work},
         node::Node,
     },
 };
@@ -122,7 +122,13 @@ impl Taking {
             return Ok(());
         }
         let (critical, trials) = (node.units.critical(), &cx.records.trials);
-        let saves_network = self.baseline.may_affect_network && trials.guarded().next().is_none();
+        // Another trial's copy is older, and so better, but a reboot has taken it away.
+        let when = if trials.any_may_affect_network() {
+            SaveNetwork::IfMissing
+        } else {
+            SaveNetwork::Always
+        };
+        let saves_network = self.baseline.may_affect_network.then_some(when);
         let has_changed = trials.stage(&self.config) == Some(Stage::Changed);
         let mut gathered = configs[&*self.config].in_force.iter().flat_map(ResourceSet::gathered);
         let is_retry = gathered.any(|it| it.failure.is_some());

@@ -3,25 +3,21 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{
-    host_state::ResourceReport,
-    reason::Reason,
-    reference::{Kind, ResourceId},
-};
+use hostconfig_crds::{host_state::ResourceReport, reason::Reason};
 
-use super::{blame::Cause, harm::Record, observe::NODE};
+use super::{blame::Cause, contact::Contact, harm::Record, network, observe::NODE};
 use crate::{
     kinds::{Service, UndoOrder},
     model::{
-        Component, Event, How, Instance, NotUndone, Problem, Records, Restore, SecondChance,
-        journal::{Outcome, PendingTrigger, RebootStage},
+        Component, Event, How, Instance, NetworkRestore, NotUndone, Records, Restore, SecondChance,
+        journal::{PendingTrigger, RebootStage},
     },
     plan::{
         configs::{
             At, Config, Configs, Origin, ResourceSet, ResourceState, Role, Status, record_history,
         },
-        context::{Context, WorkHandle},
-        effect::{Log, Work},
+        context::Context,
+        effect::Log,
         node::Node,
         undo::{self, checkpoint, from_checkpoint},
     },
@@ -43,7 +39,9 @@ pub fn begin(cx: &mut Context, config: &mut Config, cause: Cause, record: &Recor
     if let Some(baseline) = &mut trial.baseline {
         // What the change itself has started need not work after the rollback.
         baseline.working.retain(|it, before| it.unit().is_none() || *before != Instance::default());
-        trial.restores_network = may_be_network && baseline.may_affect_network;
+        let when =
+            if may_be_network { NetworkRestore::Certainly } else { NetworkRestore::IfCutOff };
+        trial.restores_network = baseline.may_affect_network.then_some(when);
         // The guard has no record, so it makes sure of the node's own units.
         let of_node = baseline
             .working
@@ -122,7 +120,7 @@ pub fn advance(
     node: &mut Node,
     name: &str,
     may_reboot: bool,
-    network_restore: &mut Option<WorkHandle>,
+    (network, contact): (&mut network::Restoring, &mut Contact),
 ) -> bool {
     let config = &mut configs[name];
     if config.paused || !config.in_force.as_ref().is_some_and(ResourceSet::is_between_walks) {
@@ -139,8 +137,8 @@ pub fn advance(
         return false;
     }
     // The network comes after the scripts' `revert`, which may fail if its rules are gone already.
-    if trial.restores_network {
-        network_restore.get_or_insert_with(|| cx.start(Work::RestoreNetwork));
+    if trial.restores_network.is_some() {
+        network.advance(cx, contact, name);
         return false;
     }
     let reboot_obstacle = match node.reboot.problem() {
@@ -160,30 +158,6 @@ pub fn advance(
     };
     end(cx, configs, name, reboot_obstacle);
     true
-}
-
-/// `tables` are the parts of the network's state that differed from before the trial.
-pub fn network_restored(cx: &mut Context, config: &Config, tables: &Result<Vec<String>, Problem>) {
-    let Records { trials, journal, .. } = &mut *cx.records;
-    let Some(trial) = trials.edit().get_mut(&config.name) else { return };
-    trial.restores_network = false;
-    let tables = match tables {
-        Ok(tables) if tables.is_empty() => return,
-        Ok(tables) => tables.join(", "),
-        Err(problem) => {
-            trial.not_undone.insert("network".to_owned(), NotUndone::because(problem.to_string()));
-            return;
-        }
-    };
-    // A script with no `revert` may have made that difference, so its run must not count when the revision comes again.
-    for (name, record) in &mut journal.edit().of_mut(&config.name).scripts {
-        if trial.not_undone.contains_key(&ResourceId::new(Kind::Script, name).to_string())
-            && record.outcome == Outcome::Succeeded
-        {
-            record.outcome = Outcome::Failed;
-        }
-    }
-    record_history(cx, config, "", &format!("roll back: restore the network ({tables})"), false);
 }
 
 /// Whether the resource has had all its tries. A rollback can end even if the previous revision is not Ready.

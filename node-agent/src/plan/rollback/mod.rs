@@ -10,6 +10,7 @@ mod decide;
 mod execute;
 mod guard;
 mod harm;
+mod network;
 mod observe;
 mod progress;
 mod trials;
@@ -103,7 +104,7 @@ impl Rollbacks {
                 }
                 // The rollback of a trial that is still open must not take this one's rules away.
                 Decision::Confirm | Decision::Rest
-                    if may_affect_network && cx.records.trials.guarded().next().is_some() =>
+                    if may_affect_network && cx.records.trials.any_may_affect_network() =>
                 {
                     self.network_save = Some(cx.start(Work::SaveNetwork));
                 }
@@ -156,16 +157,17 @@ impl Rollbacks {
     pub fn network_restored(
         &mut self,
         cx: &mut Context,
-        configs: &Configs,
+        configs: &mut Configs,
         ticket: Ticket,
         tables: &Result<Vec<String>, Problem>,
     ) {
-        for (name, progress) in &mut self.progress {
-            if progress.network_restore.take_if(|work| work.ticket() == ticket).is_some()
-                && let Some(config) = configs.get(name)
-            {
-                execute::network_restored(cx, config, tables);
-            }
+        let asker = self.progress.iter().find(|(_, it)| it.network.awaits(ticket));
+        if let Some(config) = asker.and_then(|(name, _)| configs.get(name)) {
+            network::restored(cx, config, tables);
+        }
+        // Another config's sysctl may have been put back too.
+        if tables.as_ref().is_ok_and(|it| !it.is_empty()) {
+            configs.iter_mut().for_each(Config::recheck);
         }
     }
 
@@ -187,8 +189,14 @@ impl Rollbacks {
                 progress.has_released_reserve = true;
                 cx.emit(Effect::ReleaseReserve);
             }
-            if execute::advance(cx, configs, node, &name, may_reboot, &mut progress.network_restore)
-            {
+            if execute::advance(
+                cx,
+                configs,
+                node,
+                &name,
+                may_reboot,
+                (&mut progress.network, &mut self.contact),
+            ) {
                 (*progress, self.rolled_back_at) =
                     (Progress::after_rollback(cx.now.moment), cx.now.moment);
                 for config in configs.iter_mut() {

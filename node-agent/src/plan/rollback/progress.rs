@@ -8,7 +8,7 @@ use super::{
     blame::Cause,
     contact::Contact,
     decide::{Decision, WaitsFor, decide},
-    execute,
+    execute, network,
     observe::{NODE, Subject},
     watch::Watch,
 };
@@ -43,7 +43,7 @@ pub struct Progress {
     pub trouble: Option<ResourceReport>,
     pub needs_drain: bool,
     pub has_released_reserve: bool,
-    pub network_restore: Option<WorkHandle>,
+    pub network: network::Restoring,
     pub is_ending: bool,
     pub rolled_back_at: Moment,
 }

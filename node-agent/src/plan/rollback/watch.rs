@@ -87,7 +87,7 @@ impl Watch {
             (components.health_checks, components.starts_pod) = Default::default();
         }
         let work = cx
-            .start(Work::ReadComponents { components: Box::new(components), saves_network: false });
+            .start(Work::ReadComponents { components: Box::new(components), saves_network: None });
         self.running = Some((work, with_checks));
     }
 
