@@ -111,7 +111,7 @@ fn an_empty_index_or_one_that_lists_a_vanished_file_is_refreshed() {
     host.package(&["two", "1.0-1"]);
     host.sh("rm /srv/lab/own/two_*");
     host.package(&["two", "1.0-2", "--no-refresh"]);
-    host.converge(&config("packages: [{name: two}]"));
+    host.converge(&config("packages: [{name: one}, {name: two}]"));
     assert_eq!([host.version("one"), host.version("two")], ["1.0-1", "1.0-2"]);
 }
 

@@ -119,10 +119,20 @@ fn give_way(cx: &mut Context, configs: &mut Configs, names: &Names, at: At) -> O
 /// A Revert can wait for the user, so it keeps retrying more kinds of failure than a rollback does.
 pub fn give_up_if_hopeless(cx: &mut Context, configs: &mut Configs, at: At) -> bool {
     let resource = &configs[at];
-    let (Role::Undo(origin), Some(failure)) = (resource.role, &resource.failure) else {
-        return false;
-    };
+    let Some(failure) = &resource.failure else { return false };
     let problem = &failure.problem;
+    let origin = match resource.role {
+        Role::Undo(origin) => origin,
+        // A service that the config has dropped may refuse every restart, and no edit could then clear it.
+        Role::AnswerTriggers(Origin::Ledger) if problem.reason == Reason::Unsupported => {
+            let (config, resource) = (at.config.to_owned(), resource.id().clone());
+            cx.records.journal.edit().of_mut(&config).triggers.remove(&resource);
+            cx.log(Log::NotReverted { config, resource, problem: problem.clone() });
+            finish(cx, &mut configs[at.config], at.position, None);
+            return true;
+        }
+        _ => return false,
+    };
     let left = match origin {
         Origin::Ledger if would_harm_or_never_work(problem) => {
             let (config, resource) = (at.config.to_owned(), resource.id().clone());
