@@ -1,5 +1,6 @@
 //! Merges keys into a structured file.
 
+mod exact;
 pub mod undo;
 mod value;
 
@@ -8,11 +9,12 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{undo::Undo, value::has_text};
 use self::{
+    exact::ReplacedLines,
     undo::Was,
     value::{depends_on_quotes, is_empty_table},
 };
+pub use self::{undo::Undo, value::has_text};
 use super::{
     document::{Change, Document},
     error::Error,
@@ -100,7 +102,7 @@ pub(super) fn apply(
     let first =
         (earlier.as_ref().unwrap_or(&file), earlier_spelling.as_deref().unwrap_or(&*spelling));
     let undos = due.iter().map(|key| key.map(|key| key.undo(now, first)).transpose());
-    let undos = undos.collect::<Result<Vec<_>, _>>()?;
+    let mut undos = undos.collect::<Result<Vec<_>, _>>()?;
     drop((spelling, earlier_spelling));
     drop(earlier);
 
@@ -114,8 +116,27 @@ pub(super) fn apply(
         (&key.path[..], if is_removal { Change::Remove } else { Change::Set(&key.value, raw) })
     });
     file.change(&Vec::from_iter(changes))?;
-    *text = file.finish();
+    let before = std::mem::replace(text, file.finish());
+    // Parsed values don't show quotes, so putting the lines back could change such a key unnoticed.
+    if !keys.iter().any(|key| depends_on_quotes(format, &key.value)) {
+        record_lines_if_needed(&mut undos, &before, text);
+    }
     Ok(undos)
+}
+
+/// Adds the replaced lines to the first undo, if reverting the values would not give the same bytes.
+fn record_lines_if_needed(undos: &mut [Option<Undo>], before: &[u8], after: &[u8]) {
+    let all = Vec::from_iter(undos.iter().flatten());
+    if before.len().max(after.len()) > exact::MAX_BYTES
+        || undo::revert(&all, after).is_ok_and(|(reverted, _)| reverted == before)
+    {
+        return;
+    }
+    if let (Some(first), Ok(before), Ok(after)) =
+        (undos.iter_mut().flatten().next(), str::from_utf8(before), str::from_utf8(after))
+    {
+        first.lines = ReplacedLines::between(before, after);
+    }
 }
 
 /// Returns, for each key, `Some` if the file must change, and `None` if the file has it already.
@@ -212,6 +233,7 @@ impl Key {
         });
         let displaced_null = first_made.map(|made| first_spelling.raw(made)).transpose()?;
         let (format, path, ours) = (self.format, self.path.clone(), self.value.clone());
-        Ok(Undo { format, path, was, ours, existing_depth, displaced_null })
+        let lines = ReplacedLines::default();
+        Ok(Undo { format, path, was, ours, existing_depth, displaced_null, lines })
     }
 }

@@ -3,7 +3,10 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::value::{depends_on_quotes, is_empty_table};
+use super::{
+    exact::ReplacedLines,
+    value::{depends_on_quotes, is_empty_table},
+};
 use crate::{
     document::{Change, Document},
     error::Error,
@@ -23,6 +26,9 @@ pub struct Undo {
     pub(super) existing_depth: usize,
     /// The raw null or alias that the first created table replaced, if any.
     pub(super) displaced_null: Option<String>,
+    /// The lines that the whole merge replaced. Only its first key has them, and only if they are needed.
+    #[serde(default, skip_serializing_if = "ReplacedLines::is_empty")]
+    pub(super) lines: ReplacedLines,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,7 +84,16 @@ pub fn revert(undos: &[&Undo], text: &[u8]) -> Result<(Vec<u8>, bool), Error> {
     });
     file.change(&Vec::from_iter(changes))?;
     remove_our_tables(&Vec::from_iter(due.iter().map(|(undo, _)| *undo)), &mut file)?;
-    Ok((file.finish(), is_changed))
+    Ok((as_first_written(undos, text, &file).unwrap_or_else(|| file.finish()), is_changed))
+}
+
+/// Returns the file as it was written before our merges, if that means the same as `reverted`.
+fn as_first_written(undos: &[&Undo], text: &[u8], reverted: &Document) -> Option<Vec<u8>> {
+    let mut with_lines = undos.iter().filter(|it| !it.lines.is_empty()).peekable();
+    let format = with_lines.peek()?.format;
+    let text = str::from_utf8(text).ok()?.to_owned();
+    let earlier = with_lines.try_fold(text, |text, undo| undo.lines.put_back(&text))?.into_bytes();
+    (Document::open(format, &earlier).ok()?.root() == reverted.root()).then_some(earlier)
 }
 
 /// Removes each table that we created and that is now empty. Also removes our copy of an inherited or aliased
@@ -129,6 +144,7 @@ impl Undo {
     }
 
     pub(crate) fn and(self, later: Self) -> Self {
-        Self { ours: later.ours, ..self }
+        // The recorded lines hold the earlier value, which may be a secret that has been rotated.
+        Self { ours: later.ours, lines: ReplacedLines::default(), ..self }
     }
 }

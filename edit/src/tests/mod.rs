@@ -257,10 +257,48 @@ fn check_merge(
         return Ok(());
     };
     match round_trip(&parts, text) {
-        Ok((_, reverted)) => prop_assert_eq!(syntax.parse(&reverted), syntax.parse(text)),
+        Ok((_, reverted)) => {
+            prop_assert_eq!(syntax.parse(&reverted), syntax.parse(text));
+            prop_assert_eq!(reverted_at_once(&[parts], text), text);
+        }
         Err(error) => prop_assert!(error.to_string().contains("is not a table, so"), "{error}"),
     }
     Ok(())
+}
+
+/// Applies the edits in turn, and reverts all their parts in one step, as the agent does.
+fn reverted_at_once(edits: &[Vec<Part>], text: &str) -> String {
+    let (mut text, mut undos) = (text.to_owned(), Vec::new());
+    for parts in edits {
+        let made;
+        (text, made) = apply(parts, &text).unwrap();
+        undos.extend(made.into_iter().flatten());
+    }
+    let stored: Vec<Undo> = serde_json::from_value(json!(undos)).unwrap();
+    let undos = Vec::from_iter(stored.iter().rev());
+    String::from_utf8(revert_all(&undos, Path::new(""), text.as_bytes()).0).unwrap()
+}
+
+#[test]
+fn removed_keys_and_replaced_values_come_back_where_and_as_they_were() {
+    let json = "{\n  \"a\": 1.50,\n  \"b\": [1,2],\n  \"c\": 3\n}\n";
+    let edits =
+        [r#"{"a": 2}"#, r#"{"b": null}"#].map(|it| merge_parts(MergeFormat::Json, it).unwrap());
+    assert_eq!(reverted_at_once(&edits, json), json);
+
+    let yaml = "a:\n  b: 1 # why\n  l:\n  - 1\nd: text\nlast: q\n";
+    let parts = merge_parts(MergeFormat::Yaml, "a: {l: [3], b: null}\nd: null\nnew: 1").unwrap();
+    assert_eq!(reverted_at_once(&[parts], yaml), yaml);
+}
+
+#[test]
+fn putting_lines_back_keeps_what_others_have_changed_since() {
+    let parts = merge_parts(MergeFormat::Yaml, "a: null\nb: 5").unwrap();
+    let (edited, undos) = apply(&parts, "a: 1\nb: 2\nc: 3\n").unwrap();
+    let undos = Vec::from_iter(undos.iter().flatten());
+    let revert = |text: String| revert_all(&undos, Path::new(""), text.as_bytes()).0;
+    assert_eq!(revert(edited.replace("c: 3", "c: 4 # new")), b"a: 1\nb: 2\nc: 4 # new\n");
+    assert_eq!(revert(edited.replace("b: 5", "b: 6")), b"b: 6\nc: 3\na: 1\n");
 }
 
 fn any_text() -> impl Strategy<Value = String> {
@@ -285,17 +323,17 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn a_toml_merge_is_idempotent_and_reverts_to_the_same_meaning(file in table(false), content in table(false), headers: [bool; 2]) {
+    fn a_toml_merge_is_idempotent_and_reverts_to_the_same_bytes(file in table(false), content in table(false), headers: [bool; 2]) {
         check_merge(MergeFormat::Toml, &toml::Toml, &as_toml(&file, headers[0]), &as_toml(&content, headers[1]))?;
     }
 
     #[test]
-    fn a_json_merge_is_idempotent_and_reverts_to_the_same_meaning(file in table(true), content in table(true), pretty: bool) {
+    fn a_json_merge_is_idempotent_and_reverts_to_the_same_bytes(file in table(true), content in table(true), pretty: bool) {
         check_merge(MergeFormat::Json, &json::Json, &if pretty { format!("{file:#}") } else { file.to_string() }, &content.to_string())?;
     }
 
     #[test]
-    fn a_yaml_merge_is_idempotent_and_reverts_to_the_same_meaning(file in table(true), content in table(true), styles in [0..3, 0..3]) {
+    fn a_yaml_merge_is_idempotent_and_reverts_to_the_same_bytes(file in table(true), content in table(true), styles in [0..3, 0..3]) {
         let write = |value: &Value, style| match style {
             0 => serde_yaml::to_string(value).unwrap(),
             1 => value.as_object().unwrap().iter().map(|(key, value)| format!("# note\n{key:?}: {value}\n")).collect(),
