@@ -138,6 +138,31 @@ fn a_change_reloads_what_can_reload_restarts_the_rest_and_starts_nothing() {
     host.converge(&manifest.replace("0644", "0600")).assert_changes(&["file:/srv/a update mode"]);
 }
 
+#[test]
+fn a_reload_that_haproxy_refuses_is_not_ready_although_systemd_reports_success() {
+    let host = Host::debian();
+    let listen = "$s = IO::Socket::INET->new(LocalPort => 8100, Listen => 1); sleep";
+    host.write("/srv/listen.pl", listen);
+    host.running(
+        "squatter",
+        "ExecStart=\nExecStart=/usr/bin/perl -MIO::Socket::INET /srv/listen.pl",
+    );
+    let on = |port: u16| {
+        config(&format!(
+            r#"
+            packages: [{{name: haproxy}}]
+            files:
+              - path: /etc/haproxy/haproxy.cfg
+                content: "frontend web\n  bind :{port}\n  timeout client 5s\n"
+                requires: [{{package: haproxy}}]
+            services: [{{name: haproxy, state: Running, reloadOn: [{{file: /etc/haproxy/haproxy.cfg}}]}}]"#
+        ))
+    };
+    host.converge(&on(8080));
+    host.fail(&on(8100)).assert_reason("service:haproxy", "UnitFailed", &["refused the reload"]);
+    host.converge(&on(8081));
+}
+
 const GUARDED: &str = "
     files: [{path: /srv/a, content: a}]
     scripts: [{name: between, check: test -e /var/tmp/open, run: 'RUN', requires: [{file: /srv/a}]}]

@@ -16,6 +16,7 @@ mod memo;
 mod observe;
 mod plan;
 mod relink;
+mod reload;
 mod removal;
 mod socket;
 mod unit_files;

@@ -7,6 +7,7 @@ use hostconfig_crds::{reason::Reason, resources::ServiceState};
 use super::{
     crashes::{AllCrashes, has_just_crashed},
     desired::Service,
+    reload,
 };
 use crate::{
     host::{
@@ -175,7 +176,7 @@ impl Service {
             .0
             .get_mut(&id.key)
             .map(|it| it.progress(&unit, &details, host.now().moment, settle));
-        let ended = match progress {
+        let mut ended = match progress {
             Some(Progress::Succeeded) => Ok(()),
             Some(Progress::Failed(how)) => Err(how),
             Some(Progress::NotAStart) => return Ok(watches().0.remove(&id.key).and(None)),
@@ -189,6 +190,13 @@ impl Service {
                 return Ok(Some(Problem::new(Reason::Settling, message)));
             }
         };
+        let reloaded =
+            watches().0.get(&id.key).filter(|it| it.job == Operation::Reload).map(|it| it.since);
+        if let (Ok(()), Some(since)) = (&ended, reloaded)
+            && reload::was_refused(host, &unit.id, host.now().moment.since(since)).await
+        {
+            ended = Err("refused the reload, and still runs with its old configuration".to_owned());
+        }
         watches().0.remove(&id.key);
         if ended.is_ok() && unit.is_active() {
             crashes().has_settled(&unit);
