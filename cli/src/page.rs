@@ -200,7 +200,7 @@ pub fn relative(time: Timestamp, now: Timestamp) -> String {
     let seconds = ahead.unsigned_abs();
     let span = Duration::from_secs(if seconds < 600 { seconds } else { seconds / 60 * 60 });
     match ahead {
-        0 => "now".to_owned(),
+        0 => "just now".to_owned(),
         1.. => format!("in {span}"),
         _ => format!("{span} ago"),
     }

@@ -108,7 +108,7 @@ fn fault(pod: &core::Pod) -> Option<String> {
     }
     let message = ended.and_then(|ended| ended.message).or(waiting.message).or(status.message);
     if let Some(last) = message.as_deref().and_then(|all| all.trim_end().lines().next_back()) {
-        words += &format!(": {}", text::tail(last, 300));
+        words += &format!(": {}", text::last_lines(last, 300));
     }
     Some(words)
 }

@@ -5,7 +5,7 @@ mod decoded;
 mod redact;
 
 pub use self::{
-    cut::{head, tail},
+    cut::{head, last_lines, tail},
     redact::{CUT, Redactor},
 };
 
@@ -80,6 +80,13 @@ mod tests {
             " Did you mean haproxy.cfg?"
         );
         assert_eq!(did_you_mean("haproxy.conf", ["errors"]), "");
+    }
+
+    #[test]
+    fn an_excerpt_starts_at_a_line_or_else_at_a_word() {
+        let log = "first line\nsecond line\n";
+        let excerpts = [99, 15, 12, 9, 3].map(|limit| last_lines(log, limit));
+        assert_eq!(excerpts, [log, "second line\n", "second line\n", "line\n", "ne\n"]);
     }
 
     #[test]

@@ -86,9 +86,10 @@ fn group(page: &mut Page, NodeGroup { nodes, findings, skipped }: &NodeGroup, no
 
 fn finding(page: &mut Page, subject: &str, shared: &SharedFinding, now: Timestamp) {
     let SharedFinding { finding, since, .. } = shared;
-    let since = since.map(|time| format!("  (since {})", relative(time.min(now), now)));
-    let values = format!("{subject}: found {}; wanted {}", finding.found, finding.wanted);
-    page.line([values.into(), Tone::Faint.of(since.unwrap_or_default())]);
+    let since = since.map(|time| format!("  (first seen {})", relative(time.min(now), now)));
+    page.line([subject.into(), Tone::Faint.of(since.unwrap_or_default())]);
+    page.line([Tone::Faint.of("  found:  "), (&finding.found).into()]);
+    page.line([Tone::Faint.of("  wanted: "), (&finding.wanted).into()]);
     page.output(finding.output.as_deref(), OUTPUT_LINES);
 }
 

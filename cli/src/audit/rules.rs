@@ -52,7 +52,10 @@ pub fn of(spec: &HostConfigSpec) -> Vec<Rule> {
         rules.extend(spec.health_checks.iter().map(|it| rule(it.id(), "a check that passes")));
     }
     for assertion in &spec.assertions {
-        rules.push(rule(assertion.id(), assertion.description.as_deref().unwrap_or("exit 0")));
+        rules.push(rule(
+            assertion.id(),
+            assertion.description.as_deref().unwrap_or("a command that exits 0"),
+        ));
     }
     rules
 }

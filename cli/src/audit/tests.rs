@@ -50,7 +50,9 @@ fn a_finding_is_listed_under_its_rule_and_what_it_triggers_is_none() {
         audited(&[json!([missing, {"resource": "service:a", "action": "restart"}]), json!([])]);
     let expected = "rules: findings for 1 of 3 rules, on 1 of 2 nodes
   ✗ file:/{{ os.id }}  fails on 1, holds on 1
-    n1 (file:/debian): found nothing; wanted mode 0600
+    n1 (file:/debian)
+      found:  nothing
+      wanted: mode 0600
   ✔ service:a  holds on 2
   ✔ assertion:a  holds on 2
 ";
@@ -89,7 +91,7 @@ fn no_rule_passes_on_a_node_without_a_whole_and_current_answer() {
 #[test]
 fn an_older_agents_plan_is_read_as_findings() {
     let (code, page) = text(&audited(&[json!([{"resource": "service:a", "action": "start"}])]));
-    assert!(code == 2 && page.contains("n1: found something to start"), "{page}");
+    assert!(code == 2 && page.contains("found:  something to start"), "{page}");
 }
 
 #[test]

@@ -118,7 +118,7 @@ impl Outcome {
             }
             _ => Self::failed(&format!(
                 "not started: {}",
-                note.unwrap_or("its turn never came, or it is down or paused; see: kubectl hostconfig status --node NODE")
+                note.unwrap_or("the node is down or paused, or its turn never came; see: kubectl hostconfig status")
             )),
         }
     }

@@ -196,7 +196,7 @@ fn describe(
         }
         (_, _, State::Paused) => with(state, Reason::NodePaused.as_str(), "is paused"),
         (_, Some(agent), _) => with(state, &agent.reason, &agent.message),
-        _ => with(state, Reason::Progressing.as_str(), "waits for its agent to answer"),
+        _ => with(state, Reason::Progressing.as_str(), "is starting on the change"),
     }
 }
 
@@ -238,13 +238,15 @@ fn next_step(
         (Some(Reason::DrainBlocked), _) => {
             "let that pod be evicted, or delete it; the drain then goes on".into()
         }
-        (Some(Reason::DrainTimedOut), _) => format!("clear what held the drain, then: {retry}"),
+        (Some(Reason::DrainTimedOut), _) => {
+            format!("clear what blocked the drain, and then run: {retry}")
+        }
         (Some(Reason::ProgressDeadlineExceeded), _) => format!(
-            "correct the config or repair the node, or go on without it: kubectl hostconfig pause {name} --node {node_name}"
+            "correct the config or repair the node. To go on without the node, run: kubectl hostconfig pause {name} --node {node_name}"
         ),
         _ if reason == AgentReason::RollingBack.as_str() => "wait for the rollback to end".into(),
         _ if reason == AgentReason::RolledBack.as_str() => {
-            format!("fix the config; or to try this revision again: {retry}")
+            format!("fix the config. To try the same revision again, run: {retry}")
         }
         (_, State::Paused) if config.spec.suspend => format!("kubectl hostconfig resume {name}"),
         (_, State::Paused) if node.is_paused(name) => {
@@ -254,10 +256,12 @@ fn next_step(
         }
         (_, State::Paused) => "remove /etc/hostconfig/paused on the host".into(),
         (_, State::Failed | State::Retrying) if resources.any(|it| it.next_retry.is_some()) => {
-            format!("fix the config or the host; it retries by itself, or now with: {retry}")
+            format!(
+                "fix the config or the host. The node keeps retrying; to retry now, run: {retry}"
+            )
         }
         (_, State::Failed | State::Retrying) => {
-            format!("fix the config, or the host and then: {retry}")
+            format!("fix the config. If you fix the host instead, then run: {retry}")
         }
         _ => return None,
     })

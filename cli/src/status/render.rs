@@ -61,7 +61,7 @@ fn details(page: &mut Page, view: &View, config: &ConfigView) {
     let summary = config.headline.as_ref().unwrap_or(&config.message);
     page.line([Tone::Strong.of(&config.name), tags.into(), ": ".into(), summary.into()]);
     page.nest("  ", |page| {
-        next_step(page, config.next_step);
+        next_step(page, config.next_step.as_deref());
         if view.focused
             && let Some(update) = &config.update_revision
         {
@@ -112,17 +112,23 @@ fn group(page: &mut Page, grouped: &[&NodeStatus], detail: Detail, now: Timestam
 
 /// Lists each resource that is not Ready, with the resources that it blocks beneath it.
 fn resources(page: &mut Page, all: &[ResourceReport], detail: Detail, now: Timestamp) {
+    // A service's own steps share its name, and one of them may wait for another.
+    let is_own_step = |it: &&ResourceReport| it.blocked_by.as_ref() == Some(&it.resource);
+    let all = Vec::from_iter(all.iter().filter(|it| !is_own_step(it)));
     let position = |name: &String| all.iter().position(|it| it.resource == *name);
     let parents: Vec<_> = all.iter().map(|it| it.blocked_by.as_ref().and_then(position)).collect();
     for (branches, at) in tree::rows(&parents).into_iter().take(detail.resources) {
-        let report = &all[at];
+        let report = all[at];
         if !branches.is_empty() {
             page.line([Tone::Faint.of(branches + "blocks "), (&report.resource).into()]);
             continue;
         }
         let attempts = (report.attempts > 0).then(|| format!(", attempt {}", report.attempts));
         let retry = report.next_retry.as_ref();
-        let retry = retry.map(|time| format!(", next retry {}", relative(time.0.max(now), now)));
+        let retry = retry.map(|time| match time.0.as_second() > now.as_second() {
+            true => format!(", next retry {}", relative(time.0, now)),
+            false => ", retrying now".to_owned(),
+        });
         let facts = String::from_iter([attempts, retry].into_iter().flatten());
         let facts = Tone::Faint.of(format!(" ({}{facts})", report.reason));
         page.line([(&report.resource).into(), facts]);

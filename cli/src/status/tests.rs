@@ -56,6 +56,7 @@ fn halted() -> Snapshot {
             {"resource": "script:a", "reason": "ScriptFailed", "message": "exit 3", "attempts": 3,
              "nextRetry": "1970-01-01T00:00:04Z", "output": "one\n\u{1b}[2Jtwo\n"},
             {"resource": "service:c", "reason": "Blocked", "blockedBy": "file:/b"},
+            {"resource": "service:c", "reason": "Blocked", "blockedBy": "service:c"},
             {"resource": "file:/b", "reason": "Blocked", "blockedBy": "script:a"},
         ],
     });
@@ -77,7 +78,7 @@ web: 1 node failed
       | \u{1b}[2Jtwo
     └─ blocks file:/b
        └─ blocks service:c
-    Next: fix the config or the host; it retries by itself, or now with: kubectl hostconfig retry web
+    Next: fix the config or the host. The node keeps retrying; to retry now, run: kubectl hostconfig retry web
   · n2, n3  WaitingForBudget
     is held back
 ";
@@ -224,6 +225,12 @@ fn undone(reason: &str, report: Value) -> Snapshot {
 fn set_undo(snapshot: &mut Snapshot, to: Option<&str>) {
     snapshot.configs.get_mut("base").unwrap().undo =
         to.map(|to| Undo { to: to.into(), from: "r3".into() });
+}
+
+#[test]
+fn the_advice_after_an_undo_names_the_config() {
+    let text = shown(&undone("Converged", ready()));
+    assert!(text.contains("kubectl hostconfig undo base --cancel"), "{text}");
 }
 
 #[test]

@@ -61,7 +61,7 @@ pub struct ConfigView {
     #[serde(skip)]
     pub headline: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_step: Option<&'static str>,
+    pub next_step: Option<String>,
     pub mode: Mode,
     pub deleting: bool,
     pub current_revision: Option<String>,
@@ -173,16 +173,16 @@ impl ConfigView {
         };
         let next_step = match Reason::named(reason) {
             Some(Reason::MissingSource) => Some(
-                "create it; the rollout then goes on, and until then nodes keep what they have",
+                "create the missing source; the nodes keep what they have until then".to_owned(),
             ),
             Some(Reason::InvalidSpec | Reason::DependencyCycle) => {
-                Some("fix the spec and apply it; until then nodes keep what they have")
+                Some("fix the spec and apply it; the nodes keep what they have until then".to_owned())
             }
-            Some(Reason::Undone) => Some(
-                "correct the spec or its source; or go back to it as it is: kubectl hostconfig undo CONFIG --cancel",
-            ),
+            Some(Reason::Undone) => Some(format!(
+                "correct the spec or its source. To roll the spec out unchanged, run: kubectl hostconfig undo {name} --cancel"
+            )),
             Some(Reason::NoNodesSelected) => {
-                Some("if it should, compare its selector with: kubectl get nodes --show-labels")
+                Some("if the config should select nodes, compare its selector with: kubectl get nodes --show-labels".to_owned())
             }
             _ => None,
         };

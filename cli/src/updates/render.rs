@@ -35,6 +35,7 @@ fn rounds(config: &ConfigView, view: &View) -> String {
     });
     let next = match config.next_round {
         Some(time) if time <= view.now => "a round is due".to_owned(),
+        Some(time) if time.as_second() <= view.now.as_second() => "a round is due".to_owned(),
         Some(time) => format!("next round {}", relative(time, view.now)),
         None => "rounds on request".to_owned(),
     };

@@ -67,7 +67,7 @@ const CASES: [(&str, &str, &str); 14] = [
     ),
     (
         VAR,
-        "its check exited 1",
+        "a check that exited 1",
         "mode: Audit
         files: [{path: /etc/hostname, template: true, content: '{{ vars.key }}'}]
         scripts: [{name: a, template: true, run: 'true', check: 'echo {{ vars.key }} | SPILL'}]",

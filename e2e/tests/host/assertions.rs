@@ -10,8 +10,10 @@ const RULES: &str = "
       - {name: holds, run: echo >>/srv/runs}
       - {name: typo, run: no-such-program}
       - {name: elsewhere, run: 'false', when: os.family == \"rhel\"}";
-const FINDINGS: [&str; 2] =
-    ["assertion:first: exited 1 -> a flag", "assertion:typo: exited 127 -> exit 0"];
+const FINDINGS: [&str; 2] = [
+    "assertion:first: a command that exited 1 -> a flag",
+    "assertion:typo: a command that exited 127 -> a command that exits 0",
+];
 
 #[test]
 fn all_are_run_whatever_else_fails_and_each_keeps_its_output() {
@@ -27,7 +29,8 @@ fn all_are_run_whatever_else_fails_and_each_keeps_its_output() {
     assert_eq!(host.lines("/srv/runs"), 3);
     let text = host.apply(&config(RULES));
     assert!(
-        text.starts_with("test: Drifted") && text.contains("found exited 1; wanted a flag"),
+        text.starts_with("test: Drifted")
+            && text.contains("found:  a command that exited 1\n    wanted: a flag"),
         "{text}"
     );
 }

@@ -68,7 +68,7 @@ fn audit_reports_exactly_what_enforce_then_does(host: &Host) {
             "file:/srv/wrong: other content, mode 0644, owner root -> the declared content, mode 0600, owner daemon",
             "file:/srv/in/new: nothing -> a file",
             "file:/srv/gone: a file -> nothing",
-            "script:once: no good run -> one",
+            "script:once: no successful run yet -> a successful run",
             "service:idle: not enabled, inactive -> enabled, running",
             "service:banned: active -> stopped",
         ]
@@ -153,7 +153,7 @@ fn what_was_found_is_quoted_only_where_anyone_may_read_it() {
             "fileEdit:private: something else, which is private -> Key new",
             "fileEdit:closed/in: something else, which is private -> Key new",
             "fileEdit:fed: something else, which is private -> the edit",
-            "script:checked: its check exited 4 -> a check that passes",
+            "script:checked: a check that exited 4 -> a check that passes",
         ]
     );
     report.assert_planned("script:checked", "run", &["3 too many"]);

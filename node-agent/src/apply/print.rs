@@ -54,7 +54,9 @@ pub fn print(
         for change in &config.plan {
             lines.push(format!("{}: {}", change.resource, change.words()));
             let values = change.found.iter().zip(&change.wanted);
-            lines.extend(values.map(|(found, wanted)| format!("  found {found}; wanted {wanted}")));
+            for (found, wanted) in values {
+                lines.extend([format!("  found:  {found}"), format!("  wanted: {wanted}")]);
+            }
             lines.extend(quoted(change.output.as_ref()));
         }
         lines.extend(config.skipped.iter().map(|it| format!("{it}: skipped by its `when`")));

@@ -28,7 +28,7 @@ pub fn shrunk(mut status: HostStateStatus) -> HostStateStatus {
         let outputs = status.configs.iter_mut().flat_map(|it| &mut it.plan);
         for output in outputs.flat_map(|it| &mut it.output) {
             let last_line = output.lines().last().unwrap_or_default();
-            *output = text::tail(last_line, SHORT_OUTPUT_BYTES).to_owned();
+            *output = text::last_lines(last_line, SHORT_OUTPUT_BYTES).to_owned();
         }
     }
     let mut plain = status.clone();

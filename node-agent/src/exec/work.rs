@@ -37,7 +37,8 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
             let label = &label(assertion.id(), &config);
             let finished = host.run(Command { label, ..Command::new(&assertion.run) }).await;
             let fault = |it: Finished| {
-                Problem::new(Reason::DriftFound, it.exit.to_string()).with_output(&it.output)
+                Problem::new(Reason::DriftFound, format!("a command that {}", it.exit))
+                    .with_output(&it.output)
             };
             Done::Asserted(
                 finished.and_then(|it| if it.succeeded() { Ok(()) } else { Err(fault(it)) }),

@@ -213,7 +213,7 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
             "waits until the nodes in rollout.canary are Ready with the change"
         }
         (Reason::WaitingForBudget, _) if rollout.halted => {
-            "is held back until the nodes that have failed are mended or paused"
+            "is held back until the nodes that have failed are fixed or paused"
         }
         (Reason::WaitingForBudget, _) => {
             let budget = rollout.budget;
@@ -224,7 +224,7 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
         (_, NextStep::Wait(Wait::AgentAway)) => "waits for its agent's pod to be Ready",
         (Reason::Removing, NextStep::Wait(Wait::Preparing)) => "is about to revert",
         (_, NextStep::Wait(Wait::Preparing)) => "is about to be given the change",
-        _ => "waits for its agent to answer; if this lasts, check the agent's pod on the node",
+        _ => "is starting on the change",
     };
     text.to_owned()
 }

@@ -33,8 +33,8 @@ const FINDINGS: [[&str; 4]; 9] = [
     ["fileEdit:root", "node-1", "PermitRootLogin yes", "PermitRootLogin no"],
     ["fileEdit:root", "node-2", "PermitRootLogin yes", "PermitRootLogin no"],
     ["service:@", "node-3", "inactive", "running"],
-    ["assertion:no-strays", "node-3", "exited 1", "no stray files"],
-    ["assertion:only-third", "node-3", "exited 1", "exit 0"],
+    ["assertion:no-strays", "node-3", "a command that exited 1", "no stray files"],
+    ["assertion:only-third", "node-3", "a command that exited 1", "a command that exits 0"],
 ];
 
 /// Each finding on each node, however the JSON groups them.
@@ -100,7 +100,8 @@ fn ten_rules_on_three_nodes_read_by_rule_and_by_node_in_every_form_and_cost_no_w
         plugin(&["audit", name]),
         &[
             "findings for 6 of 10 rules, on 3 of 3 nodes",
-            "✗ fileEdit:root  fails on 2, holds on 1\n    node-1, node-2: found PermitRootLogin yes; wanted PermitRootLogin no  (since ",
+            "✗ fileEdit:root  fails on 2, holds on 1\n    node-1, node-2  (first seen ",
+            "found:  PermitRootLogin yes\n      wanted: PermitRootLogin no",
             "✔ user:daemon  holds on 3",
             "✗ assertion:only-third  fails on 1, skipped on 2",
             "| =HYPERLINK",

@@ -101,7 +101,7 @@ fn a_kubelet_config_that_will_not_parse() {
     assert_eq!(kept.changed(), [false; 3]);
     assert_eq!(trial.node.unit_property("kubelet", "ActiveState"), "active");
     // A kubelet that has just started calls the agent's pod not Ready until it has probed it.
-    let words = ["RolledBack", "maxPods", "to try this revision again"];
+    let words = ["RolledBack", "maxPods", "To try the same revision again"];
     page_with(&["status", &trial.config.name], &words);
     let history =
         plugin(&["history", "--node", trial.node.name(), &trial.config.name]).expect_success();

@@ -10,7 +10,7 @@ const MAX_BYTES: usize = 4 << 10;
 
 pub fn keep(path: &Path, output: &str) -> Result<(), Problem> {
     let folder = path.parent().unwrap_or(path);
-    let text = format!("{}\n", hostconfig_text::tail(output, MAX_BYTES - 1));
+    let text = format!("{}\n", hostconfig_text::last_lines(output, MAX_BYTES - 1));
     if fs::read(path).is_ok_and(|kept| kept == text.as_bytes()) {
         return Ok(());
     }

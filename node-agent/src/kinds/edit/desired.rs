@@ -160,7 +160,7 @@ impl Edit {
         let wanted = if self.secret_fed || wanted.is_empty() {
             "the edit".to_owned()
         } else {
-            wanted.join(" | ")
+            wanted.join(", ")
         };
         let why = if cx.may_quote || self.secret_fed { ", which is private" } else { "" };
         Difference::of(format!("something else{why}"), wanted)

@@ -119,13 +119,43 @@ pub fn changed_lines(before: &str, after: &str) -> Difference {
     };
     let (gone, come) = (lines(ChangeTag::Delete), lines(ChangeTag::Insert));
     let only = |lines: &[String], others: &[String]| {
-        let own = Vec::from_iter(lines.iter().take(100).filter(|it| !others.contains(it)).cloned());
-        if own.is_empty() { "no such line".to_owned() } else { own.join(" | ") }
+        Vec::from_iter(lines.iter().take(100).filter(|it| !others.contains(it)).cloned())
     };
-    match (only(&gone, &come), only(&come, &gone)) {
-        (found, wanted) if found == wanted => {
-            Difference::of("the lines in another order or form", come.join(" | "))
+    match (&only(&gone, &come)[..], &only(&come, &gone)[..]) {
+        ([], []) => Difference::of("the lines in another order or form", list_lines(&come)),
+        ([], wanted) => Difference::of("nothing", list_lines(wanted)),
+        (found, []) => Difference::of(list_lines(found), "nothing"),
+        (found, wanted) => Difference::of(list_lines(found), list_lines(wanted)),
+    }
+}
+
+/// Shows one line as it is, and several lines each in backquotes.
+fn list_lines(lines: &[String]) -> String {
+    match lines {
+        [] => "no line".to_owned(),
+        [line] => line.clone(),
+        _ => format!("the lines `{}`", lines.join("`, `")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changed_lines_read_as_a_sentence() {
+        for (before, after, found, wanted) in [
+            ("a: 1\n", "a: 2\n", "a: 1", "a: 2"),
+            (
+                "",
+                "anonymous:\n  enabled: false\n",
+                "nothing",
+                "the lines `anonymous:`, `enabled: false`",
+            ),
+            ("a\nb\n", "a\n", "b", "nothing"),
+        ] {
+            let difference = changed_lines(before, after);
+            assert_eq!([difference.found, difference.wanted], [[found], [wanted]]);
         }
-        (found, wanted) => Difference::of(found, wanted),
     }
 }

@@ -96,17 +96,17 @@ impl Script {
         let (found, wanted) = match &seen.failed_check {
             Some(check) => {
                 let output = Some(check.output.trim_end().to_owned()).filter(|it| !it.is_empty());
-                let found = format!("its check {}", check.exit);
+                let found = format!("a check that {}", check.exit);
                 return Difference { output, ..Difference::of(found, "a check that passes") };
             }
             None if (seen.has_changed || seen.has_new_secret)
                 && (self.reruns_on_change || self.runs_once()) =>
             {
-                ("no run since its text or inputs changed", "a run with the new ones")
+                ("no run since its text or inputs changed", "a run with the new text and inputs")
             }
             None if seen.trigger.is_some() => return Difference::default(),
-            None if self.every_boot => ("no good run in this boot", "one"),
-            None => ("no good run", "one"),
+            None if self.every_boot => ("no successful run since the boot", "a successful run"),
+            None => ("no successful run yet", "a successful run"),
         };
         Difference::of(found, wanted)
     }

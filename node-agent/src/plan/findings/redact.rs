@@ -3,7 +3,7 @@
 //! Messages are masked as they enter the planner. A command's output is only masked when it is shown,
 //! because output that is withheld is kept on the host as it was.
 
-use hostconfig_text::{Redactor, head, printable, tail};
+use hostconfig_text::{Redactor, head, last_lines, printable};
 
 use crate::{
     kinds::{Change, Difference, Outcome, Verdict},
@@ -92,7 +92,7 @@ pub fn shown_output(redactor: &Redactor, output: &str) -> String {
 }
 
 pub fn output_end(redactor: &Redactor, output: &str, limit: usize) -> String {
-    tail(&printable(&redactor.redact_end(output, SEARCHED_BYTES)), limit).to_owned()
+    last_lines(&printable(&redactor.redact_end(output, SEARCHED_BYTES)), limit).to_owned()
 }
 
 pub fn mask(redactor: &Redactor, text: &str) -> String {

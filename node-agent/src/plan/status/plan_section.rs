@@ -32,7 +32,7 @@ pub fn plan(cx: &Context, config: &Config) -> Vec<PlannedChange> {
         });
     }
     for (assertion, problem) in failed_assertions(config).unwrap_or_default() {
-        let wanted = assertion.description.as_deref().unwrap_or("exit 0");
+        let wanted = assertion.description.as_deref().unwrap_or("a command that exits 0");
         plan.push(finding(printable(&assertion.id()), Assertion::FAILS, wanted, problem));
     }
     plan
