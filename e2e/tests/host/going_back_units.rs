@@ -106,3 +106,14 @@ fn a_running_service_of_a_dependency_that_stays_is_listed() {
     let report = host.converge(&config("packages: []")).to_string();
     assert!(report.contains("still running: db.service"), "{report}");
 }
+
+#[test]
+fn a_dropped_unit_that_had_failed_leaves_no_failure_behind() {
+    let host = Host::debian();
+    host.sh("systemd-run --unit=theirs --wait false || true");
+    host.fail(&config(
+        r#"services: [{name: ours, state: Running, unit: "[Service]\nExecStart=/bin/false\n"}]"#,
+    ));
+    host.converge(&config("services: []"));
+    assert_eq!(host.sh("systemctl --failed --plain --no-legend | cut -d' ' -f1"), "theirs.service");
+}

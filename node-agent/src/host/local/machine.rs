@@ -249,9 +249,7 @@ impl HostMut for Local {
     }
 
     fn daemon_reload(&self) -> LaterResult<'_, ()> {
-        Box::pin(async {
-            if Systemd::is_running() { self.systemd.ask("Reload", &()).await } else { Ok(()) }
-        })
+        Box::pin(async { if Systemd::is_running() { self.systemd.reload().await } else { Ok(()) } })
     }
 
     fn release_unit<'a>(&'a self, unit: &'a str) -> Later<'a, ()> {

@@ -5,7 +5,9 @@ use std::{cell::RefCell, collections::BTreeMap, path::Path, time::Duration};
 use hostconfig_crds::reason::Reason;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
-use zbus::{Connection, DynamicType, Type, Variant, connection::Builder};
+use zbus::{
+    Connection, DynamicType, Type, Variant, connection::Builder, zvariant::OwnedObjectPath,
+};
 
 use super::private_socket;
 use crate::{
@@ -195,7 +197,20 @@ impl Systemd {
             }
         }
         // Until it reloads, systemd acts on the old links and shows the old state.
-        self.ask("Reload", &()).await
+        self.reload().await
+    }
+
+    /// systemd lists a failed unit even after its file has gone, and calls the host degraded. So
+    /// this clears the failure of each unit that the reload takes away.
+    pub async fn reload(&self) -> Result<(), Problem> {
+        let failed: Vec<ListedUnit> = self.query("ListUnitsFiltered", &vec!["failed"]).await?;
+        self.ask("Reload", &()).await?;
+        for (name, ..) in failed.iter().filter(|(_, _, load_state, ..)| load_state == "loaded") {
+            if self.unit(name).await?.load_state == "not-found" {
+                self.ask("ResetFailedUnit", name).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn property<R: for<'a> TryFrom<Variant<'a>>>(
@@ -249,6 +264,10 @@ impl Systemd {
 pub fn is_bus(connection: &Connection) -> bool {
     connection.unique_name().is_some()
 }
+
+/// A row of `ListUnits`. It starts with the name, the description and the load state.
+type ListedUnit =
+    (String, String, String, String, String, String, OwnedObjectPath, u32, String, OwnedObjectPath);
 
 /// Whether a service is on the bus now. Asking does not start it.
 pub async fn has_owner(bus: &Connection, name: &str) -> bool {
