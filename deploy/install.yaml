@@ -4138,6 +4138,19 @@ spec:
         - operator: Exists
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
       containers:
         - name: agent
           image: "hostconfig:0.1.0"
@@ -4293,6 +4306,31 @@ spec:
               memory: 32Mi
 
 ---
+# Source: hostconfig/templates/flow-schema.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: hostconfig-controller
+  labels:
+    app.kubernetes.io/name: hostconfig
+    app.kubernetes.io/instance: "hostconfig"
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: hostconfig-controller, namespace: "hostconfig"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: [get, create, update]
+          namespaces: ["hostconfig"]
+
+---
 # Source: hostconfig/templates/agent-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -4305,10 +4343,14 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   failurePolicy: Fail
+  # The defaults are written out, or Argo CD would see a difference for ever.
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: [hostconfig.dev], apiVersions: ["*"], operations: [UPDATE], resources: [hoststates/status]}
-      - {apiGroups: [""], apiVersions: ["*"], operations: [CONNECT], resources: [pods/proxy]}
+      - {apiGroups: [hostconfig.dev], apiVersions: ["*"], operations: [UPDATE], resources: [hoststates/status], scope: "*"}
+      - {apiGroups: [""], apiVersions: ["*"], operations: [CONNECT], resources: [pods/proxy], scope: "*"}
   matchConditions:
     - name: is-an-agent
       expression: request.userInfo.username == 'system:serviceaccount:hostconfig:hostconfig-agent'

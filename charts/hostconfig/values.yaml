@@ -1,5 +1,5 @@
 image:
-  # One image holds the controller and the agent. `make image` builds it; push it to your registry.
+  # One image holds the controller and the agent. `make publish` pushes it, and a chart that names it.
   repository: hostconfig
   # Default: the chart's appVersion.
   tag: ""
@@ -22,6 +22,11 @@ startupTaint: hostconfig.dev/not-ready
 
 quota:
   # A ResourceQuota that limits nothing. GKE admits pods of a critical priority class only with one.
+  enabled: true
+
+flowSchema:
+  # Puts the controller's Lease in the API server's lane for leader election, so that a busy cluster
+  # can't cost the controller its lead.
   enabled: true
 
 crds:
@@ -57,7 +62,14 @@ agent:
     - operator: Exists
   nodeSelector:
     kubernetes.io/os: linux
-  affinity: {}
+  # A pod would stay Pending for ever on these nodes.
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions:
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+              - {key: type, operator: NotIn, values: [virtual-kubelet]}
   priorityClassName: system-node-critical
   # Replacing an agent changes nothing on its host.
   maxUnavailable: 34%

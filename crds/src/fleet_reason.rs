@@ -1,6 +1,6 @@
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-/// The reasons that the controller reports for a config or a node. `docs/reasons-fleet.md` explains each.
+/// The reasons that the controller reports for a config or a node. `docs/reference/config-reasons.md` explains each.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray,
 )]

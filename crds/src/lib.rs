@@ -6,6 +6,7 @@
 // clippy takes kube's repeated `printcolumn(..)` attributes for duplicates.
 #![allow(clippy::duplicated_attributes)]
 
+pub mod agentless;
 mod blob;
 mod check;
 pub mod conditions;

@@ -1,4 +1,4 @@
-//! The reasons that an agent reports. `docs/troubleshooting.md` says what to do about each.
+//! The reasons that an agent reports. `docs/reference/node-reasons.md` says what to do about each.
 
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};

@@ -49,7 +49,7 @@ spec:
             description: What the selected nodes should have, and how changes reach them.
             properties:
               allNodes:
-                description: If true, every node is selected, including the control plane.
+                description: If true, every node is selected, including the control plane. Windows, Fargate and virtual-kubelet nodes can't run the agent, and are never selected.
                 type: boolean
               assertions:
                 description: Rules that are only checked. A rule that fails is reported as drift, and blocks nothing.

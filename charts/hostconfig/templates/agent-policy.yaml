@@ -7,10 +7,14 @@ metadata:
   labels: {{- $labels }}
 spec:
   failurePolicy: Fail
+  # The defaults are written out, or Argo CD would see a difference for ever.
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: [hostconfig.dev], apiVersions: ["*"], operations: [UPDATE], resources: [hoststates/status]}
-      - {apiGroups: [""], apiVersions: ["*"], operations: [CONNECT], resources: [pods/proxy]}
+      - {apiGroups: [hostconfig.dev], apiVersions: ["*"], operations: [UPDATE], resources: [hoststates/status], scope: "*"}
+      - {apiGroups: [""], apiVersions: ["*"], operations: [CONNECT], resources: [pods/proxy], scope: "*"}
   matchConditions:
     - name: is-an-agent
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'

@@ -1,6 +1,6 @@
 //! Checks the operator itself: its versions, and whether its pods are admitted.
 
-use std::{collections::BTreeSet, fmt::Debug, ops::RangeInclusive};
+use std::{collections::BTreeSet, fmt::Debug};
 
 use k8s_openapi::{
     NamespaceResourceScope,
@@ -26,8 +26,8 @@ use crate::{
     snapshot::Snapshot,
 };
 
-/// The minor versions of Kubernetes 1 that are tested.
-const TESTED_MINORS: RangeInclusive<u32> = 30..=34;
+/// The oldest minor version of Kubernetes 1 that works. The operator uses only stable APIs, so there is no newest.
+const OLDEST_MINOR: u32 = 30;
 const OWN_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub async fn check(cluster: &Cluster, snapshot: &Snapshot) -> Result<Vec<Finding>, Error> {
@@ -82,13 +82,10 @@ async fn template<K: Kind<Scope = NamespaceResourceScope> + Clone + DeserializeO
 }
 
 fn kubernetes(version: &str) -> Finding {
-    let (oldest, newest) = TESTED_MINORS.into_inner();
     let (level, words) = match version.split('.').nth(1).and_then(|it| it.parse().ok()) {
-        Some(minor) if TESTED_MINORS.contains(&minor) => (Level::Ok, String::new()),
-        Some(minor) if minor < oldest => {
-            (Level::Problem, format!(" is too old; upgrade to 1.{oldest}"))
-        }
-        _ => (Level::Note, format!(" is untested; 1.{oldest} to 1.{newest} are tested")),
+        Some(OLDEST_MINOR..) => (Level::Ok, String::new()),
+        Some(_) => (Level::Problem, format!(" is too old; upgrade to 1.{OLDEST_MINOR} or later")),
+        None => (Level::Note, format!(" is no known version; 1.{OLDEST_MINOR} or later is needed")),
     };
     level.of("Kubernetes", format!("{version}{words}"))
 }
@@ -125,7 +122,7 @@ async fn admission(cluster: &Cluster, pods: [&Pod; 2]) -> Result<Vec<Finding>, E
     let Some(refusal) = refusals.first() else {
         return Ok(vec![
             Level::Ok.of("PodSecurity", "privileged pods are admitted"),
-            Level::Ok.of("Quota", "no quota keeps our pods out"),
+            Level::Ok.of("Quota", "no quota blocks the operator's pods"),
         ]);
     };
     let (level, check, fix) = if refusal.contains("cannot create resource") {
@@ -153,7 +150,7 @@ mod tests {
     #[test]
     fn a_providers_suffix_does_not_hide_the_version() {
         let levels = ["v1.29.9", "v1.30.4-eks-a737599", "v1.34.1-gke.100", "v1.35.0+k3s1"];
-        let expected = [Level::Problem, Level::Ok, Level::Ok, Level::Note];
+        let expected = [Level::Problem, Level::Ok, Level::Ok, Level::Ok];
         assert_eq!(levels.map(|version| kubernetes(version).level), expected);
     }
 

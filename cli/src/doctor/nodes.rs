@@ -1,6 +1,8 @@
 //! What won't work on each node, and why.
 
-use hostconfig_crds::{conditions::READY, host_state::Platform, reason::Reason};
+use hostconfig_crds::{
+    agentless::why_no_agent, conditions::READY, host_state::Platform, reason::Reason,
+};
 use serde::Serialize;
 
 use super::finding::{Finding, Level};
@@ -35,8 +37,8 @@ fn of_agent(snapshot: &Snapshot, node: &Node) -> Option<Finding> {
     let mut conditions = node.status.conditions.iter().filter(|it| it.type_ == READY);
     let stopped = conditions.find(|it| STOPPED.iter().any(|reason| reason.as_str() == it.reason));
     Some(match (snapshot.pods.outage(node), stopped, &node.status.agent) {
-        _ if node.labels.get("kubernetes.io/os").is_some_and(|os| os != "linux") => {
-            Level::Note.of("Agent", "no config applies: the agent runs only on Linux")
+        _ if let Some(why) = why_no_agent(&node.labels) => {
+            Level::Note.of("Agent", format!("no config applies, because {why}"))
         }
         (Some(it), ..) => Level::Problem.of("Agent", format!("{}; {}", it.message, it.next)),
         (_, Some(stopped), _) => Level::Problem.of("Agent", &stopped.message),

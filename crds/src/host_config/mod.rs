@@ -22,6 +22,7 @@ pub use self::{
     window::{Day, Freeze, MaintenanceWindow, time_zone},
 };
 use crate::{
+    agentless::why_no_agent,
     config_status::HostConfigStatus,
     is_default,
     kinds::with_kinds,
@@ -80,7 +81,8 @@ macro_rules! host_config_spec {
             /// The nodes to configure. The selector must not be empty. To select every node, set `allNodes`.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub node_selector: Option<Selector>,
-            /// If true, every node is selected, including the control plane.
+            /// If true, every node is selected, including the control plane. Windows, Fargate and virtual-kubelet
+            /// nodes can't run the agent, and are never selected.
             #[serde(default, skip_serializing_if = "is_default")]
             pub all_nodes: bool,
             /// Configs that must be Ready on a node before the node gets a new revision of this config. Repairs
@@ -159,6 +161,7 @@ impl HostConfigSpec {
 
     pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.node_selector.as_ref().map_or(self.all_nodes, |selector| selector.matches(labels))
+            && why_no_agent(labels).is_none()
     }
 
     pub fn removal_policy(&self) -> RemovalPolicy {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hostconfig_e2e::{Cluster, eventually, eventually_eq, repo_path};
+use hostconfig_e2e::{Cluster, eventually, eventually_eq, objects, render_chart, repo_path};
 use serde_json::{Value, json};
 
 use crate::{
@@ -117,4 +117,34 @@ fn a_drain_ends_though_pods_come_back_and_plan_foretells_what_would_block_it() {
     for (app, old) in [("tolerant", &tolerant), ("pinned", &pinned)] {
         assert_ne!(name(&wait_pods(&cluster, app, 1)[0]), name(old), "it was evicted");
     }
+}
+
+#[test]
+fn fargate_nodes_get_no_agent_and_hold_up_no_config() {
+    let cluster = Cluster::get();
+    let node =
+        cluster.add_node("fargate", &["--node-labels=eks.amazonaws.com/compute-type=fargate"]);
+    let app = Config::everywhere(&cluster, "fargate");
+    app.apply("\n  files: [{path: /srv/@/a, content: a}]");
+    app.wait_ready();
+    assert_eq!(cluster.object("hc", &app.name)["status"]["nodes"]["selected"], 3);
+    let agents = cluster.list(&["daemonsets", IN_NAMESPACE]).remove(0);
+    assert_eq!(agents["status"]["desiredNumberScheduled"], 3);
+    assert_mentions(plugin(&["doctor"]), &["Fargate runs no DaemonSet", "All is well"]);
+    cluster.remove_node(&node);
+}
+
+/// Argo CD reports a difference for each default that the API server fills into such a policy.
+#[test]
+fn the_api_server_adds_nothing_to_the_admission_policy_and_gives_the_lease_its_own_lane() {
+    let cluster = Cluster::get();
+    let kind = "ValidatingAdmissionPolicy";
+    let rendered = objects(&render_chart(&["--set=crds.install=false"]).expect_success());
+    let policy = rendered.iter().find(|it| it["kind"] == kind).unwrap();
+    assert_eq!(cluster.object(kind, "hostconfig-agent")["spec"], policy["spec"]);
+
+    let lane = cluster.object("prioritylevelconfiguration", "leader-election");
+    let as_controller = "--as=system:serviceaccount:hostconfig:hostconfig-controller";
+    let lease = ["get", "lease/hostconfig-controller", IN_NAMESPACE, as_controller, "--v=8"];
+    assert_mentions(cluster.try_kubectl(&lease).stderr, &[&text(&lane["metadata"]["uid"])]);
 }
