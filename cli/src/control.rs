@@ -144,7 +144,7 @@ async fn pause_node(
     }
     Ok(match (old, new.as_str()) {
         ("", "") => {
-            "has no pause to lift; if it is paused all the same, remove /etc/hostconfig/paused on the host".into()
+            "has no pause in the cluster; if it is still paused, remove /etc/hostconfig/paused on the host".into()
         }
         (_, "") => "resumed".into(),
         (_, EVERY_CONFIG) => "paused".into(),

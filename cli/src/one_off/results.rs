@@ -109,7 +109,7 @@ impl Outcome {
                 Self { succeeded: exit_code == Some(0) && is_ready, exit_code, message, output }
             }
             _ if node.entry_id(config).is_some() => {
-                Self::failed(&format!("not finished: {}", note.unwrap_or("it has the work, and has reported no result; see: kubectl hostconfig status")))
+                Self::failed(&format!("not finished: {}", note.unwrap_or("the node has the command, but has reported no result; see: kubectl hostconfig status")))
             }
             _ if status.is_none() => Self::failed("no result, as the config has been deleted"),
             _ if status.and_then(|it| it.nodes.as_ref()).is_some_and(|it| it.selected == 0) => {

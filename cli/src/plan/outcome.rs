@@ -193,7 +193,7 @@ fn node_plan(snapshot: &Snapshot, copy: &TempCopy, config: &Config, node: &Node)
             let note = config.status.waits.iter().find(|note| note.node == node.name);
             let why = words.or(note.map(|note| copy.reword(&note.message)));
             let why = why.map(|why| format!(" ({why})")).unwrap_or_default();
-            no_answer(format!("out of time{why}; try a longer --timeout"), true)
+            no_answer(format!("did not answer in time{why}; try a longer --timeout"), true)
         }
     }
 }
@@ -214,9 +214,9 @@ fn unselected_plan(copy: &TempCopy, live: &Config, node: &Node) -> NodePlan {
         ..PlannedChange::default()
     }));
     let message = Some(if changes.is_empty() {
-        "all that the config put there stays, unmanaged".into()
+        "everything that the config has put there stays, and is no longer managed".into()
     } else {
-        "these are reverted where the config changed them; the host was not asked".into()
+        "the config would revert any of these that it has changed; the host was not asked".into()
     });
     NodePlan { result: Effect::Leaves, message, changes, ..NodePlan::default() }
 }

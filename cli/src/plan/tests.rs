@@ -61,7 +61,7 @@ fn like_nodes_are_grouped_and_no_node_is_left_out() {
         +a
     ~ service:a   restart [drain, reboot]
   ► n5  no longer selected
-    these are reverted where the config changed them; the host was not asked
+    the config would revert any of these that it has changed; the host was not asked
     - package:a   revert
   ✔ n2  no change
   ? n4  no answer
@@ -82,7 +82,7 @@ fn the_exit_code_tells_a_whole_plan_from_a_partial_one() {
         (change("create"), 7, 3, "there may be more"),
         (change("fail"), 0, 1, "would fail"),
         (json!({"phase": "Failed"}), 0, 1, "would fail"),
-        (Value::Null, 0, 3, "out of time"),
+        (Value::Null, 0, 3, "did not answer in time"),
     ] {
         let copy = copy(json!({"allNodes": true}), Sources::new());
         let (mut snapshot, silent) = (asked(1, &copy), report.is_null());

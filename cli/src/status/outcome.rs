@@ -1,6 +1,6 @@
 //! Whether a watch is over, and how it ends.
 
-use hostconfig_crds::config_status::FleetReason as Reason;
+use hostconfig_crds::{config_status::FleetReason as Reason, reason::Reason as AgentReason};
 
 use super::{
     node_status::State,
@@ -9,7 +9,14 @@ use super::{
 
 pub fn of(view: &View) -> ConfigState {
     let of_config = if view.node.is_some() { on_one_node } else { on_all_nodes };
-    view.configs.iter().map(of_config).max().unwrap_or(ConfigState::Ready)
+    // A rollback ends within moments, and only then can the page say how the node has come out of it.
+    let state =
+        |config| if is_rolling_back(config) { ConfigState::Reconciling } else { of_config(config) };
+    view.configs.iter().map(state).max().unwrap_or(ConfigState::Ready)
+}
+
+fn is_rolling_back(config: &ConfigView) -> bool {
+    config.nodes.iter().any(|it| it.is_reachable && it.reason == AgentReason::RollingBack.as_str())
 }
 
 /// Checks the nodes too, because the config's status can lag after a retry, a new label or an agent's crash.

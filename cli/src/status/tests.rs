@@ -228,6 +228,19 @@ fn set_undo(snapshot: &mut Snapshot, to: Option<&str>) {
 }
 
 #[test]
+fn a_watch_waits_for_the_end_of_a_rollback() {
+    for (reason, expected) in
+        [("RollingBack", ConfigState::Reconciling), ("RolledBack", ConfigState::Stalled)]
+    {
+        let mut snapshot = halted();
+        snapshot.configs.get_mut("web").unwrap().status.failures[0].reason = reason.into();
+        let report = json!({"phase": "Failed", "conditions": [condition("Ready", reason, "")]});
+        snapshot.assign("web", "n1", report);
+        assert_eq!(outcomes(&snapshot, "web"), [expected; 2], "{reason}");
+    }
+}
+
+#[test]
 fn the_advice_after_an_undo_names_the_config() {
     let text = shown(&undone("Converged", ready()));
     assert!(text.contains("kubectl hostconfig undo base --cancel"), "{text}");

@@ -44,7 +44,7 @@ fn status_counts_every_node_and_names_the_cause() {
         "headline": "1 node failed (maxFailures is 0)",
         "failures": [{"node": "n1", "resource": "service:app", "reason": "UnitFailed", "message": "it exited"}],
         "waits": [
-            {"node": "n2", "reason": "WaitingForBudget", "message": "is held back until the nodes that have failed are mended or paused"},
+            {"node": "n2", "reason": "WaitingForBudget", "message": "is held back until the nodes that have failed are fixed or paused"},
             {"node": "n3", "reason": "NodeUnreachable", "message": "is not Ready, and is skipped until it is"},
         ],
     });
@@ -131,7 +131,7 @@ fn an_unreadable_host_state_is_left_alone_and_the_rest_go_on() {
 
 #[test]
 fn the_docs_explain_every_reason() {
-    let docs = include_str!("../../../docs/reasons-fleet.md");
+    let docs = include_str!("../../../docs/reference/config-reasons.md");
     for reason in FleetReason::ALL {
         assert!(docs.contains(&format!("\n| `{}` |", reason.as_str())), "{reason:?}");
     }

@@ -255,6 +255,6 @@ pub fn soaking(soak: Soak) -> String {
         Soak::Until(end) => {
             format!("the canaries soak, until {} (rollout.canarySoak)", api_time(end).0)
         }
-        _ => "the soak stands still, until every canary and its agent are up".to_owned(),
+        _ => "the soak is on hold until every canary and its agent are up".to_owned(),
     }
 }

@@ -277,7 +277,7 @@ fn what_cannot_be_undone_is_listed_and_another_configs_resource_is_left_alone() 
     assert_eq!(
         listed,
         [
-            ("file:/srv/a", "not undone: the config b wants it as it is now"),
+            ("file:/srv/a", "not undone: the config b declares the resource as it is now"),
             ("script:once", "not undone: it has no `revert`"),
         ]
     );

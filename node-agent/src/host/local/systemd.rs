@@ -5,9 +5,7 @@ use std::{cell::RefCell, collections::BTreeMap, path::Path, time::Duration};
 use hostconfig_crds::reason::Reason;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
-use zbus::{
-    Connection, DynamicType, Type, Variant, connection::Builder, zvariant::OwnedObjectPath,
-};
+use zbus::{Connection, DynamicType, OwnedObjectPath, Type, Variant, connection::Builder};
 
 use super::private_socket;
 use crate::{

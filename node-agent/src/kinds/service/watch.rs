@@ -183,7 +183,7 @@ impl Service {
             // If the watch is gone, another config's check has just ended it, perhaps with a failure.
             Some(Progress::Pending) | None => {
                 let message = format!(
-                    "waiting for {} to settle: it must finish starting or stopping, and then stay so for {} s",
+                    "waiting for {} to start or stop, and to stay that way for {} s",
                     unit.id,
                     settle.as_secs()
                 );

@@ -54,7 +54,7 @@ pub async fn wait_after_write(cx: &mut Cx<'_>, path: &Path) -> Option<Problem> {
         return None;
     }
     expect_file_in_effect(cx, path).await.err()?;
-    Some(Problem::new(Reason::Applying, "changed, and being checked"))
+    Some(Problem::new(Reason::Applying, "the resource has been changed, and is being checked"))
 }
 
 /// Like [`expect_in_effect`], for the whole content of the file.

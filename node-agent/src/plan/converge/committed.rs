@@ -114,7 +114,11 @@ fn conclude(pass: &mut Pass, at: At, outcome: Result<Outcome, Problem>) {
             if let Some(change) = &mut pass.configs[at].in_flight {
                 change.is_made = true;
             }
-            outcome::waiting(pass, at, applying("changed, and being checked"));
+            outcome::waiting(
+                pass,
+                at,
+                applying("the resource has been changed, and is being checked"),
+            );
             pass.configs[at.config].return_to(at.position);
         }
         Ok(Outcome::Submitted) => {

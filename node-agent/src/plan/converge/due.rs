@@ -76,7 +76,7 @@ pub fn postpone(pass: &mut Pass, at: At, has_job: bool) -> bool {
         return false;
     }
     let Some(other) = may_yet_trigger(pass, at) else { return false };
-    let message = format!("waiting for the config {}, which may have it restarted too", other.name);
+    let message = format!("waiting for the config {}, which may restart the unit too", other.name);
     let resource = &mut pass.configs[at];
     resource.deferred_since.get_or_insert(pass.cx.now.moment);
     resource.status = Status::Waiting(Problem::new(Reason::Queued, message));

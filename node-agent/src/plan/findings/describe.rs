@@ -116,13 +116,13 @@ impl Finder<'_> {
             (_, Some(failure), _) => self.of_failure(name(), failure, Some(resource)),
             _ if is_queued => match self.queue_head {
                 Some(head) => applying(Reason::Queued, &format!("waiting for {head} to finish")),
-                None => applying(Reason::Queued, "waiting for its turn"),
+                None => applying(Reason::Queued, "waiting for other changes on the node"),
             },
             (Status::Waiting(wait), ..) => say(Phase::Applying, wait),
             (Status::Pending, ..) if let Some(change) = &resource.in_flight => {
                 applying(Reason::Applying, &format!("under way: {}", change.summary))
             }
-            _ => applying(Reason::Applying, "waiting for its turn"),
+            _ => applying(Reason::Applying, "waiting for other changes on the node"),
         })
     }
 

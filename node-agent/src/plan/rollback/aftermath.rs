@@ -60,7 +60,7 @@ pub fn advance(
 
 fn try_again(cx: &mut Context, configs: &mut Configs, name: &str) {
     cx.records.trials.edit().try_again(name);
-    let action = "trying again, since the trouble outlasted the rollback";
+    let action = "trying the change again, because the problem lasted after the rollback";
     record_history(cx, &configs[name], "", action, false);
     configs[name].unload();
     cx.wake_in(Duration::ZERO);

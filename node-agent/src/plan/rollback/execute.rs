@@ -178,7 +178,7 @@ fn end(cx: &mut Context, configs: &mut Configs, config: &str, reboot_obstacle: O
         }
     }
     if let Some(obstacle) = reboot_obstacle {
-        let why = format!("it still runs as it booted, and needs a reboot by hand: {obstacle}");
+        let why = format!("the node needs a reboot by hand to finish the rollback: {obstacle}");
         not_undone.push((NODE.to_owned(), NotUndone::because(why)));
     }
     record_history(cx, &configs[config], "", "rolled back", false);

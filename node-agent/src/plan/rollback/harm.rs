@@ -110,7 +110,7 @@ impl History {
 }
 
 fn keeps_crashing() -> Problem {
-    Problem::new(Reason::UnitFailed, "it keeps being restarted")
+    Problem::new(Reason::UnitFailed, "the service keeps crashing")
 }
 
 /// Whether a static pod's manifest has changed, and the old pod still runs. If that outlasts kubelet's next

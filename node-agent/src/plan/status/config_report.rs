@@ -37,7 +37,7 @@ pub fn make(view: &View, config: &Config, last: Option<&ConfigReport>) -> Config
     }
     conditions.extend(rollback.as_ref().and_then(|it| it.is_healthy).map(|is_healthy| {
         match is_healthy {
-            true => make(HEALTHY, true, Reason::Converged, "what was in force before is Ready"),
+            true => make(HEALTHY, true, Reason::Converged, "the previous revision is Ready"),
             false if !config.is_converged(cx.records) => make(HEALTHY, false, own.1, &own.2),
             false => match view.rollbacks.trouble(&config.name) {
                 Some(it) => make(
@@ -50,7 +50,7 @@ pub fn make(view: &View, config: &Config, last: Option<&ConfigReport>) -> Config
                     HEALTHY,
                     false,
                     Reason::HealthChecking,
-                    "waiting until all that worked before works again",
+                    "waiting for the node to be healthy again",
                 ),
             },
         }

@@ -14,8 +14,7 @@ use crate::{
     },
 };
 
-const CONFIRMING: &str =
-    "the change is made, and the node is making sure that all that worked before still works";
+const CONFIRMING: &str = "the change is made, and the node is checking that it did no harm";
 const SUSPENDED: &str = "the config is suspended; set `suspend: false` to go on";
 const PAUSED: &str = "the node is paused; remove its hostconfig.dev/paused annotation, or the host's \
     /etc/hostconfig/paused, to go on";
@@ -33,7 +32,7 @@ pub fn headline(
         _ if config.assignment.suspend => say(Phase::Paused, Reason::Suspended, SUSPENDED),
         _ if config.paused => say(Phase::Paused, Reason::Paused, PAUSED),
         (Some(Next::Rendering), _) => {
-            say(Phase::Applying, Reason::Applying, "filling in its templates for this node")
+            say(Phase::Applying, Reason::Applying, "rendering the templates for this node")
         }
         (Some(Next::Unloadable(problem)), _) if problem.reason == Reason::HostError => of(
             config

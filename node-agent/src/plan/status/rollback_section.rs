@@ -33,7 +33,7 @@ pub fn of(view: &View, config: &Config) -> Option<RollbackSection> {
     let (reason, verb) =
         if is_over { (Reason::RolledBack, "rolled") } else { (Reason::RollingBack, "rolling") };
     let goal = match trial.previous.revision.as_str() {
-        "" => "how it was before the config",
+        "" => "the state from before this config",
         revision => revision,
     };
     let gaps = match Vec::from_iter(trial.not_undone.keys())[..] {

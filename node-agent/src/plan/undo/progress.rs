@@ -92,7 +92,9 @@ fn give_way(cx: &mut Context, configs: &mut Configs, names: &Names, at: At) -> O
         let has_yielded = desired.yield_to(&**theirs.desired());
         let still_clashes = desired.clash(theirs.desired()).is_some();
         if has_yielded || still_clashes {
-            left = Some(NotUndone::because(format!("the config {other} wants it as it is now")));
+            left = Some(NotUndone::because(format!(
+                "the config {other} declares the resource as it is now"
+            )));
             is_skipped |= still_clashes;
             adopters.extend(
                 (!theirs.has_been_reached(cx.records, &other)).then_some((other, position)),
