@@ -10,7 +10,7 @@ NEWER_HOST_TESTS := dnf5 platforms::ubuntu
 LONG_HOST_TESTS := an_agent_that_has_hung crash::killed_at_any_point upgrade:: edits::large examples::postgresql \
 	$(addprefix contract::,rhel_alike rhel::package_file rhel::kernel_argument)
 LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: handover:: lifecycle::rolling sharing::three_configs agents:: hangs:: node_edits:: lab::the_next_test metrics::prometheus \
-	every_command_that_builds a_rotated_secret a_packaged_chart a_standby_takes_over a_hundred_background \
+	manual::set_up:: a_rotated_secret a_packaged_chart a_standby_takes_over a_hundred_background \
 	revert::renaming platforms::a_drain_ends pitfalls::a_mode_on pitfalls::units_are_found \
 	$(addprefix patching::,a_tick_that reboots_that a_bad_update_stops) \
 	$(addprefix plugin::,install full_status:: one_off::reboot_shows audit::a_failing_assertion lint::every_way \
@@ -33,9 +33,10 @@ HELM ?= 3
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: help install binaries image plugin demo bench chaos fixtures earlier-release test lint lint-scripts test-unit test-packaging test-host test-cluster test-long test-vm test-newer test-arm64 test-versions
+.PHONY: help install binaries image plugin publish plugin-archive release-files demo bench chaos fixtures earlier-release test lint lint-scripts check-links test-unit test-packaging test-host test-cluster test-long test-vm test-newer test-arm64 test-versions
 
 LAB := e2e/lab
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 SCRIPTS = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci e2e node-agent/src tools)
 OUT ?= dist/bin
@@ -69,32 +70,31 @@ binaries: ## Build static binaries into dist/bin
 	  new=$(OUT)/.$$name.$$$$; \
 	  $(STRIP) -o $$new $(BUILT)/$$name; \
 	  if readelf --dynamic $$new | grep NEEDED; then rm $$new; echo "$$name is not static" >&2; exit 1; fi; \
+	  chmod 755 $$new; \
 	  mv $$new $(OUT)/$$name; \
 	done
 
 image: ## Build hostconfig:dev for amd64 and arm64, or for ARCHES, and save it as dist/hostconfig.tar
 	PROFILE='$(PROFILE)' BINARIES='$(BINARIES)' BUILDER='$(BUILDER)' tools/build-image $(ARCHES)
 
-demo bench test-cluster test-vm: ARCHES = native
+bench test-cluster test-vm: ARCHES = native
 
 plugin: ## Build kubectl-hostconfig into target/debug
 	cargo build --locked --workspace --bin kubectl-hostconfig
 
-demo: install image ## Put haproxy on three lab nodes, and leave the lab up
-	$(LAB) up 3
-	$(LAB) deploy
-	$(LAB) kubectl apply --filename examples/haproxy.yaml
-	$(LAB) kubectl wait --for=condition=Ready hc/haproxy --timeout=5m
-	$(LAB) kubectl get hc,hs
-	@for node in node-1 node-2 node-3; do \
-	  echo "$$node: curl localhost:8080"; \
-	  $(LAB) exec $$node -- curl --fail --silent --show-error --retry 5 --retry-connrefused localhost:8080; \
-	done
-	@printf '%s\n' '' 'The lab is up. Try:' \
-	  '  $(LAB) kubectl describe hc haproxy' \
-	  '  $(LAB) exec node-1 -- systemctl status haproxy' \
-	  '  $(LAB) kubectl apply -f examples/haproxy.yaml   # after editing it' \
-	  'Stop it with: $(LAB) down'
+publish: ## Build the image, and push it and the chart to REGISTRY=HOST/PATH
+	$(if $(REGISTRY),,$(error Name a registry that you can push to, as in: make publish REGISTRY=registry.example.com))
+	PUSH='$(REGISTRY)/hostconfig:$(VERSION)' $(MAKE) image
+	tools/release chart '$(REGISTRY)'
+
+plugin-archive: ## Pack the plugin for this machine into dist/release
+	PROFILE='$(PROFILE)' tools/release plugin
+
+release-files: ## Add install.yaml, the krew manifest, an SBOM and checksums; it takes REGISTRY, and the release's URL
+	tools/release files '$(REGISTRY)' '$(URL)'
+
+demo: ## Put haproxy on three lab nodes, and leave the lab up
+	@e2e/demo
 
 bench: BINARIES += hostconfig-bench
 bench: install image plugin ## Measure beside peers and floors, and take the lab down; BENCH=PART picks some
@@ -132,6 +132,10 @@ lint-scripts: ## shellcheck, helm lint and actionlint, which it fetches with mic
 	shellcheck --external-sources --check-sourced $(SCRIPTS); \
 	helm lint --strict charts/hostconfig; \
 	actionlint .github/workflows/*.yaml
+
+check-links: ## Fetch each link that leaves the repository; test-unit checks the others
+	git grep -ohP '\]\(\Khttps?://[^)]+' -- '*.md' | sort -u | \
+	  xargs -n1 curl --fail --silent --show-error --location --retry 2 --output /dev/null --write-out '%{http_code} %{url}\n'
 
 test-unit: ## The tests that need no root and no lab, the check for import circles among them
 	cargo test --locked --workspace --exclude hostconfig-e2e --exclude hostconfig-bench

@@ -9,6 +9,14 @@ permissions:
   contents: read
 
 jobs:
+  links:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: make check-links
+
   long-tests:
     runs-on: ubuntu-24.04
     timeout-minutes: 120

@@ -43,8 +43,8 @@ jobs:
     strategy:
       matrix:
         include:
-          - {os: linux, arch: amd64, runner: ubuntu-22.04}
-          - {os: linux, arch: arm64, runner: ubuntu-22.04-arm}
+          - {os: linux, arch: amd64, runner: ubuntu-24.04}
+          - {os: linux, arch: arm64, runner: ubuntu-24.04-arm}
           - {os: darwin, arch: arm64, runner: macos-15}
     runs-on: ${{ matrix.runner }}
     env:
@@ -57,23 +57,24 @@ jobs:
         if: matrix.os == 'linux'
         run: |
           make image BUILDER=docker ARCHES=native
-          mkdir out
-          mv dist/hostconfig.tar "out/image-$PLATFORM.tar"
-      # Linked dynamically, since a static glibc can crash in a name look-up. The runner's glibc is
-      # then the oldest that it works with.
-      - name: Build the plugin
+          mkdir -p dist/release
+          mv dist/hostconfig.tar "dist/release/image-$PLATFORM.tar"
+      # The container's glibc is the oldest that the plugin then works with.
+      - name: Build the plugin for Linux
+        if: matrix.os == 'linux'
         run: |
-          target=$(rustc --print host-tuple)
-          cargo build --locked --release --target "$target" --package hostconfig-cli
-          mkdir -p out
-          tar -czf "out/kubectl-hostconfig-$PLATFORM.tar.gz" LICENSE -C "target/$target/release" kubectl-hostconfig
+          docker run --rm --user "$(id -u)" --volume "$PWD:/source" --workdir /source \
+            --env CARGO_TARGET_DIR=/tmp/target "rust:$RUSTUP_TOOLCHAIN-bullseye" make plugin-archive
+      - name: Build the plugin for macOS
+        if: matrix.os == 'darwin'
+        run: make plugin-archive
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ env.PLATFORM }}
-          path: out
+          path: dist/release
 
   publish:
-    needs: build
+    needs: [check, build]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -83,7 +84,7 @@ jobs:
       - uses: azure/setup-helm@v4
       - uses: actions/download-artifact@v5
         with:
-          path: out
+          path: dist/release
           merge-multiple: true
       - name: Log in
         env:
@@ -97,24 +98,20 @@ jobs:
       - name: Push the image
         run: |
           for arch in amd64 arm64; do
-            docker load --input "out/image-linux-$arch.tar"
+            docker load --input "dist/release/image-linux-$arch.tar"
             docker tag hostconfig:dev "$IMAGE:$VERSION-$arch"
             docker push "$IMAGE:$VERSION-$arch"
           done
-          rm out/image-*.tar
+          rm dist/release/image-*.tar
           docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION-amd64" "$IMAGE:$VERSION-arm64"
       - name: Push the chart
-        run: |
-          sed -i "s|^  repository: hostconfig$|  repository: $IMAGE|" charts/hostconfig/values.yaml
-          grep -qF "$IMAGE" charts/hostconfig/values.yaml
-          helm package charts/hostconfig --destination out
-          helm push "out/hostconfig-$VERSION.tgz" "oci://$REGISTRY/$REGISTRY_PATH/charts"
+        run: tools/release chart "$REGISTRY/$REGISTRY_PATH"
       - name: Make the release
         env:
           GH_TOKEN: ${{ github.token }}
+          RUSTUP_TOOLCHAIN: ${{ needs.check.outputs.rust }}
         run: |
-          sed "s|image: \"hostconfig:|image: \"$IMAGE:|" deploy/install.yaml >out/install.yaml
-          grep -qF "$IMAGE:$VERSION" out/install.yaml
-          cp deploy/hostconfig.schema.json out/
-          (cd out && sums=$(sha256sum -- *) && echo "$sums" >SHA256SUMS)
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes out/*
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+          make release-files REGISTRY="$REGISTRY/$REGISTRY_PATH" \
+            URL="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/release/*

@@ -5,7 +5,7 @@
 cluster_up() {
   local number name names=()
   { [[ $1 =~ ^(0|[1-9][0-9]{0,2})$ ]] && (($1 <= MAX_NODES)); } || die "NODES must be from 0 to $MAX_NODES, not '$1'"
-  install_missing
+  install_cluster
   lock cluster
   if ! grep -qsx "$KUBERNETES_PART" "$CLUSTER/complete" || ! network_is_separate; then
     remove_cluster

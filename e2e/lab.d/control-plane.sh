@@ -85,5 +85,5 @@ api_is_ready() {
 
 stop_control_plane() {
   local component
-  for component in scheduler manager api etcd network; do stop_daemon "$CLUSTER/$component"; done
+  for component in registry scheduler manager api etcd network; do stop_daemon "$CLUSTER/$component"; done
 }

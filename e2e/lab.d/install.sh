@@ -4,8 +4,8 @@
 # COMMAND=the Debian package that has it.
 TOOLS=(mmdebstrap=mmdebstrap systemd-nspawn=systemd-container ip=iproute2 openssl=openssl
   pgrep=procps nsenter=util-linux chattr=e2fsprogs buildah=buildah git=git)
-# The real readers and packers, which the tests compare our results with.
-TOOLS+=(python3=python3 unzip=unzip zip=zip xz=xz-utils zstd=zstd bzip2=bzip2)
+# The real readers and packers, which the tests compare our results with, and what a release takes.
+TEST_TOOLS=(python3=python3 unzip=unzip zip=zip xz=xz-utils zstd=zstd bzip2=bzip2 podman=podman jq=jq)
 CONDA_PACKAGES=(kubernetes-{server,node,client}"=$KUBERNETES" "kubernetes-helm=$HELM")
 ROOT_PACKAGES=(systemd systemd-sysv dbus procps iproute2 iptables containerd runc
   containernetworking-plugins busybox-static curl acl attr e2fsprogs util-linux apt-utils
@@ -17,20 +17,29 @@ EXTRA_PACKAGES=(bzip2 ca-certificates chrony cryptsetup dmsetup fdisk gpg gpg-ag
   nfs-common nftables open-iscsi openssh-server postgresql sudo systemd-boot systemd-zram-generator xz-utils zip zstd)
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
-install_missing() {
+install_cluster() {
   local debian="${ROOT_PACKAGES[*]} + ${REPOSITORY_PACKAGES[*]} + ${RHEL_PACKAGES[*]}"
   (
     lock install
     install_tools "${TOOLS[@]}"
     build_part "$KUBERNETES_PART" "${CONDA_PACKAGES[*]}" build_kubernetes
+    build_part etcd trixie
+    build_part debian "$debian $(cat "$LAB.d/recipes/debian-root" "$FILES/base/etc/apt/sources.list" | cksum)"
+    build_part extras "${EXTRA_PACKAGES[*]} $(cat "$CACHE/debian.done" "$LAB.d/recipes/extras" | cksum)"
+    build_part images "$(cksum <"$LAB.d/recipes/busybox.Dockerfile")"
+  )
+}
+
+install_missing() {
+  install_cluster
+  (
+    lock install
+    install_tools "${TEST_TOOLS[@]}"
     install_linters
     build_part lua "$LUA_PACKAGE"
     build_part prometheus trixie
-    build_part etcd trixie
-    build_part debian "$debian $(cat "$LAB.d/recipes/debian-root" "$FILES/base/etc/apt/sources.list" | cksum)"
+    build_part registry trixie
     build_part rhel "$(cat "$CACHE/debian.done" "$LAB.d"/recipes/rhel-* | cksum)"
-    build_part extras "${EXTRA_PACKAGES[*]} $(cat "$CACHE/debian.done" "$LAB.d/recipes/extras" | cksum)"
-    build_part images "$(cksum <"$LAB.d/recipes/busybox.Dockerfile")"
   )
 }
 

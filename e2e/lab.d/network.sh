@@ -31,8 +31,14 @@ require_cluster() {
 
 become_in_lab() {
   require_cluster
-  KUBECONFIG=$CLUSTER/admin.conf KUBECACHEDIR=$CLUSTER/kubectl-cache PATH=$BIN:$PATH \
+  KUBECONFIG=$CLUSTER/admin.conf KUBECACHEDIR=$CLUSTER/kubectl-cache SSL_CERT_FILE=$CLUSTER/ca.crt PATH=$BIN:$PATH \
     exec nsenter --target "$PID" --net "$@"
+}
+
+# become_shell [BASH ARGS]: the user's own start-up files could point KUBECONFIG at a real cluster.
+become_shell() {
+  PATH=$(realpath -m "${CARGO_TARGET_DIR:-$REPO/target}")/debug:$PATH \
+    become_in_lab env PS1='lab:\w\$ ' bash --norc "$@"
 }
 
 in_lab() { (become_in_lab "$@"); }

@@ -32,6 +32,7 @@ create_node() {
   done
   [[ $flavour != --vm || -z $small ]] || die "a node can't have both --vm and --small-disk"
   [[ $flavour != --vm ]] || install_vm vm-node
+  [[ $flavour != --rhel ]] || install_missing
   create_machine "$1" node "$flavour"
   number=$(free_node_number)
   echo "$number" >"$dir/number"
@@ -43,6 +44,8 @@ create_node() {
   sed -i "s/@NUMBER@/$number/" "$dir/disk/etc/cni/net.d/10-lab.conflist"
   create_identity "$dir/disk/etc/kubernetes/kubelet" "/O=system:nodes/CN=system:node:$1"
   cp "$CLUSTER/ca.crt" "$dir/disk/etc/kubernetes/"
+  # containerd then trusts the lab's registry.
+  install -D -m 0644 "$CLUSTER/ca.crt" "$dir/disk/etc/ssl/certs/lab.pem"
   echo "KUBELET_ARGS=--node-ip=$(node_address "$number") ${arguments[*]}" >"$dir/disk/etc/kubernetes/kubelet.env"
   [[ $flavour != --vm ]] || create_vm_node_disks "$dir"
   : >"$dir/complete"

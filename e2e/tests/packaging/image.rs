@@ -11,7 +11,7 @@ for last; do :; done
 case $1 in
   run) mkdir -p made; echo "$last" >made/hostconfig-agent; tar -cf - -C made . ;;
   buildx) echo "$4" $(cat dist/linux-*/hostconfig-agent) >"${9#type=oci,dest=}" ;;
-  build) echo "$3" $(cat dist/linux-*/hostconfig-agent) >built ;;
+  build) echo "$3" $(cat "dist/linux-${5#TARGETARCH=}/hostconfig-agent") >built ;;
   save) cp built "$3" ;;
 esac"#;
 
@@ -45,7 +45,7 @@ fn on_a_mac_every_architecture_is_compiled_in_a_container() {
 /// warns of just that.
 #[test]
 fn only_the_images_programs_are_linked_statically() {
-    assert!(!crate::read(".github/workflows/release.yaml").contains("crt-static"));
+    assert!(!crate::read("tools/release").contains("crt-static"));
     let plugin =
         Command::new("make").args(["--dry-run", "plugin"]).current_dir(repo_path(".")).output();
     let commands = String::from_utf8(plugin.unwrap().stdout).unwrap();
