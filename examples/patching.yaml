@@ -1,5 +1,5 @@
 # Security updates every Saturday: canaries first, a day's soak, then zone by zone, with a drain, and a
-# reboot where one is needed. Label a node of each OS release canary=true. See docs/patching.md.
+# reboot where one is needed. Label a node of each OS release canary=true. See docs/guides/from-kured.md.
 apiVersion: hostconfig.dev/v1alpha1
 kind: HostConfig
 metadata:

@@ -1,12 +1,12 @@
 //! The commands that the README and the manual show.
 
-use std::{fs, path::PathBuf};
+use std::fs;
 
 use hostconfig_e2e::repo_path;
 
 /// A block with one of these builds or installs something.
 const SETTING_UP: [&str; 6] =
-    ["make ", "cargo ", "helm ", "kind ", "e2e/lab release", "deploy/install.yaml"];
+    ["make ", "cargo ", "helm ", "tar ", "e2e/lab release", "deploy/install.yaml"];
 
 pub struct Block {
     /// From the repository's root.
@@ -16,36 +16,44 @@ pub struct Block {
 
 pub struct Shown {
     pub command: String,
-    /// Its output on the page has a ✗.
-    pub fails: bool,
+    /// What the page shows below it.
+    pub output: String,
 }
 
 impl Block {
+    /// Reads commands that follow `$ `, each with its output.
+    pub fn of_console(page: &str, text: &str) -> Self {
+        let text = format!("\n{text}");
+        let shown = |part: &str| {
+            let (command, output) = part.split_once('\n').unwrap_or((part, ""));
+            Shown { command: command.trim().to_owned(), output: output.to_owned() }
+        };
+        Self { page: page.to_owned(), commands: text.split("\n$ ").skip(1).map(shown).collect() }
+    }
+
+    pub fn has(&self, words: &str) -> bool {
+        self.commands.iter().any(|it| it.command.contains(words))
+    }
+
     pub fn sets_up(&self) -> bool {
-        self.commands.iter().any(|it| SETTING_UP.iter().any(|word| it.command.contains(word)))
+        SETTING_UP.iter().any(|words| self.has(words))
     }
 }
 
 /// Each with its text, the README first.
 fn pages() -> Vec<(String, String)> {
-    let within = |folder: &'static str| {
-        let names = fs::read_dir(repo_path(folder))
-            .expect("the folder exists")
-            .flatten()
-            .map(|it| PathBuf::from(it.file_name()));
-        names
-            .filter(|name| name.extension().is_some_and(|it| it == "md"))
-            .map(move |name| format!("{folder}/{}", name.display()))
-    };
-    let mut pages =
-        Vec::from_iter(["docs", "docs/resources", "examples"].into_iter().flat_map(within));
-    pages.push("README.md".to_owned());
+    let mut pages = vec!["README.md".to_owned()];
+    for folder in ["docs", "docs/guides", "docs/reference", "docs/resources", "examples"] {
+        let entries = fs::read_dir(repo_path(folder)).expect("the folder exists").flatten();
+        let paths = entries.map(|it| format!("{folder}/{}", it.file_name().display()));
+        pages.extend(paths.filter(|path| path.ends_with(".md")));
+    }
     pages.sort();
-    pages
-        .into_iter()
-        .map(|page| (fs::read_to_string(repo_path(&page)).expect("it is text"), page))
-        .map(|(text, page)| (page, text))
-        .collect()
+    let read = |page: String| {
+        let text = fs::read_to_string(repo_path(&page)).expect("it is text");
+        (page, text)
+    };
+    pages.into_iter().map(read).collect()
 }
 
 /// Each with its page and language.
@@ -63,24 +71,16 @@ fn fenced() -> Vec<(String, String, String)> {
 pub fn blocks() -> Vec<Block> {
     let block = |(page, language, body): (String, String, String)| {
         let body = body.replace("\\\n", "");
-        let shown = |command: &str, output: &str| Shown {
-            command: command.trim().to_owned(),
-            fails: output.contains('✗'),
-        };
-        let commands = match language.as_str() {
-            "sh" => Vec::from_iter(
-                body.lines().filter(|line| !line.trim().is_empty()).map(|line| shown(line, "")),
-            ),
-            "console" => body
-                .split("$ ")
-                .skip(1)
-                .filter_map(|it| it.split_once('\n'))
-                .map(|(line, output)| shown(line, output))
-                .collect(),
+        let console = match language.as_str() {
+            "sh" => {
+                let lines = body.lines().filter(|line| !line.trim().is_empty());
+                lines.map(|line| format!("$ {line}\n")).collect()
+            }
+            "console" => body,
             "yaml" | "rust" | "mermaid" | "" => return None,
             other => panic!("{page} has a block of {other}, which may be commands"),
         };
-        Some(Block { page, commands })
+        Some(Block::of_console(&page, &console))
     };
     fenced().into_iter().filter_map(block).collect()
 }

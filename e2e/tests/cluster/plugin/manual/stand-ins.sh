@@ -13,28 +13,13 @@ cargo() {
   env --chdir "$CHECKOUT" cargo "$@" --debug --force --root "$HOME/.cargo"
 }
 
-make() {
+make() (
+  unset CARGO_TARGET_DIR CARGO_BUILD_BUILD_DIR
   case $1 in
     # This is one of those tests.
     test*) command make -C "$CHECKOUT" help | grep "^make $1 " ;;
-    # The lab's builder need not be docker.
-    *) (unset CARGO_TARGET_DIR CARGO_BUILD_BUILD_DIR && command make -C "$CHECKOUT" "${@/BUILDER=docker/PROFILE=dev}" PROFILE=dev) ;;
+    # The registry is in the lab's network.
+    publish) lab run -- make -C "$CHECKOUT" "$@" PROFILE=dev ;;
+    *) command make -C "$CHECKOUT" "$@" PROFILE=dev ;;
   esac
-}
-
-# The lab is the cluster, and loads an image as kind does.
-kind() {
-  local node
-  case "$1 $2" in
-    'create cluster') lab up 3 ;;
-    'load image-archive')
-      for node in node-1 node-2 node-3; do
-        lab exec "$node" -- ctr --namespace k8s.io images import - <"$3"
-      done
-      ;;
-    *) return 1 ;;
-  esac
-}
-
-# The lab has no registry.
-skopeo() { test -s "${3#oci-archive:}"; }
+)
