@@ -234,8 +234,8 @@ fn a_watch_waits_for_the_end_of_a_rollback() {
     {
         let mut snapshot = halted();
         snapshot.configs.get_mut("web").unwrap().status.failures[0].reason = reason.into();
-        let report = json!({"phase": "Failed", "conditions": [condition("Ready", reason, "")]});
-        snapshot.assign("web", "n1", report);
+        let reports = &mut snapshot.nodes.get_mut("n1").unwrap().status.configs;
+        reports.last_mut().unwrap().conditions[0].reason = reason.into();
         assert_eq!(outcomes(&snapshot, "web"), [expected; 2], "{reason}");
     }
 }
