@@ -92,7 +92,7 @@ impl Flags {
 
     fn config(&self) -> Result<Config, String> {
         let named = self.kubeconfig.is_some() || self.context.is_some();
-        let read = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let read = self.kubeconfig.as_ref().map_or_else(read_kubeconfig, Kubeconfig::read_from);
         let kubeconfig = match read {
             Ok(kubeconfig) => kubeconfig,
             // A parser's message quotes the file, which holds credentials.
@@ -175,6 +175,18 @@ impl Flags {
             user.impersonate_groups = Some(self.as_group.clone());
         }
     }
+}
+
+/// Like kubectl, this skips the files in `KUBECONFIG` that don't exist.
+fn read_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
+    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let files = Vec::from_iter(std::env::split_paths(&listed).filter(|path| path.exists()));
+    if files.is_empty() {
+        return Kubeconfig::read();
+    }
+    files
+        .iter()
+        .try_fold(Kubeconfig::default(), |all, file| all.merge(Kubeconfig::read_from(file)?))
 }
 
 #[cfg(test)]

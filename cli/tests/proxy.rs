@@ -32,7 +32,8 @@ clusters: [{{name: a, cluster: {{insecure-skip-tls-verify: true, {cluster}}}}}]"
     let output = Command::new(env!("CARGO_BIN_EXE_kubectl-hostconfig"))
         .arg("status")
         .env_clear()
-        .env("KUBECONFIG", kubeconfig.path())
+        // kubectl skips a listed file that doesn't exist.
+        .env("KUBECONFIG", format!("{0}.missing:{0}", kubeconfig.path().display()))
         .envs(variables.iter().map(|(name, value)| (name, value.replace("PROXY", &address))))
         .output()
         .unwrap();

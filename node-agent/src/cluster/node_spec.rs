@@ -12,7 +12,7 @@ use kube::{
 };
 use serde::Deserialize;
 use tokio::{
-    sync::{mpsc, watch},
+    sync::{Notify, mpsc, watch},
     time::{Instant, sleep_until},
 };
 
@@ -68,6 +68,7 @@ pub async fn follow(
     node: &str,
     engine: &mpsc::Sender<ToEngine>,
     seen: watch::Sender<Option<WatchedState>>,
+    network_probed: &Notify,
 ) {
     let mut events = pin!(watch_state(states, node));
     let mut delivery = Delivery::new(revisions, engine);
@@ -79,6 +80,11 @@ pub async fn follow(
     loop {
         let event = tokio::select! {
             event = events.next() => event,
+            // A new stateful firewall knows nothing of the open watch, and silently drops its events.
+            () = network_probed.notified() => {
+                events.set(watch_state(states, node));
+                continue;
+            }
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => None,
         };
         let is_retry = event.is_none();

@@ -29,6 +29,8 @@ pub struct Questions {
     /// The port that the next contact is to probe, or 0.
     port: AtomicU16,
     pod: Option<OwnPod>,
+    /// Notified when a new connection has worked around a change that could affect the network.
+    pub network_probed: Notify,
 }
 
 impl Questions {
@@ -79,6 +81,9 @@ impl Questions {
             self.contact.notified().await;
             let port = Some(self.port.swap(0, Ordering::Relaxed)).filter(|it| *it != 0);
             let contact = contact::make(config, node, self.pod.as_ref(), port).await;
+            if contact.port.is_some() {
+                self.network_probed.notify_one();
+            }
             let Ok(()) = engine.send(ToEngine::Contact(contact)).await else { return };
         }
     }

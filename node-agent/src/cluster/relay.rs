@@ -20,7 +20,7 @@ pub async fn relay(
     let revisions = Api::namespaced(client.clone(), namespace);
     let (state_sender, seen) = watch::channel(None);
     tokio::select! {
-        () = node_spec::follow(&states, &revisions, node, &to_engine, state_sender) => {}
+        () = node_spec::follow(&states, &revisions, node, &to_engine, state_sender, &questions.network_probed) => {}
         () = questions.answer(client, config, node, &to_engine) => {}
         () = publish::run(&states, node, reports, seen) => {}
     }

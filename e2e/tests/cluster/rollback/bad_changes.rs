@@ -135,7 +135,7 @@ fn a_script_that_cuts_the_node_off_from_the_api_server_or_only_its_new_connectio
         let cause = trial.comes_back_from(&json!({"scripts": [script]}));
         assert_mentions(
             &cause["message"],
-            &["not confirmed within 15s", "a new connection to the API server"],
+            &["not healthy again within 15s", "a new connection to the API server"],
         );
         assert_eq!(trial.node.sh("iptables --list-rules OUTPUT"), rules);
         trial.config.roll_out(trial.spec("good", &trial.good));

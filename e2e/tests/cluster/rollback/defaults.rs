@@ -108,12 +108,33 @@ fn a_firewall_that_drops_everything_and_one_that_blocks_only_kubelets_port() {
     ] {
         let bad = json!({"scripts": [{"name": "firewall", "run": run}]});
         let (node, cause) = comes_back_from(&cluster, &config, &bad);
-        assert_mentions(&cause["message"], &["not confirmed within 1m", words]);
+        assert_mentions(&cause["message"], &["not healthy again within 1m", words]);
         assert_eq!(rules(), before);
         assert_mentions(cluster.agent_logs(&node), &["starting"]);
         config.roll_out(marked(&config, "good", &json!({})));
         config.wait_ready_on(3);
     }
+}
+
+#[test]
+fn a_firewall_that_tracks_connections_does_not_hide_the_next_revision() {
+    let cluster = Cluster::get();
+    // A new node has tracked no connection so far.
+    let node = cluster.fresh_node(3);
+    let config = Config::on(&cluster, "stateful", &node);
+    let run = "iptables --append INPUT --match conntrack --ctstate ESTABLISHED --jump ACCEPT
+        iptables --append INPUT --protocol tcp --source 10.96.0.1 --jump DROP";
+    let script = json!({"name": "firewall", "run": run, "revert": "iptables --flush INPUT"});
+    let spec = json!({"nodeSelector": only(&node), "scripts": [script]});
+    config.roll_out(marked(&config, "first", &spec));
+    config.wait_ready_on(1);
+    config.roll_out(marked(&config, "second", &spec));
+    // A dead watch is renewed after a minute at the earliest.
+    eventually_within(Duration::from_secs(20), "the node has the next revision", || {
+        node.read(&config.file) == "second"
+    });
+    config.roll_out(json!({"nodeSelector": only(&node)}));
+    config.wait_ready_on(1);
 }
 
 #[test]

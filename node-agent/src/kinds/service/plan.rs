@@ -47,7 +47,9 @@ impl Service {
             && (running || trigger.is_some() || (!stopped && !self.defined_by.is_empty()))
         {
             let cause = format!("can't be loaded: {}", unit.load_error.1);
-            return Err(problem(Reason::UnitInvalid, &cause).advise("Correct its unit file."));
+            let advice =
+                format!("Correct its unit file. `systemd-analyze verify {name}` names the line.");
+            return Err(problem(Reason::UnitInvalid, &cause).advise(advice));
         }
 
         // Someone else has changed the unit's files, and has not reloaded systemd.

@@ -49,7 +49,7 @@ impl Subject<'_> {
     pub fn why_late(&self, is_cut_off: bool) -> Cause {
         let is_early = is_cut_off || self.cx.mode.is_guard();
         let limit = if is_early { self.trial.cut_off_limit() } else { self.trial.confirm_within() };
-        let late = |why: &str| format!("not confirmed within {limit}: {why}");
+        let late = |why: &str| format!("the node was not healthy again within {limit}: {why}");
         let because = |why: &str| Cause::from(of_node(Reason::Unconfirmed, late(why)));
         if self.cx.mode.is_guard() {
             let why = "no agent was running to confirm it, so the guard on the host rolled it back";

@@ -27,6 +27,7 @@ fn block(words: &str) -> Block {
 
 fn uninstall(cluster: &Cluster) {
     lab(&["helm", "uninstall", "hostconfig", IN_NAMESPACE, "--ignore-not-found", "--no-hooks"]);
+    // This deletes the namespace too.
     cluster.kubectl(&["delete", "--filename=deploy/install.yaml", "--ignore-not-found"]);
 }
 
