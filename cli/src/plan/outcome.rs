@@ -8,7 +8,8 @@ use hostconfig_crds::{
     host_config::{Assertion, Mode},
     host_state::{Phase, PlannedChange},
     node_state::AgentReport,
-    resources::RemovalPolicy,
+    reference::Kind,
+    resources::{Common, RemovalPolicy},
     revision::Revision,
 };
 use serde::Serialize;
@@ -207,9 +208,16 @@ fn unselected_plan(copy: &TempCopy, live: &Config, node: &Node) -> NodePlan {
         let policy = resource.removal_policy.unwrap_or(copy.spec.removal_policy());
         enforced && policy == RemovalPolicy::Revert
     });
+    let restores_keys = |resource: &Common<'_>| {
+        resource.id.kind == Kind::User
+            && revision.users.get(resource.index).is_some_and(|it| it.exclusive_keys)
+    };
     let changes = Vec::from_iter(reverted.map(|resource| PlannedChange {
         resource: resource.id.to_string(),
         action: PlannedChange::REVERT.to_owned(),
+        output: restores_keys(&resource).then(|| {
+            "any SSH keys that exclusiveKeys removed are restored, and can log in again".to_owned()
+        }),
         disruption: resource.disruption,
         ..PlannedChange::default()
     }));

@@ -97,8 +97,7 @@ pub async fn forget_outdated(
     }
     let attributes = cx.attributes;
     for id in &claims {
-        let (kind, claim) = (kinds::of(id.kind), Default::default());
-        let undo = kind.undo(&UndoStep { id: id.clone(), restores: true, claim }, &cx.records());
+        let undo = kinds::of(id.kind).undo(&UndoStep::restoring(id), &cx.records());
         let Some(undo) = undo else { continue };
         // Ask what a Revert would do. If it would leave the file alone, someone has changed that file.
         let is_changed = match kinds::of(undo.kind()).assess(&*undo, cx).await {

@@ -105,7 +105,7 @@ async fn find(world: &World, listed: Vec<Retained>, known: &Findings) -> Finding
 
 /// Whether a Revert may have failed to bring the resource back. Its entry must then stay, to report the loss.
 fn may_be_lost(world: &World, id: &ResourceId) -> bool {
-    let step = UndoStep { id: id.clone(), restores: true, claim: Default::default() };
+    let step = UndoStep::restoring(id);
     match id.kind {
         Kind::File => kinds::of(id.kind)
             .undo(&step, &world.store.records.borrow())

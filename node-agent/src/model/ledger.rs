@@ -174,6 +174,17 @@ pub struct UndoStep {
     /// If this is false, the step only runs the triggers that the earlier steps have fired.
     pub restores: bool,
     pub claim: Claim,
+    /// The whole config is leaving the node, and has not merely dropped the resource. This is not
+    /// stored, because the steps are worked out again from each assignment.
+    #[serde(skip)]
+    pub is_of_deletion: bool,
+}
+
+impl UndoStep {
+    /// Returns a step that restores the resource, for asking a kind what a Revert would do.
+    pub fn restoring(id: &ResourceId) -> Self {
+        Self { id: id.clone(), restores: true, claim: Claim::default(), is_of_deletion: false }
+    }
 }
 
 #[derive(Default)]

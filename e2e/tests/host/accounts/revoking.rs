@@ -4,7 +4,11 @@ use hostconfig_e2e::{Host, eventually};
 use serde_json::{Value, json};
 
 use super::{by_default, login, users, with_sshd};
-use crate::{agent::*, supplies::Supplies};
+use crate::{
+    agent::*,
+    rollback::node::{Node, failing, reason},
+    supplies::Supplies,
+};
 
 /// The comments of the user's keys, in both files.
 fn keys_of(host: &Host, user: &str) -> String {
@@ -174,5 +178,29 @@ fn exclusive_keys_clear_both_files_but_never_from_an_empty_source() {
     host.converge(&root(&ours));
     assert_eq!(keys(), "ours");
     host.converge(&users("test", json!([])));
-    assert_eq!(keys(), "other other");
+    assert_eq!(keys(), "");
+}
+
+#[test]
+fn a_key_that_exclusive_keys_removed_is_back_after_a_rollback_or_a_deletion_but_not_a_drop() {
+    let host = Host::debian();
+    let [old, new] = ["old", "new"].map(|name| host.ssh_key(name));
+    host.sh(&format!(
+        "useradd -m ann; runuser -u ann -- sh -c 'mkdir ~/.ssh; echo {old} >~/.ssh/authorized_keys'"
+    ));
+    let ann = json!([{"name": "ann", "exclusiveKeys": true, "sshKeys": [new]}]);
+    let node = Node::new(&host, "5m");
+    assert_eq!(reason(&node.assign(&failing(json!({"users": ann})))), "RolledBack");
+    assert_eq!(keys_of(&host, "ann"), "old");
+    node.assign(&json!({"users": ann}));
+    assert_eq!(keys_of(&host, "ann"), "new");
+    node.delete();
+    assert_eq!(keys_of(&host, "ann"), "old");
+
+    host.sh("rm -r /var/lib/hostconfig");
+    host.converge(&by_default(ann));
+    assert_eq!(keys_of(&host, "ann"), "new");
+    let report = host.converge(&by_default(json!([])));
+    assert_eq!((keys_of(&host, "ann").as_str(), report.retained()), ("", vec!["user:ann"]));
+    assert!(report.json["retained"].to_string().contains("not given back"), "{report}");
 }

@@ -44,6 +44,14 @@ impl<'a> Node<'a> {
         Self::report(self.exchange(&self.messages(revision), pattern))
     }
 
+    /// Takes the config off the node, with the policy `Revert`.
+    #[track_caller]
+    pub fn delete(&self) {
+        let removal = json!({"config": "a", "id": "removal", "removalPolicy": "Revert"});
+        let message = json!({"Spec": {"generation": 1, "spec": {"removals": [removal]}}});
+        self.exchange(&format!("{message}\n"), "").expect_success();
+    }
+
     /// The answer to a scan with these fields.
     #[track_caller]
     pub fn scan(&self, mut scan: Value) -> Value {

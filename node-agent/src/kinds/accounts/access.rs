@@ -124,8 +124,15 @@ impl User {
             wanted.retain(|key, lines| file.lines(key) != *lines);
             let needs_chmod = file.is_insecure && name == MAIN_FILE && !self.undoing;
             if !wanted.is_empty() || needs_chmod {
-                note_difference(&file, &wanted, draft);
-                draft.add("update keys", file.write(&self.name, &wanted, false));
+                self.note_difference(&file, &wanted, draft);
+                let is_back = |(key, lines): (&String, &Vec<String>)| {
+                    self.undoing && !lines.is_empty() && !file.keys.contains_key(key)
+                };
+                let word = match wanted.iter().any(is_back) {
+                    true => "restore removed SSH keys",
+                    false => "update keys",
+                };
+                draft.add(word, file.write(&self.name, &wanted, false));
                 let keys = wanted.into_keys().filter(|key| !file.keys.contains_key(key)).collect();
                 self.note_added(cx, Access { keys, ..Access::default() }, draft);
             }
@@ -153,7 +160,7 @@ impl User {
             let present = keys.iter().filter(|key| file.keys.contains_key(*key));
             let wanted = Keys::from_iter(present.map(|key| (key.clone(), Vec::new())));
             if !wanted.is_empty() {
-                note_difference(&file, &wanted, draft);
+                self.note_difference(&file, &wanted, draft);
                 draft.add("update keys", file.write(&self.name, &wanted, true));
             }
         }
@@ -189,20 +196,21 @@ impl User {
         }
         Ok(())
     }
-}
 
-/// Records the present lines of the keys that are about to change, and describes the difference.
-fn note_difference(file: &KeyFile, changed: &Keys, draft: &mut Draft) {
-    let was = if file.name == MAIN_FILE { &mut draft.was.keys } else { &mut draft.was.keys2 };
-    for key in changed.keys() {
-        was.entry(key.clone()).or_insert_with(|| file.lines(key));
+    /// Records the present lines of the keys that are about to change, and describes the difference.
+    fn note_difference(&self, file: &KeyFile, changed: &Keys, draft: &mut Draft) {
+        let was = if file.name == MAIN_FILE { &mut draft.was.keys } else { &mut draft.was.keys2 };
+        for key in changed.keys() {
+            was.entry(key.clone()).or_insert_with(|| file.lines(key));
+        }
+        let extra = changed.values().filter(|lines| lines.is_empty()).count();
+        let missing = changed.len() - extra;
+        let faults = all_true([
+            (&format!("{missing} of its SSH keys missing or changed"), missing > 0),
+            (&format!("{extra} more in {}", file.name), extra > 0),
+            ("a ~/.ssh that others can write", file.is_insecure),
+        ]);
+        let wanted = if self.undoing { "the earlier SSH keys" } else { "the declared SSH keys" };
+        draft.difference.add(faults, wanted);
     }
-    let extra = changed.values().filter(|lines| lines.is_empty()).count();
-    let missing = changed.len() - extra;
-    let faults = all_true([
-        (&format!("{missing} of its SSH keys missing or changed"), missing > 0),
-        (&format!("{extra} more in {}", file.name), extra > 0),
-        ("a ~/.ssh that others can write", file.is_insecure),
-    ]);
-    draft.difference.add(faults, "the declared SSH keys");
 }

@@ -1,6 +1,6 @@
 //! The state of one user's account.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,18 @@ pub enum Field {
     SubGids,
     /// The groups whose members the user may change, with commas between them.
     Administers,
+}
+
+impl Account {
+    /// Takes the keys that the agent has removed out of an original, and returns whether it had any.
+    /// The `declared` keys are still on the host, so the original keeps their lines.
+    pub fn forget_removed_keys(&mut self, declared: &BTreeSet<String>) -> bool {
+        let count = self.keys.len() + self.keys2.len();
+        for keys in [&mut self.keys, &mut self.keys2] {
+            keys.retain(|key, lines| lines.is_empty() || declared.contains(key));
+        }
+        self.keys.len() + self.keys2.len() < count
+    }
 }
 
 /// Returns an empty string for a missing field.

@@ -44,6 +44,9 @@ pub struct User {
 pub struct Leaving {
     pub config: String,
     pub access: Access,
+    /// The agent has removed keys of the user's, and the undo does not give them back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withholds_keys: bool,
 }
 
 impl Describe for User {
@@ -241,12 +244,14 @@ impl Procedural for User {
         let declared = Access::of(&kept);
         let listed = memo.listed_by(records, &step.id, &config);
         let access = memo.dropped(&listed, &declared).union(&memo.granted(&declared));
-        let wanted = match step.restores {
+        let mut wanted = match step.restores {
             true => Self::original(step, records, &memo, &declared)?,
             false if access == Access::default() => return None,
             false => Self::untouched(),
         };
-        let leaving = Some(Leaving { config, access });
+        // A user is often dropped because the person has left, so an old key must not work again.
+        let withholds_keys = !step.is_of_deletion && wanted.forget_removed_keys(&declared.keys);
+        let leaving = Some(Leaving { config, access, withholds_keys });
         Some(Self { leaving, ..Self::restoring(&step.id.key, wanted) })
     }
 

@@ -69,12 +69,11 @@ impl User {
         }
         if draft.steps.is_empty() {
             draft.problem.map_or(Ok(()), Err)?;
-            if !self.undoing
-                && let Some(found) = found
-            {
+            let Some(found) = found else { return Ok(Verdict::Converged(None)) };
+            if !self.undoing {
                 login::expect_possible(cx, self, &found, &draft.database).await?;
             }
-            return Ok(Verdict::Converged(None));
+            return Ok(Verdict::Converged(self.withheld_access()));
         }
         let (summary, difference) = match summary {
             Some((word, difference)) => (word.to_owned(), difference),
@@ -82,6 +81,12 @@ impl User {
         };
         let procedure = Procedure { notes: draft.notes, ..Procedure::new(draft.steps, draft.was) };
         Ok(procedure.verdict(summary, difference, true))
+    }
+
+    /// Says what an undo has not given back. A conflict has the status list the user as retained.
+    fn withheld_access(&self) -> Option<Problem> {
+        let cause = "the SSH keys that the agent has removed, such as for `exclusiveKeys`, are not given back";
+        self.leaving.as_ref()?.withholds_keys.then(|| Problem::new(Reason::Conflict, cause))
     }
 
     /// Whether an undo has found a different account under the same name.

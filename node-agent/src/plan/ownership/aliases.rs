@@ -51,7 +51,7 @@ pub fn successors(
 /// Returns the real package that was installed for a virtual package name. Its undo step names that package.
 fn provider(records: &Records, id: &ResourceId) -> Option<ResourceId> {
     let kind = Some(kinds::of(id.kind)).filter(|it| it.traits().naming == Naming::Package)?;
-    let step = UndoStep { id: id.clone(), restores: true, claim: Default::default() };
+    let step = UndoStep::restoring(id);
     Some(kind.undo(&step, records)?.id())
 }
 

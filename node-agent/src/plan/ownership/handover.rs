@@ -42,6 +42,7 @@ pub fn keep(records: &mut Records, revision: &Revision, kept: &HashSet<ResourceI
         let claim = Claim { policy: Some(policy), ..claim.clone() };
         // A resource with nothing to restore is still stored if another step could trigger it.
         (restores || kinds::of(id.kind).traits().answers_triggers).then(|| UndoStep {
+            is_of_deletion: false,
             id: id.clone(),
             restores,
             claim,

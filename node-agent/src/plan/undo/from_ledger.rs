@@ -92,7 +92,10 @@ impl Dropped<'_> {
         let reverted = self.claims.iter().filter(|(id, claim)| {
             self.is_reverted(id, claim) && !is_claimed_elsewhere(self.records, id, claim)
         });
-        reverted.map(|(id, claim)| stored_step(id, claim, true)).collect()
+        let is_of_deletion = self.assignment.revision.is_empty();
+        reverted
+            .map(|(id, claim)| UndoStep { is_of_deletion, ..stored_step(id, claim, true) })
+            .collect()
     }
 
     fn has_work(&self, steps: &[UndoStep], id: &ResourceId) -> bool {
@@ -151,7 +154,7 @@ impl Dropped<'_> {
 }
 
 fn stored_step(id: &ResourceId, claim: &Claim, restores: bool) -> UndoStep {
-    UndoStep { id: id.clone(), restores, claim: claim.clone() }
+    UndoStep { restores, claim: claim.clone(), ..UndoStep::restoring(id) }
 }
 
 fn as_step(records: &Records, step: &UndoStep, triggered: &HashSet<ResourceId>) -> Option<Step> {
