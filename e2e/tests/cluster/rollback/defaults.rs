@@ -210,6 +210,32 @@ fn a_service_that_crashes_every_five_seconds() {
 }
 
 #[test]
+fn a_service_that_a_repair_is_restarting_when_the_bad_commit_comes() {
+    let cluster = Cluster::get();
+    let node = cluster.node(1);
+    let config = Config::on(&cluster, "restarting", &node);
+    let (name, file) = (&config.name, &config.file);
+    let unit = format!(
+        "[Service]\nExecStart=/bin/sh -c 'grep -x good {file} && exec sleep infinity'\nTimeoutStopSec=60\n\
+         ExecStop=/bin/sh -c 'while grep -x good {file} && test -e {file}.hold; do sleep 0.1; done'\n"
+    );
+    let service =
+        json!({"name": name, "state": "Running", "unit": unit, "restartOn": [{"file": file}]});
+    let spec = json!({"nodeSelector": only(&node), "services": [service]});
+    config.roll_out(marked(&config, "good", &spec));
+    config.wait_ready_on(1);
+    node.sh(&format!("touch {file}.hold; rm {file}"));
+    eventually_eq("the restart hangs", "deactivating", || node.unit_property(name, "ActiveState"));
+    config.roll_out(marked(&config, "bad", &spec));
+    eventually("the node is rolled back", || {
+        find(&config.report(&node)["conditions"], "type", "Ready")["reason"] == "RolledBack"
+    });
+    node.sh(&format!("rm {file}.hold; systemctl is-active {name}"));
+    config.roll_out(json!({"nodeSelector": only(&node)}));
+    config.wait_ready_on(1);
+}
+
+#[test]
 fn a_missing_package_is_retried_and_a_node_with_no_kubelet_takes_its_fix() {
     let cluster = Cluster::get();
     let node = cluster.node(3);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{baseline::Taking, contact::Contact};
+use super::{baseline::Taking, contact::Contact, restarting};
 use crate::{
     model::{Moment, Problem, Reading, Restore, Stage, Trials},
     plan::{
@@ -90,9 +90,10 @@ impl Guard {
         cx: &mut Context,
         configs: &Configs,
         ticket: Ticket,
-        reading: Reading,
+        mut reading: Reading,
     ) {
         if let Some(taking) = self.taking.as_mut().filter(|it| it.awaits(ticket)) {
+            restarting::count_as_up(cx.records, &mut reading);
             taking.finish(cx, configs, reading);
         }
     }

@@ -13,6 +13,7 @@ mod harm;
 mod network;
 mod observe;
 mod progress;
+mod restarting;
 mod trials;
 mod watch;
 
