@@ -13,6 +13,7 @@ use hostconfig_crds::{
     updates::PackageSets,
     validate::{self, Issue},
 };
+use hostconfig_manifest::vars_from;
 use hostconfig_text as text;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -156,6 +157,7 @@ impl Sources {
             let resolved = self.resolve(name, config, sets, key).map_err(missing)?;
             if !uses.is_empty() || !sets.is_empty() {
                 refuse(&validate::resolved(&resolved))?;
+                refuse(vars_from::check(&resolved).as_slice())?;
             }
             Ok(resolved.name(name, key))
         };

@@ -13,6 +13,7 @@ pub mod conditions;
 pub mod config_status;
 pub mod eviction;
 mod fleet_reason;
+pub mod for_each;
 pub mod formats;
 pub mod gate;
 pub mod graph;

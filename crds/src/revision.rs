@@ -8,7 +8,9 @@ use sha2::{Digest, Sha256};
 pub use crate::blob::Blob;
 use crate::{
     check::Issue,
-    host_config::{Assertion, HealthCheck, HostConfigSpec, Var},
+    host_config::{
+        Assertion, HealthCheck, HostConfigSpec, ListedNode, Precondition, Var, VarsSource,
+    },
     kinds::{Kind, with_kinds},
     one_off::{self, OneOff},
     resources::{
@@ -36,7 +38,14 @@ macro_rules! revision {
         pub struct Revision {
             pub format: u32,
             #[serde(skip_serializing_if = "Vec::is_empty")]
+            pub vars_from: Vec<VarsSource>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
             pub vars: Vec<Var>,
+            /// The values of the vars that have `valueFrom.nodes`, by var name. A var that matches no Node is left out.
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            pub node_lists: BTreeMap<String, Vec<ListedNode>>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            pub preconditions: Vec<Precondition>,
             $(
                 #[serde(rename = $list_json, skip_serializing_if = "Vec::is_empty")]
                 pub $list: Vec<resources::$type>,
@@ -62,7 +71,10 @@ macro_rules! revision {
             pub fn of(spec: &HostConfigSpec) -> Self {
                 let mut revision = Self {
                     format: 1,
+                    vars_from: spec.vars_from.clone(),
                     vars: spec.vars.clone(),
+                    node_lists: BTreeMap::new(),
+                    preconditions: spec.preconditions.clone(),
                     $($list: spec.$list.clone(),)*
                     health_checks: spec.health_checks.clone(),
                     assertions: spec.assertions.clone(),
@@ -72,7 +84,8 @@ macro_rules! revision {
                     secrets: None,
                 };
                 $(revision.$list.iter_mut().for_each(Rules::drop_defaults);)*
-                let has_secret_var = spec.vars.iter().flat_map(|it| &it.value_from).any(|it| it.secret_key_ref.is_some());
+                let has_secret_var = spec.vars.iter().flat_map(|it| &it.value_from).any(|it| it.secret_key_ref.is_some())
+                    || spec.vars_from.iter().any(|it| it.secret_key_ref.is_some());
                 revision.scripts.iter_mut().for_each(|it| it.drop_ineffective_rerun(has_secret_var));
                 for check in &mut revision.health_checks {
                     check.timeout.take_if(|timeout| *timeout == HealthCheck::DEFAULT_TIMEOUT);
@@ -149,8 +162,18 @@ impl Revision {
             || self.services.iter().any(|it| it.unit.is_some() || !it.drop_ins.is_empty())
             || self.services.iter().any(|it| it.template);
         let policy = Some(resources::RemovalPolicy::RevertDropped);
-        if self.resources().iter().any(|it| it.removal_policy == policy) {
-            SAFE_DEFAULTS_FORMAT
+        let needs_format_3 = !self.vars_from.is_empty()
+            || !self.preconditions.is_empty()
+            || self.vars.iter().any(Var::is_typed)
+            || self.health_checks.iter().any(|it| it.format() >= 3)
+            || self.assertions.iter().any(|it| it.for_each.is_some() || it.template)
+            || self.entries().any(|(_, entry)| entry.format() >= 3)
+            || self
+                .resources()
+                .iter()
+                .any(|it| it.removal_policy == policy || it.for_each.is_some());
+        if needs_format_3 {
+            3
         } else if needs_format_2 {
             2
         } else {
@@ -177,11 +200,15 @@ impl Revision {
             let keys = [from.config_map_key_ref.as_ref(), from.secret_key_ref.as_ref()];
             Some((format!("spec.vars[{index}].valueFrom"), keys, false, from.default.is_some()))
         });
+        let of_maps = self.vars_from.iter().enumerate().map(|(index, from)| {
+            let keys = [from.config_map_key_ref.as_ref(), from.secret_key_ref.as_ref()];
+            (format!("spec.varsFrom[{index}]"), keys, false, false)
+        });
         let of_resources = self
             .sourced_fields()
             .map(|(field, it)| (field, [it.config_map, it.secret], it.is_whole, false));
         let mut uses = Vec::new();
-        for (field, keys, is_whole, optional) in of_vars.chain(of_resources) {
+        for (field, keys, is_whole, optional) in of_maps.chain(of_vars).chain(of_resources) {
             for (kind, key) in [SourceKind::ConfigMap, SourceKind::Secret].into_iter().zip(keys) {
                 let Some(key) = key else { continue };
                 let field = format!("{field}.{}", kind.field(is_whole));

@@ -61,7 +61,11 @@ fn reference(schema: &Value, path: &str, seen: &mut Vec<(Value, String)>, page: 
     let (mut rows, mut children) = (String::new(), Vec::new());
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let inner = object(field);
-        let mut kind = inner["type"].as_str().unwrap_or("integer or string").to_owned();
+        let mut kind = match inner["type"].as_str() {
+            Some(kind) => kind.to_owned(),
+            None if inner["x-kubernetes-int-or-string"] == true => "integer or string".to_owned(),
+            None => "any".to_owned(),
+        };
         if inner["properties"].is_object() && name != "conditions" {
             let shape = json!([inner["properties"], inner["required"]]);
             if !seen.iter().any(|(known, _)| *known == shape) {

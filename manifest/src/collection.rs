@@ -116,7 +116,8 @@ impl Manifests {
         resolved.revision.config_maps.retain(|key, _| is_kept(SourceKind::ConfigMap, key));
         resolved.secrets.retain(|key, _| is_kept(SourceKind::Secret, key));
         // `read` has already validated everything in a config that has no sources.
-        let issues = if has_sources { validate::resolved(&resolved) } else { Vec::new() };
+        let mut issues = if has_sources { validate::resolved(&resolved) } else { Vec::new() };
+        issues.extend(crate::vars_from::check(&resolved));
         if issues.is_empty() { Ok(resolved) } else { Err(locate(issues)) }
     }
 

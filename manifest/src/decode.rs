@@ -101,6 +101,27 @@ impl Decoder<'_> {
         }
     }
 
+    /// kubectl converts a var's value before the cluster sees it, so only this check can notice the loss.
+    fn check_spelling_of_var(&self) {
+        let Some(written) = &self.node.spelling else { return };
+        if !self.path.to_string().starts_with("spec.vars[") {
+            return;
+        }
+        let message = |read: &dyn fmt::Display| {
+            format!("YAML reads {written} as {read}; put it in quotes, or write {read}")
+        };
+        match self.node.value {
+            Value::Bool(value) => self.warn(message(&value)),
+            Value::Integer(value) => {
+                self.findings.borrow_mut().errors.push(self.note(message(&value)))
+            }
+            Value::Float(value) => {
+                self.findings.borrow_mut().errors.push(self.note(message(&value)))
+            }
+            _ => {}
+        }
+    }
+
     fn place(&self, error: Error) -> Error {
         if error.0.line == 0 { Error(Box::new(self.note(error.0.message))) } else { error }
     }
@@ -137,6 +158,7 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.check_spelling_of_var();
         match &self.node.value {
             Value::Null => visitor.visit_unit(),
             Value::Bool(value) => visitor.visit_bool(*value),

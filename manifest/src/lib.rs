@@ -8,6 +8,7 @@ mod node;
 mod objects;
 mod parse;
 mod scalar;
+pub mod vars_from;
 mod warnings;
 
 use std::path::{Path, PathBuf};

@@ -13,6 +13,8 @@ pub struct Node {
     pub value: Value,
     /// True if the value began with a `!`, which YAML reads as a tag and drops.
     pub lost_tag: bool,
+    /// How a number or a boolean was written, if it would be printed in another way, as `1.30` and `yes` are.
+    pub spelling: Option<Box<str>>,
     /// The line of an earlier entry with the same key, which this one replaces.
     pub replaces: Option<usize>,
 }
@@ -79,14 +81,16 @@ impl Node {
         node.line
     }
 
-    /// Returns true if the tree has a template, a `when`, a `validate`, or a reference to a source. Every
+    /// Returns true if the tree has a template, an expression, a `validate`, or a reference to a source. Every
     /// finding of `Manifests::lint` needs one of these, so other configs can skip it.
     pub fn needs_lint(&self) -> bool {
         match &self.value {
             Value::Text(text) => has_markup(text),
             Value::List(items) => items.iter().any(Self::needs_lint),
             Value::Map(entries) => entries.iter().any(|(key, it)| {
-                key == "when" || key == "validate" || key.ends_with("Ref") || it.needs_lint()
+                ["when", "validate", "forEach"].contains(&key.as_str())
+                    || key.ends_with("Ref")
+                    || it.needs_lint()
             }),
             _ => false,
         }

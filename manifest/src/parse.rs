@@ -166,11 +166,16 @@ impl<'a> Builder<'a, '_> {
             .tag()
             .is_some_and(|tag| !tag.is_yaml_core_schema() && standard_tag(tag) != Some("binary"));
         self.usage.add(event.scalar().map_or(0, |(text, _)| text.len()), nesting.depth, line)?;
+        let mut spelling = None;
         let value = match event {
-            Event::Scalar(text, style, _, tag) => self
-                .check_spelling(&text, style, &span, nesting)
-                .and_then(|()| resolve(text, style, tag.as_deref()))
-                .map_err(|message| Note::new(line, "", message))?,
+            Event::Scalar(text, style, _, tag) => {
+                if style == ScalarStyle::Plain && tag.is_none() {
+                    spelling = scalar::lost_spelling(&text);
+                }
+                self.check_spelling(&text, style, &span, nesting)
+                    .and_then(|()| resolve(text, style, tag.as_deref()))
+                    .map_err(|message| Note::new(line, "", message))?
+            }
             Event::SequenceStart(style, ..) => self.list(nesting.enter(style))?,
             Event::MappingStart(style, ..) => self.map(nesting.enter(style))?,
             other => {
@@ -181,7 +186,7 @@ impl<'a> Builder<'a, '_> {
                 return Ok(Node { line, ..original.clone() });
             }
         };
-        let node = Node { lost_tag, ..Node::new(line, value) };
+        let node = Node { lost_tag, spelling, ..Node::new(line, value) };
         if let Some(anchor) = anchor {
             self.usage.add_copy(&node, nesting.depth, line)?;
             self.anchors.insert(anchor, node.clone());

@@ -25,6 +25,23 @@ pub fn plain(text: Cow<'_, str>) -> Value {
     }
 }
 
+/// Returns the text if [`plain`] reads it as a value that is printed in another way.
+pub fn lost_spelling(text: &str) -> Option<Box<str>> {
+    let is_kept = match text.len() > 40
+        || text.eq_ignore_ascii_case("true")
+        || text.eq_ignore_ascii_case("false")
+    {
+        true => true,
+        false => match plain(text.into()) {
+            Value::Bool(_) => false,
+            Value::Integer(value) => value.to_string() == text,
+            Value::Float(value) => value.to_string() == text,
+            _ => true,
+        },
+    };
+    (!is_kept).then(|| text.into())
+}
+
 /// Reads a scalar that has a standard tag, such as `!!str`.
 pub fn tagged(tag: &str, text: Cow<'_, str>) -> Result<Value, String> {
     let value = match tag {

@@ -3,6 +3,7 @@
 mod builtins;
 mod calls;
 mod compare;
+mod data;
 mod error;
 mod limits;
 mod operators;
@@ -24,6 +25,7 @@ use serde::Serialize;
 
 pub use self::{
     calls::UnknownCall,
+    data::Shared,
     error::Error,
     reads::{Literal, Need, Read},
 };
@@ -163,6 +165,24 @@ impl Templates {
             template.render_captured_to(Value::from(Serde(context)), &mut output).map(drop)
         })?;
         String::from_utf8(output.0).map_err(|it| Error::plain(1, it.to_string()))
+    }
+
+    /// Evaluates an expression. An undefined value is an error, also inside a list or a map.
+    pub fn evaluate(
+        &self,
+        source: &str,
+        context: &impl Serialize,
+    ) -> Result<serde_json::Value, Error> {
+        let value = self.run(source, true, |text| {
+            let expression = self.0.compile_expression_owned(text.to_owned())?;
+            expression.eval(Value::from(Serde(context)))
+        })?;
+        data::to_json(&value).map_err(|error| Error::at(&error, Some(source.trim())))
+    }
+
+    /// Returns true if the expression reads the top-level name.
+    pub fn expression_reads(&self, source: &str, name: &str) -> bool {
+        self.undeclared(source, true, false).is_ok_and(|names| names.contains(name))
     }
 
     /// Evaluates a `when`. The result must be a boolean, because Jinja treats any non-empty text as true.

@@ -62,6 +62,9 @@ spec:
                       description: A description of the rule, for reports.
                       maxLength: 1000
                       type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     name:
                       description: The name of the rule in reports.
                       maxLength: 255
@@ -70,6 +73,9 @@ spec:
                     run:
                       description: A command that must not change the host. The rule holds if the command exits 0 within 60 s. The last lines of its output are reported.
                       type: string
+                    template:
+                      description: If true, `run` is rendered as a template. `name` and `description` are rendered with `forEach`.
+                      type: boolean
                     when:
                       description: A template expression, such as `os.family == "debian"`. If it is false, the rule is skipped.
                       type: string
@@ -135,6 +141,9 @@ spec:
                       enum:
                       - Drain
                       - Reboot
+                      type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
                     name:
                       description: The name of the file, without `.crt`. Rendered as a template.
@@ -259,6 +268,9 @@ spec:
                       enum:
                       - Drain
                       - Reboot
+                      type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
                     line:
                       description: A line to set or remove.
@@ -521,6 +533,9 @@ spec:
                       - Drain
                       - Reboot
                       type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     group:
                       description: A group name, or a numeric ID in quotes, resolved on the host. Rendered as a template.
                       maxLength: 255
@@ -713,6 +728,9 @@ spec:
                       - Drain
                       - Reboot
                       type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     gid:
                       description: The numeric group ID. An ID that another group has is refused.
                       format: int64
@@ -864,6 +882,9 @@ spec:
                       - Drain
                       - Reboot
                       type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     name:
                       description: The name of this set of arguments. Rendered as a template.
                       maxLength: 255
@@ -963,6 +984,9 @@ spec:
                       enum:
                       - Drain
                       - Reboot
+                      type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
                     name:
                       description: The module's own name, not an alias. Rendered as a template.
@@ -1125,6 +1149,9 @@ spec:
                       enum:
                       - Drain
                       - Reboot
+                      type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
                     format:
                       description: If true, the file system is created, but only on a device with no signature or partition table.
@@ -1291,6 +1318,9 @@ spec:
                       - Drain
                       - Reboot
                       type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     hold:
                       description: Whether upgrades of the package are blocked, with apt hold or dnf versionlock.
                       type: boolean
@@ -1407,6 +1437,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              preconditions:
+                description: Commands that run before a revision changes a node. If one fails, nothing changes there, and the node counts as failed.
+                items:
+                  description: A command that must succeed before a revision changes a node.
+                  properties:
+                    description:
+                      description: What the node must have, for the message of a failure.
+                      maxLength: 1000
+                      type: string
+                    name:
+                      description: The name of the precondition in status.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    run:
+                      description: A command that must not change the host. The precondition holds if the command exits 0 within 60 s.
+                      type: string
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. If it is false, the precondition is skipped.
+                      type: string
+                  required:
+                  - name
+                  - run
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               readyLabel:
                 description: The key of a label that is set to "true" on each Node while this config is Ready there.
                 maxLength: 317
@@ -1435,6 +1494,9 @@ spec:
                       enum:
                       - Drain
                       - Reboot
+                      type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
                     key:
                       description: The repository's signing key, in ASCII armour. Without a key, the host must trust the signer.
@@ -1856,6 +1918,9 @@ spec:
                     everyBoot:
                       description: If true, the script runs once after each boot.
                       type: boolean
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     name:
                       description: The name under which this config records the script's runs. Rendered as a template.
                       maxLength: 255
@@ -2096,6 +2161,9 @@ spec:
                     enabled:
                       description: Whether the unit starts at boot.
                       type: boolean
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     masked:
                       description: Whether the unit is masked, so that nothing can start it.
                       type: boolean
@@ -2314,6 +2382,9 @@ spec:
                       - Drain
                       - Reboot
                       type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     path:
                       description: A file, or a device that has a swap signature. With `Absent`, `*` means all swap that no config declares. Rendered as a template.
                       maxLength: 4095
@@ -2420,6 +2491,9 @@ spec:
                       enum:
                       - Drain
                       - Reboot
+                      type: string
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
                     name:
                       description: The name of the parameter, such as `net.ipv4.ip_forward`. Rendered as a template.
@@ -2563,6 +2637,9 @@ spec:
                     exclusiveKeys:
                       description: If true, all other keys are removed from `authorized_keys` and `authorized_keys2`. A source with no key is then refused.
                       type: boolean
+                    forEach:
+                      description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+                      type: string
                     group:
                       description: The primary group's name. A new user's default is a group of the same name. Rendered as a template.
                       maxLength: 255
@@ -2742,8 +2819,8 @@ spec:
                         description: An alternative value for a var.
                         properties:
                           value:
-                            description: The value. Rendered as a template.
-                            type: string
+                            description: 'The value: a string, boolean, number, list or map. Each string in it is rendered as a template.'
+                            x-kubernetes-preserve-unknown-fields: true
                           when:
                             description: A template expression. If it is left out, the case always matches.
                             type: string
@@ -2759,8 +2836,8 @@ spec:
                       pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                       type: string
                     value:
-                      description: The value. Rendered as a template.
-                      type: string
+                      description: 'The value: a string, boolean, number, list or map. Each string in it is rendered as a template.'
+                      x-kubernetes-preserve-unknown-fields: true
                     valueFrom:
                       description: The ConfigMap, Secret or field of the Node to take the value from.
                       properties:
@@ -2782,8 +2859,8 @@ spec:
                           - name
                           type: object
                         default:
-                          description: The value to use if the source is missing.
-                          type: string
+                          description: The value to use if the source is missing, or if no Node matches. The value is not rendered.
+                          x-kubernetes-preserve-unknown-fields: true
                         nodeAddress:
                           description: The Node's first address of this type, such as `InternalIP`.
                           enum:
@@ -2799,6 +2876,48 @@ spec:
                         nodeLabel:
                           description: The key of a label on the Node.
                           type: string
+                        nodes:
+                          description: A selector of Nodes, which may be empty to select them all. The value is a list of `{name, internalIP}`, sorted by name, of at most 500 nodes. A change to the list rolls out as a new revision.
+                          properties:
+                            matchExpressions:
+                              description: Requirements on labels. A node must meet all of them.
+                              items:
+                                description: A condition on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for `In` and `NotIn`.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              maxItems: 100
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that a node must have, with these values.
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'is empty: give it a label with a value, or an expression'
+                            rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                         secretKeyRef:
                           description: A key of a Secret in the operator's namespace. Everything that uses the var is treated as secret.
                           properties:
@@ -2818,19 +2937,64 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of configMapKeyRef, secretKeyRef, nodeLabel, nodeAnnotation and nodeAddress
-                        rule: '[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.nodeLabel), has(self.nodeAnnotation), has(self.nodeAddress)].exists_one(set, set)'
+                      - message: set exactly one of configMapKeyRef, secretKeyRef, nodeLabel, nodeAnnotation, nodeAddress and nodes
+                        rule: '[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.nodeLabel), has(self.nodeAnnotation), has(self.nodeAddress), has(self.nodes)].exists_one(set, set)'
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of value, valueFrom and cases
-                    rule: '[has(self.value), has(self.valueFrom), has(self.cases)].exists_one(set, set)'
+                    rule: '!(has(self.valueFrom) && has(self.cases))'
                 maxItems: 200
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              varsFrom:
+                description: YAML maps of vars, in ConfigMaps or Secrets. A later map wins, and `vars` wins over all. The values are never rendered.
+                items:
+                  description: A YAML map of vars, in a ConfigMap or Secret.
+                  properties:
+                    configMapKeyRef:
+                      description: A key of a ConfigMap in the operator's namespace.
+                      properties:
+                        key:
+                          description: The key in the object.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    secretKeyRef:
+                      description: A key of a Secret in the operator's namespace. Everything that uses one of its vars is treated as secret.
+                      properties:
+                        key:
+                          description: The key in the object.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMapKeyRef and secretKeyRef
+                    rule: has(self.configMapKeyRef) != has(self.secretKeyRef)
+                maxItems: 20
+                type: array
             type: object
             x-kubernetes-validations:
             - message: 'set exactly one of nodeSelector and allNodes: true'

@@ -112,7 +112,13 @@ impl Checker {
             self.require(!value.is_empty(), field, "is empty");
             if let Some(first) = seen.insert(value, index) {
                 let list = self.path_of(list);
-                self.refuse(field, format!("{value:?} duplicates {list}[{first}]; merge the two"));
+                let fix = match value.contains("item") && has_markup(value) {
+                    true => {
+                        "name one loop's element, as in `forEach: tool in vars.tools` with `{{ tool }}`"
+                    }
+                    false => "merge the two",
+                };
+                self.refuse(field, format!("{value:?} duplicates {list}[{first}]; {fix}"));
             }
         }
     }
@@ -122,15 +128,15 @@ impl Checker {
         self.inspect(field, source, false, true)
     }
 
-    pub fn condition(&mut self, field: impl Display, when: Option<&str>) {
+    /// Checks an expression's syntax, and returns true if the expression uses a Secret.
+    pub fn condition(&mut self, field: impl Display, when: Option<&str>) -> bool {
         match when {
             Some(when) if when.trim_start().starts_with("{{") => {
-                self.refuse(field, "is an expression; leave out the {{ }}")
+                self.refuse(field, "is an expression; leave out the {{ }}");
+                false
             }
-            Some(when) => {
-                self.inspect(field, when, true, true);
-            }
-            None => {}
+            Some(when) => self.inspect(field, when, true, true),
+            None => false,
         }
     }
 

@@ -20,6 +20,11 @@ pub struct HealthCheck {
 impl HealthCheck {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
+    /// The lowest revision format that can express the check.
+    pub(crate) fn format(&self) -> u32 {
+        1
+    }
+
     pub fn id(&self) -> String {
         format!("healthCheck:{}", self.name)
     }

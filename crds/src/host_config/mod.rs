@@ -2,6 +2,7 @@
 
 mod assertion;
 mod health_check;
+mod precondition;
 mod rollout;
 mod selector;
 mod var;
@@ -16,9 +17,10 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     assertion::Assertion,
     health_check::HealthCheck,
+    precondition::Precondition,
     rollout::{Gate, OnFailure, Rollout},
     selector::{Operator, Requirement, Selector},
-    var::{AddressType, Case, Var, VarSource},
+    var::{AddressType, Case, ListedNode, Var, VarSource, VarsSource, strings_in},
     window::{Day, Freeze, MaintenanceWindow, time_zone},
 };
 use crate::{
@@ -104,10 +106,20 @@ macro_rules! host_config_spec {
             /// is deleted or leaves a node. `Revert` undoes in both cases, and `Retain` in neither.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub removal_policy: Option<RemovalPolicy>,
+            /// YAML maps of vars, in ConfigMaps or Secrets. A later map wins, and `vars` wins over all. The values
+            /// are never rendered.
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            #[schemars(length(max = 20))]
+            pub vars_from: Vec<VarsSource>,
             /// Values that templates read as `vars.NAME`. A var may use the vars above it.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             #[schemars(length(max = 200), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
             pub vars: Vec<Var>,
+            /// Commands that run before a revision changes a node. If one fails, nothing changes there, and the
+            /// node counts as failed.
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+            pub preconditions: Vec<Precondition>,
             $(
                 $(#[$doc])*
                 #[serde(rename = $list_json, default, skip_serializing_if = "Vec::is_empty")]

@@ -16,6 +16,7 @@ pub struct Common<'a> {
     /// The name and references of each trigger field, such as `restartOn`.
     pub triggers: Vec<(&'static str, &'a [Reference])>,
     pub when: Option<&'a str>,
+    pub for_each: Option<&'a str>,
     pub disruption: Option<Disruption>,
     pub reboot_if: Option<&'a str>,
     pub removal_policy: Option<RemovalPolicy>,

@@ -25,6 +25,11 @@ pub(crate) trait Rules {
         None
     }
 
+    /// Returns [`FORMAT`](crate::revision::FORMAT) if the entry uses a field that only this release's agent knows.
+    fn format(&self) -> u32 {
+        1
+    }
+
     /// Unsets each optional field that has its default value, so that writing a default renames no revision.
     fn drop_defaults(&mut self) {}
 }
@@ -81,6 +86,10 @@ macro_rules! resource {
             /// A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub when: Option<String>,
+            /// An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element,
+            /// which templates read as `item`. Write `tool in vars.tools` to give the element another name.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub for_each: Option<String>,
             /// `Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots
             /// the node afterwards.
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,6 +110,7 @@ macro_rules! resource {
                     requires: &self.requires,
                     triggers: vec![$(($label, $crate::resources::declare::References::list(&self.$trigger))),*],
                     when: self.when.as_deref(),
+                    for_each: self.for_each.as_deref(),
                     disruption: self.disruption.max($crate::resources::declare::Rules::implied_disruption(self)),
                     reboot_if: self.reboot_if.as_deref(),
                     removal_policy: self.removal_policy,

@@ -1,6 +1,7 @@
 //! Validates a config. The checks repeat the schema's rules, for files that never meet an API server. They also
 //! cover what a schema can't check: references, cycles, templates and size.
 
+mod checks;
 mod pacing;
 mod resources;
 mod settings;
@@ -10,11 +11,12 @@ use std::collections::HashMap;
 
 use hostconfig_text as text;
 
+pub use self::resources::TEMPLATE_ROOTS;
 pub use crate::check::{
     Issue, TemplateField,
     names::{
-        account, account_name, account_path, command, file_name, file_path, label, label_key,
-        label_value, link_target, literal_path, module_name, mount_option, mount_path,
+        account, account_name, account_path, command, file_name, file_path, identifier, label,
+        label_key, label_value, link_target, literal_path, module_name, mount_option, mount_path,
         mount_source, mount_type, object_name, one_line, package_name, package_version, path,
         purged_path, repository_url, repository_word, sha256, swap_path, swap_size, sysctl_name,
         unit_name, unit_text, url,
@@ -41,7 +43,7 @@ pub fn spec(spec: &HostConfigSpec) -> Vec<Issue> {
 /// Checks the text of a revision's ConfigMaps and Secrets, and the total size.
 pub fn resolved(resolved: &Resolved) -> Vec<Issue> {
     let mut checker = Checker::default();
-    checker.vars(&resolved.revision.vars);
+    checker.vars(&resolved.revision);
     checker.sourced_text(resolved);
     checker.size(resolved);
     checker.issues
@@ -57,16 +59,10 @@ pub fn templates(resolved: &Resolved) -> Vec<TemplateField> {
 
 impl Checker {
     fn revision(&mut self, revision: &Revision) {
-        self.vars(&revision.vars);
+        self.vars(revision);
         self.resources(revision);
         self.references(revision);
-        let checks = &revision.health_checks;
-        self.keyed("spec.healthChecks", "name", checks.iter().map(|it| &it.name), 100);
-        self.each("spec.healthChecks", checks, |checker, check| {
-            checker.record("name", names::label(&check.name));
-            checker.record("run", command(&check.run));
-            checker.positive("timeout", check.timeout);
-        });
+        self.checks(revision);
         self.assertions(&revision.assertions);
         for source in revision.sources() {
             let fits = |part: &str| (1..=253).contains(&part.len());
@@ -80,8 +76,19 @@ impl Checker {
     fn assertions(&mut self, assertions: &[Assertion]) {
         self.keyed("spec.assertions", "name", assertions.iter().map(|it| &it.name), 1000);
         self.each("spec.assertions", assertions, |checker, assertion| {
-            checker.record("name", names::label(&assertion.name));
-            checker.record("run", command(&assertion.run));
+            if assertion.for_each.is_some() {
+                checker.rendered("name", Some(&assertion.name), names::label);
+                checker.rendered("description", assertion.description.as_deref(), |_| Ok(()));
+            } else {
+                checker.record("name", names::label(&assertion.name));
+            }
+            checker.command("run", Some(&assertion.run), false);
+            if assertion.template {
+                let message = "uses a Secret, but an assertion's output shows in status; use a script's `check`";
+                let is_secret = checker.template("run", &assertion.run);
+                checker.require(!is_secret, "run", message);
+            }
+            checker.for_each(assertion.for_each.as_deref());
             checker.condition("when", assertion.when.as_deref());
             let fits = assertion.description.as_ref().is_none_or(|it| it.chars().count() <= 1000);
             let message = "is over the limit of 1,000 characters; shorten it";

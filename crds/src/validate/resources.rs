@@ -2,11 +2,14 @@
 
 use crate::{
     check::Checker,
+    for_each::ForEach,
     kinds::Kind,
     resources::{Common, Disruption},
     revision::{Resolved, Revision},
 };
 
+/// The names that every template can read.
+pub const TEMPLATE_ROOTS: [&str; 6] = ["vars", "node", "os", "host", "runtime", "kubernetes"];
 const MAX_ITEMS: usize = 1000;
 
 impl Checker {
@@ -23,6 +26,7 @@ impl Checker {
 
     fn common_fields(&mut self, resource: &Common<'_>) {
         self.condition("when", resource.when);
+        self.for_each(resource.for_each);
         self.command("rebootIf", resource.reboot_if, false);
         let reboots = resource.disruption == Some(Disruption::Reboot);
         self.rule(resource.reboot_if.is_none() || reboots, "rebootIf needs disruption: Reboot");
@@ -30,6 +34,14 @@ impl Checker {
         {
             self.at_most(list, references.len(), MAX_ITEMS);
         }
+    }
+
+    pub(super) fn for_each(&mut self, text: Option<&str>) {
+        let Some(ForEach { name, expression }) = text.map(ForEach::parse) else { return };
+        let message = format!("templates already have a `{name}`; give the element another name");
+        self.require(!TEMPLATE_ROOTS.contains(&name), "forEach", &message);
+        let is_secret = self.condition("forEach", Some(expression));
+        self.require(!is_secret, "forEach", "uses a Secret, but its elements show in status");
     }
 
     /// Checks the values that come from ConfigMaps and Secrets. An error never quotes a Secret.

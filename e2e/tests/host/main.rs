@@ -23,6 +23,7 @@ mod job_records;
 mod kernel;
 mod kernel_arguments;
 mod lab;
+mod loops;
 mod many_edits;
 mod mounts;
 mod neighbours;

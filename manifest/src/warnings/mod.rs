@@ -26,7 +26,7 @@ pub fn find(spec: &HostConfigSpec, resolved: &Resolved) -> Vec<(Severity, Issue)
     let mut found = Vec::new();
     for field in fields.iter().filter(|field| !field.is_secret) {
         let reads = templates.reads(&field.source, field.is_expression);
-        found.extend(names::unknown(revision, field, &reads));
+        found.extend(names::unknown(resolved, field, &reads));
         for call in templates.unknown_calls(&field.source, field.is_expression) {
             found.push((Error, Issue::new(&field.field, calls::explain(&call))));
         }

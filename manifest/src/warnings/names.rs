@@ -3,30 +3,46 @@
 use std::collections::BTreeSet;
 
 use hostconfig_crds::{
-    revision::Revision,
-    validate::{Issue, TemplateField},
+    for_each::ForEach,
+    revision::{Resolved, Revision},
+    validate::{Issue, TEMPLATE_ROOTS, TemplateField},
 };
 use hostconfig_template::{Need, Read};
 use hostconfig_text::did_you_mean;
 
 use super::facts::FACTS;
-use crate::diagnostic::Severity;
-
-const ROOTS: [&str; 4] = ["vars", "node", "os", "host"];
+use crate::{diagnostic::Severity, vars_from};
 
 /// An unknown name is an error if it makes the config fail on every node, and a warning if it may not.
 pub fn unknown(
-    revision: &Revision,
+    Resolved { revision, secrets }: &Resolved,
     field: &TemplateField,
     reads: &[Read],
 ) -> Vec<(Severity, Issue)> {
     let entry = entry_of(&field.field);
     let position = (0..revision.vars.len()).find(|at| entry == format!("spec.vars[{at}]"));
     let visible = &revision.vars[..position.unwrap_or(revision.vars.len())];
-    let vars = Vec::from_iter(visible.iter().map(|var| format!("vars.{}", var.name)));
+    let shared = vars_from::read(revision, secrets).unwrap_or_default();
+    let declared = shared.keys().chain(visible.iter().map(|var| &var.name));
+    let vars = Vec::from_iter(declared.map(|name| format!("vars.{name}")));
+    // A map that is in the cluster, and not in the files, may have any var.
+    let lacks_a_map = revision.vars_from.iter().any(|from| match &from.secret_key_ref {
+        Some(key) => !secrets.contains_key(&key.source_key()),
+        None => from
+            .config_map_key_ref
+            .iter()
+            .any(|it| !revision.config_maps.contains_key(&it.source_key())),
+    });
+    let item = for_each_of(revision, entry)
+        .filter(|_| !field.field.ends_with(".forEach"))
+        .map(|it| it.name);
     let names = BTreeSet::from_iter(reads.iter().map(|read| read.name.as_str()));
     let is_known = |name: &str| {
-        ROOTS.contains(&name) || FACTS.contains(&name) || vars.iter().any(|it| it == name)
+        TEMPLATE_ROOTS.contains(&name)
+            || FACTS.contains(&name)
+            || vars.iter().any(|it| it == name)
+            || (lacks_a_map && name.starts_with("vars."))
+            || name.split('.').next() == item
     };
     let check = |name: &str| {
         let of_name = || reads.iter().filter(|read| read.name == name);
@@ -44,6 +60,10 @@ pub fn unknown(
                 format!("{name} has no value yet; a var may use only those above it")
             }
             Some(_) => format!("{name} is not declared; add it to spec.vars.{}", hint()),
+            None if name.split('.').next() == Some("item") => match item {
+                Some(item) => format!("there is no item, because forEach calls the element {item}"),
+                None => "there is no item outside a loop; give the entry a forEach".to_owned(),
+            },
             None => format!(
                 "there is no {name}; a template sees vars.NAME, {}.{}",
                 FACTS.join(", "),
@@ -60,6 +80,16 @@ pub fn unknown(
 /// Returns the list entry that holds a field, such as `spec.files[2]` for `spec.files[2].content`.
 pub fn entry_of(field: &str) -> &str {
     field.split_inclusive(']').next().unwrap_or(field)
+}
+
+pub fn for_each_of<'a>(revision: &'a Revision, entry: &str) -> Option<ForEach<'a>> {
+    let of_resource =
+        revision.resources().into_iter().find(|it| it.for_each.is_some() && it.field() == entry);
+    let mut assertions = revision.assertions.iter().enumerate();
+    let of_assertion = || {
+        assertions.find(|(at, _)| entry == format!("spec.assertions[{at}]"))?.1.for_each.as_deref()
+    };
+    of_resource.and_then(|it| it.for_each).or_else(of_assertion).map(ForEach::parse)
 }
 
 fn is_always_rendered(revision: &Revision, field: &str) -> bool {

@@ -24,7 +24,7 @@ pub fn find(
         first_sources.entry(entry_of(&source.field).to_owned()).or_insert(name);
     }
     let is_input = |it: &&TemplateField| {
-        ![".when", ".check", ".revert"].iter().any(|end| it.field.ends_with(end))
+        ![".when", ".forEach", ".check", ".revert"].iter().any(|end| it.field.ends_with(end))
     };
     for field in fields.iter().filter(is_input) {
         let used = templates.inspect(&field.source).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Finds a `validate` that never reads `$1`. Such a command checks the old file, and accepts any new content.
 
-use hostconfig_crds::{revision::Revision, validate::Issue};
+use hostconfig_crds::{host_config::strings_in, revision::Revision, validate::Issue};
 use hostconfig_template::has_markup;
 
 const SHELLS: [&str; 3] = ["sh", "bash", "dash"];
@@ -30,9 +30,10 @@ pub fn find(revision: &Revision) -> Vec<Issue> {
 
 fn var_may_use_it(revision: &Revision, command: &str) -> bool {
     revision.vars.iter().filter(|var| command.contains(&var.name)).any(|var| {
-        let mut values = var.value.iter().chain(var.cases.iter().map(|case| &case.value));
-        var.value_from.is_some() || values.any(|it| has_markup(it) || mentions_argument(it))
-    })
+        let values = var.value.iter().chain(var.cases.iter().map(|case| &case.value));
+        let mut strings = values.flat_map(|it| strings_in("", it));
+        var.value_from.is_some() || strings.any(|(_, it)| has_markup(it) || mentions_argument(it))
+    }) || (!revision.vars_from.is_empty() && has_markup(command))
 }
 
 fn uses_argument(command: &str) -> bool {

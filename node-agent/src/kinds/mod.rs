@@ -29,7 +29,7 @@ pub use self::{
         InProgress, Outcome, Peers, Prepared, Task, Traits, UndoOrder, Verdict, Watch,
     },
     erased::{Action, Staged},
-    rendered::{Rendered, RenderedResource},
+    rendered::{Rendered, RenderedAssertion, RenderedResource},
     service::Service,
     table::{Desired, clashes, implementing, of},
     updates::{REBOOT_FILE, Scanned, scan},

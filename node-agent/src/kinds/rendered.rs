@@ -19,10 +19,19 @@ pub struct Rendered {
     pub health_checks: Vec<HealthCheck>,
     /// The resources whose `when` is false, with their keys as written.
     pub skipped: Vec<ResourceId>,
-    pub assertions: Vec<Assertion>,
+    /// The entries whose `forEach` has no element, each with its field and its key as written.
+    pub empty_loops: Vec<(String, ResourceId)>,
+    pub assertions: Vec<RenderedAssertion>,
     pub skipped_assertions: Vec<String>,
     /// Lines that templates have computed from Secrets, which the redactor must know too.
     pub derived_secrets: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RenderedAssertion {
+    /// The assertion's ID with its name as written, before rendering.
+    pub written: String,
+    pub assertion: Assertion,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -19,6 +19,7 @@ mod problem;
 pub mod protocol;
 mod raw;
 mod records;
+mod render_input;
 mod renderer;
 mod second_chance;
 mod time;
@@ -27,6 +28,6 @@ mod trial;
 
 pub use self::{
     baseline::*, checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, layouts::*,
-    ledger::*, names::*, notes::*, path_pattern::*, problem::*, raw::*, records::*, renderer::*,
-    second_chance::*, time::*, tracked::*, trial::*,
+    ledger::*, names::*, notes::*, path_pattern::*, problem::*, raw::*, records::*,
+    render_input::*, renderer::*, second_chance::*, time::*, tracked::*, trial::*,
 };

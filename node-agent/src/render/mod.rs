@@ -1,6 +1,9 @@
 //! Turns a revision into this node's resources: fills in sources, renders templates, and evaluates `when`.
 
+mod assertions;
+mod checks;
 mod fold;
+mod keys;
 mod resources;
 pub mod sandbox;
 mod unit_secrets;

@@ -9,39 +9,45 @@ use hostconfig_crds::{
     updates::{RebootPolicy, UpdateDisruption},
 };
 
-use super::{fold, unit_secrets};
+use super::{assertions, checks, fold, keys::Keys, unit_secrets};
 use crate::{
     kinds::{
         self, Desired, Rendered, RenderedResource,
         file::{File, Shape},
     },
     model::{
-        Failure, Renderer,
+        Failure, Loop, Renderer,
         journal::Trigger,
         places::{UNIT_DIRECTORIES, is_within},
     },
 };
 
+const MAX_REFERENCES: usize = 100_000;
+
 pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendered, Failure> {
     renderer.evaluate_vars()?;
-    let (mut resources, mut skipped, mut unit_files) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut resources, mut unit_files) = (Vec::new(), Vec::new());
+    let (mut skipped, mut empty_loops, mut keys) = (Vec::new(), Vec::new(), Keys::default());
     for common in revision.resources() {
-        renderer.enter(common.field());
-        if !renderer.holds("when", common.when)? {
-            skipped.push(common.id);
-            continue;
+        let outcome =
+            renderer.repeat(&common.field(), common.for_each, common.when, |renderer| {
+                let resource = resource(revision, &common, renderer)?;
+                keys.add(resource.id.to_string(), renderer)?;
+                if let Desired::Service(service) = &resource.desired {
+                    let files = service.files(&revision.services[common.index], renderer)?;
+                    unit_files.extend(files.into_iter().map(|file| (resources.len(), file)));
+                }
+                unit_secrets::refuse(&resource, renderer)?;
+                resources.push(resource);
+                Ok(())
+            })?;
+        if outcome == Loop::Empty {
+            empty_loops.push((common.field(), common.id.clone()));
         }
-        let index = common.index;
-        let resource = resource(revision, common, &mut renderer)?;
-        if let Desired::Service(service) = &resource.desired {
-            let files = service.files(&revision.services[index], &mut renderer)?;
-            unit_files.extend(files.into_iter().map(|file| (resources.len(), file)));
-        }
-        unit_secrets::refuse(&resource, &renderer)?;
-        resources.push(resource);
+        skipped.extend((outcome != Loop::Rendered).then_some(common.id));
     }
 
-    follow_references(&mut resources);
+    follow_references(&mut resources)?;
     add_unit_files(&mut resources, unit_files);
     note_unit_files(&mut resources);
     let mut seen = HashSet::new();
@@ -55,37 +61,43 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
     fold::kernel_arguments(&resources)?;
     spare_declared_swap(&mut resources);
     resources.extend(updates(revision, &mut renderer)?);
-    let (mut assertions, mut skipped_assertions) = (Vec::new(), Vec::new());
-    for (index, assertion) in revision.assertions.iter().enumerate() {
-        renderer.enter(format!("spec.assertions[{index}]"));
-        match renderer.holds("when", assertion.when.as_deref())? {
-            true => assertions.push(assertion.clone()),
-            false => skipped_assertions.push(assertion.id()),
-        }
-    }
+    let (assertions, skipped_assertions) = assertions::render(revision, &mut keys, &mut renderer)?;
     Ok(Rendered {
         assertions,
         skipped_assertions,
         resources: resources.into_iter().map(Into::into).collect(),
-        health_checks: revision.health_checks.clone(),
+        health_checks: checks::health_checks(revision, &mut renderer)?,
+        empty_loops,
         skipped,
         derived_secrets: renderer.into_derived_secrets(),
     })
 }
 
-/// Makes each reference name the rendered key of its target. A reference to a skipped resource is dropped.
-fn follow_references(resources: &mut [RenderedResource]) {
+/// Makes each reference name every resource that its target has come to. A skipped target has come to none.
+fn follow_references(resources: &mut [RenderedResource]) -> Result<(), Failure> {
     if resources.iter().all(|resource| resource.needs.is_empty()) {
-        return;
+        return Ok(());
     }
-    let rendered_ids: HashMap<ResourceId, ResourceId> =
-        resources.iter().map(|resource| (resource.written.clone(), resource.id.clone())).collect();
+    let mut rendered_ids: HashMap<ResourceId, Vec<ResourceId>> = HashMap::new();
+    for resource in &*resources {
+        rendered_ids.entry(resource.written.clone()).or_default().push(resource.id.clone());
+    }
+    let targets = |id: &ResourceId| rendered_ids.get(id).map_or(&[][..], Vec::as_slice);
+    let edges: usize =
+        resources.iter().flat_map(|it| &it.needs).map(|(id, _)| targets(id).len()).sum();
+    if edges > MAX_REFERENCES {
+        return Err(Failure::Invalid(format!(
+            "the loops make {edges} references, and the limit is {MAX_REFERENCES}; a reference to a loop \
+             means all of its elements, so remove one between two long loops"
+        )));
+    }
     for resource in resources {
         let needs = resource.needs.iter();
         let kept =
-            needs.filter_map(|(id, trigger)| Some((rendered_ids.get(id)?.clone(), *trigger)));
+            needs.flat_map(|(id, trigger)| targets(id).iter().map(|it| (it.clone(), *trigger)));
         resource.needs = kept.collect();
     }
+    Ok(())
 }
 
 /// Makes the resources for `spec.updates`. They apply last, so that the config's repositories are in place.
@@ -160,7 +172,7 @@ fn spare_declared_swap(resources: &mut [RenderedResource]) {
 
 fn resource(
     revision: &Revision,
-    common: Common<'_>,
+    common: &Common<'_>,
     renderer: &mut Renderer<'_>,
 ) -> Result<RenderedResource, Failure> {
     let kind = kinds::of(kinds::implementing(revision, common.id.kind, common.index));
@@ -180,6 +192,6 @@ fn resource(
         reboot_if: renderer.command("rebootIf", common.reboot_if, template)?,
         policy: common.removal_policy,
         secret_fed: renderer.is_secret_fed(),
-        written: common.id,
+        written: common.id.clone(),
     })
 }

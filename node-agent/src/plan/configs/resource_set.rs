@@ -83,7 +83,9 @@ impl ResourceSet {
             resources,
             digest: String::new(),
             health: Health::new(from.map(|it| it.health_checks.clone()).unwrap_or_default()),
-            assertions: Assertions::new(from.map(|it| it.assertions.clone()).unwrap_or_default()),
+            assertions: Assertions::new(
+                from.iter().flat_map(|it| &it.assertions).map(|it| it.assertion.clone()).collect(),
+            ),
             walk: None,
             has_been_walked: false,
             is_guarded: false,

@@ -4,6 +4,7 @@ use std::{collections::HashSet, rc::Rc};
 
 use hostconfig_crds::{graph::Graph, host_state::Assignment, reason::Reason};
 
+use super::empty_loops;
 use crate::{
     kinds::{Edge, Peers, RenderedResource},
     model::{Names, Problem, Records},
@@ -30,6 +31,7 @@ pub fn assemble(
     kept.extend(aliases::successors(records, names, &config, &kept).into_keys());
     // A config in Audit has released its claims, so only a preview of another config finds steps to revert.
     let as_subject = Assignment { config, ..revision.assignment.clone() };
+    empty_loops::refuse(records, &as_subject, rendered, &kept)?;
     let (undo, mut resources) = from_ledger::revert(records, &as_subject, rendered, &kept);
     let mut declared = sorted(&rendered.resources, records, resources.len())?;
 

@@ -4,6 +4,7 @@
 mod activate;
 mod assemble;
 mod deleted_script;
+mod empty_loops;
 mod render;
 mod spec;
 

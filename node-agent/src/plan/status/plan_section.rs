@@ -33,7 +33,12 @@ pub fn plan(cx: &Context, config: &Config) -> Vec<PlannedChange> {
     }
     for (assertion, problem) in failed_assertions(config).unwrap_or_default() {
         let wanted = assertion.description.as_deref().unwrap_or("a command that exits 0");
-        plan.push(finding(printable(&assertion.id()), Assertion::FAILS, wanted, problem));
+        let id = assertion.id();
+        let rule = written_as(config, &id).filter(|it| *it != id);
+        plan.push(PlannedChange {
+            rule,
+            ..finding(printable(&id), Assertion::FAILS, wanted, problem)
+        });
     }
     plan
 }
@@ -55,6 +60,12 @@ pub fn skipped(config: &Config) -> Vec<String> {
     };
     let resources = if config.is_audit() { &rendered.skipped[..] } else { &[] };
     resources.iter().map(ToString::to_string).chain(rendered.skipped_assertions.clone()).collect()
+}
+
+/// The ID that an assertion has in the spec, which differs from `id` in a loop.
+fn written_as(config: &Config, id: &str) -> Option<String> {
+    let mut all = asserted(config)?.0.source.rendered.assertions.iter();
+    all.find(|it| it.assertion.id() == id).map(|it| it.written.clone())
 }
 
 fn asserted(config: &Config) -> Option<(&Revision, &ResourceSet)> {

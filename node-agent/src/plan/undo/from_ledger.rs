@@ -10,7 +10,7 @@ use hostconfig_crds::{
 use super::steps::{self, Step};
 use crate::{
     kinds::{self, Desired, Rendered, RenderedResource},
-    model::{Claim, Records, UndoStep},
+    model::{Claim, Records, UndoStep, places::unit_name},
     plan::{
         configs::{Origin, ResourceState, Role},
         ownership::{handover, removal::RemovalRule},
@@ -80,7 +80,12 @@ impl Dropped<'_> {
         let is_dropped_part = claim.written.as_ref().is_some_and(|written| {
             let is_unit_file = (id.kind, written.kind) == (Kind::File, Kind::Service);
             let mut same = resources().filter(|it| it.written == *written);
-            same.any(|it| is_unit_file || it.desired.supersedes(id, self.records))
+            // The services of one loop share their key as written, but not their files.
+            let is_of = |service: &RenderedResource| {
+                let unit = unit_name(&service.id.key);
+                id.key.split('/').any(|part| part.strip_suffix(".d").unwrap_or(part) == unit)
+            };
+            same.any(|it| (is_unit_file && is_of(it)) || it.desired.supersedes(id, self.records))
         });
         let is_renamed =
             || claim.kept.is_some() && resources().any(|it| it.desired.continues(claim));

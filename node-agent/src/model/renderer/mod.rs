@@ -1,43 +1,31 @@
 //! Renders single fields, and tracks which of them a Secret feeds.
 
+mod loops;
+mod vars;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    rc::Rc,
     sync::Arc,
 };
 
 use hostconfig_crds::{
-    host_config::Var,
     one_off,
     resources::{KeyRef, Source},
-    revision::{Blob, Revision},
-    seal::Secrets,
+    revision::Blob,
     validate,
 };
-use hostconfig_template::{self as template, Templates, has_markup};
-use serde::{Deserialize, Serialize};
+use hostconfig_template::{self as template, Shared, Templates, has_markup};
+use serde::Serialize;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::facts::{Facts, Machine, Os};
+use super::{
+    facts::Facts,
+    render_input::{Failure, Input},
+};
 
 /// The limit on the output of all templates of one config together.
 const MAX_TOTAL_BYTES: usize = 16 << 20;
-
-#[derive(Serialize, Deserialize)]
-pub struct Input {
-    pub revision: Rc<Revision>,
-    pub secrets: Secrets,
-    pub node_name: String,
-    pub node_values: BTreeMap<String, String>,
-    pub facts: Facts,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Failure {
-    /// The revision has a template, and this renderer may not run templates.
-    NeedsTemplates,
-    Invalid(String),
-}
 
 /// The lines of one field that a Secret feeds, trimmed and in order.
 pub struct SecretLines {
@@ -45,12 +33,27 @@ pub struct SecretLines {
     pub lines: Vec<String>,
 }
 
+/// What came of one entry, with or without a `forEach`.
+#[derive(PartialEq)]
+pub enum Loop {
+    /// The entry was rendered at least once.
+    Rendered,
+    /// `when` was false, for every element if there are any.
+    Skipped,
+    /// `forEach` gave no element.
+    Empty,
+}
+
+/// The names that a template can read.
 #[derive(Clone, Serialize)]
 struct Scope<'a> {
-    vars: BTreeMap<&'a str, String>,
+    vars: Shared,
     node: BTreeMap<&'static str, &'a str>,
-    os: &'a Os,
-    host: &'a Machine,
+    #[serde(flatten)]
+    facts: &'a Facts,
+    /// The current element of a `forEach`, under its name.
+    #[serde(flatten)]
+    item: BTreeMap<String, Shared>,
 }
 
 pub struct Renderer<'a> {
@@ -60,7 +63,11 @@ pub struct Renderer<'a> {
     /// the process.
     on_field: fn(&str),
     scope: Scope<'a>,
+    /// The vars in `scope`, one by one.
+    shared_vars: BTreeMap<String, Shared>,
     secret_vars: BTreeSet<String>,
+    /// The values of `secret_vars`.
+    secret_values: BTreeMap<String, Value>,
     /// For each of `secret_vars`, the keys in [`Input::secrets`] that feed it.
     keys_by_var: BTreeMap<String, BTreeSet<String>>,
     /// The lines that templates have computed from Secrets, and that contain no Secret literally.
@@ -68,6 +75,8 @@ pub struct Renderer<'a> {
     /// For each declared var that has no value on this node, the reason.
     undefined: BTreeMap<&'a str, String>,
     place: String,
+    /// Names the current element of a `forEach`, for messages.
+    item_label: Option<String>,
     secret_fed: bool,
     /// The keys in [`Input::secrets`] that feed the current resource or var.
     secret_keys: BTreeSet<String>,
@@ -80,14 +89,21 @@ type Form = fn(&str) -> Result<(), String>;
 impl<'a> Renderer<'a> {
     pub fn new(input: &'a Input, templates: Option<Templates>, on_field: fn(&str)) -> Self {
         let node = BTreeMap::from([("name", input.node_name.as_str())]);
-        let scope =
-            Scope { vars: BTreeMap::new(), node, os: &input.facts.os, host: &input.facts.host };
+        let scope = Scope {
+            vars: Shared::new(&serde_json::Map::new()),
+            node,
+            facts: &input.facts,
+            item: BTreeMap::new(),
+        };
         Self {
             input,
             templates,
             on_field,
             scope,
+            shared_vars: BTreeMap::new(),
             secret_vars: BTreeSet::new(),
+            secret_values: BTreeMap::new(),
+            item_label: None,
             undefined: BTreeMap::new(),
             place: String::new(),
             secret_fed: false,
@@ -102,6 +118,8 @@ impl<'a> Renderer<'a> {
     /// Moves on to the resource or var at `place`.
     pub fn enter(&mut self, place: String) {
         (self.place, self.secret_fed) = (place, false);
+        self.item_label = None;
+        self.scope.item.clear();
         self.secret_keys.clear();
         self.secret_lines.clear();
     }
@@ -109,13 +127,6 @@ impl<'a> Renderer<'a> {
     /// Whether a Secret has fed any field of the current resource so far.
     pub fn is_secret_fed(&self) -> bool {
         self.secret_fed
-    }
-
-    /// The values of the vars that Secrets feed.
-    pub fn secret_vars(&self) -> impl Iterator<Item = &str> {
-        self.secret_vars
-            .iter()
-            .filter_map(|name| Some(self.scope.vars.get(name.as_str())?.as_str()))
     }
 
     /// The lines of the current resource that Secrets have fed so far.
@@ -140,46 +151,6 @@ impl<'a> Renderer<'a> {
 
     pub fn is_one_off(&self) -> bool {
         self.input.revision.one_off
-    }
-
-    pub fn evaluate_vars(&mut self) -> Result<(), Failure> {
-        for (index, var) in self.input.revision.vars.iter().enumerate() {
-            self.enter(format!("spec.vars[{index}]"));
-            match self.var(var)? {
-                Ok(value) => self.scope.vars.insert(&var.name, value),
-                Err(why) => self.undefined.insert(&var.name, why),
-            };
-            if self.secret_fed {
-                self.secret_vars.insert(var.name.clone());
-                self.keys_by_var.insert(var.name.clone(), self.secret_keys.clone());
-            }
-        }
-        Ok(())
-    }
-
-    /// The inner result is the var's value, or the reason why it has none on this node.
-    fn var(&mut self, var: &Var) -> Result<Result<String, String>, Failure> {
-        if let Some(value) = &var.value {
-            return self.template("value", value).map(Ok);
-        }
-        if let Some(from) = &var.value_from {
-            let blob = self.source(from.config_map_key_ref.as_ref(), from.secret_key_ref.as_ref());
-            let sourced = blob.map(|blob| self.utf8("valueFrom", blob)).transpose()?;
-            let of_node = self.input.node_values.get(&var.name).map(String::as_str);
-            let value = sourced.or(of_node).or(from.default.as_deref()).map(str::to_owned);
-            let lacking = match (&from.node_label, &from.node_annotation) {
-                (Some(key), _) => format!("label {key}"),
-                (None, Some(key)) => format!("annotation {key}"),
-                (None, None) => "such address".to_owned(),
-            };
-            return Ok(value.ok_or(format!("the node has no {lacking}; add it, or a `default`")));
-        }
-        for (index, case) in var.cases.iter().enumerate() {
-            if self.holds(&format!("cases[{index}].when"), case.when.as_deref())? {
-                return self.template(&format!("cases[{index}].value"), &case.value).map(Ok);
-            }
-        }
-        Ok(Err("none of its cases matches this node; add one".to_owned()))
     }
 
     pub fn holds(&self, field: &str, when: Option<&str>) -> Result<bool, Failure> {
@@ -338,11 +309,15 @@ impl<'a> Renderer<'a> {
             return Err(self.invalid(field, &message));
         }
         if used.touches(&self.secret_vars) {
-            let read = self.keys_by_var.iter().filter(|it| used.any || used.named.contains(it.0));
-            self.secret_keys.extend(read.flat_map(|(_, keys)| keys.iter().cloned()));
+            self.note_secret_keys(&used);
             self.note_secret_template(field, text, &rendered)?;
         }
         Ok(rendered)
+    }
+
+    fn note_secret_keys(&mut self, used: &template::VarUse) {
+        let read = self.keys_by_var.iter().filter(|it| used.any || used.named.contains(it.0));
+        self.secret_keys.extend(read.flat_map(|(_, keys)| keys.iter().cloned()));
     }
 
     fn note_secret_content(&mut self, field: &str, content: &Blob) {
@@ -353,10 +328,7 @@ impl<'a> Renderer<'a> {
 
     /// Renders a template as if the secret vars had other values. The text is empty if that fails.
     pub fn with_other_secrets(&self, field: &str, source: &str) -> Result<String, Failure> {
-        let mut scope = self.scope.clone();
-        for (_, value) in scope.vars.iter_mut().filter(|it| self.secret_vars.contains(*it.0)) {
-            *value = if value == "1" { "2" } else { "1" }.to_owned();
-        }
+        let scope = Scope { vars: self.vars_with_other_secrets(), ..self.scope.clone() };
         Ok(self.templates(field)?.render(source, &scope).unwrap_or_default())
     }
 
@@ -413,7 +385,8 @@ impl<'a> Renderer<'a> {
     }
 
     pub fn invalid(&self, field: &str, message: &str) -> Failure {
-        Failure::Invalid(format!("{}.{field}: {message}", self.place))
+        let item = self.item_label.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+        Failure::Invalid(format!("{}.{field}{item}: {message}", self.place))
     }
 }
 
