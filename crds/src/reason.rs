@@ -27,6 +27,7 @@ pub enum Reason {
     RebootFailed,
     HealthChecking,
     HealthCheckFailed,
+    PreconditionFailed,
     NodeUnhealthy,
     InvalidSpec,
     TemplateError,
