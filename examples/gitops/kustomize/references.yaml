@@ -11,6 +11,7 @@ nameReference:
       - {kind: HostConfig, path: spec/scripts/runFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/users/sshKeysFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/vars/valueFrom/configMapKeyRef/name}
+      - {kind: HostConfig, path: spec/varsFrom/configMapKeyRef/name}
   - kind: Secret
     version: v1
     fieldSpecs:
@@ -22,3 +23,4 @@ nameReference:
       - {kind: HostConfig, path: spec/scripts/runFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/users/sshKeysFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/vars/valueFrom/secretKeyRef/name}
+      - {kind: HostConfig, path: spec/varsFrom/secretKeyRef/name}
