@@ -188,10 +188,15 @@ impl Revision {
 
     /// Returns each field that names a source, with its path, such as `spec.files[2].contentFrom`.
     pub fn sourced_fields(&self) -> impl Iterator<Item = (String, SourcedField<'_>)> {
-        self.entries().flat_map(|(index, entry)| {
+        let of_checks = self.health_checks.iter().enumerate().flat_map(|(index, check)| {
+            let sources = resources::EnvVar::sources(&check.env);
+            sources.map(move |it| (format!("spec.healthChecks[{index}].{}", it.field), it))
+        });
+        let of_resources = self.entries().flat_map(|(index, entry)| {
             let place = move |field: &str| format!("{}.{field}", entry.common(index).field());
             entry.sources().into_iter().map(move |source| (place(&source.field), source))
-        })
+        });
+        of_resources.chain(of_checks)
     }
 
     pub fn sources(&self) -> Vec<SourceUse<'_>> {

@@ -167,7 +167,8 @@ impl NodeResult {
             let change = PlannedChange { resource, found, ..PlannedChange::default() };
             findings.push((Finding::of(&change, rules), None));
         }
-        let checks = &config.spec.health_checks;
+        let checks = config.spec.health_checks.iter();
+        let checks = Vec::from_iter(checks.filter(|it| !report.skipped.contains(&it.id())));
         let unhealthy =
             checks.iter().position(|check| changes().any(|it| it.resource == check.id()));
         let awaits_scan = is_audit && config.spec.updates.is_some() && pending.is_none();

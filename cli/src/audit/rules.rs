@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 pub const UPDATES: &str = "updates:packages";
 /// The fields that say when and how a resource is applied, and not what its state should be.
-const METHOD_FIELDS: [&str; 13] = [
+const METHOD_FIELDS: [&str; 14] = [
     "when",
     "disruption",
     "rebootIf",
@@ -18,6 +18,7 @@ const METHOD_FIELDS: [&str; 13] = [
     "run",
     "revert",
     "timeout",
+    "retries",
     "ifExists",
     "create",
     "rerunOnChange",
@@ -41,6 +42,7 @@ pub fn of(spec: &HostConfigSpec) -> Vec<Rule> {
     let rule = |name: String, wanted: &str| Rule { name, wanted: wanted.to_owned() };
     let mut rules = Vec::new();
     if spec.mode == Mode::Audit {
+        rules.extend(spec.preconditions.iter().map(|it| rule(it.id(), it.wanted())));
         let written = json!(spec);
         for resource in Revision::of(spec).resources() {
             let kind = resource.id.kind;

@@ -18,3 +18,14 @@ pub struct Precondition {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when: Option<String>,
 }
+
+impl Precondition {
+    pub fn id(&self) -> String {
+        format!("precondition:{}", self.name)
+    }
+
+    /// Describes what the node must have.
+    pub fn wanted(&self) -> &str {
+        self.description.as_deref().unwrap_or("a command that exits 0")
+    }
+}

@@ -58,6 +58,11 @@ resource! {
         /// for a background script.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub timeout: Option<Duration>,
+        /// After this many failed runs in a row, the script waits for `kubectl hostconfig retry` or a new
+        /// revision. With 0 or 1, a failed run is not repeated. By default the script is retried for ever.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(range(min = 0, max = 1000))]
+        pub retries: Option<u32>,
         /// Environment variables for `run`, `check` and `revert`.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -87,26 +92,19 @@ impl Rules for Script {
             checker.require(directory.starts_with('/'), "workingDir", "must be an absolute path");
             checker.record("workingDir", names::single_line(directory));
         }
-        checker.keyed("env", "name", self.env.iter().map(|var| &var.name), 100);
-        checker.each("env", &self.env, |checker, EnvVar { name, value, value_from }| {
-            checker.record("name", names::identifier(name));
-            checker.exactly_one(&[value.is_some(), value_from.is_some()], "value and valueFrom");
-            checker.source("valueFrom", value_from);
-            if let Some(value) = value {
-                checker.record("value", names::no_nul(value));
-                checker.template("value", value);
-            }
-        });
+        EnvVar::check_all(&self.env, checker);
+        let message = "is over the limit of 1,000; leave it out to retry for ever";
+        checker.require(self.retries.is_none_or(|it| it <= 1000), "retries", message);
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let command = TextRules { form: names::command, template: self.template };
-        let value = TextRules { form: names::no_nul, template: false };
         let run = self.run_from.iter().map(|from| from.as_text_field("runFrom".into(), command));
-        let env = self.env.iter().enumerate().filter_map(|(index, var)| {
-            Some(var.value_from.as_ref()?.as_text_field(format!("env[{index}].valueFrom"), value))
-        });
-        run.chain(env).collect()
+        run.chain(EnvVar::sources(&self.env)).collect()
+    }
+
+    fn format(&self) -> u32 {
+        if self.retries.is_some() { 3 } else { 1 }
     }
 
     fn drop_defaults(&mut self) {
@@ -148,4 +146,27 @@ pub struct EnvVar {
     /// The ConfigMap or Secret to take the value from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value_from: Option<Source>,
+}
+
+impl EnvVar {
+    /// Validates the field `env` of a script or a health check.
+    pub(crate) fn check_all(env: &[Self], checker: &mut Checker) {
+        checker.keyed("env", "name", env.iter().map(|var| &var.name), 100);
+        checker.each("env", env, |checker, EnvVar { name, value, value_from }| {
+            checker.record("name", names::identifier(name));
+            checker.exactly_one(&[value.is_some(), value_from.is_some()], "value and valueFrom");
+            checker.source("valueFrom", value_from);
+            if let Some(value) = value {
+                checker.record("value", names::no_nul(value));
+                checker.template("value", value);
+            }
+        });
+    }
+
+    pub(crate) fn sources(env: &[Self]) -> impl Iterator<Item = SourcedField<'_>> {
+        let rules = TextRules { form: names::no_nul, template: false };
+        env.iter().enumerate().filter_map(move |(index, var)| {
+            Some(var.value_from.as_ref()?.as_text_field(format!("env[{index}].valueFrom"), rules))
+        })
+    }
 }

@@ -250,6 +250,98 @@ fn a_health_check_runs_last_and_gates_ready() {
 }
 
 #[test]
+fn a_health_check_takes_when_env_and_template_and_withholds_a_secret() {
+    let host = Host::debian();
+    let manifest = config(
+        "
+        vars: [{name: path, value: /srv/seen}]
+        healthChecks:
+          - {name: elsewhere, run: exit 1, when: 'os.family == \"none\"'}
+          - name: up
+            timeout: 1s
+            template: true
+            env:
+              - {name: A, valueFrom: {secretKeyRef: {name: s, key: a}}}
+              - {name: B, value: '{{ os.family }}'}
+            run: echo $A $B | tee {{ vars.path }} | tr a-z A-Z; test -e /srv/up",
+    ) + &source("Secret", "s", "stringData", serde_json::json!({"a": "marker4711"}));
+    let report = host.fail(&manifest);
+    report.assert_reason("healthCheck:up", "HealthCheckFailed", &["withheld"]);
+    assert!(!report.to_string().to_lowercase().contains("marker4711"), "{report}");
+    assert_eq!(host.read("/srv/seen"), "marker4711 debian\n");
+    host.sh("touch /srv/up");
+    host.converge(&manifest);
+    let audit = host.try_apply(&["--audit"], &manifest);
+    assert!(audit.stdout.contains("healthCheck:elsewhere: skipped"), "{audit}");
+}
+
+#[test]
+fn a_precondition_holds_a_revision_back_until_it_has_begun() {
+    let host = Host::debian();
+    let manifest = config(
+        "
+        preconditions:
+          - {name: elsewhere, run: exit 1, when: 'os.family == \"none\"'}
+          - {name: room, description: 10 GiB free, run: 'echo only 3 GiB; test -e /srv/room'}
+        files: [{path: /srv/a, content: first}]",
+    );
+    let words = ["10 GiB free", "only 3 GiB"];
+    host.fail(&manifest).assert_reason("precondition:room", "PreconditionFailed", &words);
+    host.run(&["--audit"], &manifest, 2).assert_planned("precondition:room", "fail", &words);
+    assert!(!host.exists("/srv/a"));
+
+    host.sh("touch /srv/room");
+    host.converge(&manifest);
+    host.sh("rm /srv/room /srv/a");
+    host.converge(&manifest).assert_changes(&["file:/srv/a create"]);
+    host.run(&["--audit"], &manifest, 0);
+    host.fail(&manifest.replace("/srv/a", "/srv/b")).assert_changes(&[]);
+    assert!(host.exists("/srv/a"));
+    host.refuse(&manifest.replace("run: exit 1", "run: ' '"), &["preconditions[0].run"]);
+}
+
+#[test]
+fn a_precondition_shows_no_secret() {
+    let host = Host::debian();
+    host.write("/srv/key", "marker4711");
+    let manifest = config(
+        "
+        preconditions:
+          - {name: named, run: 'tr a-z A-Z </srv/key; exit 1'}
+          - {name: hidden, run: 'cat /srv/k*y; exit 1'}
+        files: [{path: /srv/key, contentFrom: {secretKeyRef: {name: s, key: a}}}]",
+    ) + &source("Secret", "s", "stringData", serde_json::json!({"a": "marker4711"}));
+    for report in [host.fail(&manifest), host.run(&["--audit"], &manifest, 2)] {
+        let text = report.to_string();
+        assert!(text.contains("precondition:hidden") && text.contains("withheld"), "{report}");
+        assert!(!text.to_lowercase().contains("marker4711"), "{report}");
+    }
+}
+
+#[test]
+fn retries_are_counted_across_runs_of_apply() {
+    let host = Host::debian();
+    let manifest = script("retries: 2, run: 'echo >>/srv/runs; echo broken; exit 3'");
+    host.fail(&manifest);
+    for _ in 0..2 {
+        let words = ["exited 3", "broken", "After 2 failed runs", "hostconfig.dev/retry"];
+        host.fail(&manifest).assert_reason("script:a", "ScriptFailed", &words);
+    }
+    assert_eq!(host.lines("/srv/runs"), 2);
+    host.fail(&retried(&manifest, "1"));
+    assert_eq!(host.lines("/srv/runs"), 3);
+}
+
+#[test]
+fn a_plan_says_that_the_revert_of_a_dropped_script_will_run() {
+    let host = Host::debian();
+    host.converge(&script("run: touch /srv/a, revert: rm /srv/a"));
+    let plan = host.run(&["--audit"], &config("scripts: []"), 2);
+    plan.assert_planned("script:a", "revert: run", &["`revert` command will run"]);
+    assert!(!plan.to_string().contains("no run since"), "{plan}");
+}
+
+#[test]
 fn a_secret_shows_in_no_report_log_unit_command_line_or_state() {
     let host = Host::debian();
     let manifest = config(&format!(

@@ -43,6 +43,7 @@ spec:
   repositories: [{keyFrom: REFS}]
   users: [{sshKeysFrom: REFS}]
   files: [{contentFrom: REFS}, {contentFrom: {configMapRef: {name: source}, secretRef: {name: source}}}]
+  healthChecks: [{env: [{valueFrom: REFS}]}]
   scripts: [{runFrom: REFS, env: [{valueFrom: REFS}]}]
   vars: [{valueFrom: REFS}]"
         .replace("REFS", "{configMapKeyRef: {name: source}, secretKeyRef: {name: source}}");

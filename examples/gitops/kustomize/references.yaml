@@ -6,6 +6,7 @@ nameReference:
       - {kind: HostConfig, path: spec/caCertificates/contentFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/files/contentFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/files/contentFrom/configMapRef/name}
+      - {kind: HostConfig, path: spec/healthChecks/env/valueFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/repositories/keyFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/scripts/env/valueFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/scripts/runFrom/configMapKeyRef/name}
@@ -18,6 +19,7 @@ nameReference:
       - {kind: HostConfig, path: spec/caCertificates/contentFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/files/contentFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/files/contentFrom/secretRef/name}
+      - {kind: HostConfig, path: spec/healthChecks/env/valueFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/repositories/keyFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/scripts/env/valueFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/scripts/runFrom/secretKeyRef/name}

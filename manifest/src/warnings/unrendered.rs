@@ -28,8 +28,8 @@ const RENDERABLE: [&str; 10] = [
     "validate",
     "rebootIf",
 ];
-const TAKING_TEMPLATE: [&str; 4] =
-    ["spec.files[", "spec.fileEdits[", "spec.scripts[", "spec.services["];
+const TAKING_TEMPLATE: [&str; 5] =
+    ["spec.files[", "spec.fileEdits[", "spec.scripts[", "spec.services[", "spec.healthChecks["];
 
 static OUR_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     let facts = FACTS.map(regex::escape).join("|");

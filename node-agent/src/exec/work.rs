@@ -44,6 +44,9 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
                 finished.and_then(|it| if it.succeeded() { Ok(()) } else { Err(fault(it)) }),
             )
         }
+        Work::Precondition { precondition, config } => {
+            Done::Asserted(components::run_precondition(host, &config, &precondition).await)
+        }
         Work::Health(Probe::Command { check, config }) => {
             let passed = components::run_health_check(host, &config, &check).await;
             Done::Health(passed.map_err(Unhealthy::Broken))

@@ -1,7 +1,7 @@
 //! Reads how the parts of the node that a change can break are doing.
 
 use futures::future::{join, join_all};
-use hostconfig_crds::{host_config::HealthCheck, reason::Reason};
+use hostconfig_crds::{host_config::Precondition, reason::Reason};
 
 use super::{
     command::{Command, label},
@@ -9,7 +9,8 @@ use super::{
     static_pods,
 };
 use crate::model::{
-    Component, Components, CriticalUnits, Instance, Observation, Problem, Reading, State, WATCH,
+    Component, Components, CriticalUnits, HealthCheck, Instance, Observation, Problem, Reading,
+    State, WATCH,
 };
 
 pub async fn read(host: &dyn Host, node_name: &str, wanted: Components) -> Reading {
@@ -50,13 +51,35 @@ pub async fn run_health_check(
     config: &str,
     check: &HealthCheck,
 ) -> Result<(), Problem> {
-    let timeout = check.timeout.unwrap_or(HealthCheck::DEFAULT_TIMEOUT);
-    let label = &label(check.id(), config);
+    let timeout = check.timeout;
+    let label = &label(&check.id, config);
     let advice =
         &format!("It has not passed in {timeout}. Mend what it probes, or raise its `timeout`.");
-    let command = Command { timeout: Some(timeout.0), label, ..Command::new(&check.run) };
-    host.run(command).await?.or_problem(Reason::HealthCheckFailed, "the health check", advice)?;
-    Ok(())
+    let command =
+        Command { timeout: Some(timeout.0), label, env: &check.env, ..Command::new(&check.run) };
+    let finished = host.run(command).await?;
+    match finished.or_problem(Reason::HealthCheckFailed, "the health check", advice) {
+        // The output could hold the secret in a form that masking would not find.
+        Err(problem) if check.secret_fed && problem.output.is_some() => {
+            let note = "Its output is withheld, as a Secret feeds it.";
+            Err(Problem { output: None, ..problem }.advise(note))
+        }
+        result => result.map(drop),
+    }
+}
+
+pub async fn run_precondition(
+    host: &dyn Host,
+    config: &str,
+    precondition: &Precondition,
+) -> Result<(), Problem> {
+    let (reason, label) = (Reason::PreconditionFailed, &label(precondition.id(), config));
+    let problem = match host.run(Command { label, ..Command::new(&precondition.run) }).await {
+        Ok(finished) if finished.succeeded() => return Ok(()),
+        Ok(finished) => finished.problem(reason, "the precondition", ""),
+        Err(problem) => Problem { reason, ..problem },
+    };
+    Err(problem)
 }
 
 async fn unit(host: &dyn Host, name: &str) -> Result<Observation, Problem> {

@@ -3,20 +3,20 @@
 use std::{path::Path, rc::Rc};
 
 use hostconfig_crds::{
-    host_config::{Assertion, HealthCheck},
+    host_config::Assertion,
     reference::ResourceId,
     resources::{Disruption, RemovalPolicy},
 };
 use serde::{Deserialize, Serialize};
 
 use super::{contract::Describe, paths::Declaration, table::Desired};
-use crate::model::journal::Trigger;
+use crate::model::{Checks, journal::Trigger};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Rendered {
     /// The resources, in their default order.
     pub resources: Vec<Rc<RenderedResource>>,
-    pub health_checks: Vec<HealthCheck>,
+    pub checks: Checks,
     /// The resources whose `when` is false, with their keys as written.
     pub skipped: Vec<ResourceId>,
     /// The entries whose `forEach` has no element, each with its field and its key as written.

@@ -7,13 +7,10 @@ use std::{
     time::Duration,
 };
 
-use hostconfig_crds::{
-    host_config::HealthCheck,
-    reference::{Kind, ResourceId},
-};
+use hostconfig_crds::reference::{Kind, ResourceId};
 use serde::{Deserialize, Serialize};
 
-use super::{critical::CriticalUnits, places::short_name, problem::Problem};
+use super::{checks::HealthCheck, critical::CriticalUnits, places::short_name, problem::Problem};
 
 /// A unit counts as up only once it has stayed up for this long.
 pub const SETTLE: Duration = Duration::from_secs(2);

@@ -43,6 +43,9 @@ pub struct ConfigJournal {
     pub reboot: RebootStage,
     /// The last value of the `hostconfig.dev/retry` annotation that the agent has acted on.
     pub retry: Option<String>,
+    /// A digest of the revision that has last begun to apply, if that revision has preconditions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub begun: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +87,21 @@ pub struct ScriptRecord {
     /// Every run of the script so far has failed or timed out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_succeeded: bool,
+    /// This is only kept for a script that has `retries`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<Attempts>,
+}
+
+/// The runs of a script since it last worked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Attempts {
+    /// A digest of the resources of the revision that the runs were for.
+    pub revision: String,
+    pub count: u32,
+    pub limit: u32,
+    /// Why the last run that was allowed has failed.
+    pub failure: Option<Problem>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -141,8 +159,15 @@ impl PendingTrigger {
     }
 }
 
+impl Attempts {
+    pub fn are_used_up(&self) -> bool {
+        self.count >= self.limit
+    }
+}
+
 impl ConfigJournal {
-    /// A retry by the user allows one more reboot, and one more run of each stuck script.
+    /// A retry by the user allows one more reboot, and one more run of each stuck script, and all of each
+    /// script's `retries` again.
     pub fn take_retry(&mut self, retry: Option<String>) {
         self.retry = retry;
         if self.reboot == RebootStage::Spent {
@@ -150,6 +175,11 @@ impl ConfigJournal {
         }
         let stuck = self.scripts.values_mut().filter(|it| matches!(it.outcome, Outcome::Stuck(_)));
         stuck.for_each(|record| record.outcome = Outcome::Failed);
+        self.forget_attempts();
+    }
+
+    pub fn forget_attempts(&mut self) {
+        self.scripts.values_mut().for_each(|record| record.attempts = None);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod checkpoint;
+mod checks;
 mod critical;
 mod deadline;
 mod facts;
@@ -27,7 +28,7 @@ mod tracked;
 mod trial;
 
 pub use self::{
-    baseline::*, checkpoint::*, critical::*, deadline::*, facts::*, freed_ids::*, layouts::*,
-    ledger::*, names::*, notes::*, path_pattern::*, problem::*, raw::*, records::*,
+    baseline::*, checkpoint::*, checks::*, critical::*, deadline::*, facts::*, freed_ids::*,
+    layouts::*, ledger::*, names::*, notes::*, path_pattern::*, problem::*, raw::*, records::*,
     render_input::*, renderer::*, second_chance::*, time::*, tracked::*, trial::*,
 };

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, rc::Rc};
 
 use hostconfig_crds::{
-    host_config::{Assertion, HealthCheck},
+    host_config::{Assertion, Precondition},
     host_state::{Assignment, HostChange},
     reference::{Kind, ResourceId},
     updates::Scan,
@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::{
     kinds::{Action, RenderedResource, Staged, Task, Watch, paths::Declarations},
     model::{
-        Attributes, Components, CriticalUnits, Facts, Moment, NameQuery, Problem,
+        Attributes, Components, CriticalUnits, Facts, HealthCheck, Moment, NameQuery, Problem,
         journal::PendingTrigger,
         protocol::{Question, Report},
     },
@@ -92,6 +92,11 @@ pub enum Work {
     Health(Probe),
     Assert {
         assertion: Assertion,
+        config: String,
+    },
+    /// The answer is that of an assertion.
+    Precondition {
+        precondition: Precondition,
         config: String,
     },
     DaemonReload,

@@ -25,7 +25,7 @@ use self::{
     configs::{Config, Configs},
     context::{Context, Scheduler},
     converge::{Converge, Watchers, dry_run, probes},
-    loading::Loader,
+    loading::{Loader, preconditions},
     node::Node,
     ownership::Conflicts,
     rollback::Rollbacks,
@@ -195,6 +195,7 @@ impl State {
             }
             Done::Health(result) => probes::health_checked(cx, configs, ticket, result),
             Done::Asserted(result) => {
+                preconditions::finished(cx, configs, node, ticket, &result);
                 // A job that has started meanwhile may have been half way through a change, so the result is dropped.
                 let is_valid = !node.jobs.has_exclusive(cx.records);
                 probes::asserted(configs, ticket, is_valid.then_some(result));
@@ -286,6 +287,7 @@ impl State {
             return true;
         }
         for name in configs.names_where(|config| config.is_audit() && !config.paused) {
+            preconditions::advance(cx, &mut configs[&*name], node);
             dry_run::advance(cx, configs, node.host.names(), &name);
         }
         loading::activate_all(cx, configs, node, &is_busy)

@@ -66,7 +66,7 @@ pub fn render(revision: &Revision, mut renderer: Renderer<'_>) -> Result<Rendere
         assertions,
         skipped_assertions,
         resources: resources.into_iter().map(Into::into).collect(),
-        health_checks: checks::health_checks(revision, &mut renderer)?,
+        checks: checks::render(revision, &mut renderer)?,
         empty_loops,
         skipped,
         derived_secrets: renderer.into_derived_secrets(),

@@ -44,6 +44,12 @@ pub struct Script {
     /// The digest of the Secrets in the script's text and `env`. It has no salt, so it is never stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets_digest: Option<String>,
+    /// This is never stored, so it limits neither a `revert` nor a rollback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
+    /// For a run that has been decided on, the digest of the revision whose `retries` the run counts against.
+    #[serde(skip)]
+    pub revision: String,
 }
 
 impl Script {
@@ -82,6 +88,8 @@ impl Script {
             reruns_on_change: false,
             ignores_changes: false,
             secrets_digest: None,
+            retries: None,
+            revision: String::new(),
             ..self.clone()
         }
     }

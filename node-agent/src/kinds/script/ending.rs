@@ -13,6 +13,9 @@ use crate::{
     model::{Problem, journal::Outcome},
 };
 
+pub const RETRY: &str =
+    "To run it again, set the config's hostconfig.dev/retry annotation to a new value.";
+
 /// The failure of each script, by config and name, until the script's `follow_up` reports it.
 #[derive(Default)]
 pub struct Failures(pub HashMap<(String, String), Problem>);
@@ -28,7 +31,7 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     let is_one_off = place.is_some_and(|it| it.one_off);
     let journal = records.journal.edit().of_mut(&config);
     let Some(record) = journal.scripts.get_mut(&name) else { return };
-    let (outcome, failure) = match finished {
+    let (outcome, mut failure) = match finished {
         Some(finished) if is_one_off => (Outcome::Stuck(one_off_result(finished)), None),
         _ => conclude(finished, record.background),
     };
@@ -42,6 +45,13 @@ pub fn record(job: &str, finished: Option<&Finished>, cx: &CxMut<'_>) {
     record.never_succeeded &=
         finished.is_none_or(|it| !matches!(it.exit, Exit::Code(0) | Exit::Interrupted));
     record.outcome = outcome;
+    match &mut record.attempts {
+        // A job that never started is no failure of the script.
+        Some(attempts) if finished.is_none() => attempts.count = attempts.count.saturating_sub(1),
+        // The last failure is stored, because it is reported for as long as the script waits for a retry.
+        Some(attempts) if attempts.are_used_up() => attempts.failure = failure.take(),
+        _ => {}
+    }
     cx.in_progress.get::<Failures>().0.extend(failure.map(|problem| ((config, name), problem)));
 }
 
@@ -57,8 +67,6 @@ fn one_off_result(finished: &Finished) -> Problem {
 
 /// Returns the outcome to record, and the failure to report if the script will be retried automatically.
 fn conclude(finished: Option<&Finished>, background: bool) -> (Outcome, Option<Problem>) {
-    const RETRY: &str =
-        "To run it again, set the config's hostconfig.dev/retry annotation to a new value.";
     let Some(finished) = finished else { return (Outcome::Failed, None) };
     let (reason, advice) = match finished.exit {
         Exit::Code(0) => return (Outcome::Succeeded, None),

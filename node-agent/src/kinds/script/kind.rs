@@ -116,6 +116,27 @@ impl Script {
     }
 }
 
+/// Renders the field `env` of a script or a health check.
+pub fn render_env(
+    vars: &[spec::EnvVar],
+    renderer: &mut Renderer<'_>,
+) -> Result<Vec<(String, String)>, Failure> {
+    let mut env = Vec::new();
+    for (index, var) in vars.iter().enumerate() {
+        if renderer.is_one_off() && one_off::is_caller_entry(var) {
+            continue;
+        }
+        let value = renderer.text(
+            &format!("env[{index}].value"),
+            var.value.as_deref(),
+            var.value_from.as_ref(),
+            var.value.is_some(),
+        )?;
+        env.push((var.name.clone(), value));
+    }
+    Ok(env)
+}
+
 impl Resource for Script {
     type Spec = spec::Script;
     type Action = Self;
@@ -128,19 +149,7 @@ impl Resource for Script {
         Traits { per_config: true, starts_job: true, answers_triggers: true, ..Traits::USUAL };
 
     fn render(spec: &spec::Script, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
-        let mut env = Vec::new();
-        for (index, var) in spec.env.iter().enumerate() {
-            if renderer.is_one_off() && one_off::is_caller_entry(var) {
-                continue;
-            }
-            let value = renderer.text(
-                &format!("env[{index}].value"),
-                var.value.as_deref(),
-                var.value_from.as_ref(),
-                var.value.is_some(),
-            )?;
-            env.push((var.name.clone(), value));
-        }
+        let env = render_env(&spec.env, renderer)?;
         let default_timeout = (!spec.background).then_some(spec::Script::DEFAULT_TIMEOUT);
         let name = renderer.field("name", &spec.name, validate::label)?;
         let text =
@@ -165,6 +174,8 @@ impl Resource for Script {
             reruns_on_change: spec.rerun_on_change == Some(true),
             ignores_changes: spec.rerun_on_change == Some(false),
             secrets_digest,
+            retries: spec.retries,
+            revision: String::new(),
         })
     }
 
@@ -208,7 +219,7 @@ impl Resource for Script {
             let message = "every run of it has failed, so its `revert` is not run";
             return Err(Problem::new(Reason::Conflict, message));
         }
-        self.decide(&self.read_state(cx).await?)
+        self.decide(cx, &self.read_state(cx).await?)
     }
 
     async fn stage(tasks: Vec<Task<Self>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
@@ -230,6 +241,7 @@ impl Resource for Script {
         let earlier = records.journal.of(config).scripts.get(&script.name);
         let record = ScriptRecord {
             never_succeeded: earlier.is_none_or(|it| it.never_succeeded),
+            attempts: script.next_attempts(earlier),
             digest: script.run_digest(records),
             boot_id: records.journal.boot_id.clone(),
             background: script.background,

@@ -4,6 +4,7 @@ mod desired;
 mod ending;
 mod kind;
 mod plan;
+mod retries;
 mod rotation;
 
-pub use self::desired::Script;
+pub use self::{desired::Script, kind::render_env, retries::forget_attempts};

@@ -99,6 +99,7 @@ impl Script {
                 let found = format!("a check that {}", check.exit);
                 return Difference { output, ..Difference::of(found, "a check that passes") };
             }
+            None if self.undoing => return Difference::default(),
             None if (seen.has_changed || seen.has_new_secret)
                 && (self.reruns_on_change || self.runs_once()) =>
             {
@@ -111,7 +112,7 @@ impl Script {
         Difference::of(found, wanted)
     }
 
-    pub(super) fn decide(&self, seen: &Seen) -> Result<Verdict<Self>, Problem> {
+    pub(super) fn decide(&self, cx: &Cx<'_>, seen: &Seen) -> Result<Verdict<Self>, Problem> {
         if seen.running {
             let due_again = seen.trigger.as_ref().is_some_and(|it| it.running_from.is_none())
                 || (seen.outcome.is_none() && (self.runs_once() || self.reruns_on_change));
@@ -141,8 +142,11 @@ impl Script {
             || self.is_outdated(seen)
             || (self.runs_once() && !seen.succeeded())
         {
-            let change = Change::new("run", self.difference(seen), true, self.clone());
-            return Ok(Verdict::Change(Change { routine, ..change }));
+            self.expect_attempt_left(cx, seen.failed_check.is_some())?;
+            let run = Self { revision: cx.revision.to_owned(), ..self.clone() };
+            let change = Change::new("run", self.difference(seen), true, run);
+            let caveat = self.undoing.then(|| "the script's `revert` command will run".to_owned());
+            return Ok(Verdict::Change(Change { routine, caveat, ..change }));
         }
         self.expect_decided(seen)?;
         let ending = match seen.outcome {

@@ -11,6 +11,7 @@ use hostconfig_crds::{
 
 use super::{
     dry_run::DryRun,
+    preconditions::Preconditions,
     resource::ResourceState,
     resource_set::{ResourceSet, Walk},
     retry::{self, Failure},
@@ -81,6 +82,7 @@ pub struct Rendering {
 pub struct Candidate {
     pub revision: Revision,
     pub set: ResourceSet,
+    pub preconditions: Preconditions,
     /// The result of the last complete dry run.
     pub plan: Option<Vec<PlannedChange>>,
     /// What that dry run could not find out.
@@ -95,6 +97,9 @@ pub struct Candidate {
 impl Next {
     pub fn candidate((revision, set): (Revision, ResourceSet)) -> Self {
         Self::Candidate(Box::new(Candidate {
+            preconditions: Preconditions::new(
+                revision.source.rendered.checks.preconditions.clone(),
+            ),
             revision,
             set,
             plan: None,
@@ -197,6 +202,11 @@ impl Config {
         if let Some(Next::Candidate(candidate)) = &mut self.next { Some(candidate) } else { None }
     }
 
+    /// Whether a failed precondition keeps the candidate from going in force. No other work waits for that.
+    pub fn fails_precondition(&self) -> bool {
+        !self.is_audit() && self.candidate().is_some_and(|it| it.preconditions.failure().is_some())
+    }
+
     pub fn walk(&self) -> Option<&Walk> {
         self.in_force.as_ref()?.walk.as_ref()
     }
@@ -225,7 +235,7 @@ impl Config {
         }
     }
 
-    /// Has every resource, health check and assertion checked again.
+    /// Has every resource, precondition, health check and assertion checked again.
     pub fn recheck(&mut self) {
         self.wants_walk = true;
         self.resources_mut().iter_mut().for_each(|resource| resource.dirty = true);
@@ -235,6 +245,7 @@ impl Config {
         }
         if let Some(candidate) = self.candidate_mut() {
             candidate.next_dry_run_at = Some(Moment::default());
+            candidate.preconditions.recheck_if_idle();
         }
     }
 
@@ -278,6 +289,7 @@ impl Config {
                 let ResourceSet { health, assertions, .. } = &candidate.set;
                 self.is_audit()
                     && candidate.plan.is_some()
+                    && candidate.preconditions.have_run()
                     && assertions.have_run()
                     && (health.has_passed() || health.failure().is_some())
             }

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{host_config::HealthCheck, values};
-
 use super::retry::Failure;
 use crate::{
-    model::{Moment, Problem, Unhealthy, protocol::Question},
+    model::{HealthCheck, Moment, Problem, Unhealthy, protocol::Question},
     plan::{
         context::{Context, WorkHandle},
         effect::{Effect, Log, Probe, Ticket, Work},
@@ -85,13 +83,13 @@ impl Health {
     }
 
     pub fn current_name(&self) -> String {
-        self.current().map_or("node".to_owned(), HealthCheck::id)
+        self.current().map_or("node".to_owned(), |check| check.id.clone())
     }
 
     /// Describes the current check for the status, while it has yet to pass.
     pub fn progress(&self) -> String {
         match self.current() {
-            Some(check) => format!("running it until it passes, for up to {}", values::Duration(timeout(check))),
+            Some(check) => format!("running it until it passes, for up to {}", check.timeout),
             None => "making sure that kubelet and the container runtime stay up, and that kubelet reports".to_owned(),
         }
     }
@@ -120,7 +118,7 @@ impl Health {
     pub fn finished(&mut self, cx: &mut Context, config: &str, result: Result<(), Unhealthy>) {
         let now = cx.now.moment;
         let waited = now.since(self.round.since.unwrap_or(now));
-        let has_time = waited < self.current().map_or(NODE_TIMEOUT, timeout);
+        let has_time = waited < self.current().map_or(NODE_TIMEOUT, |check| check.timeout.0);
         self.round.running = None;
         let (problem, is_inconclusive) = match result {
             Ok(()) => return self.pass(),
@@ -163,8 +161,4 @@ impl Health {
         self.round.not_before = failure.retry_at;
         self.failure = Some((name, failure));
     }
-}
-
-fn timeout(check: &HealthCheck) -> Duration {
-    check.timeout.unwrap_or(HealthCheck::DEFAULT_TIMEOUT).0
 }

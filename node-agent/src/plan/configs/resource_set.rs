@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use hostconfig_crds::reference::Kind;
+use hostconfig_crds::{host_config::Assertion, reference::Kind};
 
-use super::{assertions::Assertions, health::Health, resource::ResourceState};
+use super::{health::Health, resource::ResourceState, rounds::Rounds};
 use crate::{
     kinds::{Action, Change, Rendered, Watch},
     model::Moment,
@@ -22,7 +22,8 @@ pub struct ResourceSet {
     /// A digest of all the declared resources.
     pub digest: String,
     pub health: Health,
-    pub assertions: Assertions,
+    /// Only the result of an audit waits for the assertions.
+    pub assertions: Rounds<Assertion>,
     pub walk: Option<Walk>,
     pub has_been_walked: bool,
     /// This process has armed the guard for the set's changes.
@@ -82,8 +83,8 @@ impl ResourceSet {
             id: SetId(cx.unique_id()),
             resources,
             digest: String::new(),
-            health: Health::new(from.map(|it| it.health_checks.clone()).unwrap_or_default()),
-            assertions: Assertions::new(
+            health: Health::new(from.map(|it| it.checks.health.clone()).unwrap_or_default()),
+            assertions: Rounds::new(
                 from.iter().flat_map(|it| &it.assertions).map(|it| it.assertion.clone()).collect(),
             ),
             walk: None,

@@ -6,6 +6,7 @@ use hostconfig_crds::{conditions::api_time, host_state::Repair, reason::Reason, 
 
 use super::pass::Pass;
 use crate::{
+    kinds::script,
     model::{CONTENT_FIELD, NotUndone, Problem, places::unit_name},
     plan::{
         configs::{At, Failure, Role, Status, is_own_work, record_history},
@@ -34,6 +35,9 @@ pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
         remark.as_ref().filter(|it| resource.role.is_of_revert() && it.reason == Reason::Conflict);
     let left = left.map(|it| NotUndone::because(it.to_string()));
     let remark = remark.or_else(|| resource.repairs.is_contested(cx.now).then(contested));
+    if resource.kind() == Kind::Script {
+        script::forget_attempts(cx.records, at.config, &resource.id().key);
+    }
     // A retry that has succeeded counts as progress.
     resource.failure = None;
     if has_changed {

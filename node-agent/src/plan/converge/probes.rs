@@ -5,7 +5,7 @@ use crate::{
     plan::{
         configs::{Config, Configs, ResourceState},
         context::Context,
-        effect::{Probe, Ticket},
+        effect::{Probe, Ticket, Work},
         node::Node,
     },
 };
@@ -64,7 +64,8 @@ pub fn start_assertions(cx: &mut Context, configs: &mut Configs, node: &Node) {
     for config in configs.iter_mut().filter(|config| is_settled(config)) {
         let name = config.name.clone();
         if let Some(set) = config.probed_set() {
-            set.assertions.start_next(cx, &name);
+            let config = name.to_string();
+            set.assertions.start_next(cx, |assertion| Work::Assert { assertion, config });
         }
     }
 }

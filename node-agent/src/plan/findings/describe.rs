@@ -10,7 +10,7 @@ use hostconfig_text::{head, printable};
 
 use super::{
     redact::{OUTPUT_BYTES, output_end},
-    withhold::withholding_note,
+    withhold::{precondition_output, withholding_note},
 };
 use crate::{
     model::Problem,
@@ -44,6 +44,32 @@ impl Finder<'_> {
         let remarks = self.config.candidate().into_iter().flat_map(|candidate| &candidate.remarks);
         findings
             .extend(remarks.map(|(id, it)| self.describe(id.to_string(), Phase::Ready, it, None)));
+        findings
+    }
+
+    /// Returns a finding for each precondition that keeps the latest revision from going in force.
+    pub fn preconditions(&self) -> Vec<Finding> {
+        let is_held_back = self.config.fails_precondition() && !self.config.paused;
+        let Some(candidate) = self.config.candidate().filter(|_| is_held_back) else {
+            return Vec::new();
+        };
+        let mut findings = Vec::new();
+        for (precondition, problem) in candidate.preconditions.failures() {
+            let wanted = precondition.description.as_ref().map(|it| format!(" ({})", it.trim()));
+            let cause = format!("{}{}", problem.finding(), wanted.unwrap_or_default());
+            let shown = Problem::new(problem.reason, cause)
+                .advise(&problem.advice)
+                .advise("The revision changes nothing on this node until the precondition passes.");
+            let mut finding = self.describe(precondition.id(), Phase::Failed, &shown, None);
+            finding.report.output = (problem.output.as_ref())
+                .map(|it| precondition_output(self.cx, self.configs, &precondition.run, it));
+            if let Some(failure) = candidate.preconditions.failure() {
+                finding.report.attempts = failure.attempts;
+                finding.report.next_retry =
+                    self.cx.mode.watches().then(|| api_time(failure.retry_time));
+            }
+            findings.push(finding);
+        }
         findings
     }
 

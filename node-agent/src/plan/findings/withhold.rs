@@ -41,6 +41,14 @@ pub fn pod_output(cx: &Context, configs: &Configs, manifest: &Path, output: &str
     shown_output(cx.redactor, output)
 }
 
+/// Returns what may be shown of the output of a precondition's `command`.
+pub fn precondition_output(cx: &Context, configs: &Configs, command: &str, output: &str) -> String {
+    if mentions_fed_file(configs, command) {
+        return "Its output is withheld, as it names a file that a Secret feeds.".to_owned();
+    }
+    shown_output(cx.redactor, output)
+}
+
 /// Saves the output on the host, if the status withholds it.
 pub fn keep_if_withheld(
     cx: &mut Context,
@@ -93,6 +101,10 @@ fn is_unit_fed(configs: &Configs, name: &str) -> bool {
 
 fn names_fed_file(configs: &Configs, resource: &ResourceState) -> bool {
     let text = serde_json::to_string(&resource.rendered.desired).unwrap_or_default();
+    mentions_fed_file(configs, &text)
+}
+
+fn mentions_fed_file(configs: &Configs, text: &str) -> bool {
     fed_paths(configs).filter_map(Path::to_str).any(|path| text.contains(path))
 }
 

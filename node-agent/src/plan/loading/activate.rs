@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use hostconfig_crds::{host_state::Assignment, reason::Reason, reference::ResourceId};
 
-use super::{assemble::assemble, deleted_script};
+use super::{assemble::assemble, deleted_script, preconditions};
 use crate::{
     model::{Problem, journal::RebootStage},
     plan::{
@@ -49,14 +49,20 @@ fn activate(
     name: &str,
     is_busy: bool,
 ) -> bool {
-    let waiting = unmet_dependency(cx, configs, name)
-        .or_else(|| unmet_drain(cx, configs, node, name))
-        .or_else(|| node.drain_order.wait_of(cx, configs, &node.spec, &configs[name]));
+    let mut waiting = unmet_dependency(cx, configs, name)
+        .or_else(|| preconditions::advance(cx, &mut configs[name], node));
+    let is_admitted = preconditions::admit(&mut configs[name]);
+    if is_admitted {
+        waiting = waiting
+            .or_else(|| unmet_drain(cx, configs, node, name))
+            .or_else(|| node.drain_order.wait_of(cx, configs, &node.spec, &configs[name]));
+    }
     let is_stopping_script =
         deleted_script::find(cx, configs, node).is_some_and(|it| it.config == name);
     let config = &mut configs[name];
     let Some(Next::Candidate(mut candidate)) = config.next.take() else { return false };
-    if waiting.is_some() || candidate.dry_run.is_some() || is_stopping_script || is_busy {
+    let is_checking = candidate.dry_run.is_some() || candidate.preconditions.is_under_way();
+    if waiting.is_some() || !is_admitted || is_checking || is_stopping_script || is_busy {
         (candidate.waiting, candidate.is_outdated) = (waiting, true);
         config.next = Some(Next::Candidate(candidate));
         return false;
@@ -165,6 +171,11 @@ pub fn put_in_force(
     if is_new && journal.reboot == RebootStage::Spent {
         journal.reboot = RebootStage::Unused;
     }
+    // `apply` can't tell a new revision from the last one, except by the digest in each script's record.
+    if is_new && cx.mode.in_cluster() {
+        journal.forget_attempts();
+    }
+    preconditions::note_begun(cx.records, &revision, &set);
     record_in_force(cx, &revision.assignment);
     let config = &mut configs[name];
     (config.revision, config.in_force) = (Some(revision), Some(set));

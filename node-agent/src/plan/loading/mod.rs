@@ -5,6 +5,7 @@ mod activate;
 mod assemble;
 mod deleted_script;
 mod empty_loops;
+pub mod preconditions;
 mod render;
 mod spec;
 

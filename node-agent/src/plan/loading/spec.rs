@@ -68,7 +68,9 @@ fn move_claims(cx: &mut Context, node: &Node, wanted: &BTreeMap<String, Assignme
             let may_resume = !cx.mode.in_cluster() && !wanted.contains_key(name);
             claims::release(cx.records, node.host.names(), name, may_resume);
             cx.records.assignments.edit().in_force.remove(name);
-            cx.records.journal.edit().of_mut(name).disrupting = None;
+            let journal = cx.records.journal.edit().of_mut(name);
+            journal.disrupting = None;
+            journal.begun.take_if(|_| !may_resume);
         }
     }
     claims::resume(cx.records, is_enforced);

@@ -136,7 +136,8 @@ fn is_new_job(resource: &ResourceState, config: &Config, records: &Records) -> b
 
 /// Health checks don't count as changes here, because they may need the config that is waiting.
 fn has_changes_left(config: &Config, records: &Records) -> bool {
-    let is_coming = matches!(config.next, Some(Next::Rendering | Next::Candidate(_)));
+    let is_coming = matches!(config.next, Some(Next::Rendering | Next::Candidate(_)))
+        && !config.fails_precondition();
     let has_failed = config.resources().iter().any(|it| it.failure.is_some());
     !config.paused
         && (is_coming || (!has_failed && (is_progressing(config) || wants_drain(config, records))))

@@ -42,8 +42,9 @@ pub fn is_due(cx: &Context, configs: &Configs, spec: &Spec) -> bool {
     let is_unfinished = |config: &Config| {
         let mut resources = config.resources().iter().filter(|it| it.failure.is_none());
         let is_busy = resources.any(|it| it.is_working() || it.waits_for(Reason::WaitingForDrain));
-        let is_coming =
-            !config.is_audit() && (config.candidate().is_some() || config.rendering.is_some());
+        let is_coming = !config.is_audit()
+            && !config.fails_precondition()
+            && (config.candidate().is_some() || config.rendering.is_some());
         !config.paused && (is_busy || is_coming)
     };
     let mut granted = configs.iter().filter(|config| spec.grants(config));

@@ -40,6 +40,7 @@ pub fn take(records: &mut Records, names: &Names, revision: &Revision, set: &Res
     let needless = Vec::from_iter(needless.map(|it| (&it.id, why_left(it))));
     let rule = RemovalRule::new(&records.ledger, config, assignment);
     let dropped_fields = dropped_fields(records, &rule, config, set);
+    let renamed = renamed(records, revision, &kept);
     let ledger = records.ledger.edit();
     ledger.set_undo(config, needed);
     ledger.set_claims(config, claims, |id, claim| {
@@ -47,6 +48,10 @@ pub fn take(records: &mut Records, names: &Names, revision: &Revision, set: &Res
     });
     for (id, why) in needless {
         ledger.undone(config, id, why.map(str::to_owned));
+    }
+    // The new name stands for the resource from now on, so nothing is retained under the old name.
+    for id in &renamed {
+        ledger.undone(config, id, None);
     }
     for (id, fields) in dropped_fields {
         if let Some(entry) = ledger.entries.get_mut(&id).filter(|it| !it.claims.is_empty()) {
@@ -62,6 +67,20 @@ pub fn take(records: &mut Records, names: &Names, revision: &Revision, set: &Res
         }
     }
     true
+}
+
+/// Lists the config's claims that the revision continues under another name.
+fn renamed(records: &Records, revision: &Revision, kept: &HashSet<ResourceId>) -> Vec<ResourceId> {
+    let (assignment, resources) = (&revision.assignment, &revision.source.rendered.resources);
+    let is_renamed = |id: &&ResourceId| {
+        records.ledger.claim(&assignment.config, id).is_some_and(|claim| {
+            claim.kept.is_some()
+                && !handover::is_handed_over(assignment, id, claim)
+                && resources.iter().any(|it| it.desired.continues(claim))
+        })
+    };
+    let dropped = records.ledger.entries.keys().filter(|id| !kept.contains(*id));
+    dropped.filter(is_renamed).cloned().collect()
 }
 
 /// Returns the fields to revert of each resource that the config claims now, and that we have changed.

@@ -3,7 +3,6 @@
 use std::{path::Path, time::Duration};
 
 use hostconfig_crds::{
-    host_config::HealthCheck,
     reason::Reason,
     reference::{Kind, ResourceId},
     resources::ServiceState,
@@ -14,7 +13,7 @@ use super::contact::Contact;
 use crate::{
     kinds::Service,
     model::{
-        Baseline, Component, Components, Moment, Problem, Reading, Records, Stage,
+        Baseline, Component, Components, HealthCheck, Moment, Problem, Reading, Records, Stage,
         places::{is_within, unit_name},
     },
     plan::{
@@ -148,7 +147,7 @@ impl Taking {
             self.baseline.open_port = port.filter(|_| answer.port == Some(Ok(())));
         }
         let shorten = |check: &HealthCheck| {
-            let timeout = check.timeout.filter(|it| it.0 < CHECK_TIMEOUT.0).or(Some(CHECK_TIMEOUT));
+            let timeout = values::Duration(check.timeout.0.min(CHECK_TIMEOUT.0));
             HealthCheck { timeout, ..check.clone() }
         };
         let components = Components {

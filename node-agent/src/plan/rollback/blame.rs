@@ -96,8 +96,7 @@ impl Subject<'_> {
             Component::HealthCheck { config, name } => {
                 health_checks(self.configs)
                     .find(|(of, check)| ***of == **config && check.name == *name)
-                    .and_then(|(_, check)| check.timeout)
-                    .unwrap_or(HealthCheck::DEFAULT_TIMEOUT)
+                    .map_or(HealthCheck::DEFAULT_TIMEOUT, |(_, check)| check.timeout)
                     .0
             }
             _ => UNIT_PATIENCE,
@@ -117,7 +116,7 @@ impl Subject<'_> {
         let check = health
             .checks()
             .iter()
-            .find(|it| health.failure().is_some_and(|(id, _)| *id == it.id()))?;
+            .find(|it| health.failure().is_some_and(|(id, _)| *id == it.id))?;
         let component = Component::HealthCheck {
             config: self.config.name.to_string(),
             name: check.name.clone(),
@@ -125,7 +124,7 @@ impl Subject<'_> {
         let has_passed = self.trial.passed_checks.contains(&check.name)
             || self.trial.baseline.as_ref().is_some_and(|it| it.requires(&component));
         let mut reports = self.finder().all().into_iter().map(|it| it.report);
-        reports.find(|it| has_passed && it.resource == check.id())
+        reports.find(|it| has_passed && it.resource == check.id)
     }
 
     /// Returns the words that say whose component has been broken.

@@ -13,8 +13,9 @@ use crate::plan::{configs::Config, findings::Finder};
 
 pub fn make(view: &View, config: &Config, last: Option<&ConfigReport>) -> ConfigReport {
     let (cx, queue_head) = (view.cx, view.queue_head.as_deref());
-    let findings = Finder { cx, configs: view.configs, config, queue_head }.all();
-    let plan = plan_section::plan(cx, config);
+    let finder = Finder { cx, configs: view.configs, config, queue_head };
+    let findings = Vec::from_iter(finder.preconditions().into_iter().chain(finder.all()));
+    let plan = plan_section::plan(cx, view.configs, config);
     let (own, rollback) =
         (headline(view, config, &findings, &plan), rollback_section::of(view, config));
     let (phase, reason, message) = rollback.as_ref().map_or(&own, |it| &it.headline).clone();

@@ -44,8 +44,15 @@ pub fn headline(
         (Some(Next::Unloadable(problem)), _) => {
             of(if problem.permanent { Phase::Failed } else { Phase::Waiting }, problem)
         }
+        (_, Some(Finding { phase, reason: reason @ Reason::PreconditionFailed, report })) => {
+            let more = unready.filter(|it| it.reason == *reason).count();
+            (*phase, *reason, lead(&report.resource, &report.message, more))
+        }
         (Some(Next::Candidate(candidate)), _) => match (&candidate.waiting, plan) {
             (Some(wait), _) => of(Phase::Waiting, wait),
+            _ if !config.is_audit() && !candidate.preconditions.have_run() => {
+                say(Phase::Applying, Reason::Applying, "running the preconditions")
+            }
             _ if !config.is_audit() => {
                 say(Phase::Applying, Reason::Applying, "working out what has to change")
             }

@@ -55,7 +55,9 @@ fn has_news(config: &Config) -> bool {
     };
     let is_loading = matches!(config.next, Some(Next::Rendering))
         || config.candidate().is_some_and(|it| {
-            it.waiting.is_none() && (it.plan.is_none() || !it.set.assertions.have_run())
+            it.waiting.is_none()
+                && !config.fails_precondition()
+                && (it.plan.is_none() || !it.set.assertions.have_run())
         });
     let is_in_first_walk = config.in_force.as_ref().is_some_and(|set| !set.has_been_walked);
     config.paused

@@ -6,13 +6,13 @@ use hostconfig_text::{first_of, head, printable};
 use crate::{
     model::Problem,
     plan::{
-        configs::{Config, ResourceSet, Revision, VALUE_BYTES},
+        configs::{Config, Configs, ResourceSet, Revision, VALUE_BYTES},
         context::Context,
-        findings::shown_output,
+        findings::{precondition_output, shown_output},
     },
 };
 
-pub fn plan(cx: &Context, config: &Config) -> Vec<PlannedChange> {
+pub fn plan(cx: &Context, configs: &Configs, config: &Config) -> Vec<PlannedChange> {
     let finding = |resource: String, action: &str, wanted: &str, problem: &Problem| PlannedChange {
         resource,
         action: action.to_owned(),
@@ -21,15 +21,28 @@ pub fn plan(cx: &Context, config: &Config) -> Vec<PlannedChange> {
         output: problem.output.as_ref().map(|it| shown_output(cx.redactor, it)),
         ..PlannedChange::default()
     };
-    let mut plan = config.candidate().and_then(|it| it.plan.clone()).unwrap_or_default();
+    let failing = |resource: String, wanted: &str, problem: &Problem| PlannedChange {
+        detail: Some(format!("{}: {problem}", problem.reason.as_str())),
+        ..finding(resource, PlannedChange::FAIL, wanted, problem)
+    };
+    let mut plan = Vec::new();
+    // An audit goes on after a failed precondition, and shows what the revision would do once that passes.
+    let audited = config.candidate().filter(|_| config.is_audit());
+    for (precondition, problem) in audited.iter().flat_map(|it| it.preconditions.failures()) {
+        let mut change = failing(precondition.id(), precondition.wanted(), problem);
+        change.output = (problem.output.as_ref())
+            .map(|it| precondition_output(cx, configs, &precondition.run, it));
+        if let (Some(detail), Some(wanted)) = (&mut change.detail, &change.wanted)
+            && precondition.description.is_some()
+        {
+            *detail += &format!("; wanted: {wanted}");
+        }
+        plan.push(change);
+    }
+    plan.extend(config.candidate().and_then(|it| it.plan.clone()).unwrap_or_default());
     // In Audit, a failing health check is a finding like any other.
     if let Some((name, failure)) = config.candidate().and_then(|it| it.set.health.failure()) {
-        let problem = &failure.problem;
-        let detail = Some(format!("{}: {problem}", problem.reason.as_str()));
-        plan.push(PlannedChange {
-            detail,
-            ..finding(name.clone(), PlannedChange::FAIL, "a check that passes", problem)
-        });
+        plan.push(failing(name.clone(), "a check that passes", &failure.problem));
     }
     for (assertion, problem) in failed_assertions(config).unwrap_or_default() {
         let wanted = assertion.description.as_deref().unwrap_or("a command that exits 0");
@@ -58,8 +71,13 @@ pub fn skipped(config: &Config) -> Vec<String> {
     let Some(rendered) = asserted(config).map(|it| &it.0.source.rendered) else {
         return Vec::new();
     };
-    let resources = if config.is_audit() { &rendered.skipped[..] } else { &[] };
-    resources.iter().map(ToString::to_string).chain(rendered.skipped_assertions.clone()).collect()
+    let mut skipped = Vec::new();
+    if config.is_audit() {
+        skipped.extend(rendered.skipped.iter().map(ToString::to_string));
+        skipped.extend_from_slice(&rendered.checks.skipped);
+    }
+    skipped.extend_from_slice(&rendered.skipped_assertions);
+    skipped
 }
 
 /// The ID that an assertion has in the spec, which differs from `id` in a loop.

@@ -1,6 +1,4 @@
-//! Runs a config's assertions, one after another. Only the result of an audit waits for them.
-
-use hostconfig_crds::host_config::Assertion;
+//! Runs a list of assertions or preconditions, one after another, and keeps the results of the last round.
 
 use crate::{
     model::Problem,
@@ -10,9 +8,8 @@ use crate::{
     },
 };
 
-#[derive(Default)]
-pub struct Assertions {
-    all: Vec<Assertion>,
+pub struct Rounds<T> {
+    all: Vec<T>,
     /// The results of the last complete round.
     results: Option<Vec<Result<(), Problem>>>,
     /// The results so far of the round under way.
@@ -22,34 +19,37 @@ pub struct Assertions {
     running: Option<WorkHandle>,
 }
 
-impl Assertions {
-    pub fn new(all: Vec<Assertion>) -> Self {
-        Self { all, ..Self::default() }
+impl<T: Clone> Rounds<T> {
+    pub fn new(all: Vec<T>) -> Self {
+        Self { all, results: None, round: None, is_current: false, running: None }
     }
 
     pub fn invalidate(&mut self) {
         self.is_current = false;
     }
 
-    /// Whether every assertion has been run at least once.
+    /// Whether every command has been run at least once.
     pub fn have_run(&self) -> bool {
         self.all.is_empty() || self.results.is_some()
     }
 
-    pub fn failures(&self) -> impl Iterator<Item = (&Assertion, &Problem)> {
-        let results = self.all.iter().zip(self.results.iter().flatten());
-        results.filter_map(|(assertion, result)| Some((assertion, result.as_ref().err()?)))
+    pub fn is_under_way(&self) -> bool {
+        self.round.is_some()
     }
 
-    pub fn start_next(&mut self, cx: &mut Context, config: &str) {
+    pub fn failures(&self) -> impl Iterator<Item = (&T, &Problem)> {
+        let results = self.all.iter().zip(self.results.iter().flatten());
+        results.filter_map(|(rule, result)| Some((rule, result.as_ref().err()?)))
+    }
+
+    pub fn start_next(&mut self, cx: &mut Context, work: impl FnOnce(T) -> Work) {
         if self.round.is_none() && !self.is_current && !self.all.is_empty() {
             (self.round, self.is_current) = (Some(Vec::new()), true);
         }
         if self.running.is_none()
-            && let Some(assertion) = self.round.as_ref().and_then(|done| self.all.get(done.len()))
+            && let Some(rule) = self.round.as_ref().and_then(|done| self.all.get(done.len()))
         {
-            let (assertion, config) = (assertion.clone(), config.to_owned());
-            self.running = Some(cx.start(Work::Assert { assertion, config }));
+            self.running = Some(cx.start(work(rule.clone())));
         }
     }
 
@@ -57,7 +57,7 @@ impl Assertions {
         self.running.as_ref().is_some_and(|work| work.ticket() == ticket)
     }
 
-    /// Takes the result of the running assertion. With `None`, that assertion is run again.
+    /// Takes the result of the running command. With `None`, that command is run again.
     pub fn finished(&mut self, result: Option<Result<(), Problem>>) {
         self.running = None;
         let Some(done) = &mut self.round else { return };
