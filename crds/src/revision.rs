@@ -97,7 +97,7 @@ macro_rules! revision {
             pub(crate) fn list(&self, kind: Kind) -> Vec<&dyn Entry> {
                 match kind {
                     $(Kind::$kind => self.$list.iter().map(|entry| entry as _).collect(),)*
-                    Kind::Tree | Kind::Updates | Kind::Reboot => Vec::new(),
+                    _ => Vec::new(),
                 }
             }
         }
