@@ -1,7 +1,9 @@
 //! Downloads. A thread streams each to the state directory, so that a download blocks no other work.
 
 mod client;
+mod image;
 mod settings;
+mod shared;
 mod unpack;
 
 use std::{
@@ -19,7 +21,7 @@ use std::{
 use hostconfig_crds::reason::Reason;
 use sha2::{Digest, Sha256};
 
-use self::settings::Settings;
+use self::{image::Image, settings::Settings, shared::Shared};
 use super::atomic;
 use crate::{
     host::{Transfer, archives::Listing, files::Remote},
@@ -37,6 +39,15 @@ pub struct Download<T> {
     cancelled: Arc<AtomicBool>,
     thread: Option<JoinHandle<Result<T, Problem>>>,
     result: Option<Result<T, Problem>>,
+    /// Keeps the archive for other downloads that take something from it.
+    _source: Shared,
+}
+
+/// An archive or an image that is on this host, and can be read.
+enum Fetched {
+    /// The file is open, and has no name any more.
+    Archive(File),
+    Image(Image),
 }
 
 /// Writes files, and fails once their total size is over the limit.
@@ -46,44 +57,81 @@ struct Saver<'a> {
     cancelled: &'a AtomicBool,
 }
 
-/// Downloads the file, or one member of the archive, to a name that ends in `suffix`.
+/// Downloads the file, or one member of the archive or image, to a name that ends in `suffix`.
 pub fn file(remote: Remote, suffix: &str) -> Download<String> {
-    Download::start(suffix, move |target, cancelled| {
-        let (file, mut saver) = fetch(&remote, target, cancelled)?;
-        let Some(member) = &remote.member else { return Ok(remote.sha256) };
-        // The archive stays readable through its open handle, and the member takes over its name.
-        unpack::with_member(&file, member, |content| {
-            fs::remove_file(target)?;
+    Download::start(remote, suffix, |remote, source, target, cancelled| {
+        let Some(member) = &remote.member else {
+            return fetch(remote, target, cancelled).map(|_| remote.sha256.clone());
+        };
+        let mut saver = Saver::new(&Settings::from_environment()?, cancelled);
+        let mut take = |content: &mut dyn Read| {
+            remove(target);
             saver.save(content, &mut atomic::create_private(target)?)
-        })
+        };
+        source.read(
+            cancelled,
+            || fetch_source(remote, target, cancelled),
+            |fetched| match fetched {
+                Fetched::Archive(file) => unpack::with_member(file, member, &mut take),
+                Fetched::Image(image) => image.file(member, &mut take),
+            },
+        )
     })
 }
 
 pub fn tree(remote: Remote, strip: usize) -> Download<Arc<Listing>> {
-    Download::start("", move |target, cancelled| {
-        let (file, mut saver) = fetch(&remote, target, cancelled)?;
-        fs::remove_file(target).and_then(|()| fs::create_dir(target)).doing("write", target)?;
-        unpack::all(&file, strip, target, |from, to| saver.save(from, to)).map(Arc::new)
+    Download::start(remote, "", move |remote, source, target, cancelled| {
+        let mut saver = Saver::new(&Settings::from_environment()?, cancelled);
+        let mut keep = |content: &mut dyn Read, to: &mut File| saver.save(content, to);
+        let listing = source.read(
+            cancelled,
+            || fetch_source(remote, target, cancelled),
+            |fetched| {
+                fs::create_dir(target).doing("write", target)?;
+                match fetched {
+                    Fetched::Archive(file) => unpack::all(file, strip, target, &mut keep),
+                    Fetched::Image(image) => {
+                        let path = remote.member.as_deref().unwrap_or("/");
+                        image.tree(path, &mut |content| store(target, content, &mut keep))
+                    }
+                }
+            },
+        );
+        listing.map(Arc::new)
     })
+}
+
+/// Saves the content in `directory`, named by the SHA-256 that `save` returns.
+fn store(
+    directory: &Path,
+    content: &mut dyn Read,
+    save: &mut impl FnMut(&mut dyn Read, &mut File) -> io::Result<String>,
+) -> io::Result<String> {
+    let next = directory.join("next");
+    let sha256 = save(content, &mut atomic::create_private(&next)?)?;
+    fs::rename(&next, directory.join(&sha256))?;
+    Ok(sha256)
 }
 
 impl<T: Send + 'static> Download<T> {
     fn start(
+        remote: Remote,
         suffix: &str,
-        work: impl FnOnce(&Path, &AtomicBool) -> Result<T, Problem> + Send + 'static,
+        work: impl FnOnce(&Remote, &Shared, &Path, &AtomicBool) -> Result<T, Problem> + Send + 'static,
     ) -> Self {
         let directory = Path::new(STATE_DIRECTORY).join(DOWNLOADS);
         let path = directory.join(format!("{:016x}{suffix}", fastrand::u64(..)));
         let cancelled = Arc::new(AtomicBool::new(false));
-        let (target, stop) = (path.clone(), cancelled.clone());
+        let source = Shared::of(&remote);
+        let (target, stop, shared) = (path.clone(), cancelled.clone(), source.clone());
         let thread = std::thread::spawn(move || {
-            let result = work(&target, &stop);
+            let result = work(&remote, &shared, &target, &stop);
             if result.is_err() || stop.load(Ordering::Relaxed) {
                 remove(&target);
             }
             result
         });
-        Self { path, cancelled, thread: Some(thread), result: None }
+        Self { path, cancelled, thread: Some(thread), result: None, _source: source }
     }
 }
 
@@ -113,12 +161,19 @@ fn remove(path: &Path) {
     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
 }
 
-/// Downloads the file and checks its SHA-256. Also returns a fresh [`Saver`] for unpacking it.
-fn fetch<'a>(
-    remote: &Remote,
-    target: &Path,
-    cancelled: &'a AtomicBool,
-) -> Result<(File, Saver<'a>), Problem> {
+/// Downloads the archive, or has the image pulled. Nothing is left at `target`.
+fn fetch_source(remote: &Remote, target: &Path, cancelled: &AtomicBool) -> Result<Fetched, Problem> {
+    if let Some(runtime) = &remote.runtime {
+        let timeout = Settings::from_environment()?.timeout.0;
+        return Image::pull(&remote.url, runtime, timeout, cancelled).map(Fetched::Image);
+    }
+    let file = fetch(remote, target, cancelled)?;
+    remove(target);
+    Ok(Fetched::Archive(file))
+}
+
+/// Downloads the file and checks its SHA-256.
+fn fetch(remote: &Remote, target: &Path, cancelled: &AtomicBool) -> Result<File, Problem> {
     let settings = Settings::from_environment()?;
     let started = Instant::now();
     let failed = |cause: &dyn std::fmt::Display| {
@@ -132,8 +187,8 @@ fn fetch<'a>(
     };
     let mut body = client::get(&remote.url, &settings).map_err(|error| failed(&error))?;
     let mut file = atomic::create_private(target).doing("write", target)?;
-    let saver = || Saver { max_bytes: settings.max_bytes, total: 0, cancelled };
-    let found = saver().save(&mut body, &mut file).map_err(|error| match error.kind() {
+    let mut saver = Saver::new(&settings, cancelled);
+    let found = saver.save(&mut body, &mut file).map_err(|error| match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Problem::io(
             format_args!("keep a download in {}", target.parent().unwrap_or(target).display()),
             error,
@@ -145,10 +200,14 @@ fn fetch<'a>(
         return Err(Problem::new(Reason::DigestMismatch, message)
             .advise("The old file stays; check the URL and `sha256`."));
     }
-    Ok((file, saver()))
+    Ok(file)
 }
 
-impl Saver<'_> {
+impl<'a> Saver<'a> {
+    fn new(settings: &Settings, cancelled: &'a AtomicBool) -> Self {
+        Self { max_bytes: settings.max_bytes, total: 0, cancelled }
+    }
+
     /// Copies the content, and returns its SHA-256.
     fn save(&mut self, from: &mut dyn Read, to: &mut File) -> io::Result<String> {
         let (mut digest, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);

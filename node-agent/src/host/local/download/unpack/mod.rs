@@ -10,7 +10,7 @@ mod tests;
 mod zipfile;
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, BufRead, BufReader, Read, Seek},
     path::Path,
 };
@@ -18,11 +18,9 @@ use std::{
 use hostconfig_crds::reason::Reason;
 
 use self::member::{Kind, Member, Refused, Visitor, quoted, refused};
+use super::store;
 use crate::{
-    host::{
-        archives::{Listing, MAX_ENTRIES, Shape, inner_name},
-        local::atomic,
-    },
+    host::archives::{Listing, MAX_ENTRIES, Shape, inner_name},
     model::Problem,
 };
 
@@ -105,7 +103,7 @@ pub fn all(
     directory: &Path,
     mut save: impl FnMut(&mut dyn Read, &mut File) -> io::Result<String>,
 ) -> Result<Listing, Problem> {
-    let (mut listing, mut count, next) = (Listing::default(), 0, directory.join("next"));
+    let (mut listing, mut count) = (Listing::default(), 0);
     let text = |name: Vec<u8>| {
         String::from_utf8(name)
             .map_err(|it| refused(format!("the name {} is not UTF-8", quoted(it.as_bytes()))))
@@ -125,9 +123,7 @@ pub fn all(
             Kind::Directory => (Shape::Directory, mode.unwrap_or(0o755)),
             Kind::Link(target) => (Shape::Link(text(target)?), 0o755),
             Kind::File(content) => {
-                let sha256 = save(content, &mut atomic::create_private(&next)?)?;
-                fs::rename(&next, directory.join(&sha256))?;
-                (Shape::File(sha256), mode.unwrap_or(0o644))
+                (Shape::File(store(directory, content, &mut save)?), mode.unwrap_or(0o644))
             }
             Kind::HardLink(target) => {
                 let first = inner_name(&text(target)?, strip).map_err(refused)?;

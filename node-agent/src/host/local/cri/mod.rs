@@ -1,24 +1,22 @@
 //! Asks a container runtime what kubelet asks it, through the CRI over gRPC. The tags are the CRI's field numbers.
 
+mod grpc;
+pub mod images;
+
 use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
 use prost::Message;
-use tokio::net::UnixStream;
 
 use crate::host::{Container, RunningPod, RuntimeCondition};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// A gRPC message starts with one byte of flags and four of length.
-const HEADER_BYTES: usize = 5;
 /// A new pod may have to pull its sandbox image.
 const POD_TIMEOUT: Duration = Duration::from_secs(30);
 const NAMESPACE_OF_NODE: i32 = 2;
 const SANDBOX_READY: i32 = 0;
 const CONTAINER_CREATED: i32 = 0;
 const CONTAINER_RUNNING: i32 = 1;
-
-type Error = Box<dyn std::error::Error>;
 
 #[derive(Message)]
 struct StatusResponse {
@@ -203,38 +201,5 @@ async fn call<T: Message + Default>(
 ) -> Result<T, String> {
     let limit =
         if method.starts_with("List") || method == "Status" { TIMEOUT } else { POD_TIMEOUT };
-    let answer = tokio::time::timeout(limit, exchange(socket, method, request)).await;
-    let answer = answer.map_err(|_| format!("no answer in {} s", limit.as_secs()))?;
-    answer.map_err(|error| error.to_string())
-}
-
-async fn exchange<T: Message + Default>(
-    socket: &str,
-    method: &str,
-    request: impl Message,
-) -> Result<T, Error> {
-    let (client, connection) = h2::client::handshake(UnixStream::connect(socket).await?).await?;
-    // Dropping the task set closes the connection, even if the runtime never answers.
-    let mut tasks = tokio::task::JoinSet::new();
-    tasks.spawn(connection);
-    let head = http::Request::post(format!("http://localhost/runtime.v1.RuntimeService/{method}"))
-        .header("content-type", "application/grpc")
-        .header("te", "trailers")
-        .body(())?;
-    let length = u32::try_from(request.encoded_len())?.to_be_bytes();
-    let frame = [&[0][..], &length, &request.encode_to_vec()].concat();
-    let (response, mut sender) = client.ready().await?.send_request(head, false)?;
-    // A server that refuses the call may have closed the stream already. Its response says why.
-    let _ = sender.send_data(frame.into(), true);
-    let (head, mut body) = response.await?.into_parts();
-    let mut bytes = Vec::new();
-    while let Some(chunk) = body.data().await.transpose()? {
-        body.flow_control().release_capacity(chunk.len())?;
-        bytes.extend(chunk);
-    }
-    let Some(message) = bytes.get(HEADER_BYTES..) else {
-        let refusal = head.headers.get("grpc-message").and_then(|text| text.to_str().ok());
-        return Err(refusal.unwrap_or("its answer is empty").into());
-    };
-    Ok(T::decode(message)?)
+    grpc::call(socket, &format!("runtime.v1.RuntimeService/{method}"), request, limit).await
 }
