@@ -24,8 +24,8 @@ resource! {
         "rule": "!(has(self.content) || has(self.contentFrom) || has(self.validate)) || ((!has(self.type) || self.type == 'File' || (self.type == 'Directory' && !has(self.content) && !has(self.validate))) && (!has(self.state) || self.state == 'Present'))",
         "message": "content, contentFrom and validate are for a Present File, and contentFrom also for a Directory",
     }, {
-        "rule": "!has(self.contentFrom) || (has(self.type) && self.type == 'Directory' ? !(has(self.contentFrom.configMapKeyRef) || has(self.contentFrom.secretKeyRef) || has(self.contentFrom.archiveMember)) : !(has(self.contentFrom.configMapRef) || has(self.contentFrom.secretRef) || has(self.contentFrom.stripComponents)))",
-        "message": "configMapRef, secretRef and stripComponents are for a Directory, which takes no single key or member",
+        "rule": "!has(self.contentFrom) || (has(self.type) && self.type == 'Directory' ? !(has(self.contentFrom.configMapKeyRef) || has(self.contentFrom.secretKeyRef) || has(self.contentFrom.archiveMember)) : !(has(self.contentFrom.configMapRef) || has(self.contentFrom.secretRef) || has(self.contentFrom.stripComponents) || has(self.contentFrom.sources)))",
+        "message": "configMapRef, secretRef, sources and stripComponents are for a Directory, which takes no single key or member",
     }, {
         "rule": "!has(self.purge) || !self.purge || (has(self.contentFrom) && has(self.type) && self.type == 'Directory')",
         "message": "purge is for a Directory with contentFrom",
@@ -39,7 +39,7 @@ resource! {
         "rule": "!has(self.maxMode) || (!has(self.mode) && (!has(self.type) || self.type != 'Symlink'))",
         "message": "set mode or maxMode, not both, and neither on a Symlink",
     }, {
-        "rule": "!has(self.contentFrom) || !has(self.contentFrom.url) || !has(self.template) || !self.template",
+        "rule": "!has(self.contentFrom) || !(has(self.contentFrom.url) || has(self.contentFrom.image) || has(self.contentFrom.sources)) || !has(self.template) || !self.template",
         "message": "a download can't be a template",
     }] {
         /// The absolute path, without `.`, `..`, `//` or a trailing slash. Missing parent directories are
@@ -56,7 +56,7 @@ resource! {
         /// metadata is managed, and the file is never created.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content: Option<Arc<str>>,
-        /// The source of the content. For a `Directory`, this is a whole ConfigMap, Secret or archive.
+        /// The source of the content. For a `Directory`, this is a whole ConfigMap or Secret, archives or images.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content_from: Option<ContentSource>,
         /// If true, the content and this resource's commands are rendered as Jinja templates.
@@ -119,10 +119,11 @@ impl File {
             || from.archive_member.is_some();
         let has_tree_source = from.config_map_ref.is_some()
             || from.secret_ref.is_some()
+            || from.sources.is_some()
             || from.strip_components.is_some();
         checker.rule(
             if self.is_tree() { !has_file_source } else { !has_tree_source },
-            "configMapRef, secretRef and stripComponents are for a Directory, which takes no single key or member",
+            "configMapRef, secretRef, sources and stripComponents are for a Directory, which takes no single key or member",
         );
     }
 }
@@ -139,7 +140,7 @@ impl Rules for File {
         checker.command("validate", self.validate.as_deref(), self.template);
         if let Some(from) = &self.content_from {
             checker.within("contentFrom", |checker| from.check(checker));
-            checker.rule(from.url.is_none() || !self.template, "a download can't be a template");
+            checker.rule(!from.is_fetched() || !self.template, "a download can't be a template");
         }
         if self.template
             && let Some(content) = &self.content
@@ -166,9 +167,13 @@ impl Rules for File {
         checker.rule(self.max_mode.is_none() || (self.mode.is_none() && !is_link), message);
     }
 
+    fn format(&self) -> u32 {
+        self.content_from.as_ref().map_or(1, ContentSource::format)
+    }
+
     fn sources(&self) -> Vec<SourcedField<'_>> {
         let Some(from) = &self.content_from else { return Vec::new() };
-        let is_template = self.template && from.url.is_none();
+        let is_template = self.template && !from.is_fetched();
         vec![SourcedField {
             field: "contentFrom".into(),
             config_map: from.config_map(),

@@ -33,7 +33,7 @@ pub use self::{
     repository::Repository,
     script::{EnvVar, Script},
     service::{DropIn, Service, ServiceState},
-    sources::{ContentSource, KeyRef, ObjectRef, Source, SourcedField},
+    sources::{ContentSource, KeyRef, ObjectRef, RemoteSource, Source, SourcedField},
     swap::Swap,
     sysctl::Sysctl,
 };

@@ -86,18 +86,24 @@ impl From<ObjectRef> for ObjectName {
     }
 }
 
-/// Where a file's content comes from: a ConfigMap, a Secret or a URL.
+/// The most archives and images that one directory can take its entries from.
+const MAX_SOURCES: usize = 16;
+
+/// Where a file's content comes from: a ConfigMap, a Secret, a URL or an image.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url), has(self.configMapRef), has(self.secretRef)].exists_one(set, set)",
-    "message": "set exactly one of configMapKeyRef, secretKeyRef and url, or for a Directory configMapRef or secretRef",
+    "rule": "[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url), has(self.configMapRef), has(self.secretRef), has(self.image), has(self.sources)].exists_one(set, set)",
+    "message": "set exactly one of configMapKeyRef, secretKeyRef, url and image, or for a Directory configMapRef, secretRef or sources",
 }, {
     "rule": "has(self.url) == has(self.sha256) && (has(self.url) || !has(self.archiveMember))",
     "message": "url needs sha256, and sha256 and archiveMember need url",
 }, {
     "rule": "has(self.url) || !has(self.stripComponents)",
     "message": "stripComponents needs url",
+}, {
+    "rule": "has(self.image) == has(self.imagePath)",
+    "message": "set image and imagePath together",
 }]))]
 pub struct ContentSource {
     /// A key in the `data` or `binaryData` of a ConfigMap in the operator's namespace.
@@ -128,16 +134,87 @@ pub struct ContentSource {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 100))]
     pub strip_components: Option<u32>,
+    /// An OCI image with its digest, as in `registry.example.com/tool@sha256:...`. The node's containerd pulls
+    /// it, and nothing in it is run. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub image: Option<String>,
+    /// The absolute path of the file or directory to take from the image. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub image_path: Option<String>,
+    /// For a `Directory`, several archives or images that fill it together. An entry that two of them have
+    /// must be the same in both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = MAX_SOURCES))]
+    pub sources: Option<Vec<RemoteSource>>,
+}
+
+/// An archive at a URL, or a directory in an image.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RemoteSource {
+    /// The http or https URL of an archive. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub url: Option<String>,
+    /// The SHA-256 of what the URL serves, in hex. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub sha256: Option<String>,
+    /// How many leading components to remove from each path in the archive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 100))]
+    pub strip_components: Option<u32>,
+    /// An OCI image with its digest, as an alternative to `url`. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub image: Option<String>,
+    /// The absolute path of the directory to take from the image. Rendered as a template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4095))]
+    pub image_path: Option<String>,
+}
+
+impl RemoteSource {
+    fn check(&self, checker: &mut Checker) {
+        if let Some(count) = self.strip_components {
+            checker.rule(self.url.is_some(), "stripComponents needs url");
+            checker.require(count <= 100, "stripComponents", "is over 100");
+        }
+        let is_complete = self.image.is_some() == self.image_path.is_some();
+        checker.rule(is_complete, "set image and imagePath together");
+        checker.rendered("url", self.url.as_deref(), names::url);
+        checker.rendered("sha256", self.sha256.as_deref(), names::sha256);
+        checker.rendered("image", self.image.as_deref(), names::image);
+        checker.rendered("imagePath", self.image_path.as_deref(), names::image_path);
+    }
 }
 
 impl ContentSource {
-    /// Returns the ConfigMap or Secret, or `None` if the content comes from a URL.
+    /// Returns the ConfigMap or Secret, or `None` if the nodes fetch the content.
     pub fn in_cluster(&self) -> Option<Source> {
         let source = Source {
             config_map_key_ref: self.config_map().cloned(),
             secret_key_ref: self.secret().cloned(),
         };
-        self.url.is_none().then_some(source)
+        (!self.is_fetched()).then_some(source)
+    }
+
+    /// Whether each node fetches the content for itself.
+    pub(super) fn is_fetched(&self) -> bool {
+        self.url.is_some() || self.image.is_some() || self.sources.is_some()
+    }
+
+    /// Returns the fields that name one URL or image. All are unset if the content comes from elsewhere.
+    pub fn remote(&self) -> RemoteSource {
+        let Self { url, sha256, strip_components, image, image_path, .. } = self.clone();
+        RemoteSource { url, sha256, strip_components, image, image_path }
+    }
+
+    /// The lowest revision format that can express this source.
+    pub(super) fn format(&self) -> u32 {
+        if self.image.is_some() || self.sources.is_some() { 3 } else { 1 }
     }
 
     pub(super) fn config_map(&self) -> Option<&KeyRef> {
@@ -155,20 +232,25 @@ impl ContentSource {
             self.url.is_some(),
             self.config_map_ref.is_some(),
             self.secret_ref.is_some(),
+            self.image.is_some(),
+            self.sources.is_some(),
         ];
-        let fields =
-            "configMapKeyRef, secretKeyRef and url, or for a Directory configMapRef or secretRef";
+        let fields = "configMapKeyRef, secretKeyRef, url and image, or for a Directory configMapRef, secretRef or sources";
         checker.exactly_one(&set, fields);
-        if let Some(count) = self.strip_components {
-            checker.rule(self.url.is_some(), "stripComponents needs url");
-            checker.require(count <= 100, "stripComponents", "is over 100");
-        }
         let complete = self.url.is_some() == self.sha256.is_some()
             && (self.url.is_some() || self.archive_member.is_none());
         checker.rule(complete, "url needs sha256, and sha256 and archiveMember need url");
-        checker.rendered("url", self.url.as_deref(), names::url);
-        checker.rendered("sha256", self.sha256.as_deref(), names::sha256);
+        self.remote().check(checker);
         checker.rendered("archiveMember", self.archive_member.as_deref(), names::link_target);
+        let Some(sources) = &self.sources else { return };
+        checker.require(!sources.is_empty(), "sources", "is empty; list an archive or an image");
+        checker.at_most("sources", sources.len(), MAX_SOURCES);
+        checker.each("sources", sources, |checker, source| {
+            checker.exactly_one(&[source.url.is_some(), source.image.is_some()], "url and image");
+            let is_complete = source.url.is_some() == source.sha256.is_some();
+            checker.rule(is_complete, "set url and sha256 together");
+            source.check(checker);
+        });
     }
 }
 

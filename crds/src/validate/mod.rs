@@ -15,11 +15,11 @@ pub use self::resources::TEMPLATE_ROOTS;
 pub use crate::check::{
     Issue, TemplateField,
     names::{
-        account, account_name, account_path, command, file_name, file_path, identifier, label,
-        label_key, label_value, link_target, literal_path, module_name, mount_option, mount_path,
-        mount_source, mount_type, object_name, one_line, package_name, package_version, path,
-        purged_path, repository_url, repository_word, sha256, swap_path, swap_size, sysctl_name,
-        unit_name, unit_text, url,
+        account, account_name, account_path, command, file_name, file_path, identifier, image,
+        image_path, label, label_key, label_value, link_target, literal_path, module_name,
+        mount_option, mount_path, mount_source, mount_type, object_name, one_line, package_name,
+        package_version, path, purged_path, repository_url, repository_word, sha256, swap_path,
+        swap_size, sysctl_name, unit_name, unit_text, url,
     },
 };
 use crate::{

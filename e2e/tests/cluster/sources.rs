@@ -1,5 +1,7 @@
 //! ConfigMaps, downloads, templates and node values.
 
+mod image;
+
 use hostconfig_e2e::{Cluster, Host, eventually};
 use serde_json::json;
 

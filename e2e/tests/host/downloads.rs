@@ -94,6 +94,57 @@ fn a_file_or_an_archive_member_is_fetched_only_while_it_is_wrong() {
 }
 
 #[test]
+fn several_members_of_one_archive_cost_one_download() {
+    let host = serving();
+    let (url, sha256) = (format!("{WEB}/app.tar.gz"), host.served_sha256("app.tar.gz"));
+    let members = [("a", "app/tool"), ("b", "app/large"), ("c", "app/tool")];
+    let entries = members.map(|(name, member)| fetched(name, &url, &sha256, Some(member)));
+    let validated = entries[0].replace("contentFrom", "validate: 'test -s $1', contentFrom");
+    host.converge(&files(&[&[validated], &entries[1..]].concat()));
+    assert_eq!(host.sh("cd /srv/out; cat a c; wc -c <b"), "from tarfrom tar100000");
+    assert_eq!(requests(&host), "8000 GET /app.tar.gz");
+    assert_nothing_kept(&host);
+}
+
+#[test]
+fn archives_share_a_directory_and_each_is_fetched_only_for_its_own_files() {
+    let host = serving();
+    host.sh(
+        "cd /tmp; mkdir a b clash; echo same | tee a/LICENSE >b/LICENSE; echo other >clash/LICENSE
+        for name in a b clash; do echo $name >$name/$name; tar -cf /srv/www/$name $name; done",
+    );
+    let manifest = |names: &[&str]| {
+        let source = |name: &&str| {
+            let sha256 = host.served_sha256(name);
+            format!("{{url: '{WEB}/{name}', sha256: '{sha256}', stripComponents: 1}}")
+        };
+        let sources = Vec::from_iter(names.iter().map(source)).join(", ");
+        files(&[format!(
+            "{{path: /srv/out, type: Directory, contentFrom: {{sources: [{sources}]}}}}"
+        )])
+    };
+    let contents = || host.sh("cd /srv/out; grep '' * | paste -sd,");
+    host.converge(&manifest(&["a"]));
+    assert_eq!(requests(&host), "8000 GET /a");
+    host.converge(&manifest(&["a", "b"]));
+    assert_eq!(requests(&host), "8000 GET /b");
+    host.sh("echo drift >/srv/out/b");
+    host.converge(&manifest(&["a", "b"]));
+    assert_eq!(requests(&host), "8000 GET /b");
+    host.sh("rm -r /srv/out");
+    host.converge(&manifest(&["a", "b"]));
+    assert_eq!(requests(&host), "8000 GET /a,8000 GET /b");
+
+    let words = ["sources[0]", "/clash", "LICENSE"];
+    host.fail(&manifest(&["a", "b", "clash"])).assert_reason("file:/srv/out", "Conflict", &words);
+    assert_eq!(contents(), "LICENSE:same,a:a,b:b");
+    assert_eq!(requests(&host), "8000 GET /clash");
+    host.converge(&manifest(&["b"]));
+    assert_eq!((&*contents(), &*requests(&host)), ("LICENSE:same,b:b", ""));
+    assert_nothing_kept(&host);
+}
+
+#[test]
 fn a_download_that_goes_wrong_leaves_the_old_file() {
     let host = serving();
     host.running("app", "");

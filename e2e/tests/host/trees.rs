@@ -1,5 +1,6 @@
 //! Directories that are filled from an archive, a ConfigMap or a Secret.
 
+mod images;
 mod purge;
 
 use hostconfig_e2e::Host;

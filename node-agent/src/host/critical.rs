@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{command::Command, discovery, interface::Host, units::Unit};
 use crate::model::{CriticalUnits, Moment, Problem, SETTLE, Unhealthy, places::unit_name};
 
-const CRI_SOCKETS: [&str; 6] = [
+pub(super) const CRI_SOCKETS: [&str; 6] = [
     "/run/containerd/containerd.sock",
     "/run/crio/crio.sock",
     "/run/cri-dockerd.sock",

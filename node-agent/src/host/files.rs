@@ -8,7 +8,7 @@ use std::{
 use hostconfig_crds::{reason::Reason, revision::Blob};
 use serde::{Deserialize, Serialize};
 
-use crate::model::Problem;
+use crate::model::{CriticalUnits, Problem};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
@@ -40,12 +40,25 @@ pub enum Content {
     Remote(Remote),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Content from a URL or from an image.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Remote {
+    /// The URL, or the image's name and digest.
     pub url: String,
-    /// The SHA-256 of the whole download, in lowercase.
+    /// The SHA-256 of the whole download, or the image's digest, in lowercase.
     pub sha256: String,
+    /// The member of the archive, or the path in the image.
     pub member: Option<String>,
+    /// The runtime that pulls the image, or `None` for a URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<Runtime>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Runtime {
+    /// The sockets at which the node's runtime has answered. [`Remote::through`] fills them in.
+    #[serde(skip)]
+    pub sockets: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -104,12 +117,18 @@ impl Remote {
             .map_or_else(|| self.sha256.clone(), |member| format!("{} {member}", self.sha256))
     }
 
+    /// Returns the same content, to be pulled by this node's runtime if it is in an image.
+    pub fn through(&self, node: &CriticalUnits) -> Self {
+        let sockets = node.runtimes.keys().cloned().collect();
+        Self { runtime: self.runtime.as_ref().map(|_| Runtime { sockets }), ..self.clone() }
+    }
+
     pub fn under_way(&self) -> Problem {
         Problem::new(Reason::Applying, format!("downloading {}", self.shown()))
     }
 
     pub fn shown(&self) -> String {
-        shown_url(&self.url)
+        if self.runtime.is_some() { self.url.clone() } else { shown_url(&self.url) }
     }
 }
 
@@ -151,8 +170,7 @@ mod tests {
     fn credentials_are_left_out_of_messages() {
         let remote = super::Remote {
             url: "https://user:word@example.com/a@b?token=x".into(),
-            sha256: String::new(),
-            member: None,
+            ..Default::default()
         };
         assert_eq!(remote.shown(), "https://example.com/a@b");
     }

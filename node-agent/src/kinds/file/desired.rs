@@ -10,7 +10,7 @@ use super::{
     original::{Original, Was},
 };
 use crate::{
-    host::files::{Content, Remote},
+    host::files::{Content, Remote, Runtime},
     model::{Failure, Renderer},
 };
 
@@ -49,18 +49,17 @@ impl Content {
         renderer: &mut Renderer<'_>,
     ) -> Result<Option<Self>, Failure> {
         let from = spec.content_from.as_ref();
-        let Some((from, url)) = from.and_then(|from| Some((from, from.url.as_ref()?))) else {
-            let source = from.and_then(spec::ContentSource::in_cluster);
+        let source = from.and_then(spec::ContentSource::in_cluster);
+        let (Some(from), None) = (from, &source) else {
             return Ok(renderer
                 .content("content", spec.content.clone(), source.as_ref(), spec.template)?
                 .map(Self::Inline));
         };
-        let sha256 = from.sha256.as_deref().unwrap_or_default();
-        let whole = Remote::render("contentFrom", url, sha256, renderer)?;
+        let whole = Remote::render_source("contentFrom", &from.remote(), renderer)?;
         let member = from.archive_member.as_deref();
         let member =
             renderer.optional("contentFrom.archiveMember", member, validate::link_target)?;
-        Ok(Some(Self::Remote(Remote { member, ..whole })))
+        Ok(Some(Self::Remote(Remote { member: member.or(whole.member), ..whole })))
     }
 }
 
@@ -76,8 +75,24 @@ impl Remote {
             sha256: renderer
                 .field(&format!("{field}.sha256"), sha256, validate::sha256)?
                 .to_lowercase(),
-            member: None,
+            ..Self::default()
         })
+    }
+
+    pub fn render_source(
+        field: &str,
+        source: &spec::RemoteSource,
+        renderer: &mut Renderer<'_>,
+    ) -> Result<Self, Failure> {
+        let (Some(image), Some(path)) = (&source.image, &source.image_path) else {
+            let [url, sha256] =
+                [&source.url, &source.sha256].map(|it| it.as_deref().unwrap_or_default());
+            return Self::render(field, url, sha256, renderer);
+        };
+        let image = renderer.field(&format!("{field}.image"), image, validate::image)?;
+        let path = renderer.field(&format!("{field}.imagePath"), path, validate::image_path)?;
+        let sha256 = image.rsplit(':').next().unwrap_or_default().to_owned();
+        Ok(Self { url: image, sha256, member: Some(path), runtime: Some(Runtime::default()) })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Content from a URL, which is fetched only while the file differs from it.
+//! Content from a URL or an image, which is fetched only while the file differs from it.
 
 use std::{
     collections::HashMap,
@@ -60,8 +60,8 @@ impl File {
         if !has_begun && is_right().await {
             return Ok(None);
         }
-        let ended =
-            downloads().0.entry(key.clone()).or_insert_with(|| cx.host.download(remote, "")).poll();
+        let start = || cx.host.download(&remote.through(&cx.records.borrow().critical), "");
+        let ended = downloads().0.entry(key.clone()).or_insert_with(start).poll();
         let Some(result) = ended else {
             return Ok(Some(remote.under_way()));
         };

@@ -33,10 +33,13 @@ pub enum Source {
         contents: BTreeMap<String, Blob>,
         is_private: bool,
     },
+    /// An archive, or a directory in an image.
     Archive {
         remote: Remote,
         strip: usize,
     },
+    /// Archives that fill the directory together, each with the number of parts to strip.
+    Archives(Vec<(Remote, usize)>),
     /// Puts the recorded entries back. A rollback does so even if someone else has written them since.
     Undo {
         history: History,

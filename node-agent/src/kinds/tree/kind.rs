@@ -14,7 +14,7 @@ use crate::{
     host::{
         Host,
         archives::Shape,
-        files::{self, Content, FileChange, Remote, Work, Xattrs},
+        files::{self, Content, FileChange, Work, Xattrs},
     },
     kinds::{
         contract::{
@@ -132,12 +132,7 @@ impl Resource for Tree {
                 }
                 Source::Files { contents, is_private: renderer.is_secret_fed() }
             }
-            None => {
-                let (url, sha256) = (from.url.unwrap_or_default(), from.sha256.unwrap_or_default());
-                let strip = from.strip_components.unwrap_or_default() as usize;
-                let remote = Remote::render("contentFrom", &url, &sha256, renderer)?;
-                Source::Archive { remote, strip }
-            }
+            None => archive::render(&from, renderer)?,
         };
         let path = renderer.field("path", &spec.path, spec.path_form())?;
         if spec.purge {
@@ -236,9 +231,11 @@ impl Resource for Tree {
             staging.prepare_batch(&Vec::from_iter(&changes)).await?;
             let (unpacked, mut files) = (tree.unpacked(cx.in_progress), Vec::new());
             for change in changes {
-                let download = match (&change.work, &unpacked) {
-                    (Work::Write(Content::Remote(it)), Some(folder)) => {
-                        Some((folder.join(&it.sha256), it.sha256.clone()))
+                let download = match &change.work {
+                    Work::Write(Content::Remote(it)) => {
+                        let mut paths = unpacked.iter().map(|folder| folder.join(&it.sha256));
+                        let path = paths.find(|path| cx.host.stat(path).is_some());
+                        path.map(|path| (path, it.sha256.clone()))
                     }
                     _ => None,
                 };

@@ -1,8 +1,9 @@
-//! A directory that is filled from a ConfigMap, a Secret or an archive.
+//! A directory that is filled from a ConfigMap, a Secret, or archives and images.
 
 mod archive;
 mod desired;
 mod kind;
+mod listings;
 mod observe;
 mod plan;
 

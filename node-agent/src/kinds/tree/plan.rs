@@ -54,8 +54,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn needs_archive(&self) -> bool {
-        self.changes.iter().any(|it| matches!(it.work, Work::Write(Content::Remote(_))))
+    /// Returns the SHA-256 of each file that has to come from an archive.
+    pub fn contents_to_fetch(&self) -> BTreeSet<&String> {
+        let contents = self.changes.iter().filter_map(|it| match &it.work {
+            Work::Write(Content::Remote(remote)) => Some(&remote.sha256),
+            _ => None,
+        });
+        contents.collect()
     }
 
     /// Returns the names of the entries to create, those to update, and those to remove.
@@ -101,7 +106,7 @@ impl Plan {
 }
 
 impl Tree {
-    /// Returns `None` if the tree's archive has never been fetched.
+    /// Returns `None` if one of the tree's archives has never been fetched.
     pub(super) async fn compare(&self, cx: &mut Cx<'_>) -> Result<Option<Plan>, Problem> {
         if self.limits.skips_missing(cx.host, &self.path) {
             return Ok(Some(Plan::default()));
@@ -114,7 +119,10 @@ impl Tree {
             Source::Files { contents, is_private } => {
                 (Some(listing_of(contents, *is_private)), recorded())
             }
-            Source::Archive { .. } => (self.known_listing(&cx.records()), recorded()),
+            Source::Archive { .. } | Source::Archives(_) => {
+                let listing = self.known_listing(&cx.records())?;
+                (listing, recorded())
+            }
             Source::Undo { history, .. } => (Some(Listing::default()), history.clone()),
         };
         let Some(Listing(mut wanted)) = listing else { return Ok(None) };
@@ -384,8 +392,9 @@ impl Tree {
             Source::Files { contents, .. } if let Some(blob) = contents.get(name) => {
                 Content::Inline(blob.clone())
             }
-            Source::Archive { remote, .. } => {
-                Content::Remote(Remote { sha256: sha256.to_owned(), ..remote.clone() })
+            // Staging finds the file by its SHA-256, whichever archive has it.
+            Source::Archive { .. } | Source::Archives(_) => {
+                Content::Remote(Remote { sha256: sha256.to_owned(), ..Remote::default() })
             }
             _ => Content::Saved(sha256.to_owned()),
         }

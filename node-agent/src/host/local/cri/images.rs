@@ -80,7 +80,8 @@ pub struct Snapshot {
 }
 
 pub async fn runtime_name(socket: &str) -> Result<String, String> {
-    let version: Version = grpc::call(socket, "runtime.v1.RuntimeService/Version", (), TIMEOUT).await?;
+    let version: Version =
+        grpc::call(socket, "runtime.v1.RuntimeService/Version", (), TIMEOUT).await?;
     Ok(version.runtime_name)
 }
 

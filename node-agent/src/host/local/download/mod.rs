@@ -162,7 +162,11 @@ fn remove(path: &Path) {
 }
 
 /// Downloads the archive, or has the image pulled. Nothing is left at `target`.
-fn fetch_source(remote: &Remote, target: &Path, cancelled: &AtomicBool) -> Result<Fetched, Problem> {
+fn fetch_source(
+    remote: &Remote,
+    target: &Path,
+    cancelled: &AtomicBool,
+) -> Result<Fetched, Problem> {
     if let Some(runtime) = &remote.runtime {
         let timeout = Settings::from_environment()?.timeout.0;
         return Image::pull(&remote.url, runtime, timeout, cancelled).map(Fetched::Image);

@@ -76,7 +76,8 @@ impl Image {
     async fn locate(name: &str, socket: &str, id: String) -> Result<Self, Problem> {
         let not_found = |cause: &str| {
             let cause = format!("can't find the layers of {name} in containerd: {cause}");
-            Problem::new(Reason::DownloadFailed, cause).advise("See containerd's journal on the node.")
+            Problem::new(Reason::DownloadFailed, cause)
+                .advise("See containerd's journal on the node.")
         };
         let mut problem = not_found("it has not unpacked them");
         for snapshot in images::snapshots(socket, id).await.map_err(|it| not_found(&it))? {
@@ -135,7 +136,9 @@ async fn find_containerd(runtime: &Runtime) -> Result<&str, Problem> {
         problem = match images::runtime_name(socket).await {
             Ok(name) if name == "containerd" => return Ok(socket),
             Ok(name) => {
-                let cause = format!("the agent reads images only from containerd, and the runtime is {name}");
+                let cause = format!(
+                    "the agent reads images only from containerd, and the runtime is {name}"
+                );
                 return Err(Problem::new(Reason::Unsupported, cause).advise(USE_A_URL));
             }
             Err(cause) => {

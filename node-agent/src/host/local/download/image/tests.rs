@@ -11,7 +11,9 @@ use crate::host::{archives::Shape, local::cri::images::Mount};
 fn layers(script: &str) -> (TempDir, Layers) {
     let folder = tempfile::tempdir().unwrap();
     let script = format!("mkdir upper lower; {script}");
-    assert!(Command::new("sh").args(["-ec", &script]).current_dir(&folder).status().unwrap().success());
+    assert!(
+        Command::new("sh").args(["-ec", &script]).current_dir(&folder).status().unwrap().success()
+    );
     let roots = ["upper", "lower"].map(|it| folder.path().join(it)).into();
     (folder, Layers { roots, opaque: "user.overlay.opaque" })
 }
