@@ -15,8 +15,9 @@ use super::Fetched;
 use crate::{host::files::Remote, model::Problem};
 
 /// The sources that some download still holds, by URL and SHA-256.
-static SOURCES: Mutex<BTreeMap<(String, String), Weak<Mutex<Source>>>> =
-    Mutex::new(BTreeMap::new());
+type Sources = BTreeMap<(String, String), Weak<Mutex<Source>>>;
+
+static SOURCES: Mutex<Sources> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
 struct Source {
