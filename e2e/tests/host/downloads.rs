@@ -100,7 +100,8 @@ fn several_members_of_one_archive_cost_one_download() {
     let members = [("a", "app/tool"), ("b", "app/large"), ("c", "app/tool")];
     let entries = members.map(|(name, member)| fetched(name, &url, &sha256, Some(member)));
     let validated = entries[0].replace("contentFrom", "validate: 'test -s $1', contentFrom");
-    host.converge(&files(&[&[validated], &entries[1..]].concat()));
+    let late = entries[2].replace("contentFrom", "requires: [{file: /srv/out/a}], contentFrom");
+    host.converge(&files(&[validated, entries[1].clone(), late]));
     assert_eq!(host.sh("cd /srv/out; cat a c; wc -c <b"), "from tarfrom tar100000");
     assert_eq!(requests(&host), "8000 GET /app.tar.gz");
     assert_nothing_kept(&host);

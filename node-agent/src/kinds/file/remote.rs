@@ -19,6 +19,10 @@ use crate::{
 #[derive(Default)]
 pub struct Downloads(pub HashMap<(PathBuf, String), Box<dyn Transfer>>);
 
+/// The files in force that are a member of an archive.
+#[derive(Default)]
+struct Members(Vec<File>);
+
 pub fn download_key(path: &Path, remote: &Remote) -> (PathBuf, String) {
     (path.to_owned(), remote.key())
 }
@@ -37,6 +41,9 @@ pub fn keep_downloads_for(files: &[&File], in_progress: &InProgress) {
     let key = |file: &&File| Some(download_key(file.path.as_ref(), file.remote()?));
     let wanted: Vec<_> = files.iter().filter_map(key).collect();
     in_progress.get::<Downloads>().0.retain(|key, _| wanted.contains(key));
+    let is_member = |it: &Remote| it.member.is_some() && it.runtime.is_none();
+    let members = files.iter().filter(|it| it.remote().is_some_and(is_member));
+    in_progress.get::<Members>().0 = members.map(|it| File::clone(it)).collect();
 }
 
 impl File {
@@ -52,12 +59,8 @@ impl File {
         }
         let (path, downloads) = (Path::new(&self.path), || cx.in_progress.get::<Downloads>());
         let key = download_key(path, remote);
-        let is_right = async || {
-            let wanted = expected_sha256(remote, &cx.records.borrow()).cloned();
-            wanted.is_some() && cx.host.sha256(path).await.ok() == wanted
-        };
         let has_begun = downloads().0.contains_key(&key);
-        if !has_begun && is_right().await {
+        if !has_begun && self.has_content(remote, cx).await {
             return Ok(None);
         }
         let start = || cx.host.download(&remote.through(&cx.records.borrow().critical), "");
@@ -67,12 +70,38 @@ impl File {
         };
         if let (Ok(sha256), Some(_)) = (&result, &remote.member) {
             cx.records.borrow_mut().journal.edit().members.insert(remote.key(), sha256.clone());
+            start_other_members(remote, cx).await;
         }
         // A download that is still needed is kept, so that a failing `validate` does not cause a new one at
         // each try.
-        if result.is_err() || is_right().await {
+        if result.is_err() || self.has_content(remote, cx).await {
             downloads().0.remove(&key);
         }
         result.map(|_| None)
+    }
+
+    async fn has_content(&self, remote: &Remote, cx: &CxMut<'_>) -> bool {
+        let wanted = expected_sha256(remote, &cx.records.borrow()).cloned();
+        wanted.is_some() && cx.host.sha256(self.path.as_ref()).await.ok() == wanted
+    }
+}
+
+/// Takes out the other members that are needed while the archive is still here, even if their turn comes later.
+async fn start_other_members(fetched: &Remote, cx: &CxMut<'_>) {
+    let is_same_archive = |it: &Remote| it.url == fetched.url && it.sha256 == fetched.sha256;
+    let shares_archive = |file: &&File| file.remote().is_some_and(is_same_archive);
+    let files =
+        Vec::from_iter(cx.in_progress.get::<Members>().0.iter().filter(shares_archive).cloned());
+    for (file, remote) in files.iter().filter_map(|it| Some((it, it.remote()?))) {
+        let key = download_key(file.path.as_ref(), remote);
+        let has_begun = cx.in_progress.get::<Downloads>().0.contains_key(&key);
+        if has_begun
+            || file.limits.skips_missing(cx.host, &file.path)
+            || file.has_content(remote, cx).await
+        {
+            continue;
+        }
+        let mut downloads = cx.in_progress.get::<Downloads>();
+        downloads.0.entry(key).or_insert_with(|| cx.host.download(remote, ""));
     }
 }
