@@ -96,7 +96,9 @@ fn result(after: &Config, done: &str, to_come: &str) -> String {
 fn has_latest_in_history(config: &Config) -> bool {
     let status = &config.status;
     let is_listed = |name: &String| status.history.iter().any(|past| past.revision == *name);
-    config.condition_for_spec().is_some() && status.update_revision.as_ref().is_none_or(is_listed)
+    // An undo rolls its revision out with the latest lists of nodes, and the history does not have that copy.
+    let is_known = config.undo.is_some() || status.update_revision.as_ref().is_none_or(is_listed);
+    config.condition_for_spec().is_some() && is_known
 }
 
 /// Returns the revision to go back to, and the latest revision.

@@ -20,6 +20,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use crate::fleet::{
     Author, Cached, Change, Config, Fleet, Meta, Problem, Resolution, Resources, Store,
+    have_same_base,
 };
 
 /// The content of a ConfigMap or Secret. This type is not `Debug`, because it may hold secrets.
@@ -77,7 +78,7 @@ impl Sources {
         self.inputs.values().any(|inputs| !self.are_current(inputs))
     }
 
-    /// Resolves again each config whose spec, sources or package sets have changed.
+    /// Resolves again each config whose spec, sources or package sets have changed, and then its lists of nodes.
     pub fn refresh(&mut self, fleet: &mut Fleet, key: &Key, now: Timestamp) {
         self.inputs.retain(|name, _| fleet.configs.get(name).is_some());
         fleet.resolutions.retain(|name, _| fleet.configs.get(name).is_some());
@@ -103,6 +104,7 @@ impl Sources {
             let sources = used.into_iter().map(versioned).collect();
             self.inputs.insert(name.clone(), Inputs { spec, frozen_in, sets, sources });
         }
+        fleet.refresh_listings();
     }
 
     /// The package sets that the config was last resolved with.
@@ -127,9 +129,13 @@ impl Sources {
         let is_in_use = |form: &Resolved| {
             let revision = form.name(name, key);
             // Another name for the revision that is undone would end the undo.
-            config.undo.as_ref().is_some_and(|undo| undo.from == revision)
+            config.undo.as_ref().is_some_and(|undo| have_same_base(&undo.from, &revision))
                 || (config.status.observed_generation == config.generation
-                    && config.status.update_revision == Some(revision))
+                    && config
+                        .status
+                        .update_revision
+                        .as_ref()
+                        .is_some_and(|it| have_same_base(it, &revision)))
         };
         Ok(resolved.without_declined_reruns().filter(is_in_use).unwrap_or(resolved))
     }

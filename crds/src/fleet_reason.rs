@@ -52,6 +52,7 @@ pub enum FleetReason {
     WaitingForPods,
     CanarySoaking,
     WaitingForControlPlane,
+    WaitingForConfig,
 }
 
 impl FleetReason {
@@ -61,6 +62,7 @@ impl FleetReason {
             Self::WaitingForPods => (Self::DrainBlocked, true),
             Self::WaitingForGate => (Self::WaitingForMinReady, true),
             Self::WaitingForControlPlane => (Self::DrainQueued, true),
+            Self::WaitingForConfig => (Self::WaitingForDependency, true),
             Self::CanarySoaking => (Self::WaitingForCanary, true),
             Self::WaitingForZone => (Self::WaitingForBudget, true),
             other => (other, false),

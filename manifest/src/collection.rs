@@ -51,6 +51,14 @@ fn name_of(config: &HostConfig) -> &str {
     config.metadata.name.as_deref().unwrap_or_default()
 }
 
+/// The name of each config that this config waits for, after the field that names it.
+fn waits_for(config: &HostConfig) -> impl Iterator<Item = (String, &str)> {
+    let needed = config.spec.depends_on.iter().enumerate();
+    let earlier = config.spec.rollout.after.iter().enumerate();
+    (needed.map(|(at, it)| (format!("spec.dependsOn[{at}]"), it.name.as_str())))
+        .chain(earlier.map(|(at, it)| (format!("spec.rollout.after[{at}]"), it.name.as_str())))
+}
+
 impl Manifests {
     /// Returns the config's revision, with the ConfigMaps and Secrets of the same files as its sources.
     pub fn resolve(&self, config: &HostConfig) -> Result<Resolved, Vec<Diagnostic>> {
@@ -149,16 +157,15 @@ impl Manifests {
         let positions: BTreeMap<&str, usize> = names.iter().copied().zip(0..).collect();
         let mut graph = Graph::new(names.len());
         for (at, config) in self.configs.iter().enumerate() {
-            let given = config.spec.depends_on.iter().filter_map(|on| positions.get(&*on.name));
+            let given = waits_for(config).filter_map(|(_, name)| positions.get(name));
             given.for_each(|&needed| graph.add(at, needed));
         }
         let cycle = graph.order().err()?;
-        let dependencies = &self.configs[cycle[0]].spec.depends_on;
-        let index = dependencies.iter().position(|on| on.name == names[cycle[1]])?;
+        let (field, _) = waits_for(&self.configs[cycle[0]]).find(|it| it.1 == names[cycle[1]])?;
         let whole: Vec<&str> = cycle.iter().map(|&at| names[at]).collect();
         let message =
             format!("dependency cycle: {}; remove one of these dependencies", whole.join(" -> "));
-        let issue = Issue::new(format!("spec.dependsOn[{index}]"), message);
+        let issue = Issue::new(field, message);
         Some(self.locate(&self.configs[cycle[0]], Severity::Error, issue))
     }
 }

@@ -311,6 +311,9 @@ fn names_are_unique_and_dependencies_acyclic_across_files() {
         ]
     );
     assert_refused(config("a", "a"), "0:8: spec.dependsOn[1]: dependency cycle: a -> a");
+    let ordered = config("c", "none") + "  rollout: {after: [{name: b}]}\n";
+    let mixed = read_all(&[ordered.as_bytes(), b.as_bytes()]).err().unwrap();
+    assert!(mixed[0].contains("spec.rollout.after[0]: dependency cycle: c -> b -> c"), "{mixed:?}");
     let twice = read_all(&[a.as_bytes(), a.as_bytes()]).err().unwrap();
     assert_eq!(twice, ["1:3: metadata.name: \"a\" is also the name at 0:3; rename one"]);
 }

@@ -12,7 +12,9 @@ use hostconfig_crds::{
 };
 
 use super::{clock::Clock, host::Host, windows, zone::Zone};
-use crate::fleet::{Config, Fleet, Node, Pending, Problem, Resolution, Resources, StoredRevision};
+use crate::fleet::{
+    Config, Fleet, Node, Pending, Problem, Resolution, Resources, StoredRevision, have_same_base,
+};
 
 pub type Targets<'a> = BTreeMap<&'a str, Target<'a>>;
 
@@ -51,7 +53,7 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
     };
     let targets = fleet.configs.items().iter().filter_map(|(name, config)| {
         let resolution = fleet.resolutions.get(name)?;
-        let undone_to = undone_to(fleet, config, resolution);
+        let undone_to = fleet.undone_to(config, resolution);
         // An undo goes on when a source is missing, because its revision is stored. An invalid spec stops the
         // undo, because the selector and the rollout settings still come from the spec.
         let wanted = match (undone_to, &resolution.revision) {
@@ -59,6 +61,8 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
             (Some(past), _) => Ok(&past.revision),
             (None, latest) => latest.as_ref(),
         };
+        let wanted =
+            wanted.and_then(|base| fleet.listings.get(name).map_or(Ok(base), |it| it.revision()));
         let problem = wanted.err().cloned().or(cycles.remove(name.as_str()));
         let has_lost_nodes = has_lost_all_nodes(fleet, name);
         let problem = problem.or_else(|| has_lost_nodes.then(selects_no_nodes));
@@ -107,38 +111,31 @@ fn selects_no_nodes() -> Problem {
     Problem { reason: FleetReason::SelectsNoNodes, message: message.to_owned() }
 }
 
-/// The history entry that the config is undone to. The undo ends when the spec and sources make a new revision.
-/// An invalid spec or a missing source makes no revision, so it does not end the undo.
-fn undone_to<'a>(
-    fleet: &Fleet,
-    config: &'a Config,
-    resolution: &Resolution,
-) -> Option<&'a PastRevision> {
-    let undo = config.undo.as_ref()?;
-    let is_replaced = resolution.revision.as_ref().is_ok_and(|revision| *revision != undo.from);
-    let is_usable = fleet.revisions.get(&undo.to).is_some_and(|stored| !stored.unusable);
-    config.status.history.iter().find(|it| it.revision == undo.to && !is_replaced && is_usable)
-}
-
 /// The revision that a new node gets during an undo to `past`. That is `past` only if it is proven.
 fn proven_during_undo<'a>(config: &'a Config, past: &'a PastRevision) -> Option<&'a String> {
-    let undone = config.undo.as_ref().map(|undo| &undo.from);
+    let is_undone =
+        |name: &str| config.undo.as_ref().is_some_and(|it| have_same_base(&it.from, name));
     let mut candidates = [past].into_iter().chain(config.status.history.iter().rev());
-    candidates.find(|it| !it.unproven && Some(&it.revision) != undone).map(|it| &it.revision)
+    candidates.find(|it| !it.unproven && !is_undone(&it.revision)).map(|it| &it.revision)
 }
 
 fn dependency_cycles(fleet: &Fleet) -> BTreeMap<&str, Problem> {
     let names: Vec<&str> = fleet.configs.items().keys().map(String::as_str).collect();
     let mut graph = Graph::new(names.len());
     for (index, config) in fleet.configs.items().values().enumerate() {
-        let needed = config.spec.depends_on.iter().map(|it| names.binary_search(&it.name.as_str()));
+        let earlier = config.spec.rollout.after.iter().map(|it| &it.name);
+        let needed = config.spec.depends_on.iter().map(|it| &it.name).chain(earlier);
+        let needed = needed.map(|name| names.binary_search(&name.as_str()));
         needed.flatten().for_each(|needed| graph.add(index, needed));
     }
     let problem = |index: usize| {
         let cycle = Vec::from_iter(graph.cycle_through(index)?.into_iter().map(|at| names[at]));
+        let depends_on = &fleet.configs.get(names[index])?.spec.depends_on;
+        let is_dependency = depends_on.iter().any(|it| it.name == cycle[1]);
+        let field = if is_dependency { "dependsOn" } else { "rollout.after" };
         let cycle = cycle.join(" -> ");
         let message =
-            format!("spec.dependsOn: dependency cycle: {cycle}; remove one of these references");
+            format!("spec.{field}: dependency cycle: {cycle}; remove one of these references");
         Some((names[index], Problem { reason: FleetReason::DependencyCycle, message }))
     };
     (0..names.len()).filter_map(problem).collect()
@@ -192,11 +189,22 @@ impl Target<'_> {
         self.spec.rollout.canary.as_ref().is_some_and(|canary| canary.matches(&host.node.labels))
     }
 
+    /// Whether the revision to roll out is the proven revision, or differs from it only in its lists of nodes.
+    pub fn is_base_proven(&self) -> bool {
+        let both = self.proven.zip(self.update_revision);
+        both.is_some_and(|(proven, update)| have_same_base(proven.name, update))
+    }
+
     /// `canarySoak`, if the revision that is rolling out has yet to get through it.
     pub fn soak(&self) -> Option<Duration> {
         let (span, update) = (self.spec.rollout.canary_soak?.0, self.update?);
-        let has_soaked = self.proven.is_some_and(|it| it.name == update.name)
-            || self.config.status.soaked_revision.as_deref() == Some(update.name);
+        let has_soaked = self.is_base_proven()
+            || self
+                .config
+                .status
+                .soaked_revision
+                .as_ref()
+                .is_some_and(|it| have_same_base(it, update.name));
         (self.enforces() && !has_soaked && !update.stored.is_blank && !span.is_zero())
             .then_some(span)
     }

@@ -73,7 +73,7 @@ impl Cached for Config {
 /// The outcome of checking a spec and looking up its sources.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolution {
-    /// The name of the revision that the spec and its sources make.
+    /// The name of the revision that the spec and its sources make, without any lists of nodes.
     pub revision: Result<String, Problem>,
     /// When the controller last saw the spec or a source change.
     pub since: Timestamp,

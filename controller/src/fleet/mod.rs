@@ -3,8 +3,10 @@
 mod agents;
 mod author;
 mod config;
+mod listing;
 mod meta;
 mod node;
+mod node_lists;
 mod pending;
 mod revision;
 mod state;
@@ -12,7 +14,7 @@ mod store;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostconfig_crds::host_state::HostStateSpec;
+use hostconfig_crds::{config_status::PastRevision, host_state::HostStateSpec};
 use jiff::Timestamp;
 
 pub(crate) use self::agents::STABLE_AFTER;
@@ -20,8 +22,10 @@ pub use self::{
     agents::{Absence, AgentPod, Agents},
     author::Author,
     config::{Config, FINALIZER, Problem, Resolution},
+    listing::{ListedRevision, Listing},
     meta::Meta,
     node::{DRAIN_ANNOTATION, LABELS_ANNOTATION, Node, NodePatch, STARTUP_TAINT},
+    node_lists::{ListVar, NodeLists, base_name, have_same_base, listed_name},
     pending::Pending,
     revision::{CONFIG_ANNOTATION, Resources, StoredRevision},
     state::{AgentInfo, Cause, Report, State},
@@ -33,8 +37,12 @@ pub struct Fleet {
     pub configs: Store<Config>,
     /// The resolution of each config. A pass ignores a config that has none yet.
     pub resolutions: BTreeMap<String, Resolution>,
+    /// The lists of nodes of each config that has `valueFrom.nodes`.
+    pub listings: BTreeMap<String, Listing>,
     pub revisions: Store<StoredRevision>,
     pub nodes: Store<Node>,
+    /// How often the Nodes have changed. A heartbeat is no change.
+    pub node_changes: u64,
     pub states: Store<State>,
     pub agents: Agents,
     /// The nodes whose Node or HostState has changed since the last pass.
@@ -113,11 +121,53 @@ impl Fleet {
         let preconditions: Vec<_> =
             self.unconfirmed_nodes.keys().map(|name| precondition(&self.nodes, name)).collect();
         let changed = self.nodes.update(change, now).changed;
+        self.node_changes += u64::from(!changed.is_empty());
         let mut before = preconditions.into_iter();
         self.unconfirmed_nodes
             .retain(|name, _| before.next() == Some(precondition(&self.nodes, name)));
         self.forget_deleted_nodes();
         self.record_changed(changed)
+    }
+
+    /// Brings `listings` up to date with the resolutions, the Nodes and the progress of each rollout.
+    pub fn refresh_listings(&mut self) {
+        let listings = self.configs.items().iter().filter_map(|(name, config)| {
+            let resolution = self.resolutions.get(name)?;
+            let inputs = listing::Inputs {
+                name,
+                config,
+                resolved: resolution.revision.as_ref().ok(),
+                undone_to: self.undone_to(config, resolution),
+                revisions: &self.revisions,
+                nodes: &self.nodes,
+                node_changes: self.node_changes,
+                states: &self.states,
+            };
+            Some((name.clone(), Listing::next(self.listings.get(name), &inputs)?))
+        });
+        self.listings = listings.collect();
+    }
+
+    /// The revision that the config's spec, its sources and its lists of nodes make.
+    pub fn latest_revision(&self, config: &str) -> Option<&String> {
+        match self.listings.get(config).filter(|it| it.copy_of.is_none()) {
+            Some(listing) => listing.revision().ok(),
+            None => self.resolutions.get(config)?.revision.as_ref().ok(),
+        }
+    }
+
+    /// The history entry that the config is undone to. The undo ends when the spec and sources make a new
+    /// revision. An invalid spec, a missing source or a change to a list of nodes does not end the undo.
+    pub fn undone_to<'a>(
+        &self,
+        config: &'a Config,
+        resolution: &Resolution,
+    ) -> Option<&'a PastRevision> {
+        let undo = config.undo.as_ref()?;
+        let is_replaced =
+            resolution.revision.as_ref().is_ok_and(|it| !have_same_base(it, &undo.from));
+        let is_usable = self.revisions.get(&undo.to).is_some_and(|stored| !stored.unusable);
+        config.status.history.iter().find(|it| it.revision == undo.to && !is_replaced && is_usable)
     }
 
     /// Drops the readings that a pass has used. An open reading is valid for one pass only, so that no node is

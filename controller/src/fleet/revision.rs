@@ -8,7 +8,11 @@ use hostconfig_crds::{
 };
 use k8s_openapi::api::apps::v1::ControllerRevision;
 
-use super::{meta::Meta, store::Cached};
+use super::{
+    meta::Meta,
+    node_lists::{ListVar, NodeLists},
+    store::Cached,
+};
 
 /// This annotation on a ControllerRevision holds its config's name, which may be too long for a label.
 pub const CONFIG_ANNOTATION: &str = "hostconfig.dev/config";
@@ -39,6 +43,9 @@ pub struct StoredRevision {
     pub is_blank: bool,
     /// The vars that come from the Node, by name.
     pub node_vars: Vec<(String, VarSource)>,
+    /// The vars that list nodes, and their values.
+    pub list_vars: Vec<ListVar>,
+    pub node_lists: Arc<NodeLists>,
     /// The revision's secrets, if it has any and the controller's key can open them.
     pub secrets: Option<Sealed>,
     /// Whether the revision is damaged, or is sealed to a controller key that no longer exists.
@@ -52,9 +59,11 @@ impl StoredRevision {
         let Some(revision) = data else { return Self { meta, unusable: true, ..Self::default() } };
         let resources = Resources::of(&revision);
         let foreign = |secrets: &Sealed| secrets.controller_key.recipient != our_key_id;
+        let list_vars = ListVar::all(&revision.vars);
         let sourced = revision.vars.into_iter().filter_map(|var| Some((var.name, var.value_from?)));
-        let is_from_node =
-            |it: &VarSource| it.config_map_key_ref.is_none() && it.secret_key_ref.is_none();
+        let is_from_node = |it: &VarSource| {
+            it.node_label.is_some() || it.node_annotation.is_some() || it.node_address.is_some()
+        };
         Self {
             meta,
             format: revision.format,
@@ -64,6 +73,8 @@ impl StoredRevision {
             sets: revision.updates.map(|it| it.sets).unwrap_or_default(),
             resources,
             node_vars: sourced.filter(|(_, from)| is_from_node(from)).collect(),
+            list_vars,
+            node_lists: revision.node_lists.into(),
             unusable: revision.secrets.as_ref().is_some_and(foreign),
             secrets: revision.secrets.filter(|secrets| !foreign(secrets)),
         }

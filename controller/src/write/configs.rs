@@ -68,7 +68,7 @@ impl Writer {
 
     pub(super) async fn write_configs(&mut self, mut writes: Vec<ConfigWrite>, fleet: &mut Fleet) {
         self.events.rollout_changes().keep_only(|name, revision| {
-            let latest = fleet.resolutions.get(name).and_then(|it| it.revision.as_deref().ok());
+            let latest = fleet.latest_revision(name).map(String::as_str);
             let updating =
                 fleet.configs.get(name).and_then(|it| it.status.update_revision.as_deref());
             [latest, updating].contains(&Some(revision))

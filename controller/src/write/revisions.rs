@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostconfig_crds::updates::PackageSets;
+use hostconfig_crds::{revision::Revision, updates::PackageSets};
 use jiff::Timestamp;
 use k8s_openapi::{api::apps::v1::ControllerRevision, apimachinery::pkg::runtime::RawExtension};
 use kube::{
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     decide::ConfigWrite,
-    fleet::{CONFIG_ANNOTATION, Change, Fleet, StoredRevision},
+    fleet::{CONFIG_ANNOTATION, Change, Fleet, StoredRevision, base_name, listed_name},
     request::{Failure, send},
     sources::Sources,
 };
@@ -94,9 +94,22 @@ impl Writer {
         sources: &Sources,
     ) -> Result<(String, StoredRevision), Box<dyn std::error::Error>> {
         let found = fleet.configs.get(config).ok_or("its config is gone")?;
-        let resolved =
-            sources.resolve(config, found, sets, &self.key).map_err(|_| "a source is missing")?;
-        let name = resolved.name(config, &self.key);
+        let listing = fleet.listings.get(config);
+        let (base, mut content) = if let Some(original) = listing.and_then(|it| it.copy_of.as_ref())
+        {
+            let data = send(self.revisions().get(original)).await?.data.unwrap_or_default();
+            (base_name(original).to_owned(), serde_json::from_value::<Revision>(data.0)?)
+        } else {
+            let resolved = sources
+                .resolve(config, found, sets, &self.key)
+                .map_err(|_| "a source is missing")?;
+            (resolved.name(config, &self.key), resolved.seal(&self.key)?)
+        };
+        if let Some(listing) = listing {
+            let chosen = listing.chosen.as_ref().map_err(|problem| problem.message.clone())?;
+            content.node_lists.clone_from(&chosen.lists);
+        }
+        let name = listed_name(&base, &content.node_lists);
         let revision = ControllerRevision {
             metadata: ObjectMeta {
                 name: Some(name.clone()),
@@ -105,7 +118,7 @@ impl Writer {
                 ..ObjectMeta::default()
             },
             revision: found.generation,
-            data: Some(RawExtension(json!(resolved.seal(&self.key)?))),
+            data: Some(RawExtension(json!(content))),
         };
         let stored = match send(self.revisions().create(&post(), &revision)).await {
             Err(exists) if exists.has_code(409) => send(self.revisions().get(&name)).await?,

@@ -226,6 +226,13 @@ fn spec(name: &str, rng: &mut Rng) -> Value {
             spec[field] = value;
         }
     }
+    if name == "b" && rng.u8(..3) == 0 {
+        spec["rollout"]["after"] = json!([{"name": "a"}]);
+    }
+    if spec["updates"].is_null() && rng.u8(..4) == 0 {
+        let nodes = json!({"matchLabels": {ZONE: "east"}});
+        spec["vars"] = json!([{"name": "peers", "valueFrom": {"nodes": nodes}}]);
+    }
     spec
 }
 

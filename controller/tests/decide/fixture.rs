@@ -5,8 +5,8 @@ use std::sync::Arc;
 use hostconfig_controller::{
     decide::{Decider, DrainLimits, HostWrite, Plan, StateWrite, decide},
     fleet::{
-        Change, Config, Deletion, Eviction, Fleet, Meta, Node, Problem, Report, Resolution,
-        Resources, STARTUP_TAINT, State, StoredRevision,
+        Change, Config, Deletion, Eviction, Fleet, ListVar, Meta, Node, Problem, Report,
+        Resolution, Resources, STARTUP_TAINT, State, StoredRevision, base_name,
     },
 };
 use hostconfig_crds::{
@@ -70,7 +70,10 @@ impl Fixture {
 
     fn add_node(&mut self, name: &str, created: Timestamp) {
         let labels = [("pool".to_owned(), "a".to_owned())].into();
-        let node = Node { meta: self.meta(created), labels, ready: true, ..Node::default() };
+        let meta = self.meta(created);
+        let address = std::net::Ipv4Addr::from(0x0a00_0000 + meta.version as u32);
+        let addresses = vec![("InternalIP".to_owned(), address.to_string())];
+        let node = Node { meta, labels, addresses, ready: true, ..Node::default() };
         self.fleet.update_nodes(Change::Seen(name.to_owned(), node), self.now);
     }
 
@@ -79,9 +82,11 @@ impl Fixture {
         Meta { uid: format!("uid-{}", self.version), version: self.version, created }
     }
 
-    /// Applies a config that selects `pool=a`, and stores its revision under the name given.
+    /// Applies a config that selects `pool=a` by default, and stores its revision under the name given.
     pub fn apply(&mut self, name: &str, revision: &str, mut spec: Value) {
-        spec["nodeSelector"] = json!({"matchLabels": {"pool": "a"}});
+        if spec["nodeSelector"].is_null() {
+            spec["nodeSelector"] = json!({"matchLabels": {"pool": "a"}});
+        }
         let spec: HostConfigSpec = serde_json::from_value(spec).expect("a spec");
         let resources = Resources::of(&Revision::of(&spec));
         let vars =
@@ -91,7 +96,8 @@ impl Fixture {
             format: 1,
             any_reverts: resources.any_reverts(),
             resources: resources.clone(),
-            node_vars: vars.collect(),
+            node_vars: vars.filter(|it| it.1.nodes.is_none()).collect(),
+            list_vars: ListVar::all(&spec.vars),
             ..StoredRevision::default()
         };
         self.fleet.revisions.update(Change::Seen(revision.to_owned(), stored), self.now);
@@ -193,7 +199,7 @@ impl Fixture {
         for report in states.values_mut().flat_map(|state| &mut state.reports) {
             (report.done_before, report.failed_at, report.has_needed_drain) = (None, None, false);
         }
-        self.fleet.states = Default::default();
+        (self.fleet.states, self.fleet.listings) = Default::default();
         self.fleet.update_states(Change::Listed(self.now, states), self.now);
     }
 
@@ -255,6 +261,7 @@ impl Fixture {
 
     /// Nothing where there was nothing to do. A write for a node is made only if it `lands`.
     pub fn pass_once(&mut self, mut lands: impl FnMut() -> bool) -> Option<Vec<String>> {
+        self.store_lists();
         let plan = self.decider.decide(&mut self.fleet, &self.limits, self.now);
         assert_eq!(plan, self.plan(), "the incremental pass differs from the full one");
         self.fleet.evictions.retain(|node, _| plan.evict.contains(node));
@@ -276,6 +283,20 @@ impl Fixture {
             });
         }
         Some(changes)
+    }
+
+    /// Looks up the lists of nodes, and stores the revisions that have them.
+    fn store_lists(&mut self) {
+        self.fleet.refresh_listings();
+        let chosen = self.fleet.listings.values().filter_map(|it| it.chosen.clone().ok());
+        for listed in Vec::from_iter(chosen) {
+            if self.fleet.revisions.get(&listed.name).is_none() {
+                let base = self.fleet.revisions.items()[base_name(&listed.name)].clone();
+                let meta = self.meta(self.now);
+                let stored = StoredRevision { meta, node_lists: listed.lists, ..base };
+                self.fleet.revisions.update(Change::Seen(listed.name, stored), self.now);
+            }
+        }
     }
 
     /// Stores the sets as the revision `set-N`, which the config then resolves to.

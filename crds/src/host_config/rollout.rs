@@ -44,6 +44,11 @@ pub struct Rollout {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub gates: Vec<Gate>,
+    /// Configs that must have finished their present spec on all their nodes before a node gets a new revision
+    /// of this config. Rollbacks, `undo`, repairs and the fix for a harmed node don't wait.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub after: Vec<EarlierConfig>,
     /// What a node does when a new revision fails on it. `Auto` (default) rolls back a change that breaks
     /// something which worked before, and retries any other failure. `RollBack` rolls back every failure, and
     /// `Halt` rolls back nothing. In each case the node counts as failed.
@@ -53,6 +58,15 @@ pub struct Rollout {
     /// `RollBack`, this is also how long the config has to be Ready after its last change. Default `5m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_within: Option<Duration>,
+}
+
+/// A HostConfig that rolls out first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EarlierConfig {
+    /// The name of the HostConfig.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 /// A label selector that is not empty.
@@ -40,6 +40,11 @@ impl Selector {
                 }
             })
     }
+}
+
+/// Drops the schema's rule against an empty selector, for a field in which that selects every node.
+pub(super) fn allow_empty(schema: &mut Schema) {
+    schema.remove("x-kubernetes-validations");
 }
 
 /// A condition on one label.

@@ -2,7 +2,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::selector::Selector;
+use super::selector::{Selector, allow_empty};
 use crate::resources::KeyRef;
 
 /// A template value.
@@ -56,6 +56,7 @@ pub struct VarSource {
     /// A selector of Nodes, which may be empty to select them all. The value is a list of `{name, internalIP}`,
     /// sorted by name, of at most 500 nodes. A change to the list rolls out as a new revision.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = allow_empty)]
     pub nodes: Option<Selector>,
     /// The value to use if the source is missing, or if no Node matches. The value is not rendered.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -18,6 +18,10 @@ impl Checker {
         self.optional("topologyKey", &rollout.topology_key, names::label_key);
         self.keyed("gates", "name", rollout.gates.iter().map(|gate| &gate.name), 20);
         self.each("gates", &rollout.gates, Self::gate);
+        self.keyed("after", "name", rollout.after.iter().map(|it| &it.name), 100);
+        self.each("after", &rollout.after, |checker, earlier| {
+            checker.record("name", names::object_name(&earlier.name));
+        });
     }
 
     fn gate(&mut self, gate: &Gate) {

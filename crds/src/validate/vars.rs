@@ -41,6 +41,7 @@ impl Checker {
             self.within("valueFrom", |checker| checker.exactly_one(&sources, fields));
             let mut keys = from.node_label.iter().chain(&from.node_annotation);
             self.record("valueFrom", keys.try_for_each(|key| names::label_key(key)));
+            self.selector("valueFrom.nodes", from.nodes.as_ref().filter(|it| !it.is_empty()));
         }
         if secret {
             self.secret_vars.insert(var.name.clone());

@@ -7,6 +7,7 @@ mod converge;
 mod decide;
 mod download;
 mod fleet;
+mod join;
 mod measure;
 mod node;
 mod outage;
@@ -24,9 +25,9 @@ use std::{env, fs, path::Path, process::Command};
 
 use hostconfig_e2e::{Cluster, Host, lab, repo_path};
 
-const PARTS: [&str; 10] = [
-    "converge", "repair", "download", "tree", "decide", "node", "rollback", "fleet", "patching",
-    "audit",
+const PARTS: [&str; 11] = [
+    "converge", "repair", "download", "tree", "decide", "node", "rollback", "fleet", "join",
+    "patching", "audit",
 ];
 /// Where a lab host sees this program.
 const ON_HOST: &str = "/opt/hostconfig/hostconfig-bench";
@@ -42,6 +43,7 @@ fn main() {
             let times = api::block_on(fleet::roll_out(nodes.parse().unwrap()));
             fs::write(file, serde_json::to_vec(&times).unwrap()).unwrap();
         }
+        ["in-lab", "join"] => api::block_on(join::run(5000)),
         ["in-lab", "patching"] => api::block_on(fleet::patch_and_restart(5000)),
         ["in-lab", "audit"] => api::block_on(audit::run(5000)),
         ["in-lab", "agents", tokens] => api::block_on(simulated::agents(tokens)),
@@ -69,7 +71,7 @@ fn stage(part: &str) {
             in_lab(&[part, nodes, times.path().to_str().unwrap()]);
             serde_json::from_reader(times).unwrap()
         })),
-        "patching" | "audit" => {
+        "join" | "patching" | "audit" => {
             simulated::start_control_plane();
             in_lab(&[part]);
         }

@@ -3,6 +3,7 @@
 
 use std::{
     env, fs,
+    net::Ipv4Addr,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
@@ -27,6 +28,8 @@ use crate::{api::NAMESPACE, measure::Running};
 pub const CONCURRENCY: usize = 32;
 /// Longer than any agent's watch, so that each is renewed.
 pub const QUIET: Duration = Duration::from_secs(125);
+/// This label is `true` on one node in 20, and on each node that joins later.
+pub const LISTED_LABEL: &str = "listed";
 const AGENT_LABEL: (&str, &str) = ("app.kubernetes.io/component", "agent");
 
 pub struct Simulation {
@@ -71,7 +74,8 @@ impl Simulation {
         it.start_controller();
         // A config that is older than a Node reaches it without a rollout.
         sleep(Duration::from_secs(2)).await;
-        let adding = stream::iter(0..nodes).map(|number| add_node(client, node_name(number)));
+        let adding = stream::iter(0..nodes)
+            .map(|number| add_node(client, number, number.is_multiple_of(20)));
         it.agent_tokens = adding.buffered(CONCURRENCY).collect().await;
         expect_the_policy_to_hold(&it.agent_tokens[1]).await;
         let tokens = it.keep("tokens", it.agent_tokens.join("\n"));
@@ -113,6 +117,13 @@ pub async fn agents(tokens: &str) {
     std::future::pending().await
 }
 
+/// Adds a node to a running simulation. Its agent runs in this process.
+pub async fn join(client: &Client, number: usize) {
+    let token = add_node(client, number, true).await;
+    let config = with_token(Config::infer().await.unwrap(), Some(&token));
+    tokio::spawn(crate::stand_in::simulate_node(config, node_name(number), NAMESPACE));
+}
+
 /// In place of the admin's certificate.
 pub fn with_token(mut config: Config, token: Option<&str>) -> Config {
     config.auth_info = AuthInfo::default();
@@ -132,11 +143,14 @@ fn ending_with_us(program: &Path) -> Command {
 }
 
 /// Gives its agent's token.
-async fn add_node(client: &Client, name: String) -> String {
+async fn add_node(client: &Client, number: usize, is_listed: bool) -> String {
+    let name = node_name(number);
     let (params, ready) =
         (PostParams::default(), json!({"conditions": [{"type": "Ready", "status": "True"}]}));
-    let labels = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"});
-    let node = json!({"metadata": {"name": name, "labels": labels}, "status": ready});
+    let labels = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", LISTED_LABEL: is_listed.to_string()});
+    let mut node = json!({"metadata": {"name": name, "labels": labels}, "status": ready});
+    let address = Ipv4Addr::from(0x7f01_0000 + number as u32).to_string();
+    node["status"]["addresses"] = json!([{"type": "InternalIP", "address": address}]);
     let pod = json!({
         "metadata": {"name": name, "labels": {AGENT_LABEL.0: AGENT_LABEL.1}},
         "spec": {

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::decide::target::has_lost_all_nodes;
-use crate::fleet::{Config, Deletion, Fleet, Meta, Resolution};
+use crate::fleet::{Config, Deletion, Fleet, Meta, Problem, Resolution};
 
 pub struct SharedInputs {
     /// Each config without its counts, and the version of the config that was last compared.
     configs: BTreeMap<String, (Meta, Config)>,
     resolutions: BTreeMap<String, Resolution>,
+    listings: BTreeMap<String, Result<String, Problem>>,
     revisions: BTreeMap<String, Meta>,
     deletion: Deletion,
     without_nodes: Vec<String>,
@@ -21,6 +22,7 @@ impl SharedInputs {
         Self {
             configs: configs.map(|(name, it)| (name.clone(), summarize(it))).collect(),
             resolutions: fleet.resolutions.clone(),
+            listings: listed_revisions(fleet),
             revisions: revisions.map(|(name, it)| (name.clone(), it.meta.clone())).collect(),
             deletion: fleet.deletion,
             without_nodes: without_nodes(fleet),
@@ -36,10 +38,18 @@ impl SharedInputs {
         self.deletion == fleet.deletion
             && self.without_nodes == without_nodes(fleet)
             && self.resolutions == fleet.resolutions
+            && self.listings == listed_revisions(fleet)
             && self.revisions.iter().eq(revisions)
             && self.configs.keys().eq(fleet.configs.items().keys())
             && self.configs.values_mut().zip(fleet.configs.items().values()).all(is_same)
     }
+}
+
+fn listed_revisions(fleet: &Fleet) -> BTreeMap<String, Result<String, Problem>> {
+    let listings = fleet.listings.iter();
+    listings
+        .map(|(name, it)| (name.clone(), it.revision().cloned().map_err(Clone::clone)))
+        .collect()
 }
 
 fn without_nodes(fleet: &Fleet) -> Vec<String> {

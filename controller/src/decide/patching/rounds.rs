@@ -19,6 +19,7 @@ use crate::decide::{
     rollout::Rollout,
     target::Target,
 };
+use crate::fleet::base_name;
 
 /// How long a round waits for a node's scan. A slower node gets the versions that the other nodes reported.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15 * 60);
@@ -136,7 +137,8 @@ fn next_tick(updates: &Updates, now: Timestamp) -> Option<Timestamp> {
 
 fn is_rolling(rollout: &Rollout<'_>) -> bool {
     let target = rollout.target;
-    let is_proven = target.config.status.current_revision.as_deref() == target.update_revision;
+    let is_proven = target.config.status.current_revision.as_deref().map(base_name)
+        == target.update_revision.map(base_name);
     // The next sets build on the current revision in the status, so a round waits until that is the latest.
     let is_empty = rollout.members.iter().all(|it| !it.selected || it.is_skipped());
     target.enforces() && !is_proven && !rollout.halted && !is_empty

@@ -7,7 +7,7 @@ use super::{
     entries,
     evaluate::{evaluate, load_host, obstacle},
     member::{Change, Member, NextStep, Wait},
-    removal, slots,
+    order, removal, slots,
     soak::Soak,
     state::{Rollout, admit, mark_urgent},
 };
@@ -30,6 +30,7 @@ pub fn advance<'a, 'n: 'a>(
         mark_urgent(&mut rollouts, index, &host);
         hosts.push(host);
     }
+    order::hold_back(pass, &mut rollouts, &hosts);
     let mut control_plane = ControlPlane::of(pass, &rollouts, &hosts);
     for rollout in &mut rollouts {
         admit_nodes(pass, rollout, &mut hosts, &mut control_plane);
@@ -78,13 +79,15 @@ fn admit_nodes<'a>(
 
 fn admit_new_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [Host<'a>]) {
     let target = rollout.target;
-    let Some(revision) = revision_for_new_nodes(rollout, hosts) else { return };
+    let Some(revision) = revision_for_new_nodes(pass, rollout, hosts) else { return };
     let is_untried = target.proven.is_none() && rollout.is_untried();
+    // Only the startup taint lets a node pass `rollout.after`, because the earlier config may need that node's room.
+    let is_early = target.proven.is_none() && rollout.held_by.is_some();
     for member in rollout.members.iter_mut().filter(|it| it.selected && it.progress.is_none()) {
         let host = &mut hosts[member.host];
         let listed = host.spec().joining.iter().any(|config| config == target.name);
         let held = host.is_paused(target.name) || host.is_unreadable();
-        if held || !(listed || host.node.is_starting()) {
+        if held || !((listed && !is_early) || host.node.is_starting()) {
             continue;
         }
         match obstacle(pass, target, host, revision, true) {
@@ -101,14 +104,22 @@ fn admit_new_nodes<'a>(pass: &Pass<'a>, rollout: &mut Rollout<'a>, hosts: &mut [
     }
 }
 
-fn revision_for_new_nodes<'a>(rollout: &Rollout<'a>, hosts: &[Host<'a>]) -> Option<Revision<'a>> {
+fn revision_for_new_nodes<'a>(
+    pass: &Pass<'a>,
+    rollout: &Rollout<'a>,
+    hosts: &[Host<'a>],
+) -> Option<Revision<'a>> {
     let target = rollout.target;
     if !target.enforces() || target.spec.suspend {
         return None;
     }
     // While the spec has a problem, a new node gets only a revision that another node enforces already.
     let in_force = || target.problem.is_none() || hosts.iter().any(|it| target.is_in_force_on(it));
+    // The latest lists of nodes are worth a short wait for their revision, because they have the new node.
+    let can_store = target.update.is_some()
+        || (target.needs_storing() && !pass.fleet.refused_revisions.contains_key(target.name));
     match target.proven {
+        Some(_) if target.is_base_proven() && !rollout.halted && can_store => target.update,
         None if !rollout.halted && in_force() => target.update,
         proven => proven,
     }

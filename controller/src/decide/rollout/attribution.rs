@@ -67,6 +67,12 @@ pub fn lost_since(target: &Target<'_>, host: &Host<'_>) -> Option<Timestamp> {
     }
 }
 
+/// Whether a failure on the node comes from the config's last change, which never worked or took the node down.
+pub fn is_own_failure(target: &Target<'_>, host: &Host<'_>) -> bool {
+    (!target.is_proven_on(host) && !has_relapsed(target, host))
+        || lost_since(target, host).is_some()
+}
+
 /// Whether the node was given its entry while it was down, in the hope that the change brings it back.
 pub fn was_sent_fix(target: &Target<'_>, host: &Host<'_>) -> bool {
     host.entry(target.name).is_some_and(|entry| {

@@ -42,6 +42,8 @@ pub enum Wait<'a> {
     /// The revision is not stored yet, or objects that were applied with the config may still arrive.
     Preparing,
     Dependency(&'a str, Unmet),
+    /// This config in `rollout.after` must finish first.
+    After(&'a str, Unfinished),
     Paused,
     Unreachable,
     Unreadable,
@@ -61,6 +63,18 @@ pub enum Wait<'a> {
     ControlPlane(Peer<'a>),
     Budget,
     Halted,
+}
+
+/// Why a config in `rollout.after` does not count as finished.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unfinished {
+    Missing,
+    Stalled,
+    Suspended,
+    InAudit,
+    WithoutNodes,
+    Failed,
+    Rolling,
 }
 
 impl Wait<'_> {

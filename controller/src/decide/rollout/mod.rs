@@ -9,6 +9,7 @@ mod evaluate;
 mod exceptions;
 mod expiry;
 mod member;
+mod order;
 mod presence;
 mod progress;
 mod pruning;
@@ -29,7 +30,7 @@ pub use self::{
     dependencies::Unmet,
     evaluate::{evaluate, load_host},
     expiry::expired_configs,
-    member::{Member, NextStep, Wait},
+    member::{Member, NextStep, Unfinished, Wait},
     progress::Progress,
     pruning::unused_revisions,
     removal::has_to_revert,

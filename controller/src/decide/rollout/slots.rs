@@ -77,8 +77,8 @@ pub fn hand_out<'a>(
         let NextStep::Take(change) = member.next_step else { continue };
         let canary = is_canary(target, member, host);
         let is_fix = target.has_windows() && exceptions::is_fix(pass, target, member, host);
-        // A fix does not wait behind a canary or a zone that is itself waiting for a window.
-        let jumps_line = is_closed && is_fix;
+        // A fix does not wait behind a canary or a zone that is itself waiting for a window or a config.
+        let jumps_line = (is_closed && is_fix) || (rollout.held_by.is_some() && member.selected);
         let canary_is_ahead =
             if canaries_left { canary_at_work || !jumps_line } else { rollout.soak.holds_back() };
         let behind_canary = canary_is_ahead && member.selected && !canary;
@@ -203,6 +203,5 @@ fn is_canary(target: &Target<'_>, member: &Member<'_>, host: &Host<'_>) -> bool 
 
 /// Whether the node failed because of this config's last change, and not because of an outside fault.
 fn failed_by_change(target: &Target<'_>, member: &Member<'_>, host: &Host<'_>) -> bool {
-    let never_worked = || !target.is_proven_on(host) && !attribution::has_relapsed(target, host);
-    member.has_failed() && (never_worked() || attribution::lost_since(target, host).is_some())
+    member.has_failed() && attribution::is_own_failure(target, host)
 }

@@ -19,11 +19,20 @@ pub struct Rollout<'a> {
     pub budget: usize,
     pub halted: bool,
     pub soak: Soak,
+    /// Set while `rollout.after` holds the revision back.
+    pub held_by: Option<Wait<'a>>,
 }
 
 impl<'a> Rollout<'a> {
     pub fn new(target: &'a Target<'a>) -> Self {
-        Self { target, members: Vec::new(), budget: 1, halted: false, soak: Soak::default() }
+        Self {
+            target,
+            members: Vec::new(),
+            budget: 1,
+            halted: false,
+            soak: Soak::default(),
+            held_by: None,
+        }
     }
 
     pub fn count(&self, wanted: impl Fn(&Member<'a>) -> bool) -> usize {

@@ -64,6 +64,7 @@ pub fn of_rollout(
     // A round of patching is shown in place of a halt too, because its updates may end the halt.
     let shows_round = !target.spec.suspend
         && (condition.kind == READY || condition.reason == Reason::RolloutHalted);
+    let is_behind = pass.fleet.listings.get(target.name).is_some_and(|it| it.is_behind());
     match round.awaited {
         Some(0) if shows_round => reconciling(Reason::CollectingUpdates, "freezing the updates"),
         Some(count) if shows_round => {
@@ -76,6 +77,9 @@ pub fn of_rollout(
         }
         _ if condition.kind == READY && rollout.soak.holds_back() => {
             reconciling(Reason::CanarySoaking, notes::soaking(rollout.soak))
+        }
+        _ if condition.kind == READY && is_behind => {
+            reconciling(Reason::Progressing, "a list of nodes has changed, and is rolled out next")
         }
         _ => condition,
     }

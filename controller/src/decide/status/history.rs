@@ -1,4 +1,5 @@
-//! The list of revisions that a config keeps for `undo`.
+//! The list of revisions that a config keeps for `undo`. Revisions that differ only in their lists of nodes share
+//! one entry, so that `undo` goes to an earlier spec however many nodes have joined.
 
 use hostconfig_crds::{
     conditions::api_time,
@@ -8,6 +9,7 @@ use hostconfig_crds::{
 use jiff::Timestamp;
 
 use crate::decide::{pass::Pass, target::Target};
+use crate::fleet::have_same_base;
 
 /// The history with the latest revision added and the oldest dropped. `current` is the new `currentRevision`.
 pub fn updated(
@@ -34,7 +36,7 @@ pub fn updated(
 
 /// The last revision that was proven before the current revision.
 pub fn proven_before_current(status: &HostConfigStatus) -> Option<String> {
-    let is_earlier = |it: &&PastRevision| Some(&it.revision) != status.current_revision.as_ref();
+    let is_earlier = |it: &&PastRevision| !is_entry_of(it, status.current_revision.as_ref());
     let earlier = status.history.iter().take_while(is_earlier);
     earlier.filter(|it| !it.unproven).last().map(|it| it.revision.clone())
 }
@@ -45,19 +47,23 @@ fn mark_proven(history: &mut [PastRevision], before: Option<&String>, current: O
     let refuted = if current.is_none() { before } else { None };
     let mut is_later = false;
     for entry in history {
-        if Some(&entry.revision) == current {
+        if is_entry_of(entry, current) {
             (entry.unproven, is_later) = (false, true);
-        } else if is_later || Some(&entry.revision) == refuted {
+        } else if is_later || is_entry_of(entry, refuted) {
             entry.unproven = true;
         }
     }
+}
+
+fn is_entry_of(entry: &PastRevision, revision: Option<&String>) -> bool {
+    revision.is_some_and(|name| have_same_base(&entry.revision, name))
 }
 
 fn with_latest(pass: &Pass<'_>, target: &Target<'_>) -> Vec<PastRevision> {
     let Target { config, resolution, .. } = target;
     let mut history = config.status.history.clone();
     let usable = |name: &str| pass.fleet.revisions.get(name).filter(|stored| !stored.unusable);
-    let Ok(latest) = &resolution.revision else { return history };
+    let Some(latest) = pass.fleet.latest_revision(target.name) else { return history };
     if config.plan_copy.is_some() || config.deleting || usable(latest).is_none() {
         return history;
     }
@@ -73,8 +79,8 @@ fn with_latest(pass: &Pass<'_>, target: &Target<'_>) -> Vec<PastRevision> {
     let source = resolution.source_author.as_ref().filter(|it| it.time > config.author.time);
     let author = source.unwrap_or(&config.author);
     append(&mut history, latest, pass.clock.now);
-    let is_frozen =
-        config.status.updates.as_ref().is_some_and(|it| it.frozen_in.as_ref() == Some(latest));
+    let frozen_in = config.status.updates.as_ref().and_then(|it| it.frozen_in.as_ref());
+    let is_frozen = frozen_in.is_some_and(|it| have_same_base(it, latest));
     if is_frozen && let Some(entry) = history.last_mut() {
         entry.change_cause = Some("a round of updates".to_owned());
     } else if let Some(entry) = history.last_mut() {
@@ -87,11 +93,12 @@ fn with_latest(pass: &Pass<'_>, target: &Target<'_>) -> Vec<PastRevision> {
 }
 
 fn append(history: &mut Vec<PastRevision>, revision: &str, time: Timestamp) {
-    if history.last().is_some_and(|last| last.revision == revision) {
+    if let Some(last) = history.last_mut().filter(|it| have_same_base(&it.revision, revision)) {
+        revision.clone_into(&mut last.revision);
         return;
     }
     let number = history.last().map_or(1, |last| last.number + 1);
-    history.retain(|entry| entry.revision != revision);
+    history.retain(|entry| !have_same_base(&entry.revision, revision));
     history.push(PastRevision {
         number,
         revision: revision.to_owned(),

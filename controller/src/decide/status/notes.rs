@@ -12,7 +12,7 @@ use super::reasons::Subject;
 use crate::decide::{
     host::{DrainWait, Host},
     pass::Pass,
-    rollout::{NextStep, Soak, Unmet, Wait, suspects, was_sent_fix},
+    rollout::{NextStep, Soak, Unfinished, Unmet, Wait, suspects, was_sent_fix},
     windows,
     zone::Zone,
 };
@@ -75,6 +75,11 @@ pub fn note(subject: Subject<'_>, reason: Reason) -> Note {
         (member.has_failed(), member.next_step)
     {
         add_sentence(&mut note, &format!("The next change waits {}", peer.describe_wait()));
+    }
+    if let (true, NextStep::Wait(Wait::After(earlier, why))) =
+        (member.has_failed(), member.next_step)
+    {
+        add_sentence(&mut note, &format!("The next change {}", waits_for_config(earlier, why)));
     }
     let citation = match &note.resource {
         Some(resource) if !quoted.is_some_and(|it| it.names_resource) => {
@@ -202,6 +207,9 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
             };
             return format!("waits for config {dependency}, which {why}");
         }
+        (Reason::WaitingForConfig, NextStep::Wait(Wait::After(earlier, why))) => {
+            return waits_for_config(earlier, why);
+        }
         (Reason::HostStateUnreadable, _) => {
             "its HostState can't be read; upgrade the controller, or delete the HostState"
         }
@@ -244,6 +252,22 @@ fn still_cordoned(host: &Host<'_>, config: &str) -> String {
             host.name
         ),
     }
+}
+
+fn waits_for_config(config: &str, why: Unfinished) -> String {
+    let see = format!("see: kubectl hostconfig status {config}");
+    let (state, advice) = match why {
+        Unfinished::Missing => ("does not exist", "create it, or remove it from the list"),
+        Unfinished::Stalled => ("is Stalled", see.as_str()),
+        Unfinished::Suspended => ("is suspended", "resume it, or remove it from the list"),
+        Unfinished::InAudit => ("is in Audit", "enforce it, or remove it from the list"),
+        Unfinished::WithoutNodes => {
+            ("selects no node that is up", "give it a node, or remove it from the list")
+        }
+        Unfinished::Failed => ("has failed on a node", see.as_str()),
+        Unfinished::Rolling => ("has not finished on all its nodes", see.as_str()),
+    };
+    format!("waits for config {config} (rollout.after), which {state}; {advice}")
 }
 
 fn waits_for_zone(zone: Zone<'_>) -> String {

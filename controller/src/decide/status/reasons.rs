@@ -46,6 +46,7 @@ pub fn node_reason(subject: Subject<'_>) -> Option<Reason> {
         (Some(Progress::Working), _) if retrying() => Reason::NodeFailing,
         (_, NextStep::Wait(wait)) if !at_work => match wait {
             Wait::Dependency(..) => Reason::WaitingForDependency,
+            Wait::After(..) => Reason::WaitingForConfig,
             Wait::Paused => Reason::NodePaused,
             Wait::Unreachable => Reason::NodeUnreachable,
             Wait::Unreadable => Reason::HostStateUnreadable,

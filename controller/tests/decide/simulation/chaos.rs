@@ -64,6 +64,10 @@ impl World {
 
     fn add_config(&mut self, name: &str, rng: &mut Rng) {
         let (depends, has_canary) = (name == "b" && rng.bool(), rng.u8(..4) == 0);
+        // The fork leaves the random numbers of the other choices as they are.
+        let is_ordered = name == "b" && rng.clone().fork().bool();
+        let after =
+            serde_json::json!(Vec::from_iter(is_ordered.then(|| serde_json::json!({"name": "a"}))));
         let spec = HostConfigSpec {
             node_selector: Some(selector("pool")),
             depends_on: depends.then(|| Dependency { name: "a".into() }).into_iter().collect(),
@@ -78,6 +82,7 @@ impl World {
                 topology_key: (rng.u8(..3) == 0).then(|| ZONE.to_owned()),
                 gates: Vec::from_iter((rng.u8(..4) == 0).then(Gate::default)),
                 on_failure: if rng.u8(..4) == 0 { OnFailure::Halt } else { OnFailure::default() },
+                after: serde_json::from_value(after).unwrap(),
                 ..Rollout::default()
             },
             updates: (rng.u8(..4) == 0).then(Default::default),
@@ -184,6 +189,8 @@ impl World {
             }
         }
         let has_a = self.configs.items.get("a").is_some_and(|config| !config.deleting);
+        let enforces_a =
+            self.configs.items.get("a").is_some_and(|it| it.spec.mode == Mode::Enforce);
         let labels = Vec::from_iter(self.nodes.items.values().map(|node| node.labels.clone()));
         for name in ["a", "b"] {
             self.edit_spec(name, |spec| {
@@ -194,6 +201,7 @@ impl World {
                 spec.suspend = false;
                 spec.freezes.clear();
                 spec.depends_on.retain(|_| has_a);
+                spec.rollout.after.retain(|_| has_a && enforces_a && !labels.is_empty());
                 spec.packages[0].name = spec.packages[0].name.replace("bad", "fixed");
             });
         }

@@ -87,6 +87,13 @@ impl Leader {
                 fleet.resolutions.insert(name.clone(), resolution(revision.clone(), now));
             }
         }
+        if world.without == Some(Guard::KnowOrder)
+            && let Some(mut config) = fleet.configs.get("b").cloned()
+        {
+            std::sync::Arc::make_mut(&mut config.spec).rollout.after.clear();
+            fleet.configs.update(Change::Answered("b".into(), None), now);
+            fleet.configs.update(Change::Answered("b".into(), Some(config)), now);
+        }
         let spare = usize::from(world.without == Some(Guard::LimitDrains));
         let limits = DrainLimits { concurrent: world.limits.concurrent + spare, ..world.limits };
         let plan = self.decider.decide(fleet, &limits, now);
@@ -97,6 +104,7 @@ impl Leader {
         );
         let idle = plan == Plan::default();
         world.check_gates(fleet, &plan);
+        world.check_order(fleet, &plan);
         world.check_control_plane_is_healthy(fleet, &plan);
         if world.without != Some(Guard::ReadGatesAfresh) || !plan.gates.is_empty() {
             read_gates(fleet, &plan.gates, &world.is_gate_closed.then(String::new));

@@ -6,6 +6,7 @@ mod chaos;
 mod control_plane;
 mod leader;
 mod oracle;
+mod order;
 mod pacing;
 mod world;
 
@@ -33,6 +34,7 @@ enum Guard {
     KnowControlPlaneInDrains,
     KnowZones,
     ReadGatesAfresh,
+    KnowOrder,
 }
 
 fn history(seed: u64, without: Option<Guard>) -> Result<(), String> {
@@ -105,8 +107,8 @@ fn the_histories_catch_each_guard_that_is_taken_away() {
     // Each row's seed showed the harm when it was written down. That seed is tried first, to save a long search.
     for (guard, harm, likely) in [
         (Guard::OverlayOwnWrites, "maxUnavailable", 295),
-        (Guard::CountTimedOutWrites, "maxUnavailable", 33),
-        (Guard::TestGeneration, "is exceeded", 4321),
+        (Guard::CountTimedOutWrites, "maxUnavailable", 1140),
+        (Guard::TestGeneration, "is exceeded", 4520),
         (Guard::TestNodeVersion, "an admin's cordon", 267),
         (Guard::LimitDrains, "the drain limit", 143),
         (Guard::KnowControlPlaneInDrains, "control-plane nodes are out", 420),
@@ -115,6 +117,7 @@ fn the_histories_catch_each_guard_that_is_taken_away() {
         (Guard::KnowZones, "two zones are changing", 4),
         (Guard::KnowZones, "two zones are drained", 777),
         (Guard::ReadGatesAfresh, "a closed gate", 12),
+        (Guard::KnowOrder, "out of order", 15),
     ] {
         let harms = |seed| history(seed, Some(guard)).is_err_and(|error| error.contains(harm));
         let mut seeds = [likely].into_iter().chain(0..5 * HISTORIES);
