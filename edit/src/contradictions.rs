@@ -22,7 +22,7 @@ pub fn contradictions(edits: &[&[Part]]) -> Vec<(usize, usize)> {
                 Part::Key(key) => keys.push((edit, key)),
                 Part::Block(block) => blocks.push((edit, block)),
                 Part::Line(line) => lines.push((edit, line)),
-                Part::Item(_) => items.push((edit, part)),
+                Part::Item(_) | Part::Directive(_) | Part::Replace(_) => items.push((edit, part)),
                 Part::Setting(_) => settings.entry(part.label()).or_default().push((edit, part)),
             }
         }

@@ -12,4 +12,6 @@ pub enum MergeFormat {
     Ini,
     #[serde(rename = "Env")]
     Env,
+    #[serde(rename = "KeyValue")]
+    KeyValue,
 }

@@ -18,7 +18,7 @@ use super::{
 /// Returns true for each edit that [`apply_to`](crate::apply_to) would accept without changing the content.
 ///
 /// False only means that the caller must apply the edit to find out. That is the result for OpenSSH files, list
-/// items, settings, a line that is spaced differently or also commented out, and parts that undo each other.
+/// items, settings, replacements, a line that is spaced differently or also commented out, and parts that undo each other.
 pub fn holding(edits: &[&[Part]], path: &Path, content: &[u8]) -> Vec<bool> {
     let (Ok((_, text)), None) = (editable(content), Ssh::of(path)) else {
         return vec![false; edits.len()];
@@ -35,7 +35,9 @@ pub fn holding(edits: &[&[Part]], path: &Path, content: &[u8]) -> Vec<bool> {
                 }
                 Part::Block(block) => blocks.push((edit, block)),
                 Part::Line(line) => lines.push((edit, line)),
-                Part::Item(_) | Part::Setting(_) => holds[edit] = false,
+                Part::Item(_) | Part::Setting(_) | Part::Directive(_) | Part::Replace(_) => {
+                    holds[edit] = false
+                }
             }
         }
     }

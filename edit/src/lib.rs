@@ -10,11 +10,13 @@ mod format;
 mod holding;
 mod item;
 mod json;
+mod key_value;
 mod line;
 mod matching;
 mod merge;
 mod parse;
 mod part;
+mod replace;
 mod setting;
 mod ssh;
 mod syntax;
@@ -28,9 +30,11 @@ pub use self::{
     error::Error,
     format::MergeFormat,
     holding::holding,
+    key_value::has_key_with_empty_value,
     line::{Anchor, Line},
     merge::Key,
-    part::{Part, Undo, apply, apply_to, merge_parts, merge_parts_by, revert_all},
+    part::{Part, Undo, apply, apply_to, merge_parts, merge_parts_by, merge_parts_for, revert_all},
+    replace::Replace,
     yaml::has_empty_value,
 };
 

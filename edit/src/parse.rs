@@ -16,7 +16,9 @@ pub fn syntax(format: MergeFormat) -> &'static dyn Syntax {
         MergeFormat::Toml => &Toml,
         MergeFormat::Yaml => &Yaml,
         MergeFormat::Json => &Json,
-        MergeFormat::Ini | MergeFormat::Env => unreachable!("these have settings, not keys"),
+        MergeFormat::Ini | MergeFormat::Env | MergeFormat::KeyValue => {
+            unreachable!("these have settings, not keys")
+        }
     }
 }
 

@@ -11,8 +11,10 @@ use super::{
     error::Error,
     format::MergeFormat,
     item::{self, Item, Merged},
+    key_value::{self, Directive},
     line::{self, Line},
     merge::{self, Key},
+    replace::{self, Replace},
     setting::{self, Setting},
     ssh::Ssh,
 };
@@ -24,6 +26,8 @@ pub enum Part {
     Line(Line),
     Item(Item),
     Setting(Setting),
+    Directive(Directive),
+    Replace(Replace),
 }
 
 /// The record that is needed to revert one part.
@@ -34,6 +38,8 @@ pub enum Undo {
     Line(line::LineUndo),
     Item(item::ItemUndo),
     Setting(setting::SettingUndo),
+    Directive(key_value::DirectiveUndo),
+    Replace(replace::ReplaceUndo),
 }
 
 /// Returns one part for each value in `content` that is not a table with entries.
@@ -48,7 +54,21 @@ pub fn merge_parts_by(
     content: &str,
     list_keys: &[String],
 ) -> Result<Vec<Part>, Error> {
+    merge_parts_for(Path::new(""), format, content, list_keys)
+}
+
+/// Like [`merge_parts_by`], for the file at `path`. `path` only identifies OpenSSH's files.
+pub fn merge_parts_for(
+    path: &Path,
+    format: MergeFormat,
+    content: &str,
+    list_keys: &[String],
+) -> Result<Vec<Part>, Error> {
     let content = content.strip_prefix('\u{feff}').unwrap_or(content);
+    if format == MergeFormat::KeyValue {
+        let directives = key_value::directives(content, Ssh::of(path))?;
+        return Ok(directives.into_iter().map(Part::Directive).collect());
+    }
     if matches!(format, MergeFormat::Ini | MergeFormat::Env) {
         return Ok(setting::settings(format, content)?.into_iter().map(Part::Setting).collect());
     }
@@ -82,6 +102,7 @@ pub fn apply_to(
     let alike = |(_, one): &(_, &Part), (_, next): &(_, &Part)| match (one, next) {
         (Part::Key(one), Part::Key(next)) => one.format == next.format,
         (Part::Setting(one), Part::Setting(next)) => one.format() == next.format(),
+        (Part::Directive(_), Part::Directive(_)) => true,
         _ => false,
     };
     for run in due.chunk_by(alike) {
@@ -90,6 +111,12 @@ pub fn apply_to(
             Part::Block(block) => vec![block.apply(&mut text, ssh)?.map(Undo::Block)],
             Part::Line(line) => vec![line.apply(&mut text, ssh)?.map(Undo::Line)],
             Part::Item(item) => vec![item.apply(&mut text, original)?.map(Undo::Item)],
+            Part::Replace(replace) => vec![replace.apply(&mut text)?.map(Undo::Replace)],
+            Part::Directive(_) => {
+                let all = Vec::from_iter(parts.flat_map(Part::directive));
+                let made = key_value::apply(&all, &mut text, ssh)?;
+                made.into_iter().map(|undo| undo.map(Undo::Directive)).collect()
+            }
             Part::Setting(_) => {
                 let made =
                     setting::apply(&Vec::from_iter(parts.flat_map(Part::setting)), &mut text)?;
@@ -123,6 +150,11 @@ fn without_items_that_hold<'a>(parts: &'a [Part], text: &[u8]) -> Vec<(usize, &'
 pub fn revert_all(undos: &[&Undo], path: &Path, content: &[u8]) -> (Vec<u8>, Option<Error>) {
     let (mut content, mut refusal, mut rest) = (content.to_owned(), None, undos);
     while !rest.is_empty() {
+        if let Some((count, reverted, is_changed)) = revert_leading_lines(rest, path, &content) {
+            (content, refusal) = (reverted, is_changed.then_some(Error::ChangedSince).or(refusal));
+            rest = &rest[count..];
+            continue;
+        }
         let keys = || {
             rest.iter().map_while(|undo| if let Undo::Key(key) = undo { Some(key) } else { None })
         };
@@ -150,7 +182,43 @@ pub fn revert_all(undos: &[&Undo], path: &Path, content: &[u8]) -> (Vec<u8>, Opt
     (content, refusal)
 }
 
+/// Reverts together the directives or the replacements that `undos` starts with. Returns their number, the new
+/// content, and whether a part was kept because someone has changed it.
+fn revert_leading_lines(
+    undos: &[&Undo],
+    path: &Path,
+    content: &[u8],
+) -> Option<(usize, Vec<u8>, bool)> {
+    let directives = Vec::from_iter(undos.iter().map_while(|undo| undo.directive()));
+    let replacements = Vec::from_iter(undos.iter().map_while(|undo| undo.replacement()));
+    let count = directives.len() + replacements.len();
+    if count == 0 {
+        return None;
+    }
+    let (bom, text) = editable(content).ok()?;
+    let (reverted, is_changed) = match directives.is_empty() {
+        true => (replace::revert(&replacements, text), false),
+        false => key_value::revert(&directives, text, Ssh::of(path)),
+    };
+    Some((count, [bom, &reverted].concat(), is_changed))
+}
+
 impl Part {
+    fn directive(&self) -> Option<&Directive> {
+        if let Self::Directive(directive) = self { Some(directive) } else { None }
+    }
+
+    /// Returns the whole lines that the file must have for this part.
+    fn wanted_lines(&self) -> impl Iterator<Item = String> {
+        let lines = match self {
+            Self::Line(line) => Vec::from_iter(line.wanted().cloned()),
+            Self::Block(block) => block.lines().collect(),
+            Self::Directive(directive) => directive.lines().collect(),
+            _ => Vec::new(),
+        };
+        lines.into_iter()
+    }
+
     fn key(&self) -> Option<&Key> {
         if let Self::Key(key) = self { Some(key) } else { None }
     }
@@ -168,20 +236,28 @@ impl Part {
         }
     }
 
-    /// Returns true if the parsed value that this merge sets contains `text`. Don't use this for INI.
+    /// Returns true if the parsed value that this merge sets contains `text`. Don't use this for INI
+    /// or KeyValue.
     pub fn has_in_value(&self, text: &str) -> bool {
         match self {
             Self::Key(key) => merge::has_text(&key.value, text),
             Self::Item(item) => item.has_in_value(text),
             Self::Setting(setting) => setting.has_in_value(text),
-            Self::Block(_) | Self::Line(_) => false,
+            Self::Block(_) | Self::Line(_) | Self::Directive(_) | Self::Replace(_) => false,
         }
     }
 
     /// Extends a line edit to also replace the line that `earlier` wrote. Returns `None` if that is not needed.
     pub fn replacing(&self, earlier: &Undo) -> Option<Self> {
-        let (Self::Line(line), Undo::Line(earlier)) = (self, earlier) else { return None };
-        line.replacing(earlier.ours.as_ref()?).map(Self::Line)
+        match (self, earlier) {
+            (Self::Line(line), Undo::Line(earlier)) => {
+                line.replacing(earlier.ours.as_ref()?).map(Self::Line)
+            }
+            (Self::Replace(ours), Undo::Replace(earlier)) => {
+                ours.replacing(earlier).map(Self::Replace)
+            }
+            _ => None,
+        }
     }
 
     /// Returns true if `earlier` only added a line, and this part wants a different line.
@@ -197,6 +273,8 @@ impl Part {
             Self::Key(key) => format!("key {}", key.dotted()),
             Self::Item(item) => format!("key {}", item.label()),
             Self::Setting(setting) => format!("key {}", setting.label()),
+            Self::Directive(directive) => format!("key {}", directive.label()),
+            Self::Replace(replace) => format!("replacement of {}", replace.pattern),
             Self::Block(block) => format!("block {}", block.name),
             Self::Line(line) => format!(
                 "line {}",
@@ -220,12 +298,29 @@ impl Part {
                 item.is_replaced_by(key)
             }
             (Self::Setting(one), Self::Setting(other)) => one.contradicts(other),
+            (Self::Directive(one), Self::Directive(other)) => one.contradicts(other),
+            (Self::Replace(one), Self::Replace(other)) => one.contradicts(other),
+            (Self::Replace(replace), other) | (other, Self::Replace(replace)) => {
+                replace.would_change(other.wanted_lines())
+            }
+            (Self::Directive(directive), other) | (other, Self::Directive(directive)) => {
+                directive.would_change(other.wanted_lines())
+                    || matches!(other, Self::Line(line) if line.would_change(directive.lines()))
+            }
             _ => false,
         }
     }
 }
 
 impl Undo {
+    fn directive(&self) -> Option<&key_value::DirectiveUndo> {
+        if let Self::Directive(undo) = self { Some(undo) } else { None }
+    }
+
+    fn replacement(&self) -> Option<&replace::ReplaceUndo> {
+        if let Self::Replace(undo) = self { Some(undo) } else { None }
+    }
+
     /// Calls [`Self::revert_in`] on a text that has no path.
     pub fn revert(&self, text: &str) -> Result<String, Error> {
         utf8(self.revert_in(Path::new(""), text.as_bytes())?)
@@ -240,6 +335,11 @@ impl Undo {
             Self::Item(undo) => undo.revert(text)?,
             Self::Setting(undo) => undo.revert(text)?,
             Self::Line(undo) => undo.revert(text, Ssh::of(path)),
+            Self::Replace(undo) => replace::revert(&[undo], text),
+            Self::Directive(undo) => match key_value::revert(&[undo], text, Ssh::of(path)) {
+                (_, true) => return Err(Error::ChangedSince),
+                (reverted, false) => reverted,
+            },
         };
         Ok([bom, &reverted].concat())
     }
@@ -248,6 +348,7 @@ impl Undo {
     pub fn written(&self) -> Option<&str> {
         match self {
             Self::Line(undo) => undo.ours.as_deref(),
+            Self::Replace(undo) => Some(&undo.replacement),
             Self::Block(undo) => Some(&undo.ours.content),
             _ => None,
         }
@@ -261,6 +362,8 @@ impl Undo {
             (Self::Line(first), Self::Line(later)) => Self::Line(first.and(later)),
             (Self::Item(first), Self::Item(later)) => Self::Item(first.and(later)),
             (Self::Setting(first), Self::Setting(later)) => Self::Setting(first.and(later)),
+            (Self::Directive(first), Self::Directive(later)) => Self::Directive(first.and(later)),
+            (Self::Replace(first), Self::Replace(later)) => Self::Replace(first.and(later)),
             (_, later) => later,
         }
     }

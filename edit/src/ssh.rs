@@ -23,6 +23,11 @@ fn words(line: &[u8]) -> Vec<String> {
     words.take_while(|word| !word.starts_with('#')).map(str::to_owned).collect()
 }
 
+/// The keyword must be in lowercase.
+pub fn may_repeat(keyword: &str) -> bool {
+    CUMULATIVE.split(' ').any(|known| known == keyword)
+}
+
 fn error_at(at: usize, message: &str) -> Error {
     Error::at(at + 1, 1, message)
 }
@@ -43,7 +48,7 @@ impl Ssh {
         words(line).first().is_some_and(|word| word == "match" || word == "host")
     }
 
-    fn first_section(self, lines: &[Vec<u8>]) -> Option<usize> {
+    pub fn first_section(self, lines: &[Vec<u8>]) -> Option<usize> {
         lines.iter().position(|line| self.opens_section(line))
     }
 
@@ -78,7 +83,7 @@ impl Ssh {
         let mut open: HashMap<String, Vec<String>> = ours
             .map(|line| words(line))
             .filter_map(|words| Some((words.first()?.clone(), words)))
-            .filter(|(keyword, _)| !CUMULATIVE.split(' ').any(|known| known == keyword))
+            .filter(|(keyword, _)| !may_repeat(keyword))
             .collect();
         lines.iter().zip(self.globals(lines)).position(|(line, global)| {
             let theirs = words(line);
@@ -146,7 +151,7 @@ impl Ssh {
 }
 
 /// Finds the start of a marked block around `at`. The block's owner would overwrite a line added inside.
-fn enclosing_block(lines: &[Vec<u8>], at: usize) -> Option<usize> {
+pub fn enclosing_block(lines: &[Vec<u8>], at: usize) -> Option<usize> {
     let is_marker = |line: &&Vec<u8>| line.starts_with(b"# BEGIN ") || line.starts_with(b"# END ");
     let begin = lines[..at].iter().rposition(|line| is_marker(&line))?;
     let end = lines[at..].iter().find(is_marker)?;

@@ -5,6 +5,7 @@ mod calls;
 mod compare;
 mod data;
 mod error;
+mod escaping;
 mod limits;
 mod operators;
 mod reads;

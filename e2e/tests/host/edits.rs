@@ -2,8 +2,11 @@
 
 mod awkward;
 mod generated;
+mod if_exists;
+mod key_value;
 mod large;
 mod meaning;
+mod replace;
 pub mod sshd;
 
 use hostconfig_e2e::{Host, consistently};

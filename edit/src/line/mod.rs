@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::undo::LineUndo;
-use self::undo::SavedLine;
+pub(crate) use self::undo::{SavedLine, restore_lines};
 use super::{
     bytes::{Lines, bare, ends_in_backslash, insert, line_end, split},
     error::Error,

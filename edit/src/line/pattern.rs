@@ -48,16 +48,19 @@ impl Line {
         Ok(())
     }
 
-    /// Refuses a value with a backreference, which would be written literally.
-    pub fn check_value(pattern: &str, value: &str) -> Result<(), Error> {
-        let Ok(regex) = Self::regex(pattern) else { return Ok(()) };
-        let after = |mark: char| value.split(mark).skip(1);
+    /// Returns true if the text refers to a group as sed and Python do.
+    pub fn has_backreference(text: &str) -> bool {
         // Three digits are an octal escape.
-        let is_backreference = |rest: &str| match rest.as_bytes() {
+        text.split('\\').skip(1).any(|rest| match rest.as_bytes() {
             [b'0'..=b'3', b'0'..=b'7', b'0'..=b'7', ..] => false,
             [b'1'..=b'9', ..] | [b'g', b'<', ..] => true,
             _ => false,
-        };
+        })
+    }
+
+    /// Refuses a value with a backreference, which would be written literally.
+    pub fn check_value(pattern: &str, value: &str) -> Result<(), Error> {
+        let Ok(regex) = Self::regex(pattern) else { return Ok(()) };
         let is_group = |rest: &str| {
             let rest = rest.trim_start_matches('{');
             let name = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next();
@@ -65,9 +68,9 @@ impl Line {
             number.is_some_and(|number| (1..regex.captures_len()).contains(&(number as usize)))
                 || regex.capture_names().flatten().any(|group| Some(group) == name)
         };
-        let message = if after('\\').any(is_backreference) {
+        let message = if Self::has_backreference(value) {
             "refers to a group of `match` with a backslash, but is written as it is; write the whole line, or use `block` if the backslash is meant"
-        } else if after('$').any(is_group) {
+        } else if value.split('$').skip(1).any(is_group) {
             "refers to a group of `match` with `$`, but is written as it is; write the whole line, or write the group as `(?:...)` if the `$` is meant"
         } else {
             return Ok(());

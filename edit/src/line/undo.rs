@@ -23,12 +23,12 @@ pub struct LineUndo {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct SavedLine {
-    index: usize,
+pub(crate) struct SavedLine {
+    pub(crate) index: usize,
     /// The line above, which locates this position again after others have inserted or removed lines.
     after: Option<RawBytes>,
     /// The line itself, with its line end.
-    line: RawBytes,
+    pub(crate) line: RawBytes,
 }
 
 impl LineUndo {
@@ -127,7 +127,7 @@ fn pair<'a>(
 }
 
 /// Restores each line below the line that used to be above it, choosing the copy nearest to its old position.
-fn restore_lines(places: &[&SavedLine], lines: &mut Lines) {
+pub(crate) fn restore_lines(places: &[&SavedLine], lines: &mut Lines) {
     let mut shift = 0;
     for place in places {
         let guess = place.index.saturating_add_signed(shift).min(lines.len());
@@ -140,7 +140,7 @@ fn restore_lines(places: &[&SavedLine], lines: &mut Lines) {
 }
 
 impl SavedLine {
-    pub(super) fn at(lines: &Lines, index: usize, line: &[u8]) -> Self {
+    pub(crate) fn at(lines: &Lines, index: usize, line: &[u8]) -> Self {
         let after = lines[..index].last().map(|line| RawBytes(bare(line).to_vec()));
         Self { index, after, line: RawBytes(line.to_vec()) }
     }

@@ -1,8 +1,10 @@
 mod bytes;
 mod intent;
+mod key_value;
 mod lines;
 mod lists;
 mod many;
+mod replace;
 mod settings;
 mod ssh;
 mod unnamed_keys;

@@ -2,6 +2,7 @@
 //! doesn't, so that a new check never stalls a config that a cluster has already accepted.
 
 mod calls;
+mod edits;
 mod facts;
 mod names;
 mod stale_scripts;
@@ -35,6 +36,7 @@ pub fn find(spec: &HostConfigSpec, resolved: &Resolved) -> Vec<(Severity, Issue)
         }
     }
     found.extend(validators::find(revision).into_iter().map(|issue| (Error, issue)));
+    found.extend(edits::find(revision).into_iter().map(|issue| (Error, issue)));
     let stale = stale_scripts::find(spec, revision, &fields, &templates);
     let warnings = unrendered::find(revision, &fields).into_iter().chain(stale);
     found.extend(warnings.map(|issue| (Warning, issue)));

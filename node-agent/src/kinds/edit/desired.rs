@@ -28,6 +28,8 @@ pub struct Edit {
     pub parts: Vec<Part>,
     pub validate: Option<String>,
     pub create: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub if_exists: bool,
     pub secret_fed: bool,
     /// For an edit that reverts parts, each part's claim key and original. After a crash a key may have
     /// several originals, because the file may match any of them.
@@ -47,6 +49,9 @@ pub struct Original {
     /// Whether a Secret fed the part. This is `None` in the records of early releases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_fed: Option<bool>,
+    /// Whether the edit had `ifExists`, so that a missing file leaves nothing to revert.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub if_exists: bool,
 }
 
 /// The ledger's id for the part of an edit that has this key.
@@ -80,6 +85,7 @@ impl Edit {
             Part::Line(Line { value, present: true, .. }) => value.clone(),
             Part::Block(block) => Some(block.content.clone()),
             Part::Setting(setting) => Some(setting.text()),
+            Part::Directive(directive) => Some(directive.text()),
             _ => None,
         });
         Vec::from_iter(texts).join("\n")
@@ -205,6 +211,7 @@ impl Edit {
     pub(super) fn is_undone_by(&self, file: &File) -> bool {
         match &file.shape {
             Shape::File(None) => false,
+            Shape::Absent => !self.if_exists,
             Shape::File(Some(Content::Inline(blob))) => {
                 !self.apply(blob.bytes()).is_ok_and(|(edited, _)| edited == blob.bytes())
             }
@@ -215,6 +222,9 @@ impl Edit {
     /// Applies the edit to the content that the same config declares for the file. Without this, the two
     /// would undo each other.
     pub fn fold_into(&self, file: &mut File) -> Result<(), String> {
+        if self.if_exists && file.shape == Shape::Absent {
+            return Ok(());
+        }
         let Shape::File(Some(Content::Inline(blob))) = &mut file.shape else {
             return Err("the same config declares that path as a download, or as no regular file; drop one of the two".to_owned());
         };

@@ -14,6 +14,7 @@ use hostconfig_edit::{self as edit, Part, Undo};
 use sha2::{Digest, Sha256};
 
 use super::{
+    appearing,
     desired::{Edit, Edited, Original, claim},
     render,
     text::calculate,
@@ -39,7 +40,13 @@ use crate::{
 pub struct Action {
     change: FileChange,
     originals: Vec<(ResourceId, Original)>,
+    notes: Notes,
+}
+
+/// What the kind itself records when a change is committed.
+pub struct Notes {
     layout: Option<(String, Layout)>,
+    first_found: Vec<(ResourceId, Original)>,
 }
 
 impl Describe for Edit {
@@ -116,7 +123,7 @@ impl Describe for Edit {
 impl Resource for Edit {
     type Spec = spec::FileEdit;
     type Action = Action;
-    type Staged = (StagedFile, Option<(String, Layout)>);
+    type Staged = (StagedFile, Notes);
     type Original = Original;
 
     const TRAITS: Traits = Traits {
@@ -128,12 +135,14 @@ impl Resource for Edit {
 
     fn render(spec: &spec::FileEdit, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let name = renderer.field("name", &spec.name, validate::label)?;
-        let parts = render::parts(spec, &name, renderer)?;
+        let path = renderer.field("path", &spec.path, validate::literal_path)?;
+        let parts = render::parts(spec, &name, &path, renderer)?;
         Ok(Self {
             secret_fed: renderer.is_secret_fed(),
-            path: renderer.field("path", &spec.path, validate::literal_path)?,
             validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,
             create: spec.create,
+            if_exists: spec.if_exists,
+            path,
             name,
             parts,
             ..Self::default()
@@ -152,11 +161,19 @@ impl Resource for Edit {
     async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Action>, Problem> {
         let path = Path::new(&self.path);
         let found = cx.host.find(path).doing("read", path)?;
+        let may_be_missing = self.if_exists || self.undoing.iter().any(|(_, it)| it.if_exists);
+        if may_be_missing && found.is_none() {
+            self.note_satisfied(cx, false);
+            return Ok(Verdict::Converged(None));
+        }
         cx.attributes = found.as_ref().and_then(file::attributes_of).unwrap_or(cx.attributes);
         let seen = self.compare(cx).await;
         // While another program is writing the file, its content is no reason to change it, to fail, or to
         // end an undo.
         let holds = matches!(seen, Ok(None)) && self.undoing.is_empty();
+        if holds && self.if_exists {
+            self.note_satisfied(cx, true);
+        }
         if holds && sshd::may_be_config(path) {
             sshd::expect_in_effect(cx, path, &self.written_lines()).await?;
         }
@@ -171,7 +188,10 @@ impl Resource for Edit {
         };
         if file.shape == Shape::File(None) && observed.found.is_none() {
             let cause = format!("{} doesn't exist, so it can't be edited", self.path);
-            let advice = format!("Correct the path, or set `create: true`.{}", observed.hint);
+            let advice = format!(
+                "Correct the path, or set `create: true` or `ifExists: true`.{}",
+                observed.hint
+            );
             return Err(Problem::new(Reason::NotFound, cause).advise(advice));
         }
         let Verdict::Change(Change { fires, action: mut change, .. }) = file.compare(observed)?
@@ -183,11 +203,16 @@ impl Resource for Edit {
         change.replaces = made_from.map(|bytes| hex::encode(Sha256::digest(bytes)));
         let original = |(part, undo): (&Part, Option<Undo>)| {
             let (path, created_file) = (self.path.clone(), before.is_none());
-            let secret_fed = Some(self.secret_fed);
-            Some((self.claim_of(part), Original { path, undo: undo?, created_file, secret_fed }))
+            let (secret_fed, if_exists) = (Some(self.secret_fed), self.if_exists);
+            let original = Original { path, undo: undo?, created_file, secret_fed, if_exists };
+            Some((self.claim_of(part), original))
         };
-        let originals = self.parts.iter().zip(undos).filter_map(original).collect();
-        let action = Action { change, originals, layout: layout.map(|it| (self.path.clone(), it)) };
+        let originals = Vec::from_iter(self.parts.iter().zip(undos).filter_map(original));
+        let notes = Notes {
+            layout: layout.map(|it| (self.path.clone(), it)),
+            first_found: appearing::first_found(cx, &originals),
+        };
+        let action = Action { change, originals, notes };
         Ok(Verdict::Change(Change::new("edit", difference, fires, action)))
     }
 
@@ -197,7 +222,7 @@ impl Resource for Edit {
 
     async fn stage(tasks: Vec<Task<Action>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
         each(tasks, async |Task { action, id, checkpoints, .. }| {
-            let Action { change, originals, layout } = action;
+            let Action { change, originals, notes } = action;
             let undo = |(_, first): &(ResourceId, Original)| Self {
                 name: id.key.clone(),
                 path: first.path.clone(),
@@ -207,15 +232,16 @@ impl Resource for Edit {
             };
             let back = if checkpoints { originals.first().map(undo) } else { None };
             let restores = Vec::from_iter(back.map(|back| Restore::put_back(id, &back)));
-            let staged = (StagedFile::new(change, cx).await?, layout);
+            let staged = (StagedFile::new(change, cx).await?, notes);
             Ok(Prepared { staged, originals, restores, changes_it: true })
         })
         .await
     }
 
-    fn record((staged, layout): &Self::Staged, records: &mut Records) {
+    fn record((staged, notes): &Self::Staged, records: &mut Records) {
         staged.record(records);
-        if let Some((path, layout)) = layout {
+        appearing::record(&notes.first_found, records);
+        if let Some((path, layout)) = &notes.layout {
             records.notes.edit().layouts.insert(path.clone(), layout.clone());
         }
     }
@@ -225,7 +251,12 @@ impl Resource for Edit {
     }
 
     fn merge(first: Original, later: Original) -> Original {
-        Original { undo: first.undo.and(later.undo), secret_fed: later.secret_fed, ..first }
+        Original {
+            undo: first.undo.and(later.undo),
+            secret_fed: later.secret_fed,
+            if_exists: later.if_exists,
+            ..first
+        }
     }
 
     fn undo(step: &UndoStep, records: &Records) -> Option<Self> {
@@ -241,8 +272,9 @@ impl Resource for Edit {
     /// Reads each file once, however many edits it has.
     async fn holding(all: &[&Self], cxs: &mut [Cx<'_>]) -> Vec<bool> {
         let mut by_path: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        let is_plain =
-            |it: &Self| it.undoing.is_empty() && !file::is_checked_for_effect(it.path.as_ref());
+        let is_plain = |it: &Self| {
+            it.undoing.is_empty() && !it.if_exists && !file::is_checked_for_effect(it.path.as_ref())
+        };
         for (at, edit) in all.iter().enumerate().filter(|(_, edit)| is_plain(edit)) {
             by_path.entry(&edit.path).or_default().push(at);
         }

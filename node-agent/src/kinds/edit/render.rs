@@ -3,21 +3,22 @@
 use std::collections::HashSet;
 
 use hostconfig_crds::{
-    resources::{self as spec, MergeFormat, Presence},
+    resources::{self as spec, MergeFormat},
     validate,
 };
-use hostconfig_edit::{self as edit, Anchor, Block, Line, Part};
+use hostconfig_edit::{self as edit, Block, Line, Part, Replace};
 
 use crate::model::{Failure, Renderer};
 
 pub fn parts(
     spec: &spec::FileEdit,
     name: &str,
+    path: &str,
     renderer: &mut Renderer<'_>,
 ) -> Result<Vec<Part>, Failure> {
     let mut parts = Vec::new();
     if let Some(merge) = &spec.merge {
-        parts = merged(merge, spec.template, renderer)?;
+        parts = merged(merge, path, spec.template, renderer)?;
     }
     if let Some(content) = &spec.block {
         let content = renderer.text("block", Some(content), None, spec.template)?;
@@ -27,15 +28,23 @@ pub fn parts(
     }
     if let Some(line) = &spec.line {
         let value = line.value.as_deref().map(|value| line_value(value, line, renderer));
-        let (before, after) = (line.before.clone(), line.after.clone());
-        parts.push(Part::Line(Line {
-            pattern: line.pattern.clone(),
-            anchor: before.map(Anchor::Before).or(after.map(Anchor::After)),
-            value: value.transpose()?,
-            present: line.state == Presence::Present,
-        }));
+        parts.push(match (&line.pattern, &line.replace) {
+            (Some(pattern), Some(new)) => Part::Replace(replacement(pattern, new, renderer)?),
+            _ => line.part(value.transpose()?),
+        });
     }
     Ok(parts)
+}
+
+fn replacement(pattern: &str, new: &str, renderer: &mut Renderer<'_>) -> Result<Replace, Failure> {
+    const FIELD: &str = "line.replace";
+    let is_pattern = |text: &str| Line::check_match(text).map_err(|error| error.to_string());
+    let pattern = renderer
+        .escaping(Replace::text_in_pattern, |it| it.field("line.match", pattern, is_pattern))?;
+    let new = renderer
+        .escaping(Replace::text_in_replacement, |it| it.text(FIELD, Some(new), None, true))?;
+    validate::one_line(&new).map_err(|error| renderer.refuse(FIELD, &error))?;
+    Replace::new(&pattern, &new).map_err(|error| renderer.refuse(FIELD, &error))
 }
 
 fn line_value(
@@ -61,13 +70,14 @@ fn line_value(
 
 fn merged(
     merge: &spec::Merge,
+    path: &str,
     is_template: bool,
     renderer: &mut Renderer<'_>,
 ) -> Result<Vec<Part>, Failure> {
     const FIELD: &str = "merge.content";
     let source = &merge.content;
     let content = renderer.text(FIELD, Some(source), None, is_template)?;
-    let parts = merge.parts(&content);
+    let parts = merge.parts(path, &content);
     let secrets = renderer.secret_vars().map(str::trim).filter(|it| !source.contains(it));
     // A Secret of several lines is a piece of the file, and no single value.
     let mut secrets = secrets.filter(|it| renderer.is_secret_fed() && !it.contains('\n'));
@@ -76,8 +86,8 @@ fn merged(
         // The merge is refused in any case, and quoting is the likely fix.
         Err(_) => true,
     };
-    if merge.format != MergeFormat::Ini && secrets.any(|it| content.contains(it) && is_altered(it))
-    {
+    let has_quoting = !matches!(merge.format, MergeFormat::Ini | MergeFormat::KeyValue);
+    if has_quoting && secrets.any(|it| content.contains(it) && is_altered(it)) {
         let filter = if merge.format == MergeFormat::Env { "quote" } else { "tojson" };
         let message = format!(
             "is malformed, or does not keep a Secret whole in one value; write the value as `{{{{ vars.NAME | {filter} }}}}`, with no quotes around it"
@@ -88,6 +98,10 @@ fn merged(
     if content == *source {
         return Ok(parts);
     }
+    if merge.format == MergeFormat::KeyValue && edit::has_key_with_empty_value(&content) {
+        let message = "has a key whose value is empty once rendered; give its vars a value, or write the key with no space after it";
+        return Err(renderer.invalid(FIELD, message));
+    }
     let says_null = source.to_lowercase().contains("null") || source.contains(" ~");
     if (merge.format == MergeFormat::Yaml && edit::has_empty_value(&content))
         || (!says_null && parts.iter().any(Part::removes_key))
@@ -96,7 +110,8 @@ fn merged(
         return Err(renderer.invalid(FIELD, message));
     }
     if renderer.is_secret_fed() {
-        let other = merge.parts(&renderer.with_other_secrets(FIELD, source)?).unwrap_or_default();
+        let other =
+            merge.parts(path, &renderer.with_other_secrets(FIELD, source)?).unwrap_or_default();
         let public: HashSet<String> = other.iter().map(Part::label).collect();
         let is_public = |label: String| {
             let mut words = label.split(|c: char| !c.is_alphanumeric()).skip(1);

@@ -60,7 +60,7 @@ impl Edit {
     /// Makes a line replace the line that an earlier revision wrote, even if `match` does not find that.
     fn with_earlier_line(&self, cx: &Cx<'_>, part: &Part) -> Part {
         let widened = || {
-            let Part::Line(_) = part else { return None };
+            let (Part::Line(_) | Part::Replace(_)) = part else { return None };
             let (id, records) = (self.claim_of(part), cx.records());
             if records.ledger.claims_of(&id).iter().any(|claim| claim.config != cx.config) {
                 return None;

@@ -1,5 +1,6 @@
 //! Renders single fields, and tracks which of them a Secret feeds.
 
+mod escaping;
 mod loops;
 mod vars;
 

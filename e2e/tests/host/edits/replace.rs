@@ -1,0 +1,44 @@
+//! A line loses or changes a word.
+
+use hostconfig_e2e::Host;
+
+use crate::{agent::*, fixtures::*};
+
+const HOSTS: &str = "127.0.0.1\tlocalhost a.b aXb  c\n10.0.0.1 a.b\n";
+
+fn replacing(word: &str, new: &str) -> String {
+    config(&format!(
+        r#"
+        vars: [{{name: word, value: '{word}'}}, {{name: new, value: '{new}'}}]
+        fileEdits:
+          - name: a
+            path: /srv/hosts
+            line:
+              match: '^(127\.0\.0\.1\s.*?)\s+{{{{ vars.word }}}}(\s|$)'
+              replace: '$1{{{{ vars.new }}}}$2'"#
+    ))
+}
+
+#[test]
+fn a_word_is_replaced_repaired_and_put_back() {
+    let host = Host::debian();
+    host.write("/srv/hosts", HOSTS);
+    let without_name = HOSTS.replacen(" a.b", "", 1);
+    let watch = host.watch(&replacing("a.b", ""));
+    watch.ready();
+    assert_eq!(host.read("/srv/hosts"), without_name);
+    host.write("/srv/hosts", HOSTS);
+    watch.repaired(1);
+    assert_eq!(host.read("/srv/hosts"), without_name);
+    drop(watch);
+
+    host.converge(&replacing("a.b", " $1"));
+    assert_eq!(host.read("/srv/hosts"), HOSTS.replacen("a.b", "$1", 1));
+    host.converge(&replacing("c", ""));
+    assert_eq!(host.read("/srv/hosts"), HOSTS.replace("  c", ""));
+    host.converge(&config(""));
+    assert_eq!(host.read("/srv/hosts"), HOSTS);
+
+    host.fail(&replacing("c", " c d")).assert_reason("fileEdit:a", "ParseError", &["again"]);
+    assert_eq!(host.read("/srv/hosts"), HOSTS);
+}

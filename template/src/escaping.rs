@@ -1,0 +1,32 @@
+//! Templates for a syntax such as a regular expression, in which a value must stay text.
+
+use super::Templates;
+
+impl Templates {
+    /// Returns templates that pass the output of each `{{ }}` through `escape`, unless it is marked `| safe`.
+    pub fn escaping(&self, escape: fn(&str) -> String) -> Self {
+        let mut environment = self.0.clone();
+        environment.set_formatter(move |output, state, value| {
+            if value.is_safe() || value.is_undefined() {
+                return minijinja::escape_formatter(output, state, value);
+            }
+            Ok(output.write_str(&escape(&value.to_string()))?)
+        });
+        Self(environment)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_values_are_escaped() {
+        let templates = Templates::default().escaping(|text| text.replace('$', "$$"));
+        let render = |source| templates.render(source, &json!({"a": "$1", "n": 2}));
+        assert_eq!(render("$1 {{ a }} {{ a | safe }} {{ n }}").unwrap(), "$1 $$1 $1 2");
+        assert!(render("{{ typo }}").is_err());
+    }
+}
