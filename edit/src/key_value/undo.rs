@@ -42,8 +42,9 @@ pub fn revert(undos: &[&DirectiveUndo], text: &[u8], ssh: Option<Ssh>) -> (Vec<u
     let (mut due, mut settled) = (Vec::new(), HashSet::new());
     for undo in undos.iter().copied() {
         let values = index.values(&undo.place);
-        let is_back = values == undo.was_values;
-        if (is_back || values == undo.ours) && settled.insert(&undo.place) && !is_back {
+        if values == undo.was_values {
+            settled.insert(&undo.place);
+        } else if values == undo.ours && settled.insert(&undo.place) {
             due.push(undo);
         }
     }
