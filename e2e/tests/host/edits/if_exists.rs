@@ -2,7 +2,7 @@
 
 use hostconfig_e2e::Host;
 
-use crate::{agent::*, fixtures::*};
+use crate::agent::*;
 
 const PATH: &str = "/srv/later/config";
 

@@ -2,7 +2,7 @@
 
 use hostconfig_e2e::Host;
 
-use crate::{agent::*, fixtures::*};
+use crate::agent::*;
 
 const HOSTS: &str = "127.0.0.1\tlocalhost a.b aXb  c\n10.0.0.1 a.b\n";
 
