@@ -304,7 +304,7 @@ impl Part {
                 replace.would_change(other.wanted_lines())
             }
             (Self::Directive(directive), other) | (other, Self::Directive(directive)) => {
-                directive.would_change(other.wanted_lines())
+                directive.would_change(other.wanted_lines(), matches!(other, Self::Line(_)))
                     || matches!(other, Self::Line(line) if line.would_change(directive.lines()))
             }
             _ => false,

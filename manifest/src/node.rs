@@ -81,14 +81,14 @@ impl Node {
         node.line
     }
 
-    /// Returns true if the tree has a template, an expression, a `validate`, or a reference to a source. Every
-    /// finding of `Manifests::lint` needs one of these, so other configs can skip it.
+    /// Returns true if the tree has a template, an expression, a `validate`, an edit, or a reference to a source.
+    /// Every finding of `Manifests::lint` needs one of these, so other configs can skip it.
     pub fn needs_lint(&self) -> bool {
         match &self.value {
             Value::Text(text) => has_markup(text),
             Value::List(items) => items.iter().any(Self::needs_lint),
             Value::Map(entries) => entries.iter().any(|(key, it)| {
-                ["when", "validate", "forEach"].contains(&key.as_str())
+                ["when", "validate", "forEach", "fileEdits"].contains(&key.as_str())
                     || key.ends_with("Ref")
                     || it.needs_lint()
             }),

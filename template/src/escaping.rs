@@ -1,11 +1,16 @@
 //! Templates for a syntax such as a regular expression, in which a value must stay text.
 
+use minijinja::Value;
+
 use super::Templates;
 
 impl Templates {
     /// Returns templates that pass the output of each `{{ }}` through `escape`, unless it is marked `| safe`.
     pub fn escaping(&self, escape: fn(&str) -> String) -> Self {
         let mut environment = self.0.clone();
+        // Ansible's users write this filter out of habit, and its result must not be escaped a second time.
+        environment
+            .add_filter("regex_escape", move |text: String| Value::from_safe_string(escape(&text)));
         environment.set_formatter(move |output, state, value| {
             if value.is_safe() || value.is_undefined() {
                 return minijinja::escape_formatter(output, state, value);
@@ -27,6 +32,7 @@ mod tests {
         let templates = Templates::default().escaping(|text| text.replace('$', "$$"));
         let render = |source| templates.render(source, &json!({"a": "$1", "n": 2}));
         assert_eq!(render("$1 {{ a }} {{ a | safe }} {{ n }}").unwrap(), "$1 $$1 $1 2");
-        assert!(render("{{ typo }}").is_err());
+        assert_eq!(render("{{ a | regex_escape }}").unwrap(), "$$1");
+        assert!(render("{{ typo }}").is_err() && render("{{ typo | regex_escape }}").is_err());
     }
 }

@@ -113,8 +113,13 @@ impl Directive {
         self.place == other.place && self.values != other.values
     }
 
-    /// Returns true if this key would replace or remove one of the lines that another edit wants.
-    pub(crate) fn would_change(&self, theirs: impl Iterator<Item = String>) -> bool {
+    /// Returns true if this key would replace or remove one of the lines that another edit wants. A line with one
+    /// of our values is safe only if that edit `can_share` it. A block can't, because it keeps a copy of its own.
+    pub(crate) fn would_change(
+        &self,
+        theirs: impl Iterator<Item = String>,
+        can_share: bool,
+    ) -> bool {
         let lines = Vec::from_iter(theirs).join("\n");
         if !lines.to_ascii_lowercase().contains(&self.place.key) {
             return false;
@@ -124,7 +129,8 @@ impl Directive {
         let index = Index::of(&lines, Some(Ssh::Server));
         let mut rows = index.find(&self.place).iter().map(|(_, row)| row);
         rows.any(|row| {
-            (self.header.is_some() || row.key.start == 0) && !self.values.contains(&row.words())
+            let is_shared = can_share && self.values.contains(&row.words());
+            (self.header.is_some() || row.key.start == 0) && !is_shared
         })
     }
 }

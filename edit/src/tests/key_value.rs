@@ -83,7 +83,7 @@ fn a_key_contradicts_the_edits_that_want_another_value() {
         (keys(SSHD, "Match User a\nBanner /b").unwrap(), false),
         (vec![line("^Banner", None)], true),
         (vec![line("^Banner", Some("Banner /a"))], false),
-        (vec![block("Banner /b")], true),
+        (vec![block("Banner /a")], true),
         (vec![block("Match User a\nBanner /b")], false),
     ] {
         assert_eq!(!contradictions(&[&ours, &theirs]).is_empty(), contradicts, "{theirs:?}");
