@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    Directive, MAX_REPEATS,
+    directive::{Directive, MAX_REPEATS},
     rows::{Index, Row},
     undo::DirectiveUndo,
 };

@@ -59,8 +59,8 @@ fn a_rollback_puts_back_the_earlier_replacement_and_keys() {
         ))
     };
     host.converge(&manifest("x", ""));
-    host.fail(&manifest("y", "{name: fails, run: 'cp /srv/conf /srv/seen; exit 1'}"));
-    assert_eq!(host.read("/srv/seen"), "server y\nflags y\n");
+    host.fail(&manifest("z", "{name: fails, run: 'cp /srv/conf /srv/seen; exit 1'}"));
+    assert_eq!(host.read("/srv/seen"), "server z\nflags z\n");
     assert_eq!(host.read("/srv/conf"), "server x\nflags x\n");
     host.converge(&config(""));
     assert_eq!(host.read("/srv/conf"), before);
