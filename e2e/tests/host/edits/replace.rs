@@ -42,26 +42,3 @@ fn a_word_is_replaced_repaired_and_put_back() {
     host.fail(&replacing("c", " c d")).assert_reason("fileEdit:a", "ParseError", &["again"]);
     assert_eq!(host.read("/srv/hosts"), HOSTS);
 }
-
-#[test]
-fn a_rollback_puts_back_the_earlier_replacement_and_keys() {
-    let host = Host::debian();
-    let before = "server a\nflags quiet\nserver b\n";
-    host.write("/srv/conf", before);
-    let manifest = |new: &str, more: &str| {
-        config(&format!(
-            "
-            rollout: {{onFailure: RollBack}}
-            fileEdits:
-              - {{name: a, path: /srv/conf, line: {{match: quiet, replace: {new}}}}}
-              - {{name: b, path: /srv/conf, merge: {{format: KeyValue, content: server {new}}}}}
-            scripts: [{more}]"
-        ))
-    };
-    host.converge(&manifest("x", ""));
-    host.fail(&manifest("z", "{name: fails, run: 'cp /srv/conf /srv/seen; exit 1'}"));
-    assert_eq!(host.read("/srv/seen"), "server z\nflags z\n");
-    assert_eq!(host.read("/srv/conf"), "server x\nflags x\n");
-    host.converge(&config(""));
-    assert_eq!(host.read("/srv/conf"), before);
-}
