@@ -4,6 +4,7 @@
 pub mod certificates;
 pub mod command_line;
 pub mod openpgp;
+pub mod password_hash;
 pub mod ssh_keys;
 #[cfg(test)]
 mod tests;

@@ -1,12 +1,16 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::{
     common::Presence,
     declare::{Rules, resource},
-    sources::{Source, SourcedField},
+    sources::{KeyRef, ObjectRef, Source, SourcedField},
 };
 use crate::{
     check::{Checker, names},
-    formats::ssh_keys,
+    formats::{password_hash, ssh_keys},
     is_default,
+    revision::FORMAT,
 };
 
 resource! {
@@ -50,6 +54,9 @@ resource! {
         /// Whether every login is refused, including logins with an SSH key.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub locked: Option<bool>,
+        /// A Secret with the user's password, as a crypt hash such as `mkpasswd` prints.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub password_hash_from: Option<PasswordHashSource>,
         /// Lines for `~/.ssh/authorized_keys`. A key is removed from the file when it is removed from this
         /// list, or when the user is removed from the config.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -62,6 +69,38 @@ resource! {
         /// key is then refused.
         #[serde(default, skip_serializing_if = "is_default")]
         pub exclusive_keys: bool,
+    }
+}
+
+/// A Secret in the operator's namespace that holds a password hash. Set exactly one field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
+pub struct PasswordHashSource {
+    /// A key in a Secret. The value is encrypted for the nodes that need it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<KeyRef>,
+    /// A Secret that has only hashes, each under its user's name. Use this with `forEach`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<ObjectRef>,
+}
+
+impl PasswordHashSource {
+    /// Returns the key that holds this user's hash.
+    pub fn key_for(&self, user: &str) -> Option<KeyRef> {
+        let by_name = |it: &ObjectRef| KeyRef { name: it.0.name.clone(), key: user.to_owned() };
+        self.secret_key_ref.clone().or_else(|| self.secret_ref.as_ref().map(by_name))
+    }
+
+    fn as_field(&self) -> SourcedField<'_> {
+        SourcedField {
+            field: "passwordHashFrom".to_owned(),
+            config_map: None,
+            secret: self.secret_key_ref.as_ref().or(self.secret_ref.as_ref().map(|it| &it.0)),
+            is_whole: self.secret_key_ref.is_none(),
+            text: None,
+            bytes: Some(|bytes| password_hash::parse(bytes).map(drop)),
+        }
     }
 }
 
@@ -113,6 +152,16 @@ impl Rules for User {
         let is_key = |key: &str| ssh_keys::parse(key.as_bytes()).map(drop);
         checker.each_value("sshKeys", &self.ssh_keys, 200, is_key);
         checker.source("sshKeysFrom", &self.ssh_keys_from);
+        if let Some(from) = &self.password_hash_from {
+            let set = [from.secret_key_ref.is_some(), from.secret_ref.is_some()];
+            checker.within("passwordHashFrom", |it| {
+                it.exactly_one(&set, "secretKeyRef and secretRef")
+            });
+        }
+    }
+
+    fn format(&self) -> u32 {
+        if self.password_hash_from.is_some() { FORMAT } else { 1 }
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
@@ -124,7 +173,8 @@ impl Rules for User {
         } else {
             |bytes: &[u8]| ssh_keys::parse(bytes).map(drop)
         };
-        self.ssh_keys_from.iter().map(|it| it.as_bytes_field("sshKeysFrom", form)).collect()
+        let keys = self.ssh_keys_from.iter().map(|it| it.as_bytes_field("sshKeysFrom", form));
+        keys.chain(self.password_hash_from.iter().map(PasswordHashSource::as_field)).collect()
     }
 }
 

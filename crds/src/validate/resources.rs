@@ -54,6 +54,14 @@ impl Checker {
             if let Some((form, blob)) = source.bytes.zip(blob) {
                 self.record(&field, form(blob.bytes()));
             }
+            if let Some((form, whole)) = source.bytes.zip(source.secret).filter(|_| source.is_whole)
+            {
+                for (key, blob) in &resolved.secrets {
+                    if let Some(key) = key.strip_prefix(&whole.source_key()) {
+                        self.record(format_args!("{field}[{key}]"), form(blob.bytes()));
+                    }
+                }
+            }
             let Some(rules) = source.text else { continue };
             match blob.map(|blob| str::from_utf8(blob.bytes())) {
                 Some(Ok(text)) => {

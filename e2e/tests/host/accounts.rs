@@ -2,6 +2,7 @@
 
 mod logins;
 mod ownership;
+mod passwords;
 mod revoking;
 
 use hostconfig_e2e::{Host, eventually};

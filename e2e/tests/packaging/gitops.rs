@@ -41,7 +41,7 @@ metadata: {name: all}
 spec:
   caCertificates: [{contentFrom: REFS}]
   repositories: [{keyFrom: REFS}]
-  users: [{sshKeysFrom: REFS}]
+  users: [{sshKeysFrom: REFS, passwordHashFrom: {secretKeyRef: {name: source}, secretRef: {name: source}}}]
   files: [{contentFrom: REFS}, {contentFrom: {configMapRef: {name: source}, secretRef: {name: source}}}]
   healthChecks: [{env: [{valueFrom: REFS}]}]
   scripts: [{runFrom: REFS, env: [{valueFrom: REFS}]}]

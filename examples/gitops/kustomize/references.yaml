@@ -23,6 +23,8 @@ nameReference:
       - {kind: HostConfig, path: spec/repositories/keyFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/scripts/env/valueFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/scripts/runFrom/secretKeyRef/name}
+      - {kind: HostConfig, path: spec/users/passwordHashFrom/secretKeyRef/name}
+      - {kind: HostConfig, path: spec/users/passwordHashFrom/secretRef/name}
       - {kind: HostConfig, path: spec/users/sshKeysFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/vars/valueFrom/secretKeyRef/name}
       - {kind: HostConfig, path: spec/varsFrom/secretKeyRef/name}

@@ -51,6 +51,11 @@ pub enum Field {
     SubGids,
     /// The groups whose members the user may change, with commas between them.
     Administers,
+    /// The hash that a config declares, or the hash that this replaced. `PasswordHash` is what the host
+    /// has, and marks an original as that of a removed account.
+    #[serde(rename = "passwordHashFrom")]
+    #[strum(serialize = "passwordHashFrom")]
+    Password,
 }
 
 impl Account {

@@ -119,6 +119,8 @@ impl User {
         self.note_created(made, is_revived, draft);
         self.change_other_files(&Fields::new(), &fields, draft);
         fields.insert(Field::Home, home);
+        fields.entry(Field::PasswordHash).or_insert(password);
+        self.change_password(cx, &mut fields, true, draft)?;
         Ok(fields)
     }
 

@@ -25,7 +25,8 @@ pub struct Memo {
     pub listed: BTreeMap<String, Access>,
     /// The keys and groups that the user didn't have until the agent added them.
     pub added: Access,
-    /// Every value that the agent has given a field. Revert leaves any other value alone.
+    /// Every value that the agent has given a field. Revert leaves any other value alone. A
+    /// password is noted as a digest.
     pub written: BTreeMap<Field, BTreeSet<String>>,
     pub made: Option<Created>,
     /// The agent has removed the account, so any account of this name is someone else's.

@@ -13,6 +13,7 @@ mod keys;
 mod login;
 mod login_paths;
 mod memo;
+mod password;
 mod remove;
 mod revive;
 mod subordinate;

@@ -9,12 +9,12 @@ use super::{
     ageing::{Ageing, past_expiry, today},
     database::{not_local, protected},
     draft::Draft,
-    ids,
+    ids, password,
     subordinate::Subordinate,
     user::User,
 };
 use crate::{
-    host::command::{Exit, quote},
+    host::command::Exit,
     kinds::{contract::Cx, procedure::Run},
     model::Problem,
 };
@@ -102,7 +102,7 @@ impl User {
         differing(new, found)
     }
 
-    /// Returns the fields that have to change, apart from the locks.
+    /// Returns the fields that have to change, apart from the locks and a declared password.
     pub(super) async fn changed_fields(
         &self,
         cx: &Cx<'_>,
@@ -122,7 +122,10 @@ impl User {
             new.insert(Field::Ageing, Ageing::of(found).without_expiry(today(cx.host)).to_string());
         }
         let mut new = differing(new, found);
-        new.retain(|field, _| !LOCKS.contains(field));
+        new.retain(|field, _| !LOCKS.contains(field) && *field != Field::Password);
+        if self.wanted.fields.contains_key(&Field::Password) {
+            new.remove(&Field::PasswordHash);
+        }
         if !new.is_empty() && !is_local {
             return Err(not_local(&self.name));
         } else if new.contains_key(&Field::Uid) && value(found, Field::Uid) == "0" {
@@ -177,9 +180,7 @@ impl User {
         let name = self.name.as_str();
         let hash = new.get(&Field::PasswordHash).filter(|hash| !hash.is_empty());
         if let Some(hash) = hash {
-            let line = quote(&format!("{name}:{hash}"));
-            let script = format!("printf '%s\\n' {line} | chpasswd --encrypted");
-            draft.steps.push(Run::script("chpasswd", &script, &[]).into());
+            draft.steps.push(password::set_hash(name, hash).into());
         }
         // chpasswd sets the day of the last change, so the ageing comes after it.
         let resets_ageing = hash.is_some() && self.wanted.fields.contains_key(&Field::Ageing);

@@ -13,6 +13,7 @@ use super::{
     database::local_home,
     keys,
     memo::{Access, Memo},
+    password,
 };
 use crate::{
     host::Host,
@@ -35,6 +36,9 @@ pub struct User {
     pub(super) locked: Option<bool>,
     pub(super) exclusive_keys: bool,
     pub(super) undoing: bool,
+    /// The wanted password is the earlier one, because the config has dropped its own.
+    #[serde(skip)]
+    pub(super) drops_password: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) leaving: Option<Leaving>,
 }
@@ -171,6 +175,7 @@ impl Describe for User {
 
     fn kept(&self) -> Option<Raw> {
         let mut kept = self.wanted.clone();
+        kept.fields.remove(&Field::Password);
         if self.locked == Some(true) {
             kept.fields.insert(Field::Expiry, LOCKED_EXPIRY.to_owned());
         }
@@ -193,8 +198,13 @@ impl Procedural for User {
         let shell = renderer.optional("shell", spec.shell.as_deref(), validate::account_path)?;
         let home = renderer.optional("home", spec.home.as_deref(), validate::account_path)?;
         let uid = spec.uid.map(|it| it.to_string());
-        let fields =
-            [(Field::Uid, uid), (Field::Group, group), (Field::Shell, shell), (Field::Home, home)];
+        let fields = [
+            (Field::Uid, uid),
+            (Field::Group, group),
+            (Field::Shell, shell),
+            (Field::Home, home),
+            (Field::Password, password::render(spec, &name, renderer)?),
+        ];
         let groups = renderer.each("groups", &spec.groups, validate::account_name)?;
         let inline =
             renderer.parsed("sshKeys", Some(&spec.ssh_keys.join("\n")), None, ssh_keys::parse)?;
@@ -267,7 +277,7 @@ impl Procedural for User {
         }
         let earlier =
             original.fields.into_iter().filter(|(field, _)| dropped.has(declared_as(*field)));
-        let mut user = self.clone();
+        let mut user = Self { drops_password: dropped.has(Field::Password.into()), ..self.clone() };
         user.wanted.fields.extend(earlier);
         Some(user)
     }

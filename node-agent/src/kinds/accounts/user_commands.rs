@@ -97,6 +97,11 @@ impl User {
 
     /// The steps that take access away come first, since a step that fails ends the procedure.
     async fn change(&self, cx: &mut Cx<'_>, found: &Fields, is_local: bool, draft: &mut Draft) {
+        // The password comes before the lock, so that unlocking never opens the old password.
+        let mut found = found.clone();
+        let password = self.change_password(cx, &mut found, is_local, draft);
+        draft.defer(password);
+        let found = &found;
         let lock = self.change_lock(cx, found, is_local, draft);
         draft.defer(lock);
         self.leave_groups(cx, draft);

@@ -1,0 +1,108 @@
+//! A user's declared password. The hash must stay out of every message, claim and command line.
+
+use hostconfig_crds::{
+    formats::password_hash,
+    reason::Reason,
+    resources::{self as spec, Source},
+};
+
+use super::{
+    account::{Field, Fields, NO_PASSWORD, has_password, unlocked_hash, value},
+    ageing::{past_expiry, today},
+    database::not_local,
+    draft::Draft,
+    user::User,
+};
+use crate::{
+    host::command::quote,
+    kinds::{contract::Cx, procedure::Run},
+    model::{Failure, Problem, Renderer},
+};
+
+const FIELD: &str = "passwordHashFrom";
+
+/// Returns the hash that the entry declares for the user `name`.
+pub fn render(
+    spec: &spec::User,
+    name: &str,
+    renderer: &mut Renderer<'_>,
+) -> Result<Option<String>, Failure> {
+    let Some(key) = spec.password_hash_from.as_ref().and_then(|it| it.key_for(name)) else {
+        return Ok(None);
+    };
+    let missing = format!("the Secret {} has no key {}; add it", key.name, key.key);
+    let source = Source { secret_key_ref: Some(key), ..Source::default() };
+    let Ok(Some(blob)) = renderer.content("passwordHash", None, Some(&source), false) else {
+        return Err(renderer.invalid(FIELD, &missing));
+    };
+    password_hash::parse(blob.bytes()).map(Some).map_err(|why| renderer.invalid(FIELD, &why))
+}
+
+/// Returns the command that writes a hash. The hash is in the script, which only root can read.
+pub fn set_hash(user: &str, hash: &str) -> Run {
+    let line = quote(&format!("{user}:{hash}"));
+    Run::script("chpasswd", &format!("printf '%s\\n' {line} | chpasswd --encrypted"), &[])
+}
+
+impl User {
+    /// Plans the wanted password, and updates `fields` to how the account will then be.
+    pub(super) fn change_password(
+        &self,
+        cx: &Cx<'_>,
+        fields: &mut Fields,
+        is_local: bool,
+        draft: &mut Draft,
+    ) -> Result<(), Problem> {
+        let Some(wanted) = self.wanted.fields.get(&Field::Password) else { return Ok(()) };
+        if !is_local {
+            return Err(not_local(&self.name));
+        }
+        let (found, unlocked) =
+            (value(fields, Field::PasswordHash), wanted.trim_start_matches('!'));
+        let is_expired = past_expiry(fields, today(cx.host)).is_some();
+        if unlocked_hash(fields) == unlocked {
+            let is_declared = !self.undoing && !self.drops_password && self.locked.is_none();
+            let is_unusable = found.starts_with('!') && has_password(fields) && !is_expired;
+            let will_unlock = self.wanted.fields.contains_key(&Field::PasswordLock);
+            if is_declared && is_unusable && !will_unlock {
+                let cause = format!("{} has the declared password, but it is locked", self.name);
+                let advice =
+                    "Set `locked: false` to unlock it, or `locked: true` if that is meant.";
+                return Err(Problem::new(Reason::LoginRefused, cause).advise(advice));
+            }
+            return Ok(());
+        }
+        let digest = |hash: &str| cx.records().digest(&hash);
+        let written = draft.memo.written.get(&Field::Password);
+        if self.undoing && written.is_some_and(|it| !it.contains(&digest(unlocked_hash(fields)))) {
+            // Someone else has set a password since, and an undo leaves it.
+            return Ok(());
+        }
+
+        // The `!` that useradd gives an account without a password is not a lock that anyone has chosen.
+        let keeps_lock = found.starts_with('!') && (has_password(fields) || is_expired);
+        let locks = !keeps_lock && self.locked == Some(true) && value(fields, Field::Uid) != "0";
+        let needs_mark = (keeps_lock || locks) && !wanted.starts_with('!');
+        let hash = if needs_mark { format!("!{wanted}") } else { wanted.clone() };
+        let earlier = match found {
+            _ if has_password(fields) => unlocked_hash(fields),
+            // An empty hash would let anyone in, so it is never put back.
+            "" => NO_PASSWORD,
+            _ => found,
+        };
+        draft.was.fields.insert(Field::Password, earlier.to_owned());
+        if hash.starts_with('!') && (locks || !has_password(fields)) {
+            draft.was.fields.insert(Field::PasswordLock, false.to_string());
+        }
+        draft.difference.add(
+            if has_password(fields) { "another password" } else { "no password" },
+            if self.undoing { "the earlier password" } else { "the declared password" },
+        );
+        draft.add("update password", set_hash(&self.name, &hash));
+        let ours = Fields::from([(Field::Password, digest(unlocked))]);
+        draft.note_before(move |memo| memo.note_written(&ours));
+        fields.insert(Field::PasswordLock, hash.starts_with('!').to_string());
+        fields.insert(Field::PasswordHash, hash);
+        Ok(())
+    }
+}
