@@ -39,6 +39,11 @@ resource! {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 100))]
         pub groups: Vec<String>,
+        /// The names of supplementary groups that the user is kept out of. The groups need not exist. Dropping
+        /// a name does not put the user back. Each name is rendered as a template.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(max = 100))]
+        pub absent_groups: Vec<String>,
         /// The login shell, which must exist. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 2, max = 4095))]
@@ -132,6 +137,19 @@ fn check_account(name: &str, state: Presence, checker: &mut Checker) {
 }
 
 impl User {
+    /// Fails if one of the groups that the user joins is also to be absent.
+    pub fn check_absent_groups<'a>(
+        absent: &[String],
+        mut joined: impl Iterator<Item = &'a String>,
+    ) -> Result<(), String> {
+        match joined.find(|group| absent.contains(group)) {
+            Some(group) => {
+                Err(format!("{group} is also in `group` or `groups`; remove one of them"))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Returns true if an empty set of keys must be refused. With `exclusiveKeys`, a source that holds no key
     /// is probably an accident, and would lock the user out.
     pub fn needs_a_key(&self) -> bool {
@@ -147,6 +165,9 @@ impl Rules for User {
         checker.require(self.uid != Some(u32::MAX), "uid", "must be below 4294967295");
         checker.rendered("group", self.group.as_deref(), names::account_name);
         checker.each_rendered("groups", &self.groups, 100, names::account_name);
+        checker.each_rendered("absentGroups", &self.absent_groups, 100, names::account_name);
+        let joined = self.groups.iter().chain(&self.group);
+        checker.record("absentGroups", Self::check_absent_groups(&self.absent_groups, joined));
         checker.rendered("shell", self.shell.as_deref(), names::account_path);
         checker.rendered("home", self.home.as_deref(), names::account_path);
         let is_key = |key: &str| ssh_keys::parse(key.as_bytes()).map(drop);
@@ -161,7 +182,7 @@ impl Rules for User {
     }
 
     fn format(&self) -> u32 {
-        if self.password_hash_from.is_some() { FORMAT } else { 1 }
+        if self.password_hash_from.is_some() || !self.absent_groups.is_empty() { FORMAT } else { 1 }
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

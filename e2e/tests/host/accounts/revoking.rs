@@ -204,3 +204,35 @@ fn a_key_that_exclusive_keys_removed_is_back_after_a_rollback_or_a_deletion_but_
     assert_eq!((keys_of(&host, "ann").as_str(), report.retained()), ("", vec!["user:ann"]));
     assert!(report.json["retained"].to_string().contains("not given back"), "{report}");
 }
+
+#[test]
+fn a_user_is_kept_out_of_absent_groups_until_a_rollback_or_a_deletion() {
+    let host = Host::debian();
+    host.sh("useradd -m -G adm,sudo ann");
+    let groups = || host.sh("id -Gn ann");
+    let without = |groups: &[&str]| json!([{"name": "ann", "absentGroups": groups}]);
+    let node = Node::new(&host, "5m");
+    node.assign(&failing(json!({"users": without(&["sudo"])})));
+    assert_eq!(groups(), "ann adm sudo");
+    node.assign(&json!({"users": without(&["sudo"])}));
+    assert_eq!(groups(), "ann adm");
+    node.delete();
+    assert_eq!(groups(), "ann adm sudo");
+
+    host.sh("rm -r /var/lib/hostconfig");
+    let manifest = by_default(without(&["sudo", "wheel"]));
+    host.converge(&manifest).assert_changes(&["user:ann leave groups"]);
+    host.sh("gpasswd --add ann sudo");
+    host.converge(&manifest);
+    assert_eq!(groups(), "ann adm");
+    let adding = users("other", json!([{"name": "ann", "groups": ["sudo"]}]));
+    host.fail(&(manifest + &adding)).assert_config("other", "Conflict", &["groups"]);
+    host.fail(&by_default(without(&["ann"]))).assert_reason("user:ann", "InUse", &["primary"]);
+    let both = json!([{"name": "ann", "groups": ["sudo"], "absentGroups": ["sudo"]}]);
+    host.refuse(&by_default(both), &["absentGroups", "sudo is also in"]);
+
+    for dropped in [json!([{"name": "ann"}]), json!([])] {
+        let report = host.converge(&by_default(dropped));
+        assert_eq!((groups().as_str(), report.retained()), ("ann adm", vec!["user:ann"]));
+    }
+}

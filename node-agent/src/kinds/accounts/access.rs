@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use hostconfig_crds::reason::Reason;
+
 use super::{
-    account::{Account, Field, Fields, Keys, value},
-    database::not_local,
+    account::{Account, Field, Fields, Keys, number, value},
+    database::{Database, not_local},
     draft::Draft,
     keys::{KeyFile, MAIN_FILE, SECOND_FILE},
     memo::{Access, Memo},
@@ -50,7 +52,9 @@ impl User {
         }
         let original: Account = cx.records().original(cx.id).unwrap_or_default();
         added.keys.retain(|key| original.keys.get(key).is_none_or(Vec::is_empty));
-        added.groups.retain(|group| original.is_member.get(group) != Some(&true));
+        added.groups.retain(|group| {
+            original.is_member.get(group) != Some(&true) || draft.memo.kept_out.contains(group)
+        });
         draft.note_before(move |memo| memo.added = memo.added.union(&added));
     }
 
@@ -70,6 +74,33 @@ impl User {
         if !wanted.is_empty() {
             self.forget(cx, Access { groups: unwanted, ..Access::default() }, draft);
         }
+        let absent = self.wanted.absent_groups().filter(|it| wanted.contains_key(*it));
+        let absent = Vec::from_iter(absent.cloned());
+        if !self.undoing && !absent.is_empty() {
+            draft.note_before(move |memo| memo.kept_out.extend(absent.clone()));
+        }
+    }
+
+    /// Fails if the user may be in one of the `absentGroups` in a way that gpasswd can't change.
+    pub(super) async fn expect_kept_out(
+        &self,
+        cx: &Cx<'_>,
+        found: &Fields,
+        database: &Database,
+    ) -> Result<(), Problem> {
+        for group in self.wanted.absent_groups() {
+            match database.groups.named(group) {
+                Some(it) if it.id() == number(found, Field::Group) => {
+                    let cause = format!("{group} is the primary group of {}", self.name);
+                    let advice =
+                        "Set `group` to another group, or take this one out of `absentGroups`.";
+                    return Err(Problem::new(Reason::InUse, cause).advise(advice));
+                }
+                None if cx.host.gid(group).await.is_ok() => return Err(not_local(group)),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn join_groups(&self, cx: &Cx<'_>, draft: &mut Draft) -> Result<(), Problem> {

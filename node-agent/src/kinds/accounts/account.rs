@@ -59,6 +59,16 @@ pub enum Field {
 }
 
 impl Account {
+    pub fn absent_groups(&self) -> impl Iterator<Item = &String> {
+        self.is_member.iter().filter(|(_, is_member)| !**is_member).map(|(group, _)| group)
+    }
+
+    /// Takes the membership of these groups out of an original, and returns those that it had.
+    pub fn forget_groups(&mut self, groups: &BTreeSet<String>) -> Vec<String> {
+        let had = self.is_member.extract_if(.., |group, was| *was && groups.contains(group));
+        had.map(|(group, _)| group).collect()
+    }
+
     /// Takes the keys that the agent has removed out of an original, and returns whether it had any.
     /// The `declared` keys are still on the host, so the original keeps their lines.
     pub fn forget_removed_keys(&mut self, declared: &BTreeSet<String>) -> bool {

@@ -25,6 +25,9 @@ pub struct Memo {
     pub listed: BTreeMap<String, Access>,
     /// The keys and groups that the user didn't have until the agent added them.
     pub added: Access,
+    /// The groups that `absentGroups` has taken the user out of.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub kept_out: BTreeSet<String>,
     /// Every value that the agent has given a field. Revert leaves any other value alone. A
     /// password is noted as a digest.
     pub written: BTreeMap<Field, BTreeSet<String>>,

@@ -51,6 +51,9 @@ pub struct Leaving {
     /// The agent has removed keys of the user's, and the undo does not give them back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withholds_keys: bool,
+    /// The groups that `absentGroups` has taken the user out of, and that the undo does not give back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld_groups: Vec<String>,
 }
 
 impl Describe for User {
@@ -156,8 +159,11 @@ impl Describe for User {
 
     fn fields(&self) -> Vec<String> {
         let plain = self.wanted.fields.keys().map(|field| <&str>::from(field).to_owned());
-        let others =
-            declared([("locked", self.locked.is_some()), ("exclusiveKeys", self.exclusive_keys)]);
+        let others = declared([
+            ("locked", self.locked.is_some()),
+            ("exclusiveKeys", self.exclusive_keys),
+            ("absentGroups", self.wanted.absent_groups().next().is_some()),
+        ]);
         plain.chain(others).collect()
     }
 
@@ -198,6 +204,11 @@ impl Procedural for User {
         let shell = renderer.optional("shell", spec.shell.as_deref(), validate::account_path)?;
         let home = renderer.optional("home", spec.home.as_deref(), validate::account_path)?;
         let uid = spec.uid.map(|it| it.to_string());
+        let groups = renderer.each("groups", &spec.groups, validate::account_name)?;
+        let absent = renderer.each("absentGroups", &spec.absent_groups, validate::account_name)?;
+        spec::User::check_absent_groups(&absent, groups.iter().chain(&group))
+            .map_err(|why| renderer.invalid("absentGroups", &why))?;
+        let absent = absent.into_iter().map(|group| (group, false));
         let fields = [
             (Field::Uid, uid),
             (Field::Group, group),
@@ -205,7 +216,6 @@ impl Procedural for User {
             (Field::Home, home),
             (Field::Password, password::render(spec, &name, renderer)?),
         ];
-        let groups = renderer.each("groups", &spec.groups, validate::account_name)?;
         let inline =
             renderer.parsed("sshKeys", Some(&spec.ssh_keys.join("\n")), None, ssh_keys::parse)?;
         let sourced =
@@ -213,7 +223,7 @@ impl Procedural for User {
         let wanted = Account {
             exists: true,
             fields: fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect(),
-            is_member: groups.into_iter().map(|group| (group, true)).collect(),
+            is_member: groups.into_iter().map(|group| (group, true)).chain(absent).collect(),
             keys: keys::by_key(inline.iter().chain(&sourced).flatten().map(String::as_str)),
             ..Account::default()
         };
@@ -259,9 +269,13 @@ impl Procedural for User {
             false if access == Access::default() => return None,
             false => Self::untouched(),
         };
-        // A user is often dropped because the person has left, so an old key must not work again.
+        // A user is often dropped because the person has left, so old access must not come back.
         let withholds_keys = !step.is_of_deletion && wanted.forget_removed_keys(&declared.keys);
-        let leaving = Some(Leaving { config, access, withholds_keys });
+        let withheld_groups = match step.is_of_deletion {
+            true => Vec::new(),
+            false => wanted.forget_groups(&memo.kept_out),
+        };
+        let leaving = Some(Leaving { config, access, withholds_keys, withheld_groups });
         Some(Self { leaving, ..Self::restoring(&step.id.key, wanted) })
     }
 
@@ -274,6 +288,12 @@ impl Procedural for User {
         };
         if original.keys.iter().chain(&original.keys2).any(is_taken) {
             dropped.leave("exclusiveKeys", "the keys that it has removed are not given back");
+        }
+        let is_left = |(group, was_member): (&String, &bool)| {
+            *was_member && self.wanted.is_member.get(group) != Some(&true)
+        };
+        if original.is_member.iter().any(is_left) {
+            dropped.leave("absentGroups", "the user is not put back into the groups");
         }
         let earlier =
             original.fields.into_iter().filter(|(field, _)| dropped.has(declared_as(*field)));

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     kinds::{
-        contract::{Cx, Difference, Verdict},
+        contract::{Cx, Difference, Verdict, all_true},
         procedure::{Assessed, Procedure},
     },
     model::Problem,
@@ -71,6 +71,7 @@ impl User {
             draft.problem.map_or(Ok(()), Err)?;
             let Some(found) = found else { return Ok(Verdict::Converged(None)) };
             if !self.undoing {
+                self.expect_kept_out(cx, &found, &draft.database).await?;
                 login::expect_possible(cx, self, &found, &draft.database).await?;
             }
             return Ok(Verdict::Converged(self.withheld_access()));
@@ -85,8 +86,15 @@ impl User {
 
     /// Says what an undo has not given back. A conflict has the status list the user as retained.
     fn withheld_access(&self) -> Option<Problem> {
-        let cause = "the SSH keys that the agent has removed, such as for `exclusiveKeys`, are not given back";
-        self.leaving.as_ref()?.withholds_keys.then(|| Problem::new(Reason::Conflict, cause))
+        let leaving = self.leaving.as_ref()?;
+        let keys = "the SSH keys that the agent has removed, such as for `exclusiveKeys`, are not given back";
+        let groups =
+            format!("the user is not put back into {}", leaving.withheld_groups.join(", "));
+        let cause = all_true([
+            (keys, leaving.withholds_keys),
+            (&groups, !leaving.withheld_groups.is_empty()),
+        ]);
+        (!cause.is_empty()).then(|| Problem::new(Reason::Conflict, cause))
     }
 
     /// Whether an undo has found a different account under the same name.
