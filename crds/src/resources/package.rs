@@ -8,6 +8,7 @@ use super::{
 use crate::{
     check::{Checker, names},
     is_default,
+    revision::FORMAT,
 };
 
 resource! {
@@ -33,6 +34,10 @@ resource! {
         /// Whether upgrades of the package are blocked, with apt hold or dnf versionlock.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub hold: Option<bool>,
+        /// Whether an installation brings apt's Recommends or dnf's weak dependencies. By default, the host's
+        /// own setting decides. A package that is installed already is not changed.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub recommends: Option<bool>,
         /// A .deb or .rpm file to install the package from. Its dependencies come from the repositories.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub source: Option<PackageSource>,
@@ -63,5 +68,9 @@ impl Rules for Package {
         }
         let pinned = self.version.is_some() || self.hold == Some(true);
         checker.rule(is_present || !pinned, "an Absent package takes no version or hold");
+    }
+
+    fn format(&self) -> u32 {
+        if self.recommends.is_some() { FORMAT } else { 1 }
     }
 }

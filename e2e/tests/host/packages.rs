@@ -9,6 +9,7 @@ use crate::{agent::*, fixtures::*};
 on_apt_and_dnf!(
     packages_are_installed_and_removed,
     packages_that_are_ready_together_share_a_transaction,
+    each_entry_decides_on_its_own_recommended_packages,
     another_transaction_is_a_named_wait,
     a_transaction_outlives_the_agent,
     removing_what_others_need_is_refused,
@@ -57,6 +58,20 @@ fn packages_that_are_ready_together_share_a_transaction(host: &Host) {
         (host.lines("/run/units"), host.sh("sort -u /run/units | wc -l").as_str()),
         (2, "1")
     );
+}
+
+fn each_entry_decides_on_its_own_recommended_packages(host: &Host) {
+    host.package(&["unwanted", "1.0-1", "--no-refresh"]);
+    host.package(&["wanted", "1.0-1", "--no-refresh"]);
+    host.package(&["lean", "1.0-1", "--recommends", "unwanted", "--no-refresh"]);
+    host.package(&["full", "1.0-1", "--recommends", "wanted"]);
+    let manifest = packages("{name: full, recommends: true}, {name: lean, recommends: false}");
+    host.converge(&manifest);
+    let versions = ["full", "wanted", "lean", "unwanted"].map(|name| host.version(name));
+    assert_eq!(versions, ["1.0-1", "1.0-1", "1.0-1", ""]);
+
+    let other = named("theirs", "packages: [{name: lean, recommends: true}]");
+    host.fail(&(manifest + &other)).assert_config("theirs", "Conflict", &["recommends"]);
 }
 
 fn another_transaction_is_a_named_wait(host: &Host) {

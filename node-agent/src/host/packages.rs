@@ -120,6 +120,8 @@ pub struct PackageStep {
     pub version: Option<String>,
     /// The downloaded package file, if the package comes from no repository.
     pub file: Option<String>,
+    /// Whether the installation brings recommended packages. `None` leaves that to the host's settings.
+    pub recommends: Option<bool>,
     pub remove: bool,
     /// Whether to lift the package's hold before the transaction.
     pub release: bool,
@@ -132,6 +134,17 @@ pub struct PackageStep {
     pub removed_at: Option<i64>,
     /// Such a step installs nothing. It only says which version to take if another step needs the package.
     pub is_preference: bool,
+}
+
+/// Returns the `recommends` of the next transaction for these steps. A transaction has only one such
+/// setting. The steps that want the least go first, so that no other step installs their packages with more.
+pub fn next_recommends<'a>(steps: impl IntoIterator<Item = &'a PackageStep>) -> Option<bool> {
+    let installs = steps.into_iter().filter(|step| step.install);
+    installs.map(|step| step.recommends).min_by_key(|it| match it {
+        Some(false) => 0,
+        None => 1,
+        Some(true) => 2,
+    })?
 }
 
 #[derive(Debug, Default, PartialEq)]

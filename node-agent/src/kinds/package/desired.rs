@@ -26,6 +26,8 @@ pub struct Package {
     pub version: Option<String>,
     pub hold: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recommends: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Remote>,
     /// The state to restore, in a Revert or rollback. Without it, a package is marked manual and held
     /// exactly.
@@ -278,6 +280,7 @@ impl Package {
             name: name.clone(),
             install,
             version: self.version.clone(),
+            recommends: self.recommends,
             remove,
             release: held && !only_marks,
             hold: self.hold == Some(true) && !only_marks,

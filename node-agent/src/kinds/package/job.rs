@@ -154,6 +154,7 @@ pub fn restore(name: &str, database: &Database, records: &Records) -> Restore {
         source: version.as_ref().and_then(|it| source::source_of(name, it, records)),
         version,
         hold: Some(database.held.contains(name)),
+        recommends: None,
         undoing: Some(Bookkeeping::of(name, database)),
     };
     Restore::put_back(ResourceId::new(Kind::Package, name), &package)

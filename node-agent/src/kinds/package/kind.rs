@@ -33,6 +33,7 @@ impl Describe for Package {
             ("state", self.state != other.state),
             ("version", both_set_differently(&self.version, &other.version)),
             ("hold", both_set_differently(&self.hold, &other.hold)),
+            ("recommends", both_set_differently(&self.recommends, &other.recommends)),
         ])
     }
 
@@ -94,7 +95,8 @@ impl Resource for Package {
             Some(it) => Some(Remote::render("source", &it.url, &it.sha256, renderer)?),
             None => None,
         };
-        Ok(Self { name, state: spec.state, version, hold: spec.hold, source, undoing: None })
+        let spec::Package { state, hold, recommends, .. } = *spec;
+        Ok(Self { name, state, version, hold, recommends, source, undoing: None })
     }
 
     async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {

@@ -1,5 +1,6 @@
 //! Packages that are ready together go in one transaction. That may first need a refresh of the index or a
-//! recovery of half-done work. If the transaction fails, each package is tried alone.
+//! recovery of half-done work. If the transaction fails, each package is tried alone. Packages that
+//! differ in `recommends` take turns.
 
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     host::{
         command::label,
-        packages::{Database, PackageStep},
+        packages::{Database, PackageStep, next_recommends},
     },
     kinds::contract::{CxBatch, CxMut, Prepared, StageResult, Task},
     model::{Problem, Records, journal::Purpose},
@@ -91,7 +92,11 @@ async fn next_job(
     }
 
     let alone = tried.iter().position(|it| it.alone);
-    let chosen: Vec<usize> = alone.map_or_else(|| (0..steps.len()).collect(), |at| vec![at]);
+    let recommends = next_recommends(steps.iter().copied());
+    let is_due = |at: &usize| !steps[*at].install || steps[*at].recommends == recommends;
+    let chosen =
+        alone.map_or_else(|| Vec::from_iter((0..steps.len()).filter(is_due)), |at| vec![at]);
+    let is_split = alone.is_none() && chosen.len() < steps.len();
     let resolved = resolve(manager, chosen.iter().map(|at| steps[*at]).collect()).await?;
     let mut candidates = Vec::new();
     for (at, step) in chosen.into_iter().zip(resolved) {
@@ -111,6 +116,12 @@ async fn next_job(
         }
     }
     let (accepted, simulation) = accept(manager, &database, candidates, refusals).await;
+    // A removal may work only together with a package whose turn is still to come.
+    for (step, refusal) in steps.iter().zip(&mut *refusals) {
+        if is_split && step.remove {
+            *refusal = None;
+        }
+    }
     // A downloaded package may have been refused only because the index is too old to have its dependencies.
     let may_be_stale =
         |at: usize| steps[at].file.is_some() && refusals[at].is_some() && !tried[at].is_refreshed;

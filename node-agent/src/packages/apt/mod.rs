@@ -25,7 +25,8 @@ use crate::{
         LaterResult,
         command::{Runner, quote},
         packages::{
-            Available, Barred, Database, PackageManager, PackageStep, Profile, Recovery, Simulation,
+            Available, Barred, Database, PackageManager, PackageStep, Profile, Recovery,
+            Simulation, next_recommends,
         },
         repositories::Repositories,
     },
@@ -236,13 +237,17 @@ fn apt_get(steps: &[PackageStep]) -> String {
         Some(format!("Package: {name}\nPin: version {version}\nPin-Priority: 995\n\n"))
     };
     let pins: String = steps.iter().filter(|step| step.is_preference).filter_map(pin).collect();
+    let apt_get = match next_recommends(steps) {
+        Some(wanted) => format!("{APT_GET} -o APT::Install-Recommends={wanted}"),
+        None => APT_GET.to_owned(),
+    };
     if pins.is_empty() {
-        return APT_GET.to_owned();
+        return apt_get;
     }
     format!(
         "pins=$(mktemp); exec 9>\"$pins\"; rm \"$pins\"\nprintf %s {} >&9\n\
          if [ -f /etc/apt/preferences ]; then cat /etc/apt/preferences >&9; fi\n\
-         {APT_GET} -o Dir::Etc::Preferences=/proc/$$/fd/9",
+         {apt_get} -o Dir::Etc::Preferences=/proc/$$/fd/9",
         quote(&pins)
     )
 }

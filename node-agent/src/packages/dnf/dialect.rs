@@ -2,7 +2,10 @@
 
 use super::table::split_architecture;
 use crate::{
-    host::{command::quote, packages::PackageStep},
+    host::{
+        command::quote,
+        packages::{PackageStep, next_recommends},
+    },
     packages::tools::quoted,
 };
 
@@ -70,8 +73,11 @@ done
             Vec::from_iter(steps.iter().filter(|it| it.remove).map(|it| it.name.clone()));
         let installs = Vec::from_iter(steps.iter().filter(|it| it.install).map(spec));
         let (remove, install) = (quoted(&removals), quoted(&installs));
-        let (dnf, erasing) =
-            (format!("{DNF} {flags}"), if erasing { "--allowerasing" } else { "" });
+        let weak = next_recommends(steps).map(|it| format!(" --setopt=install_weak_deps={it}"));
+        let (dnf, erasing) = (
+            format!("{DNF} {flags}{}", weak.unwrap_or_default()),
+            if erasing { "--allowerasing" } else { "" },
+        );
         Some(match (&removals[..], &installs[..], self) {
             ([], [], _) => return None,
             (_, [], _) => format!("{dnf} remove {remove}"),
