@@ -21,6 +21,7 @@ pub mod host_config;
 pub mod host_state;
 mod json_lines;
 mod kinds;
+pub mod mount_options;
 pub mod node_state;
 pub mod node_units;
 pub mod one_off;

@@ -1,5 +1,7 @@
 //! Mounts. Block devices need a kernel of their own.
 
+mod options_only;
+
 use hostconfig_e2e::Host;
 
 use crate::agent::*;

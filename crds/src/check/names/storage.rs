@@ -9,7 +9,7 @@ pub fn mount_path(text: &str) -> Result<(), String> {
     path(text)?;
     if SystemPaths::as_spelled().forbids_mounts_at(text.as_ref()) {
         return Err(format!(
-            "the host or the agent can't do without {text}, so it is not mounted or unmounted; edit /etc/fstab instead"
+            "the host or the agent can't do without {text}, so it is not mounted or unmounted; to set only its options, leave out `source`"
         ));
     }
     Ok(())

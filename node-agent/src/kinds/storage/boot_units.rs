@@ -53,7 +53,7 @@ for link in "$units"/*.wants/* "$units"/*.requires/*; do printf '%s\n' "${link##
 /// Fails unless the next boot mounts this row of fstab.
 pub async fn expect_mounted(cx: &mut Cx<'_>, row: &Row) -> Result<(), Problem> {
     let name = unit_name(row.path.as_ref(), "mount");
-    expect_no_override(cx, &name, row).await?;
+    expect_no_override(cx, row).await?;
     let is_exempt = API_TREES.iter().any(|it| Path::new(&row.path).starts_with(it));
     if is_exempt || name.len() > MAX_NAME_BYTES {
         return Ok(());
@@ -67,6 +67,21 @@ pub async fn is_mounted_by_unit(cx: &mut Cx<'_>, row: &Row) -> bool {
     let Some(file) = enabled_unit(cx.host, &name) else { return false };
     let files = [file].into_iter().chain(drop_ins_of(cx.host, &name)).collect();
     disagreement(cx, files, row).await.is_ok_and(|it| it.is_none())
+}
+
+/// Returns what a unit file, and not fstab, mounts at this point at boot.
+pub fn row_of_unit(cx: &mut Cx<'_>, point: &str) -> Option<Row> {
+    let name = unit_name(point.as_ref(), "mount");
+    watch(cx, &name);
+    let files = [enabled_unit(cx.host, &name)?].into_iter().chain(drop_ins_of(cx.host, &name));
+    let files = Vec::from_iter(files);
+    let last = |key| files.iter().rev().find_map(|file| setting(cx.host, file, key));
+    Some(Row {
+        source: last("What")?,
+        path: point.to_owned(),
+        file_system: last("Type").unwrap_or("auto".to_owned()),
+        options: last("Options").unwrap_or_default(),
+    })
 }
 
 /// Fails if a unit would mount something at this mount point, which fstab doesn't list.
@@ -115,7 +130,9 @@ pub fn expect_not_swapping(cx: &mut Cx<'_>, area: &Path) -> Result<(), Problem> 
     Ok(())
 }
 
-async fn expect_no_override(cx: &mut Cx<'_>, name: &str, row: &Row) -> Result<(), Problem> {
+/// Fails if a unit or a drop-in would win over this row of fstab at boot.
+pub async fn expect_no_override(cx: &mut Cx<'_>, row: &Row) -> Result<(), Problem> {
+    let name = &unit_name(row.path.as_ref(), "mount");
     watch(cx, name);
     let unit = first_file(cx.host, &ABOVE_FSTAB, name);
     if unit.as_ref().is_some_and(|it| drop_ins::is_mask(cx.host, it)) {

@@ -100,6 +100,17 @@ impl Fstab {
         encoding_rs::UTF_8.decode(&self.text).0.lines().filter_map(row).collect()
     }
 
+    /// Returns the first line that matches `pattern`, as it is written.
+    pub fn line(&self, pattern: &str) -> Result<Option<String>, Problem> {
+        let regex = Line::regex(pattern).map_err(refusal)?;
+        Ok(encoding_rs::UTF_8
+            .decode(&self.text)
+            .0
+            .lines()
+            .find(|it| regex.is_match(it))
+            .map(str::to_owned))
+    }
+
     /// Replaces all lines that match `pattern` with `value`, or removes them if it is `None`. A new
     /// line goes above any line that matches `above`.
     pub fn set(

@@ -56,6 +56,16 @@ impl Listing {
             if row.is_of_device() { device::resolve(cx, &row.source).await? } else { None };
         let line = boot_order::for_boot(cx.host, row, device.as_deref(), &self.others, table)
             .line(if row.is_of_device() { 2 } else { 0 });
+        self.set_line(row, line)
+    }
+
+    /// Returns the first line for the mount point, as it is written.
+    pub fn line(&self) -> Result<Option<String>, Problem> {
+        pattern(self.rows.iter()).map_or(Ok(None), |it| self.fstab.line(&it))
+    }
+
+    /// Makes `line`, which is for `row`, the only line for the mount point.
+    pub fn set_line(&mut self, row: &Row, line: String) -> Result<(), Problem> {
         let inner = self.others.iter().find(|(point, _)| point.starts_with(&self.point));
         let above = pattern(inner.into_iter().map(|(_, row)| row));
         self.fstab.set(

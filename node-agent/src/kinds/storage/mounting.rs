@@ -315,7 +315,7 @@ impl LivePlan {
 }
 
 /// Returns the host's memory in KiB.
-fn memory(host: &dyn Host) -> Option<u64> {
+pub fn memory(host: &dyn Host) -> Option<u64> {
     let text = host.lossy_text("/proc/meminfo".as_ref()).ok()?;
     let total = text.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
     total.split_whitespace().next()?.parse().ok()

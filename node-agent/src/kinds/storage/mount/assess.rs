@@ -238,6 +238,7 @@ impl Seen {
             made_directories: live.made_directories,
             listed: Some(self.listing.rows.clone()),
             was_locked: Some(self.bare.is_locked == Some(true)),
+            options_only: None,
         }
     }
 }

@@ -1,6 +1,10 @@
 //! Mounts as a kind of resource.
 
 mod assess;
+mod harm;
+mod options_only;
+mod remount;
+mod settings;
 
 use std::path::Path;
 
@@ -12,11 +16,12 @@ use hostconfig_crds::{
 use hostconfig_edit::Undo;
 use serde::{Deserialize, Serialize};
 
+use self::{options_only::OptionsOnly, settings::Settings};
 use super::fstab::{self, Row};
 use crate::{
     host::Host,
     kinds::{
-        contract::{Clash, Cx, Describe, Edge, Peers, Traits, Watch, Written},
+        contract::{Clash, Cx, Describe, DroppedFields, Edge, Peers, Traits, Watch, Written},
         procedure::{Assessed, Procedural},
     },
     model::{Failure, Naming, Renderer},
@@ -25,8 +30,10 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mount {
     path: String,
-    /// `None` if the state is `Absent`.
+    /// `None` if the state is `Absent`, or the entry has only options.
     wanted: Option<Row>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    options_only: Option<OptionsOnly>,
     format: bool,
     over_existing: bool,
     undoing: Option<Original>,
@@ -48,6 +55,9 @@ pub struct Original {
     /// Whether the directory underneath was immutable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     was_locked: Option<bool>,
+    /// The earlier options, if we have changed nothing else. An undo then needs no other field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    options_only: Option<OptionsOnly>,
 }
 
 impl Mount {
@@ -63,7 +73,13 @@ impl Describe for Mount {
     }
 
     fn clash(&self, other: &dyn Describe) -> Option<Clash> {
-        match (&self.wanted, &other.get::<Self>()?.wanted) {
+        let other: &Self = other.get()?;
+        match (&self.options_only, &other.options_only) {
+            (Some(ours), _) => return ours.clash(other),
+            (_, Some(theirs)) => return theirs.clash(self),
+            _ => {}
+        }
+        match (&self.wanted, &other.wanted) {
             (Some(ours), Some(theirs)) => Clash::on([
                 ("source", ours.source != theirs.source),
                 ("type", ours.file_system != theirs.file_system),
@@ -73,17 +89,32 @@ impl Describe for Mount {
         }
     }
 
+    fn yield_to(&mut self, other: &dyn Describe) -> bool {
+        let theirs = other.get::<Self>().and_then(|it| it.options_only.as_ref());
+        self.options_only.as_mut().zip(theirs).is_some_and(|(ours, theirs)| ours.yield_to(theirs))
+    }
+
+    fn fields(&self) -> Vec<String> {
+        self.options_only.iter().flat_map(|it| it.settings.keys().cloned()).collect()
+    }
+
     fn watches(&self) -> Vec<Watch> {
         vec![Watch::Path(self.path.clone().into())]
     }
 
     fn writes(&self, _: &dyn Host) -> Vec<Written> {
+        if self.options_only.is_some() {
+            return vec![Written::part(fstab::PATH)];
+        }
         vec![Written::mount(&self.path, self.wanted.is_some()), Written::part(fstab::PATH)]
     }
 
     /// Orders a mount after its source, and before the resources at or below its mount point. An
     /// unmount comes after the mounts and swap files inside it.
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
+        if self.options_only.is_some() {
+            return Vec::new();
+        }
         let source = self.source_path();
         let mut edges = Vec::new();
         for kind in [Kind::Mount, Kind::File, Kind::FileEdit, Kind::Swap] {
@@ -115,6 +146,11 @@ impl Procedural for Mount {
     const TRAITS: Traits = Traits { naming: Naming::Path, ..Traits::USUAL };
 
     fn render(spec: &spec::Mount, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
+        if spec.is_options_only() {
+            let path = renderer.field("path", &spec.path, spec::Mount::check_existing_point)?;
+            let options_only = Some(OptionsOnly::render(spec, &path, renderer)?);
+            return Ok(Self { path, options_only, ..Self::default() });
+        }
         let path = renderer.field("path", &spec.path, validate::mount_path)?;
         let wanted = match (spec.state, &spec.source, &spec.file_system) {
             (MountState::Mounted, Some(source), Some(file_system)) => Some(Row {
@@ -126,21 +162,51 @@ impl Procedural for Mount {
             _ => None,
         };
         let spec::Mount { format, over_existing, .. } = *spec;
-        Ok(Self { path, wanted, format, over_existing, undoing: None })
+        Ok(Self { path, wanted, format, over_existing, ..Self::default() })
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Original> {
-        self.plan_change(cx).await
+        match &self.options_only {
+            Some(options) => options.plan_change(&self.path, cx).await,
+            None => self.plan_change(cx).await,
+        }
     }
 
     fn merge(mut first: Original, later: Original) -> Original {
         first.ours.retain(|it| !later.ours.contains(it));
         first.ours.extend(later.ours);
         let was_locked = first.was_locked.or(later.was_locked);
-        Original { fstab: fstab::join_undos(first.fstab, later.fstab), was_locked, ..first }
+        let both = first.options_only.zip(later.options_only);
+        let options_only = both.map(|(first, later)| first.merge(later));
+        Original {
+            fstab: fstab::join_undos(first.fstab, later.fstab),
+            was_locked,
+            options_only,
+            ..first
+        }
     }
 
     fn restoring(path: &str, original: Original) -> Self {
-        Self { path: path.to_owned(), undoing: Some(original), ..Self::default() }
+        let options_only = original.options_only.clone();
+        Self { path: path.to_owned(), options_only, undoing: Some(original), ..Self::default() }
+    }
+
+    fn with_dropped(&self, original: Original, dropped: &mut DroppedFields) -> Option<Self> {
+        let (mut mount, Some(earlier)) = (self.clone(), original.options_only) else {
+            if self.options_only.is_some() {
+                dropped.leave_all("the entry has had a `source`; declare the opposite option");
+            }
+            return None;
+        };
+        let earlier: Settings =
+            earlier.settings.into_iter().filter(|it| dropped.has(&it.0)).collect();
+        mount.options_only.as_mut()?.settings.extend(earlier);
+        Some(mount)
+    }
+
+    fn forget_field(original: &mut Original, field: &str) {
+        if let Some(earlier) = &mut original.options_only {
+            earlier.settings.remove(field);
+        }
     }
 }
