@@ -45,6 +45,7 @@ spec:
   files: [{contentFrom: REFS}, {contentFrom: {configMapRef: {name: source}, secretRef: {name: source}}}]
   healthChecks: [{env: [{valueFrom: REFS}]}]
   scripts: [{runFrom: REFS, env: [{valueFrom: REFS}]}]
+  varsFrom: [REFS]
   vars: [{valueFrom: REFS}]"
         .replace("REFS", "{configMapKeyRef: {name: source}, secretKeyRef: {name: source}}");
     let kustomization = "
