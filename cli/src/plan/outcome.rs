@@ -241,7 +241,9 @@ fn notes(snapshot: &Snapshot, copies: &[TempCopy], copy: &TempCopy) -> Vec<Strin
     if copy.spec.suspend || snapshot.configs.get(&copy.of).is_some_and(|live| live.spec.suspend) {
         notes.push("it is suspended, so this waits until it is resumed".into());
     }
-    for name in copy.spec.depends_on.iter().map(|it| &it.name).filter(|name| !is_given(name)) {
+    let earlier = copy.spec.rollout.after.iter().map(|it| &it.name);
+    let awaited = copy.spec.depends_on.iter().map(|it| &it.name).chain(earlier);
+    for name in awaited.filter(|name| !is_given(name)) {
         if !snapshot.configs.contains_key(name) {
             notes.push(format!(
                 "it would wait for {name}, which is in neither the cluster nor the files"

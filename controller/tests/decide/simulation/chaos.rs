@@ -82,7 +82,7 @@ impl World {
                 topology_key: (rng.u8(..3) == 0).then(|| ZONE.to_owned()),
                 gates: Vec::from_iter((rng.u8(..4) == 0).then(Gate::default)),
                 on_failure: if rng.u8(..4) == 0 { OnFailure::Halt } else { OnFailure::default() },
-                after: serde_json::from_value(after).unwrap(),
+                after: serde_json::from_value(after).expect("a list of configs"),
                 ..Rollout::default()
             },
             updates: (rng.u8(..4) == 0).then(Default::default),
