@@ -4,10 +4,13 @@ use hostconfig_e2e::{Cluster, Host, eventually_eq};
 use serde_json::json;
 
 use super::{
-    scenario::{only, report},
+    scenario::{is_cordoned, only, report},
     timeline::{Timeline, changes},
 };
-use crate::config::{Config, assert_mentions, text};
+use crate::{
+    config::{Config, assert_mentions, text},
+    plugin::plugin,
+};
 
 #[test]
 fn a_broken_service_costs_one_node_and_the_old_spec_heals_it() {
@@ -80,6 +83,44 @@ fn a_failing_health_check_costs_only_the_canary_and_the_fix_soaks_there_first() 
     let written = |node: Host| node.stat(&config.file, "%.3Y").parse::<f64>().unwrap();
     let [first, second, canary] = cluster.nodes().map(written);
     assert!(first.min(second) - canary >= 3.0, "{first} and {second} followed {canary} too soon");
+}
+
+#[test]
+fn a_failed_precondition_shows_in_the_plan_and_halts_the_rollout_without_a_drain() {
+    let cluster = Cluster::get();
+    let (config, canary) = (Config::everywhere(&cluster, "precondition"), cluster.node(3));
+    let room = format!("{}.room", config.file);
+    config.roll_out(json!({"files": [{"path": config.file, "content": "old"}]}));
+    config.wait_ready();
+
+    let spec = |disruption: Option<&str>| {
+        json!({
+            "rollout": {"canary": only(&canary)},
+            "preconditions": [
+                {"name": "room", "description": "free room", "run": format!("ls {room}")},
+            ],
+            "files": [{"path": config.file, "content": "new", "disruption": disruption}],
+        })
+    };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config.object(spec(None)).to_string()).unwrap();
+    let plan = || plugin(&["plan", "-f", file.path().to_str().unwrap()]).stdout;
+    assert_mentions(plan(), &["precondition:room", "free room", "No such file", "3 would fail"]);
+
+    config.roll_out(spec(Some("Drain")));
+    config.wait_halted(&canary, "precondition:room", "PreconditionFailed");
+    assert_mentions(config.report(&canary), &["free room", "No such file"]);
+    assert_eq!(config.contents(), ["old"; 3]);
+    assert!(!is_cordoned(&cluster.object("node", canary.name())));
+
+    cluster.nodes().iter().for_each(|node| node.write(&room, ""));
+    config.roll_out(spec(None));
+    config.wait_ready();
+    assert_eq!(config.contents(), ["new"; 3]);
+    for node in cluster.nodes() {
+        node.sh(&format!("rm {room}"));
+    }
+    assert!(!plan().contains("precondition:room"), "the revision has begun on every node");
 }
 
 /// Puts kubelet right, so that a failure here doesn't fail the tests that follow.
