@@ -1,8 +1,12 @@
 //! A line loses or changes a word.
 
 use hostconfig_e2e::Host;
+use serde_json::json;
 
-use crate::agent::*;
+use crate::{
+    agent::*,
+    rollback::node::{Node, failing, reason},
+};
 
 const HOSTS: &str = "127.0.0.1\tlocalhost a.b aXb  c\n10.0.0.1 a.b\n";
 
@@ -41,4 +45,24 @@ fn a_word_is_replaced_repaired_and_put_back() {
 
     host.fail(&replacing("c", " c d")).assert_reason("fileEdit:a", "ParseError", &["again"]);
     assert_eq!(host.read("/srv/hosts"), HOSTS);
+}
+
+#[test]
+fn a_rollback_puts_back_the_earlier_replacement_and_keys() {
+    let host = Host::debian();
+    let node = Node::new(&host, "5m");
+    let before = "server a\nflags quiet\nserver b\n";
+    host.write("/srv/conf", before);
+    let revision = |new: &str| {
+        let merge = json!({"format": "KeyValue", "content": format!("server {new}")});
+        json!({"fileEdits": [
+            {"name": "a", "path": "/srv/conf", "line": {"match": "quiet", "replace": new}},
+            {"name": "b", "path": "/srv/conf", "merge": merge},
+        ]})
+    };
+    assert_eq!(reason(&node.assign(&revision("x"))), "Converged");
+    assert_eq!(reason(&node.assign(&failing(revision("z")))), "RolledBack");
+    assert_eq!(host.read("/srv/conf"), "server x\nflags x\n");
+    node.delete();
+    assert_eq!(host.read("/srv/conf"), before);
 }
