@@ -61,6 +61,8 @@ macro_rules! kind {
             $($kind,)*
             /// What a `files` entry puts inside its directory.
             Tree,
+            /// The paths that a `files` entry with `glob` or `recursive` matches.
+            Glob,
             /// The frozen set of `updates`.
             Updates,
             /// The reboot that `updates` gives a host which asks for one.
@@ -75,7 +77,7 @@ macro_rules! kind {
             pub fn list_field(self) -> &'static str {
                 match self {
                     $(Self::$kind => $list_json,)*
-                    Self::Tree => self.listed_as().list_field(),
+                    Self::Tree | Self::Glob => self.listed_as().list_field(),
                     Self::Updates | Self::Reboot => "updates",
                 }
             }
@@ -84,7 +86,7 @@ macro_rules! kind {
             pub fn key_field(self) -> &'static str {
                 match self {
                     $(Self::$kind => $key_json,)*
-                    Self::Tree => self.listed_as().key_field(),
+                    Self::Tree | Self::Glob => self.listed_as().key_field(),
                     Self::Updates | Self::Reboot => "",
                 }
             }
@@ -99,7 +101,7 @@ impl Kind {
 
     pub fn listed_as(self) -> Self {
         match self {
-            Self::Tree => Self::File,
+            Self::Tree | Self::Glob => Self::File,
             listed => listed,
         }
     }

@@ -1,3 +1,5 @@
+mod matches;
+
 use std::sync::Arc;
 
 use hostconfig_template::has_markup;
@@ -41,11 +43,22 @@ resource! {
     }, {
         "rule": "!has(self.contentFrom) || !(has(self.contentFrom.url) || has(self.contentFrom.image) || has(self.contentFrom.sources)) || !has(self.template) || !self.template",
         "message": "a download can't be a template",
+    }, {
+        "rule": "!((has(self.glob) && self.glob) || (has(self.recursive) && self.recursive)) || !(has(self.content) || has(self.contentFrom) || has(self.validate) || has(self.linkTarget))",
+        "message": "glob and recursive take no content, contentFrom, validate or linkTarget",
     }] {
         /// The absolute path, without `.`, `..`, `//` or a trailing slash. Missing parent directories are
         /// created with owner root and mode 0755. Rendered as a template.
         #[schemars(length(min = 2, max = 4095), regex(pattern = PATH_PATTERN))]
         pub path: String,
+        /// If true, `path` is a pattern with `*` and `?`. The entry sets the metadata of the matches of its `type`, or
+        /// removes them, and creates nothing. If false, `*` is an ordinary character.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub glob: Option<bool>,
+        /// If true, the mode, owner and group apply to the files below a directory. With `type: Directory`, they also
+        /// apply to the directories. A file that is not executable stays so.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub recursive: bool,
         /// `Present` (default) or `Absent`. A directory is removed only if it is empty.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
@@ -102,9 +115,11 @@ impl File {
 
     /// Returns the check that the rendered path must pass.
     pub fn path_form(&self) -> fn(&str) -> Result<(), String> {
-        match self.state == Presence::Absent || self.if_exists {
-            true => names::literal_path,
-            false => names::file_path,
+        match self.glob {
+            Some(true) => names::path_pattern,
+            Some(false) => names::path,
+            None if self.state == Presence::Absent || self.if_exists => names::literal_path,
+            None => names::file_path,
         }
     }
 
@@ -151,6 +166,7 @@ impl Rules for File {
         let present =
             |file_type: FileType| self.state == Presence::Present && self.file_type == file_type;
         self.check_tree(checker);
+        self.check_matches(checker);
         let is_one_file = self.content.is_some() || self.validate.is_some();
         let filled = is_one_file || self.content_from.is_some();
         let has_both = self.content.is_some() && self.content_from.is_some();
@@ -168,7 +184,8 @@ impl Rules for File {
     }
 
     fn format(&self) -> u32 {
-        self.content_from.as_ref().map_or(1, ContentSource::format)
+        let own = if self.glob.is_some() || self.recursive { 3 } else { 1 };
+        self.content_from.as_ref().map_or(1, ContentSource::format).max(own)
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {

@@ -15,6 +15,7 @@ mod drift;
 mod edits;
 mod examples;
 mod file_limits;
+mod file_matches;
 mod files;
 mod fixtures;
 mod going_back;

@@ -6,6 +6,7 @@ mod contract;
 mod edit;
 mod erased;
 pub mod file;
+mod glob;
 mod kernel_arguments;
 mod kernel_module;
 mod package;

@@ -69,13 +69,18 @@ kinds! {
     Script: super::script::Script => scripts,
     Service: super::service::Service => services,
     Tree: super::tree::Tree => files,
+    Glob: super::glob::Glob => files,
     Updates: super::updates::Upgrade => updates,
     Reboot: super::updates::Reboot => updates,
 }
 
 /// Returns the kind that implements the entry at `index` in the list of `listed`.
 pub fn implementing(revision: &Revision, listed: Kind, index: usize) -> Kind {
-    if listed == Kind::File && revision.files[index].is_tree() { Kind::Tree } else { listed }
+    match listed {
+        Kind::File if revision.files[index].is_tree() => Kind::Tree,
+        Kind::File if revision.files[index].has_matches() => Kind::Glob,
+        _ => listed,
+    }
 }
 
 impl Desired {

@@ -26,16 +26,35 @@ pub fn file_path(text: &str) -> Result<(), String> {
 /// file, and the rule would then always hold.
 pub fn literal_path(text: &str) -> Result<(), String> {
     file_path(text)?;
+    if text.contains('?') || has_alternatives(text) { Err(no_patterns(text)) } else { Ok(()) }
+}
+
+/// Checks the path of an entry with `glob: true`.
+pub fn path_pattern(text: &str) -> Result<(), String> {
+    path(text)?;
+    let first = text.split('/').nth(1).unwrap_or_default();
+    let fault = if text.contains("**") {
+        "has `**`; write `*` for one name, and set `recursive: true` for all that is below"
+    } else if has_alternatives(text) {
+        "has brackets or braces, but the only wildcards are `*` and `?`; list the alternatives with `forEach`"
+    } else if first.contains(['*', '?']) {
+        "has a wildcard in its first name; start with a directory, and check that no var in it is empty"
+    } else {
+        return Ok(());
+    };
+    Err(format!("{text:?} {fault}"))
+}
+
+/// Whether the text has a shell's `[ab]` or `{a,b}`.
+fn has_alternatives(text: &str) -> bool {
     let inside = |open: char, close: char| Some(text.split_once(open)?.1.split_once(close)?.0);
-    let is_pattern = text.contains('?')
-        || inside('[', ']').is_some()
-        || inside('{', '}').is_some_and(|it| it.contains(',') || it.contains(".."));
-    if is_pattern { Err(no_patterns(text)) } else { Ok(()) }
+    inside('[', ']').is_some()
+        || inside('{', '}').is_some_and(|it| it.contains(',') || it.contains(".."))
 }
 
 fn no_patterns(text: &str) -> String {
     format!(
-        "{text:?} is a pattern, and a path is never matched against files; name each file, or use an assertion or a script"
+        "{text:?} is a pattern; name each file, or in `files` set `glob: true` to match it, or `glob: false` to take it literally"
     )
 }
 

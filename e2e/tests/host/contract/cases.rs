@@ -177,6 +177,31 @@ pub fn file(host: &Host) -> Case {
 }
 
 /// From one version to the next, each type of entry becomes another.
+pub fn glob(host: &Host) -> Case {
+    host.sh("mkdir -p /srv/app/deep; cd /srv/app; touch a deep/b; chmod 666 a; ln -s a link");
+    let with =
+        |mode: &str| json!({"path": "/srv/a*", "glob": true, "recursive": true, "mode": mode});
+    case(
+        "files",
+        ["0640", "0600"].map(with),
+        &contents("/srv/app"),
+        "cd /srv/app; test \"$(stat -c %a a deep deep/b | xargs)\" = '640 755 640'",
+        "chmod 666 /srv/app/deep/b",
+    )
+}
+
+pub fn glob_that_removes(host: &Host) -> Case {
+    host.sh("mkdir -p /srv/app; cd /srv/app; echo 1 >a.old; echo 2 >b.bak; chown daemon a.old; ln -s b.bak c.old");
+    let without = |path: &str| json!({"path": path, "glob": true, "state": "Absent"});
+    case(
+        "files",
+        ["/srv/app/*.old", "/srv/app/*.bak"].map(without),
+        &contents("/srv/app"),
+        "test \"$(ls /srv/app)\" = b.bak",
+        "echo again >/srv/app/a.old",
+    )
+}
+
 pub fn tree(host: &Host) -> Case {
     host.serve();
     host.sh("mkdir -p /srv/app/bin /tmp/1/top/bin /tmp/1/top/a/b /tmp/2/top/bin /tmp/2/top/link

@@ -27,7 +27,7 @@ macro_rules! contract {
 contract! {
     debian: debian => [
         ca_certificate, repository, package, package_file, mount, group, user, file, tree,
-        tree_of_a_config_map, file_edit, file_edit_of_settings, file_edit_of_a_list, sysctl, script,
+        tree_of_a_config_map, glob, glob_that_removes, file_edit, file_edit_of_settings, file_edit_of_a_list, sysctl, script,
         service, service_with_its_unit
     ],
     rhel: rhel => [ca_certificate, repository, package, package_file, kernel_argument],

@@ -185,6 +185,23 @@ pub fn file(_: &Host) -> Used {
         .changed_by("echo later >/srv/app/conf", "grep later /srv/app/conf")
 }
 
+pub fn glob(_: &Host) -> Used {
+    owned_by("test -z \"$(find /srv/app/ -type f ! -perm 640)\"")
+        .below("/srv")
+        .beside("ln /srv/app/a /srv/app/deep/same", "rm /srv/app/deep/same")
+        .changed_by(
+            "chmod 604 /srv/app/a",
+            "test \"$(stat -c %a /srv/app/a /srv/app/deep/b | xargs)\" = '604 644'",
+        )
+}
+
+pub fn glob_that_removes(_: &Host) -> Used {
+    owned_by("test -z \"$(find /srv/app/ -name '*.old')\"").below("/srv").changed_by(
+        "echo later >/srv/app/a.old",
+        "grep later /srv/app/a.old; test -L /srv/app/c.old",
+    )
+}
+
 pub fn tree(_: &Host) -> Used {
     owned_by("tar --diff -f /srv/www/1.tgz -C /srv/app --strip-components=1 top/bin/tool top/a/b/c 2>&1 | grep -v 'Mod time' | { ! grep .; }")
         .below("/srv")

@@ -126,6 +126,15 @@ fn holds(machine: &Machine, list_name: &str, resource: &Value, revision: &Value)
                 && list(resource, "groups").all(|it| members(it).split(',').any(|it| it == name))
                 && list(resource, "sshKeys").all(|key| keys.lines().any(|it| it == key))
         }
+        "files" if let Some((directory, ending)) = path.split_once("/*") => {
+            let all = machine.entries(directory.as_ref());
+            let matches = all.filter(|it| it.to_string_lossy().ends_with(ending));
+            matches.filter_map(|it| machine.find(it)).all(|found| {
+                is("state", json!("Present"))
+                    && is("mode", json!(format!("{:04o}", found.mode)))
+                    && is("owner", json!(found.uid.to_string()))
+            })
+        }
         "files" => {
             let map = resource["contentFrom"]["configMapRef"]["name"].as_str();
             let sources = revision["configMaps"].as_object().into_iter().flatten();

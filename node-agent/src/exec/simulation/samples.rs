@@ -121,6 +121,19 @@ pub const SAMPLES: &[Sample] = &[
         },
     },
     Sample {
+        name: "glob",
+        kinds: &[("glob", "/srv/glob-")],
+        optional: &["owner"],
+        declare: |owner, version| {
+            let (all, old) =
+                (format!("/srv/glob-{owner}/*.conf"), format!("/srv/glob-{owner}/*.{version}"));
+            json!({"files": [
+                {"path": all, "glob": true, "mode": format!("06{version}0"), "owner": "7"},
+                {"path": old, "glob": true, "state": "Absent"},
+            ]})
+        },
+    },
+    Sample {
         name: "line",
         kinds: &[("fileEdit", EDITED)],
         optional: &[],
@@ -258,6 +271,9 @@ pub fn prepare_host(machine: &mut Machine, is_used: bool) {
     machine.write("/etc/edited.ini", "[main]\na=0\n");
     machine.write("/srv/file-shared", "theirs");
     for owner in OWNERS {
+        for name in ["a.conf", "b.conf", "old.1", "old.2"] {
+            machine.write(format!("/srv/glob-{owner}/{name}"), name);
+        }
         machine.install_module(&format!("mod_{owner}"));
         machine.write(format!("/proc/sys/vm/{owner}"), "0\n");
         machine.set_running(&format!("unit-{owner}.service"), true);

@@ -25,7 +25,7 @@ pub use self::{
     difference::{changed_lines, line_diff, public_content},
     limits::Limits,
     observe::{Observed, account_ids, content_sha256, near_names},
-    original::MAX_SAVED_BYTES,
+    original::{MAX_SAVED_BYTES, SET_ID},
     parent::Parent,
     plan::{public_text, wrong_type},
     private::{Secrets, opened_secret},

@@ -8,7 +8,7 @@ pub struct Parent {
     path: PathBuf,
     without_links: PathBuf,
     /// The number of directories that have to be created for the file.
-    pub(super) missing: usize,
+    pub missing: usize,
 }
 
 impl Parent {

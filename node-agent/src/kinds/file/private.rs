@@ -45,7 +45,7 @@ pub enum Secrets {
 }
 
 impl Wanted {
-    pub(super) fn of(found: &Found) -> Self {
+    pub fn of(found: &Found) -> Self {
         Self { mode: found.mode, uid: found.uid, gid: found.gid }
     }
 

@@ -58,7 +58,7 @@ pub(super) fn is_file_or_edit(resource: &dyn Declaration) -> bool {
     matches!(resource.id().kind, Kind::File | Kind::FileEdit)
 }
 
-pub(super) fn writes<'a>(
+pub fn writes<'a>(
     all: impl Iterator<Item = &'a Declared>,
     host: &dyn Host,
 ) -> impl Iterator<Item = (&'a Declared, Written)> {
@@ -73,18 +73,26 @@ impl Declarations {
         Self { files, others, unloaded }
     }
 
-    /// Returns the entries that other resources need inside the directory of `tree`.
-    pub fn needed_below(&self, host: &dyn Host, tree: &dyn Describe) -> Result<Needed, Problem> {
-        // A tree that is not in force yet is compared with the rest of its own revision, and with
-        // everything that the other configs declare.
-        let is_the_tree =
-            |it: &&Declared| !it.is_in_force && std::ptr::addr_eq(it.resource.desired(), tree);
-        let planned = self.files.iter().find(is_the_tree).map(|it| &it.config);
-        let counts = |it: &&Declared| match planned {
+    /// Returns a filter for the declarations that an entry of `files` is compared with. An entry that is not in
+    /// force yet is compared with the rest of its own revision, and with all that the other configs declare.
+    fn counting_for(&self, entry: &dyn Describe) -> impl Fn(&&Declared) -> bool + Copy {
+        let is_the_entry =
+            |it: &&Declared| !it.is_in_force && std::ptr::addr_eq(it.resource.desired(), entry);
+        let planned = self.files.iter().find(is_the_entry).map(|it| &it.config);
+        move |it: &&Declared| match planned {
             Some(config) => it.config != *config || !it.is_in_force,
             None => it.is_in_force,
-        };
+        }
+    }
 
+    /// Returns the declarations that an entry of `files` is compared with, which may include the entry itself.
+    pub fn beside(&self, entry: &dyn Describe) -> Vec<Declared> {
+        self.files.iter().chain(&self.others).filter(self.counting_for(entry)).cloned().collect()
+    }
+
+    /// Returns the entries that other resources need inside the directory of `tree`.
+    pub fn needed_below(&self, host: &dyn Host, tree: &dyn Describe) -> Result<Needed, Problem> {
+        let counts = self.counting_for(tree);
         let mounts = mount_table::read(host)?;
         let real = resolve_entry(host, tree.key().as_ref()).path;
         let source = unbound(&mounts, &real);

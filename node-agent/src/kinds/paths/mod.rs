@@ -11,10 +11,10 @@ mod start_files;
 mod system;
 
 pub use self::{
-    declared::{Declaration, Declarations, Declared},
+    declared::{Declaration, Declarations, Declared, writes},
     mounts::MissingMounts,
     packaged::{is_packaged, packaged},
-    real::{place, resolve, unbound},
+    real::{place, resolve, resolve_entry, unbound},
     rivals::Rivals,
     start_files::StartFiles,
     system::Guard,

@@ -18,6 +18,9 @@ use crate::{
 };
 
 const STICKY: u32 = 0o1000;
+const SET_ID: u32 = 0o6000;
+const OPENING: &str = "letting other users write";
+const CLOSING: &str = "taking away access to";
 
 /// The real locations of the system's paths on this host.
 pub struct Guard<'a> {
@@ -70,12 +73,43 @@ impl<'a> Guard<'a> {
         for name in names(&self.mounts, resolve_entry(self.host, &change.path).path) {
             for system in self.system.covering(&name) {
                 if let Some(verb) = self.harm(change, system.class, system.place == name) {
-                    let advice = "Check the path, and that no var in it is empty.";
+                    let advice = match verb {
+                        OPENING => "Check its `mode`, `owner` and `group`: only root may write it.",
+                        CLOSING => &format!(
+                            "Check its `mode` or `maxMode`, which would make the mode {:04o}.",
+                            change.mode
+                        ),
+                        _ => "Check the path, and that no var in it is empty.",
+                    };
                     return Err(refusal(verb, &change.path, &system.name, advice));
                 }
             }
         }
         Ok(())
+    }
+
+    /// The further rules for a change to a resolved path that the config has matched, and has not named.
+    pub fn permit_match(&self, change: &FileChange) -> Result<(), Problem> {
+        let (path, Some(before)) = (&change.path, &change.before) else { return Ok(()) };
+        let names = names(&self.mounts, path.clone());
+        let mut covering = names.iter().flat_map(|it| self.system.covering(it));
+        let system = covering.find(|it| it.class.is_recursive()).map(|it| it.name.as_str());
+        let advice = "Narrow the entry, or give each file an entry of its own.";
+        match (&change.work, system) {
+            (Work::Remove { .. }, Some(system)) => Err(refusal("removing", path, system, advice)),
+            (Work::Metadata, Some(system)) if change.mode & !before.mode & 0o002 != 0 => {
+                Err(refusal(OPENING, path, system, advice))
+            }
+            (Work::Metadata, _)
+                if before.entry == Entry::File
+                    && before.mode & !change.mode & SET_ID != 0
+                    && (system.is_some() || path.starts_with("/usr")) =>
+            {
+                let advice = "Allow the set-ID bits, as in `maxMode: \"6755\"`, and keep the owner and group. To clear the bit, give the file an entry of its own.";
+                Err(refusal("clearing the set-ID bit of", path, &path.to_string_lossy(), advice))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Returns the verb for the harm that the change would do to a path of this class, or `None` if
@@ -140,9 +174,9 @@ fn harm_of_metadata(change: &FileChange, before: &Found, class: Class) -> Option
         && (gained & 0o020 != 0 || change.gid != before.gid);
     let others_gain = gained & 0o002 != 0 && (class != Class::Shared || change.mode & STICKY == 0);
     if ![0, before.uid].contains(&change.uid) || group_gains || others_gain {
-        Some("letting other users write")
+        Some(OPENING)
     } else {
-        (lost & needed != 0).then_some("taking away access to")
+        (lost & needed != 0).then_some(CLOSING)
     }
 }
 

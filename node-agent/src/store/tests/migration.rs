@@ -212,7 +212,8 @@ fn the_revisions_in_force_open_their_secrets_and_render_to_the_stored_digests() 
 fn what_format_1_kept_apart_or_only_in_text_becomes_fields() {
     let (directory, store) = migrated(&fixture(WITH_EXT));
     let new = records(&store);
-    for kind in Kind::RECORDED {
+    // No release that wrote format 1 had patterns.
+    for kind in Kind::RECORDED.iter().filter(|it| **it != Kind::Glob) {
         assert!(store.records.borrow().ledger.of_kind(*kind).next().is_some(), "{kind:?}");
     }
     let assignments = new["assignments"]["nodeSpec"]["assignments"].as_array().unwrap();
