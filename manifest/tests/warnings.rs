@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use hostconfig_manifest::{self as manifest, Diagnostic};
 
-const MAP: &str = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {motd: '{{ node.name }}', typo: '{{ vars.x }}'}}\n";
+const MAP: &str = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {motd: '{{ node.name }}', typo: '{{ vars.x }}', site: 'tools: jq'}}\n";
 
 /// Each as `SEVERITY FIELD: MESSAGE`.
 fn lint_file(path: &Path) -> Vec<String> {
@@ -79,9 +79,42 @@ fn each_mistake_is_named_once_with_its_fix() {
         (&when("os.codename == 12"), "os.codename is a name, so it is never 12"),
         (&when("host.memoryBytes == \"4Gi\""), "write a plain number"),
         (&when("os.id | truthy"), "error spec.packages[0].when: there is no filter `truthy`"),
-        (&when("false and os.id is match(\"a\")"), "error spec.packages[0].when: there is no test"),
+        (&when("false and os.id is like(\"a\")"), "error spec.packages[0].when: there is no test"),
+        (
+            r#"files: [{path: /a, template: true, content: "shout\n\n{{ os.id | shout }}"}]"#,
+            "error spec.files[0].content: line 3: there is no filter `shout`",
+        ),
+        (
+            r#"files: [{path: /a, template: true, content: "{{ os.id }}\n{{ host.vendr }}"}]"#,
+            "error spec.files[0].content: line 2: there is no host.vendr",
+        ),
+        (
+            r#"vars: [{name: a, value: [1]}], files: [{path: /a, template: true, content: "{{ os.id }}\n{{ vars.a | dict2items }}"}]"#,
+            "error spec.files[0].content: line 2: invalid operation: `dict2items` takes a map, but got a list",
+        ),
+        (
+            "vars: [{name: a, value: 3}], packages: [{name: '{{ item }}', forEach: vars.a}]",
+            "error spec.packages[0].forEach: `vars.a` is a number",
+        ),
+        (
+            "varsFrom: [{configMapKeyRef: {name: map, key: site}}], packages: [{name: '{{ item }}', forEach: vars.tools}]",
+            "error spec.packages[0].forEach: `vars.tools` is text",
+        ),
+        ("packages: [{name: '{{ item }}', forEach: os.id}]", "this fact is a single value"),
+        (
+            "vars: [{name: a, value: [{name: a}, {name: b}]}], packages: [{name: '{{ item.nmae }}', forEach: vars.a}]",
+            "error spec.packages[0].name: line 1: undefined value in `item.nmae`",
+        ),
+        (
+            "vars: [{name: a, value: [a, A]}], packages: [{name: '{{ item | lower }}', forEach: vars.a}]",
+            "error spec.packages[0].name: comes to \"a\", as spec.packages[0] (item 0, \"a\") does",
+        ),
+        (
+            "vars: [{name: a, value: a}], packages: [{name: '{{ item }}', forEach: vars.a, when: host.cpus > 1}]",
+            "warning spec.packages[0].forEach",
+        ),
         (&when("lookup(\"a\")"), "error spec.packages[0].when: there is no function `lookup`"),
-        (&when("os.id.startswith(\"a\")"), "error spec.packages[0].when: there is no method"),
+        (&when("os.id.beginswith(\"a\")"), "error spec.packages[0].when: there is no method"),
         (
             "files: [{path: /a, content: a, validate: nginx -t}]",
             "error spec.files[0].validate: never uses $1",
@@ -138,6 +171,14 @@ fn what_only_looks_like_a_mistake_is_accepted() {
     for spec in [
         "packages: [{name: \"{{ vars.x | default('a') }}\"}]",
         "files: [{path: /a, template: true, content: '{% if vars.x is defined %}{{ vars.x }}{% endif %}'}]",
+        "varsFrom: [{configMapKeyRef: {name: map, key: site}}, {configMapKeyRef: {name: absent, key: k}}], \
+         packages: [{name: '{{ item }}', forEach: vars.tools}]",
+        "vars: [{name: a, value: a}], packages: [{name: '{{ item }}', forEach: vars.a, when: vars.a is not string}]",
+        "vars: [{name: a, value: [{b: b}, {}]}], packages: [{name: '{{ item.b }}', forEach: vars.a, when: item.b is defined and host.cpus > 1}]",
+        "vars: [{name: a, value: [a]}], packages: [{name: a, when: host.cpus > 1}, {name: '{{ item }}', forEach: vars.a, when: host.cpus == 1}]",
+        "vars: [{name: a, cases: [{when: host.cpus > 0, value: [a]}, {value: a}]}], packages: [{name: '{{ item }}', forEach: vars.a}]",
+        "vars: [{name: a, value: 1}], files: [{path: /a, template: true, content: '{% if host.cpus < 1 %}{{ vars.a | flatten }}{% endif %}'}]",
+        "files: [{path: /a, template: true, content: '{% for a in range(50000) %}a{% endfor %}'}]",
         "files: [{path: /a, content: '{{ $labels.node }} {{ .Node.Name }} {{ host.name }} ${#a} {{ node.named }}'}]",
         "files: [{path: /a, template: true, contentFrom: {configMapKeyRef: {name: map, key: motd}}}]",
         "files: [{path: '/{{ os.id }}', content: a}], scripts: [{name: a, run: a, runOn: [{file: '/{{ os.id }}'}]}]",

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use minijinja::{Environment, ErrorKind};
+use minijinja::{Environment, ErrorKind, Value, context};
 
 use crate::syntax::{Node, Role, Tag};
 
@@ -45,9 +45,27 @@ pub fn unknown(
             let error = state.perform_test(name, &[]).err();
             !asks_for_tests && error.is_some_and(|it| it.kind() == ErrorKind::UnknownTest)
         }
-        UnknownCall::Function(_) | UnknownCall::Method(_) => true,
+        UnknownCall::Method(name) => {
+            [Value::from(""), Value::from([0]), context! { any => 0 }].iter().all(|value| {
+                let error = value.call_method(&mut state, name, &[]).err();
+                error.is_some_and(|it| it.kind() == ErrorKind::UnknownMethod)
+            })
+        }
+        UnknownCall::Function(_) => true,
     };
     finder.calls.into_iter().filter(is_unknown).collect()
+}
+
+/// Whether a method is called on `vars` itself, or on parentheses that may hold it.
+pub fn has_method_of_vars(nodes: &[Node<'_>]) -> bool {
+    use Role::{Attribute, Parentheses, Variable};
+    let is_call = |it: &[Node<'_>]| {
+        matches!(
+            (it[0].role, it[2].role, it[3].role),
+            (Variable("vars") | Parentheses, Attribute(_), Parentheses)
+        )
+    };
+    nodes.windows(4).any(is_call) || nodes.iter().any(|it| has_method_of_vars(&it.inner))
 }
 
 impl Finder<'_> {

@@ -9,6 +9,7 @@ pub struct Error {
     pub kind: String,
     /// Details, which may quote a value and so may hold a secret.
     pub detail: Option<String>,
+    pub(crate) cause: Option<ErrorKind>,
 }
 
 impl Error {
@@ -20,7 +21,7 @@ impl Error {
     }
 
     pub(crate) fn plain(line: usize, kind: String) -> Self {
-        Self { line, kind, detail: None }
+        Self { line, kind, detail: None, cause: None }
     }
 
     /// `expression` is the part of the source that has failed.
@@ -38,7 +39,7 @@ impl Error {
             }
             other => other.to_string(),
         };
-        Self { line, kind, detail: error.detail().map(str::to_owned) }
+        Self { line, kind, detail: error.detail().map(str::to_owned), cause: Some(error.kind()) }
     }
 }
 

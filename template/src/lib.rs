@@ -1,13 +1,16 @@
 //! Jinja templates: strict about undefined names, unescaped, and bounded.
 
+mod ansible;
 mod builtins;
 mod calls;
 mod compare;
+mod constants;
 mod data;
 mod error;
 mod escaping;
 mod limits;
 mod operators;
+mod printing;
 mod reads;
 mod rewrite;
 mod shape;
@@ -26,6 +29,7 @@ use serde::Serialize;
 
 pub use self::{
     calls::UnknownCall,
+    constants::{Constant, Constants, Known},
     data::Shared,
     error::Error,
     reads::{Literal, Need, Read},
@@ -41,12 +45,19 @@ pub fn has_markup(text: &str) -> bool {
         .any(|(at, _)| matches!(text.as_bytes().get(at + 1), Some(b'{' | b'%' | b'#')))
 }
 
+/// Returns the expression of a template that may be nothing but one `{{ }}`.
+pub fn lone_expression(text: &str) -> Option<&str> {
+    text.trim().strip_prefix("{{")?.strip_suffix("}}")
+}
+
 /// The vars that a template reads.
 #[derive(Debug, Default, PartialEq)]
 pub struct VarUse {
     pub named: BTreeSet<String>,
     /// True if the template uses `vars` as a whole, and so may read any var.
     pub any: bool,
+    /// All that the template reads and doesn't define, such as `host.kernel`.
+    pub outside: BTreeSet<String>,
 }
 
 impl VarUse {
@@ -64,6 +75,7 @@ impl VarUse {
                 (Some("vars"), None) => found.any = true,
                 _ => {}
             }
+            found.outside.insert(name);
         }
         found
     }
@@ -73,7 +85,9 @@ impl VarUse {
     }
 }
 
-pub struct Templates(Environment<'static>);
+pub struct Templates {
+    environment: Environment<'static>,
+}
 
 impl Default for Templates {
     fn default() -> Self {
@@ -87,9 +101,10 @@ impl Default for Templates {
         environment.remove_global("debug");
         operators::add_to(&mut environment);
         builtins::add_to(&mut environment);
+        ansible::add_to(&mut environment);
         let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build();
         environment.set_syntax(syntax.expect("the default delimiters are valid"));
-        Self(environment)
+        Self { environment }
     }
 }
 
@@ -99,11 +114,29 @@ impl Templates {
         if !has_markup(source) {
             return Ok(VarUse::default());
         }
-        Ok(VarUse::of(self.undeclared(source, false, true)?, source))
+        self.uses(source, false)
     }
 
     pub fn inspect_expression(&self, source: &str) -> Result<VarUse, Error> {
-        Ok(VarUse::of(self.undeclared(source, true, true)?, source))
+        self.uses(source, true)
+    }
+
+    fn uses(&self, source: &str, is_expression: bool) -> Result<VarUse, Error> {
+        let mut used = VarUse::of(self.undeclared(source, is_expression, true)?, source);
+        // `vars.get("x")` looks like a read of a var named `get`, but may read any var.
+        if ["get", "items", "keys", "values"].iter().any(|it| used.named.contains(*it)) {
+            let tags = syntax::tags(source, is_expression, self.environment.syntax());
+            used.any |= tags.iter().any(|tag| calls::has_method_of_vars(&tag.nodes));
+        }
+        Ok(used)
+    }
+
+    /// Returns the line of the template on which a name, such as `os.id` or a filter's, is first used.
+    pub fn line_of(&self, source: &str, is_expression: bool, name: &str) -> Option<usize> {
+        self.undeclared(source, is_expression, false).ok()?;
+        let tags = syntax::tags(source, is_expression, self.environment.syntax());
+        let at = tags.iter().find_map(|tag| syntax::position_of(name, source, &tag.nodes))?;
+        Some(1 + source[..at].matches('\n').count())
     }
 
     /// Checks the limits and the syntax, and returns the names that the source doesn't define.
@@ -113,10 +146,15 @@ impl Templates {
         is_expression: bool,
         nested: bool,
     ) -> Result<HashSet<String>, Error> {
-        let copy = shape::check(source, is_expression, self.0.syntax())?;
+        let copy = shape::check(source, is_expression, self.environment.syntax())?;
         let names = match is_expression {
-            true => self.0.compile_expression_owned(copy).map(|it| it.undeclared_variables(nested)),
-            false => self.0.template_from_str(&copy).map(|it| it.undeclared_variables(nested)),
+            true => self
+                .environment
+                .compile_expression_owned(copy)
+                .map(|it| it.undeclared_variables(nested)),
+            false => {
+                self.environment.template_from_str(&copy).map(|it| it.undeclared_variables(nested))
+            }
         };
         names.map_err(|error| Error::at(&error, error.range().and_then(|it| source.get(it))))
     }
@@ -124,19 +162,19 @@ impl Templates {
     /// Returns each use of a name that the template doesn't define. The list is empty after a syntax error.
     pub fn reads(&self, source: &str, is_expression: bool) -> Vec<Read> {
         let Some(outside) = self.outside_names(source, is_expression) else { return Vec::new() };
-        reads::find(source, is_expression, self.0.syntax(), &outside)
+        reads::find(source, is_expression, self.environment.syntax(), &outside)
     }
 
     /// Returns each call of something that doesn't exist. The list is empty after a syntax error.
     pub fn unknown_calls(&self, source: &str, is_expression: bool) -> Vec<UnknownCall> {
         let Some(outside) = self.outside_names(source, is_expression) else { return Vec::new() };
-        let tags = syntax::tags(source, is_expression, self.0.syntax());
-        calls::unknown(&self.0, source, &tags, &outside)
+        let tags = syntax::tags(source, is_expression, self.environment.syntax());
+        calls::unknown(&self.environment, source, &tags, &outside)
     }
 
     fn outside_names(&self, source: &str, is_expression: bool) -> Option<HashSet<String>> {
         let mut outside = self.undeclared(source, is_expression, false).ok()?;
-        outside.retain(|name| self.0.globals().all(|(global, _)| global != name));
+        outside.retain(|name| self.environment.globals().all(|(global, _)| global != name));
         Some(outside)
     }
 
@@ -147,9 +185,10 @@ impl Templates {
         is_expression: bool,
         run: impl FnOnce(&str) -> Result<T, minijinja::Error>,
     ) -> Result<T, Error> {
-        self.undeclared(source, is_expression, false)?;
-        let tags = syntax::tags(source, is_expression, self.0.syntax());
-        let rewritten = Rewritten::of(source, &tags, is_expression);
+        let outside = self.undeclared(source, is_expression, false)?;
+        let tags = syntax::tags(source, is_expression, self.environment.syntax());
+        let printed = printing::find(source, &tags, is_expression, &outside);
+        let rewritten = Rewritten::of(source, &tags, is_expression, printed);
         drop(tags);
         run(&rewritten.text).map_err(|error| {
             Error::at(&error, error.range().and_then(|it| source.get(rewritten.in_source(it))))
@@ -162,7 +201,7 @@ impl Templates {
         }
         let mut output = Bounded(Vec::new());
         self.run(source, false, |text| {
-            let template = self.0.template_from_str(text)?;
+            let template = self.environment.template_from_str(text)?;
             template.render_captured_to(Value::from(Serde(context)), &mut output).map(drop)
         })?;
         String::from_utf8(output.0).map_err(|it| Error::plain(1, it.to_string()))
@@ -175,7 +214,7 @@ impl Templates {
         context: &impl Serialize,
     ) -> Result<serde_json::Value, Error> {
         let value = self.run(source, true, |text| {
-            let expression = self.0.compile_expression_owned(text.to_owned())?;
+            let expression = self.environment.compile_expression_owned(text.to_owned())?;
             expression.eval(Value::from(Serde(context)))
         })?;
         data::to_json(&value).map_err(|error| Error::at(&error, Some(source.trim())))
@@ -189,7 +228,9 @@ impl Templates {
     /// Evaluates a `when`. The result must be a boolean, because Jinja treats any non-empty text as true.
     pub fn holds(&self, source: &str, context: &impl Serialize) -> Result<bool, Error> {
         let value = self.run(source, true, |text| {
-            self.0.compile_expression_owned(text.to_owned())?.eval(Value::from(Serde(context)))
+            self.environment
+                .compile_expression_owned(text.to_owned())?
+                .eval(Value::from(Serde(context)))
         })?;
         if value.kind() == minijinja::value::ValueKind::Bool {
             return Ok(value.is_true());
@@ -273,11 +314,13 @@ mod tests {
             "{% set v = vars %}{{ v.s }}",
             "{% set vars = vars %}{{ vars.s }}",
             "{{ vars | tojson }}",
+            "{{ vars.get('s') }}",
+            "{{ [(vars).values() | list] }}",
             "{{ vars.s[1:] }}",
             "{% macro m() %}{{ vars.s }}{% endmacro %}{{ m() }}",
         ] {
             assert!(touches(source), "{source}");
         }
-        assert!(!touches("{{ vars.other }} {{ os.id }}"));
+        assert!(!touches("{{ vars.other.items() }} {{ vars.items }} {{ os.id }}"));
     }
 }

@@ -1,6 +1,9 @@
 //! The functions that a [rewritten](crate::rewrite) template calls in place of Jinja's operators.
 
-use minijinja::{Environment, Error, State, Value, context, value::Rest};
+use minijinja::{
+    Environment, Error, State, Value, context,
+    value::{Rest, ValueKind},
+};
 
 use crate::{
     compare::{self, Release},
@@ -15,6 +18,8 @@ pub const CONDITION: &str = "__condition";
 pub const FACTOR: &str = "__factor";
 pub const ITEMS: &str = "__items";
 pub const LONE_LITERAL: &str = "__lone_literal";
+pub const PRINTED: &str = "__printed";
+pub const PRINTED_ITEMS: &str = "__printed_items";
 pub const RELEASE: &str = "__release";
 
 pub fn add_to(environment: &mut Environment<'_>) {
@@ -25,6 +30,11 @@ pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_function(FACTOR, factor);
     environment.add_function(ITEMS, items);
     environment.add_function(LONE_LITERAL, lone_literal);
+    environment.add_function(PRINTED, printed);
+    environment.add_function(PRINTED_ITEMS, |all: Value| match all.try_iter() {
+        Ok(items) if all.kind() == ValueKind::Seq => items.map(printed).collect(),
+        _ => all,
+    });
     environment.add_function(RELEASE, |fact: Value| Value::from_object(Release(fact)));
 }
 
@@ -38,7 +48,15 @@ fn chain(state: &State, all: Rest<Value>) -> Result<bool, Error> {
     Ok(true)
 }
 
-fn condition(value: Value) -> Result<Value, Error> {
+fn printed(value: Value) -> Value {
+    match value.kind() {
+        ValueKind::Bool => value.is_true().to_string().into(),
+        ValueKind::None => "".into(),
+        _ => value,
+    }
+}
+
+pub fn condition(value: Value) -> Result<Value, Error> {
     let is_false = value.as_str().is_some_and(|it| it.trim().eq_ignore_ascii_case("false"));
     if is_false { Ok(Value::from(false)) } else { alternative(value) }
 }

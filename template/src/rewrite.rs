@@ -5,7 +5,11 @@
 use std::ops::Range;
 
 use crate::{
-    operators::{ADD, ALTERNATIVE, COMPARE, CONDITION, FACTOR, ITEMS, LONE_LITERAL, RELEASE},
+    operators::{
+        ADD, ALTERNATIVE, COMPARE, CONDITION, FACTOR, ITEMS, LONE_LITERAL, PRINTED, PRINTED_ITEMS,
+        RELEASE,
+    },
+    printing::Printed,
     syntax::{Node, Role, Tag},
 };
 
@@ -16,11 +20,12 @@ pub struct Rewritten<'a> {
     copied: usize,
     /// For each replacement, its range in `text` and its range in the source.
     edits: Vec<(Range<usize>, Range<usize>)>,
+    printed: Printed,
 }
 
 impl<'a> Rewritten<'a> {
-    pub fn of(source: &'a str, tags: &[Tag<'_>], is_condition: bool) -> Self {
-        let mut this = Self { source, text: String::new(), copied: 0, edits: Vec::new() };
+    pub fn of(source: &'a str, tags: &[Tag<'_>], is_condition: bool, printed: Printed) -> Self {
+        let mut this = Self { source, text: String::new(), copied: 0, edits: Vec::new(), printed };
         for Tag { keyword, nodes } in tags {
             match *keyword {
                 "if" | "elif" => {
@@ -190,10 +195,7 @@ impl<'a> Rewritten<'a> {
         let mut follows_times = false;
         for (operand, operator) in with_operators(nodes, |it| matches!(it, Role::Arithmetic(_))) {
             let precedes_times = operator.is_some_and(|it| it.role == Role::Arithmetic("*"));
-            let descend = |this: &mut Self| {
-                let groups = operand.iter().filter(|it| !it.inner.is_empty());
-                groups.for_each(|it| this.list(&it.inner, false));
-            };
+            let descend = |this: &mut Self| this.operand(operand);
             if (follows_times || precedes_times) && !is_literal(operand) {
                 self.call(FACTOR, operand, descend);
             } else {
@@ -201,6 +203,21 @@ impl<'a> Rewritten<'a> {
             }
             follows_times = precedes_times;
         }
+    }
+
+    fn operand(&mut self, nodes: &[Node<'_>]) {
+        let count = nodes.first().and_then(|it| self.printed.get(&it.span.start));
+        let (printed, rest) = nodes.split_at(count.map_or(0, |it| nodes.len().min(*it)));
+        let is_joined = rest.get(1).is_some_and(|it| it.role == Role::Filter("join"));
+        self.call(if is_joined { PRINTED_ITEMS } else { PRINTED }, printed, |it| {
+            it.groups(printed)
+        });
+        self.groups(rest);
+    }
+
+    fn groups(&mut self, nodes: &[Node<'_>]) {
+        let groups = nodes.iter().filter(|it| !it.inner.is_empty());
+        groups.for_each(|it| self.list(&it.inner, false));
     }
 }
 

@@ -139,3 +139,15 @@ fn classify<'a>(token: &Token<'a>, text: &'a str, position: Position) -> (Role<'
     };
     (role, Operand)
 }
+
+/// Returns the offset of the first node that spells `name`, with or without quotes.
+pub fn position_of(name: &str, source: &str, nodes: &[Node<'_>]) -> Option<usize> {
+    nodes.iter().find_map(|node| {
+        let rest = source[node.span.start..].trim_start_matches(['"', '\'']).strip_prefix(name);
+        match rest.filter(|it| !it.starts_with(|next: char| next.is_alphanumeric() || next == '_'))
+        {
+            Some(_) => Some(node.span.start),
+            None => position_of(name, source, &node.inner),
+        }
+    })
+}

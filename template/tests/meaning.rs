@@ -175,14 +175,14 @@ fn a_call_is_unknown_exactly_where_rendering_it_fails() {
     use UnknownCall::*;
     let templates = Templates::default();
     for (source, unknown) in [
-        ("{{ vars.on | b64encode }}", Filter("b64encode".into())),
+        ("{{ vars.on | ipaddr }}", Filter("ipaddr".into())),
         ("{% filter shout %}a{% endfilter %}", Filter("shout".into())),
-        ("{{ ['a'] | map('basename') | list }}", Filter("basename".into())),
-        ("{{ vars.on is not match('a') }}", Test("match".into())),
-        ("{{ [os] | selectattr('id', 'search', 'a') | list }}", Test("search".into())),
+        ("{{ ['a'] | map('realpath') | list }}", Filter("realpath".into())),
+        ("{{ vars.on is not subset('a') }}", Test("subset".into())),
+        ("{{ [os] | selectattr('id', 'like', 'a') | list }}", Test("like".into())),
         ("{{ [lookup('env', 'A')] }}", Function("lookup".into())),
         ("{{ debug() }}", Function("debug".into())),
-        ("{{ vars.on.startswith('t') }}", Method("startswith".into())),
+        ("{{ vars.on.beginswith('t') }}", Method("beginswith".into())),
     ] {
         assert_eq!(templates.unknown_calls(source, false), [unknown], "{source}");
         assert!(render(source).is_err(), "{source}");
@@ -192,6 +192,7 @@ fn a_call_is_unknown_exactly_where_rendering_it_fails() {
         "{% macro m() %}{{ caller() }}{% endmacro %}{% call m() %}a{% endcall %}",
         "{{ [os] | map(attribute='id') | select('in', ['a']) | join }} {{ 'a | b' }} | c",
         "{% if 'shout' is filter %}{{ 'a' | shout }}{% endif %}{{ not (1 in (1, 2)) }}",
+        "{{ os.id.startswith('r') }} {{ os.items() | list }} {{ os.id.zfill(9) }}",
         "{% for a in [[]] recursive %}{{ loop(a) }}{% endfor %}",
     ] {
         assert_eq!(templates.unknown_calls(source, false), [], "{source}");

@@ -4,16 +4,16 @@ use hostconfig_template::UnknownCall;
 
 const REFERENCE: &str = "https://docs.rs/minijinja/latest/minijinja";
 
-pub fn explain(call: &UnknownCall) -> String {
+/// Returns the name that is called, and the message.
+pub fn explain(call: &UnknownCall) -> (&str, String) {
     let (kind, name) = match call {
         UnknownCall::Filter(name) => ("filter", name),
         UnknownCall::Test(name) => ("test", name),
         UnknownCall::Function(name) => ("function", name),
         UnknownCall::Method(name) => {
-            return format!(
-                "there is no method `{name}`; use a filter or a test, as in `x | split(\",\")` or `x is startingwith(\"a\")`"
-            );
+            return (name, format!("there is no method `{name}`; use a filter or a test"));
         }
     };
-    format!("there is no {kind} `{name}`; use one of those in {REFERENCE}/{kind}s")
+    let places = format!("docs/reference/templates.md or {REFERENCE}/{kind}s");
+    (name, format!("there is no {kind} `{name}`; use one of those in {places}"))
 }

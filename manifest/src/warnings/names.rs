@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use hostconfig_crds::{
     for_each::ForEach,
+    host_config::VarsSource,
     revision::{Resolved, Revision},
-    validate::{Issue, TEMPLATE_ROOTS, TemplateField},
+    validate::{TEMPLATE_ROOTS, TemplateField},
 };
 use hostconfig_template::{Need, Read};
 use hostconfig_text::did_you_mean;
@@ -13,12 +14,14 @@ use hostconfig_text::did_you_mean;
 use super::facts::FACTS;
 use crate::{diagnostic::Severity, vars_from};
 
-/// An unknown name is an error if it makes the config fail on every node, and a warning if it may not.
+/// An unknown name is an error if it makes the config fail on every node, and a warning if it may not. The result has
+/// each name with its severity and its message.
 pub fn unknown(
-    Resolved { revision, secrets }: &Resolved,
+    resolved: &Resolved,
     field: &TemplateField,
     reads: &[Read],
-) -> Vec<(Severity, Issue)> {
+) -> Vec<(String, Severity, String)> {
+    let Resolved { revision, secrets } = resolved;
     let entry = entry_of(&field.field);
     let position = (0..revision.vars.len()).find(|at| entry == format!("spec.vars[{at}]"));
     let visible = &revision.vars[..position.unwrap_or(revision.vars.len())];
@@ -26,13 +29,7 @@ pub fn unknown(
     let declared = shared.keys().chain(visible.iter().map(|var| &var.name));
     let vars = Vec::from_iter(declared.map(|name| format!("vars.{name}")));
     // A map that is in the cluster, and not in the files, may have any var.
-    let lacks_a_map = revision.vars_from.iter().any(|from| match &from.secret_key_ref {
-        Some(key) => !secrets.contains_key(&key.source_key()),
-        None => from
-            .config_map_key_ref
-            .iter()
-            .any(|it| !revision.config_maps.contains_key(&it.source_key())),
-    });
+    let lacks_a_map = revision.vars_from.iter().any(|from| !has_map(resolved, from));
     let item = for_each_of(revision, entry)
         .filter(|_| !field.field.ends_with(".forEach"))
         .map(|it| it.name);
@@ -72,9 +69,18 @@ pub fn unknown(
         };
         let is_certain = must_fail && is_always_rendered(revision, &field.field);
         let severity = if is_certain { Severity::Error } else { Severity::Warning };
-        Some((severity, Issue::new(&field.field, message)))
+        Some((name.to_owned(), severity, message))
     };
     names.into_iter().filter(|name| !is_known(name)).filter_map(check).collect()
+}
+
+/// Whether the map is in the files.
+pub fn has_map(Resolved { revision, secrets }: &Resolved, from: &VarsSource) -> bool {
+    from.secret_key_ref.iter().all(|it| secrets.contains_key(&it.source_key()))
+        && from
+            .config_map_key_ref
+            .iter()
+            .all(|it| revision.config_maps.contains_key(&it.source_key()))
 }
 
 /// Returns the list entry that holds a field, such as `spec.files[2]` for `spec.files[2].content`.

@@ -1,9 +1,9 @@
 //! Repeats an entry for each element of its `forEach`.
 
-use hostconfig_crds::for_each::{ForEach, MAX_ITEMS};
+use hostconfig_crds::for_each::{self, ForEach};
 use hostconfig_template::Shared;
 use hostconfig_text::head;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Failure, Loop, Renderer};
 
@@ -61,23 +61,7 @@ impl Renderer<'_> {
             return Err(self.invalid(FIELD, "uses a Secret, but its elements show in status"));
         }
         let value = templates.evaluate(expression, &self.scope);
-        let found = match value.map_err(|error| self.broken(FIELD, &error, &used))? {
-            Value::Array(items) => return self.within_limit(items),
-            Value::Object(map) => {
-                let pairs = map.into_iter().map(|(key, value)| json!({"key": key, "value": value}));
-                return self.within_limit(pairs.collect());
-            }
-            Value::String(_) => "text; write the var as a list, or add `| split` or `| from_yaml`",
-            Value::Null => "nothing; give it a list or a map",
-            Value::Bool(_) => "true or false; give it a list or a map",
-            Value::Number(_) => "a number; give it a list, such as `range(3)`",
-        };
-        Err(self.invalid(FIELD, &format!("`{}` is {found}", head(expression, 80))))
-    }
-
-    fn within_limit(&self, items: Vec<Value>) -> Result<Vec<Value>, Failure> {
-        let message =
-            format!("has {} elements, and the limit is {MAX_ITEMS}; split the list", items.len());
-        if items.len() > MAX_ITEMS { Err(self.invalid(FIELD, &message)) } else { Ok(items) }
+        let value = value.map_err(|error| self.broken(FIELD, &error, &used))?;
+        for_each::elements(expression, value).map_err(|message| self.invalid(FIELD, &message))
     }
 }

@@ -2,7 +2,7 @@
 
 use hostconfig_crds::host_config::{Var, VarSource, strings_in};
 use hostconfig_manifest::vars_from::{self, SharedVar};
-use hostconfig_template::Shared;
+use hostconfig_template::{Shared, lone_expression};
 use serde_json::{Value, json};
 
 use super::{Failure, Renderer};
@@ -95,8 +95,7 @@ impl Renderer<'_> {
 
     /// A template that is one expression keeps a list or a map, which it would otherwise turn into text.
     fn list_or_map(&self, field: &str, text: &str) -> Result<Option<Value>, Failure> {
-        let inner = text.trim().strip_prefix("{{").and_then(|it| it.strip_suffix("}}"));
-        let Some(expression) = inner else { return Ok(None) };
+        let Some(expression) = lone_expression(text) else { return Ok(None) };
         let value = self.templates(field)?.evaluate(expression, &self.scope).ok();
         Ok(value.filter(|it| it.is_array() || it.is_object()))
     }
