@@ -4,7 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use minijinja::{Environment, ErrorKind, Value, context};
 
-use crate::syntax::{Node, Role, Tag};
+use crate::{
+    lookups::Lookup,
+    syntax::{Node, Role, Tag},
+};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnknownCall {
@@ -51,7 +54,7 @@ pub fn unknown(
                 error.is_some_and(|it| it.kind() == ErrorKind::UnknownMethod)
             })
         }
-        UnknownCall::Function(_) => true,
+        UnknownCall::Function(name) => !Lookup::is_name(name),
     };
     finder.calls.into_iter().filter(is_unknown).collect()
 }

@@ -9,6 +9,7 @@ mod data;
 mod error;
 mod escaping;
 mod limits;
+mod lookups;
 mod operators;
 mod printing;
 mod reads;
@@ -32,6 +33,7 @@ pub use self::{
     constants::{Constant, Constants, Known},
     data::Shared,
     error::Error,
+    lookups::Lookup,
     reads::{Literal, Need, Read},
 };
 use self::{
@@ -109,6 +111,14 @@ impl Default for Templates {
 }
 
 impl Templates {
+    /// Makes `exists`, `installed` and `active` work. An error of `ask` fails the template.
+    pub fn answer_lookups_with(
+        &mut self,
+        ask: impl Fn(Lookup, &str) -> Result<bool, String> + Clone + Send + Sync + 'static,
+    ) {
+        lookups::add_to(&mut self.environment, ask);
+    }
+
     /// Checks the syntax, and returns the vars that the template reads.
     pub fn inspect(&self, source: &str) -> Result<VarUse, Error> {
         if !has_markup(source) {
@@ -188,7 +198,7 @@ impl Templates {
         let outside = self.undeclared(source, is_expression, false)?;
         let tags = syntax::tags(source, is_expression, self.environment.syntax());
         let printed = printing::find(source, &tags, is_expression, &outside);
-        let rewritten = Rewritten::of(source, &tags, is_expression, printed);
+        let rewritten = Rewritten::of(source, &tags, is_expression, printed, &outside);
         drop(tags);
         run(&rewritten.text).map_err(|error| {
             Error::at(&error, error.range().and_then(|it| source.get(rewritten.in_source(it))))

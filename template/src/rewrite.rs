@@ -2,9 +2,10 @@
 //! operators. Vars and facts are text, and to Jinja "12" is less than "9" and "false" is true. No line break is
 //! added or removed, so errors keep their line numbers.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use crate::{
+    lookups::Lookup,
     operators::{
         ADD, ALTERNATIVE, COMPARE, CONDITION, FACTOR, ITEMS, LONE_LITERAL, PRINTED, PRINTED_ITEMS,
         RELEASE,
@@ -21,11 +22,20 @@ pub struct Rewritten<'a> {
     /// For each replacement, its range in `text` and its range in the source.
     edits: Vec<(Range<usize>, Range<usize>)>,
     printed: Printed,
+    /// The names that the template doesn't define.
+    outside: &'a HashSet<String>,
 }
 
 impl<'a> Rewritten<'a> {
-    pub fn of(source: &'a str, tags: &[Tag<'_>], is_condition: bool, printed: Printed) -> Self {
-        let mut this = Self { source, text: String::new(), copied: 0, edits: Vec::new(), printed };
+    pub fn of(
+        source: &'a str,
+        tags: &[Tag<'_>],
+        is_condition: bool,
+        printed: Printed,
+        outside: &'a HashSet<String>,
+    ) -> Self {
+        let mut this =
+            Self { source, text: String::new(), copied: 0, edits: Vec::new(), printed, outside };
         for Tag { keyword, nodes } in tags {
             match *keyword {
                 "if" | "elif" => {
@@ -216,8 +226,18 @@ impl<'a> Rewritten<'a> {
     }
 
     fn groups(&mut self, nodes: &[Node<'_>]) {
-        let groups = nodes.iter().filter(|it| !it.inner.is_empty());
-        groups.for_each(|it| self.list(&it.inner, false));
+        for (at, node) in nodes.iter().enumerate() {
+            let is_called = nodes.get(at + 1).is_some_and(|it| it.role == Role::Parentheses);
+            match node.role {
+                Role::Variable(name)
+                    if is_called && Lookup::is_name(name) && self.outside.contains(name) =>
+                {
+                    self.replace(node.span.clone(), &format!("__{name}"));
+                }
+                _ if !node.inner.is_empty() => self.list(&node.inner, false),
+                _ => {}
+            }
+        }
     }
 }
 
@@ -240,6 +260,7 @@ fn is_release(nodes: &[Node<'_>]) -> bool {
         (root.role, field.role),
         (Role::Variable("os"), Role::Attribute("version" | "codename"))
             | (Role::Variable("host"), Role::Attribute("kernel"))
+            | (Role::Variable("runtime" | "kubernetes"), Role::Attribute("version"))
     )
 }
 

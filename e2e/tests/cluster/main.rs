@@ -8,6 +8,7 @@ mod converge;
 mod deletion;
 mod delivery;
 mod examples;
+mod facts;
 mod handover;
 mod hangs;
 mod held;

@@ -1,6 +1,7 @@
 //! Templates, `when` and `cases`.
 
 use hostconfig_e2e::{Host, eventually_eq};
+use serde_json::json;
 
 use crate::{agent::*, fixtures::*};
 
@@ -149,5 +150,105 @@ fn a_template_renderer_that_cannot_start_at_first_is_tried_again() {
     eventually_eq("it is rendered", Ok("42".to_owned()), || host.try_read("/srv/a"));
     assert!(host.read("/run/traced.log").contains("can't run the template renderer"));
     host.sh("systemctl stop traced");
+    host.unchanged(&manifest);
+}
+
+/// A config that writes `content` to /srv/out.
+fn printing(content: &str) -> String {
+    from_json(
+        "test",
+        &json!({"files": [{"path": "/srv/out", "template": true, "content": content}]}),
+    )
+}
+
+#[test]
+fn a_revision_keeps_its_answers_and_the_next_one_sees_only_what_others_have_changed() {
+    let host = Host::debian();
+    host.package(&["tool", "1.0-1"]);
+    host.running("app", "");
+    let revision = |number: u32| {
+        config(&format!(
+            r#"
+            packages: [{{name: tool, when: not installed("tool")}}]
+            services: [{{name: app, state: Stopped, when: active("app")}}]
+            scripts: [{{name: once, run: touch /srv/marker, revert: rm /srv/marker, when: not exists("/srv/marker")}}]
+            files:
+              - {{path: "/srv/own/{{{{ item }}}}", forEach: "['a', 'b']", content: a, when: not exists("/srv/own/" ~ item)}}
+              - {{path: /srv/out, template: true, content: "{number} {{{{ exists('/srv/theirs') }}}}"}}"#
+        ))
+    };
+    // An audit pins nothing.
+    host.write("/srv/theirs", "");
+    host.run(&["--audit"], &revision(1), 2);
+    host.sh("rm /srv/theirs");
+    host.converge(&revision(1));
+    host.write("/srv/theirs", "");
+    host.unchanged(&revision(1));
+    host.run(&["--audit"], &revision(1), 0);
+    assert_eq!(host.read("/srv/out"), "1 False");
+    for (number, expected) in [(2, "2 True"), (1, "1 False")] {
+        host.converge(&revision(number));
+        assert_eq!(host.read("/srv/out"), expected);
+        assert_eq!(host.version("tool"), "1.0-1");
+        host.sh("ls /srv/own/a /srv/own/b /srv/marker; test $(systemctl is-active app) = inactive");
+    }
+}
+
+#[test]
+fn a_lookup_that_fails_is_an_error() {
+    let host = Host::debian();
+    host.sh("ln -s circle /srv/circle; ln -s ../srv/gone /srv/dangling");
+    host.converge(&printing(
+        "{{ exists('/srv/dangling') }} {{ active('gone') }} {{ installed('gone') }}",
+    ));
+    for (call, cause) in
+        [("exists('/srv/circle')", "circle"), ("exists('srv')", "an absolute path")]
+    {
+        let words = ["spec.files[0].content", cause];
+        host.fail(&printing(&format!("{{{{ {call} }}}}"))).assert_config(
+            "test",
+            "TemplateError",
+            &words,
+        );
+    }
+    assert_eq!(host.read("/srv/out"), "False False False");
+}
+
+#[test]
+fn the_interfaces_leave_out_those_of_pods_and_stay_as_the_revision_first_saw_them() {
+    let host = Host::debian();
+    host.sh("ip link add data0 mtu 1400 type veth peer name peer0; ip address add 192.0.2.1/24 dev data0
+        ip link add cali1 type veth peer name veth1; ip address add 192.0.2.2/32 dev veth1");
+    let manifest = printing(
+        "{{ os.major }} {{ host.virtualization }} {{ host.vendor is string }} {% for it in host.interfaces %}\
+         {% if it.name is not match('eth') %}{{ it.name }} {{ it.mtu }} {{ it.cidrs | join }}{% endif %}{% endfor %}",
+    );
+    host.converge(&manifest);
+    let virtualization = host.sh("systemd-detect-virt || true");
+    assert_eq!(host.read("/srv/out"), format!("12 {virtualization} True data0 1400 192.0.2.1/24"));
+    host.sh("ip link set data0 mtu 1300");
+    host.unchanged(&manifest);
+}
+
+#[test]
+fn the_version_of_kubernetes_follows_kubelet_and_outlasts_its_stop() {
+    let host = Host::debian();
+    let manifest = printing("{{ kubernetes.version | default('none') }}");
+    host.converge(&manifest);
+    assert_eq!(host.read("/srv/out"), "none");
+    host.fail(&printing("{{ runtime.name }}")).assert_config(
+        "test",
+        "TemplateError",
+        &["no kubelet has run"],
+    );
+
+    // This stands in for kubelet: it runs under that name, and prints a version with three parts.
+    host.sh("cp /bin/bash /usr/local/bin/kubelet");
+    let unit = "[Service]\nExecStart=/usr/local/bin/kubelet -c 'sleep infinity; true'\n";
+    host.write("/etc/systemd/system/kubelet.service", unit);
+    host.sh("systemctl daemon-reload; systemctl start kubelet");
+    host.converge(&manifest);
+    assert_eq!(host.read("/srv/out"), host.sh("bash -c 'echo ${BASH_VERSION%%(*}'"));
+    host.sh("systemctl stop kubelet; rm /usr/local/bin/kubelet");
     host.unchanged(&manifest);
 }

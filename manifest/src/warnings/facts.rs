@@ -2,20 +2,29 @@
 
 use hostconfig_template::{Literal, Read};
 
-pub const FACTS: [&str; 9] = [
+pub const FACTS: [&str; 17] = [
     "node.name",
     "os.id",
     "os.family",
     "os.version",
+    "os.major",
     "os.codename",
     "host.arch",
     "host.kernel",
     "host.cpus",
     "host.memoryBytes",
+    "host.vendor",
+    "host.virtualization",
+    "host.interfaces",
+    "runtime.name",
+    "runtime.version",
+    "kubernetes.distribution",
+    "kubernetes.version",
 ];
-const NUMBERS: [&str; 2] = ["host.cpus", "host.memoryBytes"];
+const NUMBERS: [&str; 3] = ["os.major", "host.cpus", "host.memoryBytes"];
 /// Each row has a fact, the lowercase names that other tools use for a value, and the name that we use.
-const OTHER_NAMES: [(&str, &[&str], &str); 5] = [
+const OTHER_NAMES: [(&str, &[&str], &str); 6] = [
+    ("runtime.name", &["crio"], "cri-o"),
     ("os.family", &["ubuntu", "raspbian"], "debian"),
     (
         "os.family",
@@ -26,7 +35,15 @@ const OTHER_NAMES: [(&str, &[&str], &str); 5] = [
     ("host.arch", &["x86_64", "x86-64", "x64"], "amd64"),
     ("host.arch", &["aarch64"], "arm64"),
 ];
-const LOWERCASE: [&str; 4] = ["os.id", "os.family", "os.codename", "host.arch"];
+const LOWERCASE: [&str; 7] = [
+    "os.id",
+    "os.family",
+    "os.codename",
+    "host.arch",
+    "host.virtualization",
+    "runtime.name",
+    "kubernetes.distribution",
+];
 /// The one known id that breaks os-release's rule that ids are lowercase.
 const MIXED_CASE_ID: &str = "openEuler";
 

@@ -9,7 +9,7 @@ use std::{
 
 use hostconfig_crds::{reference::Kind, revision::Revision};
 
-use super::{log, work, world::World};
+use super::{log, lookups::software, work, world::World};
 use crate::{
     host::Later,
     kinds::{self, Describe, Watch},
@@ -137,11 +137,20 @@ impl Engine {
                     world.host.forget_accounts(true);
                     self.outputs.push_back(Output::RenewWatches);
                 }
+                // The next recheck takes up what this finds, so that no reading waits for the runtime.
+                if recheck && world.software_in_use.borrow().is_some() {
+                    let world = world.clone();
+                    let task = async move {
+                        let _ = software::refresh(&world).await;
+                        None
+                    };
+                    self.tasks.push((None, Box::pin(task)));
+                }
                 let (paused, names) = (world.paused_by_file(), world.host.names(&names));
                 return Some(Input::Node {
                     paused,
                     names,
-                    facts: recheck.then(|| world.host.facts()),
+                    facts: recheck.then(|| software::facts(&world)),
                 });
             }
             Effect::ReadPackageLock => {

@@ -8,6 +8,7 @@ mod engine;
 pub mod guard;
 mod local;
 mod log;
+mod lookups;
 mod originals;
 mod permit;
 mod retained;

@@ -5,7 +5,7 @@ use hostconfig_crds::{
     host_state::Assignment, one_off, reason::Reason, reference::Kind, revision::Blob,
 };
 
-use super::{check::check, revisions::unseal, world::World};
+use super::{check::check, lookups, revisions::unseal, world::World};
 use crate::{
     host::{
         command::{Command, Exit, Finished, Progress, label},
@@ -14,7 +14,6 @@ use crate::{
     kinds::{self, Action, Outcome, Prepared, Rendered, Staged, Task},
     model::{Facts, How, Input, Problem, Raw, Restore, Unhealthy},
     plan::{Arming, Done, Probe, RenderedRevision, SaveNetwork, Ticket, Work},
-    render::sandbox,
 };
 
 pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
@@ -145,6 +144,7 @@ async fn render(
     facts: Facts,
 ) -> Result<RenderedRevision, Problem> {
     if assignment.revision.is_empty() {
+        lookups::forget(world, &assignment.config);
         return Ok(RenderedRevision { rendered: Rendered::default(), facts });
     }
     let revision = world.revisions.borrow().get(&world.store, &assignment.revision)?;
@@ -164,7 +164,7 @@ async fn render(
     learn(&values);
     let (node_name, node_values) = (world.node_name.clone(), assignment.node_values.clone());
     let input = Input { revision, secrets, node_name, node_values, facts };
-    let mut rendered = sandbox::render(&input).await?;
+    let mut rendered = lookups::render(world, assignment, &input).await?;
     values.extend(rendered.derived_secrets.drain(..).map(|line| Blob::Text(line.into())));
     learn(&values);
     Ok(RenderedRevision { rendered, facts: input.facts })

@@ -1,7 +1,7 @@
 //! The host, the store and the other things that all slow work shares.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{HashMap, HashSet},
     path::Path,
     rc::Rc,
@@ -14,7 +14,7 @@ use crate::{
     host::{HostMut, Staging},
     kinds::{self, CxMut, InProgress},
     model::{
-        Entry, How, Problem, Records,
+        Entry, How, Problem, Records, Software,
         places::{ORIGINALS, PAUSE_FILE, STATE_DIRECTORY},
     },
     plan::Ticket,
@@ -36,6 +36,9 @@ pub struct World {
     pub stagings: RefCell<HashMap<Ticket, Box<dyn Staging>>>,
     /// The jobs that have ended since the last sync. Their files are kept until their results are recorded.
     pub ended_jobs: RefCell<Vec<String>>,
+    /// kubelet and the runtime as templates have read them, if any template has.
+    pub software_in_use: RefCell<Option<Software>>,
+    pub software_changes: Cell<u32>,
 }
 
 impl World {
@@ -55,6 +58,8 @@ impl World {
             callers,
             stagings,
             ended_jobs,
+            software_in_use: RefCell::default(),
+            software_changes: Cell::default(),
         }
     }
 

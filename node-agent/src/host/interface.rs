@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    net::IpAddr,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -87,6 +88,19 @@ pub trait Host {
         &'a self,
         socket: &'a str,
     ) -> Later<'a, Result<Vec<RuntimeCondition>, String>>;
+
+    /// Asks the container runtime at `socket` for its name and its version.
+    fn runtime_version<'a>(
+        &'a self,
+        _socket: &'a str,
+    ) -> Later<'a, Result<(String, String), String>> {
+        Box::pin(async { Err("this host has no runtime".to_owned()) })
+    }
+
+    /// Lists each address that is not link-local, with its interface and the length of its prefix.
+    fn addresses(&self) -> io::Result<Vec<(String, IpAddr, u8)>> {
+        Ok(Vec::new())
+    }
 
     /// Asks the container runtime for the pod of this name that is running, if there is one.
     fn running_pod<'a>(

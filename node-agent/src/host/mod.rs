@@ -13,6 +13,7 @@ mod interface;
 pub mod kernel_values;
 pub mod local;
 pub mod mount_table;
+pub mod network_interfaces;
 pub mod packages;
 pub mod repositories;
 mod static_pods;

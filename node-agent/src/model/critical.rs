@@ -50,6 +50,26 @@ pub struct CriticalUnits {
     pub kubelet: Option<Daemon>,
     /// The container runtime that kubelet uses. Both may run in one unit, as they do with k3s.
     pub runtime: Option<Daemon>,
+    pub software: Software,
+}
+
+/// What templates may know of kubelet and the runtime, as they were last seen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Software {
+    pub distribution: Option<String>,
+    /// kubelet is asked for its version only on a host whose templates read these facts.
+    pub kubelet: Option<Release>,
+    pub runtime: Option<Release>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Release {
+    pub name: String,
+    pub version: String,
+    /// The inode and the size of the program that has given this version.
+    pub build: Option<(u64, u64)>,
 }
 
 /// kubelet or the container runtime, as its process was last seen.

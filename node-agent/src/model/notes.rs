@@ -11,6 +11,7 @@ use super::{
     layouts::Layout,
     ledger::{Ledger, UndoStep},
     raw::Raw,
+    renderer::KeptAnswers,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,6 +46,9 @@ pub struct Notes {
     /// The earlier orders of the lines of edited files, by path.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub layouts: BTreeMap<String, Layout>,
+    /// What the templates of the latest revisions have asked of the host.
+    #[serde(skip_serializing_if = "KeptAnswers::is_empty")]
+    pub answers: KeptAnswers,
 }
 
 /// The declared version, by package and config. It is `None` for a package that comes from a file.

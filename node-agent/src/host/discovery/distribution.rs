@@ -19,6 +19,32 @@ use crate::{
 const K3S_RUNTIME_SOCKET: &str = "/run/k3s/containerd/containerd.sock";
 const K3S_DOCKER_SOCKET: &str = "/run/k3s/cri-dockerd/cri-dockerd.sock";
 
+/// The distributions that start kubelet with systemd, each with a path that only its nodes have.
+const MARKS: [(&str, &str); 4] = [
+    ("kubeadm", "/var/lib/kubelet/kubeadm-flags.env"),
+    ("eks", "/etc/eks"),
+    ("gke", "/home/kubernetes/bin/kubelet"),
+    ("aks", "/opt/azure/containers"),
+];
+
+/// Returns the value of the fact `kubernetes.distribution`.
+pub fn name(host: &dyn Host, running: &Running) -> &'static str {
+    let marked = || MARKS.into_iter().find(|(_, path)| host.stat(path.as_ref()).is_some());
+    supervisor(host, running).or_else(|| Some(marked()?.0)).unwrap_or("other")
+}
+
+/// Names the distribution, if it starts kubelet itself.
+fn supervisor(host: &dyn Host, running: &Running) -> Option<&'static str> {
+    let main = running.details.main_pid.and_then(|id| Process::read(host, id));
+    match (running.process.name.as_str(), main.as_ref().unwrap_or(&running.process).name.as_str()) {
+        ("kubelite", _) => Some("microk8s"),
+        (name, _) if name.starts_with("k3s") => Some("k3s"),
+        (_, "rke2") => Some("rke2"),
+        (_, "k0s") => Some("k0s"),
+        _ => None,
+    }
+}
+
 /// The default stands for a kubelet that systemd starts directly.
 #[derive(Default)]
 pub struct Distribution {
@@ -36,11 +62,11 @@ impl Distribution {
         // These programs hide their arguments, which may hold a token.
         let words = [running.command(), &main.flags.words].concat();
         let flags = Flags { words, ..main.flags.clone() };
-        match (running.process.name.as_str(), main.name.as_str()) {
-            ("kubelite", _) => Self::microk8s(host, &running.process),
-            (name, _) if name.starts_with("k3s") => Self::rancher(host, "k3s", main, flags),
-            (_, "rke2") => Self { built_in: None, ..Self::rancher(host, "rke2", main, flags) },
-            (_, "k0s") => Self::k0s(&flags),
+        match supervisor(host, running) {
+            Some("microk8s") => Self::microk8s(host, &running.process),
+            Some("k3s") => Self::rancher(host, "k3s", main, flags),
+            Some("rke2") => Self { built_in: None, ..Self::rancher(host, "rke2", main, flags) },
+            Some("k0s") => Self::k0s(&flags),
             _ => Self::default(),
         }
     }

@@ -1,5 +1,5 @@
 //! Finds kubelet and its container runtime from their processes, with their units and the files that they read
-//! at start. The search only reads `/proc` and config files, and asks systemd. No process is started.
+//! at start. The search only reads `/proc` and config files, and asks systemd. Only `update_kubelet` starts a process.
 
 mod distribution;
 mod files;
@@ -12,6 +12,7 @@ mod swap;
 #[cfg(test)]
 mod tests;
 mod unit;
+mod versions;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,7 @@ use self::{distribution::Distribution, kubelet::Settings, search::find_kubelet};
 pub use self::{
     files::expand,
     swap::{SwapSetting, swap_setting},
+    versions::update_kubelet,
 };
 use super::Host;
 use crate::model::{CriticalUnits, Daemon};
@@ -31,6 +33,7 @@ pub async fn update(host: &dyn Host, known: &mut CriticalUnits) -> Option<PathBu
         return None;
     };
     let distribution = Distribution::of(host, &running);
+    known.software.distribution = Some(distribution::name(host, &running).to_owned());
     let settings = Settings::read(host, &distribution.kubelet_flags(&running));
     let mut kubelet = running.describe(host);
     kubelet.needed_files.extend(settings.needed_files);
@@ -47,6 +50,8 @@ pub async fn update(host: &dyn Host, known: &mut CriticalUnits) -> Option<PathBu
     known.kubelet = Some(kubelet);
 
     let running = runtime::behind(host, &settings.runtime_socket, known).await?;
+    let release = &mut known.software.runtime;
+    versions::update_runtime(host, &running.process, &settings.runtime_socket, release).await;
     let mut daemon = running.describe(host);
     daemon.start_files.extend(runtime::start_files(host, &running.process));
     if known.kubelet.as_ref().is_some_and(|it| it.unit == daemon.unit) {

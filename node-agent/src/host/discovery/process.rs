@@ -46,6 +46,11 @@ impl Process {
         host.resolve(&file(self.id, "exe"))
     }
 
+    /// This path leads to the program even after its file has been replaced.
+    pub fn running_program(&self) -> PathBuf {
+        file(self.id, "exe")
+    }
+
     pub fn variable(&self, host: &dyn Host, name: &str) -> Option<String> {
         let all = read(host, self.id, "environ");
         all.split('\0').find_map(|it| it.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)

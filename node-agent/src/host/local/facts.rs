@@ -21,7 +21,7 @@ pub fn read() -> Facts {
         cpus: first_line("/sys/devices/system/cpu/online").map_or(1, |ranges| count_cpus(&ranges)),
         memory_bytes: memory.totalram * u64::from(memory.mem_unit),
     };
-    Facts { os: Os::parse(&release.unwrap_or_default()), host }
+    Facts { os: Os::parse(&release.unwrap_or_default()), host, ..Facts::default() }
 }
 
 impl Os {

@@ -2,6 +2,7 @@
 
 use std::{
     fs, io,
+    net::IpAddr,
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
@@ -200,6 +201,22 @@ impl Host for Local {
         socket: &'a str,
     ) -> Later<'a, Result<Vec<RuntimeCondition>, String>> {
         cri::status(socket).boxed_local()
+    }
+
+    fn runtime_version<'a>(
+        &'a self,
+        socket: &'a str,
+    ) -> Later<'a, Result<(String, String), String>> {
+        cri::version(socket).boxed_local()
+    }
+
+    fn addresses(&self) -> io::Result<Vec<(String, IpAddr, u8)>> {
+        let all = if_addrs::get_if_addrs()?.into_iter().filter(|it| !it.is_link_local());
+        let describe = |it: if_addrs::Interface| match it.addr {
+            if_addrs::IfAddr::V4(address) => (it.name, address.ip.into(), address.prefixlen),
+            if_addrs::IfAddr::V6(address) => (it.name, address.ip.into(), address.prefixlen),
+        };
+        Ok(all.map(describe).collect())
     }
 
     fn try_new_pod<'a>(&'a self, socket: &'a str) -> Later<'a, Result<(), String>> {

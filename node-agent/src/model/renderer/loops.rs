@@ -60,6 +60,7 @@ impl Renderer<'_> {
         if used.touches(&self.secret_vars) {
             return Err(self.invalid(FIELD, "uses a Secret, but its elements show in status"));
         }
+        self.expect_facts(FIELD, &used)?;
         let value = templates.evaluate(expression, &self.scope);
         let value = value.map_err(|error| self.broken(FIELD, &error, &used))?;
         for_each::elements(expression, value).map_err(|message| self.invalid(FIELD, &message))

@@ -1,7 +1,9 @@
 //! Renders single fields, and tracks which of them a Secret feeds.
 
 mod escaping;
+mod facts;
 mod loops;
+mod questions;
 mod vars;
 
 use std::{
@@ -20,6 +22,7 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+pub use self::questions::{Answer, Inquiry, KeptAnswers, Question};
 use super::{
     facts::Facts,
     render_input::{Failure, Input},
@@ -51,7 +54,7 @@ struct Scope<'a> {
     vars: Shared,
     node: BTreeMap<&'static str, &'a str>,
     #[serde(flatten)]
-    facts: &'a Facts,
+    facts: BTreeMap<&'static str, Shared>,
     /// The current element of a `forEach`, under its name.
     #[serde(flatten)]
     item: BTreeMap<String, Shared>,
@@ -60,6 +63,7 @@ struct Scope<'a> {
 pub struct Renderer<'a> {
     input: &'a Input,
     templates: Option<Templates>,
+    inquiry: Arc<Inquiry>,
     /// A function that is called with each field's name before its template runs, in case the template ends
     /// the process.
     on_field: fn(&str),
@@ -93,12 +97,13 @@ impl<'a> Renderer<'a> {
         let scope = Scope {
             vars: Shared::new(&serde_json::Map::new()),
             node,
-            facts: &input.facts,
+            facts: facts::roots(&input.facts, &Inquiry::default()),
             item: BTreeMap::new(),
         };
         Self {
             input,
             templates,
+            inquiry: Arc::default(),
             on_field,
             scope,
             shared_vars: BTreeMap::new(),
@@ -158,6 +163,7 @@ impl<'a> Renderer<'a> {
         let Some(when) = when else { return Ok(true) };
         let templates = self.templates(field)?;
         let used = templates.inspect_expression(when).unwrap_or_default();
+        self.expect_facts(field, &used)?;
         templates.holds(when, &self.scope).map_err(|error| self.broken(field, &error, &used))
     }
 
@@ -300,6 +306,7 @@ impl<'a> Renderer<'a> {
             return Ok(text.to_owned());
         }
         let used = self.templates(field)?.inspect(text).unwrap_or_default();
+        self.expect_facts(field, &used)?;
         self.secret_fed |= used.touches(&self.secret_vars);
         let rendered = self.templates(field)?.render(text, &self.scope);
         let rendered = rendered.map_err(|error| self.broken(field, &error, &used))?;
@@ -375,6 +382,7 @@ impl<'a> Renderer<'a> {
         for (name, why) in self.undefined.iter().filter(|(name, _)| used.named.contains(**name)) {
             message += &format!(" (vars.{name}: {why})");
         }
+        message.extend(self.absent_fact(used));
         self.invalid(field, &message)
     }
 

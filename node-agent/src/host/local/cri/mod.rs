@@ -149,6 +149,19 @@ struct ContainerMetadata {
     attempt: u32,
 }
 
+#[derive(Message)]
+struct VersionResponse {
+    #[prost(string, tag = "2")]
+    runtime_name: String,
+    #[prost(string, tag = "3")]
+    runtime_version: String,
+}
+
+pub async fn version(socket: &str) -> Result<(String, String), String> {
+    let response: VersionResponse = call(socket, "Version", ()).await?;
+    Ok((response.runtime_name, response.runtime_version))
+}
+
 pub async fn status(socket: &str) -> Result<Vec<RuntimeCondition>, String> {
     let response: StatusResponse = call(socket, "Status", ()).await?;
     Ok(response.status.map(|it| it.conditions).unwrap_or_default())
@@ -200,6 +213,6 @@ async fn call<T: Message + Default>(
     request: impl Message,
 ) -> Result<T, String> {
     let limit =
-        if method.starts_with("List") || method == "Status" { TIMEOUT } else { POD_TIMEOUT };
+        if method.starts_with("List") || ["Status", "Version"].contains(&method) { TIMEOUT } else { POD_TIMEOUT };
     grpc::call(socket, &format!("runtime.v1.RuntimeService/{method}"), request, limit).await
 }
