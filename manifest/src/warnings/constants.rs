@@ -19,7 +19,7 @@ use crate::{diagnostic::Severity, vars_from};
 /// `apply` lints too, so a large config is checked only in part.
 const MAX_RUNS: usize = 3000;
 
-/// A resource or an assertion.
+/// A resource, an assertion or a check.
 struct Entry<'a> {
     place: String,
     /// The name of the entry's list. Keys must differ within a list.
@@ -76,7 +76,13 @@ pub fn find(resolved: &Resolved, fields: &[TemplateField]) -> Vec<(Severity, Iss
     let of_assertions = revision.assertions.iter().enumerate().map(|(index, it)| {
         ("assertions", index, it.name.as_str(), it.when.as_deref(), it.for_each.as_deref())
     });
-    for (list, index, key, when, for_each) in of_resources.chain(of_assertions) {
+    let health_checks = revision.health_checks.iter().enumerate();
+    let of_checks = health_checks.map(|(index, it)| ("healthChecks", index, &it.name, &it.when));
+    let preconditions = revision.preconditions.iter().enumerate();
+    let of_checks = of_checks
+        .chain(preconditions.map(|(index, it)| ("preconditions", index, &it.name, &it.when)))
+        .map(|(list, index, name, when)| (list, index, name.as_str(), when.as_deref(), None));
+    for (list, index, key, when, for_each) in of_resources.chain(of_assertions).chain(of_checks) {
         let place = format!("spec.{list}[{index}]");
         let fields = by_entry.remove(place.as_str()).unwrap_or_default();
         let for_each = for_each.map(ForEach::parse);

@@ -83,7 +83,7 @@ pub fn list(host: &dyn Host) -> Result<Vec<NetworkInterface>, Problem> {
         }
         let read = |file: &str| {
             let text = host.lossy_text(&directory.join(file));
-            text.map(|it| it.trim().to_owned()).doing("read", &format!("{DIRECTORY}/{name}/{file}"))
+            text.map(|it| it.trim().to_owned()).doing("read", directory.join(file))
         };
         let driver = host
             .resolve(&directory.join("device/driver"))
