@@ -142,7 +142,10 @@ fn each_mistake_is_named_once_with_its_fix() {
             "services: [{name: a, dropIns: [{name: a, content: \"[Unit]\\nDescription={{ os.id }}\"}]}]",
             "dropIns[0].content: uses os.id",
         ),
-        ("healthChecks: [{name: a, run: 'ping {{ node.name }}'}]", "this field is never rendered"),
+        (
+            "healthChecks: [{name: a, run: 'ping {{ node.name }}'}]",
+            "spec.healthChecks[0].run: uses node.name",
+        ),
         (
             &format!("scripts: [{{name: a, run: a, check: a, env: [{{name: A, {secret}}}]}}]"),
             "warning spec.scripts[0].check: while this passes, a change to Secret db doesn't run the script",

@@ -27,6 +27,7 @@ fn each_gives_what_ansible_gives() {
         ("'a\nb' | regex_replace('^', '#', multiline=True)", "#a\n#b"),
         (r"'db42' | regex_search('(?<=db)\d+')", "42"),
         (r"'s1/db42' | regex_search('s(\d+)/db(\d+)', '\\2', '\1') | join(' ')", "42 1"),
+        (r"'a $12\n' | regex_search('[$]\d+$')", "$12"),
         ("'a' | regex_search('b')", ""),
         ("'a' | regex_search('b') is none", "True"),
         (r"'a1 b2' | regex_findall('\w(\d)') | join", "12"),

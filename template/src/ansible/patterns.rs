@@ -23,7 +23,8 @@ pub fn add_to(environment: &mut Environment<'_>) {
         environment.add_test(
             name,
             move |state: &State, text: &Value, pattern: &str, options: Kwargs| {
-                let (text, regex) = (text_for(name, text)?, compile(state, pattern, &options)?);
+                let text = text_for(name, text)?;
+                let regex = compile(state, pattern, &text, &options)?;
                 let found = regex.find(text.as_str()).map_err(failed)?;
                 Ok::<_, Error>(found.is_some_and(|it| name != "match" || it.start() == 0))
             },
@@ -46,7 +47,23 @@ fn with_backslashes(text: &str) -> String {
     text.chars().map(restored).collect()
 }
 
-fn compile(state: &State, pattern: &str, options: &Kwargs) -> Result<Regex, Error> {
+/// Python's `$` also matches before a line break that ends the text, as a value from a ConfigMap often has.
+fn with_pythons_end(pattern: &str) -> String {
+    let (mut result, mut is_escaped, mut in_class) = (String::new(), false, false);
+    for letter in pattern.chars() {
+        match letter {
+            '$' if !is_escaped && !in_class => result += r"(?:$|(?=\n\z))",
+            _ => result.push(letter),
+        }
+        if !is_escaped && (letter == '[' || letter == ']') {
+            in_class = letter == '[';
+        }
+        is_escaped = !is_escaped && letter == '\\';
+    }
+    result
+}
+
+fn compile(state: &State, pattern: &str, text: &str, options: &Kwargs) -> Result<Regex, Error> {
     state.consume_fuel(COMPILE_FUEL)?;
     let mut flags = String::new();
     for (option, flag) in [("ignorecase", "(?i)"), ("multiline", "(?m)")] {
@@ -55,7 +72,9 @@ fn compile(state: &State, pattern: &str, options: &Kwargs) -> Result<Regex, Erro
         }
     }
     options.assert_all_used()?;
-    Regex::new(&(flags + &with_backslashes(pattern))).map_err(failed)
+    let pattern = flags + &with_backslashes(pattern);
+    let is_needed = text.ends_with('\n') && !pattern.contains("(?m");
+    Regex::new(&if is_needed { with_pythons_end(&pattern) } else { pattern }).map_err(failed)
 }
 
 enum Piece {
@@ -121,7 +140,8 @@ fn replace(
         _ => return Err(invalid("name the options of `regex_replace`, as in `multiline=true`")),
     };
     let count = options.get::<Option<usize>>("count")?.filter(|it| *it > 0);
-    let (text, regex) = (text_for("regex_replace", text)?, compile(state, pattern, &options)?);
+    let text = text_for("regex_replace", text)?;
+    let regex = compile(state, pattern, &text, &options)?;
     let (pieces, mut result, mut copied) = (pieces(&replacement, &regex)?, String::new(), 0);
     for captures in regex.captures_iter(text.as_str()).take(count.unwrap_or(usize::MAX)) {
         let captures = captures.map_err(failed)?;
@@ -142,7 +162,8 @@ fn search(
 ) -> Result<Value, Error> {
     let rest = rest.into_values();
     let (groups, options): (&[Value], Kwargs) = from_args(&rest)?;
-    let (text, regex) = (text_for("regex_search", text)?, compile(state, pattern, &options)?);
+    let text = text_for("regex_search", text)?;
+    let regex = compile(state, pattern, &text, &options)?;
     let parse = |it: &Value| match pieces(&text_for("regex_search", it)?, &regex)?[..] {
         [Piece::Group(index)] => Ok(index),
         _ => Err(invalid(r"`regex_search` takes groups such as '\1' or '\g<name>'")),
@@ -156,7 +177,8 @@ fn search(
 }
 
 fn find_all(state: &State, text: &Value, pattern: &str, options: Kwargs) -> Result<Value, Error> {
-    let (text, regex) = (text_for("regex_findall", text)?, compile(state, pattern, &options)?);
+    let text = text_for("regex_findall", text)?;
+    let regex = compile(state, pattern, &text, &options)?;
     let mut all = Vec::<Value>::new();
     for captures in regex.captures_iter(text.as_str()) {
         let captures = captures.map_err(failed)?;
