@@ -6,9 +6,11 @@ use minijinja::ErrorKind;
 use serde_json::Value as Json;
 
 use crate::{
-    Error, Shared, Templates,
+    data::Shared,
+    error::Error,
     shape::opens_block,
     syntax::{self, Node, Role},
+    templates::Templates,
 };
 
 /// These templates run without a sandbox, so they get few steps. The engine also charges for memory in steps.

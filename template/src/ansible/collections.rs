@@ -7,7 +7,7 @@ use minijinja::{
     value::{Kwargs, Rest, ValueKind, ValueOrKwargs, from_args},
 };
 
-use super::wrong_type;
+use super::types::wrong_type;
 use crate::{compare::require_defined, data::MAX_DEPTH, error::invalid, operators};
 
 type Map = BTreeMap<Value, Value>;

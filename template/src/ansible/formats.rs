@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 use sha2::Digest;
 
-use super::{text_for, yaml};
+use super::{types::text_for, yaml};
 use crate::{
     compare::require_defined,
     data::{self, charged},

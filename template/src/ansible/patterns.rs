@@ -6,7 +6,7 @@ use minijinja::{
     value::{Kwargs, Rest, ValueOrKwargs, from_args},
 };
 
-use super::text_for;
+use super::types::text_for;
 use crate::{data::charged, error::invalid};
 
 /// Compiling a pattern takes about as long as this many steps.

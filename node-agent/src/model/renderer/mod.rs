@@ -4,6 +4,7 @@ mod escaping;
 mod facts;
 mod loops;
 mod questions;
+mod roots;
 mod vars;
 
 use std::{
@@ -97,7 +98,7 @@ impl<'a> Renderer<'a> {
         let scope = Scope {
             vars: Shared::new(&serde_json::Map::new()),
             node,
-            facts: facts::roots(&input.facts, &Inquiry::default()),
+            facts: roots::roots(&input.facts, &Inquiry::default()),
             item: BTreeMap::new(),
         };
         Self {

@@ -212,7 +212,10 @@ async fn call<T: Message + Default>(
     method: &str,
     request: impl Message,
 ) -> Result<T, String> {
-    let limit =
-        if method.starts_with("List") || ["Status", "Version"].contains(&method) { TIMEOUT } else { POD_TIMEOUT };
+    let limit = if method.starts_with("List") || ["Status", "Version"].contains(&method) {
+        TIMEOUT
+    } else {
+        POD_TIMEOUT
+    };
     grpc::call(socket, &format!("runtime.v1.RuntimeService/{method}"), request, limit).await
 }
