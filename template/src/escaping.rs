@@ -2,12 +2,12 @@
 
 use minijinja::Value;
 
-use super::Templates;
+use crate::templates::Templates;
 
 impl Templates {
     /// Returns templates that pass the output of each `{{ }}` through `escape`, unless it is marked `| safe`.
     pub fn escaping(&self, escape: fn(&str) -> String) -> Self {
-        let mut environment = self.0.clone();
+        let mut environment = self.environment.clone();
         // Ansible's users write this filter out of habit, and its result must not be escaped a second time.
         environment
             .add_filter("regex_escape", move |text: String| Value::from_safe_string(escape(&text)));
@@ -17,7 +17,7 @@ impl Templates {
             }
             Ok(output.write_str(&escape(&value.to_string()))?)
         });
-        Self(environment)
+        Self { environment }
     }
 }
 
