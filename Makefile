@@ -12,6 +12,7 @@ LONG_HOST_TESTS := an_agent_that_has_hung crash::killed_at_any_point upgrade:: e
 LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: handover:: lifecycle::rolling sharing::three_configs agents:: hangs:: node_edits:: lab::the_next_test metrics::prometheus \
 	manual::set_up:: a_rotated_secret a_packaged_chart a_standby_takes_over a_hundred_background \
 	revert::renaming platforms::a_drain_ends pitfalls::a_mode_on pitfalls::units_are_found \
+	sources::image:: rollouts::node_lists \
 	$(addprefix patching::,a_tick_that reboots_that a_bad_update_stops) \
 	$(addprefix plugin::,install full_status:: one_off::reboot_shows audit::a_failing_assertion lint::every_way \
 	  status::a_watch_waits plan::whole_sources plan::the_copies) \

@@ -33,6 +33,7 @@ pub mod revision;
 pub mod schema;
 pub mod seal;
 pub mod system_paths;
+pub mod templated;
 pub mod undo;
 pub mod updates;
 pub mod validate;

@@ -270,8 +270,11 @@ spec:
                     forEach:
                       description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
+                    ifExists:
+                      description: If true, a missing file is left missing, and the edit applies once the file appears.
+                      type: boolean
                     line:
-                      description: A line to set or remove.
+                      description: A line to set, change or remove.
                       properties:
                         after:
                           description: A regular expression. A new line goes below the last line that matches. Some line must match.
@@ -284,9 +287,13 @@ spec:
                           minLength: 1
                           type: string
                         match:
-                          description: A regular expression that may match anywhere in a line. A line with the words of `value` always matches.
+                          description: A regular expression that may match anywhere in a line. A line with the words of `value` always matches. With `replace`, this is rendered as a template, in which each value matches literally.
                           maxLength: 4095
                           minLength: 1
+                          type: string
+                        replace:
+                          description: The text that replaces each match of `match`. `$1` and `${name}` are groups, and `$$` is a dollar sign. No line is added. Rendered as a template, in which each value stays text.
+                          maxLength: 4095
                           type: string
                         state:
                           description: '`Present` (default) or `Absent`.'
@@ -302,23 +309,26 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: a Present line needs value, and an Absent one match or value
-                        rule: has(self.value) || (has(self.match) && has(self.state) && self.state == 'Absent')
+                        rule: has(self.value) || has(self.replace) || (has(self.match) && has(self.state) && self.state == 'Absent')
                       - message: a Present line takes before or after, not both, and an Absent one neither
                         rule: 'has(self.state) && self.state == ''Absent'' ? !has(self.before) && !has(self.after) : !has(self.before) || !has(self.after)'
+                      - message: 'replace needs match, and takes no value, before, after or state: Absent'
+                        rule: '!has(self.replace) || (has(self.match) && !has(self.value) && !has(self.before) && !has(self.after) && (!has(self.state) || self.state == ''Present''))'
                     merge:
-                      description: Keys to set in a TOML, YAML, JSON, INI or Env file.
+                      description: Keys to set in a TOML, YAML, JSON, INI, Env or KeyValue file.
                       properties:
                         content:
                           description: The document to merge, as text. Tables are merged key by key, any other value replaces the file's value, and null removes a key.
                           type: string
                         format:
-                          description: '`TOML`, `YAML`, `JSON`, `INI` or `Env`: the format of both the file and `content`.'
+                          description: '`TOML`, `YAML`, `JSON`, `INI`, `Env` or `KeyValue`: the format of both the file and `content`. `KeyValue` is for the `KEY value` lines of login.defs, sshd_config and chrony.conf.'
                           enum:
                           - TOML
                           - YAML
                           - JSON
                           - INI
                           - Env
+                          - KeyValue
                           type: string
                         listKeys:
                           description: Fields that identify the items of a list, such as `name`. A list of tables is merged by the first of these that all its items have. A list of `--flag=value` is merged by flag.
@@ -332,7 +342,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: listKeys is for TOML, YAML and JSON
-                        rule: '!has(self.listKeys) || size(self.listKeys) == 0 || !(self.format in [''INI'', ''Env''])'
+                        rule: '!has(self.listKeys) || size(self.listKeys) == 0 || !(self.format in [''INI'', ''Env'', ''KeyValue''])'
                     name:
                       description: The name of the edit, which also marks its block in the file. Rendered as a template.
                       maxLength: 255
@@ -438,7 +448,7 @@ spec:
                       description: The exact content, where `""` is an empty file. Without `content` and `contentFrom`, only the metadata is managed, and the file is never created.
                       type: string
                     contentFrom:
-                      description: The source of the content. For a `Directory`, this is a whole ConfigMap, Secret or archive.
+                      description: The source of the content. For a `Directory`, this is a whole ConfigMap or Secret, archives or images.
                       properties:
                         archiveMember:
                           description: The one regular file to take from the archive at the URL. Rendered as a template.
@@ -473,6 +483,16 @@ spec:
                           required:
                           - name
                           type: object
+                        image:
+                          description: An OCI image with its digest, as in `registry.example.com/tool@sha256:...`. The node's containerd pulls it, and nothing in it is run. Rendered as a template.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
+                        imagePath:
+                          description: The absolute path of the file or directory to take from the image. Rendered as a template.
+                          maxLength: 4095
+                          minLength: 1
+                          type: string
                         secretKeyRef:
                           description: A key in a Secret in the operator's namespace. The value is encrypted for the nodes that need it.
                           properties:
@@ -506,6 +526,41 @@ spec:
                           maxLength: 4095
                           minLength: 1
                           type: string
+                        sources:
+                          description: For a `Directory`, several archives or images that fill it together. An entry that two of them have must be the same in both.
+                          items:
+                            description: An archive at a URL, or a directory in an image.
+                            properties:
+                              image:
+                                description: An OCI image with its digest, as an alternative to `url`. Rendered as a template.
+                                maxLength: 4095
+                                minLength: 1
+                                type: string
+                              imagePath:
+                                description: The absolute path of the directory to take from the image. Rendered as a template.
+                                maxLength: 4095
+                                minLength: 1
+                                type: string
+                              sha256:
+                                description: The SHA-256 of what the URL serves, in hex. Rendered as a template.
+                                maxLength: 4095
+                                minLength: 1
+                                type: string
+                              stripComponents:
+                                description: How many leading components to remove from each path in the archive.
+                                format: int64
+                                maximum: 4294967295
+                                minimum: 0.0
+                                type: integer
+                              url:
+                                description: The http or https URL of an archive. Rendered as a template.
+                                maxLength: 4095
+                                minLength: 1
+                                type: string
+                            type: object
+                          maxItems: 16
+                          minItems: 1
+                          type: array
                         stripComponents:
                           description: For a `Directory`, how many leading components to remove from each path in the archive.
                           format: int64
@@ -519,12 +574,14 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of configMapKeyRef, secretKeyRef and url, or for a Directory configMapRef or secretRef
-                        rule: '[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url), has(self.configMapRef), has(self.secretRef)].exists_one(set, set)'
+                      - message: set exactly one of configMapKeyRef, secretKeyRef, url and image, or for a Directory configMapRef, secretRef or sources
+                        rule: '[has(self.configMapKeyRef), has(self.secretKeyRef), has(self.url), has(self.configMapRef), has(self.secretRef), has(self.image), has(self.sources)].exists_one(set, set)'
                       - message: url needs sha256, and sha256 and archiveMember need url
                         rule: has(self.url) == has(self.sha256) && (has(self.url) || !has(self.archiveMember))
                       - message: stripComponents needs url
                         rule: has(self.url) || !has(self.stripComponents)
+                      - message: set image and imagePath together
+                        rule: has(self.image) == has(self.imagePath)
                     disruption:
                       description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
@@ -534,6 +591,9 @@ spec:
                     forEach:
                       description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
+                    glob:
+                      description: If true, `path` is a pattern with `*` and `?`. The entry sets the metadata of the matches of its `type`, or removes them, and creates nothing. If false, `*` is an ordinary character.
+                      type: boolean
                     group:
                       description: A group name, or a numeric ID in quotes, resolved on the host. Rendered as a template.
                       maxLength: 255
@@ -555,12 +615,12 @@ spec:
                       - message: must be an octal mode such as "0644"
                         rule: self.matches('^[0-7]{3,4}$')
                     mode:
-                      description: Octal permissions in quotes, such as `"0640"`. By default, a new file gets 0644, or 0600 if it uses a Secret. An existing file keeps its mode, unless it is world-readable and starts to use a Secret.
-                      maxLength: 16
+                      description: Octal permissions in quotes, such as `"0640"`. By default, a new file gets 0644, or 0600 if it uses a Secret. An existing file keeps its mode, unless it is world-readable and starts to use a Secret. May be a template that gives four digits.
+                      maxLength: 255
                       type: string
                       x-kubernetes-validations:
                       - message: must be an octal mode such as "0644"
-                        rule: self.matches('^[0-7]{3,4}$')
+                        rule: self.matches('^[0-7]{3,4}$|[{][{%]')
                     owner:
                       description: A user name, or a numeric ID in quotes, resolved on the host. Rendered as a template.
                       maxLength: 255
@@ -578,6 +638,9 @@ spec:
                     rebootIf:
                       description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
                       type: string
+                    recursive:
+                      description: 'If true, the mode, owner and group apply to the files below a directory. With `type: Directory`, they also apply to the directories. A file that is not executable stays so.'
+                      type: boolean
                     removalPolicy:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
@@ -669,8 +732,8 @@ spec:
                     rule: '!(has(self.content) && has(self.contentFrom))'
                   - message: content, contentFrom and validate are for a Present File, and contentFrom also for a Directory
                     rule: '!(has(self.content) || has(self.contentFrom) || has(self.validate)) || ((!has(self.type) || self.type == ''File'' || (self.type == ''Directory'' && !has(self.content) && !has(self.validate))) && (!has(self.state) || self.state == ''Present''))'
-                  - message: configMapRef, secretRef and stripComponents are for a Directory, which takes no single key or member
-                    rule: '!has(self.contentFrom) || (has(self.type) && self.type == ''Directory'' ? !(has(self.contentFrom.configMapKeyRef) || has(self.contentFrom.secretKeyRef) || has(self.contentFrom.archiveMember)) : !(has(self.contentFrom.configMapRef) || has(self.contentFrom.secretRef) || has(self.contentFrom.stripComponents)))'
+                  - message: configMapRef, secretRef, sources and stripComponents are for a Directory, which takes no single key or member
+                    rule: '!has(self.contentFrom) || (has(self.type) && self.type == ''Directory'' ? !(has(self.contentFrom.configMapKeyRef) || has(self.contentFrom.secretKeyRef) || has(self.contentFrom.archiveMember)) : !(has(self.contentFrom.configMapRef) || has(self.contentFrom.secretRef) || has(self.contentFrom.stripComponents) || has(self.contentFrom.sources)))'
                   - message: purge is for a Directory with contentFrom
                     rule: '!has(self.purge) || !self.purge || (has(self.contentFrom) && has(self.type) && self.type == ''Directory'')'
                   - message: a Present Symlink needs linkTarget, and nothing else takes it
@@ -680,7 +743,9 @@ spec:
                   - message: set mode or maxMode, not both, and neither on a Symlink
                     rule: '!has(self.maxMode) || (!has(self.mode) && (!has(self.type) || self.type != ''Symlink''))'
                   - message: a download can't be a template
-                    rule: '!has(self.contentFrom) || !has(self.contentFrom.url) || !has(self.template) || !self.template'
+                    rule: '!has(self.contentFrom) || !(has(self.contentFrom.url) || has(self.contentFrom.image) || has(self.contentFrom.sources)) || !has(self.template) || !self.template'
+                  - message: glob and recursive take no content, contentFrom, validate or linkTarget
+                    rule: '!((has(self.glob) && self.glob) || (has(self.recursive) && self.recursive)) || !(has(self.content) || has(self.contentFrom) || has(self.validate) || has(self.linkTarget))'
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-map-keys:
@@ -730,11 +795,11 @@ spec:
                       description: An expression that gives a list or a map, such as `vars.tools`. The entry is repeated for each element, which templates read as `item`. Write `tool in vars.tools` to give the element another name.
                       type: string
                     gid:
-                      description: The numeric group ID. An ID that another group has is refused.
-                      format: int64
-                      maximum: 4294967295
+                      description: The numeric group ID. An ID that another group has is refused. May be a template.
+                      maximum: 4294967294.0
                       minimum: 0.0
-                      type: integer
+                      pattern: \{[{%]
+                      x-kubernetes-int-or-string: true
                     name:
                       description: The group's name. Rendered as a template.
                       maxLength: 255
@@ -832,6 +897,70 @@ spec:
                 items:
                   description: A command that tells whether the node works.
                   properties:
+                    env:
+                      description: Environment variables for `run`. If a Secret feeds the check, its output is withheld.
+                      items:
+                        description: An environment variable.
+                        properties:
+                          name:
+                            description: 'The name of the variable: letters, digits and `_`, not starting with a digit.'
+                            maxLength: 255
+                            pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                            type: string
+                          value:
+                            description: The value. Rendered as a template.
+                            type: string
+                          valueFrom:
+                            description: The ConfigMap or Secret to take the value from.
+                            maxProperties: 1
+                            minProperties: 1
+                            properties:
+                              configMapKeyRef:
+                                description: A key in a ConfigMap's `data` or `binaryData`.
+                                properties:
+                                  key:
+                                    description: The key in the object.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              secretKeyRef:
+                                description: A key in a Secret. The value is encrypted for the nodes that need it.
+                                properties:
+                                  key:
+                                    description: The key in the object.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of value and valueFrom
+                          rule: has(self.value) != has(self.valueFrom)
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
                     name:
                       description: The name of the check in status.
                       maxLength: 255
@@ -840,6 +969,9 @@ spec:
                     run:
                       description: A command that must not change the host. Exit code 0 means healthy.
                       type: string
+                    template:
+                      description: If true, `run` is rendered as a Jinja template.
+                      type: boolean
                     timeout:
                       description: How long the command is retried before the check fails. Default `2m`.
                       maxLength: 32
@@ -847,6 +979,9 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a duration such as "90s" or "1h30m"
                         rule: self.matches('^([0-9]{1,6}[hms])+$')
+                    when:
+                      description: A template expression, such as `os.family == "debian"`. If it is false, the check is skipped.
+                      type: string
                   required:
                   - name
                   - run
@@ -1140,7 +1275,7 @@ spec:
               mounts:
                 description: File systems, mounted now and at every boot.
                 items:
-                  description: A file system, mounted now and listed in /etc/fstab. The host still boots if the mount fails.
+                  description: A file system, mounted now and listed in /etc/fstab. The host still boots if the mount fails. With no `source`, the entry sets only the `options` of a mount that is there.
                   properties:
                     disruption:
                       description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
@@ -1154,6 +1289,9 @@ spec:
                     format:
                       description: If true, the file system is created, but only on a device with no signature or partition table.
                       type: boolean
+                    ifExists:
+                      description: If true, an entry with no `source` does nothing where `path` is not a mount point.
+                      type: boolean
                     options:
                       description: Mount options, such as `noatime`. Each is rendered as a template.
                       items:
@@ -1166,8 +1304,8 @@ spec:
                     path:
                       description: The mount point, which is created if it is missing. Rendered as a template.
                       maxLength: 4095
-                      minLength: 2
-                      pattern: ^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
+                      minLength: 1
+                      pattern: ^/$|^(\{[{%][^\x00\n]*|(/([^/.\x00\n][^/\x00\n]*|\.[^/.\x00\n][^/\x00\n]*|\.\.[^/\x00\n]+))+)$
                       type: string
                     rebootIf:
                       description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
@@ -1256,8 +1394,8 @@ spec:
                   x-kubernetes-validations:
                   - message: 'rebootIf needs disruption: Reboot'
                     rule: '!has(self.rebootIf) || (has(self.disruption) && self.disruption == ''Reboot'')'
-                  - message: a Mounted mount needs source and type
-                    rule: (has(self.source) && has(self.type)) || (has(self.state) && self.state == 'Absent')
+                  - message: a Mounted mount needs source and type, or only options
+                    rule: (has(self.source) && has(self.type)) || (has(self.state) && self.state == 'Absent') || (!has(self.source) && !has(self.type) && has(self.options) && size(self.options) > 0)
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1330,6 +1468,9 @@ spec:
                     rebootIf:
                       description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
                       type: string
+                    recommends:
+                      description: Whether an installation brings apt's Recommends or dnf's weak dependencies. By default, the host's own setting decides. A package that is installed already is not changed.
+                      type: boolean
                     removalPolicy:
                       description: Overrides the config's `removalPolicy` for this resource.
                       enum:
@@ -1656,6 +1797,24 @@ spec:
               rollout:
                 description: How fast a change spreads, and when it stops.
                 properties:
+                  after:
+                    description: Configs that must have finished their present spec on all their nodes before a node gets a new revision of this config. Rollbacks, `undo`, repairs and the fix for a harmed node don't wait.
+                    items:
+                      description: A HostConfig that rolls out first.
+                      properties:
+                        name:
+                          description: The name of the HostConfig.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   canary:
                     description: The canary nodes, which finish before any other node starts.
                     properties:
@@ -1989,6 +2148,12 @@ spec:
                     rerunOnChange:
                       description: Whether the script runs again when its text, `env`, `user` or `workingDir` changes, even though `check` passes. A new Secret value is such a change. If this field is left out and a Secret has changed since the last run, the script fails with `RerunUndecided`.
                       type: boolean
+                    retries:
+                      description: After this many failed runs in a row, the script waits for `kubectl hostconfig retry` or a new revision. With 0 or 1, a failed run is not repeated. By default the script is retried for ever.
+                      format: int64
+                      maximum: 4294967295
+                      minimum: 0.0
+                      type: integer
                     revert:
                       description: A command that undoes the script, run when the script is reverted.
                       type: string
@@ -2626,6 +2791,12 @@ spec:
                 items:
                   description: A local user, managed with the host's own tools. A field that is left out is not changed.
                   properties:
+                    absentGroups:
+                      description: The names of supplementary groups that the user is kept out of. The groups need not exist. Dropping a name does not put the user back. Each name is rendered as a template.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
                     disruption:
                       description: '`Drain` drains the node before this resource changes, restarts or runs. `Reboot` also reboots the node afterwards.'
                       enum:
@@ -2662,6 +2833,40 @@ spec:
                       maxLength: 255
                       minLength: 1
                       type: string
+                    passwordHashFrom:
+                      description: A Secret with the user's password, as a crypt hash such as `mkpasswd` prints.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        secretKeyRef:
+                          description: A key in a Secret. The value is encrypted for the nodes that need it.
+                          properties:
+                            key:
+                              description: The key in the object.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretRef:
+                          description: A Secret that has only hashes, each under its user's name. Use this with `forEach`.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      type: object
                     rebootIf:
                       description: 'With `disruption: Reboot`, a command run after the change. The node reboots only if it exits 0.'
                       type: string
@@ -2730,7 +2935,7 @@ spec:
                       minLength: 2
                       type: string
                     sshKeys:
-                      description: Lines for `~/.ssh/authorized_keys`. A key is removed from the file when it is removed from this list, or when the user is removed from the config.
+                      description: Lines for `~/.ssh/authorized_keys`. A key is removed from the file when it is removed from this list, or when the user is removed from the config. With `forEach`, each line is rendered as a template.
                       items:
                         type: string
                       maxItems: 200
@@ -2785,11 +2990,11 @@ spec:
                       description: If true, a new user is a system account. Such an account has no login shell, and has a home directory only if `home` or keys are set.
                       type: boolean
                     uid:
-                      description: The numeric user ID. An ID that another user has is refused.
-                      format: int64
-                      maximum: 4294967295
+                      description: The numeric user ID. An ID that another user has is refused. May be a template.
+                      maximum: 4294967294.0
                       minimum: 0.0
-                      type: integer
+                      pattern: \{[{%]
+                      x-kubernetes-int-or-string: true
                     when:
                       description: A template expression, such as `os.family == "debian"`. If false, the resource is skipped.
                       type: string
@@ -2913,9 +3118,6 @@ spec:
                               description: Labels that a node must have, with these values.
                               type: object
                           type: object
-                          x-kubernetes-validations:
-                          - message: 'is empty: give it a label with a value, or an expression'
-                            rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                         secretKeyRef:
                           description: A key of a Secret in the operator's namespace. Everything that uses the var is treated as secret.
                           properties:

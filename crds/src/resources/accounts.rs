@@ -11,6 +11,7 @@ use crate::{
     formats::{password_hash, ssh_keys},
     is_default,
     revision::FORMAT,
+    templated::{AccountId, Templated, is_template},
 };
 
 resource! {
@@ -26,10 +27,9 @@ resource! {
         /// process is locked until the process ends.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
-        /// The numeric user ID. An ID that another user has is refused.
+        /// The numeric user ID. An ID that another user has is refused. May be a template.
         #[serde(skip_serializing_if = "Option::is_none")]
-        #[schemars(range(min = 0, max = 4294967294u32))]
-        pub uid: Option<u32>,
+        pub uid: Option<Templated<AccountId>>,
         /// The primary group's name. A new user's default is a group of the same name. Rendered as a template.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(length(min = 1, max = 255))]
@@ -63,7 +63,7 @@ resource! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub password_hash_from: Option<PasswordHashSource>,
         /// Lines for `~/.ssh/authorized_keys`. A key is removed from the file when it is removed from this
-        /// list, or when the user is removed from the config.
+        /// list, or when the user is removed from the config. With `forEach`, each line is rendered as a template.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[schemars(length(max = 200))]
         pub ssh_keys: Vec<String>,
@@ -121,10 +121,9 @@ resource! {
         /// `Present` (default) or `Absent`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub state: Presence,
-        /// The numeric group ID. An ID that another group has is refused.
+        /// The numeric group ID. An ID that another group has is refused. May be a template.
         #[serde(skip_serializing_if = "Option::is_none")]
-        #[schemars(range(min = 0, max = 4294967294u32))]
-        pub gid: Option<u32>,
+        pub gid: Option<Templated<AccountId>>,
         /// If true, a new group gets an ID from the system range.
         #[serde(default, skip_serializing_if = "is_default")]
         pub system: bool,
@@ -162,7 +161,7 @@ impl User {
 impl Rules for User {
     fn check(&self, checker: &mut Checker) {
         check_account(&self.name, self.state, checker);
-        checker.require(self.uid != Some(u32::MAX), "uid", "must be below 4294967295");
+        checker.templated("uid", &self.uid);
         checker.rendered("group", self.group.as_deref(), names::account_name);
         checker.each_rendered("groups", &self.groups, 100, names::account_name);
         checker.each_rendered("absentGroups", &self.absent_groups, 100, names::account_name);
@@ -171,7 +170,11 @@ impl Rules for User {
         checker.rendered("shell", self.shell.as_deref(), names::account_path);
         checker.rendered("home", self.home.as_deref(), names::account_path);
         let is_key = |key: &str| ssh_keys::parse(key.as_bytes()).map(drop);
-        checker.each_value("sshKeys", &self.ssh_keys, 200, is_key);
+        if self.for_each.is_some() {
+            checker.each_rendered("sshKeys", &self.ssh_keys, 200, is_key);
+        } else {
+            checker.each_value("sshKeys", &self.ssh_keys, 200, is_key);
+        }
         checker.source("sshKeysFrom", &self.ssh_keys_from);
         if let Some(from) = &self.password_hash_from {
             let set = [from.secret_key_ref.is_some(), from.secret_ref.is_some()];
@@ -182,7 +185,14 @@ impl Rules for User {
     }
 
     fn format(&self) -> u32 {
-        if self.password_hash_from.is_some() || !self.absent_groups.is_empty() { FORMAT } else { 1 }
+        if self.password_hash_from.is_some()
+            || !self.absent_groups.is_empty()
+            || is_template(&self.uid)
+        {
+            FORMAT
+        } else {
+            1
+        }
     }
 
     fn sources(&self) -> Vec<SourcedField<'_>> {
@@ -202,6 +212,10 @@ impl Rules for User {
 impl Rules for Group {
     fn check(&self, checker: &mut Checker) {
         check_account(&self.name, self.state, checker);
-        checker.require(self.gid != Some(u32::MAX), "gid", "must be below 4294967295");
+        checker.templated("gid", &self.gid);
+    }
+
+    fn format(&self) -> u32 {
+        if is_template(&self.gid) { FORMAT } else { 1 }
     }
 }

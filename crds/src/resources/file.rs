@@ -14,6 +14,7 @@ use super::{
 use crate::{
     check::{Checker, names},
     is_default,
+    templated::{Templated, is_template},
     values::FileMode,
 };
 
@@ -81,8 +82,9 @@ resource! {
         pub link_target: Option<String>,
         /// Octal permissions in quotes, such as `"0640"`. By default, a new file gets 0644, or 0600 if it uses
         /// a Secret. An existing file keeps its mode, unless it is world-readable and starts to use a Secret.
+        /// May be a template that gives four digits.
         #[serde(skip_serializing_if = "Option::is_none")]
-        pub mode: Option<FileMode>,
+        pub mode: Option<Templated<FileMode>>,
         /// The most permissive mode that is allowed, as an alternative to `mode`. Bits are only cleared.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub max_mode: Option<FileMode>,
@@ -178,13 +180,15 @@ impl Rules for File {
         let message = "a Present Symlink needs linkTarget, and nothing else takes it";
         checker.rule(self.link_target.is_some() == present(FileType::Symlink), message);
         let is_link = self.file_type == FileType::Symlink;
+        checker.templated("mode", &self.mode);
         checker.rule(self.mode.is_none() || !is_link, "a Symlink has no mode");
         let message = "set mode or maxMode, not both, and neither on a Symlink";
         checker.rule(self.max_mode.is_none() || (self.mode.is_none() && !is_link), message);
     }
 
     fn format(&self) -> u32 {
-        let own = if self.glob.is_some() || self.recursive { 3 } else { 1 };
+        let own =
+            if self.glob.is_some() || self.recursive || is_template(&self.mode) { 3 } else { 1 };
         self.content_from.as_ref().map_or(1, ContentSource::format).max(own)
     }
 

@@ -136,3 +136,16 @@ services: [{name: "{{ item }}", forEach: vars.names, state: Running, unit: "[Ser
     host.converge(&with_site(spec, "names: [one]"));
     host.sh("systemctl is-active two && test -e /etc/systemd/system/two.service");
 }
+
+#[test]
+fn each_element_can_have_its_own_mode_and_id() {
+    let host = Host::debian();
+    let spec = r#"
+vars: [{name: all, value: [{name: one, mode: "0640", gid: 3001}, {name: two, mode: "0755", gid: 3002}]}]
+groups: [{name: "{{ item.name }}", forEach: vars.all, gid: "{{ item.gid }}"}]
+files: [{path: "/srv/{{ item.name }}", forEach: vars.all, content: a, mode: "{{ item.mode }}", group: "{{ item.name }}"}]"#;
+    host.converge(&config(spec));
+    assert_eq!(host.sh("stat -c '%a %g' /srv/one /srv/two"), "640 3001\n755 3002");
+    let report = host.fail(&config(&spec.replace("\"0640\"", "416")));
+    report.assert_config("test", "TemplateError", &["spec.files[0].mode (item 0", "four digits"]);
+}

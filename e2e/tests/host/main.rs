@@ -34,6 +34,7 @@ mod package_files;
 mod packages;
 mod patching;
 mod platforms;
+mod playbooks;
 mod rehearsals;
 mod removal;
 mod repositories;

@@ -24,8 +24,12 @@ impl File {
             || self.link_target.is_some();
         let message = "glob and recursive take no content, contentFrom, validate or linkTarget";
         checker.rule(!writes, message);
-        let mode = self.mode.or(self.max_mode).map(|it| it.0);
-        let has_metadata = mode.is_some() || self.owner.is_some() || self.group.is_some();
+        let message = "can't be a template with glob or recursive; write an entry for each mode";
+        checker.require(!crate::templated::is_template(&self.mode), "mode", message);
+        let mode =
+            self.mode.as_ref().and_then(|it| it.value()).or(self.max_mode.as_ref()).map(|it| it.0);
+        let has_metadata =
+            self.mode.is_some() || mode.is_some() || self.owner.is_some() || self.group.is_some();
         if self.state == Presence::Absent {
             let message = "is not for state: Absent, because nothing is deleted recursively";
             checker.require(!self.recursive, "recursive", message);

@@ -74,8 +74,8 @@ impl Procedural for Group {
     type Original = State;
 
     fn render(spec: &spec::Group, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
-        let wanted =
-            State { exists: spec.state == Presence::Present, gid: spec.gid, ..State::default() };
+        let gid = renderer.account_id("gid", &spec.gid)?;
+        let wanted = State { exists: spec.state == Presence::Present, gid, ..State::default() };
         Ok(Self {
             name: renderer.field("name", &spec.name, validate::account_name)?,
             wanted,

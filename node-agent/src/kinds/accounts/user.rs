@@ -203,7 +203,7 @@ impl Procedural for User {
         let group = renderer.optional("group", spec.group.as_deref(), validate::account_name)?;
         let shell = renderer.optional("shell", spec.shell.as_deref(), validate::account_path)?;
         let home = renderer.optional("home", spec.home.as_deref(), validate::account_path)?;
-        let uid = spec.uid.map(|it| it.to_string());
+        let uid = renderer.account_id("uid", &spec.uid)?.map(|it| it.to_string());
         let groups = renderer.each("groups", &spec.groups, validate::account_name)?;
         let absent = renderer.each("absentGroups", &spec.absent_groups, validate::account_name)?;
         spec::User::check_absent_groups(&absent, groups.iter().chain(&group))
@@ -216,8 +216,11 @@ impl Procedural for User {
             (Field::Home, home),
             (Field::Password, password::render(spec, &name, renderer)?),
         ];
-        let inline =
-            renderer.parsed("sshKeys", Some(&spec.ssh_keys.join("\n")), None, ssh_keys::parse)?;
+        let lines = match spec.for_each {
+            Some(_) => renderer.each("sshKeys", &spec.ssh_keys, |_| Ok(()))?,
+            None => spec.ssh_keys.clone(),
+        };
+        let inline = renderer.parsed("sshKeys", Some(&lines.join("\n")), None, ssh_keys::parse)?;
         let sourced =
             renderer.parsed("sshKeys", None, spec.ssh_keys_from.as_ref(), ssh_keys::parse)?;
         let wanted = Account {

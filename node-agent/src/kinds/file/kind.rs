@@ -170,7 +170,7 @@ impl Resource for File {
             private: renderer.is_secret_fed(),
             path: renderer.field("path", &spec.path, spec.path_form())?,
             shape,
-            mode: spec.mode.map(|mode| mode.0),
+            mode: renderer.mode(&spec.mode)?,
             owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
             group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
             validate: renderer.command("validate", spec.validate.as_deref(), spec.template)?,

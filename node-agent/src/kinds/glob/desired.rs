@@ -51,7 +51,7 @@ impl Glob {
             recursive: spec.recursive,
             file_type: spec.file_type,
             removes,
-            mode: spec.mode.map(|mode| mode.0),
+            mode: renderer.mode(&spec.mode)?,
             limits: Limits::of(spec),
             owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
             group: renderer.optional("group", spec.group.as_deref(), validate::account)?,

@@ -141,7 +141,7 @@ impl Resource for Tree {
         Ok(Self {
             path,
             source,
-            mode: spec.mode.map(|mode| mode.0),
+            mode: renderer.mode(&spec.mode)?,
             owner: renderer.optional("owner", spec.owner.as_deref(), validate::account)?,
             group: renderer.optional("group", spec.group.as_deref(), validate::account)?,
             purge: spec.purge,

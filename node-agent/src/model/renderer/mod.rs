@@ -3,6 +3,7 @@
 mod escaping;
 mod facts;
 mod loops;
+mod numbers;
 mod questions;
 mod roots;
 mod vars;
