@@ -10,7 +10,6 @@ use crate::{
     check::{Checker, names},
     formats::{password_hash, ssh_keys},
     is_default,
-    revision::FORMAT,
     templated::{AccountId, Templated, is_template},
 };
 
@@ -189,7 +188,7 @@ impl Rules for User {
             || !self.absent_groups.is_empty()
             || is_template(&self.uid)
         {
-            FORMAT
+            3
         } else {
             1
         }
@@ -216,6 +215,6 @@ impl Rules for Group {
     }
 
     fn format(&self) -> u32 {
-        if is_template(&self.gid) { FORMAT } else { 1 }
+        if is_template(&self.gid) { 3 } else { 1 }
     }
 }

@@ -9,7 +9,6 @@ use super::{
 use crate::{
     check::{Checker, names},
     is_default, mount_options,
-    revision::FORMAT,
 };
 
 const INCOMPLETE: &str = "a Mounted mount needs source and type, or only options";
@@ -96,7 +95,7 @@ impl Rules for Mount {
     }
 
     fn format(&self) -> u32 {
-        if self.is_options_only() && !self.options.is_empty() { FORMAT } else { 1 }
+        if self.is_options_only() && !self.options.is_empty() { 3 } else { 1 }
     }
 }
 

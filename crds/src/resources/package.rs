@@ -8,7 +8,6 @@ use super::{
 use crate::{
     check::{Checker, names},
     is_default,
-    revision::FORMAT,
 };
 
 resource! {
@@ -71,6 +70,6 @@ impl Rules for Package {
     }
 
     fn format(&self) -> u32 {
-        if self.recommends.is_some() { FORMAT } else { 1 }
+        if self.recommends.is_some() { 3 } else { 1 }
     }
 }
