@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hostconfig_crds::resources::FileType;
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_MATCHES, rule::State};
+use super::found::{MAX_MATCHES, State};
 use crate::{
     host::{archives::Shape, files::Xattrs},
     kinds::file::{SET_ID, Wanted},

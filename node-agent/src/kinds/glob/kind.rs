@@ -8,8 +8,8 @@ use hostconfig_crds::{
 };
 
 use super::{
-    MAX_MATCHES,
     desired::Glob,
+    found::MAX_MATCHES,
     history::{Existence, History},
     plan::{Plan, Step},
     rule::Rule,

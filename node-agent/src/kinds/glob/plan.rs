@@ -10,11 +10,11 @@ use hostconfig_crds::{reason::Reason, resources::FileType};
 
 use super::{
     desired::Glob,
+    found::{State, shown},
     history::{Existence, History, Past},
     holders::Holders,
-    rule::{Rule, State},
-    summary::shown,
-    walk::is_directory,
+    rule::Rule,
+    walk::{is_directory, pause},
 };
 use crate::{
     host::{
@@ -84,8 +84,8 @@ impl Goal {
 impl Glob {
     pub(super) async fn compare(&self, cx: &mut Cx<'_>) -> Result<Plan, Problem> {
         let (mut plan, mut goals) = (Plan::default(), Goals::new());
-        for (path, past) in &self.back.entries {
-            tokio::task::consume_budget().await;
+        for (count, (path, past)) in self.back.entries.iter().enumerate() {
+            pause(count).await;
             let goal = way_back(cx.host, path.as_ref(), past, &mut plan.refused).await?;
             goals.extend(goal.map(|it| (path.into(), it)));
         }

@@ -6,29 +6,17 @@ use std::{
 };
 
 use hostconfig_crds::resources::FileType;
-use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::desired::Glob;
+use super::{desired::Glob, found::State};
 use crate::{
-    host::{
-        Host,
-        files::{Entry, Found},
-    },
+    host::Host,
     kinds::{
         file::{SET_ID, Wanted, account_ids},
         paths::{resolve, resolve_entry},
     },
     model::Problem,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct State {
-    #[serde(rename = "type")]
-    pub file_type: FileType,
-    #[serde(flatten)]
-    pub attributes: Wanted,
-}
 
 /// One name of a pattern.
 pub struct Name {
@@ -46,19 +34,6 @@ pub struct Rule {
     pub names: Vec<Name>,
     uid: Option<u32>,
     gid: Option<u32>,
-}
-
-impl State {
-    /// Returns `None` for a device, socket or pipe.
-    pub fn of(found: &Found) -> Option<Self> {
-        let file_type = match found.entry {
-            Entry::File => FileType::File,
-            Entry::Directory { .. } => FileType::Directory,
-            Entry::Symlink(_) => FileType::Symlink,
-            Entry::Special => return None,
-        };
-        Some(Self { file_type, attributes: Wanted::of(found) })
-    }
 }
 
 impl Name {

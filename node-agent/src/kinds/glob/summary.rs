@@ -1,11 +1,9 @@
 //! Describes a plan in a few lines, however many paths it has.
 
-use std::path::Path;
-
 use hostconfig_crds::reason::Reason;
 use hostconfig_text::first_of;
 
-use super::{desired::Glob, plan::Plan};
+use super::{desired::Glob, found::shown, plan::Plan};
 use crate::{
     host::files::{FileChange, Work},
     kinds::contract::Difference,
@@ -13,14 +11,6 @@ use crate::{
 };
 
 const NAMES_SHOWN: usize = 5;
-const CHARACTERS_SHOWN: usize = 120;
-
-/// Any user of the host may have chosen the name, so it is escaped and cut.
-pub fn shown(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    let start = String::from_iter(text.chars().take(CHARACTERS_SHOWN));
-    format!("{}{}", start.escape_debug(), if start.len() < text.len() { "..." } else { "" })
-}
 
 fn verb(change: &FileChange) -> &'static str {
     match change.work {

@@ -2,15 +2,16 @@
 
 use std::{
     collections::{BTreeMap, HashSet, VecDeque},
+    future::poll_fn,
     path::{Path, PathBuf},
+    task::Poll,
 };
 
 use hostconfig_crds::reason::Reason;
 
 use super::{
-    MAX_MATCHES,
-    rule::{Name, Rule, State},
-    summary::shown,
+    found::{MAX_MATCHES, State, shown},
+    rule::{Name, Rule},
 };
 use crate::{
     host::{
@@ -39,6 +40,19 @@ pub fn is_directory(found: &Found) -> bool {
     matches!(found.entry, Entry::Directory { .. })
 }
 
+/// Lets the engine's other work run once in every 256 rounds of a loop.
+pub async fn pause(round: usize) {
+    let mut is_due = round % 256 == 255;
+    poll_fn(|context| {
+        if !std::mem::take(&mut is_due) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}
+
 impl Rule {
     pub async fn search(&self, host: &dyn Host) -> Result<Search, Problem> {
         // Looking the path up as it is written refuses any link in it that is not root's.
@@ -48,7 +62,7 @@ impl Rule {
         let points: HashSet<_> = mount_table::read(host)?.into_iter().map(|it| it.point).collect();
         let top = host.find(&self.root).doing("read", &self.root)?;
         let mut queue = VecDeque::from_iter(top.map(|it| (self.root.clone(), it, 0)));
-        let (mut search, mut visited) = (Search::default(), 0);
+        let (mut search, mut visited, mut looked_up) = (Search::default(), 0, 0);
         while let Some((path, found, depth)) = queue.pop_front() {
             let name = self.names.get(depth);
             let children = match name {
@@ -68,7 +82,8 @@ impl Rule {
                 return Err(self.too_large("has to look at", MAX_VISITED));
             }
             for child in children.into_iter().filter(|it| fits(name, it)) {
-                tokio::task::consume_budget().await;
+                pause(looked_up).await;
+                looked_up += 1;
                 // A mount is not even looked at, because its server may be away.
                 if points.contains(&child) {
                     search.mounts.push(child);
