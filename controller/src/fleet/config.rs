@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hostconfig_crds::{
     RETRY_ANNOTATION,
-    config_status::{FleetReason, HostConfigStatus, ObservedSource},
+    config_status::{HostConfigStatus, ObservedSource},
     host_config::HostConfigSpec,
     one_off::OneOff,
     plan_copy::PlanCopy,
@@ -14,7 +14,7 @@ use hostconfig_crds::{
 use jiff::Timestamp;
 use kube::api::DynamicObject;
 
-use super::{author::Author, meta::Meta, revision::Resources, store::Cached};
+use super::{author::Author, meta::Meta, problem::Problem, revision::Resources, store::Cached};
 
 pub const FINALIZER: &str = "hostconfig.dev/revert";
 
@@ -85,10 +85,4 @@ pub struct Resolution {
     pub resources: Resources,
     /// The author of the source that was changed last.
     pub source_author: Option<Author>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Problem {
-    pub reason: FleetReason,
-    pub message: String,
 }

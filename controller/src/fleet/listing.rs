@@ -6,9 +6,10 @@ use std::sync::Arc;
 use hostconfig_crds::{config_status::PastRevision, host_config::Mode, host_state::Admission};
 
 use super::{
-    config::{Config, Problem},
+    config::Config,
     node::Node,
     node_lists::{self, ListVar, NodeLists, base_name, have_same_base, listed_name},
+    problem::Problem,
     revision::StoredRevision,
     state::State,
     store::Store,

@@ -8,6 +8,7 @@ mod meta;
 mod node;
 mod node_lists;
 mod pending;
+mod problem;
 mod revision;
 mod state;
 mod store;
@@ -21,12 +22,13 @@ pub(crate) use self::agents::STABLE_AFTER;
 pub use self::{
     agents::{Absence, AgentPod, Agents},
     author::Author,
-    config::{Config, FINALIZER, Problem, Resolution},
+    config::{Config, FINALIZER, Resolution},
     listing::{ListedRevision, Listing},
     meta::Meta,
     node::{DRAIN_ANNOTATION, LABELS_ANNOTATION, Node, NodePatch, STARTUP_TAINT},
     node_lists::{ListVar, NodeLists, base_name, have_same_base, listed_name},
     pending::Pending,
+    problem::Problem,
     revision::{CONFIG_ANNOTATION, Resources, StoredRevision},
     state::{AgentInfo, Cause, Report, State},
     store::{Cached, Change, Store},

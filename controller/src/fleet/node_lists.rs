@@ -9,7 +9,7 @@ use hostconfig_crds::{
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{config::Problem, node::Node, store::Store};
+use super::{node::Node, problem::Problem, store::Store};
 
 const MAX_NODES: usize = 500;
 /// With the 1 MiB that the rest of a revision may have, this is still below etcd's limit for one object.

@@ -14,6 +14,7 @@ mod login;
 mod login_paths;
 mod memo;
 mod password;
+mod password_source;
 mod remove;
 mod revive;
 mod subordinate;

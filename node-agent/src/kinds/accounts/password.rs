@@ -1,10 +1,6 @@
 //! A user's declared password. The hash must stay out of every message, claim and command line.
 
-use hostconfig_crds::{
-    formats::password_hash,
-    reason::Reason,
-    resources::{self as spec, Source},
-};
+use hostconfig_crds::reason::Reason;
 
 use super::{
     account::{Field, Fields, NO_PASSWORD, has_password, unlocked_hash, value},
@@ -16,27 +12,8 @@ use super::{
 use crate::{
     host::command::quote,
     kinds::{contract::Cx, procedure::Run},
-    model::{Failure, Problem, Renderer},
+    model::Problem,
 };
-
-const FIELD: &str = "passwordHashFrom";
-
-/// Returns the hash that the entry declares for the user `name`.
-pub fn render(
-    spec: &spec::User,
-    name: &str,
-    renderer: &mut Renderer<'_>,
-) -> Result<Option<String>, Failure> {
-    let Some(key) = spec.password_hash_from.as_ref().and_then(|it| it.key_for(name)) else {
-        return Ok(None);
-    };
-    let missing = format!("the Secret {} has no key {}; add it", key.name, key.key);
-    let source = Source { secret_key_ref: Some(key), ..Source::default() };
-    let Ok(Some(blob)) = renderer.content("passwordHash", None, Some(&source), false) else {
-        return Err(renderer.invalid(FIELD, &missing));
-    };
-    password_hash::parse(blob.bytes()).map(Some).map_err(|why| renderer.invalid(FIELD, &why))
-}
 
 /// Returns the command that writes a hash. The hash is in the script, which only root can read.
 pub fn set_hash(user: &str, hash: &str) -> Run {

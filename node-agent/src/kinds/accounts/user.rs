@@ -13,7 +13,7 @@ use super::{
     database::local_home,
     keys,
     memo::{Access, Memo},
-    password,
+    password_source,
 };
 use crate::{
     host::Host,
@@ -214,7 +214,7 @@ impl Procedural for User {
             (Field::Group, group),
             (Field::Shell, shell),
             (Field::Home, home),
-            (Field::Password, password::render(spec, &name, renderer)?),
+            (Field::Password, password_source::render(spec, &name, renderer)?),
         ];
         let lines = match spec.for_each {
             Some(_) => renderer.each("sshKeys", &spec.ssh_keys, |_| Ok(()))?,

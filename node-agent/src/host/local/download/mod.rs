@@ -1,5 +1,6 @@
 //! Downloads. A thread streams each to the state directory, so that a download blocks no other work.
 
+mod blobs;
 mod client;
 mod image;
 mod settings;
@@ -21,7 +22,12 @@ use std::{
 use hostconfig_crds::reason::Reason;
 use sha2::{Digest, Sha256};
 
-use self::{image::Image, settings::Settings, shared::Shared};
+use self::{
+    blobs::store,
+    image::Image,
+    settings::Settings,
+    shared::{Fetched, Shared},
+};
 use super::atomic;
 use crate::{
     host::{Transfer, archives::Listing, files::Remote},
@@ -41,13 +47,6 @@ pub struct Download<T> {
     result: Option<Result<T, Problem>>,
     /// Keeps the archive for other downloads that take something from it.
     _source: Shared,
-}
-
-/// An archive or an image that is on this host, and can be read.
-enum Fetched {
-    /// The file is open, and has no name any more.
-    Archive(File),
-    Image(Image),
 }
 
 /// Writes files, and fails once their total size is over the limit.
@@ -99,18 +98,6 @@ pub fn tree(remote: Remote, strip: usize) -> Download<Arc<Listing>> {
         );
         listing.map(Arc::new)
     })
-}
-
-/// Saves the content in `directory`, named by the SHA-256 that `save` returns.
-fn store(
-    directory: &Path,
-    content: &mut dyn Read,
-    save: &mut impl FnMut(&mut dyn Read, &mut File) -> io::Result<String>,
-) -> io::Result<String> {
-    let next = directory.join("next");
-    let sha256 = save(content, &mut atomic::create_private(&next)?)?;
-    fs::rename(&next, directory.join(&sha256))?;
-    Ok(sha256)
 }
 
 impl<T: Send + 'static> Download<T> {

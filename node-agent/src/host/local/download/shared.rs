@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fs::File,
     sync::{
         Arc, Mutex, PoisonError, Weak,
         atomic::{AtomicBool, Ordering},
@@ -11,8 +12,15 @@ use std::{
 
 use hostconfig_crds::reason::Reason;
 
-use super::Fetched;
+use super::image::Image;
 use crate::{host::files::Remote, model::Problem};
+
+/// An archive or an image that is on this host, and can be read.
+pub enum Fetched {
+    /// The file is open, and has no name any more.
+    Archive(File),
+    Image(Image),
+}
 
 /// The sources that some download still holds, by URL and SHA-256.
 type Sources = BTreeMap<(String, String), Weak<Mutex<Source>>>;

@@ -16,7 +16,7 @@ use hostconfig_crds::{
 use hostconfig_edit::Undo;
 use serde::{Deserialize, Serialize};
 
-use self::{options_only::OptionsOnly, settings::Settings};
+use self::settings::Settings;
 use super::fstab::{self, Row};
 use crate::{
     host::Host,
@@ -58,6 +58,16 @@ pub struct Original {
     /// The earlier options, if we have changed nothing else. An undo then needs no other field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     options_only: Option<OptionsOnly>,
+}
+
+/// The wanted options of an entry with no `source`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OptionsOnly {
+    pub settings: Settings,
+    if_exists: bool,
+    /// In an original, the line that we have added to fstab, as it would be without our options.
+    added_line: Option<String>,
 }
 
 impl Mount {

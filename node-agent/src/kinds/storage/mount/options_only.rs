@@ -5,10 +5,9 @@ use hostconfig_crds::{
     reason::Reason,
     resources as spec,
 };
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Mount, Original, harm, remount,
+    Mount, OptionsOnly, Original, harm, remount,
     settings::{self, Setting, Settings},
 };
 use crate::{
@@ -32,15 +31,6 @@ use crate::{
 /// systemd makes these mounts itself, and [`REMOUNT_UNIT`] then gives them their options from fstab.
 const SYSTEMD_MOUNTS: &str = "/dev,/dev/pts,/dev/shm,/proc,/run,/sys";
 const REMOUNT_UNIT: &str = "systemd-remount-fs.service";
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct OptionsOnly {
-    pub settings: Settings,
-    if_exists: bool,
-    /// In an original, the line that we have added to fstab, as it would be without our options.
-    added_line: Option<String>,
-}
 
 /// What decides the mount's options at the next boot.
 enum AtBoot {

@@ -18,7 +18,7 @@ use std::{
 use hostconfig_crds::reason::Reason;
 
 use self::member::{Kind, Member, Refused, Visitor, quoted, refused};
-use super::store;
+use super::blobs::store;
 use crate::{
     host::archives::{Listing, MAX_ENTRIES, Shape, inner_name},
     model::Problem,
