@@ -58,7 +58,8 @@ fn a_team_logs_in_and_a_leaver_does_not() {
     assert!(host.is_active("etcd-snapshot.timer"));
 
     host.converge(&emptied("team"));
-    assert_same(&before, &accounts());
+    // Dropping a user gives no access back.
+    assert_same(&before.replace("sudo:x:27:ed", "sudo:x:27:"), &accounts());
     assert!(login(&host, "ed", "ed", "true").is_err() && !host.is_active("etcd-snapshot.timer"));
 }
 
@@ -87,7 +88,7 @@ fn a_firewall_admits_its_peers_and_leaves_the_hosts_own_rules() {
 fn node_prep_works_in_a_virtual_machine() {
     let host = Host::vm();
     let lacking = "conntrack apparmor socat ebtables ipset ipvsadm rsync unzip xfsprogs";
-    host.sh(&format!("for name in {lacking}; do lab-package $name 1.0-1 --no-refresh; done"));
+    host.sh(&format!("for name in {lacking}; do lab-package $name 9.0-1 --no-refresh; done"));
     let manifest =
         example("node-prep").replace("default: []", "default: [{name: vm, internalIP: 10.0.0.9}]");
     let kernel =
@@ -104,7 +105,7 @@ fn node_prep_works_in_a_virtual_machine() {
         host.sh("getent hosts vm | tr -s ' '; stat -c %U /opt/cni/bin"),
         "10.0.0.9 vm\nkube"
     );
-    assert_eq!(host.version("socat"), "1.0-1");
+    assert_eq!(host.version("socat"), "9.0-1");
     assert!(!host.exists("/etc/NetworkManager") && !host.exists("/etc/selinux/config"));
 
     host.converge(&emptied("node-prep"));
@@ -115,7 +116,8 @@ fn node_prep_works_in_a_virtual_machine() {
 #[test]
 fn hardening_works_in_a_virtual_machine() {
     let host = Host::vm();
-    host.sh("lab-package libpam-passwdqc 1.0-1 --no-refresh
+    host.sh("systemctl unmask systemd-remount-fs
+        lab-package libpam-passwdqc 1.0-1 --no-refresh
         lab-package auditd 1.0-1 --no-refresh --file /etc/audit/auditd.conf='max_log_file_action = ROTATE\n'
         useradd -m ann; useradd --system --shell /bin/sh legacy; chmod 755 /home/ann; echo + >/home/ann/.rhosts
         mkdir -p /etc/cron.d; install -m 777 /dev/null /usr/local/bin/open");
