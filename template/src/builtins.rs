@@ -7,7 +7,7 @@ use minijinja::{
     value::{Kwargs, Rest, ValueOrKwargs},
 };
 
-use crate::{compare, error::invalid, operators, text};
+use crate::{attributes::add_strict, compare, error::invalid, operators, text};
 
 const COMPARISONS: [(&str, &[&str]); 7] = [
     ("==", &["eq", "equalto"]),
@@ -22,28 +22,14 @@ const COMPARISONS: [(&str, &[&str]); 7] = [
 pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_filter("bool", flag);
     environment.add_filter("quote", |text: String| format!("'{}'", text.replace('\'', r"'\''")));
-    environment.add_filter("join", join);
-    environment.add_filter("min", |state: &State, all: Value, options: Kwargs| {
-        match sorted(&all, &options)? {
-            Some(all) => Ok(all.first().cloned().unwrap_or_default()),
-            None => filters::min(state, all, options),
-        }
-    });
-    environment.add_filter("max", |state: &State, all: Value, options: Kwargs| {
-        match sorted(&all, &options)? {
-            Some(all) => Ok(all.last().cloned().unwrap_or_default()),
-            None => filters::max(state, all, options),
-        }
-    });
-    environment.add_filter("sort", sort);
+    add_strict(environment, "join", Some(2), Value::from_function(join));
+    add_strict(environment, "min", None, Value::from_function(min));
+    add_strict(environment, "max", None, Value::from_function(max));
+    add_strict(environment, "sort", None, Value::from_function(sort));
 
     for (operator, names) in COMPARISONS {
         for name in names.iter().chain([&operator]) {
             environment.add_test(*name, move |state: &State, left: &Value, right: &Value| {
-                // Jinja's tests accept an undefined value, as `selectattr` gives for a missing key.
-                if left.is_undefined() {
-                    return Ok(operator == "!=");
-                }
                 compare::holds(state, left, operator, right)
             });
         }
@@ -70,9 +56,19 @@ fn flag(state: &State, value: &Value) -> Result<bool, Error> {
     })
 }
 
-fn join(state: &mut State, all: Value, rest: Rest<ValueOrKwargs>) -> Result<Value, Error> {
+pub fn join(state: &mut State, all: Value, rest: Rest<ValueOrKwargs>) -> Result<Value, Error> {
     let arguments = [vec![operators::items(all)?], rest.into_values()].concat();
     Value::from_function(filters::join).call(state, &arguments)
+}
+
+fn min(state: &State, all: Value, options: Kwargs) -> Result<Value, Error> {
+    let Some(all) = sorted(&all, &options)? else { return filters::min(state, all, options) };
+    Ok(all.first().cloned().unwrap_or_default())
+}
+
+fn max(state: &State, all: Value, options: Kwargs) -> Result<Value, Error> {
+    let Some(all) = sorted(&all, &options)? else { return filters::max(state, all, options) };
+    Ok(all.last().cloned().unwrap_or_default())
 }
 
 fn sort(state: &State, all: Value, options: Kwargs) -> Result<Value, Error> {

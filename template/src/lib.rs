@@ -1,6 +1,7 @@
 //! Jinja templates: strict about undefined names, unescaped, and bounded.
 
 mod ansible;
+mod attributes;
 mod builtins;
 mod calls;
 mod compare;
@@ -14,6 +15,7 @@ mod operators;
 mod printing;
 mod reads;
 mod rewrite;
+mod scalars;
 mod shape;
 mod syntax;
 mod templates;

@@ -48,7 +48,7 @@ fn chain(state: &State, all: Rest<Value>) -> Result<bool, Error> {
     Ok(true)
 }
 
-fn printed(value: Value) -> Value {
+pub fn printed(value: Value) -> Value {
     match value.kind() {
         ValueKind::Bool => value.is_true().to_string().into(),
         ValueKind::None => "".into(),

@@ -11,7 +11,7 @@ use minijinja::{
 use serde::Serialize;
 
 use crate::{
-    ansible, builtins,
+    ansible, attributes, builtins,
     calls::{self, UnknownCall},
     data,
     error::Error,
@@ -83,8 +83,11 @@ impl Default for Templates {
         environment.set_debug(true);
         // `debug()` prints every var, and would carry a secret past the check of what a template reads.
         environment.remove_global("debug");
+        // Those who write YAML spell `none` in this way.
+        environment.add_global("null", Value::from(()));
         operators::add_to(&mut environment);
         builtins::add_to(&mut environment);
+        attributes::add_to(&mut environment);
         ansible::add_to(&mut environment);
         let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build();
         environment.set_syntax(syntax.expect("the default delimiters are valid"));

@@ -116,6 +116,7 @@ fn flatten(
     let skips_nulls = options.get::<Option<bool>>("skip_nulls")? != Some(false);
     options.assert_all_used()?;
     let all = flattened(state, list_for(state, "flatten", all)?, levels.min(MAX_DEPTH))?;
+    all.iter().try_for_each(require_defined)?;
     Ok(all.into_iter().filter(|it| !(skips_nulls && it.is_none())).collect())
 }
 

@@ -176,6 +176,16 @@ impl<'a> Renderer<'a> {
         if std::mem::replace(&mut self.secret_fed, fed_before) {
             return Err(self.invalid(field, "uses a Secret, but shows in status"));
         }
+        // A command may print a list. Anything else is rendered again only if it has a bracket.
+        if field != "run"
+            && has_markup(text)
+            && value.contains(['[', '{', '('])
+            && self.templates(field)?.prints_collection(text, &self.scope)
+        {
+            let message =
+                "prints a whole list or map; pick an attribute, as in `item.name`, or use `join`";
+            return Err(self.invalid(field, message));
+        }
         form(&value).map_err(|message| self.invalid(field, &message))?;
         Ok(value)
     }
