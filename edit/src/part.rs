@@ -66,6 +66,7 @@ pub fn merge_parts_for(
 ) -> Result<Vec<Part>, Error> {
     let content = content.strip_prefix('\u{feff}').unwrap_or(content);
     if format == MergeFormat::KeyValue {
+        key_value::check_path(path)?;
         let directives = key_value::directives(content, Ssh::of(path))?;
         return Ok(directives.into_iter().map(Part::Directive).collect());
     }
@@ -197,7 +198,7 @@ fn revert_leading_lines(
     }
     let (bom, text) = editable(content).ok()?;
     let (reverted, is_changed) = match directives.is_empty() {
-        true => (replace::revert(&replacements, text), false),
+        true => replace::revert(&replacements, text),
         false => key_value::revert(&directives, text, Ssh::of(path)),
     };
     Some((count, [bom, &reverted].concat(), is_changed))
@@ -335,7 +336,10 @@ impl Undo {
             Self::Item(undo) => undo.revert(text)?,
             Self::Setting(undo) => undo.revert(text)?,
             Self::Line(undo) => undo.revert(text, Ssh::of(path)),
-            Self::Replace(undo) => replace::revert(&[undo], text),
+            Self::Replace(undo) => match replace::revert(&[undo], text) {
+                (_, true) => return Err(Error::ChangedSince),
+                (reverted, false) => reverted,
+            },
             Self::Directive(undo) => match key_value::revert(&[undo], text, Ssh::of(path)) {
                 (_, true) => return Err(Error::ChangedSince),
                 (reverted, false) => reverted,

@@ -1,6 +1,6 @@
 //! Replaces the matches of a pattern within lines. No line is added or removed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,22 @@ struct ChangedLine {
     ours: RawBytes,
     /// The number of lines that the edit left alone and that equal `ours`. Revert must leave that many too.
     twins: usize,
+    #[serde(default)]
+    place: Option<Place>,
+}
+
+/// Tells a line from the lines that equal it, even after lines have been inserted or moved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Place {
+    /// The nearest line above that the file has only once, such as the header of a section.
+    landmark: RawBytes,
+    /// The number of equal lines between the landmark and this line.
+    nth_below_landmark: usize,
+    /// The number of equal lines above this line.
+    nth: usize,
+    /// The number of equal lines in the file, including this line.
+    copies: usize,
 }
 
 enum Piece<'a> {
@@ -141,7 +157,13 @@ impl Replace {
                     "`replace` is over the limit of {MAX_CHANGED_LINES} lines"
                 ));
             }
-            changed.push(ChangedLine { index, was: RawBytes(line.to_vec()), ours, twins: 0 });
+            changed.push(ChangedLine {
+                index,
+                was: RawBytes(line.to_vec()),
+                ours,
+                twins: 0,
+                place: None,
+            });
         }
         if changed.is_empty() {
             return Ok(None);
@@ -152,6 +174,17 @@ impl Replace {
         }
         for line in &changed {
             set_text(&mut lines[line.index], &line.ours.0);
+        }
+        let copies = positions(&lines);
+        let landmarks = landmarks(&lines, &copies);
+        for line in &mut changed {
+            let (landmark, nth_below_landmark) = landmarks[line.index];
+            line.place = copies.get(&line.ours.0[..]).map(|all| Place {
+                landmark: RawBytes(landmark.to_vec()),
+                nth_below_landmark,
+                nth: all.partition_point(|at| *at < line.index),
+                copies: all.len(),
+            });
         }
         *text = lines.concat();
         Ok(Some(ReplaceUndo { replacement: self.replacement.clone(), lines: changed }))
@@ -186,17 +219,38 @@ impl Compiled<'_> {
 }
 
 impl ReplaceUndo {
-    /// Finds the lines that are still as we wrote them. Returns the old text for each position.
+    /// Finds the lines that are still as we wrote them. Returns the old text for each position. A line that
+    /// can't be told from someone else's equal line is left out.
     fn locate(&self, lines: &Lines) -> HashMap<usize, &[u8]> {
-        let (mut copies, mut found) = (positions(lines), HashMap::new());
-        for line in &self.lines {
-            let Some(all) = copies.get_mut(&line.ours.0[..]) else { continue };
-            let nearest = (0..all.len()).min_by_key(|nth| all[*nth].abs_diff(line.index));
-            if let Some(nth) = nearest
-                && all.len() > line.twins
-            {
-                found.insert(all.remove(nth), &line.was.0[..]);
-            }
+        let copies = positions(lines);
+        let landmarks = landmarks(lines, &copies);
+        let is_back = |line: &ChangedLine, place: &Place| {
+            let mut old = copies.get(&line.was.0[..]).into_iter().flatten();
+            old.any(|at| landmarks[*at].0 == place.landmark.0)
+        };
+        let (mut found, mut waiting) = (HashMap::new(), Vec::from_iter(&self.lines));
+        // The lines that are still below their landmarks come first, so that no guess takes their positions.
+        for by_landmark in [true, false] {
+            waiting.retain(|line| {
+                let Some(all) = copies.get(&line.ours.0[..]) else { return false };
+                let taken = found.keys().filter(|at| all.binary_search(at).is_ok()).count();
+                let mut free = all.iter().copied().filter(|at| !found.contains_key(at));
+                let at = match &line.place {
+                    _ if all.len() - taken <= line.twins => None,
+                    Some(place) if by_landmark => free.find(|at| {
+                        let (landmark, nth) = landmarks[*at];
+                        nth == place.nth_below_landmark && landmark == place.landmark.0
+                    }),
+                    Some(place) if line.twins > 0 && is_back(line, place) => None,
+                    Some(place) if all.len() == place.copies => {
+                        all.get(place.nth).copied().filter(|at| !found.contains_key(at))
+                    }
+                    Some(place) if line.twins > 0 || all.len() > place.copies => None,
+                    _ => free.min_by_key(|at| at.abs_diff(line.index)),
+                };
+                found.extend(at.map(|at| (at, &line.was.0[..])));
+                at.is_none()
+            });
         }
         found
     }
@@ -208,7 +262,12 @@ impl ReplaceUndo {
             let same = (0..earlier.len())
                 .filter(|at| earlier[*at].ours == line.was || earlier[*at].was == line.was);
             if let Some(at) = same.min_by_key(|at| earlier[*at].index.abs_diff(line.index)) {
-                line.was = earlier.remove(at).was;
+                let first = earlier.remove(at);
+                if first.ours == line.ours {
+                    // A repair of one line counts our other lines as twins.
+                    line.twins = line.twins.min(first.twins);
+                }
+                line.was = first.was;
             }
             self.lines.push(line);
         }
@@ -218,8 +277,9 @@ impl ReplaceUndo {
     }
 }
 
-/// Returns the reverted text. A line that someone else has changed since is kept.
-pub fn revert(undos: &[&ReplaceUndo], text: &[u8]) -> Vec<u8> {
+/// Returns the reverted text. Also returns true if a line was kept, because a person or another edit has
+/// changed it since.
+pub fn revert(undos: &[&ReplaceUndo], text: &[u8]) -> (Vec<u8>, bool) {
     let (mut lines, mut waiting) = (split(text), undos.to_vec());
     // If two edits have changed one line, the first finds its line only once the second is reverted.
     loop {
@@ -230,9 +290,41 @@ pub fn revert(undos: &[&ReplaceUndo], text: &[u8]) -> Vec<u8> {
             found.len() < undo.lines.len()
         });
         if waiting.len() == count {
-            return lines.concat();
+            return (lines.concat(), !lines.is_empty() && !are_back(undos, &lines));
         }
     }
+}
+
+/// Returns true if the file has every old line, or the still older line that one of the edits made it from.
+fn are_back(undos: &[&ReplaceUndo], lines: &Lines) -> bool {
+    let mut known: HashSet<&[u8]> = lines.iter().map(|line| bare(line)).collect();
+    let mut missing = Vec::from_iter(undos.iter().flat_map(|undo| &undo.lines));
+    loop {
+        let count = missing.len();
+        missing.retain(|line| {
+            let is_back = known.contains(&line.was.0[..]);
+            known.extend(is_back.then_some(&line.ours.0[..]));
+            !is_back
+        });
+        if missing.len() == count {
+            return missing.is_empty();
+        }
+    }
+}
+
+/// Returns for each line its landmark, which is empty if it has none, and the number of equal lines in between.
+fn landmarks<'a>(lines: &'a Lines, copies: &HashMap<&[u8], Vec<usize>>) -> Vec<(&'a [u8], usize)> {
+    let (mut landmark, mut from): (&[u8], usize) = (&[], 0);
+    let mut all = Vec::new();
+    for (at, line) in lines.iter().map(|line| bare(line)).enumerate() {
+        let equal = copies.get(line).map_or(&[][..], Vec::as_slice);
+        let above = |end: usize| equal.partition_point(|it| *it < end);
+        all.push((landmark, above(at) - above(from)));
+        if equal.len() == 1 && !line.is_empty() {
+            (landmark, from) = (line, at);
+        }
+    }
+    all
 }
 
 fn positions(lines: &Lines) -> HashMap<&[u8], Vec<usize>> {

@@ -76,7 +76,7 @@ impl Rules for FileEdit {
             });
         }
         if let Some(line) = &self.line {
-            checker.within("line", |checker| line.check(checker));
+            checker.within("line", |checker| line.check(self.for_each.is_some(), checker));
         }
     }
 
@@ -143,13 +143,18 @@ impl LineEdit {
         })
     }
 
+    /// Returns true if `match` must be rendered. `is_repeated` says whether the entry has `forEach`.
+    pub fn has_template_in_match(&self, is_repeated: bool) -> bool {
+        (is_repeated || self.replace.is_some()) && self.pattern.as_deref().is_some_and(has_markup)
+    }
+
     fn check_replace(&self, replace: &str, checker: &mut Checker) {
         let others = [&self.value, &self.before, &self.after];
         let is_alone = others.iter().all(|it| it.is_none()) && self.state == Presence::Present;
         let message = "replace needs match, and takes no value, before, after or state: Absent";
         checker.rule(is_alone && self.pattern.is_some(), message);
         let Some(pattern) = &self.pattern else { return };
-        checker.text("match", pattern, true, Line::check_match);
+        checker.text("match", pattern, true, Line::check_match_in_one_line);
         let message = "refers to a group with a backslash; write `$1` for the first group";
         checker.require(!Line::has_backreference(replace), "replace", message);
         checker.text("replace", replace, true, |replace| {
@@ -159,7 +164,7 @@ impl LineEdit {
         });
     }
 
-    fn check(&self, checker: &mut Checker) {
+    fn check(&self, is_repeated: bool, checker: &mut Checker) {
         if let Some(replace) = &self.replace {
             self.check_replace(replace, checker);
             return;
@@ -174,7 +179,7 @@ impl LineEdit {
         for (field, pattern) in patterns {
             let Some(pattern) = pattern else { continue };
             checker.require(!pattern.is_empty(), field, "is empty, and would match every line");
-            checker.text(field, pattern, false, |pattern| match field {
+            checker.text(field, pattern, is_repeated && field == "match", |pattern| match field {
                 "match" if !pattern.is_empty() => Line::check_match(pattern),
                 _ => Line::regex(pattern).map(drop),
             });
@@ -237,7 +242,7 @@ impl Merge {
 }]))]
 pub struct LineEdit {
     /// A regular expression that may match anywhere in a line. A line with the words of `value` always matches.
-    /// With `replace`, this is rendered as a template, in which each value matches literally.
+    /// With `replace` or `forEach`, this is rendered as a template, in which each value matches literally.
     #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4095))]
     pub pattern: Option<String>,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::{
     directive::{Directive, MAX_REPEATS},
     rows::{Index, Row},
+    tables::{self, ADVICE},
     undo::DirectiveUndo,
 };
 use crate::{
@@ -22,6 +23,8 @@ struct Draft<'a> {
     end: &'static str,
     /// The position of a new key that belongs to no section and has no commented-out default.
     end_of_globals: usize,
+    /// A line which shows that the file is a table.
+    table_row: Option<usize>,
     replaced: HashMap<usize, Vec<u8>>,
     /// The new lines that go above each position.
     inserted: HashMap<usize, Vec<u8>>,
@@ -39,6 +42,7 @@ pub fn apply(
     let first_section = ssh.and_then(|ssh| ssh.first_section(&lines));
     let mut draft = Draft {
         end_of_globals: first_section.unwrap_or(lines.len()),
+        table_row: tables::first_row(&lines).filter(|_| ssh.is_none()),
         end: line_end(text),
         lines: &lines,
         index,
@@ -71,6 +75,19 @@ impl<'a> Draft<'a> {
         let was_values = self.index.values(&ours.place);
         if was_values == ours.values {
             return Ok(None);
+        }
+        if let Some(at) = self.table_row.filter(|_| !found.is_empty()) {
+            let message = format!(
+                "this line starts with no keyword, so the file seems to be a table, and {ADVICE}"
+            );
+            return Err(Error::at(at + 1, 1, message));
+        }
+        if self.ssh.is_none()
+            && let Some((at, _)) =
+                found.iter().find(|(at, _)| tables::is_in_section(self.lines, *at))
+        {
+            let message = "this line is indented, so it seems to be in a section, which KeyValue can't tell apart; use `line` with `replace`, or declare the whole file";
+            return Err(Error::at(at + 1, 1, message));
         }
         for (nth, (at, row)) in found.iter().enumerate() {
             if ours.values.get(nth) != Some(&was_values[nth]) {

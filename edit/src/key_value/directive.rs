@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Index, Place, Row};
+use super::{
+    rows::{Index, Place, Row},
+    tables::ADVICE,
+};
 use crate::{
     bytes::{RawBytes, split},
     error::Error,
@@ -41,6 +44,8 @@ pub fn directives(content: &str, ssh: Option<Ssh>) -> Result<Vec<Directive>, Err
             return refuse("this line has no key");
         } else if ssh.is_none() && (row.has_equals_sign() || row.name().starts_with(b"[")) {
             return refuse("this is not a `KEY value` line; for `KEY=value`, use INI or Env");
+        } else if !matches!(row.name(), [b'A'..=b'Z' | b'a'..=b'z' | b'_', ..]) {
+            return refuse(&format!("this line starts with no keyword, and {ADVICE}"));
         } else if ssh.is_some() && row.value.is_empty() {
             return refuse("OpenSSH needs a value after each keyword");
         }

@@ -3,10 +3,12 @@
 mod apply;
 mod directive;
 mod rows;
+mod tables;
 mod undo;
 
 pub use self::{
     apply::apply,
     directive::{Directive, directives, has_key_with_empty_value},
+    tables::check_path,
     undo::{DirectiveUndo, revert},
 };

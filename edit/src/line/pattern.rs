@@ -13,6 +13,9 @@ const MAX_COMPILED_BYTES: usize = 1 << 20;
 /// Sample lines with no character in common. A pattern that matches them all probably matches every line.
 const SAMPLE_LINES: [&str; 4] = ["q", "#7", "Z=Z Z", "\t~"];
 
+/// Finds a line break with its quantifier. Other escapes and classes match too, so that the search skips them.
+const LINE_BREAK: &str = r"(?s)(?<end>\n|\\n|\\x0[aA]|\[(?:\\r)?\\n(?:\\r)?\])(?<optional>[?*]|\{0)?|\\.|\[\^?\]?(?:\\.|[^\]])*\]";
+
 impl Line {
     pub fn regex(pattern: &str) -> Result<Regex, Error> {
         if pattern.chars().count() > MAX_PATTERN_CHARS {
@@ -43,6 +46,24 @@ impl Line {
         let regex = Self::regex(pattern)?;
         if SAMPLE_LINES.iter().all(|line| regex.is_match(line)) {
             let message = "matches every line; look for a stray `|`, `*` or `?`, and write `\\|` for the character";
+            return Err(Error::Refused(message.into()));
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::check_match`], but also refuses a pattern that needs a line break, which no line has.
+    pub fn check_match_in_one_line(pattern: &str) -> Result<(), Error> {
+        Self::check_match(pattern)?;
+        if !["\n", r"\n", r"\x0"].iter().any(|it| pattern.contains(it)) {
+            return Ok(());
+        }
+        let is_layout = |end: &str| end == "\n" && pattern.starts_with("(?x");
+        let needs_break = Self::regex(LINE_BREAK)?.captures_iter(pattern).any(|found| {
+            found.name("end").is_some_and(|end| !is_layout(end.as_str()))
+                && found.name("optional").is_none()
+        });
+        if needs_break {
+            let message = "has a line break, but is matched against one line at a time; write `$` for the end of a line, one edit for each line, and `>-` for `>` in YAML";
             return Err(Error::Refused(message.into()));
         }
         Ok(())

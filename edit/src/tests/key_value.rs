@@ -110,3 +110,24 @@ proptest! {
         set(SSHD, &file.concat(), &content.concat());
     }
 }
+
+#[test]
+fn a_table_is_refused() {
+    for (path, content) in [
+        ("a", "* soft nofile 1"),
+        ("a", "@dev soft nofile 1"),
+        ("/etc/fstab", "tmpfs /tmp tmpfs defaults"),
+        ("/etc/security/limits.d/a.conf", "root soft nofile 1"),
+    ] {
+        assert!(keys(path, content).unwrap_err().to_string().contains("use `line`"), "{content}");
+    }
+    let error =
+        apply(&keys("a", "root soft nofile 1").unwrap(), "root hard core 0\n* soft core 0\n");
+    assert!(error.unwrap_err().to_string().starts_with("line 2"));
+}
+
+#[test]
+fn a_key_in_an_indented_section_is_refused() {
+    let error = apply(&keys("a", "max 3").unwrap(), "global\n  max 1\ndefaults\n  max 2\n");
+    assert!(error.unwrap_err().to_string().contains("indented"));
+}

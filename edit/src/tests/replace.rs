@@ -57,3 +57,37 @@ fn a_replacement_contradicts_the_edits_whose_text_it_would_change() {
         assert_eq!(!found.is_empty(), contradicts);
     }
 }
+
+#[test]
+fn revert_tells_our_line_from_an_equal_one() {
+    let undo =
+        apply(&[replace("on=1", "on=0")], "[a]\non=0\n[b]\non=1\n").unwrap().1.remove(0).unwrap();
+    for reverted in [
+        "#\n[a]\non=0\n[b]\non=1\n",
+        "#\n#\n[a]\non=0\n[b]\nx\non=1\n",
+        "[b]\non=1\n[a]\non=0\n",
+        "[c]\non=0\n[a]\non=0\n[b]\non=1\n",
+    ] {
+        assert_eq!(undo.revert(&reverted.replace("on=1", "on=0")).unwrap(), reverted);
+        assert_eq!(undo.revert(reverted).unwrap(), reverted);
+    }
+    assert_eq!(undo.revert("[a]\non=0\n[c]\non=0\n[d]\non=0\n"), Err(Error::ChangedSince));
+}
+
+#[test]
+fn a_line_that_a_later_replacement_has_changed_is_reported() {
+    let (text, undos) = apply(&[replace(",b", ""), replace(",c", "")], "a,b,c\n").unwrap();
+    let undos = Vec::from_iter(undos.iter().flatten());
+    assert_eq!(undos[0].revert(&text), Err(Error::ChangedSince));
+    assert_eq!(revert_all(&undos, Path::new(""), b"a,b,c\n").1, None);
+}
+
+#[test]
+fn a_pattern_that_needs_a_line_break_is_refused() {
+    for pattern in [r"a\nb", "a\nb", r"a\r?\n", r"a[\r\n]+b", r"a\x0Ab"] {
+        assert!(Line::check_match_in_one_line(pattern).is_err(), "{pattern}");
+    }
+    for pattern in [r"a[^\n]*", r"a\\n", r"a\n?", r"a[ \n]", "(?x)a\nb"] {
+        assert_eq!(Line::check_match_in_one_line(pattern), Ok(()), "{pattern}");
+    }
+}

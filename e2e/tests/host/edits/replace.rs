@@ -66,3 +66,31 @@ fn a_rollback_puts_back_the_earlier_replacement_and_keys() {
     node.delete();
     assert_eq!(host.read("/srv/conf"), before);
 }
+
+#[test]
+fn a_loop_renders_match_and_refuses_an_empty_value() {
+    let host = Host::debian();
+    let before = "a.b 1\naXb 2\nc 3\n";
+    host.write("/srv/list", before);
+    let looped = |items: &str, rest: &str| {
+        config(&format!(
+            r#"
+        vars: [{{name: all, value: {items}}}]
+        fileEdits:
+          - name: 'a{{{{ item }}}}'
+            forEach: vars.all
+            path: /srv/list
+            line: {{match: '^{{{{ item }}}}.* [0-9]', {rest}}}"#
+        ))
+    };
+    host.converge(&looped("[a.b, c]", "state: Absent"));
+    assert_eq!(host.read("/srv/list"), "aXb 2\n");
+    host.converge(&config(""));
+    host.converge(&looped("[a.b]", "value: '{{ item }} 9'"));
+    assert_eq!(host.read("/srv/list"), before.replace('1', "9"));
+    host.converge(&config(""));
+    for rest in ["state: Absent", "replace: ''"] {
+        host.fail(&looped("['']", rest));
+        assert_eq!(host.read("/srv/list"), before);
+    }
+}

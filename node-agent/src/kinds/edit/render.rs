@@ -27,7 +27,11 @@ pub fn parts(
         parts.push(Part::Block(block));
     }
     if let Some(line) = &spec.line {
-        let value = line.value.as_deref().map(|value| line_value(value, line, renderer));
+        let mut line = line.clone();
+        if line.has_template_in_match(spec.for_each.is_some()) {
+            line.pattern = line.pattern.map(|it| pattern(&it, renderer)).transpose()?;
+        }
+        let value = line.value.as_deref().map(|value| line_value(value, &line, renderer));
         parts.push(match (&line.pattern, &line.replace) {
             (Some(pattern), Some(new)) => Part::Replace(replacement(pattern, new, renderer)?),
             _ => line.part(value.transpose()?),
@@ -36,15 +40,23 @@ pub fn parts(
     Ok(parts)
 }
 
+fn pattern(source: &str, renderer: &mut Renderer<'_>) -> Result<String, Failure> {
+    let check = |text: &str| Line::check_match_in_one_line(text).map_err(|it| it.to_string());
+    let escape = |text: &str| match text {
+        "" => Err(
+            "a value is empty, so the pattern would match other lines too; give it a value, or skip it with `when`",
+        ),
+        _ => Ok(Replace::text_in_pattern(text)),
+    };
+    renderer.escaping(escape, |it| it.field("line.match", source, check))
+}
+
 fn replacement(pattern: &str, new: &str, renderer: &mut Renderer<'_>) -> Result<Replace, Failure> {
     const FIELD: &str = "line.replace";
-    let is_pattern = |text: &str| Line::check_match(text).map_err(|error| error.to_string());
-    let pattern = renderer
-        .escaping(Replace::text_in_pattern, |it| it.field("line.match", pattern, is_pattern))?;
-    let new = renderer
-        .escaping(Replace::text_in_replacement, |it| it.text(FIELD, Some(new), None, true))?;
+    let escape = |text: &str| Ok(Replace::text_in_replacement(text));
+    let new = renderer.escaping(escape, |it| it.text(FIELD, Some(new), None, true))?;
     validate::one_line(&new).map_err(|error| renderer.refuse(FIELD, &error))?;
-    Replace::new(&pattern, &new).map_err(|error| renderer.refuse(FIELD, &error))
+    Replace::new(pattern, &new).map_err(|error| renderer.refuse(FIELD, &error))
 }
 
 fn line_value(

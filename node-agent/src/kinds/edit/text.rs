@@ -12,12 +12,13 @@ use crate::{host::Host, kinds::contract::Cx};
 /// thread.
 const SMALL_WORK: usize = 16 << 10;
 
-/// The digest of the text that each undo last made, by file and by the undo's name.
+/// The digest of the text that each undo last made, by file and by the undo's name. With it goes whether
+/// a replacement had to leave a line as it was.
 ///
 /// The engine looks again after a change. Without this, an undo would then take someone else's
 /// copy of our line for ours, and remove that too.
 #[derive(Default)]
-struct Reverted(HashMap<String, HashMap<String, Vec<u8>>>);
+struct Reverted(HashMap<String, HashMap<String, (Vec<u8>, bool)>>);
 
 /// Does large work on another thread. Returns `None` if the work has panicked there.
 pub async fn calculate<T: Send + 'static>(
@@ -82,10 +83,12 @@ impl Edit {
         };
         let mut originals = Vec::from_iter(self.undoing.iter().filter(is_free).map(|(_, it)| it));
         let digest = Sha256::digest(text).to_vec();
-        let is_done = {
+        let done = {
             let memory = cx.in_progress.get::<Reverted>();
-            memory.0.get(&self.path).and_then(|it| it.get(&self.name)) == Some(&digest)
+            let last = memory.0.get(&self.path).and_then(|it| it.get(&self.name));
+            last.filter(|(made, _)| *made == digest).map(|(_, has_left_line)| *has_left_line)
         };
+        let (is_done, had_left_line) = (done.is_some(), done == Some(true));
         originals.retain(|it| !is_done || it.undo.written().is_none());
         let undos = Vec::from_iter(originals.iter().map(|it| it.undo.clone()));
         let (path, before) = (PathBuf::from(&self.path), text.to_owned());
@@ -95,10 +98,14 @@ impl Edit {
         if after != text {
             let mut memory = cx.in_progress.get::<Reverted>();
             let of_file = memory.0.entry(self.path.clone()).or_default();
-            of_file.insert(self.name.clone(), Sha256::digest(&after).to_vec());
+            let has_left_line = refusal == Some(edit::Error::ChangedSince)
+                && originals.iter().any(|it| matches!(it.undo, Undo::Replace(_)));
+            of_file.insert(self.name.clone(), (Sha256::digest(&after).to_vec(), has_left_line));
             return Ok(after);
         }
-        if !self.rolls_back && originals.iter().any(|it| it.may_have_left_secret(text)) {
+        if had_left_line
+            || (!self.rolls_back && originals.iter().any(|it| it.may_have_left_secret(text)))
+        {
             return Err(edit::Error::ChangedSince);
         }
         refusal.map_or(Ok(after), Err)

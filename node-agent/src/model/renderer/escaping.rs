@@ -6,7 +6,7 @@ impl Renderer<'_> {
     /// Calls `render` with templates that pass each value through `escape`.
     pub fn escaping(
         &mut self,
-        escape: fn(&str) -> String,
+        escape: fn(&str) -> Result<String, &'static str>,
         render: impl FnOnce(&mut Self) -> Result<String, Failure>,
     ) -> Result<String, Failure> {
         let escaping = self.templates.as_ref().map(|it| it.escaping(escape));
