@@ -42,7 +42,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Manifests, Vec<Diagnostic>> {
 }
 
 fn parse_file(path: &Path, take: &mut impl FnMut(Node)) -> Result<(), Note> {
-    parse::documents(&encoding::text(&encoding::load(path)?)?, take)
+    parse::documents(&encoding::text(&encoding::load(path)?)?, parse::Keys::AsKubectlReads, take)
 }
 
 fn file_name(path: &Path) -> String {

@@ -17,8 +17,15 @@ const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 500_000;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 
+/// What becomes of a key such as `no` or `1.30`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keys {
+    AsKubectlReads,
+    AsWritten,
+}
+
 /// Calls `take` with each document that is not empty, so that only one is in memory at a time.
-pub fn documents(text: &str, take: &mut impl FnMut(Node)) -> Result<(), Note> {
+pub fn documents(text: &str, keys: Keys, take: &mut impl FnMut(Node)) -> Result<(), Note> {
     let json = json_values(text);
     if json.is_none() {
         encoding::check_characters(text)?;
@@ -28,7 +35,7 @@ pub fn documents(text: &str, take: &mut impl FnMut(Node)) -> Result<(), Note> {
     for source in json.unwrap_or_else(|| vec![text]) {
         let events = Parser::new_from_str(source);
         let anchors = HashMap::new();
-        Builder { source, is_json, lines_before, events, anchors, usage: &mut usage }
+        Builder { source, keys, is_json, lines_before, events, anchors, usage: &mut usage }
             .stream(take)?;
         if is_json {
             lines_before += encoding::line_at(source.as_bytes(), source.len()) - 1;
@@ -94,6 +101,7 @@ impl Usage {
 
 struct Builder<'a, 'b> {
     source: &'a str,
+    keys: Keys,
     is_json: bool,
     lines_before: usize,
     events: Parser<'a, StrInput<'a>>,
@@ -241,7 +249,8 @@ impl<'a> Builder<'a, '_> {
             if merges {
                 entries.merge(value)?;
             } else {
-                entries.write(key_text(key)?, value);
+                let written = key.spelling.clone().filter(|_| self.keys == Keys::AsWritten);
+                entries.write(written.map_or_else(|| key_text(key), |it| Ok(it.into()))?, value);
             }
         }
     }

@@ -60,7 +60,9 @@ pub fn check(resolved: &Resolved) -> Option<Issue> {
 
 fn map(blob: &Blob) -> Result<Vec<(String, Json)>, Note> {
     let mut documents = Vec::new();
-    parse::documents(&encoding::text(blob.bytes())?, &mut |document| documents.push(document))?;
+    parse::documents(&encoding::text(blob.bytes())?, parse::Keys::AsWritten, &mut |document| {
+        documents.push(document)
+    })?;
     documents.retain(|it| !it.is_null());
     let entries = match &documents[..] {
         [Node { value: Value::Map(entries), .. }] => entries,
@@ -137,9 +139,9 @@ mod tests {
 
     #[test]
     fn a_value_is_never_changed_by_being_read() {
-        let text = "\u{feff}---\r\na: [1.30, 0644, no, 1e3, 7, 0.5, true, '{{ x }}']\r\nb: &b {c: d}\r\ne: {<<: *b}\r\n";
+        let text = "\u{feff}---\r\na: [1.30, 0644, no, 1e3, 7, 0.5, true, '{{ x }}']\r\nb: &b {no: d}\r\ne: {<<: *b}\r\n";
         let expected = json!({
-            "a": ["1.30", "0644", "no", "1e3", 7, 0.5, true, "{{ x }}"], "b": {"c": "d"}, "e": {"c": "d"},
+            "a": ["1.30", "0644", "no", "1e3", 7, 0.5, true, "{{ x }}"], "b": {"no": "d"}, "e": {"no": "d"},
         });
         assert_eq!(parsed(text), Ok(expected));
     }

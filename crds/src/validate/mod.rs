@@ -2,6 +2,7 @@
 //! cover what a schema can't check: references, cycles, templates and size.
 
 mod checks;
+mod loops;
 mod pacing;
 mod resources;
 mod settings;
@@ -64,6 +65,7 @@ impl Checker {
         self.references(revision);
         self.checks(revision);
         self.assertions(&revision.assertions);
+        self.unrendered_items(revision);
         for source in revision.sources() {
             let fits = |part: &str| (1..=253).contains(&part.len());
             let named = fits(&source.key.name) && (source.is_whole || fits(&source.key.key));

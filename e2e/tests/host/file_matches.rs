@@ -121,3 +121,13 @@ fn a_removal_that_may_be_a_mistake_removes_nothing() {
     let closing = config("files: [{path: /etc/passwd, maxMode: '0600'}]");
     host.fail(&closing).assert_reason("file:/etc/passwd", "Protected", &["`maxMode`"]);
 }
+
+#[test]
+fn a_link_in_place_of_a_directory_is_named() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/moved; touch /srv/moved/.rhosts; ln -s /srv/moved /home/ann");
+    let report =
+        host.converge(&config("files: [{path: /home/*/.rhosts, glob: true, state: Absent}]"));
+    report.assert_reason("file:/home/*/.rhosts", "PassedOver", &["/home/ann (a link)"]);
+    assert!(host.exists("/srv/moved/.rhosts"));
+}

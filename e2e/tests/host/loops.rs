@@ -61,6 +61,24 @@ fn an_empty_list_or_a_failed_lookup_removes_nothing() {
         assert_eq!(listing(&host), "a b", "{vars}");
     }
     host.refuse(&with_site(FILES, ""), &["spec.varsFrom[0]", "is empty"]);
+    let filtered = FILES.replace("forEach", "when: item is startingwith('x'), forEach");
+    host.fail(&with_site(&filtered, "names: [a, b]")).assert_config(
+        "test",
+        "TemplateError",
+        &["leaves no element"],
+    );
+    let unrendered = FILES.replace("template: true, ", "");
+    host.refuse(
+        &with_site(&unrendered, "names: [a]"),
+        &["spec.files[0].content", "template: true"],
+    );
+    let pattern =
+        r#"files: [{path: "/srv/{{ item }}*", forEach: vars.names, glob: true, owner: daemon}]"#;
+    host.fail(&with_site(pattern, "names: ['']")).assert_config(
+        "test",
+        "TemplateError",
+        &["match too much"],
+    );
     let many = FILES.replace("vars.names", "range(1001)");
     host.fail(&with_site(&many, "{}")).assert_config(
         "test",
@@ -148,4 +166,23 @@ files: [{path: "/srv/{{ item.name }}", forEach: vars.all, content: a, mode: "{{ 
     assert_eq!(host.sh("stat -c '%a %g' /srv/one /srv/two"), "640 3001\n755 3002");
     let report = host.fail(&config(&spec.replace("\"0640\"", "416")));
     report.assert_config("test", "TemplateError", &["spec.files[0].mode (item 0", "four digits"]);
+}
+
+#[test]
+fn a_user_who_moves_to_another_configs_list_keeps_the_account() {
+    let host = Host::debian();
+    let team = |name: &str, members: &str| {
+        let user = format!(r#"{{name: "{{{{ item }}}}", forEach: "{members}", groups: [{name}]}}"#);
+        named(name, &format!("groups: [{{name: {name}}}]\nusers: [{user}]"))
+    };
+    host.converge(&(team("devs", "['ann', 'bo']") + &team("ops", "['cy']")));
+    host.sh("echo bo:secret | chpasswd; gpasswd -a bo adm");
+    let password = host.sh("getent shadow bo");
+    host.converge(&(team("devs", "['ann']") + &team("ops", "['cy', 'bo']")));
+    assert_eq!(
+        [host.sh("getent shadow bo"), host.sh("id -Gn bo")],
+        [password, "bo adm ops".into()]
+    );
+    host.converge(&(team("devs", "['ann']") + &team("ops", "['cy']")));
+    assert_eq!(host.sh("getent passwd bo || :"), "");
 }

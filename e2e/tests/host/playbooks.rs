@@ -15,9 +15,10 @@ fn emptied(name: &str) -> String {
     named(name, "vars: []")
 }
 
-/// The content, mode and owner of each file below the paths. Account tools keep backups and locks.
+/// The content, mode and owner of each file below the paths. Account tools keep backups and locks,
+/// and swap leaves an empty directory for its drop-in.
 fn picture(host: &Host, paths: &str) -> String {
-    let skipped = "! -name '*-' ! -name .pwd.lock ! -name ld.so.cache";
+    let skipped = "! -name '*-' ! -name .pwd.lock ! -name multi-user.target.d";
     host.sh(&format!(
         "find {paths} {skipped} -printf '%p %m %u\\n' | sort; find {paths} {skipped} -type f -exec cksum {{}} + | sort -k3"
     ))

@@ -59,7 +59,7 @@ pub fn print(
             }
             lines.extend(quoted(change.output.as_ref()));
         }
-        lines.extend(config.skipped.iter().map(|it| format!("{it}: skipped by its `when`")));
+        lines.extend(config.skipped.iter().map(|it| format!("{it}: skipped")));
         for resource in &config.resources {
             lines.push(format!("{}: {}: {}", resource.resource, resource.reason, resource.message));
             lines.extend(quoted(resource.output.as_ref()));

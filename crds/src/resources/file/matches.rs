@@ -9,7 +9,7 @@ impl File {
         self.glob == Some(true) || self.recursive
     }
 
-    /// Returns each `{{ ... }}` of the path. An empty one could widen a removal, so the node checks each alone.
+    /// Returns each `{{ ... }}` of the path. An empty one could widen the pattern, so the node checks each alone.
     pub fn path_expressions(&self) -> impl Iterator<Item = &str> {
         self.path.split_inclusive("}}").filter_map(|it| Some(&it[it.find("{{")?..]))
     }

@@ -239,6 +239,14 @@ impl Procedural for User {
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Assessed<Account> {
+        // Another config may have claimed the user since this removal was planned. Only our access goes then.
+        let is_taken_over = |leaving: &Leaving| {
+            let (records, id) = (cx.records(), ResourceId::new(Kind::User, &self.name));
+            records.ledger.claims_of(&id).iter().any(|claim| claim.config != leaving.config)
+        };
+        if !self.wanted.exists && self.leaving.as_ref().is_some_and(is_taken_over) {
+            return Self { wanted: Self::untouched(), ..self.clone() }.plan_commands(cx).await;
+        }
         self.plan_commands(cx).await
     }
 

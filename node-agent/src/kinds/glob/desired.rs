@@ -35,11 +35,12 @@ pub struct Glob {
 impl Glob {
     pub(super) fn of(spec: &spec::File, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
         let removes = spec.state == Presence::Absent;
-        if removes {
+        // An expression inside a block can't be rendered alone, and a pattern that removes has no block.
+        if removes || (spec.glob == Some(true) && !spec.path.contains("{%")) {
             for expression in spec.path_expressions() {
                 if renderer.field("path", expression, |_| Ok(()))?.trim().is_empty() {
                     let message = format!(
-                        "{expression} is empty, so the pattern could remove too much; give it a value, or skip the entry with `when`"
+                        "{expression} is empty, so the pattern could match too much; give it a value, or skip the entry with `when`"
                     );
                     return Err(renderer.invalid("path", &message));
                 }

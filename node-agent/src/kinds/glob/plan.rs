@@ -126,6 +126,7 @@ impl Glob {
         let search = rule.search(cx.host).await?;
         cx.watches.extend(search.watches);
         plan.passed_over.extend(search.mounts.iter().map(|it| format!("{} (a mount)", shown(it))));
+        plan.passed_over.extend(search.links.iter().map(|it| format!("{} (a link)", shown(it))));
         let matched = HashSet::<PathBuf>::from_iter(search.matches.keys().cloned());
         for (path, found) in search.matches {
             goals.entry(path).or_insert_with(|| Goal::keeping(Some(found)));

@@ -7,7 +7,7 @@ use std::{
     task::Poll,
 };
 
-use hostconfig_crds::reason::Reason;
+use hostconfig_crds::{reason::Reason, resources::FileType};
 
 use super::{
     found::{MAX_MATCHES, State, shown},
@@ -33,6 +33,8 @@ pub struct Search {
     pub matches: BTreeMap<PathBuf, Found>,
     /// The mount points at which the search has stopped.
     pub mounts: Vec<PathBuf>,
+    /// The links that stand where the pattern expects a directory.
+    pub links: Vec<PathBuf>,
     pub watches: Vec<Watch>,
 }
 
@@ -94,6 +96,11 @@ impl Rule {
                     Some(it) if is_directory(&it) && it.inode.0 != found.inode.0 => {
                         search.mounts.push(child);
                     }
+                    Some(Found { entry: Entry::Symlink(_), .. })
+                        if self.expects_directory(host, &child, depth) =>
+                    {
+                        search.links.push(child);
+                    }
                     Some(it) => queue.push_back((child, it, depth + 1)),
                     None => {}
                 }
@@ -109,6 +116,13 @@ impl Rule {
             search.watches.clear();
         }
         Ok(search)
+    }
+
+    /// Whether the pattern would enter or match the link at this depth, if it were the directory that it leads to.
+    fn expects_directory(&self, host: &dyn Host, link: &Path, depth: usize) -> bool {
+        let is_last = depth + 1 == self.names.len();
+        (depth + 1 < self.names.len() || (is_last && self.glob.file_type == FileType::Directory))
+            && host.stat(link).is_some_and(|it| is_directory(&it))
     }
 
     fn too_large(&self, verb: &str, limit: usize) -> Problem {

@@ -32,7 +32,7 @@ impl Renderer<'_> {
             return render(self).map(|()| Loop::Rendered);
         };
         let items = self.items(expression)?;
-        let mut outcome = if items.is_empty() { Loop::Empty } else { Loop::Skipped };
+        let mut outcome = Loop::Empty;
         for (index, item) in items.iter().enumerate() {
             self.enter(place.to_owned());
             self.item_label = Some(format!("{name} {index}, {}", head(&item.to_string(), 80)));

@@ -30,7 +30,7 @@ pub fn refuse(
         };
         if let Some(id) = ledger.entries.keys().find(would_go) {
             let cause = format!(
-                "{field}.forEach: the list is empty, which would remove all that the entry has made, such as {id}"
+                "{field}.forEach: the list is empty, or `when` leaves no element, which would revert everything that the entry has changed, such as {id}"
             );
             let advice = "If you want that, drop the entry, or give it a `when` such as `vars.LIST | length > 0`.";
             return Err(Problem::new(Reason::TemplateError, cause).advise(advice).permanent());
