@@ -47,6 +47,10 @@ impl Constants {
         self.run(source, true, known, |context| self.0.evaluate(source, context))
     }
 
+    pub fn prints_collection(&self, source: &str, known: &Known) -> Constant<bool> {
+        self.run(source, false, known, |context| Ok(self.0.prints_collection(source, context)))
+    }
+
     /// If the whole template can't be rendered, each `{{ }}` that every node reaches is still tried.
     pub fn render(&self, source: &str, known: &Known) -> Constant<String> {
         let render =

@@ -28,5 +28,6 @@ pub use self::{
     error::Error,
     lookups::Lookup,
     reads::{Literal, Need, Read},
+    scalars::PRINTS_COLLECTION,
     templates::{Templates, VarUse, has_markup, lone_expression},
 };

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use crate::{builtins, error::invalid, operators, templates::Templates};
 
-const FOUND: &str = "a list or a map is printed";
+pub const PRINTS_COLLECTION: &str =
+    "prints a whole list or map; pick an attribute, as in `item.name`, or use `join`";
 
 impl Templates {
     /// Returns true if the template prints a list or a map, by itself or through `~` or `join`.
@@ -23,7 +24,7 @@ impl Templates {
         });
         environment.add_filter("join", join);
         let rendered = Self { environment }.render(source, context);
-        rendered.is_err_and(|it| it.detail.as_deref() == Some(FOUND))
+        rendered.is_err_and(|it| it.detail.as_deref() == Some(PRINTS_COLLECTION))
     }
 }
 
@@ -37,7 +38,7 @@ fn join(state: &mut State, all: Value, rest: Rest<ValueOrKwargs>) -> Result<Valu
 
 fn require_scalar(value: &Value) -> Result<(), Error> {
     match value.kind() {
-        ValueKind::Seq | ValueKind::Iterable | ValueKind::Map => Err(invalid(FOUND)),
+        ValueKind::Seq | ValueKind::Iterable | ValueKind::Map => Err(invalid(PRINTS_COLLECTION)),
         _ => Ok(()),
     }
 }

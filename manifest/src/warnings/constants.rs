@@ -223,6 +223,11 @@ impl Finder {
         }
         let key = key.or_else(|| (!has_markup(entry.key)).then(|| entry.key.to_owned()));
         let Some(key) = key else { return };
+        if key.contains(['[', '{'])
+            && self.run(key_field, |it, known| it.prints_collection(entry.key, known)) == Some(true)
+        {
+            return self.report(key_field, hostconfig_template::PRINTS_COLLECTION);
+        }
         // Two conditional entries may be for different nodes, but the elements of one entry never are.
         let list = if self.is_conditional { &entry.place } else { entry.list };
         let place = format!("{}{}", entry.place, self.item_label);

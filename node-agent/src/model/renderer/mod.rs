@@ -182,9 +182,7 @@ impl<'a> Renderer<'a> {
             && value.contains(['[', '{', '('])
             && self.templates(field)?.prints_collection(text, &self.scope)
         {
-            let message =
-                "prints a whole list or map; pick an attribute, as in `item.name`, or use `join`";
-            return Err(self.invalid(field, message));
+            return Err(self.invalid(field, template::PRINTS_COLLECTION));
         }
         form(&value).map_err(|message| self.invalid(field, &message))?;
         Ok(value)
