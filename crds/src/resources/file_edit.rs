@@ -180,6 +180,9 @@ impl LineEdit {
             let Some(pattern) = pattern else { continue };
             checker.require(!pattern.is_empty(), field, "is empty, and would match every line");
             checker.text(field, pattern, is_repeated && field == "match", |pattern| match field {
+                "match" if is_repeated && !pattern.is_empty() => {
+                    Line::check_match_in_one_line(pattern)
+                }
                 "match" if !pattern.is_empty() => Line::check_match(pattern),
                 _ => Line::regex(pattern).map(drop),
             });
