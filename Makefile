@@ -8,11 +8,11 @@ VM_HOST_TESTS := kernel:: in_a_virtual_machine a_power_cut_during
 NEWER_HOST_TESTS := dnf5 platforms::ubuntu
 # The tests that it leaves to test-long. Each is slow, repeats a scenario, or needs an earlier release.
 LONG_HOST_TESTS := an_agent_that_has_hung crash::killed_at_any_point upgrade:: edits::large examples::postgresql \
-	$(addprefix contract::,rhel_alike rhel::package_file rhel::kernel_argument)
+	$(addprefix contract::,rhel_alike rhel::glob rhel::package_file rhel::kernel_argument)
 LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: handover:: lifecycle::rolling sharing::three_configs agents:: hangs:: node_edits:: lab::the_next_test metrics::prometheus \
 	manual::set_up:: a_rotated_secret a_packaged_chart a_standby_takes_over a_hundred_background \
 	revert::renaming platforms::a_drain_ends pitfalls::a_mode_on pitfalls::units_are_found \
-	sources::image:: rollouts::node_lists \
+	sources::image:: rollouts::node_lists rollouts::order platforms::fargate \
 	$(addprefix patching::,a_tick_that reboots_that a_bad_update_stops) \
 	$(addprefix plugin::,install full_status:: one_off::reboot_shows audit::a_failing_assertion lint::every_way \
 	  status::a_watch_waits plan::whole_sources plan::the_copies) \

@@ -287,7 +287,7 @@ spec:
                           minLength: 1
                           type: string
                         match:
-                          description: A regular expression that may match anywhere in a line. A line with the words of `value` always matches. With `replace`, this is rendered as a template, in which each value matches literally.
+                          description: A regular expression that may match anywhere in a line. A line with the words of `value` always matches. With `replace` or `forEach`, this is rendered as a template, in which each value matches literally.
                           maxLength: 4095
                           minLength: 1
                           type: string

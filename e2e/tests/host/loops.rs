@@ -53,6 +53,8 @@ fn an_empty_list_or_a_failed_lookup_removes_nothing() {
         ("names: a b", &["`vars.names` is text"]),
         ("names: [a, ~]", &["forEach (item 1, null)", "has no value"]),
         ("names: [a, b, a]", &["file:/srv/out/a", "(item 0, \"a\")", "(item 2, \"a\")"]),
+        ("names: [a, {name: b}]", &["spec.files[0].path (item 1", "a whole list or map"]),
+        ("names: [a, '{{ b }}']", &["spec.files[0].path (item 1", "not rendered"]),
         ("names: [a, ../b]", &["spec.files[0].path (item 1, \"../b\")"]),
     ] {
         let refusal =
@@ -138,6 +140,12 @@ fn the_vars_of_a_secret_stay_secret() {
         host.fail(&with(&format!("{files}\nscripts: [{{name: a, run: cat /srv/ann; false}}]")));
     assert_eq!([host.read("/srv/ann"), host.stat("/srv/ann", "%a")], ["hunter2hunter", "600"]);
     assert_eq!(report.resource("script:a")["output"], "[secret]");
+    let edit = r#"fileEdits: [{name: a, path: /srv/ann, line: {match: x, replace: "{{ vars.tokens.ann }}"}}]"#;
+    host.fail(&with(edit)).assert_config(
+        "test",
+        "TemplateError",
+        &["line.replace", "uses a Secret"],
+    );
     for leak in ["forEach: vars.tokens", "forEach: \"['ann']\", owner: '{{ vars.tokens.ann }}'"] {
         let report = host.fail(&with(&files.replace("forEach: \"['ann']\"", leak)));
         report.assert_config("test", "TemplateError", &["uses a Secret"]);

@@ -55,6 +55,10 @@ fn replacement(pattern: &str, new: &str, renderer: &mut Renderer<'_>) -> Result<
     const FIELD: &str = "line.replace";
     let escape = |text: &str| Ok(Replace::text_in_replacement(text));
     let new = renderer.escaping(escape, |it| it.text(FIELD, Some(new), None, true))?;
+    if renderer.is_secret_fed() {
+        let message = "uses a Secret, but a line that no longer matches would keep the old value after a rotation; use `value`, or a `merge`";
+        return Err(renderer.invalid(FIELD, message));
+    }
     validate::one_line(&new).map_err(|error| renderer.refuse(FIELD, &error))?;
     Replace::new(pattern, &new).map_err(|error| renderer.refuse(FIELD, &error))
 }

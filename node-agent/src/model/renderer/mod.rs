@@ -184,6 +184,11 @@ impl<'a> Renderer<'a> {
         {
             return Err(self.invalid(field, template::PRINTS_COLLECTION));
         }
+        let has_shared_vars = !self.input.revision.vars_from.is_empty();
+        if has_shared_vars && ["path", "name"].contains(&field) && value.contains("{{") {
+            let message = "has {{ in it, because the values of varsFrom are not rendered; move that value to `vars`";
+            return Err(self.invalid(field, message));
+        }
         form(&value).map_err(|message| self.invalid(field, &message))?;
         Ok(value)
     }
