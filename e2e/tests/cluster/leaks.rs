@@ -10,7 +10,7 @@ use crate::{config::*, traces::wait_event};
 
 /// Each case has the field that takes the Secret, words of the failure, and a spec. In a spec, `KEY`
 /// refers to the marker, and `SPILL` records all command lines, prints its input and fails.
-const CASES: [(&str, &str, &str); 14] = [
+const CASES: [(&str, &str, &str); 18] = [
     (
         "caCertificates.contentFrom.secretKeyRef",
         "InvalidSpec",
@@ -71,6 +71,22 @@ const CASES: [(&str, &str, &str); 14] = [
         "mode: Audit
         files: [{path: /etc/hostname, template: true, content: '{{ vars.key }}'}]
         scripts: [{name: a, template: true, run: 'true', check: 'echo {{ vars.key }} | SPILL'}]",
+    ),
+    ("varsFrom.secretKeyRef", "details are withheld", "varsFrom: [KEY]"),
+    (
+        "users.passwordHashFrom.secretKeyRef",
+        "InvalidSpec",
+        "users: [{name: leaky, passwordHashFrom: KEY}]",
+    ),
+    (
+        "users.passwordHashFrom.secretRef",
+        "passwordHashFrom",
+        "users: [{name: key, passwordHashFrom: {secretRef: {name: SECRET}}}]",
+    ),
+    (
+        "healthChecks.env.valueFrom.secretKeyRef",
+        "HealthCheckFailed",
+        "healthChecks: [{name: a, timeout: 1s, env: [{name: A, valueFrom: KEY}], run: 'echo $A | SPILL'}]",
     ),
 ];
 const VAR: &str = "vars.valueFrom.secretKeyRef";

@@ -151,7 +151,7 @@ fn a_conflict_and_a_missing_secret_each_say_what_to_do() {
         "Next: make the configs agree",
         &format!("└─ {needy}   Stalled"),
         &format!("there is no Secret {needy} in namespace hostconfig"),
-        "Next: create it",
+        "Next: create the missing source",
     ]);
 
     rival.delete();
