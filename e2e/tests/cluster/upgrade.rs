@@ -144,7 +144,28 @@ fn the_agents_json_only_adds_to_what_each_release_printed() {
                 .flatten();
             plan.filter(|it| it["wanted"] == "a: 2")
                 .for_each(|it| it["wanted"] = "a: 2 # kept".into());
+            let configs = then["configs"].as_array_mut().unwrap().iter_mut();
+            let changes = configs.filter_map(|it| it.get_mut("plan")?.as_array_mut()).flatten();
+            let fields = changes.filter_map(Value::as_object_mut).flatten();
+            for (_, text) in fields.filter(|(name, _)| ["found", "wanted"].contains(&name.as_str()))
+            {
+                *text = reworded(text.as_str().unwrap()).into();
+            }
             released::assert_says_the_same(&then, &now);
         }
+    }
+}
+
+/// Today's wording of a `found` or `wanted` value that a release printed. The changelog has the upgrade step.
+fn reworded(text: &str) -> String {
+    match text {
+        "no such line" => "nothing".to_owned(),
+        "no good run" => "no successful run yet".to_owned(),
+        "no good run in this boot" => "no successful run since the boot".to_owned(),
+        "one" => "a successful run".to_owned(),
+        "exit 0" => "a command that exits 0".to_owned(),
+        _ if text.starts_with("exited ") => format!("a command that {text}"),
+        _ if text.contains(" | ") => format!("the lines `{}`", text.replace(" | ", "`, `")),
+        _ => text.replace("its check exited", "a check that exited"),
     }
 }
