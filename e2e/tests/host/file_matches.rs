@@ -131,3 +131,13 @@ fn a_link_in_place_of_a_directory_is_named() {
     report.assert_reason("file:/home/*/.rhosts", "PassedOver", &["/home/ann (a link)"]);
     assert!(host.exists("/srv/moved/.rhosts"));
 }
+
+#[test]
+fn revert_does_not_open_a_file_that_was_written_while_it_was_closed() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/app; cd /srv/app; echo a >same; echo a >replaced; echo a >rewritten");
+    host.converge(&config(r#"files: [{path: /srv/app, recursive: true, mode: "0600"}]"#));
+    host.sh("cd /srv/app; umask 077; echo b >new; mv new replaced; echo secret >rewritten");
+    host.converge(&config("files: []"));
+    assert_eq!(host.sh("cd /srv/app; stat -c %a same replaced rewritten"), "644\n600\n600");
+}

@@ -33,6 +33,9 @@ pub struct Past {
     pub gids: BTreeSet<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub existence: Option<Existence>,
+    /// The inode and the size of a regular file, which tell whether it has other content by now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<(u64, u64)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +87,7 @@ impl Past {
             uids: changed(was.attributes.uid, ours.uid),
             gids: changed(was.attributes.gid, ours.gid),
             existence,
+            content: None,
         }
     }
 

@@ -315,7 +315,12 @@ async fn way_back(
                 }
                 _ => goal.now().is_none_or(|it| it.file_type != past.was.file_type),
             };
-            let (attributes, is_partial) = past.attributes_back(Wanted::of(found));
+            let (mut attributes, mut is_partial) = past.attributes_back(Wanted::of(found));
+            // What was written under our stricter mode gets no new readers.
+            let opens = attributes.mode & !found.mode & 0o044 != 0;
+            if opens && past.content.is_some() && past.content != content_of(found) {
+                (attributes.mode, is_partial) = (attributes.mode & (found.mode | !0o077), true);
+            }
             if !is_replaced {
                 goal.wanted = Some(State { attributes, ..past.was });
             }
@@ -371,7 +376,12 @@ fn step(host: &dyn Host, path: PathBuf, goal: Goal, is_alias: bool) -> Option<St
         }
     };
     let (Wanted { mode, uid, gid }, before) = (attributes, goal.found);
+    let content = before.as_ref().filter(|_| existence.is_none()).and_then(content_of);
     let change =
         FileChange { path, work, mode, uid, gid, validate: None, before, replaces: None, xattrs };
-    Some(Step { change, past: Past::of(was, attributes, existence), is_alias })
+    Some(Step { change, past: Past { content, ..Past::of(was, attributes, existence) }, is_alias })
+}
+
+fn content_of(found: &Found) -> Option<(u64, u64)> {
+    (found.entry == Entry::File).then_some((found.inode.1, found.size))
 }
