@@ -13,7 +13,7 @@ use crate::{
     templates::Templates,
 };
 
-/// These templates run without a sandbox, so they get few steps. The engine also charges for memory in steps.
+/// The templates that `lint` renders run without a sandbox, so they get few steps. The engine also charges for memory in steps.
 const FUEL: u64 = 20_000;
 
 /// The vars and the element that are the same on every node.

@@ -83,7 +83,7 @@ impl Default for Templates {
         environment.set_debug(true);
         // `debug()` prints every var, and would carry a secret past the check of what a template reads.
         environment.remove_global("debug");
-        // Those who write YAML spell `none` in this way.
+        // YAML's word for Jinja's `none` is `null`.
         environment.add_global("null", Value::from(()));
         operators::add_to(&mut environment);
         builtins::add_to(&mut environment);

@@ -18,7 +18,7 @@ use crate::{
 /// The most lines that one key may have, in the edit or in the file. Each is recorded for Revert.
 pub(super) const MAX_REPEATS: usize = 1000;
 
-/// One key, with all the lines that the file must have for it.
+/// A directive is a key, with all the lines that the file must have for it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Directive {
     pub(super) place: Place,

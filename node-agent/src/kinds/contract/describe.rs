@@ -262,6 +262,17 @@ impl<'a> Peers<'a> {
         user.into_iter().chain(group.and_then(of_group)).map(Edge::After)
     }
 
+    /// Orders a resource after its owner, its group and the nearest declared path above it.
+    pub fn owners_and_parent(
+        &self,
+        path: &Path,
+        owner: Option<&str>,
+        group: Option<&str>,
+    ) -> Vec<Edge> {
+        let parent = path.parent().and_then(|it| self.file_at_or_above(it));
+        self.accounts(owner, group).chain(parent.map(Edge::After)).collect()
+    }
+
     /// Returns the resources of one kind, each with its position.
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (usize, &'a dyn Describe)> {
         let numbered = self.all.iter().enumerate();

@@ -99,9 +99,7 @@ impl Describe for Glob {
     }
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
-        let parent = Path::new(&self.path).parent().and_then(|it| peers.file_at_or_above(it));
-        let accounts = peers.accounts(self.owner.as_deref(), self.group.as_deref());
-        accounts.chain(parent.map(Edge::After)).collect()
+        peers.owners_and_parent(self.path.as_ref(), self.owner.as_deref(), self.group.as_deref())
     }
 
     fn fields(&self) -> Vec<String> {
@@ -174,7 +172,7 @@ impl Resource for Glob {
         }
     }
 
-    /// One match that can't be changed, such as an immutable file, doesn't keep the others from their change.
+    /// The other matches are still changed if a match, such as an immutable file, can't be.
     async fn commit(staged: Staged, cx: &mut CxBatch<'_>) -> Result<Outcome, Problem> {
         let (mut failure, mut has_changed, mut needs_check) = (None, false, staged.has_refusals);
         for file in staged.files {

@@ -18,7 +18,7 @@ use crate::{
     model::Problem,
 };
 
-/// One name of a pattern.
+/// A name is the part of a pattern between two slashes.
 pub struct Name {
     pub text: String,
     wildcard: Option<WildMatch>,

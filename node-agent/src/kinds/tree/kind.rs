@@ -85,9 +85,7 @@ impl Describe for Tree {
     }
 
     fn edges(&self, peers: &Peers<'_>) -> Vec<Edge> {
-        let parent = Path::new(&self.path).parent().and_then(|it| peers.file_at_or_above(it));
-        let accounts = peers.accounts(self.owner.as_deref(), self.group.as_deref());
-        accounts.chain(parent.map(Edge::After)).collect()
+        peers.owners_and_parent(self.path.as_ref(), self.owner.as_deref(), self.group.as_deref())
     }
 
     fn fields(&self) -> Vec<String> {

@@ -62,7 +62,7 @@ impl Reader {
         let script = format!("exec 2>&1\n{}\n{command}", include_str!("stand-ins.sh"));
         let mut shell = building_into(&target_directory().join("tmp/installed"), "bash");
         let home = env::home_dir().expect("HOME is set");
-        // These stay where they are, though HOME moves.
+        // The toolchain and the caches stay where they are, though HOME moves.
         for (name, usual) in
             [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup"), ("XDG_CACHE_HOME", ".cache")]
         {

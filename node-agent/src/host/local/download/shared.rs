@@ -33,7 +33,7 @@ struct Source {
     failure: Option<(Instant, Problem)>,
 }
 
-/// One download's hold on its source. An archive's disk space is freed when the last hold is dropped.
+/// A download holds its source through this value. An archive's disk space is freed when the last hold is dropped.
 #[derive(Clone)]
 pub struct Shared {
     source: Arc<Mutex<Source>>,

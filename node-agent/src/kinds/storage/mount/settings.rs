@@ -16,7 +16,7 @@ const SIZE_TOLERANCE: u64 = 64 << 10;
 /// The settings by their names, which [`setting_of`] gives.
 pub type Settings = BTreeMap<String, Setting>;
 
-/// One thing that options can set, either as declared or as it was before.
+/// A setting is a property of a mount that options can set, either as declared or as it was before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Setting {
