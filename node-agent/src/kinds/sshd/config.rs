@@ -114,6 +114,11 @@ impl Located {
 }
 
 impl Config {
+    /// Whether the host's files still say what they said when this was read.
+    pub fn is_current(&self, host: &dyn Host) -> bool {
+        Self::read(host).digest.finalize() == self.digest.clone().finalize()
+    }
+
     pub fn read(host: &dyn Host) -> Self {
         let mut config = Self::default();
         config.watches.push(Watch::Path(MAIN_FILES[0].into()));

@@ -116,7 +116,8 @@ pub(super) async fn query_sshd(
         Some(Rc::new(Settings::parse(&finished.output)))
     };
     let mut cache = cx.in_progress.get::<Cache>();
-    if cache.inputs == inputs {
+    // sshd may have read a file that has changed since we read it.
+    if cache.inputs == inputs && config.is_current(cx.host) {
         cache.results.insert(key, (accounts, settings.clone()));
     }
     Ok(settings)

@@ -13,11 +13,13 @@ use super::{
     reload::expect_reloaded,
 };
 use crate::{
+    host::files,
     kinds::contract::{Cx, InProgress},
     model::Problem,
 };
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_CHECKS: usize = 5;
 
 /// Each line with one of these keywords adds to the earlier lines, so none can be overridden.
 const CUMULATIVE: [&str; 11] = [
@@ -72,9 +74,19 @@ pub async fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Resul
     if !may_be_config(path) {
         return Ok(());
     }
-    let (config, Some(file)) = (Config::read(cx.host), cx.host.resolve(path)) else {
-        return Ok(());
-    };
+    // If a file changes during the check, sshd and we have read different configs.
+    for _ in 0..MAX_CHECKS {
+        let config = Config::read(cx.host);
+        let result = check(cx, &config, path, text).await;
+        if config.is_current(cx.host) {
+            return result;
+        }
+    }
+    Err(files::busy(DIRECTORY.as_ref()))
+}
+
+async fn check(cx: &mut Cx<'_>, config: &Config, path: &Path, text: &str) -> Result<(), Problem> {
+    let Some(file) = cx.host.resolve(path) else { return Ok(()) };
     let is_read = config.files.iter().any(|read| **read == *file);
     let is_drop_in = cx.host.resolve(DROP_INS.as_ref()).as_deref() == file.parent();
     if !is_read && !is_drop_in {
@@ -82,8 +94,8 @@ pub async fn expect_in_effect(cx: &mut Cx<'_>, path: &Path, text: &str) -> Resul
     }
     cx.watches.extend(config.watches.iter().cloned());
     let declared = Vec::from_iter(text.lines().filter_map(Directive::parse));
-    let settings = query_sshd(cx, &config, Query::Global).await?;
-    let check = Check { cx, config: &config, settings: settings.as_deref() };
+    let settings = query_sshd(cx, config, Query::Global).await?;
+    let check = Check { cx, config, settings: settings.as_deref() };
     if is_read {
         check.read_file(&file, &declared).await?;
         return expect_reloaded(cx);

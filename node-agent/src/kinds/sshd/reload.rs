@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use hostconfig_crds::{reason::Reason, reference::Kind};
-use sha2::Digest;
 
 use super::{
     config::{Config, DROP_INS, MAIN_FILES, may_be_config},
@@ -41,8 +40,7 @@ pub async fn reload_if_pending(cx: &Cx<'_>, work: &CxMut<'_>, path: &Path) {
         return;
     }
     let result = if is_left_to_a_config(cx) { Ok(()) } else { reload(cx.host).await };
-    let is_unchanged = Config::read(cx.host).digest.finalize() == config.digest.finalize();
-    if result.is_ok() && is_unchanged {
+    if result.is_ok() && config.is_current(cx.host) {
         work.records.borrow_mut().journal.edit().sshd_reload_pending = false;
     }
     cx.in_progress.get::<Failure>().0 = result.err();
