@@ -3,6 +3,7 @@
 mod agents;
 mod author;
 mod config;
+mod elements;
 mod listing;
 mod meta;
 mod node;
@@ -23,6 +24,7 @@ pub use self::{
     agents::{Absence, AgentPod, Agents},
     author::Author,
     config::{Config, FINALIZER, Resolution},
+    elements::Elements,
     listing::{ListedRevision, Listing},
     meta::Meta,
     node::{DRAIN_ANNOTATION, LABELS_ANNOTATION, Node, NodePatch, STARTUP_TAINT},

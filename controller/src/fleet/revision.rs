@@ -9,6 +9,7 @@ use hostconfig_crds::{
 use k8s_openapi::api::apps::v1::ControllerRevision;
 
 use super::{
+    elements::Elements,
     meta::Meta,
     node_lists::{ListVar, NodeLists},
     store::Cached,
@@ -37,6 +38,7 @@ pub struct StoredRevision {
     pub meta: Meta,
     pub format: u32,
     pub resources: Resources,
+    pub elements: Elements,
     pub any_reverts: bool,
     pub sets: Arc<PackageSets>,
     /// Whether the revision has no resources, and only `updates` that have not had a round yet.
@@ -58,6 +60,7 @@ impl StoredRevision {
         let data = stored.data.and_then(|data| serde_json::from_value::<Revision>(data.0).ok());
         let Some(revision) = data else { return Self { meta, unusable: true, ..Self::default() } };
         let resources = Resources::of(&revision);
+        let elements = Elements::of(&revision);
         let foreign = |secrets: &Sealed| secrets.controller_key.recipient != our_key_id;
         let list_vars = ListVar::all(&revision.vars);
         let sourced = revision.vars.into_iter().filter_map(|var| Some((var.name, var.value_from?)));
@@ -72,6 +75,7 @@ impl StoredRevision {
                 && revision.updates.as_ref().is_some_and(|it| it.sets.is_empty()),
             sets: revision.updates.map(|it| it.sets).unwrap_or_default(),
             resources,
+            elements,
             node_vars: sourced.filter(|(_, from)| is_from_node(from)).collect(),
             list_vars,
             node_lists: revision.node_lists.into(),

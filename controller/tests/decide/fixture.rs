@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hostconfig_controller::{
     decide::{Decider, DrainLimits, HostWrite, Plan, StateWrite, decide},
     fleet::{
-        Change, Config, Deletion, Eviction, Fleet, ListVar, Meta, Node, Problem, Report,
+        Change, Config, Deletion, Elements, Eviction, Fleet, ListVar, Meta, Node, Problem, Report,
         Resolution, Resources, STARTUP_TAINT, State, StoredRevision, base_name,
     },
 };
@@ -96,6 +96,7 @@ impl Fixture {
             format: 1,
             any_reverts: resources.any_reverts(),
             resources: resources.clone(),
+            elements: Elements::of(&Revision::of(&spec)),
             node_vars: vars.filter(|it| it.1.nodes.is_none()).collect(),
             list_vars: ListVar::all(&spec.vars),
             ..StoredRevision::default()

@@ -8,6 +8,7 @@ mod disruption;
 mod fixture;
 mod held;
 mod marks;
+mod moves;
 mod node_lists;
 mod objects;
 mod one_offs;

@@ -11,6 +11,8 @@ pub enum Unmet {
     NotSelecting,
     Stalled,
     NotReady,
+    /// The config takes over an element of a loop, and has not reached the node yet.
+    Heir,
 }
 
 /// The first dependency that holds the node back. A node that is `joining` gets proven revisions, so it may

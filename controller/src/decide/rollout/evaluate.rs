@@ -5,9 +5,11 @@ use std::time::Duration;
 use hostconfig_crds::{host_config::Mode, host_state::Admission};
 
 use super::{
-    attribution, dependencies, entries,
+    attribution,
+    dependencies::{self, Unmet},
+    entries,
     member::{Change, Member, NextStep, Wait},
-    presence,
+    moves, presence,
     progress::{self, Progress},
     removal,
 };
@@ -158,7 +160,10 @@ fn next_step<'a>(
         (!resolution.sources.is_empty() && !pass.clock.has_passed(resolution.since, SOURCES_SETTLE))
             || removal::must_wait(pass, target, host, change)
     };
-    match wait {
+    // The way back from a failure waits for no other config.
+    let may_wait = !member.has_failed() && target.undone_to.is_none();
+    let heir = || if may_wait { moves::awaited_heir(pass, target, host, change) } else { None };
+    match wait.or_else(|| heir().map(|name| Wait::Dependency(name, Unmet::Heir))) {
         Some(wait) => NextStep::Wait(wait),
         None if preparing() => NextStep::Wait(Wait::Preparing),
         None => NextStep::Take(change),

@@ -9,6 +9,7 @@ mod evaluate;
 mod exceptions;
 mod expiry;
 mod member;
+mod moves;
 mod order;
 mod presence;
 mod progress;

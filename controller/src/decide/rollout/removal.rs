@@ -8,7 +8,7 @@ use hostconfig_crds::{
     resources::RemovalPolicy::{self, Retain, Revert},
 };
 
-use super::member::Change;
+use super::{member::Change, moves};
 use crate::decide::{host::Host, pass::Pass, target::Target};
 use crate::fleet::{Deletion, Resources};
 
@@ -73,7 +73,8 @@ pub fn must_wait(
             target.enforces() && dropped(pass, target, host, change).any(|(_, own)| reverted(own))
         }
     };
-    may_revert && !pass.clock.has_passed(since, HANDOVER_GRACE)
+    (may_revert || moves::drops_looped(pass, target, host, change))
+        && !pass.clock.has_passed(since, HANDOVER_GRACE)
 }
 
 /// The dropped resources that another config wants on this node.

@@ -204,6 +204,7 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
                 Unmet::NotSelecting => "does not select this node; change one of the selectors",
                 Unmet::Stalled => "is Stalled; see: kubectl hostconfig status",
                 Unmet::NotReady => "is not yet Ready on this node",
+                Unmet::Heir => "takes over an element of a loop, and has to reach this node first",
             };
             return format!("waits for config {dependency}, which {why}");
         }
