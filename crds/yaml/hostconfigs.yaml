@@ -1593,6 +1593,9 @@ spec:
                     run:
                       description: A command that must not change the host. The precondition holds if the command exits 0 within 60 s.
                       type: string
+                    template:
+                      description: If true, `run` is rendered as a Jinja template. It can't use a Secret.
+                      type: boolean
                     when:
                       description: A template expression, such as `os.family == "debian"`. If it is false, the precondition is skipped.
                       type: string

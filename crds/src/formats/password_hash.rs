@@ -34,7 +34,11 @@ fn is_hash(text: &str) -> bool {
     let is_allowed = |it: char| it.is_ascii_alphanumeric() || "./$=+-_".contains(it);
     let parts = Vec::from_iter(text.split('$'));
     let ["", method, _, .., checksum] = parts[..] else { return false };
+    let rounds = parts.iter().find_map(|it| it.strip_prefix("rounds="));
+    let is_usual =
+        |rounds: &str| rounds.parse().is_ok_and(|it: u32| (1000..1_000_000_000).contains(&it));
     text.len() <= MAX_BYTES
+        && rounds.is_none_or(is_usual)
         && text.chars().all(is_allowed)
         && METHODS.contains(&(method, checksum.len()))
 }
@@ -55,6 +59,7 @@ mod tests {
             "hunter2hunter",
             "$6$hunter2",
             &sha[..90],
+            &sha.replace("9000", "10"),
             &format!("!{sha}"),
             &format!("{sha} "),
             &format!("hunter2:{sha}"),

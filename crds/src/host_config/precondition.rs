@@ -17,6 +17,9 @@ pub struct Precondition {
     /// A template expression, such as `os.family == "debian"`. If it is false, the precondition is skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when: Option<String>,
+    /// If true, `run` is rendered as a Jinja template. It can't use a Secret.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub template: bool,
 }
 
 impl Precondition {

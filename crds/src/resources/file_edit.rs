@@ -154,7 +154,7 @@ impl LineEdit {
         let message = "replace needs match, and takes no value, before, after or state: Absent";
         checker.rule(is_alone && self.pattern.is_some(), message);
         let Some(pattern) = &self.pattern else { return };
-        checker.text("match", pattern, true, Line::check_match_in_one_line);
+        checker.text("match", pattern, true, Line::check_match);
         let message = "refers to a group with a backslash; write `$1` for the first group";
         checker.require(!Line::has_backreference(replace), "replace", message);
         checker.text("replace", replace, true, |replace| {
@@ -180,9 +180,6 @@ impl LineEdit {
             let Some(pattern) = pattern else { continue };
             checker.require(!pattern.is_empty(), field, "is empty, and would match every line");
             checker.text(field, pattern, is_repeated && field == "match", |pattern| match field {
-                "match" if is_repeated && !pattern.is_empty() => {
-                    Line::check_match_in_one_line(pattern)
-                }
                 "match" if !pattern.is_empty() => Line::check_match(pattern),
                 _ => Line::regex(pattern).map(drop),
             });

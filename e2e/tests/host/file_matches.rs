@@ -137,7 +137,32 @@ fn revert_does_not_open_a_file_that_was_written_while_it_was_closed() {
     let host = Host::debian();
     host.sh("mkdir /srv/app; cd /srv/app; echo a >same; echo a >replaced; echo a >rewritten");
     host.converge(&config(r#"files: [{path: /srv/app, recursive: true, mode: "0600"}]"#));
-    host.sh("cd /srv/app; umask 077; echo b >new; mv new replaced; echo secret >rewritten");
+    host.sh("cd /srv/app; umask 077; echo b >new; mv new replaced; echo b >rewritten");
     host.converge(&config("files: []"));
     assert_eq!(host.sh("cd /srv/app; stat -c %a same replaced rewritten"), "644\n600\n600");
+}
+
+#[test]
+fn a_new_owner_costs_no_capability_and_gets_no_set_id_program() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/app; cd /srv/app; cp /bin/true suid; chmod 4755 suid
+        cp /bin/true capable; setcap cap_net_raw+ep capable");
+    host.converge(&config("files: [{path: /srv/app, recursive: true, owner: nobody}]"));
+    host.sh("setpriv --reuid nobody sh -c 'cat /bin/false >/srv/app/suid'");
+    let report = host.run(&[], &config("files: []"), 0);
+    assert!(report.to_string().contains("was set-ID"), "{report}");
+    host.unchanged(&config("files: []"));
+    assert_eq!(host.sh("stat -c '%a %U' /srv/app/suid"), "755 root");
+    assert_eq!(host.sh("getcap /srv/app/capable"), "/srv/app/capable cap_net_raw=ep");
+}
+
+#[test]
+fn a_pattern_that_removes_a_file_does_not_flip_its_own_condition() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/old; echo a >/srv/old/a.repo");
+    let removal =
+        r#"{path: /srv/old/*.repo, glob: true, state: Absent, when: exists("/srv/old/a.repo")}"#;
+    host.converge(&config(&format!("files: [{removal}]")));
+    host.converge(&config(&format!("files: [{removal}, {{path: /srv/other, content: a}}]")));
+    assert!(!host.exists("/srv/old/a.repo"));
 }

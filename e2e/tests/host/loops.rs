@@ -177,6 +177,20 @@ files: [{path: "/srv/{{ item.name }}", forEach: vars.all, content: a, mode: "{{ 
 }
 
 #[test]
+fn each_user_can_have_a_list_of_groups() {
+    let host = Host::debian();
+    let spec = r#"
+vars: [{name: team, value: [{name: ann, groups: [adm, audio]}, {name: bo, groups: []}]}]
+users: [{name: "{{ item.name }}", forEach: vars.team, groups: [video, "{{ item.groups }}"]}]"#;
+    host.converge(&config(spec));
+    assert_eq!(host.sh("id -Gn ann; id -Gn bo"), "ann adm audio video\nbo video");
+    host.converge(&config(&spec.replace("adm, ", "")));
+    assert_eq!(host.sh("id -Gn ann"), "ann audio video");
+    let report = host.fail(&config(&spec.replace("adm, ", "4, ")));
+    report.assert_config("test", "TemplateError", &["spec.users[0].groups[1] (item 0", "quotes"]);
+}
+
+#[test]
 fn a_user_who_moves_to_another_configs_list_keeps_the_account() {
     let host = Host::debian();
     let team = |name: &str, members: &str| {
@@ -193,4 +207,16 @@ fn a_user_who_moves_to_another_configs_list_keeps_the_account() {
     );
     host.converge(&(team("devs", "['ann']") + &team("ops", "['cy']")));
     assert_eq!(host.sh("getent passwd bo || :"), "");
+}
+
+#[test]
+fn a_precondition_that_reads_a_var_is_rendered_or_refused() {
+    let host = Host::debian();
+    let spec = r#"
+vars: [{name: data, value: /etc}]
+preconditions: [{name: fresh, run: 'test ! -e "{{ vars.data }}"', template: true}]
+files: [{path: /srv/made, content: a}]"#;
+    host.fail(&config(spec)).assert_config("test", "PreconditionFailed", &["fresh"]);
+    host.refuse(&config(&spec.replace(", template: true", "")), &["template: true"]);
+    host.converge(&config(&spec.replace("/etc", "/none")));
 }

@@ -117,6 +117,8 @@ impl<'a> Draft<'a> {
         for (at, row) in found {
             let message = if row.has_equals_sign() {
                 format!("this sets {name} with `=`; use the format INI or Env")
+            } else if row.line.trim_ascii_end().ends_with(b"\\") {
+                format!("{name} goes on in the next line; join the two, or declare the whole file")
             } else if row.name() != name.as_bytes() {
                 format!(
                     "some programs take this key for {name}, and others don't; spell the two alike"

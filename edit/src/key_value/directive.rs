@@ -68,6 +68,10 @@ pub fn directives(content: &str, ssh: Option<Ssh>) -> Result<Vec<Directive>, Err
             return refuse("an earlier line has this key in another case; spell the two alike");
         } else if ssh.is_some() && !ssh::may_repeat(&name) {
             return refuse("OpenSSH keeps only the first value of this keyword; give it once");
+        } else if ssh.is_none() && at + 1 < all.len() {
+            return refuse(
+                "another key stands between this key's lines, but a merge keeps each key's lines together; reorder them, or use `block` if the order matters",
+            );
         } else if all[at].lines.len() == MAX_REPEATS {
             return refuse(&format!("this key is over the limit of {MAX_REPEATS} lines"));
         }

@@ -36,24 +36,21 @@ impl Line {
                 _ if cause.contains("nested parentheses") => format!(
                     "is nested deeper than the limit of {MAX_PATTERN_DEPTH} levels; simplify it"
                 ),
+                _ if pattern.contains("{{") => format!(
+                    "is not a regular expression: {cause}; only a `match` beside `forEach` or `replace` is a template"
+                ),
                 _ => format!("is not a regular expression: {cause}"),
             })
         })
     }
 
-    /// Refuses a `match` that would replace or remove the whole file.
+    /// Refuses a `match` that would replace or remove the whole file, or that needs a line break, which no line has.
     pub fn check_match(pattern: &str) -> Result<(), Error> {
         let regex = Self::regex(pattern)?;
         if SAMPLE_LINES.iter().all(|line| regex.is_match(line)) {
             let message = "matches every line; look for a stray `|`, `*` or `?`, and write `\\|` for the character";
             return Err(Error::Refused(message.into()));
         }
-        Ok(())
-    }
-
-    /// Like [`Self::check_match`], but also refuses a pattern that needs a line break, which no line has.
-    pub fn check_match_in_one_line(pattern: &str) -> Result<(), Error> {
-        Self::check_match(pattern)?;
         if !["\n", r"\n", r"\x0"].iter().any(|it| pattern.contains(it)) {
             return Ok(());
         }

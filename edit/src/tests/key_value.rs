@@ -131,3 +131,12 @@ fn a_key_in_an_indented_section_is_refused() {
     let error = apply(&keys("a", "max 3").unwrap(), "global\n  max 1\ndefaults\n  max 2\n");
     assert!(error.unwrap_err().to_string().contains("indented"));
 }
+
+#[test]
+fn lines_that_would_lose_their_order_or_their_continuation_are_refused() {
+    let error = keys("chrony.conf", "allow 10/8\ndeny all 10.1/16\nallow 10.1.2/24").unwrap_err();
+    assert!(error.to_string().contains("`block`"), "{error}");
+    let parts = keys("c", "no_proxy c").unwrap();
+    let error = apply_to(&parts, "c".as_ref(), b"no_proxy a \\\n  b\n").unwrap_err();
+    assert!(error.to_string().contains("next line"), "{error}");
+}

@@ -85,9 +85,9 @@ fn a_line_that_a_later_replacement_has_changed_is_reported() {
 #[test]
 fn a_pattern_that_needs_a_line_break_is_refused() {
     for pattern in [r"a\nb", "a\nb", r"a\r?\n", r"a[\r\n]+b", r"a\x0Ab"] {
-        assert!(Line::check_match_in_one_line(pattern).is_err(), "{pattern}");
+        assert!(Line::check_match(pattern).is_err(), "{pattern}");
     }
     for pattern in [r"a[^\n]*", r"a\\n", r"a\n?", r"a[ \n]", "(?x)a\nb"] {
-        assert_eq!(Line::check_match_in_one_line(pattern), Ok(()), "{pattern}");
+        assert_eq!(Line::check_match(pattern), Ok(()), "{pattern}");
     }
 }

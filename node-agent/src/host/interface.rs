@@ -41,6 +41,10 @@ pub trait Host {
     fn xattrs(&self, _: &Path) -> Xattrs {
         Xattrs::new()
     }
+    /// When the file's content was last written.
+    fn modified(&self, _: &Path) -> Option<jiff::Timestamp> {
+        None
+    }
     /// Whether another program has the file open for writing.
     fn is_being_written(&self, path: &Path) -> bool;
     /// Describes what the path leads to, through any link.

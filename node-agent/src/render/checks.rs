@@ -15,7 +15,11 @@ pub fn render(revision: &Revision, renderer: &mut Renderer<'_>) -> Result<Checks
     for (index, precondition) in revision.preconditions.iter().enumerate() {
         renderer.enter(format!("spec.preconditions[{index}]"));
         if renderer.holds("when", precondition.when.as_deref())? {
-            checks.preconditions.push(Precondition { when: None, ..precondition.clone() });
+            let run = match precondition.template {
+                true => renderer.field("run", &precondition.run, |_| Ok(()))?,
+                false => precondition.run.clone(),
+            };
+            checks.preconditions.push(Precondition { run, when: None, ..precondition.clone() });
         } else {
             checks.skipped.push(precondition.id());
         }

@@ -32,11 +32,15 @@ pub fn kernel_arguments(resources: &[RenderedResource]) -> Result<(), Failure> {
 }
 
 fn expect_agreement(all: Vec<&Desired>) -> Result<(), Failure> {
-    let Some((earlier, later, _)) = kinds::clashes(&all).into_iter().min_by_key(|it| it.1) else {
+    let Some((earlier, later, clash)) = kinds::clashes(&all).into_iter().min_by_key(|it| it.1)
+    else {
         return Ok(());
     };
     let [earlier, later] = [earlier, later].map(|at| all[at].id());
-    Err(Failure::Invalid(format!("{later}: it contradicts {earlier}; make the two agree")))
+    Err(Failure::Invalid(format!(
+        "{later}: it contradicts {earlier} over {}; make the two agree",
+        clash.field
+    )))
 }
 
 fn fold(resources: &mut [RenderedResource], edit: usize, file: usize) -> Result<(), Failure> {

@@ -72,3 +72,24 @@ fn a_bad_or_missing_hash_is_refused_without_being_shown() {
     assert!(!output.success() && output.to_string().contains("has no key ann"), "{output}");
     host.refuse(&ann(json!({"configMapKeyRef": {"name": "a", "key": "b"}})), &["configMapKeyRef"]);
 }
+
+#[test]
+fn an_expired_password_is_not_ready_and_an_earlier_one_comes_back_as_old_as_it_was() {
+    let host = Host::debian();
+    host.sh("useradd ann; echo ann:temporary | chpasswd; chage -d 0 ann");
+    let before = host.sh("getent shadow ann");
+    let from = json!({"secretKeyRef": {"name": "hashes", "key": "ann"}});
+    let declared = by_default(json!([{"name": "ann", "passwordHashFrom": from}]))
+        + &secret(json!({"ann": hash(&host, "one")}));
+    for without in [json!([{"name": "ann"}]), json!([])] {
+        host.converge(&declared);
+        for (lapse, mend) in [("-d 9 -M 30 -I 5", "-M -1 -I -1"), ("-E 9", "-E -1")] {
+            host.sh(&format!("chage {lapse} ann"));
+            host.fail(&declared).assert_reason("user:ann", "LoginRefused", &["expired"]);
+            host.sh(&format!("chage {mend} ann"));
+        }
+        host.sh("chage -M 99999 ann");
+        host.converge(&by_default(without));
+        assert_eq!(host.sh("getent shadow ann"), before);
+    }
+}

@@ -108,3 +108,13 @@ fn options_that_would_harm_the_node_or_not_last_are_refused() {
     assert_eq!(host.read("/etc/fstab"), fstab);
     host.sh("test ! -e /srv/none");
 }
+
+#[test]
+fn an_option_goes_after_one_that_implies_its_opposite() {
+    let host = Host::debian();
+    host.sh("mkdir /srv/u; echo 'tmpfs /srv/u tmpfs noexec,users 0 0' >>/etc/fstab
+        systemctl daemon-reload; mount /srv/u");
+    host.converge(&config("mounts: [{path: /srv/u, options: [exec]}]"));
+    host.sh("umount /srv/u; mount /srv/u");
+    assert!(!options(&host, "/srv/u").contains("noexec"));
+}

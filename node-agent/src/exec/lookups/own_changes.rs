@@ -9,7 +9,10 @@ use hostconfig_crds::{
 use hostconfig_template::{Lookup, has_markup};
 use serde_json::{Value, json};
 
-use crate::{exec::world::World, model::places::unit_name};
+use crate::{
+    exec::world::World,
+    model::{PathPattern, places::unit_name},
+};
 
 pub struct OwnChanges<'a> {
     world: &'a World,
@@ -37,6 +40,9 @@ impl<'a> OwnChanges<'a> {
                 paths.iter().any(|path| {
                     Path::new(key).starts_with(path) || (has_made_content && path.starts_with(key))
                 })
+            }
+            (Lookup::Exists, Kind::Glob) => {
+                paths.iter().any(|path| PathPattern(key.into()).matches(path))
             }
             (Lookup::Installed, Kind::Package) => {
                 key.split(':').next() == subject.split(':').next()

@@ -20,6 +20,7 @@ use crate::{
 };
 
 const ACL: &str = "system.posix_acl_access";
+const CAPABILITIES: &str = "security.capability";
 
 /// Makes a directory that only root may enter, with its parents, unless it is there.
 pub fn make_private(directory: &Path) -> Result<(), Problem> {
@@ -81,6 +82,15 @@ pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
         rustix::fs::fsetxattr(to, &name[..], &value, XattrFlags::empty())?;
     }
     Ok(())
+}
+
+/// Gives a file its capabilities back after `chown`, which clears them. The new owner gains nothing by that,
+/// because a write clears them too.
+pub fn keeping_capabilities(file: &File, chown: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let found = read_sized(|buffer| rustix::fs::fgetxattr(file, CAPABILITIES, buffer));
+    chown()?;
+    let Ok(value) = found else { return Ok(()) };
+    Ok(rustix::fs::fsetxattr(file, CAPABILITIES, &value, XattrFlags::empty())?)
 }
 
 /// The SELinux label is left out, because a new entry gets its label from the policy.

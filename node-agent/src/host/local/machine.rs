@@ -123,6 +123,10 @@ impl Host for Local {
         paths::without_links(path).ok()
     }
 
+    fn modified(&self, path: &Path) -> Option<jiff::Timestamp> {
+        path.symlink_metadata().and_then(|it| it.modified()).ok()?.try_into().ok()
+    }
+
     fn xattrs(&self, path: &Path) -> Xattrs {
         super::atomic::read_xattrs(path).unwrap_or_default()
     }

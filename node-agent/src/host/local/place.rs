@@ -201,7 +201,7 @@ impl FileChange {
     fn set_metadata(&self, file: &fs::File) -> io::Result<()> {
         let before = self.before.as_ref();
         if before.is_none_or(|found| (found.uid, found.gid) != (self.uid, self.gid)) {
-            fchown(file, Some(self.uid), Some(self.gid))?;
+            atomic::keeping_capabilities(file, || fchown(file, Some(self.uid), Some(self.gid)))?;
         } else if before.is_some_and(|found| found.mode == self.mode) {
             return Ok(());
         }

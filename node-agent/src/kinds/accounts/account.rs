@@ -56,6 +56,8 @@ pub enum Field {
     #[serde(rename = "passwordHashFrom")]
     #[strum(serialize = "passwordHashFrom")]
     Password,
+    /// The day on which the replaced hash had been set.
+    PasswordDay,
 }
 
 impl Account {

@@ -4,7 +4,7 @@ use hostconfig_crds::reason::Reason;
 
 use super::{
     account::{Field, Fields, NO_PASSWORD, has_password, unlocked_hash, value},
-    ageing::{past_expiry, today},
+    ageing::{Ageing, past_expiry, today},
     database::not_local,
     draft::Draft,
     user::User,
@@ -47,6 +47,17 @@ impl User {
                     "Set `locked: false` to unlock it, or `locked: true` if that is meant.";
                 return Err(Problem::new(Reason::LoginRefused, cause).advise(advice));
             }
+            let will_extend = self.wanted.fields.contains_key(&Field::Expiry);
+            let is_lapsed =
+                (is_expired && !will_extend) || Ageing::of(fields).is_inactive(today(cx.host));
+            if is_declared && is_lapsed && !found.starts_with('!') {
+                let cause = format!(
+                    "{} has the declared password, but the password or the account has expired",
+                    self.name
+                );
+                let advice = "Rotate the password, set `locked: false` to end the account's expiry, or set `locked: true` if that is meant.";
+                return Err(Problem::new(Reason::LoginRefused, cause).advise(advice));
+            }
             return Ok(());
         }
         let digest = |hash: &str| cx.records().digest(&hash);
@@ -76,6 +87,14 @@ impl User {
             if self.undoing { "the earlier password" } else { "the declared password" },
         );
         draft.add("update password", set_hash(&self.name, &hash));
+        // chpasswd notes today as the day of the change, which would revive an expired password.
+        if has_password(fields) {
+            let day = value(fields, Field::Ageing).split(':').next().filter(|it| !it.is_empty());
+            draft.was.fields.insert(Field::PasswordDay, day.unwrap_or("-1").to_owned());
+        }
+        if let Some(day) = self.wanted.fields.get(&Field::PasswordDay) {
+            draft.steps.push(Run::program(&["chage", "-d", day, &self.name]).into());
+        }
         let ours = Fields::from([(Field::Password, digest(unlocked))]);
         draft.note_before(move |memo| memo.note_written(&ours));
         fields.insert(Field::PasswordLock, hash.starts_with('!').to_string());

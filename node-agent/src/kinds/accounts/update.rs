@@ -122,7 +122,9 @@ impl User {
             new.insert(Field::Ageing, Ageing::of(found).without_expiry(today(cx.host)).to_string());
         }
         let mut new = differing(new, found);
-        new.retain(|field, _| !LOCKS.contains(field) && *field != Field::Password);
+        new.retain(|field, _| {
+            !LOCKS.contains(field) && ![Field::Password, Field::PasswordDay].contains(field)
+        });
         if self.wanted.fields.contains_key(&Field::Password) {
             new.remove(&Field::PasswordHash);
         }

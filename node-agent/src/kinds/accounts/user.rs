@@ -360,5 +360,9 @@ impl User {
 
 /// The field of the spec that sets this field of the account.
 fn declared_as(field: Field) -> &'static str {
-    if matches!(field, Field::Expiry | Field::PasswordLock) { "locked" } else { field.into() }
+    match field {
+        Field::Expiry | Field::PasswordLock => "locked",
+        Field::PasswordDay => Field::Password.into(),
+        _ => field.into(),
+    }
 }

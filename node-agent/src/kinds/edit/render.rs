@@ -41,7 +41,7 @@ pub fn parts(
 }
 
 fn pattern(source: &str, renderer: &mut Renderer<'_>) -> Result<String, Failure> {
-    let check = |text: &str| Line::check_match_in_one_line(text).map_err(|it| it.to_string());
+    let check = |text: &str| Line::check_match(text).map_err(|it| it.to_string());
     let escape = |text: &str| match text {
         "" => Err(
             "a value is empty, so the pattern would match other lines too; give it a value, or skip it with `when`",

@@ -33,10 +33,13 @@ pub struct Past {
     pub gids: BTreeSet<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub existence: Option<Existence>,
-    /// The inode and the size of a regular file, which tell whether it has other content by now.
+    /// Tells whether a regular file has other content by now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub content: Option<(u64, u64)>,
+    pub content: Option<Stamp>,
 }
+
+/// A file's inode, its size, and the time of its last write.
+pub type Stamp = (u64, u64, Option<jiff::Timestamp>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Existence {
@@ -128,6 +131,13 @@ impl Past {
         self.existence = self.existence.take().or(later.existence);
     }
 
+    /// Whether a mode or a group of ours has let users write who could not before.
+    fn has_let_others_write(&self) -> bool {
+        let was = self.was.attributes.mode;
+        let had_right = if self.gids.is_empty() { was } else { was & !0o020 };
+        self.modes.iter().chain([&was]).any(|mode| mode & 0o022 & !had_right != 0)
+    }
+
     /// Takes back each attribute that still has a value of ours. The flag is true if something has to stay.
     pub fn attributes_back(&self, now: Wanted) -> (Wanted, bool) {
         let (was, mut is_partial) = (self.was.attributes, false);
@@ -143,8 +153,11 @@ impl Past {
         // A program must not come to run with other rights, or be set-ID again after another user has had it.
         let gains_rights =
             goal.mode & !now.mode & SET_ID != 0 || (goal.uid, goal.gid) != (now.uid, now.gid);
-        let is_trusted =
-            (goal.uid, goal.gid) == (was.uid, was.gid) && [0, was.uid].contains(&now.uid);
+        // The owners that we gave it count too, because an earlier pass may have put the owner back already.
+        let mut owners = self.uids.iter().chain([&now.uid]);
+        let is_trusted = (goal.uid, goal.gid) == (was.uid, was.gid)
+            && owners.all(|uid| [0, was.uid].contains(uid))
+            && !self.has_let_others_write();
         if self.was.file_type == FileType::File && gains_rights && !is_trusted {
             is_partial |= goal.mode & SET_ID != 0;
             goal.mode &= !SET_ID;
@@ -173,6 +186,8 @@ mod tests {
             ((0o666, 0), (0o644, 0), (0o644, 8), (0o666, 8), false),
             ((0o4777, 0), (0o755, 0), (0o755, 0), (0o4777, 0), false),
             ((0o4755, 0), (0o755, 7), (0o755, 7), (0o755, 0), true),
+            ((0o4755, 0), (0o755, 7), (0o755, 0), (0o755, 0), true),
+            ((0o4755, 0), (0o777, 0), (0o777, 0), (0o755, 0), true),
             ((0o4755, 7), (0o755, 7), (0o755, 0), (0o755, 0), true),
         ] {
             assert_eq!(changed(was, ours).attributes_back(with(now)), (with(goal), is_partial));

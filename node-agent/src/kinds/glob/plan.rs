@@ -11,7 +11,7 @@ use hostconfig_crds::{reason::Reason, resources::FileType};
 use super::{
     desired::Glob,
     found::{State, shown},
-    history::{Existence, History, Past},
+    history::{Existence, History, Past, Stamp},
     holders::Holders,
     rule::Rule,
     walk::{is_directory, pause},
@@ -24,7 +24,9 @@ use crate::{
     },
     kinds::{
         contract::{Cx, Watch},
-        file::{MAX_SAVED_BYTES, Parent, Secrets, Wanted, near_names, opened_secret, wrong_type},
+        file::{
+            MAX_SAVED_BYTES, Parent, SET_ID, Secrets, Wanted, near_names, opened_secret, wrong_type,
+        },
         paths::{Declarations, Guard},
     },
     model::{Doing, Problem},
@@ -318,13 +320,21 @@ async fn way_back(
             let (mut attributes, mut is_partial) = past.attributes_back(Wanted::of(found));
             // What was written under our stricter mode gets no new readers.
             let opens = attributes.mode & !found.mode & 0o044 != 0;
-            if opens && past.content.is_some() && past.content != content_of(found) {
+            if opens && past.content.is_some() && past.content != stamp(host, path, found) {
                 (attributes.mode, is_partial) = (attributes.mode & (found.mode | !0o077), true);
             }
             if !is_replaced {
                 goal.wanted = Some(State { attributes, ..past.was });
             }
-            if is_replaced || is_partial {
+            if is_partial
+                && !is_replaced
+                && past.was.attributes.mode & !attributes.mode & SET_ID != 0
+            {
+                leave(
+                    Reason::Conflict,
+                    "was set-ID, and stays without that bit, because another user has been able to change it since",
+                );
+            } else if is_replaced || is_partial {
                 leave(Reason::Conflict, changed);
             }
         }
@@ -376,12 +386,13 @@ fn step(host: &dyn Host, path: PathBuf, goal: Goal, is_alias: bool) -> Option<St
         }
     };
     let (Wanted { mode, uid, gid }, before) = (attributes, goal.found);
-    let content = before.as_ref().filter(|_| existence.is_none()).and_then(content_of);
+    let content =
+        before.as_ref().filter(|_| existence.is_none()).and_then(|it| stamp(host, &path, it));
     let change =
         FileChange { path, work, mode, uid, gid, validate: None, before, replaces: None, xattrs };
     Some(Step { change, past: Past { content, ..Past::of(was, attributes, existence) }, is_alias })
 }
 
-fn content_of(found: &Found) -> Option<(u64, u64)> {
-    (found.entry == Entry::File).then_some((found.inode.1, found.size))
+fn stamp(host: &dyn Host, path: &Path, found: &Found) -> Option<Stamp> {
+    (found.entry == Entry::File).then(|| (found.inode.1, found.size, host.modified(path)))
 }

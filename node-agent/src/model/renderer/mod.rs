@@ -30,6 +30,7 @@ use super::{
     render_input::{Failure, Input},
 };
 
+const NO_TEXTS: &str = "gives a list with something other than text in it; put each name in quotes";
 /// The limit on the output of all templates of one config together.
 const MAX_TOTAL_BYTES: usize = 16 << 20;
 
@@ -171,11 +172,7 @@ impl<'a> Renderer<'a> {
 
     /// Renders a field that is always a template, and checks the result with `form`. No Secret may feed it.
     pub fn field(&mut self, field: &str, text: &str, form: Form) -> Result<String, Failure> {
-        let fed_before = std::mem::take(&mut self.secret_fed);
-        let value = self.template(field, text)?;
-        if std::mem::replace(&mut self.secret_fed, fed_before) {
-            return Err(self.invalid(field, "uses a Secret, but shows in status"));
-        }
+        let value = self.without_secrets(field, text)?;
         // A command may print a list. Anything else is rendered again only if it has a bracket.
         if field != "run"
             && has_markup(text)
@@ -202,15 +199,37 @@ impl<'a> Renderer<'a> {
         text.map(|text| self.field(field, text, form)).transpose()
     }
 
+    /// Renders a list of texts. An entry that is one expression may give a list, whose texts take its place.
     pub fn each(
         &mut self,
         list: &str,
         texts: &[String],
         form: Form,
     ) -> Result<Vec<String>, Failure> {
-        let one =
-            |(index, text): (usize, &String)| self.field(&format!("{list}[{index}]"), text, form);
-        texts.iter().enumerate().map(one).collect()
+        let mut all = Vec::new();
+        for (index, text) in texts.iter().enumerate() {
+            let field = format!("{list}[{index}]");
+            let Some(serde_json::Value::Array(items)) = self.list_or_map(&field, text)? else {
+                all.push(self.field(&field, text, form)?);
+                continue;
+            };
+            self.without_secrets(&field, text)?;
+            for item in items {
+                let item = item.as_str().ok_or_else(|| self.invalid(&field, NO_TEXTS))?;
+                form(item).map_err(|message| self.invalid(&field, &message))?;
+                all.push(item.to_owned());
+            }
+        }
+        Ok(all)
+    }
+
+    fn without_secrets(&mut self, field: &str, text: &str) -> Result<String, Failure> {
+        let fed_before = std::mem::take(&mut self.secret_fed);
+        let value = self.template(field, text)?;
+        if std::mem::replace(&mut self.secret_fed, fed_before) {
+            return Err(self.invalid(field, "uses a Secret, but shows in status"));
+        }
+        Ok(value)
     }
 
     /// Returns every value of a ConfigMap or Secret, by key.

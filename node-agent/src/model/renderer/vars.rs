@@ -94,7 +94,7 @@ impl Renderer<'_> {
     }
 
     /// A template that is one expression keeps a list or a map, which it would otherwise turn into text.
-    fn list_or_map(&self, field: &str, text: &str) -> Result<Option<Value>, Failure> {
+    pub(super) fn list_or_map(&self, field: &str, text: &str) -> Result<Option<Value>, Failure> {
         let Some(expression) = lone_expression(text) else { return Ok(None) };
         let value = self.templates(field)?.evaluate(expression, &self.scope).ok();
         Ok(value.filter(|it| it.is_array() || it.is_object()))

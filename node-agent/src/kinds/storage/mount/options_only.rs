@@ -217,6 +217,10 @@ impl OptionsOnly {
                 let option = setting.listed.last().or(setting.replaced_by.last()).unwrap_or(name);
                 difference.turn(format!("{option} in fstab"), !setting.listed.is_empty());
             }
+            if setting.is_declared() && settings::is_overridden(&setting.live, &options) {
+                options = format!("{},{}", settings::replace(&options, name, &[]), setting.live);
+                difference.turn(format!("{} last in fstab", setting.live), true);
+            }
         }
         let space = if before.ends_with([' ', '\t']) || options.is_empty() { "" } else { " " };
         let new = format!("{before}{space}{options}{after}");

@@ -83,6 +83,16 @@ pub fn listed(name: &str, options: &str) -> Vec<String> {
     options.split(',').filter(|it| setting_of(it) == name).map(str::to_owned).collect()
 }
 
+/// Whether `option` stands before an option that turns it off again, as `users` does with `exec`.
+pub fn is_overridden(option: &str, options: &str) -> bool {
+    let overrides = |later: &str| match later {
+        "user" | "users" => ["exec", "suid", "dev"].contains(&option),
+        "owner" | "group" => ["suid", "dev"].contains(&option),
+        _ => false,
+    };
+    options.rsplit(',').take_while(|it| *it != option).any(overrides)
+}
+
 /// Replaces the options of one setting where they stand, or else adds them at the end.
 pub fn replace(options: &str, name: &str, new: &[String]) -> String {
     let mut all = Vec::from_iter(options.split_terminator(','));
