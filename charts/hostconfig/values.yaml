@@ -97,6 +97,8 @@ gates:
   # What the controller may read for a config's rollout.gates. Secrets are refused.
   # Such as: [{apiGroups: [ceph.rook.io], resources: [cephclusters]}]
   rules: []
+  # The servers that a gate may query. Such as: [http://prometheus-operated.monitoring:9090]
+  prometheusUrls: []
 
 # For files with contentFrom.url.
 downloads:

@@ -4,6 +4,7 @@ use std::{fmt::Debug, time::Duration};
 
 use hostconfig_crds::{GROUP, host_config::HostConfig, revision::SourceKind, validate};
 use hostconfig_text as text;
+use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{
     Api, Client, Resource, ResourceExt,
@@ -73,6 +74,19 @@ impl Cluster {
     /// The API is untyped, so that one unreadable object does not fail a whole list.
     pub fn all<K: Kind>(&self) -> Api<DynamicObject> {
         Api::all_with(self.client.clone(), &ApiResource::erase::<K>(&()))
+    }
+
+    /// Reads the fields of a stored revision.
+    pub async fn revision(&self, name: &str) -> Result<serde_json::Map<String, Value>, Error> {
+        let namespace = &self.namespace;
+        let api: Api<ControllerRevision> = Api::namespaced(self.client.clone(), namespace);
+        let stored = self.send("get the ControllerRevision", api.get_opt(name)).await?;
+        let Some(Value::Object(fields)) = stored.and_then(|it| it.data).map(|data| data.0) else {
+            return Err(Error::Other(format!(
+                "there is no ControllerRevision {name} in {namespace}; if the operator runs elsewhere, give --namespace"
+            )));
+        };
+        Ok(fields)
     }
 
     pub fn configs(&self) -> Api<DynamicObject> {

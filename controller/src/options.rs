@@ -2,8 +2,8 @@
 
 use std::{net::SocketAddr, num::NonZeroUsize};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use hostconfig_crds::values::Duration;
+use clap::{Parser, Subcommand, ValueEnum};
+use hostconfig_crds::{eviction::Policy, values::Duration};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
@@ -42,30 +42,27 @@ pub struct Options {
     /// How long after a timeout a drain is tried again
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     drain_retry_after: Duration,
-    #[command(flatten)]
-    pub(crate) eviction: EvictionPolicy,
+    /// Evict pods that use an emptyDir, whose data is then lost
+    #[arg(long)]
+    drain_delete_emptydir_data: bool,
+    /// Evict pods that have no controller to replace them
+    #[arg(long)]
+    drain_evict_unmanaged: bool,
+    /// A label selector for pods that stay on a drained node; may be repeated
+    #[arg(long, value_name = "SELECTOR", value_parser = selector)]
+    drain_skip_pods: Vec<String>,
+    /// A label selector for pods that a drain waits for, and never evicts; may be repeated
+    #[arg(long, value_name = "SELECTOR", value_parser = selector)]
+    drain_wait_for_pods: Vec<String>,
+    /// The address of a Prometheus that gates may ask; may be repeated
+    #[arg(long = "gate-prometheus-url", value_name = "URL")]
+    pub(crate) prometheus_urls: Vec<String>,
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Removes our finalizer from every HostConfig, so that none waits for an uninstalled controller
     ReleaseFinalizers,
-}
-
-#[derive(Args, Clone, Default)]
-pub(crate) struct EvictionPolicy {
-    /// Evict pods that use an emptyDir, whose data is then lost
-    #[arg(long = "drain-delete-emptydir-data")]
-    pub delete_empty_dir_data: bool,
-    /// Evict pods that have no controller to replace them
-    #[arg(long = "drain-evict-unmanaged")]
-    pub evict_unmanaged: bool,
-    /// A label selector for pods that stay on a drained node; may be repeated
-    #[arg(long = "drain-skip-pods", value_name = "SELECTOR", value_parser = selector)]
-    pub skip: Vec<String>,
-    /// A label selector for pods that a drain waits for, and never evicts; may be repeated
-    #[arg(long = "drain-wait-for-pods", value_name = "SELECTOR", value_parser = selector)]
-    pub wait_for: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -95,6 +92,15 @@ impl Options {
         let unique =
             || format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
         self.identity.clone().unwrap_or_else(unique)
+    }
+
+    pub(crate) fn eviction_policy(&self) -> Policy {
+        Policy {
+            delete_empty_dir_data: self.drain_delete_emptydir_data,
+            evict_unmanaged: self.drain_evict_unmanaged,
+            skip: self.drain_skip_pods.clone(),
+            wait_for: self.drain_wait_for_pods.clone(),
+        }
     }
 
     pub(crate) fn drain_limits(&self) -> DrainLimits {

@@ -49,9 +49,7 @@ impl Reconciler {
         let recipient = seal::recipient_id(&key.public());
         let mut fleet = Fleet::default();
         client.default_namespace().clone_into(&mut fleet.agents.namespace);
-        if !options.eviction.wait_for.is_empty() {
-            fleet.waits_known_from = Timestamp::now();
-        }
+        fleet.waits_known_from = Timestamp::now();
         Self {
             fleet,
             decider: Decider::default(),
@@ -61,7 +59,13 @@ impl Reconciler {
             watches_agents: options.agent_pods.is_some(),
             agents_are_stale: true,
             limits: options.drain_limits(),
-            writer: Writer::new(client, key.clone(), options.eviction.clone(), events.clone()),
+            writer: Writer::new(
+                client,
+                key.clone(),
+                options.eviction_policy(),
+                options.prometheus_urls.clone(),
+                events.clone(),
+            ),
             events,
             key,
             metrics,

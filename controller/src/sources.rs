@@ -13,7 +13,7 @@ use hostconfig_crds::{
     updates::PackageSets,
     validate::{self, Issue},
 };
-use hostconfig_manifest::vars_from;
+use hostconfig_manifest::{package_sets, vars_from};
 use hostconfig_text as text;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -93,8 +93,7 @@ impl Sources {
                 frozen_in.as_ref().and_then(|it| fleet.revisions.get(it)).map(|it| &it.sets);
             let sets = stored.or(known.map(|it| &it.sets)).cloned().unwrap_or_default();
             let revision = Revision::of(&config.spec);
-            let used: BTreeSet<_> =
-                revision.sources().iter().map(|it| (it.kind, it.key.name.clone())).collect();
+            let used = used_sources(config, &revision);
             let resolution = self.resolution(name, config, &revision, &sets, key, now);
             fleet.resolutions.insert(name.clone(), resolution);
             let versioned = |(kind, name): (SourceKind, String)| {
@@ -123,7 +122,10 @@ impl Sources {
             |kind, name: &str| Ok(self.required(kind, name)?.values.keys().cloned().collect());
         let mut revision = Revision::of(&config.spec);
         if let Some(updates) = &mut revision.updates {
-            updates.sets = sets.clone();
+            updates.sets = match set_source(config) {
+                Some(source) => self.given_sets(source).map_err(|issue| vec![issue])?,
+                None => sets.clone(),
+            };
         }
         let resolved = revision.resolve_listing(|kind, key| self.value(kind, key), keys)?;
         let is_in_use = |form: &Resolved| {
@@ -140,6 +142,14 @@ impl Sources {
         Ok(resolved.without_declined_reruns().filter(is_in_use).unwrap_or(resolved))
     }
 
+    fn given_sets(&self, source: &KeyRef) -> Result<Arc<PackageSets>, Issue> {
+        let unreadable = |why| format!("ConfigMap {}, key {}: {why}", source.name, source.key);
+        let sets = self
+            .value(SourceKind::ConfigMap, source)
+            .and_then(|it| package_sets::read(&it).map_err(unreadable));
+        sets.map(Arc::new).map_err(|message| Issue::new("spec.updates.setFrom", message))
+    }
+
     fn resolution(
         &self,
         name: &str,
@@ -149,7 +159,7 @@ impl Sources {
         key: &Key,
         now: Timestamp,
     ) -> Resolution {
-        let uses = revision.sources();
+        let used = used_sources(config, revision);
         let issues = validate::spec(&config.spec);
         let is_valid = |field: &str| {
             config.unreadable.is_none() && !issues.iter().any(|it| it.field.starts_with(field))
@@ -161,19 +171,18 @@ impl Sources {
             refuse(&issues)?;
             let missing = |issues: Vec<Issue>| problem(FleetReason::MissingSource, &issues);
             let resolved = self.resolve(name, config, sets, key).map_err(missing)?;
-            if !uses.is_empty() || !sets.is_empty() {
+            if !used.is_empty() || !sets.is_empty() {
                 refuse(&validate::resolved(&resolved))?;
                 refuse(vars_from::check(&resolved).as_slice())?;
             }
             Ok(resolved.name(name, key))
         };
-        let sources = uses.iter().filter_map(|it| self.find(it.kind, &it.key.name));
-        let used = BTreeSet::from_iter(uses.iter().map(|it| (it.kind, &it.key.name)));
+        let sources = used.iter().filter_map(|(kind, name)| self.find(*kind, name));
         let one_way = config.spec.node_selector.is_some() != config.spec.all_nodes;
         Resolution {
             revision: named(),
             since: now,
-            sources: used.into_iter().map(|(kind, name)| self.observed(kind, name)).collect(),
+            sources: used.iter().map(|(kind, name)| self.observed(*kind, name)).collect(),
             valid_selector: one_way && is_valid("spec.nodeSelector"),
             valid_ready_label: is_valid("spec.readyLabel"),
             resources: Resources::of(revision),
@@ -213,6 +222,15 @@ impl Sources {
             format!("{kind:?} {namespace}/{name} has no key {key}; add it.{hint}")
         })
     }
+}
+
+fn set_source(config: &Config) -> Option<&KeyRef> {
+    config.spec.updates.as_ref()?.set_source()
+}
+
+fn used_sources(config: &Config, revision: &Revision) -> BTreeSet<(SourceKind, String)> {
+    let of_set = set_source(config).map(|it| (SourceKind::ConfigMap, it.name.clone()));
+    revision.sources().iter().map(|it| (it.kind, it.key.name.clone())).chain(of_set).collect()
 }
 
 fn refuse(issues: &[Issue]) -> Result<(), Problem> {

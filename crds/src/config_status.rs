@@ -80,6 +80,9 @@ pub struct UpdatesStatus {
     /// When the nodes were last asked to refresh their package index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scanned_at: Option<Time>,
+    /// When the last round began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_round: Option<Time>,
     /// True while a round waits for the nodes to report their pending updates.
     #[serde(skip_serializing_if = "is_default")]
     pub collecting: bool,

@@ -4,15 +4,43 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Toleration};
 use kube::ResourceExt;
 
+use crate::{host_config::DrainSettings, values::Duration};
+
 pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 const CONTROLLER_LABELS: [(&str, &str); 2] =
     [("app.kubernetes.io/name", "hostconfig"), ("app.kubernetes.io/component", "controller")];
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
     pub delete_empty_dir_data: bool,
     pub evict_unmanaged: bool,
+    /// Label selectors for the pods that stay.
+    pub skip: Vec<String>,
+    /// Label selectors for the pods that are waited for.
+    pub wait_for: Vec<String>,
+}
+
+impl Policy {
+    pub fn overridden_by(&self, own: &DrainSettings) -> Self {
+        Self {
+            delete_empty_dir_data: own.delete_empty_dir_data.unwrap_or(self.delete_empty_dir_data),
+            evict_unmanaged: own.evict_unmanaged.unwrap_or(self.evict_unmanaged),
+            skip: own.skip_pods.as_ref().unwrap_or(&self.skip).clone(),
+            wait_for: own.wait_for_pods.as_ref().unwrap_or(&self.wait_for).clone(),
+        }
+    }
+
+    /// The policy of a drain that two configs share. It leaves the node as their two drains in a row would.
+    pub fn shared_with(mut self, other: Self) -> Self {
+        self.delete_empty_dir_data |= other.delete_empty_dir_data;
+        self.evict_unmanaged |= other.evict_unmanaged;
+        self.skip.retain(|selector| other.skip.contains(selector));
+        self.wait_for.retain(|selector| !other.wait_for.contains(selector));
+        self.wait_for.extend(other.wait_for);
+        self
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -29,6 +57,15 @@ pub fn name(pod: &Pod) -> String {
 pub fn is_finished(pod: &Pod) -> bool {
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     matches!(phase, Some("Succeeded" | "Failed"))
+}
+
+/// Whether the pod has asked not to be evicted. The annotation is `true`, or a time from the pod's start.
+pub fn forbids_disruption(pod: &Pod, now: Timestamp) -> bool {
+    let Some(value) = pod.annotations().get(DO_NOT_DISRUPT) else { return false };
+    let started = pod.status.as_ref().and_then(|it| it.start_time.as_ref()).map_or(now, |it| it.0);
+    let is_young = |span: Duration| now.duration_since(started).unsigned_abs() < span.0;
+    pod.metadata.deletion_timestamp.is_none()
+        && (value == "true" || value.parse().is_ok_and(is_young))
 }
 
 /// `began` is the time at which the drain began, or `None` if it has not begun.
@@ -136,6 +173,31 @@ mod tests {
             assert_eq!(verdict_for(pod.clone(), allows), Verdict::Evict);
             assert!(matches!(verdict_for(pod, forbids), Verdict::Blocks(_)));
         }
+    }
+
+    #[test]
+    fn a_pod_forbids_disruption_for_good_or_for_a_time_from_its_start() {
+        let now = "1970-01-01T00:10:00Z".parse().unwrap();
+        for (value, expected) in [("true", true), ("false", false), ("11m", true), ("9m", false)] {
+            let mut pod = pod(Some("Job"), false);
+            pod["metadata"]["annotations"] = json!({DO_NOT_DISRUPT: value});
+            pod["status"] = json!({"startTime": "1970-01-01T00:00:00Z"});
+            assert_eq!(
+                forbids_disruption(&serde_json::from_value(pod).unwrap(), now),
+                expected,
+                "{value}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_shared_drain_skips_only_what_all_skip_and_waits_for_what_any_waits_for() {
+        let chart =
+            Policy { skip: vec!["a".into()], wait_for: vec!["w".into()], ..Policy::default() };
+        let own = json!({"evictUnmanaged": true, "skipPods": ["a", "b"], "waitForPods": []});
+        let own = chart.overridden_by(&serde_json::from_value(own).unwrap());
+        assert_eq!((own.skip.len(), own.wait_for.len(), own.evict_unmanaged), (2, 0, true));
+        assert_eq!(own.shared_with(chart.clone()), Policy { evict_unmanaged: true, ..chart });
     }
 
     #[test]

@@ -53,12 +53,17 @@ pub enum FleetReason {
     CanarySoaking,
     WaitingForControlPlane,
     WaitingForConfig,
+    HookFailed,
+    RunningHook,
+    UpdatesUnknown,
 }
 
 impl FleetReason {
     /// Returns a sort key. The order is that of the variants, except that some follow a related reason.
     pub fn rank(self) -> (Self, bool) {
         match self {
+            Self::HookFailed => (Self::NodeDown, true),
+            Self::RunningHook => (Self::Draining, true),
             Self::WaitingForPods => (Self::DrainBlocked, true),
             Self::WaitingForGate => (Self::WaitingForMinReady, true),
             Self::WaitingForControlPlane => (Self::DrainQueued, true),

@@ -6,6 +6,7 @@ mod diagnostic;
 mod encoding;
 mod node;
 mod objects;
+pub mod package_sets;
 mod parse;
 mod scalar;
 pub mod vars_from;

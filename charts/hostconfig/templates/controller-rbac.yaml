@@ -50,6 +50,9 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [hostconfig-controller-key], verbs: [get]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, watch, create, delete]}
+  # For the hooks of a drain.
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hostconfig-controller], verbs: [get, update]}
 ---

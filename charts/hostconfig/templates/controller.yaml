@@ -69,6 +69,9 @@ spec:
             {{- range .Values.drain.waitForPods }}
             - {{ printf "--drain-wait-for-pods=%s" . | quote }}
             {{- end }}
+            {{- range (.Values.gates | default dict).prometheusUrls }}
+            - {{ printf "--gate-prometheus-url=%s" . | quote }}
+            {{- end }}
           env:
             - name: POD_NAME
               valueFrom:

@@ -1,8 +1,6 @@
 //! How a revision differs from the one before. Its secrets are sealed, and are left out.
 
 use hostconfig_crds::config_status::{HostConfigStatus, PastRevision};
-use k8s_openapi::api::apps::v1::ControllerRevision;
-use kube::Api;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -79,14 +77,8 @@ impl Diff {
 
 impl Content {
     async fn read(cluster: &Cluster, past: &PastRevision) -> Result<Self, Error> {
-        let (name, namespace) = (&past.revision, &cluster.namespace);
-        let api: Api<ControllerRevision> = Api::namespaced(cluster.client.clone(), namespace);
-        let stored = cluster.send("get the ControllerRevision", api.get_opt(name)).await?;
-        let Some(Value::Object(fields)) = stored.and_then(|it| it.data).map(|data| data.0) else {
-            return Err(Error::Other(format!(
-                "there is no ControllerRevision {name} in {namespace}; if the operator runs elsewhere, give --namespace"
-            )));
-        };
+        let name = &past.revision;
+        let fields = cluster.revision(name).await?;
         Self::of(fields).map_err(|error| Error::Other(format!("can't show {name}: {error}")))
     }
 

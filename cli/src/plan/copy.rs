@@ -47,6 +47,11 @@ pub async fn changed_sources(
         let key = (!source.is_whole).then(|| source.key.key.clone());
         used.entry((source.kind, source.key.name.clone())).or_default().push(key);
     }
+    if let Some(set) = config.spec.updates.as_ref().and_then(|it| it.set_source()) {
+        used.entry((SourceKind::ConfigMap, set.name.clone()))
+            .or_default()
+            .push(Some(set.key.clone()));
+    }
     let mut changed = Sources::new();
     for ((kind, name), keys) in used {
         let Some(given) = manifests.given(kind, &name) else { continue };

@@ -23,6 +23,7 @@ use crate::{
     lint,
     page::{Format, Page, progress, some_of},
     snapshot::Snapshot,
+    updates,
 };
 
 const POLL: Duration = Duration::from_millis(200);
@@ -85,7 +86,7 @@ pub async fn run(flags: &Flags, asked: &Arguments, format: Format) -> Result<Exi
         }
     }
     let mut outcome = outcome?;
-    drains::warn(cluster, &pods, &mut outcome).await;
+    drains::warn(cluster, &pods, &copies, &mut outcome).await;
     format.print(&outcome, render::page);
     Ok(outcome.exit_code().into())
 }
@@ -105,10 +106,28 @@ async fn audit(
         let started = Instant::now();
         let last = started >= deadline;
         match Snapshot::of(cluster, None).await.and_then(|it| Outcome::of(&it, copies)) {
-            Ok(outcome) if last || !outcome.is_awaited() => return Ok(outcome),
+            Ok(outcome) if last || !outcome.is_awaited() => {
+                return with_updates(cluster, copies, outcome).await;
+            }
             Err(error) if last || !error.is_transient() => return Err(error),
             // A large fleet takes longer to list, and so is polled less often.
             _ => sleep(POLL.max(started.elapsed() * 2).min(deadline - started)).await,
         }
     }
+}
+
+async fn with_updates(
+    cluster: &Cluster,
+    copies: &[TempCopy],
+    mut outcome: Outcome,
+) -> Result<Outcome, Error> {
+    for (copy, plan) in
+        copies.iter().zip(&mut outcome.configs).filter(|it| it.0.spec.updates.is_some())
+    {
+        let mut snapshot = Snapshot::of_configs(cluster).await?;
+        snapshot.configs.retain(|name, _| *name == copy.name);
+        let view = updates::gather(cluster, snapshot, &[]).await?;
+        plan.updates = view.configs.into_iter().flat_map(|it| it.groups).collect();
+    }
+    Ok(outcome)
 }

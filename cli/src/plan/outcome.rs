@@ -20,6 +20,7 @@ use crate::{
     node::Node,
     selectors,
     snapshot::{Config, Snapshot},
+    updates,
 };
 
 #[derive(Serialize)]
@@ -39,6 +40,9 @@ pub struct ConfigPlan {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     pub groups: Vec<Group>,
+    /// What a round of patching would install, according to the package index that each node has now.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub updates: Vec<updates::Group>,
 }
 
 #[derive(Serialize)]
@@ -143,6 +147,7 @@ impl ConfigPlan {
             notes: notes(snapshot, copies, copy),
             warnings: Vec::from_iter(selectors::unmatched(&copy.spec, snapshot)),
             groups: groups.into_iter().map(|(answer, nodes)| Group { nodes, answer }).collect(),
+            updates: Vec::new(),
         }
     }
 }
@@ -158,7 +163,12 @@ fn node_plan(snapshot: &Snapshot, copy: &TempCopy, config: &Config, node: &Node)
         awaited,
         ..NodePlan::default()
     };
+    let is_scanning = copy.spec.updates.is_some() && !node.pending_updates.contains_key(&copy.name);
     match report {
+        Some(report) if report.phase == Phase::Ready && is_scanning => no_answer(
+            "has not listed its pending updates in time; try a longer --timeout".to_owned(),
+            true,
+        ),
         Some(report) if report.phase == Phase::Ready => {
             let reworded = |change: &PlannedChange| PlannedChange {
                 detail: change.detail.as_deref().map(|detail| copy.reword(detail)),

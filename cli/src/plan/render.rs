@@ -6,7 +6,10 @@ use hostconfig_crds::{host_config::Assertion, host_state::PlannedChange, resourc
 use hostconfig_text::count;
 
 use super::outcome::{Effect, Group, NodePlan, Outcome};
-use crate::page::{Page, Tone, some_of};
+use crate::{
+    page::{Page, Tone, some_of},
+    updates,
+};
 
 const OUTPUT_LINES: usize = 5;
 /// For these actions, the found and wanted values add nothing.
@@ -24,6 +27,10 @@ pub fn page(outcome: &Outcome) -> Page {
                 page.line([Tone::Bad.of("✗ would stall  "), problem.into()]);
             }
             config.groups.iter().for_each(|grouped| group(page, grouped));
+            if !config.updates.is_empty() {
+                page.text(Tone::Faint, "A round of patching would find this, by the package index that each node has now:");
+                config.updates.iter().for_each(|it| updates::render_group(page, it, &[]));
+            }
             config.warnings.iter().for_each(|warning| page.warning(warning));
         });
     }

@@ -1,5 +1,6 @@
 //! `updates`: what the nodes lack, and which need a reboot.
 
+mod export;
 mod render;
 mod view;
 
@@ -9,10 +10,11 @@ use clap::Args;
 use hostconfig_crds::host_state::HostState;
 use kube::api::ListParams;
 
-use self::view::Tally;
+use self::view::{Tally, View};
+pub use self::{render::group as render_group, view::Group};
 use crate::{
     cluster::{self, Cluster, Error},
-    page::Format,
+    page::{Format, Page, Tone},
     snapshot::{Snapshot, list_nodes},
 };
 
@@ -24,6 +26,9 @@ pub struct Arguments {
     /// Only this package, with every node that lacks its update. May be repeated
     #[arg(long = "package", value_name = "NAME")]
     packages: Vec<String>,
+    /// Print the last set that has finished rolling out, for `updates.setFrom` in another cluster
+    #[arg(long, conflicts_with = "packages")]
+    export: bool,
 }
 
 pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result<ExitCode, Error> {
@@ -43,12 +48,30 @@ pub async fn run(cluster: &Cluster, asked: &Arguments, format: Format) -> Result
             "{subject} spec.updates, so nothing is known; add it, with mode: Audit for a report alone"
         )));
     }
-    snapshot.nodes = list_nodes(cluster, ListParams::default()).await?;
+    if asked.export {
+        let sets = export::sets(cluster, &snapshot).await?;
+        let yaml = serde_yaml::to_string(&sets).map_err(|error| Error::Other(error.to_string()))?;
+        format.print(&sets, |_| {
+            let mut page = Page::default();
+            yaml.lines().for_each(|line| page.line([Tone::Plain.of(line)]));
+            page
+        });
+        return Ok(ExitCode::SUCCESS);
+    }
+    format.print(&gather(cluster, snapshot, &asked.packages).await?, render::page);
+    Ok(ExitCode::SUCCESS)
+}
 
+/// Reads what the nodes have reported for the snapshot's configs.
+pub async fn gather(
+    cluster: &Cluster,
+    mut snapshot: Snapshot,
+    packages: &[String],
+) -> Result<View, Error> {
+    snapshot.nodes = list_nodes(cluster, ListParams::default()).await?;
     // Equal reports are merged as they arrive, because a fleet's lists can have millions of lines.
-    let tally = RefCell::new(Tally::new(&snapshot, &asked.packages));
+    let tally = RefCell::new(Tally::new(&snapshot, packages));
     let add = |state| tally.borrow_mut().add(&state);
     cluster.list("HostStates", cluster.all::<HostState>(), ListParams::default(), add).await?;
-    format.print(&tally.into_inner().finish(), render::page);
-    Ok(ExitCode::SUCCESS)
+    Ok(tally.into_inner().finish())
 }

@@ -16,7 +16,7 @@ pub fn page(view: &View) -> Page {
         let (name, rounds) = (&config.name, rounds(config, view));
         page.line([Tone::Strong.of(name), Tone::Faint.of(format!("  {rounds}"))]);
         page.nest("  ", |page| {
-            config.groups.iter().for_each(|it| group(page, it, view));
+            config.groups.iter().for_each(|it| group(page, it, &view.packages));
             if !config.unknown.is_empty() {
                 let nodes = some_of(&config.unknown);
                 let words =
@@ -42,18 +42,23 @@ fn rounds(config: &ConfigView, view: &View) -> String {
     format!("{scope}; {scanned}; {next}")
 }
 
-fn group(page: &mut Page, Group { nodes, answer }: &Group, view: &View) {
+/// `named` has the packages that the user has asked about.
+pub fn group(page: &mut Page, Group { nodes, answer }: &Group, named: &[String]) {
     let passed_over = answer.packages.iter().filter(|it| it.passed_over.is_some()).count();
     let pending = answer.packages.len() - passed_over;
-    let is_lacking = !view.packages.is_empty() && !answer.packages.is_empty();
+    let is_lacking = !named.is_empty() && !answer.packages.is_empty();
     let mark = match (&answer.problem, &answer.reboot) {
         (Some(_), _) => Tone::Busy.of("? "),
-        (_, reboot) if pending > 0 || is_lacking || reboot.is_some() => Tone::Busy.of("◎ "),
+        (_, reboot)
+            if pending > 0 || is_lacking || reboot.is_some() || !answer.stale.is_empty() =>
+        {
+            Tone::Busy.of("◎ ")
+        }
         _ => Tone::Good.of("✔ "),
     };
     let summary = match (pending, passed_over) {
-        (0, 0) if view.packages.is_empty() => "nothing pending".to_owned(),
-        (0, 0) => format!("no update pending for {}", view.packages.join(", ")),
+        (0, 0) if named.is_empty() => "nothing pending".to_owned(),
+        (0, 0) => format!("no update pending for {}", named.join(", ")),
         (_, 0) => format!("{} pending", count(pending, "update")),
         _ => format!("{} pending, {passed_over} passed over", count(pending, "update")),
     };
@@ -62,6 +67,12 @@ fn group(page: &mut Page, Group { nodes, answer }: &Group, view: &View) {
     page.nest("  ", |page| {
         if let Some(why) = &answer.reboot {
             page.text(Tone::Busy, &format!("needs a reboot: {why}"));
+        }
+        if !answer.stale.is_empty() {
+            page.text(
+                Tone::Busy,
+                &format!("still using replaced files: {}", answer.stale.join(", ")),
+            );
         }
         if let Some(why) = &answer.problem {
             page.text(Tone::Busy, &format!("there may be more: {why}"));

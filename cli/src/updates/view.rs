@@ -46,6 +46,9 @@ pub struct Group {
 pub struct NodeUpdates {
     pub platform: String,
     pub packages: Vec<Update>,
+    /// The services that still use a program or a library that has been replaced.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stale: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reboot: Option<String>,
     /// Why the list may be incomplete.
@@ -69,7 +72,8 @@ impl<'a> Tally<'a> {
         let Some(node) = self.snapshot.nodes.get(&state.name_any()) else { return };
         let reports = Vec::<UpdateReport>::deserialize(&state.data["status"]["updates"]);
         for report in reports.unwrap_or_default() {
-            let UpdateReport { config: name, id, platform, mut packages, reboot, problem } = report;
+            let UpdateReport { config: name, id, platform, mut packages, stale, reboot, problem } =
+                report;
             let Some(config) = self.snapshot.configs.get(&name).filter(|it| it.selects(node))
             else {
                 continue;
@@ -80,7 +84,7 @@ impl<'a> Tally<'a> {
             let is_old = config.status.scan(&name, &config.spec).is_some_and(|it| it.id != id);
             let problem =
                 problem.or(is_old.then(|| "it has yet to answer the last scan".to_owned()));
-            let updates = NodeUpdates { platform, packages, reboot, problem };
+            let updates = NodeUpdates { platform, packages, stale, reboot, problem };
             let nodes = self.answers.entry(name).or_default().entry(updates).or_default();
             nodes.push(node.name.clone());
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use hostconfig_crds::{
     host_config::Mode,
-    host_state::{Admission, Assignment, HostStateSpec, Phase, pauses},
+    host_state::{Admission, Assignment, HostStateSpec, Phase, QueuedHook, pauses},
     node_state::NodeState,
     resources::RemovalPolicy,
     revision::SAFE_DEFAULTS_FORMAT,
@@ -48,6 +48,8 @@ pub enum DrainWait<'a> {
     /// This other zone must finish first.
     Zone(Zone<'a>),
     Budget,
+    /// An autoscaler is removing the node.
+    Leaving,
     /// A gate is closed for this reason. `None` means that the gates have not been read yet.
     Gate(Option<&'a str>),
 }
@@ -205,10 +207,22 @@ impl<'a> Host<'a> {
     }
 
     /// Whether the node has a drain. A drain that has ended counts until its end has been written.
-    pub fn is_out_of_service(&self, fleet: &Fleet) -> bool {
+    pub fn is_drained_or_marked(&self, fleet: &Fleet) -> bool {
         self.spec.drain.is_some()
             || self.earlier_specs().any(|it| it.drain.is_some())
             || self.is_marked(fleet)
+    }
+
+    /// Whether the node has a drain, or is up and has yet to finish the hooks of its last drain.
+    pub fn is_out_of_service(&self, fleet: &Fleet) -> bool {
+        self.is_drained_or_marked(fleet) || (self.node.ready && !self.spec.hooks.is_empty())
+    }
+
+    /// The hook that holds the config up on this node, which may be another config's hook that runs first.
+    pub fn awaited_hook(&self, config: &str) -> Option<&QueuedHook> {
+        let is_due = |it: &&QueuedHook| it.is_before_drain() || self.spec.drain.is_none();
+        let has_own = self.spec.hooks.iter().any(|it| it.config == config);
+        self.spec.hooks.first().filter(|it| has_own && is_due(it))
     }
 
     /// Whether the agent has yet to be upgraded. Such an agent rejects a HostState that has a field or value

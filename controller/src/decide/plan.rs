@@ -17,6 +17,8 @@ pub struct Plan {
     pub hosts: Vec<HostWrite>,
     /// The cordoned nodes whose pods are to be evicted.
     pub evict: Vec<String>,
+    /// The nodes with a running hook that is a Job.
+    pub hook_jobs: Vec<String>,
     pub configs: Vec<ConfigWrite>,
     /// The configs whose gates are to be read.
     pub gates: Vec<String>,

@@ -45,6 +45,9 @@ pub fn decide_for<'a>(
     // A revision for new package sets counts as used only from the next pass, so this pass must not prune.
     let is_freezing = configs.iter().any(|write| write.freeze.is_some());
     let unstored = pass.targets.values().filter(|target| target.needs_storing());
+    let has_hook_job = |host: &&Host<'_>| {
+        host.spec().running_hook().is_some_and(|(queued, _)| queued.hook.run.is_none())
+    };
     Plan {
         configs,
         store: unstored.map(|target| target.name.to_owned()).collect(),
@@ -52,6 +55,7 @@ pub fn decide_for<'a>(
         gates: pass.wanted_gates.take().into_iter().collect(),
         expired: rollout::expired_configs(&pass, &rollouts, &hosts),
         evict,
+        hook_jobs: hosts.iter().filter(has_hook_job).map(|host| host.name.to_owned()).collect(),
         hosts: hosts.into_iter().filter_map(|host| host_write(&pass, host)).collect(),
         wake: pass.clock.take_wake(),
     }

@@ -7,7 +7,7 @@ use hostconfig_crds::{
     graph::Graph,
     host_config::{HostConfigSpec, Mode, Rollout},
     host_state::Assignment,
-    updates::Scan,
+    updates::{Scan, ScanPurpose},
     values,
 };
 
@@ -84,12 +84,24 @@ pub fn all(fleet: &Fleet) -> Targets<'_> {
             update: usable(update_revision),
             proven: usable(proven.map(String::as_str)),
             undone_to,
-            scan: config.status.scan(name, &config.spec),
+            scan: scan(name, config),
             has_lost_nodes,
         };
         Some((name.as_str(), target))
     });
     targets.collect()
+}
+
+fn scan(name: &str, config: &Config) -> Option<Scan> {
+    let status = config.status.updates.as_ref()?;
+    let purpose = if config.plan_copy.is_some() {
+        ScanPurpose::Plan
+    } else if config.spec.mode == Mode::Enforce && status.last_round == status.scanned_at {
+        ScanPurpose::Round
+    } else {
+        ScanPurpose::Report
+    };
+    Some(Scan { purpose, ..config.status.scan(name, &config.spec)? })
 }
 
 /// Whether the config is on some nodes, and its selector matches none. That is usually a typo.

@@ -16,7 +16,10 @@ mod store;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostconfig_crds::{config_status::PastRevision, host_state::HostStateSpec};
+use hostconfig_crds::{
+    config_status::PastRevision,
+    host_state::{HookReport, HostStateSpec},
+};
 use jiff::Timestamp;
 
 pub(crate) use self::agents::STABLE_AFTER;
@@ -27,7 +30,9 @@ pub use self::{
     elements::Elements,
     listing::{ListedRevision, Listing},
     meta::Meta,
-    node::{DRAIN_ANNOTATION, LABELS_ANNOTATION, Node, NodePatch, STARTUP_TAINT},
+    node::{
+        DRAIN_ANNOTATION, LABELS_ANNOTATION, NO_LOAD_BALANCERS, Node, NodePatch, STARTUP_TAINT,
+    },
     node_lists::{ListVar, NodeLists, base_name, have_same_base, listed_name},
     pending::Pending,
     problem::Problem,
@@ -65,8 +70,10 @@ pub struct Fleet {
     pub evictions: BTreeMap<String, Eviction>,
     /// For each node that is being drained, when it was last seen with a pod that the drain waits for.
     pub waited_until: BTreeMap<String, Timestamp>,
-    /// When this replica began to lead, if drains wait for pods. Any drain may have been waiting until then.
+    /// When this replica began to lead. Any drain may have been waiting for a pod until then.
     pub waits_known_from: Timestamp,
+    /// For each node with a hook that is a Job, the result of that Job.
+    pub hook_jobs: BTreeMap<String, HookReport>,
     /// The latest reading of each config's gates.
     pub gates: BTreeMap<String, GateReading>,
     pub deletion: Deletion,
@@ -90,6 +97,11 @@ pub enum Eviction {
     Blocked(String),
     /// The message names a pod that the drain waits for.
     Awaiting(String),
+    /// The pods are gone, and this volume of theirs has been waited for since this time.
+    Detaching {
+        volume: String,
+        since: Timestamp,
+    },
 }
 
 /// Why configs are being deleted. Deleting their CRD deletes them all, and must revert nothing.

@@ -9,11 +9,16 @@ use k8s_openapi::api::core::v1 as core;
 use super::{meta::Meta, store::Cached};
 
 pub const STARTUP_TAINT: &str = "hostconfig.dev/not-ready";
-/// This annotation on a drained Node lists the marks that we set: the cordon, and the autoscaler annotations.
+/// This annotation on a drained Node lists the marks that we set: the cordon, a label, and the autoscaler annotations.
 pub const DRAIN_ANNOTATION: &str = "hostconfig.dev/drain";
 /// This annotation on a Node lists the ready labels that we set, as `config=key` pairs.
 pub const LABELS_ANNOTATION: &str = "hostconfig.dev/ready-labels";
 
+/// Cloud controllers and MetalLB send no traffic to a Node with this label.
+pub const NO_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+
+/// Karpenter and the cluster autoscaler put these taints on a Node that they are about to delete.
+const REMOVAL_TAINTS: [&str; 2] = ["karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler"];
 const CONTROL_PLANE_LABELS: [&str; 3] = [
     "node-role.kubernetes.io/control-plane",
     "node-role.kubernetes.io/master",
@@ -31,6 +36,8 @@ pub struct Node {
     /// The key of a second taint that is treated like [`STARTUP_TAINT`].
     pub other_startup_taint: Option<Arc<str>>,
     pub cordoned: bool,
+    /// Whether the Node has a provider ID.
+    pub is_in_cloud: bool,
     pub ready: bool,
     /// When `ready` last changed.
     pub ready_changed: Timestamp,
@@ -61,6 +68,7 @@ impl Node {
             taints: spec.taints.unwrap_or_default(),
             other_startup_taint: None,
             cordoned: spec.unschedulable.unwrap_or_default(),
+            is_in_cloud: spec.provider_id.is_some(),
             ready: ready.is_some_and(|ready| ready.status == "True"),
             ready_changed: changed.map_or(meta.created, |time| time.0),
             relabelled: now,
@@ -87,12 +95,27 @@ impl Node {
         if self.is_marked_for_drain() { None } else { Some(taint.time_added.as_ref()?.0) }
     }
 
+    pub(crate) fn is_being_removed(&self) -> bool {
+        self.taints.iter().any(|taint| REMOVAL_TAINTS.contains(&taint.key.as_str()))
+    }
+
+    /// Whether a drain has just told a cloud to take the Node out of its load balancers.
+    pub(crate) fn is_leaving_load_balancers(&self) -> bool {
+        let is_ours = self.list(DRAIN_ANNOTATION).any(|mark| mark == NO_LOAD_BALANCERS);
+        self.is_in_cloud && is_ours && !self.is_starting()
+    }
+
     pub fn is_control_plane(&self) -> bool {
         CONTROL_PLANE_LABELS.iter().any(|label| self.labels.contains_key(*label))
     }
 
     pub fn is_marked_for_drain(&self) -> bool {
         self.annotations.contains_key(DRAIN_ANNOTATION)
+    }
+
+    /// The labels without the one that each drain adds and removes.
+    fn own_labels(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.labels.iter().filter(|(key, _)| *key != NO_LOAD_BALANCERS)
     }
 
     pub fn paused(&self) -> impl Iterator<Item = &str> {
@@ -123,7 +146,7 @@ impl Cached for Node {
     }
 
     fn inherit(&mut self, previous: &Self, _: Timestamp) -> bool {
-        if self.labels == previous.labels {
+        if self.own_labels().eq(previous.own_labels()) {
             self.relabelled = previous.relabelled;
         }
         // A change of the Ready condition from False to Unknown is still the same outage.

@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, LazyLock, Mutex, PoisonError},
 };
 
-use hostconfig_crds::{updates::UpdateReport, validate};
+use hostconfig_crds::updates::{UpdateReport, check_exact};
+use hostconfig_text as text;
 
 /// A package's name, and its new version.
 type Release = Arc<(String, String)>;
@@ -20,7 +21,8 @@ pub struct Pending {
     /// The pending updates, without those that the agent has passed over.
     pub releases: Vec<Release>,
     pub needs_reboot: bool,
-    pub may_be_incomplete: bool,
+    /// The first line of why the list may be incomplete.
+    pub problem: Option<Box<str>>,
 }
 
 impl From<UpdateReport> for Pending {
@@ -34,7 +36,7 @@ impl From<UpdateReport> for Pending {
             let release = (update.name, update.available);
             if let Some(shared) = known.get(&release) {
                 releases.push(shared.clone());
-            } else if is_exact(&release) {
+            } else if check_exact(&release.0, &release.1).is_ok() {
                 known.insert(releases.push_mut(Arc::new(release)).clone());
             }
         }
@@ -44,13 +46,9 @@ impl From<UpdateReport> for Pending {
             platform: report.platform,
             releases,
             needs_reboot: report.reboot.is_some(),
-            may_be_incomplete: report.problem.is_some(),
+            problem: report.problem.map(|it| {
+                text::head(&text::printable(it.lines().next().unwrap_or_default()), 512).into()
+            }),
         }
     }
-}
-
-/// Refuses options, paths and patterns, because one node's report reaches other nodes' package managers.
-fn is_exact((name, version): &(String, String)) -> bool {
-    validate::package_name(name).and(validate::package_version(version)).is_ok()
-        && !version.ends_with('*')
 }

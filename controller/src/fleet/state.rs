@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hostconfig_crds::{
     conditions::{self, DRIFTED, HEALTHY, READY},
-    host_state::{ConfigReport, HostState, HostStateSpec, Phase},
+    host_state::{ConfigReport, HookReport, HostState, HostStateSpec, Phase},
     node_state::AgentReport,
     reason::Reason,
     reference::{Kind, ResourceId},
@@ -29,6 +29,7 @@ pub struct State {
     pub agent: Option<AgentInfo>,
     pub reports: Vec<Report>,
     pub pending: Vec<Pending>,
+    pub hook: Option<Box<HookReport>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -109,9 +110,17 @@ impl State {
             }),
             reports: status.configs.iter().map(|report| Report::summarize(report, now)).collect(),
             pending: status.updates.into_iter().map(Pending::from).collect(),
+            hook: status.hook.map(|HookReport { id, failure }| {
+                Box::new(HookReport { id, failure: failure.map(|it| shown(&it, 768)) })
+            }),
             ..identity
         }
     }
+}
+
+/// Makes an agent's text fit for a status.
+fn shown(words: &str, limit: usize) -> String {
+    text::head(&text::printable(words), limit)
 }
 
 impl Report {
@@ -120,7 +129,6 @@ impl Report {
         let transition = ready.map(|ready| ready.last_transition_time.0);
         // The API rounds times down to a second, so the transition may have been up to a second later.
         let latest = transition.and_then(|time| time.checked_add(Duration::from_secs(1)).ok());
-        let shown = |words: &str, limit| text::head(&text::printable(words), limit);
         let at_fault = report.resources.iter().find(|resource| !resource.ready);
         Self {
             config: report.name.clone(),

@@ -138,17 +138,24 @@ impl Events {
         new: &HostStateSpec,
     ) {
         let granted = |spec: &HostStateSpec| spec.drain.as_ref().map(|drain| drain.granted);
-        let ids = new.drain.as_ref().map_or(&[][..], |drain| &drain.assignments);
-        let listed = new.entries().filter(|(id, _)| ids.contains(id));
-        let configs = Vec::from_iter(listed.map(|(_, config)| config.as_str())).join(", ");
+        let configs = Vec::from_iter(new.draining_configs().map(String::as_str)).join(", ");
+        let object = || reference::<core::Node>(name, &node.meta.uid);
+        let known = Vec::from_iter(old.iter().flat_map(|it| &it.hooks).flat_map(|it| &it.failed));
+        for failure in new.hooks.iter().flat_map(|it| &it.failed).filter(|it| !known.contains(it)) {
+            self.emit(object(), WARNING, "HookFailed", failure.message.clone(), None);
+        }
         let transition = (old.and_then(granted), granted(new), &new.failed_drain);
         let (kind, reason, message) = match transition {
             (None, Some(false), _) => (NORMAL, "DrainStarted", format!("Draining for {configs}")),
             (Some(false), Some(true), _) => (NORMAL, "Drained", format!("Drained for {configs}")),
-            (Some(false), None, Some(failed)) => (WARNING, "DrainTimedOut", failed.message.clone()),
+            (Some(false), None, Some(failed)) => (
+                WARNING,
+                if failed.by_hook { "HookFailed" } else { "DrainTimedOut" },
+                failed.message.clone(),
+            ),
             _ => return,
         };
-        self.emit(reference::<core::Node>(name, &node.meta.uid), kind, reason, message, None);
+        self.emit(object(), kind, reason, message, None);
     }
 
     pub(super) fn report_node_patch(&self, name: &str, node: &Node, patch: &NodePatch) {

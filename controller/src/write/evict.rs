@@ -3,9 +3,11 @@
 use std::{collections::HashSet, time::Duration};
 
 use futures::{StreamExt, stream};
-use hostconfig_crds::eviction::{Policy, Verdict, is_finished, name, verdict};
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use hostconfig_crds::eviction::{
+    DO_NOT_DISRUPT, Policy, Verdict, forbids_disruption, is_finished, name, verdict,
+};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, EvictParams, ListParams, Preconditions},
@@ -15,11 +17,11 @@ use tracing::warn;
 use super::{
     pace::Job,
     params::{CONCURRENCY, concurrently},
+    volumes,
     writer::Writer,
 };
 use crate::{
     fleet::{Agents, Eviction, Fleet},
-    options::EvictionPolicy,
     request::{Failure, send},
 };
 
@@ -27,6 +29,8 @@ use crate::{
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
 /// The pause while a drain waits for a pod, which may run for days.
 const WHILE_WAITING: Duration = Duration::from_secs(5);
+/// A storage driver that is stuck must not keep the node drained for longer than this.
+const TIME_TO_DETACH: SignedDuration = SignedDuration::from_mins(2);
 
 impl Writer {
     /// Stops the rounds of drains that have ended. `nodes` are those that are still to be emptied.
@@ -49,13 +53,23 @@ impl Writer {
             if is_busy || !self.pace.is_due(Job::Evict, node) {
                 continue;
             }
-            let evictor = Evictor { client: self.client.clone(), eviction: self.eviction.clone() };
+            let evictor =
+                Evictor { client: self.client.clone(), policy: self.policy_for(node, fleet) };
             let (name, began) = (node.clone(), drain_start(fleet, node));
             self.eviction_rounds.start(node, began, async move {
                 let outcome = evictor.round(&name, began).await;
                 outcome.unwrap_or_else(|it| Eviction::Blocked(format!("can't list its pods: {it}")))
             });
         }
+    }
+
+    fn policy_for(&self, node: &str, fleet: &Fleet) -> Policy {
+        let of_config = |name: &String| match fleet.configs.get(name) {
+            Some(config) => self.eviction.overridden_by(&config.spec.rollout.drain),
+            None => self.eviction.clone(),
+        };
+        let configs = fleet.states.get(node).into_iter().flat_map(|it| it.spec.draining_configs());
+        configs.map(of_config).reduce(Policy::shared_with).unwrap_or_else(|| self.eviction.clone())
     }
 
     /// Removes the failed agent pods that a reboot has left, so that the DaemonSet replaces them at once.
@@ -76,6 +90,21 @@ impl Writer {
     }
 
     pub(super) fn record_eviction(&mut self, node: String, outcome: Eviction, fleet: &mut Fleet) {
+        let outcome = match (outcome, fleet.evictions.get(&node)) {
+            (Eviction::Detaching { .. }, Some(Eviction::Done)) => Eviction::Done,
+            (
+                Eviction::Detaching { volume, since: now },
+                Some(&Eviction::Detaching { since, .. }),
+            ) => {
+                if now.duration_since(since) < TIME_TO_DETACH {
+                    Eviction::Detaching { volume, since }
+                } else {
+                    warn!(node, volume, "the volume is still attached, and the drain goes on");
+                    Eviction::Done
+                }
+            }
+            (outcome, _) => outcome,
+        };
         let is_waiting = matches!(outcome, Eviction::Awaiting(_));
         self.pace.pause(Job::Evict, &node, if is_waiting { WHILE_WAITING } else { BETWEEN_ROUNDS });
         let before = fleet.evictions.insert(node.clone(), outcome);
@@ -100,7 +129,7 @@ async fn evict(api: &Api<Pod>, name: &str, uid: Option<String>) -> Option<Failur
 
 struct Evictor {
     client: Client,
-    eviction: EvictionPolicy,
+    policy: Policy,
 }
 
 impl Evictor {
@@ -117,22 +146,29 @@ impl Evictor {
             Ok::<_, Failure>(uids)
         };
         let (skipped, awaited) =
-            (matching(&self.eviction.skip).await?, matching(&self.eviction.wait_for).await?);
+            (matching(&self.policy.skip).await?, matching(&self.policy.wait_for).await?);
 
-        let EvictionPolicy { delete_empty_dir_data, evict_unmanaged, .. } = self.eviction;
-        let (policy, mut leaving) = (Policy { delete_empty_dir_data, evict_unmanaged }, Vec::new());
-        let verdict = |pod: &Pod| verdict(pod, &policy, self.client.default_namespace(), began);
-        let (awaited, others): (Vec<_>, Vec<_>) =
-            pods.iter().partition(|pod| awaited.contains(&pod.metadata.uid));
+        let verdict =
+            |pod: &Pod| verdict(pod, &self.policy, self.client.default_namespace(), began);
+        let is_skipped = |pod: &Pod| skipped.contains(&pod.metadata.uid);
         // Evict nothing while waiting for a pod: that pod may need the others, and they can keep serving.
-        if let Some(pod) =
-            awaited.into_iter().find(|pod| !is_finished(pod) && verdict(pod) != Verdict::Stays)
-        {
-            let pod = name(pod);
-            let why = format!("is cordoned, and waits for {pod} to finish (drain.waitForPods)");
-            return Ok(Eviction::Awaiting(why));
+        for pod in pods.iter().filter(|pod| !is_finished(pod) && verdict(pod) != Verdict::Stays) {
+            let setting = if awaited.contains(&pod.metadata.uid) {
+                "drain.waitForPods"
+            } else if forbids_disruption(pod, Timestamp::now()) && !is_skipped(pod) {
+                DO_NOT_DISRUPT
+            } else {
+                continue;
+            };
+            return Ok(Eviction::Awaiting(format!(
+                "is cordoned, and waits for {} to finish ({setting})",
+                name(pod)
+            )));
         }
-        for pod in others.into_iter().filter(|pod| !skipped.contains(&pod.metadata.uid)) {
+        let mut leaving = Vec::new();
+        for pod in
+            pods.iter().filter(|pod| !is_skipped(pod) && !awaited.contains(&pod.metadata.uid))
+        {
             match verdict(pod) {
                 Verdict::Stays => {}
                 Verdict::Evict => leaving.push(pod),
@@ -148,7 +184,12 @@ impl Evictor {
         Ok(match (refusals.into_iter().flatten().next(), leaving.first()) {
             (Some(refusal), _) => Eviction::Blocked(refusal),
             (None, Some(pod)) => Eviction::Terminating(format!("waits for {} to end", name(pod))),
-            (None, None) => Eviction::Done,
+            (None, None) => {
+                let status = send(Api::<Node>::all(self.client.clone()).get(node)).await?.status;
+                let detaching = |volume| Eviction::Detaching { volume, since: Timestamp::now() };
+                volumes::left_behind(status.unwrap_or_default(), &pods)
+                    .map_or(Eviction::Done, detaching)
+            }
         })
     }
 

@@ -15,7 +15,7 @@ use kube::{
 use serde_json::json;
 use tokio::task::yield_now;
 
-use super::{pace::Job, writer::Writer};
+use super::{pace::Job, prometheus, writer::Writer};
 use crate::{
     fleet::{Fleet, GateReading},
     request::{Failure, send},
@@ -42,10 +42,13 @@ impl Writer {
             if self.gate_readings.is_running(name) || !self.pace.is_due(Job::Gates, name) {
                 continue;
             }
-            let client = self.client.clone();
+            let (client, urls) = (self.client.clone(), self.prometheus_urls.clone());
             let (spec, generation) = (config.spec.clone(), config.generation);
             self.gate_readings.start(name, (config.meta.uid.clone(), generation), async move {
-                GateReading { generation, closed: first_closed(&client, &spec.rollout.gates).await }
+                GateReading {
+                    generation,
+                    closed: first_closed(&client, &urls, &spec.rollout.gates).await,
+                }
             });
         }
     }
@@ -58,9 +61,12 @@ impl Writer {
 }
 
 /// Names the first gate that is closed, and says why.
-async fn first_closed(client: &Client, gates: &[Gate]) -> Option<String> {
+async fn first_closed(client: &Client, urls: &[String], gates: &[Gate]) -> Option<String> {
     let closed = join_all(gates.iter().map(async |gate| {
-        let why = check(client, gate).await.err()?;
+        let why = match &gate.prometheus {
+            Some(query) => prometheus::check(query, urls).await.err()?,
+            None => check(client, gate).await.err()?,
+        };
         Some(text::head(&text::printable(&format!("gate {} is closed: {why}", gate.name)), 768))
     }));
     closed.await.into_iter().flatten().next()

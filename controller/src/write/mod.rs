@@ -4,13 +4,16 @@ mod configs;
 mod events;
 mod evict;
 mod gates;
+mod hook_jobs;
 mod hosts;
 mod pace;
 mod params;
 mod patch;
+mod prometheus;
 mod revisions;
 mod rollout_changes;
 mod tasks;
+mod volumes;
 mod writer;
 
 use tokio::time::Instant;
@@ -39,17 +42,19 @@ impl Writer {
         self.delete_expired(&plan.expired, fleet).await;
         self.write_configs(plan.configs, fleet).await;
         self.start_evictions(&plan.evict, fleet);
+        self.follow_hook_jobs(&plan.hook_jobs, fleet);
         self.remove_stranded_agents(&mut fleet.agents).await;
         self.prune_revisions(&plan.prune, fleet).await;
         self.start_gate_readings(&plan.gates, fleet);
         self.pace.end_pass()
     }
 
-    /// Waits for a reading of gates or a round of evictions to finish, and puts its result into the snapshot.
+    /// Waits for a reading of gates, a round of evictions or a hook's Job to finish, and puts its result into the snapshot.
     /// Cancelling the wait loses nothing.
     pub async fn receive_result(&mut self, fleet: &mut Fleet) {
         tokio::select! {
             (config, reading) = self.gate_readings.finished() => self.record_gates(config, reading, fleet),
+            (node, report) = self.hook_jobs.finished() => drop(fleet.hook_jobs.insert(node, report)),
             (node, outcome) = self.eviction_rounds.finished() => self.record_eviction(node, outcome, fleet),
         }
     }
@@ -60,17 +65,14 @@ mod tests {
     use std::time::Duration;
 
     use futures::FutureExt;
-    use hostconfig_crds::seal::Key;
+    use hostconfig_crds::{eviction::Policy, seal::Key};
     use jiff::Timestamp;
     use kube::{Client, api::DynamicObject};
     use serde_json::json;
     use tokio::{net::TcpListener, task::LocalSet, time::timeout};
 
     use super::*;
-    use crate::{
-        fleet::{Change, Config, Eviction},
-        options::EvictionPolicy,
-    };
+    use crate::fleet::{Change, Config, Eviction};
 
     #[tokio::test]
     async fn a_pass_waits_for_no_gate_and_no_eviction_and_their_results_come_later() {
@@ -78,7 +80,8 @@ mod tests {
         let url = format!("http://{}", silent_server.local_addr().unwrap());
         let client = Client::try_from(kube::Config::new(url.parse().unwrap())).unwrap();
         let events = Events::start(client.clone());
-        let mut writer = Writer::new(client, Key::generate(), EvictionPolicy::default(), events);
+        let mut writer =
+            Writer::new(client, Key::generate(), Policy::default(), Vec::new(), events);
 
         let gate = json!({"name": "ceph", "apiVersion": "v1", "kind": "ConfigMap", "expr": "has(object.data)"});
         let object =

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use hostconfig_controller::{
     decide::{Decider, DrainLimits, HostWrite, Plan, StateWrite, decide},
     fleet::{
-        Change, Config, Deletion, Elements, Eviction, Fleet, ListVar, Meta, Node, Problem, Report,
-        Resolution, Resources, STARTUP_TAINT, State, StoredRevision, base_name,
+        Change, Config, Deletion, Elements, Eviction, Fleet, ListVar, Meta, NO_LOAD_BALANCERS,
+        Node, Problem, Report, Resolution, Resources, STARTUP_TAINT, State, StoredRevision,
+        base_name,
     },
 };
 use hostconfig_crds::{
@@ -334,7 +335,13 @@ impl Fixture {
         if let Some(patch) = node {
             words.extend(patch.cordon.map(|on| if on { "cordon" } else { "uncordon" }.to_owned()));
             let sign = |value: &Option<String>| if value.is_some() { "label" } else { "unlabel" };
-            words.extend(patch.labels.iter().map(|(key, value)| format!("{} {key}", sign(value))));
+            words.extend(
+                patch
+                    .labels
+                    .iter()
+                    .filter(|it| it.0 != NO_LOAD_BALANCERS)
+                    .map(|(key, value)| format!("{} {key}", sign(value))),
+            );
             words.extend(patch.lift_taint.then(|| "lift taint".to_owned()));
             self.node(&name, |node| objects::patch_node(node, &patch));
         }
@@ -383,6 +390,8 @@ fn describe(old: &HostStateSpec, new: &HostStateSpec) -> Vec<String> {
             ));
         }
     }
+    let started = new.running_hook().filter(|it| Some(*it) != old.running_hook());
+    words.extend(started.map(|(queued, _)| format!("run {}", queued.hook.name)));
     words
 }
 

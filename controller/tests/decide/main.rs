@@ -7,6 +7,7 @@ mod crowds;
 mod disruption;
 mod fixture;
 mod held;
+mod hooks;
 mod marks;
 mod moves;
 mod node_lists;

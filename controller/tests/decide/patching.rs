@@ -246,3 +246,27 @@ fn a_round_waits_for_a_window_unless_it_is_the_fix_for_a_halted_rollout() {
     fixture.wait(3600);
     assert_eq!(fixture.round("ssl 1 3"), ["n1: assign set-2"]);
 }
+
+#[test]
+fn a_node_that_cannot_tell_what_it_lacks_keeps_the_config_from_being_ready() {
+    let mut it = Fixture::patching(2, json!({"updates": {}}));
+    it.answer("n2", DEBIAN, "");
+    it.state("n2", |state| state.pending[0].problem = Some("no feed".into()));
+    it.pass();
+    assert_eq!(
+        it.verdict("web"),
+        "Reconciling UpdatesUnknown: 1 node may lack updates; n2: no feed"
+    );
+    it.answer("n2", DEBIAN, "");
+    it.pass();
+    assert_eq!(it.reason("web"), "Ready Converged");
+}
+
+#[test]
+fn a_set_from_a_config_map_is_never_frozen_anew_and_must_cover_each_platform() {
+    let from = json!({"configMapKeyRef": {"name": "set", "key": "set"}});
+    let mut it = Fixture::patching(1, json!({"updates": {"setFrom": from}}));
+    assert_eq!(it.spec("n1").scans[0].purpose, hostconfig_crds::updates::ScanPurpose::Round);
+    assert_eq!(it.round("ssl 1 2"), NOTHING);
+    assert!(it.verdict("web").contains("setFrom has no set for debian 12 amd64"));
+}

@@ -2,6 +2,7 @@
 
 mod assertion;
 mod health_check;
+mod hooks;
 mod precondition;
 mod rollout;
 mod selector;
@@ -17,8 +18,9 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     assertion::Assertion,
     health_check::HealthCheck,
+    hooks::{Hook, Hooks},
     precondition::Precondition,
-    rollout::{Gate, OnFailure, Rollout},
+    rollout::{DrainSettings, Gate, OnFailure, PrometheusQuery, Rollout},
     selector::{Operator, Requirement, Selector},
     var::{AddressType, Case, ListedNode, Var, VarSource, VarsSource, strings_in},
     window::{Day, Freeze, MaintenanceWindow, time_zone},

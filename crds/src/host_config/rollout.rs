@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::selector::Selector;
+use super::{hooks::Hooks, selector::Selector};
 use crate::{is_default, values::Duration};
 
 /// A rollout starts with one node and doubles up to `maxUnavailable`.
@@ -40,10 +40,16 @@ pub struct Rollout {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 317))]
     pub topology_key: Option<String>,
-    /// Conditions on other objects, which must all hold before another node is admitted or drained.
+    /// Conditions on other objects or on metrics, which must all hold before another node is admitted or drained.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub gates: Vec<Gate>,
+    /// Steps that run before each drain that this config asks for, and after it.
+    #[serde(default, skip_serializing_if = "Hooks::is_empty")]
+    pub hooks: Hooks,
+    /// Settings for the drains that this config asks for. Each replaces the chart's value of the same name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drain: DrainSettings,
     /// Configs that must have finished their present spec on all their nodes before a node gets a new revision
     /// of this config. Rollbacks, `undo`, repairs and the fix for a harmed node don't wait.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -58,6 +64,29 @@ pub struct Rollout {
     /// `RollBack`, this is also how long the config has to be Ready after its last change. Default `5m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_within: Option<Duration>,
+}
+
+/// How the pods are taken off a node. A field that is not set has the chart's value.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DrainSettings {
+    /// Whether to evict pods that use an emptyDir, whose data is then lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_empty_dir_data: Option<bool>,
+    /// Whether to evict pods that have no controller to replace them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evict_unmanaged: Option<bool>,
+    /// How long the evictions may take before the drain is given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
+    /// Label selectors, such as `app=cache`, for pods that stay on the node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 20))]
+    pub skip_pods: Option<Vec<String>>,
+    /// Label selectors for pods that the drain waits for, and never evicts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 20))]
+    pub wait_for_pods: Option<Vec<String>>,
 }
 
 /// A HostConfig that rolls out first.
@@ -102,20 +131,26 @@ impl Rollout {
     }
 }
 
-/// A condition that every matching object must meet. The gate is closed on an error, or if no object matches.
+/// A condition that every matching object must meet, or a Prometheus query. The gate is closed on an error, or
+/// if no object matches.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!(has(self.objectName) && has(self.selector))",
     "message": "set at most one of objectName and selector",
+}, {
+    "rule": "has(self.prometheus) ? !has(self.apiVersion) && !has(self.kind) && !has(self.expr) : has(self.apiVersion) && has(self.kind) && has(self.expr)",
+    "message": "set either prometheus, or all of apiVersion, kind and expr",
 }]))]
 pub struct Gate {
     /// The name of the gate in status.
     #[schemars(length(min = 1, max = 255))]
     pub name: String,
     /// The objects' API version, such as `ceph.rook.io/v1`. The chart's `gates.rules` must allow reading them.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub api_version: String,
     /// The kind of the objects, such as `CephCluster`. `Secret` is not allowed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub kind: String,
     /// The namespace of the objects. Default: all namespaces.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -127,7 +162,24 @@ pub struct Gate {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
     /// A CEL expression of at most 1,024 bytes, such as `object.status.ceph.health == "HEALTH_OK"`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub expr: String,
+    /// A query in place of objects. The gate is open while the query has no result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prometheus: Option<PrometheusQuery>,
+}
+
+/// An instant query to a server with Prometheus's HTTP API.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PrometheusQuery {
+    /// The server's address, such as `http://prometheus.monitoring:9090`. The chart's `gates.prometheusUrls`
+    /// must list it.
+    #[schemars(length(min = 1, max = 2048))]
+    pub url: String,
+    /// PromQL, such as `ALERTS{alertstate="firing", severity="critical"}`.
+    #[schemars(length(min = 1, max = 4096))]
+    pub query: String,
 }
 
 impl Gate {

@@ -5,7 +5,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::status::HostStateStatus;
+use super::{
+    hooks::{HookRun, QueuedHook},
+    status::HostStateStatus,
+};
 use crate::{
     host_config::Mode, is_default, resources::RemovalPolicy, updates::Scan, values::Duration,
 };
@@ -63,15 +66,32 @@ pub struct HostStateSpec {
     /// the rollout's budget.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub joining: Vec<String>,
-    /// The last drain, if it timed out and is still needed.
+    /// The last drain, if it has failed and is still needed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_drain: Option<Box<FailedDrain>>,
     /// A scan for updates for each config that selects the node and has `updates`, sorted by config.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scans: Vec<Scan>,
+    /// The hooks that are still to run for the current or the last drain, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooks: Vec<QueuedHook>,
 }
 
 impl HostStateSpec {
+    pub fn running_hook(&self) -> Option<(&QueuedHook, &HookRun)> {
+        self.hooks.iter().find_map(|hook| Some((hook, hook.running.as_ref()?)))
+    }
+
+    pub fn has_hooks_before_drain(&self) -> bool {
+        self.hooks.iter().any(QueuedHook::is_before_drain)
+    }
+
+    /// The names of the configs that may use the drain.
+    pub fn draining_configs(&self) -> impl Iterator<Item = &String> {
+        let ids = self.drain.as_ref().map_or(&[][..], |drain| &drain.assignments);
+        self.entries().filter(move |(id, _)| ids.contains(id)).map(|(_, config)| config)
+    }
+
     pub fn assignment(&self, config: &str) -> Option<&Assignment> {
         self.assignments.iter().find(|assignment| assignment.config == config)
     }
@@ -285,7 +305,7 @@ pub struct Drain {
     /// True once the pods are gone, so that disruptive work may start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub granted: bool,
-    /// When the drain began.
+    /// When the drain began, or when its `beforeDrain` hooks ended.
     pub started_at: Time,
     /// When the drain was last granted to an assignment or removal.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -293,9 +313,12 @@ pub struct Drain {
     /// The configs that were Ready before the drain was granted. The drain lasts until each is Ready again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_before: Option<Vec<String>>,
+    /// The configs whose hooks have been queued for this drain.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooked: Vec<String>,
 }
 
-/// A drain that ran out of time.
+/// A drain that ran out of time, or that a hook has stopped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct FailedDrain {
@@ -303,4 +326,7 @@ pub struct FailedDrain {
     pub message: String,
     /// When the drain may be tried again.
     pub retry_at: Time,
+    /// True if a `beforeDrain` hook has failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_hook: bool,
 }

@@ -2,6 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::hooks::HookReport;
 use crate::{
     is_default,
     reference::{Kind, ResourceId},
@@ -37,6 +38,9 @@ pub struct HostStateStatus {
     /// A report for each finished scan for updates. `kubectl hostconfig updates` shows them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub updates: Vec<UpdateReport>,
+    /// The result of the hook that the spec has asked the node to run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook: Option<HookReport>,
     /// The latest repairs of drift, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<Repair>,

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::spec::{RebootPolicy, UpdateDisruption, Updates};
-use crate::is_default;
+use crate::{check::names, is_default};
 
 /// A version for each package name.
 pub type PackageSet = BTreeMap<String, String>;
@@ -32,4 +32,10 @@ impl From<&Updates> for Frozen {
         let Updates { exclude, include, disruption, reboot, .. } = updates.clone();
         Self { exclude, include, disruption, reboot, sets: Arc::default() }
     }
+}
+
+/// Refuses options, paths and patterns, because an entry of a set reaches every node's package manager.
+pub fn check_exact(name: &str, version: &str) -> Result<(), String> {
+    names::package_name(name).and(names::package_version(version))?;
+    if version.ends_with('*') { Err("must have one exact version".to_owned()) } else { Ok(()) }
 }

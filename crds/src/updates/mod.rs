@@ -6,8 +6,8 @@ mod schedule;
 mod spec;
 
 pub use self::{
-    frozen::{Frozen, PackageSet, PackageSets},
-    pending::{PassedOver, Scan, Update, UpdateReport},
+    frozen::{Frozen, PackageSet, PackageSets, check_exact},
+    pending::{PassedOver, Scan, ScanPurpose, Update, UpdateReport},
     schedule::Schedule,
     spec::{RebootPolicy, Scope, UpdateDisruption, Updates},
 };

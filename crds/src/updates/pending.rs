@@ -26,6 +26,17 @@ pub struct Scan {
     /// The config's `updates.include`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub include: Vec<String>,
+    /// `Report` (default) refreshes the index. `Round` also downloads the pending updates, and `Plan` does neither.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub purpose: ScanPurpose,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ScanPurpose {
+    #[default]
+    Report,
+    Round,
+    Plan,
 }
 
 impl Scan {
@@ -33,7 +44,14 @@ impl Scan {
         let Updates { scope, exclude, include, .. } = updates.clone();
         let rules = Sha256::digest(serde_json::json!([scope, exclude, include]).to_string());
         let id = format!("{}-{}", round.as_second(), hex::encode(&rules[..4]));
-        Self { config: config.to_owned(), id, scope, exclude, include }
+        Self {
+            config: config.to_owned(),
+            id,
+            scope,
+            exclude,
+            include,
+            purpose: ScanPurpose::Report,
+        }
     }
 }
 
@@ -52,6 +70,9 @@ pub struct UpdateReport {
     #[serde(skip_serializing_if = "Vec::is_empty", with = "lines")]
     #[schemars(with = "String")]
     pub packages: Vec<Update>,
+    /// The services that still use a program or a library that has been replaced.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stale: Vec<String>,
     /// Why the host needs a reboot, if it does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reboot: Option<String>,

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{is_default, resources::KeyRef};
 
 /// Which package updates the nodes install, and when.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +36,18 @@ pub struct Updates {
     /// tool. `Never` only reports the need.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reboot: RebootPolicy,
+    /// Takes the versions from a ConfigMap, and not from a round. `kubectl hostconfig updates --export` prints
+    /// such a set in another cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set_from: Option<SetSource>,
+}
+
+/// Where a frozen set of package versions comes from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SetSource {
+    /// A key of a ConfigMap in the operator's namespace.
+    pub config_map_key_ref: KeyRef,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -57,4 +69,10 @@ pub enum RebootPolicy {
     #[default]
     IfNeeded,
     Never,
+}
+
+impl Updates {
+    pub fn set_source(&self) -> Option<&KeyRef> {
+        self.set_from.as_ref().map(|source| &source.config_map_key_ref)
+    }
 }

@@ -40,7 +40,7 @@ pub async fn simulate_node(config: kube::Config, node: String, namespace: &str) 
                 }
             };
             let (generation, spec) = match message {
-                ToEngine::Spec { generation, spec } => (generation, spec),
+                ToEngine::Spec { generation, spec } => (generation, *spec),
                 ToEngine::Revision { data, .. } => {
                     is_patched |= data.get().contains("\"sets\"");
                     continue;

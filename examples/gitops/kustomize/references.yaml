@@ -13,6 +13,7 @@ nameReference:
       - {kind: HostConfig, path: spec/users/sshKeysFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/vars/valueFrom/configMapKeyRef/name}
       - {kind: HostConfig, path: spec/varsFrom/configMapKeyRef/name}
+      - {kind: HostConfig, path: spec/updates/setFrom/configMapKeyRef/name}
   - kind: Secret
     version: v1
     fieldSpecs:

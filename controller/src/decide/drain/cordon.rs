@@ -1,22 +1,31 @@
-//! The cordon and the autoscaler annotations of a drained Node. One annotation records which of these marks we
+//! The cordon, the label and the autoscaler annotations of a drained Node. One annotation records which of these marks we
 //! set, and is written in the same patch, so we never remove a mark that someone else set.
 
 use std::collections::BTreeSet;
 
+use hostconfig_crds::eviction::DO_NOT_DISRUPT;
+
 use crate::decide::host::Host;
-use crate::fleet::{DRAIN_ANNOTATION, NodePatch};
+use crate::fleet::{DRAIN_ANNOTATION, NO_LOAD_BALANCERS, NodePatch};
 
 const CORDON: &str = "cordon";
 const KEEP_NODE: [&str; 2] =
-    ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
+    ["cluster-autoscaler.kubernetes.io/scale-down-disabled", DO_NOT_DISRUPT];
 
 pub fn mark_node(host: &Host<'_>, patch: &mut NodePatch) {
     let node = host.node;
-    if host.spec().drain.is_some() {
+    if let Some(drain) = &host.spec().drain {
+        if !drain.granted && host.spec().has_hooks_before_drain() {
+            return;
+        }
         let mut ours: BTreeSet<&str> = node.list(DRAIN_ANNOTATION).collect();
         if !node.cordoned {
             patch.cordon = Some(true);
             ours.insert(CORDON);
+        }
+        if !node.labels.contains_key(NO_LOAD_BALANCERS) {
+            patch.labels.insert(NO_LOAD_BALANCERS.to_owned(), Some("true".to_owned()));
+            ours.insert(NO_LOAD_BALANCERS);
         }
         for key in KEEP_NODE.into_iter().filter(|key| !node.annotations.contains_key(*key)) {
             patch.annotations.insert(key.to_owned(), Some("true".to_owned()));
@@ -32,6 +41,8 @@ pub fn mark_node(host: &Host<'_>, patch: &mut NodePatch) {
         for mark in node.list(DRAIN_ANNOTATION) {
             if mark == CORDON && node.cordoned {
                 patch.cordon = Some(false);
+            } else if mark == NO_LOAD_BALANCERS {
+                patch.labels.insert(mark.to_owned(), None);
             } else if KEEP_NODE.contains(&mark) {
                 patch.annotations.insert(mark.to_owned(), None);
             }

@@ -11,8 +11,12 @@ use hostconfig_crds::{
     host_state::{Drain, FailedDrain, Phase},
 };
 
-use crate::decide::{clock::after, host::Host, pass::Pass};
+use super::hooks;
+use crate::decide::{clock::after, host::Host, pass::Pass, target::Target};
 use crate::fleet::Eviction;
+
+/// How long a cloud's load balancers are given to stop sending connections to a drained node.
+const LOAD_BALANCER_DELAY: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct DrainLimits {
@@ -23,8 +27,10 @@ pub struct DrainLimits {
 }
 
 /// An entry with work that needs the node drained.
-pub struct DrainRequest {
+pub struct DrainRequest<'a> {
     pub id: String,
+    /// The config, unless it has been deleted.
+    pub target: Option<&'a Target<'a>>,
     pub in_window: bool,
     /// The index of the config's rollout, or `None` if the config has been deleted.
     pub rollout: Option<usize>,
@@ -37,29 +43,43 @@ pub fn advance_evicting(
     limits: &DrainLimits,
     host: &mut Host<'_>,
     mut drain: Drain,
-    requests: Vec<DrainRequest>,
+    mut requests: Vec<DrainRequest<'_>>,
 ) -> bool {
-    let ids = requests.into_iter().filter(|it| it.in_window || drain.assignments.contains(&it.id));
-    drain.assignments = ids.map(|request| request.id).collect();
+    requests.retain(|it| it.in_window || drain.assignments.contains(&it.id));
+    requests.iter().flat_map(|it| it.target).for_each(|it| hooks::queue(it, host, &mut drain));
+    let own_timeout = |it: &DrainRequest<'_>| it.target?.spec.rollout.drain.timeout;
+    let timeouts = requests.iter().map(|it| own_timeout(it).map_or(limits.timeout, |it| it.0));
+    let timeout = timeouts.max().unwrap_or(limits.timeout);
+    drain.assignments = requests.into_iter().map(|request| request.id).collect();
     let cordoned = host.node.cordoned && host.node.is_marked_for_drain();
     let eviction = if cordoned { pass.fleet.evictions.get(host.name) } else { None };
     // Waiting for a pod to finish is not a failure, so the timeout starts when that wait ends.
     let waited = pass.fleet.waited_until.get(host.name).copied();
     let began = drain.started_at.0.max(waited.unwrap_or(pass.fleet.waits_known_from));
-    let is_waiting = matches!(eviction, Some(Eviction::Awaiting(_)));
+    let is_waiting = matches!(
+        eviction,
+        Some(Eviction::Awaiting(_) | Eviction::Detaching { .. } | Eviction::Done)
+    );
+    let is_out_of_rotation = || {
+        !host.node.is_leaving_load_balancers()
+            || pass.clock.has_passed(drain.started_at.0, LOAD_BALANCER_DELAY)
+    };
     if drain.assignments.is_empty() {
         set_drain(host, None);
-    } else if eviction == Some(&Eviction::Done) {
+    } else if host.spec().has_hooks_before_drain() {
+        set_drain(host, Some(drain));
+    } else if eviction == Some(&Eviction::Done) && is_out_of_rotation() {
         (drain.granted, drain.granted_at) = (true, Some(pass.clock.stamp()));
         drain.ready_before = ready_configs(host, drain.ready_before.take());
         set_drain(host, Some(drain));
-    } else if !is_waiting && pass.clock.has_passed(began, limits.timeout) {
+    } else if !is_waiting && pass.clock.has_passed(began, timeout) {
         let message = match eviction {
             Some(Eviction::Blocked(why) | Eviction::Terminating(why)) => why.clone(),
             _ => "its pods could not be evicted in time".to_owned(),
         };
         let retry_at = api_time(after(pass.clock.now, limits.retry_after));
-        host.edit().failed_drain = Some(Box::new(FailedDrain { message, retry_at }));
+        host.edit().failed_drain =
+            Some(Box::new(FailedDrain { message, retry_at, by_hook: false }));
         set_drain(host, None);
     } else {
         set_drain(host, Some(drain));
@@ -82,14 +102,20 @@ pub fn advance_granted(
     pass: &Pass<'_>,
     host: &mut Host<'_>,
     mut drain: Drain,
-    requests: Vec<DrainRequest>,
+    requests: Vec<DrainRequest<'_>>,
 ) {
-    let entries: BTreeMap<_, _> = host.spec().entries().collect();
+    let entries = host.spec().entries().map(|(id, config)| (id.clone(), config.clone()));
+    let entries = BTreeMap::from_iter(entries);
     drain.assignments.retain(|id| entries.contains_key(id));
     for request in requests {
         if request.in_window && host.node.cordoned && !drain.assignments.contains(&request.id) {
-            drain.assignments.push(request.id);
-            drain.granted_at = Some(pass.clock.stamp());
+            request.target.inspect(|it| hooks::queue(it, host, &mut drain));
+            let mut own =
+                host.spec().hooks.iter().filter(|it| Some(&it.config) == entries.get(&request.id));
+            if !own.any(|it| it.is_before_drain()) {
+                drain.assignments.push(request.id);
+                drain.granted_at = Some(pass.clock.stamp());
+            }
         }
     }
     let succeeded = |id: &String| {

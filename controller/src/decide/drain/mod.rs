@@ -1,6 +1,7 @@
-//! Starts, grants and ends the drains that configs need, and cordons the nodes for those drains.
+//! Starts, grants and ends the drains that configs need, runs their hooks, and cordons the nodes.
 
 mod cordon;
+mod hooks;
 mod lifecycle;
 mod pacing;
 mod queue;

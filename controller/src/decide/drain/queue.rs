@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use hostconfig_crds::host_state::{Admission, Drain, Phase};
 
 use super::{
+    hooks,
     lifecycle::{DrainLimits, DrainRequest, advance_evicting, advance_granted, ready_configs},
     pacing::DrainPace,
 };
@@ -39,6 +40,7 @@ pub fn advance<'a>(
     let mut queue = Vec::new();
     for (index, host) in hosts.iter_mut().enumerate() {
         let requests = requests.remove(&index).unwrap_or_default();
+        hooks::collect(pass, limits.retry_after, host);
         match host.spec().drain.clone() {
             Some(drain) if drain.granted => advance_granted(pass, host, drain, requests),
             Some(drain) => {
@@ -53,10 +55,11 @@ pub fn advance<'a>(
             }
             None => queue.push((index, requests)),
         }
+        hooks::start_next(pass, host);
     }
 
-    // Nodes whose last drain timed out go last.
-    queue.sort_by_cached_key(|(at, requests): &(usize, Vec<DrainRequest>)| {
+    // Nodes whose last drain has failed go last.
+    queue.sort_by_cached_key(|(at, requests): &(usize, Vec<DrainRequest<'_>>)| {
         let host = &hosts[*at];
         let zone = requests.iter().find_map(|it| rollouts[it.rollout?].target.zone(host.node));
         (host.spec().failed_drain.as_ref().map(|it| it.retry_at.0), zone)
@@ -68,42 +71,50 @@ pub fn advance<'a>(
         let failed = host.spec().failed_drain.as_ref();
         let may_retry =
             failed.is_none_or(|it| pass.clock.has_passed(it.retry_at.0, Duration::ZERO));
-        if requests.is_empty() || !may_retry || host.is_marked(pass.fleet) {
+        let is_busy = host.is_marked(pass.fleet) || !host.spec().hooks.is_empty();
+        if requests.is_empty() || !may_retry || is_busy {
             continue;
         }
-        if let Some(peer) = control_plane.ahead_of_drain(host) {
+        if node.is_being_removed() {
+            host.drain_wait = Some(DrainWait::Leaving);
+        } else if let Some(peer) = control_plane.ahead_of_drain(host) {
             host.drain_wait = Some(DrainWait::ControlPlane(peer));
         } else if out.len() >= limits.concurrent && !node.is_starting() {
             host.drain_wait = out.first().copied().map(DrainWait::Limit);
         } else if let Some(wait) = pacing_wait(pass, &mut paces, &requests, node, &out_nodes) {
             host.drain_wait = Some(wait);
         } else {
-            let assignments = requests.into_iter().map(|request| request.id).collect();
             if !node.is_starting() {
                 out_nodes.push(node);
                 out.push(host.name);
             }
             control_plane.note(host, PeerState::Evicting);
-            let (started_at, ready_before) = (pass.clock.stamp(), ready_configs(host, None));
-            let spec = host.edit();
-            spec.drain = Some(Drain {
-                assignments,
-                granted: false,
-                started_at,
-                granted_at: None,
-                ready_before,
-            });
-            spec.failed_drain = None;
+            start(pass, host, &requests);
         }
     }
     evict
+}
+
+fn start(pass: &Pass<'_>, host: &mut Host<'_>, requests: &[DrainRequest<'_>]) {
+    let mut drain = Drain {
+        assignments: requests.iter().map(|request| request.id.clone()).collect(),
+        granted: false,
+        started_at: pass.clock.stamp(),
+        granted_at: None,
+        ready_before: ready_configs(host, None),
+        hooked: Vec::new(),
+    };
+    requests.iter().flat_map(|it| it.target).for_each(|it| hooks::queue(it, host, &mut drain));
+    let spec = host.edit();
+    (spec.drain, spec.failed_drain) = (Some(drain), None);
+    hooks::start_next(pass, host);
 }
 
 /// What the node's drain must wait for, or `None` if any config that needs the drain allows it now.
 fn pacing_wait<'a>(
     pass: &Pass<'a>,
     paces: &mut BTreeMap<usize, DrainPace<'a>>,
-    requests: &[DrainRequest],
+    requests: &[DrainRequest<'_>],
     node: &'a Node,
     out: &[&'a Node],
 ) -> Option<DrainWait<'a>> {
@@ -119,11 +130,11 @@ fn pacing_wait<'a>(
 }
 
 /// The entries that need a drain, by the index of their host.
-fn requests(
+fn requests<'a>(
     pass: &Pass<'_>,
-    rollouts: &[Rollout<'_>],
+    rollouts: &[Rollout<'a>],
     hosts: &[Host<'_>],
-) -> BTreeMap<usize, Vec<DrainRequest>> {
+) -> BTreeMap<usize, Vec<DrainRequest<'a>>> {
     let asks = |host: &Host<'_>, config: &str| {
         let report =
             host.report(config).filter(|it| it.needs_drain && it.phase != Phase::Paused)?;
@@ -133,7 +144,7 @@ fn requests(
             || host.spec().drain.as_ref().is_some_and(|it| it.granted);
         (alive && can_start && !host.is_paused(config)).then(|| report.id.clone())
     };
-    let mut requests = BTreeMap::<usize, Vec<DrainRequest>>::new();
+    let mut requests = BTreeMap::<usize, Vec<DrainRequest<'a>>>::new();
     for (at, rollout) in rollouts.iter().enumerate().filter(|(_, it)| !it.target.spec.suspend) {
         let target = rollout.target;
         let mut open = None;
@@ -151,7 +162,9 @@ fn requests(
             };
             let joined =
                 host.entry(target.name).is_some_and(|it| it.admission == Admission::Joined);
-            if is_in_doubt && !joined {
+            let cannot_read_hooks =
+                host.agent_is_outdated() && !target.spec.rollout.hooks.is_empty();
+            if (is_in_doubt && !joined) || cannot_read_hooks {
                 continue;
             }
             let allowed = || target.is_in_window(&pass.clock);
@@ -160,7 +173,7 @@ fn requests(
                 || may_drain_at_any_time(host, target.name);
             let in_window = is_exempt || *open.get_or_insert_with(allowed);
             let (rollout, holds_slot) = (Some(at), member.holds_slot);
-            let request = DrainRequest { id, in_window, rollout, holds_slot };
+            let request = DrainRequest { id, target: Some(target), in_window, rollout, holds_slot };
             requests.entry(member.host).or_default().push(request);
         }
     }
@@ -169,7 +182,13 @@ fn requests(
             !pass.targets.contains_key(config) && host.removal_outlives_config(config)
         });
         for id in orphans.filter_map(|config| asks(host, config)) {
-            let request = DrainRequest { id, in_window: true, rollout: None, holds_slot: false };
+            let request = DrainRequest {
+                id,
+                target: None,
+                in_window: true,
+                rollout: None,
+                holds_slot: false,
+            };
             requests.entry(index).or_default().push(request);
         }
     }

@@ -33,6 +33,8 @@ pub struct Round {
     pub awaited: Option<u32>,
     /// Whether a round is due, and waits for a maintenance window or the end of a freeze.
     pub waits_for_window: bool,
+    /// Says which nodes can't tell what they lack. The config is not Ready while this is set.
+    pub unknown: Option<String>,
 }
 
 /// One node's contribution to the counts of a round of patching.
@@ -41,16 +43,18 @@ pub struct NodeUpdates {
     pending: u32,
     needs_reboot: bool,
     is_unknown: bool,
+    has_problem: bool,
     is_awaited: bool,
 }
 
 impl NodeUpdates {
     pub fn of(target: &Target<'_>, host: &Host<'_>) -> Self {
-        let last = host.pending(target.name);
+        let (last, has_problem) = (host.pending(target.name), problem(target, host).is_some());
         Self {
             pending: last.map_or(0, |it| u32::try_from(it.releases.len()).unwrap_or(u32::MAX)),
             needs_reboot: last.is_some_and(|it| it.needs_reboot),
-            is_unknown: target.scan_result(host).is_none_or(|it| it.may_be_incomplete),
+            is_unknown: has_problem || target.scan_result(host).is_none(),
+            has_problem,
             is_awaited: is_awaited(target, host),
         }
     }
@@ -62,9 +66,11 @@ pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Ro
     if target.problem.is_some() || target.config.deleting {
         return Round { status: previous, ..Round::default() };
     }
-    let (Some(updates), None) = (&target.spec.updates, &target.config.plan_copy) else {
-        return Round::default();
-    };
+    let Some(updates) = &target.spec.updates else { return Round::default() };
+    if target.config.plan_copy.is_some() {
+        let first = UpdatesStatus { scanned_at: Some(clock.stamp()), ..UpdatesStatus::default() };
+        return Round { status: previous.or(Some(first)), ..Round::default() };
+    }
     let selected = rollout.members.iter().filter(|it| it.selected);
     let per_node =
         Vec::from_iter(selected.map(|it| (NodeUpdates::of(target, &hosts[it.host]), it.weight)));
@@ -90,27 +96,58 @@ pub fn advance(pass: &Pass<'_>, rollout: &Rollout<'_>, hosts: &[Host<'_>]) -> Ro
     let is_fix = is_requested && rollout.halted;
     let waits_for_window = wants_round && !is_fix && target.waits_for_window(clock);
 
-    let mut round = Round { waits_for_window, ..Round::default() };
+    let unknown = describe_unknown(rollout, hosts, total(|it| it.has_problem.into()));
+    let mut round = Round { waits_for_window, unknown, ..Round::default() };
+    let given_set = target.update.filter(|_| updates.set_from.is_some() && may_proceed);
     if status.collecting {
         let asked = status.scanned_at.as_ref().map(|time| time.0).unwrap_or_default();
         let awaited = total(|it| it.is_awaited.into());
         let is_over = may_proceed && (awaited == 0 || clock.has_passed(asked, TIME_TO_ANSWER));
         // An undo cancels the round, because new sets would make a new revision and so end the undo.
         status.collecting = !is_over && target.undone_to.is_none();
-        if is_over && target.enforces() {
+        if is_over && target.enforces() && updates.set_from.is_none() {
             round.freeze = freeze::sets(pass.fleet, target);
         }
         round.awaited = (status.collecting || round.freeze.is_some()).then_some(awaited);
     } else if wants_round && !waits_for_window {
         start_scan(&mut status, clock.now);
+        status.last_round.clone_from(&status.scanned_at);
         (status.collecting, round.awaited) = (true, Some(total(|_| 1)));
         status.request.clone_from(&target.config.patch_request);
         status.next_round = next_tick(updates, clock.now).map(api_time);
+    } else if let Some(given) = given_set.filter(|it| status.frozen_in.as_deref() != Some(it.name))
+    {
+        // The nodes refresh their index for a set that comes from a ConfigMap, and download what they lack.
+        start_scan(&mut status, clock.now);
+        (status.last_round, status.frozen_in) =
+            (status.scanned_at.clone(), Some(given.name.to_owned()));
     } else if status.scanned_at.is_none() {
         // Scan once without starting a round, so that the pending updates can be reported.
         start_scan(&mut status, clock.now);
     }
     Round { status: Some(status), ..round }
+}
+
+/// Why a node that is up can't be called patched, although it has answered.
+fn problem(target: &Target<'_>, host: &Host<'_>) -> Option<String> {
+    let last = host.pending(target.name).filter(|_| host.node.ready)?;
+    let is_given = target.spec.updates.as_ref().is_some_and(|it| it.set_from.is_some());
+    let is_left_out = target.update.is_some_and(|it| !it.stored.sets.contains_key(&last.platform));
+    if is_given && is_left_out && !last.releases.is_empty() {
+        let platform = hostconfig_text::head(&hostconfig_text::printable(&last.platform), 64);
+        return Some(format!(
+            "spec.updates.setFrom has no set for {platform}; export the set from a cluster that has such a node"
+        ));
+    }
+    last.problem.as_deref().map(str::to_owned)
+}
+
+fn describe_unknown(rollout: &Rollout<'_>, hosts: &[Host<'_>], count: u32) -> Option<String> {
+    let mut selected = rollout.members.iter().filter(|it| it.selected).map(|it| &hosts[it.host]);
+    let (node, why) =
+        selected.find_map(|host| Some((host.name, problem(rollout.target, host)?)))?;
+    let nodes = hostconfig_text::count(count as usize, "node");
+    Some(format!("{nodes} may lack updates; {node}: {why}"))
 }
 
 /// A scan's id comes from its time in seconds, so each scan is at least one second after the last.

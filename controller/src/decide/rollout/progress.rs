@@ -20,7 +20,7 @@ pub enum Progress {
     Unanswered,
     Working,
     NeedsDrain,
-    /// The work is done, but the node is still drained.
+    /// The work is done, but the node is still drained, or has yet to run its hooks.
     Drained,
     /// The work is done, but the node has not yet been Ready for `minReady`.
     AwaitingMinReady,
@@ -65,7 +65,9 @@ pub fn of(target: &Target<'_>, host: &Host<'_>, entry: Entry<'_>, clock: &Clock)
     let done_at = report.filter(|it| it.is_done()).map(|it| it.since.max(entry.assigned_at));
     match (report, done_at) {
         (Some(report), _) if report.phase == Phase::Failed => return Progress::Failed,
-        (_, Some(_)) if node.ready && granted => return Progress::Drained,
+        (_, Some(_)) if node.ready && (granted || host.awaited_hook(target.name).is_some()) => {
+            return Progress::Drained;
+        }
         (_, Some(since)) if node.ready => {
             let min_ready = target.min_ready();
             // `minReady` does not pass while the agent is away, because nothing would report a new failure.

@@ -78,6 +78,11 @@ pub fn of_rollout(
         _ if condition.kind == READY && rollout.soak.holds_back() => {
             reconciling(Reason::CanarySoaking, notes::soaking(rollout.soak))
         }
+        _ if condition.kind == READY
+            && let Some(message) = &round.unknown =>
+        {
+            reconciling(Reason::UpdatesUnknown, message)
+        }
         _ if condition.kind == READY && is_behind => {
             reconciling(Reason::Progressing, "a list of nodes has changed, and is rolled out next")
         }

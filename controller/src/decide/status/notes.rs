@@ -161,8 +161,17 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
                 Some(
                     Eviction::Blocked(why) | Eviction::Terminating(why) | Eviction::Awaiting(why),
                 ) => why,
+                Some(Eviction::Detaching { volume, .. }) => {
+                    return format!(
+                        "has no pods left, and waits for the volume {volume} to detach"
+                    );
+                }
+                Some(Eviction::Done) => "has no pods left, and waits for load balancers to drop it",
                 _ => "is being drained",
             }
+        }
+        (Reason::HookFailed | Reason::RunningHook, _) => {
+            return about_hook(host, rollout.target.name);
         }
         (Reason::DrainTimedOut, _) if let Some(failed) = &host.spec().failed_drain => {
             let (when, why) = (failed.retry_at.0, &failed.message);
@@ -182,6 +191,7 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
             Some(DrainWait::ControlPlane(peer)) => {
                 return format!("waits to be drained {}", peer.describe_wait());
             }
+            Some(DrainWait::Leaving) => "is not drained, since an autoscaler is removing it",
             _ => "waits to be drained",
         },
         (Reason::WaitingForWindow, _) => {
@@ -236,6 +246,23 @@ fn message(Subject { pass, rollout, member, host }: Subject<'_>, reason: Reason)
         _ => "is starting on the change",
     };
     text.to_owned()
+}
+
+fn about_hook(host: &Host<'_>, config: &str) -> String {
+    let hook = host.awaited_hook(config);
+    if let Some(failed) = hook.and_then(|it| it.failed.as_ref()) {
+        let (when, why) = (failed.retry_at.0, &failed.message);
+        format!(
+            "holds up other drains until its hook succeeds or is removed, and tries again from {when}: {why}"
+        )
+    } else if let Some(failed) = host.spec().failed_drain.as_ref().filter(|it| it.by_hook) {
+        format!(
+            "its drain was stopped, and is tried again from {}: {}",
+            failed.retry_at.0, failed.message
+        )
+    } else {
+        format!("waits for {}", hook.map(|it| it.describe()).unwrap_or_default())
+    }
 }
 
 fn still_cordoned(host: &Host<'_>, config: &str) -> String {

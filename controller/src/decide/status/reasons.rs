@@ -40,6 +40,13 @@ pub fn node_reason(subject: Subject<'_>) -> Option<Reason> {
         }
         _ if pass.fleet.refused_hosts.contains_key(host.name) => Reason::WriteRefused,
         (Some(Progress::Paused), _) => Reason::NodePaused,
+        (Some(Progress::NeedsDrain | Progress::Drained), _)
+            if let Some(hook) = host.awaited_hook(rollout.target.name) =>
+        {
+            let has_failed = hook.failed.is_some()
+                || host.spec().failed_drain.as_ref().is_some_and(|it| it.by_hook);
+            if has_failed { Reason::HookFailed } else { Reason::RunningHook }
+        }
         (Some(Progress::NeedsDrain), _) if at_work => drain_reason(subject),
         (Some(Progress::Drained), _) => Reason::WaitingForUncordon,
         (Some(Progress::AwaitingMinReady), _) if at_work => Reason::WaitingForMinReady,
@@ -92,8 +99,8 @@ fn drain_reason(Subject { pass, rollout, member, host }: Subject<'_>) -> Reason 
         || host.drain_wait == Some(DrainWait::Budget)
     {
         Reason::WaitingForBudget
-    } else if host.spec().failed_drain.is_some() {
-        Reason::DrainTimedOut
+    } else if let Some(failed) = &host.spec().failed_drain {
+        if failed.by_hook { Reason::HookFailed } else { Reason::DrainTimedOut }
     } else if may_drain_at_any_time(host, target.name) || target.is_in_window(&pass.clock) {
         Reason::DrainQueued
     } else {

@@ -119,6 +119,7 @@ impl World {
                 self.log(format_args!("{name} reports {} {:?}", report.id, report.phase));
             }
             self.oracle.note_reports(&state.reports);
+            state.hook = self.run_hook(name, false).map(Box::new);
             self.states.put(name, state);
         }
         if self.nodes.items[name].ready != up {

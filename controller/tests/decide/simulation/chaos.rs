@@ -15,6 +15,7 @@ use hostconfig_crds::{
 };
 use jiff::{Timestamp, tz::TimeZone};
 use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::util::intstr::IntOrString};
+use serde_json::json;
 
 use super::{Guard, world::World};
 use crate::objects::{CONTROL_PLANE, LONG_AGO, START, ZONE, seconds};
@@ -58,6 +59,7 @@ impl World {
             Node { meta: self.new_meta(created), labels, taints, ready: true, ..Node::default() };
         let name = format!("n{}", node.meta.uid);
         self.log(format_args!("add {name} {:?} {:?}", node.labels, node.taints));
+        self.oracle.have_been_new.extend(node.is_starting().then(|| name.clone()));
         self.machines.insert(name.clone(), Default::default());
         self.nodes.put(&name, node);
     }
@@ -66,8 +68,14 @@ impl World {
         let (depends, has_canary) = (name == "b" && rng.bool(), rng.u8(..4) == 0);
         // The fork leaves the random numbers of the other choices as they are.
         let is_ordered = name == "b" && rng.clone().fork().bool();
-        let after =
-            serde_json::json!(Vec::from_iter(is_ordered.then(|| serde_json::json!({"name": "a"}))));
+        let after = json!(Vec::from_iter(is_ordered.then(|| json!({"name": "a"}))));
+        let (by_agent, by_job) =
+            (json!([{"name": "a", "run": "a"}]), json!([{"name": "a", "cronJob": "a"}]));
+        let hooks = match rng.clone().fork().u8(..4) {
+            0 => json!({"beforeDrain": by_agent, "afterUncordon": by_job}),
+            1 => json!({"beforeDrain": by_job, "afterUncordon": by_agent}),
+            _ => json!({}),
+        };
         let spec = HostConfigSpec {
             node_selector: Some(selector("pool")),
             depends_on: depends.then(|| Dependency { name: "a".into() }).into_iter().collect(),
@@ -82,6 +90,7 @@ impl World {
                 topology_key: (rng.u8(..3) == 0).then(|| ZONE.to_owned()),
                 gates: Vec::from_iter((rng.u8(..4) == 0).then(Gate::default)),
                 on_failure: if rng.u8(..4) == 0 { OnFailure::Halt } else { OnFailure::default() },
+                hooks: serde_json::from_value(hooks).expect("hooks"),
                 after: serde_json::from_value(after).expect("a list of configs"),
                 ..Rollout::default()
             },
@@ -133,7 +142,11 @@ impl World {
             8 => self.add_node(rng, self.now),
             9 => self.machines.entry(node).or_default().dead ^= true,
             10 => self.delete_node(&node),
-            11 => self.delete_state(&node),
+            11 => {
+                // Only the leader's memory has the hooks of a HostState that someone deletes.
+                self.oracle.flags.set.retain(|it| it.0 != node);
+                self.delete_state(&node);
+            }
             12 => self.edit_node(&node, |node| {
                 if node.labels.remove("pool").is_none() {
                     node.labels.insert("pool".to_owned(), String::new());
@@ -159,6 +172,7 @@ impl World {
                 let freeze = Freeze { from: day, until: day, time_zone: None };
                 spec.freezes = Vec::from_iter(spec.freezes.is_empty().then_some(freeze));
             }),
+            24..=26 => self.oracle.flags.hooks_fail ^= true,
             _ => {}
         }
     }
@@ -168,6 +182,7 @@ impl World {
     }
 
     fn delete_node(&mut self, name: &str) {
+        self.oracle.flags.set.retain(|it| it.0 != name);
         let version = self.next_version();
         self.nodes.delete(name, version);
         self.machines.remove(name);
@@ -178,7 +193,7 @@ impl World {
     pub fn heal(&mut self, rng: &mut Rng) {
         self.log(format_args!("healing"));
         self.set_outage(false);
-        self.is_gate_closed = false;
+        (self.is_gate_closed, self.oracle.flags.hooks_fail) = (false, false);
         for name in self.nodes.items.keys().cloned().collect::<Vec<_>>() {
             if std::mem::take(&mut self.machines.entry(name.clone()).or_default().dead)
                 && rng.bool()

@@ -144,6 +144,11 @@ impl Leader {
             let outcome = if blocked { Eviction::Blocked("a pod".into()) } else { Eviction::Done };
             fleet.evictions.insert(node, outcome);
         }
+        fleet.hook_jobs.clear();
+        for node in plan.hook_jobs {
+            let report = world.run_hook(&node, true);
+            fleet.hook_jobs.extend(report.map(|it| (node, it)));
+        }
         let mut hosts = plan.hosts;
         faults.iter_mut().for_each(|rng| rng.shuffle(&mut hosts));
         hosts.into_iter().for_each(|write| self.write_host(write, world, &mut faults));

@@ -4,6 +4,7 @@
 mod agent;
 mod chaos;
 mod control_plane;
+mod hooks;
 mod leader;
 mod oracle;
 mod order;

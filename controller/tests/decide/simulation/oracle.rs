@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostconfig_controller::fleet::{Node, Report, State};
+use hostconfig_controller::fleet::{NO_LOAD_BALANCERS, Node, Report, State};
 use hostconfig_crds::{
     conditions::{READY, is_true},
     host_config::{HostConfigSpec, Mode},
@@ -10,7 +10,7 @@ use hostconfig_crds::{
     resources::RemovalPolicy,
 };
 
-use super::{chaos::revision_of, world::World};
+use super::{chaos::revision_of, hooks::Flags, world::World};
 use crate::objects::{LONG_AGO, ZONE, entries};
 
 #[derive(Default)]
@@ -37,6 +37,9 @@ pub struct Oracle {
     pub lost: BTreeMap<String, HostStateSpec>,
     /// At the pass before this one.
     pub was_gate_closed: bool,
+    pub flags: Flags,
+    /// A node with the startup taint gets no hooks.
+    pub have_been_new: BTreeSet<String>,
     /// Its drains may be anywhere.
     has_zoneless_config: bool,
     broken: Option<String>,
@@ -74,6 +77,7 @@ impl Oracle {
 impl World {
     pub fn check_orders(&mut self, name: &str, before: &HostStateSpec) {
         self.check_control_plane_is_at_rest(name);
+        self.check_hooks(name, before);
         let spec = self.states.items[name].spec.clone();
         for (config, id, revision) in entries(&spec) {
             if !self.oracle.known.insert(id.clone()) {
@@ -227,6 +231,13 @@ pub fn check_the_end(world: &World) -> Result<(), String> {
         let bare = node.annotations.len() == usize::from(labels > 0) && node.taints.is_empty();
         let spec = &state.spec;
         let clear = spec.drain.is_none() && spec.failed_drain.is_none() && spec.joining.is_empty();
+        let is_flagged = world.oracle.flags.set.iter().any(|it| it.0 == *name);
+        oracle.require(
+            !is_flagged && spec.hooks.is_empty(),
+            "an afterUncordon hook has not run",
+            name,
+        );
+        let bare = bare && !node.labels.contains_key(NO_LOAD_BALANCERS);
         oracle.require(cordon && bare && clear, "a cordon, drain, annotation or taint leaks", name);
     }
     let limits = configs.values().filter_map(|it| it.spec.revision_history_limit);
