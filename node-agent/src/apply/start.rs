@@ -53,7 +53,7 @@ pub async fn start(arguments: &Arguments, names: &mut Vec<String>) -> Result<Loc
     for (config, resolved) in manifests.configs.iter().zip(resolved) {
         spec.assignments.push(assign(&mut local.engine, config, resolved, &key, arguments)?);
     }
-    local.engine.receive(ToEngine::Spec { generation: 1, spec });
+    local.engine.receive(ToEngine::Spec { generation: 1, spec: Box::new(spec) });
     // Freeing the manifests takes a while, so another thread does it.
     let _ = thread::Builder::new().spawn(|| drop(manifests));
     Ok(local)

@@ -20,6 +20,9 @@ pub fn hold(
     has_written: bool,
     is_scanning: bool,
 ) -> Duration {
+    if new.hook.is_some() && new.hook != old.hook {
+        return Duration::ZERO;
+    }
     let has_restarted = !has_written && new.observed_generation == old.observed_generation;
     let for_progress = if has_restarted { HOLD_AT_START } else { HOLD_PROGRESS };
     let for_progress = is_only_progress(new, old).then_some(for_progress);

@@ -45,7 +45,7 @@ impl<'a> Delivery<'a> {
                 }
             }
         }
-        self.engine.send(ToEngine::Spec { generation, spec }).await?;
+        self.engine.send(ToEngine::Spec { generation, spec: Box::new(spec) }).await?;
         Ok(self.delivered.len() == wanted.len())
     }
 

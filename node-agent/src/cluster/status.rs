@@ -2,7 +2,7 @@
 
 use hostconfig_crds::{
     conditions::{Conditions, READY, is_true},
-    host_state::{Agent, ConfigReport, HostStateStatus, Phase, Repair},
+    host_state::{Agent, ConfigReport, HookReport, HostStateStatus, Phase, Repair},
     reason::Reason,
     revision,
     updates::{Scan, UpdateReport},
@@ -93,6 +93,7 @@ impl StatusBuilder {
             platform: report.platform.clone().or_else(|| published.platform.clone()),
             configs,
             updates: Vec::new(),
+            hook: hook(state, report),
             repairs: self.repairs(state, report),
             history: history.clone(),
             retained: report.retained.clone(),
@@ -118,6 +119,12 @@ fn updates(state: &WatchedState, report: &Report) -> Vec<UpdateReport> {
         report.updates.iter().chain(&state.status.updates).find(|it| it.config == scan.config)
     };
     state.spec.iter().flat_map(|spec| &spec.scans).filter_map(latest).cloned().collect()
+}
+
+/// Returns the result of the run that the spec asks for, if there is one yet.
+fn hook(state: &WatchedState, report: &Report) -> Option<HookReport> {
+    let (_, run) = state.spec.as_ref().ok()?.running_hook()?;
+    state.status.hook.iter().chain(&report.hook).find(|it| it.id == run.id).cloned()
 }
 
 fn all_failed(state: &WatchedState, problem: &Problem, now: Timestamp) -> Vec<ConfigReport> {

@@ -72,6 +72,7 @@ impl Engine {
                 return;
             }
             ToEngine::Spec { generation, spec } => {
+                let spec = *spec;
                 self.world.revisions.borrow_mut().keep_only(&spec);
                 self.world.secrets.borrow_mut().follow(&spec);
                 Input::Spec { generation, spec }

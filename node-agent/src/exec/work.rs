@@ -2,7 +2,11 @@
 
 use futures::future::{OptionFuture, join};
 use hostconfig_crds::{
-    host_state::Assignment, one_off, reason::Reason, reference::Kind, revision::Blob,
+    host_state::{Assignment, QueuedHook},
+    one_off,
+    reason::Reason,
+    reference::Kind,
+    revision::Blob,
 };
 
 use super::{check::check, lookups, revisions::unseal, world::World};
@@ -55,6 +59,7 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
         }
         Work::Arm(arming) => arm(world, arming).await,
         Work::Disarm => Done::Disarmed(disarm(world).await),
+        Work::Hook(queued) => Done::HookRan(run_hook(world, &queued).await),
         Work::Scan { scan, refreshes_index } => {
             Done::Scanned(kinds::scan(&world.cx(), &scan, refreshes_index).await)
         }
@@ -85,6 +90,14 @@ pub async fn perform(world: &World, ticket: Ticket, work: Work) -> Done {
             .await,
         ),
     }
+}
+
+async fn run_hook(world: &World, queued: &QueuedHook) -> Result<(), Problem> {
+    let (text, label) = (queued.hook.run.as_deref().unwrap_or_default(), &queued.describe());
+    let (env, timeout) =
+        (&[("NODE_NAME".to_owned(), world.node_name.clone())], Some(queued.hook.timeout().0));
+    let finished = world.host.run(Command { env, timeout, label, ..Command::new(text) }).await?;
+    finished.or_problem(Reason::CommandFailed, "the script", "").map(drop)
 }
 
 /// A change goes ahead without a copy of the network's state, since the rest of it can still be rolled back.

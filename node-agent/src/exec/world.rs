@@ -78,7 +78,11 @@ impl World {
         }
         let mut secrets = self.secrets.borrow_mut();
         if collect_garbage {
-            secrets.forget_unused(&self.store.records.borrow());
+            let records = self.store.records.borrow();
+            secrets.forget_unused(&records);
+            if records.trials.are_all_over() {
+                self.host.forget_way_back();
+            }
         }
         secrets.save(&self.store);
         self.ended_jobs.take().iter().for_each(|job| self.host.forget_job(job));

@@ -6,7 +6,7 @@ use hostconfig_crds::{host_config::Precondition, reason::Reason};
 use super::{
     command::{Command, label},
     interface::Host,
-    static_pods,
+    running_services, static_pods,
 };
 use crate::model::{
     Component, Components, CriticalUnits, HealthCheck, Instance, Observation, Problem, Reading,
@@ -14,7 +14,10 @@ use crate::model::{
 };
 
 pub async fn read(host: &dyn Host, node_name: &str, wanted: Components) -> Reading {
-    let Components { node, services, health_checks, starts_pod } = wanted;
+    let Components { node, mut services, finds_services, health_checks, starts_pod } = wanted;
+    if finds_services {
+        services.extend(running_services::permanent(host).await);
+    }
     // The checks go first, because they may be slow, and the rest would be out of date by their end.
     let checks = health_checks.iter().map(async |(config, check)| {
         let component = Component::HealthCheck { config: config.clone(), name: check.name.clone() };

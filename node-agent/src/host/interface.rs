@@ -45,6 +45,10 @@ pub trait Host {
     fn modified(&self, _: &Path) -> Option<jiff::Timestamp> {
         None
     }
+    /// How many bytes can still be written to the file system that holds the path.
+    fn free_bytes(&self, _: &Path) -> Option<u64> {
+        None
+    }
     /// Whether another program has the file open for writing.
     fn is_being_written(&self, path: &Path) -> bool;
     /// Describes what the path leads to, through any link.
@@ -173,6 +177,9 @@ pub trait HostMut: Host {
     fn stop_job<'a>(&'a self, job: &'a str) -> Later<'a, ()>;
     /// Deletes the job's files, which are the only record of how it ended.
     fn forget_job(&self, job: &str);
+
+    /// Deletes the package files that were kept for a rollback.
+    fn forget_way_back(&self) {}
 
     /// Starts the rollback guard, now and at each boot. Reserves disk space for a rollback, and fails
     /// unless `checkpoint_bytes` then stay free.

@@ -14,8 +14,10 @@ pub mod kernel_values;
 pub mod local;
 pub mod mount_table;
 pub mod network_interfaces;
+pub mod package_files;
 pub mod packages;
 pub mod repositories;
+pub mod running_services;
 mod static_pods;
 pub mod units;
 

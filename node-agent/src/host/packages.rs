@@ -27,6 +27,8 @@ pub struct Database {
     pub locks: BTreeMap<String, Vec<Lock>>,
     /// The installed packages that autoremove takes once no other package needs them.
     pub automatic: BTreeSet<String>,
+    /// The installed packages, such as kernels, whose new versions are installed beside the old ones.
+    pub install_only: BTreeSet<String>,
     /// Each virtual name, with the installed packages that provide it.
     pub provided: BTreeMap<String, BTreeSet<String>>,
 }
@@ -120,6 +122,8 @@ pub struct PackageStep {
     pub version: Option<String>,
     /// The downloaded package file, if the package comes from no repository.
     pub file: Option<String>,
+    /// Whether `file` was made on this host from the installed package, and so has no signature.
+    pub is_repacked: bool,
     /// Whether the installation brings recommended packages. `None` leaves that to the host's settings.
     pub recommends: Option<bool>,
     pub remove: bool,
@@ -217,13 +221,23 @@ pub trait PackageManager {
     fn simulate<'a>(&'a self, steps: &'a [PackageStep]) -> LaterResult<'a, Simulation>;
     /// The versions in the index that are newer than the installed ones, including those of held packages.
     fn upgrades(&self, security_only: bool) -> LaterResult<'_, PackageSet>;
-    /// Says why a rollback can't take back an upgrade of this package, if it can't.
-    fn why_irreversible(&self, name: &str) -> Option<&'static str>;
+    /// Says why [`Self::upgrades`] can't show what the host lacks, as when no source has security updates.
+    fn blind_spot(&self, security_only: bool) -> LaterResult<'_, Option<Problem>>;
+    /// Whether installing this package puts another kernel into /boot.
+    fn is_kernel(&self, name: &str, database: &Database) -> bool;
+    /// The packages to remove with an old kernel. There are none if the manager removes old kernels itself.
+    fn packages_of_kernel(&self, release: &str, database: &Database) -> Vec<String>;
+    /// Makes a file of each installed package, at the path that comes with its name. The file installs the
+    /// package as it is now.
+    fn repack(&self, packages: Vec<(String, PathBuf)>) -> LaterResult<'_, ()>;
     /// Says why the updates since the boot need a reboot, if the package manager knows of a reason.
     fn reboot_cause(&self) -> LaterResult<'_, Option<String>>;
 
     /// The script fetches what a transaction would, and installs nothing.
     fn download_script(&self, steps: &[PackageStep]) -> String;
+    /// The script fetches and verifies the `versions` that the steps install. It leaves them in its working
+    /// directory, under the names that [`super::package_files::path`] gives.
+    fn keep_script(&self, steps: &[PackageStep], versions: &PackageSet) -> String;
     fn refresh_script(&self) -> String;
     fn transaction_script(&self, steps: &[PackageStep], database: &Database) -> String;
     /// Returns `None` if the manager records no half-done state.

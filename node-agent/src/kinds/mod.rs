@@ -33,5 +33,5 @@ pub use self::{
     rendered::{Rendered, RenderedAssertion, RenderedResource},
     service::Service,
     table::{Desired, clashes, implementing, of},
-    updates::{REBOOT_FILE, Scanned, scan},
+    updates::{REBOOT_FILE, Scanned, Upgrade, scan},
 };

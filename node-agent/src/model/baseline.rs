@@ -30,7 +30,7 @@ pub enum Component {
     NewPod,
     /// The path of the pod's manifest.
     StaticPod(PathBuf),
-    /// A unit that a config declares.
+    /// A unit that a config declares, or any service that was running before a round of patching.
     Service(String),
     HealthCheck {
         config: String,
@@ -42,6 +42,8 @@ pub enum Component {
 pub struct Components {
     pub node: CriticalUnits,
     pub services: BTreeSet<String>,
+    /// Whether to add every service that is meant to run all the time.
+    pub finds_services: bool,
     /// Each check comes with the name of its config.
     pub health_checks: Vec<(String, HealthCheck)>,
     pub starts_pod: bool,
@@ -93,6 +95,9 @@ pub struct Baseline {
     /// What had failed already is never held against the change.
     pub broken: BTreeSet<Component>,
     pub may_affect_network: bool,
+    /// The services that no config declares are watched too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_all_services: bool,
     /// Kubelet was renewing its Lease. This is only found out if the change may affect the network.
     pub has_lease: bool,
     /// Kubelet's port, if the API server could connect to it.

@@ -143,6 +143,8 @@ pub enum Purpose {
     Refresh,
     Recover,
     Transact,
+    /// Restarting the services that use files which a transaction has replaced.
+    Restart,
 }
 
 /// Leaves out empty journals, so that looking a config up causes no write.

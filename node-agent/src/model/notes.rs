@@ -51,7 +51,7 @@ pub struct Notes {
     pub answers: KeptAnswers,
 }
 
-/// The declared version, by package and config. It is `None` for a package that comes from a file.
+/// The declared version, by package and config. It is `None` for a package that comes from a file, or is `Absent`.
 pub type Pins = BTreeMap<String, BTreeMap<String, Option<String>>>;
 
 /// The attributes of a file that are neither declared nor the default.

@@ -2,7 +2,9 @@
 
 use hostconfig_crds::{
     conditions::{Conditions, READY},
-    host_state::{ConfigReport, HostChange, HostStateSpec, Phase, Platform, Repair, Retained},
+    host_state::{
+        ConfigReport, HookReport, HostChange, HostStateSpec, Phase, Platform, Repair, Retained,
+    },
     updates::UpdateReport,
 };
 use serde::{Deserialize, Serialize};
@@ -23,7 +25,7 @@ pub enum ToEngine {
     },
     Spec {
         generation: i64,
-        spec: HostStateSpec,
+        spec: Box<HostStateSpec>,
     },
     /// The API server can't be reached, so the engine is to use the stored spec.
     Offline,
@@ -100,6 +102,8 @@ pub struct Report {
     pub updates: Vec<UpdateReport>,
     /// A scan is under way, so newer `updates` will follow.
     pub is_scanning: bool,
+    /// The result of the last hook that this engine has run.
+    pub hook: Option<HookReport>,
     /// The latest repairs since the engine started, numbered from 1.
     pub repairs: Vec<Repair>,
     pub history: Vec<HostChange>,

@@ -45,7 +45,7 @@ pub struct Records {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Assignments {
-    /// The latest spec. Its drain is left out, because a stored grant may be out of date.
+    /// The latest spec. Its drain and hooks are left out, because stored ones may be out of date.
     pub node_spec: HostStateSpec,
     /// The assignment that each config is enforcing. It is older than the spec's while the config waits for a
     /// drain.

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use hostconfig_crds::{
     host_config::Rollout,
     host_state::{Assignment, ResourceReport},
+    reference::Kind,
     resources::Disruption,
     values,
 };
@@ -191,6 +192,11 @@ impl Trials {
         self.rolling_back(config).is_some()
     }
 
+    /// Whether no trial can need a rollback any more.
+    pub fn are_all_over(&self) -> bool {
+        self.configs.values().all(|trial| trial.stage == Stage::RolledBack)
+    }
+
     pub fn any_has_checkpoint(&self) -> bool {
         self.guarded().next().is_some()
             || self.configs.values().any(|it| matches!(it.stage, Stage::Stuck | Stage::Soaking))
@@ -270,6 +276,16 @@ impl Trial {
     pub fn rebooted(&mut self, boot_id: &str, booted: Moment) {
         self.deadline = Deadline::new(boot_id, booted);
         self.has_booted |= matches!(self.stage, Stage::Changed | Stage::RollingBack);
+        if self.reboot == RebootBack::Requested {
+            // The packages of the kernel that was running could not be taken back before this boot.
+            for restore in
+                self.checkpoint.restores.iter_mut().filter(|it| it.id.kind == Kind::Package)
+            {
+                if std::mem::take(&mut restore.is_done) {
+                    self.not_undone.remove(&restore.id.to_string());
+                }
+            }
+        }
         self.reboot = match self.reboot {
             RebootBack::IfBooted => RebootBack::Needed,
             RebootBack::Requested => RebootBack::Done,

@@ -3,6 +3,7 @@
 mod apt;
 mod backend;
 mod dnf;
+mod repack;
 mod tools;
 
 use std::{rc::Rc, sync::LazyLock};

@@ -101,3 +101,8 @@ pub fn describe_process(pid: i32) -> String {
 pub fn quoted<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
     words.into_iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }
+
+pub fn no_security_feed(cause: &str) -> Problem {
+    Problem::new(Reason::RefreshFailed, format!("{cause}, so no security update can be found"))
+        .advise("Add the distribution's security source, or set spec.updates.scope to All.")
+}

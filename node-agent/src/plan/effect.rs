@@ -4,7 +4,7 @@ use std::{path::PathBuf, rc::Rc};
 
 use hostconfig_crds::{
     host_config::{Assertion, Precondition},
-    host_state::{Assignment, HostChange},
+    host_state::{Assignment, HostChange, QueuedHook},
     reference::{Kind, ResourceId},
     updates::Scan,
 };
@@ -106,6 +106,8 @@ pub enum Work {
     Arm(Arming),
     /// Sync the records, then remove the guard from the host.
     Disarm,
+    /// Run the script of a hook.
+    Hook(Box<QueuedHook>),
     /// List the pending updates.
     Scan {
         scan: Scan,

@@ -80,6 +80,7 @@ pub enum Done {
     /// The parts of the network's state that have been put back.
     NetworkRestored(Result<Vec<String>, Problem>),
     Disarmed(Result<(), Problem>),
+    HookRan(Result<(), Problem>),
     Scanned(Scanned),
     /// The name and the last output of each unit that is down.
     Diagnosed(Vec<(String, String)>),

@@ -128,7 +128,10 @@ impl State {
             Input::Freeze => {
                 let (paused, spec) =
                     (vec![EVERY_CONFIG.to_owned()], node.spec.current_or_stored(cx.records));
-                node.receive(None, HostStateSpec { paused, drain: None, ..spec });
+                node.receive(
+                    None,
+                    HostStateSpec { paused, drain: None, hooks: Vec::new(), ..spec },
+                );
             }
             Input::Grant(grant) => {
                 node.grant.update(Some(grant));
@@ -209,6 +212,9 @@ impl State {
                 report.problem = report.problem.or(failure.map(describe));
                 let refreshed = refreshed.map(|result| result.map_err(describe));
                 node.scans.finished(cx, report, refreshed);
+            }
+            Done::HookRan(result) => {
+                node.hooks.finished(result.err().map(|it| findings::hook_failure(cx.redactor, &it)))
             }
             Done::ComponentsRead(reading) => {
                 rollbacks.components_read(cx, configs, ticket, reading)

@@ -298,7 +298,10 @@ impl Node {
                 let data = serde_json::value::to_raw_value(&self.revisions[&name]).unwrap();
                 engine.receive(ToEngine::Revision { name, data });
             }
-            engine.receive(ToEngine::Spec { generation: self.generation, spec: self.spec.clone() });
+            engine.receive(ToEngine::Spec {
+                generation: self.generation,
+                spec: Box::new(self.spec.clone()),
+            });
         }
         if !events.is_empty() {
             engine.feed(Input::HostChanged(events.into_iter().map(as_change).collect()));
@@ -361,6 +364,7 @@ impl Node {
                         started_at,
                         granted_at: None,
                         ready_before: None,
+                        hooked: Vec::new(),
                     };
                     self.edit_spec(|spec| spec.drain = Some(drain));
                 }

@@ -5,7 +5,7 @@ mod distribution;
 mod files;
 mod flags;
 mod kubelet;
-mod process;
+pub(super) mod process;
 mod runtime;
 mod search;
 mod swap;

@@ -29,11 +29,21 @@ pub fn arguments(host: &dyn Host, id: u32) -> Vec<String> {
     line.split(if line.contains('\0') { '\0' } else { ' ' }).map(str::to_owned).collect()
 }
 
+/// Whether the process is in a container with process IDs of its own.
+pub fn is_in_container(host: &dyn Host, id: u32) -> bool {
+    field(&read(host, id, "status"), "NSpid:").len() > 1
+}
+
+/// Takes the text of `/proc/PID/cgroup`, and returns the innermost service first.
+pub fn services_in(cgroups: &str) -> impl Iterator<Item = &str> {
+    cgroups.lines().rev().flat_map(|line| line.rsplit('/')).filter(|it| it.ends_with(".service"))
+}
+
 impl Process {
     /// Returns `None` unless the process is root's, and is in no container with process IDs of its own.
     pub fn read(host: &dyn Host, id: u32) -> Option<Self> {
-        let status = read(host, id, "status");
-        if field(&status, "Uid:").first() != Some(&0) || field(&status, "NSpid:").len() > 1 {
+        if field(&read(host, id, "status"), "Uid:").first() != Some(&0) || is_in_container(host, id)
+        {
             return None;
         }
         let directory = host.resolve(&file(id, "cwd")).unwrap_or_default();
@@ -66,8 +76,7 @@ impl Process {
     /// The services that the process's cgroups are named after, the innermost first.
     pub fn services(&self, host: &dyn Host) -> Vec<String> {
         let cgroups = read(host, self.id, "cgroup");
-        let names = cgroups.lines().rev().flat_map(|line| line.rsplit('/'));
-        let mut names = Vec::from_iter(names.filter(|it| it.ends_with(".service")));
+        let mut names = Vec::from_iter(services_in(&cgroups));
         names.dedup();
         names.into_iter().map(str::to_owned).collect()
     }
@@ -83,7 +92,7 @@ fn file(id: u32, name: &str) -> PathBuf {
 }
 
 /// The files of a process that has ended read as empty.
-fn read(host: &dyn Host, id: u32, name: &str) -> String {
+pub fn read(host: &dyn Host, id: u32, name: &str) -> String {
     host.lossy_text(&file(id, name)).unwrap_or_default()
 }
 

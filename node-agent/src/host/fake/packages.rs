@@ -127,8 +127,24 @@ impl PackageManager for Fake {
         String::new()
     }
 
-    fn why_irreversible(&self, _: &str) -> Option<&'static str> {
-        None
+    fn keep_script(&self, _: &[PackageStep], _: &PackageSet) -> String {
+        String::new()
+    }
+
+    fn blind_spot(&self, _: bool) -> LaterResult<'_, Option<crate::model::Problem>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    fn is_kernel(&self, _: &str, _: &Database) -> bool {
+        false
+    }
+
+    fn packages_of_kernel(&self, _: &str, _: &Database) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn repack(&self, _: Vec<(String, PathBuf)>) -> LaterResult<'_, ()> {
+        Box::pin(async { Ok(()) })
     }
 
     fn reboot_cause(&self) -> LaterResult<'_, Option<String>> {

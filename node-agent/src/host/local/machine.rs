@@ -103,6 +103,10 @@ impl Host for Local {
         threads::in_background(work).boxed_local()
     }
 
+    fn free_bytes(&self, path: &Path) -> Option<u64> {
+        rustix::fs::statvfs(path).ok().map(|it| it.f_bavail.saturating_mul(it.f_frsize))
+    }
+
     fn is_being_written(&self, path: &Path) -> bool {
         place::is_being_written(path)
     }
@@ -307,6 +311,11 @@ impl HostMut for Local {
 
     fn arm_guard(&self, checkpoint_bytes: u64) -> LaterResult<'_, ()> {
         guard::arm(&self.systemd, checkpoint_bytes).boxed_local()
+    }
+
+    fn forget_way_back(&self) {
+        // The directory is usually missing, and any that stays is deleted after the next trial.
+        let _ = std::fs::remove_dir_all(crate::host::package_files::WAY_BACK);
     }
 
     fn release_reserve(&self) {

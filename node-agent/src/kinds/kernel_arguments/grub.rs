@@ -13,8 +13,8 @@ use crate::{
     model::Problem,
 };
 
-const BEGIN: &str = "# BEGIN hostconfig trial\n";
-const END: &str = "# END hostconfig trial\n";
+/// The name of the block in custom.cfg that holds the trial entry.
+pub const TRIAL_BLOCK: &str = "trial";
 /// Fails if GRUB can't write to its directory at boot. It then couldn't clear `next_entry`, and would
 /// boot a kernel that panics for ever.
 const CAN_WRITE: &str = r#"found=$("$1-probe" --target=fs "$2"; "$1-probe" --target=abstraction "$2")
@@ -59,20 +59,35 @@ impl Grub {
         self.directory.join(name).to_string_lossy().into_owned()
     }
 
-    /// Returns the path and content of custom.cfg with a trial entry of these lines, or with no trial
-    /// entry. GRUB lists this file's entries last, so the default entry keeps its number.
+    /// Returns the path and content of custom.cfg with a trial entry of these lines, or with no trial entry.
     pub fn with_trial(&self, body: Option<Vec<String>>) -> (String, Option<Blob>) {
-        let outside = self
-            .custom
-            .split_once(BEGIN)
-            .and_then(|(above, rest)| Some([above, rest.split_once(END)?.1].concat()));
-        let mut content = outside.unwrap_or_else(|| self.custom.clone());
-        if let Some(body) = body {
-            let entry = format!(
-                "menuentry 'hostconfig trial' --id {TRIAL} --unrestricted {{\n{}\n}}\n",
-                body.join("\n")
-            );
-            content.insert_str(0, &format!("{BEGIN}{entry}{END}"));
+        self.with_blocks([(TRIAL_BLOCK, body.map(|it| Self::menu_entry(TRIAL_BLOCK, &it)))])
+    }
+
+    pub fn menu_entry(name: &str, body: &[String]) -> String {
+        format!(
+            "menuentry 'hostconfig {name}' --id hostconfig-{name} --unrestricted {{\n{}\n}}\n",
+            body.join("\n")
+        )
+    }
+
+    /// Returns the text of one of our blocks in custom.cfg.
+    pub fn block(&self, name: &str) -> Option<&str> {
+        split_at_block(&self.custom, name).map(|[_, block, _]| block)
+    }
+
+    /// Returns the path and content of custom.cfg with each of these blocks set or removed. GRUB lists this
+    /// file's entries last, so the default entry keeps its number.
+    pub fn with_blocks<const N: usize>(
+        &self,
+        blocks: [(&str, Option<String>); N],
+    ) -> (String, Option<Blob>) {
+        let mut content = self.custom.clone();
+        for (name, block) in blocks {
+            let [above, _, below] = split_at_block(&content, name).unwrap_or(["", "", &content]);
+            let [begin, end] = markers(name);
+            content =
+                [above, &block.map(|it| begin + &it + &end).unwrap_or_default(), below].concat();
         }
         (self.path("custom.cfg"), if content.is_empty() { None } else { text(content) })
     }
@@ -101,6 +116,18 @@ impl Grub {
         let run = Run::script("probing GRUB's directory", CAN_WRITE, &[self.tool, &self.path("")]);
         Ok(run.failing_as(Reason::Unsupported, advice))
     }
+}
+
+fn markers(block: &str) -> [String; 2] {
+    ["BEGIN", "END"].map(|word| format!("# {word} hostconfig {block}\n"))
+}
+
+/// Returns the text above the block, within it and below it.
+fn split_at_block<'a>(content: &'a str, name: &str) -> Option<[&'a str; 3]> {
+    let [begin, end] = markers(name);
+    let (above, rest) = content.split_once(&begin)?;
+    let (block, below) = rest.split_once(&end)?;
+    Some([above, block, below])
 }
 
 /// Returns the path and content of a snippet that update-grub reads after /etc/default/grub. The arguments

@@ -21,6 +21,16 @@ pub fn default_entry(config: &str, saved: Option<&str>) -> Option<Vec<String>> {
     Some(body.iter().map(|line| (*line).to_owned()).collect())
 }
 
+/// Returns the lines of the first entry that is wanted, which may be in a submenu.
+pub fn find_entry(config: &str, is_wanted: &dyn Fn(&[&str]) -> bool) -> Option<Vec<String>> {
+    items(&Vec::from_iter(config.lines())).into_iter().find_map(|item| match item.is_submenu {
+        true => find_entry(&item.body.join("\n"), is_wanted),
+        false => {
+            is_wanted(item.body).then(|| item.body.iter().map(|line| (*line).to_owned()).collect())
+        }
+    })
+}
+
 fn follow<'a>(lines: &'a [&'a str], name: &str) -> Option<&'a [&'a str]> {
     let (first, rest) = name.split_once('>').unwrap_or((name, "0"));
     let mut all = items(lines).into_iter();

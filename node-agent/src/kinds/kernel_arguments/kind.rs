@@ -24,7 +24,7 @@ use crate::{
     model::{Doing, Failure, Problem, Raw, Renderer},
 };
 
-const LIVE: &str = "/proc/cmdline";
+pub const LIVE: &str = "/proc/cmdline";
 /// These arguments make the kernel and each kind of initramfs reboot on a failure, instead of waiting
 /// for a person.
 const REBOOT_ON_FAILURE: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
@@ -276,7 +276,7 @@ fn difference(goal: &Goal, live: &str) -> Difference {
 }
 
 /// Adds the arguments that make a failed boot reboot, unless a goal or the line decides them already.
-fn with_reboot_on_failure(line: String, goals: &BTreeMap<String, Goal>) -> String {
+pub fn with_reboot_on_failure(line: String, goals: &BTreeMap<String, Goal>) -> String {
     let has_timeout =
         split(&line).iter().rfind(|it| it.starts_with("panic=")).is_some_and(|it| *it != "panic=0");
     let is_needed = |it: &&str| {

@@ -217,7 +217,7 @@ impl Loader {
         self.grub().map(Grub::proof).transpose()
     }
 
-    fn grub(&self) -> Option<&Grub> {
+    pub fn grub(&self) -> Option<&Grub> {
         let (Self::GrubMenu(grub, _) | Self::GrubEntries(grub, _)) = self else { return None };
         Some(grub)
     }

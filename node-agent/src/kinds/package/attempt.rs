@@ -126,6 +126,8 @@ async fn note_result(
                 attempt.refresh_failure.clone_from(&refresh_failure);
             }
             Purpose::Recover => attempt.recovered = true,
+            // The state of each unit shows whether its restart has worked.
+            Purpose::Restart => {}
             Purpose::Transact => {
                 let advice = "The package is not as declared; the output says why.";
                 let problem =

@@ -211,8 +211,11 @@ impl Package {
         };
         let install = self.state == Presence::Present
             && !installed.is_some_and(|installed| right_version(&installed.versions));
-        let remove = self.state == Presence::Absent
-            && (installed.is_some() || database.broken.contains_key(name));
+        // Only a rollback removes a single version, which was installed beside the others.
+        let is_there =
+            installed.is_some_and(|it| self.version.is_none() || right_version(&it.versions));
+        let remove =
+            self.state == Presence::Absent && (is_there || database.broken.contains_key(name));
         if remove && critical.needs_package(database.listed_name(name)) {
             let cause =
                 format!("{name} is not removed: the agent needs it, and could not undo that.");

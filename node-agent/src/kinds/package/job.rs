@@ -25,7 +25,7 @@ use crate::{
     },
     kinds::contract::CxMut,
     model::{
-        How, Problem, Records, Restore,
+        Problem, Records, Restore,
         journal::{PackageJob, Purpose},
     },
 };
@@ -96,16 +96,25 @@ impl JobPlan {
         (manager, database): (&dyn PackageManager, &Database),
         records: &Records,
     ) -> Self {
-        let way_back = |name: &String| match manager.why_irreversible(name) {
-            Some(why) => {
-                Restore::new(ResourceId::new(Kind::Package, name), How::Impossible(why.to_owned()))
+        let way_back = |(name, version): (&String, &String)| {
+            if !database.install_only.contains(name) {
+                return restore(name, database, records);
             }
-            None => restore(name, database, records),
+            let (version, undoing) = (Some(version.clone()), Some(Bookkeeping::default()));
+            let added = Package {
+                name: name.clone(),
+                state: Presence::Absent,
+                version,
+                undoing,
+                ..Package::default()
+            };
+            Restore::put_back(ResourceId::new(Kind::Package, name), &added)
         };
-        let whole = simulation.versions.keys().filter(|name| !database.broken.contains_key(*name));
+        let whole =
+            simulation.versions.iter().filter(|(name, _)| !database.broken.contains_key(*name));
         Self {
             restores: whole.map(way_back).collect(),
-            touched: simulation.installs,
+            touched: &simulation.installs | &simulation.removes,
             ..Self::new(Purpose::Transact, manager.transaction_script(steps, database), &[member])
         }
     }

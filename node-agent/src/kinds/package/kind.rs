@@ -73,7 +73,8 @@ impl Describe for Package {
     }
 
     fn activated(&self, records: &mut Records, config: &str) {
-        let is_pinned = self.version.is_some() || self.source.is_some();
+        let is_pinned =
+            self.version.is_some() || self.source.is_some() || self.state == Presence::Absent;
         records.note_pin(&self.name, config, is_pinned.then(|| self.version.clone()));
     }
 }

@@ -8,9 +8,9 @@ mod refresh;
 mod rehearsal;
 mod removal;
 mod resolve;
-
 mod source;
 mod transaction;
+pub mod way_back;
 
 pub use self::{
     attempt::{take_failure, under_way},

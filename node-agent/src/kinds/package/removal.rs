@@ -16,14 +16,18 @@ impl Package {
         critical: &CriticalUnits,
     ) -> Result<(), Problem> {
         let (name, kernel) = (&self.name, host.facts().host.kernel);
-        let files = host.packages()?.files(name).await?;
-        // A rollback removes the kernel that it is about to boot away from.
-        let image = format!("/boot/vmlinuz-{kernel}");
-        if self.undoing.is_none() && files.iter().any(|path| path.as_os_str() == &*image) {
+        let one_version = self.version.as_ref().map(|version| format!("{name}-{version}"));
+        let files = host.packages()?.files(one_version.as_ref().unwrap_or(name)).await?;
+        let of_kernel =
+            [format!("/boot/vmlinuz-{kernel}"), format!("/lib/modules/{kernel}/kernel")];
+        if files.iter().any(|path| of_kernel.iter().any(|it| path.to_string_lossy().ends_with(it)))
+        {
             let message =
                 format!("{name} is not removed, because it holds the running kernel, {kernel}");
-            return Err(Problem::new(Reason::Protected, message)
-                .advise("Boot another kernel first, or drop the entry."));
+            let problem = Problem::new(Reason::Protected, message)
+                .advise("Boot another kernel first, or drop the entry.");
+            // A rollback goes on without this step, and takes it again after its reboot.
+            return Err(if self.undoing.is_some() { problem.permanent() } else { problem });
         }
         service::check_package(host, critical, name, &files).await
     }

@@ -12,7 +12,7 @@ use super::{
     desired::{Bookkeeping, Original, Package},
     job::{JobPlan, StagedJob, restore},
     resolve::{accept, is_missing, resolve, suggest},
-    source,
+    source, way_back,
 };
 use crate::{
     host::{
@@ -33,12 +33,22 @@ pub async fn stage(
     mut tasks: Vec<Task<PackageStep>>,
     cx: &mut CxBatch<'_>,
 ) -> Vec<StageResult<Package>> {
-    for step in tasks.iter_mut().map(|task| &mut task.action).filter(|step| step.install) {
+    for Task { action: step, config, .. } in tasks.iter_mut().filter(|task| task.action.install) {
         step.file = source::downloaded(&step.name, cx.in_progress);
+        if cx.records.borrow().trials.is_rolling_back(config) {
+            way_back::take(cx.host, step);
+        }
     }
     let mut refusals = vec![None; tasks.len()];
     let steps: Vec<&PackageStep> = tasks.iter().map(|task| &task.action).collect();
     let shared = next_job(&steps, &mut refusals, cx).await;
+    // A declared version goes ahead without a copy of the old one, which a rollback then takes from the mirror.
+    if let Ok(plan) = &shared
+        && tasks.iter().any(|task| task.checkpoints)
+        && let Err(problem) = way_back::keep(cx.host, plan).await
+    {
+        cx.host.log(&problem.cause);
+    }
     let labels = Vec::from_iter(tasks.iter().map(|task| label(&task.id, &task.config)));
     let shared = shared.and_then(|it| it.stage(&first_of(&labels, 3), cx.staging)).map(Rc::new);
     let prepare = |(at, (task, refusal)): (usize, (Task<PackageStep>, Option<Problem>))| {
@@ -85,7 +95,7 @@ async fn next_job(
         return Ok(recovery);
     }
     let is_stale = |(step, it): (&&PackageStep, &Attempt)| {
-        step.install && (refresh_pending || it.wants_refresh)
+        step.install && !step.is_repacked && (refresh_pending || it.wants_refresh)
     };
     if steps.iter().zip(&tried).any(is_stale) {
         return refresh();

@@ -10,9 +10,9 @@ use std::path::PathBuf;
 use hostconfig_crds::reference::ResourceId;
 use serde::{Serialize, de::DeserializeOwned};
 
-use self::{own_files::Versions, step::StagedStep};
+use self::own_files::Versions;
 pub use self::{
-    step::{Run, Step},
+    step::{Run, StagedStep, Step},
     texts::{Texts, earliest, read, read_text, rewrite, text},
 };
 use super::contract::DroppedFields;

@@ -1,11 +1,16 @@
 //! Patching: finding what is pending, upgrading to a frozen set, and the reboot that a host asks for.
 
+mod kernels;
+mod memo;
+mod next_job;
 mod prepare;
 mod reboot;
 mod reboot_cause;
+mod restarts;
 mod rules;
 mod scan;
 mod solve;
+mod supply;
 mod upgrade;
 
 pub use self::{

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use hostconfig_crds::{reason::Reason, updates::PackageSet};
 
-use super::solve::{Solution, Solver};
+use super::{
+    solve::{Solution, Solver},
+    supply::Origin,
+};
 use crate::{
-    host::{
-        Host,
-        command::Command,
-        packages::{Available, version_matches},
-    },
+    host::{Host, command::Command},
     kinds::package::{OUTPUT_BYTES, not_refreshed, refresh_failed},
     model::Problem,
 };
@@ -30,22 +29,41 @@ pub async fn refresh(host: &dyn Host) -> Result<(), Problem> {
 
 impl Solver<'_> {
     /// The index is refreshed only after a failure, because a newer index may have lost a version of the set.
-    pub async fn prepare(&self, due: &PackageSet) -> Result<Solution, Problem> {
-        match self.resolve_and_download(due).await {
+    pub async fn prepare(
+        &self,
+        due: &PackageSet,
+        origin: &Origin<'_>,
+    ) -> Result<Solution, Problem> {
+        match self.resolve_and_download(due, origin.config, false).await {
             Err(problem)
                 if matches!(problem.reason, Reason::VersionNotFound | Reason::DownloadFailed) =>
             {
                 let refreshed = refresh(self.host).await;
-                let retried = self.resolve_and_download(due).await;
+                // A version that a failed refresh has not found may still be there, and is not passed over.
+                let substitutes = origin.is_new_node && refreshed.is_ok();
+                let retried = self.resolve_and_download(due, origin.config, substitutes).await;
                 retried.map_err(|problem| refreshed.err().unwrap_or(problem))
             }
             other => other,
         }
     }
 
-    async fn resolve_and_download(&self, due: &PackageSet) -> Result<Solution, Problem> {
-        let (wanted, held_back) = self.split_by_availability(due).await?;
-        let mut solution = self.solve(&wanted).await?;
+    async fn resolve_and_download(
+        &self,
+        due: &PackageSet,
+        config: &str,
+        substitutes: bool,
+    ) -> Result<Solution, Problem> {
+        let supply = self.supply(due, config, substitutes).await?;
+        let solver = Solver {
+            frozen: Some(&supply.frozen),
+            files: &supply.files,
+            takes_any_dependency: substitutes,
+            ..*self
+        };
+        let mut solution =
+            Solution { substitutes: supply.substitutes, ..solver.solve(&supply.wanted).await? };
+        solution.blocked.retain(|name, _| due.contains_key(name));
         // The scan found this update installable, so the fault is on this node. It must not count as patched.
         if let Some((name, why)) =
             solution.blocked.iter().find(|(_, why)| why.reason == Reason::PackageFailed)
@@ -54,13 +72,10 @@ impl Solver<'_> {
             let advice = "Mend that on the host, or add it to spec.updates.exclude.".to_owned();
             return Err(Problem { cause, advice, ..why.clone() });
         }
-        let why = || {
-            Problem::new(
-                Reason::PassedOver,
-                "the settings of the host's package manager keep it back",
-            )
-        };
-        solution.blocked.extend(held_back.into_iter().map(|name| (name, why())));
+        let left = supply.left.into_iter();
+        solution
+            .blocked
+            .extend(left.map(|(name, why)| (name, Problem::new(Reason::PassedOver, why))));
         if !solution.steps.is_empty() {
             let script = self.manager.download_script(&solution.steps);
             let finished = self
@@ -73,39 +88,5 @@ impl Solver<'_> {
             result.map_err(|problem| self.manager.profile().without_progress(problem))?;
         }
         Ok(solution)
-    }
-
-    /// Returns the updates to install, and the names of those that the package manager's settings keep back.
-    async fn split_by_availability(
-        &self,
-        due: &PackageSet,
-    ) -> Result<(PackageSet, Vec<String>), Problem> {
-        let (manager, database) = (self.manager, self.rules.database);
-        let offered = manager.look_up(&Vec::from_iter(due.keys().map(String::as_str))).await?;
-        let newest = manager.upgrades(false).await?;
-        let (mut wanted, mut held_back, mut gone) = (PackageSet::new(), Vec::new(), Vec::new());
-        for ((name, version), offered) in due.iter().zip(offered) {
-            let has = |versions: &[String]| versions.iter().any(|it| version_matches(version, it));
-            let is_allowed = database.broken.contains_key(name)
-                || newest.get(name).is_some_and(|it| !manager.is_older(it, version));
-            match offered {
-                Available::Real { versions, barred }
-                    if has(&versions) && !has(&barred.versions) && is_allowed =>
-                {
-                    wanted.insert(name.clone(), version.clone());
-                }
-                Available::Real { versions, .. } if has(&versions) => held_back.push(name.clone()),
-                Available::Excluded(_) => held_back.push(name.clone()),
-                _ => gone.push(format!("{name} {version}")),
-            }
-        }
-        let more = match gone.len() {
-            0 => return Ok((wanted, held_back)),
-            1 => String::new(),
-            count => format!(" and {} more of the set", count - 1),
-        };
-        let message = format!("the host's repositories no longer have {}{more}", gone[0]);
-        Err(Problem::new(Reason::VersionNotFound, message)
-            .advise("Freeze a new set with `kubectl hostconfig patch`."))
     }
 }

@@ -1,15 +1,21 @@
-//! Finds the updates that a host lacks. A scan changes nothing but the package index.
+//! Finds the updates that a host lacks. A scan changes nothing but the package index and the downloaded files.
 
 use hostconfig_crds::{
     reason::Reason,
-    updates::{PackageSet, PassedOver, Scan, Scope, Update, UpdateReport},
+    reference::{Kind, ResourceId},
+    updates::{PackageSet, PassedOver, Scan, ScanPurpose, Scope, Update, UpdateReport},
 };
 
-use super::{prepare::refresh, reboot_cause, rules::Rules, solve::Solver};
-use crate::{kinds::contract::CxMut, model::Problem};
+use super::{memo, prepare::refresh, reboot_cause, rules::Rules, solve::Solver, supply};
+use crate::{
+    host::running_services,
+    kinds::{contract::CxMut, kernel_arguments::KernelMenu},
+    model::Problem,
+};
 
 /// This limit keeps a HostState far below etcd's size limit.
 const MAX_PACKAGES: usize = 3000;
+const MAX_SERVICES: usize = 100;
 
 pub struct Scanned {
     pub report: UpdateReport,
@@ -27,8 +33,12 @@ pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
         platform: cx.host.facts().platform(),
         ..UpdateReport::default()
     };
-    let listed = list(cx, scan, &mut report.packages).await;
-    let reboot = reboot_cause::of(cx.host).await.map(|cause| report.reboot = cause);
+    let listed = list(cx, scan, refreshes, &mut report.packages).await;
+    report.stale = running_services::stale(cx.host).await.into_iter().take(MAX_SERVICES).collect();
+    let id = ResourceId::new(Kind::Updates, memo::KEY);
+    let mut looking = cx.looking_at(&scan.config, "", &id);
+    let menu = KernelMenu::read(&mut looking);
+    let reboot = reboot_cause::of(&looking, menu.as_ref()).await.map(|cause| report.reboot = cause);
     if report.packages.len() > MAX_PACKAGES {
         report.packages.truncate(MAX_PACKAGES);
         report.problem = Some(format!(
@@ -39,7 +49,12 @@ pub async fn scan(cx: &CxMut<'_>, scan: &Scan, refreshes: bool) -> Scanned {
 }
 
 /// Even after an error, `all` holds the updates that could be found.
-async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), Problem> {
+async fn list(
+    cx: &CxMut<'_>,
+    scan: &Scan,
+    is_fresh: bool,
+    all: &mut Vec<Update>,
+) -> Result<(), Problem> {
     let manager = cx.host.packages()?;
     let database = manager.database().await?;
     let newer = manager.upgrades(scan.scope == Scope::Security).await?;
@@ -48,8 +63,14 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     let allowed = newer.iter().filter(|(name, version)| rules.passed_over(name, version).is_none());
     let wanted: PackageSet =
         allowed.map(|(name, version)| (name.clone(), version.clone())).collect();
-    let solution =
-        Solver { host: cx.host, manager, rules: &rules, frozen: None }.solve(&wanted).await?;
+    let solution = Solver::new(cx.host, manager, &rules, None).solve(&wanted).await?;
+    // The upgrade downloads what is missing, and reports why if it can't.
+    if is_fresh
+        && scan.purpose == ScanPurpose::Round
+        && let Err(problem) = supply::keep(cx.host, scan, &solution).await
+    {
+        cx.host.log(&problem.cause);
+    }
 
     let mut versions = newer;
     versions.extend(solution.simulation.versions);
@@ -61,7 +82,8 @@ async fn list(cx: &CxMut<'_>, scan: &Scan, all: &mut Vec<Update>) -> Result<(), 
     }
     let unsolved =
         solution.blocked.into_iter().find(|(_, why)| why.reason == Reason::PackageFailed);
-    unsolved.map_or(Ok(()), |(name, why)| {
-        Err(Problem { cause: format!("{name} can't be upgraded: {}", why.cause), ..why })
-    })
+    if let Some((name, why)) = unsolved {
+        return Err(Problem { cause: format!("{name} can't be upgraded: {}", why.cause), ..why });
+    }
+    manager.blind_spot(scan.scope == Scope::Security).await?.map_or(Ok(()), Err)
 }

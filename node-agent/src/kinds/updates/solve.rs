@@ -2,13 +2,16 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use hostconfig_crds::{reason::Reason, updates::PackageSet};
+use hostconfig_crds::{
+    reason::Reason,
+    updates::{PackageSet, PassedOver},
+};
 
 use super::rules::Rules;
 use crate::{
     host::{
         Host,
-        packages::{PackageManager, PackageStep, Simulation},
+        packages::{Mark, PackageManager, PackageStep, Simulation},
     },
     kinds::package::check_simulation,
     model::Problem,
@@ -20,6 +23,10 @@ pub struct Solver<'a> {
     pub rules: &'a Rules<'a>,
     /// The only versions that dependencies may have. This is `None` in a scan, which allows any version.
     pub frozen: Option<&'a PackageSet>,
+    /// A later version than the set's may need a package that the set doesn't have.
+    pub takes_any_dependency: bool,
+    /// The packages to install from a file, each with that file.
+    pub files: &'a BTreeMap<String, String>,
 }
 
 #[derive(Default)]
@@ -27,9 +34,21 @@ pub struct Solution {
     pub steps: Vec<PackageStep>,
     pub simulation: Simulation,
     pub blocked: BTreeMap<String, Problem>,
+    /// The later versions that are taken in place of the set's.
+    pub substitutes: PackageSet,
 }
 
-impl Solver<'_> {
+impl<'a> Solver<'a> {
+    pub fn new(
+        host: &'a dyn Host,
+        manager: &'a dyn PackageManager,
+        rules: &'a Rules<'a>,
+        frozen: Option<&'a PackageSet>,
+    ) -> Self {
+        static NO_FILES: BTreeMap<String, String> = BTreeMap::new();
+        Self { host, manager, rules, frozen, takes_any_dependency: false, files: &NO_FILES }
+    }
+
     /// Splits a group that fails in half, so that one bad update among hundreds costs only a few simulations.
     pub async fn solve(&self, wanted: &PackageSet) -> Result<Solution, Problem> {
         let (mut solution, mut taken) = (Solution::default(), Vec::new());
@@ -105,8 +124,10 @@ impl Solver<'_> {
         let refuse = |why: &str| {
             Err(Problem::new(Reason::PassedOver, format!("it needs {name} {version}, which {why}")))
         };
-        if self.rules.passed_over(name, version).is_some() {
-            return refuse("is passed over");
+        match self.rules.passed_over(name, version) {
+            Some(PassedOver::Pinned) => return refuse("a config pins or declares Absent"),
+            Some(_) => return refuse("is passed over"),
+            None => {}
         }
         let (manager, database) = (self.manager, self.rules.database);
         match self.frozen.map(|set| set.get(name)) {
@@ -117,14 +138,20 @@ impl Solver<'_> {
             {
                 Ok(Some(self.step(name, frozen)))
             }
+            Some(_) if self.takes_any_dependency => Ok(None),
             Some(_) => refuse("is not in the set; the next round will have it"),
         }
     }
 
     fn step(&self, name: &str, version: &str) -> PackageStep {
         let is_held = self.rules.database.held.contains(name);
+        let is_dependency = self.files.contains_key(name)
+            && !self.rules.database.installed.contains_key(name)
+            && !self.rules.database.broken.contains_key(name);
         PackageStep {
             name: name.to_owned(),
+            file: self.files.get(name).cloned(),
+            mark: is_dependency.then(|| Mark { package: name.to_owned(), is_automatic: true }),
             install: true,
             version: Some(version.to_owned()),
             release: is_held,

@@ -1,15 +1,18 @@
-//! A frozen set as a resource. It takes two changes: a download, which needs no drain, and the upgrade.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! A frozen set as a resource. Its changes are a download, which needs no drain, the upgrade, and the restarts
+//! of the services that use replaced files.
 
 use hostconfig_crds::{
     reason::Reason,
-    updates::{Frozen, PackageSet},
+    updates::{Frozen, PackageSet, UpdateDisruption},
 };
 use hostconfig_text::first_of;
 use serde::{Deserialize, Serialize};
 
-use super::{rules::Rules, solve::Solver};
+use super::{
+    memo::{self, Aftermath, Memo},
+    next_job::{Work, member, next_job},
+    rules::Rules,
+};
 use crate::{
     host::{Host, command::label},
     kinds::{
@@ -17,46 +20,30 @@ use crate::{
             Change, Clash, Cx, CxBatch, CxMut, Describe, Difference, FollowUp, Outcome, Prepared,
             Resource, StageResult, Task, Traits, Verdict, Watch, Written, each,
         },
-        package::{self, JobPlan, StagedJob},
+        package::{self, StagedJob},
     },
-    model::{Failure, Problem, Raw, Records, Renderer, UndoStep},
+    model::{Failure, Problem, Records, Renderer, Restore, UndoStep},
 };
 
 const MAX_NAMES_SHOWN: usize = 10;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Upgrade {
     /// The frozen versions for this host's OS release and architecture.
     set: PackageSet,
     exclude: Vec<String>,
     include: Vec<String>,
-}
-
-/// The result of resolving the set. The resource's memo has one for each config.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Memo {
-    /// A digest of all the inputs for which this result is valid.
-    of: String,
-    downloaded: BTreeSet<String>,
-    /// The packages that can't be upgraded, each with the cause.
-    blocked: BTreeMap<String, String>,
-}
-
-type Memos = BTreeMap<String, Memo>;
-
-pub struct Seen {
-    upgrade: Upgrade,
-    due: PackageSet,
-    /// The packages that are passed over, each as "name (cause)".
-    passed_over: Vec<String>,
-    memo: Memo,
-    is_downloaded: bool,
+    /// The node is not drained for the upgrade, so no service is restarted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_undrained: bool,
+    /// This is the last step of a rollback, which only restarts services on the files that have come back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    ends_rollback: bool,
 }
 
 impl Describe for Upgrade {
     fn key(&self) -> &str {
-        "packages"
+        memo::KEY
     }
 
     /// A set never downgrades a package, so two sets never conflict.
@@ -75,8 +62,8 @@ impl Describe for Upgrade {
 
 impl Resource for Upgrade {
     type Spec = Frozen;
-    type Action = Seen;
-    type Staged = (Task<Seen>, Option<StagedJob>);
+    type Action = Work;
+    type Staged = (Task<Work>, Option<StagedJob>);
     /// An upgrade has no original, because Revert never downgrades.
     type Original = ();
 
@@ -88,8 +75,13 @@ impl Resource for Upgrade {
     };
 
     fn render(frozen: &Frozen, renderer: &mut Renderer<'_>) -> Result<Self, Failure> {
-        let set = frozen.sets.get(&renderer.facts().platform()).cloned().unwrap_or_default();
-        Ok(Self { set, exclude: frozen.exclude.clone(), include: frozen.include.clone() })
+        Ok(Self {
+            set: frozen.sets.get(&renderer.facts().platform()).cloned().unwrap_or_default(),
+            exclude: frozen.exclude.clone(),
+            include: frozen.include.clone(),
+            is_undrained: frozen.disruption == UpdateDisruption::None,
+            ends_rollback: false,
+        })
     }
 
     async fn follow_up(&self, cx: &mut Cx<'_>, work: &CxMut<'_>) -> FollowUp {
@@ -98,37 +90,58 @@ impl Resource for Upgrade {
             return Ok(Some(wait));
         }
         // The exit status proves neither success nor failure, so the database decides.
-        match package::take_failure(&member, work.in_progress) {
-            Some(problem) if !self.observe(cx).await?.due.is_empty() => Err(problem),
-            _ => Ok(None),
+        let failure = package::take_failure(&member, work.in_progress);
+        let (Work { due, mut memo, .. }, _) = self.observe(cx).await?;
+        if !due.is_empty() {
+            return failure.map_or(Ok(None), Err);
         }
+        let before = memo.aftermath.clone();
+        memo.aftermath.follow(cx.host).await?;
+        if memo.aftermath != before {
+            memo::store(&mut work.records.borrow_mut(), cx.config, memo);
+        }
+        Ok(None)
     }
 
-    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Seen>, Problem> {
-        let seen = self.observe(cx).await?;
-        if seen.due.is_empty() {
-            let names = first_of(&seen.passed_over, MAX_NAMES_SHOWN);
-            let remark = || Problem::new(Reason::PassedOver, format!("passed over: {names}"));
-            return Ok(Verdict::Converged((!seen.passed_over.is_empty()).then(remark)));
+    async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Work>, Problem> {
+        let (work, passed_over) = self.observe(cx).await?;
+        if !work.due.is_empty() {
+            let (verb, is_quiet) =
+                if work.is_downloaded { ("upgrade", false) } else { ("download", true) };
+            let versions = shown(&work.due);
+            let difference = Difference::of("older versions", &versions);
+            let change = Change::new(format!("{verb} {versions}"), difference, false, work);
+            return Ok(Verdict::Change(Change { routine: is_quiet, is_quiet, ..change }));
+        } else if !work.memo.aftermath.to_restart.is_empty() {
+            let units = first_of(&work.memo.aftermath.to_restart, MAX_NAMES_SHOWN);
+            let difference = Difference::of("services that use replaced files", "none");
+            let change = Change::new(format!("restart {units}"), difference, false, work);
+            return Ok(Verdict::Change(Change { routine: true, ..change }));
         }
-        let (verb, is_quiet) =
-            if seen.is_downloaded { ("upgrade", false) } else { ("download", true) };
-        let versions =
-            Vec::from_iter(seen.due.iter().map(|(name, version)| format!("{name} {version}")));
-        let versions = first_of(&versions, MAX_NAMES_SHOWN);
-        let difference = Difference::of("older versions", &versions);
-        let change = Change::new(format!("{verb} {versions}"), difference, false, seen);
-        Ok(Verdict::Change(Change { routine: is_quiet, is_quiet, ..change }))
+        let substitutes = &work.memo.substitutes;
+        let remarks = [
+            (!passed_over.is_empty()).then(|| format!("passed over: {}", first_of(&passed_over, MAX_NAMES_SHOWN))),
+            (!substitutes.is_empty()).then(|| {
+                format!("the set's versions have left the repositories, so this new node has taken later ones: {}", shown(substitutes))
+            }),
+        ];
+        let remark = remarks.into_iter().flatten().reduce(|all, more| format!("{all}; {more}"));
+        Ok(Verdict::Converged(remark.map(|it| Problem::new(Reason::PassedOver, it))))
     }
 
-    async fn stage(tasks: Vec<Task<Seen>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
+    async fn stage(tasks: Vec<Task<Work>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
         let (cx, staging) = (cx.work, &mut *cx.staging);
         each(tasks, async |mut task| {
-            let job = next_job(&mut task.action, &member(&task.config), cx).await?;
-            let restores = match &job {
-                Some(plan) if task.checkpoints => plan.restores.clone(),
-                _ => Vec::new(),
-            };
+            let job = next_job(&mut task, cx).await?;
+            let mut restores = Vec::new();
+            if let Some(plan) =
+                job.as_ref().filter(|it| task.checkpoints && !it.restores.is_empty())
+            {
+                let last = Self { ends_rollback: true, ..Self::default() };
+                restores.extend(plan.restores.iter().cloned());
+                restores
+                    .extend(task.action.restarts.then(|| Restore::answer(task.id.clone(), &last)));
+            }
             let label = label(&task.id, &task.config);
             let job = job.map(|it| it.stage(&label, staging)).transpose()?;
             let changes_it = job.is_some() && task.action.is_downloaded;
@@ -137,11 +150,8 @@ impl Resource for Upgrade {
         .await
     }
 
-    fn record((Task { id, config, action, .. }, job): &Self::Staged, records: &mut Records) {
-        let mut all: Memos = records.memos.get(id);
-        all.retain(|other, _| records.ledger.claim(other, id).is_some());
-        all.insert(config.clone(), action.memo.clone());
-        records.memos.edit().set(id, Raw::of(&all));
+    fn record((Task { config, action, .. }, job): &Self::Staged, records: &mut Records) {
+        memo::store(records, config, action.memo.clone());
         if let Some(job) = job {
             job.record(records);
         }
@@ -166,7 +176,12 @@ impl Resource for Upgrade {
 }
 
 impl Upgrade {
-    async fn observe(&self, cx: &Cx<'_>) -> Result<Seen, Problem> {
+    pub fn has_versions(&self) -> bool {
+        !self.set.is_empty()
+    }
+
+    /// Returns the work that is left, and the packages that are passed over, each as "name (cause)".
+    async fn observe(&self, cx: &Cx<'_>) -> Result<(Work, Vec<String>), Problem> {
         let manager = cx.host.packages()?;
         let database = manager.database().await?;
         let bare = manager.profile().without_architecture;
@@ -174,9 +189,22 @@ impl Upgrade {
         let rules = Rules::new(&self.exclude, &self.include, &database, records, bare);
         let retry = &records.journal.of(cx.config).retry;
         let of = records.digest(&(self, &database.held, &rules.pins, retry));
-        let known =
-            records.memos.get::<Memos>(cx.id).remove(cx.config).filter(|memo| memo.of == of);
-        let memo = known.unwrap_or(Memo { of, ..Memo::default() });
+        let mut memo = memo::all(records).remove(cx.config).unwrap_or_default();
+        if memo.aftermath.boot_id != cx.host.boot_id() {
+            memo.aftermath = Aftermath::default();
+        }
+        if memo.of != of {
+            let aftermath = if self.ends_rollback {
+                Aftermath::of_transaction(cx.host)
+            } else {
+                memo.aftermath
+            };
+            memo = Memo { of, aftermath, ..Memo::default() };
+        }
+        // The previous revision leaves the services to the rollback's last step.
+        if !self.ends_rollback && records.trials.is_rolling_back(cx.config) {
+            memo.aftermath = Aftermath::default();
+        }
 
         let (mut due, mut passed_over, mut is_half_done) = (PackageSet::new(), Vec::new(), false);
         for (name, version) in &self.set {
@@ -195,37 +223,17 @@ impl Upgrade {
             }
         }
         let is_downloaded = is_half_done || due.keys().all(|name| memo.downloaded.contains(name));
-        Ok(Seen { upgrade: self.clone(), due, passed_over, memo, is_downloaded })
+        let Self { set, exclude, include, .. } = self.clone();
+        Ok((
+            Work { set, exclude, include, restarts: !self.is_undrained, due, is_downloaded, memo },
+            passed_over,
+        ))
     }
 }
 
-/// Returns the job to start, if any, and notes in the memo what is downloaded and what is blocked.
-async fn next_job(
-    seen: &mut Seen,
-    member: &str,
-    cx: &CxMut<'_>,
-) -> Result<Option<JobPlan>, Problem> {
-    let (manager, Upgrade { set, exclude, include }) = (cx.host.packages()?, &seen.upgrade);
-    let database = manager.database().await?;
-    if let Some(recovery) = JobPlan::recovery(&[member], &database, cx)? {
-        return Ok(Some(recovery));
-    }
-    let bare = manager.profile().without_architecture;
-    let rules = Rules::new(exclude, include, &database, &cx.records.borrow(), bare);
-    let solution = Solver { host: cx.host, manager, rules: &rules, frozen: Some(set) }
-        .prepare(&seen.due)
-        .await?;
-    seen.memo.downloaded = seen.due.keys().cloned().collect();
-    // The advice is dropped, because it is written for a package that a config declares.
-    seen.memo.blocked.extend(solution.blocked.into_iter().map(|(name, why)| (name, why.cause)));
-    if !seen.is_downloaded || solution.steps.is_empty() {
-        return Ok(None);
-    }
-    let (steps, records) = (&solution.steps, cx.records.borrow());
-    Ok(Some(JobPlan::upgrade(member, steps, solution.simulation, (manager, &database), &records)))
-}
-
-/// The name of the upgrade among a job's members. No package can have this name.
-fn member(config: &str) -> String {
-    format!("updates of {config}")
+fn shown(set: &PackageSet) -> String {
+    first_of(
+        &Vec::from_iter(set.iter().map(|(name, version)| format!("{name} {version}"))),
+        MAX_NAMES_SHOWN,
+    )
 }

@@ -3,6 +3,7 @@
 mod database;
 mod in_effect;
 mod policy;
+mod repack;
 mod repositories;
 
 use std::{
@@ -18,7 +19,9 @@ use self::policy::Table;
 pub use self::repositories::AptRepositories;
 use super::{
     backend::Backend,
-    tools::{DatabaseCache, list_files, mark_script, posix_lock_holder, query, quoted},
+    tools::{
+        DatabaseCache, list_files, mark_script, no_security_feed, posix_lock_holder, query, quoted,
+    },
 };
 use crate::{
     host::{
@@ -65,6 +68,17 @@ const PREAMBLE: &str = "export LC_ALL=C DEBIAN_FRONTEND=noninteractive APT_LISTC
 const APT_GET: &str = "apt-get -q -y --allow-downgrades -o APT::Cmd::Pattern-Only=true -o APT::Get::AutomaticRemove=false \
     -o DPkg::Lock::Timeout=60 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold";
 const APT_CACHE: &str = "apt-cache -o APT::Cmd::Pattern-Only=true";
+/// Renames each `NAME_VERSION_ARCHITECTURE.deb`. A link in apt's cache spares the upgrade a second download.
+const NAME_DOWNLOADS: &str = r#"native=$(dpkg --print-architecture)
+for file in *.deb; do
+  ln -f -- "$file" /var/cache/apt/archives/ 2>/dev/null || true
+  rest=${file%_*} architecture=${file##*_}
+  name=${rest%%_*} version=${rest#*_} architecture=${architecture%.deb}
+  case $architecture in all | "$native") ;; *) name=${name}_$architecture ;; esac
+  case $version in *%3a*) version=${version%%\%3a*}_${version#*%3a} ;; esac
+  mv -- "$file" "${name}_$version.deb"
+done
+"#;
 const POLICY_FOLLOWS: &str = "== policy ==";
 
 struct Apt {
@@ -147,8 +161,46 @@ impl PackageManager for Apt {
         })
     }
 
-    fn why_irreversible(&self, _: &str) -> Option<&'static str> {
-        None
+    fn blind_spot(&self, security_only: bool) -> LaterResult<'_, Option<Problem>> {
+        Box::pin(async move {
+            if !security_only {
+                return Ok(None);
+            }
+            let script = "apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)/$(COMPONENT)' 'Created-By: Packages'";
+            let sources = ask_cache(&*self.runner, script, &[]).await?;
+            let has_feed = sources
+                .lines()
+                .filter_map(|it| it.split_once(' '))
+                .any(|(address, suite)| policy::is_security(address, suite));
+            Ok((!has_feed).then(|| no_security_feed("no apt source has a suite named *-security")))
+        })
+    }
+
+    fn is_kernel(&self, name: &str, _: &Database) -> bool {
+        let release =
+            name.strip_prefix("linux-image-").map(|it| it.trim_start_matches("unsigned-"));
+        release.is_some_and(|it| it.starts_with(|first: char| first.is_ascii_digit()))
+    }
+
+    /// Headers that several flavours share are named after the release without its flavour.
+    fn packages_of_kernel(&self, release: &str, database: &Database) -> Vec<String> {
+        let is_word = |part: &str| part.starts_with(char::is_alphabetic);
+        let number = Vec::from_iter(release.split('-').take_while(|it| !is_word(it))).join("-");
+        let endings = [
+            format!("-{release}"),
+            format!("-{release}-unsigned"),
+            format!("-{number}"),
+            format!("-{number}-common"),
+        ];
+        let names = BTreeSet::from_iter(database.installed.values().map(|it| &it.listed_as));
+        let is_part = |name: &&String| {
+            name.starts_with("linux-") && endings.iter().any(|it| name.ends_with(it))
+        };
+        names.into_iter().filter(is_part).cloned().collect()
+    }
+
+    fn repack(&self, packages: Vec<(String, PathBuf)>) -> LaterResult<'_, ()> {
+        Box::pin(repack::repack(&*self.runner, packages))
     }
 
     /// Debian's packages ask for a reboot through /run/reboot-required, which counts on every host.
@@ -159,6 +211,15 @@ impl PackageManager for Apt {
     fn download_script(&self, steps: &[PackageStep]) -> String {
         let flags = "--download-only --allow-change-held-packages";
         format!("{PREAMBLE}{} {flags} install -- {}\n", apt_get(steps), quoted(&requests(steps)))
+    }
+
+    fn keep_script(&self, _: &[PackageStep], versions: &PackageSet) -> String {
+        let requests =
+            Vec::from_iter(versions.iter().map(|(name, version)| format!("{name}={version}")));
+        format!(
+            "{PREAMBLE}apt-get -q -o APT::Cmd::Pattern-Only=true download -- {}\n{NAME_DOWNLOADS}",
+            quoted(&requests)
+        )
     }
 
     fn refresh_script(&self) -> String {
@@ -194,7 +255,13 @@ impl PackageManager for Apt {
                 script += &format!("automatic=$(apt-mark showauto -- {moved})\n");
             }
             let (apt_get, requests) = (apt_get(steps), quoted(&requests));
-            script += &format!("{apt_get} {reinstall} {guard} install -- {requests}\n");
+            // An upgrade may have moved a file from one package to another, and its rollback moves that file back.
+            let overwrite = if steps.iter().any(|step| step.is_repacked) {
+                "-o Dpkg::Options::=--force-overwrite"
+            } else {
+                ""
+            };
+            script += &format!("{apt_get} {reinstall} {guard} {overwrite} install -- {requests}\n");
             if !moved.is_empty() {
                 script += "[ -z \"$automatic\" ] || apt-mark auto -- $automatic\n";
             }

@@ -39,7 +39,7 @@ pub fn parse(output: &str) -> Vec<Table<'_>> {
                 table.rows.push(Row { version, priority, is_installed, is_phased, is_security });
             }
             // A source line has a priority, an address, and a suite with its component.
-            [_, _, suite, ..] if suite.contains("-security/") || suite.contains("/updates/") => {
+            [_, address, suite, ..] if is_security(address, suite) => {
                 if let Some(row) = table.rows.last_mut() {
                     row.is_security = true;
                 }
@@ -50,14 +50,26 @@ pub fn parse(output: &str) -> Vec<Table<'_>> {
     tables
 }
 
+/// `suite` ends with a component, as in `noble-security/main`. Ubuntu's FIPS fixes have no suite of their own.
+pub fn is_security(address: &str, suite: &str) -> bool {
+    suite.contains("-security/")
+        || suite.contains("/updates/")
+        || address.contains("/fips-updates/")
+}
+
 /// Returns each package's newest allowed version that is above the installed one and not above the candidate.
 pub fn upgrades(tables: &[Table<'_>], security_only: bool) -> PackageSet {
     let upgrade = |table: &Table<'_>| {
         let newer = &table.rows[..table.rows.iter().position(|row| row.is_installed)?];
-        let mut allowed = newer.iter().skip_while(|row| row.version != table.candidate);
-        let row = allowed.find(|row| {
-            row.priority > 0 && !row.is_phased && (row.is_security || !security_only)
-        })?;
+        let up_to_candidate =
+            &newer[newer.iter().position(|row| row.version == table.candidate)?..];
+        let allowed =
+            Vec::from_iter(up_to_candidate.iter().filter(|row| row.priority > 0 && !row.is_phased));
+        let needed = allowed.iter().position(|row| row.is_security || !security_only)?;
+        // A build that the host prefers, such as a FIPS one, is never replaced by one of lower priority. The
+        // nearest preferred version above the fix is taken instead.
+        let row =
+            allowed[..=needed].iter().rfind(|row| row.priority >= up_to_candidate[0].priority)?;
         Some((table.name.to_owned(), row.version.to_owned()))
     };
     tables.iter().filter_map(upgrade).collect()
@@ -91,6 +103,19 @@ libc6:i386:
  *** 2 1001
         100 /var/lib/dpkg/status
 ";
+
+    #[test]
+    fn a_preferred_build_is_never_replaced_by_a_security_fix_of_lower_priority() {
+        let table = |source: &str, fix: &str| {
+            let rows = format!(
+                "openssl:\n  Candidate: 18+Fips1\n  Version table:\n     18+Fips1 1001\n       1001 http://{source}/ubuntu jammy-updates/main amd64 Packages\n     18 500\n        500 http://mirror jammy-{fix}/main amd64 Packages\n *** 17+Fips1 1001\n        100 /var/lib/dpkg/status\n"
+            );
+            upgrades(&parse(&rows), true).remove("openssl")
+        };
+        assert_eq!(table("vendor", "security").as_deref(), Some("18+Fips1"));
+        assert_eq!(table("esm/fips-updates", "updates").as_deref(), Some("18+Fips1"));
+        assert_eq!(table("vendor", "updates"), None);
+    }
 
     #[test]
     fn a_security_fix_is_found_behind_a_later_update_and_what_apt_would_not_take_is_left() {

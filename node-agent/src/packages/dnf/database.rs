@@ -48,6 +48,12 @@ pub async fn read(runner: &dyn Runner, dialect: Dialect) -> Result<Database, Pro
             installed.listed_as = name.to_owned();
             installed.versions.push(version.to_owned());
         }
+        let is_beside = |it: &&str| {
+            ["kernel", "multiversion(kernel)"].contains(it) || it.starts_with("installonlypkg(")
+        };
+        if provides.iter().any(is_beside) {
+            database.install_only.insert(name.to_owned());
+        }
         for provided in provides.iter().filter(|it| **it != name && !it.contains('(')) {
             database.provided.entry((*provided).to_owned()).or_default().insert(name.to_owned());
         }

@@ -1,5 +1,7 @@
 //! Where dnf 4 and dnf 5 differ.
 
+use hostconfig_crds::updates::PackageSet;
+
 use super::table::split_architecture;
 use crate::{
     host::{
@@ -66,16 +68,42 @@ done
         }
     }
 
+    /// Returns the commands that download a transaction's packages to the working directory. Their signatures are
+    /// checked now, because dnf checks none when it installs a file.
+    pub fn download_here(
+        self,
+        steps: &[PackageStep],
+        versions: &PackageSet,
+        flags: &str,
+    ) -> String {
+        if self == Self::Four {
+            let command = self.transaction(steps, &format!("-y {flags}"), false);
+            return command
+                .map_or(String::new(), |it| it + " --downloadonly --downloaddir=\"$PWD\"\n");
+        }
+        let specs = Vec::from_iter(versions.iter().map(|(name, version)| exactly(name, version)));
+        format!(
+            r#"{DNF} -y {flags} download --arch="$(rpm --eval %_arch)" --arch=noarch --arch=i686 {}
+for file in *.rpm; do LC_ALL=C rpm --checksig "$file" | grep -q 'signatures OK$' || rm -- "$file"; done
+"#,
+            quoted(&specs)
+        )
+    }
+
     /// Returns the command for one transaction, or `None` if the steps install and remove nothing. With
     /// `erasing`, a conflict shows as the removal that would resolve it.
     pub fn transaction(self, steps: &[PackageStep], flags: &str, erasing: bool) -> Option<String> {
-        let removals =
-            Vec::from_iter(steps.iter().filter(|it| it.remove).map(|it| it.name.clone()));
+        let removals = Vec::from_iter(steps.iter().filter(|it| it.remove).map(spec));
         let installs = Vec::from_iter(steps.iter().filter(|it| it.install).map(spec));
         let (remove, install) = (quoted(&removals), quoted(&installs));
         let weak = next_recommends(steps).map(|it| format!(" --setopt=install_weak_deps={it}"));
+        let unsigned = if steps.iter().any(|it| it.is_repacked) {
+            " --setopt=localpkg_gpgcheck=0"
+        } else {
+            ""
+        };
         let (dnf, erasing) = (
-            format!("{DNF} {flags}{}", weak.unwrap_or_default()),
+            format!("{DNF} {flags}{unsigned}{}", weak.unwrap_or_default()),
             if erasing { "--allowerasing" } else { "" },
         );
         Some(match (&removals[..], &installs[..], self) {
@@ -94,7 +122,11 @@ done
 }
 
 fn spec(step: &PackageStep) -> String {
-    let (name, architecture) = split_architecture(&step.name);
-    let pinned = step.version.as_ref().map(|version| format!("{name}-{version}{architecture}"));
+    let pinned = step.version.as_ref().map(|version| exactly(&step.name, version));
     step.file.clone().or(pinned).unwrap_or_else(|| step.name.clone())
+}
+
+fn exactly(name: &str, version: &str) -> String {
+    let (name, architecture) = split_architecture(name);
+    format!("{name}-{version}{architecture}")
 }

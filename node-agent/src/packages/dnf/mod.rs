@@ -2,8 +2,10 @@
 
 mod database;
 mod dialect;
+mod header;
 mod in_effect;
 mod locks;
+mod repack;
 mod repositories;
 mod sections;
 mod table;
@@ -24,7 +26,10 @@ use self::{
 };
 use super::{
     backend::Backend,
-    tools::{DatabaseCache, describe_process, list_files, mark_script, posix_lock_holder, query},
+    tools::{
+        DatabaseCache, describe_process, list_files, mark_script, no_security_feed,
+        posix_lock_holder, query,
+    },
 };
 use crate::{
     host::{
@@ -69,8 +74,17 @@ const PROFILE: Profile = Profile {
     without_architecture: |name| name.trim_end_matches(".i686"),
 };
 
-/// rpm installs these packages beside their earlier versions.
-const KERNELS: [&str; 3] = ["kernel", "kernel-core", "kernel-uek"];
+/// Amazon Linux 2023 reads the repository of its installed release, which never changes, unless this says `latest`.
+const RELEASE_VARIABLE: &str = "/etc/dnf/vars/releasever";
+
+/// Renames each downloaded file after the package in it.
+const NAME_DOWNLOADS: &str = r#"for file in *.rpm; do
+  [ -e "$file" ] || continue
+  name=$(rpm -qp --nosignature --qf '%{NAME}.%{ARCH}' "$file")
+  case $name in *.i686) ;; *) name=${name%.*} ;; esac
+  mv -- "$file" "${name}_$(rpm -qp --nosignature --qf '%{EPOCHNUM}_%{VERSION}-%{RELEASE}' "$file").rpm"
+done
+"#;
 
 /// Defines `put_back PACKAGE SINCE`, which restores the edited config files that rpm has renamed to
 /// `.rpmsave` in a removal or upgrade. A copy older than `SINCE` is left alone, and so is a file that rpm has
@@ -89,6 +103,7 @@ put_back() {
 struct Dnf {
     runner: Rc<dyn Runner>,
     dialect: Dialect,
+    has_fixed_releases: bool,
     cache: DatabaseCache,
     /// The last reboot cause, with the database for which it is valid.
     reboot_cause: RefCell<Option<(Rc<Database>, Option<String>)>>,
@@ -101,8 +116,9 @@ fn detect(os: &Os, runner: Rc<dyn Runner>) -> Option<Box<dyn PackageManager>> {
         return None;
     }
     let dialect = if program.ends_with("dnf5") { Dialect::Five } else { Dialect::Four };
+    let has_fixed_releases = os.id == "amzn";
     let (cache, reboot_cause) = Default::default();
-    Some(Box::new(Dnf { runner, dialect, cache, reboot_cause }))
+    Some(Box::new(Dnf { runner, dialect, has_fixed_releases, cache, reboot_cause }))
 }
 
 pub fn is_older(one: &str, other: &str) -> bool {
@@ -209,7 +225,9 @@ impl PackageManager for Dnf {
             let database = self.database().await?;
             let finished =
                 query(&*self.runner, &self.dialect.upgrade_simulation(security_only), &[]).await?;
-            let mut versions = table_of(finished, false)?.versions;
+            // An update that dnf skips is listed too, so that it is reported as blocked.
+            let mut versions = table::skipped(&finished.output);
+            versions.extend(table_of(finished, false)?.versions);
             versions.retain(|name, new| {
                 database.newest(name, self).is_some_and(|old| is_older(old, new))
             });
@@ -217,10 +235,41 @@ impl PackageManager for Dnf {
         })
     }
 
-    fn why_irreversible(&self, name: &str) -> Option<&'static str> {
-        KERNELS.contains(&name).then_some(
-            "the new kernel stays beside the old, and is the default; pick the old one with grubby",
-        )
+    fn blind_spot(&self, security_only: bool) -> LaterResult<'_, Option<Problem>> {
+        Box::pin(async move {
+            if self.has_fixed_releases
+                && !fs::read_to_string(RELEASE_VARIABLE).is_ok_and(|it| it.trim() == "latest")
+            {
+                let cause = "dnf is locked to one release of Amazon Linux, which gets no updates";
+                let advice =
+                    format!("Declare the file {RELEASE_VARIABLE} with the content `latest`.");
+                return Ok(Some(Problem::new(Reason::RefreshFailed, cause).advise(advice)));
+            }
+            if !security_only {
+                return Ok(None);
+            }
+            // dnf 5 prints a heading even if there is no advisory. Only an advisory's line has a version.
+            let script = format!(
+                "{DNF} -q --cacheonly updateinfo list --all 2>/dev/null | grep -c -m1 '[0-9]'"
+            );
+            let has_feed = query(&*self.runner, &script, &[]).await?.succeeded();
+            Ok((!has_feed).then(|| {
+                no_security_feed("no enabled repository has advisories for the installed packages")
+            }))
+        })
+    }
+
+    fn is_kernel(&self, name: &str, database: &Database) -> bool {
+        database.install_only.contains(name)
+    }
+
+    /// dnf keeps as many kernels as `installonly_limit` says.
+    fn packages_of_kernel(&self, _: &str, _: &Database) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn repack(&self, packages: Vec<(String, PathBuf)>) -> LaterResult<'_, ()> {
+        Box::pin(repack::repack(&*self.runner, packages))
     }
 
     fn reboot_cause(&self) -> LaterResult<'_, Option<String>> {
@@ -231,6 +280,10 @@ impl PackageManager for Dnf {
         let flags = format!("-y {}", self.unlocked_for(steps));
         let command = self.dialect.transaction(steps, &flags, false);
         command.map_or(String::new(), |it| it + " --downloadonly\n")
+    }
+
+    fn keep_script(&self, steps: &[PackageStep], versions: &PackageSet) -> String {
+        self.dialect.download_here(steps, versions, self.unlocked_for(steps)) + NAME_DOWNLOADS
     }
 
     fn refresh_script(&self) -> String {

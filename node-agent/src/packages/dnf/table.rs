@@ -1,12 +1,24 @@
 //! The table of a transaction, as dnf 4 and 5 print it.
 
+use hostconfig_crds::updates::PackageSet;
+
 use crate::host::packages::Simulation;
 
 pub const SUMMARY: &str = "Transaction Summary";
 const INSTALLS: [&str; 3] = ["Installing", "Upgrading", "Downgrading"];
 
-/// A package's line is indented by one space. After a long name, the rest follows on lines indented further.
 pub fn parse(output: &str) -> Simulation {
+    parse_sections(output, &INSTALLS)
+}
+
+/// The updates that dnf leaves out, because their dependencies are broken or in conflict.
+pub fn skipped(output: &str) -> PackageSet {
+    // dnf 4 has a hint on the line after the heading.
+    parse_sections(output, &["Skipping", "(add '--best"]).versions
+}
+
+/// A package's line is indented by one space. After a long name, the rest follows on lines indented further.
+fn parse_sections(output: &str, installing: &[&str]) -> Simulation {
     let (mut simulation, mut heading) = (Simulation::default(), "");
     let mut lines = output.lines().take_while(|line| !line.starts_with(SUMMARY));
     while let Some(line) = lines.next() {
@@ -18,7 +30,7 @@ pub fn parse(output: &str) -> Simulation {
             simulation.removes.extend(replaced.filter(|name| !simulation.installs.contains(name)));
         } else if !line.starts_with("  ") && heading.starts_with("Removing") {
             simulation.removes.extend(words.next());
-        } else if !line.starts_with("  ") && INSTALLS.iter().any(|it| heading.starts_with(it)) {
+        } else if !line.starts_with("  ") && installing.iter().any(|it| heading.starts_with(it)) {
             let rest = lines.clone().take_while(|line| line.starts_with("  "));
             let mut words = words.chain(rest.flat_map(str::split_whitespace).map(str::to_owned));
             let Some(name) = words.next() else { continue };

@@ -6,6 +6,6 @@ mod withhold;
 
 pub use self::{
     describe::{Finder, Finding, phase_of},
-    redact::{mask, mask_answer, scan_failure, shown_output},
+    redact::{hook_failure, mask, mask_answer, scan_failure, shown_output},
     withhold::{keep_if_withheld, pod_output, precondition_output, unit_output, withholding_note},
 };

@@ -32,6 +32,7 @@ pub fn mask_answer(redactor: &Redactor, done: &mut Done) {
         | Done::Armed(result, _)
         | Done::DaemonReloaded(result)
         | Done::Rebooted(result)
+        | Done::HookRan(result)
         | Done::Disarmed(result) => problems.extend(result.as_mut().err()),
         Done::Health(Err(Unhealthy::Broken(it) | Unhealthy::Unreported(it))) => problems.push(it),
         Done::Checked(checked) => {
@@ -85,6 +86,14 @@ pub fn scan_failure(redactor: &Redactor, problem: &Problem) -> String {
     let message = mask(redactor, &problem.to_string()).replace('\n', " ");
     let output = output_end(redactor, problem.output.as_deref().unwrap_or_default(), SCAN_BYTES);
     format!("{}\n{output}", printable(&head(&message, SCAN_BYTES))).trim_end().to_owned()
+}
+
+/// Describes a failed hook on one line, with the end of its output.
+pub fn hook_failure(redactor: &Redactor, problem: &Problem) -> String {
+    let output = output_end(redactor, problem.output.as_deref().unwrap_or_default(), 400);
+    let lines = Vec::from_iter(output.lines());
+    let end = if lines.is_empty() { String::new() } else { format!(": {}", lines.join(" | ")) };
+    printable(&head(&problem.cause, 256)).to_string() + &end
 }
 
 pub fn shown_output(redactor: &Redactor, output: &str) -> String {

@@ -25,7 +25,8 @@ pub fn follow(cx: &mut Context, configs: &mut Configs, node: &mut Node) {
         withdrawn = rollback::follow_spec(cx.records, &mut wanted);
         // Scans are not stored, because nobody could read their answers while the API server is away.
         node.scans.replace(std::mem::take(&mut spec.scans));
-        cx.records.assignments.edit().node_spec = HostStateSpec { drain: None, ..spec };
+        cx.records.assignments.edit().node_spec =
+            HostStateSpec { drain: None, hooks: Vec::new(), ..spec };
     }
     node.units.start_search(cx);
     move_claims(cx, node, &wanted);

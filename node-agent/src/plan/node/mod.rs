@@ -3,6 +3,7 @@
 mod daemon_reload;
 mod drain_order;
 mod grant;
+mod hooks;
 mod host;
 mod jobs;
 mod package_lock;
@@ -15,8 +16,8 @@ use hostconfig_crds::host_state::{HostStateSpec, pauses};
 
 pub use self::package_lock::Lock;
 use self::{
-    daemon_reload::DaemonReload, drain_order::DrainOrder, grant::Grant, host::Host, jobs::Jobs,
-    package_lock::PackageLock, reboot::Reboot, scans::Scans, spec::Spec, units::Units,
+    daemon_reload::DaemonReload, drain_order::DrainOrder, grant::Grant, hooks::Hooks, host::Host,
+    jobs::Jobs, package_lock::PackageLock, reboot::Reboot, scans::Scans, spec::Spec, units::Units,
 };
 use super::{
     configs::{Config, Configs},
@@ -36,6 +37,7 @@ pub struct Node {
     pub reboot: Reboot,
     pub daemon_reload: DaemonReload,
     pub scans: Scans,
+    pub hooks: Hooks,
     pub agent_start: Moment,
 }
 
@@ -94,6 +96,7 @@ impl Node {
         } else {
             self.reboot.call_off();
         }
+        self.hooks.advance(cx, &self.spec);
         let paused = Vec::from_iter(self.scans.configs().map(|name| {
             self.pauses(name) || configs.get(name).is_some_and(|config| config.paused)
         }));

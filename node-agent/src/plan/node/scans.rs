@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::updates::{Scan, UpdateReport};
+use hostconfig_crds::updates::{Scan, ScanPurpose, UpdateReport};
 
 use super::package_lock::{Lock, PackageLock};
 use crate::{
@@ -77,7 +77,8 @@ impl Scans {
         let Scan { config, id, .. } = &state.scan;
         let is_refreshed = cx.records.notes.refreshed_for.get(config) == Some(id);
         state.retry_at.take_if(|time| *time <= cx.now.moment);
-        let refreshes_index = !is_refreshed && state.retry_at.is_none();
+        let refreshes_index =
+            state.scan.purpose != ScanPurpose::Plan && !is_refreshed && state.retry_at.is_none();
         state.running = Some(cx.start(Work::Scan { scan: state.scan.clone(), refreshes_index }));
         (state.is_stale, state.pins) = (false, cx.records.pins());
     }

@@ -11,7 +11,7 @@ use hostconfig_crds::{
 
 use super::contact::Contact;
 use crate::{
-    kinds::Service,
+    kinds::{Service, Upgrade},
     model::{
         Baseline, Component, Components, HealthCheck, Moment, Problem, Reading, Records, Stage,
         places::{is_within, unit_name},
@@ -101,10 +101,18 @@ fn may_affect_runtime(records: &Records, config: &str, set: &ResourceSet) -> boo
     })
 }
 
+/// An update can break any service, and means to stop none. A script or a declared package may mean to.
+fn is_only_patching(records: &Records, config: &str, set: &ResourceSet) -> bool {
+    let mut new = set.resources.iter().filter(|it| !it.has_been_reached(records, config));
+    new.clone().any(|it| it.desired().get::<Upgrade>().is_some_and(Upgrade::has_versions))
+        && new.all(|it| it.is_declared() && !matches!(it.kind(), Kind::Script | Kind::Package))
+}
+
 impl Taking {
     pub fn new(cx: &Context, config: &Name, set: &ResourceSet) -> Self {
         let may_affect_network = may_affect_network(cx.records, config, set);
-        let baseline = Baseline { may_affect_network, ..Baseline::default() };
+        let has_all_services = is_only_patching(cx.records, config, set);
+        let baseline = Baseline { may_affect_network, has_all_services, ..Baseline::default() };
         let (config, began) = (config.clone(), cx.now.moment);
         Self { config, set: set.id, began, baseline, reading: None, is_done: false }
     }
@@ -157,6 +165,7 @@ impl Taking {
                 .as_ref()
                 .is_some_and(|set| may_affect_runtime(cx.records, &self.config, set)),
             services: services(configs).map(|(.., it)| it.unit()).collect(),
+            finds_services: self.baseline.has_all_services,
             health_checks: health_checks(configs)
                 .map(|(of, it)| (of.to_string(), shorten(it)))
                 .collect(),
@@ -187,6 +196,7 @@ impl Taking {
             reading.retain(|it, _| !matches!(it, Component::StaticPod(_)));
             new.working.extend(earlier.working);
             new.broken = earlier.broken;
+            new.has_all_services |= earlier.has_all_services;
             new.may_affect_network |= earlier.may_affect_network;
             (new.has_lease, new.open_port) = (earlier.has_lease, earlier.open_port);
         }

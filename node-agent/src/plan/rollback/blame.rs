@@ -6,6 +6,7 @@ use hostconfig_crds::{
     host_config::HealthCheck,
     host_state::{Phase, ResourceReport},
     reason::Reason,
+    reference::Kind,
 };
 
 use super::{
@@ -57,7 +58,15 @@ impl Subject<'_> {
             let report = own_failure.unwrap_or_else(|| self.describe(&trouble));
             is_harm.then(|| Cause { component: Some(trouble.component.clone()), ..report.into() })
         });
-        of_component.or_else(|| self.failed_own_check().map(Cause::from))
+        of_component
+            .or_else(|| self.failed_own_check().or_else(|| self.failed_kernel()).map(Cause::from))
+    }
+
+    /// Returns the report of a new kernel that has failed its trial boot.
+    fn failed_kernel(&self) -> Option<ResourceReport> {
+        let mut reboots = self.config.resources().iter().filter(|it| it.kind() == Kind::Reboot);
+        let id = reboots.find(|it| it.has_failed_with(Reason::BootFailed))?.id().to_string();
+        self.finder().all().into_iter().map(|it| it.report).find(|it| it.resource == id)
     }
 
     /// Returns the harm that shows after the confirmation, from what the configs themselves report.

@@ -122,7 +122,7 @@ impl Watch {
     }
 }
 
-/// Lists the components that worked before, and that some config still wants.
+/// Lists the components that worked before, and that are still wanted.
 fn components(configs: &Configs, node: &Node, config: &str, trial: &Trial) -> Components {
     let worked = |it: Component| trial.baseline.as_ref().is_some_and(|all| all.requires(&it));
     let is_wanted = |of: &str, service: &Service| match service.state {
@@ -132,6 +132,22 @@ fn components(configs: &Configs, node: &Node, config: &str, trial: &Trial) -> Co
         _ => worked(Component::Service(service.unit())),
     };
     let services = services(configs).filter(|(of, _, it)| is_wanted(&of.name, it));
+    let is_unwanted = |unit: &String| {
+        let mut all = configs
+            .iter()
+            .flat_map(|it| it.resources())
+            .filter_map(|it| it.desired().get::<Service>());
+        all.any(|it| {
+            it.unit() == *unit
+                && (it.state == Some(ServiceState::Stopped)
+                    || it.masked == Some(true)
+                    || it.enabled == Some(false))
+        })
+    };
+    let known =
+        trial.baseline.iter().filter(|it| it.has_all_services).flat_map(|it| it.working.keys());
+    let others =
+        known.filter_map(|it| it.unit().map(str::to_owned)).filter(|unit| !is_unwanted(unit));
     // Once a config is applied, it runs its own checks.
     let checks = health_checks(configs).filter(|(of, check)| {
         (***of != *config || !configs[config].is_applied())
@@ -141,7 +157,8 @@ fn components(configs: &Configs, node: &Node, config: &str, trial: &Trial) -> Co
     Components {
         node: node.units.critical().clone(),
         starts_pod: worked(Component::NewPod),
-        services: services.map(|(.., it)| it.unit()).collect(),
+        services: services.map(|(.., it)| it.unit()).chain(others).collect(),
+        finds_services: false,
         health_checks: checks.map(|(of, check)| (of.to_string(), check.clone())).collect(),
     }
 }

@@ -38,6 +38,7 @@ impl Reporter {
             configs: reports,
             unexamined: unexamined.map(|config| config.name.to_string()).collect(),
             updates: node.scans.reports(),
+            hook: node.hooks.report(),
             is_scanning: node.scans.is_under_way(),
             history: cx.records.history.changes.iter().cloned().collect(),
             retained: cx.records.ledger.retained(),
