@@ -13,7 +13,7 @@ LONG_CLUSTER_TESTS := upgrade::an_upgrade_in churn:: handover:: lifecycle::rolli
 	manual::set_up:: a_rotated_secret a_packaged_chart a_standby_takes_over a_hundred_background \
 	revert::renaming platforms::a_drain_ends pitfalls::a_mode_on pitfalls::units_are_found \
 	sources::image:: rollouts::node_lists rollouts::order platforms::fargate \
-	$(addprefix patching::,a_tick_that reboots_that a_bad_update_stops) \
+	$(addprefix patching::,a_tick_that reboots_that a_bad_update_stops after_a_bad_round a_dnf_node) hooks::the_ceph_example \
 	$(addprefix plugin::,install full_status:: one_off::reboot_shows audit::a_failing_assertion lint::every_way \
 	  status::a_watch_waits plan::whole_sources plan::the_copies) \
 	$(addprefix rollback::,good_changes $(addprefix bad_changes::,a_containerd_config a_package_upgrade a_kubelet_ a_script_that_cuts) \

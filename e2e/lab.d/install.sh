@@ -121,7 +121,7 @@ bootstrap() {
   rm -f "$1/root/usr/sbin/policy-rc.d"
 }
 
-build_extras() { download_debs "$1" "${EXTRA_PACKAGES[*]}"; }
+build_extras() { KEEP_INDEX=1 download_debs "$1" "${EXTRA_PACKAGES[*]}"; }
 
 # download_debs DIR PACKAGES: makes DIR/debs, a repository for the Debian 12 root.
 download_debs() {

@@ -2,11 +2,11 @@
 # The disks of emulated machines. Each of the parts vm, selinux and vm-node caches one image.
 
 KERNEL_ARGUMENTS="rootwait console=ttyS0 systemd.show_status=error mitigations=off cryptomgr.notests panic=-1"
-declare -A VM_PACKAGES=([vm]="" [vm-node]="apparmor grub-pc-bin" [selinux]="selinux-policy-default selinux-utils policycoreutils")
-# For a node to be upgraded to.
-NEXT_KERNEL=linux-image-6.12-cloud-amd64
-# Where a node's partition starts. GRUB's core lies before it.
+declare -A VM_PACKAGES=([vm]="" [vm-node]="apparmor grub-pc-bin linux-base" [selinux]="selinux-policy-default selinux-utils policycoreutils")
+# Where a node's root partition starts. GRUB's core lies before it.
 PARTITION_OFFSET=1048576
+# A node's /boot comes after its root, and has room for three kernels.
+ROOT_MIB=4000 BOOT_MIB=56
 
 # install_vm PART
 install_vm() {
@@ -21,10 +21,10 @@ install_vm() {
 
 build_vm() {
   mkdir -p "$1"/{layer,work,merged}
+  [[ ${1##*/} != vm-node ]] || local -x LATER_KERNELS=5
   [[ -z ${VM_PACKAGES[${1##*/}]} ]] || download_debs "$1/more" "${VM_PACKAGES[${1##*/}]}"
-  [[ ${1##*/} != vm-node ]] || download_debs "$1/next" "$NEXT_KERNEL"
   unshare --mount --net --pid --fork --kill-child "$LAB" internal fill-vm-disk "$1"
-  rm -rf "$1"/{layer,work,merged,more,next}
+  rm -rf "$1"/{layer,work,merged,more,boot}
 }
 
 fill_vm_disk() {
@@ -40,7 +40,7 @@ fill_vm_disk() {
   "${in_root[@]}" /tmp/vm-root
   if [[ $part != vm ]]; then
     cp -R more/debs merged/tmp/
-    [[ ! -d next ]] || cp next/debs/linux-image-*+*-cloud-amd64_*.deb merged/tmp/next-kernel.deb
+    [[ ! -d more/kernels ]] || cp -R more/kernels merged/opt/
     "${in_root[@]}" sh -ec "apt-get install --yes --no-install-recommends /tmp/debs/*.deb"
     "${in_root[@]}" "/tmp/$part-root" "$KERNEL_ARGUMENTS"
   fi
@@ -59,10 +59,15 @@ make_bare_disk() {
 # What grub-install would do, with no loop device. The boot code ends where the disk's ID begins.
 make_bootable_disk() {
   truncate --size=4G disk.img
-  printf '%s\n' 'label-id: 0x1ab00001' "start=$((PARTITION_OFFSET / 512)), type=linux, bootable" | sfdisk --quiet disk.img
-  mkfs.ext4 -q -E "offset=$PARTITION_OFFSET" -d merged disk.img 4095M
-  dd if=merged/boot/grub/i386-pc/boot.img of=disk.img bs=440 count=1 conv=notrunc
-  dd if=merged/boot/grub/i386-pc/core.img of=disk.img bs=512 seek=1 conv=notrunc
+  local boot_offset=$((PARTITION_OFFSET + (ROOT_MIB << 20)))
+  printf '%s\n' 'label-id: 0x1ab00001' "start=$((PARTITION_OFFSET / 512)), size=${ROOT_MIB}MiB, type=linux, bootable" \
+    "start=$((boot_offset / 512)), size=${BOOT_MIB}MiB, type=linux" | sfdisk --quiet disk.img
+  mv merged/boot boot
+  mkdir merged/boot
+  mkfs.ext4 -q -E "offset=$PARTITION_OFFSET,nodiscard" -d merged disk.img "${ROOT_MIB}M"
+  mkfs.ext4 -q -m 0 -N 1024 -J size=1 -E "offset=$boot_offset,nodiscard" -d boot disk.img "${BOOT_MIB}M"
+  dd if=boot/grub/i386-pc/boot.img of=disk.img bs=440 count=1 conv=notrunc
+  dd if=boot/grub/i386-pc/core.img of=disk.img bs=512 seek=1 conv=notrunc
   find merged -type d -printf '%P\n' >directories
 }
 

@@ -9,7 +9,7 @@ use crate::{
     config::{Config, IN_NAMESPACE, QUIET, assert_mentions, find, text},
     plugin::{page_with, plugin, plugin_json},
     rollouts::{
-        scenario::{only, wait_drain_marks},
+        scenario::{apply_all, deployment, only, wait_drain_marks, wait_pods},
         timeline::{Timeline, changes},
     },
 };
@@ -226,4 +226,96 @@ fn a_tick_that_passes_with_no_controller_starts_one_round() {
     consistently(Duration::from_secs(3), "it doesn't fire again", || {
         round(&config.status()["updates"]) == fired
     });
+}
+
+#[test]
+fn after_a_bad_round_exclude_and_patch_go_on_and_the_finished_set_can_be_taken_elsewhere() {
+    let cluster = Cluster::get();
+    let config = Config::everywhere(&cluster, "round");
+    let (good, bad) = (&format!("{config}-good"), &format!("{config}-bad"));
+    for node in cluster.nodes() {
+        install(&node, &[good, bad]);
+        node.security_update(&[good, "2"]);
+        node.security_update(&[bad, "2", "--file", &format!("{}=", config.file)]);
+        node.sh(&format!(
+            "rm /srv/lab/own/{bad}_* /var/cache/apt/archives/{bad}_*; apt-get update"
+        ));
+    }
+    let checks =
+        json!([{"name": "up", "run": format!("! test -e {}", config.file), "timeout": "1s"}]);
+    let two_nodes = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "NotIn", "values": ["node-3"]}]});
+    let spec = json!({"nodeSelector": two_nodes, "updates": {}, "healthChecks": checks});
+
+    let pod = json!({"nodeName": "node-1", "volumes": [{"name": "a", "emptyDir": {}}]});
+    apply_all(&cluster, &[deployment(&config.name, 1, pod)]);
+    wait_pods(&cluster, &config.name, 1);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config.object(spec.clone()).to_string()).unwrap();
+    let plan = plugin(&["plan", "-f", file.path().to_str().unwrap()]).to_string();
+    assert_mentions(
+        plan,
+        &[
+            "node-1, node-2 (debian 12 amd64): 2 updates pending",
+            good,
+            "the drain of node-1 would stall",
+        ],
+    );
+    cluster.kubectl(&["delete", "deployment", &config.name]);
+
+    config.roll_out(spec);
+    config.wait_ready();
+    patch(&config);
+    config.wait_status("the first node is rolled back", |it| {
+        it["failures"][0]["reason"] == "RolledBack"
+    });
+    wait_drain_marks(&cluster, &cluster.node(1), &[]);
+    assert_eq!([versions(&cluster, good), versions(&cluster, bad)], [["1"; 3]; 2]);
+    assert_mentions(plugin(&["updates", &config.name, "--export"]), &["no set of", "has finished"]);
+
+    config.patch(json!({"updates": {"exclude": [bad]}}));
+    config.wait_ready();
+    assert_eq!([versions(&cluster, good), versions(&cluster, bad)], [["2", "2", "1"], ["1"; 3]]);
+    cluster.nodes().iter().for_each(|node| node.security_update(&[bad, "3"]));
+    config.patch(json!({"updates": {"exclude": []}}));
+    config.wait_status("the bad version halts it again", |it| {
+        it["failures"][0]["reason"] == "RolledBack"
+    });
+    patch(&config);
+    config.wait_ready();
+    assert_eq!(versions(&cluster, bad), ["3", "3", "1"]);
+
+    let (elsewhere, last) = (Config::everywhere(&cluster, "elsewhere"), cluster.node(3));
+    last.security_update(&[good, "4"]);
+    elsewhere.source(
+        "ConfigMap",
+        json!({"data": {"set": plugin(&["updates", &config.name, "--export"]).expect_success()}}),
+    );
+    let from = json!({"configMapKeyRef": {"name": elsewhere.name, "key": "set"}});
+    elsewhere.roll_out(json!({"nodeSelector": only(&last), "updates": {"setFrom": from}}));
+    elsewhere.wait_ready();
+    assert_eq!([versions(&cluster, good), versions(&cluster, bad)], [["2"; 3], ["3"; 3]]);
+}
+
+#[test]
+fn a_dnf_node_is_unknown_without_advisories_and_is_patched_with_them() {
+    let cluster = Cluster::get();
+    let (config, node) =
+        (Config::everywhere(&cluster, "dnf"), cluster.add_node("node-4", &["--rhel"]));
+    node.package(&["app", "1-1"]);
+    node.sh("dnf install -y app");
+    config.roll_out(json!({"nodeSelector": only(&node), "updates": {}}));
+    assert_mentions(
+        config.wait_ready_reason("UpdatesUnknown"),
+        &["1 node may lack updates; node-4: no enabled repository"],
+    );
+
+    node.security_update(&["app", "2-1"]);
+    let timeline = Timeline::record(&cluster);
+    patch(&config);
+    config.wait_ready();
+    assert_eq!(
+        (node.sh("rpm -q --qf %{VERSION} app"), timeline.cordons()),
+        ("2".to_owned(), vec!["node-4".to_owned()])
+    );
+    cluster.remove_node(&node);
 }

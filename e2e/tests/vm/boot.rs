@@ -85,7 +85,7 @@ fn a_new_kernel_boots_with_the_arguments_and_without_the_disk(cluster: &Cluster,
     eventually_within(PATIENCE, "kubelet runs", || {
         node.try_sh("systemctl is-active kubelet").result()
     });
-    assert!(node.read("/proc/cmdline").starts_with("BOOT_IMAGE=/boot/vmlinuz-99.0 "));
+    assert!(node.read("/proc/cmdline").starts_with("BOOT_IMAGE=/vmlinuz-99.0 "));
     assert_eq!(huge_pages(node), "64");
     assert_eq!(swap_areas(node), "");
     assert!(!node.exists(DISK) && !node.exists("/var/lib/longhorn/kept"));

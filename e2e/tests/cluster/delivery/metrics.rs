@@ -14,16 +14,16 @@ use tempfile::TempDir;
 use super::curl;
 use crate::{config::*, traces::*};
 
-/// On the loopback of the lab's network.
-const ADDRESS: &str = "127.0.0.1:19090";
+/// On the bridge of the lab's network, where pods can reach it.
+pub const ADDRESS: &str = "10.77.0.1:19090";
 
-struct Prometheus {
+pub struct Prometheus {
     process: Child,
     _data: TempDir,
 }
 
 impl Prometheus {
-    fn start(targets: &[String]) -> Self {
+    pub fn start(targets: &[String]) -> Self {
         let data = tempfile::tempdir().unwrap();
         let config = json!({
             "global": {"scrape_interval": "2s"},
@@ -49,7 +49,7 @@ impl Prometheus {
     }
 
     #[track_caller]
-    fn wait_value(&self, query: &str, value: &str) {
+    pub fn wait_value(&self, query: &str, value: &str) {
         eventually_eq(query, Ok(vec![value.to_owned()]), || self.query(query));
     }
 }

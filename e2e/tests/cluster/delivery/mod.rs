@@ -1,7 +1,7 @@
 //! Installing, GitOps and monitoring, judged by the real tools.
 
 mod health;
-mod metrics;
+pub mod metrics;
 mod package;
 
 use hostconfig_e2e::{Output, try_lab};

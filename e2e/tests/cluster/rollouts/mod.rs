@@ -7,6 +7,7 @@ mod drain;
 mod drain_order;
 mod faults;
 mod guarded;
+mod hooks;
 mod node_lists;
 mod nodes;
 mod order;

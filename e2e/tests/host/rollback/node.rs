@@ -12,12 +12,23 @@ pub struct Node<'a> {
     pub confirm_within: &'a str,
     pub is_drained: bool,
     pub is_soaking: bool,
+    /// The node has just joined the cluster.
+    pub is_new: bool,
+    /// The config has `onFailure: Auto`, and not `RollBack`.
+    pub is_default: bool,
 }
 
 impl<'a> Node<'a> {
     pub fn new(host: &'a Host, confirm_within: &'a str) -> Self {
         host.write("/var/tmp/stand_in.pl", include_str!("stand_in.pl"));
-        Self { host, confirm_within, is_drained: false, is_soaking: false }
+        Self {
+            host,
+            confirm_within,
+            is_drained: false,
+            is_soaking: false,
+            is_new: false,
+            is_default: false,
+        }
     }
 
     /// The config's report, once the revision is confirmed, is rolled back, or finds no room.
@@ -92,6 +103,7 @@ impl<'a> Node<'a> {
         let assignment = json!({
             "config": "a", "id": name, "revision": name, "removalPolicy": "Revert",
             "confirmWithin": self.confirm_within, "soaking": self.is_soaking,
+            "admission": if self.is_new { "Joined" } else { "Slot" }, "harmOnly": self.is_default,
         });
         let drain =
             json!({"assignments": [name], "granted": true, "startedAt": "2026-01-01T00:00:00Z"});

@@ -1,5 +1,10 @@
 //! Scans and frozen sets, with real apt and dnf. The test does the controller's part.
 
+mod kernels;
+mod scans;
+mod services;
+mod versions;
+
 use hostconfig_e2e::{GUARD_TRACES, Host};
 use serde_json::{Map, Value, json};
 
