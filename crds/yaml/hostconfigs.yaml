@@ -1874,10 +1874,39 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
+                  drain:
+                    description: Settings for the drains that this config asks for. Each replaces the chart's value of the same name.
+                    properties:
+                      deleteEmptyDirData:
+                        description: Whether to evict pods that use an emptyDir, whose data is then lost.
+                        type: boolean
+                      evictUnmanaged:
+                        description: Whether to evict pods that have no controller to replace them.
+                        type: boolean
+                      skipPods:
+                        description: Label selectors, such as `app=cache`, for pods that stay on the node.
+                        items:
+                          type: string
+                        maxItems: 20
+                        type: array
+                      timeout:
+                        description: How long the evictions may take before the drain is given up.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as "90s" or "1h30m"
+                          rule: self.matches('^([0-9]{1,6}[hms])+$')
+                      waitForPods:
+                        description: Label selectors for pods that the drain waits for, and never evicts.
+                        items:
+                          type: string
+                        maxItems: 20
+                        type: array
+                    type: object
                   gates:
-                    description: Conditions on other objects, which must all hold before another node is admitted or drained.
+                    description: Conditions on other objects or on metrics, which must all hold before another node is admitted or drained.
                     items:
-                      description: A condition that every matching object must meet. The gate is closed on an error, or if no object matches.
+                      description: A condition that every matching object must meet, or a Prometheus query. The gate is closed on an error, or if no object matches.
                       properties:
                         apiVersion:
                           description: The objects' API version, such as `ceph.rook.io/v1`. The chart's `gates.rules` must allow reading them.
@@ -1899,6 +1928,23 @@ spec:
                         objectName:
                           description: The name of the one object to check.
                           type: string
+                        prometheus:
+                          description: A query in place of objects. The gate is open while the query has no result.
+                          properties:
+                            query:
+                              description: PromQL, such as `ALERTS{alertstate="firing", severity="critical"}`.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            url:
+                              description: The server's address, such as `http://prometheus.monitoring:9090`. The chart's `gates.prometheusUrls` must list it.
+                              maxLength: 2048
+                              minLength: 1
+                              type: string
+                          required:
+                          - query
+                          - url
+                          type: object
                         selector:
                           description: The labels of the objects to check. Without this and `objectName`, every object is checked.
                           properties:
@@ -1942,19 +1988,92 @@ spec:
                           - message: 'is empty: give it a label with a value, or an expression'
                             rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                       required:
-                      - apiVersion
-                      - expr
-                      - kind
                       - name
                       type: object
                       x-kubernetes-validations:
                       - message: set at most one of objectName and selector
                         rule: '!(has(self.objectName) && has(self.selector))'
+                      - message: set either prometheus, or all of apiVersion, kind and expr
+                        rule: 'has(self.prometheus) ? !has(self.apiVersion) && !has(self.kind) && !has(self.expr) : has(self.apiVersion) && has(self.kind) && has(self.expr)'
                     maxItems: 20
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  hooks:
+                    description: Steps that run before each drain that this config asks for, and after it.
+                    properties:
+                      afterUncordon:
+                        description: Steps that run once the drain is over, even if it has failed. Each is tried until it succeeds, and the node counts as drained until then.
+                        items:
+                          description: A script on the node, or a Job. Either gets the node's name in `NODE_NAME`, and must be safe to run twice.
+                          properties:
+                            cronJob:
+                              description: The name of a suspended CronJob in the operator's namespace. A Job is made from its template.
+                              type: string
+                            name:
+                              description: The name of the hook in status.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            run:
+                              description: A script of at most 16 KiB, which runs as root on the node. It is no template.
+                              maxLength: 16384
+                              type: string
+                            timeout:
+                              description: How long one run may take. Default `10m`.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as "90s" or "1h30m"
+                                rule: self.matches('^([0-9]{1,6}[hms])+$')
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of run and cronJob
+                            rule: has(self.run) != has(self.cronJob)
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      beforeDrain:
+                        description: Steps that run before the node is cordoned. A failure stops the drain, which is tried again later.
+                        items:
+                          description: A script on the node, or a Job. Either gets the node's name in `NODE_NAME`, and must be safe to run twice.
+                          properties:
+                            cronJob:
+                              description: The name of a suspended CronJob in the operator's namespace. A Job is made from its template.
+                              type: string
+                            name:
+                              description: The name of the hook in status.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            run:
+                              description: A script of at most 16 KiB, which runs as root on the node. It is no template.
+                              maxLength: 16384
+                              type: string
+                            timeout:
+                              description: How long one run may take. Default `10m`.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as "90s" or "1h30m"
+                                rule: self.matches('^([0-9]{1,6}[hms])+$')
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of run and cronJob
+                            rule: has(self.run) != has(self.cronJob)
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                    type: object
                   maxFailures:
                     description: How many nodes may fail before the rollout halts. Default 0.
                     format: int64
@@ -2784,6 +2903,29 @@ spec:
                     - Security
                     - All
                     type: string
+                  setFrom:
+                    description: Takes the versions from a ConfigMap, and not from a round. `kubectl hostconfig updates --export` prints such a set in another cluster.
+                    properties:
+                      configMapKeyRef:
+                        description: A key of a ConfigMap in the operator's namespace.
+                        properties:
+                          key:
+                            description: The key in the object.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - configMapKeyRef
+                    type: object
                   timeZone:
                     description: The IANA time zone of `schedule`, such as `Europe/Berlin`. Default `UTC`.
                     maxLength: 64
@@ -3439,6 +3581,10 @@ spec:
                     type: boolean
                   frozenIn:
                     description: The ControllerRevision that holds the latest frozen sets of package versions.
+                    type: string
+                  lastRound:
+                    description: When the last round began.
+                    format: date-time
                     type: string
                   nextRound:
                     description: When the next round is due. An overdue round waits for a rollout, a pause or an undo to end.

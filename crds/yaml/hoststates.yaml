@@ -199,13 +199,18 @@ spec:
                     description: When the drain was last granted to an assignment or removal.
                     format: date-time
                     type: string
+                  hooked:
+                    description: The configs whose hooks have been queued for this drain.
+                    items:
+                      type: string
+                    type: array
                   readyBefore:
                     description: The configs that were Ready before the drain was granted. The drain lasts until each is Ready again.
                     items:
                       type: string
                     type: array
                   startedAt:
-                    description: When the drain began.
+                    description: When the drain began, or when its `beforeDrain` hooks ended.
                     format: date-time
                     type: string
                 required:
@@ -213,8 +218,11 @@ spec:
                 - startedAt
                 type: object
               failedDrain:
-                description: The last drain, if it timed out and is still needed.
+                description: The last drain, if it has failed and is still needed.
                 properties:
+                  byHook:
+                    description: True if a `beforeDrain` hook has failed.
+                    type: boolean
                   message:
                     description: What blocked the drain.
                     type: string
@@ -226,6 +234,92 @@ spec:
                 - message
                 - retryAt
                 type: object
+              hooks:
+                description: The hooks that are still to run for the current or the last drain, in order.
+                items:
+                  description: A copy of one of a config's hooks, which outlasts that config.
+                  properties:
+                    config:
+                      description: The HostConfig's name.
+                      type: string
+                    failed:
+                      description: The last run, if it has failed.
+                      properties:
+                        count:
+                          description: How many runs have failed.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                        message:
+                          description: Why the last run has failed.
+                          type: string
+                        retryAt:
+                          description: When the hook is run again.
+                          format: date-time
+                          type: string
+                      required:
+                      - count
+                      - message
+                      - retryAt
+                      type: object
+                    hook:
+                      description: The hook, as the config has declared it.
+                      properties:
+                        cronJob:
+                          description: The name of a suspended CronJob in the operator's namespace. A Job is made from its template.
+                          type: string
+                        name:
+                          description: The name of the hook in status.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        run:
+                          description: A script of at most 16 KiB, which runs as root on the node. It is no template.
+                          maxLength: 16384
+                          type: string
+                        timeout:
+                          description: How long one run may take. Default `10m`.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as "90s" or "1h30m"
+                            rule: self.matches('^([0-9]{1,6}[hms])+$')
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of run and cronJob
+                        rule: has(self.run) != has(self.cronJob)
+                    optional:
+                      description: True for an `afterUncordon` hook that is dropped with the drain, since no `beforeDrain` of its config has begun.
+                      type: boolean
+                    running:
+                      description: The run that is under way. Only one hook of a node has a run.
+                      properties:
+                        id:
+                          description: An id that is new for each run on this node.
+                          type: string
+                        startedAt:
+                          description: When the controller asked for the run.
+                          format: date-time
+                          type: string
+                      required:
+                      - id
+                      - startedAt
+                      type: object
+                    stage:
+                      description: '`BeforeDrain` or `AfterUncordon`.'
+                      enum:
+                      - BeforeDrain
+                      - AfterUncordon
+                      type: string
+                  required:
+                  - config
+                  - hook
+                  - stage
+                  type: object
+                type: array
               joining:
                 description: The configs that selected the Node when it joined, and that it has not received yet. They don't wait for the rollout's budget.
                 items:
@@ -317,6 +411,13 @@ spec:
                       items:
                         type: string
                       type: array
+                    purpose:
+                      description: '`Report` (default) refreshes the index. `Round` also downloads the pending updates, and `Plan` does neither.'
+                      enum:
+                      - Report
+                      - Round
+                      - Plan
+                      type: string
                     scope:
                       description: The config's `updates.scope`.
                       enum:
@@ -574,6 +675,17 @@ spec:
               history:
                 description: The latest changes and repairs, oldest first, with a line of JSON for each. `kubectl hostconfig history --node` shows them. The host's journal has the full history.
                 type: string
+              hook:
+                description: The result of the hook that the spec has asked the node to run.
+                properties:
+                  failure:
+                    description: Why the run has failed. Left out if it has succeeded.
+                    type: string
+                  id:
+                    default: ''
+                    description: The id of the run.
+                    type: string
+                type: object
               moreConfigs:
                 description: The reports that don't fit in `configs` within the size limit, as a JSON list in gzip and base64.
                 type: string
@@ -620,6 +732,9 @@ spec:
                   packageManager:
                     description: 'The package manager, if the host has one: `apt`, `dnf` or `dnf5`.'
                     type: string
+                  releaseLocked:
+                    description: Whether the package manager was locked to a release that gets no updates, when the agent started.
+                    type: boolean
                   security:
                     description: 'The security module, if one is enabled: `AppArmor`, `SELinux` or `SELinux (permissive)`.'
                     type: string
@@ -710,6 +825,11 @@ spec:
                     reboot:
                       description: Why the host needs a reboot, if it does.
                       type: string
+                    stale:
+                      description: The services that still use a program or a library that has been replaced.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
             type: object

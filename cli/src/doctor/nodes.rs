@@ -61,6 +61,10 @@ fn limits(platform: &Platform) -> Vec<Finding> {
         let why = "packages won't work: the OS uses neither apt nor dnf. Skip them with `when`";
         found.push(Level::Problem.of("Packages", why));
     }
+    if platform.release_locked {
+        let why = "patching finds no updates: dnf is locked to one release. Declare the file /etc/dnf/vars/releasever with the content `latest`";
+        found.push(Level::Note.of("Packages", why));
+    }
     if !platform.etc_writable {
         let why = "sysctls, kernel modules, enabling services and files in /etc won't work: /etc is read-only";
         found.push(Level::Problem.of("Etc", why));
@@ -103,6 +107,8 @@ mod tests {
             ..Platform::default()
         };
         let cos = Platform { package_manager: None, etc_lasts: false, ..kind.clone() };
+        let locked = limits(&Platform { release_locked: true, container: false, ..kind.clone() });
+        assert_eq!(Vec::from_iter(locked.iter().map(|it| it.check)), ["Packages"]);
         assert_eq!(problems(kind), [""; 0]);
         assert_eq!(problems(cos), ["Packages", "Etc"]);
         assert_eq!(problems(Platform::default()), ["Systemd", "Packages", "Etc", "State"]);

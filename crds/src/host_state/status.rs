@@ -121,6 +121,9 @@ pub struct Platform {
     /// The package manager, if the host has one: `apt`, `dnf` or `dnf5`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub package_manager: Option<String>,
+    /// Whether the package manager was locked to a release that gets no updates, when the agent started.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub release_locked: bool,
     /// How the agent reaches systemd, if systemd runs: `DBus` or `PrivateSocket`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub systemd: Option<String>,

@@ -221,6 +221,10 @@ pub trait PackageManager {
     fn simulate<'a>(&'a self, steps: &'a [PackageStep]) -> LaterResult<'a, Simulation>;
     /// The versions in the index that are newer than the installed ones, including those of held packages.
     fn upgrades(&self, security_only: bool) -> LaterResult<'_, PackageSet>;
+    /// Whether the repositories are those of one release that never changes, as on Amazon Linux 2023.
+    fn is_locked_to_release(&self) -> bool {
+        false
+    }
     /// Says why [`Self::upgrades`] can't show what the host lacks, as when no source has security updates.
     fn blind_spot(&self, security_only: bool) -> LaterResult<'_, Option<Problem>>;
     /// Whether installing this package puts another kernel into /boot.

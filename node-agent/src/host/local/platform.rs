@@ -30,6 +30,7 @@ pub fn describe(detect: Detect) -> Platform {
     let routes = [(BUS_SOCKET, "DBus"), (private_socket::PATH, "PrivateSocket")];
     Platform {
         os: format!("{} {}", facts.os.id, facts.os.version).trim().to_owned(),
+        release_locked: manager.as_ref().is_ok_and(|it| it.is_locked_to_release()),
         package_manager: manager.ok().map(|it| it.name().to_owned()),
         systemd: routes.iter().find(|(socket, _)| listens(socket)).map(|(_, it)| (*it).to_owned()),
         security: confinement().map(str::to_owned),

@@ -84,7 +84,10 @@ done
         let specs = Vec::from_iter(versions.iter().map(|(name, version)| exactly(name, version)));
         format!(
             r#"{DNF} -y {flags} download --arch="$(rpm --eval %_arch)" --arch=noarch --arch=i686 {}
-for file in *.rpm; do LC_ALL=C rpm --checksig "$file" | grep -q 'signatures OK$' || rm -- "$file"; done
+settings=$({DNF} --dump-repo-config='*')
+if printf '%s\n' "$settings" | grep -qE '^(pkg_)?gpgcheck = (1|true)'; then
+  for file in *.rpm; do LC_ALL=C rpm --checksig "$file" | grep -q 'signatures OK$' || rm -- "$file"; done
+fi
 "#,
             quoted(&specs)
         )

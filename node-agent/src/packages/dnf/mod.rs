@@ -235,11 +235,14 @@ impl PackageManager for Dnf {
         })
     }
 
+    fn is_locked_to_release(&self) -> bool {
+        self.has_fixed_releases
+            && !fs::read_to_string(RELEASE_VARIABLE).is_ok_and(|it| it.trim() == "latest")
+    }
+
     fn blind_spot(&self, security_only: bool) -> LaterResult<'_, Option<Problem>> {
         Box::pin(async move {
-            if self.has_fixed_releases
-                && !fs::read_to_string(RELEASE_VARIABLE).is_ok_and(|it| it.trim() == "latest")
-            {
+            if self.is_locked_to_release() {
                 let cause = "dnf is locked to one release of Amazon Linux, which gets no updates";
                 let advice =
                     format!("Declare the file {RELEASE_VARIABLE} with the content `latest`.");
