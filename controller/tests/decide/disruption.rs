@@ -49,9 +49,10 @@ fn only_our_own_marks_are_undone() {
     it.ask_for_drain("n1");
     assert_eq!(it.pass(), ["n1: drain for web"]);
     let autoscaler = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+    let ours = format!("{autoscaler},node.kubernetes.io/exclude-from-external-load-balancers");
     assert_eq!(
         annotations(&it, "n1"),
-        json!({"karpenter.sh/do-not-disrupt": "true", autoscaler: "true", "hostconfig.dev/drain": autoscaler})
+        json!({"karpenter.sh/do-not-disrupt": "true", autoscaler: "true", "hostconfig.dev/drain": ours})
     );
     it.delete("web");
     assert_eq!(it.pass(), ["n1: drop web, end drain"]);

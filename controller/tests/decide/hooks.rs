@@ -115,8 +115,8 @@ fn a_drain_waits_for_volumes_and_for_a_clouds_load_balancers() {
     assert!(is_excluded(&it));
     it.evicted("n1", Eviction::Done);
     assert_eq!(it.pass(), NOTHING);
-    it.wait(30);
     it.evicted("n1", Eviction::Detaching { volume: "ebs".into(), since: it.now });
+    it.wait(30);
     assert_eq!(it.pass(), NOTHING);
     it.evicted("n1", Eviction::Done);
     assert_eq!(it.pass(), ["n1: grant web"]);

@@ -72,6 +72,8 @@ impl World {
         let (by_agent, by_job) =
             (json!([{"name": "a", "run": "a"}]), json!([{"name": "a", "cronJob": "a"}]));
         let hooks = match rng.clone().fork().u8(..4) {
+            // Hooks slow a history down, which would make the harm of a missing guard too rare to find.
+            _ if self.without.is_some() => json!({}),
             0 => json!({"beforeDrain": by_agent, "afterUncordon": by_job}),
             1 => json!({"beforeDrain": by_job, "afterUncordon": by_agent}),
             _ => json!({}),

@@ -48,8 +48,9 @@ fn a_build_of_higher_priority_is_not_replaced_by_the_distributions_fix() {
     host.security_update(&["ssl", "18"]);
     host.write(
         "/etc/apt/preferences.d/fips",
-        "Package: ssl\nPin: version *Fips*\nPin-Priority: 1001\n",
+        "Package: ssl\nPin: version /Fips/\nPin-Priority: 1001\n",
     );
+    host.sh("apt-cache policy ssl | grep 'Fips1 1001'");
     assert_eq!(lines(&Node::new(host, "5m").scan(json!({}))), ["ssl 17+Fips1 18+Fips1"]);
 }
 
@@ -61,7 +62,7 @@ perl -00 -e 'open $status, "<", "/var/lib/dpkg/status"; /^Package: (.*)/m and $h
   $index/Packages >/tmp/status
 mv /tmp/status /var/lib/dpkg/status
 rm -f /etc/apt/sources.list.d/*
-printf '%s\n' "deb [trusted=yes] copy:$index ./" "deb [check-valid-until=no] copy:$index bookworm-security main" >/etc/apt/sources.list"#;
+printf '%s\n' "deb [trusted=yes] copy:$index ./" "deb [check-valid-until=no lang=none] copy:$index bookworm-security main" >/etc/apt/sources.list"#;
 
 #[test]
 fn debians_real_security_suite_gives_the_list_of_apts_own_simulation() {

@@ -133,9 +133,9 @@ fn debians_own_packages_come_back_as_dpkg_has_verified_them() {
     let mut node = Node::new(host, "5m");
     host.install("haproxy");
     host.security_update(&[]);
-    // Each next version is the real package with another number, and one file less.
+    // Each next version is the real package with another number, and without halog.
     host.sh(r#"cd /tmp; apt-get download haproxy; dpkg-deb -R haproxy_*.deb next
-        sed -i 's/^Version: .*/&+bad/' next/DEBIAN/control; rm next/usr/bin/halog
+        sed -i 's/^Version: .*/&+bad/' next/DEBIAN/control; rm next/usr/*bin/halog
         dpkg-deb -Znone -b next /srv/lab/security/pool/haproxy.deb"#);
     host.security_update(&["other", "1-1"]);
     let state = "dpkg --status haproxy; dpkg --listfiles haproxy | sort; dpkg --verify haproxy; cat /var/lib/dpkg/info/haproxy.p*";

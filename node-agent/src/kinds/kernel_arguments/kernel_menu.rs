@@ -44,7 +44,7 @@ fn release_of(entry: &Entry) -> Option<String> {
 impl KernelMenu {
     /// Returns `None` if the host has no boot loader that the agent can read.
     pub fn read(cx: &mut Cx<'_>) -> Option<Self> {
-        let loader = Loader::find(cx, &cx.host.text(LIVE.as_ref()).ok()?).ok()?;
+        let loader = Loader::find(cx, &cx.host.lossy_text(LIVE.as_ref()).ok()?).ok()?;
         let default = match &loader {
             Loader::GrubMenu(_, body) => release_in(body.iter().map(String::as_str)),
             Loader::GrubEntries(_, all) | Loader::SystemdBoot(all) => release_of(all.last()?),

@@ -43,7 +43,7 @@ pub struct Supply {
 pub async fn keep(host: &dyn Host, scan: &Scan, solution: &Solution) -> Result<(), Problem> {
     let (manager, directory) = (host.packages()?, package_files::downloads(&scan.config));
     // A later scan of the same round may find newer versions than those that were frozen.
-    if host.text(format!("{directory}/scan").as_ref()).is_ok_and(|id| id == scan.id) {
+    if host.lossy_text(format!("{directory}/scan").as_ref()).is_ok_and(|id| id == scan.id) {
         return Ok(());
     }
     let versions = &solution.simulation.versions;

@@ -195,9 +195,10 @@ fn the_revisions_in_force_open_their_secrets_and_render_to_the_stored_digests() 
                 }
             }
         }
-        // A tree's digest in that release included a field that is gone. The first check that finds
-        // the tree as declared stores the new digest.
-        let expected = Vec::from_iter(fixture.ends_with(WITH_EXT).then_some("tree:/srv/tree"));
+        // In that release, a tree's digest included a field that is gone, and an upgrade's lacked its
+        // `disruption`. The first check that finds each as declared stores the new digest.
+        let expected: &[&str] =
+            if fixture.ends_with(WITH_EXT) { &["tree:/srv/tree", "updates:packages"] } else { &[] };
         assert_eq!(changed, expected, "{fixture:?}");
         assert!(compared > 5, "{fixture:?}");
         let once = Script { text: "echo once".into(), ..Script::default() };
