@@ -1928,10 +1928,39 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration such as "90s" or "1h30m"
                       rule: self.matches('^([0-9]{1,6}[hms])+$')
+                  drain:
+                    description: Settings for the drains that this config asks for. Each replaces the chart's value of the same name.
+                    properties:
+                      deleteEmptyDirData:
+                        description: Whether to evict pods that use an emptyDir, whose data is then lost.
+                        type: boolean
+                      evictUnmanaged:
+                        description: Whether to evict pods that have no controller to replace them.
+                        type: boolean
+                      skipPods:
+                        description: Label selectors, such as `app=cache`, for pods that stay on the node.
+                        items:
+                          type: string
+                        maxItems: 20
+                        type: array
+                      timeout:
+                        description: How long the evictions may take before the drain is given up.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as "90s" or "1h30m"
+                          rule: self.matches('^([0-9]{1,6}[hms])+$')
+                      waitForPods:
+                        description: Label selectors for pods that the drain waits for, and never evicts.
+                        items:
+                          type: string
+                        maxItems: 20
+                        type: array
+                    type: object
                   gates:
-                    description: Conditions on other objects, which must all hold before another node is admitted or drained.
+                    description: Conditions on other objects or on metrics, which must all hold before another node is admitted or drained.
                     items:
-                      description: A condition that every matching object must meet. The gate is closed on an error, or if no object matches.
+                      description: A condition that every matching object must meet, or a Prometheus query. The gate is closed on an error, or if no object matches.
                       properties:
                         apiVersion:
                           description: The objects' API version, such as `ceph.rook.io/v1`. The chart's `gates.rules` must allow reading them.
@@ -1953,6 +1982,23 @@ spec:
                         objectName:
                           description: The name of the one object to check.
                           type: string
+                        prometheus:
+                          description: A query in place of objects. The gate is open while the query has no result.
+                          properties:
+                            query:
+                              description: PromQL, such as `ALERTS{alertstate="firing", severity="critical"}`.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            url:
+                              description: The server's address, such as `http://prometheus.monitoring:9090`. The chart's `gates.prometheusUrls` must list it.
+                              maxLength: 2048
+                              minLength: 1
+                              type: string
+                          required:
+                          - query
+                          - url
+                          type: object
                         selector:
                           description: The labels of the objects to check. Without this and `objectName`, every object is checked.
                           properties:
@@ -1996,19 +2042,92 @@ spec:
                           - message: 'is empty: give it a label with a value, or an expression'
                             rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                       required:
-                      - apiVersion
-                      - expr
-                      - kind
                       - name
                       type: object
                       x-kubernetes-validations:
                       - message: set at most one of objectName and selector
                         rule: '!(has(self.objectName) && has(self.selector))'
+                      - message: set either prometheus, or all of apiVersion, kind and expr
+                        rule: 'has(self.prometheus) ? !has(self.apiVersion) && !has(self.kind) && !has(self.expr) : has(self.apiVersion) && has(self.kind) && has(self.expr)'
                     maxItems: 20
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  hooks:
+                    description: Steps that run before each drain that this config asks for, and after it.
+                    properties:
+                      afterUncordon:
+                        description: Steps that run once the drain is over, even if it has failed. Each is tried until it succeeds, and the node counts as drained until then.
+                        items:
+                          description: A script on the node, or a Job. Either gets the node's name in `NODE_NAME`, and must be safe to run twice.
+                          properties:
+                            cronJob:
+                              description: The name of a suspended CronJob in the operator's namespace. A Job is made from its template.
+                              type: string
+                            name:
+                              description: The name of the hook in status.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            run:
+                              description: A script of at most 16 KiB, which runs as root on the node. It is no template.
+                              maxLength: 16384
+                              type: string
+                            timeout:
+                              description: How long one run may take. Default `10m`.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as "90s" or "1h30m"
+                                rule: self.matches('^([0-9]{1,6}[hms])+$')
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of run and cronJob
+                            rule: has(self.run) != has(self.cronJob)
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      beforeDrain:
+                        description: Steps that run before the node is cordoned. A failure stops the drain, which is tried again later.
+                        items:
+                          description: A script on the node, or a Job. Either gets the node's name in `NODE_NAME`, and must be safe to run twice.
+                          properties:
+                            cronJob:
+                              description: The name of a suspended CronJob in the operator's namespace. A Job is made from its template.
+                              type: string
+                            name:
+                              description: The name of the hook in status.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            run:
+                              description: A script of at most 16 KiB, which runs as root on the node. It is no template.
+                              maxLength: 16384
+                              type: string
+                            timeout:
+                              description: How long one run may take. Default `10m`.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as "90s" or "1h30m"
+                                rule: self.matches('^([0-9]{1,6}[hms])+$')
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of run and cronJob
+                            rule: has(self.run) != has(self.cronJob)
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                    type: object
                   maxFailures:
                     description: How many nodes may fail before the rollout halts. Default 0.
                     format: int64
@@ -2838,6 +2957,29 @@ spec:
                     - Security
                     - All
                     type: string
+                  setFrom:
+                    description: Takes the versions from a ConfigMap, and not from a round. `kubectl hostconfig updates --export` prints such a set in another cluster.
+                    properties:
+                      configMapKeyRef:
+                        description: A key of a ConfigMap in the operator's namespace.
+                        properties:
+                          key:
+                            description: The key in the object.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - configMapKeyRef
+                    type: object
                   timeZone:
                     description: The IANA time zone of `schedule`, such as `Europe/Berlin`. Default `UTC`.
                     maxLength: 64
@@ -3494,6 +3636,10 @@ spec:
                   frozenIn:
                     description: The ControllerRevision that holds the latest frozen sets of package versions.
                     type: string
+                  lastRound:
+                    description: When the last round began.
+                    format: date-time
+                    type: string
                   nextRound:
                     description: When the next round is due. An overdue round waits for a rollout, a pause or an undo to end.
                     format: date-time
@@ -3778,13 +3924,18 @@ spec:
                     description: When the drain was last granted to an assignment or removal.
                     format: date-time
                     type: string
+                  hooked:
+                    description: The configs whose hooks have been queued for this drain.
+                    items:
+                      type: string
+                    type: array
                   readyBefore:
                     description: The configs that were Ready before the drain was granted. The drain lasts until each is Ready again.
                     items:
                       type: string
                     type: array
                   startedAt:
-                    description: When the drain began.
+                    description: When the drain began, or when its `beforeDrain` hooks ended.
                     format: date-time
                     type: string
                 required:
@@ -3792,8 +3943,11 @@ spec:
                 - startedAt
                 type: object
               failedDrain:
-                description: The last drain, if it timed out and is still needed.
+                description: The last drain, if it has failed and is still needed.
                 properties:
+                  byHook:
+                    description: True if a `beforeDrain` hook has failed.
+                    type: boolean
                   message:
                     description: What blocked the drain.
                     type: string
@@ -3805,6 +3959,93 @@ spec:
                 - message
                 - retryAt
                 type: object
+              hooks:
+                description: The hooks that are still to run for the current or the last drain, in order.
+                items:
+                  description: A copy of one of a config's hooks, which outlasts that config.
+                  properties:
+                    config:
+                      description: The HostConfig's name.
+                      type: string
+                    failed:
+                      description: The last run, if it has failed.
+                      properties:
+                        count:
+                          description: How many runs have failed.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                        message:
+                          description: Why the last run has failed.
+                          type: string
+                        retryAt:
+                          description: When the hook is run again.
+                          format: date-time
+                          type: string
+                      required:
+                      - count
+                      - message
+                      - retryAt
+                      type: object
+                    hook:
+                      description: The hook, as the config has declared it.
+                      properties:
+                        cronJob:
+                          description: The name of a suspended CronJob in the operator's namespace. A Job is made from its template.
+                          type: string
+                        name:
+                          description: The name of the hook in status.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        run:
+                          description: A script of at most 16 KiB, which runs as root on the node. It is no template.
+                          maxLength: 16384
+                          type: string
+                        timeout:
+                          description: How long one run may take. Default `10m`.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as "90s" or "1h30m"
+                            rule: self.matches('^([0-9]{1,6}[hms])+$')
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of run and cronJob
+                        rule: has(self.run) != has(self.cronJob)
+                    optional:
+                      description: True for an `afterUncordon` hook that is dropped with the drain, since no `beforeDrain` of its config has begun.
+                      type: boolean
+                    running:
+                      description: The run that is under way. Only one hook of a node has a run.
+                      properties:
+                        id:
+                          description: An id that is new for each run on this node.
+                          type: string
+                        startedAt:
+                          description: When the controller asked for the run.
+                          format: date-time
+                          type: string
+                      required:
+                      - id
+                      - startedAt
+                      type: object
+                    stage:
+                      description: '`BeforeDrain` or `AfterUncordon`.'
+                      enum:
+                      - BeforeDrain
+                      - AfterUncordon
+                      type: string
+                  required:
+                  - config
+                  - hook
+                  - stage
+                  type: object
+                maxItems: 1000
+                type: array
               joining:
                 description: The configs that selected the Node when it joined, and that it has not received yet. They don't wait for the rollout's budget.
                 items:
@@ -3896,6 +4137,13 @@ spec:
                       items:
                         type: string
                       type: array
+                    purpose:
+                      description: '`Report` (default) refreshes the index. `Round` also downloads the pending updates, and `Plan` does neither.'
+                      enum:
+                      - Report
+                      - Round
+                      - Plan
+                      type: string
                     scope:
                       description: The config's `updates.scope`.
                       enum:
@@ -4153,6 +4401,17 @@ spec:
               history:
                 description: The latest changes and repairs, oldest first, with a line of JSON for each. `kubectl hostconfig history --node` shows them. The host's journal has the full history.
                 type: string
+              hook:
+                description: The result of the hook that the spec has asked the node to run.
+                properties:
+                  failure:
+                    description: Why the run has failed. Left out if it has succeeded.
+                    type: string
+                  id:
+                    default: ''
+                    description: The id of the run.
+                    type: string
+                type: object
               moreConfigs:
                 description: The reports that don't fit in `configs` within the size limit, as a JSON list in gzip and base64.
                 type: string
@@ -4199,6 +4458,9 @@ spec:
                   packageManager:
                     description: 'The package manager, if the host has one: `apt`, `dnf` or `dnf5`.'
                     type: string
+                  releaseLocked:
+                    description: Whether the package manager was locked to a release that gets no updates, when the agent started.
+                    type: boolean
                   security:
                     description: 'The security module, if one is enabled: `AppArmor`, `SELinux` or `SELinux (permissive)`.'
                     type: string
@@ -4289,6 +4551,11 @@ spec:
                     reboot:
                       description: Why the host needs a reboot, if it does.
                       type: string
+                    stale:
+                      description: The services that still use a program or a library that has been replaced.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
             type: object
@@ -4417,6 +4684,9 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [hostconfig-controller-key], verbs: [get]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, watch, create, delete]}
+  # For the hooks of a drain.
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hostconfig-controller], verbs: [get, update]}
 ---

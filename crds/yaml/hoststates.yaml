@@ -319,6 +319,7 @@ spec:
                   - hook
                   - stage
                   type: object
+                maxItems: 1000
                 type: array
               joining:
                 description: The configs that selected the Node when it joined, and that it has not received yet. They don't wait for the rollout's budget.

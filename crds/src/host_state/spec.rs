@@ -74,6 +74,7 @@ pub struct HostStateSpec {
     pub scans: Vec<Scan>,
     /// The hooks that are still to run for the current or the last drain, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
     pub hooks: Vec<QueuedHook>,
 }
 

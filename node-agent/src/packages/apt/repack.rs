@@ -77,7 +77,7 @@ impl Installed {
             }
         }
         let mut files = Vec::<(PathBuf, PathBuf)>::new();
-        for line in list.lines().filter(|line| *line != "/.") {
+        for line in list.lines() {
             if line.starts_with('/') {
                 files.push((line.into(), line.into()));
             } else if let Some((how, to)) = line.split_once(" to: ")
@@ -144,7 +144,8 @@ impl Installed {
                 Ok(target) if follows => target,
                 _ => on_host.symlink_metadata()?,
             };
-            let (mut header, name) = (Header::new_gnu(), path.strip_prefix("/").unwrap_or(path));
+            let mut header = Header::new_gnu();
+            let name = Path::new(".").join(path.strip_prefix("/").unwrap_or(path));
             header.set_metadata(&found);
             header.set_mode(header.mode()? & 0o7777);
             if found.is_symlink() {
