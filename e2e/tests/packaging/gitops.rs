@@ -46,6 +46,7 @@ spec:
   healthChecks: [{env: [{valueFrom: REFS}]}]
   scripts: [{runFrom: REFS, env: [{valueFrom: REFS}]}]
   varsFrom: [REFS]
+  updates: {setFrom: {configMapKeyRef: {name: source}}}
   vars: [{valueFrom: REFS}]"
         .replace("REFS", "{configMapKeyRef: {name: source}, secretKeyRef: {name: source}}");
     let kustomization = "
