@@ -9,6 +9,7 @@ use super::{
     bytes::{Lines, RawBytes, bare, split},
     error::Error,
     line::Line,
+    part::Undo,
 };
 
 /// Limits memory, because every changed line is recorded for Revert.
@@ -123,6 +124,22 @@ impl Replace {
         let mut lines = lines.peekable();
         lines.peek().is_some()
             && self.compile().is_ok_and(|compiled| lines.any(|line| compiled.changes(&line)))
+    }
+
+    /// Returns the lines of an edited file that this edit stands for: those that it has changed, and those that
+    /// already were as it would write them.
+    pub fn results_in(&self, text: &str, recorded: Option<&Undo>) -> Vec<String> {
+        let Ok(compiled) = self.compile() else { return Vec::new() };
+        let changed = match recorded {
+            Some(Undo::Replace(undo)) => &undo.lines[..],
+            _ => &[],
+        };
+        let is_ours = |line: &&str| {
+            compiled.regex.is_match(line)
+                || line.trim() == self.replacement.trim()
+                || changed.iter().any(|it| it.ours.0 == line.as_bytes())
+        };
+        text.lines().filter(is_ours).map(str::to_owned).collect()
     }
 
     /// Two edits contradict each other if they have one pattern, or if each changes the text of the other.

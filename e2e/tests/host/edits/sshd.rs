@@ -43,6 +43,18 @@ fn a_keyword_that_another_file_sets_first_is_overridden() {
     host.fail(&config(&format!("fileEdits: [{{name: a, path: /etc/ssh/sshd_config, {merge}}}]")))
         .assert_reason("fileEdit:a", "Overridden", &[CLOUD]);
 
+    host.sh("echo PermitRootLogin no >>/etc/ssh/sshd_config");
+    // The first two find the line as they want it, and the last has to change it.
+    for replace in [
+        "match: '^PermitRootLogin yes', replace: PermitRootLogin no",
+        "match: '^(PermitRootLogin) .*', replace: '$1 no'",
+        "match: '^(PermitRootLogin) no', replace: '$1 prohibit-password'",
+    ] {
+        let edit =
+            format!("fileEdits: [{{name: a, path: /etc/ssh/sshd_config, line: {{{replace}}}}}]");
+        host.fail(&config(&edit)).assert_reason("fileEdit:a", "Overridden", &[CLOUD]);
+    }
+
     // Another spelling of the same value is no override, also while sshd is stopped.
     host.sh("systemctl stop ssh");
     host.converge(&drop_in("90-ours.conf", "LoginGraceTime 2m\nMatch User a\n  Banner /a\n").1);

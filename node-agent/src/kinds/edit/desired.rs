@@ -79,13 +79,18 @@ impl Edit {
         claim(&format!("{} {label}", self.path))
     }
 
-    /// The text that a line, a block or a setting puts in the file.
-    pub(super) fn written_lines(&self) -> String {
+    /// The text that the edit puts in the file.
+    pub(super) fn written_lines(&self, cx: &Cx<'_>) -> String {
         let texts = self.parts.iter().filter_map(|part| match part {
             Part::Line(Line { value, present: true, .. }) => value.clone(),
             Part::Block(block) => Some(block.content.clone()),
             Part::Setting(setting) => Some(setting.text()),
             Part::Directive(directive) => Some(directive.text()),
+            Part::Replace(replace) => {
+                let original = cx.records().original::<Original>(&self.claim_of(part));
+                let text = cx.host.lossy_text(self.path.as_ref()).ok()?;
+                Some(replace.results_in(&text, original.as_ref().map(|it| &it.undo)).join("\n"))
+            }
             _ => None,
         });
         Vec::from_iter(texts).join("\n")

@@ -175,10 +175,12 @@ impl Resource for Edit {
             self.note_satisfied(cx, true);
         }
         if holds && sshd::may_be_config(path) {
-            sshd::expect_in_effect(cx, path, &self.written_lines()).await?;
+            let lines = self.written_lines(cx);
+            sshd::expect_in_effect(cx, path, &lines).await?;
         }
         if holds && systemd_files::is_daemon_file(path) {
-            systemd_files::expect_in_effect(cx, path, &self.written_lines())?;
+            let lines = self.written_lines(cx);
+            systemd_files::expect_in_effect(cx, path, &lines)?;
         }
         if !holds && cx.host.is_being_written(path) {
             return Err(files::busy(path));
