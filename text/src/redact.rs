@@ -10,6 +10,8 @@ use crate::{cut::tail, decoded::Decoded};
 pub const CUT: &str = "[the start is cut off]\n";
 
 const MASK: &str = "[secret]";
+/// A URL's parameter is masked if its name has one of these words.
+const CREDENTIAL_WORDS: [&str; 7] = ["auth", "credential", "key", "pass", "secret", "sig", "token"];
 /// Secrets shorter than this are not masked, because they would match ordinary text everywhere.
 const MIN_BYTES: usize = 4;
 /// The shortest value that is masked on its own, from a secret's line such as `password=VALUE`.
@@ -61,7 +63,7 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        without_password_lines(self.without_secrets(text))
+        without_url_credentials(without_password_lines(self.without_secrets(text)))
     }
 
     fn without_secrets(&self, text: &str) -> String {
@@ -110,6 +112,29 @@ fn without_password_lines(text: String) -> String {
         _ => line.to_owned(),
     };
     text.split_inclusive('\n').map(masked).collect()
+}
+
+/// Masks the credentials in each URL. A host's repositories may have some that no config knows of.
+fn without_url_credentials(text: String) -> String {
+    let Some((start, urls)) = text.split_once("://") else { return text };
+    let masked = urls.split("://").map(|rest| {
+        let is_end = |it: char| it.is_whitespace() || "\"'<>".contains(it);
+        let (url, after) = rest.split_at(rest.find(is_end).unwrap_or(rest.len()));
+        let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+        let authority = address.split('/').next().unwrap_or_default();
+        let address = match authority.rfind('@') {
+            Some(at) => format!("{MASK}{}", &address[at..]),
+            None => address.to_owned(),
+        };
+        let parameter = |it: &str| match it.split_once('=') {
+            Some((key, _)) if CREDENTIAL_WORDS.iter().any(|it| key.to_lowercase().contains(it)) => {
+                format!("{key}={MASK}")
+            }
+            _ => it.to_owned(),
+        };
+        address + &Vec::from_iter(query.split('&').map(parameter)).join("&") + after
+    });
+    Vec::from_iter([start.to_owned()].into_iter().chain(masked)).join("://")
 }
 
 impl Index {
@@ -222,6 +247,14 @@ mod tests {
         let secrets =
             [r#"{"auths": {"name": "app", "password":"hunter22"}}"#, "db://a:hunter33@b/c"];
         assert_eq!(redact(&secrets, "password hunter22 hunter33"), "password [secret] [secret]");
+    }
+
+    #[test]
+    fn the_credentials_of_a_url_are_masked_even_if_no_config_has_them() {
+        let text = "'http://bob:p@ss@mirror/a@b?arch=x&Token=abc' https://t0ken:@m, file:///c?d";
+        let shown =
+            "'http://[secret]@mirror/a@b?arch=x&Token=[secret]' https://[secret]@m, file:///c?d";
+        assert_eq!([redact(&[], text), redact(&[], shown)], [shown; 2]);
     }
 
     #[test]

@@ -245,6 +245,11 @@ fn next_step(
             "correct the config or repair the node. To go on without the node, run: kubectl hostconfig pause {name} --node {node_name}"
         ),
         _ if reason == AgentReason::RollingBack.as_str() => "wait for the rollback to end".into(),
+        _ if reason == AgentReason::RolledBack.as_str() && config.spec.updates.is_some() => {
+            format!(
+                "add the bad package to spec.updates.exclude, or run `kubectl hostconfig patch {name}` once there is a fix. To see what was upgraded, run: kubectl hostconfig history {name} --node {node_name}"
+            )
+        }
         _ if reason == AgentReason::RolledBack.as_str() => {
             format!("fix the config. To try the same revision again, run: {retry}")
         }

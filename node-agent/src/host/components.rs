@@ -14,9 +14,10 @@ use crate::model::{
 };
 
 pub async fn read(host: &dyn Host, node_name: &str, wanted: Components) -> Reading {
-    let Components { node, mut services, finds_services, health_checks, starts_pod } = wanted;
+    let Components { node, services, mut undeclared, finds_services, health_checks, starts_pod } =
+        wanted;
     if finds_services {
-        services.extend(running_services::permanent(host).await);
+        undeclared.extend(running_services::permanent(host).await);
     }
     // The checks go first, because they may be slow, and the rest would be out of date by their end.
     let checks = health_checks.iter().map(async |(config, check)| {
@@ -37,9 +38,12 @@ pub async fn read(host: &dyn Host, node_name: &str, wanted: Components) -> Readi
         );
     }
     let of_node = node.units.iter().map(|name| (Component::NodeUnit(name.clone()), name));
-    let declared = services.difference(&node.units).map(|it| (Component::Service(it.clone()), it));
-    let units = of_node.chain(declared).map(async |(component, name)| {
-        (component, unit(host, name).await.unwrap_or_else(|problem| Observation::of(Err(problem))))
+    let others = services.union(&undeclared).filter(|it| !node.units.contains(*it));
+    let others = others.map(|it| (Component::Service(it.clone()), it));
+    let units = of_node.chain(others).map(async |(component, name)| {
+        let must_run = services.contains(name) || node.units.contains(name);
+        let seen = unit(host, name, must_run).await;
+        (component, seen.unwrap_or_else(|problem| Observation::of(Err(problem))))
     });
     let (units, runtimes) = join(join_all(units), runtimes(host, &node)).await;
     reading.extend(units.into_iter().chain(runtimes));
@@ -85,7 +89,7 @@ pub async fn run_precondition(
     Err(problem)
 }
 
-async fn unit(host: &dyn Host, name: &str) -> Result<Observation, Problem> {
+async fn unit(host: &dyn Host, name: &str, must_run: bool) -> Result<Observation, Problem> {
     let unit = host.unit(name).await?;
     let age = unit.active_for(host.now().moment);
     let problem = |how: &str| Problem::new(Reason::UnitFailed, format!("{name} {how}"));
@@ -95,6 +99,9 @@ async fn unit(host: &dyn Host, name: &str) -> Result<Observation, Problem> {
         _ if unit.has_job() || !unit.is_down() => State::Starting,
         // A socket or a timer starts this unit on demand, so the unit may stop whenever it likes.
         _ if !unit.triggered_by.is_empty() && unit.unit_file_state != "enabled" => {
+            return Ok(Observation::of(Ok(())));
+        }
+        _ if !must_run && host.details(&unit).await?.has_ended_by_itself() => {
             return Ok(Observation::of(Ok(())));
         }
         _ => State::Stopped(problem("has stopped")),

@@ -18,8 +18,8 @@ use crate::model::{Facts, Problem};
 pub struct Database {
     /// Each installed package, under its name and under its name with the architecture.
     pub installed: HashMap<String, Installed>,
-    /// Packages that an interrupted or failed transaction left half done, with their state.
-    pub broken: BTreeMap<String, String>,
+    /// Packages that an interrupted or failed transaction left half done.
+    pub broken: BTreeMap<String, HalfDone>,
     /// The packages that have been removed, and whose configuration files are still there.
     pub leftover_configs: BTreeSet<String>,
     pub held: BTreeSet<String>,
@@ -64,6 +64,15 @@ pub struct Installed {
     pub listed_as: String,
     /// Some managers can install several versions at once, as for kernels.
     pub versions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct HalfDone {
+    /// The package manager's own word for the state.
+    pub state: String,
+    pub version: String,
+    /// Whether all the files are in place, so that only the package's configuration is left to do.
+    pub is_unpacked: bool,
 }
 
 /// An entry of the package manager's list of version locks.
@@ -177,6 +186,8 @@ pub struct Profile {
     pub list_all_files: &'static str,
     /// If the output of a failed transaction has one of these phrases, a refresh of the index may help.
     pub stale_index_signs: &'static [&'static str],
+    /// An output line with one of these phrases tells of a package's script that failed without failing the transaction.
+    pub failed_script_signs: &'static [&'static str],
     /// The beginnings of the output lines that only report progress.
     pub progress_lines: &'static [&'static str],
     /// Strips the architecture from a name that [`PackageManager::upgrades`] has returned.

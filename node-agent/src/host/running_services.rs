@@ -16,6 +16,8 @@ pub async fn permanent(host: &dyn Host) -> BTreeSet<String> {
         if let Ok(unit) = host.unit(&name).await
             && unit.is_active()
             && unit.unit_file_state == "enabled"
+            // A unit that is enabled only under an alias is started on demand.
+            && !(unit.wanted_by.is_empty() && unit.required_by.is_empty())
             && host.details(&unit).await.is_ok_and(|it| it.kind != "oneshot")
         {
             all.insert(name);

@@ -85,6 +85,9 @@ pub struct ServiceDetails {
     pub kind: String,
     pub remain_after_exit: bool,
     pub result: String,
+    pub restart: Option<String>,
+    /// Whether the last main process has exited or was killed, as a `CLD_*` code.
+    pub exec_main_code: Option<i32>,
     pub n_restarts: Option<u32>,
     pub reload_result: Option<String>,
     pub exec_main_exit_timestamp_monotonic: u64,
@@ -106,6 +109,16 @@ impl ServiceDetails {
     /// Whether systemd has restarted the service by itself since anyone last started it.
     pub fn follows_crash(&self) -> bool {
         self.n_restarts.is_some_and(|count| count > 0)
+    }
+
+    /// For a service that has stopped without failing, tells whether it may just have finished its work. systemd
+    /// doesn't record who ended a service, but a daemon is killed by a signal, has a `Restart=`, or another type.
+    pub fn has_ended_by_itself(&self) -> bool {
+        const EXITED: i32 = 1;
+        let is_job = matches!(&*self.kind, "simple" | "exec" | "idle")
+            && self.restart.as_deref() == Some("no")
+            && self.exec_main_code == Some(EXITED);
+        is_job || self.kind == "dbus"
     }
 
     /// Whether the service becomes inactive again once it has done its work.

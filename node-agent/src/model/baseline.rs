@@ -42,6 +42,8 @@ pub enum Component {
 pub struct Components {
     pub node: CriticalUnits,
     pub services: BTreeSet<String>,
+    /// The services to read that no config declares.
+    pub undeclared: BTreeSet<String>,
     /// Whether to add every service that is meant to run all the time.
     pub finds_services: bool,
     /// Each check comes with the name of its config.

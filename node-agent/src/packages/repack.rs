@@ -11,7 +11,8 @@ use std::{
 use hostconfig_crds::reason::Reason;
 use tokio::task::spawn_blocking;
 
-use crate::model::Problem;
+use super::tools::quoted;
+use crate::{host::packages::PackageStep, model::Problem};
 
 /// This much of the disk is always left free.
 const SPARE_BYTES: u64 = 64 << 20;
@@ -81,4 +82,19 @@ pub fn content(path: &Path, is_edited_config: bool) -> io::Result<(u64, impl Rea
     let (file, more) = (File::open(path)?, if is_edited_config { &b"\n"[..] } else { &[] });
     let size = file.metadata()?.len();
     Ok((size + more.len() as u64, file.take(size).chain(more)))
+}
+
+/// Returns the commands that delete each copy of an edited config file which the manager has put beside that file.
+/// The command `list` prints a package's files, and `suffix` ends the name of a copy.
+pub fn drop_copies(steps: &[PackageStep], list: &str, suffix: &str) -> String {
+    let names = quoted(steps.iter().filter(|it| it.is_repacked).map(|it| &it.name));
+    if names.is_empty() {
+        return names;
+    }
+    format!(
+        r#"{list} -- {names} | while IFS= read -r file; do
+  if [ -f "$file.{suffix}" ] && [ "$(cat -- "$file.{suffix}")" = "$(cat -- "$file")" ]; then rm -f -- "$file.{suffix}"; fi
+done
+"#
+    )
 }

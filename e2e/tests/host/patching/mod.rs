@@ -1,5 +1,6 @@
 //! Scans and frozen sets, with real apt and dnf. The test does the controller's part.
 
+mod failed_scripts;
 mod kernels;
 mod scans;
 mod services;
@@ -228,33 +229,6 @@ on_apt_and_dnf!(
     a_version_that_has_gone_and_a_dead_repository_are_named_and_nothing_is_downgraded,
     an_update_that_fails_its_health_check_goes_back_at_once_or_in_the_soak,
 );
-
-#[test]
-fn an_upgrade_that_is_left_half_done_is_not_ready_and_is_finished_later() {
-    let host = &Host::debian();
-    let node = Node::new(host, "5m");
-    with(host, &["app", "kept"]);
-    host.security_update(&["app", "2-1", "--postinst", "echo not yet; test -e /srv/mended"]);
-    host.security_update(&["kept", "2-1"]);
-    let revision = frozen(&node.scan(json!({})), json!({"disruption": "None"}));
-    host.write(
-        "/etc/apt/preferences.d/kept",
-        "Package: kept\nPin: version 1-1\nPin-Priority: 1001\n",
-    );
-
-    let report = node.assign_until(&revision, r#""phase":"Retrying""#);
-    assert!(report["resources"][0]["output"].to_string().contains("not yet"), "{report:#}");
-    host.write("/srv/mended", "");
-    let report = node.assign(&revision);
-    assert_eq!(
-        (reason(&report), ["app", "kept"].map(|it| host.version(it))),
-        ("Converged", ["2-1", "1-1"].map(String::from))
-    );
-    assert!(
-        report["resources"][0]["message"].to_string().contains("kept (the settings"),
-        "{report:#}"
-    );
-}
 
 #[test]
 fn a_trial_outlasts_its_deadline_while_it_waits_for_a_drain_unless_it_is_cut_off() {

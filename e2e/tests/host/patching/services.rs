@@ -84,3 +84,25 @@ fn a_rollback_restarts_the_services_again_and_without_a_drain_they_are_only_repo
     let scan = node.scan(json!({}));
     assert_eq!((&scan["stale"], &scan["reboot"]), (&json!(["web.service"]), &Value::Null));
 }
+
+#[test]
+fn an_undeclared_job_may_finish_during_an_upgrade_but_a_daemon_may_not_be_left_stopped() {
+    let host = &Host::debian();
+    let mut node = Node::new(host, "10s");
+    (node.is_drained, node.is_default) = (true, true);
+    super::with(host, &["app"]);
+    let job = "sh -c 'until [ -e /srv/done ]; do sleep 0.1; done; echo ran >>/srv/runs'";
+    for (unit, start) in [("job", job), ("daemon", "sleep infinity")] {
+        let text = format!("[Service]\nExecStart={start}\n[Install]\nWantedBy=multi-user.target\n");
+        host.write(&format!("/etc/systemd/system/{unit}.service"), text);
+        host.sh(&format!("systemctl enable --now {unit}"));
+    }
+    for (version, script, expected) in
+        [("2-1", "touch /srv/done", "Converged"), ("3-1", "systemctl stop daemon", "RolledBack")]
+    {
+        host.security_update(&["app", version, "--postinst", script]);
+        let report = node.assign(&frozen(&node.scan(json!({})), json!({})));
+        assert_eq!(reason(&report), expected, "{report:#}");
+    }
+    assert_eq!(host.sh("cat /srv/runs; systemctl is-active daemon"), "ran\nactive");
+}

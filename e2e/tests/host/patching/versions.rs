@@ -9,7 +9,7 @@ use crate::{
     rollback::node::{Node, not_undone, reason},
 };
 
-const FILES: &str = "cd /; find opt/app etc/app usr/lib/app -printf '%p %y %m %u %l\\n' -type f -exec cksum {} \\; | grep -v 'dpkg-\\|rpmnew' | sort";
+const FILES: &str = "cd /; find opt/app etc/app usr/lib/app -printf '%p %y %m %u %l\\n' -type f -exec cksum {} \\; | sort";
 
 fn empty_own_repository(host: &Host) {
     host.sh("rm -f /srv/lab/own/*.deb; rm -rf /srv/lab/rpms/noarch /var/cache/apt/archives/*.deb");
@@ -36,7 +36,7 @@ fn a_version_that_no_mirror_has_comes_back_with_its_files_and_keeps_an_edit_for_
     };
     publish("1", Host::package);
     host.install("app");
-    host.sh("echo mine >/etc/app/edited");
+    host.sh("echo mine >/etc/app/edited; chmod 600 /etc/app/edited");
     if !host.is_rhel() {
         host.sh(
             "dpkg-divert --local --rename --add /usr/lib/app/run; echo local >/usr/lib/app/run",

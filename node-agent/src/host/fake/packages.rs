@@ -19,6 +19,7 @@ const PROFILE: Profile = Profile {
     inspect_file: ("", ""),
     list_all_files: "true",
     stale_index_signs: &[],
+    failed_script_signs: &[],
     progress_lines: &[],
     without_architecture: |name| name,
 };

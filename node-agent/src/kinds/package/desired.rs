@@ -263,7 +263,7 @@ impl Package {
             });
             let wanted = version.map_or("installed".to_owned(), |it| format!("version {it}"));
             let wanted = if remove { "not installed" } else { &wanted };
-            difference.add(database.broken.get(name).unwrap_or(&found), wanted);
+            difference.add(database.broken.get(name).map_or(&found, |it| &it.state), wanted);
         }
         if hold == Some(!held) {
             difference.turn("held", !held);

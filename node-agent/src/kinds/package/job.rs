@@ -21,7 +21,7 @@ use crate::{
     host::{
         Staging,
         command::Command,
-        packages::{Database, PackageManager, PackageStep, Simulation},
+        packages::{Database, HalfDone, PackageManager, PackageStep, Simulation},
     },
     kinds::contract::CxMut,
     model::{
@@ -72,7 +72,7 @@ impl JobPlan {
     ) -> Result<Option<Self>, Problem> {
         let recovery = cx.host.packages()?.recovery();
         let touched = &cx.records.borrow().journal.packages.touched;
-        if let Some((name, state)) =
+        if let Some((name, HalfDone { state, .. })) =
             database.broken.iter().find(|(name, _)| !touched.contains(*name))
         {
             let cause = format!("someone else's work left the package {name} {state}");

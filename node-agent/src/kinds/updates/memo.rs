@@ -12,7 +12,7 @@ use crate::model::{Raw, Records};
 
 pub const KEY: &str = "packages";
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memo {
     /// A digest of all the inputs for which the set was resolved.
@@ -23,7 +23,13 @@ pub struct Memo {
     /// The later versions that a new node has taken, because the set's had left the repositories.
     pub substitutes: PackageSet,
     pub has_removed_kernels: bool,
+    /// The last transaction was to take a half-done upgrade back.
+    pub has_taken_back: bool,
+    /// The lines in which the package manager has reported a failed script of a package that it installed anyway.
+    pub failed_scripts: Vec<String>,
     pub aftermath: Aftermath,
+    /// The versions that an upgrade has replaced, until that upgrade is whole. A new package has no version.
+    pub replaced: BTreeMap<String, Option<String>>,
 }
 
 /// What the last transaction has left to do for the running services.

@@ -1,5 +1,6 @@
 //! Patching: finding what is pending, upgrading to a frozen set, and the reboot that a host asks for.
 
+mod half_done;
 mod kernels;
 mod memo;
 mod next_job;

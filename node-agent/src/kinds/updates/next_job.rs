@@ -3,7 +3,7 @@
 use hostconfig_crds::{host_state::Admission, updates::PackageSet};
 
 use super::{
-    kernels,
+    half_done, kernels,
     memo::{Aftermath, Memo},
     rules::Rules,
     solve::Solver,
@@ -25,8 +25,16 @@ pub struct Work {
     /// Whether services are restarted after the upgrade.
     pub restarts: bool,
     pub due: PackageSet,
+    /// The half-done packages that have to go back to their old versions.
+    pub abandoned: Vec<String>,
     pub is_downloaded: bool,
     pub memo: Memo,
+}
+
+impl Work {
+    pub fn needs_transaction(&self) -> bool {
+        !self.due.is_empty() || !self.abandoned.is_empty()
+    }
 }
 
 /// The name of the upgrade among a job's members. No package can have this name.
@@ -38,7 +46,7 @@ pub fn member(config: &str) -> String {
 pub async fn next_job(task: &mut Task<Work>, cx: &CxMut<'_>) -> Result<Option<JobPlan>, Problem> {
     let (Task { action: work, config, id, checkpoints, .. }, host) = (task, cx.host);
     let (member, manager) = (&member(config), host.packages()?);
-    if work.due.is_empty() {
+    if !work.needs_transaction() {
         return Ok(Some(JobPlan::new(
             Purpose::Restart,
             work.memo.aftermath.take_script(),
@@ -48,6 +56,12 @@ pub async fn next_job(task: &mut Task<Work>, cx: &CxMut<'_>) -> Result<Option<Jo
     let database = manager.database().await?;
     if let Some(recovery) = JobPlan::recovery(&[member], &database, cx)? {
         return Ok(Some(recovery));
+    } else if !work.abandoned.is_empty() {
+        if work.restarts {
+            work.memo.aftermath = Aftermath::of_transaction(host);
+        }
+        work.memo.has_taken_back = true;
+        return half_done::take_back(host, &work.memo, member).await.map(Some);
     }
     let bare = manager.profile().without_architecture;
     let rules = Rules::new(&work.exclude, &work.include, &database, &cx.records.borrow(), bare);
@@ -80,6 +94,9 @@ pub async fn next_job(task: &mut Task<Work>, cx: &CxMut<'_>) -> Result<Option<Jo
     work.memo.blocked.extend(solution.blocked.into_iter().map(|(name, why)| (name, why.cause)));
     if solution.steps.is_empty() {
         return Ok(None);
+    }
+    if work.is_downloaded {
+        work.memo.note_replaced(&solution.simulation, &database);
     }
     let plan = JobPlan::upgrade(
         member,

@@ -122,6 +122,10 @@ impl Resource for Reboot {
         if fallback.is_some() && new_kernel.is_none() && may_end_trial(cx, fallback.as_deref()) {
             return settle(cx, menu.as_ref(), None).await;
         }
+        // After a rollback this is the previous revision, and the latest one may forbid reboots.
+        if cx.records().trials.has_begun_rollback(cx.config) {
+            return Ok(Verdict::Converged(None));
+        }
         let Some(cause) = reboot_cause::of(cx, menu.as_ref()).await? else {
             return Ok(Verdict::Converged(None));
         };

@@ -57,7 +57,13 @@ async fn list(
 ) -> Result<(), Problem> {
     let manager = cx.host.packages()?;
     let database = manager.database().await?;
-    let newer = manager.upgrades(scan.scope == Scope::Security).await?;
+    let mut newer = manager.upgrades(scan.scope == Scope::Security).await?;
+    // An upgrade that has failed half way is still lacking.
+    let replaced =
+        memo::all(&cx.records.borrow()).remove(&scan.config).unwrap_or_default().replaced;
+    for (name, half_done) in database.broken.iter().filter(|it| replaced.contains_key(it.0)) {
+        newer.entry(name.clone()).or_insert_with(|| half_done.version.clone());
+    }
     let bare = manager.profile().without_architecture;
     let rules = Rules::new(&scan.exclude, &scan.include, &database, &cx.records.borrow(), bare);
     let allowed = newer.iter().filter(|(name, version)| rules.passed_over(name, version).is_none());
@@ -75,7 +81,10 @@ async fn list(
     let mut versions = newer;
     versions.extend(solution.simulation.versions);
     for (name, available) in versions {
-        let installed = database.newest(&name, manager).cloned();
+        let installed = database
+            .newest(&name, manager)
+            .or(replaced.get(&name).and_then(Option::as_ref))
+            .cloned();
         let blocked = solution.blocked.contains_key(&name).then_some(PassedOver::Blocked);
         let passed_over = rules.passed_over(&name, &available).or(blocked);
         all.push(Update { name, installed, available, passed_over });

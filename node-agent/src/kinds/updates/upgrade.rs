@@ -91,13 +91,24 @@ impl Resource for Upgrade {
         }
         // The exit status proves neither success nor failure, so the database decides.
         let failure = package::take_failure(&member, work.in_progress);
-        let (Work { due, mut memo, .. }, _) = self.observe(cx).await?;
-        if !due.is_empty() {
-            return failure.map_or(Ok(None), Err);
+        let (left, _) = self.observe(cx).await?;
+        if left.needs_transaction() {
+            // Taking a half-done upgrade back may have made other packages due again.
+            let has_failed = !cx.host.packages()?.database().await?.broken.is_empty()
+                || !left.memo.has_taken_back;
+            let advice = "The output says why. Add the package to spec.updates.exclude, or run `kubectl hostconfig patch` once there is a fix.";
+            let failure = failure.map(|it| Problem { advice: advice.to_owned(), ..it });
+            return failure.filter(|_| has_failed).map_or(Ok(None), Err);
         }
-        let before = memo.aftermath.clone();
+        let mut memo = Memo { replaced: Default::default(), ..left.memo.clone() };
+        if let Some(output) = failure.and_then(|it| it.output) {
+            let signs = cx.host.packages()?.profile().failed_script_signs;
+            let lines = output.lines().filter(|line| signs.iter().any(|it| line.contains(it)));
+            memo.failed_scripts
+                .extend(lines.map(|it| it.trim_start_matches("warning: ").to_owned()));
+        }
         memo.aftermath.follow(cx.host).await?;
-        if memo.aftermath != before {
+        if memo != left.memo {
             memo::store(&mut work.records.borrow_mut(), cx.config, memo);
         }
         Ok(None)
@@ -105,7 +116,13 @@ impl Resource for Upgrade {
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Work>, Problem> {
         let (work, passed_over) = self.observe(cx).await?;
-        if !work.due.is_empty() {
+        if !work.abandoned.is_empty() {
+            let names = first_of(&work.abandoned, MAX_NAMES_SHOWN);
+            let difference = Difference::of("a half-done upgrade", "the versions from before it");
+            let change =
+                Change::new(format!("take back the upgrade of {names}"), difference, false, work);
+            return Ok(Verdict::Change(Change { routine: true, ..change }));
+        } else if !work.due.is_empty() {
             let (verb, is_quiet) =
                 if work.is_downloaded { ("upgrade", false) } else { ("download", true) };
             let versions = shown(&work.due);
@@ -118,15 +135,18 @@ impl Resource for Upgrade {
             let change = Change::new(format!("restart {units}"), difference, false, work);
             return Ok(Verdict::Change(Change { routine: true, ..change }));
         }
-        let substitutes = &work.memo.substitutes;
+        let Memo { substitutes, failed_scripts, .. } = &work.memo;
+        let reason =
+            if failed_scripts.is_empty() { Reason::PassedOver } else { Reason::PackageFailed };
         let remarks = [
+            (!failed_scripts.is_empty()).then(|| format!("installed in spite of a failed script: {}", first_of(failed_scripts, 3))),
             (!passed_over.is_empty()).then(|| format!("passed over: {}", first_of(&passed_over, MAX_NAMES_SHOWN))),
             (!substitutes.is_empty()).then(|| {
                 format!("the set's versions have left the repositories, so this new node has taken later ones: {}", shown(substitutes))
             }),
         ];
         let remark = remarks.into_iter().flatten().reduce(|all, more| format!("{all}; {more}"));
-        Ok(Verdict::Converged(remark.map(|it| Problem::new(Reason::PassedOver, it))))
+        Ok(Verdict::Converged(remark.map(|it| Problem::new(reason, it))))
     }
 
     async fn stage(tasks: Vec<Task<Work>>, cx: &mut CxBatch<'_>) -> Vec<StageResult<Self>> {
@@ -199,7 +219,7 @@ impl Upgrade {
             } else {
                 memo.aftermath
             };
-            memo = Memo { of, aftermath, ..Memo::default() };
+            memo = Memo { of, aftermath, replaced: memo.replaced, ..Memo::default() };
         }
         // The previous revision leaves the services to the rollback's last step.
         if !self.ends_rollback && records.trials.is_rolling_back(cx.config) {
@@ -208,26 +228,31 @@ impl Upgrade {
 
         let (mut due, mut passed_over, mut is_half_done) = (PackageSet::new(), Vec::new(), false);
         for (name, version) in &self.set {
-            let is_broken = database.broken.contains_key(name);
-            if !is_broken
-                && !database.newest(name, manager).is_some_and(|it| manager.is_older(it, version))
-            {
+            let half_done = database.broken.get(name);
+            let is_lacking = match half_done {
+                Some(it) => !manager.is_older(version, &it.version),
+                None => {
+                    database.newest(name, manager).is_some_and(|it| manager.is_older(it, version))
+                }
+            };
+            if !is_lacking {
                 continue;
             }
             let by_rule = rules.passed_over(name, version).map(Into::into);
             if let Some(why) = by_rule.or(memo.blocked.get(name).map(String::as_str)) {
                 passed_over.push(format!("{name} ({why})"));
             } else {
-                is_half_done |= is_broken;
+                is_half_done |= half_done.is_some();
                 due.insert(name.clone(), version.clone());
             }
         }
-        let is_downloaded = is_half_done || due.keys().all(|name| memo.downloaded.contains(name));
-        let Self { set, exclude, include, .. } = self.clone();
-        Ok((
-            Work { set, exclude, include, restarts: !self.is_undrained, due, is_downloaded, memo },
-            passed_over,
-        ))
+        let abandoned = memo.abandoned(&due, &database);
+        let is_downloaded = is_half_done
+            || !abandoned.is_empty()
+            || due.keys().all(|name| memo.downloaded.contains(name));
+        let (Self { set, exclude, include, .. }, restarts) = (self.clone(), !self.is_undrained);
+        let work = Work { set, exclude, include, restarts, due, abandoned, is_downloaded, memo };
+        Ok((work, passed_over))
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    host::packages::{Database, Installed},
+    host::packages::{Database, HalfDone, Installed},
     model::{Doing, Problem},
 };
 
@@ -81,7 +81,9 @@ fn parse(text: &str, marks: &str) -> Database {
                 }
             }
             _ => {
-                database.broken.insert(shown, state.to_owned());
+                let (state, version) = (state.to_owned(), field(stanza, "Version").to_owned());
+                let is_unpacked = flag == "ok" && state != "half-installed";
+                database.broken.insert(shown, HalfDone { state, version, is_unpacked });
             }
         }
     }
@@ -111,10 +113,9 @@ mod tests {
         let mut installed: Vec<_> = database.installed.keys().collect();
         installed.sort();
         assert_eq!(installed, ["dpkg", "dpkg:amd64", "foreign:i386"]);
-        assert_eq!(
-            database.broken,
-            BTreeMap::from([("half".to_owned(), "half-installed".to_owned())])
-        );
+        let (state, version) = ("half-installed".to_owned(), "1".to_owned());
+        let half = HalfDone { state, version, is_unpacked: false };
+        assert_eq!(database.broken, BTreeMap::from([("half".to_owned(), half)]));
         assert!(database.held.contains("dpkg") && database.provided.keys().eq(["x", "y"]));
     }
 }

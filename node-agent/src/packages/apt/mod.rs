@@ -49,6 +49,7 @@ const PROFILE: Profile = Profile {
     list_all_files: "find /var/lib/dpkg/info /var/lib/dpkg/diversions \
         '(' -name '*.list' -o -name diversions ')' -exec cat {} +",
     stale_index_signs: &["Failed to fetch", "Unable to fetch"],
+    failed_script_signs: &[],
     progress_lines: &[
         "Ign:",
         "Hit:",
@@ -153,8 +154,9 @@ impl PackageManager for Apt {
     fn upgrades(&self, security_only: bool) -> LaterResult<'_, PackageSet> {
         Box::pin(async move {
             let database = self.database().await?;
+            let installed = database.installed.values().map(|it| &it.listed_as);
             let names =
-                BTreeSet::from_iter(database.installed.values().map(|it| it.listed_as.as_str()));
+                BTreeSet::from_iter(installed.chain(database.broken.keys()).map(String::as_str));
             let script = format!("{APT_CACHE} policy -- \"$@\"");
             let output = ask_cache(&*self.runner, &script, &Vec::from_iter(names)).await?;
             Ok(policy::upgrades(&policy::parse(&output), security_only))
@@ -241,8 +243,9 @@ impl PackageManager for Apt {
         }
         let requests = requests(steps);
         if !requests.is_empty() {
-            let half_installed = steps.iter().any(|step| database.broken.contains_key(&step.name));
-            let reinstall = if half_installed { "--reinstall" } else { "" };
+            // apt fails with an internal error if it is to reinstall a package that only lacks its configuration.
+            let mut half_done = steps.iter().filter_map(|step| database.broken.get(&step.name));
+            let reinstall = if half_done.any(|it| !it.is_unpacked) { "--reinstall" } else { "" };
             // The simulation showed no removal. `--no-remove` keeps it so, even if the index has changed
             // since.
             let guard = if steps.iter().any(|step| step.remove) { "" } else { "--no-remove" };
@@ -266,6 +269,7 @@ impl PackageManager for Apt {
                 script += "[ -z \"$automatic\" ] || apt-mark auto -- $automatic\n";
             }
         }
+        script += &super::repack::drop_copies(steps, "dpkg-query --listfiles", "dpkg-dist");
         script + &mark_script(steps, "apt-mark manual --", "apt-mark auto --")
     }
 

@@ -10,6 +10,7 @@ const ENTRY_BYTES: usize = 16;
 /// rpm itself reads no larger header.
 const MAX_BYTES: usize = 256 << 20;
 
+pub const INT16: u32 = 3;
 pub const INT32: u32 = 4;
 pub const INT64: u32 = 5;
 pub const STRING: u32 = 6;
@@ -30,7 +31,7 @@ pub struct Header(BTreeMap<u32, Value>);
 fn width(kind: u32) -> Option<usize> {
     match kind {
         1 | 2 | BINARY => Some(1),
-        3 => Some(2),
+        INT16 => Some(2),
         INT32 => Some(4),
         INT64 => Some(8),
         _ => None,

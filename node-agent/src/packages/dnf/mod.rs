@@ -70,6 +70,7 @@ const PROFILE: Profile = Profile {
     ),
     list_all_files: r"rpm --query --all --queryformat '[%{FILENAMES}\n]'",
     stale_index_signs: &["Error downloading packages", "Cannot download"],
+    failed_script_signs: &["scriptlet failed"],
     progress_lines: &[],
     without_architecture: |name| name.trim_end_matches(".i686"),
 };
@@ -302,6 +303,7 @@ impl PackageManager for Dnf {
             let since = step.removed_at.map_or("\"$began\"".to_owned(), |time| time.to_string());
             script += &format!("put_back {} {since}\n", quote(&step.name));
         }
+        script += &super::repack::drop_copies(steps, "rpm -qc", "rpmnew");
         let [manual, automatic] = self.dialect.mark_commands();
         script + "[ $status = 0 ] || exit $status\n" + &mark_script(steps, &manual, &automatic)
     }

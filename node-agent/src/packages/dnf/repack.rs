@@ -5,7 +5,7 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     io::{self, BufReader, Read, Seek, Write},
-    os::unix::ffi::OsStrExt,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use super::{
-    header::{Header, INT32, INT64, STRING, STRINGS},
+    header::{Header, INT16, INT32, INT64, STRING, STRINGS},
     table::split_architecture,
 };
 use crate::{
@@ -144,7 +144,7 @@ fn paths(header: &Header) -> Vec<PathBuf> {
 
 /// Writes the files in rpm's short form of cpio, and makes the header describe them as they are now.
 fn write_files(header: &mut Header, paths: &[PathBuf], to: &mut impl Write) -> io::Result<()> {
-    let (modes, mut flags) = (header.numbers(tag::MODES), header.numbers(tag::FLAGS));
+    let (mut modes, mut flags) = (header.numbers(tag::MODES), header.numbers(tag::FLAGS));
     let (size_tag, size_kind) =
         if header.has(tag::LONG_SIZES) { (tag::LONG_SIZES, INT64) } else { (tag::SIZES, INT32) };
     let (links, mut sizes) = (header.texts(tag::LINKS), header.numbers(size_tag));
@@ -155,13 +155,16 @@ fn write_files(header: &mut Header, paths: &[PathBuf], to: &mut impl Write) -> i
     for (at, path) in paths.iter().enumerate() {
         let (is_file, is_config) = (modes[at] >> 12 == 0o10, flags[at] & IS_CONFIG != 0);
         let found = if is_config { path.metadata() } else { path.symlink_metadata() };
-        if flags[at] & IS_GHOST != 0 || (is_file && !found.is_ok_and(|it| it.is_file())) {
+        let found = found.ok().filter(|it| is_file && it.is_file());
+        if flags[at] & IS_GHOST != 0 || (is_file && found.is_none()) {
             flags[at] |= IS_GHOST;
             digests[at].clear();
             continue;
         }
         write!(to, "07070X{at:08x}\0\0")?;
-        let written = if is_file {
+        let written = if let Some(found) = found {
+            // An edited file may hold a secret, and must not come back with the wider mode that it was shipped with.
+            modes[at] = found.mode().into();
             let is_edited = is_config
                 && copy(&mut File::open(path)?, &mut io::sink())?.1.as_bytes() != digests[at];
             let (size, digest) = copy(&mut repack::content(path, is_edited)?.1, to)?;
@@ -175,6 +178,7 @@ fn write_files(header: &mut Header, paths: &[PathBuf], to: &mut impl Write) -> i
     }
     write!(to, "070701{:032x}{:08x}{:048x}{:08x}{:08x}TRAILER!!!\0\0\0\0", 0, 1, 0, 11, 0)?;
     if !paths.is_empty() {
+        header.set_numbers(tag::MODES, INT16, &modes);
         header.set_numbers(tag::FLAGS, INT32, &flags);
         header.set_numbers(size_tag, size_kind, &sizes);
         header.set_texts(tag::DIGESTS, STRINGS, &digests);

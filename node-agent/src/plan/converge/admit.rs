@@ -33,6 +33,11 @@ pub fn admit(pass: &mut Pass, at: At, change: Change<Action>, lock_holder: Optio
             outcome::waiting(pass, at, wait)
         }
         Ok(None) => {
+            // A routine change follows up on the one before it, as a restart follows an upgrade.
+            let is_over = |it: &InFlight| !it.is_quiet && it.summary != change.summary;
+            if change.routine && pass.configs[at].in_flight.as_ref().is_some_and(is_over) {
+                outcome::report_change(pass, at);
+            }
             let (resource, summary) = (&mut pass.configs[at], change.summary.clone());
             resource.in_flight =
                 Some(InFlight { summary, repair, is_quiet: change.is_quiet, is_made: false });

@@ -165,6 +165,7 @@ impl Taking {
                 .as_ref()
                 .is_some_and(|set| may_affect_runtime(cx.records, &self.config, set)),
             services: services(configs).map(|(.., it)| it.unit()).collect(),
+            undeclared: Default::default(),
             finds_services: self.baseline.has_all_services,
             health_checks: health_checks(configs)
                 .map(|(of, it)| (of.to_string(), shorten(it)))

@@ -157,7 +157,8 @@ fn components(configs: &Configs, node: &Node, config: &str, trial: &Trial) -> Co
     Components {
         node: node.units.critical().clone(),
         starts_pod: worked(Component::NewPod),
-        services: services.map(|(.., it)| it.unit()).chain(others).collect(),
+        services: services.map(|(.., it)| it.unit()).collect(),
+        undeclared: others.collect(),
         finds_services: false,
         health_checks: checks.map(|(of, check)| (of.to_string(), check.clone())).collect(),
     }
