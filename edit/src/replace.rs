@@ -9,7 +9,6 @@ use super::{
     bytes::{Lines, RawBytes, bare, split},
     error::Error,
     line::Line,
-    part::Undo,
 };
 
 /// Limits memory, because every changed line is recorded for Revert.
@@ -128,12 +127,9 @@ impl Replace {
 
     /// Returns the lines of an edited file that this edit stands for: those that it has changed, and those that
     /// already were as it would write them.
-    pub fn results_in(&self, text: &str, recorded: Option<&Undo>) -> Vec<String> {
+    pub fn results_in(&self, text: &str, recorded: Option<&ReplaceUndo>) -> Vec<String> {
         let Ok(compiled) = self.compile() else { return Vec::new() };
-        let changed = match recorded {
-            Some(Undo::Replace(undo)) => &undo.lines[..],
-            _ => &[],
-        };
+        let changed = recorded.map_or(&[][..], |it| &it.lines);
         let is_ours = |line: &&str| {
             compiled.regex.is_match(line)
                 || line.trim() == self.replacement.trim()

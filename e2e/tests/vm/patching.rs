@@ -7,7 +7,7 @@ use crate::{
     node::{PATIENCE, apply_until},
 };
 
-/// The lab's kernels need no initramfs. While /srv/broken exists, a new kernel gets one whose init ends at once.
+/// The lab's kernels need no initramfs. While /srv/broken exists, a new kernel gets one whose init can't start.
 const HOOKS: &str = r#"
 mkdir -p /etc/kernel/postinst.d /etc/kernel/postrm.d /etc/kernel/prerm.d; cd /etc/kernel
 hook() { printf '#!/bin/sh\n%s\n' "$2" >"$1"; chmod +x "$1"; }
@@ -19,7 +19,7 @@ hook postrm.d/zz-update-grub update-grub
 sed -i 's/ panic=-1//' /etc/default/grub
 # The later kernels name their disks in any order. The last `root` counts.
 echo "GRUB_CMDLINE_LINUX_DEFAULT=$(grep -o 'root=[^ ]*' /proc/cmdline)" >>/etc/default/grub
-mkdir /srv/broken; cp /bin/busybox /srv/broken/init"#;
+mkdir /srv/broken; cp /bin/false /srv/broken/init"#;
 
 fn start_round(cluster: &Cluster) {
     let uid = cluster.object("hostconfig", "patching")["metadata"]["uid"].take();

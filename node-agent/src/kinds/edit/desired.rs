@@ -89,7 +89,11 @@ impl Edit {
             Part::Replace(replace) => {
                 let original = cx.records().original::<Original>(&self.claim_of(part));
                 let text = cx.host.lossy_text(self.path.as_ref()).ok()?;
-                Some(replace.results_in(&text, original.as_ref().map(|it| &it.undo)).join("\n"))
+                let recorded = match &original {
+                    Some(Original { undo: Undo::Replace(undo), .. }) => Some(undo),
+                    _ => None,
+                };
+                Some(replace.results_in(&text, recorded).join("\n"))
             }
             _ => None,
         });
