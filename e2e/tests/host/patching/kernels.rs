@@ -40,7 +40,8 @@ fn a_kernel_that_does_not_fit_fails_before_the_drain_and_one_that_was_chosen_sta
     host.sh(&format!("apt-mark auto linux-image-1.1-lab linux-image-{running}"));
     let mut revision = revision;
     revision["updates"]["exclude"] = json!(["other"]);
-    node.assign_until(&revision, "WaitingForDrain");
+    let report = node.assign_until(&revision, "WaitingForDrain|PackageFailed");
+    assert_eq!(reason(&report), "WaitingForDrain", "{report:#}");
     assert_eq!(host.sh("ls /boot | xargs"), format!("vmlinuz-1.2-lab vmlinuz-{running}"));
 }
 

@@ -43,6 +43,11 @@ fn a_service_is_restarted_in_the_drain_and_one_that_cannot_be_asks_for_a_reboot(
     let report = node.assign(&revision);
     assert_eq!(reason(&report), "Converged", "{report:#}");
     assert_eq!(["web", "network-lab"].map(|it| maps_old_file(host, it)), [false, true]);
+    for change in ["upgrade liblab", "restart .*web.service"] {
+        let script =
+            format!("journalctl --sync; journalctl --identifier=hostconfig | grep -c '{change}'");
+        assert_eq!(host.sh(&script), "1", "{change}");
+    }
     let scan = node.scan(json!({}));
     assert_eq!(scan["stale"], json!(["network-lab.service"]));
     assert_eq!(scan["reboot"], "replaced files are still used by network-lab.service");

@@ -23,8 +23,8 @@ pub struct Memo {
     /// The later versions that a new node has taken, because the set's had left the repositories.
     pub substitutes: PackageSet,
     pub has_removed_kernels: bool,
-    /// The last transaction was to take a half-done upgrade back.
-    pub has_taken_back: bool,
+    /// The last transaction was to remove old kernels, or to take a half-done upgrade back.
+    pub has_only_prepared: bool,
     /// The lines in which the package manager has reported a failed script of a package that it installed anyway.
     pub failed_scripts: Vec<String>,
     pub aftermath: Aftermath,

@@ -60,7 +60,7 @@ pub async fn next_job(task: &mut Task<Work>, cx: &CxMut<'_>) -> Result<Option<Jo
         if work.restarts {
             work.memo.aftermath = Aftermath::of_transaction(host);
         }
-        work.memo.has_taken_back = true;
+        work.memo.has_only_prepared = true;
         return half_done::take_back(host, &work.memo, member).await.map(Some);
     }
     let bare = manager.profile().without_architecture;
@@ -75,6 +75,7 @@ pub async fn next_job(task: &mut Task<Work>, cx: &CxMut<'_>) -> Result<Option<Jo
             let steps =
                 kernels::removals(&mut cx.looking_at(config, "", id), manager, &rules).await;
             if !steps.is_empty() {
+                work.memo.has_only_prepared = true;
                 let plan = JobPlan::new(
                     Purpose::Transact,
                     manager.transaction_script(&steps, &database),

@@ -93,9 +93,9 @@ impl Resource for Upgrade {
         let failure = package::take_failure(&member, work.in_progress);
         let (left, _) = self.observe(cx).await?;
         if left.needs_transaction() {
-            // Taking a half-done upgrade back may have made other packages due again.
+            // After a transaction that only prepares for the upgrade, it is no failure that the upgrade is still due.
             let has_failed = !cx.host.packages()?.database().await?.broken.is_empty()
-                || !left.memo.has_taken_back;
+                || !left.memo.has_only_prepared;
             let advice = "The output says why. Add the package to spec.updates.exclude, or run `kubectl hostconfig patch` once there is a fix.";
             let failure = failure.map(|it| Problem { advice: advice.to_owned(), ..it });
             return failure.filter(|_| has_failed).map_or(Ok(None), Err);

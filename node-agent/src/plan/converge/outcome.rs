@@ -24,8 +24,9 @@ const BUSY_FILE_PATIENCE: Duration = Duration::from_secs(30);
 pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
     let remark = note_what_stays(pass, at, remark);
     let has_changed = pass.configs[at].in_flight.is_some();
-    // Only the check after a package transaction shows that it has made the change.
+    // Only the check after a package transaction shows that it has made the change. No failed try has been reported.
     if pass.configs[at].traits().transacts {
+        pass.configs[at].failure = None;
         report_change(pass, at);
     }
     let (cx, config) = (&mut *pass.cx, &mut pass.configs[at.config]);
