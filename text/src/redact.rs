@@ -121,10 +121,12 @@ fn without_url_credentials(text: String) -> String {
         let is_end = |it: char| it.is_whitespace() || "\"'<>".contains(it);
         let (url, after) = rest.split_at(rest.find(is_end).unwrap_or(rest.len()));
         let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-        let authority = address.split('/').next().unwrap_or_default();
+        let (authority, path) = address.split_at(address.find('/').unwrap_or(address.len()));
+        let segments = path.split('/').map(|it| if looks_like_token(it) { MASK } else { it });
+        let path = Vec::from_iter(segments).join("/");
         let address = match authority.rfind('@') {
-            Some(at) => format!("{MASK}{}", &address[at..]),
-            None => address.to_owned(),
+            Some(at) => format!("{MASK}{}{path}", &authority[at..]),
+            None => format!("{authority}{path}"),
         };
         let parameter = |it: &str| match it.split_once('=') {
             Some((key, _)) if CREDENTIAL_WORDS.iter().any(|it| key.to_lowercase().contains(it)) => {
@@ -135,6 +137,17 @@ fn without_url_credentials(text: String) -> String {
         address + &Vec::from_iter(query.split('&').map(parameter)).join("&") + after
     });
     Vec::from_iter([start.to_owned()].into_iter().chain(masked)).join("://")
+}
+
+/// Some vendors put a customer's token into the path of a repository, as random letters or as a UUID.
+fn looks_like_token(segment: &str) -> bool {
+    let has = |kind: fn(&u8) -> bool| segment.as_bytes().iter().any(kind);
+    let is_uuid = segment.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    is_uuid
+        || (segment.len() >= 16
+            && !has(|it| !it.is_ascii_alphanumeric())
+            && has(u8::is_ascii_uppercase)
+            && has(u8::is_ascii_lowercase))
 }
 
 impl Index {
@@ -255,6 +268,8 @@ mod tests {
         let shown =
             "'http://[secret]@mirror/a@b?arch=x&Token=[secret]' https://[secret]@m, file:///c?d";
         assert_eq!([redact(&[], text), redact(&[], shown)], [shown; 2]);
+        let text = "https://m/aB3dEf6hIj9lMn0p/0a1b2c3d-0000-4000-8000-123456789abc/bookworm-security/InRelease";
+        assert_eq!(redact(&[], text), "https://m/[secret]/[secret]/bookworm-security/InRelease");
     }
 
     #[test]

@@ -247,7 +247,7 @@ fn next_step(
         _ if reason == AgentReason::RollingBack.as_str() => "wait for the rollback to end".into(),
         _ if reason == AgentReason::RolledBack.as_str() && config.spec.updates.is_some() => {
             format!(
-                "add the bad package to spec.updates.exclude, or run `kubectl hostconfig patch {name}` once there is a fix. To see what was upgraded, run: kubectl hostconfig history {name} --node {node_name}"
+                "add the bad package to spec.updates.exclude, or run `kubectl hostconfig patch {name}` once there is a fix. If it is excluded already, run `{retry}`. To see what was upgraded, run: kubectl hostconfig history {name} --node {node_name}"
             )
         }
         _ if reason == AgentReason::RolledBack.as_str() => {

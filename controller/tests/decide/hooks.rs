@@ -68,6 +68,16 @@ fn the_next_node_waits_for_a_failing_hook_until_that_is_corrected() {
 }
 
 #[test]
+fn a_retry_runs_a_failed_hook_at_once() {
+    let mut it = returned();
+    it.end_hook("n1", Some("no quorum"));
+    assert!(it.spec("n1").running_hook().is_none());
+    it.config("web", |config| config.retry = Some("now".into()));
+    it.pass();
+    assert!(it.spec("n1").running_hook().is_some());
+}
+
+#[test]
 fn the_hook_of_a_deleted_config_is_tried_ten_times() {
     let mut it = returned();
     it.delete("web");

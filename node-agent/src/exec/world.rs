@@ -80,7 +80,8 @@ impl World {
         if collect_garbage {
             let records = self.store.records.borrow();
             secrets.forget_unused(&records);
-            if records.trials.are_all_over() {
+            // A half-done upgrade may yet be taken back.
+            if records.trials.are_all_over() && records.journal.packages.touched.is_empty() {
                 self.host.forget_way_back();
             }
         }

@@ -1,6 +1,9 @@
 //! Further records that go with the ledger and the journal.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use hostconfig_crds::reference::{Kind, ResourceId};
 use serde::{Deserialize, Serialize};
@@ -37,6 +40,9 @@ pub struct Notes {
     /// For each config, the scan that the package index was last refreshed for.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub refreshed_for: BTreeMap<String, String>,
+    /// For each config, the services that its updates have broken, and that the rollback could not start.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_down: BTreeMap<String, BTreeSet<String>>,
     /// The digests of the last versions of each file that a procedure wrote whole, by resource and path.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub own_files: BTreeMap<ResourceId, BTreeMap<PathBuf, Vec<String>>>,

@@ -84,9 +84,10 @@ pub fn content(path: &Path, is_edited_config: bool) -> io::Result<(u64, impl Rea
     Ok((size + more.len() as u64, file.take(size).chain(more)))
 }
 
-/// Returns the commands that delete each copy of an edited config file which the manager has put beside that file.
+/// Returns the commands that follow the installation of repacked files. They delete each copy of an edited config
+/// file which the manager has put beside that file, and reload systemd, which overlooks a unit file that got older.
 /// The command `list` prints a package's files, and `suffix` ends the name of a copy.
-pub fn drop_copies(steps: &[PackageStep], list: &str, suffix: &str) -> String {
+pub fn tidy_up(steps: &[PackageStep], list: &str, suffix: &str) -> String {
     let names = quoted(steps.iter().filter(|it| it.is_repacked).map(|it| &it.name));
     if names.is_empty() {
         return names;
@@ -95,6 +96,7 @@ pub fn drop_copies(steps: &[PackageStep], list: &str, suffix: &str) -> String {
         r#"{list} -- {names} | while IFS= read -r file; do
   if [ -f "$file.{suffix}" ] && [ "$(cat -- "$file.{suffix}")" = "$(cat -- "$file")" ]; then rm -f -- "$file.{suffix}"; fi
 done
+systemctl daemon-reload || true
 "#
     )
 }

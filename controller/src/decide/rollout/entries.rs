@@ -93,6 +93,11 @@ pub fn refresh_settings(pass: &Pass<'_>, target: &Target<'_>, host: &mut Host<'_
     if retried && host.spec().failed_drain.is_some() {
         host.edit().failed_drain = None;
     }
+    if retried && host.spec().hooks.iter().any(|it| it.config == target.name && it.failed.is_some())
+    {
+        let own = host.edit().hooks.iter_mut().filter(|it| it.config == target.name);
+        own.flat_map(|it| &mut it.failed).for_each(|it| it.retry_at = pass.clock.stamp());
+    }
 }
 
 /// Adds, replaces or removes the config's scan for updates. This needs no slot.

@@ -44,6 +44,7 @@ fn half_done(host: &Host) -> (Node<'_>, Value) {
     with(host, &["lib", "other"]);
     host.package(&["app", "1-1", "--depends", "lib (= 1-1)"]);
     host.install("app");
+    host.sh("apt-mark auto app");
     ["lib", "other"].iter().for_each(|name| host.security_update(&[name, "2-1"]));
     host.security_update(&["app", "2-1", "--depends", "lib (= 2-1)", "--postinst", FAILS]);
     let pending = node.scan(json!({}));
@@ -58,10 +59,11 @@ fn half_done(host: &Host) -> (Node<'_>, Value) {
 fn excluding_a_half_done_upgrade_takes_it_back_and_keeps_the_other_updates() {
     let host = &Host::debian();
     let (node, pending) = half_done(host);
-    let report = node.assign(&frozen(&pending, json!({"exclude": ["app"]})));
+    let excluded = frozen(&pending, json!({"exclude": ["app"]}));
+    let report = node.assign_until(&excluded, r#""reason":"(Converged|PackageFailed)""#);
     assert_eq!(reason(&report), "Converged", "{report:#}");
     assert_eq!(["app", "lib", "other"].map(|it| host.version(it)), ["1-1", "1-1", "2-1"]);
-    assert_eq!(host.sh("dpkg --audit"), "");
+    assert_eq!(host.sh("dpkg --audit; apt-mark showauto app"), "app");
 }
 
 #[test]

@@ -68,7 +68,45 @@ fn an_update_that_breaks_a_service_which_no_config_declares_goes_back(host: &Hos
     );
 }
 
+/// Publishes an update whose unit runs `program`, for a service that runs while /srv/broken is missing.
+fn with_unit(host: &Host, program: &str, script: &str) -> Value {
+    let unit = |start: &str| {
+        format!("app.service=[Service]\nExecStart={start}\n[Install]\nWantedBy=multi-user.target\n")
+    };
+    let good = "/bin/sh -c 'test ! -e /srv/broken && exec sleep infinity'";
+    host.package(&["app", "1-1", "--unit", &unit(good)]);
+    host.install("app");
+    host.sh("systemctl enable --now app");
+    let script = format!("{script}; systemctl daemon-reload; systemctl restart app || true");
+    host.security_update(&["app", "2-1", "--unit", &unit(program), "--postinst", &script]);
+    Node::new(host, "5m").scan(json!({}))
+}
+
+fn a_rollback_starts_a_service_from_its_old_unit_file(host: &Host) {
+    let pending = with_unit(host, "/bin/false", "true");
+    let node = Node { is_drained: true, is_default: true, ..Node::new(host, "5m") };
+    let report = node.assign(&frozen(&pending, json!({})));
+    assert_eq!((reason(&report), not_undone(&report)), ("RolledBack", Vec::new()), "{report:#}");
+    assert_eq!(host.unit_property("app", "ActiveState"), "active");
+}
+
+#[test]
+fn a_service_that_a_rollback_has_left_down_keeps_later_sets_from_being_ready() {
+    let host = &Host::debian();
+    let pending = with_unit(host, "/bin/false", "touch /srv/broken");
+    let node = Node { is_drained: true, is_default: true, ..Node::new(host, "5m") };
+    assert_eq!(reason(&node.assign(&frozen(&pending, json!({})))), "RolledBack");
+
+    let excluded = frozen(&pending, json!({"exclude": ["app"]}));
+    let report = node.assign_until(&excluded, r#""reason":"(UnitFailed|Converged)""#);
+    assert!(report.to_string().contains("an update has broken app.service"), "{report:#}");
+    host.sh("rm /srv/broken");
+    assert_eq!(reason(&node.assign(&frozen(&pending, json!({"exclude": ["app*"]})))), "Converged");
+    assert_eq!(host.unit_property("app", "ActiveState"), "active");
+}
+
 on_apt_and_dnf!(
+    a_rollback_starts_a_service_from_its_old_unit_file,
     a_service_is_restarted_in_the_drain_and_one_that_cannot_be_asks_for_a_reboot,
     an_update_that_breaks_a_service_which_no_config_declares_goes_back,
 );

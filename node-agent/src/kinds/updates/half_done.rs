@@ -15,7 +15,7 @@ use crate::{
 impl Memo {
     /// Notes the versions that a transaction is about to replace.
     pub fn note_replaced(&mut self, simulation: &Simulation, database: &Database) {
-        self.has_only_prepared = false;
+        (self.has_only_prepared, self.has_started_services) = (false, false);
         if database.broken.is_empty() {
             self.replaced.clear();
         }

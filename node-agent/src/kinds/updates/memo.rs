@@ -17,6 +17,10 @@ pub const KEY: &str = "packages";
 pub struct Memo {
     /// A digest of all the inputs for which the set was resolved.
     pub of: String,
+    /// The last manual retry.
+    pub retry: Option<String>,
+    /// The services that a rollback has left down have been started since the last transaction and retry.
+    pub has_started_services: bool,
     pub downloaded: BTreeSet<String>,
     /// The packages that can't be upgraded, each with the cause.
     pub blocked: BTreeMap<String, String>,

@@ -2,6 +2,7 @@
 
 mod half_done;
 mod kernels;
+mod left_down;
 mod memo;
 mod next_job;
 mod prepare;

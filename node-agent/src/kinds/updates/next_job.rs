@@ -3,7 +3,7 @@
 use hostconfig_crds::{host_state::Admission, updates::PackageSet};
 
 use super::{
-    half_done, kernels,
+    half_done, kernels, left_down,
     memo::{Aftermath, Memo},
     rules::Rules,
     solve::Solver,
@@ -47,11 +47,13 @@ pub async fn next_job(task: &mut Task<Work>, cx: &CxMut<'_>) -> Result<Option<Jo
     let (Task { action: work, config, id, checkpoints, .. }, host) = (task, cx.host);
     let (member, manager) = (&member(config), host.packages()?);
     if !work.needs_transaction() {
-        return Ok(Some(JobPlan::new(
-            Purpose::Restart,
-            work.memo.aftermath.take_script(),
-            &[member],
-        )));
+        let script = if work.memo.aftermath.to_restart.is_empty() {
+            work.memo.has_started_services = true;
+            left_down::start_script(&left_down::units(&cx.records.borrow(), config))
+        } else {
+            work.memo.aftermath.take_script()
+        };
+        return Ok(Some(JobPlan::new(Purpose::Restart, script, &[member])));
     }
     let database = manager.database().await?;
     if let Some(recovery) = JobPlan::recovery(&[member], &database, cx)? {

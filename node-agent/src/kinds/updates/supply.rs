@@ -147,7 +147,7 @@ impl Solver<'_> {
         };
         let message = format!("the host's repositories no longer have {}{more}", gone[0]);
         Err(Problem::new(Reason::VersionNotFound, message)
-            .advise("Freeze a new set with `kubectl hostconfig patch`."))
+            .advise("Freeze a new set with `kubectl hostconfig patch`. With spec.updates.setFrom, correct the set in its ConfigMap."))
     }
 }
 

@@ -9,6 +9,7 @@ use hostconfig_text::first_of;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    left_down,
     memo::{self, Aftermath, Memo},
     next_job::{Work, member, next_job},
     rules::Rules,
@@ -108,14 +109,17 @@ impl Resource for Upgrade {
                 .extend(lines.map(|it| it.trim_start_matches("warning: ").to_owned()));
         }
         memo.aftermath.follow(cx.host).await?;
+        let (is_restarting, has_started) =
+            (!memo.aftermath.to_restart.is_empty(), memo.has_started_services);
         if memo != left.memo {
             memo::store(&mut work.records.borrow_mut(), cx.config, memo);
         }
-        Ok(None)
+        if is_restarting { Ok(None) } else { left_down::follow(cx, work, has_started).await }
     }
 
     async fn assess(&self, cx: &mut Cx<'_>) -> Result<Verdict<Work>, Problem> {
         let (work, passed_over) = self.observe(cx).await?;
+        let left_down = left_down::units(&cx.records(), cx.config);
         if !work.abandoned.is_empty() {
             let names = first_of(&work.abandoned, MAX_NAMES_SHOWN);
             let difference = Difference::of("a half-done upgrade", "the versions from before it");
@@ -134,6 +138,11 @@ impl Resource for Upgrade {
             let difference = Difference::of("services that use replaced files", "none");
             let change = Change::new(format!("restart {units}"), difference, false, work);
             return Ok(Verdict::Change(Change { routine: true, ..change }));
+        } else if !left_down.is_empty() {
+            let units = first_of(&left_down, MAX_NAMES_SHOWN);
+            let difference = Difference::of("services that an update has broken", "none");
+            let change = Change::new(format!("start {units}"), difference, false, work);
+            return Ok(Verdict::Change(Change { routine: true, is_quiet: true, ..change }));
         }
         let Memo { substitutes, failed_scripts, .. } = &work.memo;
         let reason =
@@ -208,7 +217,7 @@ impl Upgrade {
         let records = &*cx.records();
         let rules = Rules::new(&self.exclude, &self.include, &database, records, bare);
         let retry = &records.journal.of(cx.config).retry;
-        let of = records.digest(&(self, &database.held, &rules.pins, retry));
+        let of = records.digest(&(self, &database.held, &rules.pins));
         let mut memo = memo::all(records).remove(cx.config).unwrap_or_default();
         if memo.aftermath.boot_id != cx.host.boot_id() {
             memo.aftermath = Aftermath::default();
@@ -220,6 +229,13 @@ impl Upgrade {
                 memo.aftermath
             };
             memo = Memo { of, aftermath, replaced: memo.replaced, ..Memo::default() };
+        }
+        // A retry keeps what has been downloaded, because a new download would end the drain that is under way.
+        if memo.retry != *retry {
+            let blocked = std::mem::take(&mut memo.blocked);
+            memo.downloaded.retain(|name| !blocked.contains_key(name));
+            (memo.retry, memo.has_removed_kernels) = (retry.clone(), false);
+            memo.has_started_services = false;
         }
         // The previous revision leaves the services to the rollback's last step.
         if !self.ends_rollback && records.trials.is_rolling_back(cx.config) {

@@ -253,7 +253,9 @@ impl PackageManager for Apt {
             // marks.
             let pinned = steps.iter().filter(|step| step.install && step.version.is_some());
             let pinned = pinned.map(|step| &step.name);
-            let moved = quoted(pinned.filter(|name| database.installed.contains_key(*name)));
+            let moved = quoted(pinned.filter(|name| {
+                database.installed.contains_key(*name) || database.broken.contains_key(*name)
+            }));
             if !moved.is_empty() {
                 script += &format!("automatic=$(apt-mark showauto -- {moved})\n");
             }
@@ -264,12 +266,15 @@ impl PackageManager for Apt {
             } else {
                 ""
             };
-            script += &format!("{apt_get} {reinstall} {guard} {overwrite} install -- {requests}\n");
+            script += &format!(
+                "status=0\n{apt_get} {reinstall} {guard} {overwrite} install -- {requests} || status=$?\n"
+            );
             if !moved.is_empty() {
-                script += "[ -z \"$automatic\" ] || apt-mark auto -- $automatic\n";
+                script += "[ -z \"$automatic\" ] || apt-mark auto -- $automatic >/dev/null\n";
             }
+            script += "[ $status = 0 ] || exit $status\n";
         }
-        script += &super::repack::drop_copies(steps, "dpkg-query --listfiles", "dpkg-dist");
+        script += &super::repack::tidy_up(steps, "dpkg-query --listfiles", "dpkg-dist");
         script + &mark_script(steps, "apt-mark manual --", "apt-mark auto --")
     }
 

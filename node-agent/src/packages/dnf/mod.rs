@@ -303,7 +303,7 @@ impl PackageManager for Dnf {
             let since = step.removed_at.map_or("\"$began\"".to_owned(), |time| time.to_string());
             script += &format!("put_back {} {since}\n", quote(&step.name));
         }
-        script += &super::repack::drop_copies(steps, "rpm -qc", "rpmnew");
+        script += &super::repack::tidy_up(steps, "rpm -qc", "rpmnew");
         let [manual, automatic] = self.dialect.mark_commands();
         script + "[ $status = 0 ] || exit $status\n" + &mark_script(steps, &manual, &automatic)
     }

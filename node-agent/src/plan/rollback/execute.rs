@@ -3,7 +3,11 @@
 
 use std::time::Duration;
 
-use hostconfig_crds::{host_state::ResourceReport, reason::Reason};
+use hostconfig_crds::{
+    host_state::ResourceReport,
+    reason::Reason,
+    reference::{Kind, ResourceId},
+};
 
 use super::{blame::Cause, contact::Contact, harm::Record, network, observe::NODE};
 use crate::{
@@ -11,6 +15,7 @@ use crate::{
     model::{
         Component, Event, How, Instance, NetworkRestore, NotUndone, Records, Restore, SecondChance,
         journal::{PendingTrigger, RebootStage},
+        places::unit_name,
     },
     plan::{
         configs::{
@@ -169,6 +174,21 @@ fn is_settled(cx: &Context, resource: &ResourceState) -> bool {
     }
 }
 
+/// Notes the services that the rollback of a round of patching could not start.
+fn note_left_down(records: &mut Records, config: &str) {
+    let left = records.trials.get(config).into_iter().flat_map(|it| it.not_undone.keys());
+    let ids = left.filter_map(|it| it.parse::<ResourceId>().ok());
+    for id in Vec::from_iter(ids.filter(|it| it.kind == Kind::Service)) {
+        records
+            .notes
+            .edit()
+            .left_down
+            .entry(config.to_owned())
+            .or_default()
+            .insert(unit_name(&id.key));
+    }
+}
+
 fn end(cx: &mut Context, configs: &mut Configs, config: &str, reboot_obstacle: Option<String>) {
     let mut not_undone = Vec::new();
     for (position, resource) in configs[config].resources().iter().enumerate() {
@@ -188,5 +208,9 @@ fn end(cx: &mut Context, configs: &mut Configs, config: &str, reboot_obstacle: O
         trial.second_chance.iter_mut().for_each(|it| it.rolled_back_at = Some(cx.now.moment));
     }
     trials.handle(config, Event::Restored);
+    if trials.get(config).and_then(|it| it.baseline.as_ref()).is_some_and(|it| it.has_all_services)
+    {
+        note_left_down(cx.records, config);
+    }
     reload(cx, &mut configs[config]);
 }
