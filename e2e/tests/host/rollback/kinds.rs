@@ -92,7 +92,7 @@ fn files_edits_sysctls_units_and_scripts_are_as_under_the_revision_before() {
     assert_eq!((picture(), host.starts("app")), (before, 4), "it is not tried again");
 }
 
-fn a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_had_is_listed(host: &Host) {
+fn a_package_goes_back_with_what_it_brought_even_if_no_mirror_has_its_old_version(host: &Host) {
     let node = Node::new(host, "5m");
     let publish = |version: &str, more: &[&str]| {
         host.package(&["lib", version]);
@@ -114,17 +114,13 @@ fn a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_had_is_listed
     assert_eq!(report["resources"][0]["resource"], "healthCheck:never", "{report:#}");
     assert_eq!(
         ["app", "lib", "extra", "gone"].map(|it| host.version(it)),
-        ["1.0-1", "1.0-1", "", "2.0-1"],
+        ["1.0-1", "1.0-1", "", "1.0-1"],
         "{report:#}"
     );
-    let left = not_undone(&report);
-    assert!(
-        left.len() == 1 && left[0].contains("have no gone") && left[0].contains("1.0-1"),
-        "{left:?}"
-    );
+    assert_eq!(not_undone(&report), Vec::<String>::new());
 }
 
-on_apt_and_dnf!(a_package_goes_back_with_what_it_brought_and_one_that_cannot_be_had_is_listed);
+on_apt_and_dnf!(a_package_goes_back_with_what_it_brought_even_if_no_mirror_has_its_old_version);
 
 #[test]
 fn modules_go_back_or_are_listed_in_a_virtual_machine() {
