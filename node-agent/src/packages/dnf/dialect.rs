@@ -114,7 +114,8 @@ fi
             (_, [], _) => format!("{dnf} remove {remove}"),
             ([], _, _) => format!("{dnf} install {erasing} {install}"),
             (_, _, Self::Four) => {
-                let lines = quote(&format!("remove {remove}\ninstall {install}\nrun"));
+                // dnf's shell accepts a package file only as the first request of a transaction.
+                let lines = quote(&format!("install {install}\nremove {remove}\nrun"));
                 format!("printf '%s\\n' {lines} | {dnf} shell /dev/stdin")
             }
             (_, _, Self::Five) => {
