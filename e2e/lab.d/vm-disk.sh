@@ -24,7 +24,7 @@ build_vm() {
   [[ ${1##*/} != vm-node ]] || local -x LATER_KERNELS=5
   [[ -z ${VM_PACKAGES[${1##*/}]} ]] || download_debs "$1/more" "${VM_PACKAGES[${1##*/}]}"
   unshare --mount --net --pid --fork --kill-child "$LAB" internal fill-vm-disk "$1"
-  rm -rf "$1"/{layer,work,merged,more,boot}
+  rm -rf "${1:?}"/{layer,work,merged,more,boot}
 }
 
 fill_vm_disk() {
