@@ -36,7 +36,7 @@ pub enum HookStage {
     AfterUncordon,
 }
 
-/// One run of a hook.
+/// A run of a hook that has been started, and has not ended yet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HookRun {

@@ -23,7 +23,7 @@ use crate::{
 
 const INFO: &str = "/var/lib/dpkg/info";
 const NEXT_PART: &str = "\n== next ==\n";
-/// These fields describe the installation, and no package file has them.
+/// dpkg's database adds these fields to an installed package. A package file must not have them.
 const OF_DATABASE: [&str; 5] =
     ["Status", "Conffiles", "Config-Version", "Triggers-Pending", "Triggers-Awaited"];
 

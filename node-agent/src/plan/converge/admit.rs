@@ -36,8 +36,7 @@ pub fn admit(pass: &mut Pass, at: At, change: Change<Action>, lock_holder: Optio
             // A routine change follows up on the one before it, as a restart follows an upgrade.
             let is_over = |it: &InFlight| !it.is_quiet && it.summary != change.summary;
             if change.routine && pass.configs[at].in_flight.as_ref().is_some_and(is_over) {
-                pass.configs[at].failure = None;
-                outcome::report_change(pass, at);
+                outcome::report_finished_change(pass, at);
             }
             let (resource, summary) = (&mut pass.configs[at], change.summary.clone());
             resource.in_flight =

@@ -24,10 +24,9 @@ const BUSY_FILE_PATIENCE: Duration = Duration::from_secs(30);
 pub fn converged(pass: &mut Pass, at: At, remark: Option<Problem>) {
     let remark = note_what_stays(pass, at, remark);
     let has_changed = pass.configs[at].in_flight.is_some();
-    // Only the check after a package transaction shows that it has made the change. No failed try has been reported.
+    // Only the check after a package transaction shows that it has made the change.
     if pass.configs[at].traits().transacts {
-        pass.configs[at].failure = None;
-        report_change(pass, at);
+        report_finished_change(pass, at);
     }
     let (cx, config) = (&mut *pass.cx, &mut pass.configs[at.config]);
     let resource = &mut config.resources_mut()[at.position];
@@ -141,6 +140,13 @@ pub fn still_failed(pass: &mut Pass, at: At) {
     if let Some(failure) = &resource.failure {
         pass.cx.wake_at(failure.retry_at);
     }
+}
+
+/// Reports a change that is known to be made only once its job has ended. Its failed tries were never reported, so
+/// the change must not count as a retry.
+pub fn report_finished_change(pass: &mut Pass, at: At) {
+    pass.configs[at].failure = None;
+    report_change(pass, at);
 }
 
 /// Adds the resource's change in flight to the log, the history and the list of repairs.
